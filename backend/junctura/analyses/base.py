@@ -1,0 +1,111 @@
+"""What an analysis is. The command line, REST schema, web form and docs all come from this.
+
+The web server imports every analysis module for its parameters and figures. So a module imports
+torch, numba and SciPy inside `compute`, never at its top.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from junctura.core.progress import Progress, no_progress
+from junctura.core.reading import Kind
+from junctura.traces.traceset import TraceSet
+
+# Plotly's {"data": …, "layout": …}, as plain dicts, lists and NumPy arrays.
+PlotlyFigure = dict[str, Any]
+
+
+class Parameters(BaseModel):
+    """Base of an analysis's parameters and a figure's view parameters.
+
+    Each field has a `title` (with its unit) and a one-line `description`; common ones come first.
+    Values may arrive as the text that a user typed. A field named `model` names a trained model:
+    see `Context.model_path`. No other field may name a file.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+# For `Field(json_schema_extra=…)`: the form folds the field away under "More".
+ADVANCED: dict[str, Any] = {"advanced": True}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The rows that a run works on."""
+
+    # What identifies each row: `dataset` if there are several, then `trace` or `row`.
+    ids: pl.DataFrame
+    # Beside `ids`: the reading's own columns (see `Reading.rows`) and the attached ones.
+    columns: pl.DataFrame
+    # Empty for sequences.
+    traces: TraceSet = field(default_factory=lambda: TraceSet(()))
+
+    def __len__(self) -> int:
+        return self.ids.height
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the caller provides beside the parameters."""
+
+    # Kept between runs, for what is slow to make and can be made again. Shared by processes.
+    cache_folder: Path
+    progress: Progress = no_progress
+    # The safetensors file that the `model` parameter names, if it is set.
+    model_path: Path | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    """All that is kept of a run. Figures are built from this alone."""
+
+    # Plain JSON. `headline` is one sentence and `notes` a list of them. The page also shows every
+    # scalar, dict of scalars, and list of flat dicts (as a table). Keys carry their units.
+    summary: dict[str, Any]
+    # Starts with the selection's `ids`. If those are its rows, one each and in order, then its
+    # other columns become columns of the dataset.
+    table: pl.DataFrame
+    # Numeric or fixed-width text; never objects.
+    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+    # A safetensors file.
+    model: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    title: str
+    # How to read it, in a sentence or two.
+    caption: str
+    # Takes an instance of `view`.
+    build: Callable[[Any], PlotlyFigure]
+    # What a viewer may change without a new run. Every field has a default.
+    view: type[Parameters] = Parameters
+    # Takes the whole width of the page instead of half.
+    wide: bool = False
+
+
+ParametersT = TypeVar("ParametersT", bound=Parameters)
+
+
+@dataclass(frozen=True)
+class Analysis(Generic[ParametersT]):
+    """A module in `analyses` assigns one of these to `ANALYSIS`."""
+
+    name: str
+    title: str
+    description: str
+    takes: Kind | Literal["nothing"]
+    parameters: type[ParametersT]
+    compute: Callable[[Selection, ParametersT, Context], Result]
+    # Lists the figures that this result has, without building them.
+    figures: Callable[[Result], list[Figure]]
+    # If true, it also runs on no dataset, and is then given an empty selection.
+    input_optional: bool = False

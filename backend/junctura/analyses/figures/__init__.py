@@ -1,0 +1,1 @@
+"""Plotly figures, built as plain dicts from stored results."""

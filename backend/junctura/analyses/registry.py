@@ -1,0 +1,23 @@
+"""Every analysis, by name. Modules load on first use."""
+
+from importlib import import_module
+from typing import Any
+
+from junctura.analyses.base import Analysis
+from junctura.core.errors import InputError
+
+# `pca-nn` lives in `pca_nn.py`.
+NAMES = (
+    "histograms",
+    "pca-nn",
+    "dna-conductance",
+    "dna-predict",
+    "dna-train",
+    "dna-design",
+)
+
+
+def get_analysis(name: str) -> Analysis[Any]:
+    if name not in NAMES:
+        raise InputError(f"There is no analysis {name!r}. Choose from: {', '.join(NAMES)}.")
+    return import_module(f"junctura.analyses.{name.replace('-', '_')}").ANALYSIS

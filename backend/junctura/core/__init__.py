@@ -1,0 +1,1 @@
+"""What every layer shares: refusals, progress, input files and reading reports."""

@@ -1,0 +1,41 @@
+"""Refusals: faults in what the user gave, with a message written for them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+class InputError(ValueError):
+    """The input cannot be used. The message names the place, the cause and the remedy."""
+
+
+class MissingOptionError(InputError):
+    """The files are sound, but cannot be read until these read options are given."""
+
+    def __init__(self, message: str, options: Sequence[str]) -> None:
+        super().__init__(message)
+        self.options = tuple(options)
+
+
+def validated(model: type[ModelT], values: Mapping[str, Any], noun: str) -> ModelT:
+    """Build `model` from a user's values; `noun` is what one is called, such as "parameter"."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+            location = problem["loc"]
+            if problem["type"] == "extra_forbidden" and len(location) == 1:
+                known = ", ".join(model.model_fields) or "none"
+                problems.append(f"Unknown {noun} `{location[0]}`. Known: {known}.")
+            elif location:
+                # Below the field, Pydantic also lists the members of a union, as `list[float]`.
+                name = ".".join(str(part) for part in location if "[" not in str(part))
+                problems.append(f"{noun.capitalize()} `{name}`: {message}.")
+            else:
+                problems.append(f"{message}.")
+        raise InputError(" ".join(dict.fromkeys(problems))) from None

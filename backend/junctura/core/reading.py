@@ -1,0 +1,45 @@
+"""What reading a dataset's files gives, for traces and sequences alike."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+from pydantic import BaseModel
+
+Kind = Literal["traces", "sequences"]
+
+# The column that numbers a dataset's rows from 0.
+NUMBER_COLUMN: dict[Kind, str] = {"traces": "trace", "sequences": "row"}
+
+
+class FileReport(BaseModel):
+    """What became of one file. No file goes unaccounted for."""
+
+    name: str
+    # A companion belongs to the measurement but holds no traces; a skipped file is no data at all.
+    status: Literal["read", "companion", "skipped", "failed"]
+    rows: int = 0
+    # The layout that was found, or why the file was not read.
+    detail: str = ""
+
+
+class ReadReport(BaseModel):
+    files: list[FileReport] = []
+    # Settings and where each came from, such as {"distance": "0.0005 nm a sample, from the file"}.
+    detected: dict[str, str] = {}
+    # What the user must hear of, in whole sentences: a truncated file, an unfinished tail.
+    notes: list[str] = []
+    # True if no other files, read before or after these, could change these rows or be changed by
+    # them. A dataset then grows by reading the new files alone.
+    self_contained: bool = False
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Files under one set of read options."""
+
+    # One row per trace or sequence, in input order. Always `file`, `position` (from 0 in that
+    # file) and `problem` (why it cannot be analysed, else null). Traces add `first_sample` and
+    # `samples`; sequences add `name` and `sequence`.
+    rows: pl.DataFrame
+    report: ReadReport

@@ -1,0 +1,57 @@
+"""Input files, by the names that their owner knows them under."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from junctura.core.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """One input file. Messages and format detection use `name`, never `path`."""
+
+    # Relative, with forward slashes.
+    name: str
+    # On a server this is a content hash, with no extension and no siblings.
+    path: Path
+
+
+def natural_key(name: str) -> tuple[list[list[str | int]], str]:
+    """Sorts `run 2` before `run 10`, folder by folder, whatever the padding or letter case."""
+    pieces = (re.split(r"\s*([0-9]+)", part) for part in name.casefold().split("/"))
+    return [[int(p) if i % 2 else p for i, p in enumerate(part)] for part in pieces], name
+
+
+def find_sources(paths: Iterable[PathLike]) -> list[SourceFile]:
+    """Every file at or under `paths`, in natural order, named from their common folder."""
+    roots = [Path(os.path.abspath(Path(path).expanduser())) for path in paths]  # noqa: PTH100
+    if not roots:
+        return []
+    found = [file for root in roots for file in _files_under(root)]
+    for file, count in Counter(found).items():
+        if count > 1:
+            raise InputError(f"{file} is given twice, and would count twice. Give it once.")
+    base = os.path.commonpath([root if root.is_dir() else root.parent for root in roots])
+    sources = [SourceFile(file.relative_to(base).as_posix(), file) for file in found]
+    return sorted(sources, key=lambda source: natural_key(source.name))
+
+
+def _files_under(root: Path, parents: frozenset[Path] = frozenset()) -> list[Path]:
+    if root.is_file():
+        return [root]
+    if not root.is_dir():
+        raise InputError(f"{root}: no such file or folder.")
+    # Linked folders are followed, since skipping one would drop its traces without a word.
+    if root.resolve() in parents:
+        return []
+    inside = parents | {root.resolve()}
+    files = [file for child in root.iterdir() for file in _files_under(child, inside)]
+    if not files and not parents:
+        raise InputError(f"{root}: the folder holds no files.")
+    return files

@@ -1,0 +1,1 @@
+"""DNA sequences: files, the ladder model, its solver, predictors and design."""

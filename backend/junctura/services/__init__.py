@@ -1,0 +1,1 @@
+"""What a user may do with datasets, runs and accounts."""

@@ -1,0 +1,1 @@
+"""Break-junction traces: reading, histograms, fits and simulation."""

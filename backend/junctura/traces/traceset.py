@@ -1,0 +1,105 @@
+"""Traces of any lengths, as spans of flat arrays that are usually memory-mapped."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+@dataclass(frozen=True)
+class Trace:
+    conductance_g0: NDArray[np.float32]
+    # None without a distance axis.
+    distance_nm: NDArray[np.floating] | None
+
+
+@dataclass(frozen=True)
+class TraceBlock:
+    """Traces that share one flat array: trace i is `conductance_g0[starts[i]:stops[i]]`.
+
+    Spans may be empty, and need not touch. Samples may be zero, negative or NaN (missing).
+    """
+
+    conductance_g0: NDArray[np.float32]
+    starts: NDArray[np.int64]
+    stops: NDArray[np.int64]
+    # Per trace: the mean distance between samples, positive; NaN without a distance axis.
+    step_nm: NDArray[np.float64]
+    # Per sample, beside `conductance_g0`, where the files give uneven distances.
+    distance_nm: NDArray[np.float32] | None = None
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def take(self, rows: NDArray[np.integer] | slice) -> "TraceBlock":
+        return replace(
+            self, starts=self.starts[rows], stops=self.stops[rows], step_nm=self.step_nm[rows]
+        )
+
+
+@dataclass(frozen=True)
+class TraceSet:
+    """An ordered set of traces. Selecting and joining never copy samples."""
+
+    blocks: tuple[TraceBlock, ...]
+
+    @classmethod
+    def from_arrays(cls, traces: Iterable[ArrayLike], step_nm: float | None = None) -> "TraceSet":
+        """From G/G0, as the rows of a matrix or a list of arrays. Trailing NaN is padding."""
+        arrays = [np.asarray(trace, dtype=np.float32) for trace in traces]
+        sizes = np.array([len(array) for array in arrays], dtype=np.int64)
+        lengths = [np.flatnonzero(~np.isnan(array)).max(initial=-1) + 1 for array in arrays]
+        starts = np.cumsum(sizes) - sizes
+        block = TraceBlock(
+            conductance_g0=np.concatenate([np.empty(0, np.float32), *arrays]),
+            starts=starts,
+            stops=starts + np.array(lengths, dtype=np.int64),
+            step_nm=np.full(len(arrays), np.nan if step_nm is None else step_nm, np.float64),
+        )
+        return cls((block,))
+
+    @classmethod
+    def join(cls, sets: Sequence["TraceSet"]) -> "TraceSet":
+        return cls(tuple(block for traces in sets for block in traces.blocks))
+
+    @cached_property
+    def _first_rows(self) -> NDArray[np.int64]:
+        return np.cumsum([0, *(len(block) for block in self.blocks)])
+
+    @cached_property
+    def lengths(self) -> NDArray[np.int64]:
+        """Samples in each trace."""
+        return np.concatenate([np.empty(0, np.int64), *(b.stops - b.starts for b in self.blocks)])
+
+    @cached_property
+    def step_nm(self) -> NDArray[np.float64]:
+        """Each trace's mean distance between samples; NaN without a distance axis."""
+        return np.concatenate([np.empty(0), *(block.step_nm for block in self.blocks)])
+
+    def __len__(self) -> int:
+        return int(self._first_rows[-1])
+
+    def __getitem__(self, row: int) -> Trace:
+        row = range(len(self))[row]
+        number = int(np.searchsorted(self._first_rows, row, side="right")) - 1
+        block, row = self.blocks[number], row - self._first_rows[number]
+        span = slice(block.starts[row], block.stops[row])
+        samples = block.conductance_g0[span]
+        if block.distance_nm is not None:
+            return Trace(samples, block.distance_nm[span])
+        step_nm = block.step_nm[row]
+        return Trace(samples, None if np.isnan(step_nm) else np.arange(len(samples)) * step_nm)
+
+    def take(self, rows: ArrayLike) -> "TraceSet":
+        """The traces with these numbers, in this order; or those where a mask is true."""
+        chosen = np.asarray(rows)
+        if chosen.size == 0:
+            return TraceSet(())
+        chosen = np.arange(len(self))[chosen]
+        numbers = np.searchsorted(self._first_rows, chosen, side="right") - 1
+        within = chosen - self._first_rows[numbers]
+        cuts = np.flatnonzero(np.diff(numbers, prepend=-1))
+        runs = zip(numbers[cuts], np.split(within, cuts[1:]), strict=True)
+        return TraceSet(tuple(self.blocks[number].take(run) for number, run in runs))
