@@ -1,0 +1,320 @@
+"""The solver's compiled steps, in float64. Nothing here checks itself: `solver` does.
+
+Energies are in eV. `h` is a Hamiltonian with its leads: complex, symmetric, and tridiagonal in
+2×2 blocks. The steps share one file because numba's cache misses a change in another.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Real = NDArray[np.float64]
+Complex = NDArray[np.complex128]
+
+# No flag that assumes finite numbers: a breakdown must come out as NaN.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_entry = njit(cache=True, **_OPTIONS)
+_step = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+
+# A resonance narrower than this is lost in the rounding of its own position.
+RESOLUTION_EV = 1e-13
+# The panels cover this many kT on either side of the Fermi energy.
+WINDOW_KT = 200.0
+# B_2k(1/2) for k = 10 down to 1: y ψ′(1/2 + y) = 1 + Σ B_2k(1/2) / y^2k.
+_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+_BERNOULLI_HALF = tuple(
+    (2.0 ** (-1 - 2 * k) - 1) * b for k, b in enumerate((*_BERNOULLI, 43867 / 798, -174611 / 330))
+)[::-1]
+_GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(10)
+
+
+@_entry
+def closed_form(stack: Complex, shift: float, gamma_lr: float, settings: Real, out: Real) -> None:
+    """Fills out[junction, setting] as `_transport` does; a setting is (γ_d, kT, E_F).
+
+    The diagonal is raised by `shift` while diagonalising, which changes only the rounding.
+    """
+    size = stack.shape[1]
+    green = np.zeros((size, size), np.complex128)
+    for junction in range(len(stack)):
+        h = stack[junction]
+        levels, vectors = _diagonalise(h, shift)
+        for index in range(len(settings)):
+            gamma_d, kt, fermi = settings[index, 0], settings[index, 1], settings[index, 2]
+            columns = size if gamma_d > 0 else 2
+            moments, unresolved = np.zeros((3, size, size)), 0.0
+            for k in range(size):
+                pole = levels[k] - complex(fermi, 0.5 * gamma_d)
+                if -pole.imag < RESOLUTION_EV:
+                    x = max(abs(pole.real) - RESOLUTION_EV, 0.0) / kt
+                    unresolved += 4 * math.pi * RESOLUTION_EV * _fermi_window(x) / kt
+                # The inner sum over poles is the Green's function at the mirrored pole.
+                _fill_green(h, levels[k].real, complex(0, gamma_d - levels[k].imag), columns, green)
+                _add_pole(pole, kt, vectors[k], green, columns, moments)
+            _transport(moments, gamma_lr, gamma_d, out[junction, index])
+            if unresolved > 1e-8 * out[junction, index, 0]:
+                out[junction, index, 0] = np.nan
+
+
+@_entry
+def gauss_panels(
+    h: Complex, levels: Complex, gamma_lr: float, setting: Real, stride: float, out: Real
+) -> None:
+    """Integrates along the real axis; each panel spans `stride` of the way to the nearest pole."""
+    gamma_d, kt, fermi = setting[0], setting[1], setting[2]
+    size = len(h)
+    green, moments = np.zeros((size, size), np.complex128), np.zeros((3, size, size))
+    h = h.copy()
+    for a in range(size):
+        h[a, a] -= fermi
+    start = -WINDOW_KT * kt
+    while start < WINDOW_KT * kt:
+        # The Fermi window has poles of its own, and further out falls too fast for long panels.
+        nearest = min(start**2 + (math.pi * kt) ** 2, (12 * kt) ** 2)
+        for level in levels:
+            width = max(0.5 * gamma_d - level.imag, 0.5 * gamma_d)
+            nearest = min(nearest, (level.real - fermi - start) ** 2 + width**2)
+        stop = start + stride * math.sqrt(nearest)
+        for node in range(len(_GAUSS_NODES)):
+            offset = 0.5 * (stop - start) * (1 + _GAUSS_NODES[node])
+            x = (start + offset) / kt
+            weight = 0.5 * (stop - start) / kt * _GAUSS_WEIGHTS[node] * _fermi_window(x)
+            _fill_green(h, start, complex(offset, 0.5 * gamma_d), size, green)
+            for a in range(size):
+                for b in range(a):
+                    term = weight * _norm(green[a, b])
+                    moments[0, a, b] += term
+                    moments[1, a, b] += term * x
+                    moments[2, a, b] += term * x * x
+                term = weight * _norm(green[a, a])
+                for m in range(3):
+                    moments[m, a, a] += term
+                    term *= x
+        start = stop
+    _transport(moments, gamma_lr, gamma_d, out)
+
+
+@_step
+def _fermi_window(x: float) -> float:
+    tail = math.exp(-abs(x))
+    return tail / (1 + tail) ** 2
+
+
+@_step
+def _norm(z: complex) -> float:
+    return z.real * z.real + z.imag * z.imag
+
+
+@_step
+def _inverse(z: complex) -> complex:
+    scale = 1 / _norm(z)
+    return complex(z.real * scale, -z.imag * scale)
+
+
+@_step
+def _root(z: complex) -> complex:
+    """One of the two square roots."""
+    large = math.sqrt(0.5 * (math.sqrt(_norm(z)) + abs(z.real)))
+    small = 0.5 * z.imag / large
+    return complex(large, small) if z.real >= 0 else complex(small, large)
+
+
+@_step
+def _add_pole(
+    pole: complex, kt: float, vector: Complex, green: Complex, columns: int, moments: Real
+) -> None:
+    """Adds 2 Re[R F_m(pole/kT) G*] / kT to each pair's moments, where R is the residue."""
+    z = pole * (1 / kt)
+    y = z * (0.5j / math.pi)
+    trigamma, shifted = 0j, _norm(y) < 100
+    while _norm(y) < 100:
+        trigamma += _inverse((y + 0.5) * (y + 0.5))
+        y += 1
+    series, small = 0j, _inverse(y)
+    for coefficient in _BERNOULLI_HALF:
+        series = (series + coefficient) * small * small
+    f0 = (trigamma + (1 + series) * small) * (-0.5j / math.pi)
+    # Far from the Fermi energy 1 + z F_0 cancels, and is just the series.
+    f1 = 1 + z * f0 if shifted else -series
+    f0, f1, f2 = f0 * (2 / kt), f1 * (2 / kt), z * f1 * (2 / kt)
+    for a in range(len(vector)):
+        w0, w1, w2 = f0 * vector[a], f1 * vector[a], f2 * vector[a]
+        for b in range(min(a + 1, columns)):
+            term = vector[b] * green[a, b].conjugate()
+            moments[0, a, b] += (w0 * term).real
+            moments[1, a, b] += (w1 * term).real
+            moments[2, a, b] += (w2 * term).real
+
+
+@_step
+def _fill_green(h: Complex, origin: float, offset: complex, columns: int, g: Complex) -> None:
+    """The first `columns` of the lower triangle of (origin + offset − h)⁻¹.
+
+    The energy comes in two parts, so that a tiny offset is not rounded away beside its origin.
+    """
+    size = len(h)
+    # From the right: the Green's function at the first base pair of each tail of the ladder.
+    g00 = g10 = g11 = 0j
+    for i in range(size - 2, -1, -2):
+        m00, m11 = origin - h[i, i] + offset, origin - h[i + 1, i + 1] + offset
+        m10 = -h[i + 1, i]
+        if i + 2 < size:
+            t00, t01 = h[i + 2, i].real, h[i + 2, i + 1].real
+            t10, t11 = h[i + 3, i].real, h[i + 3, i + 1].real
+            a00, a01 = g00 * t00 + g10 * t10, g00 * t01 + g10 * t11
+            a10, a11 = g10 * t00 + g11 * t10, g10 * t01 + g11 * t11
+            m00 -= a00 * t00 + a10 * t10
+            m10 -= a00 * t01 + a10 * t11
+            m11 -= a01 * t01 + a11 * t11
+            # The step to the next base pair waits in the unused upper triangle.
+            g[i, i + 2], g[i, i + 3], g[i + 1, i + 2], g[i + 1, i + 3] = a00, a01, a10, a11
+        scale = _inverse(m00 * m11 - m10 * m10)
+        g00, g10, g11 = m11 * scale, -m10 * scale, m00 * scale
+        g[i, i], g[i + 1, i], g[i + 1, i + 1] = g00, g10, g11
+    # From the left: each pair of rows follows from the pair above.
+    for i in range(0, size - 2, 2):
+        a00, a01, a10, a11 = g[i, i + 2], g[i, i + 3], g[i + 1, i + 2], g[i + 1, i + 3]
+        g[i, i + 1] = g[i + 1, i]
+        for b in range(min(i + 2, columns)):
+            upper, lower = g[i, b], g[i + 1, b]
+            g[i + 2, b] = a00 * upper + a01 * lower
+            g[i + 3, b] = a10 * upper + a11 * lower
+        if i + 2 < columns:
+            g[i + 2, i + 2] += g[i + 2, i] * a00 + g[i + 2, i + 1] * a01
+            g[i + 3, i + 2] += g[i + 3, i] * a00 + g[i + 3, i + 1] * a01
+            g[i + 3, i + 3] += g[i + 3, i] * a10 + g[i + 3, i + 1] * a11
+
+
+@_step
+def _transport(moments: Real, gamma_lr: float, gamma_d: float, out: Real) -> None:
+    """From ∫ |G_ab|² x^m: G with voltage-temperature probes, with voltage probes, and Seebeck."""
+    size = moments.shape[1]
+    terminals = size + 2 if gamma_d > 0 else 2
+    links = np.empty((2 * terminals, 2 * terminals))
+    for kind in range(2):
+        # Terminals 0 and 1 are the leads; the rest are the probes, site by site.
+        for a in range(1, terminals):
+            site_a, gamma_a = (a - 2, gamma_d) if a > 1 else (size - 2, gamma_lr)
+            for b in range(a):
+                site_b, gamma_b = (b - 2, gamma_d) if b > 1 else (size - 2 if b else 1, gamma_lr)
+                i, j, scale = max(site_a, site_b), min(site_a, site_b), gamma_a * gamma_b
+                links[2 * a, 2 * b] = scale * moments[0, i, j]
+                # Without the first moment, heat has no bearing on charge: voltage probes.
+                mixed = 0.0 if kind else scale * moments[1, i, j]
+                links[2 * a + 1, 2 * b] = links[2 * a, 2 * b + 1] = mixed
+                links[2 * a + 1, 2 * b + 1] = scale * moments[0 if kind else 2, i, j]
+        _eliminate_probes(links)
+        out[kind] = links[2, 0]
+        if kind == 0:
+            out[2] = links[3, 0] / links[2, 0]
+
+
+@_step
+def _eliminate_probes(links: Real) -> None:
+    """Star-mesh steps on 2×2 blocks. A pivot is the sum of its links, so no diagonal cancels."""
+    for p in range(len(links) - 2, 3, -2):
+        charge, heat = links[p], links[p + 1]
+        d00 = d10 = d11 = 0.0
+        for b in range(0, p, 2):
+            d00 += charge[b]
+            d10 += 0.5 * (heat[b] + charge[b + 1])
+            d11 += heat[b + 1]
+        if d00 == 0:
+            continue
+        mean = d10 / d00
+        spread = d11 - mean * d10
+        for b in range(p):
+            heat[b] -= mean * charge[b]
+        for a in range(2, p):
+            row, by_charge, by_heat = links[a], charge[a] / d00, heat[a] / spread
+            for b in range(a - a % 2):
+                row[b] += by_charge * charge[b] + by_heat * heat[b]
+
+
+@_step
+def _diagonalise(h: Complex, shift: float) -> tuple[Complex, Complex]:
+    """Eigenvalues, and eigenvectors as rows with VᵀV = 1, by complex plane rotations.
+
+    Several times faster than LAPACK, which cannot use the symmetry or the band. The rotations
+    are not unitary and can lose digits, which the solver's second opinion then shows.
+    """
+    size = len(h)
+    band, vectors = h.copy(), np.zeros((size, size), np.complex128)
+    for i in range(size):
+        band[i, i] += shift
+        vectors[i, i] = 1
+    _tridiagonalise(band, vectors)
+    levels, beside = np.zeros(size, np.complex128), np.zeros(size, np.complex128)
+    for i in range(size):
+        levels[i] = band[i, i]
+        beside[i] = band[i + 1, i] if i + 1 < size else 0j
+    for first in range(size):
+        for sweep in range(60):
+            last = first
+            while last < size - 1 and _norm(beside[last]) > 1e-36:
+                last += 1
+            if last == first:
+                break
+            _ql_sweep(levels, beside, first, last, vectors)
+            if sweep == 59:
+                levels[first] = np.nan
+    for i in range(size):
+        levels[i] -= shift
+    return levels, vectors
+
+
+@_step
+def _tridiagonalise(band: Complex, vectors: Complex) -> None:
+    """Clears the two outer diagonals, chasing each bulge that this makes off the end."""
+    size = len(band)
+    for start in range(size - 2):
+        for distance in range(3, 1, -1):
+            column, row = start, start + distance
+            while row < size and _norm(band[row, column]) > 1e-60:
+                kept, cleared = band[row - 1, column], band[row, column]
+                scale = _inverse(_root(kept * kept + cleared * cleared))
+                c, s = kept * scale, cleared * scale
+                # Only the lower triangle is kept, but for the corner that both loops touch.
+                band[row - 1, row] = band[row, row - 1]
+                for j in range(column, row + 1):
+                    upper, lower = band[row - 1, j], band[row, j]
+                    band[row - 1, j], band[row, j] = c * upper + s * lower, c * lower - s * upper
+                for j in range(row - 1, min(size, row + 4)):
+                    left, right = band[j, row - 1], band[j, row]
+                    band[j, row - 1], band[j, row] = c * left + s * right, c * right - s * left
+                band[row, column] = 0
+                _rotate(vectors, row - 1, c, s)
+                column, row = row - 1, row + 3
+
+
+@_step
+def _ql_sweep(levels: Complex, beside: Complex, first: int, last: int, vectors: Complex) -> None:
+    """One implicit QL step with Wilkinson's shift."""
+    half_gap = 0.5 * (levels[first + 1] - levels[first])
+    coupling = beside[first] * beside[first]
+    root = _root(half_gap * half_gap + coupling)
+    far = half_gap + root if _norm(half_gap + root) > _norm(half_gap - root) else half_gap - root
+    pivot = levels[last] - levels[first] + coupling * _inverse(far)
+    c, s, moved = 1 + 0j, 1 + 0j, 0j
+    for i in range(last - 1, first - 1, -1):
+        bulge, link = s * beside[i], c * beside[i]
+        beside[i + 1] = _root(bulge * bulge + pivot * pivot)
+        scale = _inverse(beside[i + 1])
+        c, s = pivot * scale, bulge * scale
+        lower = levels[i + 1] - moved
+        mixed = (levels[i] - lower) * s + 2 * c * link
+        moved = s * mixed
+        levels[i + 1] = lower + moved
+        pivot = c * mixed - link
+        _rotate(vectors, i, c, -s)
+    levels[first] -= moved
+    beside[first], beside[last] = pivot, 0
+
+
+@_step
+def _rotate(vectors: Complex, i: int, c: complex, s: complex) -> None:
+    for j in range(vectors.shape[1]):
+        upper, lower = vectors[i, j], vectors[i + 1, j]
+        vectors[i, j], vectors[i + 1, j] = c * upper + s * lower, c * lower - s * upper

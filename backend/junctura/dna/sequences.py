@@ -1,0 +1,145 @@
+"""DNA strands, 5' to 3', packed one base a byte so that millions fit in memory."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from junctura.core.errors import InputError
+
+# A base's code is its place here, which makes its partner 3 - code.
+BASES = "ACGT"
+# 12 base pairs make 8.4 million junctions.
+MAX_ENUMERATED_LENGTH = 12
+
+Codes = NDArray[np.uint8]
+Rows = NDArray[np.int64]
+
+_LETTERS = np.frombuffer(BASES.encode(), np.uint8)
+_TO_CODE = bytes(BASES.find(chr(byte)) % 256 for byte in range(256))
+
+
+@dataclass(frozen=True, eq=False)
+class Sequences:
+    """Strand `i` is `codes[offsets[i]:offsets[i + 1]]`. An empty one stands for a bad row."""
+
+    codes: Codes
+    offsets: Rows
+
+    @classmethod
+    def from_strings(cls, strands: Iterable[str]) -> "Sequences":
+        strands = [strands] if isinstance(strands, str) else list(strands)
+        return cls.from_joined("".join(strands), [len(strand) for strand in strands])
+
+    @classmethod
+    def from_joined(cls, text: str, lengths: ArrayLike) -> "Sequences":
+        """From strands written end to end, in capitals."""
+        codes = np.frombuffer(text.encode("ascii", "replace").translate(_TO_CODE), np.uint8)
+        offsets = _offsets(lengths)
+        if codes.max(initial=0) > 3:
+            place = int(np.argmax(codes > 3))
+            number = np.searchsorted(offsets, place, side="right")
+            raise InputError(f"Sequence {number} holds {text[place]!r}. Use only A, C, G and T.")
+        return cls(codes, offsets)
+
+    @classmethod
+    def from_matrix(cls, codes: ArrayLike) -> "Sequences":
+        """From codes of shape (strands, length)."""
+        matrix = np.ascontiguousarray(codes, np.uint8)
+        return cls(matrix.ravel(), np.arange(len(matrix) + 1) * matrix.shape[1])
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Sequences"]) -> "Sequences":
+        if not parts:
+            return cls.from_strings([])
+        lengths = np.concatenate([part.lengths for part in parts])
+        return cls(np.concatenate([part.codes for part in parts]), _offsets(lengths))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def lengths(self) -> Rows:
+        return np.diff(self.offsets)
+
+    def lines(self) -> bytes:
+        """The strands as text, each followed by a newline."""
+        return np.insert(_LETTERS[self.codes], self.offsets[1:], ord("\n")).tobytes()
+
+    def strings(self) -> list[str]:
+        return self.lines().decode().split("\n")[:-1]
+
+    def take(self, rows: ArrayLike) -> "Sequences":
+        chosen = np.asarray(rows, np.int64)
+        lengths = self.lengths[chosen]
+        offsets = _offsets(lengths)
+        shifts = np.repeat(self.offsets[:-1][chosen] - offsets[:-1], lengths)
+        return Sequences(self.codes[shifts + np.arange(offsets[-1])], offsets)
+
+    def by_length(self) -> Iterator[tuple[Rows, Codes]]:
+        """The rows of each length, shortest first, and their codes as a matrix."""
+        lengths = np.flatnonzero(np.bincount(self.lengths))
+        if len(lengths) == 1:
+            yield np.arange(len(self)), self.codes.reshape(len(self), lengths[0])
+            return
+        for length in lengths:
+            rows = np.flatnonzero(self.lengths == length)
+            windows = np.lib.stride_tricks.sliding_window_view(self.codes, length)
+            yield rows, windows[self.offsets[rows]]
+
+    def reverse_complement(self) -> "Sequences":
+        backwards = Sequences(3 - self.codes[::-1], _offsets(self.lengths[::-1]))
+        return backwards.take(np.arange(len(self))[::-1])
+
+    def canonical(self) -> "Sequences":
+        """Of each duplex's two strands, the one that comes first in the alphabet."""
+        distinct, index = self.junctions()
+        return distinct.take(index)
+
+    def junctions(self) -> tuple["Sequences", Rows]:
+        """The distinct duplexes in canonical form, and where each row is among them."""
+        parts, index, count = [], np.empty(len(self), np.int64), 0
+        for rows, codes in self.by_length():
+            forward, backward = _sort_keys(codes), _sort_keys(3 - codes[:, ::-1])
+            flip = backward < forward
+            keys = np.where(flip, backward, forward)
+            _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+            kept = codes[first]
+            kept = np.where(flip[first, None], 3 - kept[:, ::-1], kept)
+            parts.append(Sequences.from_matrix(kept))
+            index[rows] = count + inverse
+            count += len(first)
+        return Sequences.concatenate(parts), index
+
+
+def every_sequence(length: int) -> Sequences:
+    """Every distinct junction of this length, in canonical form and alphabetical order."""
+    if not 1 <= length <= MAX_ENUMERATED_LENGTH:
+        raise InputError(
+            f"Every sequence can be listed for 1 to {MAX_ENUMERATED_LENGTH} base pairs, "
+            f"not {length}."
+        )
+    numbers = np.arange(4**length, dtype=np.uint32)
+    partners = np.zeros_like(numbers)
+    for place in range(length):
+        partners = (partners << 2) | (~(numbers >> 2 * place) & 3)
+    numbers = numbers[numbers <= partners]
+    digits = [(numbers >> 2 * place & 3).astype(np.uint8) for place in reversed(range(length))]
+    return Sequences.from_matrix(np.stack(digits, axis=1))
+
+
+def _offsets(lengths: ArrayLike) -> Rows:
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def _sort_keys(codes: Codes) -> NDArray:
+    """One value a row, which sorts as the strands do."""
+    if codes.shape[1] > 32:
+        return np.ascontiguousarray(_LETTERS[codes]).view(f"S{codes.shape[1]}").ravel()
+    keys = np.zeros(len(codes), np.uint64)
+    for column in codes.T:
+        keys <<= 2
+        keys |= column
+    return keys
