@@ -76,6 +76,8 @@ class Result:
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
     # A safetensors file.
     model: bytes | None = None
+    # Other outputs by file name, each as a function that writes it to a path.
+    files: dict[str, Callable[[Path], None]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from junctura.core.errors import InputError
 NAMES = (
     "histograms",
     "pca-nn",
+    "export",
     "dna-conductance",
     "dna-predict",
     "dna-train",

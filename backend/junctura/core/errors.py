@@ -39,3 +39,12 @@ def validated(model: type[ModelT], values: Mapping[str, Any], noun: str) -> Mode
             else:
                 problems.append(f"{message}.")
         raise InputError(" ".join(dict.fromkeys(problems))) from None
+
+
+def check_format(what: str, found: int, newest_known: int) -> None:
+    """Refuses what a later release stored, rather than misreading it."""
+    if found > newest_known:
+        raise InputError(
+            f"{what} has format {found}, and this Junctura knows formats up to {newest_known}. "
+            "Upgrade Junctura."
+        )

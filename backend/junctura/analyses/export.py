@@ -1,0 +1,42 @@
+"""`export`: the selected traces as a file that imports again unchanged."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from junctura.analyses.base import Analysis, Context, Parameters, Result, Selection
+
+
+class ExportParameters(Parameters):
+    format: Literal["csv", "npz", "mat", "h5"] = Field(
+        "csv", title="Format", description="Text, NumPy, MATLAB or HDF5."
+    )
+
+
+def compute(selection: Selection, parameters: ExportParameters, context: Context) -> Result:
+    from junctura.traces.export import export_traces
+
+    table = selection.ids.hstack(selection.columns)
+    name = f"exported.{parameters.format}"
+
+    def write(path: Path) -> None:
+        export_traces(selection.traces, table, parameters.format, path)
+
+    summary = {
+        "headline": f"Exported {len(selection):,} traces as {name}.",
+        "traces": len(selection),
+        "samples": int(selection.traces.lengths.sum()),
+    }
+    return Result(summary, table, files={name: write})
+
+
+ANALYSIS = Analysis(
+    name="export",
+    title="Export traces",
+    description="Saves the selected traces in G/G₀, as a file that imports again unchanged.",
+    takes="traces",
+    parameters=ExportParameters,
+    compute=compute,
+    figures=lambda result: [],
+)

@@ -1,0 +1,31 @@
+"""The commands, gathered. Each imports what it needs when it runs, to start quickly."""
+
+from typing import Annotated
+
+import typer
+
+import junctura
+from junctura.cli import analyses, profiles, server
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(server.serve)
+app.command()(server.worker)
+app.command()(analyses.run)
+app.command("analyses")(analyses.describe)
+app.add_typer(server.token, name="token")
+app.add_typer(profiles.profile, name="profile")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"junctura {junctura.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Finds the classes among break-junction traces, and the conductance of DNA sequences."""

@@ -1,0 +1,83 @@
+"""What commands share: options, refusals and progress."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from junctura.core.progress import Progress
+
+REFUSED = 2
+
+DataDir = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Where the server keeps everything.", show_default=False),
+]
+ReadPairs = Annotated[
+    list[str] | None,
+    typer.Option("--read", metavar="KEY=VALUE", help="A read option, such as step_nm=0.005."),
+]
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    from junctura.core.errors import InputError
+
+    try:
+        yield
+    except (InputError, OSError) as error:
+        typer.echo(f"junctura: {printable(str(error))}", err=True)
+        raise typer.Exit(REFUSED) from None
+
+
+def printable(text: str) -> str:
+    """Messages quote users' files, whose control characters must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+
+
+def split_pairs(pairs: Sequence[str] | None, option: str) -> list[tuple[str, str]]:
+    from junctura.core.errors import InputError
+
+    split = [pair.partition("=") for pair in pairs or ()]
+    for key, sign, _ in split:
+        if not sign:
+            raise InputError(f"{option} {key}: write it as KEY=VALUE.")
+    return [(key.strip(), value.strip()) for key, _, value in split]
+
+
+def settings_from(pairs: Sequence[str] | None, option: str) -> dict[str, str]:
+    """KEY=VALUE pairs; a value of @FILE is that file's text."""
+    from junctura.core.errors import InputError
+
+    settings: dict[str, str] = {}
+    for key, value in split_pairs(pairs, option):
+        if key in settings:
+            raise InputError(f"{option} {key} is given twice. Give it once.")
+        from_file = value.startswith("@")
+        settings[key] = Path(value[1:]).read_text("utf-8-sig", "replace") if from_file else value
+    return settings
+
+
+@contextmanager
+def progress_bar() -> Iterator["Progress"]:
+    from junctura.core.progress import no_progress
+
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
+
+    from rich import console, progress
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Starting", total=1)
+        yield lambda done, stage: bar.update(task, completed=done, description=printable(stage))

@@ -1,0 +1,105 @@
+"""Conditions on columns: which rows a run takes."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Self
+
+import polars as pl
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from junctura.core.errors import InputError, validated
+
+_MOST_VALUES_LISTED = 12
+
+
+class Condition(BaseModel):
+    """Keeps the rows whose `column` holds one of `values`, or lies in a range, ends included."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    column: str
+    values: list[str | int | float] | None = Field(None, min_length=1)
+    minimum: float | None = None
+    maximum: float | None = None
+    run: str | None = Field(None, description="On a server, the run that made the column.")
+
+    @model_validator(mode="after")
+    def _values_or_range(self) -> Self:
+        if (self.values is None) == (self.minimum is None and self.maximum is None):
+            raise ValueError("A condition needs either `values`, or a `minimum` or `maximum`")
+        return self
+
+    @property
+    def key(self) -> str:
+        """The column's name in a selection, where two runs' classes can meet."""
+        return f"{self.column} of run {self.run}" if self.run else self.column
+
+    def __str__(self) -> str:
+        if self.values is not None:
+            return f"{self.key} = {_listed(self.values)}"
+        low, high = ("" if end is None else f"{end:g}" for end in (self.minimum, self.maximum))
+        return f"{self.key} = {low}..{high}"
+
+    def matches(self, table: pl.DataFrame) -> pl.Series:
+        if self.key not in table.columns:
+            known = ", ".join(table.columns)
+            raise InputError(f"There is no column {self.key!r} to select on. There are: {known}.")
+        column = table[self.key]
+        found = self._in_range(column) if self.values is None else self._among(column, self.values)
+        if not found.any():
+            present = _listed(column.drop_nulls().unique().sort().head(100).to_list())
+            raise InputError(f"No row has {self}. That column holds: {present or 'nothing'}.")
+        return found.fill_null(False)
+
+    def _in_range(self, column: pl.Series) -> pl.Series:
+        if not column.dtype.is_numeric():
+            raise InputError(f"{self.key!r} holds text, so it has no range. Give its values.")
+        low = float("-inf") if self.minimum is None else self.minimum
+        high = float("inf") if self.maximum is None else self.maximum
+        return column.is_between(low, high)
+
+    def _among(self, column: pl.Series, values: Sequence[str | int | float]) -> pl.Series:
+        texts = pl.Series([str(value).strip() for value in values])
+        if column.dtype == pl.Boolean:
+            texts = texts.str.to_lowercase()
+        if not column.dtype.is_numeric():
+            return column.cast(pl.String).is_in(texts.implode())
+        precision = column.dtype if column.dtype.is_float() else pl.Float64()
+        numbers = texts.cast(precision, strict=False)
+        if numbers.has_nulls():
+            raise InputError(
+                f"{self.key!r} holds numbers, and {texts.filter(numbers.is_null())[0]!r} is none. "
+                "Give a number such as 1.5, or a range such as 1..2."
+            )
+        return column.cast(precision).is_in(numbers.implode())
+
+
+Where = Mapping[str, Any] | Sequence[Condition | Mapping[str, Any]]
+
+
+def parse_where(where: Where) -> list[Condition]:
+    """From a list of conditions, or the short form `{column: value, list of values or "1..2"}`."""
+    if isinstance(where, Mapping):
+        where = [{"column": column, **_short_form(value)} for column, value in where.items()]
+    return [
+        item if isinstance(item, Condition) else validated(Condition, item, "condition field")
+        for item in where
+    ]
+
+
+def _short_form(value: Any) -> Mapping[str, Any]:
+    if isinstance(value, Mapping):
+        return value
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    values = list(value) if isinstance(value, list | tuple | range) else [value]
+    if len(values) == 1 and isinstance(values[0], str) and ".." in values[0]:
+        with suppress(ValueError):
+            low, high = (float(end) if end.strip() else None for end in values[0].split(".."))
+            return {"minimum": low, "maximum": high}
+    return {"values": [str(item).lower() if isinstance(item, bool) else item for item in values]}
+
+
+def _listed(values: Sequence[Any]) -> str:
+    more = ", …" if len(values) > _MOST_VALUES_LISTED else ""
+    return ", ".join(map(str, values[:_MOST_VALUES_LISTED])) + more

@@ -1,0 +1,96 @@
+"""A dataset as an analysis meets it: a reading, with the columns attached to it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from junctura.core.errors import InputError, validated
+from junctura.core.progress import Progress, no_progress
+from junctura.core.reading import NUMBER_COLUMN, Kind, ReadReport
+from junctura.core.sources import SourceFile
+from junctura.traces.options import ReadOptions
+from junctura.traces.traceset import TraceSet
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    kind: Kind
+    # The reading's own columns; see `Reading.rows`.
+    rows: pl.DataFrame = field(repr=False)
+    report: ReadReport = field(repr=False)
+    traces: TraceSet = field(default_factory=lambda: TraceSet(()), repr=False)
+    attached: Mapping[str, pl.Series] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return self.rows.height
+
+    def with_columns(self, columns: Mapping[str, pl.Series], *notes: str) -> "Dataset":
+        report = self.report.model_copy(update={"notes": [*self.report.notes, *notes]})
+        return replace(self, attached={**self.attached, **columns}, report=report)
+
+    def table(self) -> pl.DataFrame:
+        """Every column, after the row numbers."""
+        own = self.rows.with_row_index(NUMBER_COLUMN[self.kind])
+        own = own.cast({NUMBER_COLUMN[self.kind]: pl.Int64})
+        return own.with_columns(values.alias(name) for name, values in self.attached.items())
+
+    def described(
+        self, options: Mapping[str, Any], files: Sequence[Any], columns: Sequence[Any]
+    ) -> dict[str, Any]:
+        """Its entry in a run's provenance."""
+        return {
+            "dataset": self.name,
+            "read": options,
+            "files": files,
+            "columns": columns,
+            "not_read": [file.model_dump() for file in self.report.files if file.status != "read"],
+        }
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """For the `dataset` column: names that repeat are numbered."""
+    if len(set(names)) == len(names):
+        return list(names)
+    return [f"{name} ({number})" for number, name in enumerate(names, 1)]
+
+
+def attachable_name(name: str, rows: pl.DataFrame) -> str:
+    """An attached column never hides one that the reading made."""
+    taken = name in rows.columns or name in ("dataset", *NUMBER_COLUMN.values())
+    return f"{name}_attached" if taken else name
+
+
+def checked_read_options(kind: Kind, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that were set, as JSON."""
+    if kind == "sequences":
+        if values:
+            raise InputError(f"Sequence files take no read options; remove {', '.join(values)}.")
+        return {}
+    options = validated(ReadOptions, values, "read option")
+    return options.model_dump(mode="json", exclude_unset=True)
+
+
+def read_dataset(
+    name: str,
+    kind: Kind,
+    sources: Sequence[SourceFile],
+    options: Mapping[str, Any],
+    folder: Path | None = None,
+    progress: Progress = no_progress,
+    limit_traces: int | None = None,
+) -> Dataset:
+    """Reads the files under checked options. Samples are kept in `folder`, if one is given."""
+    if kind == "sequences":
+        from junctura.dna.sequence_files import read_sequences
+
+        sequences = read_sequences(sources, progress)
+        return Dataset(name, kind, sequences.rows, sequences.report)
+
+    from junctura.traces.reading import read_traces
+
+    reading = read_traces(sources, ReadOptions(**options), folder, progress, limit_traces)
+    return Dataset(name, kind, reading.rows, reading.report, reading.traces)

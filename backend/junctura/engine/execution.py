@@ -1,0 +1,98 @@
+"""One run: select the rows, compute, and add what the user must know of the input."""
+
+import platform
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+import junctura
+from junctura.analyses.base import Analysis, Context, Parameters, Result, Selection
+from junctura.core.errors import InputError
+from junctura.core.reading import Kind
+from junctura.engine.conditions import Condition
+from junctura.engine.dataset import Dataset
+from junctura.engine.json_text import plain_json
+from junctura.engine.selection import select
+
+_MOST_FILES_NAMED = 20
+_NUMERICAL_LIBRARIES = ("numpy", "numba", "scipy", "torch", "polars", "flint")
+
+
+def check_input_kinds(analysis: Analysis[Any], kinds: Sequence[Kind]) -> None:
+    if not kinds and analysis.takes != "nothing" and not analysis.input_optional:
+        raise InputError(f"{analysis.name} needs {analysis.takes} to work on, and none are given.")
+    for kind in kinds:
+        if kind != analysis.takes:
+            raise InputError(f"{analysis.name} takes {analysis.takes}, but is given {kind}.")
+
+
+def execute(
+    analysis: Analysis[Any],
+    datasets: Sequence[Dataset],
+    conditions: Sequence[Condition],
+    parameters: Parameters,
+    context: Context,
+) -> Result:
+    check_input_kinds(analysis, [dataset.kind for dataset in datasets])
+    selection, selection_notes = select(datasets, conditions)
+    result = analysis.compute(selection, parameters, context)
+
+    summary = dict(result.summary)
+    notes = []
+    for dataset in datasets:
+        prefix = f"{dataset.name}: " if len(datasets) > 1 else ""
+        notes += [prefix + note for note in _reading_notes(dataset)]
+        for setting, value in dataset.report.detected.items():
+            summary.setdefault("read_as", {})[prefix + setting] = value
+    summary["notes"] = [*notes, *selection_notes, *summary.get("notes", [])]
+    if analysis.takes == "traces":
+        result = _with_origins(result, selection)
+    return replace(result, summary=plain_json(summary))
+
+
+def circumstances(conditions: Sequence[Condition]) -> dict[str, Any]:
+    """A run's provenance, but for its inputs. Call it where the run was computed."""
+    loaded = [name for name in _NUMERICAL_LIBRARIES if name in sys.modules]
+    return {
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "where": [condition.model_dump(exclude_none=True) for condition in conditions],
+        "versions": {
+            "junctura": junctura.__version__,
+            "python": platform.python_version(),
+            **{name: str(sys.modules[name].__version__) for name in loaded},
+        },
+    }
+
+
+def _reading_notes(dataset: Dataset) -> list[str]:
+    notes = []
+    for status, lead in (
+        ("failed", "Could not be read, and left out"),
+        ("skipped", f"Skipped, as holding no {dataset.kind}"),
+        ("companion", "Companion files, not read as traces"),
+    ):
+        files = [file for file in dataset.report.files if file.status == status]
+        named = [
+            file.name if status == "companion" else _with_cause(file.name, file.detail)
+            for file in files[:_MOST_FILES_NAMED]
+        ]
+        if len(files) > len(named):
+            named.append(f"and {len(files) - len(named):,} more, listed in the provenance")
+        if named:
+            notes.append(f"{lead}: {'; '.join(named)}.")
+    return [*notes, *dataset.report.notes]
+
+
+def _with_cause(name: str, detail: str) -> str:
+    detail = detail.rstrip(".")
+    return detail if name in detail else f"{name} ({detail})"
+
+
+def _with_origins(result: Result, selection: Selection) -> Result:
+    """Ends each trace's row with where it came from."""
+    if result.table.height != len(selection):
+        return result
+    origins = selection.columns.select("file", "position").drop(result.table.columns, strict=False)
+    return replace(result, table=result.table.hstack(origins))

@@ -1,0 +1,79 @@
+"""A finished run, and the two ways it is written: for people, and for the server's store."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import polars as pl
+
+from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.registry import get_analysis
+from junctura.core.errors import InputError, check_format, validated
+from junctura.engine.json_text import json_bytes
+
+RESULT_FORMAT = 1
+RECORD_FILE = "result.json"
+TABLE_FILE = "table.parquet"
+MODEL_FILE = "model.safetensors"
+_ARRAYS_FILE = "arrays.npz"
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    analysis: str
+    parameters: dict[str, Any]
+    result: Result
+    provenance: dict[str, Any]
+
+    def figures(self) -> list[Figure]:
+        return get_analysis(self.analysis).figures(self.result)
+
+    def write_record(self, folder: Path) -> None:
+        """Writes result.json, and the model and other files if the run made any."""
+        record = {
+            "format": RESULT_FORMAT,
+            "analysis": self.analysis,
+            "parameters": self.parameters,
+            "summary": self.result.summary,
+            "provenance": self.provenance,
+        }
+        (folder / RECORD_FILE).write_bytes(json_bytes(record, indent=True))
+        if self.result.model is not None:
+            (folder / MODEL_FILE).write_bytes(self.result.model)
+        for name, write in self.result.files.items():
+            write(folder / name)
+
+    def store(self, folder: Path) -> None:
+        self.write_record(folder)
+        self.result.table.write_parquet(folder / TABLE_FILE)
+        np.savez(folder / _ARRAYS_FILE, allow_pickle=False, **self.result.arrays)
+
+    @classmethod
+    def load(cls, folder: Path) -> "FinishedRun":
+        record = orjson.loads((folder / RECORD_FILE).read_bytes())
+        check_format("This result", record["format"], RESULT_FORMAT)
+        with np.load(folder / _ARRAYS_FILE, allow_pickle=False) as arrays:
+            result = Result(
+                summary=record["summary"],
+                table=pl.read_parquet(folder / TABLE_FILE, glob=False),
+                arrays=dict(arrays),
+                model=(folder / MODEL_FILE).read_bytes()
+                if (folder / MODEL_FILE).exists()
+                else None,
+            )
+        return cls(record["analysis"], record["parameters"], result, record["provenance"])
+
+
+def build_figure(figures: list[Figure], name: str, view: Mapping[str, Any]) -> PlotlyFigure:
+    for figure in figures:
+        if figure.name == name:
+            return figure.build(validated(figure.view, view, "view parameter"))
+    known = ", ".join(figure.name for figure in figures) or "none"
+    raise NoSuchFigureError(f"This run has no figure {name!r}. It has: {known}.")
+
+
+class NoSuchFigureError(InputError):
+    pass

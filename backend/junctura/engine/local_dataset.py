@@ -1,0 +1,139 @@
+"""Datasets read from this machine's files, with no server."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from junctura.core.errors import InputError
+from junctura.core.folders import default_data_folder
+from junctura.core.progress import Progress, no_progress
+from junctura.core.reading import NUMBER_COLUMN, Kind, ReadReport
+from junctura.core.sources import PathLike, SourceFile, find_sources
+from junctura.engine.dataset import Dataset, attachable_name, checked_read_options, read_dataset
+from junctura.engine.output_folder import is_earlier_output
+from junctura.engine.profiles import Profiles
+from junctura.traces.traceset import TraceSet
+
+Paths = PathLike | Iterable[PathLike]
+# A file of columns, or `{name: one value per row}`.
+Columns = PathLike | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class SeenFile:
+    """A file as it was when read. Hashing takes as long as some analyses, so it waits for need."""
+
+    source: SourceFile
+    size_bytes: int
+    modified_ns: int
+
+    @classmethod
+    def now(cls, source: SourceFile) -> "SeenFile":
+        status = source.path.stat()
+        return cls(source, status.st_size, status.st_mtime_ns)
+
+    @classmethod
+    def at(cls, path: PathLike) -> "SeenFile":
+        file = Path(path).expanduser()
+        if not file.is_file():
+            raise InputError(f"{file}: no such file.")
+        return cls.now(SourceFile(file.name, file))
+
+    def sha256(self) -> str | None:
+        """None if the file has changed since."""
+        if not self.source.path.exists() or self != SeenFile.now(self.source):
+            return None
+        with self.source.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def described(self) -> dict[str, Any]:
+        return {"path": self.source.name, "size_bytes": self.size_bytes, "sha256": self.sha256()}
+
+
+@dataclass(frozen=True)
+class LocalDataset:
+    """Files read once, to be analysed as often as you like."""
+
+    dataset: Dataset
+    options: dict[str, Any]
+    files: tuple[SeenFile, ...] = ()
+    column_files: tuple[SeenFile, ...] = ()
+
+    @classmethod
+    def read(
+        cls, kind: Kind, paths: Paths, options: Mapping[str, Any], progress: Progress = no_progress
+    ) -> "LocalDataset":
+        roots = [Path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+        options = checked_read_options(kind, Profiles(default_data_folder()).expand(options))
+        named = {root.resolve() for root in roots}
+        sources = [
+            source
+            for source in find_sources(roots)
+            if not is_earlier_output(source.path) or source.path.resolve() in named
+        ]
+        if not sources:
+            raise InputError("There are no files to read.")
+        files = tuple(SeenFile.now(source) for source in sources)
+        name = roots[0].resolve().name
+        return cls(read_dataset(name, kind, sources, options, progress=progress), options, files)
+
+    @classmethod
+    def of_traces(cls, traces: TraceSet) -> "LocalDataset":
+        rows = pl.DataFrame({"samples": traces.lengths}).with_columns(
+            file=pl.lit(None, pl.String),
+            position=pl.int_range(pl.len()),
+            first_sample=pl.lit(0, pl.Int64),
+            problem=pl.lit(None, pl.String),
+        )
+        return cls(Dataset("traces", "traces", rows, ReadReport(), traces), {})
+
+    @property
+    def traces(self) -> TraceSet:
+        return self.dataset.traces
+
+    @property
+    def table(self) -> pl.DataFrame:
+        return self.dataset.table()
+
+    @property
+    def report(self) -> ReadReport:
+        return self.dataset.report
+
+    def with_columns(self, columns: Columns) -> "LocalDataset":
+        files = self.column_files
+        if isinstance(columns, Mapping):
+            series = [pl.Series(name, values) for name, values in columns.items()]
+        else:
+            from junctura.core.columns import read_columns
+
+            files += (SeenFile.at(columns),)
+            number_column = NUMBER_COLUMN[self.dataset.kind]
+            series = read_columns(files[-1].source, number_column, len(self)).get_columns()
+        for column in series:
+            if len(column) != len(self):
+                raise InputError(f"{column.name!r} has {len(column):,} values for {self!r}.")
+        named = {attachable_name(column.name, self.dataset.rows): column for column in series}
+        notes = [
+            f"The column {name!r} is attached twice; the later one is used."
+            for name in named
+            if name in self.dataset.attached
+        ]
+        return replace(self, dataset=self.dataset.with_columns(named, *notes), column_files=files)
+
+    def described(self) -> dict[str, Any]:
+        return self.dataset.described(
+            self.options,
+            files=[file.described() for file in self.files],
+            columns=[file.described() for file in self.column_files],
+        )
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __repr__(self) -> str:
+        return f"<{self.dataset.name}: {len(self):,} {self.dataset.kind}>"

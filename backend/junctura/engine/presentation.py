@@ -1,0 +1,89 @@
+"""A run's summary as text, for the page and the report alike."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+from pydantic import BaseModel
+
+# A key's ending, and the unit that it stands for. Longer endings come first.
+_UNITS = {
+    "_decades_per_nm": "decades/nm",
+    "_kb_per_e": "k/e",
+    "_log_g0": "log G/G₀",
+    "_decades": "decades",
+    "_per_nm": "1/nm",
+    "_g0": "G₀",
+    "_nm": "nm",
+    "_mev": "meV",
+    "_ev": "eV",
+    "_ohm": "Ω",
+    "_hz": "Hz",
+    "_bp": "bp",
+    "_k": "K",
+    "_v": "V",
+    "_s": "s",
+}
+_WORDS = {"gamma lr": "γ_LR", "gamma d": "γ_d", "stderr": "standard error", "swp": "SWP"}
+
+
+class Section(BaseModel):
+    """A table if it has a header; otherwise pairs of label and value."""
+
+    title: str
+    header: list[str] | None = None
+    rows: list[list[str]]
+
+
+def label(key: str) -> str:
+    """`width_decades` becomes "Width (decades)"."""
+    if not key.isidentifier():
+        return key
+    ending = next((ending for ending in _UNITS if key.endswith(ending)), "")
+    words = f" {key.removesuffix(ending).replace('_', ' ')} "
+    for short, full in _WORDS.items():
+        words = words.replace(f" {short} ", f" {full} ")
+    words = words.strip()
+    words = words[:1].upper() + words[1:] if words[:1].isascii() else words
+    return f"{words} ({_UNITS[ending]})" if ending else words
+
+
+def text(value: Any) -> str:
+    match value:
+        case None | []:
+            return "–"
+        case bool():
+            return "yes" if value else "no"
+        case int():
+            return f"{value:,}"
+        case float():
+            return f"{value:.4g}" if value == 0 or abs(value) >= 1e-3 else f"{value:.3e}"
+        case list():
+            return ", ".join(map(text, value))
+        case dict():
+            return "; ".join(f"{key}: {text(item)}" for key, item in value.items())
+    return str(value)
+
+
+def sections(values: Mapping[str, Any], title: str) -> list[Section]:
+    """Scalars under `title`, then a section for each dict and a table for each list of dicts."""
+    pairs: list[list[str]] = []
+    others: list[Section] = []
+    for key, value in values.items():
+        if isinstance(value, dict):
+            others += sections(value, label(key))
+        elif isinstance(value, list) and value and isinstance(value[0], dict):
+            keys = list(dict.fromkeys(name for item in value for name in item))
+            rows = [[text(item.get(name)) for name in keys] for item in value]
+            others.append(Section(title=label(key), header=list(map(label, keys)), rows=rows))
+        elif key not in ("headline", "notes"):
+            pairs.append([label(key), text(value)])
+    return [Section(title=title, rows=pairs), *others] if pairs else others
+
+
+def cells(table: pl.DataFrame) -> list[list[str]]:
+    """Rows for display. Whole numbers identify rows, so they get no thousands separator."""
+    return [
+        ["" if v is None else str(v) if type(v) is int else text(v) for v in row]
+        for row in table.iter_rows()
+    ]

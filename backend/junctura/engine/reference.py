@@ -1,0 +1,104 @@
+"""Parameters described once, for the web form, the command's help and the reference page."""
+
+import json
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from junctura.analyses.registry import NAMES, get_analysis
+from junctura.traces.options import ReadOptions
+
+# Text that may run to many lines.
+_LONG_FIELDS = ("sequences",)
+
+
+class FormField(BaseModel):
+    name: str
+    title: str
+    description: str
+    control: Literal["choice", "switch", "text", "long-text", "model"]
+    # All that a choice allows; or words that a text field takes beside numbers.
+    choices: list[str]
+    default_text: str
+    required: bool
+    advanced: bool
+
+    @property
+    def help(self) -> str:
+        choices = f" One of: {', '.join(self.choices)}." if self.control == "choice" else ""
+        return f"{self.title}. {self.description}{choices}"
+
+
+def fields_of(model: type[BaseModel]) -> list[FormField]:
+    schema = model.model_json_schema()
+    fields = []
+    for name, described in schema.get("properties", {}).items():
+        forms = [
+            schema["$defs"][form["$ref"].rpartition("/")[2]] if "$ref" in form else form
+            for form in described.get("anyOf", [described])
+            if form.get("type") != "null"
+        ]
+        choices = [form.get("enum", [form["const"]] if "const" in form else []) for form in forms]
+        fields.append(
+            FormField(
+                name=name,
+                title=described.get("title", name),
+                description=described.get("description", ""),
+                control=_control(name, {form.get("type") for form in forms}, all(choices)),
+                choices=[str(choice) for group in choices for choice in group],
+                default_text=_as_typed(described.get("default")),
+                required=name in schema.get("required", ()),
+                advanced=described.get("advanced", False),
+            )
+        )
+    return fields
+
+
+def reference_page() -> str:
+    """docs/parameters.md."""
+    parts = [
+        "# Parameters and read options\n",
+        "Made from the code by `python -m junctura.engine.reference > docs/parameters.md`.\n",
+    ]
+    for analysis in map(get_analysis, NAMES):
+        parts += [
+            f"## `{analysis.name}`\n",
+            f"{analysis.description}\n",
+            _table(analysis.parameters),
+        ]
+    return "\n".join([*parts, "## Read options\n", _table(ReadOptions)])
+
+
+def _table(model: type[BaseModel]) -> str:
+    lines = ["| Name | Default | Meaning |", "| --- | --- | --- |"]
+    for field in fields_of(model):
+        default = "required" if field.required else field.default_text
+        lines.append(f"| `{field.name}` | {default} | {field.help.replace('|', '&#124;')} |")
+    return "\n".join(lines) + "\n"
+
+
+def _control(name: str, types: set[Any], closed: bool) -> Any:
+    if name == "model":
+        return "model"
+    if closed:
+        return "choice"
+    if types == {"boolean"}:
+        return "switch"
+    return "long-text" if "object" in types or name in _LONG_FIELDS else "text"
+
+
+def _as_typed(value: Any) -> str:
+    match value:
+        case None | {} if not value:
+            return ""
+        case float():
+            return f"{value:g}"
+        case list():
+            return ", ".join(map(_as_typed, value))
+        case str():
+            return value
+    return json.dumps(value)
+
+
+if __name__ == "__main__":
+    print(reference_page(), end="")

@@ -1,0 +1,64 @@
+"""From datasets and conditions to the rows that an analysis is given."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from junctura.analyses.base import Selection
+from junctura.core.errors import InputError
+from junctura.core.reading import NUMBER_COLUMN
+from junctura.engine.conditions import Condition
+from junctura.engine.dataset import Dataset
+from junctura.traces.traceset import TraceSet
+
+
+def select(
+    datasets: Sequence[Dataset], conditions: Sequence[Condition]
+) -> tuple[Selection, list[str]]:
+    """The rows that meet every condition, and notes on what was left out."""
+    if not datasets:
+        if conditions:
+            raise InputError("Conditions select among a dataset's rows, and no dataset is given.")
+        return Selection(pl.DataFrame(), pl.DataFrame()), []
+
+    kind = datasets[0].kind
+    table = pl.concat(
+        [_rows(d, labelled=len(datasets) > 1) for d in datasets], how="diagonal_relaxed"
+    )
+    traces = TraceSet.join([dataset.traces for dataset in datasets])
+    keys = {condition.key for condition in conditions}
+    if kind == "traces" and "quality" in keys and "quality" not in table.columns:
+        from junctura.traces.quality import quality_flags
+
+        table = table.with_columns(quality=pl.concat([quality_flags(d.traces) for d in datasets]))
+
+    notes = []
+    keep = pl.repeat(True, table.height, eager=True)
+    for condition in conditions:
+        keep &= condition.matches(table)
+    if conditions:
+        described = " and ".join(map(str, conditions))
+        if not keep.any():
+            raise InputError(f"No row has {described}.")
+        notes.append(f"Selected {keep.sum():,} of {table.height:,} {kind}: {described}.")
+    if kind == "traces" and "direction" in table.columns and "direction" not in keys:
+        making = keep & table["direction"].eq_missing("making")
+        if making.any() and (keep & ~making).any():
+            keep &= ~making
+            notes.append(
+                f"Took the breaking traces and left out {making.sum():,} making traces. "
+                "Select on `direction` to analyse those."
+            )
+
+    if not keep.all():
+        table = table.filter(keep)
+        traces = traces.take(keep.to_numpy()) if kind == "traces" else traces
+    ids = ["dataset"] * (len(datasets) > 1) + [NUMBER_COLUMN[kind]]
+    return Selection(table.select(ids), table.drop(ids), traces), notes
+
+
+def _rows(dataset: Dataset, labelled: bool) -> pl.DataFrame:
+    table = dataset.table()
+    if dataset.kind == "traces" and "direction" not in table.columns:
+        table = table.with_columns(direction=pl.lit("breaking"))
+    return table.with_columns(dataset=pl.lit(dataset.name)) if labelled else table
