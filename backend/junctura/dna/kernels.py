@@ -22,12 +22,13 @@ _step = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 RESOLUTION_EV = 1e-13
 # The panels cover this many kT on either side of the Fermi energy.
 WINDOW_KT = 200.0
+_PAIRS_AT_ONCE = 128
 # B_2k(1/2) for k = 10 down to 1: y ψ′(1/2 + y) = 1 + Σ B_2k(1/2) / y^2k.
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 _BERNOULLI_HALF = tuple(
     (2.0 ** (-1 - 2 * k) - 1) * b for k, b in enumerate((*_BERNOULLI, 43867 / 798, -174611 / 330))
 )[::-1]
-_GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(10)
+_GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(12)
 
 
 @_entry
@@ -36,23 +37,18 @@ def closed_form(stack: Complex, shift: float, gamma_lr: float, settings: Real, o
 
     The diagonal is raised by `shift` while diagonalising, which changes only the rounding.
     """
-    size = stack.shape[1]
-    green = np.zeros((size, size), np.complex128)
     for junction in range(len(stack)):
-        h = stack[junction]
-        levels, vectors = _diagonalise(h, shift)
+        levels, vectors = _diagonalise(stack[junction], shift)
         for index in range(len(settings)):
             gamma_d, kt, fermi = settings[index, 0], settings[index, 1], settings[index, 2]
-            columns = size if gamma_d > 0 else 2
-            moments, unresolved = np.zeros((3, size, size)), 0.0
-            for k in range(size):
-                pole = levels[k] - complex(fermi, 0.5 * gamma_d)
-                if -pole.imag < RESOLUTION_EV:
-                    x = max(abs(pole.real) - RESOLUTION_EV, 0.0) / kt
+            poles, unresolved = np.empty(len(levels), np.complex128), 0.0
+            for k in range(len(levels)):
+                poles[k] = levels[k] - complex(fermi, 0.5 * gamma_d)
+                if -poles[k].imag < RESOLUTION_EV:
+                    # The most that this resonance could carry, however narrow it really is.
+                    x = max(abs(poles[k].real) - RESOLUTION_EV, 0.0) / kt
                     unresolved += 4 * math.pi * RESOLUTION_EV * _fermi_window(x) / kt
-                # The inner sum over poles is the Green's function at the mirrored pole.
-                _fill_green(h, levels[k].real, complex(0, gamma_d - levels[k].imag), columns, green)
-                _add_pole(pole, kt, vectors[k], green, columns, moments)
+            moments = _sum_over_poles(poles, vectors, kt, len(poles) if gamma_d > 0 else 2)
             _transport(moments, gamma_lr, gamma_d, out[junction, index])
             if unresolved > 1e-8 * out[junction, index, 0]:
                 out[junction, index, 0] = np.nan
@@ -74,14 +70,14 @@ def gauss_panels(
         # The Fermi window has poles of its own, and further out falls too fast for long panels.
         nearest = min(start**2 + (math.pi * kt) ** 2, (12 * kt) ** 2)
         for level in levels:
-            width = max(0.5 * gamma_d - level.imag, 0.5 * gamma_d)
+            width = 0.5 * gamma_d + max(-level.imag, 0.0)
             nearest = min(nearest, (level.real - fermi - start) ** 2 + width**2)
         stop = start + stride * math.sqrt(nearest)
         for node in range(len(_GAUSS_NODES)):
             offset = 0.5 * (stop - start) * (1 + _GAUSS_NODES[node])
             x = (start + offset) / kt
             weight = 0.5 * (stop - start) / kt * _GAUSS_WEIGHTS[node] * _fermi_window(x)
-            _fill_green(h, start, complex(offset, 0.5 * gamma_d), size, green)
+            _fill_green(h, start, complex(offset, 0.5 * gamma_d), green)
             for a in range(size):
                 for b in range(a):
                     term = weight * _norm(green[a, b])
@@ -122,11 +118,8 @@ def _root(z: complex) -> complex:
 
 
 @_step
-def _add_pole(
-    pole: complex, kt: float, vector: Complex, green: Complex, columns: int, moments: Real
-) -> None:
-    """Adds 2 Re[R F_m(pole/kT) G*] / kT to each pair's moments, where R is the residue."""
-    z = pole * (1 / kt)
+def _fermi_transforms(z: complex) -> tuple[complex, complex, complex]:
+    """F_m(z) = ∫ (−∂f/∂x) x^m / (x − z) dx for m = 0, 1, 2, below the real axis."""
     y = z * (0.5j / math.pi)
     trigamma, shifted = 0j, _norm(y) < 100
     while _norm(y) < 100:
@@ -138,19 +131,56 @@ def _add_pole(
     f0 = (trigamma + (1 + series) * small) * (-0.5j / math.pi)
     # Far from the Fermi energy 1 + z F_0 cancels, and is just the series.
     f1 = 1 + z * f0 if shifted else -series
-    f0, f1, f2 = f0 * (2 / kt), f1 * (2 / kt), z * f1 * (2 / kt)
-    for a in range(len(vector)):
-        w0, w1, w2 = f0 * vector[a], f1 * vector[a], f2 * vector[a]
-        for b in range(min(a + 1, columns)):
-            term = vector[b] * green[a, b].conjugate()
-            moments[0, a, b] += (w0 * term).real
-            moments[1, a, b] += (w1 * term).real
-            moments[2, a, b] += (w2 * term).real
+    return f0, f1, z * f1
 
 
 @_step
-def _fill_green(h: Complex, origin: float, offset: complex, columns: int, g: Complex) -> None:
-    """The first `columns` of the lower triangle of (origin + offset − h)⁻¹.
+def _sum_over_poles(poles: Complex, vectors: Complex, kt: float, columns: int) -> Real:
+    """∫ |G_ab|² (−∂f/∂E) x^m dE for b ≤ a and b < `columns`.
+
+    With residues R, this is Σ_kl 2 Re[R_k R_l* F_m(z_k) / (λ_k − λ_l*)] / kT. The sum over l is
+    the same for every m, and is one matrix product for many pairs of sites.
+    """
+    size = len(poles)
+    kernel, transforms = np.zeros((size, size), np.complex128), np.empty((3, size), np.complex128)
+    for k in range(size):
+        for m, transform in enumerate(_fermi_transforms(poles[k] * (1 / kt))):
+            transforms[m, k] = transform * (2 / kt)
+        for other in range(size):
+            if other != k:
+                kernel[other, k] = _inverse(poles[k] - poles[other].conjugate())
+    moments = np.zeros((3, size, size))
+    conjugates = np.empty((_PAIRS_AT_ONCE, size), np.complex128)
+    sums = np.empty((_PAIRS_AT_ONCE, size), np.complex128)
+    own = np.empty(size)
+    for k in range(size):
+        own[k] = -0.5 / poles[k].imag
+    a = b = 0
+    while a < size:
+        count, i, j = 0, a, b
+        while a < size and count < _PAIRS_AT_ONCE:
+            for k in range(size):
+                conjugates[count, k] = (vectors[a, k] * vectors[b, k]).conjugate()
+            count += 1
+            a, b = (a, b + 1) if b + 1 < min(a + 1, columns) else (a + 1, 0)
+        np.dot(conjugates[:count], kernel, sums[:count])
+        for pair in range(count):
+            m0 = m1 = m2 = 0.0
+            for k in range(size):
+                # The term l = k is large and purely imaginary: rounding must not make it real.
+                residue = conjugates[pair, k].conjugate()
+                term = residue * sums[pair, k] + complex(0, own[k] * _norm(residue))
+                m0 += (transforms[0, k] * term).real
+                m1 += (transforms[1, k] * term).real
+                m2 += (transforms[2, k] * term).real
+            moments[0, i, j], moments[1, i, j], moments[2, i, j] = m0, m1, m2
+            i, j = (i, j + 1) if j + 1 < min(i + 1, columns) else (i + 1, 0)
+    return moments
+
+
+@_step
+def _fill_green(h: Complex, origin: float, offset: complex, g: Complex) -> None:
+    """The lower triangle of (origin + offset − h)⁻¹.
 
     The energy comes in two parts, so that a tiny offset is not rounded away beside its origin.
     """
@@ -177,14 +207,13 @@ def _fill_green(h: Complex, origin: float, offset: complex, columns: int, g: Com
     for i in range(0, size - 2, 2):
         a00, a01, a10, a11 = g[i, i + 2], g[i, i + 3], g[i + 1, i + 2], g[i + 1, i + 3]
         g[i, i + 1] = g[i + 1, i]
-        for b in range(min(i + 2, columns)):
+        for b in range(i + 2):
             upper, lower = g[i, b], g[i + 1, b]
             g[i + 2, b] = a00 * upper + a01 * lower
             g[i + 3, b] = a10 * upper + a11 * lower
-        if i + 2 < columns:
-            g[i + 2, i + 2] += g[i + 2, i] * a00 + g[i + 2, i + 1] * a01
-            g[i + 3, i + 2] += g[i + 3, i] * a00 + g[i + 3, i + 1] * a01
-            g[i + 3, i + 3] += g[i + 3, i] * a10 + g[i + 3, i + 1] * a11
+        g[i + 2, i + 2] += g[i + 2, i] * a00 + g[i + 2, i + 1] * a01
+        g[i + 3, i + 2] += g[i + 3, i] * a00 + g[i + 3, i + 1] * a01
+        g[i + 3, i + 3] += g[i + 3, i] * a10 + g[i + 3, i + 1] * a11
 
 
 @_step
@@ -235,7 +264,7 @@ def _eliminate_probes(links: Real) -> None:
 
 @_step
 def _diagonalise(h: Complex, shift: float) -> tuple[Complex, Complex]:
-    """Eigenvalues, and eigenvectors as rows with VᵀV = 1, by complex plane rotations.
+    """Eigenvalues, and eigenvectors as columns with VᵀV = 1, by complex plane rotations.
 
     Several times faster than LAPACK, which cannot use the symmetry or the band. The rotations
     are not unitary and can lose digits, which the solver's second opinion then shows.
@@ -262,6 +291,8 @@ def _diagonalise(h: Complex, shift: float) -> tuple[Complex, Complex]:
                 levels[first] = np.nan
     for i in range(size):
         levels[i] -= shift
+        for j in range(i):
+            vectors[i, j], vectors[j, i] = vectors[j, i], vectors[i, j]
     return levels, vectors
 
 

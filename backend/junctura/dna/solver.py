@@ -1,30 +1,28 @@
-"""Exact conductance and Seebeck coefficient of DNA junctions, for lists of conditions.
-
-Every value is computed twice with different rounding. If the two disagree, a more careful method
-takes over; if that cannot vouch for it either, the value is withheld and the reason given.
-"""
+"""Exact conductance and Seebeck coefficient of DNA junctions, for lists of conditions."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from junctura.core.progress import Progress, no_progress
-from junctura.dna import kernels
 from junctura.dna.coherent import coherent_transport
+from junctura.dna.coherent_pool import CoherentPool
 from junctura.dna.model import (
     BOLTZMANN_EV_PER_K,
     MAX_BASE_PAIRS,
     PUBLISHED,
     Condition,
     LadderModel,
-    with_leads,
 )
 from junctura.dna.sequences import Codes, Sequences
+from junctura.dna.verification import WEAK_PROBE_EV, Coherent, verified_transport
 
 Real = NDArray[np.float64]
 
@@ -37,15 +35,8 @@ PROBLEMS = (
 )
 _EMPTY, _TOO_LONG, _UNVERIFIED, _NO_CURRENT = range(1, 5)
 
-# How closely two computations must agree. Far below the promised 1e-6, so that two wrong values
-# hardly ever agree by chance.
-_CLOSED_FORM_TOLERANCE = 1e-8
-_PANEL_TOLERANCE = 1e-7
-# A Seebeck coefficient passes through zero, so a smaller one is judged as if it were this large.
-_SEEBECK_FLOOR = 1e-4
-_CHECK_SHIFT_EV = 0.37
-# Stands for absolute zero in float64.
-_LEAST_KT_EV = 1e-30
+# Base pairs squared, summed over coherent junctions: about two seconds, worth starting processes.
+_POOL_THRESHOLD = 40_000
 
 
 @dataclass(frozen=True)
@@ -75,15 +66,17 @@ def solve(
         sequences = Sequences.from_strings(sequences)
     junctions, index = sequences.junctions()
     values = np.full((len(junctions), len(conditions), 3), np.nan)
-    tasks = list(_tasks(junctions, conditions, model, values))
-    _run(tasks, threads or _cores(), progress)
+    threads = threads or _cores()
+    coherent_work = (junctions.lengths**2).sum() * sum(c.gamma_d_mev == 0 for c in conditions)
+    with closing(CoherentPool()) as pool, _blas().limit(limits=1, user_api="blas"):
+        coherent = pool if threads > 1 and coherent_work > _POOL_THRESHOLD else coherent_transport
+        _run(list(_tasks(junctions, conditions, model, coherent, values)), threads, progress)
 
     problem = np.zeros(values.shape[:2], np.uint8)
     problem[np.isnan(values[..., 0])] = _UNVERIFIED
     problem[np.isneginf(values[..., 0])] = _NO_CURRENT
     problem[junctions.lengths == 0] = _EMPTY
     problem[junctions.lengths > MAX_BASE_PAIRS] = _TOO_LONG
-    values[:, [condition.temperature_k == 0 for condition in conditions], 2] = 0
     values[problem > 0] = np.nan
     return Solution(values[index, :, 0], values[index, :, 1], values[index, :, 2], problem[index])
 
@@ -92,19 +85,31 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@cache
+def _blas() -> ThreadpoolController:
+    # Compiled code multiplies with SciPy's BLAS, which must be loaded for its threads to be found.
+    import scipy.linalg.cython_blas  # noqa: F401
+
+    return ThreadpoolController()
+
+
 def _tasks(
-    junctions: Sequences, conditions: Sequence[Condition], model: LadderModel, values: Real
+    junctions: Sequences,
+    conditions: Sequence[Condition],
+    model: LadderModel,
+    coherent: Coherent,
+    values: Real,
 ) -> Iterator[tuple[float, Callable[[], None]]]:
     """Pieces of work that fill `values`, each with its rough cost."""
 
     def fill(first: int, codes: Codes, columns: list[int], gamma_lr: float, settings: Real) -> None:
-        stack = model.hamiltonians(codes)
-        values[first : first + len(codes), columns] = _solve_stack(stack, gamma_lr, settings)
+        solved = verified_transport(model.hamiltonians(codes), gamma_lr, settings, coherent)
+        values[first : first + len(codes), columns] = solved
 
     for gamma_lr_mev in dict.fromkeys(condition.gamma_lr_mev for condition in conditions):
         columns = [i for i, c in enumerate(conditions) if c.gamma_lr_mev == gamma_lr_mev]
         settings = np.array([_setting(conditions[i], model) for i in columns])
-        effort = np.where(settings[:, 0] < 1e-4, 30, 1).sum()
+        effort = np.where(settings[:, 0] < WEAK_PROBE_EV, 30, 1).sum()
         for rows, codes in junctions.by_length():
             if not 0 < codes.shape[1] <= MAX_BASE_PAIRS:
                 continue
@@ -118,7 +123,7 @@ def _tasks(
 
 def _setting(condition: Condition, model: LadderModel) -> tuple[float, float, float]:
     """γ_d, kT, and the Fermi energy from the model's own, in eV."""
-    kt = max(BOLTZMANN_EV_PER_K * condition.temperature_k, _LEAST_KT_EV)
+    kt = BOLTZMANN_EV_PER_K * condition.temperature_k
     return condition.gamma_d_mev / 1000, kt, model.fermi_energy_ev(condition) - model.fermi_energy
 
 
@@ -133,43 +138,3 @@ def _run(tasks: list[tuple[float, Callable[[], None]]], threads: int, progress: 
             progress(done / total, "Solving")
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _solve_stack(stack: Real, gamma_lr: float, settings: Real) -> Real:
-    """Both log10 G and the Seebeck coefficient, of shape (junctions, settings, 3)."""
-    first, second = np.empty((2, len(stack), len(settings), 3))
-    kernels.closed_form(with_leads(stack, gamma_lr), 0.0, gamma_lr, settings, first)
-    mirrored = with_leads(stack[:, ::-1, ::-1], gamma_lr)
-    kernels.closed_form(mirrored, _CHECK_SHIFT_EV, gamma_lr, settings, second)
-    values = _if_agreed(first, second, _CLOSED_FORM_TOLERANCE)
-    doubtful, coherent = np.isnan(values[..., 0]), settings[:, 0] == 0
-    for row in np.flatnonzero(doubtful.any(axis=1)):
-        if (redo := doubtful[row] & ~coherent).any():
-            values[row, redo] = _by_panels(stack[row], gamma_lr, settings[redo])
-        if (redo := doubtful[row] & coherent).any():
-            exact = [(kt * (kt > _LEAST_KT_EV), fermi) for _, kt, fermi in settings[redo].tolist()]
-            values[row, redo] = coherent_transport(stack[row], gamma_lr, exact)[:, [0, 0, 1]]
-    return values
-
-
-def _by_panels(h: Real, gamma_lr: float, settings: Real) -> Real:
-    opened, mirrored = with_leads(h, gamma_lr), with_leads(h[::-1, ::-1], gamma_lr)
-    levels = np.linalg.eigvals(opened)
-    first, second = np.full((2, len(settings), 3), np.nan)
-    for i in np.flatnonzero(settings[:, 0] >= 2 * kernels.RESOLUTION_EV):
-        kernels.gauss_panels(opened, levels, gamma_lr, settings[i], 0.6, first[i])
-        kernels.gauss_panels(mirrored, levels, gamma_lr, settings[i], 0.67, second[i])
-    # What lies outside the panels could matter beside a value this small.
-    first[first[:, 0] < 1e15 * np.exp(-kernels.WINDOW_KT)] = np.nan
-    return _if_agreed(first, second, _PANEL_TOLERANCE)
-
-
-def _if_agreed(first: Real, second: Real, tolerance: float) -> Real:
-    """`first`, with its conductances as logarithms, where `second` bears it out; else NaN."""
-    with np.errstate(all="ignore"):
-        scale = np.maximum(abs(first), [0, 0, _SEEBECK_FLOOR])
-        agreed = (abs(first - second) < tolerance * scale).all(axis=-1)
-        agreed &= (first[..., :2] > 1e-280).all(axis=-1)
-        values = np.concatenate([np.log10(first[..., :2]), first[..., 2:]], axis=-1)
-    values[~agreed] = np.nan
-    return values
