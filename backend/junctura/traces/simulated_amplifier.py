@@ -33,7 +33,7 @@ class Amplifier:
     ) -> NDArray[np.float32]:
         """The recorded traces, one per row. `after_rupture` counts samples from the rupture."""
         rows, width = conductance_g0.shape
-        signal = self._filtered(conductance_g0)
+        signal = self._filtered(conductance_g0, rng)
         if self.undershoot:
             dips = rng.integers(1, 5, (rows, 1)) * (rng.random((rows, 1)) < self.undershoot)
             settled = after_rupture - (self.bandwidth_samples - 1)
@@ -50,11 +50,16 @@ class Amplifier:
             signal = np.round(signal / self.digitiser_g0) * self.digitiser_g0
         return np.minimum(np.abs(signal) if self.rectifies else signal, self.saturation_g0)
 
-    def _filtered(self, conductance_g0: NDArray[np.float32]) -> NDArray[np.float32]:
-        span, width = self.bandwidth_samples, conductance_g0.shape[1]
-        weights = np.exp(-8 * np.arange(span, dtype=np.float32) / span)
+    def _filtered(
+        self, conductance_g0: NDArray[np.float32], rng: np.random.Generator
+    ) -> NDArray[np.float32]:
+        span, (rows, width) = self.bandwidth_samples, conductance_g0.shape
+        # A jump falls anywhere between two samples, so no level on its way down is favoured.
+        ages = (np.arange(span + 1) - rng.random((rows, 1))).clip(0)
+        weights = -np.diff(np.exp(-8 * ages / span))
+        weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
         padded = np.pad(conductance_g0, ((0, 0), (span - 1, 0)), mode="edge")
         signal = np.zeros_like(conductance_g0)
-        for lead, weight in enumerate(weights[::-1] / weights.sum()):
-            signal += weight * padded[:, lead : lead + width]
+        for lead in range(span):
+            signal += weights[:, [span - 1 - lead]] * padded[:, lead : lead + width]
         return signal

@@ -83,8 +83,8 @@ class SimulatedSet:
 def simulate_traces(
     n_traces: int,
     molecules: Sequence[Molecule] = (Molecule(),),
-    junction: Junction = Junction(),  # noqa: B008
-    amplifier: Amplifier = Amplifier(),  # noqa: B008
+    junction: Junction = Junction(),
+    amplifier: Amplifier = Amplifier(),
     step_nm: float = 0.005,
     samples: int | None = None,
     seed: int = 0,

@@ -1,0 +1,60 @@
+"""The histograms of a set of traces, as they are stored and drawn."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Bins of the 1D histogram to each row of the 2D one.
+FINE_PER_ROW = 4
+
+
+@dataclass(frozen=True)
+class Histograms:
+    # Traces that added samples, and those among them that could be aligned for `image`.
+    traces: int
+    aligned_traces: int
+    # Samples in fine, even bins of log G. Figures merge these to the width that is asked for.
+    log_g_edges: NDArray[np.float64]
+    counts: NDArray[np.int64]
+    # Samples by log G (rows, over the same range) and distance from the alignment point.
+    image: NDArray[np.int64]
+    distance_edges: NDArray[np.float64]
+    # "nm", or "samples" without a distance axis.
+    distance_unit: str
+    align_g0: float
+
+    @property
+    def image_log_g_edges(self) -> NDArray[np.float64]:
+        return self.log_g_edges[::FINE_PER_ROW]
+
+    def to_arrays(self, prefix: str = "") -> dict[str, NDArray[Any]]:
+        return {prefix + name: np.asarray(value) for name, value in vars(self).items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], prefix: str = "") -> "Histograms":
+        stored = {field.name: arrays[prefix + field.name] for field in fields(cls)}
+        values: dict[str, Any] = {k: v if v.ndim else v.item() for k, v in stored.items()}
+        return cls(**values)
+
+
+def centers(edges: NDArray[np.float64]) -> NDArray[np.float64]:
+    return (edges[:-1] + edges[1:]) / 2
+
+
+def correlation_map(counts: NDArray[np.float32], rows: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Pearson correlation between bins over the chosen traces; 0 for a bin that never varies."""
+    bins = counts.shape[1]
+    products, sums = np.zeros((bins, bins)), np.zeros(bins)
+    chosen = np.flatnonzero(rows)
+    for start in range(0, len(chosen), 2048):
+        # Taking one trace off all of them leaves a constant bin at exactly zero.
+        part = (counts[chosen[start : start + 2048]] - counts[chosen[0]]).astype(np.float64)
+        products += part.T @ part
+        sums += part.sum(axis=0)
+    covariance = products - np.outer(sums, sums) / max(len(chosen), 1)
+    variance = np.diag(covariance)
+    deviation = np.sqrt(np.where(variance > 0, variance, np.inf))
+    return (covariance / np.outer(deviation, deviation)).clip(-1, 1)

@@ -1,0 +1,182 @@
+"""What a few traces tell of the instrument that recorded them. See docs/histograms.md."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.traces.traceset import TraceSet
+
+SAMPLED_TRACES = 96
+GOLD_CONTACT_G0 = 0.5
+
+_WINDOWS = 16
+_LONGEST_TRACE = 1 << 16
+_MAD_TO_DEVIATION = 1.4826
+
+Samples = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Instrument:
+    """Each value is None where the traces do not show it."""
+
+    # The typical size of a sample from an open junction: offset and noise together.
+    noise_floor_g0: float | None = None
+    # The top of that noise. Only conductances above it are told from an open junction.
+    resolved_g0: float | None = None
+    offset_g0: float | None = None
+    noise_g0: float | None = None
+    # The amplitude and period of the strongest steady oscillation at rest.
+    ripple_g0: float | None = None
+    ripple_period_samples: float | None = None
+    digitiser_step_g0: float | None = None
+    saturation_g0: float | None = None
+    highest_g0: float | None = None
+    # A level that closed junctions stay above: 0.5 G0, unless the traces never reach gold.
+    contact_g0: float = GOLD_CONTACT_G0
+
+
+def sample_rows(traces: TraceSet, count: int = SAMPLED_TRACES) -> NDArray[np.intp]:
+    """Traces that hold samples, spread over the set but with no period to beat against it."""
+    rows = np.flatnonzero(traces.lengths)
+    if len(rows) <= count:
+        return rows
+    within_share = np.arange(count) * (np.sqrt(5) - 1) / 2 % 1
+    return np.unique(rows[((np.arange(count) + within_share) * len(rows) / count).astype(np.intp)])
+
+
+def estimate_instrument(traces: TraceSet) -> Instrument:
+    """From at most `SAMPLED_TRACES` traces, always the same ones."""
+    pulls = [pull for row in sample_rows(traces) if len(pull := _pull(traces[row].conductance_g0))]
+    tops = np.array([pull.max() for pull in pulls])
+    if not (tops > 0).any():
+        return Instrument()
+    low_top, high_top = np.quantile(tops[tops > 0], [0.25, 0.9], method="higher").tolist()
+    contact_g0 = GOLD_CONTACT_G0 if high_top > 0.7 else low_top / 2
+    rests = _rests(pulls, below_g0=contact_g0 / 50)
+    floor = _floor(rests, pulls)
+    return Instrument(
+        **floor,
+        **(_ripple(pulls, floor["resolved_g0"]) if floor else {}),
+        digitiser_step_g0=_digitiser_step(rests),
+        saturation_g0=_saturation(pulls, tops, high_top),
+        highest_g0=float(tops.max()),
+        contact_g0=contact_g0,
+    )
+
+
+def common_instrument(instruments: Sequence[Instrument]) -> Instrument:
+    """The worst of several: its range is what all of them resolve."""
+    noisiest = max(instruments, key=lambda instrument: instrument.resolved_g0 or 0)
+    limits = {
+        name: choose(filter(None, (getattr(each, name) for each in instruments)), default=None)
+        for name, choose in [
+            ("digitiser_step_g0", max),
+            ("saturation_g0", min),
+            ("highest_g0", min),
+            ("contact_g0", min),
+        ]
+    }
+    return Instrument(**vars(noisiest) | limits)
+
+
+def _pull(samples: Samples) -> Samples:
+    """The finite samples, from the closed end to the open one."""
+    samples = np.asarray(samples)[:: 1 + len(samples) // _LONGEST_TRACE]
+    finite = np.isfinite(samples)
+    samples = samples if finite.all() else samples[finite]
+    return samples[::-1] if len(samples) and samples[-1] > 10 * abs(samples[0]) else samples
+
+
+def _rests(pulls: list[Samples], below_g0: float) -> list[Samples]:
+    """The quiet stretch of each trace that ends up open."""
+    rests, levels = [], []
+    for pull in pulls:
+        width = min(max(len(pull) // _WINDOWS, 4), len(pull))
+        windows = pull[len(pull) % width :].reshape(-1, width)
+        sizes = np.abs(windows).sum(axis=1, dtype=np.float64).tolist()
+        # The last quiet window, not the quietest: that would favour lulls in the noise.
+        quietest = min(sizes)
+        first = last = max(i for i, size in enumerate(sizes) if size <= 4 * quietest)
+        while first and sizes[first - 1] <= 1.5 * sizes[last]:
+            first -= 1
+        # The first of several still holds the end of the decay.
+        rests.append(windows[min(first + 1, last) : last + 1].reshape(-1))
+        levels.append(sizes[last] / width)
+    # Traces that end on a plateau, or never open, are louder than the rest.
+    limit = min(8 * np.quantile(levels, 0.15, method="higher"), below_g0)
+    return [rest for rest, level in zip(rests, levels, strict=True) if level <= limit]
+
+
+def _pooled(rests: list[Samples]) -> Samples:
+    # About as many from each, so that a few long records do not speak for the set.
+    count = max(int(np.median([len(rest) for rest in rests])), 8)
+    return np.concatenate([rest[-count:][:: 1 + count // 128] for rest in rests])
+
+
+def _floor(rests: list[Samples], pulls: list[Samples]) -> dict[str, float]:
+    if not rests:
+        return {}
+    samples = _pooled(rests)
+    offset = float(np.median(samples))
+    noise = float(np.median(np.abs(samples - offset))) * _MAD_TO_DEVIATION
+    # Under a clamp or a coarse digitiser, most samples are equal.
+    noise = noise or float(np.quantile(samples, 0.9) - offset)
+    floor = float(np.hypot(offset, noise))
+    if floor == 0:
+        floor = min(float(pull[pull > 0].min(initial=np.inf)) for pull in pulls)
+    return {
+        "noise_floor_g0": floor,
+        "resolved_g0": max(abs(offset) + 3.5 * noise, 2 * floor),
+        "offset_g0": offset,
+        "noise_g0": noise,
+    }
+
+
+def _ripple(pulls: list[Samples], resolved_g0: float) -> dict[str, float]:
+    quiet = [int(np.argmax(pull[::-1] > 5 * resolved_g0)) for pull in pulls]
+    longest = np.argsort(quiet, kind="stable")[-min(12, 1 + len(pulls) // 4) :]
+    length = min(quiet[longest[0]] * 3 // 4, 8192) // 32 * 32
+    if not length:
+        return {}
+    stretches = np.array([pulls[row][-length:] for row in longest], dtype=np.float64)
+    window = np.hanning(length)
+    stretches -= np.average(stretches, axis=1, weights=window)[:, None]
+    spectra = np.abs(np.fft.rfft(stretches * window, 2 * length)) * 2 / window.sum()
+    amplitudes = np.sqrt(np.mean(spectra**2, axis=0))
+    # A ripple is a line of three periods or more that stands clear of both its sides.
+    lines = np.arange(6, length - 4)
+    sides = np.maximum(amplitudes[lines - 4], amplitudes[lines + 4])
+    sides = np.maximum(sides, np.median(amplitudes))
+    lines = lines[amplitudes[lines] > (1.8 + 3 / len(longest)) * sides]
+    if not len(lines):
+        return {}
+    line = int(lines[np.argmax(amplitudes[lines])])
+    return {"ripple_g0": float(amplitudes[line]), "ripple_period_samples": 2 * length / line}
+
+
+def _digitiser_step(rests: list[Samples]) -> float | None:
+    samples = _pooled(rests) if rests else np.empty(0, np.float32)
+    values = np.unique(samples).astype(np.float64)
+    if not 3 <= len(values) <= 0.7 * len(samples):
+        return None
+    gaps = np.diff(values)
+    # Rounding in a text file splits one level into several that nearly coincide.
+    gaps = gaps[gaps > 0.05 * np.quantile(gaps, 0.75)]
+    step = np.quantile(gaps, 0.25, method="lower")
+    small = gaps[gaps < 4.5 * step] / step
+    on_lattice = np.abs(small - np.round(small).clip(1)) < 0.1
+    return float(step) if on_lattice.mean() > 0.9 and len(small) > len(gaps) / 2 else None
+
+
+def _saturation(pulls: list[Samples], tops: Samples, top: float) -> float | None:
+    """The level that samples pile up against, unless that is the 1 G0 plateau itself."""
+    at_top = np.abs(tops / top - 1) < 0.03
+    if 0.8 < top < 1.15 or at_top.sum() < max(2, 0.15 * len(tops)) or tops.max() > 1.1 * top:
+        return None
+    near = np.concatenate([pull[pull > 0.7 * top] for pull in pulls])
+    piled = near[near > 0.95 * top]
+    # Evenly spread in log G, a seventh of them would be there.
+    return float(np.median(piled)) if len(piled) > 0.3 * len(near) else None

@@ -1,0 +1,151 @@
+"""One streaming pass over a set of traces, on every core."""
+
+import mmap
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import pairwise
+from threading import local
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.core.progress import Progress, no_progress
+from junctura.traces.histograms import FINE_PER_ROW, Histograms
+from junctura.traces.kernels import MARKS, Grid, Levels, scan_traces
+from junctura.traces.traceset import TraceBlock, TraceSet
+
+# Batches of consecutive traces: what a peak's standard error resamples.
+BATCHES = 32
+NO_GRID = Grid(0.0, 1.0, 0, 0.0, 1.0, 0)
+
+_CHUNK_SAMPLES = 1 << 20
+_KEPT_MAPPED_BYTES = 1 << 28
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What the pass finds."""
+
+    # A record of `kernels.MARKS` for each trace.
+    marks: NDArray[Any]
+    # Each trace's own histogram.
+    counts: NDArray[np.float32]
+    # The fine 1D histogram of each batch, and the batch that each trace is in.
+    batches: NDArray[np.int64]
+    batch_of: NDArray[np.int64]
+    histograms: Histograms
+
+
+def scan(
+    traces: TraceSet,
+    levels: Levels,
+    grid: Grid = NO_GRID,
+    *,
+    in_nm: bool,
+    bins: int = 0,
+    digitisers_g0: NDArray[np.float32] | None = None,
+    progress: Progress = no_progress,
+) -> Scan:
+    """Marks every trace and, given a grid, bins it. `bins` divides the grid's fine bins.
+
+    Distances in `levels`, `grid` and the result are in nm if `in_nm`, else in samples.
+    """
+    count = len(traces)
+    steps = traces.step_nm if in_nm else np.ones(count)
+    digitisers = np.zeros(count, np.float32) if digitisers_g0 is None else digitisers_g0
+    filled = np.cumsum(traces.lengths > 0)
+    n_batches = int(np.clip(filled.max(initial=0), 1, BATCHES))
+    batch_of = (filled - 1).clip(0) * n_batches // filled.max(initial=1)
+    marks, counts = np.zeros(count, MARKS), np.zeros((count, bins), np.float32)
+    image_shape = (grid.distance_bins + 2, grid.fine_bins // FINE_PER_ROW + 2)
+    releases = 4 * traces.lengths.sum() > _KEPT_MAPPED_BYTES
+    # Each thread adds to its own whole numbers, so the sums do not depend on the threads.
+    own, sums = local(), []
+
+    def scan_chunk(chunk: tuple[TraceBlock, slice]) -> int:
+        block, rows = chunk
+        if not hasattr(own, "sums"):
+            batches = np.zeros((n_batches, grid.fine_bins), np.int64)
+            own.sums = batches, np.zeros(image_shape, np.int64)
+            sums.append(own.sums)
+        uneven = block.distance_nm if in_nm and block.distance_nm is not None else ()
+        scan_traces(
+            _frozen(block.conductance_g0, np.float32),
+            _frozen(uneven, np.float32),
+            _frozen(block.starts, np.int64),
+            _frozen(block.stops, np.int64),
+            steps[rows],
+            digitisers[rows],
+            batch_of[rows],
+            levels,
+            grid,
+            marks[rows],
+            counts[rows],
+            *own.sums,
+        )
+        if releases:
+            _release(block.conductance_g0, block)
+            _release(uneven, block)
+        return rows.stop
+
+    chunks = list(_chunks(traces))
+    pool = ThreadPoolExecutor(_cores())
+    try:
+        for done in (pool.map if len(chunks) > 1 else map)(scan_chunk, chunks):
+            progress(done / count, "Making histograms")
+    finally:
+        pool.shutdown(cancel_futures=True)
+    batches = sum((pair[0] for pair in sums), np.zeros((n_batches, grid.fine_bins), np.int64))
+    image = sum((pair[1] for pair in sums), np.zeros(image_shape, np.int64))
+    used = marks["in_range"] > 0
+    histograms = Histograms(
+        traces=int(used.sum()),
+        aligned_traces=int((used & (marks["zero"] >= 0)).sum()),
+        log_g_edges=np.linspace(grid.log_g_min, grid.log_g_max, grid.fine_bins + 1),
+        counts=batches.sum(axis=0),
+        image=image[1:-1, 1:-1].T.copy(),
+        distance_edges=grid.distance_min + grid.distance_width * np.arange(grid.distance_bins + 1),
+        distance_unit="nm" if in_nm else "samples",
+        align_g0=levels.align_g0,
+    )
+    return Scan(marks, counts, batches, batch_of, histograms)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _chunks(traces: TraceSet) -> Iterator[tuple[TraceBlock, slice]]:
+    """Runs of traces with about `_CHUNK_SAMPLES` samples, and their rows in the whole set."""
+    first = 0
+    for block in traces.blocks:
+        numbers = np.cumsum(block.stops - block.starts) // _CHUNK_SAMPLES
+        cuts = [*np.flatnonzero(np.diff(numbers, prepend=-1)).tolist(), len(block)]
+        for start, stop in pairwise(cuts):
+            yield block.take(slice(start, stop)), slice(first + start, first + stop)
+        first += len(block)
+
+
+def _frozen(values: Any, dtype: type) -> NDArray[Any]:
+    """A read-only view: mapped and ordinary arrays then share one compiled kernel."""
+    view = np.ascontiguousarray(values, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def _release(values: Any, block: TraceBlock) -> None:
+    """Hands the block's pages of a read-only mapped file back, so that memory stays bounded."""
+    owner = values
+    while isinstance(getattr(owner, "base", None), np.ndarray):
+        owner = owner.base
+    if not (isinstance(owner, np.memmap) and owner.mode == "r" and hasattr(mmap, "MADV_DONTNEED")):
+        return
+    mapping: Any = owner.base
+    origin = values.ctypes.data - np.frombuffer(mapping, np.uint8).ctypes.data
+    start = int(origin + values.itemsize * block.starts.min()) // mmap.PAGESIZE * mmap.PAGESIZE
+    stop = int(origin + values.itemsize * block.stops.max())
+    if start < stop:
+        mapping.madvise(mmap.MADV_DONTNEED, start, stop - start)
