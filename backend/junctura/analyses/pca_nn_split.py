@@ -1,0 +1,162 @@
+"""The steps of `pca-nn`, from a selection to a class for every trace."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from junctura.analyses.base import Selection
+from junctura.analyses.trace_artefacts import artefacts_of, clear_bins
+from junctura.analyses.trace_scan import TraceScan, scan_selection
+from junctura.analyses.trace_summary import counted
+from junctura.core.errors import InputError
+from junctura.core.progress import Progress, no_progress, share_of
+from junctura.learning.classifier import Classifier, Trainer
+from junctura.learning.components import (
+    Components,
+    Floats,
+    Mask,
+    Rows,
+    at_most,
+    principal_components,
+    tail_size,
+    tails,
+)
+from junctura.learning.device import choose_device
+from junctura.learning.groups import Evidence, Profiles
+from junctura.learning.splits import Candidate, judge_components
+from junctura.learning.threads import one_thread
+
+if TYPE_CHECKING:
+    from junctura.analyses.pca_nn import PcaNnParameters
+
+FEWEST_IN_TAIL = 10
+# Components are judged on a random sample of at most this many traces, and the network sees at
+# most this many of each tail. More would change neither.
+SAMPLE_SIZE = 6000
+_CANDIDATES = 6
+
+
+@dataclass(frozen=True)
+class Split:
+    scan: TraceScan
+    parameters: "PcaNnParameters"
+    correlation: Floats
+    components: Components
+    candidates: list[Candidate]
+    chosen: Candidate
+    # What plain measures say of the chosen split, and the sampled rows that they say it of.
+    evidence: Evidence
+    sample: Rows
+    classifier: Classifier
+    # For every selected trace, NaN where it cannot be analysed; the probability is of class B.
+    projection: Floats
+    probability: Floats
+    # The highest projection in the low tail, and the lowest in the high tail.
+    tail_limits: tuple[float, float]
+    # The share of traces whose class changed as the boundary moved into the gap, if it did.
+    moved_share: float | None
+
+    @cached_property
+    def members(self) -> tuple[Mask, Mask]:
+        return self.probability <= 0.5, self.probability > 0.5
+
+
+def split_selection(
+    selection: Selection, parameters: "PcaNnParameters", progress: Progress = no_progress
+) -> Split:
+    device = choose_device(parameters.device)
+    _check_tails(len(selection), len(selection), parameters.tail_fraction)
+    scan = scan_selection(selection, parameters, share_of(progress, 0, 0.5))
+    usable = np.flatnonzero(scan.usable)
+    _check_tails(len(usable), len(selection), parameters.tail_fraction)
+    random = np.random.default_rng(parameters.seed)
+    sample = at_most(usable, SAMPLE_SIZE, random)
+    profiles = Profiles(scan.counts[sample], scan.log_g_centers)
+    with one_thread():
+        progress(0.5, "Judging the principal components")
+        correlation = scan.correlation()
+        components = _components(correlation, parameters.component)
+        candidates = judge_components(
+            profiles,
+            components.vectors @ profiles.counts.T,
+            artefacts_of(scan, sample),
+            clear_bins(scan),
+            parameters.seed,
+        )
+        chosen = _choose(candidates, parameters.component)
+        projection = scan.counts @ components.vectors[chosen.component - 1].astype(np.float32)
+        projection -= projection[usable].mean(dtype=np.float64)
+        low, high = (usable[tail] for tail in tails(projection[usable], parameters.tail_fraction))
+
+        progress(0.7, "Training the network")
+        hidden = parameters.hidden_neurons or round(1.5 * parameters.bins)
+        trainer = Trainer(profiles.counts, hidden, parameters.seed, device)
+        examples = np.concatenate([at_most(tail, SAMPLE_SIZE, random) for tail in (low, high)])
+        classifier = trainer.fit(scan.counts[examples], np.repeat([0.0, 1.0], len(examples) // 2))
+        by_tails = classifier.probabilities(profiles.counts, device) > 0.5
+        gap = chosen.gap if parameters.refine else None
+        if gap:
+            classifier = trainer.fit(profiles.counts, gap.probabilities)
+
+        progress(0.85, "Classifying every trace")
+        probability = classifier.probabilities(scan.counts, device)
+        in_b = probability[sample] > 0.5
+        evidence = chosen.gap.evidence if chosen.gap else profiles.evidence(in_b)
+    return Split(
+        scan,
+        parameters,
+        correlation,
+        components,
+        candidates,
+        chosen,
+        evidence,
+        sample,
+        classifier,
+        projection=np.where(scan.usable, projection, np.nan),
+        probability=np.where(scan.usable, probability, np.nan),
+        tail_limits=(float(projection[low[-1]]), float(projection[high[0]])),
+        moved_share=float(np.mean(in_b != by_tails)) if gap else None,
+    )
+
+
+def _check_tails(usable: int, selected: int, fraction: float) -> None:
+    size = tail_size(usable, fraction)
+    if size >= FEWEST_IN_TAIL:
+        return
+    have = counted(usable, "trace")
+    if usable < selected:
+        have = f"the {have} that can be analysed (of {selected:,} selected)"
+    remedy = "Select more traces"
+    if usable >= 2 * FEWEST_IN_TAIL:
+        least = math.ceil(100 * FEWEST_IN_TAIL / usable) / 100
+        remedy += f", or raise `tail_fraction` to {least:g} or more"
+    raise InputError(
+        f"Too few traces: {100 * fraction:.3g}% tails of {have} hold {size} each, and the network "
+        f"needs at least {FEWEST_IN_TAIL} in each tail. That takes "
+        f"{np.ceil(FEWEST_IN_TAIL / fraction - 1e-9):,.0f} traces. {remedy}."
+    )
+
+
+def _components(correlation: Floats, wanted: str | int) -> Components:
+    needed = wanted if isinstance(wanted, int) else 1
+    components = principal_components(correlation, max(_CANDIDATES, needed))
+    if not components:
+        raise InputError(
+            "All these traces have the same histogram, so there is nothing to split. Check the "
+            "selection, and that the files are not copies of one trace."
+        )
+    if needed > len(components):
+        raise InputError(
+            f"These traces have only {counted(len(components), 'principal component')}. Set "
+            f"`component` to auto, or to at most {len(components)}."
+        )
+    return components
+
+
+def _choose(candidates: list[Candidate], wanted: str | int) -> Candidate:
+    if isinstance(wanted, int):
+        return candidates[wanted - 1]
+    return max(candidates, key=lambda candidate: candidate.merit)

@@ -1,0 +1,188 @@
+"""What a `pca-nn` split means, in words and small tables."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from junctura.analyses.figures.pca_nn import CLASS_NAMES
+from junctura.analyses.pca_nn_split import SAMPLE_SIZE, Split
+from junctura.analyses.trace_summary import counted
+from junctura.learning.components import Floats, tail_size
+from junctura.learning.splits import STABLE, Candidate
+
+
+def summarise(split: Split) -> dict[str, Any]:
+    chosen, scanned = split.chosen, split.scan.summary()
+    classified, classes = int(split.scan.usable.sum()), _classes(split)
+    tail = tail_size(classified, split.parameters.tail_fraction)
+    summary = {
+        "headline": _headline(split, classes),
+        "component": chosen.component,
+        "reliable": _doubt(split) is None,
+        "structure": "unknown" if _doubt(split) else _structure(chosen),
+        "stability": round(chosen.stability, 2),
+        "traces_classified": classified,
+        "classes": classes,
+        "components": [_component_row(split, candidate) for candidate in split.candidates],
+        "network": {
+            "inputs": split.parameters.bins,
+            "hidden_neurons": len(split.classifier.hidden_biases),
+            "traces_in_each_tail": tail,
+            "trained_on_each_tail": min(tail, SAMPLE_SIZE),
+            "boundary_moved_into_gap": split.moved_share is not None,
+        },
+    }
+    return summary | scanned | {"notes": [*_notes(split), *scanned["notes"]]}
+
+
+def _structure(candidate: Candidate) -> str:
+    return "two groups" if candidate.two_groups else "continuum"
+
+
+def _follows(candidate: Candidate) -> str:
+    return f"follows {candidate.artefact.name} (r = {candidate.artefact.correlation:.2f})"
+
+
+def _doubt(split: Split) -> str | None:
+    """Why the classes cannot be relied on, if they cannot."""
+    chosen = split.chosen
+    if chosen.artefact.holds and split.parameters.component == "auto":
+        return "every leading component follows an artefact of the recording"
+    if not chosen.stable:
+        return (
+            f"resampling does not reproduce the split on component {chosen.component} "
+            f"(stability {chosen.stability:.2f}, under {STABLE})"
+        )
+    if not all(members.any() for members in split.members):
+        return "the network puts every trace in one class"
+    return None
+
+
+def _headline(split: Split, classes: list[dict[str, Any]]) -> str:
+    if doubt := _doubt(split):
+        return f"No reliable classes: {doubt}."
+    chosen = split.chosen
+    if chosen.artefact.holds:
+        return f"Component {chosen.component} {_follows(chosen)}, so its classes show an artefact."
+    first, second = (
+        f"{row['class']} ({row['share_percent']:.0f}% of traces) {_excess_words(row)}"
+        for row in classes
+    )
+    if chosen.two_groups:
+        return f"Two groups on component {chosen.component}: {first}, and {second}."
+    return (
+        f"One continuum cut in two on component {chosen.component}, with no sign of separate "
+        f"groups: {first}, and {second}."
+    )
+
+
+def _excess_words(row: dict[str, Any]) -> str:
+    peak = row["excess_peak_log_g0"]
+    if peak is None:
+        return "has fewer counts throughout"
+    return f"has more counts near log G = {peak:.1f}".replace("-", "−")
+
+
+def _classes(split: Split) -> list[dict[str, Any]]:
+    sides = [members[split.sample] for members in split.members]
+    counts = split.scan.counts[split.sample]
+    means = [counts[side].sum(axis=0) / max(side.sum(), 1) for side in sides]
+    # Differences of roots, so that a small change in the tall gold peak does not stand out.
+    excess = np.sqrt(means[0]) - np.sqrt(means[1])
+    rows = []
+    for name, members, own in zip(CLASS_NAMES, split.members, (excess, -excess), strict=True):
+        start, peak, stop = _largest_excess(own, split.scan.log_g_edges)
+        rows.append(
+            {
+                "class": name,
+                "traces": int(members.sum()),
+                "share_percent": round(float(100 * members.sum() / split.scan.usable.sum()), 1),
+                "excess_from_log_g0": start,
+                "excess_to_log_g0": stop,
+                "excess_peak_log_g0": peak,
+            }
+        )
+    return rows
+
+
+def _largest_excess(excess: Floats, edges: Floats) -> tuple[float | None, ...]:
+    """The start, centre of weight and end of the stretch of bins that holds the most excess."""
+    marked = excess > 0.1 * np.abs(excess).max()
+    stretches = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
+    if not stretches.size:
+        return None, None, None
+    start, stop = max(stretches, key=lambda ends: np.sum(excess[ends[0] : ends[1]] ** 2))
+    centers = (edges[start:stop] + edges[start + 1 : stop + 1]) / 2
+    peak = np.average(centers, weights=excess[start:stop] ** 4)
+    return tuple(round(float(value), 2) + 0.0 for value in (edges[start], peak, edges[stop]))
+
+
+def _component_row(split: Split, candidate: Candidate) -> dict[str, Any]:
+    share = split.components.variance_shares[candidate.component - 1]
+    return {
+        "component": candidate.component,
+        "variance_percent": round(100 * float(share), 1),
+        "stability": round(candidate.stability, 2),
+        "gap_depth": round(candidate.gap.dip.depth, 2) if candidate.gap else None,
+        "verdict": _verdict(split, candidate),
+    }
+
+
+def _verdict(split: Split, candidate: Candidate) -> str:
+    chosen = split.chosen
+    if candidate.artefact.holds:
+        finding = _follows(candidate)
+    elif not candidate.stable:
+        finding = "not reproduced by resampling"
+    else:
+        finding = _structure(candidate)
+    if candidate is chosen:
+        return f"chosen: {finding}"
+    if candidate.artefact.holds or not candidate.stable:
+        return finding
+    if split.parameters.component != "auto":
+        return f"{finding}; not the one asked for"
+    if candidate.gap:
+        return f"{finding}; a weaker gap than component {chosen.component}"
+    if chosen.gap:
+        return "no gap of its own"
+    return f"{finding}; less variance than component {chosen.component}"
+
+
+def _notes(split: Split) -> Iterator[str]:
+    chosen, classified = split.chosen, int(split.scan.usable.sum())
+    best = max(split.candidates, key=lambda candidate: candidate.merit)
+    if chosen.artefact.holds:
+        yield (
+            f"Warning: component {chosen.component} {_follows(chosen)}. Its classes describe the "
+            "recording, not the junction."
+        )
+    if best is not chosen:
+        yield f"`component=auto` would take component {best.component}."
+    if _doubt(split):
+        yield "The classes and figures are given for inspection only. More traces may help."
+    elif not chosen.two_groups:
+        yield (
+            "The classes are the two ends of one population, so their shares say nothing about "
+            "yield. A class of a few percent of the traces can go unseen by this method."
+        )
+    elif not split.evidence.has_dip:
+        yield (
+            "The groups overlap in length and level. They count as two because only one has a "
+            f"second plateau, near log G = {split.evidence.extra_plateau_log_g0:.1f}."
+        )
+    if split.moved_share is not None:
+        yield (
+            "After the tails, the network was trained on to put its boundary where traces are "
+            f"sparsest. That changed the class of {split.moved_share:.1%} of them; "
+            "`refine=false` learns from the tails alone."
+        )
+    if left_out := len(split.scan.usable) - classified:
+        yield f"No class for {counted(left_out, 'trace')}: `quality` says why."
+    if classified > SAMPLE_SIZE:
+        yield (
+            f"Components were judged on {SAMPLE_SIZE:,} random traces, and the network was trained "
+            f"on those and at most {SAMPLE_SIZE:,} of each tail. The components, tails and classes "
+            "are those of all the traces."
+        )

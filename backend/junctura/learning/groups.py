@@ -1,0 +1,102 @@
+"""Whether traces form two groups or one continuum, judged from their histograms.
+
+A gap alone proves little. Histograms are a curved view of traces: a plateau whose level varies
+smoothly fills one bin and then another, and empty bins pile up at zero, so one population can
+show a gap. It counts only if it is also there in plain measures of the traces.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from junctura.learning.components import Floats, Mask, standardised, whitened
+from junctura.learning.gaps import Dip, discriminant, find_dip, gaussian_smoother, lower_peak
+
+# Above this the metal contact is whole. Its steps come in whole atoms, even in a blank.
+_CONTACT_LOG_G0 = -0.3
+_BLUR_DECADES = 0.15
+_OUTLINE_DIMENSIONS = 5
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What plain measures say of two classes."""
+
+    # Per trace: the mix of length, level and spread that best parts the classes, and its dip.
+    scores: Floats
+    dip: Dip
+    # Where one class has a second plateau that the other lacks.
+    extra_plateau_log_g0: float | None
+
+    @property
+    def has_dip(self) -> bool:
+        return self.dip.depth >= 0.25 and self.dip.sigmas >= 3
+
+    @property
+    def confirms_groups(self) -> bool:
+        return self.has_dip or self.extra_plateau_log_g0 is not None
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """Per-trace histograms, (traces, bins), on even bins of log(G/G0)."""
+
+    counts: Floats
+    log_g_centers: Floats
+
+    @cached_property
+    def blurred(self) -> Floats:
+        bin_decades = self.log_g_centers[1] - self.log_g_centers[0]
+        smoother = gaussian_smoother(len(self.log_g_centers), _BLUR_DECADES / bin_decades)
+        return self.counts @ (smoother / smoother.sum(axis=0)).astype(self.counts.dtype)
+
+    @cached_property
+    def outlines(self) -> Floats:
+        """Whitened coordinates in which to seek gaps. Roots keep long plateaus from dominating."""
+        return whitened(np.sqrt(self.blurred + 0.02 * self.counts.mean()), _OUTLINE_DIMENSIONS)
+
+    @cached_property
+    def _junction(self) -> Mask:
+        """The bins under the metal contact; all, if the range hardly reaches there."""
+        below = self.log_g_centers < _CONTACT_LOG_G0
+        return below if below.mean() > 0.3 else np.ones_like(below)
+
+    @cached_property
+    def _measures(self) -> Floats:
+        """Each trace's length, and the mean and spread of the log G where it dwells; whitened."""
+        log_g = self.log_g_centers[self._junction]
+        # Squares favour plateaus over the way between them.
+        dwell = self.blurred[:, self._junction].astype(np.float64) ** 2 + 1e-6
+        dwell /= dwell.sum(axis=1, keepdims=True)
+        level = dwell @ log_g
+        spread = np.sqrt(np.maximum(dwell @ log_g**2 - level**2, 0))
+        length = np.sqrt(self.counts[:, self._junction].sum(axis=1))
+        return whitened(standardised(np.column_stack([length, level, spread])), 3)
+
+    def evidence(self, second: Mask) -> Evidence:
+        """For the classes inside and outside the mask `second`."""
+        scores = self._measures @ discriminant(self._measures, second)
+        return Evidence(scores, find_dip(scores), self._extra_plateau(second))
+
+    def _extra_plateau(self, second: Mask) -> float | None:
+        means = [_mean_of(self.counts, side)[self._junction] for side in (second, ~second)]
+        for own, other in (means, means[::-1]):
+            beside = lower_peak(own)
+            valley = int(np.argmax(beside - own))
+            if own[valley] >= 0.75 * beside[valley] or beside[valley] < 0.3 * own.max():
+                continue
+            for peak in (np.argmax(own[:valley]), valley + np.argmax(own[valley:])):
+                if 0 < peak < len(own) - 1 and other[peak] < own[peak] / 3:
+                    return float(self.log_g_centers[self._junction][peak])
+        return None
+
+    def shape_difference(self, second: Mask, bins: Mask) -> float:
+        """The share of one class's histogram in `bins` that must move to make it the other's."""
+        shapes = self.blurred[:, bins]
+        shapes = shapes / (shapes.sum(axis=1, keepdims=True) + 1e-9)
+        return float(np.abs(_mean_of(shapes, second) - _mean_of(shapes, ~second)).sum() / 2)
+
+
+def _mean_of(values: Floats, rows: Mask) -> Floats:
+    return rows.astype(values.dtype) @ values / max(np.count_nonzero(rows), 1)

@@ -1,0 +1,69 @@
+"""Whether a split comes back when it is found again from other traces."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from junctura.learning.components import (
+    Floats,
+    Mask,
+    Rows,
+    principal_components,
+    standardised,
+)
+
+_PAIRS = 8
+
+
+def agreement(first: Mask, second: Mask) -> float:
+    """Matthews' correlation of two splits, whichever way they are named: 0 by chance, 1 at best."""
+    both, one, other = np.mean(first & second), first.mean(), second.mean()
+    scale = np.sqrt(one * (1 - one) * other * (1 - other))
+    return float(abs(both - one * other) / scale) if scale else 0.0
+
+
+@dataclass(frozen=True)
+class Halves:
+    """Random pairs of disjoint halves of the rows. Sharing no row, they cannot agree by overlap."""
+
+    counts: Floats
+    # How many leading components each half offers.
+    components: int
+    seed: int
+
+    @cached_property
+    def _rows(self) -> list[Rows]:
+        random = np.random.default_rng(self.seed)
+        orders = (random.permutation(len(self.counts)) for _ in range(_PAIRS))
+        return [half for order in orders for half in np.array_split(order, 2)]
+
+    @cached_property
+    def _projections(self) -> list[Floats]:
+        """For each half: every row's standardised projections onto that half's own components."""
+        projections = []
+        for rows in self._rows:
+            scaled = standardised(self.counts[rows])
+            found = principal_components(scaled.T @ scaled / len(rows), self.components)
+            projections.append(standardised(self.counts @ found.vectors.T.astype(scaled.dtype)))
+        return projections
+
+    def of_rule(self, split_from: Callable[[Rows], Mask]) -> float:
+        """The stability of a rule that splits every row after learning from some."""
+        return _typical_agreement([split_from(rows) for rows in self._rows])
+
+    def of_projection(self, projection: Floats) -> float:
+        """The stability of a cut at the median, each half using its own nearest component."""
+        splits = []
+        for rows, offered in zip(self._rows, self._projections, strict=True):
+            if offered.size == 0:
+                return 0.0
+            likeness = np.abs((projection - projection.mean()) @ offered)
+            nearest = offered[:, np.argmax(likeness)]
+            splits.append(nearest > np.median(nearest[rows]))
+        return _typical_agreement(splits)
+
+
+def _typical_agreement(splits: list[Mask]) -> float:
+    return float(np.mean(list(map(agreement, splits[::2], splits[1::2]))))
