@@ -76,7 +76,7 @@ class TraceScan:
         table = pl.DataFrame(
             {
                 "quality": describe_flags(self.flags),
-                "direction": pl.Series(["breaking", "making"]).gather(making.astype(np.uint32)),
+                "read_backwards": making.copy(),
                 "rupture_sample": np.where(making, last - marks["rupture"], marks["rupture"]),
                 "end_sample": np.where(making, last - marks["end"], marks["end"]),
                 "rested": marks["rested"].copy(),
@@ -89,7 +89,6 @@ class TraceScan:
         )
         return table.with_columns(
             pl.coalesce(_problems(self.selection), "quality").alias("quality"),
-            pl.when(pl.Series(last >= 0)).then("direction"),
             pl.when(pl.Series(marks["rupture"] >= 0)).then("rupture_sample"),
             pl.when(pl.Series(marks["end"] <= last)).then("end_sample"),
         )

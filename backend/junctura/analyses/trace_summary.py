@@ -82,7 +82,7 @@ def _left_out(scan: "TraceScan") -> Iterator[str]:
     if making := int(marks["making"].sum()):
         yield (
             f"Read backwards, from contact outwards: {counted(making, 'trace')} recorded from "
-            "open to closed (`direction` is `making`)."
+            "open to closed."
         )
 
 

@@ -145,12 +145,12 @@ def _ripple(pulls: list[Samples], resolved_g0: float) -> dict[str, float]:
     window = np.hanning(length)
     stretches -= np.average(stretches, axis=1, weights=window)[:, None]
     spectra = np.abs(np.fft.rfft(stretches * window, 2 * length)) * 2 / window.sum()
-    amplitudes = np.sqrt(np.mean(spectra**2, axis=0))
+    amplitudes = np.median(spectra, axis=0)
     # A ripple is a line of three periods or more that stands clear of both its sides.
     lines = np.arange(6, length - 4)
     sides = np.maximum(amplitudes[lines - 4], amplitudes[lines + 4])
     sides = np.maximum(sides, np.median(amplitudes))
-    lines = lines[amplitudes[lines] > (1.8 + 3 / len(longest)) * sides]
+    lines = lines[amplitudes[lines] > (2.2 + 6 / len(longest)) * sides]
     if not len(lines):
         return {}
     line = int(lines[np.argmax(amplitudes[lines])])
@@ -176,7 +176,9 @@ def _saturation(pulls: list[Samples], tops: Samples, top: float) -> float | None
     at_top = np.abs(tops / top - 1) < 0.03
     if 0.8 < top < 1.15 or at_top.sum() < max(2, 0.15 * len(tops)) or tops.max() > 1.1 * top:
         return None
+    if np.mean(tops == top) > 0.3:
+        return top
     near = np.concatenate([pull[pull > 0.7 * top] for pull in pulls])
     piled = near[near > 0.95 * top]
     # Evenly spread in log G, a seventh of them would be there.
-    return float(np.median(piled)) if len(piled) > 0.3 * len(near) else None
+    return float(np.median(piled)) if len(piled) > 0.5 * len(near) else None

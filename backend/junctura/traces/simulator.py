@@ -84,7 +84,7 @@ def simulate_traces(
     n_traces: int,
     molecules: Sequence[Molecule] = (Molecule(),),
     junction: Junction = Junction(),
-    amplifier: Amplifier = Amplifier(),
+    amplifier: Amplifier = Amplifier(),  # noqa: B008
     step_nm: float = 0.005,
     samples: int | None = None,
     seed: int = 0,
