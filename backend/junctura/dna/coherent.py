@@ -164,7 +164,7 @@ def _certified(k0: arb, k1: arb) -> tuple[float, float]:
     if k0.is_zero():
         return -math.inf, math.nan
     seebeck = k1 / k0
-    if k0 > 0 and k0.rel_accuracy_bits() >= _CERTAIN_BITS:
-        if seebeck.rel_accuracy_bits() >= _CERTAIN_BITS or seebeck.rad() < 1e-15:
-            return float(k0.log() / arb.const_log10()), float(seebeck)
+    sharp = seebeck.rel_accuracy_bits() >= _CERTAIN_BITS or seebeck.rad() < 1e-15
+    if sharp and k0 > 0 and k0.rel_accuracy_bits() >= _CERTAIN_BITS:
+        return float(k0.log() / arb.const_log10()), float(seebeck)
     return math.nan, math.nan

@@ -37,6 +37,7 @@ _EMPTY, _TOO_LONG, _UNVERIFIED, _NO_CURRENT = range(1, 5)
 
 # Base pairs squared, summed over coherent junctions: about two seconds, worth starting processes.
 _POOL_THRESHOLD = 40_000
+_TASK_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,12 @@ def solve(
     return Solution(values[index, :, 0], values[index, :, 1], values[index, :, 2], problem[index])
 
 
+def core_seconds(length: int, condition: Condition) -> float:
+    """Roughly how long one junction takes on one core."""
+    closed_form = 2.5e-9 * (length + 6) ** 4
+    return closed_form * (15 if condition.gamma_d_mev / 1000 < WEAK_PROBE_EV else 1)
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -100,25 +107,39 @@ def _tasks(
     coherent: Coherent,
     values: Real,
 ) -> Iterator[tuple[float, Callable[[], None]]]:
-    """Pieces of work that fill `values`, each with its rough cost."""
+    """Pieces of work that fill `values`, each with its rough time."""
 
     def fill(first: int, codes: Codes, columns: list[int], gamma_lr: float, settings: Real) -> None:
         solved = verified_transport(model.hamiltonians(codes), gamma_lr, settings, coherent)
         values[first : first + len(codes), columns] = solved
 
-    for gamma_lr_mev in dict.fromkeys(condition.gamma_lr_mev for condition in conditions):
-        columns = [i for i, c in enumerate(conditions) if c.gamma_lr_mev == gamma_lr_mev]
-        settings = np.array([_setting(conditions[i], model) for i in columns])
-        effort = np.where(settings[:, 0] < WEAK_PROBE_EV, 30, 1).sum()
-        for rows, codes in junctions.by_length():
-            if not 0 < codes.shape[1] <= MAX_BASE_PAIRS:
-                continue
-            cost = effort * (codes.shape[1] + 4) ** 3
-            size = max(1, 500_000 // cost)
+    settings = np.array([_setting(condition, model) for condition in conditions])
+    for rows, codes in junctions.by_length():
+        if not 0 < codes.shape[1] <= MAX_BASE_PAIRS:
+            continue
+        for columns, seconds in _condition_groups(conditions, codes.shape[1]):
+            gamma_lr = conditions[columns[0]].gamma_lr_mev / 1000
+            size = max(1, int(_TASK_SECONDS / seconds))
             for start in range(0, len(rows), size):
                 part = codes[start : start + size]
-                work = partial(fill, rows[start], part, columns, gamma_lr_mev / 1000, settings)
-                yield cost * len(part), work
+                work = partial(fill, rows[start], part, columns, gamma_lr, settings[columns])
+                yield seconds * len(part), work
+
+
+def _condition_groups(
+    conditions: Sequence[Condition], length: int
+) -> Iterator[tuple[list[int], float]]:
+    """Conditions that share a diagonalisation, and their cost; a slow group is cut into several."""
+    for gamma_lr_mev in dict.fromkeys(condition.gamma_lr_mev for condition in conditions):
+        columns, seconds = [], 0.0
+        for column, condition in enumerate(conditions):
+            if condition.gamma_lr_mev == gamma_lr_mev:
+                if seconds > 100 * _TASK_SECONDS:
+                    yield columns, seconds
+                    columns, seconds = [], 0.0
+                columns.append(column)
+                seconds += core_seconds(length, condition)
+        yield columns, seconds
 
 
 def _setting(condition: Condition, model: LadderModel) -> tuple[float, float, float]:

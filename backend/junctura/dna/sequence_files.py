@@ -1,0 +1,140 @@
+"""Reads sequences from FASTA, tables, spreadsheets and plain lines, told apart by their content."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Sequence
+
+import polars as pl
+
+from junctura.core.errors import InputError
+from junctura.core.progress import Progress, no_progress
+from junctura.core.reading import FileReport, Reading, ReadReport
+from junctura.core.sheets import is_spreadsheet
+from junctura.core.sources import SourceFile
+from junctura.core.tables import read_table, text_table
+from junctura.core.text import decode, unix_lines
+from junctura.dna.duplexes import check_partner_column, join_drawn_duplexes
+from junctura.dna.fasta import fasta_entries
+from junctura.dna.notation import encode, parse_column
+from junctura.dna.sequence_tables import Entries, table_entries
+from junctura.dna.spaced_lines import AMBIGUOUS
+
+__all__ = ["encode", "read_sequence_text", "read_sequences"]
+
+# Unpacked. Ten million named 18-mers take about 300 MB.
+MAX_FILE_BYTES = 2**29
+MAX_FILE_LINES = 25_000_000
+_SHOWN_CHARACTERS = 250
+_CLUTTER = re.compile(r"(^|/)(\.DS_Store|Thumbs\.db|desktop\.ini|\._[^/]*|~\$[^/]*)$")
+_OTHER_FORMATS = {
+    "FASTQ": r"@.*\n.*\n\+",
+    "GenBank": r"LOCUS\s",
+    "EMBL": r"ID {3}\S+;",
+    "PDB": r"HEADER {4}",
+    "JSON": r"[\[{]\s*[\"{\[]",
+    "a web page or XML": r"<[?!a-zA-Z]",
+    "a PDF": r"%PDF",
+    "rich text": r"\{\\rtf",
+}
+
+
+def read_sequences(sources: Sequence[SourceFile], progress: Progress = no_progress) -> Reading:
+    """Every row of every file, in order. A bad row keeps its place, its text and the reason."""
+    frames, reports = [], []
+    for number, source in enumerate(sources):
+        progress(number / len(sources), f"Reading {source.name}")
+        if _CLUTTER.search(source.name):
+            reports.append(FileReport(name=source.name, status="skipped", detail="a system file"))
+            continue
+        try:
+            entries = _file_entries(source)
+            rows = _checked_rows(entries, source.name)
+        except InputError as error:
+            cause = str(error).removeprefix(f"{source.name}: ")
+            reports.append(FileReport(name=source.name, status="failed", detail=cause))
+            continue
+        frames.append(rows)
+        reports.append(
+            FileReport(name=source.name, status="read", rows=len(rows), detail=entries.layout)
+        )
+    failures = [
+        f"{report.name}: {report.detail}" for report in reports if report.status == "failed"
+    ]
+    if not frames:
+        raise InputError(" ".join(failures[:10]) or "There are no sequence files.")
+    rows = pl.concat(frames, how="diagonal_relaxed")
+    return Reading(rows, ReadReport(files=reports, notes=failures, self_contained=True))
+
+
+def read_sequence_text(text: str, name: str) -> pl.DataFrame:
+    """The same rows from typed text, which messages call `name`."""
+    try:
+        return _checked_rows(_text_entries(text), name)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _file_entries(source: SourceFile) -> Entries:
+    with source.path.open("rb") as file:
+        start = file.read(8)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        if not is_spreadsheet(source.name, start):
+            raise InputError(
+                "this is an archive or a document. Give text, or a spreadsheet (.xlsx)."
+            )
+        return table_entries(read_table(source))
+    try:
+        with (gzip.open if start.startswith(b"\x1f\x8b") else open)(source.path, "rb") as stream:
+            data = stream.read(MAX_FILE_BYTES + 1)
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise InputError("the gzip file is truncated or damaged. Copy it again.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"it holds over {MAX_FILE_BYTES >> 20} MiB of text. Split it.")
+    return _text_entries(decode(data))
+
+
+def _text_entries(text: str) -> Entries:
+    text = unix_lines(text)
+    for kind, opening in _OTHER_FORMATS.items():
+        if re.match(opening, text[:10_000].lstrip()):
+            raise InputError(f"this is {kind}. Save the sequences as FASTA, CSV or plain lines.")
+    if "\0" in text:
+        raise InputError("this is not text. Give FASTA, CSV, a spreadsheet or plain lines.")
+    if text.count("\n") > MAX_FILE_LINES:
+        raise InputError(f"it has over {MAX_FILE_LINES:,} lines. Split it.")
+    if "#" in text:
+        # Blanked, to keep the line numbers. `#1` is a name, and `#,` a heading.
+        text = re.sub(r"(?m)^#(?![0-9,;\t]).*", "", text)
+    if ">" in text and re.search(r'(?m)^[ \t"]*>', text):
+        return fasta_entries(text)
+    return table_entries(text_table(text))
+
+
+def _checked_rows(entries: Entries, file_name: str) -> pl.DataFrame:
+    strands, reasons = parse_column(entries.rows["written"], entries.backwards)
+    rows = entries.rows.with_columns(strand=strands, reason=reasons, dropped=False)
+    if "partner" in rows.columns:
+        rows = check_partner_column(rows)
+    elif entries.layout != "FASTA":
+        rows = join_drawn_duplexes(rows)
+    written, good = pl.col("written"), pl.col("reason").is_null()
+    reason = (
+        pl.when(written.str.starts_with(AMBIGUOUS))
+        .then(pl.lit("it is unclear where the name ends. Put a comma or a colon after it."))
+        .otherwise("reason")
+    )
+    shown = written.str.strip_prefix(AMBIGUOUS).str.head(_SHOWN_CHARACTERS)
+    if rows["reason"].count():
+        problem = pl.format("{}, line {}: {}", pl.lit(file_name), "line", reason)
+        rows = rows.with_columns(
+            strand=pl.when(good).then("strand").otherwise(shown), reason=problem
+        )
+    table = rows.select("name", sequence="strand", problem="reason")
+    if entries.others is not None and entries.others.width:
+        table = table.hstack(entries.others)
+    return table.filter(~rows["dropped"]).select(
+        pl.repeat(file_name, pl.len(), dtype=pl.String).alias("file"),
+        pl.int_range(pl.len()).alias("position"),
+        pl.all(),
+    )

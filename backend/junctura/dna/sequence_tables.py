@@ -1,0 +1,196 @@
+"""Finds the header, the sequences and their names among a table's cells."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from junctura.core.errors import InputError
+from junctura.core.tables import Table, parse_numbers
+from junctura.dna import headings
+from junctura.dna.notation import is_sequence, nearly_pairs, parse
+from junctura.dna.spaced_lines import split_lines, split_under_header
+
+_SAMPLE_ROWS = 500
+_TAKEN_NAMES = ("dataset", "row", "file", "position", "name", "sequence", "problem")
+_MISSING = ["", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"]
+
+Cells = list[str | None]
+
+
+@dataclass(frozen=True)
+class Entries:
+    """A file's sequences, still as written."""
+
+    # `line`, `name`, `written`, and `partner` if the second strand has a column.
+    rows: pl.DataFrame
+    layout: str
+    others: pl.DataFrame | None = None
+    # The heading says that strands without marks run from 3′ to 5′.
+    backwards: bool = False
+
+
+def table_entries(table: Table) -> Entries:
+    cells, names_first = _split_at_spaces(table.cells)
+    lines = pl.Series("line", table.lines)
+    if (
+        cells.height == 1
+        and not names_first
+        and _is_list(listed := [cell for cell in cells.row(0) if cell])
+    ):
+        rows = pl.DataFrame({"line": lines[0], "written": listed})
+        return Entries(rows.with_columns(name=pl.lit(None, pl.String)), "sequences on one line")
+
+    columns: list[Cells] = [column.to_list() for column in cells.head(_SAMPLE_ROWS)]
+    likeliest = 1 if names_first else max(range(cells.width), key=lambda i: _score(columns[i]))
+    if not _holds_sequences(columns[likeliest]):
+        start = " ".join(filter(None, cells.row(0))).strip("\0")[:40]
+        raise InputError(
+            f"no DNA sequence was found; line {lines[0]} starts {start!r}. "
+            "Give FASTA, a table with a `sequence` column, or one sequence a line."
+        )
+    header, first = _find_header(columns, likeliest)
+    if names_first:
+        header[0] = "name"
+    main, partner = (
+        (1, None)
+        if names_first
+        else _strand_columns(header, [column[first:] for column in columns])
+    )
+    body = cells[first:]
+    rest = [i for i in range(cells.width) if i not in (main, partner) and body[:, i].count()]
+    typed = {i: _typed(body[:, i]) for i in rest}
+    name = _name_column(header, typed, main)
+    rows = body.select(
+        lines[first:],
+        name=pl.lit(None, pl.String) if name is None else pl.nth(name),
+        written=pl.nth(main),
+        **({} if partner is None else {"partner": pl.nth(partner)}),
+    )
+    kept = {i: v for i, v in typed.items() if i != name or (header[i] or "name").lower() != "name"}
+    layout = "a table" if rest or partner is not None else "one sequence a line"
+    if header[main]:
+        layout += f", under the heading {header[main]!r}"
+    if first:
+        layout += f", from line {lines[first]}"
+    return Entries(rows, layout, _named(kept, header), headings.runs_backwards(header[main]))
+
+
+def _split_at_spaces(cells: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
+    """The cells, and whether the first two columns are known to be names and sequences."""
+    if cells.width == 1 and cells[:, 0].head(_SAMPLE_ROWS).str.contains(r"[\s:=.)]").any():
+        if (split := split_under_header(cells[:, 0])) is not None:
+            return split, False
+        if (split := split_lines(cells[:, 0])) is not None:
+            return split, True
+    return cells, False
+
+
+def _holds_sequences(cells: Cells) -> bool:
+    """False for another kind of file in which a stray word happens to spell bases."""
+    found = sum(map(headings.holds_bases, cells))
+    headed = any(str(cell).lower() == "sequence" for cell in cells[:20])
+    return found > 0 and (headed or 5 * found >= len(list(filter(None, cells))) - 10)
+
+
+def _score(cells: Cells) -> float:
+    """How much a column looks like sequences. Very short ones may be names."""
+    found = [cell for cell in cells if cell and headings.holds_bases(cell)]
+    return sum(min(len(cell), 4) * (1 if is_sequence(cell) else 0.4) for cell in found)
+
+
+def _is_list(cells: list[str]) -> bool:
+    """Whether a lone row is several sequences, not a name and a sequence or a duplex."""
+    if len(cells) < 2 or not all(len(cell) > 1 and headings.holds_bases(cell) for cell in cells):
+        return False
+    return len(cells) > 2 or not (_pairs(*cells) or cells[0].isupper() != cells[1].isupper())
+
+
+def _pairs(first: str | None, second: str | None) -> bool:
+    if not (first and second and is_sequence(first) and is_sequence(second)):
+        return False
+    return any(nearly_pairs(parse(first), parse(second, backwards)) for backwards in (False, True))
+
+
+def _find_header(columns: list[Cells], main: int) -> tuple[Cells, int]:
+    """The headings, and the first row of data. A doubtful row is data, so that it gets reported."""
+    first = next(row for row, cell in enumerate(columns[main]) if headings.holds_bases(cell))
+    above = [[column[row] for column in columns] for row in range(first)]
+    for row in reversed(range(first)):
+        cell = above[row][main]
+        others = [other for i, other in enumerate(above[row]) if i != main and other]
+        labelled = any(
+            other.isalpha() and (headings.heads_names(other) or headings.heads_sequences(other))
+            for other in others
+        )
+        known = headings.heads_sequences(cell) and headings.is_heading(cell)
+        if known or (cell and labelled) or (others and headings.is_heading(cell)):
+            return above[row], row + 1
+    titles = 0
+    while titles < first and _is_title(above[titles], main):
+        titles += 1
+    return [None] * len(columns), titles
+
+
+def _is_title(row: Cells, main: int) -> bool:
+    return headings.is_heading(row[main] if main == 0 else row[0] if not row[main] else None)
+
+
+def _strand_columns(header: Cells, columns: list[Cells]) -> tuple[int, int | None]:
+    """The column of sequences, and that of their second strands if there is one."""
+    scores = [
+        0 if headings.heads_names(h) else _score(c) for h, c in zip(header, columns, strict=True)
+    ]
+    if not any(scores) and not any(map(headings.heads_sequences, header)):
+        scores = [_score(column) for column in columns]
+    filled = [i for i, score in enumerate(scores) if score]
+    partners = [i for i in filled if headings.heads_partners(header[i])]
+    headed = [i for i, h in enumerate(header) if headings.heads_sequences(h) and i not in partners]
+    candidates = (
+        [i for i in headed if str(header[i]).lower() == "sequence"]
+        or [i for i in headed if scores[i]]
+        or [i for i in filled if i not in partners and scores[i] > 0.6 * max(scores)]
+        or partners
+        or headed
+    )
+    main = candidates[0]
+    for other in filled:
+        paired = sum(map(_pairs, columns[main], columns[other]))
+        if other != main and other not in partners and 2 * paired > len(columns[main]):
+            partners += [other] if other in candidates else []
+    if rivals := [i for i in candidates[1:] if i not in partners]:
+        raise InputError(
+            f"columns {main + 1} and {rivals[0] + 1} both look like sequences. Head the one to "
+            "use `sequence`, names `name`, and second strands `complement`."
+        )
+    return main, next((i for i in partners if i != main), None)
+
+
+def _name_column(header: Cells, typed: dict[int, pl.Series], main: int) -> int | None:
+    exact = [i for i in typed if "name" in str(header[i]).lower()]
+    headed = [i for i in typed if headings.heads_names(header[i])]
+    text = [i for i in typed if typed[i].dtype == pl.String and (i < main or not header[i])]
+    return next(iter(exact + headed + text), None)
+
+
+def _typed(cells: pl.Series) -> pl.Series:
+    def numbers_if_all(column: pl.Series) -> pl.Series | None:
+        numbers = parse_numbers(column)
+        missing = column.filter(numbers.is_null()).drop_nulls().str.to_lowercase().is_in(_MISSING)
+        return numbers if missing.all() else None
+
+    whole = cells.cast(pl.Int64, strict=False)
+    if whole.null_count() == cells.null_count():
+        return whole
+    # The first rows settle it quickly for a column of names.
+    numbers = None if numbers_if_all(cells.head(100)) is None else numbers_if_all(cells)
+    return cells if numbers is None else numbers.fill_nan(None)
+
+
+def _named(columns: dict[int, pl.Series], header: Cells) -> pl.DataFrame:
+    named: dict[str, pl.Series] = {}
+    for i, column in columns.items():
+        name = header[i] or f"column_{i + 1}"
+        while name in named or name in _TAKEN_NAMES:
+            name += "_in_table"
+        named[name] = column
+    return pl.DataFrame(named)
