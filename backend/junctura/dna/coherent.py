@@ -6,6 +6,7 @@ G_LR = P/Q is built exactly, in integers. The integral over energy is then a sum
 import math
 import threading
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from flint import acb, acb_poly, arb, ctx, fmpz_poly
@@ -54,7 +55,7 @@ def coherent_transport(
                 continue
             # At a root of Q, its conjugate polynomial is −2i times its imaginary part.
             weights = [p(z) ** 2 / (slope(z) * q_imaginary(z) * acb(0, -1)) for z in poles]
-            for index in np.flatnonzero(np.isnan(values[:, 0])):
+            for index in np.flatnonzero(np.isnan(values[:, 0])).tolist():
                 kt, fermi = settings[index]
                 if kt == 0:
                     energy = acb(_units(fermi))
@@ -90,7 +91,7 @@ def _sweep(bands: list[list[int]], lead: int) -> tuple[fmpz_poly, ...]:
     d0, d1, pair = fmpz_poly([-site[0], 1]), fmpz_poly([lead - site[1], 1]), near[0]
     q_before, q = fmpz_poly([1]), d0 * d1 - pair**2
     n00, n01, n11 = d1, fmpz_poly([pair]), d0
-    u0, u1, v0, v1 = n01, n11, 0, 1
+    u0, u1, v0, v1 = n01, n11, fmpz_poly([]), fmpz_poly([1])
     for i in range(2, len(site), 2):
         t00, t01, t10, t11 = along[i - 2], far[i - 2], near[i - 1], along[i - 1]
         d0, d1, pair = fmpz_poly([-site[i], 1]), fmpz_poly([-site[i + 1], 1]), near[i]
@@ -111,8 +112,8 @@ def _starting_points(h: NDArray[np.float64], gamma_lr_ev: float, dark: fmpz_poly
     levels = np.linalg.eigvals(with_leads(h, gamma_lr_ev)) * _UNITS_PER_EV
     if dark.degree() > 0:
         with _PRECISION_LOCK:
-            dark_levels = [complex(z) for z, times in dark.complex_roots() for _ in range(times)]
-        for level in dark_levels:
+            found: list[Any] = dark.complex_roots()
+        for level in [complex(z) for z, times in found for _ in range(times)]:
             levels = np.delete(levels, np.argmin(abs(levels - level)))
     # Equal starting points would never part.
     return levels + 1e-15 * _UNITS_PER_EV * np.exp(2.4j * np.arange(len(levels)))

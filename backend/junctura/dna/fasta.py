@@ -21,7 +21,7 @@ def fasta_entries(text: str) -> Entries:
     start = is_name.arg_max() or 0
     # Above the first record there may be a title, or sequences that have no name.
     unnamed = lines[:start].filter(
-        pl.Series(map(holds_bases, lines["written"][:start]), dtype=bool)
+        pl.Series(map(holds_bases, lines["written"][:start]), dtype=pl.Boolean)
     )
     lines, is_name = lines[start:], is_name[start:]
     names = lines.filter(is_name).select(

@@ -5,6 +5,7 @@ Energies are in eV. `h` is a Hamiltonian with its leads: complex, symmetric, and
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -14,9 +15,9 @@ Real = NDArray[np.float64]
 Complex = NDArray[np.complex128]
 
 # No flag that assumes finite numbers: a breakdown must come out as NaN.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 _entry = njit(cache=True, **_OPTIONS)
-_step = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+_step = njit(**_OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
 
 # A resonance narrower than this is lost in the rounding of its own position.
 RESOLUTION_EV = 1e-13

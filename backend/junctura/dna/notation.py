@@ -103,7 +103,7 @@ def encode(strands: pl.Series) -> Sequences:
 
 
 def decode(sequences: Sequences) -> pl.Series:
-    return pl.Series("sequence", [sequences.lines().decode()]).str.split("\n")[0].head(-1)
+    return pl.Series([sequences.lines().decode()]).str.split("\n")[0].head(-1).alias("sequence")
 
 
 def _compact(written: str) -> str:

@@ -80,7 +80,7 @@ class Sequences:
 
     def by_length(self) -> Iterator[tuple[Rows, Codes]]:
         """The rows of each length, shortest first, and their codes as a matrix."""
-        lengths = np.flatnonzero(np.bincount(self.lengths))
+        lengths = np.flatnonzero(np.bincount(self.lengths)).tolist()
         if len(lengths) == 1:
             yield np.arange(len(self)), self.codes.reshape(len(self), lengths[0])
             return

@@ -131,7 +131,8 @@ def _condition_groups(
 ) -> Iterator[tuple[list[int], float]]:
     """Conditions that share a diagonalisation, and their cost; a slow group is cut into several."""
     for gamma_lr_mev in dict.fromkeys(condition.gamma_lr_mev for condition in conditions):
-        columns, seconds = [], 0.0
+        columns: list[int] = []
+        seconds = 0.0
         for column, condition in enumerate(conditions):
             if condition.gamma_lr_mev == gamma_lr_mev:
                 if seconds > 100 * _TASK_SECONDS:

@@ -75,7 +75,7 @@ def _by_panels(h: Real, gamma_lr: float, settings: Real) -> Real:
 def _agree(first: Real, second: Real, tolerances: tuple[float, ...]) -> NDArray[np.bool_]:
     with np.errstate(all="ignore"):
         close = abs(first - second) < np.maximum(abs(first), [0, 0, _SEEBECK_FLOOR]) * tolerances
-    return close.all(axis=-1) & (first[..., :2] > 1e-250).all(axis=-1)
+    return np.asarray(close.all(axis=-1) & (first[..., :2] > 1e-250).all(axis=-1))
 
 
 def _logarithms(values: Real, trusted: NDArray[np.bool_]) -> Real:
