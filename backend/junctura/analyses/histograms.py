@@ -12,6 +12,15 @@ from junctura.analyses.trace_parameters import TraceParameters
 from junctura.analyses.trace_summary import counted
 from junctura.core.progress import share_of
 
+_NO_PEAK = (
+    "A peak is reported only if batches of consecutive traces agree on it. A bump from a few "
+    "traces, or one that runs into the floor, is not; a rare molecule may show after sorting."
+)
+_ON_BACKGROUND = (
+    "A peak's ± is its standard error from sampling alone. Where a plateau emerges from the "
+    "tunnelling current, its peak can also lie about 0.1 decade above the molecule's own level."
+)
+
 
 def compute(selection: Selection, parameters: TraceParameters, context: Context) -> Result:
     from junctura.analyses.trace_scan import scan_selection
@@ -21,6 +30,10 @@ def compute(selection: Selection, parameters: TraceParameters, context: Context)
     context.progress(0.9, "Fitting peaks")
     peaks, fits = find_peaks(scan.found, scan.instrument)
     summary, rows = scan.summary(), [_reported(asdict(peak)) for peak in peaks]
+    if not any(peak.kind == "molecular" for peak in peaks):
+        summary["notes"].insert(0, _NO_PEAK)
+    elif any(peak.kind == "molecular" and peak.own_share < 0.9 for peak in peaks):
+        summary["notes"].insert(0, _ON_BACKGROUND)
     arrays = {
         **scan.histograms.to_arrays(),
         "correlation": scan.correlation(),

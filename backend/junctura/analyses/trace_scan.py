@@ -53,7 +53,7 @@ class TraceScan:
 
     @property
     def log_g_edges(self) -> NDArray[np.float64]:
-        return np.linspace(self.grid.log_g_min, self.grid.log_g_max, self.counts.shape[1] + 1)
+        return self.found.log_g_edges
 
     @property
     def log_g_centers(self) -> NDArray[np.float64]:
@@ -95,13 +95,13 @@ class TraceScan:
 
     def histograms_of(self, rows: ArrayLike) -> Histograms:
         """The histograms of some traces, given by a mask or by number, on the same bins."""
-        rows = np.asarray(rows)
+        rows = np.arange(len(self.traces))[np.asarray(rows)] if np.size(rows) else np.arange(0)
         return scan(
             self.traces.take(rows),
             self.levels,
             self.grid,
             in_nm=self.histograms.distance_unit == "nm",
-            digitisers_g0=self.digitisers_g0[rows] if rows.size else None,
+            digitisers_g0=self.digitisers_g0[rows],
         ).histograms
 
     def correlation(self) -> NDArray[np.float64]:

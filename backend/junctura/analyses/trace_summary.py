@@ -113,8 +113,10 @@ def _instrument_notes(scan: "TraceScan") -> Iterator[str]:
             f"The noise reaches {min(floors):.2g} G0 in one part of the selection and "
             f"{max(floors):.2g} G0 in another. The default range is what all parts resolve."
         )
+    # Noise that was rectified lies above zero without any offset.
+    telling = 0.5 if scan.found.marks["negative"].any() else 3
     for name, each in scan.instruments.items():
-        if each.offset_g0 and each.noise_g0 and abs(each.offset_g0) > 0.8 * each.noise_g0:
+        if each.offset_g0 and each.noise_g0 and abs(each.offset_g0) > telling * each.noise_g0:
             yield (
                 f"Open junctions{f' in {name}' if several else ''} read {each.offset_g0:.2g} G0, "
                 "not zero. If that is the amplifier's offset, subtract it with the read option "

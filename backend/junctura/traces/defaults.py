@@ -108,13 +108,19 @@ def _distance_range(traces: TraceSet, levels: Levels) -> tuple[float, float]:
     aligned = marks["zero"] >= 0
     if not aligned.any():
         return (-0.5, 2.0) if in_nm else (-50.0, 200.0)
-    marks, steps = marks[aligned], sample.step_nm[aligned] if in_nm else 1
-    stops = marks["end"] if levels.end_at_floor else sample.lengths[aligned]
-    after = np.quantile((stops - marks["zero"] + 1) * steps, 0.95)
-    # Aligned at a low level, most of the molecule lies before zero.
-    before = np.quantile((marks["zero"] - marks["rupture"]).clip(0) * steps, 0.95)
+    stops = marks["end"] if levels.end_at_floor else sample.lengths
+    points = np.column_stack([marks["zero"] - 1, np.zeros_like(stops), marks["rupture"], stops])
+    points = points.clip(0, sample.lengths[:, None] - 1)
+    reaches = []
+    for row in np.flatnonzero(aligned).tolist():
+        at = points[row]
+        if in_nm and (distance_nm := sample[row].distance_nm) is not None:
+            along = distance_nm[::-1] if marks["making"][row] else distance_nm
+            at = along[at]
+        reaches.append(np.abs(at[1:] - at[0]))
+    # Aligned at a low level, most of the molecule lies between the rupture and zero.
+    recorded, before, after = np.quantile(np.nan_to_num(reaches), 0.95, axis=0).tolist()
     span = max(after + before, 0.5 if in_nm else 20)
-    recorded = np.max(marks["zero"] * steps)
     return -min(before + 0.3 * span, max(recorded, 0.05 * span)), max(1.15 * after, span / 4)
 
 

@@ -1,7 +1,8 @@
 """What a few traces tell of the instrument that recorded them. See docs/histograms.md."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,12 +56,14 @@ def estimate_instrument(traces: TraceSet) -> Instrument:
         return Instrument()
     low_top, high_top = np.quantile(tops[tops > 0], [0.25, 0.9], method="higher").tolist()
     contact_g0 = GOLD_CONTACT_G0 if high_top > 0.7 else low_top / 2
-    rests = _rests(pulls, below_g0=contact_g0 / 50)
+    # A slow ripple has lulls longer than a window; the second round looks past them.
+    rough = _floor(_rests(pulls, contact_g0 / 50), pulls).get("resolved_g0", 0)
+    rests = _rests(pulls, contact_g0 / 50, quiet_g0=1.5 * rough)
     floor = _floor(rests, pulls)
     return Instrument(
         **floor,
         **(_ripple(pulls, floor["resolved_g0"]) if floor else {}),
-        digitiser_step_g0=_digitiser_step(rests),
+        digitiser_step_g0=_digitiser_step(rests, pulls),
         saturation_g0=_saturation(pulls, tops, high_top),
         highest_g0=float(tops.max()),
         contact_g0=contact_g0,
@@ -70,7 +73,7 @@ def estimate_instrument(traces: TraceSet) -> Instrument:
 def common_instrument(instruments: Sequence[Instrument]) -> Instrument:
     """The worst of several: its range is what all of them resolve."""
     noisiest = max(instruments, key=lambda instrument: instrument.resolved_g0 or 0)
-    limits = {
+    limits: dict[str, Any] = {
         name: choose(filter(None, (getattr(each, name) for each in instruments)), default=None)
         for name, choose in [
             ("digitiser_step_g0", max),
@@ -79,7 +82,7 @@ def common_instrument(instruments: Sequence[Instrument]) -> Instrument:
             ("contact_g0", min),
         ]
     }
-    return Instrument(**vars(noisiest) | limits)
+    return replace(noisiest, **limits)
 
 
 def _pull(samples: Samples) -> Samples:
@@ -90,23 +93,23 @@ def _pull(samples: Samples) -> Samples:
     return samples[::-1] if len(samples) and samples[-1] > 10 * abs(samples[0]) else samples
 
 
-def _rests(pulls: list[Samples], below_g0: float) -> list[Samples]:
-    """The quiet stretch of each trace that ends up open."""
+def _rests(pulls: list[Samples], below_g0: float, quiet_g0: float = 0) -> list[Samples]:
+    """The quiet stretch of each trace that ends up open. Under `quiet_g0`, any stretch is quiet."""
     rests, levels = [], []
     for pull in pulls:
         width = min(max(len(pull) // _WINDOWS, 4), len(pull))
         windows = pull[len(pull) % width :].reshape(-1, width)
-        sizes = np.abs(windows).sum(axis=1, dtype=np.float64).tolist()
+        sizes = (np.abs(windows).sum(axis=1, dtype=np.float64) / width).tolist()
         # The last quiet window, not the quietest: that would favour lulls in the noise.
-        quietest = min(sizes)
-        first = last = max(i for i, size in enumerate(sizes) if size <= 4 * quietest)
+        quiet = max(4 * min(sizes), quiet_g0)
+        first = last = max(i for i, size in enumerate(sizes) if size <= quiet)
         while first and sizes[first - 1] <= 1.5 * sizes[last]:
             first -= 1
         # The first of several still holds the end of the decay.
         rests.append(windows[min(first + 1, last) : last + 1].reshape(-1))
-        levels.append(sizes[last] / width)
+        levels.append(sizes[last])
     # Traces that end on a plateau, or never open, are louder than the rest.
-    limit = min(8 * np.quantile(levels, 0.15, method="higher"), below_g0)
+    limit = min(max(8 * np.quantile(levels, 0.15, method="higher"), quiet_g0), below_g0)
     return [rest for rest, level in zip(rests, levels, strict=True) if level <= limit]
 
 
@@ -127,9 +130,13 @@ def _floor(rests: list[Samples], pulls: list[Samples]) -> dict[str, float]:
     floor = float(np.hypot(offset, noise))
     if floor == 0:
         floor = min(float(pull[pull > 0].min(initial=np.inf)) for pull in pulls)
+    top = max(abs(offset) + 3.5 * noise, 2 * floor)
+    if samples.min() > 0:
+        # A logarithmic amplifier's noise is even in log G, and so reaches further up.
+        top = max(top, offset * (float(np.quantile(samples, 0.75)) / offset) ** 3.7)
     return {
         "noise_floor_g0": floor,
-        "resolved_g0": max(abs(offset) + 3.5 * noise, 2 * floor),
+        "resolved_g0": top,
         "offset_g0": offset,
         "noise_g0": noise,
     }
@@ -157,15 +164,25 @@ def _ripple(pulls: list[Samples], resolved_g0: float) -> dict[str, float]:
     return {"ripple_g0": float(amplitudes[line]), "ripple_period_samples": 2 * length / line}
 
 
-def _digitiser_step(rests: list[Samples]) -> float | None:
-    samples = _pooled(rests) if rests else np.empty(0, np.float32)
-    values = np.unique(samples).astype(np.float64)
-    if not 3 <= len(values) <= 0.7 * len(samples):
+def _digitiser_step(rests: list[Samples], pulls: list[Samples]) -> float | None:
+    """The spacing of the levels nearest the floor, if they are evenly spaced."""
+    resting = _pooled(rests) if rests else np.empty(0, np.float32)
+    if len(np.unique(resting)) >= 0.7 * len(resting):
+        return None
+    # Noise may span only a level or two; the decays towards it show more.
+    values = np.unique(np.concatenate([pull[:: 1 + len(pull) // 1024] for pull in pulls]))
+    middle = int(np.searchsorted(values, np.median(resting)))
+    values = values[max(middle - 24, 0) : middle + 40].astype(np.float64)
+    if len(values) < 8:
         return None
     gaps = np.diff(values)
     # Rounding in a text file splits one level into several that nearly coincide.
     gaps = gaps[gaps > 0.05 * np.quantile(gaps, 0.75)]
     step = np.quantile(gaps, 0.25, method="lower")
+    # Numbers stored with few digits are also spaced evenly, but ever more finely towards zero.
+    resting_gaps = np.diff(np.unique(resting)) / step
+    if np.sum((resting_gaps > 0.1) & (resting_gaps < 0.7)) > 0.02 * len(resting_gaps):
+        return None
     small = gaps[gaps < 4.5 * step] / step
     on_lattice = np.abs(small - np.round(small).clip(1)) < 0.1
     return float(step) if on_lattice.mean() > 0.9 and len(small) > len(gaps) / 2 else None
@@ -173,11 +190,12 @@ def _digitiser_step(rests: list[Samples]) -> float | None:
 
 def _saturation(pulls: list[Samples], tops: Samples, top: float) -> float | None:
     """The level that samples pile up against, unless that is the 1 G0 plateau itself."""
+    # A noise-free plateau at exactly 1 G0 ties too.
+    if np.mean(tops == top) > 0.3 and len(tops) > 1 and top != 1:
+        return top
     at_top = np.abs(tops / top - 1) < 0.03
     if 0.8 < top < 1.15 or at_top.sum() < max(2, 0.15 * len(tops)) or tops.max() > 1.1 * top:
         return None
-    if np.mean(tops == top) > 0.3:
-        return top
     near = np.concatenate([pull[pull > 0.7 * top] for pull in pulls])
     piled = near[near > 0.95 * top]
     # Evenly spread in log G, a seventh of them would be there.

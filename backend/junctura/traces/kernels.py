@@ -1,6 +1,7 @@
 """The compiled pass: each trace is read once, and searched and binned while it is in cache.
 
-The inner loops are written so that the compiler turns them into vector instructions.
+The inner loops are written so that the compiler turns them into vector instructions. They share
+one file because numba renews its cache only when the file of the outermost function changes.
 """
 
 from typing import Any, NamedTuple
@@ -57,10 +58,14 @@ _LOWEST = np.finfo(np.float32).min
 # Evenly spread over [-0.5, 0.5) however few are taken in a row.
 _DITHER = (np.arange(_PIECE + 256) * (np.sqrt(5) - 1) / 2 % 1 - 0.5).astype(np.float32)
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-_inner = njit(
-    error_model="numpy", fastmath={"contract", "reassoc"}, no_cpython_wrapper=True, _nrt=False
-)
+# Helpers get no wrapper for Python to call, nor reference counts: both cost compile time.
+_INNER_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc"},
+    "no_cpython_wrapper": True,
+    "_nrt": False,
+}
+_inner = njit(**_INNER_OPTIONS)
 
 
 class Levels(NamedTuple):
@@ -198,11 +203,11 @@ def _measure(samples: Samples, distances: Samples, step: float, mark: Any) -> No
         mark.length = (mark.end - mark.rupture) * step
     if len(distances):
         mark.gold_length = 0
-        for i in range(mark.rupture):
+        for i in range(1, mark.rupture):
             if low <= samples[i] < high:
-                mark.gold_length += abs(distances[i + 1] - distances[i])
+                mark.gold_length += abs(distances[i] - distances[i - 1])
         if mark.rested:
-            mark.length = abs(distances[mark.end] - distances[mark.rupture])
+            mark.length = abs(distances[mark.end - 1] - distances[mark.rupture - 1])
 
 
 @_inner
@@ -231,7 +236,7 @@ def _find_slots(
     first, above = np.float32(FINE_PER_ROW), np.float32(FINE_PER_ROW + grid.fine_bins)
     for i in range(len(samples)):
         value = samples[i]
-        spread = np.float32(value + digitiser * dither[i] if value > digitiser else value)
+        spread = np.float32(value + digitiser * dither[i] if value + value > digitiser else value)
         # log2 from the exponent, and a series for the mantissa scaled to [√½, √2).
         bits = np.float32(spread).view(np.int32)
         octave = np.int32(np.int32(bits - 0x3F3504F3) >> 23)
@@ -275,10 +280,11 @@ def _bin(
             columns[: len(piece)] = 0
         elif len(distances):
             scale = np.float32(np.sign(distances[-1] - distances[0]) / grid.distance_width)
-            origin = np.float32(1 + (shift - grid.distance_min) / grid.distance_width)
+            origin = np.float32(1 + (shift - step - grid.distance_min) / grid.distance_width)
+            # From the last sample before the fall, so that a snap-back after it counts.
             along = distances[start:]
             for i in range(len(piece)):
-                columns[i] = (along[i] - distances[zero]) * scale + origin
+                columns[i] = (along[i] - distances[zero - 1]) * scale + origin
         else:
             scale = np.float32(step / grid.distance_width)
             at = (start - zero) * step + shift
@@ -315,7 +321,7 @@ def _collect(
     fine[:] = 0
 
 
-@_compiled
+@njit(cache=True, nogil=True, error_model="numpy")
 def scan_traces(
     conductance_g0: Samples,
     distance: Samples,
@@ -354,7 +360,7 @@ def scan_traces(
             _collect(fine, counts[row], batches[batch_of[row]], mark)
 
 
-@njit(no_cpython_wrapper=True)
+@njit
 def _reversed(samples: Samples) -> Samples:
     copy = np.empty(len(samples), np.float32)
     for i in range(len(samples)):

@@ -4,7 +4,9 @@ Tunnelling starts at some conductance and only slows on its way down, so a histo
 rises with log G. Each rise that the batches of traces agree on is the low flank of a peak.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +14,11 @@ from numpy.typing import NDArray
 Vector = NDArray[np.float64]
 
 _SMOOTHING_DECADES = (0.05, 0.1, 0.2, 0.35)
-# In standard errors.
+# In standard errors. Less is asked of a rise next to a sure one, since only there is it sought.
 _SURE_RISE = 4.2
+_LIKELY_RISE = 3.3
 _SURE_PAUSE = 3.0
+_BESIDE_DECADES = 1.5
 
 
 @dataclass(frozen=True)
@@ -46,25 +50,39 @@ class BatchedHistogram:
 
 def find_rises(histogram: BatchedHistogram) -> list[tuple[float, float]]:
     """A first guess at each peak's centre and width, from low conductance to high."""
+    rises = list(_rises(histogram))
+    kept: list[_Rise] = []
+    for rise in sorted(rises, key=lambda rise: not rise.sure):
+        beside = any(k.sure and abs(k.high - rise.high) < _BESIDE_DECADES for k in kept)
+        if (rise.sure or beside) and not any(rise.low < k.high and k.low < rise.high for k in kept):
+            kept.append(rise)
+    return sorted(rise.guess() for rise in kept)
+
+
+class _Rise(NamedTuple):
+    low: float
+    high: float
+    smoothing: float
+    sure: bool
+
+    def guess(self) -> tuple[float, float]:
+        # A Gaussian's slope is above half its greatest from 1.9 to 0.3 widths before its centre.
+        width = (self.high - self.low) / 1.6
+        return self.high + 0.3 * width, max(width**2 - self.smoothing**2, width**2 / 4) ** 0.5
+
+
+def _rises(histogram: BatchedHistogram) -> Iterator[_Rise]:
+    """The finest and steepest come first. One rise may be seen at several scales."""
     log_g = histogram.log_g
-    # The stretch of bins that each rise covers.
-    spans: list[tuple[int, int]] = []
-    guesses = []
     for smoothing in _SMOOTHING_DECADES:
         filters = _slope_filters(log_g, smoothing)
-        slope, error = filters @ histogram.density, histogram.stderr(filters)
+        slope = filters @ histogram.density
+        error = histogram.stderr(filters) + 1e-3 * histogram.density.max()
         steepest = (slope[1:-1] >= slope[:-2]) & (slope[1:-1] > slope[2:])
-        steepest &= slope[1:-1] > _SURE_RISE * error[1:-1] + 1e-3 * histogram.density.max()
-        for at in sorted(np.flatnonzero(steepest) + 1, key=lambda at: -slope[at]):
-            span = _rise_span(slope, error, at)
-            if span is None or any(span[0] < stop and start < span[1] for start, stop in spans):
-                continue
-            spans.append(span)
-            # A Gaussian's slope is above half its greatest from 1.9 to 0.3 widths before it.
-            width = (log_g[span[1]] - log_g[span[0]]) / 1.6
-            own_width = np.sqrt(max(width**2 - smoothing**2, width**2 / 4))
-            guesses.append((float(log_g[span[1]] + 0.3 * width), float(own_width)))
-    return sorted(guesses)
+        for at in sorted((np.flatnonzero(steepest) + 1).tolist(), key=lambda at: -slope[at]):
+            if slope[at] > _LIKELY_RISE * error[at] and (span := _rise_span(slope, error, at)):
+                sure = bool((slope > _SURE_RISE * error)[span[0] : span[1]].any())
+                yield _Rise(float(log_g[span[0]]), float(log_g[span[1]]), smoothing, sure)
 
 
 def _slope_filters(log_g: Vector, smoothing: float) -> Vector:

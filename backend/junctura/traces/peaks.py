@@ -19,8 +19,11 @@ _HIGHEST_MOLECULAR_LOG_G = -0.25
 _GOLD_LOG_G = (-0.17, 0.1)
 _AROUND_GOLD_LOG_G = (-0.3, 0.17)
 _FEWEST_TRACES = {"molecular": 10, "gold": 3}
+_LEAST_SHARE = {"molecular": 0.15, "gold": 0.3}
 # A peak stands this far above the top of the noise at least.
 _ABOVE_NOISE_DECADES = 0.3
+# Anything wider is the whole span of tunnelling, between the snap-back and the records' end.
+_WIDEST_DECADES = 0.8
 # With fewer traces to a batch, batches are merged in pairs so that they outlast a drift.
 _TRACES_PER_BATCH = 100
 
@@ -37,6 +40,8 @@ class Peak:
     effective_traces: float
     # Its area: the mean length of the plateau, over all traces.
     samples_per_trace: float
+    # How much of the histogram at the centre is the peak's own, and not background or neighbours.
+    own_share: float
 
 
 def find_peaks(scan: Scan, instrument: Instrument) -> tuple[list[Peak], list[Fit]]:
@@ -66,6 +71,9 @@ def _molecular_peaks(scan: Scan, instrument: Instrument) -> Iterator[tuple[list[
         while guesses and (fit := fit_gaussians(histogram, guesses, limits)):
             peaks = _measured(scan, fit, "molecular", _BIN_DECADES)
             sound = [_is_plateau(scan, fit, peak, (low, high), instrument) for peak in peaks]
+            sound = [
+                ok and not _is_part_of_another(p, peaks) for ok, p in zip(sound, peaks, strict=True)
+            ]
             if all(sound):
                 yield peaks, fit
                 break
@@ -87,7 +95,7 @@ def _gold_peak(scan: Scan, instrument: Instrument) -> Iterator[tuple[list[Peak],
         if (
             max(_GOLD_LOG_G[0], low + width) < center < min(_GOLD_LOG_G[1], high - width)
             and width < 0.12
-            and _stands_out(fit, peak, share=0.3)
+            and _stands_out(peak)
         ):
             yield [peak], fit
 
@@ -143,13 +151,14 @@ def _measured(
         shares = _contributions(scan, fit, center, width)
         effective = shares.sum() ** 2 / (shares @ shares) if shares.any() else 0
         area = height * width * np.sqrt(2 * np.pi)
-        peaks.append(Peak(kind, *map(float, (center, error, width, effective, area))))
+        own = height / max(np.interp(center, fit.log_g, fit.total), height, 1e-30)
+        peaks.append(Peak(kind, *map(float, (center, error, width, effective, area, own))))
     return peaks
 
 
 def _contributions(scan: Scan, fit: Fit, center: float, width: float) -> Vector:
     """Each trace's samples near the centre, beyond its share of the background."""
-    edges = np.linspace(*scan.histograms.log_g_edges[[0, -1]], scan.counts.shape[1] + 1)
+    edges = scan.log_g_edges
     overlap = np.diff(edges.clip(center - 2 * width, center + 2 * width))
     near = np.flatnonzero(overlap)
     bins = slice(near[0], near[-1] + 1)
@@ -159,11 +168,16 @@ def _contributions(scan: Scan, fit: Fit, center: float, width: float) -> Vector:
     return (samples - max(background, 0) * (edges[1] - edges[0])).clip(0).astype(np.float64)
 
 
-def _stands_out(fit: Fit, peak: Peak, share: float) -> bool:
-    height = peak.samples_per_trace / peak.width_decades / np.sqrt(2 * np.pi)
-    return bool(
-        height > share * np.interp(peak.center_log_g0, fit.log_g, fit.total)
-        and peak.effective_traces >= _FEWEST_TRACES[peak.kind]
+def _stands_out(peak: Peak) -> bool:
+    enough = peak.effective_traces >= _FEWEST_TRACES[peak.kind]
+    return enough and peak.own_share > _LEAST_SHARE[peak.kind]
+
+
+def _is_part_of_another(peak: Peak, peaks: list[Peak]) -> bool:
+    return any(
+        other.samples_per_trace > peak.samples_per_trace
+        and abs(other.center_log_g0 - peak.center_log_g0) < other.width_decades + peak.width_decades
+        for other in peaks
     )
 
 
@@ -173,13 +187,15 @@ def _is_plateau(
     center, width = peak.center_log_g0, peak.width_decades
     lowest = limits[0] + 1.7 * width
     lowest = max(lowest, np.log10(instrument.resolved_g0 or 1e-30) + _ABOVE_NOISE_DECADES)
-    if not (lowest < center < limits[1] - width and _stands_out(fit, peak, share=0.15)):
+    if not (lowest < center < limits[1] - width and _stands_out(peak)):
+        return False
+    if width > _WIDEST_DECADES:
         return False
     # A sample or two from each trace is the amplifier settling.
     if peak.samples_per_trace * scan.histograms.traces < 1.5 * peak.effective_traces:
         return False
     # Where traces stop is a floor of their own, or the end of the record: a plateau is left.
-    edges = np.linspace(*scan.histograms.log_g_edges[[0, -1]], scan.counts.shape[1] + 1)
+    edges = scan.log_g_edges
     stopped = np.flatnonzero(~scan.marks["rested"])
     below = max(int(np.searchsorted(edges, center - 2.5 * width)), 1)
     stopped = stopped[~scan.counts[stopped, :below].any(axis=1)]

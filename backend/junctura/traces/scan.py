@@ -38,6 +38,11 @@ class Scan:
     batch_of: NDArray[np.int64]
     histograms: Histograms
 
+    @property
+    def log_g_edges(self) -> NDArray[np.float64]:
+        """Of the bins of `counts`."""
+        return self.histograms.log_g_edges[:: len(self.histograms.counts) // self.counts.shape[1]]
+
 
 def scan(
     traces: TraceSet,
@@ -131,7 +136,7 @@ def _chunks(traces: TraceSet) -> Iterator[tuple[TraceBlock, slice]]:
 
 def _frozen(values: Any, dtype: type) -> NDArray[Any]:
     """A read-only view: mapped and ordinary arrays then share one compiled kernel."""
-    view = np.ascontiguousarray(values, dtype).view()
+    view: NDArray[Any] = np.ascontiguousarray(values, dtype).view()
     view.flags.writeable = False
     return view
 

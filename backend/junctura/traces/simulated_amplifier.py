@@ -47,7 +47,7 @@ class Amplifier:
             signal += self.ripple_g0 * np.sin(2 * np.pi * turns.astype(np.float32))
         signal += self.offset_g0 + self.noise_g0 * rng.standard_normal(signal.shape, np.float32)
         if self.digitiser_g0:
-            signal = np.round(signal / self.digitiser_g0) * self.digitiser_g0
+            signal[:] = np.round(signal / self.digitiser_g0) * self.digitiser_g0
         return np.minimum(np.abs(signal) if self.rectifies else signal, self.saturation_g0)
 
     def _filtered(

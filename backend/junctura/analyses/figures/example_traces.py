@@ -24,7 +24,7 @@ _BELOW_RANGE_DECADES = 1.0
 
 class TracesView(Parameters):
     count: int = Field(
-        6, ge=1, le=_KEPT, title="Traces", description="Taken evenly from the selection."
+        5, ge=1, le=_KEPT, title="Traces", description="Taken evenly from the selection."
     )
     side_by_side: bool = Field(
         True, title="Side by side", description="Otherwise they share one alignment point."
@@ -44,7 +44,7 @@ def example_arrays(scan: "TraceScan") -> dict[str, NDArray[Any]]:
             distance = np.arange(len(conductance), dtype=np.float64)
         else:
             distance = np.abs(trace.distance_nm[order] - trace.distance_nm[order][0])
-        distance = distance - distance[max(mark["zero"], 0)]
+        distance = distance - distance[max(mark["zero"] - 1, 0)]
         shown = np.flatnonzero((distance >= near) & (distance <= far))
         shown = shown[:: 1 + (len(shown) - 1) // _POINTS or 1]
         distances[number, : len(shown)] = distance[shown]
@@ -77,10 +77,9 @@ def traces_figure(
                 "hovertemplate": "log G %{y:.2f}",
             }
         )
-    shifted = ", traces shifted apart" if spacing and len(curves) > 1 else ""
     return style.figure(
         curves,
-        xaxis=style.axis(distance_title(histograms) + shifted),
+        xaxis=style.axis(distance_title(histograms)),
         yaxis=style.axis(style.LOG_G_TITLE),
-        showlegend=len(curves) <= 6,
+        showlegend=len(curves) <= 5,
     )

@@ -58,8 +58,8 @@ def figures(result: Result) -> list[Figure]:
         Figure(
             "traces",
             "Example traces",
-            "Single traces from across the selection. Samples far below the noise, and "
-            "negative ones, are drawn along the bottom.",
+            "Single traces from across the selection, shifted apart. Samples far below the "
+            "noise, and negative ones, are drawn along the bottom.",
             lambda view: traces_figure(arrays, _trace_names(result), view),
             TracesView,
         ),
@@ -92,7 +92,7 @@ def _marked_histogram(result: Result, view: Histogram1dView) -> PlotlyFigure:
             low = min(low, floor - 0.25)
             shade = {"type": "rect", "fillcolor": "#EDF0F3", "line": {"width": 0}, "layer": "below"}
             layout["shapes"].append(shade | _upright(low, top))
-            _mark(layout, floor, "noise floor", style.MUTED, "left")
+            _mark(layout, floor, "noise floor", style.MUTED, "center")
     # Even where the traces stop short of it: a wrong unit or gain then shows at a glance.
     if -4 < high < 0.1 or low < 0 < high:
         high = max(high, 0.3)

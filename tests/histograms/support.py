@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from junctura.analyses.base import Context, Selection
+from junctura.analyses.histograms import ANALYSIS
+from junctura.analyses.trace_parameters import TraceParameters
+from junctura.analyses.trace_scan import scan_selection
+
+
+def selection(traces, datasets=None, **columns):
+    ids = {} if datasets is None else {"dataset": datasets}
+    ids["trace"] = np.arange(len(traces))
+    return Selection(pl.DataFrame(ids), pl.DataFrame(columns), traces)
+
+
+def scanned(traces, **parameters):
+    return scan_selection(selection(traces), TraceParameters(**parameters))
+
+
+def analysed(traces, **parameters):
+    chosen = traces if isinstance(traces, Selection) else selection(traces)
+    return ANALYSIS.compute(chosen, TraceParameters(**parameters), Context(Path()))
+
+
+def peaks(summary, kind="molecular"):
+    return [peak for peak in summary["peaks"] if peak["kind"] == kind]
+
+
+def stepped(*stretches):
+    """A trace from (conductance, samples) pairs."""
+    return np.concatenate([np.full(samples, level, np.float32) for level, samples in stretches])

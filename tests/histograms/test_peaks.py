@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
+from tests.histograms.support import analysed, peaks
+
+# Tunnelling starts well below the plateau, so the histogram peaks at the molecule's own level.
+CLEAR = Junction(snap_back_log_g0=-4.5, pull_nm=1.3)
+STRAIGHT = Junction(curvature_per_nm=0)
+
+
+def summary(n_traces, molecules, junction=CLEAR, amplifier=None, seed=0, **parameters):
+    amplifier = amplifier or Amplifier()
+    simulated = simulate_traces(n_traces, molecules, junction, amplifier, step_nm=0.01, seed=seed)
+    return analysed(simulated.traces, **parameters).summary
+
+
+def test_centre_width_and_traces():
+    found = summary(1000, [Molecule(share=0.5, log_g0=-2.5, spread_decades=0.3)])
+    [peak], [gold] = peaks(found), peaks(found, "gold")
+    assert abs(peak["center_log_g0"] + 2.5) < 3 * peak["center_stderr_decades"]
+    # No estimate can beat 0.3 / sqrt(500), and a much larger error would excuse any bias.
+    assert 0.8 < peak["center_stderr_decades"] / (0.3 / 500**0.5) < 2.2
+    assert peak["width_decades"] == pytest.approx(np.hypot(0.3, 0.1), rel=0.15)
+    assert peak["effective_traces"] == pytest.approx(470, rel=0.15)
+    assert gold["conductance_g0"] == pytest.approx(0.98, abs=0.01)
+
+
+def test_interval_covers_the_truth_under_drift():
+    drifting = Junction(snap_back_log_g0=-4.5, pull_nm=1.3, drift_decades=0.2, drift_traces=6)
+    molecule = Molecule(share=0.8, log_g0=-2.5, spread_decades=0.15)
+    fitted = [peaks(summary(480, [molecule], drifting, seed=seed))[0] for seed in range(60)]
+    scores = np.array([(p["center_log_g0"] + 2.5) / p["center_stderr_decades"] for p in fitted])
+    assert np.mean(np.abs(scores) < 1.96) >= 0.88
+    assert 0.75 < scores.std() < 1.25
+
+
+def test_double_plateau_gives_two_peaks():
+    double = Molecule(share=0.9, log_g0=-2, second_log_g0=-2.9, length_nm=0.8)
+    centers = sorted(peak["center_log_g0"] for peak in peaks(summary(1500, [double])))
+    assert centers == pytest.approx([-2.9, -2], abs=0.06)
+
+
+def test_plateau_that_emerges_from_tunnelling():
+    [peak] = peaks(summary(2000, [Molecule(log_g0=-3.5, length_nm=0.8)], Junction()))
+    assert peak["center_log_g0"] == pytest.approx(-3.5, abs=0.12)
+
+
+@pytest.mark.parametrize(
+    ("junction", "amplifier"),
+    [
+        pytest.param(Junction(), Amplifier(undershoot=0.3), id="curved"),
+        pytest.param(STRAIGHT, Amplifier(bandwidth_samples=4), id="slow amplifier"),
+        pytest.param(Junction(pull_nm=0.5), Amplifier(), id="short records"),
+        pytest.param(STRAIGHT, Amplifier(1e-5, -1e-4, 1e-4), id="ripple on a negative offset"),
+        pytest.param(STRAIGHT, Amplifier(1e-6, 1e-4, 1e-4, rectifies=True), id="rectified ripple"),
+        pytest.param(STRAIGHT, Amplifier(3e-7, digitiser_g0=2e-6), id="digitiser"),
+        pytest.param(Junction(closing_share=0.3), Amplifier(saturation_g0=0.007), id="saturation"),
+        pytest.param(CLEAR, Amplifier(2e-8, tail_g0=2e-5, tail_samples=10), id="tail"),
+    ],
+)
+@pytest.mark.parametrize("wide", [{}, {"log_g_min": -10, "log_g_max": 2, "end_at_floor": False}])
+def test_no_peak_in_a_blank(junction, amplifier, wide):
+    for seed, n_traces in enumerate([40, 300, 3000]):
+        assert peaks(summary(n_traces, [], junction, amplifier, seed, **wide)) == []
+
+
+def test_a_few_long_plateaus_are_no_peak():
+    rare = Molecule(share=0.02, log_g0=-2.5, spread_decades=0.05, length_nm=1)
+    assert peaks(summary(200, [rare])) == []
+
+
+def test_saturation_near_1_g0_is_no_gold_peak():
+    assert summary(300, [], amplifier=Amplifier(saturation_g0=0.85))["peaks"] == []
