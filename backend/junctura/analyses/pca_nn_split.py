@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from junctura.analyses.base import Selection
-from junctura.analyses.trace_artefacts import artefacts_of, clear_bins
+from junctura.analyses.trace_artefacts import Recording
 from junctura.analyses.trace_scan import TraceScan, scan_selection
 from junctura.analyses.trace_summary import counted
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, share_of
+from junctura.learning.candidates import Candidate, judge_components
 from junctura.learning.classifier import Classifier, Trainer
 from junctura.learning.components import (
     Components,
@@ -26,7 +27,7 @@ from junctura.learning.components import (
 )
 from junctura.learning.device import choose_device
 from junctura.learning.groups import Evidence, Profiles
-from junctura.learning.splits import Candidate, judge_components
+from junctura.learning.stability import Halves
 from junctura.learning.threads import one_thread
 
 if TYPE_CHECKING:
@@ -74,17 +75,19 @@ def split_selection(
     _check_tails(len(usable), len(selection), parameters.tail_fraction)
     random = np.random.default_rng(parameters.seed)
     sample = at_most(usable, SAMPLE_SIZE, random)
-    profiles = Profiles(scan.counts[sample], scan.log_g_centers)
+    recording, counts = Recording(scan, sample), scan.counts[sample]
+    resolved = recording.resolved_bins
+    profiles = Profiles(counts[:, resolved], scan.log_g_centers[resolved])
     with one_thread():
         progress(0.5, "Judging the principal components")
         correlation = scan.correlation()
         components = _components(correlation, parameters.component)
         candidates = judge_components(
             profiles,
-            components.vectors @ profiles.counts.T,
-            artefacts_of(scan, sample),
-            clear_bins(scan),
-            parameters.seed,
+            Halves(counts, len(components), parameters.seed),
+            components.vectors @ counts.T,
+            recording.artefacts,
+            recording.clear_bins[resolved],
         )
         chosen = _choose(candidates, parameters.component)
         projection = scan.counts @ components.vectors[chosen.component - 1].astype(np.float32)
@@ -93,13 +96,13 @@ def split_selection(
 
         progress(0.7, "Training the network")
         hidden = parameters.hidden_neurons or round(1.5 * parameters.bins)
-        trainer = Trainer(profiles.counts, hidden, parameters.seed, device)
+        trainer = Trainer(counts, hidden, parameters.seed, device)
         examples = np.concatenate([at_most(tail, SAMPLE_SIZE, random) for tail in (low, high)])
         classifier = trainer.fit(scan.counts[examples], np.repeat([0.0, 1.0], len(examples) // 2))
-        by_tails = classifier.probabilities(profiles.counts, device) > 0.5
+        by_tails = classifier.probabilities(counts, device) > 0.5
         gap = chosen.gap if parameters.refine else None
         if gap:
-            classifier = trainer.fit(profiles.counts, gap.probabilities)
+            classifier = trainer.fit(counts, gap.probabilities)
 
         progress(0.85, "Classifying every trace")
         probability = classifier.probabilities(scan.counts, device)

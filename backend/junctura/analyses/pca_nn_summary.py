@@ -8,8 +8,8 @@ import numpy as np
 from junctura.analyses.figures.pca_nn import CLASS_NAMES
 from junctura.analyses.pca_nn_split import SAMPLE_SIZE, Split
 from junctura.analyses.trace_summary import counted
+from junctura.learning.candidates import STABLE, Candidate
 from junctura.learning.components import Floats, tail_size
-from junctura.learning.splits import STABLE, Candidate
 
 
 def summarise(split: Split) -> dict[str, Any]:
@@ -124,7 +124,7 @@ def _component_row(split: Split, candidate: Candidate) -> dict[str, Any]:
         "component": candidate.component,
         "variance_percent": round(100 * float(share), 1),
         "stability": round(candidate.stability, 2),
-        "gap_depth": round(candidate.gap.dip.depth, 2) if candidate.gap else None,
+        "gap_depth": round(candidate.gap.boundary.dip.depth, 2) if candidate.gap else None,
         "verdict": _verdict(split, candidate),
     }
 

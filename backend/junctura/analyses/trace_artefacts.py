@@ -1,11 +1,13 @@
 """What the instrument, rather than the junction, does to each trace."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from junctura.learning.artefacts import Artefact
-from junctura.learning.components import Mask, Rows
+from junctura.learning.components import Floats, Mask, Rows
 
 if TYPE_CHECKING:
     from junctura.analyses.trace_scan import TraceScan
@@ -13,38 +15,86 @@ if TYPE_CHECKING:
 # Ripple, digitiser steps and the amplifier's tail reach about this far above the noise.
 _NEAR_FLOOR_DECADES = 0.6
 _NEAR_SATURATION_DECADES = 0.15
+# A record's end is this many samples, spread over its last twentieth.
+_END_SAMPLES = 24
+# A steady end within this factor of the noise is an offset. A higher one is an unbroken plateau.
+_LARGEST_OFFSET = 15
 
 
-def artefacts_of(scan: "TraceScan", rows: Rows) -> list[Artefact]:
-    marks, counts = scan.found.marks[rows], scan.counts[rows]
-    near_floor, near_saturation = _edge_bins(scan)
-    at_floor = marks["after_end"] + marks["zeros"] + marks["negative"]
-    # Outside a range that the user narrowed lie real plateaus, not the floor or saturation.
-    if near_floor.any():
-        at_floor += marks["below_range"]
-    saturated = counts[:, near_saturation].sum(axis=1) + marks["above_range"]
-    artefacts = [
-        Artefact("record length", scan.traces.lengths[rows].astype(np.float64)),
-        Artefact("time at the noise floor", at_floor.astype(np.float64)),
-        Artefact("the noise floor's level", np.where(marks["rested"], marks["floor_g0"], np.nan)),
-        Artefact("counts near the noise floor", counts[:, near_floor].sum(axis=1)),
-        Artefact("closing again", marks["closes_again"].astype(np.float64), may_be_effect=False),
-    ]
-    if near_saturation.any():
-        artefacts.append(Artefact("time in saturation", saturated))
-    return artefacts
+@dataclass(frozen=True)
+class Recording:
+    """How some traces of a scan were recorded."""
 
+    scan: "TraceScan"
+    rows: Rows
 
-def clear_bins(scan: "TraceScan") -> Mask:
-    """The bins well away from the noise floor and from saturation."""
-    near_floor, near_saturation = _edge_bins(scan)
-    return ~(near_floor | near_saturation)
+    @property
+    def artefacts(self) -> list[Artefact]:
+        marks, counts = self.scan.found.marks[self.rows], self.scan.counts[self.rows]
+        at_floor = marks["after_end"] + marks["zeros"] + marks["negative"]
+        # Outside a range that the user narrowed lie real plateaus, not the floor or saturation.
+        if self._near_floor.any():
+            at_floor += marks["below_range"]
+        artefacts = [
+            Artefact("record length", self.scan.traces.lengths[self.rows].astype(np.float64)),
+            Artefact("time at the noise floor", at_floor.astype(np.float64)),
+            Artefact("the noise floor's level", self._floors_g0),
+            Artefact("counts near the noise floor", counts[:, self._near_floor].sum(axis=1)),
+            Artefact("closing again", marks["closes_again"] * 1.0, may_be_effect=False),
+        ]
+        if self._near_saturation.any():
+            saturated = counts[:, self._near_saturation].sum(axis=1) + marks["above_range"]
+            artefacts.append(Artefact("time in saturation", saturated))
+        return artefacts
 
+    @property
+    def clear_bins(self) -> Mask:
+        """The bins well away from the noise floor and from saturation."""
+        return ~(self._near_floor | self._near_saturation)
 
-def _edge_bins(scan: "TraceScan") -> tuple[Mask, Mask]:
-    instrument, log_g = scan.instrument, scan.log_g_centers
-    floor_g0 = max(instrument.resolved_g0 or 0, 2 * (instrument.digitiser_step_g0 or 0))
-    return (
-        10 ** (log_g - _NEAR_FLOOR_DECADES) < floor_g0,
-        10 ** (log_g + _NEAR_SATURATION_DECADES) > (instrument.saturation_g0 or np.inf),
-    )
+    @property
+    def resolved_bins(self) -> Mask:
+        """The bins above the noise of nearly every trace; all, if hardly any are."""
+        above = 10**self.scan.log_g_centers > self.loud_floor_g0
+        return above if above.mean() > 0.2 else np.ones_like(above)
+
+    @cached_property
+    def loud_floor_g0(self) -> float:
+        """The top of the noise in the noisier traces: it can change in the course of a day."""
+        usual = self.scan.instrument.resolved_g0 or 0.0
+        loud = 2 * float(np.quantile(np.nan_to_num(self._floors_g0), 0.9))
+        return loud if loud > 2 * usual else usual
+
+    @cached_property
+    def _floors_g0(self) -> Floats:
+        """How high each trace's end reaches, where that is its floor; NaN where it is not."""
+        ends = np.sort(self._ends(), axis=1)
+        sizes = np.sort(np.abs(ends), axis=1)
+        middle, top = sizes[:, _END_SAMPLES // 2], sizes[:, -4]
+        noisy = ends[:, 2] <= 0.3 * middle
+        low = top < _LARGEST_OFFSET * (self.scan.instrument.resolved_g0 or 0)
+        # Where the middle lies far under the top, the end still holds the fall to the floor.
+        steady = (top < 4 * middle) | (middle == 0)
+        closes = self.scan.found.marks["closes_again"][self.rows]
+        return np.where((noisy | low) & steady & ~closes & np.isfinite(top), top, np.nan)
+
+    def _ends(self) -> Floats:
+        """Samples from the open end of each trace."""
+        making, ends = self.scan.found.marks["making"][self.rows], []
+        for block in self.scan.traces.take(self.rows).blocks:
+            last = (block.stops - block.starts - 1)[:, None]
+            inwards = np.minimum(np.arange(_END_SAMPLES) * (1 + last // (20 * _END_SAMPLES)), last)
+            backwards, making = making[: len(block), None], making[len(block) :]
+            places = block.starts[:, None] + np.where(backwards, inwards, last - inwards)
+            ends.append(block.conductance_g0[places])
+        return np.concatenate(ends).astype(np.float64)
+
+    @cached_property
+    def _near_floor(self) -> Mask:
+        floor_g0 = max(self.loud_floor_g0, 2 * (self.scan.instrument.digitiser_step_g0 or 0))
+        return 10 ** (self.scan.log_g_centers - _NEAR_FLOOR_DECADES) < floor_g0
+
+    @cached_property
+    def _near_saturation(self) -> Mask:
+        saturation_g0 = self.scan.instrument.saturation_g0 or np.inf
+        return 10 ** (self.scan.log_g_centers + _NEAR_SATURATION_DECADES) > saturation_g0

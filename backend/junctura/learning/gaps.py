@@ -85,15 +85,17 @@ def seek_gap(points: Floats, sides: Floats | Mask) -> Boundary:
 
     Each step takes the direction that best parts the sides, and cuts it anew at its dip.
     """
+    found = []
     for _ in range(_MOST_STEPS):
         direction = discriminant(points, sides)
         scores = points @ direction
         dip = find_dip(scores)
         threshold = dip.position if dip.sigmas >= _FOLLOW_SIGMAS else _two_means(scores, sides)
+        found.append(Boundary(direction, dip, threshold))
         sides, earlier = scores > threshold, sides
         if np.count_nonzero(sides != earlier) <= len(points) // 500:
             break
-    return Boundary(direction, dip, threshold)
+    return max(reversed(found), key=lambda boundary: boundary.dip.sigmas)
 
 
 def _two_means(scores: Floats, sides: Floats | Mask) -> float:

@@ -66,8 +66,9 @@ class Profiles:
     def _measures(self) -> Floats:
         """Each trace's length, and the mean and spread of the log G where it dwells; whitened."""
         log_g = self.log_g_centers[self._junction]
-        # Squares favour plateaus over the way between them.
-        dwell = self.blurred[:, self._junction].astype(np.float64) ** 2 + 1e-6
+        heights = self.blurred[:, self._junction].astype(np.float64)
+        # The fourth power weighs plateaus, and hardly the tunnelling before or after them.
+        dwell = np.square(np.square(heights)) + 1e-12
         dwell /= dwell.sum(axis=1, keepdims=True)
         level = dwell @ log_g
         spread = np.sqrt(np.maximum(dwell @ log_g**2 - level**2, 0))
@@ -80,14 +81,12 @@ class Profiles:
         return Evidence(scores, find_dip(scores), self._extra_plateau(second))
 
     def _extra_plateau(self, second: Mask) -> float | None:
-        means = [_mean_of(self.counts, side)[self._junction] for side in (second, ~second)]
-        for own, other in (means, means[::-1]):
-            beside = lower_peak(own)
-            valley = int(np.argmax(beside - own))
-            if own[valley] >= 0.75 * beside[valley] or beside[valley] < 0.3 * own.max():
-                continue
-            for peak in (np.argmax(own[:valley]), valley + np.argmax(own[valley:])):
-                if 0 < peak < len(own) - 1 and other[peak] < own[peak] / 3:
+        counts = self.counts[:, self._junction]
+        for side in (second, ~second):
+            own, other = _mean_of(counts, side), _mean_of(counts, ~side)
+            variance = np.maximum(_mean_of(counts**2, side) - own**2, 0) / max(side.sum(), 1)
+            for peak in _twin_peaks(own, variance):
+                if other[peak] < own[peak] / 3:
                     return float(self.log_g_centers[self._junction][peak])
         return None
 
@@ -100,3 +99,19 @@ class Profiles:
 
 def _mean_of(values: Floats, rows: Mask) -> Floats:
     return rows.astype(values.dtype) @ values / max(np.count_nonzero(rows), 1)
+
+
+def _twin_peaks(heights: Floats, variance: Floats) -> list[int]:
+    """Two peaks of like height with a clear valley between them, or none."""
+    drops = lower_peak(heights) - heights
+    valley = int(np.argmax(drops))
+    if drops[valley] <= 0:
+        return []
+    peaks = [int(np.argmax(heights[:valley])), valley + int(np.argmax(heights[valley:]))]
+    lower = min(peaks, key=lambda peak: heights[peak])
+    noise = np.sqrt(variance[lower] + variance[valley])
+    clear = drops[valley] >= max(0.15 * heights[lower], 3 * noise)
+    # A plateau's peak falls away outwards too; a tunnelling tail stays level to the floor.
+    outer = (heights[: peaks[0] + 1], heights[peaks[1] :])
+    apart = all(side.min() < 0.5 * side.max() for side in outer)
+    return peaks if clear and apart and heights[lower] >= 0.3 * heights.max() else []

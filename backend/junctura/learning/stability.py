@@ -29,7 +29,7 @@ class Halves:
     """Random pairs of disjoint halves of the rows. Sharing no row, they cannot agree by overlap."""
 
     counts: Floats
-    # How many leading components each half offers.
+    # How many leading components are in question.
     components: int
     seed: int
 
@@ -45,13 +45,14 @@ class Halves:
         projections = []
         for rows in self._rows:
             scaled = standardised(self.counts[rows])
-            found = principal_components(scaled.T @ scaled / len(rows), self.components)
+            # Components of nearly equal variance swap places, so a half offers a few more.
+            found = principal_components(scaled.T @ scaled / len(rows), self.components + 2)
             projections.append(standardised(self.counts @ found.vectors.T.astype(scaled.dtype)))
         return projections
 
     def of_rule(self, split_from: Callable[[Rows], Mask]) -> float:
         """The stability of a rule that splits every row after learning from some."""
-        return _typical_agreement([split_from(rows) for rows in self._rows])
+        return _assured_agreement([split_from(rows) for rows in self._rows])
 
     def of_projection(self, projection: Floats) -> float:
         """The stability of a cut at the median, each half using its own nearest component."""
@@ -62,8 +63,10 @@ class Halves:
             likeness = np.abs((projection - projection.mean()) @ offered)
             nearest = offered[:, np.argmax(likeness)]
             splits.append(nearest > np.median(nearest[rows]))
-        return _typical_agreement(splits)
+        return _assured_agreement(splits)
 
 
-def _typical_agreement(splits: list[Mask]) -> float:
-    return float(np.mean(list(map(agreement, splits[::2], splits[1::2]))))
+def _assured_agreement(splits: list[Mask]) -> float:
+    """The mean over pairs, less what so few rows can give by luck (one-sided, 95%)."""
+    mean = np.mean(list(map(agreement, splits[::2], splits[1::2])))
+    return max(float(mean - 1.645 * np.sqrt(max(1 - mean**2, 0) / len(splits[0]))), 0.0)
