@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
+from junctura.traces.traceset import TraceSet
 from tests.histograms.support import analysed, peaks
 
 # Tunnelling starts well below the plateau, so the histogram peaks at the molecule's own level.
@@ -72,3 +73,11 @@ def test_a_few_long_plateaus_are_no_peak():
 
 def test_saturation_near_1_g0_is_no_gold_peak():
     assert summary(300, [], amplifier=Amplifier(saturation_g0=0.85))["peaks"] == []
+
+
+@pytest.mark.parametrize("noise_g0", [3e-7, 1e-6, 1e-5])
+@pytest.mark.parametrize("rectifies", [False, True])
+def test_a_floor_that_grows_louder_is_no_peak(noise_g0, rectifies):
+    amplifiers = {900: Amplifier(1e-7), 400: Amplifier(noise_g0, rectifies=rectifies)}
+    sets = [simulate_traces(n, [], STRAIGHT, each, 0.01).traces for n, each in amplifiers.items()]
+    assert peaks(analysed(TraceSet.join(sets)).summary) == []

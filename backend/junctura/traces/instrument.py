@@ -109,7 +109,16 @@ def _rests(pulls: list[Samples], below_g0: float, quiet_g0: float = 0) -> list[S
         rests.append(windows[min(first + 1, last) : last + 1].reshape(-1))
         levels.append(sizes[last])
     # Traces that end on a plateau, or never open, are louder than the rest.
-    limit = min(max(8 * np.quantile(levels, 0.15, method="higher"), quiet_g0), below_g0)
+    usual = 8 * np.quantile(levels, 0.15, method="higher")
+    # But no plateau is negative. Such traces show a louder floor, and that one sets the range.
+    louder = [
+        rest
+        for rest, level in zip(rests, levels, strict=True)
+        if usual < level <= below_g0 and np.mean(rest < 0) > 0.2
+    ]
+    if len(louder) >= max(0.08 * len(rests), 3):
+        return louder
+    limit = min(max(usual, quiet_g0), below_g0)
     return [rest for rest, level in zip(rests, levels, strict=True) if level <= limit]
 
 
