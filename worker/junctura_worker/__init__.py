@@ -1,0 +1,1 @@
+"""The Celery worker: it claims tasks, and runs each in a process that it can end."""

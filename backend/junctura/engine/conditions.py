@@ -12,6 +12,11 @@ from junctura.core.errors import InputError, validated
 _MOST_VALUES_LISTED = 12
 
 
+def column_key(name: str, run: str | None) -> str:
+    """A column's name in a selection, where two runs' classes can meet."""
+    return f"{name} of run {run}" if run else name
+
+
 class Condition(BaseModel):
     """Keeps the rows whose `column` holds one of `values`, or lies in a range, ends included."""
 
@@ -31,8 +36,7 @@ class Condition(BaseModel):
 
     @property
     def key(self) -> str:
-        """The column's name in a selection, where two runs' classes can meet."""
-        return f"{self.column} of run {self.run}" if self.run else self.column
+        return column_key(self.column, self.run)
 
     def __str__(self) -> str:
         if self.values is not None:

@@ -46,10 +46,13 @@ class FinishedRun:
         for name, write in self.result.files.items():
             write(folder / name)
 
-    def store(self, folder: Path) -> None:
+    def store(self, folder: Path) -> list[str]:
+        """Returns the names of the files that are for users to download."""
         self.write_record(folder)
+        for_users = sorted(file.name for file in folder.iterdir())
         self.result.table.write_parquet(folder / TABLE_FILE)
         np.savez(folder / _ARRAYS_FILE, allow_pickle=False, **self.result.arrays)
+        return for_users
 
     @classmethod
     def load(cls, folder: Path) -> "FinishedRun":

@@ -6,6 +6,8 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel
 
+from junctura.engine.finished import FinishedRun
+
 # A key's ending, and the unit that it stands for. Longer endings come first.
 _UNITS = {
     "_decades_per_nm": "decades/nm",
@@ -79,6 +81,14 @@ def sections(values: Mapping[str, Any], title: str) -> list[Section]:
         elif key not in ("headline", "notes"):
             pairs.append([label(key), text(value)])
     return [Section(title=title, rows=pairs), *others] if pairs else others
+
+
+def run_sections(run: FinishedRun) -> list[Section]:
+    return [
+        *sections(run.result.summary, "Summary"),
+        *sections({k: v for k, v in run.parameters.items() if v is not None}, "Parameters"),
+        *sections(run.provenance["versions"], "Versions"),
+    ]
 
 
 def cells(table: pl.DataFrame) -> list[list[str]]:

@@ -20,11 +20,7 @@ def render_report(run: FinishedRun) -> str:
         title=get_analysis(run.analysis).title,
         summary=run.result.summary,
         provenance=run.provenance,
-        sections=[
-            *presentation.sections(run.result.summary, "Summary"),
-            *presentation.sections(run.parameters, "Parameters"),
-            *presentation.sections(run.provenance["versions"], "Versions"),
-        ],
+        sections=presentation.run_sections(run),
         figures=[
             (figure, json_bytes(figure.build(figure.view())).decode()) for figure in run.figures()
         ],

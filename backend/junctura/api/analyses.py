@@ -1,0 +1,44 @@
+"""What can be run, and with which parameters."""
+
+from functools import cache
+from typing import Any
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from junctura.analyses.registry import NAMES, get_analysis
+from junctura.api.common import CurrentUser
+from junctura.engine.reference import FormField, fields_of
+from junctura.traces.options import ReadOptions
+
+router = APIRouter(tags=["Analyses"])
+
+
+class AnalysisView(BaseModel):
+    name: str
+    title: str
+    description: str
+    takes: str
+    input_optional: bool
+    parameters: dict[str, Any] = Field(description="A JSON Schema.")
+    fields: list[FormField]
+
+
+@router.get("/analyses")
+def list_analyses(user: CurrentUser) -> list[AnalysisView]:
+    """Every analysis, with its parameters."""
+    return [_view(name) for name in NAMES]
+
+
+@router.get("/read-options")
+def list_read_options(user: CurrentUser) -> list[FormField]:
+    """The options for reading trace files."""
+    return fields_of(ReadOptions)
+
+
+@cache
+def _view(name: str) -> AnalysisView:
+    analysis = get_analysis(name)
+    model = analysis.parameters
+    described = {"parameters": model.model_json_schema(), "fields": fields_of(model)}
+    return AnalysisView.model_validate(vars(analysis) | described)

@@ -1,0 +1,29 @@
+"""The FastAPI application, put together."""
+
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
+
+import junctura
+from junctura.api import analyses, datasets, pages, problems, profiles, readings, runs, tokens
+from junctura.api.gate import Gate
+from junctura.services.site import Site
+from junctura_frontend import STATIC_FOLDER
+
+
+def make_app(site: Site) -> FastAPI:
+    app = FastAPI(
+        title="Junctura",
+        version=junctura.__version__,
+        openapi_url="/api/v1/openapi.json",
+        # FastAPI's own reference pages load from a CDN; the page has one that works offline.
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.site = site
+    app.add_middleware(Gate, site=site)
+    problems.install(app)
+    for resource in (datasets, readings, runs, analyses, profiles, tokens):
+        app.include_router(resource.router, prefix="/api/v1", responses=problems.RESPONSES)
+    app.include_router(pages.router, include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=STATIC_FOLDER))
+    return app

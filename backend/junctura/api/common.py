@@ -1,0 +1,54 @@
+"""What the routes share."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.security import HTTPBearer
+
+from junctura.engine.finished import FinishedRun, build_figure
+from junctura.engine.json_text import json_bytes
+from junctura.services.site import Site
+from junctura.services.tasks import TaskView
+from junctura.store.tables import UNFINISHED, User
+
+ViewT = TypeVar("ViewT", bound=TaskView)
+
+
+async def _site(request: Request) -> Site:
+    return request.app.state.site
+
+
+# The gate has checked the token; naming the scheme here puts it in the OpenAPI description.
+async def _user(request: Request, _: Annotated[Any, Depends(HTTPBearer(auto_error=False))]) -> User:
+    return request.state.user
+
+
+ThisSite = Annotated[Site, Depends(_site)]
+CurrentUser = Annotated[User, Depends(_user)]
+Offset = Annotated[int, Query(ge=0, le=10**9)]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+WaitS = Annotated[
+    float, Query(ge=0, le=3600, description="Answer when it has finished, or after this long.")
+]
+
+
+async def once_finished(look: Callable[[], ViewT], wait_s: float) -> ViewT:
+    started = time.monotonic()
+    while True:
+        task = await run_in_threadpool(look)
+        waited_s = time.monotonic() - started
+        if task.state not in UNFINISHED or waited_s >= wait_s:
+            return task
+        await asyncio.sleep(min(0.02 + waited_s / 20, 0.5))
+
+
+def json_response(value: Any) -> Response:
+    return Response(json_bytes(value), media_type="application/json")
+
+
+def figure_response(finished: FinishedRun, name: str, request: Request) -> Response:
+    return json_response(build_figure(finished.figures(), name, dict(request.query_params)))

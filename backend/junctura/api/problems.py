@@ -1,0 +1,72 @@
+"""Errors as RFC 9457 problem documents."""
+
+import errno
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from sqlalchemy.exc import OperationalError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from junctura.core.errors import InputError
+from junctura.engine.finished import NoSuchFigureError
+from junctura.services.access import ConflictError, NotFoundError, TooLargeError
+
+_STATUS_OF_REFUSAL: dict[type, int] = {
+    NotFoundError: 404,
+    NoSuchFigureError: 404,
+    ConflictError: 409,
+    TooLargeError: 413,
+}
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+
+
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"description": "Refused", "model": Problem},
+}
+
+
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    # A message may quote text that is not valid Unicode.
+    detail = detail.strip().encode(errors="replace").decode()
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
+    return Response(body.model_dump_json(), status, headers, "application/problem+json")
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(InputError)
+    def refused(request: Request, error: InputError) -> Response:
+        return problem(_STATUS_OF_REFUSAL.get(type(error), 422), str(error))
+
+    @app.exception_handler(RequestValidationError)
+    def invalid(request: Request, error: RequestValidationError) -> Response:
+        if isinstance(error.body, bytes):
+            return problem(415, "Send the body as JSON, with Content-Type: application/json.")
+        faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}." for e in error.errors()[:10]]
+        return problem(422, " ".join(faults))
+
+    @app.exception_handler(HTTPException)
+    def unrouted(request: Request, error: HTTPException) -> Response:
+        return problem(error.status_code, error.detail, error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    def interrupted(request: Request, error: ClientDisconnect) -> Response:
+        return problem(400, "The upload was interrupted, and nothing of it was kept.")
+
+    @app.exception_handler(Exception)
+    def failed(request: Request, error: Exception) -> Response:
+        if isinstance(error, OperationalError):
+            return problem(503, "The database cannot be reached. Try again shortly.")
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            return problem(507, "The server's disk is full, and this was not stored.")
+        return problem(500, "Junctura itself failed. The server's log has the details.")

@@ -1,0 +1,30 @@
+"""Instrument profiles."""
+
+from typing import Any
+
+from fastapi import APIRouter
+
+from junctura.api.common import CurrentUser, ThisSite
+from junctura.services.datasets import profiles
+
+router = APIRouter(prefix="/profiles", tags=["Instrument profiles"])
+
+
+@router.get("")
+def list_profiles(site: ThisSite, user: CurrentUser) -> dict[str, dict[str, Any]]:
+    """Each profile's read options, by its name."""
+    return profiles(site, user).all()
+
+
+@router.put("/{name}")
+def save_profile(
+    name: str, read: dict[str, Any], site: ThisSite, user: CurrentUser
+) -> dict[str, Any]:
+    """Saves the body's read options, for use as `"read": {"profile": name}`."""
+    return profiles(site, user).save(name, read)
+
+
+@router.delete("/{name}", status_code=204)
+def delete_profile(name: str, site: ThisSite, user: CurrentUser) -> None:
+    """Forgets it. Datasets that used it keep its options."""
+    profiles(site, user).delete(name)

@@ -1,0 +1,153 @@
+"""Runs and their results."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import FileResponse, HTMLResponse, StreamingResponse
+from pydantic import BaseModel, Field
+
+from junctura.api.common import (
+    CurrentUser,
+    Limit,
+    Offset,
+    ThisSite,
+    WaitS,
+    figure_response,
+    once_finished,
+)
+from junctura.core.errors import InputError
+from junctura.core.spreadsheets import without_formulas
+from junctura.engine import presentation
+from junctura.engine.reference import FormField, fields_of
+from junctura.engine.report import render_report
+from junctura.services import runs
+from junctura.services.runs import RunRequest, RunView
+
+router = APIRouter(prefix="/runs", tags=["Runs"])
+
+_CSV_BATCH_ROWS = 100_000
+
+
+class FigureView(BaseModel):
+    name: str
+    title: str
+    caption: str
+    wide: bool
+    view: list[FormField] = Field(description="The query parameters that the figure takes.")
+
+
+class TablePage(BaseModel):
+    total: int
+    columns: list[str]
+    rows: list[list[Any]]
+    text: list[list[str]] = Field(description="The same rows, rounded for display.")
+
+
+@router.post("", status_code=202)
+def start_run(request: RunRequest, site: ThisSite, user: CurrentUser) -> RunView:
+    """Queues an analysis of the files uploaded so far."""
+    return runs.submit(site, user, request)
+
+
+@router.get("")
+def list_runs(
+    site: ThisSite,
+    user: CurrentUser,
+    dataset: str | None = None,
+    offset: Offset = 0,
+    limit: Limit = 100,
+) -> list[RunView]:
+    """Your runs, or one dataset's, newest first."""
+    return runs.list_all(site, user, dataset, offset, limit)
+
+
+@router.get("/{id}")
+async def get_run(id: str, site: ThisSite, user: CurrentUser, wait_s: WaitS = 0) -> RunView:
+    """Its state and progress, and then its summary or error."""
+    return await once_finished(lambda: runs.get(site, user, id), wait_s)
+
+
+@router.post("/{id}/cancel")
+def cancel_run(id: str, site: ThisSite, user: CurrentUser) -> RunView:
+    """Stops it. A finished run stays as it is."""
+    return runs.cancel(site, user, id)
+
+
+@router.get("/{id}/sections")
+def get_sections(id: str, site: ThisSite, user: CurrentUser) -> list[presentation.Section]:
+    """The summary and parameters, as text for display."""
+    return presentation.run_sections(runs.open_result(site, user, id))
+
+
+@router.get("/{id}/figures")
+def list_figures(id: str, site: ThisSite, user: CurrentUser) -> list[FigureView]:
+    """The figures that it has."""
+    return [
+        FigureView.model_validate(vars(figure) | {"view": fields_of(figure.view)})
+        for figure in runs.open_result(site, user, id).figures()
+    ]
+
+
+@router.get("/{id}/figures/{name}")
+def get_figure(id: str, name: str, request: Request, site: ThisSite, user: CurrentUser) -> Response:
+    """A Plotly figure. Query parameters change its view."""
+    return figure_response(runs.open_result(site, user, id), name, request)
+
+
+@router.get("/{id}/table")
+def get_table_page(
+    id: str,
+    site: ThisSite,
+    user: CurrentUser,
+    offset: Offset = 0,
+    limit: Limit = 100,
+    sort: str | None = None,
+    descending: bool = False,
+) -> TablePage:
+    """Some rows of the table, in input order or sorted by a column."""
+    table = runs.open_result(site, user, id).result.table
+    if sort is None:
+        page = table.slice(offset, limit)
+    elif sort in table.columns:
+        order = table[sort].arg_sort(descending=descending, nulls_last=True)
+        page = table[order.slice(offset, limit)]
+    else:
+        raise InputError(f"Sort by one of: {', '.join(table.columns)}.")
+    rows = [list(row) for row in page.iter_rows()]
+    return TablePage(
+        total=table.height, columns=table.columns, rows=rows, text=presentation.cells(page)
+    )
+
+
+@router.get("/{id}/table.csv")
+def get_table(id: str, site: ThisSite, user: CurrentUser) -> StreamingResponse:
+    """The whole table."""
+    table = runs.open_result(site, user, id).result.table
+    return StreamingResponse(
+        _csv(table), media_type="text/csv", headers=_save_as(f"table-{id}.csv")
+    )
+
+
+@router.get("/{id}/report.html")
+def get_report(id: str, site: ThisSite, user: CurrentUser) -> HTMLResponse:
+    """The summary and figures as one file that needs no network."""
+    report = render_report(runs.open_result(site, user, id))
+    return HTMLResponse(report, headers=_save_as(f"report-{id}.html"))
+
+
+@router.get("/{id}/files/{name}")
+def get_file(id: str, name: str, site: ThisSite, user: CurrentUser) -> FileResponse:
+    """One of its `files`: result.json, a model, or exported traces."""
+    return FileResponse(runs.result_file(site, user, id, name), filename=name)
+
+
+def _csv(table: pl.DataFrame) -> Iterator[str]:
+    for start in range(0, max(table.height, 1), _CSV_BATCH_ROWS):
+        batch = without_formulas(table.slice(start, _CSV_BATCH_ROWS))
+        yield batch.write_csv(include_header=start == 0)
+
+
+def _save_as(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}

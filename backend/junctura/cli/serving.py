@@ -1,0 +1,84 @@
+"""The web server, with a worker process kept alive beside it."""
+
+import logging
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+
+from junctura.core.errors import InputError
+from junctura.services import accounts
+from junctura.services.settings import Settings
+from junctura.services.site import Site
+from junctura_worker.processes import SPAWN, configure_logging
+
+log = logging.getLogger(__name__)
+
+
+def sign_in_link(site: Site, host: str, port: int) -> str:
+    host = {"0.0.0.0": socket.gethostname(), "::": socket.gethostname()}.get(host, host)
+    address = f"[{host}]" if ":" in host else host
+    code = accounts.create_link_code(site, accounts.owner(site))
+    return f"http://{address}:{port}/sign-in?code={code}"
+
+
+def serve_site(site: Site, host: str, port: int, with_worker: bool) -> None:
+    configure_logging()
+    listener = _listen(host, port)
+    # uvicorn raises the signal again when it has finished, and the worker must still be stopped.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with suppress(KeyboardInterrupt), _worker(site.settings) if with_worker else nullcontext():
+        import uvicorn
+
+        from junctura.api.app import make_app
+
+        # No access log: it would hold the sign-in links.
+        config = uvicorn.Config(
+            make_app(site), access_log=False, log_level="warning", timeout_graceful_shutdown=2
+        )
+        link = sign_in_link(site, host, listener.getsockname()[1])
+        print(f"Junctura keeps its data in {site.settings.data_dir}. Ctrl-C stops it.")
+        print(f"Sign in: {link}", flush=True)
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another with --port."
+        ) from None
+    # asyncio sets this only on sockets that it made; without it, small replies wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+@contextmanager
+def _worker(settings: Settings) -> Iterator[None]:
+    from junctura_worker.main import run_worker
+
+    stopping = threading.Event()
+
+    def keep_alive() -> None:
+        while not stopping.is_set():
+            process = SPAWN.Process(target=run_worker, args=(settings,), name="worker")
+            process.start()
+            while process.is_alive() and not stopping.wait(0.5):
+                pass
+            process.terminate()
+            process.join(10)
+            process.kill()
+            if not stopping.wait(3):
+                log.warning("The worker ended with code %s; starting another", process.exitcode)
+
+    keeper = threading.Thread(target=keep_alive)
+    keeper.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        keeper.join()

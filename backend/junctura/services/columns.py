@@ -1,0 +1,175 @@
+"""A dataset's columns: attaching them, choosing them for a run, and loading their values."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sql
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
+
+from junctura.core.errors import InputError
+from junctura.core.reading import NUMBER_COLUMN
+from junctura.core.sources import SourceFile
+from junctura.engine.conditions import Condition
+from junctura.engine.dataset import attachable_name
+from junctura.engine.finished import TABLE_FILE
+from junctura.engine.segments import load_rows
+from junctura.services import readings
+from junctura.services.access import fetch
+from junctura.services.site import Site
+from junctura.store.files import IncomingFile
+from junctura.store.tables import Column, Dataset, Reading, User, new_id
+
+_MOST_CHOICES = 30
+# What makes a row of one reading the same trace or sequence in another.
+_IDENTITY = {
+    "traces": ["file", "position", "first_sample", "samples"],
+    "sequences": ["file", "position", "sequence"],
+}
+
+
+class ColumnView(BaseModel):
+    id: str
+    name: str
+    version: int
+    origin: str = Field(description="The attached file, or the analysis that made it.")
+    run: str | None
+    numeric: bool
+    choices: list[Any] = Field(description="Every value that occurs, if there are at most 30.")
+    created_at: datetime
+
+
+def list_all(site: Site, user: User, dataset_id: str) -> list[ColumnView]:
+    """The latest version of each attached column, then every run's columns, newest first."""
+    with site.database.reading() as db:
+        fetch(db, user, Dataset, dataset_id)
+        made = _of_datasets([dataset_id]).where(Column.run_id.is_not(None))
+        return _views([*_attached(db, [dataset_id]), *reversed(db.scalars(made).all())])
+
+
+def attach(
+    site: Site, user: User, reading_id: str, file_name: str, incoming: IncomingFile
+) -> list[ColumnView]:
+    from junctura.core.columns import read_columns
+
+    with site.database.reading() as db:
+        reading = fetch(db, user, Reading, reading_id)
+        number_column = NUMBER_COLUMN[reading.dataset.kind]
+    readings.require_success(reading)
+    rows = load_rows(readings.segment_folders(site, reading))
+    incoming.finish()
+    table = read_columns(SourceFile(file_name, incoming.path), number_column, rows.height)
+    table = table.rename(lambda name: attachable_name(name, rows))
+
+    folder = f"columns-{new_id()}"
+    with site.files.new_output(folder) as path:
+        table.with_row_index(number_column).write_parquet(path / TABLE_FILE)
+    with site.database.writing() as db:
+        fetch(db, user, Dataset, reading.dataset_id, lock=True)
+        versions = {old.name: old.version for old in _attached(db, [reading.dataset_id])}
+        columns = [
+            Column(
+                **described(values, reading, folder, file_name, versions.get(values.name, 0) + 1)
+            )
+            for values in table
+        ]
+        db.add_all(columns)
+    return _views(columns)
+
+
+def described(
+    values: pl.Series, reading: Reading, folder: str, origin: str, version: int = 1
+) -> dict[str, Any]:
+    """The fields of a new `Column`."""
+    few = not values.dtype.is_float() and values.head(5000).n_unique() <= _MOST_CHOICES
+    choices = values.drop_nulls().unique().sort() if few else values.clear()
+    return {
+        "dataset_id": reading.dataset_id,
+        "reading_id": reading.id,
+        "name": values.name,
+        "version": version,
+        "origin": origin,
+        "folder": folder,
+        "numeric": values.dtype.is_numeric(),
+        "choices": choices.cast(pl.String).to_list() if len(choices) <= _MOST_CHOICES else [],
+    }
+
+
+def freeze(
+    db: Session, dataset_ids: Sequence[str], conditions: Sequence[Condition]
+) -> tuple[list[Column], list[Condition]]:
+    """The columns for a new run, and its conditions with each run's column pinned to that run."""
+    attached = _attached(db, dataset_ids)
+    made = db.scalars(_of_datasets(dataset_ids).where(Column.run_id.is_not(None))).all()
+    # Without a run, `quality` is worked out afresh.
+    need_no_run = {"quality", *(column.name for column in attached)}
+    given, pinned = list(attached), []
+    for condition in conditions:
+        named = [column for column in made if column.name == condition.column]
+        run_id = condition.run
+        if run_id is None and named and condition.column not in need_no_run:
+            run_id = _only_run(named)
+        chosen = [column for column in named if column.run_id == run_id]
+        if run_id is not None and not chosen:
+            raise InputError(f"Run {run_id} gave these datasets no column {condition.column!r}.")
+        given += [column for column in chosen if column not in given]
+        pinned.append(condition.model_copy(update={"run": run_id}))
+    return given, pinned
+
+
+def values_on(
+    site: Site, column: Column, reading: Reading, rows: pl.DataFrame
+) -> tuple[pl.Series, list[str]]:
+    """The column beside the `rows` of any reading of its dataset, and notes on what it misses."""
+    kind = reading.dataset.kind
+    number = NUMBER_COLUMN[kind]
+    stored = pl.scan_parquet(site.files.output(column.folder) / TABLE_FILE, glob=False)
+    if column.label is not None:
+        stored = stored.filter(dataset=column.label)
+    values = stored.select(
+        number=pl.col(number).cast(pl.UInt32), value=pl.selectors.by_name(column.name)
+    )
+    known = values.drop_nulls().collect()
+    key = ["number"]
+    notes = []
+    if column.reading_id != reading.id:
+        key = _IDENTITY[kind]
+        then = load_rows(readings.segment_folders(site, column.reading)).select(key)
+        known = known.join(then.with_row_index("number"), on="number").drop("number")
+        if lost := known.join(rows, on=key, how="anti", nulls_equal=True).height:
+            notes.append(
+                f"{lost:,} values of {column.name!r} belong to {kind} that are read differently "
+                "now, and were not carried over."
+            )
+        if new := rows.join(then, on=key, how="anti", nulls_equal=True).height:
+            notes.append(f"{new:,} {kind} are newer than {column.name!r}, and have no value in it.")
+    wanted = rows.select(_IDENTITY[kind]).with_row_index("number")
+    beside = wanted.join(known, on=key, how="left", nulls_equal=True, maintain_order="left")
+    return beside["value"], notes
+
+
+def _only_run(columns: Sequence[Column]) -> str | None:
+    run_ids = list(dict.fromkeys(column.run_id or "" for column in columns))
+    if len(run_ids) > 1:
+        name = columns[0].name
+        raise InputError(
+            f"The runs {', '.join(run_ids)} each made a column {name!r}. Say which, as in "
+            f'{{"column": "{name}", "run": "{run_ids[-1]}", "values": […]}}.'
+        )
+    return run_ids[0]
+
+
+def _of_datasets(dataset_ids: Sequence[str]) -> sql.Select[Column]:
+    return sql.select(Column).where(Column.dataset_id.in_(dataset_ids)).order_by(Column.created_at)
+
+
+def _attached(db: Session, dataset_ids: Sequence[str]) -> list[Column]:
+    every = db.scalars(_of_datasets(dataset_ids).where(Column.run_id.is_(None)))
+    oldest_first = sorted(every, key=lambda column: column.version)
+    return list({(column.dataset_id, column.name): column for column in oldest_first}.values())
+
+
+def _views(columns: Sequence[Column]) -> list[ColumnView]:
+    return [ColumnView.model_validate(vars(column) | {"run": column.run_id}) for column in columns]

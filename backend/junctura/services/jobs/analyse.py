@@ -1,0 +1,84 @@
+"""Computing a run from its frozen inputs."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import polars as pl
+from sqlalchemy.orm import Session
+
+from junctura.analyses.base import Context
+from junctura.analyses.registry import get_analysis
+from junctura.core.errors import validated
+from junctura.core.progress import Progress
+from junctura.core.reading import NUMBER_COLUMN
+from junctura.engine.conditions import column_key, parse_where
+from junctura.engine.dataset import Dataset
+from junctura.engine.execution import circumstances, execute
+from junctura.engine.finished import MODEL_FILE, FinishedRun
+from junctura.engine.segments import load_dataset
+from junctura.services import columns, readings, uploads
+from junctura.services.site import Site
+from junctura.services.tasks import Claim, Success
+from junctura.store.tables import Run, RunInput
+
+
+def analyse(site: Site, claim: Claim, progress: Progress) -> Success:
+    with site.database.reading() as db:
+        run = db.get_one(Run, claim.task_id)
+        loaded = [_load(site, db, run, given) for given in run.inputs]
+        trained = db.get_one(Run, run.model_run_id).folder if run.model_run_id else None
+    datasets = [dataset for dataset, _ in loaded]
+    model_path = site.files.output(trained) / MODEL_FILE if trained else None
+
+    analysis = get_analysis(run.analysis)
+    parameters = validated(analysis.parameters, run.parameters, "parameter")
+    conditions = parse_where(run.conditions)
+    context = Context(site.settings.data_dir / "cache", progress, model_path)
+    result = execute(analysis, datasets, conditions, parameters, context)
+
+    progress(1, "Saving the results")
+    provenance = {
+        "inputs": [description for _, description in loaded],
+        "model_sha256": hashlib.sha256(model_path.read_bytes()).hexdigest() if model_path else None,
+        **circumstances(conditions),
+    }
+    with site.files.new_output(claim.folder) as folder:
+        files = FinishedRun(run.analysis, run.parameters, result, provenance).store(folder)
+    made = list(_columns_made(run, datasets, result.table, claim.folder))
+    return Success({"summary": result.summary, "files": files}, made)
+
+
+def _load(site: Site, db: Session, run: Run, given: RunInput) -> tuple[Dataset, dict[str, Any]]:
+    """One input with its columns, and its entry in the provenance."""
+    reading = given.reading
+    readings.require_success(reading)
+    folders = readings.segment_folders(site, reading)
+    dataset = load_dataset(given.label, reading.dataset.kind, folders)
+    own = [column for column in run.columns if column.dataset_id == reading.dataset_id]
+    for column in own:
+        values, notes = columns.values_on(site, column, reading, dataset.rows)
+        dataset = dataset.with_columns({column_key(column.name, column.run_id): values}, *notes)
+    files = uploads.files_at(db, reading.dataset_id, reading.revision)
+    return dataset, dataset.described(
+        reading.options,
+        files=[file.model_dump() for file in files],
+        columns=[{"id": c.id, "name": c.name, "version": c.version, "run": c.run_id} for c in own],
+    )
+
+
+def _columns_made(
+    run: Run, datasets: Sequence[Dataset], table: pl.DataFrame, folder: str
+) -> Iterator[dict[str, Any]]:
+    """A table with one row for each trace or sequence gives its columns to the datasets."""
+    for given, dataset in zip(run.inputs, datasets, strict=True):
+        number = NUMBER_COLUMN[dataset.kind]
+        label = given.label if len(datasets) > 1 else None
+        if number not in table.columns:
+            return
+        own = table if label is None else table.filter(dataset=label)
+        if own[number].is_unique().all():
+            new = own.drop("dataset", "direction", number, *dataset.rows.columns, strict=False)
+            for values in new:
+                fields = columns.described(values, given.reading, folder, run.analysis)
+                yield fields | {"run_id": run.id, "label": label}

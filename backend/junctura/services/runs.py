@@ -1,0 +1,170 @@
+"""Submitting runs, following them, and opening their results."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sql
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session, selectinload
+
+from junctura.analyses.registry import get_analysis
+from junctura.core.errors import InputError, validated
+from junctura.engine.conditions import Condition, parse_where
+from junctura.engine.dataset import distinct_names
+from junctura.engine.execution import check_input_kinds
+from junctura.engine.finished import MODEL_FILE, FinishedRun
+from junctura.services import columns, readings, tasks
+from junctura.services.access import (
+    ConflictError,
+    NotFoundError,
+    Request,
+    fetch,
+    projects_of,
+    visible,
+)
+from junctura.services.site import Site
+from junctura.store.tables import UNFINISHED, Dataset, Reading, Run, RunInput, User
+
+# Results never change, and a page asks for all of one's figures at once.
+_load = lru_cache(maxsize=4)(FinishedRun.load)
+
+
+class RunRequest(Request):
+    analysis: str
+    datasets: list[str] = Field([], max_length=200)
+    parameters: dict[str, Any] = Field({})
+    where: list[Condition] | dict[str, Any] | None = Field(
+        None, description='Conditions, or the short form {"column": value or values}.'
+    )
+
+
+class InputView(BaseModel):
+    id: str
+    name: str
+    reading: str
+
+
+class RunView(tasks.TaskView):
+    analysis: str
+    datasets: list[InputView]
+    parameters: dict[str, Any]
+    where: list[Condition]
+    summary: dict[str, Any] | None
+    files: list[str]
+
+
+def submit(site: Site, user: User, request: RunRequest) -> RunView:
+    analysis = get_analysis(request.analysis)
+    parameters = validated(analysis.parameters, request.parameters, "parameter")
+    conditions = parse_where(request.where or [])
+    if len(set(request.datasets)) < len(request.datasets):
+        raise InputError("A dataset is listed twice, and would count twice. List it once.")
+
+    with site.database.writing() as db:
+        # Locked in one order, so that two submissions cannot deadlock.
+        locked = {i: fetch(db, user, Dataset, i, lock=True) for i in sorted(request.datasets)}
+        datasets = [locked[dataset_id] for dataset_id in request.datasets]
+        check_input_kinds(analysis, [dataset.kind for dataset in datasets])
+        given, conditions = columns.freeze(db, request.datasets, conditions)
+        labels = distinct_names([dataset.name for dataset in datasets])
+        inputs = [
+            RunInput(position=i, label=labels[i], reading=readings.ensure(db, d, d.read, False))
+            for i, d in enumerate(datasets)
+        ]
+        run = Run(
+            project_id=datasets[0].project_id if datasets else db.scalar(projects_of(user)),
+            user_id=user.id,
+            analysis=analysis.name,
+            parameters=parameters.model_dump(mode="json"),
+            conditions=[condition.model_dump(exclude_none=True) for condition in conditions],
+            model_run_id=_model_run_id(db, user, getattr(parameters, "model", None)),
+            inputs=inputs,
+            columns=given,
+        )
+        db.add(run)
+        db.flush()
+        view = _view(run)
+    site.wake_worker()
+    return view
+
+
+def get(site: Site, user: User, run_id: str) -> RunView:
+    with site.database.reading() as db:
+        return _view(fetch(db, user, Run, run_id))
+
+
+def list_all(
+    site: Site, user: User, dataset_id: str | None, offset: int, limit: int
+) -> list[RunView]:
+    query = visible(user, Run).options(selectinload(Run.inputs)).order_by(Run.created_at.desc())
+    with site.database.reading() as db:
+        if dataset_id is not None:
+            dataset = fetch(db, user, Dataset, dataset_id)
+            of_dataset = sql.select(RunInput.run_id).join(Reading).filter_by(dataset_id=dataset.id)
+            query = query.where(Run.id.in_(of_dataset))
+        return [_view(run) for run in db.scalars(query.offset(offset).limit(limit))]
+
+
+def cancel(site: Site, user: User, run_id: str) -> RunView:
+    """Also stops the readings that no other run waits for. A finished run stays as it is."""
+    with site.database.writing() as db:
+        run = fetch(db, user, Run, run_id)
+        for dataset_id in sorted(given.reading.dataset_id for given in run.inputs):
+            fetch(db, user, Dataset, dataset_id, lock=True)
+        tasks.cancel(db, run.id)
+        waiting = sql.select(Run.id).join(RunInput).where(Run.state.in_(UNFINISHED))
+        for given in run.inputs:
+            if db.scalar(waiting.where(RunInput.reading_id == given.reading_id)) is None:
+                tasks.cancel(db, given.reading_id)
+    return get(site, user, run_id)
+
+
+def open_result(site: Site, user: User, run_id: str) -> FinishedRun:
+    return _load(_succeeded(site, user, run_id)[1])
+
+
+def result_file(site: Site, user: User, run_id: str, name: str) -> Path:
+    run, folder = _succeeded(site, user, run_id)
+    if name not in run.files:
+        raise NotFoundError(f"This run has no such file. It has: {', '.join(run.files)}.")
+    return folder / name
+
+
+def _succeeded(site: Site, user: User, run_id: str) -> tuple[Run, Path]:
+    with site.database.reading() as db:
+        run = fetch(db, user, Run, run_id)
+    if run.folder is None:
+        raise ConflictError(f"The run has no results: its state is {run.state}. {run.error or ''}")
+    return run, site.files.output(run.folder)
+
+
+def _model_run_id(db: Session, user: User, model: str | None) -> str | None:
+    if not model:
+        return None
+    try:
+        trained = fetch(db, user, Run, model)
+    except NotFoundError as error:
+        raise InputError(f"{error} `model` is the id of the run that trained it.") from None
+    if MODEL_FILE not in trained.files:
+        raise InputError(f"Run {model} has made no model.")
+    return trained.id
+
+
+def _view(run: Run) -> RunView:
+    fields = tasks.task_fields(run)
+    for given in run.inputs:
+        if run.state == "queued" and given.reading.state == "running":
+            fields["stage"] = f"Reading the files of {given.label}: {given.reading.progress:.0%}"
+    return RunView(
+        **fields,
+        analysis=run.analysis,
+        datasets=[
+            InputView(id=given.reading.dataset_id, name=given.label, reading=given.reading_id)
+            for given in run.inputs
+        ],
+        parameters=run.parameters,
+        where=parse_where(run.conditions),
+        summary=run.summary,
+        files=run.files,
+    )

@@ -1,0 +1,43 @@
+"""A deployment's settings, from JUNCTURA_* environment variables."""
+
+from pathlib import Path
+
+import sqlalchemy as sql
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from junctura.core.errors import InputError
+from junctura.core.folders import default_data_folder
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="JUNCTURA_", env_ignore_empty=True, frozen=True)
+
+    data_dir: Path = Field(default_factory=default_data_folder)
+    # Both default to SQLite files in the data folder.
+    database_url: str | None = Field(None, repr=False)
+    broker_url: str | None = Field(None, repr=False)
+    worker_slots: int = Field(2, ge=1, le=256)
+    # How long a silent worker keeps its task.
+    lease_s: float = Field(15, ge=2)
+    max_upload_bytes: int = Field(64 * 2**30, ge=1)
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().resolve()
+
+    def database(self) -> sql.URL:
+        if self.database_url is None:
+            return sql.URL.create("sqlite", database=str(self.data_dir / "junctura.sqlite"))
+        url = sql.make_url(self.database_url)
+        is_postgres = url.drivername in ("postgres", "postgresql")
+        return url.set(drivername="postgresql+psycopg") if is_postgres else url
+
+
+def load_settings(data_dir: Path | None) -> Settings:
+    try:
+        return Settings() if data_dir is None else Settings(data_dir=data_dir)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"JUNCTURA_{str(problem['loc'][0]).upper()}: {problem['msg']}.") from None

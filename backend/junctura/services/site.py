@@ -1,0 +1,57 @@
+"""One deployment: its database, files and queue. Every service function takes this first."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sql
+from filelock import FileLock
+
+from junctura.core.errors import InputError
+from junctura.services.settings import Settings
+from junctura.store.database import Database
+from junctura.store.files import FileStore
+from junctura.store.tables import Project, User, new_id
+
+if TYPE_CHECKING:
+    from celery import Celery
+
+OWNER_NAME = "owner"
+
+
+class Site:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.files = FileStore(settings.data_dir)
+        try:
+            self.database = Database(settings.database())
+        except sql.exc.ArgumentError:
+            raise InputError(
+                "JUNCTURA_DATABASE_URL should look like postgresql://user:password@host/database."
+            ) from None
+
+    @cached_property
+    def celery(self) -> "Celery":
+        from junctura.services.queue import make_celery
+
+        return make_celery(self.settings)
+
+    def wake_worker(self) -> None:
+        from junctura.services.queue import wake_worker
+
+        wake_worker(self.celery)
+
+    def prepare(self) -> None:
+        """Makes or migrates the data folder and database. Safe beside a running server."""
+        self.settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(self.settings.data_dir / "prepare.lock"):
+            self.files.prepare()
+            try:
+                self.database.migrate()
+            except sql.exc.OperationalError as error:
+                raise InputError(f"The database cannot be opened: {error.orig}") from None
+            with self.database.writing() as db:
+                if db.scalar(sql.select(User.id).limit(1)) is None:
+                    owner = User(id=new_id(), name=OWNER_NAME)
+                    db.add(owner)
+                    db.flush()
+                    db.add(Project(owner_id=owner.id, name="My data"))

@@ -1,0 +1,58 @@
+"""Transactions on SQLite or PostgreSQL, and migrations."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import sqlalchemy as sql
+from sqlalchemy.orm import Session, sessionmaker
+
+from junctura.core.errors import InputError
+
+_SQLITE_BUSY_TIMEOUT_S = 30
+
+
+class Database:
+    def __init__(self, url: sql.URL) -> None:
+        if url.get_backend_name() == "sqlite":
+            settings = {"timeout": _SQLITE_BUSY_TIMEOUT_S, "isolation_level": None}
+            self.engine = sql.create_engine(url, connect_args=settings)
+            sql.event.listen(self.engine, "connect", _configure_sqlite)
+            sql.event.listen(self.engine, "begin", _begin_on_sqlite)
+        else:
+            self.engine = sql.create_engine(url, pool_pre_ping=True)
+        self._writer = self.engine.execution_options(writes=True)
+        self._reading = sessionmaker(self.engine, expire_on_commit=False)
+        self._writing = sessionmaker(self._writer, expire_on_commit=False)
+
+    def reading(self) -> Session:
+        return self._reading()
+
+    def writing(self) -> AbstractContextManager[Session]:
+        """Commits at the end of the block."""
+        return self._writing.begin()
+
+    def migrate(self) -> None:
+        from alembic import command, migration, script
+
+        from junctura_migrations import alembic_config
+
+        with self._writer.begin() as connection:
+            config = alembic_config(connection)
+            scripts = script.ScriptDirectory.from_config(config)
+            found = migration.MigrationContext.configure(connection).get_current_revision()
+            if found not in {None, *(known.revision for known in scripts.walk_revisions())}:
+                raise InputError(
+                    f"The database has format {found}, from a later Junctura. Upgrade Junctura."
+                )
+            command.upgrade(config, "head")
+
+
+def _configure_sqlite(connection: Any, record: Any) -> None:
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA foreign_keys = ON")
+
+
+def _begin_on_sqlite(connection: sql.Connection) -> None:
+    # A transaction that reads and only then asks to write fails at once if another is writing.
+    writes = connection.get_execution_options().get("writes")
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")

@@ -1,0 +1,70 @@
+// Form fields from the server's description of parameters. The server parses what is typed.
+
+import { h, options } from "./dom.js";
+
+let fieldCount = 0;
+
+function asTyped(value) {
+  if (value == null) return "";
+  if (Array.isArray(value)) return value.join(", ");
+  return typeof value === "object" ? JSON.stringify(value) : String(value);
+}
+
+function control(field, models) {
+  const choose = (entries) => h("select", null, options(entries));
+  switch (field.control) {
+    case "choice":
+      return choose([
+        ["", field.default_text || "automatic"],
+        ...field.choices.filter((c) => c !== field.default_text).map((c) => [c, c]),
+      ]);
+    case "switch": {
+      const words = { true: "yes", false: "no" };
+      const others = Object.entries(words).filter(([value]) => value !== field.default_text);
+      return choose([["", words[field.default_text] ?? "automatic"], ...others]);
+    }
+    case "model":
+      return choose([["", "built in"], ...models]);
+    case "long-text":
+      return h("textarea", { rows: 2, spellcheck: "false" });
+    default:
+      return h("input", { placeholder: field.default_text, required: field.required && "" });
+  }
+}
+
+// An empty field stands for its default. `models` lists [run id, label] for a `model` field.
+export function fieldSet(fields, initial = {}, models = []) {
+  const parts = fields.map((field) => {
+    const input = Object.assign(control(field, models), { id: `field-${++fieldCount}` });
+    input.name = field.name;
+    const element = h("div.field", null,
+      h("label", { for: input.id }, field.title),
+      input,
+      h("small", null, field.description, " ", h("code", null, field.name)));
+    return { field, input, element };
+  });
+  const grid = (advanced) =>
+    h("div.fields", null, parts.filter((p) => p.field.advanced === advanced).map((p) => p.element));
+  const more = h("details", null, h("summary", null, "More"), grid(true));
+
+  function set(values) {
+    for (const { field, input } of parts) {
+      const typed = asTyped(values[field.name]);
+      input.value = typed === field.default_text ? "" : typed;
+      if (field.advanced && input.value) more.open = true;
+    }
+  }
+  set(initial);
+  return {
+    element: h("div", null, grid(false), fields.some((field) => field.advanced) && more),
+    set,
+    values: () => Object.fromEntries(
+      parts.map((p) => [p.field.name, p.input.value.trim()]).filter(([, value]) => value)),
+    markNeeded(names) {
+      for (const { field, element } of parts) {
+        const needed = element.classList.toggle("needed", names.includes(field.name));
+        if (needed && field.advanced) more.open = true;
+      }
+    },
+  };
+}

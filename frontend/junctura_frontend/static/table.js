@@ -1,0 +1,48 @@
+// A run's table, a page at a time, sorted by the server.
+
+import { get } from "./api.js";
+import { errorBox, fill, h, table } from "./dom.js";
+
+const PAGE_ROWS = 15;
+
+export function tableCard(run) {
+  const [body, errors] = [h("div"), errorBox()];
+  let query = { limit: PAGE_ROWS, offset: 0 };
+
+  async function show(change) {
+    const asked = (query = { ...query, ...change });
+    try {
+      const page = await get(`/runs/${run.id}/table?${new URLSearchParams(asked)}`);
+      if (asked !== query) return;
+      const focused = [...body.querySelectorAll("button")].indexOf(document.activeElement);
+      fill(errors);
+      fill(body, sortable(page), pager(page));
+      body.querySelectorAll("button")[focused]?.focus();
+    } catch (error) {
+      fill(errors, error.message);
+    }
+  }
+
+  function sortable({ columns, text }) {
+    const sortBy = (sort) => show({ sort, offset: 0, descending: sort === query.sort && !query.descending });
+    const element = table(columns.map((name) => h("button", { onclick: () => sortBy(name) }, name)), text);
+    element.querySelectorAll("th")[columns.indexOf(query.sort)]
+      ?.setAttribute("aria-sort", query.descending ? "descending" : "ascending");
+    return element;
+  }
+
+  function pager({ total, text }) {
+    const step = (label, offset) => h("button", {
+      disabled: (offset < 0 || offset >= total) && "",
+      onclick: () => show({ offset }),
+    }, label);
+    const [first, last] = [query.offset + 1, query.offset + text.length];
+    return total > PAGE_ROWS && h("div.row", null,
+      step("Previous", query.offset - PAGE_ROWS),
+      step("Next", query.offset + PAGE_ROWS),
+      h("span.quiet", null, `${first.toLocaleString()} to ${last.toLocaleString()} of ${total.toLocaleString()}`));
+  }
+
+  show({});
+  return h("section.card.wide", { id: "table" }, h("h3", null, "Table"), errors, body);
+}

@@ -1,0 +1,93 @@
+// Choosing, dropping and sending files.
+
+import { call } from "./api.js";
+import { counted, errorBox, filePicker, fill, guarded, h } from "./dom.js";
+
+const AT_ONCE = 4;
+
+async function filesUnder(entry) {
+  if (entry.isFile) {
+    const file = await new Promise((resolve, reject) => entry.file(resolve, reject));
+    return [{ path: entry.fullPath.slice(1), file }];
+  }
+  const reader = entry.createReader();
+  const found = [];
+  for (;;) {
+    // A folder is listed in batches, ending with an empty one.
+    const batch = await new Promise((resolve, reject) => reader.readEntries(resolve, reject));
+    if (batch.length === 0) return found.flat();
+    found.push(...(await Promise.all(batch.map(filesUnder))));
+  }
+}
+
+async function droppedFiles(transfer) {
+  const items = [...transfer.items].filter((item) => item.kind === "file");
+  const found = items.map((item) => {
+    const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
+    return entry ? filesUnder(entry) : [{ path: file.name, file }];
+  });
+  return (await Promise.all(found)).flat();
+}
+
+export function sendFile(datasetId, path, blob) {
+  const escaped = path.split("/").map(encodeURIComponent).join("/");
+  return call("PUT", `/datasets/${datasetId}/files/${escaped}`, blob);
+}
+
+async function sendAll(datasetId, files, show) {
+  const waiting = files.toReversed();
+  const failures = [];
+  let done = 0;
+  async function sendInTurn() {
+    while (waiting.length) {
+      const { path, file } = waiting.pop();
+      await sendFile(datasetId, path, file).catch((e) => failures.push(`${path}: ${e.message}`));
+      show(++done);
+    }
+  }
+  const warn = (event) => event.preventDefault();
+  addEventListener("beforeunload", warn);
+  show(0);
+  await Promise.all(Array.from({ length: AT_ONCE }, sendInTurn));
+  removeEventListener("beforeunload", warn);
+  return failures;
+}
+
+// A folder's name, or the first file's.
+export function nameFor(files) {
+  const top = files[0].path.split("/")[0];
+  const isOne = files.every(({ path }) => path.split("/")[0] === top);
+  return (isOne ? top : `${top} and ${files.length - 1} more`).slice(0, 200);
+}
+
+// `datasetFor(files)` gives the dataset to send to; `then(dataset)` runs once all have arrived.
+export function dropZone(prompt, datasetFor, then) {
+  const [status, errors] = [h("div", { role: "status" }), errorBox()];
+  const upload = (findFiles) => guarded(errors, async (source) => {
+    const files = await findFiles(source);
+    if (files.length === 0) throw new Error("There are no files in that.");
+    const dataset = await datasetFor(files);
+    const failures = await sendAll(dataset.id, files, (done) => fill(status,
+      h("progress", { max: files.length, value: done || null }),
+      `Sent ${done.toLocaleString()} of ${counted(files.length, "file")}`));
+    fill(status);
+    if (failures.length === 0) return then(dataset);
+    fill(status, h("a", { href: `#/datasets/${dataset.id}?incomplete` }, "Go on without them"));
+    throw new Error(`${counted(failures.length, "file")} not stored:\n${failures.slice(0, 10).join("\n")}`);
+  });
+  const onpick = upload((picked) =>
+    picked.map((file) => ({ path: file.webkitRelativePath || file.name, file })));
+  const highlight = (on) => () => zone.classList.toggle("dragging", on);
+  const zone = h("div.drop", {
+    ondragover: highlight(true),
+    ondragleave: highlight(false),
+    ondrop: upload((event) => droppedFiles(event.dataTransfer)),
+  },
+    prompt,
+    h("div.row", null,
+      filePicker("Choose files", { multiple: "" }, onpick),
+      filePicker("Choose a folder", { webkitdirectory: "" }, onpick)),
+    status);
+  zone.addEventListener("drop", highlight(false));
+  return [zone, errors];
+}
