@@ -43,6 +43,7 @@ def source(folder, name, data):
         "AACGTG,\nGGATCA,",
         '"AACGTG"\n"GGATCA"',
         "- AACGTG\n- GGATCA",
+        "AACGTG  # the best\nGGATCA",
         "5'-AACGTG-3'\n3'-TTGCAC-5'\n5'-GGATCA-3'\n   ||||||\n3'-CCTAGT-5'",
         "5'-AACGTG-3'/3'-TTGCAC-5'\n5'-GGATCA-3' 5'-TGATCC-3'",
         "AACGTG,TTGCAC\nGGATCA,TGATCC",
@@ -65,6 +66,9 @@ def test_unnamed_sequences_as_people_write_them(text):
         ("name,sequence\nTATA,AACGTG\nGATTACA,GGATCA", ["TATA", "GATTACA"]),
         ("Plate 3;;\n\nSEQUENCE;Sequence Name;T\nAACGTG;a;1\n;;\nGGATCA;b;2", ["a", "b"]),
         ("id\tmolecule\n1\tAACGTG\n2\tGGATCA", ["1", "2"]),
+        ("name,sequence,G\n,,(G0)\na,AACGTG,1\nb,GGATCA,2\nTotal,,3", ["a", "b"]),
+        ("| name | sequence |\n|---|---|\n| a | AACGTG |\n| b | GGATCA |", ["a", "b"]),
+        ("name sequence complement\na1 AACGTG TTGCAC\nb1 GGATCA CCTAGT", ["a1", "b1"]),
         ("A,AACGTG\nC,GGATCA", ["A", "C"]),
         ("AACGTG\tfirst\nGGATCA\tsecond", ["first", "second"]),
         ("seq1 AACGTG\nGC2 GGATCA", ["seq1", "GC2"]),
@@ -134,6 +138,11 @@ def test_other_columns_are_typed(text):
     assert rows["G"].to_list() == [0.0015, None]
     assert rows["position"].to_list() == [0, 1]
     assert rows["position_in_table"].to_list() == [7, 9]
+
+
+@pytest.mark.parametrize("text", ["GGGG,CCCC", "A,C,G,T", "AAC, GGT, TTA,\nCCG, AAA"])
+def test_a_typed_list_loses_no_sequence(text):
+    assert rows_of(text)["sequence"].to_list() == text.replace(",", " ").split()
 
 
 def test_two_unrelated_columns_of_sequences_are_not_guessed_between():

@@ -5,7 +5,7 @@ G_LR = P/Q is built exactly, in integers. The integral over energy is then a sum
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from junctura.dna.model import with_leads
 # Energies are whole multiples of 2⁻⁶⁰ eV, so equal entries of a table stay exactly equal.
 _UNITS_PER_EV = 2**60
 _CERTAIN_BITS = 27
-_DOUBLINGS = 5
+_MAX_BITS = 16_000
 # Roots that start closer than this repel each other while they are refined.
 _CLUSTER_UNITS = 1e-6 * _UNITS_PER_EV
 # FLINT's working precision is one setting for the whole process.
@@ -44,8 +44,8 @@ def coherent_transport(
     guesses = _starting_points(h, gamma_lr_ev, dark)
     clusters = [np.flatnonzero(abs(guesses - guess) < _CLUSTER_UNITS).tolist() for guess in guesses]
     roots = [acb(complex(guess)) for guess in guesses]
-    for doubling in range(_DOUBLINGS + 1):
-        with _PRECISION_LOCK, ctx.workprec((64 + 6 * len(h)) << doubling):
+    for bits in _precisions(len(h) // 2):
+        with _PRECISION_LOCK, ctx.workprec(bits):
             p, q_imaginary = acb_poly(numerator * (2 * half_gamma)), acb_poly(imaginary)
             q = acb_poly(real) + q_imaginary * acb(0, 1)
             slope = q.derivative()
@@ -65,6 +65,14 @@ def coherent_transport(
         if not np.isnan(values[:, 0]).any():
             break
     return values
+
+
+def _precisions(base_pairs: int) -> Iterator[int]:
+    """The polynomials cancel about 13 bits a base pair, and a small conductance more."""
+    bits = 80 + 17 * base_pairs
+    while bits <= _MAX_BITS:
+        yield bits
+        bits = bits * 3 // 2
 
 
 def _units(energy_ev: float) -> int:

@@ -17,7 +17,9 @@ Complex = NDArray[np.complex128]
 # No flag that assumes finite numbers: a breakdown must come out as NaN.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 _entry = njit(cache=True, **_OPTIONS)
-_step = njit(**_OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
+# Called only from compiled code. Leaving out the wrappers shortens the first run.
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_step = njit(**_OPTIONS, **_INNER)
 
 # A resonance narrower than this is lost in the rounding of its own position.
 RESOLUTION_EV = 1e-13

@@ -141,4 +141,6 @@ def _why_not(letter: str) -> str:
         return "is RNA, and the model is of DNA. Write T if DNA is meant."
     if letter in "NRYSWKMBDHV":
         return "is not one definite base. Use only A, C, G and T."
+    if not letter.isascii():
+        return f"is {unicodedata.name(letter, 'no letter').lower()}. Use only A, C, G and T."
     return "is not a base. Use only A, C, G and T."

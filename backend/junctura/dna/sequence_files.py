@@ -27,13 +27,14 @@ MAX_FILE_BYTES = 2**29
 MAX_FILE_LINES = 25_000_000
 _SHOWN_CHARACTERS = 250
 _CLUTTER = re.compile(r"(^|/)(\.DS_Store|Thumbs\.db|desktop\.ini|\._[^/]*|~\$[^/]*)$")
+_MARKDOWN_RULE = re.compile(r"(?m)^\|[ :]*-[-:| ]*$")
 _OTHER_FORMATS = {
     "FASTQ": r"@.*\n.*\n\+",
-    "GenBank": r"LOCUS\s",
+    "GenBank": r"LOCUS\s|(ORIGIN\s+)?1( [a-z]{10}){6}\s+61 ",
     "EMBL": r"ID {3}\S+;",
     "PDB": r"HEADER {4}",
     "JSON": r"[\[{]\s*[\"{\[]",
-    "a web page or XML": r"<[?!a-zA-Z]",
+    "a web page or XML": r"(?i)<(\?xml|!doctype|html)",
     "a PDF": r"%PDF",
     "rich text": r"\{\\rtf",
 }
@@ -108,6 +109,8 @@ def _text_entries(text: str) -> Entries:
         text = re.sub(r"(?m)^#(?![0-9,;\t]).*", "", text)
     if ">" in text and re.search(r'(?m)^[ \t"]*>', text):
         return fasta_entries(text)
+    if "---" in text and _MARKDOWN_RULE.search(text):
+        text = re.sub(r"(?m)^\|", "", _MARKDOWN_RULE.sub("", text)).replace("|", "\t")
     return table_entries(text_table(text))
 
 

@@ -1,5 +1,7 @@
 """Finds the header, the sequences and their names among a table's cells."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -13,6 +15,8 @@ from junctura.dna.spaced_lines import split_lines, split_under_header
 _SAMPLE_ROWS = 500
 _TAKEN_NAMES = ("dataset", "row", "file", "position", "name", "sequence", "problem")
 _MISSING = ["", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"]
+_MISSING += ["#div/0!", "#value!", "#num!", "#ref!"]
+_FOOTER = r"(?i)(total|sum|mean|average|count)\b.*"
 
 Cells = list[str | None]
 
@@ -32,36 +36,39 @@ class Entries:
 def table_entries(table: Table) -> Entries:
     cells, names_first = _split_at_spaces(table.cells)
     lines = pl.Series("line", table.lines)
-    if (
-        cells.height == 1
-        and not names_first
-        and _is_list(listed := [cell for cell in cells.row(0) if cell])
-    ):
-        rows = pl.DataFrame({"line": lines[0], "written": listed})
-        return Entries(rows.with_columns(name=pl.lit(None, pl.String)), "sequences on one line")
+    if not names_first and _is_list(cells):
+        listed = cells.select(lines, written=pl.concat_list(pl.all())).explode("written")
+        rows = listed.drop_nulls().with_columns(name=pl.lit(None, pl.String))
+        return Entries(rows, "several sequences a line")
 
     columns: list[Cells] = [column.to_list() for column in cells.head(_SAMPLE_ROWS)]
-    likeliest = 1 if names_first else max(range(cells.width), key=lambda i: _score(columns[i]))
-    if not _holds_sequences(columns[likeliest]):
+    main = 1 if names_first else max(range(cells.width), key=lambda i: _score(columns[i]))
+    if not _holds_sequences(columns[main]):
         start = " ".join(filter(None, cells.row(0))).strip("\0")[:40]
         raise InputError(
             f"no DNA sequence was found; line {lines[0]} starts {start!r}. "
             "Give FASTA, a table with a `sequence` column, or one sequence a line."
         )
-    header, first = _find_header(columns, likeliest)
+    header, first = _find_header(columns, main)
     if names_first:
-        header[0] = "name"
-    main, partner = (
-        (1, None)
-        if names_first
-        else _strand_columns(header, [column[first:] for column in columns])
-    )
-    body = cells[first:]
-    rest = [i for i in range(cells.width) if i not in (main, partner) and body[:, i].count()]
+        header[0], partner = "name", None
+    else:
+        main, partner = _strand_columns(header, [column[first:] for column in columns])
+    first += any(header) and _is_units(cells.row(first), main)
+    last = cells.height - _is_footer(cells.row(-1), main)
+    return _entries(cells[first:last], lines[first:last], header, main, partner)
+
+
+def _entries(
+    body: pl.DataFrame, lines: pl.Series, header: Cells, main: int, partner: int | None
+) -> Entries:
+    if body.is_empty():
+        raise InputError("no DNA sequence was found below the header.")
+    rest = [i for i in range(body.width) if i not in (main, partner) and body[:, i].count()]
     typed = {i: _typed(body[:, i]) for i in rest}
     name = _name_column(header, typed, main)
     rows = body.select(
-        lines[first:],
+        lines,
         name=pl.lit(None, pl.String) if name is None else pl.nth(name),
         written=pl.nth(main),
         **({} if partner is None else {"partner": pl.nth(partner)}),
@@ -70,14 +77,15 @@ def table_entries(table: Table) -> Entries:
     layout = "a table" if rest or partner is not None else "one sequence a line"
     if header[main]:
         layout += f", under the heading {header[main]!r}"
-    if first:
-        layout += f", from line {lines[first]}"
+    if lines[0] > 1:
+        layout += f", from line {lines[0]}"
     return Entries(rows, layout, _named(kept, header), headings.runs_backwards(header[main]))
 
 
 def _split_at_spaces(cells: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
     """The cells, and whether the first two columns are known to be names and sequences."""
     if cells.width == 1 and cells[:, 0].head(_SAMPLE_ROWS).str.contains(r"[\s:=.)]").any():
+        cells = cells.select(pl.first().str.replace(r"\s+#\s.*", ""))
         if (split := split_under_header(cells[:, 0])) is not None:
             return split, False
         if (split := split_lines(cells[:, 0])) is not None:
@@ -98,11 +106,14 @@ def _score(cells: Cells) -> float:
     return sum(min(len(cell), 4) * (1 if is_sequence(cell) else 0.4) for cell in found)
 
 
-def _is_list(cells: list[str]) -> bool:
-    """Whether a lone row is several sequences, not a name and a sequence or a duplex."""
-    if len(cells) < 2 or not all(len(cell) > 1 and headings.holds_bases(cell) for cell in cells):
+def _is_list(cells: pl.DataFrame) -> bool:
+    """Whether every cell is a sequence of its own, and none a name or a second strand."""
+    if cells.width < (2 if cells.height == 1 else 3):
         return False
-    return len(cells) > 2 or not (_pairs(*cells) or cells[0].isupper() != cells[1].isupper())
+    found = [cell for row in cells.head(_SAMPLE_ROWS).rows() for cell in row if cell]
+    if len(found) == 2 and (found[1][0] == "3" or found[0].isupper() != found[1].isupper()):
+        return False
+    return all(map(headings.holds_bases, found)) and (cells.width > 2 or len(found[0]) > 1)
 
 
 def _pairs(first: str | None, second: str | None) -> bool:
@@ -133,6 +144,17 @@ def _find_header(columns: list[Cells], main: int) -> tuple[Cells, int]:
 
 def _is_title(row: Cells, main: int) -> bool:
     return headings.is_heading(row[main] if main == 0 else row[0] if not row[main] else None)
+
+
+def _is_units(row: Sequence[str | None], main: int) -> bool:
+    filled = filter(None, row)
+    return not headings.holds_bases(row[main]) and all(
+        cell[0] + cell[-1] in ("()", "[]", "--") for cell in filled
+    )
+
+
+def _is_footer(row: Sequence[str | None], main: int) -> bool:
+    return not headings.holds_bases(row[main]) and bool(re.fullmatch(_FOOTER, row[0] or ""))
 
 
 def _strand_columns(header: Cells, columns: list[Cells]) -> tuple[int, int | None]:

@@ -48,7 +48,10 @@ def verified_transport(stack: Real, gamma_lr: float, settings: Real, coherent: C
 def _by_closed_form(stack: Real, gamma_lr: float, settings: Real) -> Real:
     def opinion(hamiltonians: Real, shift_ev: float, chosen: Real) -> Real:
         out = np.empty((len(stack), len(chosen), 3))
-        kernels.closed_form(with_leads(hamiltonians, gamma_lr), shift_ev, gamma_lr, chosen, out)
+        # A shift alone would leave the widths and the Fermi integrals with the same rounding.
+        nudge = 1 + 1e-13 * shift_ev
+        opened = with_leads(hamiltonians, gamma_lr * nudge)
+        kernels.closed_form(opened, shift_ev, gamma_lr, chosen * [nudge, nudge, 1], out)
         return out
 
     first = opinion(stack, 0.0, settings)

@@ -10,7 +10,7 @@ from junctura.analyses.figures.dna_grid import COLOURS, Grid, spread_over
 from junctura.analyses.figures.style import INK, LOG_G_TITLE, MUTED, PALETTE, axis, figure
 from junctura.dna import trends
 
-_MAX_POINTS = 9_000
+_MAX_POINTS = 10_500
 _MECHANISM_COLOURS = (PALETTE[2], PALETTE[0], PALETTE[1])
 _HOVER = "%{text}<br>row %{customdata}<br>log(G/G₀) = %{y:.3f}<extra>%{fullData.name}</extra>"
 
@@ -143,10 +143,11 @@ def _mechanism(grid: Grid, pair: tuple[float, float], view: Parameters) -> Plotl
         line = {"color": MUTED, "width": 1, "dash": "dot"}
         ends = {"x0": left, "x1": right, "y0": left + lift, "y1": right + lift}
         layout.setdefault("shapes", []).append({"type": "line", "line": line, **ends})
-        start = max(left, bottom - lift) + 0.04 * (right - left)
-        if start < right and start + lift < top:
+        # At the upper end, where there are fewest points.
+        end = min(right, top - lift - 0.04 * (top - bottom))
+        if end > left and end + lift > bottom:
             label = {"text": f"α = {exponent}", "showarrow": False, "font": {"color": INK}}
-            place = {"x": start, "y": start + lift, "xanchor": "left", "yanchor": "middle"}
+            place = {"x": end, "y": end + lift, "xanchor": "right", "yanchor": "middle"}
             layout["annotations"].append(label | place | {"bgcolor": "rgba(255,255,255,0.8)"})
     titles = [f"{LOG_G_TITLE} at {grid.label(column, columns)}" for column in columns]
     plot = figure(

@@ -80,7 +80,7 @@ def _spectrum(result: Result, view: SpectrumView) -> PlotlyFigure:
 
 def _chosen_row(grid: Grid, column: int, view: SpectrumView) -> dict[str, Any]:
     rows = grid.rows.with_columns(
-        solved=pl.Series(np.isfinite(grid.log10_g).any(axis=1)),
+        solved=np.isfinite(grid.log10_g).sum(axis=1) > 0,
         log10_g=pl.Series(grid.log10_g[:, column], nan_to_null=True).fill_null(-np.inf),
     )
     if view.dataset is not None and "dataset" in rows.columns:
