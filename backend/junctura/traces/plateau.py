@@ -1,0 +1,98 @@
+"""What a gold contact proves about the unit of a file that names none."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.traces.spool import excerpt
+from junctura.traces.units import G0_SIEMENS
+
+
+class Plateau(IntEnum):
+    NONE = 0
+    # Not enough to go on, but what other files of the folder show may hold here too.
+    POSSIBLE = 1
+    # A low peak at 1 G0, in data that is like gold in every other way: fast pulls in solvent.
+    FAINT = 2
+    CLEAR = 3
+
+
+# Windows in G0. Gold dwells in `_ONE` just before it breaks. Common amplifiers put that plateau at
+# 0.39, 0.775, 1.55 or 7.75 V, each in another window.
+_EDGES_G0 = np.array([0.02, 0.2, 0.33, 0.52, 0.66, 0.81, 1.12, 1.5, 2.2, 3.5, 6, 10])
+_TUNNELLING, _BELOW, _ONE, _VALLEY = 0, slice(1, 5), 5, 6
+_DECADES = np.diff(np.log10(_EDGES_G0))
+_FROM_G0 = {
+    "g0": lambda g: g,
+    "log10_g0": np.log10,
+    "siemens": lambda g: g * G0_SIEMENS,
+    "ohm": lambda g: 1 / (g * G0_SIEMENS),
+}
+# Where converters of ±5 and ±10 V clip.
+_RAILS_V = ((4.9, 5.4), (9.7, 11))
+
+
+def gold_unit(traces: Sequence[NDArray[Any]]) -> tuple[str | None, Plateau]:
+    """The one unit, if any, in which these traces dwell at 1 G0 and then break."""
+    samples = [excerpt(trace) for trace in traces]
+    ordered = [np.sort(trace[np.isfinite(trace)]) for trace in samples]
+    ordered = [trace for trace in ordered if len(trace)]
+    if not ordered:
+        return None, Plateau.NONE
+    lowest, highest = np.median([(trace[0], trace[-1]) for trace in ordered], axis=0)
+    allowed = {
+        "g0": lowest > -0.5 and highest > 0.5,
+        # Negative volts also rest at 0 and reach −5; but they rise, and never pass 0 by much.
+        "log10_g0": -20 < lowest < -1 and highest < 4 and (highest > 0.13 or _fall(samples)),
+        "siemens": lowest > -0.5 * G0_SIEMENS and highest < 0.1,
+        "ohm": highest > 1e5,
+    }
+    found = {unit: _plateau(ordered, unit) for unit in allowed if allowed[unit]}
+    best = max(found.values(), default=Plateau.NONE)
+    units = [unit for unit in found if found[unit] == best]
+    return (units[0], best) if best and len(units) == 1 else (None, Plateau.NONE)
+
+
+def _fall(traces: Sequence[NDArray[Any]]) -> bool:
+    finite = (trace[np.isfinite(trace)] for trace in traces)
+    return sum(len(t) > 1 and t[0] > max(t[-1] + 1, -0.3) for t in finite) > len(traces) / 2
+
+
+def _plateau(ordered: list[NDArray[Any]], unit: str) -> Plateau:
+    edges = _FROM_G0[unit](_EDGES_G0).astype(np.result_type(ordered[0], np.float32))
+    below = np.array([trace.searchsorted(edges) for trace in ordered])
+    if unit == "ohm":
+        below = np.array([len(trace) for trace in ordered])[:, None] - below
+    counts = np.diff(below[below[:, 0] > 0])
+    if counts[:, _ONE].sum() < 2 or (counts[:, _ONE] > 0).sum() < len(ordered) / 8:
+        return Plateau.NONE
+    # Each trace has about one vote, so that one long stay decides nothing.
+    votes = counts / (counts[:, 1 : _VALLEY + 1].sum(1, keepdims=True) + 5)
+    density = votes.sum(0) / _DECADES
+    one, lower, valley = density[_ONE], density[_BELOW], density[_VALLEY]
+    if one > 4 * lower[:-1].max() and one > 1.4 * max(lower[-1], valley):
+        return Plateau.CLEAR
+    if one < 0.3 * max(lower.max(), valley):
+        return Plateau.NONE
+    # A peak lower down, with a gap below it, is the last atom's plateau in some other unit.
+    if lower.max() > max(15 * density[_TUNNELLING], 0.2 * one):
+        return Plateau.POSSIBLE
+    top = np.median([trace[-1] for trace in ordered])
+    if unit == "log10_g0":
+        top, wide = 10**top, np.median([trace[0] for trace in ordered]) < top - 4
+    else:
+        wide = unit == "g0" and _unlike_volts(ordered, top)
+    unclipped = density[_VALLEY + 1 :][_EDGES_G0[_VALLEY + 2 :] < 0.9 * top]
+    leads = one > 1.3 * density[_TUNNELLING] and one > 0.2 * unclipped.max(initial=0)
+    peaks = top < 12 or one > max(lower.max(), valley)
+    return Plateau.FAINT if wide and top > 2.5 and leads and peaks else Plateau.POSSIBLE
+
+
+def _unlike_volts(ordered: list[NDArray[Any]], top: float) -> bool:
+    """True if the samples span five decades, which few converters do, and clip at no rail."""
+    rests = [np.abs(trace[: trace.searchsorted(0.02)]) for trace in ordered]
+    floor = np.median([np.quantile(rest, 0.4) for rest in rests if len(rest)])
+    return bool(0 < floor < 1e-5 * top and not any(low < top < high for low, high in _RAILS_V))

@@ -1,0 +1,94 @@
+"""The registry of trace readers. Each is a module with `read(file: InputFile) -> list[Part]`."""
+
+import importlib
+import re
+import zipfile
+import zlib
+from collections.abc import Callable
+
+from junctura.core.errors import InputError
+from junctura.core.sheets import is_spreadsheet
+from junctura.traces.readers.base import MAX_FILE_BYTES, CompanionFile, InputFile, Part
+
+_HDF5 = b"\x89HDF\r\n\x1a\n"
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+
+
+def _is_text(head: bytes) -> bool:
+    return head.startswith(_UTF16_MARKS) or not re.search(rb"[\x00-\x08\x0e-\x19]", head)
+
+
+# By module, each with its test of a file's lower-case name and first bytes. The first match reads
+# the file, and only then is the container's library imported.
+READERS: dict[str, Callable[[str, bytes], bool]] = {
+    "npy": lambda name, head: head.startswith(b"\x93NUMPY"),
+    "npz": lambda name, head: name.endswith(".npz") and head.startswith(b"PK"),
+    "spreadsheet": is_spreadsheet,
+    "hdf5": lambda name, head: _HDF5 in (head[:8], head[512:520], head[1024:1032]),
+    "matlab": lambda name, head: head[124:128] in (b"\0\1IM", b"\1\0MI"),
+    "tdms": lambda name, head: head.startswith(b"TDSm"),
+    "igor": lambda name, head: name.endswith(".ibw"),
+    "float_dat": lambda name, head: name.endswith((".dat", ".bin")) and not _is_text(head),
+    "delft": lambda name, head: name.endswith(".dat") and bool(re.search(rb"[\r\n]\0?@", head)),
+    "text": lambda name, head: _is_text(head) and not name.endswith(tuple(_CONTAINERS)),
+}
+_CONTAINERS = (".npy", ".npz", ".mat", ".tdms", ".h5", ".hdf5", ".xlsx", ".ods", ".zip")
+
+_NO_DATA = re.compile(
+    r"(^|/)(__macosx|\.git|\.ipynb_checkpoints|__pycache__)/"
+    r"|(^|/)(\._|~\$|\.~lock)[^/]*$|(^|/)(thumbs\.db|desktop\.ini|\.ds_store|\.git\w+)$"
+    r"|\.(md|rst|pdf|docx?|odt|rtf|pptx?|png|jpe?g|gif|tiff?|bmp|svg|eps|html?|py|ipynb|m|ipf|vi"
+    r"|fig|opju?|json|ya?ml|toml|ini|cfg|xml|lnk)$"
+)
+_COMPANIONS = {
+    r"\.tdms_index$": "the index of a TDMS file",
+    r"^labels?\.(txt|csv)$|[._]truth\.\w+$": "labels; attach it as a column",
+    r"^wa-bj_.*\.txt$|^pulloutconductanceblockhist": "a histogram",
+    r"^pullout(current|voltage|extension)": "another channel of the conductance blocks",
+    r"^hold_data_\d+\.h5$": "bias and current during holds",
+}
+# Such files are tried, and are skipped if they hold no traces.
+_NOTES = re.compile(r"note|read.?me|licen[cs]e|log|info|comment|param|setting|config|meta|protocol")
+
+
+def is_no_data(name: str) -> bool:
+    """Documents, pictures, code and what file managers leave behind."""
+    return bool(_NO_DATA.search(name.lower()))
+
+
+def may_be_notes(name: str) -> bool:
+    base = name.lower().rpartition("/")[2]
+    return bool(_NOTES.search(base)) and ("." not in base or base.endswith((".txt", ".log")))
+
+
+def read_file(file: InputFile) -> list[Part]:
+    """The file's traces. An error gives the cause and the remedy, but not the file's name."""
+    name = file.base_name.lower()
+    for pattern, content in _COMPANIONS.items():
+        if re.search(pattern, name):
+            raise CompanionFile(content)
+    if not file.size:
+        raise InputError("the file is empty.")
+    if file.size > MAX_FILE_BYTES:
+        raise InputError(f"the file is larger than {MAX_FILE_BYTES // 2**30} GiB. Split it.")
+    try:
+        with file.open() as stream:
+            head = stream.read(16_384)
+        reader = next((module for module, reads in READERS.items() if reads(name, head)), None)
+        if reader is None:
+            raise InputError(_why_unknown(name))
+        parts: list[Part] = importlib.import_module(f"{__name__}.{reader}").read(file)
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise InputError(f"it is truncated or damaged in its archive ({error}).") from None
+    except (PermissionError, FileNotFoundError) as error:
+        raise InputError(f"it cannot be opened ({error.strerror}).") from None
+    return parts
+
+
+def _why_unknown(name: str) -> str:
+    if name.endswith(_CONTAINERS):
+        return f"it does not start as a .{name.rpartition('.')[2]} file does: wrong or damaged."
+    return (
+        "it is in no known trace format. Use text (UTF-8), a spreadsheet, NumPy, MATLAB, Igor "
+        ".ibw, TDMS, HDF5, or a zip of these."
+    )

@@ -1,0 +1,157 @@
+"""Lists the files of an upload, inside zips too. Nothing is unpacked under a member's own name."""
+
+import stat
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from junctura.core.errors import InputError
+from junctura.core.reading import FileReport
+from junctura.core.sources import SourceFile, natural_key
+from junctura.traces.readers import is_no_data
+from junctura.traces.readers.base import (
+    MAX_ARCHIVE_DEPTH,
+    MAX_EXPANSION,
+    MAX_FILES,
+    InputFile,
+    damage_reported,
+    expansion_limit,
+)
+
+# Python unpacks the other methods without a bound on memory.
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+
+
+@dataclass
+class _Allowance:
+    """What one uploaded zip may still unpack to, with all the zips inside it."""
+
+    bytes: int
+    files: int = MAX_FILES
+
+
+def list_files(
+    sources: Sequence[SourceFile], scratch: Path | None, stack: ExitStack
+) -> list[InputFile | FileReport]:
+    """Each file to read, or the report on one that will not be. `stack` keeps the zips open."""
+    entries: list[InputFile | FileReport] = []
+    _check_count(len(sources))
+    for source in sources:
+        try:
+            size = source.path.stat().st_size
+        except OSError as error:
+            entries.append(_failed(source.name, f"it cannot be opened ({error.strerror})."))
+            continue
+        file = InputFile(source.name, size, partial(_open, source.path), size, scratch=scratch)
+        entries += _expanded(file, stack, _Allowance(expansion_limit(size)), depth=1)
+        _check_count(len(entries))
+    return sorted(entries, key=lambda entry: natural_key(entry.name))
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_FILES:
+        raise InputError(f"There are over {MAX_FILES:,} files. Split them into several datasets.")
+
+
+def _failed(name: str, cause: str) -> FileReport:
+    return FileReport(name=name, status="failed", detail=cause)
+
+
+def _expanded(
+    file: InputFile, stack: ExitStack, allowance: _Allowance, depth: int
+) -> list[InputFile | FileReport]:
+    if is_no_data(file.name):
+        return [FileReport(name=file.name, status="skipped", detail="not a data file")]
+    if not file.name.lower().endswith(".zip") or not file.size:
+        return [file]
+    try:
+        if depth > MAX_ARCHIVE_DEPTH:
+            raise InputError(f"zips are nested over {MAX_ARCHIVE_DEPTH} deep. Unpack it first.")
+        archive = _LazyArchive(file, stack)
+        members = checked_members(archive.opened(), allowance)
+        return list(_entries(file, archive, members, stack, allowance, depth))
+    except InputError as error:
+        return [_failed(file.name, str(error))]
+
+
+class _LazyArchive:
+    """Open only while its members are being read, since an upload may hold thousands of zips."""
+
+    def __init__(self, file: InputFile, stack: ExitStack) -> None:
+        self._file = file
+        self._handles = ExitStack()
+        self._archive: zipfile.ZipFile | None = None
+        stack.callback(self.close)
+
+    def opened(self) -> zipfile.ZipFile:
+        if self._archive is None:
+            with damage_reported("zip"):
+                stream = self._handles.enter_context(self._file.open_seekable())
+                self._archive = self._handles.enter_context(zipfile.ZipFile(stream))
+        return self._archive
+
+    def open_member(self, member: zipfile.ZipInfo) -> IO[bytes]:
+        with damage_reported("zip"):
+            return self.opened().open(member)
+
+    def close(self) -> None:
+        self._handles.close()
+        self._archive = None
+
+
+def checked_members(archive: zipfile.ZipFile, allowance: _Allowance) -> list[zipfile.ZipInfo]:
+    members = [member for member in archive.infolist() if not member.filename.endswith("/")]
+    if not members:
+        raise InputError("the zip holds no files.")
+    allowance.files -= len(members)
+    allowance.bytes -= sum(member.file_size for member in members)
+    if allowance.files < 0:
+        raise InputError(f"the zip holds over {MAX_FILES:,} files. Split it.")
+    if allowance.bytes < 0:
+        raise InputError(
+            f"the zip unpacks to over {MAX_EXPANSION} times its size. Unpack it, if it is sound."
+        )
+    return members
+
+
+def why_unreadable(member: zipfile.ZipInfo) -> str | None:
+    path = member.filename.replace("\\", "/")
+    if path.startswith("/") or ".." in path.split("/") or path[1:3] == ":/":
+        return "its path leads outside the zip."
+    if stat.S_ISLNK(member.external_attr >> 16):
+        return "it is a link, and links in a zip are not followed."
+    if member.flag_bits & 1:
+        return "it is encrypted. Zip it without a password."
+    if member.compress_type not in _METHODS:
+        return "it is packed by an unusual method. Zip it with Deflate, the usual one."
+    return None
+
+
+def _entries(
+    file: InputFile,
+    archive: _LazyArchive,
+    members: list[zipfile.ZipInfo],
+    stack: ExitStack,
+    allowance: _Allowance,
+    depth: int,
+) -> Iterator[InputFile | FileReport]:
+    seen = set()
+    for member in members:
+        name = f"{file.name}/" + member.filename.replace("\\", "/").removeprefix("./")
+        cause = "the zip holds this name twice." if name in seen else why_unreadable(member)
+        seen.add(name)
+        if cause:
+            yield _failed(name, cause)
+            continue
+        packed = min(member.compress_size, file.packed_size)
+        opener = partial(archive.open_member, member)
+        inner = InputFile(name, member.file_size, opener, packed, scratch=file.scratch)
+        yield from _expanded(inner, stack, allowance, depth + 1)

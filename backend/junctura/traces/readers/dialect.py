@@ -1,0 +1,141 @@
+"""How a text file of numbers is written: its separator, its decimal mark, and its header."""
+
+import csv
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from junctura.core.errors import InputError
+from junctura.core.text import decode
+from junctura.traces.readers.scanner import CELLS, OFFSET, REPEATS, SPACE, TEXT, WORDS, scan
+
+_COMMA_NUMBER = re.compile(rb"[-+]?\d+(,\d+)?([eE][-+]?\d+)?|[A-Za-z#/-]+")
+_MAX_HEADER_LINES = 1000
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: int
+    decimal: int
+    # A bit for each column that holds text all the way down, such as names or time stamps.
+    text_columns: int
+    # Where the numbers start.
+    offset: int
+    # The lines above them, blank ones included.
+    preamble: list[str]
+
+    def split(self, line: str) -> list[str]:
+        if self.separator != SPACE:
+            cells = next(csv.reader([line[:100_000]], delimiter=chr(self.separator)), [])
+            return [cell.strip(' \t"') for cell in cells]
+        line = line[:100_000].strip("#% \t")
+        if re.search(r"\t| {2}", line):
+            return re.split(r"\s*\t\s*| {2,}", line)
+        return re.findall(r"[^\s(\[]+(?:\s?[(\[][^)\]]*[)\]])?|\S+", line)
+
+    def header(self, width: int) -> list[str]:
+        """The name of each column, joined with its unit if that stands on a line of its own."""
+        lines = [line for line in self.preamble if line.strip(' \t;,"`')][-2:]
+        rows = [[line.strip(' \t;,"')] if width == 1 else self.split(line) for line in lines]
+        return joined_header(rows, width)
+
+
+def joined_header(rows: list[list[str]], width: int) -> list[str]:
+    """From the last rows above the numbers; empty if they are titles."""
+    rows = [row for row in rows[-2:] if len(row) >= min(width, 64) and any(row)]
+    if not rows or (width > 2 and not any(rows[-1][1:])):
+        return []
+    names = rows[-1]
+    bare = (re.fullmatch(r"[(\[]?(\S{0,3}|G/G_?0|k?Ohms?)[)\]]?", name) for name in names)
+    if (
+        len(rows) == 2
+        and all(bare)
+        and all(rows[0][: min(width, 2)])
+        and len(rows[0]) >= len(names)
+    ):
+        units = [name.strip("()[]") for name in names]
+        # Short names, such as `t` and `G`, under a row of group names are no units.
+        if not {"t", "G", "I", "x", "z"} & set(units):
+            return [f"{top} ({unit})" for top, unit in zip(rows[0], units, strict=False)]
+    return names
+
+
+def find_dialect(head: bytes) -> Dialect:
+    """`head` is the start of the file, up to a line end."""
+    separator, decimal = _marks(head)
+    runs = scan(head, separator, decimal).runs
+    numbers = runs[:, CELLS] - runs[:, WORDS]
+    if not numbers.any():
+        raise InputError("it holds no numbers, so it is not a trace file.")
+    # Text in the same columns of most lines belongs to the table.
+    text_columns = 0
+    if runs[:, TEXT].any():
+        weights = runs[:, REPEATS] * numbers
+        for column in range(16):
+            has_text = runs[:, TEXT] >> column & 1
+            if has_text @ weights > 0.5 * weights.sum() and has_text @ (numbers > 0) > 1:
+                text_columns |= 1 << column
+    is_data = (runs[:, TEXT] & ~text_columns == 0) & (numbers > 0)
+    # A trace with one spoilt cell must be refused, not passed over as a title.
+    is_data |= (numbers >= 8) & (numbers > 3 * runs[:, WORDS])
+    widest = np.median(np.repeat(runs[:, CELLS], np.minimum(runs[:, REPEATS], 100)))
+    titles = np.flatnonzero(~is_data[:50])
+    # A lone number among the titles, such as a year or a count.
+    for run in np.flatnonzero(is_data[: titles.max(initial=0)]):
+        if runs[run, CELLS] < min(widest, 3) and runs[run, REPEATS] <= 3:
+            is_data[run] = False
+        else:
+            break
+    first = int(is_data.argmax())
+    if not is_data.any() or first > _MAX_HEADER_LINES:
+        raise InputError("it holds no table of numbers, so it is not a trace file.")
+    offset = int(runs[first, OFFSET])
+    # The header that pandas writes over unnamed columns: `,0,1,2` or `name,0,1,2`.
+    if numbered := re.match(
+        rb'[A-Za-z_" ]*[,;\t]"?0"?([,;\t]"?1"?[,;\t].*?)?[\r\n]', head[offset:]
+    ):
+        names_rows = runs[first, TEXT] & text_columns
+        if not names_rows or numbered[1]:
+            offset += numbered.end() + (head[offset + numbered.end() - 1 :][:2] == b"\r\n")
+    preamble = re.split(r"\r\n|\r|\n", decode(head[:offset]))[:-1]
+    return Dialect(separator, decimal, text_columns, offset, preamble)
+
+
+def _marks(head: bytes) -> tuple[int, int]:
+    """The separator and the decimal mark, from the last lines that are mostly numbers."""
+    ends = head[-4096:].splitlines()
+    lines = ends[1:] if len(head) > 4096 and len(ends) > 2 else ends
+    lines = [line for line in lines if _is_numeric(line)][-24:]
+    if not lines:
+        lines = [line[:4096] for line in head[:65_536].splitlines() if _is_numeric(line[:4096])][
+            :24
+        ]
+    half = len(lines) / 2
+    sample = b"\n".join(lines)
+    commas, points = (len(re.findall(rb"\d" + mark + rb"\d", sample)) for mark in (b",", rb"\."))
+    decimal = ord("," if commas > points else ".")
+    if not commas and not points:
+        # The last lines hold only padding or whole numbers.
+        decimal = ord("," if head.count(b",", 0, 8192) > head.count(b".", 0, 8192) else ".")
+    for mark in (b";", b"\t", b"|"):
+        if sum(mark in line for line in lines) > half:
+            if mark == b"\t" and sum(bool(re.search(rb"\d +[-\d]", x)) for x in lines) > half:
+                return (ord("\t") if b":" in sample else SPACE), decimal
+            return ord(mark), decimal
+    if sum(b"," in line for line in lines) <= (half if points else 0):
+        return SPACE, ord(".")
+    tokens = sample.replace(b'"', b"").split()
+    if not points and sum(bool(_COMMA_NUMBER.fullmatch(x)) for x in tokens) > 0.9 * len(tokens):
+        wholes = [token.partition(b",")[0] for token in tokens]
+        counts_up = len(wholes) > 8 and all(whole.isdigit() and len(whole) < 18 for whole in wholes)
+        if not (counts_up and (np.diff([int(whole) for whole in wholes]) == 1).all()):
+            return SPACE, ord(",")
+    return ord(","), ord(".")
+
+
+def _is_numeric(line: bytes) -> bool:
+    text = line.lower().replace(b"nan", b"0")
+    digits = len(text) - len(text.translate(None, b"0123456789"))
+    letters = len(text) - len(text.translate(None, b"abcdfghijklmnopqrstuvwxyz"))
+    return digits > letters / 2 or (digits > 0 and len(re.findall(rb"[,;\t]", text)) > 0)

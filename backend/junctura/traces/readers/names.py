@@ -1,0 +1,180 @@
+"""What the name of a column, channel or variable says about its values."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Literal
+
+Role = Literal["signal", "axis", "bias", "number", "label", "counts", "other", "unknown"]
+
+_SIGNAL_UNITS = {
+    "conductance": {
+        "s": "siemens",
+        "siemens": "siemens",
+        "ms": "millisiemens",
+        "us": "microsiemens",
+        "ns": "nanosiemens",
+    },
+    "current": {
+        **dict.fromkeys(("a", "amp", "amps", "ampere", "amperes"), "ampere"),
+        "ma": "milliampere",
+        "ua": "microampere",
+        "na": "nanoampere",
+        "pa": "picoampere",
+    },
+    "resistance": {
+        **dict.fromkeys(("ohm", "ohms", "ω"), "ohm"),
+        **dict.fromkeys(("kohm", "kω"), "kiloohm"),
+        **dict.fromkeys(("mohm", "mω"), "megaohm"),
+    },
+    "voltage": {**dict.fromkeys(("v", "volt", "volts"), "volt"), "mv": "millivolt"},
+}
+_LENGTHS = {"nm": "nm", "å": "angstrom", "angstrom": "angstrom", "pm": "pm", "um": "um", "m": "m"}
+_TIMES = {**dict.fromkeys(("s", "sec", "seconds"), "s"), "ms": "ms", "us": "us"}
+_PIEZO = dict.fromkeys(("v", "volt", "volts"), "volt")
+
+# The first kind with a word in the name wins. Single letters count only as the first word.
+_WORDS = {
+    "counts": "count counts histogram hist frequency occurrence occurrences density",
+    "other": "force temperature length lengths remarks remark comment comments",
+    "label": "label labels class kind subclass category cluster",
+    "bias": "bias vbias",
+    "conductance": "conductance conductances cond logg g g0",
+    "current": "current i",
+    "resistance": "resistance r",
+    "distance": "distance displacement position extension separation piezo elongation z x d",
+    "time": "time timestamp t",
+    "voltage": "voltage volts amplifier output u v",
+}
+_NUMBER = re.compile(r"(trace|curve|cycle|run)( (id|no|nr|num|number|index))?|id")
+_INDEX = re.compile(r"(sample|point|row|index)( (no|nr|number|index))?|n|#")
+
+
+@dataclass(frozen=True)
+class Meaning:
+    role: Role
+    # A `unit` for a signal or a bias, an `axis_unit` for an axis.
+    unit: str | None = None
+    quantity: str = ""
+
+
+def _plain(name: str) -> str:
+    # The only prefix outside ASCII is µ, so that is what an undecodable byte before a unit was.
+    text = unicodedata.normalize("NFKC", name[:200])
+    return re.sub(r"μ|\ufffd+(?=[AaSsVvm]\b)", "u", text).strip(" \t\"'#%")
+
+
+@lru_cache(maxsize=4096)
+def meaning(name: str) -> Meaning:
+    text = _plain(name)
+    lower = text.lower()
+    words = re.findall(r"g0|[^\W\d_]+", re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", text).lower())
+    phrase = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"[(\[].*|\s-$", "", lower)))
+    if _NUMBER.fullmatch(phrase):
+        return Meaning("number")
+    if _INDEX.fullmatch(phrase):
+        return Meaning("axis", "none", "index")
+    quantity = next((q for q, known in _WORDS.items() if _names(words, known.split())), "")
+    marked = re.search(r"[(\[/]\s*([^()\[\]/]+?)\s*[)\]]?$", text)
+    symbol = marked[1] if marked else (words[-1] if quantity and len(words) > 1 else "")
+    if quantity in ("counts", "other", "label"):
+        return Meaning(quantity)  # type: ignore[arg-type]
+    if quantity == "bias":
+        return Meaning("bias", _SIGNAL_UNITS["voltage"].get(symbol.lower()))
+    if re.search(r"g[_ ]?[0o]\b|g[_ ]?0|2e\^?2/h", lower) and quantity in ("conductance", ""):
+        return Meaning("signal", _in_g0(lower), "conductance")
+    if quantity == "distance" or (not quantity and symbol.lower() in _LENGTHS):
+        return Meaning("axis", (_LENGTHS | _PIEZO | _TIMES).get(symbol.lower()), "distance")
+    if quantity == "time" or (not quantity and symbol in _TIMES):
+        return Meaning("axis", _TIMES.get(symbol.lower()), "time")
+    for kind, units in _SIGNAL_UNITS.items():
+        if symbol.lower() in units and (quantity in (kind, "") or kind == "voltage"):
+            is_log = re.search(r"\b(log|lg|ln)", lower) and kind != "voltage"
+            return Meaning("signal", None if is_log else units[symbol.lower()], kind)
+    return Meaning("signal", None, quantity) if quantity else Meaning("unknown")
+
+
+def _names(words: list[str], known: list[str]) -> bool:
+    return any(word in known and (len(word) > 1 or i == 0) for i, word in enumerate(words))
+
+
+def _in_g0(name: str) -> str | None:
+    """None for what only looks like it: natural logarithms, and multiples such as mG0."""
+    if re.search(
+        r"\bln|log_?[2e]|(\b[munp]|\d[ *×x]*)g_?0|-\s*l[o]?g", name.replace("log10", "log")
+    ):
+        return None
+    return "log10_g0" if re.search(r"(?<![a-z])(log|lg)", name) else "g0"
+
+
+def unit_named(text: str) -> str | None:
+    """The `unit` in a field that holds nothing else, such as "nA" or "log(G/G0)"."""
+    if text.lower() in {unit for units in _SIGNAL_UNITS.values() for unit in units.values()}:
+        return text.lower()
+    found = meaning(text if "0" in text or "/" in text else f"({text})")
+    return found.unit if found.role == "signal" else None
+
+
+def axis_unit_named(text: str) -> str | None:
+    return meaning(f"x ({text})").unit
+
+
+_SETTINGS = {
+    "bias_v": (r"(bias voltage|v ?bias|bias)", {"v": 1, "mv": 1e-3}),
+    "gain_a_per_v": (r"(amplifier )?gain", {"a v": 1, "a per v": 1, "na v": 1e-9, "ua v": 1e-6}),
+    "step_nm": (r"step( size)?", {"nm": 1, "pm": 1e-3}),
+    "speed_nm_per_s": (r"(pull )?speed", {"nm s": 1, "nm per s": 1}),
+    "sample_rate_hz": (r"sampl(e|ing) (rate|frequency)", {"": 1, "hz": 1, "khz": 1e3}),
+}
+
+
+def stated_options(values: Mapping[str, Any]) -> dict[str, float]:
+    """The read options among a file's named values. One that names no unit is not guessed at."""
+    stated = {}
+    for name, value in values.items():
+        number, unit = leading_number(str(value))
+        if number is None:
+            continue
+        words = " ".join(re.findall(r"[a-z]+", f"{_plain(name)} {_plain(unit)}".lower()))
+        for option, (pattern, scales) in _SETTINGS.items():
+            found = re.fullmatch(rf"{pattern} ?(?P<unit>.*)", words)
+            if found and found["unit"] in scales and (number > 0 or option == "bias_v"):
+                stated[option] = number * scales[found["unit"]]
+    return stated
+
+
+def leading_number(text: str) -> tuple[float | None, str]:
+    """A setting's value, unless it is zero or absurd, and the text after it."""
+    written = re.match(r"\s*([-+]?[0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]+)?)(.*)", text[:100])
+    # In 40,000 the comma may be a thousands mark or a decimal one.
+    if not written or re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", written[1]):
+        return None, ""
+    number = float(written[1].replace(",", "."))
+    return number if 1e-15 < abs(number) < 1e12 else None, written[2]
+
+
+def header_settings(lines: list[str]) -> dict[str, str]:
+    """Lines such as `bias : 0.1 V`, by their lower-case keys."""
+    pairs = (re.split(r"\s*[:=\t;,]\s*", line[:200].strip("#% \t;,"), maxsplit=1) for line in lines)
+    return {pair[0].lower(): pair[1] for pair in pairs if len(pair) == 2}
+
+
+def folder_options(folder: str) -> dict[str, float]:
+    """What a folder called, say, `Vbias_200mV_Amp_10nAV_RampRate_10` states without doubt."""
+    number = r"(?<![0-9.,p])([0-9]+(?:\.[0-9]+)?)"
+    for name in map(_plain, reversed(folder.split("/"))):
+        biases = re.findall(rf"(-?){number}\s?(m?)V(?![A-Za-z])", name)
+        gains = re.findall(rf"{number}\s?([pnu])A[-_]?(?:per)?V(?![A-Za-z])", name)
+        if len(biases) == len(gains) == 1 and float(biases[0][1]) and float(gains[0][0]):
+            (minus, bias, milli), (gain, prefix) = biases[0], gains[0]
+            stated = {
+                "bias_v": float(f"{minus}{bias}e{-3 if milli else 0}"),
+                "gain_a_per_v": float(f"{gain}e{ {'p': -12, 'n': -9, 'u': -6}[prefix] }"),
+            }
+            # The program that names folders so ramps its piezo at 4 nm/s per unit.
+            if (ramp := re.search(rf"^Vbias_.*_RampRate_{number}_", name)) and float(ramp[1]):
+                stated["speed_nm_per_s"] = 4 * float(ramp[1])
+            return stated
+    return {}

@@ -1,0 +1,56 @@
+"""NumPy .npy. The header is read by NumPy; the samples stay in the file."""
+
+import math
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy_format
+from numpy.typing import NDArray
+
+from junctura.core.errors import InputError
+from junctura.traces.readers.base import SMALL_BYTES, InputFile, Part, damage_reported
+from junctura.traces.readers.variables import Variable, variable_parts
+from junctura.traces.spool import mapped
+
+
+def read(file: InputFile) -> list[Part]:
+    with file.open_seekable() as stream:
+        shape, order, dtype = read_header(stream, file.size)
+        array = flat_array(stream, dtype, math.prod(shape)).reshape(shape, order=order)
+    if dtype.names:
+        return variable_parts({name: Variable.of(array[name]) for name in dtype.names}, file)
+    return variable_parts({"": Variable.of(array)}, file)
+
+
+def read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], Any, np.dtype[Any]]:
+    """The shape, order and type of an array that `size` bytes really hold."""
+    with damage_reported("NumPy file"):
+        first = npy_format.read_magic(stream) == (1, 0)
+        reader = npy_format.read_array_header_1_0 if first else npy_format.read_array_header_2_0
+        shape, fortran, dtype = reader(stream)
+    if dtype.hasobject:
+        raise InputError(
+            "it holds pickled Python objects, which are never loaded. Save the traces as one "
+            "matrix padded with NaN, or with numpy.savez(name, *traces)."
+        )
+    if min(shape, default=0) < 0 or max(shape, default=0) > size or len(shape) > 8:
+        raise InputError(f"it is truncated or damaged: it declares the shape {shape}.")
+    if (
+        not dtype.itemsize
+        or dtype.shape
+        or stream.tell() + math.prod(shape) * dtype.itemsize > size
+    ):
+        raise InputError(
+            f"it is truncated: it declares {shape} values of {dtype}, but holds fewer."
+        )
+    return shape, "F" if fortran else "C", dtype
+
+
+def flat_array(stream: IO[bytes], dtype: np.dtype[Any], count: int) -> NDArray[Any]:
+    """The next `count` values of a stream from `InputFile.open_seekable`."""
+    if count * dtype.itemsize > SMALL_BYTES:
+        return mapped(stream, dtype, count, stream.tell())
+    data = stream.read(count * dtype.itemsize)
+    if len(data) < count * dtype.itemsize:
+        raise InputError("it is truncated.")
+    return np.frombuffer(data, dtype, count)

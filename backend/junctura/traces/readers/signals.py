@@ -1,0 +1,236 @@
+"""Tells the signals from the axes among lines of numbers that run side by side in time."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.core.errors import InputError
+from junctura.traces.readers import shapes
+from junctura.traces.readers.base import (
+    MAX_TRACES,
+    CompanionFile,
+    InputFile,
+    Part,
+    SweepsFound,
+    UnclearLayout,
+)
+from junctura.traces.readers.names import Meaning, meaning
+from junctura.traces.spool import CHUNK_VALUES, excerpt, fetched
+from junctura.traces.units import AMPERES, VOLTS
+
+# Up to this many lines may be the channels of one recording; more are traces.
+FEW_LINES = 8
+PREFERRED = ("conductance", "current", "resistance", "voltage")
+
+
+def line_parts(
+    lines: NDArray[Any], header: Sequence[str], file: InputFile, word: str
+) -> list[Part]:
+    """`word` is what a line is called in the file: a row or a column."""
+    names = list(header) or [""] * min(len(lines), FEW_LINES + 1)
+    if file.options.layout == "pairs" and len(lines) % 2:
+        raise InputError(f"it has {len(lines)} {word}s, which do not make pairs. Check `layout`.")
+    if len(lines) == 1:
+        only = meaning(names[0])
+        _refuse_other_data([only] if len(names[0].split()) < 3 else [])
+        unit = only.unit if only.role == "signal" else None
+        return [Part(lines, f"one {word}", unit, uncut=True)]
+    meanings = [meaning(name) for name in names]
+    _refuse_other_data(meanings)
+    few = len(lines) <= FEW_LINES
+    meanings = _with_shapes(lines, meanings, few)
+    roles = [found.role for found in meanings]
+    alternate = len(lines) % 2 == 0 and len(lines) > 2 and set(roles[:FEW_LINES:2]) == {"axis"}
+    if file.options.layout == "pairs" or (alternate and "axis" not in roles[1:FEW_LINES:2]):
+        part = Part(lines[1::2], f"x/y pairs of {word}s", _signal_unit(meanings[1::2]))
+        return [_with_axis(part, lines[::2], meanings[0], True)]
+
+    signals = _signal_lines(len(lines), meanings, names, file)
+    axis = _axis_line(meanings)
+    unit = _signal_unit([meanings[i] for i in signals if i < len(meanings)])
+    if len(signals) == 1 and few:
+        return _one_signal(lines, signals[0], axis, meanings, file)
+    evenly = signals[-1] - signals[0] + 1 == len(signals)
+    traces = lines[signals[0] : signals[-1] + 1] if evenly else [lines[i] for i in signals]
+    part = Part(traces, f"one trace per {word}", unit, stated=_bias(lines, meanings))
+    if axis is None:
+        return [part]
+    part.layout += f", after a shared x {word}"
+    shared = np.broadcast_to(lines[axis], (len(signals), lines.shape[1]))
+    return [_with_axis(part, shared, meanings[axis], True)]
+
+
+def _refuse_other_data(meanings: list[Meaning]) -> None:
+    roles = {found.role for found in meanings}
+    if "counts" in roles and len(meanings) > 1:
+        raise CompanionFile("a histogram")
+    if roles and roles <= {"label", "other", "number"}:
+        raise CompanionFile("a table of values for each trace; attach it as columns")
+
+
+def _with_shapes(lines: NDArray[Any], meanings: list[Meaning], few: bool) -> list[Meaning]:
+    """Gives a role to the first lines whose names do not."""
+    found = list(meanings)
+    for index, named in enumerate(meanings[:FEW_LINES]):
+        if named.role != "unknown" and named.quantity != "voltage":
+            continue
+        values = shapes.head_of(lines[index][: None if few else 4096])
+        if named.quantity == "voltage":
+            if any(other.quantity == "current" for other in meanings[:FEW_LINES]):
+                found[index] = Meaning("bias", named.unit)
+        elif shapes.is_axis(values):
+            found[index] = Meaning("axis")
+        elif len(lines) <= 4 and not len(values):
+            found[index] = Meaning("other")
+        elif len(lines) <= 4 and shapes.is_constant(values) and abs(values[0]) < 0.7:
+            found[index] = Meaning("bias")
+        elif len(lines) <= 4 and shapes.is_counter(values):
+            found[index] = Meaning("number")
+    if not any(other.role in ("signal", "unknown") for other in found[:FEW_LINES]):
+        # Nothing but ramps: all are traces, unless the first alone rises.
+        rises = [np.nansum(np.diff(shapes.head_of(line))) > 0 for line in lines[:2]]
+        return [found[0], *meanings[1:]] if rises == [True, False] else meanings
+    return found
+
+
+def _signal_lines(
+    count: int, meanings: list[Meaning], names: list[str], file: InputFile
+) -> Sequence[int]:
+    if channel := file.options.channel:
+        folded = [name.casefold() for name in names]
+        if channel.casefold() in folded:
+            return [folded.index(channel.casefold())]
+        if channel.isascii() and channel.isdigit() and 1 <= int(channel[:9]) <= count:
+            return [int(channel) - 1]
+        if count <= FEW_LINES:
+            known = ", ".join(filter(None, names)) or f"1 to {count}"
+            raise InputError(f"it has no column `{channel}`. Set `channel` to one of: {known}.")
+    quantities = {found.quantity for found in meanings if found.role == "signal"}
+    best = next((quantity for quantity in PREFERRED if quantity in quantities), None)
+    if best and count <= FEW_LINES:
+        named = [i for i, found in enumerate(meanings) if found.quantity == best]
+        # The same trace may stand there twice, as G/G0 and as its logarithm.
+        return [i for i in named if meanings[i].unit == meanings[named[0]].unit]
+    others = {i for i, found in enumerate(meanings) if found.role not in ("signal", "unknown")}
+    if count > FEW_LINES:
+        # Further in, a steady line among traces is a trace.
+        leading = next(i for i in range(count + 1) if i not in others)
+        others = {i for i in others if i < leading or meaning(names[i]).role != "unknown"}
+    signals = [i for i in range(count) if i not in others] if others else range(count)
+    if not signals:
+        raise InputError("none of its columns holds a conductance, current or voltage.")
+    if len(signals) > 1 and file.options.layout in ("stream", "one_per_file"):
+        raise UnclearLayout(
+            f"{len(signals)} columns could be the signal. Set `channel` to its name or number.",
+            ["channel"],
+        )
+    return signals
+
+
+def _signal_unit(meanings: list[Meaning]) -> str | None:
+    units = {found.unit for found in meanings if found.role == "signal" and found.unit}
+    if len(units) > 1:
+        raise UnclearLayout("its columns differ in unit. Set `channel` to one.", ["channel"])
+    return next(iter(units), None)
+
+
+def _axis_line(meanings: list[Meaning]) -> int | None:
+    leading = meanings[:FEW_LINES] if len(meanings) <= FEW_LINES else meanings[:2]
+    axes = [i for i, found in enumerate(leading) if found.role == "axis"]
+    order = {"distance": 0, "time": 1, "": 2, "index": 3}
+    if len(meanings) > FEW_LINES and axes[:1] != [0]:
+        return None
+    return min(axes, key=lambda i: order[meanings[i].quantity], default=None)
+
+
+def _with_axis(part: Part, axis: Any, found: Meaning, usually_distance: bool) -> Part:
+    if found.unit == "none":
+        return part
+    is_distance = found.quantity == "distance" or (usually_distance and not found.quantity)
+    return replace(part, axis=axis, axis_unit=found.unit, axis_is_distance=is_distance)
+
+
+def _bias(lines: NDArray[Any], meanings: list[Meaning]) -> dict[str, float]:
+    for line, found in zip(lines, meanings[:FEW_LINES], strict=False):
+        if found.role == "bias" and found.unit:
+            return {"bias_v": steady_bias_v(line, VOLTS[found.unit])}
+    return {}
+
+
+def steady_bias_v(line: NDArray[Any], volts: float) -> float:
+    values = excerpt(line).astype(np.float64)
+    values = values[np.isfinite(values)] * volts
+    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95]) if len(values) else (0, 0, 0)
+    if not high - low < 0.2 * abs(middle):
+        raise SweepsFound(
+            "its bias is not constant, so it holds I–V sweeps or a junction voltage, not traces "
+            "at one bias. Leave it out, or supply conductance."
+        )
+    return float(middle)
+
+
+def _one_signal(
+    lines: NDArray[Any], signal: int, axis: int | None, meanings: list[Meaning], file: InputFile
+) -> list[Part]:
+    """One signal and its x values: a single recording, or traces one after another."""
+    y, unit = lines[signal], _signal_unit([meanings[signal]])
+    converts = (file.options.unit or unit) in (*AMPERES, *VOLTS)
+    part = Part([y], "one signal", unit, uncut=True)
+    part.stated = _bias(lines, meanings) if converts else {}
+    x = None if axis is None or axis == signal else lines[axis]
+    if x is not None and axis is not None and not meanings[axis].quantity and len(lines) == 2:
+        _refuse_curves(shapes.head_of(x), shapes.head_of(y))
+    edges = [np.array([0, len(y)])]
+    if file.options.layout not in ("stream", "one_per_file"):
+        numbers = [lines[i] for i, found in enumerate(meanings) if found.role == "number"]
+        if numbers and not shapes.is_counter(shapes.head_of(numbers[0])):
+            numbers = []
+        edges += [_changes(line) for line in numbers[:1]]
+        if x is not None and not numbers:
+            edges += [shapes.restarts(x), _gaps(x, y)]
+    bounds = np.unique(np.concatenate(edges))
+    if len(bounds) > MAX_TRACES:
+        raise InputError(f"it would give over {MAX_TRACES:,} traces. Check `layout`, or split it.")
+    spans = [slice(start, stop) for start, stop in pairwise(bounds)]
+    if len(spans) > 1:
+        part = replace(part, traces=[y[span] for span in spans], uncut=False)
+        part.layout = "traces one after another"
+    if x is None or axis is None:
+        return [part]
+    zeroed = bool(x[0] < 0)
+    return [_with_axis(part, [x[s] for s in spans], meanings[axis], len(spans) > 1 or zeroed)]
+
+
+def _refuse_curves(x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
+    """Two unnamed columns that are not a signal against time or distance."""
+    if len(x) != len(y) or not len(x):
+        return
+    low, high = x.min(), x.max()
+    if -15 < low < -3 and high < -low / 2 and (y >= 0).all() and (np.diff(x) > 0).all():
+        # Bins of log G end low at the top, or start so; a trace that spanned them would fall.
+        falls = y[: len(y) // 4].min() > 10 * y[-max(1, len(y) // 50) :].max()
+        if not falls or shapes.is_whole(y):
+            raise CompanionFile("a histogram")
+    far = np.abs(x) > 0.3 * max(-low, high)
+    if -10 < low < -0.2 and 0.2 < high < 10 and (x[far] * y[far] > 0).mean() > 0.95:
+        raise SweepsFound("it holds I–V sweeps (bias and current), not traces. Leave it out.")
+
+
+def _changes(line: NDArray[Any]) -> NDArray[np.int64]:
+    starts = range(0, len(line), CHUNK_VALUES)
+    moves = ((s, np.diff(fetched(line[s : s + CHUNK_VALUES + 1]))) for s in starts)
+    return np.concatenate([s + 1 + np.flatnonzero(np.nan_to_num(move)) for s, move in moves])
+
+
+def _gaps(x: NDArray[Any], y: NDArray[Any]) -> NDArray[np.int64]:
+    """The first sample after each run of NaN rows, other than a run at the very start."""
+    found = []
+    for start in range(0, len(x), CHUNK_VALUES):
+        piece = slice(start, start + CHUNK_VALUES + 1)
+        blank = np.isnan(fetched(x[piece])) & np.isnan(fetched(y[piece]))
+        found.append(start + 1 + np.flatnonzero(blank[:-1] & ~blank[1:]))
+    return np.concatenate(found)[int(np.isnan(x[0]) and np.isnan(y[0])) :]

@@ -1,0 +1,173 @@
+"""LabVIEW's TDMS: one channel of every group, as a recording."""
+
+import io
+import logging
+import re
+import struct
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.core.errors import InputError
+from junctura.traces.readers.base import InputFile, Part, damage_reported
+from junctura.traces.readers.names import Meaning, meaning, stated_options, unit_named
+from junctura.traces.readers.signals import FEW_LINES, PREFERRED, steady_bias_v
+from junctura.traces.spool import CHUNK_VALUES, Spool
+from junctura.traces.units import AMPERES, VOLTS
+
+_LEAD_IN = 28
+_BIG_ENDIAN = 1 << 6
+
+
+def read(file: InputFile) -> list[Part]:
+    from nptdms import TdmsFile
+    from nptdms.log import log_manager
+
+    log_manager.set_level(logging.ERROR)  # Its warnings reach the user as notes.
+    with file.open_seekable() as stream:
+        end, truncated = _sound_length(stream, file.size)
+        with damage_reported("TDMS file"):
+            tdms = TdmsFile.open(io.BufferedReader(_Head(stream, end)))
+            groups = [(g, [c for c in g.channels() if _is_numeric(c)]) for g in tdms.groups()]
+            declared = sum(len(channel) for _, channels in groups for channel in channels)
+        if declared > file.size:
+            raise InputError(f"the TDMS file is damaged: it declares {declared:,} samples.")
+        parts: list[Part] = []
+        for group, channels in groups:
+            if file.most_values and sum(len(p.traces[0]) for p in parts) > file.most_values:
+                file.clipped = True
+                break
+            parts += _group_parts(channels, {**tdms.properties, **group.properties}, file)
+    if not parts:
+        names = ", ".join(dict.fromkeys(c.name for _, channels in groups for c in channels))
+        if names:
+            raise InputError(f"it has no such channel. Set `channel` to one of: {names[:300]}.")
+        raise InputError(
+            "it is truncated before any samples." if truncated else "it holds no samples."
+        )
+    if truncated:
+        file.notes.append("It is truncated: its whole samples were read.")
+        parts[-1].traces = [*parts[-1].traces[:-1], _without_blank_tail(parts[-1].traces[-1])]
+    return parts
+
+
+def _is_numeric(channel: Any) -> bool:
+    return bool(len(channel) and channel.dtype.kind in "fiu")
+
+
+def _sound_length(stream: IO[bytes], size: int) -> tuple[int, bool]:
+    """The bytes that hold segments, and whether a crash cut the file short."""
+    position = 0
+    while position < size:
+        stream.seek(position)
+        lead_in = stream.read(_LEAD_IN)
+        if len(lead_in) < _LEAD_IN or not any(lead_in):
+            return position, True
+        if not lead_in.startswith(b"TDSm"):
+            raise InputError(f"the TDMS file is damaged: no segment starts at byte {position:,}.")
+        order = ">" if lead_in[4] & _BIG_ENDIAN else "<"
+        position += _LEAD_IN + struct.unpack_from(f"{order}Q", lead_in, 12)[0]
+    return size, position > size
+
+
+class _Head(io.RawIOBase):
+    """The first `size` bytes of a stream."""
+
+    def __init__(self, stream: IO[bytes], size: int) -> None:
+        self._stream, self._size = stream, size
+        stream.seek(0)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        from_end = whence == io.SEEK_END
+        return (
+            self._stream.seek(self._size + offset)
+            if from_end
+            else self._stream.seek(offset, whence)
+        )
+
+    def readinto(self, buffer: Any) -> int:
+        view = memoryview(buffer).cast("B")[: max(0, self._size - self._stream.tell())]
+        return int(self._stream.readinto(view))  # type: ignore[attr-defined]
+
+
+def _without_blank_tail(values: NDArray[Any]) -> NDArray[Any]:
+    """A crash can leave space that was allotted but never written, which reads as zeros."""
+    stop = len(values)
+    while stop and not values[stop - 1]:
+        start = max(0, stop - CHUNK_VALUES)
+        stop = start + int(np.flatnonzero(values[start:stop]).max(initial=-1)) + 1
+    return values if len(values) - stop < 64 else values[:stop]
+
+
+def _meaning(channel: Any) -> Meaning:
+    written = str(channel.properties.get("unit_string", ""))
+    named = meaning(
+        f"{channel.name} ({written})" if written and "(" not in written else channel.name
+    )
+    if named.role in ("signal", "unknown") and not named.unit and unit_named(written):
+        return Meaning("signal", unit_named(written), named.quantity)
+    return named
+
+
+def _group_parts(channels: list[Any], properties: dict[str, Any], file: InputFile) -> list[Part]:
+    meanings = {channel.name: _meaning(channel) for channel in channels}
+    signals = [c for c in channels if meanings[c.name].role in ("signal", "unknown", "number")]
+    stems = {re.sub(r"\d+", "", channel.name).lower() for channel in signals}
+    if wanted := file.options.channel:
+        numbered = enumerate(channels, 1)
+        signals = [c for n, c in numbered if wanted.casefold() in (c.name.casefold(), str(n))][:1]
+    elif (
+        len(signals) > 1 and len(stems) == 1 and (len(signals) > FEW_LINES or "trace" in min(stems))
+    ):
+        return [_part(channel, meanings, [], properties, file) for channel in signals]
+    for quantity in PREFERRED[:-1]:
+        signals = [c for c in signals if meanings[c.name].quantity == quantity] or signals
+    if len(signals) > 1:
+        note = f"Channel `{signals[0].name}` was read. For another, set `channel`."
+        file.notes += [note] * (note not in file.notes)
+    return [_part(channel, meanings, channels, properties, file) for channel in signals[:1]]
+
+
+def _part(
+    channel: Any,
+    meanings: dict[str, Meaning],
+    beside: list[Any],
+    properties: dict[str, Any],
+    file: InputFile,
+) -> Part:
+    named = meanings[channel.name]
+    unit = named.unit if named.role == "signal" else None
+    part = Part([_samples(channel, file)], "a TDMS channel", unit, uncut=True)
+    part.stated = stated_options({**properties, **channel.properties})
+    interval_s = channel.properties.get("wf_increment")
+    # LabVIEW writes 1 where it knows no better.
+    if isinstance(interval_s, float) and 1e-12 < interval_s < 1:
+        part.stated["sample_rate_hz"] = 1 / interval_s
+    for other in beside:
+        found = meanings[other.name]
+        if found.role == "bias" and other is not channel:
+            bias_v = steady_bias_v(_samples(other, file), VOLTS[found.unit or "volt"])
+            if found.unit and (file.options.unit or unit) in (*AMPERES, *VOLTS):
+                part.stated["bias_v"] = bias_v
+        elif found.quantity == "distance" and found.unit and len(other) == len(channel):
+            part.axis, part.axis_unit = [_samples(other, file)], found.unit
+    return part
+
+
+def _samples(channel: Any, file: InputFile) -> NDArray[Any]:
+    with damage_reported("TDMS file"):
+        spool = Spool(channel.dtype, file.scratch)
+        for chunk in channel.data_chunks():
+            spool.append(chunk[:])
+            file.progress(min(1, spool.size / len(channel)))
+            if file.most_values and file.most_values <= spool.size < len(channel):
+                file.clipped = True
+                break
+        return spool.finish()

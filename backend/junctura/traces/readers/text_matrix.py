@@ -1,0 +1,244 @@
+"""Text of any size to a matrix of numbers, a chunk at a time and on every core."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.core.errors import InputError
+from junctura.core.text import decode, decode_chunks
+from junctura.traces.readers.base import InputFile
+from junctura.traces.readers.dialect import Dialect, find_dialect
+from junctura.traces.readers.scanner import CELLS, LINE, OFFSET, REPEATS, TEXT, WORDS, Scan, scan
+from junctura.traces.spool import CHUNK_VALUES, Spool, fetched
+
+MAX_LINE_BYTES = 64 * 2**20
+_CHUNK_BYTES = 2**19
+_HEAD_BYTES = 2**15
+_MAX_RUNS = 5_000_000
+_THREADS = min(4, os.cpu_count() or 1)
+
+
+@dataclass(frozen=True)
+class TextMatrix:
+    # Short lines are padded with NaN.
+    values: NDArray[Any]
+    header: list[str]
+    preamble: list[str]
+
+
+def line_chunks(stream: IO[bytes]) -> Iterator[bytes]:
+    """The file in UTF-8. Every chunk but the last ends at a line end."""
+    chunks: Iterable[bytes] = iter(lambda: stream.read(_CHUNK_BYTES), b"")
+    first = stream.read(_CHUNK_BYTES)
+    chunks = chain([first], chunks)
+    if not first.isascii():  # ASCII is UTF-8 already.
+        chunks = (text.replace("−", "-").encode() for text in decode_chunks(chunks))
+    waiting: list[Any] = []
+    size = 0
+    for chunk in chunks:
+        end = (chunk.rfind(b"\n") + 1) or (chunk.rfind(b"\r", 0, -1) + 1)
+        if end:
+            yield b"".join([*waiting, memoryview(chunk)[:end]])
+            waiting, size = [], 0
+        waiting.append(chunk[end:])
+        size += len(chunk) - end
+        if size > MAX_LINE_BYTES:
+            raise InputError("a line is longer than 64 MiB. Write one sample per line.")
+    if size:
+        yield b"".join(waiting)
+
+
+def read_matrix(chunks: Iterator[bytes], file: InputFile) -> TextMatrix:
+    chunks = _whole_lines(chunks, file)
+    first = next(chunks, b"\n")
+    while len(first) < _CHUNK_BYTES // 2 and (more := next(chunks, None)):
+        first += more
+    if not first.strip():
+        raise InputError("the file is empty.")
+    dialect = _dialect(first)
+    table = _Table(dialect, file)
+    done = 0
+    for chunk, found in _scanned(chain([first[dialect.offset :] or b"\n"], chunks), dialect):
+        table.add(chunk, found)
+        done += len(chunk)
+        file.progress(min(1, done / file.size))
+        if file.most_values and table.size > file.most_values and done < file.size:
+            file.clipped = True
+            break
+    values = table.matrix()
+    header = dialect.header(values.shape[1]) if dialect.preamble else []
+    return TextMatrix(values, header, dialect.preamble)
+
+
+def _dialect(first: bytes) -> Dialect:
+    """From a few lines where those suffice, since a dataset may have thousands of files."""
+    end = first.find(b"\n", 2048) + 1
+    if end and not first[:end].translate(None, b"0123456789+-.,;eE \t\r\n"):
+        return find_dialect(first[:end])
+    end = first.find(b"\n", _HEAD_BYTES) + 1
+    for _ in range(4):
+        end = end and first.find(b"\n", end) + 1
+    try:
+        return find_dialect(first[: end or None])
+    except InputError:
+        return find_dialect(first)
+
+
+def _whole_lines(chunks: Iterator[bytes], file: InputFile) -> Iterator[bytes]:
+    """Ends the last line, or leaves it out if it shows that the file was cut short."""
+    before = b""
+    for chunk in chunks:
+        if chunk.endswith((b"\n", b"\r")):
+            before = chunk
+            yield chunk
+        elif not chunk.strip(b"\0\x1a \t"):
+            continue
+        elif not _is_cut_short(before, chunk):
+            yield chunk + b"\n"
+        elif before:
+            file.notes.append("It is truncated: its unfinished last line was left out.")
+        else:
+            raise InputError("it is truncated within its first line.")
+
+
+def _is_cut_short(before: bytes, line: bytes) -> bool:
+    """Whether a last line with no line end is written unlike those before it."""
+    if b"\0" in line:
+        return True
+    lines = [other for other in before[-_CHUNK_BYTES:].splitlines()[-12:] if other.strip()]
+    for mark in (b";", b"\t", b","):
+        counts = {other.count(mark) for other in lines[len(lines) > 3 :]}
+        if len(lines) > 1 and len(counts) == 1 and line.count(mark) < min(counts):
+            # A lone whole number may end a column of decimal commas, as 0 does.
+            return not (mark == b"," and counts == {1} and line.strip() == b"0")
+    words = {len(other.split()) for other in lines}
+    if len(lines) > 1 and len(words) == 1 and len(line.split()) < min(words):
+        return True
+    pattern = rb"[-+]?[0-9.]+(?:[eE][-+]?[0-9]*)?|[-+]"
+    if b"." not in line[-200:] + before[-200:] and not re.search(rb",[-0-9e]*,", line[-200:]):
+        pattern = pattern.replace(b".", b",")
+    if line.count(b" ") + len(re.findall(rb"[;\t,]", line[-4096:])) > 24:
+        numbers = re.findall(pattern, line[-400:])[1:]
+    else:
+        numbers = [x for other in (*lines, line) for x in re.findall(pattern, other[-80:])[-1:]]
+    if len(numbers) < 6 or not line.endswith(numbers[-1]):
+        return False
+    *earlier, last = (_digits(number) for number in numbers)
+    if not numbers[-1][-1:].isdigit():
+        return True
+    decimals, exponents = zip(*earlier, strict=True)
+    if last[1] < min(exponents):
+        return (
+            float(numbers[-1].replace(b",", b".").partition(b"e")[0][:1] != b"0") > 0 or last[1] > 0
+        )
+    return len(set(decimals)) == 1 and last[0] < decimals[0]
+
+
+def _digits(number: bytes) -> tuple[int, int]:
+    """How many decimals, and how many digits of exponent."""
+    mantissa, _, exponent = number.lower().partition(b"e")
+    return len(mantissa.replace(b",", b".").partition(b".")[2]), len(exponent.lstrip(b"+-"))
+
+
+def _scanned(chunks: Iterator[bytes], dialect: Dialect) -> Iterator[tuple[bytes, Scan]]:
+    marks = dialect.separator, dialect.decimal, dialect.text_columns
+    first = next(chunks)
+    yield first, scan(first, *marks)
+    if (second := next(chunks, None)) is None:
+        return
+    pending: deque[tuple[bytes, Future[Scan]]] = deque()
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for chunk in chain([second], chunks):
+            pending.append((chunk, pool.submit(scan, chunk, *marks)))
+            while len(pending) > (2 * _THREADS if len(chunk) < 4 * _CHUNK_BYTES else 0):
+                text, future = pending.popleft()
+                yield text, future.result()
+        for text, future in pending:
+            yield text, future.result()
+
+
+class _Table:
+    """Collects the scanned chunks, and judges the lines that are not numbers."""
+
+    def __init__(self, dialect: Dialect, file: InputFile) -> None:
+        self._dialect, self._file = dialect, file
+        self._spool: Spool | None = None
+        self._runs: list[NDArray[np.int64]] = []
+        self._run_count = 0
+        self._line = len(dialect.preamble) + 1
+        self._headings = {re.sub(r"\d+", "", line) for line in dialect.preamble}
+        # A line of text, which is harmless only if no numbers follow it.
+        self._footer: InputError | None = None
+        self.size = 0
+
+    def add(self, chunk: bytes, found: Scan) -> None:
+        values, runs = found.values, found.runs
+        odd = runs[:, TEXT] & ~self._dialect.text_columns != 0
+        if self._footer or odd.any():
+            for run, is_odd in zip(runs, odd, strict=True):
+                if is_odd:
+                    self._judge(chunk, run)
+                elif self._footer:
+                    raise self._footer
+            values = values[np.repeat(~odd, runs[:, CELLS] * runs[:, REPEATS])]
+            runs = runs[~odd]
+        self._line += found.lines
+        if not len(runs):
+            return
+        if self._spool is None:
+            # Only a narrow table has times, which may need double precision.
+            narrow = 1 < runs[0, CELLS] <= 8
+            self._spool = Spool(np.float64 if narrow else np.float32, self._file.scratch)
+        self._spool.append(values.astype(self._spool.dtype))
+        self._runs.append(runs[:, [CELLS, REPEATS]])
+        self._run_count += len(runs)
+        self.size = self._spool.size
+        if self._run_count > _MAX_RUNS:
+            raise InputError(f"over {_MAX_RUNS:,} of its lines differ in length. Split the file.")
+
+    def _judge(self, chunk: bytes, run: NDArray[np.int64]) -> None:
+        start = run[OFFSET]
+        line = decode(re.compile(rb"[^\r\n]*").match(chunk, start)[0])  # type: ignore[index]
+        is_comment = re.match(r"\s*(#(?![A-Z]+[!?])|%|//|```)", line)
+        if is_comment or re.sub(r"\d+", "", line) in self._headings:
+            return
+        text = int(run[TEXT]) & ~self._dialect.text_columns
+        cells = self._dialect.split(line)
+        column = (text & -text).bit_length() - 1
+        cell = f"`{cells[column][:30]}`" if column < min(62, len(cells)) else "a cell"
+        error = InputError(
+            f"line {self._line + run[LINE]}: {cell} is not a number. Correct it, or write nan."
+        )
+        if run[CELLS] - run[WORDS] > 2 or not re.match(r'\s*"?[^\W\d]{2}|\s*[-=*_]{3}', line):
+            raise self._footer or error
+        self._footer = self._footer or error
+
+    def matrix(self) -> NDArray[Any]:
+        if self._spool is None:
+            raise self._footer or InputError("it holds no numbers, so it is not a trace file.")
+        if self._footer:
+            self._file.notes.append("The text below its last numbers was left out.")
+        values = self._spool.finish()
+        cells, repeats = np.concatenate(self._runs).T
+        shape = int(repeats.sum()), int(cells.max())
+        if len(values) == shape[0] * shape[1]:
+            return values.reshape(shape)
+        self._file.check_declared(shape, values.itemsize)
+        padded, start = Spool(values.dtype, self._file.scratch), 0
+        most = max(1, CHUNK_VALUES // shape[1])
+        for width, lines in zip(cells.tolist(), repeats.tolist(), strict=True):
+            for done in range(0, lines, most):
+                block = np.full((min(most, lines - done), shape[1]), np.nan, values.dtype)
+                stop = start + len(block) * width
+                block[:, :width] = fetched(values[start:stop]).reshape(-1, width)
+                padded.append(block)
+                start = stop
+        return padded.finish().reshape(shape)

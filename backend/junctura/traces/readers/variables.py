@@ -1,0 +1,239 @@
+"""Finds the traces among named arrays: those of a NumPy, MATLAB or HDF5 file."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.core.errors import InputError
+from junctura.core.sources import natural_key
+from junctura.core.text import decode
+from junctura.traces.readers.base import MIN_SAMPLES, CompanionFile, InputFile, Part, UnclearLayout
+from junctura.traces.readers.cells import cell_part, with_toolbox_settings
+from junctura.traces.readers.exported import FORMAT_KEY, read_exported_arrays
+from junctura.traces.readers.layouts import matrix_parts
+from junctura.traces.readers.names import axis_unit_named, meaning, stated_options, unit_named
+from junctura.traces.readers.signals import FEW_LINES, PREFERRED, steady_bias_v
+from junctura.traces.units import AMPERES, VOLTS
+
+
+@dataclass(frozen=True)
+class Variable:
+    """An array that is read only if it is wanted."""
+
+    shape: tuple[int, ...]
+    # NumPy's letter for the type; "O" is a cell array, which loads as a list.
+    kind: str
+    # Takes how many rows are wanted, or None for all.
+    load: Callable[[int | None], Any]
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, value: NDArray[Any] | list[Any]) -> "Variable":
+        if isinstance(value, list):
+            return cls((len(value),), "O", lambda rows: value[:rows])
+        return cls(value.shape, value.dtype.kind, lambda rows: value[:rows] if rows else value)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_vector(self) -> bool:
+        return self.kind != "O" and self.size == max(self.shape, default=1)
+
+
+def variable_parts(variables: Mapping[str, Variable], file: InputFile) -> list[Part]:
+    """`variables` is keyed by path, with `/` between a struct or group and its member."""
+    if FORMAT_KEY in variables:
+        return read_exported_arrays({name: v.load(None) for name, v in variables.items()})
+    if {"Amp", "Vbias"} <= variables.keys() and max(v.size for v in variables.values()) < 100:
+        raise CompanionFile("the settings of several experiments")
+    families = _families(variables)
+    name = _chosen(families, variables, file)
+    members = families[name]
+    settings = _settings(variables, members[0])
+    parts = _parts(name, [variables[member] for member in members], file)
+    written = next((settings[k] for k in ("unit", "units", "Unit", "Units") if k in settings), "")
+    for part in parts:
+        part.layout += f", in `{name}`" if name else ""
+        part.unit = part.unit or unit_named(str(written)) or _unit_in_name(name)
+        part.stated = stated_options(settings) | part.stated
+        with_toolbox_settings(part, name, settings, "Labels" in variables)
+    if len(parts) == 1:
+        _add_companions(parts[0], name, families, variables, file)
+    return parts
+
+
+def _leaf(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def _unit_in_name(path: str) -> str | None:
+    found = meaning(_leaf(path))
+    return found.unit if found.role == "signal" else None
+
+
+def _families(variables: Mapping[str, Variable]) -> dict[str, list[str]]:
+    """The arrays of numbers, with those that differ only in a number, as `trace_7`, together."""
+    families = defaultdict(list)
+    for name in sorted(variables, key=natural_key):
+        if variables[name].kind in "fiuO":
+            is_channel = re.fullmatch(r"(ch|channel|ai)[ _]?\d+", _leaf(name), re.IGNORECASE)
+            families[name if is_channel else re.sub(r"(?<![gG])\d+", "#", name)].append(name)
+    return {names[0] if len(names) == 1 else key: names for key, names in families.items()}
+
+
+def _chosen(
+    families: dict[str, list[str]], variables: Mapping[str, Variable], file: InputFile
+) -> str:
+    """The family that holds the traces."""
+    if (
+        len(variables) == len(families) == 1
+        and meaning(_leaf(next(iter(families)))).role != "label"
+    ):
+        return next(iter(families))
+    large = {
+        name: max((variables[member] for member in members), key=lambda v: v.size)
+        for name, members in families.items()
+    }
+    large = {name: v for name, v in large.items() if v.size >= MIN_SAMPLES or v.kind == "O"}
+    known = ", ".join(list(large)[:20])
+    if channel := (file.options.channel or "").strip("/").casefold():
+        for name in large:
+            if channel in (name.casefold(), _leaf(name).casefold()):
+                return name
+        if not channel.isdigit():
+            raise InputError(f"it has no array `{channel}`. Set `channel` to one of: {known}.")
+    meanings = {name: meaning(_leaf(name)) for name in large}
+    possible = [name for name in large if meanings[name].role in ("signal", "unknown")]
+    possible = [n for n in possible if large[n].kind != "O" or _holds_numbers(large[n])]
+    if not possible and large:
+        raise CompanionFile(f"no traces, only {known}")
+    if not possible:
+        raise InputError("it holds no array of numbers that could be traces.")
+    # Beside a matrix or a cell array, a vector is an axis or a value for each trace.
+    many = [n for n in possible if not large[n].is_vector or len(families[n]) > FEW_LINES]
+    possible = many or possible
+    named = [[n for n in possible if meanings[n].quantity == quantity] for quantity in PREFERRED]
+    named.append([n for n in possible if re.match(r"traces?(\W|_|$)", _leaf(n), re.IGNORECASE)])
+    possible = next((names for names in named if names), possible)
+    if len(possible) > 1:
+        raise UnclearLayout(
+            "several arrays could be the traces. Set `channel` to one of: "
+            f"{', '.join(possible[:20])}.",
+            ["channel"],
+        )
+    return possible[0]
+
+
+def _holds_numbers(cell: Variable) -> bool:
+    return any(
+        isinstance(x, np.ndarray) and x.dtype.kind in "fiu" and x.size > 1 for x in cell.load(100)
+    )
+
+
+def _settings(variables: Mapping[str, Variable], chosen: str) -> dict[str, Any]:
+    """Single values that lie beside or above the traces, and the traces' own attributes."""
+    settings = {}
+    for name, variable in variables.items():
+        near = "/" not in name or chosen.startswith(name.rpartition("/")[0] + "/")
+        if near and variable.size == 1 and variable.kind in "fiuUS":
+            settings[_leaf(name)] = variable.load(None)
+    settings |= variables[chosen].attributes
+    return {name: plain_value(value) for name, value in settings.items() if np.size(value) == 1}
+
+
+def plain_value(value: Any) -> Any:
+    item = np.ravel(value)[0]
+    return decode(item) if isinstance(item, bytes) else item
+
+
+def _parts(name: str, members: list[Variable], file: InputFile) -> list[Part]:
+    if all(member.kind == "O" for member in members):
+        return [cell_part([x for member in members for x in member.load(None)], file)]
+    members = [member for member in members if member.kind != "O"]
+    if len(members) == 1:
+        return matrix_parts(_matrix(members[0], file), file)
+    if any(len(m.shape) > 1 and m.size > 2 * max(m.shape) for m in members):
+        return [part for m in members for part in matrix_parts(_matrix(m, file), file)]
+    are_traces = re.search(r"trace|curve|pull|cycle", name, re.IGNORECASE)
+    vectors = all(member.is_vector for member in members)
+    if file.most_values:
+        sizes = np.cumsum([member.size for member in members])
+        kept = max(FEW_LINES + 1, int(np.searchsorted(sizes, file.most_values)) + 1)
+        members, file.clipped = members[:kept], kept < len(members)
+    arrays = [member.load(None) for member in members]
+    if are_traces or not vectors:
+        return [cell_part(arrays, file)]
+    if len(arrays) <= 3 and len({array.size for array in arrays}) == 1 and name == "arr_#":
+        file.check_held(sum(array.nbytes for array in arrays), "Save the signal by itself.")
+        return matrix_parts(np.stack([array.ravel() for array in arrays]), file)
+    return [Part([array.ravel()], "numbered arrays", uncut=True) for array in arrays]
+
+
+def _matrix(variable: Variable, file: InputFile) -> NDArray[Any]:
+    if variable.kind not in "fiu" or not variable.shape:
+        raise InputError("it holds no array of numbers that could be traces.")
+    rows = None
+    if file.most_values and variable.size > file.most_values and variable.shape[0] > 64:
+        rows = max(64, file.most_values * variable.shape[0] // variable.size)
+        file.clipped = True
+    array: NDArray[Any] = variable.load(rows)
+    return array.squeeze() if array.ndim > 2 else array
+
+
+def _add_companions(
+    part: Part,
+    chosen: str,
+    families: dict[str, list[str]],
+    variables: Mapping[str, Variable],
+    file: InputFile,
+) -> None:
+    """Takes up the arrays beside the traces: an axis, a bias, or one value for each trace."""
+    own = [variables[member] for member in families[chosen]]
+    for name, members in families.items():
+        found, others = meaning(_leaf(name)), [variables[member] for member in members]
+        if name == chosen or len(others) not in (1, len(own)):
+            continue
+        first = others[0]
+        if found.role == "axis" and found.unit != "none" and first.size > 1:
+            is_better = not part.has_axis or (found.quantity == "distance" and found.unit)
+            if is_better and (axis := _axis_beside(part, own, others, file)) is not None:
+                written = first.attributes.get("unit", first.attributes.get("units", ""))
+                unit = found.unit or (
+                    axis_unit_named(str(plain_value(written))) if np.size(written) else None
+                )
+                part.axis, part.axis_unit = axis, unit
+                part.axis_is_distance = found.quantity == "distance"
+                continue
+        if found.role == "bias" and part.uncut and first.size == own[0].size and first.kind != "O":
+            if (file.options.unit or part.unit) in (*AMPERES, *VOLTS):
+                volts = VOLTS[found.unit or "volt"]
+                part.stated["bias_v"] = steady_bias_v(first.load(None).ravel(), volts)
+        elif len(others) == 1 and first.is_vector and first.size == len(part.traces) > 1:
+            part.columns[_leaf(name)] = first.load(None).ravel()
+
+
+def _axis_beside(part: Part, own: list[Variable], others: list[Variable], file: InputFile) -> Any:
+    """The x values in the arrangement of the traces; None if they do not fit."""
+    if len(others) > 1 or others[0].kind == "O":
+        loaded = others[0].load(None) if others[0].kind == "O" else [v.load(None) for v in others]
+        axes = [np.ravel(axis) for axis in loaded[: len(part.traces)]]
+        numeric = all(axis.dtype.kind in "fiu" for axis in axes)
+        return axes if numeric and list(map(len, axes)) == list(map(len, part.traces)) else None
+    if not isinstance(part.traces, np.ndarray):
+        return None
+    if others[0].shape == own[0].shape:
+        axis = _matrix(others[0], file)
+        axis = axis.reshape(1, -1) if part.uncut else axis.T if part.side_by_side else axis
+    elif others[0].is_vector and others[0].size == part.traces.shape[1]:
+        axis = np.broadcast_to(others[0].load(None).ravel(), part.traces.shape)
+    else:
+        return None
+    return axis if axis.shape == part.traces.shape else None

@@ -1,0 +1,143 @@
+"""Reads trace files of any layout into one trace set, and accounts for every file."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from junctura.core.errors import InputError
+from junctura.core.progress import Progress, no_progress
+from junctura.core.reading import Reading
+from junctura.core.sources import SourceFile
+from junctura.traces.assembly import Assembly
+from junctura.traces.options import ReadOptions
+from junctura.traces.preview import Sampler
+from junctura.traces.readers import read_file
+from junctura.traces.readers.archives import list_files
+from junctura.traces.readers.base import InputFile, Part, SweepsFound
+from junctura.traces.readers.plausible import check_traces
+from junctura.traces.reporting import Findings, rows_of
+from junctura.traces.resolving import UnitResolver
+from junctura.traces.segments import open_traces
+from junctura.traces.traceset import TraceSet
+
+__all__ = ["TraceReading", "open_traces", "read_traces"]
+
+# How much waits for a unit before the evidence is weighed.
+_POOL_PARTS = 200
+_POOL_VALUES = 2**23
+
+
+@dataclass(frozen=True)
+class TraceReading(Reading):
+    traces: TraceSet
+
+
+def read_traces(
+    sources: Sequence[SourceFile],
+    options: ReadOptions,
+    folder: Path | None = None,
+    progress: Progress = no_progress,
+    limit_traces: int | None = None,
+) -> TraceReading:
+    """The traces of all `sources`, in the natural order of their names.
+
+    With `folder`, an empty directory, the samples are stored there for `open_traces`. With
+    `limit_traces`, only about that many are read, from across the folders, as a preview.
+    A file that cannot be read is reported, and the rest import. Raises MissingOptionError if an
+    option is needed, and InputError if nothing can be read.
+    """
+    findings, assembly = Findings(options), Assembly(folder)
+    with ExitStack() as stack, np.errstate(all="ignore"):
+        stack.callback(assembly.close)
+        entries = list_files(sources, folder, stack)
+        files = [entry for entry in entries if isinstance(entry, InputFile)]
+        sampler = Sampler(files, limit_traces)
+        _read_all(files, options, sampler, assembly, findings, progress)
+        if not assembly.batches:
+            raise findings.refusal(entries)
+        progress(0.95, "Cutting and indexing")
+        traces = assembly.finish()
+    rows, report = rows_of(assembly.batches, traces), findings.report(entries, assembly.batches)
+    if limit_traces is not None:
+        report.self_contained = False
+        kept = sampler.final_rows(rows)
+        rows, traces = rows[kept], traces.take(kept)
+    progress(1.0, "Read")
+    return TraceReading(rows, report, traces)
+
+
+def _read_all(
+    files: list[InputFile],
+    options: ReadOptions,
+    sampler: Sampler,
+    assembly: Assembly,
+    findings: Findings,
+    progress: Progress,
+) -> None:
+    resolver = UnitResolver()
+    pool: list[tuple[InputFile, Part]] = []
+
+    def store_pool() -> None:
+        for (file, part), resolved in zip(
+            pool, resolver.resolve(pool) if pool else [], strict=True
+        ):
+            findings.resolved(file, resolved)
+            assembly.add(file, sampler.thinned(part), resolved)
+        pool.clear()
+
+    total, done, waiting = sum(file.size for file in files) or 1, 0, 0
+    for file in files:
+        if not sampler.wants(file):
+            continue
+        if pool and (
+            pool[0][0].folder != file.folder or len(pool) >= _POOL_PARTS or waiting > _POOL_VALUES
+        ):
+            store_pool()
+            waiting = 0
+        file.options = options.for_file(file.name)
+        file.most_values = sampler.most_values
+        file.progress = _file_progress(progress, file.name, done / total, file.size / total)
+        file.progress(0)
+        done += file.size
+        parts = _parts_of(file, findings)
+        file.progress = _file_progress(progress, file.name, done / total, 0)
+        sampler.count(file, parts)
+        pool += [(file, part) for part in parts]
+        waiting += sum(part.size for part in parts)
+    store_pool()
+
+
+def _file_progress(
+    progress: Progress, name: str, start: float, share: float
+) -> Callable[[float], None]:
+    return lambda fraction: progress(0.95 * (start + share * fraction), f"Reading {name}")
+
+
+def _parts_of(file: InputFile, findings: Findings) -> list[Part]:
+    """None if the file holds no traces or cannot be read; `findings` then has the reason."""
+    try:
+        parts = _read_enough(file)
+        for part in parts:
+            check_traces(part, file)
+    except SweepsFound as error:
+        raise InputError(f"{file.name}: {error}") from None
+    except InputError as error:
+        findings.unread(file, error)
+        return []
+    return parts
+
+
+def _read_enough(file: InputFile) -> list[Part]:
+    """The start of a file serves for a preview, unless its traces run down it side by side."""
+    try:
+        parts = read_file(file)
+        if not (file.clipped and any(part.side_by_side for part in parts)):
+            return parts
+    except InputError:
+        if not file.clipped:
+            raise
+    file.most_values, file.clipped, file.notes = None, False, []
+    return read_file(file)

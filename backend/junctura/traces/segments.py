@@ -1,0 +1,83 @@
+"""The stored form of a trace set: a folder of flat arrays, written once and then only mapped."""
+
+import json
+import os
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.core.errors import InputError
+from junctura.traces.spool import Spool, mapped, pieces
+from junctura.traces.traceset import TraceBlock, TraceSet
+
+SEGMENT_FORMAT = 1
+CONDUCTANCE, DISTANCE = "conductance_g0.f32", "distance_nm.f32"
+_SPANS, _MANIFEST = "spans.npy", "segment.json"
+
+# One for each trace. `array` is 0 for the segment's own samples; `uneven` traces have a distance
+# for every sample.
+SPAN = np.dtype(
+    [("start", "<i8"), ("stop", "<i8"), ("step_nm", "<f8"), ("uneven", "?"), ("array", "<i4")]
+)
+
+
+def sample_spool(folder: Path | None) -> Spool:
+    return Spool("<f4", file=None if folder is None else (folder / CONDUCTANCE).open("x+b"))
+
+
+def trace_set(
+    spans: NDArray[Any], arrays: list[NDArray[np.float32]], distance_nm: NDArray[np.float32]
+) -> TraceSet:
+    """One block for each run of traces that share their arrays."""
+    kinds = spans["array"] * 2 + spans["uneven"]
+    edges = np.flatnonzero(np.diff(kinds, prepend=-1, append=-1))
+    return TraceSet(
+        tuple(
+            TraceBlock(
+                conductance_g0=arrays[run["array"][0]],
+                starts=run["start"].copy(),
+                stops=run["stop"].copy(),
+                step_nm=run["step_nm"].copy(),
+                distance_nm=distance_nm if run["uneven"][0] else None,
+            )
+            for run in (spans[start:stop] for start, stop in pairwise(edges))
+        )
+    )
+
+
+def seal(folder: Path, spans: NDArray[Any], distance_nm: NDArray[np.float32]) -> None:
+    """Completes a segment whose conductances have been written."""
+    with (folder / DISTANCE).open("wb") as stored:
+        stored.writelines(piece.data for piece in pieces(distance_nm))
+    np.save(folder / _SPANS, spans)
+    (folder / _MANIFEST).write_text(json.dumps({"format": SEGMENT_FORMAT}))
+    for name in (CONDUCTANCE, DISTANCE, _SPANS, _MANIFEST):
+        with (folder / name).open("r+b") as file:
+            os.fsync(file.fileno())
+
+
+def open_traces(folder: Path) -> TraceSet:
+    """The traces that `read_traces` stored in `folder`, memory-mapped."""
+    version = json.loads((folder / _MANIFEST).read_text())["format"]
+    if version > SEGMENT_FORMAT:
+        raise InputError(
+            f"These traces are stored in segment format {version}, and this Junctura reads up to "
+            f"format {SEGMENT_FORMAT}. Upgrade Junctura."
+        )
+    spans = np.load(folder / _SPANS)
+    conductance_g0, distance_nm = _floats(folder / CONDUCTANCE), _floats(folder / DISTANCE)
+    # Compiled loops trust the spans.
+    sizes = np.where(
+        spans["uneven"], min(len(distance_nm), len(conductance_g0)), len(conductance_g0)
+    )
+    if (spans["stop"] > sizes).any():
+        raise InputError("The stored traces are truncated. Read the dataset's files again.")
+    return trace_set(spans, [conductance_g0], distance_nm)
+
+
+def _floats(path: Path) -> NDArray[np.float32]:
+    with path.open("rb") as file:
+        return mapped(file, "<f4", path.stat().st_size // 4)

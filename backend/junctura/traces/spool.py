@@ -1,0 +1,159 @@
+"""Arrays of any size in bounded memory: small ones are held, large ones mapped from a file."""
+
+import mmap
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+# A matrix with a trace in each row, or a list of arrays.
+Rows = NDArray[Any] | Sequence[NDArray[Any]]
+
+CHUNK_VALUES = 2**20
+HELD_BYTES = 96 * 2**20
+_RESIDENT_BYTES = 32 * 2**20
+
+
+class Spool:
+    """A flat array that grows at its end."""
+
+    def __init__(
+        self, dtype: DTypeLike, scratch: Path | None = None, file: IO[bytes] | None = None
+    ) -> None:
+        """Writes to `file`; without one, spills to a nameless file in `scratch` once large."""
+        self.dtype = np.dtype(dtype)
+        self.size = 0
+        self._scratch = scratch
+        self._file = file
+        self._held: list[NDArray[Any]] = []
+
+    def append(self, values: NDArray[Any]) -> None:
+        self._held.append(np.ascontiguousarray(values, self.dtype).reshape(-1))
+        self.size += values.size
+        if self._file is None and self.size * self.dtype.itemsize > HELD_BYTES:
+            self._file = tempfile.TemporaryFile(dir=self._scratch)  # noqa: SIM115
+        while self._file is not None and self._held:
+            self._file.write(self._held.pop(0).data)
+
+    def pad_to(self, size: int) -> None:
+        while self.size < size:
+            self.append(np.full(min(size - self.size, CHUNK_VALUES), np.nan, self.dtype))
+
+    def close(self) -> None:
+        """For a spool that will not be finished."""
+        if self._file is not None:
+            self._file.close()
+
+    def finish(self) -> NDArray[Any]:
+        held, self._held = self._held, []
+        if self._file is None:
+            return held[0] if len(held) == 1 else np.concatenate([np.empty(0, self.dtype), *held])
+        with self._file as file:
+            file.flush()
+            return mapped(file, self.dtype, self.size)
+
+
+def mapped(file: IO[bytes], dtype: DTypeLike, size: int, offset: int = 0) -> NDArray[Any]:
+    """`size` values of an open file, read-only; they outlive its closing."""
+    if not size:
+        return np.empty(0, dtype)
+    mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return np.ndarray((size,), dtype, mapping, offset)
+
+
+def mapping_of(array: NDArray[Any]) -> mmap.mmap | None:
+    base: Any = array
+    while isinstance(base, np.ndarray):
+        base = base.base
+    return base if isinstance(base, mmap.mmap) else None
+
+
+def release(array: NDArray[Any]) -> None:
+    """Pages of a large mapped file count as this process's memory until they are handed back."""
+    mapping = mapping_of(array)
+    if mapping is not None and len(mapping) > HELD_BYTES and hasattr(mmap, "MADV_DONTNEED"):
+        mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def fetched(view: NDArray[Any]) -> NDArray[Any]:
+    """`view` in memory and in C order, however thinly it is spread over a mapped file."""
+    if mapping_of(view) is None or not view.size:
+        return np.ascontiguousarray(view)
+    copy = np.empty(view.shape, view.dtype)
+    axis = int(np.argmax(np.abs(view.strides) * (np.array(view.shape) > 1)))
+    source, target = view.swapaxes(0, axis), copy.swapaxes(0, axis)
+    step = max(1, _RESIDENT_BYTES // max(1, abs(source.strides[0])))
+    for start in range(0, len(source), step):
+        target[start : start + step] = source[start : start + step]
+        release(view)
+    return copy
+
+
+def pieces(values: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """A flat array, a bounded piece at a time."""
+    for start in range(0, len(values), CHUNK_VALUES):
+        yield fetched(values[start : start + CHUNK_VALUES])
+
+
+def row_blocks(matrix: NDArray[Any]) -> Iterator[tuple[slice, NDArray[Any]]]:
+    """A matrix, a bounded number of whole rows at a time."""
+    # Every block of a column-major file walks the whole file, so take few.
+    values = CHUNK_VALUES * (8 if abs(matrix.strides[0]) < abs(matrix.strides[1]) else 1)
+    step = max(1, values // max(1, matrix.shape[1]))
+    for start in range(0, len(matrix), step):
+        yield slice(start, start + step), fetched(matrix[start : start + step])
+
+
+def unpadded_lengths(traces: Rows) -> NDArray[np.int64]:
+    """Each trace's samples up to its last that is not NaN."""
+    if not isinstance(traces, np.ndarray) or not 0 < traces.shape[1] <= CHUNK_VALUES:
+        return np.array([_unpadded_length(trace) for trace in traces], np.int64)
+    lengths = np.full(len(traces), traces.shape[1], np.int64)
+    if np.isnan(fetched(traces[:, -1])).any():
+        for rows, block in row_blocks(traces):
+            present = ~np.isnan(block)
+            lengths[rows] = (lengths[rows] - present[:, ::-1].argmax(1)) * present.any(1)
+    return lengths
+
+
+def _unpadded_length(trace: NDArray[Any]) -> int:
+    stop = len(trace)
+    while stop and trace[stop - 1] != trace[stop - 1]:
+        start = max(0, stop - CHUNK_VALUES)
+        stop = start + int(np.flatnonzero(~np.isnan(trace[start:stop])).max(initial=-1)) + 1
+    return stop
+
+
+def end_to_end(traces: Rows, lengths: NDArray[np.int64]) -> Iterator[NDArray[Any]]:
+    """The first `lengths` samples of each trace, as bounded flat pieces."""
+    if isinstance(traces, np.ndarray) and traces.shape[1] <= CHUNK_VALUES:
+        for rows, block in row_blocks(traces):
+            whole = (lengths[rows] == block.shape[1]).all()
+            yield block.ravel() if whole else block[np.arange(block.shape[1]) < lengths[rows, None]]
+        return
+    waiting, size = [], 0
+    for trace, length in zip(traces, lengths, strict=True):
+        for piece in pieces(trace[:length]):
+            waiting.append(piece)
+            size += len(piece)
+            if size >= CHUNK_VALUES:
+                yield np.concatenate(waiting)
+                waiting, size = [], 0
+    if waiting:
+        yield waiting[0] if len(waiting) == 1 else np.concatenate(waiting)
+
+
+def spread(count: int, most: int) -> slice:
+    """At most `most` of `count` items, evenly spread."""
+    return slice(0, count, max(1, -(-count // most)))
+
+
+def excerpt(trace: NDArray[Any], most: int = 2**19) -> NDArray[Any]:
+    """The trace, or 16 stretches from all over a long recording."""
+    if len(trace) <= most:
+        return fetched(trace) if len(trace) > 2**15 or not trace.flags.c_contiguous else trace
+    starts = np.linspace(0, len(trace) - most // 16, 16).astype(int)
+    return np.concatenate([fetched(trace[start : start + most // 16]) for start in starts])
