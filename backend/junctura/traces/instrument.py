@@ -110,11 +110,11 @@ def _rests(pulls: list[Samples], below_g0: float, quiet_g0: float = 0) -> list[S
         levels.append(sizes[last])
     # Traces that end on a plateau, or never open, are louder than the rest.
     usual = 8 * np.quantile(levels, 0.15, method="higher")
-    # But no plateau is negative. Such traces show a louder floor, and that one sets the range.
+    # But no plateau is often negative. Such traces show a louder floor, and that one sets the range.
     louder = [
         rest
         for rest, level in zip(rests, levels, strict=True)
-        if usual < level <= below_g0 and np.mean(rest < 0) > 0.2
+        if usual < level <= below_g0 and np.sum(rest < 0) > max(0.2 * len(rest), 4)
     ]
     if len(louder) >= max(0.08 * len(rests), 3):
         return louder

@@ -95,10 +95,11 @@ def _slope_filters(log_g: Vector, smoothing: float) -> Vector:
 
 
 def _rise_span(slope: Vector, error: Vector, at: int) -> tuple[int, int] | None:
-    """From a pause before the steepest bin to one after it; None if the rise never ends."""
+    """From a pause before the steepest bin to one after it; None without both."""
     drop = slope[at] - slope
     paused = np.flatnonzero((drop > slope[at] / 2) & (drop > _SURE_PAUSE * error))
     before, after = paused[paused < at], paused[paused > at]
-    if not len(after):
+    # One that is under way from the floor may be an offset, or where the records were cut.
+    if not len(after) or not (drop[:at] > slope[at] / 2).any():
         return None
     return int(before[-1]) if len(before) else 0, int(after[0])

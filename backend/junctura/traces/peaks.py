@@ -16,7 +16,7 @@ from junctura.traces.scan import BATCHES, Scan
 _BIN_DECADES = 0.035
 _HIGHEST_MOLECULAR_LOG_G = -0.25
 # The 1 G0 peak is looked for in the first range, and fitted in the second.
-_GOLD_LOG_G = (-0.17, 0.1)
+_GOLD_LOG_G = (-0.17, 0.07)
 _AROUND_GOLD_LOG_G = (-0.3, 0.17)
 _FEWEST_TRACES = {"molecular": 10, "gold": 3}
 _LEAST_SHARE = {"molecular": 0.15, "gold": 0.3}
