@@ -37,7 +37,7 @@ def _table(split: Split) -> pl.DataFrame:
 
 
 def _arrays(split: Split) -> dict[str, NDArray[Any]]:
-    arrays = {
+    arrays: dict[str, NDArray[Any]] = {
         "log_g_edges": split.scan.log_g_edges,
         "correlation": split.correlation.astype(np.float32),
         "components": split.components.vectors,
@@ -45,7 +45,7 @@ def _arrays(split: Split) -> dict[str, NDArray[Any]]:
         "swp": split.classifier.summed_weight_products,
         "tail_limits": np.array(split.tail_limits),
         "separation": split.evidence.scores.astype(np.float32),
-        "separation_in_b": split.members[1][split.sample],
+        "separation_in_b": split.members[1][split.recording.rows],
     }
     for name, members in zip(CLASS_NAMES, split.members, strict=True):
         if members.any():

@@ -19,7 +19,6 @@ from junctura.learning.components import (
     Components,
     Floats,
     Mask,
-    Rows,
     at_most,
     principal_components,
     tail_size,
@@ -48,9 +47,9 @@ class Split:
     components: Components
     candidates: list[Candidate]
     chosen: Candidate
-    # What plain measures say of the chosen split, and the sampled rows that they say it of.
+    # The sample of traces that was judged, and what plain measures say of its chosen split.
+    recording: Recording
     evidence: Evidence
-    sample: Rows
     classifier: Classifier
     # For every selected trace, NaN where it cannot be analysed; the probability is of class B.
     projection: Floats
@@ -115,8 +114,8 @@ def split_selection(
         components,
         candidates,
         chosen,
+        recording,
         evidence,
-        sample,
         classifier,
         projection=np.where(scan.usable, projection, np.nan),
         probability=np.where(scan.usable, probability, np.nan),

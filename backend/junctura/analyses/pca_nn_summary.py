@@ -21,7 +21,7 @@ def summarise(split: Split) -> dict[str, Any]:
         "component": chosen.component,
         "reliable": _doubt(split) is None,
         "structure": "unknown" if _doubt(split) else _structure(chosen),
-        "stability": round(chosen.stability, 2),
+        "stability": chosen.stability,
         "traces_classified": classified,
         "classes": classes,
         "components": [_component_row(split, candidate) for candidate in split.candidates],
@@ -67,26 +67,23 @@ def _headline(split: Split, classes: list[dict[str, Any]]) -> str:
         return f"Component {chosen.component} {_follows(chosen)}, so its classes show an artefact."
     first, second = (
         f"{row['class']} ({row['share_percent']:.0f}% of traces) {_excess_words(row)}"
-        for row in classes
+        for row in sorted(classes, key=lambda row: row["excess_peak_log_g0"] is None)
     )
     if chosen.two_groups:
         return f"Two groups on component {chosen.component}: {first}, and {second}."
-    return (
-        f"One continuum cut in two on component {chosen.component}, with no sign of separate "
-        f"groups: {first}, and {second}."
-    )
+    return f"One continuum, cut in two on component {chosen.component}: {first}, and {second}."
 
 
 def _excess_words(row: dict[str, Any]) -> str:
     peak = row["excess_peak_log_g0"]
     if peak is None:
-        return "has fewer counts throughout"
+        return "lacks them"
     return f"has more counts near log G = {peak:.1f}".replace("-", "−")
 
 
 def _classes(split: Split) -> list[dict[str, Any]]:
-    sides = [members[split.sample] for members in split.members]
-    counts = split.scan.counts[split.sample]
+    sides = [members[split.recording.rows] for members in split.members]
+    counts = split.scan.counts[split.recording.rows]
     means = [counts[side].sum(axis=0) / max(side.sum(), 1) for side in sides]
     # Differences of roots, so that a small change in the tall gold peak does not stand out.
     excess = np.sqrt(means[0]) - np.sqrt(means[1])
@@ -123,7 +120,7 @@ def _component_row(split: Split, candidate: Candidate) -> dict[str, Any]:
     return {
         "component": candidate.component,
         "variance_percent": round(100 * float(share), 1),
-        "stability": round(candidate.stability, 2),
+        "stability": candidate.stability,
         "gap_depth": round(candidate.gap.boundary.dip.depth, 2) if candidate.gap else None,
         "verdict": _verdict(split, candidate),
     }
@@ -147,6 +144,8 @@ def _verdict(split: Split, candidate: Candidate) -> str:
         return f"{finding}; a weaker gap than component {chosen.component}"
     if chosen.gap:
         return "no gap of its own"
+    if candidate.artefact.lingers and not chosen.artefact.lingers:
+        return f"{finding}; partly {_follows(candidate)}"
     return f"{finding}; less variance than component {chosen.component}"
 
 
@@ -159,13 +158,15 @@ def _notes(split: Split) -> Iterator[str]:
             "recording, not the junction."
         )
     if best is not chosen:
-        yield f"`component=auto` would take component {best.component}."
+        found = ", which shows two groups" if best.two_groups and not best.artefact.holds else ""
+        yield f"`component=auto` would take component {best.component}{found}."
     if _doubt(split):
         yield "The classes and figures are given for inspection only. More traces may help."
     elif not chosen.two_groups:
         yield (
-            "The classes are the two ends of one population, so their shares say nothing about "
-            "yield. A class of a few percent of the traces can go unseen by this method."
+            "Nothing shows separate groups here, so read the classes as the two ends of one "
+            "population, and their shares as no measure of yield. Groups that overlap widely, or "
+            "hold only a few percent of the traces, can go unseen."
         )
     elif not split.evidence.has_dip:
         yield (
@@ -174,9 +175,15 @@ def _notes(split: Split) -> Iterator[str]:
         )
     if split.moved_share is not None:
         yield (
-            "After the tails, the network was trained on to put its boundary where traces are "
+            "After learning the tails, the network learnt to put its boundary where traces are "
             f"sparsest. That changed the class of {split.moved_share:.1%} of them; "
             "`refine=false` learns from the tails alone."
+        )
+    if not split.recording.resolved_bins.all() and split.recording.has_loud_traces:
+        loud_g0 = split.recording.loud_floor_g0
+        yield (
+            f"In some traces the noise reaches {loud_g0:.2g} G0, so groups were sought only above "
+            f"that. Set `noise_floor_g0={loud_g0:.2g}` to keep it out of the histograms too."
         )
     if left_out := len(split.scan.usable) - classified:
         yield f"No class for {counted(left_out, 'trace')}: `quality` says why."

@@ -58,23 +58,30 @@ class Recording:
         above = 10**self.scan.log_g_centers > self.loud_floor_g0
         return above if above.mean() > 0.2 else np.ones_like(above)
 
+    @property
+    def has_loud_traces(self) -> bool:
+        return self.loud_floor_g0 > (self.scan.instrument.resolved_g0 or 0)
+
     @cached_property
     def loud_floor_g0(self) -> float:
         """The top of the noise in the noisier traces: it can change in the course of a day."""
         usual = self.scan.instrument.resolved_g0 or 0.0
-        loud = 2 * float(np.quantile(np.nan_to_num(self._floors_g0), 0.9))
-        return loud if loud > 2 * usual else usual
+        floors = np.sort(self._floors_g0[self._floors_g0 > usual])
+        # A floor is common to many traces, while plateaus that last to the end each have a level.
+        alike = np.searchsorted(floors, 1.5 * floors) - np.searchsorted(floors, floors / 1.5)
+        return max(2 * float(floors[alike >= 0.15 * len(self.rows)].max(initial=0)), usual)
 
     @cached_property
     def _floors_g0(self) -> Floats:
         """How high each trace's end reaches, where that is its floor; NaN where it is not."""
-        ends = np.sort(self._ends(), axis=1)
+        ends = self._ends()
         sizes = np.sort(np.abs(ends), axis=1)
         middle, top = sizes[:, _END_SAMPLES // 2], sizes[:, -4]
-        noisy = ends[:, 2] <= 0.3 * middle
+        noisy = np.sort(ends, axis=1)[:, 2] <= 0.3 * middle
         low = top < _LARGEST_OFFSET * (self.scan.instrument.resolved_g0 or 0)
-        # Where the middle lies far under the top, the end still holds the fall to the floor.
-        steady = (top < 4 * middle) | (middle == 0)
+        # A record that stops soon after the fall to the floor still holds that fall.
+        later, earlier = (half.sum(axis=1) for half in np.split(np.abs(ends), 2, axis=1))
+        steady = earlier <= 1.5 * later
         closes = self.scan.found.marks["closes_again"][self.rows]
         return np.where((noisy | low) & steady & ~closes & np.isfinite(top), top, np.nan)
 

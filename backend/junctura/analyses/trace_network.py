@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -30,7 +31,9 @@ class TraceNetwork:
         about = {"classes": self.classes, "step_nm": self.step_nm, "levels": self.levels}
         # One entry, since safetensors writes several in no fixed order.
         metadata = {"junctura": json.dumps({"kind": _KIND, "format": _FORMAT} | about)}
-        return save(self.classifier.arrays() | {"log_g_edges": self.log_g_edges}, metadata)
+        arrays = self.classifier.arrays() | {"log_g_edges": self.log_g_edges}
+        # safetensors would silently write the wrong numbers for a strided view.
+        return save({name: np.ascontiguousarray(each) for name, each in arrays.items()}, metadata)
 
     @classmethod
     def load(cls, path: Path) -> "TraceNetwork":

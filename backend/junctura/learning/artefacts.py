@@ -7,8 +7,10 @@ import numpy as np
 
 from junctura.learning.components import Floats, Mask, standardised
 
-# The correlation from which a projection or split is said to follow an artefact.
-FOLLOWS = 0.6
+# The correlation from which a projection or split follows an artefact, and from which it is
+# passed over for an otherwise equal one.
+_FOLLOWS = 0.6
+_LEANS = 0.4
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,11 @@ class Suspicion:
 
     @property
     def holds(self) -> bool:
-        return self.correlation >= FOLLOWS
+        return self.correlation >= _FOLLOWS
+
+    @property
+    def lingers(self) -> bool:
+        return self.correlation >= _LEANS
 
 
 def ranks(values: Floats) -> Floats:

@@ -40,7 +40,7 @@ class Candidate:
         if not self.stable:
             return 1, self.stability
         if self.gap is None:
-            return 2, -self.component
+            return 2, not self.artefact.lingers, -self.component
         return 3, self.two_groups, self.gap.strength
 
 

@@ -1,11 +1,13 @@
 """Principal components of a correlation matrix, and the tails of a projection onto one."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
+# Of single or double precision.
+Floats = NDArray[Any]
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
 

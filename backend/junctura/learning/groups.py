@@ -28,6 +28,8 @@ class Evidence:
     dip: Dip
     # Where one class has a second plateau that the other lacks.
     extra_plateau_log_g0: float | None
+    # True if one class is a band cut from the middle of a peak, and the other is both its flanks.
+    straddles: bool
 
     @property
     def has_dip(self) -> bool:
@@ -35,7 +37,7 @@ class Evidence:
 
     @property
     def confirms_groups(self) -> bool:
-        return self.has_dip or self.extra_plateau_log_g0 is not None
+        return self.has_dip or (self.extra_plateau_log_g0 is not None and not self.straddles)
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Profiles:
         return below if below.mean() > 0.3 else np.ones_like(below)
 
     @cached_property
-    def _measures(self) -> Floats:
+    def measures(self) -> Floats:
         """Each trace's length, and the mean and spread of the log G where it dwells; whitened."""
         log_g = self.log_g_centers[self._junction]
         heights = self.blurred[:, self._junction].astype(np.float64)
@@ -77,18 +79,20 @@ class Profiles:
 
     def evidence(self, second: Mask) -> Evidence:
         """For the classes inside and outside the mask `second`."""
-        scores = self._measures @ discriminant(self._measures, second)
-        return Evidence(scores, find_dip(scores), self._extra_plateau(second))
-
-    def _extra_plateau(self, second: Mask) -> float | None:
+        scores = self.measures @ discriminant(self.measures, second)
         counts = self.counts[:, self._junction]
+        extra_log_g0, straddles = None, False
         for side in (second, ~second):
             own, other = _mean_of(counts, side), _mean_of(counts, ~side)
-            variance = np.maximum(_mean_of(counts**2, side) - own**2, 0) / max(side.sum(), 1)
-            for peak in _twin_peaks(own, variance):
-                if other[peak] < own[peak] / 3:
-                    return float(self.log_g_centers[self._junction][peak])
-        return None
+            variance = np.maximum(_mean_of(counts**2, side) - own**2, 0) / max(int(side.sum()), 1)
+            if twins := _twin_peaks(own, variance):
+                valley, peaks = twins
+                lacked, shared = np.take(peaks, np.argsort(other[peaks] / own[peaks]))
+                if other[valley] > other[peaks].max():
+                    straddles = True
+                elif other[lacked] < own[lacked] / 3 and other[shared] > own[shared] / 2:
+                    extra_log_g0 = float(self.log_g_centers[self._junction][lacked])
+        return Evidence(scores, find_dip(scores), extra_log_g0, straddles)
 
     def shape_difference(self, second: Mask, bins: Mask) -> float:
         """The share of one class's histogram in `bins` that must move to make it the other's."""
@@ -101,12 +105,12 @@ def _mean_of(values: Floats, rows: Mask) -> Floats:
     return rows.astype(values.dtype) @ values / max(np.count_nonzero(rows), 1)
 
 
-def _twin_peaks(heights: Floats, variance: Floats) -> list[int]:
-    """Two peaks of like height with a clear valley between them, or none."""
+def _twin_peaks(heights: Floats, variance: Floats) -> tuple[int, list[int]] | None:
+    """A clear valley, and the two peaks of like height beside it."""
     drops = lower_peak(heights) - heights
     valley = int(np.argmax(drops))
     if drops[valley] <= 0:
-        return []
+        return None
     peaks = [int(np.argmax(heights[:valley])), valley + int(np.argmax(heights[valley:]))]
     lower = min(peaks, key=lambda peak: heights[peak])
     noise = np.sqrt(variance[lower] + variance[valley])
@@ -114,4 +118,4 @@ def _twin_peaks(heights: Floats, variance: Floats) -> list[int]:
     # A plateau's peak falls away outwards too; a tunnelling tail stays level to the floor.
     outer = (heights[: peaks[0] + 1], heights[peaks[1] :])
     apart = all(side.min() < 0.5 * side.max() for side in outer)
-    return peaks if clear and apart and heights[lower] >= 0.3 * heights.max() else []
+    return (valley, peaks) if clear and apart and heights[lower] >= 0.2 * heights.max() else None

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from junctura.learning.artefacts import ranks
-from junctura.learning.components import Floats, Mask, Rows
+from junctura.learning.components import Floats, Mask, Rows, whitened
 from junctura.learning.gaps import Boundary, seek_gap
 from junctura.learning.groups import Evidence, Profiles
 from junctura.learning.stability import agreement
@@ -54,17 +54,32 @@ class Gap:
         rank = ranks(self.projection)
         return 0.5 + float(rank[self.sides].mean() - rank[~self.sides].mean())
 
-    @property
+    @cached_property
     def strength(self) -> float:
-        return self.boundary.dip.sigmas + self.evidence.dip.sigmas
+        """High for a significant, deep dip at which plain measures would cut the same way."""
+        own, plain = self.boundary.dip, self.evidence.dip
+        alike = agreement(self.sides, self.evidence.scores > plain.position)
+        return (own.sigmas + plain.sigmas) * own.depth * alike**2
 
     @property
     def probabilities(self) -> Floats:
         """Of the positive side, were each side a Gaussian of one common width."""
-        low, high = self.scores[~self.sides], self.scores[self.sides]
-        variance = (low.var() * len(low) + high.var() * len(high)) / len(self.scores)
-        log_odds = self.scores * (high.mean() - low.mean()) / (variance + 1e-6)
+        scores = self._settled_scores()
+        low, high = scores[scores <= 0], scores[scores > 0]
+        variance = (low.var() * len(low) + high.var() * len(high)) / len(scores)
+        log_odds = scores * (high.mean() - low.mean()) / (variance + 1e-6)
         return 0.5 + 0.5 * np.tanh(log_odds / 2)
+
+    def _settled_scores(self) -> Floats:
+        """Where plain measures show the gap too, they help to place its boundary."""
+        if not self.evidence.has_dip:
+            return self.scores
+        outlines, measures = self.profiles.outlines, self.profiles.measures
+        both = whitened(np.hstack([outlines, measures]), outlines.shape[1] + measures.shape[1])
+        sides = seek_gap(measures, self.sides).scores(measures) > 0
+        scores = seek_gap(both, sides).scores(both)
+        # Among more than two groups, the search may slip into another gap.
+        return scores if agreement(scores > 0, self.sides) >= 0.6 else self.scores
 
     def found_again(self, rows: Rows) -> Mask:
         """Every trace's side of the most similar boundary that searches among `rows` alone find."""
@@ -89,6 +104,9 @@ def gaps_from(projection: Floats, profiles: Profiles) -> Iterator[Gap]:
             dip.depth >= _LEAST_DEPTH
             and dip.sigmas >= _LEAST_SIGMAS
             and gap.guidance >= _LEAST_GUIDANCE
-            and (dip.sigmas >= _LEAST_SIGMAS_ALONE or gap.evidence.has_dip)
+            and (
+                gap.evidence.has_dip
+                or (dip.sigmas >= _LEAST_SIGMAS_ALONE and not gap.evidence.straddles)
+            )
         ):
             yield gap

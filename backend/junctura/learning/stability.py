@@ -69,4 +69,5 @@ class Halves:
 def _assured_agreement(splits: list[Mask]) -> float:
     """The mean over pairs, less what so few rows can give by luck (one-sided, 95%)."""
     mean = np.mean(list(map(agreement, splits[::2], splits[1::2])))
-    return max(float(mean - 1.645 * np.sqrt(max(1 - mean**2, 0) / len(splits[0]))), 0.0)
+    luck = 1.645 * np.sqrt(max(1 - mean**2, 0) / len(splits[0]))
+    return round(max(float(mean - luck), 0.0), 2)

@@ -136,9 +136,11 @@ def _about_zero(values: Floats) -> list[float]:
 
 
 def _edges(values: Floats) -> Floats:
-    low, high = np.quantile(values, [0.005, 0.995]).tolist()
+    low, first, third, high = np.quantile(values, [0.005, 0.25, 0.75, 0.995]).tolist()
     margin = 0.12 * (high - low) or 1.0
-    bins = int(np.clip(1.5 * np.sqrt(len(values)), 12, 100))
+    # Half of Freedman and Diaconis's width, which is made for a single hump.
+    width = (third - first) / len(values) ** (1 / 3) or margin
+    bins = int(np.clip((high - low) / width, 12, 100))
     return np.linspace(low - margin, high + margin, bins + 1)
 
 

@@ -1,0 +1,139 @@
+"""The figures of docs/pca-nn.md. With `--million`, the memory for a million traces instead."""
+
+import resource
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import junctura
+from benchmarks.common import SHARED, best_seconds, load_baselines
+from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
+from junctura.traces.traceset import TraceSet
+from tests.pca_nn.scoring import accuracy, molecular_accuracy
+
+SETS = 40
+
+
+def speed(folder):
+    path = folder / "traces.npy"
+    np.save(path, simulate_traces(10_000, step_nm=0.002, samples=2000).conductance_g0)
+    ours = best_seconds(lambda: junctura.run("pca-nn", path, read={"step_nm": 0.002}), 5)
+    with warnings.catch_warnings(action="ignore"):
+        theirs = best_seconds(lambda: load_baselines().pca_nn(path, 0.002), 2)
+    print(
+        f"10,000 x 2,000 samples, warm: {ours:.2f} s against {theirs:.1f} s, {theirs / ours:.1f}x"
+    )
+
+
+def synthetic(name, **read):
+    folder = SHARED / "traces/synthetic"
+    truth = pl.read_csv(folder / f"{name}.truth.csv").fill_null("")
+    return junctura.read_traces(folder / f"{name}.npz", **read).traces, truth
+
+
+def report(task, traces, score, seeds=3):
+    runs = [junctura.run("pca-nn", traces, seed=seed) for seed in range(seeds)]
+    scores, published = list(map(score, runs)), junctura.run("pca-nn", traces, refine=False)
+    print(
+        f"{task}: {min(scores):.1%} to {max(scores):.1%}, {runs[0].summary['structure']}; "
+        f"with refine=false {score(published):.1%}"
+    )
+
+
+def molecular(task, traces, truth):
+    report(task, traces, lambda run: molecular_accuracy(run, truth))
+
+
+def subclass(task, traces, truth, name):
+    rows = (truth["kind"] == "molecular").to_numpy()
+    named = (truth["subclass"] == name).to_numpy()[rows]
+    report(task, traces.take(rows), lambda run: accuracy(run, named))
+
+
+def reference_sets():
+    molecular("cryo", *synthetic("cryo", step_nm=0.005))
+    molecular("cryo, no distance axis", *synthetic("cryo"))
+    subclass("cryo, which start", *synthetic("cryo", step_nm=0.005), "high_start")
+    subclass("room-force, which rupture", *synthetic("room-force", step_nm=0.005), "high_rupture")
+    traces, truth = synthetic("three-molecules", step_nm=0.008)
+    for name in ("short", "medium", "long"):
+        rows = (truth["molecule"] == name).to_numpy()
+        molecular(f"three-molecules, {name}", traces.take(rows), truth.filter(rows))
+    molecular("low-yield", *synthetic("low-yield", step_nm=0.008))
+
+
+def varied_set(kind, seed):
+    """1,000 traces of a random molecule, junction and amplifier."""
+    random = np.random.default_rng(seed)
+    between, one_of = random.uniform, random.choice
+    floor = between(-8, -5.5)
+    amplifier = Amplifier(
+        noise_g0=10**floor,
+        ripple_g0=10**floor * one_of([0, 2]),
+        tail_g0=10**floor * one_of([0, 20]),
+        digitiser_g0=10**floor * one_of([0, 2]),
+        undershoot=one_of([0, 0.25]),
+        saturation_g0=one_of([np.inf, 3.3]),
+    )
+    junction = Junction(
+        snap_back_log_g0=between(-3, -1.7),
+        tunnelling_decades_per_nm=between(4.5, 9),
+        curvature_per_nm=between(0, 1),
+        closing_share=one_of([0, 0.1]),
+    )
+    level, share = between(floor + 2.3, -2.6), between(0.15, 0.8)
+    shape = {
+        "spread_decades": between(0.15, 0.35),
+        "length_nm": between(0.6, 1.1),
+        "slope_decades_per_nm": between(0, 0.8),
+    }
+    molecules = {
+        "a blank": [],
+        "one molecule": [Molecule("first", 1, level, **shape)],
+        "a molecule and tunnelling": [Molecule("first", share, level, **shape)],
+        "two molecules": [
+            Molecule("first", share, level + 0.8, **shape),
+            Molecule("second", 1 - share, level - 0.7, **shape),
+        ],
+    }
+    return simulate_traces(1000, molecules[kind], junction, amplifier, 0.008, seed=seed)
+
+
+def simulated_sets():
+    kinds = ("a blank", "one molecule", "a molecule and tunnelling", "two molecules")
+    for number, kind in enumerate(kinds):
+        found, scores = 0, []
+        for seed in range(SETS):
+            simulated = varied_set(kind, 1000 * (number + 1) + seed)
+            run, truth = junctura.run("pca-nn", simulated.traces), simulated.truth.fill_null("")
+            found += run.summary["structure"] == "two groups"
+            first, clear = truth["subclass"] == "first", truth["kind"] != "unclear"
+            scores.append(accuracy(run, first.to_numpy(), clear.to_numpy()))
+        scored = f"; accuracy {np.median(scores):.1%} (median), {min(scores):.1%} (worst)"
+        print(f"{kind}: two groups in {found} of {SETS} sets{scored if number >= 2 else ''}")
+
+
+def million():
+    """The same 10,000 traces a hundred times, so that memory is the analysis's own."""
+    simulated = simulate_traces(10_000)
+    start = time.perf_counter()
+    run = junctura.run("pca-nn", TraceSet.join([simulated.traces] * 100))
+    seconds = time.perf_counter() - start
+    peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    score = molecular_accuracy(run, pl.concat([simulated.truth] * 100))
+    print(f"1,000,000 traces: {seconds:.0f} s, peak memory {peak_gb:.2f} GB, accuracy {score:.1%}")
+
+
+if __name__ == "__main__":
+    if "--million" in sys.argv:
+        million()
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            speed(Path(scratch))
+        reference_sets()
+        simulated_sets()
