@@ -2,7 +2,7 @@
 
 import re
 
-from junctura.dna.notation import PRIME, resembles_sequence
+from junctura.dna.notation import GLANCE_CHARACTERS, PRIME, resembles_sequence
 
 _SEQUENCE = re.compile(
     r"\b(s[eé]qs?|s[eé][qc]u?en[a-z]*|sekwencja|(ds|ss)?dna|oligo[a-z]*|strands?|primers?|bases"
@@ -37,7 +37,7 @@ def runs_backwards(heading: str | None) -> bool:
 
 def is_heading(cell: str | None) -> bool:
     """Whether a cell above the sequences is surely words, and no mistyped sequence."""
-    cell = cell or ""
+    cell = (cell or "")[:GLANCE_CHARACTERS]
     words = re.findall(r"[^\W\d_]+", cell)
     if any(holds_bases(word) and re.search("(?i)[ACGTUN]{4}", word) for word in words):
         return False
@@ -57,5 +57,5 @@ def holds_bases(text: str | None) -> bool:
 
 
 def _words(heading: str | None) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", heading or "")
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", (heading or "")[:GLANCE_CHARACTERS])
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))

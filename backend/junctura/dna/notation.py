@@ -9,6 +9,8 @@ from junctura.dna.sequences import Sequences
 
 # Far above what any analysis takes; a longer one is a gene or a genome given by mistake.
 MAX_WRITTEN_BASES = 10_000
+# Enough of a cell to tell what kind of text it holds.
+GLANCE_CHARACTERS = 300
 
 PRIME = "['′’‘´`ʹʼ\ufffd]"
 _DASH = "[-‐‑‒–—−\ufffd]"
@@ -53,6 +55,8 @@ def parse_column(written: pl.Series, backwards: bool = False) -> tuple[pl.Series
 
 def parse(written: str, backwards: bool = False) -> str:
     """The strand from 5′ to 3′. If both strands are written, the first."""
+    if len(written) > MAX_WRITTEN_BASES:
+        raise NotationError(f"the sequence is longer than {MAX_WRITTEN_BASES:,} characters.")
     pieces = _BETWEEN_STRANDS.split(_compact(written))
     if len(pieces) == 2 and all(map(resembles_sequence, pieces)):
         strand = _one_strand(pieces[0], backwards)
@@ -81,7 +85,7 @@ def nearly_pairs(strand: str, other: str) -> bool:
 
 def resembles_sequence(written: str | None) -> bool:
     """True for a sequence even with typos, and false for most names and words."""
-    text = _compact(written or "")[:200]
+    text = _compact((written or "")[:GLANCE_CHARACTERS])
     if re.search(r"^[A-Z]{1,5}[0-9]+$|_", text):
         return False
     text = re.sub(rf"[53]{PRIME}|\W", "", text)
@@ -120,8 +124,6 @@ def _outcome(written: str | None, backwards: bool) -> tuple[str | None, str | No
 
 
 def _one_strand(text: str, backwards: bool) -> str:
-    if len(text) > MAX_WRITTEN_BASES:
-        raise NotationError(f"the sequence is longer than {MAX_WRITTEN_BASES:,} bases.")
     found = _STRAND.fullmatch(text)
     assert found
     start, bases, end = found[1], found[2] or found[3], found[4] or found[5]

@@ -41,7 +41,8 @@ def table_entries(table: Table) -> Entries:
         rows = listed.drop_nulls().with_columns(name=pl.lit(None, pl.String))
         return Entries(rows, "several sequences a line")
 
-    columns: list[Cells] = [column.to_list() for column in cells.head(_SAMPLE_ROWS)]
+    sample = cells.head(max(20, _SAMPLE_ROWS * 10 // max(cells.width, 10)))
+    columns: list[Cells] = [column.to_list() for column in sample]
     main = 1 if names_first else max(range(cells.width), key=lambda i: _score(columns[i]))
     if not _holds_sequences(columns[main]):
         start = " ".join(filter(None, cells.row(0))).strip("\0")[:40]
@@ -110,7 +111,7 @@ def _is_list(cells: pl.DataFrame) -> bool:
     """Whether every cell is a sequence of its own, and none a name or a second strand."""
     if cells.width < (2 if cells.height == 1 else 3):
         return False
-    found = [cell for row in cells.head(_SAMPLE_ROWS).rows() for cell in row if cell]
+    found = [cell for row in cells.head(20).rows() for cell in row if cell]
     if len(found) == 2 and (found[1][0] == "3" or found[0].isupper() != found[1].isupper()):
         return False
     return all(map(headings.holds_bases, found)) and (cells.width > 2 or len(found[0]) > 1)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from junctura.dna.headings import heads_names, heads_partners, heads_sequences, holds_bases
-from junctura.dna.notation import PRIME, is_sequence
+from junctura.dna.notation import GLANCE_CHARACTERS, MAX_WRITTEN_BASES, PRIME, is_sequence
 
 # Stands before a line that could be read in two ways.
 AMBIGUOUS = "\0"
@@ -94,7 +94,9 @@ def _cells(line: str, named: bool, followed: bool, grouped: bool) -> list[str]:
 
 
 def _parts(line: str) -> _Parts:
-    marked = _MARKED_NAME.match(line[:1000])
+    if len(line) > MAX_WRITTEN_BASES:
+        return _Parts([], [line], [])
+    marked = _MARKED_NAME.match(line[:GLANCE_CHARACTERS])
     if marked and holds_bases(rest := line[marked.end() :]):
         name = marked[1] or marked[2] or marked[3] or ""
         # Two strands may be joined by a colon too.

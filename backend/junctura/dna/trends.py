@@ -1,5 +1,6 @@
 """How conductance depends on the probe strength and on length, and what that says of mechanism."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,18 +27,18 @@ def mechanism_index(alpha: Real) -> NDArray[np.int64]:
 
 @dataclass(frozen=True)
 class LengthFit:
-    """Two laws fitted to one series; a misfit is the RMS residual of log10 G."""
+    """Two laws fitted to one series by least squares: in log G, and in resistance."""
 
     # "exponential", "ohmic", "flat" (within 12%), or "mixed" if neither law describes it.
     trend: str
     # G = G(0) exp(−β L).
     decay_constant_per_nm: float
     log10_g_at_zero: float
-    exponential_misfit_decades: float
-    # R = R(0) + slope × base pairs. None where no such line stays positive.
+    exponential_r_squared: float
+    # R = R(0) + slope × base pairs. None for an insulator, below 1e-100 G0.
     ohmic_slope_ohm_per_bp: float | None
     resistance_at_zero_ohm: float | None
-    ohmic_misfit_decades: float | None
+    ohmic_r_squared: float | None
 
 
 def median_by_length(lengths: NDArray[np.int64], log10_g: Real) -> tuple[NDArray[np.int64], Real]:
@@ -49,31 +50,23 @@ def median_by_length(lengths: NDArray[np.int64], log10_g: Real) -> tuple[NDArray
 
 def fit_length(lengths: NDArray[np.int64], log10_g: Real) -> LengthFit:
     """From at least three distinct lengths."""
-    per_bp, at_zero = np.polyfit(lengths, log10_g, 1)
-    exponential = _rms(at_zero + per_bp * lengths - log10_g)
-    slope, intercept, ohmic = _fit_ohmic(lengths, log10_g)
-    best = min(exponential, np.inf if ohmic is None else ohmic)
+    per_bp, at_zero, exponential = _line(lengths, log10_g)
+    slope = intercept = ohmic = None
+    if log10_g.min() > -100:
+        slope, intercept, ohmic = _line(lengths, QUANTUM_RESISTANCE_OHM * 10**-log10_g)
+    best = max(exponential, ohmic or 0)
     if np.ptp(log10_g) < 0.05:
         trend = "flat"
-    elif per_bp > 0 or best > 0.2 * log10_g.std():
+    elif per_bp > 0 or best < 0.96:
         trend = "mixed"
     else:
         trend = "exponential" if best == exponential else "ohmic"
-    beta = -per_bp * np.log(10) / RISE_NM_PER_BASE_PAIR
-    return LengthFit(trend, float(beta), float(at_zero), exponential, slope, intercept, ohmic)
+    beta = -per_bp * math.log(10) / RISE_NM_PER_BASE_PAIR
+    return LengthFit(trend, beta, at_zero, exponential, slope, intercept, ohmic)
 
 
-def _fit_ohmic(lengths: NDArray[np.int64], log10_g: Real) -> tuple[float | None, ...]:
-    if np.ptp(log10_g) > 6 or log10_g.min() < -100:
-        return None, None, None
-    resistance = QUANTUM_RESISTANCE_OHM * 10**-log10_g
-    # Relative errors, as for the exponential, so that the two misfits can be compared.
-    slope, intercept = np.polyfit(lengths, resistance, 1, w=1 / resistance)
-    ratio = (intercept + slope * lengths) / resistance
-    if ratio.min() <= 0:
-        return None, None, None
-    return float(slope), float(intercept), _rms(np.log10(ratio))
-
-
-def _rms(values: Real) -> float:
-    return float(np.sqrt(np.mean(values**2)))
+def _line(x: NDArray[np.int64], y: Real) -> tuple[float, float, float]:
+    """The least-squares slope, intercept and R²."""
+    slope, intercept = np.polyfit(x, y, 1)
+    unexplained = np.var(y - slope * x) / np.var(y) if np.ptp(y) else 0
+    return float(slope), float(intercept), float(1 - unexplained)

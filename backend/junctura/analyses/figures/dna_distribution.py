@@ -103,7 +103,7 @@ def _sorted(grid: Grid, view: Parameters) -> PlotlyFigure:
     shown = "" if len(ranks) == len(order) else f" ({len(ranks):,} of {len(order):,} drawn)"
     plot = figure(
         data,
-        xaxis=axis(f"Rank{shown}", **({"dtick": 1} if len(order) < 10 else {})),
+        xaxis=axis(f"Rank{shown}", tickformat=",d", **({"dtick": 1} if len(order) < 10 else {})),
         yaxis=axis(LOG_G_TITLE),
         **grid.layout(columns),
     )
@@ -148,7 +148,7 @@ def _mechanism(grid: Grid, pair: tuple[float, float], view: Parameters) -> Plotl
         if end > left and end + lift > bottom:
             label = {"text": f"α = {exponent}", "showarrow": False, "font": {"color": INK}}
             place = {"x": end, "y": end + lift, "xanchor": "right", "yanchor": "middle"}
-            layout["annotations"].append(label | place | {"bgcolor": "rgba(255,255,255,0.8)"})
+            layout["annotations"].append(label | place | {"yshift": 6})
     titles = [f"{LOG_G_TITLE} at {grid.label(column, columns)}" for column in columns]
     plot = figure(
         data,
