@@ -32,6 +32,8 @@ def run_worker(settings: Settings) -> None:
     def wake() -> None:
         slots.work()
 
+    # Pool threads look their task up in the default app.
+    site.celery.set_default()
     # The threads pool works on every platform; jobs get their own processes from `Slots`.
     controller = site.celery.WorkController(
         pool_cls="threads",

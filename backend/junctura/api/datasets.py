@@ -17,7 +17,7 @@ router = APIRouter(prefix="/datasets", tags=["Datasets"])
 _WRITE_BYTES = 1 << 20
 _LARGEST_COLUMN_FILE_BYTES = 256 * 2**20
 _WAIT_FOR_READING_S = 600
-_RAW_BODY = {"requestBody": {"content": {"application/octet-stream": {"schema": {}}}}}
+_RAW_BODY = {"requestBody": {"content": {"*/*": {"schema": {"format": "binary"}}}}}
 
 
 @router.post("", status_code=201)

@@ -30,7 +30,7 @@ class _SqliteChannel(sql_transport.Channel):
         self.connection.client.hostname = self.connection.client.transport_options["file"]
         return super()._open()
 
-    def _get(self, queue: str) -> Any:
+    def _get(self, queue: str, timeout: Any = None) -> Any:
         """Takes a message out. kombu's own would lock the file for every look, and keep it."""
         waiting = self._query_all(queue).order_by(self.message_cls.id)
         try:

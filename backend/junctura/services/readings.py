@@ -68,7 +68,8 @@ def ensure(db: Session, dataset: Dataset, options: Mapping[str, Any], preview: b
 def get(site: Site, user: User, reading_id: str) -> ReadingView:
     with site.database.reading() as db:
         reading = fetch(db, user, Reading, reading_id)
-    report, notes = None, []
+    report = None
+    notes: list[str] = []
     if reading.state == "succeeded":
         report = load_report(segment_folders(site, reading))
         report.files = sorted(report.files, key=lambda f: f.status == "read")[:_MOST_FILES_LISTED]

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
 import sqlalchemy as sql
@@ -108,7 +109,7 @@ class Task(Base):
     """Work for a worker. This row is the truth; a queue message only wakes someone."""
 
     __tablename__ = "tasks"
-    __mapper_args__: ClassVar = {"polymorphic_on": "kind"}  # type: ignore[misc]
+    __mapper_args__: Mapping[str, Any] = {"polymorphic_on": "kind"}
 
     id: Mapped[Id]
     kind: Mapped[str]
@@ -134,7 +135,7 @@ class Reading(Task):
     """A dataset's files at one revision, under one set of read options."""
 
     __tablename__ = "readings"
-    __mapper_args__: ClassVar = {"polymorphic_identity": "reading"}
+    __mapper_args__: Mapping[str, Any] = {"polymorphic_identity": "reading"}
 
     id: Mapped[str] = mapped_column(ForeignKey("tasks.id"), primary_key=True, default=new_id)
     dataset_id: Mapped[DatasetId]
@@ -165,7 +166,7 @@ class Run(Task):
     inputs: Mapped[list["RunInput"]] = relationship(order_by="RunInput.position")
     columns: Mapped[list["Column"]] = relationship(secondary="run_columns")
 
-    __mapper_args__: ClassVar = {"polymorphic_identity": "run"}
+    __mapper_args__: Mapping[str, Any] = {"polymorphic_identity": "run"}
 
 
 class RunInput(Base):

@@ -95,9 +95,10 @@ class TraceSet:
     def take(self, rows: ArrayLike) -> "TraceSet":
         """The traces with these numbers, in this order; or those where a mask is true."""
         chosen = np.asarray(rows)
-        if chosen.size == 0:
+        if chosen.size:
+            chosen = np.arange(len(self))[chosen]
+        if not chosen.size:
             return TraceSet(())
-        chosen = np.arange(len(self))[chosen]
         numbers = np.searchsorted(self._first_rows, chosen, side="right") - 1
         within = chosen - self._first_rows[numbers]
         cuts = np.flatnonzero(np.diff(numbers, prepend=-1))

@@ -1,0 +1,67 @@
+"""Junctura installed away from the checkout does what the checkout does."""
+
+import subprocess
+import sys
+import sysconfig
+import venv
+import zipfile
+
+import polars as pl
+import pytest
+
+import junctura
+from tests import samples
+from tests.service.servers import Server
+from tests.support import ROOT, unavailable
+
+PIP = [sys.executable, "-m", "pip", "--quiet"]
+OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
+PACKAGE_FOLDERS = ("backend", "frontend", "migrations", "worker")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def git_checkout():
+    if not (ROOT / ".git").exists():
+        unavailable("needs a git clone of the project")
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    subprocess.run([*PIP, "wheel", *OFFLINE, "--wheel-dir", folder, ROOT], check=True)
+    return next(folder.glob("*.whl"))
+
+
+def test_the_wheel_holds_every_file_of_the_packages(wheel):
+    tracked = subprocess.check_output(["git", "ls-files", *PACKAGE_FOLDERS], cwd=ROOT, text=True)
+    expected = {path.partition("/")[2] for path in tracked.splitlines()}
+    assert expected <= set(zipfile.ZipFile(wheel).namelist())
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_serves_and_runs(source, wheel, tmp_path):
+    environment = tmp_path / "environment"
+    venv.create(environment, symlinks=True)
+    python = environment / "bin/python"
+    requirement = wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
+    # Only the dependencies are borrowed: a folder on the path has its own .pth files ignored.
+    [packages] = environment.glob("lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    install = [*PIP, "--python", python, "install", "--ignore-installed", *OFFLINE, requirement]
+    subprocess.run(install, check=True)
+    where = subprocess.check_output(
+        [python, "-c", "import junctura; print(junctura)"], cwd=tmp_path
+    )
+    assert bytes(environment) in where
+
+    (tmp_path / "a.npy").write_bytes(samples.npy(0, 80))
+    junctura.run("histograms", tmp_path / "a.npy").save(tmp_path / "expected")
+    expected = pl.read_csv(tmp_path / "expected/table.csv")
+    server = Server(tmp_path, command=[environment / "bin/junctura"])
+    server.cli("run", "histograms", "a.npy", "--out", "out")
+    assert pl.read_csv(tmp_path / "out/table.csv").equals(expected)
+    with server:
+        run = server.run("histograms", server.dataset({"a.npy": samples.npy(0, 80)}))
+        assert server.table(run).equals(expected)
+        for path in ("/", "/static/app.js", "/plotly.min.js"):
+            assert server.http.get(server.url + path).status_code == 200

@@ -1,0 +1,164 @@
+import plotly.graph_objects as go
+import polars as pl
+import pytest
+
+import junctura
+from tests import samples
+from tests.service.servers import eventually
+
+
+@pytest.fixture(scope="module")
+def example(server):
+    return server.json("POST", "/datasets/example")["id"]
+
+
+@pytest.fixture(scope="module")
+def split(server, example):
+    return server.run("pca-nn", example, seed=1)
+
+
+def test_rest_gives_what_python_gives_and_recovers_the_simulated_classes(server, split):
+    here = junctura.run("pca-nn", samples.simulated().traces, seed=1)
+    table = server.table(split)
+    assert table["class"].cast(str).to_list() == here.table["class"].cast(str).to_list()
+
+    kinds = samples.simulated().truth["kind"]
+    agree = ((table["class"] == table["class"][0]) == (kinds == "molecular")).filter(
+        kinds != "unclear"
+    )
+    assert max(agree.mean(), 1 - agree.mean()) > 0.94
+
+
+def test_every_listed_figure_is_a_plotly_figure(server, split):
+    figures = server.json("GET", f"/runs/{split['id']}/figures")
+    assert "swp" in [figure["name"] for figure in figures]
+    for figure in figures:
+        assert go.Figure(server.json("GET", f"/runs/{split['id']}/figures/{figure['name']}")).data
+    assert server.http.get(f"/runs/{split['id']}/figures/none").status_code == 404
+
+
+def test_a_run_records_what_repeats_it(server, example, split):
+    record = server.json("GET", f"/runs/{split['id']}/files/result.json")
+    assert record["parameters"]["seed"] == 1
+    assert record["provenance"]["inputs"][0]["files"] == server.json(
+        "GET", f"/datasets/{example}/files"
+    )
+    assert {"junctura", "torch"} <= set(record["provenance"]["versions"])
+
+
+def test_a_class_is_the_input_to_another_run(server, example, split):
+    table = server.table(split)
+    name = table["class"][0]
+    expected = table.filter(pl.col("class") == name)["trace"]
+    inner = server.run("pca-nn", example, where={"class": name})
+    assert server.table(inner)["trace"].equals(expected)
+
+    # There are now two columns called `class`, and a guess could be wrong.
+    body = {"analysis": "histograms", "datasets": [example], "where": {"class": name}}
+    assert split["id"] in server.http.post("/runs", json=body).json()["detail"]
+    where = [{"column": "class", "run": run["id"], "values": [name]} for run in (split, inner)]
+    both = server.run("histograms", example, where=where)
+    assert both["summary"]["traces"] == (server.table(inner)["class"] == name).sum()
+
+
+def test_several_datasets_keep_their_own_rows_and_columns(server):
+    first = server.dataset({"a.npy": samples.npy(0, 100)}, name="night", read=samples.READ)
+    second = server.dataset({"a.npy": samples.npy(100, 250)}, name="night", read=samples.READ)
+    run = server.run("pca-nn", first, second)
+    table = server.table(run)
+    assert table["dataset"].to_list() == ["night (1)"] * 100 + ["night (2)"] * 150
+
+    name = table["class"][0]
+    own = server.table(server.run("histograms", second, where={"class": name}))
+    assert own["trace"].equals(table.filter(dataset="night (2)", **{"class": name})["trace"])
+
+
+def test_an_export_imports_again(server, example):
+    run = server.run("export", example, where={"trace": "10..19"}, format="h5")
+    content = server.http.get(f"/runs/{run['id']}/files/exported.h5").content
+    again = server.run("histograms", server.dataset({"exported.h5": content}))
+    assert again["summary"]["samples"] == samples.simulated().traces.lengths[10:20].sum()
+
+
+def test_a_table_is_paged_and_sorted_and_its_text_cannot_run(server):
+    fasta = ">=cmd()\nATATAT\n>good\nGGGG\n>bad\nGGNG\n>middling\nGGAGG\n"
+    run = server.run("dna-conductance", server.dataset({"s.fasta": fasta}, "sequences"))
+    query = {"sort": "conductance_g0", "descending": True, "offset": 1, "limit": 3}
+    page = server.json("GET", f"/runs/{run['id']}/table", params=query)
+    assert [row[page["columns"].index("name")] for row in page["rows"]] == [
+        "middling",
+        "=cmd()",
+        "bad",
+    ]
+    assert server.table(run)["name"][0] == "'=cmd()"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("empty.csv", b"", "empty"),
+        ("cut.npy", None, "truncated"),
+        ("holiday.csv", b"Dear all,\nthe lab is closed.\n", "number"),
+    ],
+)
+def test_a_bad_file_fails_its_run_by_name_and_the_service_carries_on(server, name, content, cause):
+    dataset = server.dataset({name: samples.npy(0, 20)[:-999] if content is None else content})
+    run = server.wait(server.submit("histograms", dataset))
+    assert run["state"] == "failed"
+    assert name in run["error"]
+    assert cause in run["error"].replace(name, "")
+    assert server.http.get(f"/runs/{run['id']}/table.csv").status_code == 409
+
+    server.upload(dataset, {"sound.npy": samples.npy(0, 20)})
+    summary = server.run("histograms", dataset)["summary"]
+    assert summary["traces"] == 20
+    assert name in summary["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("change", "status", "named"),
+    [
+        ({"analysis": "pca"}, 422, "pca-nn"),
+        ({"analysis": "dna-conductance"}, 422, "sequences"),
+        ({"parameters": {"componnet": 2}}, 422, "component"),
+        ({"datasets": []}, 422, "traces"),
+        ({"datasets": ["a\0"]}, 404, "dataset"),
+        (
+            {"analysis": "dna-predict", "datasets": [], "parameters": {"model": "/etc/hosts"}},
+            422,
+            "run",
+        ),
+    ],
+)
+def test_a_bad_request_is_refused_at_once(server, example, change, status, named):
+    response = server.http.post(
+        "/runs", json={"analysis": "pca-nn", "datasets": [example]} | change
+    )
+    assert (response.status_code, response.json()["status"]) == (status, status)
+    assert named in response.json()["detail"]
+
+
+def test_a_trained_model_is_named_by_its_run(server, tmp_path):
+    trained = server.run("dna-train", architecture="nn-4", lengths="3-4")
+    dataset = server.dataset({"s.txt": "GGAG\nATCG\n"}, "sequences")
+    run = server.run("dna-predict", dataset, model=trained["id"], solve_unsure=False)
+
+    model = tmp_path / "model.safetensors"
+    model.write_bytes(server.http.get(f"/runs/{trained['id']}/files/model.safetensors").content)
+    (tmp_path / "s.txt").write_text("GGAG\nATCG\n")
+    here = junctura.run("dna-predict", tmp_path / "s.txt", model=model, solve_unsure=False)
+    assert server.table(run)["conductance_g0"].to_list() == pytest.approx(
+        here.table["conductance_g0"].to_list()
+    )
+
+
+def test_a_run_shows_progress_and_cancelling_ends_its_process(server):
+    run = server.submit("dna-conductance", length=10, gamma_d_mev=[1, 10])
+    eventually(lambda: server.json("GET", f"/runs/{run}")["progress"] > 0)
+    before = server.job_processes()
+    assert server.json("POST", f"/runs/{run}/cancel")["state"] == "cancelled"
+    eventually(lambda: not all(job.is_running() for job in before), timeout_s=10)
+
+    finished = server.run("dna-conductance", length=2)
+    assert server.json("POST", f"/runs/{finished['id']}/cancel")["state"] == "succeeded"
+    assert server.wait(run)["state"] == "cancelled"
