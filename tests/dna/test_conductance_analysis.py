@@ -173,3 +173,8 @@ def test_views_choose_the_row_and_the_condition():
         finished.figure("spectrum", row=1)
     with pytest.raises(InputError, match="Choose from: 50, 100"):
         finished.figure("sorted", gamma_lr_mev=7)
+
+
+def test_a_fermi_energy_given_as_an_offset_is_remarked_on():
+    assert "no offset" in run(sequences="GAG", fermi_energy_ev=0.1).summary["notes"][0]
+    assert run(sequences="GAG", fermi_energy_ev=8.3).summary["notes"] == []

@@ -22,7 +22,7 @@ from junctura.analyses.figures.dna_distribution import distribution_figures
 from junctura.analyses.figures.dna_length import length_figures
 from junctura.analyses.figures.dna_spectrum import spectrum_figures
 from junctura.core.errors import InputError
-from junctura.dna.model import CITATION, MAX_BASE_PAIRS, PUBLISHED, Condition
+from junctura.dna.model import CITATION, MAX_BASE_PAIRS, PUBLISHED, Condition, LadderModel
 
 MAX_TABLE_ROWS = 10_000_000
 MAX_CORE_HOURS = 100
@@ -57,7 +57,7 @@ def compute(selection: Selection, parameters: ConductanceParameters, context: Co
         raise InputError("No conductance could be computed. " + " ".join(reasons))
     summary = {
         "headline": _headline(table, log10_g),
-        "notes": _notes(table),
+        "notes": _notes(table, ladder),
         "sequences": len(lengths),
         "rows_without_a_value": table["problem"].count(),
         "probe": parameters.probe,
@@ -124,8 +124,13 @@ def _scientific(log10_value: float) -> str:
     return f"{digits}e{int(log10_value // 1) + int(carry)}"
 
 
-def _notes(table: pl.DataFrame) -> list[str]:
-    notes = []
+def _notes(table: pl.DataFrame, ladder: LadderModel) -> list[str]:
+    notes, lowest, highest = [], min(ladder.site), max(ladder.site)
+    if not table["fermi_energy_ev"].is_between(lowest - 3, highest + 3).all():
+        notes.append(
+            f"The Fermi energy is far from every base. It is no offset: it is on the scale of the "
+            f"site energies, which run from {lowest:g} to {highest:g} eV."
+        )
     if count := table["problem"].count():
         first = table["problem"].drop_nulls()[0]
         notes.append(f"Rows without a value: {count:,}; `problem` says why. The first: {first}")
