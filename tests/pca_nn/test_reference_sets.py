@@ -4,7 +4,6 @@ import pytest
 
 import junctura
 from junctura.core.errors import InputError
-from junctura.traces.traceset import TraceSet
 from tests.pca_nn.scoring import accuracy, molecular_accuracy
 from tests.support import shared
 
@@ -70,11 +69,8 @@ def test_igor_block_splits_on_neither_the_floor_nor_closing_again():
 
 
 def test_perfect_match_does_not_split_on_record_length():
-    from scipy.io import loadmat
-
-    [path] = shared("traces/real/dna-matlab/PerfectMatch").rglob("*.mat")
-    g0_per_volt = 10e-9 / 0.2 / 7.748e-5
-    traces = TraceSet.from_arrays(cell[:, 1] * g0_per_volt for cell in loadmat(path)["Data_A"][0])
+    folder = shared("traces/real/dna-matlab/PerfectMatch")
+    traces = junctura.read_traces(folder, unit="volt", gain_a_per_v=1e-8, bias_v=0.2).traces
     run = junctura.run("pca-nn", traces)
     table = run.table.with_columns(length=traces.lengths).drop_nulls("class")
 

@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 import junctura
@@ -135,7 +137,7 @@ def test_a_large_set_is_learnt_from_a_sample(monkeypatch):
     assert molecular_accuracy(junctura.run("pca-nn", simulated.traces), simulated.truth) > 0.94
 
 
-@pytest.mark.parametrize("bins", [2, 10, 500])
+@pytest.mark.parametrize("bins", [2, 10, 300])
 def test_any_number_of_bins_gives_every_trace_a_class(bins):
     run = junctura.run("pca-nn", TRACES, bins=bins)
     assert set(run.table["class"]) == {"A", "B"}
@@ -161,3 +163,28 @@ def test_refusals_give_the_cause(rows, parameters, message):
 def test_fifty_traces_are_enough():
     summary = junctura.run("pca-nn", TRACES.take(range(50))).summary
     assert summary["network"]["traces_in_each_tail"] == 10
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@settings(max_examples=25)
+@given(
+    seed=st.integers(0, 1000),
+    kinds=st.sampled_from([2, 5, 60]),
+    samples=st.sampled_from([4, 30, 300]),
+    spoilt=st.sampled_from([np.nan, np.inf, -np.inf, 0.0, 1e30]),
+    bins=st.sampled_from([2, 7, 100]),
+)
+def test_odd_sets_give_a_whole_result_or_a_refusal(seed, kinds, samples, spoilt, bins):
+    random = np.random.default_rng(seed)
+    rows = SIMULATED.conductance_g0[random.integers(kinds, size=60), 60 : 360 : 300 // samples]
+    rows[random.random(rows.shape) < 0.02] = spoilt
+    try:
+        run = junctura.run("pca-nn", TraceSet.from_arrays(rows), bins=bins)
+    except InputError:
+        return
+    classified = run.table.drop_nulls("class")
+
+    assert run.table.height == 60
+    assert classified["probability"].is_between(0.5, 1).all()
+    assert classified["projection"].is_finite().all()
+    assert json.loads(json.dumps(run.summary, allow_nan=False)) == run.summary

@@ -34,8 +34,8 @@ if TYPE_CHECKING:
 
 FEWEST_IN_TAIL = 10
 # Components are judged on a random sample of at most this many traces, and the network sees at
-# most this many of each tail. More would change neither.
-SAMPLE_SIZE = 6000
+# most this many of each tail.
+SAMPLE_SIZE = 4000
 _CANDIDATES = 6
 
 
@@ -73,21 +73,13 @@ def split_selection(
     usable = np.flatnonzero(scan.usable)
     _check_tails(len(usable), len(selection), parameters.tail_fraction)
     random = np.random.default_rng(parameters.seed)
-    sample = at_most(usable, SAMPLE_SIZE, random)
-    recording, counts = Recording(scan, sample), scan.counts[sample]
-    resolved = recording.resolved_bins
-    profiles = Profiles(counts[:, resolved], scan.log_g_centers[resolved])
+    recording = Recording(scan, at_most(usable, SAMPLE_SIZE, random))
+    sample = scan.counts[recording.rows]
     with one_thread():
         progress(0.5, "Judging the principal components")
         correlation = scan.correlation()
         components = _components(correlation, parameters.component)
-        candidates = judge_components(
-            profiles,
-            Halves(counts, len(components), parameters.seed),
-            components.vectors @ counts.T,
-            recording.artefacts,
-            recording.clear_bins[resolved],
-        )
+        profiles, candidates = _judge(components, recording, parameters.seed)
         chosen = _choose(candidates, parameters.component)
         projection = scan.counts @ components.vectors[chosen.component - 1].astype(np.float32)
         projection -= projection[usable].mean(dtype=np.float64)
@@ -95,18 +87,17 @@ def split_selection(
 
         progress(0.7, "Training the network")
         hidden = parameters.hidden_neurons or round(1.5 * parameters.bins)
-        trainer = Trainer(counts, hidden, parameters.seed, device)
+        trainer = Trainer(sample, hidden, parameters.seed, device)
         examples = np.concatenate([at_most(tail, SAMPLE_SIZE, random) for tail in (low, high)])
         classifier = trainer.fit(scan.counts[examples], np.repeat([0.0, 1.0], len(examples) // 2))
-        by_tails = classifier.probabilities(counts, device) > 0.5
+        by_tails = classifier.probabilities(sample, device) > 0.5
         gap = chosen.gap if parameters.refine else None
         if gap:
-            classifier = trainer.fit(counts, gap.probabilities)
+            classifier = trainer.fit(sample, gap.probabilities)
 
         progress(0.85, "Classifying every trace")
         probability = classifier.probabilities(scan.counts, device)
-        in_b = probability[sample] > 0.5
-        evidence = chosen.gap.evidence if chosen.gap else profiles.evidence(in_b)
+        in_b = probability[recording.rows] > 0.5
     return Split(
         scan,
         parameters,
@@ -115,12 +106,26 @@ def split_selection(
         candidates,
         chosen,
         recording,
-        evidence,
-        classifier,
+        evidence=chosen.gap.evidence if chosen.gap else profiles.evidence(in_b),
+        classifier=classifier,
         projection=np.where(scan.usable, projection, np.nan),
         probability=np.where(scan.usable, probability, np.nan),
         tail_limits=(float(projection[low[-1]]), float(projection[high[0]])),
         moved_share=float(np.mean(in_b != by_tails)) if gap else None,
+    )
+
+
+def _judge(
+    components: Components, recording: Recording, seed: int
+) -> tuple[Profiles, list[Candidate]]:
+    counts, resolved = recording.scan.counts[recording.rows], recording.resolved_bins
+    profiles = Profiles(counts[:, resolved], recording.scan.log_g_centers[resolved])
+    return profiles, judge_components(
+        profiles,
+        Halves(counts, len(components), seed),
+        components.vectors @ counts.T,
+        recording.artefacts,
+        recording.clear_bins[resolved],
     )
 
 

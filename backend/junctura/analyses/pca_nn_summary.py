@@ -122,6 +122,7 @@ def _component_row(split: Split, candidate: Candidate) -> dict[str, Any]:
         "variance_percent": round(100 * float(share), 1),
         "stability": candidate.stability,
         "gap_depth": round(candidate.gap.boundary.dip.depth, 2) if candidate.gap else None,
+        "gap_strength": round(candidate.gap.strength, 1) if candidate.gap else None,
         "verdict": _verdict(split, candidate),
     }
 

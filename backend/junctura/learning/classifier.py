@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from junctura.learning.components import Floats
 
-_STEPS = 150
-_BATCH = 256
+_STEPS = 100
+_BATCH = 160
 _LEARNING_RATE = 0.02
 _WEIGHT_DECAY = 3e-4
 _ROWS_AT_ONCE = 16_384

@@ -41,9 +41,11 @@ def principal_components(matrix: Floats, count: int) -> Components:
 
 def standardised(values: Floats) -> Floats:
     """Each column with mean 0 and variance 1; a constant one becomes 0."""
-    centred = values - values.mean(axis=0)
+    # Taking the first row off leaves a constant column at exactly zero. Sums run down columns.
+    centred = np.subtract(values, values[0], order="F")
+    centred -= centred.mean(axis=0)
     spread = np.sqrt(np.mean(centred**2, axis=0))
-    return centred / np.where(np.ptp(values, axis=0) > 0, spread, np.inf)
+    return centred / np.where(spread > 0, spread, np.inf)
 
 
 def whitened(values: Floats, count: int) -> Floats:

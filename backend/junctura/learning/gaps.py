@@ -100,5 +100,5 @@ def seek_gap(points: Floats, sides: Floats | Mask) -> Boundary:
 
 def _two_means(scores: Floats, sides: Floats | Mask) -> float:
     """Halfway between the mean scores of the first side and the second."""
-    high, low = sides == sides.max(), sides == sides.min()
-    return float(scores[high].mean() + scores[low].mean()) / 2
+    ends = (sides == sides.max(), sides == sides.min())
+    return sum(float(scores @ end) / int(np.count_nonzero(end)) for end in ends) / 2

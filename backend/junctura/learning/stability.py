@@ -42,12 +42,12 @@ class Halves:
     @cached_property
     def _projections(self) -> list[Floats]:
         """For each half: every row's standardised projections onto that half's own components."""
+        centred = self.counts - self.counts.mean(axis=0)
         projections = []
         for rows in self._rows:
-            scaled = standardised(self.counts[rows])
             # Components of nearly equal variance swap places, so a half offers a few more.
-            found = principal_components(scaled.T @ scaled / len(rows), self.components + 2)
-            projections.append(standardised(self.counts @ found.vectors.T.astype(scaled.dtype)))
+            found = principal_components(_correlation(centred[rows]), self.components + 2)
+            projections.append(standardised(centred @ found.vectors.T.astype(centred.dtype)))
         return projections
 
     def of_rule(self, split_from: Callable[[Rows], Mask]) -> float:
@@ -56,14 +56,24 @@ class Halves:
 
     def of_projection(self, projection: Floats) -> float:
         """The stability of a cut at the median, each half using its own nearest component."""
-        splits = []
+        splits, centred = [], (projection - projection.mean()).astype(self.counts.dtype)
         for rows, offered in zip(self._rows, self._projections, strict=True):
             if offered.size == 0:
                 return 0.0
-            likeness = np.abs((projection - projection.mean()) @ offered)
+            likeness = np.abs(centred @ offered)
             nearest = offered[:, np.argmax(likeness)]
             splits.append(nearest > np.median(nearest[rows]))
         return _assured_agreement(splits)
+
+
+def _correlation(values: Floats) -> Floats:
+    """Of nearly centred columns; 0 for one that is constant to rounding."""
+    means = np.ones(len(values), values.dtype) @ values / len(values)
+    squares = values.T @ values / len(values)
+    covariance = squares - np.outer(means, means)
+    varies = np.diag(covariance) > 1e-3 * np.diag(squares)
+    spread = np.sqrt(np.where(varies, np.diag(covariance), np.inf))
+    return covariance / np.outer(spread, spread)
 
 
 def _assured_agreement(splits: list[Mask]) -> float:
