@@ -57,7 +57,7 @@ def compute(selection: Selection, parameters: ConductanceParameters, context: Co
         raise InputError("No conductance could be computed. " + " ".join(reasons))
     summary = {
         "headline": _headline(table, log10_g),
-        "notes": _notes(table, ladder),
+        "notes": table_notes(table, ladder),
         "sequences": len(lengths),
         "rows_without_a_value": table["problem"].count(),
         "probe": parameters.probe,
@@ -124,7 +124,7 @@ def _scientific(log10_value: float) -> str:
     return f"{digits}e{int(log10_value // 1) + int(carry)}"
 
 
-def _notes(table: pl.DataFrame, ladder: LadderModel) -> list[str]:
+def table_notes(table: pl.DataFrame, ladder: LadderModel) -> list[str]:
     notes, lowest, highest = [], min(ladder.site), max(ladder.site)
     if not table["fermi_energy_ev"].is_between(lowest - 3, highest + 3).all():
         notes.append(

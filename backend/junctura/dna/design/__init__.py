@@ -1,0 +1,1 @@
+"""The best or worst conductors that meet a set of constraints."""

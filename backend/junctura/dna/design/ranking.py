@@ -1,0 +1,114 @@
+"""Ranks candidates by the exact solver, and improves on the best by single substitutions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.core.errors import InputError
+from junctura.core.progress import Progress, no_progress, share_of
+from junctura.dna.design.constraints import Constraints
+from junctura.dna.design.search import best_predicted
+from junctura.dna.model import Condition
+from junctura.dna.predictors.examples import first_of_each_junction
+from junctura.dna.predictors.library import Library
+from junctura.dna.predictors.physics import check_solving_time, solving_seconds
+from junctura.dna.sequences import Codes, Sequences
+from junctura.learning.device import DeviceChoice
+from junctura.learning.window_network import WindowNetwork
+
+# Seconds of one core: for the candidates, and for all rounds of substitutions.
+CANDIDATE_SECONDS = 10
+SUBSTITUTION_SECONDS = 120
+_MOST_CANDIDATES = 2_000
+
+
+@dataclass(frozen=True)
+class Design:
+    # Every distinct junction that was solved, best first.
+    codes: Codes
+    log10_g: NDArray[np.float64]
+    # True if these are all that meet the constraints.
+    exhaustive: bool
+    # Of shape (positions, 4): the change in log10 G when the best strand has that base there.
+    substitutions: NDArray[np.float64]
+    substitutions_are_exact: bool
+    # Candidates that the solver gave no number for.
+    unsolved: int
+
+
+def design(
+    constraints: Constraints,
+    highest: bool,
+    condition: Condition,
+    library: Library,
+    count: int = 1,
+    device: DeviceChoice = "auto",
+    progress: Progress = no_progress,
+) -> Design:
+    """At least `count` junctions, if there are so many."""
+    seconds = float(solving_seconds(constraints.length, condition))
+    exhaustive = constraints.strand_count() <= max(count, CANDIDATE_SECONDS / seconds)
+    wanted = max(count, min(_MOST_CANDIDATES, int(CANDIDATE_SECONDS / seconds)))
+    work = min(wanted, constraints.strand_count()) * seconds
+    check_solving_time(work, f"{wanted:,} candidates", "Lower `count`, or shorten the pattern.")
+    rounds = int(SUBSTITUTION_SECONDS / (3 * constraints.length * seconds))
+    if not (exhaustive and rounds):
+        predictor = library.predictor([condition], device, share_of(progress, 0, 0.3))
+    if exhaustive:
+        codes = constraints.every_strand()
+    else:
+        part, output = predictor.locate(condition)
+        assert isinstance(part.network, WindowNetwork)
+        # Twice as many, since both strands of a duplex may fit the pattern.
+        share = share_of(progress, 0.3, 0.5)
+        codes = best_predicted(part.network, output, constraints, highest, 2 * wanted, share)
+        codes = codes[first_of_each_junction(Sequences.from_matrix(codes))[:wanted]]
+    if not len(codes):
+        raise InputError(
+            "No sequence was found that fits the pattern and the GC limits without a forbidden "
+            "motif on either strand. Relax one of them."
+        )
+
+    def exact(strands: Codes, share: Progress) -> NDArray[np.float64]:
+        return library.physics.log10_g(Sequences.from_matrix(strands), [condition], share)[:, 0]
+
+    codes, log10_g = _ranked(codes, exact(codes, share_of(progress, 0.5, 0.8)), highest)
+    if np.isnan(log10_g[0]):
+        raise InputError("No candidate could be solved. Run `dna-conductance` on one to see why.")
+    for done in range(rounds):
+        best, variants = codes[0], substituted(codes[0])
+        effects = exact(variants, share_of(progress, 1 - 0.2 / (done + 1), 1 - 0.2 / (done + 2)))
+        # The last round only maps, so that the map is always that of the best strand.
+        if done < rounds - 1:
+            fits = constraints.allows(variants)
+            codes, log10_g = _ranked(
+                np.vstack([codes, variants[fits]]), np.r_[log10_g, effects[fits]], highest
+            )
+        if np.array_equal(codes[0], best):
+            break
+    if not rounds:
+        variants = substituted(codes[0])
+        effects = predictor.predict(Sequences.from_matrix(variants), [condition]).log10_g[:, 0]
+    effects = effects.reshape(-1, 4) - effects[codes[0, 0]]
+    solved = np.isfinite(log10_g)
+    return Design(
+        codes[solved], log10_g[solved], exhaustive, effects, rounds > 0, int((~solved).sum())
+    )
+
+
+def substituted(strand: Codes) -> Codes:
+    """Row 4i + b is the strand with base b at position i."""
+    rows = np.arange(4 * len(strand))
+    variants = np.tile(strand, (len(rows), 1))
+    variants[rows, rows // 4] = rows % 4
+    return variants
+
+
+def _ranked(
+    codes: Codes, log10_g: NDArray[np.float64], highest: bool
+) -> tuple[Codes, NDArray[np.float64]]:
+    """Best first, and any without a value last."""
+    distinct = first_of_each_junction(Sequences.from_matrix(codes))
+    order = distinct[np.argsort(log10_g[distinct] * (-1 if highest else 1), kind="stable")]
+    return codes[order], log10_g[order]

@@ -1,0 +1,123 @@
+"""The strands that a series network ranks first, found as shortest paths.
+
+Writing a strand base by base completes one window a step. A backward pass gives the best that can
+still follow from any last few bases, and a beam search goes forward on that. Without limits on GC
+content, or products, the result is the network's true best. With limits, each count of G·C pairs
+keeps a beam of its own, so that no beginning is dropped for one that spent its G·C pairs early.
+"""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.core.progress import Progress, no_progress, share_of
+from junctura.dna.design.constraints import IS_GC, Constraints, extended
+from junctura.dna.predictors.series import SYMBOL_OF_BASE
+from junctura.dna.sequences import Codes
+from junctura.learning.window_network import PADDING, SYMBOLS, WindowNetwork, numbered
+
+_BEAM_WITH_GC_LIMITS = 50_000
+
+
+class _Steps:
+    """For each step, the windows that it can complete and what each adds."""
+
+    def __init__(self, network: WindowNetwork, output: int, constraints: Constraints) -> None:
+        self.width = width = network.window
+        padding = [np.array([PADDING], np.int32)]
+        written = [SYMBOL_OF_BASE[bases].astype(np.int32) for bases in constraints.choices()]
+        self.symbols = padding * (width - 1) + written + padding * (width // 2)
+        self.count = constraints.length + width // 2
+        self._motifs = [motif for motif in constraints.motifs if len(motif) <= width]
+        present = np.zeros(SYMBOLS**width, bool)
+        for step in range(self.count):
+            present[self.windows(step)] = True
+        distinct, self._place = numbered(present)
+        self._terms = network.terms(distinct, [output])[:, ::2, 0].T.copy()
+
+    def windows(self, step: int) -> NDArray[Any]:
+        """With one axis for each place in the window."""
+        places = self.symbols[step : step + self.width]
+        return reduce(lambda left, new: np.add.outer(left * SYMBOLS, new), places)
+
+    def terms(self, step: int, windows: NDArray[Any]) -> NDArray[np.float32]:
+        """Along the first axis: the resistance, and with products the decades."""
+        counts = step >= self.width // 2 - 1
+        return self._terms.take(self._place[windows], axis=1) * counts
+
+    def ends_in_motif(self, step: int) -> NDArray[np.bool_]:
+        """Broadcasts against `windows`."""
+        found = np.zeros((), bool)
+        for motif in self._motifs:
+            matches = np.insert(motif, PADDING, False, axis=1)
+            places = self.symbols[step + self.width - len(motif) : step + self.width]
+            rows = [row[symbols] for row, symbols in zip(matches, places, strict=True)]
+            found = found | reduce(np.logical_and.outer, rows)
+        return found
+
+
+def best_predicted(
+    network: WindowNetwork,
+    output: int,
+    constraints: Constraints,
+    highest: bool,
+    count: int,
+    progress: Progress = no_progress,
+) -> Codes:
+    """Up to `count` strands that meet the constraints, best first."""
+    steps = _Steps(network, output, constraints)
+    ahead = _best_ahead(steps, highest, share_of(progress, 0, 0.5))
+    limited = constraints.gc_pairs != (0, constraints.length)
+    choices = constraints.choices()
+    codes, sums = np.zeros((1, 0), np.uint8), np.zeros((len(ahead[0]), 1))
+    # A window in base 5, and its last bases as a place in `ahead`.
+    window, state = np.array([SYMBOLS**steps.width // 2]), np.zeros(1, np.int64)
+    for step in range(steps.count):
+        symbols = steps.symbols[step + steps.width - 1]
+        window = np.add.outer(window * SYMBOLS, symbols).ravel() % SYMBOLS**steps.width
+        state = np.add.outer(state * len(symbols), np.arange(len(symbols))).ravel()
+        state %= ahead[step + 1].shape[1]
+        sums = sums.repeat(len(symbols), axis=1) + steps.terms(step, window)
+        cost = _cost(sums + ahead[step + 1][:, state], highest)
+        group = np.zeros(len(cost), np.int64)
+        if step < constraints.length:
+            codes = extended(codes, choices[step])
+            gc_pairs = IS_GC[codes].sum(axis=1)
+            cost[constraints.ends_in_motif(codes)] = np.inf
+            cost[~constraints.can_reach_gc(gc_pairs, step + 1)] = np.inf
+            group = gc_pairs * limited
+        kept = _cheapest_of_each(group, cost, _BEAM_WITH_GC_LIMITS if limited else count)
+        codes, sums, window, state = codes[kept], sums[:, kept], window[kept], state[kept]
+        progress(0.5 + 0.5 * step / steps.count, "Searching")
+    return codes[:count]
+
+
+def _cost(sums: NDArray[Any], highest: bool) -> NDArray[Any]:
+    """Lower is better. NaN sums, which mark a forbidden path, cost infinitely much."""
+    log10_resistance = np.log10(sums[0]) + sums[1:].sum(axis=0)
+    return np.where(np.isnan(log10_resistance), np.inf, log10_resistance * (1 if highest else -1))
+
+
+def _best_ahead(steps: _Steps, highest: bool, progress: Progress) -> list[NDArray[Any]]:
+    """Before each step and after the last: the sums still to come on the best path on."""
+    terms = steps.terms(steps.count - 1, steps.windows(steps.count - 1))
+    ahead = [np.zeros((len(terms), terms[0, 0].size), np.float32)]
+    for step in reversed(range(steps.count)):
+        terms = steps.terms(step, steps.windows(step))
+        sums = np.where(steps.ends_in_motif(step), np.nan, terms)
+        sums += ahead[-1].reshape(len(sums), 1, *sums.shape[2:])
+        sums = sums.reshape(len(sums), -1, sums.shape[-1])
+        best = _cost(sums, highest).argmin(axis=1)
+        ahead.append(sums[:, np.arange(len(best)), best])
+        progress(1 - step / steps.count, "Searching")
+    return ahead[::-1]
+
+
+def _cheapest_of_each(group: NDArray[Any], cost: NDArray[Any], total: int) -> NDArray[Any]:
+    """An equal share of `total` from each group, cheapest first within it."""
+    possible = np.flatnonzero(np.isfinite(cost))
+    order = possible[np.lexsort((cost[possible], group[possible]))]
+    rank = np.arange(len(order)) - np.searchsorted(group[order], group[order])
+    return order[rank < total / max(int((rank == 0).sum()), 1)]

@@ -1,0 +1,81 @@
+"""Rebuilds the shipped model: `python -m junctura.dna.predictors.rebuild`.
+
+It never trains on a sequence of 8 base pairs, the length at which the paper scores its networks.
+"""
+
+import argparse
+import tempfile
+from concurrent.futures import Executor, ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+
+from junctura.dna.model import Condition
+from junctura.dna.predictors import model_file
+from junctura.dna.predictors.examples import Examples
+from junctura.dna.predictors.library import PAPER_CONDITIONS, SHIPPED_PATH, fingerprint
+from junctura.dna.predictors.model import Part, Predictor
+from junctura.dna.predictors.physics import Physics
+from junctura.dna.predictors.recipes import Recipe, by_regime, fit_series
+from junctura.dna.sequences import Sequences
+from junctura.learning.device import DeviceChoice
+from junctura.learning.window_network import Schedule
+
+_SEED = 0
+_PIECES = 256
+_LENGTHS = [*range(1, 8), *range(9, 25)]
+RECIPES = {
+    "coherent": Recipe(Schedule(10, 96, True, 12_000, 512), _LENGTHS, 70_000, 3.5, 4, 1000),
+    "weak": Recipe(Schedule(10, 64, False, 12_000, 1024), _LENGTHS, 150_000, 1, 3, 1000),
+    "strong": Recipe(Schedule(8, 48, False, 12_000, 1024), _LENGTHS, 100_000, 1, 3, 1000),
+}
+
+
+def rebuild(recipes: dict[str, Recipe], folder: Path, device: DeviceChoice = "auto") -> Predictor:
+    """`folder` keeps the exact values, so that a second call only trains."""
+    folder.mkdir(parents=True, exist_ok=True)
+    groups = by_regime([Physics().explicit(condition) for condition in PAPER_CONDITIONS])
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        fits = []
+        for name, conditions in groups.items():
+            recipe = recipes[name]
+            drawn = recipe.training_sequences(_SEED), recipe.check_sequences(conditions[0], _SEED)
+            training, check = (solved(part, conditions, folder, pool) for part in drawn)
+            print(f"{name}: training on {len(training):,} sequences", flush=True)
+            fits.append((check, pool.submit(fit_series, training, recipe.schedule, _SEED, device)))
+        return Predictor(
+            tuple(
+                Part.calibrated(conditions, fit.result(), check)
+                for conditions, (check, fit) in zip(groups.values(), fits, strict=True)
+            )
+        )
+
+
+def solved(
+    sequences: Sequences, conditions: list[Condition], folder: Path, pool: Executor
+) -> Examples:
+    path = folder / f"{fingerprint(conditions, sequences.lines())}.npy"
+    if not path.exists():
+        pieces = [np.arange(first, len(sequences), _PIECES) for first in range(_PIECES)]
+        solve = partial(Physics().log10_g, conditions=conditions, threads=1)
+        log10_g = np.empty((len(sequences), len(conditions)), np.float32)
+        log10_g[np.concatenate(pieces)] = np.vstack([*pool.map(solve, map(sequences.take, pieces))])
+        np.save(path, log10_g)
+    return Examples(sequences, np.load(path).astype(np.float64)).known()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=SHIPPED_PATH, help="the file to write")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the exact values")
+    parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        predictor = rebuild(RECIPES, options.keep or Path(scratch), options.device)
+    options.out.write_bytes(model_file.to_bytes(predictor))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+"""Predicts a list, solves what the predictor is unsure of, and checks a sample of the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.core.progress import Progress, no_progress, share_of
+from junctura.dna.model import MAX_BASE_PAIRS, Condition
+from junctura.dna.predictors.library import Library
+from junctura.dna.predictors.model import Predictor
+from junctura.dna.predictors.physics import Physics, check_solving_time, solving_seconds
+from junctura.dna.sequences import Sequences
+from junctura.learning.device import DeviceChoice
+
+# A factor of 3.
+UNSURE_DECADES = float(np.log10(3))
+SAMPLE_SIZE = 100
+# Seconds of one core, for each condition.
+_SAMPLE_SECONDS = 3
+_QUICKER_THAN_TRAINING_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Screening:
+    """Arrays of shape (sequences, conditions)."""
+
+    log10_g: NDArray[np.float64]
+    # Half the width of the 90% interval: 0 where `exact`, and infinite until there is a value.
+    uncertainty_decades: NDArray[np.float64]
+    exact: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Predicted rows under one condition, and what the exact solver gives for them."""
+
+    rows: NDArray[np.int64]
+    log10_g: NDArray[np.float64]
+
+
+def predictor_for(
+    sequences: Sequences,
+    conditions: Sequence[Condition],
+    library: Library,
+    solve_unsure: bool,
+    device: DeviceChoice = "auto",
+    progress: Progress = no_progress,
+) -> Predictor:
+    """With `solve_unsure`, trains no model for a list that is quicker to solve."""
+
+    def needs_model(condition: Condition) -> bool:
+        return (
+            not solve_unsure
+            or library.is_shipped(condition)
+            or sequences.lengths.max() > MAX_BASE_PAIRS
+            or solving_seconds(sequences.lengths, condition).sum() > _QUICKER_THAN_TRAINING_SECONDS
+        )
+
+    return library.predictor(list(filter(needs_model, conditions)), device, progress)
+
+
+def screen(
+    sequences: Sequences,
+    conditions: Sequence[Condition],
+    predictor: Predictor,
+    solve_unsure: bool,
+    progress: Progress = no_progress,
+) -> Screening:
+    """With `solve_unsure`, a condition that the predictor lacks is solved throughout."""
+    shape = (len(sequences), len(conditions))
+    result = Screening(np.full(shape, np.nan), np.full(shape, np.inf), np.zeros(shape, bool))
+    columns = [i for i, c in enumerate(conditions) if predictor.covers(c) or not solve_unsure]
+    progress(0, "Predicting")
+    prediction = predictor.predict(sequences, [conditions[i] for i in columns])
+    result.log10_g[:, columns] = prediction.log10_g
+    result.uncertainty_decades[:, columns] = prediction.uncertainty_decades
+    if solve_unsure:
+        _solve_unsure(result, sequences, conditions, predictor.physics, progress)
+    result.uncertainty_decades[np.isnan(result.log10_g)] = np.nan
+    return result
+
+
+def _solve_unsure(
+    result: Screening,
+    sequences: Sequences,
+    conditions: Sequence[Condition],
+    physics: Physics,
+    progress: Progress,
+) -> None:
+    solvable = _solvable(sequences)
+    unsure = [np.flatnonzero(solvable & (u > UNSURE_DECADES)) for u in result.uncertainty_decades.T]
+    seconds = [
+        solving_seconds(sequences.lengths[rows], condition).sum()
+        for rows, condition in zip(unsure, conditions, strict=True)
+    ]
+    check_solving_time(
+        sum(seconds),
+        f"the {sum(map(len, unsure)):,} rows that the predictor is unsure of",
+        "Run fewer sequences, or set `solve_unsure` to false to get every prediction with its "
+        "uncertainty. Near γ_d = 0, the predictor is sure only of short sequences.",
+    )
+    for column, rows in enumerate(unsure):
+        if not len(rows):
+            continue
+        start, stop = (sum(seconds[:end]) / sum(seconds) for end in (column, column + 1))
+        share = share_of(progress, start, stop)
+        values = physics.log10_g(sequences.take(rows), [conditions[column]], share)[:, 0]
+        solved = rows[np.isfinite(values)]
+        result.log10_g[solved, column] = values[np.isfinite(values)]
+        result.uncertainty_decades[solved, column], result.exact[solved, column] = 0, True
+
+
+def check_sample(
+    sequences: Sequences, predicted: NDArray[np.bool_], condition: Condition, physics: Physics
+) -> Sample:
+    """Solves a random sample of the `predicted` rows: fewer where they are slow, but always one."""
+    candidates = np.flatnonzero(predicted & _solvable(sequences))
+    rows = np.random.default_rng(0).choice(candidates, min(SAMPLE_SIZE, len(candidates)), False)
+    seconds = solving_seconds(sequences.lengths[rows], condition).cumsum()
+    rows = np.sort(rows[: max(1, int(np.searchsorted(seconds, _SAMPLE_SECONDS)))])
+    if not len(rows):
+        return Sample(rows, np.empty(0))
+    values = physics.log10_g(sequences.take(rows), [condition])[:, 0]
+    return Sample(rows[np.isfinite(values)], values[np.isfinite(values)])
+
+
+def _solvable(sequences: Sequences) -> NDArray[np.bool_]:
+    return (sequences.lengths > 0) & (sequences.lengths <= MAX_BASE_PAIRS)

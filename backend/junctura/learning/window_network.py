@@ -1,0 +1,160 @@
+"""A network that reads a short window of symbols and treats it and its mirror image alike.
+
+Layer k holds the features of every run of k + 1 symbols, made from those of its two runs of k.
+Windows share most of their runs, so tabulating all of them costs little more than the top layer.
+
+There are five symbols. The mirror image of a window is reversed, with 4 − s for each symbol s; the
+middle symbol is padding. Every weight matrix is unchanged by reversing both its axes, so a mirror
+image has the same features in reverse order, and only half of each matrix is stored.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+SYMBOLS = 5
+PADDING = 2
+# Keeps 10^x, summed over a sequence, inside float32.
+LARGEST_EXPONENT = 30.0
+_ROWS_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A network's size and its training."""
+
+    window: int
+    channels: int
+    products: bool
+    steps: int
+    batch: int
+    rate: float = 0.02
+    decay: float = 0.01
+
+
+@dataclass(frozen=True)
+class WindowNetwork:
+    """For each output, y = offset − log10 Σ r − Σ b over a sequence's windows, with an error scale.
+
+    A window gives the terms r and r·s; with `products`, also b and t². The scale of the error in
+    y is Σ r·s / Σ r + √(Σ t²).
+    """
+
+    embedding: NDArray[Any]  # (symbols, channels)
+    mixing: NDArray[Any]  # (layers, channels, 2 channels)
+    mixing_bias: NDArray[Any]  # (layers, channels)
+    update: NDArray[Any]  # (layers, channels / 2, channels)
+    head: NDArray[Any]  # (channels, terms, outputs)
+    head_bias: NDArray[Any]  # (terms, outputs)
+    offset: NDArray[Any]  # (outputs,)
+
+    def __post_init__(self) -> None:
+        layers, (channels, terms, outputs) = len(self.mixing), self.head.shape
+        expected = {
+            "embedding": (SYMBOLS, channels),
+            "mixing": (layers, channels, 2 * channels),
+            "mixing_bias": (layers, channels),
+            "update": (layers, channels // 2, channels),
+            "head_bias": (terms, outputs),
+            "offset": (outputs,),
+        }
+        shaped = all(getattr(self, name).shape == shape for name, shape in expected.items())
+        if not shaped or channels % 2 or terms not in (2, 4) or layers not in (3, 5, 7, 9):
+            raise ValueError("the arrays do not form a window network")
+
+    @property
+    def window(self) -> int:
+        return len(self.mixing) + 1
+
+    @property
+    def products(self) -> bool:
+        return self.head.shape[1] == 4
+
+    @property
+    def outputs(self) -> int:
+        return len(self.offset)
+
+    def terms(self, windows: NDArray[Any], outputs: list[int]) -> NDArray[np.float32]:
+        """Shaped (windows, terms, outputs). A window is a base-5 number, first symbol highest."""
+        # A mirror image has the same terms, which halves the work.
+        mirrored = np.minimum(windows, _mirror_images(windows, self.window))
+        distinct, place = _distinct(mirrored, self.window)
+        head = self.head[:, :, outputs].astype(np.float32)
+        head = (head + head[::-1]).reshape(len(head), -1)
+        raw = self._features(distinct, self.window, head).reshape(len(distinct), -1, len(outputs))
+        raw += self.head_bias[:, outputs]
+        raw[:, 0] = 10 ** np.clip(raw[:, 0], -LARGEST_EXPONENT, LARGEST_EXPONENT)
+        raw[:, 1::2] = np.logaddexp(raw[:, 1::2], 0)
+        raw[:, 1] *= raw[:, 0]
+        raw[:, 3:] **= 2
+        return raw.take(place, axis=0)
+
+    def from_sums(
+        self, sums: NDArray[Any], outputs: list[int]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Values and error scales, each (sequences, outputs), from each sequence's summed terms."""
+        values = self.offset[outputs].astype(np.float64) - np.log10(sums[:, 0])
+        scales = sums[:, 1] / sums[:, 0]
+        if self.products:
+            values -= sums[:, 2]
+            scales += np.sqrt(sums[:, 3])
+        return values, scales
+
+    def _features(
+        self, runs: NDArray[Any], length: int, head: NDArray[Any] | None = None
+    ) -> NDArray[np.float32]:
+        if length == 1:
+            embedding = self.embedding.astype(np.float32)
+            return (embedding + embedding[::-1, ::-1])[runs]
+        halves = np.stack([runs // SYMBOLS, runs % SYMBOLS ** (length - 1)], axis=1)
+        shorter, place = _distinct(halves, length - 1)
+        below = self._features(shorter, length - 1)
+        value, gate, bias, update = self._layer(length - 2)
+        channels = below.shape[1]
+        features = np.empty((len(runs), channels if head is None else head.shape[1]), np.float32)
+        for start in range(0, len(runs), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            pair = below.take(place[rows], axis=0).reshape(-1, 2 * channels)
+            opened = np.tanh(pair @ gate + bias[1]) + 1
+            opened *= pair @ value + bias[0]
+            new = opened @ update
+            new += 0.5 * (pair[:, :channels] + pair[:, channels:])
+            features[rows] = new if head is None else new @ head
+        return features
+
+    def _layer(self, index: int) -> tuple[NDArray[Any], ...]:
+        mixing = self.mixing[index].astype(np.float32)
+        value, gate = (np.vstack([half, half[::-1, ::-1]]) for half in np.hsplit(mixing, 2))
+        biases = self.mixing_bias[index].astype(np.float32).reshape(2, -1)
+        update = self.update[index].astype(np.float32)
+        return (
+            value,
+            gate,
+            np.hstack([biases, biases[:, ::-1]]),
+            np.vstack([update, update[::-1, ::-1]]),
+        )
+
+
+def _mirror_images(windows: NDArray[Any], length: int) -> NDArray[Any]:
+    half = length // 2
+    images = np.arange(SYMBOLS**half, dtype=np.int32).reshape((SYMBOLS,) * half).T.ravel()[::-1]
+    first, second = np.divmod(windows, SYMBOLS**half)
+    return images[second] * SYMBOLS**half + images[first]
+
+
+def _distinct(runs: NDArray[Any], length: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """`np.unique` with its inverse, without a sort."""
+    present = np.zeros(SYMBOLS**length, bool)
+    present[runs] = True
+    distinct, place = numbered(present)
+    return distinct, place[runs]
+
+
+def numbered(present: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The runs that are marked, and for each of those its place among them."""
+    distinct = np.flatnonzero(present).astype(np.int32)
+    place = np.empty(len(present), np.int32)
+    place[distinct] = np.arange(len(distinct), dtype=np.int32)
+    return distinct, place
