@@ -11,10 +11,12 @@ from junctura.engine.finished import FinishedRun
 # A key's ending, and the unit that it stands for. Longer endings come first.
 _UNITS = {
     "_decades_per_nm": "decades/nm",
+    "_ohm_per_bp": "Ω/bp",
     "_kb_per_e": "k/e",
     "_log_g0": "log G/G₀",
     "_decades": "decades",
     "_per_nm": "1/nm",
+    "_percent": "%",
     "_g0": "G₀",
     "_nm": "nm",
     "_mev": "meV",
@@ -26,7 +28,14 @@ _UNITS = {
     "_v": "V",
     "_s": "s",
 }
-_WORDS = {"gamma lr": "γ_LR", "gamma d": "γ_d", "stderr": "standard error", "swp": "SWP"}
+_WORDS = {
+    "gamma lr": "γ_LR",
+    "gamma d": "γ_d",
+    "log g": "log G",
+    "r squared": "R²",
+    "stderr": "standard error",
+    "swp": "SWP",
+}
 
 
 class Section(BaseModel):
@@ -86,7 +95,7 @@ def sections(values: Mapping[str, Any], title: str) -> list[Section]:
 def run_sections(run: FinishedRun) -> list[Section]:
     return [
         *sections(run.result.summary, "Summary"),
-        *sections({k: v for k, v in run.parameters.items() if v is not None}, "Parameters"),
+        *sections({k: v for k, v in run.parameters.items() if v not in (None, [])}, "Parameters"),
         *sections(run.provenance["versions"], "Versions"),
     ]
 

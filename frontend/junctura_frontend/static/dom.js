@@ -19,7 +19,11 @@ export function fill(element, ...children) {
   return element;
 }
 
-export const errorBox = (message) => h("p.error", { role: "alert" }, message);
+// Messages put the names of options between backticks.
+export const withCode = (text) =>
+  String(text ?? "").split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", null, part) : part));
+
+export const errorBox = (message) => h("p.error", { role: "alert" }, withCode(message));
 
 // An event handler that shows what goes wrong in `box`, and cannot be set off twice at once.
 export function guarded(box, action) {
@@ -32,7 +36,7 @@ export function guarded(box, action) {
     try {
       await action(event);
     } catch (error) {
-      box.textContent = error.message;
+      fill(box, withCode(error.message));
     } finally {
       busy = false;
     }
@@ -46,10 +50,10 @@ export function table(header, rows) {
 }
 
 export const pairs = (entries) =>
-  h("dl", null, entries.map(([name, value]) => [h("dt", null, name), h("dd", null, value)]));
+  h("dl", null, entries.map(([name, value]) => [h("dt", null, name), h("dd", null, withCode(value))]));
 
 export const notes = (texts) =>
-  texts.length > 0 && h("ul.notes", null, texts.map((text) => h("li", null, text)));
+  texts.length > 0 && h("ul.notes", null, texts.map((text) => h("li", null, withCode(text))));
 
 export const stateChip = (state) => h(`span.state.${state}`, null, state);
 

@@ -1,6 +1,6 @@
 // Form fields from the server's description of parameters. The server parses what is typed.
 
-import { h, options } from "./dom.js";
+import { h, options, withCode } from "./dom.js";
 
 let fieldCount = 0;
 
@@ -40,7 +40,7 @@ export function fieldSet(fields, initial = {}, models = []) {
     const element = h("div.field", null,
       h("label", { for: input.id }, field.title),
       input,
-      h("small", null, field.description, " ", h("code", null, field.name)));
+      h("small", null, withCode(field.description), " ", h("code", null, field.name)));
     return { field, input, element };
   });
   const grid = (advanced) =>

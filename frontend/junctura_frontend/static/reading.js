@@ -2,7 +2,7 @@
 
 import { call, follow, get, post } from "./api.js";
 import {
-  counted, errorBox, fill, guarded, h, notes, options, pairs, stateChip, table,
+  counted, errorBox, fill, guarded, h, notes, options, pairs, stateChip, table, withCode,
 } from "./dom.js";
 import { figureCard } from "./figure.js";
 import { fieldSet } from "./form.js";
@@ -88,7 +88,7 @@ export async function readingPanel(dataset, page) {
     plots.classList.add("stale");
     await refresh(isCurrent).catch((error) => {
       if (!isCurrent()) return;
-      fill(errors, error.message);
+      fill(errors, withCode(error.message));
       fill(status);
       fill(plots);
     });

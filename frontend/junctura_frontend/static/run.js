@@ -45,14 +45,17 @@ async function results(run, analysis, again) {
   ]);
   const downloads = ["table.csv", "report.html", ...run.files.map((name) => `files/${name}`)];
   const plots = figures.map((figure) => figureCard(address, figure));
+  const [tables, lists] = [true, false].map((wanted) =>
+    sections.filter(({ header }) => Boolean(header) === wanted).map(sectionCard));
   return [
     h("p.headline", null, run.summary.headline),
     notes(run.summary.notes),
     h("div.row", null, again, classes, downloads.map((path) =>
       h("a", { href: `${BASE}${address}/${path}`, download: "" }, `↓ ${path.replace("files/", "")}`))),
     // For sequences the table is the answer; for traces, the figures are.
-    h("div.grid", null, analysis.takes === "traces" ? [plots, tableCard(run)] : [tableCard(run), plots]),
-    h("div.grid", null, sections.map(sectionCard)),
+    h("div.grid", null,
+      analysis.takes === "traces" ? [plots, tables, tableCard(run)] : [tableCard(run), plots, tables]),
+    h("div.columns", null, lists),
   ];
 }
 

@@ -72,7 +72,7 @@ export function dropZone(prompt, datasetFor, then) {
       `Sent ${done.toLocaleString()} of ${counted(files.length, "file")}`));
     fill(status);
     if (failures.length === 0) return then(dataset);
-    fill(status, h("a", { href: `#/datasets/${dataset.id}?incomplete` }, "Go on without them"));
+    fill(status, h("a", { href: `#/datasets/${dataset.id}` }, "Go on without them"));
     throw new Error(`${counted(failures.length, "file")} not stored:\n${failures.slice(0, 10).join("\n")}`);
   });
   const onpick = upload((picked) =>
