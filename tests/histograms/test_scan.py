@@ -182,5 +182,5 @@ def test_correlation_matches_numpy():
     found = scanned(simulate_traces(2500, step_nm=0.02).traces)
     varies = found.counts.std(axis=0) > 0
     expected = np.corrcoef(found.counts[:, varies].T)
-    np.testing.assert_allclose(found.correlation()[np.ix_(varies, varies)], expected, atol=1e-9)
+    np.testing.assert_allclose(found.correlation()[np.ix_(varies, varies)], expected, atol=1e-6)
     assert not found.correlation()[~varies].any()

@@ -17,6 +17,7 @@ from junctura.traces.defaults import choose_grid, choose_levels, has_distance
 from junctura.traces.histograms import Histograms, centers, correlation_map
 from junctura.traces.instrument import Instrument, common_instrument, estimate_instrument
 from junctura.traces.kernels import Grid, Levels
+from junctura.traces.one_thread import one_blas_thread
 from junctura.traces.quality import describe_flags, find_flags
 from junctura.traces.scan import Scan, scan
 from junctura.traces.traceset import TraceSet
@@ -105,7 +106,8 @@ class TraceScan:
         ).histograms
 
     def correlation(self) -> NDArray[np.float64]:
-        return correlation_map(self.counts, self.usable)
+        with one_blas_thread():
+            return correlation_map(self.counts, self.usable)
 
     def summary(self) -> dict[str, Any]:
         return summarise(self)

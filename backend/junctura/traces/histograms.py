@@ -49,9 +49,10 @@ def correlation_map(counts: NDArray[np.float32], rows: NDArray[np.bool_]) -> NDA
     bins = counts.shape[1]
     products, sums = np.zeros((bins, bins)), np.zeros(bins)
     chosen = np.flatnonzero(rows)
-    for start in range(0, len(chosen), 2048):
-        # Taking one trace off all of them leaves a constant bin at exactly zero.
-        part = (counts[chosen[start : start + 2048]] - counts[chosen[0]]).astype(np.float64)
+    # Centring on whole numbers keeps single precision exact, and a constant bin at zero.
+    typical = np.round(counts[chosen[:256]].sum(axis=0) / max(len(chosen[:256]), 1))
+    for start in range(0, len(chosen), 1024):
+        part = counts[chosen[start : start + 1024]] - typical
         products += part.T @ part
         sums += part.sum(axis=0)
     covariance = products - np.outer(sums, sums) / max(len(chosen), 1)

@@ -110,7 +110,7 @@ def _rests(pulls: list[Samples], below_g0: float, quiet_g0: float = 0) -> list[S
         levels.append(sizes[last])
     # Traces that end on a plateau, or never open, are louder than the rest.
     usual = 8 * np.quantile(levels, 0.15, method="higher")
-    # But no plateau is often negative. Such traces show a louder floor, and that one sets the range.
+    # But a plateau is never negative for long. That is a louder floor, which then sets the range.
     louder = [
         rest
         for rest, level in zip(rests, levels, strict=True)
@@ -202,6 +202,8 @@ def _saturation(pulls: list[Samples], tops: Samples, top: float) -> float | None
     # A noise-free plateau at exactly 1 G0 ties too.
     if np.mean(tops == top) > 0.3 and len(tops) > 1 and top != 1:
         return top
+    # One trace may overshoot.
+    top = float(np.median(tops[tops > 0.9 * top]))
     at_top = np.abs(tops / top - 1) < 0.03
     if 0.8 < top < 1.15 or at_top.sum() < max(2, 0.15 * len(tops)) or tops.max() > 1.1 * top:
         return None

@@ -169,7 +169,7 @@ def _mark(samples: Samples, step: float, levels: Levels, mark: Any) -> None:
     start = closed if mark.closes else 0
     opened = _first(samples, start, _LOWEST, open_level)
     mark.opens = opened < length
-    mark.closes_again = _first(samples, opened, contact, _INFINITY) < length
+    mark.closes_again = _count(samples[opened:], contact, _INFINITY) > 0
 
     end = _rest(samples, opened, floor, levels.rest / step)
     mark.rested = end < length

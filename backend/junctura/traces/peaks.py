@@ -9,6 +9,7 @@ import numpy as np
 
 from junctura.traces.histograms import centers
 from junctura.traces.instrument import Instrument
+from junctura.traces.one_thread import one_blas_thread
 from junctura.traces.peak_fit import REACH_WIDTHS, Fit, fit_gaussians
 from junctura.traces.peak_search import BatchedHistogram, Vector, find_rises
 from junctura.traces.scan import BATCHES, Scan
@@ -48,7 +49,8 @@ def find_peaks(scan: Scan, instrument: Instrument) -> tuple[list[Peak], list[Fit
     """Molecular peaks, largest first, and then gold's; and the fits that they come from."""
     if scan.histograms.traces < min(_FEWEST_TRACES.values()):
         return [], []
-    found = [*_molecular_peaks(scan, instrument), *_gold_peak(scan, instrument)]
+    with one_blas_thread():
+        found = [*_molecular_peaks(scan, instrument), *_gold_peak(scan, instrument)]
     peaks = [peak for group, _ in found for peak in group]
     peaks.sort(key=lambda peak: (peak.kind == "gold", -peak.samples_per_trace))
     return peaks, [fit for _, fit in found]

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from junctura.core.progress import Progress, no_progress
 from junctura.traces.histograms import FINE_PER_ROW, Histograms
 from junctura.traces.kernels import MARKS, Grid, Levels, scan_traces
+from junctura.traces.spool import mapping_of
 from junctura.traces.traceset import TraceBlock, TraceSet
 
 # Batches of consecutive traces: what a peak's standard error resamples.
@@ -143,14 +144,11 @@ def _frozen(values: Any, dtype: type) -> NDArray[Any]:
 
 def _release(values: Any, block: TraceBlock) -> None:
     """Hands the block's pages of a read-only mapped file back, so that memory stays bounded."""
-    owner = values
-    while isinstance(getattr(owner, "base", None), np.ndarray):
-        owner = owner.base
-    if not (isinstance(owner, np.memmap) and owner.mode == "r" and hasattr(mmap, "MADV_DONTNEED")):
+    mapping = mapping_of(values) if len(values) else None
+    if mapping is None or not hasattr(mmap, "MADV_DONTNEED") or not memoryview(mapping).readonly:
         return
-    mapping: Any = owner.base
     origin = values.ctypes.data - np.frombuffer(mapping, np.uint8).ctypes.data
     start = int(origin + values.itemsize * block.starts.min()) // mmap.PAGESIZE * mmap.PAGESIZE
     stop = int(origin + values.itemsize * block.stops.max())
-    if start < stop:
+    if 0 <= start < stop <= len(mapping):
         mapping.madvise(mmap.MADV_DONTNEED, start, stop - start)

@@ -1,0 +1,79 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import junctura
+from junctura.traces.traceset import TraceSet
+from tests.histograms.support import analysed, peaks, scanned
+from tests.support import shared
+
+
+def real(name, **read):
+    return junctura.run("histograms", shared(f"traces/real/{name}"), read=read)
+
+
+def synthetic(name, step_nm):
+    matrix = np.load(shared(f"traces/synthetic/{name}.npz"))["conductance_g0"]
+    return TraceSet.from_arrays(matrix, step_nm)
+
+
+def test_rows_csv():
+    run = real("rows-csv")
+    assert (run.summary["traces"], run.summary["samples"]) == (48, 34416)
+    assert run.summary["instrument"]["noise_floor_g0"] == pytest.approx(3e-8, rel=0.4)
+    assert peaks(run.summary) == []
+    # Twelve of them dip at the rupture and recover.
+    assert run.table["length_samples"].min() > 50
+
+
+def test_igor_block():
+    summary = real("igor-block").summary
+    counts = summary["sample_counts"]
+    assert summary["samples"] == sum(counts.values()) == 1_000_000
+    assert counts["zero"] + counts["negative"] == pytest.approx(320_000, abs=5000)
+    assert summary["quality"]["closes again"] == 11
+    # 60 Hz at 40 kHz.
+    assert summary["instrument"]["ripple_period_samples"] == pytest.approx(667, rel=0.05)
+    assert summary["settings"]["log_g_min"] > -3.6
+    assert peaks(summary) == []
+    assert peaks(summary, "gold")[0]["conductance_g0"] == pytest.approx(0.93, abs=0.03)
+
+
+def test_push_pull_stream():
+    summary = real("push-pull-stream").summary
+    assert summary["traces"] == summary["traces_aligned"] == 8
+    assert summary["instrument"]["saturation_g0"] == pytest.approx(3.3, abs=0.1)
+    assert peaks(summary) == []
+
+
+@pytest.mark.parametrize(
+    ("folder", "bias_v", "traces"),
+    [("MisMatch_1", 0.15, 3518), ("MisMatch_2", 0.1, 4019), ("PerfectMatch", 0.2, 2187)],
+)
+def test_dna_matlab(folder, bias_v, traces):
+    summary = real(f"dna-matlab/{folder}", unit="volt", gain_a_per_v=1e-8, bias_v=bias_v).summary
+    g0_per_volt = 1e-8 / bias_v / 7.748e-5
+    assert summary["traces"] == summary["traces_aligned"] == traces
+    assert summary["instrument"]["saturation_g0"] == pytest.approx(10.5556 * g0_per_volt, rel=0.01)
+    # 16 bits over the amplifier's range.
+    step_volts = summary["instrument"]["digitiser_step_g0"] / g0_per_volt
+    assert step_volts == pytest.approx(2 * 10.5556 / 2**16, rel=0.01)
+    assert summary["quality"]["ok"] > 0.99 * traces
+    assert all(-4.5 < peak["center_log_g0"] < -2.3 for peak in summary["peaks"])
+
+
+@pytest.mark.parametrize(
+    ("name", "step_nm", "count"), [("room-force", 0.005, 2), ("three-molecules", 0.008, 3)]
+)
+def test_one_peak_for_each_plateau(name, step_nm, count):
+    assert len(peaks(analysed(synthetic(name, step_nm)).summary)) == count
+
+
+def test_low_yield_keeps_its_late_jumps_and_its_blank_has_no_peak():
+    traces = synthetic("low-yield", 0.008)
+    truth = pl.read_csv(shared("traces/synthetic/low-yield.truth.csv"))
+    late = (truth["subclass"] == "late_jump").fill_null(False).to_numpy()
+    ended, whole = (scanned(traces, end_at_floor=end) for end in (True, False))
+    plateau = ended.log_g_centers > -5
+    np.testing.assert_array_equal(ended.counts[late][:, plateau], whole.counts[late][:, plateau])
+    assert peaks(analysed(traces.take((truth["kind"] == "tunnelling").to_numpy())).summary) == []
