@@ -58,11 +58,17 @@ def _columns(table: Table, number_column: str, count: int) -> pl.DataFrame:
         return pl.DataFrame([typed(column) for column in cells])
     if cells.width == 1 or cells.is_empty():
         raise InputError(f"it holds no values beside the `{number_column}` column.")
+    # A row of units may stand under the names.
+    no_numbers = not parse_numbers(pl.Series(cells.row(0), dtype=pl.String)).count()
+    if len(cells) > 1 and no_numbers and cells[number_column][0] in ("-", "(-)", "[-]", "#"):
+        cells, lines = cells[1:], lines[1:]
     order = _order(cells[number_column], lines, count)
     return pl.DataFrame([typed(c).gather(order) for c in cells.drop(number_column)])
 
 
 def _header_row(table: Table, number_column: str, count: int) -> int | None:
+    if len(table.cells) == 1 and table.cells.width in (1, count):
+        return None
     top = table.cells.head(50).rows()
     for index, row in enumerate(top):
         alone = sum(cell is not None for cell in row) == 1 and index + 1 < len(top)

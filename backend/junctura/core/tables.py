@@ -90,8 +90,8 @@ def parse_numbers(cells: pl.Series) -> pl.Series:
 
 def _find_separator(head: str) -> str | None:
     """The mark that splits most lines; a comma comes last, since it is also a decimal mark."""
-    lines = [line for line in islice(head.split("\n"), 200) if line.strip(" \t;,")]
-    lines = [re.sub(r'"[^"]*"', "x", line).strip(" ") for line in lines]
+    unquoted = re.sub(r'"[^"]*"', "x", head).split("\n")
+    lines = [line.strip(" ") for line in islice(unquoted, 200) if line.strip(" \t;,")]
     counts = {mark: sum(mark in line for line in lines) for mark in "\t;,"}
     most = max(counts.values())
     if not most:

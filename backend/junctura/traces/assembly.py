@@ -189,7 +189,7 @@ class Assembly:
             )
         spool = Spool("<f4", self._folder)
         for row in np.flatnonzero(~lacking & (spans["array"] == 0)):
-            trace = traces[row]
+            trace = traces[int(row)]
             spool.pad_to(spans["start"][row])
             x = (
                 np.zeros(len(trace.conductance_g0))

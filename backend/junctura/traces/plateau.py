@@ -1,6 +1,6 @@
 """What a gold contact proves about the unit of a file that names none."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import Any
 
@@ -25,7 +25,7 @@ class Plateau(IntEnum):
 _EDGES_G0 = np.array([0.02, 0.2, 0.33, 0.52, 0.66, 0.81, 1.12, 1.5, 2.2, 3.5, 6, 10])
 _TUNNELLING, _BELOW, _ONE, _VALLEY = 0, slice(1, 5), 5, 6
 _DECADES = np.diff(np.log10(_EDGES_G0))
-_FROM_G0 = {
+_FROM_G0: dict[str, Callable[[Any], Any]] = {
     "g0": lambda g: g,
     "log10_g0": np.log10,
     "siemens": lambda g: g * G0_SIEMENS,

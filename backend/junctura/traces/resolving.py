@@ -112,7 +112,7 @@ def _resolved(file: InputFile, part: Part, unit: str, origin: str, alone: bool) 
     conversion = Conversion(unit, given.model_copy(update=stated) if stated else given)
     if missing := conversion.missing():
         raise MissingOptionError(
-            f"{file.name}: samples in {unit} need {' and '.join(f'`{m}`' for m in missing)} to "
+            f"{file.name}: samples in {unit} need `{'` and `'.join(missing)}` to "
             "give a conductance.",
             missing,
         )
@@ -129,7 +129,7 @@ def _resolved(file: InputFile, part: Part, unit: str, origin: str, alone: bool) 
 
 
 def _agrees(part: Part, unit: str | None) -> bool:
-    """Whether a small part that proves nothing may be in the unit that its neighbours have proven."""
+    """Whether a part too small to prove anything may be in its neighbours' unit."""
     values = excerpt(part.traces[0], 2**15)
     if not len(values):
         return True
@@ -139,8 +139,9 @@ def _agrees(part: Part, unit: str | None) -> bool:
             not (high > 1 and abs(low) < 0.02) and not high > 5 and not abs(low) + abs(high) < 0.01
         )
     if unit == "g0":
-        # Without gold contact it is in other units, or a trace that never closed.
-        return not low < -0.5 and not high > 1e4 and (high > 0.1 or not gold_unit(sampled(part))[0])
+        is_logarithm = np.mean(values < -0.5) > 0.1
+        is_siemens = high < 0.1 and gold_unit([values]) == ("siemens", Plateau.CLEAR)
+        return not (is_logarithm or is_siemens or high > 1e4)
     return not (high > 0.1 if unit == "siemens" else high < 100)
 
 

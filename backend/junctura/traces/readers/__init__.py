@@ -11,6 +11,7 @@ from junctura.core.sheets import is_spreadsheet
 from junctura.traces.readers.base import MAX_FILE_BYTES, CompanionFile, InputFile, Part
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
+_CONTAINERS = (".npy", ".npz", ".mat", ".tdms", ".h5", ".hdf5", ".xlsx", ".ods", ".zip")
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
@@ -30,9 +31,8 @@ READERS: dict[str, Callable[[str, bytes], bool]] = {
     "igor": lambda name, head: name.endswith(".ibw"),
     "float_dat": lambda name, head: name.endswith((".dat", ".bin")) and not _is_text(head),
     "delft": lambda name, head: name.endswith(".dat") and bool(re.search(rb"[\r\n]\0?@", head)),
-    "text": lambda name, head: _is_text(head) and not name.endswith(tuple(_CONTAINERS)),
+    "text": lambda name, head: _is_text(head) and not name.endswith(_CONTAINERS),
 }
-_CONTAINERS = (".npy", ".npz", ".mat", ".tdms", ".h5", ".hdf5", ".xlsx", ".ods", ".zip")
 
 _NO_DATA = re.compile(
     r"(^|/)(__macosx|\.git|\.ipynb_checkpoints|__pycache__)/"

@@ -11,6 +11,7 @@ from junctura.core.text import decode
 from junctura.traces.readers.scanner import CELLS, OFFSET, REPEATS, SPACE, TEXT, WORDS, scan
 
 _COMMA_NUMBER = re.compile(rb"[-+]?\d+(,\d+)?([eE][-+]?\d+)?|[A-Za-z#/-]+")
+_LONE_NUMBER = re.compile(rb"[ \t]*\d+[ \t;,]*[\r\n]")
 _MAX_HEADER_LINES = 1000
 
 
@@ -79,14 +80,11 @@ def find_dialect(head: bytes) -> Dialect:
     is_data = (runs[:, TEXT] & ~text_columns == 0) & (numbers > 0)
     # A trace with one spoilt cell must be refused, not passed over as a title.
     is_data |= (numbers >= 8) & (numbers > 3 * runs[:, WORDS])
-    widest = np.median(np.repeat(runs[:, CELLS], np.minimum(runs[:, REPEATS], 100)))
-    titles = np.flatnonzero(~is_data[:50])
-    # A lone number among the titles, such as a year or a count.
-    for run in np.flatnonzero(is_data[: titles.max(initial=0)]):
-        if runs[run, CELLS] < min(widest, 3) and runs[run, REPEATS] <= 3:
-            is_data[run] = False
-        else:
+    # A lone whole number among the titles, such as a year or a count.
+    for run in np.flatnonzero(is_data[: np.flatnonzero(~is_data[:50]).max(initial=0)]):
+        if runs[run, REPEATS] > 2 or not _LONE_NUMBER.match(head, runs[run, OFFSET]):
             break
+        is_data[run] = False
     first = int(is_data.argmax())
     if not is_data.any() or first > _MAX_HEADER_LINES:
         raise InputError("it holds no table of numbers, so it is not a trace file.")

@@ -60,4 +60,6 @@ def _check_header(head: bytes, size: int) -> None:
         dimensions = (points,)
     declared = max(sum(sections), points, math.prod(filter(None, dimensions)))
     if min(*sections, points, *dimensions) < 0 or declared > size:
-        raise InputError(f"it is truncated: it declares {declared:,} bytes, and has {size:,}.")
+        raise InputError(
+            f"it is truncated or damaged: it declares {declared:,} bytes, and has {size:,}."
+        )

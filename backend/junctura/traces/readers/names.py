@@ -121,7 +121,7 @@ def axis_unit_named(text: str) -> str | None:
     return meaning(f"x ({text})").unit
 
 
-_SETTINGS = {
+_SETTINGS: dict[str, tuple[str, dict[str, float]]] = {
     "bias_v": (r"(bias voltage|v ?bias|bias)", {"v": 1, "mv": 1e-3}),
     "gain_a_per_v": (r"(amplifier )?gain", {"a v": 1, "a per v": 1, "na v": 1e-9, "ua v": 1e-6}),
     "step_nm": (r"step( size)?", {"nm": 1, "pm": 1e-3}),

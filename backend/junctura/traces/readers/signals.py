@@ -215,9 +215,12 @@ def _refuse_curves(x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
         falls = y[: len(y) // 4].min() > 10 * y[-max(1, len(y) // 50) :].max()
         if not falls or shapes.is_whole(y):
             raise CompanionFile("a histogram")
-    far = np.abs(x) > 0.3 * max(-low, high)
-    if -10 < low < -0.2 and 0.2 < high < 10 and (x[far] * y[far] > 0).mean() > 0.95:
-        raise SweepsFound("it holds I–V sweeps (bias and current), not traces. Leave it out.")
+    reach = min(-low, high)
+    if 0.2 < reach < 10 and max(-low, high) < 10:
+        # A current is about as large either side of zero bias, with the bias's sign.
+        negative, positive = (y[np.abs(x - side * reach).argmin()] for side in (-1, 1))
+        if 0 < -negative / 3 < positive < -negative * 3:
+            raise SweepsFound("it holds I–V sweeps (bias and current), not traces. Leave it out.")
 
 
 def _changes(line: NDArray[Any]) -> NDArray[np.int64]:

@@ -6,14 +6,13 @@ import re
 import struct
 from typing import IO, Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
 from junctura.traces.readers.base import InputFile, Part, damage_reported
 from junctura.traces.readers.names import Meaning, meaning, stated_options, unit_named
 from junctura.traces.readers.signals import FEW_LINES, PREFERRED, steady_bias_v
-from junctura.traces.spool import CHUNK_VALUES, Spool
+from junctura.traces.spool import Spool
 from junctura.traces.units import AMPERES, VOLTS
 
 _LEAD_IN = 28
@@ -48,7 +47,6 @@ def read(file: InputFile) -> list[Part]:
         )
     if truncated:
         file.notes.append("It is truncated: its whole samples were read.")
-        parts[-1].traces = [*parts[-1].traces[:-1], _without_blank_tail(parts[-1].traces[-1])]
     return parts
 
 
@@ -62,13 +60,18 @@ def _sound_length(stream: IO[bytes], size: int) -> tuple[int, bool]:
     while position < size:
         stream.seek(position)
         lead_in = stream.read(_LEAD_IN)
-        if len(lead_in) < _LEAD_IN or not any(lead_in):
+        if not any(lead_in):
+            return _written_length(stream, position), True
+        if len(lead_in) < _LEAD_IN or not any(lead_in[4:]):
             return position, True
         if not lead_in.startswith(b"TDSm"):
             raise InputError(f"the TDMS file is damaged: no segment starts at byte {position:,}.")
         order = ">" if lead_in[4] & _BIG_ENDIAN else "<"
         position += _LEAD_IN + struct.unpack_from(f"{order}Q", lead_in, 12)[0]
-    return size, position > size
+    if position == size:
+        return size, False
+    written = _written_length(stream, size)
+    return written if size - written > 64 else size, True
 
 
 class _Head(io.RawIOBase):
@@ -97,13 +100,14 @@ class _Head(io.RawIOBase):
         return int(self._stream.readinto(view))  # type: ignore[attr-defined]
 
 
-def _without_blank_tail(values: NDArray[Any]) -> NDArray[Any]:
+def _written_length(stream: IO[bytes], end: int) -> int:
     """A crash can leave space that was allotted but never written, which reads as zeros."""
-    stop = len(values)
-    while stop and not values[stop - 1]:
-        start = max(0, stop - CHUNK_VALUES)
-        stop = start + int(np.flatnonzero(values[start:stop]).max(initial=-1)) + 1
-    return values if len(values) - stop < 64 else values[:stop]
+    while end:
+        start = stream.seek(max(0, end - 2**20))
+        if written := stream.read(end - start).rstrip(b"\0"):
+            return start + len(written)
+        end = start
+    return 0
 
 
 def _meaning(channel: Any) -> Meaning:

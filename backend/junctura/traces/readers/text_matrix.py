@@ -208,7 +208,7 @@ class _Table:
         start = run[OFFSET]
         line = decode(re.compile(rb"[^\r\n]*").match(chunk, start)[0])  # type: ignore[index]
         is_comment = re.match(r"\s*(#(?![A-Z]+[!?])|%|//|```)", line)
-        if is_comment or re.sub(r"\d+", "", line) in self._headings:
+        if is_comment or not line.strip(" \t,;") or re.sub(r"\d+", "", line) in self._headings:
             return
         text = int(run[TEXT]) & ~self._dialect.text_columns
         cells = self._dialect.split(line)

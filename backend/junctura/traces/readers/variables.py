@@ -111,7 +111,13 @@ def _chosen(
         if not channel.isdigit():
             raise InputError(f"it has no array `{channel}`. Set `channel` to one of: {known}.")
     meanings = {name: meaning(_leaf(name)) for name in large}
-    possible = [name for name in large if meanings[name].role in ("signal", "unknown")]
+    plural = {n for n in large if not large[n].is_vector or len(families[n]) > 1}
+    roles = {name: meanings[name].role for name in large}
+    possible = [
+        n
+        for n in large
+        if roles[n] in ("signal", "unknown") or (roles[n] == "number" and n in plural)
+    ]
     possible = [n for n in possible if large[n].kind != "O" or _holds_numbers(large[n])]
     if not possible and large:
         raise CompanionFile(f"no traces, only {known}")

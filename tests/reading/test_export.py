@@ -1,0 +1,84 @@
+"""Exports import again unchanged."""
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from junctura.core.errors import InputError
+from junctura.traces.export import EXPORT_FORMATS, export_traces
+from junctura.traces.traceset import TraceBlock, TraceSet
+from tests.reading.samples import ragged, read
+
+formats = pytest.mark.parametrize("format", EXPORT_FORMATS)
+
+
+def assert_same(found, traces):
+    assert found.lengths.tolist() == traces.lengths.tolist()
+    np.testing.assert_allclose(found.step_nm, traces.step_nm, rtol=1e-14)
+    for new, old in zip(found, traces, strict=True):
+        np.testing.assert_array_equal(new.conductance_g0, old.conductance_g0)
+        if len(old.conductance_g0):
+            assert (new.distance_nm is None) == (old.distance_nm is None)
+            if old.distance_nm is not None:
+                np.testing.assert_allclose(new.distance_nm, old.distance_nm, rtol=1e-7)
+
+
+@formats
+@settings(max_examples=15)
+@given(
+    arrays=st.lists(st.lists(st.floats(width=32), max_size=9), min_size=1, max_size=4),
+    step_nm=st.sampled_from([None, 0.005, 1 / 3]),
+)
+def test_any_samples_come_back(tmp_path_factory, format, arrays, step_nm):
+    traces = TraceSet.from_arrays(arrays, step_nm)
+    path = tmp_path_factory.mktemp("export") / f"a.{format}"
+    export_traces(traces, pl.DataFrame(), format, path)
+    assert_same(read(path).traces, traces)
+
+
+@formats
+def test_distances_and_columns_come_back(tmp_path, format):
+    g = ragged(1)[0].astype(np.float32)
+    x = np.cumsum(np.linspace(0.01, 0.02, len(g)), dtype=np.float32)
+    uneven = TraceBlock(g, np.array([0]), np.array([len(g)]), np.array([0.015]), x)
+    even, bare = TraceSet.from_arrays(ragged(2), 0.01), TraceSet.from_arrays([g[::-1]])
+    traces = TraceSet.join([even, TraceSet((uneven,)), bare])
+    columns = pl.DataFrame(
+        {
+            "trace": [3, 5, 8, 9],
+            "direction": ["breaking"] * 3 + ["making"],
+            "problem": [None, "too short", None, None],
+            "=note, µ": ["=1+1", 'a "b"; c, d', None, "Å"],
+            "force (nN)": [1.5, None, -2.25, 0.1],
+            "class": [1, None, 2, 2],
+        }
+    )
+    export_traces(traces, columns, format, tmp_path / "blob")
+    reading = read((tmp_path / "blob").rename(tmp_path / f"a.{format}"))
+    assert_same(reading.traces, traces)
+    back = reading.rows.rename({"source_trace": "trace"}).select(columns.columns)
+    assert back.to_dicts() == columns.to_dicts()
+
+
+def test_formulas_stay_text_in_a_csv_that_may_be_saved_again(tmp_path):
+    traces, path = TraceSet.from_arrays(ragged(2), 0.01), tmp_path / "a.csv"
+    export_traces(traces, pl.DataFrame({"note": ["=cmd()", "@x"]}), "csv", path)
+    assert pl.read_csv(path)["note"].to_list() == ["'=cmd()", "'@x"]
+    path.write_text(path.read_text().replace(",", ";").replace(".", ","), encoding="utf-16")
+    assert_same(read(path).traces, traces)
+
+
+def test_a_truncated_csv_is_refused(tmp_path):
+    path = tmp_path / "a.csv"
+    export_traces(TraceSet.from_arrays(ragged(3)), pl.DataFrame(), "csv", path)
+    path.write_bytes(path.read_bytes()[:-600])
+    with pytest.raises(InputError, match="truncated"):
+        read(path)
+
+
+def test_a_newer_export_is_refused(tmp_path):
+    np.savez(tmp_path / "a.npz", junctura_format=2)
+    with pytest.raises(InputError, match="export format 2"):
+        read(tmp_path)

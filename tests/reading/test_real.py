@@ -1,0 +1,68 @@
+"""The reference sets, from a folder and from a zip."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from junctura.core.errors import InputError, MissingOptionError
+from tests.reading.samples import G0, read, statuses
+from tests.support import shared
+
+
+@pytest.fixture(params=["folder", "zip"])
+def real(request, tmp_path):
+    def path(name):
+        folder = shared(f"traces/real/{name}")
+        is_zip = request.param == "zip"
+        return shutil.make_archive(tmp_path / "set", "zip", folder) if is_zip else folder
+
+    return path
+
+
+def test_rows_csv(real):
+    traces = read(real("rows-csv")).traces
+    lengths = traces.lengths
+    assert (len(traces), lengths.sum(), lengths.min(), lengths.max()) == (48, 34_416, 266, 3133)
+    assert np.isnan(traces.step_nm).all()
+
+
+def test_igor_block(real):
+    reading = read(real("igor-block"))
+    assert reading.traces.lengths.tolist() == [10_000] * 100
+    assert reading.traces.step_nm == pytest.approx(0.0005)
+    assert set(reading.rows["bias_v"]) == {0.025}
+    assert np.mean([t.conductance_g0 <= 0 for t in reading.traces]) == pytest.approx(
+        0.32, abs=0.005
+    )
+    assert list(statuses(reading).values()) == ["read", "companion", "companion", "companion"]
+
+
+def test_push_pull_stream(real):
+    reading = read(real("push-pull-stream"))
+    assert reading.rows["direction"].to_list() == ["making", "breaking"] * 8
+    assert reading.traces.lengths.sum() == 160_000
+
+
+def test_dna_matlab(real):
+    path = real("dna-matlab")
+    with pytest.raises(MissingOptionError, match="`unit`"):
+        read(path)
+    folders = {"MisMatch_1": {"bias_v": 0.15}, "MisMatch_2": {"bias_v": 0.1}}
+    given = read(path, unit="volt", gain_a_per_v=1e-8, bias_v=0.2, folders=folders)
+    for reading in (given, read(path, unit="volt")):
+        files = reading.rows.group_by("file", maintain_order=True).agg("samples")["samples"]
+        assert files.list.len().to_list() == [3518, 4019, 2187]
+        assert files.list.sum().to_list() == [347_729, 382_234, 255_635]
+        first = reading.traces[3518 + 4019].conductance_g0[0]
+        assert first == pytest.approx(10.5556e-8 / (0.2 * G0), rel=1e-4)
+
+
+def test_iv_sweeps_are_not_taken_for_traces():
+    with pytest.raises(InputError, match="I–V sweeps"):
+        read(shared("traces/real/iv-sweeps"), unit="microampere", bias_v=0.05)
+
+
+def test_truth_tables_lie_beside_the_synthetic_sets():
+    reading = read(shared("traces/synthetic"))
+    assert [file.rows for file in reading.report.files] == [5500, 0, 8000, 0, 4000, 0, 4500, 0]
