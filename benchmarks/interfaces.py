@@ -58,12 +58,16 @@ def time_row(server, page, analysis, file, read):
 def main():
     print("| Analysis | Input | Python | Command | Upload and read | REST | Page |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
-    with tempfile.TemporaryDirectory() as name, Server(Path(name)) as server, chromium() as browser:
-        with watched_page(browser, server.url) as page:
-            page.goto(server.link)
-            for analysis, size, file, read in inputs(Path(name)):
-                times = " | ".join(f"{s:.2f}" for s in time_row(server, page, analysis, file, read))
-                print(f"| `{analysis}` | {size} | {times} |", flush=True)
+    with (
+        tempfile.TemporaryDirectory() as name,
+        Server(Path(name)) as server,
+        chromium() as browser,
+        watched_page(browser, server.url) as page,
+    ):
+        page.goto(server.link)
+        for analysis, size, file, read in inputs(Path(name)):
+            times = " | ".join(f"{s:.2f}" for s in time_row(server, page, analysis, file, read))
+            print(f"| `{analysis}` | {size} | {times} |", flush=True)
 
 
 if __name__ == "__main__":
