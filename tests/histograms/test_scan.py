@@ -125,7 +125,7 @@ def test_making_traces_are_read_backwards():
 @pytest.mark.parametrize("sign", [1, -1])
 def test_distances_per_sample(sign):
     # 0.2 nm of snap-back, and then steps twice as long.
-    trace = stepped((1, 50), (1e-3, 25), (1e-7, 100))
+    trace = stepped((2, 1), (1, 49), (1e-3, 25), (1e-7, 100))
     distance = np.cumsum(stepped((0.01, 50), (0.22, 1), (0.02, 124))) * np.float32(sign)
     ends = np.array([0]), np.array([175])
     traces = TraceSet((TraceBlock(trace, *ends, np.array([0.018]), distance),))
@@ -162,7 +162,7 @@ def test_threads_blocks_and_mapping_change_nothing(monkeypatch, tmp_path):
     mapped = replace(simulated, conductance_g0=np.load(tmp_path / "traces.npy", mmap_mode="r"))
     monkeypatch.setattr(scanning, "_CHUNK_SAMPLES", 3000)
     monkeypatch.setattr(scanning, "_KEPT_MAPPED_BYTES", 0)
-    monkeypatch.setattr(scanning, "_cores", lambda: 5)
+    monkeypatch.setattr(scanning, "cores", lambda: 5)
     parts = scanned(TraceSet.join([mapped.traces.take(r) for r in np.split(np.arange(200), 4)]))
     np.testing.assert_array_equal(parts.counts, whole.counts)
     np.testing.assert_array_equal(parts.histograms.image, whole.histograms.image)

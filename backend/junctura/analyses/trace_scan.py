@@ -19,7 +19,7 @@ from junctura.traces.instrument import Instrument, common_instrument, estimate_i
 from junctura.traces.kernels import Grid, Levels
 from junctura.traces.one_thread import one_blas_thread
 from junctura.traces.quality import describe_flags, find_flags
-from junctura.traces.scan import Scan, scan
+from junctura.traces.scan import Scan, has_gold_step, scan
 from junctura.traces.traceset import TraceSet
 
 _MOST_COUNTS = 1 << 30
@@ -74,6 +74,7 @@ class TraceScan:
         """Beside the selection's ids. Samples are numbered as they were recorded."""
         marks, unit = self.found.marks, self.histograms.distance_unit
         making, last = marks["making"], self.traces.lengths - 1
+        gold_lengths = np.where(has_gold_step(marks, self.levels), marks["gold_length"], np.nan)
         table = pl.DataFrame(
             {
                 "quality": describe_flags(self.flags),
@@ -82,7 +83,7 @@ class TraceScan:
                 "end_sample": np.where(making, last - marks["end"], marks["end"]),
                 "rested": marks["rested"].copy(),
                 f"length_{unit}": marks["length"].astype(np.float64).round(6),
-                f"gold_length_{unit}": marks["gold_length"].astype(np.float64).round(6),
+                f"gold_length_{unit}": gold_lengths.astype(np.float64).round(6),
                 "samples_in_range": marks["in_range"].copy(),
                 "floor_g0": np.where(marks["rested"], marks["floor_g0"], np.nan),
             },
@@ -114,7 +115,10 @@ class TraceScan:
 
 
 def scan_selection(
-    selection: Selection, parameters: TraceParameters, progress: Progress = no_progress
+    selection: Selection,
+    parameters: TraceParameters,
+    progress: Progress = no_progress,
+    initial_length: float | None = None,
 ) -> TraceScan:
     if len(selection) * parameters.bins > _MOST_COUNTS:
         raise InputError(
@@ -145,6 +149,7 @@ def scan_selection(
         parameters.bins,
         (parameters.log_g_min, parameters.log_g_max),
         (parameters.distance_min, parameters.distance_max),
+        initial_length,
     )
     in_nm = has_distance(traces)
     found = scan(

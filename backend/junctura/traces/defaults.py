@@ -17,6 +17,7 @@ from junctura.traces.traceset import TraceSet
 _IMAGE_BINS = 200
 _HIGHEST_G0 = 10
 _LOWEST_G0 = 1e-12
+_INITIAL_NM = 0.1
 _REST_NM = (0.25, 0.75)
 _SHORTEST_REST_SAMPLES = 30
 
@@ -62,6 +63,7 @@ def choose_grid(
     bins: int,
     log_g_range: tuple[float | None, float | None] = (None, None),
     distance_range: tuple[float | None, float | None] = (None, None),
+    initial_length: float | None = None,
 ) -> Grid:
     """A grid whose fine bins make up `bins` coarse ones. Limits left as None are chosen."""
     low, high = _filled(log_g_range, _log_g_range(traces, instrument), "log_g")
@@ -72,7 +74,10 @@ def choose_grid(
     width = step * max(round((far - near) / _IMAGE_BINS / step), 1)
     first, last = math.floor(near / width + 1e-6), math.ceil(far / width - 1e-6)
     fine_bins = FINE_PER_ROW * bins * math.ceil(_IMAGE_BINS / bins)
-    return Grid(low, high, fine_bins, first * width, width, max(last - first, 1))
+    # Without a distance axis: a tenth of the usual way from rupture to floor, about 1 nm.
+    usual = _INITIAL_NM if has_distance(traces) else max(round(levels.rest / 20), 3)
+    columns = max(last - first, 1)
+    return Grid(low, high, fine_bins, first * width, width, columns, float(initial_length or usual))
 
 
 def _filled(

@@ -25,6 +25,13 @@ class Histograms:
     # "nm", or "samples" without a distance axis.
     distance_unit: str
     align_g0: float
+    # As `counts`, for the samples within `initial_length` after the rupture; of so many traces.
+    initial_counts: NDArray[np.int64]
+    initial_length: float
+    initial_traces: int
+    # Of the 1 G0 step of each trace that shows a whole one, and the usual distance between samples.
+    gold_lengths: NDArray[np.float32]
+    step: float
 
     @property
     def image_log_g_edges(self) -> NDArray[np.float64]:

@@ -42,6 +42,8 @@ MARKS = np.dtype(
         ("opens", "?"),
         ("rested", "?"),
         ("closes_again", "?"),
+        # The contact was seen above the 1 G0 step, so the step was recorded from its start.
+        ("whole_gold_step", "?"),
     ],
     align=True,
 )
@@ -88,6 +90,8 @@ class Grid(NamedTuple):
     distance_min: float
     distance_width: float
     distance_bins: int
+    # The initial configuration is what lies within this distance after the rupture.
+    initial_length: float = 0.0
 
 
 @_inner
@@ -192,18 +196,23 @@ def _mark(samples: Samples, step: float, levels: Levels, mark: Any) -> None:
 
 
 @_inner
-def _measure(samples: Samples, distances: Samples, step: float, mark: Any) -> None:
+def _measure(samples: Samples, distances: Samples, step: float, levels: Levels, mark: Any) -> None:
     low, high = np.float32(GOLD_STEP_G0[0]), np.float32(GOLD_STEP_G0[1])
     mark.length = mark.gold_length = np.nan
     if mark.rupture < 0:
         return
-    mark.gold_samples = _count(samples[: mark.rupture], low, high)
+    # The step of the last contact only, and not one that was passed while it closed.
+    start = _last(samples, mark.rupture, _LOWEST, np.float32(levels.contact_g0 / OPEN_RATIO)) + 1
+    thicker = _first(samples[: mark.rupture], start, high, _INFINITY)
+    mark.whole_gold_step = thicker < mark.rupture or start > 0
+    start = thicker if thicker < mark.rupture else start
+    mark.gold_samples = _count(samples[start : mark.rupture], low, high)
     mark.gold_length = mark.gold_samples * step
     if mark.rested:
         mark.length = (mark.end - mark.rupture) * step
     if len(distances):
         mark.gold_length = 0
-        for i in range(1, mark.rupture):
+        for i in range(max(start, 1), mark.rupture):
             if low <= samples[i] < high:
                 mark.gold_length += abs(distances[i] - distances[i - 1])
         if mark.rested:
@@ -301,6 +310,30 @@ def _bin(
 
 
 @_inner
+def _bin_initial(
+    samples: Samples,
+    distances: Samples,
+    rupture: int,
+    step: float,
+    digitiser: np.float32,
+    grid: Grid,
+    slots: NDArray[np.uint32],
+    initial: NDArray[np.int64],
+) -> None:
+    stop = min(rupture + int(max(grid.initial_length / step + 0.5, 1)), len(samples))
+    if len(distances):
+        # From the first sample after the fall: a recorded snap-back would leave none.
+        stop, reach = rupture + 1, grid.initial_length - step / 2
+        while stop < len(samples) and abs(distances[stop] - distances[rupture]) < reach:
+            stop += 1
+    for start in range(rupture, min(stop, len(samples)), _PIECE):
+        piece = samples[start : min(start + _PIECE, stop)]
+        _find_slots(piece, _DITHER[rupture & 255 :], digitiser, grid, slots)
+        for i in range(len(piece)):
+            initial[slots[i]] += 1
+
+
+@_inner
 def _collect(
     fine: NDArray[np.uint32], counts: NDArray[np.float32], batch: NDArray[np.int64], mark: Any
 ) -> None:
@@ -336,10 +369,11 @@ def scan_traces(
     counts: NDArray[np.float32],
     batches: NDArray[np.int64],
     image: NDArray[np.int64],
+    initial: NDArray[np.int64],
 ) -> None:
-    """Fills `marks` and `counts`, a row a trace, and adds to `batches` and `image`.
+    """Fills `marks` and `counts`, a row a trace, and adds to `batches`, `image` and `initial`.
 
-    `distance` is empty where steps are even. `image` has a border for what falls outside it.
+    `distance` is empty where steps are even. The last two have a border for what falls outside.
     """
     scratch = np.empty((3, _PIECE), np.uint32)
     fine = np.zeros(FINE_PER_ROW + grid.fine_bins + 1, np.uint32)
@@ -351,13 +385,16 @@ def scan_traces(
         if mark.making:
             samples, distances = _reversed(samples), _reversed(distances)
         _mark(samples, step, levels, mark)
-        _measure(samples, distances, step, mark)
+        _measure(samples, distances, step, levels, mark)
         stop = mark.end if levels.end_at_floor else len(samples)
         _account(samples, stop, levels, mark)
         if grid.fine_bins and stop:
             digitiser = digitisers_g0[row]
             _bin(samples, distances, stop, step, digitiser, mark.zero, grid, scratch, fine, image)
             _collect(fine, counts[row], batches[batch_of[row]], mark)
+            if mark.rupture >= 0:
+                kept, slots = samples[:stop], scratch[0]
+                _bin_initial(kept, distances, mark.rupture, step, digitiser, grid, slots, initial)
 
 
 @njit

@@ -1,10 +1,10 @@
 """One streaming pass over a set of traces, on every core."""
 
 import mmap
-import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from threading import local
 from typing import Any
@@ -13,7 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.progress import Progress, no_progress
+from junctura.core.threads import cores
 from junctura.traces.histograms import FINE_PER_ROW, Histograms
+from junctura.traces.instrument import GOLD_CONTACT_G0
 from junctura.traces.kernels import MARKS, Grid, Levels, scan_traces
 from junctura.traces.spool import mapping_of
 from junctura.traces.traceset import TraceBlock, TraceSet
@@ -21,6 +23,9 @@ from junctura.traces.traceset import TraceBlock, TraceSet
 # Batches of consecutive traces: what a peak's standard error resamples.
 BATCHES = 32
 NO_GRID = Grid(0.0, 1.0, 0, 0.0, 1.0, 0)
+
+# Conductance, uneven distances (else empty), and where each trace starts and stops in them.
+Arrays = tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.int64], NDArray[np.int64]]
 
 _CHUNK_SAMPLES = 1 << 20
 _KEPT_MAPPED_BYTES = 1 << 28
@@ -66,46 +71,24 @@ def scan(
     n_batches = int(np.clip(filled.max(initial=0), 1, BATCHES))
     batch_of = (filled - 1).clip(0) * n_batches // filled.max(initial=1)
     marks, counts = np.zeros(count, MARKS), np.zeros((count, bins), np.float32)
-    image_shape = (grid.distance_bins + 2, grid.fine_bins // FINE_PER_ROW + 2)
-    releases = 4 * traces.lengths.sum() > _KEPT_MAPPED_BYTES
+    shapes = [
+        (n_batches, grid.fine_bins),
+        (grid.distance_bins + 2, grid.fine_bins // FINE_PER_ROW + 2),
+        (FINE_PER_ROW + grid.fine_bins + 1,),
+    ]
     # Each thread adds to its own whole numbers, so the sums do not depend on the threads.
-    own, sums = local(), []
+    own, sums = local(), [[np.zeros(shape, np.int64) for shape in shapes]]
 
-    def scan_chunk(chunk: tuple[TraceBlock, slice]) -> int:
-        block, rows = chunk
+    def scan_chunk(arrays: Arrays, rows: slice) -> None:
         if not hasattr(own, "sums"):
-            batches = np.zeros((n_batches, grid.fine_bins), np.int64)
-            own.sums = batches, np.zeros(image_shape, np.int64)
+            own.sums = [np.zeros(shape, np.int64) for shape in shapes]
             sums.append(own.sums)
-        uneven = block.distance_nm if in_nm and block.distance_nm is not None else ()
-        scan_traces(
-            _frozen(block.conductance_g0, np.float32),
-            _frozen(uneven, np.float32),
-            _frozen(block.starts, np.int64),
-            _frozen(block.stops, np.int64),
-            steps[rows],
-            digitisers[rows],
-            batch_of[rows],
-            levels,
-            grid,
-            marks[rows],
-            counts[rows],
-            *own.sums,
-        )
-        if releases:
-            _release(block.conductance_g0, block)
-            _release(uneven, block)
-        return rows.stop
+        given = steps[rows], digitisers[rows], batch_of[rows], levels, grid
+        scan_traces(*arrays, *given, marks[rows], counts[rows], *own.sums)
 
-    chunks = list(_chunks(traces))
-    pool = ThreadPoolExecutor(_cores())
-    try:
-        for done in (pool.map if len(chunks) > 1 else map)(scan_chunk, chunks):
-            progress(done / count, "Making histograms")
-    finally:
-        pool.shutdown(cancel_futures=True)
-    batches = sum((pair[0] for pair in sums), np.zeros((n_batches, grid.fine_bins), np.int64))
-    image = sum((pair[1] for pair in sums), np.zeros(image_shape, np.int64))
+    map_blocks(scan_chunk, traces, in_nm, progress, "Making histograms")
+    batches, image, initial = (reduce(np.add, parts) for parts in zip(*sums, strict=True))
+    moving = steps[traces.lengths > 1]
     used = marks["in_range"] > 0
     histograms = Histograms(
         traces=int(used.sum()),
@@ -116,12 +99,47 @@ def scan(
         distance_edges=grid.distance_min + grid.distance_width * np.arange(grid.distance_bins + 1),
         distance_unit="nm" if in_nm else "samples",
         align_g0=levels.align_g0,
+        initial_counts=initial[FINE_PER_ROW:-1],
+        initial_length=grid.initial_length,
+        initial_traces=int((used & (marks["rupture"] >= 0)).sum()),
+        gold_lengths=marks["gold_length"][has_gold_step(marks, levels)],
+        step=float(np.median(moving)) if len(moving) else 1.0,
     )
     return Scan(marks, counts, batches, batch_of, histograms)
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def has_gold_step(marks: NDArray[Any], levels: Levels) -> NDArray[np.bool_]:
+    """The traces whose `gold_length` is that of a whole step, which ends in a rupture."""
+    return marks["whole_gold_step"] & marks["opens"] & (levels.contact_g0 == GOLD_CONTACT_G0)
+
+
+def map_blocks(
+    work: Callable[[Arrays, slice], None],
+    traces: TraceSet,
+    in_nm: bool,
+    progress: Progress = no_progress,
+    stage: str = "",
+) -> None:
+    """Calls `work` on every core, with a run of traces and their rows in the whole set."""
+    releases = 4 * traces.lengths.sum() > _KEPT_MAPPED_BYTES
+
+    def visit(chunk: tuple[TraceBlock, slice]) -> int:
+        block, rows = chunk
+        uneven = block.distance_nm if in_nm and block.distance_nm is not None else ()
+        samples = _frozen(block.conductance_g0, np.float32), _frozen(uneven, np.float32)
+        work((*samples, _frozen(block.starts, np.int64), _frozen(block.stops, np.int64)), rows)
+        if releases:
+            _release(block.conductance_g0, block)
+            _release(uneven, block)
+        return rows.stop
+
+    chunks = list(_chunks(traces))
+    pool = ThreadPoolExecutor(cores())
+    try:
+        for done in (pool.map if len(chunks) > 1 else map)(visit, chunks):
+            progress(done / len(traces), stage)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _chunks(traces: TraceSet) -> Iterator[tuple[TraceBlock, slice]]:

@@ -62,20 +62,7 @@ def histogram_1d(
         log_g, density = merged_bins(each, view.bins_per_decade)
         tallest = max(tallest, density.max())
         tallest_below_gold = max(tallest_below_gold, density[log_g < _GOLD_LOG_G].max(initial=0))
-        color = colors[number] if colors else style.PALETTE[number % len(style.PALETTE)]
-        curves.append(
-            {
-                "type": "scatter",
-                "mode": "lines",
-                "name": style.plain_text(name),
-                "x": log_g.round(4),
-                "y": density.round(4),
-                "line": {"shape": "hvh", "width": 1.3, "color": color},
-                "fill": "tozeroy",
-                "fillcolor": _translucent(color),
-                "hovertemplate": "log G %{x:.2f}: %{y:.3g}",
-            }
-        )
+        curves.append(outline(name, log_g, density, class_color(number, colors), "log G %{x:.2f}"))
     top = 1.12 * min(tallest, 2 * tallest_below_gold or tallest) or 1
     scale: dict[str, Any] = {"type": "log"} if view.log_counts else {"range": [0, float(top)]}
     return style.figure(
@@ -166,6 +153,23 @@ def _color_limit(image: NDArray[np.int64], log_g: NDArray[np.float64]) -> float:
     return max(1.15 * float(np.quantile(filled, 0.985)), 2) if filled.size else 1
 
 
-def _translucent(color: str) -> str:
+def class_color(number: int, colors: Sequence[str] | None) -> str:
+    return colors[number] if colors else style.PALETTE[number % len(style.PALETTE)]
+
+
+def outline(
+    name: str, x: NDArray[np.floating], y: NDArray[np.floating], color: str, hover_x: str
+) -> dict[str, Any]:
+    """A histogram as a shaded curve, through which others show."""
     red, green, blue = bytes.fromhex(color.removeprefix("#"))
-    return f"rgba({red},{green},{blue},0.18)"
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "name": style.plain_text(name),
+        "x": x.round(5),
+        "y": y.round(4),
+        "line": {"shape": "hvh", "width": 1.3, "color": color},
+        "fill": "tozeroy",
+        "fillcolor": f"rgba({red},{green},{blue},0.18)",
+        "hovertemplate": hover_x + ": %{y:.3g}",
+    }
