@@ -63,6 +63,7 @@ def test_one_population_is_a_continuum(molecules):
         {"amplifier": Amplifier(ripple_g0=2e-6)},
         {"amplifier": Amplifier(tail_g0=1e-5)},
         {"amplifier": Amplifier(digitiser_g0=3e-6)},
+        {"amplifier": Amplifier(saturation_g0=1.5)},
         {"junction": Junction(pull_nm=5)},
         {"junction": Junction(closing_share=1)},
         {"step_nm": 0.0025},

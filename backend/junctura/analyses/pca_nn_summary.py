@@ -76,9 +76,11 @@ def _headline(split: Split, classes: list[dict[str, Any]]) -> str:
 
 def _excess_words(row: dict[str, Any]) -> str:
     peak = row["excess_peak_log_g0"]
-    if peak is None:
-        return "lacks them"
-    return f"has more counts near log G = {peak:.1f}".replace("-", "−")
+    return "lacks them" if peak is None else f"has more counts near log G = {_level(peak)}"
+
+
+def _level(log_g0: float) -> str:
+    return f"{log_g0:z.1f}".replace("-", "−")
 
 
 def _classes(split: Split) -> list[dict[str, Any]]:
@@ -169,10 +171,10 @@ def _notes(split: Split) -> Iterator[str]:
             "population, and their shares as no measure of yield. Groups that overlap widely, or "
             "hold only a few percent of the traces, can go unseen."
         )
-    elif not split.evidence.has_dip:
+    elif not split.evidence.has_dip and (extra := split.evidence.extra_plateau_log_g0):
         yield (
             "The groups overlap in length and level. They count as two because only one has a "
-            f"second plateau, near log G = {split.evidence.extra_plateau_log_g0:.1f}."
+            f"second plateau, near log G = {_level(extra)}."
         )
     if split.moved_share is not None:
         yield (

@@ -45,6 +45,10 @@ class Recording:
         if self._near_saturation.any():
             saturated = counts[:, self._near_saturation].sum(axis=1) + marks["above_range"]
             artefacts.append(Artefact("time in saturation", saturated))
+        # Above 1 G0, a trace's top is set by saturation or by how hard the tip was pushed.
+        tops = self.scan.log_g_centers[::-1][np.argmax(counts[:, ::-1] > 0, axis=1)]
+        if np.median(tops) > 0:
+            artefacts.append(Artefact("the highest conductance recorded", tops))
         return artefacts
 
     @property

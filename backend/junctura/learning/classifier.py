@@ -59,7 +59,7 @@ class Trainer:
         spread = typical.std(axis=0, dtype=np.float64)
         varies = spread > 0
         # Nearly empty inputs are not blown up, and constant ones get no weight at all.
-        least = np.median(spread[varies]) if varies.any() else 1.0
+        least = np.quantile(spread[varies], 0.75) if varies.any() else 1.0
         self._gain = varies / np.maximum(spread, least)
         inputs = typical.shape[1]
         # Small, so that the summed weight products show what was learnt and not where it began.
