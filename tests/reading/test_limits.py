@@ -157,7 +157,7 @@ def test_declared_sizes(tmp_path):
     assert_refused_cheaply(tmp_path / "a.xlsx", "spans")
 
     (tmp_path / "a.csv").write_text("0.5," * 50_000 + "\n" + "0.5\n" * 50_000)
-    with pytest.raises(InputError, match="declares|uneven"):
+    with pytest.raises(InputError, match="declares"):
         read(tmp_path / "a.csv")
 
 

@@ -25,10 +25,12 @@ def read_sheets(stream: IO[bytes]) -> Iterator[tuple[str, list[list[Any]]]]:
         if zipfile.is_zipfile(stream):
             _check_size(zipfile.ZipFile(stream))
         stream.seek(0)
-        book = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(stream)
         for sheet in book.sheets_metadata:
             if sheet.typ == SheetTypeEnum.WorkSheet:
-                rows = book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+                rows = book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
                 if rows:
                     yield sheet.name, rows
     except (InputError, KeyboardInterrupt, SystemExit, GeneratorExit):

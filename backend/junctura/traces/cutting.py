@@ -5,17 +5,19 @@ of one rest to the middle of the next, so neighbours touch and no sample is lost
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.traces.spool import CHUNK_VALUES, excerpt, fetched, pieces, release
+from junctura.traces.spool import CHUNK_VALUES, excerpt, pieces, release
 
 GOLD_CLOSED_G0 = 0.5
 # A stay this much shorter than is typical is a spike, or a contact that flickers as it breaks.
 _GLITCH_SHARE = 0.02
 _SHORTEST_STAY = 4
+_BLOCKS = 64
 _MAX_SWITCHES = 20_000_000
 
 
@@ -111,47 +113,46 @@ def cut(samples: NDArray[Any], switches: Switches) -> Cuts:
         edges = np.unique(np.r_[0, at[making], size])
         return Cuts(edges[:-1], edges[1:], np.zeros(len(edges) - 1, bool))
     bounds = np.r_[0, at, size]
-    edges = np.empty(len(at) + 1, np.int64)
-    released = 0
-    for stay in range(len(edges)):
-        start, stop = bounds[stay : stay + 2]
-        middle, turned = _rest(samples[start:stop], switches.closed_after(stay))
-        edges[stay] = start + middle
-        # At either end, leave out only what belongs to a trace that was not recorded whole.
-        if stay == 0 and not turned[0]:
-            edges[stay] = 0
-        if stay == len(at) and not turned[1]:
-            edges[stay] = size
-        if stop - released > 8 * CHUNK_VALUES:
-            release(samples)
-            released = stop
+    edges, turned = _rests(samples, bounds, switches.closed_after(np.arange(len(at) + 1)))
+    # At either end, leave out only what belongs to a trace that was not recorded whole.
+    edges[0] = edges[0] if turned[0, 0] else 0
+    edges[-1] = edges[-1] if turned[-1, 1] else size
     return Cuts(edges[:-1], edges[1:], making)
 
 
-def _rest(stay: NDArray[Any], closed: bool) -> tuple[int, tuple[bool, bool]]:
-    """The middle of the time at the top or at the floor; and whether each end lies far from it."""
-    stride = max(1, len(stay) // 1024)
-    thinned = stay[::stride] if len(stay) < CHUNK_VALUES else fetched(stay[::stride])
-    width = max(1, min(16, len(thinned) // 8))
-    blocks = np.abs(thinned[: len(thinned) // width * width]).reshape(-1, width)
-    level = np.fmax.reduce(blocks, axis=1)
-    if closed:
-        top = np.fmax.reduce(level)
-        resting, far = level >= 0.95 * top, level < 0.4 * top
-    else:
-        positive = level[level > 0]
-        floor = positive.min() if len(positive) else 0
-        resting, far = level <= 4 * floor, level > 30 * floor
-    rest = np.flatnonzero(resting)
-    block = rest[len(rest) // 2] if len(rest) else len(level) // 2
-    return int((block * width + width // 2) * stride), (bool(far[0]), bool(far[-1]))
+def _rests(
+    samples: NDArray[Any], bounds: NDArray[np.int64], closed: NDArray[np.bool_]
+) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """For each stay, the middle of its time at the top or at the floor; and whether its first and
+    its last samples lie far from there."""
+    starts, lengths = bounds[:-1], np.diff(bounds)
+    middles, turned = np.empty(len(starts), np.int64), np.empty((len(starts), 2), bool)
+    # Each stay is probed in blocks, whose highest samples rise above noise and ripple.
+    probes = (np.arange(_BLOCKS * 4).reshape(_BLOCKS, 4).T + 0.5) / (_BLOCKS * 4)
+    batches = np.flatnonzero(np.diff(starts // (4 * CHUNK_VALUES) + np.arange(len(starts)) // 1024))
+    for first, stop in pairwise([0, *(batches + 1), len(starts)]):
+        own = slice(first, stop)
+        places = starts[own, None] + (probes[:, None, :] * lengths[own, None]).astype(np.int64)
+        level = np.fmax.reduce(np.abs(samples[places]), axis=0)
+        release(samples)
+        top = np.fmax.reduce(level, axis=1, keepdims=True)
+        # Noise now and then reads near zero, so the very lowest block is no measure of the floor.
+        floor = np.sort(level, axis=1)[:, 2:3]
+        resting = np.where(closed[own, None], level >= 0.95 * top, level <= 4 * floor).cumsum(
+            axis=1
+        )
+        block = (resting > resting[:, -1:] // 2).argmax(axis=1)
+        middles[own] = starts[own] + ((block + 0.5) / _BLOCKS * lengths[own]).astype(np.int64)
+        far = np.where(closed[own, None], level < 0.4 * top, (level > 30 * floor) & (floor > 0))
+        turned[own] = far[:, [0, -1]]
+    return middles, turned
 
 
 def _restarts_abruptly(samples: NDArray[Any], at: NDArray[np.int64], making: NDArray[Any]) -> bool:
     """True of breaking traces laid end to end: each jumps from its floor to its highest level."""
     abrupt: dict[bool, list[bool]] = {True: [], False: []}
     bounds = np.r_[0, at, len(samples)]
-    for index in range(min(len(at), 40)):
+    for index in range(min(len(at), 16)):
         before = samples[max(bounds[index], at[index] - 2**16) : at[index]][::-1]
         after = samples[at[index] : min(bounds[index + 2], at[index] + 2**16)]
         low, high = (before, after) if making[index] else (after, before)

@@ -47,8 +47,9 @@ def gold_unit(traces: Sequence[NDArray[Any]]) -> tuple[str | None, Plateau]:
         "g0": lowest > -0.5 and highest > 0.5,
         # Negative volts also rest at 0 and reach −5; but they rise, and never pass 0 by much.
         "log10_g0": -20 < lowest < -1 and highest < 4 and (highest > 0.13 or _fall(samples)),
-        "siemens": lowest > -0.5 * G0_SIEMENS and highest < 0.1,
-        "ohm": highest > 1e5,
+        # One molecule may happen to rest at 7.7e-5 G0; many do not, so sharply.
+        "siemens": len(ordered) >= 10 and lowest > -0.5 * G0_SIEMENS and highest < 0.1,
+        "ohm": highest > 1e5 and len(ordered) >= 10,
     }
     found = {unit: _plateau(ordered, unit) for unit in allowed if allowed[unit]}
     best = max(found.values(), default=Plateau.NONE)

@@ -50,6 +50,9 @@ class UnitResolver:
         if folder not in self._proven:
             small = [trace for part in unknown if id(part) not in own for trace in part.traces]
             pooled = gold_unit(small[spread(len(small), 2 * _SAMPLED_TRACES)])
+            if pooled[1] < Plateau.FAINT and all(part.uncut for part in unknown) and len(small) > 1:
+                # The files of a stream may each hold a mere piece of a trace.
+                pooled = gold_unit([np.concatenate([excerpt(trace, 2**16) for trace in small])])
             proofs = [pooled] if len(small) >= _OWN_EVIDENCE else [pooled, *own.values()]
             if (best := max(proofs, key=lambda proof: proof[1]))[1] >= Plateau.FAINT:
                 self._proven[folder] = best
@@ -139,9 +142,7 @@ def _agrees(part: Part, unit: str | None) -> bool:
             not (high > 1 and abs(low) < 0.02) and not high > 5 and not abs(low) + abs(high) < 0.01
         )
     if unit == "g0":
-        is_logarithm = np.mean(values < -0.5) > 0.1
-        is_siemens = high < 0.1 and gold_unit([values]) == ("siemens", Plateau.CLEAR)
-        return not (is_logarithm or is_siemens or high > 1e4)
+        return not (high > 1e4 or (low < -0.5 and np.mean(values < -0.5) > 0.1))
     return not (high > 0.1 if unit == "siemens" else high < 100)
 
 

@@ -28,15 +28,30 @@ class Spool:
         self.size = 0
         self._scratch = scratch
         self._file = file
-        self._held: list[NDArray[Any]] = []
+        self._held: NDArray[Any] = np.empty(0, self.dtype)
 
     def append(self, values: NDArray[Any]) -> None:
-        self._held.append(np.ascontiguousarray(values, self.dtype).reshape(-1))
-        self.size += values.size
+        """`values` must not change afterwards."""
+        start, self.size = self.size, self.size + values.size
         if self._file is None and self.size * self.dtype.itemsize > HELD_BYTES:
             self._file = tempfile.TemporaryFile(dir=self._scratch)  # noqa: SIM115
-        while self._file is not None and self._held:
-            self._file.write(self._held.pop(0).data)
+            self._file.write(self._held[:start].view(np.uint8).data)
+            self._held = self._held[:0].copy()
+        if self._file is not None:
+            self._file.write(
+                np.ascontiguousarray(values, self.dtype).reshape(-1).view(np.uint8).data
+            )
+        elif not start:
+            self._held = np.ascontiguousarray(values, self.dtype).reshape(-1)
+        else:
+            if len(self._held) < self.size:
+                # Pages that are never written cost nothing.
+                first, self._held = (
+                    self._held,
+                    np.empty(HELD_BYTES // self.dtype.itemsize, self.dtype),
+                )
+                self._held[:start] = first[:start]
+            self._held[start : self.size] = values.reshape(-1)
 
     def pad_to(self, size: int) -> None:
         while self.size < size:
@@ -48,9 +63,9 @@ class Spool:
             self._file.close()
 
     def finish(self) -> NDArray[Any]:
-        held, self._held = self._held, []
         if self._file is None:
-            return held[0] if len(held) == 1 else np.concatenate([np.empty(0, self.dtype), *held])
+            held, self._held = self._held[: self.size], np.empty(0, self.dtype)
+            return held.copy() if held.nbytes < HELD_BYTES // 16 and held.base is not None else held
         with self._file as file:
             file.flush()
             return mapped(file, self.dtype, self.size)

@@ -16,7 +16,7 @@ _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
 def _is_text(head: bytes) -> bool:
-    return head.startswith(_UTF16_MARKS) or not re.search(rb"[\x00-\x08\x0e-\x19]", head)
+    return head.startswith(_UTF16_MARKS) or not re.search(rb"[\x00-\x08\x0e-\x19]", head[:256])
 
 
 # By module, each with its test of a file's lower-case name and first bytes. The first match reads

@@ -3,6 +3,7 @@
 import csv
 import re
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -104,7 +105,7 @@ def _marks(head: bytes) -> tuple[int, int]:
     """The separator and the decimal mark, from the last lines that are mostly numbers."""
     ends = head[-4096:].splitlines()
     lines = ends[1:] if len(head) > 4096 and len(ends) > 2 else ends
-    lines = [line for line in lines if _is_numeric(line)][-24:]
+    lines = list(islice(filter(_is_numeric, reversed(lines)), 16))[::-1]
     if not lines:
         lines = [line[:4096] for line in head[:65_536].splitlines() if _is_numeric(line[:4096])][
             :24

@@ -1,5 +1,6 @@
 """Igor binary waves (.ibw)."""
 
+import logging
 import math
 import struct
 from typing import Any
@@ -16,6 +17,7 @@ from junctura.traces.readers.names import axis_unit_named, unit_named
 def read(file: InputFile) -> list[Part]:
     from igor2 import binarywave
 
+    logging.getLogger("igor2").setLevel(logging.CRITICAL)  # Else it logs a damaged wave whole.
     file.check_held(file.size, "Save it as several waves.")
     with file.open_seekable() as stream:
         _check_header(stream.read(384), file.size)

@@ -3,7 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
+from numba import njit, types
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 SPACE = 32
@@ -11,6 +13,7 @@ SPACE = 32
 CELLS, REPEATS, TEXT, WORDS, OFFSET, LINE = range(6)
 
 _POWERS = 10.0 ** np.arange(309)
+_WHOLE_POWERS = 10 ** np.arange(9)
 _MISSING = ("nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "#div/0!", "#num!", "#value!")
 
 
@@ -33,60 +36,142 @@ class Scan(NamedTuple):
     lines: int
 
 
-def scan(text: Any, separator: int, decimal: int, text_columns: int = 0) -> Scan:
+def scan(text: bytes, separator: int, decimal: int, text_columns: int = 0) -> Scan:
     """`text` is bytes that end in a line end. A line with text outside `text_columns` is a run
     of its own. With `SPACE` as the separator, any spaces and tabs part the cells."""
-    data = np.frombuffer(text, np.uint8)
-    if not len(data) or data[-1] not in b"\r\n":
+    if text[-1:] not in (b"\r", b"\n"):
         raise ValueError("The scanner stops only at a line end.")
-    # Pages that are never written cost nothing.
-    values, runs = np.empty(len(data) + 1), np.empty((len(data) // 2 + 1, 6), np.int64)
-    count, run_count, lines = _scan(data, separator, decimal, text_columns, values, runs)
+    # Digits are fetched eight at a time, and so from past the end.
+    data = np.frombuffer(text + bytes(16), np.uint8, len(text))
+    values = np.empty(len(data) + 1)
+    for room in (256, len(data) // 2 + 2):
+        runs = np.empty((room, 6), np.int64)
+        count, run_count, lines = _scan(data, separator, decimal, text_columns, values, runs)
+        if run_count < room:
+            break
     return Scan(values[:count], runs[:run_count].copy(), lines)
 
 
-@njit(cache=True, nogil=True, inline="always")
+# Without reference counts, which would cost more than the parsing.
+_compiled = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+_inlined = njit(inline="always")
+
+
+@_inlined
 def _at(data: NDArray[np.uint8], index: int) -> int:
     return np.int64(data[np.uint64(index)])  # type: ignore[return-value]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@intrinsic
+def _eight_bytes(typing_context: Any, data: Any, index: Any) -> Any:
+    def load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = context.make_array(data)(context, builder, arguments[0]).data
+        word = context.get_value_type(types.int64).as_pointer()
+        return builder.load(builder.bitcast(builder.gep(start, [arguments[1]]), word), align=1)
+
+    return types.int64(data, types.int64), load
+
+
+@_inlined
+def _digits(data: NDArray[np.uint8], i: int) -> tuple[int, int]:
+    """Up to eight digits at once: their value, and how many there are."""
+    word = _eight_bytes(data, i) ^ 0x3030303030303030
+    others = ((word + 0x7676767676767676) | word) & -0x7F7F7F7F7F7F7F80
+    count = trailing_zeros(others) >> 3
+    word = (word << (32 - 4 * count)) << (32 - 4 * count)
+    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF
+    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF
+    return (word * 10000 + (word >> 32)) & 0xFFFFFFFF, count
+
+
+@_inlined
 def _number(data: NDArray[np.uint8], i: int, decimal: int) -> tuple[float, int, bool]:
     """The number that starts at `i`, where it ends, and whether there is one."""
     negative = _at(data, i) == 45
-    i += negative or _at(data, i) == 43
-    mantissa, exponent, first = 0, 0, i
+    i += negative | (_at(data, i) == 43)
+    mantissa, exponent, first = 0.0, 0, i
     while np.uint64(_at(data, i) - 48) < 10:
-        if mantissa < 10**17:
-            mantissa = mantissa * 10 + _at(data, i) - 48
-        else:
-            exponent += 1
+        mantissa = mantissa * 10 + (_at(data, i) - 48)
         i += 1
     digits = i - first
     if _at(data, i) == decimal:
         i += 1
-        first = i
-        while np.uint64(_at(data, i) - 48) < 10:
-            if mantissa < 10**17:
-                mantissa = mantissa * 10 + _at(data, i) - 48
-                exponent -= 1
-            i += 1
-        digits += i - first
-    if digits and _at(data, i) | 32 == 101:
+        count = 8
+        while count == 8:
+            group, count = _digits(data, i)
+            if mantissa < 1e30:
+                mantissa = mantissa * _POWERS[np.uint64(count)] + group
+                exponent -= count
+            i += count
+            digits += count
+    if _at(data, i) | 32 == 101 and digits:
         falls = _at(data, i + 1) == 45
-        i += 1 + (falls or _at(data, i + 1) == 43)
+        i += 1 + (falls | (_at(data, i + 1) == 43))
         power, first = 0, i
         while np.uint64(_at(data, i) - 48) < 10:
             power = min(power * 10 + _at(data, i) - 48, 9999)
             i += 1
         exponent += -power if falls else power
         digits = i - first
-    scale = _POWERS[np.uint64(min(abs(exponent), 308))]
-    value = mantissa / scale if exponent < 0 else mantissa * scale
+    if -308 <= exponent <= 0:
+        value = mantissa / _POWERS[np.uint64(-exponent)]
+    else:
+        value = mantissa * 10.0 ** float(exponent) if mantissa else 0.0
     return -value if negative else value, i, digits > 0
 
 
-@njit(cache=True, nogil=True)
+@_inlined
+def _usual_number(data: NDArray[np.uint8], i: int, decimal: int) -> tuple[float, int]:
+    """A shortcut for [-]d.ddd[e±dd], as instruments write: the value and its end, or -1."""
+    negative = _at(data, i) == 45
+    i += negative
+    mantissa = _at(data, i) - 48
+    if _at(data, i + 1) != decimal or np.uint64(mantissa) > 9:
+        return 0.0, -1
+    group, places = _digits(data, i + 2)
+    mantissa = mantissa * _WHOLE_POWERS[np.uint64(places)] + group
+    if places == 8:
+        group, count = _digits(data, i + 10)
+        mantissa = mantissa * _WHOLE_POWERS[np.uint64(count)] + group
+        places += count
+        if count == 8:
+            if mantissa < 10**15:
+                return 0.0, -1
+            i += _digits(data, i + 18)[1]  # These lie below double precision.
+    i += 2 + places
+    word = _eight_bytes(data, i)
+    if word & 0xFFDF == 0x2D45 or word & 0xFFDF == 0x2B45:
+        tens, ones = (word >> 16 & 0xFF) - 48, (word >> 24 & 0xFF) - 48
+        places += (tens * 10 + ones) * ((word >> 8 & 0xFF) - 44)
+        if np.uint64(tens) > 9 or np.uint64(ones) > 9 or places < 0:
+            return 0.0, -1
+        i += 4
+    return (-mantissa if negative else mantissa) / _POWERS[np.uint64(places)], i
+
+
+@_compiled
+def _usual_cells(
+    data: NDArray[np.uint8],
+    i: int,
+    mark: int,
+    decimal: int,
+    values: NDArray[np.float64],
+    count: int,
+) -> tuple[int, int]:
+    """Reads usual numbers while each is followed by `mark`: where that ends, and the new count."""
+    while True:
+        value, end = _usual_number(data, i, decimal)
+        if end < 0:
+            return i, count
+        if _at(data, end) != mark:
+            if _at(data, end) != 13 or _at(data, end + 1) != mark or mark != 10:
+                return i, count
+            end += 1
+        values[np.uint64(count)] = value
+        i, count = end + 1, count + 1
+
+
+@_compiled
 def _odd_cell(
     data: NDArray[np.uint8], i: int, separator: int, decimal: int
 ) -> tuple[float, int, int]:
@@ -125,7 +210,7 @@ def _odd_cell(
     return np.nan, i, 2
 
 
-@njit(cache=True, nogil=True)
+@_compiled
 def _scan(
     data: NDArray[np.uint8],
     separator: int,
@@ -135,12 +220,24 @@ def _scan(
     runs: NDArray[np.int64],
 ) -> tuple[int, int, int]:
     i, count, run, line, last_cells = 0, 0, -1, 0, -1
-    while i < len(data):
+    while i < len(data) and run + 1 < len(runs):
+        if last_cells == 1:
+            i, reached = _usual_cells(data, i, 10, decimal, values, count)
+            runs[run, REPEATS] += reached - count
+            line, count = line + reached - count, reached
+            if i == len(data):
+                break
         offset, cell, cells, text, words = i, 0, 0, 0, 0
         while True:
+            i, reached = _usual_cells(data, i, separator, decimal, values, count + cell)
+            if reached > count + cell:
+                cell = cells = reached - count
             while _at(data, i) == SPACE or (_at(data, i) == 9 and separator != 9):
                 i += 1
-            value, end, is_number = _number(data, i, decimal)
+            value, end = _usual_number(data, i, decimal)
+            is_number = end >= 0 and _at(data, end) < 14
+            if not is_number:
+                value, end, is_number = _number(data, i, decimal)
             byte, kind = _at(data, end), 1
             if not (is_number and (byte == separator or byte == 10 or byte == 13)):
                 # Padding is common enough for a shortcut.
@@ -180,7 +277,7 @@ def _scan(
     return count, run + 1, line
 
 
-@njit(cache=True, nogil=True, inline="always")
+@_inlined
 def _is_nan(data: NDArray[np.uint8], i: int, separator: int) -> bool:
     after = _at(data, i + 3)
     ends = after == separator or after == 10 or after == 13

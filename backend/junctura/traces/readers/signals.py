@@ -182,8 +182,14 @@ def _one_signal(
     part = Part([y], "one signal", unit, uncut=True)
     part.stated = _bias(lines, meanings) if converts else {}
     x = None if axis is None or axis == signal else lines[axis]
-    if x is not None and axis is not None and not meanings[axis].quantity and len(lines) == 2:
-        _refuse_curves(shapes.head_of(x), shapes.head_of(y))
+    if (
+        x is not None
+        and axis is not None
+        and not meanings[axis].quantity
+        and len(lines) == 2
+        and not file.options.axis_unit
+    ):
+        _refuse_curves(shapes.head_of(x), shapes.head_of(y), file.options.unit in AMPERES)
     edges = [np.array([0, len(y)])]
     if file.options.layout not in ("stream", "one_per_file"):
         numbers = [lines[i] for i, found in enumerate(meanings) if found.role == "number"]
@@ -205,7 +211,7 @@ def _one_signal(
     return [_with_axis(part, [x[s] for s in spans], meanings[axis], len(spans) > 1 or zeroed)]
 
 
-def _refuse_curves(x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
+def _refuse_curves(x: NDArray[np.float64], y: NDArray[np.float64], may_be_bias: bool) -> None:
     """Two unnamed columns that are not a signal against time or distance."""
     if len(x) != len(y) or not len(x):
         return
@@ -219,8 +225,11 @@ def _refuse_curves(x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
     if 0.2 < reach < 10 and max(-low, high) < 10:
         # A current is about as large either side of zero bias, with the bias's sign.
         negative, positive = (y[np.abs(x - side * reach).argmin()] for side in (-1, 1))
-        if 0 < -negative / 3 < positive < -negative * 3:
-            raise SweepsFound("it holds I–V sweeps (bias and current), not traces. Leave it out.")
+        if may_be_bias or 0 < -negative / 3 < positive < -negative * 3:
+            raise SweepsFound(
+                "it looks like I–V sweeps (bias and current), not traces. Leave it out; or, if "
+                "its first column is a distance, set `axis_unit`."
+            )
 
 
 def _changes(line: NDArray[Any]) -> NDArray[np.int64]:

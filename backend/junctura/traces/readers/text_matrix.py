@@ -16,12 +16,23 @@ from junctura.core.errors import InputError
 from junctura.core.text import decode, decode_chunks
 from junctura.traces.readers.base import InputFile
 from junctura.traces.readers.dialect import Dialect, find_dialect
-from junctura.traces.readers.scanner import CELLS, LINE, OFFSET, REPEATS, TEXT, WORDS, Scan, scan
+from junctura.traces.readers.scanner import (
+    CELLS,
+    LINE,
+    OFFSET,
+    REPEATS,
+    SPACE,
+    TEXT,
+    WORDS,
+    Scan,
+    scan,
+)
 from junctura.traces.spool import CHUNK_VALUES, Spool, fetched
 
 MAX_LINE_BYTES = 64 * 2**20
-_CHUNK_BYTES = 2**19
+_CHUNK_BYTES = 2**20
 _HEAD_BYTES = 2**15
+_BARE_COLUMN = re.compile(rb"(?:-?[0-9]+\.[0-9]+(?:[eE][-+][0-9]+)?\r?\n){8}")
 _MAX_RUNS = 5_000_000
 _THREADS = min(4, os.cpu_count() or 1)
 
@@ -46,7 +57,8 @@ def line_chunks(stream: IO[bytes]) -> Iterator[bytes]:
     for chunk in chunks:
         end = (chunk.rfind(b"\n") + 1) or (chunk.rfind(b"\r", 0, -1) + 1)
         if end:
-            yield b"".join([*waiting, memoryview(chunk)[:end]])
+            whole = end == len(chunk) and not size
+            yield chunk if whole else b"".join([*waiting, memoryview(chunk)[:end]])
             waiting, size = [], 0
         waiting.append(chunk[end:])
         size += len(chunk) - end
@@ -80,6 +92,8 @@ def read_matrix(chunks: Iterator[bytes], file: InputFile) -> TextMatrix:
 
 def _dialect(first: bytes) -> Dialect:
     """From a few lines where those suffice, since a dataset may have thousands of files."""
+    if _BARE_COLUMN.match(first):
+        return Dialect(SPACE, ord("."), 0, 0, [])
     end = first.find(b"\n", 2048) + 1
     if end and not first[:end].translate(None, b"0123456789+-.,;eE \t\r\n"):
         return find_dialect(first[:end])
@@ -197,8 +211,8 @@ class _Table:
             # Only a narrow table has times, which may need double precision.
             narrow = 1 < runs[0, CELLS] <= 8
             self._spool = Spool(np.float64 if narrow else np.float32, self._file.scratch)
-        self._spool.append(values.astype(self._spool.dtype))
-        self._runs.append(runs[:, [CELLS, REPEATS]])
+        self._spool.append(values)
+        self._runs.append(runs[:, CELLS : REPEATS + 1].copy())
         self._run_count += len(runs)
         self.size = self._spool.size
         if self._run_count > _MAX_RUNS:
