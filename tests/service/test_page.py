@@ -40,6 +40,11 @@ def test_a_newcomer_sees_an_swp_plot_and_can_go_into_a_class(page):
     expect(page.locator(".notes")).to_contain_text("of 2,000 traces: class")
     expect_drawn(page, "histogram-2d")
 
+    page.get_by_role("link", name="Example: simulated traces").click()
+    expect(page.locator("#classes li li", has_text="Class A").get_by_role("link")).to_have_text(
+        "histograms"
+    )
+
 
 def test_an_igor_folder_is_uploaded_previewed_and_classified(page):
     folder = shared("traces/real/igor-block")

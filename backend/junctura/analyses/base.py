@@ -26,7 +26,8 @@ class Parameters(BaseModel):
 
     Each field has a `title` (with its unit) and a one-line `description`; common ones come first.
     Values may arrive as the text that a user typed. A field named `model` names a trained model:
-    see `Context.model_path`. No other field may name a file.
+    see `Context.model_path`. No other field may name a file. One named `column` names a column of
+    the selection.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)

@@ -56,11 +56,12 @@ def list_runs(
     site: ThisSite,
     user: CurrentUser,
     dataset: str | None = None,
+    with_model: bool = False,
     offset: Offset = 0,
     limit: Limit = 100,
 ) -> list[RunView]:
     """Your runs, or one dataset's, newest first."""
-    return runs.list_all(site, user, dataset, offset, limit)
+    return runs.list_all(site, user, dataset, with_model, offset, limit)
 
 
 @router.get("/{id}")

@@ -16,7 +16,7 @@ class FormField(BaseModel):
     name: str
     title: str
     description: str
-    control: Literal["choice", "switch", "text", "long-text", "model"]
+    control: Literal["choice", "switch", "text", "long-text", "model", "column"]
     # All that a choice allows; or words that a text field takes beside numbers.
     choices: list[str]
     default_text: str
@@ -78,8 +78,8 @@ def _table(model: type[BaseModel]) -> str:
 
 
 def _control(name: str, types: set[Any], closed: bool) -> Any:
-    if name == "model":
-        return "model"
+    if name in ("model", "column"):
+        return name
     if closed:
         return "choice"
     if types == {"boolean"}:

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from junctura.core.errors import InputError
 from junctura.core.reading import NUMBER_COLUMN
 from junctura.core.sources import SourceFile
-from junctura.engine.conditions import Condition
+from junctura.engine.conditions import Condition, column_key
 from junctura.engine.dataset import attachable_name
 from junctura.engine.finished import TABLE_FILE
 from junctura.engine.segments import load_rows
@@ -33,6 +33,7 @@ _IDENTITY = {
 class ColumnView(BaseModel):
     id: str
     name: str
+    key: str = Field(description="How a `column` parameter names it.")
     version: int
     origin: str = Field(description="The attached file, or the analysis that made it.")
     run: str | None
@@ -97,26 +98,34 @@ def described(
     }
 
 
-def freeze(
-    db: Session, dataset_ids: Sequence[str], conditions: Sequence[Condition]
-) -> tuple[list[Column], list[Condition]]:
-    """The columns for a new run, and its conditions with each run's column pinned to that run."""
-    attached = _attached(db, dataset_ids)
-    made = db.scalars(_of_datasets(dataset_ids).where(Column.run_id.is_not(None))).all()
-    # Without a run, `quality` is worked out afresh.
-    need_no_run = {"quality", *(column.name for column in attached)}
-    given, pinned = list(attached), []
-    for condition in conditions:
-        named = [column for column in made if column.name == condition.column]
-        run_id = condition.run
-        if run_id is None and named and condition.column not in need_no_run:
+class RunColumns:
+    """Gathers a new run's columns: every attached one, and those of other runs that it names."""
+
+    def __init__(self, db: Session, dataset_ids: Sequence[str]) -> None:
+        self.given = _attached(db, dataset_ids)
+        self._made = db.scalars(_of_datasets(dataset_ids).where(Column.run_id.is_not(None))).all()
+        # Without a run, `quality` is worked out afresh.
+        self._need_no_run = {"quality", *(column.name for column in self.given)}
+
+    def pinned(self, condition: Condition) -> Condition:
+        """The condition, saying which run's column it means."""
+        return condition.model_copy(update={"run": self._take(condition.column, condition.run)})
+
+    def pinned_key(self, key: str) -> str:
+        """The same for a parameter, which names a run's column as `class of run ID`."""
+        meant = (c for c in self._made if column_key(c.name, c.run_id) == key)
+        name, run_id = next(((c.name, c.run_id) for c in meant), (key, None))
+        return column_key(name, self._take(name, run_id))
+
+    def _take(self, name: str, run_id: str | None) -> str | None:
+        named = [column for column in self._made if column.name == name]
+        if run_id is None and named and name not in self._need_no_run:
             run_id = _only_run(named)
         chosen = [column for column in named if column.run_id == run_id]
         if run_id is not None and not chosen:
-            raise InputError(f"Run {run_id} gave these datasets no column {condition.column!r}.")
-        given += [column for column in chosen if column not in given]
-        pinned.append(condition.model_copy(update={"run": run_id}))
-    return given, pinned
+            raise InputError(f"Run {run_id} gave these datasets no column {name!r}.")
+        self.given += [column for column in chosen if column not in self.given]
+        return run_id
 
 
 def values_on(
@@ -155,8 +164,8 @@ def _only_run(columns: Sequence[Column]) -> str | None:
     if len(run_ids) > 1:
         name = columns[0].name
         raise InputError(
-            f"The runs {', '.join(run_ids)} each made a column {name!r}. Say which, as in "
-            f'{{"column": "{name}", "run": "{run_ids[-1]}", "values": […]}}.'
+            f"The runs {', '.join(run_ids)} each made a column {name!r}. Say which: give a "
+            f'condition "run": "{run_ids[-1]}", or a parameter "{column_key(name, run_ids[-1])}".'
         )
     return run_ids[0]
 
@@ -172,4 +181,7 @@ def _attached(db: Session, dataset_ids: Sequence[str]) -> list[Column]:
 
 
 def _views(columns: Sequence[Column]) -> list[ColumnView]:
-    return [ColumnView.model_validate(vars(column) | {"run": column.run_id}) for column in columns]
+    return [
+        ColumnView.model_validate(vars(c) | {"run": c.run_id, "key": column_key(c.name, c.run_id)})
+        for c in columns
+    ]

@@ -66,7 +66,10 @@ def submit(site: Site, user: User, request: RunRequest) -> RunView:
         locked = {i: fetch(db, user, Dataset, i, lock=True) for i in sorted(request.datasets)}
         datasets = [locked[dataset_id] for dataset_id in request.datasets]
         check_input_kinds(analysis, [dataset.kind for dataset in datasets])
-        given, conditions = columns.freeze(db, request.datasets, conditions)
+        gathered = columns.RunColumns(db, request.datasets)
+        conditions = [gathered.pinned(condition) for condition in conditions]
+        if column := getattr(parameters, "column", None):
+            parameters = parameters.model_copy(update={"column": gathered.pinned_key(column)})
         labels = distinct_names([dataset.name for dataset in datasets])
         inputs = [
             RunInput(position=i, label=labels[i], reading=readings.ensure(db, d, d.read, False))
@@ -80,7 +83,7 @@ def submit(site: Site, user: User, request: RunRequest) -> RunView:
             conditions=[condition.model_dump(exclude_none=True) for condition in conditions],
             model_run_id=_model_run_id(db, user, getattr(parameters, "model", None)),
             inputs=inputs,
-            columns=given,
+            columns=gathered.given,
         )
         db.add(run)
         db.flush()
@@ -95,9 +98,11 @@ def get(site: Site, user: User, run_id: str) -> RunView:
 
 
 def list_all(
-    site: Site, user: User, dataset_id: str | None, offset: int, limit: int
+    site: Site, user: User, dataset_id: str | None, with_model: bool, offset: int, limit: int
 ) -> list[RunView]:
     query = visible(user, Run).options(selectinload(Run.inputs)).order_by(Run.created_at.desc())
+    if with_model:
+        query = query.where(sql.cast(Run.files, sql.Text).contains(MODEL_FILE))
     with site.database.reading() as db:
         if dataset_id is not None:
             dataset = fetch(db, user, Dataset, dataset_id)

@@ -13,7 +13,7 @@ const BUILT_IN = {
   sequences: [{ name: "row", numeric: true }, { name: "name" }, { name: "file" }],
 };
 
-const labelOf = (column) =>
+export const labelOf = (column) =>
   column.run ? `${column.name} (${column.origin}, ${when(column.created_at)})` : column.name;
 
 // The controls for one column's values, and how to read them.

@@ -5,6 +5,7 @@ import { counted, errorBox, filePicker, fill, guarded, h, table, when } from "./
 import { launcher, presetFrom } from "./launcher.js";
 import { readingPanel } from "./reading.js";
 import { runList } from "./run.js";
+import { classTree } from "./tree.js";
 import { dropZone } from "./upload.js";
 
 function heading(dataset) {
@@ -59,6 +60,7 @@ export async function datasetView(page, id, query) {
     h("div.grid", null,
       await launcher(offered, { dataset, columns, preset, beforeRun: reading.saveOptions }),
       reading.elements,
+      classTree(runs),
       runs.length > 0 && runList("Runs", runs, all),
       columnsCard(dataset, columns, reading.saveOptions, reload),
       h("section.card", null,

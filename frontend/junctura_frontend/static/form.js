@@ -10,7 +10,7 @@ function asTyped(value) {
   return typeof value === "object" ? JSON.stringify(value) : String(value);
 }
 
-function control(field, models) {
+function control(field, offers) {
   const choose = (entries) => h("select", null, options(entries));
   switch (field.control) {
     case "choice":
@@ -24,19 +24,20 @@ function control(field, models) {
       return choose([["", words[field.default_text] ?? "automatic"], ...others]);
     }
     case "model":
-      return choose([["", "built in"], ...models]);
+    case "column":
+      return choose([["", field.required ? "Choose…" : "built in"], ...offers[field.control]]);
     case "long-text":
       return h("textarea", { rows: 2, spellcheck: "false" });
     default:
-      return h("input", { placeholder: field.default_text, required: field.required && "" });
+      return h("input", { placeholder: field.default_text });
   }
 }
 
-// An empty field stands for its default. `models` lists [run id, label] for a `model` field.
-export function fieldSet(fields, initial = {}, models = []) {
+// An empty field stands for its default. `offers` has [value, label] lists for a model or a column.
+export function fieldSet(fields, initial = {}, offers = {}) {
   const parts = fields.map((field) => {
-    const input = Object.assign(control(field, models), { id: `field-${++fieldCount}` });
-    input.name = field.name;
+    const input = control(field, offers);
+    Object.assign(input, { id: `field-${++fieldCount}`, name: field.name, required: field.required });
     const element = h("div.field", null,
       h("label", { for: input.id }, field.title),
       input,

@@ -1,7 +1,7 @@
 // The form that starts a run: which analysis, of which rows, with which parameters.
 
 import { analyses, get, startRun } from "./api.js";
-import { conditionEditor } from "./conditions.js";
+import { conditionEditor, labelOf } from "./conditions.js";
 import { errorBox, fill, guarded, h, when } from "./dom.js";
 import { fieldSet } from "./form.js";
 
@@ -15,17 +15,38 @@ export async function presetFrom(query) {
   return { analysis: run.analysis, datasets: run.datasets, where };
 }
 
-async function trainedModels(offered) {
-  if (!offered.some(({ fields }) => fields.some((field) => field.control === "model"))) return [];
-  const runs = await get("/runs?limit=1000");
-  return runs
-    .filter((run) => run.analysis.endsWith("train") && run.files.includes("model.safetensors"))
-    .map((run) => [run.id, `${run.analysis}, ${when(run.created_at)}`]);
+async function trainedModels(forTraces) {
+  const [runs, all] = await Promise.all([get("/runs?with_model=true&limit=200"), analyses()]);
+  const ofTraces = (run) => all.find(({ name }) => name === run.analysis).takes === "traces";
+  return runs.filter((run) => ofTraces(run) === forTraces).map((run) =>
+    [run.id, [run.analysis, ...run.datasets.map(({ name }) => name), when(run.created_at)].join(", ")]);
+}
+
+// Further datasets to take along, such as a blank beside a sample.
+async function otherDatasets(dataset, chosen) {
+  const boxes = (await get("/datasets?limit=1000"))
+    .filter(({ id, kind }) => id !== dataset.id && kind === dataset.kind)
+    .map(({ id, name, created_at }) => {
+      const box = h("input", { type: "checkbox", value: id, checked: chosen.some((d) => d.id === id) && "" });
+      return [box, h("label", null, box, ` ${name} `, h("small", null, when(created_at)))];
+    });
+  const ids = () => boxes.filter(([box]) => box.checked).map(([box]) => box.value);
+  const element = boxes.length > 0 && h("details", { open: ids().length > 0 && "" },
+    h("summary", null, "Together with other datasets"),
+    h("div.fields.scroll", null, boxes.map(([, label]) => label)));
+  return { element, ids };
 }
 
 export async function launcher(offered, { dataset, columns = [], preset = {}, beforeRun }) {
-  const models = await trainedModels(offered);
-  const datasets = preset.datasets ?? (dataset ? [dataset] : []);
+  const offers = {
+    model: await trainedModels(offered[0].takes === "traces"),
+    column: [
+      ...columns.map((column) => [column.key, labelOf(column)]),
+      ["dataset", "dataset"],
+      ["file", "file"],
+    ],
+  };
+  const others = dataset && await otherDatasets(dataset, preset.datasets ?? []);
   const conditions = dataset && conditionEditor(dataset.kind, columns, preset.where ?? []);
   const [about, parameters, errors] = [h("p.quiet"), h("div"), errorBox()];
   let chosen, fields;
@@ -36,7 +57,7 @@ export async function launcher(offered, { dataset, columns = [], preset = {}, be
     chosen = analysis;
     tabs.forEach((tab, i) => tab.setAttribute("aria-pressed", offered[i] === analysis));
     const initial = analysis.name === preset.analysis ? preset.parameters : {};
-    fields = fieldSet(analysis.fields, initial, models);
+    fields = fieldSet(analysis.fields, initial, offers);
     fill(about, analysis.description);
     fill(parameters, fields.element);
     fill(errors);
@@ -47,7 +68,7 @@ export async function launcher(offered, { dataset, columns = [], preset = {}, be
     await beforeRun?.();
     await startRun({
       analysis: chosen.name,
-      datasets: datasets.map(({ id }) => id),
+      datasets: dataset ? [dataset.id, ...others.ids()] : [],
       parameters: fields.values(),
       where: conditions?.values(),
     });
@@ -55,8 +76,8 @@ export async function launcher(offered, { dataset, columns = [], preset = {}, be
   return h("form.card.wide", { id: "launcher", onsubmit },
     offered.length > 1 && h("div.row.tabs", null, tabs),
     about,
-    datasets.length > 1 && h("p", null, `Of ${datasets.map(({ name }) => name).join(", ")}`),
     parameters,
+    others?.element,
     conditions?.element,
     errors,
     h("div.row", null, h("button.primary", null, "Run")));
