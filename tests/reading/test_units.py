@@ -45,7 +45,7 @@ def test_every_unit_gives_g0(saved, values, options):
 
 
 def test_exponential_amplifier(saved):
-    volts = np.linspace(1.9, 0.1, 50)
+    volts = np.geomspace(1.9, 0.1, 50)
     expected = np.exp(9.2575 * volts - 25.7897) + 3.1833e-12 * volts + 6.34969e-15
     options = {"unit": "volt", "bias_v": 0.1, "log_amplifier": "exp", "offset_v": 0.013}
     options["log_positive"] = "9.2575 -25.7897 3.1833e-12 6.34969e-15"

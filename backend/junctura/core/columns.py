@@ -47,7 +47,7 @@ def _columns(table: Table, number_column: str, count: int) -> pl.DataFrame:
         cells = _named(cells, table.cells.row(header), number_column)
     for column in cells:
         if (broken := column.str.contains("\ufffd", literal=True)).any():
-            line = lines[broken.arg_true()[0] if len(lines) > 1 else 0]
+            line = lines[min(broken.arg_true()[0], len(lines) - 1)]
             raise InputError(f"line {line} is not UTF-8. Save the table as CSV UTF-8 or .xlsx.")
     if number_column not in cells.columns:
         if len(cells) != count:

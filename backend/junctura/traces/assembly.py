@@ -90,7 +90,7 @@ class Assembly:
                 raise MissingOptionError(f"{file.name}: {error}", error.options) from None
         spans["stop"] = spans["start"] + lengths
         columns = dict(part.columns)
-        if conversion.needs_bias:
+        if conversion.options.bias_v is not None:
             columns["bias_v"] = np.full(len(lengths), conversion.options.bias_v)
         self.batches.append(Batch(file, part.layout, spans, columns, distance.origin, part.uncut))
 

@@ -1,7 +1,7 @@
 """Reads trace files of any layout into one trace set, and accounts for every file."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from junctura.traces.assembly import Assembly
 from junctura.traces.options import ReadOptions
 from junctura.traces.preview import Sampler
 from junctura.traces.readers import read_file
-from junctura.traces.readers.archives import list_files
+from junctura.traces.readers.archives import OpenArchives, list_files
 from junctura.traces.readers.base import InputFile, Part, SweepsFound
 from junctura.traces.readers.plausible import check_traces
 from junctura.traces.reporting import Findings, rows_of
@@ -50,9 +50,8 @@ def read_traces(
     option is needed, and InputError if nothing can be read.
     """
     findings, assembly = Findings(options), Assembly(folder)
-    with ExitStack() as stack, np.errstate(all="ignore"):
-        stack.callback(assembly.close)
-        entries = list_files(sources, folder, stack)
+    with closing(assembly), closing(OpenArchives()) as archives, np.errstate(all="ignore"):
+        entries = list_files(sources, folder, archives)
         files = [entry for entry in entries if isinstance(entry, InputFile)]
         sampler = Sampler(files, limit_traces)
         _read_all(files, options, sampler, assembly, findings, progress)

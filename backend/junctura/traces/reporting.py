@@ -92,11 +92,9 @@ class Findings:
 
     def unread(self, file: InputFile, error: InputError) -> None:
         report = FileReport(name=file.name, status="failed", detail=str(error))
-        if isinstance(error, CompanionFile):
+        if isinstance(error, CompanionFile) and not may_be_notes(file.name):
             report.status = "companion"
-        elif (
-            may_be_notes(file.name) and "line " not in str(error) and "truncated" not in str(error)
-        ):
+        elif may_be_notes(file.name):
             report.status, report.detail = "skipped", "notes, with no traces"
         elif isinstance(error, MissingOptionError):
             self._needed += error.options

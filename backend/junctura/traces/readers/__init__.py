@@ -48,7 +48,9 @@ _COMPANIONS = {
     r"^hold_data_\d+\.h5$": "bias and current during holds",
 }
 # Such files are tried, and are skipped if they hold no traces.
-_NOTES = re.compile(r"note|read.?me|licen[cs]e|log|info|comment|param|setting|config|meta|protocol")
+_NOTES = re.compile(
+    r"note|read.?me|licen[cs]e|^log\.|\.log$|logbook|info|comment|param|setting|config|meta|protocol"
+)
 
 
 def is_no_data(name: str) -> bool:

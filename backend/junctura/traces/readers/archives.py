@@ -34,10 +34,35 @@ class _Allowance:
     files: int = MAX_FILES
 
 
+class OpenArchives:
+    """Keeps only the last few zips open, since an upload may hold thousands."""
+
+    def __init__(self) -> None:
+        self._open: dict[object, tuple[zipfile.ZipFile, IO[bytes]]] = {}
+
+    def get(self, file: InputFile) -> zipfile.ZipFile:
+        if file.open not in self._open:
+            with damage_reported("zip"), ExitStack() as on_failure:
+                stream = on_failure.enter_context(file.open_seekable())
+                self._open[file.open] = zipfile.ZipFile(stream), stream
+                on_failure.pop_all()
+            self.close(keep=2 * MAX_ARCHIVE_DEPTH)
+        return self._open[file.open][0]
+
+    def open_member(self, file: InputFile, member: zipfile.ZipInfo) -> IO[bytes]:
+        with damage_reported("zip"):
+            return self.get(file).open(member)
+
+    def close(self, keep: int = 0) -> None:
+        while len(self._open) > keep:
+            for handle in self._open.pop(next(iter(self._open))):
+                handle.close()
+
+
 def list_files(
-    sources: Sequence[SourceFile], scratch: Path | None, stack: ExitStack
+    sources: Sequence[SourceFile], scratch: Path | None, archives: OpenArchives
 ) -> list[InputFile | FileReport]:
-    """Each file to read, or the report on one that will not be. `stack` keeps the zips open."""
+    """Each file to read, or the report on one that will not be."""
     entries: list[InputFile | FileReport] = []
     _check_count(len(sources))
     for source in sources:
@@ -47,7 +72,7 @@ def list_files(
             entries.append(_failed(source.name, f"it cannot be opened ({error.strerror})."))
             continue
         file = InputFile(source.name, size, partial(_open, source.path), size, scratch=scratch)
-        entries += _expanded(file, stack, _Allowance(expansion_limit(size)), depth=1)
+        entries += _expanded(file, archives, _Allowance(expansion_limit(size)), depth=1)
         _check_count(len(entries))
     return sorted(entries, key=lambda entry: natural_key(entry.name))
 
@@ -66,7 +91,7 @@ def _failed(name: str, cause: str) -> FileReport:
 
 
 def _expanded(
-    file: InputFile, stack: ExitStack, allowance: _Allowance, depth: int
+    file: InputFile, archives: OpenArchives, allowance: _Allowance, depth: int
 ) -> list[InputFile | FileReport]:
     if is_no_data(file.name):
         return [FileReport(name=file.name, status="skipped", detail="not a data file")]
@@ -75,39 +100,13 @@ def _expanded(
     try:
         if depth > MAX_ARCHIVE_DEPTH:
             raise InputError(f"zips are nested over {MAX_ARCHIVE_DEPTH} deep. Unpack it first.")
-        archive = _LazyArchive(file, stack)
-        members = checked_members(archive.opened(), allowance)
-        return list(_entries(file, archive, members, stack, allowance, depth))
+        members = _checked_members(archives.get(file), allowance)
+        return list(_entries(file, members, archives, allowance, depth))
     except InputError as error:
         return [_failed(file.name, str(error))]
 
 
-class _LazyArchive:
-    """Open only while its members are being read, since an upload may hold thousands of zips."""
-
-    def __init__(self, file: InputFile, stack: ExitStack) -> None:
-        self._file = file
-        self._handles = ExitStack()
-        self._archive: zipfile.ZipFile | None = None
-        stack.callback(self.close)
-
-    def opened(self) -> zipfile.ZipFile:
-        if self._archive is None:
-            with damage_reported("zip"):
-                stream = self._handles.enter_context(self._file.open_seekable())
-                self._archive = self._handles.enter_context(zipfile.ZipFile(stream))
-        return self._archive
-
-    def open_member(self, member: zipfile.ZipInfo) -> IO[bytes]:
-        with damage_reported("zip"):
-            return self.opened().open(member)
-
-    def close(self) -> None:
-        self._handles.close()
-        self._archive = None
-
-
-def checked_members(archive: zipfile.ZipFile, allowance: _Allowance) -> list[zipfile.ZipInfo]:
+def _checked_members(archive: zipfile.ZipFile, allowance: _Allowance) -> list[zipfile.ZipInfo]:
     members = [member for member in archive.infolist() if not member.filename.endswith("/")]
     if not members:
         raise InputError("the zip holds no files.")
@@ -137,9 +136,8 @@ def why_unreadable(member: zipfile.ZipInfo) -> str | None:
 
 def _entries(
     file: InputFile,
-    archive: _LazyArchive,
     members: list[zipfile.ZipInfo],
-    stack: ExitStack,
+    archives: OpenArchives,
     allowance: _Allowance,
     depth: int,
 ) -> Iterator[InputFile | FileReport]:
@@ -152,6 +150,6 @@ def _entries(
             yield _failed(name, cause)
             continue
         packed = min(member.compress_size, file.packed_size)
-        opener = partial(archive.open_member, member)
+        opener = partial(archives.open_member, file, member)
         inner = InputFile(name, member.file_size, opener, packed, scratch=file.scratch)
-        yield from _expanded(inner, stack, allowance, depth + 1)
+        yield from _expanded(inner, archives, allowance, depth + 1)

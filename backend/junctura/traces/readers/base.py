@@ -3,7 +3,6 @@
 import errno
 import io
 import math
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -108,8 +107,15 @@ class InputFile:
     def folder(self) -> str:
         return self.name.rpartition("/")[0]
 
-    def open_seekable(self) -> IO[bytes]:
-        """Opens it for random access. Unless it is small, the stream can be memory-mapped."""
+    def bytes_to_read(self) -> int:
+        """All of them; or, for a preview, enough for its values. Sets `clipped` if that is less."""
+        wanted = min(self.size, 32 * self.most_values) if self.most_values else self.size
+        self.clipped |= wanted < self.size
+        return wanted
+
+    def open_seekable(self, wanted_bytes: int | None = None) -> IO[bytes]:
+        """Opens it, or at least its start, for random access. Unless it is small, the stream can
+        be memory-mapped."""
         stream = self.open()
         if isinstance(stream, io.BufferedReader):
             return stream
@@ -117,7 +123,8 @@ class InputFile:
             if self.size <= SMALL_BYTES:
                 return io.BytesIO(stream.read(self.size))
             copy = tempfile.TemporaryFile(dir=self.scratch)  # noqa: SIM115
-            shutil.copyfileobj(stream, copy, 2**20)
+            while copy.tell() < (wanted_bytes or self.size) and (chunk := stream.read(2**20)):
+                copy.write(chunk)
         copy.seek(0)
         return copy
 

@@ -2,10 +2,11 @@
 
 import csv
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
 from junctura.core.text import decode
@@ -13,6 +14,11 @@ from junctura.traces.readers.scanner import CELLS, OFFSET, REPEATS, SPACE, TEXT,
 
 _COMMA_NUMBER = re.compile(rb"[-+]?\d+(,\d+)?([eE][-+]?\d+)?|[A-Za-z#/-]+")
 _LONE_NUMBER = re.compile(rb"[ \t]*\d+[ \t;,]*[\r\n]")
+_LIKE_A_NUMBER = re.compile(r"[-+(]?\d[\d.,'\s]*([eE][-+]?\d+)?[-)]?")
+_DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
+_LINE = re.compile(rb"[^\r\n]*")
+# What pandas writes over unnamed columns: `,0,1,2` or `name,0,1,2`.
+_NUMBERED_HEADER = re.compile(rb'[A-Za-z_" ]*[,;\t]"?0"?([,;\t]"?1"?[,;\t].*?)?(?:\r\n?|\n)')
 _MAX_HEADER_LINES = 1000
 
 
@@ -39,11 +45,12 @@ class Dialect:
     def header(self, width: int) -> list[str]:
         """The name of each column, joined with its unit if that stands on a line of its own."""
         lines = [line for line in self.preamble if line.strip(' \t;,"`')][-2:]
-        rows = [[line.strip(' \t;,"')] if width == 1 else self.split(line) for line in lines]
-        return joined_header(rows, width)
+        whole = width == 1 and self.separator == SPACE
+        rows = [[line.strip(' \t;,"')] if whole else self.split(line) for line in lines]
+        return _joined_header(rows, width)
 
 
-def joined_header(rows: list[list[str]], width: int) -> list[str]:
+def _joined_header(rows: list[list[str]], width: int) -> list[str]:
     """From the last rows above the numbers; empty if they are titles."""
     rows = [row for row in rows[-2:] if len(row) >= min(width, 64) and any(row)]
     if not rows or (width > 2 and not any(rows[-1][1:])):
@@ -65,40 +72,62 @@ def joined_header(rows: list[list[str]], width: int) -> list[str]:
 
 def find_dialect(head: bytes) -> Dialect:
     """`head` is the start of the file, up to a line end."""
-    separator, decimal = _marks(head)
-    runs = scan(head, separator, decimal).runs
-    numbers = runs[:, CELLS] - runs[:, WORDS]
-    if not numbers.any():
+    marks = Dialect(*_marks(head), 0, 0, [])
+    runs = scan(head, marks.separator, marks.decimal).runs
+    if (runs[:, CELLS] == runs[:, WORDS]).all():
         raise InputError("it holds no numbers, so it is not a trace file.")
-    # Text in the same columns of most lines belongs to the table.
-    text_columns = 0
-    if runs[:, TEXT].any():
-        weights = runs[:, REPEATS] * numbers
-        for column in range(16):
-            has_text = runs[:, TEXT] >> column & 1
-            if has_text @ weights > 0.5 * weights.sum() and has_text @ (numbers > 0) > 1:
-                text_columns |= 1 << column
+    text_columns = _text_columns(head, runs, marks) if runs[:, TEXT].any() else 0
+    first = _first_data_run(head, runs, marks, text_columns)
+    offset = int(runs[first, OFFSET])
+    numbered = _NUMBERED_HEADER.match(head, offset)
+    if numbered and (numbered[1] or not runs[first, TEXT] & text_columns):
+        offset = numbered.end()
+    preamble = re.split(r"\r\n|\r|\n", decode(head[:offset]))[:-1]
+    return replace(marks, text_columns=text_columns, offset=offset, preamble=preamble)
+
+
+def line_at(text: bytes, offset: int) -> str:
+    return decode(_LINE.match(text, offset)[0])  # type: ignore[index]
+
+
+def _text_columns(head: bytes, runs: NDArray[np.int64], marks: Dialect) -> int:
+    """Text in the same column of most lines belongs to the table, unless it is a misread number."""
+    numbers = runs[:, CELLS] - runs[:, WORDS]
+    weights, found = runs[:, REPEATS] * numbers, 0
+    for column in range(16):
+        has_text = (runs[:, TEXT] >> column & 1) * (numbers > 0)
+        if has_text @ weights > 0.5 * weights.sum() and has_text.sum() > 1:
+            line = line_at(head, runs[np.flatnonzero(has_text)[-1], OFFSET])
+            cells = line.split() if marks.separator == SPACE else marks.split(line)
+            cell = cells[column] if column < len(cells) else ""
+            if not _LIKE_A_NUMBER.fullmatch(cell[:50]) or _DATE.fullmatch(cell):
+                found |= 1 << column
+    return found
+
+
+def _first_data_run(head: bytes, runs: NDArray[np.int64], marks: Dialect, text_columns: int) -> int:
+    numbers = runs[:, CELLS] - runs[:, WORDS]
     is_data = (runs[:, TEXT] & ~text_columns == 0) & (numbers > 0)
-    # A trace with one spoilt cell must be refused, not passed over as a title.
+    # A line with one spoilt cell must be refused, not passed over as a title.
     is_data |= (numbers >= 8) & (numbers > 3 * runs[:, WORDS])
     # A lone whole number among the titles, such as a year or a count.
     for run in np.flatnonzero(is_data[: np.flatnonzero(~is_data[:50]).max(initial=0)]):
         if runs[run, REPEATS] > 2 or not _LONE_NUMBER.match(head, runs[run, OFFSET]):
             break
         is_data[run] = False
-    first = int(is_data.argmax())
-    if not is_data.any() or first > _MAX_HEADER_LINES:
-        raise InputError("it holds no table of numbers, so it is not a trace file.")
-    offset = int(runs[first, OFFSET])
-    # The header that pandas writes over unnamed columns: `,0,1,2` or `name,0,1,2`.
-    if numbered := re.match(
-        rb'[A-Za-z_" ]*[,;\t]"?0"?([,;\t]"?1"?[,;\t].*?)?[\r\n]', head[offset:]
-    ):
-        names_rows = runs[first, TEXT] & text_columns
-        if not names_rows or numbered[1]:
-            offset += numbered.end() + (head[offset + numbered.end() - 1 :][:2] == b"\r\n")
-    preamble = re.split(r"\r\n|\r|\n", decode(head[:offset]))[:-1]
-    return Dialect(separator, decimal, text_columns, offset, preamble)
+    first = int(is_data.argmax()) if is_data.any() else len(runs)
+    while 0 < first <= _MAX_HEADER_LINES and numbers[first - 1]:
+        cells = marks.split(line_at(head, runs[first - 1, OFFSET]))
+        as_wide = runs[first - 1, CELLS] == runs[min(first, len(runs) - 1), CELLS]
+        if not as_wide or not all(re.search(r"\d", cell) for cell in cells if cell):
+            break
+        first -= 1
+    if first == len(runs) or first > _MAX_HEADER_LINES:
+        raise InputError(
+            "it holds no table of plain numbers. Write one number in each cell, with the same "
+            "decimal mark throughout and no thousands marks."
+        )
+    return first
 
 
 def _marks(head: bytes) -> tuple[int, int]:

@@ -13,11 +13,10 @@ _END_MARK = -133
 
 
 def read(file: InputFile) -> list[Part]:
-    with file.open_seekable() as stream:
-        stored = flat_array(stream, np.dtype("<f4"), file.size // 4)
+    size = file.bytes_to_read()
+    with file.open_seekable(size) as stream:
+        stored = flat_array(stream, np.dtype("<f4"), size // 4)
     for values in (stored, stored.view(">f4")):
-        if file.most_values and len(values) > file.most_values:
-            values, file.clipped = values[: file.most_values], True
         marks = [np.flatnonzero(piece == _END_MARK) for piece in pieces(values)]
         ends = np.concatenate([[-1], *(i * CHUNK_VALUES + at for i, at in enumerate(marks))])
         if 1 < len(ends) <= MAX_TRACES and (np.abs(excerpt(values)) < 1e6).mean() > 0.99:

@@ -1,5 +1,6 @@
 """Finds the traces in a matrix of numbers, whichever container it came from."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -124,16 +125,21 @@ def _without_trace_numbers(
             break
         name = header[place] if place < len(header) else ""
         role = meaning(name).role
+        is_named = role in ("number", "label", "other", "bias") or _stands_apart(name, header)
         # A glance at a few traces nearly always settles it.
-        if role not in ("number", "label", "other", "bias") and not (
-            _is_no_sample(lines[:64]) and _is_no_sample(lines)
-        ):
+        if not is_named and not (_is_no_sample(lines[:64]) and _is_no_sample(lines)):
             break
         values = fetched(lines[:, 0])
         if name and role != "number" and not np.isnan(values).all():
             columns[name] = values.astype(np.int64) if _all_whole(values) else values
         lines = lines[:, 1:]
     return lines, columns
+
+
+def _stands_apart(name: str, header: Sequence[str]) -> bool:
+    """Whether a column is called otherwise than the samples, which differ only in a number."""
+    stems = [re.sub(r"[-+0-9.,]", "", other) for other in (name, *header[-3:])]
+    return bool(stems[0]) and len(set(stems[1:])) == 1 and stems[0] != stems[1]
 
 
 def _all_whole(values: NDArray[Any]) -> bool:

@@ -14,8 +14,13 @@ from junctura.traces.spool import mapped
 
 
 def read(file: InputFile) -> list[Part]:
-    with file.open_seekable() as stream:
+    with file.open() as stream:
         shape, order, dtype = read_header(stream, file.size)
+        offset, size = stream.tell(), file.bytes_to_read()
+    if size < file.size and order == "C" and shape and shape[0] > 64:
+        shape = (max(64, shape[0] * size // file.size), *shape[1:])
+    with file.open_seekable(offset + math.prod(shape) * dtype.itemsize) as stream:
+        stream.seek(offset)
         array = flat_array(stream, dtype, math.prod(shape)).reshape(shape, order=order)
     if dtype.names:
         return variable_parts({name: Variable.of(array[name]) for name in dtype.names}, file)

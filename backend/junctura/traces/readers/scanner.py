@@ -53,7 +53,8 @@ def scan(text: bytes, separator: int, decimal: int, text_columns: int = 0) -> Sc
 
 
 # Without reference counts, which would cost more than the parsing.
-_compiled = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+_compiled = njit(**_OPTIONS)
 _inlined = njit(inline="always")
 
 
@@ -62,14 +63,16 @@ def _at(data: NDArray[np.uint8], index: int) -> int:
     return np.int64(data[np.uint64(index)])  # type: ignore[return-value]
 
 
-@intrinsic
-def _eight_bytes(typing_context: Any, data: Any, index: Any) -> Any:
+def _load_eight_bytes(typing_context: Any, data: Any, index: Any) -> Any:
     def load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         start = context.make_array(data)(context, builder, arguments[0]).data
         word = context.get_value_type(types.int64).as_pointer()
         return builder.load(builder.bitcast(builder.gep(start, [arguments[1]]), word), align=1)
 
     return types.int64(data, types.int64), load
+
+
+_eight_bytes: Any = intrinsic(_load_eight_bytes)
 
 
 @_inlined

@@ -105,5 +105,5 @@ def restarts(axis: NDArray[Any]) -> NDArray[np.int64]:
     found = [np.empty(0, np.int64)]
     for start in range(0, len(axis), 16 * _HEAD):
         moves = np.diff(fetched(axis[start : start + 16 * _HEAD + 1]).astype(np.float64))
-        found.append(start + 1 + np.flatnonzero(sign * moves < -5 * usual))
+        found.append(start + 1 + np.flatnonzero((sign * moves < -5 * usual) & np.isfinite(moves)))
     return np.concatenate(found)

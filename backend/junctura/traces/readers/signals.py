@@ -36,7 +36,10 @@ def line_parts(
         raise InputError(f"it has {len(lines)} {word}s, which do not make pairs. Check `layout`.")
     if len(lines) == 1:
         only = meaning(names[0])
-        _refuse_other_data([only] if len(names[0].split()) < 3 else [])
+        if len(names[0].split()) < 3:  # A heading, not a title.
+            _refuse_other_data([only])
+        if not file.options.layout and _is_only_axis(lines[0], only):
+            raise CompanionFile("an axis, with no signal")
         unit = only.unit if only.role == "signal" else None
         return [Part(lines, f"one {word}", unit, uncut=True)]
     meanings = [meaning(name) for name in names]
@@ -62,6 +65,14 @@ def line_parts(
     part.layout += f", after a shared x {word}"
     shared = np.broadcast_to(lines[axis], (len(signals), lines.shape[1]))
     return [_with_axis(part, shared, meanings[axis], True)]
+
+
+def _is_only_axis(line: NDArray[Any], named: Meaning) -> bool:
+    if len(line) < 3 or not line[0] < line[1] < line[2]:
+        return False
+    moves = np.diff(shapes.head_of(line))
+    steady = len(moves) > 1 and np.ptp(moves) < 0.02 * moves[0]
+    return bool(steady or (named.role == "axis" and (moves >= 0).mean() > 0.95))
 
 
 def _refuse_other_data(meanings: list[Meaning]) -> None:
@@ -139,11 +150,10 @@ def _signal_unit(meanings: list[Meaning]) -> str | None:
 
 
 def _axis_line(meanings: list[Meaning]) -> int | None:
-    leading = meanings[:FEW_LINES] if len(meanings) <= FEW_LINES else meanings[:2]
-    axes = [i for i, found in enumerate(leading) if found.role == "axis"]
     order = {"distance": 0, "time": 1, "": 2, "index": 3}
-    if len(meanings) > FEW_LINES and axes[:1] != [0]:
-        return None
+    axes = [i for i, found in enumerate(meanings) if found.role == "axis"]
+    if len(meanings) > FEW_LINES:
+        axes = [i for place, i in enumerate(axes) if i == place or meanings[i].quantity]
     return min(axes, key=lambda i: order[meanings[i].quantity], default=None)
 
 

@@ -24,8 +24,9 @@ def read(file: InputFile) -> list[Part]:
     from nptdms.log import log_manager
 
     log_manager.set_level(logging.ERROR)  # Its warnings reach the user as notes.
-    with file.open_seekable() as stream:
-        end, truncated = _sound_length(stream, file.size)
+    size = file.bytes_to_read()
+    with file.open_seekable(size) as stream:
+        end, truncated = _sound_length(stream, size)
         with damage_reported("TDMS file"):
             tdms = TdmsFile.open(io.BufferedReader(_Head(stream, end)))
             groups = [(g, [c for c in g.channels() if _is_numeric(c)]) for g in tdms.groups()]
@@ -45,7 +46,7 @@ def read(file: InputFile) -> list[Part]:
         raise InputError(
             "it is truncated before any samples." if truncated else "it holds no samples."
         )
-    if truncated:
+    if truncated and size == file.size:
         file.notes.append("It is truncated: its whole samples were read.")
     return parts
 

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.core.text import decode, decode_chunks
-from junctura.traces.readers.base import InputFile
-from junctura.traces.readers.dialect import Dialect, find_dialect
+from junctura.core.text import decode_chunks
+from junctura.traces.readers.base import MIN_SAMPLES, CompanionFile, InputFile
+from junctura.traces.readers.dialect import Dialect, find_dialect, line_at
 from junctura.traces.readers.scanner import (
     CELLS,
     LINE,
@@ -86,6 +86,8 @@ def read_matrix(chunks: Iterator[bytes], file: InputFile) -> TextMatrix:
             file.clipped = True
             break
     values = table.matrix()
+    if dialect.text_columns & 1 and len(values) < 100 and values.shape[1] < MIN_SAMPLES:
+        raise CompanionFile("a list of named values")
     header = dialect.header(values.shape[1]) if dialect.preamble else []
     return TextMatrix(values, header, dialect.preamble)
 
@@ -219,8 +221,7 @@ class _Table:
             raise InputError(f"over {_MAX_RUNS:,} of its lines differ in length. Split the file.")
 
     def _judge(self, chunk: bytes, run: NDArray[np.int64]) -> None:
-        start = run[OFFSET]
-        line = decode(re.compile(rb"[^\r\n]*").match(chunk, start)[0])  # type: ignore[index]
+        line = line_at(chunk, run[OFFSET])
         is_comment = re.match(r"\s*(#(?![A-Z]+[!?])|%|//|```)", line)
         if is_comment or not line.strip(" \t,;") or re.sub(r"\d+", "", line) in self._headings:
             return
