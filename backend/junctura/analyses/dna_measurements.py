@@ -31,7 +31,7 @@ _UNIT_WORDS = {
     **{"ohms": "ohm", "ω": "ohm", "mω": "megaohm", "mohm": "megaohm", "g₀": "g0"},
 }
 # A heading with any of these is not plain G/G0, and is none of the units above either.
-_OTHER_UNITS = re.compile(r"[fpm]s|[kg](ω|ohms?)|ln|current|[pnuμm]?a|.g0|1e[0-9]*")
+_OTHER_UNITS = re.compile(r"[fpm]s|[kg](ω|ohms?)|ln|current|[pnuμm]?a|.g0|1e[0-9]*|[xe]?10")
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,11 @@ def _find_column(columns: pl.DataFrame, wanted: str | None) -> str:
 
 
 def _unit_of(heading: str) -> str:
-    words = re.findall(r"[^\W_]+", heading.casefold().replace("g_0", "g0"))
+    words = re.findall(
+        r"[^\W_]+", re.sub(r"log[_ ]?10", "log ", heading.casefold()).replace("g_0", "g0")
+    )
     named = {_UNIT_WORDS[word] for word in words if word in _UNIT_WORDS} or {"g0"}
-    logarithmic = any(re.match("log(10|g|$)|lg$", word) for word in words)
+    logarithmic = any(re.match("log(g|$)|lg$", word) for word in words)
     unknown = any(_OTHER_UNITS.fullmatch(word) for word in words)
     inverse = {"r", "resistance"} & set(words) and not named <= {"ohm", "megaohm"}
     if len(named) > 1 or unknown or inverse or (logarithmic and named != {"g0"}):

@@ -179,7 +179,8 @@ def _against_diagonal(data: list[Any], truth: str, layout: dict[str, Any]) -> Pl
 def _error_by_length(result: Result, grid: Grid, view: Parameters) -> PlotlyFigure:
     shown, data = grid.series(view), []
     for column, colour in zip(shown, COLOURS, strict=False):
-        means = _under(result, grid, column).group_by("set", "length_bp")
+        from_trained = pl.col("length_bp") >= pl.col("length_bp").filter(set="training").min()
+        means = _under(result, grid, column).filter(from_trained).group_by("set", "length_bp")
         table = means.agg(pl.col("error_decades").abs().mean(), pl.len()).sort("length_bp")
         for name, symbol, dash in (
             ("held out", "circle", "solid"),

@@ -1,0 +1,160 @@
+"""The DNA predictors' speed and accuracy: `python -m benchmarks.dna_predictors [--full]`.
+
+`--full` adds what needs training, and the design of 30 base pairs: about 15 minutes on two cores.
+"""
+
+import contextlib
+import io
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import junctura
+from benchmarks.common import SHARED, best_seconds, load_baselines
+from junctura.dna.design.constraints import Constraints
+from junctura.dna.design.ranking import design
+from junctura.dna.design.search import best_predicted
+from junctura.dna.families import expand_family
+from junctura.dna.model import Condition
+from junctura.dna.predictors.examples import Examples, random_sequences
+from junctura.dna.predictors.library import PAPER_CONDITIONS, Library, shipped
+from junctura.dna.predictors.physics import Physics
+from junctura.dna.predictors.recipes import QUICK, Recipe
+from junctura.dna.predictors.training import Task, exact_examples, train_paper, train_series
+from junctura.dna.sequences import Sequences, every_sequence
+from junctura.dna.trends import fit_length
+
+# Korol and Segal's Table 2, in the order of PAPER_CONDITIONS. Its last entry is misprinted 0.56.
+PAPER_ERRORS = np.ravel(
+    [
+        [0.44, 0.17, 0.10, 0.071, 0.048],
+        [0.71, 0.21, 0.085, 0.045, 0.028],
+        [0.50, 0.23, 0.16, 0.10, 0.080],
+        [0.70, 0.28, 0.13, 0.076, 0.056],
+    ]
+)
+DEPHASED = np.array([condition.gamma_d_mev > 0 for condition in PAPER_CONDITIONS])
+FAMILIES = ("ACGC(AT){1-6}GCGT", "A(CG){1-8}T", "G(A){3-14}G")
+
+
+def read_labels(path):
+    table = np.genfromtxt(path, delimiter=",", names=True, dtype=None, encoding="ascii")
+    names = [
+        f"lr{c.gamma_lr_mev:g}_d{c.gamma_d_mev:g}_t{c.temperature_k:g}" for c in PAPER_CONDITIONS
+    ]
+    values = np.column_stack([table[name] for name in names])
+    return Examples(Sequences.from_strings(table["sequence"]), values)
+
+
+def score(predictor, labels):
+    """The mean error by length, and the intervals' coverage, each for the paper's 20 conditions."""
+    prediction = predictor.predict(labels.sequences, PAPER_CONDITIONS)
+    errors, lengths = np.abs(prediction.log10_g - labels.log10_g), labels.sequences.lengths
+    by_length = {int(n): errors[lengths == n].mean(axis=0) for n in np.unique(lengths)}
+    return by_length, (errors <= prediction.uncertainty_decades).mean(axis=0)
+
+
+def print_accuracy(title, predictor):
+    errors, coverage = score(predictor, read_labels(SHARED / "dna/labels.csv"))
+    print(f"\n{title}: mean error at 8 bp (30 bp), for γ_d = 0, 1, 10, 30, 50 meV")
+    for first in range(0, 20, 5):
+        cells = [f"{errors[8][i]:.3f} ({errors[30][i]:.3f})" for i in range(first, first + 5)]
+        condition = PAPER_CONDITIONS[first]
+        print(f"| {condition.gamma_lr_mev:g} meV, {condition.temperature_k:g} K |", end=" ")
+        print(*cells, sep=" | ", end=" |\n")
+    for length, values in errors.items():
+        ratios = (values / PAPER_ERRORS)[DEPHASED], (values / PAPER_ERRORS)[~DEPHASED]
+        spans = [f"{ratio.min():.2f} to {ratio.max():.2f}" for ratio in ratios]
+        print(f"{length} bp, over the paper's at 8: {spans[0]}; at γ_d = 0, {spans[1]}")
+    print(
+        f"90% intervals cover {coverage.mean():.1%}: {coverage.min():.1%} to {coverage.max():.1%}"
+    )
+
+
+def print_families():
+    same = 0
+    for family in FAMILIES:
+        sequences = Sequences.from_strings(expand_family(family))
+        conditions = np.array(PAPER_CONDITIONS)[DEPHASED].tolist()
+        exact = Physics().log10_g(sequences, conditions)
+        predicted = shipped().predict(sequences, conditions).log10_g
+        for columns in zip(exact.T, predicted.T, strict=True):
+            same += len({fit_length(sequences.lengths, column).trend for column in columns}) == 1
+        print(f"{family}: largest error {np.abs(predicted - exact).max():.2f} for γ_d ≥ 1 meV")
+    print(f"The fitted law is the exact solver's in {same} of {3 * DEPHASED.sum()} series")
+
+
+def print_speed(folder):
+    rng, count = np.random.default_rng(0), 1_000_000
+    few, many = folder / "few.txt", folder / "many.txt"
+    few.write_bytes(random_sequences({18: 20}, rng).lines())
+    many.write_bytes(random_sequences({18: count}, rng).lines())
+    with contextlib.redirect_stdout(io.StringIO()):
+        baseline = best_seconds(lambda: load_baselines().dna(few)) / 20
+    print(f"baselines.py: {1000 * baseline:.0f} ms a sequence of 18 base pairs")
+    program = Path(sys.executable).with_name("junctura")
+    command = [program, "run", "dna-predict", many, "--out", folder / "out"]
+    timings = {
+        "as a command": lambda: subprocess.run(command, check=True, capture_output=True),
+        "in a running process": lambda: junctura.run("dna-predict", many).save(folder / "out"),
+    }
+    for name, work in timings.items():
+        seconds = best_seconds(work)
+        print(
+            f"A million, {name}: {seconds:.2f} s, {baseline * count / seconds:,.0f} times as fast"
+        )
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024:.0f} MB")
+
+
+def print_short_designs():
+    every = every_sequence(8)
+    for condition in (Condition(gamma_d_mev=gamma_d) for gamma_d in (1, 10, 50)):
+        exact = Physics().log10_g(every, [condition])[:, 0]
+        part, output = shipped().locate(condition)
+        for highest, best in ((True, exact.argmax()), (False, exact.argmin())):
+            codes = best_predicted(part.network, output, Constraints.parse("N{8}"), highest, 4**8)
+            ranked = list(dict.fromkeys(Sequences.from_matrix(codes).canonical().strings()))
+            rank = ranked.index(every.take([best]).strings()[0]) + 1
+            goal = "highest" if highest else "lowest"
+            print(
+                f"γ_d = {condition.gamma_d_mev} meV: the search ranks the true {goal} 8-mer {rank}"
+            )
+
+
+def print_long_designs(folder):
+    constraints = Constraints.parse("N{30}", (40, 60), ["GGGG"])
+    codes = np.random.default_rng(0).integers(0, 4, (40_000, 30), np.uint8)
+    rivals = Sequences.from_matrix(codes[constraints.allows(codes)][:10_000])
+    conditions = [Condition(gamma_d_mev=gamma_d) for gamma_d in (1, 10, 50)]
+    for condition, exact in zip(conditions, Physics().log10_g(rivals, conditions).T, strict=True):
+        for highest, rival in ((True, exact.max()), (False, exact.min())):
+            found = design(constraints, highest, condition, Library(folder, Physics())).log10_g[0]
+            print(f"30 bp, γ_d = {condition.gamma_d_mev} meV: {found:.3f}; at random, {rival:.3f}")
+
+
+def print_trained():
+    recipe = Recipe(QUICK["strong"].schedule, range(3, 8), 10_952, 0, 1, 1_000)
+    task = Task(
+        PAPER_CONDITIONS, Physics(), *exact_examples(PAPER_CONDITIONS, Physics(), recipe, 0)
+    )
+    print_accuracy("NN-66 on 3 to 7 bp", train_paper(task, 66, compare=False).predictor)
+    print_accuracy("series on 3 to 7 bp", train_series(task, 3_000).predictor)
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        print_speed(Path(name))
+        print_accuracy("The shipped model", shipped())
+        print_families()
+        print_short_designs()
+        if "--full" in sys.argv:
+            print_long_designs(Path(name))
+            print_trained()
+
+
+if __name__ == "__main__":
+    main()

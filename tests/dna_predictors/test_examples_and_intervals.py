@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from junctura.dna.predictors.calibration import Calibration
+from junctura.dna.predictors.examples import junction_count, training_sequences
+from junctura.dna.predictors.rebuild import RECIPES
+
+
+def test_the_papers_training_set_is_every_junction_of_3_to_7_base_pairs():
+    sequences = training_sequences(range(3, 8), 10_952, np.random.default_rng(0), True, 0)
+    assert np.bincount(sequences.lengths)[3:].tolist() == [32, 136, 512, 2080, 8192]
+
+
+@given(st.sets(st.integers(1, 8) | st.just(40), min_size=1), st.integers(50, 400), st.booleans())
+def test_a_sample_has_the_size_asked_for_and_no_junction_twice(lengths, count, patterned):
+    sequences = training_sequences(lengths, count, np.random.default_rng(0), patterned, 0)
+    assert len(sequences.junctions()[0]) == len(sequences)
+    assert len(sequences) == min(count, sum(map(junction_count, lengths)))
+    assert set(sequences.lengths) <= lengths
+
+
+def test_a_patterned_sample_holds_what_chance_would_not_draw():
+    sequences = training_sequences([24], 3000, np.random.default_rng(0), True, 0)
+    texts = sequences.strings()
+    assert any("A" * 14 in text for text in texts)
+    assert any("CG" * 7 in text for text in texts)
+    assert set(texts) & set(sequences.reverse_complement().strings())
+
+
+def test_the_shipped_model_is_never_trained_at_the_length_it_is_scored_at():
+    assert all(8 not in recipe.lengths for recipe in RECIPES.values())
+
+
+def test_intervals_cover_nine_in_ten_at_each_length():
+    rng = np.random.default_rng(0)
+    lengths, scales = np.repeat([5, 20], 4000), rng.uniform(0.1, 1, (8000, 1))
+    errors = rng.normal(size=scales.shape) * scales * lengths[:, None]
+    calibration = Calibration.fit(lengths, errors, scales)
+    assert calibration.factor(np.array([5, 20]), 0) == pytest.approx([8.22, 32.9], rel=0.05)
+
+
+def test_intervals_widen_beyond_the_lengths_that_were_checked():
+    ones = np.ones((50, 1))
+    calibration = Calibration.fit(np.full(50, 10), ones, ones)
+    assert calibration.factor(np.array([5, 10, 30]), 0) == pytest.approx([2, 1, 3])
