@@ -8,15 +8,18 @@ an InputError is a finding. `--replay N` runs one case again, with a traceback. 
 
 import argparse
 import faulthandler
+import io
 import multiprocessing
 import random
 import re
 import resource
+import signal
 import struct
 import tempfile
 import time
 import traceback
 import warnings
+import zipfile
 from pathlib import Path
 
 import h5py
@@ -82,6 +85,11 @@ def seed_files(folder):
 
 
 def mutated(data, rng):
+    if data.startswith(b"PK") and rng.random() < 0.7:  # Past the checksums.
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            members = {name: archive.read(name) for name in archive.namelist()}
+        name = rng.choice(list(members))
+        return samples.zipped(members | {name: mutated(members[name], rng)})
     data = bytearray(data)
     for _ in range(rng.choice([1, 1, 2, 4, 16])):
         # Headers lie at either end.
@@ -188,7 +196,7 @@ def run_case(case, seeds, folder):
 def work(current, deadline, seeds, folder, out):
     """Runs cases until the deadline, or until one of them kills this process."""
     faulthandler.enable((out / "deaths.txt").open("a"))
-    faulthandler.register(24, (out / "deaths.txt").open("a"), chain=True)  # SIGXCPU
+    faulthandler.register(signal.SIGXCPU, (out / "deaths.txt").open("a"), chain=True)
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     while time.monotonic() < deadline:

@@ -14,14 +14,19 @@ from scipy.io import savemat
 from scipy.sparse import eye
 
 from junctura.core.errors import InputError
-from junctura.traces import readers
+from junctura.core.sources import find_sources
+from junctura.traces import preview, readers
+from junctura.traces.options import ReadOptions
 from junctura.traces.readers import archives
+from junctura.traces.reading import read_traces
 from tests.reading.samples import (
     assert_traces,
     cell,
+    cycles,
     pulls,
     read,
     save_ibw,
+    save_tdms,
     statuses,
     table,
     zipped,
@@ -172,3 +177,22 @@ def test_other_matlab_classes_are_passed_over(tmp_path):
     others = {"sparse": eye(30).tocsc(), "complex": np.ones(30) * 1j}
     savemat(tmp_path / "a.mat", {**others, "run": {**others, "g": PULLS}})
     assert_traces(read(tmp_path), PULLS)
+
+
+def test_more_zips_than_stay_open(tmp_path):
+    for number in range(20):
+        (tmp_path / f"{number}.zip").write_bytes(zipped({"in.zip": zipped({"a.csv": CSV})}))
+    seen = []
+    reading = read_traces(
+        find_sources([tmp_path]), ReadOptions(), progress=lambda f, _: seen.append(f)
+    )
+    assert_traces(reading, np.tile(PULLS, (20, 1)))
+    assert seen == sorted(seen) and seen[-1] == 1
+
+
+def test_a_preview_reads_only_the_head_of_a_recording(tmp_path, monkeypatch):
+    monkeypatch.setattr(preview, "PREVIEW_VALUES", 1000)
+    save_tdms(tmp_path / "a.tdms", {"G": cycles(30)[0]})
+    reading = read(tmp_path, limit_traces=100)
+    assert 2 <= len(reading.traces) <= 4
+    assert "truncated" not in " ".join(reading.report.notes)

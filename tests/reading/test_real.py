@@ -66,3 +66,15 @@ def test_iv_sweeps_are_not_taken_for_traces():
 def test_truth_tables_lie_beside_the_synthetic_sets():
     reading = read(shared("traces/synthetic"))
     assert [file.rows for file in reading.report.files] == [5500, 0, 8000, 0, 4000, 0, 4500, 0]
+
+
+@pytest.mark.parametrize("count", [2, 3, 5, 10, 19])
+def test_a_few_real_rows_show_their_unit_and_their_volts_do_not(tmp_path, count):
+    path = shared("traces/real/rows-csv/example_tunneling_data.csv")
+    rows = np.loadtxt(path, delimiter=",", max_rows=count)
+    np.save(tmp_path / "a.npy", rows)
+    assert len(read(tmp_path).traces) == count
+    for volts_per_g0 in (0.775, 1.55, 7.75):
+        np.save(tmp_path / "a.npy", rows * volts_per_g0)
+        with pytest.raises(MissingOptionError):
+            read(tmp_path)

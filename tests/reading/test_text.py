@@ -124,3 +124,22 @@ def test_the_scanner_takes_no_text_for_a_number(cell):
     values, runs, _ = scan(f"1,{cell},1\n".encode(), ord(","), ord("."))
     if not runs[0, TEXT] and len(values) == 3 and np.isfinite(values[1]):
         assert values[1] == pytest.approx(float(cell.replace('"', "")), rel=1e-14, abs=1e-300)
+
+
+def test_a_spoilt_first_line_is_no_title(tmp_path):
+    text = table(np.c_[np.arange(200) / 100, pulls(1)[0]])
+    (tmp_path / "a.csv").write_text(f"z (nm),G (G0)\nabout {text}")
+    with pytest.raises(InputError, match="line 2: `about"):
+        read(tmp_path)
+
+
+def test_thousands_marks_do_not_hide_a_column(tmp_path):
+    rows = "".join(f"{i};{g * 7e4:,.1f}\n" for i, g in enumerate(pulls(1)[0][:60]))
+    (tmp_path / "a.csv").write_text(f"t;G (nS)\n{rows}")
+    with pytest.raises(InputError, match=r"line 2: `19.* is not a number"):
+        read(tmp_path)
+
+
+def test_tiny_values_keep_their_digits():
+    values = scan(b"0.00000000000000123456789,0.1234567890123456789012345678\n", 44, 46).values
+    assert values.tolist() == pytest.approx([1.23456789e-15, 0.12345678901234568], rel=1e-15, abs=0)

@@ -44,7 +44,10 @@ def _check_size(book: zipfile.ZipFile) -> None:
     if sum(part.file_size for part in book.infolist()) > MAX_UNPACKED_BYTES:
         raise InputError("the spreadsheet unpacks to over 1 GiB. Save it as CSV.")
     for part in book.infolist():
-        cells = re.findall(rb"""\br\s*=\s*["']([A-Za-z]+)([0-9]{1,12})""", book.read(part))
+        xml = book.read(part)
+        if re.search(rb"""[cC]ount\s*=\s*["']\s*\+?0*[1-9][0-9]{8}""", xml):
+            raise InputError("the spreadsheet declares far more entries than it holds.")
+        cells = re.findall(rb"""\br\s*=\s*["']([A-Za-z]{1,12})([0-9]{1,12})""", xml)
         last_row = max((int(row) for _, row in cells), default=0)
         letters = max({c.upper() for c, _ in cells}, key=lambda c: (len(c), c), default=b"")
         last_column = sum((c - 64) * 26**i for i, c in enumerate(reversed(letters[-12:])))

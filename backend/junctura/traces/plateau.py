@@ -52,6 +52,9 @@ def gold_unit(traces: Sequence[NDArray[Any]]) -> tuple[str | None, Plateau]:
         "ohm": highest > 1e5 and len(ordered) >= 10,
     }
     found = {unit: _plateau(ordered, unit) for unit in allowed if allowed[unit]}
+    is_doubtful = found.get("g0", Plateau.CLEAR) < Plateau.FAINT
+    if is_doubtful and (_break_like_gold(samples) or _saturate_above_gold(ordered)):
+        found["g0"] = Plateau.FAINT
     best = max(found.values(), default=Plateau.NONE)
     units = [unit for unit in found if found[unit] == best]
     return (units[0], best) if best and len(units) == 1 else (None, Plateau.NONE)
@@ -60,6 +63,32 @@ def gold_unit(traces: Sequence[NDArray[Any]]) -> tuple[str | None, Plateau]:
 def _fall(traces: Sequence[NDArray[Any]]) -> bool:
     finite = (trace[np.isfinite(trace)] for trace in traces)
     return sum(len(t) > 1 and t[0] > max(t[-1] + 1, -0.3) for t in finite) > len(traces) / 2
+
+
+def _break_like_gold(traces: Sequence[NDArray[Any]]) -> bool:
+    """Brief plateaus make no peak among few traces. They still break from one or two G0, seldom
+    from less, and fall further than any linear amplifier resolves."""
+    levels = np.full(len(traces), np.nan)
+    for index, trace in enumerate(traces):
+        contact, rest = trace[trace > 0.3], np.abs(trace[trace < 0.02])
+        if len(contact) >= 4 and len(rest) and 0 < np.quantile(rest, 0.2) < 1e-6:
+            levels[index] = np.median(contact[-10:])
+    one, two = np.mean((levels > 0.8) & (levels < 1.15)), np.mean((levels > 1.6) & (levels < 2.1))
+    return bool(one >= 0.3 and one + two >= 0.6 and np.mean(levels < 0.75) < 0.15)
+
+
+def _saturate_above_gold(ordered: list[NDArray[Any]]) -> bool:
+    """Fast pulls in solvent cross the atomic steps without a peak anywhere. Such instruments clip
+    at a few G0, where no converter's rail lies."""
+    top = np.median([trace[-1] for trace in ordered])
+    clipped = np.mean([np.mean(trace > 0.9 * top) for trace in ordered])
+    below = sum(trace.searchsorted(_EDGES_G0[:9].astype(np.float32)) for trace in ordered)
+    density = np.diff(below) / _DECADES[:8]
+    steps, tunnelling = density[1:], density[_TUNNELLING]
+    level = tunnelling < 1.25 * steps.mean() and steps.max() < min(
+        12 * tunnelling, 4 * steps.mean()
+    )
+    return bool(2.5 < top < 4.9 and clipped > 0.2 and level and _unlike_volts(ordered, top))
 
 
 def _plateau(ordered: list[NDArray[Any]], unit: str) -> Plateau:
@@ -95,5 +124,5 @@ def _plateau(ordered: list[NDArray[Any]], unit: str) -> Plateau:
 def _unlike_volts(ordered: list[NDArray[Any]], top: float) -> bool:
     """True if the samples span five decades, which few converters do, and clip at no rail."""
     rests = [np.abs(trace[: trace.searchsorted(0.02)]) for trace in ordered]
-    floor = np.median([np.quantile(rest, 0.4) for rest in rests if len(rest)])
+    floor = np.median([np.quantile(rest, 0.4) for rest in rests if len(rest)] or [0])
     return bool(0 < floor < 1e-5 * top and not any(low < top < high for low, high in _RAILS_V))

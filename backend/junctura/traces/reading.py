@@ -1,6 +1,6 @@
 """Reads trace files of any layout into one trace set, and accounts for every file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,12 +49,15 @@ def read_traces(
     A file that cannot be read is reported, and the rest import. Raises MissingOptionError if an
     option is needed, and InputError if nothing can be read.
     """
-    findings, assembly = Findings(options), Assembly(folder)
+    findings, resolver, assembly = Findings(options), UnitResolver(), Assembly(folder)
     with closing(assembly), closing(OpenArchives()) as archives, np.errstate(all="ignore"):
         entries = list_files(sources, folder, archives)
         files = [entry for entry in entries if isinstance(entry, InputFile)]
         sampler = Sampler(files, limit_traces)
-        _read_all(files, options, sampler, assembly, findings, progress)
+        for pool in _pools(files, options, sampler, findings, progress):
+            for (file, part), resolved in zip(pool, resolver.resolve(pool), strict=True):
+                findings.resolved(file, resolved)
+                assembly.add(file, sampler.thinned(part), resolved)
         if not assembly.batches:
             raise findings.refusal(entries)
         progress(0.95, "Cutting and indexing")
@@ -68,55 +71,55 @@ def read_traces(
     return TraceReading(rows, report, traces)
 
 
-def _read_all(
+def _pools(
     files: list[InputFile],
     options: ReadOptions,
     sampler: Sampler,
-    assembly: Assembly,
     findings: Findings,
     progress: Progress,
-) -> None:
-    resolver = UnitResolver()
+) -> Iterator[list[tuple[InputFile, Part]]]:
+    """The parts of neighbouring files, a bounded number at a time."""
     pool: list[tuple[InputFile, Part]] = []
-
-    def store_pool() -> None:
-        for (file, part), resolved in zip(
-            pool, resolver.resolve(pool) if pool else [], strict=True
-        ):
-            findings.resolved(file, resolved)
-            assembly.add(file, sampler.thinned(part), resolved)
-        pool.clear()
-
-    total, done, waiting = sum(file.size for file in files) or 1, 0, 0
+    meter, waiting = _Meter(progress, sum(file.size for file in files)), 0
     for file in files:
         if not sampler.wants(file):
             continue
-        if pool and (
-            pool[0][0].folder != file.folder or len(pool) >= _POOL_PARTS or waiting > _POOL_VALUES
-        ):
-            store_pool()
-            waiting = 0
-        file.options = options.for_file(file.name)
-        file.most_values = sampler.most_values
-        file.progress = _file_progress(progress, file.name, done / total, file.size / total)
-        file.progress(0)
-        done += file.size
+        is_full = len(pool) >= _POOL_PARTS or waiting > _POOL_VALUES
+        if pool and (is_full or pool[0][0].folder != file.folder):
+            yield pool
+            pool, waiting = [], 0
+        file.options, file.most_values = options.for_file(file.name), sampler.most_values
+        file.progress = meter.start(file)
         parts = _parts_of(file, findings)
-        file.progress = _file_progress(progress, file.name, done / total, 0)
         sampler.count(file, parts)
         pool += [(file, part) for part in parts]
         waiting += sum(part.size for part in parts)
-    store_pool()
+    if pool:
+        yield pool
 
 
-def _file_progress(
-    progress: Progress, name: str, start: float, share: float
-) -> Callable[[float], None]:
-    return lambda fraction: progress(0.95 * (start + share * fraction), f"Reading {name}")
+class _Meter:
+    """Progress by bytes. It never runs backwards, though a file may be gone through twice."""
+
+    def __init__(self, progress: Progress, total_bytes: int) -> None:
+        self._progress, self._total = progress, max(1, total_bytes)
+        self._started = 0
+        self._done = 0.0
+
+    def start(self, file: InputFile) -> Callable[[float], None]:
+        before, size, stage = self._started, file.size, f"Reading {file.name}"
+        self._started += size
+
+        def advance(fraction: float) -> None:
+            self._done = max(self._done, before + size * fraction)
+            self._progress(0.95 * self._done / self._total, stage)
+
+        advance(0)
+        return advance
 
 
 def _parts_of(file: InputFile, findings: Findings) -> list[Part]:
-    """None if the file holds no traces or cannot be read; `findings` then has the reason."""
+    """No parts if the file holds no traces or cannot be read; `findings` then has the reason."""
     try:
         parts = _read_enough(file)
         for part in parts:

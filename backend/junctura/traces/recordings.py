@@ -36,12 +36,16 @@ def find_traces(
     firsts = np.searchsorted(switches.at, edges[:-1], side="right")
     lasts = np.maximum(firsts, np.searchsorted(switches.at, edges[1:], side="left"))
     inner, jumps = lasts - firsts, firsts[1:] != lasts[:-1]
-    alone = inner >= (2 if options.layout == "stream" or len(inner) == 1 else 4)
+    alone = inner >= 2
+    closings = inner // 2 + inner % 2 * ~switches.closed_after(firsts)
     if options.layout == "one_per_file":
         joins, alone = np.zeros_like(joins), np.zeros_like(alone)
-    elif options.layout != "stream" and not _is_continuous(inner, jumps):
+    elif options.layout != "stream" and not _is_continuous(inner, closings, jumps):
         joins = np.zeros_like(joins)
-        alone = alone | ((inner >= 2) & (np.median(inner) >= 2))
+        if np.mean(alone) <= 0.5:
+            # Among single traces, one that closes again is still one; a recording is longer.
+            lengths = np.diff(edges)
+            alone = (inner >= 4) & (lengths > 1.9 * np.quantile(lengths[~alone], 0.5))
     making = (inner == 1) & ~switches.closed_after(firsts)
     found: list[tuple[Any, ...]] = []
     recordings = []
@@ -59,10 +63,14 @@ def find_traces(
     return Pieces(signals, starts, stops, making, recordings)
 
 
-def _is_continuous(inner: NDArray[np.int64], jumps: NDArray[np.bool_]) -> bool:
+def _is_continuous(
+    inner: NDArray[np.int64], closings: NDArray[np.int64], jumps: NDArray[np.bool_]
+) -> bool:
     """Files of one trace each end open and start closed; a stream carries on where it was."""
     if not len(jumps) or not inner.sum():
         return False
+    if not closings.any():
+        return len(jumps) > 1 and not jumps.any()
     # Among few files, a rupture may fall on the boundary by chance.
     return bool(
         jumps.mean() <= 0.34 or (len(jumps) < 4 and inner.sum() + jumps.sum() >= 2.5 * len(inner))

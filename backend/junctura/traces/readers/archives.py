@@ -22,6 +22,7 @@ from junctura.traces.readers.base import (
     expansion_limit,
 )
 
+_MAX_NAME = 1000
 # Python unpacks the other methods without a bound on memory.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
@@ -125,6 +126,8 @@ def why_unreadable(member: zipfile.ZipInfo) -> str | None:
     path = member.filename.replace("\\", "/")
     if path.startswith("/") or ".." in path.split("/") or path[1:3] == ":/":
         return "its path leads outside the zip."
+    if len(path) > _MAX_NAME:
+        return f"its path is longer than {_MAX_NAME:,} characters."
     if stat.S_ISLNK(member.external_attr >> 16):
         return "it is a link, and links in a zip are not followed."
     if member.flag_bits & 1:
@@ -147,7 +150,7 @@ def _entries(
         cause = "the zip holds this name twice." if name in seen else why_unreadable(member)
         seen.add(name)
         if cause:
-            yield _failed(name, cause)
+            yield _failed(name[: 2 * _MAX_NAME], cause)
             continue
         packed = min(member.compress_size, file.packed_size)
         opener = partial(archives.open_member, file, member)

@@ -39,8 +39,8 @@ class Dialect:
             return [cell.strip(' \t"') for cell in cells]
         line = line[:100_000].strip("#% \t")
         if re.search(r"\t| {2}", line):
-            return re.split(r"\s*\t\s*| {2,}", line)
-        return re.findall(r"[^\s(\[]+(?:\s?[(\[][^)\]]*[)\]])?|\S+", line)
+            return [cell.strip() for cell in re.split(r"\t| {2}", line) if cell.strip()]
+        return re.findall(r"[^\s(\[]+(?:\s?[(\[][^)\]]{0,40}[)\]])?|\S+", line)
 
     def header(self, width: int) -> list[str]:
         """The name of each column, joined with its unit if that stands on a line of its own."""

@@ -80,7 +80,7 @@ def _digits(data: NDArray[np.uint8], i: int) -> tuple[int, int]:
     """Up to eight digits at once: their value, and how many there are."""
     word = _eight_bytes(data, i) ^ 0x3030303030303030
     others = ((word + 0x7676767676767676) | word) & -0x7F7F7F7F7F7F7F80
-    count = trailing_zeros(others) >> 3
+    count = trailing_zeros(others) >> 3  # type: ignore[call-arg]
     word = (word << (32 - 4 * count)) << (32 - 4 * count)
     word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF
     word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF

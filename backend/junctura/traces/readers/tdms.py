@@ -4,8 +4,10 @@ import io
 import logging
 import re
 import struct
+from collections.abc import Iterator
 from typing import IO, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
@@ -167,12 +169,17 @@ def _part(
 
 
 def _samples(channel: Any, file: InputFile) -> NDArray[Any]:
+    spool = Spool(channel.dtype, file.scratch)
+    for values in _chunks(channel):
+        spool.append(values)
+        file.progress(min(1, spool.size / len(channel)))
+        if file.most_values and file.most_values <= spool.size < len(channel):
+            file.clipped = True
+            break
+    return spool.finish()
+
+
+def _chunks(channel: Any) -> Iterator[NDArray[Any]]:
     with damage_reported("TDMS file"):
-        spool = Spool(channel.dtype, file.scratch)
         for chunk in channel.data_chunks():
-            spool.append(chunk[:])
-            file.progress(min(1, spool.size / len(channel)))
-            if file.most_values and file.most_values <= spool.size < len(channel):
-                file.clipped = True
-                break
-        return spool.finish()
+            yield np.asarray(chunk[:], channel.dtype)
