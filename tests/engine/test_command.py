@@ -75,6 +75,17 @@ def test_a_users_own_file_is_never_overwritten(folder):
     assert (folder / "table.csv").read_text() == "mine"
 
 
+def test_only_a_runs_own_files_are_replaced_and_its_export_is_never_lost_unsaid(folder):
+    junctura("run export night --out night/good --where trace=..9 --set format=npz")
+    assert "Left out good/exported.npz" in junctura("run histograms night --out a").stdout
+    junctura("run histograms night/good --out b")
+    assert [pl.read_csv(f"{out}/table.csv").height for out in "ab"] == [150, 10]
+
+    (folder / "night/good/exported.xlsx").write_text("mine")
+    junctura("run histograms night/2.npy --out night/good")
+    assert [file.name for file in folder.glob("night/good/exported.*")] == ["exported.xlsx"]
+
+
 def test_a_profile_supplies_read_options_and_others_override_it(folder):
     junctura("profile save stm --read step_nm=0.01 --read unit=g0")
     junctura("run histograms night --out out --read profile=STM --read step_nm=0.005")
@@ -96,6 +107,8 @@ def test_a_profile_supplies_read_options_and_others_override_it(folder):
         ("histograms night --read step=1", "step_nm"),
         ("histograms night --where class=1", "no column"),
         ("histograms night --where file=3.npy", "2.npy"),
+        ("histograms night --where trace=1 --where trace=999", "999"),
+        ("histograms night --where trace=1,500", "1,500"),
         ("histograms night --columns none.csv", "none.csv"),
         ("pca-nn night --where trace=0..20", "ten|10"),
         ("dna-conductance night", "2.npy"),

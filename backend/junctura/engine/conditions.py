@@ -1,11 +1,12 @@
 """Conditions on columns: which rows a run takes."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
 import polars as pl
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from junctura.core.errors import InputError, validated
 
@@ -28,6 +29,11 @@ class Condition(BaseModel):
     maximum: float | None = None
     run: str | None = Field(None, description="On a server, the run that made the column.")
 
+    @field_validator("minimum", "maximum", mode="before")
+    @classmethod
+    def _typed_number(cls, value: Any) -> Any:
+        return (_with_decimal_point(value.strip()) or None) if isinstance(value, str) else value
+
     @model_validator(mode="after")
     def _values_or_range(self) -> Self:
         if (self.values is None) == (self.minimum is None and self.maximum is None):
@@ -49,10 +55,19 @@ class Condition(BaseModel):
             known = ", ".join(table.columns)
             raise InputError(f"There is no column {self.key!r} to select on. There are: {known}.")
         column = table[self.key]
-        found = self._in_range(column) if self.values is None else self._among(column, self.values)
-        if not found.any():
-            present = _listed(column.drop_nulls().unique().sort().head(100).to_list())
-            raise InputError(f"No row has {self}. That column holds: {present or 'nothing'}.")
+        if self.values is None:
+            found = self._in_range(column)
+            absent = None if found.any() else str(self)
+        else:
+            column, wanted = self._comparable(column, self.values)
+            found = column.is_in(wanted.implode())
+            # One mistyped value among several would otherwise drop its rows without a word.
+            unmatched = (~wanted.is_in(column.filter(found).implode())).arg_true()
+            unknown = [self.values[place] for place in unmatched]
+            absent = f"{self.key} = {_listed(unknown)}" if unknown else None
+        if absent:
+            present = _listed(table[self.key].drop_nulls().unique().sort().head(100).to_list())
+            raise InputError(f"No row has {absent}. That column holds: {present or 'nothing'}.")
         return found.fill_null(False)
 
     def _in_range(self, column: pl.Series) -> pl.Series:
@@ -62,20 +77,22 @@ class Condition(BaseModel):
         high = float("inf") if self.maximum is None else self.maximum
         return column.is_between(low, high)
 
-    def _among(self, column: pl.Series, values: Sequence[str | int | float]) -> pl.Series:
+    def _comparable(
+        self, column: pl.Series, values: Sequence[str | int | float]
+    ) -> tuple[pl.Series, pl.Series]:
         texts = pl.Series([str(value).strip() for value in values])
         if column.dtype == pl.Boolean:
             texts = texts.str.to_lowercase()
         if not column.dtype.is_numeric():
-            return column.cast(pl.String).is_in(texts.implode())
+            return column.cast(pl.String), texts
         precision = column.dtype if column.dtype.is_float() else pl.Float64()
-        numbers = texts.cast(precision, strict=False)
+        numbers = texts.map_elements(_with_decimal_point, pl.String).cast(precision, strict=False)
         if numbers.has_nulls():
             raise InputError(
                 f"{self.key!r} holds numbers, and {texts.filter(numbers.is_null())[0]!r} is none. "
-                "Give a number such as 1.5, or a range such as 1..2."
+                "Give numbers such as 1.5, or one range such as 1..2."
             )
-        return column.cast(precision).is_in(numbers.implode())
+        return column.cast(precision), numbers
 
 
 Where = Mapping[str, Any] | Sequence[Condition | Mapping[str, Any]]
@@ -99,9 +116,17 @@ def _short_form(value: Any) -> Mapping[str, Any]:
     values = list(value) if isinstance(value, list | tuple | range) else [value]
     if len(values) == 1 and isinstance(values[0], str) and ".." in values[0]:
         with suppress(ValueError):
-            low, high = (float(end) if end.strip() else None for end in values[0].split(".."))
+            low, high = (
+                float(_with_decimal_point(end.strip())) if end.strip() else None
+                for end in values[0].split("..")
+            )
             return {"minimum": low, "maximum": high}
     return {"values": [str(item).lower() if isinstance(item, bool) else item for item in values]}
+
+
+def _with_decimal_point(text: str) -> str:
+    """`1,500` could be either of two numbers, so it is left to be refused."""
+    return text if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text) else text.replace(",", ".")
 
 
 def _listed(values: Sequence[Any]) -> str:

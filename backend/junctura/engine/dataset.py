@@ -58,12 +58,6 @@ def distinct_names(names: Sequence[str]) -> list[str]:
     return [f"{name} ({number})" for number, name in enumerate(names, 1)]
 
 
-def attachable_name(name: str, rows: pl.DataFrame) -> str:
-    """An attached column never hides one that the reading made."""
-    taken = name in rows.columns or name in ("dataset", *NUMBER_COLUMN.values())
-    return f"{name}_attached" if taken else name
-
-
 def checked_read_options(kind: Kind, values: Mapping[str, Any]) -> dict[str, Any]:
     """The options that were set, as JSON."""
     if kind == "sequences":

@@ -28,6 +28,10 @@ class FinishedRun:
     result: Result
     provenance: dict[str, Any]
 
+    @property
+    def extra_files(self) -> list[str]:
+        return [*self.result.files, *([] if self.result.model is None else [MODEL_FILE])]
+
     def figures(self) -> list[Figure]:
         return get_analysis(self.analysis).figures(self.result)
 
@@ -39,6 +43,7 @@ class FinishedRun:
             "parameters": self.parameters,
             "summary": self.result.summary,
             "provenance": self.provenance,
+            "files": self.extra_files,
         }
         (folder / RECORD_FILE).write_bytes(json_bytes(record, indent=True))
         if self.result.model is not None:
@@ -46,13 +51,10 @@ class FinishedRun:
         for name, write in self.result.files.items():
             write(folder / name)
 
-    def store(self, folder: Path) -> list[str]:
-        """Returns the names of the files that are for users to download."""
+    def store(self, folder: Path) -> None:
         self.write_record(folder)
-        for_users = sorted(file.name for file in folder.iterdir())
         self.result.table.write_parquet(folder / TABLE_FILE)
         np.savez(folder / _ARRAYS_FILE, allow_pickle=False, **self.result.arrays)
-        return for_users
 
     @classmethod
     def load(cls, folder: Path) -> "FinishedRun":

@@ -22,7 +22,7 @@ from junctura.engine.execution import circumstances, execute
 from junctura.engine.finished import FinishedRun, build_figure
 from junctura.engine.json_text import plain_json
 from junctura.engine.local_dataset import Columns, LocalDataset, Paths, SeenFile
-from junctura.engine.output_folder import check_output_folder, write_output_folder
+from junctura.engine.output_folder import write_output_folder
 from junctura.traces.traceset import TraceSet
 
 if TYPE_CHECKING:
@@ -83,9 +83,8 @@ class LocalRun:
         folder = Path(folder).expanduser()
         files = [file for d in self._datasets for file in (*d.files, *d.column_files)]
         files += [self._model] if self._model else []
-        check_output_folder(folder, [file.source.path for file in files])
         finished = FinishedRun(self.analysis, self.parameters, self.result, self.provenance)
-        write_output_folder(finished, folder)
+        write_output_folder(finished, folder, [file.source.path for file in files])
 
     def __repr__(self) -> str:
         return f"<{self.analysis}: {self.summary.get('headline', '')}>"
@@ -130,7 +129,9 @@ def run_with(
     model = SeenFile.at(path) if (path := getattr(checked, "model", None)) else None
 
     datasets = _datasets(analysis, data, read, share_of(progress, 0, 0.2))
-    for source in [columns] if isinstance(columns, str | os.PathLike | Mapping) else columns:
+    for source in (
+        [columns] if isinstance(columns, str | os.PathLike | Mapping | pl.DataFrame) else columns
+    ):
         if len(datasets) != 1:
             raise InputError("Columns attach to one dataset; use its `with_columns` if several.")
         datasets = [datasets[0].with_columns(source)]

@@ -12,16 +12,16 @@ import polars as pl
 from junctura.core.errors import InputError
 from junctura.core.folders import default_data_folder
 from junctura.core.progress import Progress, no_progress
-from junctura.core.reading import NUMBER_COLUMN, Kind, ReadReport
+from junctura.core.reading import Kind, ReadReport
 from junctura.core.sources import PathLike, SourceFile, find_sources
-from junctura.engine.dataset import Dataset, attachable_name, checked_read_options, read_dataset
-from junctura.engine.output_folder import is_earlier_output
+from junctura.engine.dataset import Dataset, checked_read_options, read_dataset
+from junctura.engine.output_folder import without_earlier_output
 from junctura.engine.profiles import Profiles
 from junctura.traces.traceset import TraceSet
 
 Paths = PathLike | Iterable[PathLike]
-# A file of columns, or `{name: one value per row}`.
-Columns = PathLike | Mapping[str, Any]
+# A table: in a file, as `{name: values}`, or as a frame.
+Columns = PathLike | Mapping[str, Any] | pl.DataFrame
 
 
 @dataclass(frozen=True)
@@ -70,17 +70,13 @@ class LocalDataset:
     ) -> "LocalDataset":
         roots = [Path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
         options = checked_read_options(kind, Profiles(default_data_folder()).expand(options))
-        named = {root.resolve() for root in roots}
-        sources = [
-            source
-            for source in find_sources(roots)
-            if not is_earlier_output(source.path) or source.path.resolve() in named
-        ]
+        sources, notes = without_earlier_output(find_sources(roots), roots)
         if not sources:
             raise InputError("There are no files to read.")
         files = tuple(SeenFile.now(source) for source in sources)
         name = roots[0].resolve().name
-        return cls(read_dataset(name, kind, sources, options, progress=progress), options, files)
+        dataset = read_dataset(name, kind, sources, options, progress=progress)
+        return cls(dataset.with_columns({}, *notes), options, files)
 
     @classmethod
     def of_traces(cls, traces: TraceSet) -> "LocalDataset":
@@ -105,19 +101,14 @@ class LocalDataset:
         return self.dataset.report
 
     def with_columns(self, columns: Columns) -> "LocalDataset":
-        files = self.column_files
-        if isinstance(columns, Mapping):
-            series = [pl.Series(name, values) for name, values in columns.items()]
-        else:
-            from junctura.core.columns import read_columns
+        from junctura.engine.attaching import columns_from_file, columns_from_values
 
+        files, kind, rows = self.column_files, self.dataset.kind, self.dataset.rows
+        if isinstance(columns, Mapping | pl.DataFrame):
+            named = columns_from_values(columns, kind, rows).to_dict()
+        else:
             files += (SeenFile.at(columns),)
-            number_column = NUMBER_COLUMN[self.dataset.kind]
-            series = read_columns(files[-1].source, number_column, len(self)).get_columns()
-        for column in series:
-            if len(column) != len(self):
-                raise InputError(f"{column.name!r} has {len(column):,} values for {self!r}.")
-        named = {attachable_name(column.name, self.dataset.rows): column for column in series}
+            named = columns_from_file(files[-1].source, kind, rows).to_dict()
         notes = [
             f"The column {name!r} is attached twice; the later one is used."
             for name in named

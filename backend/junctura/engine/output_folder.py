@@ -1,38 +1,66 @@
 """The folder that `junctura run` writes: result.json, table.csv and report.html."""
 
+import json
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from junctura.core.errors import InputError
+from junctura.core.sources import SourceFile
 from junctura.core.spreadsheets import without_formulas
 from junctura.engine.finished import MODEL_FILE, RECORD_FILE, FinishedRun
 
 _TABLE_FILE = "table.csv"
 _REPORT_FILE = "report.html"
 _ALWAYS_WRITTEN = (RECORD_FILE, _TABLE_FILE, _REPORT_FILE)
-_WRITTEN = (*_ALWAYS_WRITTEN, MODEL_FILE)
 
 
-def is_earlier_output(file: Path) -> bool:
-    """Results saved inside a folder of measurements must not become input to the next run."""
-    ours = file.name in _WRITTEN or file.stem == "exported"
-    return ours and all((file.parent / name).is_file() for name in _ALWAYS_WRITTEN)
+def earlier_output(folder: Path) -> set[Path]:
+    """The files that an earlier run wrote there, by its own record."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        record = json.loads((folder / RECORD_FILE).read_bytes())
+        if "junctura" in record["provenance"]["versions"]:
+            names = {*_ALWAYS_WRITTEN, *record["files"]}
+            return {file for file in folder.iterdir() if file.name in names}
+    return set()
 
 
-def check_output_folder(folder: Path, inputs: Iterable[Path] = ()) -> None:
-    """An earlier run's output may be replaced; nothing else may."""
+def without_earlier_output(
+    sources: Sequence[SourceFile], named: Iterable[Path]
+) -> tuple[list[SourceFile], list[str]]:
+    """Results saved among the measurements must not be read as more of them. Also gives notes."""
+    asked_for = {path.resolve() for path in named}
+    left_out: set[Path] = set()
+    for folder in {source.path.parent for source in sources if source.path.name == RECORD_FILE}:
+        written = earlier_output(folder)
+        if folder.resolve() in asked_for and written == set(folder.iterdir()):
+            # Naming a folder of results alone can only mean the traces exported into it.
+            written = {file for file in written if _is_bookkeeping(file)}
+        left_out |= {file for file in written if file.resolve() not in asked_for}
+    notes = [
+        f"Left out {source.name}, which an earlier run wrote. Name it to have it read."
+        for source in sources
+        if source.path in left_out and not _is_bookkeeping(source.path)
+    ]
+    return [source for source in sources if source.path not in left_out], notes
+
+
+def check_output_folder(folder: Path, inputs: Iterable[Path], extra: Iterable[str] = ()) -> None:
+    """An earlier run's output may be replaced, unless it is this run's input; nothing else may."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a folder for the results.")
     read = {path.resolve() for path in inputs}
-    for file in _existing_outputs(folder):
-        if file.resolve() in read or not is_earlier_output(file):
-            raise InputError(f"The results would overwrite {file}. Name another folder for them.")
+    earlier = earlier_output(folder)
+    for file in sorted({*earlier, *(folder / name for name in (*_ALWAYS_WRITTEN, *extra))}):
+        if file.exists() and (file.resolve() in read or file not in earlier):
+            raise InputError(f"The results would replace {file}. Name another folder for them.")
 
 
-def write_output_folder(run: FinishedRun, folder: Path) -> None:
+def write_output_folder(run: FinishedRun, folder: Path, inputs: Iterable[Path]) -> None:
     from junctura.engine.report import render_report
 
+    check_output_folder(folder, inputs, run.extra_files)
     folder.mkdir(parents=True, exist_ok=True)
     # Written aside first, so that an interruption leaves the old results or the new, not a mix.
     with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:
@@ -40,12 +68,11 @@ def write_output_folder(run: FinishedRun, folder: Path) -> None:
         run.write_record(aside)
         without_formulas(run.result.table).write_csv(aside / _TABLE_FILE)
         (aside / _REPORT_FILE).write_text(render_report(run), encoding="utf-8")
-        for stale in _existing_outputs(folder):
+        for stale in earlier_output(folder):
             stale.unlink()
         for file in aside.iterdir():
             file.replace(folder / file.name)
 
 
-def _existing_outputs(folder: Path) -> list[Path]:
-    candidates = [*(folder / name for name in _WRITTEN), *folder.glob("exported.*")]
-    return [file for file in candidates if file.exists()]
+def _is_bookkeeping(file: Path) -> bool:
+    return file.name in (*_ALWAYS_WRITTEN, MODEL_FILE)

@@ -10,6 +10,7 @@ from junctura.traces.options import ReadOptions
 
 # Text that may run to many lines.
 _LONG_FIELDS = ("sequences",)
+_INPUT_FIELDS = ("sequences", "length", "family")
 
 
 class FormField(BaseModel):
@@ -22,6 +23,8 @@ class FormField(BaseModel):
     default_text: str
     required: bool
     advanced: bool
+    # It stands in for a dataset, so a dataset's form leaves it out.
+    replaces_dataset: bool
 
     @property
     def help(self) -> str:
@@ -48,6 +51,7 @@ def fields_of(model: type[BaseModel]) -> list[FormField]:
                 choices=[str(choice) for group in choices for choice in group],
                 default_text=_as_typed(described.get("default")),
                 required=name in schema.get("required", ()),
+                replaces_dataset=name in _INPUT_FIELDS,
                 advanced=described.get("advanced", False),
             )
         )

@@ -22,11 +22,9 @@ def select(
         return Selection(pl.DataFrame(), pl.DataFrame()), []
 
     kind = datasets[0].kind
-    table = pl.concat(
-        [_rows(d, labelled=len(datasets) > 1) for d in datasets], how="diagonal_relaxed"
-    )
-    traces = TraceSet.join([dataset.traces for dataset in datasets])
     keys = {condition.key for condition in conditions}
+    table = _joined_rows(datasets, keys)
+    traces = TraceSet.join([dataset.traces for dataset in datasets])
     if kind == "traces" and "quality" in keys and "quality" not in table.columns:
         from junctura.traces.quality import quality_flags
 
@@ -50,11 +48,27 @@ def select(
                 "Select on `direction` to analyse those."
             )
 
+    if len(datasets) > 1:
+        taken = set(table["dataset"].filter(keep).unique())
+        notes += [f"Selected nothing of {d.name}." for d in datasets if d.name not in taken]
+
     if not keep.all():
         table = table.filter(keep)
         traces = traces.take(keep.to_numpy()) if kind == "traces" else traces
     ids = ["dataset"] * (len(datasets) > 1) + [NUMBER_COLUMN[kind]]
     return Selection(table.select(ids), table.drop(ids), traces), notes
+
+
+def _joined_rows(datasets: Sequence[Dataset], keys: set[str]) -> pl.DataFrame:
+    tables = [_rows(dataset, labelled=len(datasets) > 1) for dataset in datasets]
+    joined = pl.concat(tables, how="diagonal_relaxed")
+    for dataset, table in zip(datasets, tables, strict=True):
+        if lacking := keys.intersection(joined.columns).difference(table.columns):
+            raise InputError(
+                f"{dataset.name} has no column {lacking.pop()!r}, so none of it would be selected. "
+                "Attach that column, or leave the dataset out."
+            )
+    return joined
 
 
 def _rows(dataset: Dataset, labelled: bool) -> pl.DataFrame:

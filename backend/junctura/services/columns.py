@@ -12,8 +12,8 @@ from sqlalchemy.orm import Session
 from junctura.core.errors import InputError
 from junctura.core.reading import NUMBER_COLUMN
 from junctura.core.sources import SourceFile
+from junctura.engine.attaching import columns_from_file
 from junctura.engine.conditions import Condition, column_key
-from junctura.engine.dataset import attachable_name
 from junctura.engine.finished import TABLE_FILE
 from junctura.engine.segments import load_rows
 from junctura.services import readings
@@ -53,20 +53,17 @@ def list_all(site: Site, user: User, dataset_id: str) -> list[ColumnView]:
 def attach(
     site: Site, user: User, reading_id: str, file_name: str, incoming: IncomingFile
 ) -> list[ColumnView]:
-    from junctura.core.columns import read_columns
-
     with site.database.reading() as db:
         reading = fetch(db, user, Reading, reading_id)
-        number_column = NUMBER_COLUMN[reading.dataset.kind]
+        kind = reading.dataset.kind
     readings.require_success(reading)
     rows = load_rows(readings.segment_folders(site, reading))
     incoming.finish()
-    table = read_columns(SourceFile(file_name, incoming.path), number_column, rows.height)
-    table = table.rename(lambda name: attachable_name(name, rows))
+    table = columns_from_file(SourceFile(file_name, incoming.path), kind, rows)
 
     folder = f"columns-{new_id()}"
     with site.files.new_output(folder) as path:
-        table.with_row_index(number_column).write_parquet(path / TABLE_FILE)
+        table.with_row_index(NUMBER_COLUMN[kind]).write_parquet(path / TABLE_FILE)
     with site.database.writing() as db:
         fetch(db, user, Dataset, reading.dataset_id, lock=True)
         versions = {old.name: old.version for old in _attached(db, [reading.dataset_id])}

@@ -43,6 +43,7 @@ class InputView(BaseModel):
     id: str
     name: str
     reading: str
+    read: dict[str, Any]
 
 
 class RunView(tasks.TaskView):
@@ -165,7 +166,12 @@ def _view(run: Run) -> RunView:
         **fields,
         analysis=run.analysis,
         datasets=[
-            InputView(id=given.reading.dataset_id, name=given.label, reading=given.reading_id)
+            InputView(
+                id=given.reading.dataset_id,
+                name=given.label,
+                reading=given.reading_id,
+                read=given.reading.options,
+            )
             for given in run.inputs
         ],
         parameters=run.parameters,

@@ -13,25 +13,24 @@ const BUILT_IN = {
   sequences: [{ name: "row", numeric: true }, { name: "name" }, { name: "file" }],
 };
 
-export const labelOf = (column) =>
-  column.run ? `${column.name} (${column.origin}, ${when(column.created_at)})` : column.name;
+export const labelOf = ({ name, run, origin, created_at }) =>
+  run && origin ? `${name} (${origin} ${run.slice(0, 4)}, ${when(created_at)})` : name;
 
-// The controls for one column's values, and how to read them.
+// The controls for one column's values, and how to read them. The server parses typed numbers.
 function valueControls(column, condition) {
-  if (condition.values?.length > 1) {
-    return [[condition.values.join(", ")], () => ({ values: condition.values })];
+  const chosen = (condition.values ?? []).map(String);
+  if (column.choices?.length || chosen.length > 1) {
+    const boxes = [...new Set([...(column.choices ?? []), ...chosen])].map((value, i) =>
+      h("input", { type: "checkbox", value, checked: (chosen.length ? chosen.includes(value) : !i) && "" }));
+    const read = () => ({ values: boxes.filter((box) => box.checked).map((box) => box.value) });
+    return [["is", boxes.map((box) => h("label", null, box, ` ${box.value}`))], read];
   }
-  const [value] = condition.values ?? [];
-  if (column.numeric && !column.choices?.length) {
-    const ends = ["minimum", "maximum"].map((end) =>
-      h("input", { type: "number", step: "any", "aria-label": end, value: condition[end] ?? value }));
-    const [minimum, maximum] = ends.map((end) => () => (end.value ? end.valueAsNumber : null));
-    return [["from", ends[0], "to", ends[1]], () => ({ minimum: minimum(), maximum: maximum() })];
+  if (column.numeric) {
+    const [low, high] = ["minimum", "maximum"].map((end) =>
+      h("input", { size: 8, "aria-label": end, value: condition[end] ?? chosen[0] }));
+    return [["from", low, "to", high], () => ({ minimum: low.value, maximum: high.value })];
   }
-  const input = column.choices?.length
-    ? h("select", { "aria-label": "Value" }, options(column.choices.map((c) => [c, c])))
-    : h("input", { "aria-label": "Value" });
-  if (value !== undefined) input.value = value;
+  const input = h("input", { "aria-label": "Value", value: chosen[0] });
   return [["is", input], () => ({ values: [input.value] })];
 }
 

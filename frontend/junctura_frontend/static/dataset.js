@@ -52,7 +52,7 @@ export async function datasetView(page, id, query) {
     presetFrom(query),
   ]);
   const reload = () => datasetView(page, id, query);
-  const reading = await readingPanel(dataset, page);
+  const reading = await readingPanel(dataset, page, preset.datasets?.[0]?.read);
   const offered = all.filter((analysis) => analysis.takes === dataset.kind);
   document.title = `${dataset.name} · Junctura`;
   fill(page,

@@ -52,6 +52,7 @@ export function fieldSet(fields, initial = {}, offers = {}) {
     for (const { field, input } of parts) {
       const typed = asTyped(values[field.name]);
       input.value = typed === field.default_text ? "" : typed;
+      if (input.selectedIndex === -1) input.selectedIndex = 0;
       if (field.advanced && input.value) more.open = true;
     }
   }

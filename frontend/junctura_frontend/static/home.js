@@ -6,6 +6,8 @@ import { runList } from "./run.js";
 import { dropZone, nameFor, sendFile } from "./upload.js";
 
 const PAGE_SIZE = 50;
+// So that a typing error can be mended without pasting again.
+let lastPasted = "";
 
 const newDataset = (kind) => (files) => post("/datasets", { name: nameFor(files), kind });
 const open = (dataset) => location.assign(`#/datasets/${dataset.id}`);
@@ -31,8 +33,9 @@ function sequencesCard(withoutInput) {
   const text = h("textarea", {
     rows: 3, required: "", spellcheck: "false", "aria-label": "DNA sequences",
     placeholder: "GGGAGGG\nACGCATGCGT",
-  });
+  }, lastPasted);
   const compute = guarded(errors, async () => {
+    lastPasted = text.value;
     const dataset = await post("/datasets", { name: "Pasted sequences", kind: "sequences" });
     await sendFile(dataset.id, "pasted.txt", new Blob([text.value]));
     await startRun({ analysis: "dna-conductance", datasets: [dataset.id] });

@@ -4,22 +4,31 @@ import { analyses, get, startRun } from "./api.js";
 import { conditionEditor, labelOf } from "./conditions.js";
 import { errorBox, fill, guarded, h, when } from "./dom.js";
 import { fieldSet } from "./form.js";
+import { isUploading } from "./upload.js";
 
-// `?again=RUN` repeats a run's settings; `?within=RUN&class=NAME` takes one of its classes.
+// What was typed at each address, for when the form is drawn again.
+const drafts = new Map();
+
+// `?again=RUN` repeats a run's settings, `?within=RUN&class=NAME` takes one of its classes,
+// and `?model=RUN` predicts with its model.
 export async function presetFrom(query) {
-  const id = query.get("again") ?? query.get("within");
+  const id = query.get("again") ?? query.get("within") ?? query.get("model");
   if (!id) return {};
   const run = await get(`/runs/${encodeURIComponent(id)}`);
   if (query.has("again")) return run;
+  if (query.has("model")) {
+    const conditions = Object.entries(run.parameters).filter(([name]) => /_(m?ev|k)$|^probe$/.test(name));
+    return { parameters: { ...Object.fromEntries(conditions), model: run.id } };
+  }
   const where = [{ column: "class", run: run.id, values: [query.get("class")] }];
-  return { analysis: run.analysis, datasets: run.datasets, where };
+  return { ...run, parameters: { ...run.parameters, component: null }, where };
 }
 
 async function trainedModels(forTraces) {
   const [runs, all] = await Promise.all([get("/runs?with_model=true&limit=200"), analyses()]);
   const ofTraces = (run) => all.find(({ name }) => name === run.analysis).takes === "traces";
   return runs.filter((run) => ofTraces(run) === forTraces).map((run) =>
-    [run.id, [run.analysis, ...run.datasets.map(({ name }) => name), when(run.created_at)].join(", ")]);
+    [run.id, `${[run.analysis, ...run.datasets.map(({ name }) => name)].join(", ")}, ${when(run.created_at)}: ${run.summary.headline}`]);
 }
 
 // Further datasets to take along, such as a blank beside a sample.
@@ -38,6 +47,8 @@ async function otherDatasets(dataset, chosen) {
 }
 
 export async function launcher(offered, { dataset, columns = [], preset = {}, beforeRun }) {
+  const address = location.hash;
+  preset = drafts.get(address) ?? preset;
   const offers = {
     model: await trainedModels(offered[0].takes === "traces"),
     column: [
@@ -56,24 +67,29 @@ export async function launcher(offered, { dataset, columns = [], preset = {}, be
   function choose(analysis) {
     chosen = analysis;
     tabs.forEach((tab, i) => tab.setAttribute("aria-pressed", offered[i] === analysis));
-    const initial = analysis.name === preset.analysis ? preset.parameters : {};
-    fields = fieldSet(analysis.fields, initial, offers);
+    // Ranges and conditions carry over from one analysis to the next; a model does not.
+    const initial = fields ? { ...fields.values(), model: null } : preset.parameters;
+    fields = fieldSet(analysis.fields.filter((f) => !(dataset && f.replaces_dataset)), initial, offers);
     fill(about, analysis.description);
     fill(parameters, fields.element);
     fill(errors);
   }
   choose(offered.find(({ name }) => name === preset.analysis) ?? offered[0]);
 
-  const onsubmit = guarded(errors, async () => {
-    await beforeRun?.();
-    await startRun({
-      analysis: chosen.name,
-      datasets: dataset ? [dataset.id, ...others.ids()] : [],
-      parameters: fields.values(),
-      where: conditions?.values(),
-    });
+  const request = () => ({
+    analysis: chosen.name,
+    datasets: dataset ? [dataset.id, ...others.ids()] : [],
+    parameters: fields.values(),
+    where: conditions?.values(),
   });
-  return h("form.card.wide", { id: "launcher", onsubmit },
+  const remember = () =>
+    drafts.set(address, { ...request(), datasets: request().datasets.map((id) => ({ id })) });
+  const onsubmit = guarded(errors, async () => {
+    if (request().datasets.some(isUploading)) throw new Error("Files are still being sent. Wait for them.");
+    await beforeRun?.();
+    await startRun(request());
+  });
+  return h("form.card.wide", { id: "launcher", onsubmit, oninput: remember, onchange: remember, onclick: remember },
     offered.length > 1 && h("div.row.tabs", null, tabs),
     about,
     parameters,

@@ -51,24 +51,25 @@ function profileControls(profiles, fields, errors, refresh) {
   return h("div.row", null, list(), h("button", { onclick: save }, "Save as a profile"));
 }
 
-export async function readingPanel(dataset, page) {
+// `runOptions` are those of a run that is being repeated or taken further.
+export async function readingPanel(dataset, page, runOptions = dataset.read) {
   const hasOptions = dataset.kind === "traces";
   const [readOptions, profiles] = hasOptions
     ? await Promise.all([get("/read-options"), get("/profiles")])
     : [[], {}];
-  const fields = fieldSet(readOptions, dataset.read);
+  const fields = fieldSet(readOptions, runOptions);
   const [status, errors, plots] = [h("div", { role: "status" }), errorBox(), h("div.grid.wide.inner")];
   const settings = h("details", { hidden: !hasOptions && "" }, h("summary", null, "Read options"));
-  let isChanged = false;
+  const differ = JSON.stringify(runOptions) !== JSON.stringify(dataset.read);
+  settings.open = differ;
   let latest = 0;
 
-  async function saveOptions() {
-    if (isChanged) await call("PATCH", `/datasets/${dataset.id}`, { read: fields.values() });
-  }
+  // A run uses the options on the screen, whatever was saved from elsewhere.
+  const saveOptions = () => call("PATCH", `/datasets/${dataset.id}`, { read: fields.values() });
 
-  async function refresh(isCurrent) {
-    await saveOptions();
-    const started = await post(`/datasets/${dataset.id}/readings`, { preview: true });
+  async function refresh(isCurrent, isChanged) {
+    if (isChanged) await saveOptions();
+    const started = await post(`/datasets/${dataset.id}/readings`, { preview: true, read: fields.values() });
     const showProgress = (task) => fill(status, h("progress"), h("p.quiet", null, task.stage || "Reading"));
     const reading = await follow("/readings", started, showProgress, isCurrent);
     if (!isCurrent()) return;
@@ -81,12 +82,12 @@ export async function readingPanel(dataset, page) {
     }
   }
 
-  async function show() {
+  async function show(isChanged = false) {
     const turn = ++latest;
     const isCurrent = () => turn === latest && page.isConnected;
     fill(errors);
     plots.classList.add("stale");
-    await refresh(isCurrent).catch((error) => {
+    await refresh(isCurrent, isChanged).catch((error) => {
       if (!isCurrent()) return;
       fill(errors, withCode(error.message));
       fill(status);
@@ -97,13 +98,14 @@ export async function readingPanel(dataset, page) {
 
   let pause;
   function changed() {
-    isChanged = true;
     clearTimeout(pause);
-    pause = setTimeout(show, TYPING_PAUSE_MS);
+    pause = setTimeout(() => show(true), TYPING_PAUSE_MS);
   }
   fields.element.addEventListener("input", changed);
   settings.append(profileControls(profiles, fields, errors, changed), fields.element);
   const card = h("section.card.wide", { id: "reading" },
-    h("h3", null, "How the files are read"), errors, status, settings);
+    h("h3", null, "How the files are read"),
+    differ && notes(["The options below are the earlier run's. The dataset's have changed since."]),
+    errors, status, settings);
   return { elements: [card, plots], show, saveOptions };
 }

@@ -44,13 +44,15 @@ async function results(run, analysis, again) {
     get(`${address}/figures`), get(`${address}/sections`), classLinks(run),
   ]);
   const downloads = ["table.csv", "report.html", ...run.files.map((name) => `files/${name}`)];
+  const predict = run.analysis === "dna-train" &&
+    h("a.button", { href: `#/analyses/dna-predict?model=${run.id}` }, "Predict with this model");
   const plots = figures.map((figure) => figureCard(address, figure));
   const [tables, lists] = [true, false].map((wanted) =>
     sections.filter(({ header }) => Boolean(header) === wanted).map(sectionCard));
   return [
     h("p.headline", null, run.summary.headline),
     notes(run.summary.notes),
-    h("div.row", null, again, classes, downloads.map((path) =>
+    h("div.row", null, again, classes, predict, downloads.map((path) =>
       h("a", { href: `${BASE}${address}/${path}`, download: "" }, `↓ ${path.replace("files/", "")}`))),
     // For sequences the table is the answer; for traces, the figures are.
     h("div.grid", null,
@@ -70,7 +72,7 @@ export async function runView(page, id) {
     h("h1", null, analysis.title),
     h("p.quiet", null,
       started.datasets.map((d) => [h("a", { href: `#/datasets/${d.id}` }, d.name), " · "]),
-      when(started.created_at), " ", state),
+      `run ${started.id} · ${when(started.created_at)} `, state),
     body);
 
   const run = await follow("/runs", started, (task) => {

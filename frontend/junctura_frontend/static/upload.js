@@ -5,6 +5,10 @@ import { counted, errorBox, filePicker, fill, guarded, h } from "./dom.js";
 
 const AT_ONCE = 4;
 
+// The datasets that this tab is still sending files to.
+const unfinished = [];
+export const isUploading = (datasetId) => unfinished.includes(datasetId);
+
 async function filesUnder(entry) {
   if (entry.isFile) {
     const file = await new Promise((resolve, reject) => entry.file(resolve, reject));
@@ -47,8 +51,10 @@ async function sendAll(datasetId, files, show) {
   }
   const warn = (event) => event.preventDefault();
   addEventListener("beforeunload", warn);
+  unfinished.push(datasetId);
   show(0);
   await Promise.all(Array.from({ length: AT_ONCE }, sendInTurn));
+  unfinished.splice(unfinished.indexOf(datasetId), 1);
   removeEventListener("beforeunload", warn);
   return failures;
 }
@@ -71,9 +77,12 @@ export function dropZone(prompt, datasetFor, then) {
       h("progress", { max: files.length, value: done || null }),
       `Sent ${done.toLocaleString()} of ${counted(files.length, "file")}`));
     fill(status);
-    if (failures.length === 0) return then(dataset);
+    if (failures.length === 0) return zone.isConnected && then(dataset);
+    const message = `${counted(failures.length, "file")} not stored:\n${failures.slice(0, 10).join("\n")}`;
+    // The user may have gone elsewhere meanwhile, and must still hear of it.
+    if (!zone.isConnected) alert(`${dataset.name}: ${message}`);
     fill(status, h("a", { href: `#/datasets/${dataset.id}` }, "Go on without them"));
-    throw new Error(`${counted(failures.length, "file")} not stored:\n${failures.slice(0, 10).join("\n")}`);
+    throw new Error(message);
   });
   const onpick = upload((picked) =>
     picked.map((file) => ({ path: file.webkitRelativePath || file.name, file })));

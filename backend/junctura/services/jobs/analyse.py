@@ -15,7 +15,7 @@ from junctura.core.reading import NUMBER_COLUMN
 from junctura.engine.conditions import column_key, parse_where
 from junctura.engine.dataset import Dataset
 from junctura.engine.execution import circumstances, execute
-from junctura.engine.finished import MODEL_FILE, FinishedRun
+from junctura.engine.finished import MODEL_FILE, RECORD_FILE, FinishedRun
 from junctura.engine.segments import load_dataset
 from junctura.services import columns, readings, uploads
 from junctura.services.site import Site
@@ -43,10 +43,11 @@ def analyse(site: Site, claim: Claim, progress: Progress) -> Success:
         "model_sha256": hashlib.sha256(model_path.read_bytes()).hexdigest() if model_path else None,
         **circumstances(conditions),
     }
+    finished = FinishedRun(run.analysis, run.parameters, result, provenance)
     with site.files.new_output(claim.folder) as folder:
-        files = FinishedRun(run.analysis, run.parameters, result, provenance).store(folder)
+        finished.store(folder)
     made = list(_columns_made(run, datasets, result.table, claim.folder))
-    return Success({"summary": result.summary, "files": files}, made)
+    return Success({"summary": result.summary, "files": [RECORD_FILE, *finished.extra_files]}, made)
 
 
 def _load(site: Site, db: Session, run: Run, given: RunInput) -> tuple[Dataset, dict[str, Any]]:

@@ -1,0 +1,116 @@
+"""Putting a table's values beside a dataset's rows, and never beside the wrong ones."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from junctura.core.columns import read_columns
+from junctura.core.errors import InputError
+from junctura.core.reading import NUMBER_COLUMN, Kind
+from junctura.core.sources import SourceFile
+
+_NUMBERING = re.compile(r"trace|curve|row|index|number|^(id|nr?|no\.?|#)$", re.IGNORECASE)
+_RESERVED = ("dataset", "direction", "quality", *NUMBER_COLUMN.values())
+
+
+def columns_from_file(source: SourceFile, kind: Kind, rows: pl.DataFrame) -> pl.DataFrame:
+    table = read_columns(source, NUMBER_COLUMN[kind], rows.height)
+    try:
+        return _beside(table, kind, rows)
+    except InputError as error:
+        raise InputError(f"{source.name}: {error}") from None
+
+
+def columns_from_values(
+    columns: Mapping[str, Any] | pl.DataFrame, kind: Kind, rows: pl.DataFrame
+) -> pl.DataFrame:
+    number = NUMBER_COLUMN[kind]
+    try:
+        table = pl.DataFrame(columns)
+    except pl.exceptions.ShapeError:
+        raise InputError("The columns to attach differ in length.") from None
+    if number in table.columns:
+        numbers = table[number]
+        known = numbers.dtype.is_integer() and numbers.is_between(0, rows.height - 1).all()
+        if not known or numbers.has_nulls() or numbers.is_duplicated().any():
+            raise InputError(
+                f"`{number}` must hold numbers from 0 to {rows.height - 1}, once each."
+            )
+        every = pl.select(pl.int_range(rows.height).alias(number))
+        table = _joined(every, table.cast({number: pl.Int64}), [number])
+    elif table.height != rows.height:
+        raise InputError(
+            f"There are {table.height:,} values for {rows.height:,} {kind}. Give one for each, "
+            f"or add a `{number}` column."
+        )
+    return _beside(table, kind, rows)
+
+
+def _beside(table: pl.DataFrame, kind: Kind, rows: pl.DataFrame) -> pl.DataFrame:
+    """Takes a table that is in the dataset's order by its numbers, and checks what else it says."""
+    for column in table:
+        if _NUMBERING.search(column.name) and _is_shuffled_count(column):
+            raise InputError(
+                f"`{column.name}` seems to number the {kind}, out of order. To match on it, call "
+                f"it `{NUMBER_COLUMN[kind]}` and count from 0; otherwise remove it."
+            )
+    table = _by_origin(table, rows) if kind == "traces" else _same_sequences(table, rows)
+    # An attached column never hides one of Junctura's own.
+    taken = {*_RESERVED, *rows.columns}
+    return table.rename(lambda name: f"{name}_attached" if name in taken else name)
+
+
+def _is_shuffled_count(column: pl.Series) -> bool:
+    if not column.dtype.is_integer() or column.has_nulls() or column.is_sorted():
+        return False
+    ordered = column.sort().to_numpy()
+    return ordered[0] in (0, 1) and bool((np.diff(ordered) == 1).all())
+
+
+def _by_origin(table: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """A trace's number changes when files are added; its file and position there do not."""
+    key = [name for name in ("file", "position") if name in table.columns]
+    if "file" not in key or not table["file"].count():
+        return table
+    here = rows.select(pl.col(key).cast(pl.String))
+    table = table.with_columns(pl.col(key).cast(pl.String))
+    stated = table["file"].is_not_null()
+    theirs = table.filter(stated)
+    if theirs.select(key).equals(here.filter(stated)):
+        return table.drop(key)
+    is_unique = here.is_unique().all() and theirs.select(key).is_unique().all()
+    if is_unique and theirs.join(here, on=key, how="anti").is_empty():
+        return _joined(here, theirs, key)
+    # The same files under other names, as after a move: they still change at the same traces.
+    same_breaks = theirs["file"].rle_id().equals(here.filter(stated)["file"].rle_id())
+    renamed = not theirs["file"].is_in(here["file"].unique().implode()).any()
+    if (
+        renamed
+        and same_breaks
+        and theirs.select(key[1:]).equals(here.filter(stated).select(key[1:]))
+    ):
+        return table.drop(key)
+    raise InputError(
+        "its `file` column does not fit these traces, so it seems to belong to other files. "
+        "Remove that column to match by number or order alone."
+    )
+
+
+def _same_sequences(table: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    if "sequence" not in table.columns:
+        return table
+    theirs = table["sequence"].cast(pl.String).str.to_uppercase().str.replace_all("[^A-Z]", "")
+    if (differs := (theirs != rows["sequence"]) & rows["problem"].is_null()).any():
+        row = differs.arg_true()[0]
+        raise InputError(
+            f"it gives row {row} the sequence {theirs[row]}, but that row is "
+            f"{rows['sequence'][row]}. Put it in the dataset's order, or add a `row` column."
+        )
+    return table.drop("sequence")
+
+
+def _joined(wanted: pl.DataFrame, table: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+    return wanted.join(table, on=key, how="left", maintain_order="left").drop(key)
