@@ -1,0 +1,142 @@
+"""Each trace as a vector: its log G at the same distances from the alignment point."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from junctura.core.progress import Progress, no_progress
+from junctura.core.threads import map_in_threads
+from junctura.traces.scan import _KEPT_MAPPED_BYTES, _chunks, _frozen, _release
+from junctura.traces.traceset import TraceBlock, TraceSet
+
+Samples = NDArray[np.float32]
+
+# A point this near a sample, in steps, lies on it: distances are stored in single precision.
+_ON_SAMPLE = 1e-3
+
+
+@dataclass(frozen=True)
+class Vectors:
+    distances_nm: NDArray[np.float64]
+    floor_log_g0: float
+    # (traces, points): log G less the floor, so exactly 0 there. NaN where a trace has no value.
+    heights_decades: Samples
+
+    @cached_property
+    def complete(self) -> NDArray[np.bool_]:
+        """The traces that have a value at every point. Values lack only from either end."""
+        return np.isfinite(self.heights_decades[:, 0] + self.heights_decades[:, -1])
+
+    def mean_of(self, rows: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """The mean heights of some complete traces."""
+        chosen, total = np.flatnonzero(rows), np.zeros(len(self.distances_nm))
+        for start in range(0, len(chosen), 256):
+            total += self.heights_decades[chosen[start : start + 256]].sum(axis=0)
+        return total / len(chosen)
+
+
+def interpolate(
+    traces: TraceSet,
+    marks: NDArray[Any],
+    distances_nm: NDArray[np.float64],
+    log_g_range: tuple[float, float],
+    end_at_floor: bool = True,
+    progress: Progress = no_progress,
+) -> Vectors:
+    """Linear in log G, after clipping to `log_g_range`. `marks` are those of `scan`.
+
+    `distances_nm` rise, and count from one mean step past the last sample above the alignment
+    level. A trace that ended at the floor stays there; no other is extrapolated.
+    """
+    heights = np.empty((len(traces), len(distances_nm)), np.float32)
+    ends = np.array(marks["end"]) if end_at_floor else traces.lengths
+    rests = marks["rested"] & end_at_floor
+    zeros, making = np.array(marks["zero"]), np.array(marks["making"])
+    releases = 4 * traces.lengths.sum() > _KEPT_MAPPED_BYTES
+    low, high = log_g_range
+
+    def fill(chunk: tuple[TraceBlock, slice]) -> None:
+        block, rows = chunk
+        uneven = () if block.distance_nm is None else block.distance_nm
+        sides = np.empty((3, len(block), len(distances_nm)), np.float32)
+        _bracket_traces(
+            _frozen(block.conductance_g0, np.float32),
+            _frozen(uneven, np.float32),
+            _frozen(block.starts, np.int64),
+            _frozen(block.stops, np.int64),
+            _frozen(block.step_nm, np.float64),
+            making[rows],
+            zeros[rows],
+            ends[rows],
+            rests[rows],
+            _frozen(distances_nm, np.float64),
+            10.0**low,
+            sides,
+        )
+        # NumPy's logarithm takes many values at once, which a compiled loop's does not.
+        floor_g0, pair = np.float32(10.0**low), sides[:2]
+        np.clip(pair, floor_g0, np.float32(10.0**high), out=pair)
+        before, after = np.log10(np.divide(pair, floor_g0, out=pair), out=pair)
+        heights[rows] = before + sides[2] * (after - before)
+        if releases:
+            _release(block.conductance_g0, block)
+            _release(uneven, block)
+
+    map_in_threads(fill, list(_chunks(traces)), progress, "Interpolating traces")
+    return Vectors(distances_nm, low, heights)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _bracket_traces(
+    conductance_g0: Samples,
+    distance_nm: Samples,
+    starts: NDArray[np.int64],
+    stops: NDArray[np.int64],
+    steps_nm: NDArray[np.float64],
+    making: NDArray[np.bool_],
+    zeros: NDArray[np.int64],
+    ends: NDArray[np.int64],
+    rests: NDArray[np.bool_],
+    wanted_nm: NDArray[np.float64],
+    floor_g0: float,
+    sides: Samples,
+) -> None:
+    """For each trace and point: the sample before it, the one after, and the latter's weight.
+
+    `distance_nm` is empty where steps are even. Where it runs back, the first passage counts.
+    """
+    for row in range(len(starts)):
+        step, zero, point = steps_nm[row], zeros[row], 0
+        if zero > 0 and step > 0:
+            first, stride = (stops[row] - 1, -1) if making[row] else (starts[row], 1)
+            origin, sign = 0.0, 1.0
+            if len(distance_nm):
+                last = starts[row] + stops[row] - 1 - first
+                sign = 1.0 if distance_nm[last] >= distance_nm[first] else -1.0
+                origin = sign * distance_nm[first + stride * (zero - 1)] + step
+            before, before_nm = np.nan, -np.inf
+            stop = min(ends[row] + rests[row], stops[row] - starts[row])
+            for i in range(zero - 1 if wanted_nm[0] >= 0 else 0, stop):
+                at = first + stride * i
+                value = conductance_g0[at]
+                here_nm = sign * distance_nm[at] - origin if len(distance_nm) else (i - zero) * step
+                if not abs(value) + abs(here_nm) < np.inf:
+                    continue
+                while point < len(wanted_nm) and wanted_nm[point] <= here_nm + _ON_SAMPLE * step:
+                    sides[0, row, point], sides[1, row, point] = before, value
+                    sides[2, row, point] = min(
+                        (wanted_nm[point] - before_nm) / (here_nm - before_nm), 1.0
+                    )
+                    point += 1
+                before, before_nm = value, here_nm
+                if point == len(wanted_nm):
+                    break
+            beyond = 0.0 if rests[row] or before <= floor_g0 else np.nan
+        else:
+            beyond = np.nan
+        for k in range(point, len(wanted_nm)):
+            sides[0, row, k] = sides[1, row, k] = sides[2, row, k] = beyond
