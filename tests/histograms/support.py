@@ -21,7 +21,7 @@ def scanned(traces, **parameters):
 
 def analysed(traces, **parameters):
     chosen = traces if isinstance(traces, Selection) else selection(traces)
-    return ANALYSIS.compute(chosen, TraceParameters(**parameters), Context(Path()))
+    return ANALYSIS.compute(chosen, ANALYSIS.parameters(**parameters), Context(Path()))
 
 
 def peaks(summary, kind="molecular"):

@@ -35,7 +35,11 @@ def test_any_number_of_traces(n_traces):
     assert result.summary["samples"] == sum(result.summary["sample_counts"].values())
     assert result.summary["samples"] == traces.lengths.sum()
     figures = drawn(result)
-    assert list(figures) == ["histogram-1d", "histogram-2d", "correlation", "traces"]
+    lengths = ["plateau-length", "conditional"] if n_traces == 3000 else ["trace-length"]
+    assert list(figures) == [
+        *("histogram-1d", "histogram-2d", "correlation", "traces"),
+        *("step-length", "initial-configuration", *lengths),
+    ]
     for figure in figures.values():
         assert len(plotly.io.to_json(go.Figure(figure))) < 1e6
     marks = " ".join(mark["text"] for mark in figures["histogram-1d"]["layout"]["annotations"])
@@ -57,7 +61,7 @@ def test_any_samples_give_a_result_or_a_refusal(stretches, step_nm):
         assert "`unit`" in str(refusal)
     else:
         assert sum(result.summary["sample_counts"].values()) == traces.lengths.sum()
-        assert len(drawn(result)) == 4
+        assert len(drawn(result)) >= 4
 
 
 def test_unreadable_traces_keep_their_rows():

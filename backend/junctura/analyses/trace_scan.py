@@ -13,11 +13,11 @@ from junctura.analyses.trace_parameters import TraceParameters
 from junctura.analyses.trace_summary import summarise
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
+from junctura.core.threads import one_thread
 from junctura.traces.defaults import choose_grid, choose_levels, has_distance
 from junctura.traces.histograms import Histograms, centers, correlation_map
 from junctura.traces.instrument import Instrument, common_instrument, estimate_instrument
 from junctura.traces.kernels import Grid, Levels
-from junctura.traces.one_thread import one_blas_thread
 from junctura.traces.quality import describe_flags, find_flags
 from junctura.traces.scan import Scan, has_gold_step, scan
 from junctura.traces.traceset import TraceSet
@@ -107,7 +107,7 @@ class TraceScan:
         ).histograms
 
     def correlation(self) -> NDArray[np.float64]:
-        with one_blas_thread():
+        with one_thread():
             return correlation_map(self.counts, self.usable)
 
     def summary(self) -> dict[str, Any]:

@@ -1,9 +1,14 @@
-"""Work shared among threads, for code that releases the interpreter's lock."""
+"""Work shared among threads, for code that releases the interpreter's lock, or kept on one."""
 
 import os
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from junctura.core.progress import Progress, no_progress
 
@@ -31,3 +36,23 @@ def map_in_threads(
     finally:
         pool.shutdown(cancel_futures=True)
     return results
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keeps BLAS on one thread, and torch if it has been imported.
+
+    Small matrices gain no speed from more, and on one, sums add up in the same order anywhere.
+    """
+    with ExitStack() as stack:
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        stack.enter_context(_libraries(len(sys.modules)).limit(limits=1, user_api="blas"))
+        yield
+
+
+@lru_cache(maxsize=1)
+def _libraries(modules_imported: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, so it is done again only after an import."""
+    return ThreadpoolController()

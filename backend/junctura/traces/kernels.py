@@ -310,6 +310,22 @@ def _bin(
 
 
 @_inner
+def _add_span(
+    samples: Samples,
+    digitiser: np.float32,
+    grid: Grid,
+    slots: NDArray[np.uint32],
+    counts: NDArray[np.int64],
+) -> None:
+    for start in range(0, len(samples), _PIECE):
+        piece = samples[start : start + _PIECE]
+        seed = np.float32(piece[0]).view(np.int32) * 2654435761 >> 16 & 255
+        _find_slots(piece, _DITHER[seed:], digitiser, grid, slots)
+        for i in range(len(piece)):
+            counts[slots[i]] += 1
+
+
+@_inner
 def _bin_initial(
     samples: Samples,
     distances: Samples,
@@ -326,11 +342,7 @@ def _bin_initial(
         stop, reach = rupture + 1, grid.initial_length - step / 2
         while stop < len(samples) and abs(distances[stop] - distances[rupture]) < reach:
             stop += 1
-    for start in range(rupture, min(stop, len(samples)), _PIECE):
-        piece = samples[start : min(start + _PIECE, stop)]
-        _find_slots(piece, _DITHER[rupture & 255 :], digitiser, grid, slots)
-        for i in range(len(piece)):
-            initial[slots[i]] += 1
+    _add_span(samples[rupture:stop], digitiser, grid, slots, initial)
 
 
 @_inner
@@ -395,6 +407,63 @@ def scan_traces(
             if mark.rupture >= 0:
                 kept, slots = samples[:stop], scratch[0]
                 _bin_initial(kept, distances, mark.rupture, step, digitiser, grid, slots, initial)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def measure_plateaus(
+    conductance_g0: Samples,
+    distance: Samples,
+    starts: NDArray[np.int64],
+    stops: NDArray[np.int64],
+    steps: NDArray[np.float64],
+    spikes: NDArray[np.int64],
+    marks: NDArray[Any],
+    low: np.float32,
+    high: np.float32,
+    lengths: NDArray[np.float64],
+) -> None:
+    """Sets each row of `lengths`, unless the trace has none: to its last fall through `low`, and
+    within the window. A stay above `low` of `spikes` samples or fewer is no return."""
+    for row in range(len(starts)):
+        mark = marks[row]
+        if mark.rupture < 0 or not mark.opens:
+            continue
+        samples = conductance_g0[starts[row] : stops[row]]
+        distances = distance[starts[row] : stops[row]]
+        if mark.making:
+            samples, distances = _reversed(samples), _reversed(distances)
+        if not mark.rested and samples[_last(samples, mark.end, _LOWEST, _INFINITY)] >= low:
+            continue
+        last = _last(samples, mark.end, low, _INFINITY)
+        while last >= mark.rupture and _count(
+            samples[max(last - spikes[row], 0) : last], _LOWEST, low
+        ):
+            last = _last(samples, last, low, _INFINITY)
+        if len(distances):
+            lengths[row, 0], lengths[row, 1] = abs(distances[last] - distances[mark.rupture - 1]), 0
+            for i in range(mark.rupture + 1, last + 1):
+                if low <= samples[i] < high:
+                    lengths[row, 1] += abs(distances[i] - distances[i - 1])
+        else:
+            lengths[row, 0] = (last + 1 - mark.rupture) * steps[row]
+            lengths[row, 1] = _count(samples[mark.rupture : last + 1], low, high) * steps[row]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def bin_spans(
+    conductance_g0: Samples,
+    starts: NDArray[np.int64],
+    stops: NDArray[np.int64],
+    digitisers_g0: NDArray[np.float32],
+    batch_of: NDArray[np.int64],
+    grid: Grid,
+    batches: NDArray[np.int64],
+) -> None:
+    """Adds the 1D histogram of each span to its batch's, which has a border as in `_find_slots`."""
+    slots = np.empty(_PIECE, np.uint32)
+    for row in range(len(starts)):
+        samples = conductance_g0[starts[row] : stops[row]]
+        _add_span(samples, digitisers_g0[row], grid, slots, batches[batch_of[row]])
 
 
 @njit

@@ -5,7 +5,7 @@ rises with log G. Each rise that the batches of traces agree on is the low flank
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +16,10 @@ Vector = NDArray[np.float64]
 _SMOOTHING_DECADES = (0.05, 0.1, 0.2, 0.35)
 # In standard errors. Less is asked of a rise next to a sure one, since only there is it sought.
 _SURE_RISE = 4.2
-_LIKELY_RISE = 3.3
-_SURE_PAUSE = 3.0
-_BESIDE_DECADES = 1.5
+_LIKELY_RISE = 2.5
+_EXPECTED_RISE = 3.3
+_SURE_PAUSE = 2.5
+BESIDE_DECADES = 1.5
 
 
 @dataclass(frozen=True)
@@ -29,31 +30,46 @@ class BatchedHistogram:
     density: Vector
     # A row for each batch. The standard error of `weights @ density` is `stderr(weights)`.
     deviations: Vector
+    # The share of traces that pass each level on their way down, rather than snap back past it.
+    passing: Vector
 
     @classmethod
-    def of(cls, log_g: Vector, batches: Vector, traces: Vector) -> "BatchedHistogram":
+    def of(
+        cls, log_g: Vector, batches: Vector, traces: Vector, passing: Vector
+    ) -> "BatchedHistogram":
         """From each batch's samples per decade, and its number of traces."""
         density = batches.sum(axis=0) / traces.sum()
         # What leaving each batch out would do: the jackknife.
         without = (batches.sum(axis=0) - batches) / (traces.sum() - traces).clip(1)[:, None]
-        return cls(log_g, density, (without - density) * np.sqrt(1 - 1 / len(traces)))
+        return cls(log_g, density, (without - density) * np.sqrt(1 - 1 / len(traces)), passing)
 
     def between(self, low: float, high: float) -> "BatchedHistogram":
         inside = (self.log_g >= low) & (self.log_g <= high)
         return BatchedHistogram(
-            self.log_g[inside], self.density[inside], self.deviations[:, inside]
+            self.log_g[inside],
+            self.density[inside],
+            self.deviations[:, inside],
+            self.passing[inside],
         )
+
+    def passed_by_all(self) -> "BatchedHistogram":
+        return replace(self, passing=np.ones_like(self.passing))
 
     def stderr(self, weights: Vector) -> Vector:
         return np.linalg.norm(weights @ self.deviations.T, axis=-1)
 
 
-def find_rises(histogram: BatchedHistogram) -> list[tuple[float, float]]:
-    """A first guess at each peak's centre and width, from low conductance to high."""
+def find_rises(histogram: BatchedHistogram, expected: bool = False) -> list[tuple[float, float]]:
+    """A first guess at each peak's centre and width, from low conductance to high.
+
+    Where peaks are `expected`, less is asked of each.
+    """
     rises = list(_rises(histogram))
     kept: list[_Rise] = []
     for rise in sorted(rises, key=lambda rise: not rise.sure):
-        beside = any(k.sure and abs(k.high - rise.high) < _BESIDE_DECADES for k in kept)
+        beside = (expected and rise.strength > _EXPECTED_RISE) or any(
+            k.sure and abs(k.high - rise.high) < BESIDE_DECADES for k in kept
+        )
         if (rise.sure or beside) and not any(rise.low < k.high and k.low < rise.high for k in kept):
             kept.append(rise)
     return sorted(rise.guess() for rise in kept)
@@ -63,7 +79,12 @@ class _Rise(NamedTuple):
     low: float
     high: float
     smoothing: float
-    sure: bool
+    # In standard errors.
+    strength: float
+
+    @property
+    def sure(self) -> bool:
+        return self.strength > _SURE_RISE
 
     def guess(self) -> tuple[float, float]:
         # A Gaussian's slope is above half its greatest from 1.9 to 0.3 widths before its centre.
@@ -81,8 +102,8 @@ def _rises(histogram: BatchedHistogram) -> Iterator[_Rise]:
         steepest = (slope[1:-1] >= slope[:-2]) & (slope[1:-1] > slope[2:])
         for at in sorted((np.flatnonzero(steepest) + 1).tolist(), key=lambda at: -slope[at]):
             if slope[at] > _LIKELY_RISE * error[at] and (span := _rise_span(slope, error, at)):
-                sure = bool((slope > _SURE_RISE * error)[span[0] : span[1]].any())
-                yield _Rise(float(log_g[span[0]]), float(log_g[span[1]]), smoothing, sure)
+                strength = float((slope / error)[span[0] : span[1]].max())
+                yield _Rise(float(log_g[span[0]]), float(log_g[span[1]]), smoothing, strength)
 
 
 def _slope_filters(log_g: Vector, smoothing: float) -> Vector:

@@ -4,7 +4,7 @@ import mmap
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import pairwise
 from threading import local
 from typing import Any
@@ -48,6 +48,17 @@ class Scan:
     def log_g_edges(self) -> NDArray[np.float64]:
         """Of the bins of `counts`."""
         return self.histograms.log_g_edges[:: len(self.histograms.counts) // self.counts.shape[1]]
+
+    @cached_property
+    def passing(self) -> NDArray[np.float64]:
+        """For each bin of `counts`, the share of traces whose tunnelling starts above it."""
+        counts = self.counts[:: 1 + len(self.counts) // 2000, self.log_g_edges[:-1] < -0.3]
+        above = np.cumsum(counts[:, ::-1], axis=1)[:, ::-1]
+        # The first few samples may be the amplifier on its way down from the contact.
+        settling = np.maximum(0.02 * counts.sum(axis=1, keepdims=True), 2)
+        passed = np.minimum((above - counts / 2) / settling, 1).sum(axis=0, dtype=np.float64)
+        passed = np.append(passed, np.zeros(self.counts.shape[1] - len(passed)))
+        return passed / max(passed.max(), 1e-9)
 
 
 def scan(

@@ -1,12 +1,14 @@
 """The figures of the `histograms` analysis."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
-from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
 from junctura.analyses.figures import style
 from junctura.analyses.figures.example_traces import TracesView, traces_figure
 from junctura.analyses.figures.trace_histograms import (
@@ -15,22 +17,37 @@ from junctura.analyses.figures.trace_histograms import (
     correlation_figure,
     histogram_1d,
     histogram_2d,
+    outline,
 )
-from junctura.traces.histograms import Histograms
+from junctura.analyses.figures.trace_lengths import LengthView, length_histogram, start_figures
+from junctura.traces.histograms import Histograms, centers
 from junctura.traces.peak_fit import Fit
 
 _FIT_COLOR = style.PALETTE[1]
+_SHADE = {"type": "rect", "fillcolor": "#EDF0F3", "line": {"width": 0}, "layer": "below"}
+
+
+class ConditionalView(Parameters):
+    difference: bool = Field(
+        False, title="Difference", description="Subtracts the histogram of all traces from each."
+    )
 
 
 def fit_arrays(fits: Sequence[Fit]) -> dict[str, NDArray[Any]]:
     """The fitted curves end to end, with a gap after each."""
     curves = [np.array([fit.log_g, fit.total, fit.background]) for fit in fits]
-    gap = np.full((3, 1), np.nan)
-    return {"fit_curves": np.hstack([gap, *(part for curve in curves for part in (curve, gap))])}
+    parts = [np.array([f.log_g, part]) for f in fits if len(f.centers) > 1 for part in f.gaussians]
+    return {"fit_curves": _end_to_end(curves, 3), "fit_gaussians": _end_to_end(parts, 2)}
+
+
+def _end_to_end(curves: list[NDArray[np.float64]], rows: int) -> NDArray[np.float64]:
+    gap = np.full((rows, 1), np.nan)
+    return np.hstack([gap, *(part for curve in curves for part in (curve, gap))])
 
 
 def figures(result: Result) -> list[Figure]:
     arrays = result.arrays
+    histograms = Histograms.from_arrays(arrays)
     return [
         Figure(
             "histogram-1d",
@@ -45,7 +62,7 @@ def figures(result: Result) -> list[Figure]:
             "Conductance against distance",
             "All traces, aligned. A molecule shows as a level band and tunnelling as a slope. "
             "The colours are scaled to what lies between gold and the floor.",
-            lambda view: histogram_2d(Histograms.from_arrays(arrays), view),
+            lambda view: histogram_2d(histograms, view),
             Histogram2dView,
         ),
         Figure(
@@ -63,7 +80,82 @@ def figures(result: Result) -> list[Figure]:
             lambda view: traces_figure(arrays, _trace_names(result), view),
             TracesView,
         ),
+        *start_figures({"All traces": histograms}),
+        *_length_figures(result, histograms),
+        *_conditional_figures(result),
     ]
+
+
+def _length_figures(result: Result, histograms: Histograms) -> Iterator[Figure]:
+    """The plateau's length; without a plateau, the way to the floor."""
+    unit = histograms.distance_unit
+    listed = {row["column"]: row for row in result.summary["lengths"] if row["traces"]}
+    for column, name, title in [
+        (f"plateau_length_{unit}", "plateau-length", "Plateau length"),
+        (f"length_{unit}", "trace-length", "Length from rupture to floor"),
+    ]:
+        if column in listed:
+            build = partial(_lengths_of, result, column, f"{title} ({unit})", histograms.step)
+            yield Figure(name, title, listed[column]["definition"], build, LengthView)
+            return
+
+
+def _lengths_of(
+    result: Result, column: str, title: str, step: float, view: LengthView
+) -> PlotlyFigure:
+    return length_histogram({"All traces": result.table[column].to_numpy()}, step, title, view)
+
+
+def _conditional_figures(result: Result) -> Iterator[Figure]:
+    if not (condition := result.summary.get("condition")):
+        return
+    which = (
+        "more samples than average between log G = "
+        f"{condition['log_g_min']:.2f} and {condition['log_g_max']:.2f}"
+    ).replace("-", "−")
+    yield Figure(
+        "conditional",
+        "Conditional histogram",
+        f"The traces with {which} (shaded), and the others. Where the curves part elsewhere, "
+        "that conductance goes with this one or excludes it.",
+        lambda view: _conditional_histogram(result, view),
+        ConditionalView,
+    )
+    if "condition_image" in result.arrays:
+        yield Figure(
+            "conditional-2d",
+            "Conditional 2D histogram",
+            f"Only the traces with {which}.",
+            lambda view: histogram_2d(Histograms.from_arrays(result.arrays, "condition_"), view),
+            Histogram2dView,
+        )
+
+
+def _conditional_histogram(result: Result, view: ConditionalView) -> PlotlyFigure:
+    condition, edges = result.summary["condition"], result.arrays["correlation_log_g_edges"]
+    sums, log_g = result.arrays["conditional_sums"] / np.diff(edges), centers(edges)
+    traces = np.array([condition["traces"], condition["other_traces"]])
+    densities, everything = sums / traces.clip(1)[:, None], sums.sum(axis=0) / max(traces.sum(), 1)
+    shown = densities - everything if view.difference else densities
+    names = [f"Meet it ({traces[0]:,})", f"Others ({traces[1]:,})"]
+    curves = [
+        outline(names[k], log_g, shown[k], style.PALETTE[k], "log G %{x:.2f}")
+        for k in np.flatnonzero(traces)
+    ]
+    if not view.difference:
+        curves.append(
+            outline("All", log_g, everything, style.INK, "log G %{x:.2f}") | {"fill": "none"}
+        )
+    # Gold runs off the top, unless it is what the condition is about.
+    scaled = shown[:, log_g < max(-0.5, condition["log_g_max"])][traces > 0]
+    limits = [1.12 * float(scaled.min(initial=0)), 1.12 * float(scaled.max(initial=0)) or 1]
+    title = "Samples per trace and decade" + ", less all traces'" * view.difference
+    return style.figure(
+        curves,
+        xaxis=style.axis(style.LOG_G_TITLE),
+        yaxis=style.axis(title, range=limits),
+        shapes=[_SHADE | _upright(condition["log_g_min"], condition["log_g_max"])],
+    )
 
 
 def _trace_names(result: Result) -> dict[int, tuple[str, int]]:
@@ -79,10 +171,14 @@ def _marked_histogram(result: Result, view: Histogram1dView) -> PlotlyFigure:
     figure = histogram_1d({"All traces": histograms}, view)
     layout, instrument = figure["layout"], result.summary["instrument"]
     log_g, total, background = result.arrays["fit_curves"].round(4)
-    for name, curve, dash in [("Fit", total, "solid"), ("Background", background, "dot")]:
-        line = {"color": _FIT_COLOR, "width": 1.6, "dash": dash}
+    for name, (x, y), line in [
+        ("Fit", (log_g, total), {"width": 1.6}),
+        ("Background", (log_g, background), {"width": 1.6, "dash": "dot"}),
+        ("Gaussian", result.arrays["fit_gaussians"].round(4), {"width": 0.8}),
+    ]:
+        line = {"color": _FIT_COLOR, **line}
         figure["data"].append(
-            {"type": "scatter", "mode": "lines", "name": name, "x": log_g, "y": curve, "line": line}
+            {"type": "scatter", "mode": "lines", "name": name, "x": x, "y": y, "line": line}
         )
     low, high = histograms.log_g_edges[[0, -1]].tolist()
     layout["shapes"], layout["annotations"] = [], []
@@ -90,8 +186,7 @@ def _marked_histogram(result: Result, view: Histogram1dView) -> PlotlyFigure:
         floor, top = np.log10([instrument["noise_floor_g0"], instrument["resolved_g0"]]).tolist()
         if top > low - 0.5:
             low = min(low, floor - 0.25)
-            shade = {"type": "rect", "fillcolor": "#EDF0F3", "line": {"width": 0}, "layer": "below"}
-            layout["shapes"].append(shade | _upright(low, top))
+            layout["shapes"].append(_SHADE | _upright(low, top))
             _mark(layout, floor, "noise floor", style.MUTED, "center")
     # Even where the traces stop short of it: a wrong unit or gain then shows at a glance.
     if -4 < high < 0.1 or low < 0 < high:

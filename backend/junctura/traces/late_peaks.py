@@ -1,0 +1,119 @@
+"""Peaks of the samples far from the rupture, where the tunnelling current has faded.
+
+Near the rupture, tunnelling adds to a plateau and hides low plateaus for longer than high ones.
+A cut at one distance for all traces removes both effects, and favours no level.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.traces.histograms import FINE_PER_ROW
+from junctura.traces.instrument import Instrument
+from junctura.traces.kernels import Grid, bin_spans
+from junctura.traces.peak_fit import Fit, fit_gaussians
+from junctura.traces.peak_measures import (
+    BIN_DECADES,
+    MOLECULAR_LOG_G,
+    Peak,
+    batched,
+    center_errors,
+    contributions,
+    trusted_range,
+)
+from junctura.traces.plateau_lengths import plateau_lengths
+from junctura.traces.scan import Arrays, Scan, map_blocks
+from junctura.traces.traceset import TraceSet
+
+# The cut lies where this share of a peak's plateaus have ended, judged by so many traces.
+_ENDED_SHARE = 0.3
+_SAMPLED_TRACES = 500
+_FEWEST_TRACES = 40
+# With less of the late histogram its own, tunnelling has not faded yet.
+_OWN_SHARE = 0.7
+
+
+@dataclass(frozen=True)
+class LateCenter:
+    center_log_g0: float
+    stderr_decades: float
+    # After the rupture, in nm or samples.
+    beyond: float
+
+
+@dataclass(frozen=True)
+class LateSamples:
+    """Bins again what a scan has marked."""
+
+    traces: TraceSet
+    scan: Scan
+    grid: Grid
+    digitisers_g0: NDArray[np.float32]
+    instrument: Instrument
+
+    def center_of(self, peak: Peak, fit: Fit) -> LateCenter | None:
+        """Where a peak of `fit` lies late in its plateaus. None if too little of it is left."""
+        if peak.effective_traces < _FEWEST_TRACES or not (beyond := self._cut_for(peak, fit)):
+            return None
+        late = replace(self.scan, batches=self.batches_beyond(beyond))
+        limits = trusted_range(late, self.instrument, MOLECULAR_LOG_G)
+        guesses = list(zip(fit.centers.tolist(), fit.widths.tolist(), strict=True))
+        own = int(np.argmin(np.abs(fit.centers - peak.center_log_g0)))
+        window = max(limits[0], fit.log_g[0] - 0.3), min(limits[1], fit.log_g[-1])
+        again = fit_gaussians(batched(late).passed_by_all(), guesses, window)
+        if again is None:
+            return None
+        center, error = again.centers[own], center_errors(late, again, BIN_DECADES)[own]
+        own_share = again.heights[own] / np.interp(center, again.log_g, again.total).clip(1e-30)
+        width = peak.width_decades
+        if (
+            own_share < _OWN_SHARE
+            or error > width / 2
+            or abs(center - peak.center_log_g0) > 2 * width
+        ):
+            return None
+        return LateCenter(float(center), float(error), beyond)
+
+    def batches_beyond(self, distance: float) -> NDArray[np.int64]:
+        """As `Scan.batches`, for the samples from this far after the rupture to the end."""
+        marks, lengths = self.scan.marks, self.traces.lengths
+        steps = self.traces.step_nm if self._in_nm else np.ones(len(marks))
+        last = np.where(marks["rupture"] >= 0, marks["end"], 0)
+        first = np.fmin(marks["rupture"].clip(0) + distance / steps.clip(1e-9), last).astype(int)
+        first, last = np.where(marks["making"], lengths - [last, first], [first, last])
+        sums, shape = [], (len(self.scan.batches), FINE_PER_ROW + self.grid.fine_bins + 1)
+
+        def add(arrays: Arrays, rows: slice) -> None:
+            conductance_g0, _, starts, _ = arrays
+            batch_of = self.scan.batch_of[rows]
+            batches = np.zeros((batch_of[-1] - batch_of[0] + 1, shape[1]), np.int64)
+            spans = starts + first[rows], starts + last[rows], self.digitisers_g0[rows]
+            bin_spans(conductance_g0, *spans, batch_of - batch_of[0], self.grid, batches)
+            sums.append((batch_of[0], batches))
+
+        map_blocks(add, self.traces, self._in_nm)
+        total = np.zeros(shape, np.int64)
+        for start, batches in sums:
+            total[start : start + len(batches)] += batches
+        return total[:, FINE_PER_ROW:-1]
+
+    @property
+    def _in_nm(self) -> bool:
+        return self.scan.histograms.distance_unit == "nm"
+
+    def _cut_for(self, peak: Peak, fit: Fit) -> float | None:
+        center, width = peak.center_log_g0, peak.width_decades
+        rows = np.arange(0, len(self.traces), 1 + len(self.traces) // 20_000)
+        weights = contributions(
+            replace(self.scan, counts=self.scan.counts[rows]), fit, center, width
+        )
+        # Evenly by weight, squared so that tunnelling traces, which add little, count for less.
+        reached = np.cumsum(weights**2)
+        places = (np.arange(_SAMPLED_TRACES) + 0.5) / _SAMPLED_TRACES * reached[-1]
+        rows = rows[np.searchsorted(reached, places)]
+        low = max(center - 2 * width, self.grid.log_g_min)
+        sample = self.traces.take(rows), self.scan.marks[rows]
+        lengths = plateau_lengths(*sample, (low, center + 2 * width), self._in_nm)[0]
+        lengths = lengths[np.isfinite(lengths)]
+        return float(f"{np.quantile(lengths, _ENDED_SHARE):.2g}") if len(lengths) else None
