@@ -39,7 +39,18 @@ CASE_CPU_SECONDS = 10
 TOKENS = [
     *(b"", b"\n", b"\r", b"\0", b",", b";", b"\t", b" ", b'"', b"@", b"#", b"-", b".", b"e", b"0"),
     *(b"nan", b"inf", b"-inf", b"1e999", b"1e-999", b"9" * 40, b"\xff\xfe", b"\xb5A", b"\n\n@\n"),
-    *(b"trace", b"label", b"time (s)", b"G (G0)", b"bias (V)", b"z (nm)", b"count", b"sep=;\n"),
+    *(
+        b"trace",
+        b"label",
+        b"time (s)",
+        b"G (G0)",
+        b"bias (V)",
+        b"z (nm)",
+        b"count",
+        b"*",
+        b"^a$",
+        b"sep=;\n",
+    ),
 ]
 OPTIONS = [
     *({"layout": layout} for layout in ("rows", "columns", "pairs", "stream", "one_per_file")),
@@ -195,6 +206,7 @@ def run_case(case, seeds, folder):
 
 def work(current, deadline, seeds, folder, out):
     """Runs cases until the deadline, or until one of them kills this process."""
+    warnings.simplefilter("ignore")
     faulthandler.enable((out / "deaths.txt").open("a"))
     faulthandler.register(signal.SIGXCPU, (out / "deaths.txt").open("a"), chain=True)
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
@@ -205,7 +217,7 @@ def work(current, deadline, seeds, folder, out):
         resource.setrlimit(resource.RLIMIT_CPU, (limit, resource.RLIM_INFINITY))
         try:
             run_case(current.value, seeds, folder)
-        except Exception as error:
+        except BaseException as error:  # Panics in Rust libraries too.
             frames = traceback.extract_tb(error.__traceback__)
             last = [frame for frame in frames if "site-packages" not in frame.filename][-1]
             place = re.sub(

@@ -74,6 +74,7 @@ def test_one_value_for_each_trace(columns, content, expected):
         ("trace,force\n0,1,5\n", "decimal commas"),
         ("0,1\n1,0\n2,1\n", "no header"),
         ("x,x\n1,2\n", "called `x`"),
+        ("trace,^a.*$\n1,2\n", "plain name"),
         ("trace,x\n0,grün\n".encode("cp1252"), "not UTF-8"),
         ('trace,x\n0,"a\n1,b\n', "quotation"),
         ("\n", "empty"),

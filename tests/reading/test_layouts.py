@@ -111,8 +111,10 @@ def test_text_with_distances(tmp_path, layout):
     assert_traces(read(tmp_path), traces, STEP_NM)
 
 
-def test_traces_end_to_end_in_one_column(tmp_path):
-    np.savetxt(tmp_path / "a.txt", np.concatenate(RAGGED))
+@pytest.mark.parametrize("between", ["", "\n", "nan\n"])
+def test_traces_end_to_end_in_one_column(tmp_path, between):
+    text = between.join(table(np.c_[trace]) for trace in RAGGED)
+    (tmp_path / "a.txt").write_text(f"Room temperature\n{text}")
     assert_traces(read(tmp_path), RAGGED)
 
 
@@ -330,3 +332,16 @@ def test_a_large_float32_matrix_is_used_in_place(tmp_path):
     [block] = read(tmp_path).traces.blocks
     assert len(mapping_of(block.conductance_g0)) == (tmp_path / "a.npy").stat().st_size
     assert (block.stops - block.starts).tolist() == [len(trace) for trace in RAGGED] * 900
+
+
+def test_a_measured_falling_piezo_column_is_no_trace(tmp_path):
+    piezo = 5 - X + np.random.default_rng(0).normal(0, 0.01, 200)
+    np.savetxt(tmp_path / "a.txt", np.c_[piezo, PULLS[0]])
+    assert_traces(read(tmp_path), PULLS[:1])
+
+
+def test_another_channel_is_not_taken_for_a_trace(tmp_path):
+    np.savetxt(tmp_path / "a.txt", np.c_[X, PULLS[0], 295 + np.sin(X * 30)])
+    with pytest.raises(MissingOptionError, match="`channel`"):
+        read(tmp_path)
+    assert_traces(read(tmp_path, channel=2), PULLS[:1])

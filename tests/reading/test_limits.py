@@ -14,7 +14,7 @@ from scipy.io import savemat
 from scipy.sparse import eye
 
 from junctura.core.errors import InputError
-from junctura.core.sources import find_sources
+from junctura.core.sources import SourceFile, find_sources
 from junctura.traces import preview, readers
 from junctura.traces.options import ReadOptions
 from junctura.traces.readers import archives
@@ -196,3 +196,12 @@ def test_a_preview_reads_only_the_head_of_a_recording(tmp_path, monkeypatch):
     reading = read(tmp_path, limit_traces=100)
     assert 2 <= len(reading.traces) <= 4
     assert "truncated" not in " ".join(reading.report.notes)
+
+
+def test_text_that_is_not_unicode(tmp_path):
+    labels = np.full(12, 0xFFFFFF, "<u4").view("<U1")
+    np.savez(tmp_path / "a.npz", g=PULLS, labels=labels)
+    assert_refused_cheaply(tmp_path / "a.npz", "not Unicode")
+    (tmp_path / "b.csv").write_text(CSV)
+    reading = read_traces([SourceFile("5 \udcb5M.csv", tmp_path / "b.csv")], ReadOptions())
+    assert reading.rows["file"][0] == r"5 \udcb5M.csv"

@@ -22,6 +22,11 @@ def read_columns(source: SourceFile, number_column: str, count: int) -> pl.DataF
         raise InputError(f"{source.name}: {error}") from None
 
 
+def is_pattern(name: str) -> bool:
+    """Polars takes such a name for a choice of columns."""
+    return name == "*" or (name.startswith("^") and name.endswith("$"))
+
+
 def typed(cells: pl.Series) -> pl.Series:
     """Int64 or Float64 if every cell is such a number or missing, else the text itself."""
     numbers = parse_numbers(cells).fill_nan(None)
@@ -111,6 +116,8 @@ def _named(cells: pl.DataFrame, header: tuple[str | None, ...], number_column: s
     columns = []
     for place, (name, column) in enumerate(zip(header, cells, strict=True), 1):
         if name is not None:
+            if is_pattern(name):
+                raise InputError(f"a column cannot be called `{name}`. Give it a plain name.")
             is_number = name.casefold() == number_column
             columns.append(column.alias(number_column if is_number else name))
         elif place > 1 and column.null_count() < len(column):

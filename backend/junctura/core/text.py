@@ -19,6 +19,11 @@ def decode_chunks(chunks: Iterable[bytes]) -> Iterator[str]:
     return pieces
 
 
+def storable(text: str) -> str:
+    """Spells out the lone surrogates that stand for undecodable bytes in a name."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
 def unix_lines(text: str) -> str:
     """With every kind of line end as "\\n"."""
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

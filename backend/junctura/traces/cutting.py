@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.traces.spool import CHUNK_VALUES, excerpt, pieces, release
+from junctura.traces.spool import CHUNK_VALUES, excerpt, pieces, release, unpadded_lengths
 
 GOLD_CLOSED_G0 = 0.5
 # A stay this much shorter than is typical is a spike, or a contact that flickers as it breaks.
@@ -111,7 +111,8 @@ def cut(samples: NDArray[Any], switches: Switches) -> Cuts:
     making = switches.closed_after(np.arange(1, len(at) + 1))
     if _restarts_abruptly(samples, at, making):
         edges = np.unique(np.r_[0, at[making], size])
-        return Cuts(edges[:-1], edges[1:], np.zeros(len(edges) - 1, bool))
+        lengths = unpadded_lengths([samples[start:stop] for start, stop in pairwise(edges)])
+        return Cuts(edges[:-1], edges[:-1] + lengths, np.zeros(len(lengths), bool))
     bounds = np.r_[0, at, size]
     edges, turned = _rests(samples, bounds, switches.closed_after(np.arange(len(at) + 1)))
     # At either end, leave out only what belongs to a trace that was not recorded whole.

@@ -80,7 +80,7 @@ def _nm_per_axis_unit(
             return SECONDS[unit] * speed, "from the push rod's travel and `attenuation`"
         return None, "the file gives the push rod's travel: set `attenuation`"
     known = np.isfinite(steps)
-    if part.axis_is_distance and known.any():
+    if part.axis_is_distance and known.any() and not options.step_nm:
         step, travel = np.median(steps[known]), np.median((steps * lengths)[known])
         if step < 0.2 and 0.2 < travel < 200:
             return 1.0, "from the file's x values, taken as nm (else set `axis_unit`)"

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from junctura.core.columns import is_pattern
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.reading import FileReport, ReadReport
+from junctura.core.text import storable
 from junctura.traces.assembly import Batch
 from junctura.traces.distance import CALIBRATED
 from junctura.traces.options import ReadOptions
@@ -49,9 +51,9 @@ def rows_of(batches: Sequence[Batch], traces: TraceSet) -> pl.DataFrame:
     if "direction" in stated:
         stated["direction"] = stated["direction"].cast(pl.String).fill_null("breaking")
     for name, values in stated.items():
-        while name in rows.columns or name in _OWN_COLUMNS:
+        while name in rows.columns or name in _OWN_COLUMNS or not name or is_pattern(name):
             name = f"source_{name}"
-        rows = rows.with_columns(values.alias(name))
+        rows = rows.with_columns(values.alias(storable(name)))
     return rows
 
 
@@ -60,13 +62,9 @@ def _column(batches: Sequence[Batch], name: str) -> pl.Series:
     values: list[Any] = []
     for batch in batches:
         own = batch.columns.get(name, [None] * len(batch.spans))
-        values += (
-            own.to_list()
-            if isinstance(own, pl.Series)
-            else own.tolist()
-            if isinstance(own, np.ndarray)
-            else own
-        )
+        if isinstance(own, pl.Series):
+            own = own.to_list()
+        values += own.tolist() if isinstance(own, np.ndarray) else own
     kinds = {type(value) for value in values} - {type(None)}
     if kinds and kinds <= {int, float}:
         numbers = pl.Series(values, dtype=pl.Float64, strict=False).fill_nan(None)
@@ -76,7 +74,9 @@ def _column(batches: Sequence[Batch], name: str) -> pl.Series:
         return numbers.cast(pl.Int64) if whole and is_label else numbers
     if kinds == {bool}:
         return pl.Series(values, dtype=pl.Boolean)
-    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+    return pl.Series(
+        [None if value is None else storable(str(value)) for value in values], dtype=pl.String
+    )
 
 
 class Findings:
@@ -91,7 +91,7 @@ class Findings:
         self._pooled = False
 
     def unread(self, file: InputFile, error: InputError) -> None:
-        report = FileReport(name=file.name, status="failed", detail=str(error))
+        report = FileReport(name=file.name, status="failed", detail=storable(str(error)))
         if isinstance(error, CompanionFile) and not may_be_notes(file.name):
             report.status = "companion"
         elif may_be_notes(file.name):

@@ -125,7 +125,12 @@ def row_blocks(matrix: NDArray[Any]) -> Iterator[tuple[slice, NDArray[Any]]]:
 def unpadded_lengths(traces: Rows) -> NDArray[np.int64]:
     """Each trace's samples up to its last that is not NaN."""
     if not isinstance(traces, np.ndarray) or not 0 < traces.shape[1] <= CHUNK_VALUES:
-        return np.array([_unpadded_length(trace) for trace in traces], np.int64)
+        lengths = np.empty(len(traces), np.int64)
+        for row, trace in enumerate(traces):
+            lengths[row] = _unpadded_length(trace)
+            if row % 256 == 255:
+                release(trace)
+        return lengths
     lengths = np.full(len(traces), traces.shape[1], np.int64)
     if np.isnan(fetched(traces[:, -1])).any():
         for rows, block in row_blocks(traces):

@@ -12,6 +12,7 @@ from typing import IO
 from junctura.core.errors import InputError
 from junctura.core.reading import FileReport
 from junctura.core.sources import SourceFile, natural_key
+from junctura.core.text import storable
 from junctura.traces.readers import is_no_data
 from junctura.traces.readers.base import (
     MAX_ARCHIVE_DEPTH,
@@ -67,12 +68,13 @@ def list_files(
     entries: list[InputFile | FileReport] = []
     _check_count(len(sources))
     for source in sources:
+        name = storable(source.name)
         try:
             size = source.path.stat().st_size
         except OSError as error:
-            entries.append(_failed(source.name, f"it cannot be opened ({error.strerror})."))
+            entries.append(_failed(name, f"it cannot be opened ({error.strerror})."))
             continue
-        file = InputFile(source.name, size, partial(_open, source.path), size, scratch=scratch)
+        file = InputFile(name, size, partial(_open, source.path), size, scratch=scratch)
         entries += _expanded(file, archives, _Allowance(expansion_limit(size)), depth=1)
         _check_count(len(entries))
     return sorted(entries, key=lambda entry: natural_key(entry.name))

@@ -71,6 +71,7 @@ def meaning(name: str) -> Meaning:
     text = _plain(name)
     lower = text.lower()
     words = re.findall(r"g0|[^\W\d_]+", re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", text).lower())
+    words = words[1:] if words[:2] in (["log", "g"], ["lg", "g"]) else words
     phrase = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"[(\[].*|\s-$", "", lower)))
     if _NUMBER.fullmatch(phrase):
         return Meaning("number")

@@ -23,7 +23,9 @@ def read(file: InputFile) -> list[Part]:
         stream.seek(offset)
         array = flat_array(stream, dtype, math.prod(shape)).reshape(shape, order=order)
     if dtype.names:
-        return variable_parts({name: Variable.of(array[name]) for name in dtype.names}, file)
+        return variable_parts(
+            {name: Variable.of(checked_text(array[name])) for name in dtype.names}, file
+        )
     return variable_parts({"": Variable.of(array)}, file)
 
 
@@ -49,6 +51,15 @@ def read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], Any, np.
             f"it is truncated: it declares {shape} values of {dtype}, but holds fewer."
         )
     return shape, "F" if fortran else "C", dtype
+
+
+def checked_text(array: NDArray[Any]) -> NDArray[Any]:
+    """NumPy makes strings of any 32-bit numbers, and those crash whatever reads them."""
+    if array.dtype.kind == "U":
+        codes = np.frombuffer(array.tobytes(), f"{array.dtype.str[0]}u4")
+        if ((codes > 0x10FFFF) | (codes >> 11 == 0xD800 >> 11)).any():
+            raise InputError("it is damaged: its text is not Unicode.")
+    return array
 
 
 def flat_array(stream: IO[bytes], dtype: np.dtype[Any], count: int) -> NDArray[Any]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from junctura.core.errors import InputError
 from junctura.traces.readers.archives import why_unreadable
 from junctura.traces.readers.base import MAX_FILES, InputFile, Part, damage_reported
-from junctura.traces.readers.npy import read_header
+from junctura.traces.readers.npy import checked_text, read_header
 from junctura.traces.readers.variables import Variable, variable_parts
 from junctura.traces.spool import CHUNK_VALUES, Spool
 
@@ -57,5 +57,5 @@ def _load(
         for done in range(0, count, step):
             size = min(step, count - done)
             spool.append(np.frombuffer(stream.read(size * dtype.itemsize), dtype, size))
-        array = spool.finish().reshape(shape, order=order)
+        array = checked_text(spool.finish().reshape(shape, order=order))
         return array if rows is None else array[:rows]

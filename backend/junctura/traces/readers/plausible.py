@@ -1,11 +1,15 @@
 """Refuses numbers that have the shape of traces but are something else."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
 from junctura.traces.cutting import closed_level, find_switches
 from junctura.traces.readers.base import MIN_SAMPLES, InputFile, Part, UnclearLayout
 from junctura.traces.readers.shapes import is_whole
+from junctura.traces.readers.signals import FEW_LINES
 from junctura.traces.spool import excerpt, spread
 
 
@@ -17,8 +21,12 @@ def check_traces(part: Part, file: InputFile) -> None:
     first = traces[0][:64]
     if len(first) < MIN_SAMPLES or not (first != np.round(first))[np.isfinite(first)].any():
         _check_values(part, file)
-    if not part.uncut and not part.unit and not part.has_axis and not file.options.layout:
+    if part.uncut or part.unit or file.options.layout or len(part.traces) < 2:
+        return
+    if isinstance(part.traces, np.ndarray) or part.layout.startswith("one trace per"):
         _check_not_recordings(part)
+        if "column" in part.layout and len(part.traces) <= 3:
+            _check_alike(part)
 
 
 def _check_values(part: Part, file: InputFile) -> None:
@@ -41,21 +49,40 @@ def _check_values(part: Part, file: InputFile) -> None:
 
 
 def _check_not_recordings(part: Part) -> None:
-    """A few long lines that each open and close many times are channels, not traces."""
+    """Long lines that open and close again and again are channels, not traces."""
     if len(part.traces[0]) < 1000 or len(part.traces) > 256:
         return
-    for trace in part.traces[:2]:
-        values = excerpt(trace).astype(np.float32)
-        values = (
-            10**values
-            if np.mean(values < -1) > 0.1 and np.nanmax(values) > -0.5
-            else np.abs(values)
+    # Among many, one may be a trace whose contact came back.
+    few = len(part.traces) <= FEW_LINES
+    if (any if few else all)(map(_cycles, part.traces[: FEW_LINES if few else 3])):
+        raise UnclearLayout(
+            f"its {len(part.traces)} rows or columns include continuous recordings. Set `channel` "
+            "to the one to cut, or `layout` to rows or columns if each is one trace.",
+            ["channel", "layout"],
         )
-        at = find_switches(values, closed_level(values)).at
-        if len(at) < 6 or at[-1] - at[0] < len(values) / 2:
-            return
-    raise UnclearLayout(
-        f"its {len(part.traces)} rows or columns each open and close many times. Set `channel` to "
-        "the one to cut as a recording, or `layout` to rows or columns if each is one trace.",
-        ["channel", "layout"],
-    )
+
+
+def _cycles(line: NDArray[Any]) -> bool:
+    values = excerpt(line).astype(np.float32)
+    is_logarithm = np.mean(values < -1) > 0.1 and np.fmax.reduce(values) > -0.5
+    values = 10**values if is_logarithm else np.abs(values)
+    at = find_switches(values, closed_level(values)).at
+    if len(at) < 5 or at[-1] - at[0] < len(values) / 2:
+        return False
+    short, long = np.quantile(at[2:] - at[:-2], [0.25, 0.75])
+    return bool(long < 2 * short or len(at) >= 30)
+
+
+def _check_alike(part: Part) -> None:
+    """Two or three unnamed columns may be traces, or one trace and another channel."""
+    finite = [values[np.isfinite(values)] for values in map(excerpt, part.traces)]
+    ranges = np.array([np.quantile(v.astype(float), [0.02, 1]) for v in finite if len(v)])
+    if len(ranges) < 2:
+        return
+    spans = np.ptp(ranges, axis=1)
+    if spans.min() < 0.03 * spans.max() or np.ptp(ranges, axis=0).min() > 0.35 * spans.max():
+        raise UnclearLayout(
+            "its columns differ too much to be traces of one instrument. Set `channel` to the "
+            "number of the signal, or `layout` to columns if each is a trace.",
+            ["channel", "layout"],
+        )

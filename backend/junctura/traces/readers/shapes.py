@@ -35,9 +35,9 @@ def is_axis(values: NDArray[np.float64]) -> bool:
     # Measured, rounded or unevenly sampled.
     thinned = values[spread(len(values), 64)]
     rise = thinned[-1] - thinned[0]
-    if rise <= 0 or len(thinned) < 8:
+    if not rise or len(thinned) < 8:
         return False
-    bend = np.abs(thinned - np.linspace(thinned[0], thinned[-1], len(thinned))).max() / rise
+    bend = np.abs(thinned - np.linspace(thinned[0], thinned[-1], len(thinned))).max() / abs(rise)
     return bool(bend < 0.03 or (bend < 0.3 and (moves >= 0).all() and usual > 0))
 
 

@@ -36,8 +36,8 @@ def line_parts(
         raise InputError(f"it has {len(lines)} {word}s, which do not make pairs. Check `layout`.")
     if len(lines) == 1:
         only = meaning(names[0])
-        if len(names[0].split()) < 3:  # A heading, not a title.
-            _refuse_other_data([only])
+        # A title, such as "Room temperature", does not start with a quantity.
+        _refuse_other_data([meaning(word) for word in names[0].split()[:1]])
         if not file.options.layout and _is_only_axis(lines[0], only):
             raise CompanionFile("an axis, with no signal")
         unit = only.unit if only.role == "signal" else None
