@@ -199,8 +199,8 @@ def test_a_preview_reads_only_the_head_of_a_recording(tmp_path, monkeypatch):
 
 
 def test_text_that_is_not_unicode(tmp_path):
-    labels = np.full(12, 0xFFFFFF, "<u4").view("<U1")
-    np.savez(tmp_path / "a.npz", g=PULLS, labels=labels)
+    unit = np.full(1, 0xFFFFFF, "<u4").view("<U1")
+    np.savez(tmp_path / "a.npz", g=PULLS, unit=unit)
     assert_refused_cheaply(tmp_path / "a.npz", "not Unicode")
     (tmp_path / "b.csv").write_text(CSV)
     reading = read_traces([SourceFile("5 \udcb5M.csv", tmp_path / "b.csv")], ReadOptions())
