@@ -108,6 +108,15 @@ def test_a_long_design_meets_its_constraints_and_beats_chance(monkeypatch):
     assert all(run.figure(name).data for name in run.figure_names)
 
 
+def test_a_coherent_design_beats_chance(tmp_path, monkeypatch):
+    monkeypatch.setattr(ranking, "CANDIDATE_SECONDS", 0.1)
+    monkeypatch.setattr(ranking, "SUBSTITUTION_SECONDS", 0)
+    constraints, condition = Constraints.parse("SWNSWNSWNSWNSW"), Condition(gamma_d_mev=0)
+    found = ranking.design(constraints, True, condition, Library(tmp_path, Physics()))
+    rivals = np.random.default_rng(0).permutation(constraints.every_strand())[:60]
+    assert found.log10_g[0] > Physics().log10_g(Sequences.from_matrix(rivals), [condition]).max()
+
+
 def test_a_map_too_slow_to_solve_is_predicted_and_says_so(monkeypatch):
     exact = junctura.run("dna-design", None, pattern="GGATCACG")
     monkeypatch.setattr(ranking, "SUBSTITUTION_SECONDS", 0)

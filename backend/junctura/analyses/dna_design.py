@@ -128,7 +128,10 @@ def _notes(found: "Design", count: int) -> list[str]:
     if found.unsolved:
         notes.append(f"Candidates left out, since the solver gave no number: {found.unsolved:,}.")
     if not found.substitutions_are_exact:
-        notes.append("The substitution map is predicted: solving it would take too long.")
+        notes.append(
+            "The substitution map is predicted, since solving it would take too long. Below "
+            "γ_d = 1 meV, that can be wrong by decades."
+        )
     return notes
 
 

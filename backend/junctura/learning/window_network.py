@@ -13,6 +13,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from junctura.core.threads import map_in_threads
 
 SYMBOLS = 5
 PADDING = 2
@@ -83,7 +86,9 @@ class WindowNetwork:
         distinct, place = _distinct(mirrored, self.window)
         head = self.head[:, :, outputs].astype(np.float32)
         head = (head + head[::-1]).reshape(len(head), -1)
-        raw = self._features(distinct, self.window, head).reshape(len(distinct), -1, len(outputs))
+        with threadpool_limits(1, user_api="blas"):
+            raw = self._features(distinct, self.window, head)
+        raw = raw.reshape(len(distinct), -1, len(outputs))
         raw += self.head_bias[:, outputs]
         raw[:, 0] = 10 ** np.clip(raw[:, 0], -LARGEST_EXPONENT, LARGEST_EXPONENT)
         raw[:, 1::2] = np.logaddexp(raw[:, 1::2], 0)
@@ -114,7 +119,8 @@ class WindowNetwork:
         value, gate, bias, update = self._layer(length - 2)
         channels = below.shape[1]
         features = np.empty((len(runs), channels if head is None else head.shape[1]), np.float32)
-        for start in range(0, len(runs), _ROWS_AT_ONCE):
+
+        def fill(start: int) -> None:
             rows = slice(start, start + _ROWS_AT_ONCE)
             pair = below.take(place[rows], axis=0).reshape(-1, 2 * channels)
             opened = np.tanh(pair @ gate + bias[1]) + 1
@@ -122,6 +128,8 @@ class WindowNetwork:
             new = opened @ update
             new += 0.5 * (pair[:, :channels] + pair[:, channels:])
             features[rows] = new if head is None else new @ head
+
+        map_in_threads(fill, range(0, len(runs), _ROWS_AT_ONCE))
         return features
 
     def _layer(self, index: int) -> tuple[NDArray[Any], ...]:

@@ -1,6 +1,6 @@
 """Ranks candidates by the exact solver, and improves on the best by single substitutions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,9 @@ from junctura.dna.design.search import best_predicted
 from junctura.dna.model import Condition
 from junctura.dna.predictors.examples import first_of_each_junction
 from junctura.dna.predictors.library import Library
+from junctura.dna.predictors.model import Part
 from junctura.dna.predictors.physics import check_solving_time, solving_seconds
+from junctura.dna.predictors.recipes import regime
 from junctura.dna.sequences import Codes, Sequences
 from junctura.learning.device import DeviceChoice
 from junctura.learning.window_network import WindowNetwork
@@ -52,18 +54,16 @@ def design(
     wanted = max(count, min(_MOST_CANDIDATES, int(CANDIDATE_SECONDS / seconds)))
     work = min(wanted, constraints.strand_count()) * seconds
     check_solving_time(work, f"{wanted:,} candidates", "Lower `count`, or shorten the pattern.")
-    rounds = int(SUBSTITUTION_SECONDS / (3 * constraints.length * seconds))
-    if not (exhaustive and rounds):
-        predictor = library.predictor([condition], device, share_of(progress, 0, 0.3))
     if exhaustive:
         codes = constraints.every_strand()
     else:
-        part, output = predictor.locate(condition)
-        assert isinstance(part.network, WindowNetwork)
-        # Twice as many, since both strands of a duplex may fit the pattern.
-        share = share_of(progress, 0.3, 0.5)
-        codes = best_predicted(part.network, output, constraints, highest, 2 * wanted, share)
-        codes = codes[first_of_each_junction(Sequences.from_matrix(codes))[:wanted]]
+        # Long coherent chains are predicted poorly, but the same ones lead with a little dephasing.
+        guides = [condition] + [replace(condition, gamma_d_mev=1)] * (
+            regime(condition) == "coherent"
+        )
+        predictor = library.predictor(guides, device, share_of(progress, 0, 0.3))
+        networks = [predictor.locate(guide) for guide in guides]
+        codes = _candidates(networks, constraints, highest, wanted, share_of(progress, 0.3, 0.5))
     if not len(codes):
         raise InputError(
             "No sequence was found that fits the pattern and the GC limits without a forbidden "
@@ -76,6 +76,7 @@ def design(
     codes, log10_g = _ranked(codes, exact(codes, share_of(progress, 0.5, 0.8)), highest)
     if np.isnan(log10_g[0]):
         raise InputError("No candidate could be solved. Run `dna-conductance` on one to see why.")
+    rounds = int(SUBSTITUTION_SECONDS / (3 * constraints.length * seconds))
     for done in range(rounds):
         best, variants = codes[0], substituted(codes[0])
         effects = exact(variants, share_of(progress, 1 - 0.2 / (done + 1), 1 - 0.2 / (done + 2)))
@@ -88,13 +89,32 @@ def design(
         if np.array_equal(codes[0], best):
             break
     if not rounds:
-        variants = substituted(codes[0])
-        effects = predictor.predict(Sequences.from_matrix(variants), [condition]).log10_g[:, 0]
+        predictor = library.predictor([condition], device, share_of(progress, 0.8, 1))
+        strands = Sequences.from_matrix(substituted(codes[0]))
+        effects = predictor.predict(strands, [condition]).log10_g[:, 0]
     effects = effects.reshape(-1, 4) - effects[codes[0, 0]]
     solved = np.isfinite(log10_g)
-    return Design(
-        codes[solved], log10_g[solved], exhaustive, effects, rounds > 0, int((~solved).sum())
-    )
+    unsolved = int((~solved).sum())
+    return Design(codes[solved], log10_g[solved], exhaustive, effects, rounds > 0, unsolved)
+
+
+def _candidates(
+    guides: list[tuple[Part, int]],
+    constraints: Constraints,
+    highest: bool,
+    count: int,
+    progress: Progress,
+) -> Codes:
+    """Distinct junctions, taken from each guide's list in turn."""
+    lists = []
+    for done, (part, output) in enumerate(guides):
+        assert isinstance(part.network, WindowNetwork)
+        share = share_of(progress, done / len(guides), (done + 1) / len(guides))
+        # Twice as many, since both strands of a duplex may fit the pattern.
+        lists.append(best_predicted(part.network, output, constraints, highest, 2 * count, share))
+    ranks = np.concatenate([np.arange(len(codes)) for codes in lists])
+    codes = np.vstack(lists)[np.argsort(ranks, kind="stable")]
+    return codes[first_of_each_junction(Sequences.from_matrix(codes))[:count]]
 
 
 def substituted(strand: Codes) -> Codes:

@@ -24,7 +24,9 @@ _BEAM_WITH_GC_LIMITS = 50_000
 class _Steps:
     """For each step, the windows that it can complete and what each adds."""
 
-    def __init__(self, network: WindowNetwork, output: int, constraints: Constraints) -> None:
+    def __init__(
+        self, network: WindowNetwork, output: int, constraints: Constraints, highest: bool
+    ) -> None:
         self.width = width = network.window
         padding = [np.array([PADDING], np.int32)]
         written = [SYMBOL_OF_BASE[bases].astype(np.int32) for bases in constraints.choices()]
@@ -35,7 +37,11 @@ class _Steps:
         for step in range(self.count):
             present[self.windows(step)] = True
         distinct, self._place = numbered(present)
-        self._terms = network.terms(distinct, [output])[:, ::2, 0].T.copy()
+        terms = network.terms(distinct, [output])[:, :, 0].T
+        if network.products:
+            # Otherwise the search would find windows whose error flatters them, and repeat them.
+            terms[2] += np.sqrt(terms[3]) * (1 if highest else -1)
+        self._terms = terms[::2].copy()
 
     def windows(self, step: int) -> NDArray[Any]:
         """With one axis for each place in the window."""
@@ -67,7 +73,7 @@ def best_predicted(
     progress: Progress = no_progress,
 ) -> Codes:
     """Up to `count` strands that meet the constraints, best first."""
-    steps = _Steps(network, output, constraints)
+    steps = _Steps(network, output, constraints, highest)
     ahead = _best_ahead(steps, highest, share_of(progress, 0, 0.5))
     limited = constraints.gc_pairs != (0, constraints.length)
     choices = constraints.choices()
