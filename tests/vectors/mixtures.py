@@ -6,6 +6,12 @@ from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_tr
 from junctura.traces.traceset import TraceSet
 
 KINDS = ("short and long", "one population", "a blank")
+REFERENCES = ("pc1", "tunnelling")
+
+
+def accuracy(run, is_long):
+    """B must hold the long plateaus. A trace without a class counts as wrong."""
+    return np.mean(run.table["class"].to_numpy() == np.where(is_long, "B", "A"))
 
 
 def simulated_set(kind, seed, count=1000):
@@ -70,3 +76,13 @@ def plain_set(kind, seed, count=1000):
     log_g += random.normal(0, np.where(gap_nm < 0, 0.01, between(0.02, 0.25)))
     conductance = 10**log_g + random.normal(0, 10 ** between(-7.5, -6), log_g.shape)
     return TraceSet.from_arrays(conductance, step_nm), is_long
+
+
+def plateaus(lengths_nm, log_g0=-3.5, spread_decades=0.2, step_nm=0.005, pull_nm=2.0):
+    """A matrix of traces with these plateau lengths, each followed by a sudden fall."""
+    random = np.random.default_rng(99)
+    gap_nm = np.arange(-0.3, pull_nm, step_nm)
+    levels = random.normal(log_g0, spread_decades, len(lengths_nm))[:, None]
+    log_g = levels - 60 * (gap_nm - np.asarray(lengths_nm)[:, None]).clip(0)
+    log_g = np.where(gap_nm < 0, 0, log_g + random.normal(0, 0.1, log_g.shape))
+    return 10**log_g * random.normal(1, 0.02, log_g.shape) + random.normal(0, 1e-7, log_g.shape)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from junctura.analyses.vector_classification import VectorParameters
 
 _COMPONENTS = 3
+_LEAST_SPREAD_DECADES = 1e-3
 _MOST_VALUES = 1 << 29
 
 
@@ -57,7 +58,7 @@ def place_selection(
     _check_complete(scan, vectors)
     heights, bias_v = vectors.heights_decades, biases_v.median()
     with one_blas_thread():
-        correlation = correlation_map(heights, vectors.complete)
+        correlation = _correlation(vectors)
         components = _rising(principal_components(correlation, _COMPONENTS))
         if isinstance(bias_v, float):
             reference = _tunnelling(vectors, parameters, bias_v)
@@ -118,6 +119,14 @@ def _check_complete(scan: TraceScan, vectors: Vectors) -> None:
         "at the floor. Narrow the window with `window_start_nm` and `window_stop_nm`, set "
         "`noise_floor_g0`, or check the read option `step_nm`."
     )
+
+
+def _correlation(vectors: Vectors) -> Floats:
+    """0 for a point at which all traces agree, where rounding alone would decide."""
+    heights, complete = vectors.heights_decades, vectors.complete
+    highest = heights.max(axis=0, where=complete[:, None], initial=0)
+    varies = highest - vectors.mean_of(complete) > _LEAST_SPREAD_DECADES
+    return correlation_map(heights, complete) * np.outer(varies, varies)
 
 
 def _rising(components: Components) -> Components:

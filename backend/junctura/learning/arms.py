@@ -18,7 +18,7 @@ _LEAST_GUIDANCE = 0.7
 # Groups that follow an artefact are real if this much of their histograms differs clear of it.
 _OTHER_COUNTS = 0.1
 # Two gaps that agree this well part the same groups.
-_SAME_GROUPS = 0.6
+_SAME_GROUPS = 0.7
 # A dip in length is a better place to cut than the median from this depth. It shows groups at a
 # lower significance than other dips, since no search through directions has picked it.
 _LENGTH_DEPTH, _LENGTH_SIGMAS = 0.2, 2.5
@@ -123,20 +123,18 @@ class Arms:
         return Screen(self.artefacts)
 
     def _cuts(self) -> Iterator[Cut]:
-        """Gaps between groups, strongest first; then a mere thinning; then a continuum's halves."""
-        groups = [gap for gap in self._placed_gaps() if self._is_real(gap)]
-        thinnings = []
-        if by_length := self._length_gap:
+        """Gaps between groups, in length first; then a mere thinning; then a continuum's halves."""
+        by_length = self._length_gap
+        clear = by_length is not None and by_length.boundary.dip.sigmas >= _LENGTH_SIGMAS
+        if by_length and clear:
+            yield self._cut_at(by_length, two_groups=True)
+        for gap in sorted(filter(self._is_real, self._placed_gaps()), key=lambda g: -g.strength):
             # Where both find the same groups, length places the boundary better.
-            others = [gap for gap in groups if agreement(gap.sides, by_length.sides) < _SAME_GROUPS]
-            if len(others) < len(groups) or by_length.boundary.dip.sigmas >= _LENGTH_SIGMAS:
-                groups = [by_length, *others]
-            else:
-                thinnings = [by_length]
-        for gap in sorted(groups, key=lambda gap: -gap.strength):
+            if by_length and agreement(gap.sides, by_length.sides) >= _SAME_GROUPS:
+                gap = by_length
             yield self._cut_at(gap, two_groups=True)
-        for gap in thinnings:
-            yield self._cut_at(gap, two_groups=False)
+        if by_length and not clear:
+            yield self._cut_at(by_length, two_groups=False)
         suspicions = self.component_suspicions
         for number in sorted(range(len(suspicions)), key=lambda n: suspicions[n].holds):
             projection = self.points.projections[:, number]
@@ -162,7 +160,10 @@ class Arms:
         return gap if gap and not self._piles_up(gap) else None
 
     def _is_real(self, gap: Gap) -> bool:
-        return gap.evidence.confirms_groups and not self._piles_up(gap)
+        """Clipping alone leaves gaps among vectors, so plain measures must show the same one."""
+        plain = gap.evidence
+        alike = agreement(gap.sides, plain.scores > plain.dip.position) >= _SAME_GROUPS
+        return plain.has_dip and alike and not self._piles_up(gap)
 
     def _piles_up(self, gap: Gap) -> bool:
         shallow = gap.evidence.dip.depth < _PILE_UP_DEPTH

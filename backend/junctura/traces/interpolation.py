@@ -9,9 +9,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from junctura.core.progress import Progress, no_progress
-from junctura.core.threads import map_in_threads
-from junctura.traces.scan import _KEPT_MAPPED_BYTES, _chunks, _frozen, _release
-from junctura.traces.traceset import TraceBlock, TraceSet
+from junctura.traces.scan import Arrays, map_blocks
+from junctura.traces.traceset import TraceSet
 
 Samples = NDArray[np.float32]
 
@@ -56,37 +55,19 @@ def interpolate(
     ends = np.array(marks["end"]) if end_at_floor else traces.lengths
     rests = marks["rested"] & end_at_floor
     zeros, making = np.array(marks["zero"]), np.array(marks["making"])
-    releases = 4 * traces.lengths.sum() > _KEPT_MAPPED_BYTES
-    low, high = log_g_range
+    steps_nm, (low, high) = traces.step_nm, log_g_range
 
-    def fill(chunk: tuple[TraceBlock, slice]) -> None:
-        block, rows = chunk
-        uneven = () if block.distance_nm is None else block.distance_nm
-        sides = np.empty((3, len(block), len(distances_nm)), np.float32)
-        _bracket_traces(
-            _frozen(block.conductance_g0, np.float32),
-            _frozen(uneven, np.float32),
-            _frozen(block.starts, np.int64),
-            _frozen(block.stops, np.int64),
-            _frozen(block.step_nm, np.float64),
-            making[rows],
-            zeros[rows],
-            ends[rows],
-            rests[rows],
-            _frozen(distances_nm, np.float64),
-            10.0**low,
-            sides,
-        )
+    def fill(arrays: Arrays, rows: slice) -> None:
+        sides = np.empty((3, *heights[rows].shape), np.float32)
+        marked = making[rows], zeros[rows], ends[rows], rests[rows]
+        _bracket_traces(*arrays, steps_nm[rows], *marked, distances_nm, 10.0**low, sides)
         # NumPy's logarithm takes many values at once, which a compiled loop's does not.
         floor_g0, pair = np.float32(10.0**low), sides[:2]
         np.clip(pair, floor_g0, np.float32(10.0**high), out=pair)
         before, after = np.log10(np.divide(pair, floor_g0, out=pair), out=pair)
         heights[rows] = before + sides[2] * (after - before)
-        if releases:
-            _release(block.conductance_g0, block)
-            _release(uneven, block)
 
-    map_in_threads(fill, list(_chunks(traces)), progress, "Interpolating traces")
+    map_blocks(fill, traces, True, progress, "Interpolating traces")
     return Vectors(distances_nm, low, heights)
 
 
