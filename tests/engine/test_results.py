@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +16,9 @@ from tests.support import ROOT
 EXAMPLES = {
     "histograms": {},
     "pca-nn": {},
+    "supervised-nn": {"column": "kind"},
+    "apply-network": {"model": "model.safetensors"},
+    "vector-classification": {},
     "export": {},
     "dna-conductance": {"family": "G(A){1-6}G", "gamma_d_mev": "1, 10"},
     "dna-predict": {"length": 4},
@@ -24,14 +28,18 @@ EXAMPLES = {
 
 
 def example(name):
+    if get_analysis(name).takes != "traces":
+        return junctura.run(name, **EXAMPLES[name])
+    if name == "apply-network":
+        Path(EXAMPLES[name]["model"]).write_bytes(example("pca-nn").result.model)
     traces = samples.simulated().traces.take(range(300))
-    return junctura.run(
-        name, traces if get_analysis(name).takes == "traces" else None, **EXAMPLES[name]
-    )
+    columns = {"kind": samples.kinds(0, 300).replace("unclear", None)}
+    return junctura.run(name, traces, columns=columns, **EXAMPLES[name])
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_stored_result_gives_the_same_table_and_figures(name, tmp_path):
+def test_a_stored_result_gives_the_same_table_and_figures(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     run = example(name)
     fresh = FinishedRun(name, run.parameters, run.result, run.provenance)
     fresh.store(tmp_path)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from junctura.learning.classifier import Trainer
+from junctura.learning.classifier import Trainer, _backpropagate
 
 CPU = torch.device("cpu")
 
@@ -50,6 +50,32 @@ def test_the_seed_fixes_the_weights():
     first, again, other = (train(*counts_and_labels(), seed=seed) for seed in (1, 1, 2))
     assert np.array_equal(first.hidden_weights, again.hidden_weights)
     assert not np.array_equal(first.hidden_weights, other.hidden_weights)
+
+
+def test_the_first_copy_is_the_network_trained_alone():
+    counts, labels = counts_and_labels()
+    first, second = Trainer(counts, 45, 0, CPU, copies=2).fit_all(counts, labels * 1.0)
+    alone = train(counts, labels).summed_weight_products
+    assert first.summed_weight_products == pytest.approx(alone, abs=1e-4)
+    assert second.summed_weight_products != pytest.approx(alone, abs=1e-4)
+
+
+@pytest.mark.parametrize("outputs", [1, 3])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_gradients_are_those_of_the_cross_entropy(outputs, device):
+    random = np.random.default_rng(0)
+    shapes = [(2, 9, 4), (2, 9, outputs), (2, 4, 5), (2, 1, 5), (2, 5, outputs), (2, 1, outputs)]
+    inputs, raw, *weights = (torch.tensor(random.normal(size=s), device=device) for s in shapes)
+    wanted = raw.sigmoid() if outputs == 1 else raw.softmax(-1)
+    gradients = [torch.empty_like(each) for each in weights]
+    _backpropagate(inputs, wanted, weights, gradients)
+
+    first, biases, second, bias = (each.requires_grad_() for each in weights)
+    logits = ((inputs @ first + biases).sigmoid() @ second + bias).flatten(0, 1)
+    losses = torch.nn.functional
+    loss = losses.binary_cross_entropy_with_logits if outputs == 1 else losses.cross_entropy
+    expected = torch.autograd.grad(2 * loss(logits, wanted.flatten(0, 1)), weights)
+    assert all(map(torch.allclose, gradients, expected))
 
 
 @pytest.mark.gpu

@@ -32,6 +32,28 @@ def test_cryo_splits_into_molecular_and_tunnelling_then_by_start(read, seed):
         assert accuracy(again, high_start[rows], molecular.to_numpy()[rows]) >= 0.87
 
 
+def test_the_step_length_histogram_shows_the_chain_before_a_low_start():
+    traces, truth = synthetic("cryo", step_nm=0.005)
+    molecular = (truth["kind"] == "molecular").to_numpy()
+    run = junctura.run("pca-nn", traces.take(molecular))
+    low_start = truth["subclass"].filter(molecular) == "low_start"
+    low = f"class {run.table['class'].filter(low_start).mode()[0]}"
+    [high] = {"class A", "class B"} - {low}
+    steps, starts = (
+        {curve.name: (np.array(curve.x), np.array(curve.y)) for curve in run.figure(name).data}
+        for name in ("step-length", "initial-configuration")
+    )
+    peak_nm, peak_log_g0 = ({k: x[y.argmax()] for k, (x, y) in c.items()} for c in (steps, starts))
+    lengths_nm = 0.005 * np.array(
+        [np.sum(np.abs(traces[row].conductance_g0 - 1) < 0.5) for row in np.flatnonzero(molecular)]
+    )
+
+    assert peak_nm[low] == pytest.approx(np.median(lengths_nm[low_start]), abs=0.07)
+    assert peak_nm[high] == pytest.approx(np.median(lengths_nm[~low_start]), abs=0.07)
+    assert peak_nm[low] > peak_nm[high] + 0.1
+    assert peak_log_g0[low] < peak_log_g0[high] - 0.3
+
+
 @pytest.mark.parametrize("name", ["cryo", "low-yield", "three-molecules"])
 def test_tunnelling_alone_is_not_two_groups(name):
     traces, truth = synthetic(name)
@@ -65,7 +87,7 @@ def test_igor_block_splits_on_neither_the_floor_nor_closing_again():
     for split in (run.table["projection"], run.table["class"] == "B"):
         assert correlation(split, in_floor_bins) < 0.4
         assert correlation(split, closes) < 0.4
-    assert len([run.figure(name) for name in run.figure_names]) == 8
+    assert all(run.figure(name).data for name in run.figure_names)
 
 
 def test_perfect_match_does_not_split_on_record_length():

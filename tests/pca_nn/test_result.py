@@ -49,13 +49,23 @@ def test_summary_and_swp_point_to_the_plateau(run):
     [described] = [row for row in run.summary["classes"] if row["class"] == molecular]
     arrays = run.result.arrays
     log_g = arrays["log_g_edges"][:-1]
-    towards = arrays["swp"] * (1 if molecular == "B" else -1)
+    towards = arrays["swp_by_seed"] * (1 if molecular == "B" else -1)
 
     assert described["traces"] == (run.table["class"] == molecular).sum()
     assert described["share_percent"] == pytest.approx(40, abs=6)
     assert described["excess_peak_log_g0"] == pytest.approx(-3.3, abs=0.2)
-    assert (towards[np.abs(log_g + 3.3) < 0.3] > 0).all()
-    assert (towards[np.abs(log_g + 5) < 0.3] < 0).all()
+    assert (towards[:, np.abs(log_g + 3.3) < 0.3] > 0).all()
+    assert (towards[:, np.abs(log_g + 5) < 0.3] < 0).all()
+
+
+def test_two_inputs_reproduce_the_classes_better_than_the_sign():
+    run = junctura.run("pca-nn", TRACES, bin_sweep=True, seeds=1)
+    scores = {row["method"]: row["agreement_percent"] for row in run.summary["methods"]}
+    by_sign = ((run.table["projection"] > 0) == (run.table["class"] == "B")).mean()
+
+    assert scores["sign of the projection"] == pytest.approx(100 * by_sign, abs=0.2)
+    assert scores["two-input network"] > max(scores["sign of the projection"], 97)
+    assert len(run.figure("accuracy-by-bins").data[0].x) == 6
 
 
 def test_the_model_gives_the_table_again(run, counts, tmp_path):
@@ -103,14 +113,16 @@ def test_without_refining_the_tails_keep_their_labels():
 def test_every_figure_is_drawn(run):
     assert run.figure_names == [
         *("histogram-1d", "swp", "histogram-2d-A", "histogram-2d-B"),
-        *("projection", "separation", "components", "correlation"),
+        *("step-length", "initial-configuration", "projection", "separation"),
+        *("two-inputs", "methods", "components", "correlation"),
     ]
     drawn = {name: run.figure(name).data for name in run.figure_names}
-    towards_a, towards_b, component = drawn["swp"]
+    towards_a, towards_b, _, component = drawn["swp"]
     everything, *classes = drawn["projection"]
 
     assert all(drawn.values())
-    assert np.add(towards_a.y, towards_b.y) == pytest.approx(run.result.arrays["swp"])
+    swp = run.result.arrays["swp_by_seed"].mean(axis=0)
+    assert np.add(towards_a.y, towards_b.y) == pytest.approx(swp)
     assert component.name == f"PC{run.summary['component']}"
     assert sum(everything.y) == len(TRACES)
     assert [sum(each.y) for each in classes] == [row["traces"] for row in run.summary["classes"]]

@@ -6,18 +6,26 @@ from pydantic import Field, field_validator
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
 from junctura.analyses.figures.pca_nn import figures
-from junctura.analyses.trace_parameters import TraceParameters
-from junctura.learning.device import DeviceChoice
+from junctura.analyses.network_parameters import BinSweep, NetworkParameters, Seeds
+from junctura.core.progress import share_of
 
 _LAST_COMPONENT = 20
 
 
-class PcaNnParameters(TraceParameters):
+class PcaNnParameters(NetworkParameters):
     component: Literal["auto"] | Annotated[int, Field(ge=1, le=_LAST_COMPONENT)] = Field(
         "auto",
         title="Principal component",
         description="The one to split on, counted from 1. `auto` takes the one that best parts "
         "the traces without following an artefact.",
+    )
+    depth: int = Field(
+        1,
+        ge=1,
+        le=20,
+        title="Levels of splitting",
+        description="Above 1, each class is split again for as long as it parts into two reliable "
+        "groups. Classes are then named like `B/A`.",
     )
     tail_fraction: float = Field(
         0.2,
@@ -33,28 +41,8 @@ class PcaNnParameters(TraceParameters):
         "lies there. Off: learn from the tails alone, as published.",
         json_schema_extra=ADVANCED,
     )
-    hidden_neurons: int | None = Field(
-        None,
-        ge=1,
-        le=2000,
-        title="Hidden neurons",
-        description="Empty: 1.5 times the number of bins.",
-        json_schema_extra=ADVANCED,
-    )
-    seed: int = Field(
-        0,
-        ge=0,
-        lt=2**32,
-        title="Seed",
-        description="The same seed gives the same result.",
-        json_schema_extra=ADVANCED,
-    )
-    device: DeviceChoice = Field(
-        "auto",
-        title="Device",
-        description="Where the network runs. `auto` takes a GPU if there is one.",
-        json_schema_extra=ADVANCED,
-    )
+    seeds: Seeds = 3
+    bin_sweep: BinSweep = False
 
     @field_validator("component", mode="before")
     @classmethod
@@ -71,7 +59,9 @@ def compute(selection: Selection, parameters: PcaNnParameters, context: Context)
     from junctura.analyses.pca_nn_result import result_of
     from junctura.analyses.pca_nn_split import split_selection
 
-    return result_of(split_selection(selection, parameters, context.progress))
+    middle = 0.8 if parameters.depth == 1 else 0.4
+    split = split_selection(selection, parameters, share_of(context.progress, 0, middle))
+    return result_of(split, share_of(context.progress, middle, 1))
 
 
 ANALYSIS = Analysis(

@@ -13,6 +13,7 @@ from junctura.analyses.trace_scan import TraceScan, scan_selection
 from junctura.analyses.trace_summary import counted
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.threads import one_thread
 from junctura.learning.candidates import Candidate, judge_components
 from junctura.learning.classifier import Classifier, Trainer
 from junctura.learning.components import (
@@ -25,9 +26,10 @@ from junctura.learning.components import (
     tails,
 )
 from junctura.learning.device import choose_device
+from junctura.learning.explanation import hidden_neurons
 from junctura.learning.groups import Evidence, Profiles
 from junctura.learning.stability import Halves
-from junctura.learning.threads import one_thread
+from junctura.traces.histograms import correlation_map
 
 if TYPE_CHECKING:
     from junctura.analyses.pca_nn import PcaNnParameters
@@ -42,6 +44,8 @@ _CANDIDATES = 6
 @dataclass(frozen=True)
 class Split:
     scan: TraceScan
+    # The traces that were split.
+    rows: Mask
     parameters: "PcaNnParameters"
     correlation: Floats
     components: Components
@@ -50,14 +54,19 @@ class Split:
     # The sample of traces that was judged, and what plain measures say of its chosen split.
     recording: Recording
     evidence: Evidence
-    classifier: Classifier
-    # For every selected trace, NaN where it cannot be analysed; the probability is of class B.
+    # Networks that differ only in their seed. The first gives the classes.
+    seeds: list[Classifier]
+    # For every selected trace, NaN if it is not in `rows`; the probability is of class B.
     projection: Floats
     probability: Floats
     # The highest projection in the low tail, and the lowest in the high tail.
     tail_limits: tuple[float, float]
     # The share of traces whose class changed as the boundary moved into the gap, if it did.
     moved_share: float | None
+
+    @property
+    def classifier(self) -> Classifier:
+        return self.seeds[0]
 
     @cached_property
     def members(self) -> tuple[Mask, Mask]:
@@ -67,17 +76,23 @@ class Split:
 def split_selection(
     selection: Selection, parameters: "PcaNnParameters", progress: Progress = no_progress
 ) -> Split:
-    device = choose_device(parameters.device)
+    choose_device(parameters.device)
     _check_tails(len(selection), len(selection), parameters.tail_fraction)
     scan = scan_selection(selection, parameters, share_of(progress, 0, 0.5))
-    usable = np.flatnonzero(scan.usable)
-    _check_tails(len(usable), len(selection), parameters.tail_fraction)
+    return split_rows(scan, scan.usable, parameters, progress)
+
+
+def split_rows(
+    scan: TraceScan, rows: Mask, parameters: "PcaNnParameters", progress: Progress = no_progress
+) -> Split:
+    usable, device = np.flatnonzero(rows), choose_device(parameters.device)
+    _check_tails(len(usable), len(rows), parameters.tail_fraction)
     random = np.random.default_rng(parameters.seed)
     recording = Recording(scan, at_most(usable, SAMPLE_SIZE, random))
     sample = scan.counts[recording.rows]
     with one_thread():
         progress(0.5, "Judging the principal components")
-        correlation = scan.correlation()
+        correlation = correlation_map(scan.counts, rows)
         components = _components(correlation, parameters.component)
         profiles, candidates = _judge(components, recording, parameters.seed)
         chosen = _choose(candidates, parameters.component)
@@ -86,20 +101,21 @@ def split_selection(
         low, high = (usable[tail] for tail in tails(projection[usable], parameters.tail_fraction))
 
         progress(0.7, "Training the network")
-        hidden = parameters.hidden_neurons or round(1.5 * parameters.bins)
-        trainer = Trainer(sample, hidden, parameters.seed, device)
+        hidden = parameters.hidden_neurons or hidden_neurons(parameters.bins)
+        trainer = Trainer(sample, hidden, parameters.seed, device, copies=parameters.seeds)
         examples = np.concatenate([at_most(tail, SAMPLE_SIZE, random) for tail in (low, high)])
-        classifier = trainer.fit(scan.counts[examples], np.repeat([0.0, 1.0], len(examples) // 2))
-        by_tails = classifier.probabilities(sample, device) > 0.5
+        seeds = trainer.fit_all(scan.counts[examples], np.repeat([0.0, 1.0], len(examples) // 2))
+        by_tails = seeds[0].probabilities(sample, device) > 0.5
         gap = chosen.gap if parameters.refine else None
         if gap:
-            classifier = trainer.fit(sample, gap.probabilities)
+            seeds = trainer.fit_all(sample, gap.probabilities)
 
         progress(0.85, "Classifying every trace")
-        probability = classifier.probabilities(scan.counts, device)
+        probability = seeds[0].probabilities(scan.counts, device)
         in_b = probability[recording.rows] > 0.5
     return Split(
         scan,
+        rows,
         parameters,
         correlation,
         components,
@@ -107,9 +123,9 @@ def split_selection(
         chosen,
         recording,
         evidence=chosen.gap.evidence if chosen.gap else profiles.evidence(in_b),
-        classifier=classifier,
-        projection=np.where(scan.usable, projection, np.nan),
-        probability=np.where(scan.usable, probability, np.nan),
+        seeds=seeds,
+        projection=np.where(rows, projection, np.nan),
+        probability=np.where(rows, probability, np.nan),
         tail_limits=(float(projection[low[-1]]), float(projection[high[0]])),
         moved_share=float(np.mean(in_b != by_tails)) if gap else None,
     )

@@ -1,30 +1,34 @@
 """What a `pca-nn` split means, in words and small tables."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from junctura.analyses.figures.pca_nn import CLASS_NAMES
 from junctura.analyses.pca_nn_split import SAMPLE_SIZE, Split
-from junctura.analyses.trace_summary import counted
+from junctura.analyses.trace_classes import level, percent
 from junctura.learning.candidates import STABLE, Candidate
 from junctura.learning.components import Floats, tail_size
 
+if TYPE_CHECKING:
+    from junctura.analyses.pca_nn_tree import Node
 
-def summarise(split: Split) -> dict[str, Any]:
+
+def summarise(split: Split, explanation: dict[str, Any]) -> dict[str, Any]:
     chosen, scanned = split.chosen, split.scan.summary()
     classified, classes = int(split.scan.usable.sum()), _classes(split)
     tail = tail_size(classified, split.parameters.tail_fraction)
     summary = {
         "headline": _headline(split, classes),
         "component": chosen.component,
-        "reliable": _doubt(split) is None,
-        "structure": "unknown" if _doubt(split) else _structure(chosen),
+        "reliable": doubt_of(split) is None,
+        "structure": "unknown" if doubt_of(split) else _structure(chosen),
         "stability": chosen.stability,
         "traces_classified": classified,
         "classes": classes,
         "components": [_component_row(split, candidate) for candidate in split.candidates],
+        **explanation,
         "network": {
             "inputs": split.parameters.bins,
             "hidden_neurons": len(split.classifier.hidden_biases),
@@ -36,6 +40,39 @@ def summarise(split: Split) -> dict[str, Any]:
     return summary | scanned | {"notes": [*_notes(split), *scanned["notes"]]}
 
 
+def summarise_tree(first: dict[str, Any], nodes: list["Node"]) -> dict[str, Any]:
+    """Adds the tree to the first split's summary, whose `classes` become the final ones."""
+    total = first["traces_classified"]
+    rows = {"": {"class": "all", "traces": total, "share_percent": 100.0}}
+    for node in nodes:
+        for path, row in zip(
+            node.children, _classes(node.split) if node.split else (), strict=True
+        ):
+            rows[path] = row | {"class": path, "share_percent": percent(row["traces"] / total)}
+    tree = [
+        {key: rows[node.path][key] for key in ("class", "traces", "share_percent")}
+        | {
+            "share_of_parent_percent": percent(
+                rows[node.path]["traces"] / rows[node.path.rpartition("/")[0]]["traces"]
+            ),
+            "verdict": node.verdict,
+        }
+        for node in nodes
+    ]
+    leaves = [rows[node.path] for node in nodes if not node.split]
+    if len(leaves) == 2:
+        headline, notes = f"{first['headline']} Neither class is split again.", []
+    else:
+        listed = ", ".join(f"{row['class']} ({row['share_percent']:.0f}%)" for row in leaves)
+        headline = f"{len(leaves)} groups from {len(leaves) - 1} splits: {listed}."
+        notes = [
+            "`projection`, and all that concerns components, regions and methods, is of the first "
+            "split. A class's excess is over the other side of its last split."
+        ]
+    changed = {"headline": headline, "classes": leaves, "notes": notes + first["notes"]}
+    return {"headline": headline, "tree": tree} | first | changed
+
+
 def _structure(candidate: Candidate) -> str:
     return "two groups" if candidate.two_groups else "continuum"
 
@@ -44,7 +81,7 @@ def _follows(candidate: Candidate) -> str:
     return f"follows {candidate.artefact.name} (r = {candidate.artefact.correlation:.2f})"
 
 
-def _doubt(split: Split) -> str | None:
+def doubt_of(split: Split) -> str | None:
     """Why the classes cannot be relied on, if they cannot."""
     chosen = split.chosen
     if chosen.artefact.holds and split.parameters.component == "auto":
@@ -60,7 +97,7 @@ def _doubt(split: Split) -> str | None:
 
 
 def _headline(split: Split, classes: list[dict[str, Any]]) -> str:
-    if doubt := _doubt(split):
+    if doubt := doubt_of(split):
         return f"No reliable classes: {doubt}."
     chosen = split.chosen
     if chosen.artefact.holds:
@@ -76,11 +113,7 @@ def _headline(split: Split, classes: list[dict[str, Any]]) -> str:
 
 def _excess_words(row: dict[str, Any]) -> str:
     peak = row["excess_peak_log_g0"]
-    return "lacks them" if peak is None else f"has more counts near log G = {_level(peak)}"
-
-
-def _level(log_g0: float) -> str:
-    return f"{log_g0:z.1f}".replace("-", "−")
+    return "lacks them" if peak is None else f"has more counts near log G = {level(peak)}"
 
 
 def _classes(split: Split) -> list[dict[str, Any]]:
@@ -96,7 +129,7 @@ def _classes(split: Split) -> list[dict[str, Any]]:
             {
                 "class": name,
                 "traces": int(members.sum()),
-                "share_percent": round(float(100 * members.sum() / split.scan.usable.sum()), 1),
+                "share_percent": percent(members.sum() / split.rows.sum()),
                 "excess_from_log_g0": start,
                 "excess_to_log_g0": stop,
                 "excess_peak_log_g0": peak,
@@ -121,7 +154,7 @@ def _component_row(split: Split, candidate: Candidate) -> dict[str, Any]:
     share = split.components.variance_shares[candidate.component - 1]
     return {
         "component": candidate.component,
-        "variance_percent": round(100 * float(share), 1),
+        "variance_percent": percent(share),
         "stability": candidate.stability,
         "gap_depth": round(candidate.gap.boundary.dip.depth, 2) if candidate.gap else None,
         "gap_strength": round(candidate.gap.strength, 1) if candidate.gap else None,
@@ -163,7 +196,7 @@ def _notes(split: Split) -> Iterator[str]:
     if best is not chosen:
         found = ", which shows two groups" if best.two_groups and not best.artefact.holds else ""
         yield f"`component=auto` would take component {best.component}{found}."
-    if _doubt(split):
+    if doubt_of(split):
         yield "The classes and figures are given for inspection only. More traces may help."
     elif not chosen.two_groups:
         yield (
@@ -174,7 +207,7 @@ def _notes(split: Split) -> Iterator[str]:
     elif not split.evidence.has_dip and (extra := split.evidence.extra_plateau_log_g0):
         yield (
             "The groups overlap in length and level. They count as two because only one has a "
-            f"second plateau, near log G = {_level(extra)}."
+            f"second plateau, near log G = {level(extra)}."
         )
     if split.moved_share is not None:
         yield (
@@ -188,8 +221,6 @@ def _notes(split: Split) -> Iterator[str]:
             f"In some traces the noise reaches {loud_g0:.2g} G0, so groups were sought only above "
             f"that. Set `noise_floor_g0={loud_g0:.2g}` to keep it out of the histograms too."
         )
-    if left_out := len(split.scan.usable) - classified:
-        yield f"No class for {counted(left_out, 'trace')}: `quality` says why."
     if classified > SAMPLE_SIZE:
         yield (
             f"Components were judged on {SAMPLE_SIZE:,} random traces, and the network was trained "

@@ -10,6 +10,9 @@ from junctura.core.errors import InputError
 NAMES = (
     "histograms",
     "pca-nn",
+    "supervised-nn",
+    "apply-network",
+    "vector-classification",
     "export",
     "dna-conductance",
     "dna-predict",

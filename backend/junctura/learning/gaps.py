@@ -48,6 +48,12 @@ def gaussian_smoother(size: int, width: float) -> Floats:
     return np.exp(-0.5 * np.minimum(distance, 5) ** 2) * (distance < 5)
 
 
+def blur_matrix(log_g: Floats, decades: float) -> Floats:
+    """Spreads each of some even bins over `decades`, so that a level histogram stays level."""
+    smoother = gaussian_smoother(len(log_g), decades / (log_g[1] - log_g[0]))
+    return smoother / smoother.sum(axis=0)
+
+
 def lower_peak(heights: Floats) -> Floats:
     """At each place, the lower of the highest point to its left and the highest to its right."""
     return np.minimum(np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1])

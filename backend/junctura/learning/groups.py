@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from junctura.learning.components import Floats, Mask, standardised, whitened
-from junctura.learning.gaps import Dip, discriminant, find_dip, gaussian_smoother, lower_peak
+from junctura.learning.gaps import Dip, blur_matrix, discriminant, find_dip, lower_peak
 
 # Above this the metal contact is whole. Its steps come in whole atoms, even in a blank.
 _CONTACT_LOG_G0 = -0.3
@@ -49,9 +49,9 @@ class Profiles:
 
     @cached_property
     def blurred(self) -> Floats:
-        bin_decades = self.log_g_centers[1] - self.log_g_centers[0]
-        smoother = gaussian_smoother(len(self.log_g_centers), _BLUR_DECADES / bin_decades)
-        return self.counts @ (smoother / smoother.sum(axis=0)).astype(self.counts.dtype)
+        return self.counts @ blur_matrix(self.log_g_centers, _BLUR_DECADES).astype(
+            self.counts.dtype
+        )
 
     @cached_property
     def outlines(self) -> Floats:

@@ -1,4 +1,4 @@
-"""Figures of principal components, projections and network weights."""
+"""Figures of principal components and projections."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -56,41 +56,6 @@ def components_figure(
     )
 
 
-def swp_figure(
-    log_g_edges: Floats, swp: Floats, classes: Sequence[str], component: int, vector: Floats
-) -> PlotlyFigure:
-    """Summed weight products, positive towards the second class, under a component."""
-    bars = [
-        {
-            "type": "bar",
-            "name": f"towards class {plain_text(name)}",
-            "x": centers(log_g_edges),
-            "y": part,
-            "marker": {"color": color, "opacity": 0.75, "line": {"width": 0}},
-            "hovertemplate": "log G %{x:.2f}<br>%{y:.3g} per count<extra></extra>",
-        }
-        for name, part, color in zip(
-            classes, (np.minimum(swp, 0), np.maximum(swp, 0)), PALETTE, strict=False
-        )
-    ]
-    line = _line(log_g_edges, vector, f"PC{component}", color=INK, width=2) | {"yaxis": "y2"}
-    return figure(
-        [*bars, line],
-        xaxis=axis(LOG_G_TITLE),
-        yaxis=axis("SWP (per count)", range=_about_zero(swp), zeroline=True, zerolinecolor=MUTED),
-        yaxis2=axis(
-            f"Weight in PC{component}",
-            range=_about_zero(vector),
-            overlaying="y",
-            side="right",
-            showgrid=False,
-            tickmode="auto",
-        ),
-        barmode="overlay",
-        bargap=0,
-    )
-
-
 def distribution_figure(
     values: Floats,
     in_second: Mask,
@@ -127,12 +92,6 @@ def _line(log_g_edges: Floats, values: Floats, name: str, **line: Any) -> dict[s
         "line": line,
         "hovertemplate": "log G %{x:.2f}<br>%{y:.3f}",
     }
-
-
-def _about_zero(values: Floats) -> list[float]:
-    """Two axes with such ranges share their zero."""
-    reach = 1.08 * float(np.abs(values).max()) or 1.0
-    return [-reach, reach]
 
 
 def _edges(values: Floats) -> Floats:

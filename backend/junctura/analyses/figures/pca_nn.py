@@ -3,20 +3,14 @@
 from functools import partial
 
 from junctura.analyses.base import Figure, Result
+from junctura.analyses.figures.classes import class_figures, class_names, tree_figure
 from junctura.analyses.figures.components import (
     ComponentsView,
     components_figure,
     distribution_figure,
-    swp_figure,
 )
-from junctura.analyses.figures.trace_histograms import (
-    Histogram1dView,
-    Histogram2dView,
-    correlation_figure,
-    histogram_1d,
-    histogram_2d,
-)
-from junctura.traces.histograms import Histograms
+from junctura.analyses.figures.explanation import simpler_figures, swp_figure
+from junctura.analyses.figures.trace_histograms import correlation_figure
 
 # The low end of the projection, then the high end.
 CLASS_NAMES = ("A", "B")
@@ -25,39 +19,16 @@ CLASS_NAMES = ("A", "B")
 def figures(result: Result) -> list[Figure]:
     arrays, component = result.arrays, result.summary["component"]
     edges = arrays["log_g_edges"]
-    classes = {
-        name: Histograms.from_arrays(arrays, f"{name}_")
-        for name in CLASS_NAMES
-        if f"{name}_counts" in arrays
-    }
+    histogram, *of_classes = class_figures(result)
+    tree = result.summary.get("tree", [])
+    deeper = [node["class"] for node in tree[1:] if node["class"] not in class_names(result)]
     return [
-        Figure(
-            "histogram-1d",
-            "Conductance histogram of each class",
-            "Counts per trace, so that classes of different sizes compare directly.",
-            partial(histogram_1d, {f"class {name}": each for name, each in classes.items()}),
-            Histogram1dView,
-        ),
-        Figure(
-            "swp",
-            "What the network looks at (SWP)",
-            "Summed weight products: a count in an orange bin pushes a trace towards class B, and "
-            "in a blue bin towards class A. The line is the component that chose the tails.",
-            lambda _: swp_figure(
-                edges, arrays["swp"], CLASS_NAMES, component, arrays["components"][component - 1]
-            ),
-        ),
-        *(
-            Figure(
-                f"histogram-2d-{name}",
-                f"Class {name}: conductance against distance",
-                "A plateau is a level band, and tunnelling a falling one.",
-                partial(histogram_2d, histograms),
-                Histogram2dView,
-            )
-            for name, histograms in classes.items()
-        ),
+        *([_tree(result)] if tree else []),
+        histogram,
+        *(_swp(result, path) for path in ("", *deeper)),
+        *of_classes,
         *_distributions(result),
+        *simpler_figures(result, CLASS_NAMES, "agreement_percent", "count"),
         Figure(
             "components",
             "Principal components",
@@ -78,6 +49,36 @@ def figures(result: Result) -> list[Figure]:
     ]
 
 
+def _tree(result: Result) -> Figure:
+    return Figure(
+        "tree",
+        "Classes and their shares",
+        "Each class lies under the one that it was split from, and is as wide as its share.",
+        lambda _: tree_figure(result.summary["tree"], class_names(result)),
+    )
+
+
+def _swp(result: Result, path: str) -> Figure:
+    """Of the network that splits the class `path`, or all the traces if that is empty."""
+    arrays, prefix = result.arrays, path.replace("/", "") + "_" * bool(path)
+    names = [f"{path}/{name}".lstrip("/") for name in CLASS_NAMES]
+    return Figure(
+        f"swp-{path.replace('/', '-')}".rstrip("-"),
+        f"What splits class {path} (SWP)" if path else "What the network looks at (SWP)",
+        f"Summed weight products: a count in an orange bin pushes a trace towards class {names[1]}"
+        f", and in a blue bin towards {names[0]}. The line is the component that chose the tails."
+        + " The two regions that decide most are shaded."
+        * (f"{prefix}regions" in arrays),
+        lambda _: swp_figure(
+            arrays["log_g_edges"],
+            arrays[f"{prefix}swp_by_seed"],
+            names,
+            arrays.get(f"{prefix}regions", []),
+            (int(arrays[f"{prefix}component"]), arrays[f"{prefix}component_weights"]),
+        ),
+    )
+
+
 def _distributions(result: Result) -> list[Figure]:
     arrays, component = result.arrays, result.summary["component"]
 
@@ -85,7 +86,7 @@ def _distributions(result: Result) -> list[Figure]:
         table = result.table.drop_nulls("class")
         return distribution_figure(
             table["projection"].to_numpy(),
-            (table["class"] == CLASS_NAMES[1]).to_numpy(),
+            table["class"].str.starts_with(CLASS_NAMES[1]).to_numpy(),
             CLASS_NAMES,
             f"Projection onto component {component} (counts)",
             tail_limits=arrays["tail_limits"],

@@ -1,0 +1,122 @@
+"""The figures of any analysis in which a network gives classes."""
+
+import colorsys
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.figures.style import MUTED, PALETTE, axis, figure, plain_text
+from junctura.analyses.figures.trace_histograms import (
+    Histogram1dView,
+    Histogram2dView,
+    histogram_1d,
+    histogram_2d,
+    outline,
+)
+from junctura.analyses.figures.trace_lengths import start_figures
+from junctura.traces.histograms import Histograms, centers
+
+
+def class_names(result: Result) -> list[str]:
+    names: list[str] = result.arrays["class_names"].tolist()
+    return names
+
+
+def class_colors(count: int) -> list[str]:
+    """The shared palette, then darker hues."""
+    further = (colorsys.hls_to_rgb(n * 0.382 % 1, 0.33, 0.55) for n in range(count - len(PALETTE)))
+    return [*PALETTE, *("#" + bytes(round(255 * c) for c in rgb).hex() for rgb in further)][:count]
+
+
+def class_title(name: str) -> str:
+    """A bare letter or number reads badly in a legend."""
+    return f"class {name}" if re.fullmatch(r"[-\d.]+|[A-Z](/[A-Z])*", name) else name
+
+
+def slugs(names: Sequence[str]) -> list[str]:
+    """For figure names, which go into addresses: the names if they are plain, else 1, 2, …"""
+    plain = [name.replace("/", "-") for name in names]
+    if len(set(plain)) == len(plain) and all(re.fullmatch(r"[\w-]{1,40}", n, re.A) for n in plain):
+        return plain
+    return [str(number) for number in range(1, len(names) + 1)]
+
+
+def class_figures(result: Result) -> list[Figure]:
+    """The 1D histogram, each class's 2D histogram, then step lengths and initial configurations."""
+    names = class_names(result)
+    filled = [n for n in range(len(names)) if f"class_{n}_counts" in result.arrays]
+    histograms = [Histograms.from_arrays(result.arrays, f"class_{n}_") for n in filled]
+    titled = {class_title(names[n]): each for n, each in zip(filled, histograms, strict=True)}
+    colors = [class_colors(len(names))[n] for n in filled]
+    return [
+        Figure(
+            "histogram-1d",
+            "Conductance histogram of each class",
+            "Counts per trace, so that classes of different sizes compare directly.",
+            lambda view: histogram_1d(titled, view, colors),
+            Histogram1dView,
+        ),
+        *(
+            Figure(
+                f"histogram-2d-{slugs(names)[n]}",
+                f"Class {names[n]}: conductance against distance",
+                "A plateau is a level band, and tunnelling a falling one.",
+                partial(histogram_2d, each),
+                Histogram2dView,
+            )
+            for n, each in zip(filled, histograms, strict=True)
+        ),
+        *start_figures(titled, colors),
+    ]
+
+
+def probability_figure(result: Result) -> Figure:
+    def build(_: object) -> PlotlyFigure:
+        names, table = class_names(result), result.table
+        edges = np.linspace(
+            np.floor(10 * table["probability"].drop_nulls().to_numpy().min() - 1) / 10, 1, 41
+        )
+        curves = []
+        for name, color in zip(names, class_colors(len(names)), strict=True):
+            values = table["probability"].filter(table["class"] == name).to_numpy()
+            counts = np.histogram(values, edges)[0].astype(float)
+            curves.append(outline(class_title(name), centers(edges), counts, color, "%{x:.2f}"))
+        return figure(
+            curves,
+            xaxis=axis("Probability of the class given"),
+            yaxis=axis("Traces", rangemode="tozero"),
+        )
+
+    return Figure(
+        "probability",
+        "How sure the network is",
+        "Clear traces lie near 1. A network can also be sure of traces unlike any that it knows.",
+        build,
+    )
+
+
+def tree_figure(nodes: Sequence[dict[str, Any]], leaves: Sequence[str]) -> PlotlyFigure:
+    """`nodes` are the rows of a summary's `tree`, parents first."""
+    colors = dict(zip(leaves, class_colors(len(leaves)), strict=True))
+    paths = [node["class"] for node in nodes]
+    icicle = {
+        "type": "icicle",
+        "ids": paths,
+        "labels": list(map(plain_text, paths)),
+        "parents": ["", *(path.rpartition("/")[0] or paths[0] for path in paths[1:])],
+        "values": [node["traces"] for node in nodes],
+        "customdata": [node["verdict"] for node in nodes],
+        "branchvalues": "total",
+        "sort": False,
+        "tiling": {"orientation": "v"},
+        "marker": {"colors": [colors.get(path, MUTED) for path in paths], "line": {"width": 2}},
+        "leaf": {"opacity": 1},
+        "textposition": "middle center",
+        "texttemplate": "<b>%{label}</b><br>%{percentRoot:.1%}<br>%{value:,} traces",
+        "hovertemplate": "%{percentParent:.1%} of %{parent}<br>%{customdata}<extra></extra>",
+    }
+    return figure([icicle], margin={"l": 8, "r": 8, "t": 24, "b": 8})
