@@ -85,3 +85,8 @@ def test_making_traces_are_left_out_with_a_note_unless_asked_for():
 def test_files_sort_by_their_counter_however_it_is_padded(counters, padding):
     names = {f"Scan{padding.format(counter)}.txt": counter for counter in counters}
     assert [names[name] for name in sorted(names, key=natural_key)] == sorted(counters)
+
+
+def test_a_column_that_one_dataset_lacks_cannot_drop_it():
+    with pytest.raises(InputError, match="blank has no column 'label'"):
+        select([dataset("sample", label=[1]), dataset("blank", x=[0])], parse_where({"label": 1}))
