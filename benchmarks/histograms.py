@@ -9,31 +9,7 @@ import numpy as np
 
 import junctura
 from benchmarks.common import best_seconds, load_baselines
-from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
-
-SETS = 200
-CLEAR = {"snap_back_log_g0": -4.5, "pull_nm": 1.2}
-MIXTURES = {
-    "plateau above the tunnelling": (400, Molecule(share=0.6, log_g0=-2.5), Junction(**CLEAR)),
-    "the same, drifting over 10 traces": (
-        800,
-        Molecule(share=0.6, log_g0=-2.5),
-        Junction(**CLEAR, drift_decades=0.15),
-    ),
-    "plateau that emerges from tunnelling": (400, Molecule(share=0.6, length_nm=0.8), Junction()),
-}
-AMPLIFIERS = [
-    Amplifier(undershoot=0.3, bandwidth_samples=4),
-    Amplifier(1e-5, offset_g0=-1e-4, ripple_g0=1e-4),
-    Amplifier(1e-6, offset_g0=1e-4, ripple_g0=1e-4, rectifies=True),
-    Amplifier(3e-7, digitiser_g0=2e-6, saturation_g0=0.007),
-    Amplifier(2e-8, tail_g0=2e-5, tail_samples=30),
-]
-
-
-def molecular_peaks(simulated):
-    peaks = junctura.run("histograms", simulated.traces).summary["peaks"]
-    return [peak for peak in peaks if peak["kind"] == "molecular"]
+from junctura.traces.simulator import simulate_traces
 
 
 def speed(folder):
@@ -44,33 +20,6 @@ def speed(folder):
     print(
         f"10,000 x 2,000 samples, warm: {ours:.3f} s against {theirs:.2f} s, {theirs / ours:.0f}x"
     )
-
-
-def coverage(name, n_traces, molecule, junction):
-    sets = (
-        simulate_traces(n_traces, [molecule], junction, step_nm=0.01, seed=s) for s in range(SETS)
-    )
-    found = [peaks[0] for peaks in map(molecular_peaks, sets) if peaks]
-    centers = np.array([peak["center_log_g0"] for peak in found])
-    reach = 1.96 * np.array([peak["center_stderr_decades"] for peak in found])
-    many = simulate_traces(40_000, [molecule], junction, step_nm=0.01, seed=SETS)
-    limit = molecular_peaks(many)[0]["center_log_g0"]
-    print(
-        f"{name}: found in {len(found)} of {SETS} sets; the 95% interval covers the molecule's "
-        f"level in {np.sum(np.abs(centers - molecule.log_g0) < reach) / SETS:.1%} and the peak of "
-        f"40,000 traces in {np.sum(np.abs(centers - limit) < reach) / SETS:.1%}; "
-        f"bias {centers.mean() - molecule.log_g0:+.3f} decades"
-    )
-
-
-def blanks():
-    false = 0
-    for seed in range(SETS):
-        junction = Junction(curvature_per_nm=0.4 * (seed % 3))
-        amplifier = AMPLIFIERS[seed % len(AMPLIFIERS)]
-        simulated = simulate_traces(100 << seed % 4, [], junction, amplifier, 0.01, seed=seed)
-        false += bool(molecular_peaks(simulated))
-    print(f"blanks with a molecular peak: {false} of {SETS}")
 
 
 def memory(folder):
@@ -96,6 +45,3 @@ if __name__ == "__main__":
         speed(Path(scratch))
         if "--million" in sys.argv:
             memory(Path(scratch))
-    for name, mixture in MIXTURES.items():
-        coverage(name, *mixture)
-    blanks()

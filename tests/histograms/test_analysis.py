@@ -115,6 +115,8 @@ def test_an_offset_is_offered():
         ({"log_g_min": 3, "log_g_max": 4}, "No sample lies"),
         ({"distance_min": 50}, "`distance_max`"),
         ({"align_g0": 1e-9}, "noise reaches"),
+        ({"fit_log_g_max": -8}, "`fit_log_g_max` between"),
+        ({"condition_log_g_min": 2, "condition_log_g_max": 3}, "within the histograms' range"),
     ],
 )
 def test_refusals(parameters, message):

@@ -3,6 +3,7 @@ import pytest
 
 from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
 from junctura.traces.traceset import TraceSet
+from tests.histograms.generators import plain_traces
 from tests.histograms.support import analysed, peaks
 
 # Tunnelling starts well below the plateau, so the histogram peaks at the molecule's own level.
@@ -42,9 +43,77 @@ def test_double_plateau_gives_two_peaks():
     assert centers == pytest.approx([-2.9, -2], abs=0.06)
 
 
+@pytest.mark.parametrize(
+    ("shape", "levels", "center"),
+    [
+        ("tail", [-3.5], "center"),
+        ("ramp", [-3.9, -3], "center"),
+        ("sum", [-3.5], "late_center"),
+    ],
+)
+def test_errors_are_right_for_plain_traces(shape, levels, center):
+    scores = []
+    for seed in range(40 // len(levels)):
+        found = peaks(analysed(plain_traces(shape, levels, 500 * len(levels), seed=seed)).summary)
+        found.sort(key=lambda peak: peak["center_log_g0"])
+        error = "late_stderr_decades" if center == "late_center" else "center_stderr_decades"
+        pairs = zip(found, levels, strict=True)
+        scores += [(peak[f"{center}_log_g0"] - level) / peak[error] for peak, level in pairs]
+    assert abs(np.mean(scores)) < 0.5
+    assert 0.65 < np.std(scores) < 1.25
+
+
 def test_plateau_that_emerges_from_tunnelling():
-    [peak] = peaks(summary(2000, [Molecule(log_g0=-3.5, length_nm=0.8)], Junction()))
-    assert peak["center_log_g0"] == pytest.approx(-3.5, abs=0.12)
+    [peak] = peaks(summary(3000, [Molecule(log_g0=-3.5, length_nm=0.8)], Junction()))
+    assert 0 < peak["center_log_g0"] + 3.5 < 0.11
+    assert peak["late_center_log_g0"] == pytest.approx(-3.5, abs=0.04)
+
+
+def test_late_centre_of_making_traces():
+    traces = simulate_traces(400, samples=600).conductance_g0
+    both = (
+        peaks(analysed(TraceSet.from_arrays(g, 0.005)).summary) for g in (traces, traces[:, ::-1])
+    )
+    [breaking], [making] = both
+    assert breaking["late_center_log_g0"] is not None
+    assert making == breaking
+
+
+def test_the_top_of_tunnelling_does_not_pull_a_rare_molecule():
+    [peak] = peaks(summary(6000, [Molecule(share=0.08)], Junction()))
+    assert peak["center_log_g0"] == pytest.approx(-3.5, abs=0.15)
+    assert peak["width_decades"] < 0.35
+
+
+def test_a_shoulder_is_fitted_on_request():
+    molecules = [Molecule("low", 0.75, -2.8), Molecule("high", 0.22, -2.15)]
+    assert len(peaks(summary(4000, molecules))) == 1
+    for asked in (
+        {"peaks": 2},
+        {"peaks": 3},
+        {"peaks": 2, "fit_log_g_min": -3.6, "fit_log_g_max": -1.3},
+    ):
+        found = summary(4000, molecules, **asked)
+        main, shoulder = peaks(found)
+        assert [main["center_log_g0"], shoulder["center_log_g0"]] == pytest.approx(
+            [-2.8, -2.15], abs=0.08
+        )
+        assert shoulder["shoulder"] and "shoulder" not in main
+        assert ("support 2" in found["notes"][0]) == (asked["peaks"] == 3)
+
+
+@pytest.mark.parametrize(
+    ("asked", "center"),
+    [
+        ({"peaks": 1}, -2),
+        ({"fit_log_g_max": -2.6}, -3.2),
+        ({"peaks": 2, "fit_log_g_min": -2.6}, -2),
+    ],
+)
+def test_a_chosen_peak_among_two(asked, center):
+    molecules = [Molecule("high", 0.6, -2), Molecule("low", 0.4, -3.2)]
+    [peak] = peaks(summary(1500, molecules, **asked))
+    assert peak["center_log_g0"] == pytest.approx(center, abs=0.06)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +129,9 @@ def test_plateau_that_emerges_from_tunnelling():
         pytest.param(CLEAR, Amplifier(2e-8, tail_g0=2e-5, tail_samples=10), id="tail"),
     ],
 )
-@pytest.mark.parametrize("wide", [{}, {"log_g_min": -10, "log_g_max": 2, "end_at_floor": False}])
+@pytest.mark.parametrize(
+    "wide", [{}, {"peaks": 2}, {"log_g_min": -10, "log_g_max": 2, "end_at_floor": False}]
+)
 def test_no_peak_in_a_blank(junction, amplifier, wide):
     for seed, n_traces in enumerate([40, 300, 3000]):
         assert peaks(summary(n_traces, [], junction, amplifier, seed, **wide)) == []
@@ -69,6 +140,20 @@ def test_no_peak_in_a_blank(junction, amplifier, wide):
 def test_a_few_long_plateaus_are_no_peak():
     rare = Molecule(share=0.02, log_g0=-2.5, spread_decades=0.05, length_nm=1)
     assert peaks(summary(200, [rare])) == []
+
+
+def test_gold_peak_on_a_rising_background():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(20):
+        levels = 10 ** rng.normal(np.log10(0.93), 0.02, (100, 1))
+        parts = [
+            np.linspace(3, 0.6, 150) ** np.ones((100, 1)),
+            levels * rng.normal(1, 0.01, (100, 15)),
+        ]
+        traces = TraceSet.from_arrays(np.hstack([*parts, rng.normal(0, 1e-6, (100, 60))]))
+        found += [10 ** peak["center_log_g0"] for peak in peaks(analysed(traces).summary, "gold")]
+    assert len(found) == 20
+    assert np.mean(found) == pytest.approx(0.93, abs=0.005)
 
 
 def test_saturation_near_1_g0_is_no_gold_peak():

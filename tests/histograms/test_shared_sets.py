@@ -39,6 +39,51 @@ def test_igor_block():
     assert peaks(summary, "gold")[0]["conductance_g0"] == pytest.approx(0.93, abs=0.03)
 
 
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("rows-csv", {}),
+        ("igor-block", {}),
+        ("dna-matlab/MisMatch_1", {"unit": "volt", "gain_a_per_v": 1e-8, "bias_v": 0.15}),
+    ],
+)
+def test_no_trap_is_a_peak_in_any_half(name, read):
+    traces = junctura.read_traces(shared(f"traces/real/{name}"), **read).traces
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        result = analysed(traces.take(rng.random(len(traces)) < 0.5))
+        assert peaks(result.summary) == []
+        assert not any(column.startswith("plateau") for column in result.table.columns)
+
+
+def test_undershoot_and_closing_again_make_no_length():
+    rows = junctura.run("histograms", shared("traces/real/rows-csv"), plateau_log_g_min=-6).table
+    assert rows["plateau_length_samples"].count() == 48
+    assert rows["plateau_length_samples"].min() > 10
+    traces = junctura.read_traces(shared("traces/real/igor-block")).traces
+    table = analysed(traces, plateau_log_g_min=-3).table.drop_nulls("length_nm")
+    assert len(table) > 90
+    assert (table["plateau_length_nm"] <= table["length_nm"]).all()
+
+
+def test_the_classes_of_cryo():
+    traces = synthetic("cryo", 0.005)
+    subclass = pl.read_csv(shared("traces/synthetic/cryo.truth.csv"))["subclass"]
+    high, low = (
+        analysed(traces.take(subclass.eq_missing(name).to_numpy()))
+        for name in ("high_start", "low_start")
+    )
+    assert (len(peaks(high.summary)), len(peaks(low.summary))) == (2, 1)
+    # The chain precursor.
+    assert low.table["gold_length_nm"].median() > 1.5 * high.table["gold_length_nm"].median()
+    # The double Gaussian of the unsorted set finds the two plateaus of `high_start`.
+    both = [
+        sorted(p["center_log_g0"] for p in peaks(r.summary))
+        for r in (high, analysed(traces, peaks=2))
+    ]
+    assert both[1] == pytest.approx(both[0], abs=0.06)
+
+
 def test_push_pull_stream():
     summary = real("push-pull-stream").summary
     assert summary["traces"] == summary["traces_aligned"] == 8
@@ -67,6 +112,14 @@ def test_dna_matlab(folder, bias_v, traces):
 )
 def test_one_peak_for_each_plateau(name, step_nm, count):
     assert len(peaks(analysed(synthetic(name, step_nm)).summary)) == count
+
+
+@pytest.mark.parametrize("name", ["high", "low", "late_jump"])
+def test_each_class_of_low_yield_has_one_peak(name):
+    subclass = pl.read_csv(shared("traces/synthetic/low-yield.truth.csv"))["subclass"]
+    traces = synthetic("low-yield", 0.008).take(subclass.eq_missing(name).to_numpy())
+    [peak] = peaks(analysed(traces).summary)
+    assert peak["center_stderr_decades"] < 0.05
 
 
 def test_low_yield_keeps_its_late_jumps_and_its_blank_has_no_peak():

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from junctura.analyses.histogram_parameters import Window
 from junctura.analyses.trace_scan import TraceScan
 from junctura.core.errors import InputError
-from junctura.core.threads import one_thread
 from junctura.traces.peak_measures import Peak
 
 
@@ -41,11 +40,10 @@ def conditional(scan: TraceScan, molecular: list[Peak], given: Window) -> Condit
     mean = float(samples[usable].sum()) / max(int(usable.sum()), 1)
     meets = usable & (samples > mean)
     groups = np.array([meets, usable & ~meets], np.float32)
-    with one_thread():
-        # In pieces, each of which single precision adds up exactly.
-        pieces = (slice(start, start + 1024) for start in range(0, len(meets), 1024))
-        sums = np.sum([groups[:, p] @ scan.counts[p] for p in pieces], axis=0, dtype=np.float64)
-    arrays = {"conditional_sums": sums}
+    # In pieces, so that single precision adds up whole numbers exactly.
+    pieces = (slice(start, start + 1024) for start in range(0, len(meets), 1024))
+    sums = np.sum([groups[:, p] @ scan.counts[p] for p in pieces], axis=0, dtype=np.float64)
+    arrays: dict[str, Any] = {"conditional_sums": sums}
     if None not in given and meets.any():
         arrays |= scan.histograms_of(meets).to_arrays("condition_")
     summary = {

@@ -84,16 +84,24 @@ def length_rows(
     return rows
 
 
+def length_settings(scan: TraceScan, window: tuple[float, float] | None) -> dict[str, float]:
+    settings = {f"initial_{scan.histograms.distance_unit}": scan.histograms.initial_length}
+    if window:
+        settings |= {"plateau_log_g_min": window[0], "plateau_log_g_max": window[1]}
+    return settings
+
+
 def length_notes(scan: TraceScan, table: pl.DataFrame) -> Iterator[str]:
     """Lengths that the record cuts short are left out, which the histograms cannot show."""
     unit, marks = scan.histograms.distance_unit, scan.found.marks
-    broken = table.filter((marks["rupture"] >= 0) & marks["opens"])
-    if cut := broken[f"gold_length_{unit}"].null_count():
+    broken = int(np.sum((marks["rupture"] >= 0) & marks["opens"]))
+    if cut := broken - table[f"gold_length_{unit}"].count():
         yield (
             f"No 1 G0 step length for {counted(cut, 'trace')} never seen above 1.5 G0: the step "
             "may have begun before the record, or lie in the amplifier's saturation."
         )
-    if cut := broken.get_column(f"plateau_length_{unit}", default=pl.Series()).null_count():
+    plateau = f"plateau_length_{unit}"
+    if plateau in table and (cut := broken - table[plateau].count()):
         yield (
             f"No plateau length for {counted(cut, 'trace')} whose record ends above the plateau's "
             "lower edge. The longest plateaus are the likeliest to be missing."

@@ -36,7 +36,7 @@ def peak_rows(scan: TraceScan, peaks: list[Peak], fits: list[Fit]) -> list[dict[
     rows = []
     for peak in peaks:
         fit = next(fit for fit in fits if peak.center_log_g0 in fit.centers)
-        row = {
+        row: dict[str, Any] = {
             "kind": peak.kind,
             "center_log_g0": round(peak.center_log_g0, 5),
             "center_stderr_decades": _rounded(peak.center_stderr_decades),

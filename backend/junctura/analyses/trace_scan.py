@@ -75,12 +75,18 @@ class TraceScan:
         marks, unit = self.found.marks, self.histograms.distance_unit
         making, last = marks["making"], self.traces.lengths - 1
         gold_lengths = np.where(has_gold_step(marks, self.levels), marks["gold_length"], np.nan)
-        table = pl.DataFrame(
+        quality, problems = describe_flags(self.flags), _problems(self.selection)
+
+        def as_recorded(samples: NDArray[np.int64]) -> pl.Series:
+            numbers = pl.Series(np.where(making, last - samples, samples))
+            return numbers.scatter(np.flatnonzero((samples < 0) | (samples > last)), None)
+
+        return pl.DataFrame(
             {
-                "quality": describe_flags(self.flags),
+                "quality": problems.fill_null(quality) if problems.count() else quality,
                 "read_backwards": making.copy(),
-                "rupture_sample": np.where(making, last - marks["rupture"], marks["rupture"]),
-                "end_sample": np.where(making, last - marks["end"], marks["end"]),
+                "rupture_sample": as_recorded(marks["rupture"]),
+                "end_sample": as_recorded(marks["end"]),
                 "rested": marks["rested"].copy(),
                 f"length_{unit}": marks["length"].astype(np.float64).round(6),
                 f"gold_length_{unit}": gold_lengths.astype(np.float64).round(6),
@@ -88,11 +94,6 @@ class TraceScan:
                 "floor_g0": np.where(marks["rested"], marks["floor_g0"], np.nan),
             },
             nan_to_null=True,
-        )
-        return table.with_columns(
-            pl.coalesce(_problems(self.selection), "quality").alias("quality"),
-            pl.when(pl.Series(marks["rupture"] >= 0)).then("rupture_sample"),
-            pl.when(pl.Series(marks["end"] <= last)).then("end_sample"),
         )
 
     def histograms_of(self, rows: ArrayLike) -> Histograms:

@@ -116,13 +116,12 @@ def _distance_range(traces: TraceSet, levels: Levels) -> tuple[float, float]:
     stops = marks["end"] if levels.end_at_floor else sample.lengths
     points = np.column_stack([marks["zero"] - 1, np.zeros_like(stops), marks["rupture"], stops])
     points = points.clip(0, sample.lengths[:, None] - 1)
-    reaches = []
-    for row in np.flatnonzero(aligned).tolist():
-        at = points[row]
-        if in_nm and (distance_nm := sample[row].distance_nm) is not None:
-            along = distance_nm[::-1] if marks["making"][row] else distance_nm
-            at = along[at]
-        reaches.append(np.abs(at[1:] - at[0]))
+    places = points * (sample.step_nm[:, None] if in_nm else 1.0)
+    if in_nm and any(block.distance_nm is not None for block in sample.blocks):
+        for row in np.flatnonzero(aligned).tolist():
+            if (distance_nm := sample[row].distance_nm) is not None:
+                places[row] = distance_nm[:: -1 if marks["making"][row] else 1][points[row]]
+    reaches = np.abs(places[aligned, 1:] - places[aligned, :1])
     # Aligned at a low level, most of the molecule lies between the rupture and zero.
     recorded, before, after = np.quantile(np.nan_to_num(reaches), 0.95, axis=0).tolist()
     span = max(after + before, 0.5 if in_nm else 20)

@@ -50,15 +50,21 @@ def sample_rows(traces: TraceSet, count: int = SAMPLED_TRACES) -> NDArray[np.int
 
 def estimate_instrument(traces: TraceSet) -> Instrument:
     """From at most `SAMPLED_TRACES` traces, always the same ones."""
-    pulls = [pull for row in sample_rows(traces) if len(pull := _pull(traces[row].conductance_g0))]
+    sampled = (
+        block.conductance_g0[start:stop]
+        for block in traces.take(sample_rows(traces)).blocks
+        for start, stop in zip(block.starts.tolist(), block.stops.tolist(), strict=True)
+    )
+    pulls = [pull for pull in map(_pull, sampled) if len(pull)]
     tops = np.array([pull.max() for pull in pulls])
     if not (tops > 0).any():
         return Instrument()
     low_top, high_top = np.quantile(tops[tops > 0], [0.25, 0.9], method="higher").tolist()
     contact_g0 = GOLD_CONTACT_G0 if high_top > 0.7 else low_top / 2
     # A slow ripple has lulls longer than a window; the second round looks past them.
-    rough = _floor(_rests(pulls, contact_g0 / 50), pulls).get("resolved_g0", 0)
-    rests = _rests(pulls, contact_g0 / 50, quiet_g0=1.5 * rough)
+    windowed = [_windows(pull) for pull in pulls]
+    rough = _floor(_rests(windowed, contact_g0 / 50), pulls).get("resolved_g0", 0)
+    rests = _rests(windowed, contact_g0 / 50, quiet_g0=1.5 * rough)
     floor = _floor(rests, pulls)
     return Instrument(
         **floor,
@@ -93,13 +99,19 @@ def _pull(samples: Samples) -> Samples:
     return samples[::-1] if len(samples) and samples[-1] > 10 * abs(samples[0]) else samples
 
 
-def _rests(pulls: list[Samples], below_g0: float, quiet_g0: float = 0) -> list[Samples]:
+def _windows(pull: Samples) -> tuple[Samples, list[float]]:
+    """Equal stretches of a trace, a row each, and the mean size of the samples in each."""
+    width = min(max(len(pull) // _WINDOWS, 4), len(pull))
+    windows = pull[len(pull) % width :].reshape(-1, width)
+    return windows, (np.abs(windows).sum(axis=1, dtype=np.float64) / width).tolist()
+
+
+def _rests(
+    windowed: list[tuple[Samples, list[float]]], below_g0: float, quiet_g0: float = 0
+) -> list[Samples]:
     """The quiet stretch of each trace that ends up open. Under `quiet_g0`, any stretch is quiet."""
     rests, levels = [], []
-    for pull in pulls:
-        width = min(max(len(pull) // _WINDOWS, 4), len(pull))
-        windows = pull[len(pull) % width :].reshape(-1, width)
-        sizes = (np.abs(windows).sum(axis=1, dtype=np.float64) / width).tolist()
+    for windows, sizes in windowed:
         # The last quiet window, not the quietest: that would favour lulls in the noise.
         quiet = max(4 * min(sizes), quiet_g0)
         first = last = max(i for i, size in enumerate(sizes) if size <= quiet)

@@ -347,7 +347,11 @@ def _bin_initial(
 
 @_inner
 def _collect(
-    fine: NDArray[np.uint32], counts: NDArray[np.float32], batch: NDArray[np.int64], mark: Any
+    fine: NDArray[np.uint32],
+    rows: NDArray[np.uint32],
+    counts: NDArray[np.float32],
+    batch: NDArray[np.int64],
+    mark: Any,
 ) -> None:
     """Moves one trace's fine histogram into its own coarse one and its batch's."""
     mark.below_range, mark.above_range = fine[1], fine[-1]
@@ -357,12 +361,16 @@ def _collect(
         batch[i] += inside[i]
         total += inside[i]
     mark.in_range = total
-    merged = len(batch) // max(len(counts), 1)
-    for k in range(len(counts)):
+    # A fixed number at a time first, which the compiler can turn into vector instructions.
+    for k in range(len(batch) // FINE_PER_ROW):
         count = np.uint32(0)
-        for i in range(merged):
-            count += inside[np.uint64(k * merged + i)]
-        counts[k] = count
+        for i in range(FINE_PER_ROW):
+            count += inside[np.uint64(k * FINE_PER_ROW + i)]
+        rows[k] = count
+    merged = len(batch) // FINE_PER_ROW // max(len(counts), 1)
+    for i in range(merged):
+        for k in range(len(counts)):
+            counts[k] += rows[np.uint64(k * merged + i)]
     fine[:] = 0
 
 
@@ -403,7 +411,7 @@ def scan_traces(
         if grid.fine_bins and stop:
             digitiser = digitisers_g0[row]
             _bin(samples, distances, stop, step, digitiser, mark.zero, grid, scratch, fine, image)
-            _collect(fine, counts[row], batches[batch_of[row]], mark)
+            _collect(fine, scratch[0], counts[row], batches[batch_of[row]], mark)
             if mark.rupture >= 0:
                 kept, slots = samples[:stop], scratch[0]
                 _bin_initial(kept, distances, mark.rupture, step, digitiser, grid, slots, initial)

@@ -28,10 +28,10 @@ from junctura.traces.traceset import TraceSet
 
 # The cut lies where this share of a peak's plateaus have ended, judged by so many traces.
 _ENDED_SHARE = 0.3
-_SAMPLED_TRACES = 500
+_SAMPLED_TRACES = 250
 _FEWEST_TRACES = 40
-# With less of the late histogram its own, tunnelling has not faded yet.
-_OWN_SHARE = 0.7
+# With more background under its low flank, over its height, tunnelling has not faded yet.
+_FADED = 0.6
 
 
 @dataclass(frozen=True)
@@ -65,13 +65,9 @@ class LateSamples:
         if again is None:
             return None
         center, error = again.centers[own], center_errors(late, again, BIN_DECADES)[own]
-        own_share = again.heights[own] / np.interp(center, again.log_g, again.total).clip(1e-30)
-        width = peak.width_decades
-        if (
-            own_share < _OWN_SHARE
-            or error > width / 2
-            or abs(center - peak.center_log_g0) > 2 * width
-        ):
+        width, shift = peak.width_decades, center - peak.center_log_g0
+        below = np.interp(center - 1.5 * width, again.log_g, again.background)
+        if below > _FADED * again.heights[own] or error > width / 2 or not -2 < shift / width < 1:
             return None
         return LateCenter(float(center), float(error), beyond)
 
@@ -104,7 +100,7 @@ class LateSamples:
 
     def _cut_for(self, peak: Peak, fit: Fit) -> float | None:
         center, width = peak.center_log_g0, peak.width_decades
-        rows = np.arange(0, len(self.traces), 1 + len(self.traces) // 20_000)
+        rows = np.arange(0, len(self.traces), 1 + len(self.traces) // 2500)
         weights = contributions(
             replace(self.scan, counts=self.scan.counts[rows]), fit, center, width
         )

@@ -12,7 +12,7 @@ from junctura.traces.peak_measures import (
     MOLECULAR_LOG_G,
     Peak,
     batched,
-    is_lump_on_another,
+    is_part_of_another,
     is_plateau,
     levelled,
     measured,
@@ -22,6 +22,9 @@ from junctura.traces.peak_search import find_rises
 from junctura.traces.scan import Scan
 
 Guesses = list[tuple[float, float]]
+
+# Any closer, and two Gaussians only describe the shape of one peak.
+_CLOSEST_WIDTHS = 0.75
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ def chosen_peaks(
             is_plateau(scan, fit, peak, trusted, instrument)
             and low < peak.center_log_g0 < high
             and peak.center_stderr_decades < peak.width_decades
-            and not is_lump_on_another(peak, peaks)
+            and not is_part_of_another(peak, peaks, _CLOSEST_WIDTHS)
             for peak in peaks
             if fit
         )

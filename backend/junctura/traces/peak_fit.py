@@ -16,12 +16,15 @@ SURE_GAIN = 3.5
 _BACKGROUND = 3
 _NUDGE = 1e-6
 _ROUNDS = 5
+# Per decade, over the peaks' area. At 1, a plateau lasts as long as a decade of tunnelling.
+_LARGEST_STEP = 1.0
 # Per decade. A background that rose faster, up to where tunnelling starts, would be a peak itself.
 _STEEPEST_RISE = 0.2
 # Of the background, over the histogram's height. Noise must be free to take it a little under zero.
 _LOWEST = -0.02
 # Hold the step and the slope at zero where there is no background to set them.
-_RESTRAINTS = np.array([0.035, 0.01])
+_STEP_RESTRAINT = 0.3
+_SLOPE_RESTRAINT = 0.01
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Fit:
     center_responses: Vector
     # How much the misfit in each bin counted.
     weights: Vector
+    # Where the next round starts from.
+    background_terms: Vector
 
     @property
     def gaussians(self) -> Vector:
@@ -67,7 +72,7 @@ def fit_gaussians(
         if len(part.log_g) < 3 * len(guesses) + _BACKGROUND + 2 or not part.density.any():
             return None
         expected = part.density if fit is None else np.interp(part.log_g, fit.log_g, fit.total)
-        fit = _fit(part, centers, widths, expected.clip(0))
+        fit = _fit(part, centers, widths, expected.clip(0), fit)
         moved = np.abs([fit.centers - centers, fit.widths - widths]) / fit.widths
         centers, widths = fit.centers, fit.widths
         if later and moved.max() < 0.05:
@@ -99,32 +104,46 @@ def _model(log_g: Vector, passing: Vector, parameters: Vector) -> tuple[Vector, 
     # background steps from one level to another as the peaks' area builds up.
     areas = np.sum(np.abs(heights) * shapes, axis=1) + 1e-12
     passed = (np.cumsum(areas, axis=1) - areas / 2) / areas.sum(axis=1, keepdims=True)
+    step = step * areas.sum(axis=1, keepdims=True) * (log_g[1] - log_g[0])
     tilt = np.exp(slope * (log_g - log_g.mean()))
     return np.sum(heights * shapes, axis=1), np.maximum(
         level * tilt + step * passed, _LOWEST
     ) * passing
 
 
-def _fit(part: BatchedHistogram, centers: Vector, widths: Vector, expected: Vector) -> Fit:
+def _fit(
+    part: BatchedHistogram, centers: Vector, widths: Vector, expected: Vector, last: Fit | None
+) -> Fit:
     log_g, scale = part.log_g, part.density.max()
     density, bin_width = part.density / scale, log_g[1] - log_g[0]
     passing = (part.passing + 1e-3) / (part.passing.max() + 1e-3)
     # Counts scatter as their square root; the constant keeps empty bins from ruling the fit.
     weights = np.sqrt(bin_width / np.ptp(log_g) / (expected / scale + 0.08))
 
+    noise = float(np.linalg.norm(part.deviations * weights)) / scale
+    restraints = np.array([0.004 + _STEP_RESTRAINT * noise, _SLOPE_RESTRAINT])
+
+    nudges = _NUDGE * np.eye(3 * len(centers) + _BACKGROUND + 1, k=-1)[:, :-1]
+
     def linearised(parameters: Vector) -> tuple[Vector, Vector]:
-        rows = parameters + _NUDGE * np.eye(len(parameters) + 1, len(parameters), -1)
+        rows = parameters + nudges
         misfits = (np.add(*_model(log_g, passing, rows)) - density) * weights
-        misfits = np.column_stack([misfits, _RESTRAINTS * rows[:, 1:_BACKGROUND]])
+        misfits = np.column_stack([misfits, restraints * rows[:, 1:_BACKGROUND]])
         return misfits[0], (misfits[1:] - misfits[0]) / _NUDGE
 
     ends = density[[0, -1]]
     heights = (np.interp(centers, log_g, density) - ends.mean()).clip(0.05)
     parameters = np.concatenate([[ends[0], 0, 0], heights, centers, np.log(widths)])
+    if last is not None:
+        parameters[: _BACKGROUND + len(centers)] = *last.background_terms, *last.heights / scale
     counts = [1, 1, 1, *[len(centers)] * 3]
-    lowest = np.repeat([_LOWEST, -20, -20, 0, log_g[0], np.log(bin_width / 2)], counts)
-    highest = np.repeat([20, 20, _STEEPEST_RISE, 20, log_g[-1], np.log(np.ptp(log_g))], counts)
-    parameters, gradients = _minimise(linearised, parameters, lowest, highest)
+    lowest = np.repeat([_LOWEST, -_LARGEST_STEP, -20, 0, log_g[0], np.log(bin_width / 2)], counts)
+    highest = np.repeat(
+        [20, _LARGEST_STEP, _STEEPEST_RISE, 20, log_g[-1], np.log(np.ptp(log_g))], counts
+    )
+    # The first round only sets the window and weights of the next.
+    tolerance = 1e-2 if last is None else 2e-4
+    parameters, gradients = _minimise(linearised, parameters, lowest, highest, tolerance)
 
     peaks, background = _model(log_g, passing, parameters[None])
     heights, centers, log_widths = parameters[_BACKGROUND:].reshape(3, -1)
@@ -140,6 +159,7 @@ def _fit(part: BatchedHistogram, centers: Vector, widths: Vector, expected: Vect
         widths=np.exp(log_widths),
         center_responses=responses[_BACKGROUND:].reshape(3, len(centers), -1)[1],
         weights=weights**2,
+        background_terms=parameters[:_BACKGROUND],
     )
 
 
@@ -153,6 +173,7 @@ def _minimise(
     parameters: Vector,
     lowest: Vector,
     highest: Vector,
+    tolerance: float,
 ) -> tuple[Vector, Vector]:
     """Levenberg and Marquardt's method. Importing SciPy's would take longer than the analysis."""
     parameters, damping = parameters.clip(lowest, highest), 1e-2
@@ -168,6 +189,6 @@ def _minimise(
             damping *= 6
             continue
         parameters, misfit, gradients, damping = trial, trial_misfit, trial_gradients, damping / 6
-        if gain <= 1e-4 * (misfit @ misfit) + 1e-14:
+        if gain <= tolerance * (misfit @ misfit) + 1e-14:
             break
     return parameters, gradients

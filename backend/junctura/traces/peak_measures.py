@@ -58,9 +58,9 @@ def batched(scan: Scan, bin_decades: float = BIN_DECADES, batches: int = 0) -> B
     merged = int(np.clip(round(bin_decades / (edges[1] - edges[0])), 1, len(edges) // 2))
     edges = edges[::merged]
     counts = scan.batches[:, : (len(edges) - 1) * merged]
-    counts = counts.reshape(batches, -1, len(edges) - 1, merged).sum(axis=(1, 3))
-    traces = np.bincount(scan.batch_of, scan.marks["in_range"] > 0, len(scan.batches))
-    traces = traces.reshape(batches, -1).sum(axis=1)
+    counts = counts.reshape(batches, -1, counts.shape[1]).sum(axis=1)
+    counts = counts.reshape(batches, -1, merged) @ np.ones(merged)
+    traces = scan.batch_traces.reshape(batches, -1).sum(axis=1, dtype=np.float64)
     return BatchedHistogram.of(
         centers(edges),
         counts / np.diff(edges),
@@ -101,13 +101,13 @@ def measured(
 ) -> list[Peak]:
     peaks, errors = [], center_errors(scan, fit, bin_decades)
     for height, center, width, error in zip(
-        fit.heights, fit.centers, fit.widths, errors, strict=True
+        fit.heights, fit.centers.tolist(), fit.widths.tolist(), errors.tolist(), strict=True
     ):
         shares = contributions(scan, fit, center, width)
         effective = shares.sum() ** 2 / (shares @ shares) if shares.any() else 0
         area = height * width * np.sqrt(2 * np.pi)
         own = height / max(np.interp(center, fit.log_g, fit.total), height, 1e-30)
-        peaks.append(Peak(kind, *map(float, (center, error, width, effective, area, own))))
+        peaks.append(Peak(kind, center, error, width, float(effective), float(area), float(own)))
     return peaks
 
 
@@ -128,15 +128,17 @@ def stands_out(peak: Peak) -> bool:
     return enough and peak.own_share > _LEAST_SHARE[peak.kind]
 
 
-def is_part_of_another(peak: Peak, peaks: list[Peak]) -> bool:
-    return is_lump_on_another(peak, peaks) or any(
+def is_part_of_another(peak: Peak, peaks: list[Peak], widths: float = 1.0) -> bool:
+    """True for a lump on a larger peak, or within `widths` times the sum of their widths."""
+    return _is_lump_on_another(peak, peaks) or any(
         other.samples_per_trace > peak.samples_per_trace
-        and abs(other.center_log_g0 - peak.center_log_g0) < other.width_decades + peak.width_decades
+        and abs(other.center_log_g0 - peak.center_log_g0)
+        < widths * (other.width_decades + peak.width_decades)
         for other in peaks
     )
 
 
-def is_lump_on_another(peak: Peak, peaks: list[Peak]) -> bool:
+def _is_lump_on_another(peak: Peak, peaks: list[Peak]) -> bool:
     """Beside a larger peak, a slight one, or one hardly placed, is that peak's noise or skew."""
     vague = peak.center_stderr_decades > 0.4 * peak.width_decades
     return any(

@@ -70,9 +70,12 @@ def find_rises(histogram: BatchedHistogram, expected: bool = False) -> list[tupl
         beside = (expected and rise.strength > _EXPECTED_RISE) or any(
             k.sure and abs(k.high - rise.high) < BESIDE_DECADES for k in kept
         )
-        if (rise.sure or beside) and not any(rise.low < k.high and k.low < rise.high for k in kept):
+        if (rise.sure or beside) and not any(map(rise.overlaps, kept)):
             kept.append(rise)
-    return sorted(rise.guess() for rise in kept)
+    # The finest scale tells rises apart, but may show only a part of each.
+    alone = [rise for rise in rises if sum(map(rise.overlaps, kept)) == 1]
+    clearest = (max(filter(k.overlaps, alone), key=lambda r: r.strength, default=k) for k in kept)
+    return sorted(rise.guess() for rise in clearest)
 
 
 class _Rise(NamedTuple):
@@ -85,6 +88,9 @@ class _Rise(NamedTuple):
     @property
     def sure(self) -> bool:
         return self.strength > _SURE_RISE
+
+    def overlaps(self, other: "_Rise") -> bool:
+        return self.low < other.high and other.low < self.high
 
     def guess(self) -> tuple[float, float]:
         # A Gaussian's slope is above half its greatest from 1.9 to 0.3 widths before its centre.

@@ -53,7 +53,8 @@ def _molecular_peaks(scan: Scan, instrument: Instrument) -> Iterator[tuple[list[
     groups = _overlapping(find_rises(levelled(histogram, scan, instrument)))
     # Each group is fitted as far as halfway to its neighbours.
     borders = [low, *((a[-1][0] + b[0][0]) / 2 for a, b in pairwise(groups)), high]
-    for guesses, limits in zip(groups, pairwise(borders), strict=False):
+    for group, limits in zip(groups, pairwise(borders), strict=False):
+        guesses = group
         while guesses and (fit := fit_gaussians(histogram, guesses, limits)):
             peaks = measured(scan, fit, "molecular")
             sound = [is_plateau(scan, fit, peak, (low, high), instrument) for peak in peaks]
@@ -66,6 +67,11 @@ def _molecular_peaks(scan: Scan, instrument: Instrument) -> Iterator[tuple[list[
                 yield peaks, fit
                 break
             doubtful = (k for k, ok in enumerate(sound) if not ok)
+            # One that holds starts from where it was fitted, since its rise may have been split.
+            fitted = zip(fit.centers.tolist(), fit.widths.tolist(), strict=True)
+            guesses = [
+                new if ok else old for ok, new, old in zip(sound, fitted, guesses, strict=True)
+            ]
             del guesses[min(doubtful, key=lambda k: peaks[k].samples_per_trace)]
 
 

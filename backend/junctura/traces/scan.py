@@ -42,6 +42,8 @@ class Scan:
     # The fine 1D histogram of each batch, and the batch that each trace is in.
     batches: NDArray[np.int64]
     batch_of: NDArray[np.int64]
+    # How many traces of each batch have samples in range.
+    batch_traces: NDArray[np.intp]
     histograms: Histograms
 
     @property
@@ -52,7 +54,8 @@ class Scan:
     @cached_property
     def passing(self) -> NDArray[np.float64]:
         """For each bin of `counts`, the share of traces whose tunnelling starts above it."""
-        counts = self.counts[:: 1 + len(self.counts) // 2000, self.log_g_edges[:-1] < -0.3]
+        below_contact = np.searchsorted(self.log_g_edges[:-1], -0.3)
+        counts = self.counts[:: 1 + len(self.counts) // 1500, :below_contact]
         above = np.cumsum(counts[:, ::-1], axis=1)[:, ::-1]
         # The first few samples may be the amplifier on its way down from the contact.
         settling = np.maximum(0.02 * counts.sum(axis=1, keepdims=True), 2)
@@ -94,8 +97,17 @@ def scan(
         if not hasattr(own, "sums"):
             own.sums = [np.zeros(shape, np.int64) for shape in shapes]
             sums.append(own.sums)
-        given = steps[rows], digitisers[rows], batch_of[rows], levels, grid
-        scan_traces(*arrays, *given, marks[rows], counts[rows], *own.sums)
+        scan_traces(
+            *arrays,
+            steps[rows],
+            digitisers[rows],
+            batch_of[rows],
+            levels,
+            grid,
+            marks[rows],
+            counts[rows],
+            *own.sums,
+        )
 
     map_blocks(scan_chunk, traces, in_nm, progress, "Making histograms")
     batches, image, initial = (reduce(np.add, parts) for parts in zip(*sums, strict=True))
@@ -116,7 +128,14 @@ def scan(
         gold_lengths=marks["gold_length"][has_gold_step(marks, levels)],
         step=float(np.median(moving)) if len(moving) else 1.0,
     )
-    return Scan(marks, counts, batches, batch_of, histograms)
+    return Scan(
+        marks,
+        counts,
+        batches,
+        batch_of,
+        np.bincount(batch_of[used], minlength=n_batches),
+        histograms,
+    )
 
 
 def has_gold_step(marks: NDArray[Any], levels: Levels) -> NDArray[np.bool_]:
@@ -144,7 +163,9 @@ def map_blocks(
             _release(uneven, block)
         return rows.stop
 
-    chunks = list(_chunks(traces))
+    # A few runs to a core: each costs some time under the interpreter's lock.
+    share = int(traces.lengths.sum()) // (4 * cores())
+    chunks = list(_chunks(traces, min(max(share, _CHUNK_SAMPLES), 4 * _CHUNK_SAMPLES)))
     pool = ThreadPoolExecutor(cores())
     try:
         for done in (pool.map if len(chunks) > 1 else map)(visit, chunks):
@@ -153,11 +174,11 @@ def map_blocks(
         pool.shutdown(cancel_futures=True)
 
 
-def _chunks(traces: TraceSet) -> Iterator[tuple[TraceBlock, slice]]:
-    """Runs of traces with about `_CHUNK_SAMPLES` samples, and their rows in the whole set."""
+def _chunks(traces: TraceSet, samples: int = _CHUNK_SAMPLES) -> Iterator[tuple[TraceBlock, slice]]:
+    """Runs of traces with about so many samples, and their rows in the whole set."""
     first = 0
     for block in traces.blocks:
-        numbers = np.cumsum(block.stops - block.starts) // _CHUNK_SAMPLES
+        numbers = np.cumsum(block.stops - block.starts) // samples
         cuts = [*np.flatnonzero(np.diff(numbers, prepend=-1)).tolist(), len(block)]
         for start, stop in pairwise(cuts):
             yield block.take(slice(start, stop)), slice(first + start, first + stop)

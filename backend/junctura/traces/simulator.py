@@ -68,7 +68,7 @@ class SimulatedSet:
     conductance_g0: Matrix
     step_nm: float
     # One row per trace: `kind`, `subclass`, `rupture_sample`, `plateau_log_g0`,
-    # `plateau_length_nm` and `closes_again`.
+    # `plateau_length_nm`, `gold_length_nm` and `closes_again`.
     truth: pl.DataFrame
 
     @property
@@ -134,6 +134,7 @@ class _Pulls:
         usual_nm = [m.gold_step_nm or junction.gold_step_nm for m in molecules]
         gold_nm = np.array([*usual_nm, junction.gold_step_nm])[classes, None]
         gold_nm = gold_nm * self._scatter(0.35).clip(max=2)
+        self.gold_nm = gold_nm[:, 0]
         contact_nm = gold_nm + self._uniform(0.2, 0.5)
         self.rupture = np.ceil(contact_nm / step_nm).astype(np.int32)
         self.after_rupture = np.arange(width, dtype=np.int32) - self.rupture
@@ -196,6 +197,7 @@ class _Pulls:
             "rupture_sample": self.rupture[:, 0],
             "plateau_log_g0": levels,
             "plateau_length_nm": lengths,
+            "gold_length_nm": self.gold_nm,
         }
         return pl.DataFrame(truth, nan_to_null=True)
 

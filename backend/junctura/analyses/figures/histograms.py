@@ -146,10 +146,10 @@ def _conditional_histogram(result: Result, view: ConditionalView) -> PlotlyFigur
         curves.append(
             outline("All", log_g, everything, style.INK, "log G %{x:.2f}") | {"fill": "none"}
         )
-    # Gold runs off the top, unless it is what the condition is about.
-    scaled = shown[:, log_g < max(-0.5, condition["log_g_max"])][traces > 0]
+    # Gold may run off the top.
+    scaled = shown[:, log_g < max(-0.5, log_g[len(log_g) // 2])][traces > 0]
     limits = [1.12 * float(scaled.min(initial=0)), 1.12 * float(scaled.max(initial=0)) or 1]
-    title = "Samples per trace and decade" + ", less all traces'" * view.difference
+    title = "Difference from all traces" if view.difference else "Samples per trace and decade"
     return style.figure(
         curves,
         xaxis=style.axis(style.LOG_G_TITLE),
@@ -170,16 +170,7 @@ def _marked_histogram(result: Result, view: Histogram1dView) -> PlotlyFigure:
     histograms = Histograms.from_arrays(result.arrays)
     figure = histogram_1d({"All traces": histograms}, view)
     layout, instrument = figure["layout"], result.summary["instrument"]
-    log_g, total, background = result.arrays["fit_curves"].round(4)
-    for name, (x, y), line in [
-        ("Fit", (log_g, total), {"width": 1.6}),
-        ("Background", (log_g, background), {"width": 1.6, "dash": "dot"}),
-        ("Gaussian", result.arrays["fit_gaussians"].round(4), {"width": 0.8}),
-    ]:
-        line = {"color": _FIT_COLOR, **line}
-        figure["data"].append(
-            {"type": "scatter", "mode": "lines", "name": name, "x": x, "y": y, "line": line}
-        )
+    figure["data"] += _fit_curves(result)
     low, high = histograms.log_g_edges[[0, -1]].tolist()
     layout["shapes"], layout["annotations"] = [], []
     if instrument["noise_floor_g0"]:
@@ -200,6 +191,20 @@ def _marked_histogram(result: Result, view: Histogram1dView) -> PlotlyFigure:
             _mark(layout, center, f"{center:.2f}".replace("-", "−"), _FIT_COLOR, "center")
     layout["xaxis"]["range"] = [low, high]
     return figure
+
+
+def _fit_curves(result: Result) -> list[dict[str, Any]]:
+    log_g, total, background = result.arrays["fit_curves"].round(4)
+    own_log_g, own = result.arrays["fit_gaussians"].round(4)
+    return [
+        {"type": "scatter", "mode": "lines", "name": name, "x": x, "y": y}
+        | {"line": {"color": _FIT_COLOR, "width": width, "dash": dash}}
+        for name, x, y, width, dash in [
+            ("Fit", log_g, total, 1.6, "solid"),
+            ("Background", log_g, background, 1.6, "dot"),
+            ("Gaussian", own_log_g, own, 0.8, "solid"),
+        ]
+    ]
 
 
 def _upright(left: float, right: float) -> dict[str, Any]:

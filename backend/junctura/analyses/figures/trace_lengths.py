@@ -117,9 +117,15 @@ def length_histogram(
         curves.append(both | {"fill": "none"})
     if beyond := int((pooled > edges[-1]).sum()):
         title += f"; {beyond:,} longer"
+    # Each curve runs between bin centres, which would leave out half of the first bin.
+    for curve in curves:
+        curve["x"], curve["y"] = (
+            np.append(2 * edges[0] - curve["x"][0], curve["x"]),
+            np.append(0, curve["y"]),
+        )
     return style.figure(
         curves,
-        xaxis=style.axis(title, range=[0, float(edges[-1])]),
+        xaxis=style.axis(title, range=edges[[0, -1]].tolist()),
         yaxis=style.axis("Share of traces (%)" if view.as_shares else "Traces", rangemode="tozero"),
         showlegend=len(curves) > 1,
     )

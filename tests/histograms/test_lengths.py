@@ -1,0 +1,160 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from junctura.analyses.figures.trace_lengths import LengthView, start_figures
+from junctura.core.errors import InputError
+from junctura.traces.histograms import centers
+from junctura.traces.kernels import Levels
+from junctura.traces.plateau_lengths import plateau_lengths
+from junctura.traces.scan import scan
+from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
+from junctura.traces.traceset import TraceBlock, TraceSet
+from tests.histograms.support import analysed, scanned, stepped
+
+LEVELS = Levels(contact_g0=0.5, align_g0=0.5, floor_g0=1e-6, rest=20.0, end_at_floor=True)
+GOLD, FLOOR = [(2, 5), (1, 10)], (1e-7, 50)
+
+
+def measured(*stretches):
+    traces = TraceSet.from_arrays([trace := stepped(*stretches), trace[::-1]])
+    marks = scan(traces, LEVELS, in_nm=False).marks
+    return np.array(plateau_lengths(traces, marks, (-4, -2), in_nm=False)).T
+
+
+@pytest.mark.parametrize(
+    ("after_gold", "length", "dwell"),
+    [
+        pytest.param([(1e-3, 30), FLOOR], 30, 30, id="plain"),
+        pytest.param([(-0.1, 4), (1e-3, 26), FLOOR], 30, 26, id="undershoot"),
+        pytest.param([(0.05, 5), (1e-5, 15), (1e-3, 30), FLOOR], 50, 30, id="late jump"),
+        pytest.param([(1e-3, 30), (1e-5, 9), (1e-3, 2), FLOOR], 30, 30, id="spike"),
+        pytest.param([(1e-3, 30), FLOOR, (1e-3, 40), FLOOR], 30, 30, id="after a rest"),
+        pytest.param([(1e-5, 30), FLOOR], 0, 0, id="snaps past"),
+        pytest.param([(1e-7, 3), (1e-3, 30)], np.nan, np.nan, id="cut short"),
+    ],
+)
+def test_plateau_length_in_either_direction(after_gold, length, dwell):
+    np.testing.assert_array_equal(measured(*GOLD, *after_gold), [[length, dwell]] * 2)
+
+
+any_level = st.floats(width=32) | st.sampled_from([0, -1e-7, 1e-5, 1e-3, 1, np.nan])
+
+
+@given(st.lists(st.tuples(any_level, st.integers(0, 90)), min_size=1, max_size=8))
+def test_lengths_lie_within_any_trace(stretches):
+    for length, dwell in measured(*stretches):
+        assert np.isnan([length, dwell]).all() or 0 <= dwell <= length <= len(stepped(*stretches))
+
+
+@pytest.mark.parametrize("undershoot", [0, 1])
+def test_lengths_match_the_simulator(undershoot):
+    molecule = Molecule(share=0.6, log_g0=-3.2, length_nm=0.9, gold_step_nm=0.35)
+    simulated = simulate_traces(600, [molecule], amplifier=Amplifier(undershoot=undershoot))
+    result, truth = analysed(simulated.traces), simulated.truth
+    errors = (result.table["plateau_length_nm"] - truth["plateau_length_nm"]).drop_nulls().abs()
+    assert len(errors) == truth["plateau_length_nm"].count()
+    assert errors.quantile(0.95) < 0.0051
+    errors = (result.table["gold_length_nm"] - truth["gold_length_nm"]).abs()
+    assert errors.null_count() == 0
+    assert errors.quantile(0.95) < 0.0051
+    definitions = {row["column"]: row["definition"] for row in result.summary["lengths"]}
+    assert "0.5 and 1.5 G0" in definitions["gold_length_nm"]
+    assert (
+        f"last fall through log G = −{-result.summary['settings']['plateau_log_g_min']:.2f}"
+        in definitions["plateau_length_nm"]
+    )
+
+
+def test_dwell_is_the_length_of_a_late_plateau():
+    simulated = simulate_traces(
+        400, [Molecule(share=1, log_g0=-2.5, late_jump_nm=0.5)], Junction(snap_back_log_g0=-4.5)
+    )
+    errors = (
+        analysed(simulated.traces).table["plateau_dwell_nm"] - simulated.truth["plateau_length_nm"]
+    )
+    assert errors.abs().quantile(0.8) < 0.0051
+
+
+def test_gold_length_is_of_the_last_whole_step():
+    cases = [
+        [*GOLD, (1e-3, 9), FLOOR],
+        # The step that was passed while closing does not count.
+        [FLOOR, (1, 30), *GOLD, FLOOR],
+        [(1, 10), FLOOR],
+        GOLD,
+    ]
+    table = scanned(TraceSet.from_arrays([stepped(*each) for each in cases], 0.01)).table
+    assert table["gold_length_nm"].to_list() == [0.1, 0.1, None, None]
+
+
+@pytest.mark.parametrize("saturation_g0", [0.007, 1.2])
+def test_saturation_is_no_gold_step(saturation_g0):
+    result = analysed(simulate_traces(50, amplifier=Amplifier(saturation_g0=saturation_g0)).traces)
+    assert result.table["gold_length_nm"].count() == 0
+    assert "No 1 G0 step length for 50 traces" in " ".join(result.summary["notes"])
+
+
+def test_uneven_distances():
+    trace = stepped((2, 1), (1, 49), (1e-3, 25), (1e-7, 100))
+    distance = np.cumsum(stepped((0.01, 50), (0.22, 1), (0.02, 124)))
+    block = TraceBlock(trace, np.array([0]), np.array([175]), np.array([0.018]), distance)
+    result = analysed(TraceSet((block,)), plateau_log_g_min=-4)
+    assert result.table["plateau_length_nm"][0] == pytest.approx(0.7, abs=1e-4)
+    assert result.table["plateau_dwell_nm"][0] == pytest.approx(0.48, abs=1e-4)
+    assert result.arrays["initial_counts"].sum() == 5
+
+
+def test_a_blank_has_a_plateau_length_only_on_request():
+    blank = simulate_traces(200, []).traces
+    assert "plateau_length_nm" not in analysed(blank).table
+    assert analysed(blank, plateau_log_g_min=-5).table["plateau_length_nm"].count() == 200
+    for window in ({"plateau_log_g_min": -9}, {"plateau_log_g_max": -2}):
+        with pytest.raises(InputError, match="`plateau_log_g_min`"):
+            analysed(blank, **window)
+
+
+@pytest.mark.parametrize("align_g0", [None, 1e-5, 1.5])
+@pytest.mark.parametrize(("initial_length", "samples"), [(None, 10), (0.25, 25)])
+def test_initial_configuration_whatever_the_alignment(align_g0, initial_length, samples):
+    trace = stepped(*GOLD, (2e-3, 25), (2e-4, 40), FLOOR)
+    traces = TraceSet.from_arrays([trace] * 3, 0.01)
+    arrays = analysed(traces, align_g0=align_g0, initial_length=initial_length).arrays
+    [log_g] = centers(arrays["log_g_edges"])[arrays["initial_counts"] > 0]
+    assert log_g == pytest.approx(np.log10(2e-3), abs=0.01)
+    assert arrays["initial_counts"].sum() == 3 * samples
+    plateau = arrays["image"][centers(arrays["log_g_edges"][::4]) < -1].sum(axis=0)
+    begins_nm = arrays["distance_edges"][np.flatnonzero(plateau)[0]]
+    assert begins_nm == pytest.approx({None: 0, 1e-5: -0.65, 1.5: 0.1}[align_g0], abs=0.011)
+
+
+def test_classes_are_overlaid_and_steps_leave_no_comb():
+    molecule = Molecule(share=0.5, gold_step_nm=0.4)
+    simulated = simulate_traces(2000, [molecule], step_nm=0.01)
+    found, long = scanned(simulated.traces), (simulated.truth["kind"] != "tunnelling").to_numpy()
+    steps, initial = start_figures(
+        {"<a>": found.histograms_of(long), "b": found.histograms_of(~long)}
+    )
+    first, second, both = steps.build(LengthView(bins=500, longest=1))["data"]
+    assert [curve["name"] for curve in initial.build(initial.view())["data"]] == ["&lt;a&gt;", "b"]
+    np.testing.assert_array_equal(first["y"] + second["y"], both["y"])
+    assert both["y"].sum() == 2000
+    assert both["y"][8:50].all()
+    assert np.average(first["x"], weights=first["y"]) == pytest.approx(0.4, abs=0.02)
+    assert np.average(second["x"], weights=second["y"]) == pytest.approx(0.15, abs=0.01)
+
+
+def test_conditional_histogram_finds_what_goes_together():
+    chained = Molecule("chained", 0.4, -4, length_nm=1, gold_step_nm=0.5)
+    simulated = simulate_traces(600, [chained, Molecule("plain", 0.6, -2.5)])
+    result = analysed(simulated.traces, condition_log_g_min=-0.2, condition_log_g_max=0.1)
+    meets = result.table["meets_condition"]
+    assert (meets == (simulated.truth["subclass"] == "chained")).mean() > 0.93
+    assert result.summary["condition"]["traces"] == meets.sum() == result.arrays["condition_traces"]
+    sums = result.arrays["conditional_sums"]
+    np.testing.assert_array_equal(
+        sums[0], result.arrays["condition_counts"].reshape(100, -1).sum(1)
+    )
+    log_g = centers(result.arrays["correlation_log_g_edges"])
+    assert log_g[sums[:, log_g < -1].argmax(axis=1)] == pytest.approx([-4, -2.5], abs=0.2)
