@@ -26,7 +26,6 @@ def test_a_patterned_sample_holds_what_chance_would_not_draw():
     texts = sequences.strings()
     assert any("A" * 14 in text for text in texts)
     assert any("CG" * 7 in text for text in texts)
-    assert set(texts) & set(sequences.reverse_complement().strings())
 
 
 def test_the_shipped_model_is_never_trained_at_the_length_it_is_scored_at():

@@ -66,6 +66,15 @@ def test_unsure_sequences_are_solved_and_marked():
     assert solved.table.filter(~unsure).equals(alone.table.filter(~unsure))
 
 
+def test_self_complementary_sequences_are_solved_where_their_halves_resonate():
+    texts = ["ACGCATATGCGT", "ACGCAAAAGCGT"]
+    solved = predict(texts, gamma_d_mev=[1, 50])
+    assert solved.table["method"].to_list() == ["exact"] + ["predicted"] * 3
+    assert not solved.summary["notes"]
+    alone = predict(texts, gamma_d_mev=1, solve_unsure=False)
+    assert "self-complementary" in alone.summary["notes"][0]
+
+
 def test_hours_of_exact_work_are_refused_before_any_is_done(monkeypatch):
     monkeypatch.setattr(physics.Physics, "log10_g", None)
     with pytest.raises(junctura.InputError, match=r"hours.*`solve_unsure`"):

@@ -32,11 +32,13 @@ def test_intervals_cover_85_to_95_percent_under_each_condition(scores):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_families_follow_the_exact_trend_in_length(family):
-    settings = {"family": family, "gamma_d_mev": [10, 30, 50], "temperature_k": [5, 300]}
-    predicted = junctura.run("dna-predict", None, solve_unsure=False, **settings)
+@pytest.mark.parametrize(("gamma_d", "solve_unsure"), [([10, 30, 50], False), ([0, 1], True)])
+def test_families_follow_the_exact_trend_in_length(family, gamma_d, solve_unsure):
+    settings = {"family": family, "gamma_d_mev": gamma_d, "temperature_k": [5, 300]}
+    predicted = junctura.run("dna-predict", None, solve_unsure=solve_unsure, **settings)
     exact = junctura.run("dna-conductance", None, **settings)
-    assert (predicted.table["log10_g"] - exact.table["log10_g"]).abs().max() < 0.1
+    errors = (predicted.table["log10_g"] - exact.table["log10_g"]).abs()
+    assert errors.max() < (0.2 if 0 in gamma_d else 0.1)
     fits = (run.summary["length_fits"] for run in (predicted, exact))
     for ours, true in zip(*fits, strict=True):
         assert ours["trend"] == true["trend"]

@@ -55,7 +55,7 @@ class PredictParameters(ConditionParameters, SequenceParameters):
 
 
 def compute(selection: Selection, parameters: PredictParameters, context: Context) -> Result:
-    from junctura.dna.predictors.screening import check_sample, screen
+    from junctura.dna.predictors.screening import check_sample, resonant, screen
 
     rows = gather_sequences(selection, parameters)
     sequences, conditions, ladder = rows.sequences, parameters.conditions(), parameters.ladder()
@@ -94,9 +94,15 @@ def compute(selection: Selection, parameters: PredictParameters, context: Contex
         table = table.with_columns(pl.col("problem").fill_null(unsolved))
     table = table.select(pl.exclude("problem"), "problem")
     checks = [_check(found, column, sample) for column, sample in enumerate(samples)]
+    notes = _notes(table, predictor, parameters)
+    if not predictor.from_table and (resonant(sequences, conditions) & ~found.exact).any():
+        notes.append(
+            "Some predicted sequences are self-complementary. Below γ_d = 10 meV, their errors can "
+            "be far beyond their intervals; `solve_unsure` solves them."
+        )
     summary = {
         "headline": _headline(found, checks),
-        "notes": _notes(table, predictor, parameters),
+        "notes": notes,
         "sequences": len(sequences),
         "rows_without_a_value": table["problem"].count(),
         "model": _origin(predictor, context),

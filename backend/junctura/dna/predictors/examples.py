@@ -56,7 +56,7 @@ def training_sequences(
     """At most `count` distinct junctions, shared among `lengths` as length^−falloff.
 
     A length with few junctions gives all of them. With `patterned`, half of any other length's
-    share is repeats, blocks, palindromes and lopsided compositions, which chance rarely draws.
+    share is repeats, blocks and lopsided compositions, which chance alone almost never draws.
     """
     lengths, parts = sorted(lengths), []
     weights = np.array(lengths, float) ** -falloff
@@ -78,11 +78,7 @@ def random_sequences(counts: dict[int, int], rng: np.random.Generator) -> Sequen
 
 def patterned_codes(length: int, count: int, rng: np.random.Generator) -> Codes:
     kinds = (_lopsided, _repeats, _blocks)
-    codes = np.vstack([kind(length, (count + i) // 3, rng) for i, kind in enumerate(kinds)])
-    # Experiments favour self-complementary strands, whose two halves resonate with each other.
-    half = length // 2
-    codes[::5, length - half :] = 3 - codes[::5, :half][:, ::-1]
-    return codes
+    return np.vstack([kind(length, (count + i) // 3, rng) for i, kind in enumerate(kinds)])
 
 
 def _distinct_sample(

@@ -27,15 +27,9 @@ _SEED = 0
 _PIECES = 256
 _LENGTHS = [*range(1, 8), *range(9, 25)]
 RECIPES = {
-    "coherent": Recipe(
-        Schedule(10, 96, True, 11_000, 512, decay=0.1), _LENGTHS, 70_000, 3.5, 4, 1000
-    ),
-    "weak": Recipe(
-        Schedule(10, 112, False, 11_000, 1536, decay=0.05), _LENGTHS, 150_000, 1, 3, 1000
-    ),
-    "strong": Recipe(
-        Schedule(8, 48, False, 11_000, 2048, decay=0.02), _LENGTHS, 100_000, 1, 3, 1000
-    ),
+    "coherent": Recipe(Schedule(10, 96, True, 12_000, 512), _LENGTHS, 70_000, 3.5, 4, 1000),
+    "weak": Recipe(Schedule(10, 64, False, 12_000, 1024), _LENGTHS, 150_000, 1, 3, 1000),
+    "strong": Recipe(Schedule(8, 48, False, 12_000, 1024), _LENGTHS, 100_000, 1, 3, 1000),
 }
 
 

@@ -11,6 +11,7 @@ from junctura.dna.model import MAX_BASE_PAIRS, Condition
 from junctura.dna.predictors.library import Library
 from junctura.dna.predictors.model import Predictor
 from junctura.dna.predictors.physics import Physics, check_solving_time, solving_seconds
+from junctura.dna.predictors.recipes import regime
 from junctura.dna.sequences import Sequences
 from junctura.learning.device import DeviceChoice
 
@@ -90,7 +91,8 @@ def _solve_unsure(
     progress: Progress,
 ) -> None:
     solvable = _solvable(sequences)
-    unsure = [np.flatnonzero(solvable & (u > UNSURE_DECADES)) for u in result.uncertainty_decades.T]
+    doubts = (result.uncertainty_decades > UNSURE_DECADES) | resonant(sequences, conditions)
+    unsure = [np.flatnonzero(solvable & column) for column in doubts.T]
     seconds = [
         solving_seconds(sequences.lengths[rows], condition).sum()
         for rows, condition in zip(unsure, conditions, strict=True)
@@ -110,6 +112,19 @@ def _solve_unsure(
         solved = rows[np.isfinite(values)]
         result.log10_g[solved, column] = values[np.isfinite(values)]
         result.uncertainty_decades[solved, column], result.exact[solved, column] = 0, True
+
+
+def resonant(sequences: Sequences, conditions: Sequence[Condition]) -> NDArray[np.bool_]:
+    """Shaped (sequences, conditions): self-complementary, with too little dephasing to hide it.
+
+    The two halves of such a duplex have equal levels, and resonate from further apart than a window
+    reaches. Its error can be far beyond its interval.
+    """
+    weak = [regime(condition) != "strong" for condition in conditions]
+    mirrored = np.zeros(len(sequences), bool)
+    for rows, codes in sequences.by_length() if any(weak) else ():
+        mirrored[rows] = (codes + codes[:, ::-1] == 3).all(axis=1)
+    return np.outer(mirrored & (sequences.lengths > 0), weak)
 
 
 def check_sample(
