@@ -114,3 +114,14 @@ def test_class_histograms_add_up_to_the_whole():
     arrays = junctura.run(NAME, TRACES).result.arrays
     assert np.array_equal(arrays["A_image"] + arrays["B_image"], arrays["image"])
     assert arrays["B_counts"].sum() > arrays["A_counts"].sum()
+
+
+def test_datasets_with_different_steps_share_one_space(tmp_path):
+    datasets = []
+    for name, every in [("fine", 1), ("coarse &c", 2)]:
+        np.save(tmp_path / f"{name}.npy", MATRIX[:, ::every])
+        read = {"unit": "g0", "step_nm": 0.005 * every}
+        datasets.append(junctura.read_traces(tmp_path / f"{name}.npy", **read))
+    run = junctura.run(NAME, datasets)
+    assert run.table["class"].to_list() == ["A", "B"] * 300
+    assert run.figure("polar").data[0].customdata[-1][4].startswith("coarse &amp;c")

@@ -10,12 +10,12 @@ from junctura.analyses.trace_artefacts import Recording
 from junctura.analyses.vector_artefacts import component_suspicions, vector_artefacts
 from junctura.analyses.vector_space import VectorSpace
 from junctura.core.errors import InputError
+from junctura.core.threads import one_thread
 from junctura.learning.arms import Arms, Points
 from junctura.learning.artefacts import Suspicion
 from junctura.learning.candidates import STABLE
 from junctura.learning.components import Floats, Mask, Rows, at_most
 from junctura.learning.stability import agreement
-from junctura.traces.one_thread import one_blas_thread
 
 # Classes are found among at most this many random traces, and then given to all.
 SAMPLE_SIZE = 4000
@@ -50,7 +50,7 @@ def classify(space: VectorSpace) -> Classes:
     if not space.components:
         return Classes({"A": complete}, doubt="the traces are all alike within the window")
     sample = at_most(rows, SAMPLE_SIZE, np.random.default_rng(space.parameters.seed))
-    with one_blas_thread():
+    with one_thread():
         find = _clusters if space.parameters.method == "dbscan" else _two_arms
         return find(space, _arms(space, sample), sample)
 

@@ -149,7 +149,7 @@ def _notes(space: VectorSpace, classes: Classes, table: pl.DataFrame) -> Iterato
     if first := classes.passed_over:
         yield (
             f"Component 1 follows {first.name} (r = {first.correlation:.2f}), so the classes are "
-            "not the two arms of the polar plot. Those lie either side of `angle_deg` = 90."
+            "not the two arms of the polar plot. Select on `angle_deg` to part those."
         )
     if left_out := int((~complete).sum()):
         yield f"No vector, and so no class, for {counted(left_out, 'trace')}: `quality` says why."

@@ -10,12 +10,12 @@ from junctura.analyses.base import Selection
 from junctura.analyses.trace_scan import TraceScan, scan_selection
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.threads import one_thread
 from junctura.learning.components import Components, Floats, principal_components
 from junctura.learning.cylinder import Cylinder, cylinder_of
 from junctura.traces.defaults import has_distance
 from junctura.traces.histograms import correlation_map
 from junctura.traces.interpolation import Vectors, interpolate
-from junctura.traces.one_thread import one_blas_thread
 from junctura.traces.units import G0_SIEMENS
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def place_selection(
     )
     _check_complete(scan, vectors)
     heights, bias_v = vectors.heights_decades, biases_v.median()
-    with one_blas_thread():
+    with one_thread():
         correlation = _correlation(vectors)
         components = _rising(principal_components(correlation, _COMPONENTS))
         if isinstance(bias_v, float):

@@ -21,6 +21,7 @@ from junctura.analyses.figures.trace_histograms import (
     histogram_1d,
     histogram_2d,
 )
+from junctura.analyses.figures.trace_lengths import start_figures
 from junctura.analyses.figures.vector_plots import (
     PointsView,
     cylinder_figure,
@@ -41,8 +42,8 @@ def figures(result: Result) -> list[Figure]:
         Figure(
             "polar",
             "Distance and angle from the reference",
-            "Each point is a trace. Those that lie above the reference, such as long plateaus, "
-            "have angles under 90°; those below it, over 90°.",
+            "Each point is a trace. The higher it lies, as a longer plateau does, the smaller "
+            "its angle. At 90° it lies as much above the reference as below.",
             partial(polar_figure, result.table),
             PointsView,
         ),
@@ -79,13 +80,14 @@ def _class_figures(result: Result) -> list[Figure]:
         )
         for name, histograms in classes.items()
     ]
+    titled = {f"class {name}": each for name, each in classes.items()}
     if classes:
         shown.append(
             Figure(
                 "histogram-1d",
                 "Conductance histogram of each class",
                 "Counts per trace: at one conductance, longer plateaus give the taller peak.",
-                partial(histogram_1d, {f"class {name}": each for name, each in classes.items()}),
+                partial(histogram_1d, titled),
                 Histogram1dView,
             )
         )
@@ -97,11 +99,11 @@ def _class_figures(result: Result) -> list[Figure]:
                 "separation",
                 "Two groups or a continuum?",
                 "The measure that parts the classes, from their boundary. Groups leave a hump on "
-                "each side; so can one population whose plateaus outlast the window.",
+                "each side. Along a component, so can plateaus that outlast the window.",
                 lambda _: distribution_figure(scores, scores > 0, CLASS_NAMES, title),
             )
         )
-    return shown
+    return shown + (start_figures(titled) if classes else [])
 
 
 def _component_figures(result: Result) -> list[Figure]:

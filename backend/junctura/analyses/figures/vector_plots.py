@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from junctura.analyses.base import Parameters, PlotlyFigure
-from junctura.analyses.figures.style import INK, MUTED, PALETTE, figure
+from junctura.analyses.figures.style import INK, MUTED, PALETTE, figure, plain_text
 from junctura.learning.components import at_most
 
 _GRID_COLOR = "#DDE2E8"
@@ -84,6 +84,11 @@ def _classes(
     shown = table[at_most(placed, view.traces, np.random.default_rng(0))].with_columns(
         pl.col("distance", "share_above").round(3), angle=pl.col("angle_deg").fill_null(0).round(2)
     )
+    values, hover = ["trace", "distance", "angle", "share_above"], _HOVER
+    if "dataset" in shown.columns:
+        names = shown["dataset"].cast(pl.String).to_list()
+        shown = shown.with_columns(dataset=pl.Series(map(plain_text, names)))
+        values, hover = [*values, "dataset"], "%{customdata[4]}, " + _HOVER
     for (name,), rows in sorted(shown.partition_by("class", as_dict=True).items()):
         yield (
             rows,
@@ -91,8 +96,8 @@ def _classes(
                 "mode": "markers",
                 "name": f"class {name}" if len(name) == 1 else name,
                 "marker": {"color": _class_color(name), "size": size, "opacity": 0.6},
-                "customdata": rows.select("trace", "distance", "angle", "share_above").rows(),
-                "hovertemplate": _HOVER,
+                "customdata": rows.select(values).rows(),
+                "hovertemplate": hover,
             },
         )
 
