@@ -17,6 +17,7 @@ _UNITS = {
     "_decades": "decades",
     "_per_nm": "1/nm",
     "_percent": "%",
+    "_deg": "°",
     "_g0": "G₀",
     "_nm": "nm",
     "_mev": "meV",
