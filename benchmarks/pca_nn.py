@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 import warnings
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -118,6 +119,18 @@ def simulated_sets():
         print(f"{kind}: two groups in {found} of {SETS} sets{scored if number >= 2 else ''}")
 
 
+def amplifier_tails():
+    sets = [[], [Molecule(share=1, length_nm=0.8)]]
+    tails = [Amplifier(tail_g0=g0, tail_samples=n) for g0 in (1e-4, 3e-4, 1e-3) for n in (60, 250)]
+    found = 0
+    for seed, (molecules, amplifier, count) in enumerate(product(sets, tails, (100, 400))):
+        plain = simulate_traces(800 - count, molecules, seed=seed)
+        tailed = simulate_traces(count, molecules, amplifier=amplifier, seed=100 + seed)
+        run = junctura.run("pca-nn", TraceSet.join([plain.traces, tailed.traces]))
+        found += run.summary["structure"] == "two groups"
+    print(f"one population, with a strong tail in some traces: two groups in {found} of 24 sets")
+
+
 def million():
     """The same 10,000 traces a hundred times, so that memory is the analysis's own."""
     simulated = simulate_traces(10_000)
@@ -137,3 +150,4 @@ if __name__ == "__main__":
             speed(Path(scratch))
         reference_sets()
         simulated_sets()
+        amplifier_tails()

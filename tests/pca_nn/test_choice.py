@@ -1,6 +1,7 @@
 """What `component=auto` finds in simulated sets, and what it must not."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 import junctura
@@ -62,6 +63,7 @@ def test_one_population_is_a_continuum(molecules):
         {"amplifier": Amplifier(offset_g0=3e-6)},
         {"amplifier": Amplifier(ripple_g0=2e-6)},
         {"amplifier": Amplifier(tail_g0=1e-5)},
+        {"amplifier": Amplifier(tail_g0=1e-4, tail_samples=400)},
         {"amplifier": Amplifier(digitiser_g0=3e-6)},
         {"amplifier": Amplifier(saturation_g0=1.5)},
         {"junction": Junction(pull_nm=5)},
@@ -75,6 +77,32 @@ def test_a_change_of_instrument_halfway_is_no_class(change):
 
     assert run.summary["structure"] != "two groups"
     assert accuracy(run, np.arange(800) < 400) < 0.7
+
+
+@pytest.mark.parametrize("step_nm", [0.005, None])
+def test_a_strong_tail_in_some_traces_does_not_hide_the_molecule(step_nm):
+    slow = Amplifier(tail_g0=1e-4, tail_samples=400)
+    sets = [
+        simulate_traces(680, [PLATEAU]),
+        simulate_traces(120, [PLATEAU], amplifier=slow, seed=1),
+    ]
+    traces = TraceSet.from_arrays([row for each in sets for row in each.conductance_g0], step_nm)
+    run = junctura.run("pca-nn", traces)
+
+    assert molecular_accuracy(run, pl.concat([each.truth for each in sets])) > 0.9
+    assert any("amplifier's tail" in row["verdict"] for row in run.summary["components"])
+
+
+@pytest.mark.parametrize(
+    "molecule",
+    [Molecule(log_g0=-5.2, length_nm=1.2), Molecule(length_nm=3, slope_decades_per_nm=0.5)],
+)
+def test_a_low_or_unbroken_plateau_is_no_tail(molecule):
+    simulated = simulate_traces(800, [molecule], seed=17)
+    run = junctura.run("pca-nn", simulated.traces)
+
+    assert run.summary["structure"] == "two groups"
+    assert molecular_accuracy(run, simulated.truth) > 0.9
 
 
 @pytest.fixture(scope="module")

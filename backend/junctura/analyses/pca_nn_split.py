@@ -15,7 +15,7 @@ from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, share_of
 from junctura.core.threads import one_thread
 from junctura.learning.candidates import Candidate, judge_components
-from junctura.learning.classifier import Classifier, Trainer
+from junctura.learning.classifier import STEPS, Classifier, Trainer
 from junctura.learning.components import (
     Components,
     Floats,
@@ -39,6 +39,8 @@ FEWEST_IN_TAIL = 10
 # most this many of each tail.
 SAMPLE_SIZE = 4000
 _CANDIDATES = 6
+# The tails are soon learnt, where they are only the start.
+_STEPS_BEFORE_GAP = 30
 
 
 @dataclass(frozen=True)
@@ -104,9 +106,12 @@ def split_rows(
         hidden = parameters.hidden_neurons or hidden_neurons(parameters.bins)
         trainer = Trainer(sample, hidden, parameters.seed, device, copies=parameters.seeds)
         examples = np.concatenate([at_most(tail, SAMPLE_SIZE, random) for tail in (low, high)])
-        seeds = trainer.fit_all(scan.counts[examples], np.repeat([0.0, 1.0], len(examples) // 2))
-        by_tails = seeds[0].probabilities(sample, device) > 0.5
         gap = chosen.gap if parameters.refine else None
+        sides = np.repeat([0.0, 1.0], len(examples) // 2)
+        seeds = trainer.fit_all(
+            scan.counts[examples], sides, steps=_STEPS_BEFORE_GAP if gap else STEPS
+        )
+        by_tails = seeds[0].probabilities(sample, device) > 0.5
         if gap:
             seeds = trainer.fit_all(sample, gap.probabilities)
 

@@ -19,6 +19,10 @@ _NEAR_SATURATION_DECADES = 0.15
 _END_SAMPLES = 24
 # A steady end within this factor of the noise is an offset. A higher one is an unbroken plateau.
 _LARGEST_OFFSET = 15
+# The way from the rupture to a trace's end is looked at in this many stretches of so many samples.
+_STRETCHES, _STRETCH_SAMPLES = 16, 3
+# Tunnelling takes less than this to fall by a decade.
+_SLOW_DECADE_NM = 0.5
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Recording:
             Artefact("the noise floor's level", self._floors_g0),
             Artefact("counts near the noise floor", counts[:, self._near_floor].sum(axis=1)),
             Artefact("closing again", marks["closes_again"] * 1.0, may_be_effect=False),
+            Artefact("the amplifier's tail", self._creeps * 1.0, may_be_effect=False),
         ]
         if self._near_saturation.any():
             saturated = counts[:, self._near_saturation].sum(axis=1) + marks["above_range"]
@@ -89,16 +94,56 @@ class Recording:
         closes = self.scan.found.marks["closes_again"][self.rows]
         return np.where((noisy | low) & steady & ~closes & np.isfinite(top), top, np.nan)
 
+    @property
+    def _creeps(self) -> Mask:
+        """Traces that end in a slow, steady decline, as when an amplifier recovers.
+
+        A molecule ends in a drop, or stays level. Tunnelling is quicker: here, the last decade
+        alone takes about as long as the shorter traces do in all.
+        """
+        marks = self.scan.found.marks[self.rows]
+        starts = marks["rupture"].clip(0)
+        lengths = np.where(marks["rupture"] < 0, 0, marks["end"] - starts)
+        along = np.linspace(0, 1, _STRETCHES * _STRETCH_SAMPLES, endpoint=False)
+        samples = self._samples((starts[:, None] + lengths[:, None] * along).astype(np.int64))
+        means = np.nan_to_num(samples, posinf=0, neginf=0).reshape(len(marks), _STRETCHES, -1)
+        log_g = np.log10(means.mean(axis=2).clip(self.scan.instrument.resolved_g0 or 1e-15))
+        # The first stretch never counts as part of it, so each that does has a fall into it.
+        in_last_decade = np.logical_and.accumulate(log_g[:, :0:-1] < log_g[:, -1:] + 1, axis=1)
+        stretches, falls = in_last_decade.sum(axis=1), np.diff(log_g[:, ::-1])
+        inner = in_last_decade[:, 1:]
+        steady = np.sum(inner & (falls[:, :-1] > 0), axis=1) >= 0.8 * (stretches - 1)
+        end, middle, start = (
+            log_g[np.arange(len(marks)), -1 - (stretches - 1).clip(0) // 2 * half]
+            for half in range(3)
+        )
+        # Short of the floor, only its flattening tells a tail from a sloping plateau.
+        steady &= (start - end >= 0.4) & (
+            marks["rested"] | (start - middle > 1.15 * (middle - end))
+        )
+        steady &= falls[:, :2].max(axis=1) < 0.25
+        in_nm = self.scan.histograms.distance_unit == "nm"
+        lengths = lengths * self.scan.traces.step_nm[self.rows] if in_nm else lengths
+        slow = max(0.8 * float(np.quantile(lengths, 0.25)), _SLOW_DECADE_NM * in_nm)
+        creeps: Mask = steady & (stretches > 4) & (lengths * stretches / _STRETCHES > slow)
+        return creeps
+
     def _ends(self) -> Floats:
         """Samples from the open end of each trace."""
-        making, ends = self.scan.found.marks["making"][self.rows], []
+        last = self.scan.traces.lengths[self.rows, None] - 1
+        inwards = np.arange(_END_SAMPLES) * (1 + last // (20 * _END_SAMPLES))
+        return self._samples(last - inwards)
+
+    def _samples(self, places: Rows) -> Floats:
+        """A row of samples of each trace, at places that count from its closed end."""
+        making, found, first = self.scan.found.marks["making"][self.rows, None], [], 0
         for block in self.scan.traces.take(self.rows).blocks:
-            last = (block.stops - block.starts - 1)[:, None]
-            inwards = np.minimum(np.arange(_END_SAMPLES) * (1 + last // (20 * _END_SAMPLES)), last)
-            backwards, making = making[: len(block), None], making[len(block) :]
-            places = block.starts[:, None] + np.where(backwards, inwards, last - inwards)
-            ends.append(block.conductance_g0[places])
-        return np.concatenate(ends).astype(np.float64)
+            rows, last = slice(first, first + len(block)), (block.stops - block.starts - 1)[:, None]
+            within = places[rows].clip(0, last)
+            within = np.where(making[rows], last - within, within)
+            found.append(block.conductance_g0[block.starts[:, None] + within])
+            first = rows.stop
+        return np.concatenate(found).astype(np.float64)
 
     @cached_property
     def _near_floor(self) -> Mask:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from junctura.learning.components import Floats
 
-_STEPS = 100
+STEPS = 100
 _BATCH = 160
 _LEARNING_RATE = 0.02
 _WEIGHT_DECAY = 3e-4
@@ -98,12 +98,18 @@ class Trainer:
         return self.fit_all(inputs, targets)[0]
 
     def fit_all(
-        self, inputs: Floats, targets: Floats, chances: Floats | None = None, steps: int = _STEPS
+        self,
+        inputs: Floats,
+        targets: Floats,
+        chances: Floats | None = None,
+        steps: int = STEPS,
+        pace: float = 1,
     ) -> list[Classifier]:
         """Goes on training, and returns every copy.
 
         `targets` is each row's probability of class 1, or its class if there are more than two.
         `chances`, (copies, rows), says how often each copy is shown each row; by default, evenly.
+        `pace` multiplies the learning rate.
         """
         outputs, bases = self._shapes[-1][1], len(self._bases)
         features = _tensor((inputs - self._mean) @ self._bases, self._device).flatten(0, 1)
@@ -123,7 +129,7 @@ class Trainer:
         for step, rows in enumerate(torch.as_tensor(batches, device=self._device).flatten(1)):
             shown, goal = (each.index_select(0, rows).view(shape) for each in (features, wanted))
             _backpropagate(shown, goal, weights, gradients)
-            adam.step(gradient, _LEARNING_RATE * (1 - step / steps))
+            adam.step(gradient, pace * _LEARNING_RATE * (1 - step / steps))
         return [self._network(copy, weights) for copy in range(len(self._randoms))]
 
     def _layers(self, flat: torch.Tensor) -> list[torch.Tensor]:

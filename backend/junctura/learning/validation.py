@@ -15,6 +15,8 @@ from junctura.learning.components import Floats, Mask, Rows
 Labels = NDArray[np.intp]
 
 _STEPS = 300
+# Adam moves each weight by about its rate, so few weights need a higher one to get as far.
+_FEW_INPUTS, _FEW_INPUTS_STEPS, _FEW_INPUTS_PACE = 5, 120, 5
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,10 @@ class Examples:
             bases=bases,
         )
         chances = np.array([self.fold_weights(fold) for fold in without])
+        if bases is not None and bases.shape[2] <= _FEW_INPUTS:
+            return trainer.fit_all(
+                self.counts, self.labels, chances, _FEW_INPUTS_STEPS, _FEW_INPUTS_PACE
+            )
         return trainer.fit_all(self.counts, self.labels, chances, _STEPS)
 
     def held_out(self, classify: Callable[[int, Floats], Labels | Mask]) -> Labels:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from junctura.analyses.base import Figure, PlotlyFigure, Result
-from junctura.analyses.figures.style import MUTED, PALETTE, axis, figure, plain_text
+from junctura.analyses.figures.style import PALETTE, axis, figure, plain_text
 from junctura.analyses.figures.trace_histograms import (
     Histogram1dView,
     Histogram2dView,
@@ -19,6 +19,9 @@ from junctura.analyses.figures.trace_histograms import (
 )
 from junctura.analyses.figures.trace_lengths import start_figures
 from junctura.traces.histograms import Histograms, centers
+
+# In the tree, a class that is split again.
+_SPLIT_COLOR = "#DDE3E9"
 
 
 def class_names(result: Result) -> list[str]:
@@ -113,7 +116,10 @@ def tree_figure(nodes: Sequence[dict[str, Any]], leaves: Sequence[str]) -> Plotl
         "branchvalues": "total",
         "sort": False,
         "tiling": {"orientation": "v"},
-        "marker": {"colors": [colors.get(path, MUTED) for path in paths], "line": {"width": 2}},
+        "marker": {
+            "colors": [colors.get(path, _SPLIT_COLOR) for path in paths],
+            "line": {"width": 2},
+        },
         "leaf": {"opacity": 1},
         "textposition": "middle center",
         "texttemplate": "<b>%{label}</b><br>%{percentRoot:.1%}<br>%{value:,} traces",
