@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from junctura.core.progress import Progress, no_progress
+from junctura.core.threads import one_thread
 from junctura.dna.model import Condition
 from junctura.dna.predictors.calibration import SMALLEST_GROUP
 from junctura.dna.predictors.examples import Examples, random_sequences, training_sequences
@@ -78,7 +79,6 @@ def fit_series(
     progress: Progress = no_progress,
 ) -> WindowNetwork:
     from junctura.dna.predictors.series import SYMBOL_OF_BASE
-    from junctura.learning.threads import one_thread
     from junctura.learning.window_training import fit_window_network
 
     sequences = examples.sequences
