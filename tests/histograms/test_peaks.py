@@ -156,6 +156,14 @@ def test_gold_peak_on_a_rising_background():
     assert np.mean(found) == pytest.approx(0.93, abs=0.005)
 
 
+def test_a_flank_lost_to_saturation_is_noted():
+    molecule = Molecule(share=0.8, log_g0=-2.5)
+    for saturation_g0, noted in [(0.01, True), (5, False)]:
+        found = summary(800, [molecule], amplifier=Amplifier(saturation_g0=saturation_g0))
+        assert peaks(found)[0]["center_log_g0"] == pytest.approx(-2.5, abs=0.1)
+        assert ("cuts off a flank" in " ".join(found["notes"])) == noted
+
+
 def test_saturation_near_1_g0_is_no_gold_peak():
     assert summary(300, [], amplifier=Amplifier(saturation_g0=0.85))["peaks"] == []
 

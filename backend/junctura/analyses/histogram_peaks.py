@@ -60,6 +60,12 @@ def peak_notes(molecular: list[Peak], asked: int | None) -> Iterator[str]:
         supported = len(molecular) or "none"
         yield f"Asked for {counted(asked, 'peak')}, but the traces support {supported}."
     yield _ON_BACKGROUND if molecular else _NO_PEAK
+    for peak in molecular:
+        if peak.cut_off:
+            yield (
+                f"The range or window cuts off a flank of the peak at {peak.center_log_g0:.2f}. "
+                "Its centre then depends on the background, and is less sure than its ± says."
+            ).replace("-", "−")
     if any(peak.shoulder for peak in molecular):
         yield _SHOULDER
 

@@ -39,6 +39,8 @@ class Peak:
     samples_per_trace: float
     # How much of the histogram at the centre is the peak's own, and not background or neighbours.
     own_share: float
+    # The fit ends within two widths of the centre.
+    cut_off: bool
     # The histogram does not rise towards it: it was fitted only because it was asked for.
     shoulder: bool = False
 
@@ -107,7 +109,10 @@ def measured(
         effective = shares.sum() ** 2 / (shares @ shares) if shares.any() else 0
         area = height * width * np.sqrt(2 * np.pi)
         own = height / max(np.interp(center, fit.log_g, fit.total), height, 1e-30)
-        peaks.append(Peak(kind, center, error, width, float(effective), float(area), float(own)))
+        cut_off = not fit.log_g[0] + 2 * width < center < fit.log_g[-1] - 2 * width
+        peaks.append(
+            Peak(kind, center, error, width, float(effective), float(area), float(own), cut_off)
+        )
     return peaks
 
 

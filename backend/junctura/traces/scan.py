@@ -55,8 +55,12 @@ class Scan:
     def passing(self) -> NDArray[np.float64]:
         """For each bin of `counts`, the share of traces whose tunnelling starts above it."""
         below_contact = np.searchsorted(self.log_g_edges[:-1], -0.3)
-        counts = self.counts[:: 1 + len(self.counts) // 1500, :below_contact]
+        rows = slice(None, None, 1 + len(self.counts) // 1500)
+        counts, marks = self.counts[rows, :below_contact], self.marks[rows]
         above = np.cumsum(counts[:, ::-1], axis=1)[:, ::-1]
+        if below_contact == self.counts.shape[1]:
+            # Traces that never show gold come down from above the range.
+            above += np.where(marks["whole_gold_step"], 0, marks["above_range"])[:, None]
         # The first few samples may be the amplifier on its way down from the contact.
         settling = np.maximum(0.02 * counts.sum(axis=1, keepdims=True), 2)
         passed = np.minimum((above - counts / 2) / settling, 1).sum(axis=0, dtype=np.float64)
