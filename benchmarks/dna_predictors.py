@@ -1,6 +1,6 @@
 """The DNA predictors' speed and accuracy: `python -m benchmarks.dna_predictors [--full]`.
 
-`--full` adds what needs training, and the design of 30 base pairs: about 15 minutes on two cores.
+`--full` adds what needs training, and the design of 30 base pairs: about 10 minutes on two cores.
 """
 
 import contextlib

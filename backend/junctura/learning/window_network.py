@@ -13,9 +13,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
-from junctura.core.threads import map_in_threads
+from junctura.core.threads import map_in_threads, one_thread
 
 SYMBOLS = 5
 PADDING = 2
@@ -86,7 +85,7 @@ class WindowNetwork:
         distinct, place = _distinct(mirrored, self.window)
         head = self.head[:, :, outputs].astype(np.float32)
         head = (head + head[::-1]).reshape(len(head), -1)
-        with threadpool_limits(1, user_api="blas"):
+        with one_thread():
             raw = self._features(distinct, self.window, head)
         raw = raw.reshape(len(distinct), -1, len(outputs))
         raw += self.head_bias[:, outputs]

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from junctura.core.progress import Progress, no_progress
-from junctura.core.threads import map_in_threads
+from junctura.core.threads import map_in_threads, one_thread
 from junctura.dna.sequences import Sequences
 from junctura.learning.shallow_network import ShallowNetwork
 
@@ -109,7 +108,7 @@ def _fit_all(
     # Loads SciPy's BLAS, so that the limit below finds it.
     import scipy.linalg  # noqa: F401
 
-    with threadpool_limits(1, user_api="blas"):
+    with one_thread():
         return map_in_threads(lambda job: _fit_one(*job), jobs, progress, stage)
 
 
