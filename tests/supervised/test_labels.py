@@ -53,7 +53,8 @@ def test_another_column_can_leave_rows_out():
 
 def test_folders_are_named_by_what_tells_them_apart():
     files = {"file": ["blank/day/1.csv", "blank/day/2.csv", "sample/day/1.csv"] * 5}
-    assert names_of([0] * 15, files, column="folder") == ["blank", "blank", "sample"] * 5
+    for column in ("folder", "dataset"):
+        assert names_of([0] * 15, files, column=column) == ["blank", "blank", "sample"] * 5
 
 
 def test_tails_are_of_the_range_or_of_the_traces():
@@ -82,7 +83,7 @@ def test_a_code_for_failed_measurements_is_not_a_tail():
     ("values", "parameters", "message"),
     [
         (["a", "b"] * 5, {"column": "y"}, "no column 'y'.*trace, x"),
-        (["a", "b"] * 5, {"column": "dataset"}, "`column=folder`"),
+        (["a", "b"] * 5, {"column": "dataset"}, "come from one"),
         ([None] * 10, {}, "No selected trace has a value"),
         (["a", None] * 5, {}, "two classes or more"),
         (["a", "b"] * 5 + ["bb"], {}, "'bb' has 1 labelled trace.*`ignore=bb`"),

@@ -75,7 +75,11 @@ class Recordings:
                 return f"the classes follow the {name}s"
         classes = [self._part(self.labels.numbers == n) for n in range(len(self.labels.names))]
         classes = [part for part in classes if len(part.traces) >= _FEWEST_TRACES]
-        return next((f"the classes differ in {name}" for name in _differences(classes)), None)
+        numbers = self.labels.numbers[self.labels.numbers >= 0]
+        # Estimates of noise scatter, and settings hardly change from one trace to the next.
+        alternate = np.mean(np.diff(numbers) != 0) > 0.1
+        differences = _differences(classes, noise_ratio=2.5 if alternate else 1.5)
+        return next((f"the classes differ in {name}" for name in differences), None)
 
     def scan(self, parameters: TraceParameters, progress: Progress) -> TraceScan:
         """Over no more than every part resolves."""
@@ -163,7 +167,7 @@ def jump_counts(scan: TraceScan, rows: Rows, labels: Rows) -> float:
     return float(_JUMP_SAMPLES_PER_DECADE * per_sample * np.diff(scan.log_g_edges)[0])
 
 
-def _differences(parts: list[_Part]) -> Iterator[str]:
+def _differences(parts: list[_Part], noise_ratio: float) -> Iterator[str]:
     found = [part.instrument for part in parts]
     # A floor that stays clear of zero may be a plateau that lasts to the end.
     noises = [
@@ -171,7 +175,7 @@ def _differences(parts: list[_Part]) -> Iterator[str]:
     ]
     settings: list[tuple[str, list[float | None], float]] = [
         ("step length", [float(np.median(part.traces.step_nm)) for part in parts], 1.05),
-        ("noise", noises, 1.5),
+        ("noise", noises, noise_ratio),
         ("digitiser step", [each.digitiser_step_g0 for each in found], 1.15),
         ("saturation", [each.saturation_g0 for each in found], 1.05),
     ]

@@ -16,7 +16,7 @@ from junctura.analyses.trace_network import (
     without_jumps,
 )
 from junctura.analyses.trace_scan import TraceScan, scan_selection
-from junctura.analyses.training_labels import SOURCE_COLUMNS, TrainingLabels, check_sizes
+from junctura.analyses.training_labels import SOURCE_COLUMNS, TrainingLabels, check_sizes, column_of
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, share_of
 from junctura.core.threads import one_thread
@@ -121,7 +121,7 @@ def train(
 
 def _why_apart(recordings: Recordings, parameters: "SupervisedParameters") -> str | None:
     if (column := parameters.column.strip().lower()) in SOURCE_COLUMNS:
-        return f"the classes are {column}s"
+        return f"the classes are {column_of(recordings.selection, column).name}s"
     if parameters.common_range == "yes":
         return "`common_range` is set"
     return recordings.difference()

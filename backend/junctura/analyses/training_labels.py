@@ -45,9 +45,13 @@ def column_of(selection: Selection, name: str) -> pl.Series:
     if name in table or len(alike) == 1:
         return table[name if name in table else alike[0]]
     if name == "dataset":
+        # The command line reads all its folders or files as one dataset.
+        for part in ("folder", "file"):
+            if part in table and table[part].n_unique() > 1:
+                return table[part]
         raise InputError(
-            "`column=dataset` needs two datasets or more, and these traces are one. Choose "
-            "several, or use `column=folder` or `column=file` to tell its parts apart."
+            "`column=dataset` needs two or more datasets, folders or files, and these traces come "
+            "from one. Choose several, or attach a column of labels."
         )
     raise InputError(
         f"There is no column {name!r}. Attach it, or choose from: {', '.join(table.columns)}."
@@ -57,6 +61,8 @@ def column_of(selection: Selection, name: str) -> pl.Series:
 def training_labels(selection: Selection, parameters: "SupervisedParameters") -> TrainingLabels:
     column = column_of(selection, parameters.column)
     ignored, notes = _ignored(selection, column, parameters.ignore)
+    if parameters.column == "dataset" != column.name:
+        notes.append(f"These traces are one dataset, so its {column.name}s are the classes.")
     column = _cleaned(column).set(pl.Series(ignored), None)
     if column.is_null().all():
         raise InputError(f"No selected trace has a value in {column.name!r} to learn from.")
