@@ -59,9 +59,10 @@ def correlation_map(counts: NDArray[np.float32], rows: NDArray[np.bool_]) -> NDA
     # Centring on whole numbers keeps single precision exact, and a constant bin at zero.
     typical = np.round(counts[chosen[:256]].sum(axis=0) / max(len(chosen[:256]), 1))
     for start in range(0, len(chosen), 1024):
-        part = counts[chosen[start : start + 1024]] - typical
+        part = counts.take(chosen[start : start + 1024], axis=0)
+        part -= typical
         products += part.T @ part
-        sums += part.sum(axis=0)
+        sums += np.ones(len(part), part.dtype) @ part
     covariance = products - np.outer(sums, sums) / max(len(chosen), 1)
     variance = np.diag(covariance)
     deviation = np.sqrt(np.where(variance > 0, variance, np.inf))

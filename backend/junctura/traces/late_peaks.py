@@ -56,11 +56,15 @@ class LateSamples:
         """Where a peak of `fit` lies late in its plateaus. None if too little of it is left."""
         if peak.effective_traces < _FEWEST_TRACES or not (beyond := self._cut_for(peak, fit)):
             return None
-        late = replace(self.scan, batches=self.batches_beyond(beyond))
-        limits = trusted_range(late, self.instrument, MOLECULAR_LOG_G)
+        limits = trusted_range(self.scan, self.instrument, MOLECULAR_LOG_G)
+        window = max(limits[0], fit.log_g[0] - 0.3), min(limits[1], fit.log_g[-1])
+        batches = self.batches_beyond(beyond, window[0] - 2 * BIN_DECADES)
+        # The traces' own histograms say where tunnelling starts, which matters little so far out.
+        late = replace(
+            self.scan, batches=batches, counts=self.scan.counts[:0], marks=self.scan.marks[:0]
+        )
         guesses = list(zip(fit.centers.tolist(), fit.widths.tolist(), strict=True))
         own = int(np.argmin(np.abs(fit.centers - peak.center_log_g0)))
-        window = max(limits[0], fit.log_g[0] - 0.3), min(limits[1], fit.log_g[-1])
         again = fit_gaussians(batched(late).passed_by_all(), guesses, window)
         if again is None:
             return None
@@ -71,8 +75,9 @@ class LateSamples:
             return None
         return LateCenter(float(center), float(error), beyond)
 
-    def batches_beyond(self, distance: float) -> NDArray[np.int64]:
-        """As `Scan.batches`, for the samples from this far after the rupture to the end."""
+    def batches_beyond(self, distance: float, log_g_min: float) -> NDArray[np.int64]:
+        """As `Scan.batches` above `log_g_min`, from this far after the rupture to the end."""
+        lowest = np.float32(10**log_g_min - self.digitisers_g0.max())
         marks, lengths = self.scan.marks, self.traces.lengths
         steps = self.traces.step_nm if self._in_nm else np.ones(len(marks))
         last = np.where(marks["rupture"] >= 0, marks["end"], 0)
@@ -85,7 +90,7 @@ class LateSamples:
             batch_of = self.scan.batch_of[rows]
             batches = np.zeros((batch_of[-1] - batch_of[0] + 1, shape[1]), np.int64)
             spans = starts + first[rows], starts + last[rows], self.digitisers_g0[rows]
-            bin_spans(conductance_g0, *spans, batch_of - batch_of[0], self.grid, batches)
+            bin_spans(conductance_g0, *spans, batch_of - batch_of[0], lowest, self.grid, batches)
             sums.append((batch_of[0], batches))
 
         map_blocks(add, self.traces, self._in_nm)
