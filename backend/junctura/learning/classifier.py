@@ -172,10 +172,13 @@ def _backpropagate(
     """Fills `gradients` with those of each copy's mean cross-entropy. Autograd takes longer."""
     first, biases, second, bias = weights
     hidden = torch.baddbmm(biases, inputs, first).sigmoid_()
-    errors = _outputs(torch.baddbmm(bias, hidden, second)).sub_(wanted).div_(inputs.shape[1])
-    torch.bmm(hidden.mT, errors, out=gradients[2])
+    # Products with so few outputs are several times as quick in these forms.
+    logits = torch.bmm(second.mT, hidden.mT).mT + bias
+    errors = _outputs(logits).sub_(wanted).div_(inputs.shape[1])
+    gradients[2].copy_(torch.bmm(errors.mT, hidden).mT)
     torch.sum(errors, 1, keepdim=True, out=gradients[3])
-    errors = torch.bmm(errors, second.mT).mul_(hidden.addcmul_(hidden, hidden, value=-1))
+    errors = errors * second.mT if errors.shape[2] == 1 else torch.bmm(errors, second.mT)
+    errors.mul_(hidden.addcmul_(hidden, hidden, value=-1))
     torch.bmm(inputs.mT, errors, out=gradients[0])
     torch.sum(errors, 1, keepdim=True, out=gradients[1])
 
