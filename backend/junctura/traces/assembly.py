@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.traces import segments
+from junctura.traces.cutting import GOLD_CLOSED_G0
 from junctura.traces.distance import (
     CALIBRATED,
     calibrated_step_nm,
@@ -44,6 +45,7 @@ class Batch:
     columns: dict[str, Any]
     distance_origin: str
     uncut: bool
+    exact: bool
     # Where each trace starts in the file's signal, if it was cut from one.
     first_sample: NDArray[np.int64] | None = None
 
@@ -92,7 +94,9 @@ class Assembly:
         columns = dict(part.columns)
         if conversion.options.bias_v is not None:
             columns["bias_v"] = np.full(len(lengths), conversion.options.bias_v)
-        self.batches.append(Batch(file, part.layout, spans, columns, distance.origin, part.uncut))
+        self.batches.append(
+            Batch(file, part.layout, spans, columns, distance.origin, part.uncut, part.exact)
+        )
 
     def _may_stay(self, file: InputFile, part: Part) -> bool:
         """Whether the samples can be used where they lie, with no copy."""
@@ -112,6 +116,8 @@ class Assembly:
         distances = self._distances.finish()
         for run in _runs(self.batches):
             self._cut(run, arrays[0])
+        for batch in self.batches:
+            _mark_making(batch, arrays)
         self._calibrate(arrays)
         spans = np.concatenate([batch.spans for batch in self.batches], dtype=segments.SPAN)
         traces = segments.trace_set(spans, arrays, distances)
@@ -203,6 +209,26 @@ class Assembly:
         return spool.finish()
 
 
+def _mark_making(batch: Batch, arrays: list[NDArray[np.float32]]) -> None:
+    """Finds a file of closing traces. A stray one among pulls is a pull gone wrong."""
+    spans = batch.spans[batch.spans["stop"] > batch.spans["start"]]
+    if batch.uncut or batch.exact or "direction" in batch.columns or not len(spans):
+        return
+    samples = arrays[spans["array"][0]]
+
+    def closes(own: NDArray[Any]) -> NDArray[np.bool_]:
+        first, last = (samples.take(at, mode="clip") for at in (own["start"], own["stop"] - 1))
+        release(samples)
+        return (
+            (first < GOLD_CLOSED_G0 / 10) & (last > GOLD_CLOSED_G0) & (own["stop"] > own["start"])
+        )
+
+    if closes(spans[spread(len(spans), 255)]).mean() >= 0.4:
+        pieces = np.array_split(batch.spans, 1 + len(batch.spans) // 1024)
+        making = np.concatenate([closes(piece) for piece in pieces])
+        batch.columns["direction"] = np.where(making, "making", "breaking")
+
+
 def _is_making(batch: Batch) -> NDArray[np.bool_]:
     directions = batch.columns.get("direction", [""] * len(batch.spans))
     return np.array([direction == "making" for direction in directions], bool)
@@ -228,7 +254,7 @@ def _lengths(part: Part, unit: str) -> NDArray[np.int64]:
     if part.exact:
         return np.array([len(trace) for trace in part.traces], np.int64)
     lengths = unpadded_lengths(part.traces)
-    if unit == "log10_g0" and not part.uncut:
+    if unit in ("log10_g0", "ln_g0") and not part.uncut:
         # Zeros after the floor are padding too; as logarithms they would be a gold plateau.
         for row, trace in enumerate(part.traces):
             if lengths[row] and trace[lengths[row] - 1] == 0:

@@ -80,11 +80,23 @@ def _nm_per_axis_unit(
             return SECONDS[unit] * speed, "from the push rod's travel and `attenuation`"
         return None, "the file gives the push rod's travel: set `attenuation`"
     known = np.isfinite(steps)
-    if part.axis_is_distance and known.any() and not options.step_nm:
+    if (
+        unit is None
+        and options.speed_nm_per_s
+        and part.axis is not None
+        and not _is_zeroed(part.axis)
+    ):
+        return options.speed_nm_per_s, "from the speed, with x taken as s (else set `axis_unit`)"
+    if unit is None and part.axis_is_distance and known.any() and not options.step_nm:
         step, travel = np.median(steps[known]), np.median((steps * lengths)[known])
         if step < 0.2 and 0.2 < travel < 200:
             return 1.0, "from the file's x values, taken as nm (else set `axis_unit`)"
-    return None, "the x values name no unit: set `axis_unit`"
+    return None, "the x values name no known unit: set `axis_unit`"
+
+
+def _is_zeroed(axes: Rows) -> bool:
+    """Distances are often counted from the rupture; times are not."""
+    return any(len(axis) and axis[0] < 0 for axis in axes[:10])
 
 
 def _axis_steps(part: Part, lengths: NDArray[np.int64]) -> tuple[NDArray[np.float64], bool]:

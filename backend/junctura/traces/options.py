@@ -10,6 +10,7 @@ from junctura.core.errors import validated
 Unit = Literal[
     "g0",
     "log10_g0",
+    "ln_g0",
     "siemens",
     "millisiemens",
     "microsiemens",

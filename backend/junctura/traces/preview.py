@@ -63,15 +63,7 @@ class Sampler:
         if part.uncut:
             axis = None if part.axis is None else [part.axis[0][: 2 * PREVIEW_VALUES]]
             return replace(part, traces=[part.traces[0][: 2 * PREVIEW_VALUES]], axis=axis)
-        kept = slice(self._quota)
-        step = part.axis_step
-        return replace(
-            part,
-            traces=part.traces[kept],
-            axis=None if part.axis is None else part.axis[kept],
-            axis_step=step[kept] if isinstance(step, np.ndarray) else step,
-            columns={name: values[kept] for name, values in part.columns.items()},
-        )
+        return part.take(slice(self._quota))
 
     def final_rows(self, rows: pl.DataFrame) -> NDArray[np.int64]:
         """At most the limit, taken from each file in turn."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from junctura.core.errors import MissingOptionError
 from junctura.traces.plateau import Plateau, gold_unit
 from junctura.traces.readers.base import InputFile, Part
-from junctura.traces.readers.names import folder_options
+from junctura.traces.readers.names import UNCLEAR, folder_options
 from junctura.traces.spool import excerpt, spread
 from junctura.traces.units import Conversion
 
@@ -63,9 +63,15 @@ class UnitResolver:
 def _named_unit(file: InputFile, part: Part) -> tuple[str, str] | None:
     given = file.options
     if given.unit:
-        differs = part.unit and part.unit != given.unit
+        differs = part.unit not in (None, UNCLEAR, given.unit)
         return given.unit, "from `unit`" + (
             f", though the file says {part.unit}" if differs else ""
+        )
+    if part.unit == UNCLEAR:
+        raise MissingOptionError(
+            f"{file.name}: its heading names a voltage, a current or a scaled conductance, but no "
+            "known unit. Set `unit`.",
+            ["unit"],
         )
     if part.unit:
         return part.unit, "from the file"
@@ -80,8 +86,9 @@ def _unit(
         return *named, True
     alone = True
     if own is None or own[1] < Plateau.FAINT:
-        is_large = own is not None and len(part.traces) >= _OWN_EVIDENCE
-        if shared and (own[0] == shared[0] if own and is_large else _agrees(part, shared[0])):
+        # Several traces with no hint of that plateau are in some other unit.
+        hint = (own or gold_unit(sampled(part))) if len(part.traces) >= 3 else None
+        if shared and (hint[0] == shared[0] if hint else _agrees(part, shared[0])):
             own, alone = shared, False
         else:
             own = own or gold_unit(sampled(part))

@@ -67,6 +67,8 @@ class Conversion:
             return values
         if self.unit == "log10_g0":
             return np.exp(values * np.log(10))
+        if self.unit == "ln_g0":
+            return np.exp(values)
         if self.unit in SIEMENS:
             return values * (SIEMENS[self.unit] / G0_SIEMENS)
         if self.unit in OHMS:

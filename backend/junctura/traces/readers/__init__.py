@@ -6,9 +6,13 @@ import zipfile
 import zlib
 from collections.abc import Callable
 
+import numpy as np
+
 from junctura.core.errors import InputError
 from junctura.core.sheets import is_spreadsheet
 from junctura.traces.readers.base import MAX_FILE_BYTES, CompanionFile, InputFile, Part
+from junctura.traces.readers.names import meaning
+from junctura.traces.units import AMPERES, VOLTS
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _CONTAINERS = (".npy", ".npz", ".mat", ".tdms", ".h5", ".hdf5", ".xlsx", ".ods", ".zip")
@@ -45,7 +49,7 @@ _COMPANIONS = {
     r"^labels?\.(txt|csv)$|[._]truth\.\w+$": "labels; attach it as a column",
     r"^wa-bj_.*\.txt$|^pulloutconductanceblockhist": "a histogram",
     r"^pullout(current|voltage|extension)": "another channel of the conductance blocks",
-    r"^hold_data_\d+\.h5$": "bias and current during holds",
+    r"^hold_data_\d+\.h5$": "bias and current during holds; set `channel` to read the currents",
 }
 # Such files are tried, and are skipped if they hold no traces.
 _NOTES = re.compile(
@@ -67,7 +71,7 @@ def read_file(file: InputFile) -> list[Part]:
     """The file's traces. An error gives the cause and the remedy, but not the file's name."""
     name = file.base_name.lower()
     for pattern, content in _COMPANIONS.items():
-        if re.search(pattern, name):
+        if re.search(pattern, name) and not (file.options.channel and name.endswith(".h5")):
             raise CompanionFile(content)
     if not file.size:
         raise InputError("the file is empty.")
@@ -84,7 +88,19 @@ def read_file(file: InputFile) -> list[Part]:
         raise InputError(f"it is truncated or damaged in its archive ({error}).") from None
     except (PermissionError, FileNotFoundError) as error:
         raise InputError(f"it cannot be opened ({error.strerror}).") from None
-    return parts
+    return [piece for part in parts for piece in _by_bias(part, file)]
+
+
+def _by_bias(part: Part, file: InputFile) -> list[Part]:
+    """A current is divided by its own trace's bias, where the file has a column of them."""
+    if (file.options.unit or part.unit) not in (*AMPERES, *VOLTS):
+        return [part]
+    for name, values in part.columns.items():
+        if (found := meaning(name)).role == "bias" and found.unit and not part.exact:
+            biases_v = np.asarray(values, float) * VOLTS[found.unit]
+            stated = [{"bias_v": float(v)} if 1e-15 < abs(v) < 1e3 else {} for v in biases_v]
+            return part.with_settings([(None, settings) for settings in stated])
+    return [part]
 
 
 def _why_unknown(name: str) -> str:

@@ -6,10 +6,12 @@ import math
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError, MissingOptionError
@@ -72,6 +74,28 @@ class Part:
     def size(self) -> int:
         """Samples, padding included."""
         return sum(map(len, self.traces)) if isinstance(self.traces, Sequence) else self.traces.size
+
+    def take(self, rows: slice) -> "Part":
+        step = self.axis_step
+        return replace(
+            self,
+            traces=self.traces[rows],
+            axis=None if self.axis is None else self.axis[rows],
+            axis_step=step[rows] if isinstance(step, np.ndarray) else step,
+            columns={name: values[rows] for name, values in self.columns.items()},
+        )
+
+    def with_settings(
+        self, settings: Sequence[tuple[str | None, dict[str, float]]]
+    ) -> list["Part"]:
+        """In runs of traces that share their unit and stated options, given for each trace."""
+        parts, start = [], 0
+        for (unit, stated), run in groupby(settings):
+            stop = start + len(list(run))
+            own = self.take(slice(start, stop))
+            parts.append(replace(own, unit=unit or self.unit, stated=self.stated | stated))
+            start = stop
+        return parts
 
     @property
     def has_axis(self) -> bool:

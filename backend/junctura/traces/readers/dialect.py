@@ -15,6 +15,7 @@ from junctura.traces.readers.scanner import CELLS, OFFSET, REPEATS, SPACE, TEXT,
 _COMMA_NUMBER = re.compile(rb"[-+]?\d+(,\d+)?([eE][-+]?\d+)?|[A-Za-z#/-]+")
 _LONE_NUMBER = re.compile(rb"[ \t]*\d+[ \t;,]*[\r\n]")
 _LIKE_A_NUMBER = re.compile(r"[-+(]?\d[\d.,'\s]*([eE][-+]?\d+)?[-)]?")
+_SHAPE = re.compile(rb"[ \t]*\d+(?:[ \t;,]+\d+){0,2}[ \t;,]*[\r\n]")
 _DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
 _LINE = re.compile(rb"[^\r\n]*")
 # What pandas writes over unnamed columns: `,0,1,2` or `name,0,1,2`.
@@ -116,6 +117,10 @@ def _first_data_run(head: bytes, runs: NDArray[np.int64], marks: Dialect, text_c
             break
         is_data[run] = False
     first = int(is_data.argmax()) if is_data.any() else len(runs)
+    # The shape of the matrix, written above it.
+    is_narrow = first + 1 < len(runs) and runs[first + 1, CELLS] >= 8 and runs[first, REPEATS] == 1
+    if is_narrow and _SHAPE.match(head, runs[first, OFFSET]):
+        return first + 1
     while 0 < first <= _MAX_HEADER_LINES and numbers[first - 1]:
         cells = marks.split(line_at(head, runs[first - 1, OFFSET]))
         as_wide = runs[first - 1, CELLS] == runs[min(first, len(runs) - 1), CELLS]

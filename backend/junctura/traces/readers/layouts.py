@@ -17,7 +17,7 @@ from junctura.traces.readers.base import (
     Part,
     UnclearLayout,
 )
-from junctura.traces.readers.names import header_settings, meaning, stated_options
+from junctura.traces.readers.names import UNCLEAR, header_settings, meaning, stated_options
 from junctura.traces.readers.signals import FEW_LINES, line_parts
 from junctura.traces.spool import fetched
 
@@ -48,6 +48,9 @@ def matrix_parts(matrix: NDArray[Any], file: InputFile, header: Sequence[str] = 
     if len(lines) > MAX_TRACES:
         raise InputError(f"it would give over {MAX_TRACES:,} traces. Check `layout`, or split it.")
     lines, columns = _without_trace_numbers(lines, [] if down else header)
+    if not down and header:
+        lines, trailing = _without_last_columns(lines, header)
+        columns, header = columns | trailing, header[: len(header) - len(trailing)]
     parts = line_parts(lines, header if down else [], file, "column" if down else "row")
     for part in parts:
         part.side_by_side = down and len(part.traces) > 1 and isinstance(part.traces, np.ndarray)
@@ -136,6 +139,20 @@ def _without_trace_numbers(
     return lines, columns
 
 
+def _without_last_columns(
+    lines: NDArray[Any], header: Sequence[str]
+) -> tuple[NDArray[Any], dict[str, Any]]:
+    """Takes off named values that follow each trace's samples."""
+    columns: dict[str, Any] = {}
+    for name in header[: -FEW_LINES - 1 : -1]:
+        is_apart = _stands_apart(name, header[: len(header) // 2 + 2])
+        if lines.shape[1] <= MIN_SAMPLES or name in columns or not is_apart:
+            break
+        values, lines = fetched(lines[:, -1]), lines[:, :-1]
+        columns[name] = values.astype(np.int64) if _all_whole(values) else values
+    return lines, columns
+
+
 def _stands_apart(name: str, header: Sequence[str]) -> bool:
     """Whether a column is called otherwise than the samples, which differ only in a number."""
     stems = [re.sub(r"[-+0-9.,]", "", other) for other in (name, *header[-3:])]
@@ -171,10 +188,13 @@ def table_parts(
 ) -> list[Part]:
     """The same for a table, whose `titles` may state settings or the unit."""
     parts = matrix_parts(matrix, file, header)
-    stated = stated_options(header_settings(titles))
+    settings = header_settings(titles)
+    stated = stated_options(settings)
     named = [meaning(title.strip(" \t;,")) for title in titles[-3:] if len(title) < 40]
-    units = {found.unit for found in named if found.role == "signal" and found.unit}
+    units = {found.unit for found in named if found.role == "signal"} - {None, UNCLEAR}
     for part in parts:
+        if settings.get("x_dimension", "").lower().startswith("time"):  # LabVIEW
+            part.axis_unit = part.axis_unit or "s"
         part.stated = stated | part.stated
         if not part.unit and not header and len(units) == 1:
             part.unit = next(iter(units))

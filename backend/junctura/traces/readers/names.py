@@ -9,6 +9,9 @@ from typing import Any, Literal
 
 Role = Literal["signal", "axis", "bias", "number", "label", "counts", "other", "unknown"]
 
+# The name shows that the usual unit may not be assumed, but not which one holds.
+UNCLEAR = "unclear"
+
 _SIGNAL_UNITS = {
     "conductance": {
         "s": "siemens",
@@ -31,7 +34,14 @@ _SIGNAL_UNITS = {
     },
     "voltage": {**dict.fromkeys(("v", "volt", "volts"), "volt"), "mv": "millivolt"},
 }
-_LENGTHS = {"nm": "nm", "å": "angstrom", "angstrom": "angstrom", "pm": "pm", "um": "um", "m": "m"}
+_LENGTHS = {
+    "nm": "nm",
+    **dict.fromkeys(("å", "ang", "angstroms", "\ufffd"), "angstrom"),
+    "angstrom": "angstrom",
+    "pm": "pm",
+    "um": "um",
+    "m": "m",
+}
 _TIMES = {**dict.fromkeys(("s", "sec", "seconds"), "s"), "ms": "ms", "us": "us"}
 _PIEZO = dict.fromkeys(("v", "volt", "volts"), "volt")
 
@@ -48,6 +58,7 @@ _WORDS = {
     "time": "time timestamp t",
     "voltage": "voltage volts amplifier output u v",
 }
+_SUMMARIES = ("mean", "average", "avg", "median", "std", "stdev", "sum", "total")
 _NUMBER = re.compile(r"(trace|curve|cycle|run)( (id|no|nr|num|number|index))?|id")
 _INDEX = re.compile(r"(sample|point|row|index)( (no|nr|number|index))?|n|#")
 
@@ -73,6 +84,8 @@ def meaning(name: str) -> Meaning:
     words = re.findall(r"g0|[^\W\d_]+", re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", text).lower())
     words = words[1:] if words[:2] in (["log", "g"], ["lg", "g"]) else words
     phrase = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"[(\[].*|\s-$", "", lower)))
+    if phrase in _SUMMARIES:
+        return Meaning("other")
     if _NUMBER.fullmatch(phrase):
         return Meaning("number")
     if _INDEX.fullmatch(phrase):
@@ -87,26 +100,29 @@ def meaning(name: str) -> Meaning:
     if re.search(r"g[_ ]?[0o]\b|g[_ ]?0|2e\^?2/h", lower) and quantity in ("conductance", ""):
         return Meaning("signal", _in_g0(lower), "conductance")
     if quantity == "distance" or (not quantity and symbol.lower() in _LENGTHS):
-        return Meaning("axis", (_LENGTHS | _PIEZO | _TIMES).get(symbol.lower()), "distance")
+        unit = (_LENGTHS | _PIEZO | _TIMES).get(symbol.lower(), UNCLEAR if marked else None)
+        # A bare x may as well be time.
+        return Meaning("axis", unit, "" if words[:1] == ["x"] and not unit else "distance")
     if quantity == "time" or (not quantity and symbol in _TIMES):
         return Meaning("axis", _TIMES.get(symbol.lower()), "time")
     for kind, units in _SIGNAL_UNITS.items():
         if symbol.lower() in units and (quantity in (kind, "") or kind == "voltage"):
             is_log = re.search(r"\b(log|lg|ln)", lower) and kind != "voltage"
-            return Meaning("signal", None if is_log else units[symbol.lower()], kind)
-    return Meaning("signal", None, quantity) if quantity else Meaning("unknown")
+            return Meaning("signal", UNCLEAR if is_log else units[symbol.lower()], kind)
+    is_raw = quantity in ("voltage", "current") and len(words) <= 3
+    unit = UNCLEAR if is_raw or re.search(r"\bln\b|\bln_", lower) else None
+    return Meaning("signal", unit, quantity) if quantity else Meaning("unknown")
 
 
 def _names(words: list[str], known: list[str]) -> bool:
     return any(word in known and (len(word) > 1 or i == 0) for i, word in enumerate(words))
 
 
-def _in_g0(name: str) -> str | None:
-    """None for what only looks like it: natural logarithms, and multiples such as mG0."""
-    if re.search(
-        r"\bln|log_?[2e]|(\b[munp]|\d[ *×x]*)g_?0|-\s*l[o]?g", name.replace("log10", "log")
-    ):
-        return None
+def _in_g0(name: str) -> str:
+    if re.search(r"log_?2|(\b[munp]|\d[ *×x]*)g_?0|-\s*(lo?g|ln)", name.replace("log10", "log")):
+        return UNCLEAR  # Multiples such as mG0, and other logarithms.
+    if re.search(r"(?<![a-z])(ln|log_?e)", name):
+        return "ln_g0"
     return "log10_g0" if re.search(r"(?<![a-z])(log|lg)", name) else "g0"
 
 
@@ -166,8 +182,9 @@ def folder_options(folder: str) -> dict[str, float]:
     """What a folder called, say, `Vbias_200mV_Amp_10nAV_RampRate_10` states without doubt."""
     number = r"(?<![0-9.,p])([0-9]+(?:\.[0-9]+)?)"
     for name in map(_plain, reversed(folder.split("/"))):
-        biases = re.findall(rf"(-?){number}\s?(m?)V(?![A-Za-z])", name)
-        gains = re.findall(rf"{number}\s?([pnu])A[-_]?(?:per)?V(?![A-Za-z])", name)
+        # A voltage under any other name may be a gate's; and in 0_2V the 2 is a decimal.
+        biases = re.findall(rf"(?:^|[Bb]ias|BIAS|Vb)[ _=]?(-?){number}\s?(m?)V(?![A-Za-z])", name)
+        gains = re.findall(rf"(?<![0-9]_){number}\s?([pnu])A[-_]?(?:per)?V(?![A-Za-z])", name)
         if len(biases) == len(gains) == 1 and float(biases[0][1]) and float(gains[0][0]):
             (minus, bias, milli), (gain, prefix) = biases[0], gains[0]
             stated = {

@@ -21,12 +21,29 @@ def check_traces(part: Part, file: InputFile) -> None:
     first = traces[0][:64]
     if len(first) < MIN_SAMPLES or not (first != np.round(first))[np.isfinite(first)].any():
         _check_values(part, file)
+    if part.uncut and not (part.unit or part.has_axis or file.options.layout):
+        _check_in_order(first, part, file)
     if part.uncut or part.unit or file.options.layout or len(part.traces) < 2:
         return
     if isinstance(part.traces, np.ndarray) or part.layout.startswith("one trace per"):
         _check_not_recordings(part)
         if "column" in part.layout and len(part.traces) <= 3:
             _check_alike(part)
+
+
+def _check_in_order(first: NDArray[Any], part: Part, file: InputFile) -> None:
+    """One result for each trace, such as a length, is scattered as no signal is at that level."""
+    if file.options.unit not in (None, "g0") or len(first) < MIN_SAMPLES or not first[1] > 0.01:
+        return
+    if (first[1:] != first[:-1]).all() and np.abs(np.diff(first)).mean() > 0.1 * first.mean():
+        values = excerpt(part.traces[0]).astype(np.float64)
+        scatter = np.abs(values - np.median(values)).mean()
+        if np.median(values) > 0.05 and np.abs(np.diff(values)).mean() > scatter:
+            raise UnclearLayout(
+                "its values follow no order, like one result for each trace. If it is a trace, "
+                "set `layout` to one_per_file.",
+                ["layout"],
+            )
 
 
 def _check_values(part: Part, file: InputFile) -> None:

@@ -32,6 +32,11 @@ def is_axis(values: NDArray[np.float64]) -> bool:
         and turns < len(moves) / 4
     ):
         return True
+    # Measured with jitter, and perhaps restarting. Logarithms of making traces reach lower.
+    if len(values) >= 256 and values.min() > -2:
+        coarse = np.diff(values[: len(values) // 8 * 8].reshape(-1, 8).mean(axis=1))
+        if np.mean(np.abs(coarse - np.median(coarse)) < 0.3 * np.median(coarse)) > 0.85:
+            return True
     # Measured, rounded or unevenly sampled.
     thinned = values[spread(len(values), 64)]
     rise = thinned[-1] - thinned[0]

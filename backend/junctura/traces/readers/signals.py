@@ -1,5 +1,6 @@
 """Tells the signals from the axes among lines of numbers that run side by side in time."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -42,13 +43,19 @@ def line_parts(
             raise CompanionFile("an axis, with no signal")
         unit = only.unit if only.role == "signal" else None
         return [Part(lines, f"one {word}", unit, uncut=True)]
-    meanings = [meaning(name) for name in names]
+    meanings = _meanings(names)
     _refuse_other_data(meanings)
+    if not file.options.layout and all(
+        _is_only_axis(x, Meaning("unknown")) for x in lines[:FEW_LINES]
+    ):
+        raise CompanionFile("distances or times, with no signal")
     few = len(lines) <= FEW_LINES
     meanings = _with_shapes(lines, meanings, few)
     roles = [found.role for found in meanings]
     alternate = len(lines) % 2 == 0 and len(lines) > 2 and set(roles[:FEW_LINES:2]) == {"axis"}
-    if file.options.layout == "pairs" or (alternate and "axis" not in roles[1:FEW_LINES:2]):
+    are_signals = set(roles[1:FEW_LINES:2]) <= {"signal", "unknown"}
+    alike = len({found.quantity for found in meanings[:FEW_LINES:2]}) == 1
+    if file.options.layout == "pairs" or (alternate and are_signals and alike):
         part = Part(lines[1::2], f"x/y pairs of {word}s", _signal_unit(meanings[1::2]))
         return [_with_axis(part, lines[::2], meanings[0], True)]
 
@@ -65,6 +72,17 @@ def line_parts(
     part.layout += f", after a shared x {word}"
     shared = np.broadcast_to(lines[axis], (len(signals), lines.shape[1]))
     return [_with_axis(part, shared, meanings[axis], True)]
+
+
+def _meanings(names: list[str]) -> list[Meaning]:
+    """`t0`, `t1`, … are times beside signals, and traces where nothing else could be."""
+    # Beside G1, G0 is a number and no unit.
+    counted = any(name.lower() in ("g1", "g_1") for name in names[:FEW_LINES])
+    found = [meaning("G" if counted and n.lower() in ("g0", "g_0") else n) for n in names]
+    if any(name and f.role in ("signal", "unknown") for name, f in zip(names, found, strict=True)):
+        return found
+    numbered = (re.fullmatch(r"[A-Za-z][ _]?\d+", name) for name in names)
+    return [Meaning("unknown") if n else f for n, f in zip(numbered, found, strict=True)]
 
 
 def _is_only_axis(line: NDArray[Any], named: Meaning) -> bool:
@@ -92,7 +110,7 @@ def _with_shapes(lines: NDArray[Any], meanings: list[Meaning], few: bool) -> lis
         values = shapes.head_of(lines[index][: None if few else 4096])
         if named.quantity == "voltage":
             if any(other.quantity == "current" for other in meanings[:FEW_LINES]):
-                found[index] = Meaning("bias", named.unit)
+                found[index] = Meaning("bias", named.unit if named.unit in VOLTS else None)
         elif shapes.is_axis(values):
             found[index] = Meaning("axis")
         elif len(lines) <= 4 and not len(values):
@@ -125,12 +143,17 @@ def _signal_lines(
     if best and count <= FEW_LINES:
         named = [i for i, found in enumerate(meanings) if found.quantity == best]
         # The same trace may stand there twice, as G/G0 and as its logarithm.
-        return [i for i in named if meanings[i].unit == meanings[named[0]].unit]
+        twice = len(named) == 2 and {meanings[i].unit for i in named} == {"g0", "log10_g0"}
+        return named[:1] if twice else named
     others = {i for i, found in enumerate(meanings) if found.role not in ("signal", "unknown")}
     if count > FEW_LINES:
         # Further in, a steady line among traces is a trace.
         leading = next(i for i in range(count + 1) if i not in others)
-        others = {i for i in others if i < leading or meaning(names[i]).role != "unknown"}
+        others = {
+            i
+            for i in others
+            if i < leading or (names[i] and meanings[i].role != "axis") or meanings[i].quantity
+        }
     signals = [i for i in range(count) if i not in others] if others else range(count)
     if not signals:
         raise InputError("none of its columns holds a conductance, current or voltage.")
@@ -187,10 +210,10 @@ def _one_signal(
     lines: NDArray[Any], signal: int, axis: int | None, meanings: list[Meaning], file: InputFile
 ) -> list[Part]:
     """One signal and its x values: a single recording, or traces one after another."""
+    lines = _grouped_by_trace(lines, meanings, file)
     y, unit = lines[signal], _signal_unit([meanings[signal]])
     converts = (file.options.unit or unit) in (*AMPERES, *VOLTS)
     part = Part([y], "one signal", unit, uncut=True)
-    part.stated = _bias(lines, meanings) if converts else {}
     x = None if axis is None or axis == signal else lines[axis]
     if (
         x is not None
@@ -215,10 +238,30 @@ def _one_signal(
     if len(spans) > 1:
         part = replace(part, traces=[y[span] for span in spans], uncut=False)
         part.layout = "traces one after another"
+    if converts and len(spans) > 1:
+        biases_v = [_bias(lines[:, span], meanings).get("bias_v", np.nan) for span in spans]
+        part.columns = {} if np.isnan(biases_v).all() else {"bias_v": np.array(biases_v)}
+    elif converts:
+        part.stated = _bias(lines, meanings)
     if x is None or axis is None:
         return [part]
     zeroed = bool(x[0] < 0)
     return [_with_axis(part, [x[s] for s in spans], meanings[axis], len(spans) > 1 or zeroed)]
+
+
+def _grouped_by_trace(
+    lines: NDArray[Any], meanings: list[Meaning], file: InputFile
+) -> NDArray[Any]:
+    """A long table may be sorted by anything, such as distance."""
+    place = next((i for i, found in enumerate(meanings) if found.role == "number"), None)
+    if place is None or shapes.is_counter(head := shapes.head_of(lines[place])):
+        return lines
+    if not shapes.is_whole(head) or len(np.unique(head)) == len(head) == lines.shape[1]:
+        return lines
+    file.check_held(4 * lines.nbytes, "Sort it by trace.")
+    if file.clipped:
+        raise InputError("its start holds no trace whole.")
+    return lines[:, np.argsort(lines[place], kind="stable")]
 
 
 def _refuse_curves(x: NDArray[np.float64], y: NDArray[np.float64], may_be_bias: bool) -> None:
@@ -229,7 +272,10 @@ def _refuse_curves(x: NDArray[np.float64], y: NDArray[np.float64], may_be_bias: 
     if -15 < low < -3 and high < -low / 2 and (y >= 0).all() and (np.diff(x) > 0).all():
         # Bins of log G end low at the top, or start so; a trace that spanned them would fall.
         falls = y[: len(y) // 4].min() > 10 * y[-max(1, len(y) // 50) :].max()
-        if not falls or shapes.is_whole(y):
+        # Counts, however normalised, are multiples of one count.
+        counts = y / np.diff(np.unique(y)).min(initial=np.inf)
+        is_counted = counts.max() < 1e4 and np.abs(counts - counts.round()).max() < 0.1
+        if not falls or is_counted or (y[-1] == 0 and y[0] < y.max() / 3):
             raise CompanionFile("a histogram")
     reach = min(-low, high)
     if 0.2 < reach < 10 and max(-low, high) < 10:

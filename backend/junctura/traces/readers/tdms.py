@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
 from junctura.traces.readers.base import InputFile, Part, damage_reported
-from junctura.traces.readers.names import Meaning, meaning, stated_options, unit_named
+from junctura.traces.readers.names import UNCLEAR, Meaning, meaning, stated_options, unit_named
 from junctura.traces.readers.signals import FEW_LINES, PREFERRED, steady_bias_v
 from junctura.traces.spool import Spool
 from junctura.traces.units import AMPERES, VOLTS
@@ -118,7 +118,11 @@ def _meaning(channel: Any) -> Meaning:
     named = meaning(
         f"{channel.name} ({written})" if written and "(" not in written else channel.name
     )
-    if named.role in ("signal", "unknown") and not named.unit and unit_named(written):
+    if (
+        named.role in ("signal", "unknown")
+        and named.unit in (None, UNCLEAR)
+        and unit_named(written)
+    ):
         return Meaning("signal", unit_named(written), named.quantity)
     return named
 

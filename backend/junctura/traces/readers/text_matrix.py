@@ -16,6 +16,7 @@ from junctura.core.errors import InputError
 from junctura.core.text import decode_chunks
 from junctura.traces.readers.base import MIN_SAMPLES, CompanionFile, InputFile
 from junctura.traces.readers.dialect import Dialect, find_dialect, line_at
+from junctura.traces.readers.names import header_settings, stated_options
 from junctura.traces.readers.scanner import (
     CELLS,
     LINE,
@@ -33,6 +34,8 @@ MAX_LINE_BYTES = 64 * 2**20
 _CHUNK_BYTES = 2**20
 _HEAD_BYTES = 2**15
 _BARE_COLUMN = re.compile(rb"(?:-?[0-9]+\.[0-9]+(?:[eE][-+][0-9]+)?\r?\n){8}")
+# The 0 that pandas writes over a column; unless values near zero follow, like it.
+_SERIES_HEADER = re.compile(rb"0\r?\n(?!-?0\.000|[-0-9.]+[eE]-(?:0[4-9]|[1-9]))")
 _MAX_RUNS = 5_000_000
 _THREADS = min(4, os.cpu_count() or 1)
 
@@ -43,6 +46,10 @@ class TextMatrix:
     values: NDArray[Any]
     header: list[str]
     preamble: list[str]
+    # Spaces part its lines, and these differ in length: an empty cell leaves no mark.
+    has_unplaced_cells: bool
+    # Options that lines further down state otherwise than the header.
+    varying: set[str]
 
 
 def line_chunks(stream: IO[bytes]) -> Iterator[bytes]:
@@ -89,11 +96,14 @@ def read_matrix(chunks: Iterator[bytes], file: InputFile) -> TextMatrix:
     if dialect.text_columns & 1 and len(values) < 100 and values.shape[1] < MIN_SAMPLES:
         raise CompanionFile("a list of named values")
     header = dialect.header(values.shape[1]) if dialect.preamble else []
-    return TextMatrix(values, header, dialect.preamble)
+    unplaced = dialect.separator == SPACE and table.size < values.size
+    return TextMatrix(values, header, dialect.preamble, unplaced, table.varying)
 
 
 def _dialect(first: bytes) -> Dialect:
     """From a few lines where those suffice, since a dataset may have thousands of files."""
+    if (named := _SERIES_HEADER.match(first)) and _BARE_COLUMN.match(first, named.end()):
+        return Dialect(SPACE, ord("."), 0, named.end(), [""])
     if _BARE_COLUMN.match(first):
         return Dialect(SPACE, ord("."), 0, 0, [])
     end = first.find(b"\n", 2048) + 1
@@ -193,6 +203,8 @@ class _Table:
         self._headings = {re.sub(r"\d+", "", line) for line in dialect.preamble}
         # A line of text, which is harmless only if no numbers follow it.
         self._footer: InputError | None = None
+        self._stated = stated_options(header_settings(dialect.preamble))
+        self.varying: set[str] = set()
         self.size = 0
 
     def add(self, chunk: bytes, found: Scan) -> None:
@@ -224,6 +236,8 @@ class _Table:
         line = line_at(chunk, run[OFFSET])
         is_comment = re.match(r"\s*(#(?![A-Z]+[!?])|%|//|```)", line)
         if is_comment or not line.strip(" \t,;") or re.sub(r"\d+", "", line) in self._headings:
+            stated = stated_options(header_settings([line]))
+            self.varying |= {name for name in stated if stated[name] != self._stated.get(name)}
             return
         text = int(run[TEXT]) & ~self._dialect.text_columns
         cells = self._dialect.split(line)

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -57,17 +58,32 @@ def variable_parts(variables: Mapping[str, Variable], file: InputFile) -> list[P
     families = _families(variables)
     name = _chosen(families, variables, file)
     members = families[name]
-    settings = _settings(variables, members[0])
+    scalars = _scalars(variables)
+    settings = [_settings(scalars, member, variables[member]) for member in members]
+    own = [(_written_unit(found, name), stated_options(found)) for found in settings]
     parts = _parts(name, [variables[member] for member in members], file)
-    written = next((settings[k] for k in ("unit", "units", "Unit", "Units") if k in settings), "")
-    for part in parts:
+    is_each = len(parts) > 1 and (len(parts) == len(own) or file.clipped)
+    for part, (unit, stated) in zip(parts, own if is_each else own[:1] * len(parts), strict=False):
         part.layout += f", in `{name}`" if name else ""
-        part.unit = part.unit or unit_named(str(written)) or _unit_in_name(name)
-        part.stated = stated_options(settings) | part.stated
-        with_toolbox_settings(part, name, settings, "Labels" in variables)
-    if len(parts) == 1:
-        _add_companions(parts[0], name, families, variables, file)
+        part.unit = part.unit or unit
+        part.stated = (stated if is_each or len(own) == 1 else {}) | part.stated
+        with_toolbox_settings(part, name, settings[0], "Labels" in variables)
+    if len(parts) > 1:
+        return parts
+    _add_companions(parts[0], name, families, variables, file)
+    if len(own) == 1:
+        return parts
+    if len(parts[0].traces) == len(own) or file.clipped:
+        return parts[0].with_settings(own[: len(parts[0].traces)])
+    if any(other != own[0] for other in own):
+        raise InputError(f"the arrays `{name}` differ in their settings. Save them apart.")
+    parts[0].stated = own[0][1] | parts[0].stated
     return parts
+
+
+def _written_unit(settings: Mapping[str, Any], name: str) -> str | None:
+    written = next((settings[k] for k in ("unit", "units", "Unit", "Units") if k in settings), "")
+    return unit_named(str(written)) or _unit_in_name(name)
 
 
 def _leaf(path: str) -> str:
@@ -105,9 +121,13 @@ def _chosen(
     large = {name: v for name, v in large.items() if v.size >= MIN_SAMPLES or v.kind == "O"}
     known = ", ".join(list(large)[:20])
     if channel := (file.options.channel or "").strip("/").casefold():
-        for name in large:
-            if channel in (name.casefold(), _leaf(name).casefold()):
-                return name
+        matches = [n for n in large if channel in (n.casefold(), _leaf(n).casefold())]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise InputError(
+                f"`{channel}` is ambiguous. Set `channel` to {' or '.join(matches[:9])}."
+            )
         if not channel.isdigit():
             raise InputError(f"it has no array `{channel}`. Set `channel` to one of: {known}.")
     meanings = {name: meaning(_leaf(name)) for name in large}
@@ -144,14 +164,22 @@ def _holds_numbers(cell: Variable) -> bool:
     )
 
 
-def _settings(variables: Mapping[str, Variable], chosen: str) -> dict[str, Any]:
-    """Single values that lie beside or above the traces, and the traces' own attributes."""
-    settings = {}
+def _scalars(variables: Mapping[str, Variable]) -> dict[str, dict[str, Any]]:
+    """The single values of each struct or group."""
+    scalars: dict[str, dict[str, Any]] = defaultdict(dict)
     for name, variable in variables.items():
-        near = "/" not in name or chosen.startswith(name.rpartition("/")[0] + "/")
-        if near and variable.size == 1 and variable.kind in "fiuUS":
-            settings[_leaf(name)] = variable.load(None)
-    settings |= variables[chosen].attributes
+        if variable.size == 1 and variable.kind in "fiuUS":
+            scalars[name.rpartition("/")[0]][_leaf(name)] = variable.load(None)
+    return {group: dict(islice(found.items(), 200)) for group, found in scalars.items()}
+
+
+def _settings(scalars: dict[str, dict[str, Any]], path: str, array: Variable) -> dict[str, Any]:
+    """Single values that lie above or beside an array, and its own attributes."""
+    groups = path.split("/")[:-1]
+    settings: dict[str, Any] = {}
+    for depth in range(len(groups) + 1):
+        settings |= scalars.get("/".join(groups[:depth]), {})
+    settings |= array.attributes
     return {name: plain_value(value) for name, value in settings.items() if np.size(value) == 1}
 
 
