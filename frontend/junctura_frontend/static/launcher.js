@@ -54,6 +54,7 @@ export async function launcher(offered, { dataset, columns = [], preset = {}, be
     column: [
       ...columns.map((column) => [column.key, labelOf(column)]),
       ["dataset", "dataset"],
+      ["folder", "folder"],
       ["file", "file"],
     ],
   };
