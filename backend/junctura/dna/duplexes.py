@@ -1,7 +1,10 @@
 """Checks second strands: in a column of their own, or drawn on the line below the first."""
 
+from typing import NamedTuple
+
 import polars as pl
 
+from junctura.dna.headings import heads_partners
 from junctura.dna.notation import (
     PRIME,
     NotationError,
@@ -29,36 +32,76 @@ def check_partner_column(rows: pl.DataFrame) -> pl.DataFrame:
     return _with_reasons(rows, reasons)
 
 
-def join_drawn_duplexes(rows: pl.DataFrame) -> pl.DataFrame:
-    """Sets `dropped` on a 3′-…-5′ line that pairs with the line above, and on the rungs between.
+class _Line(NamedTuple):
+    line: int
+    last_line: int
+    name: str | None
+    written: str | None
+    strand: str | None
+    # It has a name or values of its own.
+    separate: bool
+    rungs: bool
+    from_3: bool
 
-    One that has little in common with the line above is a sequence of its own.
-    """
+
+def join_drawn_duplexes(rows: pl.DataFrame) -> pl.DataFrame:
+    """Sets `dropped` on a second strand drawn below its first, and on the rungs between."""
     written = pl.col("written")
-    rungs = rows.select(written.str.contains(_RUNGS).fill_null(False)).to_series()
-    backwards = rows.select(written.str.contains(f"^3\\s*{PRIME}").fill_null(False)).to_series()
-    dropped, reasons = rungs.clone(), {}
-    lines, names, strands = rows["line"], rows["name"], rows["strand"]
-    for second in (backwards & ~backwards.shift(1, fill_value=True)).arg_true():
-        drawn = rungs[second - 1] and second > 1
-        first = second - 1 - drawn
-        if lines[second] - lines[first] != second - first or not (
-            strands[first] and strands[second]
-        ):
+    if not rows["written"].str.contains(r"^[3|]").any():
+        return rows
+    described = rows.with_columns(
+        rungs=written.str.contains(_RUNGS).fill_null(False),
+        from_3=written.str.contains(rf"^3\s*(?:{PRIME}|-)").fill_null(False),
+    ).select(_Line._fields)
+    dropped, taken = described["rungs"].to_list(), -1
+    reasons: dict[int, str] = {}
+    turns = described["from_3"].filter(~described["rungs"])
+    places = (~described["rungs"]).arg_true()
+    for turn in (turns != turns.shift(1)).arg_true():
+        first, second = places[turn - 1], places[turn]
+        nearby = (first, second, *places[turn + 1 : turn + 2])
+        top, bottom, *below = (_Line(*described.row(place)) for place in nearby)
+        if first == taken or bottom.line - top.last_line != second - first:
             continue
-        # The same strand again, written from its other end, is no second strand.
-        same = strands[first] == strands[second] != reverse_complement(strands[first])
-        marked = rows["written"][first].startswith("5")
-        if not (drawn or (marked and not same and nearly_pairs(strands[first], strands[second]))):
+        follower = below[0] if below and below[0].line == bottom.last_line + 1 else None
+        drawn = second - first > 1
+        pairing = bool(top.strand and bottom.strand and nearly_pairs(top.strand, bottom.strand))
+        if not (drawn or _may_be_duplex(top, bottom, follower, pairing)):
             continue
-        # A named line keeps its row, since its name may be looked for.
-        dropped[second] = names[second] is None
-        if reverse_complement(strands[first]) != strands[second]:
-            reasons[first] = reasons[second] = (
-                f"the strand on line {lines[second]} is not the exact complement of that on line "
-                f"{lines[first]}. If they are separate sequences, leave an empty line between them."
+        taken = second
+        # A named line keeps its row, since its name may be looked for; so does a doubtful one.
+        dropped[second] = not bottom.separate and (pairing or (drawn and bool(bottom.strand)))
+        if top.strand and reverse_complement(top.strand) != bottom.strand:
+            reason = (
+                f"the strand on line {bottom.line} is not the exact complement of that on line "
+                f"{top.line}. If they are separate sequences, leave an empty line between them."
             )
-    return _with_reasons(rows, reasons).with_columns(dropped=dropped)
+            reasons |= dict.fromkeys([first, second] if bottom.strand else [first], reason)
+    return _with_reasons(rows, reasons).with_columns(dropped=pl.Series(dropped))
+
+
+def _may_be_duplex(top: _Line, bottom: _Line, follower: _Line | None, pairing: bool) -> bool:
+    """False where two neighbours that run opposite ways are plainly entries of a list."""
+    if not top.strand:
+        return False
+    partner = reverse_complement(top.strand)
+    # The same strand again, written from its other end, is no second strand.
+    if top.strand == bottom.strand != partner:
+        return False
+    if top.from_3:
+        opens_its_own = follower is not None and follower.from_3
+        marked = (bottom.written or "").startswith("5")
+        return pairing and marked and not opens_its_own
+    if not (top.written or "").startswith("5"):
+        return pairing and partner != bottom.strand and not bottom.separate
+    if pairing or bottom.strand == partner[::-1]:
+        return True
+    if bottom.separate:
+        return heads_partners(bottom.name)
+    if follower and follower.from_3:
+        return False
+    short, long = sorted([partner, bottom.strand or partner], key=len)
+    return len(short) > 0.6 * len(long) or short in long
 
 
 def _with_reasons(rows: pl.DataFrame, reasons: dict[int, str]) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 import re
 
-from junctura.dna.notation import GLANCE_CHARACTERS, PRIME, resembles_sequence
+from junctura.dna.notation import GLANCE_CHARACTERS, resembles_sequence
 
 _SEQUENCE = re.compile(
     r"\b(s[eé]qs?|s[eé][qc]u?en[a-z]*|sekwencja|(ds|ss)?dna|oligo[a-z]*|strands?|primers?|bases"
@@ -30,9 +30,9 @@ def heads_partners(heading: str | None) -> bool:
     return bool(_PARTNER.search(_words(heading)))
 
 
-def runs_backwards(heading: str | None) -> bool:
-    """True for a heading such as "Sequence (3′→5′)"."""
-    return bool(re.search(rf"3{PRIME}?\W*(to|>)?\W*5", heading or ""))
+def is_usual_label(word: str) -> bool:
+    """Labels of sequences that would pass for mistyped bases."""
+    return bool(re.fullmatch(r"(?i)wt|mut[a-z]?|ctrl|cntl|ref", word))
 
 
 def is_heading(cell: str | None) -> bool:
@@ -53,7 +53,9 @@ def holds_bases(text: str | None) -> bool:
         return False
     words = _words(text)
     ordinary = re.search("[eio]", words) and len(re.findall("[^acgtu ]", words)) > 1
-    return not (ordinary or words in _LOOKALIKES or words in ("dna", "dsdna"))
+    return not (
+        ordinary or words in _LOOKALIKES or words in ("dna", "dsdna") or is_usual_label(text or "")
+    )
 
 
 def _words(heading: str | None) -> str:

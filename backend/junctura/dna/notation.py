@@ -28,25 +28,24 @@ class NotationError(ValueError):
     """Why a text is no usable sequence, as the end of a sentence that names its line."""
 
 
-def parse_column(written: pl.Series, backwards: bool = False) -> tuple[pl.Series, pl.Series]:
+def parse_column(written: pl.Series, backwards: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each cell's strand from 5′ to 3′ or else null, and why it is null.
 
-    With `backwards`, a strand without marks runs from 3′ to 5′.
+    Where `backwards` is true, a strand without marks runs from 3′ to 5′.
     """
     short = written.str.len_bytes() <= MAX_WRITTEN_BASES
     strands, clean = written, written.str.contains("^[ACGT]+$") & short
     if not clean.all(ignore_nulls=False):
         strands = written.str.to_uppercase().str.replace_all(_INVISIBLE, "")
-        if not backwards:
-            strands = strands.str.extract(_FORWARD).fill_null(strands)
+        strands = strands.zip_with(backwards, strands.str.extract(_FORWARD).fill_null(strands))
         clean = (strands.str.contains("^[ACGT]+$") & short).fill_null(False)
-    if backwards:
-        strands = strands.str.reverse()
+    if backwards.any():
+        strands = strands.str.reverse().zip_with(backwards, strands)
     reasons = pl.repeat(None, len(written), dtype=pl.String, eager=True)
     if clean.all():
         return strands, reasons
     rows = (~clean).arg_true()
-    parsed, why = zip(*(_outcome(text, backwards) for text in written.gather(rows)), strict=True)
+    parsed, why = zip(*map(_outcome, written.gather(rows), backwards.gather(rows)), strict=True)
     return (
         strands.scatter(rows, pl.Series(parsed, dtype=pl.String)),
         reasons.scatter(rows, pl.Series(why, dtype=pl.String)),

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from junctura.core.errors import InputError
 from junctura.core.tables import Table, parse_numbers
 from junctura.dna import headings
+from junctura.dna.directions import column_directions
 from junctura.dna.notation import is_sequence, nearly_pairs, parse
 from junctura.dna.spaced_lines import split_lines, split_under_header
 
@@ -16,6 +17,8 @@ _SAMPLE_ROWS = 500
 _TAKEN_NAMES = ("dataset", "row", "file", "position", "name", "sequence", "problem")
 _MISSING = ["", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"]
 _MISSING += ["#div/0!", "#value!", "#num!", "#ref!"]
+# Polars would take such a name for a choice of columns.
+_COLUMN_PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)
 _FOOTER = r"(?i)(total|sum|mean|average|count)\b.*"
 
 Cells = list[str | None]
@@ -25,15 +28,16 @@ Cells = list[str | None]
 class Entries:
     """A file's sequences, still as written."""
 
-    # `line`, `name`, `written`, and `partner` if the second strand has a column.
+    # `line`, `name`, `written`, and perhaps `partner`, `direction` and `doubt`.
     rows: pl.DataFrame
     layout: str
     others: pl.DataFrame | None = None
-    # The heading says that strands without marks run from 3′ to 5′.
-    backwards: bool = False
+    # The header's line, and its cell above the sequences.
+    heading: tuple[int, str | None] | None = None
 
 
-def table_entries(table: Table) -> Entries:
+def table_entries(table: Table, text: str) -> Entries:
+    """`text` is what the table was read from."""
     cells, names_first = _split_at_spaces(table.cells)
     lines = pl.Series("line", table.lines)
     if not names_first and _is_list(cells):
@@ -55,9 +59,45 @@ def table_entries(table: Table) -> Entries:
         header[0], partner = "name", None
     else:
         main, partner = _strand_columns(header, [column[first:] for column in columns])
+    header_line = lines[first - 1] if any(header) else None
     first += any(header) and _is_units(cells.row(first), main)
     last = cells.height - _is_footer(cells.row(-1), main)
-    return _entries(cells[first:last], lines[first:last], header, main, partner)
+    body, lines = cells[first:last], lines[first:last]
+    if header_line is None:
+        return _entries(body, lines, header, main, partner)
+    wide = _too_wide(body, lines, header, header_line, text, table.separator)
+    if wide is not None:
+        # Any of such a row's values may be in the wrong column.
+        values = [name for i, name in enumerate(body.columns) if i > main]
+        body = body.with_columns(pl.when(~wide).then(name).alias(name) for name in values)
+    entries = _entries(body, lines, header, main, partner)
+    if wide is not None:
+        doubt = pl.lit(
+            f"the row has more cells than the header on line {header_line}. Write decimals with "
+            "a point, put quotation marks around a cell with a separator in it, or head every "
+            "column."
+        )
+        entries = replace(entries, rows=entries.rows.with_columns(doubt=pl.when(wide).then(doubt)))
+    return replace(entries, heading=(header_line, header[main]))
+
+
+def _too_wide(
+    body: pl.DataFrame,
+    lines: pl.Series,
+    header: Cells,
+    header_line: int,
+    text: str,
+    separator: str | None,
+) -> pl.Series | None:
+    """The rows that run past the header, if any. A header may end in empty cells of its own."""
+    headed = [i for i, heading in enumerate(header) if heading]
+    if not separator or len(headed) < 2 or headed[-1] == body.width - 1:
+        return None
+    beyond = body[:, headed[-1] + 1 :].select(pl.any_horizontal(pl.all().is_not_null()))
+    unquoted = pl.Series([text]).str.split("\n")[0].str.replace_all('"[^"]*"', "")
+    marks = unquoted.str.count_matches(separator, literal=True)
+    wide = beyond.to_series() & (marks.gather(lines - 1) > marks[header_line - 1])
+    return wide if wide.any() else None
 
 
 def _entries(
@@ -67,12 +107,19 @@ def _entries(
         raise InputError("no DNA sequence was found below the header.")
     rest = [i for i in range(body.width) if i not in (main, partner) and body[:, i].count()]
     typed = {i: _typed(body[:, i]) for i in rest}
-    name = _name_column(header, typed, main)
+    ways = {i: column_directions(v, header[i]) for i, v in typed.items() if v.dtype == pl.String}
+    ways = {
+        i: way
+        for i, way in ways.items()
+        if way is not None and not headings.heads_partners(header[i])
+    }
+    name = _name_column(header, {i: v for i, v in typed.items() if i not in ways}, main)
     rows = body.select(
         lines,
         name=pl.lit(None, pl.String) if name is None else pl.nth(name),
         written=pl.nth(main),
         **({} if partner is None else {"partner": pl.nth(partner)}),
+        **({"direction": pl.coalesce(*ways.values())} if ways else {}),
     )
     kept = {i: v for i, v in typed.items() if i != name or (header[i] or "name").lower() != "name"}
     layout = "a table" if rest or partner is not None else "one sequence a line"
@@ -80,7 +127,7 @@ def _entries(
         layout += f", under the heading {header[main]!r}"
     if lines[0] > 1:
         layout += f", from line {lines[0]}"
-    return Entries(rows, layout, _named(kept, header), headings.runs_backwards(header[main]))
+    return Entries(rows, layout, _named(kept, header))
 
 
 def _split_at_spaces(cells: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
@@ -213,7 +260,7 @@ def _named(columns: dict[int, pl.Series], header: Cells) -> pl.DataFrame:
     named: dict[str, pl.Series] = {}
     for i, column in columns.items():
         name = header[i] or f"column_{i + 1}"
-        while name in named or name in _TAKEN_NAMES:
+        while name in named or name in _TAKEN_NAMES or _COLUMN_PATTERN.fullmatch(name):
             name += "_in_table"
         named[name] = column
     return pl.DataFrame(named)

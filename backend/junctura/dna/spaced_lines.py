@@ -8,7 +8,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from junctura.dna.headings import heads_names, heads_partners, heads_sequences, holds_bases
+from junctura.dna.headings import (
+    heads_names,
+    heads_partners,
+    heads_sequences,
+    holds_bases,
+    is_usual_label,
+)
 from junctura.dna.notation import GLANCE_CHARACTERS, MAX_WRITTEN_BASES, PRIME, is_sequence
 
 # Stands before a line that could be read in two ways.
@@ -60,8 +66,9 @@ def split_lines(lines: pl.Series) -> pl.DataFrame | None:
         return None
     grouped = any(parts.name and len(parts.groups) > 1 for parts in several)
     if named and not (grouped or followed) and lines.str.contains(r"^\w\S*\w\s+[ACGTacgt]+$").all():
-        return lines.str.extract_groups(r"^(\S+)\s+(.*)$").struct.unnest()
-    rows = [_cells(line, named, followed, grouped) for line in lines]
+        return _split_pairs(lines)
+    labelled = followed and any(map(_has_label, several))
+    rows = [_cells(line, named, followed, grouped, labelled) for line in lines]
     width = min(max(map(len, rows)), 50)
     return pl.DataFrame(
         {f"column_{i}": [(row[i:] or [""])[0] or None for row in rows] for i in range(width)},
@@ -69,7 +76,31 @@ def split_lines(lines: pl.Series) -> pl.DataFrame | None:
     )
 
 
-def _cells(line: str, named: bool, followed: bool, grouped: bool) -> list[str]:
+def _split_pairs(lines: pl.Series) -> pl.DataFrame:
+    """The quick way for lines that are all one word and then bases."""
+    cells = lines.str.extract_groups(r"^(\S+)\s+(.*)$").struct.unnest()
+    names, written = cells.get_columns()
+    letters = names.str.count_matches("(?i)[ACGTUN]")
+    suspects = (2 * letters > names.str.len_chars()).arg_true()
+    unsure = [i for i in suspects if _may_be_bases(names[i], written[i])]
+    if not unsure:
+        return cells
+    whole = AMBIGUOUS + lines.gather(unsure)
+    return pl.DataFrame([names.scatter(unsure, None), written.scatter(unsure, whole)])
+
+
+def _may_be_bases(word: str, neighbour: str) -> bool:
+    """Whether a word in a name's place could as well belong to the sequence beside it."""
+    if len(word) < min(3, len(neighbour)) or not holds_bases(word):
+        return False
+    return bool(re.fullmatch("(?i)[ACGTUN]+", word)) or word.isupper() == neighbour.isupper()
+
+
+def _has_label(parts: _Parts) -> bool:
+    return bool(parts.after) and parts.after[0][0].isalpha() and parts.after[0].lower() != "nan"
+
+
+def _cells(line: str, named: bool, followed: bool, grouped: bool, labelled: bool) -> list[str]:
     parts, words = _parts(line), line.split()
     if parts.certain:
         return [" ".join(parts.name), " ".join(parts.groups)]
@@ -85,7 +116,13 @@ def _cells(line: str, named: bool, followed: bool, grouped: bool) -> list[str]:
     if not parts.groups or (parts.name and not named) or (parts.after and not followed):
         return ["", line]
     if named and not parts.name and len(parts.groups) == 2 and not grouped:
-        return [*parts.groups, *parts.after]
+        unsure = _may_be_bases(*parts.groups)
+        return ["", AMBIGUOUS + line] if unsure else [*parts.groups, *parts.after]
+    if labelled and len(parts.groups) > 1 and not _has_label(parts):
+        *groups, last = parts.groups
+        if is_sequence(last) or _may_be_bases(last, groups[-1]) or _END_MARK.search(last):
+            return ["", AMBIGUOUS + line]
+        return [" ".join(parts.name), " ".join(groups), last, *parts.after]
     sizes = [len(group) for group in parts.groups]
     regular = set(sizes[:-1]) <= {max(sizes)}
     if named and len(sizes) > 1 and not (regular and parts.name):
@@ -110,6 +147,8 @@ def _parts(line: str) -> _Parts:
     stop, size = start + 1, len(words[start])
 
     def mistyped(word: str) -> bool:
+        if is_usual_label(word) and sum(bases) == 1:
+            return False
         return word.isalpha() and len(word) <= size and word.isupper() == words[start].isupper()
 
     while stop < len(words) and (bases[stop] or mistyped(words[stop])):
