@@ -25,6 +25,7 @@ def check(text, expected, cause):
         ("sequence,conductance (nS)\nAAAA,1,9\nCCCC,2,5", [2, 3]),
         ("sequence,G,\nAAAA,1,9,\nCCCC,2,", [2, "CCCC"]),
         ("name,sequence,G\nwt, A,ACGT,1\nb,GGCC,2\nc,GGCA,2", [2, "GGCC", "GGCA"]),
+        ("name,sequence,G\na,b,ACGT,1\nc,d,GGCC,2", [2, 3]),
         ("sequence;G\nAAAA;1;9\nCCCC;2,5", [2, "CCCC"]),
         ("sequence,G,\nAAAA,1,checked\nCCCC,2,", ["AAAA", "CCCC"]),
         ('sequence,G\nAAAA,"1,9",\nCCCC,2,', ["AAAA", "CCCC"]),
@@ -68,6 +69,7 @@ def test_wrapped_strands(text, expected):
         ("Written 3' to 5'\n>a\nAACG\n>b\nGGGA", ["GCAA", "AGGG"]),
         ("name,sequence\n,(3'-5')\na,AACG", ["GCAA"]),
         ("name,bottom strand (3'-5')\na,AACG", ["GCAA"]),
+        ("Sequences (3' to 5'):\nAACG, GGGA, TTTA", ["GCAA", "AGGG", "ATTT"]),
         ("name,seq_3to5\na,AACG", ["GCAA"]),
         ("5' to 3':\nAACG\n3' to 5':\nAACG\n5' to 3':\nGGGA", ["AACG", "GCAA", "GGGA"]),
         (
@@ -90,6 +92,10 @@ def test_wrapped_strands(text, expected):
 )
 def test_stated_directions(text, expected):
     check(text, expected, "which way this strand runs")
+
+
+def test_a_title_that_is_taken_for_a_row_still_casts_doubt():
+    assert outcomes("Batch 2, written 3' to 5'\nAACG") == [1, 2]
 
 
 def test_marks_that_contradict_their_row():

@@ -58,11 +58,14 @@ def with_directions(
         return rows.with_columns(backwards=False)
     if "direction" not in rows.columns:
         rows = rows.with_columns(direction=pl.lit(None, pl.String))
+    # Half of a title that has a comma in it may pass for a cell of directions.
+    strands = rows["written"].str.contains(r"(?i)^[ACGTUN53\W]+$")
+    settled = rows["line"].filter(rows["direction"].is_not_null() & strands)
     lines = whole.str.split("\n")[0].to_frame("text").with_row_index("line", offset=1)
     lines = lines.filter(
         pl.col("text").str.contains(_ANY_MENTION),
         ~pl.col("text").str.contains(r'^[\s"]*>'),
-        ~pl.col("line").is_in(rows["line"].filter(rows["direction"].is_not_null()).implode()),
+        ~pl.col("line").is_in(settled.implode()),
     ).join(rows.select(pl.col("line").cast(pl.UInt32), "written"), on="line", how="left")
     said, remarks, announcing = _statements(lines.sort("line"), set(rows["line"]), heading)
     if heading and headed:

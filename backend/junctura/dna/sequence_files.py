@@ -163,6 +163,7 @@ def _checked_rows(entries: Entries, file_name: str) -> pl.DataFrame:
         rows = join_wrapped(rows)
     if rows["dropped"].any():
         others = [column.filter(~rows["dropped"]) for column in others]
+        others = [column for column in others if column.count()]
         rows = rows.filter(~pl.col("dropped"))
     if rows.is_empty():
         raise InputError("no DNA sequence was found.")

@@ -40,8 +40,9 @@ def table_entries(table: Table, text: str) -> Entries:
     """`text` is what the table was read from."""
     cells, names_first = _split_at_spaces(table.cells)
     lines = pl.Series("line", table.lines)
-    if not names_first and _is_list(cells):
-        listed = cells.select(lines, written=pl.concat_list(pl.all())).explode("written")
+    titles = _leading_titles(cells)
+    if not names_first and _is_list(cells[titles:]):
+        listed = cells.select(lines, written=pl.concat_list(pl.all()))[titles:].explode("written")
         rows = listed.drop_nulls().with_columns(name=pl.lit(None, pl.String))
         return Entries(rows, "several sequences a line")
 
@@ -154,6 +155,12 @@ def _score(cells: Cells) -> float:
     return sum(min(len(cell), 4) * (1 if is_sequence(cell) else 0.4) for cell in found)
 
 
+def _leading_titles(cells: pl.DataFrame) -> int:
+    """How many rows at the top are one cell of words."""
+    titled = [headings.is_heading(row[0]) and not any(row[1:]) for row in cells.head(20).rows()]
+    return titled.index(False) if False in titled else 0
+
+
 def _is_list(cells: pl.DataFrame) -> bool:
     """Whether every cell is a sequence of its own, and none a name or a second strand."""
     if cells.width < (2 if cells.height == 1 else 3):
@@ -173,6 +180,10 @@ def _pairs(first: str | None, second: str | None) -> bool:
 def _find_header(columns: list[Cells], main: int) -> tuple[Cells, int]:
     """The headings, and the first row of data. A doubtful row is data, so that it gets reported."""
     first = next(row for row, cell in enumerate(columns[main]) if headings.holds_bases(cell))
+    top = [column[first] for column in columns]
+    # The heading `G` stands over the sequences if every row is shifted.
+    if len(top[main] or "") == 1 and "sequence" in (str(cell).lower() for cell in top):
+        return top, first + 1
     above = [[column[row] for column in columns] for row in range(first)]
     for row in reversed(range(first)):
         cell = above[row][main]
