@@ -13,9 +13,10 @@ import polars as pl
 
 import junctura
 from benchmarks.common import SHARED, best_seconds, load_baselines
-from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
+from junctura.traces.simulator import Amplifier, Molecule, simulate_traces
 from junctura.traces.traceset import TraceSet
 from tests.pca_nn.scoring import accuracy, molecular_accuracy
+from tests.samples import random_instrument
 
 SETS = 40
 
@@ -71,22 +72,8 @@ def reference_sets():
 def varied_set(kind, seed):
     """1,000 traces of a random molecule, junction and amplifier."""
     random = np.random.default_rng(seed)
-    between, one_of = random.uniform, random.choice
-    floor = between(-8, -5.5)
-    amplifier = Amplifier(
-        noise_g0=10**floor,
-        ripple_g0=10**floor * one_of([0, 2]),
-        tail_g0=10**floor * one_of([0, 20]),
-        digitiser_g0=10**floor * one_of([0, 2]),
-        undershoot=one_of([0, 0.25]),
-        saturation_g0=one_of([np.inf, 3.3]),
-    )
-    junction = Junction(
-        snap_back_log_g0=between(-3, -1.7),
-        tunnelling_decades_per_nm=between(4.5, 9),
-        curvature_per_nm=between(0, 1),
-        closing_share=one_of([0, 0.1]),
-    )
+    between = random.uniform
+    floor, amplifier, junction = random_instrument(random, quietest_log_g0=-8, least_slope=4.5)
     level, share = between(floor + 2.3, -2.6), between(0.15, 0.8)
     shape = {
         "spread_decades": between(0.15, 0.35),

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
+from junctura.traces.simulator import Molecule, simulate_traces
 from junctura.traces.traceset import TraceSet
+from tests.samples import random_instrument
 
 KINDS = ("short and long", "one population", "a blank")
 REFERENCES = ("pc1", "tunnelling")
@@ -17,22 +18,8 @@ def accuracy(run, is_long):
 def simulated_set(kind, seed, count=1000):
     """The traces of a random junction and amplifier, and which of them have a long plateau."""
     random = np.random.default_rng(seed)
-    between, one_of = random.uniform, random.choice
-    floor = between(-7.5, -5.5)
-    amplifier = Amplifier(
-        noise_g0=10**floor,
-        ripple_g0=10**floor * one_of([0, 2]),
-        tail_g0=10**floor * one_of([0, 20]),
-        digitiser_g0=10**floor * one_of([0, 2]),
-        undershoot=one_of([0, 0.25]),
-        saturation_g0=one_of([np.inf, 3.3]),
-    )
-    junction = Junction(
-        snap_back_log_g0=between(-3, -1.7),
-        tunnelling_decades_per_nm=between(5, 9),
-        curvature_per_nm=between(0, 1),
-        closing_share=one_of([0, 0.1]),
-    )
+    between = random.uniform
+    floor, amplifier, junction = random_instrument(random, quietest_log_g0=-7.5, least_slope=5)
     # Lengths scatter by 20%, so at a ratio of 2 the best possible rule is only 96% right.
     share, long_nm, ratio = between(0.15, 0.85), between(0.65, 1.0), between(2.3, 3.2)
     # The usual tunnelling current falls below the plateau within about the short one's length.

@@ -1,6 +1,5 @@
 """Exact conductance and Seebeck coefficient of DNA junctions, for lists of conditions."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from junctura.core.progress import Progress, no_progress
+from junctura.core.threads import cores
 from junctura.dna.coherent import coherent_transport
 from junctura.dna.coherent_pool import CoherentPool
 from junctura.dna.model import (
@@ -67,7 +67,7 @@ def solve(
         sequences = Sequences.from_strings(sequences)
     junctions, index = sequences.junctions()
     values = np.full((len(junctions), len(conditions), 3), np.nan)
-    threads = threads or _cores()
+    threads = threads or cores()
     coherent_work = (junctions.lengths**2).sum() * sum(c.gamma_d_mev == 0 for c in conditions)
     with closing(CoherentPool()) as pool, _blas().limit(limits=1, user_api="blas"):
         coherent = pool if threads > 1 and coherent_work > _POOL_THRESHOLD else coherent_transport
@@ -86,10 +86,6 @@ def core_seconds(length: int, condition: Condition) -> float:
     """Roughly how long one junction takes on one core."""
     closed_form = 2.5e-9 * (length + 6) ** 4
     return closed_form * (15 if condition.gamma_d_mev / 1000 < WEAK_PROBE_EV else 1)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache

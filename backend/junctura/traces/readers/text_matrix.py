@@ -1,6 +1,5 @@
 """Text of any size to a matrix of numbers, a chunk at a time and on every core."""
 
-import os
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
 from junctura.core.text import decode_chunks
+from junctura.core.threads import cores
 from junctura.traces.readers.base import MIN_SAMPLES, CompanionFile, InputFile
 from junctura.traces.readers.dialect import Dialect, find_dialect, line_at
 from junctura.traces.readers.names import header_settings, stated_options
@@ -37,7 +37,7 @@ _BARE_COLUMN = re.compile(rb"(?:-?[0-9]+\.[0-9]+(?:[eE][-+][0-9]+)?\r?\n){8}")
 # The 0 that pandas writes over a column; unless values near zero follow, like it.
 _SERIES_HEADER = re.compile(rb"0\r?\n(?!-?0\.000|[-0-9.]+[eE]-(?:0[4-9]|[1-9]))")
 _MAX_RUNS = 5_000_000
-_THREADS = min(4, os.cpu_count() or 1)
+_THREADS = min(4, cores())
 
 
 @dataclass(frozen=True)
