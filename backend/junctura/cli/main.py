@@ -1,5 +1,7 @@
 """The commands, gathered. Each imports what it needs when it runs, to start quickly."""
 
+import io
+import sys
 from typing import Annotated
 
 import typer
@@ -29,3 +31,6 @@ def _main(
     ] = False,
 ) -> None:
     """Finds the classes among break-junction traces, and the conductance of DNA sequences."""
+    # Messages hold Greek letters, which a redirected Windows console cannot encode.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
