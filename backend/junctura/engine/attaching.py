@@ -72,7 +72,7 @@ def _is_shuffled_count(column: pl.Series) -> bool:
 
 def _by_origin(table: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     """A trace's number changes when files are added; its file and position there do not."""
-    key = [name for name in ("file", "position") if name in table.columns]
+    key: list[str] = [name for name in ("file", "position") if name in table.columns]
     if "file" not in key or not table["file"].count():
         return table
     here = rows.select(pl.col(key).cast(pl.String))
