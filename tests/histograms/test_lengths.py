@@ -31,6 +31,7 @@ def measured(*stretches):
         pytest.param([(0.05, 5), (1e-5, 15), (1e-3, 30), FLOOR], 50, 30, id="late jump"),
         pytest.param([(1e-3, 30), (1e-5, 9), (1e-3, 2), FLOOR], 30, 30, id="spike"),
         pytest.param([(1e-3, 30), FLOOR, (1e-3, 40), FLOOR], 30, 30, id="after a rest"),
+        pytest.param([(1e-3, 9), (np.nan, 12), (1e-3, 9), FLOOR], 30, 30, id="gap"),
         pytest.param([(1e-5, 30), FLOOR], 0, 0, id="snaps past"),
         pytest.param([(1e-7, 3), (1e-3, 30)], np.nan, np.nan, id="cut short"),
     ],
@@ -158,3 +159,49 @@ def test_conditional_histogram_finds_what_goes_together():
     )
     log_g = centers(result.arrays["correlation_log_g_edges"])
     assert log_g[sums[:, log_g < -1].argmax(axis=1)] == pytest.approx([-4, -2.5], abs=0.2)
+
+
+def test_gaps_keep_the_step_length_and_are_flagged():
+    cases = [
+        [(2, 5), (1, 3), (np.nan, 4), (1, 3), (1e-3, 9), FLOOR],
+        # Neither padding nor a floor with missing samples is a gap.
+        [(np.nan, 9), *GOLD, (1e-3, 9), *[(1e-7, 1), (np.nan, 1)] * 40],
+        [*GOLD, (1e-3, 9), FLOOR],
+    ]
+    traces = TraceSet.from_arrays([stepped(*each) for each in cases], 0.01)
+    result = analysed(traces, noise_floor_g0=1e-6)
+    assert result.table["gold_length_nm"].to_list() == [0.1] * 3
+    assert result.table["quality"].to_list() == ["missing samples", "ok", "ok"]
+    assert "are missing from 1 trace." in " ".join(result.summary["notes"])
+
+
+def test_a_break_from_a_thick_contact_has_a_step_of_zero():
+    found = scanned(TraceSet.from_arrays([stepped((2, 15), FLOOR), stepped(*GOLD, FLOOR)], 0.01))
+    assert found.table["gold_length_nm"].to_list() == [0, 0.1]
+    assert found.table["quality"].to_list() == ["no gold plateau", "ok"]
+
+
+def plateaus(highest_g0=np.inf, samples=None):
+    random = np.random.default_rng(0)
+    rows = []
+    for level in random.normal(-3.5, 0.15, 300):
+        log_g = np.r_[np.zeros(30), random.normal(level, 0.08, 100), np.full(200, -9)]
+        rows.append(np.minimum(10**log_g + random.normal(0, 1e-7, 330), highest_g0)[:samples])
+    return TraceSet.from_arrays(rows, 0.005)
+
+
+def test_no_plateau_length_from_a_zero_within_the_plateau():
+    assert analysed(plateaus(1e-2)).table["plateau_length_nm"].median() == 0.5
+    result = analysed(plateaus(1e-3))
+    assert result.summary["peaks"]
+    assert "plateau_length_nm" not in result.table
+    assert "plateau lengths are not given" in " ".join(result.summary["notes"])
+
+
+def test_records_that_end_on_the_plateau_are_noted():
+    def warns(traces, **parameters):
+        return "end on a plateau" in " ".join(analysed(traces, **parameters).summary["notes"])
+
+    assert warns(plateaus(samples=120))
+    assert not warns(plateaus(samples=120), noise_floor_g0=1e-6)
+    assert not warns(plateaus())

@@ -64,3 +64,10 @@ def test_sets_with_no_common_range_are_refused():
     loud, clipped = (digitised(FIRST, STEP_NM, **k) for k in ({"noise_g0": 1e-3}, SETTINGS["gain"]))
     with pytest.raises(InputError, match="no range in common"):
         as_datasets(loud, clipped)
+
+
+@pytest.mark.parametrize("step_nm", [STEP_NM, None])
+@pytest.mark.parametrize(("every", "warns"), [(1, False), (4, True)])
+def test_very_different_steps_are_noted(step_nm, every, warns):
+    run = as_datasets(digitised(FIRST, step_nm), digitised(SECOND, step_nm, every=every))
+    assert any("times as finely" in note for note in run.summary["notes"]) == warns

@@ -11,6 +11,7 @@ from junctura.analyses.histogram_parameters import Window
 from junctura.analyses.trace_scan import TraceScan
 from junctura.analyses.trace_summary import counted
 from junctura.core.errors import InputError
+from junctura.traces.instrument import GOLD_CONTACT_G0
 from junctura.traces.peak_measures import Peak
 from junctura.traces.plateau_lengths import plateau_lengths
 
@@ -28,6 +29,8 @@ def plateau_window(
         for side in (-1, 1)
     ]
     low, high = given
+    if given == (None, None) and _starts_on_plateau(scan, molecular):
+        return None
     if low is None and not ends:
         if high is None:
             return None
@@ -42,6 +45,13 @@ def plateau_window(
             f"{min(high, contact):.2f}; it is {low:.2f}."
         )
     return low, high
+
+
+def _starts_on_plateau(scan: TraceScan, molecular: list[Peak]) -> bool:
+    """Without gold, the level that stands in for the rupture can lie within a plateau."""
+    contact_g0 = scan.levels.contact_g0
+    tops = (peak.center_log_g0 + _REACH_WIDTHS * peak.width_decades for peak in molecular)
+    return contact_g0 != GOLD_CONTACT_G0 and any(10**top > contact_g0 for top in tops)
 
 
 def plateau_columns(scan: TraceScan, window: tuple[float, float] | None) -> list[pl.Series]:
@@ -91,7 +101,7 @@ def length_settings(scan: TraceScan, window: tuple[float, float] | None) -> dict
     return settings
 
 
-def length_notes(scan: TraceScan, table: pl.DataFrame) -> Iterator[str]:
+def length_notes(scan: TraceScan, table: pl.DataFrame, molecular: list[Peak]) -> Iterator[str]:
     """Lengths that the record cuts short are left out, which the histograms cannot show."""
     unit, marks = scan.histograms.distance_unit, scan.found.marks
     broken = int(np.sum((marks["rupture"] >= 0) & marks["opens"]))
@@ -101,6 +111,12 @@ def length_notes(scan: TraceScan, table: pl.DataFrame) -> Iterator[str]:
             "may have begun before the record, or lie in the amplifier's saturation."
         )
     plateau = f"plateau_length_{unit}"
+    if _starts_on_plateau(scan, molecular):
+        yield (
+            f"Distances count from the last fall through {scan.levels.contact_g0:.3g} G0, which "
+            "many traces pass while on the plateau. So lengths lack the plateau's start"
+            + ("." if plateau in table else ", and plateau lengths are not given.")
+        )
     if plateau in table and (cut := broken - table[plateau].count()):
         yield (
             f"No plateau length for {counted(cut, 'trace')} whose record ends above the plateau's "

@@ -47,5 +47,5 @@ def result_of(scan: TraceScan, parameters: HistogramParameters) -> Result:
     summary |= scan.summary()
     summary["settings"] |= lengths.length_settings(scan, window)
     summary["notes"][:0] = peak_notes(molecular, parameters.peaks)
-    summary["notes"] += lengths.length_notes(scan, table)
+    summary["notes"] += lengths.length_notes(scan, table, molecular)
     return Result(summary, table, arrays)

@@ -209,6 +209,7 @@ def _notes(split: Split) -> Iterator[str]:
             "The groups overlap in length and level. They count as two because only one has a "
             f"second plateau, near log G = {level(extra)}."
         )
+    yield from split.scan.source_notes(*split.members)
     if split.moved_share is not None:
         yield (
             "After learning the tails, the network learnt to put its boundary where traces are "

@@ -21,7 +21,8 @@ class _Teaching(Parameters):
         max_length=100,
         title="Leave out of training",
         description="Values such as `unclear`, or of another column, as `kind=unclear`. Those "
-        "traces still get a class. Empty: −1 among numbered classes; `nothing` keeps that too.",
+        "traces still get a class. Empty: `unclear` and the like, and −1 among numbered "
+        "classes; `nothing` keeps those too.",
     )
     tails: Literal["range", "quantile"] = Field(
         "range",

@@ -1,5 +1,6 @@
 """From a selection to its histograms, flags and per-trace values: how trace analyses begin."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -26,6 +27,8 @@ _MOST_COUNTS = 1 << 30
 # Folders are told apart only while they are few, and each holds enough traces to judge it by.
 _MOST_FOLDERS = 16
 _FEWEST_TRACES = 20
+# Classes follow their sources once those explain this share of their variance.
+_FOLLOWS_SOURCES = 0.7
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,20 @@ class TraceScan:
 
     def summary(self) -> dict[str, Any]:
         return summarise(self)
+
+    def source_notes(self, first: NDArray[np.bool_], second: NDArray[np.bool_]) -> Iterator[str]:
+        """Says so if two classes are little more than the datasets or folders."""
+        if len(self.instruments) < 2 or not (first.any() and second.any()):
+            return
+        either = first | second
+        parts = [second[rows][either[rows]] for rows in _sources(self.selection).values()]
+        within = sum(len(part) * part.var() for part in parts if len(part))
+        if 1 - within / (either.sum() * second[either].var()) >= _FOLLOWS_SOURCES:
+            yield (
+                "Warning: the classes follow the datasets or folders, so they may show how those "
+                "were recorded, such as the step length or gain. `supervised-nn` with "
+                "`column=dataset` compares them with that taken out."
+            )
 
 
 def scan_selection(

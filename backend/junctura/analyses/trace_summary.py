@@ -10,6 +10,10 @@ from junctura.traces.instrument import GOLD_CONTACT_G0, Instrument
 if TYPE_CHECKING:
     from junctura.analyses.trace_scan import TraceScan
 
+# A logarithmic amplifier never reads zero either, but its floor lies under this.
+_HIGH_FLOOR_G0 = 3e-5
+_FEW_TRACES = 0.15
+
 
 def summarise(scan: "TraceScan") -> dict[str, Any]:
     marks, histograms, levels = scan.found.marks, scan.histograms, scan.levels
@@ -79,6 +83,11 @@ def _left_out(scan: "TraceScan") -> Iterator[str]:
             f"The 2D histogram lacks {counted(unaligned, 'trace')} with no fall through "
             f"{scan.levels.align_g0:.3g} G0."
         )
+    if gaps := int(marks["has_gaps"].sum()):
+        yield (
+            f"Over 5% of the samples above the floor are missing from {counted(gaps, 'trace')}. "
+            "Their histograms lack those counts, which can change a class. `quality` marks them."
+        )
     if making := int(marks["making"].sum()):
         yield (
             f"Read backwards, from contact outwards: {counted(making, 'trace')} recorded from "
@@ -98,6 +107,13 @@ def _distance_notes(scan: "TraceScan") -> Iterator[str]:
         )
 
 
+def _floor_may_be_plateau(scan: "TraceScan") -> bool:
+    marks, resolved_g0 = scan.found.marks, scan.instrument.resolved_g0 or 0
+    estimated = any(each.resolved_g0 == resolved_g0 for each in scan.instruments.values())
+    reach_zero = np.mean(marks["negative"] + marks["zeros"] > 0)
+    return bool(estimated and resolved_g0 > _HIGH_FLOOR_G0 and reach_zero < _FEW_TRACES)
+
+
 def _instrument_notes(scan: "TraceScan") -> Iterator[str]:
     instrument, several = scan.instrument, len(scan.instruments) > 1
     if instrument.contact_g0 != GOLD_CONTACT_G0:
@@ -107,6 +123,12 @@ def _instrument_notes(scan: "TraceScan") -> Iterator[str]:
         )
     if instrument.resolved_g0 is None:
         yield "The traces never settle at a noise floor, so none was estimated."
+    if _floor_may_be_plateau(scan):
+        yield (
+            f"The level at which traces end was taken for the noise floor, so all under "
+            f"{instrument.resolved_g0:.2g} G0 is left out. It is high, and hardly ever reads zero "
+            "or less: if the records end on a plateau, set a lower `noise_floor_g0`."
+        )
     floors = [each.resolved_g0 for each in scan.instruments.values() if each.resolved_g0]
     if floors and max(floors) > 1.5 * min(floors):
         yield (

@@ -23,6 +23,17 @@ _MOST_NUMBERED_CLASSES = 12
 _MOST_CLASSES = 24
 # Not `none` or `Na`: those can be classes.
 _EMPTY = ["", "-", "nan", "NaN", "NAN", "NA", "n/a", "N/A", "#N/A", "null", "NULL"]
+# What people write for a trace that they could not label.
+_DOUBTS = [
+    "?",
+    "ambiguous",
+    "uncertain",
+    "unclear",
+    "undecided",
+    "unlabeled",
+    "unlabelled",
+    "unsure",
+]
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,9 @@ def column_of(selection: Selection, name: str) -> pl.Series:
 def training_labels(selection: Selection, parameters: "SupervisedParameters") -> TrainingLabels:
     column = column_of(selection, parameters.column)
     ignored, notes = _ignored(selection, column, parameters.ignore)
+    if not parameters.ignore and (doubts := _doubts(column)):
+        ignored, notes = _ignored(selection, column, doubts)
+        notes[-1] += " `ignore=nothing` trains on those too."
     if parameters.column == "dataset" != column.name:
         notes.append(f"These traces are one dataset, so its {column.name}s are the classes.")
     column = _cleaned(column).set(pl.Series(ignored), None)
@@ -138,6 +152,15 @@ def _equal(column: pl.Series, text: str) -> Mask:
     else:
         rows = _cleaned(column).str.to_lowercase() == text.strip().lower()
     return rows.fill_null(False).to_numpy()
+
+
+def _doubts(column: pl.Series) -> list[str]:
+    """The labels that name no class, provided that two classes remain without them."""
+    if column.dtype.is_numeric() or column.name in SOURCE_COLUMNS:
+        return []
+    labels = set(_cleaned(column).drop_nulls().unique().str.to_lowercase())
+    doubts = [doubt for doubt in _DOUBTS if doubt in labels]
+    return doubts if len(labels) - len(doubts) > 1 else []
 
 
 def _marks_excluded(column: pl.Series) -> bool:

@@ -15,6 +15,7 @@ from junctura.analyses.vector_space import VectorSpace
 from junctura.traces.quality import OK
 
 _ENDS_EARLY = "ends above the floor within the window"
+_MANY = 0.02
 
 
 def result_of(space: VectorSpace, classes: Classes) -> Result:
@@ -76,7 +77,7 @@ def _summary(space: VectorSpace, classes: Classes, table: pl.DataFrame) -> dict[
     structure = "two groups" if classes.two_groups else "continuum"
     known = classes.doubt is None and classes.along is not None
     summary = {
-        "headline": _headline(classes, rows),
+        "headline": _headline(classes, rows) + _left_out_words(space),
         "reference": parameters.reference,
         "reliable": known,
         "structure": structure if known else "unknown",
@@ -135,6 +136,12 @@ def _headline(classes: Classes, rows: list[dict[str, Any]]) -> str:
     return f"{start}: {shares[0]}, and {shares[1]}, which lies higher within the window."
 
 
+def _left_out_words(space: VectorSpace) -> str:
+    """Those left out are no fair sample, so many of them change what the shares mean."""
+    share = 1 - space.vectors.complete.mean()
+    return f" Shares leave out the {share:.0%} that have no vector." if share >= _MANY else ""
+
+
 def _notes(space: VectorSpace, classes: Classes, table: pl.DataFrame) -> Iterator[str]:
     complete, parameters = space.vectors.complete, space.parameters
     if parameters.method == "dbscan" and (classes.doubt or not classes.two_groups):
@@ -146,6 +153,8 @@ def _notes(space: VectorSpace, classes: Classes, table: pl.DataFrame) -> Iterato
             "Nothing shows separate groups here. One population also forms two arms, of the "
             "traces above the reference and those below it, so the classes' shares are no yield."
         )
+    if "B" in classes.members:
+        yield from space.scan.source_notes(classes.members["A"], classes.members["B"])
     if first := classes.passed_over:
         yield (
             f"Component 1 follows {first.name} (r = {first.correlation:.2f}), so the classes are "

@@ -44,6 +44,8 @@ MARKS = np.dtype(
         ("closes_again", "?"),
         # The contact was seen above the 1 G0 step, so the step was recorded from its start.
         ("whole_gold_step", "?"),
+        # Enough of what lies above the floor is missing to change the trace's histogram.
+        ("has_gaps", "?"),
     ],
     align=True,
 )
@@ -53,6 +55,7 @@ GOLD_STEP_G0 = (0.5, 1.5)
 OPEN_RATIO = 50
 # A sample above the floor takes this many off a rest, so that spikes pass and plateaus do not.
 _REST_PENALTY = 8
+_GAP_SHARE = 0.05
 _STRIDE = 64
 _PIECE = 2048
 _INFINITY = np.float32(np.inf)
@@ -196,6 +199,34 @@ def _mark(samples: Samples, step: float, levels: Levels, mark: Any) -> None:
 
 
 @_inner
+def _dwell(
+    samples: Samples,
+    distances: Samples,
+    step: float,
+    start: int,
+    stop: int,
+    low: np.float32,
+    high: np.float32,
+) -> float:
+    """The distance spent in [low, high). A missing sample counts as the last one before it."""
+    total, inside = 0.0, False
+    for i in range(start, stop):
+        if abs(samples[i]) < _INFINITY:
+            inside = low <= samples[i] < high
+        if inside:
+            total += abs(distances[i] - distances[max(i - 1, 0)]) if len(distances) else step
+    return total
+
+
+@_inner
+def _has_gaps(samples: Samples, floor: np.float32) -> bool:
+    """Padding is no gap, nor is a floor whose negative samples were saved as missing."""
+    first = _first(samples, np.int64(0), floor, _INFINITY)
+    signal = samples[first : _last(samples, len(samples), floor, _INFINITY) + 1]
+    return len(signal) - _count(signal, _LOWEST, _INFINITY) > _GAP_SHARE * len(signal)
+
+
+@_inner
 def _measure(samples: Samples, distances: Samples, step: float, levels: Levels, mark: Any) -> None:
     low, high = np.float32(GOLD_STEP_G0[0]), np.float32(GOLD_STEP_G0[1])
     mark.length = mark.gold_length = np.nan
@@ -210,13 +241,10 @@ def _measure(samples: Samples, distances: Samples, step: float, levels: Levels, 
     mark.gold_length = mark.gold_samples * step
     if mark.rested:
         mark.length = (mark.end - mark.rupture) * step
-    if len(distances):
-        mark.gold_length = 0
-        for i in range(max(start, 1), mark.rupture):
-            if low <= samples[i] < high:
-                mark.gold_length += abs(distances[i] - distances[i - 1])
-        if mark.rested:
-            mark.length = abs(distances[mark.end - 1] - distances[mark.rupture - 1])
+    if len(distances) or mark.missing:
+        mark.gold_length = _dwell(samples, distances, step, start, mark.rupture, low, high)
+    if len(distances) and mark.rested:
+        mark.length = abs(distances[mark.end - 1] - distances[mark.rupture - 1])
 
 
 @_inner
@@ -231,6 +259,7 @@ def _account(samples: Samples, stop: int, levels: Levels, mark: Any) -> None:
     mark.after_end = _count(samples[stop:], tiny, _INFINITY)
     floor = max(np.float32(levels.floor_g0), tiny)
     mark.after_end_resolved = _count(samples[stop:], floor, np.float32(levels.contact_g0))
+    mark.has_gaps = mark.missing > 0 and _has_gaps(samples[: mark.end], floor)
 
 
 @_inner
@@ -405,9 +434,9 @@ def scan_traces(
         if mark.making:
             samples, distances = _reversed(samples), _reversed(distances)
         _mark(samples, step, levels, mark)
-        _measure(samples, distances, step, levels, mark)
         stop = mark.end if levels.end_at_floor else len(samples)
         _account(samples, stop, levels, mark)
+        _measure(samples, distances, step, levels, mark)
         if grid.fine_bins and stop:
             digitiser = digitisers_g0[row]
             _bin(samples, distances, stop, step, digitiser, mark.zero, grid, scratch, fine, image)
@@ -447,14 +476,17 @@ def measure_plateaus(
             samples[max(last - spikes[row], 0) : last], _LOWEST, low
         ):
             last = _last(samples, last, low, _INFINITY)
+        start, step = mark.rupture, steps[row]
         if len(distances):
-            lengths[row, 0], lengths[row, 1] = abs(distances[last] - distances[mark.rupture - 1]), 0
-            for i in range(mark.rupture + 1, last + 1):
-                if low <= samples[i] < high:
-                    lengths[row, 1] += abs(distances[i] - distances[i - 1])
+            lengths[row, 0] = abs(distances[last] - distances[start - 1])
+            # The way to the first sample is the snap-back, not the plateau.
+            start += 1
         else:
-            lengths[row, 0] = (last + 1 - mark.rupture) * steps[row]
-            lengths[row, 1] = _count(samples[mark.rupture : last + 1], low, high) * steps[row]
+            lengths[row, 0] = (last + 1 - start) * step
+        if len(distances) or mark.missing:
+            lengths[row, 1] = _dwell(samples, distances, step, start, last + 1, low, high)
+        else:
+            lengths[row, 1] = _count(samples[start : last + 1], low, high) * step
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

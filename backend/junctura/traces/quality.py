@@ -44,6 +44,7 @@ def find_flags(
         "closes instead of opening": marks["making"]
         & (marks["making"].sum() < _MAKING_SHARE * filled.sum()),
         "no gold plateau": (marks["rupture"] >= 0) & marks["opens"] & short_step & shows_gold,
+        "missing samples": marks["has_gaps"],
     }
 
 

@@ -48,7 +48,8 @@ def start_figures(classes: Classes, colors: Sequence[str] | None = None) -> list
     steps = Figure(
         "step-length",
         "Length of the 1 G₀ step",
-        f"{GOLD_LENGTH} A second peak at greater length suggests a chain of atoms.",
+        f"{GOLD_LENGTH} Traces at zero broke straight from a thicker contact. A second peak at "
+        "greater length suggests a chain of atoms.",
         lambda view: step_length_histogram(classes, view, colors),
         LengthView,
     )
