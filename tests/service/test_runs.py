@@ -61,6 +61,16 @@ def test_a_class_is_the_input_to_another_run(server, example, split):
     assert both["summary"]["traces"] == (server.table(inner)["class"] == name).sum()
 
 
+def test_a_network_learns_another_runs_column_and_applies_to_new_traces(server, example, split):
+    taught = server.run("supervised-nn", example, column=f"class of run {split['id']}")
+    assert (server.table(taught)["class"] == server.table(split)["class"]).mean() > 0.95
+    assert taught["id"] in [run["id"] for run in server.json("GET", "/runs?with_model=true")]
+
+    part = server.dataset({"a.npy": samples.npy(0, 300)}, read=samples.READ)
+    applied = server.table(server.run("apply-network", part, model=taught["id"]))
+    assert (applied["class"] == server.table(taught)["class"][:300]).mean() > 0.98
+
+
 def test_several_datasets_keep_their_own_rows_and_columns(server):
     first = server.dataset({"a.npy": samples.npy(0, 100)}, name="night", read=samples.READ)
     second = server.dataset({"a.npy": samples.npy(100, 250)}, name="night", read=samples.READ)

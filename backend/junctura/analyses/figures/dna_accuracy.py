@@ -181,7 +181,9 @@ def _error_by_length(result: Result, grid: Grid, view: Parameters) -> PlotlyFigu
     for column, colour in zip(shown, COLOURS, strict=False):
         from_trained = pl.col("length_bp") >= pl.col("length_bp").filter(set="training").min()
         means = _under(result, grid, column).filter(from_trained).group_by("set", "length_bp")
-        table = means.agg(pl.col("error_decades").abs().mean(), pl.len()).sort("length_bp")
+        # Rounded, since polars sums in an order that varies from call to call.
+        mean_error = pl.col("error_decades").abs().mean().round_sig_figs(6)
+        table = means.agg(mean_error, pl.len()).sort("length_bp")
         for name, symbol, dash in (
             ("held out", "circle", "solid"),
             ("training", "circle-open", "dot"),
