@@ -166,13 +166,13 @@ def test_gaps_keep_the_step_length_and_are_flagged():
         [(2, 5), (1, 3), (np.nan, 4), (1, 3), (1e-3, 9), FLOOR],
         # Neither padding nor a floor with missing samples is a gap.
         [(np.nan, 9), *GOLD, (1e-3, 9), *[(1e-7, 1), (np.nan, 1)] * 40],
-        [*GOLD, (1e-3, 9), FLOOR],
+        [*GOLD, (1e-3, 9), (np.nan, 30), FLOOR],
     ]
     traces = TraceSet.from_arrays([stepped(*each) for each in cases], 0.01)
     result = analysed(traces, noise_floor_g0=1e-6)
     assert result.table["gold_length_nm"].to_list() == [0.1] * 3
-    assert result.table["quality"].to_list() == ["missing samples", "ok", "ok"]
-    assert "are missing from 1 trace." in " ".join(result.summary["notes"])
+    assert result.table["quality"].to_list() == ["missing samples", "ok", "missing samples"]
+    assert "are missing from 2 traces." in " ".join(result.summary["notes"])
 
 
 def test_a_break_from_a_thick_contact_has_a_step_of_zero():

@@ -66,8 +66,22 @@ def test_sets_with_no_common_range_are_refused():
         as_datasets(loud, clipped)
 
 
-@pytest.mark.parametrize("step_nm", [STEP_NM, None])
+def even_tunnelling(seed):
+    """So alike that only the roughness of their histograms can differ."""
+    random = np.random.default_rng(seed)
+    falls = np.arange(900) / random.uniform(35, 45, (500, 1)) + random.normal(0, 0.08, (500, 900))
+    log_g = np.hstack([np.tile(np.r_[np.full(40, 0.5), np.zeros(80)], (500, 1)), -2 - falls])
+    return 10**log_g + random.normal(0, 1e-7, log_g.shape)
+
+
+@pytest.mark.parametrize("every", [3, 4, 6])
+def test_a_much_coarser_step_is_not_learnt(every):
+    fine, coarse = digitised(even_tunnelling(0), 0.0025), even_tunnelling(1)
+    run = as_datasets(fine, digitised(coarse, 0.0025, every=every))
+    assert run.summary["accuracy_percent"] == CHANCE
+
+
 @pytest.mark.parametrize(("every", "warns"), [(1, False), (4, True)])
-def test_very_different_steps_are_noted(step_nm, every, warns):
-    run = as_datasets(digitised(FIRST, step_nm), digitised(SECOND, step_nm, every=every))
-    assert any("times as finely" in note for note in run.summary["notes"]) == warns
+def test_very_different_unknown_steps_are_noted(every, warns):
+    run = as_datasets(digitised(FIRST, None), digitised(SECOND, None, every=every))
+    assert any("times the samples" in note for note in run.summary["notes"]) == warns

@@ -16,8 +16,9 @@ from junctura.analyses.trace_scan import TraceScan, scan_selection
 from junctura.analyses.training_labels import TrainingLabels, column_of
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress
-from junctura.learning.components import Mask, Rows
+from junctura.learning.components import Floats, Mask, Rows
 from junctura.traces.instrument import GOLD_CONTACT_G0, Instrument, estimate_instrument, sample_rows
+from junctura.traces.scan import scan as scan_traces
 from junctura.traces.traceset import TraceSet
 
 # Fewer traces than this say little of their instrument.
@@ -30,6 +31,9 @@ _ABOVE_NOISE, _ABOVE_STEP, _ABOVE_OFFSET, _UNDER_TOP = 4, 8, 15, 1.3
 _UNDER_CUT_TOP = 3
 # A slow amplifier, or averaging, leaves up to about this many samples in each decade of a jump.
 _JUMP_SAMPLES_PER_DECADE = 6
+# Beyond this ratio of steps, a network can tell the classes by how rough their histograms are.
+UNEVEN_SAMPLING = 2.2
+_THINNED_AT_A_TIME = 1024
 
 
 @dataclass(frozen=True)
@@ -165,6 +169,35 @@ def jump_counts(scan: TraceScan, rows: Rows, labels: Rows) -> float:
         totals = scan.found.marks["in_range"][rows]
         per_sample = 100 / min(np.median(totals[labels == label]) for label in np.unique(labels))
     return float(_JUMP_SAMPLES_PER_DECADE * per_sample * np.diff(scan.log_g_edges)[0])
+
+
+def evenly_sampled_counts(scan: TraceScan, rows: Rows, labels: Rows) -> Floats:
+    """The scan's counts, from traces thinned to about the step of the coarsest class."""
+    if not (unit_nm := count_step_nm(scan)):
+        return scan.counts
+    steps_nm = scan.traces.step_nm
+    usual_nm = [np.median(steps_nm[rows[labels == label]]) for label in np.unique(labels)]
+    if max(usual_nm) <= UNEVEN_SAMPLING * min(usual_nm):
+        return scan.counts
+    counts = scan.counts.copy()
+    strides = np.where(scan.usable, np.rint(max(usual_nm) / steps_nm.clip(1e-9)), 1)
+    for stride in np.unique(strides[strides > 1]).astype(int).tolist():
+        fine = np.flatnonzero(strides == stride)
+        for part in np.array_split(fine, 1 + len(fine) // _THINNED_AT_A_TIME):
+            thinned = TraceSet.from_arrays(
+                [scan.traces[row].conductance_g0[::stride] for row in part.tolist()],
+                stride * float(np.median(steps_nm[part])),
+            )
+            found = scan_traces(
+                thinned,
+                scan.levels,
+                scan.grid,
+                in_nm=True,
+                bins=counts.shape[1],
+                digitisers_g0=scan.digitisers_g0[part],
+            )
+            counts[part] = found.counts * (stride * steps_nm[part, None] / unit_nm)
+    return counts
 
 
 def _differences(parts: list[_Part], noise_ratio: float) -> Iterator[str]:

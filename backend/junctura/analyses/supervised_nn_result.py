@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from junctura.analyses.base import Result
+from junctura.analyses.common_range import UNEVEN_SAMPLING
 from junctura.analyses.supervised_nn_training import Trained
 from junctura.analyses.trace_classes import (
     class_arrays,
@@ -22,7 +23,6 @@ from junctura.learning.validation import Labels
 
 # Accuracy counts as better than chance from this many standard errors above it.
 _SIGMAS = 2.5
-_UNEVEN_SAMPLING = 2.2
 
 
 def result_of(trained: Trained) -> Result:
@@ -147,17 +147,15 @@ def _range_notes(trained: Trained) -> Iterator[str]:
             "Without a distance axis, step lengths cannot be matched. So the network sees only the "
             "shape of each histogram, as percentages. Give `step_nm` to let lengths count."
         )
-    if (ratio := _sampling_ratio(trained)) > _UNEVEN_SAMPLING:
-        yield (
-            f"Warning: one class is sampled {ratio:.1f} times as finely as another, going by "
-            f"{'their counts' if trained.network.takes_shares else 'their steps'}. Fewer samples "
-            "make rougher histograms, and the network may have learnt that alone."
-        )
+        if (ratio := _samples_ratio(trained)) > UNEVEN_SAMPLING:
+            yield (
+                f"Warning: one class has {ratio:.1f} times the samples of another. Fewer samples "
+                "make rougher histograms, and the network may have learnt that alone."
+            )
 
 
-def _sampling_ratio(trained: Trained) -> float:
-    scan, rows = trained.scan, trained.explained.rows
-    values = scan.found.marks["in_range"] if trained.network.takes_shares else scan.traces.step_nm
-    numbers = trained.labels.numbers[rows]
-    medians = [np.median(values[rows][numbers == number]) for number in np.unique(numbers)]
+def _samples_ratio(trained: Trained) -> float:
+    rows = trained.explained.rows
+    samples, numbers = trained.scan.found.marks["in_range"][rows], trained.labels.numbers[rows]
+    medians = [np.median(samples[numbers == number]) for number in np.unique(numbers)]
     return float(max(medians) / min(medians))

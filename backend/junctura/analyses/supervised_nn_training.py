@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from junctura.analyses.base import Selection
-from junctura.analyses.common_range import Recordings, jump_counts
+from junctura.analyses.common_range import Recordings, evenly_sampled_counts, jump_counts
 from junctura.analyses.network_explanation import Explained
 from junctura.analyses.trace_network import (
     Classes,
@@ -70,12 +70,13 @@ def train(
     check_sizes(labels, scan.usable)
     # Without distances, more counts may mean only a slower pull or a faster digitiser.
     takes_shares = bool(guarded) and count_step_nm(scan) is None
-    counts = shares(scan.counts) if takes_shares else scan.counts
     balanced = parameters.balance == "yes" or (
         parameters.balance == "auto" and (bool(apart) or labels.values is not None)
     )
     rows, weights = _sample(scan, labels, balanced, parameters.seed)
     numbers = labels.numbers[rows]
+    counts = evenly_sampled_counts(scan, rows, numbers) if guarded else scan.counts
+    counts = shares(counts) if takes_shares else counts
     jumps = jump_counts(scan, rows, numbers) if guarded else 0.0
     inputs = without_jumps(counts, scan.log_g_edges, jumps)
     folds = min(parameters.folds, int(np.bincount(numbers).min()))

@@ -219,10 +219,11 @@ def _dwell(
 
 
 @_inner
-def _has_gaps(samples: Samples, floor: np.float32) -> bool:
+def _has_gaps(samples: Samples, floor: np.float32, mark: Any) -> bool:
     """Padding is no gap, nor is a floor whose negative samples were saved as missing."""
     first = _first(samples, np.int64(0), floor, _INFINITY)
-    signal = samples[first : _last(samples, len(samples), floor, _INFINITY) + 1]
+    stop = mark.end if mark.rested else _last(samples, mark.end, floor, _INFINITY) + 1
+    signal = samples[first:stop]
     return len(signal) - _count(signal, _LOWEST, _INFINITY) > _GAP_SHARE * len(signal)
 
 
@@ -259,7 +260,7 @@ def _account(samples: Samples, stop: int, levels: Levels, mark: Any) -> None:
     mark.after_end = _count(samples[stop:], tiny, _INFINITY)
     floor = max(np.float32(levels.floor_g0), tiny)
     mark.after_end_resolved = _count(samples[stop:], floor, np.float32(levels.contact_g0))
-    mark.has_gaps = mark.missing > 0 and _has_gaps(samples[: mark.end], floor)
+    mark.has_gaps = mark.missing > 0 and _has_gaps(samples, floor, mark)
 
 
 @_inner
