@@ -41,6 +41,7 @@ class FigureView(BaseModel):
 class TablePage(BaseModel):
     total: int
     columns: list[str]
+    constant: list[str] = Field(description="The columns that are the same in every row.")
     rows: list[list[Any]]
     text: list[list[str]] = Field(description="The same rows, rounded for display.")
 
@@ -118,7 +119,11 @@ def get_table_page(
         raise InputError(f"Sort by one of: {', '.join(table.columns)}.")
     rows = [list(row) for row in page.iter_rows()]
     return TablePage(
-        total=table.height, columns=table.columns, rows=rows, text=presentation.cells(page)
+        total=table.height,
+        columns=table.columns,
+        constant=[c.name for c in table if c.eq_missing(c.head(1)).all()],
+        rows=rows,
+        text=presentation.cells(page),
     )
 
 

@@ -1,7 +1,7 @@
 // API tokens, and the REST reference drawn from the server's OpenAPI description.
 
 import { BASE, call, get, post } from "./api.js";
-import { errorBox, fill, guarded, h, table, when } from "./dom.js";
+import { errorBox, fill, guarded, h, table, when, withCode } from "./dom.js";
 
 async function tokensCard() {
   const [list, secret, errors] = [h("div"), h("div", { role: "status" }), errorBox()];
@@ -43,7 +43,7 @@ export async function referenceView(page) {
     Object.entries(operations).map(([method, operation]) => [
       h("code", null, `${method.toUpperCase()} ${path.replace(BASE, "")}`),
       h("code", null, inputsOf(operation, description.components.schemas)),
-      operation.description,
+      withCode(operation.description),
     ]));
   fill(page,
     h("h1", null, "REST API"),

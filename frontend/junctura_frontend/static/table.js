@@ -23,7 +23,11 @@ export function tableCard(run) {
     }
   }
 
-  function sortable({ columns, text }) {
+  function sortable(page) {
+    // What varies comes first, so that it needs no scrolling.
+    const isConstant = (name) => page.constant.includes(name);
+    const columns = page.columns.toSorted((a, b) => isConstant(a) - isConstant(b));
+    const text = page.text.map((row) => columns.map((name) => row[page.columns.indexOf(name)]));
     const sortBy = (sort) => show({ sort, offset: 0, descending: sort === query.sort && !query.descending });
     const element = table(columns.map((name) => h("button", { onclick: () => sortBy(name) }, name)), text);
     element.querySelectorAll("th")[columns.indexOf(query.sort)]
