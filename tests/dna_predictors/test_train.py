@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 
 import junctura
-from junctura.analyses.dna_measurements import read_measurements
 from junctura.analyses.dna_train import TrainParameters
+from junctura.analyses.dna_train.measurements import read_measurements
 from junctura.dna.model import Condition
 from junctura.dna.predictors.examples import random_sequences
 from junctura.dna.sequences import Sequences

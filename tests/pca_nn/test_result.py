@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 import junctura
-from junctura.analyses import pca_nn_split
 from junctura.analyses.base import Selection
 from junctura.analyses.pca_nn import PcaNnParameters
-from junctura.analyses.trace_network import TraceNetwork
-from junctura.analyses.trace_scan import scan_selection
+from junctura.analyses.pca_nn import split as pca_nn_split
+from junctura.analyses.shared.trace_network import TraceNetwork
+from junctura.analyses.shared.trace_scan import scan_selection
 from junctura.core.errors import InputError
 from junctura.traces.simulator import Molecule, simulate_traces
 from junctura.traces.traceset import TraceSet

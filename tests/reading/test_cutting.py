@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from junctura.core.errors import MissingOptionError
-from junctura.traces import spool
+from junctura.traces.importing import spool
 from tests.reading.samples import assert_traces, cycles, ragged, read, save_tdms
 
 STREAM, SWITCHES = cycles()

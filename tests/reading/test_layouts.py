@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from junctura.core.errors import InputError, MissingOptionError
-from junctura.traces.spool import mapping_of
+from junctura.traces.importing.spool import mapping_of
 from tests.reading.samples import (
     G0,
     STEP_NM,

@@ -15,7 +15,8 @@ from scipy.sparse import eye
 
 from junctura.core.errors import InputError
 from junctura.core.sources import SourceFile, find_sources
-from junctura.traces import preview, readers
+from junctura.traces import readers
+from junctura.traces.importing import preview
 from junctura.traces.options import ReadOptions
 from junctura.traces.readers import archives
 from junctura.traces.reading import read_traces

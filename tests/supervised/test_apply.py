@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import junctura
-from junctura.analyses.trace_network import TraceNetwork
+from junctura.analyses.shared.trace_network import TraceNetwork
 from junctura.core.errors import InputError
 from junctura.traces.simulator import Amplifier, Molecule, simulate_traces
 from tests.supervised.support import QUICK, as_datasets, digitised, right

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from junctura.analyses.base import Selection
 from junctura.analyses.supervised_nn import SupervisedParameters
-from junctura.analyses.training_labels import check_sizes, training_labels
+from junctura.analyses.supervised_nn.labels import check_sizes, training_labels
 from junctura.core.errors import InputError
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import junctura
-from junctura.analyses import supervised_nn_training
+from junctura.analyses.supervised_nn import training as supervised_nn_training
 from junctura.core.errors import InputError
 from junctura.engine.json_text import json_bytes
 from junctura.traces.simulator import Molecule, simulate_traces

@@ -1,1 +1,1 @@
-"""One module per analysis, and what they share."""
+"""One module or package per analysis, and what they share."""

@@ -8,9 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from junctura.analyses import dna_trends
 from junctura.analyses.base import Analysis, Context, Figure, Result, Selection
-from junctura.analyses.dna_inputs import (
+from junctura.analyses.figures.dna_distribution import distribution_figures
+from junctura.analyses.figures.dna_length import length_figures
+from junctura.analyses.figures.dna_spectrum import spectrum_figures
+from junctura.analyses.shared import dna_trends
+from junctura.analyses.shared.dna_inputs import (
     ConditionParameters,
     SequenceParameters,
     conductance_columns,
@@ -18,9 +21,6 @@ from junctura.analyses.dna_inputs import (
     gather_sequences,
     per_condition,
 )
-from junctura.analyses.figures.dna_distribution import distribution_figures
-from junctura.analyses.figures.dna_length import length_figures
-from junctura.analyses.figures.dna_spectrum import spectrum_figures
 from junctura.core.errors import InputError
 from junctura.dna.model import CITATION, MAX_BASE_PAIRS, PUBLISHED, Condition, LadderModel
 

@@ -7,13 +7,13 @@ import polars as pl
 from pydantic import Field, field_validator, model_validator
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
-from junctura.analyses.dna_inputs import (
+from junctura.analyses.figures.dna_design import design_figures
+from junctura.analyses.shared.dna_inputs import (
     ConditionParameters,
     conductance_columns,
     describe_conditions,
     per_condition,
 )
-from junctura.analyses.figures.dna_design import design_figures
 from junctura.dna.design.constraints import IS_GC, Constraints
 from junctura.dna.notation import decode
 from junctura.dna.predictors.physics import Physics, describe

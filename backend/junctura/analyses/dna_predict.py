@@ -6,10 +6,13 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from junctura.analyses import dna_trends
 from junctura.analyses.base import ADVANCED, Analysis, Context, Figure, Result, Selection
 from junctura.analyses.dna_conductance import MAX_TABLE_ROWS, table_notes
-from junctura.analyses.dna_inputs import (
+from junctura.analyses.figures.dna_accuracy import check_figures
+from junctura.analyses.figures.dna_distribution import distribution_figures
+from junctura.analyses.figures.dna_length import length_figures
+from junctura.analyses.shared import dna_trends
+from junctura.analyses.shared.dna_inputs import (
     ConditionParameters,
     SequenceParameters,
     conductance_columns,
@@ -17,9 +20,6 @@ from junctura.analyses.dna_inputs import (
     gather_sequences,
     per_condition,
 )
-from junctura.analyses.figures.dna_accuracy import check_figures
-from junctura.analyses.figures.dna_distribution import distribution_figures
-from junctura.analyses.figures.dna_length import length_figures
 from junctura.core.errors import InputError
 from junctura.core.progress import share_of
 from junctura.dna.model import MAX_BASE_PAIRS

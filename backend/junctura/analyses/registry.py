@@ -6,7 +6,7 @@ from typing import Any
 from junctura.analyses.base import Analysis
 from junctura.core.errors import InputError
 
-# `pca-nn` lives in `pca_nn.py`.
+# `pca-nn` lives in the module or package `pca_nn`.
 NAMES = (
     "histograms",
     "pca-nn",

@@ -32,6 +32,9 @@ def validated(model: type[ModelT], values: Mapping[str, Any], noun: str) -> Mode
             if problem["type"] == "extra_forbidden" and len(location) == 1:
                 known = ", ".join(model.model_fields) or "none"
                 problems.append(f"Unknown {noun} `{location[0]}`. Known: {known}.")
+            elif problem["type"] == "missing" and len(location) == 1:
+                about = model.model_fields[str(location[0])].description or ""
+                problems.append(f"Set the {noun} `{location[0]}`. {about}".strip())
             elif location:
                 # Below the field, Pydantic also lists the members of a union, as `list[float]`.
                 name = ".".join(str(part) for part in location if "[" not in str(part))

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
 from junctura.core.spreadsheets import without_formulas
+from junctura.traces.importing.spool import CHUNK_VALUES, release
 from junctura.traces.readers.exported import CSV_MARK, EXPORT_FORMAT, FORMAT_KEY
-from junctura.traces.spool import CHUNK_VALUES, release
 from junctura.traces.traceset import TraceSet
 
 ExportFormat = Literal["csv", "npz", "mat", "h5"]

@@ -11,15 +11,15 @@ from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.core.reading import Reading
 from junctura.core.sources import SourceFile
-from junctura.traces.assembly import Assembly
+from junctura.traces.importing.assembly import Assembly
+from junctura.traces.importing.preview import Sampler
+from junctura.traces.importing.reporting import Findings, rows_of
+from junctura.traces.importing.resolving import UnitResolver
 from junctura.traces.options import ReadOptions
-from junctura.traces.preview import Sampler
 from junctura.traces.readers import read_file
 from junctura.traces.readers.archives import OpenArchives, list_files
 from junctura.traces.readers.base import InputFile, Part, SweepsFound
 from junctura.traces.readers.plausible import check_traces
-from junctura.traces.reporting import Findings, rows_of
-from junctura.traces.resolving import UnitResolver
 from junctura.traces.segments import open_traces
 from junctura.traces.traceset import TraceSet
 

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from junctura.core.progress import Progress, no_progress
 from junctura.core.threads import cores
 from junctura.traces.histograms import FINE_PER_ROW, Histograms
+from junctura.traces.importing.spool import mapping_of
 from junctura.traces.instrument import GOLD_CONTACT_G0
 from junctura.traces.kernels import MARKS, Grid, Levels, scan_traces
-from junctura.traces.spool import mapping_of
 from junctura.traces.traceset import TraceBlock, TraceSet
 
 # Batches of consecutive traces: what a peak's standard error resamples.

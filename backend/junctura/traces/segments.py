@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.traces.spool import Spool, mapped, pieces
+from junctura.traces.importing.spool import Spool, mapped, pieces
 from junctura.traces.traceset import TraceBlock, TraceSet
 
 SEGMENT_FORMAT = 1

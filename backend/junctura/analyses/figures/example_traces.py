@@ -14,7 +14,7 @@ from junctura.traces.histograms import Histograms
 from junctura.traces.instrument import sample_rows
 
 if TYPE_CHECKING:
-    from junctura.analyses.trace_scan import TraceScan
+    from junctura.analyses.shared.trace_scan import TraceScan
 
 _KEPT = 24
 _POINTS = 600

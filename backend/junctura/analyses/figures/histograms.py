@@ -21,7 +21,7 @@ from junctura.analyses.figures.trace_histograms import (
 )
 from junctura.analyses.figures.trace_lengths import LengthView, length_histogram, start_figures
 from junctura.traces.histograms import Histograms, centers
-from junctura.traces.peak_fit import Fit
+from junctura.traces.peaks.fit import Fit
 
 _FIT_COLOR = style.PALETTE[1]
 _SHADE = {"type": "rect", "fillcolor": "#EDF0F3", "line": {"width": 0}, "layer": "below"}

@@ -10,9 +10,9 @@ import numpy as np
 
 from junctura.core.errors import InputError
 from junctura.core.sheets import is_spreadsheet
+from junctura.traces.importing.units import AMPERES, VOLTS
 from junctura.traces.readers.base import MAX_FILE_BYTES, CompanionFile, InputFile, Part
 from junctura.traces.readers.names import meaning
-from junctura.traces.units import AMPERES, VOLTS
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _CONTAINERS = (".npy", ".npz", ".mat", ".tdms", ".h5", ".hdf5", ".xlsx", ".ods", ".zip")

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError, MissingOptionError
+from junctura.traces.importing.spool import Rows
 from junctura.traces.options import ReadOptions
-from junctura.traces.spool import Rows
 
 MAX_FILE_BYTES = 64 * 2**30
 MAX_FILES = 200_000

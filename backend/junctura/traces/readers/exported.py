@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from junctura.core.columns import typed
 from junctura.core.errors import InputError
 from junctura.core.text import decode
+from junctura.traces.importing.spool import Spool
 from junctura.traces.readers.base import InputFile, Part, damage_reported
-from junctura.traces.spool import Spool
 
 EXPORT_FORMAT = 1
 FORMAT_KEY = "junctura_format"

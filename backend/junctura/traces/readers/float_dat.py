@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 
 from junctura.core.errors import InputError
+from junctura.traces.importing.spool import CHUNK_VALUES, excerpt, pieces
 from junctura.traces.readers.base import MAX_TRACES, InputFile, Part
 from junctura.traces.readers.npy import flat_array
-from junctura.traces.spool import CHUNK_VALUES, excerpt, pieces
 
 _END_MARK = -133
 

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
+from junctura.traces.importing.spool import CHUNK_VALUES, Spool
 from junctura.traces.readers.base import MAX_FILES, InputFile, Part, damage_reported
 from junctura.traces.readers.matlab import struct_field
 from junctura.traces.readers.variables import Variable, plain_value, variable_parts
-from junctura.traces.spool import CHUNK_VALUES, Spool
 
 _MAX_DEPTH = 16
 _MAX_CHUNK_BYTES = 256 * 2**20

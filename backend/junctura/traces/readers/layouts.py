@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
+from junctura.traces.importing.spool import fetched
 from junctura.traces.readers import shapes
 from junctura.traces.readers.base import (
     MAX_TRACES,
@@ -19,7 +20,6 @@ from junctura.traces.readers.base import (
 )
 from junctura.traces.readers.names import UNCLEAR, header_settings, meaning, stated_options
 from junctura.traces.readers.signals import FEW_LINES, line_parts
-from junctura.traces.spool import fetched
 
 _IGOR_TRAILER = 22
 # Slots of that trailer, after its two rows of zeros.

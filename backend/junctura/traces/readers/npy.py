@@ -8,9 +8,9 @@ from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
+from junctura.traces.importing.spool import mapped
 from junctura.traces.readers.base import SMALL_BYTES, InputFile, Part, damage_reported
 from junctura.traces.readers.variables import Variable, variable_parts
-from junctura.traces.spool import mapped
 
 
 def read(file: InputFile) -> list[Part]:

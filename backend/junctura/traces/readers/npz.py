@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
+from junctura.traces.importing.spool import CHUNK_VALUES, Spool
 from junctura.traces.readers.archives import why_unreadable
 from junctura.traces.readers.base import MAX_FILES, InputFile, Part, damage_reported
 from junctura.traces.readers.npy import checked_text, read_header
 from junctura.traces.readers.variables import Variable, variable_parts
-from junctura.traces.spool import CHUNK_VALUES, Spool
 
 
 def read(file: InputFile) -> list[Part]:

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.traces.cutting import closed_level, find_switches
+from junctura.traces.importing.cutting import closed_level, find_switches
+from junctura.traces.importing.spool import excerpt, spread
 from junctura.traces.readers.base import MIN_SAMPLES, InputFile, Part, UnclearLayout
 from junctura.traces.readers.shapes import is_whole
 from junctura.traces.readers.signals import FEW_LINES
-from junctura.traces.spool import excerpt, spread
 
 
 def check_traces(part: Part, file: InputFile) -> None:

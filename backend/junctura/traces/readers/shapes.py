@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.traces.spool import fetched, spread
+from junctura.traces.importing.spool import fetched, spread
 
 _HEAD = 2**16
 

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
+from junctura.traces.importing.spool import CHUNK_VALUES, excerpt, fetched
+from junctura.traces.importing.units import AMPERES, VOLTS
 from junctura.traces.readers import shapes
 from junctura.traces.readers.base import (
     MAX_TRACES,
@@ -20,8 +22,6 @@ from junctura.traces.readers.base import (
     UnclearLayout,
 )
 from junctura.traces.readers.names import Meaning, meaning
-from junctura.traces.spool import CHUNK_VALUES, excerpt, fetched
-from junctura.traces.units import AMPERES, VOLTS
 
 # Up to this many lines may be the channels of one recording; more are traces.
 FEW_LINES = 8

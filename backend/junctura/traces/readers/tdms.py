@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
+from junctura.traces.importing.spool import Spool
+from junctura.traces.importing.units import AMPERES, VOLTS
 from junctura.traces.readers.base import InputFile, Part, damage_reported
 from junctura.traces.readers.names import UNCLEAR, Meaning, meaning, stated_options, unit_named
 from junctura.traces.readers.signals import FEW_LINES, PREFERRED, steady_bias_v
-from junctura.traces.spool import Spool
-from junctura.traces.units import AMPERES, VOLTS
 
 _LEAD_IN = 28
 _BIG_ENDIAN = 1 << 6

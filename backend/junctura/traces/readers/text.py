@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import chain
 
 from junctura.core.errors import InputError
+from junctura.traces.importing.units import AMPERES, VOLTS
 from junctura.traces.readers.base import InputFile, Part
 from junctura.traces.readers.exported import is_exported_csv, read_exported_csv
 from junctura.traces.readers.layouts import table_parts
 from junctura.traces.readers.text_matrix import line_chunks, read_matrix
-from junctura.traces.units import AMPERES, VOLTS
 
 _NUMBERS = re.compile(rb"[-+0-9.,eE \t]+")
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from junctura.core.errors import InputError
 from junctura.core.text import decode_chunks
 from junctura.core.threads import cores
+from junctura.traces.importing.spool import CHUNK_VALUES, Spool, fetched
 from junctura.traces.readers.base import MIN_SAMPLES, CompanionFile, InputFile
 from junctura.traces.readers.dialect import Dialect, find_dialect, line_at
 from junctura.traces.readers.names import header_settings, stated_options
@@ -28,7 +29,6 @@ from junctura.traces.readers.scanner import (
     Scan,
     scan,
 )
-from junctura.traces.spool import CHUNK_VALUES, Spool, fetched
 
 MAX_LINE_BYTES = 64 * 2**20
 _CHUNK_BYTES = 2**20

@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from junctura.core.errors import InputError
 from junctura.core.sources import natural_key
 from junctura.core.text import decode
+from junctura.traces.importing.units import AMPERES, VOLTS
 from junctura.traces.readers.base import MIN_SAMPLES, CompanionFile, InputFile, Part, UnclearLayout
 from junctura.traces.readers.cells import cell_part, with_toolbox_settings
 from junctura.traces.readers.exported import FORMAT_KEY, read_exported_arrays
 from junctura.traces.readers.layouts import matrix_parts
 from junctura.traces.readers.names import axis_unit_named, meaning, stated_options, unit_named
 from junctura.traces.readers.signals import FEW_LINES, PREFERRED, steady_bias_v
-from junctura.traces.units import AMPERES, VOLTS
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,191 @@
+"""The steps of `apply-network`: making traces look as the network expects, or refusing."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+import torch
+
+from junctura.analyses.base import Result, Selection
+from junctura.analyses.shared.trace_classes import (
+    class_arrays,
+    class_rows,
+    class_table,
+    level,
+    percent,
+    unclassified_notes,
+)
+from junctura.analyses.shared.trace_network import TraceNetwork, count_step_nm, shares
+from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
+from junctura.core.errors import InputError
+from junctura.core.progress import Progress, share_of
+from junctura.core.threads import one_thread
+from junctura.learning.components import Floats, Mask
+from junctura.learning.device import choose_device
+from junctura.learning.novelty import familiar_rows
+from junctura.traces.defaults import has_distance
+
+if TYPE_CHECKING:
+    from junctura.analyses.apply_network import ApplyParameters
+
+# Two estimates of one instrument's floor differ by about this much.
+_SAME_FLOOR_DECADES = 0.1
+# A network may do without bins that hold this much of its weight, if this few of its own examples
+# then change class.
+_MOST_RELIANCE, _MOST_CHANGED = 0.25, 0.02
+_MANY_UNFAMILIAR = 0.15
+
+
+def apply(
+    path: Path, selection: Selection, parameters: "ApplyParameters", progress: Progress
+) -> Result:
+    network, device = TraceNetwork.load(path), choose_device(parameters.device)
+    scan = _scan(network, selection, parameters, share_of(progress, 0, 0.6))
+    if not scan.usable.any():
+        raise InputError("None of these traces opens, so none can be classified.")
+    step_nm = count_step_nm(scan)
+    scale = step_nm / network.step_nm if step_nm and network.step_nm else 1.0
+    unresolved = _unresolved_bins(network, scan)
+    with one_thread():
+        changed = _check_resolved(network, scan, unresolved, device)
+        progress(0.7, "Classifying every trace")
+        inputs = _inputs(network, scan.counts * np.float32(scale), unresolved)
+        classes = network.classify(inputs, scan.usable, device)
+        familiar = familiar_rows(inputs, network.examples, scan.log_g_centers)
+    unfamiliar = float(np.mean(~familiar[scan.usable]))
+    rows, scanned = class_rows(classes), scan.summary()
+    notes = [
+        *_notes(network, scan, scale, changed, unfamiliar),
+        *unclassified_notes(classes),
+        # The others name parameters that the model has fixed.
+        *(note.replace(" Set `end_at_floor=false` to keep them.", "") for note in scanned["notes"]),
+    ]
+    listed = ", ".join(f"{row['share_percent']:.0f}% {row['class']}" for row in rows)
+    doubt = f", but {unfamiliar:.0%} are unlike any it knows" * (unfamiliar > _MANY_UNFAMILIAR)
+    summary = {
+        "headline": f"The network calls these traces {listed}{doubt}.",
+        "traces_classified": int(scan.usable.sum()),
+        "unfamiliar_percent": percent(unfamiliar),
+        "classes": rows,
+        "network": {
+            "inputs": len(unresolved),
+            "inputs_not_resolved": int(unresolved.sum()),
+            "trained_at_step_nm": network.step_nm,
+            "counts_scaled_by": round(scale, 4),
+        },
+    }
+    table = class_table(
+        scan, classes, familiar=pl.Series(familiar).set(~pl.Series(scan.usable), None)
+    )
+    return Result(summary | scanned | {"notes": notes}, table, class_arrays(scan, classes))
+
+
+def _scan(
+    network: TraceNetwork, selection: Selection, parameters: "ApplyParameters", progress: Progress
+) -> TraceScan:
+    in_nm = has_distance(selection.traces)
+    if network.step_nm and not in_nm:
+        raise InputError(
+            f"The network was trained at {network.step_nm:.3g} nm a sample, and these traces have "
+            "no distance axis to scale their counts by. Give the read option `step_nm`."
+        )
+    if in_nm and not network.step_nm and not network.takes_shares:
+        raise InputError(
+            "The network was trained on traces without a distance axis, so it cannot be scaled to "
+            "the step of these. Train it again with the read option `step_nm`."
+        )
+    edges = network.log_g_edges
+    fixed = {
+        "bins": len(edges) - 1,
+        "log_g_min": float(edges[0]),
+        "log_g_max": float(edges[-1]),
+        "end_at_floor": network.levels["end_at_floor"],
+        "rest_nm": network.levels["rest"] if network.step_nm else None,
+    }
+    chosen = parameters.model_dump(exclude={"model", "device"})
+    return scan_selection(selection, TraceParameters(**fixed | chosen), progress)
+
+
+def _resolved_log_g(scan: TraceScan) -> tuple[float, float]:
+    found = scan.instrument
+    top_g0 = (
+        0.93 * found.saturation_g0 if found.saturation_g0 else 1.5 * (found.highest_g0 or np.inf)
+    )
+    return float(np.log10(found.resolved_g0 or 1e-30)), float(np.log10(top_g0))
+
+
+def _unresolved_bins(network: TraceNetwork, scan: TraceScan) -> Mask:
+    low, high = _resolved_log_g(scan)
+    # What lay in the noise in training too is as the network knows it.
+    louder = low > np.log10(network.levels["floor_g0"] or 1e-30) + _SAME_FLOOR_DECADES
+    starts, stops = scan.log_g_edges[:-1], scan.log_g_edges[1:]
+    return (louder & (starts < low)) | (stops > high + 0.02)
+
+
+def _inputs(network: TraceNetwork, counts: Floats, unresolved: Mask) -> Floats:
+    """Unresolved bins are given their usual value, which favours no class. Overwrites `counts`."""
+    usual = network.examples.mean(axis=0) * unresolved
+    counts[:, unresolved] = 0
+    if network.takes_shares:
+        counts = shares(counts) * (1 - usual.sum() / 100)
+    counts += usual
+    return counts
+
+
+def _check_resolved(
+    network: TraceNetwork, scan: TraceScan, unresolved: Mask, device: torch.device
+) -> float | None:
+    """The share of the network's examples whose class needs the unresolved bins, if any are."""
+    if not unresolved.any():
+        return None
+    everything = np.ones(len(network.examples), bool)
+    whole, without = (
+        network.classify(inputs, everything, device).numbers
+        for inputs in (network.examples, _inputs(network, network.examples.copy(), unresolved))
+    )
+    changed = float(np.mean(whole != without))
+    # Against the rarest class, or losing all of a rare one would pass.
+    sizes, reliance = np.bincount(whole), network.reliance(unresolved)
+    lost = np.bincount(whole, whole != without) / np.maximum(sizes, 10)
+    if changed <= _MOST_CHANGED and lost.max() <= 5 * _MOST_CHANGED and reliance <= _MOST_RELIANCE:
+        return changed
+    edges = network.log_g_edges
+    low, high = np.clip(_resolved_log_g(scan), edges[0], edges[-1]).tolist()
+    remedy = f"Train it again with `log_g_min={low + 0.05:.1f}` and `log_g_max={high - 0.05:.1f}`."
+    raise InputError(
+        f"The network needs log G from {level(edges[0])} to {level(edges[-1])}, and of that these "
+        f"traces resolve only {level(low)} to {level(high)}. The rest holds {reliance:.0%} of its "
+        f"weight, and without it {changed:.0%} of its own traces change class. "
+        + (remedy if high - low > 0.3 else "Check the read options.")
+    )
+
+
+def _notes(
+    network: TraceNetwork, scan: TraceScan, scale: float, changed: float | None, unfamiliar: float
+) -> Iterator[str]:
+    if unfamiliar > _MANY_UNFAMILIAR:
+        yield (
+            f"Warning: {unfamiliar:.0%} of these traces are unlike those that the network was made "
+            "for, and their classes mean little. The column `familiar` marks the others."
+        )
+    if abs(scale - 1) > 0.01:
+        yield (
+            f"The network was trained at {network.step_nm:.3g} nm a sample, so counts were "
+            f"multiplied by {scale:.3g}."
+        )
+    if not network.step_nm and not network.takes_shares:
+        yield (
+            "Neither side has a distance axis, so counts are taken as they are. That is right only "
+            "at the same pulling speed and sampling rate."
+        )
+    if changed is not None:
+        edges = network.log_g_edges
+        low, high = np.clip(_resolved_log_g(scan), edges[0], edges[-1])
+        yield (
+            f"These traces resolve only log G from {level(low)} to {level(high)}. Other bins were "
+            f"given their usual counts, which changes the class of {changed:.1%} of the network's "
+            "own traces."
+        )

@@ -1,0 +1,192 @@
+"""What the DNA analyses share: their conditions, their sequences, and the shape of their tables."""
+
+import itertools
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import Field, field_validator, model_validator
+
+from junctura.analyses.base import ADVANCED, Parameters, Selection
+from junctura.analyses.shared.number_lists import NumberList
+from junctura.core.errors import InputError
+from junctura.dna.families import expand_family
+from junctura.dna.model import PUBLISHED, QUANTUM_RESISTANCE_OHM, Condition, LadderModel
+from junctura.dna.notation import decode, encode
+from junctura.dna.sequence_files import read_sequence_text
+from junctura.dna.sequences import MAX_ENUMERATED_LENGTH, Sequences, every_sequence
+
+MAX_CONDITIONS = 1_000
+MAX_TYPED_CHARACTERS = 1_000_000
+# float64 holds neither a smaller conductance nor its resistance.
+_LEAST_LOG10_G = -300
+
+
+class ConditionParameters(Parameters):
+    gamma_lr_mev: NumberList = Field(
+        [50.0],
+        title="Lead coupling γ_LR (meV)",
+        description="How strongly each 3′ end is bound to its electrode. One value or a list.",
+    )
+    gamma_d_mev: NumberList = Field(
+        [10.0],
+        title="Dephasing γ_d (meV)",
+        description="Scattering by the environment; 0 is a rigid molecule. One value or a list, "
+        "such as 0, 1, 10.",
+    )
+    temperature_k: NumberList = Field(
+        [300.0],
+        title="Temperature (K)",
+        description="Of the electrons in the leads. One value or a list.",
+    )
+    probe: Literal["voltage-temperature", "voltage"] = Field(
+        "voltage-temperature",
+        title="Probes",
+        description="Voltage probes draw no net charge; voltage-temperature probes no heat either.",
+        json_schema_extra=ADVANCED,
+    )
+    fermi_energy_ev: NumberList = Field(
+        [],
+        title="Fermi energy (eV)",
+        description="On the scale of the site energies. Empty: guanine's, 8.178 eV as published.",
+        json_schema_extra=ADVANCED,
+    )
+    tables: dict[str, Any] | None = Field(
+        None,
+        title="Parameter tables (JSON, eV)",
+        description='Entries that replace the published ones, such as {"site": {"A": 8.5}}.',
+        json_schema_extra=ADVANCED,
+    )
+
+    @field_validator("tables", mode="before")
+    @classmethod
+    def _tables_from_text(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        try:
+            return json.loads(value.lstrip("\ufeff").strip() or "null")
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise ValueError(f"this is not JSON ({error})") from None
+
+    @model_validator(mode="after")
+    def _check_conditions(self) -> Self:
+        for name in ("gamma_lr_mev", "gamma_d_mev", "temperature_k"):
+            if not getattr(self, name):
+                raise ValueError(f"`{name}` needs at least one value")
+        if (count := math.prod(map(len, self._lists()))) > MAX_CONDITIONS:
+            raise ValueError(
+                f"The lists make {count:,} conditions; the limit is {MAX_CONDITIONS:,}"
+            )
+        self.conditions()
+        self.ladder()
+        return self
+
+    def conditions(self) -> list[Condition]:
+        """Every combination of the lists; the last, the Fermi energy, varies fastest."""
+        return [Condition(*values) for values in itertools.product(*self._lists())]
+
+    def ladder(self) -> LadderModel:
+        return LadderModel.from_tables(self.tables or {})
+
+    def _lists(self) -> list[list[Any]]:
+        fermi_energies: list[Any] = self.fermi_energy_ev or [None]
+        return [self.gamma_lr_mev, self.gamma_d_mev, self.temperature_k, fermi_energies]
+
+
+class SequenceParameters(Parameters):
+    sequences: str | None = Field(
+        None,
+        max_length=MAX_TYPED_CHARACTERS,
+        title="Sequences",
+        description="Instead of a dataset: sequences from 5′ to 3′, between commas or on lines.",
+        json_schema_extra=ADVANCED,
+    )
+    length: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_ENUMERATED_LENGTH,
+        title="Every sequence of length (bp)",
+        description="Instead of a dataset: every distinct junction with this many base pairs.",
+    )
+    family: str | None = Field(
+        None,
+        max_length=2_000,
+        title="Family",
+        description="Instead of a dataset: a pattern with a repeated unit, such as G(A){3-14}G.",
+    )
+
+    @field_validator("family")
+    @classmethod
+    def _check_family(cls, family: str | None) -> str | None:
+        if family and family.strip():
+            expand_family(family)
+            return family.strip()
+        return None
+
+
+@dataclass(frozen=True)
+class SequenceRows:
+    # The id columns, then `name`, `sequence` and `problem`.
+    frame: pl.DataFrame
+    ids: list[str]
+    # Beside `frame`; empty for a row with a problem.
+    sequences: Sequences
+
+
+def gather_sequences(selection: Selection, parameters: SequenceParameters) -> SequenceRows:
+    """The rows of the selection, or those that the parameters describe."""
+    given = [f"`{name}`" for name in ("sequences", "length", "family") if getattr(parameters, name)]
+    given += ["a dataset"] * bool(len(selection))
+    if not given:
+        raise InputError("There are no sequences. Give a file, `sequences`, `length` or `family`.")
+    if len(given) > 1:
+        raise InputError(f"The sequences come from {' and '.join(given)} at once. Give only one.")
+    rows = selection.columns if len(selection) else _described_rows(parameters)
+    ids = selection.ids if len(selection) else pl.select(row=pl.int_range(len(rows)))
+    if rows["problem"].count() == len(rows):
+        raise InputError("No sequence can be used. " + " ".join(rows["problem"].head(3)))
+    usable = rows.select(pl.when(pl.col("problem").is_null()).then("sequence")).to_series()
+    frame = ids.hstack(rows.select("name", "sequence", "problem"))
+    return SequenceRows(frame, ids.columns, encode(usable))
+
+
+def _described_rows(parameters: SequenceParameters) -> pl.DataFrame:
+    if parameters.sequences:
+        return read_sequence_text(parameters.sequences, "`sequences`")
+    if parameters.length:
+        strands = decode(every_sequence(parameters.length))
+    else:
+        strands = pl.Series("sequence", expand_family(parameters.family or ""))
+    nothing = pl.lit(None, pl.String)
+    return strands.to_frame().with_columns(name=nothing, problem=nothing)
+
+
+def describe_conditions(
+    conditions: Sequence[Condition], ladder: LadderModel = PUBLISHED
+) -> list[dict[str, float]]:
+    return [asdict(c) | {"fermi_energy_ev": ladder.fermi_energy_ev(c)} for c in conditions]
+
+
+def per_condition(
+    frame: pl.DataFrame, conditions: Sequence[Condition], ladder: LadderModel = PUBLISHED
+) -> pl.DataFrame:
+    """Each row once for each condition, in the order of a raveled (rows, conditions) array."""
+    described = pl.DataFrame(describe_conditions(conditions, ladder)).cast(pl.Float64)
+    if len(conditions) == 1:
+        return frame.with_columns(**described.row(0, named=True))
+    return frame.join(described, how="cross", maintain_order="left_right")
+
+
+def conductance_columns(log10_g: NDArray[np.float64]) -> list[pl.Series]:
+    """`conductance_g0`, `log10_g` and `resistance_ohm`: null where there is no such number."""
+    conductance = 10 ** np.where(log10_g >= _LEAST_LOG10_G, log10_g, np.nan)
+    return [
+        pl.Series("conductance_g0", conductance, nan_to_null=True),
+        pl.Series("log10_g", log10_g, nan_to_null=True),
+        pl.Series("resistance_ohm", QUANTUM_RESISTANCE_OHM / conductance, nan_to_null=True),
+    ]

@@ -1,0 +1,56 @@
+"""The parameters of every analysis that trains a network on histograms of traces."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from junctura.analyses.base import ADVANCED
+from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.learning.device import DeviceChoice
+
+Device = Annotated[
+    DeviceChoice,
+    Field(
+        title="Device",
+        description="Where the network runs. `auto` takes a GPU if there is one.",
+        json_schema_extra=ADVANCED,
+    ),
+]
+Seeds = Annotated[
+    int,
+    Field(
+        ge=1,
+        le=20,
+        title="Seeds for the spread of SWP",
+        description="This many networks are trained. The first gives the classes.",
+        json_schema_extra=ADVANCED,
+    ),
+]
+BinSweep = Annotated[
+    bool,
+    Field(
+        title="Try fewer bins",
+        description="Also train networks on 2 to 50 bins, to show how much detail is needed.",
+        json_schema_extra=ADVANCED,
+    ),
+]
+
+
+class NetworkParameters(TraceParameters):
+    hidden_neurons: int | None = Field(
+        None,
+        ge=1,
+        le=2000,
+        title="Hidden neurons",
+        description="Empty: 1.5 times the number of bins.",
+        json_schema_extra=ADVANCED,
+    )
+    seed: int = Field(
+        0,
+        ge=0,
+        lt=2**32,
+        title="Seed",
+        description="The same seed gives the same result.",
+        json_schema_extra=ADVANCED,
+    )
+    device: Device = "auto"

@@ -1,0 +1,156 @@
+"""What the instrument, rather than the junction, does to each trace."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from junctura.learning.artefacts import Artefact
+from junctura.learning.components import Floats, Mask, Rows
+
+if TYPE_CHECKING:
+    from junctura.analyses.shared.trace_scan import TraceScan
+
+# Ripple, digitiser steps and the amplifier's tail reach about this far above the noise.
+_NEAR_FLOOR_DECADES = 0.6
+_NEAR_SATURATION_DECADES = 0.15
+# A record's end is this many samples, spread over its last twentieth.
+_END_SAMPLES = 24
+# A steady end within this factor of the noise is an offset. A higher one is an unbroken plateau.
+_LARGEST_OFFSET = 15
+# The way from the rupture to a trace's end is looked at in this many stretches of so many samples.
+_STRETCHES, _STRETCH_SAMPLES = 16, 3
+# Tunnelling takes less than this to fall by a decade.
+_SLOW_DECADE_NM = 0.5
+
+
+@dataclass(frozen=True)
+class Recording:
+    """How some traces of a scan were recorded."""
+
+    scan: "TraceScan"
+    rows: Rows
+
+    @property
+    def artefacts(self) -> list[Artefact]:
+        marks, counts = self.scan.found.marks[self.rows], self.scan.counts[self.rows]
+        at_floor = marks["after_end"] + marks["zeros"] + marks["negative"]
+        # Outside a range that the user narrowed lie real plateaus, not the floor or saturation.
+        if self._near_floor.any():
+            at_floor += marks["below_range"]
+        artefacts = [
+            Artefact("record length", self.scan.traces.lengths[self.rows].astype(np.float64)),
+            Artefact("time at the noise floor", at_floor.astype(np.float64)),
+            Artefact("the noise floor's level", self._floors_g0),
+            Artefact("counts near the noise floor", counts[:, self._near_floor].sum(axis=1)),
+            Artefact("closing again", marks["closes_again"] * 1.0, may_be_effect=False),
+            Artefact("the amplifier's tail", self._creeps * 1.0, may_be_effect=False),
+        ]
+        if self._near_saturation.any():
+            saturated = counts[:, self._near_saturation].sum(axis=1) + marks["above_range"]
+            artefacts.append(Artefact("time in saturation", saturated))
+        # Above 1 G0, a trace's top is set by saturation or by how hard the tip was pushed.
+        tops = self.scan.log_g_centers[::-1][np.argmax(counts[:, ::-1] > 0, axis=1)]
+        if np.median(tops) > 0:
+            artefacts.append(Artefact("the highest conductance recorded", tops))
+        return artefacts
+
+    @property
+    def clear_bins(self) -> Mask:
+        """The bins well away from the noise floor and from saturation."""
+        return ~(self._near_floor | self._near_saturation)
+
+    @property
+    def resolved_bins(self) -> Mask:
+        """The bins above the noise of nearly every trace; all, if hardly any are."""
+        above = 10**self.scan.log_g_centers > self.loud_floor_g0
+        return above if above.sum() > 1 + len(above) // 5 else np.ones_like(above)
+
+    @property
+    def has_loud_traces(self) -> bool:
+        return self.loud_floor_g0 > (self.scan.instrument.resolved_g0 or 0)
+
+    @cached_property
+    def loud_floor_g0(self) -> float:
+        """The top of the noise in the noisier traces: it can change in the course of a day."""
+        usual = self.scan.instrument.resolved_g0 or 0.0
+        floors = np.sort(self._floors_g0[self._floors_g0 > usual])
+        # A floor is common to many traces, while plateaus that last to the end each have a level.
+        alike = np.searchsorted(floors, 1.5 * floors) - np.searchsorted(floors, floors / 1.5)
+        return max(2 * float(floors[alike >= 0.15 * len(self.rows)].max(initial=0)), usual)
+
+    @cached_property
+    def _floors_g0(self) -> Floats:
+        """How high each trace's end reaches, where that is its floor; NaN where it is not."""
+        ends = self._ends()
+        sizes = np.sort(np.abs(ends), axis=1)
+        middle, top = sizes[:, _END_SAMPLES // 2], sizes[:, -4]
+        noisy = np.sort(ends, axis=1)[:, 2] <= 0.3 * middle
+        low = top < _LARGEST_OFFSET * (self.scan.instrument.resolved_g0 or 0)
+        # A record that stops soon after the fall to the floor still holds that fall.
+        later, earlier = (half.sum(axis=1) for half in np.split(np.abs(ends), 2, axis=1))
+        steady = earlier <= 1.5 * later
+        closes = self.scan.found.marks["closes_again"][self.rows]
+        return np.where((noisy | low) & steady & ~closes & np.isfinite(top), top, np.nan)
+
+    @property
+    def _creeps(self) -> Mask:
+        """Traces that end in a slow, steady decline, as when an amplifier recovers.
+
+        A molecule ends in a drop, or stays level. Tunnelling is quicker: here, the last decade
+        alone takes about as long as the shorter traces do in all.
+        """
+        marks = self.scan.found.marks[self.rows]
+        starts = marks["rupture"].clip(0)
+        lengths = np.where(marks["rupture"] < 0, 0, marks["end"] - starts)
+        along = np.linspace(0, 1, _STRETCHES * _STRETCH_SAMPLES, endpoint=False)
+        samples = self._samples((starts[:, None] + lengths[:, None] * along).astype(np.int64))
+        means = np.nan_to_num(samples, posinf=0, neginf=0).reshape(len(marks), _STRETCHES, -1)
+        log_g = np.log10(means.mean(axis=2).clip(self.scan.instrument.resolved_g0 or 1e-15))
+        # The first stretch never counts as part of it, so each that does has a fall into it.
+        in_last_decade = np.logical_and.accumulate(log_g[:, :0:-1] < log_g[:, -1:] + 1, axis=1)
+        stretches, falls = in_last_decade.sum(axis=1), np.diff(log_g[:, ::-1])
+        inner = in_last_decade[:, 1:]
+        steady = np.sum(inner & (falls[:, :-1] > 0), axis=1) >= 0.8 * (stretches - 1)
+        end, middle, start = (
+            log_g[np.arange(len(marks)), -1 - (stretches - 1).clip(0) // 2 * half]
+            for half in range(3)
+        )
+        # Short of the floor, only its flattening tells a tail from a sloping plateau.
+        steady &= (start - end >= 0.4) & (
+            marks["rested"] | (start - middle > 1.15 * (middle - end))
+        )
+        steady &= falls[:, :2].max(axis=1) < 0.25
+        in_nm = self.scan.histograms.distance_unit == "nm"
+        lengths = lengths * self.scan.traces.step_nm[self.rows] if in_nm else lengths
+        slow = max(0.8 * float(np.quantile(lengths, 0.25)), _SLOW_DECADE_NM * in_nm)
+        creeps: Mask = steady & (stretches > 4) & (lengths * stretches / _STRETCHES > slow)
+        return creeps
+
+    def _ends(self) -> Floats:
+        """Samples from the open end of each trace."""
+        last = self.scan.traces.lengths[self.rows, None] - 1
+        inwards = np.arange(_END_SAMPLES) * (1 + last // (20 * _END_SAMPLES))
+        return self._samples(last - inwards)
+
+    def _samples(self, places: Rows) -> Floats:
+        """A row of samples of each trace, at places that count from its closed end."""
+        making, found, first = self.scan.found.marks["making"][self.rows, None], [], 0
+        for block in self.scan.traces.take(self.rows).blocks:
+            rows, last = slice(first, first + len(block)), (block.stops - block.starts - 1)[:, None]
+            within = places[rows].clip(0, last)
+            within = np.where(making[rows], last - within, within)
+            found.append(block.conductance_g0[block.starts[:, None] + within])
+            first = rows.stop
+        return np.concatenate(found).astype(np.float64)
+
+    @cached_property
+    def _near_floor(self) -> Mask:
+        floor_g0 = max(self.loud_floor_g0, 2 * (self.scan.instrument.digitiser_step_g0 or 0))
+        return 10 ** (self.scan.log_g_centers - _NEAR_FLOOR_DECADES) < floor_g0
+
+    @cached_property
+    def _near_saturation(self) -> Mask:
+        saturation_g0 = self.scan.instrument.saturation_g0 or np.inf
+        return 10 ** (self.scan.log_g_centers + _NEAR_SATURATION_DECADES) > saturation_g0

@@ -1,0 +1,189 @@
+"""A network trained on per-trace histograms, as a safetensors file."""
+
+import json
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from junctura.core.errors import InputError, check_format
+from junctura.learning.classifier import Classifier
+from junctura.learning.components import Floats, Mask, Rows
+from junctura.learning.gaps import blur_matrix
+from junctura.traces.histograms import centers
+
+if TYPE_CHECKING:
+    from junctura.analyses.shared.trace_scan import TraceScan
+
+_KIND = "trace-histogram-network"
+_FORMAT = 1
+_EXAMPLES = 300
+_JUMP_BLUR_DECADES = 0.08
+
+
+class Classes(NamedTuple):
+    names: tuple[str, ...]
+    # For each trace: its place in `names`, or -1; and the probability of that class, or NaN.
+    numbers: Rows
+    probability: Floats
+
+
+@dataclass(frozen=True)
+class TraceNetwork:
+    # Takes a trace's counts between `log_g_edges`, and gives the probabilities of `classes`.
+    classifier: Classifier
+    log_g_edges: Floats
+    classes: tuple[str, ...]
+    # The distance that one count stands for; None without a distance axis.
+    step_nm: float | None
+    # Where the traces were ended: the fields of `traces.kernels.Levels`.
+    levels: dict[str, float | bool]
+    # The inputs of some traces of the set that it was made for.
+    examples: Floats
+    # True if it takes each bin's percentage of a trace's counts.
+    takes_shares: bool = False
+    # What `without_jumps` takes off the inputs first.
+    jump_counts: float = 0.0
+    # For each class that is split again, such as `B` or `B/A`, the network that does it.
+    branches: dict[str, Classifier] = field(default_factory=dict)
+
+    @classmethod
+    def of_scan(
+        cls,
+        scan: "TraceScan",
+        classifier: Classifier,
+        classes: tuple[str, ...],
+        takes_shares: bool = False,
+        jump_counts: float = 0.0,
+        branches: dict[str, Classifier] | None = None,
+    ) -> "TraceNetwork":
+        usable = np.flatnonzero(scan.usable)
+        rows = np.random.default_rng(0).choice(usable, min(len(usable), _EXAMPLES), replace=False)
+        examples = shares(scan.counts[rows]) if takes_shares else scan.counts[rows]
+        about = scan.log_g_edges, classes, count_step_nm(scan), scan.levels._asdict()
+        return cls(classifier, *about, examples, takes_shares, jump_counts, branches or {})
+
+    def classify(self, inputs: Floats, usable: Mask, device: torch.device) -> Classes:
+        """The final class of each usable row. Probabilities multiply along a path."""
+        names: list[str] = []
+        inputs = without_jumps(inputs, self.log_g_edges, self.jump_counts)
+        numbers, probability = np.full(len(inputs), -1), np.where(usable, 1.0, np.nan)
+
+        def descend(prefix: str, rows: Rows, found: Floats) -> None:
+            probability[rows] *= found.max(axis=1)
+            chosen = found.argmax(axis=1)
+            for number, name in enumerate(self.classes):
+                members, path = rows[chosen == number], prefix + name
+                if branch := self.branches.get(path):
+                    descend(
+                        f"{path}/", members, branch.class_probabilities(inputs[members], device)
+                    )
+                else:
+                    numbers[members] = len(names)
+                    names.append(path)
+
+        rows = np.flatnonzero(np.isfinite(probability))
+        descend("", rows, self.classifier.class_probabilities(inputs, device)[rows])
+        return Classes(tuple(names), numbers, probability)
+
+    def reliance(self, bins: Mask) -> float:
+        """The share of |SWP| × spread that lies in `bins`, for the split where that is largest."""
+        spread = without_jumps(self.examples, self.log_g_edges, self.jump_counts).std(axis=0)
+        splits = (self.classifier, *self.branches.values())
+        pulls = (np.abs(each.summed_weight_products.T * spread) for each in splits)
+        return max(float(pull[..., bins].sum() / (pull.sum() or 1)) for pull in pulls)
+
+    def to_bytes(self) -> bytes:
+        about = {
+            "kind": _KIND,
+            "format": _FORMAT,
+            "classes": self.classes,
+            "step_nm": self.step_nm,
+            "levels": self.levels,
+            "takes_shares": self.takes_shares,
+            "jump_counts": self.jump_counts,
+            "branches": list(self.branches),
+        }
+        arrays = {"log_g_edges": self.log_g_edges, "examples": self.examples}
+        for path, classifier in {"": self.classifier, **self.branches}.items():
+            arrays |= {_key(path, name): each for name, each in classifier.arrays().items()}
+        # safetensors would silently write the wrong numbers for a strided view.
+        arrays = {name: np.ascontiguousarray(each) for name, each in arrays.items()}
+        # One entry, since safetensors writes several in no fixed order.
+        return save(arrays, {"junctura": json.dumps(about)})
+
+    @classmethod
+    def load(cls, path: Path) -> "TraceNetwork":
+        remedy = "Use the model of a `pca-nn` or `supervised-nn` run."
+        try:
+            with safe_open(path, framework="numpy") as file:
+                about, arrays = json.loads(file.metadata()["junctura"]), file.get_tensors()
+            if about["kind"] != _KIND:
+                other = " but a DNA predictor" if about["kind"] == "dna-predictor" else ""
+                raise InputError(f"{path.name} is not a trace network{other}. {remedy}")
+            check_format(path.name, about["format"], _FORMAT)
+            network = cls(
+                _classifier(arrays, ""),
+                arrays["log_g_edges"],
+                tuple(map(str, about["classes"])),
+                about["step_nm"],
+                about["levels"],
+                arrays["examples"],
+                bool(about["takes_shares"]),
+                float(about["jump_counts"]),
+                {name: _classifier(arrays, name) for name in about["branches"]},
+            )
+            whole = network._is_whole() and all(np.isfinite(a).all() for a in arrays.values())
+        except (SafetensorError, json.JSONDecodeError, KeyError, TypeError):
+            raise InputError(f"{path.name} is not a trace network. {remedy}") from None
+        if not whole:
+            raise InputError(f"{path.name} is damaged. Copy it again, or train it again.")
+        return network
+
+    def _is_whole(self) -> bool:
+        bins, classes = len(self.log_g_edges) - 1, len(self.classes)
+        outputs = () if classes == 2 else (classes,)
+        for classifier in (self.classifier, *self.branches.values()):
+            hidden = len(classifier.hidden_biases)
+            shapes = [(bins, hidden), (hidden,), (hidden, *outputs), outputs or (1,)]
+            if [array.shape for array in classifier.arrays().values()] != shapes:
+                return False
+        return (
+            self.examples.shape[1:] == (bins,)
+            and len(self.examples) > 1
+            and (self.step_nm is None or self.step_nm > 0)
+            and min(self.levels["rest"], self.levels["floor_g0"], self.levels["end_at_floor"]) >= 0
+        )
+
+
+def shares(counts: Floats) -> Floats:
+    """Each bin's percentage of its row, which no step length changes."""
+    return counts * (100 / counts.sum(axis=1, keepdims=True).clip(1e-9))
+
+
+def without_jumps(inputs: Floats, log_g_edges: Floats, jump_counts: float) -> Floats:
+    """Blurred histograms less `jump_counts` in every bin, so that stray samples leave nothing."""
+    if not jump_counts:
+        return inputs
+    blurred = inputs @ blur_matrix(centers(log_g_edges), _JUMP_BLUR_DECADES).astype(np.float32)
+    blurred -= jump_counts
+    return np.maximum(blurred, 0, out=blurred)
+
+
+def count_step_nm(scan: "TraceScan") -> float | None:
+    """The distance that one of the scan's counts stands for."""
+    if scan.histograms.distance_unit != "nm":
+        return None
+    return float(np.median(scan.traces.step_nm[scan.traces.lengths > 1]))
+
+
+def _key(path: str, name: str) -> str:
+    return f"{path}/{name}" if path else name
+
+
+def _classifier(arrays: dict[str, Floats], path: str) -> Classifier:
+    return Classifier(*(arrays[_key(path, part.name)] for part in fields(Classifier)))

@@ -1,0 +1,145 @@
+"""The steps of `supervised-nn`, from labels to a class for every trace."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from junctura.analyses.base import Selection
+from junctura.analyses.shared.common_range import Recordings, evenly_sampled_counts, jump_counts
+from junctura.analyses.shared.network_explanation import Explained
+from junctura.analyses.shared.trace_network import (
+    Classes,
+    TraceNetwork,
+    count_step_nm,
+    shares,
+    without_jumps,
+)
+from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
+from junctura.analyses.supervised_nn.labels import (
+    SOURCE_COLUMNS,
+    TrainingLabels,
+    check_sizes,
+    column_of,
+)
+from junctura.core.errors import InputError
+from junctura.core.progress import Progress, share_of
+from junctura.core.threads import one_thread
+from junctura.learning.components import Floats, Rows, at_most, principal_components
+from junctura.learning.device import choose_device
+from junctura.learning.explanation import accuracy_by_bins, explain, hidden_neurons
+from junctura.learning.gaps import blur_matrix
+from junctura.learning.validation import Examples, Labels
+
+if TYPE_CHECKING:
+    from junctura.analyses.supervised_nn import SupervisedParameters
+
+# Of all classes together. Training looks at 48,000 rows in all, so more would add little.
+MOST_EXAMPLES = 24_000
+# Neighbouring bins then get similar weights, which a few hundred labels can pin down.
+_BLUR_DECADES = 0.1
+_COMPONENTS_TRIED = 3
+
+
+@dataclass(frozen=True)
+class Trained:
+    scan: TraceScan
+    parameters: "SupervisedParameters"
+    labels: TrainingLabels
+    # Why only the common range was used, if it was.
+    apart: str | None
+    balanced: bool
+    network: TraceNetwork
+    classes: Classes
+    # Each trace's class by the network that sees only the regions.
+    by_regions: Rows
+    explained: Explained
+    # Each example's class by a network that has not seen it.
+    held_out: Labels
+
+
+def train(
+    selection: Selection,
+    labels: TrainingLabels,
+    parameters: "SupervisedParameters",
+    progress: Progress,
+) -> Trained:
+    device = choose_device(parameters.device)
+    recordings = Recordings(selection, labels)
+    apart = _why_apart(recordings, parameters)
+    guarded = apart if parameters.common_range != "no" else None
+    if guarded:
+        scan = recordings.scan(parameters, share_of(progress, 0, 0.3))
+    else:
+        scan = scan_selection(selection, parameters, share_of(progress, 0, 0.3))
+    check_sizes(labels, scan.usable)
+    # Without distances, more counts may mean only a slower pull or a faster digitiser.
+    takes_shares = bool(guarded) and count_step_nm(scan) is None
+    balanced = parameters.balance == "yes" or (
+        parameters.balance == "auto" and (bool(apart) or labels.values is not None)
+    )
+    rows, weights = _sample(scan, labels, balanced, parameters.seed)
+    numbers = labels.numbers[rows]
+    counts = evenly_sampled_counts(scan, rows, numbers) if guarded else scan.counts
+    counts = shares(counts) if takes_shares else counts
+    jumps = jump_counts(scan, rows, numbers) if guarded else 0.0
+    inputs = without_jumps(counts, scan.log_g_edges, jumps)
+    folds = min(parameters.folds, int(np.bincount(numbers).min()))
+    examples = Examples(inputs[rows], numbers, weights, folds, parameters.seed, device)
+    if not np.ptp(examples.counts, axis=0).any():
+        raise InputError(
+            "All the labelled traces have the same histogram, so there is nothing to learn. Check "
+            "that the files are not copies of one trace."
+        )
+    with one_thread():
+        progress(0.3, "Training the network")
+        hidden, folds = parameters.hidden_neurons or hidden_neurons(parameters.bins), examples.folds
+        without = [*[-1] * parameters.seeds, *range(folds)]
+        networks = examples.train(
+            hidden, without, blur_matrix(scan.log_g_centers, _BLUR_DECADES)[None]
+        )
+        seeds, by_fold = networks[:-folds], networks[-folds:]
+        held_out = examples.held_out_by(by_fold)
+        accuracy = examples.accuracy(held_out)
+
+        progress(0.6, "Trying simpler methods")
+        vectors = principal_components(scan.correlation(), _COMPONENTS_TRIED).vectors
+        explanation = explain(
+            examples, seeds, vectors, inputs.mean(axis=0, where=scan.usable[:, None]), by_fold
+        )
+        by_bins = {}
+        if parameters.bin_sweep:
+            by_bins = accuracy_by_bins(examples) | {parameters.bins: accuracy}
+
+        progress(0.85, "Classifying every trace")
+        network = TraceNetwork.of_scan(scan, seeds[0], labels.names, takes_shares, jumps)
+        classes = network.classify(counts, scan.usable, device)
+        by_regions = explanation.region_network.class_probabilities(inputs, device).argmax(axis=1)
+    tried = range(1, len(vectors) + 1)
+    explained = Explained(
+        explanation, examples, rows, labels.names, scan.log_g_edges, by_bins, accuracy, tried
+    )
+    by_regions = np.where(scan.usable, by_regions, -1)
+    return Trained(
+        scan, parameters, labels, apart, balanced, network, classes, by_regions, explained, held_out
+    )
+
+
+def _why_apart(recordings: Recordings, parameters: "SupervisedParameters") -> str | None:
+    if (column := parameters.column.strip().lower()) in SOURCE_COLUMNS:
+        return f"the classes are {column_of(recordings.selection, column).name}s"
+    if parameters.common_range == "yes":
+        return "`common_range` is set"
+    return recordings.difference()
+
+
+def _sample(
+    scan: TraceScan, labels: TrainingLabels, balanced: bool, seed: int
+) -> tuple[Rows, Floats]:
+    """The traces to train on, and the weight of each."""
+    random, classes = np.random.default_rng(seed), len(labels.names)
+    members = [np.flatnonzero(scan.usable & (labels.numbers == n)) for n in range(classes)]
+    kept = [at_most(each, MOST_EXAMPLES // classes, random) for each in members]
+    rows = np.sort(np.concatenate(kept))
+    sizes, kept_sizes = (np.array([len(each) for each in sets]) for sets in (members, kept))
+    return rows, ((1 if balanced else sizes) / kept_sizes)[labels.numbers[rows]]

@@ -1,0 +1,97 @@
+"""Decides whether neighbouring signals are one trace each or one recording, and cuts the latter."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.traces.importing.cutting import Switches, closed_level, cut, find_switches
+from junctura.traces.options import ReadOptions
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """Traces as spans of the samples, each with the signal in which it starts."""
+
+    signals: NDArray[np.int64]
+    starts: NDArray[np.int64]
+    stops: NDArray[np.int64]
+    making: NDArray[np.bool_]
+    # The signals that were joined and cut, as (first, last).
+    recordings: list[tuple[int, int]]
+
+
+def find_traces(
+    samples: NDArray[Any], edges: NDArray[np.int64], joins: NDArray[np.bool_], options: ReadOptions
+) -> Pieces:
+    """Signal i is `samples[edges[i]:edges[i + 1]]`; `joins[i]` is false if the next cannot
+    continue it."""
+    closed_g0 = options.closed_g0 or closed_level(samples)
+    switches = find_switches(samples, closed_g0)
+    # The switches before each signal's second sample, and before its end.
+    firsts = np.searchsorted(switches.at, edges[:-1], side="right")
+    lasts = np.maximum(firsts, np.searchsorted(switches.at, edges[1:], side="left"))
+    inner, jumps = lasts - firsts, firsts[1:] != lasts[:-1]
+    alone = inner >= 2
+    closings = inner // 2 + inner % 2 * ~switches.closed_after(firsts)
+    if options.layout == "one_per_file":
+        joins, alone = np.zeros_like(joins), np.zeros_like(alone)
+    elif options.layout != "stream" and not _is_continuous(inner, closings, jumps):
+        joins = np.zeros_like(joins)
+        if np.mean(alone) <= 0.5:
+            # Among single traces, one that closes again is still one; a recording is longer.
+            lengths = np.diff(edges)
+            alone = (inner >= 4) & (lengths > 1.9 * np.quantile(lengths[~alone], 0.5))
+    making = (inner == 1) & ~switches.closed_after(firsts)
+    found: list[tuple[Any, ...]] = []
+    recordings = []
+    for first, stop in pairwise([0, *(np.flatnonzero(~joins) + 1), len(inner)]):
+        start, end = edges[first], edges[stop]
+        if stop - first == 1 and not alone[first]:
+            found.append(([first], [start], [end], [making[first]]))
+            continue
+        at = switches.at[firsts[first] : lasts[stop - 1]] - start
+        cuts = cut(samples[start:end], Switches(at, bool(switches.closed_after(firsts[first]))))
+        signals = np.searchsorted(edges[first:stop], start + cuts.starts, side="right") - 1 + first
+        found.append((signals, start + cuts.starts, start + cuts.stops, cuts.making))
+        recordings.append((int(first), int(stop) - 1))
+    signals, starts, stops, making = (np.concatenate(column) for column in zip(*found, strict=True))
+    return Pieces(signals, starts, stops, making, recordings)
+
+
+def _is_continuous(
+    inner: NDArray[np.int64], closings: NDArray[np.int64], jumps: NDArray[np.bool_]
+) -> bool:
+    """Files of one trace each end open and start closed; a stream carries on where it was."""
+    if not len(jumps) or not inner.sum():
+        return False
+    if not closings.any():
+        return len(jumps) > 1 and not jumps.any()
+    # Among few files, a rupture may fall on the boundary by chance.
+    return bool(
+        jumps.mean() <= 0.34 or (len(jumps) < 4 and inner.sum() + jumps.sum() >= 2.5 * len(inner))
+    )
+
+
+def may_continue(names: Sequence[str]) -> NDArray[np.bool_]:
+    """For each file but the last, whether the next has the same stem, and no counter is skipped."""
+    parts = [re.split(r"\s*([0-9]{1,18})", name) for name in names]
+    steps = []
+    for one, other in pairwise(parts):
+        changed = [int(b) - int(a) for a, b in zip(one[1::2], other[1::2], strict=False) if a != b]
+        same_stem = one[::2] == other[::2]
+        steps.append((same_stem, changed[0] if same_stem and len(changed) == 1 else None))
+    counted = [step for _, step in steps if step]
+    counts_by_one = counted.count(1) >= max(1, len(counted) / 2)
+    numbered = any(same for same, _ in steps)
+    return np.array(
+        [
+            (same or not numbered) and not (counts_by_one and step and step > 1)
+            for same, step in steps
+        ],
+        dtype=bool,
+    )

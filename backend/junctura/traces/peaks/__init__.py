@@ -1,0 +1,1 @@
+"""Finding and fitting the peaks of a conductance histogram."""

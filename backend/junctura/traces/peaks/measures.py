@@ -1,0 +1,176 @@
+"""What a fitted Gaussian measures, with its standard error, and whether it is a plateau."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from junctura.traces.histograms import centers
+from junctura.traces.instrument import Instrument
+from junctura.traces.peaks.fit import Fit
+from junctura.traces.peaks.search import BatchedHistogram, Vector
+from junctura.traces.scan import BATCHES, Scan
+
+BIN_DECADES = 0.035
+MOLECULAR_LOG_G = (-np.inf, -0.25)
+FEWEST_TRACES = {"molecular": 10, "gold": 3}
+_LEAST_SHARE = {"molecular": 0.1, "gold": 0.3}
+# A peak stands this far above the top of the noise at least.
+_ABOVE_NOISE_DECADES = 0.3
+# Anything wider is the whole span of tunnelling, between the snap-back and the records' end.
+_WIDEST_DECADES = 0.8
+# With fewer traces to a batch, batches are merged in pairs so that they outlast a drift.
+_TRACES_PER_BATCH = 100
+# Traces with fewer samples at the floor than this do not show the amplifier's offset.
+_SETTLED_SAMPLES = 25
+
+
+@dataclass(frozen=True)
+class Peak:
+    kind: Literal["molecular", "gold"]
+    center_log_g0: float
+    # The centre ± 1.96 of these is its 95% interval.
+    center_stderr_decades: float
+    # The Gaussian's standard deviation.
+    width_decades: float
+    # How many equal contributions would be as evenly shared as the real ones.
+    effective_traces: float
+    # Its area: the mean length of the plateau, over all traces.
+    samples_per_trace: float
+    # How much of the histogram at the centre is the peak's own, and not background or neighbours.
+    own_share: float
+    # The fit ends within two widths of the centre.
+    cut_off: bool
+    # The histogram does not rise towards it: it was fitted only because it was asked for.
+    shoulder: bool = False
+
+
+def trusted_range(
+    scan: Scan, instrument: Instrument, within: tuple[float, float]
+) -> tuple[float, float]:
+    """Whatever range was asked for, neither the floor nor saturation is searched."""
+    edges = scan.histograms.log_g_edges
+    noise = np.log10(instrument.resolved_g0 or 1e-30)
+    saturation = np.log10(0.93 * (instrument.saturation_g0 or 1e30))
+    return max(edges[0], noise, within[0]), min(edges[-1], saturation, within[1])
+
+
+def batched(scan: Scan, bin_decades: float = BIN_DECADES, batches: int = 0) -> BatchedHistogram:
+    edges, batches = scan.histograms.log_g_edges, batches or len(scan.batches)
+    merged = int(np.clip(round(bin_decades / (edges[1] - edges[0])), 1, len(edges) // 2))
+    edges = edges[::merged]
+    counts = scan.batches[:, : (len(edges) - 1) * merged]
+    counts = counts.reshape(batches, -1, counts.shape[1]).sum(axis=1)
+    counts = counts.reshape(batches, -1, merged) @ np.ones(merged)
+    traces = scan.batch_traces.reshape(batches, -1).sum(axis=1, dtype=np.float64)
+    return BatchedHistogram.of(
+        centers(edges),
+        counts / np.diff(edges),
+        traces,
+        np.interp(centers(edges), centers(scan.log_g_edges), scan.passing),
+    )
+
+
+def levelled(histogram: BatchedHistogram, scan: Scan, instrument: Instrument) -> BatchedHistogram:
+    """A negative offset hurries a decay through the lowest decades, which looks like a rise."""
+    offset_g0 = -min(instrument.offset_g0 or 0, 0)
+    marks = scan.marks[:: 1 + len(scan.marks) // 500]
+    at_floor = marks["after_end"] + marks["negative"] + marks["zeros"] + marks["below_range"]
+    # Records that are cut as they pass zero may be on their way to a lower level.
+    if np.median(at_floor) < _SETTLED_SAMPLES:
+        offset_g0 += 2 * (instrument.resolved_g0 or 0)
+    stretch = 1 + offset_g0 / 10**histogram.log_g
+    return replace(
+        histogram, density=histogram.density * stretch, deviations=histogram.deviations * stretch
+    )
+
+
+def center_errors(scan: Scan, fit: Fit, bin_decades: float) -> Vector:
+    batches = len(scan.batches)
+    if batches == BATCHES and scan.histograms.traces < _TRACES_PER_BATCH * batches:
+        batches //= 2
+    histogram = batched(scan, bin_decades, batches).between(fit.log_g[0], fit.log_g[-1])
+    # Student's 97.5% point over the normal one, since the error is itself an estimate.
+    widening = 1 + 1.21 / (batches - 1) + 1.5 / (batches - 1) ** 2
+    errors = widening * histogram.stderr(fit.center_responses)
+    # Nothing places a peak within the one bin that holds it.
+    bin_width = fit.log_g[1] - fit.log_g[0]
+    return np.where(fit.widths < 0.6 * bin_width, np.hypot(errors, bin_width / 2), errors)
+
+
+def measured(
+    scan: Scan, fit: Fit, kind: Literal["molecular", "gold"], bin_decades: float = BIN_DECADES
+) -> list[Peak]:
+    peaks, errors = [], center_errors(scan, fit, bin_decades)
+    for height, center, width, error in zip(
+        fit.heights, fit.centers.tolist(), fit.widths.tolist(), errors.tolist(), strict=True
+    ):
+        shares = contributions(scan, fit, center, width)
+        effective = shares.sum() ** 2 / (shares @ shares) if shares.any() else 0
+        area = height * width * np.sqrt(2 * np.pi)
+        own = height / max(np.interp(center, fit.log_g, fit.total), height, 1e-30)
+        cut_off = not fit.log_g[0] + 2 * width < center < fit.log_g[-1] - 2 * width
+        peaks.append(
+            Peak(kind, center, error, width, float(effective), float(area), float(own), cut_off)
+        )
+    return peaks
+
+
+def contributions(scan: Scan, fit: Fit, center: float, width: float) -> Vector:
+    """Each trace's samples near the centre, beyond its share of the background."""
+    edges = scan.log_g_edges
+    overlap = np.diff(edges.clip(center - 2 * width, center + 2 * width))
+    near = np.flatnonzero(overlap)
+    bins = slice(near[0], near[-1] + 1)
+    weights = overlap[bins] / overlap.max()
+    background = weights @ np.interp(centers(edges)[bins], fit.log_g, fit.background)
+    samples = scan.counts[:, bins] @ weights.astype(np.float32)
+    return (samples - max(background, 0) * (edges[1] - edges[0])).clip(0).astype(np.float64)
+
+
+def stands_out(peak: Peak) -> bool:
+    enough = peak.effective_traces >= FEWEST_TRACES[peak.kind]
+    return enough and peak.own_share > _LEAST_SHARE[peak.kind]
+
+
+def is_part_of_another(peak: Peak, peaks: list[Peak], widths: float = 1.0) -> bool:
+    """True for a lump on a larger peak, or within `widths` times the sum of their widths."""
+    return _is_lump_on_another(peak, peaks) or any(
+        other.samples_per_trace > peak.samples_per_trace
+        and abs(other.center_log_g0 - peak.center_log_g0)
+        < widths * (other.width_decades + peak.width_decades)
+        for other in peaks
+    )
+
+
+def _is_lump_on_another(peak: Peak, peaks: list[Peak]) -> bool:
+    """Beside a larger peak, a slight one, or one hardly placed, is that peak's noise or skew."""
+    vague = peak.center_stderr_decades > 0.4 * peak.width_decades
+    return any(
+        other.samples_per_trace > peak.samples_per_trace * (1 if vague else 15)
+        and abs(other.center_log_g0 - peak.center_log_g0)
+        < 3 * (other.width_decades + peak.width_decades)
+        for other in peaks
+    )
+
+
+def is_plateau(
+    scan: Scan, fit: Fit, peak: Peak, limits: tuple[float, float], instrument: Instrument
+) -> bool:
+    center, width = peak.center_log_g0, peak.width_decades
+    lowest = limits[0] + 1.7 * width
+    lowest = max(lowest, np.log10(instrument.resolved_g0 or 1e-30) + _ABOVE_NOISE_DECADES)
+    if not (lowest < center < limits[1] - width and stands_out(peak)):
+        return False
+    if width > _WIDEST_DECADES:
+        return False
+    # A sample or two from each trace is the amplifier settling.
+    if peak.samples_per_trace * scan.histograms.traces < 1.5 * peak.effective_traces:
+        return False
+    # Where traces stop is a floor of their own, or the end of the record: a plateau is left.
+    edges = scan.log_g_edges
+    stopped = np.flatnonzero(~scan.marks["rested"])
+    below = max(int(np.searchsorted(edges, center - 2.5 * width)), 1)
+    stopped = stopped[~scan.counts[stopped, :below].any(axis=1)]
+    shares = contributions(scan, fit, center, width)
+    return bool(shares[stopped].sum() < 0.5 * shares.sum())
