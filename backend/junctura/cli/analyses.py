@@ -1,5 +1,7 @@
 """`junctura run` and `junctura analyses`."""
 
+import atexit
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -30,6 +32,11 @@ def run(
     ] = None,
 ) -> None:
     """Run an analysis with no server, and write result.json, table.csv and report.html."""
+    # Importing numba and torch makes very many lasting objects. Searching them for garbage,
+    # again and again and once more on exit, would take longer than many analyses.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
     from junctura.engine.local import run_with
     from junctura.engine.output_folder import check_output_folder
 
