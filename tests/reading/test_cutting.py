@@ -126,3 +126,21 @@ def test_tdms_cut_short_by_a_crash(tmp_path, lost, zeros):
     assert len(samples) == whole
     np.testing.assert_allclose(samples[:whole], STREAM[:whole], rtol=1e-6)
     assert samples.all()
+
+
+@pytest.mark.parametrize(
+    ("names", "is_joined"),
+    [(("run 8", "run 10"), False), (("12-00-08", "12-00-10"), True), (("at0", "at2400"), True)],
+)
+def test_two_files_are_not_joined_across_a_missing_one(tmp_path, names, is_joined):
+    for name, piece in zip(names, np.split(STREAM, 2), strict=True):
+        np.save(tmp_path / f"{name}.npy", piece)
+    assert any("not joined" in note for note in read(tmp_path).report.notes) != is_joined
+
+
+def test_two_pulls_are_no_recording_though_one_closes_again(tmp_path):
+    one, other = ragged(2)
+    traces = [np.r_[one[:100], one[:100][::-1], one], other]
+    for number, trace in enumerate(traces):
+        np.save(tmp_path / f"{number}.npy", trace)
+    assert_traces(read(tmp_path, unit="g0"), traces)

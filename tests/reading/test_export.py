@@ -53,6 +53,7 @@ def test_distances_and_columns_come_back(tmp_path, format):
             "=note, µ": ["=1+1", 'a "b"; c, d', None, "Å"],
             "force (nN)": [1.5, None, -2.25, 0.1],
             "class": [1, None, 2, 2],
+            "kept": [True, False, None, True],
         }
     )
     export_traces(traces, columns, format, tmp_path / "blob")

@@ -345,3 +345,10 @@ def test_another_channel_is_not_taken_for_a_trace(tmp_path):
     with pytest.raises(MissingOptionError, match="`channel`"):
         read(tmp_path)
     assert_traces(read(tmp_path, channel=2), PULLS[:1])
+
+
+def test_igor_block_with_an_aborted_first_pull_and_an_odd_setting(tmp_path):
+    block = igor_block(PULLS)
+    block[:, 0], block[:, -1], block[-10, 3] = np.nan, 0, 0
+    save_ibw(tmp_path / "PullOutConductanceBlock_1.ibw", block)
+    assert_traces(read(tmp_path), [[], *PULLS[1:-1], []], STEP_NM)

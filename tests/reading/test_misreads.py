@@ -162,3 +162,43 @@ def test_hold_currents_are_read_when_named(tmp_path):
     assert_traces(read(tmp_path, channel="pull/trace_#/hold_current", **options), PULLS)
     with pytest.raises(InputError, match="ambiguous"):
         read(tmp_path, channel="hold_current", **options)
+
+
+@pytest.mark.parametrize("fill", [0, np.nan])
+@pytest.mark.parametrize("unused", [4, 12, 100])
+@pytest.mark.parametrize("down", [False, True])
+def test_a_matrix_that_was_never_filled_keeps_its_direction(tmp_path, fill, unused, down):
+    matrix = np.r_[PULLS, np.full((unused, 400), fill)]
+    np.save(tmp_path / "a.npy", matrix.T if down else matrix)
+    reading = read(tmp_path)
+    assert_traces(reading, [*PULLS, *[[]] * unused])
+    assert reading.rows["problem"].count() == unused
+
+
+@pytest.mark.parametrize("level_g0", [3.3, 1e-7])
+def test_a_run_of_dead_traces_never_turns_the_matrix(tmp_path, level_g0):
+    for dead in (3, 8, 20, 30):
+        noise = np.random.default_rng(dead).normal(1, 0.01, (dead, 400))
+        matrix = np.r_[pulls(30, 400), level_g0 * noise]
+        np.save(tmp_path / "a.npy", matrix)
+        try:
+            reading = read(tmp_path, unit="g0")
+        except MissingOptionError as refusal:
+            assert dead > 8 and refusal.options == ("layout",)
+            reading = read(tmp_path, unit="g0", layout="rows")
+        assert_traces(reading, matrix)
+
+
+def test_zeros_are_padding_but_not_where_they_are_the_floor(tmp_path):
+    np.save(tmp_path / "a.npy", np.nan_to_num(padded(ragged())))
+    assert_traces(read(tmp_path), ragged())
+    np.save(tmp_path / "a.npy", PULLS.round(4))
+    assert_traces(read(tmp_path), PULLS.round(4))
+
+
+@pytest.mark.parametrize("count", [1, 12])
+def test_falling_distances_are_not_times(tmp_path, count):
+    closing = PULLS[:count, ::-1]
+    rows = np.concatenate([with_x(trace)[::-1] for trace in PULLS[:count]])
+    (tmp_path / "a.txt").write_text(table(rows))
+    assert_traces(read(tmp_path, unit="g0", speed_nm_per_s=10), closing, STEP_NM)

@@ -78,3 +78,9 @@ def test_a_few_real_rows_show_their_unit_and_their_volts_do_not(tmp_path, count)
         np.save(tmp_path / "a.npy", rows * volts_per_g0)
         with pytest.raises(MissingOptionError):
             read(tmp_path)
+
+
+@pytest.mark.parametrize("number", [8, 9, 10, 11])
+def test_each_file_of_the_stream_reads_alone(number):
+    reading = read(shared(f"traces/real/push-pull-stream/blank{number:5d}.txt"))
+    assert reading.rows["direction"].to_list() == ["making", "breaking"] * 2

@@ -25,7 +25,9 @@ from junctura.traces.importing.spool import (
     CHUNK_VALUES,
     Spool,
     end_to_end,
+    fetched,
     release,
+    row_blocks,
     spread,
     unpadded_lengths,
 )
@@ -261,4 +263,22 @@ def _lengths(part: Part, unit: str) -> NDArray[np.int64]:
                 kept = np.flatnonzero(trace[: lengths[row]]).max(initial=-1) + 1
                 if not kept or trace[kept - 1] < -1.5:
                     lengths[row] = kept
+    elif unit == "g0" and not part.uncut and isinstance(part.traces, np.ndarray):
+        return _without_zero_padding(part.traces, lengths)
     return lengths
+
+
+def _without_zero_padding(matrix: NDArray[Any], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Zeros are padding if they fill a whole trace, or only ever follow a resolved noise floor."""
+    if not matrix.size or fetched(matrix[:, -1]).all():
+        return lengths
+    kept, last = lengths.copy(), np.zeros(len(matrix))
+    has_inner_zeros = False
+    for rows, block in row_blocks(matrix):
+        filled = np.abs(block) > 0
+        kept[rows] = (block.shape[1] - filled[:, ::-1].argmax(1)) * filled.any(1)
+        last[rows] = block[np.arange(len(block)), kept[rows] - 1]
+        has_inner_zeros |= ((block == 0).sum(axis=1) > lengths[rows] - kept[rows]).any()
+    ends = np.abs(last[(kept < lengths) & (kept > 0)])
+    is_padded = not has_inner_zeros and len(ends) and np.median(ends) < 1e-5
+    return kept if is_padded else lengths * (kept > 0)

@@ -95,8 +95,10 @@ def _nm_per_axis_unit(
 
 
 def _is_zeroed(axes: Rows) -> bool:
-    """Distances are often counted from the rupture; times are not."""
-    return any(len(axis) and axis[0] < 0 for axis in axes[:10])
+    """Distances are often counted from the rupture, and fall as it closes; times do neither."""
+    return any(
+        len(axis) and (axis[0] < 0 or (len(axis) > 1 and axis[1] < axis[0])) for axis in axes[:10]
+    )
 
 
 def _axis_steps(part: Part, lengths: NDArray[np.int64]) -> tuple[NDArray[np.float64], bool]:

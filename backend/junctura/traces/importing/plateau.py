@@ -39,7 +39,7 @@ def gold_unit(traces: Sequence[NDArray[Any]]) -> tuple[str | None, Plateau]:
     """The one unit, if any, in which these traces dwell at 1 G0 and then break."""
     samples = [excerpt(trace) for trace in traces]
     ordered = [np.sort(trace[np.isfinite(trace)]) for trace in samples]
-    ordered = [trace for trace in ordered if len(trace)]
+    ordered = [trace for trace in ordered if trace.any()]
     if not ordered:
         return None, Plateau.NONE
     lowest, highest = np.median([(trace[0], trace[-1]) for trace in ordered], axis=0)
@@ -85,7 +85,9 @@ def _saturate_above_gold(ordered: list[NDArray[Any]]) -> bool:
     below = sum(trace.searchsorted(_EDGES_G0[:9].astype(np.float32)) for trace in ordered)
     density = np.diff(below) / _DECADES[:8]
     steps, tunnelling = density[1:], density[_TUNNELLING]
-    level = tunnelling < 1.25 * steps.mean() and steps.max() < min(
+    # A file or two of a recording hold few pulls, whose counts scatter.
+    excess = 2.5 if len(ordered) <= 2 else 1.25
+    level = tunnelling < excess * steps.mean() and steps.max() < min(
         12 * tunnelling, 4 * steps.mean()
     )
     return bool(2.5 < top < 4.9 and clipped > 0.2 and level and _unlike_volts(ordered, top))

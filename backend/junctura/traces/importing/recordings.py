@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from junctura.traces.importing.cutting import Switches, closed_level, cut, find_switches
 from junctura.traces.options import ReadOptions
 
+_TIME_STAMP = re.compile(r"[1-9][0-9]{3,}[^0-9]*(\.\w+)?$|[0-9]{2}[-_:.hm][0-9]{2}[-_:.hm][0-9]{2}")
+
 
 @dataclass(frozen=True)
 class Pieces:
@@ -38,9 +40,10 @@ def find_traces(
     inner, jumps = lasts - firsts, firsts[1:] != lasts[:-1]
     alone = inner >= 2
     closings = inner // 2 + inner % 2 * ~switches.closed_after(firsts)
+    restarts = jumps & switches.closed_after(firsts[1:])
     if options.layout == "one_per_file":
         joins, alone = np.zeros_like(joins), np.zeros_like(alone)
-    elif options.layout != "stream" and not _is_continuous(inner, closings, jumps):
+    elif options.layout != "stream" and not _is_continuous(inner, closings, jumps, restarts):
         joins = np.zeros_like(joins)
         if np.mean(alone) <= 0.5:
             # Among single traces, one that closes again is still one; a recording is longer.
@@ -64,16 +67,21 @@ def find_traces(
 
 
 def _is_continuous(
-    inner: NDArray[np.int64], closings: NDArray[np.int64], jumps: NDArray[np.bool_]
+    inner: NDArray[np.int64],
+    closings: NDArray[np.int64],
+    jumps: NDArray[np.bool_],
+    restarts: NDArray[np.bool_],
 ) -> bool:
     """Files of one trace each end open and start closed; a stream carries on where it was."""
     if not len(jumps) or not inner.sum():
         return False
     if not closings.any():
         return len(jumps) > 1 and not jumps.any()
-    # Among few files, a rupture may fall on the boundary by chance.
+    # Among few files, a rupture may fall on the boundary by chance. A file that starts closed
+    # after one that ended open is another pull, though either may close again within itself.
+    by_chance = len(jumps) < 4 and not (restarts.any() and np.mean(closings > 0) < 1)
     return bool(
-        jumps.mean() <= 0.34 or (len(jumps) < 4 and inner.sum() + jumps.sum() >= 2.5 * len(inner))
+        jumps.mean() <= 0.34 or (by_chance and inner.sum() + jumps.sum() >= 2.5 * len(inner))
     )
 
 
@@ -86,7 +94,10 @@ def may_continue(names: Sequence[str]) -> NDArray[np.bool_]:
         same_stem = one[::2] == other[::2]
         steps.append((same_stem, changed[0] if same_stem and len(changed) == 1 else None))
     counted = [step for _, step in steps if step]
-    counts_by_one = counted.count(1) >= max(1, len(counted) / 2)
+    # Times of day and sample offsets also rise by more than one, with no file missing.
+    strides = len(counted) > 1 and len(set(counted)) == 1
+    is_counter = not strides and not any(_TIME_STAMP.search(name) for name in names)
+    counts_by_one = is_counter or counted.count(1) >= max(1, len(counted) / 2)
     numbered = any(same for same, _ in steps)
     return np.array(
         [

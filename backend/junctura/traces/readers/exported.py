@@ -105,14 +105,17 @@ def read_exported_csv(chunks: Iterator[bytes], file: InputFile) -> list[Part]:
     if not rows or {len(row) for row in rows} != {len(names)}:
         raise InputError("it is truncated or damaged: its rows do not fit its header.")
     columns = {
-        name or f"column {i + 1}": typed(
-            pl.Series([row[i] or None for row in rows], dtype=pl.String)
-        )
+        name or f"column {i + 1}": _csv_column([row[i] or None for row in rows])
         for i, name in enumerate(names)
     }
     ends = np.cumsum(lengths)[:-1]
     axes = np.split(x.finish(), ends) if has_distance else None
     return [_part(np.split(g.finish(), ends), axes, np.array(steps), columns)]
+
+
+def _csv_column(cells: list[str | None]) -> pl.Series:
+    texts = pl.Series(cells, dtype=pl.String)
+    return texts == "true" if any(cells) and {*cells} <= {"true", "false", None} else typed(texts)
 
 
 def _cells(text: bytes, separator: bytes, line: int) -> list[str]:

@@ -67,14 +67,17 @@ def _is_signal(header: Sequence[str]) -> bool:
 def _igor_block(lines: NDArray[Any]) -> Part | None:
     """Each pull of a Columbia-style block ends in two zeros and then its twenty settings."""
     samples = lines.shape[1] - _IGOR_TRAILER
-    if samples < 100 or len(lines) > 10_000 or lines[0, samples] or lines[0, samples + 1]:
+    if samples < 100 or len(lines) > 10_000 or (np.abs(lines[0, samples:][:2]) > 0).any():
         return None
     trailers = fetched(lines[:, samples:]).astype(np.float64)
-    written = trailers[np.nan_to_num(trailers).any(axis=1)]
-    if not len(written) or written[:, :2].any() or not (written[:, 2:4] >= 0.1).all():
+    written = np.nan_to_num(trailers[np.nan_to_num(trailers).any(axis=1)])
+    if not len(written) or written[:, :2].any():
         return None
-    if not np.abs(written[:, _BIAS_MV]).min() >= 1 or np.ptp(written[0, 2:]) == 0:
+    # One pull with an odd setting must not turn every pull's settings into samples.
+    usual = np.median(np.abs(written), axis=0)
+    if usual[2:4].min() < 0.1 or usual[_BIAS_MV] < 0.1 or np.ptp(usual[2:]) == 0:
         return None
+    trailers[~trailers.any(axis=1)] = np.nan
     return Part(
         lines[:, :samples],
         "an Igor block, one pull per column",

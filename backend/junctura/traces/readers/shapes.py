@@ -65,11 +65,14 @@ def is_counter(values: NDArray[np.float64]) -> bool:
 def time_axis(matrix: NDArray[Any]) -> int | None:
     """The axis along which values change smoothly, as within a trace; None if that is unclear."""
     sample = _thinned(matrix)
-    rows, columns = (_used_extent(np.isfinite(sample).sum(axis=1 - axis)) for axis in (0, 1))
+    rows, columns = (_used_extent(_is_written(sample).sum(axis=1 - axis)) for axis in (0, 1))
     if min(rows, columns) < 0.5:
-        sample = _thinned(
-            matrix[: int(rows * len(matrix)) + 8, : int(columns * matrix.shape[1]) + 8]
-        )
+        matrix = matrix[: int(rows * len(matrix)) + 8, : int(columns * matrix.shape[1]) + 8]
+        sample = _thinned(matrix)
+    written = _is_written(sample)
+    sample = sample[np.ix_(written.any(axis=1), written.any(axis=0))]
+    if not sample.size:
+        return None
     # Ranks make the unit irrelevant. Padding ranks lowest, like the floor that it follows.
     _, inverse, counts = np.unique(
         np.where(np.isnan(sample), -np.inf, sample), return_inverse=True, return_counts=True
@@ -80,13 +83,29 @@ def time_axis(matrix: NDArray[Any]) -> int | None:
         centred = lines - lines.mean(axis=1, keepdims=True)
         variance.append((centred**2).sum())
         smooth.append((centred[:, 1:] * centred[:, :-1]).sum() > 0.3 * variance[-1])
+    # A run of traces that never open or close makes a matrix smooth across the traces, too.
+    nearer = _nearer_neighbours(matrix) if any(smooth) else None
     for axis in (0, 1):
         if (
             smooth[axis]
             and variance[axis] > (1.5 if smooth[1 - axis] else 0.5) * variance[1 - axis]
         ):
-            return axis
-    return None
+            return None if nearer == 1 - axis and smooth[nearer] else axis
+    return nearer if nearer is not None and smooth[nearer] else None
+
+
+def _is_written(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Room that was set aside and never filled holds NaN or zeros."""
+    written: NDArray[np.bool_] = np.isfinite(values) & (values != 0)
+    return written
+
+
+def _nearer_neighbours(matrix: NDArray[Any]) -> int | None:
+    """The axis along which the very next value is the closer one, far more often than by chance."""
+    here = _thinned(matrix[:-1, :-1]).astype(np.float64)
+    down, along = (np.abs(_thinned(m) - here) for m in (matrix[1:, :-1], matrix[:-1, 1:]))
+    votes = np.count_nonzero(down < along), np.count_nonzero(along < down)
+    return int(votes[1] > votes[0]) if (votes[0] - votes[1]) ** 2 > 25 * sum(votes) else None
 
 
 def _thinned(matrix: NDArray[Any]) -> NDArray[Any]:

@@ -245,7 +245,7 @@ def _one_signal(
         part.stated = _bias(lines, meanings)
     if x is None or axis is None:
         return [part]
-    zeroed = bool(x[0] < 0)
+    zeroed = bool(x[0] < 0 or x[-1] < 0)
     return [_with_axis(part, [x[s] for s in spans], meanings[axis], len(spans) > 1 or zeroed)]
 
 
