@@ -59,6 +59,7 @@ def test_a_range_selects_the_same_rows_and_traces(forces, low, high):
         ({"kind": ["a", "c..d"]}, [0, 2, 3]),
         ({"label": "0,5..1,5"}, [1, 2]),
         ([{"column": "label", "minimum": "", "maximum": "0,5"}], [0]),
+        ({"Kind": "A"}, [0, 2]),
         ({"good": True}, [0, 3]),
         ({"good": "False"}, [1]),
         ({"trace": "2.."}, [2, 3]),

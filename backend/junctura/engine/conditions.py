@@ -51,10 +51,12 @@ class Condition(BaseModel):
         return f"{self.key} = {low}..{high}"
 
     def matches(self, table: pl.DataFrame) -> pl.Series:
-        if self.key not in table.columns:
+        alike = [name for name in table.columns if name.casefold() == self.key.casefold()]
+        name = alike[0] if len(alike) == 1 else self.key
+        if name not in table.columns:
             known = ", ".join(table.columns)
             raise InputError(f"There is no column {self.key!r} to select on. There are: {known}.")
-        column = table[self.key]
+        column = table[name]
         if self.values is None:
             found = self._in_range(column)
             absent = None if found.any() else str(self)
@@ -66,7 +68,7 @@ class Condition(BaseModel):
             unknown = [self.values[place] for place in unmatched]
             absent = f"{self.key} = {_listed(unknown)}" if unknown else None
         if absent:
-            present = _listed(table[self.key].drop_nulls().unique().sort().head(100).to_list())
+            present = _listed(table[name].drop_nulls().unique().sort().head(100).to_list())
             raise InputError(f"No row has {absent}. That column holds: {present or 'nothing'}.")
         return found.fill_null(False)
 
@@ -81,10 +83,11 @@ class Condition(BaseModel):
         self, column: pl.Series, values: Sequence[str | int | float]
     ) -> tuple[pl.Series, pl.Series]:
         texts = pl.Series([str(value).strip() for value in values])
-        if column.dtype == pl.Boolean:
-            texts = texts.str.to_lowercase()
-        if not column.dtype.is_numeric():
+        if self.key == "file":
             return column.cast(pl.String), texts
+        if not column.dtype.is_numeric():
+            # Labels are typed by hand, and `Molecular` among `molecular` must not be dropped.
+            return column.cast(pl.String).str.to_lowercase(), texts.str.to_lowercase()
         precision = column.dtype if column.dtype.is_float() else pl.Float64()
         numbers = texts.map_elements(_with_decimal_point, pl.String).cast(precision, strict=False)
         if numbers.has_nulls():

@@ -22,7 +22,7 @@ def select(
         return Selection(pl.DataFrame(), pl.DataFrame()), []
 
     kind = datasets[0].kind
-    keys = {condition.key for condition in conditions}
+    keys = {condition.key.casefold() for condition in conditions}
     table = _joined_rows(datasets, keys)
     traces = TraceSet.join([dataset.traces for dataset in datasets])
     if kind == "traces" and "quality" in keys and "quality" not in table.columns:
@@ -63,7 +63,7 @@ def _joined_rows(datasets: Sequence[Dataset], keys: set[str]) -> pl.DataFrame:
     tables = [_rows(dataset, labelled=len(datasets) > 1) for dataset in datasets]
     joined = pl.concat(tables, how="diagonal_relaxed")
     for dataset, table in zip(datasets, tables, strict=True):
-        if lacking := keys.intersection(joined.columns).difference(table.columns):
+        if lacking := [n for n in joined.columns if n.casefold() in keys and n not in table]:
             raise InputError(
                 f"{dataset.name} has no column {lacking.pop()!r}, so none of it would be selected. "
                 "Attach that column, or leave the dataset out."
