@@ -15,7 +15,14 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.dna.coherent import coherent_transport
+
+def coherent_here(
+    h: NDArray[np.float64], gamma_lr_ev: float, settings: Sequence[Sequence[float]]
+) -> NDArray[np.float64]:
+    """In this process. python-flint is slow to import, and only γ_d = 0 needs it."""
+    from junctura.dna.coherent import coherent_transport
+
+    return coherent_transport(h, gamma_lr_ev, settings)
 
 
 class CoherentPool:
@@ -55,4 +62,4 @@ if __name__ == "__main__":
     with suppress(KeyboardInterrupt, BrokenPipeError):
         for request in sys.stdin:
             matrix, *arguments = json.loads(request)
-            print(json.dumps(coherent_transport(np.array(matrix), *arguments).tolist()), flush=True)
+            print(json.dumps(coherent_here(np.array(matrix), *arguments).tolist()), flush=True)

@@ -12,8 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from junctura.core.progress import Progress, no_progress
 from junctura.core.threads import cores
-from junctura.dna.coherent import coherent_transport
-from junctura.dna.coherent_pool import CoherentPool
+from junctura.dna.coherent_pool import CoherentPool, coherent_here
 from junctura.dna.model import (
     BOLTZMANN_EV_PER_K,
     MAX_BASE_PAIRS,
@@ -70,7 +69,7 @@ def solve(
     threads = threads or cores()
     coherent_work = (junctions.lengths**2).sum() * sum(c.gamma_d_mev == 0 for c in conditions)
     with closing(CoherentPool()) as pool, _blas().limit(limits=1, user_api="blas"):
-        coherent = pool if threads > 1 and coherent_work > _POOL_THRESHOLD else coherent_transport
+        coherent = pool if threads > 1 and coherent_work > _POOL_THRESHOLD else coherent_here
         _run(list(_tasks(junctions, conditions, model, coherent, values)), threads, progress)
 
     problem = np.zeros(values.shape[:2], np.uint8)

@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -66,8 +67,10 @@ def write_output_folder(run: FinishedRun, folder: Path, inputs: Iterable[Path]) 
     with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:
         aside = Path(name)
         run.write_record(aside)
-        without_formulas(run.result.table).write_csv(aside / _TABLE_FILE)
-        (aside / _REPORT_FILE).write_text(render_report(run), encoding="utf-8")
+        with ThreadPoolExecutor(1) as beside:
+            table = beside.submit(without_formulas(run.result.table).write_csv, aside / _TABLE_FILE)
+            (aside / _REPORT_FILE).write_text(render_report(run), encoding="utf-8")
+            table.result()
         for stale in earlier_output(folder):
             stale.unlink()
         for file in aside.iterdir():

@@ -84,7 +84,8 @@ def _faint(colour: str) -> str:
 def _sorted(grid: Grid, view: Parameters) -> PlotlyFigure:
     columns = grid.series(view)
     solved = np.flatnonzero(np.isfinite(grid.log10_g[:, columns]).any(axis=1))
-    order = solved[np.argsort(grid.log10_g[solved, columns[0]], kind="stable")]
+    # Ties keep their order while every point is drawn; a stable sort is several times slower.
+    order = solved[np.argsort(grid.log10_g[solved, columns[0]], stable=len(solved) <= 2_500)]
     ranks = spread_over(len(order), min(2_500, _MAX_POINTS // len(columns)))
     points = grid.points(order[ranks])
     data = [
