@@ -44,7 +44,7 @@ def time_row(server, page, analysis, file, read):
     def through_the_page():
         page.goto(f"{server.url}/#/runs/{server.submit(analysis, dataset)}")
         page.reload()
-        expect_drawn(page, "")
+        expect_drawn(page, "histogram")
 
     return (
         best_seconds(lambda: junctura.run(analysis, file, read=read)),
