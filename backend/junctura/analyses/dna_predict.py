@@ -22,6 +22,7 @@ from junctura.analyses.shared.dna_inputs import (
 )
 from junctura.core.errors import InputError
 from junctura.core.progress import share_of
+from junctura.core.wording import counted
 from junctura.dna.model import MAX_BASE_PAIRS
 from junctura.dna.predictors.physics import Physics
 from junctura.dna.sequences import Sequences
@@ -159,16 +160,15 @@ def _headline(found: "Screening", checks: list[dict[str, Any]]) -> str:
     exact = int(found.exact.sum())
     predicted = int(np.isfinite(found.log10_g).sum()) - exact
     if not predicted:
-        return f"Solved {_counted(exact)} exactly, and predicted none."
-    words = f"Predicted {_counted(predicted)}" + f" and solved {exact:,} exactly" * bool(exact)
+        return f"Solved {counted(exact, 'conductance')} exactly, and predicted none."
+    words = (
+        f"Predicted {counted(predicted, 'conductance')}"
+        + f" and solved {exact:,} exactly" * bool(exact)
+    )
     if not (checked := sum(check["checked"] for check in checks)):
         return words + "; none could be checked against the exact solver."
     mean = sum(c["checked"] * (c["mean_error_decades"] or 0) for c in checks) / checked
     return words + f"; on {checked:,} checked by the solver, the mean error is {mean:.2g} decades."
-
-
-def _counted(count: int) -> str:
-    return f"{count:,} conductance" + "s" * (count != 1)
 
 
 def _origin(predictor: "Predictor", context: Context) -> str:

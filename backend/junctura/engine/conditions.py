@@ -9,8 +9,7 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from junctura.core.errors import InputError, validated
-
-_MOST_VALUES_LISTED = 12
+from junctura.core.wording import listed
 
 
 def column_key(name: str, run: str | None) -> str:
@@ -46,7 +45,7 @@ class Condition(BaseModel):
 
     def __str__(self) -> str:
         if self.values is not None:
-            return f"{self.key} = {_listed(self.values)}"
+            return f"{self.key} = {listed(self.values)}"
         low, high = ("" if end is None else f"{end:g}" for end in (self.minimum, self.maximum))
         return f"{self.key} = {low}..{high}"
 
@@ -66,9 +65,9 @@ class Condition(BaseModel):
             # One mistyped value among several would otherwise drop its rows without a word.
             unmatched = (~wanted.is_in(column.filter(found).implode())).arg_true()
             unknown = [self.values[place] for place in unmatched]
-            absent = f"{self.key} = {_listed(unknown)}" if unknown else None
+            absent = f"{self.key} = {listed(unknown)}" if unknown else None
         if absent:
-            present = _listed(table[name].drop_nulls().unique().sort().head(100).to_list())
+            present = listed(table[name].drop_nulls().unique().sort().head(100).to_list())
             raise InputError(f"No row has {absent}. That column holds: {present or 'nothing'}.")
         return found.fill_null(False)
 
@@ -130,8 +129,3 @@ def _short_form(value: Any) -> Mapping[str, Any]:
 def _with_decimal_point(text: str) -> str:
     """`1,500` could be either of two numbers, so it is left to be refused."""
     return text if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text) else text.replace(",", ".")
-
-
-def _listed(values: Sequence[Any]) -> str:
-    more = ", …" if len(values) > _MOST_VALUES_LISTED else ""
-    return ", ".join(map(str, values[:_MOST_VALUES_LISTED])) + more

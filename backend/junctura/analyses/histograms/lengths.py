@@ -9,8 +9,8 @@ import polars as pl
 from junctura.analyses.figures.trace_lengths import GOLD_LENGTH
 from junctura.analyses.histograms.parameters import Window
 from junctura.analyses.shared.trace_scan import TraceScan
-from junctura.analyses.shared.trace_summary import counted
 from junctura.core.errors import InputError
+from junctura.core.wording import counted
 from junctura.traces.instrument import GOLD_CONTACT_G0
 from junctura.traces.peaks.measures import Peak
 from junctura.traces.plateau_lengths import plateau_lengths

@@ -5,7 +5,7 @@ from typing import Any
 
 from junctura.analyses.histograms.parameters import HistogramParameters
 from junctura.analyses.shared.trace_scan import TraceScan
-from junctura.analyses.shared.trace_summary import counted
+from junctura.core.wording import counted
 from junctura.traces.peaks.choice import PeakChoice
 from junctura.traces.peaks.fit import Fit
 from junctura.traces.peaks.late import LateSamples

@@ -10,10 +10,10 @@ import numpy as np
 from junctura.analyses.base import Selection
 from junctura.analyses.shared.trace_artefacts import Recording
 from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
-from junctura.analyses.shared.trace_summary import counted
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, share_of
 from junctura.core.threads import one_thread
+from junctura.core.wording import counted
 from junctura.learning.candidates import Candidate, judge_components
 from junctura.learning.classifier import STEPS, Classifier, Trainer
 from junctura.learning.components import (

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from junctura.analyses.shared.trace_network import Classes
 from junctura.analyses.shared.trace_scan import TraceScan
-from junctura.analyses.shared.trace_summary import counted
+from junctura.core.wording import counted
 from junctura.learning.components import Rows
 from junctura.traces.quality import OK
 

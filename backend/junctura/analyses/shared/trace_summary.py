@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from junctura.core.wording import counted
 from junctura.traces.instrument import GOLD_CONTACT_G0, Instrument
 
 if TYPE_CHECKING:
@@ -52,10 +53,6 @@ def summarise(scan: "TraceScan") -> dict[str, Any]:
             {"source": name} | _estimates(each) for name, each in scan.instruments.items()
         ]
     return summary
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _rounded(value: float | None) -> float | None:

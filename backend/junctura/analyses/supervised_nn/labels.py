@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from junctura.analyses.base import Selection
-from junctura.analyses.shared.trace_summary import counted
 from junctura.core.errors import InputError
 from junctura.core.tables import parse_numbers
+from junctura.core.wording import counted, listed
 from junctura.learning.components import Floats, Mask, Rows, tail_size
 
 if TYPE_CHECKING:
@@ -264,5 +264,4 @@ def _as_name(value: object) -> str:
 
 def _listed(column: pl.Series) -> str:
     values = column.drop_nulls().unique(maintain_order=True)
-    shown = ", ".join(_as_name(value)[:40] for value in values.head(8))
-    return shown + ", …" * (len(values) > 8) or "nothing"
+    return listed([_as_name(value)[:40] for value in values.head(9)], most=8) or "nothing"

@@ -17,8 +17,8 @@ from junctura.analyses.shared.trace_classes import (
     percent,
     unclassified_notes,
 )
-from junctura.analyses.shared.trace_summary import counted
 from junctura.analyses.supervised_nn.training import Trained
+from junctura.core.wording import counted
 from junctura.learning.validation import Labels
 
 # Accuracy counts as better than chance from this many standard errors above it.

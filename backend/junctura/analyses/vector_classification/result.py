@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from junctura.analyses.base import Result
 from junctura.analyses.figures.style import PALETTE
-from junctura.analyses.shared.trace_summary import counted
 from junctura.analyses.vector_classification.classes import NOISE, SAMPLE_SIZE, Classes
 from junctura.analyses.vector_classification.space import VectorSpace
+from junctura.core.wording import counted
 from junctura.traces.quality import OK
 
 _ENDS_EARLY = "ends above the floor within the window"
