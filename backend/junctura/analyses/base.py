@@ -112,3 +112,9 @@ class Analysis(Generic[ParametersT]):
     figures: Callable[[Result], list[Figure]]
     # If true, it also runs on no dataset, and is then given an empty selection.
     input_optional: bool = False
+    # If true, a server gives it to a worker with a GPU, when one is alive.
+    uses_network: bool = False
+    # For a paper's methods section: what was done, in the past tense. The parameters are added.
+    method: str = ""
+    # The references to cite for it, in full.
+    papers: tuple[str, ...] = ()

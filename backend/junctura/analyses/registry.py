@@ -1,24 +1,34 @@
 """Every analysis, by name. Modules load on first use."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from junctura.analyses.base import Analysis
 from junctura.core.errors import InputError
 
 # `pca-nn` lives in the module or package `pca_nn`.
-NAMES = (
+_PLANNED = (
+    "sort",
     "histograms",
+    "remove-tunnelling",
+    "train-filter",
+    "cluster",
     "pca-nn",
     "supervised-nn",
     "apply-network",
     "vector-classification",
+    "compare",
+    "flicker-noise",
+    "iv-curves",
+    "making-traces",
     "export",
     "dna-conductance",
     "dna-predict",
     "dna-train",
     "dna-design",
 )
+NAMES = tuple(n for n in _PLANNED if find_spec(f"junctura.analyses.{n.replace('-', '_')}"))
 
 
 def get_analysis(name: str) -> Analysis[Any]:

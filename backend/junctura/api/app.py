@@ -4,7 +4,25 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 import junctura
-from junctura.api import analyses, datasets, pages, problems, profiles, readings, runs, tokens
+from junctura.api import (
+    analyses,
+    columns,
+    datasets,
+    live,
+    members,
+    pages,
+    problems,
+    profiles,
+    projects,
+    publishing,
+    readings,
+    runs,
+    status,
+    tokens,
+    traces,
+    trash,
+    uploads,
+)
 from junctura.api.gate import Gate
 from junctura.services.site import Site
 from junctura_frontend import STATIC_FOLDER
@@ -22,7 +40,23 @@ def make_app(site: Site) -> FastAPI:
     app.state.site = site
     app.add_middleware(Gate, site=site)
     problems.install(app)
-    for resource in (datasets, readings, runs, analyses, profiles, tokens):
+    for resource in (
+        datasets,
+        uploads,
+        readings,
+        columns,
+        traces,
+        live,
+        runs,
+        publishing,
+        analyses,
+        profiles,
+        projects,
+        members,
+        tokens,
+        trash,
+        status,
+    ):
         app.include_router(resource.router, prefix="/api/v1", responses=problems.RESPONSES)
     app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=STATIC_FOLDER))

@@ -1,0 +1,25 @@
+"""Request bodies that stream to disk."""
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+
+from junctura.services.access import TooLargeError
+from junctura.store.files import IncomingFile
+
+_WRITE_BYTES = 1 << 20
+RAW_BODY = {"requestBody": {"content": {"*/*": {"schema": {"format": "binary"}}}}}
+
+
+async def receive(request: Request, incoming: IncomingFile, limit_bytes: int) -> None:
+    too_large = TooLargeError(f"This file may have at most {limit_bytes:,} bytes. Split it.")
+    if int(request.headers.get("Content-Length", 0)) > limit_bytes:
+        raise too_large
+    pending = bytearray()
+    async for chunk in request.stream():
+        pending += chunk
+        if incoming.size_bytes + len(pending) > limit_bytes:
+            raise too_large
+        # The stream's last chunk is empty.
+        if len(pending) >= _WRITE_BYTES or not chunk:
+            await run_in_threadpool(incoming.write, pending)
+            pending = bytearray()

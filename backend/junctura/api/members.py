@@ -1,0 +1,5 @@
+"""The group's members."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["Members"])

@@ -1,0 +1,5 @@
+"""Workers, queues and disk."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["Status"])

@@ -1,0 +1,5 @@
+"""Single traces, for browsing."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["Traces"])

@@ -1,0 +1,5 @@
+"""Deleting, and undoing it."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["Trash"])

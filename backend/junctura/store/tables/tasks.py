@@ -1,0 +1,93 @@
+"""Work for the workers: readings and runs."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from junctura.store.tables.base import Base, CreatedAt, DatasetId, Id, ProjectId, UserId, new_id
+from junctura.store.tables.datasets import Dataset
+
+if TYPE_CHECKING:
+    from junctura.store.tables.columns import Column
+
+State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+UNFINISHED: tuple[State, ...] = ("queued", "running")
+
+
+class Task(Base):
+    """Work for a worker. This row is the truth; a queue message only wakes someone."""
+
+    __tablename__ = "tasks"
+    __mapper_args__: Mapping[str, Any] = {"polymorphic_on": "kind"}
+
+    id: Mapped[Id]
+    kind: Mapped[str]
+    project_id: Mapped[ProjectId]
+    state: Mapped[State] = mapped_column(default="queued", index=True)
+    # Counts the claims. A worker may write only while its own number is the current one.
+    attempt: Mapped[int] = mapped_column(default=0)
+    # Attempts whose process or worker died.
+    deaths: Mapped[int] = mapped_column(default=0)
+    lease_until: Mapped[float | None]
+    progress: Mapped[float] = mapped_column(default=0)
+    stage: Mapped[str] = mapped_column(default="")
+    error: Mapped[str | None]
+    # The read options that would cure the error.
+    missing_options: Mapped[list[Any]] = mapped_column(default=list)
+    # Among the outputs; set on success.
+    folder: Mapped[str | None]
+    created_at: Mapped[CreatedAt] = mapped_column(index=True)
+    finished_at: Mapped[float | None]
+    trashed_at: Mapped[float | None]
+
+
+class Reading(Task):
+    """A dataset's files at one revision, under one set of read options."""
+
+    __tablename__ = "readings"
+    __mapper_args__: Mapping[str, Any] = {"polymorphic_identity": "reading"}
+
+    id: Mapped[str] = mapped_column(ForeignKey("tasks.id"), primary_key=True, default=new_id)
+    dataset_id: Mapped[DatasetId]
+    revision: Mapped[int]
+    options: Mapped[dict[str, Any]]
+    # A preview reads only a few traces, and keeps only their histograms.
+    is_preview: Mapped[bool]
+    # Output folders, in order. All but the last belong to earlier readings.
+    segments: Mapped[list[Any]] = mapped_column(default=list)
+    rows: Mapped[int | None]
+
+    dataset: Mapped[Dataset] = relationship()
+
+
+class Run(Task):
+    __tablename__ = "runs"
+
+    id: Mapped[str] = mapped_column(ForeignKey("tasks.id"), primary_key=True, default=new_id)
+    user_id: Mapped[UserId]
+    analysis: Mapped[str]
+    parameters: Mapped[dict[str, Any]]
+    conditions: Mapped[list[Any]]
+    model_run_id: Mapped[str | None] = mapped_column(ForeignKey("runs.id"))
+    summary: Mapped[dict[str, Any] | None]
+    # What can be downloaded beside the table and the report.
+    files: Mapped[list[Any]] = mapped_column(default=list)
+
+    inputs: Mapped[list["RunInput"]] = relationship(order_by="RunInput.position")
+    columns: Mapped[list["Column"]] = relationship(secondary="run_columns")
+
+    __mapper_args__: Mapping[str, Any] = {"polymorphic_identity": "run"}
+
+
+class RunInput(Base):
+    __tablename__ = "run_inputs"
+
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id"), primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    reading_id: Mapped[str] = mapped_column(ForeignKey("readings.id"), index=True)
+    # The dataset's name in this run's table.
+    label: Mapped[str]
+
+    reading: Mapped[Reading] = relationship(lazy="joined")
