@@ -12,7 +12,7 @@ from junctura.analyses.base import Analysis, Context, Figure, Result, Selection
 from junctura.analyses.figures.dna_distribution import distribution_figures
 from junctura.analyses.figures.dna_length import length_figures
 from junctura.analyses.figures.dna_spectrum import spectrum_figures
-from junctura.analyses.shared import dna_trends
+from junctura.analyses.shared import dna_trends, papers
 from junctura.analyses.shared.dna_inputs import (
     ConditionParameters,
     SequenceParameters,
@@ -153,4 +153,7 @@ ANALYSIS = Analysis(
     compute=compute,
     figures=figures,
     input_optional=True,
+    method="The conductance of each DNA duplex was computed in linear response from a tight-"
+    "binding ladder model, with Büttiker probes for dephasing.",
+    papers=(papers.KOROL, papers.SENTHILKUMAR),
 )

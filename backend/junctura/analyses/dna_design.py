@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
 from junctura.analyses.figures.dna_design import design_figures
+from junctura.analyses.shared import papers
 from junctura.analyses.shared.dna_inputs import (
     ConditionParameters,
     conductance_columns,
@@ -144,4 +145,7 @@ ANALYSIS = Analysis(
     parameters=DesignParameters,
     compute=compute,
     figures=design_figures,
+    method="Sequences that fit the pattern were searched for the extreme conductance, and the "
+    "best were ranked by solving a tight-binding ladder model with Büttiker probes.",
+    papers=(papers.KOROL, papers.SENTHILKUMAR),
 )

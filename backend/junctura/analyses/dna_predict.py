@@ -11,7 +11,7 @@ from junctura.analyses.dna_conductance import MAX_TABLE_ROWS, table_notes
 from junctura.analyses.figures.dna_accuracy import check_figures
 from junctura.analyses.figures.dna_distribution import distribution_figures
 from junctura.analyses.figures.dna_length import length_figures
-from junctura.analyses.shared import dna_trends
+from junctura.analyses.shared import dna_trends, papers
 from junctura.analyses.shared.dna_inputs import (
     ConditionParameters,
     SequenceParameters,
@@ -213,4 +213,7 @@ ANALYSIS = Analysis(
     compute=compute,
     figures=figures,
     input_optional=True,
+    method="The conductance of each DNA duplex was predicted by a trained model, with an "
+    "uncertainty calibrated on held-out sequences.",
+    papers=(papers.KOROL, papers.SENTHILKUMAR),
 )

@@ -39,4 +39,5 @@ ANALYSIS = Analysis(
     parameters=ExportParameters,
     compute=compute,
     figures=lambda result: [],
+    method="The selected traces were exported in units of G₀.",
 )

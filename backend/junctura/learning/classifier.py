@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from junctura.learning.components import Floats
+from junctura.learning.device import in_batches
 
 STEPS = 100
 _BATCH = 160
@@ -47,11 +48,13 @@ class Classifier:
         """(rows, classes)."""
         first, biases, second, bias = (_tensor(array, device) for array in self.arrays().values())
         result = np.empty((len(inputs), max(len(bias), 2)), np.float32)
-        for start in range(0, len(inputs), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
+
+        def fill(rows: slice) -> None:
             hidden = torch.addmm(biases, _tensor(inputs[rows], device), first).sigmoid_()
             outputs = _outputs(torch.addmm(bias, hidden, second.reshape(len(second), -1)))
             result[rows, -len(bias) :] = outputs.cpu().numpy()
+
+        in_batches(fill, len(inputs), _ROWS_AT_ONCE)
         if len(bias) == 1:
             result[:, 0] = 1 - result[:, 1]
         return result

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from junctura.core.progress import Progress, no_progress
-from junctura.learning.device import DeviceChoice, choose_device
+from junctura.learning.device import DeviceChoice, choose_device, with_batch_that_fits
 from junctura.learning.window_network import (
     LARGEST_EXPONENT,
     PADDING,
@@ -49,6 +49,24 @@ def fit_window_network(
 ) -> WindowNetwork:
     """`symbols` holds the sequences end to end, and `targets` is (sequences, outputs)."""
     where = choose_device(device)
+
+    def fit(batch: int) -> WindowNetwork:
+        # With more steps, so that it sees as many examples.
+        resized = replace(schedule, batch=batch, steps=schedule.steps * schedule.batch // batch)
+        return _fit(symbols, lengths, targets, resized, seed, where, progress)
+
+    return with_batch_that_fits(fit, schedule.batch)[0]
+
+
+def _fit(
+    symbols: NDArray[Any],
+    lengths: NDArray[Any],
+    targets: NDArray[Any],
+    schedule: Schedule,
+    seed: int,
+    where: torch.device,
+    progress: Progress,
+) -> WindowNetwork:
     offset = np.median(targets, axis=0)
     weights = _initial_weights(schedule, targets.shape[1], float(lengths.mean()), seed, where)
     matrices = [weights["mixing"], weights["update"]]

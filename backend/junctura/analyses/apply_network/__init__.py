@@ -4,6 +4,7 @@ from pydantic import Field
 
 from junctura.analyses.base import Analysis, Context, Figure, Parameters, Result, Selection
 from junctura.analyses.figures.classes import class_figures, probability_figure
+from junctura.analyses.shared import papers
 from junctura.analyses.shared.network_parameters import Device
 from junctura.analyses.shared.trace_parameters import TraceParameters
 
@@ -42,4 +43,8 @@ ANALYSIS = Analysis(
     parameters=ApplyParameters,
     compute=compute,
     figures=figures,
+    uses_network=True,
+    method="Traces were classified by a previously trained network with one hidden layer, after "
+    "rescaling to its step length.",
+    papers=(papers.MAGYARKUTI,),
 )

@@ -12,6 +12,7 @@ from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selectio
 from junctura.analyses.dna_train.measurements import Unit, read_measurements
 from junctura.analyses.dna_train.result import TrainingSet, training_result
 from junctura.analyses.figures.dna_accuracy import training_figures
+from junctura.analyses.shared import papers
 from junctura.analyses.shared.dna_inputs import (
     ConditionParameters,
     SequenceParameters,
@@ -231,4 +232,8 @@ ANALYSIS = Analysis(
     compute=compute,
     figures=training_figures,
     input_optional=True,
+    uses_network=True,
+    method="A model was trained to predict the conductance of DNA duplexes from their sequences,"
+    " and tested on sequences held out of training.",
+    papers=(papers.KOROL, papers.SENTHILKUMAR),
 )

@@ -25,4 +25,7 @@ ANALYSIS = Analysis(
     parameters=HistogramParameters,
     compute=compute,
     figures=figures,
+    method="Histograms were built from all selected traces on a logarithmic conductance axis. "
+    "Peaks were fitted over a background, with standard errors from resampling whole "
+    "traces.",
 )

@@ -6,6 +6,7 @@ from pydantic import Field, field_validator
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
 from junctura.analyses.figures.pca_nn import figures
+from junctura.analyses.shared import papers
 from junctura.analyses.shared.network_parameters import BinSweep, NetworkParameters, Seeds
 from junctura.core.progress import share_of
 
@@ -73,4 +74,10 @@ ANALYSIS = Analysis(
     parameters=PcaNnParameters,
     compute=compute,
     figures=figures,
+    uses_network=True,
+    method="Each trace's conductance histogram was projected onto a principal component of the "
+    "set. A network with one hidden layer was trained on the extremes of the projection "
+    "and classified all traces; its summed weight products show which conductances "
+    "decide.",
+    papers=(papers.MAGYARKUTI,),
 )

@@ -6,6 +6,7 @@ from pydantic import Field, field_validator
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Parameters, Result, Selection
 from junctura.analyses.figures.supervised_nn import figures
+from junctura.analyses.shared import papers
 from junctura.analyses.shared.network_parameters import BinSweep, NetworkParameters, Seeds
 
 
@@ -108,4 +109,8 @@ ANALYSIS = Analysis(
     parameters=SupervisedParameters,
     compute=compute,
     figures=figures,
+    uses_network=True,
+    method="A network with one hidden layer was trained on the labelled traces and classified "
+    "all traces. Its accuracy was measured on traces held out of training.",
+    papers=(papers.MAGYARKUTI,),
 )

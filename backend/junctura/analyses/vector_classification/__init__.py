@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
 from junctura.analyses.figures.vector_classification import figures
+from junctura.analyses.shared import papers
 from junctura.analyses.shared.trace_parameters import TraceParameters
 from junctura.core.progress import share_of
 
@@ -134,4 +135,7 @@ ANALYSIS = Analysis(
     parameters=VectorParameters,
     compute=compute,
     figures=figures,
+    method="Each trace was described by its distance and angle from a reference trace, and "
+    "classified by its place in those coordinates.",
+    papers=(papers.LEMMER, papers.HAMILL),
 )
