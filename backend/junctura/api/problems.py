@@ -14,9 +14,10 @@ from starlette.requests import ClientDisconnect
 
 from junctura.core.errors import InputError
 from junctura.engine.finished import NoSuchFigureError
-from junctura.services.access import ConflictError, NotFoundError, TooLargeError
+from junctura.services.access import ConflictError, ForbiddenError, NotFoundError, TooLargeError
 
 _STATUS_OF_REFUSAL: dict[type, int] = {
+    ForbiddenError: 403,
     NotFoundError: 404,
     NoSuchFigureError: 404,
     ConflictError: 409,

@@ -1,25 +1,34 @@
-"""Who may see what, and the refusals that services raise."""
+"""Who may see and change what, and the refusals that services raise."""
 
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import sqlalchemy as sql
 from pydantic import BaseModel, ConfigDict, StringConstraints
 from sqlalchemy.orm import Session
 
 from junctura.core.errors import InputError
-from junctura.store.tables import Dataset, Project, Reading, Run, User
+from junctura.store.tables import Base, Column, Dataset, Project, Reading, Run, User
+from junctura.store.tables.accounts import Share, run_sources
 
 Name = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^\P{Cc}*$"),
 ]
-# What a user means to do. Whoever may edit may also view and upload.
-Need = Literal["view", "upload", "edit"]
+# What a user means to do. `list` is to see names, sizes and hashes, but no data. A viewer may list
+# and view; an editor may also upload and edit; a token for uploading may list and upload.
+Need = Literal["list", "view", "upload", "edit", "own"]
 OwnedT = TypeVar("OwnedT", Dataset, Reading, Run)
+
+UPLOADS_ONLY = "This token may only upload into its project."
+_SOURCE = Base.metadata.tables["tasks"].alias("source")
 
 
 class NotFoundError(InputError):
     """It does not exist, or is not this user's to see."""
+
+
+class ForbiddenError(InputError):
+    """The user may know of it, but not do this."""
 
 
 class ConflictError(InputError):
@@ -34,34 +43,101 @@ class Request(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+def require_administrator(user: User) -> None:
+    if not user.administrator or user.only_uploads_to:
+        raise ForbiddenError("Only an administrator may do this.")
+
+
 def projects_of(user: User, to: Need = "view") -> sql.Select[str]:
-    return sql.select(Project.id).where(Project.owner_id == user.id).order_by(Project.created_at)
+    allowed = Project.owner_id == user.id
+    if to != "own":
+        reads = to in ("list", "view") and not user.only_uploads_to
+        roles = ["view", "edit"] if reads else ["edit"]
+        shared = sql.select(Share.project_id).where(Share.user_id == user.id, Share.role.in_(roles))
+        allowed = sql.or_(allowed, Project.group_role.in_(roles), Project.id.in_(shared))
+    if user.only_uploads_to:
+        allowed &= Project.id == user.only_uploads_to if to in ("list", "upload") else sql.false()
+    return sql.select(Project.id).where(allowed).correlate(None)
 
 
 def project_for(db: Session, user: User, project_id: str | None, to: Need = "edit") -> str:
-    """Where something new goes: that project, or else the user's own."""
-    projects = projects_of(user, to)
-    found = db.scalar(projects if project_id is None else projects.where(Project.id == project_id))
-    if found is None:
-        raise NotFoundError("There is no such project.")
-    return found
+    """Where something new goes: that project, or else the user's own, or their token's."""
+    project_id = project_id or user.only_uploads_to
+    if project_id is None:
+        return db.scalars(projects_of(user, "own").order_by(Project.personal.desc()).limit(1)).one()
+    if storable(project_id):
+        if db.scalar(projects_of(user, to).where(Project.id == project_id)):
+            return project_id
+        if db.scalar(projects_of(user, "list").where(Project.id == project_id)):
+            raise _forbidden(user, to)
+    raise NotFoundError(f"There is no project {project_id[:40]!r}.")
+
+
+def project_for_run(db: Session, user: User, project_id: str | None, first: Dataset | None) -> str:
+    """That project; or else the first dataset's, if the user may edit it; or else their own."""
+    if project_id is None and first is not None:
+        project_id = db.scalar(projects_of(user, "edit").where(Project.id == first.project_id))
+    return project_for(db, user, project_id)
+
+
+def in_reach(user: User, table: type[OwnedT], to: Need = "view") -> sql.ColumnElement[bool]:
+    """Holds for rows in the trash too. A run shows only to those who may view all its sources."""
+    allowed: sql.ColumnElement[bool] = table.project_id.in_(projects_of(user, to))
+    if table is Run:
+        allowed &= ~sql.exists().where(
+            run_sources.c.run_id == Run.id,
+            run_sources.c.source_id == _SOURCE.c.id,
+            _SOURCE.c.project_id.not_in(projects_of(user)),
+        )
+    return allowed
 
 
 def visible(user: User, table: type[OwnedT], to: Need = "view") -> sql.Select[OwnedT]:
-    in_reach = table.project_id.in_(projects_of(user, to))
-    return sql.select(table).where(in_reach, table.trashed_at.is_(None))
+    return sql.select(table).where(in_reach(user, table, to), table.trashed_at.is_(None))
+
+
+def visible_columns(user: User) -> sql.Select[Column]:
+    """A run's columns are as private as the run."""
+    datasets = visible(user, Dataset).with_only_columns(Dataset.id).correlate(None)
+    its_run = visible(user, Run).where(Run.id == Column.run_id).correlate(Column)
+    return sql.select(Column).where(
+        Column.dataset_id.in_(datasets), sql.or_(Column.run_id.is_(None), its_run.exists())
+    )
 
 
 def fetch(
     db: Session, user: User, table: type[OwnedT], row_id: str, lock: bool = False, to: Need = "view"
 ) -> OwnedT:
-    query = visible(user, table, to).where(table.id == row_id)
-    # PostgreSQL fails on some text, such as NUL, instead of finding nothing.
-    row = (
-        db.scalar(query.with_for_update(key_share=True) if lock else query)
-        if row_id.isalnum()
-        else None
-    )
-    if row is None:
-        raise NotFoundError(f"There is no {table.__name__.lower()} {row_id[:40]!r}.")
-    return row
+    if storable(row_id):
+        query = visible(user, table, to).where(table.id == row_id)
+        if row := db.scalar(query.with_for_update(key_share=True) if lock else query):
+            return row
+        if db.scalar(visible(user, table, "list").where(table.id == row_id)):
+            raise _forbidden(user, to)
+    raise NotFoundError(f"There is no {table.__name__.lower()} {row_id[:40]!r}.")
+
+
+def storable(row_id: str) -> bool:
+    """PostgreSQL fails on some text, such as NUL, instead of finding nothing."""
+    return row_id.isalnum()
+
+
+def _forbidden(user: User, to: Need) -> ForbiddenError:
+    if user.only_uploads_to:
+        return ForbiddenError(UPLOADS_ONLY)
+    if to == "own":
+        return ForbiddenError("Only the project's owner may do this.")
+    return ForbiddenError("You may view this project, but not change it. Ask its owner.")
+
+
+# On every flush, so that no way of making a run can forget it.
+@sql.event.listens_for(Session, "after_flush")
+def _record_sources(db: Session, _: Any) -> None:
+    for run in db.new:
+        if isinstance(run, Run):
+            runs = {run.model_run_id, *(column.run_id for column in run.columns)} - {None}
+            theirs = sql.select(run_sources.c.source_id).where(run_sources.c.run_id.in_(runs))
+            sources = {*runs, *db.scalars(theirs), *(given.reading_id for given in run.inputs)}
+            if sources:
+                rows = [{"run_id": run.id, "source_id": source} for source in sources]
+                db.execute(run_sources.insert(), rows)
