@@ -21,6 +21,19 @@ def upgrade() -> None:
         sa.UniqueConstraint("key", name=op.f("uq_users_key")),
     )
     op.create_table(
+        "workers",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("host", sa.Text(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("cores", sa.BigInteger(), nullable=False),
+        sa.Column("slots", sa.BigInteger(), nullable=False),
+        sa.Column("has_gpu", sa.Boolean(), nullable=False),
+        sa.Column("jobs", sa.BigInteger(), nullable=False),
+        sa.Column("started_at", sa.Double(), nullable=False),
+        sa.Column("alive_until", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_workers")),
+    )
+    op.create_table(
         "profile_keepers",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("user_id", sa.Text(), nullable=False),
@@ -69,22 +82,33 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("project_id", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("wants_gpu", sa.Boolean(), nullable=False),
+        sa.Column("is_long", sa.Boolean(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("attempt", sa.BigInteger(), nullable=False),
         sa.Column("deaths", sa.BigInteger(), nullable=False),
         sa.Column("lease_until", sa.Double(), nullable=True),
+        sa.Column("worker_id", sa.Text(), nullable=True),
+        sa.Column("chunks_key", sa.Text(), nullable=True),
+        sa.Column("chunks", sa.BigInteger(), nullable=False),
+        sa.Column("chunks_taken", sa.BigInteger(), nullable=False),
         sa.Column("progress", sa.Double(), nullable=False),
+        sa.Column("seconds_left", sa.Double(), nullable=True),
         sa.Column("stage", sa.Text(), nullable=False),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("missing_options", sa.JSON(), nullable=False),
         sa.Column("folder", sa.Text(), nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("started_at", sa.Double(), nullable=True),
         sa.Column("finished_at", sa.Double(), nullable=True),
         sa.Column("trashed_at", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_tasks_project_id")),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_tasks_user_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tasks")),
     )
     op.create_index(op.f("ix_tasks_created_at"), "tasks", ["created_at"], unique=False)
+    op.create_index(op.f("ix_tasks_lease_until"), "tasks", ["lease_until"], unique=False)
     op.create_index(op.f("ix_tasks_project_id"), "tasks", ["project_id"], unique=False)
     op.create_index(op.f("ix_tasks_state"), "tasks", ["state"], unique=False)
     op.create_table(
@@ -138,16 +162,15 @@ def upgrade() -> None:
     op.create_table(
         "runs",
         sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("user_id", sa.Text(), nullable=False),
         sa.Column("analysis", sa.Text(), nullable=False),
         sa.Column("parameters", sa.JSON(), nullable=False),
         sa.Column("conditions", sa.JSON(), nullable=False),
         sa.Column("model_run_id", sa.Text(), nullable=True),
         sa.Column("summary", sa.JSON(), nullable=True),
+        sa.Column("headline", sa.Text(), nullable=True),
         sa.Column("files", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["id"], ["tasks.id"], name=op.f("fk_runs_id")),
         sa.ForeignKeyConstraint(["model_run_id"], ["runs.id"], name=op.f("fk_runs_model_run_id")),
-        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_runs_user_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
     )
     op.create_table(
