@@ -92,6 +92,8 @@ class Server:
             **{k: v for k, v in os.environ.items() if not k.startswith("JUNCTURA_")},
             "JUNCTURA_CACHE_DIR": str(folder / "cache"),
             "JUNCTURA_DATA_DIR": str(self.data_dir),
+            "JUNCTURA_WARM_UP": "false",
+            "JUNCTURA_JOB_NICENESS": "0",
             **(settings or {}),
         }
         self.port = free_port()

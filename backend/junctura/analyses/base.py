@@ -13,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from junctura.core.chunks import Share, alone
 from junctura.core.progress import Progress, no_progress
 from junctura.core.reading import Kind
 from junctura.traces.traceset import TraceSet
@@ -61,6 +62,10 @@ class Context:
     progress: Progress = no_progress
     # The safetensors file that the `model` parameter names, if it is set.
     model_path: Path | None = None
+    # Computes `Chunks`, and yields them in order for `compute` to merge. On a server, idle workers
+    # help: each runs `compute` as far as this call, so what precedes it should be quick. Call it
+    # on `compute`'s own thread, and take every chunk.
+    share: Share = alone
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sql
 from pydantic import BaseModel, Field
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy.orm import Session, defer, selectinload
 
 from junctura.analyses.registry import get_analysis
 from junctura.core.errors import InputError, validated
@@ -20,7 +20,8 @@ from junctura.services.access import (
     NotFoundError,
     Request,
     fetch,
-    projects_of,
+    project_for,
+    project_for_run,
     visible,
 )
 from junctura.services.site import Site
@@ -37,6 +38,9 @@ class RunRequest(Request):
     where: list[Condition] | dict[str, Any] | None = Field(
         None, description='Conditions, or the short form {"column": value or values}.'
     )
+    project: str | None = Field(
+        None, description="By default the first dataset's if you may edit it, or else your own."
+    )
 
 
 class InputView(BaseModel):
@@ -48,49 +52,63 @@ class InputView(BaseModel):
 
 class RunView(tasks.TaskView):
     analysis: str
+    project: str
+    user: str = Field(description="The name of the member who started it.")
     datasets: list[InputView]
     parameters: dict[str, Any]
     where: list[Condition]
-    summary: dict[str, Any] | None
+    headline: str | None
+    summary: dict[str, Any] | None = Field(description="Left out of lists.")
     files: list[str]
 
 
 def submit(site: Site, user: User, request: RunRequest) -> RunView:
+    # The first use of an analysis imports it, which must not hold the write lock.
+    get_analysis(request.analysis)
+    with site.database.writing() as db:
+        view = _view(queue(db, user, request))
+    site.wake_worker()
+    return view
+
+
+def queue(db: Session, user: User, request: RunRequest) -> Run:
+    """Adds a run, and the readings that it needs. Wake a worker after the commit."""
     analysis = get_analysis(request.analysis)
     parameters = validated(analysis.parameters, request.parameters, "parameter")
     conditions = parse_where(request.where or [])
     if len(set(request.datasets)) < len(request.datasets):
         raise InputError("A dataset is listed twice, and would count twice. List it once.")
 
-    with site.database.writing() as db:
-        # Locked in one order, so that two submissions cannot deadlock.
-        locked = {i: fetch(db, user, Dataset, i, lock=True) for i in sorted(request.datasets)}
-        datasets = [locked[dataset_id] for dataset_id in request.datasets]
-        check_input_kinds(analysis, [dataset.kind for dataset in datasets])
-        gathered = columns.RunColumns(db, request.datasets)
-        conditions = [gathered.pinned(condition) for condition in conditions]
-        if column := getattr(parameters, "column", None):
-            parameters = parameters.model_copy(update={"column": gathered.pinned_key(column)})
-        labels = distinct_names([dataset.name for dataset in datasets])
-        inputs = [
-            RunInput(position=i, label=labels[i], reading=readings.ensure(db, d, d.read, False))
-            for i, d in enumerate(datasets)
-        ]
-        run = Run(
-            project_id=datasets[0].project_id if datasets else db.scalar(projects_of(user)),
-            user_id=user.id,
-            analysis=analysis.name,
-            parameters=parameters.model_dump(mode="json"),
-            conditions=[condition.model_dump(exclude_none=True) for condition in conditions],
-            model_run_id=_model_run_id(db, user, getattr(parameters, "model", None)),
-            inputs=inputs,
-            columns=gathered.given,
-        )
-        db.add(run)
-        db.flush()
-        view = _view(run)
-    site.wake_worker()
-    return view
+    # Locked in one order, so that two submissions cannot deadlock.
+    locked = {i: fetch(db, user, Dataset, i, lock=True) for i in sorted(request.datasets)}
+    datasets = [locked[dataset_id] for dataset_id in request.datasets]
+    check_input_kinds(analysis, [dataset.kind for dataset in datasets])
+    gathered = columns.RunColumns(db, request.datasets)
+    conditions = [gathered.pinned(condition) for condition in conditions]
+    if column := getattr(parameters, "column", None):
+        parameters = parameters.model_copy(update={"column": gathered.pinned_key(column)})
+    labels = distinct_names([dataset.name for dataset in datasets])
+    inputs = [
+        RunInput(position=i, label=labels[i], reading=readings.ensure(db, d, d.read, False))
+        for i, d in enumerate(datasets)
+    ]
+    for given in inputs:
+        if given.reading.state == "queued" and given.reading.user_id is None:
+            given.reading.user_id = user.id
+    run = Run(
+        project_id=project_for_run(db, user, request.project, datasets[0] if datasets else None),
+        user_id=user.id,
+        wants_gpu=analysis.uses_network and getattr(parameters, "device", None) != "cpu",
+        analysis=analysis.name,
+        parameters=parameters.model_dump(mode="json"),
+        conditions=[condition.model_dump(exclude_none=True) for condition in conditions],
+        model_run_id=_model_run_id(db, user, getattr(parameters, "model", None)),
+        inputs=inputs,
+        columns=gathered.given,
+    )
+    db.add(run)
+    db.flush()
+    return run
 
 
 def get(site: Site, user: User, run_id: str) -> RunView:
@@ -99,9 +117,16 @@ def get(site: Site, user: User, run_id: str) -> RunView:
 
 
 def list_all(
-    site: Site, user: User, dataset_id: str | None, with_model: bool, offset: int, limit: int
+    site: Site,
+    user: User,
+    dataset_id: str | None,
+    with_model: bool,
+    offset: int,
+    limit: int,
+    project_id: str | None = None,
 ) -> list[RunView]:
-    query = visible(user, Run).options(selectinload(Run.inputs)).order_by(Run.created_at.desc())
+    loading = selectinload(Run.inputs), selectinload(Run.user), defer(Run.summary)
+    query = visible(user, Run).options(*loading).order_by(Run.created_at.desc())
     if with_model:
         query = query.where(sql.cast(Run.files, sql.Text).contains(MODEL_FILE))
     with site.database.reading() as db:
@@ -109,13 +134,16 @@ def list_all(
             dataset = fetch(db, user, Dataset, dataset_id)
             of_dataset = sql.select(RunInput.run_id).join(Reading).filter_by(dataset_id=dataset.id)
             query = query.where(Run.id.in_(of_dataset))
-        return [_view(run) for run in db.scalars(query.offset(offset).limit(limit))]
+        if project_id is not None:
+            query = query.where(Run.project_id == project_for(db, user, project_id, "view"))
+        listed = db.scalars(query.offset(offset).limit(limit))
+        return [_view(run, with_summary=False) for run in listed]
 
 
 def cancel(site: Site, user: User, run_id: str) -> RunView:
     """Also stops the readings that no other run waits for. A finished run stays as it is."""
     with site.database.writing() as db:
-        run = fetch(db, user, Run, run_id)
+        run = fetch(db, user, Run, run_id, to="edit")
         for dataset_id in sorted(given.reading.dataset_id for given in run.inputs):
             fetch(db, user, Dataset, dataset_id, lock=True)
         tasks.cancel(db, run.id)
@@ -157,7 +185,7 @@ def _model_run_id(db: Session, user: User, model: str | None) -> str | None:
     return trained.id
 
 
-def _view(run: Run) -> RunView:
+def _view(run: Run, with_summary: bool = True) -> RunView:
     fields = tasks.task_fields(run)
     for given in run.inputs:
         if run.state == "queued" and given.reading.state == "running":
@@ -165,6 +193,8 @@ def _view(run: Run) -> RunView:
     return RunView(
         **fields,
         analysis=run.analysis,
+        project=run.project_id,
+        user=run.user.name if run.user else "",
         datasets=[
             InputView(
                 id=given.reading.dataset_id,
@@ -176,6 +206,7 @@ def _view(run: Run) -> RunView:
         ],
         parameters=run.parameters,
         where=parse_where(run.conditions),
-        summary=run.summary,
+        headline=run.headline,
+        summary=run.summary if with_summary else None,
         files=run.files,
     )

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import sqlalchemy as sql
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, HttpUrl, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from junctura.core.errors import InputError
@@ -17,7 +17,18 @@ class Settings(BaseSettings):
     # Both default to SQLite files in the data folder.
     database_url: str | None = Field(None, repr=False)
     broker_url: str | None = Field(None, repr=False)
+    # The address that people type, such as https://junctura.example.org. Links are made from it.
+    public_url: HttpUrl | None = None
+    # Further names that the server answers to, and proxies whose X-Forwarded-* it believes.
+    allowed_hosts: str = ""
+    trusted_proxies: str = "127.0.0.1,::1"
     worker_slots: int = Field(2, ge=1, le=256)
+    # By default, a worker looks for itself.
+    worker_gpu: bool | None = None
+    job_niceness: int = Field(10, ge=0, le=19)
+    warm_up: bool = True
+    # How long a job may hold a place that is kept for quick ones.
+    quick_s: float = Field(15, gt=0)
     # How long a silent worker keeps its task.
     lease_s: float = Field(15, ge=2)
     max_upload_bytes: int = Field(64 * 2**30, ge=1)

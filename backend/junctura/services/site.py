@@ -10,7 +10,8 @@ from junctura.core.errors import InputError
 from junctura.services.settings import Settings
 from junctura.store.database import Database
 from junctura.store.files import FileStore
-from junctura.store.tables import Project, User, new_id
+from junctura.store.tables import User
+from junctura.store.tables.accounts import add_member
 
 if TYPE_CHECKING:
     from celery import Celery
@@ -51,7 +52,4 @@ class Site:
                 raise InputError(f"The database cannot be opened: {error.orig}") from None
             with self.database.writing() as db:
                 if db.scalar(sql.select(User.id).limit(1)) is None:
-                    owner = User(id=new_id(), name=OWNER_NAME)
-                    db.add(owner)
-                    db.flush()
-                    db.add(Project(owner_id=owner.id, name="My data"))
+                    add_member(db, OWNER_NAME, administrator=True)

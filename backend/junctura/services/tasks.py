@@ -21,9 +21,11 @@ class TaskView(BaseModel):
     state: State
     progress: float = Field(description="From 0 to 1.")
     stage: str
+    seconds_left: float | None = Field(description="A rough estimate, once there is one.")
     error: str | None
     missing_options: list[str] = Field(description="Read options that would cure the error.")
     created_at: datetime
+    started_at: datetime | None
     finished_at: datetime | None
 
 
@@ -75,7 +77,11 @@ def claim(site: Site) -> Claim | None:
 def renew(site: Site, claim: Claim, progress: float, stage: str) -> bool:
     """False if the task was cancelled or given to another."""
     with site.database.writing() as db:
-        values = {"lease_until": _lease_end(site), "progress": progress, "stage": _storable(stage)}
+        values = {
+            "lease_until": _lease_end(site),
+            "progress": progress,
+            "stage": storable_text(stage),
+        }
         return _update_held(db, claim, **values)
 
 
@@ -83,7 +89,7 @@ def finish(site: Site, claim: Claim, outcome: Success | Failure) -> None:
     ended = {"finished_at": time.time(), "stage": ""}
     with site.database.writing() as db:
         if isinstance(outcome, Failure):
-            error, missing = _storable(outcome.error), list(outcome.missing_options)
+            error, missing = storable_text(outcome.error), list(outcome.missing_options)
             _update_held(db, claim, state="failed", error=error, missing_options=missing, **ended)
         elif _update_held(db, claim, state="succeeded", progress=1, folder=claim.folder, **ended):
             task = db.get_one(Task, claim.task_id)
@@ -147,6 +153,6 @@ def _lease_end(site: Site) -> float:
     return time.time() + site.settings.lease_s
 
 
-def _storable(text: str) -> str:
+def storable_text(text: str) -> str:
     """Messages quote users' files, and PostgreSQL stores no NUL."""
     return text.replace("\0", " ").encode(errors="replace").decode()

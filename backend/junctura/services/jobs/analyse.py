@@ -19,7 +19,7 @@ from junctura.engine.finished import MODEL_FILE, RECORD_FILE, FinishedRun
 from junctura.engine.segments import load_dataset
 from junctura.services import columns, readings, uploads
 from junctura.services.site import Site
-from junctura.services.tasks import Claim, Success
+from junctura.services.tasks import Claim, Success, storable_text
 from junctura.store.tables import Run, RunInput
 
 
@@ -47,7 +47,9 @@ def analyse(site: Site, claim: Claim, progress: Progress) -> Success:
     with site.files.new_output(claim.folder) as folder:
         finished.store(folder)
     made = list(_columns_made(run, datasets, result.table, claim.folder))
-    return Success({"summary": result.summary, "files": [RECORD_FILE, *finished.extra_files]}, made)
+    files = [RECORD_FILE, *finished.extra_files]
+    headline = storable_text(result.summary.get("headline", ""))
+    return Success({"summary": result.summary, "headline": headline, "files": files}, made)
 
 
 def _load(site: Site, db: Session, run: Run, given: RunInput) -> tuple[Dataset, dict[str, Any]]:

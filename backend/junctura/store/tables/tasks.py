@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from junctura.store.tables.base import Base, CreatedAt, DatasetId, Id, ProjectId, UserId, new_id
+from junctura.store.tables.accounts import User
+from junctura.store.tables.base import Base, CreatedAt, DatasetId, Id, ProjectId, new_id
 from junctura.store.tables.datasets import Dataset
 
 if TYPE_CHECKING:
@@ -25,13 +26,25 @@ class Task(Base):
     id: Mapped[Id]
     kind: Mapped[str]
     project_id: Mapped[ProjectId]
+    # Who asked for it. People take turns.
+    user_id: Mapped[str | None] = mapped_column(ForeignKey("users.id"))
+    wants_gpu: Mapped[bool] = mapped_column(default=False)
+    # Set once it has outlasted a place for quick jobs.
+    is_long: Mapped[bool] = mapped_column(default=False)
     state: Mapped[State] = mapped_column(default="queued", index=True)
     # Counts the claims. A worker may write only while its own number is the current one.
     attempt: Mapped[int] = mapped_column(default=0)
     # Attempts whose process or worker died.
     deaths: Mapped[int] = mapped_column(default=0)
-    lease_until: Mapped[float | None]
+    # By the database's clock, and set until the attempt has been cleared away.
+    lease_until: Mapped[float | None] = mapped_column(index=True)
+    worker_id: Mapped[str | None]
+    # The chunks on offer to other workers: their basis, their number, and how many are taken.
+    chunks_key: Mapped[str | None]
+    chunks: Mapped[int] = mapped_column(default=0)
+    chunks_taken: Mapped[int] = mapped_column(default=0)
     progress: Mapped[float] = mapped_column(default=0)
+    seconds_left: Mapped[float | None]
     stage: Mapped[str] = mapped_column(default="")
     error: Mapped[str | None]
     # The read options that would cure the error.
@@ -39,8 +52,11 @@ class Task(Base):
     # Among the outputs; set on success.
     folder: Mapped[str | None]
     created_at: Mapped[CreatedAt] = mapped_column(index=True)
+    started_at: Mapped[float | None]
     finished_at: Mapped[float | None]
     trashed_at: Mapped[float | None]
+
+    user: Mapped[User | None] = relationship()
 
 
 class Reading(Task):
@@ -66,12 +82,12 @@ class Run(Task):
     __tablename__ = "runs"
 
     id: Mapped[str] = mapped_column(ForeignKey("tasks.id"), primary_key=True, default=new_id)
-    user_id: Mapped[UserId]
     analysis: Mapped[str]
     parameters: Mapped[dict[str, Any]]
     conditions: Mapped[list[Any]]
     model_run_id: Mapped[str | None] = mapped_column(ForeignKey("runs.id"))
     summary: Mapped[dict[str, Any] | None]
+    headline: Mapped[str | None]
     # What can be downloaded beside the table and the report.
     files: Mapped[list[Any]] = mapped_column(default=list)
 
@@ -91,3 +107,20 @@ class RunInput(Base):
     label: Mapped[str]
 
     reading: Mapped[Reading] = relationship(lazy="joined")
+
+
+class Worker(Base):
+    """A worker's heartbeat. Its times are by the database's clock."""
+
+    __tablename__ = "workers"
+
+    id: Mapped[Id]
+    host: Mapped[str]
+    version: Mapped[str]
+    cores: Mapped[int]
+    slots: Mapped[int]
+    has_gpu: Mapped[bool]
+    # Its own, and those that it helps with.
+    jobs: Mapped[int]
+    started_at: Mapped[float]
+    alive_until: Mapped[float]

@@ -1,0 +1,60 @@
+"""Slow work cut into chunks, which one process or many may compute."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.core.progress import Progress, share_of
+
+# Numeric or fixed-width text; never objects.
+Arrays = dict[str, NDArray[Any]]
+
+# Seconds of one core.
+_LEAST_SECONDS, _MOST_SECONDS = 1.0, 300.0
+_SHARE_OF_REST = 1 / 16
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """The spans, and any seed, follow from the input alone: never from the number of workers."""
+
+    spans: Sequence[slice]
+    compute: Callable[[slice, Progress], Arrays]
+    # What the chunks depend on, beyond the run's input and parameters: arrays, or anything with
+    # a repr that is the same in every process. Workers share only chunks with an equal basis.
+    basis: tuple[Any, ...] = ()
+
+    def progress_in(self, span: slice, progress: Progress) -> Progress:
+        """For chunks that are computed in order."""
+        rows = max(1, self.spans[-1].stop)
+        return share_of(progress, span.start / rows, span.stop / rows)
+
+
+# Yields each chunk's arrays, in order. The caller merges them.
+Share = Callable[[Chunks, Progress], Iterator[Arrays]]
+
+
+def alone(chunks: Chunks, progress: Progress) -> Iterator[Arrays]:
+    """The `Share` of a process that has no help."""
+    for span in chunks.spans:
+        yield chunks.compute(span, chunks.progress_in(span, progress))
+
+
+def spans_of(core_seconds: NDArray[np.floating], least_rows: int = 1) -> list[slice]:
+    """Cuts rows, given an estimate (never a timing) of each one's cost. Quick work stays whole.
+
+    Chunks begin large, which wastes least, and end small, so that workers finish together.
+    """
+    spent = np.concatenate([[0], np.cumsum(core_seconds, dtype=np.float64)])
+    spans, start, rows = [], 0, len(core_seconds)
+    while (left := spent[-1] - spent[start]) >= 2 * _LEAST_SECONDS:
+        seconds = min(max(left * _SHARE_OF_REST, _LEAST_SECONDS), _MOST_SECONDS)
+        stop = max(int(np.searchsorted(spent, spent[start] + seconds)), start + least_rows)
+        if stop > rows - least_rows:
+            break
+        spans.append(slice(start, stop))
+        start = stop
+    return [*spans, slice(start, rows)]
