@@ -9,6 +9,7 @@ import sqlalchemy as sql
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
+from junctura.analyses.base import Parameters
 from junctura.core.errors import InputError
 from junctura.core.reading import NUMBER_COLUMN
 from junctura.core.sources import SourceFile
@@ -107,6 +108,10 @@ class RunColumns:
     def pinned(self, condition: Condition) -> Condition:
         """The condition, saying which run's column it means."""
         return condition.model_copy(update={"run": self._take(condition.column, condition.run)})
+
+    def pinned_parameters(self, parameters: Parameters) -> Parameters:
+        named = {field: getattr(parameters, field, None) for field in ("column", "against")}
+        return parameters.model_copy(update={f: self.pinned_key(k) for f, k in named.items() if k})
 
     def pinned_key(self, key: str) -> str:
         """The same for a parameter, which names a run's column as `class of run ID`."""

@@ -70,3 +70,12 @@ export function conditionEditor(kind, datasetColumns, initial) {
     values: () => [...readers.values()].map((read) => read()),
   };
 }
+
+// An address with those of `values` that are set. Conditions go in as JSON.
+export function address(path, { where = [], ...values }) {
+  const entries = Object.entries({ where: where.length > 0 && JSON.stringify(where), ...values });
+  return `${path}?${new URLSearchParams(entries.filter(([, value]) => value || value === 0))}`;
+}
+
+export const browseAddress = (datasetId, where = [], view = {}) =>
+  address(`#/traces/${datasetId}`, { where, ...view });

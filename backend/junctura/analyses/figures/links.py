@@ -1,0 +1,55 @@
+"""How a figure says where its rows lie, so that a shape drawn on it can select them all."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from junctura.analyses.base import PlotlyFigure
+
+
+@dataclass(frozen=True)
+class Places:
+    """Every row that belongs in a figure, drawn or not. NaN is no place."""
+
+    # Rows of the result's table.
+    rows: NDArray[np.intp]
+    x: NDArray[np.float64]
+    # None in a histogram of `x`.
+    y: NDArray[np.float64] | None
+
+
+class LinkedFigure(dict[str, Any]):
+    """Is sent as any other figure: its places stay on the server."""
+
+    places: Places
+
+
+def linked(
+    figure: PlotlyFigure, x: ArrayLike, y: ArrayLike | None = None, rows: ArrayLike | None = None
+) -> LinkedFigure:
+    """`x` and `y` are in the axes' units, for each row of the table or else each of `rows`.
+
+    A polar plot gives r cos θ and r sin θ. A point's `customdata` is, or starts with, the number
+    of its trace or sequence. Call this last: a copy of the figure has no places.
+    """
+    across = np.asarray(x, np.float64)
+    result = LinkedFigure(with_meta(figure, select="range" if y is None else "lasso"))
+    result.places = Places(
+        np.arange(len(across)) if rows is None else np.asarray(rows, np.intp),
+        across,
+        None if y is None else np.asarray(y, np.float64),
+    )
+    return result
+
+
+def of_class(figure: PlotlyFigure, name: str) -> PlotlyFigure:
+    """Says that a 2D histogram shows one class, so that a box on it selects within that class."""
+    return with_meta(figure, within={"column": "class", "values": [name]})
+
+
+def with_meta(figure: PlotlyFigure, **entries: Any) -> PlotlyFigure:
+    """`layout.meta` is what the page reads."""
+    figure["layout"]["meta"] = figure["layout"].get("meta", {}) | entries
+    return figure
