@@ -152,6 +152,7 @@ def upgrade() -> None:
         sa.Column("is_preview", sa.Boolean(), nullable=False),
         sa.Column("segments", sa.JSON(), nullable=False),
         sa.Column("rows", sa.BigInteger(), nullable=True),
+        sa.Column("live", sa.JSON(none_as_null=True), nullable=True),
         sa.ForeignKeyConstraint(
             ["dataset_id"], ["datasets.id"], name=op.f("fk_readings_dataset_id")
         ),
