@@ -1,8 +1,6 @@
 """A reused process for jobs, so that cancelling or running out of memory ends only one job."""
 
 import multiprocessing
-import os
-import signal
 import threading
 import time
 from collections.abc import Callable
@@ -10,54 +8,85 @@ from multiprocessing.connection import Connection
 
 from junctura.services.settings import Settings
 from junctura.services.site import Site
-from junctura.services.tasks import Claim, Failure, Success
-from junctura_worker.processes import SPAWN, configure_logging, when_parent_ends
+from junctura.services.tasks import PROCESS_DIED, Claim, Interruption, Outcome
+from junctura.services.workers import Offer
+from junctura_worker.processes import follow_parent, start_process
 
-_HEARTBEAT_S = 0.3
+_HEARTBEAT_S = 0.4
 _PROGRESS_EVERY_S = 0.1
+_MOST_IDLE = 2
 
-
-class ProcessDiedError(Exception):
-    pass
+# Takes the progress and the stage, and may interrupt the job.
+Heartbeat = Callable[[float, str], Interruption | None]
 
 
 class JobProcess:
     def __init__(self, settings: Settings) -> None:
         self._pipe, theirs = multiprocessing.Pipe()
-        self._process = SPAWN.Process(target=_serve_jobs, args=(settings, theirs), name="job")
-        self._process.start()
+        self._process = start_process("job", settings.job_niceness, _serve_jobs, settings, theirs)
         theirs.close()
+        self.last_used = 0.0
 
     @property
     def is_alive(self) -> bool:
         return self._process.is_alive()
 
-    def run(
-        self, claim: Claim, heartbeat: Callable[[float, str], bool]
-    ) -> Success | Failure | None:
-        """The outcome; or None, with the process ended, once `heartbeat` returns false."""
+    def run(self, job: Claim | Offer, heartbeat: Heartbeat) -> Outcome:
         progress = (0.0, "Starting")
         next_beat = time.monotonic() + _HEARTBEAT_S
         try:
-            self._pipe.send(claim)
+            self._pipe.send(job)
             while True:
                 if self._pipe.poll(max(0, next_beat - time.monotonic())):
                     message = self._pipe.recv()
-                    if isinstance(message, Success | Failure):
+                    if isinstance(message, Outcome):
+                        self.last_used = time.monotonic()
                         return message
                     progress = message
                 if time.monotonic() >= next_beat:
-                    if not heartbeat(*progress):
+                    if interruption := heartbeat(*progress):
                         self.kill()
-                        return None
+                        return interruption
                     next_beat = time.monotonic() + _HEARTBEAT_S
         except (EOFError, OSError):
             self.kill()
-            raise ProcessDiedError from None
+            return PROCESS_DIED
 
     def kill(self) -> None:
         self._process.kill()
         self._process.join()
+
+
+class IdleProcesses:
+    """Job processes that have done their imports, and wait."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._idle: list[JobProcess] = []
+
+    def take(self) -> JobProcess:
+        with self._lock:
+            self._tidy()
+            return self._idle.pop() if self._idle else JobProcess(self._settings)
+
+    def put_back(self, process: JobProcess) -> None:
+        with self._lock:
+            self._idle.append(process)
+            self._tidy()
+
+    def keep_one_ready(self) -> None:
+        with self._lock:
+            self._tidy()
+            self._idle = self._idle or [JobProcess(self._settings)]
+
+    def _tidy(self) -> None:
+        """Puts the warmest last."""
+        alive = sorted((p for p in self._idle if p.is_alive), key=lambda p: p.last_used)
+        for surplus in alive[: -max(_MOST_IDLE, self._settings.worker_slots)]:
+            surplus.kill()
+            alive.remove(surplus)
+        self._idle = alive
 
 
 class _ProgressSender:
@@ -76,21 +105,18 @@ class _ProgressSender:
 
 
 def _serve_jobs(settings: Settings, pipe: Connection) -> None:
-    # Ctrl-C reaches every process in the terminal; the worker decides what becomes of the job.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    when_parent_ends(lambda: os._exit(1))
-    configure_logging()
+    follow_parent()
 
     from junctura.services.jobs import perform
-    from junctura_worker.warm_up import warm_up_steps
+    from junctura_worker.warm_up import loading_steps
 
     site = Site(settings)
-    warming = warm_up_steps()
+    warming = loading_steps() if settings.warm_up else []
     while True:
         while warming and not pipe.poll():
             warming.pop(0)()
         try:
-            claim = pipe.recv()
+            job = pipe.recv()
         except EOFError:
             return
-        pipe.send(perform(site, claim, _ProgressSender(pipe)))
+        pipe.send(perform(site, job, _ProgressSender(pipe)))

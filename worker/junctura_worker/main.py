@@ -2,16 +2,30 @@
 
 import logging
 import os
+import shutil
 import signal
+import subprocess
+import sys
 import threading
+import time
+from pathlib import Path
 
+from junctura.services import tasks, workers
+from junctura.services.logs import configure_logging
 from junctura.services.queue import WAKE_TASK
 from junctura.services.settings import Settings
 from junctura.services.site import Site
-from junctura_worker.processes import configure_logging, when_parent_ends
-from junctura_worker.slots import Slots
+from junctura.services.upkeep import CHORES
+from junctura_worker.dispatcher import Dispatcher
+from junctura_worker.processes import start_process, surviving, when_parent_ends
+from junctura_worker.warm_up import compile_in_background
 
+# Without a message, as when the broker is away or woke another worker.
+_LOOK_EVERY_S = 0.5
 _SWEEP_EVERY_S = 1.0
+_CHORES_EVERY_S = 2.0
+# After an outage every lease looks expired, until the living have had time to renew theirs.
+_GRACE_S = 3.0
 
 log = logging.getLogger(__name__)
 
@@ -19,38 +33,104 @@ log = logging.getLogger(__name__)
 def run_worker(settings: Settings) -> None:
     """Works until it is told to stop, then ends this process."""
     configure_logging()
-    stop = threading.Event()
+    stop, look, tidy = threading.Event(), threading.Event(), threading.Event()
+
+    def stop_now() -> None:
+        stop.set()
+        look.set()
+
+    def on_ending() -> None:
+        look.set()
+        tidy.set()
+
     for number in (signal.SIGINT, signal.SIGTERM):
         # From a thread, since the handler may interrupt code that holds the event's lock.
-        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
-    when_parent_ends(stop.set)
+        signal.signal(number, lambda *_: threading.Thread(target=stop_now).start())
+    when_parent_ends(stop_now)
 
     site = Site(settings)
-    slots = Slots(site)
+    has_gpu = _finds_gpu() if settings.worker_gpu is None else settings.worker_gpu
+    dispatcher = Dispatcher(site, has_gpu, on_ending)
+    log.info("Worker started", extra={"worker": dispatcher.worker_id, "gpu": has_gpu})
+    dispatcher.idle.keep_one_ready()
+    if settings.warm_up:
+        start_process("warm-up", 19, compile_in_background)
+    threading.Thread(target=_listen, args=(site, look), daemon=True).start()
+    threading.Thread(target=_do_chores, args=(site, tidy), daemon=True).start()
+    sweeper = _Sweeper(site, dispatcher)
+    while not stop.is_set():
+        look.clear()
+        with surviving("Sweeping"):
+            sweeper.sweep()
+        with surviving("Looking for work"):
+            dispatcher.start_jobs()
+        look.wait(_LOOK_EVERY_S)
+    dispatcher.stop()
+    # Celery holds only wake-up calls, so there is nothing of its own to wait for.
+    os._exit(0)
+
+
+class _Sweeper:
+    """Shows that this worker lives, and makes up for those that do not."""
+
+    def __init__(self, site: Site, dispatcher: Dispatcher) -> None:
+        self._site, self._dispatcher = site, dispatcher
+        self._swept_at = self._reported_at = self._in_touch_since = -float("inf")
+        self._jobs_reported = 0
+
+    def sweep(self) -> None:
+        now, dispatcher, settings = time.monotonic(), self._dispatcher, self._site.settings
+        if now < self._swept_at + _SWEEP_EVERY_S:
+            return
+        jobs = dispatcher.jobs
+        if settings.warm_up or not jobs:
+            dispatcher.idle.keep_one_ready()
+        if len(jobs) != self._jobs_reported or now > self._reported_at + settings.lease_s / 4:
+            workers.report_alive(self._site, dispatcher.worker_id, dispatcher.has_gpu, len(jobs))
+            if time.monotonic() > self._reported_at + settings.lease_s * 0.8:
+                self._in_touch_since = time.monotonic()
+            self._reported_at, self._jobs_reported = time.monotonic(), len(jobs)
+        if now > self._in_touch_since + _GRACE_S:
+            held = [job for job in jobs if isinstance(job, tasks.Claim)]
+            for claim in tasks.release_expired(self._site, held):
+                log.warning("A lease ran out", extra={"task": claim.task_id})
+        self._swept_at = now
+
+
+def _listen(site: Site, look: threading.Event) -> None:
+    """Celery's part: each message makes the worker look at the database at once."""
 
     @site.celery.task(name=WAKE_TASK, shared=False)
     def wake() -> None:
-        slots.work()
+        look.set()
 
     # Pool threads look their task up in the default app.
     site.celery.set_default()
-    # The threads pool works on every platform; jobs get their own processes from `Slots`.
-    controller = site.celery.WorkController(
-        pool_cls="threads",
-        concurrency=settings.worker_slots,
-        without_gossip=True,
-        without_heartbeat=True,
-        without_mingle=True,
-    )
-    celery = threading.Thread(target=controller.start, daemon=True)
-    celery.start()
-    try:
-        while celery.is_alive() and not stop.is_set():
-            slots.sweep()
-            stop.wait(_SWEEP_EVERY_S)
-    except Exception:
-        log.exception("The worker failed")
-    finally:
-        slots.stop()
-        # Celery holds only wake-up calls, so there is nothing of its own to wait for.
-        os._exit(0 if stop.is_set() else 1)
+    while True:
+        with surviving("Listening to the queue"):
+            # The threads pool works on every platform; jobs get their own processes.
+            site.celery.WorkController(
+                pool_cls="threads",
+                concurrency=1,
+                without_gossip=True,
+                without_heartbeat=True,
+                without_mingle=True,
+            ).start()
+        time.sleep(5)
+
+
+def _do_chores(site: Site, tidy: threading.Event) -> None:
+    while True:
+        tidy.wait(_CHORES_EVERY_S)
+        tidy.clear()
+        for chore in CHORES:
+            with surviving(f"The chore {chore.__name__}"):
+                chore(site)
+
+
+def _finds_gpu() -> bool:
+    """Asks torch in another process, and only where there is a driver, since it is slow to load."""
+    if not (shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists()):
+        return False
+    probe = "import torch; raise SystemExit(not torch.cuda.is_available())"
+    return subprocess.run([sys.executable, "-c", probe], check=False).returncode == 0

@@ -2,10 +2,15 @@
 
 import errno
 import os
+import shutil
 from dataclasses import dataclass
 
 from sqlalchemy import exc
 
+from junctura.services.site import Site
+
+# Left free for the database, so that people can still sign in and empty the trash.
+RESERVE_BYTES = 32 * 2**20
 # Compiled libraries and the databases report a full disk in words, without its number.
 _FULL = (os.strerror(errno.ENOSPC), "Disk quota exceeded", "database or disk is full")
 
@@ -18,6 +23,10 @@ class Outage:
 
 NO_DATABASE = Outage(503, "The database cannot be reached. Try again shortly.")
 DISK_FULL = Outage(507, "The server's disk is full, and this was not stored. Empty the trash.")
+
+
+def has_room(site: Site, for_bytes: int = 0) -> bool:
+    return shutil.disk_usage(site.settings.data_dir).free >= RESERVE_BYTES + for_bytes
 
 
 def outage_of(error: BaseException) -> Outage | None:

@@ -7,7 +7,6 @@ from typing import Any
 
 import sqlalchemy as sql
 from celery import Celery
-from kombu.exceptions import OperationalError
 from kombu.transport import sqlalchemy as sql_transport
 
 from junctura.services.settings import Settings
@@ -62,6 +61,7 @@ def make_celery(settings: Settings) -> Celery:
     )
     if settings.broker_url:
         celery.conf.broker_url = settings.broker_url
+        celery.conf.broker_transport_options = {"socket_connect_timeout": 1, "socket_timeout": 5}
     else:
         celery.conf.broker_transport = f"{__name__}:SqliteTransport"
         celery.conf.broker_transport_options = {"file": str(settings.data_dir / "queue.sqlite")}
@@ -69,10 +69,11 @@ def make_celery(settings: Settings) -> Celery:
 
 
 def wake_worker(celery: Celery) -> None:
-    """Call it after the commit. If the broker is away, a worker's sweeper tries again."""
+    """Call it after the commit. If the broker is away, workers find the task a little later."""
     try:
         with celery.connection_for_write(connect_timeout=1) as connection:
             connection.ensure_connection(max_retries=0)
             celery.send_task(WAKE_TASK, connection=connection, ignore_result=True)
-    except (OperationalError, sql.exc.OperationalError) as error:
-        log.warning("The queue cannot be reached, so work waits: %s", error)
+    # The task is stored by now, so no failure here may look like a refusal.
+    except Exception as error:
+        log.warning("The broker cannot be reached", extra={"cause": str(error)})

@@ -85,8 +85,7 @@ def queue(db: Session, user: User, request: RunRequest) -> Run:
     check_input_kinds(analysis, [dataset.kind for dataset in datasets])
     gathered = columns.RunColumns(db, request.datasets)
     conditions = [gathered.pinned(condition) for condition in conditions]
-    if column := getattr(parameters, "column", None):
-        parameters = parameters.model_copy(update={"column": gathered.pinned_key(column)})
+    parameters = gathered.pinned_parameters(parameters)
     labels = distinct_names([dataset.name for dataset in datasets])
     inputs = [
         RunInput(position=i, label=labels[i], reading=readings.ensure(db, d, d.read, False))

@@ -1,6 +1,8 @@
-"""The life of a task: queued, claimed under a lease, and finished once."""
+"""The life of a task: queued, claimed under a lease, and finished once.
 
-import time
+Leases run by the database's clock, so the clocks of the workers' machines need not agree.
+"""
+
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,12 +10,14 @@ from typing import Any
 
 import sqlalchemy as sql
 from pydantic import BaseModel, Field
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy.orm import Session
 
 from junctura.services.site import Site
-from junctura.store.tables import UNFINISHED, Column, RunInput, State, Task
+from junctura.store.database import NOW_S
+from junctura.store.tables import UNFINISHED, Column, State, Task
 
-MOST_DEATHS = 3
+MOST_TRIES = 3
+_NOT_RUNNING = {"stage": "", "seconds_left": None, "chunks_key": None}
 
 
 class TaskView(BaseModel):
@@ -57,102 +61,130 @@ class Failure:
     missing_options: Sequence[str] = ()
 
 
-def has_ready_task(site: Site) -> bool:
-    with site.database.reading() as db:
-        return db.scalar(_oldest_ready()) is not None
+@dataclass(frozen=True)
+class Interruption:
+    """The task is queued again."""
+
+    # If set, this counts as one of its tries, and is the error if it was the last.
+    cause: str | None = None
+    # It had to make way for quick jobs.
+    is_long: bool = False
 
 
-def claim(site: Site) -> Claim | None:
-    with site.database.writing() as db:
-        oldest = _oldest_ready().with_for_update(skip_locked=True, key_share=True).scalar_subquery()
-        claimed = db.execute(
-            sql.update(Task)
-            .where(Task.id == oldest, Task.state == "queued")
-            .values(state="running", attempt=Task.attempt + 1, lease_until=_lease_end(site))
-            .returning(Task.id, Task.attempt)
-        ).first()
-        return Claim(*claimed) if claimed else None
+Outcome = Success | Failure | Interruption
+
+PROCESS_DIED = Interruption(
+    "its process died, most likely for lack of memory. Select fewer rows, or use a machine with "
+    "more memory."
+)
+WORKER_DIED = Interruption(
+    "its worker fell silent. If that machine ran out of memory, select fewer rows; otherwise "
+    "start it again."
+)
+NO_ROOM = Interruption("the server's disk was full. Empty the trash, and start it again.")
+NO_DATABASE = Interruption("the database could not be reached. Start it again.")
 
 
-def renew(site: Site, claim: Claim, progress: float, stage: str) -> bool:
-    """False if the task was cancelled or given to another."""
-    with site.database.writing() as db:
-        values = {
-            "lease_until": _lease_end(site),
-            "progress": progress,
-            "stage": storable_text(stage),
-        }
-        return _update_held(db, claim, **values)
-
-
-def finish(site: Site, claim: Claim, outcome: Success | Failure) -> None:
-    ended = {"finished_at": time.time(), "stage": ""}
-    with site.database.writing() as db:
-        if isinstance(outcome, Failure):
-            error, missing = storable_text(outcome.error), list(outcome.missing_options)
-            _update_held(db, claim, state="failed", error=error, missing_options=missing, **ended)
-        elif _update_held(db, claim, state="succeeded", progress=1, folder=claim.folder, **ended):
-            task = db.get_one(Task, claim.task_id)
-            for name, value in outcome.values.items():
-                setattr(task, name, value)
-            db.add_all(Column(**column) for column in outcome.columns)
-            return
-    site.files.discard_output(claim.folder)
-
-
-def release(site: Site, claim: Claim, died: bool) -> None:
-    """Gives up an attempt. The task is queued again, unless it was cancelled or keeps dying."""
-    with site.database.writing() as db:
-        task = db.get_one(Task, claim.task_id, with_for_update={"key_share": True})
-        if task.folder == claim.folder:
-            return
-        if task.state == "running" and task.attempt == claim.attempt:
-            task.deaths += died
-            task.state, task.progress, task.stage = "queued", 0, "Interrupted; starting again"
-            if task.deaths >= MOST_DEATHS:
-                task.state, task.stage, task.finished_at = "failed", "", time.time()
-                task.error = (
-                    f"The job's process died {MOST_DEATHS} times, most likely for lack of memory. "
-                    "Select fewer rows, or use a machine with more memory."
-                )
-    site.files.discard_output(claim.folder)
-
-
-def release_expired(site: Site, still_held: Collection[Claim]) -> None:
-    """`still_held` spares a worker's own live jobs, as after a laptop's sleep."""
-    expired = sql.select(Task.id, Task.attempt).where(
-        Task.state == "running", Task.lease_until < time.time()
+def claim(site: Site, task_id: str, worker_id: str) -> Claim | None:
+    """None if another worker was quicker."""
+    queued = sql.update(Task).filter_by(id=task_id, state="queued")
+    running = queued.values(
+        state="running",
+        attempt=Task.attempt + 1,
+        worker_id=worker_id,
+        started_at=NOW_S,
+        lease_until=NOW_S + site.settings.lease_s,
     )
+    with site.database.writing() as db:
+        attempt = db.scalar(running.returning(Task.attempt))
+    return None if attempt is None else Claim(task_id, attempt)
+
+
+def renew(
+    site: Site, claim: Claim, progress: float, stage: str, seconds_left: float | None
+) -> bool:
+    """False if the task was cancelled or given to another."""
+    values = {"progress": progress, "stage": storable_text(stage), "seconds_left": seconds_left}
+    with site.database.writing() as db:
+        return update_held(db, claim, lease_until=NOW_S + site.settings.lease_s, **values)
+
+
+def finish(site: Site, claim: Claim, outcome: Outcome) -> None:
+    """Ends an attempt. Safe to repeat, as when the answer to a commit was lost."""
+    with site.database.writing() as db:
+        task = db.get(Task, claim.task_id, with_for_update={"key_share": True})
+        if task and task.attempt == claim.attempt:
+            _settle(db, task, claim, outcome)
+        # A reading's segment may outlive its row.
+        kept = task.folder == claim.folder if task else isinstance(outcome, Success)
+    if not kept:
+        site.files.discard_output(claim.folder)
+
+
+def release_expired(site: Site, still_held: Collection[Claim]) -> list[Claim]:
+    """`still_held` spares a worker's own live jobs, as after a laptop's sleep."""
+    expired = sql.select(Task).where(Task.lease_until < NOW_S)
     with site.database.reading() as db:
-        claims = {Claim(*row) for row in db.execute(expired)}
-    for abandoned in claims.difference(still_held):
-        release(site, abandoned, died=True)
+        if db.scalar(expired.limit(1)) is None:
+            return []
+    released = []
+    with site.database.writing() as db:
+        for task in db.scalars(expired.with_for_update(key_share=True, skip_locked=True)).all():
+            if (claim := Claim(task.id, task.attempt)) not in still_held:
+                _settle(db, task, claim, WORKER_DIED)
+                released.append(claim)
+    for claim in released:
+        site.files.discard_output(claim.folder)
+    return released
 
 
 def cancel(db: Session, task_id: str) -> None:
     unfinished = sql.update(Task).where(Task.id == task_id, Task.state.in_(UNFINISHED))
-    db.execute(unfinished.values(state="cancelled", stage="", finished_at=time.time()))
+    db.execute(unfinished.values(state="cancelled", finished_at=NOW_S, **_NOT_RUNNING))
 
 
-def _oldest_ready() -> sql.Select[str]:
-    """A run waits for its readings."""
-    task, reading = aliased(Task), aliased(Task)
-    waits = sql.exists().where(
-        RunInput.run_id == task.id, RunInput.reading_id == reading.id, reading.state.in_(UNFINISHED)
-    )
-    ready = sql.select(task.id).where(task.state == "queued", ~waits)
-    return ready.order_by(task.created_at).limit(1)
+def was_given_up(site: Site, task_id: str) -> bool:
+    with site.database.reading() as db:
+        state = db.scalar(sql.select(Task.state).filter_by(id=task_id))
+    return state in (None, "cancelled", "failed")
 
 
-def _update_held(db: Session, claim: Claim, **values: Any) -> bool:
+def update_held(db: Session, claim: Claim, **values: Any) -> bool:
     held = sql.update(Task).filter_by(id=claim.task_id, attempt=claim.attempt, state="running")
     return db.scalar(held.values(**values).returning(Task.id)) is not None
-
-
-def _lease_end(site: Site) -> float:
-    return time.time() + site.settings.lease_s
 
 
 def storable_text(text: str) -> str:
     """Messages quote users' files, and PostgreSQL stores no NUL."""
     return text.replace("\0", " ").encode(errors="replace").decode()
+
+
+def _settle(db: Session, task: Task, claim: Claim, outcome: Outcome) -> None:
+    task.lease_until = None
+    if task.state != "running":
+        return
+    if isinstance(outcome, Interruption) and outcome.cause:
+        task.deaths += 1
+        if task.deaths >= MOST_TRIES:
+            outcome = Failure(
+                f"The job was tried {MOST_TRIES} times. The last time, {outcome.cause}"
+            )
+    for name, value in (_NOT_RUNNING | _new_values(task, claim, outcome)).items():
+        setattr(task, name, value)
+    if isinstance(outcome, Success):
+        db.add_all(Column(**column) for column in outcome.columns)
+
+
+def _new_values(task: Task, claim: Claim, outcome: Outcome) -> dict[str, Any]:
+    if isinstance(outcome, Success):
+        ended = {"state": "succeeded", "progress": 1, "folder": claim.folder, **outcome.values}
+    elif isinstance(outcome, Failure):
+        error, missing = storable_text(outcome.error), list(outcome.missing_options)
+        ended = {"state": "failed", "error": error, "missing_options": missing}
+    else:
+        stage = (
+            "Waiting for a long job to end" if outcome.is_long else "Interrupted; starting again"
+        )
+        is_long = task.is_long or outcome.is_long
+        return {"state": "queued", "progress": 0, "stage": stage, "is_long": is_long}
+    return ended | {"finished_at": NOW_S}

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
+from junctura.services import sharing
 from junctura.services.site import Site
 
 # Each is cheap when there is nothing to do, and safe to repeat, on several workers at once.
-CHORES: tuple[Callable[[Site], object], ...] = ()
+CHORES: tuple[Callable[[Site], object], ...] = (sharing.discard_finished,)

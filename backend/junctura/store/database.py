@@ -4,11 +4,39 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import sqlalchemy as sql
+from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session, sessionmaker
 
 from junctura.core.errors import InputError
 
 _SQLITE_BUSY_TIMEOUT_S = 30
+# So that a machine that vanishes leaves neither side waiting, nor a row locked, for hours.
+_POSTGRES_PATIENCE = {
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "tcp_user_timeout": "30000",
+    "options": "-c tcp_keepalives_idle=10 -c tcp_keepalives_interval=5 -c tcp_keepalives_count=4",
+}
+
+
+class _Now(sql.FunctionElement[float]):
+    type = sql.Double()
+    inherit_cache = True
+
+
+@compiles(_Now, "sqlite")
+def _now_on_sqlite(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400)"
+
+
+@compiles(_Now)
+def _now_on_postgres(*_: Any, **__: Any) -> str:
+    return "date_part('epoch', statement_timestamp())"
+
+
+# Unix time by the database's clock: the one clock that all machines share.
+NOW_S = _Now()
 
 
 class Database:
@@ -19,7 +47,8 @@ class Database:
             sql.event.listen(self.engine, "connect", _configure_sqlite)
             sql.event.listen(self.engine, "begin", _begin_on_sqlite)
         else:
-            self.engine = sql.create_engine(url, pool_pre_ping=True)
+            patient = url.update_query_dict(_POSTGRES_PATIENCE | dict(url.query))
+            self.engine = sql.create_engine(patient, pool_pre_ping=True)
         self._writer = self.engine.execution_options(writes=True)
         self._reading = sessionmaker(self.engine, expire_on_commit=False)
         self._writing = sessionmaker(self._writer, expire_on_commit=False)

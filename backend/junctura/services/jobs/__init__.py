@@ -4,32 +4,42 @@ import logging
 
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.progress import Progress
-from junctura.services.jobs.analyse import analyse
+from junctura.services import tasks
+from junctura.services.jobs.analyse import analyse, help_with
 from junctura.services.jobs.read import read
+from junctura.services.outages import DISK_FULL, has_room, outage_of
 from junctura.services.site import Site
-from junctura.services.tasks import Claim, Failure, Success
+from junctura.services.tasks import Claim, Failure, Outcome, Success
+from junctura.services.workers import Offer
 from junctura.store.tables import Task
 
 log = logging.getLogger(__name__)
 
 
-def perform(site: Site, claim: Claim, progress: Progress) -> Success | Failure:
-    with site.database.reading() as db:
-        job = {"reading": read, "run": analyse}[db.get_one(Task, claim.task_id).kind]
+def perform(site: Site, job: Claim | Offer, progress: Progress) -> Outcome:
     try:
-        return job(site, claim, progress)
-    except MissingOptionError as error:
-        return Failure(str(error), error.options)
-    except InputError as error:
-        return Failure(str(error))
-    except MemoryError:
-        return Failure("The worker ran out of memory. Select fewer rows, or give it more memory.")
-    except OSError as error:
-        log.exception("Task %s failed", claim.task_id)
-        return Failure(f"The worker could not use its data folder: {error.strerror or error}.")
+        if isinstance(job, Offer):
+            help_with(site, job.task_id)
+            return Success({})
+        with site.database.reading() as db:
+            kind = db.get_one(Task, job.task_id).kind
+        return {"reading": read, "run": analyse}[kind](site, job, progress)
     except Exception as error:
-        log.exception("Task %s failed", claim.task_id)
-        return Failure(
-            f"Junctura itself failed ({type(error).__name__}: {error}). "
-            "The server's log has the details."
-        )
+        if outage := outage_of(error):
+            return tasks.NO_ROOM if outage == DISK_FULL else tasks.NO_DATABASE
+        # Libraries that cannot write say so in many ways.
+        return _failure(job.task_id, error) if has_room(site) else tasks.NO_ROOM
+
+
+def _failure(task_id: str, error: Exception) -> Failure:
+    if isinstance(error, InputError):
+        return Failure(str(error), error.options if isinstance(error, MissingOptionError) else ())
+    if isinstance(error, MemoryError):
+        return Failure("The worker ran out of memory. Select fewer rows, or give it more memory.")
+    log.error("A job failed", extra={"task": task_id}, exc_info=error)
+    if isinstance(error, OSError):
+        return Failure(f"The worker could not use its data folder: {error.strerror or error}.")
+    return Failure(
+        f"Junctura itself failed ({type(error).__name__}: {error}). "
+        "The server's log has the details."
+    )

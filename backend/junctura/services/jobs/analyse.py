@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
@@ -9,8 +10,9 @@ from sqlalchemy.orm import Session
 
 from junctura.analyses.base import Context
 from junctura.analyses.registry import get_analysis
+from junctura.core.chunks import Share
 from junctura.core.errors import validated
-from junctura.core.progress import Progress
+from junctura.core.progress import Progress, no_progress
 from junctura.core.reading import NUMBER_COLUMN
 from junctura.engine.conditions import column_key, parse_where
 from junctura.engine.dataset import Dataset
@@ -18,14 +20,37 @@ from junctura.engine.execution import circumstances, execute
 from junctura.engine.finished import MODEL_FILE, RECORD_FILE, FinishedRun
 from junctura.engine.segments import load_dataset
 from junctura.services import columns, readings, uploads
+from junctura.services.sharing import HelpEnded, Helper, Leader
 from junctura.services.site import Site
 from junctura.services.tasks import Claim, Success, storable_text
 from junctura.store.tables import Run, RunInput
 
 
 def analyse(site: Site, claim: Claim, progress: Progress) -> Success:
+    run, datasets, finished = _compute(site, claim.task_id, progress, Leader(site, claim))
+    progress(1, "Saving the results")
+    with site.files.new_output(claim.folder) as folder:
+        finished.store(folder)
+    summary = finished.result.summary
+    values = {
+        "summary": summary,
+        "headline": storable_text(summary.get("headline", "")),
+        "files": [RECORD_FILE, *finished.extra_files],
+    }
+    return Success(values, list(_columns_made(run, datasets, finished.result.table, claim.folder)))
+
+
+def help_with(site: Site, run_id: str) -> None:
+    """Computes chunks of another worker's run."""
+    with suppress(HelpEnded):
+        _compute(site, run_id, no_progress, Helper(site, run_id))
+
+
+def _compute(
+    site: Site, run_id: str, progress: Progress, share: Share
+) -> tuple[Run, list[Dataset], FinishedRun]:
     with site.database.reading() as db:
-        run = db.get_one(Run, claim.task_id)
+        run = db.get_one(Run, run_id)
         loaded = [_load(site, db, run, given) for given in run.inputs]
         trained = db.get_one(Run, run.model_run_id).folder if run.model_run_id else None
     datasets = [dataset for dataset, _ in loaded]
@@ -34,22 +59,14 @@ def analyse(site: Site, claim: Claim, progress: Progress) -> Success:
     analysis = get_analysis(run.analysis)
     parameters = validated(analysis.parameters, run.parameters, "parameter")
     conditions = parse_where(run.conditions)
-    context = Context(site.settings.data_dir / "cache", progress, model_path)
+    context = Context(site.settings.data_dir / "cache", progress, model_path, share)
     result = execute(analysis, datasets, conditions, parameters, context)
-
-    progress(1, "Saving the results")
     provenance = {
         "inputs": [description for _, description in loaded],
         "model_sha256": hashlib.sha256(model_path.read_bytes()).hexdigest() if model_path else None,
         **circumstances(conditions),
     }
-    finished = FinishedRun(run.analysis, run.parameters, result, provenance)
-    with site.files.new_output(claim.folder) as folder:
-        finished.store(folder)
-    made = list(_columns_made(run, datasets, result.table, claim.folder))
-    files = [RECORD_FILE, *finished.extra_files]
-    headline = storable_text(result.summary.get("headline", ""))
-    return Success({"summary": result.summary, "headline": headline, "files": files}, made)
+    return run, datasets, FinishedRun(run.analysis, run.parameters, result, provenance)
 
 
 def _load(site: Site, db: Session, run: Run, given: RunInput) -> tuple[Dataset, dict[str, Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
-from sqlalchemy import ForeignKey
+from sqlalchemy import JSON, ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from junctura.store.tables.accounts import User
@@ -74,6 +74,8 @@ class Reading(Task):
     # Output folders, in order. All but the last belong to earlier readings.
     segments: Mapped[list[Any]] = mapped_column(default=list)
     rows: Mapped[int | None]
+    # The saved analysis's parameters, if this reading only serves the live view until the next.
+    live: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
 
     dataset: Mapped[Dataset] = relationship()
 

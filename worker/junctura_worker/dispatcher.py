@@ -1,0 +1,171 @@
+"""Starting jobs, and seeing each through on a thread of its own."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from junctura.services import tasks, workers
+from junctura.services.outages import has_room, outage_of
+from junctura.services.site import Site
+from junctura.services.tasks import Claim, Failure, Interruption, Outcome
+from junctura.services.workers import Offer, Outlook, Waiting
+from junctura.store.tables import new_id
+from junctura_worker.job_process import IdleProcesses, JobProcess
+from junctura_worker.places import Place, in_turn, may_stay, place_for
+from junctura_worker.processes import surviving
+from junctura_worker.timing import Cooldown, TimeLeft
+
+# How long a task is left to a worker that has less to do.
+_COURTESY_S = 1.0
+_HELP_AGAIN_S = 20
+_NOT_STORED = Failure("Storing the result failed. The server's log has the details.")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Job:
+    process: JobProcess
+    # Helping takes none.
+    place: Place | None
+
+
+class Dispatcher:
+    def __init__(self, site: Site, has_gpu: bool, on_ending: Callable[[], None]) -> None:
+        self.worker_id = new_id()
+        self.has_gpu = has_gpu
+        self.idle = IdleProcesses(site.settings)
+        self._site, self._on_ending = site, on_ending
+        self._lock = threading.RLock()
+        self._jobs: dict[Claim | Offer, _Job] = {}
+        self._stopping = False
+        self._last_served: dict[str, float] = {}
+        self._left_to_others: dict[str, float] = {}
+        self._helped = Cooldown(_HELP_AGAIN_S)
+
+    @property
+    def jobs(self) -> list[Claim | Offer]:
+        with self._lock:
+            return list(self._jobs)
+
+    def start_jobs(self) -> None:
+        """Starts whatever has a place. With nothing else to do, helps another worker."""
+        while has_room(self._site):
+            outlook = workers.outlook(self._site, self.worker_id, self.has_gpu)
+            if not self._start_next(outlook):
+                offer = next((o for o in outlook.offers if not self._helped.holds(o)), None)
+                if offer and not self.jobs:
+                    self._start(offer, None)
+                return
+
+    def stop(self) -> None:
+        """Ends every job at once, and queues it again for the next worker."""
+        with self._lock:
+            self._stopping, jobs = True, dict(self._jobs)
+        for job in jobs.values():
+            job.process.kill()
+        with surviving("Handing jobs back"):
+            workers.sign_off(self._site, self.worker_id)
+            for claim in jobs:
+                if isinstance(claim, Claim):
+                    tasks.finish(self._site, claim, Interruption())
+
+    def _start_next(self, outlook: Outlook) -> bool:
+        self._left_to_others = {
+            t.task_id: self._left_to_others.get(t.task_id, time.monotonic())
+            for t in outlook.waiting
+        }
+        for task in in_turn(outlook.waiting, self._last_served, self.has_gpu):
+            place = place_for(task, self._places(), self._site.settings.worker_slots)
+            if place and not self._is_for_another(task, outlook):
+                if claim := tasks.claim(self._site, task.task_id, self.worker_id):
+                    self._last_served[task.person] = time.monotonic()
+                    self._start(claim, place)
+                return True
+        return False
+
+    def _is_for_another(self, task: Waiting, outlook: Outlook) -> bool:
+        needs_gpu, own = task.wants_gpu and self.has_gpu, len(self._places())
+        return time.monotonic() < self._left_to_others[task.task_id] + _COURTESY_S and any(
+            other.running < own and (other.has_gpu or not needs_gpu) for other in outlook.colleagues
+        )
+
+    def _places(self) -> list[Place]:
+        with self._lock:
+            return [job.place for job in self._jobs.values() if job.place]
+
+    def _start(self, work: Claim | Offer, place: Place | None) -> None:
+        process = self.idle.take()
+        with self._lock:
+            self._jobs[work] = _Job(process, place)
+        threading.Thread(target=self._see_through, args=(work, process, place), daemon=True).start()
+
+    def _see_through(self, work: Claim | Offer, process: JobProcess, place: Place | None) -> None:
+        started = time.monotonic()
+        about = {"worker": self.worker_id, "task": work.task_id}
+        try:
+            if isinstance(work, Claim) and place:
+                log.info("Job started", extra=about | {"attempt": work.attempt})
+                outcome = self._perform(work, process, place)
+                ending = {"outcome": type(outcome).__name__.lower(), "attempt": work.attempt}
+                cause = outcome.cause if isinstance(outcome, Interruption) else None
+                message, about = "Job ended", about | ending | ({"cause": cause} if cause else {})
+            else:
+                process.run(work, lambda *_: self._end_help(work))
+                self._helped.start(work)
+                message = "Helped"
+            log.info(message, extra=about | {"seconds": round(time.monotonic() - started, 3)})
+        finally:
+            self.idle.put_back(process)
+            with self._lock:
+                del self._jobs[work]
+            self._on_ending()
+
+    def _perform(self, claim: Claim, process: JobProcess, place: Place) -> Outcome:
+        trial_ends, time_left = time.monotonic() + self._site.settings.quick_s, TimeLeft()
+
+        def heartbeat(progress: float, stage: str) -> Interruption | None:
+            if place.on_trial and time.monotonic() > trial_ends and not self._let_stay(place):
+                return Interruption(is_long=True)
+            # The job may well outlast the database's absence.
+            with suppress(Exception):
+                if not tasks.renew(self._site, claim, progress, stage, time_left(progress)):
+                    return Interruption()
+            return None
+
+        outcome = process.run(claim, heartbeat)
+        # Writing to a mapped file on a full disk kills the process.
+        if outcome == tasks.PROCESS_DIED and not has_room(self._site):
+            outcome = tasks.NO_ROOM
+        return self._record(claim, outcome)
+
+    def _let_stay(self, place: Place) -> bool:
+        with self._lock:
+            slots = self._site.settings.worker_slots
+            place.on_trial = not may_stay(place.person, self._places(), slots)
+            return not place.on_trial
+
+    def _record(self, claim: Claim, outcome: Outcome) -> Outcome:
+        """Waits out an outage, since the work is done."""
+        while not (self._stopping and isinstance(outcome, Interruption)):
+            try:
+                tasks.finish(self._site, claim, outcome)
+                break
+            except Exception as error:
+                if not outage_of(error):
+                    log.exception("Storing a job's outcome failed", extra={"task": claim.task_id})
+                    if outcome == _NOT_STORED:
+                        break
+                    outcome = _NOT_STORED
+                time.sleep(0.5)
+        return outcome
+
+    def _end_help(self, offer: Claim | Offer) -> Interruption | None:
+        """Otherwise a helper ends by itself, and its process stays warm."""
+        with suppress(Exception):
+            if tasks.was_given_up(self._site, offer.task_id):
+                return Interruption()
+        return None

@@ -1,0 +1,19 @@
+"""For a container's health check: `python -m junctura_worker.health`.
+
+Exits with 0 if a worker on this host has lately reported to the database, and otherwise with 1.
+"""
+
+import sys
+
+from sqlalchemy.exc import DBAPIError
+
+from junctura.services.settings import load_settings
+from junctura.services.site import Site
+from junctura.services.workers import alive_on_this_host
+
+if __name__ == "__main__":
+    try:
+        alive = alive_on_this_host(Site(load_settings(None)))
+    except DBAPIError as error:
+        sys.exit(f"The database cannot be read: {error.orig}")
+    sys.exit(0 if alive else "No worker on this host has reported lately.")
