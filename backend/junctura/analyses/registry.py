@@ -19,6 +19,7 @@ _PLANNED = (
     "apply-network",
     "vector-classification",
     "compare",
+    "select-region",
     "flicker-noise",
     "iv-curves",
     "making-traces",

@@ -1,6 +1,8 @@
 """A deployment's settings, from JUNCTURA_* environment variables."""
 
+import os
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sql
 from pydantic import Field, HttpUrl, ValidationError, field_validator
@@ -48,7 +50,9 @@ class Settings(BaseSettings):
 
 def load_settings(data_dir: Path | None) -> Settings:
     try:
-        return Settings() if data_dir is None else Settings(data_dir=data_dir)
+        given: dict[str, Any] = {} if data_dir is None else {"data_dir": data_dir}
+        # A file there, such as junctura_database_url, stands for the variable of its name.
+        return Settings(_secrets_dir=os.environ.get("JUNCTURA_SECRETS_DIR") or None, **given)
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"JUNCTURA_{str(problem['loc'][0]).upper()}: {problem['msg']}.") from None
