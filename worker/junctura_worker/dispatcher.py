@@ -105,18 +105,17 @@ class Dispatcher:
 
     def _see_through(self, work: Claim | Offer, process: JobProcess, place: Place | None) -> None:
         started = time.monotonic()
-        about = {"worker": self.worker_id, "task": work.task_id}
+        about = {"worker": self.worker_id, **vars(work)}
+        about["task"] = about.pop("task_id")
         try:
             if isinstance(work, Claim) and place:
-                log.info("Job started", extra=about | {"attempt": work.attempt})
-                outcome = self._perform(work, process, place)
-                ending = {"outcome": type(outcome).__name__.lower(), "attempt": work.attempt}
-                cause = outcome.cause if isinstance(outcome, Interruption) else None
-                message, about = "Job ended", about | ending | ({"cause": cause} if cause else {})
+                log.info("Job started", extra=about)
+                message, outcome = "Job ended", self._perform(work, process, place)
             else:
-                process.run(work, lambda *_: self._end_help(work))
+                message, outcome = "Help ended", process.run(work, lambda *_: self._end_help(work))
                 self._helped.start(work)
-                message = "Helped"
+            about |= {"outcome": type(outcome).__name__.lower()}
+            about |= vars(outcome) if isinstance(outcome, Interruption) else {}
             log.info(message, extra=about | {"seconds": round(time.monotonic() - started, 3)})
         finally:
             self.idle.put_back(process)

@@ -48,6 +48,8 @@ class Selection:
     columns: pl.DataFrame
     # Empty for sequences.
     traces: TraceSet = field(default_factory=lambda: TraceSet(()))
+    # Every row of the datasets, if some were left out.
+    whole: "Selection | None" = None
 
     def __len__(self) -> int:
         return self.ids.height
@@ -123,3 +125,5 @@ class Analysis(Generic[ParametersT]):
     method: str = ""
     # The references to cite for it, in full.
     papers: tuple[str, ...] = ()
+    # Of "trace", "sweep" and "hold", it is given the first kind that the chosen rows have.
+    measurements: tuple[str, ...] = ("trace",)

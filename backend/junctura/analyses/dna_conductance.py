@@ -39,7 +39,7 @@ def compute(selection: Selection, parameters: ConductanceParameters, context: Co
     conditions, ladder = parameters.conditions(), parameters.ladder()
     lengths = rows.sequences.lengths
     _check_size(lengths, conditions)
-    solution = solve(rows.sequences, conditions, ladder, context.progress)
+    solution = solve(rows.sequences, conditions, ladder, context.progress, share=context.share)
     log10_g = solution.log10_g_for(parameters.probe)
 
     described = describe_conditions(conditions, ladder)

@@ -68,9 +68,8 @@ def compute(selection: Selection, parameters: PredictParameters, context: Contex
     predictor = _predictor(sequences, parameters, context)
     # Exact values of the ladder model have no place among predictions of someone's measurements.
     solve_unsure = parameters.solve_unsure and not predictor.from_table
-    found = screen(
-        sequences, conditions, predictor, solve_unsure, share_of(context.progress, 0.5, 0.9)
-    )
+    screening = share_of(context.progress, 0.5, 0.9)
+    found = screen(sequences, conditions, predictor, solve_unsure, screening, context.share)
     known = np.isfinite(found.log10_g)
     if not known.any():
         raise InputError("No conductance could be computed. Run `dna-conductance` to see why.")

@@ -1,5 +1,15 @@
-"""Workers, queues and disk."""
+"""Workers, queue and disk."""
 
 from fastapi import APIRouter
 
+from junctura.api.common import CurrentUser, ThisSite
+from junctura.services import status
+from junctura.services.status import Status
+
 router = APIRouter(tags=["Status"])
+
+
+@router.get("/status")
+def get_status(site: ThisSite, user: CurrentUser) -> Status:
+    """The workers, the queue and the disk. Jobs that you may not view are only counted."""
+    return status.get(site, user)

@@ -78,6 +78,11 @@ class Sequences:
         shifts = np.repeat(self.offsets[:-1][chosen] - offsets[:-1], lengths)
         return Sequences(self.codes[shifts + np.arange(offsets[-1])], offsets)
 
+    def between(self, rows: slice) -> "Sequences":
+        """Consecutive strands, whose bases are not copied."""
+        offsets = self.offsets[rows.start : rows.stop + 1]
+        return Sequences(self.codes[offsets[0] : offsets[-1]], offsets - offsets[0])
+
     def by_length(self) -> Iterator[tuple[Rows, Codes]]:
         """The rows of each length, shortest first, and their codes as a matrix."""
         lengths = np.flatnonzero(np.bincount(self.lengths)).tolist()

@@ -5,11 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from junctura.core.chunks import Arrays, Chunks, Share, alone, spans_of
 from junctura.core.progress import Progress, no_progress
 from junctura.core.threads import cores
 from junctura.dna.coherent_pool import CoherentPool, coherent_here
@@ -37,6 +39,8 @@ _EMPTY, _TOO_LONG, _UNVERIFIED, _NO_CURRENT = range(1, 5)
 # Base pairs squared, summed over coherent junctions: about two seconds, worth starting processes.
 _POOL_THRESHOLD = 40_000
 _TASK_SECONDS = 0.02
+# Enough to keep every core of a large machine busy.
+_LEAST_TASKS_IN_CHUNK = 64
 
 
 @dataclass(frozen=True)
@@ -54,12 +58,23 @@ class Solution:
         return {"voltage-temperature": self.log10_g, "voltage": self.log10_g_voltage}[probe]
 
 
+@dataclass(frozen=True)
+class _Task:
+    """Some junctions of one length, under conditions that share a diagonalisation."""
+
+    rows: slice
+    columns: list[int]
+    seconds: float
+    solve: Callable[[], Real]
+
+
 def solve(
     sequences: Sequences | Sequence[str],
     conditions: Sequence[Condition] = (Condition(),),
     model: LadderModel = PUBLISHED,
     progress: Progress = no_progress,
     threads: int | None = None,
+    share: Share = alone,
 ) -> Solution:
     """Solves every sequence under every condition, on all cores unless `threads` is given."""
     if not isinstance(sequences, Sequences):
@@ -70,7 +85,9 @@ def solve(
     coherent_work = (junctions.lengths**2).sum() * sum(c.gamma_d_mev == 0 for c in conditions)
     with closing(CoherentPool()) as pool, _blas().limit(limits=1, user_api="blas"):
         coherent = pool if threads > 1 and coherent_work > _POOL_THRESHOLD else coherent_here
-        _run(list(_tasks(junctions, conditions, model, coherent, values)), threads, progress)
+        tasks = list(_tasks(junctions, conditions, model, coherent))
+        basis = junctions.codes, junctions.offsets, conditions
+        _run(tasks, values, threads, progress, share, basis)
 
     problem = np.zeros(values.shape[:2], np.uint8)
     problem[np.isnan(values[..., 0])] = _UNVERIFIED
@@ -100,13 +117,9 @@ def _tasks(
     conditions: Sequence[Condition],
     model: LadderModel,
     coherent: Coherent,
-    values: Real,
-) -> Iterator[tuple[float, Callable[[], None]]]:
-    """Pieces of work that fill `values`, each with its rough time."""
-
-    def fill(first: int, codes: Codes, columns: list[int], gamma_lr: float, settings: Real) -> None:
-        solved = verified_transport(model.hamiltonians(codes), gamma_lr, settings, coherent)
-        values[first : first + len(codes), columns] = solved
+) -> Iterator[_Task]:
+    def transport(codes: Codes, gamma_lr: float, settings: Real) -> Real:
+        return verified_transport(model.hamiltonians(codes), gamma_lr, settings, coherent)
 
     settings = np.array([_setting(condition, model) for condition in conditions])
     for rows, codes in junctions.by_length():
@@ -117,8 +130,9 @@ def _tasks(
             size = max(1, int(_TASK_SECONDS / seconds))
             for start in range(0, len(rows), size):
                 part = codes[start : start + size]
-                work = partial(fill, rows[start], part, columns, gamma_lr, settings[columns])
-                yield seconds * len(part), work
+                work = partial(transport, part, gamma_lr, settings[columns])
+                own = slice(rows[start], rows[start] + len(part))
+                yield _Task(own, columns, seconds * len(part), work)
 
 
 def _condition_groups(
@@ -144,14 +158,36 @@ def _setting(condition: Condition, model: LadderModel) -> tuple[float, float, fl
     return condition.gamma_d_mev / 1000, kt, model.fermi_energy_ev(condition) - model.fermi_energy
 
 
-def _run(tasks: list[tuple[float, Callable[[], None]]], threads: int, progress: Progress) -> None:
-    total, done = sum(cost for cost, _ in tasks), 0.0
+def _run(
+    tasks: list[_Task],
+    values: Real,
+    threads: int,
+    progress: Progress,
+    share: Share,
+    basis: tuple[Any, ...],
+) -> None:
+    """Fills `values`. A task is the same in any chunk, so the chunks change no digit."""
+    seconds = np.array([task.seconds for task in tasks])
+    done = np.cumsum(seconds)
+
+    def solve_chunk(span: slice, _: Progress) -> Arrays:
+        solved = [np.empty((0, 3))]
+        for place, part in enumerate(pool.map(lambda task: task.solve(), tasks[span]), span.start):
+            solved.append(part.reshape(-1, 3))
+            progress(done[place] / done[-1], "Solving")
+        return {"values": np.concatenate(solved)}
+
     progress(0, "Solving")
+    spans = spans_of(seconds, _LEAST_TASKS_IN_CHUNK)
     pool = ThreadPoolExecutor(threads)
     try:
-        for cost, future in [(cost, pool.submit(work)) for cost, work in tasks]:
-            future.result()
-            done += cost
-            progress(done / total, "Solving")
+        for span, chunk in zip(
+            spans, share(Chunks(spans, solve_chunk, basis), no_progress), strict=True
+        ):
+            rest = chunk["values"]
+            for task in tasks[span]:
+                count = (task.rows.stop - task.rows.start) * len(task.columns)
+                values[task.rows, task.columns] = rest[:count].reshape(-1, len(task.columns), 3)
+                rest = rest[count:]
     finally:
         pool.shutdown(cancel_futures=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sql
 from celery import Celery
+from kombu.exceptions import OperationalError
 from kombu.transport import sqlalchemy as sql_transport
 
 from junctura.services.settings import Settings
@@ -66,6 +67,15 @@ def make_celery(settings: Settings) -> Celery:
         celery.conf.broker_transport = f"{__name__}:SqliteTransport"
         celery.conf.broker_transport_options = {"file": str(settings.data_dir / "queue.sqlite")}
     return celery
+
+
+def broker_answers(celery: Celery) -> bool:
+    try:
+        with celery.connection_for_write(connect_timeout=1) as connection:
+            connection.ensure_connection(max_retries=0)
+    except OperationalError:
+        return False
+    return True
 
 
 def wake_worker(celery: Celery) -> None:

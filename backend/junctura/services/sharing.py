@@ -90,8 +90,7 @@ class _Pool:
         self.count = len(chunks.spans)
         digest = hashlib.sha256()
         for part in (junctura.__version__, call, list(chunks.spans), *chunks.basis):
-            is_array = isinstance(part, np.ndarray)
-            digest.update(np.ascontiguousarray(part) if is_array else repr(part).encode())
+            digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
         self.key = digest.hexdigest()[:24]
 
     def take(self) -> int | None:
@@ -162,7 +161,7 @@ def _lead(pool: _Pool, progress: Progress) -> Iterator[Arrays]:
                 time.sleep(0.01)
             else:
                 break
-        yield own.pop(number, None) or pool.load(number) or compute(number)
+        yield own.pop(number) if number in own else pool.load(number) or compute(number)
 
 
 def _folder(site: Site) -> Path:

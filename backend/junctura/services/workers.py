@@ -90,15 +90,16 @@ def outlook(site: Site, worker_id: str, has_gpu: bool) -> Outlook:
         others = db.execute(_COLLEAGUES.where(Worker.id != worker_id))
         colleagues = [Colleague(*row) for row in others]
         takes_networks = has_gpu or not any(other.has_gpu for other in colleagues)
+        offers = db.execute(_OFFERS)
         return Outlook(
             [task for task in _waiting(db) if takes_networks or not task.wants_gpu],
-            [Offer(i, key) for i, key, gpu in db.execute(_OFFERS) if takes_networks or not gpu],
+            [Offer(i, key or "") for i, key, gpu in offers if takes_networks or not gpu],
             colleagues,
         )
 
 
 def _waiting(db: Session) -> list[Waiting]:
-    running = {person: count for person, count in db.execute(_RUNNING_BY_PERSON)}
+    running = {row[0]: row[1] for row in db.execute(_RUNNING_BY_PERSON)}
     return [
         Waiting(task_id, person, bool(is_preview), is_long, wants_gpu, running.get(person, 0))
         for task_id, person, is_preview, is_long, wants_gpu, *_ in db.execute(_NEXT_OF_EACH_SORT)

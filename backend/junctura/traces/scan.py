@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from junctura.core.chunks import Chunks, Share, alone, spans_of
 from junctura.core.progress import Progress, no_progress
 from junctura.core.threads import cores
 from junctura.traces.histograms import FINE_PER_ROW, Histograms
@@ -29,6 +30,7 @@ Arrays = tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.int64], NDAr
 
 _CHUNK_SAMPLES = 1 << 20
 _KEPT_MAPPED_BYTES = 1 << 28
+_SECONDS_PER_SAMPLE = 3e-9
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ def scan(
     bins: int = 0,
     digitisers_g0: NDArray[np.float32] | None = None,
     progress: Progress = no_progress,
+    share: Share = alone,
 ) -> Scan:
     """Marks every trace and, given a grid, bins it. `bins` divides the grid's fine bins.
 
@@ -89,32 +92,41 @@ def scan(
     n_batches = int(np.clip(filled.max(initial=0), 1, BATCHES))
     batch_of = (filled - 1).clip(0) * n_batches // filled.max(initial=1)
     marks, counts = np.zeros(count, MARKS), np.zeros((count, bins), np.float32)
-    shapes = [
-        (n_batches, grid.fine_bins),
-        (grid.distance_bins + 2, grid.fine_bins // FINE_PER_ROW + 2),
-        (FINE_PER_ROW + grid.fine_bins + 1,),
-    ]
-    # Each thread adds to its own whole numbers, so the sums do not depend on the threads.
-    own, sums = local(), [[np.zeros(shape, np.int64) for shape in shapes]]
+    shapes = {
+        "batches": (n_batches, grid.fine_bins),
+        "image": (grid.distance_bins + 2, grid.fine_bins // FINE_PER_ROW + 2),
+        "initial": (FINE_PER_ROW + grid.fine_bins + 1,),
+    }
 
-    def scan_chunk(arrays: Arrays, rows: slice) -> None:
-        if not hasattr(own, "sums"):
-            own.sums = [np.zeros(shape, np.int64) for shape in shapes]
-            sums.append(own.sums)
-        scan_traces(
-            *arrays,
-            steps[rows],
-            digitisers[rows],
-            batch_of[rows],
-            levels,
-            grid,
-            marks[rows],
-            counts[rows],
-            *own.sums,
-        )
+    def no_sums() -> dict[str, NDArray[np.int64]]:
+        return {name: np.zeros(shape, np.int64) for name, shape in shapes.items()}
 
-    map_blocks(scan_chunk, traces, in_nm, progress, "Making histograms")
-    batches, image, initial = (reduce(np.add, parts) for parts in zip(*sums, strict=True))
+    def scan_span(span: slice, progress: Progress) -> dict[str, NDArray[Any]]:
+        # Each thread adds to its own whole numbers, so the sums depend on no thread or worker.
+        own, parts = local(), [no_sums()]
+
+        def scan_run(arrays: Arrays, within: slice) -> None:
+            if not hasattr(own, "sums"):
+                own.sums = no_sums()
+                parts.append(own.sums)
+            rows = slice(span.start + within.start, span.start + within.stop)
+            given = steps[rows], digitisers[rows], batch_of[rows]
+            scan_traces(
+                *arrays, *given, levels, grid, marks[rows], counts[rows], *own.sums.values()
+            )
+
+        some = traces if len(spans) == 1 else traces.take(np.arange(span.start, span.stop))
+        map_blocks(scan_run, some, in_nm, progress, "Making histograms")
+        added = {name: reduce(np.add, (part[name] for part in parts)) for name in shapes}
+        return {"marks": marks[span], "counts": counts[span], **added}
+
+    spans, sums = spans_of(traces.lengths * _SECONDS_PER_SAMPLE), no_sums()
+    chunks = Chunks(spans, scan_span, (levels, grid, digitisers))
+    for span, chunk in zip(spans, share(chunks, progress), strict=True):
+        marks[span], counts[span] = chunk["marks"], chunk["counts"]
+        for name in shapes:
+            sums[name] += chunk[name]
+    batches, image, initial = sums.values()
     moving = steps[traces.lengths > 1]
     used = marks["in_range"] > 0
     histograms = Histograms(

@@ -11,7 +11,7 @@ def compute(selection: Selection, parameters: HistogramParameters, context: Cont
     from junctura.analyses.shared.trace_scan import scan_selection
 
     scanning = share_of(context.progress, 0, 0.6)
-    scan = scan_selection(selection, parameters, scanning, parameters.initial_length)
+    scan = scan_selection(selection, parameters, scanning, parameters.initial_length, context.share)
     context.progress(0.6, "Fitting peaks and measuring lengths")
     return result_of(scan, parameters)
 

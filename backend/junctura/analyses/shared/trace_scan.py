@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from junctura.analyses.base import Selection
 from junctura.analyses.shared.trace_parameters import TraceParameters
 from junctura.analyses.shared.trace_summary import summarise
+from junctura.core.chunks import Share, alone
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.core.threads import one_thread
@@ -137,6 +138,7 @@ def scan_selection(
     parameters: TraceParameters,
     progress: Progress = no_progress,
     initial_length: float | None = None,
+    share: Share = alone,
 ) -> TraceScan:
     if len(selection) * parameters.bins > _MOST_COUNTS:
         raise InputError(
@@ -178,6 +180,7 @@ def scan_selection(
         bins=parameters.bins,
         digitisers_g0=digitisers_g0,
         progress=progress,
+        share=share,
     )
     if not found.histograms.traces:
         raise InputError(

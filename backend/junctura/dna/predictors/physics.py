@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from junctura.core.chunks import Share, alone
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.dna.model import PUBLISHED, Condition, LadderModel
@@ -31,11 +32,13 @@ class Physics:
         conditions: Sequence[Condition],
         progress: Progress = no_progress,
         threads: int | None = None,
+        share: Share = alone,
     ) -> NDArray[np.float64]:
         """Exact, shaped (sequences, conditions), with NaN where the solver gives no number."""
         from junctura.dna.solver import solve
 
-        return solve(sequences, conditions, self.ladder, progress, threads).log10_g_for(self.probe)
+        solution = solve(sequences, conditions, self.ladder, progress, threads, share)
+        return solution.log10_g_for(self.probe)
 
 
 def solving_seconds(lengths: ArrayLike, condition: Condition) -> NDArray[np.float64]:

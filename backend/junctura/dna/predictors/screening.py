@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from junctura.core.chunks import Arrays, Chunks, Share, alone, spans_of
 from junctura.core.progress import Progress, no_progress, share_of
 from junctura.dna.model import MAX_BASE_PAIRS, Condition
 from junctura.dna.predictors.library import Library
@@ -20,6 +21,9 @@ UNSURE_DECADES = float(np.log10(3))
 SAMPLE_SIZE = 100
 # Seconds of one core, for each condition.
 _SAMPLE_SECONDS = 3
+_PREDICTING_SECONDS_PER_BASE = 1e-8
+# Each chunk puts its windows through the network anew.
+_LEAST_ROWS_IN_CHUNK = 500_000
 _QUICKER_THAN_TRAINING_SECONDS = 15
 
 
@@ -68,17 +72,26 @@ def screen(
     predictor: Predictor,
     solve_unsure: bool,
     progress: Progress = no_progress,
+    share: Share = alone,
 ) -> Screening:
     """With `solve_unsure`, a condition that the predictor lacks is solved throughout."""
     shape = (len(sequences), len(conditions))
     result = Screening(np.full(shape, np.nan), np.full(shape, np.inf), np.zeros(shape, bool))
     columns = [i for i, c in enumerate(conditions) if predictor.covers(c) or not solve_unsure]
     progress(0, "Predicting")
-    prediction = predictor.predict(sequences, [conditions[i] for i in columns])
-    result.log10_g[:, columns] = prediction.log10_g
-    result.uncertainty_decades[:, columns] = prediction.uncertainty_decades
+
+    def predict(rows: slice, _: Progress) -> Arrays:
+        return vars(predictor.predict(sequences.between(rows), [conditions[i] for i in columns]))
+
+    seconds = sequences.lengths * (len(columns) * _PREDICTING_SECONDS_PER_BASE)
+    # Its calibration tells one training of a model from another.
+    basis = columns, *(part.calibration.factors for part in predictor.parts)
+    chunks = Chunks(spans_of(seconds, _LEAST_ROWS_IN_CHUNK), predict, basis)
+    for rows, chunk in zip(chunks.spans, share(chunks, no_progress), strict=True):
+        result.log10_g[rows, columns] = chunk["log10_g"]
+        result.uncertainty_decades[rows, columns] = chunk["uncertainty_decades"]
     if solve_unsure:
-        _solve_unsure(result, sequences, conditions, predictor.physics, progress)
+        _solve_unsure(result, sequences, conditions, predictor.physics, progress, share)
     result.uncertainty_decades[np.isnan(result.log10_g)] = np.nan
     return result
 
@@ -89,6 +102,7 @@ def _solve_unsure(
     conditions: Sequence[Condition],
     physics: Physics,
     progress: Progress,
+    share: Share,
 ) -> None:
     solvable = _solvable(sequences)
     doubts = (result.uncertainty_decades > UNSURE_DECADES) | resonant(sequences, conditions)
@@ -107,8 +121,10 @@ def _solve_unsure(
         if not len(rows):
             continue
         start, stop = (sum(seconds[:end]) / sum(seconds) for end in (column, column + 1))
-        share = share_of(progress, start, stop)
-        values = physics.log10_g(sequences.take(rows), [conditions[column]], share)[:, 0]
+        part = share_of(progress, start, stop)
+        values = physics.log10_g(sequences.take(rows), [conditions[column]], part, None, share)[
+            :, 0
+        ]
         solved = rows[np.isfinite(values)]
         result.log10_g[solved, column] = values[np.isfinite(values)]
         result.uncertainty_decades[solved, column], result.exact[solved, column] = 0, True
