@@ -24,6 +24,25 @@ class Amplifier:
     saturation_g0: float = np.inf
     # Some instruments store |G|, which folds the floor upwards.
     rectifies: bool = False
+    # The offset differs from trace to trace by this deviation.
+    offset_spread_g0: float = 0.0
+    # The rupture rings the digitiser's filter: its first swing, which dies away as e^(−n/samples).
+    ringing_g0: float = 0.0
+    ringing_samples: float = 3.0
+    ringing_period_samples: float = 2.0
+    # A logarithmic amplifier slows down under this level: at a tenth of it, it takes ten samples.
+    slow_below_g0: float = 0.0
+    # The share of samples that catch a spike of interference, of about `spike_g0`.
+    spike_share: float = 0.0
+    spike_g0: float = 0.0
+
+    def hides_g0(self, after_rupture: NDArray[np.int32]) -> NDArray[np.float32]:
+        """About the least conductance that shows, so many samples after the rupture."""
+        age = np.maximum(after_rupture, 1).astype(np.float32)
+        steady = abs(self.offset_g0) + self.offset_spread_g0 + self.ripple_g0 + self.digitiser_g0
+        tail = abs(self.tail_g0) / np.square(np.square(1 + age / self.tail_samples))
+        ringing = self.ringing_g0 * np.exp(-np.minimum(age / self.ringing_samples, 30))
+        return steady + 2 * self.noise_g0 + tail + ringing + self.slow_below_g0 / age
 
     def record(
         self,
@@ -38,6 +57,18 @@ class Amplifier:
             dips = rng.integers(1, 5, (rows, 1)) * (rng.random((rows, 1)) < self.undershoot)
             settled = after_rupture - (self.bandwidth_samples - 1)
             signal[(settled >= 0) & (settled < dips)] *= -0.05
+        if self.slow_below_g0:
+            self._slow_down(signal)
+        if self.ringing_g0:
+            age = np.maximum(after_rupture, 0).astype(np.float32)
+            swing = np.cos(2 * np.pi / self.ringing_period_samples * age)
+            swing *= np.exp(-np.minimum(age / self.ringing_samples, 30))
+            signal += self.ringing_g0 * rng.uniform(-1, 1, (rows, 1)) * swing * (after_rupture >= 0)
+        if self.offset_spread_g0:
+            signal += rng.normal(0, self.offset_spread_g0, (rows, 1))
+        if self.spike_share:
+            hit = rng.integers(signal.size, size=round(self.spike_share * signal.size))
+            signal.flat[hit] += self.spike_g0 * rng.standard_normal(len(hit))
         if self.tail_g0:
             # A power law, which lingers at low conductance as a sum of slow decays does.
             age = np.maximum(after_rupture, 0) / self.tail_samples
@@ -49,6 +80,13 @@ class Amplifier:
         if self.digitiser_g0:
             signal[:] = np.round(signal / self.digitiser_g0) * self.digitiser_g0
         return np.minimum(np.abs(signal) if self.rectifies else signal, self.saturation_g0)
+
+    def _slow_down(self, signal: NDArray[np.float32]) -> None:
+        level = signal[:, 0]
+        for target in signal.T:
+            wanted = np.maximum(target, 0)
+            rate = np.minimum((wanted + level) / self.slow_below_g0, 1)
+            target[:] = level = level * (1 - rate) + wanted * rate
 
     def _filtered(
         self, conductance_g0: NDArray[np.float32], rng: np.random.Generator

@@ -9,15 +9,25 @@ from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
 from junctura.traces.simulated_amplifier import Amplifier
+from junctura.traces.simulated_motion import Matrix, Motion, smooth_noise
 from junctura.traces.traceset import TraceBlock, TraceSet
 
-__all__ = ["Amplifier", "Junction", "Molecule", "SimulatedSet", "example_traces", "simulate_traces"]
-
-Matrix = NDArray[np.float32]
+__all__ = [
+    "Amplifier",
+    "Junction",
+    "Molecule",
+    "Motion",
+    "SimulatedSet",
+    "example_traces",
+    "simulate_traces",
+]
 
 _TRACES_AT_A_TIME = 500
 # A plateau that stands clear of the tunnelling current for less than this is `unclear`.
 _VISIBLE_NM = 0.1
+# For `clear_nm`: so many times the tunnelling current and the amplifier's noise and tail.
+_CLEAR_RATIO = 3
+_HIGHEST_CLEAR_G0 = 0.1
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,8 @@ class Molecule:
     wander_decades: float = 0.1
     # The 1 G0 step before this class, where it differs from the junction's.
     gold_step_nm: float | None = None
+    # The molecule slides off at this rate, instead of letting go at once.
+    fade_decades_per_nm: float | None = None
 
 
 @dataclass(frozen=True)
@@ -54,6 +66,11 @@ class Junction:
     # The slope falls as 1 / (1 + curvature × distance).
     curvature_per_nm: float = 0.8
     wander_decades: float = 0.06
+    # Log G wanders over about this distance, and by more in some traces if there is scatter.
+    wander_nm: float = 0.03
+    wander_scatter: float = 0.0
+    slope_scatter: float = 0.18
+    motion: Motion = Motion()  # noqa: RUF009
     # The record goes on for about this long after the rupture.
     pull_nm: float = 2.2
     closing_share: float = 0.0
@@ -68,7 +85,7 @@ class SimulatedSet:
     conductance_g0: Matrix
     step_nm: float
     # One row per trace: `kind`, `subclass`, `rupture_sample`, `plateau_log_g0`,
-    # `plateau_length_nm`, `gold_length_nm` and `closes_again`.
+    # `plateau_length_nm`, `plateau_start_nm`, `clear_nm`, `gold_length_nm` and `closes_again`.
     truth: pl.DataFrame
 
     @property
@@ -95,7 +112,7 @@ def simulate_traces(
         raise InputError("Simulate 1 trace or more, with a positive step and shares of up to 1.")
     rng = np.random.default_rng(seed)
     classes = np.searchsorted(np.cumsum(shares), rng.random(n_traces), side="right")
-    drift = junction.drift_decades * _smooth_noise(rng, (1, n_traces), junction.drift_traces)[0]
+    drift = junction.drift_decades * smooth_noise(rng, (1, n_traces), junction.drift_traces)[0]
     longest_gold_nm = max([junction.gold_step_nm, *(m.gold_step_nm or 0 for m in molecules)])
     width = samples or int((0.5 + 2 * longest_gold_nm + 1.1 * junction.pull_nm) / step_nm) + 2
     conductance = np.empty((n_traces, width), np.float32)
@@ -103,7 +120,8 @@ def simulate_traces(
     for start in range(0, n_traces, _TRACES_AT_A_TIME):
         rows = slice(start, start + _TRACES_AT_A_TIME)
         pulls = _Pulls(rng, classes[rows], molecules, junction, step_nm, width)
-        truths.append(pulls.add_molecules(drift[rows]).with_columns(closes_again=pulls.close()))
+        truth = pulls.add_molecules(drift[rows], amplifier)
+        truths.append(truth.with_columns(closes_again=pulls.close()))
         conductance[rows] = amplifier.record(pulls.conductance, pulls.after_rupture, rng)
         if samples is None:
             conductance[rows][pulls.gap_nm > pulls.end_nm] = np.nan
@@ -158,7 +176,10 @@ class _Pulls:
         return np.exp(self._normal(-(share**2) / 2, share))
 
     def _wander(self, shape: tuple[int, ...]) -> Matrix:
-        return _smooth_noise(self.rng, shape, round(0.03 / self.step_nm))
+        wander = smooth_noise(self.rng, shape, round(self.junction.wander_nm / self.step_nm))
+        if scatter := self.junction.wander_scatter:
+            wander *= self.rng.lognormal(0, scatter, (shape[0], 1)).clip(max=3).astype(np.float32)
+        return wander
 
     def _gold(self, to_rupture_nm: Matrix, step_ends_nm: NDArray[np.floating]) -> Matrix:
         conductance = self._normal(0.98, 0.035) + np.zeros_like(to_rupture_nm)
@@ -168,27 +189,35 @@ class _Pulls:
         return conductance * (1 + 0.012 * self._wander(conductance.shape))
 
     def _tunnelling(self) -> Matrix:
-        junction, gap_nm = self.junction, np.maximum(self.gap_nm, 0)
+        junction, pulled_nm = self.junction, np.maximum(self.gap_nm, 0)
+        gap_nm = junction.motion.opened_nm(pulled_nm, self.rng)
         if junction.curvature_per_nm:
             gap_nm = np.log1p(junction.curvature_per_nm * gap_nm) / junction.curvature_per_nm
         start = self._normal(junction.snap_back_log_g0, junction.snap_back_spread_decades)
-        slope = junction.tunnelling_decades_per_nm * self._scatter(0.18)
+        slope = junction.tunnelling_decades_per_nm * self._scatter(junction.slope_scatter)
         wander = junction.wander_decades * self._wander(gap_nm.shape)
+        wander += junction.motion.wobble_decades(pulled_nm, self.step_nm, self.rng)
         return _power_of_ten((start.clip(max=-0.8) - slope * gap_nm + wander).clip(-30))
 
-    def add_molecules(self, drift_decades: Matrix) -> pl.DataFrame:
+    def add_molecules(self, drift_decades: Matrix, amplifier: Amplifier) -> pl.DataFrame:
         """Adds each plateau to the tunnelling current, and returns the truth."""
-        levels, lengths = np.full((2, self.count), np.nan)
+        levels, lengths, starts, clear_nm = np.full((4, self.count), np.nan)
         visible_nm = np.zeros(self.count)
+        highest_g0 = min(amplifier.saturation_g0 / _CLEAR_RATIO, _HIGHEST_CLEAR_G0)
         for number, molecule in enumerate(self.molecules):
             rows = self.classes == number
             level = self._normal(molecule.log_g0, molecule.spread_decades) + drift_decades[:, None]
             length_nm = molecule.length_nm * self._scatter(0.2)
-            bound_nm = self.gap_nm - molecule.late_jump_nm * self._scatter(0.15)
-            plateau = self._plateau(molecule, bound_nm[rows], level[rows], length_nm[rows])
+            start_nm = (molecule.late_jump_nm * self._scatter(0.15))[rows]
+            bound_nm = self.gap_nm[rows] - start_nm
+            plateau = self._plateau(molecule, bound_nm, level[rows], length_nm[rows])
             self.conductance[rows] += plateau
             visible_nm[rows] = (plateau > self.tunnelling[rows]).sum(axis=1) * self.step_nm
             levels[rows], lengths[rows] = level[rows, 0], length_nm[rows, 0]
+            hidden_g0 = self.tunnelling[rows] + amplifier.hides_g0(self.after_rupture[rows])
+            clear = (plateau > _CLEAR_RATIO * hidden_g0) & (plateau < highest_g0)
+            clear &= bound_nm < np.minimum(length_nm[rows], self.end_nm[rows] - start_nm)
+            starts[rows], clear_nm[rows] = start_nm[:, 0], clear.sum(axis=1) * self.step_nm
         molecular = np.where(visible_nm < _VISIBLE_NM, "unclear", "molecular")
         names = pl.Series([*(molecule.name for molecule in self.molecules), None], dtype=pl.String)
         truth = {
@@ -197,6 +226,8 @@ class _Pulls:
             "rupture_sample": self.rupture[:, 0],
             "plateau_log_g0": levels,
             "plateau_length_nm": lengths,
+            "plateau_start_nm": starts,
+            "clear_nm": clear_nm,
             "gold_length_nm": self.gold_nm,
         }
         return pl.DataFrame(truth, nan_to_null=True)
@@ -209,7 +240,11 @@ class _Pulls:
         log_g += molecule.wander_decades * self._wander(log_g.shape)
         if molecule.second_log_g0 is not None:
             log_g += np.float32(molecule.second_log_g0 - molecule.log_g0) * (past_middle_nm > 0)
-        bound = (bound_nm >= 0) & (bound_nm < length_nm)
+        bound = bound_nm >= 0
+        if molecule.fade_decades_per_nm:
+            log_g -= molecule.fade_decades_per_nm * np.maximum(bound_nm - length_nm, 0)
+        else:
+            bound &= bound_nm < length_nm
         if molecule.switching and bound.size:
             spells = self._wander(log_g.shape)
             bound &= spells > np.quantile(spells, molecule.switching)
@@ -225,11 +260,3 @@ class _Pulls:
 
 def _power_of_ten(exponent: Matrix) -> Matrix:
     return np.exp(np.float32(np.log(10)) * exponent)
-
-
-def _smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], span: int) -> Matrix:
-    """Noise of unit deviation, correlated over `span` columns."""
-    span = max(span, 1)
-    white = rng.standard_normal((shape[0], shape[1] + span), dtype=np.float32)
-    sums = np.cumsum(white, axis=1)
-    return (sums[:, span:] - sums[:, :-span]) / np.float32(np.sqrt(span))

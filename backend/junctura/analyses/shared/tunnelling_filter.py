@@ -1,0 +1,162 @@
+"""Which traces hold a molecule, by the shipped filter or a lab's own."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from junctura.analyses.shared.trace_scan import TraceScan, _sources
+from junctura.core.chunks import Arrays, Chunks, Share, alone, spans_of
+from junctura.core.errors import InputError
+from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.threads import one_thread
+from junctura.learning.device import DeviceChoice, choose_device
+from junctura.learning.two_classes import Inputs, device_unless_cpu, probabilities
+from junctura.traces.defaults import has_distance
+from junctura.traces.filtering.inputs import MarkedTraces
+from junctura.traces.filtering.model import THRESHOLD, FilterModel
+from junctura.traces.filtering.outlines import Setting, find_setting
+from junctura.traces.instrument import GOLD_CONTACT_G0, Instrument, estimate_instrument
+from junctura.traces.traceset import TraceSet
+
+Mask = NDArray[np.bool_]
+# The rows that one instrument recorded, and what is known of it.
+Source = tuple[NDArray[np.integer], Instrument]
+
+_SECONDS_PER_TRACE = 3e-5
+_Z_95 = 1.96
+_DOUBTFUL, _MANY_DOUBTFUL = (0.1, 0.9), 0.2
+_FEW_TRACES = 8
+
+
+@dataclass(frozen=True)
+class Filtered:
+    # That each trace is molecular; NaN where it cannot be judged.
+    probability: NDArray[np.float32]
+    threshold: float
+    model: FilterModel
+    notes: list[str]
+
+    @property
+    def tunnelling(self) -> Mask:
+        return 1 - self.probability >= self.threshold
+
+    @property
+    def molecular(self) -> Mask:
+        return 1 - self.probability < self.threshold
+
+    @property
+    def reasons(self) -> pl.Series:
+        """Null where a trace was judged."""
+        unjudged = pl.Series(np.isnan(self.probability))
+        return pl.select(reason=pl.when(unjudged).then(pl.lit("no fall to judge"))).to_series()
+
+    @property
+    def false_alarm_share(self) -> float:
+        return self.model.false_alarm_share
+
+    def yield_summary(self) -> dict[str, Any]:
+        """With Wilson's 95% interval, which covers counting alone and not the network's errors."""
+        kept, dropped = int(self.molecular.sum()), int(self.tunnelling.sum())
+        count, square = kept + dropped, _Z_95**2
+        middle = (kept + square / 2) / (count + square)
+        reach = _Z_95 * (kept * dropped / count + square / 4) ** 0.5 / (count + square)
+        return {
+            "molecular": kept,
+            "tunnelling": dropped,
+            "not_judged": len(self.probability) - count,
+            "yield": kept / count,
+            "yield_low": max(middle - reach, 0),
+            "yield_high": min(middle + reach, 1),
+        }
+
+
+def sources_of(scan: TraceScan, noise_floor_g0: float | None = None) -> list[Source]:
+    """Each dataset or folder is judged against its own floor and its own traces."""
+    floor: dict[str, Any] = {"resolved_g0": noise_floor_g0} if noise_floor_g0 else {}
+    return [
+        (rows, replace(scan.instruments[name], **floor))
+        for name, rows in _sources(scan.selection).items()
+        if name in scan.instruments
+    ]
+
+
+def filter_traces(
+    traces: TraceSet,
+    model_path: Path | FilterModel | None = None,
+    *,
+    threshold: float = THRESHOLD,
+    device: DeviceChoice = "auto",
+    progress: Progress = no_progress,
+    sources: Sequence[Source] | None = None,
+    share: Share = alone,
+) -> Filtered:
+    """With no model, by the shipped one. With no `sources`, all is from one instrument."""
+    model = model_path if isinstance(model_path, FilterModel) else FilterModel.load(model_path)
+    if model.takes == "images" and not has_distance(traces):
+        raise InputError(
+            "This model takes 2D histograms in nm, and these traces have no distance axis. Give "
+            "the read option `step_nm`, or use the shipped model, which needs none."
+        )
+    probability, notes = np.full(len(traces), np.nan, np.float32), []
+    sources = sources or [(np.arange(len(traces)), estimate_instrument(traces))]
+    for number, (rows, instrument) in enumerate(sources):
+        if instrument.highest_g0:
+            part = traces.take(rows)
+            setting = find_setting(part, instrument)
+            its_progress = share_of(progress, number / len(sources), (number + 1) / len(sources))
+            found = share(_chunks(part, setting, model, device), its_progress)
+            probability[rows] = np.concatenate([each["probability"] for each in found])
+            notes += _source_notes(len(part), instrument)
+    if np.isnan(probability).all():
+        raise InputError(
+            "None of these traces falls from contact towards a noise floor, so there is nothing to "
+            "filter. Check the selection, and the read options `unit` and `bias_v`."
+        )
+    return Filtered(probability, threshold, model, [*dict.fromkeys(notes), *_doubts(probability)])
+
+
+def _chunks(traces: TraceSet, setting: Setting, model: FilterModel, choice: DeviceChoice) -> Chunks:
+    device = device_unless_cpu(choice) if model.takes == "outlines" else choose_device(choice)
+    # The cores take turns on a GPU, so that one batch at a time has its memory.
+    turn = Lock() if device and device.type != "cpu" else nullcontext()
+
+    def judge(span: slice, progress: Progress) -> Arrays:
+        marked = MarkedTraces.of(traces.take(np.arange(span.start, span.stop)), setting)
+        found = np.empty(len(marked.traces), np.float32)
+
+        def predict(inputs: Inputs, rows: slice) -> None:
+            with turn:
+                found[rows] = probabilities(model.logits, model.weights, inputs, device)
+
+        with one_thread():
+            marked.map_inputs(model.takes, predict, progress)
+        return {"probability": np.where(marked.can_be_judged, found, np.nan)}
+
+    return Chunks(spans_of(np.full(len(traces), _SECONDS_PER_TRACE)), judge, (setting,))
+
+
+def _source_notes(count: int, instrument: Instrument) -> Iterator[str]:
+    if instrument.contact_g0 != GOLD_CONTACT_G0:
+        yield (
+            f"With no gold plateau, traces were judged from their fall through "
+            f"{instrument.contact_g0:.2g} G0. A plateau above that level is not seen."
+        )
+    if count < _FEW_TRACES:
+        yield "The filter takes the floor and the scale from the set, and these are very few traces."
+
+
+def _doubts(probability: NDArray[np.float32]) -> Iterator[str]:
+    judged = probability[np.isfinite(probability)]
+    doubtful = np.mean((judged > _DOUBTFUL[0]) & (judged < _DOUBTFUL[1]))
+    if doubtful > _MANY_DOUBTFUL:
+        yield (
+            f"Warning: the filter is unsure of {doubtful:.0%} of these traces, so the yield is "
+            "rough. Look at the least certain ones; `train-filter` can adapt it to this instrument."
+        )

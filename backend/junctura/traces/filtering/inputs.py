@@ -1,0 +1,65 @@
+"""From traces to what a filter takes, a run of traces at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.core.progress import Progress, no_progress
+from junctura.learning.two_classes import Inputs
+from junctura.traces.filtering.images import images
+from junctura.traces.filtering.model import Takes
+from junctura.traces.filtering.outlines import Setting, outlines
+from junctura.traces.scan import Arrays, map_blocks, scan
+from junctura.traces.traceset import TraceSet
+
+# Traces whose inputs are held at once on each core.
+_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class MarkedTraces:
+    """Traces of one instrument, and where each breaks and comes to rest."""
+
+    traces: TraceSet
+    setting: Setting
+    marks: NDArray[Any]
+
+    @classmethod
+    def of(cls, traces: TraceSet, setting: Setting) -> "MarkedTraces":
+        return cls(traces, setting, scan(traces, setting.levels, in_nm=False).marks)
+
+    @property
+    def can_be_judged(self) -> NDArray[np.bool_]:
+        """Those that open, from contact or at least from above the floor."""
+        return self.marks["opens"] & (self.marks["end"] > 0)
+
+    def map_inputs(
+        self, takes: Takes, work: Callable[[Inputs, slice], None], progress: Progress = no_progress
+    ) -> None:
+        """Calls `work` on every core, with the inputs of some traces and their rows."""
+        steps_nm = self.traces.step_nm
+
+        def visit(arrays: Arrays, block: slice) -> None:
+            for start in range(block.start, block.stop, _AT_ONCE):
+                rows = slice(start, min(start + _AT_ONCE, block.stop))
+                within = slice(rows.start - block.start, rows.stop - block.start)
+                part = arrays[0], arrays[1], arrays[2][within], arrays[3][within]
+                if takes == "outlines":
+                    work(outlines(part, self.marks[rows], self.setting), rows)
+                else:
+                    work([np.sqrt(images(part, self.marks[rows], steps_nm[rows]))], rows)
+
+        map_blocks(visit, self.traces, takes == "images", progress, "Filtering")
+
+    def inputs(self, takes: Takes) -> Inputs:
+        """Of every trace at once, in half precision: for training."""
+        parts = {}
+
+        def keep(inputs: Inputs, rows: slice) -> None:
+            parts[rows.start] = [each.astype(np.float16) for each in inputs]
+
+        self.map_inputs(takes, keep)
+        return [np.concatenate(each) for each in zip(*map(parts.get, sorted(parts)), strict=True)]

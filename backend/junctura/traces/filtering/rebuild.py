@@ -1,0 +1,64 @@
+"""Trains the shipped filter again, on simulated laboratories alone."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.core.threads import one_thread
+from junctura.learning.device import choose_device
+from junctura.learning.two_classes import Inputs, Schedule, probabilities, train
+from junctura.traces.filtering.inputs import MarkedTraces
+from junctura.traces.filtering.model import SHIPPED, THRESHOLD, FilterModel
+from junctura.traces.filtering.outlines import find_setting
+from junctura.traces.instrument import estimate_instrument
+from junctura.traces.simulated_labs import CLEAR_NM, simulate_lab
+
+Examples = tuple[Inputs, NDArray[np.bool_]]
+
+# Seeds below this are left for tests and benchmarks.
+FIRST_SEED = 1_000_000
+LABS = 10_000
+_TRACES_PER_LAB = 48
+_SCHEDULE = Schedule(epochs=10, batch=256, learning_rate=3e-3, anneals=True, weight_decay=0.05)
+
+
+def simulated_examples(seeds: Iterable[int]) -> Examples:
+    """The outlines of those laboratories' clear traces, and which are molecular."""
+    *inputs, labels = map(np.concatenate, zip(*map(_lab_examples, seeds), strict=True))
+    return inputs, labels
+
+
+def _lab_examples(seed: int) -> list[NDArray[np.generic]]:
+    lab = simulate_lab(_TRACES_PER_LAB, seed, blank=seed % 10 == 0)
+    traces, kinds = lab.traces, lab.truth["kind"].to_numpy()
+    marked = MarkedTraces.of(traces, find_setting(traces, estimate_instrument(traces)))
+    # A molecule that binds after the trace has come to rest is never shown to the network.
+    seen_nm = (marked.marks["end"] - lab.truth["rupture_sample"].to_numpy()) * lab.step_nm
+    unseen = seen_nm < lab.truth["plateau_start_nm"].to_numpy() + CLEAR_NM
+    rows = marked.can_be_judged & (kinds != "unclear") & ~unseen
+    return [each[rows] for each in (*marked.inputs("outlines"), kinds == "molecular")]
+
+
+def rebuild(labs: int = LABS) -> FilterModel:
+    device, model = choose_device("auto"), FilterModel.untrained("outlines", seed=0)
+    examples = simulated_examples(range(FIRST_SEED, FIRST_SEED + labs))
+    with one_thread():
+        weights = train(model.logits, model.weights, *examples, _SCHEDULE, device)
+    inputs, labels = simulated_examples(range(FIRST_SEED - labs // 20 - 1, FIRST_SEED))
+    kept = probabilities(model.logits, weights, inputs, None) > 1 - THRESHOLD
+    return replace(
+        model,
+        weights=weights,
+        trained_on=f"{len(examples[1]):,} simulated traces",
+        false_alarm_share=round(float(kept[~labels].mean()), 4),
+    )
+
+
+if __name__ == "__main__":
+    path = Path(sys.argv[1]) if len(sys.argv) > 1 else SHIPPED
+    path.write_bytes(rebuild().to_bytes())
+    print(f"Wrote {path}")
