@@ -61,6 +61,7 @@ def upgrade() -> None:
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("details", sa.JSON(), nullable=False),
+        sa.Column("live", sa.JSON(), nullable=False),
         sa.Column("trashed_at", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(
             ["project_id"], ["projects.id"], name=op.f("fk_datasets_project_id")
@@ -136,12 +137,40 @@ def upgrade() -> None:
         sa.Column("path", sa.Text(), nullable=False),
         sa.Column("size_bytes", sa.BigInteger(), nullable=False),
         sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("blob", sa.Text(), nullable=False),
+        sa.Column("ended_at", sa.BigInteger(), nullable=True),
+        sa.Column("replaced", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["dataset_id"], ["datasets.id"], name=op.f("fk_files_dataset_id")),
         sa.PrimaryKeyConstraint("dataset_id", "revision", name=op.f("pk_files")),
+    )
+    op.create_index("ix_files_present", "files", ["dataset_id", "ended_at", "path"], unique=False)
+    op.create_table(
+        "labels",
+        sa.Column("dataset_id", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("version", sa.BigInteger(), nullable=False),
+        sa.Column("undone_in", sa.BigInteger(), nullable=True),
+        sa.Column("file", sa.Text(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("first_sample", sa.BigInteger(), nullable=False),
+        sa.Column("samples", sa.BigInteger(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=True),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["dataset_id"], ["datasets.id"], name=op.f("fk_labels_dataset_id")),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_labels_user_id")),
+        sa.PrimaryKeyConstraint("dataset_id", "id", name=op.f("pk_labels")),
         sa.UniqueConstraint(
-            "dataset_id", "path", "size_bytes", name=op.f("uq_files_dataset_id_path_size_bytes")
+            "dataset_id", "name", "version", name=op.f("uq_labels_dataset_id_name_version")
         ),
+    )
+    op.create_index(
+        "ix_labels_trace",
+        "labels",
+        ["dataset_id", "name", "position", "first_sample"],
+        unique=False,
     )
     op.create_table(
         "readings",
@@ -183,7 +212,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("version", sa.BigInteger(), nullable=False),
         sa.Column("origin", sa.Text(), nullable=False),
-        sa.Column("folder", sa.Text(), nullable=False),
+        sa.Column("folder", sa.Text(), nullable=True),
         sa.Column("label", sa.Text(), nullable=True),
         sa.Column("numeric", sa.Boolean(), nullable=False),
         sa.Column("choices", sa.JSON(), nullable=False),
