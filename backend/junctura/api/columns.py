@@ -1,33 +1,72 @@
-"""A dataset's columns."""
+"""A dataset's columns: attached, made on a run's page, and compared between runs."""
 
-from fastapi import APIRouter, Request
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
 from junctura.api.bodies import RAW_BODY, receive
 from junctura.api.common import CurrentUser, ThisSite, once_finished
-from junctura.services import columns, readings, uploads
+from junctura.services import column_files, columns, differences, readings, selections
 from junctura.services.columns import ColumnView
 
-router = APIRouter(prefix="/datasets", tags=["Columns"])
+router = APIRouter(tags=["Columns"])
 
 _LARGEST_COLUMN_FILE_BYTES = 256 * 2**20
 _WAIT_FOR_READING_S = 600
 
 
-@router.put("/{id}/columns/{file_name}", openapi_extra=RAW_BODY)
+@router.put("/datasets/{id}/columns/{file_name}", openapi_extra=RAW_BODY)
 async def attach_columns(
     id: str, file_name: str, request: Request, site: ThisSite, user: CurrentUser
 ) -> list[ColumnView]:
     """Attaches the columns of the body, a table or a list of labels, to the present rows."""
-    await run_in_threadpool(uploads.check_target, site, user, id, file_name)
+    await run_in_threadpool(column_files.check_allowed, site, user, id, file_name)
     with site.files.incoming() as incoming:
         await receive(request, incoming, _LARGEST_COLUMN_FILE_BYTES)
         reading = await run_in_threadpool(readings.start, site, user, id, readings.ReadingRequest())
         await once_finished(lambda: readings.get(site, user, reading.id), _WAIT_FOR_READING_S)
-        return await run_in_threadpool(columns.attach, site, user, reading.id, file_name, incoming)
+        return await run_in_threadpool(
+            column_files.attach, site, user, reading.id, file_name, incoming
+        )
 
 
-@router.get("/{id}/columns")
+@router.get("/datasets/{id}/columns")
 def list_columns(id: str, site: ThisSite, user: CurrentUser) -> list[ColumnView]:
     """Its attached columns, and those that runs have made."""
     return columns.list_all(site, user, id)
+
+
+@router.post("/runs/{id}/selections")
+def select_shape(
+    id: str, request: selections.ShapeRequest, site: ThisSite, user: CurrentUser
+) -> selections.Selected:
+    """Counts all rows within a shape on a figure. With a `name`, stores them as a column."""
+    return selections.select_shape(site, user, id, request)
+
+
+@router.post("/runs/{id}/point")
+def find_point(
+    id: str, request: selections.PointRequest, site: ThisSite, user: CurrentUser
+) -> selections.Point:
+    """Which dataset a point of a figure belongs to. Changes nothing."""
+    return selections.find_point(site, user, id, request)
+
+
+@router.post("/runs/{id}/classes")
+def rename_classes(
+    id: str, request: selections.ClassesRequest, site: ThisSite, user: CurrentUser
+) -> list[ColumnView]:
+    """Stores its classes, merged and renamed, as a new column. The run stays as it is."""
+    return selections.rename_classes(site, user, id, request)
+
+
+@router.get("/runs/{id}/differences")
+def compare_runs(
+    id: str,
+    request: Annotated[differences.DifferencesRequest, Query()],
+    site: ThisSite,
+    user: CurrentUser,
+) -> differences.Differences:
+    """The settings that differ from another run's, and how far their results agree."""
+    return differences.between(site, user, id, request)

@@ -1,5 +1,61 @@
-"""Single traces, for browsing."""
+"""Single traces of a reading, their order, and their labels."""
 
-from fastapi import APIRouter
+from typing import Annotated
 
-router = APIRouter(tags=["Traces"])
+from fastapi import APIRouter, Query, Response
+
+from junctura.api.common import CurrentUser, ThisSite, json_response
+from junctura.services import browsing, labels
+from junctura.services.access import Name
+
+router = APIRouter(prefix="/readings", tags=["Traces"])
+
+
+@router.post("/{id}/order")
+def order_traces(
+    id: str, request: browsing.OrderRequest, site: ThisSite, user: CurrentUser
+) -> browsing.Order:
+    """The numbers of up to 500 selected traces, in order. Changes nothing."""
+    return browsing.order(site, user, id, request)
+
+
+@router.post("/{id}/histogram")
+def draw_histogram(
+    id: str, request: browsing.SelectionRequest, site: ThisSite, user: CurrentUser
+) -> Response:
+    """A Plotly figure: the 2D histogram of up to 2,000 of the selected traces. Changes nothing."""
+    return json_response(browsing.histogram(site, user, id, request))
+
+
+@router.get("/{id}/traces/{number}")
+def get_trace(
+    id: str,
+    number: int,
+    request: Annotated[browsing.TraceRequest, Query()],
+    site: ThisSite,
+    user: CurrentUser,
+) -> browsing.TraceView:
+    """One trace, aligned, and thinned to 3,000 points that keep every spike."""
+    return browsing.trace(site, user, id, number, request)
+
+
+@router.post("/{id}/labels")
+def give_label(
+    id: str, request: labels.LabelRequest, site: ThisSite, user: CurrentUser
+) -> labels.LabelView:
+    """Labels one trace, which makes a new version of the dataset's column."""
+    return labels.give(site, user, id, request)
+
+
+@router.delete("/{id}/labels/{label}", status_code=204)
+def undo_label(id: str, label: str, site: ThisSite, user: CurrentUser) -> None:
+    """Takes back a label that you gave. The one before it stands again."""
+    labels.undo(site, user, id, label)
+
+
+@router.get("/{id}/labels")
+def count_labels(
+    id: str, site: ThisSite, user: CurrentUser, column: Name = "label"
+) -> dict[str, int]:
+    """How many traces have each label."""
+    return labels.counts(site, user, id, column)

@@ -7,13 +7,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from junctura.core.columns import read_columns
+from junctura.core.columns import is_pattern, read_columns
 from junctura.core.errors import InputError
 from junctura.core.reading import NUMBER_COLUMN, Kind
 from junctura.core.sources import SourceFile
 
 _NUMBERING = re.compile(r"trace|curve|row|index|number|^(id|nr?|no\.?|#)$", re.IGNORECASE)
 _RESERVED = ("dataset", "direction", "quality", *NUMBER_COLUMN.values())
+
+
+def check_column_name(name: str, rows: pl.DataFrame) -> None:
+    """For a column that is named on the page, where another name is quickly typed."""
+    own = {each.casefold() for each in (*_RESERVED, *rows.columns)}
+    if name.casefold() in own or is_pattern(name) or " of run " in name:
+        raise InputError(f"A column cannot be called {name!r}. Choose another name.")
 
 
 def columns_from_file(source: SourceFile, kind: Kind, rows: pl.DataFrame) -> pl.DataFrame:

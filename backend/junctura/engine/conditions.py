@@ -17,6 +17,16 @@ def column_key(name: str, run: str | None) -> str:
     return f"{name} of run {run}" if run else name
 
 
+def column_named(table: pl.DataFrame, key: str, purpose: str) -> pl.Series:
+    """In any letter case."""
+    alike = [name for name in table.columns if name.casefold() == key.casefold()]
+    name = alike[0] if len(alike) == 1 else key
+    if name not in table.columns:
+        known = ", ".join(table.columns)
+        raise InputError(f"There is no column {key!r} to {purpose}. There are: {known}.")
+    return table[name]
+
+
 class Condition(BaseModel):
     """Keeps the rows whose `column` holds one of `values`, or lies in a range, ends included."""
 
@@ -50,12 +60,7 @@ class Condition(BaseModel):
         return f"{self.key} = {low}..{high}"
 
     def matches(self, table: pl.DataFrame) -> pl.Series:
-        alike = [name for name in table.columns if name.casefold() == self.key.casefold()]
-        name = alike[0] if len(alike) == 1 else self.key
-        if name not in table.columns:
-            known = ", ".join(table.columns)
-            raise InputError(f"There is no column {self.key!r} to select on. There are: {known}.")
-        column = table[name]
+        column = named = column_named(table, self.key, "select on")
         if self.values is None:
             found = self._in_range(column)
             absent = None if found.any() else str(self)
@@ -67,7 +72,7 @@ class Condition(BaseModel):
             unknown = [self.values[place] for place in unmatched]
             absent = f"{self.key} = {listed(unknown)}" if unknown else None
         if absent:
-            present = listed(table[name].drop_nulls().unique().sort().head(100).to_list())
+            present = listed(named.drop_nulls().unique().sort().head(100).to_list())
             raise InputError(f"No row has {absent}. That column holds: {present or 'nothing'}.")
         return found.fill_null(False)
 

@@ -9,11 +9,14 @@ from junctura.core.errors import InputError
 from junctura.core.reading import NUMBER_COLUMN
 from junctura.engine.conditions import Condition
 from junctura.engine.dataset import Dataset
+from junctura.engine.junctions import one_measurement, shared_in_junctions
 from junctura.traces.traceset import TraceSet
 
 
 def select(
-    datasets: Sequence[Dataset], conditions: Sequence[Condition]
+    datasets: Sequence[Dataset],
+    conditions: Sequence[Condition],
+    measurements: Sequence[str] = ("trace",),
 ) -> tuple[Selection, list[str]]:
     """The rows that meet every condition, and notes on what was left out."""
     if not datasets:
@@ -39,6 +42,9 @@ def select(
         if not keep.any():
             raise InputError(f"No row has {described}.")
         notes.append(f"Selected {keep.sum():,} of {table.height:,} {kind}: {described}.")
+    if kind == "traces":
+        keep, left_out = one_measurement(table, keep, measurements, "measurement" in keys)
+        notes += left_out
     if kind == "traces" and "direction" in table.columns and "direction" not in keys:
         making = keep & table["direction"].eq_missing("making")
         if making.any() and (keep & ~making).any():
@@ -52,11 +58,12 @@ def select(
         taken = set(table["dataset"].filter(keep).unique())
         notes += [f"Selected nothing of {d.name}." for d in datasets if d.name not in taken]
 
-    if not keep.all():
-        table = table.filter(keep)
-        traces = traces.take(keep.to_numpy()) if kind == "traces" else traces
     ids = ["dataset"] * (len(datasets) > 1) + [NUMBER_COLUMN[kind]]
-    return Selection(table.select(ids), table.drop(ids), traces), notes
+    whole = Selection(table.select(ids), table.drop(ids), traces)
+    if keep.all():
+        return whole, notes
+    traces = traces.take(keep.to_numpy()) if kind == "traces" else traces
+    return Selection(whole.ids.filter(keep), whole.columns.filter(keep), traces, whole=whole), notes
 
 
 def _joined_rows(datasets: Sequence[Dataset], keys: set[str]) -> pl.DataFrame:
@@ -72,7 +79,7 @@ def _joined_rows(datasets: Sequence[Dataset], keys: set[str]) -> pl.DataFrame:
 
 
 def _rows(dataset: Dataset, labelled: bool) -> pl.DataFrame:
-    table = dataset.table()
+    table = shared_in_junctions(dataset.table(), list(dataset.attached))
     if dataset.kind == "traces" and "direction" not in table.columns:
         table = table.with_columns(direction=pl.lit("breaking"))
     return table.with_columns(dataset=pl.lit(dataset.name)) if labelled else table

@@ -1,6 +1,6 @@
-"""A dataset's columns: attaching them, choosing them for a run, and loading their values."""
+"""A dataset's columns: listing and adding them, and choosing them for a run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -12,23 +12,15 @@ from sqlalchemy.orm import Session
 from junctura.analyses.base import Parameters
 from junctura.core.errors import InputError
 from junctura.core.reading import NUMBER_COLUMN
-from junctura.core.sources import SourceFile
-from junctura.engine.attaching import columns_from_file
 from junctura.engine.conditions import Condition, column_key
 from junctura.engine.finished import TABLE_FILE
-from junctura.engine.segments import load_rows
-from junctura.services import readings
-from junctura.services.access import fetch
+from junctura.services.access import ConflictError, fetch, visible_columns
+from junctura.services.column_values import values_on as values_on
 from junctura.services.site import Site
-from junctura.store.files import IncomingFile
 from junctura.store.tables import Column, Dataset, Reading, User, new_id
+from junctura.store.tables.columns import Label
 
-_MOST_CHOICES = 30
-# What makes a row of one reading the same trace or sequence in another.
-_IDENTITY = {
-    "traces": ["file", "position", "first_sample", "samples"],
-    "sequences": ["file", "position", "sequence"],
-}
+MOST_CHOICES = 30
 
 
 class ColumnView(BaseModel):
@@ -36,7 +28,7 @@ class ColumnView(BaseModel):
     name: str
     key: str = Field(description="How a `column` parameter names it.")
     version: int
-    origin: str = Field(description="The attached file, or the analysis that made it.")
+    origin: str = Field(description="The attached file, the analysis, or what else made it.")
     run: str | None
     numeric: bool
     choices: list[Any] = Field(description="Every value that occurs, if there are at most 30.")
@@ -47,61 +39,74 @@ def list_all(site: Site, user: User, dataset_id: str) -> list[ColumnView]:
     """The latest version of each attached column, then every run's columns, newest first."""
     with site.database.reading() as db:
         fetch(db, user, Dataset, dataset_id)
-        made = _of_datasets([dataset_id]).where(Column.run_id.is_not(None))
-        return _views([*_attached(db, [dataset_id]), *reversed(db.scalars(made).all())])
+        made = _made_by_runs(db, user, [dataset_id])
+        return views([*attached(db, [dataset_id]), *reversed(made)])
 
 
-def attach(
-    site: Site, user: User, reading_id: str, file_name: str, incoming: IncomingFile
+def add(
+    site: Site, user: User, tables: Mapping[Reading, pl.DataFrame], origin: str, replace: bool
 ) -> list[ColumnView]:
-    with site.database.reading() as db:
-        reading = fetch(db, user, Reading, reading_id)
-        kind = reading.dataset.kind
-    readings.require_success(reading)
-    rows = load_rows(readings.segment_folders(site, reading))
-    incoming.finish()
-    table = columns_from_file(SourceFile(file_name, incoming.path), kind, rows)
-
-    folder = f"columns-{new_id()}"
-    with site.files.new_output(folder) as path:
-        table.with_row_index(NUMBER_COLUMN[kind]).write_parquet(path / TABLE_FILE)
-    with site.database.writing() as db:
-        fetch(db, user, Dataset, reading.dataset_id, lock=True)
-        versions = {old.name: old.version for old in _attached(db, [reading.dataset_id])}
+    """Attaches each table, which has a row for each of its reading's, or else none of them."""
+    dataset_ids = sorted(reading.dataset_id for reading in tables)
+    folders = {reading: f"columns-{new_id()}" for reading in tables}
+    try:
+        for reading, table in tables.items():
+            with site.files.new_output(folders[reading]) as path:
+                numbered = table.with_row_index(NUMBER_COLUMN[reading.dataset.kind])
+                numbered.write_parquet(path / TABLE_FILE)
         columns = [
-            Column(
-                **described(values, reading, folder, file_name, versions.get(values.name, 0) + 1)
-            )
+            Column(**described(values, reading, folders[reading], origin))
+            for reading, table in tables.items()
             for values in table
         ]
-        db.add_all(columns)
-    return _views(columns)
+        with site.database.writing() as db:
+            for dataset_id in dataset_ids:
+                fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
+            present = {(old.dataset_id, old.name): old for old in attached(db, dataset_ids)}
+            for column in columns:
+                if old := present.get((column.dataset_id, column.name)):
+                    _check_replaceable(db, old, replace)
+                    column.version = old.version + 1
+            db.add_all(columns)
+    except InputError:
+        for folder in folders.values():
+            site.files.discard_output(folder)
+        raise
+    return views(columns)
 
 
-def described(
-    values: pl.Series, reading: Reading, folder: str, origin: str, version: int = 1
-) -> dict[str, Any]:
+def _check_replaceable(db: Session, old: Column, replace: bool) -> None:
+    if not replace:
+        raise ConflictError(f"There is a column {old.name!r} already. Choose another name.")
+    if db.scalar(sql.select(Label.id).filter_by(dataset_id=old.dataset_id, name=old.name).limit(1)):
+        raise ConflictError(
+            f"{old.name!r} holds labels given in the trace browser, which this would replace. "
+            "Give the column another name in the file."
+        )
+
+
+def described(values: pl.Series, reading: Reading, folder: str, origin: str) -> dict[str, Any]:
     """The fields of a new `Column`."""
-    few = not values.dtype.is_float() and values.head(5000).n_unique() <= _MOST_CHOICES
+    few = not values.dtype.is_float() and values.head(5000).n_unique() <= MOST_CHOICES
     choices = values.drop_nulls().unique().sort() if few else values.clear()
     return {
         "dataset_id": reading.dataset_id,
         "reading_id": reading.id,
         "name": values.name,
-        "version": version,
+        "version": 1,
         "origin": origin,
         "folder": folder,
         "numeric": values.dtype.is_numeric(),
-        "choices": choices.cast(pl.String).to_list() if len(choices) <= _MOST_CHOICES else [],
+        "choices": choices.cast(pl.String).to_list() if len(choices) <= MOST_CHOICES else [],
     }
 
 
 class RunColumns:
     """Gathers a new run's columns: every attached one, and those of other runs that it names."""
 
-    def __init__(self, db: Session, dataset_ids: Sequence[str]) -> None:
-        self.given = _attached(db, dataset_ids)
-        self._made = db.scalars(_of_datasets(dataset_ids).where(Column.run_id.is_not(None))).all()
+    def __init__(self, db: Session, user: User, dataset_ids: Sequence[str]) -> None:
+        self.given = attached(db, dataset_ids)
+        self._made = _made_by_runs(db, user, dataset_ids)
         # Without a run, `quality` is worked out afresh.
         self._need_no_run = {"quality", *(column.name for column in self.given)}
 
@@ -130,37 +135,6 @@ class RunColumns:
         return run_id
 
 
-def values_on(
-    site: Site, column: Column, reading: Reading, rows: pl.DataFrame
-) -> tuple[pl.Series, list[str]]:
-    """The column beside the `rows` of any reading of its dataset, and notes on what it misses."""
-    kind = reading.dataset.kind
-    number = NUMBER_COLUMN[kind]
-    stored = pl.scan_parquet(site.files.output(column.folder) / TABLE_FILE, glob=False)
-    if column.label is not None:
-        stored = stored.filter(dataset=column.label)
-    values = stored.select(
-        number=pl.col(number).cast(pl.UInt32), value=pl.selectors.by_name(column.name)
-    )
-    known = values.drop_nulls().collect()
-    key = ["number"]
-    notes = []
-    if column.reading_id != reading.id:
-        key = _IDENTITY[kind]
-        then = load_rows(readings.segment_folders(site, column.reading)).select(key)
-        known = known.join(then.with_row_index("number"), on="number").drop("number")
-        if lost := known.join(rows, on=key, how="anti", nulls_equal=True).height:
-            notes.append(
-                f"{lost:,} values of {column.name!r} belong to {kind} that are read differently "
-                "now, and were not carried over."
-            )
-        if new := rows.join(then, on=key, how="anti", nulls_equal=True).height:
-            notes.append(f"{new:,} {kind} are newer than {column.name!r}, and have no value in it.")
-    wanted = rows.select(_IDENTITY[kind]).with_row_index("number")
-    beside = wanted.join(known, on=key, how="left", nulls_equal=True, maintain_order="left")
-    return beside["value"], notes
-
-
 def _only_run(columns: Sequence[Column]) -> str | None:
     run_ids = list(dict.fromkeys(column.run_id or "" for column in columns))
     if len(run_ids) > 1:
@@ -172,17 +146,20 @@ def _only_run(columns: Sequence[Column]) -> str | None:
     return run_ids[0]
 
 
-def _of_datasets(dataset_ids: Sequence[str]) -> sql.Select[Column]:
-    return sql.select(Column).where(Column.dataset_id.in_(dataset_ids)).order_by(Column.created_at)
+def _made_by_runs(db: Session, user: User, dataset_ids: Sequence[str]) -> Sequence[Column]:
+    own = visible_columns(user).where(Column.dataset_id.in_(dataset_ids))
+    return db.scalars(own.where(Column.run_id.is_not(None)).order_by(Column.created_at)).all()
 
 
-def _attached(db: Session, dataset_ids: Sequence[str]) -> list[Column]:
-    every = db.scalars(_of_datasets(dataset_ids).where(Column.run_id.is_(None)))
+def attached(db: Session, dataset_ids: Sequence[str]) -> list[Column]:
+    """The latest versions. Whoever may view a dataset may view these."""
+    query = sql.select(Column).filter_by(run_id=None).where(Column.dataset_id.in_(dataset_ids))
+    every = db.scalars(query.order_by(Column.created_at))
     oldest_first = sorted(every, key=lambda column: column.version)
     return list({(column.dataset_id, column.name): column for column in oldest_first}.values())
 
 
-def _views(columns: Sequence[Column]) -> list[ColumnView]:
+def views(columns: Sequence[Column]) -> list[ColumnView]:
     return [
         ColumnView.model_validate(vars(c) | {"run": c.run_id, "key": column_key(c.name, c.run_id)})
         for c in columns

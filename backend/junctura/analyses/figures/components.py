@@ -7,16 +7,18 @@ import numpy as np
 from pydantic import Field
 
 from junctura.analyses.base import Parameters, PlotlyFigure
+from junctura.analyses.figures.links import linked
 from junctura.analyses.figures.style import (
     INK,
     LOG_G_TITLE,
     MUTED,
     PALETTE,
     axis,
+    class_colors,
     figure,
     plain_text,
 )
-from junctura.learning.components import Floats, Mask
+from junctura.learning.components import Floats, Mask, Rows
 from junctura.traces.histograms import centers
 
 # The first two colours are the classes'.
@@ -62,24 +64,29 @@ def distribution_figure(
     classes: Sequence[str],
     title: str,
     tail_limits: Floats | None = None,
+    rows: Rows | None = None,
 ) -> PlotlyFigure:
-    """A histogram of one value per trace, whole and by class, with any training tails shaded."""
-    edges = _edges(values)
+    """A histogram of one value per trace, whole and by class, with any training tails shaded.
+
+    Given the `rows` of the table that the values belong to, a range of them can be selected.
+    """
+    edges, colors = _edges(values), list(class_colors(classes).values())
     # Outliers are gathered in the end bins rather than dropped.
     values = values.clip(edges[0], edges[-1])
     steps = [_steps(edges, values, "all traces", INK, filled=False)]
-    for name, members, color in zip(classes, (~in_second, in_second), PALETTE, strict=False):
+    for name, members, color in zip(classes, (~in_second, in_second), colors, strict=True):
         steps.append(_steps(edges, values[members], f"class {plain_text(name)}", color))
     layout: dict[str, Any] = {}
     if tail_limits is not None:
         ends = (edges[0], edges[-1])
-        layout["shapes"] = list(map(_tail_band, ends, tail_limits, PALETTE, ("left", "right")))
-    return figure(
+        layout["shapes"] = list(map(_tail_band, ends, tail_limits, colors, ("left", "right")))
+    shown = figure(
         steps,
         xaxis=axis(title, range=[edges[0], edges[-1]]),
         yaxis=axis("Traces", rangemode="tozero"),
         **layout,
     )
+    return shown if rows is None else linked(shown, values, rows=rows)
 
 
 def _line(log_g_edges: Floats, values: Floats, name: str, **line: Any) -> dict[str, Any]:

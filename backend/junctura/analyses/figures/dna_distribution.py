@@ -68,13 +68,15 @@ def _histogram(grid: Grid, view: Parameters) -> PlotlyFigure:
             }
         )
     whole = {"dtick": 1} if max(trace["y"].max() for trace in data) < 6 else {}
-    return figure(
+    plot = figure(
         data,
         xaxis=axis(LOG_G_TITLE),
         yaxis=axis("Sequences", rangemode="tozero", **whole),
         bargap=0.05,
         **grid.layout(columns),
     )
+    # Under several conditions, a range would not say which one it means.
+    return grid.linked(plot, grid.log10_g[:, columns[0]]) if len(columns) == 1 else plot
 
 
 def _faint(colour: str) -> str:
@@ -109,7 +111,9 @@ def _sorted(grid: Grid, view: Parameters) -> PlotlyFigure:
         **grid.layout(columns),
     )
     plot["layout"]["legend"] |= {"itemsizing": "constant"}
-    return plot
+    rank = np.full(len(grid.rows), np.nan)
+    rank[order] = np.arange(len(order)) + 1
+    return grid.linked(plot, rank)
 
 
 def _mechanism(grid: Grid, pair: tuple[float, float], view: Parameters) -> PlotlyFigure:
@@ -159,7 +163,7 @@ def _mechanism(grid: Grid, pair: tuple[float, float], view: Parameters) -> Plotl
         **layout,
     )
     plot["layout"]["legend"] |= {"itemsizing": "constant"}
-    return plot
+    return grid.linked(plot, x, y)
 
 
 def _padded(values: np.ndarray) -> tuple[float, float]:

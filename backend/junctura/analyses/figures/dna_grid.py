@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
-from junctura.analyses.base import Parameters, Result
+from junctura.analyses.base import Parameters, PlotlyFigure, Result
+from junctura.analyses.figures.links import linked
 from junctura.analyses.figures.style import INK, MUTED, PALETTE
 from junctura.core.errors import InputError
 
@@ -93,6 +94,12 @@ class Grid:
         strands = self.rows["sequence"].gather(chosen)
         shown = [s if len(s) <= 30 else f"{s[:20]}… ({len(s)} bp)" for s in strands]
         return {"customdata": self.rows["row"].gather(chosen).to_numpy(), "text": shown}
+
+    def linked(
+        self, figure: PlotlyFigure, x: ArrayLike, y: ArrayLike | None = None
+    ) -> PlotlyFigure:
+        """With a value for each sequence, which its first row in the table stands for."""
+        return linked(figure, x, y, rows=np.arange(len(self.rows)) * len(self.conditions))
 
     def _words(self, column: int, keys: list[str]) -> str:
         return ", ".join(_SYMBOLS[key].format(self.conditions[column][key]) for key in keys)

@@ -10,6 +10,7 @@ from pydantic import Field
 from junctura.analyses.base import Parameters, PlotlyFigure
 from junctura.analyses.figures import style
 from junctura.analyses.figures.trace_histograms import distance_title
+from junctura.traces.aligned import aligned, drawn_log_g, thinned
 from junctura.traces.histograms import Histograms
 from junctura.traces.instrument import sample_rows
 
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
 
 _KEPT = 24
 _POINTS = 600
-# Noise is drawn down to this far under the histograms' range.
-_BELOW_RANGE_DECADES = 1.0
 
 
 class TracesView(Parameters):
@@ -37,16 +36,10 @@ def example_arrays(scan: "TraceScan") -> dict[str, NDArray[Any]]:
     near, far = scan.histograms.distance_edges[[0, -1]]
     distances, conductances = np.full((2, len(rows), _POINTS), np.nan, np.float32)
     for number, row in enumerate(rows):
-        trace, mark = scan.traces[row], scan.found.marks[row]
-        order = slice(None, None, -1 if mark["making"] else 1)
-        conductance = np.asarray(trace.conductance_g0)[order]
-        if trace.distance_nm is None or scan.histograms.distance_unit != "nm":
-            distance = np.arange(len(conductance), dtype=np.float64)
-        else:
-            distance = np.abs(trace.distance_nm[order] - trace.distance_nm[order][0])
-        distance = distance - distance[max(mark["zero"] - 1, 0)]
+        in_nm = scan.histograms.distance_unit == "nm"
+        distance, conductance = aligned(scan.traces[row], scan.found.marks[row], in_nm)
         shown = np.flatnonzero((distance >= near) & (distance <= far))
-        shown = shown[:: 1 + (len(shown) - 1) // _POINTS or 1]
+        shown = shown[thinned(conductance[shown], _POINTS)]
         distances[number, : len(shown)] = distance[shown]
         conductances[number, : len(shown)] = conductance[shown]
     return {"example_rows": rows, "example_distance": distances, "example_g0": conductances}
@@ -57,21 +50,20 @@ def traces_figure(
 ) -> PlotlyFigure:
     """`names` gives the label and the trace number for each of `example_rows`."""
     histograms, rows = Histograms.from_arrays(arrays), arrays["example_rows"]
-    lowest = histograms.log_g_edges[0] - _BELOW_RANGE_DECADES
     spacing = 0.6 * histograms.distance_edges[-1] if view.side_by_side else 0
     chosen = np.linspace(0, len(rows) - 1, min(view.count, len(rows))).round().astype(int)
     curves = []
     for place, number in enumerate(chosen):
         label, trace = names[int(rows[number])]
         drawn = np.isfinite(arrays["example_distance"][number])
-        conductance = arrays["example_g0"][number, drawn].astype(np.float64)
+        conductance = arrays["example_g0"][number, drawn]
         curves.append(
             {
                 "type": "scatter",
                 "mode": "lines",
                 "name": style.plain_text(label),
                 "x": (arrays["example_distance"][number, drawn] + place * float(spacing)).round(4),
-                "y": np.log10(np.maximum(conductance, 10**lowest)).round(3),
+                "y": drawn_log_g(conductance, histograms.log_g_edges[0]),
                 "customdata": np.full(len(conductance), trace),
                 "line": {"width": 1.1},
                 "hovertemplate": "log G %{y:.2f}",

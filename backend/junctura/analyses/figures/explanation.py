@@ -6,18 +6,22 @@ from typing import Any
 import numpy as np
 
 from junctura.analyses.base import Figure, PlotlyFigure, Result
-from junctura.analyses.figures.classes import class_colors, class_title
+from junctura.analyses.figures.classes import class_title
+from junctura.analyses.figures.links import linked
 from junctura.analyses.figures.style import (
     INK,
     LOG_G_TITLE,
     MUTED,
     PALETTE,
     axis,
+    class_colors,
     figure,
     plain_text,
 )
-from junctura.learning.components import Floats
+from junctura.learning.components import Floats, at_most
 from junctura.traces.histograms import centers
+
+_POINTS_SHOWN = 1500
 
 
 def swp_figure(
@@ -29,7 +33,7 @@ def swp_figure(
     unit: str = "count",
 ) -> PlotlyFigure:
     """The mean over seeds and their range, with regions shaded, and perhaps a component on top."""
-    log_g, colors = centers(log_g_edges), class_colors(len(names))
+    log_g, colors = centers(log_g_edges), list(class_colors(names).values())
     mean, titles = swp_by_seed.mean(axis=0), [plain_text(class_title(name)) for name in names]
     if mean.ndim == 1:
         parts = zip(titles, (np.minimum(mean, 0), np.maximum(mean, 0)), colors, strict=True)
@@ -75,7 +79,7 @@ def simpler_figures(result: Result, names: Sequence[str], score: str, unit: str)
                 "The two-input network",
                 "Traces by what they hold in the two shaded regions of the SWP figure. The line is "
                 "the boundary of a network that sees only these two numbers.",
-                lambda _: _two_inputs(arrays, result.table["trace"].to_numpy(), names, unit),
+                lambda _: _two_inputs(result, names, unit),
             )
         )
     if "methods" in summary:
@@ -101,10 +105,16 @@ def simpler_figures(result: Result, names: Sequence[str], score: str, unit: str)
     return listed
 
 
-def _two_inputs(
-    arrays: Mapping[str, Any], ids: Floats, names: Sequence[str], unit: str
-) -> PlotlyFigure:
-    sums, labels, reaches = arrays["region_sums"], arrays["region_labels"], arrays["region_axes"]
+def _two_inputs(result: Result, names: Sequence[str], unit: str) -> PlotlyFigure:
+    arrays, colors = result.arrays, class_colors(names)
+    sums, reaches = arrays["region_sums"], arrays["region_axes"]
+    drawn = at_most(
+        np.flatnonzero(np.isfinite(sums[:, 0])), _POINTS_SHOWN, np.random.default_rng(0)
+    )
+    # The network that is explained makes only the first split of a tree.
+    classes = result.table["class"].gather(drawn)
+    classes = classes.str.head(1) if "tree" in result.summary else classes
+    members = {name: drawn[classes.eq_missing(name).to_numpy()] for name in names}
     boundary = {
         "type": "contour",
         "x": reaches[0],
@@ -122,13 +132,13 @@ def _two_inputs(
             "type": "scatter",
             "mode": "markers",
             "name": plain_text(class_title(name)),
-            "x": sums[labels == number, 0],
-            "y": sums[labels == number, 1],
-            "customdata": ids[arrays["region_rows"][labels == number]],
-            "marker": {"color": PALETTE[number], "size": 5, "opacity": 0.5},
+            "x": sums[rows, 0].round(3),
+            "y": sums[rows, 1].round(3),
+            "customdata": result.table["trace"].gather(rows).to_numpy(),
+            "marker": {"color": colors[name], "size": 5, "opacity": 0.5},
             "hovertemplate": "trace %{customdata}: %{x:.3g}, %{y:.3g}",
         }
-        for number, name in enumerate(names)
+        for name, rows in members.items()
     ]
     amount = "Counts" if unit == "count" else "Percent of counts"
     spans = (arrays["log_g_edges"][region[:2]] for region in arrays["regions"])
@@ -139,7 +149,7 @@ def _two_inputs(
         )
         for (low, high), reach in zip(spans, reaches, strict=True)
     )
-    return figure([*points, boundary], xaxis=x, yaxis=y)
+    return linked(figure([*points, boundary], xaxis=x, yaxis=y), *sums.T)
 
 
 def _methods(rows: Sequence[Mapping[str, Any]], score: str, title: str) -> PlotlyFigure:

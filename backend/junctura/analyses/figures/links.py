@@ -44,9 +44,9 @@ def linked(
     return result
 
 
-def of_class(figure: PlotlyFigure, name: str) -> PlotlyFigure:
+def of_class(figure: PlotlyFigure, name: str, column: str = "class") -> PlotlyFigure:
     """Says that a 2D histogram shows one class, so that a box on it selects within that class."""
-    return with_meta(figure, within={"column": "class", "values": [name]})
+    return with_meta(figure, within={"column": column, "values": [name]})
 
 
 def with_meta(figure: PlotlyFigure, **entries: Any) -> PlotlyFigure:

@@ -83,13 +83,14 @@ def _distributions(result: Result) -> list[Figure]:
     arrays, component = result.arrays, result.summary["component"]
 
     def projection(_: object) -> dict[str, object]:
-        table = result.table.drop_nulls("class")
+        table = result.table.with_row_index().drop_nulls("class")
         return distribution_figure(
             table["projection"].to_numpy(),
             table["class"].str.starts_with(CLASS_NAMES[1]).to_numpy(),
             CLASS_NAMES,
             f"Projection onto component {component} (counts)",
             tail_limits=arrays["tail_limits"],
+            rows=table["index"].to_numpy(),
         )
 
     return [

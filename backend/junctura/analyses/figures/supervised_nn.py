@@ -1,15 +1,13 @@
 """The figures of `supervised-nn`."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.figures.agreement import cross_table
 from junctura.analyses.figures.classes import class_figures, class_names, probability_figure
 from junctura.analyses.figures.components import distribution_figure
 from junctura.analyses.figures.explanation import simpler_figures, swp_figure
-from junctura.analyses.figures.style import DENSITY_SCALE, axis, figure, plain_text
-from junctura.learning.components import Floats
+from junctura.analyses.figures.style import plain_text
 
 
 def figures(result: Result) -> list[Figure]:
@@ -34,7 +32,7 @@ def figures(result: Result) -> list[Figure]:
             "Confusion matrix",
             "Labelled traces, each classified by a network that has not seen it. Percentages and "
             "colours are shares of the row.",
-            lambda _: _confusion(arrays["confusion"], names),
+            lambda _: cross_table(arrays["confusion"], (names, names), ("Label", "Found as")),
         ),
         *simpler_figures(result, names, "accuracy_percent", unit),
         probability_figure(result),
@@ -51,6 +49,7 @@ def _measurement(result: Result) -> Figure:
             names,
             plain_text(result.summary["column"]),
             tail_limits=result.arrays["tail_limits"],
+            rows=np.flatnonzero(known),
         )
 
     return Figure(
@@ -59,27 +58,4 @@ def _measurement(result: Result) -> Figure:
         "The network learns from the shaded tails, and classifies by conductance alone. Where the "
         "classes overlap, no threshold on this number could have parted them.",
         build,
-    )
-
-
-def _confusion(counts: Floats, names: Sequence[str]) -> PlotlyFigure:
-    places = list(range(len(names)))
-    heatmap = {
-        "type": "heatmap",
-        "z": (100 * counts / counts.sum(axis=1, keepdims=True)).round(1),
-        "text": counts.tolist(),
-        "zmin": 0,
-        "zmax": 100,
-        "colorscale": DENSITY_SCALE,
-        "showscale": False,
-        "xgap": 2,
-        "ygap": 2,
-        "texttemplate": "%{text}<br>%{z:.0f}%" if len(names) <= 6 else "%{text}",
-        "hovertemplate": "%{y}, found as %{x}: %{text} traces, %{z}%<extra></extra>",
-    }
-    ticks = {"tickvals": places, "ticktext": list(map(plain_text, names)), "showgrid": False}
-    return figure(
-        [heatmap],
-        xaxis=axis("Found as", **ticks),
-        yaxis=axis("Label", autorange="reversed", **ticks),
     )

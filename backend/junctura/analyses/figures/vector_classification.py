@@ -11,6 +11,7 @@ from junctura.analyses.figures.components import (
     components_figure,
     distribution_figure,
 )
+from junctura.analyses.figures.links import of_class
 from junctura.analyses.figures.pca_nn import CLASS_NAMES
 from junctura.analyses.figures.style import PALETTE, axis
 from junctura.analyses.figures.trace_histograms import (
@@ -93,6 +94,7 @@ def _class_figures(result: Result) -> list[Figure]:
         )
     if "separation" in arrays:
         scores, along = arrays["separation"], result.summary["parted_by"]
+        rows = arrays["separation_rows"]
         title = _SCORE_TITLES.get(along, f"Projection onto {along} (decades)")
         shown.append(
             Figure(
@@ -100,7 +102,7 @@ def _class_figures(result: Result) -> list[Figure]:
                 "Two groups or a continuum?",
                 "The measure that parts the classes, from their boundary. Groups leave a hump on "
                 "each side. Along a component, so can plateaus that outlast the window.",
-                lambda _: distribution_figure(scores, scores > 0, CLASS_NAMES, title),
+                lambda _: distribution_figure(scores, scores > 0, CLASS_NAMES, title, rows=rows),
             )
         )
     return shown + (start_figures(titled) if classes else [])
@@ -154,7 +156,8 @@ def _with_mean(
     result: Result, name: str, histograms: Histograms, view: Histogram2dView
 ) -> PlotlyFigure:
     mean = result.arrays[f"{name}_mean_log_g0"]
-    return _overlaid(histogram_2d(histograms, view), _line(result, mean, "mean vector", PALETTE[4]))
+    image = of_class(histogram_2d(histograms, view), name)
+    return _overlaid(image, _line(result, mean, "mean vector", PALETTE[4]))
 
 
 def _line(result: Result, log_g: Floats, name: str, color: str) -> dict[str, Any]:

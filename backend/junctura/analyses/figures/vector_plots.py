@@ -8,7 +8,8 @@ import polars as pl
 from pydantic import Field
 
 from junctura.analyses.base import Parameters, PlotlyFigure
-from junctura.analyses.figures.style import INK, MUTED, PALETTE, figure, plain_text
+from junctura.analyses.figures.links import linked, with_meta
+from junctura.analyses.figures.style import INK, MUTED, class_colors, figure, plain_text
 from junctura.learning.components import at_most
 
 _GRID_COLOR = "#DDE2E8"
@@ -38,13 +39,14 @@ def polar_figure(table: pl.DataFrame, view: PointsView) -> PlotlyFigure:
     polar = {
         "sector": [0, 180],
         "bgcolor": "#FFFFFF",
-        "radialaxis": lines | {"title": {"text": "Distance ‖Y‖ (decades)"}, "nticks": 6},
+        "radialaxis": lines
+        | {"rangemode": "tozero", "title": {"text": "Distance ‖Y‖ (decades)"}, "nticks": 6},
         "angularaxis": lines | {"dtick": 30},
     }
     shown = figure(points, polar=polar, showlegend=True)
     shown["layout"]["margin"] = {"l": 48, "r": 40, "t": 48, "b": 48}
     shown["layout"]["legend"]["itemsizing"] = "constant"
-    return shown
+    return _linked(shown, table)
 
 
 def cylinder_figure(table: pl.DataFrame, view: PointsView) -> PlotlyFigure:
@@ -68,12 +70,13 @@ def cylinder_figure(table: pl.DataFrame, view: PointsView) -> PlotlyFigure:
     shown = figure(points, scene=scene, showlegend=True)
     shown["layout"]["margin"] = {"l": 0, "r": 0, "t": 30, "b": 0}
     shown["layout"]["legend"]["itemsizing"] = "constant"
-    return shown
+    return with_meta(_linked(shown, table), select="points")
 
 
-def _class_color(name: str) -> str:
-    """A letter's place in the alphabet is its place in the palette; noise is grey."""
-    return PALETTE[(ord(name) - ord("A")) % len(PALETTE)] if len(name) == 1 else MUTED
+def _linked(shown: PlotlyFigure, table: pl.DataFrame) -> PlotlyFigure:
+    distance = pl.when(pl.col("class").is_not_null()).then("distance")
+    angle = pl.col("angle_deg").fill_null(0).radians()
+    return linked(shown, *table.select(x=distance * angle.cos(), y=distance * angle.sin()))
 
 
 def _classes(
@@ -84,6 +87,7 @@ def _classes(
     shown = table[at_most(placed, view.traces, np.random.default_rng(0))].with_columns(
         pl.col("distance", "share_above").round(3), angle=pl.col("angle_deg").fill_null(0).round(2)
     )
+    colors = class_colors(table["class"].drop_nulls().unique())
     values, hover = ["trace", "distance", "angle", "share_above"], _HOVER
     if "dataset" in shown.columns:
         names = shown["dataset"].cast(pl.String).to_list()
@@ -95,7 +99,7 @@ def _classes(
             {
                 "mode": "markers",
                 "name": f"class {name}" if len(name) == 1 else name,
-                "marker": {"color": _class_color(name), "size": size, "opacity": 0.6},
+                "marker": {"color": colors[name], "size": size, "opacity": 0.6},
                 "customdata": rows.select(values).rows(),
                 "hovertemplate": hover,
             },

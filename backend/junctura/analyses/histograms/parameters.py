@@ -22,7 +22,7 @@ def _edge(title: str, description: str, advanced: bool = True) -> Any:
     )
 
 
-class HistogramParameters(TraceParameters):
+class PeakParameters(TraceParameters):
     peaks: int | None = Field(
         None,
         ge=1,
@@ -32,6 +32,22 @@ class HistogramParameters(TraceParameters):
     )
     fit_log_g_min: float | None = _edge("Fit from", "Empty: four widths below the lowest peak.")
     fit_log_g_max: float | None = _edge("Fit to", "Empty: four widths above the highest peak.")
+
+    def window(self, name: str) -> Window:
+        return getattr(self, f"{name}_log_g_min"), getattr(self, f"{name}_log_g_max")
+
+    def _check_order(self, name: str) -> None:
+        low, high = self.window(name)
+        if low is not None and high is not None and low >= high:
+            raise ValueError(f"`{name}_log_g_min` must be below `{name}_log_g_max`")
+
+    @model_validator(mode="after")
+    def _fit_is_in_order(self) -> Self:
+        self._check_order("fit")
+        return self
+
+
+class HistogramParameters(PeakParameters):
     plateau_log_g_min: float | None = _edge(
         "Plateau from", "A plateau ends at this level. Empty: three widths below the lowest peak."
     )
@@ -55,15 +71,10 @@ class HistogramParameters(TraceParameters):
         json_schema_extra=ADVANCED,
     )
 
-    def window(self, name: str) -> Window:
-        return getattr(self, f"{name}_log_g_min"), getattr(self, f"{name}_log_g_max")
-
     @model_validator(mode="after")
     def _windows_are_in_order(self) -> Self:
-        for name in ("fit", "plateau", "condition"):
-            low, high = self.window(name)
-            if low is not None and high is not None and low >= high:
-                raise ValueError(f"`{name}_log_g_min` must be below `{name}_log_g_max`")
+        self._check_order("plateau")
+        self._check_order("condition")
         if self.window("condition").count(None) == 1:
             raise ValueError("set both `condition_log_g_min` and `condition_log_g_max`, or neither")
         return self

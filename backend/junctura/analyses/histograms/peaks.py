@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from junctura.analyses.histograms.parameters import HistogramParameters
+from junctura.analyses.histograms.parameters import PeakParameters
 from junctura.analyses.shared.trace_scan import TraceScan
 from junctura.core.wording import counted
 from junctura.traces.peaks.choice import PeakChoice
@@ -26,7 +26,7 @@ _SHOULDER = (
 )
 
 
-def choice_of(parameters: HistogramParameters) -> PeakChoice | None:
+def choice_of(parameters: PeakParameters) -> PeakChoice | None:
     choice = PeakChoice(parameters.peaks, parameters.window("fit"))
     return None if choice == PeakChoice() else choice
 

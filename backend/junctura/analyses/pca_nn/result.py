@@ -37,7 +37,7 @@ def result_of(split: Split, progress: Progress) -> Result:
     if split.parameters.depth > 1:
         summary = summarise_tree(summary, nodes)
     arrays = class_arrays(scan, classes) | _arrays(split)
-    arrays |= explained.arrays() if explained else {}
+    arrays |= explained.arrays(scan.usable) if explained else {}
     for path, each in deeper.items():
         arrays |= _weights(each, path.replace("/", "") + "_")
     projection = pl.Series(split.projection, nan_to_null=True).cast(pl.Float64).round(4)
@@ -58,7 +58,15 @@ def _explained(split: Split) -> Explained | None:
     explanation = explain(examples, split.seeds, vectors, counts.mean(axis=0))
     by_bins = accuracy_by_bins(examples) if parameters.bin_sweep else {}
     return Explained(
-        explanation, examples, rows, CLASS_NAMES, scan.log_g_edges, by_bins, None, [number]
+        explanation,
+        examples,
+        rows,
+        CLASS_NAMES,
+        scan.log_g_edges,
+        by_bins,
+        None,
+        [number],
+        scan.counts,
     )
 
 

@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.analyses.shared.trace_classes import level, percent
-from junctura.learning.components import Floats, Rows, at_most
+from junctura.learning.components import Floats, Mask, Rows
 from junctura.learning.explanation import Explanation
 from junctura.learning.regions import region_basis
 from junctura.learning.validation import Examples
 
-_POINTS_SHOWN = 1500
 _GRID_POINTS = 60
 
 
@@ -31,6 +30,8 @@ class Explained:
     accuracy: float | None
     # The numbers of the components that `explain` was given.
     components: Sequence[int]
+    # The network's inputs for every trace of the selection.
+    inputs: Floats
 
     def summary(self, score: str) -> dict[str, Any]:
         """`score` is the key under which accuracies are listed."""
@@ -56,7 +57,7 @@ class Explained:
             ]
         return summary
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
+    def arrays(self, usable: Mask) -> dict[str, NDArray[Any]]:
         regions, examples = self.explanation.regions, self.examples
         arrays = {
             "swp_by_seed": self.explanation.swp_by_seed,
@@ -64,18 +65,15 @@ class Explained:
         }
         if examples.classes > 2 or len(regions) != 2:
             return arrays
-        shown = at_most(np.arange(len(self.rows)), _POINTS_SHOWN, np.random.default_rng(0))
         basis = region_basis(regions, examples.counts.shape[1])
-        sums = examples.counts[shown] @ basis
-        reach = 1.15 * np.quantile(sums, 0.995, axis=0) + 1
+        sums = np.where(usable[:, None], self.inputs @ basis.astype(np.float32), np.nan)
+        reach = 1.15 * np.nanquantile(sums, 0.995, axis=0) + 1
         axes = np.linspace(0, reach, _GRID_POINTS).T
         # Histograms with these sums, spread evenly over each region.
         grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2) @ (basis / basis.sum(axis=0)).T
         surface = self.explanation.region_network.probabilities(grid, examples.device)
         return arrays | {
             "region_sums": sums,
-            "region_labels": examples.labels[shown],
-            "region_rows": self.rows[shown],
             "region_axes": axes,
             "region_surface": surface.reshape(_GRID_POINTS, _GRID_POINTS),
         }

@@ -34,7 +34,7 @@ def result_of(trained: Trained) -> Result:
         held_out_class=_of_examples(trained, trained.held_out),
         class_by_regions=named(labels.names, trained.by_regions),
     )
-    arrays = class_arrays(scan, trained.classes) | trained.explained.arrays()
+    arrays = class_arrays(scan, trained.classes) | trained.explained.arrays(scan.usable)
     arrays["confusion"] = examples.confusion(trained.held_out)
     if labels.values is not None:
         arrays |= {"values": labels.values, "tail_limits": np.array(labels.tail_limits)}

@@ -117,7 +117,15 @@ def train(
         by_regions = explanation.region_network.class_probabilities(inputs, device).argmax(axis=1)
     tried = range(1, len(vectors) + 1)
     explained = Explained(
-        explanation, examples, rows, labels.names, scan.log_g_edges, by_bins, accuracy, tried
+        explanation,
+        examples,
+        rows,
+        labels.names,
+        scan.log_g_edges,
+        by_bins,
+        accuracy,
+        tried,
+        inputs,
     )
     by_regions = np.where(scan.usable, by_regions, -1)
     return Trained(

@@ -63,6 +63,7 @@ def _arrays(space: VectorSpace, classes: Classes) -> dict[str, NDArray[Any]]:
     }
     if classes.scores is not None:
         arrays["separation"] = classes.scores[vectors.complete].astype(np.float32)
+        arrays["separation_rows"] = np.flatnonzero(vectors.complete)
     drawn = [name for name in classes.members if name != NOISE][: len(PALETTE)]
     for name in drawn:
         members = classes.members[name]

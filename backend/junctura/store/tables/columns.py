@@ -1,4 +1,4 @@
-"""Columns, and which runs were given them."""
+"""Columns, the labels given one at a time, and which runs were given which columns."""
 
 from typing import Any
 
@@ -6,12 +6,15 @@ import sqlalchemy as sql
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from junctura.store.tables.base import Base, CreatedAt, DatasetId, Id
+from junctura.store.tables.base import Base, CreatedAt, DatasetId, Id, UserId
 from junctura.store.tables.tasks import Reading
 
 
 class Column(Base):
-    """One immutable version of a value per row of a reading: attached, or made by a run."""
+    """One version of a value per row of a reading: attached, or made by a run.
+
+    Its values are those in `folder`, overlaid with the `Label`s of its name up to its version.
+    """
 
     __tablename__ = "columns"
 
@@ -24,7 +27,7 @@ class Column(Base):
     # For people: the attached file's name, or the run's analysis.
     origin: Mapped[str]
     # The output folder whose table holds it; and its dataset's label there, if it holds several.
-    folder: Mapped[str]
+    folder: Mapped[str | None]
     label: Mapped[str | None]
     numeric: Mapped[bool]
     # Every value that occurs, if they are few.
@@ -32,6 +35,32 @@ class Column(Base):
     created_at: Mapped[CreatedAt]
 
     reading: Mapped[Reading] = relationship(foreign_keys=[reading_id])
+
+
+class Label(Base):
+    """One key press, which makes a version of its column. None is ever overwritten."""
+
+    __tablename__ = "labels"
+    __table_args__ = (
+        sql.UniqueConstraint("dataset_id", "name", "version"),
+        sql.Index("ix_labels_trace", "dataset_id", "name", "position", "first_sample"),
+    )
+
+    dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), primary_key=True)
+    id: Mapped[Id]
+    name: Mapped[str]
+    version: Mapped[int]
+    # The version from which it no longer counts.
+    undone_in: Mapped[int | None]
+    # Which trace: its number would change with the reading.
+    file: Mapped[str]
+    position: Mapped[int]
+    first_sample: Mapped[int]
+    samples: Mapped[int]
+    # None takes the trace's label away.
+    value: Mapped[str | None]
+    user_id: Mapped[UserId]
+    created_at: Mapped[CreatedAt]
 
 
 # The columns that a run was given.

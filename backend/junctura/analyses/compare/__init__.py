@@ -1,0 +1,87 @@
+"""Datasets or classes side by side: histograms, peaks, decay with length, and agreement."""
+
+import json
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from junctura.analyses.base import ADVANCED, Analysis, Context, Parameters, Result, Selection
+from junctura.analyses.figures.compare import figures
+from junctura.analyses.histograms.parameters import PeakParameters
+
+_LENGTH = re.compile(
+    r"\s*(?P<group>.+?)\s*[=:]\s*(?P<length>[-+]?\d*[.,]?\d+)\s*(?:nm)?\s*(?:[;,\n]+|$)"
+)
+
+
+class _Comparing(Parameters):
+    column: str = Field(
+        "dataset",
+        min_length=1,
+        title="Compare by",
+        description="A column of classes or labels. `dataset` compares the datasets, or else the "
+        "folders or files of one.",
+    )
+    against: str | None = Field(
+        None,
+        title="Agreement with",
+        description="A second column of classes, to be set against the first.",
+    )
+    lengths: dict[str, Annotated[float, Field(ge=0, le=1e4)]] = Field(
+        {},
+        title="Molecular lengths",
+        description="For the decay constant, such as `C6=0.9; C8=1.15; C10=1.4`. A blank has none.",
+    )
+    length_unit: Literal["nm", "unit"] = Field(
+        "nm",
+        title="Lengths are in",
+        description="`unit` counts repeat units, such as methylene groups or rings.",
+        json_schema_extra=ADVANCED,
+    )
+
+    @field_validator("lengths", mode="before")
+    @classmethod
+    def _lengths_from_text(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return {} if value is None else value
+        if len(text := value.strip()) > 5000:
+            raise ValueError("this is too long for a list of lengths")
+        if text.startswith("{"):
+            return json.loads(text)
+        lengths, place = {}, 0
+        while place < len(text):
+            if not (match := _LENGTH.match(text, place)):
+                raise ValueError(f"cannot read {text[place:][:40]!r}. Write `C6=0.9; C8=1.15`")
+            if match["group"] in lengths:
+                raise ValueError(f"{match['group']!r} is given twice")
+            lengths[match["group"]], place = match["length"].replace(",", "."), match.end()
+        return lengths
+
+
+# The last base's fields come first.
+class CompareParameters(PeakParameters, _Comparing):
+    pass
+
+
+def compute(selection: Selection, parameters: CompareParameters, context: Context) -> Result:
+    from junctura.analyses.compare.result import result_of
+
+    return result_of(selection, parameters, context.progress)
+
+
+ANALYSIS = Analysis(
+    name="compare",
+    title="Compare",
+    description="Overlays datasets or classes per trace, and gives the differences of their peaks, "
+    "the decay with molecular length, and the agreement between two classifications.",
+    takes="traces",
+    parameters=CompareParameters,
+    compute=compute,
+    figures=figures,
+    method="Each group's conductance histogram was normalised per trace, and its peaks were fitted "
+    "with Gaussians in log G over a tunnelling background. Standard errors came from a jackknife "
+    "over batches of consecutive traces, and were added in quadrature for differences. Where "
+    "molecular lengths were given, ln G of each main peak was fitted against length by weighted "
+    "least squares, allowing for scatter among the molecules.",
+)

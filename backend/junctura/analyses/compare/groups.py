@@ -1,0 +1,73 @@
+"""The groups to compare. Each is measured just as `histograms` would measure it alone."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from junctura.analyses.base import Selection
+from junctura.analyses.histograms.peaks import choice_of
+from junctura.analyses.shared.agreement import numbered
+from junctura.analyses.shared.trace_scan import scan_selection
+from junctura.core.errors import InputError
+from junctura.core.progress import Progress
+from junctura.traces.histograms import Histograms
+from junctura.traces.peaks.finding import find_peaks
+from junctura.traces.peaks.measures import Peak
+
+if TYPE_CHECKING:
+    from junctura.analyses.compare import CompareParameters
+
+MOST_GROUPS = 24
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    quality: pl.Series
+    notes: list[str]
+    # None if nothing of it can be analysed.
+    histograms: Histograms | None
+    # Molecular ones, the largest first.
+    peaks: list[Peak]
+    # The 1D histogram of each batch of consecutive traces, and the batches' sizes.
+    batches: dict[str, NDArray[Any]]
+
+
+def members_of(column: pl.Series) -> dict[str, NDArray[np.intp]]:
+    """Datasets keep the order in which they were given."""
+    names, numbers = numbered(column, MOST_GROUPS)
+    if len(names) < 2:
+        found = f"only {names[0]!r}" if names else "no value"
+        raise InputError(
+            f"Among the selected traces, {column.name!r} has {found}, and a comparison needs two "
+            "groups or more. Select more traces, or choose another column."
+        )
+    members = [(name, np.flatnonzero(numbers == n)) for n, name in enumerate(names)]
+    return dict(sorted(members, key=lambda m: m[1][0]) if column.name == "dataset" else members)
+
+
+def measure(
+    name: str,
+    selection: Selection,
+    rows: NDArray[np.intp],
+    parameters: "CompareParameters",
+    progress: Progress,
+) -> Group:
+    """On its own range: a noisy day's floor must not cut off a quiet day's low peak."""
+    own = Selection(selection.ids[rows], selection.columns[rows], selection.traces.take(rows))
+    try:
+        scan = scan_selection(own, parameters, progress)
+    except InputError as error:
+        quality = pl.repeat("not analysed", len(rows), eager=True)
+        return Group(name, quality, [f"Not analysed. {error}"], None, [], {})
+    notes = scan.summary()["notes"]
+    try:
+        peaks = find_peaks(scan.found, scan.instrument, choice_of(parameters))[0]
+    except InputError as error:
+        peaks, notes = [], [*notes, f"No peak was fitted. {error}"]
+    molecular = [peak for peak in peaks if peak.kind == "molecular"]
+    batches = {"batches": scan.found.batches, "batch_traces": scan.found.batch_traces}
+    return Group(name, scan.table["quality"], notes, scan.histograms, molecular, batches)

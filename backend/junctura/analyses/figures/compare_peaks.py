@@ -1,0 +1,77 @@
+"""The main peaks of compared groups: side by side, and against molecular length."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.figures import style
+
+
+def peak_figures(result: Result) -> Iterator[Figure]:
+    rows = result.summary["groups"]
+    colors = style.class_colors(row["group"] for row in rows)
+    peaked = [row for row in rows if row["center_log_g0"] is not None]
+    if decay := result.summary.get("decay"):
+        yield Figure(
+            "decay",
+            "Conductance against molecular length",
+            "Each group's main peak with its 95% interval, and the fit of G = G_c exp(−β L).",
+            lambda _: _decay(peaked, colors, decay),
+        )
+    elif len(peaked) > 1:
+        yield Figure(
+            "peaks",
+            "Main peaks",
+            "The centre of each group's largest molecular peak, with its 95% interval.",
+            lambda _: _side_by_side(peaked, colors),
+        )
+
+
+def _point(row: dict[str, Any], x: float, color: str) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "name": style.plain_text(row["group"]),
+        "x": [x],
+        "y": [row["center_log_g0"]],
+        "error_y": {"array": [1.96 * row["center_stderr_decades"]], "color": color},
+        "marker": {"color": color, "size": 9},
+        "hovertemplate": "log G %{y:.3f}",
+    }
+
+
+def _side_by_side(rows: list[dict[str, Any]], colors: dict[str, str]) -> PlotlyFigure:
+    points = [_point(row, place, colors[row["group"]]) for place, row in enumerate(rows)]
+    ticks = {"tickvals": list(range(len(rows))), "ticktext": [point["name"] for point in points]}
+    return style.figure(
+        points,
+        xaxis=style.axis("", range=[-0.6, len(rows) - 0.4], showgrid=False, **ticks),
+        yaxis=style.axis(style.LOG_G_TITLE),
+        showlegend=False,
+    )
+
+
+def _decay(
+    rows: list[dict[str, Any]], colors: dict[str, str], decay: dict[str, float]
+) -> PlotlyFigure:
+    unit = "nm" if "beta_per_nm" in decay else "unit"
+    key, beta = f"length_{unit}", decay[f"beta_per_{unit}"]
+    rows = [row for row in rows if row[key] is not None]
+    lengths = [row[key] for row in rows]
+    ends = np.array([min(lengths), max(lengths)]) + 0.08 * np.ptp(lengths) * np.array([-1, 1])
+    fit = {
+        "type": "scatter",
+        "mode": "lines",
+        "name": f"β = {beta:.2f} ± {max(decay[f'beta_stderr_per_{unit}'], 0.01):.2f} per {unit}",
+        "x": ends,
+        "y": decay["contact_log_g0"] - beta / np.log(10) * ends,
+        "line": {"color": style.INK, "width": 1.3},
+        "hoverinfo": "skip",
+    }
+    return style.figure(
+        [fit, *(_point(row, row[key], colors[row["group"]]) for row in rows)],
+        xaxis=style.axis("Molecular length (nm)" if unit == "nm" else "Repeat units"),
+        yaxis=style.axis(style.LOG_G_TITLE),
+    )

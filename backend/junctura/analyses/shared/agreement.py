@@ -1,0 +1,80 @@
+"""How far two classifications of the same rows agree."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from junctura.core.errors import InputError
+from junctura.core.wording import counted
+
+MOST_CLASSES = 50
+
+
+def numbered(column: pl.Series, most: int) -> tuple[list[str], NDArray[np.intp]]:
+    """A column's values in order, whatever their letter case; and each row's place, or -1."""
+    column = column.fill_nan(None) if column.dtype.is_float() else column
+    typed = not column.dtype.is_numeric() and column.name not in ("dataset", "folder", "file")
+    keys = column.cast(pl.String).str.to_lowercase() if typed else column
+    firsts = pl.DataFrame({"key": keys, "name": column}).drop_nulls().unique("key", keep="first")
+    if len(firsts) > most:
+        raise InputError(
+            f"{column.name!r} has {len(firsts):,} different values, and at most {most} can be "
+            "compared. Select fewer, or choose a column of classes."
+        )
+    names = firsts.sort("key")["name"].cast(pl.String).to_list()
+    return names, keys.rank("dense").fill_null(0).to_numpy().astype(np.intp) - 1
+
+
+@dataclass(frozen=True)
+class Agreement:
+    first: list[str]
+    second: list[str]
+    # Rows by their class in the first and the second, among those that have both.
+    counts: NDArray[np.int64]
+    with_one_class: int
+
+    @classmethod
+    def of(cls, first: pl.Series, second: pl.Series) -> Self:
+        (down, rows), (across, columns) = (numbered(c, MOST_CLASSES) for c in (first, second))
+        both = (rows >= 0) & (columns >= 0)
+        if not both.any():
+            raise InputError("No trace has a class in both, so there is no agreement to measure.")
+        shape = len(down), len(across)
+        cells = np.bincount(rows[both] * shape[1] + columns[both], minlength=shape[0] * shape[1])
+        return cls(down, across, cells.reshape(shape), int(((rows >= 0) != (columns >= 0)).sum()))
+
+    def adjusted_rand_index(self) -> float:
+        """Hubert and Arabie's: 1 for the same partition, and about 0 for unrelated ones."""
+        cells, down, across, every = (
+            float(np.sum(n * (n - 1.0)))
+            for n in (self.counts, self.counts.sum(1), self.counts.sum(0), self.counts.sum())
+        )
+        by_chance = down * across / max(every, 1)
+        room = (down + across) / 2 - by_chance
+        return (cells - by_chance) / room if room else 1.0
+
+    def summary(self) -> dict[str, Any]:
+        from scipy.optimize import linear_sum_assignment
+
+        total = int(self.counts.sum())
+        paired = self.counts[linear_sum_assignment(self.counts, maximize=True)].sum()
+        alike = np.array([[a.lower() == b.lower() for b in self.second] for a in self.first])
+        same_name = round(100 * float(self.counts[alike].sum()) / total, 1)
+        return {
+            "traces": total,
+            "with_only_one_class": self.with_one_class,
+            "best_pairing_percent": round(100 * float(paired) / total, 1),
+            "same_name_percent": same_name if alike.any() else None,
+            "adjusted_rand_index": round(self.adjusted_rand_index(), 4),
+        }
+
+
+def agreement_headline(summary: dict[str, Any]) -> str:
+    return (
+        f"The classes agree on {summary['best_pairing_percent']}% of "
+        f"{counted(summary['traces'], 'trace')}, when paired as well as they can be "
+        f"(adjusted Rand index {summary['adjusted_rand_index']:z.2f})."
+    ).replace("-", "−")

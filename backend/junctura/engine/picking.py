@@ -1,0 +1,87 @@
+"""From a shape or a point on a figure to rows of the result's table, drawn or not."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from junctura.analyses.figures.links import LinkedFigure
+from junctura.core.errors import InputError
+from junctura.engine.finished import FinishedRun, build_figure
+
+Vector = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+def rows_within(
+    run: FinishedRun,
+    name: str,
+    view: Mapping[str, Any],
+    x: Sequence[float],
+    y: Sequence[float] | None,
+) -> tuple[Mask, Mask]:
+    """Which rows lie within the shape, and which have a place in the figure at all."""
+    figure = _linked(run, name, view)
+    places = figure.places
+    found, known = _between(places.x, x), np.isfinite(places.x)
+    if places.y is not None:
+        known &= np.isfinite(places.y)
+        found &= known if y is None else _between(places.y, y)
+    if places.y is not None and y is not None and len(y) > 2:
+        found[found] = in_polygon(
+            *_as_drawn(figure, places.x[found], places.y[found]), *_as_drawn(figure, x, y)
+        )
+    inside, placed = np.zeros((2, run.result.table.height), bool)
+    inside[places.rows[found]] = placed[places.rows[known]] = True
+    return inside, placed
+
+
+def row_at(
+    run: FinishedRun, name: str, view: Mapping[str, Any], among: Mask, x: float, y: float
+) -> int:
+    """The nearest of some rows to a point."""
+    places = _linked(run, name, view).places
+    apart = np.hypot(places.x - x, 0 if places.y is None else places.y - y)
+    candidates = np.flatnonzero(among[places.rows] & np.isfinite(apart))
+    if not len(candidates):
+        raise InputError("This figure has no such point.")
+    return int(places.rows[candidates[apart[candidates].argmin()]])
+
+
+def in_polygon(x: Vector, y: Vector, corners_x: Vector, corners_y: Vector) -> Mask:
+    """By the even-odd rule, as Plotly has it. Each edge meets only the points level with it."""
+    order = np.argsort(y)
+    x, y, odd = x[order], y[order], np.zeros(len(x), bool)
+    starts = np.searchsorted(y, corners_y)
+    for here in range(len(corners_x)):
+        last = here - 1
+        if starts[here] != starts[last]:
+            level = slice(*sorted((starts[here], starts[last])))
+            slope = (corners_x[here] - corners_x[last]) / (corners_y[here] - corners_y[last])
+            odd[level] ^= x[level] < corners_x[last] + slope * (y[level] - corners_y[last])
+    inside = np.empty_like(odd)
+    inside[order] = odd
+    return inside
+
+
+def _linked(run: FinishedRun, name: str, view: Mapping[str, Any]) -> LinkedFigure:
+    figure = build_figure(run.figures(), name, view)
+    if not isinstance(figure, LinkedFigure):
+        raise InputError(f"The figure {name!r} does not show rows, so none can be selected on it.")
+    return figure
+
+
+def _between(values: Vector, ends: Sequence[float]) -> Mask:
+    return (values >= min(ends)) & (values <= max(ends))
+
+
+def _as_drawn(figure: LinkedFigure, x: ArrayLike, y: ArrayLike) -> tuple[Vector, Vector]:
+    """A lasso's edges are straight on the screen, also where an axis is logarithmic."""
+
+    def along(axis: str, values: ArrayLike) -> Vector:
+        values = np.asarray(values, np.float64)
+        logarithmic = figure["layout"].get(axis, {}).get("type") == "log"
+        return np.log10(values.clip(1e-300)) if logarithmic else values
+
+    return along("xaxis", x), along("yaxis", y)

@@ -1,0 +1,91 @@
+"""Readings and columns that the server keeps open, so that a step to the next trace is quick.
+
+Access is checked on every request, before anything here is looked up.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+from sqlalchemy.orm import Session
+
+from junctura.core.errors import InputError
+from junctura.engine.dataset import Dataset
+from junctura.engine.segments import load_dataset
+from junctura.services import readings
+from junctura.services.access import NotFoundError, fetch
+from junctura.services.column_values import filed_values
+from junctura.services.site import Site
+from junctura.store.tables import Column, Reading, User
+
+if TYPE_CHECKING:
+    from junctura.traces.viewing import Curve, Viewer
+
+
+@dataclass(frozen=True)
+class OpenReading:
+    site: Site
+    folders: tuple[Path, ...]
+    reading_id: str
+    reading: Reading = field(compare=False)
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return load_dataset("", "traces", self.folders)
+
+    @cached_property
+    def viewer(self) -> "Viewer":
+        from junctura.traces.viewing import Viewer
+
+        rows = self.dataset.rows
+        kinds = rows.get_column("measurement", default=pl.repeat("", rows.height, eager=True))
+        is_pull = ~kinds.cast(pl.String).is_in(["sweep", "hold"]).fill_null(False)
+        return Viewer.of(self.dataset.traces, is_pull.to_numpy())
+
+    def curve(self, trace: int, start: float | None, stop: float | None) -> "Curve":
+        from junctura.traces.viewing import sweep_curve
+
+        is_sweep, samples = (
+            self.row(trace).get("measurement") == "sweep",
+            self.dataset.traces[trace],
+        )
+        if is_sweep and samples.bias_v is not None and samples.current_a is not None:
+            return sweep_curve(samples.bias_v, samples.current_a)
+        return self.viewer.curve(trace, start, stop)
+
+    def row(self, trace: int) -> dict[str, object]:
+        if not 0 <= trace < len(self.dataset):
+            last = len(self.dataset) - 1
+            raise NotFoundError(f"There is no trace {trace}. They are counted from 0 to {last}.")
+        return self.dataset.rows.row(trace, named=True)
+
+    def filed(self, column: Column) -> pl.Series:
+        return _filed(self, _Filed(column.folder, column.name, column))
+
+
+@dataclass(frozen=True)
+class _Filed:
+    folder: str | None
+    name: str
+    column: Column = field(compare=False)
+
+
+def open_reading(site: Site, db: Session, user: User, reading_id: str) -> OpenReading:
+    reading = fetch(db, user, Reading, reading_id)
+    if reading.dataset.kind != "traces" or reading.is_preview:
+        raise InputError("Only a whole reading of traces can be browsed.")
+    readings.require_success(reading)
+    folders = tuple(readings.segment_folders(site, reading))
+    return _first_opened(OpenReading(site, folders, reading.id, reading))
+
+
+@lru_cache(maxsize=6)
+def _first_opened(opened: OpenReading) -> OpenReading:
+    return opened
+
+
+@lru_cache(maxsize=32)
+def _filed(opened: OpenReading, filed: _Filed) -> pl.Series:
+    return filed_values(opened.site, filed.column, opened.reading, opened.dataset.rows)[0]
