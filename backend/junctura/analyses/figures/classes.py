@@ -1,6 +1,5 @@
-"""The figures of any analysis in which a network gives classes."""
+"""The figures of any analysis that gives classes of traces."""
 
-import colorsys
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -9,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from junctura.analyses.base import Figure, PlotlyFigure, Result
-from junctura.analyses.figures.style import PALETTE, axis, figure, plain_text
+from junctura.analyses.figures.links import linked, of_class
+from junctura.analyses.figures.style import axis, class_colors, figure, plain_text
 from junctura.analyses.figures.trace_histograms import (
     Histogram1dView,
     Histogram2dView,
@@ -29,12 +29,6 @@ def class_names(result: Result) -> list[str]:
     return names
 
 
-def class_colors(count: int) -> list[str]:
-    """The shared palette, then darker hues."""
-    further = (colorsys.hls_to_rgb(n * 0.382 % 1, 0.33, 0.55) for n in range(count - len(PALETTE)))
-    return [*PALETTE, *("#" + bytes(round(255 * c) for c in rgb).hex() for rgb in further)][:count]
-
-
 def class_title(name: str) -> str:
     """A bare letter or number reads badly in a legend."""
     return f"class {name}" if re.fullmatch(r"[-\d.]+|[A-Z](/[A-Z])*", name) else name
@@ -48,13 +42,20 @@ def slugs(names: Sequence[str]) -> list[str]:
     return [str(number) for number in range(1, len(names) + 1)]
 
 
+def class_histograms(result: Result) -> dict[str, Histograms]:
+    """Of each class that holds traces."""
+    return {
+        name: Histograms.from_arrays(result.arrays, f"class_{number}_")
+        for number, name in enumerate(class_names(result))
+        if f"class_{number}_counts" in result.arrays
+    }
+
+
 def class_figures(result: Result) -> list[Figure]:
     """The 1D histogram, each class's 2D histogram, then step lengths and initial configurations."""
-    names = class_names(result)
-    filled = [n for n in range(len(names)) if f"class_{n}_counts" in result.arrays]
-    histograms = [Histograms.from_arrays(result.arrays, f"class_{n}_") for n in filled]
-    titled = {class_title(names[n]): each for n, each in zip(filled, histograms, strict=True)}
-    colors = [class_colors(len(names))[n] for n in filled]
+    names, histograms = class_names(result), class_histograms(result)
+    titled = {class_title(name): each for name, each in histograms.items()}
+    colors = [color for name, color in class_colors(names).items() if name in histograms]
     return [
         Figure(
             "histogram-1d",
@@ -65,16 +66,21 @@ def class_figures(result: Result) -> list[Figure]:
         ),
         *(
             Figure(
-                f"histogram-2d-{slugs(names)[n]}",
-                f"Class {names[n]}: conductance against distance",
+                f"histogram-2d-{slug}",
+                f"Class {name}: conductance against distance",
                 "A plateau is a level band, and tunnelling a falling one.",
-                partial(histogram_2d, each),
+                partial(_class_image, name, histograms[name]),
                 Histogram2dView,
             )
-            for n, each in zip(filled, histograms, strict=True)
+            for name, slug in zip(names, slugs(names), strict=True)
+            if name in histograms
         ),
         *start_figures(titled, colors),
     ]
+
+
+def _class_image(name: str, histograms: Histograms, view: Histogram2dView) -> PlotlyFigure:
+    return of_class(histogram_2d(histograms, view), name)
 
 
 def probability_figure(result: Result) -> Figure:
@@ -84,15 +90,16 @@ def probability_figure(result: Result) -> Figure:
             np.floor(10 * table["probability"].drop_nulls().to_numpy().min() - 1) / 10, 1, 41
         )
         curves = []
-        for name, color in zip(names, class_colors(len(names)), strict=True):
+        for name, color in class_colors(names).items():
             values = table["probability"].filter(table["class"] == name).to_numpy()
             counts = np.histogram(values, edges)[0].astype(float)
             curves.append(outline(class_title(name), centers(edges), counts, color, "%{x:.2f}"))
-        return figure(
+        drawn = figure(
             curves,
             xaxis=axis("Probability of the class given"),
             yaxis=axis("Traces", rangemode="tozero"),
         )
+        return linked(drawn, table["probability"])
 
     return Figure(
         "probability",
@@ -104,7 +111,7 @@ def probability_figure(result: Result) -> Figure:
 
 def tree_figure(nodes: Sequence[dict[str, Any]], leaves: Sequence[str]) -> PlotlyFigure:
     """`nodes` are the rows of a summary's `tree`, parents first."""
-    colors = dict(zip(leaves, class_colors(len(leaves)), strict=True))
+    colors = class_colors(leaves)
     paths = [node["class"] for node in nodes]
     icicle = {
         "type": "icicle",

@@ -16,6 +16,16 @@ Device = Annotated[
         json_schema_extra=ADVANCED,
     ),
 ]
+Seed = Annotated[
+    int,
+    Field(
+        ge=0,
+        lt=2**32,
+        title="Seed",
+        description="The same seed gives the same result.",
+        json_schema_extra=ADVANCED,
+    ),
+]
 Seeds = Annotated[
     int,
     Field(
@@ -45,12 +55,5 @@ class NetworkParameters(TraceParameters):
         description="Empty: 1.5 times the number of bins.",
         json_schema_extra=ADVANCED,
     )
-    seed: int = Field(
-        0,
-        ge=0,
-        lt=2**32,
-        title="Seed",
-        description="The same seed gives the same result.",
-        json_schema_extra=ADVANCED,
-    )
+    seed: Seed = 0
     device: Device = "auto"

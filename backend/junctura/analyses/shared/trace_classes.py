@@ -1,21 +1,34 @@
-"""What is kept of the classes that a network gives: a table, their sizes and their histograms."""
+"""What is kept of the traces' classes: a table, their sizes and their histograms."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from junctura.analyses.shared.trace_network import Classes
 from junctura.analyses.shared.trace_scan import TraceScan
 from junctura.core.wording import counted
-from junctura.learning.components import Rows
+from junctura.learning.components import Floats, Rows
 from junctura.traces.quality import OK
+
+
+class Classes(NamedTuple):
+    names: tuple[str, ...]
+    # For each trace: its place in `names`, or -1; and the probability of that class, or NaN.
+    numbers: Rows
+    probability: Floats
 
 
 def named(names: tuple[str, ...], numbers: Rows) -> pl.Series:
     """Empty where the number is -1."""
     return pl.Series(names, dtype=pl.String).gather(pl.Series(numbers).replace(-1, None))
+
+
+def merged_classes(classes: Classes) -> Classes:
+    """Classes that share a name become one, in the place of the first."""
+    names = tuple(dict.fromkeys(classes.names))
+    numbers = np.array([*map(names.index, classes.names), -1])[classes.numbers]
+    return Classes(names, numbers, classes.probability)
 
 
 def class_table(scan: TraceScan, classes: Classes, **columns: pl.Series) -> pl.DataFrame:
@@ -44,17 +57,17 @@ def class_arrays(scan: TraceScan, classes: Classes) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def class_rows(classes: Classes) -> list[dict[str, Any]]:
+def class_rows(classes: Classes, key: str = "traces") -> list[dict[str, Any]]:
     sizes = np.bincount(classes.numbers + 1, minlength=len(classes.names) + 1)[1:].tolist()
     return [
-        {"class": name, "traces": size, "share_percent": percent(size / sum(sizes))}
+        {"class": name, key: size, "share_percent": percent(size / sum(sizes))}
         for name, size in zip(classes.names, sizes, strict=True)
     ]
 
 
-def unclassified_notes(classes: Classes) -> list[str]:
+def unclassified_notes(classes: Classes, noun: str = "trace") -> list[str]:
     left_out = int(np.sum(classes.numbers < 0))
-    return [f"No class for {counted(left_out, 'trace')}: `quality` says why."] if left_out else []
+    return [f"No class for {counted(left_out, noun)}: `quality` says why."] if left_out else []
 
 
 def percent(share: float) -> float:

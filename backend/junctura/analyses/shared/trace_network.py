@@ -3,13 +3,14 @@
 import json
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from junctura.analyses.shared.trace_classes import Classes
 from junctura.core.errors import InputError, check_format
 from junctura.learning.classifier import Classifier
 from junctura.learning.components import Floats, Mask, Rows
@@ -23,13 +24,6 @@ _KIND = "trace-histogram-network"
 _FORMAT = 1
 _EXAMPLES = 300
 _JUMP_BLUR_DECADES = 0.08
-
-
-class Classes(NamedTuple):
-    names: tuple[str, ...]
-    # For each trace: its place in `names`, or -1; and the probability of that class, or NaN.
-    numbers: Rows
-    probability: Floats
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,145 @@
+"""From features to groups: reduce, group a sample, choose the number, and assign the rest."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.threads import one_thread
+from junctura.learning.clustering.assignment import Assignment
+from junctura.learning.clustering.embedding import placed, projector, tsne
+from junctura.learning.clustering.methods import QUADRATIC, STRAY, Method, group
+from junctura.learning.clustering.number import Grouping, best_by_count, merging
+from junctura.learning.components import Floats, Rows, at_most
+
+Reduction = Literal["pca", "tsne", "none"]
+
+MOST_FITTED, MOST_FITTED_IF_QUADRATIC = 20_000, 5_000
+# A Gaussian with a full covariance cannot be fitted in many more.
+MIXTURE_DIMENSIONS = 24
+# What an automatic choice starts from, while each group would have so many points.
+_COUNTS = (2, 3, 4, 6, 9, 13)
+_POINTS_PER_GROUP = 8
+# Without measures, gaps are sought on so many components, at this share of the first's spread.
+_JUDGED_COMPONENTS, _RESOLUTION = 5, 0.03
+_ROWS_AT_ONCE = 8192
+
+
+@dataclass(frozen=True)
+class Points:
+    count: int
+    # Of the points with these numbers. Those of all at once might not fit in memory.
+    features: Callable[[Rows], Floats]
+    # What gaps are sought in, in units of its resolution; with `aids` as for `separation`.
+    measures: Floats | None = None
+    aids: int = 0
+
+
+@dataclass(frozen=True)
+class Recipe:
+    reduction: Reduction = "pca"
+    method: Method = "gaussian-mixture"
+    # None: chosen.
+    count: int | None = None
+    components: int = 10
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Groups:
+    # For every point: its group or `STRAY`, the probability of that, and its place in a plane.
+    labels: Rows
+    probability: Floats
+    embedding: Floats
+    # The points that the method saw, and the measures by which their groups were judged.
+    sample: Rows
+    measures: Floats
+    chosen: Grouping
+    # If the number was chosen: the clearest grouping for each number that was tried.
+    by_count: dict[int, Grouping]
+    # The share of the sample to which the rule for the other points gives the method's group.
+    agreement: float
+
+    def places(self, heights: Floats) -> Rows:
+        """Each group's place, from 0 for the one whose points' `heights` have the top median."""
+        own, labels = heights[self.sample], self.chosen.labels
+        medians = [-np.median(own[labels == label]) for label in range(self.chosen.count)]
+        return np.argsort(np.argsort(medians, kind="stable"))
+
+
+def find_groups(points: Points, recipe: Recipe, progress: Progress = no_progress) -> Groups:
+    quadratic = recipe.method in QUADRATIC or recipe.reduction == "tsne"
+    limit = MOST_FITTED_IF_QUADRATIC if quadratic else MOST_FITTED
+    sample = at_most(np.arange(points.count), limit, np.random.default_rng(recipe.seed))
+    with one_thread():
+        progress(0, "Reducing the features")
+        coordinates, space, embedding = _reduce(points, sample, recipe, share_of(progress, 0.1, 1))
+        progress(0.6, "Clustering")
+        fitted = coordinates[sample]
+        measures = fitted[:, :_JUDGED_COMPONENTS] / _resolution(fitted)
+        measures = measures if points.measures is None else points.measures[sample]
+        found = list(_proposals(space, recipe))
+        strays = found[0] == STRAY
+        found = [_without_strays(fitted, labels) for labels in found]
+        chosen, by_count = _choose(measures, found, points.aids, recipe.count)
+
+        progress(0.9, "Assigning classes")
+        # The last column of the chances is then that of the strays.
+        own = np.where(strays & (chosen.count > 1), chosen.count, chosen.labels)
+        chances = Assignment.of(fitted, own, _resolution(fitted) ** 2).chances(coordinates)
+    labels = chances.argmax(axis=1)
+    agreement, labels[sample] = float(np.mean(labels[sample] == own)), own
+    probability = chances[np.arange(points.count), labels].clip(max=1)
+    labels[labels == chosen.count] = STRAY
+    return Groups(labels, probability, embedding, sample, measures, chosen, by_count, agreement)
+
+
+def _reduce(
+    points: Points, sample: Rows, recipe: Recipe, progress: Progress
+) -> tuple[Floats, Floats, Floats]:
+    """Every point's principal coordinates, the sample as the method sees it, and the embedding."""
+    features = points.features(sample)
+    wanted = recipe.components if recipe.reduction != "none" else MIXTURE_DIMENSIONS
+    project = projector(features, max(min(wanted, features.shape[1]), 2))
+    coordinates = fitted = project(features)
+    if len(sample) < points.count:
+        parts = np.array_split(np.arange(points.count), 1 + points.count // _ROWS_AT_ONCE)
+        coordinates = np.vstack([project(points.features(rows)) for rows in parts])
+    if recipe.reduction == "tsne":
+        places = tsne(fitted, recipe.seed, progress)
+        embedding = places if len(sample) == points.count else placed(coordinates, fitted, places)
+        embedding[sample] = places
+        return coordinates, places, embedding
+    whole = recipe.reduction == "none" and recipe.method != "gaussian-mixture"
+    return coordinates, features - features.mean(axis=0) if whole else fitted, coordinates[:, :2]
+
+
+def _resolution(points: Floats) -> float:
+    return _RESOLUTION * float(np.sqrt(points.var(axis=0).sum())) or 1.0
+
+
+def _proposals(space: Floats, recipe: Recipe) -> Iterator[Rows]:
+    counts = [count for count in _COUNTS if count * _POINTS_PER_GROUP <= len(space)]
+    counts = [recipe.count] if recipe.count else counts
+    if max(counts, default=1) == 1:
+        return iter([np.zeros(len(space), np.intp)])
+    return group(recipe.method, space, counts, recipe.seed, _resolution(space) ** 2)
+
+
+def _without_strays(points: Floats, labels: Rows) -> Rows:
+    """Strays lie in the valleys, so leaving them out would make gaps."""
+    if (strays := labels == STRAY).any():
+        assignment = Assignment.of(points[~strays], labels[~strays], _resolution(points) ** 2)
+        return np.where(strays, assignment.chances(points).argmax(axis=1), labels)
+    return labels
+
+
+def _choose(
+    measures: Floats, found: list[Rows], aids: int, count: int | None
+) -> tuple[Grouping, dict[int, Grouping]]:
+    if count:
+        return next(each for each in merging(measures, found[0], aids) if each.count <= count), {}
+    by_count = best_by_count(measures, found, aids)
+    return [each for each in by_count.values() if each.stands][-1], by_count

@@ -1,0 +1,80 @@
+"""How many groups there are: the most that all have a gap between them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from junctura.learning.clustering.separation import SURE_SIGMAS, Separation, separation, spread_of
+from junctura.learning.components import Floats, Rows
+
+Pair = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Grouping:
+    # Each point's group, from 0 up.
+    labels: Rows
+    # If there are two or more groups: two that lack a gap, or else the two with the weakest.
+    weakest: Pair = (0, 0)
+    gap: Separation | None = None
+
+    @property
+    def count(self) -> int:
+        return int(self.labels.max()) + 1
+
+    @property
+    def sigmas(self) -> float:
+        return self.gap.dip.sigmas if self.gap else np.inf
+
+    @property
+    def stands(self) -> bool:
+        return self.sigmas >= SURE_SIGMAS
+
+
+def renumbered(labels: Rows) -> Rows:
+    """Without unused numbers."""
+    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+
+
+def best_by_count(measures: Floats, proposals: Iterable[Rows], aids: int) -> dict[int, Grouping]:
+    """For each number of groups, the clearest that the proposals pass through as they merge."""
+    best: dict[int, Grouping] = {}
+    for labels in proposals:
+        for grouping in merging(measures, labels, aids):
+            if grouping.count not in best or grouping.sigmas > best[grouping.count].sigmas:
+                best[grouping.count] = grouping
+    return dict(sorted(best.items()))
+
+
+def merging(measures: Floats, labels: Rows, aids: int) -> Iterator[Grouping]:
+    """The groups as given, and then with the `weakest` two merged, until one is left.
+
+    Of those that lack a gap the nearest go first, since two parts of one crowd can seem to have
+    a gap while a third part lies between them. `aids` is as for `separation`.
+    """
+    labels = renumbered(labels)
+    groups = {number: measures[labels == number] for number in range(labels.max() + 1)}
+    moments = {number: (each.mean(axis=0), spread_of(each)) for number, each in groups.items()}
+    gaps: dict[Pair, Separation] = {}
+    distances: dict[Pair, float] = {}
+    while len(groups) > 1:
+        order = sorted(groups)
+        pairs = list(combinations(order, 2))
+        for a, b in (pair for pair in pairs if pair not in distances):
+            step = moments[a][0] - moments[b][0]
+            distances[a, b] = step @ np.linalg.solve(moments[a][1] + moments[b][1], step)
+        for a, b in sorted(pairs, key=distances.__getitem__):
+            if (a, b) not in gaps:
+                gaps[a, b] = separation(groups[a], groups[b], aids)
+            if gaps[a, b].dip.sigmas < SURE_SIGMAS:
+                break
+        else:
+            a, b = min(pairs, key=lambda pair: gaps[pair].dip.sigmas)
+        yield Grouping(renumbered(labels), (order.index(a), order.index(b)), gaps[a, b])
+        new = order[-1] + 1
+        labels = np.where((labels == a) | (labels == b), new, labels)
+        groups[new] = np.concatenate([groups.pop(a), groups.pop(b)])
+        moments[new] = groups[new].mean(axis=0), spread_of(groups[new])
+    yield Grouping(np.zeros(len(labels), np.intp))
