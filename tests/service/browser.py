@@ -3,6 +3,7 @@
 import shutil
 from contextlib import contextmanager
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from tests.service.servers import PATIENCE_S
@@ -26,6 +27,7 @@ def chromium():
 @contextmanager
 def watched_page(browser, origin):
     context = browser.new_context(viewport={"width": 1280, "height": 900}, locale="en-GB")
+    context.set_default_timeout(PATIENCE_S * 1000)
     page = context.new_page()
     faults = []
     allowed = (origin, "data:", "blob:")
@@ -41,7 +43,32 @@ def watched_page(browser, origin):
 
 def expect_drawn(page, name):
     """Plotly has put a curve, bars or an image into that figure."""
-    marks = page.locator(f'.plot[data-name^="{name}"] .cartesianlayer').locator(
-        "image, .trace path"
-    )
-    expect(marks.first).to_be_attached()
+    plot = page.locator(f'.plot[data-name^="{name}"]').first
+    # A figure loads once it is near the screen.
+    plot.scroll_into_view_if_needed()
+    expect(plot.locator(".cartesianlayer").locator("image, .trace path").first).to_be_attached()
+
+
+def draw_all(page):
+    expect(page.locator(".plot").first).to_be_attached()
+    for plot in page.locator(".plot").all():
+        plot.scroll_into_view_if_needed()
+        expect(plot.locator(".main-svg").first).to_be_attached()
+
+
+def check_accessibility(page):
+    """axe finds nothing serious. Only contrast can differ in the dark theme."""
+    found = []
+    for scheme, rules in [
+        ("dark", {"runOnly": ["color-contrast", "link-in-text-block"]}),
+        ("light", {}),
+    ]:
+        page.emulate_media(color_scheme=scheme)
+        report = Axe().run(page, options={"resultTypes": ["violations"], **rules}).response
+        found += [
+            f"{scheme}: {violation['id']}: {node['html'][:200]}: {node['failureSummary']}"
+            for violation in report["violations"]
+            if violation["impact"] in ("serious", "critical")
+            for node in violation["nodes"]
+        ]
+    assert not found, "\n".join(found)

@@ -3,7 +3,7 @@ import io
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.service.browser import chromium, expect_drawn, watched_page
+from tests.service.browser import chromium, draw_all, expect_drawn, watched_page
 from tests.service.servers import Server
 from tests.vectors.mixtures import plateaus
 
@@ -19,6 +19,7 @@ def test_the_polar_and_3d_plots_draw_under_the_pages_security_policy(tmp_path):
             page.goto(server.link)
             page.goto(f"{server.url}/#/runs/{run['id']}")
             expect_drawn(page, "reference")
+            draw_all(page)
             expect(page.locator('.plot[data-name="polar"] .polarlayer .point')).to_have_count(200)
             expect(page.locator('.plot[data-name="cylinder"] .gl-container canvas')).to_be_visible()
             expect(page.locator(".no-webgl")).to_have_count(0)

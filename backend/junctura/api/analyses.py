@@ -1,11 +1,12 @@
 """What can be run, and with which parameters."""
 
 from functools import cache
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
+from junctura.analyses.figures.style import class_colors
 from junctura.analyses.registry import NAMES, get_analysis
 from junctura.api.common import CurrentUser
 from junctura.engine.reference import FormField, fields_of
@@ -34,6 +35,14 @@ def list_analyses(user: CurrentUser) -> list[AnalysisView]:
 def list_read_options(user: CurrentUser) -> list[FormField]:
     """The options for reading trace files."""
     return fields_of(ReadOptions)
+
+
+@router.get("/class-colors")
+def get_class_colors(
+    user: CurrentUser, name: Annotated[list[str], Query(max_length=1000)]
+) -> dict[str, str]:
+    """The colours that figures give to a column's classes. Name them all."""
+    return class_colors(name)
 
 
 @cache

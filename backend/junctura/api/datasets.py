@@ -1,10 +1,12 @@
 """Datasets."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 
 from junctura.api.common import CurrentUser, Limit, Offset, ThisSite
-from junctura.services import datasets
+from junctura.services import datasets, overview
 from junctura.services.datasets import DatasetChange, DatasetRequest, DatasetView
+from junctura.services.overview import OverviewRequest, RunNode
+from junctura.services.runs import RunView
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"])
 
@@ -16,17 +18,23 @@ def create_dataset(request: DatasetRequest, site: ThisSite, user: CurrentUser) -
 
 
 @router.post("/example", status_code=201)
-def create_example(site: ThisSite, user: CurrentUser) -> DatasetView:
+def create_example(site: ThisSite, user: CurrentUser, project: str | None = None) -> DatasetView:
     """Makes a dataset of simulated traces."""
-    return datasets.create_example(site, user)
+    return datasets.create_example(site, user, project)
 
 
 @router.get("")
 def list_datasets(
-    site: ThisSite, user: CurrentUser, offset: Offset = 0, limit: Limit = 100
+    site: ThisSite,
+    user: CurrentUser,
+    project: str | None = None,
+    name: str | None = None,
+    search: str = "",
+    offset: Offset = 0,
+    limit: Limit = 100,
 ) -> list[DatasetView]:
-    """Your datasets, newest first."""
-    return datasets.list_all(site, user, offset, limit)
+    """Your datasets, newest first. `name` is exact; `search` finds words in names and details."""
+    return datasets.list_all(site, user, offset, limit, project, name, search)
 
 
 @router.get("/{id}")
@@ -39,5 +47,25 @@ def get_dataset(id: str, site: ThisSite, user: CurrentUser) -> DatasetView:
 def change_dataset(
     id: str, request: DatasetChange, site: ThisSite, user: CurrentUser
 ) -> DatasetView:
-    """Renames it, or changes its read options. Later runs read the same files again."""
+    """Changes its name, details or read options. Later runs read the same files again."""
     return datasets.change(site, user, id, request)
+
+
+@router.post("/{id}/overview")
+def get_default_run(
+    id: str, request: OverviewRequest, site: ThisSite, user: CurrentUser
+) -> RunView | None:
+    """An analysis of all its present files with default parameters, started only if need be."""
+    return overview.default_run(site, user, id, request)
+
+
+@router.get("/{id}/tree")
+def get_tree(id: str, site: ThisSite, user: CurrentUser) -> list[RunNode]:
+    """Its latest 200 runs, each with its classes and the class that it went on from."""
+    return overview.tree(site, user, id)
+
+
+@router.get("/{id}/thumbnail.svg", response_class=Response)
+def get_thumbnail(id: str, site: ThisSite, user: CurrentUser) -> Response:
+    """Its latest conductance histogram, small."""
+    return Response(overview.thumbnail(site, user, id), media_type="image/svg+xml")

@@ -1,11 +1,9 @@
 """Runs and their results."""
 
-from collections.abc import Iterator
 from typing import Any
 
-import polars as pl
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import FileResponse, HTMLResponse, StreamingResponse
+from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 
 from junctura.api.common import (
@@ -18,16 +16,12 @@ from junctura.api.common import (
     once_finished,
 )
 from junctura.core.errors import InputError
-from junctura.core.spreadsheets import without_formulas
 from junctura.engine import presentation
 from junctura.engine.reference import FormField, fields_of
-from junctura.engine.report import render_report
 from junctura.services import runs
 from junctura.services.runs import RunRequest, RunView
 
 router = APIRouter(prefix="/runs", tags=["Runs"])
-
-_CSV_BATCH_ROWS = 100_000
 
 
 class FigureView(BaseModel):
@@ -57,12 +51,13 @@ def list_runs(
     site: ThisSite,
     user: CurrentUser,
     dataset: str | None = None,
+    project: str | None = None,
     with_model: bool = False,
     offset: Offset = 0,
     limit: Limit = 100,
 ) -> list[RunView]:
-    """Your runs, or one dataset's, newest first."""
-    return runs.list_all(site, user, dataset, with_model, offset, limit)
+    """Your runs, or one dataset's or project's, newest first."""
+    return runs.list_all(site, user, dataset, with_model, offset, limit, project)
 
 
 @router.get("/{id}")
@@ -127,33 +122,7 @@ def get_table_page(
     )
 
 
-@router.get("/{id}/table.csv")
-def get_table(id: str, site: ThisSite, user: CurrentUser) -> StreamingResponse:
-    """The whole table."""
-    table = runs.open_result(site, user, id).result.table
-    return StreamingResponse(
-        _csv(table), media_type="text/csv", headers=_save_as(f"table-{id}.csv")
-    )
-
-
-@router.get("/{id}/report.html")
-def get_report(id: str, site: ThisSite, user: CurrentUser) -> HTMLResponse:
-    """The summary and figures as one file that needs no network."""
-    report = render_report(runs.open_result(site, user, id))
-    return HTMLResponse(report, headers=_save_as(f"report-{id}.html"))
-
-
 @router.get("/{id}/files/{name}")
 def get_file(id: str, name: str, site: ThisSite, user: CurrentUser) -> FileResponse:
     """One of its `files`: result.json, a model, or exported traces."""
     return FileResponse(runs.result_file(site, user, id, name), filename=name)
-
-
-def _csv(table: pl.DataFrame) -> Iterator[str]:
-    for start in range(0, max(table.height, 1), _CSV_BATCH_ROWS):
-        batch = without_formulas(table.slice(start, _CSV_BATCH_ROWS))
-        yield batch.write_csv(include_header=start == 0)
-
-
-def _save_as(name: str) -> dict[str, str]:
-    return {"Content-Disposition": f'attachment; filename="{name}"'}

@@ -7,14 +7,18 @@ from typing import Annotated
 import typer
 
 import junctura
-from junctura.cli import analyses, profiles, server
+from junctura.cli import analyses, backups, members, profiles, repeat, server
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(server.serve)
 app.command()(server.worker)
+app.command()(backups.backup)
+app.command()(backups.restore)
 app.command()(analyses.run)
+app.command()(repeat.repeat)
 app.command("analyses")(analyses.describe)
 app.add_typer(server.token, name="token")
+app.add_typer(members.member, name="member")
 app.add_typer(profiles.profile, name="profile")
 
 

@@ -18,7 +18,7 @@ RESULT_FORMAT = 1
 RECORD_FILE = "result.json"
 TABLE_FILE = "table.parquet"
 MODEL_FILE = "model.safetensors"
-_ARRAYS_FILE = "arrays.npz"
+ARRAYS_FILE = "arrays.npz"
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,13 @@ class FinishedRun:
     def store(self, folder: Path) -> None:
         self.write_record(folder)
         self.result.table.write_parquet(folder / TABLE_FILE)
-        np.savez(folder / _ARRAYS_FILE, allow_pickle=False, **self.result.arrays)
+        np.savez(folder / ARRAYS_FILE, allow_pickle=False, **self.result.arrays)
 
     @classmethod
     def load(cls, folder: Path) -> "FinishedRun":
         record = orjson.loads((folder / RECORD_FILE).read_bytes())
         check_format("This result", record["format"], RESULT_FORMAT)
-        with np.load(folder / _ARRAYS_FILE, allow_pickle=False) as arrays:
+        with np.load(folder / ARRAYS_FILE, allow_pickle=False) as arrays:
             result = Result(
                 summary=record["summary"],
                 table=pl.read_parquet(folder / TABLE_FILE, glob=False),

@@ -29,6 +29,7 @@ _UNITS = {
     "_v": "V",
     "_s": "s",
 }
+_LONGEST_TEXT = 500
 _WORDS = {
     "gamma lr": "γ_LR",
     "gamma d": "γ_d",
@@ -77,6 +78,18 @@ def text(value: Any) -> str:
     return str(value)
 
 
+def exact_text(value: Any) -> str:
+    """For what a user set, which must not be rounded."""
+    match value:
+        case float():
+            return f"{value:.12g}"
+        case list():
+            shown = ", ".join(map(exact_text, value))
+        case _:
+            shown = text(value)
+    return shown if len(shown) <= _LONGEST_TEXT else f"{shown[:_LONGEST_TEXT]}… (see result.json)"
+
+
 def sections(values: Mapping[str, Any], title: str) -> list[Section]:
     """Scalars under `title`, then a section for each dict and a table for each list of dicts."""
     pairs: list[list[str]] = []
@@ -94,9 +107,10 @@ def sections(values: Mapping[str, Any], title: str) -> list[Section]:
 
 
 def run_sections(run: FinishedRun) -> list[Section]:
+    given = {k: exact_text(v) for k, v in run.parameters.items() if v not in (None, [], "")}
     return [
         *sections(run.result.summary, "Summary"),
-        *sections({k: v for k, v in run.parameters.items() if v not in (None, [])}, "Parameters"),
+        *sections(given, "Parameters"),
         *sections(run.provenance["versions"], "Versions"),
     ]
 

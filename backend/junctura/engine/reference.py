@@ -1,5 +1,6 @@
 """Parameters described once, for the web form, the command's help and the reference page."""
 
+import inspect
 import json
 from typing import Any, Literal
 
@@ -55,7 +56,9 @@ def fields_of(model: type[BaseModel]) -> list[FormField]:
                 advanced=described.get("advanced", False),
             )
         )
-    return fields
+    # What is particular to an analysis comes before what it inherits.
+    declared = [name for each in model.__mro__ for name in inspect.get_annotations(each)]
+    return sorted(fields, key=lambda field: declared.index(field.name))
 
 
 def reference_page() -> str:
@@ -82,8 +85,8 @@ def _table(model: type[BaseModel]) -> str:
 
 
 def _control(name: str, types: set[Any], closed: bool) -> Any:
-    if name in ("model", "column"):
-        return name
+    if name in ("model", "column", "against"):
+        return "model" if name == "model" else "column"
     if closed:
         return "choice"
     if types == {"boolean"}:

@@ -8,18 +8,21 @@ from junctura.analyses.registry import get_analysis
 from junctura.engine import presentation
 from junctura.engine.finished import FinishedRun
 from junctura.engine.json_text import json_bytes
+from junctura.engine.methods import Methods, methods_of
 from junctura_frontend import STATIC_FOLDER, plotly_script
 
 _MOST_ROWS = 100
+_SCRIPTS = ("draw.js", "saving.js")
 
 
-def render_report(run: FinishedRun) -> str:
+def render_report(run: FinishedRun, methods: Methods | None = None) -> str:
     source = files("junctura_frontend").joinpath("report.html").read_text("utf-8")
     table = run.result.table
     return jinja2.Template(source, autoescape=True).render(
         title=get_analysis(run.analysis).title,
         summary=run.result.summary,
         provenance=run.provenance,
+        methods=methods or methods_of([run]),
         sections=presentation.run_sections(run),
         figures=[
             (figure, json_bytes(figure.build(figure.view())).decode()) for figure in run.figures()
@@ -33,5 +36,5 @@ def render_report(run: FinishedRun) -> str:
         ),
         style=(STATIC_FOLDER / "style.css").read_text("utf-8"),
         plotly_script=plotly_script().read_text("utf-8"),
-        draw_script=(STATIC_FOLDER / "draw.js").read_text("utf-8"),
+        draw_script="".join((STATIC_FOLDER / name).read_text("utf-8") for name in _SCRIPTS),
     )

@@ -1,33 +1,53 @@
 """Datasets, and the read options that they carry."""
 
+import datetime
 import io
 from collections.abc import Mapping, Sequence
-from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import sqlalchemy as sql
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StringConstraints
 from sqlalchemy.orm import Session
 
 from junctura.core.reading import Kind
 from junctura.engine.dataset import checked_read_options
 from junctura.engine.profiles import Profiles
 from junctura.services import uploads
-from junctura.services.access import Name, Request, fetch, projects_of, visible
+from junctura.services.access import Name, Request, fetch, project_for, visible
 from junctura.services.site import Site
-from junctura.store.tables import Dataset, File, User
+from junctura.store.tables import Dataset, File, Reading, User
+
+Notes = Annotated[str, StringConstraints(max_length=10_000, pattern=r"^[^\x00]*$")]
+
+
+class Details(Request):
+    """What people say of a dataset. None of it changes how the files are read."""
+
+    molecule: Name | None = None
+    solvent: Name | None = None
+    bias_v: float | None = Field(None, allow_inf_nan=False)
+    length_nm: float | None = Field(None, gt=0, allow_inf_nan=False, description="The molecule's.")
+    date: datetime.date | None = Field(None, description="Of the measurement.")
+    tags: list[Name] = Field([], max_length=30)
+    notes: Notes = ""
+
+    def stored(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
 
 
 class DatasetRequest(Request):
     name: Name
     kind: Kind = "traces"
     read: dict[str, Any] = Field({}, description="Read options; `profile` names a saved set.")
+    project: str | None = Field(None, description="By default your own, or your token's.")
+    details: Details = Details()
 
 
 class DatasetChange(Request):
     name: Name | None = None
     read: dict[str, Any] | None = Field(None, description="Replaces all the read options.")
+    details: Details | None = Field(None, description="Replaces all the details.")
 
 
 class DatasetView(BaseModel):
@@ -35,8 +55,11 @@ class DatasetView(BaseModel):
     name: str
     kind: Kind
     read: dict[str, Any]
+    project: str
+    details: Details
     files: int
-    created_at: datetime
+    rows: int | None = Field(description="Its traces or sequences, when it was last read.")
+    created_at: datetime.datetime
 
 
 def profiles(site: Site, user: User) -> Profiles:
@@ -51,20 +74,29 @@ def read_options(site: Site, user: User, kind: Kind, read: Mapping[str, Any]) ->
 def create(site: Site, user: User, request: DatasetRequest) -> DatasetView:
     read = read_options(site, user, request.kind, request.read)
     with site.database.writing() as db:
-        project_id = db.scalar(projects_of(user))
-        dataset = Dataset(project_id=project_id, name=request.name, kind=request.kind, read=read)
+        dataset = Dataset(
+            project_id=project_for(db, user, request.project, "upload"),
+            name=request.name,
+            kind=request.kind,
+            read=read,
+            details=request.details.stored(),
+        )
         db.add(dataset)
         db.flush()
         return _views(db, [dataset])[0]
 
 
-def create_example(site: Site, user: User) -> DatasetView:
+def create_example(site: Site, user: User, project_id: str | None = None) -> DatasetView:
     """Simulated traces, uploaded like any others."""
     from junctura.traces.simulator import example_traces
 
     example = example_traces()
     read = {"unit": "g0", "step_nm": example.step_nm}
-    dataset = create(site, user, DatasetRequest(name="Example: simulated traces", read=read))
+    details = Details(tags=["simulated"])
+    request = DatasetRequest(
+        name="Example: simulated traces", read=read, project=project_id, details=details
+    )
+    dataset = create(site, user, request)
     content = io.BytesIO()
     np.save(content, example.conductance_g0)
     with site.files.incoming() as incoming:
@@ -75,33 +107,67 @@ def create_example(site: Site, user: User) -> DatasetView:
 
 def get(site: Site, user: User, dataset_id: str) -> DatasetView:
     with site.database.reading() as db:
-        return _views(db, [fetch(db, user, Dataset, dataset_id)])[0]
+        return _views(db, [fetch(db, user, Dataset, dataset_id, to="list")])[0]
 
 
-def list_all(site: Site, user: User, offset: int, limit: int) -> list[DatasetView]:
-    newest_first = visible(user, Dataset).order_by(Dataset.created_at.desc())
+def list_all(
+    site: Site,
+    user: User,
+    offset: int,
+    limit: int,
+    project_id: str | None = None,
+    name: str | None = None,
+    search: str = "",
+) -> list[DatasetView]:
+    query = visible(user, Dataset, "list").order_by(Dataset.created_at.desc())
     with site.database.reading() as db:
-        return _views(db, db.scalars(newest_first.offset(offset).limit(limit)).all())
+        if project_id is not None:
+            query = query.where(Dataset.project_id == project_for(db, user, project_id, "list"))
+        if name is None and not search:
+            return _views(db, db.scalars(query.offset(offset).limit(limit)).all())
+        # Here and not in SQL, where SQLite folds the case of ASCII alone and JSON is escaped.
+        found = [d for d in db.scalars(query) if name in (None, d.name) and _mentions(d, search)]
+        return _views(db, found[offset : offset + limit])
 
 
 def change(site: Site, user: User, dataset_id: str, request: DatasetChange) -> DatasetView:
     """Earlier runs keep the readings that they were made from."""
     with site.database.writing() as db:
-        dataset = fetch(db, user, Dataset, dataset_id, lock=True)
+        dataset = fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
         dataset.name = request.name or dataset.name
+        if request.details is not None:
+            dataset.details = request.details.stored()
         if request.read is not None:
             dataset.read = read_options(site, user, dataset.kind, request.read)
         return _views(db, [dataset])[0]
 
 
+def _mentions(dataset: Dataset, search: str) -> bool:
+    details = dataset.details | {"tags": " ".join(dataset.details.get("tags", []))}
+    text = " ".join(map(str, [dataset.name, dataset.kind, *details.values()])).casefold()
+    return all(word in text for word in search.casefold().split())
+
+
 def _views(db: Session, datasets: Sequence[Dataset]) -> list[DatasetView]:
-    query = (
-        sql.select(File.dataset_id, sql.func.count(File.path.distinct()))
-        .where(File.dataset_id.in_([dataset.id for dataset in datasets]))
-        .group_by(File.dataset_id)
+    files = sql.select(sql.func.count()).where(
+        File.dataset_id == Dataset.id, File.ended_at.is_(None)
     )
-    counts = {dataset_id: count for dataset_id, count in db.execute(query)}  # noqa: C416
+    rows = (
+        sql.select(Reading.rows)
+        .filter_by(dataset_id=Dataset.id, is_preview=False, state="succeeded")
+        .order_by(Reading.created_at.desc())
+        .limit(1)
+    )
+    query = sql.select(Dataset.id, files.scalar_subquery(), rows.scalar_subquery())
+    sizes = {
+        dataset_id: {"files": file_count, "rows": row_count}
+        for dataset_id, file_count, row_count in db.execute(
+            query.where(Dataset.id.in_([dataset.id for dataset in datasets]))
+        )
+    }
     return [
-        DatasetView.model_validate(vars(dataset) | {"files": counts.get(dataset.id, 0)})
+        DatasetView.model_validate(
+            vars(dataset) | sizes[dataset.id] | {"project": dataset.project_id}
+        )
         for dataset in datasets
     ]

@@ -11,8 +11,13 @@ export async function call(method, path, body) {
   }).catch(() => {
     throw new Error("Junctura does not answer. Is it still running?");
   });
-  if (response.status === 401) location.assign("/sign-in");
-  if (!response.ok) throw new Error((await response.json()).detail);
+  if (response.status === 401) location.assign(`/sign-in${location.hash}`);
+  if (!response.ok) {
+    // A proxy in between answers in its own words.
+    const problem = await response.json().catch(() => ({}));
+    const message = problem.detail ?? `Junctura does not answer (${response.status}). Try again shortly.`;
+    throw Object.assign(new Error(message), { status: response.status });
+  }
   return response.status === 204 ? null : response.json();
 }
 
@@ -29,6 +34,7 @@ export async function follow(path, task, show, isWanted) {
     try {
       task = await get(`${path}/${task.id}?wait_s=0.5`);
     } catch (error) {
+      if (error.status < 500) throw error;
       task = { ...task, stage: error.message };
       await new Promise((resolve) => setTimeout(resolve, 1000));
     }
@@ -45,6 +51,9 @@ export function analyses() {
   });
   return analysesRequest;
 }
+
+export const classColors = async (names) =>
+  names.length ? get(`/class-colors?${new URLSearchParams(names.map((name) => ["name", name]))}`) : {};
 
 export async function startRun(request) {
   const run = await post("/runs", request);

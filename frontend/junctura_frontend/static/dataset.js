@@ -1,70 +1,51 @@
-// One dataset: how its files are read, its columns, and its runs.
+// What stands above each tab of a dataset: its name and details, and what can be done with it.
 
-import { analyses, call, get } from "./api.js";
-import { counted, errorBox, filePicker, fill, guarded, h, table, when } from "./dom.js";
-import { launcher, presetFrom } from "./launcher.js";
-import { readingPanel } from "./reading.js";
-import { runList } from "./run.js";
-import { classTree } from "./tree.js";
-import { dropZone } from "./upload.js";
+import { call, get } from "./api.js";
+import { detailsForm, detailsLine, sizeOf } from "./details.js";
+import { errorBox, fill, guarded, h } from "./dom.js";
+import { mayEdit, projectLine } from "./sharing.js";
+import { DATASET_TABS } from "./views.js";
 
-function heading(dataset) {
-  const [title, errors] = [h("h1", null, dataset.name), errorBox()];
-  const rename = guarded(errors, async () => {
-    const name = prompt("The dataset's name", title.textContent);
-    if (name) fill(title, (await call("PATCH", `/datasets/${dataset.id}`, { name })).name);
-  });
-  return [
-    title,
-    h("p.quiet", null,
-      `${counted(dataset.files, "file")} of ${dataset.kind} · added ${when(dataset.created_at)} · `,
-      h("button.link", { onclick: rename }, "Rename")),
-    errors,
-  ];
+// For a dataset or a run. The trash gives it back, so nothing is asked first.
+export const trashButton = (path, errors) => h("button.danger", {
+  onclick: guarded(errors, async () => {
+    await call("DELETE", path);
+    location.assign("#/trash");
+  }),
+}, "Move to trash");
+
+function tabs(dataset, current) {
+  const offered = Object.entries(DATASET_TABS).filter(([, [, , , kind = dataset.kind]]) => kind === dataset.kind);
+  return h("nav.tabs", { "aria-label": "Dataset" }, offered.map(([name, [, , title]]) =>
+    h("a", { href: `#/${name}/${dataset.id}`, "aria-current": name === current && "page" }, title)));
 }
 
-function columnsCard(dataset, columns, saveOptions, reload) {
-  const errors = errorBox();
-  const attach = guarded(errors, async ([file]) => {
-    await saveOptions();
-    await call("PUT", `/datasets/${dataset.id}/columns/${encodeURIComponent(file.name)}`, file);
-    await reload();
-  });
-  const rows = columns.filter((column) => !column.run).map((column) =>
-    [column.name, column.choices.join(", ") || (column.numeric ? "numbers" : "text"), column.origin]);
-  const number = dataset.kind === "traces" ? "trace" : "row";
-  return h("section.card", null,
-    h("h3", null, "Attached columns"),
-    h("p.quiet", null,
-      "Labels or measured values to select by: one per line in order, or a table with a ",
-      h("code", null, number), " column that counts from 0."),
-    rows.length > 0 && table(["Column", "Holds", "From"], rows),
-    h("div.row", null, filePicker("Attach columns", null, attach)),
-    errors);
-}
+// Gives the element for the tab to fill.
+export async function datasetFrame(page, id, tab) {
+  const dataset = await get(`/datasets/${id}`);
+  const [canEdit, place] = await Promise.all([mayEdit(dataset.project), projectLine("datasets", dataset)]);
+  const [heading, editor, errors, body] = [h("header.heading"), h("div"), errorBox(), h("div.view")];
 
-export async function datasetView(page, id, query) {
-  const [dataset, columns, runs, all, preset] = await Promise.all([
-    get(`/datasets/${id}`),
-    get(`/datasets/${id}/columns`),
-    get(`/runs?dataset=${id}&limit=200`),
-    analyses(),
-    presetFrom(query),
-  ]);
-  const reload = () => datasetView(page, id, query);
-  const reading = await readingPanel(dataset, page, preset.datasets?.[0]?.read);
-  const offered = all.filter((analysis) => analysis.takes === dataset.kind);
-  document.title = `${dataset.name} · Junctura`;
-  fill(page,
-    heading(dataset),
-    h("div.grid", null,
-      await launcher(offered, { dataset, columns, preset, beforeRun: reading.saveOptions }),
-      reading.elements,
-      classTree(runs),
-      runs.length > 0 && runList("Runs", runs, all),
-      columnsCard(dataset, columns, reading.saveOptions, reload),
-      h("section.card", null,
-        h("h3", null, "More files"),
-        dropZone("Drop files to add them to this dataset", () => dataset, reload))));
-  await reading.show();
+  function show(changed) {
+    Object.assign(dataset, changed);
+    fill(heading,
+      h("div", null,
+        h("h1", null, dataset.name),
+        detailsLine(dataset.details),
+        h("div.row.inner.quiet", null, h("span", null, `${sizeOf(dataset)} ·`), place)),
+      h("div.row.inner", null,
+        dataset.kind === "traces" && h("a.button", { href: `#/compare?datasets=${id}` }, "Compare"),
+        canEdit && [h("button", { onclick: edit }, "Edit details"), trashButton(`/datasets/${id}`, errors)]));
+  }
+  function edit() {
+    fill(editor, detailsForm(dataset, (changed) => {
+      fill(editor);
+      show(changed);
+      body.dispatchEvent(new Event("details"));
+    })).querySelector("input").focus();
+  }
+
+  show();
+  fill(page, heading, errors, editor, tabs(dataset, tab), body);
+  return { dataset, canEdit, body, show };
 }

@@ -1,6 +1,6 @@
 // Building elements. Text only ever enters as text nodes, so a user's words cannot become markup.
 
-const present = (children) => children.flat(3).filter((child) => child || child === 0);
+const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
 // h("a.button", { href }, "text", child): a tag with classes, attributes or on-handlers, children.
 export function h(selector, attributes, ...children) {
@@ -55,10 +55,33 @@ export const pairs = (entries) =>
 export const notes = (texts) =>
   texts.length > 0 && h("ul.notes", null, texts.map((text) => h("li", null, withCode(text))));
 
+export const card = (title, ...children) => h("section.card.wide", null, h("h2", null, title), children);
+
+export const empty = (title, ...hints) =>
+  h("div.empty", null, h("b", null, title), hints.map((hint) => hint && h("p", null, hint)));
+
+export function swatch(color) {
+  const element = h("span.swatch");
+  element.style.background = color;
+  return element;
+}
+
+// Calls `action` once, when the element first comes near the screen.
+export function whenNear(element, action) {
+  const observer = new IntersectionObserver((entries) => {
+    if (!entries.some((entry) => entry.isIntersecting)) return;
+    observer.disconnect();
+    action();
+  }, { rootMargin: "300px" });
+  observer.observe(element);
+}
+
 export const stateChip = (state) => h(`span.state.${state}`, null, state);
 
 export const when = (time) =>
   new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export const day = (time) => new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
 
 export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 

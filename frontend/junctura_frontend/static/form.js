@@ -2,6 +2,8 @@
 
 import { h, options, withCode } from "./dom.js";
 
+const UNSET = { model: "built in", column: "none" };
+
 let fieldCount = 0;
 
 function asTyped(value) {
@@ -25,7 +27,7 @@ function control(field, offers) {
     }
     case "model":
     case "column":
-      return choose([["", field.required ? "Choose…" : "built in"], ...offers[field.control]]);
+      return choose([["", field.required ? "Choose…" : field.default_text || UNSET[field.control]], ...offers[field.control]]);
     case "long-text":
       return h("textarea", { rows: 2, spellcheck: "false" });
     default:
@@ -38,21 +40,26 @@ export function fieldSet(fields, initial = {}, offers = {}) {
   const parts = fields.map((field) => {
     const input = control(field, offers);
     Object.assign(input, { id: `field-${++fieldCount}`, name: field.name, required: field.required });
+    input.setAttribute("aria-describedby", `${input.id}-help`);
     const element = h("div.field", null,
       h("label", { for: input.id }, field.title),
       input,
-      h("small", null, withCode(field.description), " ", h("code", null, field.name)));
+      h("small", { id: `${input.id}-help` }, withCode(field.description), " ", h("code", null, field.name)));
     return { field, input, element };
   });
   const grid = (advanced) =>
     h("div.fields", null, parts.filter((p) => p.field.advanced === advanced).map((p) => p.element));
-  const more = h("details", null, h("summary", null, "More"), grid(true));
+  const more = h("details", null, h("summary", null, "More settings"), grid(true));
 
   function set(values) {
     for (const { field, input } of parts) {
       const typed = asTyped(values[field.name]);
-      input.value = typed === field.default_text ? "" : typed;
-      if (input.selectedIndex === -1) input.selectedIndex = 0;
+      const value = (input.value = typed === field.default_text ? "" : typed);
+      if (input.selectedIndex === -1) {
+        // A column or model that is no longer on offer must not quietly become the default.
+        if (field.control in UNSET) input.append(...options([[value, value]]));
+        input.value = field.control in UNSET ? value : "";
+      }
       if (field.advanced && input.value) more.open = true;
     }
   }

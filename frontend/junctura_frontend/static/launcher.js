@@ -2,33 +2,47 @@
 
 import { analyses, get, startRun } from "./api.js";
 import { conditionEditor, labelOf } from "./conditions.js";
-import { errorBox, fill, guarded, h, when } from "./dom.js";
+import { errorBox, fill, guarded, h, notes, when, withCode } from "./dom.js";
 import { fieldSet } from "./form.js";
+import { chosenProject, projectPicker } from "./sharing.js";
 import { isUploading } from "./upload.js";
 
 // What was typed at each address, for when the form is drawn again.
 const drafts = new Map();
 
-// `?again=RUN` repeats a run's settings, `?within=RUN&class=NAME` takes one of its classes,
-// and `?model=RUN` predicts with its model.
-export async function presetFrom(query) {
-  const id = query.get("again") ?? query.get("within") ?? query.get("model");
-  if (!id) return {};
+// `?again=RUN` repeats a run's settings; `?conditions=RUN` takes its DNA conditions, and `?model=RUN` its
+// model too. Otherwise the address may give `analysis`, `parameters`, `where`, and `with` other datasets.
+async function presetFrom(query) {
+  const id = query.get("again") ?? query.get("conditions") ?? query.get("model");
+  if (!id) {
+    return {
+      analysis: query.get("analysis"),
+      parameters: JSON.parse(query.get("parameters") ?? "{}"),
+      where: JSON.parse(query.get("where") ?? "[]"),
+      datasets: query.get("with")?.split(",").map((other) => ({ id: other })),
+    };
+  }
   const run = await get(`/runs/${encodeURIComponent(id)}`);
   if (query.has("again")) return run;
-  if (query.has("model")) {
-    const conditions = Object.entries(run.parameters).filter(([name]) => /_(m?ev|k)$|^probe$/.test(name));
-    return { parameters: { ...Object.fromEntries(conditions), model: run.id } };
-  }
-  const where = [{ column: "class", run: run.id, values: [query.get("class")] }];
-  return { ...run, parameters: { ...run.parameters, component: null }, where };
+  // Of several conditions the first, since a design or a model is for one.
+  const conditions = Object.entries(run.parameters)
+    .filter(([name]) => /_(m?ev|k)$|^probe$|^tables$/.test(name))
+    .map(([name, value]) => [name, Array.isArray(value) && !query.has("model") ? value[0] : value]);
+  return { parameters: { ...Object.fromEntries(conditions), model: query.get("model") } };
 }
+
+// An earlier run keeps its reading, but a new one takes the dataset's present options.
+const hasOtherOptions = (dataset, preset) => {
+  const then = preset.datasets?.[0]?.read;
+  return then && JSON.stringify(then) !== JSON.stringify(dataset.read) &&
+    notes([`The read options have changed since that run. It had \`${JSON.stringify(then)}\`; set them under Files.`]);
+};
 
 async function trainedModels(forTraces) {
   const [runs, all] = await Promise.all([get("/runs?with_model=true&limit=200"), analyses()]);
   const ofTraces = (run) => all.find(({ name }) => name === run.analysis).takes === "traces";
   return runs.filter((run) => ofTraces(run) === forTraces).map((run) =>
-    [run.id, `${[run.analysis, ...run.datasets.map(({ name }) => name)].join(", ")}, ${when(run.created_at)}: ${run.summary.headline}`]);
+    [run.id, `${[run.analysis, ...run.datasets.map(({ name }) => name)].join(", ")}, ${when(run.created_at)}: ${run.headline}`]);
 }
 
 // Further datasets to take along, such as a blank beside a sample.
@@ -46,7 +60,7 @@ async function otherDatasets(dataset, chosen) {
   return { element, ids };
 }
 
-export async function launcher(offered, { dataset, columns = [], preset = {}, beforeRun }) {
+async function launcher(offered, preset, dataset, columns = []) {
   const address = location.hash;
   preset = drafts.get(address) ?? preset;
   const offers = {
@@ -60,7 +74,7 @@ export async function launcher(offered, { dataset, columns = [], preset = {}, be
   };
   const others = dataset && await otherDatasets(dataset, preset.datasets ?? []);
   const conditions = dataset && conditionEditor(dataset.kind, columns, preset.where ?? []);
-  const [about, parameters, errors] = [h("p.quiet"), h("div"), errorBox()];
+  const [about, parameters, errors] = [h("div"), h("div"), errorBox()];
   let chosen, fields;
 
   const tabs = offered.map((analysis) =>
@@ -71,7 +85,7 @@ export async function launcher(offered, { dataset, columns = [], preset = {}, be
     // Ranges and conditions carry over from one analysis to the next; a model does not.
     const initial = fields ? { ...fields.values(), model: null } : preset.parameters;
     fields = fieldSet(analysis.fields.filter((f) => !(dataset && f.replaces_dataset)), initial, offers);
-    fill(about, analysis.description);
+    fill(about, h("h2", null, analysis.title), h("p.quiet", null, withCode(analysis.description)));
     fill(parameters, fields.element);
     fill(errors);
   }
@@ -82,28 +96,33 @@ export async function launcher(offered, { dataset, columns = [], preset = {}, be
     datasets: dataset ? [dataset.id, ...others.ids()] : [],
     parameters: fields.values(),
     where: conditions?.values(),
+    project: chosenProject(),
   });
   const remember = () =>
     drafts.set(address, { ...request(), datasets: request().datasets.map((id) => ({ id })) });
   const onsubmit = guarded(errors, async () => {
     if (request().datasets.some(isUploading)) throw new Error("Files are still being sent. Wait for them.");
-    await beforeRun?.();
     await startRun(request());
   });
-  return h("form.card.wide", { id: "launcher", onsubmit, oninput: remember, onchange: remember, onclick: remember },
-    offered.length > 1 && h("div.row.tabs", null, tabs),
-    about,
-    parameters,
-    others?.element,
-    conditions?.element,
-    errors,
-    h("div.row", null, h("button.primary", null, "Run")));
+  return h("form.launcher", { id: "launcher", onsubmit, oninput: remember, onchange: remember, onclick: remember },
+    h("div.choices", { role: "group", "aria-label": "Analysis" }, tabs),
+    h("div.card", null,
+      about,
+      parameters,
+      dataset && h("div.selection", null, others.element, conditions.element),
+      errors,
+      h("div.row", null, h("button.primary", null, "Run"))));
 }
 
-// An analysis that needs no dataset.
+export async function analyseView(page, id, query, { dataset }) {
+  const [columns, all, preset] = await Promise.all([get(`/datasets/${id}/columns`), analyses(), presetFrom(query)]);
+  const offered = all.filter((analysis) => analysis.takes === dataset.kind);
+  fill(page, hasOtherOptions(dataset, preset), await launcher(offered, preset, dataset, columns));
+}
+
+// The analyses that need no dataset.
 export async function launcherView(page, name, query) {
-  const analysis = (await analyses()).find((each) => each.name === name);
-  if (!analysis) throw new Error("There is no such analysis.");
-  const form = await launcher([analysis], { preset: await presetFrom(query) });
-  fill(page, h("h1", null, analysis.title), h("div.grid", null, form));
+  const [all, preset, picker] = await Promise.all([analyses(), presetFrom(query), projectPicker()]);
+  const offered = all.filter((analysis) => analysis.input_optional || analysis.takes === "nothing");
+  fill(page, h("h1", null, "Without a dataset"), picker, await launcher(offered, { ...preset, analysis: name }));
 }

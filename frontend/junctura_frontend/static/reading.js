@@ -51,25 +51,21 @@ function profileControls(profiles, fields, errors, refresh) {
   return h("div.row", null, list(), h("button", { onclick: save }, "Save as a profile"));
 }
 
-// `runOptions` are those of a run that is being repeated or taken further.
-export async function readingPanel(dataset, page, runOptions = dataset.read) {
+export async function readingPanel(dataset, page, canEdit) {
   const hasOptions = dataset.kind === "traces";
   const [readOptions, profiles] = hasOptions
     ? await Promise.all([get("/read-options"), get("/profiles")])
     : [[], {}];
-  const fields = fieldSet(readOptions, runOptions);
+  const fields = fieldSet(readOptions, dataset.read);
   const [status, errors, plots] = [h("div", { role: "status" }), errorBox(), h("div.grid.wide.inner")];
-  const settings = h("details", { hidden: !hasOptions && "" }, h("summary", null, "Read options"));
-  const differ = JSON.stringify(runOptions) !== JSON.stringify(dataset.read);
-  settings.open = differ;
+  const settings = h("details", { hidden: !(hasOptions && canEdit) }, h("summary", null, "Read options"));
   let latest = 0;
 
-  // A run uses the options on the screen, whatever was saved from elsewhere.
   const saveOptions = () => call("PATCH", `/datasets/${dataset.id}`, { read: fields.values() });
 
   async function refresh(isCurrent, isChanged) {
     if (isChanged) await saveOptions();
-    const started = await post(`/datasets/${dataset.id}/readings`, { preview: true, read: fields.values() });
+    const started = await post(`/datasets/${dataset.id}/readings`, { preview: true });
     const showProgress = (task) => fill(status, h("progress"), h("p.quiet", null, task.stage || "Reading"));
     const reading = await follow("/readings", started, showProgress, isCurrent);
     if (!isCurrent()) return;
@@ -97,15 +93,16 @@ export async function readingPanel(dataset, page, runOptions = dataset.read) {
   }
 
   let pause;
-  function changed() {
+  function changed(delayMs = 0) {
     clearTimeout(pause);
-    pause = setTimeout(() => show(true), TYPING_PAUSE_MS);
+    pause = setTimeout(() => show(true), delayMs);
   }
-  fields.element.addEventListener("input", changed);
+  fields.element.addEventListener("input", () => changed(TYPING_PAUSE_MS));
+  // Leaving a field saves at once, before the next click can start a run under the old options.
+  fields.element.addEventListener("change", () => changed());
   settings.append(profileControls(profiles, fields, errors, changed), fields.element);
   const card = h("section.card.wide", { id: "reading" },
-    h("h3", null, "How the files are read"),
-    differ && notes(["The options below are the earlier run's. The dataset's have changed since."]),
+    h("h2", null, "How the files are read"),
     errors, status, settings);
-  return { elements: [card, plots], show, saveOptions };
+  return { elements: [card, plots], show };
 }

@@ -1,90 +1,75 @@
-// One run: its progress, and then its results.
+// One run, from its progress to its results; and the list of all runs.
 
-import { BASE, analyses, follow, get, post } from "./api.js";
-import { errorBox, fill, guarded, h, notes, pairs, stateChip, table, when } from "./dom.js";
-import { figureCard } from "./figure.js";
-import { tableCard } from "./table.js";
+import { analyses, get } from "./api.js";
+import { trashButton } from "./dataset.js";
+import { card, empty, errorBox, fill, h, stateChip, table, when } from "./dom.js";
+import { awaitRun } from "./progress.js";
+import { results } from "./results.js";
+import { mayEdit, projectLine } from "./sharing.js";
+
+const PAGE_SIZE = 50;
 
 const analysisOf = (run, all) => all.find(({ name }) => name === run.analysis);
+const datasetLinks = (run) =>
+  run.datasets.map(({ id, name }, i) => [i > 0 && ", ", h("a", { href: `#/datasets/${id}` }, name)]);
 
-export function runList(title, runs, all) {
+async function runList(page, offset) {
+  const [runs, all] = await Promise.all([get(`/runs?limit=${PAGE_SIZE}&offset=${offset}`), analyses()]);
   const rows = runs.map((run) => [
-    h("a", { href: `#/runs/${run.id}` }, analysisOf(run, all).title),
-    run.datasets.map(({ name }) => name).join(", "),
-    stateChip(run.state),
-    run.summary?.headline ?? run.error ?? run.stage,
-    when(run.created_at),
+    h("a.name", { href: `#/runs/${run.id}` }, analysisOf(run, all).title),
+    datasetLinks(run),
+    [run.state !== "succeeded" && [stateChip(run.state), " "], run.headline ?? run.error ?? run.stage],
+    run.user,
+    h("time", null, when(run.created_at)),
   ]);
-  return h("section.card.wide", null,
-    h("h3", null, title),
-    table(["Analysis", "Of", "State", "Outcome", "Started"], rows));
+  fill(page,
+    h("h1", null, "Runs"),
+    runs.length === 0
+      ? empty("No runs yet.", h("a", { href: "#/" }, "Begin in the library"))
+      : h("div.grid", null, card("Newest first", table(["Analysis", "Of", "Outcome", "By", "Started"], rows))),
+    runs.length === PAGE_SIZE &&
+      h("div.row", null, h("a.button", { href: `#/runs?offset=${offset + PAGE_SIZE}` }, "Older")));
 }
 
-const formAddress = (run, query) =>
-  `#/${run.datasets.length ? `datasets/${run.datasets[0].id}` : `analyses/${run.analysis}`}` +
-  `?${new URLSearchParams(query)}`;
-
-function sectionCard({ title, header, rows }) {
-  return h(header ? "section.card.wide" : "section.card", null,
-    h("h3", null, title),
-    header ? table(header, rows) : pairs(rows));
-}
-
-async function classLinks(run) {
-  if (run.datasets.length === 0) return [];
-  const columns = await get(`/datasets/${run.datasets[0].id}/columns`);
-  const classes = columns.find((column) => column.run === run.id && column.name === "class");
-  return (classes?.choices ?? []).map((name) =>
-    h("a.button", { href: formAddress(run, { within: run.id, class: name }) }, `Analyse class ${name}`));
-}
-
-async function results(run, analysis, again) {
-  const address = `/runs/${run.id}`;
-  const [figures, sections, classes] = await Promise.all([
-    get(`${address}/figures`), get(`${address}/sections`), classLinks(run),
-  ]);
-  const downloads = ["table.csv", "report.html", ...run.files.map((name) => `files/${name}`)];
-  const predict = run.analysis === "dna-train" &&
-    h("a.button", { href: `#/analyses/dna-predict?model=${run.id}` }, "Predict with this model");
-  const plots = figures.map((figure) => figureCard(address, figure));
-  const [tables, lists] = [true, false].map((wanted) =>
-    sections.filter(({ header }) => Boolean(header) === wanted).map(sectionCard));
+function onwardActions(run) {
+  const toPublish = () => document.querySelector("#publish").focus();
   return [
-    h("p.headline", null, run.summary.headline),
-    notes(run.summary.notes),
-    h("div.row", null, again, classes, predict, downloads.map((path) =>
-      h("a", { href: `${BASE}${address}/${path}`, download: "" }, `↓ ${path.replace("files/", "")}`))),
-    // For sequences the table is the answer; for traces, the figures are.
-    h("div.grid", null,
-      analysis.takes === "traces" ? [plots, tables, tableCard(run)] : [tableCard(run), plots, tables]),
-    h("div.columns", null, lists),
+    run.summary.classes && h("a.button", { href: `#/compare?runs=${run.id}` }, "Compare"),
+    run.analysis === "dna-train" &&
+      h("a.button", { href: `#/analyses/dna-predict?model=${run.id}` }, "Predict with this model"),
+    ["dna-conductance", "dna-predict"].includes(run.analysis) &&
+      h("a.button", { href: `#/analyses/dna-design?conditions=${run.id}` }, "Design a better one"),
+    h("button.primary", { onclick: toPublish }, "Publish"),
   ];
 }
 
-export async function runView(page, id) {
+export async function runView(page, id, query) {
+  if (!id) return runList(page, Number(query.get("offset")));
   const [started, all] = await Promise.all([get(`/runs/${id}`), analyses()]);
+  const [canEdit, place] = await Promise.all([mayEdit(started.project), projectLine("runs", started)]);
   const analysis = analysisOf(started, all);
-  const [state, stage, bar, errors] = [h("span"), h("p", { role: "status" }), h("progress"), errorBox()];
-  const cancel = guarded(errors, () => post(`/runs/${id}/cancel`));
-  const body = h("div", null, bar, stage, h("button", { onclick: cancel }, "Cancel"), errors);
-  document.title = `${analysis.title} · Junctura`;
+  const [actions, errors, body] = [h("div.row.inner"), errorBox(), h("div.view")];
+  const form = started.datasets.length ? `analyse/${started.datasets[0].id}` : `analyses/${started.analysis}`;
+  const again = h("a.button", { href: `#/${form}?again=${id}` }, "Change and run again");
+  const trash = canEdit && trashButton(`/runs/${id}`, errors);
   fill(page,
-    h("h1", null, analysis.title),
-    h("p.quiet", null,
-      started.datasets.map((d) => [h("a", { href: `#/datasets/${d.id}` }, d.name), " · "]),
-      `run ${started.id} · ${when(started.created_at)} `, state),
+    h("header.heading", null,
+      h("div", null,
+        h("h1", null, analysis.title),
+        h("div.row.inner.quiet", null,
+          h("span", null, datasetLinks(started), started.datasets.length > 0 && " · ", `${when(started.created_at)} ·`),
+          place)),
+      fill(actions, again)),
+    errors,
     body);
 
-  const run = await follow("/runs", started, (task) => {
-    fill(state, stateChip(task.state));
-    fill(stage, task.stage || (task.state === "queued" ? "Waiting for a worker" : "Starting"));
-    if (task.progress) bar.value = task.progress;
-  }, () => page.isConnected);
+  const run = await awaitRun(body, started);
   if (!run) return;
-
-  fill(state, stateChip(run.state));
-  const again = h("a.button", { href: formAddress(run, { again: run.id }) }, "Change and run again");
-  fill(body, run.state === "succeeded"
-    ? await results(run, analysis, again)
-    : [errorBox(run.error), h("div.row", null, again)]);
+  const hasResults = run.state === "succeeded";
+  fill(body, hasResults ? await results(run, analysis) : [
+    h("p.headline", null, stateChip(run.state)),
+    errorBox(run.error),
+    run.missing_options.length > 0 && h("a", { href: `#/files/${run.datasets[0].id}` }, "Set the read options"),
+  ]);
+  fill(actions, again, hasResults && onwardActions(run), trash);
 }

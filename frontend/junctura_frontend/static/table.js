@@ -48,5 +48,5 @@ export function tableCard(run) {
   }
 
   show({});
-  return h("section.card.wide", { id: "table" }, h("h3", null, "Table"), errors, body);
+  return h("section.card.wide", { id: "table" }, h("h2", null, "Table"), errors, body);
 }

@@ -1,28 +1,28 @@
-// The classes of a dataset's runs, each with the runs that went on from it.
+// A dataset's runs with their classes, and under each class the runs that went on from it.
 
-import { counted, h } from "./dom.js";
+import { analyses, get } from "./api.js";
+import { card, counted, empty, h, stateChip, swatch, when } from "./dom.js";
+import { classCondition, selectionAddress } from "./results.js";
 
-// The class that a run took, if it took exactly one.
-function parentOf(run, runs) {
-  const taken = run.where.findLast((condition) => condition.column === "class" && condition.run);
-  const isKnown = taken?.values?.length === 1 && runs.some(({ id }) => id === taken.run);
-  return isKnown ? `${taken.run} ${taken.values[0]}` : null;
-}
-
-export function classTree(allRuns) {
-  const runs = allRuns.filter((run) => run.summary).toReversed();
-  const under = (parent) => runs.filter((run) => parentOf(run, runs) === parent);
+export async function runTree(datasetId) {
+  const [runs, all] = await Promise.all([get(`/datasets/${datasetId}/tree`), analyses()]);
+  const isChild = (child, run, { name }) => child.parent_run === run.id && child.parent_class === name;
+  const isRoot = (child) => !runs.some((run) => run.classes.some((each) => isChild(child, run, each)));
   const list = (items) => items.length > 0 && h("ul.tree", null, items);
 
-  const runItem = (run) => h("li", null,
-    h("a", { href: `#/runs/${run.id}` }, run.analysis), " ",
-    h("small", null, run.summary.headline),
-    list((run.summary.classes ?? []).map((each) => h("li", null,
-      h("b", null, `Class ${each.class}`),
-      ` ${each.share_percent}% · ${counted(each.traces, "trace")}`,
-      list(under(`${run.id} ${each.class}`).map(runItem))))));
+  const classItem = (run, each) => h("li", null,
+    swatch(each.color),
+    h("a", { href: selectionAddress("traces", datasetId, classCondition(run, each.name), { run: run.id }) }, each.name),
+    each.traces != null && h("span.quiet", null, ` ${each.share_percent}% · ${counted(each.traces, "trace")}`),
+    list(runs.filter((child) => isChild(child, run, each)).map(runItem)));
 
-  const roots = under(null).filter((run) => run.summary.classes);
-  return roots.length > 0 &&
-    h("section.card.wide", { id: "classes" }, h("h3", null, "Classes"), list(roots.map(runItem)));
+  const runItem = (run) => h("li", null,
+    h("a.name", { href: `#/runs/${run.id}` }, all.find(({ name }) => name === run.analysis).title), " ",
+    run.state !== "succeeded" && [stateChip(run.state), " "],
+    h("small", null, `${when(run.created_at)} · ${run.outcome}`),
+    list(run.classes.map((each) => classItem(run, each))));
+
+  const tree = card("Runs and classes", list(runs.filter(isRoot).map(runItem)) ||
+    empty("Your runs will be listed here.", "Each class shows the runs that went on from it."));
+  return Object.assign(tree, { id: "classes" });
 }

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
 from junctura.analyses.figures import style
+from junctura.analyses.figures.drift import drift_figures
 from junctura.analyses.figures.example_traces import TracesView, traces_figure
 from junctura.analyses.figures.trace_histograms import (
     Histogram1dView,
@@ -80,6 +81,7 @@ def figures(result: Result) -> list[Figure]:
             lambda view: traces_figure(arrays, _trace_names(result), view),
             TracesView,
         ),
+        *drift_figures(result),
         *start_figures({"All traces": histograms}),
         *_length_figures(result, histograms),
         *_conditional_figures(result),
@@ -189,7 +191,7 @@ def _marked_histogram(result: Result, view: Histogram1dView) -> PlotlyFigure:
             _mark(layout, center, f"gold {peak['conductance_g0']:.2f} G₀", _FIT_COLOR, "right")
         else:
             _mark(layout, center, f"{center:.2f}".replace("-", "−"), _FIT_COLOR, "center")
-    layout["xaxis"]["range"] = [low, high]
+    layout["xaxis"].setdefault("range", [low, high])
     return figure
 
 

@@ -1,11 +1,14 @@
 """The look that every figure shares."""
 
+import colorsys
 import html
+import re
+from collections.abc import Iterable
 from typing import Any
 
 from junctura.analyses.base import PlotlyFigure
 
-# Okabe and Ito's colour-blind-safe set. The nth class has the nth colour in every figure.
+# Okabe and Ito's colour-blind-safe set.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 INK = "#222B35"
 MUTED = "#7A8693"
@@ -20,6 +23,45 @@ DENSITY_SCALE = [
 DIVERGING_SCALE = [[0, PALETTE[0]], [0.5, "#FFFFFF"], [1, PALETTE[1]]]
 
 LOG_G_TITLE = "log(G/G₀)"
+
+# Beyond the palette: mid-tones, which the dark theme leaves as they are.
+_FURTHER = ("#8E6BBF", "#999933", "#AA4499", "#44AA99", "#A6761D", "#CC6677")
+# Classes that hold what is left over.
+_GREY_CLASSES = ("tunnelling", "tunneling", "noise", "unassigned", "unclassified")
+
+
+def class_colors(names: Iterable[str]) -> dict[str, str]:
+    """The colour of each of a column's classes, in every figure and page, whatever their order.
+
+    `B`, `2` and `molecular-2` have the second colour even where there is no first class.
+    """
+    names = list(dict.fromkeys(names))
+    grey = next((name for name in _GREY_CLASSES if name in names), None)
+    places: dict[int, str] = {}
+    others = []
+    for name in sorted(set(names) - {grey}):
+        place = _place_in_name(name)
+        if place is None or places.setdefault(place, name) != name:
+            others.append(name)
+    free = [place for place in range(len(names)) if place not in places]
+    places.update(zip(free, others, strict=False))
+    colors = {name: nth_color(place) for place, name in places.items()}
+    return {name: colors.get(name, MUTED) for name in names}
+
+
+def _place_in_name(name: str) -> int | None:
+    if re.fullmatch("[A-Z]", name):
+        return ord(name) - ord("A")
+    number = re.fullmatch("(?:[a-z]+[- ])?([1-9][0-9]?)", name)
+    return int(number[1]) - 1 if number else None
+
+
+def nth_color(place: int) -> str:
+    listed = (*PALETTE, *_FURTHER)
+    if place < len(listed):
+        return listed[place]
+    channels = colorsys.hls_to_rgb(place * 0.382 % 1, 0.52, 0.38)
+    return "#" + bytes(round(255 * channel) for channel in channels).hex().upper()
 
 
 def plain_text(text: str) -> str:

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from junctura.analyses.base import Parameters, PlotlyFigure
 from junctura.analyses.figures import style
+from junctura.core.errors import InputError
 from junctura.traces.histograms import Histograms, centers
 
 # Above this lies the gold contact, which would dwarf a molecule.
@@ -16,7 +17,17 @@ _GOLD_LOG_G = -0.5
 _COLORBAR = {"thickness": 12, "outlinewidth": 0, "xpad": 4}
 
 
-class Histogram1dView(Parameters):
+def _limit(title: str, largest: float) -> Any:
+    description = "Empty: all that the run kept."
+    return Field(None, ge=-largest, le=largest, title=title, description=description)
+
+
+class _ConductanceRange(Parameters):
+    log_g_min: float | None = _limit("Lowest log(G/G₀)", 30)
+    log_g_max: float | None = _limit("Highest log(G/G₀)", 30)
+
+
+class Histogram1dView(_ConductanceRange):
     bins_per_decade: int = Field(
         30,
         ge=1,
@@ -29,7 +40,7 @@ class Histogram1dView(Parameters):
     )
 
 
-class Histogram2dView(Parameters):
+class Histogram2dView(_ConductanceRange):
     contrast: float = Field(
         1,
         ge=0.01,
@@ -37,6 +48,32 @@ class Histogram2dView(Parameters):
         title="Contrast",
         description="Above 1, fainter features show; below 1, the densest ones do.",
     )
+    merge: int | None = Field(
+        None,
+        ge=1,
+        le=16,
+        title="Bins merged",
+        description="Along each axis. Empty: 2 for a small set, else 1.",
+    )
+    distance_min: float | None = _limit("Distance from (nm or samples)", 1e9)
+    distance_max: float | None = _limit("Distance to (nm or samples)", 1e9)
+
+
+def axis_range(low: float | None, high: float | None, values: NDArray[Any]) -> dict[str, Any]:
+    """An axis's settings for the ends that a viewer has set, if any."""
+    if low is None and high is None:
+        return {}
+    ends = [float(values[0]) if low is None else low, float(values[-1]) if high is None else high]
+    if ends[0] >= ends[1]:
+        raise InputError(f"A range cannot run from {ends[0]:g} to {ends[1]:g}. Change one end.")
+    return {"range": ends}
+
+
+def count_limit(curves: Sequence[tuple[NDArray[Any], NDArray[Any]]]) -> float:
+    """The top of a count axis, for pairs of log G and counts. Gold may run off it."""
+    tallest = max((counts.max(initial=0) for _, counts in curves), default=0)
+    below_gold = max((y[x < _GOLD_LOG_G].max(initial=0) for x, y in curves), default=0)
+    return float(1.12 * min(tallest, 2 * below_gold or tallest) or 1)
 
 
 def merged_bins(
@@ -57,19 +94,23 @@ def histogram_1d(
     colors: Sequence[str] | None = None,
 ) -> PlotlyFigure:
     """One curve for each named set of traces."""
-    curves, tallest, tallest_below_gold = [], 0.0, 0.0
+    curves, in_view = [], []
+    shown: dict[str, Any] = {}
     for number, (name, each) in enumerate(histograms.items()):
         log_g, density = merged_bins(each, view.bins_per_decade)
-        tallest = max(tallest, density.max())
-        tallest_below_gold = max(tallest_below_gold, density[log_g < _GOLD_LOG_G].max(initial=0))
+        shown = axis_range(view.log_g_min, view.log_g_max, each.log_g_edges)
+        low, high = shown.get("range", (-np.inf, np.inf))
+        in_view.append((log_g, np.where((log_g >= low) & (log_g <= high), density, 0)))
         curves.append(outline(name, log_g, density, class_color(number, colors), "log G %{x:.2f}"))
-    top = 1.12 * min(tallest, 2 * tallest_below_gold or tallest) or 1
-    scale: dict[str, Any] = {"type": "log"} if view.log_counts else {"range": [0, float(top)]}
+    scale: dict[str, Any] = (
+        {"type": "log"} if view.log_counts else {"range": [0, count_limit(in_view)]}
+    )
     return style.figure(
         curves,
-        xaxis=style.axis(style.LOG_G_TITLE),
+        xaxis=style.axis(style.LOG_G_TITLE, **shown),
         yaxis=style.axis("Samples per trace and decade", **scale),
         showlegend=len(curves) > 1,
+        meta={"kind": "histogram-1d"},
     )
 
 
@@ -81,7 +122,7 @@ def histogram_2d(
     log_g = centers(histograms.image_log_g_edges)
     image = histograms.image
     # A small set is all specks in fine bins.
-    merged = 1 if image.sum() > 4 * image.size else 2
+    merged = view.merge or (1 if image.sum() > 4 * image.size else 2)
     image, log_g, distance = _merged_image(image, log_g, distance, merged)
     heatmap = {
         "type": "heatmap",
@@ -94,10 +135,17 @@ def histogram_2d(
         "colorbar": _COLORBAR | {"title": {"text": "Samples", "side": "right"}},
         "hovertemplate": "%{x:.3g}, log G %{y:.2f}: %{z} samples<extra></extra>",
     }
+    across = axis_range(view.distance_min, view.distance_max, histograms.distance_edges)
+    up = axis_range(view.log_g_min, view.log_g_max, histograms.log_g_edges)
     return style.figure(
         [heatmap],
-        xaxis=style.axis(distance_title(histograms), showgrid=False),
-        yaxis=style.axis(style.LOG_G_TITLE, showgrid=False),
+        xaxis=style.axis(distance_title(histograms), showgrid=False, **across),
+        yaxis=style.axis(style.LOG_G_TITLE, showgrid=False, **up),
+        meta={
+            "kind": "histogram-2d",
+            "align_g0": histograms.align_g0,
+            "distance_unit": histograms.distance_unit,
+        },
     )
 
 
@@ -154,7 +202,7 @@ def _color_limit(image: NDArray[np.int64], log_g: NDArray[np.float64]) -> float:
 
 
 def class_color(number: int, colors: Sequence[str] | None) -> str:
-    return colors[number] if colors else style.PALETTE[number % len(style.PALETTE)]
+    return colors[number] if colors else style.nth_color(number)
 
 
 def outline(

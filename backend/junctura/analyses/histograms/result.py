@@ -14,6 +14,7 @@ from junctura.analyses.histograms.parameters import HistogramParameters
 from junctura.analyses.histograms.peaks import choice_of, headline, peak_notes, peak_rows
 from junctura.analyses.shared.trace_scan import TraceScan
 from junctura.core.threads import one_thread
+from junctura.traces.drift import drift_arrays
 from junctura.traces.peaks.finding import find_peaks
 
 
@@ -34,11 +35,13 @@ def result_of(scan: TraceScan, parameters: HistogramParameters) -> Result:
         "peaks": rows,
         "lengths": lengths.length_rows(table, scan.histograms.distance_unit, window),
     }
+    gold_log_g0 = next((peak.center_log_g0 for peak in peaks if peak.kind == "gold"), None)
     arrays = {
         **scan.histograms.to_arrays(),
         "correlation": correlation.result(),
         "correlation_log_g_edges": scan.log_g_edges,
         **fit_arrays(fits),
+        **drift_arrays(scan.traces, scan.found, gold_log_g0),
         **example_arrays(scan),
     }
     if condition:

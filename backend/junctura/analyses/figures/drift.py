@@ -1,0 +1,108 @@
+"""The yield, gold peak and noise floor against the order of acquisition."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.figures import style
+
+_MOST_BATCHES = 32
+_FEWEST_TRACES = 25
+_Z_95 = 1.96
+
+
+def drift_figures(result: Result) -> Iterator[Figure]:
+    if np.isfinite([result.arrays["drift_gold_g0"], result.arrays["drift_floor_g0"]]).any():
+        yield Figure(
+            "drift",
+            "Gold peak and noise floor over time",
+            "For batches of consecutive traces. In a sound measurement both stay level, and gold "
+            "lies near 1 G₀. A step or a slope points to the gain, the bias or the tip.",
+            lambda _: _drift(result),
+        )
+
+
+def yield_figures(result: Result) -> Iterator[Figure]:
+    if result.table["class"].count():
+        yield Figure(
+            "yield",
+            "Yield over time",
+            "The share of traces with a molecule, in batches of consecutive traces, with 95% "
+            "intervals. The dashed line is the share among all.",
+            lambda _: _yield(result.table),
+        )
+
+
+def _order(table: pl.DataFrame, rows: NDArray[Any]) -> tuple[NDArray[Any], str]:
+    if "dataset" in table.columns:
+        return rows, "Trace, counted through the datasets"
+    return table["trace"].gather(rows).to_numpy(), "Trace, in order of acquisition"
+
+
+def _points(name: str, x: NDArray[Any], y: NDArray[Any], color: str) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "name": name,
+        "x": x,
+        "y": y,
+        "line": {"color": color, "width": 1.3},
+        "marker": {"size": 5},
+        "hovertemplate": "about trace %{x}: %{y:.3g}<extra></extra>",
+    }
+
+
+def _drift(result: Result) -> PlotlyFigure:
+    x, title = _order(result.table, result.arrays["drift_rows"])
+    gold, floor = result.arrays["drift_gold_g0"], result.arrays["drift_floor_g0"]
+    # Wide enough that the scatter of a steady measurement looks level.
+    gold_range = [np.nanmin(gold, initial=1) - 0.1, np.nanmax(gold, initial=1) + 0.1]
+    floor_range = [0, 1.5 * np.nanmax(floor, initial=0) or 1]
+    panels = [
+        (name, values, color, limits)
+        for name, values, color, limits in [
+            ("Noise floor (G₀)", floor, style.PALETTE[0], floor_range),
+            ("Gold peak (G₀)", gold, style.PALETTE[4], gold_range),
+        ]
+        if np.isfinite(values).any()
+    ]
+    domains = [[0, 0.45], [0.55, 1]] if len(panels) > 1 else [[0, 1]]
+    curves, axes = [], {}
+    for number, domain, (name, values, color, limits) in zip(
+        ("", "2"), domains, panels, strict=False
+    ):
+        curves.append(_points(name, x, values, color) | {"yaxis": f"y{number}"})
+        axes[f"yaxis{number}"] = style.axis(name, domain=domain, range=list(map(float, limits)))
+    return style.figure(curves, xaxis=style.axis(title), showlegend=False, **axes)
+
+
+def _yield(table: pl.DataFrame) -> PlotlyFigure:
+    judged = table["class"].is_not_null().arg_true().to_numpy()
+    molecular = (table["class"] != "tunnelling").drop_nulls().to_numpy()
+    batches = int(np.clip(len(judged) // _FEWEST_TRACES, 1, _MOST_BATCHES))
+    edges = np.arange(batches + 1) * len(judged) // batches
+    sizes = np.diff(edges)
+    share = np.add.reduceat(molecular, edges[:-1], dtype=np.int64) / sizes
+    # Wilson's interval, which stays honest at a share of 0 or 1.
+    pull = _Z_95**2 / sizes
+    middle = (share + pull / 2) / (1 + pull)
+    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    x, title = _order(table, judged[(edges[:-1] + edges[1:]) // 2])
+    bars = {
+        "array": (100 * (middle + reach - share)).round(2),
+        "arrayminus": (100 * (share - middle + reach)).round(2),
+        "thickness": 1,
+        "width": 0,
+    }
+    overall = 100 * float(molecular.mean())
+    level = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": overall, "y1": overall}
+    return style.figure(
+        [_points("Yield", x, (100 * share).round(2), style.PALETTE[2]) | {"error_y": bars}],
+        xaxis=style.axis(title),
+        yaxis=style.axis("Traces with a molecule (%)", rangemode="tozero"),
+        shapes=[level | {"line": {"color": style.MUTED, "width": 1, "dash": "dash"}}],
+    )

@@ -1,0 +1,91 @@
+"""A run and all its inputs as one zip file, from which it can be repeated with no server.
+
+Its result.json is the run's own, and names the analysis, parameters, conditions and files.
+"""
+
+import io
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from junctura.engine.finished import RECORD_FILE, TABLE_FILE
+
+INPUT_MODEL_FILE = "input-model.safetensors"
+
+_BLOCK_BYTES = 1 << 20
+_README = """\
+This bundle holds a Junctura run and all that it was given. To repeat the run:
+
+    junctura repeat BUNDLE.zip --out repeated
+
+result.json              the analysis, parameters, selection, versions and summary
+table.parquet            the table that the run gave
+methods.txt              a paragraph for a methods section, and the papers to cite
+data/N/                  the files of dataset N, as they were uploaded
+columns/N.parquet        its labels and earlier runs' classes, if the run had any
+input-model.safetensors  the trained model, if the run used one
+"""
+
+
+def data_folder(number: int) -> str:
+    return f"data/{number}"
+
+
+def columns_file(number: int) -> str:
+    return f"columns/{number}.parquet"
+
+
+@dataclass(frozen=True)
+class BundledInput:
+    # By its path in the dataset: where each file is stored, and its size. It may have grown since.
+    files: Mapping[str, tuple[Path, int]]
+    # A value for each row, under the names by which the run's conditions know them.
+    columns: pl.DataFrame
+
+
+def bundle_chunks(
+    result_folder: Path, methods: str, inputs: Sequence[BundledInput], model: Path | None
+) -> Iterator[bytes]:
+    """The zip file a piece at a time, since a night's traces need not fit in memory."""
+    texts = {"README.txt": _README.encode(), "methods.txt": methods.encode()}
+    whole = {name: result_folder / name for name in (RECORD_FILE, TABLE_FILE)}
+    whole |= {INPUT_MODEL_FILE: model} if model else {}
+    files = {name: (path, path.stat().st_size) for name, path in whole.items()}
+    for number, given in enumerate(inputs, 1):
+        files |= {f"{data_folder(number)}/{name}": file for name, file in given.files.items()}
+        if given.columns.width:
+            given.columns.write_parquet(content := io.BytesIO())
+            texts[columns_file(number)] = content.getvalue()
+
+    pipe: Any = _Pipe()
+    with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, text in texts.items():
+            archive.writestr(name, text)
+        for name, (path, left_bytes) in files.items():
+            with path.open("rb") as source, archive.open(name, "w", force_zip64=True) as member:
+                while block := source.read(min(_BLOCK_BYTES, left_bytes)):
+                    left_bytes -= member.write(block)
+                    yield pipe.drain()
+    yield pipe.drain()
+
+
+class _Pipe:
+    """A file that cannot seek, so that `zipfile` never goes back over what was sent."""
+
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+
+    def write(self, data: bytes) -> int:
+        self._parts.append(bytes(data))
+        return len(data)
+
+    def flush(self) -> None:
+        pass
+
+    def drain(self) -> bytes:
+        parts, self._parts = self._parts, []
+        return b"".join(parts)

@@ -1,0 +1,105 @@
+"""Repeating the run in a bundle, and comparing the outcome with the original."""
+
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import polars as pl
+
+from junctura.analyses.registry import get_analysis
+from junctura.core.errors import InputError, check_format
+from junctura.core.progress import Progress, share_of
+from junctura.core.reading import Kind
+from junctura.core.sources import SourceFile
+from junctura.engine.bundle import INPUT_MODEL_FILE, columns_file, data_folder
+from junctura.engine.dataset import checked_read_options, read_dataset
+from junctura.engine.finished import RECORD_FILE, RESULT_FORMAT, TABLE_FILE
+from junctura.engine.local import LocalRun, run_with
+from junctura.engine.local_dataset import LocalDataset, SeenFile
+
+# Another processor may round differently.
+_RELATIVE_TOLERANCE = 1e-6
+
+
+def repeat(bundle: Path, scratch: Path, progress: Progress) -> tuple[LocalRun, list[str]]:
+    """The new run, and how its table differs from the original. The run needs `scratch` kept."""
+    try:
+        folder = bundle if bundle.is_dir() else _unpacked(bundle, scratch)
+        record = orjson.loads((folder / RECORD_FILE).read_bytes())
+        check_format("This bundle", record["format"], RESULT_FORMAT)
+        name, parameters = record["analysis"], dict(record["parameters"])
+        inputs, where, model_sha256 = (
+            record["provenance"][key] for key in ("inputs", "where", "model_sha256")
+        )
+        original = pl.read_parquet(folder / TABLE_FILE, glob=False)
+    except (zipfile.BadZipFile, FileNotFoundError, orjson.JSONDecodeError, KeyError, TypeError):
+        raise InputError(
+            f"{bundle} is not a whole bundle. Download one from the page of a run."
+        ) from None
+
+    kind: Any = get_analysis(name).takes
+    datasets = [
+        _dataset(folder, number, kind, given, share_of(progress, 0, 0.2))
+        for number, given in enumerate(inputs, 1)
+    ]
+    if model_sha256:
+        parameters["model"] = _unchanged(folder, INPUT_MODEL_FILE, model_sha256)
+    run = run_with(name, datasets, {}, (), where, parameters, share_of(progress, 0.2, 1))
+    return run, differences(original, run.table)
+
+
+def differences(original: pl.DataFrame, repeated: pl.DataFrame) -> list[str]:
+    if (original.height, original.columns) != (repeated.height, repeated.columns):
+        was, now = (f"{t.height:,} rows of {', '.join(t.columns)}" for t in (original, repeated))
+        return [f"It had {was}, and now has {now}."]
+    counts = {old.name: _count_unlike(old, repeated[old.name]) for old in original}
+    return [
+        f"`{name}` differs in {count:,} of {original.height:,} rows."
+        for name, count in counts.items()
+        if count
+    ]
+
+
+def _count_unlike(old: pl.Series, new: pl.Series) -> int:
+    if old.dtype.is_float() and new.dtype.is_float():
+        alike = np.isclose(old.to_numpy(), new.to_numpy(), _RELATIVE_TOLERANCE, 0, equal_nan=True)
+        return int(np.sum(~alike))
+    return int(old.cast(pl.String).ne_missing(new.cast(pl.String)).sum())
+
+
+def _unpacked(bundle: Path, scratch: Path) -> Path:
+    with zipfile.ZipFile(bundle) as archive:
+        archive.extractall(scratch)
+    return scratch
+
+
+def _dataset(
+    folder: Path, number: int, kind: Kind, given: Mapping[str, Any], progress: Progress
+) -> LocalDataset:
+    sources = [
+        SourceFile(f["path"], _unchanged(folder, f"{data_folder(number)}/{f['path']}", f["sha256"]))
+        for f in given["files"]
+    ]
+    options = checked_read_options(kind, given["read"])
+    dataset = read_dataset(given["dataset"], kind, sources, options, progress=progress)
+    column_files: tuple[SeenFile, ...] = ()
+    if (path := folder / columns_file(number)).exists():
+        columns, column_files = pl.read_parquet(path, glob=False), (SeenFile.at(path),)
+        if columns.height != len(dataset):
+            raise InputError(
+                f"{dataset.name} had {columns.height:,} {kind}, and now reads as {len(dataset):,}. "
+                "Repeat the run with the version of Junctura that result.json names."
+            )
+        dataset = dataset.with_columns(columns.to_dict())
+    return LocalDataset(dataset, options, tuple(map(SeenFile.now, sources)), column_files)
+
+
+def _unchanged(folder: Path, name: str, sha256: str) -> Path:
+    path = folder / name
+    is_inside = path.resolve().is_relative_to(folder.resolve())
+    if not (is_inside and path.is_file() and SeenFile.at(path).sha256() == sha256):
+        raise InputError(f"The bundle's {name} is missing or changed. Download the bundle again.")
+    return path

@@ -1,0 +1,119 @@
+"""What a dataset shows unasked: its default runs, its thumbnail, and the tree of its runs."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sql
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session, defer, selectinload
+
+from junctura.analyses.figures.style import class_colors
+from junctura.analyses.registry import get_analysis
+from junctura.core.errors import validated
+from junctura.engine.conditions import Condition, parse_where
+from junctura.engine.thumbnails import THUMBNAIL_ANALYSES, thumbnail_svg
+from junctura.services import runs
+from junctura.services.access import Request, fetch, visible
+from junctura.services.runs import RunRequest, RunView
+from junctura.services.site import Site
+from junctura.store.tables import Dataset, Reading, Run, RunInput, State, User
+
+_MOST_RUNS = 200
+
+
+class OverviewRequest(Request):
+    analysis: str = "histograms"
+    start: bool = Field(True, description="Whether to start the run if there is none yet.")
+
+
+class ClassNode(BaseModel):
+    name: str
+    color: str
+    traces: int | None
+    share_percent: float | None
+
+
+class RunNode(BaseModel):
+    id: str
+    analysis: str
+    state: State
+    created_at: datetime
+    outcome: str = Field(description="Its headline, error or stage.")
+    classes: list[ClassNode]
+    parent_run: str | None = Field(description="With `parent_class`, the one class that it took.")
+    parent_class: str | None
+
+
+def default_run(site: Site, user: User, dataset_id: str, ask: OverviewRequest) -> RunView | None:
+    """The latest run with default parameters on all of the dataset as it is now."""
+    defaults = validated(get_analysis(ask.analysis).parameters, {}, "parameter")
+    with site.database.reading() as db:
+        dataset = fetch(db, user, Dataset, dataset_id)
+        for run in _whole_runs(db, user, dataset, Run.analysis == ask.analysis):
+            reading = run.inputs[0].reading
+            is_current = (reading.revision, reading.options) == (dataset.revision, dataset.read)
+            if is_current and run.parameters == defaults.model_dump(mode="json"):
+                found = run.id
+                break
+        else:
+            found = None
+    if found:
+        return runs.get(site, user, found)
+    request = RunRequest(analysis=ask.analysis, datasets=[dataset_id])
+    return runs.submit(site, user, request) if ask.start else None
+
+
+def thumbnail(site: Site, user: User, dataset_id: str) -> str:
+    wanted = Run.analysis.in_(THUMBNAIL_ANALYSES) & (Run.state == "succeeded")
+    with site.database.reading() as db:
+        run = next(_whole_runs(db, user, fetch(db, user, Dataset, dataset_id), wanted), None)
+    return thumbnail_svg(site.files.output(run.folder) if run and run.folder else None)
+
+
+def tree(site: Site, user: User, dataset_id: str) -> list[RunNode]:
+    with site.database.reading() as db:
+        latest = _runs_of(user, fetch(db, user, Dataset, dataset_id)).limit(_MOST_RUNS)
+        return [_node(run) for run in db.scalars(latest)]
+
+
+def _runs_of(user: User, dataset: Dataset) -> sql.Select[Run]:
+    of_dataset = sql.select(RunInput.run_id).join(Reading).filter_by(dataset_id=dataset.id)
+    return visible(user, Run).where(Run.id.in_(of_dataset)).order_by(Run.created_at.desc())
+
+
+def _whole_runs(
+    db: Session, user: User, dataset: Dataset, wanted: sql.ColumnElement[bool]
+) -> Iterator[Run]:
+    """Those of all of this dataset and of no other, newest first."""
+    query = _runs_of(user, dataset).where(wanted, sql.cast(Run.conditions, sql.Text) == "[]")
+    query = query.options(selectinload(Run.inputs), defer(Run.summary)).limit(_MOST_RUNS)
+    return (run for run in db.scalars(query).all() if len(run.inputs) == 1)
+
+
+def _node(run: Run) -> RunNode:
+    rows: list[dict[str, Any]] = (run.summary or {}).get("classes", [])
+    colors = class_colors(str(row["class"]) for row in rows)
+    parent = next(filter(_takes_one_class, reversed(parse_where(run.conditions))), None)
+    return RunNode(
+        id=run.id,
+        analysis=run.analysis,
+        state=run.state,
+        created_at=run.created_at,
+        outcome=run.headline or run.error or run.stage,
+        classes=[
+            ClassNode(
+                name=name,
+                color=color,
+                traces=row.get("traces"),
+                share_percent=row.get("share_percent"),
+            )
+            for row, (name, color) in zip(rows, colors.items(), strict=True)
+        ],
+        parent_run=parent.run if parent else None,
+        parent_class=str(parent.values[0]) if parent and parent.values else None,
+    )
+
+
+def _takes_one_class(condition: Condition) -> bool:
+    return condition.column == "class" and bool(condition.run) and len(condition.values or ()) == 1

@@ -1,0 +1,40 @@
+// A dataset's files: how they are read, adding more, and attaching columns.
+
+import { call, get } from "./api.js";
+import { errorBox, filePicker, fill, guarded, h, table } from "./dom.js";
+import { readingPanel } from "./reading.js";
+import { dropZone } from "./upload.js";
+
+const reload = () => dispatchEvent(new Event("hashchange"));
+
+function columnsCard(dataset, columns, canEdit) {
+  const errors = errorBox();
+  const attach = guarded(errors, async ([file]) => {
+    await call("PUT", `/datasets/${dataset.id}/columns/${encodeURIComponent(file.name)}`, file);
+    reload();
+  });
+  const rows = columns.filter((column) => !column.run).map((column) =>
+    [column.name, column.choices.join(", ") || (column.numeric ? "numbers" : "text"), column.origin]);
+  const number = dataset.kind === "traces" ? "trace" : "row";
+  return h("section.card", null,
+    h("h2", null, "Attached columns"),
+    h("p.quiet", null,
+      "Labels or measured values to select by: one per line in order, or a table with a ",
+      h("code", null, number), " column that counts from 0."),
+    rows.length > 0 && table(["Column", "Holds", "From"], rows),
+    canEdit && h("div.row", null, filePicker("Attach columns", null, attach)),
+    errors);
+}
+
+export async function filesView(page, id, _, { dataset, canEdit }) {
+  const [columns, reading] = await Promise.all([
+    get(`/datasets/${id}/columns`), readingPanel(dataset, page, canEdit),
+  ]);
+  fill(page, h("div.grid", null,
+    dataset.files > 0 && reading.elements,
+    canEdit && h("section.card", null,
+      h("h2", null, "More files"),
+      dropZone("Drop files to add them to this dataset", () => dataset, reload)),
+    columnsCard(dataset, columns, canEdit)));
+  if (dataset.files > 0) await reading.show();
+}

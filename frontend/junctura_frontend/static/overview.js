@@ -1,0 +1,97 @@
+// A dataset at a glance: its histograms and drift, made unasked, and the tree of its runs.
+
+import { follow, get, post, startRun } from "./api.js";
+import { empty, errorBox, fill, guarded, h } from "./dom.js";
+import { figureCard } from "./figure.js";
+import { awaitRun } from "./progress.js";
+import { runNotes } from "./results.js";
+import { tableCard } from "./table.js";
+import { runTree } from "./tree.js";
+
+// Beyond this many rows a slow analysis waits to be asked for, since it would hold up others.
+const MOST_ROWS_UNASKED = 20_000;
+
+const defaultRun = (id, analysis, start) => post(`/datasets/${id}/overview`, { analysis, start });
+
+async function figuresOf(run, isWanted) {
+  const figures = await get(`/runs/${run.id}/figures`);
+  return figures.filter(isWanted).map((figure) => figureCard(`/runs/${run.id}`, figure, run));
+}
+
+// Fills `slot` with `present(run)` once the run has succeeded, or with what stands in the way.
+async function showRun(slot, id, analysis, started, { offer, present }) {
+  const run = started && await awaitRun(slot, started);
+  if (!slot.isConnected) return;
+  if (run?.state === "succeeded") return fill(slot, await present(run));
+  const errors = errorBox(run?.error);
+  const start = guarded(errors, async () =>
+    showRun(slot, id, analysis, await post("/runs", { analysis, datasets: [id] }), { offer, present }));
+  fill(slot, h("div.card.wide", null, errors, h("div.row.inner", null,
+    run?.error && h("a.button.primary", { href: `#/files/${id}` }, "Check the files and how they are read"),
+    h("button", { onclick: start }, run?.error ? "Try again" : offer))));
+}
+
+const lead = (run, link) => h("div.wide", null,
+  h("p.headline", null, run.summary.headline, " ", h("a", { href: `#/runs/${run.id}` }, link)),
+  runNotes(run.summary.notes));
+
+async function tracesOverview(slot, { dataset: { id }, show }) {
+  async function showYield(yieldSlot, traces) {
+    const run = await defaultRun(id, "remove-tunnelling", traces <= MOST_ROWS_UNASKED);
+    await showRun(yieldSlot, id, "remove-tunnelling", run, {
+      offer: "Measure the yield",
+      present: (filtered) => figuresOf(filtered, ({ name }) => name === "yield"),
+    });
+  }
+  await showRun(slot, id, "histograms", await defaultRun(id, "histograms", true), {
+    offer: "Make the histograms",
+    async present(run) {
+      const [figures, now] = await Promise.all([
+        figuresOf(run, ({ name }) => ["histogram-1d", "histogram-2d", "drift"].includes(name)),
+        get(`/datasets/${id}`),
+      ]);
+      const yieldSlot = h("div.slot");
+      show(now);
+      showYield(yieldSlot, run.summary.traces).catch((error) => fill(yieldSlot, errorBox(error.message)));
+      return [lead(run, "Peaks, lengths and correlation"), figures, yieldSlot];
+    },
+  });
+}
+
+async function sequencesOverview(slot, { dataset: { id }, show }) {
+  const started = await post(`/datasets/${id}/readings`, {});
+  const waiting = () => fill(slot, h("progress.wide", { "aria-label": "Reading the files" }));
+  const reading = await follow("/readings", started, waiting, () => slot.isConnected);
+  if (!reading) return;
+  show({ rows: reading.rows });
+  await showRun(slot, id, "dna-conductance", await defaultRun(id, "dna-conductance", reading.rows <= MOST_ROWS_UNASKED), {
+    offer: "Compute conductance",
+    present: async (run) => [lead(run, "All results"), await figuresOf(run, (_, i) => i < 2), tableCard(run)],
+  });
+}
+
+function nextStep({ id, kind }) {
+  const errors = errorBox();
+  const sort = guarded(errors, () => startRun({ analysis: "sort", datasets: [id] }));
+  const [button, hint] = kind === "traces"
+    ? [h("button.primary", { onclick: sort }, "Sort the traces"),
+      "Removes tunnelling, finds the molecular classes and fits each. It needs no settings."]
+    : [h("a.button.primary", { href: `#/analyse/${id}?analysis=dna-conductance` }, "Compare conditions"),
+      "Give lists of dephasing, coupling or temperature."];
+  return [h("div.row.next", null, button, h("span.quiet", null, hint)), errors];
+}
+
+export async function overviewView(page, id, _, frame) {
+  const { dataset } = frame;
+  if (dataset.files === 0) {
+    return fill(page, empty("This dataset has no files yet.", h("a", { href: `#/files/${id}` }, "Add some")));
+  }
+  const [notes, slot, tree] = [h("p.own-notes"), h("div.slot"), h("div.slot")];
+  const showNotes = () => fill(notes, dataset.details.notes);
+  page.addEventListener("details", showNotes);
+  fill(page, showNotes(), nextStep(dataset), h("div.grid", null, slot, tree));
+  await Promise.all([
+    (dataset.kind === "traces" ? tracesOverview : sequencesOverview)(slot, frame),
+    runTree(id).then((element) => fill(tree, element)),
+  ]);
+}
