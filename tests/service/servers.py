@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -38,29 +39,62 @@ def listens(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def kill_family(process):
+    """As when a container is killed."""
+    with suppress(psutil.NoSuchProcess):
+        process.suspend()
+        for member in [*process.children(recursive=True), process]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+    process.wait()
+
+
+class Postgres:
+    """A new cluster in an empty folder. `url` lacks a database's name."""
+
+    def __init__(self, folder):
+        found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
+        if found[-1] is None:
+            unavailable("needs PostgreSQL: apt install postgresql")
+        self.programs, self.folder, self.port = Path(found[-1]).parent, folder, free_port()
+        self.url = f"postgresql://junctura@127.0.0.1:{self.port}"
+        # PostgreSQL refuses to run as root.
+        self.user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
+        if self.user:
+            shutil.chown(folder, self.user)
+        assert self._run("initdb", "-U junctura -A trust -E UTF8 --no-locale --no-sync").wait() == 0
+
+    def _run(self, program, options):
+        command = [self.programs / program, "-D", "data", *options.split()]
+        silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        return psutil.Popen(command, user=self.user, cwd=self.folder, **silent)
+
+    def launch(self):
+        options = f"-h 127.0.0.1 -p {self.port} -c unix_socket_directories= -F"
+        self.process = self._run("postgres", options)
+        return self.process
+
+    def start(self):
+        self.launch()
+        asking = [self.programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port)]
+        eventually(lambda: subprocess.run(asking).returncode == 0)
+
+    def stop(self):
+        with suppress(psutil.NoSuchProcess):
+            self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+
 @contextmanager
 def postgres():
     """Yields the address of a new cluster, without a database's name."""
-    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl")) or [shutil.which("pg_ctl")]
-    if found[-1] is None:
-        unavailable("needs PostgreSQL: apt install postgresql")
-    # PostgreSQL refuses to run as root.
-    user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def pg_ctl(*arguments):
-            command = [found[-1], "-s", "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, check=True, user=user, cwd=folder, stdout=subprocess.DEVNULL)
-
-        port = free_port()
-        pg_ctl("initdb", "-o", "-U junctura -A trust -E UTF8 --no-locale --no-sync")
-        pg_ctl("start", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F")
+        cluster = Postgres(folder)
+        cluster.start()
         try:
-            yield f"postgresql://junctura@127.0.0.1:{port}"
+            yield cluster.url
         finally:
-            pg_ctl("stop", "-m", "immediate")
+            cluster.stop()
 
 
 class Redis:
@@ -70,23 +104,27 @@ class Redis:
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
 
-    def start(self):
+    def launch(self):
         command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
-        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        self.process = psutil.Popen(command, stdout=subprocess.DEVNULL)
+        return self.process
+
+    def start(self):
+        self.launch()
         eventually(lambda: listens(self.port))
 
     def stop(self):
-        self.process.kill()
-        self.process.wait()
+        kill_family(self.process)
 
 
 class Server:
     """`junctura serve`, and a client that has a token for it."""
 
-    def __init__(self, folder, settings=None, command=JUNCTURA, redis=None):
+    def __init__(self, folder, settings=None, command=JUNCTURA, redis=None, log=None):
         self.data_dir = folder / "data"
         self.command = command
         self.redis = redis
+        self.log = log
         self.cwd = folder
         self.environment = {
             **{k: v for k, v in os.environ.items() if not k.startswith("JUNCTURA_")},
@@ -116,11 +154,31 @@ class Server:
             check=check,
         )
 
-    def spawn(self, *arguments):
-        command = [*self.command, *arguments]
+    def spawn(self, *arguments, **settings):
         return psutil.Popen(
-            command, env=self.environment, cwd=self.cwd, stdout=subprocess.PIPE, text=True
+            [*self.command, *arguments],
+            env=self.environment | settings,
+            cwd=self.cwd,
+            stdout=subprocess.PIPE,
+            stderr=self.log,
+            text=True,
         )
+
+    @contextmanager
+    def worker(self, **settings):
+        """A further worker, once it has reported. Its `id` is that of the status page."""
+
+        def known():
+            return {worker["id"] for worker in self.json("GET", "/status")["workers"]}
+
+        before, process = known(), self.spawn("worker", **settings)
+        try:
+            [process.id] = eventually(lambda: known() - before)
+            yield process
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+            process.communicate(timeout=30)
 
     def start(self, *options):
         self.process = self.spawn("serve", "--port", str(self.port), *options)
