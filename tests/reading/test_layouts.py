@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from junctura.core.errors import InputError, MissingOptionError
+from junctura.core.errors import MissingOptionError
 from junctura.traces.importing.spool import mapping_of
 from tests.reading.samples import (
     G0,
@@ -257,12 +257,9 @@ def test_budapest_blocks(tmp_path):
                 dataset.attrs.update({"z0": 3.0, "dz": 1e-3, "R_serial": 1e5})
                 file[f"{side}/trace_{number}/hold_index"] = np.empty(0)
             file[f"pull/trace_{number}/conductance"].attrs["bias_mv"] = 100
-    with h5py.File(tmp_path / "hold_data_1.h5", "w") as file:
-        file["pull/trace_9/hold_current"] = np.ones(100)
     reading = read(tmp_path, piezo_nm_per_v=10)
     assert_traces(reading, [PULLS[9], PULLS[4][::-1], PULLS[10], PULLS[5][::-1]], STEP_NM)
     assert reading.rows.select("direction", "cycle", "bias_v").row(3) == ("making", 10, 0.1)
-    assert statuses(reading)["hold_data_1.h5"] == "companion"
 
 
 def test_hdf5_group_for_each_trace(tmp_path):
@@ -318,13 +315,6 @@ def test_noise_is_refused_until_a_layout_is_given(tmp_path):
     with pytest.raises(MissingOptionError, match="`layout`"):
         read(tmp_path, unit="g0")
     assert_traces(read(tmp_path, unit="g0", layout="columns"), noise.T)
-
-
-def test_swept_bias_is_refused(tmp_path):
-    bias = np.sin(np.arange(2000) / 100)
-    save_tdms(tmp_path / "a.tdms", {"bias": bias, "current": bias * 1e-9})
-    with pytest.raises(InputError, match="sweeps"):
-        read(tmp_path, unit="ampere", bias_v=0.1)
 
 
 def test_a_large_float32_matrix_is_used_in_place(tmp_path):

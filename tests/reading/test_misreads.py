@@ -153,17 +153,6 @@ def test_a_file_of_closing_traces_is_marked(read_text, tmp_path):
     assert reading.rows["direction"].to_list() == ["making"] * 12 + ["breaking"] * 12
 
 
-def test_hold_currents_are_read_when_named(tmp_path):
-    with h5py.File(tmp_path / "hold_data_1.h5", "w") as file:
-        for number, trace in enumerate(PULLS):
-            for side in ("pull", "push"):
-                file[f"{side}/trace_{number}/hold_current"] = trace * G0 * 0.1
-    options = {"unit": "ampere", "bias_v": 0.1}
-    assert_traces(read(tmp_path, channel="pull/trace_#/hold_current", **options), PULLS)
-    with pytest.raises(InputError, match="ambiguous"):
-        read(tmp_path, channel="hold_current", **options)
-
-
 @pytest.mark.parametrize("fill", [0, np.nan])
 @pytest.mark.parametrize("unused", [4, 12, 100])
 @pytest.mark.parametrize("down", [False, True])

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from junctura.core.errors import InputError, MissingOptionError
+from junctura.core.errors import MissingOptionError
 from tests.reading.samples import G0, read, statuses
 from tests.support import shared
 
@@ -58,9 +58,14 @@ def test_dna_matlab(real):
         assert first == pytest.approx(10.5556e-8 / (0.2 * G0), rel=1e-4)
 
 
-def test_iv_sweeps_are_not_taken_for_traces():
-    with pytest.raises(InputError, match="I–V sweeps"):
-        read(shared("traces/real/iv-sweeps"), unit="microampere", bias_v=0.05)
+def test_iv_sweeps():
+    reading = read(shared("traces/real/iv-sweeps"), unit="microampere")
+    assert reading.rows["measurement"].to_list() == ["trace"] + ["sweep"] * 6
+    assert reading.rows["full_sweep"].to_list() == [None, False, True, True, True, True, False]
+    assert reading.rows["junction"].n_unique() == 1
+    assert reading.traces[0].bias_v == pytest.approx(0.05, rel=0.1)
+    assert reading.traces[0].conductance_g0[0] == pytest.approx(5.2704e-6 / 0.0497 / G0, rel=0.01)
+    assert reading.traces.lengths.sum() == pytest.approx(12_000, abs=30)
 
 
 def test_truth_tables_lie_beside_the_synthetic_sets():

@@ -18,7 +18,7 @@ from junctura.traces.importing.resolving import UnitResolver
 from junctura.traces.options import ReadOptions
 from junctura.traces.readers import read_file
 from junctura.traces.readers.archives import OpenArchives, list_files
-from junctura.traces.readers.base import InputFile, Part, SweepsFound
+from junctura.traces.readers.base import InputFile, Part
 from junctura.traces.readers.plausible import check_traces
 from junctura.traces.segments import open_traces
 from junctura.traces.traceset import TraceSet
@@ -58,11 +58,13 @@ def read_traces(
             for (file, part), resolved in zip(pool, resolver.resolve(pool), strict=True):
                 findings.resolved(file, resolved)
                 assembly.add(file, sampler.thinned(part), resolved)
+        assembly.flush()
         if not assembly.batches:
             raise findings.refusal(entries)
         progress(0.95, "Cutting and indexing")
         traces = assembly.finish()
-    rows, report = rows_of(assembly.batches, traces), findings.report(entries, assembly.batches)
+    rows = rows_of(assembly.batches, assembly.order)
+    report = findings.report(entries, assembly.batches)
     if limit_traces is not None:
         report.self_contained = False
         kept = sampler.final_rows(rows)
@@ -81,6 +83,8 @@ def _pools(
     """The parts of neighbouring files, a bounded number at a time."""
     pool: list[tuple[InputFile, Part]] = []
     meter, waiting = _Meter(progress, sum(file.size for file in files)), 0
+    biased_folder = None
+    settings: dict[str, dict[str, float]] = {}
     for file in files:
         if not sampler.wants(file):
             continue
@@ -90,7 +94,11 @@ def _pools(
             pool, waiting = [], 0
         file.options, file.most_values = options.for_file(file.name), sampler.most_values
         file.progress = meter.start(file)
+        file.left_for_folder = settings.setdefault(file.folder, {})
+        file.follows_bias = file.folder == biased_folder
         parts = _parts_of(file, findings)
+        if any(part.bias and part.bias.origin == "shown" for part in parts):
+            biased_folder = file.folder
         sampler.count(file, parts)
         pool += [(file, part) for part in parts]
         waiting += sum(part.size for part in parts)
@@ -124,8 +132,6 @@ def _parts_of(file: InputFile, findings: Findings) -> list[Part]:
         parts = _read_enough(file)
         for part in parts:
             check_traces(part, file)
-    except SweepsFound as error:
-        raise InputError(f"{file.name}: {error}") from None
     except InputError as error:
         findings.unread(file, error)
         return []

@@ -14,7 +14,7 @@ from junctura.traces.importing.spool import Spool, mapped, pieces
 from junctura.traces.traceset import TraceBlock, TraceSet
 
 SEGMENT_FORMAT = 1
-CONDUCTANCE, DISTANCE = "conductance_g0.f32", "distance_nm.f32"
+CONDUCTANCE, DISTANCE, BIAS = "conductance_g0.f32", "distance_nm.f32", "bias_v.f32"
 _SPANS, _MANIFEST = "spans.npy", "segment.json"
 
 # One for each trace. `array` is 0 for the segment's own samples; `uneven` traces have a distance
@@ -29,9 +29,13 @@ def sample_spool(folder: Path | None) -> Spool:
 
 
 def trace_set(
-    spans: NDArray[Any], arrays: list[NDArray[np.float32]], distance_nm: NDArray[np.float32]
+    spans: NDArray[Any],
+    arrays: list[NDArray[np.float32]],
+    distance_nm: NDArray[np.float32],
+    bias_v: NDArray[np.float32],
 ) -> TraceSet:
-    """One block for each run of traces that share their arrays."""
+    """One block for each run of traces that share their arrays. `bias_v` is empty, or as long as
+    the segment's own samples."""
     kinds = spans["array"] * 2 + spans["uneven"]
     edges = np.flatnonzero(np.diff(kinds, prepend=-1, append=-1))
     return TraceSet(
@@ -42,19 +46,23 @@ def trace_set(
                 stops=run["stop"].copy(),
                 step_nm=run["step_nm"].copy(),
                 distance_nm=distance_nm if run["uneven"][0] else None,
+                bias_v=bias_v if len(bias_v) and not run["array"][0] else None,
             )
             for run in (spans[start:stop] for start, stop in pairwise(edges))
         )
     )
 
 
-def seal(folder: Path, spans: NDArray[Any], distance_nm: NDArray[np.float32]) -> None:
+def seal(
+    folder: Path, spans: NDArray[Any], distance_nm: NDArray[np.float32], bias_v: NDArray[np.float32]
+) -> None:
     """Completes a segment whose conductances have been written."""
-    with (folder / DISTANCE).open("wb") as stored:
-        stored.writelines(piece.data for piece in pieces(distance_nm))
+    for name, values in ((DISTANCE, distance_nm), (BIAS, bias_v)):
+        with (folder / name).open("wb") as stored:
+            stored.writelines(piece.data for piece in pieces(values))
     np.save(folder / _SPANS, spans)
     (folder / _MANIFEST).write_text(json.dumps({"format": SEGMENT_FORMAT}))
-    for name in (CONDUCTANCE, DISTANCE, _SPANS, _MANIFEST):
+    for name in (CONDUCTANCE, DISTANCE, BIAS, _SPANS, _MANIFEST):
         with (folder / name).open("r+b") as file:
             os.fsync(file.fileno())
 
@@ -68,14 +76,16 @@ def open_traces(folder: Path) -> TraceSet:
             f"format {SEGMENT_FORMAT}. Upgrade Junctura."
         )
     spans = np.load(folder / _SPANS)
-    conductance_g0, distance_nm = _floats(folder / CONDUCTANCE), _floats(folder / DISTANCE)
+    conductance_g0, distance_nm, bias_v = (
+        _floats(folder / n) for n in (CONDUCTANCE, DISTANCE, BIAS)
+    )
     # Compiled loops trust the spans.
     sizes = np.where(
         spans["uneven"], min(len(distance_nm), len(conductance_g0)), len(conductance_g0)
     )
-    if (spans["stop"] > sizes).any():
+    if (spans["stop"] > sizes).any() or len(bias_v) not in (0, len(conductance_g0)):
         raise InputError("The stored traces are truncated. Read the dataset's files again.")
-    return trace_set(spans, [conductance_g0], distance_nm)
+    return trace_set(spans, [conductance_g0], distance_nm, bias_v)
 
 
 def _floats(path: Path) -> NDArray[np.float32]:

@@ -7,12 +7,20 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+G0_SIEMENS = 7.748091729863649e-5
+
 
 @dataclass(frozen=True)
 class Trace:
     conductance_g0: NDArray[np.float32]
     # None without a distance axis.
     distance_nm: NDArray[np.floating] | None
+    # Across the junction; None without a bias channel.
+    bias_v: NDArray[np.float32] | None = None
+
+    @property
+    def current_a(self) -> NDArray[np.float32] | None:
+        return None if self.bias_v is None else self.conductance_g0 * self.bias_v * G0_SIEMENS
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,8 @@ class TraceBlock:
     step_nm: NDArray[np.float64]
     # Per sample, beside `conductance_g0`, where the files give uneven distances.
     distance_nm: NDArray[np.float32] | None = None
+    # Per sample, where some file has a bias channel; NaN for the traces of other files.
+    bias_v: NDArray[np.float32] | None = None
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -87,10 +97,14 @@ class TraceSet:
         block, row = self.blocks[number], row - self._first_rows[number]
         span = slice(block.starts[row], block.stops[row])
         samples = block.conductance_g0[span]
+        bias_v = None if block.bias_v is None else block.bias_v[span]
+        if bias_v is not None and np.isnan(bias_v).all():
+            bias_v = None
         if block.distance_nm is not None:
-            return Trace(samples, block.distance_nm[span])
+            return Trace(samples, block.distance_nm[span], bias_v)
         step_nm = block.step_nm[row]
-        return Trace(samples, None if np.isnan(step_nm) else np.arange(len(samples)) * step_nm)
+        distance_nm = None if np.isnan(step_nm) else np.arange(len(samples)) * step_nm
+        return Trace(samples, distance_nm, bias_v)
 
     def take(self, rows: ArrayLike) -> "TraceSet":
         """The traces with these numbers, in this order; or those where a mask is true."""

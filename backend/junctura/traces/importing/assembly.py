@@ -11,14 +11,18 @@ from numpy.typing import NDArray
 
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.traces import segments
+from junctura.traces.importing.biased import BiasedParts
 from junctura.traces.importing.cutting import GOLD_CLOSED_G0
 from junctura.traces.importing.distance import (
     CALIBRATED,
+    Distance,
     calibrated_step_nm,
     distance_of,
+    sample_rates_hz,
     scaled_axes,
     with_snap_back,
 )
+from junctura.traces.importing.placing import Places, acquisition_order
 from junctura.traces.importing.recordings import find_traces, may_continue
 from junctura.traces.importing.resolving import Resolved
 from junctura.traces.importing.spool import (
@@ -31,6 +35,7 @@ from junctura.traces.importing.spool import (
     spread,
     unpadded_lengths,
 )
+from junctura.traces.importing.units import Conversion
 from junctura.traces.readers.base import MAX_TRACES, SMALL_BYTES, InputFile, Part
 from junctura.traces.traceset import TraceSet
 
@@ -48,6 +53,7 @@ class Batch:
     distance_origin: str
     uncut: bool
     exact: bool
+    places: Places
     # Where each trace starts in the file's signal, if it was cut from one.
     first_sample: NDArray[np.int64] | None = None
 
@@ -59,15 +65,50 @@ class Assembly:
         self._samples = segments.sample_spool(folder)
         self._distances = Spool("<f4", folder)
         self._in_place: list[NDArray[np.float32]] = []
-        self._count = 0
+        self._biases = Spool("<f4", folder)
+        self._waiting = BiasedParts(folder)
+        self._count = self._parts = 0
+        # The rows of the batches as they were recorded, if that is another order.
+        self.order: NDArray[np.int64] | None = None
 
     def add(self, file: InputFile, part: Part, resolved: Resolved) -> None:
         conversion = resolved.conversion
         lengths = _lengths(part, conversion.unit)
+        rates_hz = sample_rates_hz(part, lengths, file.options, conversion.options)
+        if rates_hz is not None:
+            part.columns = {**part.columns, "sample_rate_hz": rates_hz}
+        if not part.bias or not self._waiting.takes(file, conversion):
+            self.flush()
+        self._parts += 1
+        if part.bias:
+            self._waiting.add(file, part, conversion, lengths, self._parts)
+        else:
+            self._store(file, part, conversion, lengths, Places(self._parts))
+
+    def flush(self) -> None:
+        """Stores the parts with a bias channel, which have waited for the rest of their folder."""
+        for file, part, conversion, places in self._waiting.sorted_parts():
+            lengths = np.array([len(trace) for trace in part.traces], np.int64)
+            if part.bias:
+                self._biases.pad_to(self._samples.size)
+                for values in end_to_end(part.bias.lines, lengths):
+                    self._biases.append(values)
+            self._store(file, part, conversion, lengths, places)
+
+    def _store(
+        self,
+        file: InputFile,
+        part: Part,
+        conversion: Conversion,
+        lengths: NDArray[np.int64],
+        places: Places,
+    ) -> None:
         self._count += len(lengths)
         if self._count > MAX_TRACES:
             raise InputError(f"There are over {MAX_TRACES:,} traces. Split them into datasets.")
         distance = distance_of(part, lengths, file.options, conversion.options)
+        if not places.has_traces:
+            distance = Distance(np.full(len(lengths), np.nan), "")
         spans = np.zeros(len(lengths), segments.SPAN)
         spans["step_nm"] = distance.step_nm
         if (
@@ -97,7 +138,9 @@ class Assembly:
         if conversion.options.bias_v is not None:
             columns["bias_v"] = np.full(len(lengths), conversion.options.bias_v)
         self.batches.append(
-            Batch(file, part.layout, spans, columns, distance.origin, part.uncut, part.exact)
+            Batch(
+                file, part.layout, spans, columns, distance.origin, part.uncut, part.exact, places
+            )
         )
 
     def _may_stay(self, file: InputFile, part: Part) -> bool:
@@ -115,38 +158,52 @@ class Assembly:
 
     def finish(self) -> TraceSet:
         arrays = [self._samples.finish(), *self._in_place]
-        distances = self._distances.finish()
+        if self._biases.size:
+            self._biases.pad_to(len(arrays[0]))
+        distances, biases = self._distances.finish(), self._biases.finish()
         for run in _runs(self.batches):
             self._cut(run, arrays[0])
         for batch in self.batches:
             _mark_making(batch, arrays)
         self._calibrate(arrays)
         spans = np.concatenate([batch.spans for batch in self.batches], dtype=segments.SPAN)
-        traces = segments.trace_set(spans, arrays, distances)
+        traces = segments.trace_set(spans, arrays, distances, biases)
         snap_back_nm = np.repeat(
-            [batch.file.options.snap_back_nm or 0.0 for batch in self.batches],
+            [(b.file.options.snap_back_nm or 0.0) * b.places.has_traces for b in self.batches],
             [len(batch.spans) for batch in self.batches],
         )
         if snap_back_nm.any() or len(traces.blocks) > 2 * _MAX_IN_PLACE:
             distances = self._all_distances(traces, spans, snap_back_nm)
-            traces = segments.trace_set(spans, arrays, distances)
+        self.order = acquisition_order(self.batches)
+        spans = spans if self.order is None else spans[self.order]
         if self._folder:
-            segments.seal(self._folder, spans, distances)
-        return traces
+            segments.seal(self._folder, spans, distances, biases)
+        return segments.trace_set(spans, arrays, distances, biases)
 
     def close(self) -> None:
         self._samples.close()
         self._distances.close()
+        self._biases.close()
+        self._waiting.close()
 
     def _cut(self, run: list[Batch], samples: NDArray[np.float32]) -> None:
         origin = run[0].spans["start"][0]
         edges = np.array([origin, *(batch.spans["stop"][0] for batch in run)]) - origin
         joins = may_continue([batch.file.base_name for batch in run])
+        for number, batch in enumerate(run[1:]):
+            if batch.places.joins_last is not None:
+                joins[number] = batch.places.joins_last
+        options = run[0].file.options
+        if not options.layout and any(batch.places.is_stream for batch in run):
+            options = options.model_copy(update={"layout": "stream"})
         joins &= np.array([_alike(a, b) for a, b in pairwise(run)], bool)
-        found = find_traces(samples[origin : origin + edges[-1]], edges, joins, run[0].file.options)
+        found = find_traces(samples[origin : origin + edges[-1]], edges, joins, options)
         if not found.recordings and not found.making.any():
             return
         bounds = np.searchsorted(found.signals, np.arange(len(run) + 1))
+        continues = np.zeros(len(found.starts), bool)
+        for first, last in found.recordings:
+            continues[bounds[first] + 1 : bounds[last + 1]] = True
         for number, batch in enumerate(run):
             own = slice(bounds[number], bounds[number + 1])
             starts = found.starts[own]
@@ -156,6 +213,8 @@ class Assembly:
             batch.columns = {k: np.repeat(v, len(starts)) for k, v in batch.columns.items()}
             if found.making.any():
                 batch.columns["direction"] = np.where(found.making[own], "making", "breaking")
+                if found.recordings:
+                    batch.columns["continues"] = continues[own]
         for first, last in found.recordings:
             for batch in run[first : last + 1]:
                 batch.layout += ", cut as a continuous recording"

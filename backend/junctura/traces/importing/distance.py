@@ -59,6 +59,27 @@ def distance_of(
     return even(np.nan, remedy)
 
 
+def sample_rates_hz(
+    part: Part, lengths: NDArray[np.int64], given: ReadOptions, options: ReadOptions
+) -> NDArray[np.float64] | None:
+    """For each trace; None if nothing gives them."""
+    if "sample_rate_hz" in part.columns and not given.sample_rate_hz:
+        return part.columns["sample_rate_hz"]
+    seconds = SECONDS.get(options.axis_unit or part.axis_unit or "")
+    if options.sample_rate_hz:
+        return np.full(len(lengths), options.sample_rate_hz)
+    if seconds and part.has_axis:
+        steps = part.axis_step
+        if part.axis is not None:
+            spans = zip(part.axis, lengths.tolist(), strict=True)
+            steps = np.array([(x[n - 1] - x[0]) / (n - 1) if n > 1 else 0 for x, n in spans], float)
+        rates_hz = np.full(len(lengths), 1 / seconds) / steps
+        return np.where(np.isfinite(rates_hz) & (rates_hz > 0), rates_hz.round(6), np.nan)
+    if options.speed_nm_per_s and options.step_nm:
+        return np.full(len(lengths), options.speed_nm_per_s / options.step_nm)
+    return None
+
+
 def _nm_per_axis_unit(
     part: Part, options: ReadOptions, steps: NDArray[np.float64], lengths: NDArray[np.int64]
 ) -> tuple[float | None, str]:

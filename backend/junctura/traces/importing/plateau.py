@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.traces.importing.spool import excerpt
-from junctura.traces.importing.units import G0_SIEMENS
+from junctura.traces.traceset import G0_SIEMENS
 
 
 class Plateau(IntEnum):

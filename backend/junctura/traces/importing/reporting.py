@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from junctura.core.columns import is_pattern
 from junctura.core.errors import InputError, MissingOptionError
@@ -17,7 +18,6 @@ from junctura.traces.importing.resolving import Resolved
 from junctura.traces.options import ReadOptions
 from junctura.traces.readers import may_be_notes
 from junctura.traces.readers.base import CompanionFile, InputFile
-from junctura.traces.traceset import TraceSet
 
 _OWN_COLUMNS = ("trace", "dataset", "file", "position", "first_sample", "samples", "quality")
 _LISTED = 5
@@ -29,7 +29,7 @@ _CORRECTIONS = {
 }
 
 
-def rows_of(batches: Sequence[Batch], traces: TraceSet) -> pl.DataFrame:
+def rows_of(batches: Sequence[Batch], order: NDArray[np.int64] | None) -> pl.DataFrame:
     counts = [len(batch.spans) for batch in batches]
     names = pl.Series("file", [batch.file.name for batch in batches])
     firsts = [
@@ -37,9 +37,9 @@ def rows_of(batches: Sequence[Batch], traces: TraceSet) -> pl.DataFrame:
     ]
     rows = names.gather(np.repeat(np.arange(len(batches)), counts)).to_frame()
     rows = rows.with_columns(
-        position=pl.int_range(pl.len(), dtype=pl.Int64).over("file"),
+        position=pl.lit(0),
         first_sample=pl.Series(np.concatenate(firsts), dtype=pl.Int64),
-        samples=pl.Series(traces.lengths),
+        samples=pl.Series(np.concatenate([b.spans["stop"] - b.spans["start"] for b in batches])),
     )
     stated = {
         name: _column(batches, name)
@@ -50,11 +50,14 @@ def rows_of(batches: Sequence[Batch], traces: TraceSet) -> pl.DataFrame:
     rows = rows.with_columns(problem=pl.coalesce(earlier, empty))
     if "direction" in stated:
         stated["direction"] = stated["direction"].cast(pl.String).fill_null("breaking")
+    if any(batch.places.stretches for batch in batches) and "measurement" in stated:
+        stated["measurement"] = stated["measurement"].fill_null("trace")
     for name, values in stated.items():
         while name in rows.columns or name in _OWN_COLUMNS or not name or is_pattern(name):
             name = f"source_{name}"
         rows = rows.with_columns(values.alias(storable(name)))
-    return rows
+    rows = rows if order is None else rows[order]
+    return rows.with_columns(position=pl.int_range(pl.len(), dtype=pl.Int64).over("file"))
 
 
 def _column(batches: Sequence[Batch], name: str) -> pl.Series:
@@ -89,6 +92,7 @@ class Findings:
             lambda: defaultdict(dict)
         )
         self._pooled = False
+        self._read: set[str] = set()
 
     def unread(self, file: InputFile, error: InputError) -> None:
         report = FileReport(name=file.name, status="failed", detail=storable(str(error)))
@@ -102,6 +106,7 @@ class Findings:
 
     def resolved(self, file: InputFile, resolved: Resolved) -> None:
         self._pooled |= not resolved.alone
+        self._read.add(file.name)
         found = {"unit": resolved.unit_origin, **resolved.settings}
         for name, effect in _CORRECTIONS.items():
             if value := getattr(file.options, name):
@@ -130,22 +135,22 @@ class Findings:
             counts[batch.file.name] += len(batch.spans)
             layouts[batch.file.name] = batch.layout
             self._detected["layout"][batch.layout][batch.file.folder] = None
-        self._detect_distances(batches)
+        self._detect_distances([batch for batch in batches if batch.places.has_traces])
         files, notes = [], []
         for entry in entries:
             if isinstance(entry, FileReport):
                 files.append(entry)
-            elif entry.name in layouts:
-                name = entry.name
-                files.append(
-                    FileReport(name=name, status="read", rows=counts[name], detail=layouts[name])
-                )
+            elif entry.name in self._read:
+                name, detail = entry.name, layouts.get(entry.name, "the middle of a sweep or hold")
+                files.append(FileReport(name=name, status="read", rows=counts[name], detail=detail))
                 notes += [(name, note) for note in entry.notes]
             else:
                 left = FileReport(name=entry.name, status="skipped", detail="not in the preview")
                 files.append(self._unread.get(entry.name, left))
         joined = any(
-            b.distance_origin == CALIBRATED or (b.uncut and b.file.options.layout != "one_per_file")
+            b.distance_origin == CALIBRATED
+            or (b.uncut and b.file.options.layout != "one_per_file")
+            or b.places.stretches
             for b in batches
         )
         return ReadReport(

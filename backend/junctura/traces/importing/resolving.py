@@ -69,7 +69,7 @@ def _named_unit(file: InputFile, part: Part) -> tuple[str, str] | None:
         )
     if part.unit == UNCLEAR:
         raise MissingOptionError(
-            f"{file.name}: its heading names a voltage, a current or a scaled conductance, but no "
+            f"{file.name}: it holds a voltage, a current or a scaled conductance, but names no "
             "known unit. Set `unit`.",
             ["unit"],
         )
@@ -120,7 +120,7 @@ def _resolved(file: InputFile, part: Part, unit: str, origin: str, alone: bool) 
     from_folder = folder_options(file.folder) if Conversion(unit, given).needs_bias else {}
     stated = {k: v for k, v in (from_folder | part.stated).items() if getattr(given, k) is None}
     conversion = Conversion(unit, given.model_copy(update=stated) if stated else given)
-    if missing := conversion.missing():
+    if missing := [name for name in conversion.missing() if name != "bias_v" or not part.bias]:
         raise MissingOptionError(
             f"{file.name}: samples in {unit} need `{'` and `'.join(missing)}` to "
             "give a conductance.",
@@ -132,7 +132,10 @@ def _resolved(file: InputFile, part: Part, unit: str, origin: str, alone: bool) 
             if value := getattr(conversion.options, name):
                 source = "the file" if name in part.stated else "the folder's name"
                 settings[name] = f"{value:g}, from {source if name in stated else 'the options'}"
-        if _is_upside_down(part, conversion):
+        if part.bias:
+            steady = f"; {given.bias_v:g} where that is steady" if given.bias_v else ""
+            settings["bias_v"] = f"from the file's bias channel{steady}"
+        elif _is_upside_down(part, conversion):
             conversion = replace(conversion, sign=-1.0)
             settings["polarity"] = "reversed, since the current opposes the bias"
     return Resolved(conversion, f"{unit}, {origin}", alone, settings)

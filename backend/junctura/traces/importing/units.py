@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from junctura.core.errors import MissingOptionError
 from junctura.traces.options import ReadOptions, amplifier_constants
-
-G0_SIEMENS = 7.748091729863649e-5
+from junctura.traces.traceset import G0_SIEMENS as G0_SIEMENS
 
 SIEMENS = {"siemens": 1.0, "millisiemens": 1e-3, "microsiemens": 1e-6, "nanosiemens": 1e-9}
 OHMS = {"ohm": 1.0, "kiloohm": 1e3, "megaohm": 1e6}

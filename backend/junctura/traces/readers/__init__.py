@@ -49,7 +49,6 @@ _COMPANIONS = {
     r"^labels?\.(txt|csv)$|[._]truth\.\w+$": "labels; attach it as a column",
     r"^wa-bj_.*\.txt$|^pulloutconductanceblockhist": "a histogram",
     r"^pullout(current|voltage|extension)": "another channel of the conductance blocks",
-    r"^hold_data_\d+\.h5$": "bias and current during holds; set `channel` to read the currents",
 }
 # Such files are tried, and are skipped if they hold no traces.
 _NOTES = re.compile(
@@ -71,7 +70,7 @@ def read_file(file: InputFile) -> list[Part]:
     """The file's traces. An error gives the cause and the remedy, but not the file's name."""
     name = file.base_name.lower()
     for pattern, content in _COMPANIONS.items():
-        if re.search(pattern, name) and not (file.options.channel and name.endswith(".h5")):
+        if re.search(pattern, name):
             raise CompanionFile(content)
     if not file.size:
         raise InputError("the file is empty.")

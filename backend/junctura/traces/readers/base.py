@@ -40,8 +40,15 @@ class UnclearLayout(MissingOptionError):
     """One option might make this file readable, but it may as well hold no traces at all."""
 
 
-class SweepsFound(InputError):
-    """The bias is swept. Its other files look like traces, so the whole reading is refused."""
+@dataclass(frozen=True)
+class Bias:
+    """A channel beside each trace of a part."""
+
+    lines: Rows
+    # What one of its units is.
+    volts: float = 1.0
+    # "named" by the file; "shown" by its values; or "guessed", which another file must confirm.
+    origin: str = "named"
 
 
 @dataclass
@@ -69,6 +76,9 @@ class Part:
     side_by_side: bool = False
     # Junctura's own export: lengths and distances are to be taken as they are.
     exact: bool = False
+    bias: Bias | None = None
+    # The piezo was still throughout, so a stretch of constant bias is a hold and no trace.
+    holds: bool = False
 
     @property
     def size(self) -> int:
@@ -83,6 +93,16 @@ class Part:
             axis=None if self.axis is None else self.axis[rows],
             axis_step=step[rows] if isinstance(step, np.ndarray) else step,
             columns={name: values[rows] for name, values in self.columns.items()},
+            bias=self.bias and replace(self.bias, lines=self.bias.lines[rows]),
+        )
+
+    def with_rows(self, rows: NDArray[np.int64]) -> "Part":
+        """A copy with the steps and columns of these traces, for the caller to give samples."""
+        step = self.axis_step
+        return replace(
+            self,
+            axis_step=step[rows] if isinstance(step, np.ndarray) else step,
+            columns={name: np.asarray(values)[rows] for name, values in self.columns.items()},
         )
 
     def with_settings(
@@ -118,6 +138,10 @@ class InputFile:
     # For a preview: a reader may stop after this many values, and then sets `clipped`.
     most_values: int | None = None
     clipped: bool = False
+    # The file before it in its folder had a bias as the first of two unnamed columns.
+    follows_bias: bool = False
+    # Shared by a folder's files: read options that an earlier one stated for the later ones.
+    left_for_folder: dict[str, float] = field(default_factory=dict)
     # Whole sentences for the report, without the file's name.
     notes: list[str] = field(default_factory=list)
     # Takes the fraction of this file that has been read.

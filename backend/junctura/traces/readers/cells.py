@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
 from junctura.traces.readers import shapes
-from junctura.traces.readers.base import InputFile, Part, UnclearLayout
-from junctura.traces.readers.names import axis_unit_named, unit_named
+from junctura.traces.readers.base import Bias, InputFile, Part, UnclearLayout
+from junctura.traces.readers.bias import unnamed_bias
+from junctura.traces.readers.names import UNCLEAR, axis_unit_named, unit_named
 
 _EMPTY = np.empty(0)
 
@@ -36,7 +37,11 @@ def cell_part(cells: Sequence[Any], file: InputFile) -> Part:
         raise InputError("its cells differ in their number of columns. Save one kind.")
     x, y = _x_and_y(largest if down else largest.T, file)
     part = Part([table[:, y] if table.size else _EMPTY for table in tables], "a cell per trace")
-    if x is not None:
+    if width == 2 and unnamed_bias(largest.T if down else largest, file, may_guess=False):
+        part.traces = [table[:, 1] if table.size else _EMPTY for table in tables]
+        part.bias = Bias([table[:, 0] if table.size else _EMPTY for table in tables])
+        part.unit = UNCLEAR
+    elif x is not None:
         part.axis = [table[:, x] if table.size else _EMPTY for table in tables]
         part.axis_is_distance = True
     return part

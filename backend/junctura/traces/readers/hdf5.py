@@ -1,7 +1,6 @@
 """HDF5: any arrangement of datasets, Budapest's blocks of cycles, and MATLAB 7.3."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -13,12 +12,12 @@ from numpy.typing import NDArray
 from junctura.core.errors import InputError
 from junctura.traces.importing.spool import CHUNK_VALUES, Spool
 from junctura.traces.readers.base import MAX_FILES, InputFile, Part, damage_reported
+from junctura.traces.readers.budapest import budapest_parts
 from junctura.traces.readers.matlab import struct_field
 from junctura.traces.readers.variables import Variable, plain_value, variable_parts
 
 _MAX_DEPTH = 16
 _MAX_CHUNK_BYTES = 256 * 2**20
-_CYCLE = re.compile(r"(pull|push)/trace_([0-9]{1,15})/conductance")
 
 
 def read(file: InputFile) -> list[Part]:
@@ -30,9 +29,7 @@ def read(file: InputFile) -> list[Part]:
             reader = _Datasets(container, file, is_matlab)
             with damage_reported("HDF5 file"):
                 variables = dict(reader.walk(container, "", {}))
-            if any(map(_CYCLE.fullmatch, variables)):
-                return _cycles(variables)
-            return variable_parts(variables, file)
+            return budapest_parts(variables, file) or variable_parts(variables, file)
 
 
 class _Datasets:
@@ -166,30 +163,3 @@ def _attributes(node: Any) -> dict[str, Any]:
         if described.shape in ((), (1,), (1, 1)) and described.dtype.kind in "fiuSO":
             found[name] = plain_value(node.attrs[name])
     return found
-
-
-def _cycles(variables: Mapping[str, Variable]) -> list[Part]:
-    """Budapest's layout: linear G/G0, and the step in piezo volts on each dataset."""
-    found = (match for match in map(_CYCLE.fullmatch, variables) if match)
-    matches = sorted(found, key=lambda match: (int(match[2]), match[1]))
-    if any(variables[m[0]].kind not in "fiu" or len(variables[m[0]].shape) != 1 for m in matches):
-        raise InputError("a trace's `conductance` is not a vector of numbers.")
-
-    def number(path: str, name: str) -> float:
-        value = variables[path].attributes.get(name) if path in variables else None
-        return float(value) if isinstance(value, np.number) and value else np.nan
-
-    pulls = [f"pull/trace_{match[2]}/conductance" for match in matches]
-    part = Part(
-        [variables[match[0]].load(None) for match in matches],
-        "Budapest's pulls and pushes",
-        "g0",
-        axis_step=np.array([number(match[0], "dz") for match in matches]),
-        axis_unit="volt",
-    )
-    part.columns = {
-        "direction": ["breaking" if match[1] == "pull" else "making" for match in matches],
-        "cycle": [int(match[2]) for match in matches],
-        "bias_v": [number(path, "bias_mv") / 1000 for path in pulls],
-    }
-    return [part]

@@ -18,12 +18,13 @@ from junctura.traces.readers.base import (
     Part,
     UnclearLayout,
 )
+from junctura.traces.readers.bias import is_steady
 from junctura.traces.readers.names import UNCLEAR, header_settings, meaning, stated_options
 from junctura.traces.readers.signals import FEW_LINES, line_parts
 
 _IGOR_TRAILER = 22
 # Slots of that trailer, after its two rows of zeros.
-_PULL_NM, _BIAS_MV = 2, 12
+_PULL_NM, _SPEED_NM_PER_S, _BIAS_MV = 2, 3, 12
 
 
 def matrix_parts(matrix: NDArray[Any], file: InputFile, header: Sequence[str] = ()) -> list[Part]:
@@ -84,7 +85,10 @@ def _igor_block(lines: NDArray[Any]) -> Part | None:
         unit="g0",
         axis_step=trailers[:, _PULL_NM] / samples,
         axis_unit="nm",
-        columns={"bias_v": trailers[:, _BIAS_MV] / 1000},
+        columns={
+            "bias_v": trailers[:, _BIAS_MV] / 1000,
+            "sample_rate_hz": samples * trailers[:, _SPEED_NM_PER_S] / trailers[:, _PULL_NM],
+        },
         side_by_side=True,
     )
 
@@ -104,6 +108,8 @@ def _runs_down(matrix: NDArray[Any], file: InputFile, header: Sequence[str]) -> 
     if (per_trace or labelled) and (columns < 4 * MIN_SAMPLES and "signal" not in roles[2:]):
         raise CompanionFile("a table of values for each trace; attach it as columns")
     if "signal" in roles and "axis" in roles and meaning(header[0]).quantity != "index":
+        return True
+    if roles[:2] == ["bias", "signal"] and not is_steady(matrix[:, 0]) and rows > columns:
         return True
     if min(rows, columns) < MIN_SAMPLES:
         return rows > columns

@@ -14,7 +14,7 @@ from junctura.traces.readers.signals import FEW_LINES
 
 
 def check_traces(part: Part, file: InputFile) -> None:
-    if part.exact:
+    if part.exact or part.bias:
         return
     traces = part.traces[spread(len(part.traces), 16)]
     # One look at one trace settles nearly every file.

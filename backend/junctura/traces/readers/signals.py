@@ -10,17 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.traces.importing.spool import CHUNK_VALUES, excerpt, fetched
-from junctura.traces.importing.units import AMPERES, VOLTS
+from junctura.traces.importing.spool import CHUNK_VALUES, fetched
+from junctura.traces.importing.units import VOLTS
 from junctura.traces.readers import shapes
 from junctura.traces.readers.base import (
     MAX_TRACES,
     CompanionFile,
     InputFile,
     Part,
-    SweepsFound,
     UnclearLayout,
 )
+from junctura.traces.readers.bias import bias_current_conductance, unnamed_bias, with_bias
 from junctura.traces.readers.names import Meaning, meaning
 
 # Up to this many lines may be the channels of one recording; more are traces.
@@ -45,6 +45,8 @@ def line_parts(
         return [Part(lines, f"one {word}", unit, uncut=True)]
     meanings = _meanings(names)
     _refuse_other_data(meanings)
+    if biased := _biased_part(lines, meanings, file):
+        return [biased]
     if not file.options.layout and all(
         _is_only_axis(x, Meaning("unknown")) for x in lines[:FEW_LINES]
     ):
@@ -66,12 +68,27 @@ def line_parts(
         return _one_signal(lines, signals[0], axis, meanings, file)
     evenly = signals[-1] - signals[0] + 1 == len(signals)
     traces = lines[signals[0] : signals[-1] + 1] if evenly else [lines[i] for i in signals]
-    part = Part(traces, f"one trace per {word}", unit, stated=_bias(lines, meanings))
+    part = Part(traces, f"one trace per {word}", unit)
+    if (bias := _bias_line(meanings)) is not None:
+        part = with_bias(part, [lines[bias]] * len(signals), meanings[bias].unit, file)
     if axis is None:
         return [part]
     part.layout += f", after a shared x {word}"
     shared = np.broadcast_to(lines[axis], (len(signals), lines.shape[1]))
     return [_with_axis(part, shared, meanings[axis], True)]
+
+
+def _biased_part(lines: NDArray[Any], meanings: list[Meaning], file: InputFile) -> Part | None:
+    """Unnamed lines of bias and current, or named ones that alternate."""
+    if all(found.role == "unknown" for found in meanings):
+        three = bias_current_conductance(lines, file) if len(lines) == 3 else None
+        return three or unnamed_bias(lines, file)
+    biases = {found.role == "bias" or found.quantity == "voltage" for found in meanings[::2]}
+    currents = {found.quantity for found in meanings[1::2]}
+    if len(lines) < 4 or len(lines) % 2 or biases != {True} or currents != {"current"}:
+        return None
+    part = Part(lines[1::2], "pairs of bias and current", _signal_unit(meanings[1::2]))
+    return with_bias(part, lines[::2], meanings[0].unit, file)
 
 
 def _meanings(names: list[str]) -> list[Meaning]:
@@ -113,10 +130,10 @@ def _with_shapes(lines: NDArray[Any], meanings: list[Meaning], few: bool) -> lis
                 found[index] = Meaning("bias", named.unit if named.unit in VOLTS else None)
         elif shapes.is_axis(values):
             found[index] = Meaning("axis")
-        elif len(lines) <= 4 and not len(values):
+        elif len(lines) <= 4 and (
+            not len(values) or (shapes.is_constant(values) and abs(values[0]) < 0.7)
+        ):
             found[index] = Meaning("other")
-        elif len(lines) <= 4 and shapes.is_constant(values) and abs(values[0]) < 0.7:
-            found[index] = Meaning("bias")
         elif len(lines) <= 4 and shapes.is_counter(values):
             found[index] = Meaning("number")
     if not any(other.role in ("signal", "unknown") for other in found[:FEW_LINES]):
@@ -187,23 +204,8 @@ def _with_axis(part: Part, axis: Any, found: Meaning, usually_distance: bool) ->
     return replace(part, axis=axis, axis_unit=found.unit, axis_is_distance=is_distance)
 
 
-def _bias(lines: NDArray[Any], meanings: list[Meaning]) -> dict[str, float]:
-    for line, found in zip(lines, meanings[:FEW_LINES], strict=False):
-        if found.role == "bias" and found.unit:
-            return {"bias_v": steady_bias_v(line, VOLTS[found.unit])}
-    return {}
-
-
-def steady_bias_v(line: NDArray[Any], volts: float) -> float:
-    values = excerpt(line).astype(np.float64)
-    values = values[np.isfinite(values)] * volts
-    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95]) if len(values) else (0, 0, 0)
-    if not high - low < 0.2 * abs(middle):
-        raise SweepsFound(
-            "its bias is not constant, so it holds I–V sweeps or a junction voltage, not traces "
-            "at one bias. Leave it out, or supply conductance."
-        )
-    return float(middle)
+def _bias_line(meanings: list[Meaning]) -> int | None:
+    return next((i for i, found in enumerate(meanings[:FEW_LINES]) if found.role == "bias"), None)
 
 
 def _one_signal(
@@ -212,7 +214,6 @@ def _one_signal(
     """One signal and its x values: a single recording, or traces one after another."""
     lines = _grouped_by_trace(lines, meanings, file)
     y, unit = lines[signal], _signal_unit([meanings[signal]])
-    converts = (file.options.unit or unit) in (*AMPERES, *VOLTS)
     part = Part([y], "one signal", unit, uncut=True)
     x = None if axis is None or axis == signal else lines[axis]
     if (
@@ -222,7 +223,7 @@ def _one_signal(
         and len(lines) == 2
         and not file.options.axis_unit
     ):
-        _refuse_curves(shapes.head_of(x), shapes.head_of(y), file.options.unit in AMPERES)
+        _refuse_histogram(shapes.head_of(x), shapes.head_of(y))
     edges = [np.array([0, len(y)])]
     if file.options.layout not in ("stream", "one_per_file"):
         numbers = [lines[i] for i, found in enumerate(meanings) if found.role == "number"]
@@ -238,11 +239,8 @@ def _one_signal(
     if len(spans) > 1:
         part = replace(part, traces=[y[span] for span in spans], uncut=False)
         part.layout = "traces one after another"
-    if converts and len(spans) > 1:
-        biases_v = [_bias(lines[:, span], meanings).get("bias_v", np.nan) for span in spans]
-        part.columns = {} if np.isnan(biases_v).all() else {"bias_v": np.array(biases_v)}
-    elif converts:
-        part.stated = _bias(lines, meanings)
+    if (bias := _bias_line(meanings)) is not None and bias != signal:
+        part = with_bias(part, [lines[bias][span] for span in spans], meanings[bias].unit, file)
     if x is None or axis is None:
         return [part]
     zeroed = bool(x[0] < 0 or x[-1] < 0)
@@ -264,7 +262,7 @@ def _grouped_by_trace(
     return lines[:, np.argsort(lines[place], kind="stable")]
 
 
-def _refuse_curves(x: NDArray[np.float64], y: NDArray[np.float64], may_be_bias: bool) -> None:
+def _refuse_histogram(x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
     """Two unnamed columns that are not a signal against time or distance."""
     if len(x) != len(y) or not len(x):
         return
@@ -277,15 +275,6 @@ def _refuse_curves(x: NDArray[np.float64], y: NDArray[np.float64], may_be_bias: 
         is_counted = counts.max() < 1e4 and np.abs(counts - counts.round()).max() < 0.1
         if not falls or is_counted or (y[-1] == 0 and y[0] < y.max() / 3):
             raise CompanionFile("a histogram")
-    reach = min(-low, high)
-    if 0.2 < reach < 10 and max(-low, high) < 10:
-        # A current is about as large either side of zero bias, with the bias's sign.
-        negative, positive = (y[np.abs(x - side * reach).argmin()] for side in (-1, 1))
-        if may_be_bias or 0 < -negative / 3 < positive < -negative * 3:
-            raise SweepsFound(
-                "it looks like I–V sweeps (bias and current), not traces. Leave it out; or, if "
-                "its first column is a distance, set `axis_unit`."
-            )
 
 
 def _changes(line: NDArray[Any]) -> NDArray[np.int64]:

@@ -14,8 +14,14 @@ from junctura.core.errors import InputError
 from junctura.traces.importing.spool import Spool
 from junctura.traces.importing.units import AMPERES, VOLTS
 from junctura.traces.readers.base import InputFile, Part, damage_reported
+from junctura.traces.readers.bias import (
+    bias_current_conductance,
+    is_steady,
+    unnamed_bias,
+    with_bias,
+)
 from junctura.traces.readers.names import UNCLEAR, Meaning, meaning, stated_options, unit_named
-from junctura.traces.readers.signals import FEW_LINES, PREFERRED, steady_bias_v
+from junctura.traces.readers.signals import FEW_LINES, PREFERRED
 
 _LEAD_IN = 28
 _BIG_ENDIAN = 1 << 6
@@ -138,12 +144,45 @@ def _group_parts(channels: list[Any], properties: dict[str, Any], file: InputFil
         len(signals) > 1 and len(stems) == 1 and (len(signals) > FEW_LINES or "trace" in min(stems))
     ):
         return [_part(channel, meanings, [], properties, file) for channel in signals]
-    for quantity in PREFERRED[:-1]:
+    elif biased := _unnamed_bias(channels, meanings, file):
+        biased.stated = _stated(channels[1], properties)
+        return [biased]
+    for quantity in ("current",) * (file.options.unit in AMPERES) + PREFERRED[:-1]:
         signals = [c for c in signals if meanings[c.name].quantity == quantity] or signals
     if len(signals) > 1:
         note = f"Channel `{signals[0].name}` was read. For another, set `channel`."
         file.notes += [note] * (note not in file.notes)
     return [_part(channel, meanings, channels, properties, file) for channel in signals[:1]]
+
+
+def _unnamed_bias(
+    channels: list[Any], meanings: dict[str, Meaning], file: InputFile
+) -> Part | None:
+    """The first channels, if their values show them to be a bias and what it drives."""
+    if len(channels) < 2 or len(channels[0]) != len(channels[1]):
+        return None
+    unnamed = all(meanings[c.name].quantity in ("", "voltage") for c in channels[:2])
+    if not unnamed and len(channels) < 3:
+        return None
+    lines = [_samples(channel, file) for channel in channels[:3]]
+    three = bias_current_conductance(lines, file)
+    return three or (unnamed_bias(lines[:2], file, may_guess=False) if unnamed else None)
+
+
+def _stated(channel: Any, properties: dict[str, Any]) -> dict[str, float]:
+    stated = stated_options({**properties, **channel.properties})
+    interval_s = channel.properties.get("wf_increment")
+    # LabVIEW writes 1 where it knows no better.
+    if isinstance(interval_s, float) and 1e-12 < interval_s < 1:
+        stated["sample_rate_hz"] = 1 / interval_s
+    return stated
+
+
+def _steady_setting(channel: Any, found: Meaning, file: InputFile) -> dict[str, float]:
+    bias = _samples(channel, file)
+    if not is_steady(bias):
+        raise InputError("its bias changes, but is not sampled with the current. Save them alike.")
+    return {"bias_v": float(np.nanmedian(bias)) * VOLTS[found.unit]} if found.unit in VOLTS else {}
 
 
 def _part(
@@ -156,17 +195,16 @@ def _part(
     named = meanings[channel.name]
     unit = named.unit if named.role == "signal" else None
     part = Part([_samples(channel, file)], "a TDMS channel", unit, uncut=True)
-    part.stated = stated_options({**properties, **channel.properties})
-    interval_s = channel.properties.get("wf_increment")
-    # LabVIEW writes 1 where it knows no better.
-    if isinstance(interval_s, float) and 1e-12 < interval_s < 1:
-        part.stated["sample_rate_hz"] = 1 / interval_s
+    part.stated = _stated(channel, properties)
     for other in beside:
         found = meanings[other.name]
-        if found.role == "bias" and other is not channel:
-            bias_v = steady_bias_v(_samples(other, file), VOLTS[found.unit or "volt"])
-            if found.unit and (file.options.unit or unit) in (*AMPERES, *VOLTS):
-                part.stated["bias_v"] = bias_v
+        is_bias = found.role == "bias" or (found.quantity, named.quantity) == ("voltage", "current")
+        if is_bias and other is not channel and not part.bias:
+            if abs(len(other) - len(channel)) > len(channel) / 2:
+                # Logged at a rate of its own, so it serves only as a setting.
+                part.stated |= _steady_setting(other, found, file)
+            else:
+                part = with_bias(part, [_samples(other, file)], found.unit, file)
         elif found.quantity == "distance" and found.unit and len(other) == len(channel):
             part.axis, part.axis_unit = [_samples(other, file)], found.unit
     return part

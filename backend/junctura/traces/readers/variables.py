@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from junctura.core.errors import InputError
 from junctura.core.sources import natural_key
 from junctura.core.text import decode
-from junctura.traces.importing.units import AMPERES, VOLTS
 from junctura.traces.readers.base import MIN_SAMPLES, CompanionFile, InputFile, Part, UnclearLayout
+from junctura.traces.readers.bias import with_bias
 from junctura.traces.readers.cells import cell_part, with_toolbox_settings
 from junctura.traces.readers.exported import FORMAT_KEY, read_exported_arrays
 from junctura.traces.readers.layouts import matrix_parts
 from junctura.traces.readers.names import axis_unit_named, meaning, stated_options, unit_named
-from junctura.traces.readers.signals import FEW_LINES, PREFERRED, steady_bias_v
+from junctura.traces.readers.signals import FEW_LINES, PREFERRED
 
 
 @dataclass(frozen=True)
@@ -231,6 +231,7 @@ def _add_companions(
 ) -> None:
     """Takes up the arrays beside the traces: an axis, a bias, or one value for each trace."""
     own = [variables[member] for member in families[chosen]]
+    signal = meaning(_leaf(chosen)).quantity
     for name, members in families.items():
         found, others = meaning(_leaf(name)), [variables[member] for member in members]
         if name == chosen or len(others) not in (1, len(own)):
@@ -246,11 +247,12 @@ def _add_companions(
                 part.axis, part.axis_unit = axis, unit
                 part.axis_is_distance = found.quantity == "distance"
                 continue
-        if found.role == "bias" and part.uncut and first.size == own[0].size and first.kind != "O":
-            if (file.options.unit or part.unit) in (*AMPERES, *VOLTS):
-                volts = VOLTS[found.unit or "volt"]
-                part.stated["bias_v"] = steady_bias_v(first.load(None).ravel(), volts)
-        elif len(others) == 1 and first.is_vector and first.size == len(part.traces) > 1:
+        is_bias = found.role == "bias" or (found.quantity, signal) == ("voltage", "current")
+        each = len(others) == 1 and first.is_vector and first.size == len(part.traces) > 1
+        if is_bias and not each and (lines := _axis_beside(part, own, others, file)) is not None:
+            biased = with_bias(part, lines, found.unit, file)
+            part.bias, part.columns = biased.bias, biased.columns
+        elif each:
             part.columns[_leaf(name)] = first.load(None).ravel()
 
 

@@ -1,0 +1,74 @@
+"""Traces, sweeps and holds in one dataset: which an analysis takes, and what they share."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from junctura.core.errors import InputError
+from junctura.core.wording import counted
+from junctura.traces.traceset import TraceSet
+
+_REMEDIES = {
+    "trace": "This analysis takes traces at a constant bias. For sweeps, run iv-curves.",
+    "sweep": "Sweeps need a bias channel beside the current, such as columns `Bias (V)` and "
+    "`Current (nA)`.",
+}
+
+
+def one_measurement(
+    table: pl.DataFrame, keep: pl.Series, wanted: Sequence[str], is_chosen: bool
+) -> tuple[pl.Series, list[str]]:
+    """Of the rows to `keep`, those of the first `wanted` kind that there is; and a note.
+
+    If the user has chosen the kind, theirs serves as well.
+    """
+    kinds = _kinds(table)
+    counts = dict(kinds.filter(keep).value_counts(sort=True).iter_rows())
+    if not wanted or not counts or (is_chosen and "sweep" not in counts):
+        return keep, []
+    taken = next((kind for kind in wanted if kind in counts), None)
+    if taken is None and is_chosen and len(counts) == 1:
+        return keep, ["These are sweeps, so their conductance is I/V at a changing bias."]
+    if taken is None:
+        raise InputError(
+            f"There are no {wanted[0]}s here, only {_counted(counts)}. "
+            f"{_REMEDIES.get(wanted[0], '')}".strip()
+        )
+    del counts[taken]
+    notes = [f"Took the {taken}s and left out {_counted(counts)}."] if counts else []
+    return keep & (kinds == taken), notes
+
+
+def shared_in_junctions(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """Gives a junction's trace, sweeps and holds the values that only the others have.
+
+    Several measured values give their median, and several labels the commonest.
+    """
+    if not {"junction", "measurement"} <= set(table.columns):
+        return table
+    kinds, filled = _kinds(table), []
+    for name in names:
+        own = pl.col(name)
+        usual = own.median() if table[name].dtype.is_float() else own.drop_nulls().mode().min()
+        lacks = (own.count().over("junction", kinds) == 0) & pl.col("junction").is_not_null()
+        filled.append(pl.when(lacks).then(usual.over("junction")).otherwise(own).alias(name))
+    return table.with_columns(filled)
+
+
+def with_measurements(rows: pl.DataFrame, traces: TraceSet) -> pl.DataFrame:
+    """For traces made in memory: those with a bias channel are whole sweeps."""
+    if not traces.blocks or any(block.bias_v is None for block in traces.blocks):
+        return rows
+    return rows.with_columns(measurement=pl.lit("sweep"), full_sweep=True)
+
+
+def _kinds(table: pl.DataFrame) -> pl.Series:
+    if "measurement" not in table.columns:
+        return pl.repeat("trace", table.height, eager=True)
+    # A lab's own column of this name may hold anything.
+    stated = table["measurement"].cast(pl.String)
+    return stated.replace_strict({"sweep": "sweep", "hold": "hold"}, default="trace")
+
+
+def _counted(counts: dict[str, int]) -> str:
+    return " and ".join(counted(n, kind) for kind, n in sorted(counts.items()))

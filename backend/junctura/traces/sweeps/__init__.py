@@ -1,0 +1,1 @@
+"""I–V sweeps: finding them in a bias channel, measuring and fitting them, and a simulator."""

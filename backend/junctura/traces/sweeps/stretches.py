@@ -1,0 +1,121 @@
+"""Where a bias channel ramps, and where it rests."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+# Each row is a first sample and a stop.
+Spans = NDArray[np.int64]
+
+_FEWEST_STEPS = 10
+_SMALLEST_RAMP_V = 0.03
+_SHORTEST_REST = 16
+
+
+def noise_of(bias_v: NDArray[Any]) -> float:
+    """The standard deviation of a sample, which neither ramps nor steps inflate."""
+    bends = np.abs(np.diff(bias_v[np.isfinite(bias_v)], 2))
+    return float(np.partition(bends, len(bends) // 2)[len(bends) // 2]) * 0.61 if len(bends) else 0
+
+
+def find_ramps(bias_v: NDArray[np.float32], noise_v: float, reach_v: float) -> Spans:
+    """Smooth or stepped, in one direction. Two that meet share the sample at which it turns."""
+    edges, levels = _level_runs(bias_v, max(6 * noise_v, min(reach_v, 1) / 100), 0)
+    steps, durations = np.diff(levels), np.diff(edges)
+    turns = np.flatnonzero(np.diff(steps > 0)) + 1
+    chains = np.c_[np.r_[0, turns], np.r_[turns, len(steps)]]
+    ramps = []
+    for first, last in chains[chains[:, 1] - chains[:, 0] >= _FEWEST_STEPS].tolist():
+        heights, stays = np.abs(steps[first:last]), durations[first + 1 : last]
+        stay = _upper_quartile(stays)
+        jumps = first + np.flatnonzero(heights > 5 * _upper_quartile(heights))
+        rests = first + 1 + np.flatnonzero(stays > 10 * stay + 4)
+        for a, b in pairwise(sorted({first, last, *jumps, *(jumps + 1), *rests})):
+            if b - a < _FEWEST_STEPS:
+                continue
+            # The runs at either end are shared with what comes before and after.
+            sign, window = np.sign(steps[a]), 3 * stay + 1
+            head = bias_v[max(edges[a], edges[a + 1] - window) : edges[a + 1]][::-1]
+            tail = bias_v[edges[b] : min(edges[b + 1], edges[b] + window)]
+            start = edges[a + 1] - 1 - np.fmax(-sign * head, -np.inf).argmax()
+            stop = edges[b] + 1 + np.fmax(sign * tail, -np.inf).argmax()
+            # A step that settles slowly is nearly over by half time.
+            middle = levels[np.searchsorted(edges, (start + stop) // 2, "right") - 1]
+            rise = levels[b] - levels[a]
+            if abs(rise) >= _SMALLEST_RAMP_V and abs((middle - levels[a]) / rise - 0.5) < 0.25:
+                ramps.append((start, stop))
+    return np.array(ramps, np.int64).reshape(-1, 2)
+
+
+def are_full(ends_v: NDArray[Any], episodes: NDArray[Any], is_alone: bool) -> NDArray[np.bool_]:
+    """Which ramps, given by their first and last bias, run from one limit to the other.
+
+    They do if they reach equally far either side of zero; or if nothing in their episode is longer,
+    and a neighbour retraces them or the recording holds nothing else.
+    """
+    low, high = ends_v.min(axis=1), ends_v.max(axis=1)
+    span = high - low
+    longest = np.zeros(episodes.max(initial=0) + 1)
+    np.maximum.at(longest, episodes, span)
+    same = (np.abs(np.diff(low)) + np.abs(np.diff(high)) < 0.03 * span[1:]) & ~np.diff(
+        episodes
+    ).astype(bool)
+    retraced = (np.r_[same, False] | np.r_[False, same])[: len(span)]
+    return (np.abs(low + high) < 0.025 * span) | (
+        (span > 0.97 * longest[episodes]) & (retraced | is_alone)
+    )
+
+
+def find_rests(
+    bias_v: NDArray[np.float32], ramps: Spans, noise_v: float
+) -> tuple[Spans, NDArray[np.float64]]:
+    """The stretches of one bias between the ramps, other than zero, and that bias."""
+    gaps = np.r_[0, ramps.ravel(), len(bias_v)].reshape(-1, 2)
+    spans, levels = [np.empty((0, 2), np.int64)], [np.empty(0)]
+    for start, stop in gaps[gaps[:, 1] - gaps[:, 0] >= _SHORTEST_REST]:
+        edges, means = _level_runs(bias_v[start:stop], max(6 * noise_v, 1e-4), 0.1)
+        kept = (np.diff(edges) >= _SHORTEST_REST) & (np.abs(means) > max(3 * noise_v, 1e-3))
+        spans.append(start + np.c_[edges[:-1], edges[1:]][kept])
+        levels.append(means[kept])
+    return np.concatenate(spans), np.concatenate(levels)
+
+
+def _upper_quartile(values: NDArray[Any]) -> Any:
+    return np.partition(values, 3 * len(values) // 4)[3 * len(values) // 4]
+
+
+def _level_runs(
+    bias_v: NDArray[np.float32], tolerance_v: float, share: float
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """The edges and means of the runs of samples that stay near their mean."""
+    # Read-only whether mapped or not, so that the loop is compiled once.
+    bias_v = bias_v.view()
+    bias_v.flags.writeable = False
+    room = min(len(bias_v), 2**16) + 1
+    while True:
+        edges, means = np.zeros(room + 1, np.int64), np.zeros(room)
+        count = _fill_runs(bias_v, float(tolerance_v), float(share), edges, means)
+        if count <= room:
+            edges[count] = len(bias_v)
+            return edges[: count + 1], means[:count]
+        room = count
+
+
+@njit(cache=True, nogil=True)
+def _fill_runs(bias_v: Any, tolerance_v: float, share: float, edges: Any, means: Any) -> int:
+    run, total, count = 0, 0.0, 0
+    for at in range(len(bias_v)):
+        value = bias_v[at]
+        if not abs(value) < np.inf:
+            continue
+        if abs(value * count - total) > max(tolerance_v * count, share * abs(total)):
+            if run + 1 < len(means):
+                means[run], edges[run + 1] = total / count, at
+            run, total, count = run + 1, 0.0, 0
+        total, count = total + value, count + 1
+    if run < len(means):
+        means[run] = total / max(count, 1)
+    return run + 1
