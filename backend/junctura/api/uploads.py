@@ -1,37 +1,96 @@
 """A dataset's files."""
 
-from fastapi import APIRouter, Request
+from importlib import resources
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import FileResponse
+from fastapi.responses import StreamingResponse
 
 from junctura.api.bodies import RAW_BODY, receive
 from junctura.api.common import CurrentUser, ThisSite
-from junctura.services import uploads
-from junctura.services.uploads import FileView
+from junctura.services import files, uploads
+from junctura.services.files import FileView
+from junctura.services.uploads import UPLOAD_NAME, ByteOffset, Renaming, Sending, UploadView
 
-router = APIRouter(prefix="/datasets", tags=["Files"])
+router = APIRouter(tags=["Files"])
+
+UploadName = Annotated[str, Path(pattern=UPLOAD_NAME, description="Any that you choose.")]
 
 
-@router.put("/{id}/files/{path:path}", openapi_extra=RAW_BODY)
+@router.put("/datasets/{id}/files/{path:path}", openapi_extra=RAW_BODY)
 async def upload_file(
-    id: str, path: str, request: Request, site: ThisSite, user: CurrentUser
+    id: str,
+    path: str,
+    sending: Annotated[Sending, Query()],
+    request: Request,
+    site: ThisSite,
+    user: CurrentUser,
 ) -> FileView:
-    """Stores the body as a file. Repeating it changes nothing; a file may grow, but not change."""
+    """Stores the body as a file, or adds it to one. Repeating it changes nothing."""
     await run_in_threadpool(uploads.check_target, site, user, id, path)
     with site.files.incoming() as incoming:
         await receive(request, incoming, site.settings.max_upload_bytes)
-        return await run_in_threadpool(uploads.add_file, site, user, id, path, incoming)
+        return await run_in_threadpool(uploads.add_file, site, user, id, path, incoming, sending)
 
 
-@router.get("/{id}/files")
-def list_files(id: str, site: ThisSite, user: CurrentUser) -> list[FileView]:
-    """Its files, in the order that they are read."""
-    return uploads.list_files(site, user, id)
+@router.get("/datasets/{id}/files")
+def list_files(
+    id: str, site: ThisSite, user: CurrentUser, replaced: bool = False
+) -> list[FileView]:
+    """Its files, in the order that they are read; or the versions that were rewritten."""
+    return files.list_all(site, user, id, replaced)
 
 
-@router.get("/{id}/files/{path:path}")
-def download_file(id: str, path: str, site: ThisSite, user: CurrentUser) -> FileResponse:
-    """A file as it was uploaded."""
-    stored = uploads.stored_file(site, user, id, path)
-    name = path.rpartition("/")[2]
-    return FileResponse(stored, media_type="application/octet-stream", filename=name)
+@router.get("/datasets/{id}/files/{path:path}")
+def download_file(
+    id: str,
+    path: str,
+    site: ThisSite,
+    user: CurrentUser,
+    sha256: Annotated[str | None, Query(pattern="^[0-9a-fA-F]{64}$")] = None,
+) -> StreamingResponse:
+    """A file as it was uploaded, or its earlier version with that checksum."""
+    file, content = files.content(site, user, id, path, sha256)
+    headers = {"Content-Length": str(file.size_bytes), **_save_as(file.path.rpartition("/")[2])}
+    return StreamingResponse(content, media_type="application/octet-stream", headers=headers)
+
+
+@router.post("/datasets/{id}/uploads/rename")
+def rename_file(id: str, request: Renaming, site: ThisSite, user: CurrentUser) -> FileView:
+    """Gives a file another path. Earlier runs keep the old one."""
+    return uploads.rename(site, user, id, request)
+
+
+@router.put("/datasets/{id}/uploads/{upload}", openapi_extra=RAW_BODY)
+async def upload_piece(
+    id: str,
+    upload: UploadName,
+    request: Request,
+    site: ThisSite,
+    user: CurrentUser,
+    offset: ByteOffset = 0,
+) -> UploadView:
+    """Adds a piece to a large upload. To finish it, PUT a file with `upload` and `sha256`."""
+    await run_in_threadpool(uploads.check_target, site, user, id)
+    with site.files.incoming() as incoming:
+        await receive(request, incoming, site.settings.max_upload_bytes)
+        return await run_in_threadpool(uploads.add_piece, site, user, id, upload, offset, incoming)
+
+
+@router.get("/datasets/{id}/uploads/{upload}")
+def get_upload(id: str, upload: UploadName, site: ThisSite, user: CurrentUser) -> UploadView:
+    """How much of a large upload has arrived."""
+    return uploads.get_upload(site, user, id, upload)
+
+
+@router.get("/client.py")
+def download_client(user: CurrentUser) -> Response:
+    """The notebook client and folder watcher, for any Python from 3.8."""
+    script = resources.files("junctura").joinpath("client.py").read_bytes()
+    return Response(script, media_type="text/x-python", headers=_save_as("client.py"))
+
+
+def _save_as(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f"attachment; filename*=utf-8''{quote(name, safe='')}"}

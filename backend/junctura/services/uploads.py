@@ -1,94 +1,240 @@
-"""A dataset's files, kept byte for byte."""
+"""Receiving a dataset's files: whole, in pieces, or as they grow."""
 
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
-import sqlalchemy as sql
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from junctura.core.errors import InputError
-from junctura.core.sources import natural_key
-from junctura.services.access import ConflictError, NotFoundError, fetch
+from junctura.services.access import ConflictError, NotFoundError, Request, TooLargeError, fetch
+from junctura.services.files import FileView, checked_path, present, with_checksum
+from junctura.services.files import files_at as files_at
 from junctura.services.site import Site
-from junctura.store.files import IncomingFile
+from junctura.store import versions
+from junctura.store.files import GROWING, IncomingFile, blocks, write_from
 from junctura.store.tables import Dataset, File, User
 
-_LONGEST_PATH_BYTES = 1000
+UPLOAD_NAME = r"^[0-9a-z-]{1,100}$"
+ByteOffset = Annotated[int, Field(ge=0, le=2**60)]
 
 
-class FileView(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
-    path: str
-    size_bytes: int
-    sha256: str
-
-
-def checked_path(path: str) -> str:
-    """The path is only ever a name; nothing is stored under it."""
-    parts = path.replace("\\", "/").split("/")
-    if {"", ".", ".."} & set(parts) or min(path) < " " or len(path.encode()) > _LONGEST_PATH_BYTES:
-        raise InputError(
-            f"{path[:80]!r} is not a file's path within a dataset. Write it like day-1/scan-2.txt, "
-            f"in at most {_LONGEST_PATH_BYTES:,} bytes."
-        )
-    return "/".join(parts)
+class Sending(Request):
+    sha256: str | None = Field(
+        None,
+        pattern="^[0-9a-fA-F]{64}$",
+        description="Of the file from its start to the end of these bytes. Nothing else is stored.",
+    )
+    offset: ByteOffset = Field(0, description="Where in the file these bytes start.")
+    upload: str | None = Field(
+        None, pattern=UPLOAD_NAME, description="Takes the bytes from this upload, not the body."
+    )
+    revise: Literal["in-place", "saved-again"] | None = Field(
+        None,
+        description="Accepts a changed file that still holds the earlier data. `saved-again` "
+        "vouches for that in a compressed file that has grown.",
+    )
 
 
-def check_target(site: Site, user: User, dataset_id: str, path: str) -> None:
+class Renaming(Request):
+    old: str
+    new: str
+
+
+class UploadView(BaseModel):
+    received_bytes: int
+
+
+_WHOLE = Sending.model_validate({})
+
+
+def check_target(site: Site, user: User, dataset_id: str, path: str | None = None) -> None:
     """What can be refused before a large body is received."""
-    checked_path(path)
+    if path is not None:
+        checked_path(path)
     with site.database.reading() as db:
-        fetch(db, user, Dataset, dataset_id)
+        fetch(db, user, Dataset, dataset_id, to="upload")
 
 
 def add_file(
-    site: Site, user: User, dataset_id: str, path: str, incoming: IncomingFile
+    site: Site,
+    user: User,
+    dataset_id: str,
+    path: str,
+    incoming: IncomingFile,
+    sending: Sending = _WHOLE,
 ) -> FileView:
-    path, sha256 = checked_path(path), incoming.finish()
-    while True:
+    path, body = checked_path(path), incoming.finish()
+    # Comparing gigabytes must not hold the database's lock, so each path has its own.
+    with site.files.lock("path", dataset_id, path):
         with site.database.reading() as db:
-            fetch(db, user, Dataset, dataset_id)
-            versions = _versions(db, dataset_id, path)
-        if any(version.sha256 == sha256 for version in versions):
-            return FileView.model_validate(versions[-1])
-        # Comparing gigabytes must not hold the write lock, so it is done first and confirmed below.
-        if versions and not incoming.extends(site.files.upload(versions[-1].sha256)):
+            fetch(db, user, Dataset, dataset_id, to="upload")
+            target = _Target(site, user, dataset_id, path, present(db, dataset_id, path))
+        if sending.upload is None:
+            return target.take(body, sending)
+        if incoming.size_bytes or not sending.sha256:
+            raise InputError("To finish an upload, give its `sha256` and send no body.")
+        gathered = site.files.pieces(dataset_id, sending.upload)
+        with site.files.lock("pieces", gathered.name):
+            if not gathered.exists():
+                return target.repeated(sending.sha256)
+            try:
+                file = target.take(gathered, sending)
+            except _ChecksumError:
+                gathered.unlink()
+                raise
+            gathered.unlink(missing_ok=True)
+            return file
+
+
+def add_piece(
+    site: Site, user: User, dataset_id: str, name: str, offset: int, incoming: IncomingFile
+) -> UploadView:
+    check_target(site, user, dataset_id)
+    gathered = site.files.pieces(dataset_id, name)
+    with site.files.lock("pieces", gathered.name):
+        if not gathered.exists():
+            site.files.clear_abandoned()
+        received = _size(gathered)
+        if offset > received:
+            raise ConflictError(f"This upload has {received:,} bytes. Go on from there.")
+        _check_size(site, offset + incoming.size_bytes)
+        gathered.touch()
+        write_from(received, gathered, blocks(incoming.finish(), received - offset))
+        return UploadView(received_bytes=_size(gathered))
+
+
+def get_upload(site: Site, user: User, dataset_id: str, name: str) -> UploadView:
+    check_target(site, user, dataset_id)
+    return UploadView(received_bytes=_size(site.files.pieces(dataset_id, name)))
+
+
+def rename(site: Site, user: User, dataset_id: str, request: Renaming) -> FileView:
+    old, new = checked_path(request.old), checked_path(request.new)
+    with site.files.lock("path", dataset_id, old), site.database.writing() as db:
+        dataset = fetch(db, user, Dataset, dataset_id, lock=True, to="upload")
+        if (file := present(db, dataset_id, old)) is None:
+            raise NotFoundError(f"The dataset has no file {old}.")
+        if present(db, dataset_id, new):
+            raise ConflictError(f"The dataset already has a file {new}.")
+        content = {"size_bytes": file.size_bytes, "sha256": file.sha256, "blob": file.blob}
+        return _add_version(db, dataset, file, path=new, **content)
+
+
+class _ChecksumError(InputError):
+    pass
+
+
+class _Target:
+    """One path of a dataset, while its lock is held."""
+
+    def __init__(self, site: Site, user: User, dataset_id: str, path: str, now: File | None):
+        self._site, self._user, self._dataset_id = site, user, dataset_id
+        self._path, self._now = path, now
+
+    def take(self, arrived: Path, sending: Sending) -> FileView:
+        now, end = self._now, sending.offset + arrived.stat().st_size
+        _check_size(self._site, end)
+        if sending.offset > (known := now.size_bytes if now else 0):
             raise ConflictError(
-                f"The dataset already has another {path}. A file may grow, but not change: "
-                "upload this one under another name, or into a new dataset."
+                f"The dataset has {known:,} bytes of {self._path}. Go on from there."
             )
-        with site.database.writing() as db:
-            dataset = fetch(db, user, Dataset, dataset_id, lock=True)
-            if len(_versions(db, dataset_id, path)) == len(versions):
-                site.files.keep(incoming, sha256)
-                dataset.revision += 1
-                file = FileView(path=path, size_bytes=incoming.size_bytes, sha256=sha256)
-                db.add(File(dataset_id=dataset_id, revision=dataset.revision, **file.model_dump()))
-                return file
+        if now is None:
+            return self._store_whole(arrived, self._verified(sending, blocks(arrived)))
+        stored = self._site.files.upload(now.blob)
+        agrees = versions.agree(stored, known, arrived, sending.offset)
+        if agrees and end >= known:
+            added = blocks(arrived, known - sending.offset)
+            sha256 = self._verified(sending, added, (stored, known, now.sha256))
+            if end == known:
+                return FileView.model_validate(now)
+            return self._append(now, blocks(arrived, known - sending.offset), end, sha256)
+        if agrees and (sending.offset or sending.revise):
+            return FileView.model_validate(now)
+        if sending.offset:
+            raise self._another()
+        sha256 = self._verified(sending, blocks(arrived))
+        vouched = sending.revise == "saved-again" and versions.may_hold_more(stored, known, arrived)
+        if vouched or (sending.revise and versions.is_revision(stored, known, arrived)):
+            return self._store_whole(arrived, sha256)
+        if sending.revise:
+            raise self._another()
+        return self.repeated(sha256, otherwise=self._another())
+
+    def repeated(self, sha256: str, otherwise: InputError | None = None) -> FileView:
+        """A late repeat of an earlier upload takes nothing back."""
+        with self._site.database.reading() as db:
+            if self._now and with_checksum(db, self._dataset_id, self._path, sha256):
+                return FileView.model_validate(self._now)
+        raise otherwise or NotFoundError("There is no such upload. Send its pieces first.")
+
+    def _verified(
+        self, sending: Sending, data: Iterator[bytes], after: tuple[Path, int, str] | None = None
+    ) -> str:
+        sha256 = versions.checksum(data, after)
+        if sending.sha256 and sending.sha256.lower() != sha256:
+            raise _ChecksumError(
+                f"{self._path} would have the SHA-256 {sha256}, not the one given, so nothing was "
+                "stored. It changed or was damaged on its way: send it again."
+            )
+        return sha256
+
+    def _store_whole(self, arrived: Path, sha256: str) -> FileView:
+        size_bytes = arrived.stat().st_size
+        with self._site.files.keep(arrived, sha256):
+            return self._record(size_bytes, sha256, sha256, replaces=True)
+
+    def _append(self, now: File, added: Iterator[bytes], size_bytes: int, sha256: str) -> FileView:
+        files = self._site.files
+        if now.blob.endswith(GROWING):
+            write_from(now.size_bytes, files.upload(now.blob), added)
+            return self._record(size_bytes, sha256, now.blob)
+        blob = secrets.token_hex(16) + GROWING
+        with files.incoming() as own:
+            for block in chain(blocks(files.upload(now.blob)), added):
+                own.write(block)
+            with files.keep(own.finish(), blob):
+                return self._record(size_bytes, sha256, blob)
+
+    def _record(self, size_bytes: int, sha256: str, blob: str, replaces: bool = False) -> FileView:
+        with self._writing() as (db, dataset, earlier):
+            if earlier:
+                earlier.replaced = replaces
+            content = {"size_bytes": size_bytes, "sha256": sha256, "blob": blob}
+            return _add_version(db, dataset, earlier, path=self._path, **content)
+
+    @contextmanager
+    def _writing(self) -> Iterator[tuple[Session, Dataset, File | None]]:
+        with self._site.database.writing() as db:
+            dataset = fetch(db, self._user, Dataset, self._dataset_id, lock=True, to="upload")
+            earlier = present(db, dataset.id, self._path)
+            if earlier and not self._now:  # Another file was just renamed to it.
+                raise self._another()
+            yield db, dataset, earlier
+
+    def _another(self) -> ConflictError:
+        return ConflictError(
+            f"The dataset already has another {self._path}. A file may grow, but not change: "
+            "upload this one under another name, or into a new dataset."
+        )
 
 
-def list_files(site: Site, user: User, dataset_id: str) -> list[FileView]:
-    with site.database.reading() as db:
-        return files_at(db, dataset_id, fetch(db, user, Dataset, dataset_id).revision)
+def _add_version(db: Session, dataset: Dataset, earlier: File | None, **fields: Any) -> FileView:
+    dataset.revision += 1
+    if earlier:
+        earlier.ended_at = dataset.revision
+    db.add(File(dataset_id=dataset.id, revision=dataset.revision, **fields))
+    return FileView(**fields)
 
 
-def stored_file(site: Site, user: User, dataset_id: str, path: str) -> Path:
-    with site.database.reading() as db:
-        fetch(db, user, Dataset, dataset_id)
-        versions = _versions(db, dataset_id, checked_path(path))
-    if not versions:
-        raise NotFoundError(f"The dataset has no file {path}.")
-    return site.files.upload(versions[-1].sha256)
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
 
 
-def files_at(db: Session, dataset_id: str, revision: int) -> list[FileView]:
-    """The files as they were at that revision, in natural order."""
-    uploads = sql.select(File).where(File.dataset_id == dataset_id, File.revision <= revision)
-    latest = {file.path: file for file in db.scalars(uploads.order_by(File.revision))}
-    return [FileView.model_validate(latest[path]) for path in sorted(latest, key=natural_key)]
-
-
-def _versions(db: Session, dataset_id: str, path: str) -> list[File]:
-    query = sql.select(File).filter_by(dataset_id=dataset_id, path=path).order_by(File.revision)
-    return list(db.scalars(query))
+def _check_size(site: Site, size_bytes: int) -> None:
+    if size_bytes > (limit := site.settings.max_upload_bytes):
+        raise TooLargeError(f"A file may have at most {limit:,} bytes. Split it.")

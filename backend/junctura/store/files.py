@@ -1,4 +1,4 @@
-"""The data folder's immutable files: uploads by their content hash, and tasks' outputs."""
+"""The data folder's files: uploads, which can only grow, and tasks' immutable outputs."""
 
 import hashlib
 import os
@@ -6,12 +6,35 @@ import secrets
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+from filelock import FileLock
+
+# Ends the name of an upload that belongs to one file, and is appended to. Others are named by
+# their SHA-256, and shared.
+GROWING = ".growing"
 _BLOCK_BYTES = 1 << 20
-_ABANDONED_AFTER_S = 24 * 3600
+_ABANDONED_AFTER_S = 7 * 24 * 3600
+
+
+def blocks(path: Path, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        left = (path.stat().st_size if stop is None else stop) - file.seek(start)
+        while left > 0:
+            if not (block := file.read(min(left, _BLOCK_BYTES))):
+                raise OSError(f"the stored file {path.name} is shorter than it was")
+            left -= len(block)
+            yield block
+
+
+def write_from(offset: int, target: Path, data: Iterator[bytes]) -> None:
+    """Replaces whatever an interrupted write left past `offset`."""
+    with target.open("r+b") as file:
+        file.truncate(file.seek(offset))
+        file.writelines(data)
+    _sync(target)
 
 
 class IncomingFile:
@@ -21,26 +44,14 @@ class IncomingFile:
         self.path = path
         self.size_bytes = 0
         self._file = file
-        self._hash = hashlib.sha256()
 
     def write(self, data: bytes | bytearray | memoryview) -> None:
         self._file.write(data)
-        self._hash.update(data)
         self.size_bytes += len(data)
 
-    def finish(self) -> str:
-        """Its SHA-256, once it is safely on disk."""
-        self._file.flush()
-        os.fsync(self._file.fileno())
+    def finish(self) -> Path:
         self._file.close()
-        return self._hash.hexdigest()
-
-    def extends(self, earlier: Path) -> bool:
-        with earlier.open("rb") as old, self.path.open("rb") as new:
-            while block := old.read(_BLOCK_BYTES):
-                if block != new.read(len(block)):
-                    return False
-        return True
+        return self.path
 
 
 class FileStore:
@@ -48,19 +59,39 @@ class FileStore:
         self._uploads = data_folder / "uploads"
         self._outputs = data_folder / "outputs"
         self._incoming = data_folder / "incoming"
+        self._locks = data_folder / "locks"
 
     def prepare(self) -> None:
-        for folder in (self._uploads, self._outputs, self._incoming):
+        for folder in (self._uploads, self._outputs, self._incoming, self._locks):
             folder.mkdir(exist_ok=True)
-        for file in self._incoming.iterdir():
-            if file.stat().st_mtime < time.time() - _ABANDONED_AFTER_S:
-                file.unlink()
+        self.clear_abandoned()
 
-    def upload(self, sha256: str) -> Path:
-        return self._uploads / sha256[:2] / sha256
+    def clear_abandoned(self) -> None:
+        for file in self._incoming.iterdir():
+            # Only an upload in pieces can be taken up again.
+            patience_s = _ABANDONED_AFTER_S / (1 if file.suffix == ".pieces" else 7)
+            with suppress(FileNotFoundError):
+                if file.stat().st_mtime < time.time() - patience_s:
+                    file.unlink()
+
+    def upload(self, blob: str) -> Path:
+        return self._uploads / blob[:2] / blob
 
     def output(self, folder: str) -> Path:
         return self._outputs / folder
+
+    def pieces(self, dataset_id: str, name: str) -> Path:
+        """Where an upload that comes in pieces is gathered."""
+        return self._incoming / f"{dataset_id}-{name}.pieces"
+
+    def lock(self, kind: str, *key: str) -> AbstractContextManager[Any]:
+        """Among threads and processes. Keys share a bounded number of lock files."""
+        bucket = hashlib.sha256("/".join(key).encode()).hexdigest()[:2]
+        return FileLock(self._locks / f"{kind}-{bucket}").acquire(poll_interval=0.01)
+
+    def sharing(self) -> AbstractContextManager[Any]:
+        """Held from keeping an upload until the database names it, and to delete unnamed ones."""
+        return self.lock("sharing")
 
     @contextmanager
     def incoming(self) -> Iterator[IncomingFile]:
@@ -72,12 +103,17 @@ class FileStore:
         finally:
             path.unlink(missing_ok=True)
 
-    def keep(self, incoming: IncomingFile, sha256: str) -> None:
-        target = self.upload(sha256)
-        if not target.exists():
-            target.parent.mkdir(exist_ok=True)
-            incoming.path.replace(target)
-            _sync(target.parent, self._uploads)
+    @contextmanager
+    def keep(self, arrived: Path, blob: str) -> Iterator[None]:
+        """Moves it among the uploads. Name it in the database within the block."""
+        target = self.upload(blob)
+        _sync(arrived)
+        with self.sharing():
+            if not target.exists():
+                target.parent.mkdir(exist_ok=True)
+                arrived.replace(target)
+                _sync(target.parent, self._uploads)
+            yield
 
     @contextmanager
     def new_output(self, name: str) -> Iterator[Path]:

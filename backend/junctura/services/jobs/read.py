@@ -17,10 +17,10 @@ from junctura.engine.dataset import read_dataset
 from junctura.engine.execution import execute
 from junctura.engine.finished import FinishedRun
 from junctura.engine.segments import load_report, write_report, write_segment
+from junctura.services.files import FileView, files_at
 from junctura.services.readings import segment_folders
 from junctura.services.site import Site
 from junctura.services.tasks import Claim, Success
-from junctura.services.uploads import FileView, files_at
 from junctura.store.tables import Reading
 
 PREVIEW_TRACES = 200
@@ -32,7 +32,7 @@ def read(site: Site, claim: Claim, progress: Progress) -> Success:
         kind = reading.dataset.kind
         files = files_at(db, reading.dataset_id, reading.revision)
         earlier, files_read = _extendable(site, db, reading, files)
-    sources = [SourceFile(file.path, site.files.upload(file.sha256)) for file in files]
+    sources = [SourceFile(file.path, site.files.upload(file.blob)) for file in files]
     if reading.is_preview:
         return _preview(site, claim, reading, sources, progress)
 

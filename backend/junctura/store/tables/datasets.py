@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from junctura.core.reading import Kind
@@ -22,18 +22,26 @@ class Dataset(Base):
     created_at: Mapped[CreatedAt]
     # What people say of it: the molecule, solvent, tags and so on.
     details: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # The parameters of the analysis that follows new files, if they are not the defaults.
+    live: Mapped[dict[str, Any]] = mapped_column(default=dict)
     trashed_at: Mapped[float | None]
 
 
 class File(Base):
-    """One upload. A file that has grown has a row for each of its sizes."""
+    """One version of a file, which is present from its revision until `ended_at`."""
 
     __tablename__ = "files"
-    __table_args__ = (UniqueConstraint("dataset_id", "path", "size_bytes"),)
+    __table_args__ = (Index("ix_files_present", "dataset_id", "ended_at", "path"),)
 
     dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), primary_key=True)
     revision: Mapped[int] = mapped_column(primary_key=True)
     path: Mapped[str]
     size_bytes: Mapped[int]
     sha256: Mapped[str]
+    # The stored file that starts with these bytes.
+    blob: Mapped[str]
+    # The revision at which it grew, was rewritten or was renamed.
+    ended_at: Mapped[int | None]
+    # True if it was rewritten, so that no later version holds these bytes.
+    replaced: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[CreatedAt]

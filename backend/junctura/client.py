@@ -1,0 +1,883 @@
+"""Junctura's client: one file, for any Python from 3.8, with nothing to install.
+
+On an instrument PC, to send a folder's files as they are written:
+
+    python client.py watch FOLDER --url http://SERVER:8000 --dataset NAME
+
+In a notebook:
+
+    from client import Client
+
+    junctura = Client("http://SERVER:8000", token)
+    dataset = junctura.create_dataset("BDT", read={"step_nm": 0.0005})
+    junctura.upload(dataset, "measurements/bdt")
+    run = junctura.run("histograms", dataset)
+    junctura.fetch(run, "results")
+"""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import getpass
+import hashlib
+import http.client
+import io
+import json
+import logging
+import os
+import re
+import socket
+import ssl
+import stat
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from fnmatch import fnmatchcase
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlencode, urlsplit
+
+PIECE_BYTES = 8 * 2**20
+STATE_FORMAT = 1
+# Names under which programs write before they rename, and what file managers leave behind.
+TEMPORARY = (
+    *("*.tmp", "*.temp", "*.part", "*.partial", "*.filepart", "*.crdownload", "*.lock", "*~"),
+    *("~$*", ".*", "thumbs.db", "desktop.ini", "__pycache__"),
+)
+
+log = logging.getLogger("junctura.client")
+
+
+class JuncturaError(Exception):
+    """A refusal, with its HTTP status; or a run that did not succeed."""
+
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class UnavailableError(JuncturaError):
+    """The network or the server is away. The same request may succeed later."""
+
+
+class ChangedError(OSError):
+    """A file changed while it was being read."""
+
+
+class Client:
+    """`url` and `token` default to JUNCTURA_URL and JUNCTURA_TOKEN."""
+
+    def __init__(
+        self, url: str | None = None, token: str | None = None, ca_file: str | None = None
+    ) -> None:
+        self.url = (url or os.environ.get("JUNCTURA_URL", "")).strip().rstrip("/")
+        self._token = (token or os.environ.get("JUNCTURA_TOKEN", "")).strip()
+        self._address = urlsplit(self.url)
+        if self._address.scheme not in ("http", "https") or not self._address.hostname:
+            raise JuncturaError("Give the server's address, such as http://lab-server:8000.")
+        if not re.fullmatch(r"[!-~]+", self._token):
+            raise JuncturaError("Give a token. Make one on your account's page.")
+        secure = self._address.scheme == "https"
+        self._tls = ssl.create_default_context(cafile=ca_file) if secure else None
+
+    def create_dataset(self, name: str, kind: str = "traces", **fields: Any) -> str:
+        """Its id. `fields` may be `read`, `project` and `details`."""
+        return str(self.request("POST", "/datasets", {"name": name, "kind": kind, **fields})["id"])
+
+    def datasets(self, **filters: Any) -> list[dict[str, Any]]:
+        """Newest first. `filters` may be `project` and `search`."""
+        found: list[dict[str, Any]] = []
+        while page := self.request("GET", "/datasets", offset=len(found), limit=1000, **filters):
+            found += page
+        return found
+
+    def files(self, dataset: str) -> dict[str, dict[str, Any]]:
+        """The `size_bytes` and `sha256` of each path."""
+        return {file["path"]: file for file in self.request("GET", _files(dataset))}
+
+    def upload(self, dataset: str, *paths: str | Path) -> None:
+        """Sends files, and all that folders hold. Calling it again sends only what is missing."""
+        stored = self.files(dataset)
+        for given in (Path(path).expanduser() for path in paths):
+            found = _walk(given, _fail) if given.is_dir() else [(given.name, given, given.stat())]
+            for local, path, status in sorted(found, key=lambda entry: _natural(entry[0])):
+                name = _storable(local)
+                known = stored.get(name, {"size_bytes": 0, "sha256": None})
+                state = _hashed(path, min(known["size_bytes"], status.st_size))
+                start = known["size_bytes"] if state.hexdigest() == known["sha256"] else 0
+                if start < status.st_size or state.hexdigest() != known["sha256"]:
+                    state = state if start else hashlib.sha256()
+                    stored[name] = self.send(dataset, name, path, start, status.st_size, state)
+
+    def send(
+        self,
+        dataset: str,
+        name: str,
+        path: Path,
+        start: int,
+        stop: int,
+        state: Any,
+        revise: str | None = None,
+        before_last: Callable[[], None] = lambda: None,
+    ) -> Any:
+        """Bytes `start` to `stop` of a file. `state`, the SHA-256 of those before, is advanced."""
+        body, upload = b"", None
+        if stop - start <= PIECE_BYTES:
+            body = _read(path, start, stop)
+            state.update(body)
+        else:
+            upload = _digest(socket.gethostname(), path.absolute(), start)
+            address = f"/datasets/{quote(dataset, safe='')}/uploads/{upload}"
+            resumed = min(stop, start + self.request("GET", address)["received_bytes"])
+            _hashed(path, resumed, start, state)
+            for at, piece in _pieces(path, resumed, stop):
+                self.request("PUT", address, piece, offset=at - start)
+                state.update(piece)
+        before_last()
+        query = {"offset": start, "sha256": state.hexdigest(), "upload": upload, "revise": revise}
+        # The server may go through the whole file before it answers.
+        return self.request("PUT", _files(dataset, name), body, 120 + stop / 1e7, **query)
+
+    def download(self, dataset: str, name: str, target: str | Path) -> None:
+        """One of a dataset's files."""
+        self._save(_files(dataset, name), Path(target))
+
+    def run(
+        self,
+        analysis: str,
+        *datasets: str,
+        where: Any = None,
+        wait: bool = True,
+        **parameters: Any,
+    ) -> Any:
+        """The run, with its `summary` once it has succeeded."""
+        body = {"analysis": analysis, "datasets": datasets, "parameters": parameters}
+        run = self.request("POST", "/runs", {**body, "where": where})
+        return self.wait(run) if wait else run
+
+    def wait(self, run: Any, timeout_s: float = float("inf")) -> Any:
+        """Outlasts a restart of the server. Raises JuncturaError unless the run succeeds."""
+        address, deadline = _run(run), time.monotonic() + timeout_s
+        while True:
+            left_s = max(0, deadline - time.monotonic())
+            try:
+                now = self.request("GET", address, wait_s=min(30, left_s))
+            except UnavailableError as error:
+                log.warning("%s", error)
+                time.sleep(min(2, left_s))
+            else:
+                if now["state"] == "succeeded":
+                    return now
+                if now["state"] in ("failed", "cancelled"):
+                    raise JuncturaError(now["error"] or "The run was cancelled.")
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"The run has not finished after {timeout_s:g} s. It goes on.")
+
+    def cancel(self, run: Any) -> Any:
+        return self.request("POST", f"{_run(run)}/cancel")
+
+    def table(self, run: Any) -> dict[str, list[Any]]:
+        """The run's table by column, as `pandas.DataFrame` takes it."""
+        content = b"".join(self._answer("GET", f"{_run(run)}/table.csv"))
+        header, *rows = csv.reader(io.StringIO(content.decode(), newline=""))
+        return {name: _typed([row[i] for row in rows]) for i, name in enumerate(header)}
+
+    def figure(self, run: Any, name: str, **view: Any) -> Any:
+        """For `plotly.io.show`."""
+        return self.request("GET", f"{_run(run)}/figures/{quote(name, safe='')}", **view)
+
+    def fetch(self, run: Any, folder: str | Path) -> None:
+        """Saves table.csv, report.html, result.json, and any model or export."""
+        address, folder = _run(run), Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in ("table.csv", "report.html"):
+            self._save(f"{address}/{name}", folder / name)
+        for name in self.request("GET", address)["files"]:
+            self._save(f"{address}/files/{quote(name, safe='')}", folder / Path(name).name)
+
+    def request(
+        self, method: str, path: str, body: Any = None, timeout_s: float = 120, **query: Any
+    ) -> Any:
+        """Any request under /api/v1. `body` is bytes, or is sent as JSON."""
+        if given := {key: value for key, value in query.items() if value is not None}:
+            path += f"?{urlencode(given)}"
+        content = b"".join(self._answer(method, path, body, timeout_s))
+        try:
+            return json.loads(content or "null")
+        except ValueError:
+            raise UnavailableError(f"What answers at {self.url} is not Junctura.") from None
+
+    def _save(self, path: str, target: Path) -> None:
+        unfinished = target.with_name(f"{target.name}.part")
+        try:
+            with unfinished.open("wb") as file:
+                file.writelines(self._answer("GET", path, timeout_s=600))
+            unfinished.replace(target)
+        finally:
+            unfinished.unlink(missing_ok=True)
+
+    def _answer(
+        self, method: str, path: str, body: Any = None, timeout_s: float = 120
+    ) -> Iterator[bytes]:
+        """Straight to the server: through no proxy and after no redirect, for the token's sake."""
+        headers = {"Authorization": f"Bearer {self._token}"}
+        if body is not None and not isinstance(body, bytes):
+            body, headers["Content-Type"] = json.dumps(body).encode(), "application/json"
+        host = self._address.netloc
+        connection = (
+            http.client.HTTPSConnection(host, timeout=timeout_s, context=self._tls)
+            if self._tls
+            else http.client.HTTPConnection(host, timeout=timeout_s)
+        )
+        try:
+            with closing(connection):
+                connection.connect()
+                # A server that refuses need not take the body first.
+                with suppress(ConnectionError):
+                    # In blocks, since the time limit applies to each.
+                    headers["Content-Length"] = str(len(body or b""))
+                    address = f"{self._address.path}/api/v1{path}"
+                    connection.request(method, address, io.BytesIO(body or b""), headers)
+                response = connection.getresponse()
+                if response.status >= 300:
+                    raise _refusal(response)
+                yield from iter(lambda: response.read(2**20), b"")
+                if response.length:
+                    raise http.client.IncompleteRead(b"", response.length)
+        except (OSError, http.client.HTTPException) as error:
+            raise UnavailableError(f"{self.url} cannot be reached: {error}") from None
+
+
+def _refusal(response: http.client.HTTPResponse) -> JuncturaError:
+    status = response.status
+    message = f"The server answered {status} {response.reason}."
+    if status < 400:
+        message = (
+            f"The server redirects to {response.getheader('Location')}, and the token is not sent "
+            "on. If that is your server, give its address instead."
+        )
+    with suppress(ValueError, KeyError, TypeError):
+        message = json.loads(response.read(2**16))["detail"]
+    may_pass = status >= 500 or status in (408, 429)
+    return (UnavailableError if may_pass else JuncturaError)(message, status)
+
+
+def _files(dataset: str, name: str = "") -> str:
+    return f"/datasets/{quote(dataset, safe='')}/files" + (f"/{quote(name)}" if name else "")
+
+
+def _run(run: Any) -> str:
+    return f"/runs/{quote(run if isinstance(run, str) else run['id'], safe='')}"
+
+
+def _typed(cells: list[str]) -> list[Any]:
+    parsers: list[Callable[[str], Any]] = [int, float, {"true": True, "false": False}.__getitem__]
+    if not any("_" in cell for cell in cells):  # Python reads 1_2 as a number.
+        for parse in parsers:
+            with suppress(ValueError, KeyError):
+                return [parse(cell) if cell else None for cell in cells]
+    return [cell or None for cell in cells]
+
+
+def _read(path: Path, start: int, stop: int) -> bytes:
+    """Opens it only for a moment: on Windows, an open file cannot be renamed."""
+    with path.open("rb") as file:
+        file.seek(start)
+        data = file.read(stop - start)
+    if len(data) < stop - start:
+        raise ChangedError(f"{path} became shorter while it was read")
+    return data
+
+
+def _pieces(path: Path, start: int, stop: int) -> Iterator[tuple[int, bytes]]:
+    for at in range(start, stop, PIECE_BYTES):
+        yield at, _read(path, at, min(stop, at + PIECE_BYTES))
+
+
+def _hashed(path: Path, stop: int, start: int = 0, state: Any = None) -> Any:
+    state = state or hashlib.sha256()
+    for _, piece in _pieces(path, start, stop):
+        state.update(piece)
+    return state
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii([str(part) for part in parts]).encode()).hexdigest()[:32]
+
+
+def _natural(name: str) -> list[list[Any]]:
+    """The order in which the server reads files."""
+    pieces = (re.split(r"\s*([0-9]+)", part) for part in name.casefold().split("/"))
+    return [[int(p) if i % 2 else p for i, p in enumerate(part)] for part in pieces]
+
+
+def _storable(name: str) -> str:
+    """Spells out the characters that a path in a dataset cannot have."""
+    return re.sub(r"[\x00-\x1f\\\ud800-\udfff]", lambda bad: f"%{ord(bad[0]) % 256:02X}", name)
+
+
+def _fail(name: str, reason: str) -> None:
+    raise JuncturaError(f"{name} cannot be sent: {reason}")
+
+
+def _walk(
+    folder: Path,
+    report: Callable[[str, str], None],
+    leave_out: Callable[[str], bool] = lambda name: False,
+    prefix: str = "",
+    parents: frozenset[Path] = frozenset(),
+) -> Iterator[tuple[str, Path, os.stat_result]]:
+    """Every file under `folder`, through links too; `report` hears of what cannot be listed."""
+    try:
+        real, paths = folder.resolve(), list(folder.iterdir())
+    except OSError as error:
+        report(prefix or str(folder), error.strerror or str(error))
+        return
+    for path in [] if real in parents else paths:
+        if leave_out(name := prefix + path.name):
+            continue
+        try:
+            # Not from the listing: on Windows, that lags behind a file that is being written.
+            status = path.stat()
+        except OSError as error:
+            if os.path.lexists(path) or not isinstance(error, FileNotFoundError):
+                report(name, error.strerror or str(error))
+            continue
+        if stat.S_ISDIR(status.st_mode):
+            yield from _walk(path, report, leave_out, f"{name}/", parents | {real})
+        elif stat.S_ISREG(status.st_mode):
+            yield name, path, status
+        else:
+            report(name, "it is not an ordinary file")
+
+
+# The folder watcher.
+
+_MARK_BYTES = 512
+_RECHECK_S = 120
+_RETRY_S = 60
+# A file that changes in place is sent whole, so only when it has grown by this factor or come to
+# rest. At every change, that would cost the square of its size.
+_WORTH_RESENDING = 1.5
+_LONGEST_PATIENCE_S = 3600
+# Checking a growing file from its start takes at most one part in this many of the time.
+_CHECKING_SHARE = 50
+# A file that is written again after a longer pause may well be another measurement.
+_SITTING_S = 900
+# Smaller files, such as settings, may be alike without being the same file.
+_DISTINCTIVE_BYTES = 1024
+
+
+class Stamp(NamedTuple):
+    size: int
+    modified_ns: int
+    inode: int
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> Stamp:
+        return cls(status.st_size, status.st_mtime_ns, status.st_ino)
+
+
+class Sent(NamedTuple):
+    """What became of a local file."""
+
+    # In the dataset, with that file's size and checksum.
+    path: str
+    size: int
+    sha256: str
+    # The local file then, and digests of a few stretches of it.
+    stamp: Stamp
+    marks: list[str]
+    # False until it has been compared once more, since not every write changes the stamp.
+    settled: bool = False
+    # How long it must be quiet before it is sent whole again; 0 if it has only ever grown.
+    patience_s: float = 0
+
+
+class Journal:
+    """What has been sent, kept over restarts. It saves work: the server's list is the truth."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self.dataset: str | None = None
+        self.sent: dict[str, Sent] = {}
+        # The local name behind each path of the dataset, and behind each inode.
+        self.source: dict[str, str] = {}
+        self.by_inode: dict[int, str] = {}
+        file.parent.mkdir(parents=True, exist_ok=True)
+        for line in file.read_bytes().splitlines() if file.exists() else []:
+            with suppress(ValueError):  # A power cut may tear the last line.
+                self._apply(json.loads(line))
+        entries = [{"format": STATE_FORMAT}, {"dataset": self.dataset}]
+        kept = [*entries, *({"name": name, "sent": sent} for name, sent in self.sent.items())]
+        compact = file.with_suffix(f".{os.getpid()}")
+        compact.write_text("".join(f"{json.dumps(entry)}\n" for entry in kept))
+        compact.replace(file)
+
+    def note(self, **entry: Any) -> None:
+        self._apply(entry)
+        try:
+            with self._file.open("a") as file:
+                file.write(f"{json.dumps(entry)}\n")
+        except OSError as error:
+            log.warning("%s cannot be written, so a restart takes longer: %s", self._file, error)
+
+    def _apply(self, entry: Mapping[str, Any]) -> None:
+        if entry.get("format", 0) > STATE_FORMAT:
+            raise JuncturaError(
+                f"{self._file} has format {entry['format']}, from a later client.py. Use that one."
+            )
+        self.dataset = entry.get("dataset", self.dataset)
+        if earlier := self.sent.pop(entry.get("name", ""), None):
+            self.source.pop(earlier.path, None)
+        if entry.get("sent"):
+            name, sent = entry["name"], Sent(*entry["sent"])
+            self.sent.pop(self.source.get(sent.path, ""), None)
+            self.sent[name] = sent = sent._replace(stamp=Stamp(*sent.stamp))
+            self.source[sent.path] = self.by_inode[sent.stamp.inode] = name
+
+
+class _Watched:
+    """A local file, and its times by the watcher's clock."""
+
+    def __init__(self, name: str, path: Path, stamp: Stamp, now: float) -> None:
+        self.name, self.path, self.stamp = name, path, stamp
+        self.changed_at = self.waiting_since = now
+        self.is_quiet = False
+        self.sitting_from_ns = stamp.modified_ns
+        self.sent_at = self.retry_at = self.check_at = float("-inf")
+        # The SHA-256 of what was sent, ready to take more.
+        self.state: Any = None
+
+    def see(self, stamp: Stamp, now: float) -> None:
+        if stamp != self.stamp:
+            if abs(stamp.modified_ns - self.stamp.modified_ns) > _SITTING_S * 1e9:
+                self.sitting_from_ns = stamp.modified_ns
+            self.stamp, self.changed_at = stamp, now
+
+    def marks(self, size: int) -> list[str]:
+        """Of its start, three places within, and its end, as of that size."""
+        length = min(_MARK_BYTES, size // 8)
+        places = ((size - length) * quarter // 4 for quarter in range(5))
+        return [_digest(_read(self.path, at, at + length))[:8] for at in places]
+
+    def usable_bytes(self) -> int:
+        """How much of it makes sense while it is still being written."""
+        size = self.stamp.size
+        head = _read(self.path, 0, min(size, 256))
+        if not re.search(rb"[\x00-\x08\x0e-\x19]", head):
+            start = max(0, size - PIECE_BYTES // 8)
+            end = _read(self.path, start, size).rfind(b"\n") + 1
+            return start + end if end else 0
+        recording = head.startswith((b"TDSm", b"\x89HDF"))
+        return size if recording or self.name.lower().endswith((".dat", ".bin")) else 0
+
+    def require_unchanged(self) -> None:
+        if self.is_quiet and Stamp.of(self.path.stat()) != self.stamp:
+            raise ChangedError(f"{self.path} changed while it was read")
+
+
+class Watcher:
+    """Keeps a dataset up with a folder, which it only ever reads.
+
+    `dataset` is an id, or a name under which one is made with `fields` if there is none.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        folder: str | Path,
+        dataset: str,
+        *,
+        fields: Mapping[str, Any] | None = None,
+        settle_s: float = 5,
+        ignore: Sequence[str] = (),
+        also: Sequence[str] = (),
+        state_folder: str | Path = "~/.junctura-client",
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._client, self._folder = client, Path(folder).expanduser().absolute()
+        self._wanted, self._fields = dataset, dict(fields or {})
+        self._settle_s, self._clock = settle_s, clock
+        self._ignore, self._also = [*TEMPORARY, *ignore], also
+        key = _digest(client.url, self._folder, dataset, self._fields.get("project"))
+        self._journal = Journal(Path(state_folder).expanduser() / f"{key}.journal")
+        self._dataset = ""
+        self._watched: dict[str, _Watched] = {}
+        # The server's files; None whenever they are in doubt.
+        self._listed: dict[str, Any] | None = None
+        self._by_sha256: dict[str, set[str]] = defaultdict(set)
+        self._said: dict[str, str] = {}
+        self._unlisted: list[str] = []
+        self._listing_s = 0.0
+
+    def watch(self) -> None:
+        """Until interrupted. Only a refusal of the very first requests ends it."""
+        pause_s = 0.0
+        while True:
+            try:
+                self.step()
+            except JuncturaError as error:
+                if not self._dataset and not isinstance(error, UnavailableError):
+                    raise
+                self._say("", f"{error} Nothing is lost; trying again until it works.")
+                pause_s = min(max(1, 2 * pause_s), 30)
+            else:
+                if self._said.pop("", None):
+                    log.info("The server answers again.")
+                pause_s = 0
+            time.sleep(max(pause_s, min(1, self._settle_s / 2), 10 * self._listing_s, 0.05))
+
+    def once(self) -> list[str]:
+        """Sends what is complete now. Returns the names of what could not be sent."""
+        self._look()
+        time.sleep(self._settle_s)
+        self.step(everything=True)
+        waiting = [name for name, file in self._watched.items() if not self._is_sent(file)]
+        return [*self._unlisted, *waiting]
+
+    def step(self, everything: bool = False) -> None:
+        """Looks at the folder, and sends what is due."""
+        self._look()
+        looked_at = self._clock()
+        try:
+            if self._listed is None:
+                self._connect()
+            due = [f for f in self._watched.values() if self._is_due(f, looked_at, everything)]
+            # One that took another's name goes last, when that other has moved out of its way.
+            for file in sorted(due, key=lambda f: (self._is_successor(f), _natural(f.name))):
+                file.is_quiet = looked_at - file.changed_at >= self._settle_s
+                self._try(file)
+        except JuncturaError:
+            self._listed = None
+            raise
+
+    @property
+    def _stored(self) -> dict[str, Any]:
+        return self._listed if self._listed is not None else {}
+
+    def _connect(self) -> None:
+        dataset = self._journal.dataset or self._find_dataset()
+        self._listed = {}
+        for file in self._client.files(dataset).values():
+            self._list(file)
+        if not self._dataset:
+            self._journal.note(dataset=dataset)
+            log.info("Sending %s to %s/#/live/%s", self._folder, self._client.url, dataset)
+        self._dataset = dataset
+
+    def _find_dataset(self) -> str:
+        listed = self._client.datasets(project=self._fields.get("project"))
+        ids = [each["id"] for each in listed if self._wanted.strip() in (each["id"], each["name"])]
+        if len(ids) > 1:
+            raise JuncturaError(
+                f"Several datasets are called {self._wanted}. Give one's id: {', '.join(ids)}."
+            )
+        if not ids and re.fullmatch("[0-9a-f]{12}", self._wanted):
+            raise JuncturaError(f"This token reaches no dataset with the id {self._wanted}.")
+        if ids and "read" in self._fields:
+            log.warning("The dataset exists, and keeps its read options. Change them on its page.")
+        return ids[0] if ids else self._client.create_dataset(self._wanted, **self._fields)
+
+    def _list(self, file: Mapping[str, Any]) -> None:
+        self._stored[file["path"]] = file
+        self._by_sha256[file["sha256"]].add(file["path"])
+
+    def _look(self) -> None:
+        started, before = time.monotonic(), self._watched
+        self._watched, self._unlisted = {}, []
+        for name, path, status in _walk(self._folder, self._cannot_list, self._is_left_out):
+            now, sent, stamp = self._clock(), self._journal.sent.get(name), Stamp.of(status)
+            file = before.get(name) or _Watched(name, path, sent.stamp if sent else stamp, now)
+            if file.stamp != stamp and self._is_sent(file):
+                file.waiting_since = now
+            file.see(stamp, now)
+            self._watched[name] = file
+        self._listing_s = time.monotonic() - started
+
+    def _cannot_list(self, name: str, reason: str) -> None:
+        self._unlisted.append(name)
+        self._say(name, f"{name} cannot be read yet: {reason}")
+
+    def _is_left_out(self, name: str) -> bool:
+        if name in self._journal.sent:
+            return False
+        spellings = {name.lower(), name.lower().rpartition("/")[2]}
+
+        def first_match(patterns: Iterable[str]) -> str | None:
+            return next((p for p in patterns for s in spellings if fnmatchcase(s, p.lower())), None)
+
+        if (pattern := first_match(self._ignore)) is None or first_match(self._also):
+            return False
+        self._say(name, f"Leaving out {name}, which matches {pattern}; --also would send it.")
+        return True
+
+    def _say(self, subject: str, message: str) -> None:
+        """Once, and not at every look."""
+        if self._said.get(subject) != message:
+            self._said[subject] = message
+            log.warning("%s", message)
+
+    def _is_held(self, sent: Sent) -> bool:
+        return bool(self._stored.get(sent.path, {}).get("sha256") == sent.sha256)
+
+    def _is_sent(self, file: _Watched) -> bool:
+        sent = self._journal.sent.get(file.name)
+        return sent is not None and sent.stamp == file.stamp and self._is_held(sent)
+
+    def _is_successor(self, file: _Watched) -> bool:
+        sent = self._journal.sent.get(file.name)
+        return bool(sent and (sent.stamp.inode != file.stamp.inode or file.stamp.size < sent.size))
+
+    def _is_due(self, file: _Watched, now: float, everything: bool) -> bool:
+        sent, quiet_s = self._journal.sent.get(file.name), now - file.changed_at
+        if now < file.retry_at:
+            return False
+        if sent and self._is_sent(file):
+            return not sent.settled and now >= max(file.sent_at + _RECHECK_S, file.check_at)
+        if sent and sent.patience_s and file.stamp.size < _WORTH_RESENDING * sent.size:
+            return quiet_s >= (self._settle_s if everything else sent.patience_s)
+        waited_s = now - max(file.waiting_since, file.sent_at)
+        # One that never comes to rest is followed as it grows.
+        return quiet_s >= self._settle_s or waited_s >= self._settle_s * (1 if sent else 4)
+
+    def _try(self, file: _Watched) -> None:
+        """One file's trouble holds up no other."""
+        try:
+            stop = file.stamp.size if file.is_quiet else file.usable_bytes()
+            if stop or file.is_quiet:
+                self._send(file, stop)
+                self._said.pop(file.name, None)
+        except (ChangedError, FileNotFoundError):
+            file.retry_at = self._clock() + self._settle_s
+        except OSError as error:
+            self._say(file.name, f"{file.name} cannot be read yet: {error.strerror or error}")
+            file.retry_at = self._clock() + self._settle_s
+        except JuncturaError as error:
+            if error.status not in (409, 413, 422, 500):
+                raise
+            is_repeated = file.name in self._said
+            self._say(file.name, f"{file.name} was not taken, and will be tried again: {error}")
+            file.retry_at = self._clock() + (_RETRY_S if is_repeated else self._settle_s)
+            self._connect()
+
+    def _send(self, file: _Watched, stop: int) -> None:
+        sent, state, file.state = self._journal.sent.get(file.name), file.state, None
+        if sent and state and self._has_only_grown(file, sent, stop):
+            return self._put(file, sent.path, sent.size, stop, state)
+        own, renamed = self._own_paths(file), self._renamed_from(file, stop)
+        if continued := self._continued(file, stop, [*own, *renamed]):
+            path, state = continued
+            start = self._stored[path]["size_bytes"]
+            return self._put(file, path, start, stop, state, renames=path not in own)
+        if sent and not file.is_quiet and stop < sent.size:
+            file.sent_at = self._clock()  # It is being saved again, and may yet hold what it held.
+            return None
+        is_same_sitting = sent and sent.stamp.modified_ns >= file.sitting_from_ns
+        for path in [*(own[:1] if sent else own), *renamed]:
+            revise = "saved-again" if is_same_sitting and path in own else "in-place"
+            with _unless_conflict():
+                return self._put(file, path, 0, stop, hashlib.sha256(), revise, path not in own)
+        path = self._free_path(file)
+        if path != _storable(file.name):
+            log.warning("The dataset keeps its other %s. This one is %s.", file.name, path)
+        # Noted first, in case the answer is lost and the file is then renamed.
+        intended = Sent(path, stop, "", file.stamp._replace(size=stop), file.marks(stop))
+        self._journal.note(name=file.name, sent=intended)
+        return self._put(file, path, 0, stop, hashlib.sha256())
+
+    def _put(
+        self,
+        file: _Watched,
+        path: str,
+        start: int,
+        stop: int,
+        state: Any,
+        revise: str | None = None,
+        renames: bool = False,
+    ) -> None:
+        sent, is_settled = self._journal.sent.get(file.name), self._is_sent(file) and start == stop
+        patience_s = sent.patience_s if sent and sent.path == path else 0
+        if revise:
+            was_impatient = sent and stop < _WORTH_RESENDING * sent.size
+            patience_s = patience_s * (2 if was_impatient else 1) or 2 * self._settle_s
+        if path not in self._stored or start < stop:
+            arguments = (path, file.path, start, stop, state, revise, file.require_unchanged)
+            self._list(self._client.send(self._dataset, *arguments))
+            log.info("Sent %s bytes %s %s", f"{stop - start:,}", "more of" if start else "as", path)
+        stored = self._stored[self._rename(path, file) if renames else path]
+        size = min(stop, stored["size_bytes"])
+        record = Sent(
+            *(stored["path"], size, stored["sha256"]),
+            stamp=file.stamp._replace(size=stop),
+            marks=file.marks(size),
+            settled=is_settled,
+            patience_s=min(patience_s, _LONGEST_PATIENCE_S),
+        )
+        self._journal.note(name=file.name, sent=record)
+        file.sent_at = self._clock()
+        file.state = state if state.hexdigest() == stored["sha256"] else None
+
+    def _has_only_grown(self, file: _Watched, sent: Sent, stop: int) -> bool:
+        """At a glance, between the checks from its start."""
+        is_plausible = stop > sent.size and self._clock() < file.check_at and self._is_held(sent)
+        return is_plausible and file.marks(sent.size) == sent.marks
+
+    def _paths_for(self, file: _Watched) -> Iterator[str]:
+        """A name that is used again goes into a folder, where it breaks up no earlier series."""
+        folder, slash, base = _storable(file.name).rpartition("/")
+        return (folder + slash + (f"again-{n}/" if n > 1 else "") + base for n in count(1))
+
+    def _free_path(self, file: _Watched) -> str:
+        return next(path for path in self._paths_for(file) if path not in self._stored)
+
+    def _own_paths(self, file: _Watched) -> list[str]:
+        """The dataset's files that it may have been sent as, the likeliest first."""
+        taken = takewhile(self._stored.__contains__, self._paths_for(file))
+        paths = [path for path in taken if path not in self._journal.source][::-1]
+        sent = self._journal.sent.get(file.name)
+        return [sent.path, *paths] if sent and sent.path in self._stored else paths
+
+    def _renamed_from(self, file: _Watched, stop: int) -> list[str]:
+        """The dataset's file that it was sent as under a name that it no longer has."""
+        name = self._journal.by_inode.get(file.stamp.inode, file.name)
+        sent = self._journal.sent.get(name)
+        if not sent or name == file.name or sent.stamp.inode != file.stamp.inode or not sent.size:
+            return []
+        if sent.path not in self._stored or not self._has_left(sent.path) or sent.size > stop:
+            return []
+        # Inodes are used again, so the content must agree too.
+        agreeing = sum(
+            now == then for now, then in zip(file.marks(sent.size)[1:4], sent.marks[1:4])
+        )
+        is_distinctive = sent.size >= _DISTINCTIVE_BYTES or sent.stamp == file.stamp
+        return [sent.path] if agreeing >= 2 and (is_distinctive or sent.size < stop) else []
+
+    def _has_left(self, path: str) -> bool:
+        file = self._watched.get(self._journal.source.get(path, path))
+        if file is None:
+            return True
+        sent = self._journal.sent.get(file.name)
+        return sent is not None and (sent.path != path or self._is_successor(file))
+
+    def _continued(self, file: _Watched, stop: int, paths: list[str]) -> tuple[str, Any] | None:
+        """The dataset's file with which it starts, and the SHA-256 of that much."""
+        started, state, done, found = time.monotonic(), hashlib.sha256(), 0, None
+        for size, path in sorted((self._stored[path]["size_bytes"], path) for path in paths):
+            if size <= stop:
+                state, done = _hashed(file.path, size, done, state), size
+                if state.hexdigest() == self._stored[path]["sha256"]:
+                    found = path, state.copy()
+        file.check_at = self._clock() + _CHECKING_SHARE * (time.monotonic() - started)
+        if found or stop < _DISTINCTIVE_BYTES:
+            return found
+        sha256 = _hashed(file.path, stop, done, state).hexdigest()
+        for path in sorted(self._by_sha256.get(sha256, ())):
+            if self._stored.get(path, {}).get("sha256") == sha256:
+                if self._has_left(path):
+                    return path, state
+                self._say(path, f"{file.name} is a copy of {path}. Its traces will count twice.")
+        return None
+
+    def _rename(self, old: str, file: _Watched) -> str:
+        new = self._free_path(file)
+        address = f"/datasets/{self._dataset}/uploads/rename"
+        self._list(self._client.request("POST", address, {"old": old, "new": new}))
+        del self._stored[old]
+        self._journal.note(name=self._journal.source.get(old, ""), sent=None)
+        log.info("Renamed %s to %s", old, new)
+        return new
+
+
+@contextmanager
+def _unless_conflict() -> Iterator[None]:
+    try:
+        yield
+    except JuncturaError as error:
+        if error.status != 409:
+            raise
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="client.py",
+        description="Sends a folder's files to Junctura as they are written. The token comes from "
+        "--token-file or JUNCTURA_TOKEN, or is asked for.",
+    )
+    add = parser.add_argument
+    add("command", choices=["watch", "upload"], help="upload sends what is there now, and ends")
+    add("folder", type=Path)
+    add("--url", help="the server, such as http://lab-server:8000 (or JUNCTURA_URL)")
+    add("--dataset", help="an id, or a name, under which it is made (default: the folder's name)")
+    add("--token-file", type=Path, help="a file that holds the token, outside the folder")
+    add("--project", help="the id of the dataset's project (default: the token's, or your own)")
+    add("--profile", help="the instrument's profile, for a new dataset")
+    add("--read", action="append", default=[], metavar="KEY=VALUE", help="a read option, likewise")
+    add("--kind", choices=["traces", "sequences"], default="traces")
+    add(
+        "--settle", type=float, default=5, metavar="SECONDS", help="this long unchanged is complete"
+    )
+    add("--ignore", action="append", default=[], metavar="PATTERN", help="leave these out too")
+    add("--also", action="append", default=[], metavar="PATTERN", help="send these all the same")
+    add("--ca-file", help="the certificate of the authority that signed the server's")
+    add("--state", default="~/.junctura-client", metavar="FOLDER", help="for the watcher's notes")
+    return parser
+
+
+def _watcher_for(given: argparse.Namespace) -> Watcher:
+    folder = given.folder.expanduser().resolve()
+    if not folder.is_dir():
+        raise JuncturaError(f"There is no folder {folder}.")
+    for own in filter(None, (given.token_file, given.state)):
+        path = Path(own).expanduser().resolve()
+        is_hidden = folder in path.parents and path.relative_to(folder).parts[0].startswith(".")
+        if folder in (path, *path.parents) and not is_hidden:
+            raise JuncturaError(f"{own} would be sent with the data. Keep it outside {folder}.")
+    if not 0 <= given.settle <= _LONGEST_PATIENCE_S or not all("=" in o for o in given.read):
+        raise JuncturaError("Write --read as KEY=VALUE, and --settle as 0 to 3600 seconds.")
+    token = os.environ.get("JUNCTURA_TOKEN")
+    if given.token_file:
+        # PowerShell writes UTF-16, and Notepad may begin with a mark.
+        token = given.token_file.read_bytes().decode("ascii", "ignore").replace("\0", "")
+    elif not token and sys.stdin and sys.stdin.isatty():
+        token = getpass.getpass("Token (not shown as you paste it): ")
+    read = dict(option.split("=", 1) for option in given.read)
+    read.update({"profile": given.profile} if given.profile else {})
+    fields = {"kind": given.kind, "project": given.project, "read": read}
+    return Watcher(
+        Client(given.url, token, given.ca_file),
+        folder,
+        given.dataset or folder.name,
+        fields={name: value for name, value in fields.items() if value},
+        settle_s=given.settle,
+        ignore=given.ignore,
+        also=given.also,
+        state_folder=given.state,
+    )
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    given = _parser().parse_args(arguments)
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%a %H:%M:%S")
+    try:
+        watcher = _watcher_for(given)
+        if given.command == "watch":
+            watcher.watch()
+        elif waiting := watcher.once():
+            log.error("Not sent, or still being written: %s", ", ".join(waiting))
+            return 1
+    except (JuncturaError, OSError) as error:
+        log.error("%s", error)
+        return 1 if isinstance(error, UnavailableError) else 2
+    except KeyboardInterrupt:
+        log.info("Stopped. The same command carries on from here.")
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,105 @@
+"""A dataset's files, kept byte for byte in every version."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+import sqlalchemy as sql
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy.orm import Session
+
+from junctura.core.errors import InputError
+from junctura.core.sources import SourceFile, natural_key
+from junctura.services.access import NotFoundError, fetch
+from junctura.services.site import Site
+from junctura.store.files import GROWING, blocks
+from junctura.store.tables import Dataset, File, User
+
+_LONGEST_PATH_BYTES = 1000
+_VIEWED = sql.select(File.path, File.size_bytes, File.sha256, File.blob)
+
+
+class FileView(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    path: str
+    size_bytes: int
+    sha256: str
+    blob: str = Field("", exclude=True)
+
+
+def checked_path(path: str) -> str:
+    """The path is only ever a name; nothing is stored under it."""
+    parts = path.replace("\\", "/").split("/")
+    encoded = path.encode(errors="replace")
+    if (
+        {"", ".", ".."} & set(parts)
+        or min(path) < " "
+        or len(encoded) > _LONGEST_PATH_BYTES
+        or encoded.decode() != path
+    ):
+        raise InputError(
+            f"{path[:80]!r} is not a file's path within a dataset. Write it like day-1/scan-2.txt, "
+            f"in at most {_LONGEST_PATH_BYTES:,} bytes."
+        )
+    return "/".join(parts)
+
+
+def list_all(site: Site, user: User, dataset_id: str, replaced: bool = False) -> list[FileView]:
+    with site.database.reading() as db:
+        revision = fetch(db, user, Dataset, dataset_id, to="list").revision
+        return (replaced_by if replaced else files_at)(db, dataset_id, revision)
+
+
+def content(
+    site: Site, user: User, dataset_id: str, path: str, sha256: str | None = None
+) -> tuple[FileView, Iterator[bytes]]:
+    """The present version, or the one with that checksum."""
+    with site.database.reading() as db:
+        fetch(db, user, Dataset, dataset_id)
+        path = checked_path(path)
+        file = (
+            with_checksum(db, dataset_id, path, sha256) if sha256 else present(db, dataset_id, path)
+        )
+    if file is None:
+        raise NotFoundError(f"The dataset has no such file as {path}.")
+    return FileView.model_validate(file), blocks(site.files.upload(file.blob), 0, file.size_bytes)
+
+
+def present(db: Session, dataset_id: str, path: str) -> File | None:
+    return db.scalar(sql.select(File).filter_by(dataset_id=dataset_id, ended_at=None, path=path))
+
+
+def with_checksum(db: Session, dataset_id: str, path: str, sha256: str) -> File | None:
+    versions = sql.select(File).filter_by(dataset_id=dataset_id, path=path, sha256=sha256.lower())
+    return db.scalar(versions.limit(1))
+
+
+def files_at(db: Session, dataset_id: str, revision: int) -> list[FileView]:
+    """The files as they were at that revision, in natural order."""
+    begun = _VIEWED.where(File.dataset_id == dataset_id, File.revision <= revision)
+    # As two queries, each of which the index answers without a look at older versions.
+    lasting = begun.where(File.ended_at.is_(None)).union_all(begun.where(File.ended_at > revision))
+    rows = sorted(db.execute(lasting), key=lambda row: natural_key(row.path))
+    return [FileView.model_validate(row) for row in rows]
+
+
+def replaced_by(db: Session, dataset_id: str, revision: int) -> list[FileView]:
+    """The versions that had been rewritten by that revision, oldest first."""
+    query = _VIEWED.where(File.dataset_id == dataset_id, File.replaced, File.ended_at <= revision)
+    return [FileView.model_validate(row) for row in db.execute(query.order_by(File.revision))]
+
+
+@contextmanager
+def sources(site: Site, files: Sequence[FileView]) -> Iterator[list[SourceFile]]:
+    """Exactly those versions. One that may grow meanwhile is copied."""
+    with ExitStack() as copies:
+        found = []
+        for file in files:
+            path = site.files.upload(file.blob)
+            if file.blob.endswith(GROWING):
+                copy = copies.enter_context(site.files.incoming())
+                for block in blocks(path, 0, file.size_bytes):
+                    copy.write(block)
+                path = copy.finish()
+            found.append(SourceFile(file.path, path))
+        yield found

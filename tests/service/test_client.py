@@ -1,0 +1,315 @@
+"""client.py against a real server. The watcher's clock is the test's, so a night takes moments."""
+
+import http.server
+import io
+import logging
+import os
+import random
+import shutil
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+from junctura import client
+from junctura.client import Client, JuncturaError, UnavailableError, Watcher
+from tests import samples
+from tests.service.servers import eventually
+
+# A client cannot tell the deployments apart.
+pytestmark = pytest.mark.parametrize("deploy", ["sqlite"], indirect=True)
+
+
+class Network(Client):
+    """Counts what is sent, and loses requests or their answers when `fails` says so."""
+
+    sent_bytes = 0
+
+    def fails(self):
+        return False
+
+    def request(self, method, path, body=None, *arguments, **query):
+        if self.fails():
+            raise UnavailableError("The request was lost.")
+        self.sent_bytes += len(body) if isinstance(body, bytes) else 0
+        answer = super().request(method, path, body, *arguments, **query)
+        if self.fails():
+            raise UnavailableError("The answer was lost.")
+        return answer
+
+
+def upload_token(server):
+    project = server.json("GET", "/projects")[0]["id"]
+    return server.json("POST", "/tokens", json={"name": "rig", "upload_to": project})["secret"]
+
+
+class Rig:
+    """An instrument PC with a token that can only upload."""
+
+    def __init__(self, server, home):
+        self.server, self.now, self.name = server, 0.0, f"rig {random.random()}"
+        self.folder, self.state = home / "data", home / "state"
+        self.folder.mkdir()
+        self.network = Network(server.url, upload_token(server))
+        self.restart()
+
+    def restart(self):
+        options = {"state_folder": self.state, "clock": lambda: self.now}
+        self.watcher = Watcher(self.network, self.folder, self.name, **options)
+
+    def write(self, name, content, mode="wb"):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with (self.folder / name).open(mode) as file:
+            file.write(content)
+        self.touch(name)
+
+    def touch(self, name):
+        self.now += 0.001
+        os.utime(self.folder / name, (1e9 + self.now,) * 2)
+
+    def wait(self, *pauses_s):
+        for pause_s in pauses_s or (0, 6):
+            self.now += pause_s
+            with suppress(UnavailableError):
+                self.watcher.step()
+
+    def stored(self):
+        reader = Client(self.server.url, self.server.token)
+        [self.dataset] = [d["id"] for d in reader.datasets(search=self.name)]
+        address = f"/datasets/{self.dataset}/files"
+        return {
+            p: self.server.http.get(f"{address}/{p}").content for p in reader.files(self.dataset)
+        }
+
+    def local(self):
+        files = (file for file in self.folder.rglob("*") if file.is_file())
+        return {file.relative_to(self.folder).as_posix(): file.read_bytes() for file in files}
+
+
+@pytest.fixture
+def rig(server, tmp_path):
+    return Rig(server, tmp_path)
+
+
+def lines(count, seed=0):
+    return b"".join(b"%.6e\n" % x for x in np.random.default_rng(seed).random(count))
+
+
+def test_a_notebook_uploads_runs_and_fetches(server, tmp_path):
+    (tmp_path / "in/día 1").mkdir(parents=True)
+    (tmp_path / "in/día 1/a #1%.npy").write_bytes(samples.npy(0, 40))
+    junctura = Network(server.url, server.token)
+    dataset = junctura.create_dataset("notebook", read=samples.READ)
+    for _ in range(2):
+        junctura.upload(dataset, tmp_path / "in")
+    assert junctura.sent_bytes == len(samples.npy(0, 40))
+
+    run = junctura.run("histograms", dataset, bins=50)
+    table = junctura.table(run)
+    assert (table["trace"], set(table["file"])) == (list(range(40)), {"día 1/a #1%.npy"})
+    assert junctura.figure(run, "histogram-1d")["data"]
+    junctura.fetch(run, tmp_path / "out")
+    assert {"table.csv", "report.html", "result.json"} <= set(os.listdir(tmp_path / "out"))  # noqa: PTH208
+    with pytest.raises(JuncturaError, match="No row has"):
+        junctura.run("histograms", dataset, where={"position": 99})
+
+
+def test_a_file_waits_until_it_is_complete_and_temporary_ones_are_named(rig, caplog):
+    content = samples.npy(0, 10)
+    rig.write("a.npy.tmp", content)
+    for start in range(0, len(content), len(content) // 10):
+        rig.write("b.npy", content[start : start + len(content) // 10], "ab")
+        rig.wait(3)
+    assert rig.stored() == {}
+    assert caplog.text.count("Leaving out a.npy.tmp") == 1
+    (rig.folder / "a.npy.tmp").rename(rig.folder / "a.npy")
+    rig.wait()
+    assert rig.stored() == {"a.npy": content, "b.npy": content}
+
+
+def test_a_growing_file_is_followed_in_whole_lines_and_each_byte_is_sent_once(rig):
+    content = lines(5000)
+    for start in range(0, len(content), 1001):
+        rig.write("stream.txt", content[start : start + 1001], "ab")
+        rig.wait(3)
+        if start == 30_030:
+            so_far = rig.stored()["stream.txt"]
+            assert so_far.endswith(b"\n")
+            assert len(so_far) > 25_000
+            rig.restart()
+    rig.wait()
+    assert rig.stored() == {"stream.txt": content}
+    assert rig.network.sent_bytes == len(content)
+
+
+def test_a_large_file_resumes_after_a_restart(rig, monkeypatch):
+    monkeypatch.setattr(client, "PIECE_BYTES", 1000)
+    rig.write("large.txt", content := lines(1000))
+    rig.network.fails = lambda: rig.network.sent_bytes >= 7000
+    rig.wait(0, 6, 12 * 3600)
+    assert rig.stored() == {}
+    del rig.network.fails
+    shutil.rmtree(rig.state)
+    rig.restart()
+    rig.wait()
+    assert rig.stored() == {"large.txt": content}
+    assert rig.network.sent_bytes == len(content)
+
+
+def test_a_recording_whose_header_changes_stays_one_file_at_a_bounded_cost(rig):
+    noise = np.random.default_rng(0)
+    for number in range(150):
+        with h5py.File(rig.folder / "night.h5", "a") as file:
+            file[f"pull/trace_{number}/conductance"] = noise.random(500)
+        rig.touch("night.h5")
+        rig.wait(0, 6, 6, 6)
+    (rig.folder / "night.h5").rename(rig.folder / "finished.h5")
+    rig.wait()
+    assert rig.stored() == rig.local()
+    assert rig.network.sent_bytes < 4.5 * len(rig.local()["finished.h5"])
+
+
+def test_a_change_that_leaves_size_and_time_alone_is_found(rig):
+    rig.write("mapped.txt", content := lines(2000))
+    rig.wait()
+    status = (rig.folder / "mapped.txt").stat()
+    (rig.folder / "mapped.txt").write_bytes(content[:9000] + b"0" + content[9001:])
+    os.utime(rig.folder / "mapped.txt", ns=(status.st_atime_ns, status.st_mtime_ns))
+    rig.wait(200)
+    assert rig.stored() == rig.local()
+
+
+def test_a_name_that_is_used_again_loses_and_repeats_nothing(rig):
+    def compressed(count, seed):
+        np.savez_compressed(file := io.BytesIO(), np.random.default_rng(seed).random(count))
+        return file.getvalue()
+
+    for count in (500, 1000):
+        rig.write("saved.npz", compressed(count, 0))
+        rig.write("scan.txt", lines(count, seed=count))
+        rig.wait()
+    rig.wait(24 * 3600)
+    rig.write("saved.npz", compressed(2000, 1))
+    rig.wait()
+    expected = {
+        "saved.npz": compressed(1000, 0),
+        "again-2/saved.npz": compressed(2000, 1),
+        "scan.txt": lines(500, 500),
+        "again-2/scan.txt": lines(1000, 1000),
+    }
+    assert rig.stored() == expected
+    shutil.rmtree(rig.state)
+    rig.restart()
+    rig.wait()
+    assert rig.stored() == expected
+
+
+def test_renamed_rotated_moved_and_deleted_files_are_each_there_once(rig):
+    for seed, name in enumerate(["current.txt", "moved.txt", "deleted.txt"]):
+        rig.write(name, lines(300, seed))
+    rig.wait()
+    rig.write("current.txt", lines(10, 7), "ab")
+    (rig.folder / "current.txt").rename(rig.folder / "run 1.txt")
+    rig.write("current.txt", lines(400, 8))
+    rig.write("done/moved.txt", lines(300, 1))
+    (rig.folder / "moved.txt").unlink()
+    (rig.folder / "deleted.txt").unlink()
+    rig.write("in its inode.txt", lines(300, 9))
+    rig.wait()
+    assert rig.stored() == rig.local() | {"deleted.txt": lines(300, 2)}
+
+
+def test_a_locked_or_refused_file_is_named_and_holds_up_no_other(rig, monkeypatch, caplog):
+    def locked(path, *arguments, read=client._read):
+        if path.name == "a.txt":
+            raise PermissionError(13, "in use by another process")
+        return read(path, *arguments)
+
+    rig.write("a.txt", lines(10))
+    rig.write(too_long := "/".join(["b" * 200] * 6), lines(10))
+    rig.write("c.txt", lines(10))
+    with monkeypatch.context() as patch:
+        patch.setattr(client, "_read", locked)
+        rig.wait(0, 6, 6)
+    assert list(rig.stored()) == ["c.txt"]
+    warnings = [r.message for r in caplog.records if r.levelno == logging.WARNING]
+    assert [warning.split()[0] for warning in warnings] == ["a.txt", too_long]
+    rig.wait()
+    assert list(rig.stored()) == ["a.txt", "c.txt"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_lost_requests_and_restarts_leave_the_dataset_equal_to_the_folder(rig, monkeypatch, seed):
+    monkeypatch.setattr(client, "PIECE_BYTES", 4000)
+    chance = random.Random(seed)
+    rig.network.fails = lambda: chance.random() < 0.12
+    names = []
+    for step in range(40):
+        action = chance.choice(["new", "grow", "grow", "header", "rename", "restart"])
+        name = chance.choice(names) if names else None
+        if action == "new" or not name:
+            names.append(f"{step}.txt")
+            rig.write(names[-1], b"# 00\n" + lines(chance.randrange(200, 900), step))
+        elif action == "grow":
+            rig.write(name, lines(chance.randrange(900), step), "ab")
+        elif action == "header":
+            rig.write(name, b"# %02d\n" % step, "r+b")
+        elif action == "rename":
+            names[names.index(name)] = f"moved {step}.txt"
+            (rig.folder / name).rename(rig.folder / f"moved {step}.txt")
+        else:
+            rig.restart()
+        rig.wait(*chance.choice([(1,), (0, 6), (0, 6)]))
+    del rig.network.fails
+    rig.wait(0, 4000, 4000)
+    assert rig.stored() == rig.local()
+
+
+def test_a_redirect_is_not_followed(deploy):
+    asked = []
+
+    class Redirecting(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_response(307)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Redirecting) as mock:
+        threading.Thread(target=mock.serve_forever, args=(0.01,), daemon=True).start()
+        with pytest.raises(JuncturaError, match="redirects to /elsewhere"):
+            Client(f"http://127.0.0.1:{mock.server_port}", "secret").request("GET", "/me")
+        mock.shutdown()
+    assert asked == ["/api/v1/me"]
+
+
+def test_the_downloaded_script_runs_on_the_oldest_python_with_no_packages(rig, tmp_path):
+    installed = sorted(Path.home().glob(".pyenv/versions/3.8*/bin/python"))
+    python = [*installed, shutil.which("python3.8") or sys.executable][0]
+    token = upload_token(rig.server)
+    script = rig.server.http.get("/client.py", headers={"Authorization": f"Bearer {token}"})
+    (tmp_path / "client.py").write_bytes(script.content)
+    (tmp_path / "token.txt").write_text(f"{token}\r\n", "utf-16")
+
+    def command(name, token_file="token.txt"):
+        options = ["--url", rig.server.url, "--dataset", rig.name, "--token-file", token_file]
+        options += ["--read", "step_nm=0.005", "--state", "state", "--settle", "0.1"]
+        return [python, "-I", "-S", "client.py", name, "data", *options]
+
+    rig.write("a.txt", lines(100))
+    refused = subprocess.run(command("upload", "data/a.txt"), cwd=tmp_path, capture_output=True)
+    assert (refused.returncode, b"would be sent" in refused.stderr) == (2, True)
+    subprocess.run(command("upload"), cwd=tmp_path, check=True)
+    assert rig.stored() == rig.local()
+    with subprocess.Popen(command("watch"), cwd=tmp_path) as watcher:
+        try:
+            rig.write("a.txt", lines(100, 1), "ab")
+            eventually(lambda: rig.stored() == rig.local())
+        finally:
+            watcher.kill()
+    assert rig.server.json("GET", f"/datasets/{rig.dataset}")["read"] == samples.READ
