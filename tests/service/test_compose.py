@@ -80,7 +80,8 @@ def test_its_commands_make_a_server_that_works_behind_passwords(services):
             process = subprocess.Popen(command, env=environment, cwd=folder, **settings)
             stack.callback(process.wait, 30)
             stack.callback(process.terminate)
-            eventually(lambda: is_healthy(name))
+            eventually(lambda: process.poll() is not None or is_healthy(name))
+            assert process.poll() is None
 
         (folder / "secrets").mkdir()
         run(*here(services["secrets"]["command"]), check=True)
@@ -101,7 +102,15 @@ def test_its_commands_make_a_server_that_works_behind_passwords(services):
         listen = ["-h", "127.0.0.1", "-p", ports["5432"]]
         start("postgres", ["postgres", "-D", "pg", "-k", folder, *listen], user=user)
         assert run("createdb", *listen, "-w", "-U", name).returncode != 0
-        run("createdb", *listen, "-U", name, env=environment | {"PGPASSWORD": password}, check=True)
+        run(
+            "createdb",
+            *listen,
+            "-U",
+            name,
+            name,
+            env=environment | {"PGPASSWORD": password},
+            check=True,
+        )
 
         start("redis", [*here(services["redis"]["command"]), "--bind", "127.0.0.1"])
         assert "NOAUTH" in run("redis-cli", "-p", ports["6379"], "ping").stdout

@@ -36,7 +36,7 @@ def execute(
     context: Context,
 ) -> Result:
     check_input_kinds(analysis, [dataset.kind for dataset in datasets])
-    selection, selection_notes = select(datasets, conditions)
+    selection, selection_notes = select(datasets, conditions, analysis.measurements)
     result = analysis.compute(selection, parameters, context)
 
     summary = dict(result.summary)

@@ -15,6 +15,7 @@ from junctura.core.progress import Progress, no_progress
 from junctura.core.reading import Kind, ReadReport
 from junctura.core.sources import PathLike, SourceFile, find_sources
 from junctura.engine.dataset import Dataset, checked_read_options, read_dataset
+from junctura.engine.junctions import with_measurements
 from junctura.engine.output_folder import without_earlier_output
 from junctura.engine.profiles import Profiles
 from junctura.traces.traceset import TraceSet
@@ -86,6 +87,7 @@ class LocalDataset:
             first_sample=pl.lit(0, pl.Int64),
             problem=pl.lit(None, pl.String),
         )
+        rows = with_measurements(rows, traces)
         return cls(Dataset("traces", "traces", rows, ReadReport(), traces), {})
 
     @property

@@ -123,7 +123,7 @@ class TraceScan:
         if len(self.instruments) < 2 or not (first.any() and second.any()):
             return
         either = first | second
-        parts = [second[rows][either[rows]] for rows in _sources(self.selection).values()]
+        parts = [second[rows][either[rows]] for rows in sources(self.selection).values()]
         within = sum(len(part) * part.var() for part in parts if len(part))
         if 1 - within / (either.sum() * second[either].var()) >= _FOLLOWS_SOURCES:
             yield (
@@ -147,7 +147,7 @@ def scan_selection(
         )
     traces = _emptied(selection.traces, _problems(selection).is_not_null().to_numpy())
     instruments, digitisers_g0 = {}, np.zeros(len(traces), np.float32)
-    for name, rows in _sources(selection).items():
+    for name, rows in sources(selection).items():
         estimate = estimate_instrument(traces.take(rows))
         if estimate.highest_g0:
             instruments[name], digitisers_g0[rows] = estimate, estimate.digitiser_step_g0 or 0
@@ -206,7 +206,7 @@ def _emptied(traces: TraceSet, rows: NDArray[np.bool_]) -> TraceSet:
     return TraceSet(tuple(replace(b, stops=np.where(part, b.starts, b.stops)) for b, part in pairs))
 
 
-def _sources(selection: Selection) -> dict[str, NDArray[np.integer]]:
+def sources(selection: Selection) -> dict[str, NDArray[np.integer]]:
     """The rows of each dataset, or of each folder: amplifier settings may differ among them."""
     rows = pl.DataFrame({"row": np.arange(len(selection))})
     names = [selection.ids["dataset"].cast(pl.String)] if "dataset" in selection.ids else []
