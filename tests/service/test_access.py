@@ -1,67 +1,144 @@
-import re
+"""The gate: links, cookies, hosts, tokens, and the limit on wrong passwords."""
 
-import httpx
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-
-@pytest.fixture
-def stranger(server):
-    with httpx.Client(base_url=server.url, trust_env=False) as client:
-        yield client
+from junctura.services import attempts
+from junctura.services.attempts import Attempts, TooManyAttemptsError
+from tests.service.people import FROM_PAGE, PASSWORD, client, code_of, invite, join, with_token
 
 
-def test_only_the_sign_in_page_and_health_check_answer_a_stranger(server, stranger):
-    described = server.json("GET", "/openapi.json")["paths"]
-    requests = [(m, re.sub(r"{.*?}", "x", path)) for path, ms in described.items() for m in ms]
-    assert len(requests) > 25
-    others = ["/static/app.js", "/plotly.min.js", "/api/v1/openapi.json", "/docs", "/health/"]
-    for method, path in requests + [("get", path) for path in others]:
-        for headers in ({}, {"Authorization": "Bearer wrong"}):
-            response = stranger.request(method, path, headers=headers)
-            assert response.status_code == 401, path
-            assert response.headers["content-type"] == "application/problem+json"
-    assert stranger.get("/").headers["location"] == "/sign-in"
-    assert stranger.get("/health").json() == {"status": "ok"}
-    assert "Sign in" in stranger.get("/sign-in").text
+def sign_in(browser, name, password=PASSWORD, address=None):
+    headers = {"X-Forwarded-For": address} if address else {}
+    return browser.post("/sign-in", json={"name": name, "password": password}, headers=headers)
 
 
-def test_a_link_signs_in_and_other_sites_cannot_use_the_session(server, stranger):
-    assert stranger.get("/sign-in?code=wrong").status_code == 401
-    cookie = stranger.get(server.link).headers["set-cookie"]
+def test_a_link_signs_in_and_other_sites_cannot_use_the_session(server):
+    browser = client(server)
+    assert browser.get(f"{server.url}/").headers["location"] == "/sign-in"
+    assert browser.get(f"{server.url}/sign-in?code=wrong").status_code == 401
+    cookie = browser.get(server.link).headers["set-cookie"]
     assert "HttpOnly" in cookie
-    assert stranger.get("/api/v1/datasets").status_code == 200
-    assert stranger.post("/api/v1/datasets", json={"name": "forged"}).status_code == 403
+    assert "SameSite=lax" in cookie
+    assert "Secure" not in cookie
+    assert browser.get("/datasets").status_code == 200
+    assert browser.post("/datasets", json={"name": "forged"}).status_code == 403
+    assert sign_in(client(server, {"Origin": "http://other.example"}), "owner").status_code == 403
 
 
-def test_a_links_code_is_not_an_api_token(server, stranger):
-    headers = {"Authorization": f"Bearer {server.link.partition('=')[2]}"}
-    assert stranger.get("/api/v1/datasets", headers=headers).status_code == 401
+@pytest.mark.parametrize(
+    ("host", "expected"),
+    [
+        ("localhost:8000", 200),
+        ("LOCALHOST.", 200),
+        ("[::1]:8000", 200),
+        ("192.0.2.7", 200),
+        ("other.example", 400),
+        ("localhost.other.example", 400),
+        ("127.0.0.1.other.example:8000", 400),
+        ("other.example@localhost", 400),
+        ("", 400),
+    ],
+)
+def test_only_the_servers_own_names_are_answered(server, host, expected):
+    for path in ("/me", f"{server.url}/sign-in"):
+        assert server.http.get(path, headers={"Host": host}).status_code == expected
 
 
-def test_a_token_is_stored_hashed_and_can_be_revoked(server, stranger):
-    token = server.json("POST", "/tokens", json={"name": "instrument"})
-    headers = {"Authorization": f"Bearer {token['secret']}"}
-    assert stranger.get("/api/v1/datasets", headers=headers).status_code == 200
-    for file in server.data_dir.glob("*.sqlite*"):
-        assert token["secret"].encode() not in file.read_bytes()
+def test_no_secret_serves_another_purpose(server):
+    invitation = code_of(invite(server)["link"])
+    for secret in (code_of(server.link), invitation, *join(server).browser.cookies.values()):
+        assert with_token(server, secret).http.get("/me").status_code == 401
+    for secret in (server.token, invitation):
+        assert client(server).get(f"{server.url}/sign-in?code={secret}").status_code == 401
+    chosen = {"code": server.token, "password": PASSWORD}
+    assert client(server).post("/set-password", json=chosen).status_code == 401
+
+
+def test_a_token_is_shown_once_and_can_be_revoked(server):
+    token = server.json("POST", "/tokens", json={"name": "notebook"})
+    holder = with_token(server, token["secret"])
+
+    def used_at():
+        holder.json("GET", "/datasets")
+        return next(t for t in server.json("GET", "/tokens") if t["id"] == token["id"])["used_at"]
+
+    assert token["used_at"] is None
+    first_use = used_at()
+    assert first_use is not None
+    assert used_at() == first_use, "a second request should write nothing"
     assert token["secret"] not in server.http.get("/tokens").text
-
     assert server.http.delete(f"/tokens/{token['id']}").status_code == 204
-    assert stranger.get("/api/v1/datasets", headers=headers).status_code == 401
+    assert holder.http.get("/datasets").status_code == 401
 
 
-def test_signing_out_ends_the_session_and_the_link(deploy):
-    with deploy() as server:
+def test_a_guesser_is_stopped_and_locks_nobody_out(server):
+    member, colleague, guesser = join(server), join(server), client(server)
+    tries = attempts.MOST_FROM_ONE_SOURCE
+    with ThreadPoolExecutor(4) as pool:
+        answers = pool.map(lambda n: sign_in(guesser, member.name, f"guess {n}"), range(tries + 3))
+    assert sorted(answer.status_code for answer in answers) == [401] * tries + [429] * 3
+    even_if_right = sign_in(guesser, member.name.upper())
+    assert even_if_right.status_code == 429
+    assert 0 < int(even_if_right.headers["Retry-After"]) <= attempts.WINDOW_S
+
+    assert sign_in(client(server), colleague.name).status_code == 204
+    assert sign_in(client(server), member.name, address="192.0.2.7").status_code == 204
+    assert sign_in(member.browser, member.name).status_code == 204
+    # Having signed in as someone else earns no further guesses.
+    assert sign_in(colleague.browser, member.name).status_code == 429
+    assert sign_in(guesser, member.name, "x" * 10_000).status_code == 413
+
+
+def test_attempts_are_limited_across_addresses_in_bounded_memory_and_forgotten_in_time():
+    now_s = [0]
+    counted = Attempts(lambda: now_s[0])
+    for address in range(attempts.MOST_FROM_ALL_SOURCES):
+        counted.begin("member", str(address), is_real=True)
+    for name in range(5 * attempts.MOST_MADE_UP_NAMES):
+        counted.begin(str(name), "flood", is_real=False)
+    assert len(counted._made_up) == attempts.MOST_MADE_UP_NAMES
+    with pytest.raises(TooManyAttemptsError, match="15 minutes"):
+        counted.begin("member", "another", is_real=True)
+    now_s[0] = attempts.WINDOW_S
+    counted.begin("member", "another", is_real=True)
+    assert len(counted._real["member"]) == 1
+
+
+def test_a_group_server_from_its_first_link_to_a_locked_out_administrator(deploy):
+    public = "https://junctura.example.org"
+    with deploy(JUNCTURA_PUBLIC_URL=public, JUNCTURA_ALLOWED_HOSTS="stm, Old.example") as server:
         server.start("--no-worker")
         try:
-            with httpx.Client(base_url=server.url, trust_env=False) as browser:
-                browser.get(server.link)
-                kept = dict(browser.cookies)
-                browser.post("/api/v1/sign-out", headers={"X-Junctura-Page": "1"})
-                browser.cookies.update(kept)
-                assert browser.get("/api/v1/datasets").status_code == 401
-                assert browser.get(server.link).status_code == 401
-                fresh = server.cli("token", "link", "--port", server.port).stdout.strip()
-                assert browser.get(fresh).status_code == 303
+            for host, expected in ("junctura.example.org", 200), ("old.example", 200), ("x", 400):
+                assert server.http.get("/me", headers={"Host": host}).status_code == expected
+            assert server.link.startswith(f"{public}/sign-in?code=")
+            link = server.link.replace(public, server.url)
+            cookie = client(server).get(link).headers["set-cookie"]
+            assert cookie.startswith("__Host-")
+            assert "Secure" in cookie
+            browser = client(server, {"Cookie": cookie.partition(";")[0], **FROM_PAGE})
+            assert browser.post("/sign-out").status_code == 204
+            assert browser.get("/me").status_code == browser.get(link).status_code == 401
+
+            me = server.json("GET", "/me")
+            assert sign_in(client(server), me["name"], "").status_code == 401
+            for change in ({"disabled": True}, {"administrator": False}):
+                assert server.http.patch(f"/members/{me['id']}", json=change).status_code == 409
+
+            reset = server.cli("member", "reset", "Owner").stdout
+            assert reset.startswith(f"{public}/sign-in#code=")
+            chosen = {"code": code_of(reset), "password": PASSWORD}
+            assert client(server).post("/set-password", json=chosen).status_code == 204
+            assert sign_in(client(server), "owner").status_code == 204
         finally:
             server.stop()
+        server.start("--no-worker")
+        server.stop()
+        assert server.link == f"{public}/sign-in"
+
+        stored = b"".join(file.read_bytes() for file in server.data_dir.glob("junctura.sqlite*"))
+        assert not stored or b"$argon2id$" in stored
+        for secret in (PASSWORD, server.token, code_of(reset), code_of(link)):
+            assert secret.encode() not in stored

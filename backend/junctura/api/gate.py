@@ -1,6 +1,8 @@
 """Every request passes here, before any body is read: no route can forget to ask who it is."""
 
-import hashlib
+import logging
+import re
+import time
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -8,56 +10,114 @@ from fastapi.responses import RedirectResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from junctura.api.cookies import read_cookie
+from junctura.api.hosts import is_own_host, own_names
 from junctura.api.problems import problem
 from junctura.services import accounts
+from junctura.services.access import UPLOADS_ONLY
+from junctura.services.outages import outage_of
 from junctura.services.site import Site
 
-OPEN_PATHS = ("/health", "/sign-in")
+log = logging.getLogger(__name__)
+
+
+def _any_of(*requests: str) -> re.Pattern[str]:
+    return re.compile("|".join(requests), re.DOTALL)
+
+
+OPEN_REQUESTS = _any_of(
+    r"(GET|HEAD) /(health|sign-in|static/(sign-in\.js|style\.css|icon\.svg))",
+    r"POST /api/v1/(sign-in|set-password|link-holder)",
+)
+# All that a token for uploading may ask. The services then hold it to its project.
+UPLOAD_REQUESTS = _any_of(
+    r"GET /api/v1/(me|profiles|client\.py|datasets|datasets/\w+|datasets/\w+/files)",
+    r"POST /api/v1/datasets",
+    r"PUT /api/v1/datasets/\w+/files/.*",
+    r"\w+ /api/v1/datasets/\w+/uploads(/.*)?",
+)
+# These bodies go to disk under their own limit; any other is held in memory.
+STREAMED_REQUESTS = _any_of(r"(PUT|PATCH) /api/v1/datasets/\w+/(files|columns|uploads)/.*")
+_LARGEST_JSON_BYTES = 32 * 2**20
+_LARGEST_OPEN_BYTES = 8 * 2**10
+
 # Other sites can make a browser send its cookie, but not this header.
 PAGE_HEADER = "X-Junctura-Page"
-_LARGEST_JSON_BYTES = 32 * 2**20
+_READING_METHODS = ("GET", "HEAD")
 
 _SECURITY_HEADERS = {
     # Plotly styles its elements inline, and exports images through blob and data addresses.
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
     "img-src 'self' data: blob:; frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
+    "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "private, no-cache",
 }
 
 
-def cookie_name(site: Site) -> str:
-    """Browsers share cookies among the ports of a host, so each data folder has its own."""
-    return f"junctura-{hashlib.sha256(bytes(site.settings.data_dir)).hexdigest()[:8]}"
-
-
 class Gate:
     def __init__(self, app: ASGIApp, site: Site) -> None:
         self._app = app
         self._site = site
+        self._names = own_names(site.settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        request, started, status = Request(scope), time.monotonic(), None
+        request.state.user = None
+
         async def send_secured(message: Message) -> None:
+            nonlocal status
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_SECURITY_HEADERS)
+                status = message["status"]
+                headers = MutableHeaders(scope=message)
+                for name, value in _SECURITY_HEADERS.items():
+                    headers.setdefault(name, value)
             await send(message)
 
-        refusal = None
-        if scope["type"] == "http" and scope["path"] not in OPEN_PATHS:
-            request = Request(scope)
-            refusal = await run_in_threadpool(self._identify, request) or _check_size(request)
-        await (refusal or self._app)(scope, receive, send_secured)
+        try:
+            await (await self._refusal(request) or self._app)(scope, receive, send_secured)
+        except Exception as error:
+            # Answered here, since an error that reaches the server also drops the connection.
+            outage = outage_of(error)
+            if outage is None or status is not None:
+                raise
+            answer = problem(outage.status, outage.message, {"Retry-After": "5"})
+            await answer(scope, receive, send_secured)
+        finally:
+            _log(request, status or 500, time.monotonic() - started)
 
-    def _identify(self, request: Request) -> Response | None:
+    async def _refusal(self, request: Request) -> Response | None:
+        if not is_own_host(request.headers.get("Host", ""), self._names):
+            return problem(
+                400,
+                "Junctura does not answer to this name. If it should, set JUNCTURA_PUBLIC_URL, "
+                "or add the name to JUNCTURA_ALLOWED_HOSTS.",
+            )
+        if _is_forged(request):
+            return problem(403, "Only Junctura's own page may act in a browser.")
+        line = f"{request.method} {request.scope['path']}"
+        if OPEN_REQUESTS.fullmatch(line):
+            return _check_size(request, _LARGEST_OPEN_BYTES)
+        if refusal := await self._identify(request):
+            return refusal
+        if request.state.user.only_uploads_to and not UPLOAD_REQUESTS.fullmatch(line):
+            return problem(403, UPLOADS_ONLY)
+        if STREAMED_REQUESTS.fullmatch(line):
+            return None
+        return _check_size(request, _LARGEST_JSON_BYTES)
+
+    async def _identify(self, request: Request) -> Response | None:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         user = None
         if scheme.lower() == "bearer":
-            user = accounts.authenticate(self._site, "api", token.strip())
-        elif session := request.cookies.get(cookie_name(self._site)):
-            if request.method not in ("GET", "HEAD") and PAGE_HEADER not in request.headers:
+            user = await run_in_threadpool(accounts.authenticate, self._site, "api", token.strip())
+        elif session := read_cookie(request, "session"):
+            if request.method not in _READING_METHODS and PAGE_HEADER not in request.headers:
                 return problem(403, "Only Junctura's own page may act with a browser's sign-in.")
-            user = accounts.authenticate(self._site, "session", session)
+            user = await run_in_threadpool(accounts.authenticate, self._site, "session", session)
         request.state.user = user
         if user is not None:
             return None
@@ -65,18 +125,40 @@ class Gate:
             return RedirectResponse("/sign-in", 303)
         return problem(
             401,
-            "Sign in, or send `Authorization: Bearer TOKEN` with a token from "
-            "`junctura token create NAME`.",
-            {"WWW-Authenticate": "Bearer"},
+            "Sign in, or send `Authorization: Bearer TOKEN` with a token from your account's "
+            "page or from `junctura token create NAME`.",
         )
 
 
-def _check_size(request: Request) -> Response | None:
-    """Files stream to disk under their own limit; any other body is held in memory."""
-    if request.method == "PUT" and request.scope["path"].startswith("/api/v1/datasets/"):
-        return None
+def _is_forged(request: Request) -> bool:
+    """Browsers name an origin whenever they post. Signing in needs this too, and has no cookie."""
+    headers = request.headers
+    return (
+        request.method not in _READING_METHODS
+        and "Origin" in headers
+        and PAGE_HEADER not in headers
+    )
+
+
+def _check_size(request: Request, most_bytes: int) -> Response | None:
     if "Transfer-Encoding" in request.headers:
         return problem(411, "Send this request with a Content-Length.")
-    if int(request.headers.get("Content-Length", 0)) > _LARGEST_JSON_BYTES:
-        return problem(413, "A request may have 32 MB of JSON. Upload data as a dataset's file.")
+    if int(request.headers.get("Content-Length", 0)) > most_bytes:
+        return problem(
+            413, f"This request may have {most_bytes:,} bytes. Upload data as a dataset's file."
+        )
     return None
+
+
+def _log(request: Request, status: int, seconds: float) -> None:
+    if request.method not in _READING_METHODS or status >= 500:
+        fields = {
+            "method": request.method,
+            # Without the query, which may hold a link's code.
+            "path": request.scope["path"][:200],
+            "status": status,
+            "user": request.state.user and request.state.user.id,
+            "address": request.client and request.client.host,
+            "seconds": round(seconds, 3),
+        }
+        log.info("Request", extra=fields)

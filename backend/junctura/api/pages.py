@@ -1,11 +1,14 @@
 """The page, signing in, and the health check."""
 
+import gzip
+import zlib
+from functools import cache
+
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse, RedirectResponse
-from fastapi.staticfiles import StaticFiles
 
 from junctura.api.common import ThisSite
-from junctura.api.gate import cookie_name
+from junctura.api.cookies import set_cookie
 from junctura.services import accounts
 from junctura_frontend import FOLDER, plotly_script
 
@@ -20,18 +23,11 @@ def health(site: ThisSite) -> dict[str, str]:
 
 @router.get("/sign-in")
 def sign_in(request: Request, site: ThisSite, code: str | None = None) -> Response:
-    session = accounts.sign_in(site, code) if code else None
+    session = accounts.sign_in_by_link(site, code) if code else None
     if session is None:
         return FileResponse(FOLDER / "sign-in.html", 401 if code else 200)
     response = RedirectResponse("/", 303)
-    response.set_cookie(
-        cookie_name(site),
-        session,
-        max_age=accounts.SESSION_LIFETIME_S,
-        httponly=True,
-        secure=request.url.scheme == "https",
-        samesite="lax",
-    )
+    set_cookie(request, response, "session", session)
     return response
 
 
@@ -41,7 +37,17 @@ def page() -> FileResponse:
 
 
 @router.get("/plotly.min.js")
-async def plotly(request: Request) -> Response:
-    # Through StaticFiles, which answers "not modified" instead of sending 5 MB again.
-    script = plotly_script()
-    return await StaticFiles(directory=script.parent).get_response(script.name, request.scope)
+def plotly(request: Request) -> Response:
+    packed, tag = _packed_plotly()
+    headers = {"ETag": tag, "Vary": "Accept-Encoding"}
+    if request.headers.get("If-None-Match") == tag:
+        return Response(status_code=304, headers=headers)
+    if "gzip" not in request.headers.get("Accept-Encoding", ""):
+        return FileResponse(plotly_script())
+    return Response(packed, 200, headers | {"Content-Encoding": "gzip"}, "text/javascript")
+
+
+@cache
+def _packed_plotly() -> tuple[bytes, str]:
+    script = plotly_script().read_bytes()
+    return gzip.compress(script, 5), f'"{zlib.crc32(script):x}"'

@@ -1,6 +1,5 @@
 """Errors as RFC 9457 problem documents."""
 
-import errno
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -8,15 +7,17 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
-from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from junctura.core.errors import InputError
 from junctura.engine.finished import NoSuchFigureError
 from junctura.services.access import ConflictError, ForbiddenError, NotFoundError, TooLargeError
+from junctura.services.attempts import TooManyAttemptsError
+from junctura.services.passwords import NotSignedInError
 
 _STATUS_OF_REFUSAL: dict[type, int] = {
+    NotSignedInError: 401,
     ForbiddenError: 403,
     NotFoundError: 404,
     NoSuchFigureError: 404,
@@ -41,6 +42,8 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     # A message may quote text that is not valid Unicode.
     detail = detail.strip().encode(errors="replace").decode()
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
+    if status == 401:
+        headers = {"WWW-Authenticate": "Bearer"}
     return Response(body.model_dump_json(), status, headers, "application/problem+json")
 
 
@@ -48,6 +51,10 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(InputError)
     def refused(request: Request, error: InputError) -> Response:
         return problem(_STATUS_OF_REFUSAL.get(type(error), 422), str(error))
+
+    @app.exception_handler(TooManyAttemptsError)
+    def limited(request: Request, error: TooManyAttemptsError) -> Response:
+        return problem(429, str(error), {"Retry-After": str(error.wait_s)})
 
     @app.exception_handler(RequestValidationError)
     def invalid(request: Request, error: RequestValidationError) -> Response:
@@ -66,8 +73,4 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(Exception)
     def failed(request: Request, error: Exception) -> Response:
-        if isinstance(error, OperationalError):
-            return problem(503, "The database cannot be reached. Try again shortly.")
-        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-            return problem(507, "The server's disk is full, and this was not stored.")
         return problem(500, "Junctura itself failed. The server's log has the details.")

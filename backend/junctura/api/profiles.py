@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter
 
 from junctura.api.common import CurrentUser, ThisSite
-from junctura.services.datasets import profiles
+from junctura.services import profiles
 
 router = APIRouter(prefix="/profiles", tags=["Instrument profiles"])
 
@@ -13,18 +13,21 @@ router = APIRouter(prefix="/profiles", tags=["Instrument profiles"])
 @router.get("")
 def list_profiles(site: ThisSite, user: CurrentUser) -> dict[str, dict[str, Any]]:
     """Each profile's read options, by its name."""
-    return profiles(site, user).all()
+    return profiles.list_all(site, user)
 
 
 @router.put("/{name}")
 def save_profile(
     name: str, read: dict[str, Any], site: ThisSite, user: CurrentUser
 ) -> dict[str, Any]:
-    """Saves the body's read options, for use as `"read": {"profile": name}`."""
-    return profiles(site, user).save(name, read)
+    """Saves the body's read options, for use as `"read": {"profile": name}`.
+
+    Only its maker or an administrator may replace one.
+    """
+    return profiles.save(site, user, name, read)
 
 
 @router.delete("/{name}", status_code=204)
 def delete_profile(name: str, site: ThisSite, user: CurrentUser) -> None:
     """Forgets it. Datasets that used it keep its options."""
-    profiles(site, user).delete(name)
+    profiles.delete(site, user, name)

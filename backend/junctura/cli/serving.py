@@ -10,23 +10,30 @@ from contextlib import contextmanager, nullcontext, suppress
 
 from junctura.core.errors import InputError
 from junctura.services import accounts
+from junctura.services.logs import configure_logging
 from junctura.services.settings import Settings
 from junctura.services.site import Site
-from junctura_worker.processes import SPAWN, configure_logging
+from junctura_worker.processes import SPAWN
 
 log = logging.getLogger(__name__)
 
 
-def sign_in_link(site: Site, host: str, port: int) -> str:
+def origin_of(site: Site, host: str, port: int) -> str:
+    if site.settings.public_url:
+        return str(site.settings.public_url).rstrip("/")
     host = {"0.0.0.0": socket.gethostname(), "::": socket.gethostname()}.get(host, host)
-    address = f"[{host}]" if ":" in host else host
-    code = accounts.create_link_code(site, accounts.owner(site))
-    return f"http://{address}:{port}/sign-in?code={code}"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def sign_in_link(site: Site, origin: str) -> str:
+    return f"{origin}/sign-in?code={accounts.create_link_code(site, accounts.owner(site))}"
 
 
 def serve_site(site: Site, host: str, port: int, with_worker: bool) -> None:
     configure_logging()
     listener = _listen(host, port)
+    names = f"{site.settings.allowed_hosts},{host}"
+    site.settings = site.settings.model_copy(update={"allowed_hosts": names})
     # uvicorn raises the signal again when it has finished, and the worker must still be stopped.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with suppress(KeyboardInterrupt), _worker(site.settings) if with_worker else nullcontext():
@@ -36,9 +43,18 @@ def serve_site(site: Site, host: str, port: int, with_worker: bool) -> None:
 
         # No access log: it would hold the sign-in links.
         config = uvicorn.Config(
-            make_app(site), access_log=False, log_level="warning", timeout_graceful_shutdown=2
+            make_app(site),
+            access_log=False,
+            log_config=None,
+            log_level="warning",
+            timeout_graceful_shutdown=2,
+            forwarded_allow_ips=site.settings.trusted_proxies,
+            ws="none",
         )
-        link = sign_in_link(site, host, listener.getsockname()[1])
+        origin = origin_of(site, host, listener.getsockname()[1])
+        # A group's server keeps its output in logs, which should hold no way in.
+        has_password = accounts.owner(site).password_hash is not None
+        link = f"{origin}/sign-in" if has_password else sign_in_link(site, origin)
         print(f"Junctura keeps its data in {site.settings.data_dir}. Ctrl-C stops it.")
         print(f"Sign in: {link}", flush=True)
         uvicorn.Server(config).run([listener])

@@ -62,7 +62,7 @@ def projects_of(user: User, to: Need = "view") -> sql.Select[str]:
 
 def project_for(db: Session, user: User, project_id: str | None, to: Need = "edit") -> str:
     """Where something new goes: that project, or else the user's own, or their token's."""
-    project_id = project_id or user.only_uploads_to
+    project_id = user.only_uploads_to if project_id is None else project_id
     if project_id is None:
         return db.scalars(projects_of(user, "own").order_by(Project.personal.desc()).limit(1)).one()
     if storable(project_id):

@@ -1,24 +1,40 @@
-"""Signing in: links, browser sessions and API tokens."""
+"""What proves who someone is: links, browser sessions and API tokens."""
 
 import hashlib
 import secrets
 import time
+from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sql
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy.orm import Session
 
-from junctura.core.errors import validated
-from junctura.services.access import Name, NotFoundError, Request
-from junctura.services.site import OWNER_NAME, Site
+from junctura.services.access import Name, NotFoundError, Request, project_for
+from junctura.services.site import Site
 from junctura.store.tables import Token, TokenKind, User
 
-SESSION_LIFETIME_S = 30 * 24 * 3600
-LINK_LIFETIME_S = 24 * 3600
+DAY_S = 24 * 3600
+LIFETIME_S: dict[TokenKind, int] = {"link": DAY_S, "password": 7 * DAY_S, "session": 30 * DAY_S}
+_USE_NOTED_EVERY_S = 3600
+
+# Built once, since every request runs it.
+_HOLDER = (
+    sql.select(User, Token.id, Token.upload_to, Token.used_at)
+    .join(Token)
+    .where(
+        Token.sha256 == sql.bindparam("sha256"),
+        Token.kind == sql.bindparam("kind"),
+        sql.or_(Token.expires_at.is_(None), Token.expires_at > sql.bindparam("now")),
+        ~User.disabled,
+    )
+)
 
 
 class TokenRequest(Request):
     name: Name
+    upload_to: str | None = Field(None, description="Limits it to uploading into this project.")
 
 
 class TokenView(BaseModel):
@@ -26,7 +42,9 @@ class TokenView(BaseModel):
 
     id: str
     name: str
+    upload_to: str | None
     created_at: datetime
+    used_at: datetime | None = Field(description="When it was last used, to the hour.")
 
 
 class NewToken(TokenView):
@@ -34,30 +52,61 @@ class NewToken(TokenView):
 
 
 def owner(site: Site) -> User:
-    """The account of whoever can run commands on the data folder."""
+    """The first administrator, as whom the server's shell acts."""
+    first = sql.select(User).order_by(User.disabled, User.administrator.desc(), User.created_at)
     with site.database.reading() as db:
-        return db.scalars(sql.select(User).where(User.name == OWNER_NAME)).one()
+        return db.scalars(first.limit(1)).one()
 
 
 def authenticate(site: Site, kind: TokenKind, secret: str) -> User | None:
-    current = sql.or_(Token.expires_at.is_(None), Token.expires_at > time.time())
-    query = sql.select(User).join(Token).where(Token.sha256 == _hash(secret), Token.kind == kind)
+    now = time.time()
     with site.database.reading() as db:
-        return db.scalar(query.where(current))
+        found = db.execute(_HOLDER, {"sha256": _hash(secret), "kind": kind, "now": now}).first()
+    if found is None:
+        return None
+    user, token_id, upload_to, used_at = found
+    user.only_uploads_to = upload_to
+    if kind == "api" and now - (used_at or 0) > _USE_NOTED_EVERY_S:
+        # A full disk must not stop people from reading.
+        with suppress(sql.exc.DBAPIError), site.database.writing() as db:
+            db.execute(sql.update(Token).filter_by(id=token_id).values(used_at=now))
+    return user
 
 
-def create_api_token(site: Site, user: User, name: str) -> NewToken:
-    return _issue(site, user, "api", validated(TokenRequest, {"name": name}, "token").name, None)
+def issue(db: Session, user: User, kind: TokenKind, name: str = "", **fields: Any) -> NewToken:
+    secret = secrets.token_hex(24)
+    expires_at = time.time() + LIFETIME_S[kind] if kind in LIFETIME_S else None
+    token = Token(
+        user_id=user.id, kind=kind, name=name, sha256=_hash(secret), expires_at=expires_at, **fields
+    )
+    db.execute(sql.delete(Token).where(Token.user_id == user.id, Token.expires_at < time.time()))
+    db.add(token)
+    db.flush()
+    return NewToken(**TokenView.model_validate(token).model_dump(), secret=secret)
+
+
+def use_up(db: Session, kind: TokenKind, secret: str) -> bool:
+    """True for only one of those who present it."""
+    token = sql.delete(Token).filter_by(kind=kind, sha256=_hash(secret))
+    return db.scalar(token.returning(Token.id)) is not None
+
+
+def end_sessions_and_links(db: Session, user: User) -> None:
+    db.execute(sql.delete(Token).where(Token.user_id == user.id, Token.kind != "api"))
 
 
 def create_link_code(site: Site, user: User) -> str:
-    return _issue(site, user, "link", "sign-in link", LINK_LIFETIME_S).secret
+    with site.database.writing() as db:
+        return issue(db, user, "link").secret
 
 
-def sign_in(site: Site, code: str) -> str | None:
+def sign_in_by_link(site: Site, code: str) -> str | None:
     """A new session's secret, if the link's code is good."""
     user = authenticate(site, "link", code)
-    return _issue(site, user, "session", "browser", SESSION_LIFETIME_S).secret if user else None
+    if user is None:
+        return None
+    with site.database.writing() as db:
+        return issue(db, user, "session").secret
 
 
 def sign_out(site: Site, user: User, secret: str) -> None:
@@ -65,6 +114,13 @@ def sign_out(site: Site, user: User, secret: str) -> None:
     ended = sql.or_(Token.sha256 == _hash(secret), Token.kind == "link")
     with site.database.writing() as db:
         db.execute(sql.delete(Token).where(Token.user_id == user.id, ended))
+
+
+def create_api_token(site: Site, user: User, request: TokenRequest) -> NewToken:
+    with site.database.writing() as db:
+        if request.upload_to is not None:
+            project_for(db, user, request.upload_to, "edit")
+        return issue(db, user, "api", request.name, upload_to=request.upload_to)
 
 
 def list_api_tokens(site: Site, user: User) -> list[TokenView]:
@@ -84,18 +140,6 @@ def _api_tokens(user: User) -> sql.Select[Token]:
     return sql.select(Token).filter_by(user_id=user.id, kind="api").order_by(Token.created_at)
 
 
-def _issue(site: Site, user: User, kind: TokenKind, name: str, lifetime_s: int | None) -> NewToken:
-    secret = secrets.token_hex(24)
-    expires_at = time.time() + lifetime_s if lifetime_s else None
-    token = Token(
-        user_id=user.id, kind=kind, name=name, sha256=_hash(secret), expires_at=expires_at
-    )
-    with site.database.writing() as db:
-        db.execute(sql.delete(Token).where(Token.expires_at < time.time()))
-        db.add(token)
-    return NewToken(**TokenView.model_validate(token).model_dump(), secret=secret)
-
-
 def _hash(secret: str) -> str:
     # Secrets are long and random, so a fast hash is enough.
-    return hashlib.sha256(secret.encode()).hexdigest()
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

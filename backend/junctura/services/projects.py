@@ -1,0 +1,169 @@
+"""Projects: making and sharing them, and moving datasets and runs between them."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+import sqlalchemy as sql
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session, selectinload
+
+from junctura.core.errors import InputError
+from junctura.services.access import (
+    ConflictError,
+    Name,
+    Request,
+    fetch,
+    project_for,
+    projects_of,
+)
+from junctura.services.members import fetch_member
+from junctura.services.site import Site
+from junctura.store.tables import Dataset, Project, Reading, Run, RunInput, Task, User
+from junctura.store.tables.accounts import Role, Share, name_key
+
+GroupRole = Role | Literal["none"]
+
+
+class ProjectRequest(Request):
+    name: Name
+    group: GroupRole = Field("none", description="What every member may do.")
+    members: dict[str, Role] = Field({}, description="What chosen members may do, by their ids.")
+
+
+class ProjectChange(Request):
+    name: Name | None = None
+    group: GroupRole | None = None
+    members: dict[str, Role] | None = Field(None, description="Replaces all the chosen members.")
+    owner: str | None = Field(None, description="Gives it to this member. You stay an editor.")
+
+
+class Move(Request):
+    project: str
+
+
+class ProjectView(BaseModel):
+    id: str
+    name: str
+    owner: str
+    owner_name: str
+    personal: bool = Field(description="It takes what its owner makes without naming a project.")
+    role: Role | Literal["own"] = Field(description="What you may do.")
+    group: GroupRole
+    members: dict[str, Role]
+    created_at: datetime
+
+
+def list_all(site: Site, user: User) -> list[ProjectView]:
+    query = (
+        sql.select(Project)
+        .where(Project.id.in_(projects_of(user)))
+        .options(selectinload(Project.shares), selectinload(Project.owner))
+        .order_by(Project.owner_id != user.id, Project.personal.desc(), Project.name)
+    )
+    with site.database.reading() as db:
+        return [_view(project, user) for project in db.scalars(query)]
+
+
+def get(site: Site, user: User, project_id: str) -> ProjectView:
+    with site.database.reading() as db:
+        return _view(db.get_one(Project, project_for(db, user, project_id, "view")), user)
+
+
+def named(site: Site, user: User, name_or_id: str) -> ProjectView:
+    projects = list_all(site, user)
+    found = [p for p in projects if name_key(name_or_id) in (p.id, name_key(p.name))]
+    if len(found) != 1:
+        known = ", ".join(f"{p.name} ({p.id})" for p in found or projects)
+        raise InputError(f"{name_or_id!r} names no single project. Give one of: {known}.")
+    return found[0]
+
+
+def create(site: Site, user: User, request: ProjectRequest) -> ProjectView:
+    with site.database.writing() as db:
+        db.add(project := Project(owner_id=user.id, name=request.name))
+        _share(db, project, request.group, request.members)
+        db.flush()
+        return _view(project, user)
+
+
+def change(site: Site, user: User, project_id: str, request: ProjectChange) -> ProjectView:
+    with site.database.writing() as db:
+        project = _owned(db, user, project_id)
+        project.name = request.name or project.name
+        members = _members(project) if request.members is None else request.members
+        if request.owner not in (None, user.id):
+            heir = fetch_member(db, str(request.owner))
+            if project.personal or heir.disabled:
+                raise ConflictError(
+                    "Your personal project stays yours, and a disabled member can be given none."
+                )
+            project.owner, members = heir, {**members, user.id: "edit"}
+            db.flush()
+        _share(db, project, request.group or project.group_role or "none", members)
+        return _view(project, user)
+
+
+def delete(site: Site, user: User, project_id: str) -> None:
+    with site.database.writing() as db:
+        project = _owned(db, user, project_id)
+        if project.personal:
+            raise ConflictError("Your personal project cannot be deleted.")
+        for table in (Dataset, Task):
+            if db.scalar(sql.select(table.id).where(table.project_id == project.id).limit(1)):
+                raise ConflictError(
+                    "The project still holds datasets or runs, perhaps in the trash. Move them, "
+                    "or delete them and empty the trash."
+                )
+        db.delete(project)
+
+
+def move_dataset(site: Site, user: User, dataset_id: str, request: Move) -> None:
+    """Takes along its readings, and its project's runs that have it as their first dataset."""
+    with site.database.writing() as db:
+        dataset = fetch(db, user, Dataset, dataset_id, lock=True, to="own")
+        target = project_for(db, user, request.project)
+        readings = sql.select(Reading.id).filter_by(dataset_id=dataset.id).correlate(None)
+        runs = sql.select(RunInput.run_id).filter_by(position=0)
+        along = Task.id.in_(readings) | Task.id.in_(runs.where(RunInput.reading_id.in_(readings)))
+        tasks = sql.update(Task).where(along, Task.project_id == dataset.project_id)
+        db.execute(tasks.values(project_id=target))
+        dataset.project_id = target
+
+
+def move_run(site: Site, user: User, run_id: str, request: Move) -> None:
+    with site.database.writing() as db:
+        run = fetch(db, user, Run, run_id, to="own")
+        run.project_id = project_for(db, user, request.project)
+
+
+def _owned(db: Session, user: User, project_id: str) -> Project:
+    return db.get_one(Project, project_for(db, user, project_id, "own"), with_for_update=True)
+
+
+def _share(db: Session, project: Project, group: GroupRole, members: dict[str, Role]) -> None:
+    project.group_role = None if group == "none" else group
+    project.shares = [
+        Share(user_id=fetch_member(db, member_id).id, role=role)
+        for member_id, role in members.items()
+        if member_id != project.owner_id
+    ]
+
+
+def _members(project: Project) -> dict[str, Role]:
+    return {share.user_id: share.role for share in project.shares}
+
+
+def _view(project: Project, user: User) -> ProjectView:
+    members = _members(project)
+    edits = "edit" in (project.group_role, members.get(user.id))
+    return ProjectView(
+        id=project.id,
+        name=project.name,
+        owner=project.owner_id,
+        owner_name=project.owner.name,
+        personal=project.personal,
+        role="own" if project.owner_id == user.id else "edit" if edits else "view",
+        group=project.group_role or "none",
+        members=members,
+        created_at=datetime.fromtimestamp(project.created_at, UTC),
+    )
