@@ -1,0 +1,31 @@
+"""Flicker noise of plateaus and holds, and its scaling with conductance."""
+
+from junctura.analyses.base import Analysis, Context, Result, Selection
+from junctura.analyses.flicker_noise.figures import figures
+from junctura.analyses.flicker_noise.parameters import NoiseParameters
+from junctura.analyses.shared import papers
+
+
+def compute(selection: Selection, parameters: NoiseParameters, context: Context) -> Result:
+    from junctura.analyses.flicker_noise.result import noise_result
+
+    return noise_result(selection, parameters, context.progress)
+
+
+ANALYSIS = Analysis(
+    name="flicker-noise",
+    title="Flicker noise",
+    description="The noise of each plateau or hold, and the exponent of its growth with "
+    "conductance: near 1 through bonds, near 2 through space.",
+    takes="traces",
+    measurements=("hold", "trace"),
+    parameters=NoiseParameters,
+    compute=compute,
+    figures=figures,
+    method="The power spectrum of each steady plateau or hold was estimated by Welch's method "
+    "after removing its slope, and integrated over the frequency band. Segments that switched or "
+    "broke were left out, and the instrument's own noise was subtracted. The exponent n in "
+    "noise ∝ Gⁿ is the slope of log noise against log G, with junctions quieter than the "
+    "instrument treated as censored.",
+    papers=(papers.ADAK,),
+)

@@ -1,0 +1,98 @@
+"""The figures of `flicker-noise`."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
+from junctura.analyses.figures import style
+from junctura.analyses.figures.links import linked
+
+
+class MapView(Parameters):
+    divide_by_g_to_the: float = Field(
+        0, ge=0, le=4, title="Divide by G to the power", description="At the exponent, it is level."
+    )
+    bins: int = Field(40, ge=5, le=200, title="Bins", description="Along each axis.")
+
+
+def figures(result: Result) -> list[Figure]:
+    return [
+        Figure(
+            "noise-map",
+            "Noise against conductance",
+            "Segments by their mean conductance and their noise within the band, after the "
+            "instrument's is subtracted. The line is the fit.",
+            partial(_noise_map, result),
+            MapView,
+        ),
+        Figure(
+            "spectrum",
+            "Mean spectrum",
+            "Of all segments, and of each third by conductance, as recorded. Flicker noise falls "
+            "as about 1/f. The band is shaded.",
+            lambda _: _spectrum(result),
+        ),
+    ]
+
+
+def _line(x: Any, y: Any, name: str, color: str, **line: Any) -> dict[str, Any]:
+    look = {"color": color, "width": 1.5, **line}
+    return {"type": "scatter", "mode": "lines", "x": x, "y": y, "name": name, "line": look}
+
+
+def _noise_map(result: Result, view: MapView) -> PlotlyFigure:
+    table, summary, power = result.table, result.summary, view.divide_by_g_to_the
+    log_g = table["mean_conductance_g0"].log10().to_numpy()
+    log_noise = table["noise_power"].log10().to_numpy() - power * log_g
+    shown = np.isfinite(log_noise)
+    counts, xs, ys = np.histogram2d(log_g[shown], log_noise[shown], view.bins)
+    data = [
+        {
+            "type": "heatmap",
+            "x": xs,
+            "y": ys,
+            "z": counts.T,
+            "zmin": 0,
+            "colorscale": style.DENSITY_SCALE,
+            "colorbar": {"title": {"text": "Segments", "side": "right"}, "thickness": 12},
+            "hovertemplate": "%{z} segments<extra></extra>",
+        }
+    ]
+    ends = xs[[0, -1]]
+    if summary["exponent"] is not None:
+        fit = summary["log_noise_at_1_g0"] + (summary["exponent"] - power) * ends
+        data.append(_line(ends, fit, f"n = {summary['exponent']:.2f}", style.PALETTE[1], width=2))
+    if summary["instrument_noise_g0"]:
+        level = 2 * np.log10(summary["instrument_noise_g0"]) - power * ends
+        data.append(_line(ends, level, "Instrument", style.MUTED, dash="dash"))
+    title = f"log(noise / G<sup>{power:g}</sup>), in G₀" if power else "log(noise / G₀²)"
+    figure = style.figure(
+        data,
+        xaxis=style.axis(style.LOG_G_TITLE, showgrid=False, range=ends),
+        yaxis=style.axis(title, showgrid=False, range=ys[[0, -1]]),
+        showlegend=True,
+    )
+    return linked(figure, log_g, log_noise)
+
+
+def _spectrum(result: Result) -> PlotlyFigure:
+    arrays = result.arrays
+    frequency_hz = arrays["frequency_hz"]
+    data = [_line(frequency_hz, arrays["mean_density"], "All", style.INK, width=2.5)]
+    thirds = zip(arrays["third_densities"], arrays["third_conductances_g0"], strict=True)
+    for (density, conductance_g0), color in zip(thirds, style.PALETTE, strict=False):
+        data.append(_line(frequency_hz, density, f"log G {np.log10(conductance_g0):.1f}", color))
+    if "instrument_density" in arrays:
+        density = arrays["instrument_density"]
+        data.append(_line(frequency_hz, density, "Instrument", style.MUTED, dash="dash"))
+    low_hz, high_hz = result.summary["band_hz"]
+    band = {"type": "rect", "x0": low_hz, "x1": high_hz, "yref": "paper", "y0": 0, "y1": 1}
+    return style.figure(
+        data,
+        xaxis=style.axis("Frequency (Hz)", type="log", dtick=1),
+        yaxis=style.axis("Power density (G₀²/Hz)", type="log", dtick=1),
+        shapes=[band | {"fillcolor": style.MUTED, "opacity": 0.12, "line": {"width": 0}}],
+    )

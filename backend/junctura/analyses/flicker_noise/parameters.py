@@ -1,0 +1,54 @@
+"""The parameters of `flicker-noise`."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from junctura.analyses.base import ADVANCED, Parameters
+from junctura.analyses.shared.number_lists import NumberList
+
+
+def _range_as_list(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return re.sub(r"(?i)(?<=\d)\s*(\.\.|[-–:]|to)\s*(?=\d)", " ", value)
+
+
+class NoiseParameters(Parameters):
+    band_hz: Annotated[NumberList, BeforeValidator(_range_as_list)] = Field(
+        [100.0, 1000.0],
+        title="Band (Hz)",
+        description="The two frequencies between which the spectrum is integrated.",
+    )
+    log_g_min: float | None = Field(
+        None,
+        ge=-15,
+        le=3,
+        title="Lowest log(G/G₀)",
+        description="Plateaus are looked for above this. Empty: just above the open junction.",
+    )
+    log_g_max: float = Field(
+        -0.5,
+        ge=-15,
+        le=3,
+        title="Highest log(G/G₀)",
+        description="Plateaus are looked for below this. The default leaves out gold contacts.",
+    )
+    instrument_noise_g0: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        title="Instrument noise (G₀)",
+        description="Its root mean square within the band. Empty: measured from the traces.",
+        json_schema_extra=ADVANCED,
+    )
+
+    @model_validator(mode="after")
+    def _ranges_are_in_order(self) -> Self:
+        band = self.band_hz
+        if len(band) != 2 or not 0.01 <= band[0] < band[1] <= 1e9:
+            raise ValueError("`band_hz` is a lower and a higher frequency, such as `100, 1000`")
+        if self.log_g_min is not None and self.log_g_min >= self.log_g_max:
+            raise ValueError("`log_g_min` must be below `log_g_max`")
+        return self

@@ -1,0 +1,173 @@
+"""The table, summary and arrays of `flicker-noise`."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from junctura.analyses.base import Result, Selection
+from junctura.analyses.flicker_noise.parameters import NoiseParameters
+from junctura.core.errors import InputError, MissingOptionError
+from junctura.core.progress import Progress
+from junctura.core.wording import counted
+from junctura.traces.noise.background import Background
+from junctura.traces.noise.exponent import FEWEST_JUNCTIONS, Scaling, fit_scaling
+from junctura.traces.noise.kernels import STEADY, Floats, Integers
+from junctura.traces.noise.measuring import REASONS, Noise, measure_noise
+
+_QUIET = "quieter than the instrument"
+
+
+def noise_result(selection: Selection, parameters: NoiseParameters, progress: Progress) -> Result:
+    low_hz, high_hz = parameters.band_hz
+    lowest_g0 = None if parameters.log_g_min is None else 10**parameters.log_g_min
+    noise = measure_noise(
+        selection.traces,
+        _rates_hz(selection),
+        _column(selection, "measurement").eq_missing("hold").to_numpy(),
+        (low_hz, high_hz),
+        (lowest_g0, 10**parameters.log_g_max),
+        progress,
+    )
+    steady = noise.verdicts == STEADY
+    if not steady.any():
+        raise InputError(
+            f"No trace has a steady segment: {_left_out(noise)}. A segment must last "
+            f"{1e3 * noise.frequencies.frame_s:g} ms. Check the read option `sample_rate_hz`, "
+            "raise `band_hz`, or set `log_g_min` and `log_g_max` around the plateau."
+        )
+    background = noise.background
+    if parameters.instrument_noise_g0 is not None:
+        background = Background(parameters.instrument_noise_g0**2, 0, "given")
+    spectra, junctions = noise.spectra, _junctions(selection, steady)
+    scaling = fit_scaling(spectra.conductance_g0, spectra.band_power_g0sq, background, junctions)
+    table = selection.ids.hstack(_columns(noise, background, scaling))
+    summary = _summary(noise, background, scaling, table, parameters)
+    return Result(summary, table, _spectra(noise, background))
+
+
+def _column(selection: Selection, name: str) -> pl.Series:
+    absent = pl.repeat(None, len(selection), dtype=pl.String, eager=True)
+    return selection.columns.get_column(name, default=absent)
+
+
+def _rates_hz(selection: Selection) -> Floats:
+    rates = _column(selection, "sample_rate_hz").cast(pl.Float64).to_numpy()
+    # A record that could not be read has no rate, and needs none.
+    unknown = np.isnan(rates)
+    if unknown.all() or selection.traces.lengths[unknown].any():
+        raise MissingOptionError(
+            "Noise needs the sample rate, which these files do not give. Set the read option "
+            "`sample_rate_hz`, such as 20000.",
+            ["sample_rate_hz"],
+        )
+    return np.where(unknown, np.nanmax(rates), rates)
+
+
+def _junctions(selection: Selection, steady: Any) -> Integers:
+    """A number for each steady segment, shared by those of one junction."""
+    junction = _column(selection, "junction").cast(pl.String)
+    keys = selection.ids.with_columns(junction=junction).filter(steady)
+    keys = keys.with_columns(pl.when(pl.col("junction").is_null()).then("trace").alias("trace"))
+    return keys.select(pl.struct(pl.all()).rank("dense").cast(pl.Int64) - 1).to_series().to_numpy()
+
+
+def _columns(noise: Noise, background: Background, scaling: Scaling | None) -> pl.DataFrame:
+    steady = noise.verdicts == STEADY
+    conductance, power = np.full((2, len(steady)), np.nan)
+    conductance[steady] = noise.spectra.conductance_g0
+    power[steady] = noise.spectra.band_power_g0sq - background.band_power_g0sq
+    quality = np.where(power <= background.band_power_g0sq, len(REASONS), noise.verdicts)
+    columns = {
+        "noise_power": power,
+        "mean_conductance_g0": conductance,
+        "scaled_noise": power / conductance ** (scaling.exponent if scaling else np.nan),
+        "segment_s": np.where(steady, noise.segment_s, np.nan),
+        "quality": pl.Series([*REASONS, _QUIET]).gather(quality),
+    }
+    return pl.DataFrame(columns).fill_nan(None)
+
+
+def _left_out(noise: Noise) -> str:
+    counts = np.bincount(noise.verdicts, minlength=len(REASONS))
+    named = zip(REASONS[1:], counts[1:], strict=True)
+    return ", ".join(f"{count:,} “{reason}”" for reason, count in named if count)
+
+
+def _summary(
+    noise: Noise,
+    background: Background,
+    scaling: Scaling | None,
+    table: pl.DataFrame,
+    parameters: NoiseParameters,
+) -> dict[str, Any]:
+    segments, quiet = len(noise.spectra.conductance_g0), int((table["quality"] == _QUIET).sum())
+    notes = []
+    if segments < table.height:
+        notes.append(f"Left out of the fit, and marked in `quality`: {_left_out(noise)}.")
+    if quiet:
+        notes.append(
+            f"{counted(quiet, 'segment')} had less noise than the instrument. The fit uses only "
+            "that fact, and not the `noise_power`, which is uncertain and may be negative."
+        )
+    if background.source == "white part of the spectra":
+        notes.append(
+            "Too few traces end in an open junction's noise about zero, so the instrument's noise "
+            "is the white part of the spectra, with any mains lines. If the amplifier has flicker "
+            "noise of its own, measure it and set `instrument_noise_g0`."
+        )
+    elif background.source == "unknown":
+        notes.append("The instrument's noise could not be measured, and is not subtracted.")
+    return {
+        "headline": _headline(scaling, segments),
+        "exponent": scaling and scaling.exponent,
+        "exponent_stderr": scaling and scaling.stderr,
+        "exponent_95_percent_interval": scaling and list(scaling.interval),
+        "scatter_decades": scaling and scaling.scatter_decades,
+        "log_noise_at_1_g0": scaling and scaling.intercept,
+        "traces": table.height,
+        "segments": segments,
+        "median_segment_s": table["segment_s"].median(),
+        "band_hz": parameters.band_hz,
+        "resolution_hz": 1 / noise.frequencies.frame_s,
+        "instrument_noise_g0": background.band_power_g0sq**0.5,
+        "instrument_noise_from": background.source,
+        "notes": notes,
+    }
+
+
+def _headline(scaling: Scaling | None, segments: int) -> str:
+    measured = counted(segments, "steady segment")
+    if scaling is None:
+        return (
+            f"The noise of {measured}, but no exponent: that takes {FEWEST_JUNCTIONS} junctions "
+            "of differing conductance that are noisier than the instrument."
+        )
+    low, high = scaling.interval
+    if high - low > 0.8:
+        meaning = "too uncertain to tell bonds from space"
+    elif high < 1.5 and low > 0.5:
+        meaning = "nearer to transport through bonds (1) than through space (2)"
+    elif low > 1.5 and high < 2.6:
+        meaning = "nearer to transport through space (2) than through bonds (1)"
+    elif low <= 1.5 <= high:
+        meaning = "between transport through bonds (1) and through space (2)"
+    else:
+        meaning = "outside the usual range of 1 to 2; check for a mix of classes"
+    fit = f"n = {scaling.exponent:.3f} ± {scaling.stderr:.3f}"
+    return f"Noise grows as Gⁿ with {fit} over {measured}: {meaning}."
+
+
+def _spectra(noise: Noise, background: Background) -> dict[str, Any]:
+    spectra = noise.spectra
+    thirds = np.array_split(np.argsort(spectra.conductance_g0), 3)
+    thirds = thirds if len(thirds[-1]) else []
+    arrays = {
+        "frequency_hz": noise.frequencies.centers_hz,
+        "mean_density": spectra.mean_density(),
+        "third_densities": np.array([spectra.take(rows).mean_density() for rows in thirds]),
+        "third_conductances_g0": np.array([np.median(spectra.conductance_g0[r]) for r in thirds]),
+    }
+    if background.density_g0sq_per_hz is not None:
+        arrays["instrument_density"] = background.density_g0sq_per_hz
+    return arrays

@@ -1,0 +1,109 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import signal
+
+import junctura
+from junctura.traces.noise.background import Background
+from junctura.traces.noise.exponent import fit_scaling
+from junctura.traces.noise.segments import batches
+from junctura.traces.noise.simulator import USUAL_AMPLIFIER, simulate_noise
+from junctura.traces.noise.spectra import Frequencies, spectra_of
+from junctura.traces.traceset import TraceSet
+
+READ = {"unit": "g0", "sample_rate_hz": 20_000}
+LOUD = replace(USUAL_AMPLIFIER, noise_g0=1.2e-5, ripple_g0=2e-6)
+
+
+@pytest.fixture
+def run(tmp_path):
+    def on(conductance_g0, read=READ, **parameters):
+        np.save(tmp_path / "traces.npy", conductance_g0)
+        return junctura.run("flicker-noise", tmp_path / "traces.npy", read=read, **parameters)
+
+    return on
+
+
+@pytest.mark.parametrize("exponent", [1.0, 1.5, 2.0])
+@pytest.mark.parametrize(
+    "kind",
+    [{}, {"pulled": True, "samples": 4000}, {"unsteady_share": 0, "amplifier": LOUD}],
+    ids=["holds", "pulls", "loud amplifier, never open"],
+)
+def test_the_exponent_and_each_noise_power_are_recovered(run, exponent, kind):
+    truth = simulate_noise(1000, exponent, scatter_decades=0.15, seed=3, **kind)
+    found = run(truth.conductance_g0)
+
+    assert found.summary["exponent"] == pytest.approx(exponent, abs=0.05)
+    assert found.summary["exponent_stderr"] < 0.03
+    ok = (found.table["quality"] == "ok").to_numpy()
+    ratios = found.table["noise_power"].to_numpy()[ok] / truth.noise_power_g0sq[ok]
+    assert np.median(ratios) == pytest.approx(1, abs=0.06)
+
+
+def test_holds_that_switch_or_break_keep_their_rows_with_the_reason(run):
+    truth = simulate_noise(300, 1.5, log_g=-3.3)
+    table = run(truth.conductance_g0).table
+    quality = table["quality"].to_numpy()
+
+    assert table["trace"].to_list() == list(range(300))
+    assert set(quality[truth.switches]) == {"switches"}
+    assert set(quality[truth.breaks]) == {"breaks"}
+    assert np.mean(quality[~truth.switches & ~truth.breaks] == "ok") > 0.97
+    assert table.filter(truth.switches | truth.breaks)["noise_power"].is_null().all()
+
+
+def test_a_slope_adds_no_noise(run):
+    level, steep = (simulate_noise(60, 2, fall_decades=fall, log_g=-3) for fall in (0, 0.8))
+    powers = [run(each.conductance_g0).table["noise_power"] for each in (level, steep)]
+    assert (powers[1] / powers[0]).median() == pytest.approx(1, abs=0.03)
+
+
+def test_instrument_noise_alone_gives_no_exponent(run):
+    found = run(simulate_noise(300, 2, relative_noise=0, unsteady_share=0).conductance_g0)
+    assert found.summary["exponent"] is None
+
+
+def test_a_missing_or_slow_sample_rate_is_asked_for(run):
+    traces = simulate_noise(30, 1).conductance_g0
+    with pytest.raises(junctura.InputError, match="`sample_rate_hz`"):
+        run(traces, read={"unit": "g0"})
+    with pytest.raises(junctura.InputError, match="nothing above 750 Hz"):
+        run(traces, read=READ | {"sample_rate_hz": 1500})
+
+
+@pytest.mark.parametrize("typed", ["200,2000", "200 2000", "200-2000", "200..2000", [200, 2000]])
+def test_the_band_as_people_type_it(run, typed):
+    found = run(simulate_noise(30, 1).conductance_g0, band_hz=typed)
+    assert found.summary["band_hz"] == [200, 2000]
+
+
+@given(st.integers(0, 1000), st.integers(1, 6), st.sampled_from([1e-9, 1e-4, 1.0]))
+def test_spectra_agree_with_scipys_welch(seed, halves, level_g0):
+    rng = np.random.default_rng(seed)
+    samples = (level_g0 * rng.normal(1, 0.1, 400 * (halves + 1))).astype(np.float32)
+    [batch] = batches(TraceSet.from_arrays([samples]), np.array([20_000.0]))
+    found = spectra_of(batch, Frequencies(0.04, (100, 1000), 10_000))
+
+    hz, density = signal.welch(samples.astype(float), 20_000, nperseg=800, detrend="linear")
+    inside = (hz >= 100) & (hz <= 1000)
+    assert found.band_power_g0sq[0] / np.trapezoid(density[inside], hz[inside]) == pytest.approx(
+        1, rel=1e-3
+    )
+
+
+def test_the_interval_covers_when_a_third_is_hidden_and_junctions_repeat():
+    covered = 0
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        junctions = np.arange(400) // 4
+        log_g = rng.normal(-4, 0.5, 100)[junctions]
+        flicker = 10 ** (1.5 * log_g + rng.normal(0, 0.3, 100)[junctions])
+        instrument = 10**-6.35
+        total = (flicker + instrument) * rng.normal(1, 0.05, 400)
+        fit = fit_scaling(10**log_g, total, Background(instrument, 0, "given"), junctions)
+        covered += fit.interval[0] < 1.5 < fit.interval[1]
+    assert 180 <= covered < 200
