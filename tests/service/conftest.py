@@ -4,6 +4,8 @@ from contextlib import ExitStack, contextmanager
 import psycopg
 import pytest
 
+from junctura.services.settings import Settings
+from junctura.services.site import Site
 from tests.service.servers import Redis, Server, postgres
 
 
@@ -41,3 +43,16 @@ def deploy(request, tmp_path_factory):
 def server(deploy):
     with deploy(JUNCTURA_MAX_UPLOAD_BYTES=str(20 * 2**20)) as deployed, deployed as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def site(deploy):
+    """A database and a data folder, with neither a web server nor a worker."""
+    with deploy() as server:
+        urls = {
+            key: server.environment.get(f"JUNCTURA_{key.upper()}")
+            for key in ("database_url", "broker_url")
+        }
+        site = Site(Settings(data_dir=server.data_dir, **urls))
+        yield site
+        site.database.engine.dispose()

@@ -69,7 +69,7 @@ def test_a_job_whose_process_keeps_dying_fails_and_others_go_on(fragile):
                 job.kill()
         return fragile.json("GET", f"/runs/{run}")["error"]
 
-    assert "died 3 times" in eventually(kill_jobs_and_look)
+    assert "tried 3 times" in eventually(kill_jobs_and_look)
     assert fragile.run("dna-conductance", length=2)["summary"]
 
 
@@ -86,8 +86,7 @@ def test_a_killed_server_leaves_no_process_and_a_separate_worker_takes_over(frag
     run, unwanted = (fragile.submit("dna-conductance", length=n) for n in (3, 4))
     fragile.json("POST", f"/runs/{unwanted}/cancel")
     assert fragile.json("GET", f"/runs/{run}?wait_s=0.3")["state"] == "queued"
-    if fragile.redis:
-        fragile.redis.start()
+    assert "No worker" in fragile.json("GET", "/status")["problems"][0]
 
     worker = fragile.spawn("worker")
     try:

@@ -1,0 +1,73 @@
+"""Real workers: taking turns, helping each other, and what they report."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+import junctura
+from tests import samples
+from tests.service.people import join
+from tests.service.servers import Server, eventually
+
+# Far longer than any test.
+ENDLESS = {"family": "G(A){150-250}G"}
+
+
+@pytest.fixture(scope="module")
+def group(tmp_path_factory):
+    """One worker with one slot."""
+    folder = tmp_path_factory.mktemp("group")
+    settings = {"JUNCTURA_WORKER_SLOTS": "1", "JUNCTURA_QUICK_S": "2"}
+    with (folder / "log").open("a") as log, Server(folder, settings, log=log) as server:
+        yield server
+
+
+def logged(server, message, task):
+    entries = map(json.loads, (server.cwd / "log").read_text().splitlines())
+    return [e for e in entries if (e["message"], e.get("task")) == (message, task)]
+
+
+def test_one_persons_long_jobs_hold_up_nobody_and_stay_private(group):
+    colleague = join(group)
+    first, second = (group.submit("dna-conductance", **ENDLESS) for _ in range(2))
+    try:
+        dataset = colleague.dataset({"a.npy": samples.npy(0, 50)})
+        assert colleague.reading(dataset, preview=True)["state"] == "succeeded"
+        assert colleague.run("histograms", dataset)["user"] == colleague.name
+        eventually(lambda: "long job" in group.json("GET", f"/runs/{second}")["stage"])
+
+        own, theirs = (member.json("GET", "/status")["queue"] for member in (group, colleague))
+        listed = [(job["id"], job["state"]) for job in own["jobs"]]
+        assert listed == [(first, "running"), (second, "queued")]
+        assert theirs == {"running": 1, "queued": 1, "jobs": []}
+    finally:
+        for run in (second, first):
+            group.json("POST", f"/runs/{run}/cancel")
+
+
+def test_a_second_worker_shares_a_list_and_takes_networks_to_its_gpu(group):
+    here = junctura.run("dna-conductance", length=8, gamma_lr_mev=[50, 100])
+    with group.worker(JUNCTURA_WORKER_GPU="true") as second:
+        eventually(lambda: not group.json("GET", "/status")["workers"][0]["jobs"])
+        run = group.run("dna-conductance", length=8, gamma_lr_mev=[50, 100])
+        assert group.table(run)["log10_g"].equals(here.table["log10_g"])
+        assert eventually(lambda: logged(group, "Help ended", run["id"]))[0]["outcome"] == "success"
+
+        network = group.submit("dna-train")
+        [started] = eventually(lambda: logged(group, "Job started", network))
+        group.json("POST", f"/runs/{network}/cancel")
+        assert started["worker"] == second.id
+    assert len(group.json("GET", "/status")["workers"]) == 1
+
+
+def test_the_health_check_knows_whether_a_worker_lives(group):
+    def check():
+        command = [sys.executable, "-m", "junctura_worker.health"]
+        return subprocess.run(command, env=group.environment, capture_output=True, text=True)
+
+    eventually(lambda: group.json("GET", "/status")["workers"])
+    assert check().returncode == 0
+    group.stop()
+    assert "No worker" in check().stderr
