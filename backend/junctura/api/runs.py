@@ -35,6 +35,7 @@ class FigureView(BaseModel):
 class TablePage(BaseModel):
     total: int
     columns: list[str]
+    titles: list[str] = Field(description="The columns' names for display, with their units.")
     constant: list[str] = Field(description="The columns that are the same in every row.")
     rows: list[list[Any]]
     text: list[list[str]] = Field(description="The same rows, rounded for display.")
@@ -116,6 +117,7 @@ def get_table_page(
     return TablePage(
         total=table.height,
         columns=table.columns,
+        titles=list(map(presentation.label, table.columns)),
         constant=[c.name for c in table if c.eq_missing(c.head(1)).all()],
         rows=rows,
         text=presentation.cells(page),

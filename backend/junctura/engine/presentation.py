@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel
 
+from junctura.engine.conditions import parse_where
 from junctura.engine.finished import FinishedRun
 
 # A key's ending, and the unit that it stands for. Longer endings come first.
@@ -33,7 +34,9 @@ _LONGEST_TEXT = 500
 _WORDS = {
     "gamma lr": "γ_LR",
     "gamma d": "γ_d",
+    "log10 g": "log G/G₀",
     "log g": "log G",
+    "gc": "GC",
     "r squared": "R²",
     "stderr": "standard error",
     "swp": "SWP",
@@ -57,7 +60,7 @@ def label(key: str) -> str:
     for short, full in _WORDS.items():
         words = words.replace(f" {short} ", f" {full} ")
     words = words.strip()
-    words = words[:1].upper() + words[1:] if words[:1].isascii() else words
+    words = words[:1].upper() + words[1:] if words[:1].isascii() and words[:4] != "log " else words
     return f"{words} ({_UNITS[ending]})" if ending else words
 
 
@@ -107,10 +110,11 @@ def sections(values: Mapping[str, Any], title: str) -> list[Section]:
 
 
 def run_sections(run: FinishedRun) -> list[Section]:
+    where = " and ".join(map(str, parse_where(run.provenance["where"])))
     given = {k: exact_text(v) for k, v in run.parameters.items() if v not in (None, [], "")}
     return [
         *sections(run.result.summary, "Summary"),
-        *sections(given, "Parameters"),
+        *sections(given | ({"selection": where} if where else {}), "Parameters"),
         *sections(run.provenance["versions"], "Versions"),
     ]
 

@@ -44,7 +44,7 @@ export function fieldSet(fields, initial = {}, offers = {}) {
     const element = h("div.field", null,
       h("label", { for: input.id }, field.title),
       input,
-      h("small", { id: `${input.id}-help` }, withCode(field.description), " ", h("code", null, field.name)));
+      h("small", { id: `${input.id}-help` }, withCode(field.description), " ", h("code.key", null, field.name)));
     return { field, input, element };
   });
   const grid = (advanced) =>

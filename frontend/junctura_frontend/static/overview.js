@@ -4,7 +4,7 @@ import { follow, get, post, startRun } from "./api.js";
 import { empty, errorBox, fill, guarded, h } from "./dom.js";
 import { figureCard } from "./figure.js";
 import { awaitRun } from "./progress.js";
-import { runNotes } from "./results.js";
+import { runNotes, typeset } from "./results.js";
 import { tableCard } from "./table.js";
 import { runTree } from "./tree.js";
 
@@ -32,29 +32,25 @@ async function showRun(slot, id, analysis, started, { offer, present }) {
 }
 
 const lead = (run, link) => h("div.wide", null,
-  h("p.headline", null, run.summary.headline, " ", h("a", { href: `#/runs/${run.id}` }, link)),
+  h("p.headline", null, typeset(run.summary.headline), " ", h("a", { href: `#/runs/${run.id}` }, link)),
   runNotes(run.summary.notes));
 
-async function tracesOverview(slot, { dataset: { id }, show }) {
-  async function showYield(yieldSlot, traces) {
-    const run = await defaultRun(id, "remove-tunnelling", traces <= MOST_ROWS_UNASKED);
-    await showRun(yieldSlot, id, "remove-tunnelling", run, {
-      offer: "Measure the yield",
-      present: (filtered) => figuresOf(filtered, ({ name }) => name === "yield"),
-    });
-  }
+async function tracesOverview(slot, { dataset, show }) {
+  const { id } = dataset;
+  const yieldSlot = h("div.slot");
   await showRun(slot, id, "histograms", await defaultRun(id, "histograms", true), {
     offer: "Make the histograms",
     async present(run) {
-      const [figures, now] = await Promise.all([
-        figuresOf(run, ({ name }) => ["histogram-1d", "histogram-2d", "drift"].includes(name)),
-        get(`/datasets/${id}`),
-      ]);
-      const yieldSlot = h("div.slot");
-      show(now);
-      showYield(yieldSlot, run.summary.traces).catch((error) => fill(yieldSlot, errorBox(error.message)));
+      show({ rows: (await get(`/datasets/${id}`)).rows });
+      const figures = await figuresOf(run, ({ name }) => ["histogram-1d", "histogram-2d", "drift"].includes(name));
       return [lead(run, "Peaks, lengths and correlation"), figures, yieldSlot];
     },
+  });
+  if (!yieldSlot.isConnected) return;
+  const filtering = await defaultRun(id, "remove-tunnelling", dataset.rows <= MOST_ROWS_UNASKED);
+  await showRun(yieldSlot, id, "remove-tunnelling", filtering, {
+    offer: "Measure the yield",
+    present: (run) => figuresOf(run, ({ name }) => name === "yield"),
   });
 }
 
@@ -70,15 +66,21 @@ async function sequencesOverview(slot, { dataset: { id }, show }) {
   });
 }
 
-function nextStep({ id, kind }) {
+async function nextStep({ id, kind }) {
   const errors = errorBox();
   const sort = guarded(errors, () => startRun({ analysis: "sort", datasets: [id] }));
-  const [button, hint] = kind === "traces"
-    ? [h("button.primary", { onclick: sort }, "Sort the traces"),
-      "Removes tunnelling, finds the molecular classes and fits each. It needs no settings."]
-    : [h("a.button.primary", { href: `#/analyse/${id}?analysis=dna-conductance` }, "Compare conditions"),
-      "Give lists of dephasing, coupling or temperature."];
-  return [h("div.row.next", null, button, h("span.quiet", null, hint)), errors];
+  const step = (button, hint) => [h("div.row.next", null, button, h("span.quiet", null, hint)), errors];
+  const link = (href, text) => h("a.button.primary", { href }, text);
+  if (kind === "sequences") {
+    const hint = "Give lists of dephasing, coupling or temperature.";
+    return step(link(`#/analyse/${id}?analysis=dna-conductance`, "Compare conditions"), hint);
+  }
+  const sorted = await defaultRun(id, "sort", false);
+  if (sorted && !["failed", "cancelled"].includes(sorted.state)) {
+    return step(link(`#/runs/${sorted.id}`, "Open the sorted traces"), typeset(sorted.headline ?? "Sorting is under way."));
+  }
+  const hint = "Removes tunnelling, finds the molecular classes and fits each. It needs no settings.";
+  return step(h("button.primary", { onclick: sort }, "Sort the traces"), hint);
 }
 
 export async function overviewView(page, id, _, frame) {
@@ -89,9 +91,8 @@ export async function overviewView(page, id, _, frame) {
   const [notes, slot, tree] = [h("p.own-notes"), h("div.slot"), h("div.slot")];
   const showNotes = () => fill(notes, dataset.details.notes);
   page.addEventListener("details", showNotes);
-  fill(page, showNotes(), nextStep(dataset), h("div.grid", null, slot, tree));
-  await Promise.all([
-    (dataset.kind === "traces" ? tracesOverview : sequencesOverview)(slot, frame),
-    runTree(id).then((element) => fill(tree, element)),
-  ]);
+  const showTree = async () => page.isConnected && fill(tree, await runTree(id));
+  fill(page, showNotes(), await nextStep(dataset), h("div.grid", null, slot, tree));
+  await Promise.all([showTree(), (dataset.kind === "traces" ? tracesOverview : sequencesOverview)(slot, frame)]);
+  await showTree();
 }

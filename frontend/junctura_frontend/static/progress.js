@@ -3,7 +3,7 @@
 import { follow, post } from "./api.js";
 import { errorBox, fill, guarded, h } from "./dom.js";
 
-function timeLeft(seconds) {
+export function timeLeft(seconds) {
   if (seconds == null) return "";
   if (seconds < 55) return `about ${seconds < 10 ? Math.ceil(seconds) : 5 * Math.ceil(seconds / 5)} s left`;
   return seconds < 5400 ? `about ${Math.round(seconds / 60)} min left` : `about ${(seconds / 3600).toFixed(1)} h left`;

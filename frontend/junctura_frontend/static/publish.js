@@ -1,7 +1,7 @@
 // What a run gives to a paper: its methods paragraph and its downloads.
 
 import { BASE, get } from "./api.js";
-import { card, errorBox, fill, h, whenNear } from "./dom.js";
+import { h } from "./dom.js";
 
 const DOWNLOADS = [
   ["report.html", "Report", "Figures, summary and methods in one file that needs no network."],
@@ -15,17 +15,20 @@ function copy(element, button) {
   if (document.execCommand("copy")) button.textContent = "Copied";
 }
 
-export function publishCard(run) {
-  const methods = h("div.methods");
+export async function publishTab(run) {
+  const { paragraphs, papers } = await get(`/runs/${run.id}/methods`);
+  const methods = h("div.methods", null,
+    paragraphs.map((text) => h("p", null, text)),
+    papers.map((paper, i) => h("p.quiet", null, `[${i + 1}] ${paper}`)));
   const download = ([path, title, about]) => h("li", null,
     h("a", { href: `${BASE}/runs/${run.id}/${path}`, download: "" }, title), about && h("small", null, about));
-  const element = card("Publish", h("div.publish", null,
-    h("div", null, methods, h("button", { onclick: ({ target }) => copy(methods, target) }, "Copy the methods")),
-    h("ul.downloads", null, [...DOWNLOADS, ...run.files.map((name) => [`files/${name}`, name])].map(download))));
-  whenNear(element, () => get(`/runs/${run.id}/methods`).then(
-    ({ paragraphs, papers }) => fill(methods,
-      paragraphs.map((text) => h("p", null, text)),
-      papers.map((paper, i) => h("p.quiet", null, `[${i + 1}] ${paper}`))),
-    (error) => fill(methods, errorBox(error.message))));
-  return Object.assign(element, { id: "publish", tabIndex: -1 });
+  return h("div.publish", null,
+    h("section.card", null,
+      h("h2", null, "Methods"),
+      methods,
+      h("div.row", null, h("button.primary", { onclick: ({ target }) => copy(methods, target) }, "Copy the methods"))),
+    h("section.card", null,
+      h("h2", null, "Downloads"),
+      h("ul.downloads", null, [...DOWNLOADS, ...run.files.map((name) => [`files/${name}`, name])].map(download)),
+      h("p", null, h("small", null, "Each figure has its own buttons for SVG, PNG and CSV."))));
 }

@@ -1,20 +1,25 @@
-// What a finished run shows: its notes, classes, figures and tables.
+// What a finished run shows: its notes, classes, figures and tables, under tabs.
 
-import { classColors, get, startRun } from "./api.js";
+import { BASE, classColors, get, startRun } from "./api.js";
 import { classEditor } from "./classes.js";
 import { counted, errorBox, guarded, h, notes, pairs, swatch, table } from "./dom.js";
 import { figureCard } from "./figure.js";
-import { publishCard } from "./publish.js";
+import { publishTab } from "./publish.js";
 import { tableCard } from "./table.js";
 
-// Notes that begin so tell of lost data or a doubtful result, and are never folded away.
-const URGENT = /^(.{0,200}: )?(Warning|Could not be read|Skipped|Selected)/;
+// Notes like these tell of missing data or a doubtful result, and are never folded away.
+const URGENT = /Warning|Could not be read|Skipped|Selected|No class|histograms lack|without a value|not carried over/;
+
+// For traces, the figures are.
+const isTableTheAnswer = (analysis) => analysis.takes !== "traces";
+
+export const typeset = (text) => text.replace(/(G\/|\d )G0\b/g, "$1G₀");
 
 export function runNotes(texts) {
-  const others = texts.filter((text) => !URGENT.test(text));
+  const [urgent, others] = [true, false].map((wanted) => texts.filter((text) => URGENT.test(text) === wanted).map(typeset));
   return [
-    notes(texts.filter((text) => URGENT.test(text))),
-    others.length > 0 && h("details.remarks", { open: others.join("").length < 400 },
+    notes(urgent),
+    others.length > 0 && h("details.remarks", { open: others.join("").length < 200 },
       h("summary", null, `${counted(others.length, "note")} on this result`), notes(others)),
   ];
 }
@@ -66,21 +71,41 @@ function figureOf(run, figure) {
   return element;
 }
 
-export async function results(run, analysis) {
+async function resultsTab(run, analysis) {
   const [figures, sections, classes] = await Promise.all([
     get(`/runs/${run.id}/figures`), get(`/runs/${run.id}/sections`), classCards(run),
   ]);
-  const plots = figures.map((figure) => figureOf(run, figure));
-  const [tables, lists] = [true, false].map((wanted) =>
-    sections.filter(({ header }) => Boolean(header) === wanted).map(sectionCard));
   return [
-    h("p.headline", null, run.summary.headline),
+    h("p.headline", null, typeset(run.summary.headline)),
     runNotes(run.summary.notes),
     classes,
-    // For sequences the table is the answer; for traces, the figures are.
     h("div.grid", null,
-      analysis.takes === "traces" ? [plots, tables, tableCard(run)] : [tableCard(run), plots, tables],
-      publishCard(run)),
-    h("div.columns", null, lists),
+      isTableTheAnswer(analysis) && tableCard(run),
+      figures.map((figure) => figureOf(run, figure)),
+      sections.filter(({ header }) => header).map(sectionCard)),
+    figures.length === 0 && h("div.row", null, run.files.map((name) =>
+      h("a.button", { href: `${BASE}/runs/${run.id}/files/${name}`, download: "" }, `Download ${name}`))),
+  ];
+}
+
+async function detailsTab(run) {
+  const sections = await get(`/runs/${run.id}/sections`);
+  return h("div.columns", null, sections.filter(({ header }) => !header).map(sectionCard));
+}
+
+const TABS = {
+  results: ["Results", resultsTab],
+  table: ["Table", (run) => h("div.grid", null, tableCard(run))],
+  details: ["Details", detailsTab],
+  publish: ["Publish", publishTab],
+};
+
+export async function results(run, analysis, asked) {
+  const names = Object.keys(TABS).filter((name) => name !== "table" || !isTableTheAnswer(analysis));
+  const current = names.includes(asked) ? asked : "results";
+  return [
+    h("nav.tabs", { "aria-label": "Run" }, names.map((name) =>
+      h("a", { href: `#/runs/${run.id}?tab=${name}`, "aria-current": name === current && "page" }, TABS[name][0]))),
+    await TABS[current][1](run, analysis),
   ];
 }

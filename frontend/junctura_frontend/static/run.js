@@ -32,14 +32,12 @@ async function runList(page, offset) {
 }
 
 function onwardActions(run) {
-  const toPublish = () => document.querySelector("#publish").focus();
   return [
     run.summary.classes && h("a.button", { href: `#/compare?runs=${run.id}` }, "Compare"),
     run.analysis === "dna-train" &&
       h("a.button", { href: `#/analyses/dna-predict?model=${run.id}` }, "Predict with this model"),
     ["dna-conductance", "dna-predict"].includes(run.analysis) &&
       h("a.button", { href: `#/analyses/dna-design?conditions=${run.id}` }, "Design a better one"),
-    h("button.primary", { onclick: toPublish }, "Publish"),
   ];
 }
 
@@ -66,7 +64,7 @@ export async function runView(page, id, query) {
   const run = await awaitRun(body, started);
   if (!run) return;
   const hasResults = run.state === "succeeded";
-  fill(body, hasResults ? await results(run, analysis) : [
+  fill(body, hasResults ? await results(run, analysis, query.get("tab")) : [
     h("p.headline", null, stateChip(run.state)),
     errorBox(run.error),
     run.missing_options.length > 0 && h("a", { href: `#/files/${run.datasets[0].id}` }, "Set the read options"),

@@ -29,7 +29,9 @@ export function tableCard(run) {
     const columns = page.columns.toSorted((a, b) => isConstant(a) - isConstant(b));
     const text = page.text.map((row) => columns.map((name) => row[page.columns.indexOf(name)]));
     const sortBy = (sort) => show({ sort, offset: 0, descending: sort === query.sort && !query.descending });
-    const element = table(columns.map((name) => h("button", { onclick: () => sortBy(name) }, name)), text);
+    const heading = (name) =>
+      h("button", { title: name, onclick: () => sortBy(name) }, page.titles[page.columns.indexOf(name)]);
+    const element = table(columns.map(heading), text);
     element.querySelectorAll("th")[columns.indexOf(query.sort)]
       ?.setAttribute("aria-sort", query.descending ? "descending" : "ascending");
     return element;

@@ -71,7 +71,7 @@ def plain_text(text: str) -> str:
 
 def axis(title: str, **settings: Any) -> dict[str, Any]:
     return {
-        "title": {"text": title, "standoff": 8},
+        "title": {"text": title, "standoff": 8, "font": {"size": 14}},
         "automargin": True,
         "showline": True,
         "linecolor": MUTED,
