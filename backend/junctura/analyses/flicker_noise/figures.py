@@ -63,7 +63,7 @@ def _noise_map(result: Result, view: MapView) -> PlotlyFigure:
     ]
     ends = xs[[0, -1]]
     if summary["exponent"] is not None:
-        fit = summary["log_noise_at_1_g0"] + (summary["exponent"] - power) * ends
+        fit = summary["intercept_decades"] + (summary["exponent"] - power) * ends
         data.append(_line(ends, fit, f"n = {summary['exponent']:.2f}", style.PALETTE[1], width=2))
     if summary["instrument_noise_g0"]:
         level = 2 * np.log10(summary["instrument_noise_g0"]) - power * ends

@@ -124,7 +124,7 @@ def _summary(
         "exponent_stderr": scaling and scaling.stderr,
         "exponent_95_percent_interval": scaling and list(scaling.interval),
         "scatter_decades": scaling and scaling.scatter_decades,
-        "log_noise_at_1_g0": scaling and scaling.intercept,
+        "intercept_decades": scaling and scaling.intercept,
         "traces": table.height,
         "segments": segments,
         "median_segment_s": table["segment_s"].median(),
