@@ -66,7 +66,10 @@ def probabilities(
     count = len(inputs[0])
     if device is None:
         batches = (slice(start, start + _CPU_ROWS) for start in range(0, count, _CPU_ROWS))
-        parts = [logits(np, weights, *(each[rows] for each in inputs)) for rows in batches]
+        parts = [
+            logits(np, weights, *(np.asarray(each[rows], np.float32) for each in inputs))
+            for rows in batches
+        ]
     else:
         import torch
 

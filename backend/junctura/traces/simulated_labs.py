@@ -18,6 +18,8 @@ _MOST_SAMPLES = 5000
 # A plateau counts once it stands clear of all else for this long. Shorter ones are `unclear`.
 CLEAR_NM = 0.1
 _CLEAR_SAMPLES = 5
+# So are those that sink into the tunnelling current or the floor before they end.
+_CLEAR_DROP_DECADES = 0.85
 
 
 class _Dice:
@@ -57,6 +59,7 @@ def simulate_lab(n_traces: int, seed: int, blank: bool = False) -> SimulatedSet:
     if spare:
         _stop_early(made, amplifier, spare)
     faint = pl.col("clear_nm") < max(CLEAR_NM, _CLEAR_SAMPLES * step_nm)
+    faint |= pl.col("drop_decades") < _CLEAR_DROP_DECADES
     kind = pl.when(faint).then(pl.lit("unclear")).otherwise("kind")
     return replace(made, truth=made.truth.with_columns(kind=kind))
 
@@ -68,7 +71,9 @@ def _junction(dice: _Dice, step_nm: float) -> Junction:
         stick_nm=dice.even(0.04, 0.12),
         vibration_decades=dice.scale(0.05, 0.5) * dice.chance(0.4),
         vibration_period_nm=max(dice.scale(0.008, 0.12), 2.5 * step_nm),
-        creep_decades=dice.even(0.02, 0.2) * dice.chance(0.5),
+        creep_decades=dice.even(0.02, 0.22) * dice.chance(0.6),
+        hopping_share=dice.even(0.1, 0.7) * dice.chance(0.6),
+        hop_decades=dice.even(0.15, 0.42),
     )
     return Junction(
         gold_step_nm=dice.scale(0.05, 0.25),
@@ -78,9 +83,9 @@ def _junction(dice: _Dice, step_nm: float) -> Junction:
         tunnelling_decades_per_nm=dice.scale(3, 18),
         slope_scatter=dice.even(0.08, 0.35),
         curvature_per_nm=dice.scale(0.2, 3) * dice.chance(0.7),
-        wander_decades=dice.scale(0.02, 0.22),
-        wander_nm=dice.scale(0.008, 0.06),
-        wander_scatter=dice.even(0, 0.6),
+        wander_decades=dice.scale(0.03, 0.25),
+        wander_nm=dice.scale(0.008, 0.1),
+        wander_scatter=dice.even(0.1, 0.7),
         motion=motion,
         pull_nm=min(dice.scale(1.6, 10), _MOST_SAMPLES * step_nm),
         closing_share=dice.even(0, 0.2) * dice.chance(0.15),
@@ -129,7 +134,7 @@ def _molecule(dice: _Dice, name: str, share: float, lowest: float, highest: floa
         late_jump_nm=dice.even(0.15, 1.2) * dice.chance(0.17),
         switching=dice.even(0.03, 0.4) * dice.chance(0.12),
         wander_decades=dice.scale(0.02, 0.3),
-        fade_decades_per_nm=dice.scale(6, 60) if length_nm > 0.4 and dice.chance(0.3) else None,
+        fade_decades_per_nm=dice.scale(7, 60) if length_nm > 0.5 and dice.chance(0.3) else None,
     )
 
 

@@ -22,6 +22,9 @@ class Motion:
     vibration_period_nm: float = 0.05
     # Slow rearrangement of the tips, over about 0.15 nm.
     creep_decades: float = 0.0
+    # In this share of the traces a tip atom hops, and log G steps up or down by this deviation.
+    hopping_share: float = 0.0
+    hop_decades: float = 0.3
 
     def opened_nm(self, pulled_nm: Matrix, rng: np.random.Generator) -> Matrix:
         """How far the gap has opened, one trace per row."""
@@ -49,6 +52,10 @@ class Motion:
             span = round(0.075 / step_nm)
             creep = running_sum(smooth_noise(rng, (each[0], wobble.shape[1] + span), span), span)
             wobble += self.creep_decades / (creep.std() or 1) * creep
+        if self.hopping_share:
+            steps = self.hop_decades * rng.standard_normal(each, np.float32).clip(-2.2, 2.2)
+            hopped = pulled_nm > rng.uniform(0.03, 0.9, each)
+            wobble += hopped * (steps * (rng.random(each) < self.hopping_share))
         return wobble
 
 

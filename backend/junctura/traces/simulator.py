@@ -85,7 +85,8 @@ class SimulatedSet:
     conductance_g0: Matrix
     step_nm: float
     # One row per trace: `kind`, `subclass`, `rupture_sample`, `plateau_log_g0`,
-    # `plateau_length_nm`, `plateau_start_nm`, `clear_nm`, `gold_length_nm` and `closes_again`.
+    # `plateau_length_nm`, `plateau_start_nm`, `clear_nm`, `drop_decades`, `gold_length_nm` and
+    # `closes_again`.
     truth: pl.DataFrame
 
     @property
@@ -201,9 +202,8 @@ class _Pulls:
 
     def add_molecules(self, drift_decades: Matrix, amplifier: Amplifier) -> pl.DataFrame:
         """Adds each plateau to the tunnelling current, and returns the truth."""
-        levels, lengths, starts, clear_nm = np.full((4, self.count), np.nan)
+        levels, lengths, starts, clear_nm, drops = np.full((5, self.count), np.nan)
         visible_nm = np.zeros(self.count)
-        highest_g0 = min(amplifier.saturation_g0 / _CLEAR_RATIO, _HIGHEST_CLEAR_G0)
         for number, molecule in enumerate(self.molecules):
             rows = self.classes == number
             level = self._normal(molecule.log_g0, molecule.spread_decades) + drift_decades[:, None]
@@ -214,10 +214,9 @@ class _Pulls:
             self.conductance[rows] += plateau
             visible_nm[rows] = (plateau > self.tunnelling[rows]).sum(axis=1) * self.step_nm
             levels[rows], lengths[rows] = level[rows, 0], length_nm[rows, 0]
-            hidden_g0 = self.tunnelling[rows] + amplifier.hides_g0(self.after_rupture[rows])
-            clear = (plateau > _CLEAR_RATIO * hidden_g0) & (plateau < highest_g0)
-            clear &= bound_nm < np.minimum(length_nm[rows], self.end_nm[rows] - start_nm)
-            starts[rows], clear_nm[rows] = start_nm[:, 0], clear.sum(axis=1) * self.step_nm
+            to_end_nm = np.minimum(length_nm[rows], self.end_nm[rows] - start_nm) - bound_nm
+            starts[rows] = start_nm[:, 0]
+            clear_nm[rows], drops[rows] = self._clarity(rows, plateau, to_end_nm, amplifier)
         molecular = np.where(visible_nm < _VISIBLE_NM, "unclear", "molecular")
         names = pl.Series([*(molecule.name for molecule in self.molecules), None], dtype=pl.String)
         truth = {
@@ -228,9 +227,21 @@ class _Pulls:
             "plateau_length_nm": lengths,
             "plateau_start_nm": starts,
             "clear_nm": clear_nm,
+            "drop_decades": drops,
             "gold_length_nm": self.gold_nm,
         }
         return pl.DataFrame(truth, nan_to_null=True)
+
+    def _clarity(
+        self, rows: NDArray[np.bool_], plateau: Matrix, to_end_nm: Matrix, amplifier: Amplifier
+    ) -> tuple[Matrix, Matrix]:
+        """For how far each plateau stands clear of all else, and by how much at its end."""
+        hidden_g0 = self.tunnelling[rows] + amplifier.hides_g0(self.after_rupture[rows])
+        highest_g0 = min(amplifier.saturation_g0 / _CLEAR_RATIO, _HIGHEST_CLEAR_G0)
+        clear = (plateau > _CLEAR_RATIO * hidden_g0) & (plateau < highest_g0) & (to_end_nm > 0)
+        ending = (to_end_nm > 0) & (to_end_nm < max(0.06, 2 * self.step_nm)) & (plateau > 0)
+        heights = np.log10(1 + plateau * ending / (hidden_g0 + 1e-20)).sum(axis=1)
+        return clear.sum(axis=1) * self.step_nm, heights / ending.sum(axis=1).clip(1)
 
     def _plateau(
         self, molecule: Molecule, bound_nm: Matrix, level: Matrix, length_nm: Matrix

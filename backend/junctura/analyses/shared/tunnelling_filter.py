@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from junctura.analyses.shared.trace_scan import TraceScan, _sources
+from junctura.analyses.shared.trace_scan import TraceScan
+from junctura.analyses.shared.trace_scan import sources as source_rows
 from junctura.core.chunks import Arrays, Chunks, Share, alone, spans_of
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, share_of
@@ -82,7 +83,7 @@ def sources_of(scan: TraceScan, noise_floor_g0: float | None = None) -> list[Sou
     floor: dict[str, Any] = {"resolved_g0": noise_floor_g0} if noise_floor_g0 else {}
     return [
         (rows, replace(scan.instruments[name], **floor))
-        for name, rows in _sources(scan.selection).items()
+        for name, rows in source_rows(scan.selection).items()
         if name in scan.instruments
     ]
 
@@ -149,7 +150,7 @@ def _source_notes(count: int, instrument: Instrument) -> Iterator[str]:
             f"{instrument.contact_g0:.2g} G0. A plateau above that level is not seen."
         )
     if count < _FEW_TRACES:
-        yield "The filter takes the floor and the scale from the set, and these are very few traces."
+        yield "The filter takes its floor and scale from the set, and this set is very small."
 
 
 def _doubts(probability: NDArray[np.float32]) -> Iterator[str]:

@@ -17,15 +17,14 @@ def images(
     arrays: Arrays,
     marks: NDArray[Any],
     steps: NDArray[np.float64],
-    distance_range: tuple[float, float] = DISTANCE_RANGE_NM,
-    log_g_range: tuple[float, float] = LOG_G_RANGE,
+    distance_range: tuple[float, float],
 ) -> NDArray[np.float32]:
     """(traces, ROWS, COLUMNS): the share of a column's distance that is spent in each bin.
 
     So the step length drops out. Distance counts from the rupture, and a trace ends at its rest.
     """
     found = np.zeros((len(marks), ROWS, COLUMNS), np.float32)
-    _fill_images(*arrays, marks, steps, *distance_range, *log_g_range, found)
+    _fill_images(*arrays, marks, steps, *distance_range, *LOG_G_RANGE, found)
     return found
 
 

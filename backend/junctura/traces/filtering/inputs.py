@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from junctura.core.progress import Progress, no_progress
 from junctura.learning.two_classes import Inputs
-from junctura.traces.filtering.images import images
+from junctura.traces.filtering.images import DISTANCE_RANGE_NM, images
 from junctura.traces.filtering.model import Takes
 from junctura.traces.filtering.outlines import Setting, outlines
 from junctura.traces.scan import Arrays, map_blocks, scan
@@ -26,10 +26,14 @@ class MarkedTraces:
     traces: TraceSet
     setting: Setting
     marks: NDArray[Any]
+    # If set, images cover this range in samples instead of the paper's in nm.
+    sample_range: tuple[float, float] | None = None
 
     @classmethod
-    def of(cls, traces: TraceSet, setting: Setting) -> "MarkedTraces":
-        return cls(traces, setting, scan(traces, setting.levels, in_nm=False).marks)
+    def of(
+        cls, traces: TraceSet, setting: Setting, sample_range: tuple[float, float] | None = None
+    ) -> "MarkedTraces":
+        return cls(traces, setting, scan(traces, setting.levels, in_nm=False).marks, sample_range)
 
     @property
     def can_be_judged(self) -> NDArray[np.bool_]:
@@ -40,7 +44,9 @@ class MarkedTraces:
         self, takes: Takes, work: Callable[[Inputs, slice], None], progress: Progress = no_progress
     ) -> None:
         """Calls `work` on every core, with the inputs of some traces and their rows."""
-        steps_nm = self.traces.step_nm
+        in_nm = takes == "images" and not self.sample_range
+        steps = self.traces.step_nm if in_nm else np.ones(len(self.traces))
+        reach = self.sample_range or DISTANCE_RANGE_NM
 
         def visit(arrays: Arrays, block: slice) -> None:
             for start in range(block.start, block.stop, _AT_ONCE):
@@ -50,9 +56,9 @@ class MarkedTraces:
                 if takes == "outlines":
                     work(outlines(part, self.marks[rows], self.setting), rows)
                 else:
-                    work([np.sqrt(images(part, self.marks[rows], steps_nm[rows]))], rows)
+                    work([np.sqrt(images(part, self.marks[rows], steps[rows], reach))], rows)
 
-        map_blocks(visit, self.traces, takes == "images", progress, "Filtering")
+        map_blocks(visit, self.traces, in_nm, progress, "Filtering")
 
     def inputs(self, takes: Takes) -> Inputs:
         """Of every trace at once, in half precision: for training."""

@@ -1,0 +1,63 @@
+"""Parts the traces that hold a molecule from those that only tunnel."""
+
+from pydantic import Field
+
+from junctura.analyses.base import ADVANCED, Analysis, Context, Parameters, Result, Selection
+from junctura.analyses.figures.filtering import filter_figures
+from junctura.analyses.shared import papers
+from junctura.analyses.shared.network_parameters import Device
+from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.core.progress import share_of
+
+
+class FilterParameters(Parameters):
+    threshold: float = Field(
+        0.6,
+        ge=0.01,
+        le=0.9999,
+        title="Probability needed to drop a trace",
+        description="A trace counts as tunnelling from this probability. Higher keeps more.",
+        json_schema_extra=ADVANCED,
+    )
+    noise_floor_g0: float | None = TraceParameters.model_fields["noise_floor_g0"]  # type: ignore[assignment]
+    device: Device = "auto"
+
+
+class RemoveParameters(FilterParameters):
+    model: str | None = Field(
+        None, title="Model", description="From a `train-filter` run. Empty: the shipped model."
+    )
+
+
+def compute(selection: Selection, parameters: RemoveParameters, context: Context) -> Result:
+    from junctura.analyses.shared.filter_result import filter_result, scan_for_filter
+    from junctura.analyses.shared.tunnelling_filter import filter_traces, sources_of
+
+    scan = scan_for_filter(selection, parameters.noise_floor_g0, share_of(context.progress, 0, 0.2))
+    filtered = filter_traces(
+        scan.traces,
+        context.model_path,
+        threshold=parameters.threshold,
+        device=parameters.device,
+        progress=share_of(context.progress, 0.2, 0.85),
+        sources=sources_of(scan, parameters.noise_floor_g0),
+        share=context.share,
+    )
+    return filter_result(scan, filtered)
+
+
+ANALYSIS = Analysis(
+    name="remove-tunnelling",
+    title="Remove tunnelling",
+    description="A network parts the traces with a molecular plateau from those without, and gives "
+    "the yield. It needs no labels and no distance axis.",
+    takes="traces",
+    parameters=RemoveParameters,
+    compute=compute,
+    figures=filter_figures,
+    uses_network=True,
+    method="Traces without a molecular plateau were identified by a convolutional neural network, "
+    "and removed if their probability of being tunnelling reached the threshold. Unless a model is "
+    "named, the network was Junctura's own, which was trained on simulated traces alone.",
+    papers=(papers.VAN_VEEN,),
+)

@@ -1,0 +1,47 @@
+"""The traces that a filter can learn from, in every form that training and the wall need."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.analyses.shared.trace_scan import TraceScan
+from junctura.analyses.shared.tunnelling_filter import Source
+from junctura.core.errors import InputError
+from junctura.learning.components import Rows, at_most
+from junctura.learning.two_classes import Inputs
+from junctura.traces.defaults import has_distance
+from junctura.traces.filtering.images import DISTANCE_RANGE_NM
+from junctura.traces.filtering.inputs import MarkedTraces
+from junctura.traces.filtering.outlines import find_setting
+
+MOST_EXAMPLES = 60_000
+
+
+@dataclass(frozen=True)
+class Examples:
+    # In the selection. All other row numbers in training count among these.
+    rows: Rows
+    outlines: Inputs
+    images: NDArray[np.float16]
+    # Of the images: in nm, or in samples without a distance axis.
+    distance_range: tuple[float, float]
+
+
+def gather_examples(scan: TraceScan, sources: list[Source], wanted: Rows, seed: int) -> Examples:
+    """Of the rows `wanted`, those that can be judged; a sample if they are very many."""
+    wanted = at_most(wanted, MOST_EXAMPLES, np.random.default_rng(seed))
+    in_nm, (near, far) = has_distance(scan.traces), scan.histograms.distance_edges[[0, -1]].tolist()
+    distance_range, parts = DISTANCE_RANGE_NM if in_nm else (near, far), []
+    for source, instrument in sources:
+        if len(rows := np.intersect1d(source, wanted)):
+            setting = find_setting(scan.traces.take(source), instrument)
+            marked = MarkedTraces.of(
+                scan.traces.take(rows), setting, None if in_nm else (near, far)
+            )
+            forms = rows, *marked.inputs("images"), *marked.inputs("outlines")
+            parts.append([each[marked.can_be_judged] for each in forms])
+    if not any(len(part[0]) for part in parts):
+        raise InputError("No trace here both has a label and falls from contact to the floor.")
+    rows, images, *outlines = map(np.concatenate, zip(*parts, strict=True))
+    return Examples(rows, outlines, images, distance_range)
