@@ -6,6 +6,7 @@ const BUILT_IN = {
   traces: [
     { name: "quality", choices: ["ok"] },
     { name: "direction", choices: ["breaking", "making"] },
+    { name: "measurement", choices: ["trace", "sweep", "hold"] },
     { name: "trace", numeric: true },
     { name: "samples", numeric: true },
     { name: "file" },
@@ -76,6 +77,3 @@ export function address(path, { where = [], ...values }) {
   const entries = Object.entries({ where: where.length > 0 && JSON.stringify(where), ...values });
   return `${path}?${new URLSearchParams(entries.filter(([, value]) => value || value === 0))}`;
 }
-
-export const browseAddress = (datasetId, where = [], view = {}) =>
-  address(`#/traces/${datasetId}`, { where, ...view });

@@ -31,9 +31,10 @@ def swp_figure(
     regions: Iterable[Any] = (),
     component: tuple[int, Floats] | None = None,
     unit: str = "count",
+    colors: Sequence[str] = (),
 ) -> PlotlyFigure:
     """The mean over seeds and their range, with regions shaded, and perhaps a component on top."""
-    log_g, colors = centers(log_g_edges), list(class_colors(names).values())
+    log_g, colors = centers(log_g_edges), colors or list(class_colors(names).values())
     mean, titles = swp_by_seed.mean(axis=0), [plain_text(class_title(name)) for name in names]
     if mean.ndim == 1:
         parts = zip(titles, (np.minimum(mean, 0), np.maximum(mean, 0)), colors, strict=True)

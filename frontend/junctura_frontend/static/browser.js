@@ -1,0 +1,196 @@
+// The trace browser: any selection, in any order, one key at a time.
+
+import { follow, get, post } from "./api.js";
+import { address, conditionEditor, labelOf } from "./conditions.js";
+import { empty, errorBox, fill, guarded, h, notes, options, pairs, withCode } from "./dom.js";
+import { allSaved, labeller } from "./labelling.js";
+import { awaitRun } from "./progress.js";
+import { saveButtons } from "./saving.js";
+import { boxTool } from "./selecting.js";
+import { stepper } from "./stepping.js";
+import { tracePlot } from "./trace-plot.js";
+
+const STEPS = { ArrowRight: 1, ArrowLeft: -1, j: 1, k: -1, PageDown: 100, PageUp: -100 };
+const HELP = [["← →", "step"], ["PgUp PgDn", "by 100"], ["Home End", "first, last"], ["w", "whole trace"]];
+const LABEL_HELP = [["1…9", "label and step"], ["0", "clear"], ["u", "undo"]];
+
+// The address names a reading, so that its trace numbers hold when files are added.
+async function readingOf(element, id, query) {
+  const run = !query.has("reading") && query.has("run") && await get(`/runs/${encodeURIComponent(query.get("run"))}`);
+  const known = query.get("reading") ?? run?.datasets?.find((each) => each.id === id)?.reading;
+  const started = await (known ? get(`/readings/${encodeURIComponent(known)}`) : post(`/datasets/${id}/readings`, {}));
+  const waiting = (task) => fill(element, empty("Reading the files…", `${Math.round(100 * task.progress)}%`));
+  const reading = await follow("/readings", started, waiting, () => element.isConnected);
+  if (reading && reading.state !== "succeeded") throw new Error(reading.error ?? "Reading the files was cancelled.");
+  return reading;
+}
+
+function selectionForm(view, columns, go) {
+  const sortable = [["", "order of recording"], ...columns.map((c) => [c.key, labelOf(c)]), ["samples", "samples"]];
+  if (!sortable.some(([key]) => key === view.sort)) sortable.push([view.sort, view.sort]);
+  const sort = Object.assign(h("select", null, options(sortable)), { value: view.sort });
+  const [descending, unlabelled] = ["descending", "unlabelled"].map((name) =>
+    h("input", { type: "checkbox", checked: view[name] }));
+  const conditions = conditionEditor("traces", columns, view.where);
+  function apply(event) {
+    event.preventDefault();
+    go({ where: conditions.values(), sort: sort.value, descending: descending.checked, unlabelled: unlabelled.checked });
+  }
+  const button = h("button", { hidden: view.where.length === 0 }, "Apply");
+  return h("form.browsing", { onsubmit: apply },
+    h("div.row.inner", { onchange: apply },
+      h("label", null, "Sort by ", sort),
+      h("label", null, descending, " Descending"),
+      h("label", null, unlabelled, " Unlabelled only")),
+    h("div.conditions", { onclick: () => (button.hidden = false) }, conditions.element, button));
+}
+
+function trainer(id, view, go) {
+  const [progress, errors] = [h("div"), errorBox()];
+  const train = guarded(errors, async () => {
+    await allSaved();
+    // The network should also judge the traces that have no label yet.
+    const where = view.where.filter(({ column, run }) => run || column !== view.labels);
+    const parameters = { column: view.labels, treat_as: "labels", bin_sweep: false };
+    const run = await awaitRun(progress, await post("/runs", { analysis: "supervised-nn", datasets: [id], parameters, where }));
+    fill(progress);
+    if (run?.error) throw new Error(run.error);
+    if (run?.state !== "succeeded") return;
+    const sort = `probability of run ${run.id}`;
+    go({ where, sort, descending: false, unlabelled: true, run: run.id, reading: run.datasets[0].reading });
+  });
+  return [h("button.primary", { onclick: train }, "Train, then review the least certain"), progress, errors];
+}
+
+// Those that the view names, the others of their runs, and the attached ones.
+function columnsShown(view, columns) {
+  const runs = [view.run, columns.find(({ key }) => key === view.sort)?.run, ...view.where.map(({ run }) => run)];
+  const wanted = columns.filter(({ run, key }) => (run ? runs.includes(run) : key !== view.labels));
+  return wanted.toSorted((a, b) => (b.key === view.sort) - (a.key === view.sort) || !a.run - !b.run).slice(0, 14);
+}
+
+function valuesOf(trace, shown) {
+  const nameOf = (column) => (shown.filter(({ name }) => name === column.name).length > 1 ? labelOf(column) : column.name);
+  const own = ["file", "position", "samples", "measurement", "direction", "problem"].filter((name) => name in trace.values);
+  return pairs([...shown.map((c) => [nameOf(c), trace.values[c.key]]), ...own.map((name) => [name, trace.values[name]])]);
+}
+
+function caption({ drawn, selected }, trace) {
+  if (trace.axes) return "This one has no place in the 2D histogram.";
+  const which = drawn < selected ? `${drawn.toLocaleString()} of the ${selected.toLocaleString()}` : "the";
+  return `Over the 2D histogram of ${which} selected traces.` +
+    (trace.thinned ? " The trace is thinned, with every spike kept; zoom in for all its samples." : "");
+}
+
+const isTyping = ({ target }) => target.matches("input:not([type=checkbox]), select, textarea");
+
+async function workbench(element, id, view, columns, canEdit, go) {
+  const shown = columnsShown(view, columns);
+  const request = { where: view.where, sort: view.sort || null, descending: view.descending };
+  const [steps, viewer, labels] = await Promise.all([
+    stepper(view.reading, { ...request, unlabelled: view.unlabelled ? view.labels : null }, view.trace),
+    tracePlot(view.reading, view.where, [["labels", view.labels], ...shown.map(({ key }) => ["column", key])]),
+    labeller(id, view.reading, view.labels, (key) => press(key)),
+  ]);
+  if (steps.trace() === undefined) return fill(element, empty("Every selected trace has a label."));
+
+  const [title, total, values, words] = [h("h2", { "aria-live": "polite" }), h("span"), h("div"), h("figcaption")];
+  const place = h("input", { type: "number", min: 1, "aria-label": "Place", onchange: () => press("place") });
+  const whole = h("button", { "aria-pressed": "false", onclick: () => press("w") }, "Whole trace");
+  const actions = {
+    ...Object.fromEntries(Object.entries(STEPS).map(([key, by]) => [key, () => steps.step(by)])),
+    Home: () => steps.toPlace(0),
+    End: () => steps.toPlace(steps.total() - 1),
+    place: () => (place.blur(), steps.toPlace(Math.round(place.value) - 1)),
+    w: async () => whole.setAttribute("aria-pressed", await viewer.toggleWhole()),
+  };
+  if (canEdit) {
+    for (const key of "0123456789") actions[key] = () => labels.give(key, steps.trace()) && key > 0 && steps.step(1);
+    actions.u = async () => steps.toTrace((await labels.undo()) ?? steps.trace());
+  }
+  async function show() {
+    const trace = await viewer.show(steps.trace());
+    if (!element.isConnected) return;
+    place.value = steps.place() === null ? "" : steps.place() + 1;
+    fill(total, `of ${steps.total().toLocaleString()}`);
+    fill(values, valuesOf(trace, shown));
+    fill(words, caption(viewer.meta, trace));
+    labels.show(trace);
+    history.replaceState(null, "", address(`#/traces/${id}`, { ...view, trace: trace.trace }));
+    fill(title, `Trace ${trace.trace}`);
+    drawn = trace.trace;
+  }
+  // Keys take their turns, so a label always goes to the trace that was last drawn.
+  let turns = Promise.resolve(), waiting = 0, drawn;
+  function press(key) {
+    waiting++;
+    turns = turns.then(() => actions[key]?.()).then(show).catch(async (error) => {
+      fill(viewer.errors, withCode(error.message));
+      if (drawn !== undefined) await steps.toTrace(drawn).catch(() => {});
+    }).finally(() => waiting--);
+    return turns;
+  }
+  function onkeydown(event) {
+    if (!element.isConnected) return removeEventListener("keydown", onkeydown);
+    const key = (event.ctrlKey || event.metaKey) && event.key === "z" ? "u" : event.key;
+    const modified = key === event.key && (event.ctrlKey || event.metaKey || event.altKey);
+    if (isTyping(event) || modified || !Object.hasOwn(actions, key)) return;
+    event.preventDefault();
+    // A held key steps as fast as traces are drawn, and never labels.
+    if (!event.repeat || (key in STEPS && !waiting)) press(key);
+  }
+
+  const tools = h("div.figure-tools", null, whole, saveButtons(viewer.plot));
+  const figure = h("figure.card", null,
+    h("header", null, title, tools),
+    viewer.errors,
+    viewer.plot,
+    h("div.row.stepping", null,
+      h("button", { "aria-label": "Previous trace", onclick: () => press("ArrowLeft") }, "←"),
+      place, total,
+      h("button", { "aria-label": "Next trace", onclick: () => press("ArrowRight") }, "→"),
+      h("small.push", null, [...HELP, ...(canEdit ? LABEL_HELP : [])].map(([keys, does]) =>
+        h("span", null, h("kbd", null, keys), ` ${does}`)))),
+    words);
+  const column = h("input", { value: view.labels, onchange: () => go({ labels: column.value.trim(), trace: drawn }) });
+  fill(element, notes(steps.notes), h("div.browser", null,
+    figure,
+    h("div", null,
+      h("section.card", null,
+        h("header", null, h("h2", null, "Labels"), h("label.column", null, "in ", column)),
+        h("fieldset", { disabled: !canEdit }, labels.element),
+        h("div.row", null,
+          canEdit && h("button", { onclick: () => press("u") }, "Undo"),
+          trainer(id, view, go))),
+      h("section.card", null,
+        h("header", null, h("h2", null, "Its values"), view.run && h("a", { href: `#/runs/${encodeURIComponent(view.run)}` }, "Open the run")),
+        values))));
+  await press("");
+  addEventListener("keydown", onkeydown);
+  if (viewer.plot.on) boxTool(viewer.plot, figure, viewer.meta, { datasets: [id], where: view.where });
+}
+
+export async function browserView(element, id, query, { dataset, canEdit }) {
+  const [reading, columns] = await Promise.all([readingOf(element, id, query), get(`/datasets/${id}/columns`)]);
+  if (!reading) return;
+  const view = {
+    where: JSON.parse(query.get("where") ?? "[]"),
+    sort: query.get("sort") ?? "",
+    descending: query.has("descending"),
+    unlabelled: query.has("unlabelled"),
+    labels: query.get("labels") || "label",
+    run: query.get("run"),
+    reading: reading.id,
+    trace: query.has("trace") ? Number(query.get("trace")) : null,
+  };
+  const link = (changes) => address(`#/traces/${id}`, { ...view, trace: null, ...changes });
+  const go = (changes) => location.assign(link(changes));
+  const body = h("div.view");
+  fill(element,
+    selectionForm(view, columns, go),
+    dataset.rows != null && dataset.rows !== reading.rows && h("p.quiet", null,
+      "These are the traces as they were read earlier. ", h("a", { href: link({ reading: null, run: null }) }, "Show the present ones")),
+    body);
+  // The form stays, so that a selection which holds nothing can be changed.
+  await workbench(body, id, view, columns, canEdit, go).catch((error) => fill(body, errorBox(error.message)));
+}

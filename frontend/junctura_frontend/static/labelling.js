@@ -1,0 +1,113 @@
+// Labelling with one key. Labels are sent in order, and again until the server has them.
+
+import { call, classColors, get } from "./api.js";
+import { counted, errorBox, fill, h, swatch } from "./dom.js";
+
+const USUAL = ["molecular", "tunnelling", "unclear"];
+
+// Outlives the view, so that leaving it loses nothing.
+const outbox = { sent: Promise.resolve(), waiting: 0, stuck: false };
+addEventListener("beforeunload", (event) => outbox.waiting && event.preventDefault());
+
+function send(method, path, body, onstuck) {
+  outbox.waiting++;
+  const answer = outbox.sent.then(async () => {
+    for (;;) {
+      try {
+        return await call(method, path, body);
+      } catch (error) {
+        if (error.status < 500) throw error;
+        outbox.stuck = true;
+        onstuck();
+        await new Promise((resolve) => setTimeout(resolve, 1000));
+      }
+    }
+  }).finally(() => Object.assign(outbox, { waiting: outbox.waiting - 1, stuck: false }));
+  outbox.sent = answer.catch(() => {});
+  return answer;
+}
+
+export const allSaved = () => outbox.sent;
+
+const newId = () => [...crypto.getRandomValues(new Uint32Array(4))].map((part) => part.toString(36)).join("");
+
+// What the keys 1 to 9 stand for. Each person's own choice is kept in their browser.
+function keyNames(memory, used) {
+  const kept = JSON.parse(localStorage.getItem(memory)) ?? (used.every((name) => USUAL.includes(name)) ? USUAL : []);
+  return [...kept, ...used.filter((name) => !kept.includes(name))].slice(0, 9);
+}
+
+// `press(key)` is called for a click, just as for that key.
+export async function labeller(datasetId, readingId, column, press) {
+  const [path, memory] = [`/readings/${readingId}/labels`, `keys ${datasetId} ${column}`];
+  const count = () => get(`${path}?${new URLSearchParams({ column })}`);
+  let counts = await count(), colors = {}, shown, recount;
+  const names = keyNames(memory, Object.keys(counts));
+  const [list, status, errors] = [h("div.keys"), h("p.quiet", { role: "status" }), errorBox()];
+  const [given, unsent] = [[], new Map()];
+
+  function refresh() {
+    const value = unsent.has(shown?.trace) ? unsent.get(shown.trace).value : shown?.label.value;
+    names.forEach((name, i) => {
+      const [key, , tally] = list.children[i].children;
+      key.setAttribute("aria-pressed", name === value);
+      fill(tally, colors[name] && swatch(colors[name]), (counts[name] ?? 0).toLocaleString());
+    });
+    const by = !unsent.has(shown?.trace) && shown?.label.by;
+    fill(status, outbox.stuck
+      ? `${counted(outbox.waiting, "label")} not saved yet; trying again. Keep this page open.`
+      : value ? `This trace: ${value}${by ? `, by ${by}` : ""}.` : "This trace has no label.");
+  }
+  async function drawKeys() {
+    const rename = (i) => ({ target }) => {
+      names[i] = target.value.trim() || names[i];
+      localStorage.setItem(memory, JSON.stringify(names));
+      drawKeys();
+    };
+    fill(list, [...names, ""].slice(0, 9).map((name, i) => h("div", null,
+      h("button", { disabled: !name, "aria-label": `${i + 1}: ${name}`, onclick: () => press(`${i + 1}`) }, i + 1),
+      h("input", { value: name, placeholder: "another label", "aria-label": `Label of key ${i + 1}`, onchange: rename(i) }),
+      h("span.quiet"))));
+    colors = await classColors(names.filter(Boolean));
+    refresh();
+  }
+  // `entry` stands in for the trace's label until the server has answered.
+  function save(trace, entry, ...request) {
+    unsent.set(trace, entry);
+    return send(...request, refresh).then(
+      (answer) => {
+        if (shown.trace === trace && "value" in entry) shown.label = entry;
+        return answer;
+      },
+      (error) => errors.append(`Trace ${trace} was not saved. ${error.message}\n`),
+    ).finally(() => {
+      if (unsent.get(trace) === entry) unsent.delete(trace);
+      refresh();
+      clearTimeout(recount);
+      recount = setTimeout(() => list.isConnected && count().then((now) => ((counts = now), refresh()), () => {}), 300);
+    });
+  }
+
+  await drawKeys();
+  return {
+    element: [list, status, errors],
+    show(trace) {
+      shown = trace;
+      refresh();
+    },
+    // False if the key stands for nothing. The key 0 takes a label away.
+    give(key, trace) {
+      const [id, value] = [newId(), key === "0" ? null : names[key - 1]];
+      if (value === undefined || value === "") return false;
+      given.push({ id, trace });
+      save(trace, { value }, "POST", path, { id, column, trace, value });
+      return true;
+    },
+    // Gives the trace whose label was taken back, if any.
+    async undo() {
+      const last = given.pop();
+      if (last) await save(last.trace, {}, "DELETE", `${path}/${last.id}`, undefined);
+      return last?.trace;
+    },
+  };
+}
