@@ -70,7 +70,7 @@ class BiasedParts:
             for values in pieces(part.traces[line][:length]):
                 signal.append(convert(values))
             for values in pieces(part.bias.lines[line][:length]):
-                bias.append(values * part.bias.volts)
+                bias.append(np.where(np.isfinite(values), values * part.bias.volts, np.nan))
             bias.pad_to(signal.size)
             if part.axis is not None:
                 axis.pad_to(edges[line])
@@ -203,7 +203,9 @@ class BiasedParts:
                 bias_v = np.float32(stretch.level_v) if stretch.is_flat else self._bias[span]
                 g = correct(self._conductance_g0(span, bias_v))
                 spools[0].append(g)
-                spools[1].append(bias_v / (1 + np.nan_to_num(g) * (series_ohm * G0_SIEMENS)))
+                if series_ohm:
+                    bias_v = bias_v / (1 + np.nan_to_num(g) * (series_ohm * G0_SIEMENS))
+                spools[1].append(np.broadcast_to(bias_v, g.shape))
         return spools[0].finish(), spools[1].finish()
 
     def _compact_axis(self, source: _Source, row: list[tuple[int, Stretch]]) -> NDArray[Any]:

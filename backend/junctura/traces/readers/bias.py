@@ -27,7 +27,8 @@ def is_steady(line: NDArray[Any]) -> bool:
 def with_bias(part: Part, lines: Rows, unit: str | None, file: InputFile) -> Part:
     """`lines` holds the channel that the file names as the bias, for each trace of the part."""
     volts = VOLTS.get(unit or "", 1.0)
-    if np.isnan(top := np.fmax.reduce(np.abs(excerpt(lines[0])), initial=np.nan)):
+    sizes = np.abs(excerpt(lines[0]))
+    if not (top := sizes[np.isfinite(sizes)].max(initial=0)):
         return part
     steady = all(map(is_steady, lines))
     if unit not in VOLTS and top > _HIGHEST_V:
@@ -48,6 +49,7 @@ def unnamed_bias(lines: Rows, file: InputFile, may_guess: bool = True) -> Part |
     if options.unit not in (None, *AMPERES, *VOLTS):
         return None
     x, y = (excerpt(lines[i]).astype(np.float64) for i in (0, 1))
+    x[np.isinf(x)] = np.nan
     if (
         min(len(x), len(y)) < MIN_SAMPLES
         or len(x) != len(y)

@@ -17,7 +17,7 @@ from junctura.core.threads import cores
 from junctura.traces.importing.spool import CHUNK_VALUES, Spool, fetched
 from junctura.traces.readers.base import MIN_SAMPLES, CompanionFile, InputFile
 from junctura.traces.readers.dialect import Dialect, find_dialect, line_at
-from junctura.traces.readers.names import header_settings, stated_options
+from junctura.traces.readers.names import header_settings, meaning, stated_options
 from junctura.traces.readers.scanner import (
     CELLS,
     LINE,
@@ -96,6 +96,9 @@ def read_matrix(chunks: Iterator[bytes], file: InputFile) -> TextMatrix:
     if dialect.text_columns & 1 and len(values) < 100 and values.shape[1] < MIN_SAMPLES:
         raise CompanionFile("a list of named values")
     header = dialect.header(values.shape[1]) if dialect.preamble else []
+    for place, name in enumerate(header[:8]):
+        if dialect.text_columns >> place & 1 and meaning(name).role == "bias":
+            raise InputError(f"`{name}` holds text. Write its unit in the heading alone.")
     unplaced = dialect.separator == SPACE and table.size < values.size
     return TextMatrix(values, header, dialect.preamble, unplaced, table.varying)
 
