@@ -67,7 +67,7 @@ def _faults_of(run, server, people):
 
 def check_three_tries(parts):
     """A job whose process dies each time."""
-    run_id, starts = parts.server.submit("dna-conductance", length=11), set()
+    run_id, starts = parts.server.submit("dna-conductance", family="G(A){50-150}G"), set()
 
     def kill_it_and_look():
         run = parts.server.json("GET", f"/runs/{run_id}")

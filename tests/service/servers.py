@@ -182,7 +182,7 @@ class Server:
 
     def start(self, *options):
         self.process = self.spawn("serve", "--port", str(self.port), *options)
-        self.link = next(line for line in self.process.stdout if "http://" in line).split()[-1]
+        self.link = next(line for line in self.process.stdout if "://" in line).split()[-1]
         self.http.get(f"{self.url}/health").raise_for_status()
 
     def stop(self):

@@ -1,5 +1,6 @@
 """The data folder's files: uploads, which can only grow, and tasks' immutable outputs."""
 
+import errno
 import hashlib
 import os
 import secrets
@@ -123,8 +124,12 @@ class FileStore:
         try:
             yield folder
             _sync(*folder.rglob("*"), folder, self._outputs)
-        except BaseException:
+        except BaseException as error:
+            # Parquet's and NumPy's writers do not say so, and it no longer shows afterwards.
+            is_full = shutil.disk_usage(self._outputs).free < _BLOCK_BYTES
             self.discard_output(name)
+            if is_full:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
             raise
 
     def discard_output(self, name: str) -> None:
