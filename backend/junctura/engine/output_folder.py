@@ -62,19 +62,31 @@ def write_output_folder(run: FinishedRun, folder: Path, inputs: Iterable[Path]) 
     from junctura.engine.report import render_report
 
     check_output_folder(folder, inputs, run.extra_files)
+    is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
-    # Written aside first, so that an interruption leaves the old results or the new, not a mix.
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:
-        aside = Path(name)
-        run.write_record(aside)
-        with ThreadPoolExecutor(1) as beside:
+    try:
+        # Written aside first, so that an interruption leaves the old results or the new, not a mix.
+        with (
+            tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name,
+            ThreadPoolExecutor(1) as beside,
+        ):
+            aside = Path(name)
+            run.write_record(aside)
             table = beside.submit(without_formulas(run.result.table).write_csv, aside / _TABLE_FILE)
             (aside / _REPORT_FILE).write_text(render_report(run), encoding="utf-8")
             table.result()
-        for stale in earlier_output(folder):
-            stale.unlink()
-        for file in aside.iterdir():
-            file.replace(folder / file.name)
+            # Ctrl-C stops only the main thread.
+            beside.submit(_move_in, aside, folder).result()
+    finally:
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
+
+
+def _move_in(aside: Path, folder: Path) -> None:
+    for stale in earlier_output(folder):
+        stale.unlink()
+    for file in aside.iterdir():
+        file.replace(folder / file.name)
 
 
 def _is_bookkeeping(file: Path) -> bool:
