@@ -1,0 +1,90 @@
+"""Fresh inputs of any size. Each function writes one into a folder and gives its path."""
+
+import numpy as np
+import polars as pl
+
+from junctura.traces.noise.simulator import simulate_noise
+from junctura.traces.simulator import Molecule, simulate_traces
+from tests.reading import samples
+
+STEP_NM = 0.003
+MOLECULES = (Molecule("high", 0.2, -3.0), Molecule("low", 0.2, -4.5, length_nm=0.9))
+# Larger inputs repeat this many simulated traces under new noise, which is much quicker.
+_SIMULATED = 20_000
+_ROWS_AT_ONCE = 10_000
+
+
+def _save_varied(path, rows, count, seed):
+    rng = np.random.default_rng(seed)
+    saved = np.lib.format.open_memmap(path, "w+", np.float32, (count, rows.shape[1]))
+    for start in range(0, count, _ROWS_AT_ONCE):
+        part = rows[np.arange(start, min(start + _ROWS_AT_ONCE, count)) % len(rows)]
+        if start >= len(rows):
+            part *= 0.99 + 0.02 * rng.random(part.shape, np.float32)
+        saved[start : start + len(part)] = part
+    saved.flush()
+    return path
+
+
+def traces(folder, count, seed, length=1000, step_nm=STEP_NM):
+    """Also writes labels.csv, with the truth for one trace in ten."""
+    some = min(count, _SIMULATED)
+    made = simulate_traces(some, MOLECULES, step_nm=step_nm, samples=length, seed=seed)
+    labelled = np.arange(0, count, 10 if count > 1000 else 1)
+    kinds = made.truth["kind"].replace("unclear", None).gather(labelled % some)
+    pl.DataFrame({"trace": labelled, "kind": kinds}).write_csv(folder / "labels.csv")
+    return _save_varied(folder / "traces.npy", made.conductance_g0, count, seed)
+
+
+def holds(folder, count, seed):
+    made = simulate_noise(min(count, _SIMULATED), 1.5, samples=1000, seed=seed)
+    return _save_varied(folder / "holds.npy", made.conductance_g0, count, seed)
+
+
+def sequences(folder, count, seed, length=12):
+    lines = np.full((count, length + 1), ord("\n"), np.uint8)
+    bases = np.random.default_rng(seed).integers(0, 4, (count, length), np.uint8)
+    lines[:, :length] = np.frombuffer(b"ACGT", np.uint8)[bases]
+    lines.tofile(folder / "sequences.txt")
+    return folder / "sequences.txt"
+
+
+def saved_as(name, save):
+    """Traces in another format."""
+
+    def make(folder, count, seed):
+        source = traces(folder, count, seed)
+        save(folder / name, np.load(source))
+        source.unlink()
+        return folder / name
+
+    return make
+
+
+def save_csv(path, rows):
+    with path.open("wb") as file:
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            part = pl.from_numpy(rows[start : start + _ROWS_AT_ONCE])
+            part.write_csv(file, include_header=False, float_scientific=True, float_precision=5)
+
+
+def cycles_of(rows):
+    """One recording, in which every second trace closes the contact again."""
+    return np.c_[rows[0::2], rows[1::2, ::-1]].ravel()
+
+
+def save_tdms_stream(path, rows):
+    samples.save_tdms(path, {"conductance": cycles_of(rows)}, per_segment=100_000)
+
+
+def save_igor_blocks(folder, rows):
+    folder.mkdir()
+    for block, start in enumerate(range(0, len(rows), 100), 1):
+        path = folder / f"PullOutConductanceBlock_{block}.ibw"
+        samples.save_ibw(path, samples.igor_block(rows[start : start + 100]))
+
+
+def save_delft_files(folder, rows):
+    folder.mkdir()
+    for number, (breaking, making) in enumerate(zip(rows[0::2], rows[1::2], strict=True), 1):
+        (folder / f"scan_{number}.dat").write_text(samples.delft_text(breaking, making[::-1]))

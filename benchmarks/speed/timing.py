@@ -1,0 +1,55 @@
+"""One job through each interface."""
+
+import subprocess
+import time
+from contextlib import suppress
+from urllib.parse import quote
+
+import psutil
+from playwright.sync_api import expect
+
+from tests.service.servers import JUNCTURA
+
+
+def command(analysis, path, out, read=(), parameters=(), columns=None):
+    """Runs `junctura run`. Gives its peak private memory in GB: resident, less mapped files."""
+    words = [*JUNCTURA, "run", analysis, *([path] if path else []), "--out", out]
+    words += [f"--read={key}={value}" for key, value in dict(read).items()]
+    words += [f"--set={key}={value}" for key, value in dict(parameters).items()]
+    words += ["--columns", columns] if columns else []
+    process, peak_bytes = psutil.Popen(words, stdout=subprocess.DEVNULL), 0
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            memory = process.memory_info()
+            peak_bytes = max(peak_bytes, memory.rss - memory.shared)
+        time.sleep(0.01)
+    assert process.returncode == 0, words
+    return peak_bytes / 1e9
+
+
+def upload(server, path, kind, read):
+    dataset = server.dataset({}, kind, read=read)
+    for file in sorted(path.iterdir()) if path.is_dir() else [path]:
+        with file.open("rb") as content:
+            server.upload(dataset, {quote(file.name): iter(lambda: content.read(1 << 20), b"")})  # noqa: B023
+    return dataset
+
+
+def rest(server, analysis, dataset, parameters):
+    run = server.submit(analysis, *([dataset] if dataset else []), **parameters)
+    while (found := server.wait(run))["state"] in ("queued", "running"):
+        pass
+    assert found["state"] == "succeeded", found["error"]
+    return run
+
+
+def open_in_page(page, server, run):
+    """From the library, until the run's first figure is drawn, or its table if it has none."""
+    page.goto(f"{server.url}/#/")
+    expect(page.locator(".plot")).to_have_count(0)
+    shown = ".plot .main-svg" if server.json("GET", f"/runs/{run}/figures") else "main table"
+    start = time.perf_counter()
+    page.goto(f"{server.url}/#/runs/{run}")
+    page.locator(".plot, main table").first.scroll_into_view_if_needed()
+    page.wait_for_selector(shown, state="attached")
+    return time.perf_counter() - start
