@@ -21,6 +21,8 @@ PLATEAU = np.dtype(
         # In nm or samples: the distance spent on the plateau, and from the rupture to its end.
         ("dwell", "f4"),
         ("reach", "f4"),
+        # The distance spent at the level where it ends.
+        ("last_dwell", "f4"),
         # Of the way to its end, what is spent well under it: before a late jump, or switched off.
         ("share_below", "f4"),
     ]
@@ -39,6 +41,7 @@ _AFTER_BREAK = 0.4
 # A level counts as plateau in no part, and in full, at these shares of the greatest dwell.
 _PLATEAU_SHARES = (0.2, 0.6)
 _BELOW_DECADES = 0.7
+_NEAR_DECADES = 0.5
 _TRACES_AT_ONCE = 512
 
 
@@ -117,6 +120,8 @@ def _describe(
     # An undershoot after the rupture is the amplifier's, not the junction's.
     start = np.maximum(log_g, level[:, None] - np.float32(0.2))
     found["start_decades"] = mean(start, widths * (along < 0.2)) - level
+    nearness = (1 - np.square((log_g - last[:, None]) / np.float32(_NEAR_DECADES))).clip(0)
+    found["last_dwell"] = np.einsum("ij,ij->i", nearness * nearness, way)
     below = log_g < (np.minimum(level, last) - _BELOW_DECADES).clip(low + 1e-3)[:, None]
     found["share_below"] = mean(below.astype(np.float32), way)
     return found

@@ -15,7 +15,7 @@ _ROWS_AT_ONCE = 2048
 
 
 def projector(points: Floats, count: int) -> Callable[[Floats], Floats]:
-    """Gives coordinates on the `count` leading components of these points; 0 where they lack one."""
+    """Gives coordinates on these points' `count` leading components; 0 where they lack one."""
     mean = points.mean(axis=0, dtype=np.float64).astype(np.float32)
     centred = points - mean
     vectors = principal_components((centred.T @ centred).astype(np.float64), count).vectors

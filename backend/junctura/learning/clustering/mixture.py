@@ -35,6 +35,11 @@ class Mixture:
         covariances = (scatters + borrowed) / (sizes + dimensions)[:, None, None]
         return cls(sizes / sizes.sum(), means, covariances + least_variance * np.eye(dimensions))
 
+    def tied(self) -> "Mixture":
+        """With the mean covariance for every Gaussian, so that the borders are planes."""
+        shared = np.tensordot(self.shares, self.covariances, 1)
+        return Mixture(self.shares, self.means, np.broadcast_to(shared, self.covariances.shape))
+
     def chances(self, points: Floats) -> tuple[Floats, float]:
         """That each Gaussian (row) made each point; and the mean log likelihood."""
         whitening = np.linalg.inv(np.linalg.cholesky(self.covariances))

@@ -49,7 +49,9 @@ def separation(first: Floats, second: Floats, aids: int = 0) -> Separation:
     direction /= max(float(direction @ step), 1e-12)
     origin = float(direction @ start)
     scores = np.concatenate([first, second]) @ direction - origin
-    return Separation(direction, origin, _valley(scores, float(np.linalg.norm(direction))))
+    evenness = min(len(first), len(second)) / max(len(first), len(second))
+    dip = _valley(scores, float(np.linalg.norm(direction)), _SAG_SIGMAS * (1 - evenness))
+    return Separation(direction, origin, dip)
 
 
 def spread_of(points: Floats) -> Floats:
@@ -60,7 +62,7 @@ def spread_of(points: Floats) -> Floats:
     return covariance + np.diag(1 + unseen)
 
 
-def _valley(scores: Floats, resolution: float) -> Dip:
+def _valley(scores: Floats, resolution: float, most_from_sag: float) -> Dip:
     step = _GRID[1] - _GRID[0]
     counts = np.histogram(scores, _BINS + 1, (_GRID[0] - step / 2, _GRID[-1] + step / 2))[0]
     best = Dip(position=0.5, depth=0.0, sigmas=0.0)
@@ -71,7 +73,7 @@ def _valley(scores: Floats, resolution: float) -> Dip:
         density = smoother @ counts
         peaks = lower_peak(density)
         sigmas = np.sqrt(2) * (np.sqrt(_SHALLOWEST * peaks + 0.5) - np.sqrt(density + 0.5))
-        sigmas += (_sag(density) - sigmas).clip(0, _SAG_SIGMAS) * (peaks > density)
+        sigmas += (_sag(density) - sigmas).clip(0, most_from_sag) * (peaks > density)
         at = int(np.argmax(sigmas * (np.abs(_GRID - 0.5) < 0.5)))
         if sigmas[at] > best.sigmas:
             best = Dip(float(_GRID[at]), float(1 - density[at] / peaks[at]), float(sigmas[at]))

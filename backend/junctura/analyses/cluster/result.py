@@ -1,0 +1,166 @@
+"""`cluster`, from a selection of traces or sweeps to its result."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from junctura.analyses.base import Context, Result, Selection
+from junctura.analyses.cluster.evidence import evidence_notes, gap_arrays, number_rows
+from junctura.analyses.cluster.features import comparable, plateaus_of, points_of
+from junctura.analyses.shared.class_measures import described, measure_classes, measure_notes
+from junctura.analyses.shared.class_names import UNASSIGNED, renamed
+from junctura.analyses.shared.trace_classes import (
+    Classes,
+    class_rows,
+    class_table,
+    merged_classes,
+    named,
+    unclassified_notes,
+)
+from junctura.analyses.shared.trace_scan import scan_selection
+from junctura.core.errors import InputError
+from junctura.core.progress import Progress, share_of
+from junctura.core.wording import counted, listed
+from junctura.learning.clustering.finding import Groups, Points, Recipe, find_groups
+from junctura.learning.clustering.methods import STRAY
+from junctura.learning.components import Floats, Rows
+from junctura.traces.quality import OK
+
+if TYPE_CHECKING:
+    from junctura.analyses.cluster import ClusterParameters
+
+_FEWEST = 4
+
+
+@dataclass(frozen=True)
+class _Clustered:
+    parameters: "ClusterParameters"
+    # "trace" or "sweep", and the selected rows that are points.
+    noun: str
+    rows: Rows
+    groups: Groups
+    # Of each group, once renamed.
+    names: list[str]
+    classes: Classes
+
+    @property
+    def columns(self) -> dict[str, pl.Series]:
+        places = np.full((2, len(self.classes.numbers)), np.nan)
+        places[:, self.rows] = self.groups.embedding.T
+        return {
+            f"embedding_{n + 1}": pl.Series(places[n].round(4), nan_to_null=True) for n in (0, 1)
+        }
+
+    @property
+    def arrays(self) -> dict[str, Any]:
+        return gap_arrays(self.groups, self.names) | {
+            "class_names": np.array(self.classes.names),
+            "reduction": np.array(self.parameters.reduction),
+        }
+
+    def summary(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
+        found = [row for row in rows if row["class"] != UNASSIGNED]
+        lead = f"{len(found)} classes" if len(found) != 1 else "One class"
+        words = listed([described(row, self.noun) for row in found], 6)
+        return {
+            "headline": f"{lead}{'' if self.groups.by_count else ', as asked'}: {words}.",
+            "classes": rows,
+            **({"number_of_classes": tried} if (tried := number_rows(self.groups)) else {}),
+            "clusters": self.groups.chosen.count,
+            f"{self.noun}s_fitted": len(self.groups.sample),
+            "notes": list(self._notes()),
+        }
+
+    def _notes(self) -> Iterator[str]:
+        yield from evidence_notes(self.groups, self.names, self.noun)
+        asked, count = self.parameters.clusters, self.groups.chosen.count
+        if asked != "auto" and count < asked:
+            yield f"Asked for {asked} classes, but `{self.parameters.method}` finds only {count}."
+        if strays := int(np.sum(self.groups.labels == STRAY)):
+            yield f"HDBSCAN leaves {counted(strays, self.noun)} outside every dense region."
+        yield from unclassified_notes(self.classes, self.noun)
+
+
+def of_traces(selection: Selection, parameters: "ClusterParameters", context: Context) -> Result:
+    progress = context.progress
+    scan = scan_selection(selection, parameters, share_of(progress, 0, 0.3))
+    rows = np.flatnonzero(comparable(scan, parameters.features))
+    _check_size(len(rows), len(selection), "trace", parameters)
+    plateaus = plateaus_of(scan)
+    points, levels = points_of(scan, plateaus, rows, parameters.features), plateaus["level_log_g0"]
+    found = _cluster(points, rows, levels, "trace", parameters, share_of(progress, 0.3, 0.85))
+
+    progress(0.85, "Fitting each class")
+    measured = measure_classes(scan, found.classes, levels)
+    summary, scanned = found.summary(measured.rows), scan.summary()
+    notes = [*summary["notes"], *measure_notes(scan, found.classes, measured.rows)]
+    table = class_table(scan, found.classes, **measured.columns, **found.columns)
+    unaligned = pl.Series(scan.usable & (found.classes.numbers < 0))
+    reason = pl.when(unaligned).then(pl.lit("no fall through the alignment level"))
+    return Result(
+        summary | scanned | {"notes": notes + scanned["notes"]},
+        table.with_columns(quality=reason.otherwise("quality")),
+        measured.arrays | found.arrays,
+    )
+
+
+def of_sweeps(selection: Selection, parameters: "ClusterParameters", context: Context) -> Result:
+    from junctura.analyses.iv_curves.classes import class_curves, sweep_features
+
+    sweeps = sweep_features(selection, share_of(context.progress, 0, 0.4))
+    rows, heights = np.flatnonzero(sweeps.usable), np.zeros(len(selection))
+    _check_size(len(rows), len(selection), "sweep", parameters)
+    heights[rows] = sweeps.matrix.mean(axis=1)
+    points = Points(len(rows), sweeps.matrix.__getitem__)
+    found = _cluster(points, rows, heights, "sweep", parameters, share_of(context.progress, 0.4, 1))
+    classes = found.classes
+    table = selection.ids.with_columns(
+        named(classes.names, classes.numbers).alias("class"),
+        probability=pl.Series(classes.probability, nan_to_null=True).round(6),
+        **found.columns,
+        quality=sweeps.problem.fill_null(OK),
+    )
+    summary = found.summary(class_rows(classes, "sweeps")) | {"sweeps": len(selection)}
+    summary["notes"].append(
+        "These are I-V sweeps, so they were compared by their curves, whatever `features` says. To "
+        "cluster the traces beside them, select `measurement=trace`."
+    )
+    curves = class_curves(sweeps, classes.numbers[rows], list(classes.names))
+    return Result(summary, table, curves | found.arrays)
+
+
+def _check_size(usable: int, selected: int, noun: str, parameters: "ClusterParameters") -> None:
+    needed = max(_FEWEST, 0 if parameters.clusters == "auto" else parameters.clusters)
+    if usable < needed:
+        raise InputError(
+            f"Clustering needs at least {needed} {noun}s here, and {usable} of the {selected:,} "
+            f"selected can be analysed. Select more{', or lower `clusters`' * (needed > _FEWEST)}."
+        )
+
+
+def _cluster(
+    points: Points,
+    rows: Rows,
+    heights: Floats,
+    noun: str,
+    parameters: "ClusterParameters",
+    progress: Progress,
+) -> _Clustered:
+    """Classes are numbered from the highest of `heights`, which every selected row has."""
+    count = None if parameters.clusters == "auto" else parameters.clusters
+    recipe = Recipe(
+        parameters.reduction, parameters.method, count, parameters.components, parameters.seed
+    )
+    groups = find_groups(points, recipe, progress)
+    own = [f"cluster-{place + 1}" for place in groups.places(heights[rows])]
+    order = sorted(own, key=lambda name: (len(name), name))
+    order += [UNASSIGNED] * bool(np.any(groups.labels == STRAY))
+    new = dict(zip(order, renamed(order, parameters.names), strict=True))
+    numbers, probability = np.full(len(heights), -1), np.full(len(heights), np.nan)
+    numbers[rows] = np.array([*map(order.index, own), len(own)])[groups.labels]
+    probability[rows] = groups.probability
+    classes = merged_classes(Classes(tuple(new.values()), numbers, probability))
+    return _Clustered(parameters, noun, rows, groups, [new[name] for name in own], classes)

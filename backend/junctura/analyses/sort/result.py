@@ -1,0 +1,127 @@
+"""`sort`, from a selection to its result."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from junctura.analyses.base import Context, Result, Selection
+from junctura.analyses.cluster.evidence import evidence_notes, gap_arrays, number_rows
+from junctura.analyses.cluster.features import plateaus_of
+from junctura.analyses.shared.class_measures import described, measure_classes, measure_notes
+from junctura.analyses.shared.class_names import TUNNELLING, UNASSIGNED, renamed
+from junctura.analyses.shared.trace_classes import (
+    Classes,
+    class_table,
+    merged_classes,
+    percent,
+    unclassified_notes,
+)
+from junctura.analyses.shared.trace_scan import scan_selection
+from junctura.analyses.shared.tunnelling_filter import Filtered, filter_traces, sources_of
+from junctura.analyses.sort.classes import Sorted, sort_traces
+from junctura.analyses.sort.explanation import explain_classes
+from junctura.core.progress import share_of
+from junctura.core.wording import counted, listed
+from junctura.learning.clustering.finding import Recipe
+
+if TYPE_CHECKING:
+    from junctura.analyses.sort import SortParameters
+
+_LEFT_OVER = (TUNNELLING, UNASSIGNED)
+
+
+def result_of(selection: Selection, parameters: "SortParameters", context: Context) -> Result:
+    progress, seed = context.progress, parameters.seed
+    scan = scan_selection(selection, parameters, share_of(progress, 0, 0.2))
+    filtered = filter_traces(
+        scan.traces,
+        context.model_path,
+        device=parameters.device,
+        progress=share_of(progress, 0.2, 0.45),
+        sources=sources_of(scan, parameters.noise_floor_g0),
+        share=context.share,
+    )
+    plateaus = plateaus_of(scan)
+    recipe = Recipe(count=None if parameters.clusters == "auto" else parameters.clusters, seed=seed)
+    found = sort_traces(scan, filtered, plateaus, recipe, share_of(progress, 0.5, 0.7))
+    new = dict(
+        zip(found.classes.names, renamed(found.classes.names, parameters.names), strict=True)
+    )
+    classes = merged_classes(found.classes._replace(names=tuple(new.values())))
+    molecular = [name for name in classes.names if name not in _LEFT_OVER]
+
+    progress(0.7, "Fitting each class")
+    measured = measure_classes(scan, classes, plateaus["level_log_g0"], molecular, _LEFT_OVER)
+    progress(0.85, "Explaining each class")
+    explained = explain_classes(scan, classes, molecular, seed, parameters.device)
+
+    summary: dict[str, Any] = {
+        "headline": _headline(measured.rows),
+        "classes": measured.rows,
+        "molecular_classes": len(molecular),
+        **_yield(classes),
+    }
+    summary |= {"what_sets_each_class_apart": explained.rows} if explained.rows else {}
+    arrays, notes = measured.arrays | explained.arrays, list(filtered.notes)
+    if groups := found.groups:
+        names = [new[name] for name in found.group_names]
+        summary |= {"number_of_classes": tried} if (tried := number_rows(groups)) else {}
+        arrays |= gap_arrays(groups, names)
+        notes += evidence_notes(groups, names, "molecular trace")
+    notes += _notes(found, filtered, selection)
+    notes += [*unclassified_notes(classes), *measure_notes(scan, classes, measured.rows)]
+
+    with_plateau = ~np.isin(classes.numbers, (-1, classes.names.index(TUNNELLING)))
+    levels = np.where(with_plateau, plateaus["level_log_g0"].astype(np.float64), np.nan)
+    table = class_table(
+        scan,
+        classes,
+        molecular_probability=_column(filtered.probability, 6),
+        plateau_log_g0=_column(levels, 3),
+        **measured.columns,
+    )
+    scanned = scan.summary()
+    return Result(summary | scanned | {"notes": notes + scanned["notes"]}, table, arrays)
+
+
+def _column(values: Any, digits: int) -> pl.Series:
+    return pl.Series(values, nan_to_null=True).cast(pl.Float64).round(digits)
+
+
+def _headline(rows: list[dict[str, Any]]) -> str:
+    by_name = {row["class"]: row for row in rows}
+    molecular = [described(row) for row in rows if row["class"] not in _LEFT_OVER]
+    tunnelling = by_name[TUNNELLING]
+    if molecular:
+        lead = (
+            "One molecular class" if len(molecular) == 1 else f"{len(molecular)} molecular classes"
+        )
+        return f"{lead}: {listed(molecular, 6)}. Tunnelling: {tunnelling['share_percent']:.3g}%."
+    headline = f"No molecular class: {counted(tunnelling['traces'], 'trace')} of tunnelling"
+    if strays := by_name.get(UNASSIGNED):
+        headline += f", and {strays['traces']:,} with a plateau, too few to make a class"
+    return f"{headline}."
+
+
+def _yield(classes: Classes) -> dict[str, float]:
+    judged = classes.numbers[classes.numbers >= 0]
+    share = np.mean(judged != classes.names.index(TUNNELLING))
+    return {"yield_percent": percent(share)}
+
+
+def _notes(found: Sorted, filtered: Filtered, selection: Selection) -> Iterator[str]:
+    names, numbers = found.classes.names, found.classes.numbers
+    if overruled := int(np.sum(filtered.molecular & (numbers == names.index(TUNNELLING)))):
+        yield (
+            f"The filter alone would keep {counted(overruled, 'more trace')}. They are counted as "
+            "tunnelling, since they resemble no class and the filter doubts them or others like "
+            "them. `molecular_probability` marks them."
+        )
+    if UNASSIGNED in names:
+        traces = selection.ids["trace"].filter(numbers == names.index(UNASSIGNED)).to_list()
+        yield (
+            f"`{UNASSIGNED}` holds {counted(len(traces), 'trace')} ({listed(traces)}) that seem "
+            "molecular, but are too few to tell from chance. Look at them, or measure more."
+        )
