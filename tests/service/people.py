@@ -67,3 +67,7 @@ def new_dataset(member, project, files, name="data", **fields):
 
 def status(member, method, path, body=None):
     return member.http.request(method, path, json=body).status_code
+
+
+def move(member, path, project):
+    return status(member, "POST", f"{path}/move", {"project": project})

@@ -84,6 +84,7 @@ class Gate:
             outage = outage_of(error)
             if outage is None or status is not None:
                 raise
+            log.warning(outage.message, extra={"cause": str(getattr(error, "orig", error))})
             answer = problem(outage.status, outage.message, {"Retry-After": "5"})
             await answer(scope, receive, send_secured)
         finally:

@@ -10,9 +10,10 @@ from junctura.core.errors import InputError
 from junctura.store.tables import Base, Column, Dataset, Project, Reading, Run, User
 from junctura.store.tables.accounts import Share, run_sources
 
+_NO_CONTROLS = r"^[^\x00-\x1f\x7f-\x9f]*$"
 Name = Annotated[
     str,
-    StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^\P{Cc}*$"),
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=_NO_CONTROLS),
 ]
 # What a user means to do. `list` is to see names, sizes and hashes, but no data. A viewer may list
 # and view; an editor may also upload and edit; a token for uploading may list and upload.

@@ -95,5 +95,7 @@ export async function membersView(page) {
   await refresh();
   fill(page,
     h("h1", null, "Members"),
+    me.state !== "active" && h("p.quiet", null,
+      "You signed in by link. ", h("a", { href: "#/account" }, "Choose your name and a password"), " before you invite others."),
     h("div.grid", null, card("The group", list, errors, shown), me.administrator && inviteCard(refresh)));
 }
