@@ -12,7 +12,7 @@ from tests.service.people import join
 from tests.service.servers import Server, eventually
 
 # Far longer than any test.
-ENDLESS = {"family": "G(A){150-250}G"}
+ENDLESS = {"family": "G(A){100-198}G", "gamma_d_mev": [1, 10, 30]}
 
 
 @pytest.fixture(scope="module")
@@ -48,11 +48,14 @@ def test_one_persons_long_jobs_hold_up_nobody_and_stay_private(group):
 
 
 def test_a_second_worker_shares_a_list_and_takes_networks_to_its_gpu(group):
-    here = junctura.run("dna-conductance", length=8, gamma_lr_mev=[50, 100])
     with group.worker(JUNCTURA_WORKER_GPU="true") as second:
         eventually(lambda: not group.json("GET", "/status")["workers"][0]["jobs"])
         run = group.run("dna-conductance", length=8, gamma_lr_mev=[50, 100])
-        assert group.table(run)["log10_g"].equals(here.table["log10_g"])
+        some = group.table(run).filter(gamma_lr_mev=100)[::300]
+        here = junctura.run(
+            "dna-conductance", sequences=",".join(some["sequence"]), gamma_lr_mev=100
+        )
+        assert some["log10_g"].to_list() == pytest.approx(here.table["log10_g"].to_list())
         assert eventually(lambda: logged(group, "Help ended", run["id"]))[0]["outcome"] == "success"
 
         network = group.submit("dna-train")

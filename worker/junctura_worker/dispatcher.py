@@ -20,6 +20,8 @@ from junctura_worker.timing import Cooldown, TimeLeft
 
 # How long a task is left to a worker that has less to do.
 _COURTESY_S = 1.0
+# While jobs end as fast as this, waiting for a slot is quicker than starting another process.
+_TURNOVER_S = 0.4
 _HELP_AGAIN_S = 20
 _NOT_STORED = Failure("Storing the result failed. The server's log has the details.")
 
@@ -78,8 +80,11 @@ class Dispatcher:
             t.task_id: self._left_to_others.get(t.task_id, time.monotonic())
             for t in outlook.waiting
         }
+        slots, taken = self._site.settings.worker_slots, self._places()
+        if len(taken) >= slots and min(place.age_s for place in taken) < _TURNOVER_S:
+            return False
         for task in in_turn(outlook.waiting, self._last_served, self.has_gpu):
-            place = place_for(task, self._places(), self._site.settings.worker_slots)
+            place = place_for(task, taken, slots)
             if place and not self._is_for_another(task, outlook):
                 if claim := tasks.claim(self._site, task.task_id, self.worker_id):
                     self._last_served[task.person] = time.monotonic()
@@ -124,10 +129,10 @@ class Dispatcher:
             self._on_ending()
 
     def _perform(self, claim: Claim, process: JobProcess, place: Place) -> Outcome:
-        trial_ends, time_left = time.monotonic() + self._site.settings.quick_s, TimeLeft()
+        time_left = TimeLeft()
 
         def heartbeat(progress: float, stage: str) -> Interruption | None:
-            if place.on_trial and time.monotonic() > trial_ends and not self._let_stay(place):
+            if place.is_overdue(self._site.settings.quick_s) and not self._let_stay(place):
                 return Interruption(is_long=True)
             # The job may well outlast the database's absence.
             with suppress(Exception):

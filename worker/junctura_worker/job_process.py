@@ -14,7 +14,7 @@ from junctura_worker.processes import follow_parent, start_process
 
 _HEARTBEAT_S = 0.4
 _PROGRESS_EVERY_S = 0.1
-_MOST_IDLE = 2
+_SURPLUS_KEPT_S = 120
 
 # Takes the progress and the stage, and may interrupt the job.
 Heartbeat = Callable[[float, str], Interruption | None]
@@ -25,7 +25,8 @@ class JobProcess:
         self._pipe, theirs = multiprocessing.Pipe()
         self._process = start_process("job", settings.job_niceness, _serve_jobs, settings, theirs)
         theirs.close()
-        self.last_used = 0.0
+        self.last_used = time.monotonic()
+        self.has_worked = False
 
     @property
     def is_alive(self) -> bool:
@@ -40,7 +41,7 @@ class JobProcess:
                 if self._pipe.poll(max(0, next_beat - time.monotonic())):
                     message = self._pipe.recv()
                     if isinstance(message, Outcome):
-                        self.last_used = time.monotonic()
+                        self.last_used, self.has_worked = time.monotonic(), True
                         return message
                     progress = message
                 if time.monotonic() >= next_beat:
@@ -75,18 +76,21 @@ class IdleProcesses:
             self._idle.append(process)
             self._tidy()
 
-    def keep_one_ready(self) -> None:
+    def keep_ready(self, jobs: int) -> None:
+        """Two in all, so that a lone job never shares the machine with a process that starts."""
+        wanted = max(1, 2 - jobs) if self._settings.warm_up else int(not jobs)
         with self._lock:
             self._tidy()
-            self._idle = self._idle or [JobProcess(self._settings)]
+            for surplus in self._idle[:-2]:
+                if time.monotonic() > surplus.last_used + _SURPLUS_KEPT_S:
+                    surplus.kill()
+            if len(self._idle) < wanted:
+                self._idle.insert(0, JobProcess(self._settings))
 
     def _tidy(self) -> None:
         """Puts the warmest last."""
-        alive = sorted((p for p in self._idle if p.is_alive), key=lambda p: p.last_used)
-        for surplus in alive[: -max(_MOST_IDLE, self._settings.worker_slots)]:
-            surplus.kill()
-            alive.remove(surplus)
-        self._idle = alive
+        alive = (process for process in self._idle if process.is_alive)
+        self._idle = sorted(alive, key=lambda process: process.has_worked * process.last_used)
 
 
 class _ProgressSender:
@@ -111,10 +115,10 @@ def _serve_jobs(settings: Settings, pipe: Connection) -> None:
     from junctura_worker.warm_up import loading_steps
 
     site = Site(settings)
-    warming = loading_steps() if settings.warm_up else []
+    warming = loading_steps() if settings.warm_up else iter(())
     while True:
-        while warming and not pipe.poll():
-            warming.pop(0)()
+        while not pipe.poll() and (step := next(warming, None)):
+            step()
         try:
             job = pipe.recv()
         except EOFError:

@@ -52,7 +52,6 @@ def run_worker(settings: Settings) -> None:
     has_gpu = _finds_gpu() if settings.worker_gpu is None else settings.worker_gpu
     dispatcher = Dispatcher(site, has_gpu, on_ending)
     log.info("Worker started", extra={"worker": dispatcher.worker_id, "gpu": has_gpu})
-    dispatcher.idle.keep_one_ready()
     if settings.warm_up:
         start_process("warm-up", 19, compile_in_background)
     threading.Thread(target=_listen, args=(site, look), daemon=True).start()
@@ -83,8 +82,7 @@ class _Sweeper:
         if now < self._swept_at + _SWEEP_EVERY_S:
             return
         jobs = dispatcher.jobs
-        if settings.warm_up or not jobs:
-            dispatcher.idle.keep_one_ready()
+        dispatcher.idle.keep_ready(len(jobs))
         if len(jobs) != self._jobs_reported or now > self._reported_at + settings.lease_s / 4:
             workers.report_alive(self._site, dispatcher.worker_id, dispatcher.has_gpu, len(jobs))
             if time.monotonic() > self._reported_at + settings.lease_s * 0.8:

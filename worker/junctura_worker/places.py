@@ -4,8 +4,9 @@ A worker has `slots` places for any job. When they are taken, each further perso
 and any other job may try a spare place, which it gives up unless it proves quick.
 """
 
+import time
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from junctura.services.workers import Waiting
 
@@ -18,6 +19,14 @@ class Place:
     person: str
     is_preview: bool
     on_trial: bool
+    taken_at: float = field(default_factory=time.monotonic, compare=False)
+
+    @property
+    def age_s(self) -> float:
+        return time.monotonic() - self.taken_at
+
+    def is_overdue(self, quick_s: float) -> bool:
+        return self.on_trial and not self.is_preview and self.age_s > quick_s
 
 
 def in_turn(

@@ -7,41 +7,32 @@ import hashlib
 import logging
 import os
 import sys
-import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator
 from functools import cache, partial
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 from filelock import FileLock
 
 import junctura
 from junctura.analyses.registry import NAMES, get_analysis
-from junctura.core.errors import InputError
+from junctura_worker.examples import run_example
 from junctura_worker.processes import follow_parent
 
-_TRACES = 200
-# The quickest parameters that reach an analysis's kernels. Others run on their defaults.
-_PARAMETERS: dict[str, list[dict[str, Any]]] = {
-    "dna-conductance": [{"length": 3, "gamma_d_mev": [0, 1e-4, 10]}],
-    "dna-predict": [{"length": 4}],
-    "dna-train": [{"architecture": "nn-4", "lengths": "3-4"}],
-    "dna-design": [{"pattern": "NNNN"}],
-}
 # What most people run first. A waiting process has these in memory.
 _LOADED = ("histograms", "dna-conductance", "dna-predict", "pca-nn")
 
 log = logging.getLogger(__name__)
 
 
-def loading_steps() -> list[Callable[[], object]]:
+def loading_steps() -> Iterator[Callable[[], object]]:
     """For an idle job process: short steps, so that a real job can come between them."""
-    steps: list[Callable[[], object]] = [partial(_load, name) for name in _LOADED]
-    return [*steps, *(partial(get_analysis, name) for name in NAMES)]
+    yield from (partial(get_analysis, name) for name in NAMES)
+    # Compiling here would hold up a job that needs none of it.
+    while not _stamp().exists():
+        yield partial(time.sleep, 0.1)
+    yield from (partial(_try, name) for name in _LOADED)
 
 
 def compile_all() -> None:
@@ -62,30 +53,11 @@ def compile_in_background() -> None:
         log.warning("Kernels cannot be kept; set NUMBA_CACHE_DIR", extra={"cause": str(error)})
 
 
-def _load(name: str) -> None:
-    # Compiling here would hold up a job that needs none of it.
-    if _stamp().exists():
-        _try(name)
-    else:
-        import_module("numba")
-
-
 def _try(name: str) -> None:
     try:
-        with tempfile.TemporaryDirectory() as folder:
-            inputs = [_example(Path(folder))] if get_analysis(name).takes == "traces" else []
-            for parameters in _PARAMETERS.get(name, [{}]):
-                with suppress(InputError):
-                    junctura.run(name, *inputs, **parameters)
+        run_example(name)
     except Exception:
         log.exception("Warming up failed", extra={"analysis": name})
-
-
-def _example(folder: Path) -> Path:
-    from junctura.traces.simulator import simulate_traces
-
-    np.save(folder / "traces.npy", simulate_traces(_TRACES, seed=0).conductance_g0)
-    return folder / "traces.npy"
 
 
 @cache

@@ -1,0 +1,56 @@
+"""The smallest run of each analysis that reaches its kernels, and those of the readers."""
+
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import junctura
+from junctura.analyses.registry import get_analysis
+from junctura.core.errors import InputError
+
+_TRACES = 200
+_READ = {"step_nm": 0.005, "sample_rate_hz": 20_000}
+# Others run on their defaults.
+_PARAMETERS: dict[str, dict[str, Any]] = {
+    "train-filter": {"groups": 12, "epochs": 1},
+    "supervised-nn": {"column": "half"},
+    "compare": {"column": "half"},
+    "select-region": {"from_distance": 0, "to_distance": 1, "from_log_g": -4, "to_log_g": -3},
+    "dna-conductance": {"length": 3, "gamma_d_mev": [0, 1e-4, 10]},
+    "dna-predict": {"length": 4},
+    "dna-train": {"architecture": "nn-4", "lengths": "3-4"},
+    "dna-design": {"pattern": "GNNNG"},
+}
+
+
+def run_example(name: str) -> None:
+    parameters = _PARAMETERS.get(name, {})
+    # An analysis that refuses the example has still been imported.
+    with tempfile.TemporaryDirectory() as folder, suppress(InputError):
+        if get_analysis(name).takes != "traces":
+            junctura.run(name, **parameters)
+        else:
+            columns = {"half": np.arange(_TRACES) // (_TRACES // 2)}
+            file = _write_traces(name, Path(folder))
+            junctura.run(name, file, read=_READ, columns=columns, **parameters)
+
+
+def _write_traces(name: str, folder: Path) -> Path:
+    """Through a file, since a kernel is compiled for the very kind of array that it is given."""
+    from junctura.traces.noise.simulator import simulate_noise
+    from junctura.traces.simulator import simulate_traces
+    from junctura.traces.sweeps.stretches import find_ramps
+
+    if name == "flicker-noise":
+        traces = simulate_noise(_TRACES, exponent=1.5, pulled=True).conductance_g0
+    else:
+        traces = simulate_traces(_TRACES, samples=1000, seed=0).conductance_g0
+    if name != "histograms":
+        np.save(folder / "traces.npy", traces)
+        return folder / "traces.npy"
+    find_ramps(np.linspace(0, 1, 100, dtype=np.float32), noise_v=0, reach_v=1)
+    np.savetxt(folder / "traces.csv", traces.T, "%.4g", ",")
+    return folder / "traces.csv"
