@@ -37,6 +37,7 @@ class Condition(BaseModel):
     minimum: float | None = None
     maximum: float | None = None
     run: str | None = Field(None, description="On a server, the run that made the column.")
+    dataset: str | None = Field(None, description="The name of the one dataset that it applies to.")
 
     @field_validator("minimum", "maximum", mode="before")
     @classmethod
@@ -54,10 +55,11 @@ class Condition(BaseModel):
         return column_key(self.column, self.run)
 
     def __str__(self) -> str:
+        scope = f" in {self.dataset}" if self.dataset else ""
         if self.values is not None:
-            return f"{self.key} = {listed(self.values)}"
+            return f"{self.key} = {listed(self.values)}{scope}"
         low, high = ("" if end is None else f"{end:g}" for end in (self.minimum, self.maximum))
-        return f"{self.key} = {low}..{high}"
+        return f"{self.key} = {low}..{high}{scope}"
 
     def matches(self, table: pl.DataFrame) -> pl.Series:
         column = named = column_named(table, self.key, "select on")

@@ -7,6 +7,7 @@ import polars as pl
 from junctura.analyses.base import Selection
 from junctura.core.errors import InputError
 from junctura.core.reading import NUMBER_COLUMN
+from junctura.core.wording import listed
 from junctura.engine.conditions import Condition
 from junctura.engine.dataset import Dataset
 from junctura.engine.junctions import one_measurement, shared_in_junctions
@@ -26,7 +27,8 @@ def select(
 
     kind = datasets[0].kind
     keys = {condition.key.casefold() for condition in conditions}
-    table = _joined_rows(datasets, keys)
+    for_all = {condition.key.casefold() for condition in conditions if not condition.dataset}
+    table = _joined_rows(datasets, conditions)
     traces = TraceSet.join([dataset.traces for dataset in datasets])
     if kind == "traces" and "quality" in keys and "quality" not in table.columns:
         from junctura.traces.quality import quality_flags
@@ -36,16 +38,16 @@ def select(
     notes = []
     keep = pl.repeat(True, table.height, eager=True)
     for condition in conditions:
-        keep &= condition.matches(table)
+        keep &= _meeting(condition, table)
     if conditions:
         described = " and ".join(map(str, conditions))
         if not keep.any():
             raise InputError(f"No row has {described}.")
         notes.append(f"Selected {keep.sum():,} of {table.height:,} {kind}: {described}.")
     if kind == "traces":
-        keep, left_out = one_measurement(table, keep, measurements, "measurement" in keys)
+        keep, left_out = one_measurement(table, keep, measurements, "measurement" in for_all)
         notes += left_out
-    if kind == "traces" and "direction" in table.columns and "direction" not in keys:
+    if kind == "traces" and "direction" in table.columns and "direction" not in for_all:
         making = keep & table["direction"].eq_missing("making")
         if making.any() and (keep & ~making).any():
             keep &= ~making
@@ -66,10 +68,22 @@ def select(
     return Selection(whole.ids.filter(keep), whole.columns.filter(keep), traces, whole=whole), notes
 
 
-def _joined_rows(datasets: Sequence[Dataset], keys: set[str]) -> pl.DataFrame:
+def _meeting(condition: Condition, table: pl.DataFrame) -> pl.Series:
+    """The rows of datasets that it does not apply to meet it too."""
+    if condition.dataset is None or "dataset" not in table:
+        return condition.matches(table)
+    own = table["dataset"] == condition.dataset
+    return (~own).scatter(own.arg_true(), condition.matches(table.filter(own)))
+
+
+def _joined_rows(datasets: Sequence[Dataset], conditions: Sequence[Condition]) -> pl.DataFrame:
+    names = [dataset.name for dataset in datasets]
+    if strays := [c for c in conditions if c.dataset not in (None, *names)]:
+        raise InputError(f"A condition says {strays[0]}, but the datasets are: {listed(names)}.")
     tables = [_rows(dataset, labelled=len(datasets) > 1) for dataset in datasets]
     joined = pl.concat(tables, how="diagonal_relaxed")
     for dataset, table in zip(datasets, tables, strict=True):
+        keys = {c.key.casefold() for c in conditions if c.dataset in (None, dataset.name)}
         if lacking := [n for n in joined.columns if n.casefold() in keys and n not in table]:
             raise InputError(
                 f"{dataset.name} has no column {lacking.pop()!r}, so none of it would be selected. "

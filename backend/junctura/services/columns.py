@@ -21,6 +21,7 @@ from junctura.store.tables import Column, Dataset, Reading, User, new_id
 from junctura.store.tables.columns import Label
 
 MOST_CHOICES = 30
+_NAMING_COLUMNS = ("column", "against", "molecule_column")
 
 
 class ColumnView(BaseModel):
@@ -115,7 +116,7 @@ class RunColumns:
         return condition.model_copy(update={"run": self._take(condition.column, condition.run)})
 
     def pinned_parameters(self, parameters: Parameters) -> Parameters:
-        named = {field: getattr(parameters, field, None) for field in ("column", "against")}
+        named = {field: getattr(parameters, field, None) for field in _NAMING_COLUMNS}
         return parameters.model_copy(update={f: self.pinned_key(k) for f, k in named.items() if k})
 
     def pinned_key(self, key: str) -> str:

@@ -39,7 +39,7 @@ class Standing(BaseModel):
 class LabelView(BaseModel):
     id: str
     version: int = Field(description="Of the column.")
-    replaced: Standing
+    overruled: Standing | None = Field(description="Another person's label, if this one differs.")
 
 
 def give(site: Site, user: User, reading_id: str, request: LabelRequest) -> LabelView:
@@ -50,7 +50,7 @@ def give(site: Site, user: User, reading_id: str, request: LabelRequest) -> Labe
     with site.database.writing() as db:
         # The lock puts two people's labels, and a run that takes them, in one order.
         fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
-        replaced = standing(db, opened, request.column, request.trace)
+        before = standing(db, opened, request.column, request.trace)
         label = db.get(Label, (dataset_id, request.id))
         if label is None:
             column = _next_version(db, opened, request.column)
@@ -62,13 +62,15 @@ def give(site: Site, user: User, reading_id: str, request: LabelRequest) -> Labe
             getattr(label, name) != value for name, value in identity.items()
         ):
             raise ConflictError(f"Another label has the id {request.id}. Choose a new one.")
-        return LabelView(id=label.id, version=label.version, replaced=replaced)
+        differs = before.by not in (None, user.name) and before.value not in (None, label.value)
+        return LabelView(id=label.id, version=label.version, overruled=before if differs else None)
 
 
 def undo(site: Site, user: User, reading_id: str, label_id: str) -> None:
     """Whatever anyone has given the same trace since stays."""
-    with site.database.writing() as db:
+    with site.database.reading() as db:
         opened = open_reading(site, db, user, reading_id)
+    with site.database.writing() as db:
         dataset_id = fetch(db, user, Dataset, opened.reading.dataset_id, lock=True, to="edit").id
         label = db.get(Label, (dataset_id, label_id)) if storable(label_id) else None
         if label is None or label.user_id != user.id:

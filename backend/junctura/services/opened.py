@@ -73,6 +73,7 @@ class _Filed:
 
 
 def open_reading(site: Site, db: Session, user: User, reading_id: str) -> OpenReading:
+    """`db` only reads: a write that is rolled back would expire the row that is kept."""
     reading = fetch(db, user, Reading, reading_id)
     if reading.dataset.kind != "traces" or reading.is_preview:
         raise InputError("Only a whole reading of traces can be browsed.")

@@ -45,7 +45,7 @@ class Selected(BaseModel):
 
 
 class PointRequest(OnFigure):
-    number: int = Field(description="Its `customdata`: several datasets may have that number.")
+    number: int = Field(ge=0, le=10**12, description="Its `customdata`.")
     x: FiniteFloat
     y: FiniteFloat
 
@@ -88,7 +88,7 @@ def select_shape(site: Site, user: User, run_id: str, request: ShapeRequest) -> 
 def find_point(site: Site, user: User, run_id: str, request: PointRequest) -> Point:
     finished, inputs = runs.open_result(site, user, run_id), readings_of(site, user, run_id, "view")
     table = finished.result.table
-    alike = (table[_number(inputs)].cast(pl.Float64) == float(request.number)).to_numpy()
+    alike = (table[_number(inputs)].cast(pl.Int64) == request.number).to_numpy()
     row = row_at(finished, request.figure, request.view, alike, request.x, request.y)
     reading = inputs[table["dataset"][row]] if len(inputs) > 1 else next(iter(inputs.values()))
     return Point(dataset=reading.dataset_id, reading=reading.id, number=request.number)

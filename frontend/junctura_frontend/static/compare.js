@@ -8,16 +8,36 @@ import { card, empty, errorBox, fill, guarded, h, options, table, when } from ".
 const isBlank = ({ name, details }) =>
   /blank|\bbare\b|\bpure\b|\bcontrol\b|\bsolvent\b/i.test([name, details.molecule, ...details.tags].join(" "));
 
-// The reference goes first. As on the server, names that repeat are numbered.
-function compareDatasets(datasets, lengthOf) {
+// The blank goes first. As on the server, names that repeat are numbered.
+function compareDatasets(datasets, inputs) {
   const ordered = datasets.toSorted((a, b) => isBlank(b) - isBlank(a));
   const repeats = new Set(ordered.map(({ name }) => name)).size < ordered.length;
-  const lengths = ordered
-    .map((dataset, i) => [repeats ? `${dataset.name} (${i + 1})` : dataset.name, lengthOf(dataset)])
-    .filter(([, length]) => length !== "");
-  const isSeries = new Set(lengths.map(([, length]) => Number(length))).size > 1;
-  const parameters = isSeries ? { lengths: Object.fromEntries(lengths) } : {};
-  return startRun({ analysis: "compare", datasets: ordered.map(({ id }) => id), parameters });
+  const named = ordered.map((each, i) => [repeats ? `${each.name} (${i + 1})` : each.name, inputs.get(each)]);
+  const lengths = named.filter(([, { length }]) => length.value).map(([name, { length }]) => [name, Number(length.value)]);
+  return startRun({
+    analysis: "compare",
+    datasets: ordered.map(({ id }) => id),
+    parameters: new Set(lengths.map(([, length]) => length)).size > 1 ? { lengths: Object.fromEntries(lengths) } : {},
+    where: named.filter(([, { part }]) => part.value).map(([dataset, { part }]) => ({ ...JSON.parse(part.value), dataset })),
+  });
+}
+
+const classColumns = async (dataset) => (await get(`/datasets/${dataset.id}/columns`))
+  .filter(({ name, run, choices }) => (!run || name === "class") && choices.length > 0);
+
+// A dataset's row. Its classes are fetched once it is ticked.
+function inputsOf(dataset, isChosen, errors) {
+  const part = h("select", { "aria-label": `Traces of ${dataset.name}` }, options([["", "all"]]));
+  const onchange = guarded(errors, async () => {
+    part.hidden = !ticked.checked;
+    if (part.hidden || part.children.length > 1) return;
+    part.append(...(await classColumns(dataset)).map((column) => h("optgroup", { label: labelOf(column) },
+      options(column.choices.map((value) => [JSON.stringify({ column: column.name, run: column.run, values: [value] }), value])))));
+  });
+  const ticked = h("input", { type: "checkbox", checked: isChosen, "aria-label": `Compare ${dataset.name}`, onchange });
+  const length = h("input", { type: "number", min: 0, step: "any", value: dataset.details.length_nm, "aria-label": `Length of ${dataset.name}` });
+  onchange();
+  return { ticked, part, length };
 }
 
 function datasetsCard(datasets, chosen) {
@@ -28,34 +48,32 @@ function datasetsCard(datasets, chosen) {
   const only = chosen.length === 1 && chosen[0];
   // After those that are chosen: blanks, and first those in the same solvent.
   const rank = (each) => 4 * chosen.includes(each) + isBlank(each) * (2 + (each.details.solvent === chosen[0]?.details.solvent));
-  const inputs = new Map(datasets.toSorted((a, b) => rank(b) - rank(a)).map((each) => [each, {
-    ticked: h("input", { type: "checkbox", checked: chosen.includes(each), "aria-label": `Compare ${each.name}` }),
-    length: h("input", { type: "number", min: 0, step: "any", value: each.details.length_nm, "aria-label": `Length of ${each.name}` }),
-  }]));
   const errors = errorBox();
+  const inputs = new Map(datasets.toSorted((a, b) => rank(b) - rank(a)).map((each) =>
+    [each, inputsOf(each, chosen.includes(each), errors)]));
   const start = (choose) => guarded(errors, () => {
     if (choose().length < 2) throw new Error("Tick two datasets or more.");
-    return compareDatasets(choose(), (each) => inputs.get(each).length.value);
+    return compareDatasets(choose(), inputs);
   });
-  const rows = [...inputs].map(([each, { ticked, length }]) => [
+  const rows = [...inputs].map(([each, { ticked, part, length }]) => [
     h("label", null, ticked, " ", each.name),
     each.details.molecule,
     each.details.solvent,
     when(each.created_at),
+    part,
     length,
     only && each !== only && h("button", { type: "button", onclick: start(() => [each, only]) }, "Compare with this"),
-  ].slice(0, only ? 6 : 5));
+  ].slice(0, only ? 7 : 6));
   const ticked = () => [...inputs.keys()].filter((each) => inputs.get(each).ticked.checked);
   return card("Datasets", h("form.comparing", { onsubmit: start(ticked) },
     h("p.quiet", null, "Overlays their histograms per trace and compares their peaks. With lengths, it fits the decay constant."),
-    table(["Dataset", "Molecule", "Solvent", "Added", "Length (nm)", ...(only ? ["At once"] : [])], rows),
+    table(["Dataset", "Molecule", "Solvent", "Added", "Traces", "Length (nm)", ...(only ? ["At once"] : [])], rows),
     errors,
     h("div.row", null, h(only ? "button" : "button.primary", null, "Compare ticked"))));
 }
 
 async function classesCard(dataset) {
-  const columns = (await get(`/datasets/${dataset.id}/columns`))
-    .filter(({ name, choices }) => name !== "quality" && choices.length > 1);
+  const columns = await classColumns(dataset);
   const offered = [...columns.map((column) => [column.key, labelOf(column)]), ["folder", "folder"], ["file", "file"]];
   const [column, against] = [offered, [["", "nothing"], ...offered]].map((entries) => h("select", null, options(entries)));
   const errors = errorBox();

@@ -50,13 +50,13 @@ export function conditionEditor(kind, datasetColumns, initial) {
     const values = h("span.row.inner");
     const remove = () => readers.delete(row) && row.remove();
     const row = h("div.row", null,
-      "Only where", picker, values, h("button.link", { type: "button", onclick: remove }, "Remove"));
+      condition.dataset ? `In ${condition.dataset}, only where` : "Only where", picker, values, h("button.link", { type: "button", onclick: remove }, "Remove"));
     function show(start) {
       const column = columns[picker.value];
       const isRange = start.minimum != null || start.maximum != null;
       const [controls, read] = valueControls(isRange ? { numeric: true } : column, start);
       fill(values, controls);
-      readers.set(row, () => ({ column: column.name, run: column.run, ...read() }));
+      readers.set(row, () => ({ column: column.name, run: column.run, dataset: condition.dataset, ...read() }));
     }
     picker.addEventListener("change", () => show({}));
     show(condition);

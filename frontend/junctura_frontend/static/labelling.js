@@ -40,25 +40,30 @@ function keyNames(memory, used) {
 // `press(key)` is called for a click, just as for that key.
 export async function labeller(datasetId, readingId, column, press) {
   const [path, memory] = [`/readings/${readingId}/labels`, `keys ${datasetId} ${column}`];
-  const count = () => get(`${path}?${new URLSearchParams({ column })}`);
-  let counts = await count(), colors = {}, shown, recount;
+  let counts, colors, shown, recount;
+  async function tally() {
+    counts = await get(`${path}?${new URLSearchParams({ column })}`);
+    colors = await classColors(Object.keys(counts));
+  }
+  await tally();
   const names = keyNames(memory, Object.keys(counts));
   const [list, status, errors] = [h("div.keys"), h("p.quiet", { role: "status" }), errorBox()];
+  const overruled = h("p.overruled", { role: "status" });
   const [given, unsent] = [[], new Map()];
 
   function refresh() {
     const value = unsent.has(shown?.trace) ? unsent.get(shown.trace).value : shown?.label.value;
     names.forEach((name, i) => {
-      const [key, , tally] = list.children[i].children;
+      const [key, , count] = list.children[i].children;
       key.setAttribute("aria-pressed", name === value);
-      fill(tally, colors[name] && swatch(colors[name]), (counts[name] ?? 0).toLocaleString());
+      fill(count, Object.hasOwn(counts, name) && [Object.hasOwn(colors, name) && swatch(colors[name]), counts[name].toLocaleString()]);
     });
     const by = !unsent.has(shown?.trace) && shown?.label.by;
     fill(status, outbox.stuck
       ? `${counted(outbox.waiting, "label")} not saved yet; trying again. Keep this page open.`
       : value ? `This trace: ${value}${by ? `, by ${by}` : ""}.` : "This trace has no label.");
   }
-  async function drawKeys() {
+  function drawKeys() {
     const rename = (i) => ({ target }) => {
       names[i] = target.value.trim() || names[i];
       localStorage.setItem(memory, JSON.stringify(names));
@@ -68,7 +73,6 @@ export async function labeller(datasetId, readingId, column, press) {
       h("button", { disabled: !name, "aria-label": `${i + 1}: ${name}`, onclick: () => press(`${i + 1}`) }, i + 1),
       h("input", { value: name, placeholder: "another label", "aria-label": `Label of key ${i + 1}`, onchange: rename(i) }),
       h("span.quiet"))));
-    colors = await classColors(names.filter(Boolean));
     refresh();
   }
   // `entry` stands in for the trace's label until the server has answered.
@@ -77,20 +81,21 @@ export async function labeller(datasetId, readingId, column, press) {
     return send(...request, refresh).then(
       (answer) => {
         if (shown.trace === trace && "value" in entry) shown.label = entry;
-        return answer;
+        const { by, value } = answer?.overruled ?? {};
+        fill(overruled, by && `${by} had labelled trace ${trace} as ${value}. Yours stands, unless you undo it.`);
       },
       (error) => errors.append(`Trace ${trace} was not saved. ${error.message}\n`),
     ).finally(() => {
       if (unsent.get(trace) === entry) unsent.delete(trace);
       refresh();
       clearTimeout(recount);
-      recount = setTimeout(() => list.isConnected && count().then((now) => ((counts = now), refresh()), () => {}), 300);
+      recount = setTimeout(() => list.isConnected && tally().then(refresh, () => {}), 400);
     });
   }
 
-  await drawKeys();
+  drawKeys();
   return {
-    element: [list, status, errors],
+    element: [list, status, overruled, errors],
     show(trace) {
       shown = trace;
       refresh();

@@ -6,6 +6,8 @@ import { errorBox, fill, guarded, h } from "./dom.js";
 
 // What the box's run takes over from the run that drew the histogram.
 const LEVELS = ["end_at_floor", "rest_nm", "noise_floor_g0", "log_g_min", "log_g_max", "distance_min", "distance_max"];
+// Only then are a lasso's corners r cos θ and r sin θ.
+const POLAR_AT_REST = { "polar.radialaxis.autorange": true, "polar.angularaxis.rotation": 0 };
 
 // The card's one place for what a click or a shape brings up.
 export function panelOf(card) {
@@ -76,9 +78,12 @@ async function selectionForm(run, request, isTraces) {
 export function selectionTool(plot, card, kind, run, on, isTraces) {
   const [label, layout] = kind === "range"
     ? ["Select a range", { dragmode: "select", selectdirection: "h" }]
-    : ["Lasso", { dragmode: "lasso" }];
-  shapeTool(plot, card, label, layout, ({ x, y }) =>
-    selectionForm(run, { ...on, x, y: kind === "range" ? null : y }, isTraces));
+    : ["Lasso", { dragmode: "lasso", ...(plot.layout.polar && POLAR_AT_REST) }];
+  shapeTool(plot, card, label, layout, ({ x, y }) => {
+    const { radialaxis, angularaxis } = plot.layout.polar ?? {};
+    if (radialaxis?.range[0] || angularaxis?.rotation) return errorBox("The plot was turned or zoomed. Press Lasso twice to put it back.");
+    return selectionForm(run, { ...on, x, y: kind === "range" ? null : y }, isTraces);
+  });
 }
 
 // Every sample has to be looked at, so a box starts a run. `source` is what the histogram shows.

@@ -11,7 +11,7 @@ from junctura.analyses.figures.compare import figures
 from junctura.analyses.histograms.parameters import PeakParameters
 
 _LENGTH = re.compile(
-    r"\s*(?P<group>.+?)\s*[=:]\s*(?P<length>[-+]?\d*[.,]?\d+)\s*(?:nm)?\s*(?:[;,\n]+|$)"
+    r"(?P<group>[^=;\n]+?)[=:] *+(?P<length>-?\d*+[.,]?\d*+) *+(nm)?([;,\r\n]\s*|$)"
 )
 
 
@@ -53,9 +53,9 @@ class _Comparing(Parameters):
         while place < len(text):
             if not (match := _LENGTH.match(text, place)):
                 raise ValueError(f"cannot read {text[place:][:40]!r}. Write `C6=0.9; C8=1.15`")
-            if match["group"] in lengths:
-                raise ValueError(f"{match['group']!r} is given twice")
-            lengths[match["group"]], place = match["length"].replace(",", "."), match.end()
+            if (group := match["group"].strip()) in lengths:
+                raise ValueError(f"{group!r} is given twice")
+            lengths[group], place = match["length"].replace(",", "."), match.end()
         return lengths
 
 

@@ -111,9 +111,13 @@ def _headline(summary: dict[str, Any], unit: str) -> str:
     groups, differences = summary["groups"], summary["differences"]
     peaked = [row for row in groups if row["center_log_g0"] is not None]
     if decay := summary.get("decay"):
-        beta = _with_error(decay[f"beta_per_{unit}"], decay[f"beta_stderr_per_{unit}"])
+        beta, stderr, low, high = (
+            decay[f"beta{part}_per_{unit}"] for part in ("", "_stderr", "_low", "_high")
+        )
+        interval = f"{low:z.2f} to {high:z.2f}".replace("-", "−")
         return (
-            f"Over {decay['molecules']} molecules, conductance decays with β = {beta} per {unit}."
+            f"Over {decay['molecules']} molecules, conductance decays with β = "
+            f"{_with_error(beta, stderr)} per {unit} (95% interval {interval})."
         )
     if "agreement" in summary:
         return agreement_headline(summary["agreement"])

@@ -12,7 +12,7 @@ from pydantic import Field
 from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
 from junctura.analyses.figures import style
 from junctura.analyses.figures.agreement import CROSS_TABLE_CAPTION, cross_table
-from junctura.analyses.figures.compare_peaks import peak_figures
+from junctura.analyses.figures.compare_peaks import group_colors, peak_figures
 from junctura.analyses.figures.links import of_class
 from junctura.analyses.figures.trace_histograms import (
     Histogram1dView,
@@ -99,7 +99,7 @@ def figures(result: Result) -> list[Figure]:
 
 def _groups(result: Result) -> tuple[dict[str, Drawn], str]:
     rows, arrays = result.summary["groups"], result.arrays
-    colors = style.class_colors(row["group"] for row in rows)
+    colors = group_colors(result)
     found = {
         f"group_{n}_": (row, Histograms.from_arrays(arrays, f"group_{n}_"))
         for n, row in enumerate(rows)
@@ -151,12 +151,14 @@ def _difference(groups: dict[str, Drawn], unit: str, view: DifferenceView) -> Pl
         (theirs, variance), (base, base_variance) = group.density(edges), reference.density(edges)
         margin = 2.04 * np.sqrt(variance + base_variance)
         curves += _banded(f"{other} − {name}", centers(edges), theirs - base, margin, group.color)
-    return style.figure(
+    figure = style.figure(
         curves,
         xaxis=style.axis(style.LOG_G_TITLE),
         yaxis=style.axis(f"{unit} per trace and decade", zeroline=True, zerolinecolor=style.MUTED),
         showlegend=True,
     )
+    figure["layout"]["legend"]["traceorder"] = "normal"
+    return figure
 
 
 def _banded(name: str, x: Vector, y: Vector, margin: Vector, color: str) -> list[dict[str, Any]]:

@@ -9,9 +9,19 @@ from junctura.analyses.base import Figure, PlotlyFigure, Result
 from junctura.analyses.figures import style
 
 
-def peak_figures(result: Result) -> Iterator[Figure]:
+def group_colors(result: Result) -> dict[str, str]:
+    """Classes keep their colours. Among datasets, the first that has no peak is grey."""
     rows = result.summary["groups"]
-    colors = style.class_colors(row["group"] for row in rows)
+    names = [row["group"] for row in rows]
+    if result.summary["compared_by"] not in ("dataset", "folder", "file"):
+        return style.class_colors(names)
+    blank = next((row["group"] for row in rows if row["center_log_g0"] is None), None)
+    others = [name for name in names if name != blank]
+    return {n: style.MUTED if n == blank else style.nth_color(others.index(n)) for n in names}
+
+
+def peak_figures(result: Result) -> Iterator[Figure]:
+    rows, colors = result.summary["groups"], group_colors(result)
     peaked = [row for row in rows if row["center_log_g0"] is not None]
     if decay := result.summary.get("decay"):
         yield Figure(

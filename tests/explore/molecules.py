@@ -1,0 +1,27 @@
+"""Simulated molecules whose plateaus stand clear of the tunnelling current."""
+
+from dataclasses import replace
+
+import junctura
+from junctura.engine.local_dataset import LocalDataset
+from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
+
+QUIET = Amplifier(noise_g0=1e-7)
+CLEAR = Junction(snap_back_log_g0=-5, snap_back_spread_decades=0.3, pull_nm=1.1)
+
+
+def dataset(name, log_g0, seed, count=300, step_nm=0.01, junction=CLEAR, amplifier=QUIET):
+    """A blank if `log_g0` is None."""
+    molecules = [] if log_g0 is None else [Molecule(log_g0=log_g0, share=0.6, length_nm=0.5)]
+    made = simulate_traces(count, molecules, junction, amplifier, step_nm, seed=seed)
+    local = LocalDataset.of_traces(made.traces).with_columns({"kind": made.truth["kind"]})
+    return replace(local, dataset=replace(local.dataset, name=name))
+
+
+def difference_in_errors(seed, true_decades=0.3, **settings):
+    """How far the measured difference of two peaks is from the true one, over its error."""
+    pair = [
+        dataset(n, -3.2 + true_decades * k, 2 * seed + k, **settings) for k, n in enumerate("ab")
+    ]
+    [row] = junctura.run("compare", pair).summary["differences"]
+    return (row["difference_decades"] - true_decades) / row["stderr_decades"]

@@ -1,0 +1,182 @@
+"""The trace browser, linked plots and comparisons, in Chromium."""
+
+import io
+import re
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from tests import samples
+from tests.service.browser import check_accessibility, chromium, expect_drawn, watched_page
+from tests.service.servers import eventually
+
+# The requests behind these pages are tested on both deployments.
+pytestmark = pytest.mark.parametrize("deploy", ["sqlite"], indirect=True)
+
+MARKUP = "<img src=x>%{x}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser, server):
+    with watched_page(browser, server.url) as watched:
+        watched.context.set_extra_http_headers({"Authorization": f"Bearer {server.token}"})
+        yield watched
+
+
+def night(server, count=300, name="night"):
+    return server.dataset({"a.npy": samples.npy(0, count)}, name=name, read=samples.READ)
+
+
+def click(page, name):
+    page.get_by_role("button", name=name, exact=True).first.click()
+
+
+def expect_trace(page, number):
+    expect(page.get_by_role("heading", name=f"Trace {number}", exact=True)).to_be_visible()
+
+
+def drag(page, figure, tool, *corners):
+    """Corners are shares of the plot's width and height."""
+
+    plot = page.locator(f'.plot[data-name="{figure}"]')
+    plot.scroll_into_view_if_needed()
+    card = page.locator("figure", has=plot)
+    card.get_by_role("button", name=tool).click()
+    expect(card.get_by_role("button", name=tool)).to_have_attribute("aria-pressed", "true")
+    plot.scroll_into_view_if_needed()
+    box = plot.bounding_box()
+    for number, (x, y) in enumerate(corners):
+        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=2)
+        if number == 0:
+            page.mouse.down()
+    page.mouse.up()
+    return card
+
+
+def test_label_by_key_train_and_review_the_least_certain(page, server):
+    dataset = night(server)
+    page.goto(f"{server.url}/#/traces/{dataset}")
+    expect_trace(page, 0)
+    kinds = samples.kinds(0, 24).to_list()
+    keys = {"molecular": "1", "tunnelling": "2", "unclear": "3"}
+    # Faster than they can be drawn, with a slip that is undone.
+    for key in [*(keys[kind] for kind in kinds), "3", "u", "ArrowLeft"]:
+        page.keyboard.press(key)
+    expect_trace(page, 23)
+    page.reload()
+    expect_trace(page, 23)
+    expect(page.get_by_text(f"This trace: {kinds[23]}, by")).to_be_visible()
+    check_accessibility(page)
+
+    click(page, "Train, then review the least certain")
+    page.wait_for_url(re.compile(r"sort=probability.*trace="))
+    table = server.table({"id": re.search(r"run=(\w+)", page.url)[1]})
+    assert (
+        table["trained_as"].to_list()
+        == [k if k != "unclear" else None for k in kinds] + [None] * 276
+    )
+    doubtful = table[24:].sort("probability", nulls_last=True, maintain_order=True)["trace"]
+    for key, place in [("1", 0), ("End", 1), ("Home", -1)]:
+        expect_trace(page, doubtful[place])
+        page.keyboard.press(key)
+    # The first has a label by now.
+    expect_trace(page, doubtful[1])
+
+
+def test_a_label_outlasts_a_broken_connection_and_leaving_the_view(page, server):
+    dataset = night(server, 20)
+    page.goto(f"{server.url}/#/traces/{dataset}")
+    expect_trace(page, 0)
+    page.get_by_label("Label of key 4").fill(MARKUP)
+    page.keyboard.press("Enter")
+    page.evaluate("() => { window.online = fetch; fetch = () => Promise.reject(); }")
+    page.keyboard.press("4")
+    expect(page.get_by_text("1 label not saved yet")).to_be_visible()
+    page.evaluate("() => { location.hash = '#/api'; fetch = online; }")
+    counts = f"/readings/{server.reading(dataset)['id']}/labels"
+    assert eventually(lambda: server.json("GET", counts)) == {MARKUP: 1}
+
+
+def test_a_point_shows_its_trace_and_shapes_make_selections(page, server):
+    run = server.run("vector-classification", night(server))
+    page.goto(f"{server.url}/#/runs/{run['id']}")
+    plot = page.locator('.plot[data-name="polar"]')
+    plot.scroll_into_view_if_needed()
+    lone = server.table(run).sort("distance", nulls_last=True, descending=True)["trace"][0]
+    point = plot.locator(".point")
+    expect(point).to_have_count(300)
+    numbers = plot.evaluate("plot => plot.data.flatMap(each => each.customdata.map(([n]) => n))")
+    point.nth(numbers.index(lone)).hover(force=True)
+    expect(plot.locator(".hovertext")).to_contain_text(f"trace {lone}")
+    point.nth(numbers.index(lone)).click(force=True)
+    expect(page.locator(".picked b")).to_have_text(f"Trace {lone}")
+    expect_drawn(page, "trace")
+
+    card = drag(page, "polar", "Lasso", (0.5, 0.45), (0.85, 0.6), (0.8, 0.8), (0.5, 0.8))
+    expect(card.get_by_role("button", name="Keep")).to_be_visible()
+    # All 300 are drawn, so Plotly's own choice is the truth.
+    lassoed = plot.evaluate(
+        "plot => plot.data.flatMap(each => each.selectedpoints.map(i => each.customdata[i][0]))"
+    )
+    assert 20 < len(lassoed) < 280
+    page.get_by_text("Merge or rename classes").click()
+    check_accessibility(page)
+    card.get_by_role("button", name="Browse").click()
+    expect_trace(page, min(lassoed))
+    order = f"/readings/{run['datasets'][0]['reading']}/order"
+    stored = server.json("POST", order, json={"where": {"selection 1": "yes"}})["traces"]
+    # One may lie within rounding of the outline.
+    assert len(set(stored) ^ set(lassoed)) <= 1
+
+    drag(page, "trace", "Select a box", (0.5, 0.5), (0.7, 0.65))
+    click(page, "Find these traces")
+    expect(page.locator(".headline")).to_contain_text(f"of {len(stored)} traces pass through")
+    page.get_by_text("Merge or rename classes").click()
+    page.get_by_label("inside becomes").fill(MARKUP)
+    expect(page.get_by_label("New column")).to_have_value("classes 1")
+    click(page, "Keep")
+    expect(page.get_by_role("listitem").filter(has_text=f"{MARKUP}: Browse")).to_be_visible()
+
+    page.goto(f"{server.url}/#/runs/{run['id']}")
+    card = drag(page, "separation", "Select a range", (0.5, 0.5), (0.7, 0.5))
+    card.get_by_role("button", name="Keep").click()
+    expect(card).to_contain_text(re.compile(r"[1-9]\d* of 300 traces are kept as selection 2"))
+
+
+def test_the_blank_is_two_clicks_away(page, server):
+    tunnelling = samples.simulated().conductance_g0[samples.kinds(0, 2000) == "tunnelling"]
+    blank = io.BytesIO()
+    np.save(blank, tunnelling[:300])
+    server.dataset({"b.npy": blank.getvalue()}, name="blank", read=samples.READ)
+    page.goto(f"{server.url}/#/traces/{night(server, 600, MARKUP)}")
+    page.locator("main").get_by_role("link", name="Compare").click()
+    expect(page.get_by_role("button", name="Compare classes")).to_be_visible()
+    check_accessibility(page)
+    click(page, "Compare with this")
+    expect(page.locator(".headline")).to_contain_text(f"in {MARKUP}; no clear peak in blank")
+    expect_drawn(page, "difference")
+    expect(page.locator('.plot[data-name="difference"] .legendtext')).to_have_text(
+        f"{MARKUP} − blank"
+    )
+
+
+def test_dna_conditions_and_runs_are_compared(page, server):
+    other = server.run("dna-conductance", length=3, gamma_lr_mev=1000)
+    run = server.run("dna-conductance", length=3, gamma_d_mev=[0, 1, 10])
+    page.goto(f"{server.url}/#/runs/{run['id']}")
+    page.locator("main").get_by_role("link", name="Compare").click()
+    expect_drawn(page, "agreement")
+    page.get_by_label("Second condition").select_option(index=1)
+    log_g = server.table(run)["log10_g"].to_numpy().reshape(32, 3)
+    largest = max(log_g[:, 1] - log_g[:, 0], key=abs)
+    expect(page.locator("tbody tr").first).to_contain_text(f"{largest:.4g}")
+    page.get_by_label("Second run").select_option(other["id"])
+    expect(page.get_by_role("row", name="gamma_lr_mev 50.0 1000.0")).to_be_visible()
+    check_accessibility(page)
