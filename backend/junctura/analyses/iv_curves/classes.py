@@ -1,0 +1,91 @@
+"""Sweeps for `cluster`: a vector for each, and a figure of each class's curve."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import Field
+
+from junctura.analyses.base import Figure, PlotlyFigure, Result, Selection
+from junctura.analyses.figures import style
+from junctura.analyses.iv_curves.curves import CurveView, typical_curves
+from junctura.core.progress import Progress, no_progress
+from junctura.traces.sweeps.ensemble import differential_g0, statistics
+from junctura.traces.traceset import G0_SIEMENS
+
+
+class _ClassView(CurveView):
+    logarithmic: bool = Field(True, title="Logarithmic", description="Shows the size alone.")
+
+
+@dataclass(frozen=True)
+class SweepFeatures:
+    # A row for each usable sweep. Its mean rises with the sweep's conductance.
+    matrix: NDArray[np.float32]
+    usable: NDArray[np.bool_]
+    problem: pl.Series
+    bias_v: NDArray[np.float64]
+    current_a: NDArray[np.float32]
+
+
+def sweep_features(selection: Selection, progress: Progress = no_progress) -> SweepFeatures:
+    """log(I/V) over the biases that most sweeps cover, with its shape weighted as its level is.
+
+    Levels differ so much from junction to junction that they would hide any difference in shape.
+    """
+    from junctura.analyses.iv_curves.result import full_sweeps
+    from junctura.traces.sweeps.curves import LOW_BIAS
+    from junctura.traces.sweeps.measuring import measure_sweeps
+
+    full = full_sweeps(selection)
+    found = measure_sweeps(selection.traces, full, progress=progress)
+    known, size_v = np.isfinite(found.current_a), np.abs(found.grid_v)
+    good = found.used & full
+    shared = known[good].sum(axis=0) >= 0.9 * good.sum()
+    shared &= size_v > LOW_BIAS * size_v[shared].max(initial=0)
+    usable = good & known[:, shared].all(axis=1) & shared.any()
+    reasons = [~found.used, ~full, ~usable]
+    texts: list[Any] = [found.table["sweep_quality"].to_numpy(), "partial sweep", "narrower sweep"]
+    problem = pl.Series("problem", np.select(reasons, texts, "").astype(str)).replace("", None)
+
+    current_a, bias_v = found.current_a[usable], found.grid_v[shared]
+    above_a = np.maximum(current_a[:, shared] * np.sign(bias_v), found.noise_a[usable, None])
+    matrix = np.log10(above_a / np.abs(bias_v * G0_SIEMENS))
+    if matrix.size:
+        level = matrix.mean(axis=1, keepdims=True)
+        shape = matrix - level
+        weight = np.clip(level.std() / max(np.sqrt(shape.var(axis=0).mean()), 1e-9), 1, 10)
+        matrix = level + weight * shape
+    return SweepFeatures(matrix.astype(np.float32), usable, problem, found.grid_v, current_a)
+
+
+def class_curves(
+    features: SweepFeatures, labels: NDArray[np.integer], names: Sequence[str]
+) -> dict[str, NDArray[Any]]:
+    """Arrays for a result. `labels` gives each usable sweep's place in `names`."""
+    members = [features.current_a[labels == number] for number in range(len(names))]
+    slopes = (differential_g0(current_a, features.bias_v) for current_a in members)
+    return {
+        "sweep_classes": np.array(names, str),
+        "sweep_bias_v": features.bias_v,
+        "sweep_current_curves": np.array([statistics(current_a) for current_a in members]),
+        "sweep_differential_curves": np.array([statistics(each) for each in slopes]),
+    }
+
+
+def class_figures(result: Result) -> list[Figure]:
+    if "sweep_classes" not in result.arrays:
+        return []
+
+    def build(view: CurveView) -> PlotlyFigure:
+        names = result.arrays["sweep_classes"].tolist()
+        curves = dict(zip(names, result.arrays[f"sweep_{view.quantity}_curves"], strict=True))
+        return typical_curves(
+            result.arrays["sweep_bias_v"], curves, style.class_colors(names), view
+        )
+
+    caption = "The band holds the middle half of each class's sweeps."
+    return [Figure("class-curves", "I–V curve of each class", caption, build, _ClassView)]

@@ -1,0 +1,119 @@
+"""What `iv-curves` says of a whole selection."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from junctura.core.wording import counted
+from junctura.traces.sweeps.measuring import OK, Measured
+from junctura.traces.uncertainty import FEWEST_GROUPS, median_stderr
+
+_MEDIANS = (
+    "low_bias_conductance_g0",
+    "rectification_ratio",
+    "transition_voltage_v",
+    "transition_positive_v",
+    "transition_negative_v",
+    "level_offset_ev",
+    "coupling_ev",
+    "coupling_left_ev",
+    "coupling_right_ev",
+)
+_FIT_NOTES = {
+    "poor fit": "do not follow the single-level model, so they have no level offset or couplings",
+    "level undetermined": "bend too little for their noise: a higher level with stronger couplings "
+    "fits them as well, so neither is given. Sweep to a higher bias",
+    "couplings undetermined": "do not tell the two couplings apart",
+}
+
+
+def summarise(table: pl.DataFrame, found: Measured, junctions: NDArray[np.int64]) -> dict[str, Any]:
+    full = table["full_sweep"].to_numpy()
+    # Partial sweeps would count a junction's way out and back once more.
+    counting = found.used & full if full.any() else found.used
+    medians = {
+        name: _median_row(name, table[name].to_numpy()[counting], junctions[counting])
+        for name in _MEDIANS
+    }
+    summary = {
+        "headline": _headline(int(full.sum()), int((found.used & full).sum()), medians),
+        "sweeps": int(full.sum()),
+        "partial_sweeps": int((~full).sum()),
+        "sweeps_measured": int(counting.sum()),
+        "junctions": len(np.unique(junctions)),
+        "rectification_bias_v": found.rectification_bias_v or None,
+        "medians": list(medians.values()),
+        "directions": _direction_rows(table.filter(counting)),
+        "sweep_quality": _counts(table["sweep_quality"].filter(full if full.any() else ~full)),
+        "fit_quality": _counts(table["fit_quality"].filter(full & found.used)),
+    }
+    return summary | {"notes": list(_notes(summary, medians, len(np.unique(junctions[counting]))))}
+
+
+def _median_row(name: str, values: NDArray[Any], junctions: NDArray[np.int64]) -> dict[str, Any]:
+    known = np.isfinite(values)
+    return {
+        "column": name,
+        "median": float(np.median(values[known])) if known.any() else None,
+        "stderr": median_stderr(values[known], junctions[known]),
+        "sweeps": int(known.sum()),
+    }
+
+
+def _direction_rows(table: pl.DataFrame) -> list[dict[str, Any]]:
+    medians = (pl.col(name).median() for name in (*_MEDIANS[:3], "level_offset_ev"))
+    by_direction = table.group_by("sweep_direction").agg(pl.len().alias("sweeps"), *medians)
+    return by_direction.sort("sweep_direction", descending=True).to_dicts()
+
+
+def _counts(values: pl.Series) -> dict[str, int]:
+    return dict(sorted(values.value_counts().iter_rows(), key=lambda item: (-item[1], item[0])))
+
+
+def _headline(full: int, used: int, medians: dict[str, dict[str, Any]]) -> str:
+    found = [
+        f"{words} {row['median']:.3g} {unit}".strip()
+        for name, words, unit in [
+            ("transition_voltage_v", "transition voltage", "V"),
+            ("level_offset_ev", "level offset", "eV"),
+            ("rectification_ratio", "rectification ratio", ""),
+        ]
+        if (row := medians[name])["sweeps"]
+    ]
+    sweeps = counted(full, "full sweep") + (f", {full - used:,} flagged" if used < full else "")
+    return sweeps + (f"; median {', '.join(found)}." if found else ".")
+
+
+def _notes(
+    summary: dict[str, Any], medians: dict[str, dict[str, Any]], junctions: int
+) -> Iterator[str]:
+    measured = summary["sweeps_measured"]
+    if not measured:
+        yield (
+            "Warning: every sweep is flagged, so nothing was measured. See `sweep_quality`; "
+            "`flagged=keep` measures those that broke, jumped or saturated."
+        )
+        return
+    if not summary["sweeps"]:
+        yield "No sweep runs from one limit of the bias to the other, so none was fitted."
+    for quality, count in summary["fit_quality"].items():
+        if quality != OK:
+            yield f"{count:,} of {measured:,} sweeps {_FIT_NOTES[quality]}."
+    if 0 < medians["level_offset_ev"]["sweeps"] < 0.8 * measured:
+        yield (
+            "Warning: the median level offset is that of the sweeps that determine one. Those "
+            "bend the most, so it is probably too low for the whole set."
+        )
+    if (lacking := measured - medians["transition_voltage_v"]["sweeps"]) > 0:
+        yield (
+            f"{lacking:,} of {measured:,} sweeps have no clear minimum in ln(|I|/V²). Their "
+            "transition voltage lies beyond the sweep or in the noise, and is not in the median."
+        )
+    if junctions < FEWEST_GROUPS:
+        yield (
+            f"The sweeps come from {counted(junctions, 'junction')}, too few to give the medians "
+            "a standard error."
+        )

@@ -1,0 +1,214 @@
+"""Sweeps as rows of points, and what is read off them without a model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.traces.sweeps.points import POINTS, average_sweeps, resample
+from junctura.traces.traceset import TraceBlock
+
+Matrix = NDArray[np.float64]
+Vector = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+FEWEST_POINTS = 10
+# Below this share of the highest bias, I/V is mostly noise.
+LOW_BIAS = 0.1
+
+
+@dataclass(frozen=True)
+class Curves:
+    """One sweep to a row, by rising bias. Beyond a row's `points` lies NaN."""
+
+    bias_v: Matrix
+    # In G0·V, less `offset`.
+    current: Matrix
+    points: NDArray[np.int64]
+    rises: Mask
+    clipped: Mask
+    # Of the curve about zero bias: its value, its slope in G0, and the scatter of a point.
+    offset: Vector
+    conductance_g0: Vector
+    noise: Vector
+
+    @classmethod
+    def of(cls, block: TraceBlock) -> "Curves":
+        count = len(block)
+        bias_v, current = np.full((2, count, POINTS), np.nan)
+        points, clipped, rises = np.zeros(count, np.int64), *np.zeros((2, count), bool)
+        if block.bias_v is not None:
+            arrays = _read_only(block.conductance_g0, block.bias_v, block.starts, block.stops)
+            average_sweeps(*arrays, bias_v, current, points, clipped)
+            first, last = ends_v(block).T
+            rises = last > first
+        offset, conductance_g0, noise = _about_zero(bias_v, current)
+        current -= offset[:, None]
+        return cls(bias_v, current, points, rises, clipped, offset, conductance_g0, noise)
+
+    @cached_property
+    def share(self) -> Matrix:
+        """The bias, as a share of the row's highest."""
+        return self.bias_v / np.fmax.reduce(np.abs(self.bias_v), axis=1, keepdims=True)
+
+    @property
+    def is_resolved(self) -> Mask:
+        """Whether `conductance_g0` stands out from the noise."""
+        return self.conductance_g0 * np.fmax.reduce(np.abs(self.bias_v), axis=1) > 10 * self.noise
+
+    def on_grid(self, grid_v: Vector) -> NDArray[np.float32]:
+        out = np.full((len(self.points), len(grid_v)), np.nan, np.float32)
+        resample(self.bias_v, self.current, self.points, grid_v, out)
+        return out
+
+    def is_open(self) -> Mask:
+        """No more current follows the bias than noise would."""
+        outer = mean_where(self.current * np.sign(self.bias_v), np.abs(self.share) > 0.5)
+        return ~(outer > 3 * self.noise)
+
+    def jumps(self, factor: float) -> tuple[Mask, Mask]:
+        """Whether I/V falls at once by `factor` as time goes on; and whether it rises so."""
+        volts, usable = np.abs(self.bias_v), np.abs(self.share) > LOW_BIAS
+        chord, floor = self.current / self.bias_v, 3 * self.noise[:, None] / volts
+        # Moving the usable points together also compares the two sides of zero.
+        order = np.argsort(~usable, axis=1, kind="stable")
+        chord, floor = (
+            np.take_along_axis(np.where(usable, m, np.nan), order, 1) for m in (chord, floor)
+        )
+        # The new level must last, and the point in which it changes is skipped.
+        least, most = (
+            np.minimum(chord[:, 1:], chord[:, :-1]),
+            np.maximum(chord[:, 1:], chord[:, :-1]),
+        )
+        most = np.maximum(most, floor[:, 1:])
+        down = (least[:, :-3] > factor * most[:, 3:]).any(axis=1)
+        up = (least[:, 3:] > factor * most[:, :-3]).any(axis=1)
+        low_open, high_open = self._open_ends()
+        down, up = down | high_open, up | low_open
+        return np.where(self.rises, down, up), np.where(self.rises, up, down)
+
+    def _open_ends(self) -> tuple[Mask, Mask]:
+        """Whether one polarity is level and near zero, while the other conducts."""
+        sizes, slopes = [], []
+        for side in (-1, 1):
+            outer = side * self.share > 0.4
+            size, slope = polynomials(side * self.share - 0.7, side * self.current, outer, 1).T
+            sizes.append(np.abs(size))
+            slopes.append(np.abs(slope))
+        low, high = (
+            (np.maximum(sizes[k], self.noise) < 0.1 * sizes[1 - k]) & (slopes[k] < 3 * self.noise)
+            for k in (0, 1)
+        )
+        return low, high
+
+    def rectification(self, at_v: float) -> Vector:
+        """|I(+V) / I(−V)|; NaN unless both are reached, and stand above the noise."""
+        sizes = []
+        for side in (1, -1):
+            away = side * self.bias_v / at_v - 1
+            near = np.abs(away) <= np.fmax(0.1, _kth_smallest(np.abs(away), 4))
+            size = polynomials(away, side * self.current, near, 2)[:, 0]
+            reached = np.fmax.reduce(away, axis=1) > -0.02
+            sizes.append(np.where(reached & (size > 3 * self.noise), size, np.nan))
+        return sizes[0] / sizes[1]
+
+    def transition_v(self, side: int) -> Vector:
+        """The size of the bias at which ln(|I|/V²) has its minimum; NaN without a clear one."""
+        volts, current = side * self.bias_v[:, ::side], side * self.current[:, ::side]
+        usable = (side * self.share[:, ::side] > LOW_BIAS) & (current > 3 * self.noise[:, None])
+        y = np.where(usable, np.log(current / volts**2), np.nan)
+        smooth = (y[:, :-2] + y[:, 1:-1] + y[:, 2:]) / 3
+        # Past a resonance it falls again, so the minimum is the one that most rise follows.
+        rise = np.fmax.accumulate(smooth[:, ::-1], axis=1)[:, ::-1] - smooth
+        rows, lowest = np.arange(len(y)), np.fmax(rise, 0).argmax(axis=1)
+        found_v, rise = volts[rows, lowest + 1], rise[rows, lowest]
+        fall = np.fmax.accumulate(smooth, axis=1)[rows, lowest] - smooth[rows, lowest]
+        for _ in range(2):
+            away = np.where(usable, volts / found_v[:, None] - 1, np.nan)
+            near = np.abs(away) <= np.fmax(0.2, _kth_smallest(np.abs(away), 5))
+            c, b, a = polynomials(away, y, near, 2).T
+            move = -b / (2 * a)
+            found_v = found_v * (1 + np.where(a > 0, move.clip(-0.2, 0.2), np.nan))
+        misses = y - c[:, None] - away * (b[:, None] + a[:, None] * away)
+        scatter = np.sqrt(mean_where(misses**2, near) * near.sum(1) / (near.sum(1) - 3))
+        is_clear = np.minimum(rise, fall) > np.maximum(3 * scatter, 0.01)
+        is_inside = (np.abs(move) < 0.1) & (found_v < np.fmax.reduce(volts, axis=1))
+        return np.where(is_clear & is_inside, found_v, np.nan)
+
+    def first_guesses(self) -> Matrix:
+        """Level, asymmetry and conductance. Far from resonance, V/I is a parabola in V."""
+        volts, current = self.bias_v, self.current
+        reach_v = np.fmax.reduce(np.abs(volts), axis=1)
+        weights = current**4 / volts**2 / (self.noise[:, None] ** 2 + (0.05 * current) ** 2)
+        c, b, a = polynomials(volts, volts / current, np.nan_to_num(weights, posinf=0), 2).T
+        level_ev = np.nan_to_num(((b / c) ** 2 - 4 * a / c) ** -0.5, nan=np.inf)
+        level_ev = level_ev.clip(0.05 * reach_v, 5 * reach_v)
+        asymmetry = np.nan_to_num(b / c * level_ev).clip(-0.9, 0.9)
+        rough_g0 = np.abs(mean_where(current / volts, np.abs(self.share) > LOW_BIAS)) / 2
+        return np.c_[level_ev, asymmetry, np.where(self.is_resolved, self.conductance_g0, rough_g0)]
+
+
+def ends_v(block: TraceBlock) -> Matrix:
+    """The first and last bias of each sweep."""
+    ends = np.full((len(block), 2), np.nan)
+    filled = block.stops > block.starts
+    if block.bias_v is not None:
+        ends[filled] = block.bias_v[np.c_[block.starts, block.stops - 1][filled]]
+    return ends
+
+
+def polynomials(x: Matrix, y: Matrix, weights: NDArray[Any], degree: int) -> Matrix:
+    """Each row's least-squares coefficients, the constant first; NaN with too few points."""
+    used = (weights > 0) & np.isfinite(x) & np.isfinite(y)
+    x, y, power = (np.where(used, values, 0.0) for values in (x, y, weights))
+    moments, sums = np.empty((2, len(x), 2 * degree + 1))
+    for order in range(2 * degree + 1):
+        moments[:, order] = power.sum(axis=1)
+        if order <= degree:
+            sums[:, order] = np.einsum("ij,ij->i", power, y)
+        power *= x
+    orders = np.arange(degree + 1)
+    normal = moments[:, orders[:, None] + orders] * (1 + 1e-12 * np.eye(degree + 1))
+    lacking = (used.sum(axis=1) <= degree) | ~(moments[:, -1] > 0) | ~np.isfinite(moments).all(1)
+    normal[lacking] = np.eye(degree + 1)
+    found = np.linalg.solve(normal, sums[:, : degree + 1, None])[:, :, 0]
+    return np.where(lacking[:, None], np.nan, found)
+
+
+def mean_where(values: Matrix, chosen: Mask) -> Vector:
+    return np.where(chosen, values, 0).sum(axis=1) / chosen.sum(axis=1)
+
+
+def _kth_smallest(values: Matrix, k: int) -> Matrix:
+    return np.sort(values, axis=1)[:, k - 1 : k]
+
+
+def _about_zero(bias_v: Matrix, current: Matrix) -> tuple[Vector, Vector, Vector]:
+    size_v = np.abs(bias_v)
+    nearest_v, reach_v = np.fmin.reduce(size_v, axis=1), np.fmax.reduce(size_v, axis=1)
+    near = size_v <= np.fmax((nearest_v + 0.2 * reach_v)[:, None], _kth_smallest(size_v, 7))
+    offset, slope = polynomials(bias_v, current, near, 3)[:, :2].T
+    # From one side, a cubic would run wild.
+    crosses = np.fmin(-bias_v[:, 0], np.fmax.reduce(bias_v, axis=1)) > LOW_BIAS * reach_v
+    one_sided = polynomials(bias_v, current, near, 2)[:, :2].T
+    one_sided[:, ~(nearest_v < LOW_BIAS * reach_v)] = np.nan
+    offset, slope = np.where(crosses, (offset, slope), one_sided)
+    # How far each point lies off the line through its neighbours; the median ignores a jump.
+    along = (bias_v[:, 1:-1] - bias_v[:, :-2]) / (bias_v[:, 2:] - bias_v[:, :-2])
+    along = np.nan_to_num(along, nan=0.5).clip(0, 1)
+    bends = np.abs(current[:, 1:-1] - current[:, :-2] * (1 - along) - current[:, 2:] * along)
+    inner = size_v[:, 1:-1] <= (nearest_v + 0.35 * reach_v)[:, None]
+    bends = np.sort(np.where(inner, bends, np.nan), axis=1)
+    noise = 1.21 * bends[np.arange(len(bends)), np.isfinite(bends).sum(axis=1) // 2]
+    least = 1e-6 * np.fmax.reduce(np.abs(current), axis=1)
+    return np.nan_to_num(offset), slope, np.fmax(noise, least)
+
+
+def _read_only(*arrays: NDArray[Any]) -> list[NDArray[Any]]:
+    """Mapped and ordinary arrays then share one compiled loop."""
+    views = [np.ascontiguousarray(array).view() for array in arrays]
+    for view in views:
+        view.flags.writeable = False
+    return views

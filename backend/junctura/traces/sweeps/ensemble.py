@@ -1,0 +1,55 @@
+"""Many sweeps on one grid of biases: their slopes, histograms and typical curves."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.traces.traceset import G0_SIEMENS
+
+# Sweeps by bias; NaN where a sweep does not reach.
+Sweeps = NDArray[np.float32]
+
+_BINS = 120
+
+
+def differential_g0(current_a: Sweeps, grid_v: NDArray[np.float64]) -> Sweeps:
+    """dI/dV: the slope of a line through five neighbouring points."""
+    slopes = np.full_like(current_a, np.nan)
+    rise = 2 * (current_a[:, 4:] - current_a[:, :-4]) + current_a[:, 3:-1] - current_a[:, 1:-3]
+    slopes[:, 2:-2] = rise / np.float32(10 * (grid_v[1] - grid_v[0]) * G0_SIEMENS)
+    return slopes
+
+
+def log_histograms(
+    values: Sweeps, groups: Sequence[NDArray[np.bool_]]
+) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+    """Edges in log₁₀, and for each group the sweeps by bin and bias. Only positive values count."""
+    columns = values.shape[1]
+    with np.errstate(all="ignore"):
+        logs = np.log10(values)
+    some = logs[:: 1 + len(logs) // 1000]
+    some = some[np.isfinite(some)]
+    low, high = np.quantile(some, [0.005, 1]) if len(some) else (0, 0)
+    edges = np.linspace(low - 0.2, high + 0.2, _BINS + 1, dtype=np.float64)
+    rows = np.fmin(np.fmax((logs - float(edges[0])) / float(edges[1] - edges[0]) + 1, 0), _BINS + 1)
+    cells = rows.astype(np.int32) * columns + np.arange(columns, dtype=np.int32)
+    counts = [np.bincount(cells[g].ravel(), minlength=(_BINS + 2) * columns) for g in groups]
+    return edges, np.array(counts, np.int32).reshape(-1, _BINS + 2, columns)[:, 1:-1]
+
+
+def statistics(values: Sweeps) -> NDArray[np.float64]:
+    """At each bias: the mean, lower quartile, median and upper quartile.
+
+    NaN where under a fifth as many sweeps reach as at the best covered bias.
+    """
+    if not len(values):
+        return np.full((4, values.shape[1]), np.nan)
+    ordered = np.sort(values.T.copy(), axis=1)
+    counts = np.isfinite(ordered).sum(axis=1)
+    places = np.outer([0.25, 0.5, 0.75], (counts - 1).clip(0))
+    biases, under = np.arange(len(counts)), places.astype(int)
+    lower, upper = ordered[biases, under], ordered[biases, np.ceil(places).astype(int)]
+    mean = np.nansum(ordered, axis=1, dtype=np.float64) / counts.clip(1)
+    found = np.vstack([mean, lower + (places - under) * (upper - lower)])
+    return np.where(counts > counts.max() / 5, found, np.nan)

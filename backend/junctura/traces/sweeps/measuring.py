@@ -1,0 +1,191 @@
+"""Measures every sweep of a set: its flags, curve, transition voltages and single-level fit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from junctura.core.errors import InputError
+from junctura.core.progress import Progress, no_progress
+from junctura.core.threads import map_in_threads
+from junctura.traces.sweeps.curves import FEWEST_POINTS, Curves, ends_v
+from junctura.traces.sweeps.single_level import FIT, evaluate, fit_sweeps, thermal_width_ev
+from junctura.traces.traceset import G0_SIEMENS, TraceBlock, TraceSet
+
+OK = "ok"
+GRID_POINTS = 120
+MOST_SWEEPS = 2_000_000
+
+_AT_A_TIME = 500
+# The share of the current that the model may miss, beyond white noise.
+_POOR_MISFIT = 0.1
+# A model that misses less than this has explained whatever looked like a jump.
+_CLOSE_MISFIT = 0.05
+# The largest relative standard errors of a value that is reported.
+_LEVEL_ERROR, _COUPLING_ERROR = 0.1, 0.2
+# What averaging samples into points may cost, however quiet the sweep.
+_AVERAGING_ERROR = 0.001
+
+
+@dataclass(frozen=True)
+class Settings:
+    temperature_k: float = 300
+    jump_factor: float = 4
+    saturation_a: float | None = None
+    rectification_bias_v: float | None = None
+    # Whether sweeps that broke, jumped or saturated are measured all the same.
+    keep_flagged: bool = False
+
+
+@dataclass(frozen=True)
+class Measured:
+    # One row for each sweep; see docs/iv-curves.md.
+    table: pl.DataFrame
+    used: NDArray[np.bool_]
+    grid_v: NDArray[np.float64]
+    # Sweeps by `grid_v`, less their offsets; NaN where a sweep does not reach.
+    current_a: NDArray[np.float32]
+    noise_a: NDArray[np.float64]
+    rises: NDArray[np.bool_]
+    # Records of `single_level.FIT`, poor ones included.
+    fits: NDArray[Any]
+    rectification_bias_v: float
+    temperature_k: float
+
+    def fitted_a(self, rows: NDArray[np.integer]) -> NDArray[np.float32]:
+        """These sweeps' models on `grid_v`; NaN for one that was not fitted."""
+        fitted, out = np.full_like(self.current_a[rows], np.nan), np.zeros((len(self.grid_v), 5))
+        for place, row in enumerate(rows.tolist()):
+            if self.table["fit_residual"][row] is not None:
+                model = self.fits["model"][row].copy()
+                evaluate(model, self.grid_v, thermal_width_ev(self.temperature_k), out)
+                fitted[place] = out[:, 4] * G0_SIEMENS
+        return np.where(np.isnan(self.current_a[rows]), np.nan, fitted)
+
+
+def measure_sweeps(
+    sweeps: TraceSet,
+    full: NDArray[np.bool_],
+    settings: Settings = Settings(),
+    progress: Progress = no_progress,
+) -> Measured:
+    if len(sweeps) > MOST_SWEEPS:
+        raise InputError(f"There are over {MOST_SWEEPS:,} sweeps. Select fewer.")
+    ends = np.concatenate([np.empty((0, 2)), *map(ends_v, sweeps.blocks)])
+    known = np.isfinite(ends).all(axis=1) & (ends[:, 0] != ends[:, 1])
+    if not known.any():
+        raise InputError("None of these rows has a bias that sweeps.")
+    low, high = np.quantile(ends[known], [0.002, 0.998], method="nearest")
+    grid_v = low + (np.arange(GRID_POINTS) + 0.5) * (high - low) / GRID_POINTS
+    usual = ends[known & full] if (known & full).any() else ends[known]
+    both_ways_v = max(np.median(np.minimum(-usual.min(axis=1), usual.max(axis=1))), 0)
+    at_v = settings.rectification_bias_v or float(f"{0.9 * both_ways_v:.2g}")
+
+    def measure(chunk: tuple[TraceBlock, NDArray[np.bool_]]) -> tuple[Any, ...]:
+        with np.errstate(all="ignore"):
+            curves = Curves.of(chunk[0])
+            fits = _fits(curves, settings.temperature_k)
+            columns, used = _columns(curves, fits, chunk[1], settings, at_v or np.nan)
+            current_a, noise_a = curves.on_grid(grid_v) * G0_SIEMENS, curves.noise * G0_SIEMENS
+        return columns, used, current_a, noise_a, curves.rises, fits
+
+    firsts = np.cumsum([0, *map(len, sweeps.blocks)])
+    chunks = [
+        (block.take(slice(start, start + _AT_A_TIME)), full[first:stop][start:][:_AT_A_TIME])
+        for block, first, stop in zip(sweeps.blocks, firsts, firsts[1:], strict=False)
+        for start in range(0, len(block), _AT_A_TIME)
+    ]
+    columns, *arrays = zip(*map_in_threads(measure, chunks, progress, "Fitting"), strict=True)
+    table = pl.DataFrame(
+        {name: np.concatenate([part[name] for part in columns]) for name in columns[0]},
+        nan_to_null=True,
+    )
+    used, current_a, noise_a, rises, fits = map(np.concatenate, arrays)
+    return Measured(
+        table, used, grid_v, current_a, noise_a, rises, fits, at_v, settings.temperature_k
+    )
+
+
+def _columns(
+    curves: Curves, fits: NDArray[Any], full: NDArray[np.bool_], settings: Settings, at_v: float
+) -> tuple[dict[str, Any], NDArray[np.bool_]]:
+    short = curves.points < FEWEST_POINTS
+    is_open = curves.is_open()
+    unexplained = ~(fits["misfit"] < _CLOSE_MISFIT)
+    broke, jumped = curves.jumps(settings.jump_factor)
+    peak_a = np.fmax.reduce(np.abs(curves.current + curves.offset[:, None]), axis=1) * G0_SIEMENS
+    quality = _first_true(
+        {
+            "too few samples": short,
+            "saturated": curves.clipped | (peak_a >= 0.99 * (settings.saturation_a or np.inf)),
+            "open": is_open,
+            "broke": broke & unexplained,
+            "jumped": jumped & unexplained,
+        }
+    )
+    used = (quality == OK) | (settings.keep_flagged & ~short & ~is_open)
+    positive_v, negative_v = curves.transition_v(1), curves.transition_v(-1)
+    measures = {
+        "low_bias_conductance_g0": np.where(curves.is_resolved, curves.conductance_g0, np.nan),
+        "current_offset_a": np.where(curves.offset, curves.offset * G0_SIEMENS, np.nan),
+        "rectification_ratio": curves.rectification(at_v),
+        "transition_voltage_v": (np.fmin(positive_v, negative_v) + np.fmax(positive_v, negative_v))
+        / 2,
+        "transition_positive_v": positive_v,
+        "transition_negative_v": -negative_v,
+    }
+    columns = {name: np.where(used, values, np.nan) for name, values in measures.items()}
+    return {"sweep_quality": quality, **columns, **_fit_columns(fits, used, full)}, used
+
+
+def _fits(curves: Curves, temperature_k: float) -> NDArray[Any]:
+    starts = curves.first_guesses()
+    chosen = (curves.points >= FEWEST_POINTS) & ~curves.is_open()
+    chosen &= np.isfinite(starts).all(axis=1) & (starts[:, 2] > 0)
+    found, fits = np.zeros(chosen.sum(), FIT), np.full(len(chosen), np.nan, FIT)
+    given = (curves.bias_v, curves.current, curves.points, curves.noise, starts)
+    fit_sweeps(*(values[chosen] for values in given), thermal_width_ev(temperature_k), found)
+    fits[chosen] = found
+    return fits
+
+
+def _fit_columns(
+    fits: NDArray[Any], used: NDArray[np.bool_], full: NDArray[np.bool_]
+) -> dict[str, Any]:
+    """A value that the sweep does not determine is left empty."""
+    level, left, right = np.exp(fits["model"][:, :3]).T
+    errors = np.hypot(fits["stderr"], _AVERAGING_ERROR)
+    quality = _first_true(
+        {
+            "not fitted": ~used | ~full,
+            "poor fit": ~(fits["misfit"] < _POOR_MISFIT),
+            "level undetermined": ~(errors[:, 0] < _LEVEL_ERROR),
+            "couplings undetermined": ~(errors[:, 1:3].max(axis=1) < _COUPLING_ERROR),
+        }
+    )
+    has_all = quality == OK
+    has_level = has_all | (quality == "couplings undetermined")
+    columns = {
+        "fit_quality": quality,
+        "fit_residual": np.where(used & full, fits["residual"], np.nan),
+    }
+    for name, values, error, known in [
+        ("level_offset", level, errors[:, 0], has_level),
+        (
+            "coupling",
+            np.sqrt(left * right),
+            errors[:, 3],
+            has_level & (errors[:, 3] < _COUPLING_ERROR),
+        ),
+        ("coupling_left", left, errors[:, 1], has_all),
+        ("coupling_right", right, errors[:, 2], has_all),
+    ]:
+        columns[f"{name}_ev"] = np.where(known, values, np.nan)
+        columns[f"{name}_stderr_ev"] = np.where(known, values * error, np.nan)
+    return columns
+
+
+def _first_true(reasons: dict[str, NDArray[np.bool_]]) -> NDArray[np.str_]:
+    return np.select(list(reasons.values()), list(reasons), OK)
