@@ -463,7 +463,13 @@ class _Watched:
         """Of its start, three places within, and its end, as of that size."""
         length = min(_MARK_BYTES, size // 8)
         places = ((size - length) * quarter // 4 for quarter in range(5))
-        return [_digest(_read(self.path, at, at + length))[:8] for at in places]
+        reached = [at for at in places if at + length <= self.stamp.size]
+        return [_digest(_read(self.path, at, at + length))[:8] for at in reached]
+
+    def was_cut_short(self, sent: Sent) -> bool:
+        """As when it is being copied here again. Alike at its start only, it may be another."""
+        marks = self.marks(sent.size) if self.stamp.size < sent.size else []
+        return not self.stamp.size or (len(marks) > 1 and marks == sent.marks[: len(marks)])
 
     def usable_bytes(self) -> int:
         """How much of it makes sense while it is still being written."""
@@ -682,6 +688,11 @@ class Watcher:
             revise = "saved-again" if is_same_sitting and path in own else "in-place"
             with _unless_conflict():
                 return self._put(file, path, 0, stop, hashlib.sha256(), revise, path not in own)
+        if sent and self._is_held(sent) and file.was_cut_short(sent):
+            log.warning("%s has been cut short. The dataset keeps all of it.", file.name)
+            return self._journal.note(
+                name=file.name, sent=sent._replace(stamp=file.stamp, settled=True)
+            )
         path = self._free_path(file)
         if path != _storable(file.name):
             log.warning("The dataset keeps its other %s. This one is %s.", file.name, path)

@@ -184,6 +184,14 @@ def test_a_change_that_leaves_size_and_time_alone_is_found(rig):
     assert rig.stored() == rig.local()
 
 
+def test_a_file_that_is_copied_over_itself_with_pauses_stays_one(rig):
+    content = lines(2000)
+    for size in (len(content), 0, 15_000, len(content)):
+        rig.write("copied.txt", content[:size])
+        rig.wait()
+        assert rig.stored() == {"copied.txt": content}
+
+
 def test_a_name_that_is_used_again_loses_and_repeats_nothing(rig):
     def compressed(count, seed):
         np.savez_compressed(file := io.BytesIO(), np.random.default_rng(seed).random(count))

@@ -2,6 +2,7 @@ import hashlib
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
+import polars as pl
 import pytest
 
 from tests import samples
@@ -49,11 +50,11 @@ def test_an_oversized_or_interrupted_upload_leaves_nothing(server):
     incoming = server.data_dir / "incoming"
     with socket.create_connection(("127.0.0.1", server.port)) as connection:
         connection.sendall(
-            f"PUT /api/v1/datasets/{dataset}/files/half HTTP/1.1\r\nHost: test\r\n"
+            f"PUT /api/v1/datasets/{dataset}/files/half HTTP/1.1\r\nHost: 127.0.0.1\r\n"
             f"Authorization: Bearer {server.token}\r\nContent-Length: 100\r\n\r\nhalf".encode()
         )
-        eventually(lambda: any(incoming.iterdir()))
-    eventually(lambda: not any(incoming.iterdir()))
+        eventually(lambda: any(incoming.glob("?" * 24)))
+    eventually(lambda: not any(incoming.glob("?" * 24)))
     assert server.json("GET", f"/datasets/{dataset}/files") == []
 
 
@@ -77,12 +78,12 @@ def test_a_bad_dataset_is_refused_by_name(server, body, named):
 def test_later_files_extend_the_dataset_without_reading_the_first_again(server):
     dataset = server.dataset({"2.npy": samples.npy(0, 60)}, read=samples.READ | {"unit": "g0"})
     before = server.run("histograms", dataset)
-    server.upload(dataset, {"10.npy": samples.npy(60, 100)})
+    server.upload(dataset, {"10.npy": samples.npy(60, 80)})
     after = server.run("histograms", dataset)
     [segment] = (server.data_dir / "outputs").glob(f"{after['datasets'][0]['reading']}-*")
-    assert "2.npy" not in (segment / "reading.json").read_text()
+    assert pl.read_parquet(segment / "rows.parquet", glob=False).height == 20
 
-    files = {"2.npy": samples.npy(0, 60), "10.npy": samples.npy(60, 100)}
+    files = {"2.npy": samples.npy(0, 60), "10.npy": samples.npy(60, 80)}
     at_once = server.run("histograms", server.dataset(files, read=samples.READ | {"unit": "g0"}))
     assert server.table(after).equals(server.table(at_once))
     assert server.table(before).height == 60

@@ -58,13 +58,15 @@ def test_a_growing_file_takes_its_own_size_on_disk_and_keeps_every_version(targe
     assert target.get(sha256=sha256(content[:7000])).content == content[:7000]
 
 
-def test_appending_may_overlap_and_repeat_but_not_skip_or_differ(target):
+def test_appending_may_repeat_but_neither_skips_nor_tells_what_is_stored(target):
     target.put(b"0123")
+    query = {"offset": 4, "sha256": sha256(b"01234567")}
     with ThreadPoolExecutor(4) as pool:
-        assert all(pool.map(lambda _: target.put(b"234567", offset=2).is_success, range(8)))
-    assert target.put(b"23", offset=2).json()["size_bytes"] == 8
+        assert all(pool.map(lambda _: target.put(b"4567", **query).is_success, range(8)))
     assert target.put(b"9", offset=9).status_code == 409
-    assert target.put(b"x89", offset=7).status_code == 409
+    for guess in (b"0", b"7", b"x"):
+        assert target.put(guess, offset=7).status_code == 409
+        assert target.put(guess, revise="in-place").status_code == 409
     assert target.get().content == b"01234567"
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from junctura.core.errors import InputError, validated
 from junctura.core.progress import Progress, no_progress
-from junctura.core.reading import NUMBER_COLUMN, Kind, ReadReport
+from junctura.core.reading import NUMBER_COLUMN, Kind, Reading, ReadReport
 from junctura.core.sources import SourceFile
 from junctura.traces.options import ReadOptions
 from junctura.traces.traceset import TraceSet
@@ -78,13 +78,24 @@ def read_dataset(
     limit_traces: int | None = None,
 ) -> Dataset:
     """Reads the files under checked options. Samples are kept in `folder`, if one is given."""
+    reading = read_files(kind, sources, options, folder, progress, limit_traces)
+    traces = getattr(reading, "traces", TraceSet(()))
+    return Dataset(name, kind, reading.rows, reading.report, traces)
+
+
+def read_files(
+    kind: Kind,
+    sources: Sequence[SourceFile],
+    options: Mapping[str, Any],
+    folder: Path | None = None,
+    progress: Progress = no_progress,
+    limit_traces: int | None = None,
+) -> Reading:
     if kind == "sequences":
         from junctura.dna.sequence_files import read_sequences
 
-        sequences = read_sequences(sources, progress)
-        return Dataset(name, kind, sequences.rows, sequences.report)
+        return read_sequences(sources, progress)
 
     from junctura.traces.reading import read_traces
 
-    reading = read_traces(sources, ReadOptions(**options), folder, progress, limit_traces)
-    return Dataset(name, kind, reading.rows, reading.report, reading.traces)
+    return read_traces(sources, ReadOptions(**options), folder, progress, limit_traces)

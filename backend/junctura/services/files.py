@@ -1,18 +1,18 @@
 """A dataset's files, kept byte for byte in every version."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
 
 import sqlalchemy as sql
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
 from junctura.core.errors import InputError
-from junctura.core.sources import SourceFile, natural_key
+from junctura.core.sources import natural_key
 from junctura.services.access import NotFoundError, fetch
 from junctura.services.site import Site
 from junctura.store.files import GROWING, blocks
-from junctura.store.tables import Dataset, File, User
+from junctura.store.tables import Dataset, File, Reading, User
+from junctura.traces.growth.excerpts import StoredFile
 
 _LONGEST_PATH_BYTES = 1000
 _VIEWED = sql.select(File.path, File.size_bytes, File.sha256, File.blob)
@@ -89,17 +89,11 @@ def replaced_by(db: Session, dataset_id: str, revision: int) -> list[FileView]:
     return [FileView.model_validate(row) for row in db.execute(query.order_by(File.revision))]
 
 
-@contextmanager
-def sources(site: Site, files: Sequence[FileView]) -> Iterator[list[SourceFile]]:
-    """Exactly those versions. One that may grow meanwhile is copied."""
-    with ExitStack() as copies:
-        found = []
-        for file in files:
-            path = site.files.upload(file.blob)
-            if file.blob.endswith(GROWING):
-                copy = copies.enter_context(site.files.incoming())
-                for block in blocks(path, 0, file.size_bytes):
-                    copy.write(block)
-                path = copy.finish()
-            found.append(SourceFile(file.path, path))
-        yield found
+def stored_at(site: Site, db: Session, reading: Reading) -> list[StoredFile]:
+    """Where the files of that reading lie."""
+    return [
+        StoredFile(
+            file.path, site.files.upload(file.blob), file.size_bytes, file.blob.endswith(GROWING)
+        )
+        for file in files_at(db, reading.dataset_id, reading.revision)
+    ]

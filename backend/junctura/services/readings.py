@@ -40,7 +40,10 @@ def start(site: Site, user: User, dataset_id: str, request: ReadingRequest) -> R
         options = dataset.read
         if request.read is not None:
             options = datasets.read_options(site, user, dataset.kind, request.read)
+        if options != dataset.read:
+            fetch(db, user, Dataset, dataset_id, to="edit")
         reading = ensure(db, dataset, options, request.preview and dataset.kind == "traces")
+        reading.user_id = reading.user_id or user.id
     if reading.state == "queued":
         site.wake_worker()
     return get(site, user, reading.id)
@@ -54,7 +57,7 @@ def ensure(db: Session, dataset: Dataset, options: Mapping[str, Any], preview: b
     usable = (
         sql.select(Reading)
         .filter_by(**identity)
-        .where(Reading.state.not_in(["failed", "cancelled"]))
+        .where(Reading.state.not_in(["failed", "cancelled"]), Reading.live.is_(None))
     )
     for reading in db.scalars(usable):
         if reading.options == options:

@@ -13,7 +13,6 @@ from sqlalchemy.orm import Session
 from junctura.core.errors import InputError
 from junctura.services.access import ConflictError, NotFoundError, Request, TooLargeError, fetch
 from junctura.services.files import FileView, checked_path, present, with_checksum
-from junctura.services.files import files_at as files_at
 from junctura.services.site import Site
 from junctura.store import versions
 from junctura.store.files import GROWING, IncomingFile, blocks, write_from
@@ -29,7 +28,7 @@ class Sending(Request):
         pattern="^[0-9a-fA-F]{64}$",
         description="Of the file from its start to the end of these bytes. Nothing else is stored.",
     )
-    offset: ByteOffset = Field(0, description="Where in the file these bytes start.")
+    offset: ByteOffset = Field(0, description="Where these bytes start: 0, or the stored size.")
     upload: str | None = Field(
         None, pattern=UPLOAD_NAME, description="Takes the bytes from this upload, not the body."
     )
@@ -137,32 +136,25 @@ class _Target:
         self._path, self._now = path, now
 
     def take(self, arrived: Path, sending: Sending) -> FileView:
+        """No answer depends on a mere part of the stored bytes: they could be guessed one by one,
+        with a token that may not read them."""
         now, end = self._now, sending.offset + arrived.stat().st_size
         _check_size(self._site, end)
-        if sending.offset > (known := now.size_bytes if now else 0):
-            raise ConflictError(
-                f"The dataset has {known:,} bytes of {self._path}. Go on from there."
-            )
+        if sending.offset not in (0, known := now.size_bytes if now else 0):
+            elsewhere = f"The dataset has {known:,} bytes of {self._path}. Go on from there."
+            return self.repeated(sending.sha256 or "", otherwise=ConflictError(elsewhere))
         if now is None:
             return self._store_whole(arrived, self._verified(sending, blocks(arrived)))
-        stored = self._site.files.upload(now.blob)
-        agrees = versions.agree(stored, known, arrived, sending.offset)
-        if agrees and end >= known:
-            added = blocks(arrived, known - sending.offset)
-            sha256 = self._verified(sending, added, (stored, known, now.sha256))
+        stored, new_from = self._site.files.upload(now.blob), known - sending.offset
+        if sending.offset or versions.extends(stored, known, arrived):
+            sha256 = self._verified(sending, blocks(arrived, new_from), (stored, known, now.sha256))
             if end == known:
                 return FileView.model_validate(now)
-            return self._append(now, blocks(arrived, known - sending.offset), end, sha256)
-        if agrees and (sending.offset or sending.revise):
-            return FileView.model_validate(now)
-        if sending.offset:
-            raise self._another()
+            return self._append(now, blocks(arrived, new_from), end, sha256)
         sha256 = self._verified(sending, blocks(arrived))
         vouched = sending.revise == "saved-again" and versions.may_hold_more(stored, known, arrived)
         if vouched or (sending.revise and versions.is_revision(stored, known, arrived)):
             return self._store_whole(arrived, sha256)
-        if sending.revise:
-            raise self._another()
         return self.repeated(sha256, otherwise=self._another())
 
     def repeated(self, sha256: str, otherwise: InputError | None = None) -> FileView:

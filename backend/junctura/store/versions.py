@@ -45,11 +45,10 @@ def checksum(data: Iterable[bytes], after: tuple[Path, int, str] | None = None) 
     return state.hexdigest()
 
 
-def agree(stored: Path, size_bytes: int, arrived: Path, offset: int) -> bool:
-    """Whether bytes that arrived for `offset` equal the stored ones, as far as both reach."""
-    common = min(size_bytes - offset, arrived.stat().st_size)
-    pairs = zip(blocks(stored, offset, offset + common), blocks(arrived, 0, common), strict=True)
-    return all(old == new for old, new in pairs)
+def extends(stored: Path, size_bytes: int, arrived: Path) -> bool:
+    """Whether `arrived` starts with all of the stored file."""
+    pairs = zip(blocks(stored, 0, size_bytes), blocks(arrived, 0, size_bytes), strict=True)
+    return arrived.stat().st_size >= size_bytes and all(old == new for old, new in pairs)
 
 
 def may_hold_more(stored: Path, size_bytes: int, arrived: Path) -> bool:
@@ -68,6 +67,8 @@ def is_revision(stored: Path, size_bytes: int, arrived: Path) -> bool:
     True of a recording whose header or index was updated; false of another measurement, whose
     noise is its own.
     """
+    if not arrived.stat().st_size:
+        return False
     with stored.open("rb") as old_file, arrived.open("rb") as new_file:
         old = mmap.mmap(old_file.fileno(), size_bytes, access=mmap.ACCESS_READ)
         new = mmap.mmap(new_file.fileno(), 0, access=mmap.ACCESS_READ)

@@ -11,8 +11,10 @@ from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.core.reading import Reading
 from junctura.core.sources import SourceFile
+from junctura.traces.importing.account import Account
 from junctura.traces.importing.assembly import Assembly
 from junctura.traces.importing.preview import Sampler
+from junctura.traces.importing.recordings import Signals
 from junctura.traces.importing.reporting import Findings, rows_of
 from junctura.traces.importing.resolving import UnitResolver
 from junctura.traces.options import ReadOptions
@@ -33,6 +35,9 @@ _POOL_VALUES = 2**23
 @dataclass(frozen=True)
 class TraceReading(Reading):
     traces: TraceSet
+    # What it takes to add later files: see `traces.growth`.
+    account: Account
+    signals: list[Signals]
 
 
 def read_traces(
@@ -49,7 +54,7 @@ def read_traces(
     A file that cannot be read is reported, and the rest import. Raises MissingOptionError if an
     option is needed, and InputError if nothing can be read.
     """
-    findings, resolver, assembly = Findings(options), UnitResolver(), Assembly(folder)
+    findings, resolver, assembly = Findings(), UnitResolver(), Assembly(folder)
     with closing(assembly), closing(OpenArchives()) as archives, np.errstate(all="ignore"):
         entries = list_files(sources, folder, archives)
         files = [entry for entry in entries if isinstance(entry, InputFile)]
@@ -64,13 +69,14 @@ def read_traces(
         progress(0.95, "Cutting and indexing")
         traces = assembly.finish()
     rows = rows_of(assembly.batches, assembly.order)
-    report = findings.report(entries, assembly.batches)
+    account = findings.account(entries, assembly.batches)
+    report = account.report(options)
     if limit_traces is not None:
         report.self_contained = False
         kept = sampler.final_rows(rows)
         rows, traces = rows[kept], traces.take(kept)
     progress(1.0, "Read")
-    return TraceReading(rows, report, traces)
+    return TraceReading(rows, report, traces, account, assembly.signals)
 
 
 def _pools(

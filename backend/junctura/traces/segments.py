@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.traces.importing.spool import Spool, mapped, pieces
+from junctura.traces.importing.spool import Spool, end_to_end, mapped, pieces
 from junctura.traces.traceset import TraceBlock, TraceSet
 
 SEGMENT_FORMAT = 1
@@ -65,6 +66,29 @@ def seal(
     for name in (CONDUCTANCE, DISTANCE, BIAS, _SPANS, _MANIFEST):
         with (folder / name).open("r+b") as file:
             os.fsync(file.fileno())
+
+
+def write_traces(folder: Path, traces: TraceSet) -> None:
+    """Stores a copy of any traces as a segment."""
+    spans = np.zeros(len(traces), SPAN)
+    spans["stop"], spans["step_nm"] = np.cumsum(traces.lengths), traces.step_nm
+    spans["start"] = spans["stop"] - traces.lengths
+    spans["uneven"] = np.repeat(
+        [block.distance_nm is not None for block in traces.blocks], list(map(len, traces.blocks))
+    )
+    with closing(sample_spool(folder)) as samples:
+        distances, biases = Spool("<f4", folder), Spool("<f4", folder)
+        for block in traces.blocks:
+            start = samples.size
+            channels = block.conductance_g0, block.distance_nm, block.bias_v
+            for spool, values in zip((samples, distances, biases), channels, strict=True):
+                if values is not None:
+                    spool.pad_to(start)
+                    own = [values[a:b] for a, b in zip(block.starts, block.stops, strict=True)]
+                    for piece in end_to_end(own, block.stops - block.starts):
+                        spool.append(piece)
+        biases.pad_to(samples.size if biases.size else 0)
+    seal(folder, spans, distances.finish(), biases.finish())
 
 
 def open_traces(folder: Path) -> TraceSet:

@@ -19,7 +19,8 @@ from junctura.engine.dataset import Dataset
 from junctura.engine.execution import circumstances, execute
 from junctura.engine.finished import MODEL_FILE, RECORD_FILE, FinishedRun
 from junctura.engine.segments import load_dataset
-from junctura.services import columns, readings, uploads
+from junctura.services import columns, readings
+from junctura.services.files import files_at
 from junctura.services.sharing import HelpEnded, Helper, Leader
 from junctura.services.site import Site
 from junctura.services.tasks import Claim, Success, storable_text
@@ -79,7 +80,7 @@ def _load(site: Site, db: Session, run: Run, given: RunInput) -> tuple[Dataset, 
     for column in own:
         values, notes = columns.values_on(site, column, reading, dataset.rows)
         dataset = dataset.with_columns({column_key(column.name, column.run_id): values}, *notes)
-    files = uploads.files_at(db, reading.dataset_id, reading.revision)
+    files = files_at(db, reading.dataset_id, reading.revision)
     return dataset, dataset.described(
         reading.options,
         files=[file.model_dump() for file in files],

@@ -1,27 +1,30 @@
-"""Reading a dataset's files into a segment, or a few of its traces for a preview."""
+"""Reading a dataset's files into segments, or a few of its traces for a preview."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import sqlalchemy as sql
 from sqlalchemy.orm import Session
 
-from junctura.analyses.base import Context
+from junctura.analyses.base import Context, Result, Selection
 from junctura.analyses.registry import get_analysis
+from junctura.analyses.shared.trace_parameters import TraceParameters
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress
+from junctura.core.progress import Progress, share_of
 from junctura.core.reading import ReadReport
-from junctura.core.sources import SourceFile
 from junctura.engine.dataset import read_dataset
 from junctura.engine.execution import execute
 from junctura.engine.finished import FinishedRun
-from junctura.engine.segments import load_report, write_report, write_segment
-from junctura.services.files import FileView, files_at
+from junctura.engine.segments import load_dataset, write_report
+from junctura.engine.updating import Stored, update
+from junctura.services.files import stored_at
+from junctura.services.live import TALLY_FOLDER
 from junctura.services.readings import segment_folders
 from junctura.services.site import Site
 from junctura.services.tasks import Claim, Success
 from junctura.store.tables import Reading
+from junctura.traces.growth.excerpts import StoredFile
 
 PREVIEW_TRACES = 200
 
@@ -29,54 +32,71 @@ PREVIEW_TRACES = 200
 def read(site: Site, claim: Claim, progress: Progress) -> Success:
     with site.database.reading() as db:
         reading = db.get_one(Reading, claim.task_id)
-        kind = reading.dataset.kind
-        files = files_at(db, reading.dataset_id, reading.revision)
-        earlier, files_read = _extendable(site, db, reading, files)
-    sources = [SourceFile(file.path, site.files.upload(file.blob)) for file in files]
-    if reading.is_preview:
-        return _preview(site, claim, reading, sources, progress)
-
-    if earlier is not None:
-        # New files that make no sense alone, such as a companion, are read with all the others.
-        with suppress(InputError), site.files.new_output(claim.folder) as folder:
-            added = write_segment(folder, kind, sources[files_read:], reading.options, progress)
-            if not added.report.self_contained:
-                raise InputError("These files depend on the others.")
-            rows = (earlier.rows or 0) + len(added)
-            return Success({"segments": [*earlier.segments, claim.folder], "rows": rows})
+        kind, files = reading.dataset.kind, stored_at(site, db, reading)
+        base = _base(db, reading)
+        earlier = base and Stored(
+            stored_at(site, db, base), segment_folders(site, base), base.rows or 0
+        )
     with site.files.new_output(claim.folder) as folder:
-        whole = write_segment(folder, kind, sources, reading.options, progress)
-    return Success({"segments": [claim.folder], "rows": len(whole)})
+        if reading.is_preview:
+            stored = _preview(site, folder, reading, files, progress)
+        else:
+            reading_progress = progress if reading.live is None else share_of(progress, 0, 0.7)
+            stored = update(earlier, folder, kind, files, reading.options, reading_progress)
+        if reading.live is not None:
+            is_alike = base and base.live == reading.live
+            tallied = site.files.output(base.folder or "") if base and is_alike else None
+            _tally(folder, reading, stored, tallied, share_of(progress, 0.7, 1))
+    return Success({"segments": [each.name for each in stored.segments], "rows": stored.rows})
 
 
-def _extendable(
-    site: Site, db: Session, reading: Reading, files: Sequence[FileView]
-) -> tuple[Reading | None, int]:
-    """The last reading with these options, and its file count, if the files only add to it."""
+def _base(db: Session, reading: Reading) -> Reading | None:
+    """The latest reading with these options. A live one goes on from the last live one."""
     finished = (
         sql.select(Reading)
         .filter_by(dataset_id=reading.dataset_id, is_preview=False, state="succeeded")
-        .where(Reading.revision < reading.revision)
-        .order_by(Reading.revision.desc())
+        .where(Reading.revision <= reading.revision)
+        .order_by(Reading.revision.desc(), Reading.created_at.desc())
     )
-    earlier = next((r for r in db.scalars(finished) if r.options == reading.options), None)
-    if earlier is None or not load_report(segment_folders(site, earlier)).self_contained:
-        return None, 0
-    before = files_at(db, earlier.dataset_id, earlier.revision)
-    return (earlier, len(before)) if list(files[: len(before)]) == before else (None, 0)
+    alike = [] if reading.is_preview else db.scalars(finished).all()
+    alike = [each for each in alike if each.options == reading.options]
+    live = [each for each in alike if each.live is not None and reading.live is not None]
+    return next(iter(live or alike), None)
+
+
+def _tally(
+    folder: Path, reading: Reading, stored: Stored, tallied: Path | None, progress: Progress
+) -> None:
+    from junctura.analyses.live.tally import NO_TRACES, tally
+
+    dataset = load_dataset("", "traces", stored.segments)
+    parameters = TraceParameters.model_validate(reading.live)
+    earlier = FinishedRun.load(tallied / TALLY_FOLDER).result if tallied else None
+
+    def compute(selection: Selection, parameters: TraceParameters, context: Context) -> Result:
+        return tally(selection, parameters, earlier, stored.unchanged_rows, progress)
+
+    try:
+        analysis = replace(get_analysis("histograms"), compute=compute)
+        result = execute(analysis, [dataset], [], parameters, Context(folder))
+    except InputError as error:
+        # The reading itself is sound, and the next update can build on it.
+        result = Result({"error": str(error)}, NO_TRACES)
+    (folder / TALLY_FOLDER).mkdir()
+    FinishedRun("histograms", {}, result, {}).store(folder / TALLY_FOLDER)
 
 
 def _preview(
-    site: Site, claim: Claim, reading: Reading, sources: Sequence[SourceFile], progress: Progress
-) -> Success:
-    few = read_dataset("", "traces", sources, reading.options, None, progress, PREVIEW_TRACES)
+    site: Site, folder: Path, reading: Reading, files: list[StoredFile], progress: Progress
+) -> Stored:
     analysis = get_analysis("histograms")
     context = Context(cache_folder=site.settings.data_dir / "cache")
-    # The report is shown on its own, so its notes are kept out of the summary.
-    result = execute(
-        analysis, [replace(few, report=ReadReport())], [], analysis.parameters(), context
-    )
-    with site.files.new_output(claim.folder) as folder:
-        FinishedRun(analysis.name, {}, result, {}).store(folder)
-        write_report(folder, few.report)
-    return Success({"segments": [claim.folder], "rows": len(few)})
+    with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
+        sources = [file.whole(Path(scratch)) for file in files]
+        few = read_dataset("", "traces", sources, reading.options, None, progress, PREVIEW_TRACES)
+        # The report is shown on its own, so its notes are kept out of the summary.
+        unreported = replace(few, report=ReadReport())
+        result = execute(analysis, [unreported], [], analysis.parameters(), context)
+    FinishedRun(analysis.name, {}, result, {}).store(folder)
+    write_report(folder, few.report)
+    return Stored(files, [folder], len(few))

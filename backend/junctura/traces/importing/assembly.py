@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.traces import segments
 from junctura.traces.importing.biased import BiasedParts
-from junctura.traces.importing.cutting import GOLD_CLOSED_G0
+from junctura.traces.importing.cutting import GOLD_CLOSED_G0, closed_level, find_crossings
 from junctura.traces.importing.distance import (
     CALIBRATED,
     Distance,
@@ -23,7 +23,7 @@ from junctura.traces.importing.distance import (
     with_snap_back,
 )
 from junctura.traces.importing.placing import Places, acquisition_order
-from junctura.traces.importing.recordings import find_traces, may_continue
+from junctura.traces.importing.recordings import Signals, find_traces, plan_of
 from junctura.traces.importing.resolving import Resolved
 from junctura.traces.importing.spool import (
     CHUNK_VALUES,
@@ -39,6 +39,8 @@ from junctura.traces.importing.units import Conversion
 from junctura.traces.readers.base import MAX_TRACES, SMALL_BYTES, InputFile, Part
 from junctura.traces.traceset import TraceSet
 
+HEAD_NOTE = "The recording's first"
+_TAIL_NOTE = "The recording's last"
 _MAX_IN_PLACE = 32
 
 
@@ -61,6 +63,7 @@ class Batch:
 class Assembly:
     def __init__(self, folder: Path | None) -> None:
         self.batches: list[Batch] = []
+        self.signals: list[Signals] = []
         self._folder = folder
         self._samples = segments.sample_spool(folder)
         self._distances = Spool("<f4", folder)
@@ -188,16 +191,10 @@ class Assembly:
 
     def _cut(self, run: list[Batch], samples: NDArray[np.float32]) -> None:
         origin = run[0].spans["start"][0]
-        edges = np.array([origin, *(batch.spans["stop"][0] for batch in run)]) - origin
-        joins = may_continue([batch.file.base_name for batch in run])
-        for number, batch in enumerate(run[1:]):
-            if batch.places.joins_last is not None:
-                joins[number] = batch.places.joins_last
-        options = run[0].file.options
-        if not options.layout and any(batch.places.is_stream for batch in run):
-            options = options.model_copy(update={"layout": "stream"})
-        joins &= np.array([_alike(a, b) for a, b in pairwise(run)], bool)
-        found = find_traces(samples[origin : origin + edges[-1]], edges, joins, options)
+        samples = samples[origin : run[-1].spans["stop"][0]]
+        self.signals.append(_signals(run, samples))
+        plan = plan_of(self.signals[-1])
+        edges, joins, found = plan.edges, plan.may_join, find_traces(samples, plan)
         if not found.recordings and not found.making.any():
             return
         bounds = np.searchsorted(found.signals, np.arange(len(run) + 1))
@@ -220,11 +217,11 @@ class Assembly:
                 batch.layout += ", cut as a continuous recording"
             own = slice(bounds[first], bounds[last + 1])
             head, tail = found.starts[own][0] - edges[first], edges[last + 1] - found.stops[own][-1]
-            for batch, count, end in ((run[first], head, "first"), (run[last], tail, "last")):
+            for batch, count, end in ((run[first], head, HEAD_NOTE), (run[last], tail, _TAIL_NOTE)):
                 if count:
                     batch.file.notes.append(
-                        f"The recording's {end} {count:,} samples are part of an unfinished "
-                        "trace, and were left out."
+                        f"{end} {count:,} samples are part of an unfinished trace, and were "
+                        "left out."
                     )
             if last + 1 < len(run) and not joins[last]:
                 run[last].file.notes.append(
@@ -268,6 +265,22 @@ class Assembly:
                 release(trace.conductance_g0)
         spans["uneven"] = ~lacking & (spans["array"] == 0)
         return spool.finish()
+
+
+def _signals(run: list[Batch], samples: NDArray[np.float32]) -> Signals:
+    options, origin = run[0].file.options, run[0].spans["start"][0]
+    closed_g0 = options.closed_g0 or closed_level(samples)
+    follow_on = enumerate(batch.places.joins_last for batch in run[1:])
+    return Signals(
+        files=[batch.file.name for batch in run],
+        edges=np.array([origin, *(batch.spans["stop"][0] for batch in run)]) - origin,
+        alike=np.array([_alike(a, b) for a, b in pairwise(run)], bool),
+        crossings=find_crossings(samples, closed_g0),
+        closed_g0=closed_g0,
+        is_level_given=bool(options.closed_g0),
+        layout=options.layout or ("stream" if any(b.places.is_stream for b in run) else None),
+        known_joins={number: joins for number, joins in follow_on if joins is not None},
+    )
 
 
 def _mark_making(batch: Batch, arrays: list[NDArray[np.float32]]) -> None:

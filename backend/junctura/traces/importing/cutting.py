@@ -52,6 +52,11 @@ def closed_level(samples: NDArray[Any]) -> float:
 
 
 def find_switches(samples: NDArray[Any], closed_g0: float) -> Switches:
+    return without_glitches(find_crossings(samples, closed_g0), len(samples))
+
+
+def find_crossings(samples: NDArray[Any], closed_g0: float) -> Switches:
+    """Every one, however brief."""
     found, states, state, offset, total = [], [], 0, 0, 0
     for piece in pieces(samples):
         level = (piece > closed_g0).view(np.int8) - (piece < closed_g0 / 10).view(np.int8)
@@ -66,10 +71,10 @@ def find_switches(samples: NDArray[Any], closed_g0: float) -> Switches:
         if total > _MAX_SWITCHES:
             return Switches(np.empty(0, np.int64), False)
     at = np.concatenate([np.empty(0, np.int64), *found])[1:]
-    return _without_glitches(Switches(at, bool(states and states[0] > 0)), len(samples))
+    return Switches(at, bool(states and states[0] > 0))
 
 
-def _without_glitches(switches: Switches, size: int) -> Switches:
+def without_glitches(switches: Switches, size: int) -> Switches:
     """Drops the shortest stays first, since each one dropped joins its two neighbours."""
     at = switches.at
     stays = np.diff(np.r_[0, at, size])

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.traces.importing.cutting import Switches, closed_level, cut, find_switches
-from junctura.traces.options import ReadOptions
+from junctura.traces.importing.cutting import Switches, cut, without_glitches
 
 _TIME_STAMP = re.compile(r"[1-9][0-9]{3,}[^0-9]*(\.\w+)?$|[0-9]{2}[-_:.hm][0-9]{2}[-_:.hm][0-9]{2}")
 
@@ -27,35 +26,73 @@ class Pieces:
     recordings: list[tuple[int, int]]
 
 
-def find_traces(
-    samples: NDArray[Any], edges: NDArray[np.int64], joins: NDArray[np.bool_], options: ReadOptions
-) -> Pieces:
-    """Signal i is `samples[edges[i]:edges[i + 1]]`; `joins[i]` is false if the next cannot
-    continue it."""
-    closed_g0 = options.closed_g0 or closed_level(samples)
-    switches = find_switches(samples, closed_g0)
-    # The switches before each signal's second sample, and before its end.
-    firsts = np.searchsorted(switches.at, edges[:-1], side="right")
-    lasts = np.maximum(firsts, np.searchsorted(switches.at, edges[1:], side="left"))
+@dataclass(frozen=True, eq=False)
+class Signals:
+    """Signals of one folder that lie end to end: all that decides how they are cut."""
+
+    files: list[str]
+    # Signal i is the samples from `edges[i]` to `edges[i + 1]`.
+    edges: NDArray[np.int64]
+    # Whether each has the settings of the next.
+    alike: NDArray[np.bool_]
+    crossings: Switches
+    closed_g0: float
+    is_level_given: bool
+    layout: str | None
+    # Whether a signal follows on from the last, where the files' names cannot tell.
+    known_joins: dict[int, bool] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Plan:
+    edges: NDArray[np.int64]
+    switches: Switches
+    # Whether each signal might continue in the next, and whether it does.
+    may_join: NDArray[np.bool_]
+    joins: NDArray[np.bool_]
+    # Whether it is a recording by itself; and if it is one trace, whether that closes.
+    alone: NDArray[np.bool_]
+    making: NDArray[np.bool_]
+
+
+def plan_of(signals: Signals) -> Plan:
+    edges, layout = signals.edges, signals.layout
+    joins = may_continue([name.rpartition("/")[2] for name in signals.files])
+    joins[list(signals.known_joins)] = list(signals.known_joins.values())
+    may_join = joins = joins & signals.alike
+    switches = without_glitches(signals.crossings, edges[-1])
+    firsts, lasts = _switches_within(switches, edges)
     inner, jumps = lasts - firsts, firsts[1:] != lasts[:-1]
     alone = inner >= 2
     closings = inner // 2 + inner % 2 * ~switches.closed_after(firsts)
     restarts = jumps & switches.closed_after(firsts[1:])
-    if options.layout == "one_per_file":
+    if layout == "one_per_file":
         joins, alone = np.zeros_like(joins), np.zeros_like(alone)
-    elif options.layout != "stream" and not _is_continuous(inner, closings, jumps, restarts):
+    elif layout != "stream" and not _is_continuous(inner, closings, jumps, restarts):
         joins = np.zeros_like(joins)
         if np.mean(alone) <= 0.5:
             # Among single traces, one that closes again is still one; a recording is longer.
             lengths = np.diff(edges)
             alone = (inner >= 4) & (lengths > 1.9 * np.quantile(lengths[~alone], 0.5))
     making = (inner == 1) & ~switches.closed_after(firsts)
+    return Plan(edges, switches, may_join, joins, alone, making)
+
+
+def _switches_within(switches: Switches, edges: NDArray[np.int64]) -> tuple[Any, Any]:
+    """The switches before each signal's second sample, and before its end."""
+    firsts = np.searchsorted(switches.at, edges[:-1], side="right")
+    return firsts, np.maximum(firsts, np.searchsorted(switches.at, edges[1:], side="left"))
+
+
+def find_traces(samples: NDArray[Any], plan: Plan) -> Pieces:
+    edges, switches = plan.edges, plan.switches
+    firsts, lasts = _switches_within(switches, edges)
     found: list[tuple[Any, ...]] = []
     recordings = []
-    for first, stop in pairwise([0, *(np.flatnonzero(~joins) + 1), len(inner)]):
+    for first, stop in pairwise([0, *(np.flatnonzero(~plan.joins) + 1), len(firsts)]):
         start, end = edges[first], edges[stop]
-        if stop - first == 1 and not alone[first]:
-            found.append(([first], [start], [end], [making[first]]))
+        if stop - first == 1 and not plan.alone[first]:
+            found.append(([first], [start], [end], [plan.making[first]]))
             continue
         at = switches.at[firsts[first] : lasts[stop - 1]] - start
         cuts = cut(samples[start:end], Switches(at, bool(switches.closed_after(firsts[first]))))

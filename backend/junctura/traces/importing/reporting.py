@@ -10,17 +10,16 @@ from numpy.typing import NDArray
 
 from junctura.core.columns import is_pattern
 from junctura.core.errors import InputError, MissingOptionError
-from junctura.core.reading import FileReport, ReadReport
+from junctura.core.reading import FileReport
 from junctura.core.text import storable
+from junctura.traces.importing.account import LISTED, Account
 from junctura.traces.importing.assembly import Batch
 from junctura.traces.importing.distance import CALIBRATED
 from junctura.traces.importing.resolving import Resolved
-from junctura.traces.options import ReadOptions
 from junctura.traces.readers import may_be_notes
 from junctura.traces.readers.base import CompanionFile, InputFile
 
 _OWN_COLUMNS = ("trace", "dataset", "file", "position", "first_sample", "samples", "quality")
-_LISTED = 5
 _CORRECTIONS = {
     "offset_g0": "G0 subtracted",
     "offset_v": "V subtracted",
@@ -83,8 +82,7 @@ def _column(batches: Sequence[Batch], name: str) -> pl.Series:
 
 
 class Findings:
-    def __init__(self, options: ReadOptions) -> None:
-        self._options = options
+    def __init__(self) -> None:
         self._unread: dict[str, FileReport] = {}
         self._needed: list[str] = []
         # For each setting, the folders in which each value was found.
@@ -120,22 +118,21 @@ class Findings:
         if not reports:
             return InputError("There are no files to read.")
         reports.sort(key=lambda report: report.status != "failed")
-        causes = " ".join(f"{r.name}: {r.detail.rstrip('.')}." for r in reports[:_LISTED])
-        more = f" And {len(reports) - _LISTED:,} more files." if len(reports) > _LISTED else ""
+        causes = " ".join(f"{r.name}: {r.detail.rstrip('.')}." for r in reports[:LISTED])
+        more = f" And {len(reports) - LISTED:,} more files." if len(reports) > LISTED else ""
         message = f"No traces could be read. {causes}{more}"
         needed = list(dict.fromkeys(self._needed))
         return MissingOptionError(message, needed) if needed else InputError(message)
 
-    def report(
+    def account(
         self, entries: Sequence[InputFile | FileReport], batches: Sequence[Batch]
-    ) -> ReadReport:
+    ) -> Account:
         counts: Counter[str] = Counter()
         layouts = {}
         for batch in batches:
             counts[batch.file.name] += len(batch.spans)
             layouts[batch.file.name] = batch.layout
             self._detected["layout"][batch.layout][batch.file.folder] = None
-        self._detect_distances([batch for batch in batches if batch.places.has_traces])
         files, notes = [], []
         for entry in entries:
             if isinstance(entry, FileReport):
@@ -153,63 +150,28 @@ class Findings:
             or b.places.stretches
             for b in batches
         )
-        return ReadReport(
+        is_calibrated = any(batch.distance_origin == CALIBRATED for batch in batches)
+        is_biased = any(b.places.stretches or "measurement" in b.columns for b in batches)
+        return Account(
             files=files,
-            detected={name: _summary(values) for name, values in self._detected.items()},
-            notes=_failures(files) + _grouped(notes) + self._unmatched_folders(files),
+            notes=notes,
+            detected={
+                name: {text: list(folders) for text, folders in values.items()}
+                for name, values in self._detected.items()
+            },
+            steps_nm=_step_ranges([batch for batch in batches if batch.places.has_traces]),
             self_contained=not joined and not self._pooled,
+            needs_all=is_calibrated or is_biased,
         )
 
-    def _detect_distances(self, batches: Sequence[Batch]) -> None:
-        steps = defaultdict(list)
-        for batch in batches:
-            steps[batch.distance_origin, batch.file.folder].append(batch.spans["step_nm"])
-        for (origin, folder), arrays in steps.items():
-            step_nm = np.concatenate(arrays)
-            step_nm = step_nm[np.isfinite(step_nm)]
-            if len(step_nm):
-                ends = dict.fromkeys(f"{step:.3g}" for step in (step_nm.min(), step_nm.max()))
-                text = f"{' to '.join(ends)} nm a sample, {origin}"
-            else:
-                remedy = origin if "`" in origin else "set `step_nm`"
-                text = f"none, so plots are in samples ({remedy})"
-            self._detected["distance"][text][folder] = None
 
-    def _unmatched_folders(self, files: list[FileReport]) -> list[str]:
-        if not self._options.folders:
-            return []
-        matched = {key for file in files for key in self._options.folders_of(file.name)}
-        unmatched = [key for key in self._options.folders if key not in matched]
-        return [f"No file lies under `{key}`, so its options were not used." for key in unmatched]
-
-
-def _summary(values: dict[str, dict[str, None]]) -> str:
-    if len(values) == 1:
-        return next(iter(values))
-    texts = [
-        f"{text} [{_listed([f or '.' for f in folders], 2)}]" for text, folders in values.items()
-    ]
-    return "; ".join(texts[:12]) + ("; …" if len(texts) > 12 else "")
-
-
-def _listed(names: Sequence[str], most: int = _LISTED) -> str:
-    return ", ".join(names[:most]) + (
-        f" and {len(names) - most:,} more" if len(names) > most else ""
-    )
-
-
-def _failures(files: list[FileReport]) -> list[str]:
-    failed = [file for file in files if file.status == "failed"]
-    notes = [f"{file.name} was not read: {file.detail}" for file in failed[:_LISTED]]
-    rest = [file.name for file in failed[_LISTED:]]
-    return notes + ([f"Nor were these files read: {_listed(rest)}."] if rest else [])
-
-
-def _grouped(notes: list[tuple[str, str]]) -> list[str]:
-    files = defaultdict(list)
-    for name, note in dict.fromkeys(notes):
-        files[note].append(name)
-    sentences = [f"{_listed(names)}: {note}" for note, names in files.items()]
-    return sentences[:30] + (
-        [f"There are {len(sentences) - 30:,} more such notes."] if sentences[30:] else []
-    )
+def _step_ranges(batches: Sequence[Batch]) -> list[tuple[str, str, list[float]]]:
+    steps = defaultdict(list)
+    for batch in batches:
+        steps[batch.distance_origin, batch.file.folder].append(batch.spans["step_nm"])
+    ranges = []
+    for key, arrays in steps.items():
+        step_nm = np.concatenate(arrays)
+        step_nm = step_nm[np.isfinite(step_nm)]
+        ranges.append((*key, [step_nm.min(), step_nm.max()] if len(step_nm) else []))
+    return ranges

@@ -1,0 +1,1 @@
+"""Histograms, yield and drift of a measurement that is still going on."""

@@ -1,0 +1,102 @@
+"""The figures of the live result."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.figures import style
+from junctura.analyses.figures.drift import drift_figures, yield_figures
+from junctura.analyses.figures.trace_histograms import (
+    Histogram1dView,
+    Histogram2dView,
+    count_limit,
+    histogram_1d,
+    histogram_2d,
+)
+from junctura.traces.histograms import Histograms, centers
+
+_LATEST_BATCHES = 2
+_MOST_COLUMNS = 300
+_BINS_MERGED = 8
+
+
+def figures(result: Result) -> list[Figure]:
+    if not result.arrays:
+        return []
+    histograms = Histograms.from_arrays(result.arrays)
+    return [
+        Figure(
+            "histogram-1d",
+            "Conductance histogram",
+            "All traces so far, and the latest. If the two part, something has changed.",
+            lambda view: histogram_1d(_with_latest(result, histograms), view),
+            Histogram1dView,
+        ),
+        Figure(
+            "histogram-2d",
+            "Conductance against distance",
+            "All traces so far, aligned. A molecule shows as a level band, tunnelling as a slope.",
+            lambda view: histogram_2d(histograms, view),
+            Histogram2dView,
+        ),
+        *yield_figures(result),
+        *drift_figures(result),
+        Figure(
+            "history",
+            "Histogram over time",
+            "Each column is the histogram of a batch of consecutive traces. A steady molecule is a "
+            "level band.",
+            lambda _: _history(result, histograms),
+            wide=True,
+        ),
+    ]
+
+
+def _with_latest(result: Result, histograms: Histograms) -> dict[str, Histograms]:
+    counts, traces = result.arrays["batch_counts"], result.arrays["batch_traces"]
+    if len(traces) <= _LATEST_BATCHES:
+        return {"All traces": histograms}
+    latest = replace(
+        histograms,
+        counts=counts[-_LATEST_BATCHES:].sum(axis=0),
+        traces=int(traces[-_LATEST_BATCHES:].sum()),
+    )
+    return {"All traces": histograms, f"Latest {latest.traces:,}": latest}
+
+
+def _history(result: Result, histograms: Histograms) -> PlotlyFigure:
+    arrays = result.arrays
+    batches = len(arrays["batch_traces"])
+    # A batch that has just begun would be all specks, so it joins the one before.
+    is_young = batches > 1 and arrays["batch_traces"][-1] < arrays["batch_traces"][-2] / 2
+    columns = np.arange(0, batches - is_young, 1 + batches // _MOST_COLUMNS)
+    rows = np.arange(0, len(histograms.counts), _BINS_MERGED)
+    edges = histograms.log_g_edges[np.append(rows, -1)]
+    counts = np.add.reduceat(np.add.reduceat(arrays["batch_counts"], columns), rows, axis=1)
+    traces = np.add.reduceat(arrays["batch_traces"], columns).clip(1)
+    density = counts / traces[:, None] / np.diff(edges)
+    # Each batch's middle row gives the next one's first.
+    firsts = [0]
+    for middle in arrays["drift_rows"][:-1].tolist():
+        firsts.append(2 * middle - firsts[-1])
+    heatmap = {
+        "type": "heatmap",
+        "x": result.table["trace"][[*np.array(firsts)[columns].tolist(), -1]].to_numpy(),
+        "y": edges.round(4),
+        "z": np.ascontiguousarray(density.T.round(2)),
+        "zmin": 0,
+        "zmax": count_limit([(centers(edges), density.mean(axis=0))]) * 0.7,
+        "colorscale": style.DENSITY_SCALE,
+        "colorbar": {
+            "thickness": 12,
+            "outlinewidth": 0,
+            "title": {"text": "Samples per trace and decade", "side": "right"},
+        },
+        "hovertemplate": "about trace %{x}, log G %{y:.2f}: %{z}<extra></extra>",
+    }
+    return style.figure(
+        [heatmap],
+        xaxis=style.axis("Trace, in order of acquisition", showgrid=False),
+        yaxis=style.axis(style.LOG_G_TITLE, showgrid=False),
+    )

@@ -1,0 +1,156 @@
+"""Adds new traces to the live result.
+
+Traces are taken in batches with fixed boundaries, on bins that the first traces settle. So the
+result depends on the traces alone, not on the portions in which they arrived.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from junctura.analyses.base import Result, Selection
+from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.analyses.shared.trace_scan import scan_selection
+from junctura.analyses.shared.tunnelling_filter import filter_traces
+from junctura.core.errors import InputError
+from junctura.core.progress import Progress, no_progress
+from junctura.core.wording import counted
+from junctura.traces.defaults import has_distance
+from junctura.traces.drift import drift_arrays
+from junctura.traces.filtering.model import FilterModel
+from junctura.traces.instrument import GOLD_CONTACT_G0
+from junctura.traces.kernels import Grid, Levels
+from junctura.traces.scan import scan
+from junctura.traces.traceset import TraceSet
+
+# The levels and bins are chosen again on reaching each of these counts, and then stay.
+_BASES = (100, 400, 1600)
+# The size of batches from each trace on.
+_BATCHES = ((0, 100), (1600, 200), (6400, 400))
+# A recording's last traces may yet be cut otherwise, so their batch stays open.
+_UNSETTLED = 32
+_FEWEST_FOR_DRIFT = 20
+_SUMMED = ("traces", "aligned_traces", "counts", "image", "initial_counts", "initial_traces")
+_LISTED = ("batch_counts", "batch_traces", "drift_rows", "drift_gold_g0", "drift_floor_g0")
+NO_TRACES = pl.DataFrame(schema={"trace": pl.Int64, "class": pl.String})
+
+
+def tally(
+    selection: Selection,
+    parameters: TraceParameters,
+    earlier: Result | None = None,
+    unchanged_rows: int = 0,
+    progress: Progress = no_progress,
+) -> Result:
+    """`earlier` is the tally, under these parameters, of a dataset that had the same first rows."""
+    usable = selection.columns["problem"].is_null().arg_true().to_numpy()
+    numbers, traces = selection.ids["trace"][usable], selection.traces.take(usable)
+    basis = max((count for count in _BASES if count + _UNSETTLED <= len(traces)), default=None)
+    if earlier and basis and _still_holds(earlier, basis, numbers, unchanged_rows):
+        frame, closed = earlier.summary["frame"], _closed_part(earlier)
+    else:
+        first = usable[:basis]
+        chosen = Selection(
+            selection.ids[first], selection.columns[first], traces.take(range(len(first)))
+        )
+        frame, closed = _frame(chosen, parameters) | {"basis": basis}, Result({}, NO_TRACES)
+    if frame["in_nm"] and not has_distance(traces):
+        raise InputError("Some of the traces have no distance axis. Set the read option `step_nm`.")
+
+    model, whole = FilterModel.load(), closed
+    for start, stop in _batches(len(closed.table), len(traces)):
+        progress(start / len(traces), "Adding the new traces")
+        batch = _batch(traces.take(range(start, stop)), numbers[start:stop], start, frame, model)
+        whole = _joined(whole, batch)
+        closed = whole if stop + _UNSETTLED <= len(traces) else closed
+    summary = {
+        **_counts(whole.table),
+        "frame": frame,
+        "closed": [len(closed.table), len(closed.arrays.get("batch_traces", ()))],
+    }
+    sums = {f"closed_{name}": closed.arrays.get(name, np.array(0)) for name in _SUMMED}
+    return Result(summary, whole.table, whole.arrays | sums)
+
+
+def _still_holds(earlier: Result, basis: int, numbers: pl.Series, unchanged_rows: int) -> bool:
+    if earlier.summary.get("frame", {}).get("basis") != basis:
+        return False
+    closed = earlier.table["trace"][: earlier.summary["closed"][0]]
+    return closed.equals(numbers[: len(closed)]) and closed[-1] < unchanged_rows
+
+
+def _closed_part(result: Result) -> Result:
+    traces, batches = result.summary["closed"]
+    arrays = {name: result.arrays[f"closed_{name}"] for name in _SUMMED}
+    arrays |= {name: result.arrays[name][:batches] for name in _LISTED}
+    return Result({}, result.table[:traces].select(NO_TRACES.columns), arrays)
+
+
+def _frame(selection: Selection, parameters: TraceParameters) -> dict[str, Any]:
+    found = scan_selection(selection, parameters)
+    return {
+        "levels": [value if isinstance(value, bool) else float(value) for value in found.levels],
+        "grid": list(found.grid),
+        "in_nm": found.histograms.distance_unit == "nm",
+        "digitiser_g0": found.instrument.digitiser_step_g0 or 0.0,
+    }
+
+
+def _batches(start: int, count: int) -> Iterator[tuple[int, int]]:
+    while start < count:
+        stop = start + max(size for first, size in _BATCHES if first <= start)
+        yield start, min(stop, count)
+        start = stop
+
+
+def _batch(
+    traces: TraceSet, numbers: pl.Series, start: int, frame: dict[str, Any], model: FilterModel
+) -> Result:
+    levels, digitisers_g0 = (
+        Levels(*frame["levels"]),
+        np.full(len(traces), frame["digitiser_g0"], "f4"),
+    )
+    found = scan(
+        traces, levels, Grid(*frame["grid"]), in_nm=frame["in_nm"], digitisers_g0=digitisers_g0
+    )
+    drift = drift_arrays(traces, found, 0 if levels.contact_g0 == GOLD_CONTACT_G0 else None)
+    classes: Any = [None] * len(traces)
+    with suppress(InputError):  # As while the tip is stuck.
+        filtered = filter_traces(traces, model, device="cpu")
+        classes = np.where(
+            filtered.molecular, "molecular", np.where(filtered.tunnelling, "tunnelling", "")
+        )
+    histograms = replace(found.histograms, gold_lengths=np.empty(0, np.float32))
+    arrays = histograms.to_arrays() | {
+        "batch_counts": histograms.counts[None].astype(np.float32),
+        "batch_traces": np.array([histograms.traces]),
+        "drift_rows": np.array([start + len(traces) // 2]),
+    }
+    for name in ("drift_gold_g0", "drift_floor_g0"):
+        values = drift[name][np.isfinite(drift[name])]
+        is_sure = len(values) and len(traces) >= _FEWEST_FOR_DRIFT
+        arrays[name] = np.array([np.median(values) if is_sure else np.nan])
+    judged = pl.Series("class", classes, pl.String).replace("", None)
+    return Result({}, pl.DataFrame([numbers, judged]), arrays)
+
+
+def _joined(one: Result, other: Result) -> Result:
+    arrays = dict(other.arrays)
+    if one.arrays:
+        arrays |= {name: np.asarray(one.arrays[name] + arrays[name]) for name in _SUMMED}
+        arrays |= {name: np.concatenate([one.arrays[name], arrays[name]]) for name in _LISTED}
+    return Result({}, pl.concat([one.table, other.table]), arrays)
+
+
+def _counts(table: pl.DataFrame) -> dict[str, Any]:
+    share: Any = (table["class"] == "molecular").mean()
+    judged = "" if share is None else f", {share:.0%} with a molecule"
+    return {
+        "headline": f"{counted(len(table), 'trace')}{judged}.",
+        "traces": len(table),
+        "molecular_share": share,
+    }
