@@ -1,5 +1,6 @@
 """Claims, leases and shared chunks, against the database alone."""
 
+import copy
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -8,9 +9,11 @@ import numpy as np
 import pytest
 
 from junctura.core.chunks import Chunks
+from junctura.core.errors import InputError
 from junctura.core.progress import no_progress
 from junctura.services import accounts, runs, sharing, tasks, workers
 from junctura.services.sharing import HelpEnded, Helper, Leader
+from junctura.store.files import FileStore
 from junctura.store.tables import Task
 
 SPANS = [slice(start, start + 1) for start in range(6)]
@@ -91,6 +94,16 @@ def test_a_network_waits_for_the_gpu_only_while_that_worker_lives(site):
     with site.database.writing() as db:
         db.get_one(workers.Worker, "gpu").alive_until = 0
     assert seen_by("cpu", False) == {network, on_cpu}
+
+
+def test_a_worker_with_another_data_folder_is_refused(site, claim, tmp_path):
+    with site.files.new_output(claim.folder):
+        tasks.finish(site, claim, tasks.Success({}))
+    workers.check_data_folder(site)
+    astray = copy.copy(site)
+    astray.files = FileStore(tmp_path)
+    with pytest.raises(InputError, match="--data-dir"):
+        workers.check_data_folder(astray)
 
 
 def numbered(by, basis=(), before=lambda span: None):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from junctura.services import tasks, workers
-from junctura.services.outages import has_room, outage_of
+from junctura.services.outages import has_room
 from junctura.services.site import Site
 from junctura.services.tasks import Claim, Failure, Interruption, Outcome
 from junctura.services.workers import Offer, Outlook, Waiting
@@ -23,6 +23,7 @@ _COURTESY_S = 1.0
 # While jobs end as fast as this, waiting for a slot is quicker than starting another process.
 _TURNOVER_S = 0.4
 _HELP_AGAIN_S = 20
+_MOST_REFUSALS = 10
 _NOT_STORED = Failure("Storing the result failed. The server's log has the details.")
 
 log = logging.getLogger(__name__)
@@ -141,6 +142,8 @@ class Dispatcher:
             return None
 
         outcome = process.run(claim, heartbeat)
+        if self._stopping and isinstance(outcome, Interruption):
+            return Interruption()
         # Writing to a mapped file on a full disk kills the process.
         if outcome == tasks.PROCESS_DIED and not has_room(self._site):
             outcome = tasks.NO_ROOM
@@ -153,18 +156,17 @@ class Dispatcher:
             return not place.on_trial
 
     def _record(self, claim: Claim, outcome: Outcome) -> Outcome:
-        """Waits out an outage, since the work is done."""
-        while not (self._stopping and isinstance(outcome, Interruption)):
-            try:
+        """Waits out an outage, since the work is done. What the database refuses is a failure."""
+        refusals = 0
+        while refusals < 2 * _MOST_REFUSALS:
+            outcome = outcome if refusals < _MOST_REFUSALS else _NOT_STORED
+            with surviving("Storing a job's outcome"):
                 tasks.finish(self._site, claim, outcome)
                 break
-            except Exception as error:
-                if not outage_of(error):
-                    log.exception("Storing a job's outcome failed", extra={"task": claim.task_id})
-                    if outcome == _NOT_STORED:
-                        break
-                    outcome = _NOT_STORED
-                time.sleep(0.5)
+            time.sleep(0.5)
+            with suppress(Exception):
+                tasks.renew(self._site, claim, 1, "Saving the results", None)
+                refusals += has_room(self._site)
         return outcome
 
     def _end_help(self, offer: Claim | Offer) -> Interruption | None:

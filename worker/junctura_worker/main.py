@@ -49,6 +49,8 @@ def run_worker(settings: Settings) -> None:
     when_parent_ends(stop_now)
 
     site = Site(settings)
+    if settings.database_url:
+        workers.check_data_folder(site)
     has_gpu = _finds_gpu() if settings.worker_gpu is None else settings.worker_gpu
     dispatcher = Dispatcher(site, has_gpu, on_ending)
     log.info("Worker started", extra={"worker": dispatcher.worker_id, "gpu": has_gpu})

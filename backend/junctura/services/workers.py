@@ -7,6 +7,7 @@ import sqlalchemy as sql
 from sqlalchemy.orm import Session, aliased
 
 import junctura
+from junctura.core.errors import InputError
 from junctura.core.threads import cores
 from junctura.services.site import Site
 from junctura.store.database import NOW_S
@@ -51,6 +52,20 @@ class Outlook:
     waiting: list[Waiting]
     offers: list[Offer]
     colleagues: list[Colleague]
+
+
+def check_data_folder(site: Site) -> None:
+    """A worker with a folder of its own would store results where nobody finds them."""
+    latest = (
+        sql.select(Task.folder).where(Task.folder.is_not(None)).order_by(Task.created_at.desc())
+    )
+    with site.database.reading() as db:
+        outputs = [site.files.output(folder or "") for folder in db.scalars(latest.limit(20))]
+    if outputs and not any(output.exists() for output in outputs):
+        raise InputError(
+            f"{site.settings.data_dir} does not hold this database's results. Mount the server's "
+            "data folder, and name it with --data-dir."
+        )
 
 
 def report_alive(site: Site, worker_id: str, has_gpu: bool, jobs: int) -> None:
