@@ -81,7 +81,7 @@ def step(page):
     for _ in range(STEPS):
         page.evaluate("""() => new Promise((drawn) => {
           document.querySelector(".plot").once("plotly_afterplot", () => drawn());
-          document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight", bubbles: true }));
+          document.querySelector("[aria-label='Next trace']").click();
         })""")
     return (time.perf_counter() - start) / STEPS, sent_mb(page) / STEPS
 

@@ -11,6 +11,7 @@ from junctura.analyses.figures.drift import yield_figures
 from junctura.core.errors import InputError
 from junctura.traces.simulator import Amplifier, simulate_traces
 from junctura.traces.traceset import TraceSet
+from tests.support import shared
 
 
 def night(noise_g0, seed):
@@ -31,6 +32,12 @@ def test_drift_shows_a_step_in_the_gain_and_in_the_noise(drifting):
     assert floor[1] == pytest.approx(3e-7, rel=0.2)
     assert gold[0] == pytest.approx(0.98, abs=0.04)
     assert gold[1] == pytest.approx(0.8 * 0.98, abs=0.04)
+
+
+def test_a_faint_gold_peak_shows_no_false_drift():
+    run = junctura.run("histograms", shared("traces/real/igor-block"))
+    gold_g0 = run.result.arrays["drift_gold_g0"]
+    assert not (np.abs(gold_g0 - 0.92) > 0.1).any()
 
 
 def test_the_yield_leaves_out_traces_without_a_class():

@@ -32,13 +32,18 @@ def watched_page(browser, origin):
     faults = []
     allowed = (origin, "data:", "blob:")
     page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on(
+        "console",
+        lambda message: (
+            message.type == "error" and faults.append(f"{message.text} {message.location['url']}")
+        ),
+    )
     page.on(
         "request", lambda request: request.url.startswith(allowed) or faults.append(request.url)
     )
     yield page
     context.close()
-    assert faults == []
+    assert not faults, faults
 
 
 def expect_drawn(page, name):
@@ -47,6 +52,16 @@ def expect_drawn(page, name):
     # A figure loads once it is near the screen.
     plot.scroll_into_view_if_needed()
     expect(plot.locator(".cartesianlayer").locator("image, .trace path").first).to_be_attached()
+
+
+def drop(page, selector, path):
+    """As from a file manager, so that a folder arrives as a folder."""
+    box = page.locator(selector).bounding_box()
+    data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+    session = page.context.new_cdp_session(page)
+    for kind in ("dragEnter", "dragOver", "drop"):
+        event = {"type": kind, "x": box["x"] + 20, "y": box["y"] + 20, "data": data}
+        session.send("Input.dispatchDragEvent", event)
 
 
 def draw_all(page):

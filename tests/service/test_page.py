@@ -1,16 +1,40 @@
+"""The page in Chromium. Every test also fails on a console error or a request to another host."""
+
+import csv
+import io
+import re
+
+import numpy as np
 import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-import junctura
+from junctura.traces.simulator import Molecule, simulate_traces
 from tests import samples
-from tests.service.browser import chromium, expect_drawn, watched_page
+from tests.service.browser import (
+    check_accessibility,
+    chromium,
+    draw_all,
+    drop,
+    expect_drawn,
+    watched_page,
+)
+from tests.service.servers import Server
 from tests.support import shared
+
+MARKUP = '=1+1<img src=x onerror="throw 1"><b>bold</b><a href="x">%{y}'
 
 
 @pytest.fixture(scope="module")
 def browser():
     with chromium() as running:
+        yield running
+
+
+# The page is the same over either database.
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("page")) as running:
         yield running
 
 
@@ -21,46 +45,93 @@ def page(browser, server):
         yield watched
 
 
-def click(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+def click(scope, name):
+    buttons = scope.get_by_role("button", name=name, exact=True)
+    buttons.or_(scope.get_by_role("link", name=name, exact=True)).last.click()
 
 
-def column(page, name):
+def download(page, scope, name):
+    with page.expect_download() as started:
+        click(scope, name)
+    return started.value.path()
+
+
+def figure(page, name):
+    expect_drawn(page, name)
+    return page.locator(f'figure:has(.plot[data-name="{name}"])')
+
+
+def saved_numbers(page, name):
+    text = download(page, figure(page, name), "Save as CSV").read_text("utf-8-sig")
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def column(page, title):
     expect(page.locator("#table td").first).to_be_visible()
-    number = page.locator("#table th").all_inner_texts().index(name) + 1
+    number = page.locator("#table th").all_inner_texts().index(title) + 1
     return page.locator(f"#table td:nth-child({number})").all_inner_texts()
 
 
-def test_a_newcomer_sees_an_swp_plot_and_can_go_into_a_class(page):
-    click(page, "Try an example")
-    expect_drawn(page, "swp")
-    page.get_by_role("link", name="Analyse class").first.click()
-    click(page, "Histograms")
-    click(page, "Run")
-    expect(page.locator(".notes")).to_contain_text("of 2,000 traces: class")
-    expect_drawn(page, "histogram-2d")
-
-    page.get_by_role("link", name="Example: simulated traces").click()
-    expect(page.locator("#classes li li", has_text="Class A").get_by_role("link")).to_have_text(
-        "histograms"
-    )
+def night(folder, molecules):
+    folder.mkdir()
+    for seed in range(2):
+        traces = simulate_traces(150, molecules, seed=seed + 2 * len(molecules))
+        np.save(folder / f"block {seed}.npy", traces.conductance_g0)
+    return folder
 
 
-def test_an_igor_folder_is_uploaded_previewed_and_classified(page):
-    folder = shared("traces/real/igor-block")
-    page.locator("#traces input[webkitdirectory]").set_input_files(folder)
-    expect(page.locator("h1")).to_have_text("igor-block")
-    expect(page.locator("#reading")).to_contain_text("0.0005 nm")
-    expect_drawn(page, "traces")
+def test_a_days_work_with_traces(page, tmp_path):
+    expect(page.locator("h1")).to_have_text("Library")
+    drop(page, "#traces .drop", night(tmp_path / "blank", []))
+    expect(page.locator(".headline")).to_contain_text("no clear molecular peak")
+    click(page, "Library")
+    expect(page.locator("h1")).to_have_text("Library")
 
-    page.locator(".tabs button", has_text="PCA").click()
-    click(page, "Run")
-    for figure in ("swp", "histogram-1d", "histogram-2d", "correlation", "projection"):
-        expect_drawn(page, figure)
-    expect(page.locator("#table")).to_contain_text("of 100")
+    # From a dropped folder to a sorted result is one click.
+    drop(page, "#traces .drop", night(tmp_path / "last night", [Molecule(log_g0=-3.5, share=0.4)]))
+    for name in ("histogram-1d", "histogram-2d", "drift", "yield"):
+        expect_drawn(page, name)
+    check_accessibility(page)
+    click(page, "Sort the traces")
+    molecular = page.locator(".classes li", has_text="molecular-1")
+    expect(molecular).to_contain_text(re.compile(r"(3[3-9]|4[0-6])(\.\d)?%.*log G −3\.[3-6]"))
+    sorted_address = page.url
+    expect_drawn(page, "histogram-1d")
+    check_accessibility(page)
+
+    click(molecular, "Browse")
+    title = page.locator("figure h2")
+    expect(title).to_contain_text("Trace")
+    first = title.inner_text()
+    page.keyboard.press("3")
+    expect(title).not_to_have_text(first)
+    page.keyboard.press("ArrowLeft")
+    expect(page.get_by_text("This trace: unclear")).to_be_visible()
+    check_accessibility(page)
+
+    click(page, "Compare")
+    click(page.get_by_role("row", name="blank"), "Compare with this")
+    assert {"blank", "last night"} <= {row["series"] for row in saved_numbers(page, "histogram-1d")}
+
+    page.goto(sorted_address)
+    page.emulate_media(color_scheme="dark")
+    picture = download(page, figure(page, "histogram-1d"), "Save as SVG").read_text("utf-8")
+    assert "molecular-1" in picture
+    assert "fill: rgb(255, 255, 255)" in picture
+    assert download(page, figure(page, "histogram-1d"), "Save as PNG").read_bytes()[1:4] == b"PNG"
+    click(page, "Publish")
+    expect(page.locator(".methods")).to_contain_text("The 300 traces of “last night”")
+    check_accessibility(page)
+
+    click(page, "Results")
+    click(molecular, "Split this class")
+    expect(page.locator(".notes").first).to_contain_text("= molecular-1")
+    click(page, "last night")
+    expect(page.get_by_role("link", name="Open the sorted traces")).to_be_visible()
+    expect(page.locator("#classes li li", has_text="molecular-1")).to_contain_text("Find two")
 
 
-def test_pasted_sequences_give_their_conductances_in_a_sortable_table(page):
+def test_a_days_work_with_dna(page):
     reference = (
         pl.read_csv(shared("dna/reference.csv"), infer_schema_length=None)
         .filter(gamma_lr_mev=50, gamma_d_mev=10, temperature_k=300)
@@ -68,19 +139,72 @@ def test_pasted_sequences_give_their_conductances_in_a_sortable_table(page):
     )
     page.get_by_label("DNA sequences").fill("\n".join(reference["sequence"]))
     click(page, "Compute conductance")
-    shown = [float(text) for text in column(page, "conductance_g0")]
+    shown = [float(text) for text in column(page, "Conductance (G₀)")]
     assert shown == pytest.approx(reference["g_voltage_temperature"].to_list(), rel=1e-3)
-    expect_drawn(page, "histogram")
-
-    click(page, "conductance_g0")
+    click(page, "Conductance (G₀)")
     expect(page.locator("th[aria-sort]")).to_be_visible()
-    assert [float(text) for text in column(page, "conductance_g0")] == sorted(shown)
+    assert [float(text) for text in column(page, "Conductance (G₀)")] == sorted(shown)
+
+    click(page, "Change and run again")
+    page.get_by_label("Dephasing").fill("10, 30")
+    check_accessibility(page)
+    click(page, "Run")
+    assert column(page, "γ_d (meV)") == ["10", "30"] * 5
+    draw_all(page)
+    check_accessibility(page)
+
+    click(page, "Design a better one")
+    page.get_by_label("Pattern").fill("GNNG")
+    click(page, "Run")
+    expect(page.locator(".headline")).to_contain_text("The highest conductance is that of G")
+    assert len(column(page, "Sequence")) == 16
+    assert len(saved_numbers(page, "substitutions")) == 16
+    click(page, "Publish")
+    expect(page.locator(".methods")).to_contain_text("pattern = GNNG")
+    expect(page.locator(".methods")).to_contain_text("γ_d = 10 meV")
 
 
-def test_the_preview_follows_the_options_and_they_save_as_a_profile(page, server):
+def test_the_example_is_described_found_and_trashed(page):
+    click(page, "Try an example")
+    expect(page.locator(".headline")).to_contain_text("peaks at")
+    click(page, "Edit details")
+    page.get_by_label("Molecule", exact=True).fill("bipyridine")
+    page.get_by_label("Tags").fill("good tip, overnight")
+    check_accessibility(page)
+    click(page, "Save")
+    click(page, "good tip")
+    expect(page.locator(".datasets li")).to_have_count(1)
+    page.get_by_label("Search").fill("example")
+    expect(page.locator(".datasets li")).to_have_count(2)
+    check_accessibility(page)
+
+    click(page, "Example: blank")
+    expect(page.locator("#classes")).to_contain_text("of 1,000 traces hold a molecule")
+    click(page, "Move to trash")
+    expect(page.locator("h1")).to_have_text("Trash")
+    expect(page.locator("main")).to_contain_text("Example: blank")
+
+
+def test_a_figures_view_is_in_its_address_and_its_numbers_are_the_servers(page, server):
+    run = server.run("histograms", server.dataset({"t.npy": samples.npy(0, 100)}))["id"]
+    page.goto(f"{server.url}/#/runs/{run}")
+    figure(page, "histogram-1d").get_by_text("Change the view").click()
+    figure(page, "histogram-1d").get_by_label("Bins per decade").fill("5")
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(re.compile("bins_per_decade=5"))
+    page.reload()
+    rows = [row for row in saved_numbers(page, "histogram-1d") if row["series"] == "All traces"]
+    curve = server.json("GET", f"/runs/{run}/figures/histogram-1d?bins_per_decade=5")["data"][0]
+    assert [float(row["log(G/G₀)"]) for row in rows] == curve["x"]
+    assert [float(row["Samples per trace and decade"]) for row in rows] == curve["y"]
+
+
+def test_missing_options_are_asked_for_and_save_as_a_profile(page, server):
     dataset = server.dataset({"volts.npy": samples.npy(0, 50, 7.748)}, read={"unit": "volt"})
     page.goto(f"{server.url}/#/datasets/{dataset}")
+    click(page, "Check the files and how they are read")
     expect(page.locator(".needed [name=gain_a_per_v]")).to_be_visible()
+    check_accessibility(page)
     page.locator("[name=gain_a_per_v]").fill("1e-6")
     page.locator("[name=bias_v]").fill("0.1")
     expect_drawn(page, "histogram-1d")
@@ -88,9 +212,10 @@ def test_the_preview_follows_the_options_and_they_save_as_a_profile(page, server
     page.once("dialog", lambda dialog: dialog.accept("STM"))
     click(page, "Save as a profile")
     expect(page.get_by_label("Instrument profile")).to_have_value("stm")
-    assert (
-        server.json("GET", "/profiles")["stm"] == server.json("GET", f"/datasets/{dataset}")["read"]
-    )
+    read = server.json("GET", f"/datasets/{dataset}")["read"]
+    assert server.json("GET", "/profiles")["stm"] == read
+    click(page, "Overview")
+    expect(page.locator(".headline")).to_contain_text("50 traces")
 
 
 def test_a_run_is_cancelled_and_a_failure_says_why(page, server):
@@ -100,31 +225,61 @@ def test_a_run_is_cancelled_and_a_failure_says_why(page, server):
 
     failing = server.submit("histograms", server.dataset({"blank.csv": b""}))
     page.goto(f"{server.url}/#/runs/{failing}")
-    expect(page.get_by_role("alert")).to_contain_text("blank.csv")
+    expect(page.get_by_role("alert").filter(has_text="blank.csv")).to_be_visible()
+    click(page, "Runs")
+    expect(page.get_by_role("cell", name="blank.csv")).to_be_visible()
+    check_accessibility(page)
 
 
-def test_markup_in_names_stays_text(page, server):
-    markup = '<img src=x onerror="throw 1"><b>bold</b>'
-    dataset = server.dataset({"s.fasta": f">{markup}\nGGAG\n"}, "sequences", name=markup)
-    page.goto(f"{server.url}/#/runs/{server.run('dna-conductance', dataset)['id']}")
-    assert column(page, "name") == [markup]
-    page.get_by_role("link", name=markup).click()
-    expect(page.locator("h1")).to_have_text(markup)
-    assert page.locator("main img, main b").count() == 0
+def expect_only_text(page):
+    expect(page.locator("main")).to_contain_text(MARKUP)
+    assert page.locator("main :is(img[src=x], a[href=x], .plot a, b:text-is('bold'))").count() == 0
 
 
-def test_the_api_page_makes_a_token_and_lists_the_requests(page):
-    page.get_by_role("link", name="API", exact=True).click()
-    page.get_by_label("Token name").fill("notebook")
-    click(page, "Make a token")
-    expect(page.get_by_role("cell", name="notebook")).to_be_visible()
+def test_markup_and_formulas_stay_text(page, browser, server, tmp_path):
+    dataset = server.dataset({"t.npy": samples.npy(0, 120)}, name=MARKUP, read=samples.READ)
+    details = {"molecule": MARKUP, "solvent": MARKUP, "tags": [MARKUP], "notes": MARKUP}
+    server.json("PATCH", f"/datasets/{dataset}", json={"details": details})
+    labels = np.where(samples.kinds(0, 120) == "tunnelling", "other", MARKUP)
+    content = pl.DataFrame({"trace": range(120), MARKUP: labels}).write_csv()
+    server.json("PUT", f"/datasets/{dataset}/columns/labels.csv", content=content)
+    run = server.run("supervised-nn", dataset, column=MARKUP, seeds=1, bin_sweep=False)["id"]
+    fasta = server.dataset({"s.fasta": f">{MARKUP}\nGGAG\n"}, "sequences")
+
+    for address, last in [
+        ("", ".datasets"),
+        (f"datasets/{dataset}", "#classes li li"),
+        (f"files/{dataset}", "th"),
+        (f"traces/{dataset}?run={run}", "dl"),
+        (f"datasets/{fasta}", "#table td"),
+        (f"runs/{run}?tab=publish", ".methods"),
+        (f"runs/{run}", ".classes"),
+    ]:
+        page.goto(f"{server.url}/#/{address}")
+        expect(page.locator(last).first).to_be_visible()
+        expect_only_text(page)
+    draw_all(page)
+    expect_only_text(page)
+    expect(figure(page, "histogram-1d").locator(".legendtext", has_text=MARKUP)).to_have_count(1)
+    assert {row["series"] for row in saved_numbers(page, "histogram-1d")} == {f"'{MARKUP}", "other"}
+    assert set(server.table({"id": run})["class"]) == {f"'{MARKUP}", "other"}
+
+    (tmp_path / "report.html").write_bytes(server.http.get(f"/runs/{run}/report.html").content)
+    with watched_page(browser, tmp_path.as_uri()) as offline:
+        offline.goto((tmp_path / "report.html").as_uri())
+        draw_all(offline)
+        expect_only_text(offline)
+        assert saved_numbers(offline, "histogram-1d")[0]["series"] in (f"'{MARKUP}", "other")
+        check_accessibility(offline)
+
+
+def test_the_menu_leads_to_every_other_view_and_keeps_the_theme(page):
+    for name in ("Account", "Members", "Status", "Trash", "API"):
+        page.get_by_text("Menu").click()
+        click(page.locator(".menu"), name)
+        expect(page).to_have_title(re.compile(name, re.IGNORECASE))
     expect(page.get_by_text("POST /runs/{id}/cancel")).to_be_visible()
-
-
-def test_a_saved_report_draws_without_a_server(browser, tmp_path):
-    run = junctura.run("pca-nn", samples.simulated().traces)
-    run.save(tmp_path)
-    with watched_page(browser, tmp_path.as_uri()) as page:
-        page.goto((tmp_path / "report.html").as_uri())
-        for name in run.figure_names:
-            expect_drawn(page, name)
+    page.get_by_text("Menu").click()
+    page.get_by_label("Theme").select_option("dark")
+    page.reload()
+    expect(page.locator("html")).to_have_css("background-color", "rgb(18, 23, 30)")

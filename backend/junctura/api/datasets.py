@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from junctura.api.common import CurrentUser, Limit, Offset, ThisSite
-from junctura.services import datasets, overview
+from junctura.services import datasets, example, overview
 from junctura.services.datasets import DatasetChange, DatasetRequest, DatasetView
 from junctura.services.overview import OverviewRequest, RunNode
 from junctura.services.runs import RunView
@@ -19,8 +19,8 @@ def create_dataset(request: DatasetRequest, site: ThisSite, user: CurrentUser) -
 
 @router.post("/example", status_code=201)
 def create_example(site: ThisSite, user: CurrentUser, project: str | None = None) -> DatasetView:
-    """Makes a dataset of simulated traces."""
-    return datasets.create_example(site, user, project)
+    """Makes a dataset of simulated traces, and another of their blank."""
+    return example.create(site, user, project)
 
 
 @router.get("")

@@ -1,5 +1,6 @@
 """What was done, in words for a paper's methods section."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -11,8 +12,8 @@ from junctura.engine.finished import FinishedRun
 from junctura.engine.presentation import exact_text, label
 from junctura.traces.options import ReadOptions
 
-# These do not change the result, or are described by a sentence of their own.
-_UNSTATED = ("device", "model")
+# These do not change the result, or are told elsewhere in the paragraph.
+_UNSTATED = ("device", "model", "distance_unit")
 
 
 class Methods(BaseModel):
@@ -33,41 +34,51 @@ def methods_of(runs: Sequence[FinishedRun]) -> Methods:
 
 
 def _sentences(run: FinishedRun, papers: list[str]) -> Iterator[str]:
-    analysis, inputs = get_analysis(run.analysis), run.provenance["inputs"]
-    names = ", ".join(f"“{given['dataset']}”" for given in inputs)
-    subject = f"The {analysis.takes} of {names} were analysed" if inputs else "The work was done"
-    yield f"{subject} with Junctura {run.provenance['versions']['junctura']} ({analysis.name})."
-    for given in inputs:
-        if read := _listed(given["read"], ReadOptions):
-            whose = f" of “{given['dataset']}”" if len(inputs) > 1 else ""
-            yield f"The files{whose} were read with {read}."
-    if conditions := parse_where(run.provenance["where"]):
-        yield f"Only {analysis.takes} with {' and '.join(map(str, conditions))} were taken."
-    if isinstance(count := run.result.summary.get(analysis.takes), int):
-        yield f"The number of {analysis.takes} was {count:,}."
+    analysis = get_analysis(run.analysis)
+    yield from _input_sentences(run, analysis.takes)
     if analysis.method:
         numbers = ", ".join(str(papers.index(paper) + 1) for paper in analysis.papers)
         yield f"{analysis.method.removesuffix('.')} [{numbers}]." if numbers else analysis.method
     if sha256 := run.provenance["model_sha256"]:
-        yield f"The model was a trained one (SHA-256 {sha256[:12]}…)."
+        yield f"The trained model had the SHA-256 {sha256[:12]}…"
     if parameters := _listed(run.parameters, analysis.parameters):
-        yield f"The parameters were {parameters}."
+        yield f"The parameters were: {parameters}."
     settings = run.result.summary.get("settings", {})
     chosen = {name: value for name, value in settings.items() if run.parameters.get(name) is None}
     if automatic := _listed(chosen, analysis.parameters):
-        yield f"Chosen from the data were {automatic}."
+        yield f"These were set automatically: {automatic}."
+
+
+def _input_sentences(run: FinishedRun, kind: str) -> Iterator[str]:
+    inputs = run.provenance["inputs"]
+    tool = f"Junctura {run.provenance['versions']['junctura']} ({run.analysis})"
+    if not inputs:
+        yield f"Calculations were made with {tool}."
+        return
+    count = run.result.summary.get(kind)
+    rows = f"{count:,} {kind}" if isinstance(count, int) and count > 1 else kind
+    names = ", ".join(f"“{given['dataset']}”" for given in inputs)
+    where = " and ".join(map(str, parse_where(run.provenance["where"])))
+    yield f"The {rows} of {names}{where and f' that had {where}'} were analysed with {tool}."
+    for given in inputs:
+        if read := _listed(given["read"], ReadOptions):
+            whose = f" of “{given['dataset']}”" if len(inputs) > 1 else ""
+            yield f"The files{whose} were read with {read}."
 
 
 def _listed(values: Mapping[str, Any], model: type[BaseModel]) -> str:
     titles = {name: field.title for name, field in model.model_fields.items()}
     return "; ".join(
-        f"{_in_sentence(titles.get(name) or label(name))} = {exact_text(value)}"
+        _stated(titles.get(name) or label(name), exact_text(value))
         for name, value in values.items()
         if name not in _UNSTATED and value not in (None, "", [], {})
     )
 
 
-def _in_sentence(title: str) -> str:
-    """`Lead coupling` loses its capital; `GC content` and `Fermi energy` do not."""
-    is_plain = title[1:2].islower() and not title.startswith(("Fermi", "Gauss"))
-    return title[0].lower() + title[1:] if is_plain else title
+def _stated(title: str, value: str) -> str:
+    """`Lead coupling (meV)` and 50 make "lead coupling = 50 meV"."""
+    if title[1:2].islower() and not title.startswith(("Fermi", "Gauss")):
+        title = title[0].lower() + title[1:]
+    if value[-1].isdigit() and (parts := re.fullmatch(r"(.*) \((\S+)\)", title)):
+        title, value = parts[1], f"{value} {parts[2]}"
+    return f"{title}{' ' if title.endswith((' at', ' from', ' to')) else ' = '}{value}"

@@ -1,11 +1,9 @@
 """Datasets, and the read options that they carry."""
 
 import datetime
-import io
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-import numpy as np
 import sqlalchemy as sql
 from pydantic import BaseModel, Field, StringConstraints
 from sqlalchemy.orm import Session
@@ -13,7 +11,6 @@ from sqlalchemy.orm import Session
 from junctura.core.reading import Kind
 from junctura.engine.dataset import checked_read_options
 from junctura.engine.profiles import Profiles
-from junctura.services import uploads
 from junctura.services.access import Name, Request, fetch, project_for, visible
 from junctura.services.site import Site
 from junctura.store.tables import Dataset, File, Reading, User
@@ -84,25 +81,6 @@ def create(site: Site, user: User, request: DatasetRequest) -> DatasetView:
         db.add(dataset)
         db.flush()
         return _views(db, [dataset])[0]
-
-
-def create_example(site: Site, user: User, project_id: str | None = None) -> DatasetView:
-    """Simulated traces, uploaded like any others."""
-    from junctura.traces.simulator import example_traces
-
-    example = example_traces()
-    read = {"unit": "g0", "step_nm": example.step_nm}
-    details = Details(tags=["simulated"])
-    request = DatasetRequest(
-        name="Example: simulated traces", read=read, project=project_id, details=details
-    )
-    dataset = create(site, user, request)
-    content = io.BytesIO()
-    np.save(content, example.conductance_g0)
-    with site.files.incoming() as incoming:
-        incoming.write(content.getbuffer())
-        uploads.add_file(site, user, dataset.id, "simulated-traces.npy", incoming)
-    return get(site, user, dataset.id)
 
 
 def get(site: Site, user: User, dataset_id: str) -> DatasetView:

@@ -15,17 +15,21 @@ _SAMPLES_FOR_FLOOR = 64
 # Short of the 2 G0 peak, which lies 0.3 decades up.
 _GOLD_REACH_DECADES = 0.2
 _GOLD_SMOOTHING_DECADES = 0.025
+# Between the two halves of a batch.
+_AGREEMENT_DECADES = 0.03
 
 
 def drift_arrays(traces: TraceSet, found: Scan, gold_log_g0: float | None) -> dict[str, Any]:
     """For each batch: its middle row, gold peak and floor. NaN where the traces show none."""
-    count = int(np.clip(len(traces) // _FEWEST_TRACES, 1, len(found.batches)))
-    firsts = np.arange(count) * len(found.batches) // count
-    edges = np.append(np.searchsorted(found.batch_of, firsts), len(traces))
+    count = max(min(len(traces) // _FEWEST_TRACES, len(found.batches) // 2), 1)
+    halves = np.arange(2 * count) * len(found.batches) // (2 * count)
+    edges = np.append(np.searchsorted(found.batch_of, halves[::2]), len(traces))
     gold = np.full(count, np.nan)
     if gold_log_g0 is not None:
         log_g = centers(found.histograms.log_g_edges)
-        gold = _modes(np.add.reduceat(found.batches, firsts), log_g, gold_log_g0)
+        modes = _modes(np.add.reduceat(found.batches, halves), log_g, gold_log_g0).reshape(-1, 2)
+        # Where gold is faint, the highest bin is one trace's plateau, and would pass for drift.
+        gold = np.where(np.ptp(modes, axis=1) <= _AGREEMENT_DECADES, modes.mean(axis=1), np.nan)
     return {
         "drift_rows": (edges[:-1] + edges[1:]) // 2,
         "drift_gold_g0": 10**gold,
@@ -39,7 +43,8 @@ def _modes(counts: NDArray[Any], log_g: NDArray[Any], near: float) -> NDArray[np
     width = max(_GOLD_SMOOTHING_DECADES, log_g[1] - log_g[0])
     smooth = counts[:, close] @ np.exp(-0.5 * ((log_g[close, None] - tried) / width) ** 2)
     best = smooth.argmax(axis=1)
-    return np.where((best > 0) & (best < len(tried) - 1), tried[best], np.nan)
+    stands_out = smooth.max(axis=1) > 2 * np.quantile(smooth, 0.3, axis=1)
+    return np.where(stands_out & (best > 0) & (best < len(tried) - 1), tried[best], np.nan)
 
 
 def _floors(traces: TraceSet, marks: NDArray[Any], edges: NDArray[Any]) -> NDArray[np.float64]:

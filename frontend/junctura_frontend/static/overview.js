@@ -1,7 +1,7 @@
 // A dataset at a glance: its histograms and drift, made unasked, and the tree of its runs.
 
 import { follow, get, post, startRun } from "./api.js";
-import { empty, errorBox, fill, guarded, h } from "./dom.js";
+import { empty, errorBox, fill, guarded, h, withCode } from "./dom.js";
 import { figureCard } from "./figure.js";
 import { awaitRun } from "./progress.js";
 import { runNotes, typeset } from "./results.js";
@@ -33,6 +33,9 @@ async function showRun(slot, id, analysis, started, { offer, present }) {
 
 const lead = (run, link) => h("div.wide", null,
   h("p.headline", null, typeset(run.summary.headline), " ", h("a", { href: `#/runs/${run.id}` }, link)),
+  h("p.quiet.read-as", null,
+    Object.entries(run.summary.read_as ?? {}).map(([name, how]) => [`${name}: `, withCode(how), " · "]),
+    h("a", { href: `#/files/${run.datasets[0].id}` }, "How the files are read")),
   runNotes(run.summary.notes));
 
 async function tracesOverview(slot, { dataset, show }) {

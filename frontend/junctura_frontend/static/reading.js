@@ -6,6 +6,7 @@ import {
 } from "./dom.js";
 import { figureCard } from "./figure.js";
 import { fieldSet } from "./form.js";
+import { runNotes } from "./results.js";
 
 const TYPING_PAUSE_MS = 700;
 const PREVIEW_FIGURES = [
@@ -25,7 +26,8 @@ function described(reading) {
     h("p", null, extent),
     pairs(Object.entries(detected)),
     failed.length > 0 && errorBox(`${counted(failed.length, "file")} cannot be read: see below.`),
-    notes([...reading.report.notes, ...reading.notes]),
+    notes(reading.report.notes),
+    runNotes(reading.notes),
     h("details", { open: failed.length > 0 && "" },
       h("summary", null, "Files"),
       table(["File", "Status", reading.preview ? "" : "Rows", "Detail"], rows)),
@@ -66,7 +68,7 @@ export async function readingPanel(dataset, page, canEdit) {
   async function refresh(isCurrent, isChanged) {
     if (isChanged) await saveOptions();
     const started = await post(`/datasets/${dataset.id}/readings`, { preview: true });
-    const showProgress = (task) => fill(status, h("progress"), h("p.quiet", null, task.stage || "Reading"));
+    const showProgress = (task) => fill(status, h("progress", { "aria-label": "Reading" }), h("p.quiet", null, task.stage || "Reading"));
     const reading = await follow("/readings", started, showProgress, isCurrent);
     if (!isCurrent()) return;
     fields.markNeeded(reading.missing_options);

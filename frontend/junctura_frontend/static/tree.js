@@ -2,7 +2,7 @@
 
 import { analyses, get } from "./api.js";
 import { card, counted, empty, h, stateChip, swatch, when } from "./dom.js";
-import { classCondition, selectionAddress } from "./results.js";
+import { classCondition, selectionAddress, typeset } from "./results.js";
 
 export async function runTree(datasetId) {
   const [runs, all] = await Promise.all([get(`/datasets/${datasetId}/tree`), analyses()]);
@@ -19,7 +19,7 @@ export async function runTree(datasetId) {
   const runItem = (run) => h("li", null,
     h("a.name", { href: `#/runs/${run.id}` }, all.find(({ name }) => name === run.analysis).title), " ",
     run.state !== "succeeded" && [stateChip(run.state), " "],
-    h("small", null, `${when(run.created_at)} · ${run.outcome}`),
+    h("small", null, `${when(run.created_at)} · ${typeset(run.outcome)}`),
     list(run.classes.map((each) => classItem(run, each))));
 
   const tree = card("Runs and classes", list(runs.filter(isRoot).map(runItem)) ||

@@ -74,7 +74,7 @@ export function dropZone(prompt, datasetFor, then) {
     if (files.length === 0) throw new Error("There are no files in that.");
     const dataset = await datasetFor(files);
     const failures = await sendAll(dataset.id, files, (done) => fill(status,
-      h("progress", { max: files.length, value: done || null }),
+      h("progress", { "aria-label": "Sent", max: files.length, value: done || null }),
       `Sent ${done.toLocaleString()} of ${counted(files.length, "file")}`));
     fill(status);
     if (failures.length === 0) return zone.isConnected && then(dataset);

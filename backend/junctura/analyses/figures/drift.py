@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from junctura.analyses.base import Figure, PlotlyFigure, Result
 from junctura.analyses.figures import style
 
-_MOST_BATCHES = 32
+_MOST_BATCHES = 16
 _FEWEST_TRACES = 25
 _Z_95 = 1.96
 
@@ -21,7 +21,8 @@ def drift_figures(result: Result) -> Iterator[Figure]:
             "drift",
             "Gold peak and noise floor over time",
             "For batches of consecutive traces. In a sound measurement both stay level, and gold "
-            "lies near 1 G₀. A step or a slope points to the gain, the bias or the tip.",
+            "lies near 1 G₀. A step or a slope points to the gain, the bias or the tip. A batch "
+            "without a clear gold peak has no point.",
             lambda _: _drift(result),
         )
 
