@@ -167,10 +167,7 @@ def upgrade() -> None:
         ),
     )
     op.create_index(
-        "ix_labels_trace",
-        "labels",
-        ["dataset_id", "name", "position", "first_sample"],
-        unique=False,
+        "ix_labels_trace", "labels", ["dataset_id", "name", "file", "position"], unique=False
     )
     op.create_table(
         "readings",
