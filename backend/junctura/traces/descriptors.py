@@ -38,6 +38,8 @@ _CLEARANCE_BINS = 6
 _BREAK_DECADES = (0.5, 0.9)
 _BREAK_POINTS = 3
 _AFTER_BREAK = 0.4
+# It counts ever less within this of the floor, where the amplifier's tail lies.
+_TAIL_DECADES = 1.5
 # A level counts as plateau in no part, and in full, at these shares of the greatest dwell.
 _PLATEAU_SHARES = (0.2, 0.6)
 _BELOW_DECADES = 0.7
@@ -138,7 +140,8 @@ def _before_break(log_g: Matrix, floor: np.float32) -> Matrix:
     # Nor is the stretch before a late jump a plateau. A lone spike is no jump.
     held = np.minimum(np.minimum(padded[:, :-3], padded[:, 1:-2]), padded[:, 2:-1])
     ahead *= np.maximum.accumulate(held[:, ::-1], axis=1)[:, ::-1] < log_g + _BELOW_DECADES
-    return _AFTER_BREAK + (1 - _AFTER_BREAK) * ahead
+    least = _AFTER_BREAK * ((log_g - floor) / _TAIL_DECADES).clip(0.15, 1)
+    return least + (1 - least) * ahead
 
 
 def _plateau_weights(bins: NDArray[np.intp], widths: Matrix, blur: Matrix) -> Matrix:

@@ -55,7 +55,8 @@ def measure_classes(
         row |= _peak_entries(peaks)
         window = plateau_window(part, peaks, (None, None))
         if name in with_plateau and not peaks:
-            row["median_level_log_g0"] = round(float(np.median(levels[members])), 2)
+            spread = np.quantile(levels[members].astype(float), [0.1, 0.9]).round(2).tolist()
+            row["levels_from_log_g0"], row["levels_to_log_g0"] = spread
             window = _window_about(levels[members], scan)
         for column in plateau_columns(part, window):
             lengths[column.name][members] = column.to_numpy()
@@ -71,8 +72,9 @@ def described(row: dict[str, Any], noun: str = "trace") -> str:
     """A class in a few words, for a headline."""
     peaks = [level(row[key], 2) for key in ("peak_log_g0", "second_peak_log_g0") if key in row]
     where = f" at log G = {' and '.join(peaks)}" if peaks else ""
-    if "median_level_log_g0" in row:
-        where = f" near log G = {level(row['median_level_log_g0'])}"
+    if "levels_from_log_g0" in row:
+        low, high = (level(row[f"levels_{end}_log_g0"]) for end in ("from", "to"))
+        where = f" with no peak, between log G = {low} and {high}"
     return f"{row['class']}{where} ({row['share_percent']:.3g}% of {noun}s)"
 
 
@@ -84,10 +86,15 @@ def measure_notes(scan: TraceScan, classes: Classes, rows: list[dict[str, Any]])
             "and dwell the part of that spent on it."
         )
     for row in rows:
-        if "median_level_log_g0" in row:
+        if "levels_from_log_g0" in row:
             yield (
-                f"No peak could be fitted to {row['class']}, so its median level is given. Its "
-                "traces are too few, too widely spread or too near the noise."
+                f"No peak could be fitted to {row['class']}: its traces are too few, too widely "
+                "spread or too near the noise. The range given holds 80% of their plateaus."
+            )
+        elif "peak_log_g0" in row and not any(key.startswith("plateau_length") for key in row):
+            yield (
+                f"{row['class']} has no plateau length, since its traces start on the plateau: "
+                "there is no rupture to count from."
             )
     masks = [classes.numbers == number for number in range(min(len(classes.names), 8))]
     warnings = (

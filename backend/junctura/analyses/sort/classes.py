@@ -1,6 +1,6 @@
 """From the filter's probabilities and the plateaus to the classes of `sort`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,41 +14,25 @@ from junctura.analyses.shared.tunnelling_filter import Filtered
 from junctura.core.progress import Progress
 from junctura.learning.clustering.assignment import Assignment
 from junctura.learning.clustering.embedding import projector
-from junctura.learning.clustering.finding import MOST_FITTED, Groups, Points, Recipe, find_groups
+from junctura.learning.clustering.finding import Groups, Points, Recipe, find_groups
 from junctura.learning.clustering.mixture import Mixture
 from junctura.learning.clustering.separation import spread_of
 from junctura.learning.components import Floats, Mask, Rows
 
-# Classes are sought among the traces that the filter gives at least this probability of a molecule.
-SURE = 0.9
-FEWEST_TRACES = 4
+# Classes are sought among the traces that the filter gives at least the first probability of a
+# molecule. One with the second is never overruled.
+_SURE, _CERTAIN = 0.9, 0.999
+_FEWEST_TRACES = 4
 # A group is judged with the traces that look like it and have at least the first probability.
-# Their mean must reach the second, less this over the root of their number.
-_POSSIBLE, LIKELY, _MARGIN = 0.1, 0.7, 0.45
+# Their mean must reach the second, even less the margin over the root of their number.
+_POSSIBLE, _LIKELY, _MARGIN = 0.1, 0.7, 0.45
+_CERTAIN_SHARE = 0.04
 # The squared distance from its middle that holds 90% of a Gaussian in seven dimensions.
 _ALIKE = 12.0
 # Histograms join the measures as so many components, the first with this spread.
 _OUTLINE_COMPONENTS, _OUTLINE_SPREAD = 10, 5
 _ROUNDS = 3
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A group of sure traces, which may be a class or only the far end of the tunnelling ones."""
-
-    rows: Rows
-    # Over the group and the doubtful traces that look like it.
-    doubtful: int
-    mean_probability: float
-
-    @property
-    def stands(self) -> bool:
-        margin = _MARGIN / np.sqrt(len(self.rows) + self.doubtful)
-        return len(self.rows) >= FEWEST_TRACES and self.mean_probability - margin >= LIKELY
-
-    @property
-    def is_tunnelling(self) -> bool:
-        return self.mean_probability < LIKELY
+_MOST_LEARNT = 100_000
 
 
 @dataclass(frozen=True)
@@ -58,7 +42,6 @@ class Sorted:
     # How the molecular classes were found, if there are any; and the name of each of its groups.
     groups: Groups | None
     group_names: list[str]
-    refused: list[Candidate]
 
 
 def sort_traces(
@@ -69,62 +52,61 @@ def sort_traces(
     progress: Progress,
 ) -> Sorted:
     probability = np.where(scan.usable, filtered.probability, np.nan)
-    kept = filtered.molecular & scan.usable
-    rows = np.flatnonzero(kept & (probability >= SURE))
-    measures = plateau_measures(scan, plateaus, rows if len(rows) else np.flatnonzero(scan.usable))
-    groups, standing, refused = _seek(measures, rows, probability, recipe, progress)
+    sure = np.flatnonzero(probability >= _SURE)
+    measures = plateau_measures(scan, plateaus, sure if len(sure) else np.flatnonzero(scan.usable))
+    rows, groups = _seek(measures, sure, probability, recipe, progress)
+    places = groups.places(plateaus["level_log_g0"][rows]) if groups else np.arange(0)
 
-    count = len(standing)
-    numbers = np.where(filtered.tunnelling | kept, count, -1)
-    certainty = 1 - filtered.probability.astype(np.float64)
-    for candidate in (each for each in refused if not each.is_tunnelling):
-        numbers[candidate.rows] = count + 1
-        certainty[candidate.rows] = probability[candidate.rows]
-    places = np.arange(0)
+    tunnelling, unassigned = len(places), len(places) + 1
+    numbers = np.where(filtered.tunnelling | np.isfinite(probability), tunnelling, -1)
+    numbers[probability >= _CERTAIN] = unassigned
+    certainty = np.where(numbers == unassigned, probability, 1 - filtered.probability)
     if groups:
-        rows = np.sort(np.concatenate([candidate.rows for candidate in standing]))
-        places = groups.places(plateaus["level_log_g0"][rows])
         labels, chances = _refined(scan, measures, rows, groups)
         numbers[rows], certainty[rows] = places[labels], probability[rows] * chances
-        others = np.flatnonzero(scan.usable & (numbers == count))
-        joining, labels = _joining(measures[:, :-1], rows, labels, others, probability, kept)
+        others = np.flatnonzero(scan.usable & (numbers == tunnelling))
+        joining, labels = _joining(measures, rows, labels, others, probability, filtered.molecular)
         numbers[joining], certainty[joining] = places[labels], probability[joining]
-    names = [*(f"molecular-{place + 1}" for place in range(count)), TUNNELLING]
-    names += [UNASSIGNED] * bool(np.any(numbers > count))
-    classes = Classes(tuple(names), numbers, certainty)
-    return Sorted(classes, groups, [names[place] for place in places], refused)
+    names = [*(f"molecular-{place + 1}" for place in range(len(places))), TUNNELLING]
+    names += [UNASSIGNED] * bool(np.any(numbers == unassigned))
+    classes = Classes(tuple(names), numbers, np.where(numbers < 0, np.nan, certainty.astype(float)))
+    return Sorted(classes, groups, [names[place] for place in places])
 
 
 def _seek(
     measures: Floats, rows: Rows, probability: Floats, recipe: Recipe, progress: Progress
-) -> tuple[Groups | None, list[Candidate], list[Candidate]]:
-    """Clusters these traces, and again without the groups that do not stand, until all do."""
-    refused: list[Candidate] = []
+) -> tuple[Rows, Groups | None]:
+    """Clusters these traces, and again without those of groups that do not stand, until all do."""
 
-    def cluster(count: int | None) -> tuple[Groups, list[Candidate]]:
+    def cluster(count: int | None) -> Groups:
         own = measures[rows]
         points = Points(len(rows), own.__getitem__, own, aids=1)
-        groups = find_groups(points, Recipe(count=count, seed=recipe.seed), progress)
-        members = [rows[groups.labels == label] for label in range(groups.chosen.count)]
-        return groups, [_judged(measures[:, :-1], each, probability) for each in members]
+        return find_groups(points, replace(recipe, count=count), progress)
 
-    while len(rows):
-        groups, candidates = cluster(None)
-        if all(candidate.stands for candidate in candidates):
-            if recipe.count:
-                groups, candidates = cluster(min(recipe.count, len(rows)))
-            return groups, candidates, refused
-        refused += [candidate for candidate in candidates if not candidate.stands]
-        rows = np.setdiff1d(rows, np.concatenate([candidate.rows for candidate in refused]))
-    return None, [], refused
+    while len(rows) >= _FEWEST_TRACES:
+        groups = cluster(None)
+        members = (rows[groups.labels == label] for label in range(groups.chosen.count))
+        fallen = [each for each in members if not _stands(measures[:, :-1], each, probability)]
+        if not fallen:
+            return rows, cluster(min(recipe.count, len(rows))) if recipe.count else groups
+        # A rare class may be hidden among false alarms, so its certain traces get a second try.
+        dropped = np.concatenate(fallen)
+        uncertain = dropped[probability[dropped] < _CERTAIN]
+        rows = np.setdiff1d(rows, uncertain if len(uncertain) else dropped)
+    return rows, None
 
 
-def _judged(measures: Floats, rows: Rows, probability: Floats) -> Candidate:
-    offsets = measures - measures[rows].mean(axis=0)
+def _stands(measures: Floats, rows: Rows, probability: Floats) -> bool:
+    """False for the far end of the tunnelling traces: the filter doubts most that look like it."""
+    others = np.flatnonzero((probability > _POSSIBLE) & (probability < _SURE))
+    offsets = measures[others] - measures[rows].mean(axis=0)
     distances = np.einsum("ij,ij->i", offsets @ np.linalg.inv(spread_of(measures[rows])), offsets)
-    alike = (distances < _ALIKE) & (probability > _POSSIBLE) & (probability < SURE)
-    mean = np.append(probability[rows], probability[alike]).mean(dtype=np.float64)
-    return Candidate(rows, int(alike.sum()), float(mean))
+    judged = probability[np.append(rows, others[distances < _ALIKE])]
+    likely = judged.mean() - _MARGIN / len(judged) ** 0.5 >= _LIKELY
+    # A plateau that is often half hidden has many doubtful traces, but many certain ones too.
+    certain = int(np.sum(judged >= _CERTAIN))
+    often_certain = certain - 2 * certain**0.5 > _CERTAIN_SHARE * len(judged)
+    return len(rows) >= _FEWEST_TRACES and bool(likely or often_certain)
 
 
 def _refined(scan: TraceScan, measures: Floats, rows: Rows, groups: Groups) -> tuple[Rows, Floats]:
@@ -152,10 +134,14 @@ def _joining(
     count, doubtful = labels.max() + 1, others[kept[others]]
     if not len(doubtful):
         return doubtful, doubtful
-    everything = np.concatenate([rows, others])
-    known = np.append(labels, np.full(len(others), count))
-    seen = slice(None, None, 1 + len(everything) // MOST_FITTED)
-    chances = Assignment.of(measures[everything[seen]], known[seen], 1).chances(measures[doubtful])
+    # Each class is thinned alike, and keeps at least one trace.
+    known, own = np.append(labels, np.full(len(others), count)), measures[:, :-1]
+    seen = np.union1d(
+        np.arange(0, len(known), 1 + len(known) // _MOST_LEARNT),
+        np.unique(known, return_index=True)[1],
+    )
+    assignment = Assignment.of(own[np.append(rows, others)[seen]], known[seen], least_variance=1)
+    chances = assignment.chances(own[doubtful])
     odds = probability[doubtful] / (1 - probability[doubtful] + 1e-6)
     joins = chances[:, :count].sum(axis=1) * odds > chances[:, count:].sum(axis=1)
     return doubtful[joins], chances[joins, :count].argmax(axis=1)

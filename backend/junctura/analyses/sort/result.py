@@ -25,15 +25,21 @@ from junctura.analyses.sort.explanation import explain_classes
 from junctura.core.progress import share_of
 from junctura.core.wording import counted, listed
 from junctura.learning.clustering.finding import Recipe
+from junctura.traces.defaults import choose_levels, has_distance
+from junctura.traces.filtering.outlines import find_setting
+from junctura.traces.instrument import estimate_instrument
+from junctura.traces.traceset import TraceSet
 
 if TYPE_CHECKING:
     from junctura.analyses.sort import SortParameters
 
 _LEFT_OVER = (TUNNELLING, UNASSIGNED)
+_MANY_OVERRULED = 0.15
 
 
 def result_of(selection: Selection, parameters: "SortParameters", context: Context) -> Result:
     progress, seed = context.progress, parameters.seed
+    parameters = _with_filters_rest(selection.traces, parameters)
     scan = scan_selection(selection, parameters, share_of(progress, 0, 0.2))
     filtered = filter_traces(
         scan.traces,
@@ -86,6 +92,19 @@ def result_of(selection: Selection, parameters: "SortParameters", context: Conte
     return Result(summary | scanned | {"notes": notes + scanned["notes"]}, table, arrays)
 
 
+def _with_filters_rest(traces: TraceSet, parameters: "SortParameters") -> "SortParameters":
+    """The filter can wait longer for a late jump, and its plateaus must be in the histograms."""
+    if parameters.rest_nm or not has_distance(traces):
+        return parameters
+    instrument = estimate_instrument(traces)
+    if not instrument.highest_g0:
+        return parameters
+    step_nm = float(np.median(traces.step_nm[traces.lengths > 1]))
+    rest_nm = find_setting(traces, instrument).levels.rest * step_nm
+    rest_nm = max(rest_nm, choose_levels(traces, instrument).rest)
+    return parameters.model_copy(update={"rest_nm": rest_nm})
+
+
 def _column(values: Any, digits: int) -> pl.Series:
     return pl.Series(values, nan_to_null=True).cast(pl.Float64).round(digits)
 
@@ -99,10 +118,10 @@ def _headline(rows: list[dict[str, Any]]) -> str:
             "One molecular class" if len(molecular) == 1 else f"{len(molecular)} molecular classes"
         )
         return f"{lead}: {listed(molecular, 6)}. Tunnelling: {tunnelling['share_percent']:.3g}%."
-    headline = f"No molecular class: {counted(tunnelling['traces'], 'trace')} of tunnelling"
+    headline = f"No molecular class. Tunnelling: {counted(tunnelling['traces'], 'trace')}."
     if strays := by_name.get(UNASSIGNED):
-        headline += f", and {strays['traces']:,} with a plateau, too few to make a class"
-    return f"{headline}."
+        headline += f" With a plateau, but too rare to make a class: {strays['traces']:,}."
+    return headline
 
 
 def _yield(classes: Classes) -> dict[str, float]:
@@ -114,14 +133,15 @@ def _yield(classes: Classes) -> dict[str, float]:
 def _notes(found: Sorted, filtered: Filtered, selection: Selection) -> Iterator[str]:
     names, numbers = found.classes.names, found.classes.numbers
     if overruled := int(np.sum(filtered.molecular & (numbers == names.index(TUNNELLING)))):
+        many = overruled > _MANY_OVERRULED * np.sum(numbers >= 0)
         yield (
-            f"The filter alone would keep {counted(overruled, 'more trace')}. They are counted as "
-            "tunnelling, since they resemble no class and the filter doubts them or others like "
-            "them. `molecular_probability` marks them."
+            f"{'Warning: tunnelling' if many else 'Tunnelling'} includes "
+            f"{counted(overruled, 'borderline trace')} that fit no molecular class, though "
+            "`remove-tunnelling` would keep them. `molecular_probability` marks them."
         )
     if UNASSIGNED in names:
         traces = selection.ids["trace"].filter(numbers == names.index(UNASSIGNED)).to_list()
         yield (
-            f"`{UNASSIGNED}` holds {counted(len(traces), 'trace')} ({listed(traces)}) that seem "
-            "molecular, but are too few to tell from chance. Look at them, or measure more."
+            f"`{UNASSIGNED}` holds {counted(len(traces), 'trace')} ({listed(traces)}) with a clear "
+            "plateau, but too rare to tell from chance. Look at them, or measure more."
         )

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from junctura.core.progress import Progress
-from junctura.core.threads import cores
 from junctura.learning.clustering.kmeans import squared_distances
 from junctura.learning.components import Floats, principal_components
 
@@ -39,7 +38,8 @@ def tsne(coordinates: Floats, seed: int, progress: Progress) -> Floats:
         initialization=start,
         neighbors="exact",
         negative_gradient_method="bh",
-        n_jobs=cores(),
+        # Its threads wait for each other at every round, which stalls on a busy machine.
+        n_jobs=1,
         random_state=seed,
     )
     progress(0, "Embedding by t-SNE")

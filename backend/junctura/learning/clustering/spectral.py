@@ -6,9 +6,8 @@ from junctura.learning.clustering.kmeans import kmeans, squared_distances
 from junctura.learning.components import Floats, Rows
 
 _LANDMARKS = 400
+# A few outliers then make no group, since they cannot have so many landmarks to themselves.
 _NEIGHBOURS = 8
-# Added to each landmark's degree, as a share of the mean: a few outliers then make no group.
-_REGULARISATION = 0.3
 
 
 def spectral_coordinates(points: Floats, count: int, seed: int) -> Floats:
@@ -22,8 +21,7 @@ def spectral_coordinates(points: Floats, count: int, seed: int) -> Floats:
     weights = np.exp(-reaches / (reaches.mean(axis=1, keepdims=True) + 1e-12))
     links = np.zeros_like(distances)
     np.put_along_axis(links, nearest, weights / weights.sum(axis=1, keepdims=True), axis=1)
-    degrees = links.sum(axis=0)
-    links /= np.sqrt(degrees + _REGULARISATION * degrees.mean())
+    links /= np.sqrt(links.sum(axis=0) + 1e-12)
     values, vectors = np.linalg.eigh((links.T @ links).astype(np.float64))
     leading = vectors[:, ::-1][:, :count] / np.sqrt(values[::-1][:count].clip(1e-9))
     return links @ leading.astype(links.dtype)

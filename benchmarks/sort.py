@@ -1,0 +1,66 @@
+"""The figures of docs/sort.md."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import junctura
+from benchmarks.cluster import FIVE, command_gb
+from benchmarks.common import SHARED, best_seconds
+from junctura.traces.simulated_labs import simulate_lab
+from junctura.traces.simulator import simulate_traces
+from tests.cluster.scoring import among_molecular
+from tests.cluster.sets import KINDS, varied_set
+
+BLANKS, SETS = 150, 9
+# Seeds that were not looked at while the method was made.
+FIRST_SEED = 7000
+
+
+def reference_sets():
+    folder = SHARED / "traces/synthetic"
+    steps_nm = {"low-yield": 0.008, "cryo": 0.005, "three-molecules": 0.008, "room-force": 0.005}
+    for name, step_nm in steps_nm.items():
+        truth = pl.read_csv(folder / f"{name}.truth.csv")
+        for read in ({"step_nm": step_nm}, {}):
+            run = junctura.run("sort", folder / f"{name}.npz", read=read)
+            rand_index, accuracy = among_molecular(run, truth)
+            print(
+                f"{name}{'' if read else ', no distance axis'}: {run.summary['molecular_classes']} "
+                f"classes, Rand index {rand_index:.2f}, accuracy {accuracy:.1%}"
+            )
+
+
+def blanks():
+    sets = (simulate_lab([50, 300, 1500][n % 3], FIRST_SEED + n, blank=True) for n in range(BLANKS))
+    found = sum(junctura.run("sort", s.traces).summary["molecular_classes"] > 0 for s in sets)
+    print(f"blanks with a molecular class: {found} of {BLANKS}")
+
+
+def varied_sets():
+    for kind, count in list(KINDS.items())[1:]:
+        found, scores = [], []
+        for number in range(SETS):
+            simulated = varied_set(kind, FIRST_SEED + number, [300, 1000, 2500][number % 3])
+            run = junctura.run("sort", simulated.traces)
+            found.append(run.summary["molecular_classes"] - count)
+            scores.append(among_molecular(run, simulated.truth)[1])
+        fewer, right, more = np.bincount(np.sign(found) + 1, minlength=3)
+        print(f"{kind}: {right} right, {fewer} fewer, {more} more; median {np.median(scores):.1%}")
+
+
+def speed(path):
+    np.save(path, simulate_traces(10_000, FIVE, step_nm=0.002, samples=2000).conductance_g0)
+    warm = best_seconds(lambda: junctura.run("sort", path, read={"step_nm": 0.002}))
+    whole, gb = command_gb("sort", path, 0.002)
+    print(f"10,000 x 2,000 samples: {warm:.1f} s warm; whole command {whole:.1f} s, {gb:.2f} GB")
+
+
+if __name__ == "__main__":
+    reference_sets()
+    blanks()
+    varied_sets()
+    with tempfile.TemporaryDirectory() as scratch:
+        speed(Path(scratch) / "traces.npy")

@@ -1,0 +1,110 @@
+from dataclasses import replace
+from functools import cache
+
+import polars as pl
+import pytest
+
+import junctura
+from junctura.core.errors import InputError
+from junctura.traces.simulated_labs import simulate_lab
+from junctura.traces.simulator import Junction, Molecule, simulate_traces
+from junctura.traces.traceset import TraceSet
+from tests.cluster.scoring import among_molecular
+from tests.cluster.sets import KINDS, varied_set
+from tests.cluster.test_cluster import HIGH, LOW, STEEP, rows_of
+from tests.support import shared
+
+MOLECULES = [replace(HIGH, share=0.2), replace(LOW, share=0.15)]
+
+
+@cache
+def mixture():
+    return simulate_traces(500, MOLECULES, STEEP, step_nm=0.008)
+
+
+def reference(name, **read):
+    run = junctura.run("sort", shared(f"traces/synthetic/{name}.npz"), read=read)
+    return run, *among_molecular(run, pl.read_csv(shared(f"traces/synthetic/{name}.truth.csv")))
+
+
+@pytest.mark.parametrize("read", [{"step_nm": 0.008}, {}])
+def test_low_yield_has_three_classes(read):
+    run, rand_index, _ = reference("low-yield", **read)
+    assert run.summary["molecular_classes"] == 3
+    assert rand_index >= 0.85
+
+
+def test_cryo_has_two_classes():
+    run, _, accuracy = reference("cryo", step_nm=0.005)
+    assert run.summary["molecular_classes"] == 2
+    assert accuracy >= 0.9
+
+
+def test_blanks_have_no_molecular_class():
+    runs = [junctura.run("sort", simulate_lab(200, seed, blank=True).traces) for seed in range(20)]
+    assert sum(run.summary["molecular_classes"] > 0 for run in runs) <= 1
+
+
+def test_a_blank_has_no_class_even_if_asked_and_its_figures_build():
+    run = junctura.run("sort", simulate_traces(200, []).traces, clusters=2)
+    assert run.summary["headline"].startswith("No molecular class")
+    assert set(run.table["class"]) == {"tunnelling"}
+    assert all(run.figure(name).data for name in run.figure_names)
+
+
+def test_a_real_blank_has_no_class_and_its_one_clear_plateau_is_not_hidden():
+    run = junctura.run("sort", shared("traces/real/rows-csv"))
+    assert run.summary["molecular_classes"] == 0
+    assert run.table["class"][6] == "unassigned"
+
+
+@pytest.mark.parametrize("kind", ["one broad", "one switching", "two lengths", "one of two late"])
+def test_the_number_of_classes_is_right(kind):
+    run = junctura.run("sort", varied_set(kind, 100, 800).traces)
+    assert run.summary["molecular_classes"] == KINDS[kind]
+
+
+def test_each_class_is_fitted_and_explained():
+    run = junctura.run("sort", mixture().traces)
+    *classes, tunnelling = run.summary["classes"]
+    why, truth = run.summary["what_sets_each_class_apart"], mixture().truth
+    for row, reason, molecule in zip(classes, why, MOLECULES, strict=True):
+        assert abs(row["peak_log_g0"] - molecule.log_g0) < 3 * row["peak_stderr_decades"] < 0.12
+        assert row["traces"] == pytest.approx((truth["subclass"] == molecule.name).sum(), abs=3)
+        assert reason["lingers_from_log_g0"] < molecule.log_g0 < reason["lingers_to_log_g0"]
+        swp = run.figure(f"swp-{row['class']}").data[1]
+        assert swp.x[swp.y.index(max(swp.y))] == pytest.approx(molecule.log_g0, abs=0.5)
+    assert run.summary["yield_percent"] == pytest.approx(100 - tunnelling["share_percent"])
+    assert all(run.figure(name).data for name in run.figure_names)
+
+
+def test_names_merge_classes_and_the_seed_repeats_them():
+    plain, again = (junctura.run("sort", mixture().traces, seed=3) for _ in range(2))
+    assert plain.table.equals(again.table)
+    merged = junctura.run("sort", mixture().traces, seed=3, names="1+2=bound")
+    assert merged.table["class"].equals(plain.table["class"].str.replace("molecular-.", "bound"))
+    [bound, _] = merged.summary["classes"]
+    peaks = sorted([bound["peak_log_g0"], bound["second_peak_log_g0"]])
+    assert peaks == pytest.approx([LOW.log_g0, HIGH.log_g0], abs=0.1)
+    with pytest.raises(InputError, match="keeps its name"):
+        junctura.run("sort", mixture().traces, names="tunnelling=empty")
+
+
+def test_a_number_of_classes_can_be_asked_for():
+    assert junctura.run("sort", mixture().traces, clusters=3).summary["molecular_classes"] == 3
+
+
+def test_a_few_dozen_traces_without_distances_or_tunnelling():
+    rows = rows_of(simulate_traces(30, [replace(HIGH, share=1)], STEEP))
+    run = junctura.run("sort", TraceSet.from_arrays([*rows, []]))
+    assert run.table["class"].to_list() == [*["molecular-1"] * 30, None]
+    assert run.table["quality"][-1] == "no samples"
+    assert all(run.figure(name).data for name in run.figure_names)
+
+
+def test_a_molecule_in_one_trace_of_two_hundred_is_found():
+    simulated = simulate_traces(4000, [Molecule(share=0.005, length_nm=0.8)], Junction(), seed=1)
+    run = junctura.run("sort", simulated.traces)
+    assert run.summary["molecular_classes"] == 1
+    assert among_molecular(run, simulated.truth)[1] > 0.85
+    assert run.summary["yield_percent"] < 0.8
