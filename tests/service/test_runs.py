@@ -9,7 +9,7 @@ from tests.service.servers import eventually
 
 @pytest.fixture(scope="module")
 def example(server):
-    return server.json("POST", "/datasets/example")["id"]
+    return server.dataset({"traces.npy": samples.npy(0, 2000)}, read={"unit": "g0", **samples.READ})
 
 
 @pytest.fixture(scope="module")

@@ -48,8 +48,8 @@ class Site:
             self.files.prepare()
             try:
                 self.database.migrate()
+                with self.database.writing() as db:
+                    if db.scalar(sql.select(User.id).limit(1)) is None:
+                        add_member(db, OWNER_NAME, administrator=True)
             except sql.exc.OperationalError as error:
                 raise InputError(f"The database cannot be opened: {error.orig}") from None
-            with self.database.writing() as db:
-                if db.scalar(sql.select(User.id).limit(1)) is None:
-                    add_member(db, OWNER_NAME, administrator=True)
