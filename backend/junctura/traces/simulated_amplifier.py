@@ -60,10 +60,8 @@ class Amplifier:
         if self.slow_below_g0:
             self._slow_down(signal)
         if self.ringing_g0:
-            age = np.maximum(after_rupture, 0).astype(np.float32)
-            swing = np.cos(2 * np.pi / self.ringing_period_samples * age)
-            swing *= np.exp(-np.minimum(age / self.ringing_samples, 30))
-            signal += self.ringing_g0 * rng.uniform(-1, 1, (rows, 1)) * swing * (after_rupture >= 0)
+            first_g0 = self.ringing_g0 * rng.uniform(-1, 1, (rows, 1))
+            signal += first_g0 * self._ringing(after_rupture)
         if self.offset_spread_g0:
             signal += rng.normal(0, self.offset_spread_g0, (rows, 1))
         if self.spike_share:
@@ -80,6 +78,11 @@ class Amplifier:
         if self.digitiser_g0:
             signal[:] = np.round(signal / self.digitiser_g0) * self.digitiser_g0
         return np.minimum(np.abs(signal) if self.rectifies else signal, self.saturation_g0)
+
+    def _ringing(self, after_rupture: NDArray[np.int32]) -> NDArray[np.float32]:
+        age = np.maximum(after_rupture, 0).astype(np.float32)
+        swing = np.cos(2 * np.pi / self.ringing_period_samples * age)
+        return swing * np.exp(-np.minimum(age / self.ringing_samples, 30)) * (after_rupture >= 0)
 
     def _slow_down(self, signal: NDArray[np.float32]) -> None:
         level = signal[:, 0]

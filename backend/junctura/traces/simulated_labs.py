@@ -19,7 +19,7 @@ _MOST_SAMPLES = 5000
 CLEAR_NM = 0.1
 _CLEAR_SAMPLES = 5
 # So are those that sink into the tunnelling current or the floor before they end.
-_CLEAR_DROP_DECADES = 0.85
+_CLEAR_DROP_DECADES = 0.7
 
 
 class _Dice:
@@ -69,7 +69,7 @@ def _junction(dice: _Dice, step_nm: float) -> Junction:
         shoulder_nm=dice.even(0.02, 0.2) * dice.chance(0.25),
         sticking_share=dice.even(0.05, 0.6) * dice.chance(0.4),
         stick_nm=dice.even(0.04, 0.12),
-        vibration_decades=dice.scale(0.05, 0.5) * dice.chance(0.4),
+        vibration_decades=dice.even(0.05, 0.55) * dice.chance(0.5),
         vibration_period_nm=max(dice.scale(0.008, 0.12), 2.5 * step_nm),
         creep_decades=dice.even(0.02, 0.22) * dice.chance(0.6),
         hopping_share=dice.even(0.1, 0.7) * dice.chance(0.6),
@@ -93,9 +93,10 @@ def _junction(dice: _Dice, step_nm: float) -> Junction:
 
 
 def _amplifier(dice: _Dice, noise_g0: float, step_nm: float) -> Amplifier:
-    logarithmic = noise_g0 < 1e-6 and dice.chance(0.35)
+    logarithmic = noise_g0 < 1e-6 and dice.chance(0.5)
     # A tail any higher would be a plateau to any eye.
     tail_g0 = min(noise_g0 * dice.scale(3, 300), max(1e-5, 5 * noise_g0)) * dice.chance(0.4)
+    slowest = min(3 + (0.15 if dice.chance(0.25) else 0.01) / step_nm, 40)
     saturation_g0 = dice.scale(1.5, 20)
     if noise_g0 < 5e-6 and dice.chance(0.12):
         saturation_g0 = max(dice.scale(2e-3, 0.3), 3000 * noise_g0)
@@ -109,7 +110,7 @@ def _amplifier(dice: _Dice, noise_g0: float, step_nm: float) -> Amplifier:
         tail_g0=tail_g0 * (1 if logarithmic or dice.chance(0.8) else -0.2),
         tail_samples=dice.scale(0.15, 3) / step_nm,
         slow_below_g0=noise_g0 * dice.scale(0.1, 8) / step_nm * logarithmic,
-        bandwidth_samples=1 if dice.chance(0.45) else int(dice.scale(1.5, 3 + 0.01 / step_nm)),
+        bandwidth_samples=1 if dice.chance(0.45) else int(dice.scale(1.5, slowest)),
         ringing_g0=dice.scale(1e-3, 0.1) * dice.chance(0.35 if step_nm < 0.004 else 0.05),
         ringing_samples=dice.even(0.7, min(5, 0.8 + 0.008 / step_nm)),
         ringing_period_samples=2 if dice.chance(0.5) else dice.even(2, 8),
@@ -123,18 +124,22 @@ def _amplifier(dice: _Dice, noise_g0: float, step_nm: float) -> Amplifier:
 
 def _molecule(dice: _Dice, name: str, share: float, lowest: float, highest: float) -> Molecule:
     log_g0, length_nm = dice.even(max(lowest, -6.3), highest), dice.scale(0.2, 1.8)
+    slope = dice.even(-0.3, 2.2) * dice.even(0.3, 1)
+    # A fade is far steeper than its plateau: else the two make up a tunnelling curve.
+    gentlest = max(2.8 / length_nm, 7 * slope)
+    fades = length_nm > 0.5 and dice.chance(0.35)
     return Molecule(
         name,
         share,
         log_g0,
         spread_decades=dice.even(0.1, 0.45),
         length_nm=length_nm,
-        slope_decades_per_nm=dice.even(-0.3, 2.2) * dice.even(0.3, 1),
+        slope_decades_per_nm=slope,
         second_log_g0=log_g0 - dice.even(-0.4, 1.4) if dice.chance(0.25) else None,
         late_jump_nm=dice.even(0.15, 1.2) * dice.chance(0.17),
         switching=dice.even(0.03, 0.4) * dice.chance(0.12),
         wander_decades=dice.scale(0.02, 0.3),
-        fade_decades_per_nm=dice.scale(7, 60) if length_nm > 0.5 and dice.chance(0.3) else None,
+        fade_decades_per_nm=dice.scale(gentlest, 50) if fades else None,
     )
 
 

@@ -105,7 +105,8 @@ def filter_traces(
             "This model takes 2D histograms in nm, and these traces have no distance axis. Give "
             "the read option `step_nm`, or use the shipped model, which needs none."
         )
-    probability, notes = np.full(len(traces), np.nan, np.float32), []
+    probability = np.full(len(traces), np.nan, np.float32)
+    notes: list[str] = []
     sources = sources or [(np.arange(len(traces)), estimate_instrument(traces))]
     for number, (rows, instrument) in enumerate(sources):
         if instrument.highest_g0:
@@ -114,7 +115,7 @@ def filter_traces(
             its_progress = share_of(progress, number / len(sources), (number + 1) / len(sources))
             found = share(_chunks(part, setting, model, device), its_progress)
             probability[rows] = np.concatenate([each["probability"] for each in found])
-            notes += _source_notes(len(part), instrument)
+            notes += _source_notes(len(part), setting)
     if np.isnan(probability).all():
         raise InputError(
             "None of these traces falls from contact towards a noise floor, so there is nothing to "
@@ -143,11 +144,11 @@ def _chunks(traces: TraceSet, setting: Setting, model: FilterModel, choice: Devi
     return Chunks(spans_of(np.full(len(traces), _SECONDS_PER_TRACE)), judge, (setting,))
 
 
-def _source_notes(count: int, instrument: Instrument) -> Iterator[str]:
-    if instrument.contact_g0 != GOLD_CONTACT_G0:
+def _source_notes(count: int, setting: Setting) -> Iterator[str]:
+    if setting.levels.contact_g0 != GOLD_CONTACT_G0 and not setting.lacks_contact:
         yield (
             f"With no gold plateau, traces were judged from their fall through "
-            f"{instrument.contact_g0:.2g} G0. A plateau above that level is not seen."
+            f"{setting.levels.contact_g0:.2g} G0. A plateau above that level is not seen."
         )
     if count < _FEW_TRACES:
         yield "The filter takes its floor and scale from the set, and this set is very small."

@@ -72,7 +72,7 @@ class _Teaching(Parameters):
         json_schema_extra=ADVANCED,
     )
     batch: int = Field(
-        64,
+        32,
         ge=8,
         le=10_000,
         title="Traces in a batch",
@@ -93,7 +93,7 @@ class TrainParameters(FilterParameters, _Teaching):
 
 
 def parse_labels(text: str) -> dict[int, str]:
-    labels = {}
+    labels: dict[int, str] = {}
     for entry in filter(str.strip, re.split(r"[;,\n]", text)):
         group, _, label = entry.lower().replace("tunneling", "tunnelling").partition("=")
         if not group.strip().isdecimal() or label.strip() not in LABELS:

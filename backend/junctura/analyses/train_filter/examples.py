@@ -44,4 +44,4 @@ def gather_examples(scan: TraceScan, sources: list[Source], wanted: Rows, seed: 
     if not any(len(part[0]) for part in parts):
         raise InputError("No trace here both has a label and falls from contact to the floor.")
     rows, images, *outlines = map(np.concatenate, zip(*parts, strict=True))
-    return Examples(rows, outlines, images, distance_range)
+    return Examples(rows.astype(np.intp), outlines, images, distance_range)

@@ -13,6 +13,7 @@ from junctura.core.wording import listed
 from junctura.learning.components import Mask, Rows
 
 UNLABELLED = -1
+FEWEST_IN_CLASS = 10
 _MOST_MOLECULES = 24
 _SPELLINGS = {
     1: r"mol(ecular|ecule)?([- _]\d+)?|1(\.0)?",

@@ -15,6 +15,7 @@ from junctura.analyses.shared.tunnelling_filter import Source, filter_traces, so
 from junctura.analyses.train_filter import LABELS, TrainParameters, scores
 from junctura.analyses.train_filter.examples import MOST_EXAMPLES, gather_examples
 from junctura.analyses.train_filter.labels import (
+    FEWEST_IN_CLASS,
     UNLABELLED,
     Molecules,
     blank_rows,
@@ -97,7 +98,7 @@ def _lesson(
 
 
 def _check_sizes(labels: Rows, parameters: TrainParameters) -> None:
-    sizes, fewest = np.bincount(labels[labels >= 0], minlength=2), scores.FEWEST_IN_CLASS
+    sizes, fewest = np.bincount(labels[labels >= 0], minlength=2), FEWEST_IN_CLASS
     if parameters.network == "paper" and sizes.min() < fewest:
         raise InputError(
             f"{sizes[1]:,} traces are labelled molecular and {sizes[0]:,} tunnelling, and the "

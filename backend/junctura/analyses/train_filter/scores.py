@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from junctura.analyses.shared.trace_classes import percent
+from junctura.analyses.train_filter.labels import FEWEST_IN_CLASS
 from junctura.analyses.train_filter.training import Lesson
 from junctura.analyses.train_filter.wall import leading_components
 from junctura.core.progress import Progress, share_of
@@ -14,7 +15,6 @@ from junctura.learning.clustering.mixture import gaussian_mixture
 from junctura.learning.components import Mask, Rows
 from junctura.learning.two_classes import Weights
 
-FEWEST_IN_CLASS = 10
 _RATIOS = (1, 2, 3, 4, 6, 8, 10)
 _MOST_COMPARED = 2000
 _CURVE_EXAMPLES = 400

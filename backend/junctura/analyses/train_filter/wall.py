@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from junctura.analyses.train_filter import LABELS, TrainParameters, parse_labels
 from junctura.analyses.train_filter.examples import Examples
-from junctura.analyses.train_filter.labels import UNLABELLED
+from junctura.analyses.train_filter.labels import FEWEST_IN_CLASS, UNLABELLED
 from junctura.core.errors import InputError
 from junctura.learning.clustering.kmeans import kmeans
 from junctura.learning.components import Floats, Mask, Rows, principal_components
@@ -19,7 +19,8 @@ from junctura.traces.filtering.model import FilterModel
 
 _COMPONENTS = 40
 # Only clean groups get a suggestion: those where the shipped filter's mean is this near 0 or 1.
-_CLEAN = 0.15
+# The later limits are for a set that would otherwise lack a class.
+_CLEAN = (0.15, 0.3, 0.5)
 _FEWEST_IN_GROUP = 3
 
 
@@ -44,7 +45,7 @@ def build_wall(examples: Examples, among: Mask, parameters: TrainParameters) -> 
     # Rounded, so that another processor's last digits seldom change the numbering.
     order = np.argsort(-scores.round(2), kind="stable")
     groups, scores = np.argsort(order)[found], scores[order]
-    suggested = np.select([scores > 1 - _CLEAN, scores < _CLEAN], [1, 0], UNLABELLED)
+    suggested = _suggested(scores, np.bincount(groups))
     wall_id = f"w{zlib.crc32(groups.astype('<i4').tobytes()):08x}"
     if parameters.labels.strip() and parameters.wall_id not in ("", wall_id):
         raise InputError(
@@ -71,6 +72,14 @@ def leading_components(images: NDArray[np.float16], count: int) -> Floats:
     flat -= flat.mean(axis=0)
     vectors = principal_components(flat.T @ flat / len(flat), count).vectors
     return flat @ vectors.T.astype(np.float32) if len(vectors) else flat[:, :1]
+
+
+def _suggested(scores: Floats, sizes: Rows) -> Rows:
+    labels = np.full(len(scores), UNLABELLED)
+    for label, doubts in enumerate((scores, 1 - scores)):
+        enough = (limit for limit in _CLEAN if sizes[doubts < limit].sum() >= FEWEST_IN_CLASS)
+        labels[doubts < next(enough, _CLEAN[0])] = label
+    return labels
 
 
 def _overridden(suggested: Rows, text: str) -> Rows:

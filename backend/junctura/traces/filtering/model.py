@@ -12,7 +12,7 @@ from safetensors.numpy import save
 from junctura.core.errors import InputError, check_format
 from junctura.learning import image_network, outline_network
 from junctura.learning.two_classes import Logits, Weights, first_weights
-from junctura.traces.filtering import images, outlines
+from junctura.traces.filtering import outlines
 
 SHIPPED = Path(__file__).with_name("shipped.safetensors")
 # As in the paper, a trace is dropped only if it is at least this likely to be tunnelling.
@@ -25,7 +25,7 @@ _KIND = "tunnelling-filter"
 _FORMAT = 1
 _SHAPES = {
     "outlines": outline_network.shapes(outlines.CELLS, outlines.CHANNELS, outlines.SCALARS),
-    "images": image_network.shapes(images.ROWS, images.COLUMNS),
+    "images": image_network.shapes(),
 }
 
 

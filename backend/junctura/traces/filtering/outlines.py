@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from junctura.traces.instrument import Instrument, sample_rows
+from junctura.traces.instrument import GOLD_CONTACT_G0, Instrument, sample_rows
 from junctura.traces.kernels import Levels
 from junctura.traces.scan import Arrays, scan
 from junctura.traces.traceset import TraceSet
@@ -34,6 +34,8 @@ class Setting:
     # The lower quartile of the way to the floor, which is tunnelling at all but the highest yields.
     usual_length: float
     record_length: float
+    # The records begin after the rupture, so none of their samples is contact.
+    lacks_contact: bool = False
 
 
 def find_setting(traces: TraceSet, instrument: Instrument) -> Setting:
@@ -47,7 +49,9 @@ def find_setting(traces: TraceSet, instrument: Instrument) -> Setting:
     record = np.median(sample.lengths[rows] - starts)
     # Long enough for a molecule that binds after the tunnelling current has faded.
     rest = max(2 * usual, 0.12 * record, _SHORTEST_REST)
-    return Setting(levels._replace(rest=float(rest)), float(short), float(record))
+    # Gold and saturation give every trace about the same top; tunnelling starts anywhere.
+    lacks_contact = contact_g0 < min(GOLD_CONTACT_G0, (instrument.highest_g0 or 0) / 10)
+    return Setting(levels._replace(rest=float(rest)), float(short), float(record), lacks_contact)
 
 
 def outlines(arrays: Arrays, marks: NDArray[Any], setting: Setting) -> tuple[Floats, Floats]:
@@ -56,6 +60,9 @@ def outlines(arrays: Arrays, marks: NDArray[Any], setting: Setting) -> tuple[Flo
     levels = setting.levels
     cells, lengths = np.empty((4, len(marks), CELLS), np.float32), np.empty(len(marks), np.float32)
     neck_g0 = min(_NECK_G0, levels.contact_g0)
+    if setting.lacks_contact:
+        neck_g0, marks = _NECK_G0, marks.copy()
+        marks["rupture"] = 0
     _fill_cells(conductance_g0, starts, stops, marks, neck_g0, cells, lengths)
     floor = np.float32(np.log10(levels.floor_g0))
     mean, high, low = np.log10(cells[:3].clip(levels.floor_g0 / 3, max(neck_g0, levels.floor_g0)))

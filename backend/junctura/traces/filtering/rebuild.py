@@ -21,9 +21,9 @@ Examples = tuple[Inputs, NDArray[np.bool_]]
 
 # Seeds below this are left for tests and benchmarks.
 FIRST_SEED = 1_000_000
-LABS = 10_000
+LABS = 9000
 _TRACES_PER_LAB = 48
-_SCHEDULE = Schedule(epochs=10, batch=256, learning_rate=3e-3, anneals=True, weight_decay=0.05)
+_SCHEDULE = Schedule(epochs=7, batch=256, learning_rate=3e-3, anneals=True, weight_decay=0.05)
 
 
 def simulated_examples(seeds: Iterable[int]) -> Examples:
