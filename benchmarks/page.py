@@ -19,13 +19,13 @@ from tests.service.servers import Server
 FEW, MANY_TRACES, MANY_SEQUENCES = 2_000, 200_000, 1_000_000
 TRACES_PER_FILE = 20_000
 STEP_NM = 0.01
-ROUNDS = 2
+ROUNDS = 3
 STEPS = 10
 # The figures and tables on the screen are all there.
 SETTLED = """() => {
   const isSeen = (element) => element.getBoundingClientRect().top < innerHeight;
-  const parts = [...document.querySelectorAll(".plot, #table, .datasets, .methods")].filter(isSeen);
-  const waits = ".plot:not(:has(.main-svg)), .stale, #table:not(:has(td))";
+  const parts = [...document.querySelectorAll(".plot, #table, .view:empty")].filter(isSeen);
+  const waits = ".view, .plot:not(:has(.main-svg)), .stale, #table:not(:has(td))";
   return parts.length > 0 && !parts.some((part) => part.matches(waits));
 }"""
 
@@ -49,11 +49,15 @@ def traces(server, count):
 
 
 def sequences(server, count):
-    letters = np.random.default_rng(0).choice(np.frombuffer(b"ACGT", np.uint8), (count, 13))
-    letters[:, -1] = ord("\n")
-    dataset = server.dataset({"12-mers.txt": letters.tobytes()}, "sequences")
-    run = server.run("dna-predict", dataset, solve_unsure=False)
-    return {"Result of `dna-predict`": f"runs/{run['id']}"}
+    addresses = {}
+    # Short ones for the solver, which would take minutes over a million 12-mers.
+    for name, length in [("dna-predict", 12), ("dna-conductance", 4)]:
+        bases = np.frombuffer(b"ACGT", np.uint8)
+        lines = np.random.default_rng(0).choice(bases, (count, length + 1))
+        lines[:, -1] = ord("\n")
+        dataset = server.dataset({"sequences.txt": lines.tobytes()}, "sequences")
+        addresses[f"Result of `{name}`"] = f"runs/{server.run(name, dataset)['id']}"
+    return addresses
 
 
 def sent_mb(page):
@@ -62,17 +66,17 @@ def sent_mb(page):
     return sum(page.evaluate(sizes)) / 1e6
 
 
-def open_view(page, server, address, with_size):
+def open_view(page, server, address):
     page.goto(f"{server.url}/#/api")
     expect(page.locator("h1")).to_have_text("REST API")
     page.evaluate("performance.clearResourceTimings()")
     start = time.perf_counter()
     page.goto(f"{server.url}/#/{address}")
     page.wait_for_function(SETTLED)
-    seconds = time.perf_counter() - start
-    if with_size and page.locator(".plot").count():
+    first_s = time.perf_counter() - start
+    if "tab=table" not in address:
         draw_all(page)
-    return seconds, sent_mb(page)
+    return first_s, time.perf_counter() - start, sent_mb(page)
 
 
 def step(page):
@@ -83,16 +87,17 @@ def step(page):
           document.querySelector(".plot").once("plotly_afterplot", () => drawn());
           document.querySelector("[aria-label='Next trace']").click();
         })""")
-    return (time.perf_counter() - start) / STEPS, sent_mb(page) / STEPS
+    seconds = (time.perf_counter() - start) / STEPS
+    return seconds, seconds, sent_mb(page) / STEPS
 
 
 def measure(page, server, sizes):
     """The server keeps four results in memory, so going round them all opens each from disk."""
     found = defaultdict(lambda: ([], []))
-    for turn in range(ROUNDS):
+    for _ in range(ROUNDS):
         for view in sizes[0]:
             for many, addresses in enumerate(sizes):
-                found[view][many].append(open_view(page, server, addresses[view], turn == 0))
+                found[view][many].append(open_view(page, server, addresses[view]))
                 if view == "Trace browser":
                     found["Step to the next trace"][many].append(step(page))
     return found
@@ -105,12 +110,12 @@ def main():
         with chromium() as browser, watched_page(browser, server.url) as page:
             page.goto(server.link)
             found = measure(page, server, [few, many])
-    print("| View | 2,000 rows (s) | Many rows (s) | Ratio | Sent, many rows (MB) |")
-    print("| --- | --- | --- | --- | --- |")
+    print("| View | First screen (s) | Ratio | Whole view (s) | Ratio | Sent (MB) |")
+    print("| --- | --- | --- | --- | --- | --- |")
     for view, both in found.items():
-        few_s, many_s = (min(seconds for seconds, _ in rounds) for rounds in both)
-        most_mb = max(mb for _, mb in both[1])
-        print(f"| {view} | {few_s:.2f} | {many_s:.2f} | {many_s / few_s:.1f} | {most_mb:.2f} |")
+        few_s, many_s = np.min(both, axis=1)[:, :2]
+        times = (f"{a:.2f} → {b:.2f} | {b / a:.1f}" for a, b in zip(few_s, many_s, strict=True))
+        print(f"| {view} | {' | '.join(times)} | {max(mb for *_, mb in both[1]):.2f} |")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """Runs and their results."""
 
-from typing import Any
-
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
@@ -15,11 +13,11 @@ from junctura.api.common import (
     figure_response,
     once_finished,
 )
-from junctura.core.errors import InputError
 from junctura.engine import presentation
 from junctura.engine.reference import FormField, fields_of
-from junctura.services import runs
+from junctura.services import runs, table_pages
 from junctura.services.runs import RunRequest, RunView
+from junctura.services.table_pages import TablePage
 
 router = APIRouter(prefix="/runs", tags=["Runs"])
 
@@ -30,15 +28,6 @@ class FigureView(BaseModel):
     caption: str
     wide: bool
     view: list[FormField] = Field(description="The query parameters that the figure takes.")
-
-
-class TablePage(BaseModel):
-    total: int
-    columns: list[str]
-    titles: list[str] = Field(description="The columns' names for display, with their units.")
-    constant: list[str] = Field(description="The columns that are the same in every row.")
-    rows: list[list[Any]]
-    text: list[list[str]] = Field(description="The same rows, rounded for display.")
 
 
 @router.post("", status_code=202)
@@ -105,23 +94,7 @@ def get_table_page(
     descending: bool = False,
 ) -> TablePage:
     """Some rows of the table, in input order or sorted by a column."""
-    table = runs.open_result(site, user, id).result.table
-    if sort is None:
-        page = table.slice(offset, limit)
-    elif sort in table.columns:
-        order = table[sort].arg_sort(descending=descending, nulls_last=True)
-        page = table[order.slice(offset, limit)]
-    else:
-        raise InputError(f"Sort by one of: {', '.join(table.columns)}.")
-    rows = [list(row) for row in page.iter_rows()]
-    return TablePage(
-        total=table.height,
-        columns=table.columns,
-        titles=list(map(presentation.label, table.columns)),
-        constant=[c.name for c in table if c.eq_missing(c.head(1)).all()],
-        rows=rows,
-        text=presentation.cells(page),
-    )
+    return table_pages.page(site, user, id, offset, limit, sort, descending)
 
 
 @router.get("/{id}/files/{name}")

@@ -2,7 +2,7 @@
 
 import { BASE, classColors, get, startRun } from "./api.js";
 import { classEditor } from "./classes.js";
-import { counted, errorBox, guarded, h, notes, pairs, swatch, table } from "./dom.js";
+import { counted, errorBox, fill, guarded, h, notes, pairs, swatch, table } from "./dom.js";
 import { figureCard } from "./figure.js";
 import { publishTab } from "./publish.js";
 import { tableCard } from "./table.js";
@@ -71,20 +71,29 @@ function figureOf(run, figure) {
   return element;
 }
 
+async function figuresAndTables(run) {
+  const figures = await get(`/runs/${run.id}/figures`);
+  // Only now, so that the server reads a large result from disk once.
+  const sections = await get(`/runs/${run.id}/sections`);
+  const download = (name) =>
+    h("a.button", { href: `${BASE}/runs/${run.id}/files/${name}`, download: "" }, `Download ${name}`);
+  return [
+    figures.map((figure) => figureOf(run, figure)),
+    sections.filter(({ header }) => header).map(sectionCard),
+    figures.length === 0 && h("div.row.inner.wide", null, run.files.map(download)),
+  ];
+}
+
 async function resultsTab(run, analysis) {
-  const [figures, sections, classes] = await Promise.all([
-    get(`/runs/${run.id}/figures`), get(`/runs/${run.id}/sections`), classCards(run),
-  ]);
+  const [rows, rest] = [isTableTheAnswer(analysis) && tableCard(run), h("div.slot", null, h("div.view.wide"))];
+  // The table needs only its first rows, and goes first.
+  Promise.resolve(rows.shown).then(() => figuresAndTables(run))
+    .then((cards) => fill(rest, cards), (error) => fill(rest, errorBox(error.message)));
   return [
     h("p.headline", null, typeset(run.summary.headline)),
     runNotes(run.summary.notes),
-    classes,
-    h("div.grid", null,
-      isTableTheAnswer(analysis) && tableCard(run),
-      figures.map((figure) => figureOf(run, figure)),
-      sections.filter(({ header }) => header).map(sectionCard)),
-    figures.length === 0 && h("div.row", null, run.files.map((name) =>
-      h("a.button", { href: `${BASE}/runs/${run.id}/files/${name}`, download: "" }, `Download ${name}`))),
+    await classCards(run),
+    h("div.grid", null, rows, rest),
   ];
 }
 

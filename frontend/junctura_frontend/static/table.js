@@ -1,9 +1,9 @@
 // A run's table, a page at a time, sorted by the server.
 
 import { get } from "./api.js";
-import { errorBox, fill, h, table } from "./dom.js";
+import { card, errorBox, fill, h, table } from "./dom.js";
 
-const PAGE_ROWS = 15;
+const PAGE_ROWS = 20;
 
 export function tableCard(run) {
   const [body, errors] = [h("div"), errorBox()];
@@ -49,6 +49,5 @@ export function tableCard(run) {
       h("span.quiet", null, `${first.toLocaleString()} to ${last.toLocaleString()} of ${total.toLocaleString()}`));
   }
 
-  show({});
-  return h("section.card.wide", { id: "table" }, h("h2", null, "Table"), errors, body);
+  return Object.assign(card("Table", errors, body), { id: "table", shown: show({}) });
 }
