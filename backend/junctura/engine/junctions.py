@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from junctura.core.errors import InputError
@@ -56,10 +57,11 @@ def shared_in_junctions(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFra
 
 
 def with_measurements(rows: pl.DataFrame, traces: TraceSet) -> pl.DataFrame:
-    """For traces made in memory: those with a bias channel are whole sweeps."""
-    if not traces.blocks or any(block.bias_v is None for block in traces.blocks):
+    """For traces made in memory: those whose bias runs from one sign to the other are sweeps."""
+    swept = np.concatenate([np.empty(0, bool), *(b.ends_v.prod(axis=1) < 0 for b in traces.blocks)])
+    if not swept.any():
         return rows
-    return rows.with_columns(measurement=pl.lit("sweep"), full_sweep=True)
+    return rows.with_columns(measurement=pl.Series(np.where(swept, "sweep", "trace")))
 
 
 def _kinds(table: pl.DataFrame) -> pl.Series:

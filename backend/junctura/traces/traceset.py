@@ -43,6 +43,14 @@ class TraceBlock:
     def __len__(self) -> int:
         return len(self.starts)
 
+    @property
+    def ends_v(self) -> NDArray[np.float64]:
+        """The first and last bias of each trace; NaN without a bias channel."""
+        ends, filled = np.full((len(self), 2), np.nan), self.stops > self.starts
+        if self.bias_v is not None:
+            ends[filled] = self.bias_v[np.c_[self.starts, self.stops - 1][filled]]
+        return ends
+
     def take(self, rows: NDArray[np.integer] | slice) -> "TraceBlock":
         return replace(
             self, starts=self.starts[rows], stops=self.stops[rows], step_nm=self.step_nm[rows]

@@ -97,6 +97,11 @@ def _notes(
             "`flagged=keep` measures those that broke, jumped or saturated."
         )
         return
+    if (saturated := summary["sweep_quality"].get("saturated", 0)) > 0.1 * measured:
+        yield (
+            f"Warning: {counted(saturated, 'sweep')} saturated. Those carry the most current, so "
+            "the medians lean towards poor conductors and high levels. Lower the gain."
+        )
     if not summary["sweeps"]:
         yield "No sweep runs from one limit of the bias to the other, so none was fitted."
     for quality, count in summary["fit_quality"].items():

@@ -28,6 +28,8 @@ class Curves:
     current: Matrix
     points: NDArray[np.int64]
     rises: Mask
+    # At negative and at positive bias: the largest sample, and whether the current stays at it.
+    tops: Matrix
     clipped: Mask
     # Of the curve about zero bias: its value, its slope in G0, and the scatter of a point.
     offset: Vector
@@ -38,15 +40,16 @@ class Curves:
     def of(cls, block: TraceBlock) -> "Curves":
         count = len(block)
         bias_v, current = np.full((2, count, POINTS), np.nan)
-        points, clipped, rises = np.zeros(count, np.int64), *np.zeros((2, count), bool)
+        points, rises = np.zeros(count, np.int64), np.zeros(count, bool)
+        tops, clipped = np.zeros((count, 2)), np.zeros((count, 2), bool)
         if block.bias_v is not None:
             arrays = _read_only(block.conductance_g0, block.bias_v, block.starts, block.stops)
-            average_sweeps(*arrays, bias_v, current, points, clipped)
-            first, last = ends_v(block).T
+            average_sweeps(*arrays, bias_v, current, points, tops, clipped)
+            first, last = block.ends_v.T
             rises = last > first
         offset, conductance_g0, noise = _about_zero(bias_v, current)
         current -= offset[:, None]
-        return cls(bias_v, current, points, rises, clipped, offset, conductance_g0, noise)
+        return cls(bias_v, current, points, rises, tops, clipped, offset, conductance_g0, noise)
 
     @cached_property
     def share(self) -> Matrix:
@@ -148,15 +151,6 @@ class Curves:
         asymmetry = np.nan_to_num(b / c * level_ev).clip(-0.9, 0.9)
         rough_g0 = np.abs(mean_where(current / volts, np.abs(self.share) > LOW_BIAS)) / 2
         return np.c_[level_ev, asymmetry, np.where(self.is_resolved, self.conductance_g0, rough_g0)]
-
-
-def ends_v(block: TraceBlock) -> Matrix:
-    """The first and last bias of each sweep."""
-    ends = np.full((len(block), 2), np.nan)
-    filled = block.stops > block.starts
-    if block.bias_v is not None:
-        ends[filled] = block.bias_v[np.c_[block.starts, block.stops - 1][filled]]
-    return ends
 
 
 def polynomials(x: Matrix, y: Matrix, weights: NDArray[Any], degree: int) -> Matrix:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.core.threads import map_in_threads
-from junctura.traces.sweeps.curves import FEWEST_POINTS, Curves, ends_v
+from junctura.traces.sweeps.curves import FEWEST_POINTS, Curves
 from junctura.traces.sweeps.single_level import FIT, evaluate, fit_sweeps, thermal_width_ev
 from junctura.traces.traceset import G0_SIEMENS, TraceBlock, TraceSet
 
@@ -18,6 +18,16 @@ OK = "ok"
 GRID_POINTS = 120
 MOST_SWEEPS = 2_000_000
 
+Arrays = dict[str, NDArray[Any]]
+
+_MEASURES = (
+    "low_bias_conductance_g0",
+    "current_offset_a",
+    "rectification_ratio",
+    "transition_voltage_v",
+    "transition_positive_v",
+    "transition_negative_v",
+)
 _AT_A_TIME = 500
 # The share of the current that the model may miss, beyond white noise.
 _POOR_MISFIT = 0.1
@@ -73,7 +83,7 @@ def measure_sweeps(
 ) -> Measured:
     if len(sweeps) > MOST_SWEEPS:
         raise InputError(f"There are over {MOST_SWEEPS:,} sweeps. Select fewer.")
-    ends = np.concatenate([np.empty((0, 2)), *map(ends_v, sweeps.blocks)])
+    ends = np.concatenate([np.empty((0, 2)), *(block.ends_v for block in sweeps.blocks)])
     known = np.isfinite(ends).all(axis=1) & (ends[:, 0] != ends[:, 1])
     if not known.any():
         raise InputError("None of these rows has a bias that sweeps.")
@@ -83,61 +93,75 @@ def measure_sweeps(
     both_ways_v = max(np.median(np.minimum(-usual.min(axis=1), usual.max(axis=1))), 0)
     at_v = settings.rectification_bias_v or float(f"{0.9 * both_ways_v:.2g}")
 
-    def measure(chunk: tuple[TraceBlock, NDArray[np.bool_]]) -> tuple[Any, ...]:
+    def measure(block: TraceBlock) -> Arrays:
         with np.errstate(all="ignore"):
-            curves = Curves.of(chunk[0])
-            fits = _fits(curves, settings.temperature_k)
-            columns, used = _columns(curves, fits, chunk[1], settings, at_v or np.nan)
-            current_a, noise_a = curves.on_grid(grid_v) * G0_SIEMENS, curves.noise * G0_SIEMENS
-        return columns, used, current_a, noise_a, curves.rises, fits
+            return _readings(Curves.of(block), settings, grid_v, at_v or np.nan)
 
-    firsts = np.cumsum([0, *map(len, sweeps.blocks)])
     chunks = [
-        (block.take(slice(start, start + _AT_A_TIME)), full[first:stop][start:][:_AT_A_TIME])
-        for block, first, stop in zip(sweeps.blocks, firsts, firsts[1:], strict=False)
+        block.take(slice(start, start + _AT_A_TIME))
+        for block in sweeps.blocks
         for start in range(0, len(block), _AT_A_TIME)
     ]
-    columns, *arrays = zip(*map_in_threads(measure, chunks, progress, "Fitting"), strict=True)
-    table = pl.DataFrame(
-        {name: np.concatenate([part[name] for part in columns]) for name in columns[0]},
-        nan_to_null=True,
-    )
-    used, current_a, noise_a, rises, fits = map(np.concatenate, arrays)
+    parts = map_in_threads(measure, chunks, progress, "Fitting")
+    found = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    quality = _quality(found, settings)
+    used = (quality == OK) | (settings.keep_flagged & ~found["short"] & ~found["open"])
+    columns = {name: np.where(used, found[name], np.nan) for name in _MEASURES}
+    columns = {"sweep_quality": quality, **columns, **_fit_columns(found["fits"], used, full)}
     return Measured(
-        table, used, grid_v, current_a, noise_a, rises, fits, at_v, settings.temperature_k
+        table=pl.DataFrame(columns, nan_to_null=True),
+        used=used,
+        grid_v=grid_v,
+        current_a=found["current_a"],
+        noise_a=found["noise_a"],
+        rises=found["rises"],
+        fits=found["fits"],
+        rectification_bias_v=at_v,
+        temperature_k=settings.temperature_k,
     )
 
 
-def _columns(
-    curves: Curves, fits: NDArray[Any], full: NDArray[np.bool_], settings: Settings, at_v: float
-) -> tuple[dict[str, Any], NDArray[np.bool_]]:
-    short = curves.points < FEWEST_POINTS
-    is_open = curves.is_open()
-    unexplained = ~(fits["misfit"] < _CLOSE_MISFIT)
+def _readings(curves: Curves, settings: Settings, grid_v: NDArray[Any], at_v: float) -> Arrays:
     broke, jumped = curves.jumps(settings.jump_factor)
-    peak_a = np.fmax.reduce(np.abs(curves.current + curves.offset[:, None]), axis=1) * G0_SIEMENS
-    quality = _first_true(
-        {
-            "too few samples": short,
-            "saturated": curves.clipped | (peak_a >= 0.99 * (settings.saturation_a or np.inf)),
-            "open": is_open,
-            "broke": broke & unexplained,
-            "jumped": jumped & unexplained,
-        }
-    )
-    used = (quality == OK) | (settings.keep_flagged & ~short & ~is_open)
-    positive_v, negative_v = curves.transition_v(1), curves.transition_v(-1)
-    measures = {
+    both_v = np.array([curves.transition_v(1), curves.transition_v(-1)])
+    return {
+        "short": curves.points < FEWEST_POINTS,
+        "open": curves.is_open(),
+        "broke": broke,
+        "jumped": jumped,
+        "tops_a": curves.tops * G0_SIEMENS,
+        "clipped": curves.clipped,
+        "rises": curves.rises,
+        "fits": _fits(curves, settings.temperature_k),
+        "current_a": curves.on_grid(grid_v) * G0_SIEMENS,
+        "noise_a": curves.noise * G0_SIEMENS,
         "low_bias_conductance_g0": np.where(curves.is_resolved, curves.conductance_g0, np.nan),
         "current_offset_a": np.where(curves.offset, curves.offset * G0_SIEMENS, np.nan),
         "rectification_ratio": curves.rectification(at_v),
-        "transition_voltage_v": (np.fmin(positive_v, negative_v) + np.fmax(positive_v, negative_v))
-        / 2,
-        "transition_positive_v": positive_v,
-        "transition_negative_v": -negative_v,
+        "transition_voltage_v": np.nansum(both_v, axis=0) / np.isfinite(both_v).sum(axis=0),
+        "transition_positive_v": both_v[0],
+        "transition_negative_v": -both_v[1],
     }
-    columns = {name: np.where(used, values, np.nan) for name, values in measures.items()}
-    return {"sweep_quality": quality, **columns, **_fit_columns(fits, used, full)}, used
+
+
+def _quality(found: Arrays, settings: Settings) -> NDArray[np.str_]:
+    tops_a, saturated = found["tops_a"], found["clipped"].any(axis=1)
+    saturated |= (tops_a >= 0.99 * (settings.saturation_a or np.inf)).any(axis=1)
+    # Sweeps that stay at the amplifier's limit show where it is, for those that only touch it.
+    for top_a, clipped in zip(tops_a.T, found["clipped"].T, strict=True):
+        if clipped.sum() >= 3:
+            at_rail = np.abs(top_a / np.median(top_a[clipped]) - 1) < 0.003
+            saturated |= at_rail & (at_rail[clipped].mean() > 0.5)
+    unexplained = ~(found["fits"]["misfit"] < _CLOSE_MISFIT)
+    return _first_true(
+        {
+            "too few samples": found["short"],
+            "saturated": saturated,
+            "open": found["open"],
+            "broke": found["broke"] & unexplained,
+            "jumped": found["jumped"] & unexplained,
+        }
+    )
 
 
 def _fits(curves: Curves, temperature_k: float) -> NDArray[Any]:

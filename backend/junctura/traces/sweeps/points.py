@@ -7,25 +7,30 @@ from numba import njit
 
 POINTS = 96
 
-# At its limit an amplifier stays this close to one value, over this share of the highest bias.
+# At its limit an amplifier stays this close to one value, over this last share of the bias.
 _RAIL_TOLERANCE = 0.002
 _RAIL_SPAN = 0.02
 
 
 @njit(error_model="numpy", no_cpython_wrapper=True)
-def _is_clipped(g: Any, bias: Any, side: float) -> bool:
-    """A resonance also levels the current off, but gently; a rail is met at full slope."""
-    top = reach = 0.0
+def _top(g: Any, bias: Any, side: float) -> float:
+    top = 0.0
     for i in range(len(g)):
         if side * bias[i] > 0 and g[i] * bias[i] * side > top:
             top = g[i] * bias[i] * side
-        reach = max(reach, abs(bias[i]))
+    return top
+
+
+@njit(error_model="numpy", no_cpython_wrapper=True)
+def _is_clipped(g: Any, bias: Any, side: float, top: float) -> bool:
+    """A resonance also levels the current off, but gently; a rail is met at full slope."""
     inner, outer, at_rail = np.inf, 0.0, 0
     for i in range(len(g)):
         if top and side * g[i] * bias[i] > top * (1 - _RAIL_TOLERANCE):
             inner, outer = min(inner, side * bias[i]), max(outer, side * bias[i])
             at_rail += 1
-    if at_rail < 3 or outer - inner < _RAIL_SPAN * reach:
+    reach = max(side * bias[0], side * bias[-1])
+    if at_rail < 3 or outer - inner < _RAIL_SPAN * reach or outer < (1 - _RAIL_SPAN) * reach:
         return False
     among, nearest, before = 0, 0.0, 0.0
     for i in range(len(g)):
@@ -44,9 +49,13 @@ def average_sweeps(
     biases: Any,
     currents: Any,
     points: Any,
+    tops: Any,
     clipped: Any,
 ) -> None:
-    """Each row gets up to `POINTS` means of consecutive samples, by rising bias, in G0·V."""
+    """Each row gets up to `POINTS` means of consecutive samples, by rising bias, in G0·V.
+
+    `tops` and `clipped` tell of its largest sample at negative and at positive bias.
+    """
     for row in range(len(starts)):
         g, bias = conductance_g0[starts[row] : stops[row]], bias_v[starts[row] : stops[row]]
         count, groups = len(g), min(len(g), POINTS)
@@ -62,7 +71,10 @@ def average_sweeps(
                 biases[row, filled], currents[row, filled] = volts / samples, current / samples
                 filled += 1
         points[row] = filled
-        clipped[row] = _is_clipped(g, bias, 1.0) or _is_clipped(g, bias, -1.0)
+        for polarity in range(2):
+            side = 2.0 * polarity - 1
+            tops[row, polarity] = _top(g, bias, side)
+            clipped[row, polarity] = _is_clipped(g, bias, side, tops[row, polarity])
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

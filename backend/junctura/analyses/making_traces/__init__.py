@@ -1,0 +1,40 @@
+"""Each breaking trace with the making trace that follows it."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from junctura.analyses.base import Analysis, Context, Result, Selection
+from junctura.analyses.making_traces.figures import figures
+from junctura.analyses.shared.trace_parameters import TraceParameters
+
+
+class MakingParameters(TraceParameters):
+    snap_back_from: Literal["auto", "turning-point", "tunnelling"] = Field(
+        "auto",
+        title="Snap-back from",
+        description="The turning point, if each push starts where its pull ended; else equal "
+        "tunnelling conductances. `auto` takes the first for files that hold whole cycles.",
+    )
+
+
+def compute(selection: Selection, parameters: MakingParameters, context: Context) -> Result:
+    from junctura.analyses.making_traces.result import result_of
+
+    return result_of(selection, parameters, context.progress)
+
+
+ANALYSIS = Analysis(
+    name="making-traces",
+    title="Making traces",
+    description="Pairs each breaking trace with the making trace that follows it: their "
+    "cross-correlation map, and the snap-back distance.",
+    takes="traces",
+    parameters=MakingParameters,
+    compute=compute,
+    figures=figures,
+    method="Each breaking trace was paired with the making trace that followed it. The "
+    "cross-correlation map is the Pearson correlation, over pairs, between the bins of their "
+    "logarithmic conductance histograms. The snap-back is the distance past the point of rupture "
+    "that the electrodes were pushed before they touched again.",
+)

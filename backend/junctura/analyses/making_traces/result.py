@@ -1,0 +1,165 @@
+"""From a selection and the rest of its datasets to the result of `making-traces`."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from junctura.analyses.base import Result, Selection
+from junctura.analyses.making_traces.summary import summarise
+from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
+from junctura.core.errors import InputError
+from junctura.core.progress import Progress, share_of
+from junctura.core.threads import one_thread
+from junctura.traces.cycles.pairing import find_partners
+from junctura.traces.cycles.snap_back import from_tunnelling, open_travel
+from junctura.traces.histograms import correlation_map
+from junctura.traces.importing.spool import spread
+from junctura.traces.quality import OK
+
+if TYPE_CHECKING:
+    from junctura.analyses.making_traces import MakingParameters
+
+Rows = NDArray[np.int64]
+
+_EXAMPLES = 12
+_EXAMPLE_POINTS = 500
+
+
+def result_of(selection: Selection, parameters: "MakingParameters", progress: Progress) -> Result:
+    whole = selection.whole or selection
+    making = whole.columns["direction"].eq_missing("making").to_numpy()
+    partners, own = find_partners(whole.ids.hstack(whole.columns)), _rows_in(whole, selection)
+    paired = partners.rows[own] >= 0
+    pulls, pair_of = np.unique(
+        np.where(making[own], partners.rows[own], own)[paired], return_inverse=True
+    )
+    if not len(pulls):
+        raise InputError(_why_unpaired(making))
+    rows = np.r_[pulls, partners.rows[pulls]]
+    columns = whole.columns.select(pl.col("^(file|problem)$"))[rows]
+    both = Selection(whole.ids[rows], columns, whole.traces.take(rows))
+    scan = scan_selection(both, parameters, share_of(progress, 0, 0.6))
+
+    meet = partners.meet[pulls]
+    if parameters.snap_back_from != "auto":
+        meet = np.full(len(pulls), parameters.snap_back_from == "turning-point")
+    pairs = _pair_table(scan, meet)
+    usable = (pairs["pair_quality"] == OK).to_numpy()
+    if not usable.any():
+        causes = ", ".join(pairs["pair_quality"].unique().sort())
+        raise InputError(f"No pair both breaks and closes again ({causes}). Check the unit.")
+    progress(0.6, "Correlating")
+    arrays = _correlations(scan, usable) | _examples(scan, pairs, usable)
+    arrays["pair_rows"] = np.flatnonzero(paired)[np.unique(pair_of, return_index=True)[1]]
+    for name, first in (("breaking_", 0), ("making_", len(pulls))):
+        arrays |= scan.histograms_of(first + np.flatnonzero(usable)).to_arrays(name)
+
+    lacking = pl.Series(np.where(making[own], "no breaking trace", "no making trace"))
+    partner = whole.ids["trace"].gather(_spread_over(paired, partners.rows[own][paired]))
+    table = selection.ids.with_columns(partner_trace=partner).hstack(
+        pairs[_spread_over(paired, pair_of)]
+    )
+    table = table.with_columns(pl.col("pair_quality").fill_null(lacking))
+    return Result(summarise(table, pairs, meet, arrays, scan), table, arrays)
+
+
+def _rows_in(whole: Selection, selection: Selection) -> Rows:
+    numbered = whole.ids.with_row_index("in_whole")
+    joined = selection.ids.join(numbered, whole.ids.columns, "left", maintain_order="left")
+    return joined["in_whole"].to_numpy().astype(np.int64)
+
+
+def _spread_over(chosen: NDArray[np.bool_], values: Rows) -> pl.Series:
+    """`values` in the chosen places, and null in the others."""
+    return pl.repeat(None, len(chosen), dtype=pl.Int64, eager=True).scatter(
+        np.flatnonzero(chosen), values
+    )
+
+
+def _why_unpaired(making: NDArray[np.bool_]) -> str:
+    if not making.any():
+        return (
+            "These files hold no making traces. Give a continuous recording, whole cycles, or the "
+            "files of closing traces too."
+        )
+    return (
+        "No selected trace has a partner that is known to be of the same cycle. Files of pulls and "
+        "of pushes pair up if they hold as many traces, and their names differ only in a word "
+        "such as `pull` and `push`."
+    )
+
+
+def _pair_table(scan: TraceScan, meet: NDArray[np.bool_]) -> pl.DataFrame:
+    """The scan holds the pulls, and then their pushes."""
+    unit, step = scan.histograms.distance_unit, scan.histograms.step
+    pull, push = np.split(scan.found.marks, 2)
+    problems = {
+        "breaking trace does not break": (pull["rupture"] < 0) | ~pull["opens"] | pull["making"],
+        "making trace does not close": (push["rupture"] < 0) | ~push["making"],
+        "closes before the push": pull["closes_again"],
+    }
+    quality = np.select(list(problems.values()), list(problems), OK)
+    usable = quality == OK
+    out, back = np.split(open_travel(scan.traces, scan.found.marks, unit == "nm"), 2)
+    snap_back, least = np.where(usable & meet, back - out, np.nan), np.full(len(meet), np.nan)
+    if (matched := usable & ~meet).any():
+        pulls, pushes = (counts[matched] for counts in np.split(scan.counts, 2))
+        found = from_tunnelling(pulls, pushes, scan.log_g_edges, scan.levels.contact_g0)
+        snap_back[matched], least[matched] = step * np.array(found)
+    values = {
+        "snap_back": snap_back,
+        "snap_back_at_least": least,
+        "making_length": np.where(usable, push["length"], np.nan).astype(np.float64),
+    }
+    columns = {f"{name}_{unit}": column.round(6) for name, column in values.items()}
+    return pl.DataFrame({"pair_quality": quality, **columns}, nan_to_null=True)
+
+
+def _correlations(scan: TraceScan, usable: NDArray[np.bool_]) -> dict[str, NDArray[Any]]:
+    """Making bins by breaking bins: within pairs, and with the next pair's push as a control."""
+    pulls, pushes = (counts[usable] for counts in np.split(scan.counts, 2))
+    bins, every = pulls.shape[1], np.ones(len(pulls), bool)
+    with one_thread():
+        same, other = (
+            correlation_map(np.hstack([np.roll(pushes, -shift, axis=0), pulls]), every)[
+                :bins, bins:
+            ]
+            for shift in (0, 1)
+        )
+    # In a bin that few traces visit, one chance meeting makes a large correlation.
+    common = ((counts > 0).sum(axis=0) >= min(20, len(pulls) / 4) for counts in (pushes, pulls))
+    kept = np.outer(*common)
+    return {
+        "correlation": same * kept,
+        "control_correlation": other * kept,
+        "log_g_edges": scan.log_g_edges,
+    }
+
+
+def _examples(
+    scan: TraceScan, pairs: pl.DataFrame, usable: NDArray[np.bool_]
+) -> dict[str, NDArray[Any]]:
+    """Distance from the pull's rupture and log G, for the pull and the push of a few pairs."""
+    in_nm, marks = scan.histograms.distance_unit == "nm", scan.found.marks
+    shifts = pairs.select(pl.coalesce("^snap_back.*$")).to_series().to_numpy()
+    chosen = np.flatnonzero(usable & np.isfinite(shifts))
+    chosen = chosen[spread(len(chosen), _EXAMPLES)]
+    near, far = scan.histograms.distance_edges[[0, -1]]
+    curves = np.full((len(chosen), 2, 2, _EXAMPLE_POINTS), np.nan, np.float32)
+    for place, pair in enumerate(chosen.tolist()):
+        for side, row in enumerate((pair, pair + len(pairs))):
+            trace, turn = scan.traces[row], slice(None, None, 1 - 2 * side)
+            g = trace.conductance_g0[turn]
+            x = trace.distance_nm if in_nm and trace.distance_nm is not None else np.arange(len(g))
+            x = (1 - 2 * side) * (x[turn] - x[turn][marks["rupture"][row]])
+            shown = np.flatnonzero((x > near) & (x < far))
+            shown = shown[spread(len(shown), _EXAMPLE_POINTS)]
+            log_g = np.log10(np.maximum(g[shown], 10 ** (scan.log_g_edges[0] - 0.3)))
+            curves[place, side, :, : len(shown)] = x[shown] - side * shifts[pair], log_g
+    numbers = scan.selection.ids["trace"].to_numpy()
+    return {
+        "example_curves": curves,
+        "example_traces": np.c_[numbers[chosen], numbers[chosen + len(pairs)]],
+    }

@@ -1,0 +1,1 @@
+"""Breaking and making traces together: their pairs, the snap-back, and a simulator."""

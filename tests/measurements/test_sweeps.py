@@ -1,0 +1,172 @@
+"""What is measured on each sweep, against the simulator's truth."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.integrate import quad
+from scipy.special import expit
+
+from junctura.traces.sweeps.measuring import Settings, measure_sweeps
+from junctura.traces.sweeps.simulator import (
+    SimulatedSweeps,
+    simulate_sweeps,
+    single_level_current_a,
+)
+from junctura.traces.sweeps.single_level import evaluate, thermal_width_ev
+from junctura.traces.traceset import G0_SIEMENS, TraceSet
+from junctura.traces.uncertainty import median_stderr
+
+
+def measured(sweeps, **given):
+    return measure_sweeps(sweeps.traces, np.ones(len(sweeps.bias_v), bool), Settings(**given)).table
+
+
+def junctions(count, levels_ev):
+    rng = np.random.default_rng(1)
+    left = np.exp(rng.uniform(np.log(0.003), np.log(0.05), count))
+    return rng.uniform(*levels_ev, count), left, left * np.exp(rng.uniform(-1, 1, count))
+
+
+def test_the_model_is_the_landauer_integral():
+    level, left, right, bias_v, kt = 0.4, 0.05, 0.02, 0.9, 8.617333262e-5 * 300
+    shifted = level + (left - right) / (left + right) * bias_v / 2
+
+    def integrand(energy):
+        window = expit((bias_v / 2 - energy) / kt) - expit((-bias_v / 2 - energy) / kt)
+        return left * right / ((energy - shifted) ** 2 + ((left + right) / 2) ** 2) * window
+
+    expected_a = G0_SIEMENS * quad(integrand, -2, 2, points=[shifted], limit=200)[0]
+    assert single_level_current_a(bias_v, level, left, right, 300) == pytest.approx(
+        expected_a, 1e-6
+    )
+
+
+@given(
+    logs=st.tuples(st.floats(-3, 1), st.floats(-7, 0), st.floats(-7, 0)),
+    temperature_k=st.sampled_from([0, 4, 77, 300]),
+)
+def test_the_compiled_model_and_its_derivatives(logs, temperature_k):
+    bias_v, out = np.linspace(-1.5, 1.5, 8), np.zeros((8, 5))
+    evaluate(np.array([*logs, 0.0]), bias_v, thermal_width_ev(temperature_k), out)
+
+    def current(logs):
+        return single_level_current_a(bias_v, *np.exp(logs), temperature_k) / G0_SIEMENS
+
+    np.testing.assert_allclose(out[:, 4], current(logs), rtol=1e-4)
+    for place, step in enumerate(1e-6 * np.eye(3)):
+        slope = (current(logs + step) - current(logs - step)) / 2e-6
+        np.testing.assert_allclose(out[:, place], slope, 1e-3, 1e-3 * np.abs(out[:, 4]).max())
+
+
+@pytest.mark.parametrize(
+    ("levels_ev", "temperature_k"), [((0.6, 1.0), 300), ((0.15, 0.6), 300), ((0.15, 1.0), 4)]
+)
+def test_level_and_couplings_are_recovered_within_five_percent(levels_ev, temperature_k):
+    truth = junctions(300, levels_ev)
+    sweeps = simulate_sweeps(300, *truth, temperature_k=temperature_k)
+    table = measured(sweeps, temperature_k=temperature_k)
+    assert set(table["fit_quality"]) == set(table["sweep_quality"]) == {"ok"}
+    for name, true in zip(("level_offset", "coupling_left", "coupling_right"), truth, strict=True):
+        np.testing.assert_allclose(table[f"{name}_ev"], true, rtol=0.05)
+
+
+@pytest.mark.parametrize("fluctuation_samples", [3, 30])
+def test_standard_errors_cover_the_truth(fluctuation_samples):
+    truth = junctions(400, (0.6, 1.0))
+    table = measured(simulate_sweeps(400, *truth, fluctuation_samples=fluctuation_samples))
+    for name, true in zip(("level_offset", "coupling_left", "coupling_right"), truth, strict=True):
+        misses = ((table[f"{name}_ev"] - true) / table[f"{name}_stderr_ev"]).abs()
+        assert 0.89 < (misses < 1.96).mean() < 0.99
+
+
+def test_a_straight_sweep_gives_no_level():
+    table = measured(simulate_sweeps(100, 6, 0.1, 0.1, reach_v=0.5))
+    assert set(table["fit_quality"]) == {"level undetermined"}
+    assert table["level_offset_ev"].count() == table["transition_voltage_v"].count() == 0
+    assert table["low_bias_conductance_g0"].median() == pytest.approx(0.01 / 36, rel=0.02)
+
+
+def test_very_unequal_couplings_are_not_told_apart():
+    table = measured(simulate_sweeps(100, 1.5, 0.1, 0.0002))
+    assert (table["fit_quality"] == "couplings undetermined").mean() > 0.7
+    undetermined = table.filter(fit_quality="couplings undetermined")
+    assert undetermined["coupling_left_ev"].count() == 0
+    assert undetermined["level_offset_ev"].median() == pytest.approx(1.5, rel=0.05)
+
+
+def test_another_mechanism_is_a_poor_fit():
+    bias_v = np.tile(np.linspace(-1, 1, 500), (2, 1))
+    table = measured(SimulatedSweeps(bias_v, 1e-8 * bias_v * (1.2 + np.cos(7 * bias_v))))
+    assert set(table["fit_quality"]) == {"poor fit"}
+    assert table["level_offset_ev"].count() == 0
+
+
+def test_transition_voltages_and_rectification():
+    level, asymmetry = 0.75, 0.2
+    table = measured(simulate_sweeps(200, level, 0.012, 0.008, temperature_k=0), temperature_k=0)
+    # Far from resonance, I/V² is least at the roots of 3(1 − α²)V² − 8αεV − 4ε².
+    roots = sorted(np.roots([3 * (1 - asymmetry**2), -8 * asymmetry * level, -4 * level**2]))
+    assert table["transition_negative_v"].median() == pytest.approx(roots[0], rel=0.02)
+    assert table["transition_positive_v"].count() < 100  # At 1.12 V, it is at the sweep's end.
+    ratio = np.divide(
+        *np.abs(single_level_current_a(np.array([1.1, -1.1]), level, 0.012, 0.008, 0))
+    )
+    assert table["rectification_ratio"].median() == pytest.approx(ratio, rel=0.03)
+    symmetric = measured(simulate_sweeps(200, level, 0.01, 0.01, temperature_k=0))
+    assert symmetric["transition_voltage_v"].median() == pytest.approx(2 * level / 3**0.5, rel=0.02)
+
+
+def test_the_offset_of_each_direction_is_removed():
+    table = measured(simulate_sweeps(100, offset_a=3e-9))
+    assert table["current_offset_a"].to_numpy() == pytest.approx([3e-9, -3e-9] * 50, rel=0.05)
+    assert table["level_offset_ev"].to_numpy() == pytest.approx(0.8, rel=0.03)
+
+
+def test_breaks_and_jumps_are_flagged_wherever_they_fall():
+    sweeps = simulate_sweeps(200)
+    noise_a = np.random.default_rng(0).normal(0, 2e-11, (200, 600))
+    after = np.arange(600) >= np.linspace(30, 570, 200)[:, None]
+    broken = SimulatedSweeps(sweeps.bias_v, np.where(after, noise_a, sweeps.current_a))
+    assert set(measured(broken)["sweep_quality"]) <= {"broke", "open"}
+    assert (measured(broken)["sweep_quality"] == "broke").mean() > 0.95
+    assert measured(broken)["transition_voltage_v"].count() == 0
+    assert measured(broken, keep_flagged=True)["current_offset_a"].count() > 190
+    jumping = SimulatedSweeps(sweeps.bias_v, np.where(after, 10, 1) * sweeps.current_a)
+    assert (measured(jumping)["sweep_quality"] == "jumped").mean() > 0.95
+    assert set(measured(SimulatedSweeps(sweeps.bias_v, noise_a))["sweep_quality"]) == {"open"}
+
+
+def test_saturation_is_told_from_a_resonance():
+    sweeps = simulate_sweeps(300, *junctions(300, (0.2, 1.0)))
+    tops_a = np.abs(sweeps.current_a).max(axis=1)
+    rail_a = np.median(tops_a)
+    clipped = SimulatedSweeps(sweeps.bias_v, sweeps.current_a.clip(-rail_a, rail_a))
+    flagged = (measured(clipped)["sweep_quality"] == "saturated").to_numpy()
+    assert flagged[tops_a > rail_a].all()
+    assert not flagged[tops_a < 0.99 * rail_a].any()
+    quiet = simulate_sweeps(20, 0.2, 0.002, 0.002, fluctuation=0, noise_a=0)
+    assert set(measured(quiet)["sweep_quality"]) == {"ok"}
+    assert set(measured(quiet, saturation_a=1e-7)["sweep_quality"]) == {"saturated"}
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(
+        st.floats(-1e-3, 1e-3) | st.sampled_from([np.nan, np.inf, 0]), min_size=2, max_size=120
+    )
+)
+def test_any_current_keeps_its_row(currents_a):
+    odd = SimulatedSweeps(np.linspace(-1, 1, len(currents_a))[None], np.array([currents_a], float))
+    unbiased = TraceSet.from_arrays([[1e-3] * 20, []])
+    sweeps = TraceSet.join([odd.traces, unbiased, simulate_sweeps(1).traces])
+    table = measure_sweeps(sweeps, np.ones(4, bool)).table
+    assert table["sweep_quality"][1:].to_list() == ["too few samples"] * 2 + ["ok"]
+
+
+def test_a_medians_error_counts_each_junction_once():
+    rng = np.random.default_rng(0)
+    levels = rng.normal(0, 1, 400)
+    error = median_stderr(np.repeat(levels, 10), np.repeat(np.arange(400), 10))
+    assert error == pytest.approx(1.253 / 20, rel=0.3)
+    assert median_stderr(levels, np.arange(400) % 4) is None
