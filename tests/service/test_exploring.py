@@ -101,8 +101,11 @@ def test_a_run_keeps_the_version_it_was_given_and_labels_follow_their_traces(ser
     assert server.table(server.wait(first))["trace"].to_list() == [0, 5]
     assert label_of(server, reading, 0) == {"value": "1", "by": None}
 
-    # A file that sorts first moves every number up.
-    server.upload(dataset, {"a.npy": samples.npy(40, 50)})
+    # Another file takes the name, and so sorts first and moves every number up.
+    server.json(
+        "POST", f"/datasets/{dataset}/uploads/rename", json={"old": "b.npy", "new": "c.npy"}
+    )
+    server.upload(dataset, {"b.npy": samples.npy(40, 50)})
     later = server.run("histograms", dataset, where={"label": 1})
     assert server.table(later)["trace"].to_list() == [10, 17]
     assert listed(server, reading, where={"label": 1}) == [0, 7]

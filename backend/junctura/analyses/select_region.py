@@ -63,8 +63,8 @@ def compute(selection: Selection, parameters: RegionParameters, context: Context
 
     scan = scan_selection(selection, parameters, share_of(context.progress, 0, 0.4))
     unit = scan.histograms.distance_unit
-    distances = parameters.from_distance, parameters.to_distance
-    log_g = parameters.from_log_g, parameters.to_log_g
+    distances = near, far = parameters.from_distance, parameters.to_distance
+    log_g = low, high = parameters.from_log_g, parameters.to_log_g
     looking = share_of(context.progress, 0.4, 0.7)
     counts = samples_in_box(
         scan.traces,
@@ -78,7 +78,7 @@ def compute(selection: Selection, parameters: RegionParameters, context: Context
     outside = counts < parameters.least_samples
     classes = trace_classes.Classes(CLASS_NAMES, outside.astype(np.intp), np.ones(len(counts)))
     table = trace_classes.class_table(scan, classes, samples_in_box=pl.Series(counts))
-    box = "from {:.3g} to {:.3g} {}, and log G = {:.3g} to {:.3g}".format(*distances, unit, *log_g)
+    box = f"from {near:.3g} to {far:.3g} {unit}, and log G = {low:.3g} to {high:.3g}"
     summary = {
         "headline": f"{(~outside).sum():,} of {counted(len(counts), 'trace')} pass through the box "
         f"{box.replace('-', '−')}.",

@@ -7,15 +7,10 @@ from junctura.core.reading import NUMBER_COLUMN
 from junctura.engine.finished import TABLE_FILE
 from junctura.engine.segments import load_rows
 from junctura.services import readings
+from junctura.services.identities import IDENTITY, identities
 from junctura.services.site import Site
 from junctura.store.tables import Column, Reading
 from junctura.store.tables.columns import Label
-
-# What makes a row of one reading the same trace or sequence in another.
-IDENTITY = {
-    "traces": ["file", "position", "first_sample", "samples"],
-    "sequences": ["file", "position", "sequence"],
-}
 
 
 def values_on(
@@ -27,7 +22,7 @@ def values_on(
     if labels is None:
         return values, notes
     key = IDENTITY["traces"]
-    here = rows.select(key).cast(labels.select(key).schema).with_row_index("number")
+    here = identities(site, reading, rows).cast(labels.select(key).schema).with_row_index("number")
     found = labels.join(here, on=key)
     if lost := labels["value"].count() - found["value"].count():
         notes.append(_not_carried_over(lost, column, "traces"))
@@ -48,17 +43,17 @@ def filed_values(
         number=pl.col(NUMBER_COLUMN[kind]).cast(pl.UInt32), value=pl.selectors.by_name(column.name)
     )
     known = values.drop_nulls().collect()
-    key = ["number"]
-    notes = []
+    key, notes = ["number"], []
+    wanted = pl.select(number=pl.int_range(rows.height, dtype=pl.UInt32))
     if column.reading_id != reading.id:
-        key = IDENTITY[kind]
-        then = load_rows(readings.segment_folders(site, column.reading)).select(key)
+        key, wanted = IDENTITY[kind], identities(site, reading, rows)
+        then = load_rows(readings.segment_folders(site, column.reading))
+        then = identities(site, column.reading, then)
         known = known.join(then.with_row_index("number"), on="number").drop("number")
-        if lost := known.join(rows, on=key, how="anti", nulls_equal=True).height:
+        if lost := known.join(wanted, on=key, how="anti", nulls_equal=True).height:
             notes.append(_not_carried_over(lost, column, kind))
-        if new := rows.join(then, on=key, how="anti", nulls_equal=True).height:
+        if new := wanted.join(then, on=key, how="anti", nulls_equal=True).height:
             notes.append(f"{new:,} {kind} are newer than {column.name!r}, and have no value in it.")
-    wanted = rows.select(IDENTITY[kind]).with_row_index("number")
     beside = wanted.join(known, on=key, how="left", nulls_equal=True, maintain_order="left")
     return beside["value"], notes
 

@@ -113,7 +113,10 @@ class RunColumns:
 
     def pinned(self, condition: Condition) -> Condition:
         """The condition, saying which run's column it means."""
-        return condition.model_copy(update={"run": self._take(condition.column, condition.run)})
+        name, run_id = (
+            (condition.column, condition.run) if condition.run else self._split(condition.column)
+        )
+        return condition.model_copy(update={"column": name, "run": self._take(name, run_id)})
 
     def pinned_parameters(self, parameters: Parameters) -> Parameters:
         named = {field: getattr(parameters, field, None) for field in _NAMING_COLUMNS}
@@ -121,9 +124,12 @@ class RunColumns:
 
     def pinned_key(self, key: str) -> str:
         """The same for a parameter, which names a run's column as `class of run ID`."""
-        meant = (c for c in self._made if column_key(c.name, c.run_id) == key)
-        name, run_id = next(((c.name, c.run_id) for c in meant), (key, None))
+        name, run_id = self._split(key)
         return column_key(name, self._take(name, run_id))
+
+    def _split(self, key: str) -> tuple[str, str | None]:
+        meant = (c for c in self._made if column_key(c.name, c.run_id) == key)
+        return next(((c.name, c.run_id) for c in meant), (key, None))
 
     def _take(self, name: str, run_id: str | None) -> str | None:
         named = [column for column in self._made if column.name == name]

@@ -12,7 +12,7 @@ from junctura.engine.json_text import plain_json
 from junctura.engine.segments import load_rows
 from junctura.services import readings, runs
 from junctura.services.access import Request
-from junctura.services.column_values import IDENTITY
+from junctura.services.identities import IDENTITY, identities
 from junctura.services.selections import readings_of, rows_of
 from junctura.services.site import Site
 from junctura.store.tables import User
@@ -89,12 +89,9 @@ def _classes(site: Site, user: User, run_id: str, run: FinishedRun) -> pl.DataFr
     parts = []
     for label, reading in readings_of(site, user, run_id, "view").items():
         own = rows_of(run.result.table, label).filter(pl.col("trace").is_unique())
-        origins = load_rows(readings.segment_folders(site, reading)).select(IDENTITY["traces"])
-        parts.append(
-            origins[own["trace"]].with_columns(
-                pl.col("file").cast(pl.String), own["class"], of=pl.lit(reading.dataset_id)
-            )
-        )
+        rows = load_rows(readings.segment_folders(site, reading))[own["trace"]]
+        origins = identities(site, reading, rows)
+        parts.append(origins.with_columns(own["class"], of=pl.lit(reading.dataset_id)))
     if not parts:
         raise InputError("One of the runs took no dataset, so they share no traces.")
     return pl.concat(parts, how="vertical_relaxed")

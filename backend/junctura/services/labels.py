@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from junctura.core.errors import InputError
 from junctura.engine.attaching import check_column_name
 from junctura.services.access import ConflictError, Name, NotFoundError, Request, fetch, storable
-from junctura.services.column_values import IDENTITY, values_on
+from junctura.services.column_values import values_on
 from junctura.services.columns import MOST_CHOICES
 from junctura.services.opened import OpenReading, open_reading
 from junctura.services.site import Site
@@ -46,7 +46,7 @@ def give(site: Site, user: User, reading_id: str, request: LabelRequest) -> Labe
     with site.database.reading() as db:
         opened = open_reading(site, db, user, reading_id)
     check_column_name(request.column, opened.dataset.rows)
-    dataset_id, identity = opened.reading.dataset_id, _identity(opened, request.trace)
+    dataset_id, identity = opened.reading.dataset_id, opened.identity(request.trace)
     with site.database.writing() as db:
         # The lock puts two people's labels, and a run that takes them, in one order.
         fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
@@ -95,7 +95,7 @@ def counts(site: Site, user: User, reading_id: str, name: str) -> dict[str, int]
 
 
 def standing(db: Session, opened: OpenReading, name: str, trace: int) -> Standing:
-    own = _not_undone(opened.reading.dataset_id, name).filter_by(**_identity(opened, trace))
+    own = _not_undone(opened.reading.dataset_id, name).filter_by(**opened.identity(trace))
     # Unordered, so that the database takes the index of traces.
     given = db.execute(own.add_columns(User.name).join(User)).all()
     if given:
@@ -138,8 +138,3 @@ def _offer(column: Column, value: str | None) -> None:
 
 def _not_undone(dataset_id: str, name: str) -> sql.Select[Label]:
     return sql.select(Label).filter_by(dataset_id=dataset_id, name=name, undone_in=None)
-
-
-def _identity(opened: OpenReading, trace: int) -> dict[str, object]:
-    row = opened.row(trace)
-    return {name: row[name] for name in IDENTITY["traces"]}

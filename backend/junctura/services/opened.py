@@ -17,6 +17,7 @@ from junctura.engine.segments import load_dataset
 from junctura.services import readings
 from junctura.services.access import NotFoundError, fetch
 from junctura.services.column_values import filed_values
+from junctura.services.identities import identities
 from junctura.services.site import Site
 from junctura.store.tables import Column, Reading, User
 
@@ -60,6 +61,14 @@ class OpenReading:
             last = len(self.dataset) - 1
             raise NotFoundError(f"There is no trace {trace}. They are counted from 0 to {last}.")
         return self.dataset.rows.row(trace, named=True)
+
+    def identity(self, trace: int) -> dict[str, object]:
+        self.row(trace)
+        return self._identities.row(trace, named=True)
+
+    @cached_property
+    def _identities(self) -> pl.DataFrame:
+        return identities(self.site, self.reading, self.dataset.rows)
 
     def filed(self, column: Column) -> pl.Series:
         return _filed(self, _Filed(column.folder, column.name, column))

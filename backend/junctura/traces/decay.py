@@ -46,5 +46,5 @@ def fit_decay(lengths: Vector, log_g: Vector, stderr_decades: Vector) -> Decay:
     if freedom:
         # A few molecules say little of their own scatter, which Student's t allows for.
         margin = max(margin, stdtrit(freedom, 0.975) * slope_error * np.sqrt(misfit / freedom))
-    per_length = _LN_10 * np.array([-slope, slope_error, margin])
-    return Decay(*per_length.tolist(), float(intercept), float(intercept_error), scatter)
+    beta, stderr, margin = (_LN_10 * float(value) for value in (-slope, slope_error, margin))
+    return Decay(beta, stderr, margin, float(intercept), float(intercept_error), scatter)

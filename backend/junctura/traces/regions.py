@@ -25,7 +25,7 @@ def samples_in_box(
     steps = traces.step_nm if in_nm else np.ones(len(traces))
     ends = marks["end"] if end_at_floor else traces.lengths
     points = np.column_stack([marks["zero"], ends, marks["making"]])
-    box = (*map(float, distances), 10.0 ** log_g[0], 10.0 ** log_g[1])
+    box = float(distances[0]), float(distances[1]), 10.0 ** log_g[0], 10.0 ** log_g[1]
 
     def count(arrays: Arrays, rows: slice) -> None:
         _count(*arrays, steps[rows], points[rows], box, counts[rows])

@@ -122,10 +122,8 @@ def _groups(result: Result) -> tuple[dict[str, Drawn], str]:
 def _overlay(
     result: Result, groups: dict[str, Drawn], unit: str, view: Histogram1dView
 ) -> PlotlyFigure:
-    scaled = {
-        name: replace(each.histograms, counts=each.histograms.counts * each.scale)
-        for name, each in groups.items()
-    }
+    counts: dict[str, Any] = {name: g.histograms.counts * g.scale for name, g in groups.items()}
+    scaled = {name: replace(g.histograms, counts=counts[name]) for name, g in groups.items()}
     figure = histogram_1d(scaled, view, [each.color for each in groups.values()])
     figure["layout"]["yaxis"]["title"]["text"] = f"{unit} per trace and decade"
     figure["layout"]["shapes"] = [

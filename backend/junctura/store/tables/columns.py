@@ -43,7 +43,7 @@ class Label(Base):
     __tablename__ = "labels"
     __table_args__ = (
         sql.UniqueConstraint("dataset_id", "name", "version"),
-        sql.Index("ix_labels_trace", "dataset_id", "name", "position", "first_sample"),
+        sql.Index("ix_labels_trace", "dataset_id", "name", "file", "position"),
     )
 
     dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), primary_key=True)
@@ -52,7 +52,7 @@ class Label(Base):
     version: Mapped[int]
     # The version from which it no longer counts.
     undone_in: Mapped[int | None]
-    # Which trace: its number would change with the reading.
+    # Which trace: its number would change with the reading. See `services.identities`.
     file: Mapped[str]
     position: Mapped[int]
     first_sample: Mapped[int]
