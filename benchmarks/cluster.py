@@ -63,8 +63,9 @@ def against(baseline, path, traces, molecules, **parameters):
     labels, theirs = timed(lambda: getattr(load_baselines(), baseline)(path, STEP_NM))
     scores = [accuracy(each[clear], truth) for each in (run.table["class"].to_numpy(), labels)]
     print(
-        f"{baseline}, {traces:,} traces: {ours:.2f} s against {theirs:.1f} s, {theirs / ours:.0f}x; "
-        f"whole command {whole:.1f} s, {gb:.2f} GB; accuracy {scores[0]:.1%} against {scores[1]:.1%}"
+        f"{baseline}, {traces:,} traces: {ours:.2f} s against {theirs:.1f} s, "
+        f"{theirs / ours:.0f}x; whole command {whole:.1f} s, {gb:.2f} GB; "
+        f"accuracy {scores[0]:.1%} against {scores[1]:.1%}"
     )
 
 

@@ -145,7 +145,9 @@ def test_sweeps_are_clustered_by_their_curves():
 
 def test_a_real_recording_is_clustered_by_its_full_sweeps():
     run = junctura.run("cluster", shared("traces/real/iv-sweeps"), read={"unit": "microampere"})
-    assert run.summary["classes"] == [{"class": "cluster-1", "sweeps": 4, "share_percent": 100}]
+    assert run.summary["headline"] == "One class: cluster-1 (100% of sweeps)."
+    assert run.table["class"].is_null().equals(run.table["quality"] != "ok", check_names=False)
+    assert (run.table["quality"] == "partial sweep").sum() == run.table.height - 4
 
 
 @settings(max_examples=25)

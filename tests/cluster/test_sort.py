@@ -1,6 +1,7 @@
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -88,6 +89,19 @@ def test_names_merge_classes_and_the_seed_repeats_them():
     assert peaks == pytest.approx([LOW.log_g0, HIGH.log_g0], abs=0.1)
     with pytest.raises(InputError, match="keeps its name"):
         junctura.run("sort", mixture().traces, names="tunnelling=empty")
+
+
+def test_noise_alone_is_refused():
+    noise = np.random.default_rng(0).normal(0, 1e-6, (30, 300))
+    with pytest.raises(InputError, match="breaking traces"):
+        junctura.run("sort", TraceSet.from_arrays(noise, step_nm=0.01))
+
+
+def test_missing_samples_make_no_class():
+    rows = rows_of(simulate_traces(300, [replace(HIGH, share=1)], STEEP))
+    for row in rows[::2]:
+        row[::3] = np.nan
+    assert junctura.run("sort", TraceSet.from_arrays(rows, 0.005)).summary["molecular_classes"] == 1
 
 
 def test_a_number_of_classes_can_be_asked_for():

@@ -71,13 +71,21 @@ def describe_plateaus(
             if len(distance):
                 widths = np.abs(np.gradient(distance[places], axis=1))
             widths = np.nan_to_num(widths.astype(np.float32), posinf=0) + np.float32(1e-12)
-            log_g = np.log10(np.fmax(conductance_g0[places], np.float32(1e-30)))
+            log_g = np.log10(np.fmax(bridged(conductance_g0[places]), np.float32(1e-30)))
             closing = marks["closes_again"][own] & ~marks["rested"][own]
             log_g[closing] = _without_closing(log_g[closing])
             found[own] = _describe(log_g, widths, log_g_range, blur)
 
     map_blocks(describe, traces, in_nm)
     return found
+
+
+def bridged(values: Matrix) -> Matrix:
+    """A missing value becomes the last one before it in its row, or else zero."""
+    if (known := np.isfinite(values)).all():
+        return values
+    places = np.maximum.accumulate(known * np.arange(values.shape[1]), axis=1)
+    return np.take_along_axis(np.where(known, values, 0), places, axis=1)
 
 
 def _places(
@@ -100,7 +108,7 @@ def _without_closing(log_g: Matrix) -> Matrix:
 def _describe(
     log_g: Matrix, widths: Matrix, log_g_range: tuple[float, float], blur: Matrix
 ) -> NDArray[Any]:
-    low, high = np.float32(log_g_range)
+    low, high = map(np.float32, log_g_range)
     log_g = log_g.clip(low, high)
     resolved = (log_g > low) & (log_g < high)
     bins = ((log_g - low) / _BIN_DECADES).astype(np.intp)

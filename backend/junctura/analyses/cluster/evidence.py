@@ -1,5 +1,6 @@
 """Why there are so many classes: rows for the summary, notes, and arrays for the figures."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from junctura.learning.clustering.finding import Groups
 from junctura.learning.clustering.number import Grouping
 
 _BINS = 60
+_NEARLY_SIGMAS = 2.5
 
 
 def number_rows(groups: Groups) -> list[dict[str, Any]]:
@@ -18,13 +20,18 @@ def number_rows(groups: Groups) -> list[dict[str, Any]]:
     return [
         {
             "groups": count,
-            "weakest_gap_sigmas": round(each.sigmas, 1) if each.gap else None,
+            "weakest_gap_sigmas": _tenths(each.sigmas) if each.gap else None,
             "gap_depth_percent": round(100 * each.gap.dip.depth) if each.gap else None,
             "verdict": _verdict(each, groups.chosen),
         }
         for count, each in groups.by_count.items()
         if count <= groups.chosen.count + 3 and len(groups.by_count) > 1
     ]
+
+
+def _tenths(sigmas: float) -> float:
+    """Rounded down, so that a gap that falls short never reads as enough."""
+    return math.floor(10 * sigmas) / 10
 
 
 def _verdict(grouping: Grouping, chosen: Grouping) -> str:
@@ -48,7 +55,7 @@ def gap_arrays(groups: Groups, names: Sequence[str]) -> dict[str, NDArray[Any]]:
             edges = np.linspace(min(low, 0) - 0.2, max(high, 1) + 0.2, bins + 1)
             arrays[f"{key}_edges"] = edges
             arrays[f"{key}_counts"] = np.array([np.histogram(side, edges)[0] for side in sides])
-            arrays[f"{key}_sigmas"] = np.array(grouping.sigmas)
+            arrays[f"{key}_sigmas"] = np.array(_tenths(grouping.sigmas))
     if groups.chosen.gap:
         arrays["weakest_names"] = np.array([names[label] for label in groups.chosen.weakest])
     return arrays
@@ -64,10 +71,15 @@ def evidence_notes(groups: Groups, names: Sequence[str], noun: str) -> Iterator[
         )
     if len(groups.by_count) == 1 and total < 16:
         yield f"With only {counted(total, noun)}, no second class was sought."
+    elif (further := groups.by_count.get(chosen.count + 1)) and further.sigmas >= _NEARLY_SIGMAS:
+        yield (
+            "One class more is nearly supported. More data would settle it, and "
+            f"`clusters={further.count}` shows what a further cut gives."
+        )
     elif groups.by_count and chosen.count == 1:
         yield (
-            "No split has a gap. Classes that overlap widely, or that hold only about a dozen "
-            f"{noun}s, go unseen; set `clusters` to cut them all the same."
+            f"No gap parts the {noun}s into two classes. Classes that overlap widely, or have "
+            "under about 20 members, go unseen; set `clusters` to cut them all the same."
         )
     if fitted < total:
         yield (

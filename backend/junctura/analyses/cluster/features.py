@@ -12,7 +12,7 @@ from junctura.analyses.shared.trace_scan import TraceScan
 from junctura.learning.clustering.finding import Points
 from junctura.learning.components import Floats, Mask, Rows
 from junctura.learning.gaps import blur_matrix, gaussian_smoother
-from junctura.traces.descriptors import describe_plateaus
+from junctura.traces.descriptors import bridged, describe_plateaus
 from junctura.traces.interpolation import interpolate
 from junctura.traces.traceset import TraceSet
 
@@ -106,8 +106,7 @@ def _heights(scan: TraceScan, rows: Rows) -> Floats:
     heights = interpolate(
         traces, scan.found.marks[rows], distances, _junction_range(scan), scan.levels.end_at_floor
     ).heights_decades
-    known = np.maximum.accumulate(np.isfinite(heights) * np.arange(_TRACE_POINTS), axis=1)
-    return np.nan_to_num(np.take_along_axis(heights, known, axis=1))
+    return bridged(heights)
 
 
 def _images(scan: TraceScan, rows: Rows) -> Floats:

@@ -19,6 +19,7 @@ from junctura.analyses.shared.trace_classes import (
     merged_classes,
     named,
     unclassified_notes,
+    with_reason,
 )
 from junctura.analyses.shared.trace_scan import scan_selection
 from junctura.core.errors import InputError
@@ -32,7 +33,7 @@ from junctura.traces.quality import OK
 if TYPE_CHECKING:
     from junctura.analyses.cluster import ClusterParameters
 
-_FEWEST = 4
+_FEWEST = 3
 
 
 @dataclass(frozen=True)
@@ -98,11 +99,9 @@ def of_traces(selection: Selection, parameters: "ClusterParameters", context: Co
     summary, scanned = found.summary(measured.rows), scan.summary()
     notes = [*summary["notes"], *measure_notes(scan, found.classes, measured.rows)]
     table = class_table(scan, found.classes, **measured.columns, **found.columns)
-    unaligned = pl.Series(scan.usable & (found.classes.numbers < 0))
-    reason = pl.when(unaligned).then(pl.lit("no fall through the alignment level"))
     return Result(
         summary | scanned | {"notes": notes + scanned["notes"]},
-        table.with_columns(quality=reason.otherwise("quality")),
+        with_reason(table, scan, "no fall through the alignment level"),
         measured.arrays | found.arrays,
     )
 
@@ -123,7 +122,8 @@ def of_sweeps(selection: Selection, parameters: "ClusterParameters", context: Co
         **found.columns,
         quality=sweeps.problem.fill_null(OK),
     )
-    summary = found.summary(class_rows(classes, "sweeps")) | {"sweeps": len(selection)}
+    summary = found.summary(class_rows(classes, "sweeps"))
+    summary["sweeps"] = len(selection)
     summary["notes"].append(
         "These are I-V sweeps, so they were compared by their curves, whatever `features` says. To "
         "cluster the traces beside them, select `measurement=trace`."

@@ -86,6 +86,11 @@ def measure_notes(scan: TraceScan, classes: Classes, rows: list[dict[str, Any]])
             "and dwell the part of that spent on it."
         )
     for row in rows:
+        if "second_peak_log_g0" in row:
+            yield (
+                f"{row['class']} has two peaks: either each trace takes two steps, or it holds two "
+                "kinds that overlap. Its 2D histogram and example traces show which."
+            )
         if "levels_from_log_g0" in row:
             yield (
                 f"No peak could be fitted to {row['class']}: its traces are too few, too widely "

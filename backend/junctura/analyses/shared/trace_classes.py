@@ -48,6 +48,14 @@ def class_table(scan: TraceScan, classes: Classes, **columns: pl.Series) -> pl.D
     )
 
 
+def with_reason(table: pl.DataFrame, scan: TraceScan, reason: str) -> pl.DataFrame:
+    """Gives `reason` to the traces that have no class, though the scan could use them."""
+    unexplained = pl.col("class").is_null() & pl.Series(scan.usable)
+    return table.with_columns(
+        quality=pl.when(unexplained).then(pl.lit(reason)).otherwise("quality")
+    )
+
+
 def class_arrays(scan: TraceScan, classes: Classes) -> dict[str, NDArray[Any]]:
     """What `figures.classes` draws."""
     arrays = {"class_names": np.array(classes.names), "log_g_edges": scan.log_g_edges}

@@ -17,17 +17,19 @@ from junctura.analyses.shared.trace_classes import (
     merged_classes,
     percent,
     unclassified_notes,
+    with_reason,
 )
-from junctura.analyses.shared.trace_scan import scan_selection
+from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
 from junctura.analyses.shared.tunnelling_filter import Filtered, filter_traces, sources_of
 from junctura.analyses.sort.classes import Sorted, sort_traces
 from junctura.analyses.sort.explanation import explain_classes
+from junctura.core.errors import InputError
 from junctura.core.progress import share_of
 from junctura.core.wording import counted, listed
 from junctura.learning.clustering.finding import Recipe
 from junctura.traces.defaults import choose_levels, has_distance
 from junctura.traces.filtering.outlines import find_setting
-from junctura.traces.instrument import estimate_instrument
+from junctura.traces.instrument import GOLD_CONTACT_G0, estimate_instrument
 from junctura.traces.traceset import TraceSet
 
 if TYPE_CHECKING:
@@ -41,6 +43,7 @@ def result_of(selection: Selection, parameters: "SortParameters", context: Conte
     progress, seed = context.progress, parameters.seed
     parameters = _with_filters_rest(selection.traces, parameters)
     scan = scan_selection(selection, parameters, share_of(progress, 0, 0.2))
+    _check_breaking(scan)
     filtered = filter_traces(
         scan.traces,
         context.model_path,
@@ -88,7 +91,7 @@ def result_of(selection: Selection, parameters: "SortParameters", context: Conte
         plateau_log_g0=_column(levels, 3),
         **measured.columns,
     )
-    scanned = scan.summary()
+    table, scanned = with_reason(table, scan, "no fall to judge"), scan.summary()
     return Result(summary | scanned | {"notes": notes + scanned["notes"]}, table, arrays)
 
 
@@ -103,6 +106,16 @@ def _with_filters_rest(traces: TraceSet, parameters: "SortParameters") -> "SortP
     rest_nm = find_setting(traces, instrument).levels.rest * step_nm
     rest_nm = max(rest_nm, choose_levels(traces, instrument).rest)
     return parameters.model_copy(update={"rest_nm": rest_nm})
+
+
+def _check_breaking(scan: TraceScan) -> None:
+    """Noise alone would pass for one long plateau, since its top is taken for the contact."""
+    closes_again = scan.found.marks["closes_again"][scan.usable]
+    if scan.levels.contact_g0 != GOLD_CONTACT_G0 and closes_again.sum() > 0.8 * len(closes_again):
+        raise InputError(
+            "These do not look like breaking traces: they never reach a gold contact, and nearly "
+            "all go back up to their highest level. Check the files, and the read option `unit`."
+        )
 
 
 def _column(values: Any, digits: int) -> pl.Series:
