@@ -189,10 +189,7 @@ API = {
         lambda lab: Ask("own", {"id": lab.reading}, {"sort": private_key(lab)}),
     ],
     "POST /readings/{id}/histogram": [reading("view", json={}), by_private_class],
-    "GET /readings/{id}/traces/{number}": [
-        reading("view"),
-        lambda lab: reading("own", params={"column": private_key(lab)})(lab),
-    ],
+    "GET /readings/{id}/traces/{number}": [reading("view")],
     "GET /readings/{id}/labels": [reading("view")],
     "POST /readings/{id}/labels": [reading("edit", json={"trace": 1, "value": "a"})],
     "DELETE /readings/{id}/labels/{label}": [

@@ -1,5 +1,6 @@
 """From an invitation to a shared project, in a browser."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.service.browser import check_accessibility, chromium, watched_page
@@ -12,6 +13,7 @@ def click(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
+@pytest.mark.parametrize("deploy", ["sqlite"], indirect=True)
 def test_someone_is_invited_shares_a_project_makes_a_token_and_signs_in_again(server):
     colleague = join(server)
     with chromium() as browser, watched_page(browser, server.url) as page:

@@ -56,6 +56,10 @@ def test_a_run_that_mixes_in_private_data_stays_private_with_all_that_follows_fr
     assert not any(sees(other, run, known) for run in runs)
     by_name = {"analysis": "histograms", "datasets": [known], "where": {"class": "A"}}
     assert child not in other.http.post("/runs", json=by_name).text
+    trace = f"/readings/{mixed['datasets'][0]['reading']}/traces/0"
+    key = f"distance of run {child}"
+    for member, is_shown in (owner, True), (other, False):
+        assert (key in member.json("GET", trace, params={"column": key})["values"]) == is_shown
     share(owner, private, {other: "view"})
     assert all(sees(other, run, known) for run in runs)
     share(owner, private, {})

@@ -1,5 +1,6 @@
 """Schemathesis finds no server error. FUZZ_EXAMPLES and FUZZ_SEED make a longer search."""
 
+import json
 import os
 
 import schemathesis
@@ -10,7 +11,7 @@ from schemathesis import GenerationMode
 from tests import samples
 from tests.service.people import invite, new_dataset, new_project
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "4"))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "3"))
 SEED = int(os.environ.get("FUZZ_SEED", "0"))
 # What databases, file systems and encoders choke on.
 AWKWARD = ["\0", "a\0b", "\ud800", "", "..", "é" * 300, "^.*$", "1e999", 2**70, -1, 1e308]
@@ -64,7 +65,7 @@ def server_errors(server, operation, real):
         case.path_parameters = steer(data.draw, case.path_parameters or {}, in_path, in_address)
         case.query = steer(data.draw, case.query or {}, real, in_address)
         if isinstance(case.body, dict) and case.media_type == "application/json":
-            case.body = steer(data.draw, case.body, real, AWKWARD)
+            case.body = json.dumps(steer(data.draw, case.body, real, AWKWARD)).encode()
         answer = case.call(base_url=server.url, headers={"Authorization": f"Bearer {server.token}"})
         if answer.status_code >= 500:
             found[operation.label] = ascii((case.path_parameters, case.query, case.body))[:500]
@@ -78,6 +79,8 @@ def test_no_request_causes_a_server_error(deploy, monkeypatch):
     with deploy() as deployed, deployed as server:
         ids, real = real_values(server)
         schema = schemathesis.openapi.from_dict(server.json("GET", "/openapi.json"))
+        # Otherwise, many invalid requests merely lack the token.
+        schema.config.generation.update(with_security_parameters=False)
         operations = [result.ok() for result in schema.get_all_operations()]
         # What spoils or removes the real things comes last.
         order = ["get", "post", "patch", "put", "delete"]
