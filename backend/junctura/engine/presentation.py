@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
@@ -73,7 +74,9 @@ def text(value: Any) -> str:
         case int():
             return f"{value:,}"
         case float():
-            return f"{value:.4g}" if value == 0 or abs(value) >= 1e-3 else f"{value:.3e}"
+            if value == 0 or abs(value) >= 1e-3:
+                return f"{value:.4g}"
+            return np.format_float_scientific(value, precision=3, trim="-")
         case list():
             return ", ".join(map(text, value))
         case dict():

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from junctura.analyses.figures.style import MUTED, PALETTE
+from junctura.analyses.figures.style import MUTED
 from junctura.analyses.figures.trace_histograms import count_limit, merged_bins
 from junctura.engine.finished import ARRAYS_FILE, TABLE_FILE
 from junctura.traces.histograms import Histograms
@@ -15,6 +15,8 @@ from junctura.traces.histograms import Histograms
 THUMBNAIL_ANALYSES = ("histograms", "dna-conductance", "dna-predict")
 
 _WIDTH, _HEIGHT = 132, 56
+# Clear on a light page and on a dark one.
+_COLOR = "#3B8FC8"
 
 
 @lru_cache(maxsize=1000)
@@ -23,7 +25,7 @@ def thumbnail_svg(result_folder: Path | None) -> str:
     heights = _heights(result_folder).clip(0, 1) if result_folder else np.zeros(1)
     step = _WIDTH / len(heights)
     outline = "".join(f"V{_HEIGHT - 1 - (_HEIGHT - 3) * h:.1f}h{step:.2f}" for h in heights)
-    color = PALETTE[0] if result_folder else MUTED
+    color = _COLOR if result_folder else MUTED
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}">'
         f'<path d="M0 {_HEIGHT - 1}{outline}V{_HEIGHT - 1}" fill="{color}" fill-opacity=".25" '

@@ -29,12 +29,13 @@ function tracesCard() {
 function sequencesCard(withoutInput) {
   const errors = errorBox();
   const text = h("textarea", {
-    rows: 3, required: "", spellcheck: "false", "aria-label": "DNA sequences",
+    rows: 4, required: "", spellcheck: "false", "aria-label": "DNA sequences",
     placeholder: "Paste sequences from 5′ to 3′, one per line or as FASTA",
   }, lastPasted);
   const compute = guarded(errors, async () => {
     lastPasted = text.value;
-    const dataset = await create("Pasted sequences", "sequences");
+    const words = text.value.trim().split(/\s+/, 20).join(" ");
+    const dataset = await create(`Pasted: ${words.length > 36 ? `${words.slice(0, 35)}…` : words}`, "sequences");
     await sendFile(dataset.id, "pasted.txt", new Blob([text.value]));
     await startRun({ analysis: "dna-conductance", datasets: [dataset.id] });
   });

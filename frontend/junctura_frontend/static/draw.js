@@ -16,7 +16,7 @@ export function themed(color) {
     ? color.match(/\w\w/g).map((pair) => parseInt(pair, 16))
     : color.match(/[\d.]+/g).map(Number);
   const brightness = 0.21 * red + 0.72 * green + 0.07 * blue;
-  if (brightness > 80 && brightness < 190) return color;
+  if (brightness > 80 && brightness < 170) return color;
   const shift = 255 - Math.max(red, green, blue) - Math.min(red, green, blue);
   const channels = [red, green, blue].map((channel, i) =>
     Math.round(DARK_PAPER[i] + ((channel + shift) / 255) * (DARK_INK[i] - DARK_PAPER[i])));
@@ -24,20 +24,22 @@ export function themed(color) {
 }
 
 // A copy, since Plotly writes into what it is given. Long arrays of data are shared.
-function painted(value, paint, isColor = false) {
+function painted(value, isColor = false) {
   if (Array.isArray(value)) {
     const isData = !isColor && value.length > 3 && value[0]?.constructor !== Object;
-    return isData ? value : value.map((item) => painted(item, paint, isColor));
+    return isData ? value : value.map((item) => painted(item, isColor));
   }
-  if (value?.constructor !== Object) return isColor && typeof value === "string" ? paint(value) : value;
+  if (value?.constructor !== Object) return isColor && typeof value === "string" ? themed(value) : value;
+  // White letters stand on a coloured mark, which keeps its colour.
+  const isKept = (key, item) => key === "textfont" && item.color === "#FFFFFF";
   return Object.fromEntries(Object.entries(value).map(([key, item]) =>
-    [key, painted(item, paint, /color(s|scale|way)?$/.test(key))]));
+    [key, isKept(key, item) ? item : painted(item, /color(s|scale|way)?$/.test(key))]));
 }
 
 export function draw(element, figure, fileName, config) {
   element.drawn = { figure, fileName, config };
   if (figure.layout.height) element.style.height = `${figure.layout.height}px`;
-  const { data, layout } = painted(figure, themed);
+  const { data, layout } = painted(figure);
   return Plotly.react(element, data, layout, {
     responsive: true,
     displaylogo: false,

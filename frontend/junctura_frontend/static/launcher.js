@@ -38,12 +38,19 @@ const hasOtherOptions = (dataset, preset) => {
     notes([`The read options have changed since that run. It had \`${JSON.stringify(then)}\`; set them under Files.`]);
 };
 
-async function trainedModels(forTraces) {
-  const [runs, all] = await Promise.all([get("/runs?with_model=true&limit=200"), analyses()]);
-  const ofTraces = (run) => all.find(({ name }) => name === run.analysis).takes === "traces";
-  return runs.filter((run) => ofTraces(run) === forTraces).map((run) =>
+// The analyses whose models each one takes.
+const TRAINED_BY = {
+  "apply-network": ["pca-nn", "supervised-nn"],
+  "dna-predict": ["dna-train"],
+  "remove-tunnelling": ["train-filter"],
+  "train-filter": ["train-filter"],
+  sort: ["train-filter"],
+};
+
+const modelOffers = (analysis, trained) => trained
+  .filter((run) => TRAINED_BY[analysis.name]?.includes(run.analysis) ?? true)
+  .map((run) =>
     [run.id, `${[run.analysis, ...run.datasets.map(({ name }) => name)].join(", ")}, ${when(run.created_at)}: ${run.headline}`]);
-}
 
 // Further datasets to take along, such as a blank beside a sample.
 async function otherDatasets(dataset, chosen) {
@@ -63,15 +70,11 @@ async function otherDatasets(dataset, chosen) {
 async function launcher(offered, preset, dataset, columns = []) {
   const address = location.hash;
   preset = drafts.get(address) ?? preset;
-  const offers = {
-    model: await trainedModels(offered[0].takes === "traces"),
-    column: [
-      ...columns.map((column) => [column.key, labelOf(column)]),
-      ["dataset", "dataset"],
-      ["folder", "folder"],
-      ["file", "file"],
-    ],
-  };
+  const trained = await get("/runs?with_model=true&limit=200");
+  const column = [
+    ...columns.map((each) => [each.key, labelOf(each)]),
+    ...["dataset", "folder", "file"].map((name) => [name, name]),
+  ];
   const others = dataset && await otherDatasets(dataset, preset.datasets ?? []);
   const conditions = dataset && conditionEditor(dataset.kind, columns, preset.where ?? []);
   const [about, parameters, errors] = [h("div"), h("div"), errorBox()];
@@ -84,6 +87,7 @@ async function launcher(offered, preset, dataset, columns = []) {
     tabs.forEach((tab, i) => tab.setAttribute("aria-pressed", offered[i] === analysis));
     // Ranges and conditions carry over from one analysis to the next; a model does not.
     const initial = fields ? { ...fields.values(), model: null } : preset.parameters;
+    const offers = { column, model: modelOffers(analysis, trained) };
     fields = fieldSet(analysis.fields.filter((f) => !(dataset && f.replaces_dataset)), initial, offers);
     fill(about, h("h2", null, analysis.title), h("p.quiet", null, withCode(analysis.description)));
     fill(parameters, fields.element);
@@ -124,5 +128,5 @@ export async function analyseView(page, id, query, { dataset }) {
 export async function launcherView(page, name, query) {
   const [all, preset, picker] = await Promise.all([analyses(), presetFrom(query), projectPicker()]);
   const offered = all.filter((analysis) => analysis.input_optional || analysis.takes === "nothing");
-  fill(page, h("h1", null, "Without a dataset"), picker, await launcher(offered, { ...preset, analysis: name }));
+  fill(page, h("h1", null, "Start without a dataset"), picker, await launcher(offered, { ...preset, analysis: name }));
 }

@@ -4,7 +4,7 @@ import { analyses, get } from "./api.js";
 import { trashButton } from "./dataset.js";
 import { card, empty, errorBox, fill, h, stateChip, table, when } from "./dom.js";
 import { awaitRun } from "./progress.js";
-import { results } from "./results.js";
+import { results, typeset } from "./results.js";
 import { mayEdit, projectLine } from "./sharing.js";
 
 const PAGE_SIZE = 50;
@@ -18,7 +18,7 @@ async function runList(page, offset) {
   const rows = runs.map((run) => [
     h("a.name", { href: `#/runs/${run.id}` }, analysisOf(run, all).title),
     datasetLinks(run),
-    [run.state !== "succeeded" && [stateChip(run.state), " "], run.headline ?? run.error ?? run.stage],
+    [run.state !== "succeeded" && [stateChip(run.state), " "], typeset(run.headline ?? run.error ?? run.stage)],
     run.user,
     h("time", null, when(run.created_at)),
   ]);

@@ -60,7 +60,7 @@ def nth_color(place: int) -> str:
     listed = (*PALETTE, *_FURTHER)
     if place < len(listed):
         return listed[place]
-    channels = colorsys.hls_to_rgb(place * 0.382 % 1, 0.52, 0.38)
+    channels = colorsys.hls_to_rgb(place * 0.382 % 1, 0.48, 0.38)
     return "#" + bytes(round(255 * channel) for channel in channels).hex().upper()
 
 

@@ -73,7 +73,7 @@ def count_limit(curves: Sequence[tuple[NDArray[Any], NDArray[Any]]]) -> float:
     """The top of a count axis, for pairs of log G and counts. Gold may run off it."""
     tallest = max((counts.max(initial=0) for _, counts in curves), default=0)
     below_gold = max((y[x < _GOLD_LOG_G].max(initial=0) for x, y in curves), default=0)
-    return float(1.12 * min(tallest, 2 * below_gold or tallest) or 1)
+    return float(1.12 * min(tallest, 1.5 * below_gold or tallest) or 1)
 
 
 def merged_bins(
