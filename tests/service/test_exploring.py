@@ -10,6 +10,9 @@ import pytest
 from tests import samples
 from tests.service import people
 
+# For what does not depend on the database.
+on_sqlite = pytest.mark.parametrize("deploy", ["sqlite"], indirect=True)
+
 
 def opened(server, count=40, **files):
     dataset = server.dataset({"b.npy": samples.npy(0, count), **files}, read=samples.READ)
@@ -40,6 +43,7 @@ def two(server):
     return ids, server.run("vector-classification", *ids)
 
 
+@on_sqlite
 def test_a_selection_is_listed_in_order_around_any_trace(server):
     dataset, reading = opened(server, 700)
     force = [None if n % 50 == 0 else n * 37 % 101 for n in range(700)]
@@ -166,6 +170,7 @@ def test_classes_are_merged_in_a_new_column(server, two):
     assert "no class 'Z'" in server.http.post(path, json={"name": "m", "classes": {"Z": "a"}}).text
 
 
+@on_sqlite
 def test_two_runs_are_compared_trace_by_trace(server):
     dataset, _ = opened(server)
     box = {"from_distance": 0.4, "to_distance": 0.7, "from_log_g": -4.2, "to_log_g": -3}
@@ -182,6 +187,7 @@ def test_two_runs_are_compared_trace_by_trace(server):
     assert compared["summary"]["headline"] == found["headline"]
 
 
+@on_sqlite
 def test_a_sweep_is_drawn_as_current_against_bias(server):
     bias_v = np.tile(np.r_[np.linspace(-1, 1, 200), np.linspace(1, -1, 200)], 3)
     text = io.StringIO()

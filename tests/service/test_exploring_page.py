@@ -1,6 +1,7 @@
 """The trace browser, linked plots and comparisons, in Chromium."""
 
 import io
+import itertools
 import re
 
 import numpy as np
@@ -170,8 +171,8 @@ def test_the_blank_is_two_clicks_away(page, server):
 def test_dna_conditions_and_runs_are_compared(page, server):
     other = server.run("dna-conductance", length=3, gamma_lr_mev=1000)
     run = server.run("dna-conductance", length=3, gamma_d_mev=[0, 1, 10])
-    page.goto(f"{server.url}/#/runs/{run['id']}")
-    page.locator("main").get_by_role("link", name="Compare").click()
+    page.goto(f"{server.url}/#/compare")
+    page.get_by_label("First run").select_option(run["id"])
     expect_drawn(page, "agreement")
     page.get_by_label("Second condition").select_option(index=1)
     log_g = server.table(run)["log10_g"].to_numpy().reshape(32, 3)
@@ -180,3 +181,18 @@ def test_dna_conditions_and_runs_are_compared(page, server):
     page.get_by_label("Second run").select_option(other["id"])
     expect(page.get_by_role("row", name="gamma_lr_mev 50.0 1000.0")).to_be_visible()
     check_accessibility(page)
+
+
+def test_a_lasso_is_read_in_the_view_that_is_shown(page, server):
+    strands = "\n".join(map("".join, itertools.product("ACGT", repeat=3)))
+    dataset = server.dataset({"all.txt": strands}, "sequences")
+    run = server.run("dna-conductance", dataset, gamma_d_mev=[1, 10], gamma_lr_mev=[50, 1000])
+    page.goto(f"{server.url}/#/runs/{run['id']}?mechanism.gamma_lr_mev=1000")
+    card = drag(page, "mechanism", "Lasso", (0.6, 0.2), (0.95, 0.2), (0.95, 0.7), (0.6, 0.7))
+    lassoed = card.locator(".plot").evaluate(
+        "plot => plot.data.flatMap(each => (each.selectedpoints ?? []).map(i => each.customdata[i]))"
+    )
+    card.get_by_role("button", name="Keep").click()
+    expect(card).to_contain_text("of 64 sequences are kept")
+    taken = server.run("dna-conductance", dataset, where={"selection 1": "yes"})
+    assert server.table(taken)["row"].to_list() == sorted(lassoed)

@@ -30,7 +30,7 @@ def _side(title: str, description: str, limit: float) -> Any:
     return Field(ge=-limit, le=limit, title=title, description=description)
 
 
-class _Box(Parameters):
+class RegionParameters(TraceParameters):
     from_distance: float = _side("From (nm or samples)", "Counted from the alignment point.", 1e9)
     to_distance: float = _side("To (nm or samples)", "Counted from the alignment point.", 1e9)
     from_log_g: float = _side("From log(G/G₀)", "The bottom of the box.", 30)
@@ -49,11 +49,6 @@ class _Box(Parameters):
             if getattr(self, f"from_{name}") >= getattr(self, f"to_{name}"):
                 raise ValueError(f"`from_{name}` must be below `to_{name}`")
         return self
-
-
-# The last base's fields come first.
-class RegionParameters(TraceParameters, _Box):
-    pass
 
 
 def compute(selection: Selection, parameters: RegionParameters, context: Context) -> Result:

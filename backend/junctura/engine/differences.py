@@ -12,6 +12,7 @@ from junctura.analyses.figures.agreement import (
     cross_table,
     paired_conductances,
 )
+from junctura.analyses.figures.dna_grid import spread_over
 from junctura.analyses.shared.agreement import Agreement, agreement_headline
 from junctura.core.errors import InputError
 from junctura.core.wording import counted, listed
@@ -26,6 +27,8 @@ _CONDITION_WORDS = {
 }
 _MOST_CONDITIONS = 1000
 _LISTED = 10
+_OUTLIERS = 300
+_POINTS = 4000
 
 
 @dataclass(frozen=True)
@@ -63,14 +66,22 @@ def dna_conditions(table: pl.DataFrame) -> dict[str, dict[str, float]]:
 
 def compared_conductances(sides: Mapping[str, pl.DataFrame]) -> Comparison:
     """Of two tables, each under one condition, by the words for their axes."""
-    one, other = (
-        table.select("sequence", pl.col("log10_g").alias(name)).drop_nulls().unique("sequence")
-        for table, name in zip(sides.values(), ("first", "second"), strict=True)
+    one, other = (table.select("sequence", "log10_g").drop_nulls() for table in sides.values())
+    if one["sequence"].equals(other["sequence"]):
+        pairs = one.with_columns(second=other["log10_g"])
+    else:
+        one, other = (each.unique("sequence", maintain_order=True) for each in (one, other))
+        pairs = one.join(other.rename({"log10_g": "second"}), "sequence", maintain_order="left")
+    pairs = pairs.rename({"log10_g": "first"}).with_columns(
+        change=pl.col("second") - pl.col("first")
     )
-    pairs = one.join(other, on="sequence").with_columns(change=pl.col("second") - pl.col("first"))
     if pairs.is_empty():
         raise InputError("No sequence has a conductance in both.")
-    pairs = pairs.sort(-pl.col("change").abs(), "sequence")
+    size = pl.col("change").abs()
+    outliers = pairs.top_k(_OUTLIERS, by=size).sort(-size, "sequence")
+    drawn = pl.concat([outliers, pairs[spread_over(len(pairs), _POINTS)]]).unique(
+        maintain_order=True
+    )
     summary = pairs.select(
         sequences=pl.len(),
         in_only_one=len(one) + len(other) - 2 * len(pairs),
@@ -84,13 +95,13 @@ def compared_conductances(sides: Mapping[str, pl.DataFrame]) -> Comparison:
         f"{counted(len(pairs), 'sequence')}."
     )
     names = {"first": "first_log_g0", "second": "second_log_g0", "change": "change_decades"}
-    largest = pairs.head(_LISTED).with_columns(pl.col("sequence").str.head(200))
+    largest = outliers.head(_LISTED).with_columns(pl.col("sequence").str.head(200))
     summary["largest_changes"] = largest.rename(names).to_dicts()
     caption = (
         "Each point is a sequence; on the dotted line, nothing changes. Of many, those that "
         "change most are drawn, and an even sample of the rest."
     )
-    return Comparison(summary, paired_conductances(pairs, list(sides)), caption)
+    return Comparison(summary, paired_conductances(drawn, list(sides)), caption)
 
 
 def _settings(run: FinishedRun) -> Iterator[tuple[str, Any]]:

@@ -41,7 +41,9 @@ def list_all(site: Site, user: User, dataset_id: str) -> list[ColumnView]:
     with site.database.reading() as db:
         fetch(db, user, Dataset, dataset_id)
         made = _made_by_runs(db, user, [dataset_id])
-        return views([*attached(db, [dataset_id]), *reversed(made)])
+        ended = {column.run_id: column.created_at for column in made}
+        newest_first = sorted(made, key=lambda column: -ended[column.run_id])
+        return views([*attached(db, [dataset_id]), *newest_first])
 
 
 def add(

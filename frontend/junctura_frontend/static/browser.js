@@ -116,6 +116,7 @@ async function workbench(element, id, view, columns, canEdit, go) {
     fill(values, valuesOf(trace, shown));
     fill(words, caption(viewer.meta, trace));
     labels.show(trace);
+    figure.classList.toggle("alone", Boolean(trace.axes));
     history.replaceState(null, "", address(`#/traces/${id}`, { ...view, trace: trace.trace }));
     fill(title, `Trace ${trace.trace}`);
     drawn = trace.trace;

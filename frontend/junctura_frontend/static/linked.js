@@ -40,8 +40,12 @@ function showTraces(plot, card, run, on) {
   });
 }
 
+// The address holds each figure's view, as `FIGURE.PARAMETER=VALUE`.
+const viewOf = (name) => Object.fromEntries([...new URLSearchParams(location.hash.replace(/^[^?]*/, ""))]
+  .filter(([key]) => key.startsWith(`${name}.`)).map(([key, value]) => [key.slice(name.length + 1), value]));
+
 // Called after every draw of a run's figure.
-export async function linkFigure({ plot, card, figure, name, run, view }) {
+export async function linkFigure({ plot, card, figure, name, run }) {
   const meta = figure.layout.meta ?? {};
   if (!run?.datasets.length || !(meta.select || meta.kind === "histogram-2d")) return;
   for (const event of ["click", "selected", "afterplot", "relayout"]) plot.removeAllListeners(`plotly_${event}`);
@@ -49,7 +53,7 @@ export async function linkFigure({ plot, card, figure, name, run, view }) {
     const where = meta.within ? [{ ...meta.within, run: run.id }] : run.where;
     return boxTool(plot, card, meta, { datasets: run.datasets.map(({ id }) => id), where, parameters: run.parameters });
   }
-  const on = { figure: name, view };
+  const on = { figure: name, view: viewOf(name) };
   const isTraces = (await analyses()).find((each) => each.name === run.analysis).takes === "traces";
   if (meta.select !== "points") selectionTool(plot, card, meta.select, run, on, isTraces);
   if (meta.select !== "range" && isTraces) showTraces(plot, card, run, on);

@@ -40,7 +40,7 @@ export async function tracePlot(readingId, where, ask = []) {
     if (turn !== latest || !plot.isConnected) return trace;
     const figure = figureOf(backdrop, trace, whole);
     // The same revision keeps a zoom from one trace to the next.
-    Object.assign(figure.layout, { uirevision: `${whole} ${trace.axes}`, dragmode: plot.layout?.dragmode });
+    Object.assign(figure.layout, { uirevision: `${whole} ${trace.axes}`, dragmode: trace.axes ? "zoom" : plot.layout?.dragmode });
     await draw(plot, figure, `trace-${number}`);
     if (!shown) plot.on("plotly_relayout", onzoom);
     fill(errors);

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from junctura.analyses.base import ADVANCED, Analysis, Context, Parameters, Result, Selection
+from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
 from junctura.analyses.figures.compare import figures
 from junctura.analyses.histograms.parameters import PeakParameters
 
@@ -15,7 +15,7 @@ _LENGTH = re.compile(
 )
 
 
-class _Comparing(Parameters):
+class CompareParameters(PeakParameters):
     column: str = Field(
         "dataset",
         min_length=1,
@@ -28,8 +28,8 @@ class _Comparing(Parameters):
         title="Agreement with",
         description="A second column of classes, to be set against the first.",
     )
-    lengths: dict[str, Annotated[float, Field(ge=0, le=1e4)]] = Field(
-        {},
+    lengths: dict[str, Annotated[float, Field(ge=0, le=1e4)]] | None = Field(
+        None,
         title="Molecular lengths",
         description="For the decay constant, such as `C6=0.9; C8=1.15; C10=1.4`. A blank has none.",
     )
@@ -44,7 +44,7 @@ class _Comparing(Parameters):
     @classmethod
     def _lengths_from_text(cls, value: Any) -> Any:
         if not isinstance(value, str):
-            return {} if value is None else value
+            return value
         if len(text := value.strip()) > 5000:
             raise ValueError("this is too long for a list of lengths")
         if text.startswith("{"):
@@ -57,11 +57,6 @@ class _Comparing(Parameters):
                 raise ValueError(f"{group!r} is given twice")
             lengths[group], place = match["length"].replace(",", "."), match.end()
         return lengths
-
-
-# The last base's fields come first.
-class CompareParameters(PeakParameters, _Comparing):
-    pass
 
 
 def compute(selection: Selection, parameters: CompareParameters, context: Context) -> Result:

@@ -29,7 +29,7 @@ _CHOSEN_BY_CONDUCTANCE = (
 def result_of(selection: Selection, parameters: "CompareParameters", progress: Progress) -> Result:
     column = column_of(selection, parameters.column)
     members = members_of(column)
-    lengths = lengths_by_group(parameters.lengths, list(members))
+    lengths = lengths_by_group(parameters.lengths or {}, list(members))
     agreed, arrays = _agreement(selection, column, parameters.against)
     ends = np.cumsum([0, *map(len, members.values())]) / len(selection)
     groups = [

@@ -8,13 +8,10 @@ from numpy.typing import NDArray
 
 from junctura.analyses.base import PlotlyFigure
 from junctura.analyses.figures import style
-from junctura.analyses.figures.dna_grid import spread_over
 
 CROSS_TABLE_CAPTION = (
     "Traces by their class in each classification. Percentages and colours are shares of the row."
 )
-_POINTS = 4000
-_OUTLIERS = 300
 
 
 def cross_table(
@@ -47,19 +44,17 @@ def cross_table(
 
 
 def paired_conductances(pairs: pl.DataFrame, titles: Sequence[str]) -> PlotlyFigure:
-    """`pairs` has `sequence`, `first` and `second`, and those that differ most come first."""
-    drawn = np.union1d(np.arange(min(_OUTLIERS, len(pairs))), spread_over(len(pairs), _POINTS))
-    shown = pairs[drawn]
+    """`pairs` has `sequence`, `first` and `second`."""
     points = {
         "type": "scatter",
         "mode": "markers",
-        "x": shown["first"].round(4).to_numpy(),
-        "y": shown["second"].round(4).to_numpy(),
-        "text": [s if len(s) <= 30 else f"{s[:30]}…" for s in shown["sequence"]],
-        "marker": {"color": style.PALETTE[0], "size": 8 if len(shown) < 60 else 4, "opacity": 0.7},
+        "x": pairs["first"].round(4).to_numpy(),
+        "y": pairs["second"].round(4).to_numpy(),
+        "text": [s if len(s) <= 30 else f"{s[:30]}…" for s in pairs["sequence"]],
+        "marker": {"color": style.PALETTE[0], "size": 8 if len(pairs) < 60 else 4, "opacity": 0.7},
         "hovertemplate": "%{text}<br>%{x:.3f} and %{y:.3f}<extra></extra>",
     }
-    values = shown.select("first", "second").to_numpy()
+    values = pairs.select("first", "second").to_numpy()
     low, high = float(values.min()) - 0.2, float(values.max()) + 0.2
     line = {"color": style.MUTED, "width": 1, "dash": "dot"}
     across, up = (style.axis(f"{style.LOG_G_TITLE}, {title}") for title in titles)
