@@ -13,6 +13,7 @@ import junctura
 from benchmarks.common import best_seconds
 from benchmarks.speed import limits, timing
 from benchmarks.speed.jobs import ANALYSES, LABELS, READERS, TRAINED
+from benchmarks.workers import AS_SHIPPED
 from tests.service.browser import chromium, watched_page
 from tests.service.servers import Server
 
@@ -116,7 +117,7 @@ def main():
     with (
         tempfile.TemporaryDirectory() as folder,
         (Path(folder) / "log").open("w") as log,
-        Server(Path(folder), log=log) as server,
+        Server(Path(folder), AS_SHIPPED, log=log) as server,
         chromium() as browser,
         watched_page(browser, server.url) as page,
     ):

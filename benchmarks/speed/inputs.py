@@ -3,11 +3,15 @@
 import numpy as np
 import polars as pl
 
+from benchmarks.measurements import junctions
+from junctura.traces.cycles.simulator import simulate_cycles
 from junctura.traces.noise.simulator import simulate_noise
 from junctura.traces.simulator import Molecule, simulate_traces
+from junctura.traces.sweeps.simulator import simulate_sweeps
 from tests.reading import samples
 
 STEP_NM = 0.003
+CYCLE_STEP_NM = 0.004
 MOLECULES = (Molecule("high", 0.2, -3.0), Molecule("low", 0.2, -4.5, length_nm=0.9))
 # Larger inputs repeat this many simulated traces under new noise, which is much quicker.
 _SIMULATED = 20_000
@@ -39,6 +43,20 @@ def traces(folder, count, seed, length=1000, step_nm=STEP_NM):
 def holds(folder, count, seed):
     made = simulate_noise(min(count, _SIMULATED), 1.5, samples=1000, seed=seed)
     return _save_varied(folder / "holds.npy", made.conductance_g0, count, seed)
+
+
+def sweeps(folder, count, seed):
+    some = min(count, _SIMULATED)
+    made, rows = simulate_sweeps(some, *junctions(some), seed=seed), np.arange(count) % some
+    bias_v, current_a = (each.astype(np.float32)[rows] for each in (made.bias_v, made.current_a))
+    np.savez(folder / "sweeps.npz", bias_V=bias_v, current_A=current_a)
+    return folder / "sweeps.npz"
+
+
+def cycles(folder, count, seed):
+    """`count` traces: pulls and pushes in turn."""
+    made = simulate_cycles(min(count, _SIMULATED) // 2, step_nm=CYCLE_STEP_NM, seed=seed)
+    return _save_varied(folder / "cycles.npy", made.conductance_g0, count, seed)
 
 
 def sequences(folder, count, seed, length=12):

@@ -4,6 +4,7 @@ import contextlib
 import io
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import h5py
 import numpy as np
@@ -12,8 +13,9 @@ from nptdms import TdmsFile
 
 from benchmarks import flicker_noise
 from benchmarks.common import load_baselines
+from benchmarks.measurements import cycles_in_a_loop, sweeps_in_a_loop
 from benchmarks.speed import inputs
-from benchmarks.speed.inputs import STEP_NM, saved_as
+from benchmarks.speed.inputs import CYCLE_STEP_NM, STEP_NM, saved_as
 from tests.reading.samples import SAMPLES
 
 TRACES = (200, 20_000, 200_000)
@@ -95,6 +97,14 @@ ANALYSES = [
         TRACES,
         [Job("flicker-noise", baseline=flicker_noise.scipy_loop)],
         flicker_noise.READ,
+    ),
+    Input("sweeps", inputs.sweeps, TRACES, [Job("iv-curves", baseline=sweeps_in_a_loop)]),
+    Input(
+        "pulls and pushes",
+        inputs.cycles,
+        TRACES,
+        [Job("making-traces", baseline=partial(cycles_in_a_loop, step_nm=CYCLE_STEP_NM))],
+        {"unit": "g0", "step_nm": CYCLE_STEP_NM},
     ),
     Input(
         "12-mers",

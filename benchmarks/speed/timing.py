@@ -31,7 +31,7 @@ def upload(server, path, kind, read):
     dataset = server.dataset({}, kind, read=read)
     for file in sorted(path.iterdir()) if path.is_dir() else [path]:
         with file.open("rb") as content:
-            server.upload(dataset, {quote(file.name): iter(lambda: content.read(1 << 20), b"")})  # noqa: B023
+            server.upload(dataset, {quote(file.name): iter(lambda: content.read(1 << 20), b"")})
     return dataset
 
 

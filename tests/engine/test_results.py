@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import junctura
@@ -9,6 +10,9 @@ from junctura.engine.finished import FinishedRun
 from junctura.engine.json_text import json_bytes
 from junctura.engine.presentation import sections
 from junctura.engine.reference import fields_of, reference_page
+from junctura.traces.cycles.simulator import simulate_cycles
+from junctura.traces.noise.simulator import simulate_noise
+from junctura.traces.sweeps.simulator import simulate_sweeps
 from tests import samples
 from tests.support import ROOT
 
@@ -19,6 +23,15 @@ EXAMPLES = {
     "supervised-nn": {"column": "kind"},
     "apply-network": {"model": "model.safetensors"},
     "vector-classification": {},
+    "sort": {},
+    "cluster": {},
+    "remove-tunnelling": {},
+    "train-filter": {"groups": 12, "epochs": 1},
+    "compare": {"column": "kind"},
+    "select-region": {"from_distance": 0, "to_distance": 1, "from_log_g": -4, "to_log_g": -3},
+    "flicker-noise": {},
+    "iv-curves": {},
+    "making-traces": {},
     "export": {},
     "dna-conductance": {"family": "G(A){1-6}G", "gamma_d_mev": "1, 10"},
     "dna-predict": {"length": 4},
@@ -30,6 +43,14 @@ EXAMPLES = {
 def example(name):
     if get_analysis(name).takes != "traces":
         return junctura.run(name, **EXAMPLES[name])
+    if name == "iv-curves":
+        return junctura.run(name, simulate_sweeps(40).traces)
+    if name in ("flicker-noise", "making-traces"):
+        made = simulate_cycles(40) if name == "making-traces" else simulate_noise(60, 1.5)
+        np.save("traces.npy", made.conductance_g0)
+        return junctura.run(
+            name, "traces.npy", read={"step_nm": 0.004, "sample_rate_hz": 20_000, "unit": "g0"}
+        )
     if name == "apply-network":
         Path(EXAMPLES[name]["model"]).write_bytes(example("pca-nn").result.model)
     traces = samples.simulated().traces.take(range(300))

@@ -1,14 +1,13 @@
 """Every analysis, by name. Modules load on first use."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from junctura.analyses.base import Analysis
 from junctura.core.errors import InputError
 
 # `pca-nn` lives in the module or package `pca_nn`.
-_PLANNED = (
+NAMES = (
     "sort",
     "histograms",
     "remove-tunnelling",
@@ -29,7 +28,6 @@ _PLANNED = (
     "dna-train",
     "dna-design",
 )
-NAMES = tuple(n for n in _PLANNED if find_spec(f"junctura.analyses.{n.replace('-', '_')}"))
 
 
 def get_analysis(name: str) -> Analysis[Any]:
