@@ -2,10 +2,11 @@
 
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import curve_fit
+from scipy.optimize import OptimizeWarning, curve_fit
 from scipy.signal import savgol_filter
 from scipy.stats import binned_statistic
 
@@ -132,6 +133,7 @@ def cycles(folder):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", OptimizeWarning)
     with tempfile.TemporaryDirectory() as scratch:
         sweeps(Path(scratch))
         cycles(Path(scratch))

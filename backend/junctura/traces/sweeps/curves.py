@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.traces.sweeps.points import POINTS, average_sweeps, resample
+from junctura.traces.sweeps.points import POINTS, average_sweeps, read_only, resample
 from junctura.traces.traceset import TraceBlock
 
 Matrix = NDArray[np.float64]
@@ -43,8 +43,9 @@ class Curves:
         points, rises = np.zeros(count, np.int64), np.zeros(count, bool)
         tops, clipped = np.zeros((count, 2)), np.zeros((count, 2), bool)
         if block.bias_v is not None:
-            arrays = _read_only(block.conductance_g0, block.bias_v, block.starts, block.stops)
-            average_sweeps(*arrays, bias_v, current, points, tops, clipped)
+            g, volts = read_only(block.conductance_g0), read_only(block.bias_v)
+            starts, stops = read_only(block.starts), read_only(block.stops)
+            average_sweeps(g, volts, starts, stops, bias_v, current, points, tops, clipped)
             first, last = block.ends_v.T
             rises = last > first
         offset, conductance_g0, noise = _about_zero(bias_v, current)
@@ -198,11 +199,3 @@ def _about_zero(bias_v: Matrix, current: Matrix) -> tuple[Vector, Vector, Vector
     noise = 1.21 * bends[np.arange(len(bends)), np.isfinite(bends).sum(axis=1) // 2]
     least = 1e-6 * np.fmax.reduce(np.abs(current), axis=1)
     return np.nan_to_num(offset), slope, np.fmax(noise, least)
-
-
-def _read_only(*arrays: NDArray[Any]) -> list[NDArray[Any]]:
-    """Mapped and ordinary arrays then share one compiled loop."""
-    views = [np.ascontiguousarray(array).view() for array in arrays]
-    for view in views:
-        view.flags.writeable = False
-    return views

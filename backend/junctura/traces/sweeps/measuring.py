@@ -169,8 +169,9 @@ def _fits(curves: Curves, temperature_k: float) -> NDArray[Any]:
     chosen = (curves.points >= FEWEST_POINTS) & ~curves.is_open()
     chosen &= np.isfinite(starts).all(axis=1) & (starts[:, 2] > 0)
     found, fits = np.zeros(chosen.sum(), FIT), np.full(len(chosen), np.nan, FIT)
-    given = (curves.bias_v, curves.current, curves.points, curves.noise, starts)
-    fit_sweeps(*(values[chosen] for values in given), thermal_width_ev(temperature_k), found)
+    bias_v, current, noise = curves.bias_v[chosen], curves.current[chosen], curves.noise[chosen]
+    thermal = thermal_width_ev(temperature_k)
+    fit_sweeps(bias_v, current, curves.points[chosen], noise, starts[chosen], thermal, found)
     fits[chosen] = found
     return fits
 
@@ -211,5 +212,5 @@ def _fit_columns(
     return columns
 
 
-def _first_true(reasons: dict[str, NDArray[np.bool_]]) -> NDArray[np.str_]:
+def _first_true(reasons: dict[str, Any]) -> NDArray[np.str_]:
     return np.select(list(reasons.values()), list(reasons), OK)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 POINTS = 96
 
@@ -12,7 +13,14 @@ _RAIL_TOLERANCE = 0.002
 _RAIL_SPAN = 0.02
 
 
-@njit(error_model="numpy", no_cpython_wrapper=True)
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Mapped and ordinary arrays then share one compiled loop."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+@njit(error_model="numpy")
 def _top(g: Any, bias: Any, side: float) -> float:
     top = 0.0
     for i in range(len(g)):
@@ -21,7 +29,7 @@ def _top(g: Any, bias: Any, side: float) -> float:
     return top
 
 
-@njit(error_model="numpy", no_cpython_wrapper=True)
+@njit(error_model="numpy")
 def _is_clipped(g: Any, bias: Any, side: float, top: float) -> bool:
     """A resonance also levels the current off, but gently; a rail is met at full slope."""
     inner, outer, at_rail = np.inf, 0.0, 0

@@ -33,9 +33,7 @@ _LEVELS = (0.05, 0.1, 0.16, 0.23, 0.3, 0.38, 0.47, 0.6, 0.8, 1.5)
 _GRID = np.array([(level, tilt) for level in _LEVELS for tilt in np.linspace(-0.9, 0.9, 7)])
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy")
-_inner = njit(
-    error_model="numpy", fastmath={"contract", "reassoc", "arcp"}, no_cpython_wrapper=True
-)
+_inner = njit(error_model="numpy", fastmath={"contract", "reassoc", "arcp"})
 
 
 def thermal_width_ev(temperature_k: float) -> float:

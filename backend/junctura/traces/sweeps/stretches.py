@@ -7,6 +7,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from junctura.traces.sweeps.points import read_only
+
 # Each row is a first sample and a stop.
 Spans = NDArray[np.int64]
 
@@ -91,9 +93,7 @@ def _level_runs(
     bias_v: NDArray[np.float32], tolerance_v: float, share: float
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """The edges and means of the runs of samples that stay near their mean."""
-    # Read-only whether mapped or not, so that the loop is compiled once.
-    bias_v = bias_v.view()
-    bias_v.flags.writeable = False
+    bias_v = read_only(bias_v)
     room = min(len(bias_v), 2**16) + 1
     while True:
         edges, means = np.zeros(room + 1, np.int64), np.zeros(room)
