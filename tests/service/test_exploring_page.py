@@ -16,6 +16,8 @@ from tests.service.servers import eventually
 pytestmark = pytest.mark.parametrize("deploy", ["sqlite"], indirect=True)
 
 MARKUP = "<img src=x>%{x}"
+LASSOED = """plot => plot.data.flatMap(({ selectedpoints = [], customdata }) =>
+  selectedpoints.map(i => [customdata[i]].flat()[0]))"""
 
 
 @pytest.fixture(scope="module")
@@ -123,9 +125,7 @@ def test_a_point_shows_its_trace_and_shapes_make_selections(page, server):
     card = drag(page, "polar", "Lasso", (0.5, 0.45), (0.85, 0.6), (0.8, 0.8), (0.5, 0.8))
     expect(card.get_by_role("button", name="Keep")).to_be_visible()
     # All 300 are drawn, so Plotly's own choice is the truth.
-    lassoed = plot.evaluate(
-        "plot => plot.data.flatMap(each => each.selectedpoints.map(i => each.customdata[i][0]))"
-    )
+    lassoed = plot.evaluate(LASSOED)
     assert 20 < len(lassoed) < 280
     page.get_by_text("Merge or rename classes").click()
     check_accessibility(page)
@@ -189,9 +189,7 @@ def test_a_lasso_is_read_in_the_view_that_is_shown(page, server):
     run = server.run("dna-conductance", dataset, gamma_d_mev=[1, 10], gamma_lr_mev=[50, 1000])
     page.goto(f"{server.url}/#/runs/{run['id']}?mechanism.gamma_lr_mev=1000")
     card = drag(page, "mechanism", "Lasso", (0.6, 0.2), (0.95, 0.2), (0.95, 0.7), (0.6, 0.7))
-    lassoed = card.locator(".plot").evaluate(
-        "plot => plot.data.flatMap(each => (each.selectedpoints ?? []).map(i => each.customdata[i]))"
-    )
+    lassoed = card.locator(".plot").evaluate(LASSOED)
     card.get_by_role("button", name="Keep").click()
     expect(card).to_contain_text("of 64 sequences are kept")
     taken = server.run("dna-conductance", dataset, where={"selection 1": "yes"})

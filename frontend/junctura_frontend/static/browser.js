@@ -1,8 +1,8 @@
 // The trace browser: any selection, in any order, one key at a time.
 
 import { follow, get, post } from "./api.js";
-import { address, conditionEditor, labelOf } from "./conditions.js";
-import { empty, errorBox, fill, guarded, h, notes, options, pairs, withCode } from "./dom.js";
+import { address, columnOptions, conditionEditor, labelOf } from "./conditions.js";
+import { empty, errorBox, fill, guarded, h, notes, pairs, withCode } from "./dom.js";
 import { allSaved, labeller } from "./labelling.js";
 import { awaitRun } from "./progress.js";
 import { saveButtons } from "./saving.js";
@@ -26,9 +26,9 @@ async function readingOf(element, id, query) {
 }
 
 function selectionForm(view, columns, go) {
-  const sortable = [["", "order of recording"], ...columns.map((c) => [c.key, labelOf(c)]), ["samples", "samples"]];
-  if (!sortable.some(([key]) => key === view.sort)) sortable.push([view.sort, view.sort]);
-  const sort = Object.assign(h("select", null, options(sortable)), { value: view.sort });
+  const sortable = [{ key: "", name: "order of recording" }, { key: "samples", name: "samples" }, ...columns];
+  if (!sortable.some(({ key }) => key === view.sort)) sortable.push({ key: view.sort, name: view.sort });
+  const sort = Object.assign(h("select", null, columnOptions(sortable, ({ key }) => key)), { value: view.sort });
   const [descending, unlabelled] = ["descending", "unlabelled"].map((name) =>
     h("input", { type: "checkbox", checked: view[name] }));
   const conditions = conditionEditor("traces", columns, view.where);

@@ -17,6 +17,13 @@ const BUILT_IN = {
 export const labelOf = ({ name, run, origin, created_at }) =>
   run && origin ? `${name} (${origin} ${run.slice(0, 4)}, ${when(created_at)})` : name;
 
+// Options for a select, with each run's columns in a group.
+export const columnOptions = (columns, valueOf) =>
+  [...Map.groupBy(columns, ({ run, origin }) => (run && origin ? run : null))].map(([run, own]) => {
+    const items = options(own.map((c) => [valueOf(c), run ? `${c.name} (${c.origin} ${run.slice(0, 4)})` : c.name]));
+    return run ? h("optgroup", { label: `${own[0].origin}, ${when(own[0].created_at)}` }, items) : items;
+  });
+
 // The controls for one column's values, and how to read them. The server parses typed numbers.
 function valueControls(column, condition) {
   const chosen = (condition.values ?? []).map(String);
@@ -45,7 +52,7 @@ export function conditionEditor(kind, datasetColumns, initial) {
     if (condition.column && !columns.some(isNamed)) {
       columns.push({ name: condition.column, run: condition.run, numeric: !condition.values });
     }
-    const picker = h("select", { "aria-label": "Column" }, options(columns.map((c, i) => [i, labelOf(c)])));
+    const picker = h("select", { "aria-label": "Column" }, columnOptions(columns, (c) => columns.indexOf(c)));
     picker.value = Math.max(0, columns.findIndex(isNamed));
     const values = h("span.row.inner");
     const remove = () => readers.delete(row) && row.remove();

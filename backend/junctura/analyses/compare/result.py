@@ -48,7 +48,7 @@ def result_of(selection: Selection, parameters: "CompareParameters", progress: P
     }
     summary |= {key: part for key, part in [("decay", decay), ("agreement", agreed)] if part}
     notes += _notes(groups, column, len(selection))
-    summary = {"headline": _headline(summary, unit), **summary, "notes": notes}
+    summary = {"headline": _headline(summary, groups, unit), **summary, "notes": notes}
 
     names, quality = (pl.repeat(None, len(selection), dtype=pl.String, eager=True) for _ in "ab")
     for number, (group, rows) in enumerate(zip(groups, members.values(), strict=True)):
@@ -107,9 +107,8 @@ def _differences(groups: Sequence[Group]) -> list[dict[str, Any]]:
     return rows
 
 
-def _headline(summary: dict[str, Any], unit: str) -> str:
-    groups, differences = summary["groups"], summary["differences"]
-    peaked = [row for row in groups if row["center_log_g0"] is not None]
+def _headline(summary: dict[str, Any], groups: Sequence[Group], unit: str) -> str:
+    differences, peaked = summary["differences"], [group for group in groups if group.peaks]
     if decay := summary.get("decay"):
         beta, stderr, low, high = (
             decay[f"beta{part}_per_{unit}"] for part in ("", "_stderr", "_low", "_high")
@@ -126,17 +125,17 @@ def _headline(summary: dict[str, Any], unit: str) -> str:
         size = _with_error(abs(row["difference_decades"]), row["stderr_decades"])
         side = "above" if row["difference_decades"] > 0 else "below"
         doubt = "" if row["differs_from_zero"] else ", which is within their errors"
-        return (
-            f"The peak of {row['group']} lies {size} decades {side} that of {row['minus']}{doubt}."
-        )
+        return f"The main peak of {row['group']} lies {size} decades {side} that of {row['minus']}{doubt}."
     if not peaked:
         return f"None of the {len(groups)} groups has a clear molecular peak."
     places = [
-        f"{_with_error(row['center_log_g0'], row['center_stderr_decades'])} in {row['group']}"
-        for row in peaked
+        " and ".join(_with_error(p.center_log_g0, p.center_stderr_decades) for p in group.peaks)
+        + f" in {group.name}"
+        for group in peaked
     ]
-    without = listed([row["group"] for row in groups if row not in peaked], 4)
-    found = f"{'A peak' if len(places) == 1 else 'Peaks'} at log(G/G0) = {listed(places, 4)}"
+    without = listed([group.name for group in groups if not group.peaks], 4)
+    several = sum(len(group.peaks) for group in peaked) > 1
+    found = f"{'Peaks' if several else 'A peak'} at log(G/G0) = {listed(places, 4)}"
     return f"{found}; no clear peak in {without}." if without else f"{found}."
 
 
