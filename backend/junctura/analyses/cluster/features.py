@@ -82,7 +82,7 @@ def plateau_measures(scan: TraceScan, plateaus: NDArray[Any], typical: Rows) -> 
         np.log10(relative(plateaus["reach"]) + 0.1) / 0.03,
         np.log10(relative(plateaus["last_dwell"]) + 0.1) / 0.05,
         plateaus["share_below"] / 0.04,
-        np.sqrt(relative(np.nan_to_num(gold_lengths)).clip(0.4, 5)) / 0.1,
+        np.sqrt(relative(np.nan_to_num(gold_lengths)).clip(0.4, 5)) / 0.08,
     ]
     return np.column_stack(columns).astype(np.float32)
 

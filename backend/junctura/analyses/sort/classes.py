@@ -31,6 +31,7 @@ _CERTAIN_SHARE = 0.04
 _ALIKE = 12.0
 # Histograms join the measures as so many components, the first with this spread.
 _OUTLINE_COMPONENTS, _OUTLINE_SPREAD = 10, 5
+_GOLD_WEIGHT = 0.8
 _ROUNDS = 3
 _MOST_LEARNT = 100_000
 
@@ -117,6 +118,7 @@ def _refined(scan: TraceScan, measures: Floats, rows: Rows, groups: Groups) -> t
     outlines = projector(histograms[groups.sample], _OUTLINE_COMPONENTS)(histograms)
     outlines *= _OUTLINE_SPREAD / (outlines[:, 0].std() or 1)
     points = np.hstack([outlines, measures[rows]])
+    points[:, -1] *= _GOLD_WEIGHT
     chances = Mixture.of_labels(points, groups.labels, least_variance=1).tied().chances(points)[0]
     # Only a few rounds: left to go on, a border comes to follow one feature alone.
     for _ in range(_ROUNDS):

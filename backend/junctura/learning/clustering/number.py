@@ -11,6 +11,11 @@ from junctura.learning.components import Floats, Rows
 
 Pair = tuple[int, int]
 
+_PROMISING_SIGMAS = 1.0
+_TURNS = 6
+# Among fewer points, turning a cut would find a valley that chance has left.
+_FEWEST_TO_TURN = 400
+
 
 @dataclass(frozen=True)
 class Grouping:
@@ -41,11 +46,37 @@ def renumbered(labels: Rows) -> Rows:
 def best_by_count(measures: Floats, proposals: Iterable[Rows], aids: int) -> dict[int, Grouping]:
     """For each number of groups, the clearest that the proposals pass through as they merge."""
     best: dict[int, Grouping] = {}
-    for labels in proposals:
+    tried: list[Grouping] = []
+
+    def consider(labels: Rows) -> None:
         for grouping in merging(measures, labels, aids):
+            tried.append(grouping)
             if grouping.count not in best or grouping.sigmas > best[grouping.count].sigmas:
                 best[grouping.count] = grouping
+
+    for labels in proposals:
+        consider(labels)
+    # A method's border seldom lies quite in a shallow valley, which then falls just short.
+    further = 1 + max(count for count, grouping in best.items() if grouping.stands)
+    for grouping in [each for each in tried if each.count == further]:
+        if grouping.sigmas > _PROMISING_SIGMAS:
+            consider(_into_valley(measures, grouping, aids))
     return dict(sorted(best.items()))
+
+
+def _into_valley(measures: Floats, grouping: Grouping, aids: int) -> Rows:
+    """Cuts the weakest pair anew at its valley, and turns the cut to suit, a few times over."""
+    labels, gap = grouping.labels.copy(), grouping.gap
+    rows = np.flatnonzero(np.isin(labels, grouping.weakest))
+    points, clearest = measures[rows], grouping.sigmas
+    for _ in range(_TURNS if len(rows) >= _FEWEST_TO_TURN else 0):
+        beyond = gap.scores(points) > gap.dip.position if gap else np.zeros(0, bool)
+        if beyond.all() or not beyond.any():
+            break
+        gap = separation(points[~beyond], points[beyond], aids)
+        if gap.dip.sigmas > clearest:
+            labels[rows], clearest = np.take(grouping.weakest, beyond), gap.dip.sigmas
+    return labels
 
 
 def merging(measures: Floats, labels: Rows, aids: int) -> Iterator[Grouping]:

@@ -14,7 +14,7 @@ SURE_SIGMAS = 3.0
 # A valley counts only by how far it lies under this share of the lower peak beside it.
 _SHALLOWEST = 0.9
 # In standard deviations.
-_DIFFERENT = 1.8
+_DIFFERENT = 1.5
 # A rare group beside a common one has only a slight valley. Its sag can add this many sigmas.
 _SAG_SIGMAS = 1.5
 _BINS = 120
