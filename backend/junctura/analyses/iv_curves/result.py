@@ -69,8 +69,10 @@ def _ensemble(found: Measured) -> dict[str, NDArray[Any]]:
 
 def _examples(found: Measured, full: NDArray[np.bool_]) -> dict[str, NDArray[Any]]:
     """Sweeps from across the selection, with their fits; and some that were flagged."""
-    good = np.flatnonzero(found.used & full if (found.used & full).any() else found.used)
-    flagged = np.flatnonzero(~found.used & np.isfinite(found.current_a).any(axis=1))
+    drawn = np.isfinite(found.current_a).any(axis=1)
+    good = found.used & drawn
+    good = np.flatnonzero(good & full if (good & full).any() else good)
+    flagged = np.flatnonzero(~found.used & drawn)
     rows = np.r_[good[spread(len(good), _EXAMPLES)], flagged[spread(len(flagged), 6)]]
     return {
         "example_rows": rows,
