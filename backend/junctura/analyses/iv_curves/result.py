@@ -70,8 +70,8 @@ def _ensemble(found: Measured) -> dict[str, NDArray[Any]]:
 def _examples(found: Measured, full: NDArray[np.bool_]) -> dict[str, NDArray[Any]]:
     """Sweeps from across the selection, with their fits; and some that were flagged."""
     drawn = np.isfinite(found.current_a).any(axis=1)
-    good = found.used & drawn
-    good = np.flatnonzero(good & full if (good & full).any() else good)
+    used = found.used & drawn
+    good = np.flatnonzero(used & full if (used & full).any() else used)
     flagged = np.flatnonzero(~found.used & drawn)
     rows = np.r_[good[spread(len(good), _EXAMPLES)], flagged[spread(len(flagged), 6)]]
     return {
