@@ -130,7 +130,7 @@ def simulate_traces(
 
 
 def example_traces() -> SimulatedSet:
-    """A first dataset: a molecule near 2e-4 G0 in 40% of 2,000 traces, on a quiet instrument."""
+    """A molecule near 2e-4 G0 in 40% of 2,000 traces, on a quiet instrument."""
     molecule = Molecule(log_g0=-3.7, length_nm=0.75, slope_decades_per_nm=0.4)
     amplifier = Amplifier(noise_g0=1.2e-7, ripple_g0=6e-8, undershoot=0.1)
     return simulate_traces(2000, [molecule], Junction(tunnelling_decades_per_nm=6), amplifier)

@@ -8,7 +8,6 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from junctura.analyses.shared.trace_scan import TraceScan
@@ -51,12 +50,6 @@ class Filtered:
     @property
     def molecular(self) -> Mask:
         return 1 - self.probability < self.threshold
-
-    @property
-    def reasons(self) -> pl.Series:
-        """Null where a trace was judged."""
-        unjudged = pl.Series(np.isnan(self.probability))
-        return pl.select(reason=pl.when(unjudged).then(pl.lit("no fall to judge"))).to_series()
 
     @property
     def false_alarm_share(self) -> float:
@@ -112,6 +105,12 @@ def filter_traces(
         if instrument.highest_g0:
             part = traces.take(rows)
             setting = find_setting(part, instrument)
+            if setting.is_noise:
+                raise InputError(
+                    "These do not look like breaking traces: they never reach a gold contact, and "
+                    "nearly all go back up to their highest level. Check the files, and the read "
+                    "option `unit`."
+                )
             its_progress = share_of(progress, number / len(sources), (number + 1) / len(sources))
             found = share(_chunks(part, setting, model, device), its_progress)
             probability[rows] = np.concatenate([each["probability"] for each in found])

@@ -36,6 +36,8 @@ class Setting:
     record_length: float
     # The records begin after the rupture, so none of their samples is contact.
     lacks_contact: bool = False
+    # There is no gold, and nearly all traces go back up to their top, as noise alone does.
+    is_noise: bool = False
 
 
 def find_setting(traces: TraceSet, instrument: Instrument) -> Setting:
@@ -51,7 +53,9 @@ def find_setting(traces: TraceSet, instrument: Instrument) -> Setting:
     rest = max(2 * usual, 0.12 * record, _SHORTEST_REST)
     # Gold and saturation give every trace about the same top; tunnelling starts anywhere.
     lacks_contact = contact_g0 < min(GOLD_CONTACT_G0, (instrument.highest_g0 or 0) / 10)
-    return Setting(levels._replace(rest=float(rest)), float(short), float(record), lacks_contact)
+    is_noise = contact_g0 < GOLD_CONTACT_G0 and bool(marks["closes_again"][rows].mean() > 0.8)
+    levels = levels._replace(rest=float(rest))
+    return Setting(levels, float(short), float(record), lacks_contact, is_noise)
 
 
 def outlines(arrays: Arrays, marks: NDArray[Any], setting: Setting) -> tuple[Floats, Floats]:

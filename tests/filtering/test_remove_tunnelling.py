@@ -1,0 +1,168 @@
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import junctura
+from junctura import InputError, TraceSet
+from junctura.analyses.shared.tunnelling_filter import Filtered, filter_traces
+from junctura.core import chunks
+from junctura.traces.simulated_labs import simulate_lab
+from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
+from tests.filtering.scoring import STEPS_NM, kept_and_removed, kept_share, synthetic_set
+from tests.support import shared
+
+
+@pytest.fixture(scope="module")
+def made():
+    return simulate_traces(400, [Molecule(share=0.3)], seed=3)
+
+
+@pytest.fixture(scope="module")
+def run(made):
+    return junctura.run("remove-tunnelling", made.traces)
+
+
+@pytest.mark.parametrize("name", STEPS_NM)
+def test_the_reference_sets_are_parted(name):
+    dataset, truth = synthetic_set(shared("traces/synthetic"), name)
+    run = junctura.run("remove-tunnelling", dataset)
+    assert min(kept_and_removed(run, truth)) >= 0.99
+    if name == "low-yield":
+        assert kept_share(run, truth["subclass"].eq_missing("late_jump")) >= 0.97
+
+
+def test_real_tunnelling_goes_and_real_plateaus_stay():
+    classes = junctura.run("remove-tunnelling", shared("traces/real/rows-csv")).table["class"]
+    assert (classes == "tunnelling").mean() >= 0.85
+    assert classes[6] == "molecular" and "molecular" in classes[[27, 35]]
+    blank = junctura.run("remove-tunnelling", shared("traces/real/push-pull-stream"))
+    assert blank.table["class"].to_list() == ["tunnelling"] * 8
+    assert "histogram-2d-molecular" not in blank.figure_names
+    assert blank.figure("least-certain").data
+
+
+def test_traces_that_start_at_saturation_are_judged_with_a_note():
+    read = {"unit": "volt", "gain_a_per_v": 1e-8, "bias_v": 0.2}
+    run = junctura.run(
+        "remove-tunnelling", shared("traces/real/dna-matlab/PerfectMatch"), read=read
+    )
+    assert run.table["class"].null_count() < 20
+    assert any("no gold plateau" in note for note in run.summary["notes"])
+
+
+def test_unseen_laboratories_are_parted():
+    labs = [simulate_lab(60, seed) for seed in range(40)]
+    kept = np.concatenate([filter_traces(lab.traces).molecular for lab in labs])
+    kinds = pl.concat([lab.truth["kind"] for lab in labs]).to_numpy()
+    assert kept[kinds == "molecular"].mean() > 0.93
+    assert kept[kinds == "tunnelling"].mean() < 0.02
+
+
+@pytest.mark.parametrize("share", [0, 0.05, 1])
+@pytest.mark.parametrize(("step_nm", "noise_g0"), [(0.001, 1e-5), (0.015, 1e-8)])
+def test_the_yield_is_found_on_any_instrument(share, step_nm, noise_g0):
+    molecule, amplifier = Molecule(share=share, log_g0=-2.8), Amplifier(noise_g0=noise_g0)
+    made = simulate_traces(200, [molecule], Junction(), amplifier, step_nm)
+    kept, kinds = filter_traces(made.traces).molecular, made.truth["kind"].to_numpy()
+    assert np.mean((kept == (kinds == "molecular"))[kinds != "unclear"]) >= 0.98
+
+
+def test_the_distance_axis_and_the_direction_change_nothing(made):
+    found = filter_traces(made.traces).probability
+    bare = filter_traces(TraceSet.from_arrays(made.conductance_g0))
+    assert np.array_equal(bare.probability, found)
+    backwards = TraceSet.from_arrays(made.traces[n].conductance_g0[::-1] for n in range(400))
+    assert filter_traces(backwards).probability == pytest.approx(found, abs=0.02)
+
+
+def test_records_that_begin_after_the_rupture_keep_their_plateaus():
+    made = simulate_traces(300, [Molecule(log_g0=-2.5)])
+    cut = zip(made.conductance_g0, made.truth["rupture_sample"], strict=True)
+    run = junctura.run("remove-tunnelling", TraceSet.from_arrays(g[start:] for g, start in cut))
+    assert min(kept_and_removed(run, made.truth)) >= 0.97
+
+
+def test_chunks_change_nothing(made, run, monkeypatch):
+    monkeypatch.setattr(chunks, "_LEAST_SECONDS", 0.002)
+    found = filter_traces(made.traces).probability
+    assert found == pytest.approx(run.table["molecular_probability"].to_numpy(), abs=1e-5)
+
+
+def test_each_folder_is_judged_against_its_own_floor(tmp_path):
+    kinds = []
+    for name, noise_g0, log_g0 in [("loud", 1e-4, -2.0), ("quiet", 1e-8, -4.8)]:
+        made = simulate_traces(100, [Molecule(log_g0=log_g0)], amplifier=Amplifier(noise_g0))
+        (tmp_path / name).mkdir()
+        np.save(tmp_path / name / "traces.npy", made.conductance_g0)
+        kinds.append(made.truth)
+    run = junctura.run("remove-tunnelling", tmp_path, read={"unit": "g0"})
+    assert min(kept_and_removed(run, pl.concat(kinds))) >= 0.95
+
+
+def test_a_trace_is_dropped_only_from_the_threshold_on():
+    filtered = Filtered(np.array([0.39, 0.41, 0.5, np.nan], np.float32), 0.6, None, [])
+    assert filtered.tunnelling.tolist() == [True, False, False, False]
+    assert filtered.molecular.tolist() == [False, True, True, False]
+
+
+def test_the_interval_is_wilsons():
+    found = Filtered(np.repeat(np.float32([1, 0]), [10, 90]), 0.6, None, []).yield_summary()
+    assert (found["yield_low"], found["yield_high"]) == pytest.approx((0.0552, 0.1744), abs=1e-4)
+
+
+def test_the_result_shows_the_yield_and_the_least_certain(made, run):
+    true_percent = 100 * (made.truth["kind"] == "molecular").mean()
+    assert run.summary["yield_low_percent"] < true_percent < run.summary["yield_high_percent"]
+    assert run.table.filter(pl.col("class") == "tunnelling")["probability"].min() >= 0.6
+    nearest = (run.table["molecular_probability"] - 0.4).abs().arg_min()
+    assert run.figure("least-certain").data[0].customdata[0] == nearest
+    assert all(run.figure(name).data for name in run.figure_names)
+
+
+def test_traces_that_cannot_be_judged_keep_their_rows(made):
+    odd = [[], np.full(300, 2.0), np.full(300, 1e-8)]
+    table = junctura.run(
+        "remove-tunnelling", TraceSet.from_arrays([*odd, *made.conductance_g0[:50]])
+    ).table
+    assert table["class"].is_null().arg_true().to_list() == [0, 1, 2]
+    reasons = [quality.partition(";")[0] for quality in table["quality"][:3]]
+    assert reasons == ["no samples", "never opens", "never closes"]
+
+
+def test_a_set_that_never_opens_is_refused():
+    with pytest.raises(InputError, match="nothing to filter"):
+        filter_traces(TraceSet.from_arrays(np.full((20, 100), 1.0)))
+
+
+def test_noise_alone_is_refused():
+    with pytest.raises(InputError, match="not look like breaking traces"):
+        filter_traces(TraceSet.from_arrays(np.random.default_rng(0).normal(0, 1e-6, (30, 300))))
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@given(st.lists(arrays(np.float32, st.integers(0, 90)), min_size=1, max_size=4))
+def test_any_samples_give_a_probability_or_none(made, odd):
+    found = filter_traces(TraceSet.from_arrays([*made.conductance_g0[:40], *odd])).probability
+    assert np.isfinite(found[:40]).all()
+    assert not ((found < 0) | (found > 1)).any()
+
+
+def test_filtering_on_a_cpu_does_not_import_torch(tmp_path, made):
+    np.save(tmp_path / "traces.npy", made.conductance_g0[:30])
+    code = (
+        "import junctura, sys; junctura.run('remove-tunnelling', sys.argv[1], device='cpu');"
+        "sys.exit('torch' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code, tmp_path / "traces.npy"], check=True)
+
+
+@pytest.mark.gpu
+def test_a_gpu_gives_the_same_probabilities(made):
+    on_gpu, on_cpu = (filter_traces(made.traces, device=d).probability for d in ("cuda", "cpu"))
+    assert on_gpu == pytest.approx(on_cpu, abs=5e-3)
