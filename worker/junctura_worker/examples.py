@@ -21,7 +21,6 @@ _PARAMETERS: dict[str, dict[str, Any]] = {
     "select-region": {"from_distance": 0, "to_distance": 1, "from_log_g": -4, "to_log_g": -3},
     "dna-conductance": {"length": 3, "gamma_d_mev": [0, 1e-4, 10]},
     "dna-predict": {"length": 4},
-    "dna-train": {"architecture": "nn-4", "lengths": "3-4"},
     "dna-design": {"pattern": "GNNNG"},
 }
 
@@ -30,12 +29,38 @@ def run_example(name: str) -> None:
     parameters = _PARAMETERS.get(name, {})
     # An analysis that refuses the example has still been imported.
     with tempfile.TemporaryDirectory() as folder, suppress(InputError):
-        if get_analysis(name).takes != "traces":
+        if name == "dna-conductance":
+            _solve_by_panels()
+        if name == "dna-train":
+            _fit_one_network()
+        elif name == "iv-curves":
+            from junctura.traces.sweeps.simulator import simulate_sweeps
+
+            junctura.run(name, simulate_sweeps(20).traces)
+        elif get_analysis(name).takes != "traces":
             junctura.run(name, **parameters)
         else:
             columns = {"half": np.arange(_TRACES) // (_TRACES // 2)}
             file = _write_traces(name, Path(folder))
             junctura.run(name, file, read=_READ, columns=columns, **parameters)
+
+
+def _solve_by_panels() -> None:
+    """The solver's fallback, which no small run needs."""
+    from junctura.dna.model import PUBLISHED
+    from junctura.dna.verification import by_panels
+
+    [hamiltonian] = PUBLISHED.hamiltonians(np.zeros((1, 2), np.uint8))
+    by_panels(hamiltonian, 0.05, np.array([[0.01, 0.026, 0.0]]))
+
+
+def _fit_one_network() -> None:
+    """Even the smallest whole training takes seconds."""
+    from junctura.learning.levenberg_marquardt import fit_shallow_network
+
+    rng = np.random.default_rng(0)
+    training, validation = ((rng.random((20, 2)), rng.random(20)) for _ in range(2))
+    fit_shallow_network(training, validation, 2, rng)
 
 
 def _write_traces(name: str, folder: Path) -> Path:

@@ -37,7 +37,7 @@ def verified_transport(stack: Real, gamma_lr: float, settings: Real, coherent: C
     doubtful, has_probes = np.isnan(values[..., 0]), settings[:, 0] > 0
     for row in np.flatnonzero(doubtful.any(axis=1)):
         if (redo := doubtful[row] & has_probes).any():
-            values[row, redo] = _by_panels(stack[row], gamma_lr, warmed[redo])
+            values[row, redo] = by_panels(stack[row], gamma_lr, warmed[redo])
         if (redo := doubtful[row] & ~has_probes).any():
             proven = coherent(stack[row], gamma_lr, settings[redo, 1:].tolist())
             values[row, redo] = proven[:, [0, 0, 1]]
@@ -63,7 +63,7 @@ def _by_closed_form(stack: Real, gamma_lr: float, settings: Real) -> Real:
     return _logarithms(first, agreed)
 
 
-def _by_panels(h: Real, gamma_lr: float, settings: Real) -> Real:
+def by_panels(h: Real, gamma_lr: float, settings: Real) -> Real:
     opened, mirrored = with_leads(h, gamma_lr), with_leads(h[::-1, ::-1], gamma_lr)
     levels = np.linalg.eigvals(opened)
     first, second = np.full((2, len(settings), 3), np.nan)
