@@ -683,8 +683,13 @@ class Watcher:
         if sent and not file.is_quiet and stop < sent.size:
             file.sent_at = self._clock()  # It is being saved again, and may yet hold what it held.
             return None
+        return self._send_whole(file, stop, own, renamed)
+
+    def _send_whole(self, file: _Watched, stop: int, own: list[str], renamed: list[str]) -> None:
+        """As a new version of a file if the server finds it to be one, and else beside it."""
+        sent = self._journal.sent.get(file.name)
         is_same_sitting = sent and sent.stamp.modified_ns >= file.sitting_from_ns
-        for path in [*(own[:1] if sent else own), *renamed]:
+        for path in [*(own[:1] if sent else own), *renamed] if stop else []:
             revise = "saved-again" if is_same_sitting and path in own else "in-place"
             with _unless_conflict():
                 return self._put(file, path, 0, stop, hashlib.sha256(), revise, path not in own)
@@ -693,6 +698,8 @@ class Watcher:
             return self._journal.note(
                 name=file.name, sent=sent._replace(stamp=file.stamp, settled=True)
             )
+        if own and not stop:
+            return None
         path = self._free_path(file)
         if path != _storable(file.name):
             log.warning("The dataset keeps its other %s. This one is %s.", file.name, path)
@@ -719,7 +726,8 @@ class Watcher:
         if path not in self._stored or start < stop:
             arguments = (path, file.path, start, stop, state, revise, file.require_unchanged)
             self._list(self._client.send(self._dataset, *arguments))
-            log.info("Sent %s bytes %s %s", f"{stop - start:,}", "more of" if start else "as", path)
+            how = "more of" if start else "as a new version of" if revise else "as"
+            log.info("Sent %s bytes %s %s", f"{stop - start:,}", how, path)
         stored = self._stored[self._rename(path, file) if renames else path]
         size = min(stop, stored["size_bytes"])
         record = Sent(

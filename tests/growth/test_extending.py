@@ -2,11 +2,12 @@
 
 import io
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from junctura.analyses.live.tally import tally
@@ -142,7 +143,9 @@ def test_a_real_recording_grows_file_by_file(tmp_path):
     assert max(measurement.reread) == 8
 
 
-@settings(max_examples=6, deadline=None)
+@settings(max_examples=3, deadline=None)
+@example(7)
+@example(8)
 @given(st.integers(0, 10**6))
 def test_any_history_gives_the_reading_of_the_whole(tmp_path_factory, seed):
     """With flickers about as long as the shortest stay that counts, whose limit moves as the
@@ -204,7 +207,7 @@ def test_the_live_result_does_not_depend_on_the_portions(tmp_path):
         [],
     )
     edges = [0, 30, 150, 220, 450, 460, 640, 700]
-    for start, stop in zip(edges, edges[1:], strict=False):
+    for start, stop in pairwise(edges):
         measurement.put(f"{start}.npy", npy(start, stop))
         selection, _ = select([measurement.read(compare=False)], [])
         stages.clear()

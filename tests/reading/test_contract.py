@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -9,7 +10,7 @@ from junctura.core.errors import InputError
 from junctura.core.sources import SourceFile
 from junctura.traces.options import ReadOptions
 from junctura.traces.readers import READERS
-from junctura.traces.reading import TraceReading, open_traces, read_traces
+from junctura.traces.reading import open_traces, read_traces
 from tests.reading.samples import G0, SAMPLES, assert_traces, pulls, read, statuses, zipped
 
 
@@ -59,7 +60,7 @@ def test_a_stored_segment_opens_after_a_rename(sample, tmp_path):
     (tmp_path / "new").mkdir()
     reading = read(path, folder=tmp_path / "new", step_nm=0.5)
     stored = open_traces((tmp_path / "new").rename(tmp_path / "done"))
-    assert_traces(TraceReading(reading.rows, reading.report, stored), traces, 0.5)
+    assert_traces(replace(reading, traces=stored), traces, 0.5)
 
 
 def test_a_preview_shows_the_same_traces(sample):

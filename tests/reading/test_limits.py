@@ -65,7 +65,7 @@ def test_one_bad_file_among_a_thousand(tmp_path, bad):
     (tmp_path / "x.zip").write_bytes(zipped(members))
     reading = read(tmp_path)
     assert reading.rows["file"].to_list() == [f"x.zip/{n}.txt" for n in range(1000) if n != 500]
-    assert [note.split()[0] for note in reading.report.notes] == ["x.zip/500.txt"]
+    assert [f.name for f in reading.report.files if f.status == "failed"] == ["x.zip/500.txt"]
 
 
 def test_a_preview_samples_every_folder(tmp_path):

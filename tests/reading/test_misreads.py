@@ -120,7 +120,7 @@ def test_results_beside_the_traces_are_no_traces(read_text, tmp_path):
 def test_other_units_do_not_pass_beside_g0(read_text, tmp_path, text):
     np.save(tmp_path / "b.npy", PULLS)
     if "nS" in text:
-        assert "differ in unit" in read_text(text).report.notes[0]
+        assert "differ in unit" in "".join(f.detail for f in read_text(text).report.files)
     else:
         with pytest.raises(MissingOptionError, match=r"a\.csv.*`unit`"):
             read_text(text)

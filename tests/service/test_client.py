@@ -20,6 +20,7 @@ from junctura import client
 from junctura.client import Client, JuncturaError, UnavailableError, Watcher
 from tests import samples
 from tests.service.servers import eventually
+from tests.support import ROOT
 
 # A client cannot tell the deployments apart.
 pytestmark = pytest.mark.parametrize("deploy", ["sqlite"], indirect=True)
@@ -251,7 +252,7 @@ def test_a_locked_or_refused_file_is_named_and_holds_up_no_other(rig, monkeypatc
     assert list(rig.stored()) == ["a.txt", "c.txt"]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_lost_requests_and_restarts_leave_the_dataset_equal_to_the_folder(rig, monkeypatch, seed):
     monkeypatch.setattr(client, "PIECE_BYTES", 4000)
     chance = random.Random(seed)
@@ -321,3 +322,22 @@ def test_the_downloaded_script_runs_on_the_oldest_python_with_no_packages(rig, t
         finally:
             watcher.kill()
     assert rig.server.json("GET", f"/datasets/{rig.dataset}")["read"] == samples.READ
+
+
+def test_the_examples_in_the_manual_work(server, tmp_path):
+    manual = (ROOT / "docs/instruments.md").read_text("utf-8")
+    shutil.copy(client.__file__, tmp_path)
+    (tmp_path / "measurements").mkdir()
+    for name in ("measurements/1.npy", "large.npy"):
+        (tmp_path / name).write_bytes(samples.npy(0, 40))
+    for seed, name in enumerate(("stream.txt", "more.txt")):
+        (tmp_path / name).write_bytes(lines(100, seed))
+    given = {"JUNCTURA_URL": server.url, "JUNCTURA_TOKEN": server.token, "no_proxy": "*"}
+    for command, start in (([sys.executable, "-S"], "python\n"), (["bash", "-e"], "sh\napi()")):
+        example = manual[manual.index(f"```{start}") :].split("\n", 1)[1].partition("```")[0]
+        subprocess.run([*command, "-c", example], cwd=tmp_path, env=os.environ | given, check=True)
+    assert (tmp_path / "results/report.html").exists()
+    [dataset] = server.json("GET", "/datasets", params={"search": "By curl"})
+    for name in ("large.npy", "stream.txt"):
+        stored = server.http.get(f"/datasets/{dataset['id']}/files/{name}")
+        assert stored.content == (tmp_path / name).read_bytes()

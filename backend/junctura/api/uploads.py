@@ -8,7 +8,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
-from junctura.api.bodies import RAW_BODY, receive
+from junctura.api.bodies import RAW_BODY, is_large, receive
 from junctura.api.common import CurrentUser, ThisSite
 from junctura.services import files, uploads
 from junctura.services.files import FileView
@@ -29,7 +29,8 @@ async def upload_file(
     user: CurrentUser,
 ) -> FileView:
     """Stores the body as a file, or adds it to one. Repeating it changes nothing."""
-    await run_in_threadpool(uploads.check_target, site, user, id, path)
+    if is_large(request):
+        await run_in_threadpool(uploads.check_target, site, user, id, path)
     with site.files.incoming() as incoming:
         await receive(request, incoming, site.settings.max_upload_bytes)
         return await run_in_threadpool(uploads.add_file, site, user, id, path, incoming, sending)

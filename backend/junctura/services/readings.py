@@ -98,6 +98,8 @@ def preview_histograms(site: Site, user: User, reading_id: str) -> FinishedRun:
 
 
 def require_success(reading: Reading) -> None:
+    if reading.live is not None:
+        raise ConflictError("This reading only serves the live view, and will go. Start another.")
     if reading.state == "failed":
         raise MissingOptionError(reading.error or "", reading.missing_options)
     if reading.state != "succeeded":

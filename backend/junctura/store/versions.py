@@ -12,7 +12,7 @@ from junctura.store.files import blocks
 
 _STATES_KEPT = 4096
 _PROBES, _PROBE_BYTES = 48, 96
-_SHARE_KEPT = 0.75
+_SHARE_KEPT = 0.9
 # Zip and MATLAB files are compressed, so saving one again with more in it may keep no byte.
 _SAVED_WHOLE = (b"PK\3\4", b"MATLAB 5")
 _HDF5, _BARE_HDF5_BYTES = b"\x89HDF", 2**14
@@ -74,7 +74,7 @@ def is_revision(stored: Path, size_bytes: int, arrived: Path) -> bool:
         new = mmap.mmap(new_file.fileno(), 0, access=mmap.ACCESS_READ)
     with old, new:
         probes = _probes(old)
-        allowed = 0 if len(new) < len(old) else (1 - _SHARE_KEPT) * len(probes)
+        allowed = 0 if len(new) < len(old) else round((1 - _SHARE_KEPT) * len(probes))
         missing = 0
         for start, probe in probes:
             missing += new[start : start + len(probe)] != probe and new.find(probe, 0) < 0

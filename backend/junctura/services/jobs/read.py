@@ -33,10 +33,9 @@ def read(site: Site, claim: Claim, progress: Progress) -> Success:
     with site.database.reading() as db:
         reading = db.get_one(Reading, claim.task_id)
         kind, files = reading.dataset.kind, stored_at(site, db, reading)
-        base = _base(db, reading)
-        earlier = base and Stored(
-            stored_at(site, db, base), segment_folders(site, base), base.rows or 0
-        )
+        base, earlier = _base(db, reading), None
+        if base:
+            earlier = Stored(stored_at(site, db, base), segment_folders(site, base), base.rows or 0)
     with site.files.new_output(claim.folder) as folder:
         if reading.is_preview:
             stored = _preview(site, folder, reading, files, progress)

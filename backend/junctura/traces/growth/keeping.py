@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,8 @@ _PLAIN = ("files", "closed_g0", "is_level_given", "layout")
 
 
 def save_trail(folder: Path, reading: TraceReading) -> None:
-    described, arrays = [], {}
+    described = []
+    arrays: dict[str, Any] = {}
     for number, each in enumerate(reading.signals[-_SIGNALS_KEPT:]):
         plain = {name: getattr(each, name) for name in _PLAIN}
         described.append([plain, each.crossings.starts_closed])

@@ -31,7 +31,7 @@ class Account(BaseModel):
             for text, folders in values.items():
                 known = detected.setdefault(name, {}).get(text, [])
                 detected[name][text] = list(dict.fromkeys([*known, *folders]))
-        steps = defaultdict(list)
+        steps: dict[tuple[str, str], list[float]] = defaultdict(list)
         for origin, folder, ends in [*self.steps_nm, *later.steps_nm]:
             steps[origin, folder] += ends
         return Account(
@@ -52,7 +52,7 @@ class Account(BaseModel):
         )
 
     def _distances(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
+        found: dict[str, list[str]] = defaultdict(list)
         for origin, folder, ends_nm in self.steps_nm:
             if ends := dict.fromkeys(f"{step:.3g}" for step in ends_nm):
                 text = f"{' to '.join(ends)} nm a sample, {origin}"
