@@ -73,6 +73,8 @@ def test_label_by_key_train_and_review_the_least_certain(page, server):
     for key in [*(keys[kind] for kind in kinds), "3", "u", "ArrowLeft"]:
         page.keyboard.press(key)
     expect_trace(page, 23)
+    counts = [str(kinds.count(kind) or "") for kind in keys]
+    expect(page.locator(".keys > div > span")).to_have_text([*counts, ""])
     page.reload()
     expect_trace(page, 23)
     expect(page.get_by_text(f"This trace: {kinds[23]}, by")).to_be_visible()

@@ -4,6 +4,8 @@ import { call, classColors, get } from "./api.js";
 import { counted, errorBox, fill, h, swatch } from "./dom.js";
 
 const USUAL = ["molecular", "tunnelling", "unclear"];
+// In between, the page counts its own labels.
+const RECOUNT_MS = 20_000;
 
 // Outlives the view, so that leaving it loses nothing.
 const outbox = { sent: Promise.resolve(), waiting: 0, stuck: false };
@@ -40,8 +42,9 @@ function keyNames(memory, used) {
 // `press(key)` is called for a click, just as for that key.
 export async function labeller(datasetId, readingId, column, press) {
   const [path, memory] = [`/readings/${readingId}/labels`, `keys ${datasetId} ${column}`];
-  let counts, colors, shown, recount;
+  let counts, colors, shown, countedAt;
   async function tally() {
+    countedAt = Date.now();
     counts = await get(`${path}?${new URLSearchParams({ column })}`);
     colors = await classColors(Object.keys(counts));
   }
@@ -51,8 +54,9 @@ export async function labeller(datasetId, readingId, column, press) {
   const overruled = h("p.overruled", { role: "status" });
   const [given, unsent] = [[], new Map()];
 
+  const shownValue = () => (unsent.get(shown?.trace) ?? shown?.label)?.value;
   function refresh() {
-    const value = unsent.has(shown?.trace) ? unsent.get(shown.trace).value : shown?.label.value;
+    const value = shownValue();
     names.forEach((name, i) => {
       const [key, , count] = list.children[i].children;
       key.setAttribute("aria-pressed", name === value);
@@ -84,12 +88,14 @@ export async function labeller(datasetId, readingId, column, press) {
         const { by, value } = answer?.overruled ?? {};
         fill(overruled, by && `${by} had labelled trace ${trace} as ${value}. Yours stands, unless you undo it.`);
       },
-      (error) => errors.append(`Trace ${trace} was not saved. ${error.message}\n`),
+      (error) => {
+        errors.append(`Trace ${trace} was not saved. ${error.message}\n`);
+        countedAt = 0;
+      },
     ).finally(() => {
       if (unsent.get(trace) === entry) unsent.delete(trace);
       refresh();
-      clearTimeout(recount);
-      recount = setTimeout(() => list.isConnected && tally().then(refresh, () => {}), 400);
+      if (!outbox.waiting && list.isConnected && Date.now() - countedAt > RECOUNT_MS) tally().then(refresh, () => {});
     });
   }
 
@@ -105,12 +111,17 @@ export async function labeller(datasetId, readingId, column, press) {
       const [id, value] = [newId(), key === "0" ? null : names[key - 1]];
       if (value === undefined || value === "") return false;
       given.push({ id, trace });
+      for (const [name, change] of [[shownValue(), -1], [value, 1]]) {
+        if (Object.hasOwn(counts, name ?? "")) counts[name] += change;
+        else if (name) countedAt = 0;
+      }
       save(trace, { value }, "POST", path, { id, column, trace, value });
       return true;
     },
     // Gives the trace whose label was taken back, if any.
     async undo() {
       const last = given.pop();
+      countedAt = 0;
       if (last) await save(last.trace, {}, "DELETE", `${path}/${last.id}`, undefined);
       return last?.trace;
     },

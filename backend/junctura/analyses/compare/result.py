@@ -125,7 +125,8 @@ def _headline(summary: dict[str, Any], groups: Sequence[Group], unit: str) -> st
         size = _with_error(abs(row["difference_decades"]), row["stderr_decades"])
         side = "above" if row["difference_decades"] > 0 else "below"
         doubt = "" if row["differs_from_zero"] else ", which is within their errors"
-        return f"The main peak of {row['group']} lies {size} decades {side} that of {row['minus']}{doubt}."
+        apart = f"{size} decades {side} that of {row['minus']}"
+        return f"The main peak of {row['group']} lies {apart}{doubt}."
     if not peaked:
         return f"None of the {len(groups)} groups has a clear molecular peak."
     places = [
