@@ -24,7 +24,7 @@ from tests.service.people import join
 from tests.service.servers import Server, eventually
 
 AS_SHIPPED = {"JUNCTURA_WARM_UP": "true", "JUNCTURA_JOB_NICENESS": "10"}
-LARGE_LIST = 120_000
+LARGE_LIST = 200_000
 
 
 def strands(count):

@@ -1,6 +1,5 @@
 """The database's own guarantees, without a web server."""
 
-
 import pytest
 import sqlalchemy as sql
 from alembic.autogenerate import compare_metadata

@@ -19,7 +19,7 @@ def test_spans_hold_every_row_once_and_in_order(seconds, least_rows):
     spans = spans_of(np.array(seconds), least_rows)
     rows = range(len(seconds))
     assert [row for span in spans for row in rows[span]] == list(rows)
-    assert len(spans) == 1 or min(len(rows[span]) for span in spans) >= least_rows
+    assert all(len(rows[span]) >= least_rows for span in spans[:-1])
 
 
 def test_quick_work_stays_whole_and_slow_work_ends_in_small_chunks():

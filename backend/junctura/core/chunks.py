@@ -53,7 +53,7 @@ def spans_of(core_seconds: NDArray[np.floating], least_rows: int = 1) -> list[sl
     while (left := spent[-1] - spent[start]) >= 2 * _LEAST_SECONDS:
         seconds = min(max(left * _SHARE_OF_REST, _LEAST_SECONDS), _MOST_SECONDS)
         stop = max(int(np.searchsorted(spent, spent[start] + seconds)), start + least_rows)
-        if stop > rows - least_rows:
+        if stop >= rows:
             break
         spans.append(slice(start, stop))
         start = stop
