@@ -202,12 +202,18 @@ def test_a_figures_view_is_in_its_address_and_its_numbers_are_the_servers(page, 
 def test_missing_options_are_asked_for_and_save_as_a_profile(page, server):
     dataset = server.dataset({"volts.npy": samples.npy(0, 50, 7.748)}, read={"unit": "volt"})
     page.goto(f"{server.url}/#/datasets/{dataset}")
-    click(page, "Check the files and how they are read")
-    expect(page.locator(".needed [name=gain_a_per_v]")).to_be_visible()
-    check_accessibility(page)
     page.locator("[name=gain_a_per_v]").fill("1e-6")
+    page.locator("[name=bias_v]").fill("0.13")
+    check_accessibility(page)
+    click(page, "Read the files")
+    expect(page.locator(".headline")).to_contain_text("50 traces")
+
+    click(page, "Files")
+    page.get_by_text("Read options", exact=True).click()
     page.locator("[name=bias_v]").fill("0.1")
-    expect_drawn(page, "histogram-1d")
+    page.locator("#reading + .grid").scroll_into_view_if_needed()
+    expect(page.locator('.plot[data-name="histogram-1d"]')).to_contain_text("gold 0.9")
+    check_accessibility(page)
 
     page.once("dialog", lambda dialog: dialog.accept("STM"))
     click(page, "Save as a profile")
@@ -215,7 +221,7 @@ def test_missing_options_are_asked_for_and_save_as_a_profile(page, server):
     read = server.json("GET", f"/datasets/{dataset}")["read"]
     assert server.json("GET", "/profiles")["stm"] == read
     click(page, "Overview")
-    expect(page.locator(".headline")).to_contain_text("50 traces")
+    expect(page.locator(".headline")).to_contain_text("gold at 0.9")
 
 
 def test_a_run_is_cancelled_and_a_failure_says_why(page, server):

@@ -1,9 +1,9 @@
 """A run's summary as text, for the page and the report alike."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
@@ -76,7 +76,7 @@ def text(value: Any) -> str:
         case float():
             if value == 0 or abs(value) >= 1e-3:
                 return f"{value:.4g}"
-            return np.format_float_scientific(value, precision=3, trim="-")
+            return re.sub(r"\.?0+e", "e", f"{value:.3e}")
         case list():
             return ", ".join(map(text, value))
         case dict():

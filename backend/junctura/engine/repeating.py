@@ -20,8 +20,9 @@ from junctura.engine.finished import RECORD_FILE, RESULT_FORMAT, TABLE_FILE
 from junctura.engine.local import LocalRun, run_with
 from junctura.engine.local_dataset import LocalDataset, SeenFile
 
-# Another processor may round differently.
-_RELATIVE_TOLERANCE = 1e-6
+# Another processor, or number of threads, rounds single precision differently.
+_RELATIVE_TOLERANCE = 1e-5
+_STORED_DECIMALS = 6
 
 
 def repeat(bundle: Path, scratch: Path, progress: Progress) -> tuple[LocalRun, list[str]]:
@@ -65,7 +66,9 @@ def differences(original: pl.DataFrame, repeated: pl.DataFrame) -> list[str]:
 
 def _count_unlike(old: pl.Series, new: pl.Series) -> int:
     if old.dtype.is_float() and new.dtype.is_float():
-        alike = np.isclose(old.to_numpy(), new.to_numpy(), _RELATIVE_TOLERANCE, 0, equal_nan=True)
+        is_rounded = (old == old.round(_STORED_DECIMALS)).all()
+        last_digit = 1.5 * 10.0**-_STORED_DECIMALS if is_rounded else 0
+        alike = np.isclose(old, new, _RELATIVE_TOLERANCE, last_digit, equal_nan=True)
         return int(np.sum(~alike))
     return int(old.cast(pl.String).ne_missing(new.cast(pl.String)).sum())
 

@@ -55,6 +55,8 @@ export const pairs = (entries) =>
 export const notes = (texts) =>
   texts.length > 0 && h("ul.notes", null, texts.map((text) => h("li", null, withCode(text))));
 
+export const reloadView = () => dispatchEvent(new Event("hashchange"));
+
 export const card = (title, ...children) => h("section.card.wide", null, h("h2", null, title), children);
 
 export const empty = (title, ...hints) =>

@@ -1,17 +1,15 @@
 // A dataset's files: how they are read, adding more, and attaching columns.
 
 import { call, get } from "./api.js";
-import { errorBox, filePicker, fill, guarded, h, table } from "./dom.js";
+import { errorBox, filePicker, fill, guarded, h, reloadView, table } from "./dom.js";
 import { readingPanel } from "./reading.js";
 import { dropZone } from "./upload.js";
-
-const reload = () => dispatchEvent(new Event("hashchange"));
 
 function columnsCard(dataset, columns, canEdit) {
   const errors = errorBox();
   const attach = guarded(errors, async ([file]) => {
     await call("PUT", `/datasets/${dataset.id}/columns/${encodeURIComponent(file.name)}`, file);
-    reload();
+    reloadView();
   });
   const rows = columns.filter((column) => !column.run).map((column) =>
     [column.name, column.choices.join(", ") || (column.numeric ? "numbers" : "text"), column.origin]);
@@ -34,7 +32,7 @@ export async function filesView(page, id, _, { dataset, canEdit }) {
     dataset.files > 0 && reading.elements,
     canEdit && h("section.card", null,
       h("h2", null, "More files"),
-      dropZone("Drop files to add them to this dataset", () => dataset, reload)),
+      dropZone("Drop files to add them to this dataset", () => dataset, reloadView)),
     columnsCard(dataset, columns, canEdit)));
   if (dataset.files > 0) await reading.show();
 }

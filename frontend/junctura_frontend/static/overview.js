@@ -1,8 +1,9 @@
 // A dataset at a glance: its histograms and drift, made unasked, and the tree of its runs.
 
-import { follow, get, post, startRun } from "./api.js";
-import { empty, errorBox, fill, guarded, h, withCode } from "./dom.js";
+import { call, follow, get, post, startRun } from "./api.js";
+import { empty, errorBox, fill, guarded, h, reloadView, withCode } from "./dom.js";
 import { figureCard } from "./figure.js";
+import { fieldSet } from "./form.js";
 import { awaitRun } from "./progress.js";
 import { runNotes, typeset } from "./results.js";
 import { tableCard } from "./table.js";
@@ -18,16 +19,36 @@ async function figuresOf(run, isWanted) {
   return figures.filter(isWanted).map((figure) => figureCard(`/runs/${run.id}`, figure, run));
 }
 
+// Asks for the read options that the error names, and for no others.
+async function missingOptionsForm({ error, missing_options, datasets: [{ id, read }] }) {
+  const isNamed = ({ name }) => missing_options.includes(name) || error.includes(`\`${name}\``);
+  const named = (await get("/read-options")).filter(isNamed).map((field) => ({ ...field, advanced: false }));
+  const [fields, errors] = [fieldSet(named, read), errorBox()];
+  const onsubmit = guarded(errors, async () => {
+    await call("PATCH", `/datasets/${id}`, { read: { ...read, ...fields.values() } });
+    reloadView();
+  });
+  return h("form.card.wide.asking", { onsubmit },
+    h("h2", null, "The files do not say how to read them"),
+    h("p", null, withCode(error)),
+    fields.element,
+    errors,
+    h("div.row", null,
+      h("button.primary", null, "Read the files"),
+      h("a", { href: `#/files/${id}` }, "All read options, and saved profiles")));
+}
+
 // Fills `slot` with `present(run)` once the run has succeeded, or with what stands in the way.
 async function showRun(slot, id, analysis, started, { offer, present }) {
   const run = started && await awaitRun(slot, started);
   if (!slot.isConnected) return;
   if (run?.state === "succeeded") return fill(slot, await present(run));
+  if (run?.missing_options.length) return fill(slot, await missingOptionsForm(run));
   const errors = errorBox(run?.error);
   const start = guarded(errors, async () =>
     showRun(slot, id, analysis, await post("/runs", { analysis, datasets: [id] }), { offer, present }));
   fill(slot, h("div.card.wide", null, errors, h("div.row.inner", null,
-    run?.error && h("a.button.primary", { href: `#/files/${id}` }, "Check the files and how they are read"),
+    run?.error && h("a.button", { href: `#/files/${id}` }, "Check the files and how they are read"),
     h("button", { onclick: start }, run?.error ? "Try again" : offer))));
 }
 

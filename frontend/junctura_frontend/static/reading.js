@@ -94,10 +94,14 @@ export async function readingPanel(dataset, page, canEdit) {
     if (isCurrent()) plots.classList.remove("stale");
   }
 
-  let pause;
+  let pause, saved = JSON.stringify(fields.values());
   function changed(delayMs = 0) {
     clearTimeout(pause);
-    pause = setTimeout(() => show(true), delayMs);
+    pause = setTimeout(() => {
+      const typed = JSON.stringify(fields.values());
+      if (typed !== saved) show(true);
+      saved = typed;
+    }, delayMs);
   }
   fields.element.addEventListener("input", () => changed(TYPING_PAUSE_MS));
   // Leaving a field saves at once, before the next click can start a run under the old options.

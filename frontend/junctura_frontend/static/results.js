@@ -7,8 +7,8 @@ import { figureCard } from "./figure.js";
 import { publishTab } from "./publish.js";
 import { tableCard } from "./table.js";
 
-// Notes like these tell of missing data or a doubtful result, and are never folded away.
-const URGENT = /Warning|Could not be read|Skipped|Selected|No class|histograms lack|without a value|not carried over/;
+// Only the notes that nearly every result has are folded away. Any other may be a caveat.
+const ROUTINE = /^(Traces end once they rest|A centre is that of|A peak is reported only|After learning the tails)/;
 
 // For traces, the figures are.
 const isTableTheAnswer = (analysis) => analysis.takes !== "traces";
@@ -16,11 +16,10 @@ const isTableTheAnswer = (analysis) => analysis.takes !== "traces";
 export const typeset = (text) => text.replace(/(G\/|\d )G0\b/g, "$1G₀");
 
 export function runNotes(texts) {
-  const [urgent, others] = [true, false].map((wanted) => texts.filter((text) => URGENT.test(text) === wanted).map(typeset));
+  const [routine, others] = [true, false].map((wanted) => texts.filter((text) => ROUTINE.test(text) === wanted).map(typeset));
   return [
-    notes(urgent),
-    others.length > 0 && h("details.remarks", { open: others.join("").length < 200 },
-      h("summary", null, `${counted(others.length, "note")} on this result`), notes(others)),
+    notes(others),
+    routine.length > 0 && h("details.remarks", null, h("summary", null, "Notes on the method"), notes(routine)),
   ];
 }
 

@@ -1,7 +1,7 @@
 // A dataset's runs with their classes, and under each class the runs that went on from it.
 
 import { analyses, get } from "./api.js";
-import { card, counted, empty, h, stateChip, swatch, when } from "./dom.js";
+import { card, counted, empty, h, stateChip, swatch, when, withCode } from "./dom.js";
 import { classCondition, selectionAddress, typeset } from "./results.js";
 
 export async function runTree(datasetId) {
@@ -12,14 +12,15 @@ export async function runTree(datasetId) {
 
   const classItem = (run, each) => h("li", null,
     swatch(each.color),
-    h("a", { href: selectionAddress("traces", datasetId, classCondition(run, each.name), { run: run.id }) }, each.name),
+    each.traces === 0 ? each.name :
+      h("a", { href: selectionAddress("traces", datasetId, classCondition(run, each.name), { run: run.id }) }, each.name),
     each.traces != null && h("span.quiet", null, ` ${each.share_percent}% · ${counted(each.traces, "trace")}`),
     list(runs.filter((child) => isChild(child, run, each)).map(runItem)));
 
   const runItem = (run) => h("li", null,
     h("a.name", { href: `#/runs/${run.id}` }, all.find(({ name }) => name === run.analysis).title), " ",
     run.state !== "succeeded" && [stateChip(run.state), " "],
-    h("small", null, `${when(run.created_at)} · ${typeset(run.outcome)}`),
+    h("small", null, `${when(run.created_at)} · `, withCode(typeset(run.outcome))),
     list(run.classes.map((each) => classItem(run, each))));
 
   const tree = card("Runs and classes", list(runs.filter(isRoot).map(runItem)) ||

@@ -16,7 +16,8 @@ _Z_95 = 1.96
 
 
 def drift_figures(result: Result) -> Iterator[Figure]:
-    if np.isfinite([result.arrays["drift_gold_g0"], result.arrays["drift_floor_g0"]]).any():
+    known = np.isfinite([result.arrays["drift_gold_g0"], result.arrays["drift_floor_g0"]])
+    if known.any(axis=0).sum() > 1:
         yield Figure(
             "drift",
             "Gold peak and noise floor over time",
@@ -28,7 +29,7 @@ def drift_figures(result: Result) -> Iterator[Figure]:
 
 
 def yield_figures(result: Result) -> Iterator[Figure]:
-    if result.table["class"].count():
+    if result.table["class"].count() >= 2 * _FEWEST_TRACES:
         yield Figure(
             "yield",
             "Yield over time",
@@ -84,7 +85,7 @@ def _drift(result: Result) -> PlotlyFigure:
 def _yield(table: pl.DataFrame) -> PlotlyFigure:
     judged = table["class"].is_not_null().arg_true().to_numpy()
     molecular = (table["class"] != "tunnelling").drop_nulls().to_numpy()
-    batches = int(np.clip(len(judged) // _FEWEST_TRACES, 1, _MOST_BATCHES))
+    batches = min(len(judged) // _FEWEST_TRACES, _MOST_BATCHES)
     edges = np.arange(batches + 1) * len(judged) // batches
     sizes = np.diff(edges)
     share = np.add.reduceat(molecular, edges[:-1], dtype=np.int64) / sizes
