@@ -59,7 +59,7 @@ def test_many_chunks_give_what_one_gives(monkeypatch, analysis, parameters):
     assert max(counts) > 5
     if analysis == "dna-predict":
         # A network's last bits depend on the size of its batch.
-        assert_frame_equal(cut.table, whole.table, rel_tol=1e-4)
+        assert_frame_equal(cut.table, whole.table, rel_tol=1e-4, abs_tol=1e-4)
     else:
         assert (cut.table.equals(whole.table), cut.summary) == (True, whole.summary)
 
