@@ -117,12 +117,14 @@ async function workbench(element, id, view, columns, canEdit, go) {
     fill(words, caption(viewer.meta, trace));
     labels.show(trace);
     figure.classList.toggle("alone", Boolean(trace.axes));
-    history.replaceState(null, "", address(`#/traces/${id}`, { ...view, trace: trace.trace }));
-    fill(title, `Trace ${trace.trace}`);
     drawn = trace.trace;
+    // Browsers limit how often the address may change.
+    if (!isHeld) remember();
+    fill(title, `Trace ${drawn}`);
   }
+  const remember = () => history.replaceState(null, "", address(`#/traces/${id}`, { ...view, trace: drawn }));
   // Keys take their turns, so a label always goes to the trace that was last drawn.
-  let turns = Promise.resolve(), waiting = 0, drawn;
+  let turns = Promise.resolve(), waiting = 0, isHeld = false, drawn;
   function press(key) {
     waiting++;
     turns = turns.then(() => actions[key]?.()).then(show).catch(async (error) => {
@@ -131,12 +133,18 @@ async function workbench(element, id, view, columns, canEdit, go) {
     }).finally(() => waiting--);
     return turns;
   }
+  function onrelease() {
+    isHeld = false;
+    if (element.isConnected) remember();
+  }
   function onkeydown(event) {
     if (!element.isConnected) return removeEventListener("keydown", onkeydown);
     const key = (event.ctrlKey || event.metaKey) && event.key === "z" ? "u" : event.key;
     const modified = key === event.key && (event.ctrlKey || event.metaKey || event.altKey);
     if (isTyping(event) || modified || !Object.hasOwn(actions, key)) return;
     event.preventDefault();
+    if (event.repeat && !isHeld) addEventListener("keyup", onrelease, { once: true });
+    isHeld = event.repeat;
     // A held key steps as fast as traces are drawn, and never labels.
     if (!event.repeat || (key in STEPS && !waiting)) press(key);
   }
