@@ -13,6 +13,7 @@ from junctura.learning.clustering import finding
 from junctura.traces.descriptors import describe_plateaus
 from junctura.traces.kernels import Levels
 from junctura.traces.scan import scan
+from junctura.traces.simulated_labs import simulate_lab
 from junctura.traces.simulator import Junction, Molecule, simulate_traces
 from junctura.traces.sweeps.simulator import simulate_sweeps
 from junctura.traces.traceset import TraceSet
@@ -65,6 +66,11 @@ def test_each_class_has_its_peak_length_and_share():
     assert tried[2]["verdict"] == "chosen"
     assert tried[2]["weakest_gap_sigmas"] > 3 > tried[3]["weakest_gap_sigmas"]
     assert {"embedding", "number-of-classes", "histogram-2d-cluster-2"} <= set(run.figure_names)
+
+
+def test_blanks_are_one_class():
+    blanks = (simulate_lab(400, seed, blank=True).traces for seed in range(4))
+    assert [junctura.run("cluster", each).summary["clusters"] for each in blanks] == [1] * 4
 
 
 def test_one_broad_class_stays_one_and_a_forced_cut_is_owned_up_to():

@@ -39,7 +39,7 @@ def _verdict(grouping: Grouping, chosen: Grouping) -> str:
         return "chosen"
     if grouping.count < chosen.count:
         return "too few: more groups stand apart"
-    return "too many: two of them have no gap"
+    return "too many: two have no gap, or are both tunnelling"
 
 
 def gap_arrays(groups: Groups, names: Sequence[str]) -> dict[str, NDArray[Any]]:

@@ -9,7 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.analyses.shared.trace_scan import TraceScan
+from junctura.analyses.shared.tunnelling_filter import filter_traces, sources_of
+from junctura.core.errors import InputError
 from junctura.learning.clustering.finding import Points
+from junctura.learning.clustering.number import Measures
 from junctura.learning.components import Floats, Mask, Rows
 from junctura.learning.gaps import blur_matrix, gaussian_smoother
 from junctura.traces.descriptors import bridged, describe_plateaus
@@ -17,9 +20,11 @@ from junctura.traces.interpolation import interpolate
 from junctura.traces.traceset import TraceSet
 
 if TYPE_CHECKING:
-    from junctura.analyses.cluster import Features
+    from junctura.analyses.cluster import ClusterParameters, Features
 
 _BLUR_DECADES = 0.1
+# By the tunnelling filter.
+_LIKELY_PLATEAU = 0.8
 _IMAGE_SIDE, _POINTS_PER_COLUMN = 28, 4
 _TRACE_POINTS = _IMAGE_SIDE * _POINTS_PER_COLUMN
 
@@ -36,10 +41,15 @@ def comparable(scan: TraceScan, features: "Features") -> Mask:
     return scan.usable & (aligned | (features in ("plateau", "histogram")))
 
 
-def points_of(scan: TraceScan, plateaus: NDArray[Any], rows: Rows, features: "Features") -> Points:
-    measures = plateau_measures(scan, plateaus, rows)[rows]
+def points_of(
+    scan: TraceScan, plateaus: NDArray[Any], rows: Rows, parameters: "ClusterParameters"
+) -> Points:
+    features = parameters.features
+    values = plateau_measures(scan, plateaus, rows)[rows]
+    vague = _without_plateau(scan)[rows] if parameters.clusters == "auto" else None
+    measures = Measures(values, aids=1, vague=vague)
     if features == "plateau":
-        return Points(len(rows), measures.__getitem__, measures, aids=1)
+        return Points(len(rows), values.__getitem__, measures)
     makers: dict[str, Callable[[Rows], Floats]] = {
         "histogram": partial(histogram_features, scan),
         "image": partial(_images, scan),
@@ -53,7 +63,16 @@ def points_of(scan: TraceScan, plateaus: NDArray[Any], rows: Rows, features: "Fe
         makers["both"] = lambda some: np.hstack(
             [make(some) / spread for make, spread in zip(halves, spreads, strict=True)]
         )
-    return Points(len(rows), lambda places: makers[features](rows[places]), measures, aids=1)
+    return Points(len(rows), lambda places: makers[features](rows[places]), measures)
+
+
+def _without_plateau(scan: TraceScan) -> Mask:
+    """Their measures describe whatever stretch comes nearest to one, and jump about."""
+    try:
+        filtered = filter_traces(scan.traces, device="cpu", sources=sources_of(scan))
+    except InputError:
+        return np.zeros(len(scan.traces), bool)
+    return filtered.probability < _LIKELY_PLATEAU
 
 
 def _junction_range(scan: TraceScan) -> tuple[float, float]:

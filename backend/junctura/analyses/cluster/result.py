@@ -91,7 +91,7 @@ def of_traces(selection: Selection, parameters: "ClusterParameters", context: Co
     rows = np.flatnonzero(comparable(scan, parameters.features))
     _check_size(len(rows), len(selection), "trace", parameters)
     plateaus = plateaus_of(scan)
-    points, levels = points_of(scan, plateaus, rows, parameters.features), plateaus["level_log_g0"]
+    points, levels = points_of(scan, plateaus, rows, parameters), plateaus["level_log_g0"]
     found = _cluster(points, rows, levels, "trace", parameters, share_of(progress, 0.3, 0.85))
 
     progress(0.85, "Fitting each class")

@@ -95,8 +95,9 @@ def number_figures(result: Result) -> Iterator[Figure]:
         yield Figure(
             "refused-split",
             "Why not one class more",
-            "The clearest further split that was found. Its parts join into one hump, or are too "
-            f"small to tell: the valley has {float(arrays['refused_sigmas']):.1f} standard errors.",
+            "The clearest further split that was found. Its parts join into one hump, are too "
+            "small to tell, or are both tunnelling. The gap counts for "
+            f"{float(arrays['refused_sigmas']):.1f} standard errors.",
             partial(_gap, result, "refused", [("one part", "#A9B4C0"), ("the other", "#5B6775")]),
         )
 

@@ -16,6 +16,7 @@ from junctura.learning.clustering.assignment import Assignment
 from junctura.learning.clustering.embedding import projector
 from junctura.learning.clustering.finding import Groups, Points, Recipe, find_groups
 from junctura.learning.clustering.mixture import Mixture
+from junctura.learning.clustering.number import Measures
 from junctura.learning.clustering.separation import spread_of
 from junctura.learning.components import Floats, Mask, Rows
 
@@ -81,7 +82,7 @@ def _seek(
 
     def cluster(count: int | None) -> Groups:
         own = measures[rows]
-        points = Points(len(rows), own.__getitem__, own, aids=1)
+        points = Points(len(rows), own.__getitem__, Measures(own, aids=1))
         return find_groups(points, replace(recipe, count=count), progress)
 
     while len(rows) >= _FEWEST_TRACES:

@@ -11,7 +11,7 @@ from junctura.core.threads import one_thread
 from junctura.learning.clustering.assignment import Assignment
 from junctura.learning.clustering.embedding import placed, projector, tsne
 from junctura.learning.clustering.methods import QUADRATIC, STRAY, Method, group
-from junctura.learning.clustering.number import Grouping, best_by_count, merging
+from junctura.learning.clustering.number import Grouping, Measures, best_by_count, merging
 from junctura.learning.components import Floats, Rows, at_most
 
 Reduction = Literal["pca", "tsne", "none"]
@@ -32,9 +32,7 @@ class Points:
     count: int
     # Of the points with these numbers. Those of all at once might not fit in memory.
     features: Callable[[Rows], Floats]
-    # What gaps are sought in, in units of its resolution; with `aids` as for `separation`.
-    measures: Floats | None = None
-    aids: int = 0
+    measures: Measures | None = None
 
 
 @dataclass(frozen=True)
@@ -78,12 +76,12 @@ def find_groups(points: Points, recipe: Recipe, progress: Progress = no_progress
         coordinates, space, embedding = _reduce(points, sample, recipe, share_of(progress, 0.1, 1))
         progress(0.6, "Clustering")
         fitted = coordinates[sample]
-        measures = fitted[:, :_JUDGED_COMPONENTS] / _resolution(fitted)
-        measures = measures if points.measures is None else points.measures[sample]
+        measures = Measures(fitted[:, :_JUDGED_COMPONENTS] / _resolution(fitted))
+        measures = measures if points.measures is None else points.measures.take(sample)
         found = list(_proposals(space, recipe))
         strays = found[0] == STRAY
         found = [_without_strays(fitted, labels) for labels in found]
-        chosen, by_count = _choose(measures, found, points.aids, recipe.count)
+        chosen, by_count = _choose(measures, found, recipe.count)
 
         progress(0.9, "Assigning classes")
         # The last column of the chances is then that of the strays.
@@ -93,7 +91,9 @@ def find_groups(points: Points, recipe: Recipe, progress: Progress = no_progress
     agreement, labels[sample] = float(np.mean(labels[sample] == own)), own
     probability = chances[np.arange(points.count), labels].clip(max=1)
     labels[labels == chosen.count] = STRAY
-    return Groups(labels, probability, embedding, sample, measures, chosen, by_count, agreement)
+    return Groups(
+        labels, probability, embedding, sample, measures.values, chosen, by_count, agreement
+    )
 
 
 def _reduce(
@@ -137,9 +137,9 @@ def _without_strays(points: Floats, labels: Rows) -> Rows:
 
 
 def _choose(
-    measures: Floats, found: list[Rows], aids: int, count: int | None
+    measures: Measures, found: list[Rows], count: int | None
 ) -> tuple[Grouping, dict[int, Grouping]]:
     if count:
-        return next(each for each in merging(measures, found[0], aids) if each.count <= count), {}
-    by_count = best_by_count(measures, found, aids)
+        return next(each for each in merging(measures, found[0]) if each.count <= count), {}
+    by_count = best_by_count(measures, found)
     return [each for each in by_count.values() if each.stands][-1], by_count
