@@ -333,7 +333,7 @@ def _walk(
 ) -> Iterator[tuple[str, Path, os.stat_result]]:
     """Every file under `folder`, through links too; `report` hears of what cannot be listed."""
     try:
-        real, paths = folder.resolve(), list(folder.iterdir())
+        real, paths = Path(os.path.realpath(folder)), list(folder.iterdir())
     except OSError as error:
         report(prefix or str(folder), error.strerror or str(error))
         return
@@ -658,6 +658,8 @@ class Watcher:
             if stop or file.is_quiet:
                 self._send(file, stop)
                 self._said.pop(file.name, None)
+            else:
+                self._say(file.name, f"{file.name} is still being written, and goes when it rests.")
         except (ChangedError, FileNotFoundError):
             file.retry_at = self._clock() + self._settle_s
         except OSError as error:
@@ -848,11 +850,11 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _watcher_for(given: argparse.Namespace) -> Watcher:
-    folder = given.folder.expanduser().resolve()
+    folder = Path(os.path.realpath(given.folder.expanduser()))
     if not folder.is_dir():
         raise JuncturaError(f"There is no folder {folder}.")
     for own in filter(None, (given.token_file, given.state)):
-        path = Path(own).expanduser().resolve()
+        path = Path(os.path.realpath(Path(own).expanduser()))
         is_hidden = folder in path.parents and path.relative_to(folder).parts[0].startswith(".")
         if folder in (path, *path.parents) and not is_hidden:
             raise JuncturaError(f"{own} would be sent with the data. Keep it outside {folder}.")

@@ -22,6 +22,8 @@ from tests import samples
 from tests.service.servers import eventually
 from tests.support import ROOT
 
+OLDEST_PYTHON = next(Path.home().glob(".pyenv/versions/3.8*/bin/python"), sys.executable)
+
 # A client cannot tell the deployments apart.
 pytestmark = pytest.mark.parametrize("deploy", ["sqlite"], indirect=True)
 
@@ -298,8 +300,6 @@ def test_a_redirect_is_not_followed(deploy):
 
 
 def test_the_downloaded_script_runs_on_the_oldest_python_with_no_packages(rig, tmp_path):
-    installed = sorted(Path.home().glob(".pyenv/versions/3.8*/bin/python"))
-    python = [*installed, shutil.which("python3.8") or sys.executable][0]
     token = upload_token(rig.server)
     script = rig.server.http.get("/client.py", headers={"Authorization": f"Bearer {token}"})
     (tmp_path / "client.py").write_bytes(script.content)
@@ -308,7 +308,7 @@ def test_the_downloaded_script_runs_on_the_oldest_python_with_no_packages(rig, t
     def command(name, token_file="token.txt"):
         options = ["--url", rig.server.url, "--dataset", rig.name, "--token-file", token_file]
         options += ["--read", "step_nm=0.005", "--state", "state", "--settle", "0.1"]
-        return [python, "-I", "-S", "client.py", name, "data", *options]
+        return [OLDEST_PYTHON, "-I", "-S", "client.py", name, "data", *options]
 
     rig.write("a.txt", lines(100))
     refused = subprocess.run(command("upload", "data/a.txt"), cwd=tmp_path, capture_output=True)
@@ -333,7 +333,7 @@ def test_the_examples_in_the_manual_work(server, tmp_path):
     for seed, name in enumerate(("stream.txt", "more.txt")):
         (tmp_path / name).write_bytes(lines(100, seed))
     given = {"JUNCTURA_URL": server.url, "JUNCTURA_TOKEN": server.token, "no_proxy": "*"}
-    for command, start in (([sys.executable, "-S"], "python\n"), (["bash", "-e"], "sh\napi()")):
+    for command, start in (([OLDEST_PYTHON, "-S"], "python\n"), (["bash", "-e"], "sh\napi()")):
         example = manual[manual.index(f"```{start}") :].split("\n", 1)[1].partition("```")[0]
         subprocess.run([*command, "-c", example], cwd=tmp_path, env=os.environ | given, check=True)
     assert (tmp_path / "results/report.html").exists()

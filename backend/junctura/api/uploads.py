@@ -1,9 +1,11 @@
 """A dataset's files."""
 
+from collections.abc import Callable
 from importlib import resources
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
 
+import anyio
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
@@ -17,6 +19,10 @@ from junctura.services.uploads import UPLOAD_NAME, ByteOffset, Renaming, Sending
 router = APIRouter(tags=["Files"])
 
 UploadName = Annotated[str, Path(pattern=UPLOAD_NAME, description="Any that you choose.")]
+ViewT = TypeVar("ViewT")
+
+_turn = anyio.Semaphore(1)
+_LONGEST_WAIT_S = 2
 
 
 @router.put("/datasets/{id}/files/{path:path}", openapi_extra=RAW_BODY)
@@ -33,7 +39,7 @@ async def upload_file(
         await run_in_threadpool(uploads.check_target, site, user, id, path)
     with site.files.incoming() as incoming:
         await receive(request, incoming, site.settings.max_upload_bytes)
-        return await run_in_threadpool(uploads.add_file, site, user, id, path, incoming, sending)
+        return await _in_turn(uploads.add_file, site, user, id, path, incoming, sending)
 
 
 @router.get("/datasets/{id}/files")
@@ -77,7 +83,7 @@ async def upload_piece(
     await run_in_threadpool(uploads.check_target, site, user, id)
     with site.files.incoming() as incoming:
         await receive(request, incoming, site.settings.max_upload_bytes)
-        return await run_in_threadpool(uploads.add_piece, site, user, id, upload, offset, incoming)
+        return await _in_turn(uploads.add_piece, site, user, id, upload, offset, incoming)
 
 
 @router.get("/datasets/{id}/uploads/{upload}")
@@ -91,6 +97,18 @@ def download_client(user: CurrentUser) -> Response:
     """The notebook client and folder watcher, for any Python from 3.8."""
     script = resources.files("junctura").joinpath("client.py").read_bytes()
     return Response(script, media_type="text/x-python", headers=_save_as("client.py"))
+
+
+async def _in_turn(store: Callable[..., ViewT], *arguments: Any) -> ViewT:
+    """One at a time, so that many instruments slow a page no more than one does. A file that takes
+    long to check holds up the others only briefly."""
+    with anyio.move_on_after(_LONGEST_WAIT_S) as waiting:
+        await _turn.acquire()
+    try:
+        return await run_in_threadpool(store, *arguments)
+    finally:
+        if not waiting.cancelled_caught:
+            _turn.release()
 
 
 def _save_as(name: str) -> dict[str, str]:
