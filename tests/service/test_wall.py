@@ -24,7 +24,8 @@ def test_a_click_relabels_a_group_and_trains_again(server):
         again.click()
         page.wait_for_url(lambda url: first["id"] not in url)
         second = server.wait(page.url.rpartition("/")[2])
-        expect(page.locator(".notes").last).to_contain_text("changed 1")
+        # The new run's own wall, on which nothing is changed yet.
+        expect(page.locator(".wall + .row")).to_contain_text("0 labels changed")
         expect(tiles.first).to_contain_text("tunnelling")
     assert second["parameters"]["labels"] == "1=tunnelling"
     assert second["summary"]["wall_id"] == first["summary"]["wall_id"]
