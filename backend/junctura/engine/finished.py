@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,11 @@ class FinishedRun:
         return [*self.result.files, *([] if self.result.model is None else [MODEL_FILE])]
 
     def figures(self) -> list[Figure]:
+        return self._figures
+
+    # Listing them can take a pass over a million rows, and each figure's request needs the list.
+    @cached_property
+    def _figures(self) -> list[Figure]:
         return get_analysis(self.analysis).figures(self.result)
 
     def write_record(self, folder: Path) -> None:

@@ -25,8 +25,12 @@ function csvCell(value) {
 
 // A curve's points, as arrays under the titles of their axes.
 function columnsOf(curve, layout) {
-  const places = (key, length) =>
-    curve[key] ?? Array.from({ length }, (_, i) => (curve[`${key}0`] ?? 0) + i * (curve[`d${key}`] ?? 1));
+  // Plotly takes the places themselves, the edges of bins, or a first place and a step.
+  const places = (key, length) => Array.from({ length }, (_, i) => {
+    const given = curve[key];
+    if (!given) return (curve[`${key}0`] ?? 0) + i * (curve[`d${key}`] ?? 1);
+    return given.length > length ? (given[i] + given[i + 1]) / 2 : given[i];
+  });
   const title = (key) => {
     const axis = layout.scene?.[`${key}axis`] ?? layout[`${key}axis${curve[`${key}axis`]?.slice(1) ?? ""}`];
     return (axis ?? curve.colorbar)?.title?.text || key;
@@ -38,11 +42,12 @@ function columnsOf(curve, layout) {
     add(title("x"), curve.z.flatMap((row) => row.map((_, i) => xs[i])));
     add(title("y"), curve.z.flatMap((row, j) => row.map(() => ys[j])));
     add(title("z"), curve.z.flat());
+    add("text", curve.text?.flat?.());
     return columns;
   }
   if (curve.y) add(title("x"), places("x", curve.y.length));
   for (const key of ["y", "z"]) add(title(key), curve[key]);
-  for (const key of ["r", "theta", "labels", "values"]) add(key, curve[key]);
+  for (const key of ["r", "theta", "labels", "values", "text"]) add(key, curve[key]?.flat?.());
   for (const key of ["x", "y"]) {
     add(`${key} error above`, curve[`error_${key}`]?.array);
     add(`${key} error below`, curve[`error_${key}`]?.arrayminus ?? curve[`error_${key}`]?.array);
