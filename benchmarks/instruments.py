@@ -2,8 +2,8 @@
 
 python -m benchmarks.instruments
 
-Each update adds 100 traces of 1,000 samples, in this process: storing them, reading them, and adding
-them to the live result. Times are CPU times.
+Each update adds 100 traces of 1,000 samples, in this process: storing them, reading them, and
+adding them to the live result. Times are CPU times.
 """
 
 import io

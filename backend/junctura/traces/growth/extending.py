@@ -138,7 +138,7 @@ class _Window:
         return find_seam(self._earlier, later, kept, is_cropped)
 
     def account(self, later: TraceReading, seam: Seam) -> Account:
-        """The file at the seam has its start from the earlier reading and its end from the later."""
+        """The file at the seam has its start from the earlier reading, its end from the later."""
         old, new = self._earlier.account, later.account
         last = self._earlier.rows.row(seam.kept - 1, named=True)
         read = [file.name for file in old.files if file.status == "read"]
