@@ -126,7 +126,7 @@ def beside_long_jobs(server, traces):
     time.sleep(10)
     print(
         f"\n`histograms` beside another member's two long jobs on one worker: "
-        f"{best_seconds(quick, 1):.2f} s ({alone_s:.2f} s alone)."
+        f"{best_seconds(quick, 1):.2f} s, then {best_seconds(quick):.2f} s ({alone_s:.2f} s alone)."
     )
 
 
