@@ -107,3 +107,23 @@ def test_the_interval_covers_when_a_third_is_hidden_and_junctions_repeat():
         fit = fit_scaling(10**log_g, total, Background(instrument, 0, "given"), junctions)
         covered += fit.interval[0] < 1.5 < fit.interval[1]
     assert 180 <= covered < 200
+
+
+@pytest.mark.parametrize("exponent", [1.0, 2.0])
+def test_an_amplifiers_own_flicker_is_found_without_open_ends(run, exponent):
+    holds = simulate_noise(1000, exponent, scatter_decades=0.15, unsteady_share=0).conductance_g0
+    steady = {"spread_decades": 0, "scatter_decades": 0, "fall_decades": 0, "unsteady_share": 0}
+    quiet = replace(USUAL_AMPLIFIER, noise_g0=0, ripple_g0=0)
+    pink = simulate_noise(1000, 0, log_g=-4, relative_noise=0.04, amplifier=quiet, seed=1, **steady)
+    summary = run(holds + pink.conductance_g0 - np.float32(1e-4)).summary
+
+    assert summary["instrument_noise_from"] == "floor"
+    assert summary["instrument_noise_g0"] == pytest.approx(4.2e-6, rel=0.08)
+    assert summary["exponent"] == pytest.approx(exponent, abs=0.06)
+
+
+def test_a_gap_or_a_short_record_is_not_called_a_break(run):
+    holds = simulate_noise(40, 1.5, unsteady_share=0).conductance_g0
+    holds[3, 1000], holds[5, 100:], holds[7] = np.nan, np.nan, np.nan
+    quality = run(holds).table["quality"]
+    assert quality[[3, 5, 7]].to_list() == ["missing samples", "too short", "too short"]

@@ -12,10 +12,14 @@ from junctura.core.progress import Progress
 from junctura.core.wording import counted
 from junctura.traces.noise.background import Background
 from junctura.traces.noise.exponent import FEWEST_JUNCTIONS, Scaling, fit_scaling
-from junctura.traces.noise.kernels import STEADY, Floats, Integers
+from junctura.traces.noise.kernels import NO_PLATEAU, STEADY, Floats, Integers
 from junctura.traces.noise.measuring import REASONS, Noise, measure_noise
 
 _QUIET = "quieter than the instrument"
+_INFERRED = {
+    "white part of the spectra": "the white part of the spectra, with any mains lines",
+    "floor": "the level at which the noise stops falling with conductance",
+}
 
 
 def noise_result(selection: Selection, parameters: NoiseParameters, progress: Progress) -> Result:
@@ -105,16 +109,22 @@ def _summary(
     notes = []
     if segments < table.height:
         notes.append(f"Left out of the fit, and marked in `quality`: {_left_out(noise)}.")
+    if np.mean(noise.verdicts == NO_PLATEAU) > 0.5:
+        low, high = noise.range_g0
+        notes.append(
+            f"Most traces have no plateau between {low:.2g} and {high:.2g} G₀. To look elsewhere, "
+            "set `log_g_min` and `log_g_max`."
+        )
     if quiet:
         notes.append(
             f"{counted(quiet, 'segment')} had less noise than the instrument. The fit uses only "
             "that fact, and not the `noise_power`, which is uncertain and may be negative."
         )
-    if background.source == "white part of the spectra":
+    if background.source in _INFERRED:
         notes.append(
             "Too few traces end in an open junction's noise about zero, so the instrument's noise "
-            "is the white part of the spectra, with any mains lines. If the amplifier has flicker "
-            "noise of its own, measure it and set `instrument_noise_g0`."
+            f"is {_INFERRED[background.source]}. To check, measure it and set "
+            "`instrument_noise_g0`."
         )
     elif background.source == "unknown":
         notes.append("The instrument's noise could not be measured, and is not subtracted.")

@@ -5,19 +5,24 @@ from typing import Literal
 
 import numpy as np
 
+from junctura.traces.noise.floor import fit_floor
 from junctura.traces.noise.kernels import Floats
 from junctura.traces.noise.spectra import Frequencies, Spectra
 
 FEWEST_OPEN_ENDS = 10
 _FOLDS = 10
 _QUIET_SHARE = 0.2
+# How many standard errors the floor must stand above the white part, to be taken instead.
+_FLOOR_ERRORS = 2.5
+# Independent values in a segment's power, per hertz and second, if its spectrum falls as 1/f.
+_VALUES_PER_HZ_S = 0.55
 
 
 @dataclass(frozen=True)
 class Background:
     band_power_g0sq: float
     stderr_g0sq: float
-    source: Literal["open junctions", "white part of the spectra", "given", "unknown"]
+    source: Literal["open junctions", "white part of the spectra", "floor", "given", "unknown"]
     density_g0sq_per_hz: Floats | None = None
 
 
@@ -29,11 +34,22 @@ def from_open_ends(ends: Spectra) -> Background:
     return Background(float(powers.mean()), float(stderr), "open junctions", ends.mean_density())
 
 
-def from_junctions(spectra: Spectra, frequencies: Frequencies) -> Background:
+def from_junctions(spectra: Spectra, durations_s: Floats, frequencies: Frequencies) -> Background:
+    """The white part of the spectra, unless the noise clearly levels off above that."""
+    powers = spectra.band_power_g0sq
+    if np.count_nonzero(powers) < 2 * _FOLDS:
+        return Background(0, 0, "unknown")
+    white, heard = _white_part(spectra, frequencies), powers > 0
+    values = _VALUES_PER_HZ_S * np.ptp(frequencies.band_hz) * durations_s[heard]
+    floor, stderr = fit_floor(spectra.conductance_g0[heard], powers[heard], 1 / values)
+    if floor - white.band_power_g0sq > _FLOOR_ERRORS * np.hypot(stderr, white.stderr_g0sq):
+        return Background(floor, stderr, "floor")
+    return white
+
+
+def _white_part(spectra: Spectra, frequencies: Frequencies) -> Background:
     """What the least conducting junctions hold beyond their flicker noise."""
     count = len(spectra.conductance_g0)
-    if count < 2 * _FOLDS:
-        return Background(0, 0, "unknown")
     quiet = spectra.take(
         np.argsort(spectra.conductance_g0)[: max(int(_QUIET_SHARE * count), _FOLDS)]
     )

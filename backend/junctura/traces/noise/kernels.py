@@ -8,7 +8,7 @@ Samples = NDArray[np.float32]
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
-STEADY, NO_PLATEAU, SWITCHES, BREAKS = range(4)
+STEADY, NO_PLATEAU, SWITCHES, BREAKS, TOO_SHORT, MISSING_SAMPLES = range(6)
 
 _MAD_TO_DEVIATION = 1.4826
 _FEWEST_BLOCKS = 12
@@ -115,6 +115,8 @@ def find_segments(
     for row in range(len(starts)):
         levels = _block_levels(samples[starts[row] : stops[row]], width, lowest_g0, highest_g0)
         first, last = _longest_run(levels)
+        if len(levels) < _FEWEST_BLOCKS:
+            found[row, 2] = TOO_SHORT
         if last - first < _FEWEST_BLOCKS:
             continue
         if not held[row]:
@@ -123,7 +125,8 @@ def find_segments(
             if last - first < _FEWEST_BLOCKS:
                 continue
         elif last - first < len(levels):
-            found[row, 2] = BREAKS
+            has_gaps = np.isnan(samples[starts[row] : stops[row]]).any()
+            found[row, 2] = MISSING_SAMPLES if has_gaps else BREAKS
             continue
         residuals, slope = _residuals(levels[first:last], 0, last - first)
         found[row, 0], found[row, 1] = starts[row] + first * width, starts[row] + last * width

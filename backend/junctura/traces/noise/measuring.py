@@ -15,9 +15,8 @@ from junctura.traces.noise.segments import Batch
 from junctura.traces.noise.spectra import Frequencies, Spectra, spectra_of
 from junctura.traces.traceset import TraceSet
 
-TOO_SHORT = kernels.BREAKS + 1
 # By verdict.
-REASONS = ("ok", "no plateau", "switches", "breaks", "too short")
+REASONS = ("ok", "no plateau", "switches", "breaks", "too short", "missing samples")
 _MOST_OPEN_ENDS = 2000
 
 
@@ -64,8 +63,10 @@ def measure_noise(
     )
     verdicts = np.concatenate([verdict for _, verdict in found])
     lengths = np.concatenate([batch.block.stops - batch.block.starts for batch, _ in found])
-    frame_s = _frame_s((lengths / rates_hz)[verdicts == kernels.STEADY], band_hz[0])
-    verdicts[(verdicts == kernels.STEADY) & (lengths < np.round(frame_s * rates_hz))] = TOO_SHORT
+    segments_s = lengths / rates_hz
+    frame_s = _frame_s(segments_s[verdicts == kernels.STEADY], band_hz[0])
+    is_short = lengths < np.round(frame_s * rates_hz)
+    verdicts[(verdicts == kernels.STEADY) & is_short] = kernels.TOO_SHORT
     frequencies = Frequencies(frame_s, band_hz, slowest_hz / 2)
 
     def steady_spectra(batch: Batch) -> Spectra:
@@ -76,8 +77,13 @@ def measure_noise(
         cut = [batch for batch, _ in found]
         parts = map_in_threads(steady_spectra, cut, share_of(progress, 0.4, 1), "Taking spectra")
         spectra = Spectra.join(parts)
-        instrument = _background(whole, spectra, frequencies)
-    return Noise(verdicts, lengths / rates_hz, spectra, frequencies, limits, instrument)
+        ends = _open_spectra(whole, frequencies)
+        if len(ends.conductance_g0) >= background.FEWEST_OPEN_ENDS:
+            instrument = background.from_open_ends(ends)
+        else:
+            steady_s = segments_s[verdicts == kernels.STEADY]
+            instrument = background.from_junctions(spectra, steady_s, frequencies)
+    return Noise(verdicts, segments_s, spectra, frequencies, limits, instrument)
 
 
 def _frame_s(segments_s: Floats, lowest_hz: float) -> float:
@@ -86,17 +92,14 @@ def _frame_s(segments_s: Floats, lowest_hz: float) -> float:
     return (4 if long_enough else 2) / lowest_hz
 
 
-def _background(whole: list[Batch], spectra: Spectra, frequencies: Frequencies) -> Background:
+def _open_spectra(whole: list[Batch], frequencies: Frequencies) -> Spectra:
     every = 1 + sum(len(batch.rows) for batch in whole) // _MOST_OPEN_ENDS
     some = [
         Batch(b.rows[::every], b.block.take(slice(None, None, every)), b.rate_hz) for b in whole
     ]
-    ends = Spectra.join(
+    return Spectra.join(
         map_in_threads(
             lambda batch: spectra_of(segments.open_ends(batch, frequencies.frame_s), frequencies),
             some,
         )
     )
-    if len(ends.conductance_g0) >= background.FEWEST_OPEN_ENDS:
-        return background.from_open_ends(ends)
-    return background.from_junctions(spectra, frequencies)

@@ -97,7 +97,9 @@ def lowest_junction_g0(traces: TraceSet, rates_hz: Floats, block_s: float) -> fl
 def mostly_whole(traces: TraceSet, range_g0: tuple[float, float]) -> bool:
     """True if most records begin and end on a junction, so that they are holds and not pulls."""
     records = (traces[row].conductance_g0 for row in sample_rows(traces, _SAMPLED_ENDS))
-    ends = np.array([(record[:20].mean(), record[-20:].mean()) for record in records])
+    ends = np.array(
+        [(record[:20].mean(), record[-20:].mean()) for record in records if len(record)]
+    )
     if not len(ends):
         return False
     inside = ((ends > range_g0[0]) & (ends < range_g0[1])).all(axis=1)
