@@ -111,3 +111,35 @@ def test_cluster_tells_shapes_apart_at_any_conductance():
     run = junctura.run("cluster", sweeps.traces, clusters=2)
     assert ((run.table["class"] == run.table["class"][0]) == (kinds == kinds[0])).mean() > 0.97
     assert run.figure("class-curves").data
+
+
+@pytest.mark.parametrize("format", ["csv", "npz", "mat", "h5"])
+def test_exported_sweeps_come_back_with_their_pulls(tmp_path, format):
+    read = {"unit": "microampere", "sample_rate_hz": 40_000}
+    before = junctura.read_traces(shared("traces/real/iv-sweeps"), **read)
+    junctura.run("export", before, format=format).save(tmp_path)
+    after = junctura.read_traces(tmp_path / f"exported.{format}")
+
+    names = ["measurement", "junction", "sweep_direction", "full_sweep", "bias_v", "sample_rate_hz"]
+    assert after.table[names].to_dicts() == before.table[names].to_dicts()
+    for new, old in zip(after.traces, before.traces, strict=True):
+        np.testing.assert_array_equal(new.current_a, old.current_a)
+    assert junctura.run("iv-curves", after).summary["sweeps"] == 4
+
+
+@pytest.mark.parametrize(
+    ("limits_v", "read", "full"),
+    [
+        ([(-0.4, 1.1)], {}, 0),
+        ([(-0.4, 1.1)], {"layout": "one_per_file"}, 1),
+        ([(0, 1.1)], {}, 1),
+        ([(-0.5, 1), (0.9, -0.2), (-0.5, 1)], {}, 2),
+    ],
+)
+def test_a_stray_piece_of_a_ramp_is_no_full_sweep(tmp_path, limits_v, read, full):
+    for number, limits in enumerate(limits_v):
+        bias_v = np.linspace(*limits, 300)
+        columns = {"Bias (V)": bias_v, "Current (nA)": bias_v + bias_v**3}
+        pl.DataFrame(columns).write_csv(tmp_path / f"iv_{number**2 + 2 * number}.csv")
+    summary = junctura.run("iv-curves", tmp_path, read=read).summary
+    assert (summary["sweeps"], summary["partial_sweeps"]) == (full, len(limits_v) - full)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+import polars as pl
 from pydantic import Field
 
 from junctura.analyses.base import Analysis, Context, Parameters, Result, Selection
@@ -18,6 +19,9 @@ def compute(selection: Selection, parameters: ExportParameters, context: Context
     from junctura.traces.export import export_traces
 
     table = selection.ids.hstack(selection.columns)
+    if {"dataset", "junction"} <= set(table.columns):
+        # Two datasets may hold files of one name, and they come back as one dataset.
+        table = table.with_columns(junction=pl.concat_str("dataset", "junction", separator=": "))
     name = f"exported.{parameters.format}"
 
     def write(path: Path) -> None:
@@ -36,6 +40,7 @@ ANALYSIS = Analysis(
     title="Export traces",
     description="Saves the selected traces in G/G₀, as a file that imports again unchanged.",
     takes="traces",
+    measurements=(),
     parameters=ExportParameters,
     compute=compute,
     figures=lambda result: [],

@@ -4,6 +4,7 @@ import json
 import re
 import zipfile
 from collections.abc import Callable, Iterator
+from itertools import compress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from junctura.core.errors import InputError
 from junctura.core.spreadsheets import without_formulas
 from junctura.traces.importing.spool import CHUNK_VALUES, release
-from junctura.traces.readers.exported import CSV_MARK, EXPORT_FORMAT, FORMAT_KEY
+from junctura.traces.readers.exported import CHANNELS, CSV_MARK, EXPORT_FORMAT, FORMAT_KEY
 from junctura.traces.traceset import TraceSet
 
 ExportFormat = Literal["csv", "npz", "mat", "h5"]
@@ -23,7 +24,7 @@ EXPORT_FORMATS: tuple[ExportFormat, ...] = ("csv", "npz", "mat", "h5")
 
 _MAX_PADDING = 50
 _MAX_MATLAB_BYTES = 2**30
-_OWN_NAMES = (FORMAT_KEY, "conductance_g0", "distance_nm", "samples", "step_nm", "columns_json")
+_OWN_NAMES = (FORMAT_KEY, *CHANNELS, "samples", "step_nm", "columns_json")
 
 
 def export_traces(
@@ -50,7 +51,8 @@ def _width(traces: TraceSet) -> int:
 
 def _channels(traces: TraceSet) -> list[str]:
     uneven = any(block.distance_nm is not None for block in traces.blocks)
-    return ["conductance_g0", "distance_nm"] if uneven else ["conductance_g0"]
+    biased = any(np.isfinite(block.ends_v).any() for block in traces.blocks)
+    return list(compress(CHANNELS, (True, uneven, biased)))
 
 
 def _padded(traces: TraceSet, channel: str) -> Iterator[NDArray[np.float32]]:
@@ -60,7 +62,7 @@ def _padded(traces: TraceSet, channel: str) -> Iterator[NDArray[np.float32]]:
     for start in range(0, len(traces), step):
         rows = np.full((min(step, len(traces) - start), width), np.nan, "<f4")
         for offset, row in enumerate(rows):
-            if (values := getattr(traces[start + offset], channel)) is not None:
+            if (values := getattr(traces[start + offset], CHANNELS[channel])) is not None:
                 row[: len(values)] = values
         for block in traces.blocks[:64]:
             release(block.conductance_g0)

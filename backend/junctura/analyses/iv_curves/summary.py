@@ -103,7 +103,10 @@ def _notes(
             "the medians lean towards poor conductors and high levels. Lower the gain."
         )
     if not summary["sweeps"]:
-        yield "No sweep runs from one limit of the bias to the other, so none was fitted."
+        yield (
+            "No sweep runs from one limit of the bias to the other, so none was fitted. If each "
+            "file is one whole sweep, set the read option `layout` to one_per_file."
+        )
     for quality, count in summary["fit_quality"].items():
         if quality != OK:
             yield f"{count:,} of {measured:,} sweeps {_FIT_NOTES[quality]}."

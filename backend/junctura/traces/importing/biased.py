@@ -49,9 +49,13 @@ class BiasedParts:
         self._spools = [Spool(kind, scratch) for kind in ("<f4", "<f4", "<f8")]
         # Constant-bias samples so far, and one more for each recording.
         self._position = 0
+        # An export is parted already.
+        self._export: Sorted | None = None
 
     def takes(self, file: InputFile, conversion: Conversion) -> bool:
         """Whether such a part can wait with the others."""
+        if self._export:
+            return False
         last = self._sources[-1] if self._sources else None
         return not last or (
             last.file.folder == file.folder and last.conversion.needs_bias == conversion.needs_bias
@@ -61,6 +65,9 @@ class BiasedParts:
         self, file: InputFile, part: Part, conversion: Conversion, lengths: Any, number: int
     ) -> None:
         assert part.bias is not None
+        if part.exact:
+            self._export = file, part, conversion, Places(number)
+            return
         signal, bias, axis = self._spools
         # At this bias, G/G0 is the current in amperes.
         plain = {"bias_v": 1 / G0_SIEMENS, "offset_g0": None, "series_resistance_ohm": None}
@@ -85,9 +92,13 @@ class BiasedParts:
 
     def sorted_parts(self) -> Iterator[Sorted]:
         """The constant-bias signals, end to end, and then the sweeps and holds."""
-        sources, self._sources = self._sources, []
-        if not sources:
-            return
+        sources, export, self._sources, self._export = self._sources, self._export, [], None
+        if sources:
+            yield from self._parted(sources)
+        if export:
+            yield export
+
+    def _parted(self, sources: list[_Source]) -> Iterator[Sorted]:
         _check_guesses(sources)
         self._signal, self._bias, self._axis = (spool.finish() for spool in self._spools)
         self._spools = [Spool(spool.dtype, self._scratch) for spool in self._spools]
@@ -96,6 +107,7 @@ class BiasedParts:
         recordings = list(_recordings(sources))
         for recording in recordings:
             self._find_stretches(recording)
+        self._mark_fragments(recordings)
         for are_traces in (True, False):
             for recording in recordings:
                 found = (one for s in recording for one in self._gathered(s, are_traces))
@@ -146,6 +158,21 @@ class BiasedParts:
             if any(s.stop > edges[place + 1] + 1 for place, s in zip(places, found, strict=True)):
                 for source in recording:
                     source.is_stream = True
+
+    def _mark_fragments(self, recordings: list[list[_Source]]) -> None:
+        """A recording of one ramp may be a whole measurement, or a stray file of a stream."""
+        from junctura.traces.sweeps.stretches import have_set_limits
+
+        lone = []
+        for recording in recordings:
+            first, found = recording[0], [s for source in recording for _, s in source.stretches]
+            may_stream = first.part.uncut and first.file.options.layout != "one_per_file"
+            if may_stream and len(found) == 1 and found[0].is_full:
+                lone += found
+        if lone:
+            ends_v = self._bias[np.array([(sweep.start, sweep.stop - 1) for sweep in lone])]
+            for sweep, is_full in zip(lone, have_set_limits(ends_v).tolist(), strict=True):
+                sweep.is_full = is_full
 
     def _drifts(self, spans: list[slice]) -> bool:
         """Whether files that are each nearly steady are pieces of one slow ramp."""

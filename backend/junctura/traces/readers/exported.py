@@ -14,12 +14,18 @@ from junctura.core.columns import typed
 from junctura.core.errors import InputError
 from junctura.core.text import decode
 from junctura.traces.importing.spool import Spool
-from junctura.traces.readers.base import InputFile, Part, damage_reported
+from junctura.traces.readers.base import Bias, InputFile, Part, damage_reported
 
 EXPORT_FORMAT = 1
 FORMAT_KEY = "junctura_format"
 # In a CSV, the columns between the traces' own values and their samples.
 CSV_MARK = ("samples", "step_nm", "conductance_g0[0]")
+# Each matrix's name, and the field of `Trace` that it holds. A column may be called `bias_v`.
+CHANNELS = {
+    "conductance_g0": "conductance_g0",
+    "distance_nm": "distance_nm",
+    "bias_channel_v": "bias_v",
+}
 
 _CSV_HEADER = re.compile(
     rb'"?samples"? *([,;\t]) *"?step_nm"? *\1 *"?conductance_g0\[0\]', re.IGNORECASE
@@ -39,8 +45,8 @@ def read_exported_arrays(arrays: Mapping[str, Any]) -> list[Part]:
                 f"{EXPORT_FORMAT}. Upgrade Junctura."
             )
         lengths = np.ravel(arrays["samples"]).astype(np.int64)
-        matrices = [arrays[name] for name in ("conductance_g0", "distance_nm") if name in arrays]
-        for matrix in matrices:
+        matrices = {name: arrays[name] for name in CHANNELS if name in arrays}
+        for matrix in matrices.values():
             fits = matrix.ndim == 2 and len(matrix) == len(lengths) and matrix.dtype.kind == "f"
             if not fits or not ((lengths >= 0) & (lengths <= matrix.shape[1])).all():
                 raise ValueError("`samples` does not fit the matrix")
@@ -51,8 +57,11 @@ def read_exported_arrays(arrays: Mapping[str, Any]) -> list[Part]:
         steps = np.ravel(arrays["step_nm"]).astype(np.float64)
         if {len(steps), *map(len, columns.values())} != {len(lengths)}:
             raise ValueError("its columns differ in length")
-        g, *x = ([row[:n] for row, n in zip(m, lengths, strict=True)] for m in matrices)
-        return [_part(g, x[0] if x else None, steps, {str(k): v for k, v in columns.items()})]
+        channels = {
+            name: [row[:n] for row, n in zip(matrix, lengths, strict=True)]
+            for name, matrix in matrices.items()
+        }
+        return [_part(channels, steps, {str(k): v for k, v in columns.items()})]
 
 
 def _texts(values: Any) -> list[str]:
@@ -79,10 +88,10 @@ def read_exported_csv(chunks: Iterator[bytes], file: InputFile) -> list[Part]:
     separator = mark[1]
     names = _cells(header[: mark.start()], separator, number)
     width = header.lower().count(b"conductance_g0[")
-    has_distance = b"distance_nm[" in header.lower()
+    present = (name for name in CHANNELS if f"{name}[".encode() in header[mark.start() :].lower())
+    spools = {name: Spool(np.float32, file.scratch) for name in present}
     field = rb'(?: *"(?:[^"]|"")*+" *|[^%b]*+)%b' % (separator, separator)
     leading = re.compile(rb"(?:%b){%d}" % (field, len(names)))
-    g, x = Spool(np.float32, file.scratch), Spool(np.float32, file.scratch)
     rows, lengths, steps = [], [], []
     for number, line in lines:
         if not line.strip(b' \t;,"`'):
@@ -93,13 +102,13 @@ def read_exported_csv(chunks: Iterator[bytes], file: InputFile) -> list[Part]:
         if not len(runs) or runs[0, TEXT] or not 0 <= values[0] <= min(width, len(values) - 1):
             raise InputError(f"line {number} is truncated, or holds text among its samples.")
         length = int(values[0])
-        values = np.r_[values, np.full(2 + has_distance * (width + length), np.nan)]
-        g.append(values[2 : 2 + length].astype(np.float32))
-        x.append(values[2 + width : 2 + width + length * has_distance].astype(np.float32))
+        values = np.r_[values, np.full(2 + len(spools) * width, np.nan)]
+        for place, spool in enumerate(spools.values()):
+            spool.append(values[2 + place * width :][:length].astype(np.float32))
         rows.append(_cells(line[:start], separator, number))
         lengths.append(length)
         steps.append(values[1])
-        if file.most_values and g.size > file.most_values:
+        if file.most_values and spools["conductance_g0"].size > file.most_values:
             file.clipped = True
             break
     if not rows or {len(row) for row in rows} != {len(names)}:
@@ -109,8 +118,8 @@ def read_exported_csv(chunks: Iterator[bytes], file: InputFile) -> list[Part]:
         for i, name in enumerate(names)
     }
     ends = np.cumsum(lengths)[:-1]
-    axes = np.split(x.finish(), ends) if has_distance else None
-    return [_part(np.split(g.finish(), ends), axes, np.array(steps), columns)]
+    channels = {name: np.split(spool.finish(), ends) for name, spool in spools.items()}
+    return [_part(channels, np.array(steps), columns)]
 
 
 def _csv_column(cells: list[str | None]) -> pl.Series:
@@ -128,9 +137,12 @@ def _cells(text: bytes, separator: bytes, line: int) -> list[str]:
 
 
 def _part(
-    traces: Sequence[NDArray[Any]],
-    axes: Sequence[NDArray[Any]] | None,
+    channels: Mapping[str, Sequence[NDArray[Any]]],
     step_nm: NDArray[np.float64],
     columns: dict[str, Any],
 ) -> Part:
-    return Part(traces, "a Junctura export", "g0", axes, step_nm, "nm", columns=columns, exact=True)
+    traces, axes = channels["conductance_g0"], channels.get("distance_nm")
+    part = Part(traces, "a Junctura export", "g0", axes, step_nm, "nm", columns=columns, exact=True)
+    if "bias_channel_v" in channels:
+        part.bias = Bias(channels["bias_channel_v"])
+    return part

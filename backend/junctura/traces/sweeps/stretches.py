@@ -62,13 +62,25 @@ def are_full(ends_v: NDArray[Any], episodes: NDArray[Any], is_alone: bool) -> ND
     span = high - low
     longest = np.zeros(episodes.max(initial=0) + 1)
     np.maximum.at(longest, episodes, span)
-    same = (np.abs(np.diff(low)) + np.abs(np.diff(high)) < 0.03 * span[1:]) & ~np.diff(
-        episodes
-    ).astype(bool)
-    retraced = (np.r_[same, False] | np.r_[False, same])[: len(span)]
-    return (np.abs(low + high) < 0.025 * span) | (
-        (span > 0.97 * longest[episodes]) & (retraced | is_alone)
-    )
+    retraced = _like_a_neighbour(low, high, np.diff(episodes) == 0)
+    return _is_symmetric(low, high) | ((span > 0.97 * longest[episodes]) & (retraced | is_alone))
+
+
+def have_set_limits(ends_v: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which separate ramps are symmetric, end at zero, or share their limits with another."""
+    low, high = ends_v.min(axis=1), ends_v.max(axis=1)
+    order, repeated = np.argsort(low + np.pi * high), np.zeros(len(low), bool)
+    repeated[order] = _like_a_neighbour(low[order], high[order], True)
+    return _is_symmetric(low, high) | (np.abs(ends_v).min(axis=1) < 0.025 * (high - low)) | repeated
+
+
+def _is_symmetric(low_v: NDArray[Any], high_v: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.abs(low_v + high_v) < 0.025 * (high_v - low_v)
+
+
+def _like_a_neighbour(low_v: NDArray[Any], high_v: NDArray[Any], adjoin: Any) -> NDArray[np.bool_]:
+    same = np.abs(np.diff(low_v)) + np.abs(np.diff(high_v)) < 0.03 * (high_v - low_v)[1:]
+    return (np.r_[same & adjoin, False] | np.r_[False, same & adjoin])[: len(low_v)]
 
 
 def find_rests(
