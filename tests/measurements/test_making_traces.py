@@ -58,6 +58,7 @@ def test_a_molecule_that_stays_shows_in_the_map(recording, tmp_path):
     unrelated = np.stack([PULLS, np.roll(PUSHES, 7, axis=0)], axis=1)
     notes = junctura.run("making-traces", stream(tmp_path, unrelated)).summary["notes"]
     assert any("no memory" in note for note in notes)
+    assert not any("left out" in note and "making traces" in note for note in notes)
 
 
 def test_the_map_is_pearsons_with_breaking_across(tmp_path):

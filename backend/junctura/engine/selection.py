@@ -51,10 +51,12 @@ def select(
         making = keep & table["direction"].eq_missing("making")
         if making.any() and (keep & ~making).any():
             keep &= ~making
-            notes.append(
-                f"Took the breaking traces and left out {making.sum():,} making traces. "
-                "Select on `direction` to analyse those."
-            )
+            # An analysis that lists "making" finds those itself, in `Selection.whole`.
+            if "making" not in measurements:
+                notes.append(
+                    f"Took the breaking traces and left out {making.sum():,} making traces. "
+                    "Select on `direction` to analyse those."
+                )
 
     if len(datasets) > 1:
         taken = set(table["dataset"].filter(keep).unique())

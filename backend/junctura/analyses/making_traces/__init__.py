@@ -30,6 +30,7 @@ ANALYSIS = Analysis(
     description="Pairs each breaking trace with the making trace that follows it: their "
     "cross-correlation map, and the snap-back distance.",
     takes="traces",
+    measurements=("trace", "making"),
     parameters=MakingParameters,
     compute=compute,
     figures=figures,
