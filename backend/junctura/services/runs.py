@@ -83,7 +83,7 @@ def queue(db: Session, user: User, request: RunRequest) -> Run:
     locked = {i: fetch(db, user, Dataset, i, lock=True) for i in sorted(request.datasets)}
     datasets = [locked[dataset_id] for dataset_id in request.datasets]
     check_input_kinds(analysis, [dataset.kind for dataset in datasets])
-    gathered = columns.RunColumns(db, request.datasets)
+    gathered = columns.RunColumns(db, user, request.datasets)
     conditions = [gathered.pinned(condition) for condition in conditions]
     parameters = gathered.pinned_parameters(parameters)
     labels = distinct_names([dataset.name for dataset in datasets])
