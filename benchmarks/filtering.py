@@ -1,17 +1,11 @@
 """The figures of docs/remove-tunnelling.md and docs/train-filter.md."""
 
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-
 import numpy as np
 
 import junctura
-from benchmarks.common import SHARED, best_seconds, load_baselines
+from benchmarks.common import SHARED
 from junctura.analyses.shared.tunnelling_filter import filter_traces
 from junctura.traces.simulated_labs import simulate_lab
-from junctura.traces.simulator import simulate_traces
 from tests.filtering.scoring import STEPS_NM, kept_and_removed, kept_share, synthetic_set
 
 SYNTHETIC, REAL = SHARED / "traces/synthetic", SHARED / "traces/real"
@@ -59,26 +53,8 @@ def training():
         print(*(f"  {summary['comparison'][n]}" for n in (0, -1)), sep="\n")
 
 
-def speed(folder):
-    path = folder / "traces.npy"
-    for samples, step_nm in [(500, 0.006), (2000, 0.002)]:
-        np.save(path, simulate_traces(20_000, step_nm=step_nm, samples=samples).conductance_g0)
-        read = {"step_nm": step_nm}
-        ours = best_seconds(lambda read=read: junctura.run("remove-tunnelling", path, read=read), 4)
-        theirs = best_seconds(lambda step=step_nm: load_baselines().histograms(path, step), 1)
-        print(
-            f"20,000 x {samples}, warm: {ours:.2f} s against {theirs:.2f} s, {theirs / ours:.1f}x"
-        )
-    command = [sys.executable, "-m", "junctura", "run", "remove-tunnelling", REAL / "rows-csv"]
-    command += ["--out", folder / "out"]
-    seconds = best_seconds(lambda: subprocess.run(command, check=True, capture_output=True))
-    print(f"The whole command on rows-csv: {seconds:.1f} s")
-
-
 if __name__ == "__main__":
     reference_sets()
     real_files()
     unseen_laboratories()
     training()
-    with tempfile.TemporaryDirectory() as scratch:
-        speed(Path(scratch))

@@ -1,35 +1,18 @@
-"""The figures of docs/pca-nn.md. With `--million`, the memory for a million traces instead."""
+"""The figures of docs/pca-nn.md."""
 
-import resource
-import sys
-import tempfile
-import time
-import warnings
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import junctura
-from benchmarks.common import SHARED, best_seconds, load_baselines
+from benchmarks.common import SHARED
 from junctura.traces.simulator import Amplifier, Molecule, simulate_traces
 from junctura.traces.traceset import TraceSet
 from tests.pca_nn.scoring import accuracy, molecular_accuracy
 from tests.samples import random_instrument
 
 SETS = 40
-
-
-def speed(folder):
-    path = folder / "traces.npy"
-    np.save(path, simulate_traces(10_000, step_nm=0.002, samples=2000).conductance_g0)
-    ours = best_seconds(lambda: junctura.run("pca-nn", path, read={"step_nm": 0.002}), 5)
-    with warnings.catch_warnings(action="ignore"):
-        theirs = best_seconds(lambda: load_baselines().pca_nn(path, 0.002), 2)
-    print(
-        f"10,000 x 2,000 samples, warm: {ours:.2f} s against {theirs:.1f} s, {theirs / ours:.1f}x"
-    )
 
 
 def synthetic(name, **read):
@@ -118,23 +101,7 @@ def amplifier_tails():
     print(f"one population, with a strong tail in some traces: two groups in {found} of 24 sets")
 
 
-def million():
-    """The same 10,000 traces a hundred times, so that memory is the analysis's own."""
-    simulated = simulate_traces(10_000)
-    start = time.perf_counter()
-    run = junctura.run("pca-nn", TraceSet.join([simulated.traces] * 100))
-    seconds = time.perf_counter() - start
-    peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    score = molecular_accuracy(run, pl.concat([simulated.truth] * 100))
-    print(f"1,000,000 traces: {seconds:.0f} s, peak memory {peak_gb:.2f} GB, accuracy {score:.1%}")
-
-
 if __name__ == "__main__":
-    if "--million" in sys.argv:
-        million()
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            speed(Path(scratch))
-        reference_sets()
-        simulated_sets()
-        amplifier_tails()
+    reference_sets()
+    simulated_sets()
+    amplifier_tails()

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import junctura
-from benchmarks.common import SHARED, best_seconds
+from benchmarks.common import SHARED
 from benchmarks.pca_nn import synthetic
 from junctura.traces.simulator import Amplifier, simulate_traces
 from tests.supervised.support import QUICK, SETTINGS, as_datasets, digitised, right, some_labels
@@ -66,15 +66,8 @@ def other_amplifiers():
         print(f"one amplifier {name}: {run.summary['accuracy_percent']}%")
 
 
-def speed():
-    simulated = simulate_traces(10_000, step_nm=0.002, samples=2000)
-    traces, kinds = simulated.traces, simulated.truth["kind"].replace("unclear", None)
-    print(f"10,000 x 2,000 samples, warm: {best_seconds(lambda: train(traces, kinds), 2):.1f} s")
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         cryo(Path(scratch))
     room_force()
     other_amplifiers()
-    speed()
