@@ -15,7 +15,7 @@ from junctura.learning.clustering.separation import SURE_SIGMAS
 from junctura.learning.components import at_most
 from junctura.traces.histograms import centers
 
-_POINTS_SHOWN = 6000
+_POINTS_SHOWN = 3000
 _FEWEST_SHOWN = 100
 
 
