@@ -8,7 +8,7 @@ import { publishTab } from "./publish.js";
 import { tableCard } from "./table.js";
 
 // Only the notes that nearly every result has are folded away. Any other may be a caveat.
-const ROUTINE = /^(Traces end once they rest|A centre is that of|A peak is reported only|After learning the tails)/;
+const ROUTINE = /^(Traces end once they rest|A centre is that of|A peak is (reported only|a Gaussian)|After learning the tails)/;
 
 // For traces, the figures are.
 const isTableTheAnswer = (analysis) => analysis.takes !== "traces";
