@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from junctura.analyses.base import Figure, PlotlyFigure, Result
 from junctura.analyses.figures import style
+from junctura.traces.uncertainty import share_interval
 
 _MOST_BATCHES = 16
 _FEWEST_TRACES = 25
-_Z_95 = 1.96
 
 
 def drift_figures(result: Result) -> Iterator[Figure]:
@@ -89,14 +89,11 @@ def _yield(table: pl.DataFrame) -> PlotlyFigure:
     edges = np.arange(batches + 1) * len(judged) // batches
     sizes = np.diff(edges)
     share = np.add.reduceat(molecular, edges[:-1], dtype=np.int64) / sizes
-    # Wilson's interval, which stays honest at a share of 0 or 1.
-    pull = _Z_95**2 / sizes
-    middle = (share + pull / 2) / (1 + pull)
-    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    low, high = share_interval(share, sizes)
     x, title = _order(table, judged[(edges[:-1] + edges[1:]) // 2])
     bars = {
-        "array": (100 * (middle + reach - share)).round(2),
-        "arrayminus": (100 * (share - middle + reach)).round(2),
+        "array": (100 * (high - share)).round(2),
+        "arrayminus": (100 * (share - low)).round(2),
         "thickness": 1,
         "width": 0,
     }
