@@ -127,3 +127,11 @@ def test_a_gap_or_a_short_record_is_not_called_a_break(run):
     holds[3, 1000], holds[5, 100:], holds[7] = np.nan, np.nan, np.nan
     quality = run(holds).table["quality"]
     assert quality[[3, 5, 7]].to_list() == ["missing samples", "too short", "too short"]
+
+
+@pytest.mark.parametrize("in_columns", [False, True])
+def test_level_holds_need_no_layout(run, in_columns):
+    holds = simulate_noise(300, 1, fall_decades=0, unsteady_share=0, relative_noise=0.01)
+    found = run(holds.conductance_g0.T if in_columns else holds.conductance_g0)
+    assert found.table["mean_conductance_g0"].median() == pytest.approx(2e-4, rel=0.2)
+    assert found.summary["traces"] == 300

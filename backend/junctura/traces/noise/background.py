@@ -1,6 +1,6 @@
 """The instrument's own noise, which adds to every junction's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -13,7 +13,7 @@ FEWEST_OPEN_ENDS = 10
 _FOLDS = 10
 _QUIET_SHARE = 0.2
 # How many standard errors the floor must stand above the white part, to be taken instead.
-_FLOOR_ERRORS = 2.5
+_FLOOR_ERRORS = 2
 # Independent values in a segment's power, per hertz and second, if its spectrum falls as 1/f.
 _VALUES_PER_HZ_S = 0.55
 
@@ -42,9 +42,11 @@ def from_junctions(spectra: Spectra, durations_s: Floats, frequencies: Frequenci
     white, heard = _white_part(spectra, frequencies), powers > 0
     values = _VALUES_PER_HZ_S * np.ptp(frequencies.band_hz) * durations_s[heard]
     floor, stderr = fit_floor(spectra.conductance_g0[heard], powers[heard], 1 / values)
-    if floor - white.band_power_g0sq > _FLOOR_ERRORS * np.hypot(stderr, white.stderr_g0sq):
+    excess = max(floor - white.band_power_g0sq, 0)
+    if excess > _FLOOR_ERRORS * np.hypot(stderr, white.stderr_g0sq):
         return Background(floor, stderr, "floor")
-    return white
+    # An excess too small to prove may still be real.
+    return replace(white, stderr_g0sq=float(np.hypot(white.stderr_g0sq, excess)))
 
 
 def _white_part(spectra: Spectra, frequencies: Frequencies) -> Background:

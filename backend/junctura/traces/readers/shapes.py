@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from junctura.traces.importing.spool import fetched, spread
 
 _HEAD = 2**16
+_FLICKER_SAMPLES = 256
 
 
 def head_of(line: NDArray[Any]) -> NDArray[np.float64]:
@@ -91,7 +92,22 @@ def time_axis(matrix: NDArray[Any]) -> int | None:
             and variance[axis] > (1.5 if smooth[1 - axis] else 0.5) * variance[1 - axis]
         ):
             return None if nearer == 1 - axis and smooth[nearer] else axis
-    return nearer if nearer is not None and smooth[nearer] else None
+    if nearer is not None and smooth[nearer]:
+        return nearer
+    level = int(np.argmin(variance))
+    keeps_level = variance[level] < 0.5 * variance[1 - level]
+    return level if keeps_level and _flickers(matrix if level else matrix.T) else None
+
+
+def _flickers(lines: NDArray[Any]) -> bool:
+    """Held junctions each waver about a level. In a table of values, neighbours are unrelated."""
+    patch = fetched(lines[spread(len(lines), 64), :_FLICKER_SAMPLES]).astype(np.float64)
+    patch = patch[np.isfinite(patch).all(axis=1)]
+    if patch.shape[1] < _FLICKER_SAMPLES or not len(patch):
+        return False
+    above = patch > np.median(patch, axis=1, keepdims=True)
+    agreement = np.mean(above[:, 1:] == above[:, :-1]) - np.mean(above == np.roll(above, 100, 1))
+    return bool(agreement > 4 / np.sqrt(above.size))
 
 
 def _is_written(values: NDArray[Any]) -> NDArray[np.bool_]:
