@@ -42,6 +42,18 @@ def test_snap_back_from_a_recording_in_many_files(recording):
     assert all(run.figure(name).data for name in run.figure_names)
 
 
+def test_pairs_with_only_a_bound_do_not_lower_the_median(tmp_path):
+    cycles = simulate_cycles(300, snap_back_nm=0.9, snap_back_spread_nm=0.25, molecular_share=0)
+    summary = junctura.run("making-traces", stream(tmp_path, cycles.conductance_g0)).summary
+    assert summary["snap_back_pairs"] < 260
+    assert summary["snap_back_nm"] == pytest.approx(cycles.truth["snap_back_nm"].median(), abs=0.02)
+
+
+def test_an_export_keeps_the_making_traces(recording, tmp_path):
+    junctura.run("export", recording, format="npz").save(tmp_path)
+    assert junctura.run("making-traces", tmp_path / "exported.npz").summary["pairs"] == 300
+
+
 def test_a_gap_beyond_the_floor_gives_only_a_bound(tmp_path):
     cycles = simulate_cycles(60, snap_back_nm=1.5)
     run = junctura.run("making-traces", stream(tmp_path, cycles.conductance_g0))

@@ -29,8 +29,9 @@ def summarise(
     snap_back = pairs[f"snap_back_{unit}"].drop_nulls().to_numpy()
     # If most are only bounds, the few that are known are the small ones.
     is_known = 2 * len(snap_back) > usable
-    median = float(np.median(snap_back)) if is_known else None
     least: Any = pairs.select(pl.coalesce("^snap_back.*$").median()).item()
+    # Leaving out the pairs with a high bound would lower it.
+    median = max(float(np.median(snap_back)), least) if is_known else None
     stated = f"{median:.3g}" if is_known else least and f"at least {least:.3g}"
     batches = np.arange(len(snap_back)) * _BATCHES // max(len(snap_back), 1)
     methods = ["turning point"] * bool(meet.any()) + ["tunnelling"] * bool((~meet).any())
