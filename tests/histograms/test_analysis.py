@@ -38,6 +38,7 @@ def test_any_number_of_traces(n_traces):
     lengths = ["plateau-length", "conditional"] if n_traces == 3000 else ["trace-length"]
     assert list(figures) == [
         *("histogram-1d", "histogram-2d", "correlation", "traces"),
+        *(["drift"] if n_traces == 3000 else []),
         *("step-length", "initial-configuration", *lengths),
     ]
     for figure in figures.values():
