@@ -1,16 +1,11 @@
 """The figures of docs/sort.md."""
 
-import tempfile
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 
 import junctura
-from benchmarks.cluster import FIVE, command_gb
-from benchmarks.common import SHARED, best_seconds
+from benchmarks.common import SHARED
 from junctura.traces.simulated_labs import simulate_lab
-from junctura.traces.simulator import simulate_traces
 from tests.cluster.scoring import among_molecular
 from tests.cluster.sets import KINDS, varied_set
 
@@ -51,16 +46,7 @@ def varied_sets():
         print(f"{kind}: {right} right, {fewer} fewer, {more} more; median {np.median(scores):.1%}")
 
 
-def speed(path):
-    np.save(path, simulate_traces(10_000, FIVE, step_nm=0.002, samples=2000).conductance_g0)
-    warm = best_seconds(lambda: junctura.run("sort", path, read={"step_nm": 0.002}))
-    whole, gb = command_gb("sort", path, 0.002)
-    print(f"10,000 x 2,000 samples: {warm:.1f} s warm; whole command {whole:.1f} s, {gb:.2f} GB")
-
-
 if __name__ == "__main__":
     reference_sets()
     blanks()
     varied_sets()
-    with tempfile.TemporaryDirectory() as scratch:
-        speed(Path(scratch) / "traces.npy")

@@ -1,22 +1,13 @@
-"""The figures of docs/vector-classification.md. With `--large`, those for 200,000 traces."""
+"""The figures of docs/vector-classification.md. Also the script that it is timed against."""
 
-import resource
-import sys
-import tempfile
-import time
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 
 import junctura
-from benchmarks.common import best_seconds
-from junctura.traces.simulator import Molecule, simulate_traces
-from junctura.traces.traceset import TraceSet
 from tests.vectors.mixtures import KINDS, REFERENCES, accuracy, plain_set, simulated_set
 
 SETS = 100
-SHORT_AND_LONG = [Molecule("long", 0.5, length_nm=0.8), Molecule("short", 0.5, length_nm=0.3)]
 
 
 def plain_script(path, step_nm):
@@ -40,32 +31,11 @@ def plain_script(path, step_nm):
     above = (differences > 0).mean(axis=1)
     places = scale(np.column_stack([distance * np.cos(angle), distance * np.sin(angle), above]))
     classes = KMeans(2, random_state=0).fit_predict(places)
-    before_histograms = time.perf_counter()
     for number in range(2):
         along_nm, log_g = np.hstack([traces[row] for row in np.flatnonzero(classes == number)])
         np.histogram(log_g, 200, (-6.4, 1))
         np.histogram2d(along_nm, log_g, 200, ((-0.5, 1.5), (-6.4, 1)))
-    return classes, time.perf_counter() - before_histograms
-
-
-def speed(folder, count, samples):
-    path, step_nm = folder / f"{count}.npy", 4 / samples
-    made = simulate_traces(count, SHORT_AND_LONG, step_nm=step_nm, samples=samples)
-    np.save(path, made.conductance_g0)
-    is_long, runs, plain = (made.truth["subclass"] == "long").to_numpy(), [], []
-
-    def run():
-        runs.append(junctura.run("vector-classification", path, read={"step_nm": step_nm}))
-
-    ours = best_seconds(run, 5)
-    theirs = best_seconds(lambda: plain.append(plain_script(path, step_nm)), 3)
-    bare = theirs - min(seconds for _, seconds in plain)
-    right = np.mean(plain[0][0] == is_long)
-    print(
-        f"{count:,} x {samples:,} samples, warm: {ours:.3f} s against {theirs:.2f} s, "
-        f"{theirs / ours:.1f}x ({bare / ours:.1f}x without the script's histograms); "
-        f"{accuracy(runs[0], is_long):.1%} right against {max(right, 1 - right):.1%}"
-    )
+    return classes
 
 
 def varied_sets(make):
@@ -86,23 +56,6 @@ def varied_sets(make):
             )
 
 
-def large():
-    """The same 10,000 traces twenty times, so that memory is the analysis's own."""
-    traces = TraceSet.join([simulate_traces(10_000, SHORT_AND_LONG).traces] * 20)
-    for settings in ({}, {"method": "dbscan"}, {"method": "dbscan", "dbscan_radius": 100}):
-        start = time.perf_counter()
-        junctura.run("vector-classification", traces, **settings)
-        seconds = time.perf_counter() - start
-        peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-        print(f"200,000 traces, {settings}: {seconds:.1f} s, peak memory {peak_gb:.2f} GB")
-
-
 if __name__ == "__main__":
-    if "--large" in sys.argv:
-        large()
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            speed(Path(scratch), 10_000, 2000)
-            speed(Path(scratch), 1000, 1000)
-        varied_sets(simulated_set)
-        varied_sets(plain_set)
+    varied_sets(simulated_set)
+    varied_sets(plain_set)

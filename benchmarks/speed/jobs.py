@@ -16,6 +16,7 @@ from benchmarks.common import load_baselines
 from benchmarks.measurements import cycles_in_a_loop, sweeps_in_a_loop
 from benchmarks.speed import inputs
 from benchmarks.speed.inputs import CYCLE_STEP_NM, STEP_NM, saved_as
+from benchmarks.vector_classification import plain_script
 from tests.reading.samples import SAMPLES
 
 TRACES = (200, 20_000, 200_000)
@@ -77,7 +78,7 @@ ANALYSES = [
             Job("pca-nn", baseline=script("pca_nn")),
             Job("supervised-nn", {"column": LABELS}),
             Job("apply-network", {"model": TRAINED}),
-            Job("vector-classification"),
+            Job("vector-classification", baseline=partial(plain_script, step_nm=STEP_NM)),
             Job("remove-tunnelling", baseline=script("histograms")),
             Job("train-filter"),
             Job("cluster"),

@@ -44,12 +44,14 @@ def rest(server, analysis, dataset, parameters):
 
 
 def open_in_page(page, server, run):
-    """From the library, until the run's first figure is drawn, or its table if it has none."""
-    page.goto(f"{server.url}/#/")
-    expect(page.locator(".plot")).to_have_count(0)
-    shown = ".plot .main-svg" if server.json("GET", f"/runs/{run}/figures") else "main table"
+    """From another view, until the run's headline shows and its first figure is drawn."""
+    page.goto(f"{server.url}/#/trash")
+    expect(page.locator(".headline")).to_have_count(0)
+    has_figures = server.json("GET", f"/runs/{run}/figures")
     start = time.perf_counter()
     page.goto(f"{server.url}/#/runs/{run}")
-    page.locator(".plot, main table").first.scroll_into_view_if_needed()
-    page.wait_for_selector(shown, state="attached")
+    page.wait_for_selector(".headline")
+    if has_figures:
+        page.locator(".plot").first.scroll_into_view_if_needed()
+        page.wait_for_selector(".plot .main-svg", state="attached")
     return time.perf_counter() - start
