@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from junctura.traces import scan as scanning
+from junctura.traces import blocks
 from junctura.traces.histograms import centers
 from junctura.traces.kernels import Grid, Levels
 from junctura.traces.quality import quality_flags
+from junctura.traces.scan import scan as scan_set
 from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
 from junctura.traces.traceset import TraceBlock, TraceSet
 from tests.histograms.support import scanned, stepped
@@ -23,14 +24,14 @@ any_trace = st.lists(st.tuples(any_level, st.integers(0, 90)), min_size=1, max_s
 
 
 def scan(traces, levels=LEVELS, grid=GRID):
-    return scanning.scan(TraceSet.from_arrays(traces), levels, grid, in_nm=False, bins=70)
+    return scan_set(TraceSet.from_arrays(traces), levels, grid, in_nm=False, bins=70)
 
 
 @given(st.lists(any_trace, min_size=1, max_size=5), st.booleans())
 def test_every_sample_is_counted_once(stretches, end_at_floor):
     traces = TraceSet.from_arrays([stepped(*each) for each in stretches])
     levels = LEVELS._replace(end_at_floor=end_at_floor)
-    found = scanning.scan(traces, levels, GRID, in_nm=False, bins=70)
+    found = scan_set(traces, levels, GRID, in_nm=False, bins=70)
     np.testing.assert_array_equal(sum(found.marks[part] for part in PARTS), traces.lengths)
     np.testing.assert_array_equal(found.counts.sum(axis=1), found.marks["in_range"])
     assert found.histograms.counts.sum() == found.marks["in_range"].sum()
@@ -160,9 +161,9 @@ def test_threads_blocks_and_mapping_change_nothing(monkeypatch, tmp_path):
     whole = scanned(simulated.traces)
     np.save(tmp_path / "traces.npy", simulated.conductance_g0)
     mapped = replace(simulated, conductance_g0=np.load(tmp_path / "traces.npy", mmap_mode="r"))
-    monkeypatch.setattr(scanning, "_CHUNK_SAMPLES", 3000)
-    monkeypatch.setattr(scanning, "_KEPT_MAPPED_BYTES", 0)
-    monkeypatch.setattr(scanning, "cores", lambda: 5)
+    monkeypatch.setattr(blocks, "_CHUNK_SAMPLES", 3000)
+    monkeypatch.setattr(blocks, "_KEPT_MAPPED_BYTES", 0)
+    monkeypatch.setattr(blocks, "cores", lambda: 5)
     parts = scanned(TraceSet.join([mapped.traces.take(r) for r in np.split(np.arange(200), 4)]))
     np.testing.assert_array_equal(parts.counts, whole.counts)
     np.testing.assert_array_equal(parts.histograms.image, whole.histograms.image)

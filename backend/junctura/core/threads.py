@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
+from itertools import accumulate
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -25,14 +26,21 @@ def map_in_threads(
     items: Sequence[ItemT],
     progress: Progress = no_progress,
     stage: str = "",
+    *,
+    costs: Sequence[float] | None = None,
+    threads: int | None = None,
 ) -> list[ResultT]:
-    """Results in the order of `items`. After an error, what has not started never does."""
-    results = []
-    pool = ThreadPoolExecutor(cores())
+    """Results in the order of `items`. After an error, what has not started never does.
+
+    `costs` weigh the items' progress. All cores work unless `threads` is given.
+    """
+    results, done = [], list(accumulate(costs or [1.0] * len(items)))
+    pool = ThreadPoolExecutor(threads or cores())
     try:
-        for result in pool.map(work, items):
+        found = (pool.map if len(items) > 1 else map)(work, items)
+        for result, so_far in zip(found, done, strict=True):
             results.append(result)
-            progress(len(results) / len(items), stage)
+            progress(so_far / done[-1], stage)
     finally:
         pool.shutdown(cancel_futures=True)
     return results

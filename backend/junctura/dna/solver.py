@@ -1,19 +1,17 @@
 """Exact conductance and Seebeck coefficient of DNA junctions, for lists of conditions."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from junctura.core.chunks import Arrays, Chunks, Share, alone, spans_of
-from junctura.core.progress import Progress, no_progress
-from junctura.core.threads import cores
+from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.threads import cores, map_in_threads, one_thread
 from junctura.dna.coherent_pool import CoherentPool, coherent_here
 from junctura.dna.model import (
     BOLTZMANN_EV_PER_K,
@@ -77,13 +75,16 @@ def solve(
     share: Share = alone,
 ) -> Solution:
     """Solves every sequence under every condition, on all cores unless `threads` is given."""
+    # Compiled code multiplies with SciPy's BLAS, which must be loaded for its threads to be found.
+    import scipy.linalg.cython_blas  # noqa: F401
+
     if not isinstance(sequences, Sequences):
         sequences = Sequences.from_strings(sequences)
     junctions, index = sequences.junctions()
     values = np.full((len(junctions), len(conditions), 3), np.nan)
     threads = threads or cores()
     coherent_work = (junctions.lengths**2).sum() * sum(c.gamma_d_mev == 0 for c in conditions)
-    with closing(CoherentPool()) as pool, _blas().limit(limits=1, user_api="blas"):
+    with closing(CoherentPool()) as pool, one_thread():
         coherent = pool if threads > 1 and coherent_work > _POOL_THRESHOLD else coherent_here
         tasks = list(_tasks(junctions, conditions, model, coherent))
         basis = junctions.codes, junctions.offsets, conditions
@@ -102,14 +103,6 @@ def core_seconds(length: int, condition: Condition) -> float:
     """Roughly how long one junction takes on one core."""
     closed_form = 2.5e-9 * (length + 6) ** 4
     return closed_form * (15 if condition.gamma_d_mev / 1000 < WEAK_PROBE_EV else 1)
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    # Compiled code multiplies with SciPy's BLAS, which must be loaded for its threads to be found.
-    import scipy.linalg.cython_blas  # noqa: F401
-
-    return ThreadpoolController()
 
 
 def _tasks(
@@ -167,27 +160,27 @@ def _run(
     basis: tuple[Any, ...],
 ) -> None:
     """Fills `values`. A task is the same in any chunk, so the chunks change no digit."""
-    seconds = np.array([task.seconds for task in tasks])
-    done = np.cumsum(seconds)
+    seconds = [task.seconds for task in tasks]
+    spent = np.cumsum([0, *seconds])
+    done = spent / (spent[-1] or 1)
 
     def solve_chunk(span: slice, _: Progress) -> Arrays:
-        solved = [np.empty((0, 3))]
-        for place, part in enumerate(pool.map(lambda task: task.solve(), tasks[span]), span.start):
-            solved.append(part.reshape(-1, 3))
-            progress(done[place] / done[-1], "Solving")
-        return {"values": np.concatenate(solved)}
+        solved = map_in_threads(
+            lambda task: task.solve().reshape(-1, 3),
+            tasks[span],
+            share_of(progress, done[span.start], done[span.stop]),
+            "Solving",
+            costs=seconds[span],
+            threads=threads,
+        )
+        return {"values": np.concatenate([np.empty((0, 3)), *solved])}
 
     progress(0, "Solving")
-    spans = spans_of(seconds, _LEAST_TASKS_IN_CHUNK)
-    pool = ThreadPoolExecutor(threads)
-    try:
-        for span, chunk in zip(
-            spans, share(Chunks(spans, solve_chunk, basis), no_progress), strict=True
-        ):
-            rest = chunk["values"]
-            for task in tasks[span]:
-                count = (task.rows.stop - task.rows.start) * len(task.columns)
-                values[task.rows, task.columns] = rest[:count].reshape(-1, len(task.columns), 3)
-                rest = rest[count:]
-    finally:
-        pool.shutdown(cancel_futures=True)
+    spans = spans_of(np.array(seconds), _LEAST_TASKS_IN_CHUNK)
+    chunks = share(Chunks(spans, solve_chunk, basis), no_progress)
+    for span, chunk in zip(spans, chunks, strict=True):
+        rest = chunk["values"]
+        for task in tasks[span]:
+            count = (task.rows.stop - task.rows.start) * len(task.columns)
+            values[task.rows, task.columns] = rest[:count].reshape(-1, len(task.columns), 3)
+            rest = rest[count:]

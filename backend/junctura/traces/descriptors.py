@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.learning.gaps import blur_matrix
+from junctura.traces.blocks import Arrays, map_blocks
 from junctura.traces.histograms import centers
-from junctura.traces.scan import Arrays, map_blocks
 from junctura.traces.traceset import TraceSet
 
 Matrix = NDArray[np.float32]

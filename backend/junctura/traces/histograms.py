@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# Bins of the 1D histogram to each row of the 2D one.
+# Bins of the 1D histogram to each row of the 2D one. It is compiled into `kernels.py`, and numba
+# notices a change only once that file is saved again.
 FINE_PER_ROW = 4
 
 

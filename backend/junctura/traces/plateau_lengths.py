@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from junctura.traces.blocks import Arrays, map_blocks
 from junctura.traces.kernels import measure_plateaus
-from junctura.traces.scan import Arrays, map_blocks
 from junctura.traces.traceset import TraceSet
 
 # A stay above the window's lower edge is a spike unless it is longer than both of these.

@@ -7,7 +7,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from junctura.core.progress import Progress, no_progress
-from junctura.traces.scan import Arrays, map_blocks
+from junctura.traces.blocks import Arrays, map_blocks
 from junctura.traces.traceset import TraceSet
 
 

@@ -1,11 +1,7 @@
 """One streaming pass over a set of traces, on every core."""
 
-import mmap
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import pairwise
 from threading import local
 from typing import Any
 
@@ -14,22 +10,16 @@ from numpy.typing import NDArray
 
 from junctura.core.chunks import Chunks, Share, alone, spans_of
 from junctura.core.progress import Progress, no_progress
-from junctura.core.threads import cores
+from junctura.traces.blocks import Arrays, map_blocks
 from junctura.traces.histograms import FINE_PER_ROW, Histograms
-from junctura.traces.importing.spool import mapping_of
 from junctura.traces.instrument import GOLD_CONTACT_G0
 from junctura.traces.kernels import MARKS, Grid, Levels, scan_traces
-from junctura.traces.traceset import TraceBlock, TraceSet
+from junctura.traces.traceset import TraceSet
 
 # Batches of consecutive traces: what a peak's standard error resamples.
 BATCHES = 32
 NO_GRID = Grid(0.0, 1.0, 0, 0.0, 1.0, 0)
 
-# Conductance, uneven distances (else empty), and where each trace starts and stops in them.
-Arrays = tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.int64], NDArray[np.int64]]
-
-_CHUNK_SAMPLES = 1 << 20
-_KEPT_MAPPED_BYTES = 1 << 28
 _SECONDS_PER_SAMPLE = 3e-9
 
 
@@ -157,64 +147,3 @@ def scan(
 def has_gold_step(marks: NDArray[Any], levels: Levels) -> NDArray[np.bool_]:
     """The traces whose `gold_length` is that of a whole step, which ends in a rupture."""
     return marks["whole_gold_step"] & marks["opens"] & (levels.contact_g0 == GOLD_CONTACT_G0)
-
-
-def map_blocks(
-    work: Callable[[Arrays, slice], None],
-    traces: TraceSet,
-    in_nm: bool,
-    progress: Progress = no_progress,
-    stage: str = "",
-) -> None:
-    """Calls `work` on every core, with a run of traces and their rows in the whole set."""
-    releases = 4 * traces.lengths.sum() > _KEPT_MAPPED_BYTES
-
-    def visit(chunk: tuple[TraceBlock, slice]) -> int:
-        block, rows = chunk
-        uneven = block.distance_nm if in_nm and block.distance_nm is not None else ()
-        samples = _frozen(block.conductance_g0, np.float32), _frozen(uneven, np.float32)
-        work((*samples, _frozen(block.starts, np.int64), _frozen(block.stops, np.int64)), rows)
-        if releases:
-            _release(block.conductance_g0, block)
-            _release(uneven, block)
-        return rows.stop
-
-    # A few runs to a core: each costs some time under the interpreter's lock.
-    share = int(traces.lengths.sum()) // (4 * cores())
-    chunks = list(_chunks(traces, min(max(share, _CHUNK_SAMPLES), 4 * _CHUNK_SAMPLES)))
-    pool = ThreadPoolExecutor(cores())
-    try:
-        for done in (pool.map if len(chunks) > 1 else map)(visit, chunks):
-            progress(done / len(traces), stage)
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _chunks(traces: TraceSet, samples: int = _CHUNK_SAMPLES) -> Iterator[tuple[TraceBlock, slice]]:
-    """Runs of traces with about so many samples, and their rows in the whole set."""
-    first = 0
-    for block in traces.blocks:
-        numbers = np.cumsum(block.stops - block.starts) // samples
-        cuts = [*np.flatnonzero(np.diff(numbers, prepend=-1)).tolist(), len(block)]
-        for start, stop in pairwise(cuts):
-            yield block.take(slice(start, stop)), slice(first + start, first + stop)
-        first += len(block)
-
-
-def _frozen(values: Any, dtype: type) -> NDArray[Any]:
-    """A read-only view: mapped and ordinary arrays then share one compiled kernel."""
-    view: NDArray[Any] = np.ascontiguousarray(values, dtype).view()
-    view.flags.writeable = False
-    return view
-
-
-def _release(values: Any, block: TraceBlock) -> None:
-    """Hands the block's pages of a read-only mapped file back, so that memory stays bounded."""
-    mapping = mapping_of(values) if len(values) else None
-    if mapping is None or not hasattr(mmap, "MADV_DONTNEED") or not memoryview(mapping).readonly:
-        return
-    origin = values.ctypes.data - np.frombuffer(mapping, np.uint8).ctypes.data
-    start = int(origin + values.itemsize * block.starts.min()) // mmap.PAGESIZE * mmap.PAGESIZE
-    stop = int(origin + values.itemsize * block.stops.max())
-    if 0 <= start < stop <= len(mapping):
-        mapping.madvise(mmap.MADV_DONTNEED, start, stop - start)

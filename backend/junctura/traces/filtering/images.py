@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from junctura.traces.scan import Arrays
+from junctura.traces.blocks import Arrays
 
 ROWS, COLUMNS = 24, 32
 LOG_G_RANGE = (-6.0, float(np.log10(0.5)))

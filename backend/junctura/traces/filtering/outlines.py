@@ -11,9 +11,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from junctura.traces.blocks import Arrays
 from junctura.traces.instrument import GOLD_CONTACT_G0, Instrument, sample_rows
 from junctura.traces.kernels import Levels
-from junctura.traces.scan import Arrays, scan
+from junctura.traces.scan import scan
 from junctura.traces.traceset import TraceSet
 
 CELLS, CHANNELS, SCALARS = 64, 6, 5

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from junctura.traces.blocks import Arrays, map_blocks
 from junctura.traces.histograms import FINE_PER_ROW
 from junctura.traces.instrument import Instrument
 from junctura.traces.kernels import Grid, bin_spans
@@ -23,7 +24,7 @@ from junctura.traces.peaks.measures import (
     trusted_range,
 )
 from junctura.traces.plateau_lengths import plateau_lengths
-from junctura.traces.scan import Arrays, Scan, map_blocks
+from junctura.traces.scan import Scan
 from junctura.traces.traceset import TraceSet
 
 # The cut lies where this share of a peak's plateaus have ended, judged by so many traces.
