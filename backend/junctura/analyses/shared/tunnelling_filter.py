@@ -24,13 +24,13 @@ from junctura.traces.filtering.model import THRESHOLD, FilterModel
 from junctura.traces.filtering.outlines import Setting, find_setting
 from junctura.traces.instrument import GOLD_CONTACT_G0, Instrument, estimate_instrument
 from junctura.traces.traceset import TraceSet
+from junctura.traces.uncertainty import share_interval
 
 Mask = NDArray[np.bool_]
 # The rows that one instrument recorded, and what is known of it.
 Source = tuple[NDArray[np.integer], Instrument]
 
 _SECONDS_PER_TRACE = 3e-5
-_Z_95 = 1.96
 _DOUBTFUL, _MANY_DOUBTFUL = (0.1, 0.9), 0.2
 _FEW_TRACES = 8
 
@@ -58,16 +58,15 @@ class Filtered:
     def yield_summary(self) -> dict[str, Any]:
         """With Wilson's 95% interval, which covers counting alone and not the network's errors."""
         kept, dropped = int(self.molecular.sum()), int(self.tunnelling.sum())
-        count, square = kept + dropped, _Z_95**2
-        middle = (kept + square / 2) / (count + square)
-        reach = _Z_95 * (kept * dropped / count + square / 4) ** 0.5 / (count + square)
+        count = kept + dropped
+        low, high = share_interval(kept / count, count).tolist()
         return {
             "molecular": kept,
             "tunnelling": dropped,
             "not_judged": len(self.probability) - count,
             "yield": kept / count,
-            "yield_low": max(middle - reach, 0),
-            "yield_high": min(middle + reach, 1),
+            "yield_low": low,
+            "yield_high": high,
         }
 
 
