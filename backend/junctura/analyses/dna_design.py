@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import polars as pl
 from pydantic import Field, field_validator, model_validator
 
-from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
+from junctura.analyses.base import Analysis, Context, Result, Selection
 from junctura.analyses.figures.dna_design import design_figures
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.dna_inputs import (
@@ -15,11 +15,11 @@ from junctura.analyses.shared.dna_inputs import (
     describe_conditions,
     per_condition,
 )
+from junctura.analyses.shared.network_parameters import Device
 from junctura.dna.design.constraints import IS_GC, Constraints
 from junctura.dna.notation import decode
 from junctura.dna.predictors.physics import Physics, describe
 from junctura.dna.sequences import BASES, Sequences
-from junctura.learning.device import DeviceChoice
 
 if TYPE_CHECKING:
     from junctura.dna.design.ranking import Design
@@ -50,12 +50,7 @@ class DesignParameters(ConditionParameters):
     count: int = Field(
         20, ge=1, le=10_000, title="Sequences", description="How many of the best to list."
     )
-    device: DeviceChoice = Field(
-        "auto",
-        title="Device",
-        description="Where a model for new conditions is trained; auto takes a GPU if it can.",
-        json_schema_extra=ADVANCED,
-    )
+    device: Device = "auto"
 
     @field_validator("forbidden", mode="before")
     @classmethod

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from junctura.analyses.base import ADVANCED, Analysis, Context, Figure, Result, Selection
+from junctura.analyses.base import Analysis, Context, Figure, Result, Selection
 from junctura.analyses.dna_conductance import MAX_TABLE_ROWS, table_notes
 from junctura.analyses.figures.dna_accuracy import check_figures
 from junctura.analyses.figures.dna_distribution import distribution_figures
@@ -20,13 +20,13 @@ from junctura.analyses.shared.dna_inputs import (
     gather_sequences,
     per_condition,
 )
+from junctura.analyses.shared.network_parameters import Device
 from junctura.core.errors import InputError
 from junctura.core.progress import share_of
 from junctura.core.wording import counted
 from junctura.dna.model import MAX_BASE_PAIRS
 from junctura.dna.predictors.physics import Physics
 from junctura.dna.sequences import Sequences
-from junctura.learning.device import DeviceChoice
 
 if TYPE_CHECKING:
     from junctura.dna.predictors.model import Predictor
@@ -47,12 +47,7 @@ class PredictParameters(ConditionParameters, SequenceParameters):
         title="Solve unsure sequences",
         description="Solve exactly any sequence whose 90% interval reaches beyond a factor of 3.",
     )
-    device: DeviceChoice = Field(
-        "auto",
-        title="Device",
-        description="Where a model is trained on demand; auto takes a GPU if there is one.",
-        json_schema_extra=ADVANCED,
-    )
+    device: Device = "auto"
 
 
 def compute(selection: Selection, parameters: PredictParameters, context: Context) -> Result:

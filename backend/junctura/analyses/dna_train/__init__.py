@@ -18,13 +18,13 @@ from junctura.analyses.shared.dna_inputs import (
     SequenceParameters,
     gather_sequences,
 )
+from junctura.analyses.shared.network_parameters import Device, Seed
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, share_of
 from junctura.dna.model import MAX_BASE_PAIRS
 from junctura.dna.notation import decode
 from junctura.dna.predictors.examples import Examples, joined
 from junctura.dna.predictors.physics import Physics, check_solving_time, solving_seconds
-from junctura.learning.device import DeviceChoice
 
 if TYPE_CHECKING:
     from junctura.dna.predictors.training import Fit
@@ -86,20 +86,8 @@ class TrainParameters(ConditionParameters):
         description="For series, each on 128 sequences. 3,000 take under a minute.",
         json_schema_extra=ADVANCED,
     )
-    seed: int = Field(
-        0,
-        ge=0,
-        lt=2**32,
-        title="Seed",
-        description="For the samples, the splits and the first weights.",
-        json_schema_extra=ADVANCED,
-    )
-    device: DeviceChoice = Field(
-        "auto",
-        title="Device",
-        description="Where series is trained; auto takes a GPU if there is one.",
-        json_schema_extra=ADVANCED,
-    )
+    seed: Seed = 0
+    device: Device = "auto"
 
     @field_validator("lengths", mode="before")
     @classmethod

@@ -1,4 +1,4 @@
-"""The parameters of every analysis that trains a network on histograms of traces."""
+"""The parameters that analyses with a network, or with random draws, have in common."""
 
 from typing import Annotated
 
@@ -12,7 +12,7 @@ Device = Annotated[
     DeviceChoice,
     Field(
         title="Device",
-        description="Where the network runs. `auto` takes a GPU if there is one.",
+        description="Where a network trains or runs. `auto` takes a GPU if there is one.",
         json_schema_extra=ADVANCED,
     ),
 ]
@@ -47,6 +47,8 @@ BinSweep = Annotated[
 
 
 class NetworkParameters(TraceParameters):
+    """For a network on histograms of traces."""
+
     hidden_neurons: int | None = Field(
         None,
         ge=1,

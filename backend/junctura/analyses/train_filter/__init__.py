@@ -9,7 +9,7 @@ from junctura.analyses.base import ADVANCED, Analysis, Context, Parameters, Resu
 from junctura.analyses.figures.filter_training import training_figures
 from junctura.analyses.remove_tunnelling import FilterParameters
 from junctura.analyses.shared import papers
-from junctura.analyses.shared.network_parameters import NetworkParameters
+from junctura.analyses.shared.network_parameters import Seed
 
 # The place of a label here is its number; `skip` is -1.
 LABELS = ("tunnelling", "molecular", "skip")
@@ -79,7 +79,7 @@ class _Teaching(Parameters):
         description="The paper took 1,600, with 200,000 traces and 200 epochs.",
         json_schema_extra=ADVANCED,
     )
-    seed: int = NetworkParameters.model_fields["seed"]  # type: ignore[assignment]
+    seed: Seed = 0
 
     @field_validator("labels")
     @classmethod

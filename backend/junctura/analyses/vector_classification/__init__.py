@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
 from junctura.analyses.figures.vector_classification import figures
 from junctura.analyses.shared import papers
+from junctura.analyses.shared.network_parameters import Seed
 from junctura.analyses.shared.trace_parameters import TraceParameters
 from junctura.core.progress import share_of
 
@@ -86,14 +87,7 @@ class VectorParameters(TraceParameters):
         description="A core point has this many traces within the radius, among 4,000 at most.",
         json_schema_extra=ADVANCED,
     )
-    seed: int = Field(
-        0,
-        ge=0,
-        lt=2**32,
-        title="Seed",
-        description="Of the resampling, and of the sample that is judged in a large set.",
-        json_schema_extra=ADVANCED,
-    )
+    seed: Seed = 0
 
     @field_validator("reference", "method", mode="before")
     @classmethod
