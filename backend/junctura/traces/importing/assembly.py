@@ -22,6 +22,7 @@ from junctura.traces.importing.distance import (
     scaled_axes,
     with_snap_back,
 )
+from junctura.traces.importing.holds import are_separate_holds
 from junctura.traces.importing.placing import Places, acquisition_order
 from junctura.traces.importing.recordings import Signals, find_traces, plan_of
 from junctura.traces.importing.resolving import Resolved
@@ -270,15 +271,20 @@ class Assembly:
 def _signals(run: list[Batch], samples: NDArray[np.float32]) -> Signals:
     options, origin = run[0].file.options, run[0].spans["start"][0]
     closed_g0 = options.closed_g0 or closed_level(samples)
+    edges = np.array([origin, *(batch.spans["stop"][0] for batch in run)]) - origin
+    layout = options.layout or ("stream" if any(b.places.is_stream for b in run) else None)
+    is_guessed = not options.closed_g0 and closed_g0 != GOLD_CLOSED_G0
+    if not layout and is_guessed and are_separate_holds(samples, edges):
+        layout = "one_per_file"
     follow_on = enumerate(batch.places.joins_last for batch in run[1:])
     return Signals(
         files=[batch.file.name for batch in run],
-        edges=np.array([origin, *(batch.spans["stop"][0] for batch in run)]) - origin,
+        edges=edges,
         alike=np.array([_alike(a, b) for a, b in pairwise(run)], bool),
         crossings=find_crossings(samples, closed_g0),
         closed_g0=closed_g0,
         is_level_given=bool(options.closed_g0),
-        layout=options.layout or ("stream" if any(b.places.is_stream for b in run) else None),
+        layout=layout,
         known_joins={number: joins for number, joins in follow_on if joins is not None},
     )
 
@@ -297,7 +303,8 @@ def _mark_making(batch: Batch, arrays: list[NDArray[np.float32]]) -> None:
             (first < GOLD_CLOSED_G0 / 10) & (last > GOLD_CLOSED_G0) & (own["stop"] > own["start"])
         )
 
-    if closes(spans[spread(len(spans), 255)]).mean() >= 0.4:
+    # An odd stride, since pulls and pushes may take turns.
+    if closes(spans[:: len(spans) // 255 | 1]).mean() >= 0.4:
         pieces = np.array_split(batch.spans, 1 + len(batch.spans) // 1024)
         making = np.concatenate([closes(piece) for piece in pieces])
         batch.columns["direction"] = np.where(making, "making", "breaking")
