@@ -213,6 +213,7 @@ def upgrade() -> None:
         sa.Column("label", sa.Text(), nullable=True),
         sa.Column("numeric", sa.Boolean(), nullable=False),
         sa.Column("choices", sa.JSON(), nullable=False),
+        sa.Column("hidden", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(
             ["dataset_id"], ["datasets.id"], name=op.f("fk_columns_dataset_id")
