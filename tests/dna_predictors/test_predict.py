@@ -135,9 +135,9 @@ def test_a_named_model_never_answers_for_other_conditions(other, message):
     [
         ({"kind": "trace-histogram-network"}, {}, "not a DNA predictor"),
         ({"format": 2}, {}, "format 2"),
-        ({"conditions": []}, {}, "not a DNA predictor"),
-        ({}, {"2.head": np.zeros((3, 2, 12))}, "not a DNA predictor"),
-        ({}, {"2.offset": np.full(12, np.nan)}, "not a DNA predictor"),
+        ({"conditions": []}, {}, "damaged"),
+        ({}, {"2.head": np.zeros((3, 2, 12))}, "damaged"),
+        ({}, {"2.offset": np.full(12, np.nan)}, "damaged"),
     ],
 )
 def test_another_kind_of_file_is_refused(tmp_path, about_changes, array_changes, message):

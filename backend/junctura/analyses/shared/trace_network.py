@@ -1,17 +1,15 @@
 """A network trained on per-trace histograms, as a safetensors file."""
 
-import json
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from junctura.analyses.shared.trace_classes import Classes
-from junctura.core.errors import InputError, check_format
+from junctura.core.chunks import Arrays
+from junctura.core.model_files import ModelFormat
 from junctura.learning.classifier import Classifier
 from junctura.learning.components import Floats, Mask, Rows
 from junctura.learning.gaps import blur_matrix
@@ -20,8 +18,7 @@ from junctura.traces.histograms import centers
 if TYPE_CHECKING:
     from junctura.analyses.shared.trace_scan import TraceScan
 
-_KIND = "trace-histogram-network"
-_FORMAT = 1
+_FORMAT = ModelFormat("trace-histogram-network", version=1)
 _EXAMPLES = 300
 _JUMP_BLUR_DECADES = 0.08
 
@@ -93,8 +90,6 @@ class TraceNetwork:
 
     def to_bytes(self) -> bytes:
         about = {
-            "kind": _KIND,
-            "format": _FORMAT,
             "classes": self.classes,
             "step_nm": self.step_nm,
             "levels": self.levels,
@@ -105,37 +100,27 @@ class TraceNetwork:
         arrays = {"log_g_edges": self.log_g_edges, "examples": self.examples}
         for path, classifier in {"": self.classifier, **self.branches}.items():
             arrays |= {_key(path, name): each for name, each in classifier.arrays().items()}
-        # safetensors would silently write the wrong numbers for a strided view.
-        arrays = {name: np.ascontiguousarray(each) for name, each in arrays.items()}
-        # One entry, since safetensors writes several in no fixed order.
-        return save(arrays, {"junctura": json.dumps(about)})
+        return _FORMAT.to_bytes(about, arrays)
 
     @classmethod
     def load(cls, path: Path) -> "TraceNetwork":
-        remedy = "Use the model of a `pca-nn` or `supervised-nn` run."
-        try:
-            with safe_open(path, framework="numpy") as file:
-                about, arrays = json.loads(file.metadata()["junctura"]), file.get_tensors()
-            if about["kind"] != _KIND:
-                other = " but a DNA predictor" if about["kind"] == "dna-predictor" else ""
-                raise InputError(f"{path.name} is not a trace network{other}. {remedy}")
-            check_format(path.name, about["format"], _FORMAT)
-            network = cls(
-                _classifier(arrays, ""),
-                arrays["log_g_edges"],
-                tuple(map(str, about["classes"])),
-                about["step_nm"],
-                about["levels"],
-                arrays["examples"],
-                bool(about["takes_shares"]),
-                float(about["jump_counts"]),
-                {name: _classifier(arrays, name) for name in about["branches"]},
-            )
-            whole = network._is_whole() and all(np.isfinite(a).all() for a in arrays.values())
-        except (SafetensorError, json.JSONDecodeError, KeyError, TypeError):
-            raise InputError(f"{path.name} is not a trace network. {remedy}") from None
-        if not whole:
-            raise InputError(f"{path.name} is damaged. Copy it again, or train it again.")
+        return _FORMAT.load(path, cls._from_file)
+
+    @classmethod
+    def _from_file(cls, about: dict[str, Any], arrays: Arrays) -> "TraceNetwork":
+        network = cls(
+            _classifier(arrays, ""),
+            arrays["log_g_edges"],
+            tuple(map(str, about["classes"])),
+            about["step_nm"],
+            about["levels"],
+            arrays["examples"],
+            bool(about["takes_shares"]),
+            float(about["jump_counts"]),
+            {name: _classifier(arrays, name) for name in about["branches"]},
+        )
+        if not network._is_whole():
+            raise ValueError("the arrays do not form a trace network")
         return network
 
     def _is_whole(self) -> bool:

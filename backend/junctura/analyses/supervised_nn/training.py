@@ -8,8 +8,8 @@ import numpy as np
 from junctura.analyses.base import Selection
 from junctura.analyses.shared.common_range import Recordings, evenly_sampled_counts, jump_counts
 from junctura.analyses.shared.network_explanation import Explained
+from junctura.analyses.shared.trace_classes import Classes
 from junctura.analyses.shared.trace_network import (
-    Classes,
     TraceNetwork,
     count_step_nm,
     shares,

@@ -70,7 +70,7 @@ class Library:
         # One condition a model, so that an answer never depends on what else was asked for.
         recipe = QUICK[regime(condition)]
         numbers = [float(value) for value in vars(condition).values()]
-        key = fingerprint(model_file.FORMAT, numbers, self.physics, recipe)
+        key = fingerprint(model_file.FORMAT.version, numbers, self.physics, recipe)
         path = self._folder / f"{key}.safetensors"
         with suppress(OSError, InputError):
             return model_file.load(path).parts[0]

@@ -1,15 +1,11 @@
 """A tunnelling filter, as a safetensors file."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
-
-from junctura.core.errors import InputError, check_format
+from junctura.core.chunks import Arrays
+from junctura.core.model_files import ModelFormat
 from junctura.learning import image_network, outline_network
 from junctura.learning.two_classes import Logits, Weights, first_weights
 from junctura.traces.filtering import outlines
@@ -21,8 +17,7 @@ THRESHOLD = 0.6
 # What a network takes: `outlines` as the shipped one does, or `images` as in the paper.
 Takes = Literal["outlines", "images"]
 
-_KIND = "tunnelling-filter"
-_FORMAT = 1
+_FORMAT = ModelFormat("tunnelling-filter", version=1)
 _SHAPES = {
     "outlines": outline_network.shapes(outlines.CELLS, outlines.CHANNELS, outlines.SCALARS),
     "images": image_network.shapes(),
@@ -48,29 +43,19 @@ class FilterModel:
 
     def to_bytes(self) -> bytes:
         about = {name: value for name, value in vars(self).items() if name != "weights"}
-        about |= {"kind": _KIND, "format": _FORMAT}
-        return save(self.weights, {"junctura": json.dumps(about)})
+        return _FORMAT.to_bytes(about, self.weights)
 
     @classmethod
     def load(cls, path: Path | None = None) -> "FilterModel":
         """With no path, the shipped model."""
-        path = path or SHIPPED
-        refusal = f"{path.name} is not a tunnelling filter. Use the model of a `train-filter` run."
-        try:
-            with safe_open(path, framework="numpy") as file:
-                about, weights = json.loads(file.metadata()["junctura"]), file.get_tensors()
-            if about["kind"] != _KIND:
-                raise InputError(refusal)
-            check_format(path.name, about["format"], _FORMAT)
-            model = cls(
-                about["takes"], weights, str(about["trained_on"]), about["false_alarm_share"]
-            )
-            whole = _layout(weights) == _layout(cls.untrained(model.takes, 0).weights)
-            whole &= 0 <= model.false_alarm_share <= 1
-        except (SafetensorError, json.JSONDecodeError, KeyError, TypeError):
-            raise InputError(refusal) from None
-        if not whole or not all(np.isfinite(each).all() for each in weights.values()):
-            raise InputError(f"{path.name} is damaged. Copy it again, or train it again.")
+        return _FORMAT.load(path or SHIPPED, cls._from_file)
+
+    @classmethod
+    def _from_file(cls, about: dict[str, Any], weights: Arrays) -> "FilterModel":
+        model = cls(about["takes"], weights, str(about["trained_on"]), about["false_alarm_share"])
+        shaped = _layout(weights) == _layout(cls.untrained(model.takes, 0).weights)
+        if not shaped or not 0 <= model.false_alarm_share <= 1:
+            raise ValueError("the arrays do not form a filter")
         return model
 
 
