@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import junctura
 from junctura.analyses.dna_conductance import ConductanceParameters
-from junctura.analyses.shared.dna_inputs import conductance_columns
+from junctura.analyses.shared.dna_tables import conductance_columns
 from junctura.core.errors import InputError, validated
 from junctura.dna import trends
 from junctura.dna.model import PUBLISHED, QUANTUM_RESISTANCE_OHM

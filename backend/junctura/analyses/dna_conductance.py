@@ -16,15 +16,18 @@ from junctura.analyses.shared import dna_trends, papers
 from junctura.analyses.shared.dna_inputs import (
     ConditionParameters,
     SequenceParameters,
+    gather_sequences,
+)
+from junctura.analyses.shared.dna_tables import (
+    check_table_size,
     conductance_columns,
     describe_conditions,
-    gather_sequences,
     per_condition,
+    table_notes,
 )
 from junctura.core.errors import InputError
-from junctura.dna.model import CITATION, MAX_BASE_PAIRS, PUBLISHED, Condition, LadderModel
+from junctura.dna.model import CITATION, MAX_BASE_PAIRS, PUBLISHED, Condition
 
-MAX_TABLE_ROWS = 10_000_000
 MAX_CORE_HOURS = 100
 
 
@@ -72,11 +75,7 @@ def compute(selection: Selection, parameters: ConductanceParameters, context: Co
 def _check_size(lengths: NDArray[np.int64], conditions: Sequence[Condition]) -> None:
     from junctura.dna.solver import core_seconds
 
-    if (count := len(lengths) * len(conditions)) > MAX_TABLE_ROWS:
-        raise InputError(
-            f"{len(lengths):,} sequences under {len(conditions)} conditions make {count:,} rows; "
-            f"the limit is {MAX_TABLE_ROWS:,}. Run fewer at a time."
-        )
+    check_table_size(len(lengths), len(conditions))
     counts = np.bincount(lengths)[: MAX_BASE_PAIRS + 1]
     seconds = sum(
         counts[n] * core_seconds(int(n), c) for n in counts.nonzero()[0] for c in conditions
@@ -122,21 +121,6 @@ def _scientific(log10_value: float) -> str:
     """Also for values that float64 cannot hold."""
     digits, carry = f"{10 ** (log10_value % 1):.2e}".split("e")
     return f"{digits}e{int(log10_value // 1) + int(carry)}"
-
-
-def table_notes(table: pl.DataFrame, ladder: LadderModel) -> list[str]:
-    notes, lowest, highest = [], min(ladder.site), max(ladder.site)
-    if not table["fermi_energy_ev"].is_between(lowest - 3, highest + 3).all():
-        notes.append(
-            f"The Fermi energy is far from every base. It is no offset: it is on the scale of the "
-            f"site energies, which run from {lowest:g} to {highest:g} eV."
-        )
-    if count := table["problem"].count():
-        first = table["problem"].drop_nulls()[0]
-        notes.append(f"Rows without a value: {count:,}; `problem` says why. The first: {first}")
-    if count := table["log10_g"].count() - table["conductance_g0"].count():
-        notes.append(f"Rows below 1e-300 G0, given only as `log10_g`: {count:,}.")
-    return notes
 
 
 def figures(result: Result) -> list[Figure]:

@@ -9,8 +9,8 @@ from pydantic import Field, field_validator, model_validator
 from junctura.analyses.base import Analysis, Context, Result, Selection
 from junctura.analyses.figures.dna_design import design_figures
 from junctura.analyses.shared import papers
-from junctura.analyses.shared.dna_inputs import (
-    ConditionParameters,
+from junctura.analyses.shared.dna_inputs import ConditionParameters
+from junctura.analyses.shared.dna_tables import (
     conductance_columns,
     describe_conditions,
     per_condition,

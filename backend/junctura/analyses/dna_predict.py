@@ -7,7 +7,6 @@ import polars as pl
 from pydantic import Field
 
 from junctura.analyses.base import Analysis, Context, Figure, Result, Selection
-from junctura.analyses.dna_conductance import MAX_TABLE_ROWS, table_notes
 from junctura.analyses.figures.dna_accuracy import check_figures
 from junctura.analyses.figures.dna_distribution import distribution_figures
 from junctura.analyses.figures.dna_length import length_figures
@@ -15,10 +14,14 @@ from junctura.analyses.shared import dna_trends, papers
 from junctura.analyses.shared.dna_inputs import (
     ConditionParameters,
     SequenceParameters,
+    gather_sequences,
+)
+from junctura.analyses.shared.dna_tables import (
+    check_table_size,
     conductance_columns,
     describe_conditions,
-    gather_sequences,
     per_condition,
+    table_notes,
 )
 from junctura.analyses.shared.network_parameters import Device
 from junctura.core.errors import InputError
@@ -55,11 +58,7 @@ def compute(selection: Selection, parameters: PredictParameters, context: Contex
 
     rows = gather_sequences(selection, parameters)
     sequences, conditions, ladder = rows.sequences, parameters.conditions(), parameters.ladder()
-    if (count := len(sequences) * len(conditions)) > MAX_TABLE_ROWS:
-        raise InputError(
-            f"The table would have {count:,} rows, one for each sequence and condition; the limit "
-            f"is {MAX_TABLE_ROWS:,}. Run fewer at a time."
-        )
+    check_table_size(len(sequences), len(conditions))
     predictor = _predictor(sequences, parameters, context)
     # Exact values of the ladder model have no place among predictions of someone's measurements.
     solve_unsure = parameters.solve_unsure and not predictor.from_table

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from junctura.analyses.base import Result
-from junctura.analyses.shared.dna_inputs import (
+from junctura.analyses.shared.dna_tables import (
     conductance_columns,
     describe_conditions,
     per_condition,

@@ -1,30 +1,25 @@
-"""What the DNA analyses share: their conditions, their sequences, and the shape of their tables."""
+"""What the DNA analyses are given: their conditions and their sequences."""
 
 import itertools
 import json
 import math
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from pydantic import Field, field_validator, model_validator
 
 from junctura.analyses.base import ADVANCED, Parameters, Selection
 from junctura.analyses.shared.number_lists import NumberList
 from junctura.core.errors import InputError
 from junctura.dna.families import expand_family
-from junctura.dna.model import PUBLISHED, QUANTUM_RESISTANCE_OHM, Condition, LadderModel
+from junctura.dna.model import Condition, LadderModel
 from junctura.dna.notation import decode, encode
 from junctura.dna.sequence_files import read_sequence_text
 from junctura.dna.sequences import MAX_ENUMERATED_LENGTH, Sequences, every_sequence
 
 MAX_CONDITIONS = 1_000
 MAX_TYPED_CHARACTERS = 1_000_000
-# float64 holds neither a smaller conductance nor its resistance.
-_LEAST_LOG10_G = -300
 
 
 class ConditionParameters(Parameters):
@@ -164,29 +159,3 @@ def _described_rows(parameters: SequenceParameters) -> pl.DataFrame:
         strands = pl.Series("sequence", expand_family(parameters.family or ""))
     nothing = pl.lit(None, pl.String)
     return strands.to_frame().with_columns(name=nothing, problem=nothing)
-
-
-def describe_conditions(
-    conditions: Sequence[Condition], ladder: LadderModel = PUBLISHED
-) -> list[dict[str, float]]:
-    return [asdict(c) | {"fermi_energy_ev": ladder.fermi_energy_ev(c)} for c in conditions]
-
-
-def per_condition(
-    frame: pl.DataFrame, conditions: Sequence[Condition], ladder: LadderModel = PUBLISHED
-) -> pl.DataFrame:
-    """Each row once for each condition, in the order of a raveled (rows, conditions) array."""
-    described = pl.DataFrame(describe_conditions(conditions, ladder)).cast(pl.Float64)
-    if len(conditions) == 1:
-        return frame.with_columns(**described.row(0, named=True))
-    return frame.join(described, how="cross", maintain_order="left_right")
-
-
-def conductance_columns(log10_g: NDArray[np.float64]) -> list[pl.Series]:
-    """`conductance_g0`, `log10_g` and `resistance_ohm`: null where there is no such number."""
-    conductance = 10 ** np.where(log10_g >= _LEAST_LOG10_G, log10_g, np.nan)
-    return [
-        pl.Series("conductance_g0", conductance, nan_to_null=True),
-        pl.Series("log10_g", log10_g, nan_to_null=True),
-        pl.Series("resistance_ohm", QUANTUM_RESISTANCE_OHM / conductance, nan_to_null=True),
-    ]
