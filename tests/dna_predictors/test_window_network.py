@@ -43,6 +43,36 @@ def test_training_on_a_gpu_finds_the_same_rule(products, tolerance):
     assert error_on_longer_chains(products, "cuda") < tolerance
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("products", [False, True])
+def test_a_step_of_training_has_the_same_gradients_as_on_the_cpu(products, device):
+    examples, schedule = chain({5: 20, 9: 20}, products, seed=0), Schedule(6, 8, products, 1, 16)
+    data = SYMBOL_OF_BASE[examples.sequences.codes], examples.sequences.lengths, examples.log10_g
+
+    def gradients(where):
+        weights = window_training._initial_weights(schedule, 1, 7.0, 0, where)
+        batch = next(window_training._batches(*data, schedule, 0, where))
+        window_training._loss(weights, batch, products).backward()
+        return torch.cat([each.grad.cpu().flatten() for each in weights.values()]).numpy()
+
+    expected = gradients(torch.device("cpu"))
+    np.testing.assert_allclose(gradients(torch.device(device)), expected, 0, 1e-3 * expected.max())
+
+
+def test_training_that_does_not_fit_takes_smaller_batches_and_more_steps(monkeypatch):
+    sizes, loss = [], window_training._loss
+
+    def cramped(weights, batch, products):
+        if len(batch.targets) > 8:
+            raise torch.OutOfMemoryError
+        sizes.append(len(batch.targets))
+        return loss(weights, batch, products)
+
+    monkeypatch.setattr(window_training, "_loss", cramped)
+    fit_series(chain({6: 50}, False, seed=0), Schedule(4, 8, False, 3, 32), device="cpu")
+    assert sizes == [8] * 12
+
+
 def test_training_repeats_with_its_seed():
     examples, schedule = chain({6: 50}, False, seed=0), Schedule(4, 8, False, 10, 16)
     first, again, other = (fit_series(examples, schedule, seed, "cpu") for seed in (1, 1, 2))
