@@ -1,0 +1,230 @@
+"""Runs the manual's examples as written, on small simulated inputs, and follows its links."""
+
+import gc
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from itertools import pairwise
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import polars as pl
+import pytest
+from markdown_it import MarkdownIt
+from typer.testing import CliRunner
+
+from junctura.analyses.registry import get_analysis
+from junctura.cli.main import app
+from junctura.traces.cycles.simulator import simulate_cycles
+from junctura.traces.noise.simulator import simulate_noise
+from junctura.traces.simulator import Molecule, simulate_traces
+from junctura.traces.traceset import G0_SIEMENS
+from tests.reading.test_bias import ramps, recording
+from tests.support import ROOT
+
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+# Blocks that are not run here, by their page and first words.
+EXEMPT = {
+    ("README.md", "python run.py"): "installs everything; .ci/run runs it",
+    ("README.md", "TOKEN="): "run by tests/service/test_readme.py",
+    ("accounts.md", "junctura member"): "has placeholders; see tests/service/test_members.py",
+    ("accounts.md", "junctura token"): "has placeholders; see tests/service/test_members.py",
+    ("accounts.md", "FUZZ_EXAMPLES"): "a longer run of a test",
+    ("backups.md", "junctura backup"): "writes to system folders; see test_keeping.py",
+    ("deployment.md", "echo"): "needs Docker; see tests/service/test_compose.py",
+    ("deployment.md", "server {"): "nginx's configuration",
+    ("deployment.md", "sudo"): "needs Docker",
+    ("dna-predict.md", "python -m"): "takes hours",
+    ("importing.md", "--read"): "part of a command",
+    ("instruments.md", "python client.py"): "has placeholders; see tests/service/test_client.py",
+    ("instruments.md", "from client"): "run by tests/service/test_client.py",
+    ("instruments.md", "api()"): "run by tests/service/test_client.py",
+    ("instruments.md", "header ="): "needs MATLAB",
+    ("publishing.md", "junctura repeat"): "needs a server's bundle; see test_publishing.py",
+    ("remove-tunnelling.md", "python -m"): "takes minutes, and replaces the shipped model",
+    ("rest-api.md", "[{"): "part of a request",
+    ("running.md", "junctura run ANALYSIS"): "a synopsis",
+    ("server.md", "python -m venv"): "downloads torch",
+    ("trace-formats.md", "python -m benchmarks"): "takes an hour",
+    ("tutorial-dna.md", "GGGGGGGG"): "sequences to paste",
+}
+# Unless SLOW_EXAMPLES is set, training is cut short. The commands that first solve thousands of
+# sequences then have only their parameters checked.
+IN_FULL = bool(os.environ.get("SLOW_EXAMPLES"))
+SHORTENED = {"run dna-train": " --set steps=10", "run train-filter": " --set epochs=1"}
+ONLY_CHECKED = "run dna-train --out"
+
+
+def pulls(folder, molecules=None, seed=0, count=200):
+    two = [Molecule("high", 0.3, -3), Molecule("low", 0.3, -4.3)]
+    made = simulate_traces(count, two if molecules is None else molecules, seed=seed)
+    save(folder, conductance_g0=made.conductance_g0, step_nm=made.step_nm)
+    return made.truth["kind"].replace("unclear", None)
+
+
+def save(folder, **arrays):
+    folder.mkdir(exist_ok=True)
+    np.savez(folder / "1.npz", **arrays)
+
+
+def labels(file):
+    kind = pulls(Path("labelled-traces"))
+    forces = np.random.default_rng(0).normal(np.where(kind == "molecular", 2, 1), 0.2)
+    table = pl.DataFrame({"kind": kind, "label": kind, "rupture_force_nn": forces})
+    table.with_row_index("trace").write_csv(file)
+
+
+def sweeps(folder):
+    """Pulls that pause for a sweep, in V and µA. The transition voltage is 0.7 V."""
+    bias_v, current_a = recording(ramps(0.05, 1.6, -1.6, 0.05))
+    folder.mkdir()
+    np.savetxt(folder / "1.txt", 0.7 * np.c_[bias_v, 1e6 * current_a])
+
+
+def measured(file):
+    bases = np.random.default_rng(0).choice(list("ACGT"), (100, 8))
+    conductance = 10 ** (-3 - 0.3 * np.isin(bases, ["A", "T"]).sum(axis=1))
+    rows = {"sequence": list(map("".join, bases)), "conductance_g0": conductance}
+    pl.DataFrame(rows).write_csv(file)
+
+
+def result_of(command):
+    return lambda folder: junctura(f"{command} --out {folder}")
+
+
+def alkane(log_g0):
+    return lambda folder: pulls(folder, [Molecule(share=0.7, log_g0=log_g0)])
+
+
+INPUTS = {
+    **dict.fromkeys(["last-night", "traces", "my-traces", "thiol", "sample"], pulls),
+    **dict.fromkeys(["tuesday", "other"], lambda folder: pulls(folder, seed=1)),
+    **dict.fromkeys(["labels.csv", "forces.csv"], labels),
+    **dict.fromkeys(
+        ["oligos.fasta", "library.fasta"],
+        lambda file: file.write_text(">a\nGGGCCC\n>b\nACGCATGCGT\n>c\nGAAAG\n"),
+    ),
+    "blank": lambda folder: pulls(folder, [], seed=2),
+    "C6": alkane(-3.2),
+    "C8": alkane(-3.9),
+    "C10": alkane(-4.6),
+    "day1.zip": lambda file: shutil.make_archive(file.stem, "zip", given("traces")),
+    "scope": lambda folder: save(
+        folder, v=simulate_traces(50).conductance_g0 * G0_SIEMENS * 0.2 / 1e-5
+    ),
+    "holds": lambda folder: save(folder, conductance_g0=simulate_noise(60, 1.5).conductance_g0),
+    "my-recording": lambda folder: save(
+        folder, conductance_g0=simulate_cycles(30, step_nm=0.001).conductance_g0.ravel()
+    ),
+    "my-sweeps": sweeps,
+    "measured.csv": measured,
+    "monday": result_of("run pca-nn traces"),
+    "split": result_of("run pca-nn traces"),
+    "sorted": result_of("run sort traces"),
+    "trained": result_of("run dna-train measured.csv"),
+}
+# Where a page needs more of a name than the others do.
+OWN_INPUTS = {
+    "flicker-noise.md": {
+        "traces": lambda folder: save(
+            folder,
+            conductance_g0=simulate_noise(100, 1.5, pulled=True).conductance_g0,
+            sample_rate_hz=20_000,
+        )
+    },
+}
+
+
+def given(name):
+    if not Path(name).exists():
+        INPUTS[name](Path(name))
+    return name
+
+
+def junctura(command):
+    if not IN_FULL:
+        command += "".join(more for start, more in SHORTENED.items() if command.startswith(start))
+    words = shlex.split(command, comments=True)
+    if not IN_FULL and command.startswith(ONLY_CHECKED):
+        pairs = (word.split("=") for before, word in pairwise(words) if before == "--set")
+        get_analysis(words[1]).parameters(**dict(pairs))
+        return
+    for before, word in pairwise(words):
+        name = word.rpartition("=")[2].partition("/")[0]
+        if name in INPUTS and before != "--out":
+            given(name)
+    ran = CliRunner().invoke(app, words, catch_exceptions=False)
+    assert ran.exit_code == 0, f"junctura {command}\n{ran.output}"
+    if "--out" in words:
+        assert pl.read_csv(f"{words[words.index('--out') + 1]}/table.csv", n_rows=1).height
+
+
+def tokens(page):
+    return MarkdownIt().enable("table").parse(page.read_text("utf-8"))
+
+
+def blocks(name):
+    """Indented blocks are equations and messages."""
+    return [token for token in tokens(PAGES[name]) if token.type == "fence"]
+
+
+def examples(name):
+    exempt = tuple(start for page, start in EXEMPT if page == name)
+    return [block for block in blocks(name) if not block.content.startswith(exempt)]
+
+
+@pytest.fixture
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JUNCTURA_DATA_DIR", str(tmp_path / "data"))
+    threshold = gc.get_threshold()
+    yield
+    # `junctura run` raises it.
+    gc.set_threshold(*threshold)
+
+
+@pytest.mark.parametrize("name", [name for name in PAGES if examples(name)])
+def test_a_pages_examples_run(name, empty_folder):
+    for folder, make in OWN_INPUTS.get(name, {}).items():
+        make(Path(folder))
+    for block in examples(name):
+        if block.info == "python":
+            for word in INPUTS.keys() & re.findall(r'"(.+?)"', block.content):
+                given(word)
+            exec(block.content, {})
+            continue
+        for line in block.content.replace("\\\n", "").splitlines():
+            program, _, command = line.partition(" ")
+            assert program in ("junctura", "echo"), f"Add this block to EXEMPT, with why: {line}"
+            if program == "echo":
+                subprocess.run(line, shell=True, check=True)
+            else:
+                junctura(command)
+
+
+def test_every_exemption_is_still_needed():
+    for name, start in EXEMPT:
+        assert any(block.content.startswith(start) for block in blocks(name)), (name, start)
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = [b for a, b in pairwise(tokens(page)) if a.type == "heading_open"]
+    texts = ("".join(part.content for part in heading.children) for heading in headings)
+    return {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in texts}
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in [*PAGES.values(), ROOT / "CHANGELOG.md"]:
+        for part in (part for token in tokens(page) for part in token.children or ()):
+            link = part.attrGet("href") or part.attrGet("src")
+            if link and not re.match("https?:|mailto:", link):
+                file, _, anchor = unquote(link).partition("#")
+                target = page.parent / file if file else page
+                if not target.exists() or (anchor and anchor not in anchors(target)):
+                    broken.append(f"{page.name}: {link}")
+    assert not broken
