@@ -178,3 +178,8 @@ def test_numbered_cycles_pair_only_with_themselves(kept, per_file):
     ).with_columns(position=pl.int_range(pl.len()).over("file"))
     expected = [list(rows).index(row ^ 1) if row ^ 1 in rows else -1 for row in rows]
     assert find_partners(table).rows.tolist() == expected
+
+
+def test_pushes_are_found_among_any_number_of_rows_in_turn(tmp_path):
+    np.save(tmp_path / "cycles.npy", CYCLES.conductance_g0[:300])
+    assert junctura.run("making-traces", tmp_path / "cycles.npy", read=READ).summary["pairs"] == 150

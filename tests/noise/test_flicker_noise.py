@@ -135,3 +135,19 @@ def test_level_holds_need_no_layout(run, in_columns):
     found = run(holds.conductance_g0.T if in_columns else holds.conductance_g0)
     assert found.table["mean_conductance_g0"].median() == pytest.approx(2e-4, rel=0.2)
     assert found.summary["traces"] == 300
+
+
+def test_holds_whose_levels_drift_are_not_read_across(run):
+    holds = simulate_noise(128, 1, fall_decades=0, unsteady_share=0, relative_noise=0.01)
+    with pytest.raises(junctura.InputError, match="set `layout`"):
+        run(holds.conductance_g0[np.argsort(holds.plateau_g0)])
+
+
+def test_numbered_files_of_one_hold_each_are_not_joined(tmp_path):
+    holds = simulate_noise(60, 1.5, unsteady_share=0, spread_decades=0.6)
+    for number, hold in enumerate(holds.conductance_g0):
+        np.save(tmp_path / f"hold_{number}.npy", hold)
+    table = junctura.run("flicker-noise", tmp_path, read=READ).table
+    ratios = table["mean_conductance_g0"] / holds.plateau_g0
+    assert ratios.null_count() < 4
+    assert ratios.drop_nulls().to_numpy() == pytest.approx(1, abs=0.2)

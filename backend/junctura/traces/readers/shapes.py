@@ -79,24 +79,25 @@ def time_axis(matrix: NDArray[Any]) -> int | None:
         np.where(np.isnan(sample), -np.inf, sample), return_inverse=True, return_counts=True
     )
     ranks = (np.cumsum(counts) - counts / 2)[inverse].reshape(sample.shape)
-    variance, smooth = [], []
+    variance, lagged = [], []
     for lines in (ranks.T, ranks):
         centred = lines - lines.mean(axis=1, keepdims=True)
         variance.append((centred**2).sum())
-        smooth.append((centred[:, 1:] * centred[:, :-1]).sum() > 0.3 * variance[-1])
+        lagged.append((centred[:, 1:] * centred[:, :-1]).sum())
+    smooth = [lagged[axis] > 0.3 * variance[axis] for axis in (0, 1)]
     # A run of traces that never open or close makes a matrix smooth across the traces, too.
-    nearer = _nearer_neighbours(matrix) if any(smooth) else None
+    nearer = _nearer_neighbours(matrix)
+    keeps_level = nearer is not None and variance[nearer] < 0.5 * variance[1 - nearer]
+    if nearer is not None and keeps_level and _flickers(matrix if nearer else matrix.T):
+        # Holds, unless their levels follow one another as smoothly as a trace's samples do.
+        return nearer if lagged[1 - nearer] < 0.65 * variance[1 - nearer] else None
     for axis in (0, 1):
         if (
             smooth[axis]
             and variance[axis] > (1.5 if smooth[1 - axis] else 0.5) * variance[1 - axis]
         ):
             return None if nearer == 1 - axis and smooth[nearer] else axis
-    if nearer is not None and smooth[nearer]:
-        return nearer
-    level = int(np.argmin(variance))
-    keeps_level = variance[level] < 0.5 * variance[1 - level]
-    return level if keeps_level and _flickers(matrix if level else matrix.T) else None
+    return nearer if nearer is not None and smooth[nearer] else None
 
 
 def _flickers(lines: NDArray[Any]) -> bool:
