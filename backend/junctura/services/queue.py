@@ -61,7 +61,8 @@ def make_celery(settings: Settings) -> Celery:
         broker_connection_max_retries=None,
     )
     if settings.broker_url:
-        celery.conf.broker_url = settings.broker_url
+        # Not `broker_url`, which another app's CELERY_BROKER_URL would override.
+        celery.conf.broker_read_url = celery.conf.broker_write_url = settings.broker_url
         celery.conf.broker_transport_options = {"socket_connect_timeout": 1, "socket_timeout": 5}
     else:
         celery.conf.broker_transport = f"{__name__}:SqliteTransport"
