@@ -8,9 +8,9 @@ import json
 import os
 import subprocess
 import sys
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from queue import Empty, SimpleQueue
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,17 +26,19 @@ def coherent_here(
 
 
 class CoherentPool:
-    """Called like `coherent_transport`. Each calling thread gets a child of its own."""
+    """Called like `coherent_transport`. A child is started whenever none is idle."""
 
     def __init__(self) -> None:
-        self._children: dict[int, subprocess.Popen[str]] = {}
+        self._children: list[subprocess.Popen[str]] = []
+        self._idle: SimpleQueue[subprocess.Popen[str]] = SimpleQueue()
 
     def __call__(
         self, h: NDArray[np.float64], gamma_lr_ev: float, settings: Sequence[Sequence[float]]
     ) -> NDArray[np.float64]:
-        thread = threading.get_ident()
-        if thread not in self._children:
-            self._children[thread] = subprocess.Popen(
+        try:
+            child = self._idle.get_nowait()
+        except Empty:
+            child = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -44,15 +46,16 @@ class CoherentPool:
                 env=os.environ
                 | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)},
             )
-        child = self._children[thread]
+            self._children.append(child)
         print(json.dumps([h.tolist(), gamma_lr_ev, settings]), file=child.stdin, flush=True)
         answer = child.stdout and child.stdout.readline()
         if not answer:
             raise RuntimeError(f"A solver process ended early, with status {child.wait()}.")
+        self._idle.put(child)
         return np.array(json.loads(answer))
 
     def close(self) -> None:
-        for child in self._children.values():
+        for child in self._children:
             child.kill()
             with suppress(OSError):
                 child.communicate()
