@@ -1,11 +1,11 @@
-"""One trace as it lies in the 2D histogram, and few enough of its samples to draw."""
+"""Traces as they lie in the 2D histogram, from their closed end, and thinned for drawing."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.traces.traceset import Trace
+from junctura.traces.traceset import Trace, TraceSet
 
 
 def aligned(
@@ -25,6 +25,19 @@ def aligned(
     # The fall happened somewhere between two samples.
     half_step = (distance[-1] - distance[0]) / (len(distance) - 1) / 2
     return distance - distance[zero - 1] - half_step, conductance_g0
+
+
+def samples_at(
+    traces: TraceSet, places: NDArray[np.integer], making: NDArray[np.bool_]
+) -> NDArray[np.float64]:
+    """A row of samples of each trace, at a row of places that count from its closed end."""
+    last = traces.lengths[:, None] - 1
+    places = places.clip(0, last)
+    places = np.where(making[:, None], last - places, places)
+    parts = np.split(places, np.cumsum([len(block) for block in traces.blocks])[:-1])
+    pairs = zip(traces.blocks, parts, strict=True)
+    found = [block.conductance_g0[block.starts[:, None] + part] for block, part in pairs]
+    return np.concatenate(found).astype(np.float64)
 
 
 def thinned(values: NDArray[np.floating], most: int) -> NDArray[np.intp]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from junctura.traces.aligned import samples_at
 from junctura.traces.histograms import centers
 from junctura.traces.scan import Scan
 from junctura.traces.traceset import TraceSet
@@ -69,10 +70,6 @@ def _open_end_sizes(traces: TraceSet, marks: NDArray[Any]) -> NDArray[np.float64
     stop = np.where(marks["closes_again"], first + (last - first) / 4, last)
     # The first half may still hold the end of the decay.
     places = np.linspace((first + stop) / 2, stop, _SAMPLES_FOR_FLOOR, axis=1).astype(np.int64)
-    places = np.where(marks["making"][:, None], last[:, None] - places, places)
-    parts = np.split(places, np.cumsum([len(block) for block in traces.blocks])[:-1])
-    samples = np.concatenate(
-        [b.conductance_g0[b.starts[:, None] + p] for b, p in zip(traces.blocks, parts, strict=True)]
-    ).astype(np.float64)
+    samples = samples_at(traces, places, marks["making"])
     finite = np.isfinite(samples)
     return np.sqrt(np.sum(samples**2, axis=1, where=finite) / finite.sum(axis=1).clip(1))

@@ -8,6 +8,7 @@ import numpy as np
 
 from junctura.learning.artefacts import Artefact
 from junctura.learning.components import Floats, Mask, Rows
+from junctura.traces.aligned import samples_at
 
 if TYPE_CHECKING:
     from junctura.analyses.shared.trace_scan import TraceScan
@@ -135,15 +136,8 @@ class Recording:
         return self._samples(last - inwards)
 
     def _samples(self, places: Rows) -> Floats:
-        """A row of samples of each trace, at places that count from its closed end."""
-        making, found, first = self.scan.found.marks["making"][self.rows, None], [], 0
-        for block in self.scan.traces.take(self.rows).blocks:
-            rows, last = slice(first, first + len(block)), (block.stops - block.starts - 1)[:, None]
-            within = places[rows].clip(0, last)
-            within = np.where(making[rows], last - within, within)
-            found.append(block.conductance_g0[block.starts[:, None] + within])
-            first = rows.stop
-        return np.concatenate(found).astype(np.float64)
+        making = self.scan.found.marks["making"][self.rows]
+        return samples_at(self.scan.traces.take(self.rows), places, making)
 
     @cached_property
     def _near_floor(self) -> Mask:
