@@ -342,3 +342,16 @@ def test_igor_block_with_an_aborted_first_pull_and_an_odd_setting(tmp_path):
     block[:, 0], block[:, -1], block[-10, 3] = np.nan, 0, 0
     save_ibw(tmp_path / "PullOutConductanceBlock_1.ibw", block)
     assert_traces(read(tmp_path), [[], *PULLS[1:-1], []], STEP_NM)
+
+
+def test_an_igor_unit_of_over_three_letters_is_read(tmp_path):
+    [trace] = pulls(1, 400)
+    save_ibw(tmp_path / "a.ibw", trace, step=(10 * STEP_NM, "Angstrom"))
+    assert_traces(read(tmp_path, unit="g0"), [trace], STEP_NM)
+
+
+@pytest.mark.filterwarnings("ignore:Stored array in format 3.0")
+def test_a_numpy_field_with_a_greek_mu_keeps_its_unit(tmp_path):
+    [trace] = pulls(1, 400)
+    np.save(tmp_path / "a.npy", np.rec.fromarrays([trace * G0 * 1e5], names=["current (\u03bcA)"]))
+    assert_traces(read(tmp_path, bias_v=0.1), [trace])

@@ -28,6 +28,9 @@ def read(file: InputFile) -> list[Part]:
             unit = _text(wave.get("data_units")) or _text(header["dataUnits"])
             step = float(header["sfA"][0] if "sfA" in header else header["hsA"])
             x_unit = _text(header["dimUnits"][0] if "dimUnits" in header else header["xUnits"])
+            # A unit of over three bytes is kept after the data, with those of the other axes.
+            if long_bytes := wave["bin_header"].get("dimEUnitsSize", [0])[0]:
+                x_unit = _text(wave["dimension_units"][:long_bytes])
     if data.dtype.kind not in "fiu":
         raise InputError("the wave holds text or complex numbers, not traces.")
     parts = matrix_parts(data, file)

@@ -32,9 +32,14 @@ def read(file: InputFile) -> list[Part]:
 def read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], Any, np.dtype[Any]]:
     """The shape, order and type of an array that `size` bytes really hold."""
     with damage_reported("NumPy file"):
-        first = npy_format.read_magic(stream) == (1, 0)
+        version = npy_format.read_magic(stream)
+        first = version == (1, 0)
         reader = npy_format.read_array_header_1_0 if first else npy_format.read_array_header_2_0
         shape, fortran, dtype = reader(stream)
+        if version == (3, 0):
+            # It differs from 2.0 only in that the names of fields are UTF-8.
+            fields: Any = [(key.encode("latin-1").decode(), *rest) for key, *rest in dtype.descr]
+            dtype = npy_format.descr_to_dtype(fields)
     if dtype.hasobject:
         raise InputError(
             "it holds pickled Python objects, which are never loaded. Save the traces as one "
