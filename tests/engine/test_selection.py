@@ -91,3 +91,9 @@ def test_files_sort_by_their_counter_however_it_is_padded(counters, padding):
 def test_a_column_that_one_dataset_lacks_cannot_drop_it():
     with pytest.raises(InputError, match="blank has no column 'label'"):
         select([dataset("sample", label=[1]), dataset("blank", x=[0])], parse_where({"label": 1}))
+
+
+def test_a_range_on_an_empty_column_is_refused_as_empty():
+    [condition] = parse_where({"force": "1..2"})
+    with pytest.raises(InputError, match="holds: nothing"):
+        condition.matches(pl.DataFrame({"force": [None]}, {"force": pl.String}))

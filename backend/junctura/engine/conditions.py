@@ -79,6 +79,9 @@ class Condition(BaseModel):
         return found.fill_null(False)
 
     def _in_range(self, column: pl.Series) -> pl.Series:
+        if not column.count():
+            # A file's empty column comes as text.
+            return column.is_not_null()
         if not column.dtype.is_numeric():
             raise InputError(f"{self.key!r} holds text, so it has no range. Give its values.")
         low = float("-inf") if self.minimum is None else self.minimum
