@@ -117,7 +117,15 @@ ANALYSES = [
         ],
         kind="sequences",
     ),
-    Input("", None, (0,), [Job("dna-train"), Job("dna-design", {"pattern": "N" * 12})]),
+    Input(
+        "",
+        None,
+        (0,),
+        [
+            Job("dna-train", {"architecture": "nn-16", "lengths": "3-6"}),
+            Job("dna-design", {"pattern": "N" * 12}),
+        ],
+    ),
 ]
 
 READERS = [
