@@ -49,8 +49,9 @@ def test_pairs_with_only_a_bound_do_not_lower_the_median(tmp_path):
     assert summary["snap_back_nm"] == pytest.approx(cycles.truth["snap_back_nm"].median(), abs=0.02)
 
 
-def test_an_export_keeps_the_making_traces(recording, tmp_path):
-    junctura.run("export", recording, format="npz").save(tmp_path)
+def test_an_export_of_both_directions_keeps_the_pairs(recording, tmp_path):
+    both = {"direction": ["breaking", "making"]}
+    junctura.run("export", recording, where=both, format="npz").save(tmp_path)
     assert junctura.run("making-traces", tmp_path / "exported.npz").summary["pairs"] == 300
 
 

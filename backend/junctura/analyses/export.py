@@ -40,7 +40,7 @@ ANALYSIS = Analysis(
     title="Export traces",
     description="Saves the selected traces in G/G₀, as a file that imports again unchanged.",
     takes="traces",
-    # Every kind of row, and making traces too.
+    # Traces, sweeps and holds alike.
     measurements=(),
     parameters=ExportParameters,
     compute=compute,

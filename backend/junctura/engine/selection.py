@@ -47,7 +47,7 @@ def select(
     if kind == "traces":
         keep, left_out = one_measurement(table, keep, measurements, "measurement" in for_all)
         notes += left_out
-    if kind == "traces" and measurements and "direction" not in for_all:
+    if kind == "traces" and "direction" not in for_all:
         making = keep & table["direction"].eq_missing("making")
         if making.any() and (keep & ~making).any():
             keep &= ~making
