@@ -134,6 +134,15 @@ def test_a_doubtful_folder_name_gives_no_bias(tmp_path, folder):
         read(tmp_path, unit="volt")
 
 
+def test_a_bias_that_overrules_a_folders_is_pointed_out(tmp_path):
+    for folder in ("Vbias_100mV_Amp_10nAV", "Vbias_200mV_Amp_10nAV"):
+        (tmp_path / folder).mkdir()
+        np.save(tmp_path / folder / "a.npy", PULLS)
+    notes = read(tmp_path, unit="volt", bias_v=0.1).report.notes
+    [note] = [note for note in notes if "`bias_v`" in note]
+    assert "set to 0.1, though the folder's name says 0.2" in note
+
+
 def test_x_is_not_taken_as_nm_against_the_evidence(read_text):
     steps = table(np.c_[X, PULLS.T], header=["Distance (steps)", *names("pull {}")])
     assert_traces(read_text(steps), PULLS)

@@ -129,9 +129,16 @@ def _resolved(file: InputFile, part: Part, unit: str, origin: str, alone: bool) 
     settings = {}
     if conversion.needs_bias:
         for name in ("bias_v", "gain_a_per_v"):
+            source = "the file" if name in part.stated else "the folder's name"
             if value := getattr(conversion.options, name):
-                source = "the file" if name in part.stated else "the folder's name"
                 settings[name] = f"{value:g}, from {source if name in stated else 'the options'}"
+            own = (from_folder | part.stated).get(name)
+            is_used = value and not (name == "bias_v" and part.bias)
+            if is_used and own and not np.isclose(abs(own), abs(value), rtol=0.02, atol=0):
+                file.notes.append(
+                    f"`{name}` is set to {value:g}, though {source} says {own:g}. If {source} is "
+                    "right, the conductances are wrong: leave the option out."
+                )
         if part.bias:
             steady = f"; {given.bias_v:g} where that is steady" if given.bias_v else ""
             settings["bias_v"] = f"from the file's bias channel{steady}"
