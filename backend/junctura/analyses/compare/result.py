@@ -147,18 +147,19 @@ def _with_error(value: float, stderr: float) -> str:
 def _notes(groups: Sequence[Group], column: pl.Series, selected: int) -> Iterator[str]:
     if outside := selected - sum(len(group.quality) for group in groups):
         yield f"In no group, for lack of a value in {column.name!r}: {counted(outside, 'trace')}."
-    if column.name.startswith("class") and sum(bool(group.peaks) for group in groups) > 1:
+    peaks_differ = sum(bool(group.peaks) for group in groups) > 1
+    if column.name.startswith("class") and peaks_differ:
         yield _CHOSEN_BY_CONDUCTANCE
     sayers: dict[str, list[str]] = {}
     for group in groups:
-        for note in [*_peak_notes(group), *group.notes]:
+        for note in [*_peak_notes(group, peaks_differ), *group.notes]:
             sayers.setdefault(note, []).append(group.name)
     for note, names in sayers.items():
         yield note if len(names) == len(groups) else f"{listed(names, 24)}: {note}"
 
 
-def _peak_notes(group: Group) -> Iterator[str]:
-    if len(group.peaks) > 1:
+def _peak_notes(group: Group, is_compared: bool) -> Iterator[str]:
+    if is_compared and len(group.peaks) > 1:
         yield (
             "There are several peaks, and the largest is compared. `fit_log_g_min` and "
             "`fit_log_g_max` choose another."

@@ -10,6 +10,7 @@ import numpy as np
 from junctura.analyses.base import Figure, PlotlyFigure, Result
 from junctura.analyses.figures import style
 from junctura.analyses.figures.classes import class_figures, class_histograms, class_names
+from junctura.analyses.figures.links import linked
 from junctura.analyses.figures.trace_histograms import Histogram1dView, distance_title
 from junctura.analyses.figures.trace_lengths import LengthView, length_histogram
 
@@ -69,7 +70,7 @@ def _length_figures(result: Result) -> Iterator[Figure]:
             "Plateau length of each class",
             "From the rupture to the last fall out of the class's peak. The gap that the gold "
             "leaves as it snaps back is not included.",
-            lambda view: length_histogram(kept, first.step, title, view, colors),
+            lambda view: linked(length_histogram(kept, first.step, title, view, colors), column),
             LengthView,
         )
 

@@ -71,7 +71,7 @@ def figures(result: Result) -> list[Figure]:
             "histogram-1d",
             "Conductance histograms",
             "Per trace, so that groups of any size compare directly. Dashes mark each group's "
-            f"main peak.{step_blind}",
+            f"peaks.{step_blind}",
             partial(_overlay, result, groups, unit),
             Histogram1dView,
         ),
@@ -130,7 +130,8 @@ def _overlay(
         {"type": "line", "line": {"color": groups[row["group"]].color, "width": 1, "dash": "dash"}}
         | {"x0": center, "x1": center, "yref": "paper", "y0": 0, "y1": 1}
         for row in result.summary["groups"]
-        if (center := row["center_log_g0"]) is not None
+        for center in [row["center_log_g0"], *row["other_peaks_log_g0"]]
+        if center is not None
     ]
     return figure
 

@@ -12,6 +12,7 @@ from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
 from junctura.analyses.figures import style
 from junctura.analyses.figures.drift import drift_figures
 from junctura.analyses.figures.example_traces import TracesView, traces_figure
+from junctura.analyses.figures.links import linked
 from junctura.analyses.figures.trace_histograms import (
     Histogram1dView,
     Histogram2dView,
@@ -105,7 +106,8 @@ def _length_figures(result: Result, histograms: Histograms) -> Iterator[Figure]:
 def _lengths_of(
     result: Result, column: str, title: str, step: float, view: LengthView
 ) -> PlotlyFigure:
-    return length_histogram({"All traces": result.table[column].to_numpy()}, step, title, view)
+    lengths = result.table[column].to_numpy()
+    return linked(length_histogram({"All traces": lengths}, step, title, view), lengths)
 
 
 def _conditional_figures(result: Result) -> Iterator[Figure]:
