@@ -3,12 +3,14 @@
 python -m benchmarks.explore [browser] [compare]
 """
 
+import json
 import sqlite3
 import sys
 import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import urlencode
 
 import numpy as np
 
@@ -27,6 +29,14 @@ STEP_IN_PAGE = """async () => {
     document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight", bubbles: true }));
   });
   await new Promise(requestAnimationFrame);
+  return performance.now() - start;
+}"""
+OPEN_IN_PAGE = """async (address) => {
+  const [start, old] = [performance.now(), document.querySelector("button.shape")];
+  location.hash = address;
+  while ([null, old].includes(document.querySelector("button.shape"))) {
+    await new Promise(requestAnimationFrame);
+  }
   return performance.now() - start;
 }"""
 
@@ -87,7 +97,7 @@ def browser():
     ):
         runs = [prepared(server, Path(folder), count) for count in SIZES]
         requests, largest, before = list(map(requests_of, runs)), 0, stored_bytes(server)
-        print(f"{'Median, ms':28}", *(f"{count:>9,}" for count in SIZES))
+        print(f"{'Median, ms':38}", *(f"{count:>9,}" for count in SIZES))
         for title, (turns, _) in requests[0].items():
             times = np.empty((turns, len(SIZES)))
             # By turns, so that other work on the machine slows both alike.
@@ -96,26 +106,32 @@ def browser():
                 response = server.http.request(**requests[size][title][1](n)).raise_for_status()
                 times[n, size] = 1000 * (time.perf_counter() - start)
                 largest = max(largest, len(response.content))
-            print(f"{title:28}", *(f"{ms:9.1f}" for ms in np.median(times, axis=0)))
+            print(f"{title:38}", *(f"{ms:9.1f}" for ms in np.median(times, axis=0)))
         grown = (stored_bytes(server) - before) / len(SIZES)
-        print(f"{'A step, in Chromium':28}", *(f"{ms:9.1f}" for ms in steps_in_page(server, runs)))
+        for title, medians in zip(
+            ("Opening a new selection", "A step"), in_page(server, runs), strict=True
+        ):
+            print(f"{title + ', in Chromium':38}", *(f"{ms:9.1f}" for ms in medians))
         print(
             f"Largest response: {largest / 1000:.0f} kB. 1,000 labels take {grown / 1000:.0f} kB."
         )
 
 
-def steps_in_page(server, runs):
+def in_page(server, runs):
+    """From asking for a new selection until its first trace is drawn; and a step."""
     with chromium() as running, watched_page(running, server.url) as page:
         page.goto(server.link)
-        times = [[] for _ in runs]
-        for _ in range(2):
-            for run, own in zip(runs, times, strict=True):
-                dataset, sort = run["datasets"][0]["id"], f"distance of run {run['id']}"
-                page.goto(f"{server.url}/#/traces/{dataset}?sort={sort}")
-                page.wait_for_url("**/traces/*trace=*")
-                page.get_by_role("button", name="Select a box").wait_for()
-                own += [page.evaluate(STEP_IN_PAGE) for _ in range(20)]
-    return np.median(times, axis=1)
+        openings, steps = [[] for _ in runs], [[] for _ in runs]
+        for turn in range(7):
+            for size, run in enumerate(runs):
+                where = [{"column": "distance", "run": run["id"], "minimum": 0.1 + turn / 100}]
+                query = urlencode(
+                    {"sort": f"angle_deg of run {run['id']}", "where": json.dumps(where)}
+                )
+                address = f"#/traces/{run['datasets'][0]['id']}?{query}"
+                openings[size].append(page.evaluate(OPEN_IN_PAGE, address))
+                steps[size] += [page.evaluate(STEP_IN_PAGE) for _ in range(6)]
+    return np.median(openings, axis=1), np.median(steps, axis=1)
 
 
 def compare():

@@ -49,6 +49,10 @@ class Lab:
         files = {"a.npy": samples.npy(0, 60)}
         return new_dataset(self.owner, self.project, files, SECRET_NAME, read={"step_nm": 0.01})
 
+    def with_column(self):
+        self.owner.json("POST", f"/readings/{self.reading}/labels", json={"trace": 9, "value": "a"})
+        return self.dataset
+
     def new_run(self):
         return self.owner.submit("histograms", self.dataset)
 
@@ -208,6 +212,10 @@ API = {
             "edit", {"id": lab.dataset, "file_name": "c.csv"}, content=b"trace,force\n0,1\n1,2\n"
         )
     ],
+    "PATCH /datasets/{id}/columns": [
+        lambda lab: Ask("edit", {"id": lab.with_column()}, json={"name": "label", "hidden": True})
+    ],
+    "GET /readings/{id}/measurements": [reading("view")],
     "POST /runs/{id}/selections": [
         run("view", json=SHAPE),
         lambda lab: Ask("edit", {"id": lab.run}, SHAPE | {"name": f"c{unique()}"}),

@@ -65,6 +65,32 @@ def test_a_selection_is_listed_in_order_around_any_trace(server):
     assert "no column 'mass'" in server.http.post(f"{reading}/order", json={"sort": "mass"}).text
 
 
+@on_sqlite
+def test_a_hidden_column_reaches_only_the_runs_that_name_it(server):
+    dataset, reading = opened(server)
+    for trace in range(5):
+        label(server, reading, trace, "a")
+    hiding = {"name": "label", "hidden": True}
+    server.json("PATCH", f"/datasets/{dataset}/columns", json=hiding)
+    assert columns(server, dataset)["label"]["hidden"]
+    given = [
+        server.json("GET", f"/runs/{run['id']}/files/result.json")["provenance"]["inputs"][0]
+        for run in (server.run("histograms", dataset, where=w) for w in ({}, {"Label": "a"}))
+    ]
+    assert [len(each["columns"]) for each in given] == [0, 1]
+    label(server, reading, 5, "a")
+    assert not columns(server, dataset)["label"]["hidden"]
+    assert listed(server, reading, where={"label": "a"}, descending=True) == [5, 4, 3, 2, 1, 0]
+
+
+@on_sqlite
+def test_a_range_of_plateau_lengths_selects_those_traces(server):
+    run = server.run("histograms", opened(server, 600)[0])
+    shape = {"figure": "plateau-length", "x": [0.3, 0.6]}
+    found = server.json("POST", f"/runs/{run['id']}/selections", json=shape)
+    assert found["rows"] == server.table(run)["plateau_length_nm"].is_between(0.3, 0.6).sum() > 0
+
+
 def test_two_people_lose_no_label_and_undo_only_their_own(server):
     colleague = people.join(server)
     project = people.new_project(server, group="edit")

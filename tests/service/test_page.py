@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from junctura.traces.simulator import Molecule, simulate_traces
+from junctura.traces.sweeps.simulator import simulate_sweeps
 from tests import samples
 from tests.service.browser import (
     check_accessibility,
@@ -151,9 +152,19 @@ def test_a_days_work_with_dna(page):
     click(page, "Run")
     assert column(page, "γ_d (meV)") == ["10", "30"] * 5
     draw_all(page)
+    expect(figure(page, "sorted")).to_contain_text(reference["sequence"][0])
     check_accessibility(page)
 
+    logs = np.array(column(page, "log G/G₀"), float).reshape(5, 2)
+    click(page.locator(".heading"), "Compare")
+    expect(page.locator(".headline")).to_contain_text("over 5 sequences")
+    points = [list(row.values())[1:3] for row in saved_numbers(page, "agreement")]
+    assert np.sort(np.array(points, float), 0) == pytest.approx(np.sort(logs, 0), abs=0.01)
+    check_accessibility(page)
+    click(page, "Open the run")
+
     click(page, "Design a better one")
+    expect(page.get_by_label("Pattern")).to_have_value(f"N{{{len(reference['sequence'][0])}}}")
     page.get_by_label("Pattern").fill("GNNG")
     click(page, "Run")
     expect(page.locator(".headline")).to_contain_text("The highest conductance is that of G")
@@ -182,7 +193,13 @@ def test_the_example_is_described_found_and_trashed(page):
     expect(page.locator("#classes")).to_contain_text("of 1,000 traces hold a molecule")
     click(page, "Move to trash")
     expect(page.locator("h1")).to_have_text("Trash")
-    expect(page.locator("main")).to_contain_text("Example: blank")
+    check_accessibility(page)
+    click(page.get_by_role("row", name="Example: blank"), "Restore")
+    expect(page.locator("#classes")).to_contain_text("of 1,000 traces hold a molecule")
+    click(page, "Move to trash")
+    page.once("dialog", lambda dialog: dialog.accept())
+    click(page, "Delete for good")
+    expect(page.locator("main")).to_contain_text("The trash is empty")
 
 
 def test_a_figures_view_is_in_its_address_and_its_numbers_are_the_servers(page, server):
@@ -222,6 +239,27 @@ def test_missing_options_are_asked_for_and_save_as_a_profile(page, server):
     assert server.json("GET", "/profiles")["stm"] == read
     click(page, "Overview")
     expect(page.locator(".headline")).to_contain_text("gold at 0.9")
+
+
+def test_a_failed_run_asks_for_the_unit_alone_and_leaves_each_folder_its_bias(page, server):
+    files = {
+        f"Vbias_{bias_mv}mV_Amp_1uAV/t.npy": samples.npy(0, 30, 0.07748 * bias_mv)
+        for bias_mv in (100, 200)
+    }
+    page.goto(f"{server.url}/#/runs/{server.submit('histograms', server.dataset(files))}")
+    expect(page.locator(".asking [name]")).to_have_count(1)
+    page.get_by_label("Unit").select_option("volt")
+    click(page, "Read the files")
+    expect(page.locator(".headline")).to_contain_text(re.compile("60 traces.*gold at 0.9"))
+
+
+def test_a_recording_of_sweeps_opens_on_its_curves(page, server):
+    sweeps = simulate_sweeps(6, np.full(6, 0.8))
+    np.save(content := io.BytesIO(), np.c_[sweeps.bias_v.ravel(), sweeps.current_a.ravel()])
+    dataset = server.dataset({"iv.npy": content.getvalue()}, read={"unit": "ampere"})
+    page.goto(f"{server.url}/#/datasets/{dataset}")
+    expect_drawn(page, "current-2d")
+    expect(page.get_by_text("Sort the traces")).to_have_count(0)
 
 
 def test_a_run_is_cancelled_and_a_failure_says_why(page, server):

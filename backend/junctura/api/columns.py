@@ -37,6 +37,14 @@ def list_columns(id: str, site: ThisSite, user: CurrentUser) -> list[ColumnView]
     return columns.list_all(site, user, id)
 
 
+@router.patch("/datasets/{id}/columns")
+def hide_column(
+    id: str, request: columns.HidingRequest, site: ThisSite, user: CurrentUser
+) -> ColumnView:
+    """Hides an attached column, or shows it again. A run that names it still gets it."""
+    return columns.hide(site, user, id, request)
+
+
 @router.post("/runs/{id}/selections")
 def select_shape(
     id: str, request: selections.ShapeRequest, site: ThisSite, user: CurrentUser

@@ -11,6 +11,12 @@ from junctura.services.access import Name
 router = APIRouter(prefix="/readings", tags=["Traces"])
 
 
+@router.get("/{id}/measurements")
+def count_measurements(id: str, site: ThisSite, user: CurrentUser) -> browsing.Measurements:
+    """How many of its rows are traces, sweeps and holds."""
+    return browsing.measurements(site, user, id)
+
+
 @router.post("/{id}/order")
 def order_traces(
     id: str, request: browsing.OrderRequest, site: ThisSite, user: CurrentUser

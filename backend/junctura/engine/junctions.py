@@ -23,7 +23,7 @@ def one_measurement(
 
     If the user has chosen the kind, theirs serves as well.
     """
-    kinds = _kinds(table)
+    kinds = kinds_of(table)
     counts = dict(kinds.filter(keep).value_counts(sort=True).iter_rows())
     if not wanted or not counts or (is_chosen and "sweep" not in counts):
         return keep, []
@@ -47,7 +47,7 @@ def shared_in_junctions(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFra
     """
     if not {"junction", "measurement"} <= set(table.columns):
         return table
-    kinds, filled = _kinds(table), []
+    kinds, filled = kinds_of(table), []
     for name in names:
         own = pl.col(name)
         usual = own.median() if table[name].dtype.is_float() else own.drop_nulls().mode().min()
@@ -64,7 +64,7 @@ def with_measurements(rows: pl.DataFrame, traces: TraceSet) -> pl.DataFrame:
     return rows.with_columns(measurement=pl.Series(np.where(swept, "sweep", "trace")))
 
 
-def _kinds(table: pl.DataFrame) -> pl.Series:
+def kinds_of(table: pl.DataFrame) -> pl.Series:
     if "measurement" not in table.columns:
         return pl.repeat("trace", table.height, eager=True)
     # A lab's own column of this name may hold anything.

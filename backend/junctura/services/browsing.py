@@ -19,7 +19,6 @@ from junctura.engine.conditions import Condition, column_key, column_named, pars
 from junctura.engine.selection import select
 from junctura.services import labels
 from junctura.services.access import Name, Request
-from junctura.services.column_values import values_on
 from junctura.services.columns import RunColumns
 from junctura.services.opened import OpenReading, open_reading
 from junctura.services.site import Site
@@ -67,6 +66,18 @@ class TraceView(BaseModel):
     thinned: bool
     values: dict[str, str] = Field(description="Its columns, rounded for display.")
     label: labels.Standing | None
+
+
+class Measurements(BaseModel):
+    traces: int = 0
+    sweeps: int = 0
+    holds: int = 0
+
+
+def measurements(site: Site, user: User, reading_id: str) -> Measurements:
+    with site.database.reading() as db:
+        counts = open_reading(site, db, user, reading_id).kinds.value_counts()
+    return Measurements(**{f"{kind}s": count for kind, count in counts.iter_rows()})
 
 
 def order(site: Site, user: User, reading_id: str, request: OrderRequest) -> Order:
@@ -157,7 +168,7 @@ def _named(
 def _ordered(query: _Query) -> _Ordered:
     opened, request, dataset = query.opened, query.request, query.opened.dataset
     for key, column in query.columns.items():
-        values, notes = values_on(opened.site, column, opened.reading, dataset.rows)
+        values, notes = opened.values(column)
         dataset = dataset.with_columns({key: values}, *notes)
     conditions = parse_where(request.where)
     afresh = any(condition.key.casefold() == "quality" for condition in conditions)
@@ -178,6 +189,8 @@ def _ordered(query: _Query) -> _Ordered:
 
 def _ranked(values: pl.Series, descending: bool) -> NDArray[np.integer]:
     """Ties keep their order, so a link always shows the same neighbours."""
+    if values.name == "trace":
+        return values.to_numpy()[:: -1 if descending else 1]
     values = values.fill_nan(None) if values.dtype.is_float() else values
     table = values.alias("value").to_frame().with_row_index()
     table = table.sort("value", descending=descending, nulls_last=True, maintain_order=True)

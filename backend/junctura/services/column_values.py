@@ -17,7 +17,18 @@ def values_on(
     site: Site, column: Column, reading: Reading, rows: pl.DataFrame
 ) -> tuple[pl.Series, list[str]]:
     """The column beside the `rows` of `reading`, and notes on what it misses."""
-    values, notes = filed_values(site, column, reading, rows)
+    return with_labels(site, column, reading, rows, *filed_values(site, column, reading, rows))
+
+
+def with_labels(
+    site: Site,
+    column: Column,
+    reading: Reading,
+    rows: pl.DataFrame,
+    values: pl.Series,
+    notes: list[str],
+) -> tuple[pl.Series, list[str]]:
+    """Lays the labels given one at a time over its `filed_values`, which stay as they are."""
     labels = _labels(site, column) if column.run_id is None else None
     if labels is None:
         return values, notes
@@ -25,8 +36,8 @@ def values_on(
     here = identities(site, reading, rows).cast(labels.select(key).schema).with_row_index("number")
     found = labels.join(here, on=key)
     if lost := labels["value"].count() - found["value"].count():
-        notes.append(_not_carried_over(lost, column, "traces"))
-    return values.cast(pl.String).scatter(found["number"], found["value"]), notes
+        notes = [*notes, _not_carried_over(lost, column, "traces")]
+    return values.cast(pl.String).clone().scatter(found["number"], found["value"]), notes
 
 
 def filed_values(

@@ -14,7 +14,13 @@ from junctura.core.errors import InputError
 from junctura.core.reading import NUMBER_COLUMN
 from junctura.engine.conditions import Condition, column_key
 from junctura.engine.finished import TABLE_FILE
-from junctura.services.access import ConflictError, fetch, visible_columns
+from junctura.services.access import (
+    ConflictError,
+    NotFoundError,
+    Request,
+    fetch,
+    visible_columns,
+)
 from junctura.services.column_values import values_on as values_on
 from junctura.services.site import Site
 from junctura.store.tables import Column, Dataset, Reading, User, new_id
@@ -33,7 +39,13 @@ class ColumnView(BaseModel):
     run: str | None
     numeric: bool
     choices: list[Any] = Field(description="Every value that occurs, if there are at most 30.")
+    hidden: bool
     created_at: datetime
+
+
+class HidingRequest(Request):
+    name: str = Field(description="Of an attached column, stored selection or column of labels.")
+    hidden: bool
 
 
 def list_all(site: Site, user: User, dataset_id: str) -> list[ColumnView]:
@@ -44,6 +56,17 @@ def list_all(site: Site, user: User, dataset_id: str) -> list[ColumnView]:
         ended = {column.run_id: column.created_at for column in made}
         newest_first = sorted(made, key=lambda column: -ended[column.run_id])
         return views([*attached(db, [dataset_id]), *newest_first])
+
+
+def hide(site: Site, user: User, dataset_id: str, request: HidingRequest) -> ColumnView:
+    """Nothing is deleted, since runs that took the column must stay repeatable."""
+    with site.database.writing() as db:
+        fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
+        for column in attached(db, [dataset_id]):
+            if column.name == request.name:
+                column.hidden = request.hidden
+                return views([column])[0]
+    raise NotFoundError(f"The dataset has no attached column {request.name[:80]!r}.")
 
 
 def add(
@@ -105,13 +128,16 @@ def described(values: pl.Series, reading: Reading, folder: str, origin: str) -> 
 
 
 class RunColumns:
-    """Gathers a new run's columns: every attached one, and those of other runs that it names."""
+    """Gathers a new run's columns: the attached ones, and any hidden or run's one that it names."""
 
     def __init__(self, db: Session, user: User, dataset_ids: Sequence[str]) -> None:
-        self.given = attached(db, dataset_ids)
+        self._attached = attached(db, dataset_ids)
+        shown = {column.name for column in self._attached if not column.hidden}
+        # By name, or one dataset of several would have no values in it.
+        self.given = [column for column in self._attached if column.name in shown]
         self._made = _made_by_runs(db, user, dataset_ids)
         # Without a run, `quality` is worked out afresh.
-        self._need_no_run = {"quality", *(column.name for column in self.given)}
+        self._need_no_run = {"quality", *(column.name for column in self._attached)}
 
     def pinned(self, condition: Condition) -> Condition:
         """The condition, saying which run's column it means."""
@@ -140,6 +166,8 @@ class RunColumns:
         chosen = [column for column in named if column.run_id == run_id]
         if run_id is not None and not chosen:
             raise InputError(f"Run {run_id} gave these datasets no column {name!r}.")
+        if run_id is None:
+            chosen = [c for c in self._attached if c.name.casefold() == name.casefold()]
         self.given += [column for column in chosen if column not in self.given]
         return run_id
 

@@ -10,7 +10,6 @@ from sqlalchemy.orm import Session
 from junctura.core.errors import InputError
 from junctura.engine.attaching import check_column_name
 from junctura.services.access import ConflictError, Name, NotFoundError, Request, fetch, storable
-from junctura.services.column_values import values_on
 from junctura.services.columns import MOST_CHOICES
 from junctura.services.opened import OpenReading, open_reading
 from junctura.services.site import Site
@@ -89,7 +88,7 @@ def counts(site: Site, user: User, reading_id: str, name: str) -> dict[str, int]
         column = latest(db, opened, name)
         if column is None:
             return {}
-        values = values_on(site, column, opened.reading, opened.dataset.rows)[0]
+        values = opened.values(column)[0]
     tally = values.drop_nulls().cast(pl.String).alias("value").value_counts().sort("value")
     return dict(tally.head(MOST_CHOICES).iter_rows())
 
@@ -123,7 +122,7 @@ def _next_version(db: Session, opened: OpenReading, name: str) -> Column:
     elif db.scalar(sql.select(run_columns).filter_by(column_id=column.id).limit(1)):
         kept = ("dataset_id", "reading_id", "name", "version", "origin", "folder", "choices")
         column = Column(**{field: getattr(column, field) for field in kept})
-    column.version, column.numeric = column.version + 1, False
+    column.version, column.numeric, column.hidden = column.version + 1, False, False
     db.add(column)
     return column
 

@@ -13,10 +13,11 @@ from sqlalchemy.orm import Session
 
 from junctura.core.errors import InputError
 from junctura.engine.dataset import Dataset
+from junctura.engine.junctions import kinds_of
 from junctura.engine.segments import load_dataset
 from junctura.services import readings
 from junctura.services.access import NotFoundError, fetch
-from junctura.services.column_values import filed_values
+from junctura.services.column_values import filed_values, with_labels
 from junctura.services.identities import identities
 from junctura.services.site import Site
 from junctura.store.tables import Column, Reading, User
@@ -40,10 +41,11 @@ class OpenReading:
     def viewer(self) -> "Viewer":
         from junctura.traces.viewing import Viewer
 
-        rows = self.dataset.rows
-        kinds = rows.get_column("measurement", default=pl.repeat("", rows.height, eager=True))
-        is_pull = ~kinds.cast(pl.String).is_in(["sweep", "hold"]).fill_null(False)
-        return Viewer.of(self.dataset.traces, is_pull.to_numpy())
+        return Viewer.of(self.dataset.traces, (self.kinds == "trace").to_numpy())
+
+    @cached_property
+    def kinds(self) -> pl.Series:
+        return kinds_of(self.dataset.rows)
 
     def curve(self, trace: int, start: float | None, stop: float | None) -> "Curve":
         from junctura.traces.viewing import sweep_curve
@@ -71,7 +73,12 @@ class OpenReading:
         return identities(self.site, self.reading, self.dataset.rows)
 
     def filed(self, column: Column) -> pl.Series:
-        return _filed(self, _Filed(column.folder, column.name, column))
+        return _filed(self, _Filed(column.folder, column.name, column))[0]
+
+    def values(self, column: Column) -> tuple[pl.Series, list[str]]:
+        """As `values_on`."""
+        filed = _filed(self, _Filed(column.folder, column.name, column))
+        return with_labels(self.site, column, self.reading, self.dataset.rows, *filed)
 
 
 @dataclass(frozen=True)
@@ -97,5 +104,5 @@ def _first_opened(opened: OpenReading) -> OpenReading:
 
 
 @lru_cache(maxsize=32)
-def _filed(opened: OpenReading, filed: _Filed) -> pl.Series:
-    return filed_values(opened.site, filed.column, opened.reading, opened.dataset.rows)[0]
+def _filed(opened: OpenReading, filed: _Filed) -> tuple[pl.Series, list[str]]:
+    return filed_values(opened.site, filed.column, opened.reading, opened.dataset.rows)

@@ -52,6 +52,9 @@ export function analyses() {
   return analysesRequest;
 }
 
+export const offeredColumns = async (datasetId) =>
+  (await get(`/datasets/${datasetId}/columns`)).filter(({ hidden }) => !hidden);
+
 export const classColors = async (names) =>
   names.length ? get(`/class-colors?${new URLSearchParams(names.map((name) => ["name", name]))}`) : {};
 

@@ -33,7 +33,9 @@ async function route(event) {
   } catch (error) {
     fill(page,
       h("h1", null, "This cannot be shown"),
-      h("div", { role: "alert" }, empty(withCode(error.message), h("a", { href: "#/" }, "Back to the library"))));
+      h("div", { role: "alert" }, empty(withCode(error.message),
+        error.status === 404 && ["It may be in the ", h("a", { href: "#/trash" }, "trash"), ", or in a project that is not shared with you."],
+        h("a", { href: "#/" }, "Back to the library"))));
   }
 }
 

@@ -1,14 +1,15 @@
 // The trace browser: any selection, in any order, one key at a time.
 
-import { follow, get, post } from "./api.js";
+import { get, offeredColumns, post } from "./api.js";
 import { address, columnOptions, conditionEditor, labelOf } from "./conditions.js";
 import { empty, errorBox, fill, guarded, h, notes, pairs, withCode } from "./dom.js";
 import { allSaved, labeller } from "./labelling.js";
-import { awaitRun } from "./progress.js";
+import { awaitReading, awaitRun } from "./progress.js";
 import { saveButtons } from "./saving.js";
 import { boxTool } from "./selecting.js";
 import { stepper } from "./stepping.js";
 import { tracePlot } from "./trace-plot.js";
+import { noFiles, unreadCard } from "./unread.js";
 
 const STEPS = { ArrowRight: 1, ArrowLeft: -1, j: 1, k: -1, PageDown: 100, PageUp: -100 };
 const HELP = [["← →", "step"], ["PgUp PgDn", "by 100"], ["Home End", "first, last"], ["w", "whole trace"]];
@@ -19,10 +20,9 @@ async function readingOf(element, id, query) {
   const run = !query.has("reading") && query.has("run") && await get(`/runs/${encodeURIComponent(query.get("run"))}`);
   const known = query.get("reading") ?? run?.datasets?.find((each) => each.id === id)?.reading;
   const started = await (known ? get(`/readings/${encodeURIComponent(known)}`) : post(`/datasets/${id}/readings`, {}));
-  const waiting = (task) => fill(element, empty("Reading the files…", `${Math.round(100 * task.progress)}%`));
-  const reading = await follow("/readings", started, waiting, () => element.isConnected);
-  if (reading && reading.state !== "succeeded") throw new Error(reading.error ?? "Reading the files was cancelled.");
-  return reading;
+  const reading = await awaitReading(element, started);
+  if (!reading || reading.state === "succeeded") return reading;
+  fill(element, await unreadCard(reading));
 }
 
 function selectionForm(view, columns, go) {
@@ -180,7 +180,8 @@ async function workbench(element, id, view, columns, canEdit, go) {
 }
 
 export async function browserView(element, id, query, { dataset, canEdit }) {
-  const [reading, columns] = await Promise.all([readingOf(element, id, query), get(`/datasets/${id}/columns`)]);
+  if (dataset.files === 0) return fill(element, noFiles(id));
+  const [reading, columns] = await Promise.all([readingOf(element, id, query), offeredColumns(id)]);
   if (!reading) return;
   const view = {
     where: JSON.parse(query.get("where") ?? "[]"),

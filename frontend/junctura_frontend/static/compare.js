@@ -1,6 +1,6 @@
 // Choosing what to compare: datasets, the classes of a column, or two runs.
 
-import { get, startRun } from "./api.js";
+import { get, offeredColumns, startRun } from "./api.js";
 import { labelOf } from "./conditions.js";
 import { differencesView, runPicker } from "./differences.js";
 import { card, empty, errorBox, fill, guarded, h, options, table, when } from "./dom.js";
@@ -22,7 +22,7 @@ function compareDatasets(datasets, inputs) {
   });
 }
 
-const classColumns = async (dataset) => (await get(`/datasets/${dataset.id}/columns`))
+const classColumns = async (dataset) => (await offeredColumns(dataset.id))
   .filter(({ name, run, choices }) => (!run || name === "class") && choices.length > 0);
 
 // A dataset's row. Its classes are fetched once it is ticked.
@@ -40,6 +40,9 @@ function inputsOf(dataset, isChosen, errors) {
   return { ticked, part, length };
 }
 
+const described = ({ details: { molecule, solvent }, created_at }) =>
+  [[molecule, solvent].filter(Boolean).join(" in "), when(created_at)].filter(Boolean).join(" · ");
+
 function datasetsCard(datasets, chosen) {
   if (datasets.length < 2) {
     return card("Datasets", empty("There is no second dataset of traces yet.",
@@ -56,18 +59,15 @@ function datasetsCard(datasets, chosen) {
     return compareDatasets(choose(), inputs);
   });
   const rows = [...inputs].map(([each, { ticked, part, length }]) => [
-    h("label", null, ticked, " ", each.name),
-    each.details.molecule,
-    each.details.solvent,
-    when(each.created_at),
+    [h("label", null, ticked, " ", each.name), h("small", null, described(each))],
     part,
     length,
     only && each !== only && h("button", { type: "button", onclick: start(() => [each, only]) }, "Compare with this"),
-  ].slice(0, only ? 7 : 6));
+  ].slice(0, only ? 4 : 3));
   const ticked = () => [...inputs.keys()].filter((each) => inputs.get(each).ticked.checked);
   return card("Datasets", h("form.comparing", { onsubmit: start(ticked) },
     h("p.quiet", null, "Overlays their histograms per trace and compares their peaks. With lengths, it fits the decay constant."),
-    table(["Dataset", "Molecule", "Solvent", "Added", "Traces", "Length (nm)", ...(only ? ["At once"] : [])], rows),
+    table(["Dataset", "Traces", "Length (nm)", ...(only ? [h("span.unseen", null, "At once")] : [])], rows),
     errors,
     h("div.row", null, h(only ? "button" : "button.primary", null, "Compare ticked"))));
 }

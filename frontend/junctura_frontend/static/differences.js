@@ -2,15 +2,16 @@
 
 import { get, startRun } from "./api.js";
 import { address } from "./conditions.js";
-import { card, empty, errorBox, fill, guarded, h, options, pairs, table, when } from "./dom.js";
+import { card, empty, errorBox, fill, guarded, h, options, table, when } from "./dom.js";
 import { plotCard } from "./figure.js";
+import { sectionCard, typeset } from "./results.js";
 
 const SIDES = ["First", "Second"];
 
 // Chooses the run at `place` among `ids`.
 export function runPicker(runs, ids, place) {
   const offered = runs.filter(({ state }) => state === "succeeded").map((run) =>
-    [run.id, [run.analysis, ...run.datasets.map(({ name }) => name), when(run.created_at), run.id.slice(0, 4)].join(", ")]);
+    [run.id, [`${run.analysis} ${run.id.slice(0, 4)}`, when(run.created_at), ...run.datasets.map(({ name }) => name)].join(", ")]);
   const select = h("select", null, options([["", "Choose…"], ...offered]));
   select.value = ids[place] ?? "";
   select.addEventListener("change", () =>
@@ -48,8 +49,7 @@ function conditionPicker(found, ids, place) {
 function outcome(found, isSameRun) {
   return [
     found.figure && plotCard({ name: "agreement", title: "One against the other", caption: found.caption }, () => found.figure),
-    found.sections.map(({ title, header, rows }) =>
-      h(header ? "section.card.wide" : "section.card", null, h("h2", null, title), header ? table(header, rows) : pairs(rows))),
+    found.sections.map(sectionCard),
     !isSameRun && card("Settings that differ",
       found.settings.length ? table(["Setting", ...SIDES], found.settings) : h("p.quiet", null, "None.")),
   ];
@@ -73,7 +73,7 @@ export async function differencesView(page, asked, query) {
       runPicker(offered, ids, place),
       found?.conditions?.[place]?.length > 1 && conditionPicker(found, ids, place),
       runs[place] && [
-        h("p.quiet", null, runs[place].headline),
+        h("p.quiet", null, typeset(runs[place].headline ?? "")),
         h("div.row", null, h("a", { href: `#/runs/${ids[place]}` }, "Open the run"), classesButton(runs[place], errors)),
       ]))),
     errors,

@@ -11,17 +11,31 @@ function columnsCard(dataset, columns, canEdit) {
     await call("PUT", `/datasets/${dataset.id}/columns/${encodeURIComponent(file.name)}`, file);
     reloadView();
   });
-  const rows = columns.filter((column) => !column.run).map((column) =>
-    [column.name, column.choices.join(", ") || (column.numeric ? "numbers" : "text"), column.origin]);
+  const toggle = (name, hidden) => guarded(errors, async () => {
+    await call("PATCH", `/datasets/${dataset.id}/columns`, { name, hidden });
+    card.replaceWith(columnsCard(dataset, await get(`/datasets/${dataset.id}/columns`), canEdit));
+  });
+  const list = (hidden, verb) => {
+    const rows = columns.filter((column) => !column.run && column.hidden === hidden).map(({ name, choices, numeric, origin }) => [
+      name,
+      choices.join(", ") || (numeric ? "numbers" : "text"),
+      origin,
+      canEdit && h("button.link", { "aria-label": `${verb} ${name}`, onclick: toggle(name, !hidden) }, verb),
+    ]);
+    return rows.length > 0 && table(["Column", "Holds", "From", h("span.unseen", null, "Actions")], rows);
+  };
+  const hidden = list(true, "Show");
   const number = dataset.kind === "traces" ? "trace" : "row";
-  return h("section.card", null,
+  const card = h("section.card", null,
     h("h2", null, "Attached columns"),
     h("p.quiet", null,
       "Labels or measured values to select by: one per line in order, or a table with a ",
       h("code", null, number), " column that counts from 0."),
-    rows.length > 0 && table(["Column", "Holds", "From"], rows),
+    list(false, "Hide"),
+    hidden && h("details", null, h("summary", null, "Hidden columns"), hidden),
     canEdit && h("div.row", null, filePicker("Attach columns", null, attach)),
     errors);
+  return card;
 }
 
 export async function filesView(page, id, _, { dataset, canEdit }) {

@@ -1,6 +1,6 @@
 // The form that starts a run: which analysis, of which rows, with which parameters.
 
-import { analyses, get, startRun } from "./api.js";
+import { analyses, get, offeredColumns, startRun } from "./api.js";
 import { conditionEditor, labelOf } from "./conditions.js";
 import { errorBox, fill, guarded, h, notes, when, withCode } from "./dom.js";
 import { fieldSet } from "./form.js";
@@ -28,7 +28,15 @@ async function presetFrom(query) {
   const conditions = Object.entries(run.parameters)
     .filter(([name]) => /_(m?ev|k)$|^probe$|^tables$/.test(name))
     .map(([name, value]) => [name, Array.isArray(value) && !query.has("model") ? value[0] : value]);
-  return { parameters: { ...Object.fromEntries(conditions), model: query.get("model") } };
+  const own = query.has("model") ? { model: id } : { pattern: await patternLike(run) };
+  return { parameters: { ...Object.fromEntries(conditions), ...own } };
+}
+
+// A design competes with the candidates, so it is as long as the first of them.
+async function patternLike(run) {
+  const { columns, text: [first] } = await get(`/runs/${run.id}/table?limit=1`);
+  const length = Number(first?.[columns.indexOf("length_bp")]);
+  return length ? `N{${length}}` : null;
 }
 
 // An earlier run keeps its reading, but a new one takes the dataset's present options.
@@ -119,7 +127,7 @@ async function launcher(offered, preset, dataset, columns = []) {
 }
 
 export async function analyseView(page, id, query, { dataset }) {
-  const [columns, all, preset] = await Promise.all([get(`/datasets/${id}/columns`), analyses(), presetFrom(query)]);
+  const [columns, all, preset] = await Promise.all([offeredColumns(id), analyses(), presetFrom(query)]);
   const offered = all.filter((analysis) => analysis.takes === dataset.kind);
   fill(page, hasOtherOptions(dataset, preset), await launcher(offered, preset, dataset, columns));
 }

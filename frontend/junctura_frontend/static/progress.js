@@ -1,4 +1,4 @@
-// Follows a run to its end: a bar, what it is doing, the time left, and a way to stop it.
+// Follows a run or a reading to its end: a bar, what it is doing, the time left, and a way to stop it.
 
 import { follow, post } from "./api.js";
 import { errorBox, fill, guarded, h } from "./dom.js";
@@ -9,14 +9,13 @@ export function timeLeft(seconds) {
   return seconds < 5400 ? `about ${Math.round(seconds / 60)} min left` : `about ${(seconds / 3600).toFixed(1)} h left`;
 }
 
-// Gives the finished run, or null if `element` leaves the page first.
-export function awaitRun(element, run) {
+// Gives the finished task, or null if `element` leaves the page first.
+function awaitTask(element, path, started, cancel) {
   const [stage, left, errors] = [h("span", { role: "status" }), h("span.quiet"), errorBox()];
   const bar = h("progress", { "aria-label": "Progress" });
-  const cancel = guarded(errors, () => post(`/runs/${run.id}/cancel`));
-  const box = h("div.card.wide.waiting", null,
-    bar, h("div.row", null, stage, left, h("button.push", { onclick: cancel }, "Cancel")), errors);
-  return follow("/runs", run, (task) => {
+  const button = cancel && h("button.push", { onclick: guarded(errors, cancel) }, "Cancel");
+  const box = h("div.card.wide.waiting", null, bar, h("div.row", null, stage, left, button), errors);
+  return follow(path, started, (task) => {
     if (!box.isConnected) fill(element, box);
     const doing = task.stage || (task.state === "queued" ? "Waiting for a worker" : "Starting");
     if (stage.textContent !== doing) fill(stage, doing);
@@ -24,3 +23,7 @@ export function awaitRun(element, run) {
     if (task.progress) bar.value = task.progress;
   }, () => element.isConnected);
 }
+
+export const awaitRun = (element, run) => awaitTask(element, "/runs", run, () => post(`/runs/${run.id}/cancel`));
+
+export const awaitReading = (element, reading) => awaitTask(element, "/readings", reading);

@@ -9,6 +9,8 @@ const DOWNLOADS = [
   ["bundle.zip", "Bundle", ["The run with its data. ", h("code", null, "junctura repeat"), " runs it again."]],
 ];
 
+const ABOUT = { "result.json": "The summary and all parameters, for a script." };
+
 function copy(element, button) {
   getSelection().selectAllChildren(element);
   // The newer clipboard interface is missing where a lab's server has no TLS.
@@ -29,6 +31,6 @@ export async function publishTab(run) {
       h("div.row", null, h("button.primary", { onclick: ({ target }) => copy(methods, target) }, "Copy the methods"))),
     h("section.card", null,
       h("h2", null, "Downloads"),
-      h("ul.downloads", null, [...DOWNLOADS, ...run.files.map((name) => [`files/${name}`, name])].map(download)),
+      h("ul.downloads", null, [...DOWNLOADS, ...run.files.map((name) => [`files/${name}`, name, ABOUT[name]])].map(download)),
       h("p", null, h("small", null, "Each figure has its own buttons for SVG, PNG and CSV."))));
 }

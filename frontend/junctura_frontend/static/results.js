@@ -8,7 +8,8 @@ import { publishTab } from "./publish.js";
 import { tableCard } from "./table.js";
 
 // Only the notes that nearly every result has are folded away. Any other may be a caveat.
-const ROUTINE = /^(Traces end once they rest|A centre is that of|A peak is (reported only|a Gaussian)|After learning the tails)/;
+// In a comparison, the group's name comes first.
+const ROUTINE = /(^|: )(Traces end once they rest|A centre is that of|A peak is (reported only|a Gaussian)|After learning the tails)/;
 
 // For traces, the figures are.
 const isTableTheAnswer = (analysis) => analysis.takes !== "traces";
@@ -59,7 +60,7 @@ async function classCards(run) {
   ];
 }
 
-const sectionCard = ({ title, header, rows }) => h(header ? "section.card.wide" : "section.card", null,
+export const sectionCard = ({ title, header, rows }) => h(header ? "section.card.wide" : "section.card", null,
   h("h2", null, title),
   header ? table(header, rows) : pairs(rows));
 

@@ -1,11 +1,12 @@
 // One run, from its progress to its results; and the list of all runs.
 
-import { analyses, get } from "./api.js";
+import { analyses, get, startRun } from "./api.js";
 import { trashButton } from "./dataset.js";
 import { card, empty, errorBox, fill, h, stateChip, table, when } from "./dom.js";
 import { awaitRun } from "./progress.js";
 import { results, typeset } from "./results.js";
 import { mayEdit, projectLine } from "./sharing.js";
+import { missingOptionsForm } from "./unread.js";
 
 const PAGE_SIZE = 50;
 
@@ -32,13 +33,26 @@ async function runList(page, offset) {
 }
 
 function onwardActions(run) {
+  const hasConductances = ["dna-conductance", "dna-predict"].includes(run.analysis);
   return [
-    run.summary.classes && h("a.button", { href: `#/compare?runs=${run.id}` }, "Compare"),
+    (run.summary.classes || hasConductances) && h("a.button", { href: `#/compare?runs=${run.id}` }, "Compare"),
     run.analysis === "dna-train" &&
       h("a.button", { href: `#/analyses/dna-predict?model=${run.id}` }, "Predict with this model"),
-    ["dna-conductance", "dna-predict"].includes(run.analysis) &&
-      h("a.button", { href: `#/analyses/dna-design?conditions=${run.id}` }, "Design a better one"),
+    hasConductances && h("a.button", { href: `#/analyses/dna-design?conditions=${run.id}` }, "Design a better one"),
   ];
+}
+
+// Of several datasets, the error does not say which one lacks an option.
+async function withoutResults({ analysis, parameters, where, datasets, ...run }) {
+  const state = h("p.headline", null, stateChip(run.state));
+  if (run.missing_options.length === 0) return [state, errorBox(run.error)];
+  if (datasets.length > 1) {
+    const links = datasets.map(({ id, name }) => h("a", { href: `#/files/${id}` }, `Read options of ${name}`));
+    return [state, errorBox(run.error), h("div.row", null, links)];
+  }
+  const dataset = await get(`/datasets/${datasets[0].id}`);
+  const again = () => startRun({ analysis, parameters, where, datasets: [dataset.id] });
+  return [state, await missingOptionsForm(run, dataset, again)];
 }
 
 export async function runView(page, id, query) {
@@ -64,10 +78,6 @@ export async function runView(page, id, query) {
   const run = await awaitRun(body, started);
   if (!run) return;
   const hasResults = run.state === "succeeded";
-  fill(body, hasResults ? await results(run, analysis, query.get("tab")) : [
-    h("p.headline", null, stateChip(run.state)),
-    errorBox(run.error),
-    run.missing_options.length > 0 && h("a", { href: `#/files/${run.datasets[0].id}` }, "Set the read options"),
-  ]);
+  fill(body, await (hasResults ? results(run, analysis, query.get("tab")) : withoutResults(run)));
   fill(actions, again, hasResults && onwardActions(run), trash);
 }

@@ -22,20 +22,20 @@ export async function trashView(page, _id, _query, outcome = "") {
   const row = (item) => [
     item.name,
     item.runs ? `${item.kind}, with ${counted(item.runs, "run")}` : item.kind,
-    when(item.trashed_at),
-    h("div.row.inner", null,
-      h("button", { onclick: restore(item) }, "Restore"),
-      h("button.danger", { onclick: erase(`/trash/${item.id}`, `“${item.name}”`) }, "Delete for good")),
+    h("time", null, when(item.trashed_at)),
+    h("div.actions", null,
+      h("button.link", { onclick: restore(item) }, "Restore"),
+      h("button.link.danger", { onclick: erase(`/trash/${item.id}`, `“${item.name}”`) }, "Delete for good")),
   ];
 
   const emptyAll = erase("/trash", counted(items.length, "item"));
   fill(page,
     h("h1", null, "Trash"),
-    h("p.quiet", { role: "status" }, outcome || "Deleted datasets and runs stay here until someone empties it."),
+    h("p.quiet", { role: "status" }, outcome || "Deleted datasets and runs stay here until someone deletes them for good."),
     error,
     items.length
-      ? h("section.card", null,
-          table(["Name", "What", "Deleted", h("span.unseen", null, "Actions")], items.map(row)),
-          h("div.row", null, h("button.danger", { onclick: emptyAll }, "Empty the trash")))
-      : empty("The trash is empty"));
+      ? h("div.grid", null, h("section.card.wide", null,
+        table(["Name", "What", "Deleted", h("span.unseen", null, "Actions")], items.map(row)),
+        h("div.row", null, h("button.danger", { onclick: emptyAll }, "Empty the trash"))))
+      : empty("The trash is empty."));
 }

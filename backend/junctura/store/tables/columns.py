@@ -32,6 +32,8 @@ class Column(Base):
     numeric: Mapped[bool]
     # Every value that occurs, if they are few.
     choices: Mapped[list[Any]]
+    # Not offered, and given only to a run that names it. A new version shows again.
+    hidden: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[CreatedAt]
 
     reading: Mapped[Reading] = relationship(foreign_keys=[reading_id])
