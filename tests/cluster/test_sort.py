@@ -122,3 +122,43 @@ def test_a_molecule_in_one_trace_of_two_hundred_is_found():
     assert run.summary["molecular_classes"] == 1
     assert among_molecular(run, simulated.truth)[1] > 0.85
     assert run.summary["yield_percent"] < 0.8
+
+
+def pulls(count, level_log_g0, noise_g0, seed=0):
+    """Tunnelling, and in every other trace a plateau of 1.5 nm; 0.01 nm a sample."""
+    random, distance = np.random.default_rng(seed), np.arange(400) * 0.01
+    levels = random.normal(level_log_g0, 0.2, (count, 1)) + random.normal(0, 0.08, (count, 400))
+    bound = distance < random.normal(1.5, 0.2, (count, 1)) * (np.arange(count) % 2 == 0)[:, None]
+    rows = 10 ** (random.uniform(-2.8, -1.2, (count, 1)) - 5.5 * distance) + bound * 10**levels
+    gold = np.tile(np.repeat([2.0, 1.0], 20), (count, 1))
+    return np.hstack([gold, rows + random.normal(0, noise_g0, rows.shape)])
+
+
+def test_a_plateau_near_the_floor_is_not_measured_on_the_way_down_to_it():
+    run = junctura.run("sort", TraceSet.from_arrays(pulls(400, -5.35, 3e-7), 0.01))
+    assert run.summary["molecular_classes"] == 1
+    assert (run.table["plateau_log_g0"] < -4.7).mean() > 0.99
+
+
+def test_plateaus_under_a_noisier_datasets_floor_make_no_class_and_are_not_tunnelling(tmp_path):
+    np.save(tmp_path / "quiet.npy", pulls(100, -5, 1e-7))
+    np.save(tmp_path / "noisy.npy", pulls(100, -2.8, 3e-5, seed=1))
+    datasets = [junctura.read_traces(tmp_path / f"{name}.npy") for name in ("quiet", "noisy")]
+    run = junctura.run("sort", datasets)
+    assert run.summary["molecular_classes"] == 1
+    assert set(run.table["class"][:100:2]) == {"unassigned"}
+    assert run.table["plateau_log_g0"][:100].count() == 0
+    assert any("Sort each dataset or folder alone" in note for note in run.summary["notes"])
+    assert all(run.figure(name).data for name in run.figure_names)
+
+
+def test_a_change_of_floor_within_a_dataset_is_pointed_out():
+    rows = np.vstack([pulls(100, -5, 1e-7), pulls(100, -2.8, 3e-5, seed=1)])
+    for part, warned in [(rows, True), (rows[:100], False)]:
+        notes = junctura.run("sort", TraceSet.from_arrays(part)).summary["notes"]
+        assert any("far quieter" in note for note in notes) == warned
+
+
+def test_a_class_named_as_tunnelling_in_any_spelling_leaves_the_yield():
+    run = junctura.run("sort", mixture().traces, names="1=Tunneling; 2=TUNNELLING")
+    assert (run.summary["molecular_classes"], run.summary["yield_percent"]) == (0, 0)

@@ -40,6 +40,8 @@ _BREAK_POINTS = 3
 _AFTER_BREAK = 0.4
 # It counts ever less within this of the floor, where the amplifier's tail lies.
 _TAIL_DECADES = 1.5
+# A plateau higher up has from so many times the dwell of the levels this far under it.
+_ABOVE_TAIL_RATIOS, _ABOVE_TAIL_BINS = (1.1, 1.6), (8, 14)
 # A level counts as plateau in no part, and in full, at these shares of the greatest dwell.
 _PLATEAU_SHARES = (0.2, 0.6)
 _BELOW_DECADES = 0.7
@@ -112,8 +114,11 @@ def _describe(
     log_g = log_g.clip(low, high)
     resolved = (log_g > low) & (log_g < high)
     bins = ((log_g - low) / _BIN_DECADES).astype(np.intp)
-    counted = resolved * _before_break(log_g, low)
-    lingering = widths * (_plateau_weights(bins, widths * counted, blur) * resolved + 1e-5)
+    cells = bins + len(blur) * np.arange(len(bins))[:, None]
+    tail = _tail_chance(_dwell(cells, widths * resolved, blur))
+    counted = resolved * _before_break(log_g, low, tail)
+    on_plateau = _plateau_weights(_dwell(cells, widths * counted, blur), tail).ravel()[cells]
+    lingering = widths * (on_plateau * resolved + 1e-5)
     weights = lingering * (counted**2 + np.float32(1e-5))
     passed = (np.cumsum(weights, axis=1) - weights / 2) / weights.sum(axis=1, keepdims=True)
 
@@ -137,7 +142,23 @@ def _describe(
     return found
 
 
-def _before_break(log_g: Matrix, floor: np.float32) -> Matrix:
+def _dwell(cells: NDArray[np.intp], widths: Matrix, blur: Matrix) -> Matrix:
+    """(traces, bins): the distance spent at each level."""
+    dwell = np.bincount(cells.ravel(), widths.ravel(), len(cells) * len(blur)).astype(np.float32)
+    return dwell.reshape(len(cells), -1) @ blur
+
+
+def _tail_chance(dwell: Matrix) -> Matrix:
+    """(traces, 1). Lingering near the floor is a tail after a higher plateau, and else is one."""
+    near, far = _ABOVE_TAIL_BINS
+    under = np.minimum(dwell[:, :-far], dwell[:, far - near : -near])
+    under += 0.1 * dwell.max(axis=1, keepdims=True) + 1e-30
+    ratios = (dwell[:, far:] / under).max(axis=1, keepdims=True, initial=0)
+    none, sure = _ABOVE_TAIL_RATIOS
+    return ((ratios - none) / (sure - none)).clip(0, 1)
+
+
+def _before_break(log_g: Matrix, floor: np.float32, tail: Matrix) -> Matrix:
     """1 up to a trace's last sudden fall, and less after it, where only tunnelling is left."""
     padded = np.pad(log_g, ((0, 0), (0, _BREAK_POINTS)), constant_values=floor)
     # From the end backwards, the highest that the trace will yet be: dips do not show in it.
@@ -148,20 +169,18 @@ def _before_break(log_g: Matrix, floor: np.float32) -> Matrix:
     # Nor is the stretch before a late jump a plateau. A lone spike is no jump.
     held = np.minimum(np.minimum(padded[:, :-3], padded[:, 1:-2]), padded[:, 2:-1])
     ahead *= np.maximum.accumulate(held[:, ::-1], axis=1)[:, ::-1] < log_g + _BELOW_DECADES
-    least = _AFTER_BREAK * ((log_g - floor) / _TAIL_DECADES).clip(0.15, 1)
+    least = _AFTER_BREAK * ((log_g - floor) / _TAIL_DECADES).clip(0.15, 1) ** tail
     return least + (1 - least) * ahead
 
 
-def _plateau_weights(bins: NDArray[np.intp], widths: Matrix, blur: Matrix) -> Matrix:
-    """From 0 to 1 for each point: how far the trace lingers at its level, beyond tunnelling."""
-    cells = bins + len(blur) * np.arange(len(bins))[:, None]
-    dwell = np.bincount(cells.ravel(), widths.ravel(), len(bins) * len(blur)).astype(np.float32)
-    dwell = dwell.reshape(len(bins), -1) @ blur
+def _plateau_weights(dwell: Matrix, tail: Matrix) -> Matrix:
+    """From 0 to 1 for each level: how far the trace lingers there, beyond tunnelling."""
     # Tunnelling only slows on its way down, so it is no more than the mean dwell below a level.
-    below = np.cumsum(dwell, axis=1) / np.arange(1, len(blur) + 1, dtype=np.float32)
+    # A plateau near the floor counts empty bins under that, or its own flank would be the mean.
+    bins = np.arange(1, dwell.shape[1] + 1, dtype=np.float32) + 2 * _CLEARANCE_BINS * (1 - tail)
+    below = np.cumsum(dwell, axis=1) / bins
     dwell[:, _CLEARANCE_BINS:] -= 0.9 * below[:, :-_CLEARANCE_BINS]
-    dwell[:, :_CLEARANCE_BINS] *= 0.1
+    dwell[:, :_CLEARANCE_BINS] *= 0.1**tail
     dwell /= dwell.max(axis=1, keepdims=True) + 1e-30
     none, full = _PLATEAU_SHARES
-    weights: Matrix = ((dwell - none) / (full - none)).clip(0, 1).ravel()[cells]
-    return weights
+    return ((dwell - none) / (full - none)).clip(0, 1)

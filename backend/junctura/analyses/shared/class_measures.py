@@ -132,6 +132,8 @@ def _peaks(part: TraceScan, expected: bool) -> tuple[list[Peak], list[Fit]]:
         except InputError:
             # The range is too narrow for a fit.
             break
+        # Where every trace has a plateau, less than a sample from each is the amplifier settling.
+        peaks = [peak for peak in peaks if not expected or peak.samples_per_trace >= 1]
         if molecular := [peak for peak in peaks if peak.kind == "molecular"]:
             centers = [peak.center_log_g0 for peak in molecular]
             return molecular, [fit for fit in fits if np.isin(fit.centers, centers).any()]

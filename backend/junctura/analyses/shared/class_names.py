@@ -59,5 +59,5 @@ def renamed(names: Sequence[str], text: str) -> list[str]:
             raise InputError(f"`names` has `{old}`, but the classes are {listed(names)}.")
         if old == TUNNELLING != name:
             raise InputError(f"`{TUNNELLING}` keeps its name, since the yield counts on it.")
-        new[old] = name
+        new[old] = TUNNELLING if name.lower() in (TUNNELLING, "tunneling") else name
     return list(new.values())

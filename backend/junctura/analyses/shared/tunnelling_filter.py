@@ -22,7 +22,7 @@ from junctura.traces.defaults import has_distance
 from junctura.traces.filtering.inputs import MarkedTraces
 from junctura.traces.filtering.model import THRESHOLD, FilterModel
 from junctura.traces.filtering.outlines import Setting, find_setting
-from junctura.traces.instrument import GOLD_CONTACT_G0, Instrument, estimate_instrument
+from junctura.traces.instrument import GOLD_CONTACT_G0, Instrument, estimate_instrument, sample_rows
 from junctura.traces.traceset import TraceSet
 from junctura.traces.uncertainty import share_interval
 
@@ -33,6 +33,7 @@ Source = tuple[NDArray[np.integer], Instrument]
 _SECONDS_PER_TRACE = 3e-5
 _DOUBTFUL, _MANY_DOUBTFUL = (0.1, 0.9), 0.2
 _FEW_TRACES = 8
+_QUIETER, _MANY_QUIET = 15, 0.15
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def filter_traces(
             its_progress = share_of(progress, number / len(sources), (number + 1) / len(sources))
             found = share(_chunks(part, setting, model, device), its_progress)
             probability[rows] = np.concatenate([each["probability"] for each in found])
-            notes += _source_notes(len(part), setting)
+            notes += _source_notes(part, setting)
     if np.isnan(probability).all():
         raise InputError(
             "None of these traces falls from contact towards a noise floor, so there is nothing to "
@@ -142,14 +143,28 @@ def _chunks(traces: TraceSet, setting: Setting, model: FilterModel, choice: Devi
     return Chunks(spans_of(np.full(len(traces), _SECONDS_PER_TRACE)), judge, (setting,))
 
 
-def _source_notes(count: int, setting: Setting) -> Iterator[str]:
+def _source_notes(traces: TraceSet, setting: Setting) -> Iterator[str]:
     if setting.levels.contact_g0 != GOLD_CONTACT_G0 and not setting.lacks_contact:
         yield (
             f"With no gold plateau, traces were judged from their fall through "
             f"{setting.levels.contact_g0:.2g} G0. A plateau above that level is not seen."
         )
-    if count < _FEW_TRACES:
+    if (quiet := _quiet_share(traces, setting.levels.floor_g0)) > _MANY_QUIET:
+        yield (
+            f"Warning: about {quiet:.0%} of the traces are far quieter than the rest, and their "
+            f"plateaus under {setting.levels.floor_g0:.2g} G0 count as tunnelling. If the gain or "
+            "bias changed, analyse each part alone."
+        )
+    if len(traces) < _FEW_TRACES:
         yield "The filter takes its floor and scale from the set, and this set is very small."
+
+
+def _quiet_share(traces: TraceSet, floor_g0: float) -> float:
+    """Of traces whose open end stays far under the floor, though not at zero."""
+    sampled = (np.abs(traces[row].conductance_g0) for row in sample_rows(traces))
+    tenths = ((g[: 8 + len(g) // 10], g[-8 - len(g) // 10 :]) for g in sampled)
+    tops = np.array([min(first.max(), last.max()) for first, last in tenths])
+    return float(np.mean((tops > 0) & (tops < floor_g0 / _QUIETER)))
 
 
 def _doubts(probability: NDArray[np.float32]) -> Iterator[str]:

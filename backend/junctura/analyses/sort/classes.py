@@ -22,8 +22,8 @@ from junctura.learning.components import Floats, Mask, Rows
 
 # Classes are sought among the traces that the filter gives at least the first probability of a
 # molecule. One with the second is never overruled.
-_SURE, _CERTAIN = 0.9, 0.999
-_FEWEST_TRACES = 4
+SURE, _CERTAIN = 0.9, 0.999
+FEWEST_TRACES = 4
 # A group is judged with the traces that look like it and have at least the first probability.
 # Their mean must reach the second, even less the margin over the root of their number.
 _POSSIBLE, _LIKELY, _MARGIN = 0.1, 0.7, 0.45
@@ -49,20 +49,21 @@ class Sorted:
 def sort_traces(
     scan: TraceScan,
     filtered: Filtered,
+    under_range: Mask,
     plateaus: NDArray[Any],
     recipe: Recipe,
     progress: Progress,
 ) -> Sorted:
-    probability = np.where(scan.usable, filtered.probability, np.nan)
-    sure = np.flatnonzero(probability >= _SURE)
+    probability = np.where(scan.usable & ~under_range, filtered.probability, np.nan)
+    sure = np.flatnonzero(probability >= SURE)
     measures = plateau_measures(scan, plateaus, sure if len(sure) else np.flatnonzero(scan.usable))
     rows, groups = _seek(measures, sure, probability, recipe, progress)
     places = groups.places(plateaus["level_log_g0"][rows]) if groups else np.arange(0)
 
     tunnelling, unassigned = len(places), len(places) + 1
     numbers = np.where(filtered.tunnelling | np.isfinite(probability), tunnelling, -1)
-    numbers[probability >= _CERTAIN] = unassigned
-    certainty = np.where(numbers == unassigned, probability, 1 - filtered.probability)
+    numbers[under_range | (probability >= _CERTAIN)] = unassigned
+    certainty = np.where(numbers == unassigned, filtered.probability, 1 - filtered.probability)
     if groups:
         labels, chances = _refined(scan, measures, rows, groups)
         numbers[rows], certainty[rows] = places[labels], probability[rows] * chances
@@ -85,7 +86,7 @@ def _seek(
         points = Points(len(rows), own.__getitem__, Measures(own, aids=1))
         return find_groups(points, replace(recipe, count=count), progress)
 
-    while len(rows) >= _FEWEST_TRACES:
+    while len(rows) >= FEWEST_TRACES:
         groups = cluster(None)
         members = (rows[groups.labels == label] for label in range(groups.chosen.count))
         fallen = [each for each in members if not _stands(measures[:, :-1], each, probability)]
@@ -100,7 +101,7 @@ def _seek(
 
 def _stands(measures: Floats, rows: Rows, probability: Floats) -> bool:
     """False for the far end of the tunnelling traces: the filter doubts most that look like it."""
-    others = np.flatnonzero((probability > _POSSIBLE) & (probability < _SURE))
+    others = np.flatnonzero((probability > _POSSIBLE) & (probability < SURE))
     offsets = measures[others] - measures[rows].mean(axis=0)
     distances = np.einsum("ij,ij->i", offsets @ np.linalg.inv(spread_of(measures[rows])), offsets)
     judged = probability[np.append(rows, others[distances < _ALIKE])]
@@ -108,7 +109,7 @@ def _stands(measures: Floats, rows: Rows, probability: Floats) -> bool:
     # A plateau that is often half hidden has many doubtful traces, but many certain ones too.
     certain = int(np.sum(judged >= _CERTAIN))
     often_certain = certain - 2 * certain**0.5 > _CERTAIN_SHARE * len(judged)
-    return len(rows) >= _FEWEST_TRACES and bool(likely or often_certain)
+    return len(rows) >= FEWEST_TRACES and bool(likely or often_certain)
 
 
 def _refined(scan: TraceScan, measures: Floats, rows: Rows, groups: Groups) -> tuple[Rows, Floats]:

@@ -1,6 +1,8 @@
 """`sort`, from a selection to its result."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from junctura.analyses.shared.class_names import TUNNELLING, UNASSIGNED, renamed
 from junctura.analyses.shared.trace_classes import (
     Classes,
     class_table,
+    level,
     merged_classes,
     percent,
     unclassified_notes,
@@ -21,15 +24,15 @@ from junctura.analyses.shared.trace_classes import (
 )
 from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
 from junctura.analyses.shared.tunnelling_filter import Filtered, filter_traces, sources_of
-from junctura.analyses.sort.classes import Sorted, sort_traces
+from junctura.analyses.sort.classes import FEWEST_TRACES, SURE, Sorted, sort_traces
 from junctura.analyses.sort.explanation import explain_classes
-from junctura.core.errors import InputError
 from junctura.core.progress import share_of
 from junctura.core.wording import counted, listed
 from junctura.learning.clustering.finding import Recipe
+from junctura.learning.components import Mask
 from junctura.traces.defaults import choose_levels, has_distance
 from junctura.traces.filtering.outlines import find_setting
-from junctura.traces.instrument import GOLD_CONTACT_G0, estimate_instrument
+from junctura.traces.instrument import estimate_instrument
 from junctura.traces.traceset import TraceSet
 
 if TYPE_CHECKING:
@@ -43,18 +46,10 @@ def result_of(selection: Selection, parameters: "SortParameters", context: Conte
     progress, seed = context.progress, parameters.seed
     parameters = _with_filters_rest(selection.traces, parameters)
     scan = scan_selection(selection, parameters, share_of(progress, 0, 0.2))
-    _check_breaking(scan)
-    filtered = filter_traces(
-        scan.traces,
-        context.model_path,
-        device=parameters.device,
-        progress=share_of(progress, 0.2, 0.45),
-        sources=sources_of(scan, parameters.noise_floor_g0),
-        share=context.share,
-    )
+    filtered, under_range = _filter(scan, parameters, context)
     plateaus = plateaus_of(scan)
     recipe = Recipe(count=None if parameters.clusters == "auto" else parameters.clusters, seed=seed)
-    found = sort_traces(scan, filtered, plateaus, recipe, share_of(progress, 0.5, 0.7))
+    found = sort_traces(scan, filtered, under_range, plateaus, recipe, share_of(progress, 0.5, 0.7))
     new = dict(
         zip(found.classes.names, renamed(found.classes.names, parameters.names), strict=True)
     )
@@ -79,10 +74,10 @@ def result_of(selection: Selection, parameters: "SortParameters", context: Conte
         summary |= {"number_of_classes": tried} if (tried := number_rows(groups)) else {}
         arrays |= gap_arrays(groups, names)
         notes += evidence_notes(groups, names, "molecular trace")
-    notes += _notes(found, filtered, selection)
+    notes += _notes(scan, found, filtered, under_range)
     notes += [*unclassified_notes(classes), *measure_notes(scan, classes, measured.rows)]
 
-    with_plateau = ~np.isin(classes.numbers, (-1, classes.names.index(TUNNELLING)))
+    with_plateau = ~np.isin(classes.numbers, (-1, classes.names.index(TUNNELLING))) & ~under_range
     levels = np.where(with_plateau, plateaus["level_log_g0"].astype(np.float64), np.nan)
     table = class_table(
         scan,
@@ -108,14 +103,28 @@ def _with_filters_rest(traces: TraceSet, parameters: "SortParameters") -> "SortP
     return parameters.model_copy(update={"rest_nm": rest_nm})
 
 
-def _check_breaking(scan: TraceScan) -> None:
-    """Noise alone would pass for one long plateau, since its top is taken for the contact."""
-    closes_again = scan.found.marks["closes_again"][scan.usable]
-    if scan.levels.contact_g0 != GOLD_CONTACT_G0 and closes_again.sum() > 0.8 * len(closes_again):
-        raise InputError(
-            "These do not look like breaking traces: they never reach a gold contact, and nearly "
-            "all go back up to their highest level. Check the files, and the read option `unit`."
-        )
+def _filter(
+    scan: TraceScan, parameters: "SortParameters", context: Context
+) -> tuple[Filtered, Mask]:
+    """Also the traces whose plateau lies under the range, as beside a noisier dataset it can."""
+    judge = partial(
+        filter_traces,
+        scan.traces,
+        context.model_path,
+        device=parameters.device,
+        share=context.share,
+    )
+    sources, lowest_g0 = sources_of(scan, parameters.noise_floor_g0), 10**scan.grid.log_g_min
+    filtered = judge(sources=sources, progress=share_of(context.progress, 0.2, 0.45))
+    if all(1.5 * (each.resolved_g0 or lowest_g0) > lowest_g0 for _, each in sources):
+        return filtered, np.zeros(len(scan.traces), bool)
+    in_range = judge(
+        sources=[
+            (rows, replace(each, resolved_g0=max(each.resolved_g0 or 0, lowest_g0)))
+            for rows, each in sources
+        ]
+    )
+    return filtered, (filtered.probability >= SURE) & ~(in_range.probability >= SURE)
 
 
 def _column(values: Any, digits: int) -> pl.Series:
@@ -133,7 +142,7 @@ def _headline(rows: list[dict[str, Any]]) -> str:
         return f"{lead}: {listed(molecular, 6)}. Tunnelling: {tunnelling['share_percent']:.3g}%."
     headline = f"No molecular class. Tunnelling: {counted(tunnelling['traces'], 'trace')}."
     if strays := by_name.get(UNASSIGNED):
-        headline += f" With a plateau, but too rare to make a class: {strays['traces']:,}."
+        headline += f" With a plateau, but in no class: {strays['traces']:,}."
     return headline
 
 
@@ -143,7 +152,7 @@ def _yield(classes: Classes) -> dict[str, float]:
     return {"yield_percent": percent(share)}
 
 
-def _notes(found: Sorted, filtered: Filtered, selection: Selection) -> Iterator[str]:
+def _notes(scan: TraceScan, found: Sorted, filtered: Filtered, under_range: Mask) -> Iterator[str]:
     names, numbers = found.classes.names, found.classes.numbers
     if overruled := int(np.sum(filtered.molecular & (numbers == names.index(TUNNELLING)))):
         many = overruled > _MANY_OVERRULED * np.sum(numbers >= 0)
@@ -152,8 +161,15 @@ def _notes(found: Sorted, filtered: Filtered, selection: Selection) -> Iterator[
             f"{counted(overruled, 'borderline trace')} that fit no molecular class, though "
             "`remove-tunnelling` would keep them. `molecular_probability` marks them."
         )
-    if UNASSIGNED in names:
-        traces = selection.ids["trace"].filter(numbers == names.index(UNASSIGNED)).to_list()
+    if under := int(under_range.sum()):
+        yield (
+            f"{'Warning: ' * (under >= FEWEST_TRACES)}`{UNASSIGNED}` holds "
+            f"{counted(under, 'trace')} with a plateau near or under log G = "
+            f"{level(scan.grid.log_g_min)}, where the range ends, so a class may be missing or cut "
+            "short. Sort each dataset or folder alone, or lower `log_g_min`."
+        )
+    if UNASSIGNED in names and (rare := (numbers == names.index(UNASSIGNED)) & ~under_range).any():
+        traces = scan.selection.ids["trace"].filter(rare).to_list()
         yield (
             f"`{UNASSIGNED}` holds {counted(len(traces), 'trace')} ({listed(traces)}) with a clear "
             "plateau, but too rare to tell from chance. Look at them, or measure more."
