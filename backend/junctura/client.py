@@ -121,7 +121,7 @@ class Client:
         start: int,
         stop: int,
         state: Any,
-        revise: str | None = None,
+        revise: bool = False,
         before_last: Callable[[], None] = lambda: None,
     ) -> Any:
         """Bytes `start` to `stop` of a file. `state`, the SHA-256 of those before, is advanced."""
@@ -360,14 +360,14 @@ def _walk(
 _MARK_BYTES = 512
 _RECHECK_S = 120
 _RETRY_S = 60
+# The server may have been restored from a backup, with no request failing meanwhile.
+_RELIST_S = 300
 # A file that changes in place is sent whole, so only when it has grown by this factor or come to
 # rest. At every change, that would cost the square of its size.
 _WORTH_RESENDING = 1.5
 _LONGEST_PATIENCE_S = 3600
 # Checking a growing file from its start takes at most one part in this many of the time.
 _CHECKING_SHARE = 50
-# A file that is written again after a longer pause may well be another measurement.
-_SITTING_S = 900
 # Smaller files, such as settings, may be alike without being the same file.
 _DISTINCTIVE_BYTES = 1024
 
@@ -396,6 +396,8 @@ class Sent(NamedTuple):
     settled: bool = False
     # How long it must be quiet before it is sent whole again; 0 if it has only ever grown.
     patience_s: float = 0
+    # Its paths before it was renamed, to which a restored server may have gone back.
+    former_paths: Sequence[str] = ()
 
 
 class Journal:
@@ -448,15 +450,12 @@ class _Watched:
         self.name, self.path, self.stamp = name, path, stamp
         self.changed_at = self.waiting_since = now
         self.is_quiet = False
-        self.sitting_from_ns = stamp.modified_ns
         self.sent_at = self.retry_at = self.check_at = float("-inf")
         # The SHA-256 of what was sent, ready to take more.
         self.state: Any = None
 
     def see(self, stamp: Stamp, now: float) -> None:
         if stamp != self.stamp:
-            if abs(stamp.modified_ns - self.stamp.modified_ns) > _SITTING_S * 1e9:
-                self.sitting_from_ns = stamp.modified_ns
             self.stamp, self.changed_at = stamp, now
 
     def marks(self, size: int) -> list[str]:
@@ -519,7 +518,7 @@ class Watcher:
         self._by_sha256: dict[str, set[str]] = defaultdict(set)
         self._said: dict[str, str] = {}
         self._unlisted: list[str] = []
-        self._listing_s = 0.0
+        self._listing_s = self._listed_at = 0.0
 
     def watch(self) -> None:
         """Until interrupted. Only a refusal of the very first requests ends it."""
@@ -551,7 +550,7 @@ class Watcher:
         self._look()
         looked_at = self._clock()
         try:
-            if self._listed is None:
+            if self._listed is None or looked_at >= self._listed_at + _RELIST_S:
                 self._connect()
             due = [f for f in self._watched.values() if self._is_due(f, looked_at, everything)]
             # One that took another's name goes last, when that other has moved out of its way.
@@ -568,8 +567,16 @@ class Watcher:
 
     def _connect(self) -> None:
         dataset = self._journal.dataset or self._find_dataset()
-        self._listed = {}
-        for file in self._client.files(dataset).values():
+        try:
+            files = self._client.files(dataset)
+        except JuncturaError as error:
+            # Only at a start: a dataset that is deleted during the night may yet be put back.
+            if error.status != 404 or self._dataset:
+                raise
+            log.warning("The dataset that this folder was sent to is gone, or out of reach.")
+            files = self._client.files(dataset := self._find_dataset())
+        self._listed, self._listed_at = {}, self._clock()
+        for file in files.values():
             self._list(file)
         if not self._dataset:
             self._journal.note(dataset=dataset)
@@ -631,6 +638,11 @@ class Watcher:
     def _is_held(self, sent: Sent) -> bool:
         return bool(self._stored.get(sent.path, {}).get("sha256") == sent.sha256)
 
+    def _is_unaccounted(self, path: str) -> bool:
+        """The dataset has it, but not as any file here was last sent."""
+        sent = self._journal.sent.get(self._journal.source.get(path, ""))
+        return path in self._stored and not (sent and self._is_held(sent))
+
     def _is_sent(self, file: _Watched) -> bool:
         sent = self._journal.sent.get(file.name)
         return sent is not None and sent.stamp == file.stamp and self._is_held(sent)
@@ -678,6 +690,8 @@ class Watcher:
         if sent and state and self._has_only_grown(file, sent, stop):
             return self._put(file, sent.path, sent.size, stop, state)
         own, renamed = self._own_paths(file), self._renamed_from(file, stop)
+        if sent and not self._is_held(sent):
+            renamed += [path for path in sent.former_paths if self._is_unaccounted(path)]
         if continued := self._continued(file, stop, [*own, *renamed]):
             path, state = continued
             start = self._stored[path]["size_bytes"]
@@ -690,11 +704,9 @@ class Watcher:
     def _send_whole(self, file: _Watched, stop: int, own: list[str], renamed: list[str]) -> None:
         """As a new version of a file if the server finds it to be one, and else beside it."""
         sent = self._journal.sent.get(file.name)
-        is_same_sitting = sent and sent.stamp.modified_ns >= file.sitting_from_ns
         for path in [*(own[:1] if sent else own), *renamed] if stop else []:
-            revise = "saved-again" if is_same_sitting and path in own else "in-place"
             with _unless_conflict():
-                return self._put(file, path, 0, stop, hashlib.sha256(), revise, path not in own)
+                return self._put(file, path, 0, stop, hashlib.sha256(), True, path not in own)
         if sent and self._is_held(sent) and file.was_cut_short(sent):
             log.warning("%s has been cut short. The dataset keeps all of it.", file.name)
             return self._journal.note(
@@ -717,7 +729,7 @@ class Watcher:
         start: int,
         stop: int,
         state: Any,
-        revise: str | None = None,
+        revise: bool = False,
         renames: bool = False,
     ) -> None:
         sent, is_settled = self._journal.sent.get(file.name), self._is_sent(file) and start == stop
@@ -730,6 +742,8 @@ class Watcher:
             self._list(self._client.send(self._dataset, *arguments))
             how = "more of" if start else "as a new version of" if revise else "as"
             log.info("Sent %s bytes %s %s", f"{stop - start:,}", how, path)
+        before = self._journal.sent.get(self._journal.source.get(path, ""))
+        former_paths = [*(before.former_paths if before else ()), *[path] * renames]
         stored = self._stored[self._rename(path, file) if renames else path]
         size = min(stop, stored["size_bytes"])
         record = Sent(
@@ -738,6 +752,7 @@ class Watcher:
             marks=file.marks(size),
             settled=is_settled,
             patience_s=min(patience_s, _LONGEST_PATIENCE_S),
+            former_paths=former_paths,
         )
         self._journal.note(name=file.name, sent=record)
         file.sent_at = self._clock()

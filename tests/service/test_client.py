@@ -204,7 +204,6 @@ def test_a_name_that_is_used_again_loses_and_repeats_nothing(rig):
         rig.write("saved.npz", compressed(count, 0))
         rig.write("scan.txt", lines(count, seed=count))
         rig.wait()
-    rig.wait(24 * 3600)
     rig.write("saved.npz", compressed(2000, 1))
     rig.wait()
     expected = {
@@ -218,6 +217,39 @@ def test_a_name_that_is_used_again_loses_and_repeats_nothing(rig):
     rig.restart()
     rig.wait()
     assert rig.stored() == expected
+
+
+def test_a_server_that_goes_back_to_a_backup_is_sent_what_it_lacks_once(rig):
+    rig.write("current.txt", backed_up := lines(300))
+    rig.wait()
+    rig.write("current.txt", lines(300, 1), "ab")
+    (rig.folder / "current.txt").rename(rig.folder / "a.txt")
+    rig.write("current.txt", lines(300, 2))
+    rig.write("b.txt", lines(300, 3))
+    rig.wait(0, 6, 200)
+    assert rig.stored() == rig.local()
+
+    # Another dataset stands in for the restored one.
+    restored, lost = rig.server.dataset({"current.txt": backed_up}, name=rig.name), rig.dataset
+    rig.server.http.delete(f"/datasets/{lost}").raise_for_status()
+    request = rig.network.request
+    rig.network.request = lambda method, path, *more, **query: request(
+        method, path.replace(lost, restored), *more, **query
+    )
+    rig.wait(400, 6)
+    assert rig.stored() == rig.local()
+
+
+def test_a_dataset_that_is_gone_is_made_again_at_the_next_start(rig):
+    rig.write("a.txt", lines(300))
+    rig.wait()
+    rig.stored()
+    rig.server.http.delete(f"/datasets/{rig.dataset}").raise_for_status()
+    with pytest.raises(JuncturaError, match="no dataset"):
+        rig.wait(400)
+    rig.restart()
+    rig.wait()
+    assert rig.stored() == rig.local()
 
 
 def test_renamed_rotated_moved_and_deleted_files_are_each_there_once(rig):
@@ -337,6 +369,7 @@ def test_the_examples_in_the_manual_work(server, tmp_path):
         example = manual[manual.index(f"```{start}") :].split("\n", 1)[1].partition("```")[0]
         subprocess.run([*command, "-c", example], cwd=tmp_path, env=os.environ | given, check=True)
     assert (tmp_path / "results/report.html").exists()
+    assert (tmp_path / "copy.npy").read_bytes() == samples.npy(0, 40)
     [dataset] = server.json("GET", "/datasets", params={"search": "By curl"})
     for name in ("large.npy", "stream.txt"):
         stored = server.http.get(f"/datasets/{dataset['id']}/files/{name}")

@@ -145,4 +145,4 @@ def test_an_instrument_works_in_its_project_and_cannot_guess_a_files_bytes(pair)
 
     assert answer(b"4", offset=4) == answer(b"x", offset=4)
     assert answer(b"9z", offset=9, sha256="0" * 64) == answer(b"xz", offset=9, sha256="0" * 64)
-    assert answer(b"01", revise="in-place") == answer(b"0x", revise="in-place")
+    assert answer(b"01", revise=True) == answer(b"0x", revise=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from junctura.core.errors import InputError
 from junctura.services.access import ConflictError, NotFoundError, Request, TooLargeError, fetch
 from junctura.services.files import FileView, checked_path, present, with_checksum
+from junctura.services.revisions import supersedes
 from junctura.services.site import Site
 from junctura.store import versions
 from junctura.store.files import GROWING, IncomingFile, blocks, write_from
@@ -32,11 +33,7 @@ class Sending(Request):
     upload: str | None = Field(
         None, pattern=UPLOAD_NAME, description="Takes the bytes from this upload, not the body."
     )
-    revise: Literal["in-place", "saved-again"] | None = Field(
-        None,
-        description="Accepts a changed file that still holds the earlier data. `saved-again` "
-        "vouches for that in a compressed file that has grown.",
-    )
+    revise: bool = Field(False, description="Accepts a changed file that holds the earlier data.")
 
 
 class Renaming(Request):
@@ -71,8 +68,8 @@ def add_file(
     # Comparing gigabytes must not hold the database's lock, so each path has its own.
     with site.files.lock("path", dataset_id, path):
         with site.database.reading() as db:
-            fetch(db, user, Dataset, dataset_id, to="upload")
-            target = _Target(site, user, dataset_id, path, present(db, dataset_id, path))
+            dataset = fetch(db, user, Dataset, dataset_id, to="upload")
+            target = _Target(site, user, dataset, path, present(db, dataset_id, path))
         if sending.upload is None:
             return target.take(body, sending)
         if incoming.size_bytes or not sending.sha256:
@@ -131,9 +128,9 @@ class _ChecksumError(InputError):
 class _Target:
     """One path of a dataset, while its lock is held."""
 
-    def __init__(self, site: Site, user: User, dataset_id: str, path: str, now: File | None):
-        self._site, self._user, self._dataset_id = site, user, dataset_id
-        self._path, self._now = path, now
+    def __init__(self, site: Site, user: User, dataset: Dataset, path: str, now: File | None):
+        self._site, self._user, self._dataset_id = site, user, dataset.id
+        self._path, self._now, self._read = path, now, dataset.read
 
     def take(self, arrived: Path, sending: Sending) -> FileView:
         """No answer depends on a mere part of the stored bytes: they could be guessed one by one,
@@ -152,8 +149,7 @@ class _Target:
                 return FileView.model_validate(now)
             return self._append(now, blocks(arrived, new_from), end, sha256)
         sha256 = self._verified(sending, blocks(arrived))
-        vouched = sending.revise == "saved-again" and versions.may_hold_more(stored, known, arrived)
-        if vouched or (sending.revise and versions.is_revision(stored, known, arrived)):
+        if sending.revise and supersedes(self._site, now, arrived, self._read):
             return self._store_whole(arrived, sha256)
         return self.repeated(sha256, otherwise=self._another())
 

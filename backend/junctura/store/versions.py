@@ -13,9 +13,8 @@ from junctura.store.files import blocks
 _STATES_KEPT = 4096
 _PROBES, _PROBE_BYTES = 48, 96
 _SHARE_KEPT = 0.9
-# Zip and MATLAB files are compressed, so saving one again with more in it may keep no byte.
-_SAVED_WHOLE = (b"PK\3\4", b"MATLAB 5")
-_HDF5, _BARE_HDF5_BYTES = b"\x89HDF", 2**14
+# A header may become this much shorter.
+_SLACK_BYTES = 256
 
 _states: OrderedDict[str, Any] = OrderedDict()
 _states_lock = threading.Lock()
@@ -51,16 +50,6 @@ def extends(stored: Path, size_bytes: int, arrived: Path) -> bool:
     return arrived.stat().st_size >= size_bytes and all(old == new for old, new in pairs)
 
 
-def may_hold_more(stored: Path, size_bytes: int, arrived: Path) -> bool:
-    """Whether it has grown, and is of a kind whose bytes cannot show what it has kept."""
-    with stored.open("rb") as old, arrived.open("rb") as new:
-        head, new_head = old.read(8), new.read(8)
-    is_opaque = head.startswith(_SAVED_WHOLE) or (
-        head.startswith(_HDF5) and size_bytes < _BARE_HDF5_BYTES
-    )
-    return is_opaque and head[:4] == new_head[:4] and arrived.stat().st_size > size_bytes
-
-
 def is_revision(stored: Path, size_bytes: int, arrived: Path) -> bool:
     """Whether `arrived` still holds the stored file's data, wherever it now lies.
 
@@ -77,7 +66,11 @@ def is_revision(stored: Path, size_bytes: int, arrived: Path) -> bool:
         allowed = 0 if len(new) < len(old) else round((1 - _SHARE_KEPT) * len(probes))
         missing = 0
         for start, probe in probes:
-            missing += new[start : start + len(probe)] != probe and new.find(probe, 0) < 0
+            if new.find(probe, max(0, start - _SLACK_BYTES)) < 0:
+                if new.find(probe, 0) < 0:
+                    missing += 1
+                else:  # It has moved up, as in a file that drops its oldest traces.
+                    allowed = 0
             if missing > allowed:
                 return False
         return True

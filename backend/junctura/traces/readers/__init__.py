@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable
+from types import ModuleType
 
 import numpy as np
 
@@ -77,17 +78,22 @@ def read_file(file: InputFile) -> list[Part]:
     if file.size > MAX_FILE_BYTES:
         raise InputError(f"the file is larger than {MAX_FILE_BYTES // 2**30} GiB. Split it.")
     try:
-        with file.open() as stream:
-            head = stream.read(16_384)
-        reader = next((module for module, reads in READERS.items() if reads(name, head)), None)
-        if reader is None:
-            raise InputError(_why_unknown(name))
-        parts: list[Part] = importlib.import_module(f"{__name__}.{reader}").read(file)
+        parts: list[Part] = reader_of(file).read(file)
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(f"it is truncated or damaged in its archive ({error}).") from None
     except (PermissionError, FileNotFoundError) as error:
         raise InputError(f"it cannot be opened ({error.strerror}).") from None
     return [piece for part in parts for piece in _by_bias(part, file)]
+
+
+def reader_of(file: InputFile) -> ModuleType:
+    name = file.base_name.lower()
+    with file.open() as stream:
+        head = stream.read(16_384)
+    reader = next((module for module, reads in READERS.items() if reads(name, head)), None)
+    if reader is None:
+        raise InputError(_why_unknown(name))
+    return importlib.import_module(f"{__name__}.{reader}")
 
 
 def _by_bias(part: Part, file: InputFile) -> list[Part]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -21,6 +22,12 @@ _MAX_CHUNK_BYTES = 256 * 2**20
 
 
 def read(file: InputFile) -> list[Part]:
+    with arrays(file) as variables:
+        return budapest_parts(variables, file) or variable_parts(variables, file)
+
+
+@contextmanager
+def arrays(file: InputFile) -> Iterator[dict[str, Variable]]:
     with file.open_seekable() as stream:
         is_matlab = stream.read(6) == b"MATLAB"
         with damage_reported("HDF5 file"):
@@ -29,7 +36,7 @@ def read(file: InputFile) -> list[Part]:
             reader = _Datasets(container, file, is_matlab)
             with damage_reported("HDF5 file"):
                 variables = dict(reader.walk(container, "", {}))
-            return budapest_parts(variables, file) or variable_parts(variables, file)
+            yield variables
 
 
 class _Datasets:
