@@ -2,10 +2,12 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
-from tests.service.servers import Server
+from tests import samples
+from tests.service.servers import Server, eventually
 
 STRANDS = b"GGCC\nATAT\nGCGC\nAATT\n"
 
@@ -153,3 +155,19 @@ def test_a_laptops_data_moves_to_any_server_and_a_bad_backup_is_refused(deploy, 
         server.http.headers["Authorization"] = f"Bearer {laptop.token}"
         with server:
             assert everything(server) == before
+
+
+def test_emptying_frees_live_views_labels_unfinished_uploads_and_browsed_samples(own):
+    before = stored(own)
+    dataset = own.dataset({"a.npy": samples.npy(7, 40)}, read=samples.READ)
+    eventually(lambda: own.json("GET", f"/datasets/{dataset}/live")["is_current"])
+    reading = f"/readings/{own.reading(dataset)['id']}"
+    own.json("POST", f"{reading}/labels", json={"trace": 0, "value": "good"})
+    own.json("PUT", f"/datasets/{dataset}/uploads/half", content=b"half of a file")
+    own.json("GET", f"{reading}/traces/0")
+    own.http.delete(f"/datasets/{dataset}").raise_for_status()
+    own.json("DELETE", f"/trash/{dataset}")
+    assert stored(own) == before
+    assert list((own.data_dir / "incoming").iterdir()) == []
+    mapped = [each.path for each in own.process.memory_maps() if str(own.data_dir) in each.path]
+    assert [path for path in mapped if not Path(path).exists()] == []

@@ -20,7 +20,7 @@ from junctura.engine.selection import select
 from junctura.services import labels
 from junctura.services.access import Name, Request
 from junctura.services.columns import RunColumns
-from junctura.services.opened import OpenReading, open_reading
+from junctura.services.opened import OpenReading, close_readings, open_reading
 from junctura.services.site import Site
 from junctura.store.tables import Column, User
 
@@ -195,3 +195,9 @@ def _ranked(values: pl.Series, descending: bool) -> NDArray[np.integer]:
     table = values.alias("value").to_frame().with_row_index()
     table = table.sort("value", descending=descending, nulls_last=True, maintain_order=True)
     return table["index"].to_numpy()
+
+
+def close_all() -> None:
+    """Lets go of every file that is kept open for browsing."""
+    _ordered.cache_clear()
+    close_readings()

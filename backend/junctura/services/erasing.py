@@ -2,10 +2,13 @@
 
 import time
 from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
 
 import sqlalchemy as sql
 from sqlalchemy.orm import Session
 
+from junctura.services import browsing
 from junctura.services.site import Site
 from junctura.store.holdings import named_outputs, named_uploads
 from junctura.store.tables import UNFINISHED, Base, Dataset, Reading, Task
@@ -21,19 +24,28 @@ def erase(site: Site, datasets: Collection[str], runs: Collection[str]) -> int:
     with site.files.sharing():
         with site.database.writing() as db:
             uploads, outputs = named_uploads(db), named_outputs(db)
-            _delete_rows(db, *_unused(db, datasets, runs))
+            gone, tasks = _unused(db, datasets, runs)
+            _delete_rows(db, gone, tasks)
             # Never all unnamed files: those may belong to a job, or to another database.
             uploads -= named_uploads(db)
             outputs -= named_outputs(db)
-        freed_bytes = 0
-        for path in filter(lambda path: path.exists(), map(site.files.upload, uploads)):
-            freed_bytes += path.stat().st_size
-            path.unlink()
+        freed_bytes = sum(_unlink(site.files.upload(blob)) for blob in uploads)
+    freed_bytes += sum(_unlink(path) for each in gone for path in site.files.all_pieces(each))
+    # A file that is mapped into memory keeps its room on the disk.
+    browsing.close_all()
     for folder in outputs:
         files = site.files.output(folder).rglob("*")
         freed_bytes += sum(file.stat().st_size for file in files if file.is_file())
         site.files.discard_output(folder)
     return freed_bytes
+
+
+def _unlink(path: Path) -> int:
+    with suppress(FileNotFoundError):
+        size_bytes = path.stat().st_size
+        path.unlink()
+        return size_bytes
+    return 0
 
 
 def _let_jobs_stop(site: Site, datasets: Collection[str], runs: Collection[str]) -> None:

@@ -106,3 +106,8 @@ def _first_opened(opened: OpenReading) -> OpenReading:
 @lru_cache(maxsize=32)
 def _filed(opened: OpenReading, filed: _Filed) -> tuple[pl.Series, list[str]]:
     return filed_values(opened.site, filed.column, opened.reading, opened.dataset.rows)
+
+
+def close_readings() -> None:
+    _first_opened.cache_clear()
+    _filed.cache_clear()

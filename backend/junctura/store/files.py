@@ -85,6 +85,9 @@ class FileStore:
         """Where an upload that comes in pieces is gathered."""
         return self._incoming / f"{dataset_id}-{name}.pieces"
 
+    def all_pieces(self, dataset_id: str) -> list[Path]:
+        return list(self._incoming.glob(self.pieces(dataset_id, "*").name))
+
     def lock(self, kind: str, *key: str) -> AbstractContextManager[Any]:
         """Among threads and processes. Keys share a bounded number of lock files."""
         bucket = hashlib.sha256("/".join(key).encode()).hexdigest()[:2]
