@@ -74,3 +74,18 @@ def test_the_health_check_knows_whether_a_worker_lives(group):
     assert check().returncode == 0
     group.stop()
     assert "No worker" in check().stderr
+
+
+def test_a_worker_waits_for_a_database_that_is_away_at_its_start(tmp_path):
+    server = Server(tmp_path, log=subprocess.PIPE)
+    database = server.data_dir / "junctura.sqlite"
+    database.unlink()
+    database.mkdir()
+    with server.spawn("worker") as worker:
+        try:
+            messages = (json.loads(line)["message"] for line in worker.stderr)
+            assert next(messages) == "Waiting for the database"
+            database.rmdir()
+            assert "Worker started" in messages
+        finally:
+            worker.terminate()

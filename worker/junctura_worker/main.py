@@ -14,7 +14,7 @@ from junctura.services import tasks, workers
 from junctura.services.logs import configure_logging
 from junctura.services.queue import WAKE_TASK
 from junctura.services.settings import Settings
-from junctura.services.site import Site
+from junctura.services.site import NoDatabaseError, Site
 from junctura.services.upkeep import CHORES
 from junctura_worker.dispatcher import Dispatcher
 from junctura_worker.processes import start_process, surviving, when_parent_ends
@@ -26,8 +26,24 @@ _SWEEP_EVERY_S = 1.0
 _CHORES_EVERY_S = 2.0
 # After an outage every lease looks expired, until the living have had time to renew theirs.
 _GRACE_S = 3.0
+_CONNECT_EVERY_S = 1.0
 
 log = logging.getLogger(__name__)
+
+
+def wait_for_database(settings: Settings) -> None:
+    """After a power cut, a worker's machine may be up before the database's."""
+    configure_logging()
+    site, said = Site(settings), None
+    while True:
+        try:
+            site.prepare()
+        except NoDatabaseError as error:
+            if str(error) != said:
+                log.warning("Waiting for the database", extra={"cause": (said := str(error))})
+            time.sleep(_CONNECT_EVERY_S)
+        else:
+            return site.database.engine.dispose()
 
 
 def run_worker(settings: Settings) -> None:

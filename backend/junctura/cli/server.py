@@ -33,11 +33,14 @@ def serve(
 
 
 def worker(data_dir: terminal.DataDir = None) -> None:
-    """Run a worker on its own."""
-    from junctura_worker.main import run_worker
+    """Run a worker on its own. It waits for a database that is away."""
+    from junctura.services.settings import load_settings
+    from junctura_worker.main import run_worker, wait_for_database
 
     with terminal.refusals():
-        run_worker(open_site(data_dir).settings)
+        settings = load_settings(data_dir)
+        wait_for_database(settings)
+        run_worker(settings)
 
 
 @token.command()

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 OWNER_NAME = "owner"
 
 
+class NoDatabaseError(InputError):
+    pass
+
+
 class Site:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -45,11 +49,12 @@ class Site:
         """Makes or migrates the data folder and database. Safe beside a running server."""
         self.settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(self.settings.data_dir / "prepare.lock"):
-            self.files.prepare()
             try:
                 self.database.migrate()
                 with self.database.writing() as db:
                     if db.scalar(sql.select(User.id).limit(1)) is None:
                         add_member(db, OWNER_NAME, administrator=True)
             except sql.exc.OperationalError as error:
-                raise InputError(f"The database cannot be opened: {error.orig}") from None
+                raise NoDatabaseError(f"The database cannot be opened: {error.orig}") from None
+            # Only now, since the folder of a later release must stay as it is.
+            self.files.prepare()
