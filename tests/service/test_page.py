@@ -175,6 +175,14 @@ def test_a_days_work_with_dna(page):
     expect(page.locator(".methods")).to_contain_text("γ_d = 10 meV")
 
 
+def trash_once_loaded(page):
+    """A request that is still to come would fail, and show in the console."""
+    expect_drawn(page, "yield")
+    draw_all(page)
+    expect(page.locator("#classes")).to_contain_text("of 1,000 traces hold a molecule")
+    click(page, "Move to trash")
+
+
 def test_the_example_is_described_found_and_trashed(page):
     click(page, "Try an example")
     expect(page.locator(".headline")).to_contain_text("peaks at")
@@ -190,13 +198,11 @@ def test_the_example_is_described_found_and_trashed(page):
     check_accessibility(page)
 
     click(page, "Example: blank")
-    expect(page.locator("#classes")).to_contain_text("of 1,000 traces hold a molecule")
-    click(page, "Move to trash")
+    trash_once_loaded(page)
     expect(page.locator("h1")).to_have_text("Trash")
     check_accessibility(page)
     click(page.get_by_role("row", name="Example: blank"), "Restore")
-    expect(page.locator("#classes")).to_contain_text("of 1,000 traces hold a molecule")
-    click(page, "Move to trash")
+    trash_once_loaded(page)
     page.once("dialog", lambda dialog: dialog.accept())
     click(page, "Delete for good")
     expect(page.locator("main")).to_contain_text("The trash is empty")
@@ -260,6 +266,8 @@ def test_a_recording_of_sweeps_opens_on_its_curves(page, server):
     page.goto(f"{server.url}/#/datasets/{dataset}")
     expect_drawn(page, "current-2d")
     expect(page.get_by_text("Sort the traces")).to_have_count(0)
+    page.get_by_role("link", name="Browse the").click()
+    expect(figure(page, "trace")).to_contain_text("Current (nA)")
 
 
 def test_a_run_is_cancelled_and_a_failure_says_why(page, server):

@@ -21,7 +21,6 @@ from junctura.services.access import (
     fetch,
     visible_columns,
 )
-from junctura.services.column_values import values_on as values_on
 from junctura.services.site import Site
 from junctura.store.tables import Column, Dataset, Reading, User, new_id
 from junctura.store.tables.columns import Label

@@ -10,8 +10,9 @@ from junctura.engine.conditions import column_key
 from junctura.engine.finished import MODEL_FILE, FinishedRun
 from junctura.engine.methods import Methods, methods_of
 from junctura.engine.segments import load_rows
-from junctura.services import columns, readings, runs
+from junctura.services import readings, runs
 from junctura.services.access import fetch
+from junctura.services.column_values import values_on
 from junctura.services.files import files_at
 from junctura.services.site import Site
 from junctura.store.tables import Reading, Run, User
@@ -46,7 +47,7 @@ def _columns_given(site: Site, run: Run, reading: Reading) -> pl.DataFrame:
     rows = load_rows(readings.segment_folders(site, reading))
     return pl.DataFrame(
         {
-            column_key(each.name, each.run_id): columns.values_on(site, each, reading, rows)[0]
+            column_key(each.name, each.run_id): values_on(site, each, reading, rows)[0]
             for each in run.columns
             if each.dataset_id == reading.dataset_id
         }

@@ -59,7 +59,7 @@ function datasetsCard(datasets, chosen) {
     return compareDatasets(choose(), inputs);
   });
   const rows = [...inputs].map(([each, { ticked, part, length }]) => [
-    [h("label", null, ticked, " ", each.name), h("small", null, described(each))],
+    h("div.wraps", null, h("label", null, ticked, " ", each.name), h("small", null, described(each))),
     part,
     length,
     only && each !== only && h("button", { type: "button", onclick: start(() => [each, only]) }, "Compare with this"),

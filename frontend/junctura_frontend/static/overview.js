@@ -1,6 +1,7 @@
 // A dataset at a glance: its histograms and drift, made unasked, and the tree of its runs.
 
 import { get, post, startRun } from "./api.js";
+import { address } from "./conditions.js";
 import { counted, errorBox, fill, guarded, h, withCode } from "./dom.js";
 import { figureCard } from "./figure.js";
 import { awaitReading, awaitRun } from "./progress.js";
@@ -75,10 +76,10 @@ async function recordingOverview(slot, steps, id, reading) {
   const others = OTHER_MEASUREMENTS.filter(({ kind }) => counts[`${kind}s`] > 0);
   const main = counts.traces < FEWEST_PULLS && others.find(({ kind }) => counts[`${kind}s`] > counts.traces);
   if (main) fill(steps);
-  for (const { kind, analysis, offer } of others.filter((each) => each !== main)) {
-    const link = h("a.button", { href: `#/analyse/${id}?analysis=${analysis}` }, offer);
-    steps.append(step(link, `The recording also has ${counted(counts[`${kind}s`], kind)}.`));
-  }
+  steps.append(...others.map(({ kind, analysis, offer }) => h("div.row.next", null,
+    kind !== main?.kind && h("a.button", { href: `#/analyse/${id}?analysis=${analysis}` }, offer),
+    h("a.button", { href: address(`#/traces/${id}`, { where: [{ column: "measurement", values: [kind] }] }) },
+      `Browse the ${counted(counts[`${kind}s`], kind)}`))));
   await (main ? briefOverview(slot, id, reading.rows, main.analysis, main.offer) : pullsOverview(slot, id, reading.rows));
 }
 

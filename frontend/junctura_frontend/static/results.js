@@ -2,6 +2,7 @@
 
 import { BASE, classColors, get, startRun } from "./api.js";
 import { classEditor } from "./classes.js";
+import { address } from "./conditions.js";
 import { counted, errorBox, fill, guarded, h, notes, pairs, swatch, table } from "./dom.js";
 import { figureCard } from "./figure.js";
 import { publishTab } from "./publish.js";
@@ -26,9 +27,6 @@ export function runNotes(texts) {
 
 export const classCondition = (run, name) => [{ column: "class", run: run.id, values: [name] }];
 
-export const selectionAddress = (tab, datasetId, where, more) =>
-  `#/${tab}/${datasetId}?${new URLSearchParams({ where: JSON.stringify(where), ...more })}`;
-
 function classCard(run, row, color, errors) {
   const [first, ...others] = run.datasets.map(({ id }) => id);
   const where = classCondition(run, row.class);
@@ -44,9 +42,9 @@ function classCard(run, row, color, errors) {
       row.plateau_length_nm != null && `${row.plateau_length_nm.toFixed(2)} nm`,
     ].filter(Boolean).join(" · ")),
     row.traces > 0 && h("div.row", null,
-      h("a", { href: selectionAddress("traces", first, where, { run: run.id }) }, "Browse"),
+      h("a", { href: address(`#/traces/${first}`, { where, run: run.id }) }, "Browse"),
       h("button.link", { onclick: split }, "Split this class"),
-      h("a", { href: selectionAddress("analyse", first, where, { with: others }) }, "Analyse…")));
+      h("a", { href: address(`#/analyse/${first}`, { where, with: others.join() }) }, "Analyse…")));
 }
 
 async function classCards(run) {

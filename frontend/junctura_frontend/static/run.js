@@ -2,7 +2,7 @@
 
 import { analyses, get, startRun } from "./api.js";
 import { trashButton } from "./dataset.js";
-import { card, empty, errorBox, fill, h, stateChip, table, when } from "./dom.js";
+import { card, empty, errorBox, fill, h, stateChip, table, when, withCode } from "./dom.js";
 import { awaitRun } from "./progress.js";
 import { results, typeset } from "./results.js";
 import { mayEdit, projectLine } from "./sharing.js";
@@ -17,17 +17,15 @@ const datasetLinks = (run) =>
 async function runList(page, offset) {
   const [runs, all] = await Promise.all([get(`/runs?limit=${PAGE_SIZE}&offset=${offset}`), analyses()]);
   const rows = runs.map((run) => [
-    h("a.name", { href: `#/runs/${run.id}` }, analysisOf(run, all).title),
-    datasetLinks(run),
-    [run.state !== "succeeded" && [stateChip(run.state), " "], typeset(run.headline ?? run.error ?? run.stage)],
-    run.user,
-    h("time", null, when(run.created_at)),
+    [h("a.name", { href: `#/runs/${run.id}` }, analysisOf(run, all).title), h("div.wraps.of", null, datasetLinks(run))],
+    h("div.wraps", null, run.state !== "succeeded" && [stateChip(run.state), " "], withCode(typeset(run.headline ?? run.error ?? run.stage))),
+    [h("time", null, when(run.created_at)), h("div.quiet", null, run.user)],
   ]);
   fill(page,
     h("h1", null, "Runs"),
     runs.length === 0
       ? empty("No runs yet.", h("a", { href: "#/" }, "Begin in the library"))
-      : h("div.grid", null, card("Newest first", table(["Analysis", "Of", "Outcome", "By", "Started"], rows))),
+      : h("div.grid", null, card("Newest first", table(["Analysis", "Outcome", "Started"], rows))),
     runs.length === PAGE_SIZE &&
       h("div.row", null, h("a.button", { href: `#/runs?offset=${offset + PAGE_SIZE}` }, "Older")));
 }

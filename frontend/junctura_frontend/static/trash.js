@@ -20,7 +20,7 @@ export async function trashView(page, _id, _query, outcome = "") {
       await trashView(page, _id, _query, `Freed ${(freed_bytes / 1e6).toFixed(1)} MB.${stay}`);
     });
   const row = (item) => [
-    item.name,
+    h("div.wraps", null, item.name),
     item.runs ? `${item.kind}, with ${counted(item.runs, "run")}` : item.kind,
     h("time", null, when(item.trashed_at)),
     h("div.actions", null,

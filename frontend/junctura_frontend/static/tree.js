@@ -1,8 +1,9 @@
 // A dataset's runs with their classes, and under each class the runs that went on from it.
 
 import { analyses, get } from "./api.js";
+import { address } from "./conditions.js";
 import { card, counted, empty, h, stateChip, swatch, when, withCode } from "./dom.js";
-import { classCondition, selectionAddress, typeset } from "./results.js";
+import { classCondition, typeset } from "./results.js";
 
 export async function runTree(datasetId) {
   const [runs, all] = await Promise.all([get(`/datasets/${datasetId}/tree`), analyses()]);
@@ -13,7 +14,7 @@ export async function runTree(datasetId) {
   const classItem = (run, each) => h("li", null,
     swatch(each.color),
     each.traces === 0 ? each.name :
-      h("a", { href: selectionAddress("traces", datasetId, classCondition(run, each.name), { run: run.id }) }, each.name),
+      h("a", { href: address(`#/traces/${datasetId}`, { where: classCondition(run, each.name), run: run.id }) }, each.name),
     each.traces != null && h("span.quiet", null, ` ${each.share_percent}% · ${counted(each.traces, "trace")}`),
     list(runs.filter((child) => isChild(child, run, each)).map(runItem)));
 

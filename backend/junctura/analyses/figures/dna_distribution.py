@@ -11,7 +11,7 @@ from junctura.analyses.figures.style import INK, LOG_G_TITLE, MUTED, PALETTE, ax
 from junctura.dna import trends
 
 _MAX_POINTS = 10_500
-_MOST_NAMED = 12
+_LETTERS_ON_AXIS = 50
 _MECHANISM_COLOURS = (PALETTE[2], PALETTE[0], PALETTE[1])
 _HOVER = "%{text}<br>row %{customdata}<br>log(G/G₀) = %{y:.3f}<extra>%{fullData.name}</extra>"
 
@@ -105,9 +105,9 @@ def _sorted(grid: Grid, view: Parameters) -> PlotlyFigure:
         for column, colour in zip(columns, COLOURS, strict=False)
     ]
     shown = "" if len(ranks) == len(order) else f" ({len(ranks):,} of {len(order):,} drawn)"
-    across = axis(f"Rank{shown}", tickformat=",d")
-    if len(order) <= _MOST_NAMED:
-        across |= {"tickvals": ranks + 1, "ticktext": points["text"]}
+    across = axis(f"Rank{shown}", tickformat=",d", **({"dtick": 1} if len(order) < 10 else {}))
+    if len(order) * (max(map(len, points["text"]), default=0) + 1) <= _LETTERS_ON_AXIS:
+        across |= {"tickvals": ranks + 1, "ticktext": points["text"], "tickangle": 0}
     plot = figure(data, xaxis=across, yaxis=axis(LOG_G_TITLE), **grid.layout(columns))
     plot["layout"]["legend"] |= {"itemsizing": "constant"}
     rank = np.full(len(grid.rows), np.nan)

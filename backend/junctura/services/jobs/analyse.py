@@ -20,6 +20,7 @@ from junctura.engine.execution import circumstances, execute
 from junctura.engine.finished import MODEL_FILE, RECORD_FILE, FinishedRun
 from junctura.engine.segments import load_dataset
 from junctura.services import columns, readings
+from junctura.services.column_values import values_on
 from junctura.services.files import files_at
 from junctura.services.sharing import HelpEnded, Helper, Leader
 from junctura.services.site import Site
@@ -78,7 +79,7 @@ def _load(site: Site, db: Session, run: Run, given: RunInput) -> tuple[Dataset, 
     dataset = load_dataset(given.label, reading.dataset.kind, folders)
     own = [column for column in run.columns if column.dataset_id == reading.dataset_id]
     for column in own:
-        values, notes = columns.values_on(site, column, reading, dataset.rows)
+        values, notes = values_on(site, column, reading, dataset.rows)
         dataset = dataset.with_columns({column_key(column.name, column.run_id): values}, *notes)
     files = files_at(db, reading.dataset_id, reading.revision)
     return dataset, dataset.described(
