@@ -80,7 +80,7 @@ def read_sequences(sources: Sequence[SourceFile], progress: Progress = no_progre
     if not frames:
         raise InputError(" ".join(failures[:10]) or "There are no sequence files.")
     rows = pl.concat(frames, how="diagonal_relaxed")
-    return Reading(rows, ReadReport(files=reports, notes=failures, self_contained=True))
+    return Reading(rows, ReadReport(files=reports, self_contained=True))
 
 
 def read_sequence_text(text: str, name: str) -> pl.DataFrame:

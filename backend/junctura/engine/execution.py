@@ -75,7 +75,7 @@ def _reading_notes(dataset: Dataset) -> list[str]:
     ):
         files = [file for file in dataset.report.files if file.status == status]
         named = [
-            file.name if status == "companion" else _with_cause(file.name, file.detail)
+            file.name if status == "companion" else f"{file.name} ({file.detail.rstrip('.')})"
             for file in files[:_MOST_FILES_NAMED]
         ]
         if len(files) > len(named):
@@ -83,11 +83,6 @@ def _reading_notes(dataset: Dataset) -> list[str]:
         if named:
             notes.append(f"{lead}: {'; '.join(named)}.")
     return [*notes, *dataset.report.notes]
-
-
-def _with_cause(name: str, detail: str) -> str:
-    detail = detail.rstrip(".")
-    return detail if name in detail else f"{name} ({detail})"
 
 
 def _with_origins(result: Result, selection: Selection) -> Result:
