@@ -100,7 +100,7 @@ def test_a_summary_is_shown_with_its_units():
     pairs, peaks = sections(summary, "Summary")
     assert pairs.rows == [["Traces", "12,000"]]
     assert peaks.header == ["Center (log G/G₀)", "Floor (G₀)"]
-    assert peaks.rows == [["-3.512", "2.000e-07"]]
+    assert peaks.rows == [["-3.512", "2e-07"]]
 
 
 def test_the_parameter_reference_is_current():

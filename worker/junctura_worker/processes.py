@@ -6,12 +6,13 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from multiprocessing.process import BaseProcess
 from typing import Any
 
 from junctura.services.logs import configure_logging
 from junctura.services.outages import outage_of
+from junctura_worker.priority import give_way
 from junctura_worker.timing import Cooldown
 
 # Forking after OpenMP has started hangs, and Windows cannot fork at all.
@@ -25,10 +26,8 @@ def start_process(name: str, niceness: int, work: Callable[..., None], *given: A
     """With a lower priority than ours, so that the web server and the leases never wait for it."""
     process = SPAWN.Process(target=work, args=given, name=name)
     process.start()
-    # From outside and at once: on Linux it holds only for threads that start afterwards.
-    if hasattr(os, "setpriority") and process.pid:
-        with suppress(ProcessLookupError):
-            os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + niceness)
+    if process.pid:
+        give_way(process.pid, niceness)
     return process
 
 

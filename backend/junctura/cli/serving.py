@@ -1,5 +1,6 @@
 """The web server, with a worker process kept alive beside it."""
 
+import gc
 import logging
 import signal
 import socket
@@ -57,6 +58,11 @@ def serve_site(site: Site, host: str, port: int, with_worker: bool) -> None:
         link = f"{origin}/sign-in" if has_password else sign_in_link(site, origin)
         print(f"Junctura keeps its data in {site.settings.data_dir}. Ctrl-C stops it.")
         print(f"Sign in: {link}", flush=True)
+        # A request takes the interpreter's lock dozens of times, and by default waits up to 5 ms
+        # each time another thread is computing.
+        sys.setswitchinterval(0.0005)
+        # What has been imported lasts, so searching it for garbage would only stall requests.
+        gc.freeze()
         uvicorn.Server(config).run([listener])
 
 

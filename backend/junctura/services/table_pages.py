@@ -1,5 +1,7 @@
 """A run's table, a page at a time."""
 
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -31,15 +33,22 @@ def page(
     with site.database.reading() as db:
         folder = fetch(db, user, Run, run_id).folder
     if folder and sort is None:
-        # Only the rows shown are read, so that a million open as quickly as a few.
-        table = pl.scan_parquet(site.files.output(folder) / TABLE_FILE, glob=False)
-        rows = table.slice(offset, limit).collect()
-    else:
-        whole = runs.open_result(site, user, run_id).result.table
-        if sort not in whole.columns:
-            raise InputError(f"Sort by one of: {', '.join(whole.columns)}.")
-        order = whole[sort].arg_sort(descending=descending, nulls_last=True)
-        table, rows = whole.lazy(), whole[order.slice(offset, limit)]
+        return _stored_page(site.files.output(folder) / TABLE_FILE, offset, limit)
+    whole = runs.open_result(site, user, run_id).result.table
+    if sort not in whole.columns:
+        raise InputError(f"Sort by one of: {', '.join(whole.columns)}.")
+    order = whole[sort].arg_sort(descending=descending, nulls_last=True)
+    return _page_of(whole.lazy(), whole[order.slice(offset, limit)])
+
+
+@lru_cache(maxsize=16)
+def _stored_page(file: Path, offset: int, limit: int) -> TablePage:
+    """Only the rows shown are read, so that a million open as quickly as a few."""
+    table = pl.scan_parquet(file, glob=False)
+    return _page_of(table, table.slice(offset, limit).collect())
+
+
+def _page_of(table: pl.LazyFrame, rows: pl.DataFrame) -> TablePage:
     first = table.head(_ROWS_COMPARED).collect()
     return TablePage(
         total=table.select(pl.len()).collect().item(),

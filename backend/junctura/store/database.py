@@ -50,7 +50,15 @@ class Database:
             patient = url.update_query_dict(_POSTGRES_PATIENCE | dict(url.query))
             self.engine = sql.create_engine(patient, pool_pre_ping=True)
         self._writer = self.engine.execution_options(writes=True)
-        self._reading = sessionmaker(self.engine, expire_on_commit=False)
+        # Each statement on PostgreSQL sees its own moment anyway, so a transaction around reads
+        # would only add two round trips.
+        is_sqlite = url.get_backend_name() == "sqlite"
+        reader = (
+            self.engine
+            if is_sqlite
+            else self.engine.execution_options(isolation_level="AUTOCOMMIT")
+        )
+        self._reading = sessionmaker(reader, expire_on_commit=False)
         self._writing = sessionmaker(self._writer, expire_on_commit=False)
 
     def reading(self) -> Session:

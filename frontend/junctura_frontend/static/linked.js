@@ -50,7 +50,8 @@ export async function linkFigure({ plot, card, figure, name, run }) {
   if (!run?.datasets.length || !(meta.select || meta.kind === "histogram-2d")) return;
   for (const event of ["click", "selected", "afterplot", "relayout"]) plot.removeAllListeners(`plotly_${event}`);
   if (!meta.select) {
-    const where = meta.within ? [{ ...meta.within, run: run.id }] : run.where;
+    const [column, value] = [meta.within?.column, meta.within?.value].map(decodeURIComponent);
+    const where = meta.within ? [{ column, values: [value], run: run.id }] : run.where;
     return boxTool(plot, card, meta, { datasets: run.datasets.map(({ id }) => id), where, parameters: run.parameters });
   }
   const on = { figure: name, view: viewOf(name) };

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -46,7 +47,8 @@ def linked(
 
 def of_class(figure: PlotlyFigure, name: str, column: str = "class") -> PlotlyFigure:
     """Says that a 2D histogram shows one class, so that a box on it selects within that class."""
-    return with_meta(figure, within={"column": column, "values": [name]})
+    # Percent-encoded, so that no part of a figure holds a user's markup.
+    return with_meta(figure, within={"column": quote(column), "value": quote(name)})
 
 
 def with_meta(figure: PlotlyFigure, **entries: Any) -> PlotlyFigure:
