@@ -5,6 +5,7 @@ python -m benchmarks.speed [--only WORD]... [--up-to ROWS] [--seed N]
 
 import argparse
 import secrets
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ import junctura
 from benchmarks.common import best_seconds
 from benchmarks.speed import limits, timing
 from benchmarks.speed.jobs import ANALYSES, LABELS, READERS, TRAINED
-from benchmarks.workers import AS_SHIPPED
+from benchmarks.workers import AS_SHIPPED, wait_until_quiet
 from tests.service.browser import chromium, watched_page
 from tests.service.servers import Server
 
@@ -25,7 +26,7 @@ class Bench:
 
     def __init__(self, server, page, folder, source, size, seed):
         self.server, self.page, self.folder, self.source = server, page, folder, source
-        self.size, self.repeats = size, 1 if size > 20_000 else 2
+        self.size = size
         self.path = source.make(folder, size, seed) if source.make else None
         self.local = self.dataset = None
         if self.path and not source.times_reading:
@@ -59,7 +60,10 @@ class Bench:
         from_file, runs, peaks_gb = self.source.times_reading, [], []
 
         def python():
-            junctura.run(job.analysis, self.read() if from_file else local, **here)
+            run = junctura.run(job.analysis, self.read() if from_file else local, **here)
+            # An export does its work as it is saved.
+            if run.result.files:
+                run.save(self.folder / "out")
 
         def command():
             out, read = self.folder / "out", self.source.read
@@ -71,12 +75,13 @@ class Bench:
 
         compared = job.baseline and self.size <= job.baseline_up_to
         baseline_s = best_seconds(partial(job.baseline, self.path), 1) if compared else None
-        seconds = [best_seconds(work, self.repeats) for work in (python, command, rest)]
+        seconds = list(map(timing.seconds_of, (python, command, rest)))
         page_s = timing.open_in_page(self.page, self.server, runs[-1])
         figures = (baseline_s, *seconds, page_s, max(peaks_gb))
         return ["" if figure is None else f"{figure:.2f}" for figure in figures]
 
     def clear(self):
+        self.page.goto("about:blank")
         for dataset in self.server.json("GET", "/datasets"):
             self.server.http.delete(f"/datasets/{dataset['id']}").raise_for_status()
         self.server.json("DELETE", "/trash")
@@ -98,6 +103,7 @@ def print_table(heading, sources, server, page, options):
                 for job, name in wanted:
                     cells = [f"`{name}`", label if size else "", *bench.row(job)]
                     rows.append((source.jobs.index(job), cells))
+                    print(*cells, file=sys.stderr)
                 bench.clear()
         for _, cells in sorted(rows, key=lambda row: row[0]):
             print(f"| {' | '.join(cells)} |", flush=True)
@@ -122,6 +128,7 @@ def main():
         watched_page(browser, server.url) as page,
     ):
         page.goto(server.link)
+        wait_until_quiet(server.process)
         print_table("Analysis", ANALYSES, server, page, options)
         print_table("Format", READERS, server, page, options)
     if is_wanted("limits", options) and options.up_to >= 10**6:

@@ -8,7 +8,14 @@ from urllib.parse import quote
 import psutil
 from playwright.sync_api import expect
 
+from benchmarks.common import best_seconds
 from tests.service.servers import JUNCTURA
+
+
+def seconds_of(work):
+    """The better of two calls, or the only one if it is long."""
+    first_s = best_seconds(work, 1)
+    return first_s if first_s > 3 else min(first_s, best_seconds(work, 1))
 
 
 def command(analysis, path, out, read=(), parameters=(), columns=None):

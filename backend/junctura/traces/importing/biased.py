@@ -16,7 +16,7 @@ from junctura.core.errors import MissingOptionError
 from junctura.traces.importing.placing import Places
 from junctura.traces.importing.recordings import may_continue
 from junctura.traces.importing.spool import CHUNK_VALUES, Spool, excerpt, pieces
-from junctura.traces.importing.stretching import Stretch, stretches_of
+from junctura.traces.importing.stretching import SetSweeps, Stretch, stretches_of
 from junctura.traces.importing.units import Conversion
 from junctura.traces.readers.base import Bias, InputFile, Part
 from junctura.traces.readers.bias import is_steady
@@ -144,11 +144,16 @@ class BiasedParts:
             groups = [[(source, 0) for source in recording]]
         else:
             groups = [[(first, line)] for line in range(len(first.edges) - 1)]
+        known = SetSweeps(self._bias)
         for lines in groups:
             edges = np.array(
                 [*(s.edges[i] for s, i in lines), lines[-1][0].edges[lines[-1][1] + 1]]
             )
-            found = stretches_of(self._bias, self._conductance_g0, edges, first.part, first.file)
+            if not (found := known.again(edges)):
+                found = stretches_of(
+                    self._bias, self._conductance_g0, edges, first.part, first.file
+                )
+                known.note(edges, found)
             self._position += 1
             places = np.searchsorted(edges[1:-1], [stretch.start for stretch in found], "right")
             for place, stretch in zip(places, found, strict=True):

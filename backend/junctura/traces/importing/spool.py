@@ -156,11 +156,14 @@ def end_to_end(traces: Rows, lengths: NDArray[np.int64]) -> Iterator[NDArray[Any
         return
     waiting, size = [], 0
     for trace, length in zip(traces, lengths, strict=True):
-        for piece in pieces(trace[:length]):
+        # Handing pages back after every short trace would cost more than copying it.
+        is_short = 0 < length < CHUNK_VALUES and trace.flags.c_contiguous
+        for piece in [trace[:length]] if is_short else pieces(trace[:length]):
             waiting.append(piece)
             size += len(piece)
             if size >= CHUNK_VALUES:
                 yield np.concatenate(waiting)
+                release(trace)
                 waiting, size = [], 0
     if waiting:
         yield waiting[0] if len(waiting) == 1 else np.concatenate(waiting)

@@ -1,7 +1,8 @@
 """Says what each stretch of a recording with a bias channel is: a trace, a sweep or a hold."""
 
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -34,6 +35,27 @@ class Stretch:
     episode: int = 0
     # Among the constant-bias samples of the whole reading.
     position: int = 0
+
+
+class SetSweeps:
+    """A bias that was set, not measured, repeats exactly from line to line. So do its sweeps."""
+
+    def __init__(self, bias_v: NDArray[np.float32]) -> None:
+        self._bias_v = bias_v
+        # The last few lines, since directions may alternate.
+        self._lines: deque[tuple[int, int, list[Stretch]]] = deque(maxlen=2)
+
+    def note(self, edges: NDArray[np.int64], found: list[Stretch]) -> None:
+        if all(stretch.kind == "sweep" for stretch in found):
+            self._lines.append((int(edges[0]), int(edges[-1]), found))
+
+    def again(self, edges: NDArray[np.int64]) -> list[Stretch]:
+        """Empty unless this line's bias is a noted one's."""
+        for start, stop, found in self._lines:
+            if np.array_equal(self._bias_v[start:stop], self._bias_v[edges[0] : edges[-1]]):
+                shift = int(edges[0]) - start
+                return [replace(s, start=s.start + shift, stop=s.stop + shift) for s in found]
+        return []
 
 
 def stretches_of(
