@@ -49,7 +49,7 @@ def main() -> None:
     install(with_tools=command in ("test", "install"))
     if command == "test":
         os.chdir(ROOT)
-        become("pytest", *rest)
+        become("pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *rest)
     elif command != "install":
         become("junctura", "serve", *sys.argv[1:])
 

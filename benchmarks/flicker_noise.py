@@ -1,6 +1,5 @@
-"""The figures of docs/flicker-noise.md. With `--coverage`, those of 200 sets for each exponent."""
+"""The figures of docs/flicker-noise.md. Also the loop that it is timed against."""
 
-import sys
 import tempfile
 from pathlib import Path
 
@@ -8,7 +7,6 @@ import numpy as np
 from scipy import signal
 
 import junctura
-from benchmarks.common import best_seconds
 from junctura.traces.noise.simulator import simulate_noise
 
 RATE_HZ = 20_000
@@ -23,13 +21,6 @@ def scipy_loop(path):
         inside = (hz >= 100) & (hz <= 1000)
         rows.append((trace.mean(), np.trapezoid(density[inside], hz[inside])))
     return np.polyfit(*np.log10(rows).T, 1)[0]
-
-
-def speed(path):
-    np.save(path, simulate_noise(10_000, 1.5, unsteady_share=0).conductance_g0)
-    ours = best_seconds(lambda: junctura.run("flicker-noise", path, read=READ), 4)
-    theirs = best_seconds(lambda: scipy_loop(path), 2)
-    print(f"10,000 x 3,000 samples: {ours:.2f} s against {theirs:.1f} s, {theirs / ours:.1f}x")
 
 
 def coverage(path):
@@ -52,4 +43,4 @@ def coverage(path):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        (coverage if "--coverage" in sys.argv else speed)(Path(scratch) / "traces.npy")
+        coverage(Path(scratch) / "traces.npy")

@@ -1,7 +1,6 @@
-"""The figures of docs/iv-curves.md and docs/making-traces.md."""
+"""The figures of docs/iv-curves.md and docs/making-traces.md, and their baselines."""
 
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from scipy.signal import savgol_filter
 from scipy.stats import binned_statistic
 
 import junctura
-from benchmarks.common import best_seconds
 from junctura.traces.cycles.simulator import simulate_cycles
 from junctura.traces.sweeps.simulator import simulate_sweeps
 from junctura.traces.traceset import G0_SIEMENS
@@ -66,25 +64,13 @@ def cycles_in_a_loop(path, step_nm):
         return np.corrcoef(np.transpose(counts[::2]), np.transpose(counts[1::2])), snap_backs
 
 
-def compare(label, ours, theirs):
-    ours()
-    start = time.process_time()
-    own_s, own_cpu_s = best_seconds(ours), (time.process_time() - start) / 3
-    start = time.process_time()
-    loop_s, loop_cpu_s = best_seconds(theirs, 1), time.process_time() - start
-    print(
-        f"{label}: {own_s:.2f} s against {loop_s:.1f} s, {loop_s / own_s:.0f}x; "
-        f"{loop_cpu_s / own_cpu_s:.0f}x in processor time"
-    )
-
-
 def junctions(count, levels_ev=(0.6, 1.0)):
     rng = np.random.default_rng(5)
     left = np.exp(rng.uniform(np.log(0.003), np.log(0.05), count))
     return rng.uniform(*levels_ev, count), left, left * np.exp(rng.uniform(-1, 1, count))
 
 
-def sweeps(folder):
+def sweeps():
     for label, levels_ev, settings in [
         ("3% over 3 samples", (0.6, 1.0), {}),
         ("the same, at resonance", (0.15, 0.6), {}),
@@ -105,13 +91,6 @@ def sweeps(folder):
             f"{(misses < 0.05 * truth[:, fitted]).all(axis=0).mean():.1%} of those; "
             f"95% intervals cover {(misses < 1.96 * errors[:, fitted]).mean():.0%}"
         )
-    simulated, path = simulate_sweeps(COUNT, *junctions(COUNT)), folder / "sweeps.npz"
-    np.savez(path, bias_V=simulated.bias_v.astype("f4"), current_A=simulated.current_a.astype("f4"))
-    compare(
-        f"{COUNT:,} sweeps of 600 samples",
-        lambda: junctura.run("iv-curves", path),
-        lambda: sweeps_in_a_loop(path),
-    )
 
 
 def cycles(folder):
@@ -125,15 +104,10 @@ def cycles(folder):
             f"Snap-back from the {method}: {len(misses) / COUNT:.0%} of pairs, "
             f"95% of them within {misses.quantile(0.95):.3f} nm"
         )
-    compare(
-        f"{COUNT:,} pairs of 1,000 samples each way",
-        lambda: junctura.run("making-traces", path, read=read),
-        lambda: cycles_in_a_loop(path, simulated.step_nm),
-    )
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", OptimizeWarning)
+    sweeps()
     with tempfile.TemporaryDirectory() as scratch:
-        sweeps(Path(scratch))
         cycles(Path(scratch))
