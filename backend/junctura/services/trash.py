@@ -62,7 +62,7 @@ def restore(site: Site, user: User, item_id: str) -> None:
         [(row, along)] = _chosen(db, user, item_id)
         readings = db.scalars(sql.select(Reading).filter_by(dataset_id=row.id)).all()
         for each in (row, *along, *readings):
-            each.trashed_at = None  # type: ignore[attr-defined]
+            each.trashed_at = None
 
 
 def empty(site: Site, user: User, item_id: str | None = None) -> Emptied:
