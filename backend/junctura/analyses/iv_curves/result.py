@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from junctura.analyses.base import Result, Selection
 from junctura.analyses.iv_curves.summary import summarise
 from junctura.core.progress import Progress
+from junctura.core.threads import map_in_threads
 from junctura.traces.importing.spool import spread
 from junctura.traces.sweeps.ensemble import differential_g0, log_histograms, statistics
 from junctura.traces.sweeps.measuring import Measured, Settings, measure_sweeps
@@ -63,7 +64,7 @@ def _ensemble(found: Measured) -> dict[str, NDArray[Any]]:
     ]:
         arrays[f"{name}_edges"], arrays[f"{name}_images"] = log_histograms(sizes, [rises, ~rises])
         groups = (values, values[rises], values[~rises])
-        arrays[f"{name}_curves"] = np.array([statistics(group) for group in groups])
+        arrays[f"{name}_curves"] = np.array(map_in_threads(statistics, groups))
     return arrays
 
 

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from junctura.core.threads import map_in_threads
 from junctura.traces.traceset import G0_SIEMENS
 
 # Sweeps by bias; NaN where a sweep does not reach.
 Sweeps = NDArray[np.float32]
 
 _BINS = 120
+_SWEEPS_AT_ONCE = 8192
 
 
 def differential_g0(current_a: Sweeps, grid_v: NDArray[np.float64]) -> Sweeps:
@@ -26,16 +28,27 @@ def log_histograms(
 ) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
     """Edges in log₁₀, and for each group the sweeps by bin and bias. Only positive values count."""
     columns = values.shape[1]
-    with np.errstate(all="ignore"):
-        logs = np.log10(values)
-    some = logs[:: 1 + len(logs) // 1000]
+    some = _log10(values[:: 1 + len(values) // 1000])
     some = some[np.isfinite(some)]
     low, high = np.quantile(some, [0.005, 1]) if len(some) else (0, 0)
     edges = np.linspace(low - 0.2, high + 0.2, _BINS + 1, dtype=np.float64)
-    rows = np.fmin(np.fmax((logs - float(edges[0])) / float(edges[1] - edges[0]) + 1, 0), _BINS + 1)
-    cells = rows.astype(np.int32) * columns + np.arange(columns, dtype=np.int32)
-    counts = [np.bincount(cells[g].ravel(), minlength=(_BINS + 2) * columns) for g in groups]
-    return edges, np.array(counts, np.int32).reshape(-1, _BINS + 2, columns)[:, 1:-1]
+
+    def count(start: int) -> list[NDArray[np.intp]]:
+        part = slice(start, start + _SWEEPS_AT_ONCE)
+        rows = (_log10(values[part]) - float(edges[0])) / float(edges[1] - edges[0]) + 1
+        rows = np.fmin(np.fmax(rows, 0), _BINS + 1)
+        cells = rows.astype(np.int32) * columns + np.arange(columns, dtype=np.int32)
+        return [
+            np.bincount(cells[g[part]].ravel(), minlength=(_BINS + 2) * columns) for g in groups
+        ]
+
+    counts = np.sum(map_in_threads(count, range(0, max(len(values), 1), _SWEEPS_AT_ONCE)), axis=0)
+    return edges, counts.astype(np.int32).reshape(-1, _BINS + 2, columns)[:, 1:-1]
+
+
+def _log10(values: Sweeps) -> Sweeps:
+    with np.errstate(all="ignore"):
+        return np.log10(values)
 
 
 def statistics(values: Sweeps) -> NDArray[np.float64]:
