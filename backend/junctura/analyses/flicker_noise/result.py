@@ -7,12 +7,13 @@ import polars as pl
 
 from junctura.analyses.base import Result, Selection
 from junctura.analyses.flicker_noise.parameters import NoiseParameters
+from junctura.analyses.shared.junction_numbers import junction_numbers
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.progress import Progress
 from junctura.core.wording import counted
 from junctura.traces.noise.background import Background
 from junctura.traces.noise.exponent import FEWEST_JUNCTIONS, Scaling, fit_scaling
-from junctura.traces.noise.kernels import NO_PLATEAU, STEADY, Floats, Integers
+from junctura.traces.noise.kernels import NO_PLATEAU, STEADY, Floats
 from junctura.traces.noise.measuring import REASONS, Noise, measure_noise
 
 _QUIET = "quieter than the instrument"
@@ -43,7 +44,7 @@ def noise_result(selection: Selection, parameters: NoiseParameters, progress: Pr
     background = noise.background
     if parameters.instrument_noise_g0 is not None:
         background = Background(parameters.instrument_noise_g0**2, 0, "given")
-    spectra, junctions = noise.spectra, _junctions(selection, steady)
+    spectra, junctions = noise.spectra, junction_numbers(selection, steady)
     scaling = fit_scaling(spectra.conductance_g0, spectra.band_power_g0sq, background, junctions)
     table = selection.ids.hstack(_columns(noise, background, scaling))
     summary = _summary(noise, background, scaling, table, parameters)
@@ -66,14 +67,6 @@ def _rates_hz(selection: Selection) -> Floats:
             ["sample_rate_hz"],
         )
     return np.where(unknown, np.nanmax(rates), rates)
-
-
-def _junctions(selection: Selection, steady: Any) -> Integers:
-    """A number for each steady segment, shared by those of one junction."""
-    junction = _column(selection, "junction").cast(pl.String)
-    keys = selection.ids.with_columns(junction=junction).filter(steady)
-    keys = keys.with_columns(pl.when(pl.col("junction").is_null()).then("trace").alias("trace"))
-    return keys.select(pl.struct(pl.all()).rank("dense").cast(pl.Int64) - 1).to_series().to_numpy()
 
 
 def _columns(noise: Noise, background: Background, scaling: Scaling | None) -> pl.DataFrame:

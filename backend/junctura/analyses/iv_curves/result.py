@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from junctura.analyses.base import Result, Selection
 from junctura.analyses.iv_curves.summary import summarise
+from junctura.analyses.shared.junction_numbers import junction_numbers
 from junctura.core.progress import Progress
 from junctura.core.threads import map_in_threads
 from junctura.traces.importing.spool import spread
@@ -43,16 +44,8 @@ def result_of(selection: Selection, parameters: "IvParameters", progress: Progre
     if "problem" in selection.columns:
         problems = selection.columns["problem"].cast(pl.String)
         table = table.with_columns(sweep_quality=problems.fill_null(table["sweep_quality"]))
-    summary = summarise(table, found, _junctions(selection))
+    summary = summarise(table, found, junction_numbers(selection))
     return Result(summary, table, _ensemble(found) | _examples(found, full))
-
-
-def _junctions(selection: Selection) -> NDArray[np.int64]:
-    """A number for each junction; without any stated, for each sweep."""
-    if "junction" not in selection.columns:
-        return np.arange(len(selection))
-    keys = selection.ids.drop("trace").hstack([selection.columns["junction"]])
-    return keys.select(pl.struct(pl.all()).rank("dense")).to_series().to_numpy().astype(np.int64)
 
 
 def _ensemble(found: Measured) -> dict[str, NDArray[Any]]:
