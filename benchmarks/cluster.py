@@ -4,7 +4,6 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 from itertools import product
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 import junctura
-from benchmarks.common import load_baselines
+from benchmarks.common import load_baselines, timed
 from junctura.traces.simulator import Molecule, simulate_traces
 from tests.cluster.scoring import accuracy
 from tests.cluster.sets import KINDS, varied_set
@@ -27,11 +26,6 @@ FIVE = [
 ]
 FEATURES = ("plateau", "histogram", "image", "both", "trace")
 METHODS = ("gaussian-mixture", "kmeans", "spectral", "hdbscan", "agglomerative")
-
-
-def timed(work):
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
 
 
 def command_gb(analysis, path, step_nm, **parameters):

@@ -15,11 +15,12 @@ def load_baselines():
     return module
 
 
+def timed(work):
+    """Its result, and the wall time that it took."""
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
 def best_seconds(work, repeats=3):
     """The shortest wall time of several calls."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return min(timed(work)[1] for _ in range(repeats))

@@ -18,7 +18,7 @@ import numpy as np
 import psutil
 
 import junctura
-from benchmarks.common import best_seconds
+from benchmarks.common import best_seconds, timed
 from junctura.traces.simulator import simulate_traces
 from tests.service.people import join
 from tests.service.servers import Server, eventually
@@ -70,12 +70,6 @@ def worker_on(core, server):
         yield
 
 
-def timed(work):
-    start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
-
-
 def two_workers(folder):
     seconds, tables = [], []
     with started(folder, "--no-worker") as server, ExitStack() as workers:
@@ -83,7 +77,7 @@ def two_workers(folder):
         for core in sorted(os.sched_getaffinity(0))[:2]:
             workers.enter_context(worker_on(core, server))
             server.reading(dataset)
-            run_s, run = timed(partial(server.run, "dna-conductance", dataset))
+            run, run_s = timed(partial(server.run, "dna-conductance", dataset))
             seconds.append(run_s)
             tables.append(server.http.get(f"/runs/{run['id']}/table.csv").content)
     same = "the same table" if tables[0] == tables[1] else "ANOTHER TABLE"

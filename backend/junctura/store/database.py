@@ -46,18 +46,14 @@ class Database:
             self.engine = sql.create_engine(url, connect_args=settings)
             sql.event.listen(self.engine, "connect", _configure_sqlite)
             sql.event.listen(self.engine, "begin", _begin_on_sqlite)
+            reader = self.engine
         else:
             patient = url.update_query_dict(_POSTGRES_PATIENCE | dict(url.query))
             self.engine = sql.create_engine(patient, pool_pre_ping=True)
+            # Each statement sees its own moment anyway, so a transaction around reads would only
+            # add two round trips.
+            reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
         self._writer = self.engine.execution_options(writes=True)
-        # Each statement on PostgreSQL sees its own moment anyway, so a transaction around reads
-        # would only add two round trips.
-        is_sqlite = url.get_backend_name() == "sqlite"
-        reader = (
-            self.engine
-            if is_sqlite
-            else self.engine.execution_options(isolation_level="AUTOCOMMIT")
-        )
         self._reading = sessionmaker(reader, expire_on_commit=False)
         self._writing = sessionmaker(self._writer, expire_on_commit=False)
 
