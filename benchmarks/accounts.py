@@ -4,8 +4,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from junctura.services import accounts
 from junctura.services.access import fetch, visible
+from junctura.services.accounts import credentials as accounts
 from junctura.services.settings import Settings
 from junctura.services.site import Site
 from junctura.store.tables import Dataset, Project, Reading, Run, RunInput

@@ -17,12 +17,12 @@ import junctura
 from benchmarks.common import load_baselines
 from benchmarks.measurements import junctions
 from benchmarks.speed import inputs
+from harness.scoring import accuracy
+from harness.traces.samples import random_instrument
 from junctura.traces.cycles.simulator import simulate_cycles
 from junctura.traces.noise.simulator import simulate_noise
 from junctura.traces.simulator import Molecule, simulate_traces
 from junctura.traces.sweeps.simulator import simulate_sweeps
-from tests.cluster.scoring import accuracy
-from tests.samples import random_instrument
 
 WITH_TUNNELLING, TWO = "a molecule and tunnelling", "two molecules"
 

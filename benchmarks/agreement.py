@@ -10,8 +10,8 @@ import numpy as np
 
 import junctura
 from benchmarks.hard_cases import drawn, generator
+from harness.verdicts import levels_of, summaries
 from junctura.engine.local_dataset import LocalDataset
-from tests.histograms.verdicts import levels_of, summaries
 
 FIRST_SEED = 7000
 SERIES = {"alkane": (0.91, (4, 6, 8, 10)), "rings": (1.5, (1, 2, 3, 4))}

@@ -12,9 +12,9 @@ from sklearn.metrics import adjusted_rand_score
 
 import junctura
 from benchmarks.common import load_baselines, timed, under_new_noise
+from harness.scoring import accuracy
+from harness.traces.varied_sets import KINDS, varied_set
 from junctura.traces.simulator import Molecule, simulate_traces
-from tests.cluster.scoring import accuracy
-from tests.cluster.sets import KINDS, varied_set
 
 STEP_NM = 0.002
 TWO = [Molecule("molecule", 0.4, -3.5, length_nm=0.8)]

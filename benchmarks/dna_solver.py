@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import SHARED, best_seconds, load_baselines
 from junctura.core.sources import find_sources
+from junctura.dna.io.sequence_files import read_sequences
 from junctura.dna.model import Condition
-from junctura.dna.sequence_files import read_sequences
 from junctura.dna.sequences import Sequences
 from junctura.dna.solver import solve
 

@@ -15,11 +15,11 @@ from urllib.parse import urlencode
 import numpy as np
 
 from benchmarks.common import under_new_noise
+from harness.service.browser import chromium, watched_page
+from harness.service.servers import Server
+from harness.traces.molecules import CLEAR, difference_in_errors
 from junctura.traces.decay import fit_decay
 from junctura.traces.simulator import Junction, simulate_traces
-from tests.explore.molecules import CLEAR, difference_in_errors
-from tests.service.browser import chromium, watched_page
-from tests.service.servers import Server
 
 SIZES = (2000, 200_000)
 # From a key press until the next trace is on the screen.

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from junctura.traces.export import EXPORT_FORMATS
+from junctura.traces.io.export import EXPORT_FORMATS
 
 # Makes the input in a process of its own, since a child starts with its parent's peak.
 MAKE = """

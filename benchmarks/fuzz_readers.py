@@ -27,12 +27,12 @@ import numpy as np
 import polars as pl
 from scipy.io import savemat
 
-from junctura.core.columns import read_columns
+from harness.files import formats as samples
 from junctura.core.errors import InputError
 from junctura.core.sources import SourceFile
-from junctura.traces.export import EXPORT_FORMATS, export_traces
+from junctura.tables.columns import read_columns
+from junctura.traces.io.export import EXPORT_FORMATS, export_traces
 from junctura.traces.traceset import TraceSet
-from tests.reading import samples
 
 MEMORY_CAP_BYTES = 2 * 2**30
 CASE_CPU_SECONDS = 10

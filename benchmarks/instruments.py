@@ -16,7 +16,11 @@ import psutil
 
 from benchmarks.common import under_new_noise
 from junctura.core.progress import no_progress
-from junctura.services import accounts, datasets, jobs, live, tasks, uploads
+from junctura.services import jobs
+from junctura.services.accounts import credentials as accounts
+from junctura.services.datasets import catalog as datasets
+from junctura.services.datasets import live, uploads
+from junctura.services.scheduling import tasks
 from junctura.services.settings import Settings
 from junctura.services.site import Site
 from junctura.store.tables import Reading

@@ -28,9 +28,9 @@ import numpy as np
 from benchmarks.common import under_new_noise
 from benchmarks.instruments import as_file, as_stream
 from benchmarks.workers import AS_SHIPPED, wait_until_quiet
+from harness.service.servers import Redis, Server, eventually, postgres
 from junctura import client
 from junctura.traces.simulator import simulate_traces
-from tests.service.servers import Redis, Server, eventually, postgres
 
 WATCHERS, READERS, LIVE_READERS = 20, 10, 2
 WRITE_EVERY_S, TRACES_PER_WRITE = 2, 20

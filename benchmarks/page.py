@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 from playwright.sync_api import expect
 
+from harness.service.browser import chromium, draw_all, watched_page
+from harness.service.servers import Server
 from junctura.traces.simulator import Molecule, simulate_traces
-from tests.service.browser import chromium, draw_all, watched_page
-from tests.service.servers import Server
 
 FEW, MANY_TRACES, MANY_SEQUENCES = 2_000, 200_000, 1_000_000
 TRACES_PER_FILE = 20_000

@@ -4,7 +4,7 @@ import polars as pl
 
 import junctura
 from benchmarks.common import SHARED
-from tests.pca_nn.scoring import accuracy, molecular_accuracy
+from harness.split_scoring import accuracy, molecular_accuracy
 
 
 def synthetic(name, **read):

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 import junctura
+from harness.traces.plain import plain_traces
 from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
-from tests.histograms.generators import plain_traces
 
 SETS = 100
 CLEAR = {"snap_back_log_g0": -4.5, "pull_nm": 1.2}

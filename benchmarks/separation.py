@@ -9,13 +9,13 @@ from sklearn.metrics.cluster import contingency_matrix
 
 import junctura
 from benchmarks.hard_cases import drawn, generator
+from harness.populations import POPULATIONS, two_groups
+from harness.scoring import accuracy
+from harness.traces.mixtures import plain_set, simulated
+from harness.traces.varied_sets import KINDS, varied_set
 from junctura.learning.separation import separation
 from junctura.traces.simulator import Amplifier, Molecule, simulate_traces
 from junctura.traces.traceset import TraceSet
-from tests.cluster.scoring import accuracy
-from tests.cluster.sets import KINDS, varied_set
-from tests.learning.populations import POPULATIONS, two_groups
-from tests.vectors.mixtures import plain_set, simulated
 
 TRACES = 800
 ANALYSES = {"pca-nn": {"seeds": 1}, "cluster": {}, "vector-classification": {}}

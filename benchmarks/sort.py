@@ -5,9 +5,9 @@ import polars as pl
 
 import junctura
 from benchmarks.common import SHARED
+from harness.scoring import among_molecular
+from harness.traces.varied_sets import KINDS, varied_set
 from junctura.traces.simulated_labs import simulate_lab
-from tests.cluster.scoring import among_molecular
-from tests.cluster.sets import KINDS, varied_set
 
 BLANKS, SETS = 150, 9
 # Seeds that were not looked at while the method was made.

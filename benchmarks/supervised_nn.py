@@ -8,8 +8,8 @@ import numpy as np
 import junctura
 from benchmarks.common import SHARED
 from benchmarks.pca_nn import synthetic
+from harness.traces.digitised import QUICK, SETTINGS, as_datasets, digitised, right, some_labels
 from junctura.traces.simulator import Amplifier, simulate_traces
-from tests.supervised.support import QUICK, SETTINGS, as_datasets, digitised, right, some_labels
 
 
 def train(traces, values, **parameters):

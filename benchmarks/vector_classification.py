@@ -3,7 +3,7 @@
 import numpy as np
 
 import junctura
-from tests.vectors.mixtures import accuracy, plain_set, simulated_set
+from harness.traces.mixtures import accuracy, plain_set, simulated_set
 
 SETS = 100
 

@@ -19,9 +19,9 @@ import psutil
 
 import junctura
 from benchmarks.common import best_seconds, timed
+from harness.service.people import join
+from harness.service.servers import Server, eventually
 from junctura.traces.simulator import simulate_traces
-from tests.service.people import join
-from tests.service.servers import Server, eventually
 
 AS_SHIPPED = {"JUNCTURA_WARM_UP": "true", "JUNCTURA_JOB_NICENESS": "10"}
 LARGE_LIST = 200_000

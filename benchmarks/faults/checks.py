@@ -8,8 +8,8 @@ from contextlib import suppress
 import psutil
 
 from benchmarks.faults.people import UNFINISHED
-from junctura.services.tasks import MOST_TRIES
-from tests.service.servers import eventually
+from harness.service.servers import eventually
+from junctura.services.scheduling.tasks import MOST_TRIES
 
 _CLEAR_ERROR = f"The job was tried {MOST_TRIES} times."
 

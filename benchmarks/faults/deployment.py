@@ -15,7 +15,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from tests.service.servers import Postgres, Redis, Server, eventually, kill_family
+from harness.service.servers import Postgres, Redis, Server, eventually, kill_family
 
 _DISK_BYTES = 2 * 2**30
 _WORKERS = 2

@@ -13,8 +13,8 @@ import httpx
 import numpy as np
 
 from benchmarks.faults.deployment import repeating
+from harness.service.servers import PATIENCE_S
 from junctura.traces.simulator import simulate_traces
-from tests.service.servers import PATIENCE_S
 
 UNFINISHED = ("queued", "running")
 _MOST_FAULTS = 50

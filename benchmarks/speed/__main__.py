@@ -15,8 +15,8 @@ from benchmarks.common import best_seconds
 from benchmarks.speed import limits, timing
 from benchmarks.speed.jobs import ANALYSES, LABELS, READERS, TRAINED
 from benchmarks.workers import AS_SHIPPED, wait_until_quiet
-from tests.service.browser import chromium, watched_page
-from tests.service.servers import Server
+from harness.service.browser import chromium, watched_page
+from harness.service.servers import Server
 
 COLUMNS = ("Input", "Baseline", "Python", "Command", "REST", "Page", "Memory (GB)")
 

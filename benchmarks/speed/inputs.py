@@ -5,11 +5,11 @@ import polars as pl
 
 from benchmarks.common import under_new_noise
 from benchmarks.measurements import junctions
+from harness.files import formats as samples
 from junctura.traces.cycles.simulator import simulate_cycles
 from junctura.traces.noise.simulator import simulate_noise
 from junctura.traces.simulator import Molecule, simulate_traces
 from junctura.traces.sweeps.simulator import simulate_sweeps
-from tests.reading import samples
 
 STEP_NM = 0.003
 CYCLE_STEP_NM = 0.004

@@ -17,7 +17,7 @@ from benchmarks.measurements import cycles_in_a_loop, sweeps_in_a_loop
 from benchmarks.speed import inputs
 from benchmarks.speed.inputs import CYCLE_STEP_NM, STEP_NM, saved_as
 from benchmarks.vector_classification import plain_script
-from tests.reading.samples import SAMPLES
+from harness.files.formats import SAMPLES
 
 TRACES = (200, 20_000, 200_000)
 SEQUENCES = (10, 10_000, 10_000_000)

@@ -9,7 +9,7 @@ import psutil
 from playwright.sync_api import expect
 
 from benchmarks.common import best_seconds
-from tests.service.servers import JUNCTURA
+from harness.service.servers import JUNCTURA
 
 
 def seconds_of(work):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from junctura.core.errors import InputError
 from junctura.dna.families import expand_family
-from junctura.dna.notation import decode, encode, reverse_complement
+from junctura.dna.io.notation import decode, encode, reverse_complement
 from junctura.dna.sequences import Sequences, every_sequence
 
 

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.dna_oracle import exact
+from harness.reference_data import shared
 from junctura.core.errors import InputError
-from junctura.dna import solver, spectrum
+from junctura.dna import solver
 from junctura.dna.model import PUBLISHED, Condition, LadderModel
 from junctura.dna.sequences import Sequences, every_sequence
-from junctura.dna.solver import PROBLEMS, solve
-from tests.dna.oracle import exact
-from tests.support import shared
+from junctura.dna.solver import PROBLEMS, solve, spectrum
 
 SIX_DIGITS = 1e-6 / np.log(10)
 

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import hadamard
 
+from harness.populations import POPULATIONS, two_groups
 from junctura.learning import separation as module
 from junctura.learning.separation import separation
 from junctura.learning.splits import Measures
 from junctura.learning.stability import agreement
-from tests.learning.populations import POPULATIONS, two_groups
 
 
 def false_splits(name, count, draws):

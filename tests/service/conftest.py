@@ -4,8 +4,8 @@ from contextlib import ExitStack, contextmanager
 import psycopg
 import pytest
 
-from tests.service.browser import chromium
-from tests.service.servers import Redis, Server, postgres, site_of
+from harness.service.browser import chromium
+from harness.service.servers import Redis, Server, postgres, site_of
 
 
 @pytest.fixture(scope="session")

@@ -3,8 +3,7 @@
 import secrets
 from dataclasses import dataclass, field
 
-from tests import samples
-from tests.service.people import (
+from harness.service.people import (
     PASSWORD,
     code_of,
     instrument,
@@ -14,7 +13,8 @@ from tests.service.people import (
     new_dataset,
     new_project,
 )
-from tests.service.servers import eventually
+from harness.service.servers import eventually
+from harness.traces import samples
 
 SECRET_NAME = "unpublished"
 

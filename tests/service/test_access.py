@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from junctura.services import attempts
-from junctura.services.attempts import Attempts, TooManyAttemptsError
-from tests.service.people import FROM_PAGE, PASSWORD, client, code_of, invite, join, with_token
+from harness.service.people import FROM_PAGE, PASSWORD, client, code_of, invite, join, with_token
+from junctura.services.accounts import attempts
+from junctura.services.accounts.attempts import Attempts, TooManyAttemptsError
 
 
 def sign_in(browser, name, password=PASSWORD, address=None):

@@ -9,11 +9,13 @@ import polars as pl
 import pytest
 from cachetools import TLRUCache
 
+from harness.service.servers import eventually
 from junctura.analyses.base import Result
 from junctura.engine.finished import FinishedRun
-from junctura.services import accounts, caching, runs
+from junctura.services import caching
+from junctura.services.accounts import credentials as accounts
+from junctura.services.runs import submission as runs
 from junctura.store.tables import Run
-from tests.service.servers import eventually
 
 MIB = 2**20
 

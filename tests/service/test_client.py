@@ -17,12 +17,12 @@ import h5py
 import numpy as np
 import pytest
 
+from harness.reference_data import ROOT
+from harness.service.servers import eventually
+from harness.traces import samples
 from junctura import client
 from junctura.client import Client, JuncturaError
-from tests import samples
 from tests.service.rig import Network, Rig, lines, upload_token
-from tests.service.servers import eventually
-from tests.support import ROOT
 
 OLDEST_PYTHON = next(Path.home().glob(".pyenv/versions/3.8*/bin/python"), sys.executable)
 

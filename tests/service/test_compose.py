@@ -13,8 +13,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.service.servers import eventually, free_port
-from tests.support import unavailable
+from harness.reference_data import unavailable
+from harness.service.servers import eventually, free_port
 
 ROOT = Path(__file__).parents[2]
 # The tools of .venv first, and then PostgreSQL's.

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import polars as pl
 import pytest
 
-from tests import samples
-from tests.service.servers import eventually
+from harness.service.servers import eventually
+from harness.traces import samples
 
 
 def test_a_file_is_kept_byte_for_byte_and_may_grow_but_not_change(server):

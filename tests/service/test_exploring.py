@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests import samples
-from tests.service import people
+from harness.service import people
+from harness.traces import samples
 
 # For what does not depend on the database.
 on_sqlite = pytest.mark.parametrize("deploy", ["sqlite"], indirect=True)

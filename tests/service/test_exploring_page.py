@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests import samples
-from tests.service.browser import check_accessibility, expect_drawn, watched_page
-from tests.service.servers import eventually
+from harness.service.browser import check_accessibility, expect_drawn, watched_page
+from harness.service.servers import eventually
+from harness.traces import samples
 
 # The requests behind these pages are tested on both deployments.
 pytestmark = pytest.mark.parametrize("deploy", ["sqlite"], indirect=True)

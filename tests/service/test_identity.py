@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.reading import samples
+from harness.files import formats as samples
 
 PULLS = samples.pulls(400).astype(np.float32)
 OPTIONS = {"unit": "g0", "step_nm": 0.01, "layout": "rows"}

@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 
 import junctura
-from tests import samples
-from tests.service.servers import Server
-from tests.support import ROOT, unavailable
+from harness.reference_data import ROOT, unavailable
+from harness.service.servers import Server
+from harness.traces import samples
 
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]

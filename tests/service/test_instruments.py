@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 import sqlalchemy as sql
 
+from harness.service.browser import check_accessibility, chromium, watched_page
+from harness.service.people import join, move, new_project
+from harness.service.servers import eventually, site_of
+from harness.traces import samples
 from junctura import client
 from junctura.client import JuncturaError
 from junctura.store.tables.accounts import Instrument
-from tests import samples
-from tests.service.browser import check_accessibility, chromium, watched_page
-from tests.service.people import join, move, new_project
 from tests.service.rig import Rig, lines
-from tests.service.servers import eventually, site_of
 
 
 @pytest.fixture(scope="module")

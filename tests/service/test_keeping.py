@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests import samples
-from tests.service.servers import Server, eventually
+from harness.service.servers import Server, eventually
+from harness.traces import samples
 
 STRANDS = b"GGCC\nATAT\nGCGC\nAATT\n"
 

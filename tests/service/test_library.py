@@ -2,7 +2,7 @@ import secrets
 
 import pytest
 
-from tests import samples
+from harness.traces import samples
 
 
 def test_details_are_kept_and_searched_in_any_letter_case(server):

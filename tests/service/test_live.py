@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests import samples
-from tests.service.browser import check_accessibility, chromium, watched_page
-from tests.service.people import join
-from tests.service.servers import eventually
+from harness.service.browser import check_accessibility, chromium, watched_page
+from harness.service.people import join
+from harness.service.servers import eventually
+from harness.traces import samples
 
 
 def current(server, dataset):

@@ -4,8 +4,7 @@ import unicodedata
 
 from typer.testing import CliRunner
 
-from junctura.cli.main import app
-from tests.service.people import (
+from harness.service.people import (
     PASSWORD,
     client,
     code_of,
@@ -15,6 +14,7 @@ from tests.service.people import (
     new_project,
     status,
 )
+from junctura.cli.main import app
 
 
 def signs_in(server, name, password=PASSWORD):

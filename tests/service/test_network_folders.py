@@ -9,9 +9,9 @@ import psutil
 import pytest
 import sqlalchemy as sql
 
+from harness.service.servers import Server
 from junctura.store.database import Database
 from junctura.store.disks import is_on_local_disk
-from tests.service.servers import Server
 
 LINUX = [
     ("/", "ext4", "rw"),

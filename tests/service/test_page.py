@@ -9,18 +9,12 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
+from harness.reference_data import shared
+from harness.service.browser import check_accessibility, draw_all, drop, expect_drawn, watched_page
+from harness.service.servers import Server
+from harness.traces import samples
 from junctura.traces.simulator import Molecule, simulate_traces
 from junctura.traces.sweeps.simulator import simulate_sweeps
-from tests import samples
-from tests.service.browser import (
-    check_accessibility,
-    draw_all,
-    drop,
-    expect_drawn,
-    watched_page,
-)
-from tests.service.servers import Server
-from tests.support import shared
 
 MARKUP = '=1+1<img src=x onerror="throw 1"><b>bold</b><a href="x">%{y}'
 

@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.browser import check_accessibility, chromium, watched_page
-from tests.service.people import PASSWORD, join, new_dataset, status, with_token
+from harness.service.browser import check_accessibility, chromium, watched_page
+from harness.service.people import PASSWORD, join, new_dataset, status, with_token
 
 NAME = "<b>Newcomer</b> & co"
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests import samples
-from tests.service.people import instrument, join, move, new_dataset, new_project, status
+from harness.service.people import instrument, join, move, new_dataset, new_project, status
+from harness.traces import samples
 
 
 @pytest.fixture(scope="module")

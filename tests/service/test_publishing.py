@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
+from harness.traces import samples
 from junctura.cli.main import app
 from junctura.engine.repeating import differences
-from tests import samples
 
 AWKWARD = """=it's "$(echo x)" <b>& é"""
 

@@ -6,24 +6,21 @@ from contextlib import suppress
 import pytest
 import sqlalchemy as sql
 
-from junctura.services import (
-    accounts,
-    datasets,
-    freeing,
-    overview,
-    projects,
-    readings,
-    runs,
-    trash,
-    uploads,
-)
+from harness.service.servers import eventually
+from harness.traces import samples
+from junctura.services import projects
 from junctura.services.access import ForbiddenError, NotFoundError
+from junctura.services.accounts import credentials as accounts
+from junctura.services.datasets import catalog as datasets
+from junctura.services.datasets import readings, uploads
+from junctura.services.runs import overview
+from junctura.services.runs import submission as runs
+from junctura.services.trash import freeing
+from junctura.services.trash import items as trash
 from junctura.store.database import NOW_S
 from junctura.store.tables import Column, Dataset, Reading, Run, Task
 from junctura.store.tables.accounts import add_member
 from junctura.store.tables.base import new_id
-from tests import samples
-from tests.service.servers import eventually
 
 HOUR_S = 3600
 

@@ -7,7 +7,7 @@ import subprocess
 import polars as pl
 import pytest
 
-from tests.support import ROOT, shared, unavailable
+from harness.reference_data import ROOT, shared, unavailable
 
 
 def block(language, holding):

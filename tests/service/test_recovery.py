@@ -5,7 +5,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.service.servers import eventually
+from harness.service.servers import eventually
 
 # Long enough to be caught running: all 32,896 junctions of 8 base pairs.
 SLOW = {"length": 8}

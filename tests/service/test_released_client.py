@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.service.people import move, new_project
 from junctura.client import Watcher
-from tests.service.people import move, new_project
 from tests.service.rig import Rig, lines, upload_token
 from tests.service.upgrade.releases import Release
 

@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 
 import junctura
-from tests import samples
-from tests.service.servers import eventually
+from harness.service.servers import eventually
+from harness.traces import samples
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
-from tests import samples
-from tests.service.people import invite, new_dataset, new_project
+from harness.service.people import invite, new_dataset, new_project
+from harness.traces import samples
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "3"))
 SEED = int(os.environ.get("FUZZ_SEED", "0"))

@@ -6,8 +6,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from junctura.core.errors import InputError
-from junctura.services import accounts, datasets, runs
 from junctura.services.access import NotFoundError
+from junctura.services.accounts import credentials as accounts
+from junctura.services.datasets import catalog as datasets
+from junctura.services.runs import submission as runs
 from junctura.store.tables import Base, User
 
 

@@ -3,14 +3,16 @@
 import pytest
 import sqlalchemy as sql
 
-from junctura.services import accounts, runs, status, tasks, workers
+from harness.files.damaged import endless_hdf5
+from harness.service.browser import check_accessibility, chromium, watched_page
+from harness.service.people import join
+from harness.service.servers import site_of
+from harness.traces import samples
+from junctura.services.accounts import credentials as accounts
+from junctura.services.runs import submission as runs
+from junctura.services.scheduling import status, tasks, workers
 from junctura.store.tables import Task
 from junctura.store.tables.tasks import Worker
-from tests import samples
-from tests.damaged import endless_hdf5
-from tests.service.browser import check_accessibility, chromium, watched_page
-from tests.service.people import join
-from tests.service.servers import site_of
 
 
 @pytest.mark.parametrize("preview", [True, False])

@@ -11,8 +11,11 @@ import pytest
 from junctura.core.chunks import Chunks
 from junctura.core.errors import InputError
 from junctura.core.progress import no_progress
-from junctura.services import accounts, runs, sharing, tasks, workers
-from junctura.services.sharing import HelpEnded, Helper, Leader
+from junctura.services.accounts import credentials as accounts
+from junctura.services.runs import submission as runs
+from junctura.services.scheduling import chunks as sharing
+from junctura.services.scheduling import tasks, workers
+from junctura.services.scheduling.chunks import HelpEnded, Helper, Leader
 from junctura.store.files import FileStore
 from junctura.store.tables import Task
 

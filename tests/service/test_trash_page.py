@@ -3,9 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.browser import check_accessibility, watched_page
-from tests.service.people import join, new_dataset, new_project
-from tests.service.servers import Server
+from harness.service.browser import check_accessibility, watched_page
+from harness.service.people import join, new_dataset, new_project
+from harness.service.servers import Server
 
 MARKUP = "<img src=x> #1?.txt"
 

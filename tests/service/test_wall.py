@@ -3,8 +3,8 @@ import io
 import numpy as np
 from playwright.sync_api import expect
 
+from harness.service.browser import check_accessibility, chromium, watched_page
 from junctura.traces.simulator import simulate_traces
-from tests.service.browser import check_accessibility, chromium, watched_page
 
 
 def test_a_click_relabels_a_group_and_trains_again(server):

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 import junctura
-from tests import samples
-from tests.service.people import join
-from tests.service.servers import Server, eventually
+from harness.service.people import join
+from harness.service.servers import Server, eventually
+from harness.traces import samples
 
 # Far longer than any test.
 ENDLESS = {"family": "G(A){100-198}G", "gamma_d_mev": [1, 10, 30]}

@@ -49,7 +49,7 @@ def run_example(name: str) -> None:
 def _solve_by_panels() -> None:
     """The solver's fallback, which no small run needs."""
     from junctura.dna.model import PUBLISHED
-    from junctura.dna.verification import by_panels
+    from junctura.dna.solver.verification import by_panels
 
     [hamiltonian] = PUBLISHED.hamiltonians(np.zeros((1, 2), np.uint8))
     by_panels(hamiltonian, 0.05, np.array([[0.01, 0.026, 0.0]]))
@@ -57,7 +57,7 @@ def _solve_by_panels() -> None:
 
 def _fit_one_network() -> None:
     """Even the smallest whole training takes seconds."""
-    from junctura.learning.levenberg_marquardt import fit_shallow_network
+    from junctura.learning.networks.levenberg_marquardt import fit_shallow_network
 
     rng = np.random.default_rng(0)
     training, validation = ((rng.random((20, 2)), rng.random(20)) for _ in range(2))

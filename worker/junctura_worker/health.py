@@ -7,9 +7,9 @@ import sys
 
 from sqlalchemy.exc import DBAPIError
 
+from junctura.services.scheduling.workers import alive_on_this_host
 from junctura.services.settings import load_settings
 from junctura.services.site import Site
-from junctura.services.workers import alive_on_this_host
 
 if __name__ == "__main__":
     try:

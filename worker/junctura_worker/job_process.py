@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 
+from junctura.services.scheduling.tasks import PROCESS_DIED, Claim, Interruption, Outcome
+from junctura.services.scheduling.workers import Offer
 from junctura.services.settings import Settings
 from junctura.services.site import Site
-from junctura.services.tasks import PROCESS_DIED, Claim, Interruption, Outcome
-from junctura.services.workers import Offer
 from junctura_worker.processes import follow_parent, start_process
 
 _HEARTBEAT_S = 0.4

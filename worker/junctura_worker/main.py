@@ -10,12 +10,12 @@ import threading
 import time
 from pathlib import Path
 
-from junctura.services import tasks, workers
 from junctura.services.logs import configure_logging
-from junctura.services.queue import WAKE_TASK
+from junctura.services.scheduling import tasks, workers
+from junctura.services.scheduling.queue import WAKE_TASK
+from junctura.services.scheduling.upkeep import CHORES
 from junctura.services.settings import Settings
 from junctura.services.site import NoDatabaseError, Site
-from junctura.services.upkeep import CHORES
 from junctura_worker.dispatcher import Dispatcher
 from junctura_worker.processes import start_process, surviving, when_parent_ends
 from junctura_worker.warm_up import compile_in_background

@@ -8,7 +8,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from junctura.services.workers import Waiting
+from junctura.services.scheduling.workers import Waiting
 
 # Beyond the slots. The last is never given to a job for good.
 SPARE_PLACES = 3

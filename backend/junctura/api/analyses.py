@@ -6,11 +6,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from junctura.analyses.figures.style import class_colors
 from junctura.analyses.registry import NAMES, get_analysis
 from junctura.api.common import CurrentUser
 from junctura.engine.reference import FormField, fields_of
-from junctura.traces.options import ReadOptions
+from junctura.plotting.style import class_colors
+from junctura.traces.io.options import ReadOptions
 
 router = APIRouter(tags=["Analyses"])
 

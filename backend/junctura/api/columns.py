@@ -7,8 +7,11 @@ from fastapi.concurrency import run_in_threadpool
 
 from junctura.api.bodies import RAW_BODY, receive
 from junctura.api.common import CurrentUser, ThisSite, once_finished
-from junctura.services import column_files, columns, differences, readings, selections
-from junctura.services.columns import ColumnView
+from junctura.services.columns import catalog as columns
+from junctura.services.columns import files as column_files
+from junctura.services.columns.catalog import ColumnView
+from junctura.services.datasets import readings
+from junctura.services.runs import differences, selections
 
 router = APIRouter(tags=["Columns"])
 

@@ -11,8 +11,8 @@ from fastapi.security import HTTPBearer
 
 from junctura.engine.finished import FinishedRun, build_figure
 from junctura.engine.json_text import json_bytes
+from junctura.services.scheduling.tasks import TaskView
 from junctura.services.site import Site
-from junctura.services.tasks import TaskView
 from junctura.store.tables import UNFINISHED, User
 
 ViewT = TypeVar("ViewT", bound=TaskView)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from fastapi import Request, Response
 
-from junctura.services.accounts import DAY_S, LIFETIME_S
+from junctura.services.accounts.credentials import DAY_S, LIFETIME_S
 from junctura.services.settings import Settings
 
 Cookie = Literal["session", "mark"]

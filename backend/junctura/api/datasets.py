@@ -3,10 +3,12 @@
 from fastapi import APIRouter, Response
 
 from junctura.api.common import CurrentUser, Limit, Offset, ThisSite
-from junctura.services import datasets, example, overview
-from junctura.services.datasets import DatasetChange, DatasetRequest, DatasetView
-from junctura.services.overview import OverviewRequest, RunNode
-from junctura.services.runs import RunView
+from junctura.services.datasets import catalog as datasets
+from junctura.services.datasets import example
+from junctura.services.datasets.catalog import DatasetChange, DatasetRequest, DatasetView
+from junctura.services.runs import overview
+from junctura.services.runs.overview import OverviewRequest, RunNode
+from junctura.services.runs.submission import RunView
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"])
 

@@ -13,8 +13,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from junctura.api.cookies import read_cookie
 from junctura.api.hosts import is_own_host, own_names
 from junctura.api.problems import problem
-from junctura.services import accounts
 from junctura.services.access import UPLOADS_ONLY
+from junctura.services.accounts import credentials as accounts
 from junctura.services.outages import outage_of
 from junctura.services.site import Site
 

@@ -6,9 +6,9 @@ from junctura.analyses.shared.trace_parameters import TraceParameters
 from junctura.api.common import CurrentUser, ThisSite, json_response
 from junctura.engine.finished import build_figure
 from junctura.engine.reference import FormField, fields_of
-from junctura.services import instruments, live
-from junctura.services.instruments import CheckIn
-from junctura.services.live import LiveRequest, LiveView
+from junctura.services.datasets import instruments, live
+from junctura.services.datasets.instruments import CheckIn
+from junctura.services.datasets.live import LiveRequest, LiveView
 
 router = APIRouter(tags=["Live"])
 

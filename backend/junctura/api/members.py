@@ -3,8 +3,8 @@
 from fastapi import APIRouter
 
 from junctura.api.common import CurrentUser, ThisSite
-from junctura.services import members
-from junctura.services.members import (
+from junctura.services.accounts import members
+from junctura.services.accounts.members import (
     HandOver,
     Invitation,
     MemberChange,

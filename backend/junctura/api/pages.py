@@ -9,7 +9,7 @@ from fastapi.responses import FileResponse, RedirectResponse
 
 from junctura.api.common import ThisSite
 from junctura.api.cookies import set_cookie
-from junctura.services import accounts
+from junctura.services.accounts import credentials as accounts
 from junctura_frontend import FOLDER, plotly_script
 
 router = APIRouter()

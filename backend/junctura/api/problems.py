@@ -14,8 +14,8 @@ from starlette.requests import ClientDisconnect
 from junctura.core.errors import InputError
 from junctura.engine.finished import NoSuchFigureError
 from junctura.services.access import ConflictError, ForbiddenError, NotFoundError, TooLargeError
-from junctura.services.attempts import TooManyAttemptsError
-from junctura.services.passwords import NotSignedInError
+from junctura.services.accounts.attempts import TooManyAttemptsError
+from junctura.services.accounts.passwords import NotSignedInError
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter
 
 from junctura.api.common import CurrentUser, ThisSite
-from junctura.services import profiles
+from junctura.services.datasets import profiles
 
 router = APIRouter(prefix="/profiles", tags=["Instrument profiles"])
 

@@ -7,10 +7,11 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from junctura.api.common import CurrentUser, ThisSite
-from junctura.core.spreadsheets import without_formulas
-from junctura.engine.methods import Methods
-from junctura.engine.report import render_report
-from junctura.services import publishing, runs
+from junctura.reporting.methods import Methods
+from junctura.reporting.report import render_report
+from junctura.services.runs import publishing
+from junctura.services.runs import submission as runs
+from junctura.tables.csv_export import without_formulas
 
 router = APIRouter(prefix="/runs", tags=["Publishing"])
 

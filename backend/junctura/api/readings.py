@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Request, Response
 
 from junctura.api.common import CurrentUser, ThisSite, WaitS, figure_response, once_finished
-from junctura.services import readings
-from junctura.services.readings import ReadingRequest, ReadingView
+from junctura.services.datasets import readings
+from junctura.services.datasets.readings import ReadingRequest, ReadingView
 
 router = APIRouter(tags=["Readings"])
 

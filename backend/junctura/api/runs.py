@@ -13,11 +13,12 @@ from junctura.api.common import (
     figure_response,
     once_finished,
 )
-from junctura.engine import presentation
 from junctura.engine.reference import FormField, fields_of
-from junctura.services import runs, table_pages
-from junctura.services.runs import RunRequest, RunView
-from junctura.services.table_pages import TablePage
+from junctura.reporting import presentation
+from junctura.services.runs import submission as runs
+from junctura.services.runs import table_pages
+from junctura.services.runs.submission import RunRequest, RunView
+from junctura.services.runs.table_pages import TablePage
 
 router = APIRouter(prefix="/runs", tags=["Runs"])
 

@@ -3,8 +3,8 @@
 from fastapi import APIRouter
 
 from junctura.api.common import CurrentUser, ThisSite
-from junctura.services import status
-from junctura.services.status import Status
+from junctura.services.scheduling import status
+from junctura.services.scheduling.status import Status
 
 router = APIRouter(tags=["Status"])
 

@@ -11,11 +11,12 @@ from fastapi import APIRouter, Request, Response
 
 from junctura.api.common import CurrentUser, ThisSite
 from junctura.api.cookies import read_cookie, set_cookie
-from junctura.services import accounts, members, passwords
-from junctura.services.accounts import NewToken, TokenRequest, TokenView
-from junctura.services.attempts import Attempts
-from junctura.services.members import OwnView
-from junctura.services.passwords import (
+from junctura.services.accounts import credentials as accounts
+from junctura.services.accounts import members, passwords
+from junctura.services.accounts.attempts import Attempts
+from junctura.services.accounts.credentials import NewToken, TokenRequest, TokenView
+from junctura.services.accounts.members import OwnView
+from junctura.services.accounts.passwords import (
     LinkCode,
     PasswordByLink,
     PasswordChange,

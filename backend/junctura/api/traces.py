@@ -5,8 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from junctura.api.common import CurrentUser, ThisSite, json_response
-from junctura.services import browsing, labels
 from junctura.services.access import Name
+from junctura.services.columns import labels
+from junctura.services.datasets import browsing
 
 router = APIRouter(prefix="/readings", tags=["Traces"])
 

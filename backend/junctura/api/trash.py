@@ -3,8 +3,9 @@
 from fastapi import APIRouter
 
 from junctura.api.common import CurrentUser, ThisSite
-from junctura.services import files, trash
-from junctura.services.trash import Emptied, Erasure, StrandedRun, TrashItem
+from junctura.services.datasets import files
+from junctura.services.trash import items as trash
+from junctura.services.trash.items import Emptied, Erasure, StrandedRun, TrashItem
 
 router = APIRouter(tags=["Trash"])
 

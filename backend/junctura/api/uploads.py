@@ -12,9 +12,15 @@ from fastapi.responses import StreamingResponse
 
 from junctura.api.bodies import RAW_BODY, is_large, receive
 from junctura.api.common import CurrentUser, ThisSite
-from junctura.services import files, released_watcher, uploads
-from junctura.services.files import FileView
-from junctura.services.uploads import UPLOAD_NAME, ByteOffset, Renaming, Sending, UploadView
+from junctura.services.datasets import files, released_watcher, uploads
+from junctura.services.datasets.files import FileView
+from junctura.services.datasets.uploads import (
+    UPLOAD_NAME,
+    ByteOffset,
+    Renaming,
+    Sending,
+    UploadView,
+)
 
 router = APIRouter(tags=["Files"])
 

@@ -38,7 +38,7 @@ def run(
     atexit.register(gc.freeze)
 
     from junctura.engine.local import run_with
-    from junctura.engine.output_folder import check_output_folder
+    from junctura.reporting.output_folder import check_output_folder
 
     with terminal.refusals(), terminal.progress_bar() as progress:
         check_output_folder(out, [*(paths or ()), *(columns or ())])
@@ -68,7 +68,7 @@ def describe(
     """List the analyses, or one's parameters."""
     from junctura.analyses.registry import NAMES, get_analysis
     from junctura.engine.reference import fields_of
-    from junctura.traces.options import ReadOptions
+    from junctura.traces.io.options import ReadOptions
 
     if name is None:
         for each in NAMES:

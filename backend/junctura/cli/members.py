@@ -9,7 +9,7 @@ from junctura.cli import terminal
 from junctura.cli.server import Port, open_site
 
 if TYPE_CHECKING:
-    from junctura.services.members import MemberLink
+    from junctura.services.accounts.members import MemberLink
     from junctura.services.site import Site
 
 member = typer.Typer(no_args_is_help=True, help="The group's members.")
@@ -18,7 +18,8 @@ member = typer.Typer(no_args_is_help=True, help="The group's members.")
 @member.command("list")
 def list_all(data_dir: terminal.DataDir = None) -> None:
     """Print every member."""
-    from junctura.services import accounts, members
+    from junctura.services.accounts import credentials as accounts
+    from junctura.services.accounts import members
 
     with terminal.refusals():
         site = open_site(data_dir)
@@ -36,7 +37,8 @@ def invite(
 ) -> None:
     """Make an account, and print the link with which its member chooses a password."""
     from junctura.core.errors import validated
-    from junctura.services import accounts, members
+    from junctura.services.accounts import credentials as accounts
+    from junctura.services.accounts import members
 
     with terminal.refusals():
         site = open_site(data_dir)
@@ -48,7 +50,8 @@ def invite(
 @member.command()
 def reset(name: str, port: Port = 8000, data_dir: terminal.DataDir = None) -> None:
     """End a member's password, sessions and full tokens, and print a link for a new password."""
-    from junctura.services import accounts, members
+    from junctura.services.accounts import credentials as accounts
+    from junctura.services.accounts import members
 
     with terminal.refusals():
         site = open_site(data_dir)
@@ -75,7 +78,8 @@ def promote(name: str, data_dir: terminal.DataDir = None) -> None:
 
 
 def _change(name: str, data_dir: Path | None, **fields: bool) -> None:
-    from junctura.services import accounts, members
+    from junctura.services.accounts import credentials as accounts
+    from junctura.services.accounts import members
 
     with terminal.refusals():
         site = open_site(data_dir)

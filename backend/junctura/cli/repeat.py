@@ -18,7 +18,7 @@ def repeat(
     """Repeat a run from its bundle, and check that it gives the same table."""
     from junctura.engine import repeating
     from junctura.engine.finished import RECORD_FILE
-    from junctura.engine.output_folder import check_output_folder
+    from junctura.reporting.output_folder import check_output_folder
 
     with (
         terminal.refusals(),

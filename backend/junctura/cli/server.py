@@ -55,7 +55,8 @@ def create(
 ) -> None:
     """Print a new API token. NAME says what it is for."""
     from junctura.core.errors import validated
-    from junctura.services import accounts, projects
+    from junctura.services import projects
+    from junctura.services.accounts import credentials as accounts
 
     with terminal.refusals():
         site, user = _open_as(member, data_dir)
@@ -67,7 +68,8 @@ def create(
 @token.command("list")
 def list_all(member: Member = None, data_dir: terminal.DataDir = None) -> None:
     """Print each API token's id, name, scope and last use."""
-    from junctura.services import accounts, projects
+    from junctura.services import projects
+    from junctura.services.accounts import credentials as accounts
 
     with terminal.refusals():
         site, user = _open_as(member, data_dir)
@@ -82,7 +84,7 @@ def list_all(member: Member = None, data_dir: terminal.DataDir = None) -> None:
 @token.command()
 def revoke(id: str, member: Member = None, data_dir: terminal.DataDir = None) -> None:
     """Revoke the API token with this id."""
-    from junctura.services import accounts
+    from junctura.services.accounts import credentials as accounts
 
     with terminal.refusals():
         accounts.revoke_api_token(*_open_as(member, data_dir), id)
@@ -99,7 +101,8 @@ def link(port: Port = 8000, data_dir: terminal.DataDir = None) -> None:
 
 
 def _open_as(member: str | None, data_dir: Path | None) -> tuple["Site", "User"]:
-    from junctura.services import accounts, members
+    from junctura.services.accounts import credentials as accounts
+    from junctura.services.accounts import members
 
     site = open_site(data_dir)
     return site, accounts.owner(site) if member is None else members.named(site, member)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
 from junctura.core.errors import InputError
-from junctura.services import accounts
+from junctura.services.accounts import credentials as accounts
 from junctura.services.logs import configure_logging
 from junctura.services.settings import Settings
 from junctura.services.site import Site

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from junctura.core.columns import has_fingerprints, is_pattern, read_columns
 from junctura.core.errors import InputError
 from junctura.core.reading import (
     CONVERTED_FINGERPRINT,
@@ -21,6 +20,7 @@ from junctura.core.reading import (
 )
 from junctura.core.sources import SourceFile
 from junctura.core.wording import counted
+from junctura.tables.columns import has_fingerprints, is_pattern, read_columns
 from junctura.traces.identity.matching import find_traces, first_matches, first_occurrences
 
 _NUMBERING = re.compile(r"trace|curve|row|index|number|^(id|nr?|no\.?|#)$", re.IGNORECASE)

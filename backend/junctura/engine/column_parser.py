@@ -8,7 +8,7 @@ from pathlib import Path
 from junctura.core.errors import InputError
 from junctura.core.sources import SourceFile
 from junctura.engine.attaching import columns_from_file
-from junctura.engine.segments import load_rows
+from junctura.engine.readings.segments import load_rows
 
 REFUSED = 2
 CAVEAT = "caveat"

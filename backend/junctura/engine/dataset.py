@@ -11,7 +11,7 @@ from junctura.core.errors import InputError, validated
 from junctura.core.progress import Progress, no_progress
 from junctura.core.reading import CONVERTED_FINGERPRINT, NUMBER_COLUMN, Kind, Reading, ReadReport
 from junctura.core.sources import SourceFile
-from junctura.traces.options import ReadOptions
+from junctura.traces.io.options import ReadOptions
 from junctura.traces.traceset import TraceSet
 
 
@@ -100,10 +100,10 @@ def read_files(
     limit_traces: int | None = None,
 ) -> Reading:
     if kind == "sequences":
-        from junctura.dna.sequence_files import read_sequences
+        from junctura.dna.io.sequence_files import read_sequences
 
         return read_sequences(sources, progress)
 
-    from junctura.traces.reading import read_traces
+    from junctura.traces.io.reading import read_traces
 
     return read_traces(sources, ReadOptions(**options), folder, progress, limit_traces)

@@ -89,7 +89,7 @@ def with_duplicates(result: Result, selection: Selection) -> Result:
 
 
 def _quality(selection: Selection) -> pl.Series:
-    from junctura.traces.quality import OK, quality_flags
+    from junctura.traces.histograms.quality import OK, quality_flags
 
     if (kinds_of(selection.columns) == "trace").all():
         return quality_flags(selection.traces)

@@ -22,7 +22,7 @@ from junctura.engine.execution import circumstances, execute
 from junctura.engine.finished import FinishedRun, build_figure
 from junctura.engine.json_text import plain_json
 from junctura.engine.local_dataset import Columns, LocalDataset, Paths, SeenFile
-from junctura.engine.output_folder import write_output_folder
+from junctura.reporting.output_folder import write_output_folder
 from junctura.traces.traceset import TraceSet
 
 if TYPE_CHECKING:

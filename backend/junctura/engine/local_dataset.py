@@ -16,8 +16,8 @@ from junctura.core.reading import Kind, ReadReport
 from junctura.core.sources import PathLike, SourceFile, find_sources
 from junctura.engine.dataset import Dataset, checked_read_options, read_dataset, with_fingerprints
 from junctura.engine.junctions import with_measurements
-from junctura.engine.output_folder import without_earlier_output
 from junctura.engine.profiles import Profiles
+from junctura.reporting.output_folder import without_earlier_output
 from junctura.traces.traceset import TraceSet
 
 Paths = PathLike | Iterable[PathLike]

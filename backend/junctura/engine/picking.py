@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from junctura.analyses.figures.links import LinkedFigure
 from junctura.core.errors import InputError
 from junctura.engine.finished import FinishedRun, build_figure
+from junctura.plotting.links import LinkedFigure
 
 Vector = NDArray[np.float64]
 Mask = NDArray[np.bool_]

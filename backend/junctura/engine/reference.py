@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from junctura.analyses.registry import NAMES, get_analysis
-from junctura.traces.options import ReadOptions
+from junctura.traces.io.options import ReadOptions
 
 # Text that may run to many lines.
 _LONG_FIELDS = ("sequences",)

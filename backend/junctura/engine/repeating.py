@@ -16,15 +16,20 @@ from junctura.core.errors import InputError, check_format
 from junctura.core.progress import Progress, share_of
 from junctura.core.reading import Kind
 from junctura.core.sources import SourceFile
-from junctura.engine.bundle import INPUT_MODEL_FILE, columns_file, data_folder, earlier_version_file
 from junctura.engine.dataset import checked_read_options
 from junctura.engine.finished import RECORD_FILE, RESULT_FORMAT, TABLE_FILE
 from junctura.engine.local import LocalRun, run_with
 from junctura.engine.local_dataset import LocalDataset, SeenFile
-from junctura.engine.retention import History
-from junctura.engine.segments import load_dataset
-from junctura.engine.updating import update
-from junctura.traces.growth.excerpts import StoredFile
+from junctura.engine.readings.retention import History
+from junctura.engine.readings.segments import load_dataset
+from junctura.engine.readings.updating import update
+from junctura.reporting.bundle import (
+    INPUT_MODEL_FILE,
+    columns_file,
+    data_folder,
+    earlier_version_file,
+)
+from junctura.traces.io.growth.excerpts import StoredFile
 
 # Another processor, or number of threads, rounds single precision differently.
 _RELATIVE_TOLERANCE = 1e-5

@@ -50,7 +50,7 @@ def select(
         attached = {name for dataset in datasets for name in dataset.attached}
         table = shared_among_copies(table, attached, originals)
     if kind == "traces" and "quality" in keys and "quality" not in table.columns:
-        from junctura.traces.quality import quality_flags
+        from junctura.traces.histograms.quality import quality_flags
 
         flags = pl.concat([quality_flags(dataset.traces) for dataset in datasets])
         table = table.with_columns(quality=flags.scatter(repeats, DUPLICATE))

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from junctura.learning.classifier import Classifier, Trainer
 from junctura.learning.components import Floats, Mask, Rows
+from junctura.learning.networks.classifier import Classifier, Trainer
 
 # Each row's class, counted from 0.
 Labels = NDArray[np.intp]

@@ -8,7 +8,6 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session, selectinload
 
 from junctura.core.errors import InputError
-from junctura.services import instruments
 from junctura.services.access import (
     ConflictError,
     Name,
@@ -17,7 +16,8 @@ from junctura.services.access import (
     project_for,
     projects_of,
 )
-from junctura.services.members import fetch_member
+from junctura.services.accounts.members import fetch_member
+from junctura.services.datasets import instruments
 from junctura.services.site import Site
 from junctura.store.tables import Dataset, Project, Reading, Run, RunInput, Task, User
 from junctura.store.tables.accounts import Role, Share, name_key

@@ -36,12 +36,12 @@ class Site:
 
     @cached_property
     def celery(self) -> "Celery":
-        from junctura.services.queue import make_celery
+        from junctura.services.scheduling.queue import make_celery
 
         return make_celery(self.settings)
 
     def wake_worker(self) -> None:
-        from junctura.services.queue import wake_worker
+        from junctura.services.scheduling.queue import wake_worker
 
         wake_worker(self.celery)
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.progress import Progress, no_progress
+from junctura.core.spool import mapping_of
 from junctura.core.threads import cores, map_in_threads
-from junctura.traces.importing.spool import mapping_of
 from junctura.traces.traceset import TraceBlock, TraceSet
 
 # Conductance, uneven distances (else empty), and where each trace starts and stops in them.

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tests.service import people
-from tests.service.servers import Server, eventually
+from harness.service import people
+from harness.service.servers import Server, eventually
 
 READ = {"step_nm": 0.005}
 SPARE_PULLS = slice(480, 500)

@@ -13,8 +13,8 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
+from harness.reference_data import ROOT, unavailable
 from tests.service.upgrade.filling import fill
-from tests.support import ROOT, unavailable
 
 COMMITS = {
     "0.1.0": "e6ad84b",

@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from tests.service import people
-from tests.service.servers import eventually
+from harness.service import people
+from harness.service.servers import eventually
 from tests.service.upgrade.filling import SPARE_PULLS, columns_by_samples, npy
 from tests.service.upgrade.releases import COMMITS, Release
 

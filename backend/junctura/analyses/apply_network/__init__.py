@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from junctura.analyses.base import Analysis, Context, Figure, Parameters, Result, Selection
-from junctura.analyses.figures.classes import class_figures, probability_figure
 from junctura.analyses.shared import papers
+from junctura.analyses.shared.figures.classes import class_figures, probability_figure
 from junctura.analyses.shared.network_parameters import Device
 from junctura.analyses.shared.trace_parameters import TraceParameters
 

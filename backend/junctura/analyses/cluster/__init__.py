@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, field_validator
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
-from junctura.analyses.figures.cluster import figures
+from junctura.analyses.cluster.figures import figures
 from junctura.analyses.shared.class_names import Names
 from junctura.analyses.shared.network_parameters import Seed
 from junctura.analyses.shared.papers import VAN_VEEN

@@ -34,7 +34,7 @@ from junctura.learning.clustering.finding import Groups, Points, Recipe, find_gr
 from junctura.learning.clustering.methods import STRAY
 from junctura.learning.components import Floats, Rows
 from junctura.traces.classification.verdict import Verdict
-from junctura.traces.quality import OK
+from junctura.traces.histograms.quality import OK
 
 if TYPE_CHECKING:
     from junctura.analyses.cluster import ClusterParameters

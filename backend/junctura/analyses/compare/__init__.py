@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
-from junctura.analyses.figures.compare import figures
+from junctura.analyses.compare.figures import figures
 from junctura.analyses.histograms.parameters import PeakParameters
 from junctura.analyses.shared.trace_parameters import LEVELS_METHOD
 

@@ -9,9 +9,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from junctura.analyses.base import Analysis, Context, Figure, Result, Selection
-from junctura.analyses.figures.dna_distribution import distribution_figures
-from junctura.analyses.figures.dna_length import length_figures
-from junctura.analyses.figures.dna_spectrum import spectrum_figures
 from junctura.analyses.shared import dna_trends, papers
 from junctura.analyses.shared.dna_inputs import (
     ConditionParameters,
@@ -25,6 +22,9 @@ from junctura.analyses.shared.dna_tables import (
     per_condition,
     table_notes,
 )
+from junctura.analyses.shared.figures.dna_distribution import distribution_figures
+from junctura.analyses.shared.figures.dna_length import length_figures
+from junctura.analyses.shared.figures.dna_spectrum import spectrum_figures
 from junctura.core.errors import InputError
 from junctura.dna.model import CITATION, MAX_BASE_PAIRS, PUBLISHED, Condition
 

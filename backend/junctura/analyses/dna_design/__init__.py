@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import Field, field_validator, model_validator
 
 from junctura.analyses.base import Analysis, Context, Result, Selection
-from junctura.analyses.figures.dna_design import design_figures
+from junctura.analyses.dna_design.figures import design_figures
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.dna_inputs import ConditionParameters
 from junctura.analyses.shared.dna_tables import (
@@ -17,7 +17,7 @@ from junctura.analyses.shared.dna_tables import (
 )
 from junctura.analyses.shared.network_parameters import Device
 from junctura.dna.design.constraints import IS_GC, Constraints
-from junctura.dna.notation import decode
+from junctura.dna.io.notation import decode
 from junctura.dna.predictors.physics import Physics, describe
 from junctura.dna.sequences import BASES, Sequences
 

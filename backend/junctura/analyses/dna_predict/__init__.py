@@ -7,9 +7,6 @@ import polars as pl
 from pydantic import Field
 
 from junctura.analyses.base import Analysis, Context, Figure, Result, Selection
-from junctura.analyses.figures.dna_accuracy import check_figures
-from junctura.analyses.figures.dna_distribution import distribution_figures
-from junctura.analyses.figures.dna_length import length_figures
 from junctura.analyses.shared import dna_trends, papers
 from junctura.analyses.shared.dna_inputs import (
     ConditionParameters,
@@ -23,6 +20,9 @@ from junctura.analyses.shared.dna_tables import (
     per_condition,
     table_notes,
 )
+from junctura.analyses.shared.figures.dna_accuracy import check_figures
+from junctura.analyses.shared.figures.dna_distribution import distribution_figures
+from junctura.analyses.shared.figures.dna_length import length_figures
 from junctura.analyses.shared.network_parameters import Device
 from junctura.core.errors import InputError
 from junctura.core.progress import share_of

@@ -11,18 +11,18 @@ from pydantic import Field, field_validator, model_validator
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
 from junctura.analyses.dna_train.measurements import Unit, read_measurements
 from junctura.analyses.dna_train.result import TrainingSet, training_result
-from junctura.analyses.figures.dna_accuracy import training_figures
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.dna_inputs import (
     ConditionParameters,
     SequenceParameters,
     gather_sequences,
 )
+from junctura.analyses.shared.figures.dna_accuracy import training_figures
 from junctura.analyses.shared.network_parameters import Device, Seed
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, share_of
+from junctura.dna.io.notation import decode
 from junctura.dna.model import MAX_BASE_PAIRS
-from junctura.dna.notation import decode
 from junctura.dna.predictors.examples import Examples, joined
 from junctura.dna.predictors.physics import Physics, check_solving_time, solving_seconds
 

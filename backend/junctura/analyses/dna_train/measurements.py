@@ -9,8 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.core.tables import parse_numbers
 from junctura.dna.model import QUANTUM_RESISTANCE_OHM, Condition
+from junctura.tables.text import parse_numbers
 
 Unit = Literal["auto", "g0", "log10_g0", "siemens", "microsiemens", "nanosiemens", "ohm", "megaohm"]
 

@@ -16,7 +16,7 @@ class ExportParameters(Parameters):
 
 
 def compute(selection: Selection, parameters: ExportParameters, context: Context) -> Result:
-    from junctura.traces.export import export_traces
+    from junctura.traces.io.export import export_traces
 
     table = selection.ids.hstack(selection.columns)
     if {"dataset", "junction"} <= set(table.columns):

@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
-from junctura.analyses.figures import style
-from junctura.analyses.figures.links import linked
+from junctura.plotting import style
+from junctura.plotting.links import linked
 
 
 class MapView(Parameters):

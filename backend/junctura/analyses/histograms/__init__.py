@@ -3,8 +3,8 @@
 from typing import Any
 
 from junctura.analyses.base import Analysis, Context, Result, Selection
-from junctura.analyses.figures.histograms import figures
 from junctura.analyses.histograms.parameters import HistogramParameters
+from junctura.analyses.shared.figures.histograms import figures
 from junctura.analyses.shared.trace_parameters import LEVELS_METHOD
 
 

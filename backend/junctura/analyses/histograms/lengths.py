@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from junctura.analyses.figures.trace_lengths import GOLD_LENGTH
 from junctura.analyses.histograms.levels import Fitted
 from junctura.analyses.histograms.parameters import Window
+from junctura.analyses.shared.figures.trace_lengths import GOLD_LENGTH
 from junctura.analyses.shared.plateau_lengths import PlateauLengths, fitted_lengths
 from junctura.analyses.shared.trace_classes import level
 from junctura.analyses.shared.trace_scan import TraceScan
 from junctura.core.errors import InputError
 from junctura.core.wording import counted
-from junctura.traces.fall_lengths import fall_lengths
-from junctura.traces.instrument import GOLD_CONTACT_G0
+from junctura.traces.histograms.fall_lengths import fall_lengths
+from junctura.traces.histograms.instrument import GOLD_CONTACT_G0
 
 
 @dataclass(frozen=True)

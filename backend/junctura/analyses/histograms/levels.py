@@ -15,7 +15,7 @@ from junctura.core.progress import Progress, no_progress
 from junctura.traces.classification.levels import Level
 from junctura.traces.classification.mixture import Histogram, fit_mixture
 from junctura.traces.classification.verdict import TUNNELLING, Verdict, classify
-from junctura.traces.instrument import sample_rows
+from junctura.traces.histograms.instrument import sample_rows
 from junctura.traces.steps.fitting import Steps
 
 # A set up to this size is fitted whole.

@@ -8,8 +8,6 @@ from typing import Any
 import polars as pl
 
 from junctura.analyses.base import Context, Result, Selection
-from junctura.analyses.figures.example_traces import example_arrays
-from junctura.analyses.figures.histograms import fit_arrays
 from junctura.analyses.histograms import lengths
 from junctura.analyses.histograms.condition import conditional
 from junctura.analyses.histograms.levels import (
@@ -21,12 +19,14 @@ from junctura.analyses.histograms.levels import (
 )
 from junctura.analyses.histograms.parameters import HistogramParameters
 from junctura.analyses.histograms.peaks import choice_of, headline, peak_notes, peak_rows
+from junctura.analyses.shared.figures.example_traces import example_arrays
+from junctura.analyses.shared.figures.histograms import fit_arrays
 from junctura.analyses.shared.level_summary import level_rows
 from junctura.analyses.shared.trace_scan import Survey, TraceScan, scan_selection
 from junctura.core.chunks import Arrays
 from junctura.core.progress import share_of
 from junctura.core.threads import one_thread
-from junctura.traces.drift import drift_arrays
+from junctura.traces.histograms.drift import drift_arrays
 from junctura.traces.peaks.finding import find_peaks
 from junctura.traces.peaks.measures import Peak
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from junctura.analyses.base import Figure, PlotlyFigure, Result, Selection
-from junctura.analyses.figures import style
 from junctura.analyses.iv_curves.curves import CurveView, typical_curves
 from junctura.core.progress import Progress, no_progress
+from junctura.plotting import style
 from junctura.traces.sweeps.ensemble import differential_g0, statistics
 from junctura.traces.traceset import G0_SIEMENS
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from junctura.analyses.base import Parameters, PlotlyFigure, Result
-from junctura.analyses.figures import style
+from junctura.plotting import style
 
 BIAS_TITLE = "Bias (V)"
 DIRECTION_COLORS = {"rising": style.PALETTE[0], "falling": style.PALETTE[1]}

@@ -9,9 +9,6 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
-from junctura.analyses.figures import style
-from junctura.analyses.figures.links import linked
-from junctura.analyses.figures.value_histogram import value_histogram
 from junctura.analyses.iv_curves.curves import (
     BIAS_TITLE,
     DIRECTION_COLORS,
@@ -21,7 +18,10 @@ from junctura.analyses.iv_curves.curves import (
     fowler_nordheim,
     typical_curves,
 )
-from junctura.traces.histograms import centers
+from junctura.analyses.shared.figures.value_histogram import value_histogram
+from junctura.plotting import style
+from junctura.plotting.links import linked
+from junctura.traces.histograms.counts import centers
 
 _MOST_POINTS = 4000
 _NEEDED_COLUMNS = {

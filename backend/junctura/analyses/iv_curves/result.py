@@ -10,8 +10,8 @@ from junctura.analyses.base import Result, Selection
 from junctura.analyses.iv_curves.summary import summarise
 from junctura.analyses.shared.junction_numbers import junction_numbers
 from junctura.core.progress import Progress
+from junctura.core.spool import spread
 from junctura.core.threads import map_in_threads
-from junctura.traces.importing.spool import spread
 from junctura.traces.sweeps.ensemble import differential_g0, log_histograms, statistics
 from junctura.traces.sweeps.measuring import Measured, Settings, measure_sweeps
 

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from junctura.analyses.base import Figure, PlotlyFigure, Result
-from junctura.analyses.figures import style
-from junctura.analyses.figures.drift import drift_figures, yield_figures
-from junctura.analyses.figures.trace_histograms import (
+from junctura.analyses.shared.figures.drift import drift_figures, yield_figures
+from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
     Histogram2dView,
     count_limit,
@@ -15,7 +14,8 @@ from junctura.analyses.figures.trace_histograms import (
     histogram_2d,
     mark_levels,
 )
-from junctura.traces.histograms import Histograms, centers
+from junctura.plotting import style
+from junctura.traces.histograms.counts import Histograms, centers
 
 _LATEST_BATCHES = 2
 _MOST_COLUMNS = 300

@@ -29,12 +29,12 @@ from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.core.wording import counted
 from junctura.traces.classification.verdict import Verdict, classify
-from junctura.traces.defaults import has_distance
-from junctura.traces.drift import drift_arrays
 from junctura.traces.filtering.model import FilterModel
-from junctura.traces.instrument import GOLD_CONTACT_G0
-from junctura.traces.kernels import Grid, Levels
-from junctura.traces.scan import scan
+from junctura.traces.histograms.defaults import has_distance
+from junctura.traces.histograms.drift import drift_arrays
+from junctura.traces.histograms.instrument import GOLD_CONTACT_G0
+from junctura.traces.histograms.kernels import Grid, Levels
+from junctura.traces.histograms.scan import scan
 from junctura.traces.steps.fitting import Steps
 from junctura.traces.steps.passes import unfitted_pulls
 from junctura.traces.steps.records import PLATEAU, PULL

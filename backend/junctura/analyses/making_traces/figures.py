@@ -6,17 +6,17 @@ import numpy as np
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
-from junctura.analyses.figures import style
-from junctura.analyses.figures.links import linked
-from junctura.analyses.figures.trace_histograms import (
+from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
     Histogram2dView,
     correlation_figure,
     histogram_1d,
     histogram_2d,
 )
-from junctura.analyses.figures.value_histogram import value_histogram
-from junctura.traces.histograms import Histograms
+from junctura.analyses.shared.figures.value_histogram import value_histogram
+from junctura.plotting import style
+from junctura.plotting.links import linked
+from junctura.traces.histograms.counts import Histograms
 
 _AT_A_TIME = 3
 

@@ -11,12 +11,12 @@ from junctura.analyses.making_traces.summary import summarise
 from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, share_of
+from junctura.core.spool import spread
 from junctura.core.threads import one_thread
 from junctura.traces.cycles.pairing import find_partners
 from junctura.traces.cycles.snap_back import from_tunnelling, open_travel
-from junctura.traces.histograms import correlation_map
-from junctura.traces.importing.spool import spread
-from junctura.traces.quality import OK
+from junctura.traces.histograms.counts import correlation_map
+from junctura.traces.histograms.quality import OK
 
 if TYPE_CHECKING:
     from junctura.analyses.making_traces import MakingParameters

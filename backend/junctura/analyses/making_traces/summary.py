@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from junctura.analyses.shared.trace_scan import TraceScan
 from junctura.core.wording import counted
-from junctura.traces.histograms import centers
-from junctura.traces.quality import OK
+from junctura.traces.histograms.counts import centers
+from junctura.traces.histograms.quality import OK
 from junctura.traces.uncertainty import median_stderr
 
 _FEW_PAIRS = 100

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
-from junctura.analyses.figures.pca_nn import figures
+from junctura.analyses.pca_nn.figures import figures
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.network_parameters import BinSweep, NetworkParameters, Seeds
 from junctura.core.progress import share_of

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from junctura.analyses.base import Result
-from junctura.analyses.figures.pca_nn import CLASS_NAMES
+from junctura.analyses.pca_nn.figures import CLASS_NAMES
 from junctura.analyses.pca_nn.split import Split
 from junctura.analyses.pca_nn.summary import summarise, summarise_tree
 from junctura.analyses.pca_nn.tree import grow
@@ -17,8 +17,8 @@ from junctura.analyses.shared.trace_classes import class_arrays, class_table, un
 from junctura.analyses.shared.trace_network import TraceNetwork
 from junctura.core.progress import Progress, share_of
 from junctura.core.threads import one_thread
-from junctura.learning.device import choose_device
-from junctura.learning.explanation import accuracy_by_bins, explain
+from junctura.learning.networks.device import choose_device
+from junctura.learning.networks.explanation import accuracy_by_bins, explain
 from junctura.learning.validation import Examples
 
 _FOLDS = 2

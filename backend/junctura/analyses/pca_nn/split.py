@@ -17,7 +17,6 @@ from junctura.core.threads import one_thread
 from junctura.core.wording import counted
 from junctura.learning.artefacts import Screen
 from junctura.learning.candidates import Candidate, judge_components, sound_valleys
-from junctura.learning.classifier import STEPS, Classifier, Trainer
 from junctura.learning.components import (
     Components,
     Floats,
@@ -27,11 +26,12 @@ from junctura.learning.components import (
     tail_size,
     tails,
 )
-from junctura.learning.device import choose_device
-from junctura.learning.explanation import hidden_neurons
+from junctura.learning.networks.classifier import STEPS, Classifier, Trainer
+from junctura.learning.networks.device import choose_device
+from junctura.learning.networks.explanation import hidden_neurons
 from junctura.learning.splits import Measures
 from junctura.learning.stability import Halves
-from junctura.traces.histograms import correlation_map
+from junctura.traces.histograms.counts import correlation_map
 
 if TYPE_CHECKING:
     from junctura.analyses.pca_nn import PcaNnParameters

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from junctura.analyses.figures.pca_nn import CLASS_NAMES
+from junctura.analyses.pca_nn.figures import CLASS_NAMES
 from junctura.analyses.pca_nn.split import SAMPLE_SIZE, Split
 from junctura.analyses.shared.trace_classes import level, percent
 from junctura.learning.candidates import Candidate

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from junctura.analyses.figures.pca_nn import CLASS_NAMES
+from junctura.analyses.pca_nn.figures import CLASS_NAMES
 from junctura.analyses.pca_nn.split import Split, split_rows
 from junctura.analyses.pca_nn.summary import doubt_of, is_reliable
 from junctura.core.errors import InputError

@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import Field
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Parameters, Result, Selection
-from junctura.analyses.figures.filtering import filter_figures
 from junctura.analyses.shared import papers
+from junctura.analyses.shared.figures.filtering import filter_figures
 from junctura.analyses.shared.network_parameters import Device
 from junctura.analyses.shared.trace_parameters import LEVELS_METHOD, TraceParameters
 from junctura.core.progress import share_of

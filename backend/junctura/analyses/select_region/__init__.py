@@ -17,11 +17,11 @@ from junctura.analyses.base import (
     Result,
     Selection,
 )
-from junctura.analyses.figures.classes import class_figures
-from junctura.analyses.figures.style import PALETTE
+from junctura.analyses.shared.figures.classes import class_figures
 from junctura.analyses.shared.trace_parameters import TraceParameters
 from junctura.core.progress import share_of
 from junctura.core.wording import counted
+from junctura.plotting.style import PALETTE
 
 CLASS_NAMES = ("inside", "outside")
 
@@ -54,7 +54,7 @@ class RegionParameters(TraceParameters):
 def compute(selection: Selection, parameters: RegionParameters, context: Context) -> Result:
     from junctura.analyses.shared import trace_classes
     from junctura.analyses.shared.trace_scan import scan_selection
-    from junctura.traces.regions import samples_in_box
+    from junctura.traces.histograms.regions import samples_in_box
 
     scan = scan_selection(selection, parameters, share_of(context.progress, 0, 0.4))
     unit = scan.histograms.distance_unit

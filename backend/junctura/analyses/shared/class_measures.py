@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.analyses.figures.histograms import fit_arrays
+from junctura.analyses.shared.figures.histograms import fit_arrays
 from junctura.analyses.shared.trace_classes import Classes, class_rows, level
 from junctura.analyses.shared.trace_scan import TraceScan
 from junctura.core.errors import InputError
 from junctura.learning.components import Rows
-from junctura.traces.aligned import aligned, drawn_log_g, thinned
+from junctura.traces.histograms.aligned import aligned, drawn_log_g, thinned
+from junctura.traces.histograms.scan import scan as scan_traces
 from junctura.traces.peaks.choice import PeakChoice
 from junctura.traces.peaks.finding import find_peaks
 from junctura.traces.peaks.fit import Fit
 from junctura.traces.peaks.measures import Peak
-from junctura.traces.scan import scan as scan_traces
 
 _EXAMPLES = 4
 _EXAMPLE_POINTS = 300

@@ -17,8 +17,13 @@ from junctura.analyses.supervised_nn.labels import TrainingLabels, column_of
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress
 from junctura.learning.components import Floats, Mask, Rows
-from junctura.traces.instrument import GOLD_CONTACT_G0, Instrument, estimate_instrument, sample_rows
-from junctura.traces.scan import scan as scan_traces
+from junctura.traces.histograms.instrument import (
+    GOLD_CONTACT_G0,
+    Instrument,
+    estimate_instrument,
+    sample_rows,
+)
+from junctura.traces.histograms.scan import scan as scan_traces
 from junctura.traces.traceset import TraceSet
 
 # Fewer traces than this say little of their instrument.

@@ -13,9 +13,9 @@ from junctura.analyses.base import ADVANCED, Parameters, Selection
 from junctura.analyses.shared.number_lists import NumberList
 from junctura.core.errors import InputError
 from junctura.dna.families import expand_family
+from junctura.dna.io.notation import decode, encode
+from junctura.dna.io.sequence_files import read_sequence_text
 from junctura.dna.model import Condition, LadderModel
-from junctura.dna.notation import decode, encode
-from junctura.dna.sequence_files import read_sequence_text
 from junctura.dna.sequences import MAX_ENUMERATED_LENGTH, Sequences, every_sequence
 
 MAX_CONDITIONS = 1_000

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from junctura.analyses.base import Result, Selection
-from junctura.analyses.figures.example_traces import example_arrays
+from junctura.analyses.shared.figures.example_traces import example_arrays
 from junctura.analyses.shared.judging import refusal_notes
 from junctura.analyses.shared.level_summary import (
     KINDS,

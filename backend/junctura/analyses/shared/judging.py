@@ -12,9 +12,9 @@ from junctura.analyses.shared.tunnelling_filter import NOISE_REASON, Filtered, f
 from junctura.core.chunks import Share, alone
 from junctura.core.progress import Progress, no_progress, share_of
 from junctura.core.wording import listed
-from junctura.learning.device import DeviceChoice
+from junctura.learning.networks.device import DeviceChoice
 from junctura.traces.filtering.model import THRESHOLD, FilterModel
-from junctura.traces.instrument import estimate_instrument
+from junctura.traces.histograms.instrument import estimate_instrument
 from junctura.traces.steps.fitting import Steps, fit_steps
 from junctura.traces.steps.floor import Source
 from junctura.traces.steps.passes import unfitted_pulls

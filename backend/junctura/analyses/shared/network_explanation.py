@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from junctura.analyses.shared.trace_classes import level, percent
 from junctura.learning.components import Floats, Mask, Rows
-from junctura.learning.explanation import Explanation
-from junctura.learning.regions import region_basis
+from junctura.learning.networks.explanation import Explanation
+from junctura.learning.networks.regions import region_basis
 from junctura.learning.validation import Examples
 
 _GRID_POINTS = 60

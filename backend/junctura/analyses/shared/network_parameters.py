@@ -6,7 +6,7 @@ from pydantic import Field
 
 from junctura.analyses.base import ADVANCED
 from junctura.analyses.shared.trace_parameters import TraceParameters
-from junctura.learning.device import DeviceChoice
+from junctura.learning.networks.device import DeviceChoice
 
 Device = Annotated[
     DeviceChoice,

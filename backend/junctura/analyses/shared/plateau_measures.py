@@ -13,8 +13,8 @@ from junctura.analyses.shared.plateau_table import Judged, judge_rows
 from junctura.analyses.shared.trace_scan import TraceScan
 from junctura.learning.components import Floats, Rows
 from junctura.learning.splits import Measures
-from junctura.traces.aligned import samples_at
 from junctura.traces.classification.verdict import Verdict
+from junctura.traces.histograms.aligned import samples_at
 from junctura.traces.steps.fitting import Steps
 from junctura.traces.traceset import TraceSet
 

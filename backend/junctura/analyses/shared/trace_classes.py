@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from junctura.analyses.shared.trace_scan import TraceScan
 from junctura.core.wording import counted
 from junctura.learning.components import Floats, Rows
-from junctura.traces.quality import OK
+from junctura.traces.histograms.quality import OK
 
 
 class Classes(NamedTuple):

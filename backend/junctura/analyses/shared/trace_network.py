@@ -10,10 +10,10 @@ import torch
 from junctura.analyses.shared.trace_classes import Classes
 from junctura.core.chunks import Arrays
 from junctura.core.model_files import ModelFormat
-from junctura.learning.classifier import Classifier
 from junctura.learning.components import Floats, Mask, Rows
+from junctura.learning.networks.classifier import Classifier
 from junctura.learning.smoothing import blur_matrix
-from junctura.traces.histograms import centers
+from junctura.traces.histograms.counts import centers
 
 if TYPE_CHECKING:
     from junctura.analyses.shared.trace_scan import TraceScan

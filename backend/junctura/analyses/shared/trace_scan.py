@@ -16,12 +16,12 @@ from junctura.core.chunks import Share, alone
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.core.threads import one_thread
-from junctura.traces.defaults import choose_grid, choose_levels, has_distance
-from junctura.traces.histograms import Histograms, centers, correlation_map
-from junctura.traces.instrument import Instrument, common_instrument, estimate_instrument
-from junctura.traces.kernels import Grid, Levels
-from junctura.traces.quality import describe_flags, find_flags
-from junctura.traces.scan import Scan, has_gold_step, scan
+from junctura.traces.histograms.counts import Histograms, centers, correlation_map
+from junctura.traces.histograms.defaults import choose_grid, choose_levels, has_distance
+from junctura.traces.histograms.instrument import Instrument, common_instrument, estimate_instrument
+from junctura.traces.histograms.kernels import Grid, Levels
+from junctura.traces.histograms.quality import describe_flags, find_flags
+from junctura.traces.histograms.scan import Scan, has_gold_step, scan
 from junctura.traces.steps.floor import Source
 from junctura.traces.traceset import TraceSet
 

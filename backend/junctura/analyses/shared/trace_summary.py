@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from junctura.core.wording import counted
-from junctura.traces.instrument import GOLD_CONTACT_G0, Instrument
+from junctura.traces.histograms.instrument import GOLD_CONTACT_G0, Instrument
 
 if TYPE_CHECKING:
     from junctura.analyses.shared.trace_scan import TraceScan

@@ -15,13 +15,13 @@ from junctura.core.chunks import Arrays, Chunks, Share, alone, spans_of
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, share_of
 from junctura.core.threads import one_thread
-from junctura.learning.device import DeviceChoice, choose_device
-from junctura.learning.two_classes import Inputs, device_unless_cpu, probabilities
-from junctura.traces.defaults import has_distance
+from junctura.learning.networks.device import DeviceChoice, choose_device
+from junctura.learning.networks.two_classes import Inputs, device_unless_cpu, probabilities
 from junctura.traces.filtering.inputs import MarkedTraces
 from junctura.traces.filtering.model import THRESHOLD, FilterModel
 from junctura.traces.filtering.outlines import Setting, find_setting
-from junctura.traces.instrument import GOLD_CONTACT_G0, estimate_instrument
+from junctura.traces.histograms.defaults import has_distance
+from junctura.traces.histograms.instrument import GOLD_CONTACT_G0, estimate_instrument
 from junctura.traces.steps.floor import Source, noise_floors
 from junctura.traces.traceset import TraceSet
 

@@ -6,11 +6,11 @@ from pydantic import Field
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
 from junctura.analyses.cluster import Clusters
-from junctura.analyses.figures.sort import figures
 from junctura.analyses.shared.class_names import Names
 from junctura.analyses.shared.network_parameters import Device, Seed
 from junctura.analyses.shared.papers import MAGYARKUTI, VAN_VEEN
 from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.analyses.sort.figures import figures
 
 
 class SortParameters(TraceParameters):

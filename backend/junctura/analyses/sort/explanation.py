@@ -10,7 +10,7 @@ from junctura.analyses.shared.trace_classes import Classes, percent
 from junctura.analyses.shared.trace_scan import TraceScan
 from junctura.core.threads import one_thread
 from junctura.learning.components import Floats, Rows, at_most
-from junctura.learning.device import DeviceChoice, choose_device
+from junctura.learning.networks.device import DeviceChoice, choose_device
 
 _MOST_OF_A_CLASS = 2000
 # Each of so many networks is scored on its own part of the traces, and learns from the others.
@@ -57,9 +57,9 @@ def _explain(
     counts: Floats, labels: Rows, weights: Floats, seed: int, choice: DeviceChoice
 ) -> tuple[Floats, Rows, float]:
     """The SWP of each network, the regions that decide, and the agreement on unseen traces."""
-    from junctura.learning.classifier import Trainer
-    from junctura.learning.explanation import hidden_neurons
-    from junctura.learning.regions import find_regions
+    from junctura.learning.networks.classifier import Trainer
+    from junctura.learning.networks.explanation import hidden_neurons
+    from junctura.learning.networks.regions import find_regions
 
     device, unseen = choose_device(choice), np.arange(len(labels)) % _NETWORKS
     chances = weights * (unseen != np.arange(_NETWORKS)[:, None])

@@ -28,7 +28,7 @@ from junctura.core.wording import counted, listed
 from junctura.traces.classification import verdict as labels
 from junctura.traces.classification.gathering import SATURATION_DECADES
 from junctura.traces.classification.verdict import MolecularClass, Verdict, classify
-from junctura.traces.instrument import GOLD_CONTACT_G0
+from junctura.traces.histograms.instrument import GOLD_CONTACT_G0
 from junctura.traces.steps.fitting import Steps
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """The figures of `steps`."""
 
 from junctura.analyses.base import Figure, Result
-from junctura.analyses.figures.plateaus import plateau_figures, typical_figures
+from junctura.analyses.shared.figures.plateaus import plateau_figures, typical_figures
 
 
 def figures(result: Result) -> list[Figure]:

@@ -21,8 +21,8 @@ from junctura.analyses.shared.trace_parameters import TraceParameters
 from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
 from junctura.analyses.shared.typical_traces import typical_arrays
 from junctura.core.progress import share_of
-from junctura.core.spreadsheets import without_formulas
 from junctura.core.wording import counted
+from junctura.tables.csv_export import without_formulas
 from junctura.traces.classification import verdict as verdicts
 from junctura.traces.classification.verdict import MolecularClass, Verdict
 from junctura.traces.steps.fitting import Steps

@@ -5,9 +5,9 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Parameters, Result, Selection
-from junctura.analyses.figures.supervised_nn import figures
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.network_parameters import BinSweep, NetworkParameters, Seeds
+from junctura.analyses.supervised_nn.figures import figures
 
 
 class _Teaching(Parameters):

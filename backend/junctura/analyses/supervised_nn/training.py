@@ -26,8 +26,8 @@ from junctura.core.errors import InputError
 from junctura.core.progress import Progress, share_of
 from junctura.core.threads import one_thread
 from junctura.learning.components import Floats, Rows, at_most, principal_components
-from junctura.learning.device import choose_device
-from junctura.learning.explanation import accuracy_by_bins, explain, hidden_neurons
+from junctura.learning.networks.device import choose_device
+from junctura.learning.networks.explanation import accuracy_by_bins, explain, hidden_neurons
 from junctura.learning.smoothing import blur_matrix
 from junctura.learning.validation import Examples, Labels
 

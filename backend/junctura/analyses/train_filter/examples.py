@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from junctura.analyses.shared.trace_scan import TraceScan
 from junctura.core.errors import InputError
 from junctura.learning.components import Rows, at_most
-from junctura.learning.two_classes import Inputs
-from junctura.traces.defaults import has_distance
+from junctura.learning.networks.two_classes import Inputs
 from junctura.traces.filtering.images import DISTANCE_RANGE_NM
 from junctura.traces.filtering.inputs import MarkedTraces
 from junctura.traces.filtering.outlines import find_setting
+from junctura.traces.histograms.defaults import has_distance
 from junctura.traces.steps.floor import Source
 
 MOST_EXAMPLES = 60_000

@@ -29,9 +29,9 @@ from junctura.core.errors import InputError
 from junctura.core.progress import Progress, share_of
 from junctura.core.threads import one_thread
 from junctura.learning.components import Rows
-from junctura.learning.device import choose_device
-from junctura.learning.two_classes import Weights
-from junctura.traces.defaults import has_distance
+from junctura.learning.networks.device import choose_device
+from junctura.learning.networks.two_classes import Weights
+from junctura.traces.histograms.defaults import has_distance
 from junctura.traces.steps.fitting import fit_steps
 from junctura.traces.steps.floor import Source
 

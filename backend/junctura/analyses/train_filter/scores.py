@@ -13,7 +13,7 @@ from junctura.core.progress import Progress, share_of
 from junctura.learning.clustering.kmeans import kmeans
 from junctura.learning.clustering.mixture import gaussian_mixture
 from junctura.learning.components import Mask, Rows
-from junctura.learning.two_classes import Weights
+from junctura.learning.networks.two_classes import Weights
 
 _RATIOS = (1, 2, 3, 4, 6, 8, 10)
 _MOST_COMPARED = 2000

@@ -10,8 +10,8 @@ from junctura.analyses.train_filter import TrainParameters
 from junctura.analyses.train_filter.examples import Examples
 from junctura.core.progress import Progress
 from junctura.learning.components import Floats, Rows
-from junctura.learning.device import choose_device
-from junctura.learning.two_classes import Inputs, Schedule, Weights, probabilities, train
+from junctura.learning.networks.device import choose_device
+from junctura.learning.networks.two_classes import Inputs, Schedule, Weights, probabilities, train
 from junctura.traces.filtering import rebuild
 from junctura.traces.filtering.model import FilterModel
 

@@ -13,7 +13,7 @@ from junctura.analyses.train_filter.labels import FEWEST_IN_CLASS, UNLABELLED
 from junctura.core.errors import InputError
 from junctura.learning.clustering.kmeans import kmeans
 from junctura.learning.components import Floats, Mask, Rows, principal_components
-from junctura.learning.two_classes import probabilities
+from junctura.learning.networks.two_classes import probabilities
 from junctura.traces.filtering.images import LOG_G_RANGE
 from junctura.traces.filtering.model import FilterModel
 

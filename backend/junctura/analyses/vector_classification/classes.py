@@ -165,7 +165,7 @@ def _higher_as_b(
 
 
 def _clusters(space: VectorSpace, sample: _Sample) -> Classes:
-    from junctura.learning import density
+    from junctura.learning.clustering import density
 
     complete, neighbours = space.vectors.complete, space.parameters.dbscan_neighbours
     # One scale for both axes of the polar plot, so that it keeps its shape.

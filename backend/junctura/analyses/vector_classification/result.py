@@ -8,7 +8,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from junctura.analyses.base import Result
-from junctura.analyses.figures.style import PALETTE
 from junctura.analyses.vector_classification.classes import (
     NOISE,
     RULE_AGREEMENT,
@@ -17,7 +16,8 @@ from junctura.analyses.vector_classification.classes import (
 )
 from junctura.analyses.vector_classification.space import VectorSpace
 from junctura.core.wording import counted
-from junctura.traces.quality import OK
+from junctura.plotting.style import PALETTE
+from junctura.traces.histograms.quality import OK
 
 _ENDS_EARLY = "ends above the floor within the window"
 _MANY = 0.02

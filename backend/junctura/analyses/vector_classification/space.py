@@ -8,15 +8,15 @@ import polars as pl
 
 from junctura.analyses.base import Selection
 from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
+from junctura.analyses.vector_classification.cylinder import Cylinder, cylinder_of
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.progress import Progress, no_progress, share_of
 from junctura.core.threads import one_thread
 from junctura.learning.components import Components, Floats, principal_components
-from junctura.learning.cylinder import Cylinder, cylinder_of
-from junctura.traces.defaults import has_distance
-from junctura.traces.histograms import correlation_map
-from junctura.traces.importing.units import G0_SIEMENS
+from junctura.traces.histograms.counts import correlation_map
+from junctura.traces.histograms.defaults import has_distance
 from junctura.traces.interpolation import Vectors, interpolate
+from junctura.traces.io.units import G0_SIEMENS
 
 if TYPE_CHECKING:
     from junctura.analyses.vector_classification import VectorParameters

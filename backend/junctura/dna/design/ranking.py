@@ -16,8 +16,8 @@ from junctura.dna.predictors.model import Part
 from junctura.dna.predictors.physics import check_solving_time, solving_seconds
 from junctura.dna.predictors.recipes import regime
 from junctura.dna.sequences import Codes, Sequences
-from junctura.learning.device import DeviceChoice
-from junctura.learning.window_network import WindowNetwork
+from junctura.learning.networks.device import DeviceChoice
+from junctura.learning.networks.window_network import WindowNetwork
 
 # Seconds of one core: for the candidates, and for all rounds of substitutions.
 CANDIDATE_SECONDS = 10

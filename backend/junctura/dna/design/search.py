@@ -16,7 +16,7 @@ from junctura.core.progress import Progress, no_progress, share_of
 from junctura.dna.design.constraints import IS_GC, Constraints, extended
 from junctura.dna.predictors.series import SYMBOL_OF_BASE
 from junctura.dna.sequences import Codes
-from junctura.learning.window_network import PADDING, SYMBOLS, WindowNetwork, numbered
+from junctura.learning.networks.window_network import PADDING, SYMBOLS, WindowNetwork, numbered
 
 _BEAM_WITH_GC_LIMITS = 50_000
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from junctura.core.progress import Progress, no_progress
 from junctura.core.threads import map_in_threads, one_thread
 from junctura.dna.sequences import Sequences
-from junctura.learning.shallow_network import ShallowNetwork
+from junctura.learning.networks.shallow_network import ShallowNetwork
 
 # Inputs: the length of the words that are counted. The larger of each two adds the contacts.
 WORD_LENGTH = {4: 1, 6: 1, 16: 2, 18: 2, 64: 3, 66: 3}
@@ -116,7 +116,7 @@ def _fit_one(
     features: NDArray[Any], log10_g: NDArray[Any], units: int, seed: list[int]
 ) -> tuple[ShallowNetwork, NDArray[np.bool_]]:
     """On a random 2:1:1 split into training, validation and test sets."""
-    from junctura.learning.levenberg_marquardt import fit_shallow_network
+    from junctura.learning.networks.levenberg_marquardt import fit_shallow_network
 
     rng = np.random.default_rng(seed)
     quarter = 4 * rng.permutation(len(features)) // len(features)

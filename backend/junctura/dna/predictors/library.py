@@ -15,7 +15,7 @@ from junctura.dna.predictors.model import Part, Predictor
 from junctura.dna.predictors.physics import Physics
 from junctura.dna.predictors.recipes import QUICK, regime
 from junctura.dna.predictors.training import Task, exact_examples, train_series
-from junctura.learning.device import DeviceChoice
+from junctura.learning.networks.device import DeviceChoice
 
 SHIPPED_PATH = Path(__file__).with_name("shipped.safetensors")
 PAPER_CONDITIONS = tuple(

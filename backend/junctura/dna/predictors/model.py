@@ -14,7 +14,7 @@ from junctura.dna.predictors.descriptors import DescriptorEnsemble
 from junctura.dna.predictors.examples import Examples
 from junctura.dna.predictors.physics import Physics, describe
 from junctura.dna.sequences import Sequences
-from junctura.learning.window_network import WindowNetwork
+from junctura.learning.networks.window_network import WindowNetwork
 
 Network = WindowNetwork | DescriptorEnsemble
 

@@ -12,7 +12,7 @@ from junctura.dna.predictors.calibration import Calibration
 from junctura.dna.predictors.descriptors import DescriptorEnsemble
 from junctura.dna.predictors.model import Part, Predictor
 from junctura.dna.predictors.physics import Physics
-from junctura.learning.window_network import WindowNetwork
+from junctura.learning.networks.window_network import WindowNetwork
 
 FORMAT = ModelFormat("dna-predictor", version=1)
 # The shipped model, for 20 conditions, is about 1 MB.

@@ -20,8 +20,8 @@ from junctura.dna.predictors.model import Part, Predictor
 from junctura.dna.predictors.physics import Physics
 from junctura.dna.predictors.recipes import Recipe, by_regime, fit_series
 from junctura.dna.sequences import Sequences
-from junctura.learning.device import DeviceChoice
-from junctura.learning.window_network import Schedule
+from junctura.learning.networks.device import DeviceChoice
+from junctura.learning.networks.window_network import Schedule
 
 _SEED = 0
 _PIECES = 256

@@ -12,8 +12,8 @@ from junctura.dna.predictors.calibration import SMALLEST_GROUP
 from junctura.dna.predictors.examples import Examples, random_sequences, training_sequences
 from junctura.dna.predictors.physics import solving_seconds
 from junctura.dna.sequences import Sequences
-from junctura.learning.device import DeviceChoice
-from junctura.learning.window_network import Schedule, WindowNetwork
+from junctura.learning.networks.device import DeviceChoice
+from junctura.learning.networks.window_network import Schedule, WindowNetwork
 
 CHECKED_LENGTHS = (*range(1, 13), 14, 16, 18, 21, 24, 30, 40, 60)
 
@@ -79,7 +79,7 @@ def fit_series(
     progress: Progress = no_progress,
 ) -> WindowNetwork:
     from junctura.dna.predictors.series import SYMBOL_OF_BASE
-    from junctura.learning.window_training import fit_window_network
+    from junctura.learning.networks.window_training import fit_window_network
 
     sequences = examples.sequences
     symbols = SYMBOL_OF_BASE[sequences.codes]

@@ -14,7 +14,7 @@ from junctura.dna.predictors.model import Predictor
 from junctura.dna.predictors.physics import Physics, check_solving_time, solving_seconds
 from junctura.dna.predictors.recipes import regime
 from junctura.dna.sequences import Sequences
-from junctura.learning.device import DeviceChoice
+from junctura.learning.networks.device import DeviceChoice
 
 # A factor of 3.
 UNSURE_DECADES = float(np.log10(3))

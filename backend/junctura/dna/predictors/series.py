@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from junctura.core.threads import map_in_threads
 from junctura.dna.sequences import Sequences
-from junctura.learning.window_network import PADDING, SYMBOLS, WindowNetwork, numbered
+from junctura.learning.networks.window_network import PADDING, SYMBOLS, WindowNetwork, numbered
 
 # With the padding in the middle, a window's mirror image is its reverse complement.
 SYMBOL_OF_BASE = np.array([0, 1, 3, 4], np.uint8)

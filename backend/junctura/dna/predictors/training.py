@@ -14,8 +14,8 @@ from junctura.dna.predictors.examples import Examples
 from junctura.dna.predictors.model import Network, Part, Predictor, raw_prediction
 from junctura.dna.predictors.physics import Physics, describe
 from junctura.dna.predictors.recipes import QUICK, Recipe, by_regime, fit_series
-from junctura.learning.device import DeviceChoice
-from junctura.learning.window_network import Schedule, WindowNetwork
+from junctura.learning.networks.device import DeviceChoice
+from junctura.learning.networks.window_network import Schedule, WindowNetwork
 
 # Leaves ten to calibrate on, the fewest for which a 90% interval exists.
 FEWEST_JUNCTIONS = 50

@@ -12,8 +12,8 @@ from junctura.core.wording import listed
 from junctura.engine.finished import RECORD_FILE, TABLE_FILE
 from junctura.services.backup.folder import Entry
 from junctura.services.backup.inventory import output_name, owner_of, upload_name
-from junctura.services.datasets import Details
-from junctura.services.files import IS_PRESENT, versions_up_to
+from junctura.services.datasets.catalog import Details
+from junctura.services.datasets.files import IS_PRESENT, versions_up_to
 from junctura.store.tables import Column, Dataset, File, Reading, Run
 
 

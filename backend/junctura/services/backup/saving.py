@@ -21,8 +21,8 @@ from junctura.services.backup.folder import Entry
 from junctura.services.backup.inventory import Inventory, owner_of
 from junctura.services.backup.manifest import DATABASES, FOLDERS, MANIFEST_FILES, Manifest
 from junctura.services.backup.rows import copy_rows, require_sound, sqlite_file
-from junctura.services.freeing import delete_rows
 from junctura.services.site import Site
+from junctura.services.trash.freeing import delete_rows
 from junctura.store.tables import Reading, User
 
 _LOCK_FILE = "backup.lock"

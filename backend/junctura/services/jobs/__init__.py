@@ -4,13 +4,13 @@ import logging
 
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.progress import Progress
-from junctura.services import tasks
 from junctura.services.jobs.analyse import analyse, help_with
 from junctura.services.jobs.read import read
 from junctura.services.outages import DISK_FULL, has_room, outage_of
+from junctura.services.scheduling import tasks
+from junctura.services.scheduling.tasks import Claim, Failure, Outcome, Success
+from junctura.services.scheduling.workers import Offer
 from junctura.services.site import Site
-from junctura.services.tasks import Claim, Failure, Outcome, Success
-from junctura.services.workers import Offer
 from junctura.store.tables import Task
 
 log = logging.getLogger(__name__)

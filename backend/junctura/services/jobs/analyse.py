@@ -23,14 +23,16 @@ from junctura.engine.conditions import column_key, parse_where
 from junctura.engine.dataset import Dataset
 from junctura.engine.execution import circumstances, execute
 from junctura.engine.finished import MODEL_FILE, RECORD_FILE, FinishedRun
-from junctura.engine.segments import load_dataset
-from junctura.services import caching, columns, readings
-from junctura.services.column_values import values_on
-from junctura.services.files import files_at
-from junctura.services.identities import versions_drawn_on
-from junctura.services.sharing import HelpEnded, Helper, Leader
+from junctura.engine.readings.segments import load_dataset
+from junctura.services import caching
+from junctura.services.columns import catalog as columns
+from junctura.services.columns.values import values_on
+from junctura.services.datasets import readings
+from junctura.services.datasets.files import files_at
+from junctura.services.datasets.identities import versions_drawn_on
+from junctura.services.scheduling.chunks import HelpEnded, Helper, Leader
+from junctura.services.scheduling.tasks import Claim, Success, storable_text
 from junctura.services.site import Site
-from junctura.services.tasks import Claim, Success, storable_text
 from junctura.store.tables import Run, RunInput
 
 

@@ -17,17 +17,17 @@ from junctura.core.reading import ReadReport
 from junctura.engine.dataset import read_dataset
 from junctura.engine.execution import execute
 from junctura.engine.finished import FinishedRun
-from junctura.engine.retention import History
-from junctura.engine.segments import load_dataset, load_manifest, write_report
-from junctura.engine.updating import Stored, update
-from junctura.services.files import stored_at
-from junctura.services.identities import file_histories, have_same_places
-from junctura.services.live import TALLY_FOLDER
-from junctura.services.readings import segment_folders
+from junctura.engine.readings.retention import History
+from junctura.engine.readings.segments import load_dataset, load_manifest, write_report
+from junctura.engine.readings.updating import Stored, update
+from junctura.services.datasets.files import stored_at
+from junctura.services.datasets.identities import file_histories, have_same_places
+from junctura.services.datasets.live import TALLY_FOLDER
+from junctura.services.datasets.readings import segment_folders
+from junctura.services.scheduling.tasks import Claim, Success
 from junctura.services.site import Site
-from junctura.services.tasks import Claim, Success
 from junctura.store.tables import File, Reading
-from junctura.traces.growth.excerpts import StoredFile
+from junctura.traces.io.growth.excerpts import StoredFile
 
 PREVIEW_TRACES = 200
 

@@ -20,7 +20,7 @@ from junctura.traces.classification.mixture import (
     normal_density,
 )
 from junctura.traces.classification.states import Floats, Rows
-from junctura.traces.instrument import GOLD_CONTACT_G0
+from junctura.traces.histograms.instrument import GOLD_CONTACT_G0
 
 FEWEST_TRACES = 4
 # The least deviation of a class: in decades, and in the logarithm of its length.

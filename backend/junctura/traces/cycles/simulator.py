@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from junctura.traces.simulated_amplifier import Amplifier
-from junctura.traces.simulated_motion import smooth_noise
+from junctura.traces.simulator.amplifier import Amplifier
+from junctura.traces.simulator.motion import smooth_noise
 from junctura.traces.traceset import TraceBlock, TraceSet
 
 _GOLD_STEP_NM = 0.2

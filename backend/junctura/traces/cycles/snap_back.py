@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.traces.histograms import centers
+from junctura.traces.histograms.counts import centers
 from junctura.traces.traceset import TraceSet
 
 Vector = NDArray[np.float64]

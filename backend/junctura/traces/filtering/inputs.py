@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.progress import Progress, no_progress
-from junctura.learning.two_classes import Inputs
+from junctura.learning.networks.two_classes import Inputs
 from junctura.traces.blocks import Arrays, map_blocks
 from junctura.traces.filtering.images import DISTANCE_RANGE_NM, images
 from junctura.traces.filtering.model import Takes
 from junctura.traces.filtering.outlines import Setting, floors_above, outlines
-from junctura.traces.scan import scan
+from junctura.traces.histograms.scan import scan
 from junctura.traces.traceset import TraceSet
 
 # Traces whose inputs are held at once on each core.

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from junctura.core.chunks import Arrays
 from junctura.core.model_files import ModelFormat
-from junctura.learning import image_network, outline_network
-from junctura.learning.two_classes import Logits, Weights, first_weights
+from junctura.learning.networks import image_network, outline_network
+from junctura.learning.networks.two_classes import Logits, Weights, first_weights
 from junctura.traces.filtering import outlines
 
 SHIPPED = Path(__file__).with_name("shipped.safetensors")

@@ -12,9 +12,9 @@ from numba import njit
 from numpy.typing import NDArray
 
 from junctura.traces.blocks import Arrays
-from junctura.traces.instrument import GOLD_CONTACT_G0, Instrument, sample_rows
-from junctura.traces.kernels import Levels
-from junctura.traces.scan import scan
+from junctura.traces.histograms.instrument import GOLD_CONTACT_G0, Instrument, sample_rows
+from junctura.traces.histograms.kernels import Levels
+from junctura.traces.histograms.scan import scan
 from junctura.traces.traceset import TraceSet
 
 CELLS, CHANNELS, SCALARS = 64, 6, 5

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.threads import one_thread
-from junctura.learning.device import choose_device
-from junctura.learning.two_classes import Inputs, Schedule, probabilities, train
+from junctura.learning.networks.device import choose_device
+from junctura.learning.networks.two_classes import Inputs, Schedule, probabilities, train
 from junctura.traces.filtering.inputs import MarkedTraces
 from junctura.traces.filtering.model import SHIPPED, THRESHOLD, FilterModel
 from junctura.traces.filtering.outlines import find_setting
-from junctura.traces.instrument import estimate_instrument
+from junctura.traces.histograms.instrument import estimate_instrument
 from junctura.traces.simulated_labs import CLEAR_NM, simulate_lab
 
 Examples = tuple[Inputs, NDArray[np.bool_]]

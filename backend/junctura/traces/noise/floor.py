@@ -6,7 +6,7 @@ An amplifier's own flicker noise has the spectrum of a junction's, so only this 
 import numpy as np
 from scipy import optimize
 
-from junctura.traces.importing.spool import spread
+from junctura.core.spool import spread
 from junctura.traces.noise.kernels import Floats
 
 _MOST_SEGMENTS = 1000

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.traces.instrument import sample_rows
+from junctura.traces.histograms.instrument import sample_rows
 from junctura.traces.noise.kernels import Floats, Integers, judge_segments
 from junctura.traces.traceset import TraceBlock, TraceSet
 

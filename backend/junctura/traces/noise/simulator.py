@@ -6,7 +6,7 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
-from junctura.traces.simulated_amplifier import Amplifier
+from junctura.traces.simulator.amplifier import Amplifier
 
 # At 20 kHz: white noise, a little pick-up at 150 Hz, and a 16-bit converter for 0.03 G0.
 USUAL_AMPLIFIER = Amplifier(

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from junctura.core.errors import InputError
-from junctura.traces.instrument import Instrument
+from junctura.traces.histograms.instrument import Instrument
+from junctura.traces.histograms.scan import Scan
 from junctura.traces.peaks.fit import SURE_GAIN, Fit, fit_gaussians, gain_of
 from junctura.traces.peaks.measures import (
     BIN_DECADES,
@@ -20,7 +21,6 @@ from junctura.traces.peaks.measures import (
     trusted_range,
 )
 from junctura.traces.peaks.search import find_bends, find_rises
-from junctura.traces.scan import Scan
 
 Guesses = list[tuple[float, float]]
 

@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from junctura.core.threads import one_thread
-from junctura.traces.instrument import Instrument
+from junctura.traces.histograms.instrument import Instrument
+from junctura.traces.histograms.scan import Scan
 from junctura.traces.peaks.choice import PeakChoice, chosen_peaks
 from junctura.traces.peaks.fit import REACH_WIDTHS, SURE_GAIN, Fit, fit_gaussians, gain_of
 from junctura.traces.peaks.measures import (
@@ -22,7 +23,6 @@ from junctura.traces.peaks.measures import (
     trusted_range,
 )
 from junctura.traces.peaks.search import BESIDE_DECADES, BatchedHistogram, find_bends, find_rises
-from junctura.traces.scan import Scan
 
 # The 1 G0 peak is looked for in the first range, and fitted in the second.
 _GOLD_LOG_G = (-0.17, 0.07)

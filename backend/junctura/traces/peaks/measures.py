@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from junctura.traces.histograms import centers
-from junctura.traces.instrument import Instrument
+from junctura.traces.histograms.counts import centers
+from junctura.traces.histograms.instrument import Instrument
+from junctura.traces.histograms.scan import BATCHES, Scan
 from junctura.traces.peaks.fit import Fit
 from junctura.traces.peaks.search import BatchedHistogram, Vector
-from junctura.traces.scan import BATCHES, Scan
 
 BIN_DECADES = 0.035
 MOLECULAR_LOG_G = (-np.inf, -0.25)

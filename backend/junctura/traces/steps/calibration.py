@@ -5,8 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.traces.instrument import GOLD_CONTACT_G0, LARGEST_CREDIBLE_G0, Instrument, sample_rows
-from junctura.traces.kernels import Levels
+from junctura.traces.histograms.instrument import (
+    GOLD_CONTACT_G0,
+    LARGEST_CREDIBLE_G0,
+    Instrument,
+    sample_rows,
+)
+from junctura.traces.histograms.kernels import Levels
 from junctura.traces.steps.floor import noise_floors
 from junctura.traces.steps.kernel import LN_10
 from junctura.traces.steps.passes import fit_segments, is_plateau, mark_pulls

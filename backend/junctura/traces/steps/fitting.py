@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from junctura.core.chunks import Arrays, Chunks, Share, alone, spans_of
 from junctura.core.progress import Progress, no_progress, share_of
-from junctura.traces.defaults import has_distance
-from junctura.traces.instrument import Instrument, estimate_instrument
+from junctura.traces.histograms.defaults import has_distance
+from junctura.traces.histograms.instrument import Instrument, estimate_instrument
 from junctura.traces.steps.calibration import Calibration, calibrate
 from junctura.traces.steps.floor import NEIGHBOURS, Source, noise_floors
 from junctura.traces.steps.passes import fit_segments, is_plateau, mark_pulls, unfitted_pulls

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy.ndimage import percentile_filter
 
 from junctura.traces.blocks import Arrays, map_blocks
-from junctura.traces.instrument import LARGEST_CREDIBLE_G0, Instrument
-from junctura.traces.kernels import OPEN_RATIO
+from junctura.traces.histograms.instrument import LARGEST_CREDIBLE_G0, Instrument
+from junctura.traces.histograms.kernels import OPEN_RATIO
 from junctura.traces.steps.compiled import inner
 from junctura.traces.traceset import TraceSet
 

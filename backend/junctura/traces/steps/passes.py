@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from junctura.core.progress import Progress, no_progress
 from junctura.traces.blocks import Arrays, map_blocks
-from junctura.traces.kernels import Levels
-from junctura.traces.scan import has_gold_step, scan
+from junctura.traces.histograms.kernels import Levels
+from junctura.traces.histograms.scan import has_gold_step, scan
 from junctura.traces.steps.kernel import LN_10, WORK_SPACE, fit_pulls
 from junctura.traces.steps.model import MOST_SEGMENTS
 from junctura.traces.steps.records import PLATEAU, PULL, Prior

@@ -1,1 +1,0 @@
-"""Plotly figures, built as plain dicts from stored results."""

@@ -1,0 +1,141 @@
+"""Figures of principal components and projections."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from junctura.analyses.base import Parameters, PlotlyFigure
+from junctura.learning.components import Floats, Mask, Rows
+from junctura.plotting.links import linked
+from junctura.plotting.style import (
+    INK,
+    LOG_G_TITLE,
+    MUTED,
+    PALETTE,
+    axis,
+    class_colors,
+    figure,
+    plain_text,
+)
+from junctura.traces.histograms.counts import centers
+
+# The first two colours are the classes'.
+_COMPONENT_COLORS = (*PALETTE[2:], MUTED)
+
+
+class ComponentsView(Parameters):
+    shown: int = Field(
+        3,
+        ge=1,
+        le=20,
+        title="Components shown",
+        description="The leading ones. The one used is always shown.",
+    )
+
+
+def components_figure(
+    log_g_edges: Floats, vectors: Floats, variance_shares: Floats, used: int, view: ComponentsView
+) -> PlotlyFigure:
+    """`used` counts from 1."""
+    lines = [
+        _line(
+            log_g_edges,
+            vector,
+            f"PC{number} ({share:.0%})",
+            color=INK if number == used else _COMPONENT_COLORS[(number - 1) % 5],
+            width=2.5 if number == used else 1.5,
+        )
+        for number, (vector, share) in enumerate(zip(vectors, variance_shares, strict=True), 1)
+        if number <= view.shown or number == used
+    ]
+    return figure(
+        lines,
+        xaxis=axis(LOG_G_TITLE),
+        yaxis=axis("Weight", zeroline=True, zerolinecolor=MUTED),
+        showlegend=True,
+    )
+
+
+def distribution_figure(
+    values: Floats,
+    in_second: Mask,
+    classes: Sequence[str],
+    title: str,
+    tail_limits: Floats | None = None,
+    rows: Rows | None = None,
+) -> PlotlyFigure:
+    """A histogram of one value per trace, whole and by class, with any training tails shaded.
+
+    Given the `rows` of the table that the values belong to, a range of them can be selected.
+    """
+    edges, colors = _edges(values), list(class_colors(classes).values())
+    # Outliers are gathered in the end bins rather than dropped.
+    values = values.clip(edges[0], edges[-1])
+    steps = [_steps(edges, values, "all traces", INK, filled=False)]
+    for name, members, color in zip(classes, (~in_second, in_second), colors, strict=True):
+        steps.append(_steps(edges, values[members], f"class {plain_text(name)}", color))
+    layout: dict[str, Any] = {}
+    if tail_limits is not None:
+        ends = (edges[0], edges[-1])
+        layout["shapes"] = list(map(_tail_band, ends, tail_limits, colors, ("left", "right")))
+    shown = figure(
+        steps,
+        xaxis=axis(title, range=[edges[0], edges[-1]]),
+        yaxis=axis("Traces", rangemode="tozero"),
+        **layout,
+    )
+    return shown if rows is None else linked(shown, values, rows=rows)
+
+
+def _line(log_g_edges: Floats, values: Floats, name: str, **line: Any) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "name": name,
+        "x": centers(log_g_edges),
+        "y": values,
+        "line": line,
+        "hovertemplate": "log G %{x:.2f}<br>%{y:.3f}",
+    }
+
+
+def _edges(values: Floats) -> Floats:
+    low, first, third, high = np.quantile(values, [0.005, 0.25, 0.75, 0.995]).tolist()
+    margin = 0.12 * (high - low) or 1.0
+    # Half of Freedman and Diaconis's width, which is made for a single hump.
+    width = (third - first) / len(values) ** (1 / 3) or margin
+    bins = int(np.clip((high - low) / width, 12, 100))
+    return np.linspace(low - margin, high + margin, bins + 1)
+
+
+def _steps(
+    edges: Floats, values: Floats, name: str, color: str, filled: bool = True
+) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "name": name,
+        "x": centers(edges),
+        "y": np.histogram(values, edges)[0],
+        "line": {"shape": "hvh", "color": color, "width": 1.5 if filled else 2.5},
+        "fill": "tozeroy" if filled else "none",
+        "hovertemplate": "%{y} traces near %{x:.3g}",
+    }
+
+
+def _tail_band(end: float, limit: float, color: str, side: str) -> dict[str, Any]:
+    return {
+        "type": "rect",
+        "x0": float(end),
+        "x1": float(limit),
+        "yref": "paper",
+        "y0": 0,
+        "y1": 1,
+        "fillcolor": color,
+        "opacity": 0.13,
+        "line": {"width": 0},
+        "layer": "below",
+        "label": {"text": "training tail", "textposition": f"top {side}", "padding": 6},
+    }

@@ -1,0 +1,242 @@
+"""Figures that show why a network decides as it does."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.shared.figures.classes import class_title
+from junctura.learning.components import Floats, at_most
+from junctura.plotting.links import linked
+from junctura.plotting.style import (
+    INK,
+    LOG_G_TITLE,
+    MUTED,
+    PALETTE,
+    axis,
+    class_colors,
+    figure,
+    plain_text,
+)
+from junctura.traces.histograms.counts import centers
+
+_POINTS_SHOWN = 1500
+
+
+def swp_figure(
+    log_g_edges: Floats,
+    swp_by_seed: Floats,
+    names: Sequence[str],
+    regions: Iterable[Any] = (),
+    component: tuple[int, Floats] | None = None,
+    unit: str = "count",
+    colors: Sequence[str] = (),
+) -> PlotlyFigure:
+    """The mean over seeds and their range, with regions shaded, and perhaps a component on top."""
+    log_g, colors = centers(log_g_edges), colors or list(class_colors(names).values())
+    mean, titles = swp_by_seed.mean(axis=0), [plain_text(class_title(name)) for name in names]
+    if mean.ndim == 1:
+        parts = zip(titles, (np.minimum(mean, 0), np.maximum(mean, 0)), colors, strict=True)
+        data = [_bars(log_g, part, f"towards {title}", color) for title, part, color in parts]
+        data.append(_band(log_g, swp_by_seed, INK) | {"showlegend": len(swp_by_seed) > 1})
+    else:
+        data = [_line(log_g, mean[:, n], titles[n], colors[n]) for n in range(len(names))]
+        data += [_band(log_g, swp_by_seed[..., n], colors[n]) for n in range(len(names))]
+    layout: dict[str, Any] = {}
+    if component:
+        number, vector = component
+        data.append(_line(log_g, vector, f"PC{number}", INK) | {"yaxis": "y2"})
+        layout["yaxis2"] = axis(
+            f"Weight in PC{number}",
+            range=_about_zero(vector),
+            overlaying="y",
+            side="right",
+            showgrid=False,
+            tickmode="auto",
+        )
+    return figure(
+        data,
+        xaxis=axis(LOG_G_TITLE),
+        yaxis=axis(
+            f"SWP (per {unit})", range=_about_zero(swp_by_seed), zeroline=True, zerolinecolor=MUTED
+        ),
+        shapes=[_shade(log_g_edges[a], log_g_edges[b], colors[n]) for a, b, n in regions],
+        barmode="overlay",
+        bargap=0,
+        **layout,
+    )
+
+
+def simpler_figures(result: Result, names: Sequence[str], score: str, unit: str) -> list[Figure]:
+    """`score` is the key of the summary's `methods`, and `unit` what the network's inputs are."""
+    summary, arrays = result.summary, result.arrays
+    title = "Accuracy" if score.startswith("accuracy") else "Agreement with the network"
+    listed = []
+    if "region_sums" in arrays:
+        listed.append(
+            Figure(
+                "two-inputs",
+                "The two-input network",
+                "Traces by what they hold in the two shaded regions of the SWP figure. The line is "
+                "the boundary of a network that sees only these two numbers.",
+                lambda _: _two_inputs(result, names, unit),
+            )
+        )
+    if "methods" in summary:
+        listed.append(
+            Figure(
+                "methods",
+                "Simpler methods beside the network",
+                "Each is set up on some traces and scored on others. A simple rule that does as "
+                "well as the network is the better one to publish.",
+                lambda _: _methods(summary["methods"], score, title),
+            )
+        )
+    if "by_bins" in summary:
+        listed.append(
+            Figure(
+                "accuracy-by-bins",
+                f"{title} against the number of bins",
+                "Networks that see the same range in fewer bins. The diamond is the network that "
+                "sees only the regions found from SWP.",
+                lambda _: _by_bins(summary, score, title),
+            )
+        )
+    return listed
+
+
+def _two_inputs(result: Result, names: Sequence[str], unit: str) -> PlotlyFigure:
+    arrays, colors = result.arrays, class_colors(names)
+    sums, reaches = arrays["region_sums"], arrays["region_axes"]
+    drawn = at_most(
+        np.flatnonzero(np.isfinite(sums[:, 0])), _POINTS_SHOWN, np.random.default_rng(0)
+    )
+    # The network that is explained makes only the first split of a tree.
+    classes = result.table["class"].gather(drawn)
+    classes = classes.str.head(1) if "tree" in result.summary else classes
+    members = {name: drawn[classes.eq_missing(name).to_numpy()] for name in names}
+    boundary = {
+        "type": "contour",
+        "x": reaches[0],
+        "y": reaches[1],
+        "z": arrays["region_surface"].round(4),
+        "contours": {"start": 0.5, "end": 0.5, "size": 1, "coloring": "none"},
+        "autocontour": False,
+        "line": {"color": INK, "width": 2},
+        "name": "boundary",
+        "showscale": False,
+        "hoverinfo": "skip",
+    }
+    points = [
+        {
+            "type": "scatter",
+            "mode": "markers",
+            "name": plain_text(class_title(name)),
+            "x": sums[rows, 0].round(3),
+            "y": sums[rows, 1].round(3),
+            "customdata": result.table["trace"].gather(rows).to_numpy(),
+            "marker": {"color": colors[name], "size": 5, "opacity": 0.5},
+            "hovertemplate": "trace %{customdata}: %{x:.3g}, %{y:.3g}",
+        }
+        for name, rows in members.items()
+    ]
+    amount = "Counts" if unit == "count" else "Percent of counts"
+    spans = (arrays["log_g_edges"][region[:2]] for region in arrays["regions"])
+    x, y = (
+        axis(
+            f"{amount} in log G {low:.1f} to {high:.1f}".replace("-", "−"),
+            range=[-0.02 * reach[-1], reach[-1]],
+        )
+        for (low, high), reach in zip(spans, reaches, strict=True)
+    )
+    return linked(figure([*points, boundary], xaxis=x, yaxis=y), *sums.T)
+
+
+def _methods(rows: Sequence[Mapping[str, Any]], score: str, title: str) -> PlotlyFigure:
+    colors = [PALETTE[0] if "network" in row["method"] else MUTED for row in rows]
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "y": [row["method"] for row in rows],
+        "x": [row[score] for row in rows],
+        "hovertext": [plain_text(row["uses"]) for row in rows],
+        "marker": {"color": colors},
+        "texttemplate": "%{x:.1f}%",
+        "hovertemplate": "%{hovertext}<extra></extra>",
+    }
+    return figure(
+        [bars],
+        xaxis=axis(f"{title} (%)", range=[0, 100]),
+        yaxis=axis("", autorange="reversed", ticks="", showgrid=False),
+        bargap=0.35,
+    )
+
+
+def _by_bins(summary: Mapping[str, Any], score: str, title: str) -> PlotlyFigure:
+    bins, scores = ([row[key] for row in summary["by_bins"]] for key in ("bins", score))
+    hover = {"hovertemplate": "%{x} inputs: %{y:.1f}%<extra></extra>"}
+    even = _line(np.array(bins), np.array(scores), "even bins", PALETTE[0]) | hover
+    regions = {
+        "type": "scatter",
+        "mode": "markers",
+        "name": "regions from SWP",
+        "x": [max(len(summary["regions"]), 1)],
+        "y": [row[score] for row in summary["methods"] if "input" in row["method"]],
+        "marker": {"color": PALETTE[1], "size": 12, "symbol": "diamond"},
+    }
+    return figure(
+        [even | {"mode": "lines+markers"}, regions | hover],
+        xaxis=axis("Number of inputs", type="log", tickvals=bins),
+        yaxis=axis(f"{title} (%)"),
+    )
+
+
+def _bars(log_g: Floats, values: Floats, name: str, color: str) -> dict[str, Any]:
+    return {
+        "type": "bar",
+        "name": name,
+        "x": log_g,
+        "y": values,
+        "marker": {"color": color, "opacity": 0.75, "line": {"width": 0}},
+        "hovertemplate": "log G %{x:.2f}<br>%{y:.3g}<extra></extra>",
+    }
+
+
+def _line(x: Floats, y: Floats, name: str, color: str) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "name": name,
+        "x": x,
+        "y": y,
+        "line": {"color": color, "width": 2},
+        "hovertemplate": "log G %{x:.2f}<br>%{y:.3g}",
+    }
+
+
+def _band(log_g: Floats, by_seed: Floats, color: str) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "none",
+        "name": f"range of {len(by_seed)} seeds",
+        "x": np.concatenate([log_g, log_g[::-1]]),
+        "y": np.concatenate([by_seed.min(axis=0), by_seed.max(axis=0)[::-1]]),
+        "fill": "toself",
+        "fillcolor": color,
+        "opacity": 0.3,
+        "hoverinfo": "skip",
+        "showlegend": False,
+    }
+
+
+def _shade(start: float, stop: float, color: str) -> dict[str, Any]:
+    place = {"x0": float(start), "x1": float(stop), "yref": "paper", "y0": 0, "y1": 1}
+    look = {"fillcolor": color, "opacity": 0.1, "line": {"width": 0}, "layer": "below"}
+    return {"type": "rect", **place, **look}
+
+
+def _about_zero(values: Floats) -> list[float]:
+    """Two axes with such ranges share their zero."""
+    reach = 1.08 * float(np.abs(values).max()) or 1.0
+    return [-reach, reach]

@@ -1,0 +1,101 @@
+"""The figures of a set that has been parted into molecular and tunnelling traces."""
+
+from typing import Any
+
+import numpy as np
+
+from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.shared.figures.classes import class_figures
+from junctura.analyses.shared.figures.drift import yield_figures
+from junctura.analyses.shared.figures.trace_histograms import distance_title
+from junctura.plotting import style
+from junctura.plotting.links import linked
+from junctura.traces.histograms.counts import Histograms, centers
+
+COLORS = style.class_colors(["molecular", "tunnelling", "unassigned"])
+_ACROSS = 4
+
+
+def filter_figures(result: Result) -> list[Figure]:
+    histogram_1d, *images = (f for f in class_figures(result) if f.name.startswith("histogram-"))
+    return [
+        *images,
+        histogram_1d,
+        Figure(
+            "probability",
+            "How sure the network is",
+            "Left of the dashed line, the network takes a trace for tunnelling; colours give the "
+            "final class. In a clean split, few lie between the ends. Counts are logarithmic.",
+            lambda _: _probabilities(result),
+        ),
+        Figure(
+            "least-certain",
+            "The least certain traces",
+            "Those nearest the threshold, each with its probability of being molecular and in the "
+            "colour of its class. If they look clear to you, move `threshold`.",
+            lambda _: _least_certain(result),
+            wide=True,
+        ),
+        *yield_figures(result),
+    ]
+
+
+def _probabilities(result: Result) -> PlotlyFigure:
+    values, edges = result.table["molecular_probability"], np.linspace(0, 1, 51)
+    bars = []
+    for name in (row["class"] for row in result.summary["classes"]):
+        counts = np.histogram(values.filter(result.table["class"] == name), edges)[0]
+        bar = {"type": "bar", "name": name, "x": centers(edges).round(2), "y": counts}
+        bars.append(bar | {"marker": {"color": COLORS[name]}, "hovertemplate": "%{x}: %{y} traces"})
+    limit = 1 - result.summary["network"]["threshold"]
+    line = {"type": "line", "x0": limit, "x1": limit, "yref": "paper", "y0": 0, "y1": 1}
+    figure = style.figure(
+        bars,
+        xaxis=style.axis("Probability of being molecular", range=[0, 1]),
+        yaxis=style.axis("Traces", type="log", dtick=1, range=[-0.2, np.log10(2 * len(values))]),
+        barmode="stack",
+        bargap=0.08,
+        shapes=[line | {"line": {"color": style.INK, "width": 1, "dash": "dash"}}],
+    )
+    return linked(figure, values.to_numpy())
+
+
+def _least_certain(result: Result) -> PlotlyFigure:
+    arrays, curves, titles = result.arrays, [], []
+    filled = next(n for n in range(len(COLORS)) if f"class_{n}_counts" in arrays)
+    histograms = Histograms.from_arrays(arrays, f"class_{filled}_")
+    lowest, count = histograms.log_g_edges[0] - 0.7, len(arrays["example_rows"])
+    across, down = min(count, _ACROSS), -(-count // _ACROSS)
+    axes: dict[str, Any] = {}
+    for place, row in enumerate(result.table[arrays["example_rows"]].iter_rows(named=True)):
+        number, drawn = str(place + 1) * (place > 0), np.isfinite(arrays["example_distance"][place])
+        conductance_g0 = arrays["example_g0"][place, drawn].astype(np.float64)
+        curves.append(
+            {
+                "type": "scatter",
+                "mode": "lines",
+                "x": arrays["example_distance"][place, drawn].astype(np.float64).round(4),
+                "y": np.log10(np.maximum(conductance_g0, 10**lowest)).round(2),
+                "customdata": np.full(len(conductance_g0), row["trace"]),
+                "line": {"width": 1.2, "color": COLORS[row["class"]]},
+                "hovertemplate": "log G %{y:.2f}<extra></extra>",
+                "xaxis": f"x{number}",
+                "yaxis": f"y{number}",
+            }
+        )
+        name = style.plain_text(f"{row.get('dataset', 'trace')} {row['trace']}")
+        corner = {"xref": f"x{number} domain", "yref": f"y{number} domain", "x": 1, "y": 1}
+        text = f"{name}: {row['molecular_probability']:.2f}"
+        titles.append(corner | {"text": text, "showarrow": False, "font": {"size": 12}})
+        axes[f"xaxis{number}"] = style.axis(
+            distance_title(histograms) * (place >= count - across),
+            range=histograms.distance_edges[[0, -1]].tolist(),
+        )
+        axes[f"yaxis{number}"] = style.axis(
+            style.LOG_G_TITLE * (place % across == 0),
+            range=[float(lowest), float(histograms.log_g_edges[-1])],
+        )
+    grid = {"rows": down, "columns": across, "pattern": "independent", "xgap": 0.15, "ygap": 0.22}
+    return style.figure(
+        curves, grid=grid, annotations=titles, showlegend=False, height=90 + 170 * down, **axes
+    )

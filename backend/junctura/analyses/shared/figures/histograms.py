@@ -1,0 +1,245 @@
+"""The figures of the `histograms` analysis."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
+from junctura.analyses.shared.figures.drift import drift_figures
+from junctura.analyses.shared.figures.example_traces import TracesView, traces_figure
+from junctura.analyses.shared.figures.trace_histograms import (
+    Histogram1dView,
+    Histogram2dView,
+    correlation_figure,
+    histogram_1d,
+    histogram_2d,
+    mark_levels,
+    outline,
+)
+from junctura.analyses.shared.figures.trace_lengths import (
+    LengthView,
+    length_histogram,
+    start_figures,
+)
+from junctura.plotting import style
+from junctura.plotting.links import linked
+from junctura.traces.histograms.counts import Histograms, centers
+from junctura.traces.peaks.fit import Fit
+
+_FIT_COLOR = style.PALETTE[1]
+_SHADE = {"type": "rect", "fillcolor": "#EDF0F3", "line": {"width": 0}, "layer": "below"}
+
+
+class ConditionalView(Parameters):
+    difference: bool = Field(
+        False, title="Difference", description="Subtracts the histogram of all traces from each."
+    )
+
+
+def fit_arrays(fits: Sequence[Fit]) -> dict[str, NDArray[Any]]:
+    """The fitted curves end to end, with a gap after each."""
+    curves = [np.array([fit.log_g, fit.total, fit.background]) for fit in fits]
+    parts = [np.array([f.log_g, part]) for f in fits if len(f.centers) > 1 for part in f.gaussians]
+    return {"fit_curves": _end_to_end(curves, 3), "fit_gaussians": _end_to_end(parts, 2)}
+
+
+def _end_to_end(curves: list[NDArray[np.float64]], rows: int) -> NDArray[np.float64]:
+    gap = np.full((rows, 1), np.nan)
+    return np.hstack([gap, *(part for curve in curves for part in (curve, gap))])
+
+
+def figures(result: Result) -> list[Figure]:
+    arrays = result.arrays
+    histograms, has_levels = Histograms.from_arrays(arrays), bool(result.summary.get("levels"))
+    return [
+        Figure(
+            "histogram-1d",
+            "Conductance histogram",
+            "Where traces linger. Peaks are fitted over the dotted background; the noise is "
+            "shaded. The gold contact may run off the top."
+            + " Diamonds mark the molecular levels, with their 95% intervals."
+            * has_levels,
+            lambda view: _marked_histogram(result, view),
+            Histogram1dView,
+        ),
+        Figure(
+            "histogram-2d",
+            "Conductance against distance",
+            "All traces, aligned. A molecule shows as a level band and tunnelling as a slope. "
+            "The colours are scaled to what lies between gold and the floor.",
+            lambda view: histogram_2d(histograms, view),
+            Histogram2dView,
+        ),
+        Figure(
+            "correlation",
+            "Correlation map",
+            "Orange: traces that linger at one conductance also linger at the other. "
+            "Blue: they avoid it.",
+            lambda _: correlation_figure(arrays["correlation"], arrays["correlation_log_g_edges"]),
+        ),
+        Figure(
+            "traces",
+            "Example traces",
+            "Single traces from across the selection, shifted apart. Samples far below the "
+            "noise, and negative ones, are drawn along the bottom.",
+            lambda view: traces_figure(arrays, _trace_names(result), view),
+            TracesView,
+        ),
+        *drift_figures(result),
+        *start_figures({"All traces": histograms}),
+        *_length_figures(result, histograms),
+        *_conditional_figures(result),
+    ]
+
+
+def _length_figures(result: Result, histograms: Histograms) -> Iterator[Figure]:
+    """The plateau's length; without a plateau, the way to the floor."""
+    unit = histograms.distance_unit
+    listed = {row["column"]: row for row in result.summary["lengths"] if row["traces"]}
+    for column, name, title in [
+        (f"plateau_length_{unit}", "plateau-length", "Plateau length"),
+        (f"length_{unit}", "trace-length", "Length from rupture to floor"),
+    ]:
+        if column in listed:
+            build = partial(_lengths_of, result, column, f"{title} ({unit})", histograms.step)
+            yield Figure(name, title, listed[column]["definition"], build, LengthView)
+            return
+
+
+def _lengths_of(
+    result: Result, column: str, title: str, step: float, view: LengthView
+) -> PlotlyFigure:
+    if column not in result.table:
+        sampled = {"Sampled traces": result.arrays["sampled_plateau_lengths"]}
+        return length_histogram(sampled, step, title, view)
+    lengths = result.table[column].to_numpy()
+    return linked(length_histogram({"All traces": lengths}, step, title, view), lengths)
+
+
+def _conditional_figures(result: Result) -> Iterator[Figure]:
+    if not (condition := result.summary.get("condition")):
+        return
+    which = (
+        "more samples than average between log G = "
+        f"{condition['log_g_min']:.2f} and {condition['log_g_max']:.2f}"
+    ).replace("-", "−")
+    yield Figure(
+        "conditional",
+        "Conditional histogram",
+        f"The traces with {which} (shaded), and the others. Where the curves part elsewhere, "
+        "that conductance goes with this one or excludes it.",
+        lambda view: _conditional_histogram(result, view),
+        ConditionalView,
+    )
+    if "condition_image" in result.arrays:
+        yield Figure(
+            "conditional-2d",
+            "Conditional 2D histogram",
+            f"Only the traces with {which}.",
+            lambda view: histogram_2d(Histograms.from_arrays(result.arrays, "condition_"), view),
+            Histogram2dView,
+        )
+
+
+def _conditional_histogram(result: Result, view: ConditionalView) -> PlotlyFigure:
+    condition, edges = result.summary["condition"], result.arrays["correlation_log_g_edges"]
+    sums, log_g = result.arrays["conditional_sums"] / np.diff(edges), centers(edges)
+    traces = np.array([condition["traces"], condition["other_traces"]])
+    densities, everything = sums / traces.clip(1)[:, None], sums.sum(axis=0) / max(traces.sum(), 1)
+    shown = densities - everything if view.difference else densities
+    names = [f"Meet it ({traces[0]:,})", f"Others ({traces[1]:,})"]
+    curves = [
+        outline(names[k], log_g, shown[k], style.PALETTE[k], "log G %{x:.2f}")
+        for k in np.flatnonzero(traces)
+    ]
+    if not view.difference:
+        curves.append(
+            outline("All", log_g, everything, style.INK, "log G %{x:.2f}") | {"fill": "none"}
+        )
+    # Gold may run off the top.
+    scaled = shown[:, log_g < max(-0.5, log_g[len(log_g) // 2])][traces > 0]
+    limits = [1.12 * float(scaled.min(initial=0)), 1.12 * float(scaled.max(initial=0)) or 1]
+    title = "Difference from all traces" if view.difference else "Samples per trace and decade"
+    return style.figure(
+        curves,
+        xaxis=style.axis(style.LOG_G_TITLE),
+        yaxis=style.axis(title, range=limits),
+        shapes=[_SHADE | _upright(condition["log_g_min"], condition["log_g_max"])],
+    )
+
+
+def _trace_names(result: Result) -> dict[int, tuple[str, int]]:
+    names = {}
+    for row in result.arrays["example_rows"].tolist():
+        ids = result.table.row(row, named=True)
+        names[row] = f"{ids.get('dataset', '')} #{ids['trace']}".strip(), ids["trace"]
+    return names
+
+
+def _marked_histogram(result: Result, view: Histogram1dView) -> PlotlyFigure:
+    histograms = Histograms.from_arrays(result.arrays)
+    figure = histogram_1d({"All traces": histograms}, view)
+    layout, instrument = figure["layout"], result.summary["instrument"]
+    figure["data"] += _fit_curves(result)
+    mark_levels(figure, result.summary.get("levels", []))
+    low, high = histograms.log_g_edges[[0, -1]].tolist()
+    layout["shapes"], layout["annotations"] = [], []
+    if instrument["noise_floor_g0"]:
+        floor, top = np.log10([instrument["noise_floor_g0"], instrument["resolved_g0"]]).tolist()
+        if top > low - 0.5:
+            low = min(low, floor - 0.25)
+            layout["shapes"].append(_SHADE | _upright(low, top))
+            _mark(layout, floor, "noise floor", style.MUTED, "center")
+    # Even where the traces stop short of it: a wrong unit or gain then shows at a glance.
+    if -4 < high < 0.1 or low < 0 < high:
+        high = max(high, 0.3)
+        _mark(layout, 0, "1 G₀", style.MUTED, "left")
+    for peak in result.summary["peaks"]:
+        center = peak["center_log_g0"]
+        if peak["kind"] == "gold":
+            _mark(layout, center, f"gold {peak['conductance_g0']:.2f} G₀", _FIT_COLOR, "right")
+        else:
+            text = f"{center:.2f}".replace("-", "−") + "?" * (peak.get("supported") is False)
+            _mark(layout, center, text, _FIT_COLOR, "center")
+    layout["xaxis"].setdefault("range", [low, high])
+    return figure
+
+
+def _fit_curves(result: Result) -> list[dict[str, Any]]:
+    log_g, total, background = result.arrays["fit_curves"].round(4)
+    own_log_g, own = result.arrays["fit_gaussians"].round(4)
+    return [
+        {"type": "scatter", "mode": "lines", "name": name, "x": x, "y": y}
+        | {"line": {"color": _FIT_COLOR, "width": width, "dash": dash}}
+        for name, x, y, width, dash in [
+            ("Fit", log_g, total, 1.6, "solid"),
+            ("Background", log_g, background, 1.6, "dot"),
+            ("Gaussian", own_log_g, own, 0.8, "solid"),
+        ]
+    ]
+
+
+def _upright(left: float, right: float) -> dict[str, Any]:
+    return {"x0": left, "x1": right, "yref": "paper", "y0": 0, "y1": 1}
+
+
+def _mark(layout: dict[str, Any], log_g: float, text: str, color: str, anchor: str) -> None:
+    line = {"color": color, "width": 1, "dash": "dash"}
+    layout["shapes"].append({"type": "line", "line": line} | _upright(log_g, log_g))
+    layout["annotations"].append(
+        {
+            "x": log_g,
+            "y": 1,
+            "yref": "paper",
+            "xanchor": anchor,
+            "xshift": {"left": 2, "center": 0, "right": -2}[anchor],
+            "yanchor": "bottom",
+            "text": text,
+            "font": {"size": 12, "color": color},
+            "showarrow": False,
+        }
+    )

@@ -1,0 +1,247 @@
+"""The 1D and 2D histograms and the correlation map, for any analysis of traces."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from junctura.analyses.base import Parameters, PlotlyFigure
+from junctura.core.errors import InputError
+from junctura.plotting import style
+from junctura.traces.histograms.counts import Histograms, centers
+
+# Above this lies the gold contact, which would dwarf a molecule.
+_GOLD_LOG_G = -0.5
+_COLORBAR = {"thickness": 12, "outlinewidth": 0, "xpad": 4}
+
+
+def _limit(title: str, largest: float) -> Any:
+    description = "Empty: all that the run kept."
+    return Field(None, ge=-largest, le=largest, title=title, description=description)
+
+
+class _ConductanceRange(Parameters):
+    log_g_min: float | None = _limit("Lowest log(G/G₀)", 30)
+    log_g_max: float | None = _limit("Highest log(G/G₀)", 30)
+
+
+class Histogram1dView(_ConductanceRange):
+    bins_per_decade: int = Field(
+        30,
+        ge=1,
+        le=200,
+        title="Bins per decade",
+        description="Met as nearly as merging the stored bins allows.",
+    )
+    log_counts: bool = Field(
+        False, title="Logarithmic counts", description="Shows weak features beside strong ones."
+    )
+
+
+class Histogram2dView(_ConductanceRange):
+    contrast: float = Field(
+        1,
+        ge=0.01,
+        le=100,
+        title="Contrast",
+        description="Above 1, fainter features show; below 1, the densest ones do.",
+    )
+    merge: int | None = Field(
+        None,
+        ge=1,
+        le=16,
+        title="Bins merged",
+        description="Along each axis. Empty: 2 for a small set, else 1.",
+    )
+    distance_min: float | None = _limit("Distance from (nm or samples)", 1e9)
+    distance_max: float | None = _limit("Distance to (nm or samples)", 1e9)
+
+
+def axis_range(low: float | None, high: float | None, values: NDArray[Any]) -> dict[str, Any]:
+    """An axis's settings for the ends that a viewer has set, if any."""
+    if low is None and high is None:
+        return {}
+    ends = [float(values[0]) if low is None else low, float(values[-1]) if high is None else high]
+    if ends[0] >= ends[1]:
+        raise InputError(f"A range cannot run from {ends[0]:g} to {ends[1]:g}. Change one end.")
+    return {"range": ends}
+
+
+def count_limit(curves: Sequence[tuple[NDArray[Any], NDArray[Any]]]) -> float:
+    """The top of a count axis, for pairs of log G and counts. Gold may run off it."""
+    tallest = max((counts.max(initial=0) for _, counts in curves), default=0)
+    below_gold = max((y[x < _GOLD_LOG_G].max(initial=0) for x, y in curves), default=0)
+    return float(1.12 * min(tallest, 1.5 * below_gold or tallest) or 1)
+
+
+def merged_bins(
+    histograms: Histograms, bins_per_decade: float
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Bin centres, and samples per trace and decade, which does not depend on the bin width."""
+    edges = histograms.log_g_edges
+    merged = int(np.clip(round(1 / bins_per_decade / (edges[1] - edges[0])), 1, len(edges) - 1))
+    firsts = np.arange(0, len(histograms.counts), merged)
+    edges = np.append(edges[firsts], edges[-1])
+    counts = np.add.reduceat(histograms.counts, firsts)
+    return centers(edges), counts / np.diff(edges) / max(histograms.traces, 1)
+
+
+def histogram_1d(
+    histograms: Mapping[str, Histograms],
+    view: Histogram1dView = Histogram1dView(),  # noqa: B008
+    colors: Sequence[str] | None = None,
+) -> PlotlyFigure:
+    """One curve for each named set of traces."""
+    curves, in_view = [], []
+    shown: dict[str, Any] = {}
+    for number, (name, each) in enumerate(histograms.items()):
+        log_g, density = merged_bins(each, view.bins_per_decade)
+        shown = axis_range(view.log_g_min, view.log_g_max, each.log_g_edges)
+        low, high = shown.get("range", (-np.inf, np.inf))
+        in_view.append((log_g, np.where((log_g >= low) & (log_g <= high), density, 0)))
+        curves.append(outline(name, log_g, density, class_color(number, colors), "log G %{x:.2f}"))
+    scale: dict[str, Any] = (
+        {"type": "log"} if view.log_counts else {"range": [0, count_limit(in_view)]}
+    )
+    return style.figure(
+        curves,
+        xaxis=style.axis(style.LOG_G_TITLE, **shown),
+        yaxis=style.axis("Samples per trace and decade", **scale),
+        showlegend=len(curves) > 1,
+        meta={"kind": "histogram-1d"},
+    )
+
+
+def mark_levels(figure: PlotlyFigure, levels: Sequence[Mapping[str, Any]]) -> None:
+    """Adds a summary's `levels` to a 1D histogram, along its foot."""
+    if not levels:
+        return
+    log_g0, low, high = (
+        np.array([row[f"{end}log_g0"] for row in levels]) for end in ("", "low_", "high_")
+    )
+    bars = {"array": (high - log_g0).round(3), "arrayminus": (log_g0 - low).round(3)}
+    figure["data"].append(
+        {
+            "type": "scatter",
+            "mode": "markers",
+            "name": "Level",
+            "x": log_g0,
+            "y": np.full(len(levels), 0.04),
+            "yaxis": "y2",
+            "error_x": bars | {"color": style.INK, "thickness": 1.2},
+            "marker": {"symbol": "diamond", "size": 8, "color": style.INK},
+            "hovertemplate": "level at log G %{x:.3f}",
+        }
+    )
+    figure["layout"]["yaxis2"] = {"overlaying": "y", "range": [0, 1], "visible": False}
+
+
+def histogram_2d(
+    histograms: Histograms,
+    view: Histogram2dView = Histogram2dView(),  # noqa: B008
+) -> PlotlyFigure:
+    distance = centers(histograms.distance_edges)
+    log_g = centers(histograms.image_log_g_edges)
+    image = histograms.image
+    # A small set is all specks in fine bins.
+    merged = view.merge or (1 if image.sum() > 4 * image.size else 2)
+    image, log_g, distance = _merged_image(image, log_g, distance, merged)
+    heatmap = {
+        "type": "heatmap",
+        "x": distance.round(5),
+        "y": log_g.round(4),
+        "z": image,
+        "zmin": 0,
+        "zmax": _color_limit(image, log_g) / view.contrast,
+        "colorscale": style.DENSITY_SCALE,
+        "colorbar": _COLORBAR | {"title": {"text": "Samples", "side": "right"}},
+        "hovertemplate": "%{x:.3g}, log G %{y:.2f}: %{z} samples<extra></extra>",
+    }
+    across = axis_range(view.distance_min, view.distance_max, histograms.distance_edges)
+    up = axis_range(view.log_g_min, view.log_g_max, histograms.log_g_edges)
+    return style.figure(
+        [heatmap],
+        xaxis=style.axis(distance_title(histograms), showgrid=False, **across),
+        yaxis=style.axis(style.LOG_G_TITLE, showgrid=False, **up),
+        meta={
+            "kind": "histogram-2d",
+            "align_g0": histograms.align_g0,
+            "distance_unit": histograms.distance_unit,
+        },
+    )
+
+
+def correlation_figure(
+    correlation: NDArray[np.floating], log_g_edges: NDArray[np.float64]
+) -> PlotlyFigure:
+    log_g = centers(log_g_edges).round(4)
+    # Neighbouring bins always go together, so the colours are set by those further apart.
+    apart = np.abs(log_g[:, None] - log_g) > 0.5
+    limit = float(np.quantile(np.abs(correlation[apart]), 0.99)) if apart.any() else 1
+    limit = min(max(1.3 * limit, 0.1), 1)
+    heatmap = {
+        "type": "heatmap",
+        "x": log_g,
+        "y": log_g,
+        "z": np.round(correlation, 3 if len(log_g) <= 200 else 2),
+        "zmin": -limit,
+        "zmax": limit,
+        "colorscale": style.DIVERGING_SCALE,
+        "colorbar": _COLORBAR | {"title": {"text": "Correlation", "side": "right"}},
+        "hovertemplate": "log G %{x:.2f} with %{y:.2f}: %{z:.2f}<extra></extra>",
+    }
+    return style.figure(
+        [heatmap],
+        xaxis=style.axis(style.LOG_G_TITLE, showgrid=False),
+        yaxis=style.axis(style.LOG_G_TITLE, showgrid=False),
+    )
+
+
+def distance_title(histograms: Histograms) -> str:
+    origin = f"from {histograms.align_g0:.3g} G₀"
+    if histograms.distance_unit == "nm":
+        return f"Distance {origin} (nm)"
+    return f"Samples {origin} (no distance axis)"
+
+
+def _merged_image(
+    image: NDArray[np.int64], log_g: NDArray[np.float64], distance: NDArray[np.float64], by: int
+) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]]:
+    by = min(by, *image.shape)
+    rows, columns = len(log_g) // by, len(distance) // by
+    return (
+        image[: rows * by, : columns * by].reshape(rows, by, columns, by).sum(axis=(1, 3)),
+        log_g[: rows * by].reshape(rows, by).mean(axis=1),
+        distance[: columns * by].reshape(columns, by).mean(axis=1),
+    )
+
+
+def _color_limit(image: NDArray[np.int64], log_g: NDArray[np.float64]) -> float:
+    """Set by what lies between the floor and the gold contact, where a molecule would be."""
+    between = image[(log_g < _GOLD_LOG_G) & (log_g > log_g[0] + 0.5)]
+    filled = between[between > 0] if between.any() else image[image > 0]
+    return max(1.15 * float(np.quantile(filled, 0.985)), 2) if filled.size else 1
+
+
+def class_color(number: int, colors: Sequence[str] | None) -> str:
+    return colors[number] if colors else style.nth_color(number)
+
+
+def outline(
+    name: str, x: NDArray[np.floating], y: NDArray[np.floating], color: str, hover_x: str
+) -> dict[str, Any]:
+    """A histogram as a shaded curve, through which others show."""
+    red, green, blue = bytes.fromhex(color.removeprefix("#"))
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "name": style.plain_text(name),
+        "x": x.round(5),
+        "y": y.round(4),
+        "line": {"shape": "hvh", "width": 1.3, "color": color},
+        "fill": "tozeroy",
+        "fillcolor": f"rgba({red},{green},{blue},0.18)",
+        "hovertemplate": hover_x + ": %{y:.3g}",
+    }

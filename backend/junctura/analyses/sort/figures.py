@@ -1,0 +1,146 @@
+"""The figures of `sort`: first what was found, then why, then the details."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.cluster.figures import number_figures
+from junctura.analyses.shared.class_names import TUNNELLING, UNASSIGNED
+from junctura.analyses.shared.figures.class_fits import fitted_class_figures
+from junctura.analyses.shared.figures.classes import (
+    class_histograms,
+    class_names,
+    class_scatter,
+    slugs,
+)
+from junctura.analyses.shared.figures.drift import yield_figures
+from junctura.analyses.shared.figures.explanation import swp_figure
+from junctura.analyses.shared.figures.trace_histograms import outline
+from junctura.plotting import style
+from junctura.traces.histograms.counts import centers
+
+_FEW_STRAYS = 50
+
+
+def figures(result: Result) -> list[Figure]:
+    names = class_names(result)
+    rest = {figure.name: figure for figure in fitted_class_figures(result)}
+    first = rest.pop("histogram-1d")
+    listed = [
+        replace(first, build=partial(_without_few_strays, result, first)),
+        *_level_figures(result),
+        *_plateau_figures(result),
+    ]
+    if len(listed) == 1 and f"histogram-2d-{slugs(names)[0]}" in rest:
+        listed.append(rest.pop(f"histogram-2d-{slugs(names)[0]}"))
+    listed.append(rest.pop("traces"))
+    for number, slug in enumerate(slugs(names)):
+        if image := rest.pop(f"histogram-2d-{slug}", None):
+            listed += [image, *_swp_figures(result, number, slug)]
+    return [*listed, *yield_figures(result), *number_figures(result), *rest.values()]
+
+
+def _without_few_strays(result: Result, histogram: Figure, view: object) -> PlotlyFigure:
+    """Counts are per trace, so a few unassigned ones would be a jagged curve over the classes."""
+    figure = histogram.build(view)
+    if result.summary.get("levels") and (result.table["class"] == UNASSIGNED).sum() < _FEW_STRAYS:
+        for curve in figure["data"]:
+            if curve.get("name") == UNASSIGNED:
+                curve["visible"] = "legendonly"
+    return figure
+
+
+def _level_figures(result: Result) -> Iterator[Figure]:
+    if "levels" in result.summary and result.table["plateau_log_g0"].count():
+        yield Figure(
+            "levels",
+            "The traces' own levels",
+            "Each trace counts once at each level that it shows. A molecule's plateaus gather; "
+            "those of a dirty contact lie everywhere. Bands: each level's 95% interval.",
+            lambda _: _levels(result),
+        )
+
+
+def _levels(result: Result) -> PlotlyFigure:
+    rows, table, colors = (
+        result.summary["levels"],
+        result.table,
+        style.class_colors(class_names(result)),
+    )
+    own: dict[str, list[NDArray[np.floating]]] = {}
+    for number, row in enumerate(rows):
+        own.setdefault(row["class"], []).append(result.arrays[f"level_{number}_log_g0"])
+    strays = table["plateau_log_g0"].filter(table["class"] == UNASSIGNED).drop_nulls()
+    levels = {name: np.concatenate(parts) for name, parts in own.items()}
+    levels |= {UNASSIGNED: strays.to_numpy()} if len(strays) else {}
+    every = np.concatenate([np.empty(0), *levels.values()])
+    width = 0.05 if len(every) > 500 else 0.1 if len(every) > 100 else 0.2
+    low, high = (every.min(), every.max()) if len(every) else (-6, 0)
+    edges = width * np.arange(np.floor((low - 0.5) / width), np.ceil((high + 0.5) / width) + 1)
+    curves = [
+        outline(
+            name, centers(edges), 1.0 * np.histogram(values, edges)[0], colors[name], "%{x:.2f}"
+        )
+        for name, values in levels.items()
+    ]
+    band = {
+        "type": "rect",
+        "yref": "paper",
+        "y0": 0,
+        "y1": 1,
+        "opacity": 0.35,
+        "line": {"width": 0},
+    }
+    return style.figure(
+        curves,
+        xaxis=style.axis(f"Plateau level, {style.LOG_G_TITLE}"),
+        yaxis=style.axis("Traces", rangemode="tozero"),
+        showlegend=True,
+        shapes=[
+            band
+            | {"x0": row["low_log_g0"], "x1": row["high_log_g0"], "fillcolor": colors[row["class"]]}
+            for row in rows
+        ],
+    )
+
+
+def _plateau_figures(result: Result) -> Iterator[Figure]:
+    unit = next(iter(class_histograms(result).values())).distance_unit
+    columns = f"plateau_length_{unit}", "plateau_log_g0"
+    titles = [f"Plateau length ({unit})", f"Plateau level, {style.LOG_G_TITLE}"]
+    if result.table[columns[0]].count():
+        yield Figure(
+            "plateaus",
+            "Every molecular trace by its plateau",
+            "Each point is a trace. Classes that overlap here differ in shape: a second step, a "
+            "late jump, or how the plateau starts.",
+            lambda _: class_scatter(result, columns, titles),
+        )
+
+
+def _swp_figures(result: Result, number: int, slug: str) -> Iterator[Figure]:
+    name = class_names(result)[number]
+    if f"class_{number}_swp" in result.arrays:
+        yield Figure(
+            f"swp-{slug}",
+            f"What sets {name} apart",
+            "Lingering at a conductance with a bar upwards speaks for this class, and with one "
+            "downwards against it; the shaded ranges decide most. These are the summed weight "
+            "products (SWP) of a network that tells it from the others by their histograms.",
+            partial(_swp, result, number),
+        )
+
+
+def _swp(result: Result, number: int, _: object) -> PlotlyFigure:
+    arrays, names = result.arrays, class_names(result)
+    return swp_figure(
+        arrays["log_g_edges"],
+        arrays[f"class_{number}_swp"],
+        [TUNNELLING if result.summary["molecular_classes"] == 1 else "the others", names[number]],
+        arrays[f"class_{number}_regions"],
+        colors=[style.MUTED, style.class_colors(names)[names[number]]],
+    )

@@ -1,0 +1,181 @@
+"""The figures of `vector-classification`."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.pca_nn.figures import CLASS_NAMES
+from junctura.analyses.shared.figures.components import (
+    ComponentsView,
+    components_figure,
+    distribution_figure,
+)
+from junctura.analyses.shared.figures.trace_histograms import (
+    Histogram1dView,
+    Histogram2dView,
+    correlation_figure,
+    distance_title,
+    histogram_1d,
+    histogram_2d,
+)
+from junctura.analyses.shared.figures.trace_lengths import start_figures
+from junctura.analyses.vector_classification.polar_figures import (
+    PointsView,
+    cylinder_figure,
+    polar_figure,
+)
+from junctura.learning.components import Floats
+from junctura.plotting.links import of_class
+from junctura.plotting.style import PALETTE, axis
+from junctura.traces.histograms.counts import Histograms
+
+_REFERENCE_COLOR = "#C8102E"
+_SCORE_TITLES = {
+    "plateau length": "Plateau length, rescaled and counted from the boundary",
+    "plateau level and shape": "Plateau measures combined (the means lie 1 apart)",
+    "having a plateau": "Logarithm of the evidence for a plateau (the means lie 1 apart)",
+    # Only in results of release 0.1.0.
+    "vector coordinates": "Vector coordinates combined (standard deviations)",
+}
+
+
+def figures(result: Result) -> list[Figure]:
+    return [
+        Figure(
+            "polar",
+            "Distance and angle from the reference",
+            "Each point is a trace. The higher it lies, as a longer plateau does, the smaller "
+            "its angle. At 90° it lies as much above the reference as below.",
+            partial(polar_figure, result.table),
+            PointsView,
+        ),
+        Figure(
+            "reference",
+            "The reference over all traces",
+            "Distances and angles are measured from the red curve, over its length.",
+            partial(_reference, result),
+            Histogram2dView,
+        ),
+        *_class_figures(result),
+        Figure(
+            "cylinder",
+            "Cylindrical plot",
+            "The polar plot, with the share of points at which a trace lies above the reference "
+            "as its height. Drag to turn it.",
+            partial(cylinder_figure, result.table),
+            PointsView,
+        ),
+        *(_component_figures(result) if len(result.arrays["components"]) else []),
+    ]
+
+
+def _class_figures(result: Result) -> list[Figure]:
+    arrays, names = result.arrays, [row["class"] for row in result.summary["classes"]]
+    classes = {n: Histograms.from_arrays(arrays, f"{n}_") for n in names if f"{n}_counts" in arrays}
+    shown = [
+        Figure(
+            f"histogram-2d-{name}",
+            f"Class {name}: conductance against distance",
+            "The line is the class's mean vector.",
+            partial(_with_mean, result, name, histograms),
+            Histogram2dView,
+        )
+        for name, histograms in classes.items()
+    ]
+    titled = {f"class {name}": each for name, each in classes.items()}
+    if classes:
+        shown.append(
+            Figure(
+                "histogram-1d",
+                "Conductance histogram of each class",
+                "Counts per trace: at one conductance, longer plateaus give the taller peak.",
+                partial(histogram_1d, titled),
+                Histogram1dView,
+            )
+        )
+    if "separation" in arrays:
+        scores, along = arrays["separation"], result.summary["parted_by"]
+        rows = arrays["separation_rows"]
+        in_b = (result.table["class"].gather(rows) == CLASS_NAMES[1]).to_numpy()
+        linked_rows = None if arrays.get("separation_is_sample") else rows
+        title = _SCORE_TITLES.get(along, f"Projection onto {along} (decades)")
+        shown.append(
+            Figure(
+                "separation",
+                "Two groups or a continuum?",
+                "The measure that parts the classes. Groups leave a hump on "
+                "each side. Along a component, so can plateaus that outlast the window.",
+                lambda _: distribution_figure(scores, in_b, CLASS_NAMES, title, rows=linked_rows),
+            )
+        )
+    return shown + (start_figures(titled) if classes else [])
+
+
+def _component_figures(result: Result) -> list[Figure]:
+    arrays = result.arrays
+    distances_nm, title = arrays["distances_nm"], distance_title(Histograms.from_arrays(arrays))
+    half_step = (distances_nm[1] - distances_nm[0]) / 2
+    edges = np.append(distances_nm - half_step, distances_nm[-1] + half_step)
+
+    def correlation(_: object) -> PlotlyFigure:
+        shown = correlation_figure(arrays["correlation"], edges)
+        hover = "%{x:.2f} nm with %{y:.2f} nm: %{z:.2f}<extra></extra>"
+        shown["data"][0] |= {"zmin": -1, "zmax": 1, "hovertemplate": hover}
+        shown["layout"] |= dict.fromkeys(("xaxis", "yaxis"), axis(title, showgrid=False))
+        return shown
+
+    def components(_: object) -> PlotlyFigure:
+        vectors, shares = arrays["components"], arrays["variance_shares"]
+        shown = components_figure(edges, vectors, shares, 1, ComponentsView())
+        for line in shown["data"]:
+            line["hovertemplate"] = "%{x:.2f} nm<br>%{y:.3f}"
+        shown["layout"]["xaxis"] = axis(title)
+        return shown
+
+    return [
+        Figure(
+            "correlation",
+            "Correlation between distances",
+            "Orange: a trace that lies high at one distance also lies high at the other.",
+            correlation,
+        ),
+        Figure(
+            "components",
+            "Principal components",
+            "Eigenvectors of the correlation map, with their shares of its variance. The pc1 "
+            "reference is the mean trace plus the black one.",
+            components,
+        ),
+    ]
+
+
+def _reference(result: Result, view: Histogram2dView) -> PlotlyFigure:
+    name = "tunnelling curve" if result.summary["reference"] == "tunnelling" else "mean + PC1"
+    line = _line(result, result.arrays["reference_log_g0"], f"reference: {name}", _REFERENCE_COLOR)
+    return _overlaid(histogram_2d(Histograms.from_arrays(result.arrays), view), line)
+
+
+def _with_mean(
+    result: Result, name: str, histograms: Histograms, view: Histogram2dView
+) -> PlotlyFigure:
+    mean = result.arrays[f"{name}_mean_log_g0"]
+    image = of_class(histogram_2d(histograms, view), name)
+    return _overlaid(image, _line(result, mean, "mean vector", PALETTE[4]))
+
+
+def _line(result: Result, log_g: Floats, name: str, color: str) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "name": name,
+        "x": result.arrays["distances_nm"].round(4),
+        "y": log_g.round(3),
+        "line": {"color": color, "width": 2.5},
+        "hovertemplate": "%{x:.2f} nm: log G %{y:.2f}<extra></extra>",
+    }
+
+
+def _overlaid(shown: PlotlyFigure, line: dict[str, Any]) -> PlotlyFigure:
+    return {"data": [*shown["data"], line], "layout": shown["layout"] | {"showlegend": True}}

@@ -1,0 +1,127 @@
+"""Makes a reading from an earlier one, where that gives the same as reading all the files."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from junctura.core.errors import InputError
+from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.reading import CONVERTED_FINGERPRINT, FINGERPRINT, Kind, Reading
+from junctura.engine.dataset import read_files
+from junctura.engine.readings import segments
+from junctura.engine.readings.segments import Manifest
+from junctura.traces.io.growth.excerpts import StoredFile
+from junctura.traces.io.options import ReadOptions
+from junctura.traces.traceset import TraceSet
+
+if TYPE_CHECKING:
+    from junctura.engine.readings.retention import History
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A reading on disk."""
+
+    files: Sequence[StoredFile]
+    # Every folder that it needs.
+    segments: Sequence[Path]
+    rows: int
+    # So many of its first rows are those of the reading that it was made from.
+    unchanged_rows: int = 0
+
+
+def update(
+    earlier: Stored | None,
+    folder: Path,
+    kind: Kind,
+    files: Sequence[StoredFile],
+    options: Mapping[str, Any],
+    progress: Progress = no_progress,
+    history: "History | None" = None,
+    lenders: Sequence[Path] = (),
+) -> Stored:
+    """`earlier` has the same options. `files` are in natural order, and `folder` is empty.
+
+    `lenders` are segments of other readings, whose samples this one may share.
+    """
+    before = segments.load_manifest(earlier.segments) if earlier else None
+    is_rewritten = kind == "traces" and history is not None and bool(history.replaced)
+    own_progress = share_of(progress, 0, 0.7) if is_rewritten else progress
+    with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as name:
+        scratch, extend = Path(name), _more_traces if kind == "traces" else _more_sequences
+        kept, chain = 0, [folder]
+        if earlier and before and (more := extend(earlier, files, options, scratch, own_progress)):
+            (kept, rest), chain = more, segments.chains(earlier.segments)[0]
+            chain = segments.add_segment(
+                folder, chain, kept, rest.rows, getattr(rest, "traces", None)
+            )
+            segments.describe_files(folder, kind, rest)
+        else:
+            sources = [file.whole(scratch) for file in files]
+            segments.write_segment(folder, kind, sources, options, own_progress)
+            segments.share_samples(folder, lenders)
+        manifest, order = Manifest(chain=[part.name for part in chain]), None
+        if history and is_rewritten:
+            from junctura.engine.readings.retention import retain
+
+            manifest = (before or manifest).model_copy(update={"chain": manifest.chain})
+            comparing = share_of(progress, 0.7, 1)
+            manifest, order = retain(manifest, folder, files, history, options, scratch, comparing)
+    folders = segments.seal(folder, manifest, order)
+    if earlier and before and (before.retained_chain or manifest.retained_chain):
+        kept = _common_rows(*(segments.load_rows(each) for each in (earlier.segments, folders)))
+    return Stored(
+        files, folders, segments.chain_length(chain) if order is None else len(order), kept
+    )
+
+
+def _common_rows(old: pl.DataFrame, new: pl.DataFrame) -> int:
+    count = min(len(old), len(new))
+    key = [FINGERPRINT, CONVERTED_FINGERPRINT]
+    differs = old[:count].select(key).to_struct().ne_missing(new[:count].select(key).to_struct())
+    return next(iter(differs.arg_true()), count)
+
+
+def _more_traces(
+    earlier: Stored,
+    files: Sequence[StoredFile],
+    options: Mapping[str, Any],
+    scratch: Path,
+    progress: Progress,
+) -> tuple[int, Reading] | None:
+    from junctura.traces.io.growth.extending import Changes, extend
+
+    before, now = ({file.name: file for file in each} for each in (earlier.files, files))
+    changed = {name for name in before | now if before.get(name) != now.get(name)}
+    both = [(before[name], now[name]) for name in changed if name in before and name in now]
+    grown = {old.name: old.size_bytes for old, new in both if old.path == new.path}
+    reading = segments.load_trace_reading(segments.chains(earlier.segments)[0])
+    if not changed:
+        return len(reading.rows), replace(reading, rows=reading.rows.clear(), traces=TraceSet(()))
+    return extend(
+        reading, Changes(files, changed, grown), ReadOptions(**options), scratch, progress
+    )
+
+
+def _more_sequences(
+    earlier: Stored,
+    files: Sequence[StoredFile],
+    options: Mapping[str, Any],
+    scratch: Path,
+    progress: Progress,
+) -> tuple[int, Reading] | None:
+    if files[: len(earlier.files)] != earlier.files or len(files) == len(earlier.files):
+        return None
+    sources = [file.whole(scratch) for file in files[len(earlier.files) :]]
+    try:
+        added = read_files("sequences", sources, options, None, progress)
+    except InputError:
+        return None
+    report = segments.load_files_report(earlier.segments)
+    report.files += added.report.files
+    report.notes += added.report.notes
+    return earlier.rows, Reading(added.rows, report)

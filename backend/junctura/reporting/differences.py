@@ -1,0 +1,131 @@
+"""What differs between two finished runs: their settings, classes, or sequences' conductances."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from junctura.analyses.base import PlotlyFigure
+from junctura.analyses.shared.agreement import Agreement, agreement_headline
+from junctura.analyses.shared.figures.agreement import (
+    CROSS_TABLE_CAPTION,
+    cross_table,
+    paired_conductances,
+)
+from junctura.analyses.shared.figures.dna_grid import spread_over
+from junctura.core.errors import InputError
+from junctura.core.wording import counted, listed
+from junctura.engine.conditions import parse_where
+from junctura.engine.finished import FinishedRun
+
+_CONDITION_WORDS = {
+    "gamma_lr_mev": "γ_LR {:g} meV",
+    "gamma_d_mev": "γ_d {:g} meV",
+    "temperature_k": "{:g} K",
+    "fermi_energy_ev": "E_F {:g} eV",
+}
+_MOST_CONDITIONS = 1000
+_LISTED = 10
+_OUTLIERS = 300
+_POINTS = 4000
+
+
+@dataclass(frozen=True)
+class Comparison:
+    # As a result's summary.
+    summary: dict[str, Any]
+    figure: PlotlyFigure
+    caption: str
+
+
+def differing_settings(first: FinishedRun, second: FinishedRun) -> list[tuple[str, str, str]]:
+    """Each one's name, and its two values in full."""
+    one, other = dict(_settings(first)), dict(_settings(second))
+    names = [name for name in one | other if one.get(name) != other.get(name)]
+    return [(name, _in_full(one.get(name)), _in_full(other.get(name))) for name in names]
+
+
+def compared_classes(first: pl.Series, second: pl.Series) -> Comparison:
+    agreement = Agreement.of(first, second)
+    summary, titles = agreement.summary(), ("Class in the first run", "Class in the second run")
+    figure = cross_table(agreement.counts, (agreement.first, agreement.second), titles)
+    summary["headline"] = agreement_headline(summary)
+    return Comparison(summary, figure, CROSS_TABLE_CAPTION)
+
+
+def dna_conditions(table: pl.DataFrame) -> dict[str, dict[str, float]]:
+    """Each in words, and as the values of its rows. Empty if the table gives no conductances."""
+    if not {"sequence", "log10_g"} <= set(table.columns):
+        return {}
+    if not (keys := [key for key in _CONDITION_WORDS if key in table]):
+        return {"its own conditions": {}}
+    found = table.head(_MOST_CONDITIONS).select(keys).unique(maintain_order=True).to_dicts()
+    return {", ".join(_CONDITION_WORDS[k].format(v) for k, v in c.items()): c for c in found}
+
+
+def compared_conductances(sides: Mapping[str, pl.DataFrame]) -> Comparison:
+    """Of two tables, each under one condition, by the words for their axes."""
+    one, other = (table.select("sequence", "log10_g").drop_nulls() for table in sides.values())
+    if one["sequence"].equals(other["sequence"]):
+        pairs = one.with_columns(second=other["log10_g"])
+    else:
+        one, other = (each.unique("sequence", maintain_order=True) for each in (one, other))
+        pairs = one.join(other.rename({"log10_g": "second"}), "sequence", maintain_order="left")
+    pairs = pairs.rename({"log10_g": "first"}).with_columns(
+        change=pl.col("second") - pl.col("first")
+    )
+    if pairs.is_empty():
+        raise InputError("No sequence has a conductance in both.")
+    size = pl.col("change").abs()
+    outliers = pairs.top_k(_OUTLIERS, by=size).sort(-size, "sequence")
+    drawn = pl.concat([outliers, pairs[spread_over(len(pairs), _POINTS)]]).unique(
+        maintain_order=True
+    )
+    summary = pairs.select(
+        sequences=pl.len(),
+        in_only_one=len(one) + len(other) - 2 * len(pairs),
+        median_change_decades=pl.median("change"),
+        rms_change_decades=(pl.col("change") ** 2).mean().sqrt(),
+        rank_correlation=pl.corr("first", "second", method="spearman").fill_nan(None),
+    ).row(0, named=True)
+    median = f"{summary['median_change_decades']:+z.2f}".replace("-", "−")
+    summary["headline"] = (
+        f"From the first to the second, log G changes by a median of {median} over "
+        f"{counted(len(pairs), 'sequence')}."
+    )
+    names = {"first": "first_log_g0", "second": "second_log_g0", "change": "change_decades"}
+    largest = outliers.head(_LISTED).with_columns(pl.col("sequence").str.head(200))
+    summary["largest_changes"] = largest.rename(names).to_dicts()
+    caption = (
+        "Each point is a sequence; on the dotted line, nothing changes. Of many, those that "
+        "change most are drawn, and an even sample of the rest."
+    )
+    return Comparison(summary, paired_conductances(drawn, list(sides)), caption)
+
+
+def _settings(run: FinishedRun) -> Iterator[tuple[str, Any]]:
+    inputs = run.provenance["inputs"]
+    yield "analysis", run.analysis
+    yield "datasets", [each["dataset"] for each in inputs]
+    yield "files", [len(each["files"]) for each in inputs]
+    for option in dict.fromkeys(name for each in inputs for name in each["read"]):
+        yield f"read: {option}", [each["read"].get(option) for each in inputs]
+    yield "where", " and ".join(map(str, parse_where(run.provenance["where"])))
+    yield from run.parameters.items()
+    used = [run.parameters.get("column"), *(c["column"] for c in run.provenance["where"])]
+    attached = [c for each in inputs for c in each["columns"] if not c.get("run")]
+    for name in filter(None, used):
+        yield (
+            f"version of {name}",
+            [c["version"] for c in attached if c.get("name") == name] or None,
+        )
+    yield "Junctura", run.provenance["versions"]["junctura"]
+
+
+def _in_full(value: Any) -> str:
+    """Unrounded, or two values that differ could look the same."""
+    if value in (None, "", []):
+        return "–"
+    text = listed(value, 100) if isinstance(value, list) else str(value)
+    return text if len(text) <= 1000 else f"{text[:1000]}…"

@@ -1,0 +1,93 @@
+"""The folder that `junctura run` writes: result.json, table.csv and report.html."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from junctura.core.errors import InputError
+from junctura.core.sources import SourceFile
+from junctura.engine.finished import MODEL_FILE, RECORD_FILE, FinishedRun
+from junctura.tables.csv_export import without_formulas
+
+_TABLE_FILE = "table.csv"
+_REPORT_FILE = "report.html"
+_ALWAYS_WRITTEN = (RECORD_FILE, _TABLE_FILE, _REPORT_FILE)
+
+
+def earlier_output(folder: Path) -> set[Path]:
+    """The files that an earlier run wrote there, by its own record."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        record = json.loads((folder / RECORD_FILE).read_bytes())
+        if "junctura" in record["provenance"]["versions"]:
+            names = {*_ALWAYS_WRITTEN, *record["files"]}
+            return {file for file in folder.iterdir() if file.name in names}
+    return set()
+
+
+def without_earlier_output(
+    sources: Sequence[SourceFile], named: Iterable[Path]
+) -> tuple[list[SourceFile], list[str]]:
+    """Results saved among the measurements must not be read as more of them. Also gives notes."""
+    asked_for = {path.resolve() for path in named}
+    left_out: set[Path] = set()
+    for folder in {source.path.parent for source in sources if source.path.name == RECORD_FILE}:
+        written = earlier_output(folder)
+        if folder.resolve() in asked_for and written == set(folder.iterdir()):
+            # Naming a folder of results alone can only mean the traces exported into it.
+            written = {file for file in written if _is_bookkeeping(file)}
+        left_out |= {file for file in written if file.resolve() not in asked_for}
+    notes = [
+        f"Left out {source.name}, which an earlier run wrote. Name it to have it read."
+        for source in sources
+        if source.path in left_out and not _is_bookkeeping(source.path)
+    ]
+    return [source for source in sources if source.path not in left_out], notes
+
+
+def check_output_folder(folder: Path, inputs: Iterable[Path], extra: Iterable[str] = ()) -> None:
+    """An earlier run's output may be replaced, unless it is this run's input; nothing else may."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a folder for the results.")
+    read = {path.resolve() for path in inputs}
+    earlier = earlier_output(folder)
+    for file in sorted({*earlier, *(folder / name for name in (*_ALWAYS_WRITTEN, *extra))}):
+        if file.exists() and (file.resolve() in read or file not in earlier):
+            raise InputError(f"The results would replace {file}. Name another folder for them.")
+
+
+def write_output_folder(run: FinishedRun, folder: Path, inputs: Iterable[Path]) -> None:
+    from junctura.reporting.report import render_report
+
+    check_output_folder(folder, inputs, run.extra_files)
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        # Written aside first, so that an interruption leaves the old results or the new, not a mix.
+        with (
+            tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name,
+            ThreadPoolExecutor(1) as beside,
+        ):
+            aside = Path(name)
+            run.write_record(aside)
+            table = beside.submit(without_formulas(run.result.table).write_csv, aside / _TABLE_FILE)
+            (aside / _REPORT_FILE).write_text(render_report(run), encoding="utf-8")
+            table.result()
+            # Ctrl-C stops only the main thread.
+            beside.submit(_move_in, aside, folder).result()
+    finally:
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
+
+
+def _move_in(aside: Path, folder: Path) -> None:
+    for stale in earlier_output(folder):
+        stale.unlink()
+    for file in aside.iterdir():
+        file.replace(folder / file.name)
+
+
+def _is_bookkeeping(file: Path) -> bool:
+    return file.name in (*_ALWAYS_WRITTEN, MODEL_FILE)

@@ -1,0 +1,157 @@
+"""Choosing a password, and signing in with it."""
+
+import hmac
+import secrets
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated
+
+import sqlalchemy as sql
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+from pydantic import Field
+from sqlalchemy.orm import Session
+
+from junctura.core.errors import InputError
+from junctura.services.access import ForbiddenError, Name, Request
+from junctura.services.accounts import credentials as accounts
+from junctura.services.accounts.attempts import Attempts
+from junctura.services.site import Site
+from junctura.store.tables import User
+from junctura.store.tables.accounts import name_key
+
+SHORTEST_PASSWORD = 12
+_FEWEST_DIFFERENT_CHARACTERS = 5
+_SPENT_LINK = "This link has been used or has expired. Ask an administrator for a new one."
+_HASHER = PasswordHasher()
+
+Secret = Annotated[str, Field(max_length=200, repr=False)]
+
+
+class NotSignedInError(InputError):
+    pass
+
+
+class SignInRequest(Request):
+    name: Name
+    password: Secret
+
+
+class LinkCode(Request):
+    code: Secret = Field(description="From the link of an invitation or a reset.")
+
+
+class PasswordByLink(LinkCode):
+    password: Secret
+
+
+class PasswordChange(Request):
+    current: Secret = Field("", description="Needed if you have a password.")
+    password: Secret
+
+
+@dataclass(frozen=True)
+class SignedIn:
+    session: str
+    # Shows later that this browser once knew the password. It signs nobody in.
+    browser_mark: str
+
+
+def sign_in(
+    site: Site, attempts: Attempts, request: SignInRequest, address: str, browser_mark: str
+) -> SignedIn:
+    key = name_key(request.name)
+    with site.database.reading() as db:
+        user = db.scalar(sql.select(User).filter_by(key=key, disabled=False))
+    target, source = f"name {key}", address
+    # The member's own browsers are counted apart, so nobody else can use up their attempts.
+    if user is not None and _is_marked(user, browser_mark):
+        target, source = f"browsers of {user.id}", browser_mark
+    attempts.begin(target, source, is_real=user is not None)
+    if _matches(user, request.password) and user is not None:
+        attempts.succeed(target, source)
+        with site.database.writing() as db:
+            if _still_as_checked(db, user):
+                return _signed_in(db, user)
+    raise NotSignedInError("The name or the password is wrong.")
+
+
+def link_holder(site: Site, request: LinkCode) -> User:
+    if user := accounts.authenticate(site, "password", request.code):
+        return user
+    raise NotSignedInError(_SPENT_LINK)
+
+
+def set_by_link(site: Site, request: PasswordByLink) -> SignedIn:
+    user = link_holder(site, request)
+    password_hash = _new_hash(user, request.password)
+    with site.database.writing() as db:
+        current = _still_as_checked(db, user)
+        if current is None or not accounts.use_up(db, "password", request.code):
+            raise NotSignedInError(_SPENT_LINK)
+        return _replace_password(db, current, password_hash)
+
+
+def change(site: Site, attempts: Attempts, user: User, request: PasswordChange) -> SignedIn:
+    """Ends every session, and begins a new one."""
+    wrong = ForbiddenError("Your current password is wrong.")
+    if user.password_hash is not None:
+        attempts.begin(f"change by {user.id}", "", is_real=True)
+        if not _matches(user, request.current):
+            raise wrong
+        attempts.succeed(f"change by {user.id}", "")
+    password_hash = _new_hash(user, request.password)
+    with site.database.writing() as db:
+        if current := _still_as_checked(db, user):
+            return _replace_password(db, current, password_hash)
+    raise wrong
+
+
+def _still_as_checked(db: Session, user: User) -> User | None:
+    """Hashing is slow, and the account may have been reset or disabled meanwhile."""
+    same = sql.select(User).filter_by(id=user.id, password_hash=user.password_hash, disabled=False)
+    return db.scalar(same.with_for_update(key_share=True))
+
+
+def _replace_password(db: Session, user: User, password_hash: str) -> SignedIn:
+    user.password_hash = password_hash
+    accounts.end_sessions_and_links(db, user)
+    return _signed_in(db, user)
+
+
+def _signed_in(db: Session, user: User) -> SignedIn:
+    return SignedIn(accounts.issue(db, user, "session").secret, _mark(user, secrets.token_hex(8)))
+
+
+def _mark(user: User, nonce: str) -> str:
+    proof = hmac.digest(str(user.password_hash).encode(), nonce.encode(), "sha256")
+    return f"{nonce}.{proof.hex()}"
+
+
+def _is_marked(user: User, mark: str) -> bool:
+    expected = _mark(user, mark.partition(".")[0])
+    return user.password_hash is not None and hmac.compare_digest(mark.encode(), expected.encode())
+
+
+def _new_hash(user: User, password: str) -> str:
+    if len(password) < SHORTEST_PASSWORD:
+        raise InputError(f"A password needs {SHORTEST_PASSWORD} characters. A few words will do.")
+    if len(set(password)) < _FEWEST_DIFFERENT_CHARACTERS or name_key(password) == user.key:
+        raise InputError("That password is too easy to guess. A few unrelated words will do.")
+    return _HASHER.hash(_encoded(password))
+
+
+def _matches(user: User | None, password: str) -> bool:
+    if user is None or user.password_hash is None:
+        # Takes as long as a check, so that the time does not tell which names exist.
+        _HASHER.hash(_encoded(password))
+        return False
+    with suppress(VerificationError):
+        return _HASHER.verify(user.password_hash, _encoded(password))
+    return False
+
+
+def _encoded(password: str) -> bytes:
+    """The same on every keyboard: é can be one code point or two."""
+    return unicodedata.normalize("NFKC", password).encode()

@@ -1,0 +1,255 @@
+"""A dataset's columns: listing and adding them, and choosing them for a run."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sql
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
+
+from junctura.analyses.base import Parameters
+from junctura.core.errors import InputError
+from junctura.core.reading import NUMBER_COLUMN
+from junctura.engine.conditions import Condition, column_key
+from junctura.engine.finished import TABLE_FILE
+from junctura.engine.readings.segments import load_stated_columns
+from junctura.services.access import (
+    ConflictError,
+    NotFoundError,
+    Request,
+    fetch,
+    visible_columns,
+)
+from junctura.services.caching import cached
+from junctura.services.datasets import readings
+from junctura.services.datasets.identities import reading_key
+from junctura.services.site import Site
+from junctura.store.tables import Column, Dataset, Reading, User, new_id
+from junctura.store.tables.columns import Label
+
+MOST_CHOICES = 30
+STATED = "the trace files"
+_NAMING_COLUMNS = ("column", "against", "molecule_column")
+
+
+class ColumnView(BaseModel):
+    id: str
+    name: str
+    key: str = Field(description="How a `column` parameter names it.")
+    version: int
+    origin: str = Field(description="The attached file, the analysis, or what else made it.")
+    run: str | None
+    numeric: bool
+    choices: list[Any] = Field(description="Every value that occurs, if there are at most 30.")
+    hidden: bool
+    is_outdated: bool = Field(description="Whether a run made it, on an earlier reading.")
+    created_at: datetime
+
+
+class HidingRequest(Request):
+    name: str = Field(description="Of an attached column, stored selection or column of labels.")
+    hidden: bool
+
+
+def list_all(site: Site, user: User, dataset_id: str) -> list[ColumnView]:
+    """The latest version of each attached column, the files' own, then the runs', newest first."""
+    with site.database.reading() as db:
+        fetch(db, user, Dataset, dataset_id)
+        made = _made_by_runs(db, user, [dataset_id])
+        own = {view.name: view for view in views(attached(db, [dataset_id]))}
+        for column in _stated(site, db, dataset_id):
+            view = own.setdefault(column.name, views([column])[0])
+            if view.origin == STATED and column.choices:
+                # Later files may have brought other values.
+                view.choices = list(dict.fromkeys([*view.choices, *column.choices]))
+        ended = {column.run_id: column.created_at for column in made}
+        return [*own.values(), *views(sorted(made, key=lambda column: -ended[column.run_id]))]
+
+
+def hide(site: Site, user: User, dataset_id: str, request: HidingRequest) -> ColumnView:
+    """Nothing is deleted, since runs that took the column must stay repeatable."""
+    with site.database.writing() as db:
+        fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
+        for column in [*attached(db, [dataset_id]), *_stated(site, db, dataset_id)]:
+            if column.name == request.name:
+                column.hidden = request.hidden
+                db.add(column)
+                return views([column])[0]
+    raise NotFoundError(f"The dataset has no attached column {request.name[:80]!r}.")
+
+
+def stated_column(values: pl.Series, reading: Reading) -> Column:
+    """A column that the files state. It is stored only once it is labelled or hidden."""
+    return Column(**_stated_fields(values, reading), id=new_id())
+
+
+def _stated(site: Site, db: Session, dataset_id: str) -> list[Column]:
+    """Those of the dataset's latest reading."""
+    finished = sql.select(Reading).filter_by(dataset_id=dataset_id, state="succeeded")
+    finished = finished.where(~Reading.is_preview, Reading.live.is_(None))
+    newest = db.scalars(finished.order_by(Reading.revision.desc(), Reading.created_at.desc())).all()
+    reading = next(
+        (each for each in newest if not each.changed_since), newest[0] if newest else None
+    )
+    fields = _all_stated_fields(site, reading) if reading else []
+    return [Column(**each, id=new_id()) for each in fields]
+
+
+@cached(reading_key)
+def _all_stated_fields(site: Site, reading: Reading) -> list[dict[str, Any]]:
+    if reading.dataset.kind != "traces":
+        return []
+    rows = load_stated_columns(readings.segment_folders(site, reading))
+    return [_stated_fields(values, reading) for values in rows]
+
+
+def _stated_fields(values: pl.Series, reading: Reading) -> dict[str, Any]:
+    fields = described(values, reading, None, STATED)
+    return fields | {
+        "version": 0,
+        "run_id": None,
+        "hidden": False,
+        "created_at": reading.created_at,
+    }
+
+
+def add(
+    site: Site, user: User, tables: Mapping[Reading, pl.DataFrame], origin: str, replace: bool
+) -> list[ColumnView]:
+    """Attaches each table, which has a row for each of its reading's, or else none of them."""
+    dataset_ids = sorted(reading.dataset_id for reading in tables)
+    folders = {reading: f"columns-{new_id()}" for reading in tables}
+    try:
+        for reading, table in tables.items():
+            with site.files.new_output(folders[reading]) as path:
+                numbered = table.with_row_index(NUMBER_COLUMN[reading.dataset.kind])
+                numbered.write_parquet(path / TABLE_FILE)
+        columns = [
+            Column(**described(values, reading, folders[reading], origin))
+            for reading, table in tables.items()
+            for values in table
+        ]
+        with site.database.writing() as db:
+            for dataset_id in dataset_ids:
+                fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
+            present = {(old.dataset_id, old.name): old for old in attached(db, dataset_ids)}
+            for column in columns:
+                if old := present.get((column.dataset_id, column.name)):
+                    _check_replaceable(db, old, replace)
+                    column.version = old.version + 1
+            db.add_all(columns)
+    except InputError:
+        for folder in folders.values():
+            site.files.discard_output(folder)
+        raise
+    return views(columns)
+
+
+def _check_replaceable(db: Session, old: Column, replace: bool) -> None:
+    if not replace:
+        raise ConflictError(f"There is a column {old.name!r} already. Choose another name.")
+    if db.scalar(sql.select(Label.id).filter_by(dataset_id=old.dataset_id, name=old.name).limit(1)):
+        raise ConflictError(
+            f"{old.name!r} holds labels given in the trace browser, which this would replace. "
+            "Give the column another name in the file."
+        )
+
+
+def described(
+    values: pl.Series, reading: Reading, folder: str | None, origin: str
+) -> dict[str, Any]:
+    """The fields of a new `Column`."""
+    few = not values.dtype.is_float() and values.head(5000).n_unique() <= MOST_CHOICES
+    choices = values.drop_nulls().unique().sort() if few else values.clear()
+    return {
+        "dataset_id": reading.dataset_id,
+        "reading_id": reading.id,
+        "name": values.name,
+        "version": 1,
+        "origin": origin,
+        "folder": folder,
+        "numeric": values.dtype.is_numeric(),
+        "choices": choices.cast(pl.String).to_list() if len(choices) <= MOST_CHOICES else [],
+    }
+
+
+class RunColumns:
+    """Gathers a new run's columns: the attached ones, and any hidden or run's one that it names."""
+
+    def __init__(self, site: Site, db: Session, user: User, dataset_ids: Sequence[str]) -> None:
+        self._attached = attached(db, dataset_ids)
+        shown = {column.name for column in self._attached if not column.hidden}
+        # By name, or one dataset of several would have no values in it.
+        self.given = [column for column in self._attached if column.name in shown]
+        self._made = _made_by_runs(db, user, dataset_ids)
+        # Without a run, `quality` is worked out afresh.
+        self._need_no_run = {"quality", *(column.name for column in self._attached)}
+        self._stated = lambda: {c.name for each in dataset_ids for c in _stated(site, db, each)}
+
+    def pinned(self, condition: Condition) -> Condition:
+        """The condition, saying which run's column it means."""
+        name, run_id = (
+            (condition.column, condition.run) if condition.run else self._split(condition.column)
+        )
+        return condition.model_copy(update={"column": name, "run": self._take(name, run_id)})
+
+    def pinned_parameters(self, parameters: Parameters) -> Parameters:
+        named = {field: getattr(parameters, field, None) for field in _NAMING_COLUMNS}
+        return parameters.model_copy(update={f: self.pinned_key(k) for f, k in named.items() if k})
+
+    def pinned_key(self, key: str) -> str:
+        """The same for a parameter, which names a run's column as `class of run ID`."""
+        name, run_id = self._split(key)
+        return column_key(name, self._take(name, run_id))
+
+    def _split(self, key: str) -> tuple[str, str | None]:
+        meant = (c for c in self._made if column_key(c.name, c.run_id) == key)
+        return next(((c.name, c.run_id) for c in meant), (key, None))
+
+    def _take(self, name: str, run_id: str | None) -> str | None:
+        named = [column for column in self._made if column.name == name]
+        if run_id is None and named and name not in self._need_no_run | self._stated():
+            run_id = _only_run(named)
+        chosen = [column for column in named if column.run_id == run_id]
+        if run_id is not None and not chosen:
+            raise InputError(f"Run {run_id} gave these datasets no column {name!r}.")
+        if run_id is None:
+            chosen = [c for c in self._attached if c.name.casefold() == name.casefold()]
+        self.given += [column for column in chosen if column not in self.given]
+        return run_id
+
+
+def _only_run(columns: Sequence[Column]) -> str | None:
+    run_ids = list(dict.fromkeys(column.run_id or "" for column in columns))
+    if len(run_ids) > 1:
+        name = columns[0].name
+        raise InputError(
+            f"The runs {', '.join(run_ids)} each made a column {name!r}. Say which: give a "
+            f'condition "run": "{run_ids[-1]}", or a parameter "{column_key(name, run_ids[-1])}".'
+        )
+    return run_ids[0]
+
+
+def _made_by_runs(db: Session, user: User, dataset_ids: Sequence[str]) -> Sequence[Column]:
+    own = visible_columns(user).where(Column.dataset_id.in_(dataset_ids))
+    return db.scalars(own.where(Column.run_id.is_not(None)).order_by(Column.created_at)).all()
+
+
+def attached(db: Session, dataset_ids: Sequence[str]) -> list[Column]:
+    """The latest versions. Whoever may view a dataset may view these."""
+    query = sql.select(Column).filter_by(run_id=None).where(Column.dataset_id.in_(dataset_ids))
+    every = db.scalars(query.order_by(Column.created_at))
+    oldest_first = sorted(every, key=lambda column: column.version)
+    return list({(column.dataset_id, column.name): column for column in oldest_first}.values())
+
+
+def views(columns: Sequence[Column]) -> list[ColumnView]:
+    def view(column: Column) -> ColumnView:
+        key = column_key(column.name, column.run_id)
+        is_outdated = bool(column.run_id and column.reading.changed_since)
+        derived = {"run": column.run_id, "key": key, "is_outdated": is_outdated}
+        return ColumnView.model_validate(vars(column) | derived)
+
+    return list(map(view, columns))

@@ -1,0 +1,123 @@
+"""The log of labels given one at a time, and the rows of a reading that they belong to."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sql
+from numpy.typing import NDArray
+
+from junctura.core.reading import CONVERTED_FINGERPRINT, FINGERPRINT
+from junctura.services.caching import cached
+from junctura.services.datasets import identities
+from junctura.services.datasets.identities import TRACE_PLACE, fingerprints_of
+from junctura.services.site import Site
+from junctura.store.tables import Column, Reading, User
+from junctura.store.tables.columns import Label
+from junctura.traces.identity.matching import are_distinctive, first_matches, row_numbers
+
+_TRACE_FIELDS = {
+    **dict.fromkeys([FINGERPRINT, CONVERTED_FINGERPRINT, "reading_id", "file"], pl.String()),
+    **dict.fromkeys(["trace", *TRACE_PLACE[1:]], pl.Int64()),
+}
+_FIELDS = _TRACE_FIELDS | {"value": pl.String(), "version": pl.Int64(), "undone_in": pl.Int64()}
+# Each key press makes a version, so the log is cached only up to multiples of this.
+_VERSIONS_PER_CHECKPOINT = 128
+
+
+def trace_fields(site: Site, reading: Reading, trace: int) -> dict[str, Any]:
+    """How a `Label` names that trace."""
+    own, fields = fingerprints_of(site, reading)[trace], dict.fromkeys(_TRACE_FIELDS)
+    if are_distinctive(own).all() and not identities.is_format_1(site, reading):
+        return fields | own.row(0, named=True)
+    return fields | {"reading_id": reading.id, "trace": trace}
+
+
+def load_labels(site: Site, column: Column) -> pl.DataFrame:
+    """The last label of each trace as they stood at this version, and its `age` from 0."""
+    log, checkpoint = (site, column.dataset_id, column.name), column.version
+    checkpoint -= checkpoint % _VERSIONS_PER_CHECKPOINT
+    since = _entries(*log, (Label.version > checkpoint) | (Label.undone_in > checkpoint))
+    entries = pl.concat([_entries_up_to(*log, checkpoint), since]).unique("version", keep="last")
+    is_undone = (pl.col("undone_in") <= column.version).fill_null(False)
+    standing = entries.filter(pl.col("version") <= column.version, ~is_undone)
+    newest_first = standing.sort("version", descending=True)
+    return newest_first.unique(
+        list(_TRACE_FIELDS), keep="first", maintain_order=True
+    ).with_row_index("age")
+
+
+def place_labels(
+    site: Site, labels: pl.DataFrame, reading: Reading
+) -> tuple[NDArray[np.int64], pl.Series, int]:
+    """The labelled rows of the reading, their labels, and how many labels belong to no row."""
+    known = labels.drop_nulls(FINGERPRINT)
+    rows = identities.index_of(site, reading).candidates(known)
+    is_placed = np.zeros(len(labels), bool)
+    is_placed[known["age"]] = first_matches(known, fingerprints_of(site, reading)[rows]) >= 0
+    for ages, are_present in _by_reading(site, labels, reading):
+        rows = np.union1d(rows, np.flatnonzero(ages >= 0))
+        is_placed[are_present] = True
+    ages = newest_labels(site, labels, reading, rows)
+    lost = labels["value"].filter(~is_placed).count()
+    return rows[ages >= 0], labels["value"].gather(ages[ages >= 0]), lost
+
+
+def newest_labels(
+    site: Site, labels: pl.DataFrame, reading: Reading, rows: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """For each of some rows of the reading, the age of the label that holds for it; or −1."""
+    known = labels.drop_nulls(FINGERPRINT)
+    newest = _ages(known, first_matches(fingerprints_of(site, reading)[rows], known))
+    for ages, _ in _by_reading(site, labels, reading):
+        is_newer = (newest < 0) | ((ages[rows] >= 0) & (ages[rows] < newest))
+        newest = np.where(is_newer, ages[rows], newest)
+    return newest
+
+
+def _by_reading(
+    site: Site, labels: pl.DataFrame, now: Reading
+) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+    """For the labels that name each reading: the age of the one on each row of `now`, or −1; and
+    the ages of those whose traces are in `now`."""
+    for own in labels.drop_nulls("reading_id").partition_by("reading_id"):
+        with site.database.reading() as db:
+            then = db.get_one(Reading, own["reading_id"][0])
+        try:
+            rows = _rows(site, own, then)
+        except FileNotFoundError:  # Lost with a damaged backup, so its labels count as lost.
+            continue
+        own, astray, rows = own.filter(rows >= 0), own.filter(rows < 0), rows[rows >= 0]
+        is_present = identities.same_rows(site, then, now)[rows] >= 0
+        ages = _ages(own, identities.carried(site, now, then, rows))
+        yield ages, own["age"].filter(is_present).to_numpy()
+        # Release 0.1.0 did not record the reading, so that was guessed; its cuts may differ.
+        if len(astray):
+            found = row_numbers(identities.places_of(site, now).select(TRACE_PLACE), astray)
+            yield _ages(astray, found), astray["age"].to_numpy()[found[found >= 0]]
+
+
+def _rows(site: Site, labels: pl.DataFrame, reading: Reading) -> NDArray[np.int64]:
+    places = identities.places_of(site, reading)
+    by_place = pl.Series(row_numbers(labels.select(TRACE_PLACE), places))
+    return labels["trace"].fill_null(by_place).to_numpy()
+
+
+def _ages(labels: pl.DataFrame, found: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.r_[labels["age"].to_numpy().astype(np.int64), -1][found]
+
+
+@cached()
+def _entries_up_to(site: Site, dataset_id: str, name: str, version: int) -> pl.DataFrame:
+    return _entries(site, dataset_id, name, Label.version <= version)
+
+
+def _entries(
+    site: Site, dataset_id: str, name: str, wanted: sql.ColumnElement[bool]
+) -> pl.DataFrame:
+    query = sql.select(*(getattr(Label, field) for field in _FIELDS), User.name).join(User)
+    query = query.where(Label.dataset_id == dataset_id, Label.name == name, wanted)
+    with site.database.reading() as db:
+        rows = list(map(tuple, db.execute(query)))
+    return pl.DataFrame(rows, _FIELDS | {"by": pl.String()}, orient="row")

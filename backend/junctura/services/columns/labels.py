@@ -1,0 +1,153 @@
+"""Labels given one trace at a time. Each is a row of a log, and a version of its column."""
+
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sql
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
+
+from junctura.core.errors import InputError
+from junctura.core.reading import stated_columns
+from junctura.engine.attaching import check_column_name
+from junctura.services.access import ConflictError, Name, NotFoundError, Request, fetch, storable
+from junctura.services.columns.catalog import MOST_CHOICES, stated_column
+from junctura.services.columns.label_log import load_labels, newest_labels, trace_fields
+from junctura.services.datasets import identities
+from junctura.services.datasets.opened import OpenReading, open_reading
+from junctura.services.site import Site
+from junctura.store.tables import Column, Dataset, User, new_id, run_columns
+from junctura.store.tables.columns import Label
+
+ORIGIN = "trace browser"
+
+
+class LabelRequest(Request):
+    column: Name = "label"
+    trace: int
+    value: Name | None = Field(description="Null takes the label away.")
+    id: Annotated[str, Field(pattern=r"^[0-9a-zA-Z]{8,40}$")] = Field(
+        default_factory=new_id, description="Choose one, and repeating the request changes nothing."
+    )
+
+
+class Standing(BaseModel):
+    """A trace's label."""
+
+    value: str | None = None
+    by: str | None = Field(None, description="Who gave it; null if it came from a file.")
+
+
+class LabelView(BaseModel):
+    id: str
+    version: int = Field(description="Of the column.")
+    overruled: Standing | None = Field(description="Another person's label, if this one differs.")
+
+
+def give(site: Site, user: User, reading_id: str, request: LabelRequest) -> LabelView:
+    with site.database.reading() as db:
+        opened = open_reading(site, db, user, reading_id)
+    check_column_name(request.column, opened.rows)
+    opened.row(request.trace)
+    dataset_id = opened.reading.dataset_id
+    identity = trace_fields(site, opened.reading, request.trace)
+    with site.database.writing() as db:
+        # The lock puts two people's labels, and a run that takes them, in one order.
+        fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
+        before = standing(db, opened, request.column, request.trace)
+        label = db.get(Label, (dataset_id, request.id))
+        if label is None:
+            column = _next_version(db, opened, request.column)
+            _offer(column, request.value)
+            label = Label(dataset_id=dataset_id, id=request.id, name=column.name, **identity)
+            label.version, label.value, label.user_id = column.version, request.value, user.id
+            db.add(label)
+        elif (label.name, label.value) != (request.column, request.value) or any(
+            getattr(label, name) != value for name, value in identity.items()
+        ):
+            raise ConflictError(f"Another label has the id {request.id}. Choose a new one.")
+        differs = before.by not in (None, user.name) and before.value not in (None, label.value)
+        return LabelView(id=label.id, version=label.version, overruled=before if differs else None)
+
+
+def undo(site: Site, user: User, reading_id: str, label_id: str) -> None:
+    """Whatever anyone has given the same trace since stays."""
+    with site.database.reading() as db:
+        opened = open_reading(site, db, user, reading_id)
+    with site.database.writing() as db:
+        dataset_id = fetch(db, user, Dataset, opened.reading.dataset_id, lock=True, to="edit").id
+        label = db.get(Label, (dataset_id, label_id)) if storable(label_id) else None
+        if label is None or label.user_id != user.id:
+            raise NotFoundError("You gave no such label.")
+        if label.undone_in is None:
+            column = _next_version(db, opened, label.name)
+            label.undone_in = column.version
+            alike = _not_undone(dataset_id, label.name).filter_by(value=label.value)
+            is_filed = column.folder or column.name in opened.rows
+            if not is_filed and not db.scalar(alike.limit(1)):
+                column.choices = [value for value in column.choices if value != label.value]
+
+
+def counts(site: Site, user: User, reading_id: str, name: str) -> dict[str, int]:
+    with site.database.reading() as db:
+        opened = open_reading(site, db, user, reading_id)
+        column = latest(db, opened, name)
+    if column is None and not _is_stated(opened, name):
+        return {}
+    values = opened.values(column)[0] if column else opened.rows[name]
+    values = values.filter(identities.originals_of(site, opened.reading) == np.arange(len(values)))
+    tally = values.drop_nulls().cast(pl.String).alias("value").value_counts().sort("value")
+    return dict(tally.head(MOST_CHOICES).iter_rows())
+
+
+def standing(db: Session, opened: OpenReading, name: str, trace: int) -> Standing:
+    opened.row(trace)
+    column = latest(db, opened, name)
+    if column and not (labels := load_labels(opened.site, column)).is_empty():
+        [age] = newest_labels(opened.site, labels, opened.reading, np.array([trace])).tolist()
+        if age >= 0:
+            return Standing(value=labels["value"][age], by=labels["by"][age])
+    if column is None and not _is_stated(opened, name):
+        return Standing()
+    filed = opened.filed(column) if column else opened.rows[name]
+    return Standing(value=filed.slice(trace, 1).cast(pl.String).item())
+
+
+def latest(db: Session, opened: OpenReading, name: str) -> Column | None:
+    named = sql.select(Column).filter_by(dataset_id=opened.reading.dataset_id, name=name)
+    return db.scalar(named.filter_by(run_id=None).order_by(Column.version.desc()).limit(1))
+
+
+def _next_version(db: Session, opened: OpenReading, name: str) -> Column:
+    """A version that a run was given keeps its row. Any other hands the row on."""
+    column, is_stated = latest(db, opened, name), _is_stated(opened, name)
+    if column is None and is_stated:
+        column = stated_column(opened.rows[name], opened.reading)
+    elif column is None:
+        owner = {"dataset_id": opened.reading.dataset_id, "reading_id": opened.reading.id}
+        column = Column(name=name, version=0, origin=ORIGIN, choices=[], **owner)
+    if not column.choices and (column.folder or (is_stated and opened.rows[name].count())):
+        raise InputError(f"{name!r} holds too many different values to be labels. Choose another.")
+    if column in db and db.scalar(sql.select(run_columns).filter_by(column_id=column.id).limit(1)):
+        kept = ("dataset_id", "reading_id", "name", "version", "origin", "folder", "choices")
+        column = Column(**{field: getattr(column, field) for field in kept})
+    column.version, column.numeric, column.hidden = column.version + 1, False, False
+    db.add(column)
+    return column
+
+
+def _is_stated(opened: OpenReading, name: str) -> bool:
+    return name in stated_columns(opened.rows)
+
+
+def _offer(column: Column, value: str | None) -> None:
+    if value is None or value in column.choices:
+        return
+    if len(column.choices) >= MOST_CHOICES:
+        raise InputError(f"A column takes {MOST_CHOICES} different labels. Start another column.")
+    column.choices = [*column.choices, value]
+
+
+def _not_undone(dataset_id: str, name: str) -> sql.Select[Label]:
+    return sql.select(Label).filter_by(dataset_id=dataset_id, name=name, undone_in=None)

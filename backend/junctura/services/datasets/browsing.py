@@ -1,0 +1,202 @@
+"""The trace browser: a selection's order, its 2D histogram, and one trace at a time."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
+
+from junctura.analyses.base import PlotlyFigure
+from junctura.analyses.shared.figures.trace_histograms import Histogram2dView, histogram_2d
+from junctura.core.errors import InputError
+from junctura.core.reading import CONVERTED_FINGERPRINT
+from junctura.engine.conditions import Condition, column_key, column_named, parse_where
+from junctura.engine.selection import select
+from junctura.plotting.links import with_meta
+from junctura.reporting import presentation
+from junctura.services import caching
+from junctura.services.access import Name, Request
+from junctura.services.columns import labels
+from junctura.services.columns.catalog import RunColumns
+from junctura.services.datasets import identities, readings
+from junctura.services.datasets.fits import FitView, fit_view
+from junctura.services.datasets.opened import OpenReading, open_reading
+from junctura.services.site import Site
+from junctura.store.tables import Column, User
+
+_AROUND = 250
+# Working `quality` out afresh reads every sample, which for a large set is a worker's job.
+_MOST_SAMPLES_FOR_QUALITY = 50_000_000
+
+
+class SelectionRequest(Request):
+    where: list[Condition] | dict[str, Any] = Field([], description="As for a run.")
+
+
+class OrderRequest(SelectionRequest):
+    sort: str | None = Field(None, description="A column's key. Empty values come last.")
+    descending: bool = False
+    unlabelled: Name | None = Field(None, description="Skip traces with a value in this column.")
+    trace: int | None = Field(None, description="List the traces around this one…")
+    place: int = Field(0, ge=0, description="…or else around this place, counted from 0.")
+
+
+class Order(BaseModel):
+    total: int
+    place: int = Field(description="Of the trace asked for; if it is not selected, of the next.")
+    first: int = Field(description="The place of the first of `traces`.")
+    traces: list[int]
+    notes: list[str]
+
+
+class TraceRequest(Request):
+    start: float | None = Field(None, description="A distance. By default, the histogram's first.")
+    stop: float | None = None
+    column: list[str] = Field([], max_length=40, description="Keys of columns to show.")
+    labels: Name | None = Field(None, description="The column of labels.")
+    fit: bool = Field(False, description="Also give the step model's fit.")
+
+
+class TraceView(BaseModel):
+    trace: int
+    x: list[float | None] = Field(description="From the alignment point, in nm or samples.")
+    y: list[float | None] = Field(description="log(G/G0).")
+    axes: tuple[str, str] | None = Field(
+        description="What `x` and `y` are instead, for a sweep, a hold or a trace with no fall."
+    )
+    thinned: bool
+    values: dict[str, str] = Field(description="Its columns, rounded for display.")
+    label: labels.Standing | None
+    fit: FitView | None = Field(description="If it was asked for, and the trace has one.")
+
+
+class Measurements(BaseModel):
+    traces: int = 0
+    sweeps: int = 0
+    holds: int = 0
+
+
+def measurements(site: Site, user: User, reading_id: str) -> Measurements:
+    with site.database.reading() as db:
+        counts = open_reading(site, db, user, reading_id).kinds.value_counts()
+    return Measurements(**{f"{kind}s": count for kind, count in counts.iter_rows()})
+
+
+def order(site: Site, user: User, reading_id: str, request: OrderRequest) -> Order:
+    opened, ordered = _order_of(site, user, reading_id, request)
+    total = len(ordered.traces)
+    place = min(request.place, max(total - 1, 0))
+    if request.trace is not None:
+        opened.row(request.trace)
+        place = int(ordered.places[request.trace])
+    first = max(place - _AROUND, 0)
+    traces = ordered.traces[first : place + _AROUND].tolist()
+    return Order(total=total, place=place, first=first, traces=traces, notes=ordered.notes)
+
+
+def histogram(site: Site, user: User, reading_id: str, request: SelectionRequest) -> PlotlyFigure:
+    opened, ordered = _order_of(site, user, reading_id, OrderRequest(where=request.where))
+    histograms = opened.viewer.histograms(ordered.traces)
+    # Pale, so that the trace stands out.
+    figure = histogram_2d(histograms, Histogram2dView(contrast=0.6))
+    return with_meta(figure, drawn=histograms.aligned_traces, selected=len(ordered.traces))
+
+
+def trace(site: Site, user: User, reading_id: str, number: int, request: TraceRequest) -> TraceView:
+    with site.database.reading() as db:
+        opened = open_reading(site, db, user, reading_id)
+        values = {name: value for name, value in opened.row(number).items() if value is not None}
+        values.pop(CONVERTED_FINGERPRINT, None)
+        for key, column in _named(db, user, opened, [], request.column)[2].items():
+            values[key] = (
+                opened.filed(column)[number]
+                if column.run_id or not (given := labels.standing(db, opened, key, number)).by
+                else given.value
+            )
+        label = labels.standing(db, opened, request.labels, number) if request.labels else None
+    readings.note_use(site, reading_id)
+    curve = opened.curve(number, request.start, request.stop)
+    return TraceView(
+        trace=number,
+        x=curve.x.tolist(),
+        y=curve.y.tolist(),
+        axes=curve.axes,
+        thinned=curve.thinned,
+        values={name: presentation.text(value) for name, value in values.items()},
+        label=label,
+        fit=fit_view(opened, number) if request.fit else None,
+    )
+
+
+@dataclass(frozen=True)
+class _Ordered:
+    traces: NDArray[np.integer]
+    # For every trace of the reading, how many selected ones come before it.
+    places: NDArray[np.integer]
+    notes: list[str]
+
+
+def _order_of(
+    site: Site, user: User, reading_id: str, request: OrderRequest
+) -> tuple[OpenReading, _Ordered]:
+    with site.database.reading() as db:
+        opened = open_reading(site, db, user, reading_id)
+        keys = [request.sort or "trace", request.unlabelled or "trace"]
+        where, (sort, _), columns = _named(db, user, opened, parse_where(request.where), keys)
+        pinned = request.model_copy(update={"where": where, "sort": sort, "trace": 0, "place": 0})
+        return opened, _ordered(opened, pinned, columns)
+
+
+def _named(
+    db: Session, user: User, opened: OpenReading, where: list[Condition], keys: list[str]
+) -> tuple[list[Condition], list[str], dict[str, Column]]:
+    """The conditions and keys, saying which run they mean, and the stored columns among them."""
+    if not (where or keys):
+        return where, keys, {}
+    gathered = RunColumns(opened.site, db, user, [opened.reading.dataset_id])
+    where, keys = list(map(gathered.pinned, where)), list(map(gathered.pinned_key, keys))
+    named = {key.casefold() for key in (*keys, *(condition.key for condition in where))}
+    given = {column_key(column.name, column.run_id): column for column in gathered.given}
+    return where, keys, {key: column for key, column in given.items() if key.casefold() in named}
+
+
+def _order_key(opened: OpenReading, request: OrderRequest, columns: dict[str, Column]) -> str:
+    versions = [(column.id, column.version) for column in columns.values()]
+    return f"{opened.reading.id} {request!r} {versions}"
+
+
+@caching.cached(_order_key)
+def _ordered(opened: OpenReading, request: OrderRequest, columns: dict[str, Column]) -> _Ordered:
+    dataset = opened.dataset
+    for key, column in columns.items():
+        values, notes = opened.values(column)
+        dataset = dataset.with_columns({key: values}, *notes)
+    conditions = parse_where(request.where)
+    afresh = any(condition.key.casefold() == "quality" for condition in conditions)
+    if afresh and dataset.traces.lengths.sum() > _MOST_SAMPLES_FOR_QUALITY:
+        raise InputError("For so many traces, select on the `quality` column of a run.")
+    originals = identities.originals_of(opened.site, opened.reading)
+    selection, notes = select([dataset], conditions, ("trace", "sweep", "hold"), originals)
+    whole, keep = selection.whole or selection, np.zeros(len(dataset), bool)
+    table = whole.ids.hstack(whole.columns)
+    keep[selection.ids["trace"].to_numpy()] = True
+    if request.unlabelled in dataset.attached:
+        keep &= dataset.attached[request.unlabelled or ""].is_null().to_numpy()
+    ranked = _ranked(column_named(table, request.sort or "trace", "sort by"), request.descending)
+    places = np.empty(len(dataset), np.int32)
+    places[ranked] = np.cumsum(keep[ranked]) - keep[ranked]
+    carried = dataset.report.notes[len(opened.dataset.report.notes) :]
+    return _Ordered(ranked[keep[ranked]], places, carried + notes[bool(conditions) :])
+
+
+def _ranked(values: pl.Series, descending: bool) -> NDArray[np.integer]:
+    """Ties keep their order, so a link always shows the same neighbours."""
+    if values.name == "trace":
+        return values.to_numpy()[:: -1 if descending else 1]
+    values = values.fill_nan(None) if values.dtype.is_float() else values
+    table = values.alias("value").to_frame().with_row_index()
+    table = table.sort("value", descending=descending, nulls_last=True, maintain_order=True)
+    return table["index"].to_numpy()

@@ -1,0 +1,152 @@
+"""Datasets, and the read options that they carry."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+import sqlalchemy as sql
+from pydantic import BaseModel, Field, StringConstraints
+from sqlalchemy.orm import Session
+
+from junctura.core.reading import Kind
+from junctura.engine.dataset import checked_read_options
+from junctura.engine.profiles import Profiles
+from junctura.services.access import Name, Request, fetch, project_for, visible
+from junctura.services.datasets.files import IS_PRESENT
+from junctura.services.datasets.instruments import refuse_recreation
+from junctura.services.site import Site
+from junctura.store.tables import Dataset, File, Reading, User
+
+Notes = Annotated[str, StringConstraints(max_length=10_000, pattern=r"^[^\x00]*$")]
+
+
+class Details(Request):
+    """What people say of a dataset. None of it changes how the files are read."""
+
+    molecule: Name | None = None
+    solvent: Name | None = None
+    bias_v: float | None = Field(None, allow_inf_nan=False)
+    length_nm: float | None = Field(None, gt=0, allow_inf_nan=False, description="The molecule's.")
+    date: datetime.date | None = Field(None, description="Of the measurement.")
+    tags: list[Name] = Field([], max_length=30)
+    notes: Notes = ""
+
+    def stored(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+class DatasetRequest(Request):
+    name: Name
+    kind: Kind = "traces"
+    read: dict[str, Any] = Field({}, description="Read options; `profile` names a saved set.")
+    project: str | None = Field(None, description="By default your own, or your token's.")
+    details: Details = Details()
+
+
+class DatasetChange(Request):
+    name: Name | None = None
+    read: dict[str, Any] | None = Field(None, description="Replaces all the read options.")
+    details: Details | None = Field(None, description="Replaces all the details.")
+
+
+class DatasetView(BaseModel):
+    id: str
+    name: str
+    kind: Kind
+    read: dict[str, Any]
+    project: str
+    details: Details
+    files: int
+    rows: int | None = Field(description="Its traces or sequences. Null until read as it is now.")
+    created_at: datetime.datetime
+
+
+def profiles(site: Site, user: User) -> Profiles:
+    """Instruments belong to the whole group, and so do their profiles."""
+    return Profiles(site.settings.data_dir)
+
+
+def read_options(site: Site, user: User, kind: Kind, read: Mapping[str, Any]) -> dict[str, Any]:
+    return checked_read_options(kind, profiles(site, user).expand(read))
+
+
+def create(site: Site, user: User, request: DatasetRequest) -> DatasetView:
+    read = read_options(site, user, request.kind, request.read)
+    with site.database.writing() as db:
+        project_id = project_for(db, user, request.project, "upload")
+        refuse_recreation(db, user, project_id, request.name)
+        dataset = Dataset(
+            project_id=project_id,
+            name=request.name,
+            kind=request.kind,
+            read=read,
+            details=request.details.stored(),
+        )
+        db.add(dataset)
+        db.flush()
+        return _views(db, [dataset])[0]
+
+
+def get(site: Site, user: User, dataset_id: str) -> DatasetView:
+    with site.database.reading() as db:
+        return _views(db, [fetch(db, user, Dataset, dataset_id, to="list")])[0]
+
+
+def list_all(
+    site: Site,
+    user: User,
+    offset: int,
+    limit: int,
+    project_id: str | None = None,
+    name: str | None = None,
+    search: str = "",
+) -> list[DatasetView]:
+    query = visible(user, Dataset, "list").order_by(Dataset.created_at.desc())
+    with site.database.reading() as db:
+        if project_id is not None:
+            query = query.where(Dataset.project_id == project_for(db, user, project_id, "list"))
+        if name is None and not search:
+            return _views(db, db.scalars(query.offset(offset).limit(limit)).all())
+        # Here and not in SQL, where SQLite folds the case of ASCII alone and JSON is escaped.
+        found = [d for d in db.scalars(query) if name in (None, d.name) and _mentions(d, search)]
+        return _views(db, found[offset : offset + limit])
+
+
+def change(site: Site, user: User, dataset_id: str, request: DatasetChange) -> DatasetView:
+    """Earlier runs keep the readings that they were made from."""
+    with site.database.writing() as db:
+        dataset = fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
+        dataset.name = request.name or dataset.name
+        if request.details is not None:
+            dataset.details = request.details.stored()
+        if request.read is not None:
+            dataset.read = read_options(site, user, dataset.kind, request.read)
+        return _views(db, [dataset])[0]
+
+
+def _mentions(dataset: Dataset, search: str) -> bool:
+    details = dataset.details | {"tags": " ".join(dataset.details.get("tags", []))}
+    text = " ".join(map(str, [dataset.name, dataset.kind, *details.values()])).casefold()
+    return all(word in text for word in search.casefold().split())
+
+
+def _views(db: Session, datasets: Sequence[Dataset]) -> list[DatasetView]:
+    by_id = {dataset.id: dataset for dataset in datasets}
+    present = sql.select(File.dataset_id, sql.func.count()).where(IS_PRESENT)
+    counted = db.execute(present.where(File.dataset_id.in_(by_id)).group_by(File.dataset_id))
+    files = {row.dataset_id: row[1] for row in counted}
+    of_present_files = (
+        sql.select(Reading.dataset_id, Reading.options, Reading.rows)
+        .filter_by(is_preview=False, state="succeeded")
+        .join(Dataset, (Dataset.id == Reading.dataset_id) & (Dataset.revision == Reading.revision))
+        .where(Dataset.id.in_(by_id))
+        .order_by(Reading.created_at)
+    )
+    rows = {i: n for i, options, n in db.execute(of_present_files) if options == by_id[i].read}
+    return [
+        DatasetView.model_validate(
+            vars(dataset)
+            | {"project": dataset.project_id, "files": files.get(i, 0), "rows": rows.get(i)}
+        )
+        for i, dataset in by_id.items()
+    ]

@@ -1,0 +1,189 @@
+"""A dataset's files, kept byte for byte in every version."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from datetime import datetime
+
+import sqlalchemy as sql
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy.orm import Session
+
+from junctura.core.errors import InputError
+from junctura.core.sources import natural_key
+from junctura.services.access import ConflictError, NotFoundError, fetch
+from junctura.services.site import Site
+from junctura.store.files import GROWING, blocks
+from junctura.store.tables import Dataset, File, Reading, User, new_id
+from junctura.store.tables.datasets import ERASED
+from junctura.traces.io.growth.excerpts import StoredFile
+
+_LONGEST_PATH_BYTES = 1000
+_VIEWED = sql.select(File.path, File.size_bytes, File.sha256, File.blob)
+
+IS_PRESENT = File.ended_at.is_(None) & File.trash_id.is_(None)
+# In the trash, or deleted for good.
+IS_REMOVED = File.ended_at.is_(None) & File.trash_id.is_not(None)
+
+
+class FileView(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    path: str
+    size_bytes: int
+    sha256: str
+    blob: str = Field("", exclude=True)
+
+
+class EarlierVersion(FileView):
+    created_at: datetime
+    present_path: str = Field(description="Of the file that took its place, under any name.")
+
+
+def checked_path(path: str) -> str:
+    """The path is only ever a name; nothing is stored under it."""
+    parts = path.replace("\\", "/").split("/")
+    encoded = path.encode(errors="replace")
+    if (
+        {"", ".", ".."} & set(parts)
+        or min(path) < " "
+        or len(encoded) > _LONGEST_PATH_BYTES
+        or encoded.decode() != path
+    ):
+        raise InputError(
+            f"{path[:80]!r} is not a file's path within a dataset. Write it like day-1/scan-2.txt, "
+            f"in at most {_LONGEST_PATH_BYTES:,} bytes."
+        )
+    return "/".join(parts)
+
+
+def list_all(
+    site: Site, user: User, dataset_id: str, replaced: bool = False, removed: bool = False
+) -> list[FileView]:
+    with site.database.reading() as db:
+        revision = fetch(db, user, Dataset, dataset_id, to="list").revision
+        if removed:
+            query = _VIEWED.where(File.dataset_id == dataset_id, IS_REMOVED).order_by(File.revision)
+            return [FileView.model_validate(row) for row in db.execute(query)]
+        return (replaced_by if replaced else files_at)(db, dataset_id, revision)
+
+
+def list_earlier(site: Site, user: User, dataset_id: str) -> list[EarlierVersion]:
+    """The rewritten versions of the present files, newest first."""
+    ends = File.revision, File.ended_at, File.trash_id, File.replaced, File.created_at
+    query = _VIEWED.add_columns(*ends).where(File.dataset_id == dataset_id)
+    present_paths: dict[int, str] = {}
+    earlier = []
+    with site.database.reading() as db:
+        fetch(db, user, Dataset, dataset_id)
+        for row in db.execute(query.order_by(File.revision.desc())):
+            is_present = row.ended_at is None and row.trash_id is None
+            if path := row.path if is_present else present_paths.get(row.ended_at):
+                present_paths[row.revision] = path
+                if row.replaced:
+                    earlier.append(EarlierVersion(**row._asdict(), present_path=path))
+    return earlier
+
+
+def remove(site: Site, user: User, dataset_id: str, path: str) -> None:
+    """Moves it to the trash. Readings at earlier revisions still have it."""
+    path = checked_path(path)
+    with site.files.lock("path", dataset_id, path), site.database.writing() as db:
+        dataset = fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
+        if (file := present(db, dataset_id, path)) is None:
+            raise NotFoundError(f"The dataset has no file {path}.")
+        _continue(db, dataset, file, trash_id=new_id(), trashed_by=user.id)
+
+
+def restore(db: Session, user: User, removal: File) -> None:
+    dataset = fetch(db, user, Dataset, removal.dataset_id, lock=True, to="edit")
+    if present(db, dataset.id, removal.path):
+        raise ConflictError(f"The dataset has another {removal.path} now. Rename or remove that.")
+    _continue(db, dataset, removal)
+
+
+def _continue(db: Session, dataset: Dataset, earlier: File, **fields: str) -> None:
+    dataset.revision += 1
+    earlier.ended_at = dataset.revision
+    same = {name: getattr(earlier, name) for name in ("dataset_id", *FileView.model_fields)}
+    db.add(File(revision=dataset.revision, **same, **fields))
+
+
+def content(
+    site: Site, user: User, dataset_id: str, path: str, sha256: str | None = None
+) -> tuple[FileView, Iterator[bytes]]:
+    """The present version, or the one with that checksum."""
+    with site.database.reading() as db:
+        fetch(db, user, Dataset, dataset_id)
+        path = checked_path(path)
+        file = (
+            with_checksum(db, dataset_id, path, sha256) if sha256 else present(db, dataset_id, path)
+        )
+    if file is None:
+        raise NotFoundError(f"The dataset has no such file as {path}.")
+    stored = site.files.upload(file.blob)
+    stored.stat()  # A lost file must fail before the answer begins.
+    return FileView.model_validate(file), blocks(stored, 0, file.size_bytes)
+
+
+def present(db: Session, dataset_id: str, path: str) -> File | None:
+    return db.scalar(sql.select(File).filter_by(dataset_id=dataset_id, path=path).where(IS_PRESENT))
+
+
+def has_files(db: Session, dataset_id: str) -> bool:
+    any_file = sql.select(File.revision).filter_by(dataset_id=dataset_id).where(IS_PRESENT)
+    return db.scalar(any_file.limit(1)) is not None
+
+
+def with_checksum(db: Session, dataset_id: str, path: str, sha256: str) -> File | None:
+    versions = sql.select(File).filter_by(dataset_id=dataset_id, path=path, sha256=sha256.lower())
+    return db.scalar(versions.where(File.blob != ERASED).limit(1))
+
+
+def versions_up_to(db: Session, last: File) -> list[File]:
+    """All versions of one file, whatever they were called, oldest first."""
+    own = File.dataset_id == last.dataset_id
+    chain = sql.select(File.revision).where(own, File.revision == last.revision).cte(recursive=True)
+    chain = chain.union_all(sql.select(File.revision).where(own, File.ended_at == chain.c.revision))
+    versions = sql.select(File).where(own, File.revision.in_(chain.select()))
+    return list(db.scalars(versions.order_by(File.revision)))
+
+
+def readings_with(db: Session, removal: File) -> set[str]:
+    """The ids of the readings that hold some version of a removed file."""
+    versions = versions_up_to(db, removal)
+    starts = [version.revision for version in versions]
+    since = sql.select(Reading.id, Reading.revision).where(
+        Reading.dataset_id == removal.dataset_id, Reading.revision >= starts[0]
+    )
+    return {
+        reading_id
+        for reading_id, revision in db.execute(since)
+        if versions[bisect_right(starts, revision) - 1].trash_id is None
+    }
+
+
+def files_at(db: Session, dataset_id: str, revision: int) -> list[FileView]:
+    """The files as they were at that revision, in natural order."""
+    begun = _VIEWED.where(File.dataset_id == dataset_id, File.revision <= revision)
+    begun = begun.where(File.trash_id.is_(None))
+    # As two queries, each of which the index answers without a look at older versions.
+    lasting = begun.where(File.ended_at.is_(None)).union_all(begun.where(File.ended_at > revision))
+    rows = sorted(db.execute(lasting), key=lambda row: natural_key(row.path))
+    return [FileView.model_validate(row) for row in rows]
+
+
+def replaced_by(db: Session, dataset_id: str, revision: int) -> list[FileView]:
+    """The versions that had been rewritten by that revision, oldest first."""
+    query = _VIEWED.where(File.dataset_id == dataset_id, File.replaced, File.ended_at <= revision)
+    query = query.where(File.blob != ERASED)
+    return [FileView.model_validate(row) for row in db.execute(query.order_by(File.revision))]
+
+
+def stored_at(site: Site, db: Session, reading: Reading) -> list[StoredFile]:
+    """Where the files of that reading lie."""
+    return [
+        StoredFile(
+            file.path, site.files.upload(file.blob), file.size_bytes, file.blob.endswith(GROWING)
+        )
+        for file in files_at(db, reading.dataset_id, reading.revision)
+    ]

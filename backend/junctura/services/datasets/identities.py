@@ -1,0 +1,192 @@
+"""What makes a row of one reading the same trace or sequence in another.
+
+A trace is known by its fingerprint, and a sequence by its place in its file or else by its name.
+A reading of format 1 has fingerprints only of the conductance, which a corrected unit changes. So
+its traces are also known by their place, for as long as their file is not rewritten.
+"""
+
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sql
+from numpy.typing import NDArray
+
+from junctura.core.reading import CONVERTED_FINGERPRINT, EARLIER_VERSION, FINGERPRINT
+from junctura.engine.readings.segments import load_manifest, load_rows
+from junctura.services.caching import cached
+from junctura.services.datasets import readings
+from junctura.services.site import Site
+from junctura.store.files import GROWING
+from junctura.store.tables import File, Reading
+from junctura.traces.identity.matching import (
+    TraceIndex,
+    find_traces,
+    first_occurrences,
+    row_numbers,
+)
+from junctura.traces.io.growth.excerpts import StoredFile
+
+TRACE_PLACE = ["file", "position", "first_sample", "samples"]
+_SEQUENCE_PLACE = ["file", "position", "sequence"]
+# Under other values of these, the same place holds other samples.
+_CHOOSING_OPTIONS = ("channel", "layout")
+
+
+@dataclass
+class FileHistory:
+    """Of a file, under whatever names it has had."""
+
+    first_revision: int
+    # The versions that were rewritten, oldest first.
+    replaced: list[StoredFile]
+    # Counts those too that are not listed, because a later version has the same bytes.
+    rewrites: int = 0
+
+
+def file_histories(site: Site, reading: Reading) -> dict[str, FileHistory]:
+    """By the paths of that reading."""
+    fields = "revision", "ended_at", "path", "replaced", "trash_id", "size_bytes", "sha256", "blob"
+    versions = (
+        sql.select(*(getattr(File, name) for name in fields))
+        .where(File.dataset_id == reading.dataset_id, File.revision <= reading.revision)
+        .order_by(File.revision)
+    )
+    continued: dict[int, FileHistory] = {}
+    histories = {}
+    replaced_sums: set[str] = set()
+    with site.database.reading() as db:
+        for version in db.execute(versions):
+            # The version that ends another goes on from it.
+            history = continued.pop(version.revision, None) or FileHistory(version.revision, [])
+            if version.sha256 in replaced_sums:
+                history.replaced = [v for v in history.replaced if v.sha256 != version.sha256]
+            if version.ended_at is not None and version.ended_at <= reading.revision:
+                if version.replaced:
+                    history.rewrites += 1
+                    replaced_sums.add(version.sha256)
+                    stored = site.files.upload(version.blob), version.size_bytes
+                    may_grow = version.blob.endswith(GROWING)
+                    history.replaced.append(
+                        StoredFile("", *stored, may_grow, version.sha256, version.revision)
+                    )
+                continued[version.ended_at] = history
+            elif version.trash_id is None:
+                history.replaced = [replace(each, name=version.path) for each in history.replaced]
+                histories[version.path] = history
+    return histories
+
+
+def versions_drawn_on(site: Site, reading: Reading) -> list[StoredFile]:
+    """The rewritten versions that some of its traces come from, under their present names."""
+    manifest = load_manifest(readings.segment_folders(site, reading))
+    if not (manifest and manifest.retained_chain):
+        return []
+    used = set(reading_rows(site, reading)[EARLIER_VERSION].unique())
+    histories = file_histories(site, reading).values()
+    return [version for each in histories for version in each.replaced if version.sha256 in used]
+
+
+def reading_key(site: Site, reading: Reading) -> tuple[Site, str]:
+    return site, reading.id
+
+
+@cached(reading_key)
+def reading_rows(site: Site, reading: Reading) -> pl.DataFrame:
+    return load_rows(readings.segment_folders(site, reading))
+
+
+@cached(reading_key)
+def index_of(site: Site, reading: Reading) -> TraceIndex:
+    return TraceIndex.of(reading_rows(site, reading))
+
+
+@cached(reading_key)
+def originals_of(site: Site, reading: Reading) -> NDArray[np.int64]:
+    return first_occurrences(reading_rows(site, reading))
+
+
+def fingerprints_of(site: Site, reading: Reading) -> pl.DataFrame:
+    return reading_rows(site, reading).select(FINGERPRINT, CONVERTED_FINGERPRINT)
+
+
+def is_format_1(site: Site, reading: Reading) -> bool:
+    return load_manifest(readings.segment_folders(site, reading)) is None
+
+
+@cached(reading_key)
+def places_of(site: Site, reading: Reading) -> pl.DataFrame:
+    """A file is known by its first upload, since names change and recur; and by its `rewrites`."""
+    rows, histories = reading_rows(site, reading), file_histories(site, reading)
+
+    def lasting(name: str) -> tuple[str, str, int]:
+        # The file itself, or the archive that it is in.
+        paths = (name, *map(str, PurePosixPath(name).parents))
+        if (path := next((path for path in paths if path in histories), None)) is None:
+            return name, name, 0
+        history = histories[path]
+        return name, f"/{history.first_revision}{name.removeprefix(path)}", history.rewrites
+
+    names = rows["file"].cast(pl.String)
+    schema = {"name": pl.String(), "file": pl.String(), "rewrites": pl.Int64()}
+    files = pl.DataFrame(list(map(lasting, names.drop_nulls().unique())), schema, orient="row")
+    files = names.to_frame("name").join(files, "name", "left", maintain_order="left").drop("name")
+    if EARLIER_VERSION in rows:
+        files = files.with_columns(files["rewrites"].set(rows[EARLIER_VERSION].is_not_null(), -1))
+    key = TRACE_PLACE if FINGERPRINT in rows else _SEQUENCE_PLACE
+    return files.hstack(rows.select(key[1:]))
+
+
+def have_same_places(then: Reading, now: Reading) -> bool:
+    return choosing_options(then) == choosing_options(now)
+
+
+def choosing_options(reading: Reading) -> dict[tuple[str, str], Any]:
+    """Those that say which of a file's samples are read, by folder."""
+    scopes = {"": reading.options, **reading.options.get("folders", {})}
+    return {
+        (folder, name): options[name]
+        for folder, options in sorted(scopes.items())
+        for name in _CHOOSING_OPTIONS
+        if name in options
+    }
+
+
+@cached(lambda site, now, then: (site, now.id, then.id))
+def same_rows(site: Site, now: Reading, then: Reading) -> NDArray[np.int64]:
+    """For each row of `now`, the row of `then` that is the same; or −1."""
+    if now.id == then.id:
+        return np.arange(len(reading_rows(site, now)))
+    if FINGERPRINT not in reading_rows(site, now):
+        found = row_numbers(*(places_of(site, each).drop("rewrites") for each in (now, then)))
+        named = (reading_rows(site, each).select("name", "sequence") for each in (now, then))
+        return np.where(found < 0, row_numbers(*named), found)
+    found = find_traces(fingerprints_of(site, now), fingerprints_of(site, then))
+    if (found >= 0).all() or not have_same_places(then, now):
+        return found
+    placed = row_numbers(places_of(site, now), places_of(site, then))
+    if not (is_format_1(site, then) or is_format_1(site, now)):
+        # A flat trace whose neighbours were removed has only its place to go by.
+        ours, theirs = (reading_rows(site, each)[FINGERPRINT] for each in (now, then))
+        placed = np.where((ours == theirs.gather(placed)).to_numpy(), placed, -1)
+    return np.where(found < 0, placed, found)
+
+
+def carried(
+    site: Site, now: Reading, then: Reading, rows: NDArray[np.integer]
+) -> NDArray[np.int64]:
+    """For each row of `now`, which of those `rows` of `then` it is, or is a copy of; or −1."""
+    same, places = same_rows(site, now, then), np.full(len(reading_rows(site, then)) + 1, -1)
+    places[rows[::-1]] = np.arange(len(rows))[::-1]
+    if now.id != then.id and FINGERPRINT in reading_rows(site, then):
+        originals, of_copies = np.r_[originals_of(site, then), -1], places.copy()
+        of_copies[originals[rows[::-1]]] = np.arange(len(rows))[::-1]
+        places = np.where(places < 0, of_copies[originals], places)
+    return places[same]
+
+
+def count_absent(site: Site, now: Reading, then: Reading, rows: NDArray[np.integer]) -> int:
+    """How many of those rows of `then` are not in `now`."""
+    return int((same_rows(site, then, now)[rows] < 0).sum()) if len(rows) else 0

@@ -1,0 +1,96 @@
+"""Readings that the server keeps open, so that a step to the next trace is quick.
+
+Access is checked on every request, before anything here is looked up.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import polars as pl
+from sqlalchemy.orm import Session
+
+from junctura.core.errors import InputError
+from junctura.engine.dataset import Dataset
+from junctura.engine.junctions import kinds_of
+from junctura.engine.readings.segments import load_report, load_traces
+from junctura.services.access import NotFoundError, fetch
+from junctura.services.caching import cached
+from junctura.services.columns.values import filed_values, values_on
+from junctura.services.datasets import readings
+from junctura.services.datasets.identities import reading_key, reading_rows
+from junctura.services.site import Site
+from junctura.store.tables import Column, Reading, User
+from junctura.traces.traceset import TraceSet
+
+if TYPE_CHECKING:
+    from junctura.traces.histograms.viewing import Curve, Viewer
+
+
+@dataclass(frozen=True)
+class OpenReading:
+    site: Site
+    reading: Reading
+
+    @property
+    def rows(self) -> pl.DataFrame:
+        return reading_rows(self.site, self.reading)
+
+    @property
+    def traces(self) -> TraceSet:
+        return _traces(self.site, self.reading)
+
+    @property
+    def dataset(self) -> Dataset:
+        report = load_report(readings.segment_folders(self.site, self.reading))
+        return Dataset("", "traces", self.rows, report, self.traces)
+
+    @property
+    def viewer(self) -> "Viewer":
+        return _viewer(self.site, self.reading)
+
+    @property
+    def kinds(self) -> pl.Series:
+        return kinds_of(self.rows)
+
+    def curve(self, trace: int, start: float | None, stop: float | None) -> "Curve":
+        from junctura.traces.histograms.viewing import sweep_curve
+
+        is_sweep, samples = self.row(trace).get("measurement") == "sweep", self.traces[trace]
+        if is_sweep and samples.bias_v is not None and samples.current_a is not None:
+            return sweep_curve(samples.bias_v, samples.current_a)
+        return self.viewer.curve(trace, start, stop)
+
+    def row(self, trace: int) -> dict[str, object]:
+        rows = self.rows
+        if not 0 <= trace < len(rows):
+            last = len(rows) - 1
+            raise NotFoundError(f"There is no trace {trace}. They are counted from 0 to {last}.")
+        return rows.row(trace, named=True)
+
+    def filed(self, column: Column) -> pl.Series:
+        return filed_values(self.site, column, self.reading)[0]
+
+    def values(self, column: Column) -> tuple[pl.Series, list[str]]:
+        return values_on(self.site, column, self.reading)
+
+
+def open_reading(site: Site, db: Session, user: User, reading_id: str) -> OpenReading:
+    """`db` only reads: a write that is rolled back would expire the row that is kept."""
+    reading = fetch(db, user, Reading, reading_id)
+    if reading.dataset.kind != "traces" or reading.is_preview:
+        raise InputError("Only a whole reading of traces can be browsed.")
+    readings.require_success(reading)
+    return OpenReading(site, reading)
+
+
+@cached(reading_key)
+def _traces(site: Site, reading: Reading) -> TraceSet:
+    return load_traces(readings.segment_folders(site, reading))
+
+
+@cached(reading_key)
+def _viewer(site: Site, reading: Reading) -> "Viewer":
+    from junctura.traces.histograms.viewing import Viewer
+
+    opened = OpenReading(site, reading)
+    return Viewer.of(opened.traces, (opened.kinds == "trace").to_numpy())

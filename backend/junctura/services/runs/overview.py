@@ -1,0 +1,160 @@
+"""What a dataset shows unasked: its default runs, its thumbnail, and the tree of its runs."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sql
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session, defer
+
+from junctura.analyses.registry import get_analysis
+from junctura.core.errors import validated
+from junctura.engine.conditions import Condition, parse_where
+from junctura.plotting.style import class_colors
+from junctura.reporting.thumbnails import THUMBNAIL_ANALYSES, thumbnail_svg
+from junctura.services.access import Request, fetch, visible
+from junctura.services.caching import cached
+from junctura.services.datasets import readings
+from junctura.services.runs import submission as runs
+from junctura.services.runs.submission import RunRequest, RunView
+from junctura.services.site import Site
+from junctura.store.tables import Dataset, Reading, Run, RunInput, State, User
+
+_MOST_RUNS = 200
+# Those that the page starts unasked.
+_OVERVIEWS = ("histograms", "remove-tunnelling", "iv-curves", "flicker-noise", "dna-conductance")
+# These state one verdict, as `levels`. A result of 0.1 may contradict it, and is made again.
+_WITH_VERDICT = ("histograms", "remove-tunnelling", "sort")
+
+_thumbnail_svg = cached()(thumbnail_svg)
+
+
+class OverviewRequest(Request):
+    analysis: str = "histograms"
+    start: bool = Field(True, description="Whether to start the run if there is none yet.")
+    retry: bool = Field(False, description="Whether to pass over one that failed or was cancelled.")
+
+
+class ClassNode(BaseModel):
+    name: str
+    color: str
+    traces: int | None
+    share_percent: float | None
+
+
+class RunNode(BaseModel):
+    id: str
+    analysis: str
+    state: State
+    created_at: datetime
+    outcome: str = Field(description="Its headline, error or stage.")
+    is_outdated: bool = Field(description="Whether it took a reading that is no longer current.")
+    classes: list[ClassNode]
+    parent_run: str | None = Field(description="With `parent_class`, the one class that it took.")
+    parent_class: str | None
+
+
+def default_run(site: Site, user: User, dataset_id: str, ask: OverviewRequest) -> RunView | None:
+    """The latest run with default parameters on all of the dataset as it is now.
+
+    An overview that this starts is in the dataset's project, even if the user may only view that.
+    Any other analysis is the user's own run.
+    """
+    if run := _found_or_started(site, user, dataset_id, ask):
+        readings.note_use(site, run.datasets[0].reading)
+    return run
+
+
+def _found_or_started(
+    site: Site, user: User, dataset_id: str, ask: OverviewRequest
+) -> RunView | None:
+    defaults = validated(get_analysis(ask.analysis).parameters, {}, "parameter")
+    wanted = Run.analysis == ask.analysis
+    if ask.retry:
+        wanted &= Run.state.not_in(["failed", "cancelled"])
+
+    def find(db: Session, dataset: Dataset) -> RunView | None:
+        for run in _whole_runs(db, user, dataset, wanted):
+            has_defaults = run.parameters == defaults.model_dump(mode="json")
+            if has_defaults and not runs.is_outdated(run) and not _lacks_verdict(run):
+                return runs.view(run)
+        return None
+
+    with site.database.reading() as db:
+        if (found := find(db, fetch(db, user, Dataset, dataset_id))) or not ask.start:
+            return found
+    with site.database.writing() as db:
+        dataset = fetch(db, user, Dataset, dataset_id, lock=True)
+        if found := find(db, dataset):
+            return found
+        run = runs.queue(site, db, user, RunRequest(analysis=ask.analysis, datasets=[dataset_id]))
+        if ask.analysis in _OVERVIEWS:
+            run.project_id, run.is_overview = dataset.project_id, True
+        started = runs.view(run)
+    site.wake_worker()
+    return started
+
+
+def thumbnail(site: Site, user: User, dataset_id: str) -> str:
+    wanted = Run.analysis.in_(THUMBNAIL_ANALYSES) & (Run.state == "succeeded")
+    with site.database.reading() as db:
+        made = _whole_runs(db, user, fetch(db, user, Dataset, dataset_id), wanted)
+        if (run := min(made, key=runs.is_outdated, default=None)) is None:
+            return thumbnail_svg(None)
+        is_outdated = runs.is_outdated(run)
+    return _thumbnail_svg(site.files.output(run.folder or ""), is_outdated)
+
+
+def tree(site: Site, user: User, dataset_id: str) -> list[RunNode]:
+    with site.database.reading() as db:
+        latest = _runs_of(user, fetch(db, user, Dataset, dataset_id)).limit(_MOST_RUNS)
+        return [_node(run) for run in db.scalars(latest)]
+
+
+def _lacks_verdict(run: Run) -> bool:
+    return run.analysis in _WITH_VERDICT and run.summary is not None and "levels" not in run.summary
+
+
+def _runs_of(user: User, dataset: Dataset) -> sql.Select[Run]:
+    of_dataset = sql.select(RunInput.run_id).join(Reading).filter_by(dataset_id=dataset.id)
+    own = visible(user, Run).where(Run.id.in_(of_dataset))
+    return own.options(runs.WITH_INPUTS).order_by(Run.created_at.desc())
+
+
+def _whole_runs(
+    db: Session, user: User, dataset: Dataset, wanted: sql.ColumnElement[bool]
+) -> Iterator[Run]:
+    """Those of all of this dataset and of no other, newest first."""
+    query = _runs_of(user, dataset).where(wanted, sql.cast(Run.conditions, sql.Text) == "[]")
+    query = query.options(defer(Run.summary)).limit(_MOST_RUNS)
+    return (run for run in db.scalars(query).all() if len(run.inputs) == 1)
+
+
+def _node(run: Run) -> RunNode:
+    rows: list[dict[str, Any]] = (run.summary or {}).get("classes", [])
+    colors = class_colors(str(row["class"]) for row in rows)
+    parent = next(filter(_takes_one_class, reversed(parse_where(run.conditions))), None)
+    return RunNode(
+        id=run.id,
+        analysis=run.analysis,
+        state=run.state,
+        created_at=run.created_at,
+        outcome=run.headline or run.error or run.stage,
+        is_outdated=runs.is_outdated(run),
+        classes=[
+            ClassNode(
+                name=name,
+                color=color,
+                traces=row.get("traces"),
+                share_percent=row.get("share_percent"),
+            )
+            for row, (name, color) in zip(rows, colors.items(), strict=True)
+        ],
+        parent_run=parent.run if parent else None,
+        parent_class=str(parent.values[0]) if parent and parent.values else None,
+    )
+
+
+def _takes_one_class(condition: Condition) -> bool:
+    return condition.column == "class" and bool(condition.run) and len(condition.values or ()) == 1

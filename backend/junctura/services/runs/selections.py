@@ -1,0 +1,147 @@
+"""Columns made on a run's page: the rows within a shape on a figure, and merged classes."""
+
+from typing import Annotated, Any, Self
+
+import polars as pl
+from pydantic import BaseModel, Field, FiniteFloat, model_validator
+
+from junctura.core.errors import InputError
+from junctura.core.reading import NUMBER_COLUMN
+from junctura.core.wording import listed
+from junctura.engine.attaching import check_column_name
+from junctura.engine.conditions import Condition
+from junctura.engine.picking import row_at, rows_within
+from junctura.engine.readings.segments import load_rows
+from junctura.services.access import ConflictError, Name, Need, Request, fetch
+from junctura.services.columns import catalog as columns
+from junctura.services.datasets import readings
+from junctura.services.runs import submission as runs
+from junctura.services.site import Site
+from junctura.store.tables import Dataset, Reading, Run, User
+
+Corners = Annotated[list[FiniteFloat], Field(min_length=2, max_length=2000)]
+
+
+class OnFigure(Request):
+    figure: str
+    view: dict[str, Any] = Field({}, description="The figure's query parameters.")
+
+
+class ShapeRequest(OnFigure):
+    x: Corners = Field(description="A polygon's corners; or, with two, those of a box or range.")
+    y: Corners | None = Field(None, description="Left out for a range.")
+    name: Name | None = Field(None, description="Of the new column. Null only counts the rows.")
+
+    @model_validator(mode="after")
+    def _paired(self) -> Self:
+        if self.y is not None and len(self.x) != len(self.y):
+            raise ValueError("`x` and `y` must be equally long")
+        return self
+
+
+class Selected(BaseModel):
+    rows: int
+    of: int = Field(description="The rows that have a place in the figure, drawn or not.")
+    datasets: list[str] = Field(description="Those that hold some of the rows.")
+    where: list[Condition] | None = Field(description="Gives a run these rows, once stored.")
+
+
+class PointRequest(OnFigure):
+    number: int = Field(ge=0, le=10**12, description="Its `customdata`.")
+    x: FiniteFloat
+    y: FiniteFloat
+
+
+class Point(BaseModel):
+    dataset: str
+    reading: str
+    number: int
+
+
+class ClassesRequest(Request):
+    name: Name = Field(description="Of the new column.")
+    classes: dict[str, Name] = Field(description="Old name to new. Equal new names merge.")
+
+
+def select_shape(site: Site, user: User, run_id: str, request: ShapeRequest) -> Selected:
+    finished = runs.open_result(site, user, run_id)
+    inputs = readings_of(site, user, run_id, "edit" if request.name else "view")
+    inside, placed = rows_within(finished, request.figure, request.view, request.x, request.y)
+    ids = ["dataset"] * (len(inputs) > 1) + [_number(inputs)]
+    # A trace may have several rows, such as one for each sweep: any of them selects it.
+    marked = finished.result.without_duplicates().table.select(ids)
+    marked = marked.with_columns(inside=inside, placed=placed)
+    marked = marked.group_by(ids).agg(pl.col("inside", "placed").any())
+    chosen, where = marked.filter("inside"), None
+    if request.name:
+        if chosen.is_empty():
+            raise InputError("Nothing lies within that shape.")
+        answer = pl.when("inside").then(pl.lit("yes")).otherwise(pl.lit("no"))
+        origin = f"selected on {request.figure} of {finished.analysis} {run_id}"
+        _store(site, user, inputs, marked.with_columns(value=answer), request.name, origin)
+        where = [Condition(column=request.name, values=["yes"])]
+    return Selected(
+        rows=chosen.height,
+        of=int(marked["placed"].sum()),
+        datasets=[each.dataset_id for label, each in inputs.items() if len(rows_of(chosen, label))],
+        where=where,
+    )
+
+
+def find_point(site: Site, user: User, run_id: str, request: PointRequest) -> Point:
+    finished, inputs = runs.open_result(site, user, run_id), readings_of(site, user, run_id, "view")
+    table = finished.result.without_duplicates().table
+    alike = (table[_number(inputs)].cast(pl.Int64) == request.number).to_numpy()
+    row = row_at(finished, request.figure, request.view, alike, request.x, request.y)
+    reading = inputs[table["dataset"][row]] if len(inputs) > 1 else next(iter(inputs.values()))
+    return Point(dataset=reading.dataset_id, reading=reading.id, number=request.number)
+
+
+def rename_classes(
+    site: Site, user: User, run_id: str, request: ClassesRequest
+) -> list[columns.ColumnView]:
+    finished, inputs = runs.open_result(site, user, run_id), readings_of(site, user, run_id, "edit")
+    table = finished.result.table
+    if "class" not in table or table.select(r"^(dataset|trace|row)$").is_duplicated().any():
+        raise InputError("This run does not give each row a class.")
+    classes = table["class"].cast(pl.String)
+    known = classes.drop_nulls().unique().sort().to_list()
+    if unknown := [name for name in request.classes if name not in known]:
+        raise InputError(f"This run has no class {unknown[0]!r}. It has: {listed(known)}.")
+    renamed = table.with_columns(value=classes.replace(request.classes))
+    origin = f"classes of {finished.analysis} {run_id}"
+    return _store(site, user, inputs, renamed, request.name, origin)
+
+
+def readings_of(site: Site, user: User, run_id: str, to: Need) -> dict[str, Reading]:
+    """The run's readings, by their names in its table."""
+    with site.database.reading() as db:
+        inputs = {given.label: given.reading for given in fetch(db, user, Run, run_id).inputs}
+        for reading in inputs.values():
+            fetch(db, user, Dataset, reading.dataset.id, to=to)
+    if not inputs:
+        raise InputError("This run took no dataset, so it has no rows to select.")
+    return inputs
+
+
+def _number(inputs: dict[str, Reading]) -> str:
+    return NUMBER_COLUMN[next(iter(inputs.values())).dataset.kind]
+
+
+def rows_of(table: pl.DataFrame, label: str) -> pl.DataFrame:
+    return table.filter(dataset=label) if "dataset" in table else table
+
+
+def _store(
+    site: Site, user: User, inputs: dict[str, Reading], table: pl.DataFrame, name: str, origin: str
+) -> list[columns.ColumnView]:
+    """Attaches the table's `value` to its datasets. Rows that the run did not take stay empty."""
+    tables = {}
+    for label, reading in inputs.items():
+        rows, own = load_rows(readings.segment_folders(site, reading)), rows_of(table, label)
+        check_column_name(name, rows)
+        if name in rows:
+            raise ConflictError(f"The files have a column {name!r} already. Choose another name.")
+        empty = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
+        tables[reading] = empty.scatter(own[_number(inputs)], own["value"]).alias(name).to_frame()
+    return columns.add(site, user, tables, origin, replace=False)

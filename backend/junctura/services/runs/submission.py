@@ -1,0 +1,247 @@
+"""Submitting runs, following them, and opening their results."""
+
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sql
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session, defer, selectinload
+
+from junctura.analyses.registry import get_analysis
+from junctura.core.errors import InputError, validated
+from junctura.engine.conditions import Condition, parse_where
+from junctura.engine.dataset import distinct_names
+from junctura.engine.execution import check_input_kinds
+from junctura.engine.finished import MODEL_FILE, FinishedRun
+from junctura.services.access import (
+    ConflictError,
+    NotFoundError,
+    Request,
+    fetch,
+    fetch_to_cancel,
+    project_for,
+    project_for_run,
+    visible,
+)
+from junctura.services.caching import cached
+from junctura.services.columns import catalog as columns
+from junctura.services.datasets import readings
+from junctura.services.scheduling import tasks
+from junctura.services.site import Site
+from junctura.store.tables import Dataset, Reading, Run, RunInput, User
+
+# Results never change, and a page asks for all of one's figures at once.
+_load = cached()(FinishedRun.load)
+
+WITH_INPUTS = selectinload(Run.inputs).joinedload(RunInput.reading).selectinload(Reading.dataset)
+
+
+class RunRequest(Request):
+    analysis: str
+    datasets: list[str] = Field([], max_length=200)
+    readings: list[str] = Field(
+        [], max_length=200, description="Earlier readings of them, in place of the current ones."
+    )
+    parameters: dict[str, Any] = Field({})
+    where: list[Condition] | dict[str, Any] | None = Field(
+        None, description='Conditions, or the short form {"column": value or values}.'
+    )
+    project: str | None = Field(
+        None, description="By default the first dataset's if you may edit it, or else your own."
+    )
+
+
+class InputView(BaseModel):
+    id: str
+    name: str
+    reading: str
+    read: dict[str, Any]
+    changed_since: readings.Changes
+
+
+class RunView(tasks.TaskView):
+    analysis: str
+    project: str
+    user: str = Field(description="The name of the member who started it.")
+    datasets: list[InputView]
+    is_outdated: bool = Field(description="Whether it took a reading that is no longer current.")
+    parameters: dict[str, Any]
+    where: list[Condition]
+    headline: str | None
+    summary: dict[str, Any] | None = Field(description="Left out of lists.")
+    files: list[str]
+
+
+def submit(site: Site, user: User, request: RunRequest) -> RunView:
+    # The first use of an analysis imports it, which must not hold the write lock.
+    get_analysis(request.analysis)
+    with site.database.writing() as db:
+        submitted = view(queue(site, db, user, request))
+    site.wake_worker()
+    return submitted
+
+
+def queue(site: Site, db: Session, user: User, request: RunRequest) -> Run:
+    """Adds a run, and the readings that it needs. Wake a worker after the commit."""
+    analysis = get_analysis(request.analysis)
+    parameters = validated(analysis.parameters, request.parameters, "parameter")
+    conditions = parse_where(request.where)
+    if len(set(request.datasets)) < len(request.datasets):
+        raise InputError("A dataset is listed twice, and would count twice. List it once.")
+
+    # Locked in one order, so that two submissions cannot deadlock.
+    locked = {i: fetch(db, user, Dataset, i, lock=True) for i in sorted(request.datasets)}
+    datasets = [locked[dataset_id] for dataset_id in request.datasets]
+    check_input_kinds(analysis, [dataset.kind for dataset in datasets])
+    gathered = columns.RunColumns(site, db, user, request.datasets)
+    conditions = [gathered.pinned(condition) for condition in conditions]
+    parameters = gathered.pinned_parameters(parameters)
+    labels = distinct_names([dataset.name for dataset in datasets])
+    inputs = [
+        RunInput(position=position, label=labels[position], reading=reading)
+        for position, reading in enumerate(_readings(db, user, datasets, request.readings))
+    ]
+    for given in inputs:
+        if given.reading.state == "queued" and given.reading.user_id is None:
+            given.reading.user_id = user.id
+    run = Run(
+        project_id=project_for_run(db, user, request.project, datasets[0] if datasets else None),
+        user_id=user.id,
+        wants_gpu=analysis.uses_network and getattr(parameters, "device", None) != "cpu",
+        analysis=analysis.name,
+        parameters=parameters.model_dump(mode="json"),
+        conditions=[condition.model_dump(exclude_none=True) for condition in conditions],
+        model_run_id=_model_run_id(db, user, getattr(parameters, "model", None)),
+        inputs=inputs,
+        columns=gathered.given,
+    )
+    db.add(run)
+    db.flush()
+    return run
+
+
+def _readings(db: Session, user: User, datasets: list[Dataset], named: list[str]) -> list[Reading]:
+    chosen = {r.dataset_id: r for r in (readings.reusable(db, user, each) for each in named)}
+    if len(chosen) < len(named) or not set(chosen) <= {dataset.id for dataset in datasets}:
+        raise InputError("`readings` takes at most one reading of each of the run's `datasets`.")
+    return [chosen.get(d.id) or readings.ensure(db, d, d.read, False) for d in datasets]
+
+
+def get(site: Site, user: User, run_id: str) -> RunView:
+    with site.database.reading() as db:
+        return view(fetch(db, user, Run, run_id))
+
+
+def list_all(
+    site: Site,
+    user: User,
+    dataset_id: str | None,
+    with_model: bool,
+    offset: int,
+    limit: int,
+    project_id: str | None = None,
+) -> list[RunView]:
+    loading = WITH_INPUTS, selectinload(Run.user), defer(Run.summary)
+    query = visible(user, Run).options(*loading).order_by(Run.created_at.desc())
+    if with_model:
+        query = query.where(sql.cast(Run.files, sql.Text).contains(MODEL_FILE))
+    with site.database.reading() as db:
+        if dataset_id is not None:
+            dataset = fetch(db, user, Dataset, dataset_id)
+            of_dataset = sql.select(RunInput.run_id).join(Reading).filter_by(dataset_id=dataset.id)
+            query = query.where(Run.id.in_(of_dataset))
+        if project_id is not None:
+            query = query.where(Run.project_id == project_for(db, user, project_id, "view"))
+        listed = db.scalars(query.offset(offset).limit(limit))
+        return [view(run, with_summary=False) for run in listed]
+
+
+def cancel(site: Site, user: User, run_id: str) -> RunView:
+    """A finished run stays as it is."""
+    with site.database.writing() as db:
+        stop(db, run := fetch_to_cancel(db, user, Run, run_id))
+    try:
+        return get(site, user, run_id)
+    except NotFoundError:
+        return RunView(
+            **tasks.state_of(site, run_id),
+            **{"project": "", "user": "", "headline": None, "summary": None, "parameters": {}},
+            **{"datasets": [], "where": [], "files": [], "is_outdated": False},
+            analysis=run.analysis,
+        )
+
+
+def stop(db: Session, run: Run) -> None:
+    """Also stops the readings that no other run waits for."""
+    for dataset_id in sorted(given.reading.dataset_id for given in run.inputs):
+        db.get(Dataset, dataset_id, with_for_update={"key_share": True})
+    tasks.cancel(db, run.id)
+    for given in run.inputs:
+        tasks.cancel_unless_awaited(db, given.reading)
+
+
+def is_outdated(run: Run) -> bool:
+    return any(given.reading.changed_since for given in run.inputs)
+
+
+def open_result(site: Site, user: User, run_id: str) -> FinishedRun:
+    return _load(_succeeded(site, user, run_id)[1])
+
+
+def result_file(site: Site, user: User, run_id: str, name: str) -> Path:
+    run, folder = _succeeded(site, user, run_id)
+    if name not in run.files:
+        raise NotFoundError(f"This run has no such file. It has: {', '.join(run.files)}.")
+    return folder / name
+
+
+def _succeeded(site: Site, user: User, run_id: str) -> tuple[Run, Path]:
+    with site.database.reading() as db:
+        run = fetch(db, user, Run, run_id)
+        freed_with = [given.reading_id for given in run.inputs] if run.is_overview else []
+    for reading_id in freed_with:
+        readings.note_use(site, reading_id)
+    if run.folder is None:
+        raise ConflictError(f"The run has no results: its state is {run.state}. {run.error or ''}")
+    return run, site.files.output(run.folder)
+
+
+def _model_run_id(db: Session, user: User, model: str | None) -> str | None:
+    if not model:
+        return None
+    try:
+        trained = fetch(db, user, Run, model)
+    except NotFoundError as error:
+        raise InputError(f"{error} `model` is the id of the run that trained it.") from None
+    if MODEL_FILE not in trained.files:
+        raise InputError(f"Run {model} has made no model.")
+    return trained.id
+
+
+def view(run: Run, with_summary: bool = True) -> RunView:
+    fields = tasks.task_fields(run)
+    for given in run.inputs:
+        if run.state == "queued" and given.reading.state == "running":
+            fields["stage"] = f"Reading the files of {given.label}: {given.reading.progress:.0%}"
+    return RunView(
+        **fields,
+        analysis=run.analysis,
+        project=run.project_id,
+        user=run.user.name if run.user else "",
+        datasets=[
+            InputView(
+                id=given.reading.dataset_id,
+                name=given.label,
+                reading=given.reading_id,
+                read=given.reading.options,
+                changed_since=given.reading.changed_since,
+            )
+            for given in run.inputs
+        ],
+        is_outdated=is_outdated(run),
+        parameters=run.parameters,
+        where=parse_where(run.conditions),
+        headline=run.headline,
+        summary=run.summary if with_summary else None,
+        files=run.files,
+    )

@@ -1,0 +1,147 @@
+"""Workers, queue and disk, as any member may see them."""
+
+import shutil
+from datetime import datetime
+
+import sqlalchemy as sql
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session, defer, selectinload
+from sqlalchemy.orm.interfaces import ORMOption
+
+import junctura
+from junctura.services.access import TaskT, in_reach, may_cancel
+from junctura.services.outages import has_room
+from junctura.services.scheduling.tasks import TaskView, task_fields
+from junctura.services.scheduling.workers import IS_ALIVE
+from junctura.services.site import Site
+from junctura.store.database import NOW_S
+from junctura.store.tables import UNFINISHED, Reading, Run, Task, User
+from junctura.store.tables.tasks import Worker
+
+_MOST_LISTED = 50
+_LITTLE_ROOM_SHARE = 0.05
+_STUCK_AFTER_S = 60
+_SILENT_S = NOW_S - Task.progressed_at
+_IS_STUCK = (Task.state == "running") & (_SILENT_S > _STUCK_AFTER_S)
+
+
+class WorkerView(BaseModel):
+    id: str
+    host: str
+    version: str
+    cores: int
+    slots: int
+    has_gpu: bool
+    jobs: int
+    started_at: datetime
+    alive: bool
+
+
+class JobView(TaskView):
+    analysis: str | None = Field(description="None while files are being read.")
+    may_view: bool = Field(description="If not, its datasets and its stage are withheld.")
+    may_cancel: bool
+    stuck_s: float | None = Field(description="Since its last progress, if that is over a minute.")
+    datasets: list[str]
+    user: str | None
+    worker: str | None
+
+
+class QueueView(BaseModel):
+    running: int
+    queued: int
+    jobs: list[JobView] = Field(description="The oldest of those that you may view or cancel.")
+
+
+class DiskView(BaseModel):
+    total_bytes: int
+    free_bytes: int
+
+
+class Status(BaseModel):
+    version: str
+    problems: list[str]
+    workers: list[WorkerView]
+    queue: QueueView
+    disk: DiskView
+
+
+def get(site: Site, user: User) -> Status:
+    with site.database.reading() as db:
+        known = db.execute(sql.select(Worker, IS_ALIVE).order_by(~IS_ALIVE, Worker.started_at))
+        workers = [WorkerView(**vars(worker), alive=alive) for worker, alive in known]
+        queue = _queue(db, user)
+        stuck = db.scalars(sql.select(sql.func.count()).where(_IS_STUCK)).one()
+    usage = shutil.disk_usage(site.settings.data_dir)
+    disk = DiskView(total_bytes=usage.total, free_bytes=usage.free)
+    alive = [worker for worker in workers if worker.alive]
+    problems = _problems(site, alive, disk)
+    are_all_places_taken = queue.queued or stuck >= sum(worker.slots for worker in alive)
+    if alive and stuck and stuck == queue.running and are_all_places_taken:
+        problems.append(
+            f"Every running job has made no progress for over {_STUCK_AFTER_S} s, so others may "
+            "have to wait. Whoever started one, or an administrator, can cancel it here."
+        )
+    return Status(
+        version=junctura.__version__, problems=problems, workers=workers, queue=queue, disk=disk
+    )
+
+
+def _queue(db: Session, user: User) -> QueueView:
+    """Jobs that the user may neither view nor cancel are only counted."""
+    states = list(db.scalars(sql.select(Task.state).where(Task.state.in_(UNFINISHED))))
+    jobs = [
+        *_jobs(db, user, Run, selectinload(Run.inputs), defer(Run.parameters)),
+        *_jobs(db, user, Reading, selectinload(Reading.dataset)),
+    ]
+    jobs.sort(key=lambda job: (job.state != "running", job.created_at))
+    return QueueView(
+        running=states.count("running"), queued=states.count("queued"), jobs=jobs[:_MOST_LISTED]
+    )
+
+
+def _jobs(db: Session, user: User, table: type[TaskT], *loading: ORMOption) -> list[JobView]:
+    rights = in_reach(user, table) & table.trashed_at.is_(None), may_cancel(user, table)
+    query = (
+        sql.select(table, *(sql.case((right, 1), else_=0) for right in rights))
+        .add_columns(sql.case((_IS_STUCK, _SILENT_S)))
+        .where(table.state.in_(UNFINISHED), sql.or_(*rights))
+        .order_by(table.state.desc(), table.created_at)
+        .limit(_MOST_LISTED)
+        .options(*loading)
+    )
+    return [_job(*row) for row in db.execute(query)]
+
+
+def _job(task: Run | Reading, may_view: int, may_cancel: int, stuck_s: float | None) -> JobView:
+    names = [i.label for i in task.inputs] if isinstance(task, Run) else [task.dataset.name]
+    # A stage may name a file.
+    withheld = {} if may_view else {"stage": ""}
+    return JobView(
+        **task_fields(task) | withheld,
+        analysis=task.analysis if isinstance(task, Run) else None,
+        may_view=bool(may_view),
+        may_cancel=bool(may_cancel),
+        stuck_s=stuck_s,
+        datasets=names if may_view else [],
+        user=task.user.name if task.user else None,
+        worker=task.worker_id if task.state == "running" else None,
+    )
+
+
+def _problems(site: Site, alive: list[WorkerView], disk: DiskView) -> list[str]:
+    # Celery is slow to import, and the server should start at once.
+    from junctura.services.scheduling.queue import broker_answers
+
+    problems = []
+    if not alive:
+        problems.append("No worker is alive, so jobs wait. Start one with `junctura worker`.")
+    if others := sorted({worker.version for worker in alive} - {junctura.__version__}):
+        problems.append(f"Some workers have another version: {', '.join(others)}. Restart them.")
+    if not has_room(site):
+        problems.append("The disk is full, so uploads are refused and jobs wait. Empty the trash.")
+    elif disk.free_bytes < _LITTLE_ROOM_SHARE * disk.total_bytes:
+        problems.append("The disk is nearly full. Empty the trash.")
+    if not broker_answers(site.celery):
+        problems.append("The broker cannot be reached, so jobs start half a second late.")
+    return problems

@@ -1,0 +1,246 @@
+"""Deleting: first into the trash, and from there for good."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from datetime import datetime
+from typing import Literal
+
+import sqlalchemy as sql
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session, defer, selectinload
+
+from junctura.services.access import (
+    NotFoundError,
+    Request,
+    fetch,
+    in_reach,
+    keeps_run,
+    run_keeper,
+    storable,
+    visible,
+)
+from junctura.services.datasets import files
+from junctura.services.runs import submission as runs
+from junctura.services.scheduling import tasks
+from junctura.services.site import Site
+from junctura.services.trash import erasing
+from junctura.services.trash.erasing import Trashed
+from junctura.store.tables import Dataset, File, Project, Reading, Run, RunInput, User
+from junctura.store.tables.datasets import ERASED
+
+
+class Holder(BaseModel):
+    member: str = Field(description="Who can let go of it, by deleting their runs for good.")
+    runs: int
+    visible_runs: list[str] = Field(description="Those of them that you may open.")
+
+
+class TrashItem(BaseModel):
+    id: str
+    kind: Literal["dataset", "file", "run"]
+    name: str
+    dataset: str | None = Field(description="The one that a file was removed from.")
+    project: str
+    project_name: str
+    trashed_at: datetime
+    trashed_by: str | None = Field(description="Null if it is not known.")
+    is_yours: bool = Field(description="Whether you put it there.")
+    runs: int = Field(description="The runs, overviews included, that are deleted with it.")
+    needed_by: list[str] = Field(description="Other items of this list that have to go with it.")
+    held_by: list[Holder] = Field(description="Whose runs keep it from being deleted for good.")
+
+
+class Erasure(Request):
+    items: list[str] = Field(max_length=10_000, description="Ids from the list of the trash.")
+
+
+class Emptied(BaseModel):
+    freed_bytes: int
+    kept: list[TrashItem] = Field(description="What another run still draws on.")
+
+
+class StrandedRun(BaseModel):
+    id: str
+    name: str
+    project_name: str
+    created_at: datetime
+
+
+def trash_dataset(site: Site, user: User, dataset_id: str) -> None:
+    """Takes along the runs that the user may edit and that have no other dataset left."""
+    with site.database.writing() as db:
+        dataset = fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
+        dataset.trashed_at = now = time.time()
+        dataset.trashed_by = user.id
+        inputs = sql.select(RunInput.run_id).join(Reading).join(Dataset)
+        along = visible(user, Run, "edit").where(
+            Run.id.in_(inputs.where(Dataset.id == dataset.id)),
+            Run.id.not_in(inputs.where(Dataset.trashed_at.is_(None))),
+        )
+        for run in db.scalars(along).all():
+            tasks.cancel(db, run.id)
+            run.trashed_at, run.trashed_by = now, user.id
+        for reading in db.scalars(sql.select(Reading).filter_by(dataset_id=dataset.id)).all():
+            tasks.cancel_unless_awaited(db, reading)
+            reading.trashed_at = now
+
+
+def trash_run(site: Site, user: User, run_id: str) -> None:
+    with site.database.writing() as db:
+        stranded = storable(run_id) and db.scalar(_stranded(user).where(Run.id == run_id))
+        run = stranded or fetch(db, user, Run, run_id, to="edit")
+        runs.stop(db, run)
+        run.trashed_at, run.trashed_by = time.time(), user.id
+
+
+def list_all(site: Site, user: User) -> list[TrashItem]:
+    with site.database.reading() as db:
+        contents = _contents(db, user)
+        item_of_run = {run: item.id for item in contents for run in _listed_runs(item)}
+        return [_view(db, user, item, item_of_run) for item in contents]
+
+
+def list_stranded(site: Site, user: User) -> list[StrandedRun]:
+    with site.database.reading() as db:
+        return [
+            StrandedRun(
+                id=run.id,
+                name=_run_name(db, user, run),
+                project_name=db.get_one(Project, run.project_id).name,
+                created_at=run.created_at,
+            )
+            for run in db.scalars(_stranded(user).order_by(Run.created_at.desc())).all()
+        ]
+
+
+def restore(site: Site, user: User, item_id: str) -> None:
+    with site.files.sharing(), site.database.writing() as db:
+        item = _find(_contents(db, user), item_id)
+        if isinstance(item.row, File):
+            return files.restore(db, user, item.row)
+        readings = db.scalars(sql.select(Reading).filter_by(dataset_id=item.id)).all()
+        for each in (item.row, *item.along, *readings):
+            each.trashed_at = each.trashed_by = None
+
+
+def erase(site: Site, user: User, item_ids: Collection[str]) -> Emptied:
+    """Exactly these, as far as they are still in the trash."""
+    return _erase(site, user, item_ids, lambda _, items: [i for i in items if i.id in item_ids])
+
+
+def erase_one(site: Site, user: User, item_id: str) -> Emptied:
+    """With the runs that draw on it and that the user has trashed; or else nothing at all."""
+
+    def choose(db: Session, contents: list[Trashed]) -> list[Trashed]:
+        item = _find(contents, item_id)
+        holders = item.holders(db)
+        own = [each for each in contents if each.id in holders and each.row.trashed_by == user.id]
+        return [item, *own] if holders == {each.id for each in own} else []
+
+    return _erase(site, user, [item_id], choose)
+
+
+def empty(site: Site, user: User) -> Emptied:
+    """All that the user has put there."""
+    with site.database.reading() as db:
+        own = {item.id for item in _contents(db, user) if item.row.trashed_by == user.id}
+    return erase(site, user, own)
+
+
+def _erase(
+    site: Site,
+    user: User,
+    asked: Collection[str],
+    choose: Callable[[Session, list[Trashed]], list[Trashed]],
+) -> Emptied:
+    freed_bytes = erasing.erase(site, lambda db: choose(db, _contents(db, user)))
+    return Emptied(freed_bytes=freed_bytes, kept=[i for i in list_all(site, user) if i.id in asked])
+
+
+def _stranded(user: User) -> sql.Select[Run]:
+    """The user's runs that draw on something no longer shared with them."""
+    return sql.select(Run).where(keeps_run(user), ~in_reach(user, Run), Run.trashed_at.is_(None))
+
+
+def _contents(db: Session, user: User) -> list[Trashed]:
+    """Newest first. A run that went with a dataset has that dataset's time, and is part of it."""
+    editable = sql.select(Dataset).where(in_reach(user, Dataset, "edit"))
+    datasets = {row.id: row for row in db.scalars(editable.where(Dataset.trashed_at.is_not(None)))}
+    # Those of a trashed dataset are part of it.
+    in_use = editable.where(Dataset.trashed_at.is_(None)).with_only_columns(Dataset.id)
+    removals = sql.select(File).where(files.IS_REMOVED, File.blob != ERASED)
+    rows: list[Dataset | File | Run] = [
+        *datasets.values(),
+        *db.scalars(removals.where(File.dataset_id.in_(in_use))),
+    ]
+    along = defaultdict(list)
+    trashed_runs = (
+        sql.select(Run)
+        .where(Run.trashed_at.is_not(None), in_reach(user, Run, "edit") | keeps_run(user))
+        .options(selectinload(Run.inputs), defer(Run.summary))
+    )
+    for run in db.scalars(trashed_runs):
+        inputs = (datasets.get(given.reading.dataset_id) for given in run.inputs)
+        if taker := next((d for d in inputs if d and d.trashed_at == run.trashed_at), None):
+            along[taker].append(run)
+        else:
+            rows.append(run)
+    rows.sort(key=lambda row: -(row.trashed_at or 0))
+    return [Trashed.of(db, row, along[row] if isinstance(row, Dataset) else []) for row in rows]
+
+
+def _find(contents: list[Trashed], item_id: str) -> Trashed:
+    if item := next((item for item in contents if item.id == item_id), None):
+        return item
+    raise NotFoundError(f"The trash holds no {item_id[:40]!r}.")
+
+
+def _listed_runs(item: Trashed) -> list[str]:
+    return [run.id for run in (item.row, *item.along) if isinstance(run, Run)]
+
+
+def _view(db: Session, user: User, item: Trashed, item_of_run: dict[str, str]) -> TrashItem:
+    row, holders = item.row, item.holders(db)
+    home = db.get_one(Dataset, row.dataset_id) if isinstance(row, File) else row
+    if isinstance(home, Run):
+        kind, name = "run", _run_name(db, user, home)
+    elif isinstance(row, File):
+        kind, name = "file", f"{row.path} of {home.name}"
+    else:
+        kind, name = "dataset", home.name
+    return TrashItem(
+        id=item.id,
+        kind=kind,
+        name=name,
+        dataset=home.id if isinstance(row, File) else None,
+        project=home.project_id,
+        project_name=db.get_one(Project, home.project_id).name,
+        trashed_at=row.trashed_at,
+        trashed_by=db.get_one(User, row.trashed_by).name if row.trashed_by else None,
+        is_yours=row.trashed_by == user.id,
+        runs=len(item.runs - {item.id}),
+        needed_by=sorted({item_of_run[run] for run in holders if run in item_of_run}),
+        held_by=_holders(db, user, holders - set(item_of_run)),
+    )
+
+
+def _run_name(db: Session, user: User, run: Run) -> str:
+    if db.scalar(sql.select(Run.id).where(Run.id == run.id, in_reach(user, Run))) is None:
+        return f"{run.analysis} of data that is not shared with you"
+    inputs = ", ".join(given.label for given in run.inputs)
+    return f"{run.analysis} of {inputs}" if inputs else run.analysis
+
+
+def _holders(db: Session, user: User, run_ids: set[str]) -> list[Holder]:
+    if not run_ids:
+        return []
+    held = Run.id.in_(run_ids)
+    shown = set(db.scalars(visible(user, Run).with_only_columns(Run.id).where(held)))
+    by_keeper = defaultdict(set)
+    for run_id, keeper_id in db.execute(sql.select(Run.id, run_keeper()).where(held)).all():
+        by_keeper[db.get_one(User, keeper_id).name].add(run_id)
+    return [
+        Holder(member=name, runs=len(own), visible_runs=sorted(own & shown))
+        for name, own in sorted(by_keeper.items())
+    ]

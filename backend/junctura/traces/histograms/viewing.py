@@ -1,0 +1,167 @@
+"""Single traces over a 2D histogram, at a cost that does not grow with the set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.traces.histograms.aligned import aligned, drawn_log_g, thinned
+from junctura.traces.histograms.counts import Histograms
+from junctura.traces.histograms.defaults import choose_grid, choose_levels, has_distance
+from junctura.traces.histograms.instrument import Instrument, estimate_instrument, sample_rows
+from junctura.traces.histograms.kernels import Grid, Levels
+from junctura.traces.histograms.scan import scan
+from junctura.traces.steps.calibration import Calibration, calibrate
+from junctura.traces.steps.fitting import fit_trace
+from junctura.traces.steps.floor import NEIGHBOURS
+from junctura.traces.traceset import TraceSet
+
+MOST_POINTS = 3000
+_MOST_FIT_POINTS = 600
+_SAMPLED_TRACES = (20, 2000)
+_SAMPLED_SAMPLES = 8_000_000
+
+
+@dataclass(frozen=True)
+class Curve:
+    x: NDArray[np.float64]
+    y: NDArray[np.float64]
+    thinned: bool
+    # The axes' titles, if it has no place in the 2D histogram.
+    axes: tuple[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """The axes come from the whole set, so they stay put from one selection to the next."""
+
+    traces: TraceSet
+    # False for sweeps and holds.
+    is_pull: NDArray[np.bool_]
+    levels: Levels
+    grid: Grid
+    in_nm: bool
+    digitiser_g0: float
+
+    @classmethod
+    def of(cls, traces: TraceSet, is_pull: NDArray[np.bool_]) -> Self:
+        pulls = traces.take(is_pull) if is_pull.any() else traces
+        instrument = estimate_instrument(pulls)
+        levels = choose_levels(pulls, instrument)
+        grid = choose_grid(pulls, instrument, levels, bins=100)
+        digitiser_g0 = instrument.digitiser_step_g0 or 0
+        return cls(traces, is_pull, levels, grid, has_distance(pulls), digitiser_g0)
+
+    def histograms(self, rows: NDArray[np.integer]) -> Histograms:
+        """Of an even sample of these traces."""
+        chosen = self.traces.take(rows[self.is_pull[rows]])
+        affordable = _SAMPLED_SAMPLES * len(chosen) // max(chosen.lengths.sum(), 1)
+        sample = chosen.take(sample_rows(chosen, int(np.clip(affordable, *_SAMPLED_TRACES))))
+        digitisers_g0 = np.full(len(sample), self.digitiser_g0, np.float32)
+        found = scan(sample, self.levels, self.grid, in_nm=self.in_nm, digitisers_g0=digitisers_g0)
+        return found.histograms
+
+    def mark(self, row: int) -> Any:
+        """As of `scan`; a sweep or hold is neither aligned nor read backwards."""
+        in_nm = self.in_nm and bool(self.is_pull[row])
+        [mark] = scan(self.traces.take([row]), self.levels, in_nm=in_nm).marks
+        if not self.is_pull[row]:
+            mark["zero"], mark["making"] = -1, False
+        return mark
+
+    def curve(self, row: int, start: float | None, stop: float | None) -> Curve:
+        """The part between two distances; by default, what the histogram spans."""
+        grid, in_nm, mark = self.grid, self.in_nm and bool(self.is_pull[row]), self.mark(row)
+        distance, conductance_g0 = aligned(self.traces[row], mark, in_nm)
+        span, axes = (-np.inf, np.inf), None
+        if mark["zero"] < 0:
+            axes = "Distance from the start (nm)" if in_nm else "Sample", "log(G/G₀)"
+        else:
+            span = grid.distance_min, grid.distance_min + grid.distance_width * grid.distance_bins
+        start, stop = span[0] if start is None else start, span[1] if stop is None else stop
+        inside = np.flatnonzero((distance >= start) & (distance <= stop))
+        # One more sample each way takes the line to the edge.
+        part = slice(max(inside[0] - 1, 0), inside[-1] + 2) if len(inside) else slice(0)
+        distance, conductance_g0 = distance[part], conductance_g0[part]
+        kept = thinned(conductance_g0, MOST_POINTS)
+        log_g = drawn_log_g(conductance_g0[kept], grid.log_g_min)
+        return Curve(distance[kept].round(7), log_g, len(kept) < len(distance), axes)
+
+
+Ends = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class FitCurves:
+    """In the axes of the trace's `Curve`."""
+
+    x: NDArray[np.float64]
+    y: NDArray[np.float64]
+    tunnelling: NDArray[np.float64]
+    # Each one's level, and the distance and log G of its ends.
+    plateaus: list[tuple[float, Ends, Ends]]
+
+
+@dataclass(frozen=True)
+class _Source:
+    """The pulls of one instrument. Calibrating takes far longer than fitting one of them."""
+
+    rows: NDArray[np.intp]
+    instrument: Instrument
+    calibration: Calibration
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """Fits one pull at a time, as the `steps` analysis of the whole set would."""
+
+    viewer: Viewer
+    sources: list[_Source]
+
+    @classmethod
+    def of(cls, viewer: Viewer, source_rows: Sequence[NDArray[np.intp]]) -> Self:
+        sources = []
+        for rows in source_rows:
+            traces = viewer.traces.take(rows)
+            if (instrument := estimate_instrument(traces)).highest_g0:
+                sources.append(
+                    _Source(rows, instrument, calibrate(traces, instrument, viewer.in_nm))
+                )
+        return cls(viewer, sources)
+
+    def fit(self, row: int) -> FitCurves | None:
+        viewer = self.viewer
+        if not (source := next((each for each in self.sources if row in each.rows), None)):
+            return None
+        place = int(np.searchsorted(source.rows, row))
+        first = max(place - 2 * NEIGHBOURS, 0)
+        near = viewer.traces.take(source.rows[first : place + 2 * NEIGHBOURS + 1])
+        fit = fit_trace(near, place - first, source.instrument, source.calibration)
+        if not np.isfinite(fit.conductance_g0).any():
+            return None
+        mark = viewer.mark(row)
+        distance = aligned(viewer.traces[row], mark, viewer.in_nm)[0]
+        # As recorded, like the fit's samples.
+        distance = distance[:: -1 if mark["making"] else 1].round(7)
+        fitted = np.flatnonzero(np.isfinite(fit.conductance_g0))
+        kept = fitted[thinned(fit.conductance_g0[fitted], _MOST_FIT_POINTS)]
+        total, tunnelling = (
+            drawn_log_g(values[kept], viewer.grid.log_g_min)
+            for values in (fit.conductance_g0, fit.tunnelling_g0)
+        )
+        rupture = float(distance[fitted].min())
+        plateaus = []
+        for level, slope, start, length in fit.plateaus[
+            ["level_log_g0", "slope", "start", "length"]
+        ].tolist():
+            x, fall = (rupture + start, rupture + start + length), slope * length / 2
+            plateaus.append((round(level, 3), x, (round(level + fall, 3), round(level - fall, 3))))
+        return FitCurves(distance[kept], total, tunnelling, plateaus)
+
+
+def sweep_curve(bias_v: NDArray[np.floating], current_a: NDArray[np.floating]) -> Curve:
+    kept = thinned(current_a, MOST_POINTS)
+    x, y = bias_v[kept].astype(np.float64), 1e9 * current_a[kept].astype(np.float64)
+    return Curve(x, y, len(kept) < len(bias_v), ("Bias (V)", "Current (nA)"))

@@ -1,0 +1,380 @@
+"""Gathers the parts of many files into one trace set: converted, cut, and given distances."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from junctura.core.errors import InputError, MissingOptionError
+from junctura.core.spool import (
+    CHUNK_VALUES,
+    Rows,
+    Spool,
+    end_to_end,
+    fetched,
+    release,
+    row_blocks,
+    spread,
+    unpadded_lengths,
+)
+from junctura.traces.io import segments
+from junctura.traces.io.assembly.biased import BiasedParts
+from junctura.traces.io.assembly.fingerprinting import fingerprint_batches
+from junctura.traces.io.assembly.placing import Places, acquisition_order
+from junctura.traces.io.assembly.recordings import Signals, find_traces, plan_of
+from junctura.traces.io.formats.base import MAX_TRACES, SMALL_BYTES, InputFile, Part
+from junctura.traces.io.inference.cutting import GOLD_CLOSED_G0, closed_level, find_crossings
+from junctura.traces.io.inference.distance import (
+    CALIBRATED,
+    Distance,
+    calibrated_step_nm,
+    distance_of,
+    sample_rates_hz,
+    scaled_axes,
+    with_snap_back,
+)
+from junctura.traces.io.inference.holds import are_separate_holds
+from junctura.traces.io.inference.resolving import Resolved
+from junctura.traces.io.units import Conversion
+from junctura.traces.traceset import TraceSet
+
+HEAD_NOTE = "The recording's first"
+_TAIL_NOTE = "The recording's last"
+_MAX_IN_PLACE = 32
+
+
+@dataclass
+class Batch:
+    """The traces that start in one part of a file, once their samples are stored."""
+
+    file: InputFile
+    layout: str
+    spans: NDArray[Any]
+    columns: dict[str, Any]
+    distance_origin: str
+    uncut: bool
+    exact: bool
+    places: Places
+    # Whether its samples differ from those that were recorded.
+    is_converted: bool
+    # Where each trace starts in the file's signal, if it was cut from one.
+    first_sample: NDArray[np.int64] | None = None
+    # The span of the continuous recording that its traces were cut from.
+    recording: tuple[int, int] | None = None
+
+
+class Assembly:
+    def __init__(self, folder: Path | None) -> None:
+        self.batches: list[Batch] = []
+        self.signals: list[Signals] = []
+        self._folder = folder
+        self._samples = segments.sample_spool(folder)
+        # Beside the samples of converted batches, until they are fingerprinted.
+        self._recorded = Spool("<f4", folder)
+        self._distances = Spool("<f4", folder)
+        self._in_place: list[NDArray[np.float32]] = []
+        self._biases = Spool("<f4", folder)
+        self._waiting = BiasedParts(folder)
+        self._count = self._parts = 0
+        # The rows of the batches as they were recorded, if that is another order.
+        self.order: NDArray[np.int64] | None = None
+        # In the order of the batches.
+        self.fingerprints = pl.DataFrame()
+
+    def add(self, file: InputFile, part: Part, resolved: Resolved) -> None:
+        conversion = resolved.conversion
+        lengths = _lengths(part, conversion.unit)
+        rates_hz = sample_rates_hz(part, lengths, file.options, conversion.options)
+        if rates_hz is not None:
+            part.columns = {**part.columns, "sample_rate_hz": rates_hz}
+        if not part.bias or not self._waiting.takes(file, conversion):
+            self.flush()
+        self._parts += 1
+        if part.bias:
+            self._waiting.add(file, part, conversion, lengths, self._parts)
+        else:
+            self._store(file, part, conversion, lengths, Places(self._parts))
+
+    def flush(self) -> None:
+        """Stores the parts with a bias channel, which have waited for the rest of their folder."""
+        for file, part, conversion, places, recorded in self._waiting.sorted_parts():
+            lengths = np.array([len(trace) for trace in part.traces], np.int64)
+            if part.bias:
+                self._biases.pad_to(self._samples.size)
+                for values in end_to_end(part.bias.lines, lengths):
+                    self._biases.append(values)
+            self._store(file, part, conversion, lengths, places, recorded)
+
+    def _store(
+        self,
+        file: InputFile,
+        part: Part,
+        conversion: Conversion,
+        lengths: NDArray[np.int64],
+        places: Places,
+        recorded: Rows | None = None,
+    ) -> None:
+        """`recorded` is what the file held, if the part's samples are already derived from it."""
+        if recorded is None and not conversion.changes_nothing:
+            recorded = part.traces
+        self._count += len(lengths)
+        if self._count > MAX_TRACES:
+            raise InputError(f"There are over {MAX_TRACES:,} traces. Split them into datasets.")
+        distance = distance_of(part, lengths, file.options, conversion.options)
+        if not places.has_traces:
+            distance = Distance(np.full(len(lengths), np.nan), "")
+        spans = np.zeros(len(lengths), segments.SPAN)
+        spans["step_nm"] = distance.step_nm
+        if recorded is None and distance.uneven_scale is None and self._may_stay(file, part):
+            assert isinstance(part.traces, np.ndarray)
+            self._in_place.append(part.traces.reshape(-1))
+            spans["array"] = len(self._in_place)
+            spans["start"] = np.arange(len(lengths)) * part.traces.shape[1]
+        else:
+            spans["start"] = self._samples.size + np.cumsum(lengths) - lengths
+            if distance.uneven_scale is not None and part.axis is not None:
+                spans["uneven"] = np.isfinite(distance.step_nm) | (lengths < 2)
+                self._distances.pad_to(self._samples.size)
+                for values in scaled_axes(part.axis, distance.uneven_scale, lengths):
+                    self._distances.append(values)
+            if recorded is not None:
+                self._recorded.pad_to(self._samples.size)
+                for values in end_to_end(recorded, lengths):
+                    self._recorded.append(values)
+            try:
+                for values in end_to_end(part.traces, lengths):
+                    self._samples.append(conversion(values))
+                    file.progress(1)
+            except MissingOptionError as error:
+                raise MissingOptionError(f"{file.name}: {error}", error.options) from None
+        spans["stop"] = spans["start"] + lengths
+        columns = dict(part.columns)
+        if conversion.options.bias_v is not None:
+            columns["bias_v"] = np.full(len(lengths), conversion.options.bias_v)
+        described = file, part.layout, spans, columns, distance.origin, part.uncut, part.exact
+        self.batches.append(Batch(*described, places, is_converted=recorded is not None))
+
+    def _may_stay(self, file: InputFile, part: Part) -> bool:
+        """Whether the samples can be used where they lie, with no copy."""
+        matrix = part.traces
+        if (
+            self._folder
+            or part.uncut
+            or file.options.snap_back_nm
+            or not isinstance(matrix, np.ndarray)
+        ):
+            return False
+        is_plain = matrix.dtype == np.float32 and matrix.flags.c_contiguous and matrix.flags.aligned
+        return is_plain and matrix.nbytes > SMALL_BYTES and len(self._in_place) < _MAX_IN_PLACE
+
+    def finish(self) -> TraceSet:
+        arrays = [self._samples.finish(), *self._in_place]
+        if self._biases.size:
+            self._biases.pad_to(len(arrays[0]))
+        distances, biases = self._distances.finish(), self._biases.finish()
+        for run in _runs(self.batches):
+            self._cut(run, arrays[0])
+        for batch in self.batches:
+            _mark_making(batch, arrays)
+        self._calibrate(arrays)
+        spans = np.concatenate([batch.spans for batch in self.batches], dtype=segments.SPAN)
+        traces = segments.trace_set(spans, arrays, distances, biases)
+        self.fingerprints = fingerprint_batches(
+            self.batches, traces, arrays[0], self._recorded.finish()
+        )
+        snap_back_nm = np.repeat(
+            [(b.file.options.snap_back_nm or 0.0) * b.places.has_traces for b in self.batches],
+            [len(batch.spans) for batch in self.batches],
+        )
+        if snap_back_nm.any() or len(traces.blocks) > 2 * _MAX_IN_PLACE:
+            distances = self._all_distances(traces, spans, snap_back_nm)
+        self.order = acquisition_order(self.batches)
+        spans = spans if self.order is None else spans[self.order]
+        if self._folder:
+            segments.seal(self._folder, spans, distances, biases)
+        return segments.trace_set(spans, arrays, distances, biases)
+
+    def close(self) -> None:
+        self._samples.close()
+        self._recorded.close()
+        self._distances.close()
+        self._biases.close()
+        self._waiting.close()
+
+    def _cut(self, run: list[Batch], samples: NDArray[np.float32]) -> None:
+        origin = run[0].spans["start"][0]
+        samples = samples[origin : run[-1].spans["stop"][0]]
+        self.signals.append(_signals(run, samples))
+        plan = plan_of(self.signals[-1])
+        edges, joins, found = plan.edges, plan.may_join, find_traces(samples, plan)
+        if not found.recordings and not found.making.any():
+            return
+        bounds = np.searchsorted(found.signals, np.arange(len(run) + 1))
+        continues = np.zeros(len(found.starts), bool)
+        for first, last in found.recordings:
+            continues[bounds[first] + 1 : bounds[last + 1]] = True
+        for number, batch in enumerate(run):
+            own = slice(bounds[number], bounds[number + 1])
+            starts = found.starts[own]
+            batch.spans = np.repeat(batch.spans, len(starts))
+            batch.spans["start"], batch.spans["stop"] = origin + starts, origin + found.stops[own]
+            batch.first_sample = starts - edges[number]
+            batch.columns = {k: np.repeat(v, len(starts)) for k, v in batch.columns.items()}
+            if found.making.any():
+                batch.columns["direction"] = np.where(found.making[own], "making", "breaking")
+                if found.recordings:
+                    batch.columns["continues"] = continues[own]
+        for first, last in found.recordings:
+            for batch in run[first : last + 1]:
+                batch.layout += ", cut as a continuous recording"
+                batch.recording = origin + edges[first], origin + edges[last + 1]
+            own = slice(bounds[first], bounds[last + 1])
+            head, tail = found.starts[own][0] - edges[first], edges[last + 1] - found.stops[own][-1]
+            for batch, count, end in ((run[first], head, HEAD_NOTE), (run[last], tail, _TAIL_NOTE)):
+                if count:
+                    batch.file.notes.append(
+                        f"{end} {count:,} samples are part of an unfinished trace, and were "
+                        "left out."
+                    )
+            if last + 1 < len(run) and not joins[last]:
+                run[last].file.notes.append(
+                    "The recording is not joined to the next file, whose name or settings do not "
+                    "follow on."
+                )
+
+    def _calibrate(self, arrays: list[NDArray[np.float32]]) -> None:
+        waiting = [batch for batch in self.batches if batch.distance_origin == CALIBRATED]
+        waiting.sort(key=lambda batch: batch.file.folder)
+        for _, group in groupby(waiting, key=lambda batch: batch.file.folder):
+            batches = list(group)
+            spans = np.concatenate([b.spans[~_is_making(b)] for b in batches], dtype=segments.SPAN)
+            chosen = spans[spans["stop"] - spans["start"] < CHUNK_VALUES]
+            chosen = chosen[spread(len(chosen), 1000)]
+            traces = [arrays[span["array"]][span["start"] : span["stop"]] for span in chosen]
+            step_nm = calibrated_step_nm(traces, batches[0].file.options)
+            for batch in batches:
+                batch.spans["step_nm"] = step_nm
+
+    def _all_distances(
+        self, traces: TraceSet, spans: NDArray[Any], snap_back_nm: NDArray[np.float64]
+    ) -> NDArray[np.float32]:
+        """A distance for every sample that has an axis. Marks those `spans` as uneven."""
+        lacking = np.isnan(spans["step_nm"]) & (traces.lengths > 1)
+        if (lacking & (snap_back_nm > 0)).any():
+            raise MissingOptionError(
+                "`snap_back_nm` needs a distance axis. Set `step_nm` as well.", ["step_nm"]
+            )
+        spool = Spool("<f4", self._folder)
+        for row in np.flatnonzero(~lacking & (spans["array"] == 0)):
+            trace = traces[int(row)]
+            spool.pad_to(spans["start"][row])
+            x = (
+                np.zeros(len(trace.conductance_g0))
+                if trace.distance_nm is None
+                else trace.distance_nm
+            )
+            spool.append(with_snap_back(trace.conductance_g0, x, snap_back_nm[row]))
+            if row % 1024 == 0:
+                release(trace.conductance_g0)
+        spans["uneven"] = ~lacking & (spans["array"] == 0)
+        return spool.finish()
+
+
+def _signals(run: list[Batch], samples: NDArray[np.float32]) -> Signals:
+    options, origin = run[0].file.options, run[0].spans["start"][0]
+    closed_g0 = options.closed_g0 or closed_level(samples)
+    edges = np.array([origin, *(batch.spans["stop"][0] for batch in run)]) - origin
+    layout = options.layout or ("stream" if any(b.places.is_stream for b in run) else None)
+    is_guessed = not options.closed_g0 and closed_g0 != GOLD_CLOSED_G0
+    if not layout and is_guessed and are_separate_holds(samples, edges):
+        layout = "one_per_file"
+    follow_on = enumerate(batch.places.joins_last for batch in run[1:])
+    return Signals(
+        files=[batch.file.name for batch in run],
+        edges=edges,
+        alike=np.array([_alike(a, b) for a, b in pairwise(run)], bool),
+        crossings=find_crossings(samples, closed_g0),
+        closed_g0=closed_g0,
+        is_level_given=bool(options.closed_g0),
+        layout=layout,
+        known_joins={number: joins for number, joins in follow_on if joins is not None},
+    )
+
+
+def _mark_making(batch: Batch, arrays: list[NDArray[np.float32]]) -> None:
+    """Finds a file of closing traces. A stray one among pulls is a pull gone wrong."""
+    spans = batch.spans[batch.spans["stop"] > batch.spans["start"]]
+    if batch.uncut or batch.exact or "direction" in batch.columns or not len(spans):
+        return
+    samples = arrays[spans["array"][0]]
+
+    def closes(own: NDArray[Any]) -> NDArray[np.bool_]:
+        first, last = (samples.take(at, mode="clip") for at in (own["start"], own["stop"] - 1))
+        release(samples)
+        return (
+            (first < GOLD_CLOSED_G0 / 10) & (last > GOLD_CLOSED_G0) & (own["stop"] > own["start"])
+        )
+
+    # An odd stride, since pulls and pushes may take turns.
+    if closes(spans[:: len(spans) // 255 | 1]).mean() >= 0.4:
+        pieces = np.array_split(batch.spans, 1 + len(batch.spans) // 1024)
+        making = np.concatenate([closes(piece) for piece in pieces])
+        batch.columns["direction"] = np.where(making, "making", "breaking")
+
+
+def _is_making(batch: Batch) -> NDArray[np.bool_]:
+    directions = batch.columns.get("direction", [""] * len(batch.spans))
+    return np.array([direction == "making" for direction in directions], bool)
+
+
+def _alike(one: Batch, other: Batch) -> bool:
+    """A trace that spans two files takes its step and its columns from the first."""
+    steps = one.spans["step_nm"][0], other.spans["step_nm"][0]
+    same_step = abs(steps[0] - steps[1]) <= 0.05 * steps[0] or (
+        steps[0] != steps[0] and steps[1] != steps[1]
+    )
+    return bool(same_step and not one.spans["uneven"][0] and not other.spans["uneven"][0])
+
+
+def _runs(batches: list[Batch]) -> Iterator[list[Batch]]:
+    """Single signals of one folder that lie end to end."""
+    for (uncut, _), group in groupby(batches, key=lambda batch: (batch.uncut, batch.file.folder)):
+        if uncut:
+            yield list(group)
+
+
+def _lengths(part: Part, unit: str) -> NDArray[np.int64]:
+    if part.exact:
+        return np.array([len(trace) for trace in part.traces], np.int64)
+    lengths = unpadded_lengths(part.traces)
+    if unit in ("log10_g0", "ln_g0") and not part.uncut:
+        # Zeros after the floor are padding too; as logarithms they would be a gold plateau.
+        for row, trace in enumerate(part.traces):
+            if lengths[row] and trace[lengths[row] - 1] == 0:
+                kept = np.flatnonzero(trace[: lengths[row]]).max(initial=-1) + 1
+                if not kept or trace[kept - 1] < -1.5:
+                    lengths[row] = kept
+    elif unit == "g0" and not part.uncut and isinstance(part.traces, np.ndarray):
+        return _without_zero_padding(part.traces, lengths)
+    return lengths
+
+
+def _without_zero_padding(matrix: NDArray[Any], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Zeros are padding if they fill a whole trace, or only ever follow a resolved noise floor."""
+    if not matrix.size or fetched(matrix[:, -1]).all():
+        return lengths
+    kept, last = lengths.copy(), np.zeros(len(matrix))
+    has_inner_zeros = False
+    for rows, block in row_blocks(matrix):
+        filled = np.abs(block) > 0
+        kept[rows] = (block.shape[1] - filled[:, ::-1].argmax(1)) * filled.any(1)
+        last[rows] = block[np.arange(len(block)), kept[rows] - 1]
+        has_inner_zeros |= ((block == 0).sum(axis=1) > lengths[rows] - kept[rows]).any()
+    ends = np.abs(last[(kept < lengths) & (kept > 0)])
+    is_padded = not has_inner_zeros and len(ends) and np.median(ends) < 1e-5
+    return kept if is_padded else lengths * (kept > 0)

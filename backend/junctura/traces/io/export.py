@@ -1,0 +1,240 @@
+"""Writes traces in formats that other programs open, and that Junctura reads back unchanged."""
+
+import json
+import re
+import struct
+import zipfile
+from collections.abc import Callable, Iterator
+from itertools import chain, compress
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import numpy as np
+import polars as pl
+from numpy.lib import format as npy_format
+from numpy.typing import NDArray
+
+from junctura.core.errors import InputError
+from junctura.core.spool import CHUNK_VALUES, release
+from junctura.tables.csv_export import without_formulas
+from junctura.traces.io.formats.exported import CHANNELS, CSV_MARK, EXPORT_FORMAT, FORMAT_KEY
+from junctura.traces.io.formats.matlab_check import MAX_ARRAYS
+from junctura.traces.traceset import TraceSet
+
+ExportFormat = Literal["csv", "npz", "mat", "h5"]
+EXPORT_FORMATS: tuple[ExportFormat, ...] = ("csv", "npz", "mat", "h5")
+
+_MAX_PADDING = 50
+_MAX_MATLAB_BYTES = 2**30
+# MAT-file version 5: the types of elements, and the class of an array.
+_MI_INT8, _MI_INT32, _MI_UINT32, _MI_SINGLE, _MI_MATRIX, _MX_SINGLE = 1, 5, 6, 7, 14, 7
+# MATLAB stores columns, so each column of a tile is a write of its own.
+_MATLAB_TILE_ROWS = 1024
+# As text, a value takes several times its four bytes.
+_CSV_TILE_VALUES = CHUNK_VALUES // 4
+_OWN_NAMES = (FORMAT_KEY, *CHANNELS, "samples", "step_nm", "columns_json")
+
+
+def export_traces(
+    traces: TraceSet, columns: pl.DataFrame, format: ExportFormat, path: Path
+) -> None:
+    """One trace per row, padded; `columns` has a row for each, or no columns at all."""
+    if format not in EXPORT_FORMATS:
+        raise InputError(f"Unknown export format `{format}`. Known: {', '.join(EXPORT_FORMATS)}.")
+    if not len(traces):
+        raise InputError("There are no traces to export.")
+    if columns.width and len(columns) != len(traces):
+        raise InputError(f"There are {len(columns):,} rows of columns for {len(traces):,} traces.")
+    if len(traces) * _width(traces) > max(2**27, _MAX_PADDING * int(traces.lengths.sum())):
+        raise InputError(
+            f"One trace has {_width(traces):,} samples, and padding the others to that length "
+            "would make a huge file. Leave the longest traces out."
+        )
+    _WRITERS[format](traces, columns.drop("samples", "step_nm", strict=False), path)
+
+
+def _width(traces: TraceSet) -> int:
+    return max(1, int(traces.lengths.max()))
+
+
+def _channels(traces: TraceSet) -> list[str]:
+    uneven = any(block.distance_nm is not None for block in traces.blocks)
+    biased = any(np.isfinite(block.ends_v).any() for block in traces.blocks)
+    return list(compress(CHANNELS, (True, uneven, biased)))
+
+
+def _row_groups(traces: TraceSet, rows: int) -> Iterator[tuple[slice, TraceSet]]:
+    for start in range(0, len(traces), rows):
+        stop = min(start + rows, len(traces))
+        yield slice(start, stop), traces.take(range(start, stop))
+
+
+def _spans(width: int, columns: int) -> list[slice]:
+    return [slice(start, min(start + columns, width)) for start in range(0, width, columns)]
+
+
+def _tile(traces: TraceSet, channel: str, span: slice) -> NDArray[np.float32]:
+    """These samples of every trace, padded with NaN."""
+    tile = np.full((len(traces), span.stop - span.start), np.nan, "<f4")
+    rows = iter(tile)
+    for block in traces.blocks:
+        values = getattr(block, CHANNELS[channel])
+        for start, stop, step_nm in zip(block.starts, block.stops, block.step_nm, strict=True):
+            row = next(rows)[: max(0, stop - start - span.start)]
+            if values is not None:
+                row[:] = values[start + span.start :][: len(row)]
+            elif channel == "distance_nm":
+                row[:] = (span.start + np.arange(len(row))) * step_nm
+        if values is not None:
+            release(values)
+    return tile
+
+
+def _tiles(
+    traces: TraceSet, channel: str, least_rows: int = 1
+) -> Iterator[tuple[slice, slice, NDArray[np.float32]]]:
+    """One channel's matrix in bounded tiles, with their rows and columns. By default, they follow
+    each other in C order."""
+    width = _width(traces)
+    height = min(len(traces), max(least_rows, CHUNK_VALUES // width))
+    for rows, group in _row_groups(traces, height):
+        for span in _spans(width, CHUNK_VALUES // height):
+            yield rows, span, _tile(group, channel, span)
+
+
+def _small_arrays(traces: TraceSet, columns: pl.DataFrame) -> dict[str, NDArray[Any]]:
+    """Everything but the samples, under names that MATLAB accepts."""
+    arrays = {
+        FORMAT_KEY: np.array(EXPORT_FORMAT),
+        "samples": traces.lengths,
+        "step_nm": traces.step_nm,
+    }
+    described = []
+    for number, column in enumerate(columns):
+        key = re.sub(r"[^A-Za-z0-9]+", "_", column.name).strip("_")[:30]
+        if not key[:1].isalpha() or key in arrays or key in _OWN_NAMES or key.startswith("column_"):
+            key = f"column_{number}"
+        if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+            kind = "whole" if column.dtype.is_integer() else "number"
+            kind = "flag" if column.dtype == pl.Boolean else kind
+            exact = kind != "number" and not column.null_count()
+            arrays[key] = column.cast(pl.Int64 if exact else pl.Float64).to_numpy()
+        else:
+            kind = "text"
+            arrays[key] = np.array(column.cast(pl.String).fill_null("").to_list(), dtype=object)
+        described.append((column.name, key, kind))
+    return arrays | {"columns_json": np.array([json.dumps(described)], dtype=object)}
+
+
+def _write_npz(traces: TraceSet, columns: pl.DataFrame, path: Path) -> None:
+    header = {"descr": "<f4", "fortran_order": False, "shape": (len(traces), _width(traces))}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, array in _small_arrays(traces, columns).items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                plain = array.astype(str) if array.dtype == object else array
+                np.save(member, plain, allow_pickle=False)
+        for channel in _channels(traces):
+            with archive.open(f"{channel}.npy", "w", force_zip64=True) as member:
+                npy_format.write_array_header_1_0(member, header)
+                for _, _, tile in _tiles(traces, channel):
+                    member.write(tile.tobytes())
+
+
+def _write_h5(traces: TraceSet, columns: pl.DataFrame, path: Path) -> None:
+    import h5py
+
+    with h5py.File(path, "w") as file:
+        for name, array in _small_arrays(traces, columns).items():
+            dtype = h5py.string_dtype() if array.dtype == object else None
+            file.create_dataset(name, data=array, dtype=dtype)
+        for channel in _channels(traces):
+            dataset = file.create_dataset(channel, (len(traces), _width(traces)), "<f4")
+            for rows, span, tile in _tiles(traces, channel):
+                dataset[rows, span] = tile
+
+
+def _write_mat(traces: TraceSet, columns: pl.DataFrame, path: Path) -> None:
+    from scipy.io import savemat
+
+    if 4 * len(traces) * _width(traces) * len(_channels(traces)) > _MAX_MATLAB_BYTES:
+        raise InputError(
+            "That is over 1 GiB, too much for a .mat. Use h5, which MATLAB also reads."
+        )
+    arrays = _small_arrays(traces, columns)
+    # Each text is an array of its own.
+    texts = sum(array.size for array in arrays.values() if array.dtype == object)
+    if texts + len(arrays) + len(CHANNELS) > MAX_ARRAYS:
+        raise InputError("That is too many traces for a .mat. Use h5, which MATLAB also reads.")
+    with path.open("wb") as file:
+        savemat(file, arrays, oned_as="column")
+        for channel in _channels(traces):
+            _append_matlab_matrix(file, traces, channel)
+
+
+def _append_matlab_matrix(file: IO[bytes], traces: TraceSet, channel: str) -> None:
+    """SciPy would hold the matrix twice. Like SciPy, this writes in the machine's byte order."""
+
+    def element(kind: int, content: bytes) -> bytes:
+        return struct.pack("II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    height, width = len(traces), _width(traces)
+    size = 4 * height * width
+    head = (
+        element(_MI_UINT32, struct.pack("II", _MX_SINGLE, 0))
+        + element(_MI_INT32, struct.pack("ii", height, width))
+        + element(_MI_INT8, channel.encode())
+        + struct.pack("II", _MI_SINGLE, size)
+    )
+    file.write(struct.pack("II", _MI_MATRIX, len(head) + size + -size % 8) + head)
+    origin = file.tell()
+    for rows, span, tile in _tiles(traces, channel, _MATLAB_TILE_ROWS):
+        columns = np.ascontiguousarray(tile.T, np.float32)
+        for offset, run in enumerate([columns] if len(tile) == height else columns):
+            file.seek(origin + 4 * ((span.start + offset) * height + rows.start))
+            file.write(run.data)
+    file.seek(origin + size)
+    file.write(bytes(-size % 8))
+
+
+def _write_csv(traces: TraceSet, columns: pl.DataFrame, path: Path) -> None:
+    width, channels = _width(traces), _channels(traces)
+    own = {CSV_MARK[0]: traces.lengths, CSV_MARK[1]: pl.Series(traces.step_nm, nan_to_null=True)}
+    leading = without_formulas(pl.DataFrame([*columns, *pl.DataFrame(own)]))
+    # A trace stays on one line.
+    leading = leading.with_columns(pl.col(pl.String).str.replace_all(r"[\r\n]+", " "))
+    leading = leading.rename(lambda name: re.sub(r"[\r\n]+", " ", name))
+    stretches = [(name, span) for name in channels for span in _spans(width, _CSV_TILE_VALUES)]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write(leading.clear().write_csv().removesuffix("\n"))
+        for name, span in stretches:
+            headings = pl.format(f",{name}[{{}}]", pl.int_range(span.start, span.stop))
+            file.write(pl.select(headings.str.join()).item())
+        file.write("\n")
+        for rows, group in _row_groups(traces, max(1, _CSV_TILE_VALUES // width)):
+            starts = leading[rows].write_csv(include_header=False).split("\n")[:-1]
+            cells = (_csv_cells(group, name, span) for name, span in stretches)
+            if len(group) == 1:
+                # Its line may be too long to hold.
+                file.writelines(chain(starts, chain.from_iterable(cells), "\n"))
+            else:
+                file.writelines("".join(line) + "\n" for line in zip(starts, *cells, strict=True))
+
+
+def _csv_cells(traces: TraceSet, channel: str, span: slice) -> list[str]:
+    """For each trace, these samples, each after a comma. Padding is empty, and NaN is written."""
+    tile = _tile(traces, channel, span)
+    counts = (traces.lengths - span.start).clip(0, tile.shape[1])
+    return [
+        "," * (count > 0)
+        + pl.Series(row[:count]).cast(pl.String).str.join(",")[0]
+        + "," * (len(row) - count)
+        for row, count in zip(tile, counts.tolist(), strict=True)
+    ]
+
+
+_WRITERS: dict[str, Callable[[TraceSet, pl.DataFrame, Path], None]] = {
+    "csv": _write_csv,
+    "npz": _write_npz,
+    "mat": _write_mat,
+    "h5": _write_h5,
+}

@@ -1,0 +1,208 @@
+"""What every reader takes and gives, and the limits that they share."""
+
+import errno
+import io
+import math
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.core.errors import InputError, MissingOptionError
+from junctura.core.spool import Rows
+from junctura.traces.io.options import ReadOptions
+
+MAX_FILE_BYTES = 64 * 2**30
+MAX_FILES = 200_000
+MAX_TRACES = 5_000_000
+MAX_ARCHIVE_DEPTH = 3
+# Anything packed may grow to this many bytes, or to this many times its size.
+FREE_EXPANSION_BYTES = 256 * 2**20
+MAX_EXPANSION = 200
+# For containers whose library holds the whole file.
+MAX_HELD_BYTES = 2 * 2**30
+# Fewer samples are taken for a trace only where the format or `layout` says so.
+MIN_SAMPLES = 8
+SMALL_BYTES = 8 * 2**20
+
+
+class CompanionFile(InputError):
+    """The file belongs to the measurement, but holds no traces."""
+
+
+class UnclearLayout(MissingOptionError):
+    """One option might make this file readable, but it may as well hold no traces at all."""
+
+
+@dataclass(frozen=True)
+class Bias:
+    """A channel beside each trace of a part."""
+
+    lines: Rows
+    # What one of its units is.
+    volts: float = 1.0
+    # "named" by the file; "shown" by its values; or "guessed", which another file must confirm.
+    origin: str = "named"
+
+
+@dataclass
+class Part:
+    """Traces of one file, still in the file's own units. Trailing NaN is padding."""
+
+    traces: Rows
+    # For the report, such as "one trace per row".
+    layout: str
+    unit: str | None = None
+    # The x values of each trace; or only their step, for all traces or for each.
+    axis: Rows | None = None
+    axis_step: float | NDArray[Any] | None = None
+    axis_unit: str | None = None
+    # Labs that use this layout put distances in x, not times.
+    axis_is_distance: bool = False
+    push_rod_nm_per_s: float | None = None
+    # Read options that the file itself states, such as `bias_v`.
+    stated: dict[str, float] = field(default_factory=dict)
+    # One value for each trace.
+    columns: dict[str, Any] = field(default_factory=dict)
+    # A single signal, which may be one trace or a piece of a continuous recording.
+    uncut: bool = False
+    # The traces run down the file side by side, so its start holds none of them whole.
+    side_by_side: bool = False
+    # Junctura's own export: lengths and distances are to be taken as they are.
+    exact: bool = False
+    bias: Bias | None = None
+    # The piezo was still throughout, so a stretch of constant bias is a hold and no trace.
+    holds: bool = False
+
+    @property
+    def size(self) -> int:
+        """Samples, padding included."""
+        return sum(map(len, self.traces)) if isinstance(self.traces, Sequence) else self.traces.size
+
+    def take(self, rows: slice) -> "Part":
+        step = self.axis_step
+        return replace(
+            self,
+            traces=self.traces[rows],
+            axis=None if self.axis is None else self.axis[rows],
+            axis_step=step[rows] if isinstance(step, np.ndarray) else step,
+            columns={name: values[rows] for name, values in self.columns.items()},
+            bias=self.bias and replace(self.bias, lines=self.bias.lines[rows]),
+        )
+
+    def with_rows(self, rows: NDArray[np.int64]) -> "Part":
+        """A copy with the steps and columns of these traces, for the caller to give samples."""
+        step = self.axis_step
+        return replace(
+            self,
+            axis_step=step[rows] if isinstance(step, np.ndarray) else step,
+            columns={name: np.asarray(values)[rows] for name, values in self.columns.items()},
+        )
+
+    def with_settings(
+        self, settings: Sequence[tuple[str | None, dict[str, float]]]
+    ) -> list["Part"]:
+        """In runs of traces that share their unit and stated options, given for each trace."""
+        parts, start = [], 0
+        for (unit, stated), run in groupby(settings):
+            stop = start + len(list(run))
+            own = self.take(slice(start, stop))
+            parts.append(replace(own, unit=unit or self.unit, stated=self.stated | stated))
+            start = stop
+        return parts
+
+    @property
+    def has_axis(self) -> bool:
+        return self.axis is not None or self.axis_step is not None
+
+
+@dataclass
+class InputFile:
+    """A file on disk or in an archive."""
+
+    name: str
+    size: int
+    # Opens it for reading from start to end.
+    open: Callable[[], IO[bytes]]
+    # The bytes that the user supplied for it, on which the limits to its expansion rest.
+    packed_size: int
+    options: ReadOptions = field(default_factory=ReadOptions)
+    # Where temporary files go.
+    scratch: Path | None = None
+    # For a preview: a reader may stop after this many values, and then sets `clipped`.
+    most_values: int | None = None
+    clipped: bool = False
+    # The file before it in its folder had a bias as the first of two unnamed columns.
+    follows_bias: bool = False
+    # Shared by a folder's files: read options that an earlier one stated for the later ones.
+    left_for_folder: dict[str, float] = field(default_factory=dict)
+    # Whole sentences for the report, without the file's name.
+    notes: list[str] = field(default_factory=list)
+    # Takes the fraction of this file that has been read.
+    progress: Callable[[float], None] = lambda fraction: None
+
+    @property
+    def base_name(self) -> str:
+        return self.name.rpartition("/")[2]
+
+    @property
+    def folder(self) -> str:
+        return self.name.rpartition("/")[0]
+
+    def bytes_to_read(self) -> int:
+        """All of them; or, for a preview, enough for its values. Sets `clipped` if that is less."""
+        wanted = min(self.size, 32 * self.most_values) if self.most_values else self.size
+        self.clipped |= wanted < self.size
+        return wanted
+
+    def open_seekable(self, wanted_bytes: int | None = None) -> IO[bytes]:
+        """Opens it, or at least its start, for random access. Unless it is small, the stream can
+        be memory-mapped."""
+        stream = self.open()
+        if isinstance(stream, io.BufferedReader):
+            return stream
+        with stream:
+            if self.size <= SMALL_BYTES:
+                return io.BytesIO(stream.read(self.size))
+            copy = tempfile.TemporaryFile(dir=self.scratch)  # noqa: SIM115
+            while copy.tell() < (wanted_bytes or self.size) and (chunk := stream.read(2**20)):
+                copy.write(chunk)
+        copy.seek(0)
+        return copy
+
+    def check_declared(self, shape: Sequence[int], itemsize: int = 1) -> None:
+        """Refuses an array that a file of this size has no business declaring."""
+        size = math.prod(max(1, int(length)) for length in shape) * itemsize
+        if size > expansion_limit(self.packed_size):
+            raise InputError(
+                f"it declares {size:,} bytes of data in a file of {self.packed_size:,}; the limit "
+                f"is {MAX_EXPANSION} times the file's size. If it is sound, save it uncompressed."
+            )
+
+    def check_held(self, size: int, remedy: str) -> None:
+        if size > MAX_HELD_BYTES:
+            raise InputError(f"it holds over {MAX_HELD_BYTES // 2**30} GiB of data. {remedy}")
+
+
+def expansion_limit(packed_size: int) -> int:
+    return min(MAX_FILE_BYTES, max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed_size))
+
+
+@contextmanager
+def damage_reported(kind: str) -> Iterator[None]:
+    """For calls into a container's library, which may raise anything on a broken file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise
+        cause = str(error)[:150] or type(error).__name__
+        raise InputError(f"the {kind} is truncated or damaged ({cause}).") from None

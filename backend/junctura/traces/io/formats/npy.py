@@ -1,0 +1,77 @@
+"""NumPy .npy. The header is read by NumPy; the samples stay in the file."""
+
+import math
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy_format
+from numpy.typing import NDArray
+
+from junctura.core.errors import InputError
+from junctura.core.spool import mapped
+from junctura.traces.io.formats.base import SMALL_BYTES, InputFile, Part, damage_reported
+from junctura.traces.io.formats.variables import Variable, variable_parts
+
+
+def read(file: InputFile) -> list[Part]:
+    with file.open() as stream:
+        shape, order, dtype = read_header(stream, file.size)
+        offset, size = stream.tell(), file.bytes_to_read()
+    if size < file.size and order == "C" and shape and shape[0] > 64:
+        shape = (max(64, shape[0] * size // file.size), *shape[1:])
+    with file.open_seekable(offset + math.prod(shape) * dtype.itemsize) as stream:
+        stream.seek(offset)
+        array = flat_array(stream, dtype, math.prod(shape)).reshape(shape, order=order)
+    if dtype.names:
+        return variable_parts(
+            {name: Variable.of(checked_text(array[name])) for name in dtype.names}, file
+        )
+    return variable_parts({"": Variable.of(array)}, file)
+
+
+def read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], Any, np.dtype[Any]]:
+    """The shape, order and type of an array that `size` bytes really hold."""
+    with damage_reported("NumPy file"):
+        version = npy_format.read_magic(stream)
+        first = version == (1, 0)
+        reader = npy_format.read_array_header_1_0 if first else npy_format.read_array_header_2_0
+        shape, fortran, dtype = reader(stream)
+        if version == (3, 0):
+            # It differs from 2.0 only in that the names of fields are UTF-8.
+            fields: Any = [(key.encode("latin-1").decode(), *rest) for key, *rest in dtype.descr]
+            dtype = npy_format.descr_to_dtype(fields)
+    if dtype.hasobject:
+        raise InputError(
+            "it holds pickled Python objects, which are never loaded. Save the traces as one "
+            "matrix padded with NaN, or with numpy.savez(name, *traces)."
+        )
+    if min(shape, default=0) < 0 or max(shape, default=0) > size or len(shape) > 8:
+        raise InputError(f"it is truncated or damaged: it declares the shape {shape}.")
+    if (
+        not dtype.itemsize
+        or dtype.shape
+        or stream.tell() + math.prod(shape) * dtype.itemsize > size
+    ):
+        raise InputError(
+            f"it is truncated: it declares {shape} values of {dtype}, but holds fewer."
+        )
+    return shape, "F" if fortran else "C", dtype
+
+
+def checked_text(array: NDArray[Any]) -> NDArray[Any]:
+    """NumPy makes strings of any 32-bit numbers, and those crash whatever reads them."""
+    if array.dtype.kind == "U":
+        codes = np.frombuffer(array.tobytes(), f"{array.dtype.str[0]}u4")
+        if ((codes > 0x10FFFF) | (codes >> 11 == 0xD800 >> 11)).any():
+            raise InputError("it is damaged: its text is not Unicode.")
+    return array
+
+
+def flat_array(stream: IO[bytes], dtype: np.dtype[Any], count: int) -> NDArray[Any]:
+    """The next `count` values of a stream from `InputFile.open_seekable`."""
+    if count * dtype.itemsize > SMALL_BYTES:
+        return mapped(stream, dtype, count, stream.tell())
+    data = stream.read(count * dtype.itemsize)
+    if len(data) < count * dtype.itemsize:
+        raise InputError("it is truncated.")
+    return np.frombuffer(data, dtype, count)

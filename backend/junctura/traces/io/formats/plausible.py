@@ -1,0 +1,105 @@
+"""Refuses numbers that have the shape of traces but are something else."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.core.errors import InputError
+from junctura.core.spool import excerpt, spread
+from junctura.traces.io.formats.base import MIN_SAMPLES, InputFile, Part, UnclearLayout
+from junctura.traces.io.formats.shapes import is_whole
+from junctura.traces.io.formats.signals import FEW_LINES
+from junctura.traces.io.inference.cutting import closed_level, find_switches
+
+
+def check_traces(part: Part, file: InputFile) -> None:
+    if part.exact or part.bias:
+        return
+    traces = part.traces[spread(len(part.traces), 16)]
+    # One look at one trace settles nearly every file.
+    first = traces[0][:64]
+    if len(first) < MIN_SAMPLES or not (first != np.round(first))[np.isfinite(first)].any():
+        _check_values(part, file)
+    if part.uncut and not (part.unit or part.has_axis or file.options.layout):
+        _check_in_order(first, part, file)
+    if part.uncut or part.unit or file.options.layout or len(part.traces) < 2:
+        return
+    if isinstance(part.traces, np.ndarray) or part.layout.startswith("one trace per"):
+        _check_not_recordings(part)
+        if "column" in part.layout and len(part.traces) <= 3:
+            _check_alike(part)
+
+
+def _check_in_order(first: NDArray[Any], part: Part, file: InputFile) -> None:
+    """One result for each trace, such as a length, is scattered as no signal is at that level."""
+    if file.options.unit not in (None, "g0") or len(first) < MIN_SAMPLES or not first[1] > 0.01:
+        return
+    if (first[1:] != first[:-1]).all() and np.abs(np.diff(first)).mean() > 0.1 * first.mean():
+        values = excerpt(part.traces[0]).astype(np.float64)
+        scatter = np.abs(values - np.median(values)).mean()
+        if np.median(values) > 0.05 and np.abs(np.diff(values)).mean() > scatter:
+            raise UnclearLayout(
+                "its values follow no order, like one result for each trace. If it is a trace, "
+                "set `layout` to one_per_file.",
+                ["layout"],
+            )
+
+
+def _check_values(part: Part, file: InputFile) -> None:
+    values = np.concatenate(
+        [excerpt(trace, 2**15) for trace in part.traces[spread(len(part.traces), 200)]]
+    )
+    values = values[np.isfinite(values)]
+    is_vague = not part.unit and part.layout != "numbered arrays"
+    if is_vague and len(values) < (1 if file.options.layout else MIN_SAMPLES // 2):
+        raise InputError("it holds too few numbers for a trace.")
+    counts_of_converter = (file.options.unit or part.unit or "g0") not in ("g0", "log10_g0")
+    if is_vague and not counts_of_converter and is_whole(values) and values.max() < 1e7:
+        if file.options.unit == "log10_g0" and values.min() < -1:
+            return
+        raise UnclearLayout(
+            "it holds only whole numbers, as labels or a histogram do. If they are a converter's "
+            "counts, set `unit` to volt and `gain_a_per_v` to the current per count.",
+            ["unit"],
+        )
+
+
+def _check_not_recordings(part: Part) -> None:
+    """Long lines that open and close again and again are channels, not traces."""
+    if len(part.traces[0]) < 1000 or len(part.traces) > 256:
+        return
+    # Among many, one may be a trace whose contact came back.
+    few = len(part.traces) <= FEW_LINES
+    if (any if few else all)(map(_cycles, part.traces[: FEW_LINES if few else 3])):
+        raise UnclearLayout(
+            f"its {len(part.traces)} rows or columns include continuous recordings. Set `channel` "
+            "to the one to cut, or `layout` to rows or columns if each is one trace.",
+            ["channel", "layout"],
+        )
+
+
+def _cycles(line: NDArray[Any]) -> bool:
+    values = excerpt(line).astype(np.float32)
+    is_logarithm = np.mean(values < -1) > 0.1 and np.fmax.reduce(values) > -0.5
+    values = 10**values if is_logarithm else np.abs(values)
+    at = find_switches(values, closed_level(values)).at
+    if len(at) < 5 or at[-1] - at[0] < len(values) / 2:
+        return False
+    short, long = np.quantile(at[2:] - at[:-2], [0.25, 0.75])
+    return bool(long < 2 * short or len(at) >= 30)
+
+
+def _check_alike(part: Part) -> None:
+    """Two or three unnamed columns may be traces, or one trace and another channel."""
+    finite = [values[np.isfinite(values)] for values in map(excerpt, part.traces)]
+    ranges = np.array([np.quantile(v.astype(float), [0.02, 1]) for v in finite if len(v)])
+    if len(ranges) < 2:
+        return
+    spans = np.ptp(ranges, axis=1)
+    if spans.min() < 0.03 * spans.max() or np.ptp(ranges, axis=0).min() > 0.35 * spans.max():
+        raise UnclearLayout(
+            "its columns differ too much to be traces of one instrument. Set `channel` to the "
+            "number of the signal, or `layout` to columns if each is a trace.",
+            ["channel", "layout"],
+        )

@@ -1,0 +1,293 @@
+"""Tells the signals from the axes among lines of numbers that run side by side in time."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.core.errors import InputError
+from junctura.core.spool import CHUNK_VALUES, fetched
+from junctura.traces.io.formats import shapes
+from junctura.traces.io.formats.base import (
+    MAX_TRACES,
+    CompanionFile,
+    InputFile,
+    Part,
+    UnclearLayout,
+)
+from junctura.traces.io.formats.bias import bias_current_conductance, unnamed_bias, with_bias
+from junctura.traces.io.formats.names import Meaning, meaning
+from junctura.traces.io.units import VOLTS
+
+# Up to this many lines may be the channels of one recording; more are traces.
+FEW_LINES = 8
+PREFERRED = ("conductance", "current", "resistance", "voltage")
+
+
+def line_parts(
+    lines: NDArray[Any], header: Sequence[str], file: InputFile, word: str
+) -> list[Part]:
+    """`word` is what a line is called in the file: a row or a column."""
+    names = list(header) or [""] * min(len(lines), FEW_LINES + 1)
+    if file.options.layout == "pairs" and len(lines) % 2:
+        raise InputError(f"it has {len(lines)} {word}s, which do not make pairs. Check `layout`.")
+    if len(lines) == 1:
+        only = meaning(names[0])
+        # A title, such as "Room temperature", does not start with a quantity.
+        _refuse_other_data([meaning(word) for word in names[0].split()[:1]])
+        if not file.options.layout and _is_only_axis(lines[0], only):
+            raise CompanionFile("an axis, with no signal")
+        unit = only.unit if only.role == "signal" else None
+        return [Part(lines, f"one {word}", unit, uncut=True)]
+    meanings = _meanings(names)
+    _refuse_other_data(meanings)
+    if biased := _biased_part(lines, meanings, file):
+        return [biased]
+    if not file.options.layout and all(
+        _is_only_axis(x, Meaning("unknown")) for x in lines[:FEW_LINES]
+    ):
+        raise CompanionFile("distances or times, with no signal")
+    few = len(lines) <= FEW_LINES
+    meanings = _with_shapes(lines, meanings, few)
+    roles = [found.role for found in meanings]
+    alternate = len(lines) % 2 == 0 and len(lines) > 2 and set(roles[:FEW_LINES:2]) == {"axis"}
+    are_signals = set(roles[1:FEW_LINES:2]) <= {"signal", "unknown"}
+    alike = len({found.quantity for found in meanings[:FEW_LINES:2]}) == 1
+    if file.options.layout == "pairs" or (alternate and are_signals and alike):
+        part = Part(lines[1::2], f"x/y pairs of {word}s", _signal_unit(meanings[1::2]))
+        return [_with_axis(part, lines[::2], meanings[0], True)]
+
+    signals = _signal_lines(len(lines), meanings, names, file)
+    axis = _axis_line(meanings)
+    unit = _signal_unit([meanings[i] for i in signals if i < len(meanings)])
+    if len(signals) == 1 and few:
+        return _one_signal(lines, signals[0], axis, meanings, file)
+    evenly = signals[-1] - signals[0] + 1 == len(signals)
+    traces = lines[signals[0] : signals[-1] + 1] if evenly else [lines[i] for i in signals]
+    part = Part(traces, f"one trace per {word}", unit)
+    if (bias := _bias_line(meanings)) is not None:
+        part = with_bias(part, [lines[bias]] * len(signals), meanings[bias].unit, file)
+    if axis is None:
+        return [part]
+    part.layout += f", after a shared x {word}"
+    shared = np.broadcast_to(lines[axis], (len(signals), lines.shape[1]))
+    return [_with_axis(part, shared, meanings[axis], True)]
+
+
+def _biased_part(lines: NDArray[Any], meanings: list[Meaning], file: InputFile) -> Part | None:
+    """Unnamed lines of bias and current, or named ones that alternate."""
+    if all(found.role == "unknown" for found in meanings):
+        three = bias_current_conductance(lines, file) if len(lines) == 3 else None
+        return three or unnamed_bias(lines, file)
+    biases = {found.role == "bias" or found.quantity == "voltage" for found in meanings[::2]}
+    currents = {found.quantity for found in meanings[1::2]}
+    if len(lines) < 4 or len(lines) % 2 or biases != {True} or currents != {"current"}:
+        return None
+    part = Part(lines[1::2], "pairs of bias and current", _signal_unit(meanings[1::2]))
+    return with_bias(part, lines[::2], meanings[0].unit, file)
+
+
+def _meanings(names: list[str]) -> list[Meaning]:
+    """`t0`, `t1`, … are times beside signals, and traces where nothing else could be."""
+    # Beside G1, G0 is a number and no unit.
+    counted = any(name.lower() in ("g1", "g_1") for name in names[:FEW_LINES])
+    found = [meaning("G" if counted and n.lower() in ("g0", "g_0") else n) for n in names]
+    if any(name and f.role in ("signal", "unknown") for name, f in zip(names, found, strict=True)):
+        return found
+    numbered = (re.fullmatch(r"[A-Za-z][ _]?\d+", name) for name in names)
+    return [Meaning("unknown") if n else f for n, f in zip(numbered, found, strict=True)]
+
+
+def _is_only_axis(line: NDArray[Any], named: Meaning) -> bool:
+    if len(line) < 3 or not line[0] < line[1] < line[2]:
+        return False
+    moves = np.diff(shapes.head_of(line))
+    steady = len(moves) > 1 and np.ptp(moves) < 0.02 * moves[0]
+    return bool(steady or (named.role == "axis" and (moves >= 0).mean() > 0.95))
+
+
+def _refuse_other_data(meanings: list[Meaning]) -> None:
+    roles = {found.role for found in meanings}
+    if "counts" in roles and len(meanings) > 1:
+        raise CompanionFile("a histogram")
+    if roles and roles <= {"label", "other", "number"}:
+        raise CompanionFile("a table of values for each trace; attach it as columns")
+
+
+def _with_shapes(lines: NDArray[Any], meanings: list[Meaning], few: bool) -> list[Meaning]:
+    """Gives a role to the first lines whose names do not."""
+    found = list(meanings)
+    for index, named in enumerate(meanings[:FEW_LINES]):
+        if named.role != "unknown" and named.quantity != "voltage":
+            continue
+        values = shapes.head_of(lines[index][: None if few else 4096])
+        if named.quantity == "voltage":
+            if any(other.quantity == "current" for other in meanings[:FEW_LINES]):
+                found[index] = Meaning("bias", named.unit if named.unit in VOLTS else None)
+        elif shapes.is_axis(values):
+            found[index] = Meaning("axis")
+        elif len(lines) <= 4 and (
+            not len(values) or (shapes.is_constant(values) and abs(values[0]) < 0.7)
+        ):
+            found[index] = Meaning("other")
+        elif len(lines) <= 4 and shapes.is_counter(values):
+            found[index] = Meaning("number")
+    if not any(other.role in ("signal", "unknown") for other in found[:FEW_LINES]):
+        # Nothing but ramps: all are traces, unless the first alone rises.
+        rises = [np.nansum(np.diff(shapes.head_of(line))) > 0 for line in lines[:2]]
+        return [found[0], *meanings[1:]] if rises == [True, False] else meanings
+    return found
+
+
+def _signal_lines(
+    count: int, meanings: list[Meaning], names: list[str], file: InputFile
+) -> Sequence[int]:
+    if channel := file.options.channel:
+        folded = [name.casefold() for name in names]
+        if channel.casefold() in folded:
+            return [folded.index(channel.casefold())]
+        if channel.isascii() and channel.isdigit() and 1 <= int(channel[:9]) <= count:
+            return [int(channel) - 1]
+        if count <= FEW_LINES:
+            known = ", ".join(filter(None, names)) or f"1 to {count}"
+            raise InputError(f"it has no column `{channel}`. Set `channel` to one of: {known}.")
+    quantities = {found.quantity for found in meanings if found.role == "signal"}
+    best = next((quantity for quantity in PREFERRED if quantity in quantities), None)
+    if best and count <= FEW_LINES:
+        named = [i for i, found in enumerate(meanings) if found.quantity == best]
+        # The same trace may stand there twice, as G/G0 and as its logarithm.
+        twice = len(named) == 2 and {meanings[i].unit for i in named} == {"g0", "log10_g0"}
+        return named[:1] if twice else named
+    others = {i for i, found in enumerate(meanings) if found.role not in ("signal", "unknown")}
+    if count > FEW_LINES:
+        # Further in, a steady line among traces is a trace.
+        leading = next(i for i in range(count + 1) if i not in others)
+        others = {
+            i
+            for i in others
+            if i < leading or (names[i] and meanings[i].role != "axis") or meanings[i].quantity
+        }
+    signals = [i for i in range(count) if i not in others] if others else range(count)
+    if not signals:
+        raise InputError("none of its columns holds a conductance, current or voltage.")
+    if len(signals) > 1 and file.options.layout in ("stream", "one_per_file"):
+        raise UnclearLayout(
+            f"{len(signals)} columns could be the signal. Set `channel` to its name or number.",
+            ["channel"],
+        )
+    return signals
+
+
+def _signal_unit(meanings: list[Meaning]) -> str | None:
+    units = {found.unit for found in meanings if found.role == "signal" and found.unit}
+    if len(units) > 1:
+        raise UnclearLayout("its columns differ in unit. Set `channel` to one.", ["channel"])
+    return next(iter(units), None)
+
+
+def _axis_line(meanings: list[Meaning]) -> int | None:
+    order = {"distance": 0, "time": 1, "": 2, "index": 3}
+    axes = [i for i, found in enumerate(meanings) if found.role == "axis"]
+    if len(meanings) > FEW_LINES:
+        axes = [i for place, i in enumerate(axes) if i == place or meanings[i].quantity]
+    return min(axes, key=lambda i: order[meanings[i].quantity], default=None)
+
+
+def _with_axis(part: Part, axis: Any, found: Meaning, usually_distance: bool) -> Part:
+    if found.unit == "none":
+        return part
+    is_distance = found.quantity == "distance" or (usually_distance and not found.quantity)
+    return replace(part, axis=axis, axis_unit=found.unit, axis_is_distance=is_distance)
+
+
+def _bias_line(meanings: list[Meaning]) -> int | None:
+    return next((i for i, found in enumerate(meanings[:FEW_LINES]) if found.role == "bias"), None)
+
+
+def _one_signal(
+    lines: NDArray[Any], signal: int, axis: int | None, meanings: list[Meaning], file: InputFile
+) -> list[Part]:
+    """One signal and its x values: a single recording, or traces one after another."""
+    lines = _grouped_by_trace(lines, meanings, file)
+    y, unit = lines[signal], _signal_unit([meanings[signal]])
+    part = Part([y], "one signal", unit, uncut=True)
+    x = None if axis is None or axis == signal else lines[axis]
+    if (
+        x is not None
+        and axis is not None
+        and not meanings[axis].quantity
+        and len(lines) == 2
+        and not file.options.axis_unit
+    ):
+        _refuse_histogram(shapes.head_of(x), shapes.head_of(y))
+    edges = [np.array([0, len(y)])]
+    if file.options.layout not in ("stream", "one_per_file"):
+        numbers = [lines[i] for i, found in enumerate(meanings) if found.role == "number"]
+        if numbers and not shapes.is_counter(shapes.head_of(numbers[0])):
+            numbers = []
+        edges += [_changes(line) for line in numbers[:1]]
+        if x is not None and not numbers:
+            edges += [shapes.restarts(x), _gaps(x, y)]
+    bounds = np.unique(np.concatenate(edges))
+    if len(bounds) > MAX_TRACES:
+        raise InputError(f"it would give over {MAX_TRACES:,} traces. Check `layout`, or split it.")
+    spans = [slice(start, stop) for start, stop in pairwise(bounds)]
+    if len(spans) > 1:
+        part = replace(part, traces=[y[span] for span in spans], uncut=False)
+        part.layout = "traces one after another"
+    if (bias := _bias_line(meanings)) is not None and bias != signal:
+        part = with_bias(part, [lines[bias][span] for span in spans], meanings[bias].unit, file)
+    if x is None or axis is None:
+        return [part]
+    zeroed = bool(x[0] < 0 or x[-1] < 0)
+    return [_with_axis(part, [x[s] for s in spans], meanings[axis], len(spans) > 1 or zeroed)]
+
+
+def _grouped_by_trace(
+    lines: NDArray[Any], meanings: list[Meaning], file: InputFile
+) -> NDArray[Any]:
+    """A long table may be sorted by anything, such as distance."""
+    place = next((i for i, found in enumerate(meanings) if found.role == "number"), None)
+    if place is None or shapes.is_counter(head := shapes.head_of(lines[place])):
+        return lines
+    if not shapes.is_whole(head) or len(np.unique(head)) == len(head) == lines.shape[1]:
+        return lines
+    file.check_held(4 * lines.nbytes, "Sort it by trace.")
+    if file.clipped:
+        raise InputError("its start holds no trace whole.")
+    return lines[:, np.argsort(lines[place], kind="stable")]
+
+
+def _refuse_histogram(x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
+    """Two unnamed columns that are not a signal against time or distance."""
+    if len(x) != len(y) or not len(x):
+        return
+    low, high = x.min(), x.max()
+    if -15 < low < -3 and high < -low / 2 and (y >= 0).all() and (np.diff(x) > 0).all():
+        # Bins of log G end low at the top, or start so; a trace that spanned them would fall.
+        falls = y[: len(y) // 4].min() > 10 * y[-max(1, len(y) // 50) :].max()
+        # Counts, however normalised, are multiples of one count.
+        counts = y / np.diff(np.unique(y)).min(initial=np.inf)
+        is_counted = counts.max() < 1e4 and np.abs(counts - counts.round()).max() < 0.1
+        if not falls or is_counted or (y[-1] == 0 and y[0] < y.max() / 3):
+            raise CompanionFile("a histogram")
+
+
+def _changes(line: NDArray[Any]) -> NDArray[np.int64]:
+    starts = range(0, len(line), CHUNK_VALUES)
+    moves = ((s, np.diff(fetched(line[s : s + CHUNK_VALUES + 1]))) for s in starts)
+    return np.concatenate([s + 1 + np.flatnonzero(np.nan_to_num(move)) for s, move in moves])
+
+
+def _gaps(x: NDArray[Any], y: NDArray[Any]) -> NDArray[np.int64]:
+    """The first sample after each run of NaN rows, other than a run at the very start."""
+    found = []
+    for start in range(0, len(x), CHUNK_VALUES):
+        piece = slice(start, start + CHUNK_VALUES + 1)
+        blank = np.isnan(fetched(x[piece])) & np.isnan(fetched(y[piece]))
+        found.append(start + 1 + np.flatnonzero(blank[:-1] & ~blank[1:]))
+    return np.concatenate(found)[int(np.isnan(x[0]) and np.isnan(y[0])) :]

@@ -1,0 +1,300 @@
+"""Finds the traces among named arrays: those of a NumPy, MATLAB or HDF5 file."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.core.errors import InputError
+from junctura.core.sources import natural_key
+from junctura.core.text import decode
+from junctura.traces.io.formats.base import (
+    MIN_SAMPLES,
+    CompanionFile,
+    InputFile,
+    Part,
+    UnclearLayout,
+)
+from junctura.traces.io.formats.bias import with_bias
+from junctura.traces.io.formats.cells import cell_part, with_toolbox_settings
+from junctura.traces.io.formats.exported import FORMAT_KEY, read_exported_arrays
+from junctura.traces.io.formats.layouts import matrix_parts
+from junctura.traces.io.formats.names import axis_unit_named, meaning, stated_options, unit_named
+from junctura.traces.io.formats.signals import FEW_LINES, PREFERRED
+from junctura.traces.io.formats.text_columns import add_text_column
+
+
+@dataclass(frozen=True)
+class Variable:
+    """An array that is read only if it is wanted."""
+
+    shape: tuple[int, ...]
+    # NumPy's letter for the type; "O" is a cell array, which loads as a list.
+    kind: str
+    # Takes how many rows are wanted, or None for all.
+    load: Callable[[int | None], Any]
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, value: NDArray[Any] | list[Any]) -> "Variable":
+        if isinstance(value, list):
+            return cls((len(value),), "O", lambda rows: value[:rows])
+        return cls(value.shape, value.dtype.kind, lambda rows: value[:rows] if rows else value)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_vector(self) -> bool:
+        return self.kind != "O" and self.size == max(self.shape, default=1)
+
+
+def variable_parts(variables: Mapping[str, Variable], file: InputFile) -> list[Part]:
+    """`variables` is keyed by path, with `/` between a struct or group and its member."""
+    if FORMAT_KEY in variables:
+        return read_exported_arrays({name: v.load(None) for name, v in variables.items()})
+    if {"Amp", "Vbias"} <= variables.keys() and max(v.size for v in variables.values()) < 100:
+        raise CompanionFile("the settings of several experiments")
+    families = _families(variables)
+    name = _chosen(families, variables, file)
+    members = families[name]
+    scalars = _scalars(variables)
+    settings = [_settings(scalars, member, variables[member]) for member in members]
+    own = [(_written_unit(found, name), stated_options(found)) for found in settings]
+    parts = _parts(name, [variables[member] for member in members], file)
+    is_each = len(parts) > 1 and (len(parts) == len(own) or file.clipped)
+    for part, (unit, stated) in zip(parts, own if is_each else own[:1] * len(parts), strict=False):
+        part.layout += f", in `{name}`" if name else ""
+        part.unit = part.unit or unit
+        part.stated = (stated if is_each or len(own) == 1 else {}) | part.stated
+        with_toolbox_settings(part, name, settings[0], "Labels" in variables)
+    if len(parts) > 1:
+        return parts
+    _add_companions(parts[0], name, families, variables, file)
+    for path, variable in variables.items():
+        if variable.size == len(parts[0].traces) > 1 and (texts := _texts(variable)):
+            add_text_column(parts[0], _leaf(path), texts, file)
+    if len(own) == 1:
+        return parts
+    if len(parts[0].traces) == len(own) or file.clipped:
+        return parts[0].with_settings(own[: len(parts[0].traces)])
+    if any(other != own[0] for other in own):
+        raise InputError(f"the arrays `{name}` differ in their settings. Save them apart.")
+    parts[0].stated = own[0][1] | parts[0].stated
+    return parts
+
+
+def _written_unit(settings: Mapping[str, Any], name: str) -> str | None:
+    written = next((settings[k] for k in ("unit", "units", "Unit", "Units") if k in settings), "")
+    return unit_named(str(written)) or _unit_in_name(name)
+
+
+def _leaf(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def _unit_in_name(path: str) -> str | None:
+    found = meaning(_leaf(path))
+    return found.unit if found.role == "signal" else None
+
+
+def _families(variables: Mapping[str, Variable]) -> dict[str, list[str]]:
+    """The arrays of numbers, with those that differ only in a number, as `trace_7`, together."""
+    families = defaultdict(list)
+    for name in sorted(variables, key=natural_key):
+        if variables[name].kind in "fiuO":
+            is_channel = re.fullmatch(r"(ch|channel|ai)[ _]?\d+", _leaf(name), re.IGNORECASE)
+            families[name if is_channel else re.sub(r"(?<![gG])\d+", "#", name)].append(name)
+    return {names[0] if len(names) == 1 else key: names for key, names in families.items()}
+
+
+def _chosen(
+    families: dict[str, list[str]], variables: Mapping[str, Variable], file: InputFile
+) -> str:
+    """The family that holds the traces."""
+    if (
+        len(variables) == len(families) == 1
+        and meaning(_leaf(next(iter(families)))).role != "label"
+    ):
+        return next(iter(families))
+    large = {
+        name: max((variables[member] for member in members), key=lambda v: v.size)
+        for name, members in families.items()
+    }
+    large = {name: v for name, v in large.items() if v.size >= MIN_SAMPLES or v.kind == "O"}
+    known = ", ".join(list(large)[:20])
+    if channel := (file.options.channel or "").strip("/").casefold():
+        matches = [n for n in large if channel in (n.casefold(), _leaf(n).casefold())]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise InputError(
+                f"`{channel}` is ambiguous. Set `channel` to {' or '.join(matches[:9])}."
+            )
+        if not channel.isdigit():
+            raise InputError(f"it has no array `{channel}`. Set `channel` to one of: {known}.")
+    meanings = {name: meaning(_leaf(name)) for name in large}
+    plural = {n for n in large if not large[n].is_vector or len(families[n]) > 1}
+    roles = {name: meanings[name].role for name in large}
+    possible = [
+        n
+        for n in large
+        if roles[n] in ("signal", "unknown") or (roles[n] == "number" and n in plural)
+    ]
+    possible = [n for n in possible if large[n].kind != "O" or _holds_numbers(large[n])]
+    if not possible and large:
+        raise CompanionFile(f"no traces, only {known}")
+    if not possible:
+        raise InputError("it holds no array of numbers that could be traces.")
+    # Beside a matrix or a cell array, a vector is an axis or a value for each trace.
+    many = [n for n in possible if not large[n].is_vector or len(families[n]) > FEW_LINES]
+    possible = many or possible
+    named = [[n for n in possible if meanings[n].quantity == quantity] for quantity in PREFERRED]
+    named.append([n for n in possible if re.match(r"traces?(\W|_|$)", _leaf(n), re.IGNORECASE)])
+    possible = next((names for names in named if names), possible)
+    if len(possible) > 1:
+        raise UnclearLayout(
+            "several arrays could be the traces. Set `channel` to one of: "
+            f"{', '.join(possible[:20])}.",
+            ["channel"],
+        )
+    return possible[0]
+
+
+def _holds_numbers(cell: Variable) -> bool:
+    return any(
+        isinstance(x, np.ndarray) and x.dtype.kind in "fiu" and x.size > 1 for x in cell.load(100)
+    )
+
+
+def _scalars(variables: Mapping[str, Variable]) -> dict[str, dict[str, Any]]:
+    """The single values of each struct or group."""
+    scalars: dict[str, dict[str, Any]] = defaultdict(dict)
+    for name, variable in variables.items():
+        if variable.size == 1 and variable.kind in "fiuUS":
+            scalars[name.rpartition("/")[0]][_leaf(name)] = variable.load(None)
+    return {group: dict(islice(found.items(), 200)) for group, found in scalars.items()}
+
+
+def _settings(scalars: dict[str, dict[str, Any]], path: str, array: Variable) -> dict[str, Any]:
+    """Single values that lie above or beside an array, and its own attributes."""
+    groups = path.split("/")[:-1]
+    settings: dict[str, Any] = {}
+    for depth in range(len(groups) + 1):
+        settings |= scalars.get("/".join(groups[:depth]), {})
+    settings |= array.attributes
+    return {name: plain_value(value) for name, value in settings.items() if np.size(value) == 1}
+
+
+def plain_value(value: Any) -> Any:
+    item = np.ravel(value)[0]
+    return decode(item) if isinstance(item, bytes) else item
+
+
+def _parts(name: str, members: list[Variable], file: InputFile) -> list[Part]:
+    if all(member.kind == "O" for member in members):
+        return [cell_part([x for member in members for x in member.load(None)], file)]
+    members = [member for member in members if member.kind != "O"]
+    if len(members) == 1:
+        return matrix_parts(_matrix(members[0], file), file)
+    if any(len(m.shape) > 1 and m.size > 2 * max(m.shape) for m in members):
+        return [part for m in members for part in matrix_parts(_matrix(m, file), file)]
+    are_traces = re.search(r"trace|curve|pull|cycle", name, re.IGNORECASE)
+    vectors = all(member.is_vector for member in members)
+    if file.most_values:
+        sizes = np.cumsum([member.size for member in members])
+        kept = max(FEW_LINES + 1, int(np.searchsorted(sizes, file.most_values)) + 1)
+        members, file.clipped = members[:kept], kept < len(members)
+    arrays = [member.load(None) for member in members]
+    if are_traces or not vectors:
+        return [cell_part(arrays, file)]
+    if len(arrays) <= 3 and len({array.size for array in arrays}) == 1 and name == "arr_#":
+        file.check_held(sum(array.nbytes for array in arrays), "Save the signal by itself.")
+        return matrix_parts(np.stack([array.ravel() for array in arrays]), file)
+    return [Part([array.ravel()], "numbered arrays", uncut=True) for array in arrays]
+
+
+def _matrix(variable: Variable, file: InputFile) -> NDArray[Any]:
+    if variable.kind not in "fiu" or not variable.shape:
+        raise InputError("it holds no array of numbers that could be traces.")
+    rows = None
+    if file.most_values and variable.size > file.most_values and variable.shape[0] > 64:
+        rows = max(64, file.most_values * variable.shape[0] // variable.size)
+        file.clipped = True
+    array: NDArray[Any] = variable.load(rows)
+    return array.squeeze() if array.ndim > 2 else array
+
+
+def _add_companions(
+    part: Part,
+    chosen: str,
+    families: dict[str, list[str]],
+    variables: Mapping[str, Variable],
+    file: InputFile,
+) -> None:
+    """Takes up the arrays beside the traces: an axis, a bias, or one value for each trace."""
+    own = [variables[member] for member in families[chosen]]
+    signal = meaning(_leaf(chosen)).quantity
+    for name, members in families.items():
+        found, others = meaning(_leaf(name)), [variables[member] for member in members]
+        if name == chosen or len(others) not in (1, len(own)):
+            continue
+        first = others[0]
+        if found.role == "axis" and found.unit != "none" and first.size > 1:
+            is_better = not part.has_axis or (found.quantity == "distance" and found.unit)
+            if is_better and (axis := _axis_beside(part, own, others, file)) is not None:
+                written = first.attributes.get("unit", first.attributes.get("units", ""))
+                unit = found.unit or (
+                    axis_unit_named(str(plain_value(written))) if np.size(written) else None
+                )
+                part.axis, part.axis_unit = axis, unit
+                part.axis_is_distance = found.quantity == "distance"
+                continue
+        is_bias = found.role == "bias" or (found.quantity, signal) == ("voltage", "current")
+        each = len(others) == 1 and first.is_vector and first.size == len(part.traces) > 1
+        if is_bias and not each and (lines := _axis_beside(part, own, others, file)) is not None:
+            biased = with_bias(part, lines, found.unit, file)
+            part.bias, part.columns = biased.bias, biased.columns
+        elif each:
+            part.columns[_leaf(name)] = first.load(None).ravel()
+
+
+def _texts(variable: Variable) -> list[str] | None:
+    """Those of a vector of strings, or of a cell array of strings."""
+    if variable.kind in "US" and variable.is_vector:
+        return [str(plain_value(item)) for item in variable.load(None).ravel()]
+
+    def are_texts(cells: list[Any]) -> bool:
+        arrays = map(np.asarray, cells)
+        return all(not cell.size or (cell.size == 1 and cell.dtype.kind == "U") for cell in arrays)
+
+    # The traces themselves may be a cell array, which is not to be loaded twice.
+    if variable.kind == "O" and are_texts(variable.load(1)) and are_texts(variable.load(None)):
+        return [str(plain_value(cell)) if np.size(cell) else "" for cell in variable.load(None)]
+    return None
+
+
+def _axis_beside(part: Part, own: list[Variable], others: list[Variable], file: InputFile) -> Any:
+    """The x values in the arrangement of the traces; None if they do not fit."""
+    if len(others) > 1 or others[0].kind == "O":
+        loaded = others[0].load(None) if others[0].kind == "O" else [v.load(None) for v in others]
+        axes = [np.ravel(axis) for axis in loaded[: len(part.traces)]]
+        numeric = all(axis.dtype.kind in "fiu" for axis in axes)
+        return axes if numeric and list(map(len, axes)) == list(map(len, part.traces)) else None
+    if not isinstance(part.traces, np.ndarray):
+        return None
+    if others[0].shape == own[0].shape:
+        axis = _matrix(others[0], file)
+        axis = axis.reshape(1, -1) if part.uncut else axis.T if part.side_by_side else axis
+    elif others[0].is_vector and others[0].size == part.traces.shape[1]:
+        axis = np.broadcast_to(others[0].load(None).ravel(), part.traces.shape)
+    else:
+        return None
+    return axis if axis.shape == part.traces.shape else None

@@ -1,0 +1,172 @@
+"""Reads trace files of any layout into one trace set, and accounts for every file."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from junctura.core.errors import InputError, MissingOptionError
+from junctura.core.progress import Progress, no_progress
+from junctura.core.reading import Reading
+from junctura.core.sources import SourceFile
+from junctura.traces.io.assembly.account import Account
+from junctura.traces.io.assembly.assembler import Assembly
+from junctura.traces.io.assembly.preview import Sampler
+from junctura.traces.io.assembly.recordings import Signals
+from junctura.traces.io.assembly.reporting import Findings, rows_of
+from junctura.traces.io.formats import read_file
+from junctura.traces.io.formats.archives import OpenArchives, list_files
+from junctura.traces.io.formats.base import InputFile, Part
+from junctura.traces.io.formats.plausible import check_traces
+from junctura.traces.io.inference.resolving import UnitResolver
+from junctura.traces.io.options import ReadOptions
+from junctura.traces.io.segments import open_traces
+from junctura.traces.traceset import TraceSet
+
+__all__ = ["TraceReading", "open_traces", "read_traces"]
+
+# How much waits for a unit before the evidence is weighed.
+_POOL_FILES = 200
+_POOL_VALUES = 2**23
+
+
+@dataclass(frozen=True)
+class TraceReading(Reading):
+    traces: TraceSet
+    # What it takes to add later files: see `traces.growth`.
+    account: Account
+    signals: list[Signals]
+
+
+def read_traces(
+    sources: Sequence[SourceFile],
+    options: ReadOptions,
+    folder: Path | None = None,
+    progress: Progress = no_progress,
+    limit_traces: int | None = None,
+    context: Account | None = None,
+) -> TraceReading:
+    """The traces of all `sources`, in the natural order of their names.
+
+    With `folder`, an empty directory, the samples are stored there for `open_traces`. With
+    `limit_traces`, only about that many are read, from across the folders, as a preview.
+    `context` is the account of other files, which may have shown the unit or stated settings.
+    A file that cannot be read is reported, and the rest import. Raises MissingOptionError if an
+    option is needed, and InputError if nothing can be read.
+    """
+    context = context or Account()
+    findings, resolver, assembly = Findings(), UnitResolver(context.unit_proofs), Assembly(folder)
+    settings = {name: dict(each) for name, each in context.folder_settings.items()}
+    with closing(assembly), closing(OpenArchives()) as archives, np.errstate(all="ignore"):
+        entries = list_files(sources, folder, archives)
+        files = [entry for entry in entries if isinstance(entry, InputFile)]
+        sampler = Sampler(files, limit_traces)
+        for pool in _pools(files, options, settings, sampler, findings, progress):
+            resolver.weigh([(file, part) for file, parts in pool for part in parts])
+            for file, parts in pool:
+                try:
+                    units = [resolver.resolve(file, part) for part in parts]
+                except MissingOptionError as error:
+                    findings.lacks_unit(file, error)
+                    continue
+                for part, resolved in zip(parts, units, strict=True):
+                    findings.resolved(file, resolved)
+                    assembly.add(file, sampler.thinned(part), resolved)
+            findings.require_units(files, are_all_seen=False)
+        findings.require_units(files, are_all_seen=True)
+        assembly.flush()
+        if not assembly.batches:
+            raise findings.refusal(entries)
+        progress(0.95, "Cutting and indexing")
+        traces = assembly.finish()
+    rows = rows_of(assembly.batches, assembly.fingerprints, assembly.order)
+    account = findings.account(entries, assembly.batches)
+    account.unit_proofs = dict(resolver.proofs)
+    account.folder_settings = {name: each for name, each in settings.items() if each}
+    report = account.report(options)
+    if limit_traces is not None:
+        report.self_contained = False
+        kept = sampler.final_rows(rows)
+        rows, traces = rows[kept], traces.take(kept)
+    progress(1.0, "Read")
+    return TraceReading(rows, report, traces, account, assembly.signals)
+
+
+def _pools(
+    files: list[InputFile],
+    options: ReadOptions,
+    settings: dict[str, dict[str, float]],
+    sampler: Sampler,
+    findings: Findings,
+    progress: Progress,
+) -> Iterator[list[tuple[InputFile, list[Part]]]]:
+    """The parts of neighbouring files, a bounded number at a time."""
+    pool: list[tuple[InputFile, list[Part]]] = []
+    meter, waiting = _Meter(progress, sum(file.size for file in files)), 0
+    biased_folder = None
+    for file in files:
+        if not sampler.wants(file):
+            continue
+        is_full = len(pool) >= _POOL_FILES or waiting > _POOL_VALUES
+        if pool and (is_full or pool[0][0].folder != file.folder):
+            yield pool
+            pool, waiting = [], 0
+        file.options, file.most_values = options.for_file(file.name), sampler.most_values
+        file.progress = meter.start(file)
+        file.left_for_folder = settings.setdefault(file.folder, {})
+        file.follows_bias = file.folder == biased_folder
+        parts = _parts_of(file, findings)
+        if any(part.bias and part.bias.origin == "shown" for part in parts):
+            biased_folder = file.folder
+        sampler.count(file, parts)
+        pool += [(file, parts)] if parts else []
+        waiting += sum(part.size for part in parts)
+    if pool:
+        yield pool
+
+
+class _Meter:
+    """Progress by bytes. It never runs backwards, though a file may be gone through twice."""
+
+    def __init__(self, progress: Progress, total_bytes: int) -> None:
+        self._progress, self._total = progress, max(1, total_bytes)
+        self._started = 0
+        self._done = 0.0
+
+    def start(self, file: InputFile) -> Callable[[float], None]:
+        before, size, stage = self._started, file.size, f"Reading {file.name}"
+        self._started += size
+
+        def advance(fraction: float) -> None:
+            self._done = max(self._done, before + size * fraction)
+            self._progress(0.95 * self._done / self._total, stage)
+
+        advance(0)
+        return advance
+
+
+def _parts_of(file: InputFile, findings: Findings) -> list[Part]:
+    """No parts if the file holds no traces or cannot be read; `findings` then has the reason."""
+    try:
+        parts = _read_enough(file)
+        for part in parts:
+            check_traces(part, file)
+    except InputError as error:
+        findings.unread(file, error)
+        return []
+    return parts
+
+
+def _read_enough(file: InputFile) -> list[Part]:
+    """The start of a file serves for a preview, unless its traces run down it side by side."""
+    try:
+        parts = read_file(file)
+        if not (file.clipped and any(part.side_by_side for part in parts)):
+            return parts
+    except InputError:
+        if not file.clipped:
+            raise
+    file.most_values, file.clipped, file.notes = None, False, []
+    return read_file(file)

@@ -1,0 +1,119 @@
+"""The stored form of a trace set: a folder of flat arrays, written once and then only mapped."""
+
+import json
+import os
+from contextlib import closing
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from junctura.core.errors import InputError
+from junctura.core.spool import Spool, end_to_end, mapped, pieces
+from junctura.traces.traceset import TraceBlock, TraceSet
+
+SEGMENT_FORMAT = 1
+CONDUCTANCE, DISTANCE, BIAS = "conductance_g0.f32", "distance_nm.f32", "bias_v.f32"
+_SPANS, _MANIFEST = "spans.npy", "segment.json"
+
+# One for each trace. `array` is 0 for the segment's own samples; `uneven` traces have a distance
+# for every sample.
+SPAN = np.dtype(
+    [("start", "<i8"), ("stop", "<i8"), ("step_nm", "<f8"), ("uneven", "?"), ("array", "<i4")]
+)
+
+
+def sample_spool(folder: Path | None) -> Spool:
+    return Spool("<f4", file=None if folder is None else (folder / CONDUCTANCE).open("x+b"))
+
+
+def trace_set(
+    spans: NDArray[Any],
+    arrays: list[NDArray[np.float32]],
+    distance_nm: NDArray[np.float32],
+    bias_v: NDArray[np.float32],
+) -> TraceSet:
+    """One block for each run of traces that share their arrays. `bias_v` is empty, or as long as
+    the segment's own samples."""
+    kinds = spans["array"] * 2 + spans["uneven"]
+    edges = np.flatnonzero(np.diff(kinds, prepend=-1, append=-1))
+    return TraceSet(
+        tuple(
+            TraceBlock(
+                conductance_g0=arrays[run["array"][0]],
+                starts=run["start"].copy(),
+                stops=run["stop"].copy(),
+                step_nm=run["step_nm"].copy(),
+                distance_nm=distance_nm if run["uneven"][0] else None,
+                bias_v=bias_v if len(bias_v) and not run["array"][0] else None,
+            )
+            for run in (spans[start:stop] for start, stop in pairwise(edges))
+        )
+    )
+
+
+def seal(
+    folder: Path, spans: NDArray[Any], distance_nm: NDArray[np.float32], bias_v: NDArray[np.float32]
+) -> None:
+    """Completes a segment whose conductances have been written."""
+    for name, values in ((DISTANCE, distance_nm), (BIAS, bias_v)):
+        with (folder / name).open("wb") as stored:
+            stored.writelines(piece.data for piece in pieces(values))
+    np.save(folder / _SPANS, spans)
+    (folder / _MANIFEST).write_text(json.dumps({"format": SEGMENT_FORMAT}))
+    for name in (CONDUCTANCE, DISTANCE, BIAS, _SPANS, _MANIFEST):
+        with (folder / name).open("r+b") as file:
+            os.fsync(file.fileno())
+
+
+def write_traces(folder: Path, traces: TraceSet) -> None:
+    """Stores a copy of any traces as a segment."""
+    spans = np.zeros(len(traces), SPAN)
+    spans["stop"], spans["step_nm"] = np.cumsum(traces.lengths), traces.step_nm
+    spans["start"] = spans["stop"] - traces.lengths
+    spans["uneven"] = np.repeat(
+        [block.distance_nm is not None for block in traces.blocks], list(map(len, traces.blocks))
+    )
+    with closing(sample_spool(folder)) as samples:
+        distances, biases = Spool("<f4", folder), Spool("<f4", folder)
+        for block in traces.blocks:
+            start = samples.size
+            channels = block.conductance_g0, block.distance_nm, block.bias_v
+            for spool, values in zip((samples, distances, biases), channels, strict=True):
+                if values is not None:
+                    spool.pad_to(start)
+                    own = [values[a:b] for a, b in zip(block.starts, block.stops, strict=True)]
+                    for piece in end_to_end(own, block.stops - block.starts):
+                        spool.append(piece)
+        biases.pad_to(samples.size if biases.size else 0)
+    seal(folder, spans, distances.finish(), biases.finish())
+
+
+def open_traces(folder: Path, conductance_folder: Path | None = None) -> TraceSet:
+    """The traces that `read_traces` stored in `folder`, memory-mapped.
+
+    A segment that differs from another only in its axis may use that one's conductances.
+    """
+    version = json.loads((folder / _MANIFEST).read_text())["format"]
+    if version > SEGMENT_FORMAT:
+        raise InputError(
+            f"These traces are stored in segment format {version}, and this Junctura reads up to "
+            f"format {SEGMENT_FORMAT}. Upgrade Junctura."
+        )
+    spans = np.load(folder / _SPANS)
+    conductance_g0 = _floats((conductance_folder or folder) / CONDUCTANCE)
+    distance_nm, bias_v = _floats(folder / DISTANCE), _floats(folder / BIAS)
+    # Compiled loops trust the spans.
+    sizes = np.where(
+        spans["uneven"], min(len(distance_nm), len(conductance_g0)), len(conductance_g0)
+    )
+    if (spans["stop"] > sizes).any() or len(bias_v) not in (0, len(conductance_g0)):
+        raise InputError("The stored traces are truncated. Read the dataset's files again.")
+    return trace_set(spans, [conductance_g0], distance_nm, bias_v)
+
+
+def _floats(path: Path) -> NDArray[np.float32]:
+    with path.open("rb") as file:
+        return mapped(file, "<f4", path.stat().st_size // 4)

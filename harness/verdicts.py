@@ -1,0 +1,19 @@
+"""What each analysis says of a set's molecule, for the tests and the benchmark."""
+
+import junctura
+from junctura.analyses.live.tally import tally
+from junctura.analyses.shared.trace_parameters import TraceParameters
+from tests.analyses.histograms.support import selection
+
+
+def summaries(traces):
+    found = {
+        name: junctura.run(name, traces).summary
+        for name in ("sort", "remove-tunnelling", "histograms")
+    }
+    everything = selection(traces, problem=[None] * len(traces))
+    return found | {"live": tally(everything, TraceParameters()).summary}
+
+
+def levels_of(summary):
+    return sorted(row["log_g0"] for row in summary["levels"])

@@ -1,0 +1,209 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score
+
+import junctura
+from harness.traces.molecules import dataset, difference_in_errors, named
+from junctura.analyses.compare import CompareParameters
+from junctura.analyses.compare.following import Step, follow
+from junctura.analyses.compare.groups import members_of
+from junctura.analyses.shared.agreement import Agreement
+from junctura.core.errors import InputError, validated
+from junctura.traces.decay import fit_decay
+from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
+
+CLEAR_AND_LONG = Junction(snap_back_log_g0=-4.5, pull_nm=3)
+
+
+def test_the_error_of_a_difference_is_its_scatter_about_the_truth():
+    deviations = np.array([difference_in_errors(seed) for seed in range(40)])
+    assert np.mean(np.abs(deviations) < 1.96) >= 0.875
+    # An inflated error would cover anything.
+    assert 0.7 < np.sqrt(np.mean(deviations**2)) < 1.25
+
+
+def test_a_group_has_the_peak_that_histograms_gives_it_whatever_the_others_resolve():
+    low = dataset("low", -4.3, 1)
+    noisy = dataset("noisy", -2.5, 2, amplifier=Amplifier(noise_g0=3e-5))
+    alone = junctura.run("histograms", low).summary["peaks"][0]
+    row = junctura.run("compare", [noisy, low]).summary["groups"][1]
+    assert (row["group"], row["center_log_g0"]) == ("low", alone["center_log_g0"])
+    assert row["level_log_g0"] == pytest.approx(alone["level_log_g0"], abs=1e-3)
+    assert row["center_log_g0"] == pytest.approx(-4.3, abs=0.1)
+
+
+def test_the_blank_has_no_peak_and_is_subtracted():
+    run = junctura.run("compare", [dataset("<b>thiol", -3.5, 1), dataset("blank", None, 2)])
+    assert run.summary["headline"].endswith("in <b>thiol; none in blank.")
+    assert run.summary["differences"] == []
+    low, high, line = run.figure("difference").data
+    assert line.name == "&lt;b&gt;thiol − blank"
+    at_peak = np.argmin(np.abs(np.array(line.x) + 3.5))
+    assert 0 < low.y[at_peak] < line.y[at_peak] < high.y[at_peak]
+    # 60% of the traces spend 0.5 nm on the plateau.
+    plateau = np.array(line.x) > -4.5
+    assert np.trapezoid(np.array(line.y)[plateau], np.array(line.x)[plateau]) == pytest.approx(
+        0.3, rel=0.12
+    )
+
+
+def test_neither_the_number_of_traces_nor_the_step_changes_a_curve():
+    pair = [dataset("few", -3.5, 1), dataset("many, fine", -3.5, 2, count=900, step_nm=0.004)]
+    run = junctura.run("compare", pair)
+    assert not run.summary["differences"][0]["differs_from_zero"]
+    areas = [
+        np.trapezoid(np.where(np.abs(np.array(c.x) + 3.5) < 1, c.y, 0), c.x)
+        for c in run.figure("histogram-1d").data
+    ]
+    assert areas == pytest.approx([0.3, 0.3], rel=0.12)
+
+
+def test_a_series_gives_its_decay_constant_from_one_class_of_each_dataset():
+    lengths = {"C4": 0.6, "C6": 0.85, "C8": 1.1, "C10": 1.35}
+    series = [dataset(n, -0.8 - 5 / np.log(10) * v, int(n[1:])) for n, v in lengths.items()]
+    where = [{"column": "kind", "values": ["molecular"], "dataset": "C8"}]
+    run = junctura.run(
+        "compare", [dataset("blank", None, 0), *series], where=where, lengths=lengths
+    )
+    decay, sizes = run.summary["decay"], [row["traces"] for row in run.summary["groups"]]
+    assert decay["beta_low_per_nm"] < 5 < decay["beta_high_per_nm"]
+    assert decay["beta_stderr_per_nm"] < 0.15
+    assert decay["contact_log_g0"] == pytest.approx(-0.8, abs=0.15)
+    assert sizes == [300, 300, 300, (series[2].table["kind"] == "molecular").sum(), 300]
+    assert all(run.figure(name).data for name in run.figure_names)
+    assert "decay" in run.figure_names
+
+
+def test_the_first_step_is_followed_beside_an_ever_longer_second_one():
+    def member(n):
+        level = -2 - 1.5 / np.log(10) * n
+        single = Molecule("monomer", 0.8 - 0.18 * n, level, length_nm=0.4)
+        double = Molecule("dimer", 0.18 * n, level, length_nm=1, second_log_g0=level - 1.2)
+        longer = Molecule("only second", 0.05 * (n == 3), level - 1.2, length_nm=2)
+        made = simulate_traces(400, [single, double, longer], CLEAR_AND_LONG, step_nm=0.01, seed=n)
+        return named(f"n{n}", made)
+
+    series, lengths = [member(n) for n in (1, 2, 3)], {f"n{n}": n for n in (1, 2, 3)}
+    first = junctura.run("compare", series, lengths=lengths, length_unit="unit").summary
+    assert first["decay"]["beta_per_unit"] == pytest.approx(1.5, rel=0.05)
+    assert first["decay"]["contact_log_g0"] == pytest.approx(-2, abs=0.07)
+    [second, _] = junctura.run("compare", series[:2], fit_log_g_max=-3.6).summary["groups"]
+    assert second["level_log_g0"] == pytest.approx(-3.85, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("levels", "followed"),
+    [
+        pytest.param([{-2: 7, -3: 3}, {-3: 6, -4: 4}, {-4: 4, -5: 6}], [-2, -3, -4], id="swap"),
+        pytest.param([{-2: 9}, {-3: 6, -4: 4}, {-4: 3, -5: 7}], [-2, -3, -4], id="one more"),
+        pytest.param([{-1: 6, -2: 4}, {-3: 9}, {-4: 9}], [-2, -3, -4], id="an impurity"),
+        pytest.param([{-2: 9}, {-2.65: 4, -3.9: 6}], [-2, -2.65], id="two lengths"),
+        pytest.param([{-2: 3, -3: 7}, {-3: 3, -4: 7}], [-2, -3], id="mostly dimers"),
+        pytest.param([{-2: 9}, {-1: 1, -3: 9}], [-2, -3], id="a rare one above"),
+        pytest.param(
+            [{-2: 3, -4: 7}, {-3: 3, -5: 7}, {-4: 3, -6: 6, -7: 1}], [-2, -3, -4], id="two lines"
+        ),
+    ],
+)
+def test_one_level_is_followed_whichever_is_commonest(levels, followed):
+    choices = choices_of(levels)
+    steps, _ = follow(choices, {name: float(name) for name in choices})
+    assert [step.log_g0 for step in steps.values()] == followed
+
+
+@pytest.mark.parametrize(
+    ("levels", "followed", "said"),
+    [
+        ([{-3: 2, -4.3: 4}, {-3.05: 2}], [-3, -3.05], "share"),
+        ([{-3: 4, -4.3: 2}, {-3: 2, -4.3: 4}, {-3: 4}], [-3, -3, -3], "share"),
+        ([{-3: 4, -4.3: 2}, {-4.3: 4}], [-4.3, -4.3], "share"),
+        ([{-3: 2, -4.3: 4}, {-2: 4}], [-3, -2], "each group's highest"),
+    ],
+)
+def test_without_lengths_a_level_that_the_groups_share_is_compared(levels, followed, said):
+    steps, taken = follow(choices_of(levels), {})
+    assert [step.log_g0 for step in steps.values()] == followed and said in taken
+
+
+def test_groups_are_in_the_order_of_their_numbers():
+    assert list(members_of(pl.Series("folder", ["C10", "C4", "C6"]))) == ["C4", "C6", "C10"]
+
+
+def choices_of(levels):
+    return {
+        str(n): [Step(at, at - 0.03, at + 0.03, 0.2, traces, 0.01) for at, traces in own.items()]
+        for n, own in enumerate(levels)
+    }
+
+
+@pytest.mark.parametrize(("count", "scatter"), [(2, 0), (3, 0), (4, 0.1), (6, 0.03)])
+def test_the_interval_of_beta_covers_the_truth(count, scatter):
+    random, lengths = np.random.default_rng(count), np.linspace(0.6, 1.8, count)
+    errors = np.linspace(0.01, 0.04, count)
+    noise = random.normal(0, np.hypot(errors, scatter), (300, count))
+    fits = [fit_decay(lengths, -8 / np.log(10) * lengths + each, errors) for each in noise]
+    assert np.mean([abs(fit.beta - 8) < fit.beta_margin for fit in fits]) >= 0.92
+    typical = np.sqrt(np.mean([fit.beta_stderr**2 for fit in fits]))
+    assert typical == pytest.approx(np.std([fit.beta for fit in fits]), rel=0.35)
+
+
+def test_two_classifications_are_set_against_each_other_and_every_trace_keeps_its_row():
+    data = dataset("a", -3.5, 1)
+    first = ["x", "X", "y"] * 99 + [None] * 3
+    second = ["q", "q", "p"] * 90 + ["p"] * 30
+    run = junctura.run(
+        "compare", data, columns={"one": first, "two": second}, column="one", against="two"
+    )
+    agreement = run.summary["agreement"]
+    assert (agreement["traces"], agreement["with_only_one_class"]) == (297, 3)
+    assert agreement["best_pairing_percent"] == round(100 * 279 / 297, 1)
+    assert agreement["same_name_percent"] is None
+    assert run.table["group"].to_list() == ["x", "x", "y"] * 99 + [None] * 3
+    assert run.table["quality"][-1] == "in no group"
+    assert [list(row) for row in run.figure("agreement").data[0].text] == [[18, 180], [99, 0]]
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.sampled_from("abc")), min_size=1, max_size=60))
+def test_the_adjusted_rand_index_is_scikit_learns(pairs):
+    first, second = zip(*pairs, strict=True)
+    ours = Agreement.of(pl.Series(first), pl.Series(second)).adjusted_rand_index()
+    assert ours == pytest.approx(adjusted_rand_score(first, second), abs=1e-9)
+
+
+@given(
+    st.dictionaries(
+        st.from_regex(r"[A-Z0-9][a-z0-9,\- ]{0,8}[a-z]", fullmatch=True), st.integers(0, 9999)
+    ),
+    st.sampled_from(["; ", ";", ", ", "\n"]),
+    st.sampled_from(["=", " = ", ": "]),
+    st.sampled_from(".,"),
+    st.sampled_from(["", " nm"]),
+)
+def test_lengths_are_read_as_people_type_them(hundredths, separator, sign, point, unit):
+    typed = [f"{name}{sign}{n // 100}{point}{n % 100:02}{unit}" for name, n in hundredths.items()]
+    lengths = CompareParameters(lengths=separator.join(typed)).lengths
+    assert lengths == {name: n / 100 for name, n in hundredths.items()}
+
+
+@pytest.mark.parametrize("typed", ["0.9, 1.1", "a=0.9 b=1.1", "a=1; a=2", "a=9 Å; b=11", "a=-1"])
+def test_lengths_that_could_be_misread_are_refused(typed):
+    with pytest.raises(InputError, match="`lengths"):
+        validated(CompareParameters, {"lengths": typed}, "parameter")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({}, "two or more datasets"),
+        ({"column": "position"}, "at most 24"),
+        ({"column": "kind", "where": {"kind": "molecular"}}, "only 'molecular'"),
+        ({"column": "kind", "lengths": "C6=1; C8=2"}, "the groups are: molecular"),
+        ({"where": [{"column": "kind", "values": ["x"], "dataset": "b"}]}, "the datasets are: a"),
+    ],
+)
+def test_refusals_say_why(settings, message):
+    with pytest.raises(InputError, match=message):
+        junctura.run("compare", dataset("a", -3.5, 1, count=60), **settings)

@@ -1,0 +1,145 @@
+"""Text as people save it."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.files.formats import G0, assert_traces, padded, pulls, ragged, read, table
+from junctura.core.errors import InputError
+from junctura.tables import text_matrix
+from junctura.tables.scanner import CELLS, REPEATS, TEXT, scan
+
+RAGGED = ragged(9)
+BASES = {
+    "rows": (table(padded(RAGGED)), RAGGED),
+    "columns": (table(padded(RAGGED).T), RAGGED),
+    "two columns": (table(padded(RAGGED[:2]).T), RAGGED[:2]),
+    "one column": (table(np.c_[RAGGED[0]]), RAGGED[:1]),
+}
+
+
+def each_line(change):
+    return lambda text: "".join(change(line) + "\n" for line in text.splitlines())
+
+
+CHANGES = {
+    "semicolons": lambda text: text.replace(",", ";"),
+    "tabs": lambda text: text.replace(",", "\t"),
+    "spaces": each_line(lambda line: "  " + line.replace(",", "   ")),
+    "space after comma": lambda text: text.replace(",", ", "),
+    "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "decimal commas and tabs": lambda text: text.replace(",", "\t").replace(".", ","),
+    "decimal commas and spaces": lambda text: text.replace(",", " ").replace(".", ","),
+    "quoted decimal commas": each_line(
+        lambda line: ",".join(f'"{cell.replace(".", ",")}"' for cell in line.split(","))
+    ),
+    "byte-order mark": lambda text: text.encode("utf-8-sig"),
+    "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "titles": lambda text: f"Run 7, fresh tip; 2.5 mM\n2024\nDate,2024-03-01\n\n{text}",
+    "Windows-1252 title": lambda text: f"Messung über 5 µm\n{text}".encode("cp1252"),
+    "comments": lambda text: "# one\n" + text.replace("\n", "\n# two, 3\n", 1) + "End of data\n",
+    "blank lines": each_line(lambda line: f"{line}\n  "),
+    "trailing separators": each_line(lambda line: f"{line},"),
+    "rows of separators": lambda text: text + ",,,\n,,,\n",
+    "empty cells": lambda text: text.replace("nan", ""),
+    "ragged": each_line(lambda line: line.replace("nan", "").rstrip(",")),
+    "no last line end": str.rstrip,
+    "typographic minus": lambda text: text.replace("-", "−"),
+}
+
+
+@pytest.mark.parametrize("base", BASES)
+@pytest.mark.parametrize("change", CHANGES)
+def test_the_same_traces_however_saved(tmp_path, base, change):
+    text, traces = BASES[base]
+    saved = CHANGES[change](text)
+    (tmp_path / "a.txt").write_bytes(saved if isinstance(saved, bytes) else saved.encode())
+    assert_traces(read(tmp_path), traces)
+
+
+@pytest.mark.parametrize("change", ["CRLF", "CR", "UTF-16", "ragged", "comments"])
+@pytest.mark.parametrize("base", ["rows", "columns"])
+def test_chunks_may_end_anywhere(tmp_path, monkeypatch, base, change):
+    monkeypatch.setattr(text_matrix, "_CHUNK_BYTES", 1021)
+    test_the_same_traces_however_saved(tmp_path, base, change)
+
+
+@pytest.mark.parametrize(
+    ("header", "per_g0"),
+    [
+        ("Time (s),Conductance (G0)", 1),
+        ("time_s,conductance_g0", 1),
+        ("t,G [2e²/h]", 1),
+        ("Time,Conductance\ns,µS", G0 * 1e6),
+        ("TIME (MS),CURRENT (NA)", G0 * 1e8),
+        ("t/s,I/µA", G0 * 1e5),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_units_in_the_header(tmp_path, header, per_g0, encoding):
+    trace = RAGGED[0] / 300  # With no gold plateau to go by.
+    text = f"Bias: 100 mV\n{header}\n" + table(np.c_[np.arange(len(trace)), trace * per_g0])
+    (tmp_path / "a.csv").write_text(text.replace("²", "^2"), encoding=encoding)
+    assert_traces(read(tmp_path), [trace])
+
+
+@pytest.mark.parametrize("line", [0, 4, 8])
+def test_a_spoilt_cell_is_named(tmp_path, line):
+    lines = BASES["rows"][0].splitlines()
+    lines[line] = lines[line].replace(",", ",1.2.3,", 1)
+    (tmp_path / "a.csv").write_text("\n".join(lines) + "\n")
+    with pytest.raises(InputError, match=rf"a\.csv: line {line + 1}: `1\.2\.3`"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize("lost", range(1, 12))
+@pytest.mark.parametrize("form", ["{:.6e}", "{:.10f}", "{!r}"])
+def test_a_truncated_last_line_is_no_sample(tmp_path, lost, form):
+    trace = pulls(1)[0]
+    (tmp_path / "a.txt").write_text("\n".join(map(form.format, trace.tolist()))[:-lost])
+    reading = read(tmp_path)
+    assert_traces(reading, [trace[:-1]], rtol=2e-3)
+    assert "truncated" in reading.report.notes[0]
+
+
+@given(
+    rows=st.lists(st.lists(st.floats(width=32), min_size=1, max_size=6), min_size=1, max_size=8),
+    form=st.sampled_from(["{!r}", "{:.9E}", "{:+.25g}", '"{:.12g}"', " {:.9g} "]),
+    marks=st.sampled_from([",.", ";,", "\t.", " ,"]),
+    end=st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_the_scanner_agrees_with_python(rows, form, marks, end):
+    separator, decimal = marks
+    lines = (separator.join(form.format(v).replace(".", decimal) for v in row) for row in rows)
+    values, runs, _ = scan((end.join(lines) + end).encode(), ord(separator), ord(decimal))
+    np.testing.assert_array_equal(values.astype(np.float32), np.concatenate(rows))
+    assert np.repeat(runs[:, CELLS], runs[:, REPEATS]).tolist() == list(map(len, rows))
+
+
+@given(st.text('0123456789.eE+-nai "x', min_size=1, max_size=8))
+def test_the_scanner_takes_no_text_for_a_number(cell):
+    values, runs, _ = scan(f"1,{cell},1\n".encode(), ord(","), ord("."))
+    if not runs[0, TEXT] and len(values) == 3 and np.isfinite(values[1]):
+        assert values[1] == pytest.approx(float(cell.replace('"', "")), rel=1e-14, abs=1e-300)
+
+
+def test_a_spoilt_first_line_is_no_title(tmp_path):
+    text = table(np.c_[np.arange(200) / 100, pulls(1)[0]])
+    (tmp_path / "a.csv").write_text(f"z (nm),G (G0)\nabout {text}")
+    with pytest.raises(InputError, match="line 2: `about"):
+        read(tmp_path)
+
+
+def test_thousands_marks_do_not_hide_a_column(tmp_path):
+    rows = "".join(f"{i};{g * 7e4:,.1f}\n" for i, g in enumerate(pulls(1)[0][:60]))
+    (tmp_path / "a.csv").write_text(f"t;G (nS)\n{rows}")
+    with pytest.raises(InputError, match=r"line 2: `19.* is not a number"):
+        read(tmp_path)
+
+
+def test_tiny_values_keep_their_digits():
+    values = scan(b"0.00000000000000123456789,0.1234567890123456789012345678\n", 44, 46).values
+    assert values.tolist() == pytest.approx([1.23456789e-15, 0.12345678901234568], rel=1e-15, abs=0)

@@ -1,0 +1,116 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.numpy import save
+
+from junctura import InputError, TraceSet
+from junctura.analyses.shared.tunnelling_filter import filter_traces
+from junctura.learning.networks.two_classes import Schedule, probabilities, train
+from junctura.traces.filtering import rebuild
+from junctura.traces.filtering.inputs import MarkedTraces
+from junctura.traces.filtering.model import FilterModel
+from junctura.traces.filtering.outlines import Setting
+from junctura.traces.histograms.kernels import Levels
+from junctura.traces.simulated_labs import simulate_lab
+from junctura.traces.simulator import Amplifier, Molecule, simulate_traces
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def examples():
+    return rebuild.simulated_examples(range(6))
+
+
+def test_numpy_and_torch_agree(examples):
+    model = FilterModel.load()
+    found = [probabilities(model.logits, model.weights, examples[0], d) for d in (None, CPU)]
+    assert found[0] == pytest.approx(found[1], abs=1e-4)
+
+
+def test_batches_that_do_not_fit_give_the_same_weights(examples):
+    model = FilterModel.untrained("outlines", 0)
+
+    def cramped(library, weights, cells, scalars):
+        if len(cells) > 20:
+            raise torch.OutOfMemoryError
+        return model.logits(library, weights, cells, scalars)
+
+    whole, parts = (
+        probabilities(
+            logits, train(logits, model.weights, *examples, Schedule(1, 64), CPU), examples[0], CPU
+        )
+        for logits in (model.logits, cramped)
+    )
+    assert parts == pytest.approx(whole, abs=1e-3)
+
+
+def test_the_rebuild_command_learns(tmp_path):
+    (tmp_path / "model").write_bytes(rebuild.rebuild(labs=60).to_bytes())
+    model = FilterModel.load(tmp_path / "model")
+    inputs, labels = rebuild.simulated_examples(range(20))
+    found = probabilities(model.logits, model.weights, inputs, None) > 0.5
+    assert np.mean(found == labels) > max(labels.mean(), 1 - labels.mean()) + 0.08
+
+
+def test_other_files_are_refused_by_name(tmp_path):
+    model, path = FilterModel.load(), tmp_path / "model.safetensors"
+
+    def about(**values):
+        return save(model.weights, {"junctura": json.dumps(values)})
+
+    for content, message in [
+        (b"not a model", "not a tunnelling filter"),
+        (about(kind="dna-predictor"), "not a tunnelling filter"),
+        (about(kind="tunnelling-filter", format=3), "format 3"),
+        (replace(model, takes="images").to_bytes(), "damaged"),
+    ]:
+        path.write_bytes(content)
+        with pytest.raises(InputError, match=message):
+            FilterModel.load(path)
+
+
+def test_a_model_of_format_1_keeps_its_input(tmp_path):
+    """High plateaus and a noisy end, which the versions of the input take differently."""
+    model, path = FilterModel.untrained("outlines", 0), tmp_path / "model.safetensors"
+    about = {"kind": "tunnelling-filter", "format": 1, "takes": "outlines"}
+    about |= {"trained_on": "", "false_alarm_share": 0.01}
+    path.write_bytes(save(model.weights, {"junctura": json.dumps(about)}))
+    traces = TraceSet.join(
+        [
+            simulate_traces(n, [Molecule(log_g0=-0.7)], amplifier=Amplifier(noise), seed=1).traces
+            for n, noise in [(95, 1e-7), (5, 3e-6)]
+        ]
+    )
+    rows, by_release_0_1 = [0, 1, 2, 3, 98, 99], [0.5365, 0.5180, 0.5621, 0.5357, 0.5186, 0.4909]
+    old, new = (filter_traces(traces, each).probability[rows] for each in (path, model))
+    assert old == pytest.approx(by_release_0_1, abs=1e-4)
+    assert new != pytest.approx(by_release_0_1, abs=1e-3)
+    path.write_bytes(FilterModel.load(path).to_bytes())
+    assert FilterModel.load(path).input_version == 1
+
+
+@given(st.integers(8, 400), st.floats(-4.5, -1.5))
+def test_inputs_do_not_depend_on_the_step_length(per_tenth_nm, log_g0):
+    """A plateau of 1 nm."""
+    samples = np.repeat([1, 10**log_g0, 0], np.array([2, 10, 10]) * per_tenth_nm)
+    traces = TraceSet.from_arrays([samples], step_nm=0.1 / per_tenth_nm)
+    marked = MarkedTraces.of(traces, Setting(Levels(0.5, 0.5, 1e-6, 30.0, True), 50, 500))
+    cells, [image] = marked.inputs("outlines")[0][0], marked.inputs("images")[0]
+    assert 2 * cells[:59, 0] - 4 == pytest.approx(log_g0, abs=0.01)
+    assert np.all(cells[61:, 1] < -1)
+    by_level = np.square(image, dtype=float).sum(axis=1) * 3.5 / 32
+    assert by_level.max() == pytest.approx(1, abs=0.01)
+    assert -6 + (by_level.argmax() + 0.5) * 5.7 / 24 == pytest.approx(log_g0, abs=0.121)
+
+
+def test_a_laboratory_repeats_and_its_blank_has_the_same_instrument():
+    first, again, blank = simulate_lab(30, 4), simulate_lab(30, 4), simulate_lab(30, 4, blank=True)
+    assert np.array_equal(first.conductance_g0, again.conductance_g0, equal_nan=True)
+    assert blank.step_nm == first.step_nm != simulate_lab(30, 5).step_nm
+    assert set(blank.truth["kind"]) == {"tunnelling"}

@@ -1,0 +1,191 @@
+"""Units, corrections and distances."""
+
+import numpy as np
+import pytest
+
+from harness.files.formats import G0, STEP_NM, assert_traces, pulls, read, statuses, with_x, zipped
+from junctura.core.errors import InputError, MissingOptionError, validated
+from junctura.traces.io.options import ReadOptions
+
+PULLS = pulls()
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(matrix, name="a.npy"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        np.save(tmp_path / name, matrix)
+        return tmp_path
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("values", "options"),
+    [
+        (np.log10(PULLS), {}),
+        (PULLS * G0, {}),
+        (1 / (PULLS * G0), {}),
+        (PULLS * G0 * 1e9, {"unit": "nanosiemens"}),
+        (1 / (PULLS * G0) + 1e5, {"unit": "ohm", "series_resistance_ohm": 1e5}),
+        (
+            -0.1 / (1 / (PULLS * G0) + 1e4),
+            {"unit": "ampere", "bias_v": -0.1, "series_resistance_ohm": 1e4},
+        ),
+        (-PULLS * G0 * 0.1, {"unit": "ampere", "bias_v": 0.1}),
+        (
+            PULLS * G0 * 1e5 + 0.01,
+            {"unit": "volt", "bias_v": 0.1, "gain_a_per_v": 1e-6, "offset_v": 0.01},
+        ),
+        (PULLS + 1e-4, {"offset_g0": 1e-4}),
+    ],
+)
+def test_every_unit_gives_g0(saved, values, options):
+    assert_traces(read(saved(values), **options), PULLS)
+
+
+def test_exponential_amplifier(saved):
+    volts = np.geomspace(1.9, 0.1, 50)
+    expected = np.exp(9.2575 * volts - 25.7897) + 3.1833e-12 * volts + 6.34969e-15
+    options = {"unit": "volt", "bias_v": 0.1, "log_amplifier": "exp", "offset_v": 0.013}
+    options["log_positive"] = "9.2575 -25.7897 3.1833e-12 6.34969e-15"
+    assert_traces(read(saved(volts + 0.013), **options), [expected / (0.1 * G0)])
+    with pytest.raises(MissingOptionError, match="`log_negative`"):
+        read(saved(-volts), **options)
+
+
+@pytest.mark.parametrize(
+    "volts_per_g0", [0.0775, 0.3875, 0.775, 1.55, 3.875, 7.75, 775, -0.775, -1.55]
+)
+@pytest.mark.parametrize("count", [1, 12])
+def test_amplifier_volts_never_pass_for_g0(saved, volts_per_g0, count):
+    with pytest.raises(MissingOptionError) as refusal:
+        read(saved(np.clip(PULLS[:count] * volts_per_g0, -10, 10)))
+    assert refusal.value.options == ("unit",)
+
+
+def test_a_file_of_volts_does_not_borrow_its_neighbours_unit(saved):
+    saved(PULLS)
+    folder = saved(PULLS * 1.55, "b.npy")
+    reading = read(folder)
+    assert_traces(reading, PULLS)
+    assert '`folders`, under "b.npy"' in reading.report.files[1].detail
+    own = {"b.npy": {"unit": "volt", "bias_v": 0.2, "gain_a_per_v": 0.2 * G0 / 1.55}}
+    assert_traces(read(folder, folders=own), [*PULLS, *PULLS])
+
+
+def test_an_option_that_most_files_need_is_asked_for(saved):
+    saved(PULLS)
+    saved(PULLS * 1.55, "b.npy")
+    with pytest.raises(MissingOptionError, match=r"^b\.npy"):
+        read(saved(PULLS * 1.55, "c.npy"))
+
+
+UNITS = {
+    "g0": lambda g: g,
+    "log10_g0": np.log10,
+    "siemens": lambda g: g * G0,
+    "nanoampere": lambda g: g * G0 * 1e8,
+}
+
+
+@pytest.mark.parametrize("name", ["0.npy", "z.npy"])
+@pytest.mark.parametrize("stray_traces", [1, 40])
+@pytest.mark.parametrize(("files", "each"), [(6, 1), (30, 1), (3, 12)])
+@pytest.mark.parametrize(
+    ("unit", "other"), [(a, b) for a in ("g0", "log10_g0") for b in UNITS if a != b]
+)
+def test_a_stray_file_is_right_or_left_out_and_changes_no_other(
+    saved, unit, other, files, each, stray_traces, name
+):
+    own, strays = pulls(files * each, seed=1), pulls(stray_traces, seed=2)
+    # Some amplifiers saturate just above the last gold plateau.
+    own[0] = np.minimum(own[0], 1.0)
+    for number, part in enumerate(np.split(own, files)):
+        saved(UNITS[unit](part.squeeze()), f"night-{number}.npy")
+    reading = read(
+        saved(UNITS[other](strays.squeeze()), name),
+        layout="one_per_file" * (each * stray_traces == 1),
+    )
+    kept = strays if statuses(reading)[name] == "read" else []
+    assert_traces(reading, [*kept, *own] if name == "0.npy" else [*own, *kept])
+
+
+def test_single_traces_pool_their_evidence(saved):
+    never_closed = np.minimum(PULLS[0], 0.2)
+    for number, trace in enumerate([never_closed, *PULLS]):
+        folder = saved(np.log10(trace) if number == 5 else trace, f"{number}.npy")
+    reading = read(folder, layout="one_per_file")
+    assert_traces(reading, [never_closed, *PULLS])
+    assert not reading.report.self_contained
+    assert read(folder / "1.npy", layout="one_per_file", unit="g0").report.self_contained
+
+
+def test_what_is_missing_is_named(saved):
+    with pytest.raises(MissingOptionError) as refusal:
+        read(saved(PULLS), unit="volt")
+    assert refusal.value.options == ("bias_v", "gain_a_per_v")
+
+
+def test_options_differ_by_folder_in_a_zip(saved, tmp_path):
+    members = {f"all/{v} run/a.npy": (saved(PULLS * G0 * v) / "a.npy").read_bytes() for v in (1, 2)}
+    (tmp_path / "x.zip").write_bytes(zipped(members))
+    folders = '{"all/2 run": {"bias_v": "2"}, "typo": {"bias_v": 3}}'
+    reading = read(tmp_path / "x.zip", unit="ampere", bias_v=1, folders=folders)
+    assert_traces(reading, [*PULLS, *PULLS])
+    assert reading.rows["bias_v"].to_list() == [1] * 12 + [2] * 12
+    assert "`typo`" in reading.report.notes[0]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"bias_v": 0},
+        {"gain_a_per_v": 1e6},
+        {"step_nm": "nan"},
+        {"sample_rate_hz": "40,000"},
+        {"log_positive": "1 2 3"},
+        {"folders": "{"},
+        {"folders": {"a": {"colour": 1}}},
+        {"colour": ""},
+    ],
+)
+def test_bad_options_are_refused(values):
+    with pytest.raises(InputError, match=next(iter(values))):
+        validated(ReadOptions, values, "option")
+
+
+def test_options_as_typed():
+    typed = ReadOptions(unit=" Volt", bias_v="−0,1", step_nm="", layout="auto")
+    assert typed == ReadOptions(unit="volt", bias_v=-0.1)
+
+
+def test_step_from_speed_and_rate(saved):
+    assert_traces(read(saved(PULLS), speed_nm_per_s=20, sample_rate_hz=2000), PULLS, STEP_NM)
+
+
+def test_step_from_the_tunnelling_slope(saved):
+    reading = read(saved(pulls(100)), tunnelling_decades_per_nm=6)
+    assert reading.traces.step_nm == pytest.approx(STEP_NM, rel=0.01)
+    assert "calibrated" in reading.report.detected["distance"]
+    with pytest.raises(InputError, match="Too few traces"):
+        read(saved(PULLS + 1e-3), tunnelling_decades_per_nm=6)
+
+
+def test_an_unnamed_axis_from_zero_is_not_guessed_at(saved):
+    folder = saved(np.c_[np.arange(200) * STEP_NM, PULLS[0]])
+    assert "`axis_unit`" in read(folder).report.detected["distance"]
+    assert_traces(read(folder, axis_unit="s", speed_nm_per_s=2), PULLS[:1], 2 * STEP_NM)
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_uneven_distances_and_snap_back(saved, tmp_path_factory, stored):
+    x = np.cumsum(np.linspace(0.008, 0.012, 200)) - 0.3
+    saved(with_x(PULLS[0]), "a/1.npy")
+    folder = saved(np.c_[x, PULLS[1]], "b/2.npy")
+    for snap_back_nm in (0, 0.5):
+        segment = tmp_path_factory.mktemp("segment") if stored else None
+        traces = read(folder, folder=segment, snap_back_nm=snap_back_nm).traces
+        for row, axis in enumerate([np.arange(200) * STEP_NM, x]):
+            expected = axis + snap_back_nm * (PULLS[row] < 0.5)
+            np.testing.assert_allclose(traces[row].distance_nm, expected, atol=1e-6)

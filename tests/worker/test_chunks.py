@@ -1,0 +1,72 @@
+"""Cutting work into chunks changes no result."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+import junctura
+from harness.traces import samples
+from junctura.core import chunks
+from junctura.core.chunks import spans_of
+from junctura.dna import solver
+from junctura.dna.predictors import screening
+
+
+@given(st.lists(st.floats(0, 500), max_size=300), st.integers(1, 20))
+def test_spans_hold_every_row_once_and_in_order(seconds, least_rows):
+    spans = spans_of(np.array(seconds), least_rows)
+    rows = range(len(seconds))
+    assert [row for span in spans for row in rows[span]] == list(rows)
+    assert all(len(rows[span]) >= least_rows for span in spans[:-1])
+
+
+def test_quick_work_stays_whole_and_slow_work_ends_in_small_chunks():
+    assert len(spans_of(np.full(1000, 0.001))) == 1
+    sizes = [span.stop - span.start for span in spans_of(np.full(100_000, 0.01))]
+    assert len(sizes) < 100
+    assert sizes[-1] < 0.005 * sum(sizes)
+
+
+def strands(count):
+    random = np.random.default_rng(5)
+    made = ["".join(random.choice(list("ACGT"), random.integers(3, 9))) for _ in range(count)]
+    return ",".join([*made, "GGNG", *made[:5], "ACGCGT"])
+
+
+@pytest.mark.parametrize(
+    ("analysis", "parameters"),
+    [
+        ("histograms", {}),
+        ("dna-conductance", {"gamma_lr_mev": [50, 1000], "gamma_d_mev": [1, 10]}),
+        ("dna-predict", {"gamma_d_mev": [1, 10]}),
+    ],
+)
+def test_many_chunks_give_what_one_gives(monkeypatch, analysis, parameters):
+    def run():
+        if analysis == "histograms":
+            return junctura.run(analysis, samples.simulated().traces.take(range(400)))
+        return junctura.run(analysis, sequences=strands(150), **parameters)
+
+    whole, counts = run(), []
+    monkeypatch.setattr(chunks, "_LEAST_SECONDS", 1e-6)
+    monkeypatch.setattr(chunks.Chunks, "progress_in", spy(chunks.Chunks.progress_in, counts))
+    monkeypatch.setattr(solver, "_LEAST_TASKS_IN_CHUNK", 1)
+    monkeypatch.setattr(screening, "_LEAST_ROWS_IN_CHUNK", 20)
+    cut = run()
+
+    assert max(counts) > 5
+    if analysis == "dna-predict":
+        # A network's last bits depend on the size of its batch.
+        assert_frame_equal(cut.table, whole.table, rel_tol=1e-4, abs_tol=1e-4)
+    else:
+        assert (cut.table.equals(whole.table), cut.summary) == (True, whole.summary)
+
+
+def spy(method, counts):
+    def counting(self, *arguments):
+        counts.append(len(self.spans))
+        return method(self, *arguments)
+
+    return counting
