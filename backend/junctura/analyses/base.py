@@ -4,22 +4,22 @@ The web server imports every analysis module for its parameters and figures. So 
 torch, numba and SciPy inside `compute`, never at its top.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypedDict
 
 import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
+from typing_extensions import TypeVar
 
 from junctura.core.chunks import Share, alone
+from junctura.core.notes import Note
 from junctura.core.progress import Progress, no_progress
 from junctura.core.reading import DUPLICATE_OF, Kind
+from junctura.plotting.style import PlotlyFigure
 from junctura.traces.traceset import TraceSet
-
-# Plotly's {"data": …, "layout": …}, as plain dicts, lists and NumPy arrays.
-PlotlyFigure = dict[str, Any]
 
 
 class Parameters(BaseModel):
@@ -72,13 +72,25 @@ class Context:
     share: Share = alone
 
 
+class Summary(TypedDict):
+    """Base of an analysis's summary, which is plain JSON. Keys carry their units.
+
+    The page shows every scalar, dict of scalars, and list of flat dicts (as a table). The engine
+    adds `notes`, from `Result.notes`.
+    """
+
+    # One sentence.
+    headline: str
+
+
+SummaryT = TypeVar("SummaryT", bound=Mapping[str, Any], default=dict[str, Any], covariant=True)
+
+
 @dataclass(frozen=True)
-class Result:
+class Result(Generic[SummaryT]):
     """All that is kept of a run. Figures are built from this alone."""
 
-    # Plain JSON. `headline` is one sentence and `notes` a list of them. The page also shows every
-    # scalar, dict of scalars, and list of flat dicts (as a table). Keys carry their units.
-    summary: dict[str, Any]
+    summary: SummaryT
     # Starts with the selection's `ids`. If those are its rows, one each and in order, then its
     # other columns become columns of the dataset.
     table: pl.DataFrame
@@ -88,8 +100,9 @@ class Result:
     model: bytes | None = None
     # Other outputs by file name, each as a function that writes it to a path.
     files: dict[str, Callable[[Path], None]] = field(default_factory=dict)
+    notes: Sequence[Note] = ()
 
-    def without_duplicates(self) -> "Result":
+    def without_duplicates(self) -> "Result[SummaryT]":
         """As the analysis gave it. The engine adds a row for each duplicate that it left out."""
         if DUPLICATE_OF not in self.table:
             return self
@@ -114,7 +127,7 @@ ParametersT = TypeVar("ParametersT", bound=Parameters)
 
 
 @dataclass(frozen=True)
-class Analysis(Generic[ParametersT]):
+class Analysis(Generic[ParametersT, SummaryT]):
     """A module in `analyses` assigns one of these to `ANALYSIS`."""
 
     name: str
@@ -122,9 +135,9 @@ class Analysis(Generic[ParametersT]):
     description: str
     takes: Kind | Literal["nothing"]
     parameters: type[ParametersT]
-    compute: Callable[[Selection, ParametersT, Context], Result]
+    compute: Callable[[Selection, ParametersT, Context], Result[SummaryT]]
     # Lists the figures that this result has, without building them.
-    figures: Callable[[Result], list[Figure]]
+    figures: Callable[[Result[SummaryT]], list[Figure]]
     # If true, it also runs on no dataset, and is then given an empty selection.
     input_optional: bool = False
     # If true, a server gives it to a worker with a GPU, when one is alive.
@@ -133,7 +146,7 @@ class Analysis(Generic[ParametersT]):
     makes_columns: bool = True
     # For a paper's methods section: what was done, in the past tense. The parameters are added.
     # A function takes the summary, so that an earlier release's result keeps its own words.
-    method: str | Callable[[dict[str, Any]], str] = ""
+    method: str | Callable[[SummaryT], str] = ""
     # The references to cite for it, in full.
     papers: tuple[str, ...] = ()
     # Of "trace", "sweep" and "hold", it is given the first kind that the chosen rows have.

@@ -10,6 +10,7 @@ from typing import Any
 import junctura
 from junctura.analyses.base import Analysis, Context, Parameters, Result, Selection
 from junctura.core.errors import InputError
+from junctura.core.notes import Note, shown_sentences
 from junctura.core.reading import CONVERTED_FINGERPRINT, FINGERPRINT, Kind
 from junctura.engine.conditions import Condition
 from junctura.engine.dataset import Dataset
@@ -41,17 +42,25 @@ def execute(
     result = analysis.compute(selection, parameters, context)
 
     summary = dict(result.summary)
-    notes = []
+    notes: list[Any] = []
     for dataset in datasets:
         prefix = f"{dataset.name}: " if len(datasets) > 1 else ""
-        notes += [prefix + note for note in _reading_notes(dataset)]
+        notes += [
+            _as_note(note).about(dataset.name) if prefix else note
+            for note in _reading_notes(dataset)
+        ]
         for setting, value in dataset.report.detected.items():
             summary.setdefault("read_as", {})[prefix + setting] = value
-    summary["notes"] = [*notes, *selection_notes, *summary.get("notes", [])]
-    result = replace(result, summary=summary)
+    notes = [*map(_as_note, [*notes, *selection_notes, *result.notes, *summary.get("notes", [])])]
+    summary["notes"] = shown_sentences(notes)
+    result = replace(result, summary=summary, notes=notes)
     if analysis.takes == "traces":
         result = _with_origins(with_duplicates(result, selection), selection)
     return replace(result, summary=plain_json(result.summary))
+
+
+def _as_note(note: Note | str) -> Note:
+    return Note.unclassified(note) if isinstance(note, str) else note
 
 
 def circumstances(conditions: Sequence[Condition]) -> dict[str, Any]:
@@ -68,7 +77,7 @@ def circumstances(conditions: Sequence[Condition]) -> dict[str, Any]:
     }
 
 
-def _reading_notes(dataset: Dataset) -> list[str]:
+def _reading_notes(dataset: Dataset) -> list[Any]:
     notes = []
     for status, lead in (
         ("failed", "Could not be read, and left out"),

@@ -10,12 +10,15 @@ import numpy as np
 import orjson
 import polars as pl
 
-from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Result
 from junctura.analyses.registry import get_analysis
 from junctura.core.errors import InputError, check_format, validated
+from junctura.core.notes import Note, Severity
 from junctura.engine.json_text import json_bytes
+from junctura.plotting.style import PlotlyFigure
 
-RESULT_FORMAT = 1
+# 2: `notes`, each with its kind and severity. The summary no longer holds the routine ones.
+RESULT_FORMAT = 2
 RECORD_FILE = "result.json"
 TABLE_FILE = "table.parquet"
 MODEL_FILE = "model.safetensors"
@@ -48,6 +51,7 @@ class FinishedRun:
             "analysis": self.analysis,
             "parameters": self.parameters,
             "summary": self.result.summary,
+            "notes": self.result.notes,
             "provenance": self.provenance,
             "files": self.extra_files,
         }
@@ -74,8 +78,15 @@ class FinishedRun:
                 model=(folder / MODEL_FILE).read_bytes()
                 if (folder / MODEL_FILE).exists()
                 else None,
+                notes=_stored_notes(record),
             )
         return cls(record["analysis"], record["parameters"], result, record["provenance"])
+
+
+def _stored_notes(record: Mapping[str, Any]) -> list[Note]:
+    if record["format"] == 1:
+        return [Note.unclassified(text) for text in record["summary"]["notes"]]
+    return [Note(n["kind"], n["text"], Severity(n["severity"])) for n in record["notes"]]
 
 
 def build_figure(figures: list[Figure], name: str, view: Mapping[str, Any]) -> PlotlyFigure:

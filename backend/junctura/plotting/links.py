@@ -7,7 +7,7 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from junctura.analyses.base import PlotlyFigure
+from junctura.plotting.style import PlotlyFigure
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from junctura.analyses.base import PlotlyFigure
+# Plotly's {"data": …, "layout": …}, as plain dicts, lists and NumPy arrays.
+PlotlyFigure = dict[str, Any]
 
 # Okabe and Ito's colour-blind-safe set.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")

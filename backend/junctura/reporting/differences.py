@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from junctura.analyses.base import PlotlyFigure
 from junctura.analyses.shared.agreement import Agreement, agreement_headline
 from junctura.analyses.shared.figures.agreement import (
     CROSS_TABLE_CAPTION,
@@ -18,6 +17,7 @@ from junctura.core.errors import InputError
 from junctura.core.wording import counted, listed
 from junctura.engine.conditions import parse_where
 from junctura.engine.finished import FinishedRun
+from junctura.plotting.style import PlotlyFigure
 
 _CONDITION_WORDS = {
     "gamma_lr_mev": "γ_LR {:g} meV",

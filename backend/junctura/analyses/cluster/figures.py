@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Result
 from junctura.analyses.shared.figures.class_fits import fitted_class_figures
 from junctura.analyses.shared.figures.classes import class_names, class_scatter
 from junctura.analyses.shared.figures.plateaus import plateau_figures
 from junctura.plotting import style
+from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import centers
 
 # Results of release 0.1.0 do not store the significance that their gaps needed.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Parameters, Result
 from junctura.analyses.compare.level_figures import compared, group_colors, peak_figures
 from junctura.analyses.shared.figures.agreement import CROSS_TABLE_CAPTION, cross_table
 from junctura.analyses.shared.figures.trace_histograms import (
@@ -23,6 +23,7 @@ from junctura.core.errors import InputError
 from junctura.core.wording import listed
 from junctura.plotting import style
 from junctura.plotting.links import of_class
+from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import Histograms, centers
 
 Vector = NDArray[np.float64]

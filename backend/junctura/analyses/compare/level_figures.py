@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Result
 from junctura.plotting import style
+from junctura.plotting.style import PlotlyFigure
 from junctura.traces.uncertainty import Z_95
 
 

@@ -5,10 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Parameters, Result
 from junctura.analyses.shared.figures.dna_grid import Grid
 from junctura.dna.sequences import BASES, Sequences
-from junctura.plotting.style import DIVERGING_SCALE, INK, LOG_G_TITLE, PALETTE, axis, figure
+from junctura.plotting.style import (
+    DIVERGING_SCALE,
+    INK,
+    LOG_G_TITLE,
+    PALETTE,
+    PlotlyFigure,
+    axis,
+    figure,
+)
 
 _MOST_DRAWN = 20
 _LONGEST_LETTERED = 60

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Parameters, Result
 from junctura.plotting import style
 from junctura.plotting.links import linked
+from junctura.plotting.style import PlotlyFigure
 
 
 class MapView(Parameters):

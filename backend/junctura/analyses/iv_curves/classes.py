@@ -9,10 +9,11 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field
 
-from junctura.analyses.base import Figure, PlotlyFigure, Result, Selection
+from junctura.analyses.base import Figure, Result, Selection
 from junctura.analyses.iv_curves.curves import CurveView, typical_curves
 from junctura.core.progress import Progress, no_progress
 from junctura.plotting import style
+from junctura.plotting.style import PlotlyFigure
 from junctura.traces.sweeps.ensemble import differential_g0, statistics
 from junctura.traces.traceset import G0_SIEMENS
 

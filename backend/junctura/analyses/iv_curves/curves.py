@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from junctura.analyses.base import Parameters, PlotlyFigure, Result
+from junctura.analyses.base import Parameters, Result
 from junctura.plotting import style
+from junctura.plotting.style import PlotlyFigure
 
 BIAS_TITLE = "Bias (V)"
 DIRECTION_COLORS = {"rising": style.PALETTE[0], "falling": style.PALETTE[1]}

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Parameters, Result
 from junctura.analyses.iv_curves.curves import (
     BIAS_TITLE,
     DIRECTION_COLORS,
@@ -21,6 +21,7 @@ from junctura.analyses.iv_curves.curves import (
 from junctura.analyses.shared.figures.value_histogram import value_histogram
 from junctura.plotting import style
 from junctura.plotting.links import linked
+from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import centers
 
 _MOST_POINTS = 4000

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Result
 from junctura.analyses.shared.figures.drift import drift_figures, yield_figures
 from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
@@ -15,6 +15,7 @@ from junctura.analyses.shared.figures.trace_histograms import (
     mark_levels,
 )
 from junctura.plotting import style
+from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import Histograms, centers
 
 _LATEST_BATCHES = 2

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Parameters, Result
 from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
     Histogram2dView,
@@ -16,6 +16,7 @@ from junctura.analyses.shared.figures.trace_histograms import (
 from junctura.analyses.shared.figures.value_histogram import value_histogram
 from junctura.plotting import style
 from junctura.plotting.links import linked
+from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import Histograms
 
 _AT_A_TIME = 3

@@ -8,20 +8,12 @@ import numpy as np
 import polars as pl
 from pydantic import Field, model_validator
 
-from junctura.analyses.base import (
-    Analysis,
-    Context,
-    Figure,
-    Parameters,
-    PlotlyFigure,
-    Result,
-    Selection,
-)
+from junctura.analyses.base import Analysis, Context, Figure, Parameters, Result, Selection
 from junctura.analyses.shared.figures.classes import class_figures
 from junctura.analyses.shared.trace_parameters import TraceParameters
 from junctura.core.progress import share_of
 from junctura.core.wording import counted
-from junctura.plotting.style import PALETTE
+from junctura.plotting.style import PALETTE, PlotlyFigure
 
 CLASS_NAMES = ("inside", "outside")
 

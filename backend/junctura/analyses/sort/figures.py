@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Result
 from junctura.analyses.cluster.figures import number_figures
 from junctura.analyses.shared.class_names import TUNNELLING, UNASSIGNED
 from junctura.analyses.shared.figures.class_fits import fitted_class_figures
@@ -21,6 +21,7 @@ from junctura.analyses.shared.figures.drift import yield_figures
 from junctura.analyses.shared.figures.explanation import swp_figure
 from junctura.analyses.shared.figures.trace_histograms import outline
 from junctura.plotting import style
+from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import centers
 
 _FEW_STRAYS = 50

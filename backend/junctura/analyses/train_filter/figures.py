@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Result
 from junctura.analyses.shared.figures.filtering import COLORS, filter_figures
 from junctura.analyses.train_filter.wall_figure import wall_figure
 from junctura.plotting import style
+from junctura.plotting.style import PlotlyFigure
 
 Rows = list[dict[str, Any]]
 

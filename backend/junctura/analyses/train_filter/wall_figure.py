@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.analyses.base import PlotlyFigure, Result
+from junctura.analyses.base import Result
 from junctura.analyses.shared.figures.filtering import COLORS
 from junctura.plotting import style
+from junctura.plotting.style import PlotlyFigure
 
 _COLORS = COLORS | {"skip": style.PALETTE[4]}
 # Empty bins between tiles.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Result
 from junctura.analyses.pca_nn.figures import CLASS_NAMES
 from junctura.analyses.shared.figures.components import (
     ComponentsView,
@@ -28,7 +28,7 @@ from junctura.analyses.vector_classification.polar_figures import (
 )
 from junctura.learning.components import Floats
 from junctura.plotting.links import of_class
-from junctura.plotting.style import PALETTE, axis
+from junctura.plotting.style import PALETTE, PlotlyFigure, axis
 from junctura.traces.histograms.counts import Histograms
 
 _REFERENCE_COLOR = "#C8102E"

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from junctura.analyses.base import Parameters, PlotlyFigure
+from junctura.analyses.base import Parameters
 from junctura.learning.components import at_most
 from junctura.plotting.links import linked, with_meta
-from junctura.plotting.style import INK, MUTED, class_colors, figure, plain_text
+from junctura.plotting.style import INK, MUTED, PlotlyFigure, class_colors, figure, plain_text
 
 _GRID_COLOR = "#DDE2E8"
 _HOVER = (

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from junctura.analyses.base import PlotlyFigure
 from junctura.analyses.shared.figures.trace_histograms import Histogram2dView, histogram_2d
 from junctura.core.errors import InputError
 from junctura.core.reading import CONVERTED_FINGERPRINT
 from junctura.engine.conditions import Condition, column_key, column_named, parse_where
 from junctura.engine.selection import select
 from junctura.plotting.links import with_meta
+from junctura.plotting.style import PlotlyFigure
 from junctura.reporting import presentation
 from junctura.services import caching
 from junctura.services.access import Name, Request

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from junctura.analyses.base import PlotlyFigure
 from junctura.plotting import style
+from junctura.plotting.style import PlotlyFigure
 
 CROSS_TABLE_CAPTION = (
     "Traces by their class in each classification. Percentages and colours are shares of the row."

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Result
 from junctura.analyses.shared.figures.classes import class_figures, class_histograms, class_names
 from junctura.analyses.shared.figures.trace_histograms import Histogram1dView, distance_title
 from junctura.analyses.shared.figures.trace_lengths import LengthView, length_histogram
 from junctura.plotting import style
 from junctura.plotting.links import linked
+from junctura.plotting.style import PlotlyFigure
 
 _MOST_EXAMPLES = 16
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Result
 from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
     Histogram2dView,
@@ -18,7 +18,7 @@ from junctura.analyses.shared.figures.trace_histograms import (
 from junctura.analyses.shared.figures.trace_lengths import start_figures
 from junctura.learning.components import at_most
 from junctura.plotting.links import linked, of_class
-from junctura.plotting.style import axis, class_colors, figure, plain_text
+from junctura.plotting.style import PlotlyFigure, axis, class_colors, figure, plain_text
 from junctura.traces.histograms.counts import Histograms, centers
 
 # In the tree, a class that is split again.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from junctura.analyses.base import Parameters, PlotlyFigure
+from junctura.analyses.base import Parameters
 from junctura.learning.components import Floats, Mask, Rows
 from junctura.plotting.links import linked
 from junctura.plotting.style import (
@@ -14,6 +14,7 @@ from junctura.plotting.style import (
     LOG_G_TITLE,
     MUTED,
     PALETTE,
+    PlotlyFigure,
     axis,
     class_colors,
     figure,

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Parameters, Result
 from junctura.analyses.shared.figures.dna_grid import COLOURS, Grid, SeriesView, spread_over
 from junctura.dna.predictors.descriptors import COMPARED_UNITS, WORD_LENGTH
-from junctura.plotting.style import LOG_G_TITLE, MUTED, PALETTE, axis, figure
+from junctura.plotting.style import LOG_G_TITLE, MUTED, PALETTE, PlotlyFigure, axis, figure
 
 _ERROR_TITLE = "Mean absolute error (decades)"
 _HOVER = "%{text}<br>row %{customdata}<br>%{x:.3f}, predicted %{y:.3f}<extra></extra>"

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Parameters, Result
 from junctura.analyses.shared.figures.dna_grid import COLOURS, Grid, spread_over
 from junctura.dna import trends
-from junctura.plotting.style import INK, LOG_G_TITLE, MUTED, PALETTE, axis, figure
+from junctura.plotting.style import INK, LOG_G_TITLE, MUTED, PALETTE, PlotlyFigure, axis, figure
 
 _MAX_POINTS = 10_500
 _LETTERS_ON_AXIS = 50

@@ -8,10 +8,10 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
-from junctura.analyses.base import Parameters, PlotlyFigure, Result
+from junctura.analyses.base import Parameters, Result
 from junctura.core.errors import InputError
 from junctura.plotting.links import linked
-from junctura.plotting.style import INK, MUTED, PALETTE
+from junctura.plotting.style import INK, MUTED, PALETTE, PlotlyFigure
 
 _SYMBOLS = {
     "gamma_lr_mev": "γ<sub>LR</sub> = {:g} meV",

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Parameters, Result
 from junctura.analyses.shared.figures.dna_grid import COLOURS, Grid
 from junctura.dna import trends
 from junctura.dna.model import QUANTUM_RESISTANCE_OHM, RISE_NM_PER_BASE_PAIR
-from junctura.plotting.style import LOG_G_TITLE, axis, figure
+from junctura.plotting.style import LOG_G_TITLE, PlotlyFigure, axis, figure
 
 _CAPTION = (
     "Tunnelling is a straight line on the left, and hopping on the right; dashes are the law that "

@@ -9,13 +9,13 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field
 
-from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Result
 from junctura.analyses.shared.figures.dna_grid import Grid, SeriesView
 from junctura.core.errors import InputError
 from junctura.dna.model import BOLTZMANN_EV_PER_K, LadderModel
 from junctura.dna.sequences import BASES, Sequences
 from junctura.dna.solver import spectrum
-from junctura.plotting.style import INK, MUTED, PALETTE, axis, figure, plain_text
+from junctura.plotting.style import INK, MUTED, PALETTE, PlotlyFigure, axis, figure, plain_text
 
 Real = NDArray[np.float64]
 

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Result
 from junctura.plotting import style
+from junctura.plotting.style import PlotlyFigure
 from junctura.traces.uncertainty import share_interval
 
 _MOST_BATCHES = 16

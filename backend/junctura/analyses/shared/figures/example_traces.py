@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from junctura.analyses.base import Parameters, PlotlyFigure
+from junctura.analyses.base import Parameters
 from junctura.analyses.shared.figures.trace_histograms import distance_title
 from junctura.plotting import style
+from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.aligned import aligned, drawn_log_g, thinned
 from junctura.traces.histograms.counts import Histograms
 from junctura.traces.histograms.instrument import sample_rows

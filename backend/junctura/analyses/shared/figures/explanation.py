@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Result
 from junctura.analyses.shared.figures.classes import class_title
 from junctura.learning.components import Floats, at_most
 from junctura.plotting.links import linked
@@ -14,6 +14,7 @@ from junctura.plotting.style import (
     LOG_G_TITLE,
     MUTED,
     PALETTE,
+    PlotlyFigure,
     axis,
     class_colors,
     figure,

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Result
 from junctura.analyses.shared.figures.classes import class_figures
 from junctura.analyses.shared.figures.drift import yield_figures
 from junctura.analyses.shared.figures.trace_histograms import distance_title
 from junctura.plotting import style
 from junctura.plotting.links import linked
+from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import Histograms, centers
 
 COLORS = style.class_colors(["molecular", "tunnelling", "unassigned"])

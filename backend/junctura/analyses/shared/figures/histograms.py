@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from junctura.analyses.base import Figure, Parameters, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Parameters, Result
 from junctura.analyses.shared.figures.drift import drift_figures
 from junctura.analyses.shared.figures.example_traces import TracesView, traces_figure
 from junctura.analyses.shared.figures.trace_histograms import (
@@ -27,6 +27,7 @@ from junctura.analyses.shared.figures.trace_lengths import (
 )
 from junctura.plotting import style
 from junctura.plotting.links import linked
+from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import Histograms, centers
 from junctura.traces.peaks.fit import Fit
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from junctura.analyses.base import Figure, PlotlyFigure, Result
+from junctura.analyses.base import Figure, Result
 from junctura.analyses.shared.figures.classes import class_names, class_scatter
 from junctura.analyses.shared.figures.value_histogram import value_histogram
 from junctura.plotting import style
 from junctura.plotting.links import linked
+from junctura.plotting.style import PlotlyFigure
 
 
 def plateau_figures(result: Result) -> Iterator[Figure]:

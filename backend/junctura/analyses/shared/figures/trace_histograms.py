@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from junctura.analyses.base import Parameters, PlotlyFigure
+from junctura.analyses.base import Parameters
 from junctura.core.errors import InputError
 from junctura.plotting import style
+from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import Histograms, centers
 
 # Above this lies the gold contact, which would dwarf a molecule.

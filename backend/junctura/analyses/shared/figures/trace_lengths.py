@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from junctura.analyses.base import Figure, Parameters, PlotlyFigure
+from junctura.analyses.base import Figure, Parameters
 from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
     class_color,
@@ -16,6 +16,7 @@ from junctura.analyses.shared.figures.trace_histograms import (
     outline,
 )
 from junctura.plotting import style
+from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import Histograms, centers
 
 Classes = Mapping[str, Histograms]

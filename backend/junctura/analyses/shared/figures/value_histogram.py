@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.analyses.base import PlotlyFigure
 from junctura.analyses.shared.figures.trace_histograms import outline
 from junctura.plotting import style
+from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import centers
 
 
