@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["harness.service.fixtures"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

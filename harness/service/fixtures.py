@@ -1,15 +1,18 @@
+"""A pytest plugin with the fixtures that start servers.
+
+Every test run loads it, so each fixture imports what it needs only when it is used.
+"""
+
 import secrets
 from contextlib import ExitStack, contextmanager
 
-import psycopg
 import pytest
-
-from harness.service.browser import chromium
-from harness.service.servers import Redis, Server, postgres, site_of
 
 
 @pytest.fixture(scope="session")
 def cluster():
+    from harness.service.servers import postgres
+
     with postgres() as address:
         yield address
 
@@ -17,6 +20,10 @@ def cluster():
 @pytest.fixture(scope="session", params=["sqlite", "postgres-redis"])
 def deploy(request, tmp_path_factory):
     """Makes servers, not yet started, each with a database and a queue of its own."""
+    import psycopg
+
+    from harness.service.servers import Redis, Server
+
     address = request.getfixturevalue("cluster") if request.param != "sqlite" else None
 
     @contextmanager
@@ -46,6 +53,8 @@ def server(deploy):
 
 @pytest.fixture(scope="module")
 def browser():
+    from harness.service.browser import chromium
+
     with chromium() as running:
         yield running
 
@@ -53,5 +62,7 @@ def browser():
 @pytest.fixture(scope="module")
 def site(deploy):
     """A database and a data folder, with neither a web server nor a worker."""
+    from harness.service.servers import site_of
+
     with deploy() as server, site_of(server) as site:
         yield site
