@@ -11,7 +11,7 @@ import numpy as np
 import junctura
 from benchmarks.hard_cases import drawn, generator
 from harness.verdicts import levels_of, summaries
-from junctura.engine.local_dataset import LocalDataset
+from junctura.local.datasets import Dataset
 
 FIRST_SEED = 7000
 SERIES = {"alkane": (0.91, (4, 6, 8, 10)), "rings": (1.5, (1, 2, 3, 4))}
@@ -44,7 +44,7 @@ def beta_of(family, seed, random):
     for number, name in enumerate(lengths):
         # One seed for all would give every molecule the same sampling error.
         case = drawn(name, seed) if random else generator.CASES[name]
-        local = LocalDataset.of_traces(traces_of(case, 10 * seed + number))
+        local = Dataset.of_traces(traces_of(case, 10 * seed + number))
         series.append(replace(local, dataset=replace(local.dataset, name=name)))
     return junctura.run("compare", series, lengths=lengths, length_unit="unit").summary["decay"]
 

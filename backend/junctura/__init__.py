@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from junctura.engine.local import InputError, TraceSet, read_sequences, read_traces, run
+    from junctura.local.runs import InputError, TraceSet, read_sequences, read_traces, run
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "TraceSet", "read_sequences", "read_traces", "run"]
@@ -13,5 +13,5 @@ __all__ = ["InputError", "TraceSet", "read_sequences", "read_traces", "run"]
 def __getattr__(name: str) -> Any:
     # On first use, so that `junctura --help` does not wait for NumPy and polars.
     if name in __all__:
-        return getattr(import_module("junctura.engine.local"), name)
+        return getattr(import_module("junctura.local.runs"), name)
     raise AttributeError(f"module 'junctura' has no attribute {name!r}")

@@ -3,7 +3,7 @@
 import numpy as np
 
 import junctura
-from junctura.engine.local_dataset import LocalDataset
+from junctura.local.datasets import Dataset
 from junctura.traces.traceset import TraceSet
 
 QUICK = {"seeds": 1, "bin_sweep": False, "folds": 3}
@@ -40,7 +40,7 @@ def digitised(
 
 
 def as_datasets(*sets, **parameters):
-    datasets = [LocalDataset.of_traces(traces) for traces in sets]
+    datasets = [Dataset.of_traces(traces) for traces in sets]
     return junctura.run("supervised-nn", datasets, column="dataset", **QUICK | parameters)
 
 

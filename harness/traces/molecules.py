@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import junctura
-from junctura.engine.local_dataset import LocalDataset
+from junctura.local.datasets import Dataset
 from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
 
 QUIET = Amplifier(noise_g0=1e-7)
@@ -17,7 +17,7 @@ def dataset(name, log_g0, seed, count=300, step_nm=0.01, junction=CLEAR, amplifi
 
 
 def named(name, made):
-    local = LocalDataset.of_traces(made.traces).with_columns({"kind": made.truth["kind"]})
+    local = Dataset.of_traces(made.traces).with_columns({"kind": made.truth["kind"]})
     return replace(local, dataset=replace(local.dataset, name=name))
 
 

@@ -8,7 +8,7 @@ from junctura import InputError, TraceSet, run
 from junctura.core.reading import ReadReport
 from junctura.core.sources import natural_key
 from junctura.engine.conditions import parse_where
-from junctura.engine.dataset import Dataset, with_fingerprints
+from junctura.engine.dataset import LoadedDataset, with_fingerprints
 from junctura.engine.selection import select
 
 
@@ -20,7 +20,7 @@ def numbered(count, start=0):
 def dataset(name="d", start=0, **columns):
     rows = pl.DataFrame(columns)
     traces = numbered(rows.height, start)
-    return Dataset(name, "traces", with_fingerprints(rows, traces), ReadReport(), traces)
+    return LoadedDataset(name, "traces", with_fingerprints(rows, traces), ReadReport(), traces)
 
 
 def numbers(traces):

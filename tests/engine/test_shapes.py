@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import junctura
 from harness.traces import samples
-from junctura.engine.finished import FinishedRun
 from junctura.engine.picking import in_polygon, rows_within
+from junctura.engine.results import FinishedRun
 from junctura.traces.traceset import TraceSet
 
 

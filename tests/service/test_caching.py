@@ -11,7 +11,7 @@ from cachetools import TLRUCache
 
 from harness.service.servers import eventually
 from junctura.analyses.base import Result
-from junctura.engine.finished import FinishedRun
+from junctura.engine.results import FinishedRun
 from junctura.services import caching
 from junctura.services.accounts import credentials as accounts
 from junctura.services.runs import submission as runs

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from harness.traces import samples
 from junctura.cli.main import app
-from junctura.engine.repeating import differences
+from junctura.local.repeat import table_differences
 
 AWKWARD = """=it's "$(echo x)" <b>& é"""
 
@@ -95,9 +95,9 @@ def test_a_changed_bundle_is_refused_and_another_table_is_reported(server, tmp_p
 
 def test_a_last_digit_is_no_difference_but_a_tiny_conductance_is():
     old = pl.DataFrame({"probability": [0.000001, None], "g": [1e-30, 0.5], "class": ["A", None]})
-    assert differences(old, old.with_columns(probability=pl.Series([0.000002, None]))) == []
+    assert table_differences(old, old.with_columns(probability=pl.Series([0.000002, None]))) == []
     new = old.with_columns(pl.col("g") + 1e-30, pl.col("class").fill_null("B"))
-    assert [text.split()[0] for text in differences(old, new)] == ["`g`", "`class`"]
+    assert [text.split()[0] for text in table_differences(old, new)] == ["`g`", "`class`"]
 
 
 def test_the_methods_tell_the_whole_chain_and_the_report_holds_them(server, chain):

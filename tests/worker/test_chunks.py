@@ -9,22 +9,22 @@ from polars.testing import assert_frame_equal
 import junctura
 from harness.traces import samples
 from junctura.core import chunks
-from junctura.core.chunks import spans_of
+from junctura.core.chunks import split_by_cost
 from junctura.dna import solver
 from junctura.dna.predictors import screening
 
 
 @given(st.lists(st.floats(0, 500), max_size=300), st.integers(1, 20))
 def test_spans_hold_every_row_once_and_in_order(seconds, least_rows):
-    spans = spans_of(np.array(seconds), least_rows)
+    spans = split_by_cost(np.array(seconds), least_rows)
     rows = range(len(seconds))
     assert [row for span in spans for row in rows[span]] == list(rows)
     assert all(len(rows[span]) >= least_rows for span in spans[:-1])
 
 
 def test_quick_work_stays_whole_and_slow_work_ends_in_small_chunks():
-    assert len(spans_of(np.full(1000, 0.001))) == 1
-    sizes = [span.stop - span.start for span in spans_of(np.full(100_000, 0.01))]
+    assert len(split_by_cost(np.full(1000, 0.001))) == 1
+    sizes = [span.stop - span.start for span in split_by_cost(np.full(100_000, 0.01))]
     assert len(sizes) < 100
     assert sizes[-1] < 0.005 * sum(sizes)
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 from typing_extensions import TypeVar
 
-from junctura.core.chunks import Share, alone
+from junctura.core.chunks import Share, compute_locally
 from junctura.core.notes import Note
 from junctura.core.progress import Progress, no_progress
 from junctura.core.reading import DUPLICATE_OF, Kind
@@ -69,7 +69,7 @@ class Context:
     # Computes `Chunks`, and yields them in order for `compute` to merge. On a server, idle workers
     # help: each runs `compute` as far as this call, so what precedes it should be quick. Call it
     # on `compute`'s own thread, and take every chunk.
-    share: Share = alone
+    share: Share = compute_locally
 
 
 class Summary(TypedDict):

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from junctura.analyses.registry import NAMES, get_analysis
 from junctura.api.common import CurrentUser
-from junctura.engine.reference import FormField, fields_of
+from junctura.engine.reference import FormField, form_fields
 from junctura.plotting.style import class_colors
 from junctura.traces.io.options import ReadOptions
 
@@ -34,7 +34,7 @@ def list_analyses(user: CurrentUser) -> list[AnalysisView]:
 @router.get("/read-options")
 def list_read_options(user: CurrentUser) -> list[FormField]:
     """The options for reading trace files."""
-    return fields_of(ReadOptions)
+    return form_fields(ReadOptions)
 
 
 @router.get("/class-colors")
@@ -49,5 +49,5 @@ def get_class_colors(
 def _view(name: str) -> AnalysisView:
     analysis = get_analysis(name)
     model = analysis.parameters
-    described = {"parameters": model.model_json_schema(), "fields": fields_of(model)}
+    described = {"parameters": model.model_json_schema(), "fields": form_fields(model)}
     return AnalysisView.model_validate(vars(analysis) | described)

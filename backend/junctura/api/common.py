@@ -9,8 +9,8 @@ from fastapi import Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
 
-from junctura.engine.finished import FinishedRun, build_figure
-from junctura.engine.json_text import json_bytes
+from junctura.core.json_text import json_bytes
+from junctura.engine.results import FinishedRun, build_figure
 from junctura.services.scheduling.tasks import TaskView
 from junctura.services.site import Site
 from junctura.store.tables import UNFINISHED, User

@@ -4,8 +4,8 @@ from fastapi import APIRouter, Request, Response
 
 from junctura.analyses.shared.trace_parameters import TraceParameters
 from junctura.api.common import CurrentUser, ThisSite, json_response
-from junctura.engine.finished import build_figure
-from junctura.engine.reference import FormField, fields_of
+from junctura.engine.reference import FormField, form_fields
+from junctura.engine.results import build_figure
 from junctura.services.datasets import instruments, live
 from junctura.services.datasets.instruments import CheckIn
 from junctura.services.datasets.live import LiveRequest, LiveView
@@ -30,7 +30,7 @@ def check_in_watcher(id: str, request: CheckIn, site: ThisSite, user: CurrentUse
 @router.get("/live-parameters")
 def list_live_parameters(user: CurrentUser) -> list[FormField]:
     """What can be saved for a dataset's live view."""
-    return fields_of(TraceParameters)
+    return form_fields(TraceParameters)
 
 
 @router.get("/datasets/{id}/live")

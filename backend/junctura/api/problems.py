@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from junctura.core.errors import InputError
-from junctura.engine.finished import NoSuchFigureError
+from junctura.engine.results import NoSuchFigureError
 from junctura.services.access import ConflictError, ForbiddenError, NotFoundError, TooLargeError
 from junctura.services.accounts.attempts import TooManyAttemptsError
 from junctura.services.accounts.passwords import NotSignedInError

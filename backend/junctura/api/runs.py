@@ -13,7 +13,7 @@ from junctura.api.common import (
     figure_response,
     once_finished,
 )
-from junctura.engine.reference import FormField, fields_of
+from junctura.engine.reference import FormField, form_fields
 from junctura.reporting import presentation
 from junctura.services.runs import submission as runs
 from junctura.services.runs import table_pages
@@ -73,7 +73,7 @@ def get_sections(id: str, site: ThisSite, user: CurrentUser) -> list[presentatio
 def list_figures(id: str, site: ThisSite, user: CurrentUser) -> list[FigureView]:
     """The figures that it has."""
     return [
-        FigureView.model_validate(vars(figure) | {"view": fields_of(figure.view)})
+        FigureView.model_validate(vars(figure) | {"view": form_fields(figure.view)})
         for figure in runs.open_result(site, user, id).figures()
     ]
 

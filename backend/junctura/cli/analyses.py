@@ -2,12 +2,16 @@
 
 import atexit
 import gc
+import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from junctura.cli import terminal
+
+if TYPE_CHECKING:
+    from junctura.engine.profiles import Profiles
 
 
 def run(
@@ -37,21 +41,21 @@ def run(
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
 
-    from junctura.engine.local import run_with
+    from junctura.local.runs import run_analysis
     from junctura.reporting.output_folder import check_output_folder
 
-    with terminal.refusals(), terminal.progress_bar() as progress:
+    with terminal.exit_on_refusal(), terminal.progress_bar() as progress:
         check_output_folder(out, [*(paths or ()), *(columns or ())])
         wanted: dict[str, list[str]] = {}
         for column, value in terminal.split_pairs(where, "--where"):
             wanted.setdefault(column, []).append(value)
-        finished = run_with(
+        finished = run_analysis(
             analysis,
             paths,
-            terminal.settings_from(read, "--read"),
+            terminal.parse_settings(read, "--read"),
             columns or (),
             wanted,
-            terminal.settings_from(parameters, "--set"),
+            terminal.parse_settings(parameters, "--set"),
             progress,
         )
         progress(1, "Writing the results")
@@ -67,15 +71,75 @@ def describe(
 ) -> None:
     """List the analyses, or one's parameters."""
     from junctura.analyses.registry import NAMES, get_analysis
-    from junctura.engine.reference import fields_of
+    from junctura.engine.reference import form_fields
     from junctura.traces.io.options import ReadOptions
 
     if name is None:
         for each in NAMES:
             typer.echo(f"{each:17}{get_analysis(each).description}")
         return
-    with terminal.refusals():
+    with terminal.exit_on_refusal():
         model = ReadOptions if name == "read" else get_analysis(name).parameters
-    for field in fields_of(model):
+    for field in form_fields(model):
         default = f" = {field.default_text}" if field.default_text else ""
         typer.echo(f"{field.name}{default}\n    {field.help}")
+
+
+DIFFERS = 1
+
+
+def repeat(
+    bundle: Annotated[Path, typer.Argument(help="A run's bundle, zipped or unpacked.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+) -> None:
+    """Repeat a run from its bundle, and check that it gives the same table."""
+    from junctura.engine.results import RECORD_FILE
+    from junctura.local import repeat as repeating
+    from junctura.reporting.output_folder import check_output_folder
+
+    with (
+        terminal.exit_on_refusal(),
+        terminal.progress_bar() as progress,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+    ):
+        check_output_folder(out, [bundle, bundle / RECORD_FILE])
+        run, differences = repeating.repeat(bundle, Path(scratch), progress)
+        run.save(out)
+    verdict = f"The table {'differs from' if differences else 'is the same as'} the original."
+    lines = [run.summary["headline"], verdict, *differences, f"Report: {out / 'report.html'}"]
+    typer.echo(terminal.printable("\n".join(lines)))
+    if differences:
+        raise typer.Exit(DIFFERS)
+
+
+profile = typer.Typer(no_args_is_help=True, help="Read options saved under an instrument's name.")
+
+
+def _profiles(data_dir: Path | None) -> "Profiles":
+    from junctura.core.folders import default_data_folder
+    from junctura.engine.profiles import Profiles
+
+    return Profiles(data_dir or default_data_folder())
+
+
+@profile.command()
+def save(name: str, read: terminal.ReadPairs = None, data_dir: terminal.DataDir = None) -> None:
+    """Save read options, to be used as --read profile=NAME."""
+    with terminal.exit_on_refusal():
+        _profiles(data_dir).save(name, terminal.parse_settings(read, "--read"))
+
+
+@profile.command("list")
+def list_profiles(data_dir: terminal.DataDir = None) -> None:
+    """Print every profile and its options."""
+    with terminal.exit_on_refusal():
+        for name, options in _profiles(data_dir).all().items():
+            pairs = " ".join(f"{key}={value}" for key, value in options.items())
+            typer.echo(terminal.printable(f"{name}: {pairs}"))
+
+
+@profile.command()
+def delete(name: str, data_dir: terminal.DataDir = None) -> None:
+    """Forget a profile. Datasets that used it keep its options."""
+    with terminal.exit_on_refusal():
+        _profiles(data_dir).delete(name)

@@ -7,7 +7,11 @@ from typing import Annotated
 import typer
 
 import junctura
-from junctura.cli import analyses, backups, members, profiles, repeat, server
+from junctura.cli import accounts as members
+from junctura.cli import analyses, server
+from junctura.cli import analyses as profiles
+from junctura.cli import analyses as repeat
+from junctura.cli import server as backups
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(server.serve)

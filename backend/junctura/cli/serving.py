@@ -19,7 +19,7 @@ from junctura_worker.processes import SPAWN
 log = logging.getLogger(__name__)
 
 
-def origin_of(site: Site, host: str, port: int) -> str:
+def server_origin(site: Site, host: str, port: int) -> str:
     if site.settings.public_url:
         return str(site.settings.public_url).rstrip("/")
     host = {"0.0.0.0": socket.gethostname(), "::": socket.gethostname()}.get(host, host)
@@ -52,7 +52,7 @@ def serve_site(site: Site, host: str, port: int, with_worker: bool) -> None:
             forwarded_allow_ips=site.settings.trusted_proxies,
             ws="none",
         )
-        origin = origin_of(site, host, listener.getsockname()[1])
+        origin = server_origin(site, host, listener.getsockname()[1])
         # A group's server keeps its output in logs, which should hold no way in.
         has_password = accounts.owner(site).password_hash is not None
         link = f"{origin}/sign-in" if has_password else sign_in_link(site, origin)

@@ -24,7 +24,7 @@ ReadPairs = Annotated[
 
 
 @contextmanager
-def refusals() -> Iterator[None]:
+def exit_on_refusal() -> Iterator[None]:
     from junctura.core.errors import InputError
 
     try:
@@ -49,7 +49,7 @@ def split_pairs(pairs: Sequence[str] | None, option: str) -> list[tuple[str, str
     return [(key.strip(), value.strip()) for key, _, value in split]
 
 
-def settings_from(pairs: Sequence[str] | None, option: str) -> dict[str, str]:
+def parse_settings(pairs: Sequence[str] | None, option: str) -> dict[str, str]:
     """KEY=VALUE pairs; a value of @FILE is that file's text."""
     from junctura.core.errors import InputError
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.core.progress import Progress, share_of
+from junctura.core.progress import Progress, subprogress
 
 # Numeric or fixed-width text; never objects.
 Arrays = dict[str, NDArray[Any]]
@@ -30,20 +30,20 @@ class Chunks:
     def progress_in(self, span: slice, progress: Progress) -> Progress:
         """For chunks that are computed in order."""
         rows = max(1, self.spans[-1].stop)
-        return share_of(progress, span.start / rows, span.stop / rows)
+        return subprogress(progress, span.start / rows, span.stop / rows)
 
 
 # Yields each chunk's arrays, in order. The caller merges them.
 Share = Callable[[Chunks, Progress], Iterator[Arrays]]
 
 
-def alone(chunks: Chunks, progress: Progress) -> Iterator[Arrays]:
+def compute_locally(chunks: Chunks, progress: Progress) -> Iterator[Arrays]:
     """The `Share` of a process that has no help."""
     for span in chunks.spans:
         yield chunks.compute(span, chunks.progress_in(span, progress))
 
 
-def spans_of(core_seconds: NDArray[np.floating], least_rows: int = 1) -> list[slice]:
+def split_by_cost(core_seconds: NDArray[np.floating], least_rows: int = 1) -> list[slice]:
     """Cuts rows, given an estimate (never a timing) of each one's cost. Quick work stays whole.
 
     Chunks begin large, which wastes least, and end small, so that workers finish together.

@@ -10,6 +10,6 @@ def no_progress(fraction: float, stage: str) -> None:
     """The default, for callers that show none."""
 
 
-def share_of(progress: Progress, start: float, stop: float) -> Progress:
+def subprogress(progress: Progress, start: float, stop: float) -> Progress:
     """Progress for a step that takes the whole from `start` to `stop`."""
     return lambda fraction, stage: progress(start + (stop - start) * fraction, stage)

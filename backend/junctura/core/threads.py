@@ -17,7 +17,7 @@ ItemT = TypeVar("ItemT")
 ResultT = TypeVar("ResultT")
 
 
-def cores() -> int:
+def cpu_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -35,7 +35,7 @@ def map_in_threads(
     `costs` weigh the items' progress. All cores work unless `threads` is given.
     """
     results, done = [], list(accumulate(costs or [1.0] * len(items)))
-    pool = ThreadPoolExecutor(threads or cores())
+    pool = ThreadPoolExecutor(threads or cpu_count())
     try:
         found = (pool.map if len(items) > 1 else map)(work, items)
         for result, so_far in zip(found, done, strict=True):

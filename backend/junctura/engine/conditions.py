@@ -17,7 +17,7 @@ def column_key(name: str, run: str | None) -> str:
     return f"{name} of run {run}" if run else name
 
 
-def column_named(table: pl.DataFrame, key: str, purpose: str) -> pl.Series:
+def find_column(table: pl.DataFrame, key: str, purpose: str) -> pl.Series:
     """In any letter case."""
     alike = [name for name in table.columns if name.casefold() == key.casefold()]
     name = alike[0] if len(alike) == 1 else key
@@ -62,7 +62,7 @@ class Condition(BaseModel):
         return f"{self.key} = {low}..{high}{scope}"
 
     def matches(self, table: pl.DataFrame) -> pl.Series:
-        column = named = column_named(table, self.key, "select on")
+        column = named = find_column(table, self.key, "select on")
         if self.values is None:
             found = self._in_range(column)
             absent = None if found.any() else str(self)

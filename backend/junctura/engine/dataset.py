@@ -16,7 +16,7 @@ from junctura.traces.traceset import TraceSet
 
 
 @dataclass(frozen=True)
-class Dataset:
+class LoadedDataset:
     name: str
     kind: Kind
     # The reading's own columns; see `Reading.rows`.
@@ -28,7 +28,7 @@ class Dataset:
     def __len__(self) -> int:
         return self.rows.height
 
-    def with_columns(self, columns: Mapping[str, pl.Series], *notes: str) -> "Dataset":
+    def with_columns(self, columns: Mapping[str, pl.Series], *notes: str) -> "LoadedDataset":
         report = self.report.model_copy(update={"notes": [*self.report.notes, *notes]})
         return replace(self, attached={**self.attached, **columns}, report=report)
 
@@ -66,7 +66,7 @@ def distinct_names(names: Sequence[str]) -> list[str]:
     return [f"{name} ({number})" for number, name in enumerate(names, 1)]
 
 
-def checked_read_options(kind: Kind, values: Mapping[str, Any]) -> dict[str, Any]:
+def validate_read_options(kind: Kind, values: Mapping[str, Any]) -> dict[str, Any]:
     """The options that were set, as JSON."""
     if kind == "sequences":
         if values:
@@ -84,11 +84,11 @@ def read_dataset(
     folder: Path | None = None,
     progress: Progress = no_progress,
     limit_traces: int | None = None,
-) -> Dataset:
+) -> LoadedDataset:
     """Reads the files under checked options. Samples are kept in `folder`, if one is given."""
     reading = read_files(kind, sources, options, folder, progress, limit_traces)
     traces = getattr(reading, "traces", TraceSet(()))
-    return Dataset(name, kind, reading.rows, reading.report, traces)
+    return LoadedDataset(name, kind, reading.rows, reading.report, traces)
 
 
 def read_files(

@@ -17,7 +17,7 @@ from junctura.core.reading import (
     stated_columns,
 )
 from junctura.core.wording import counted, listed
-from junctura.engine.junctions import kinds_of
+from junctura.engine.measurements import measurement_kinds
 from junctura.traces.identity.matching import are_distinctive, first_occurrences
 from junctura.traces.traceset import TraceSet
 
@@ -40,7 +40,7 @@ def find_originals(table: pl.DataFrame, traces: TraceSet) -> NDArray[np.int64]:
     return originals[originals[originals]]
 
 
-def shared_among_copies(
+def fill_among_copies(
     table: pl.DataFrame, names: Collection[str], originals: NDArray[np.int64]
 ) -> pl.DataFrame:
     """A value that only one copy of a trace was given holds for them all."""
@@ -91,7 +91,7 @@ def with_duplicates(result: Result, selection: Selection) -> Result:
 def _quality(selection: Selection) -> pl.Series:
     from junctura.traces.histograms.quality import OK, quality_flags
 
-    if (kinds_of(selection.columns) == "trace").all():
+    if (measurement_kinds(selection.columns) == "trace").all():
         return quality_flags(selection.traces)
     return pl.repeat(OK, len(selection), eager=True).alias("quality")
 

@@ -10,12 +10,12 @@ from typing import Any
 import junctura
 from junctura.analyses.base import Analysis, Context, Parameters, Result, Selection
 from junctura.core.errors import InputError
+from junctura.core.json_text import plain_json
 from junctura.core.notes import Note, shown_sentences
 from junctura.core.reading import CONVERTED_FINGERPRINT, FINGERPRINT, Kind
 from junctura.engine.conditions import Condition
-from junctura.engine.dataset import Dataset
+from junctura.engine.dataset import LoadedDataset
 from junctura.engine.duplicates import with_duplicates
-from junctura.engine.json_text import plain_json
 from junctura.engine.selection import select
 
 _MOST_FILES_NAMED = 20
@@ -32,7 +32,7 @@ def check_input_kinds(analysis: Analysis[Any], kinds: Sequence[Kind]) -> None:
 
 def execute(
     analysis: Analysis[Any],
-    datasets: Sequence[Dataset],
+    datasets: Sequence[LoadedDataset],
     conditions: Sequence[Condition],
     parameters: Parameters,
     context: Context,
@@ -63,7 +63,7 @@ def _as_note(note: Note | str) -> Note:
     return Note.unclassified(note) if isinstance(note, str) else note
 
 
-def circumstances(conditions: Sequence[Condition]) -> dict[str, Any]:
+def run_provenance(conditions: Sequence[Condition]) -> dict[str, Any]:
     """A run's provenance, but for its inputs. Call it where the run was computed."""
     loaded = [name for name in _NUMERICAL_LIBRARIES if name in sys.modules]
     return {
@@ -77,7 +77,7 @@ def circumstances(conditions: Sequence[Condition]) -> dict[str, Any]:
     }
 
 
-def _reading_notes(dataset: Dataset) -> list[Any]:
+def _reading_notes(dataset: LoadedDataset) -> list[Any]:
     notes = []
     for status, lead in (
         ("failed", "Could not be read, and left out"),

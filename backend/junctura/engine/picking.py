@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from junctura.core.errors import InputError
-from junctura.engine.finished import FinishedRun, build_figure
+from junctura.engine.results import FinishedRun, build_figure
 from junctura.plotting.links import LinkedFigure
 
 Vector = NDArray[np.float64]
@@ -40,7 +40,7 @@ def rows_within(
     return inside, placed
 
 
-def row_at(
+def nearest_row(
     run: FinishedRun, name: str, view: Mapping[str, Any], among: Mask, x: float, y: float
 ) -> int:
     """The nearest of some rows to a point."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from junctura.core.errors import InputError, check_format
-from junctura.engine.dataset import checked_read_options
+from junctura.engine.dataset import validate_read_options
 
 PROFILE_FORMAT = 1
 _NAME = re.compile(r"\w([\w .-]{0,58}\w)?")
@@ -31,7 +31,7 @@ class Profiles:
 
     def save(self, name: str, options: Mapping[str, Any]) -> dict[str, Any]:
         file = self._file(name)
-        read = checked_read_options("traces", self.expand(options))
+        read = validate_read_options("traces", self.expand(options))
         self._folder.mkdir(parents=True, exist_ok=True)
         aside = self._folder / f"{secrets.token_hex(8)}.part"
         aside.write_text(json.dumps({"format": PROFILE_FORMAT, "read": read}, indent=2))

@@ -33,7 +33,7 @@ class FormField(BaseModel):
         return f"{self.title}. {self.description}{choices}"
 
 
-def fields_of(model: type[BaseModel]) -> list[FormField]:
+def form_fields(model: type[BaseModel]) -> list[FormField]:
     schema = model.model_json_schema()
     fields = []
     for name, described in schema.get("properties", {}).items():
@@ -78,7 +78,7 @@ def reference_page() -> str:
 
 def _table(model: type[BaseModel]) -> str:
     lines = ["| Name | Default | Meaning |", "| --- | --- | --- |"]
-    for field in fields_of(model):
+    for field in form_fields(model):
         default = "required" if field.required else field.default_text
         lines.append(f"| `{field.name}` | {default} | {field.help.replace('|', '&#124;')} |")
     return "\n".join(lines) + "\n"

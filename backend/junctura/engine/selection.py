@@ -11,19 +11,19 @@ from junctura.core.errors import InputError
 from junctura.core.reading import NUMBER_COLUMN
 from junctura.core.wording import listed
 from junctura.engine.conditions import Condition
-from junctura.engine.dataset import Dataset
+from junctura.engine.dataset import LoadedDataset
 from junctura.engine.duplicates import (
     DUPLICATE,
+    fill_among_copies,
     find_originals,
-    shared_among_copies,
     without_duplicates,
 )
-from junctura.engine.junctions import one_measurement, shared_in_junctions
+from junctura.engine.measurements import fill_within_junctions, keep_one_measurement
 from junctura.traces.traceset import TraceSet
 
 
 def select(
-    datasets: Sequence[Dataset],
+    datasets: Sequence[LoadedDataset],
     conditions: Sequence[Condition],
     measurements: Sequence[str] = ("trace",),
     originals: NDArray[np.int64] | None = None,
@@ -48,7 +48,7 @@ def select(
     repeats = np.flatnonzero(originals != np.arange(len(originals)))
     if len(repeats):
         attached = {name for dataset in datasets for name in dataset.attached}
-        table = shared_among_copies(table, attached, originals)
+        table = fill_among_copies(table, attached, originals)
     if kind == "traces" and "quality" in keys and "quality" not in table.columns:
         from junctura.traces.histograms.quality import quality_flags
 
@@ -65,7 +65,7 @@ def select(
             raise InputError(f"No row has {described}.")
         notes.append(f"Selected {keep.sum():,} of {table.height:,} {kind}: {described}.")
     if kind == "traces":
-        keep, left_out = one_measurement(table, keep, measurements, "measurement" in for_all)
+        keep, left_out = keep_one_measurement(table, keep, measurements, "measurement" in for_all)
         notes += left_out
     if kind == "traces" and "direction" not in for_all:
         making = keep & table["direction"].eq_missing("making")
@@ -103,7 +103,9 @@ def _meeting(condition: Condition, table: pl.DataFrame) -> pl.Series:
     return (~own).scatter(own.arg_true(), condition.matches(table.filter(own)))
 
 
-def _joined_rows(datasets: Sequence[Dataset], conditions: Sequence[Condition]) -> pl.DataFrame:
+def _joined_rows(
+    datasets: Sequence[LoadedDataset], conditions: Sequence[Condition]
+) -> pl.DataFrame:
     names = [dataset.name for dataset in datasets]
     if strays := [c for c in conditions if c.dataset not in (None, *names)]:
         raise InputError(f"A condition says {strays[0]}, but the datasets are: {listed(names)}.")
@@ -119,8 +121,8 @@ def _joined_rows(datasets: Sequence[Dataset], conditions: Sequence[Condition]) -
     return joined
 
 
-def _rows(dataset: Dataset, labelled: bool) -> pl.DataFrame:
-    table = shared_in_junctions(dataset.table(), list(dataset.attached))
+def _rows(dataset: LoadedDataset, labelled: bool) -> pl.DataFrame:
+    table = fill_within_junctions(dataset.table(), list(dataset.attached))
     if dataset.kind == "traces" and "direction" not in table.columns:
         table = table.with_columns(direction=pl.lit("breaking"))
     return table.with_columns(dataset=pl.lit(dataset.name)) if labelled else table

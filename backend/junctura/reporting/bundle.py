@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from junctura.engine.finished import RECORD_FILE, TABLE_FILE
+from junctura.engine.results import RECORD_FILE, TABLE_FILE
 
 INPUT_MODEL_FILE = "input-model.safetensors"
 

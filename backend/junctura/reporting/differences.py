@@ -16,7 +16,7 @@ from junctura.analyses.shared.figures.dna_grid import spread_over
 from junctura.core.errors import InputError
 from junctura.core.wording import counted, listed
 from junctura.engine.conditions import parse_where
-from junctura.engine.finished import FinishedRun
+from junctura.engine.results import FinishedRun
 from junctura.plotting.style import PlotlyFigure
 
 _CONDITION_WORDS = {
@@ -46,7 +46,7 @@ def differing_settings(first: FinishedRun, second: FinishedRun) -> list[tuple[st
     return [(name, _in_full(one.get(name)), _in_full(other.get(name))) for name in names]
 
 
-def compared_classes(first: pl.Series, second: pl.Series) -> Comparison:
+def compare_classes(first: pl.Series, second: pl.Series) -> Comparison:
     agreement = Agreement.of(first, second)
     summary, titles = agreement.summary(), ("Class in the first run", "Class in the second run")
     figure = cross_table(agreement.counts, (agreement.first, agreement.second), titles)
@@ -64,7 +64,7 @@ def dna_conditions(table: pl.DataFrame) -> dict[str, dict[str, float]]:
     return {", ".join(_CONDITION_WORDS[k].format(v) for k, v in c.items()): c for c in found}
 
 
-def compared_conductances(sides: Mapping[str, pl.DataFrame]) -> Comparison:
+def compare_conductances(sides: Mapping[str, pl.DataFrame]) -> Comparison:
     """Of two tables, each under one condition, by the words for their axes."""
     one, other = (table.select("sequence", "log10_g").drop_nulls() for table in sides.values())
     if one["sequence"].equals(other["sequence"]):

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from junctura.analyses.registry import get_analysis
 from junctura.engine.conditions import parse_where
-from junctura.engine.finished import FinishedRun
-from junctura.reporting.presentation import exact_text, label
+from junctura.engine.results import FinishedRun
+from junctura.reporting.presentation import format_exact, format_key
 from junctura.traces.io.options import ReadOptions
 
 # These do not change the result, or are told elsewhere in the paragraph.
@@ -26,7 +26,7 @@ class Methods(BaseModel):
         return "\n\n".join([*self.paragraphs, "".join(numbered)])
 
 
-def methods_of(runs: Sequence[FinishedRun]) -> Methods:
+def write_methods(runs: Sequence[FinishedRun]) -> Methods:
     """A paragraph for each run. Those that another draws on come before it."""
     papers = [paper for run in runs for paper in get_analysis(run.analysis).papers]
     papers = list(dict.fromkeys(papers))
@@ -72,7 +72,7 @@ def _input_sentences(run: FinishedRun, kind: str) -> Iterator[str]:
 def _listed(values: Mapping[str, Any], model: type[BaseModel]) -> str:
     titles = {name: field.title for name, field in model.model_fields.items()}
     return "; ".join(
-        _stated(titles.get(name) or label(name), exact_text(value))
+        _stated(titles.get(name) or format_key(name), format_exact(value))
         for name, value in values.items()
         if name not in _UNSTATED and value not in (None, "", [], {})
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from junctura.core.errors import InputError
 from junctura.core.sources import SourceFile
-from junctura.engine.finished import MODEL_FILE, RECORD_FILE, FinishedRun
+from junctura.engine.results import MODEL_FILE, RECORD_FILE, FinishedRun
 from junctura.tables.csv_export import without_formulas
 
 _TABLE_FILE = "table.csv"

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from junctura.engine.conditions import parse_where
-from junctura.engine.finished import FinishedRun
+from junctura.engine.results import FinishedRun
 
 # A key's ending, and the unit that it stands for. Longer endings come first.
 _UNITS = {
@@ -52,7 +52,7 @@ class Section(BaseModel):
     rows: list[list[str]]
 
 
-def label(key: str) -> str:
+def format_key(key: str) -> str:
     """`width_decades` becomes "Width (decades)"."""
     if not key.isidentifier():
         return key
@@ -67,7 +67,7 @@ def label(key: str) -> str:
     return f"{words} ({_UNITS[ending]})" if ending else words
 
 
-def text(value: Any) -> str:
+def format_value(value: Any) -> str:
     match value:
         case None | []:
             return "–"
@@ -80,21 +80,21 @@ def text(value: Any) -> str:
                 return f"{value:.4g}"
             return re.sub(r"\.?0+e", "e", f"{value:.3e}")
         case list():
-            return ", ".join(map(text, value))
+            return ", ".join(map(format_value, value))
         case dict():
-            return "; ".join(f"{key}: {text(item)}" for key, item in value.items())
+            return "; ".join(f"{key}: {format_value(item)}" for key, item in value.items())
     return str(value)
 
 
-def exact_text(value: Any) -> str:
+def format_exact(value: Any) -> str:
     """For what a user set, which must not be rounded."""
     match value:
         case float():
             return f"{value:.12g}"
         case list():
-            shown = ", ".join(map(exact_text, value))
+            shown = ", ".join(map(format_exact, value))
         case _:
-            shown = text(value)
+            shown = format_value(value)
     return shown if len(shown) <= _LONGEST_TEXT else f"{shown[:_LONGEST_TEXT]}… (see result.json)"
 
 
@@ -104,19 +104,21 @@ def sections(values: Mapping[str, Any], title: str) -> list[Section]:
     others: list[Section] = []
     for key, value in values.items():
         if isinstance(value, dict):
-            others += sections(value, label(key))
+            others += sections(value, format_key(key))
         elif isinstance(value, list) and value and isinstance(value[0], dict):
             keys = list(dict.fromkeys(name for item in value for name in item))
-            rows = [[text(item.get(name)) for name in keys] for item in value]
-            others.append(Section(title=label(key), header=list(map(label, keys)), rows=rows))
+            rows = [[format_value(item.get(name)) for name in keys] for item in value]
+            others.append(
+                Section(title=format_key(key), header=list(map(format_key, keys)), rows=rows)
+            )
         elif key not in ("headline", "notes"):
-            pairs.append([label(key), text(value)])
+            pairs.append([format_key(key), format_value(value)])
     return [Section(title=title, rows=pairs), *others] if pairs else others
 
 
 def run_sections(run: FinishedRun) -> list[Section]:
     where = " and ".join(map(str, parse_where(run.provenance["where"])))
-    given = {k: exact_text(v) for k, v in run.parameters.items() if v not in (None, [], "")}
+    given = {k: format_exact(v) for k, v in run.parameters.items() if v not in (None, [], "")}
     return [
         *sections(run.result.summary, "Summary"),
         *sections(given | ({"selection": where} if where else {}), "Parameters"),
@@ -124,9 +126,9 @@ def run_sections(run: FinishedRun) -> list[Section]:
     ]
 
 
-def cells(table: pl.DataFrame) -> list[list[str]]:
+def format_cells(table: pl.DataFrame) -> list[list[str]]:
     """Rows for display. Whole numbers identify rows, so they get no thousands separator."""
     return [
-        ["" if v is None else str(v) if type(v) is int else text(v) for v in row]
+        ["" if v is None else str(v) if type(v) is int else format_value(v) for v in row]
         for row in table.iter_rows()
     ]

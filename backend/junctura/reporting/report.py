@@ -1,14 +1,21 @@
 """A run as one HTML file that needs no network."""
 
 from importlib.resources import files
+from pathlib import Path
 
 import jinja2
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from junctura.analyses.registry import get_analysis
-from junctura.engine.finished import FinishedRun
-from junctura.engine.json_text import json_bytes
+from junctura.analyses.shared.figures.trace_histograms import count_limit, merged_bins
+from junctura.core.json_text import json_bytes
+from junctura.engine.results import ARRAYS_FILE, TABLE_FILE, FinishedRun
+from junctura.plotting.style import MUTED
 from junctura.reporting import presentation
-from junctura.reporting.methods import Methods, methods_of
+from junctura.reporting.methods import Methods, write_methods
+from junctura.traces.histograms.counts import Histograms
 from junctura_frontend import STATIC_FOLDER, plotly_script
 
 _MOST_ROWS = 100
@@ -22,7 +29,7 @@ def render_report(run: FinishedRun, methods: Methods | None = None) -> str:
         title=get_analysis(run.analysis).title,
         summary=run.result.summary,
         provenance=run.provenance,
-        methods=methods or methods_of([run]),
+        methods=methods or write_methods([run]),
         sections=presentation.run_sections(run),
         figures=[
             (figure, json_bytes(figure.build(figure.view())).decode()) for figure in run.figures()
@@ -32,9 +39,39 @@ def render_report(run: FinishedRun, methods: Methods | None = None) -> str:
             if table.height > _MOST_ROWS
             else "Table",
             header=table.columns,
-            rows=presentation.cells(table.head(_MOST_ROWS)),
+            rows=presentation.format_cells(table.head(_MOST_ROWS)),
         ),
         style=(STATIC_FOLDER / "style.css").read_text("utf-8"),
         plotly_script=plotly_script().read_text("utf-8"),
         draw_script="".join((STATIC_FOLDER / name).read_text("utf-8") for name in _SCRIPTS),
     )
+
+
+THUMBNAIL_ANALYSES = ("histograms", "dna-conductance", "dna-predict")
+
+_WIDTH, _HEIGHT = 132, 56
+# Clear on a light page and on a dark one.
+_COLOR = "#3B8FC8"
+
+
+def thumbnail_svg(result_folder: Path | None, is_outdated: bool = False) -> str:
+    """Without a result, the bare axis. That of an earlier reading is grey."""
+    heights = _heights(result_folder).clip(0, 1) if result_folder else np.zeros(1)
+    step = _WIDTH / len(heights)
+    outline = "".join(f"V{_HEIGHT - 1 - (_HEIGHT - 3) * h:.1f}h{step:.2f}" for h in heights)
+    color = _COLOR if result_folder and not is_outdated else MUTED
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}">'
+        f'<path d="M0 {_HEIGHT - 1}{outline}V{_HEIGHT - 1}" fill="{color}" fill-opacity=".25" '
+        f'stroke="{color}"/></svg>'
+    )
+
+
+def _heights(folder: Path) -> NDArray[np.float64]:
+    with np.load(folder / ARRAYS_FILE, allow_pickle=False) as arrays:
+        if "image" in arrays:
+            log_g, density = merged_bins(Histograms.from_arrays(arrays), bins_per_decade=12)
+            return density / count_limit([(log_g, density)])
+    table = pl.read_parquet(folder / TABLE_FILE, columns=["log10_g"], glob=False)
+    counts = np.histogram(table["log10_g"].drop_nulls().drop_nans().to_numpy(), 40)[0]
+    return counts / max(counts.max(), 1)

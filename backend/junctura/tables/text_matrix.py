@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from junctura.core.errors import InputError
 from junctura.core.spool import CHUNK_VALUES, Spool, fetched
 from junctura.core.text import decode_chunks
-from junctura.core.threads import cores
+from junctura.core.threads import cpu_count
 from junctura.tables.dialect import Dialect, find_dialect, line_at
 from junctura.tables.scanner import CELLS, LINE, OFFSET, REPEATS, SPACE, TEXT, WORDS, Scan, scan
 from junctura.traces.io.formats.base import MIN_SAMPLES, CompanionFile, InputFile
@@ -29,7 +29,7 @@ _BARE_COLUMN = re.compile(rb"(?:-?[0-9]+\.[0-9]+(?:[eE][-+][0-9]+)?\r?\n){8}")
 _SERIES_HEADER = re.compile(rb"0\r?\n(?!-?0\.000|[-0-9.]+[eE]-(?:0[4-9]|[1-9]))")
 _COMMENT = re.compile(r"\s*(#(?![A-Z]+[!?])|%|//|```)")
 _MAX_RUNS = 5_000_000
-_THREADS = min(4, cores())
+_THREADS = min(4, cpu_count())
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from junctura.core.progress import Progress, no_progress
 from junctura.core.spool import mapping_of
-from junctura.core.threads import cores, map_in_threads
+from junctura.core.threads import cpu_count, map_in_threads
 from junctura.traces.traceset import TraceBlock, TraceSet
 
 # Conductance, uneven distances (else empty), and where each trace starts and stops in them.
@@ -42,7 +42,7 @@ def map_blocks(
             _release(uneven, block)
 
     # A few runs to a core: each costs some time under the interpreter's lock.
-    share = int(traces.lengths.sum()) // (4 * cores())
+    share = int(traces.lengths.sum()) // (4 * cpu_count())
     chunks = list(_chunks(traces, min(max(share, _CHUNK_SAMPLES), 4 * _CHUNK_SAMPLES)))
     map_in_threads(visit, chunks, progress, stage)
 

@@ -9,7 +9,7 @@ from harness.reference_data import shared
 from harness.scoring import accuracy
 from harness.traces.varied_sets import varied_set
 from junctura.core.errors import InputError
-from junctura.engine.json_text import json_bytes
+from junctura.core.json_text import json_bytes
 from junctura.learning.clustering import finding
 from junctura.traces.simulated_labs import simulate_lab
 from junctura.traces.simulator import Junction, Molecule, simulate_traces

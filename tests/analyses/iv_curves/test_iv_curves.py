@@ -7,7 +7,7 @@ import pytest
 import junctura
 from harness.reference_data import shared
 from junctura.core.errors import InputError
-from junctura.engine.json_text import json_bytes
+from junctura.core.json_text import json_bytes
 from junctura.traces.cycles.simulator import simulate_cycles
 from junctura.traces.sweeps.simulator import simulate_sweeps, single_level_current_a
 from junctura.traces.traceset import G0_SIEMENS

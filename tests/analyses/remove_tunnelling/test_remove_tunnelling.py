@@ -18,7 +18,7 @@ from junctura.analyses.shared.filter_result import filter_result
 from junctura.analyses.shared.judging import examine
 from junctura.analyses.shared.tunnelling_filter import Filtered, filter_traces
 from junctura.core import chunks
-from junctura.engine.local_dataset import LocalDataset
+from junctura.local.datasets import Dataset
 from junctura.traces.simulated_labs import simulate_lab
 from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
 from tests.analyses.histograms.support import scanned
@@ -180,7 +180,7 @@ def test_a_labs_own_model_decides_even_where_the_fit_finds_no_level(kept, yield_
 @pytest.mark.parametrize("analysis", ["remove-tunnelling", "sort", "steps", "histograms"])
 def test_a_dataset_of_noise_is_left_out_by_name(made, run, analysis):
     noise = TraceSet.from_arrays(np.random.default_rng(0).normal(0, 1e-6, (60, 300)), 0.005)
-    sets = [LocalDataset.of_traces(traces) for traces in (made.traces, noise)]
+    sets = [Dataset.of_traces(traces) for traces in (made.traces, noise)]
     sets = [
         replace(each, dataset=replace(each.dataset, name=name))
         for each, name in zip(sets, ("good", "unplugged"), strict=True)

@@ -9,8 +9,8 @@ import pytest
 
 import junctura
 from junctura.core.errors import InputError
-from junctura.engine.finished import FinishedRun
 from junctura.engine.picking import rows_within
+from junctura.engine.results import FinishedRun
 from junctura.traces.simulator import Junction, Molecule, simulate_traces
 from junctura.traces.traceset import TraceSet
 

@@ -10,7 +10,7 @@ import junctura
 from harness.traces.digitised import QUICK, right, some_labels
 from junctura.analyses.supervised_nn import training as supervised_nn_training
 from junctura.core.errors import InputError
-from junctura.engine.json_text import json_bytes
+from junctura.core.json_text import json_bytes
 from junctura.traces.simulator import Molecule, simulate_traces
 from junctura.traces.traceset import TraceSet
 

@@ -4,7 +4,7 @@ import pytest
 import junctura
 from harness.traces.mixtures import plateaus
 from junctura.core.errors import InputError, MissingOptionError
-from junctura.engine.json_text import json_bytes
+from junctura.core.json_text import json_bytes
 from junctura.traces.traceset import TraceSet
 
 NAME = "vector-classification"

@@ -21,7 +21,7 @@ from junctura.analyses.shared.trace_network import TraceNetwork, count_step_nm, 
 from junctura.analyses.shared.trace_parameters import TraceParameters
 from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, share_of
+from junctura.core.progress import Progress, subprogress
 from junctura.core.threads import one_thread
 from junctura.learning.components import Floats, Mask
 from junctura.learning.networks.device import choose_device
@@ -43,7 +43,7 @@ def apply(
     path: Path, selection: Selection, parameters: "ApplyParameters", progress: Progress
 ) -> Result:
     network, device = TraceNetwork.load(path), choose_device(parameters.device)
-    scan = _scan(network, selection, parameters, share_of(progress, 0, 0.6))
+    scan = _scan(network, selection, parameters, subprogress(progress, 0, 0.6))
     if not scan.usable.any():
         raise InputError("None of these traces opens, so none can be classified.")
     step_nm = count_step_nm(scan)

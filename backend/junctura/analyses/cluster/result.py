@@ -28,7 +28,7 @@ from junctura.analyses.shared.trace_classes import (
 )
 from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, share_of
+from junctura.core.progress import Progress, subprogress
 from junctura.core.wording import counted, listed
 from junctura.learning.clustering.finding import Groups, Points, Recipe, find_groups
 from junctura.learning.clustering.methods import STRAY
@@ -94,7 +94,7 @@ class _Clustered:
 
 def of_traces(selection: Selection, parameters: "ClusterParameters", context: Context) -> Result:
     progress = context.progress
-    scan = scan_selection(selection, parameters, share_of(progress, 0, 0.2))
+    scan = scan_selection(selection, parameters, subprogress(progress, 0, 0.2))
     rows = np.flatnonzero(comparable(scan, parameters.features))
     _check_size(len(rows), len(selection), "trace", parameters)
     judged = _judge_all(scan, parameters, context)
@@ -102,7 +102,7 @@ def of_traces(selection: Selection, parameters: "ClusterParameters", context: Co
     points = points_of(scan, measures, rows, parameters.features)
     # Traces without a plateau come last.
     levels = np.nan_to_num(verdict.level_log_g0, nan=scan.log_g_edges[0])
-    found = _cluster(points, rows, levels, "trace", parameters, share_of(progress, 0.5, 0.85))
+    found = _cluster(points, rows, levels, "trace", parameters, subprogress(progress, 0.5, 0.85))
 
     progress(0.85, "Fitting each class")
     classes, unit = found.classes, scan.histograms.distance_unit
@@ -125,7 +125,7 @@ def of_traces(selection: Selection, parameters: "ClusterParameters", context: Co
 
 
 def of_plateaus(selection: Selection, parameters: "ClusterParameters", context: Context) -> Result:
-    scan = scan_selection(selection, parameters, share_of(context.progress, 0, 0.2))
+    scan = scan_selection(selection, parameters, subprogress(context.progress, 0, 0.2))
     judged = _judge_all(scan, parameters, context)
     plateaus, unit = judged.plateaus, scan.histograms.distance_unit
     if len(plateaus) < (needed := _fewest(parameters)):
@@ -136,7 +136,7 @@ def of_plateaus(selection: Selection, parameters: "ClusterParameters", context: 
     points = plateau_points(plateaus, sample_lengths_of(scan.traces, judged.steps)[plateaus["row"]])
     rows, levels = np.arange(len(plateaus)), plateaus["level_log_g0"]
     found = _cluster(
-        points, rows, levels, "plateau", parameters, share_of(context.progress, 0.5, 1)
+        points, rows, levels, "plateau", parameters, subprogress(context.progress, 0.5, 1)
     )
     classes, scanned = found.classes, scan.summary()
     table = plateau_table(selection.ids, plateaus, unit).with_columns(
@@ -154,12 +154,14 @@ def of_plateaus(selection: Selection, parameters: "ClusterParameters", context: 
 def of_sweeps(selection: Selection, parameters: "ClusterParameters", context: Context) -> Result:
     from junctura.analyses.iv_curves.classes import class_curves, sweep_features
 
-    sweeps = sweep_features(selection, share_of(context.progress, 0, 0.4))
+    sweeps = sweep_features(selection, subprogress(context.progress, 0, 0.4))
     rows, heights = np.flatnonzero(sweeps.usable), np.zeros(len(selection))
     _check_size(len(rows), len(selection), "sweep", parameters)
     heights[rows] = sweeps.matrix.mean(axis=1)
     points = Points(len(rows), sweeps.matrix.__getitem__)
-    found = _cluster(points, rows, heights, "sweep", parameters, share_of(context.progress, 0.4, 1))
+    found = _cluster(
+        points, rows, heights, "sweep", parameters, subprogress(context.progress, 0.4, 1)
+    )
     classes = found.classes
     table = selection.ids.with_columns(
         named(classes.names, classes.numbers).alias("class"),
@@ -178,7 +180,7 @@ def of_sweeps(selection: Selection, parameters: "ClusterParameters", context: Co
 
 
 def _judge_all(scan: TraceScan, parameters: "ClusterParameters", context: Context) -> Judged:
-    rows, progress = np.arange(len(scan.traces)), share_of(context.progress, 0.2, 0.5)
+    rows, progress = np.arange(len(scan.traces)), subprogress(context.progress, 0.2, 0.5)
     return judge_rows(scan, rows, parameters.noise_floor_g0, progress, context.share)
 
 

@@ -13,7 +13,7 @@ from junctura.analyses.histograms.peaks import choice_of
 from junctura.analyses.shared.agreement import numbered
 from junctura.analyses.shared.trace_scan import Survey, scan_selection
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, share_of
+from junctura.core.progress import Progress, subprogress
 from junctura.core.sources import natural_key
 from junctura.traces.classification.verdict import Verdict
 from junctura.traces.histograms.counts import Histograms
@@ -68,11 +68,11 @@ def measure(
     own = Selection(selection.ids[rows], selection.columns[rows], selection.traces.take(rows))
     try:
         survey = Survey.of(own)
-        scan = scan_selection(own, parameters, share_of(progress, 0, 0.3), survey=survey)
+        scan = scan_selection(own, parameters, subprogress(progress, 0, 0.3), survey=survey)
     except InputError as error:
         quality = pl.repeat("not analysed", len(rows), eager=True)
         return Group(name, quality, [f"Not analysed. {error}"], None, [], None, {})
-    everything, fitting = np.arange(len(rows)), share_of(progress, 0.3, 1)
+    everything, fitting = np.arange(len(rows)), subprogress(progress, 0.3, 1)
     fitted = fit_rows(survey, everything, parameters.noise_floor_g0, fitting)
     verdict, plateau_share = (fitted.verdict, fitted.plateau_share) if fitted else (None, None)
     notes = [*fit_notes(own, fitted), *scan.summary()["notes"]]

@@ -16,7 +16,7 @@ from junctura.analyses.shared.agreement import Agreement, agreement_headline
 from junctura.analyses.shared.level_summary import distinct_levels, level_rows
 from junctura.analyses.supervised_nn.labels import column_of
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, share_of
+from junctura.core.progress import Progress, subprogress
 from junctura.core.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def result_of(selection: Selection, parameters: "CompareParameters", progress: P
     agreed, arrays = _agreement(selection, column, parameters.against)
     ends = np.cumsum([0, *map(len, members.values())]) / len(selection)
     groups = [
-        measure(name, selection, rows, parameters, share_of(progress, ends[n], ends[n + 1]))
+        measure(name, selection, rows, parameters, subprogress(progress, ends[n], ends[n + 1]))
         for n, (name, rows) in enumerate(members.items())
     ]
     if not any(group.histograms for group in groups):

@@ -25,7 +25,7 @@ from junctura.analyses.shared.figures.dna_distribution import distribution_figur
 from junctura.analyses.shared.figures.dna_length import length_figures
 from junctura.analyses.shared.network_parameters import Device
 from junctura.core.errors import InputError
-from junctura.core.progress import share_of
+from junctura.core.progress import subprogress
 from junctura.core.wording import counted
 from junctura.dna.model import MAX_BASE_PAIRS
 from junctura.dna.predictors.physics import Physics
@@ -62,7 +62,7 @@ def compute(selection: Selection, parameters: PredictParameters, context: Contex
     predictor = _predictor(sequences, parameters, context)
     # Exact values of the ladder model have no place among predictions of someone's measurements.
     solve_unsure = parameters.solve_unsure and not predictor.from_table
-    screening = share_of(context.progress, 0.5, 0.9)
+    screening = subprogress(context.progress, 0.5, 0.9)
     found = screen(sequences, conditions, predictor, solve_unsure, screening, context.share)
     known = np.isfinite(found.log10_g)
     if not known.any():
@@ -121,7 +121,10 @@ def _predictor(
 
     physics, conditions = Physics(parameters.ladder(), parameters.probe), parameters.conditions()
     if context.model_path is None:
-        library, share = Library(context.cache_folder, physics), share_of(context.progress, 0, 0.5)
+        library, share = (
+            Library(context.cache_folder, physics),
+            subprogress(context.progress, 0, 0.5),
+        )
         return predictor_for(
             sequences, conditions, library, parameters.solve_unsure, parameters.device, share
         )

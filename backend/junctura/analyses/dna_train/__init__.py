@@ -20,7 +20,7 @@ from junctura.analyses.shared.dna_inputs import (
 from junctura.analyses.shared.figures.dna_accuracy import training_figures
 from junctura.analyses.shared.network_parameters import Device, Seed
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, share_of
+from junctura.core.progress import Progress, subprogress
 from junctura.dna.io.notation import decode
 from junctura.dna.model import MAX_BASE_PAIRS
 from junctura.dna.predictors.examples import Examples, joined
@@ -122,8 +122,8 @@ def compute(selection: Selection, parameters: TrainParameters, context: Context)
     if len(selection):
         data = _from_table(selection, parameters, physics)
     else:
-        data = _from_solver(parameters, physics, share_of(progress, 0, 0.2))
-    return training_result(data, _fit(data, parameters, physics, share_of(progress, 0.2, 1)))
+        data = _from_solver(parameters, physics, subprogress(progress, 0, 0.2))
+    return training_result(data, _fit(data, parameters, physics, subprogress(progress, 0.2, 1)))
 
 
 def _from_solver(parameters: TrainParameters, physics: Physics, progress: Progress) -> TrainingSet:

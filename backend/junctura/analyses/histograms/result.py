@@ -24,7 +24,7 @@ from junctura.analyses.shared.figures.histograms import fit_arrays
 from junctura.analyses.shared.level_summary import level_rows
 from junctura.analyses.shared.trace_scan import Survey, TraceScan, scan_selection
 from junctura.core.chunks import Arrays
-from junctura.core.progress import share_of
+from junctura.core.progress import subprogress
 from junctura.core.threads import one_thread
 from junctura.traces.histograms.drift import drift_arrays
 from junctura.traces.peaks.finding import find_peaks
@@ -33,7 +33,7 @@ from junctura.traces.peaks.measures import Peak
 
 def result_of(selection: Selection, parameters: HistogramParameters, context: Context) -> Result:
     survey, floor_g0 = Survey.of(selection), parameters.noise_floor_g0
-    scanning, fitting = share_of(context.progress, 0, 0.5), share_of(context.progress, 0.5, 1)
+    scanning, fitting = subprogress(context.progress, 0, 0.5), subprogress(context.progress, 0.5, 1)
     # The scan leaves the interpreter's lock free, and the peaks' fits a core: this takes up both.
     with one_thread(), ThreadPoolExecutor(1) as beside:
         first = beside.submit(fit_rows, survey, first_sample(survey), floor_g0)

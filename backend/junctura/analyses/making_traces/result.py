@@ -10,7 +10,7 @@ from junctura.analyses.base import Result, Selection
 from junctura.analyses.making_traces.summary import summarise
 from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, share_of
+from junctura.core.progress import Progress, subprogress
 from junctura.core.spool import spread
 from junctura.core.threads import one_thread
 from junctura.traces.cycles.pairing import find_partners
@@ -40,7 +40,7 @@ def result_of(selection: Selection, parameters: "MakingParameters", progress: Pr
     rows = np.r_[pulls, partners.rows[pulls]]
     columns = whole.columns.select(pl.col("^(file|problem)$"))[rows]
     both = Selection(whole.ids[rows], columns, whole.traces.take(rows))
-    scan = scan_selection(both, parameters, share_of(progress, 0, 0.6))
+    scan = scan_selection(both, parameters, subprogress(progress, 0, 0.6))
 
     meet = partners.meet[pulls]
     if parameters.snap_back_from != "auto":

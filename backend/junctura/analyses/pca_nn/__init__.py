@@ -8,7 +8,7 @@ from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selectio
 from junctura.analyses.pca_nn.figures import figures
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.network_parameters import BinSweep, NetworkParameters, Seeds
-from junctura.core.progress import share_of
+from junctura.core.progress import subprogress
 
 _LAST_COMPONENT = 20
 
@@ -61,8 +61,8 @@ def compute(selection: Selection, parameters: PcaNnParameters, context: Context)
     from junctura.analyses.pca_nn.split import split_selection
 
     middle = 0.8 if parameters.depth == 1 else 0.4
-    split = split_selection(selection, parameters, share_of(context.progress, 0, middle))
-    return result_of(split, share_of(context.progress, middle, 1))
+    split = split_selection(selection, parameters, subprogress(context.progress, 0, middle))
+    return result_of(split, subprogress(context.progress, middle, 1))
 
 
 ANALYSIS = Analysis(

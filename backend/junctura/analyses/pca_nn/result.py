@@ -15,7 +15,7 @@ from junctura.analyses.shared.network_explanation import Explained
 from junctura.analyses.shared.plateau_measures import EVIDENCE_RESOLUTION
 from junctura.analyses.shared.trace_classes import class_arrays, class_table, unclassified_notes
 from junctura.analyses.shared.trace_network import TraceNetwork
-from junctura.core.progress import Progress, share_of
+from junctura.core.progress import Progress, subprogress
 from junctura.core.threads import one_thread
 from junctura.learning.networks.device import choose_device
 from junctura.learning.networks.explanation import accuracy_by_bins, explain
@@ -25,7 +25,7 @@ _FOLDS = 2
 
 
 def result_of(split: Split, progress: Progress) -> Result:
-    scan, nodes = split.scan, grow(split, share_of(progress, 0, 0.7))
+    scan, nodes = split.scan, grow(split, subprogress(progress, 0, 0.7))
     deeper = {node.path: node.split for node in nodes[1:] if node.split}
     branches = {path: each.classifier for path, each in deeper.items()}
     network = TraceNetwork.of_scan(scan, split.classifier, CLASS_NAMES, branches=branches)

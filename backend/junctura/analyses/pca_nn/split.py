@@ -12,7 +12,7 @@ from junctura.analyses.shared.plateau_measures import measure_rows
 from junctura.analyses.shared.trace_artefacts import Recording
 from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.threads import one_thread
 from junctura.core.wording import counted
 from junctura.learning.artefacts import Screen
@@ -91,7 +91,7 @@ def split_selection(
 ) -> Split:
     choose_device(parameters.device)
     _check_tails(len(selection), len(selection), parameters.tail_fraction)
-    scan = scan_selection(selection, parameters, share_of(progress, 0, 0.5))
+    scan = scan_selection(selection, parameters, subprogress(progress, 0, 0.5))
     return split_rows(scan, scan.usable, parameters, progress)
 
 

@@ -7,7 +7,7 @@ from junctura.analyses.pca_nn.figures import CLASS_NAMES
 from junctura.analyses.pca_nn.split import Split, split_rows
 from junctura.analyses.pca_nn.summary import doubt_of, is_reliable
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, share_of
+from junctura.core.progress import Progress, subprogress
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def _with_descendants(
         if stop or not levels:
             yield Node(path, None, stop or "not tried: at the `depth` asked for")
             continue
-        own = share_of(progress, place / 2, (place + 1) / 2)
+        own = subprogress(progress, place / 2, (place + 1) / 2)
         own(0, f"Splitting class {path}")
         try:
             split = split_rows(node.split.scan, members, parameters)

@@ -9,7 +9,7 @@ from junctura.analyses.shared import papers
 from junctura.analyses.shared.figures.filtering import filter_figures
 from junctura.analyses.shared.network_parameters import Device
 from junctura.analyses.shared.trace_parameters import LEVELS_METHOD, TraceParameters
-from junctura.core.progress import share_of
+from junctura.core.progress import subprogress
 
 
 class FilterParameters(Parameters):
@@ -36,7 +36,9 @@ def compute(selection: Selection, parameters: RemoveParameters, context: Context
     from junctura.analyses.shared.judging import examine
     from junctura.analyses.shared.tunnelling_filter import sources_of
 
-    scan = scan_for_filter(selection, parameters.noise_floor_g0, share_of(context.progress, 0, 0.2))
+    scan = scan_for_filter(
+        selection, parameters.noise_floor_g0, subprogress(context.progress, 0, 0.2)
+    )
     steps, filtered = examine(
         scan.traces,
         sources_of(scan, parameters.noise_floor_g0),
@@ -44,7 +46,7 @@ def compute(selection: Selection, parameters: RemoveParameters, context: Context
         floor_g0=parameters.noise_floor_g0,
         threshold=parameters.threshold,
         device=parameters.device,
-        progress=share_of(context.progress, 0.2, 0.85),
+        progress=subprogress(context.progress, 0.2, 0.85),
         share=context.share,
     )
     return filter_result(scan, steps, filtered, is_own_model=context.model_path is not None)

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from junctura.analyses.base import Analysis, Context, Figure, Parameters, Result, Selection
 from junctura.analyses.shared.figures.classes import class_figures
 from junctura.analyses.shared.trace_parameters import TraceParameters
-from junctura.core.progress import share_of
+from junctura.core.progress import subprogress
 from junctura.core.wording import counted
 from junctura.plotting.style import PALETTE, PlotlyFigure
 
@@ -48,11 +48,11 @@ def compute(selection: Selection, parameters: RegionParameters, context: Context
     from junctura.analyses.shared.trace_scan import scan_selection
     from junctura.traces.histograms.regions import samples_in_box
 
-    scan = scan_selection(selection, parameters, share_of(context.progress, 0, 0.4))
+    scan = scan_selection(selection, parameters, subprogress(context.progress, 0, 0.4))
     unit = scan.histograms.distance_unit
     distances = near, far = parameters.from_distance, parameters.to_distance
     log_g = low, high = parameters.from_log_g, parameters.to_log_g
-    looking = share_of(context.progress, 0.4, 0.7)
+    looking = subprogress(context.progress, 0.4, 0.7)
     counts = samples_in_box(
         scan.traces,
         scan.found.marks,

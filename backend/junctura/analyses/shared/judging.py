@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from junctura.analyses.base import Selection
 from junctura.analyses.shared.trace_scan import sources as source_rows
 from junctura.analyses.shared.tunnelling_filter import NOISE_REASON, Filtered, filter_traces
-from junctura.core.chunks import Share, alone
-from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.chunks import Share, compute_locally
+from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.wording import listed
 from junctura.learning.networks.device import DeviceChoice
 from junctura.traces.filtering.model import THRESHOLD, FilterModel
@@ -36,11 +36,11 @@ def examine(
     threshold: float = THRESHOLD,
     device: DeviceChoice = "cpu",
     progress: Progress = no_progress,
-    share: Share = alone,
+    share: Share = compute_locally,
 ) -> tuple[Steps, Filtered]:
     """What the step model and the filter network each find, against the same floors."""
     sources = sources or [(np.arange(len(traces)), estimate_instrument(traces))]
-    fitting, filtering = share_of(progress, 0, 0.5), share_of(progress, 0.5, 1)
+    fitting, filtering = subprogress(progress, 0, 0.5), subprogress(progress, 0.5, 1)
     steps = fit_steps(traces, sources, floor_g0=floor_g0, progress=fitting, share=share)
     filtered = filter_traces(
         traces,

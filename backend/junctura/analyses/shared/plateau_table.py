@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from junctura.analyses.shared.judging import examine, sources_among, without_fits
 from junctura.analyses.shared.trace_scan import TraceScan
 from junctura.analyses.shared.tunnelling_filter import OnlyNoiseError, sources_of
-from junctura.core.chunks import Share, alone
+from junctura.core.chunks import Share, compute_locally
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.learning.components import Rows
@@ -48,7 +48,7 @@ def judge_rows(
     rows: Rows,
     noise_floor_g0: float | None,
     progress: Progress = no_progress,
-    share: Share = alone,
+    share: Share = compute_locally,
 ) -> Judged:
     """Of these traces alone. The rows ascend."""
     sources = sources_among(sources_of(scan, noise_floor_g0), rows)
@@ -60,7 +60,7 @@ def judge_traces(
     sources: Sequence[Source],
     noise_floor_g0: float | None = None,
     progress: Progress = no_progress,
-    share: Share = alone,
+    share: Share = compute_locally,
 ) -> Judged:
     try:
         steps, filtered = examine(

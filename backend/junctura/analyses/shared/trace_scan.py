@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from junctura.analyses.base import Selection
 from junctura.analyses.shared.trace_parameters import TraceParameters
 from junctura.analyses.shared.trace_summary import summarise
-from junctura.core.chunks import Share, alone
+from junctura.core.chunks import Share, compute_locally
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.core.threads import one_thread
@@ -165,7 +165,7 @@ def scan_selection(
     parameters: TraceParameters,
     progress: Progress = no_progress,
     initial_length: float | None = None,
-    share: Share = alone,
+    share: Share = compute_locally,
     survey: Survey | None = None,
 ) -> TraceScan:
     if len(selection) * parameters.bins > _MOST_COUNTS:

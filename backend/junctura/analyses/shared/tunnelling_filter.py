@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from junctura.analyses.shared.trace_scan import TraceScan
 from junctura.analyses.shared.trace_scan import sources as source_rows
-from junctura.core.chunks import Arrays, Chunks, Share, alone, spans_of
+from junctura.core.chunks import Arrays, Chunks, Share, compute_locally, split_by_cost
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.threads import one_thread
 from junctura.learning.networks.device import DeviceChoice, choose_device
 from junctura.learning.networks.two_classes import Inputs, device_unless_cpu, probabilities
@@ -82,7 +82,7 @@ def filter_traces(
     progress: Progress = no_progress,
     sources: Sequence[Source] | None = None,
     resolved_g0: NDArray[np.float32] | None = None,
-    share: Share = alone,
+    share: Share = compute_locally,
 ) -> Filtered:
     """With no model, by the shipped one. With no `sources`, all is from one instrument.
 
@@ -111,7 +111,7 @@ def filter_traces(
             if setting.is_noise:
                 refused[rows] = True
                 continue
-            its_progress = share_of(progress, number / len(sources), (number + 1) / len(sources))
+            its_progress = subprogress(progress, number / len(sources), (number + 1) / len(sources))
             found = share(_chunks(part, setting, own_g0, model, device), its_progress)
             probability[rows] = np.concatenate([each["probability"] for each in found])
             notes += _source_notes(part, setting)
@@ -150,7 +150,7 @@ def _chunks(
             marked.map_inputs(model.takes, predict, progress)
         return {"probability": np.where(marked.can_be_judged, found, np.nan)}
 
-    return Chunks(spans_of(np.full(len(traces), _SECONDS_PER_TRACE)), judge, (setting,))
+    return Chunks(split_by_cost(np.full(len(traces), _SECONDS_PER_TRACE)), judge, (setting,))
 
 
 def _source_notes(traces: TraceSet, setting: Setting) -> Iterator[str]:

@@ -23,7 +23,7 @@ from junctura.analyses.shared.trace_classes import (
 from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
 from junctura.analyses.shared.tunnelling_filter import sources_of
 from junctura.analyses.sort.explanation import explain_classes
-from junctura.core.progress import share_of
+from junctura.core.progress import subprogress
 from junctura.core.wording import counted, listed
 from junctura.traces.classification import verdict as labels
 from junctura.traces.classification.gathering import SATURATION_DECADES
@@ -45,14 +45,14 @@ _CUT_OFF_SHARE = 0.05
 
 def result_of(selection: Selection, parameters: "SortParameters", context: Context) -> Result:
     progress = context.progress
-    scan = scan_selection(selection, parameters, share_of(progress, 0, 0.1))
+    scan = scan_selection(selection, parameters, subprogress(progress, 0, 0.1))
     steps, filtered = examine(
         scan.traces,
         sources_of(scan, parameters.noise_floor_g0),
         context.model_path,
         floor_g0=parameters.noise_floor_g0,
         device=parameters.device,
-        progress=share_of(progress, 0.1, 0.7),
+        progress=subprogress(progress, 0.1, 0.7),
         share=context.share,
     )
     count = None if parameters.clusters == "auto" else parameters.clusters

@@ -20,7 +20,7 @@ from junctura.analyses.shared.plateau_table import (
 from junctura.analyses.shared.trace_parameters import TraceParameters
 from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
 from junctura.analyses.shared.typical_traces import typical_arrays
-from junctura.core.progress import share_of
+from junctura.core.progress import subprogress
 from junctura.core.wording import counted
 from junctura.tables.csv_export import without_formulas
 from junctura.traces.classification import verdict as verdicts
@@ -31,12 +31,12 @@ TRACES_FILE = "traces.csv"
 
 
 def result_of(selection: Selection, parameters: TraceParameters, context: Context) -> Result:
-    scan = scan_selection(selection, parameters, share_of(context.progress, 0, 0.2))
+    scan = scan_selection(selection, parameters, subprogress(context.progress, 0, 0.2))
     judged = judge_rows(
         scan,
         np.arange(len(selection)),
         parameters.noise_floor_g0,
-        share_of(context.progress, 0.2, 0.9),
+        subprogress(context.progress, 0.2, 0.9),
         context.share,
     )
     steps, verdict, plateaus = judged.steps, judged.verdict, judged.plateaus

@@ -23,7 +23,7 @@ from junctura.analyses.supervised_nn.labels import (
     column_of,
 )
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, share_of
+from junctura.core.progress import Progress, subprogress
 from junctura.core.threads import one_thread
 from junctura.learning.components import Floats, Rows, at_most, principal_components
 from junctura.learning.networks.device import choose_device
@@ -69,9 +69,9 @@ def train(
     apart = _why_apart(recordings, parameters)
     guarded = apart if parameters.common_range != "no" else None
     if guarded:
-        scan = recordings.scan(parameters, share_of(progress, 0, 0.3))
+        scan = recordings.scan(parameters, subprogress(progress, 0, 0.3))
     else:
-        scan = scan_selection(selection, parameters, share_of(progress, 0, 0.3))
+        scan = scan_selection(selection, parameters, subprogress(progress, 0, 0.3))
     check_sizes(labels, scan.usable)
     # Without distances, more counts may mean only a slower pull or a faster digitiser.
     takes_shares = bool(guarded) and count_step_nm(scan) is None

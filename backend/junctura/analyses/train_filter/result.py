@@ -26,7 +26,7 @@ from junctura.analyses.train_filter.labels import (
 from junctura.analyses.train_filter.training import Lesson
 from junctura.analyses.train_filter.wall import Wall, build_wall
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, share_of
+from junctura.core.progress import Progress, subprogress
 from junctura.core.threads import one_thread
 from junctura.learning.components import Rows
 from junctura.learning.networks.device import choose_device
@@ -38,7 +38,7 @@ from junctura.traces.steps.floor import Source
 
 def train_filter(selection: Selection, parameters: TrainParameters, progress: Progress) -> Result:
     molecules = molecules_of(selection, parameters.molecule_column)
-    scan = scan_for_filter(selection, parameters.noise_floor_g0, share_of(progress, 0, 0.05))
+    scan = scan_for_filter(selection, parameters.noise_floor_g0, subprogress(progress, 0, 0.05))
     sources, curves = sources_of(scan, parameters.noise_floor_g0), []
     steps = fit_steps(scan.traces, sources, floor_g0=parameters.noise_floor_g0)
     resolved_g0 = steps.pulls["resolved_g0"]
@@ -52,9 +52,9 @@ def train_filter(selection: Selection, parameters: TrainParameters, progress: Pr
         def record(weights: Weights) -> None:
             curves.append([scores.curve_point(lesson, weights, r) for r in (training, validation)])
 
-        weights = lesson.learn(training, share_of(progress, 0.1, first_done), record)
+        weights = lesson.learn(training, subprogress(progress, 0.1, first_done), record)
         trial = scores.trial_of(lesson, weights, validation)
-        left_out = dict(scores.leave_one_out(lesson, share_of(progress, first_done, 0.95)))
+        left_out = dict(scores.leave_one_out(lesson, subprogress(progress, first_done, 0.95)))
         tests = _tests(lesson, trial, left_out, molecules)
     model = replace(
         lesson.first_model,
@@ -67,7 +67,7 @@ def train_filter(selection: Selection, parameters: TrainParameters, progress: Pr
         model,
         threshold=parameters.threshold,
         device=parameters.device,
-        progress=share_of(progress, 0.95, 1),
+        progress=subprogress(progress, 0.95, 1),
         sources=sources,
         resolved_g0=resolved_g0,
     )

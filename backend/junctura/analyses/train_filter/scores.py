@@ -9,7 +9,7 @@ from junctura.analyses.shared.trace_classes import percent
 from junctura.analyses.train_filter.labels import FEWEST_IN_CLASS
 from junctura.analyses.train_filter.training import Lesson
 from junctura.analyses.train_filter.wall import leading_components
-from junctura.core.progress import Progress, share_of
+from junctura.core.progress import Progress, subprogress
 from junctura.learning.clustering.kmeans import kmeans
 from junctura.learning.clustering.mixture import gaussian_mixture
 from junctura.learning.components import Mask, Rows
@@ -60,7 +60,7 @@ def leave_one_out(lesson: Lesson, progress: Progress) -> Iterator[tuple[int, Tri
         own = lesson.molecules == molecule
         others = np.flatnonzero(labelled & ~own)
         if np.bincount(lesson.labels[others], minlength=2).min() >= FEWEST_IN_CLASS:
-            share = share_of(progress, turn / len(molecules), (turn + 1) / len(molecules))
+            share = subprogress(progress, turn / len(molecules), (turn + 1) / len(molecules))
             weights = lesson.learn(others, share)
             yield molecule, trial_of(lesson, weights, np.flatnonzero(labelled & own))
 

@@ -9,7 +9,7 @@ from junctura.analyses.shared import papers
 from junctura.analyses.shared.network_parameters import Seed
 from junctura.analyses.shared.trace_parameters import TraceParameters
 from junctura.analyses.vector_classification.figures import figures
-from junctura.core.progress import share_of
+from junctura.core.progress import subprogress
 
 
 class VectorParameters(TraceParameters):
@@ -113,7 +113,7 @@ def compute(selection: Selection, parameters: VectorParameters, context: Context
     from junctura.analyses.vector_classification.result import result_of
     from junctura.analyses.vector_classification.space import place_selection
 
-    space = place_selection(selection, parameters, share_of(context.progress, 0, 0.6))
+    space = place_selection(selection, parameters, subprogress(context.progress, 0, 0.6))
     context.progress(0.6, "Finding the classes")
     classes = classify(space)
     context.progress(0.7, "Making each class's histograms")

@@ -10,7 +10,7 @@ from junctura.analyses.base import Selection
 from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
 from junctura.analyses.vector_classification.cylinder import Cylinder, cylinder_of
 from junctura.core.errors import InputError, MissingOptionError
-from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.threads import one_thread
 from junctura.learning.components import Components, Floats, principal_components
 from junctura.traces.histograms.counts import correlation_map
@@ -46,14 +46,14 @@ def place_selection(
 ) -> VectorSpace:
     _check(selection, parameters)
     biases_v = _biases(selection, parameters)
-    scan = scan_selection(selection, parameters, share_of(progress, 0, 0.6))
+    scan = scan_selection(selection, parameters, subprogress(progress, 0, 0.6))
     vectors = interpolate(
         scan.traces,
         scan.found.marks,
         np.linspace(parameters.window_start_nm, parameters.window_stop_nm, parameters.points),
         (scan.grid.log_g_min, scan.grid.log_g_max),
         parameters.end_at_floor,
-        share_of(progress, 0.6, 0.9),
+        subprogress(progress, 0.6, 0.9),
     )
     _check_complete(scan, vectors)
     heights, bias_v = vectors.heights_decades, biases_v.median()

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.dna.design.constraints import Constraints
 from junctura.dna.design.search import best_predicted
 from junctura.dna.model import Condition
@@ -61,9 +61,9 @@ def design(
         guides = [condition] + [replace(condition, gamma_d_mev=1)] * (
             regime(condition) == "coherent"
         )
-        predictor = library.predictor(guides, device, share_of(progress, 0, 0.3))
+        predictor = library.predictor(guides, device, subprogress(progress, 0, 0.3))
         networks = [predictor.locate(guide) for guide in guides]
-        codes = _candidates(networks, constraints, highest, wanted, share_of(progress, 0.3, 0.5))
+        codes = _candidates(networks, constraints, highest, wanted, subprogress(progress, 0.3, 0.5))
     if not len(codes):
         raise InputError(
             "No sequence was found that fits the pattern and the GC limits without a forbidden "
@@ -73,13 +73,13 @@ def design(
     def exact(strands: Codes, share: Progress) -> NDArray[np.float64]:
         return library.physics.log10_g(Sequences.from_matrix(strands), [condition], share)[:, 0]
 
-    codes, log10_g = _ranked(codes, exact(codes, share_of(progress, 0.5, 0.8)), highest)
+    codes, log10_g = _ranked(codes, exact(codes, subprogress(progress, 0.5, 0.8)), highest)
     if np.isnan(log10_g[0]):
         raise InputError("No candidate could be solved. Run `dna-conductance` on one to see why.")
     rounds = int(SUBSTITUTION_SECONDS / (3 * constraints.length * seconds))
     for done in range(rounds):
         best, variants = codes[0], substituted(codes[0])
-        effects = exact(variants, share_of(progress, 1 - 0.2 / (done + 1), 1 - 0.2 / (done + 2)))
+        effects = exact(variants, subprogress(progress, 1 - 0.2 / (done + 1), 1 - 0.2 / (done + 2)))
         # The last round only maps, so that the map is always that of the best strand.
         if done < rounds - 1:
             fits = constraints.allows(variants)
@@ -89,7 +89,7 @@ def design(
         if np.array_equal(codes[0], best):
             break
     if not rounds:
-        predictor = library.predictor([condition], device, share_of(progress, 0.8, 1))
+        predictor = library.predictor([condition], device, subprogress(progress, 0.8, 1))
         strands = Sequences.from_matrix(substituted(codes[0]))
         effects = predictor.predict(strands, [condition]).log10_g[:, 0]
     effects = effects.reshape(-1, 4) - effects[codes[0, 0]]
@@ -109,7 +109,7 @@ def _candidates(
     lists = []
     for done, (part, output) in enumerate(guides):
         assert isinstance(part.network, WindowNetwork)
-        share = share_of(progress, done / len(guides), (done + 1) / len(guides))
+        share = subprogress(progress, done / len(guides), (done + 1) / len(guides))
         # Twice as many, since both strands of a duplex may fit the pattern.
         lists.append(best_predicted(part.network, output, constraints, highest, 2 * count, share))
     ranks = np.concatenate([np.arange(len(codes)) for codes in lists])

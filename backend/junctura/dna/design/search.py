@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.dna.design.constraints import IS_GC, Constraints, extended
 from junctura.dna.predictors.series import SYMBOL_OF_BASE
 from junctura.dna.sequences import Codes
@@ -74,7 +74,7 @@ def best_predicted(
 ) -> Codes:
     """Up to `count` strands that meet the constraints, best first."""
     steps = _Steps(network, output, constraints, highest)
-    ahead = _best_ahead(steps, highest, share_of(progress, 0, 0.5))
+    ahead = _best_ahead(steps, highest, subprogress(progress, 0, 0.5))
     limited = constraints.gc_pairs != (0, constraints.length)
     choices = constraints.choices()
     codes, sums = np.zeros((1, 0), np.uint8), np.zeros((len(ahead[0]), 1))

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.dna.model import Condition
 from junctura.dna.predictors import model_file
 from junctura.dna.predictors.model import Part, Predictor
@@ -62,7 +62,7 @@ class Library:
             )
         parts = list(shipped().parts) if len(others) < len(conditions) else []
         for done, condition in enumerate(others):
-            share = share_of(progress, done / len(others), (done + 1) / len(others))
+            share = subprogress(progress, done / len(others), (done + 1) / len(others))
             parts.append(self._on_demand(self.physics.explicit(condition), device, share))
         return Predictor(tuple(parts), self.physics)
 
@@ -74,9 +74,9 @@ class Library:
         path = self._folder / f"{key}.safetensors"
         with suppress(OSError, InputError):
             return model_file.load(path).parts[0]
-        sets = exact_examples([condition], self.physics, recipe, 0, share_of(progress, 0, 0.3))
+        sets = exact_examples([condition], self.physics, recipe, 0, subprogress(progress, 0, 0.3))
         task, steps = Task([condition], self.physics, *sets), recipe.schedule.steps
-        predictor = train_series(task, steps, device, share_of(progress, 0.3, 1)).predictor
+        predictor = train_series(task, steps, device, subprogress(progress, 0.3, 1)).predictor
         self._folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
             draft = Path(scratch, path.name)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from junctura.core.chunks import Share, alone
+from junctura.core.chunks import Share, compute_locally
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.dna.model import PUBLISHED, Condition, LadderModel
@@ -32,7 +32,7 @@ class Physics:
         conditions: Sequence[Condition],
         progress: Progress = no_progress,
         threads: int | None = None,
-        share: Share = alone,
+        share: Share = compute_locally,
     ) -> NDArray[np.float64]:
         """Exact, shaped (sequences, conditions), with NaN where the solver gives no number."""
         from junctura.dna.solver import solve

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.core.chunks import Arrays, Chunks, Share, alone, spans_of
-from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.chunks import Arrays, Chunks, Share, compute_locally, split_by_cost
+from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.dna.model import MAX_BASE_PAIRS, Condition
 from junctura.dna.predictors.library import Library
 from junctura.dna.predictors.model import Predictor
@@ -72,7 +72,7 @@ def screen(
     predictor: Predictor,
     solve_unsure: bool,
     progress: Progress = no_progress,
-    share: Share = alone,
+    share: Share = compute_locally,
 ) -> Screening:
     """With `solve_unsure`, a condition that the predictor lacks is solved throughout."""
     shape = (len(sequences), len(conditions))
@@ -86,7 +86,7 @@ def screen(
     seconds = sequences.lengths * (len(columns) * _PREDICTING_SECONDS_PER_BASE)
     # Its calibration tells one training of a model from another.
     basis = columns, *(part.calibration.factors for part in predictor.parts)
-    chunks = Chunks(spans_of(seconds, _LEAST_ROWS_IN_CHUNK), predict, basis)
+    chunks = Chunks(split_by_cost(seconds, _LEAST_ROWS_IN_CHUNK), predict, basis)
     for rows, chunk in zip(chunks.spans, share(chunks, no_progress), strict=True):
         result.log10_g[rows, columns] = chunk["log10_g"]
         result.uncertainty_decades[rows, columns] = chunk["uncertainty_decades"]
@@ -121,7 +121,7 @@ def _solve_unsure(
         if not len(rows):
             continue
         start, stop = (sum(seconds[:end]) / sum(seconds) for end in (column, column + 1))
-        part = share_of(progress, start, stop)
+        part = subprogress(progress, start, stop)
         values = physics.log10_g(sequences.take(rows), [conditions[column]], part, None, share)[
             :, 0
         ]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.dna.model import Condition
 from junctura.dna.predictors.descriptors import compare_descriptors, fit_ensemble
 from junctura.dna.predictors.examples import Examples
@@ -58,7 +58,7 @@ def train_series(
     for done, (name, conditions) in enumerate(groups.items()):
         columns = [task.conditions.index(condition) for condition in conditions]
         schedule = replace(QUICK[name].schedule, steps=steps)
-        share = share_of(progress, done / len(groups), (done + 1) / len(groups))
+        share = subprogress(progress, done / len(groups), (done + 1) / len(groups))
         fit = _fit_series_to_table if task.from_table else fit_series
         network = fit(task.training.under(columns), schedule, task.seed, device, share)
         parts.append(task.part(columns, network))
@@ -70,14 +70,14 @@ def train_paper(task: Task, inputs: int, compare: bool, progress: Progress = no_
     sequences, count = task.training.sequences, len(task.conditions)
     parts, errors, comparisons = [], [], []
     for column, log10_g in enumerate(task.training.log10_g.T):
-        share = share_of(progress, column / count, (column + 1) / count)
-        first = share_of(share, 0, 0.5 if compare else 1)
+        share = subprogress(progress, column / count, (column + 1) / count)
+        first = subprogress(share, 0, 0.5 if compare else 1)
         ensemble, fitted = fit_ensemble(sequences, log10_g, inputs, task.seed, progress=first)
         parts.append(task.part([column], ensemble))
         unseen = np.ma.median(np.ma.masked_array(ensemble.each(sequences), fitted), axis=0)
         errors.append(unseen.filled(np.nan) - log10_g)
         if compare:
-            second = share_of(share, 0.5, 1)
+            second = subprogress(share, 0.5, 1)
             comparisons.append(compare_descriptors(sequences, log10_g, task.seed, second))
     predictor = Predictor(tuple(parts), task.physics, task.from_table)
     comparison = np.array(comparisons) if compare else None
@@ -95,8 +95,8 @@ def exact_examples(
     hardest = min(conditions, key=lambda condition: condition.gamma_d_mev)
     sets = []
     for sequences, share in (
-        (recipe.check_sequences(hardest, seed), share_of(progress, 0, 0.3)),
-        (recipe.training_sequences(seed), share_of(progress, 0.3, 1)),
+        (recipe.check_sequences(hardest, seed), subprogress(progress, 0, 0.3)),
+        (recipe.training_sequences(seed), subprogress(progress, 0.3, 1)),
     ):
         sets.append(Examples(sequences, physics.log10_g(sequences, conditions, share)).known())
         if len(sets[-1]) < 0.9 * len(sequences):
@@ -133,10 +133,10 @@ def _fit_series_to_table(
     errors = {}
     for products in (False, True):
         trial = replace(schedule, products=products, steps=min(steps, schedule.steps // 4))
-        share = share_of(progress, products / 6, (products + 1) / 6)
+        share = subprogress(progress, products / 6, (products + 1) / 6)
         values, _ = raw_prediction(
             fit_series(most, trial, seed, device, share), rest.sequences, [0]
         )
         errors[products] = np.abs(values - rest.log10_g).mean()
     chosen = replace(schedule, products=bool(errors[True] < errors[False]), steps=steps)
-    return fit_series(training, chosen, seed, device, share_of(progress, 1 / 3, 1))
+    return fit_series(training, chosen, seed, device, subprogress(progress, 1 / 3, 1))

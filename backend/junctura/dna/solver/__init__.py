@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.core.chunks import Arrays, Chunks, Share, alone, spans_of
-from junctura.core.progress import Progress, no_progress, share_of
-from junctura.core.threads import cores, map_in_threads, one_thread
+from junctura.core.chunks import Arrays, Chunks, Share, compute_locally, split_by_cost
+from junctura.core.progress import Progress, no_progress, subprogress
+from junctura.core.threads import cpu_count, map_in_threads, one_thread
 from junctura.dna.model import (
     BOLTZMANN_EV_PER_K,
     MAX_BASE_PAIRS,
@@ -72,7 +72,7 @@ def solve(
     model: LadderModel = PUBLISHED,
     progress: Progress = no_progress,
     threads: int | None = None,
-    share: Share = alone,
+    share: Share = compute_locally,
 ) -> Solution:
     """Solves every sequence under every condition, on all cores unless `threads` is given."""
     # Compiled code multiplies with SciPy's BLAS, which must be loaded for its threads to be found.
@@ -82,7 +82,7 @@ def solve(
         sequences = Sequences.from_strings(sequences)
     junctions, index = sequences.junctions()
     values = np.full((len(junctions), len(conditions), 3), np.nan)
-    threads = threads or cores()
+    threads = threads or cpu_count()
     coherent_work = (junctions.lengths**2).sum() * sum(c.gamma_d_mev == 0 for c in conditions)
     with closing(CoherentPool()) as pool, one_thread():
         coherent = pool if threads > 1 and coherent_work > _POOL_THRESHOLD else coherent_here
@@ -168,7 +168,7 @@ def _run(
         solved = map_in_threads(
             lambda task: task.solve().reshape(-1, 3),
             tasks[span],
-            share_of(progress, done[span.start], done[span.stop]),
+            subprogress(progress, done[span.start], done[span.stop]),
             "Solving",
             costs=seconds[span],
             threads=threads,
@@ -176,7 +176,7 @@ def _run(
         return {"values": np.concatenate([np.empty((0, 3)), *solved])}
 
     progress(0, "Solving")
-    spans = spans_of(np.array(seconds), _LEAST_TASKS_IN_CHUNK)
+    spans = split_by_cost(np.array(seconds), _LEAST_TASKS_IN_CHUNK)
     chunks = share(Chunks(spans, solve_chunk, basis), no_progress)
     for span, chunk in zip(spans, chunks, strict=True):
         rest = chunk["values"]

@@ -21,7 +21,7 @@ from junctura.core.errors import check_format
 from junctura.core.progress import Progress
 from junctura.core.reading import Kind, ReadReport, stated_columns
 from junctura.core.sources import SourceFile
-from junctura.engine.dataset import Dataset, read_files, with_fingerprints
+from junctura.engine.dataset import LoadedDataset, read_files, with_fingerprints
 from junctura.traces.io.growth.rows import joined_rows
 from junctura.traces.traceset import TraceSet
 
@@ -197,9 +197,9 @@ def load_traces(folders: Sequence[Path]) -> TraceSet:
     return traces.take(np.load(folders[-1] / _ORDER_FILE)) if retained else traces
 
 
-def load_dataset(name: str, kind: Kind, folders: Sequence[Path]) -> Dataset:
+def load_dataset(name: str, kind: Kind, folders: Sequence[Path]) -> LoadedDataset:
     traces = load_traces(folders) if kind == "traces" else TraceSet(())
-    return Dataset(name, kind, load_rows(folders), load_report(folders), traces)
+    return LoadedDataset(name, kind, load_rows(folders), load_report(folders), traces)
 
 
 def load_trace_reading(chain: Sequence[Path]) -> "TraceReading":

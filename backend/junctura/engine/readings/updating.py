@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.reading import CONVERTED_FINGERPRINT, FINGERPRINT, Kind, Reading
 from junctura.engine.dataset import read_files
 from junctura.engine.readings import segments
@@ -50,7 +50,7 @@ def update(
     """
     before = segments.load_manifest(earlier.segments) if earlier else None
     is_rewritten = kind == "traces" and history is not None and bool(history.replaced)
-    own_progress = share_of(progress, 0, 0.7) if is_rewritten else progress
+    own_progress = subprogress(progress, 0, 0.7) if is_rewritten else progress
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as name:
         scratch, extend = Path(name), _more_traces if kind == "traces" else _more_sequences
         kept, chain = 0, [folder]
@@ -69,7 +69,7 @@ def update(
             from junctura.engine.readings.retention import retain
 
             manifest = (before or manifest).model_copy(update={"chain": manifest.chain})
-            comparing = share_of(progress, 0.7, 1)
+            comparing = subprogress(progress, 0.7, 1)
             manifest, order = retain(manifest, folder, files, history, options, scratch, comparing)
     folders = segments.seal(folder, manifest, order)
     if earlier and before and (before.retained_chain or manifest.retained_chain):

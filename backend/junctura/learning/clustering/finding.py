@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.threads import one_thread
 from junctura.learning.clustering.assignment import Assignment
 from junctura.learning.clustering.embedding import placed, projector, tsne
@@ -74,7 +74,9 @@ def find_groups(points: Points, recipe: Recipe, progress: Progress = no_progress
     sample = at_most(np.arange(points.count), limit, np.random.default_rng(recipe.seed))
     with one_thread():
         progress(0, "Reducing the features")
-        coordinates, space, embedding = _reduce(points, sample, recipe, share_of(progress, 0.1, 1))
+        coordinates, space, embedding = _reduce(
+            points, sample, recipe, subprogress(progress, 0.1, 1)
+        )
         progress(0.6, "Clustering")
         fitted = coordinates[sample]
         measures = Measures(fitted[:, :_JUDGED_COMPONENTS] / _resolution(fitted))

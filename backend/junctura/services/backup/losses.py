@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from sqlalchemy.orm import Session
 
 from junctura.core.wording import listed
-from junctura.engine.finished import RECORD_FILE, TABLE_FILE
+from junctura.engine.results import RECORD_FILE, TABLE_FILE
 from junctura.services.backup.folder import Entry
 from junctura.services.backup.inventory import output_name, owner_of, upload_name
 from junctura.services.datasets.catalog import Details

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
-from junctura.engine.dataset import checked_read_options
+from junctura.engine.dataset import validate_read_options
 from junctura.engine.profiles import Profiles
 from junctura.services.backup import folder
 from junctura.services.backup.folder import Entry
@@ -189,7 +189,7 @@ class _Copier:
             copy, recorded = self._backup / name, self._recorded.get(name)
             was_sound = bool(recorded and folder.holds(copy, recorded))
             try:
-                checked_read_options("traces", profiles.get(source.stem))
+                validate_read_options("traces", profiles.get(source.stem))
                 entry = folder.write(copy, folder.read(source))
                 outcomes[name] = _Outcome(entry, was_mended=bool(recorded) and not was_sound)
             except (ValueError, KeyError, TypeError, folder.DamagedError):

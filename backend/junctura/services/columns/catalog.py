@@ -13,8 +13,8 @@ from junctura.analyses.base import Parameters
 from junctura.core.errors import InputError
 from junctura.core.reading import NUMBER_COLUMN
 from junctura.engine.conditions import Condition, column_key
-from junctura.engine.finished import TABLE_FILE
 from junctura.engine.readings.segments import load_stated_columns
+from junctura.engine.results import TABLE_FILE
 from junctura.services.access import (
     ConflictError,
     NotFoundError,

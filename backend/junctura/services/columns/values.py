@@ -5,7 +5,7 @@ import polars as pl
 
 from junctura.core.reading import DUPLICATE_OF, NUMBER_COLUMN
 from junctura.core.wording import counted
-from junctura.engine.finished import TABLE_FILE
+from junctura.engine.results import TABLE_FILE
 from junctura.services.caching import cached
 from junctura.services.columns.label_log import load_labels, place_labels
 from junctura.services.datasets.identities import carried, count_absent, reading_rows

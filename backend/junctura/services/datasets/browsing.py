@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from junctura.analyses.shared.figures.trace_histograms import Histogram2dView, histogram_2d
 from junctura.core.errors import InputError
 from junctura.core.reading import CONVERTED_FINGERPRINT
-from junctura.engine.conditions import Condition, column_key, column_named, parse_where
+from junctura.engine.conditions import Condition, column_key, find_column, parse_where
 from junctura.engine.selection import select
 from junctura.plotting.links import with_meta
 from junctura.plotting.style import PlotlyFigure
@@ -125,7 +125,7 @@ def trace(site: Site, user: User, reading_id: str, number: int, request: TraceRe
         y=curve.y.tolist(),
         axes=curve.axes,
         thinned=curve.thinned,
-        values={name: presentation.text(value) for name, value in values.items()},
+        values={name: presentation.format_value(value) for name, value in values.items()},
         label=label,
         fit=fit_view(opened, number) if request.fit else None,
     )
@@ -185,7 +185,7 @@ def _ordered(opened: OpenReading, request: OrderRequest, columns: dict[str, Colu
     keep[selection.ids["trace"].to_numpy()] = True
     if request.unlabelled in dataset.attached:
         keep &= dataset.attached[request.unlabelled or ""].is_null().to_numpy()
-    ranked = _ranked(column_named(table, request.sort or "trace", "sort by"), request.descending)
+    ranked = _ranked(find_column(table, request.sort or "trace", "sort by"), request.descending)
     places = np.empty(len(dataset), np.int32)
     places[ranked] = np.cumsum(keep[ranked]) - keep[ranked]
     carried = dataset.report.notes[len(opened.dataset.report.notes) :]

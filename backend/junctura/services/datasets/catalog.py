@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, StringConstraints
 from sqlalchemy.orm import Session
 
 from junctura.core.reading import Kind
-from junctura.engine.dataset import checked_read_options
+from junctura.engine.dataset import validate_read_options
 from junctura.engine.profiles import Profiles
 from junctura.services.access import Name, Request, fetch, project_for, visible
 from junctura.services.datasets.files import IS_PRESENT
@@ -67,7 +67,7 @@ def profiles(site: Site, user: User) -> Profiles:
 
 
 def read_options(site: Site, user: User, kind: Kind, read: Mapping[str, Any]) -> dict[str, Any]:
-    return checked_read_options(kind, profiles(site, user).expand(read))
+    return validate_read_options(kind, profiles(site, user).expand(read))
 
 
 def create(site: Site, user: User, request: DatasetRequest) -> DatasetView:

@@ -16,8 +16,8 @@ from junctura.analyses.base import Figure, Result
 from junctura.analyses.live.figures import figures
 from junctura.analyses.shared.trace_parameters import TraceParameters
 from junctura.core.errors import InputError, validated
-from junctura.engine.finished import FinishedRun
-from junctura.engine.reference import FormField, fields_of
+from junctura.engine.reference import FormField, form_fields
+from junctura.engine.results import FinishedRun
 from junctura.services.access import Request, fetch
 from junctura.services.caching import cached
 from junctura.services.datasets import instruments
@@ -173,4 +173,4 @@ def _described(figure: Figure) -> LiveFigure:
     return LiveFigure.model_validate(vars(figure) | {"view": _fields(figure.view)})
 
 
-_fields = lru_cache(fields_of)
+_fields = lru_cache(form_fields)

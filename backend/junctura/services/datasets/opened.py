@@ -10,8 +10,8 @@ import polars as pl
 from sqlalchemy.orm import Session
 
 from junctura.core.errors import InputError
-from junctura.engine.dataset import Dataset
-from junctura.engine.junctions import kinds_of
+from junctura.engine.dataset import LoadedDataset
+from junctura.engine.measurements import measurement_kinds
 from junctura.engine.readings.segments import load_report, load_traces
 from junctura.services.access import NotFoundError, fetch
 from junctura.services.caching import cached
@@ -40,9 +40,9 @@ class OpenReading:
         return _traces(self.site, self.reading)
 
     @property
-    def dataset(self) -> Dataset:
+    def dataset(self) -> LoadedDataset:
         report = load_report(readings.segment_folders(self.site, self.reading))
-        return Dataset("", "traces", self.rows, report, self.traces)
+        return LoadedDataset("", "traces", self.rows, report, self.traces)
 
     @property
     def viewer(self) -> "Viewer":
@@ -50,7 +50,7 @@ class OpenReading:
 
     @property
     def kinds(self) -> pl.Series:
-        return kinds_of(self.rows)
+        return measurement_kinds(self.rows)
 
     def curve(self, trace: int, start: float | None, stop: float | None) -> "Curve":
         from junctura.traces.histograms.viewing import sweep_curve

@@ -12,8 +12,8 @@ from sqlalchemy.orm import Session
 
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.reading import ReadReport
-from junctura.engine.finished import FinishedRun
 from junctura.engine.readings.segments import load_report
+from junctura.engine.results import FinishedRun
 from junctura.services.access import ConflictError, NotFoundError, Request, fetch, fetch_to_cancel
 from junctura.services.datasets import catalog as datasets
 from junctura.services.datasets import files

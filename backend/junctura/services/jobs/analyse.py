@@ -20,10 +20,10 @@ from junctura.core.reading import (
     stated_columns,
 )
 from junctura.engine.conditions import column_key, parse_where
-from junctura.engine.dataset import Dataset
-from junctura.engine.execution import circumstances, execute
-from junctura.engine.finished import MODEL_FILE, RECORD_FILE, FinishedRun
+from junctura.engine.dataset import LoadedDataset
+from junctura.engine.execution import execute, run_provenance
 from junctura.engine.readings.segments import load_dataset
+from junctura.engine.results import MODEL_FILE, RECORD_FILE, FinishedRun
 from junctura.services import caching
 from junctura.services.columns import catalog as columns
 from junctura.services.columns.values import values_on
@@ -59,7 +59,7 @@ def help_with(site: Site, run_id: str) -> None:
 
 def _compute(
     site: Site, run_id: str, progress: Progress, share: Share
-) -> tuple[Run, list[Dataset], FinishedRun]:
+) -> tuple[Run, list[LoadedDataset], FinishedRun]:
     with site.database.reading() as db:
         run = db.get_one(Run, run_id)
         loaded = [_load(site, db, run, given) for given in run.inputs]
@@ -75,12 +75,14 @@ def _compute(
     provenance = {
         "inputs": [description for _, description in loaded],
         "model_sha256": hashlib.sha256(model_path.read_bytes()).hexdigest() if model_path else None,
-        **circumstances(conditions),
+        **run_provenance(conditions),
     }
     return run, datasets, FinishedRun(run.analysis, run.parameters, result, provenance)
 
 
-def _load(site: Site, db: Session, run: Run, given: RunInput) -> tuple[Dataset, dict[str, Any]]:
+def _load(
+    site: Site, db: Session, run: Run, given: RunInput
+) -> tuple[LoadedDataset, dict[str, Any]]:
     """One input with its columns, and its entry in the provenance."""
     reading = given.reading
     readings.require_success(reading)
@@ -105,7 +107,7 @@ def _load(site: Site, db: Session, run: Run, given: RunInput) -> tuple[Dataset, 
 
 
 def _columns_made(
-    run: Run, datasets: Sequence[Dataset], table: pl.DataFrame, folder: str
+    run: Run, datasets: Sequence[LoadedDataset], table: pl.DataFrame, folder: str
 ) -> Iterator[dict[str, Any]]:
     """A table with one row for each trace or sequence gives its columns to the datasets."""
     if not get_analysis(run.analysis).makes_columns:

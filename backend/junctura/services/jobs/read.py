@@ -12,14 +12,14 @@ from junctura.analyses.base import Context, Result, Selection
 from junctura.analyses.registry import get_analysis
 from junctura.analyses.shared.trace_parameters import TraceParameters
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, share_of
+from junctura.core.progress import Progress, subprogress
 from junctura.core.reading import ReadReport
 from junctura.engine.dataset import read_dataset
 from junctura.engine.execution import execute
-from junctura.engine.finished import FinishedRun
 from junctura.engine.readings.retention import History
 from junctura.engine.readings.segments import load_dataset, load_manifest, write_report
 from junctura.engine.readings.updating import Stored, update
+from junctura.engine.results import FinishedRun
 from junctura.services.datasets.files import stored_at
 from junctura.services.datasets.identities import file_histories, have_same_places
 from junctura.services.datasets.live import TALLY_FOLDER
@@ -44,14 +44,14 @@ def read(site: Site, claim: Claim, progress: Progress) -> Success:
         if reading.is_preview:
             stored = _preview(site, folder, reading, files, progress)
         else:
-            reading_progress = progress if reading.live is None else share_of(progress, 0, 0.7)
+            reading_progress = progress if reading.live is None else subprogress(progress, 0, 0.7)
             lenders = [part for other in others for part in segment_folders(site, other)]
             known = _history(site, reading, others), list(dict.fromkeys(lenders))
             stored = update(earlier, folder, kind, files, reading.options, reading_progress, *known)
         if reading.live is not None:
             is_alike = base and base.live == reading.live
             tallied = site.files.output(base.folder or "") if base and is_alike else None
-            _tally(folder, reading, stored, tallied, share_of(progress, 0.7, 1))
+            _tally(folder, reading, stored, tallied, subprogress(progress, 0.7, 1))
     return Success({"segments": [each.name for each in stored.segments], "rows": stored.rows})
 
 

@@ -6,8 +6,8 @@ import polars as pl
 from pydantic import BaseModel, Field
 
 from junctura.core.errors import InputError
-from junctura.engine.finished import FinishedRun
-from junctura.engine.json_text import plain_json
+from junctura.core.json_text import plain_json
+from junctura.engine.results import FinishedRun
 from junctura.reporting import differences, presentation
 from junctura.services.access import Request
 from junctura.services.datasets.identities import fingerprints_of
@@ -53,7 +53,7 @@ def between(site: Site, user: User, run_id: str, request: DifferencesRequest) ->
             both = one.with_columns(partners).join(
                 other.with_columns(partner=pl.int_range(pl.len())), on="partner", how="full"
             )
-            comparison = differences.compared_classes(both["class"], both["class_right"])
+            comparison = differences.compare_classes(both["class"], both["class_right"])
     except InputError as error:
         # The settings are still worth seeing.
         return answer.model_copy(update={"headline": str(error)})
@@ -84,7 +84,7 @@ def _conductances(
     ):
         own = [part for part in words.split(", ") if part not in parts[0] & parts[1]]
         sides[", ".join([side, *own])] = run.result.table.filter(True, **conditions[words])
-    return differences.compared_conductances(sides)
+    return differences.compare_conductances(sides)
 
 
 def _classes(site: Site, user: User, run_id: str, run: FinishedRun) -> pl.DataFrame:

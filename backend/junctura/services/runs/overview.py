@@ -12,7 +12,7 @@ from junctura.analyses.registry import get_analysis
 from junctura.core.errors import validated
 from junctura.engine.conditions import Condition, parse_where
 from junctura.plotting.style import class_colors
-from junctura.reporting.thumbnails import THUMBNAIL_ANALYSES, thumbnail_svg
+from junctura.reporting.report import THUMBNAIL_ANALYSES, thumbnail_svg
 from junctura.services.access import Request, fetch, visible
 from junctura.services.caching import cached
 from junctura.services.datasets import readings

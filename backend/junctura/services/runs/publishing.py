@@ -6,9 +6,9 @@ import polars as pl
 import sqlalchemy as sql
 
 from junctura.engine.conditions import column_key
-from junctura.engine.finished import MODEL_FILE, FinishedRun
+from junctura.engine.results import MODEL_FILE, FinishedRun
 from junctura.reporting.bundle import BundledInput, bundle_chunks
-from junctura.reporting.methods import Methods, methods_of
+from junctura.reporting.methods import Methods, write_methods
 from junctura.services.access import fetch
 from junctura.services.columns.values import values_on
 from junctura.services.datasets.files import files_at
@@ -26,7 +26,7 @@ def methods(site: Site, user: User, run_id: str) -> Methods:
     with site.database.reading() as db:
         earlier = db.scalars(sql.select(Run).where(Run.id.in_(sources)).order_by(Run.created_at))
         folders = [site.files.output(run.folder) for run in earlier if run.folder]
-    return methods_of([*map(FinishedRun.load, folders), finished])
+    return write_methods([*map(FinishedRun.load, folders), finished])
 
 
 def bundle(site: Site, user: User, run_id: str) -> Iterator[bytes]:

@@ -10,7 +10,7 @@ from junctura.core.reading import NUMBER_COLUMN
 from junctura.core.wording import listed
 from junctura.engine.attaching import check_column_name
 from junctura.engine.conditions import Condition
-from junctura.engine.picking import row_at, rows_within
+from junctura.engine.picking import nearest_row, rows_within
 from junctura.engine.readings.segments import load_rows
 from junctura.services.access import ConflictError, Name, Need, Request, fetch
 from junctura.services.columns import catalog as columns
@@ -92,7 +92,7 @@ def find_point(site: Site, user: User, run_id: str, request: PointRequest) -> Po
     finished, inputs = runs.open_result(site, user, run_id), readings_of(site, user, run_id, "view")
     table = finished.result.without_duplicates().table
     alike = (table[_number(inputs)].cast(pl.Int64) == request.number).to_numpy()
-    row = row_at(finished, request.figure, request.view, alike, request.x, request.y)
+    row = nearest_row(finished, request.figure, request.view, alike, request.x, request.y)
     reading = inputs[table["dataset"][row]] if len(inputs) > 1 else next(iter(inputs.values()))
     return Point(dataset=reading.dataset_id, reading=reading.id, number=request.number)
 

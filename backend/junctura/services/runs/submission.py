@@ -12,7 +12,7 @@ from junctura.core.errors import InputError, validated
 from junctura.engine.conditions import Condition, parse_where
 from junctura.engine.dataset import distinct_names
 from junctura.engine.execution import check_input_kinds
-from junctura.engine.finished import MODEL_FILE, FinishedRun
+from junctura.engine.results import MODEL_FILE, FinishedRun
 from junctura.services.access import (
     ConflictError,
     NotFoundError,

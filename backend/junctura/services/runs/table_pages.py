@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import BaseModel, Field
 
 from junctura.core.errors import InputError
-from junctura.engine.finished import TABLE_FILE
+from junctura.engine.results import TABLE_FILE
 from junctura.reporting import presentation
 from junctura.services.access import fetch
 from junctura.services.caching import cached
@@ -53,8 +53,8 @@ def _page_of(table: pl.LazyFrame, rows: pl.DataFrame) -> TablePage:
     return TablePage(
         total=table.select(pl.len()).collect().item(),
         columns=rows.columns,
-        titles=list(map(presentation.label, rows.columns)),
+        titles=list(map(presentation.format_key, rows.columns)),
         constant=[column.name for column in first if column.n_unique() == 1],
         rows=[list(row) for row in rows.iter_rows()],
-        text=presentation.cells(rows),
+        text=presentation.format_cells(rows),
     )

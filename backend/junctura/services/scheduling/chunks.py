@@ -20,7 +20,7 @@ import sqlalchemy as sql
 from sqlalchemy.exc import OperationalError
 
 import junctura
-from junctura.core.chunks import Arrays, Chunks, alone
+from junctura.core.chunks import Arrays, Chunks, compute_locally
 from junctura.core.progress import Progress, no_progress
 from junctura.services.scheduling.tasks import Claim, update_held
 from junctura.services.site import Site
@@ -44,7 +44,7 @@ class Leader:
     def __call__(self, chunks: Chunks, progress: Progress) -> Iterator[Arrays]:
         self._calls += 1
         if len(chunks.spans) < 2:
-            return alone(chunks, progress)
+            return compute_locally(chunks, progress)
         pool = _Pool(self._site, self._claim.task_id, self._calls, chunks)
         with suppress(OperationalError), self._site.database.writing() as db:
             offer = {"chunks_key": pool.key, "chunks": len(chunks.spans), "chunks_taken": 0}

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session, aliased
 
 import junctura
 from junctura.core.errors import InputError
-from junctura.core.threads import cores
+from junctura.core.threads import cpu_count
 from junctura.services.site import Site
 from junctura.store.database import NOW_S
 from junctura.store.tables import UNFINISHED, Base, RunInput, Task
@@ -77,7 +77,7 @@ def report_alive(site: Site, worker_id: str, has_gpu: bool, jobs: int) -> None:
                 id=worker_id,
                 host=socket.gethostname(),
                 version=junctura.__version__,
-                cores=cores(),
+                cores=cpu_count(),
                 slots=site.settings.worker_slots,
                 has_gpu=has_gpu,
                 started_at=NOW_S,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.core.chunks import Chunks, Share, alone, spans_of
+from junctura.core.chunks import Chunks, Share, compute_locally, split_by_cost
 from junctura.core.progress import Progress, no_progress
 from junctura.traces.blocks import Arrays, map_blocks
 from junctura.traces.histograms.counts import FINE_PER_ROW, Histograms
@@ -70,7 +70,7 @@ def scan(
     digitisers_g0: NDArray[np.float32] | None = None,
     floors_g0: NDArray[np.floating] | None = None,
     progress: Progress = no_progress,
-    share: Share = alone,
+    share: Share = compute_locally,
 ) -> Scan:
     """Marks every trace and, given a grid, bins it. `bins` divides the grid's fine bins.
 
@@ -113,7 +113,7 @@ def scan(
         added = {name: reduce(np.add, (part[name] for part in parts)) for name in shapes}
         return {"marks": marks[span], "counts": counts[span], **added}
 
-    spans, sums = spans_of(traces.lengths * _SECONDS_PER_SAMPLE), no_sums()
+    spans, sums = split_by_cost(traces.lengths * _SECONDS_PER_SAMPLE), no_sums()
     chunks = Chunks(spans, scan_span, (levels, grid, digitisers, floors))
     for span, chunk in zip(spans, share(chunks, progress), strict=True):
         marks[span], counts[span] = chunk["marks"], chunk["counts"]

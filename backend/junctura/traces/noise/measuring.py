@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.threads import map_in_threads, one_thread
 from junctura.traces.noise import background, kernels, segments
 from junctura.traces.noise.background import Background
@@ -68,7 +68,7 @@ def measure_noise(
     found = map_in_threads(
         lambda batch: segments.steady_segments(batch, held, spans, block_s, limits),
         whole,
-        share_of(progress, 0, 0.4),
+        subprogress(progress, 0, 0.4),
         "Finding steady segments",
     )
     verdicts = np.concatenate([verdict for _, verdict in found])
@@ -85,7 +85,7 @@ def measure_noise(
 
     with one_thread():
         cut = [batch for batch, _ in found]
-        parts = map_in_threads(steady_spectra, cut, share_of(progress, 0.4, 1), "Taking spectra")
+        parts = map_in_threads(steady_spectra, cut, subprogress(progress, 0.4, 1), "Taking spectra")
         spectra = Spectra.join(parts)
         ends = _open_spectra(whole, frequencies)
         if len(ends.conductance_g0) >= background.FEWEST_OPEN_ENDS:

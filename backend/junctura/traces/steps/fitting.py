@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.core.chunks import Arrays, Chunks, Share, alone, spans_of
-from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.chunks import Arrays, Chunks, Share, compute_locally, split_by_cost
+from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.traces.histograms.defaults import has_distance
 from junctura.traces.histograms.instrument import Instrument, estimate_instrument
 from junctura.traces.steps.calibration import Calibration, calibrate
@@ -76,7 +76,7 @@ def fit_steps(
     *,
     floor_g0: float | None = None,
     progress: Progress = no_progress,
-    share: Share = alone,
+    share: Share = compute_locally,
 ) -> Steps:
     """With no `sources`, all is from one instrument. `floor_g0` overrides the top of the noise."""
     in_nm, pulls, found = has_distance(traces), unfitted_pulls(len(traces)), [np.zeros(0, PLATEAU)]
@@ -87,7 +87,7 @@ def fit_steps(
         calibration = calibrate(part, instrument, in_nm, floor_g0)
         chunks, done = _chunks(part, floors, calibration), 0
         for chunk in share(
-            chunks, share_of(progress, number / len(sources), (number + 1) / len(sources))
+            chunks, subprogress(progress, number / len(sources), (number + 1) / len(sources))
         ):
             own = rows[done : done + len(chunk["pulls"])]
             pulls[own], plateaus = chunk["pulls"], chunk["plateaus"].copy()
@@ -107,7 +107,7 @@ def _chunks(traces: TraceSet, floors: NDArray[Any], calibration: Calibration) ->
         segments, _ = fit_segments(some, pulls, calibration.prior, calibration.in_nm, progress)
         return {"pulls": pulls, "plateaus": _plateaus(segments, pulls, calibration)}
 
-    return Chunks(spans_of(np.full(len(traces), _SECONDS_PER_TRACE)), fit_span, (calibration,))
+    return Chunks(split_by_cost(np.full(len(traces), _SECONDS_PER_TRACE)), fit_span, (calibration,))
 
 
 def _plateaus(

@@ -14,8 +14,13 @@ from junctura.core.folders import default_data_folder
 from junctura.core.progress import Progress, no_progress
 from junctura.core.reading import Kind, ReadReport
 from junctura.core.sources import PathLike, SourceFile, find_sources
-from junctura.engine.dataset import Dataset, checked_read_options, read_dataset, with_fingerprints
-from junctura.engine.junctions import with_measurements
+from junctura.engine.dataset import (
+    LoadedDataset,
+    read_dataset,
+    validate_read_options,
+    with_fingerprints,
+)
+from junctura.engine.measurements import with_measurements
 from junctura.engine.profiles import Profiles
 from junctura.reporting.output_folder import without_earlier_output
 from junctura.traces.traceset import TraceSet
@@ -26,7 +31,7 @@ Columns = PathLike | Mapping[str, Any] | pl.DataFrame
 
 
 @dataclass(frozen=True)
-class SeenFile:
+class FileSnapshot:
     """A file as it was when read. Hashing takes as long as some analyses, so it waits for need."""
 
     source: SourceFile
@@ -34,12 +39,12 @@ class SeenFile:
     modified_ns: int
 
     @classmethod
-    def now(cls, source: SourceFile) -> "SeenFile":
+    def now(cls, source: SourceFile) -> "FileSnapshot":
         status = source.path.stat()
         return cls(source, status.st_size, status.st_mtime_ns)
 
     @classmethod
-    def at(cls, path: PathLike) -> "SeenFile":
+    def at(cls, path: PathLike) -> "FileSnapshot":
         file = Path(path).expanduser()
         if not file.is_file():
             raise InputError(f"{file}: no such file.")
@@ -47,7 +52,7 @@ class SeenFile:
 
     def sha256(self) -> str | None:
         """None if the file has changed since."""
-        if not self.source.path.exists() or self != SeenFile.now(self.source):
+        if not self.source.path.exists() or self != FileSnapshot.now(self.source):
             return None
         with self.source.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -57,30 +62,30 @@ class SeenFile:
 
 
 @dataclass(frozen=True)
-class LocalDataset:
+class Dataset:
     """Files read once, to be analysed as often as you like."""
 
-    dataset: Dataset
+    dataset: LoadedDataset
     options: dict[str, Any]
-    files: tuple[SeenFile, ...] = ()
-    column_files: tuple[SeenFile, ...] = ()
+    files: tuple[FileSnapshot, ...] = ()
+    column_files: tuple[FileSnapshot, ...] = ()
 
     @classmethod
     def read(
         cls, kind: Kind, paths: Paths, options: Mapping[str, Any], progress: Progress = no_progress
-    ) -> "LocalDataset":
+    ) -> "Dataset":
         roots = [Path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-        options = checked_read_options(kind, Profiles(default_data_folder()).expand(options))
+        options = validate_read_options(kind, Profiles(default_data_folder()).expand(options))
         sources, notes = without_earlier_output(find_sources(roots), roots)
         if not sources:
             raise InputError("There are no files to read.")
-        files = tuple(SeenFile.now(source) for source in sources)
+        files = tuple(FileSnapshot.now(source) for source in sources)
         name = roots[0].resolve().name
         dataset = read_dataset(name, kind, sources, options, progress=progress)
         return cls(dataset.with_columns({}, *notes), options, files)
 
     @classmethod
-    def of_traces(cls, traces: TraceSet) -> "LocalDataset":
+    def of_traces(cls, traces: TraceSet) -> "Dataset":
         rows = pl.DataFrame({"samples": traces.lengths}).with_columns(
             file=pl.lit(None, pl.String),
             position=pl.int_range(pl.len()),
@@ -88,7 +93,7 @@ class LocalDataset:
             problem=pl.lit(None, pl.String),
         )
         rows = with_measurements(with_fingerprints(rows, traces), traces)
-        return cls(Dataset("traces", "traces", rows, ReadReport(), traces), {})
+        return cls(LoadedDataset("traces", "traces", rows, ReadReport(), traces), {})
 
     @property
     def traces(self) -> TraceSet:
@@ -102,14 +107,14 @@ class LocalDataset:
     def report(self) -> ReadReport:
         return self.dataset.report
 
-    def with_columns(self, columns: Columns) -> "LocalDataset":
+    def with_columns(self, columns: Columns) -> "Dataset":
         from junctura.engine.attaching import columns_from_file, columns_from_values
 
         files, kind, rows = self.column_files, self.dataset.kind, self.dataset.rows
         if isinstance(columns, Mapping | pl.DataFrame):
             table, caveat = columns_from_values(columns, kind, rows)
         else:
-            files += (SeenFile.at(columns),)
+            files += (FileSnapshot.at(columns),)
             table, caveat = columns_from_file(files[-1].source, kind, rows)
         named = table.to_dict()
         notes = [

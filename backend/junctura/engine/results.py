@@ -13,8 +13,8 @@ import polars as pl
 from junctura.analyses.base import Figure, Result
 from junctura.analyses.registry import get_analysis
 from junctura.core.errors import InputError, check_format, validated
+from junctura.core.json_text import json_bytes
 from junctura.core.notes import Note, Severity
-from junctura.engine.json_text import json_bytes
 from junctura.plotting.style import PlotlyFigure
 
 # 2: `notes`, each with its kind and severity. The summary no longer holds the routine ones.

@@ -8,9 +8,9 @@ import junctura
 from harness.reference_data import ROOT
 from harness.traces import samples
 from junctura.analyses.registry import NAMES, get_analysis
-from junctura.engine.finished import FinishedRun
-from junctura.engine.json_text import json_bytes
-from junctura.engine.reference import fields_of, reference_page
+from junctura.core.json_text import json_bytes
+from junctura.engine.reference import form_fields, reference_page
+from junctura.engine.results import FinishedRun
 from junctura.reporting.presentation import sections
 from junctura.traces.cycles.simulator import simulate_cycles
 from junctura.traces.noise.simulator import simulate_noise
@@ -80,7 +80,7 @@ def test_a_stored_result_gives_the_same_table_and_figures(name, tmp_path, monkey
 @pytest.mark.parametrize("name", NAMES)
 def test_every_parameter_has_help_and_takes_its_default_as_typed(name):
     model = get_analysis(name).parameters
-    fields = fields_of(model)
+    fields = form_fields(model)
     assert all(field.description for field in fields)
     typed = {field.name: field.default_text for field in fields if field.default_text}
     assert model(**typed | EXAMPLES[name]) == model(**EXAMPLES[name])

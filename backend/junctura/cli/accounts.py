@@ -16,12 +16,12 @@ member = typer.Typer(no_args_is_help=True, help="The group's members.")
 
 
 @member.command("list")
-def list_all(data_dir: terminal.DataDir = None) -> None:
+def list_members(data_dir: terminal.DataDir = None) -> None:
     """Print every member."""
     from junctura.services.accounts import credentials as accounts
     from junctura.services.accounts import members
 
-    with terminal.refusals():
+    with terminal.exit_on_refusal():
         site = open_site(data_dir)
         for one in members.list_all(site, accounts.owner(site)):
             role = "administrator" if one.administrator else "member"
@@ -40,7 +40,7 @@ def invite(
     from junctura.services.accounts import credentials as accounts
     from junctura.services.accounts import members
 
-    with terminal.refusals():
+    with terminal.exit_on_refusal():
         site = open_site(data_dir)
         given = {"name": name, "administrator": administrator}
         invitation = validated(members.Invitation, given, "invitation")
@@ -53,7 +53,7 @@ def reset(name: str, port: Port = 8000, data_dir: terminal.DataDir = None) -> No
     from junctura.services.accounts import credentials as accounts
     from junctura.services.accounts import members
 
-    with terminal.refusals():
+    with terminal.exit_on_refusal():
         site = open_site(data_dir)
         member_id = members.named(site, name).id
         _print_link(site, port, members.reset_password(site, accounts.owner(site), member_id))
@@ -81,7 +81,7 @@ def _change(name: str, data_dir: Path | None, **fields: bool) -> None:
     from junctura.services.accounts import credentials as accounts
     from junctura.services.accounts import members
 
-    with terminal.refusals():
+    with terminal.exit_on_refusal():
         site = open_site(data_dir)
         request = members.MemberChange.model_validate(fields)
         members.change(site, accounts.owner(site), members.named(site, name).id, request)
@@ -90,6 +90,6 @@ def _change(name: str, data_dir: Path | None, **fields: bool) -> None:
 def _print_link(site: "Site", port: int, invited: "MemberLink") -> None:
     from urllib.parse import urljoin
 
-    from junctura.cli.serving import origin_of
+    from junctura.cli.serving import server_origin
 
-    print(urljoin(origin_of(site, "127.0.0.1", port), invited.link))
+    print(urljoin(server_origin(site, "127.0.0.1", port), invited.link))

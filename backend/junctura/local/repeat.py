@@ -13,16 +13,16 @@ import polars as pl
 
 from junctura.analyses.registry import get_analysis
 from junctura.core.errors import InputError, check_format
-from junctura.core.progress import Progress, share_of
+from junctura.core.progress import Progress, subprogress
 from junctura.core.reading import Kind
 from junctura.core.sources import SourceFile
-from junctura.engine.dataset import checked_read_options
-from junctura.engine.finished import RECORD_FILE, RESULT_FORMAT, TABLE_FILE
-from junctura.engine.local import LocalRun, run_with
-from junctura.engine.local_dataset import LocalDataset, SeenFile
+from junctura.engine.dataset import validate_read_options
 from junctura.engine.readings.retention import History
 from junctura.engine.readings.segments import load_dataset
 from junctura.engine.readings.updating import update
+from junctura.engine.results import RECORD_FILE, RESULT_FORMAT, TABLE_FILE
+from junctura.local.datasets import Dataset, FileSnapshot
+from junctura.local.runs import Run, run_analysis
 from junctura.reporting.bundle import (
     INPUT_MODEL_FILE,
     columns_file,
@@ -36,7 +36,7 @@ _RELATIVE_TOLERANCE = 1e-5
 _STORED_DECIMALS = 6
 
 
-def repeat(bundle: Path, scratch: Path, progress: Progress) -> tuple[LocalRun, list[str]]:
+def repeat(bundle: Path, scratch: Path, progress: Progress) -> tuple[Run, list[str]]:
     """The new run, and how its table differs from the original. The run needs `scratch` kept."""
     try:
         folder = bundle if bundle.is_dir() else _unpacked(bundle, scratch)
@@ -54,16 +54,16 @@ def repeat(bundle: Path, scratch: Path, progress: Progress) -> tuple[LocalRun, l
 
     kind: Any = get_analysis(name).takes
     datasets = [
-        _dataset(folder, number, kind, given, scratch, share_of(progress, 0, 0.2))
+        _dataset(folder, number, kind, given, scratch, subprogress(progress, 0, 0.2))
         for number, given in enumerate(inputs, 1)
     ]
     if model_sha256:
         parameters["model"] = _unchanged(folder, INPUT_MODEL_FILE, model_sha256)
-    run = run_with(name, datasets, {}, (), where, parameters, share_of(progress, 0.2, 1))
-    return run, differences(original, run.table)
+    run = run_analysis(name, datasets, {}, (), where, parameters, subprogress(progress, 0.2, 1))
+    return run, table_differences(original, run.table)
 
 
-def differences(original: pl.DataFrame, repeated: pl.DataFrame) -> list[str]:
+def table_differences(original: pl.DataFrame, repeated: pl.DataFrame) -> list[str]:
     """Columns that a later release has added are no difference."""
     if original.height != repeated.height or not set(original.columns) <= set(repeated.columns):
         was, now = (f"{t.height:,} rows of {', '.join(t.columns)}" for t in (original, repeated))
@@ -98,12 +98,12 @@ def _dataset(
     given: Mapping[str, Any],
     scratch: Path,
     progress: Progress,
-) -> LocalDataset:
+) -> Dataset:
     sources = [
         SourceFile(f["path"], _unchanged(folder, f"{data_folder(number)}/{f['path']}", f["sha256"]))
         for f in given["files"]
     ]
-    options = checked_read_options(kind, given["read"])
+    options = validate_read_options(kind, given["read"])
     replaced = defaultdict(list)
     for revision, version in enumerate(given.get("earlier_versions", ())):
         name, sha256 = version["path"], version["sha256"]
@@ -113,21 +113,21 @@ def _dataset(
     output = Path(tempfile.mkdtemp(dir=scratch))
     stored = update(None, output, kind, files, options, progress, History(replaced))
     dataset = load_dataset(given["dataset"], kind, stored.segments)
-    column_files: tuple[SeenFile, ...] = ()
+    column_files: tuple[FileSnapshot, ...] = ()
     if (path := folder / columns_file(number)).exists():
-        columns, column_files = pl.read_parquet(path, glob=False), (SeenFile.at(path),)
+        columns, column_files = pl.read_parquet(path, glob=False), (FileSnapshot.at(path),)
         if columns.height != len(dataset):
             raise InputError(
                 f"{dataset.name} had {columns.height:,} {kind}, and now reads as {len(dataset):,}. "
                 "Repeat the run with the version of Junctura that result.json names."
             )
         dataset = dataset.with_columns(columns.to_dict())
-    return LocalDataset(dataset, options, tuple(map(SeenFile.now, sources)), column_files)
+    return Dataset(dataset, options, tuple(map(FileSnapshot.now, sources)), column_files)
 
 
 def _unchanged(folder: Path, name: str, sha256: str) -> Path:
     path = folder / name
     is_inside = path.resolve().is_relative_to(folder.resolve())
-    if not (is_inside and path.is_file() and SeenFile.at(path).sha256() == sha256):
+    if not (is_inside and path.is_file() and FileSnapshot.at(path).sha256() == sha256):
         raise InputError(f"The bundle's {name} is missing or changed. Download the bundle again.")
     return path

@@ -14,14 +14,14 @@ from junctura.analyses.base import Analysis, Context, Figure, Result
 from junctura.analyses.registry import get_analysis
 from junctura.core.errors import InputError, validated
 from junctura.core.folders import default_cache_folder
-from junctura.core.progress import Progress, no_progress, share_of
+from junctura.core.json_text import plain_json
+from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.sources import PathLike
 from junctura.engine.conditions import Where, parse_where
 from junctura.engine.dataset import distinct_names
-from junctura.engine.execution import circumstances, execute
-from junctura.engine.finished import FinishedRun, build_figure
-from junctura.engine.json_text import plain_json
-from junctura.engine.local_dataset import Columns, LocalDataset, Paths, SeenFile
+from junctura.engine.execution import execute, run_provenance
+from junctura.engine.results import FinishedRun, build_figure
+from junctura.local.datasets import Columns, Dataset, FileSnapshot, Paths
 from junctura.reporting.output_folder import write_output_folder
 from junctura.traces.traceset import TraceSet
 
@@ -30,27 +30,27 @@ if TYPE_CHECKING:
 
 __all__ = ["InputError", "TraceSet", "read_sequences", "read_traces", "run"]
 
-Data = Paths | TraceSet | LocalDataset | Sequence[LocalDataset] | None
+Data = Paths | TraceSet | Dataset | Sequence[Dataset] | None
 
 
-def read_traces(paths: Paths, **options: Any) -> LocalDataset:
+def read_traces(paths: Paths, **options: Any) -> Dataset:
     """Reads files and folders as one dataset, under read options such as `step_nm=0.005`."""
-    return LocalDataset.read("traces", paths, options)
+    return Dataset.read("traces", paths, options)
 
 
-def read_sequences(paths: Paths) -> LocalDataset:
+def read_sequences(paths: Paths) -> Dataset:
     """Reads FASTA files, tables or lists of DNA sequences as one dataset."""
-    return LocalDataset.read("sequences", paths, {})
+    return Dataset.read("sequences", paths, {})
 
 
 @dataclass(frozen=True, repr=False)
-class LocalRun:
+class Run:
     analysis: str
     parameters: dict[str, Any]
     result: Result
     _circumstances: dict[str, Any]
-    _datasets: Sequence[LocalDataset]
-    _model: SeenFile | None
+    _datasets: Sequence[Dataset]
+    _model: FileSnapshot | None
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -103,7 +103,7 @@ def run(
     where: Where = (),
     progress: Progress = no_progress,
     **parameters: Any,
-) -> LocalRun:
+) -> Run:
     """Runs an analysis here, and raises `InputError` if it is refused.
 
     `data` is files or folders (read as one dataset, under the options in `read`), a `TraceSet`,
@@ -111,10 +111,10 @@ def run(
     rows, and `where` keeps some, as in `{"class": "a", "force_nn": "1..2"}`. Other keywords are
     the analysis's parameters.
     """
-    return run_with(analysis, data, read or {}, columns, where, parameters, progress)
+    return run_analysis(analysis, data, read or {}, columns, where, parameters, progress)
 
 
-def run_with(
+def run_analysis(
     name: str,
     data: Data,
     read: Mapping[str, Any],
@@ -122,16 +122,16 @@ def run_with(
     where: Where,
     parameters: Mapping[str, Any],
     progress: Progress,
-) -> LocalRun:
+) -> Run:
     analysis = get_analysis(name)
     typed = {
         key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in parameters.items()
     }
     checked = validated(analysis.parameters, typed, "parameter")
     conditions = parse_where(where)
-    model = SeenFile.at(path) if (path := getattr(checked, "model", None)) else None
+    model = FileSnapshot.at(path) if (path := getattr(checked, "model", None)) else None
 
-    datasets = _datasets(analysis, data, read, share_of(progress, 0, 0.2))
+    datasets = _datasets(analysis, data, read, subprogress(progress, 0, 0.2))
     for source in (
         [columns] if isinstance(columns, str | os.PathLike | Mapping | pl.DataFrame) else columns
     ):
@@ -141,29 +141,29 @@ def run_with(
 
     context = Context(
         cache_folder=default_cache_folder(),
-        progress=share_of(progress, 0.2 if datasets else 0, 1),
+        progress=subprogress(progress, 0.2 if datasets else 0, 1),
         model_path=model.source.path if model else None,
     )
     names = distinct_names([local.dataset.name for local in datasets])
     named = [replace(local.dataset, name=n) for local, n in zip(datasets, names, strict=True)]
     result = execute(analysis, named, conditions, checked, context)
     used = checked.model_dump(mode="json")
-    return LocalRun(name, used, result, circumstances(conditions), datasets, model)
+    return Run(name, used, result, run_provenance(conditions), datasets, model)
 
 
 def _datasets(
     analysis: Analysis[Any], data: Any, read: Mapping[str, Any], progress: Progress
-) -> list[LocalDataset]:
+) -> list[Dataset]:
     if isinstance(data, np.ndarray):
         raise InputError("Wrap an array of G/G0 as `TraceSet.from_arrays(array, step_nm)`.")
     if isinstance(data, TraceSet):
-        data = LocalDataset.of_traces(data)
-    single = isinstance(data, str | os.PathLike | LocalDataset)
+        data = Dataset.of_traces(data)
+    single = isinstance(data, str | os.PathLike | Dataset)
     items = [] if data is None else [data] if single else list(data)
-    if all(isinstance(item, LocalDataset) for item in items):
+    if all(isinstance(item, Dataset) for item in items):
         if read:
             raise InputError("Read options apply to files, and none are given.")
         return items
     if analysis.takes == "nothing":
         raise InputError(f"{analysis.name} takes no files.")
-    return [LocalDataset.read(analysis.takes, items, read, progress)]
+    return [Dataset.read(analysis.takes, items, read, progress)]

@@ -16,14 +16,14 @@ _REMEDIES = {
 }
 
 
-def one_measurement(
+def keep_one_measurement(
     table: pl.DataFrame, keep: pl.Series, wanted: Sequence[str], is_chosen: bool
 ) -> tuple[pl.Series, list[str]]:
     """Of the rows to `keep`, those of the first `wanted` kind that there is; and a note.
 
     If the user has chosen the kind, theirs serves as well.
     """
-    kinds = kinds_of(table)
+    kinds = measurement_kinds(table)
     counts = dict(kinds.filter(keep).value_counts(sort=True).iter_rows())
     if not wanted or not counts or (is_chosen and "sweep" not in counts):
         return keep, []
@@ -40,14 +40,14 @@ def one_measurement(
     return keep & (kinds == taken), notes
 
 
-def shared_in_junctions(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+def fill_within_junctions(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     """Gives a junction's trace, sweeps and holds the values that only the others have.
 
     Several measured values give their median, and several labels the commonest.
     """
     if not {"junction", "measurement"} <= set(table.columns):
         return table
-    kinds, filled = kinds_of(table), []
+    kinds, filled = measurement_kinds(table), []
     for name in names:
         own = pl.col(name)
         usual = own.median() if table[name].dtype.is_float() else own.drop_nulls().mode().min()
@@ -64,7 +64,7 @@ def with_measurements(rows: pl.DataFrame, traces: TraceSet) -> pl.DataFrame:
     return rows.with_columns(measurement=pl.Series(np.where(swept, "sweep", "trace")))
 
 
-def kinds_of(table: pl.DataFrame) -> pl.Series:
+def measurement_kinds(table: pl.DataFrame) -> pl.Series:
     if "measurement" not in table.columns:
         return pl.repeat("trace", table.height, eager=True)
     # A lab's own column of this name may hold anything.
