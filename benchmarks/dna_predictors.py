@@ -15,18 +15,22 @@ import numpy as np
 
 import junctura
 from benchmarks.common import SHARED, best_seconds, load_baselines
+from junctura.analyses.shared.dna.trends import fit_length
 from junctura.dna.design.constraints import Constraints
-from junctura.dna.design.ranking import design
-from junctura.dna.design.search import best_predicted
-from junctura.dna.families import expand_family
+from junctura.dna.design.search import best_predicted, design
 from junctura.dna.model import Condition
 from junctura.dna.predictors.examples import Examples, random_sequences
 from junctura.dna.predictors.library import PAPER_CONDITIONS, Library, shipped
-from junctura.dna.predictors.physics import Physics
-from junctura.dna.predictors.recipes import QUICK, Recipe
-from junctura.dna.predictors.training import Task, exact_examples, train_paper, train_series
-from junctura.dna.sequences import Sequences, every_sequence
-from junctura.dna.trends import fit_length
+from junctura.dna.predictors.training import (
+    QUICK,
+    Recipe,
+    Task,
+    exact_examples,
+    train_paper,
+    train_series,
+)
+from junctura.dna.sequences import Sequences, every_sequence, expand_family
+from junctura.dna.solver import Physics
 
 # Korol and Segal's Table 2, in the order of PAPER_CONDITIONS. Its last entry is misprinted 0.56.
 PAPER_ERRORS = np.ravel(

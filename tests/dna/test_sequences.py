@@ -5,9 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from junctura.core.errors import InputError
-from junctura.dna.families import expand_family
 from junctura.dna.io.notation import decode, encode, reverse_complement
-from junctura.dna.sequences import Sequences, every_sequence
+from junctura.dna.sequences import Sequences, every_sequence, expand_family
 
 
 @given(st.lists(st.text("ACGT", max_size=3) | st.text("ACGT", min_size=30, max_size=35)))

@@ -49,10 +49,10 @@ def run_example(name: str) -> None:
 def _solve_by_panels() -> None:
     """The solver's fallback, which no small run needs."""
     from junctura.dna.model import PUBLISHED
-    from junctura.dna.solver.verification import by_panels
+    from junctura.dna.solver.verification import solve_by_quadrature
 
     [hamiltonian] = PUBLISHED.hamiltonians(np.zeros((1, 2), np.uint8))
-    by_panels(hamiltonian, 0.05, np.array([[0.01, 0.026, 0.0]]))
+    solve_by_quadrature(hamiltonian, 0.05, np.array([[0.01, 0.026, 0.0]]))
 
 
 def _fit_one_network() -> None:

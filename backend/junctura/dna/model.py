@@ -21,7 +21,6 @@ BOLTZMANN_EV_PER_K = 8.617333262e-5
 QUANTUM_RESISTANCE_OHM = 12_906.403_73
 RISE_NM_PER_BASE_PAIR = 0.34
 
-MAX_BASE_PAIRS = 200
 MAX_GAMMA_MEV = 1e6
 MAX_TEMPERATURE_K = 1e4
 MAX_ENERGY_EV = 100.0
@@ -149,3 +148,10 @@ def _checked(what: str, value: Any, lowest: float, highest: float) -> float:
 
 
 PUBLISHED = LadderModel.from_tables({})
+
+
+def describe_condition(condition: Condition) -> str:
+    return (
+        f"γ_LR = {condition.gamma_lr_mev:g} meV, γ_d = {condition.gamma_d_mev:g} meV, "
+        f"{condition.temperature_k:g} K"
+    )

@@ -7,12 +7,12 @@ from typing import Any
 import polars as pl
 
 from junctura.analyses.shared.agreement import Agreement, agreement_headline
+from junctura.analyses.shared.dna.grid import evenly_spaced_indices
 from junctura.analyses.shared.figures.agreement import (
     CROSS_TABLE_CAPTION,
     cross_table,
     paired_conductances,
 )
-from junctura.analyses.shared.figures.dna_grid import spread_over
 from junctura.core.errors import InputError
 from junctura.core.wording import counted, listed
 from junctura.engine.conditions import parse_where
@@ -79,7 +79,7 @@ def compare_conductances(sides: Mapping[str, pl.DataFrame]) -> Comparison:
         raise InputError("No sequence has a conductance in both.")
     size = pl.col("change").abs()
     outliers = pairs.top_k(_OUTLIERS, by=size).sort(-size, "sequence")
-    drawn = pl.concat([outliers, pairs[spread_over(len(pairs), _POINTS)]]).unique(
+    drawn = pl.concat([outliers, pairs[evenly_spaced_indices(len(pairs), _POINTS)]]).unique(
         maintain_order=True
     )
     summary = pairs.select(

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 import junctura
 from harness.dna_oracle import exact
 from junctura.analyses.dna_conductance import ConductanceParameters
-from junctura.analyses.shared.dna_tables import conductance_columns
+from junctura.analyses.shared.dna import trends
+from junctura.analyses.shared.dna.table import conductance_columns
 from junctura.core.errors import InputError, validated
-from junctura.dna import trends
 from junctura.dna.model import PUBLISHED, QUANTUM_RESISTANCE_OHM
 
 

@@ -7,15 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import junctura
-from junctura.dna.design import ranking
+from junctura.dna.design import search as ranking
 from junctura.dna.design.constraints import IUPAC, Constraints, parse_pattern
 from junctura.dna.design.search import best_predicted
 from junctura.dna.io.notation import reverse_complement
 from junctura.dna.model import Condition
 from junctura.dna.predictors.library import Library, shipped
-from junctura.dna.predictors.physics import Physics
 from junctura.dna.predictors.series import predict_series
 from junctura.dna.sequences import Sequences, every_sequence
+from junctura.dna.solver import Physics
 
 letters = st.sampled_from([*IUPAC, *"NNNN"])
 patterns = st.text(letters, min_size=1, max_size=9)

@@ -10,13 +10,15 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 import junctura
+from junctura.dna import solver as physics
 from junctura.dna.model import Condition
-from junctura.dna.predictors import library, physics, recipes
+from junctura.dna.predictors import library
+from junctura.dna.predictors import training as recipes
 from junctura.dna.predictors.examples import random_sequences
 from junctura.dna.predictors.library import SHIPPED_PATH
-from junctura.dna.predictors.physics import Physics
 from junctura.dna.predictors.screening import UNSURE_DECADES
 from junctura.dna.sequences import Sequences
+from junctura.dna.solver import Physics
 
 
 def strands(counts):

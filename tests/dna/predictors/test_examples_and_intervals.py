@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from junctura.dna.predictors.calibration import Calibration
 from junctura.dna.predictors.examples import junction_count, training_sequences
+from junctura.dna.predictors.model import Calibration
 from junctura.dna.predictors.rebuild import RECIPES
 
 

@@ -7,10 +7,11 @@ import pytest
 import junctura
 from benchmarks.dna_predictors import DEPHASED, FAMILIES, PAPER_ERRORS, read_labels, score
 from harness.reference_data import shared
-from junctura.dna.predictors import model_file, rebuild
+from junctura.dna.predictors import model as model_file
+from junctura.dna.predictors import rebuild
 from junctura.dna.predictors.library import PAPER_CONDITIONS, SHIPPED_PATH, shipped
-from junctura.dna.predictors.physics import Physics
 from junctura.dna.sequences import every_sequence
+from junctura.dna.solver import Physics
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +50,7 @@ def test_families_follow_the_exact_trend_in_length(family, gamma_d, solve_unsure
 
 def test_the_file_is_small_and_survives_a_round_trip():
     assert SHIPPED_PATH.stat().st_size < 2_000_000
-    assert model_file.to_bytes(shipped()) == SHIPPED_PATH.read_bytes()
+    assert model_file.serialise_predictor(shipped()) == SHIPPED_PATH.read_bytes()
 
 
 def test_the_rebuild_gives_each_condition_its_own_output(tmp_path, monkeypatch):

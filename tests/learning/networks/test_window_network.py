@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from junctura.dna.predictors.examples import Examples, random_sequences
-from junctura.dna.predictors.recipes import fit_series
 from junctura.dna.predictors.series import SYMBOL_OF_BASE, predict_series
+from junctura.dna.predictors.training import fit_series
 from junctura.dna.sequences import Sequences
 from junctura.learning.networks import window_training
 from junctura.learning.networks.window_network import PADDING, Schedule, WindowNetwork

@@ -31,7 +31,7 @@ def figures(result: Result) -> list[Figure]:
         lambda _: class_scatter(result, ("embedding_1", "embedding_2"), titles),
     )
     if "sweeps" in result.summary:
-        from junctura.analyses.iv_curves.classes import class_figures as sweep_figures
+        from junctura.analyses.shared.sweeps import sweep_class_figures as sweep_figures
 
         classes = sweep_figures(result)
     elif "plateaus_fitted" in result.summary:

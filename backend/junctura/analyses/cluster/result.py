@@ -152,7 +152,7 @@ def of_plateaus(selection: Selection, parameters: "ClusterParameters", context: 
 
 
 def of_sweeps(selection: Selection, parameters: "ClusterParameters", context: Context) -> Result:
-    from junctura.analyses.iv_curves.classes import class_curves, sweep_features
+    from junctura.analyses.shared.sweeps import class_curves, sweep_features
 
     sweeps = sweep_features(selection, subprogress(context.progress, 0, 0.4))
     rows, heights = np.flatnonzero(sweeps.usable), np.zeros(len(selection))

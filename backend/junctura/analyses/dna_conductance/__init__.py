@@ -9,24 +9,25 @@ import polars as pl
 from numpy.typing import NDArray
 
 from junctura.analyses.base import Analysis, Context, Figure, Result, Selection
-from junctura.analyses.shared import dna_trends, papers
-from junctura.analyses.shared.dna_inputs import (
+from junctura.analyses.dna_conductance.figures import spectrum_figures
+from junctura.analyses.shared import papers
+from junctura.analyses.shared.dna import trends as dna_trends
+from junctura.analyses.shared.dna.figures import distribution_figures, length_figures
+from junctura.analyses.shared.dna.inputs import (
     ConditionParameters,
     SequenceParameters,
     gather_sequences,
 )
-from junctura.analyses.shared.dna_tables import (
+from junctura.analyses.shared.dna.table import (
     check_table_size,
     conductance_columns,
     describe_conditions,
     per_condition,
     table_notes,
 )
-from junctura.analyses.shared.figures.dna_distribution import distribution_figures
-from junctura.analyses.shared.figures.dna_length import length_figures
-from junctura.analyses.shared.figures.dna_spectrum import spectrum_figures
 from junctura.core.errors import InputError
-from junctura.dna.model import CITATION, MAX_BASE_PAIRS, PUBLISHED, Condition
+from junctura.dna.model import CITATION, PUBLISHED, Condition
+from junctura.dna.sequences import MAX_BASE_PAIRS
 
 MAX_CORE_HOURS = 100
 

@@ -9,8 +9,8 @@ from pydantic import Field, field_validator, model_validator
 from junctura.analyses.base import Analysis, Context, Result, Selection
 from junctura.analyses.dna_design.figures import design_figures
 from junctura.analyses.shared import papers
-from junctura.analyses.shared.dna_inputs import ConditionParameters
-from junctura.analyses.shared.dna_tables import (
+from junctura.analyses.shared.dna.inputs import ConditionParameters
+from junctura.analyses.shared.dna.table import (
     conductance_columns,
     describe_conditions,
     per_condition,
@@ -18,11 +18,12 @@ from junctura.analyses.shared.dna_tables import (
 from junctura.analyses.shared.network_parameters import Device
 from junctura.dna.design.constraints import IS_GC, Constraints
 from junctura.dna.io.notation import decode
-from junctura.dna.predictors.physics import Physics, describe
+from junctura.dna.model import describe_condition
 from junctura.dna.sequences import BASES, Sequences
+from junctura.dna.solver import Physics
 
 if TYPE_CHECKING:
-    from junctura.dna.design.ranking import Design
+    from junctura.dna.design.search import Design
 
 
 class DesignParameters(ConditionParameters):
@@ -77,7 +78,7 @@ class DesignParameters(ConditionParameters):
 
 
 def compute(selection: Selection, parameters: DesignParameters, context: Context) -> Result:
-    from junctura.dna.design.ranking import design
+    from junctura.dna.design.search import design
     from junctura.dna.predictors.library import Library
 
     [condition], ladder = parameters.conditions(), parameters.ladder()
@@ -100,7 +101,7 @@ def compute(selection: Selection, parameters: DesignParameters, context: Context
     best = table["sequence"][0]
     summary = {
         "headline": f"The {parameters.goal} conductance {'is' if found.exhaustive else 'found is'} "
-        f"that of {best}: log(G/G0) = {log10_g[0]:.3f} at {describe(condition)}.",
+        f"that of {best}: log(G/G0) = {log10_g[0]:.3f} at {describe_condition(condition)}.",
         "notes": _notes(found, parameters.count),
         "best_sequence": best,
         "best_log_g0": float(log10_g[0]),

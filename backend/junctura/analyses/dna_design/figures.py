@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from junctura.analyses.base import Figure, Parameters, Result
-from junctura.analyses.shared.figures.dna_grid import Grid
+from junctura.analyses.shared.dna.grid import Grid
 from junctura.dna.sequences import BASES, Sequences
 from junctura.plotting.style import (
     DIVERGING_SCALE,

@@ -7,29 +7,28 @@ import polars as pl
 from pydantic import Field
 
 from junctura.analyses.base import Analysis, Context, Figure, Result, Selection
-from junctura.analyses.shared import dna_trends, papers
-from junctura.analyses.shared.dna_inputs import (
+from junctura.analyses.dna_train.figures import check_figures
+from junctura.analyses.shared import papers
+from junctura.analyses.shared.dna import trends as dna_trends
+from junctura.analyses.shared.dna.figures import distribution_figures, length_figures
+from junctura.analyses.shared.dna.inputs import (
     ConditionParameters,
     SequenceParameters,
     gather_sequences,
 )
-from junctura.analyses.shared.dna_tables import (
+from junctura.analyses.shared.dna.table import (
     check_table_size,
     conductance_columns,
     describe_conditions,
     per_condition,
     table_notes,
 )
-from junctura.analyses.shared.figures.dna_accuracy import check_figures
-from junctura.analyses.shared.figures.dna_distribution import distribution_figures
-from junctura.analyses.shared.figures.dna_length import length_figures
 from junctura.analyses.shared.network_parameters import Device
 from junctura.core.errors import InputError
 from junctura.core.progress import subprogress
 from junctura.core.wording import counted
-from junctura.dna.model import MAX_BASE_PAIRS
-from junctura.dna.predictors.physics import Physics
-from junctura.dna.sequences import Sequences
+from junctura.dna.sequences import MAX_BASE_PAIRS, Sequences
+from junctura.dna.solver import Physics
 
 if TYPE_CHECKING:
     from junctura.dna.predictors.model import Predictor
@@ -115,7 +114,7 @@ def compute(selection: Selection, parameters: PredictParameters, context: Contex
 def _predictor(
     sequences: Sequences, parameters: PredictParameters, context: Context
 ) -> "Predictor":
-    from junctura.dna.predictors import model_file
+    from junctura.dna.predictors import model as model_file
     from junctura.dna.predictors.library import Library
     from junctura.dna.predictors.screening import predictor_for
 
@@ -128,7 +127,7 @@ def _predictor(
         return predictor_for(
             sequences, conditions, library, parameters.solve_unsure, parameters.device, share
         )
-    predictor = model_file.load(context.model_path)
+    predictor = model_file.load_predictor(context.model_path)
     if predictor.physics != physics:
         other = "`tables`" if predictor.physics.probe == physics.probe else "`probe`"
         raise InputError(

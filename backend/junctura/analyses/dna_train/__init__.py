@@ -9,22 +9,22 @@ import polars as pl
 from pydantic import Field, field_validator, model_validator
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
+from junctura.analyses.dna_train.compute import TrainingSet, training_result
+from junctura.analyses.dna_train.figures import training_figures
 from junctura.analyses.dna_train.measurements import Unit, read_measurements
-from junctura.analyses.dna_train.result import TrainingSet, training_result
 from junctura.analyses.shared import papers
-from junctura.analyses.shared.dna_inputs import (
+from junctura.analyses.shared.dna.inputs import (
     ConditionParameters,
     SequenceParameters,
     gather_sequences,
 )
-from junctura.analyses.shared.figures.dna_accuracy import training_figures
 from junctura.analyses.shared.network_parameters import Device, Seed
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.dna.io.notation import decode
-from junctura.dna.model import MAX_BASE_PAIRS
 from junctura.dna.predictors.examples import Examples, joined
-from junctura.dna.predictors.physics import Physics, check_solving_time, solving_seconds
+from junctura.dna.sequences import MAX_BASE_PAIRS
+from junctura.dna.solver import Physics, check_solving_time, solving_seconds
 
 if TYPE_CHECKING:
     from junctura.dna.predictors.training import Fit
@@ -127,8 +127,7 @@ def compute(selection: Selection, parameters: TrainParameters, context: Context)
 
 
 def _from_solver(parameters: TrainParameters, physics: Physics, progress: Progress) -> TrainingSet:
-    from junctura.dna.predictors.recipes import QUICK
-    from junctura.dna.predictors.training import FEWEST_JUNCTIONS, exact_examples
+    from junctura.dna.predictors.training import FEWEST_JUNCTIONS, QUICK, exact_examples
 
     if parameters.column:
         raise InputError("`column` names a column of your own values, but no dataset is given.")

@@ -2,12 +2,12 @@
 
 from junctura.analyses.base import Analysis, Context, Result, Selection
 from junctura.analyses.flicker_noise.figures import figures
-from junctura.analyses.flicker_noise.parameters import NoiseParameters
+from junctura.analyses.flicker_noise.schema import NoiseParameters
 from junctura.analyses.shared import papers
 
 
 def compute(selection: Selection, parameters: NoiseParameters, context: Context) -> Result:
-    from junctura.analyses.flicker_noise.result import noise_result
+    from junctura.analyses.flicker_noise.compute import noise_result
 
     return noise_result(selection, parameters, context.progress)
 

@@ -1,4 +1,4 @@
-"""The figures of `iv-curves`."""
+"""Figures of curves against the bias: typical ones, single sweeps and Fowler-Nordheim plots."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -9,20 +9,91 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, Result
-from junctura.analyses.iv_curves.curves import (
-    BIAS_TITLE,
-    DIRECTION_COLORS,
-    CurveView,
-    ExampleView,
-    example_sweeps,
-    fowler_nordheim,
-    typical_curves,
-)
 from junctura.analyses.shared.figures.value_histogram import value_histogram
+from junctura.analyses.shared.sweeps import (
+    BIAS_TITLE,
+    CurveView,
+    curve_trace,
+    typical_curves_figure,
+)
 from junctura.plotting import style
 from junctura.plotting.links import linked
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import centers
+
+DIRECTION_COLORS = {"rising": style.PALETTE[0], "falling": style.PALETTE[1]}
+
+_AT_A_TIME = 6
+
+
+class ExampleView(Parameters):
+    page: int = Field(1, ge=1, le=4, title="Page", description="Six further sweeps on each.")
+
+
+def example_sweeps(result: Result, used: bool, page: int = 1) -> PlotlyFigure:
+    """Each is scaled to its largest current, and shifted up."""
+    arrays, data = result.arrays, []
+    places = _page(np.flatnonzero(arrays["example_used"] == used), page)
+    for number, place in enumerate(places):
+        row, color = _row(result, place), style.nth_color(number)
+        current_a, fit_a = arrays["example_current_a"][place], arrays["example_fit_a"][place]
+        top_a = float(np.nanmax(np.abs(current_a))) or 1.0
+        shift = 0.7 * (len(places) - 1 - number)
+        verdict = row["fit_quality" if used else "sweep_quality"]
+        name = f"{_name(row)}: {top_a * 1e9:.3g} nA, {verdict}"
+        dots = {"mode": "markers" if used else "lines", "marker": {"size": 3.5, "color": color}}
+        sweep = curve_trace(arrays["bias_v"], current_a / top_a + shift, name, color, width=1.3)
+        data.append(sweep | dots | {"customdata": [row["trace"]] * len(current_a)})
+        if used and np.isfinite(fit_a).any():
+            fit = curve_trace(arrays["bias_v"], fit_a / top_a + shift, name, color, width=1.2)
+            data.append(fit | {"showlegend": False, "hoverinfo": "skip"})
+    return style.figure(
+        data,
+        xaxis=style.axis(BIAS_TITLE),
+        yaxis=style.axis("Current, scaled and shifted", showticklabels=False, ticks=""),
+        legend={"x": 1.01, "y": 1, "font": {"size": 12}, "itemsizing": "constant"},
+        showlegend=True,
+    )
+
+
+def fowler_nordheim(result: Result, view: ExampleView) -> PlotlyFigure:
+    arrays, data = result.arrays, []
+    bias_v = arrays["bias_v"]
+    # Near zero bias 1/V runs away, and squeezes the minimum to one side.
+    inverse = np.where(np.abs(bias_v) > 0.2 * np.abs(bias_v).max(), 1 / bias_v, np.nan)
+
+    def plotted(current_a: NDArray[Any]) -> NDArray[Any]:
+        follows = current_a * bias_v > 0
+        return np.log(np.where(follows, np.abs(current_a) * inverse**2, np.nan))
+
+    for number, place in enumerate(_page(np.flatnonzero(arrays["example_used"]), view.page)):
+        row, y = _row(result, place), plotted(arrays["example_current_a"][place])
+        line = curve_trace(inverse, y, _name(row), style.nth_color(number), width=1)
+        data.append(line | {"customdata": [row["trace"]] * len(y), "opacity": 0.8})
+        found_v = np.array([row["transition_positive_v"], row["transition_negative_v"]], float)
+        if (known := np.isfinite(y)).any():
+            heights = np.interp(found_v, bias_v[known], y[known])
+            marker = {"size": 10, "symbol": "triangle-up", "color": style.nth_color(number)}
+            marks = curve_trace(1 / found_v, heights, _name(row), style.INK)
+            data.append(marks | {"mode": "markers", "marker": marker, "showlegend": False})
+    data.append(curve_trace(inverse, plotted(arrays["current_curves"][0, 2]), "Median", style.INK))
+    return style.figure(
+        data, xaxis=style.axis("1/V (V⁻¹)"), yaxis=style.axis("ln(|I|/V²), in A and V")
+    )
+
+
+def _page(places: NDArray[np.intp], page: int) -> NDArray[np.intp]:
+    pages = max(1, -(-len(places) // _AT_A_TIME))
+    return places[(page - 1) % pages :: pages]
+
+
+def _row(result: Result, place: int) -> dict[str, Any]:
+    return result.table.row(int(result.arrays["example_rows"][place]), named=True)
+
+
+def _name(row: Mapping[str, Any]) -> str:
+    return f"{row.get('dataset', '')} #{row['trace']}".strip()
+
 
 _MOST_POINTS = 4000
 _NEEDED_COLUMNS = {
@@ -154,7 +225,7 @@ def _image(result: Result, name: str, view: ImageView) -> PlotlyFigure:
 
 def _mean_curve(result: Result, view: CurveView) -> PlotlyFigure:
     curves = dict(zip(DIRECTION_COLORS, result.arrays[f"{view.quantity}_curves"][1:], strict=True))
-    return typical_curves(result.arrays["bias_v"], curves, DIRECTION_COLORS, view)
+    return typical_curves_figure(result.arrays["bias_v"], curves, DIRECTION_COLORS, view)
 
 
 def _by_direction(result: Result, *columns: NDArray[Any]) -> Mapping[str, NDArray[Any]]:

@@ -6,20 +6,12 @@ from pydantic import Field
 
 from junctura.analyses.base import Analysis, Context, Result, Selection
 from junctura.analyses.making_traces.figures import figures
+from junctura.analyses.making_traces.schema import MakingParameters
 from junctura.analyses.shared.trace_parameters import TraceParameters
 
 
-class MakingParameters(TraceParameters):
-    snap_back_from: Literal["auto", "turning-point", "tunnelling"] = Field(
-        "auto",
-        title="Snap-back from",
-        description="The turning point, if each push starts where its pull ended; else equal "
-        "tunnelling conductances. `auto` takes the first for files that hold whole cycles.",
-    )
-
-
 def compute(selection: Selection, parameters: MakingParameters, context: Context) -> Result:
-    from junctura.analyses.making_traces.result import result_of
+    from junctura.analyses.making_traces.compute import result_of
 
     return result_of(selection, parameters, context.progress)
 

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.dna.model import MAX_BASE_PAIRS
-from junctura.dna.sequences import BASES, Codes
+from junctura.dna.sequences import BASES, MAX_BASE_PAIRS, Codes
 
 MAX_MOTIFS = 50
 IUPAC = {

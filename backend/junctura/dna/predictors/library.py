@@ -10,11 +10,10 @@ from pathlib import Path
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.dna.model import Condition
-from junctura.dna.predictors import model_file
+from junctura.dna.predictors import model as model_file
 from junctura.dna.predictors.model import Part, Predictor
-from junctura.dna.predictors.physics import Physics
-from junctura.dna.predictors.recipes import QUICK, regime
-from junctura.dna.predictors.training import Task, exact_examples, train_series
+from junctura.dna.predictors.training import QUICK, Task, exact_examples, regime, train_series
+from junctura.dna.solver import Physics
 from junctura.learning.networks.device import DeviceChoice
 
 SHIPPED_PATH = Path(__file__).with_name("shipped.safetensors")
@@ -30,7 +29,7 @@ MAX_TRAINED_AT_ONCE = 20
 
 @cache
 def shipped() -> Predictor:
-    return model_file.load(SHIPPED_PATH)
+    return model_file.load_predictor(SHIPPED_PATH)
 
 
 def fingerprint(*things: object) -> str:
@@ -73,13 +72,13 @@ class Library:
         key = fingerprint(model_file.FORMAT.version, numbers, self.physics, recipe)
         path = self._folder / f"{key}.safetensors"
         with suppress(OSError, InputError):
-            return model_file.load(path).parts[0]
+            return model_file.load_predictor(path).parts[0]
         sets = exact_examples([condition], self.physics, recipe, 0, subprogress(progress, 0, 0.3))
         task, steps = Task([condition], self.physics, *sets), recipe.schedule.steps
         predictor = train_series(task, steps, device, subprogress(progress, 0.3, 1)).predictor
         self._folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
             draft = Path(scratch, path.name)
-            draft.write_bytes(model_file.to_bytes(predictor))
+            draft.write_bytes(model_file.serialise_predictor(predictor))
             draft.replace(path)
         return predictor.parts[0]

@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 
 from junctura.dna.model import Condition
-from junctura.dna.predictors import model_file
+from junctura.dna.predictors import model as model_file
 from junctura.dna.predictors.examples import Examples
 from junctura.dna.predictors.library import PAPER_CONDITIONS, SHIPPED_PATH, fingerprint
 from junctura.dna.predictors.model import Part, Predictor
-from junctura.dna.predictors.physics import Physics
-from junctura.dna.predictors.recipes import Recipe, by_regime, fit_series
+from junctura.dna.predictors.training import Recipe, by_regime, fit_series
 from junctura.dna.sequences import Sequences
+from junctura.dna.solver import Physics
 from junctura.learning.networks.device import DeviceChoice
 from junctura.learning.networks.window_network import Schedule
 
@@ -74,7 +74,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         predictor = rebuild(RECIPES, options.keep or Path(scratch), options.device)
-    options.out.write_bytes(model_file.to_bytes(predictor))
+    options.out.write_bytes(model_file.serialise_predictor(predictor))
 
 
 if __name__ == "__main__":

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from junctura.core.chunks import Arrays, Chunks, Share, compute_locally, split_by_cost
 from junctura.core.progress import Progress, no_progress, subprogress
-from junctura.dna.model import MAX_BASE_PAIRS, Condition
+from junctura.dna.model import Condition
 from junctura.dna.predictors.library import Library
 from junctura.dna.predictors.model import Predictor
-from junctura.dna.predictors.physics import Physics, check_solving_time, solving_seconds
-from junctura.dna.predictors.recipes import regime
-from junctura.dna.sequences import Sequences
+from junctura.dna.predictors.training import regime
+from junctura.dna.sequences import MAX_BASE_PAIRS, Sequences
+from junctura.dna.solver import Physics, check_solving_time, solving_seconds
 from junctura.learning.networks.device import DeviceChoice
 
 # A factor of 3.
@@ -23,7 +23,7 @@ SAMPLE_SIZE = 100
 _SAMPLE_SECONDS = 3
 _PREDICTING_SECONDS_PER_BASE = 1e-8
 # Each chunk puts its windows through the network anew.
-_LEAST_ROWS_IN_CHUNK = 500_000
+_MIN_ROWS_PER_CHUNK = 500_000
 _QUICKER_THAN_TRAINING_SECONDS = 15
 
 
@@ -86,7 +86,7 @@ def screen(
     seconds = sequences.lengths * (len(columns) * _PREDICTING_SECONDS_PER_BASE)
     # Its calibration tells one training of a model from another.
     basis = columns, *(part.calibration.factors for part in predictor.parts)
-    chunks = Chunks(split_by_cost(seconds, _LEAST_ROWS_IN_CHUNK), predict, basis)
+    chunks = Chunks(split_by_cost(seconds, _MIN_ROWS_PER_CHUNK), predict, basis)
     for rows, chunk in zip(chunks.spans, share(chunks, no_progress), strict=True):
         result.log10_g[rows, columns] = chunk["log10_g"]
         result.uncertainty_decades[rows, columns] = chunk["uncertainty_decades"]

@@ -2,26 +2,26 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from junctura.core.chunks import Arrays, Chunks, Share, compute_locally, split_by_cost
+from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.threads import cpu_count, map_in_threads, one_thread
-from junctura.dna.model import (
-    BOLTZMANN_EV_PER_K,
-    MAX_BASE_PAIRS,
-    PUBLISHED,
-    Condition,
-    LadderModel,
+from junctura.dna.model import BOLTZMANN_EV_PER_K, PUBLISHED, Condition, LadderModel
+from junctura.dna.sequences import MAX_BASE_PAIRS, Codes, Sequences
+from junctura.dna.solver.verification import (
+    WEAK_PROBE_EV,
+    Coherent,
+    CoherentPool,
+    coherent_in_process,
+    verified_transport,
 )
-from junctura.dna.sequences import Codes, Sequences
-from junctura.dna.solver.coherent_pool import CoherentPool, coherent_here
-from junctura.dna.solver.verification import WEAK_PROBE_EV, Coherent, verified_transport
 
 Real = NDArray[np.float64]
 
@@ -38,7 +38,7 @@ _EMPTY, _TOO_LONG, _UNVERIFIED, _NO_CURRENT = range(1, 5)
 _POOL_THRESHOLD = 40_000
 _TASK_SECONDS = 0.02
 # Enough to keep every core of a large machine busy.
-_LEAST_TASKS_IN_CHUNK = 64
+_MIN_TASKS_PER_CHUNK = 64
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def solve(
     threads = threads or cpu_count()
     coherent_work = (junctions.lengths**2).sum() * sum(c.gamma_d_mev == 0 for c in conditions)
     with closing(CoherentPool()) as pool, one_thread():
-        coherent = pool if threads > 1 and coherent_work > _POOL_THRESHOLD else coherent_here
+        coherent = pool if threads > 1 and coherent_work > _POOL_THRESHOLD else coherent_in_process
         tasks = list(_tasks(junctions, conditions, model, coherent))
         basis = junctions.codes, junctions.offsets, conditions
         _run(tasks, values, threads, progress, share, basis)
@@ -176,7 +176,7 @@ def _run(
         return {"values": np.concatenate([np.empty((0, 3)), *solved])}
 
     progress(0, "Solving")
-    spans = split_by_cost(np.array(seconds), _LEAST_TASKS_IN_CHUNK)
+    spans = split_by_cost(np.array(seconds), _MIN_TASKS_PER_CHUNK)
     chunks = share(Chunks(spans, solve_chunk, basis), no_progress)
     for span, chunk in zip(spans, chunks, strict=True):
         rest = chunk["values"]
@@ -184,3 +184,48 @@ def _run(
             count = (task.rows.stop - task.rows.start) * len(task.columns)
             values[task.rows, task.columns] = rest[:count].reshape(-1, len(task.columns), 3)
             rest = rest[count:]
+
+
+MAX_CORE_HOURS = 2
+
+
+@dataclass(frozen=True)
+class Physics:
+    """What, beside a `Condition`, decides a conductance."""
+
+    ladder: LadderModel = PUBLISHED
+    probe: str = "voltage-temperature"
+
+    def explicit(self, condition: Condition) -> Condition:
+        """The one way of writing this condition, so that equal ones compare equal."""
+        return replace(condition, fermi_energy_ev=self.ladder.fermi_energy_ev(condition))
+
+    def log10_g(
+        self,
+        sequences: Sequences,
+        conditions: Sequence[Condition],
+        progress: Progress = no_progress,
+        threads: int | None = None,
+        share: Share = compute_locally,
+    ) -> NDArray[np.float64]:
+        """Exact, shaped (sequences, conditions), with NaN where the solver gives no number."""
+
+        solution = solve(sequences, conditions, self.ladder, progress, threads, share)
+        return solution.log10_g_for(self.probe)
+
+
+def solving_seconds(lengths: ArrayLike, condition: Condition) -> NDArray[np.float64]:
+    """Rough time on one core for each length. Never timed, so that a run repeats anywhere."""
+
+    each = [
+        core_seconds(length, condition) for length in range(int(np.max(lengths, initial=0)) + 1)
+    ]
+    return np.array(each)[np.asarray(lengths, np.int64)]
+
+
+def check_solving_time(seconds: float, what: str, remedy: str) -> None:
+    if seconds > MAX_CORE_HOURS * 3600:
+        raise InputError(
+            f"Solving {what} exactly would take about {seconds / 3600:,.1f} hours of one core; "
+            f"the limit is {MAX_CORE_HOURS}. {remedy}"
+        )

@@ -4,7 +4,13 @@ Every value is computed at least twice, with different rounding. If the results 
 careful method takes over; if that cannot vouch for the value either, it is NaN.
 """
 
+import json
+import os
+import subprocess
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +43,7 @@ def verified_transport(stack: Real, gamma_lr: float, settings: Real, coherent: C
     doubtful, has_probes = np.isnan(values[..., 0]), settings[:, 0] > 0
     for row in np.flatnonzero(doubtful.any(axis=1)):
         if (redo := doubtful[row] & has_probes).any():
-            values[row, redo] = by_panels(stack[row], gamma_lr, warmed[redo])
+            values[row, redo] = solve_by_quadrature(stack[row], gamma_lr, warmed[redo])
         if (redo := doubtful[row] & ~has_probes).any():
             proven = coherent(stack[row], gamma_lr, settings[redo, 1:].tolist())
             values[row, redo] = proven[:, [0, 0, 1]]
@@ -63,7 +69,7 @@ def _by_closed_form(stack: Real, gamma_lr: float, settings: Real) -> Real:
     return _logarithms(first, agreed)
 
 
-def by_panels(h: Real, gamma_lr: float, settings: Real) -> Real:
+def solve_by_quadrature(h: Real, gamma_lr: float, settings: Real) -> Real:
     opened, mirrored = with_leads(h, gamma_lr), with_leads(h[::-1, ::-1], gamma_lr)
     levels = np.linalg.eigvals(opened)
     first, second = np.full((2, len(settings), 3), np.nan)
@@ -85,3 +91,57 @@ def _logarithms(values: Real, trusted: NDArray[np.bool_]) -> Real:
     values = np.where(trusted[..., None], values, np.nan)
     values[..., :2] = np.log10(values[..., :2])
     return values
+
+
+def coherent_in_process(
+    h: NDArray[np.float64], gamma_lr_ev: float, settings: Sequence[Sequence[float]]
+) -> NDArray[np.float64]:
+    """In this process. python-flint is slow to import, and only γ_d = 0 needs it."""
+    from junctura.dna.solver.coherent import coherent_transport
+
+    return coherent_transport(h, gamma_lr_ev, settings)
+
+
+class CoherentPool:
+    """Called like `coherent_transport`. A child is started whenever none is idle."""
+
+    def __init__(self) -> None:
+        self._children: list[subprocess.Popen[str]] = []
+        self._idle: SimpleQueue[subprocess.Popen[str]] = SimpleQueue()
+
+    def __call__(
+        self, h: NDArray[np.float64], gamma_lr_ev: float, settings: Sequence[Sequence[float]]
+    ) -> NDArray[np.float64]:
+        try:
+            child = self._idle.get_nowait()
+        except Empty:
+            child = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                text=True,
+                env=os.environ
+                | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)},
+            )
+            self._children.append(child)
+        print(json.dumps([h.tolist(), gamma_lr_ev, settings]), file=child.stdin, flush=True)
+        answer = child.stdout and child.stdout.readline()
+        if not answer:
+            raise RuntimeError(f"A solver process ended early, with status {child.wait()}.")
+        self._idle.put(child)
+        return np.array(json.loads(answer))
+
+    def close(self) -> None:
+        for child in self._children:
+            child.kill()
+            with suppress(OSError):
+                child.communicate()
+
+
+if __name__ == "__main__":
+    with suppress(KeyboardInterrupt, BrokenPipeError):
+        for request in sys.stdin:
+            matrix, *arguments = json.loads(request)
+            print(
+                json.dumps(coherent_in_process(np.array(matrix), *arguments).tolist()), flush=True
+            )

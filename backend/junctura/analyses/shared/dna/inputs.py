@@ -12,11 +12,10 @@ from pydantic import Field, field_validator, model_validator
 from junctura.analyses.base import ADVANCED, Parameters, Selection
 from junctura.analyses.shared.number_lists import NumberList
 from junctura.core.errors import InputError
-from junctura.dna.families import expand_family
 from junctura.dna.io.notation import decode, encode
 from junctura.dna.io.sequence_files import read_sequence_text
 from junctura.dna.model import Condition, LadderModel
-from junctura.dna.sequences import MAX_ENUMERATED_LENGTH, Sequences, every_sequence
+from junctura.dna.sequences import MAX_ENUMERATED_LENGTH, Sequences, every_sequence, expand_family
 
 MAX_CONDITIONS = 1_000
 MAX_TYPED_CHARACTERS = 1_000_000

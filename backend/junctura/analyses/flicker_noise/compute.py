@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from junctura.analyses.base import Result, Selection
-from junctura.analyses.flicker_noise.parameters import NoiseParameters
+from junctura.analyses.flicker_noise.schema import NoiseParameters
 from junctura.analyses.shared.judging import sources_among
 from junctura.analyses.shared.junction_numbers import junction_numbers
 from junctura.analyses.shared.plateau_table import judge_traces

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from junctura.analyses.base import Result
-from junctura.analyses.shared.dna_tables import (
+from junctura.analyses.shared.dna.table import (
     conductance_columns,
     describe_conditions,
     per_condition,
@@ -33,7 +33,7 @@ class TrainingSet:
 
 
 def training_result(data: TrainingSet, fit: "Fit") -> Result:
-    from junctura.dna.predictors.model_file import to_bytes
+    from junctura.dna.predictors.model import serialise_predictor
 
     conditions, ladder = fit.conditions, fit.predictor.physics.ladder
     prediction = fit.predictor.predict(data.every.sequences, conditions)
@@ -77,7 +77,7 @@ def training_result(data: TrainingSet, fit: "Fit") -> Result:
     }
     arrays = {"validation_errors": fit.validation_errors, "comparison": fit.comparison}
     kept = {name: values for name, values in arrays.items() if values is not None}
-    return Result(summary, table, kept, to_bytes(fit.predictor))
+    return Result(summary, table, kept, serialise_predictor(fit.predictor))
 
 
 def _scored_lengths(trained: NDArray[Any], held_out: NDArray[Any]) -> list[int]:

@@ -1,21 +1,82 @@
 """Sweeps for `cluster`: a vector for each, and a figure of each class's curve."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field
 
-from junctura.analyses.base import Figure, Result, Selection
-from junctura.analyses.iv_curves.curves import CurveView, typical_curves
+from junctura.analyses.base import Figure, Parameters, Result, Selection
 from junctura.core.progress import Progress, no_progress
 from junctura.plotting import style
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.sweeps.ensemble import differential_g0, statistics
 from junctura.traces.traceset import G0_SIEMENS
+
+BIAS_TITLE = "Bias (V)"
+
+
+class CurveView(Parameters):
+    quantity: Literal["current", "differential"] = Field(
+        "current", title="Quantity", description="The current, or dI/dV."
+    )
+    statistic: Literal["mean", "median"] = Field(
+        "mean", title="Line", description="The mean leans towards the best conducting junctions."
+    )
+    logarithmic: bool = Field(False, title="Logarithmic", description="Shows the size alone.")
+
+
+def typical_curves_figure(
+    bias_v: NDArray[np.float64],
+    curves: Mapping[str, NDArray[np.float64]],
+    colors: Mapping[str, str],
+    view: CurveView,
+) -> PlotlyFigure:
+    """Each of `curves` holds a mean, lower quartile, median and upper quartile."""
+    is_current, bands, lines = view.quantity == "current", [], []
+    for name, rows in curves.items():
+        known = np.isfinite(rows[0])
+        if not known.any():
+            continue
+        x, shown = bias_v[known], rows[:, known] * (1e9 if is_current else 1)
+        mean, low, median, high = np.abs(shown) if view.logarithmic else shown
+        red, green, blue = bytes.fromhex(colors[name].removeprefix("#"))
+        band = {"fill": "toself", "fillcolor": f"rgba({red},{green},{blue},0.16)"}
+        edge = curve_trace(np.r_[x, x[::-1]], np.r_[low, high[::-1]], name, colors[name], width=0)
+        bands.append(edge | band | {"showlegend": False, "hoverinfo": "skip"})
+        lines.append(
+            curve_trace(x, mean if view.statistic == "mean" else median, name, colors[name])
+        )
+    title = ("|I| (nA)" if view.logarithmic else "Current (nA)") if is_current else "dI/dV (G₀)"
+    scale = {"type": "log", "dtick": 1} if view.logarithmic else {"zeroline": True}
+    return style.figure(
+        bands + lines,
+        xaxis=style.axis(BIAS_TITLE),
+        yaxis=style.axis(title, zerolinecolor="#C9D0D7", **scale),
+        showlegend=True,
+    )
+
+
+def curve_trace(x: Any, y: Any, name: str, color: str, width: float = 2.2) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "name": style.plain_text(name),
+        "legendgroup": style.plain_text(name),
+        "x": np.round(x, 4),
+        "y": np.asarray(y, np.float32),
+        "line": {"color": color, "width": width},
+        "hovertemplate": "%{x:.3g}, %{y:.3g}",
+    }
+
+
+def full_sweep_mask(selection: Selection) -> NDArray[np.bool_]:
+    if "full_sweep" not in selection.columns:
+        return np.ones(len(selection), bool)
+    return selection.columns["full_sweep"].fill_null(False).to_numpy()
 
 
 class _ClassView(CurveView):
@@ -37,11 +98,10 @@ def sweep_features(selection: Selection, progress: Progress = no_progress) -> Sw
 
     Levels differ so much from junction to junction that they would hide any difference in shape.
     """
-    from junctura.analyses.iv_curves.result import full_sweeps
     from junctura.traces.sweeps.curves import LOW_BIAS
     from junctura.traces.sweeps.measuring import measure_sweeps
 
-    full = full_sweeps(selection)
+    full = full_sweep_mask(selection)
     found = measure_sweeps(selection.traces, full, progress=progress)
     known, size_v = np.isfinite(found.current_a), np.abs(found.grid_v)
     good = found.used & full
@@ -77,14 +137,14 @@ def class_curves(
     }
 
 
-def class_figures(result: Result) -> list[Figure]:
+def sweep_class_figures(result: Result) -> list[Figure]:
     if "sweep_classes" not in result.arrays:
         return []
 
     def build(view: CurveView) -> PlotlyFigure:
         names = result.arrays["sweep_classes"].tolist()
         curves = dict(zip(names, result.arrays[f"sweep_{view.quantity}_curves"], strict=True))
-        return typical_curves(
+        return typical_curves_figure(
             result.arrays["sweep_bias_v"], curves, style.class_colors(names), view
         )
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Result
-from junctura.analyses.shared.figures.dna_grid import Grid, SeriesView
+from junctura.analyses.shared.dna.grid import Grid, SeriesView
 from junctura.core.errors import InputError
 from junctura.dna.model import BOLTZMANN_EV_PER_K, LadderModel
 from junctura.dna.sequences import BASES, Sequences

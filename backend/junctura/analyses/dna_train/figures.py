@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, Result
-from junctura.analyses.shared.figures.dna_grid import COLOURS, Grid, SeriesView, spread_over
+from junctura.analyses.shared.dna.grid import COLOURS, Grid, SeriesView, evenly_spaced_indices
 from junctura.dna.predictors.descriptors import COMPARED_UNITS, WORD_LENGTH
 from junctura.plotting.style import LOG_G_TITLE, MUTED, PALETTE, PlotlyFigure, axis, figure
 
@@ -139,7 +139,7 @@ def _predicted(result: Result, grid: Grid, view: Parameters) -> PlotlyFigure:
     [column] = grid.chosen(view)
     data = []
     for name, rows in _sets(result, grid, column).items():
-        drawn = rows[spread_over(len(rows), _MAX_POINTS)]
+        drawn = rows[evenly_spaced_indices(len(rows), _MAX_POINTS)]
         places, true = drawn["place"].to_numpy(), drawn["target_log10_g"].to_numpy()
         data.append(_points(grid, places, true, column, name, _SET_COLOURS[name]))
     return _against_diagonal(data, "True", grid.layout([column]))

@@ -71,7 +71,7 @@ class Grid:
         varied = [key for key in ("gamma_d_mev", *_SYMBOLS) if len(self.values(key)) > 1]
         columns = self.chosen(view, next(iter(varied), None))
         columns.sort(key=lambda column: tuple(self.conditions[column].values()))
-        return [columns[i] for i in spread_over(len(columns), len(COLOURS))]
+        return [columns[i] for i in evenly_spaced_indices(len(columns), len(COLOURS))]
 
     def label(self, column: int, among: list[int]) -> str:
         """What sets this condition apart from the others drawn."""
@@ -105,6 +105,6 @@ class Grid:
         return ", ".join(_SYMBOLS[key].format(self.conditions[column][key]) for key in keys)
 
 
-def spread_over(count: int, limit: int) -> NDArray[np.int64]:
+def evenly_spaced_indices(count: int, limit: int) -> NDArray[np.int64]:
     """At most `limit` of the places 0 to count − 1, evenly spaced and with both ends."""
     return np.unique(np.linspace(0, count - 1, min(count, limit)).round().astype(np.int64))
