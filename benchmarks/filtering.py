@@ -5,7 +5,7 @@ import numpy as np
 import junctura
 from benchmarks.common import SHARED
 from harness.filter_scoring import STEPS_NM, kept_and_removed, kept_share, synthetic_set
-from junctura.analyses.shared.tunnelling_filter import filter_traces
+from junctura.analyses.shared.detection import filter_traces
 from junctura.traces.simulated_labs import simulate_lab
 
 SYNTHETIC, REAL = SHARED / "traces/synthetic", SHARED / "traces/real"

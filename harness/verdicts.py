@@ -2,7 +2,7 @@
 
 import junctura
 from junctura.analyses.live.tally import tally
-from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.analyses.shared.parameters import TraceParameters
 from tests.analyses.histograms.support import selection
 
 

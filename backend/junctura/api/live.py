@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.analyses.shared.parameters import TraceParameters
 from junctura.api.common import CurrentUser, ThisSite, json_response
 from junctura.engine.reference import FormField, form_fields
 from junctura.engine.results import build_figure

@@ -11,7 +11,7 @@ from junctura.plotting.style import PlotlyFigure
 
 
 @dataclass(frozen=True)
-class Places:
+class RowPositions:
     """Every row that belongs in a figure, drawn or not. NaN is no place."""
 
     # Rows of the result's table.
@@ -24,10 +24,10 @@ class Places:
 class LinkedFigure(dict[str, Any]):
     """Is sent as any other figure: its places stay on the server."""
 
-    places: Places
+    places: RowPositions
 
 
-def linked(
+def link_rows(
     figure: PlotlyFigure, x: ArrayLike, y: ArrayLike | None = None, rows: ArrayLike | None = None
 ) -> LinkedFigure:
     """`x` and `y` are in the axes' units, for each row of the table or else each of `rows`.
@@ -37,7 +37,7 @@ def linked(
     """
     across = np.asarray(x, np.float64)
     result = LinkedFigure(with_meta(figure, select="range" if y is None else "lasso"))
-    result.places = Places(
+    result.places = RowPositions(
         np.arange(len(across)) if rows is None else np.asarray(rows, np.intp),
         across,
         None if y is None else np.asarray(y, np.float64),
@@ -45,7 +45,7 @@ def linked(
     return result
 
 
-def of_class(figure: PlotlyFigure, name: str, column: str = "class") -> PlotlyFigure:
+def restrict_to_class(figure: PlotlyFigure, name: str, column: str = "class") -> PlotlyFigure:
     """Says that a 2D histogram shows one class, so that a box on it selects within that class."""
     # Percent-encoded, so that no part of a figure holds a user's markup.
     return with_meta(figure, within={"column": quote(column), "value": quote(name)})

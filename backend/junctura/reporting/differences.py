@@ -1,22 +1,19 @@
 """What differs between two finished runs: their settings, classes, or sequences' conductances."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from junctura.analyses.shared.agreement import Agreement, agreement_headline
 from junctura.analyses.shared.dna.grid import evenly_spaced_indices
-from junctura.analyses.shared.figures.agreement import (
-    CROSS_TABLE_CAPTION,
-    cross_table,
-    paired_conductances,
-)
+from junctura.analyses.shared.figures.classes import CROSS_TABLE_CAPTION, cross_table
+from junctura.analyses.shared.labels import Agreement, agreement_headline
 from junctura.core.errors import InputError
 from junctura.core.wording import counted, listed
 from junctura.engine.conditions import parse_where
 from junctura.engine.results import FinishedRun
+from junctura.plotting import style
 from junctura.plotting.style import PlotlyFigure
 
 _CONDITION_WORDS = {
@@ -129,3 +126,22 @@ def _in_full(value: Any) -> str:
         return "–"
     text = listed(value, 100) if isinstance(value, list) else str(value)
     return text if len(text) <= 1000 else f"{text[:1000]}…"
+
+
+def paired_conductances(pairs: pl.DataFrame, titles: Sequence[str]) -> PlotlyFigure:
+    """`pairs` has `sequence`, `first` and `second`."""
+    points = {
+        "type": "scatter",
+        "mode": "markers",
+        "x": pairs["first"].round(4).to_numpy(),
+        "y": pairs["second"].round(4).to_numpy(),
+        "text": [s if len(s) <= 30 else f"{s[:30]}…" for s in pairs["sequence"]],
+        "marker": {"color": style.PALETTE[0], "size": 8 if len(pairs) < 60 else 4, "opacity": 0.7},
+        "hovertemplate": "%{text}<br>%{x:.3f} and %{y:.3f}<extra></extra>",
+    }
+    values = pairs.select("first", "second").to_numpy()
+    low, high = float(values.min()) - 0.2, float(values.max()) + 0.2
+    line = {"color": style.MUTED, "width": 1, "dash": "dot"}
+    across, up = (style.axis(f"{style.LOG_G_TITLE}, {title}") for title in titles)
+    equal = {"type": "line", "line": line, "x0": low, "y0": low, "x1": high, "y1": high}
+    return style.figure([points], xaxis=across, yaxis=up, shapes=[equal])

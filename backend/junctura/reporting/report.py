@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from junctura.analyses.registry import get_analysis
-from junctura.analyses.shared.figures.trace_histograms import count_limit, merged_bins
+from junctura.analyses.shared.figures.trace_histograms import count_axis_limit, rebinned_density
 from junctura.core.json_text import json_bytes
 from junctura.engine.results import ARRAYS_FILE, TABLE_FILE, FinishedRun
 from junctura.plotting.style import MUTED
@@ -70,8 +70,8 @@ def thumbnail_svg(result_folder: Path | None, is_outdated: bool = False) -> str:
 def _heights(folder: Path) -> NDArray[np.float64]:
     with np.load(folder / ARRAYS_FILE, allow_pickle=False) as arrays:
         if "image" in arrays:
-            log_g, density = merged_bins(Histograms.from_arrays(arrays), bins_per_decade=12)
-            return density / count_limit([(log_g, density)])
+            log_g, density = rebinned_density(Histograms.from_arrays(arrays), bins_per_decade=12)
+            return density / count_axis_limit([(log_g, density)])
     table = pl.read_parquet(folder / TABLE_FILE, columns=["log10_g"], glob=False)
     counts = np.histogram(table["log10_g"].drop_nulls().drop_nans().to_numpy(), 40)[0]
     return counts / max(counts.max(), 1)

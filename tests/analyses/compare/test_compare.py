@@ -10,7 +10,7 @@ from harness.traces.molecules import dataset, difference_in_errors, named
 from junctura.analyses.compare import CompareParameters
 from junctura.analyses.compare.following import Step, follow
 from junctura.analyses.compare.groups import members_of
-from junctura.analyses.shared.agreement import Agreement
+from junctura.analyses.shared.labels import Agreement
 from junctura.core.errors import InputError, validated
 from junctura.traces.decay import fit_decay
 from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces

@@ -5,8 +5,8 @@ import polars as pl
 
 from junctura.analyses.base import Context, Selection
 from junctura.analyses.histograms import ANALYSIS
-from junctura.analyses.shared.trace_parameters import TraceParameters
-from junctura.analyses.shared.trace_scan import scan_selection
+from junctura.analyses.shared.parameters import TraceParameters
+from junctura.analyses.shared.scan import scan_selection
 
 
 def selection(traces, datasets=None, **columns):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import junctura
-from junctura.analyses.shared.figures.trace_lengths import LengthView, start_figures
+from junctura.analyses.shared.figures.trace_histograms import LengthView, rupture_figures
 from junctura.core.errors import InputError
 from junctura.traces.histograms.counts import centers
 from junctura.traces.histograms.fall_lengths import fall_lengths
@@ -148,7 +148,7 @@ def test_classes_are_overlaid_and_steps_leave_no_comb():
     molecule = Molecule(share=0.5, gold_step_nm=0.4)
     simulated = simulate_traces(2000, [molecule], step_nm=0.01)
     found, long = scanned(simulated.traces), (simulated.truth["kind"] != "tunnelling").to_numpy()
-    steps, initial = start_figures(
+    steps, initial = rupture_figures(
         {"<a>": found.histograms_of(long), "b": found.histograms_of(~long)}
     )
     first, second, both = steps.build(LengthView(bins=500, longest=1))["data"]

@@ -13,8 +13,8 @@ from harness.split_scoring import molecular_accuracy
 from junctura.analyses.base import Selection
 from junctura.analyses.pca_nn import PcaNnParameters
 from junctura.analyses.pca_nn import split as pca_nn_split
+from junctura.analyses.shared.scan import scan_selection
 from junctura.analyses.shared.trace_network import TraceNetwork
-from junctura.analyses.shared.trace_scan import scan_selection
 from junctura.core.errors import InputError
 from junctura.traces.simulator import Molecule, simulate_traces
 from junctura.traces.traceset import TraceSet

@@ -14,9 +14,8 @@ import junctura
 from harness.filter_scoring import STEPS_NM, kept_and_removed, kept_share, synthetic_set
 from harness.reference_data import shared
 from junctura import InputError, TraceSet
-from junctura.analyses.shared.filter_result import filter_result
-from junctura.analyses.shared.judging import examine
-from junctura.analyses.shared.tunnelling_filter import Filtered, filter_traces
+from junctura.analyses.shared.detection import FilterOutput, filter_traces, fit_and_filter
+from junctura.analyses.shared.filtering import filter_result
 from junctura.core import chunks
 from junctura.local.datasets import Dataset
 from junctura.traces.simulated_labs import simulate_lab
@@ -137,7 +136,7 @@ def test_each_folder_is_judged_against_its_own_floor(tmp_path):
 
 
 def test_a_trace_is_dropped_only_from_the_threshold_on():
-    filtered = Filtered(np.array([0.39, 0.41, 0.5, np.nan], np.float32), 0.6, None, [])
+    filtered = FilterOutput(np.array([0.39, 0.41, 0.5, np.nan], np.float32), 0.6, None, [])
     assert filtered.tunnelling.tolist() == [True, False, False, False]
     assert filtered.molecular.tolist() == [False, True, True, False]
 
@@ -168,7 +167,7 @@ def test_a_blank_has_no_molecular_row_at_any_threshold():
 @pytest.mark.parametrize(("kept", "yield_percent"), [(4, None), (80, 40)])
 def test_a_labs_own_model_decides_even_where_the_fit_finds_no_level(kept, yield_percent):
     scan = scanned(simulate_traces(200, []).traces)
-    steps, filtered = examine(scan.traces)
+    steps, filtered = fit_and_filter(scan.traces)
     filtered = replace(filtered, probability=np.float32(np.arange(200) < kept))
     found = filter_result(scan, steps, filtered, is_own_model=True)
     assert found.summary["yield_percent"] == yield_percent

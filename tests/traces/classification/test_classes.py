@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from harness.traces.pulls import Z_NM, molecule, plateau, record, traces_of
-from junctura.analyses.shared.judging import examine
+from junctura.analyses.shared.detection import fit_and_filter
 from junctura.traces.classification.verdict import UNASSIGNED, classify
 from junctura.traces.steps.fitting import Steps, fit_steps
 
@@ -108,7 +108,7 @@ def test_the_neck_of_the_gold_contact_is_no_molecule(random):
 
 
 def verdict_of_rows(rows):
-    steps, filtered = examine(traces_of(rows))
+    steps, filtered = fit_and_filter(traces_of(rows))
     return classify(steps, filtered.probability)
 
 
@@ -148,7 +148,7 @@ def two_steps(random, count, first, second, share=1):
     levels, ends = molecule(random, count, first, length_nm=0.6)
     seconds = molecule(random, count, second, share=share)[0] + 0 * levels
     both = plateau(random, levels, ends) + plateau(random, seconds, ends + 0.6, ends)
-    steps, filtered = examine(traces_of(record(random, both)))
+    steps, filtered = fit_and_filter(traces_of(record(random, both)))
     return steps, filtered.probability
 
 

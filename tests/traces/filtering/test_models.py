@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import save
 
 from junctura import InputError, TraceSet
-from junctura.analyses.shared.tunnelling_filter import filter_traces
+from junctura.analyses.shared.detection import filter_traces
 from junctura.learning.networks.two_classes import Schedule, probabilities, train
 from junctura.traces.filtering import rebuild
 from junctura.traces.filtering.inputs import MarkedTraces

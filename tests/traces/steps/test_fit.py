@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from harness.traces.pulls import GOLD_SAMPLES, STEP_NM, Z_NM, molecule, plateau, record, traces_of
-from junctura.analyses.shared.judging import examine
+from junctura.analyses.shared.detection import fit_and_filter
 from junctura.traces.classification.verdict import classify
 from junctura.traces.histograms.instrument import estimate_instrument
 from junctura.traces.steps.compiled import MOST_JUMPS
@@ -107,7 +107,7 @@ def test_uneven_distances_and_missing_samples():
 
 def test_a_plateau_that_outlasts_the_record_is_not_its_floor():
     rows, levels, ends = one_molecule()
-    steps, filtered = examine(traces_of(rows[:, : GOLD_SAMPLES + 190]))
+    steps, filtered = fit_and_filter(traces_of(rows[:, : GOLD_SAMPLES + 190]))
     outlasts = np.isfinite(levels) & (ends > 0.95)
     assert np.mean(classify(steps, filtered.probability).labels[outlasts] == 0) > 0.9
     assert steps.pulls["resolved_g0"][outlasts].max() < 2e-6

@@ -5,8 +5,7 @@ from pydantic import Field
 from junctura.analyses.base import Analysis, Context, Figure, Parameters, Result, Selection
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.figures.classes import class_figures, probability_figure
-from junctura.analyses.shared.network_parameters import Device
-from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.analyses.shared.parameters import Device, TraceParameters
 
 _SHARED = TraceParameters.model_fields
 

@@ -9,17 +9,16 @@ import polars as pl
 import torch
 
 from junctura.analyses.base import Result, Selection
-from junctura.analyses.shared.trace_classes import (
+from junctura.analyses.shared.classes import (
     class_arrays,
     class_rows,
     class_table,
-    level,
-    percent,
     unclassified_notes,
 )
+from junctura.analyses.shared.parameters import TraceParameters
+from junctura.analyses.shared.scan import TraceScan, scan_selection
+from junctura.analyses.shared.summaries import format_log_g, percent
 from junctura.analyses.shared.trace_network import TraceNetwork, count_step_nm, shares
-from junctura.analyses.shared.trace_parameters import TraceParameters
-from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.core.threads import one_thread
@@ -156,8 +155,8 @@ def _check_resolved(
     low, high = np.clip(_resolved_log_g(scan), edges[0], edges[-1]).tolist()
     remedy = f"Train it again with `log_g_min={low + 0.05:.1f}` and `log_g_max={high - 0.05:.1f}`."
     raise InputError(
-        f"The network needs log G from {level(edges[0])} to {level(edges[-1])}, and of that these "
-        f"traces resolve only {level(low)} to {level(high)}. The rest holds {reliance:.0%} of its "
+        f"The network needs log G from {format_log_g(edges[0])} to {format_log_g(edges[-1])}, and of that these "
+        f"traces resolve only {format_log_g(low)} to {format_log_g(high)}. The rest holds {reliance:.0%} of its "
         f"weight, and without it {changed:.0%} of its own traces change class. "
         + (remedy if high - low > 0.3 else "Check the read options.")
     )
@@ -185,7 +184,7 @@ def _notes(
         edges = network.log_g_edges
         low, high = np.clip(_resolved_log_g(scan), edges[0], edges[-1])
         yield (
-            f"These traces resolve only log G from {level(low)} to {level(high)}. Other bins were "
+            f"These traces resolve only log G from {format_log_g(low)} to {format_log_g(high)}. Other bins were "
             f"given their usual counts, which changes the class of {changed:.1%} of the network's "
             "own traces."
         )

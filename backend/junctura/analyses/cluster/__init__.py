@@ -7,16 +7,13 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
 from junctura.analyses.cluster.figures import figures
-from junctura.analyses.shared.class_names import Names
-from junctura.analyses.shared.network_parameters import Seed
 from junctura.analyses.shared.papers import VAN_VEEN
-from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.analyses.shared.parameters import ClassRenames, ClusterCount, Seed, TraceParameters
 from junctura.learning.clustering.finding import Reduction
 from junctura.learning.clustering.methods import Method
 
 Features = Literal["plateau", "histogram", "image", "both", "trace", "steps"]
 
-_MOST_CLUSTERS = 100
 # What else people type, in lower case and without spaces or hyphens.
 _SPELLINGS = {
     "gaussianmixture": "gaussian-mixture",
@@ -27,19 +24,6 @@ _SPELLINGS = {
     "step": "steps",
     "segment": "steps",
 }
-
-
-def _auto_or_number(value: Any) -> str | int:
-    text = str(value).strip().lower()
-    if text != "auto" and text not in map(str, range(1, _MOST_CLUSTERS + 1)):
-        raise ValueError(f"give `auto`, or a whole number from 1 to {_MOST_CLUSTERS}")
-    return text if text == "auto" else int(text)
-
-
-Clusters = Annotated[
-    Literal["auto"] | Annotated[int, Field(ge=1, le=_MOST_CLUSTERS)],
-    BeforeValidator(_auto_or_number),
-]
 
 
 class ClusterParameters(TraceParameters):
@@ -58,12 +42,12 @@ class ClusterParameters(TraceParameters):
         title="Method",
         description="Only `hdbscan` leaves traces in no class, as `unassigned`.",
     )
-    clusters: Clusters = Field(
+    clusters: ClusterCount = Field(
         "auto",
         title="Number of classes",
         description="`auto` takes the most that all have a gap between them, which may be one.",
     )
-    names: Names = ""
+    names: ClassRenames = ""
     components: int = Field(
         10,
         ge=2,

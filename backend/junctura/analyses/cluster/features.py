@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from junctura.analyses.shared.curves import heights_at
 from junctura.analyses.shared.plateau_measures import bridged
-from junctura.analyses.shared.trace_scan import TraceScan
-from junctura.analyses.shared.typical_traces import heights_at
+from junctura.analyses.shared.scan import TraceScan
 from junctura.learning.clustering.finding import Points
 from junctura.learning.components import Floats, Mask, Rows
 from junctura.learning.smoothing import blur_matrix, gaussian_smoother

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from junctura.analyses.shared.classes import Classes, class_rows
 from junctura.analyses.shared.plateau_measures import RESOLUTIONS, log_lengths, typical_length
-from junctura.analyses.shared.trace_classes import Classes, class_rows
 from junctura.learning.clustering.finding import Points
 from junctura.learning.components import Floats
 from junctura.learning.splits import Measures

@@ -11,22 +11,24 @@ from junctura.analyses.base import Context, Result, Selection
 from junctura.analyses.cluster.evidence import evidence_notes, gap_arrays, number_rows
 from junctura.analyses.cluster.features import comparable, points_of
 from junctura.analyses.cluster.plateaus import plateau_class_rows, plateau_points
-from junctura.analyses.shared.class_measures import described, measure_classes, measure_notes
-from junctura.analyses.shared.class_names import UNASSIGNED, renamed
-from junctura.analyses.shared.judging import refusal_notes
-from junctura.analyses.shared.plateau_lengths import PlateauLengths, fitted_lengths
-from junctura.analyses.shared.plateau_measures import plateau_measures, sample_lengths_of
-from junctura.analyses.shared.plateau_table import Judged, judge_rows, plateau_table
-from junctura.analyses.shared.trace_classes import (
+from junctura.analyses.shared.classes import (
     Classes,
+    class_measure_notes,
     class_rows,
     class_table,
-    merged_classes,
-    named,
+    describe_class,
+    explain_unclassified,
+    measure_classes,
+    merge_classes,
+    name_column,
     unclassified_notes,
-    with_reason,
 )
-from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
+from junctura.analyses.shared.detection import Detection, detect_in_rows, noise_only_notes
+from junctura.analyses.shared.levels import PlateauLengths, fitted_plateau_lengths, plateau_table
+from junctura.analyses.shared.parameters import rename_classes
+from junctura.analyses.shared.plateau_measures import plateau_measures, sample_lengths_of
+from junctura.analyses.shared.scan import TraceScan, scan_selection
+from junctura.analyses.shared.summaries import UNASSIGNED_CLASS
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.core.wording import counted, listed
@@ -69,9 +71,9 @@ class _Clustered:
         }
 
     def summary(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
-        found = [row for row in rows if row["class"] != UNASSIGNED]
+        found = [row for row in rows if row["class"] != UNASSIGNED_CLASS]
         lead = f"{len(found)} classes" if len(found) != 1 else "One class"
-        words = listed([described(row, self.noun) for row in found], 6)
+        words = listed([describe_class(row, self.noun) for row in found], 6)
         return {
             "headline": f"{lead}{'' if self.groups.by_count else ', as asked'}: {words}.",
             "classes": rows,
@@ -106,20 +108,20 @@ def of_traces(selection: Selection, parameters: "ClusterParameters", context: Co
 
     progress(0.85, "Fitting each class")
     classes, unit = found.classes, scan.histograms.distance_unit
-    lengths = fitted_lengths(judged.steps, verdict)
+    lengths = fitted_plateau_lengths(judged.steps, verdict)
     molecular = _class_levels(classes, verdict, lengths, unit)
     measured = measure_classes(scan, classes, verdict.level_log_g0, molecular)
     listing = [row | molecular.get(row["class"], {}) for row in measured.rows]
     summary, scanned = found.summary(listing), scan.summary()
-    notes = [*summary["notes"], *measure_notes(scan, classes, listing), *lengths.notes()]
-    notes += refusal_notes(selection, judged.refused)
+    notes = [*summary["notes"], *class_measure_notes(scan, classes, listing), *lengths.notes()]
+    notes += noise_only_notes(selection, judged.refused)
     columns = {
         **lengths.columns(unit),
     }
     table = class_table(scan, classes, **columns, **found.columns)
     return Result(
         summary | scanned | {"notes": notes + scanned["notes"]},
-        with_reason(table, scan, "no fall through the alignment level"),
+        explain_unclassified(table, scan, "no fall through the alignment level"),
         measured.arrays | found.arrays,
     )
 
@@ -140,12 +142,12 @@ def of_plateaus(selection: Selection, parameters: "ClusterParameters", context: 
     )
     classes, scanned = found.classes, scan.summary()
     table = plateau_table(selection.ids, plateaus, unit).with_columns(
-        named(classes.names, classes.numbers).alias("class"),
+        name_column(classes.names, classes.numbers).alias("class"),
         probability=classes.probability.round(6),
         **found.columns,
     )
     summary = found.summary(plateau_class_rows(classes, plateaus, unit))
-    summary["notes"] += refusal_notes(selection, judged.refused)
+    summary["notes"] += noise_only_notes(selection, judged.refused)
     return Result(
         summary | scanned | {"notes": summary["notes"] + scanned["notes"]}, table, found.arrays
     )
@@ -164,7 +166,7 @@ def of_sweeps(selection: Selection, parameters: "ClusterParameters", context: Co
     )
     classes = found.classes
     table = selection.ids.with_columns(
-        named(classes.names, classes.numbers).alias("class"),
+        name_column(classes.names, classes.numbers).alias("class"),
         probability=pl.Series(classes.probability, nan_to_null=True).round(6),
         **found.columns,
         quality=sweeps.problem.fill_null(OK),
@@ -179,9 +181,9 @@ def of_sweeps(selection: Selection, parameters: "ClusterParameters", context: Co
     return Result(summary, table, curves | found.arrays)
 
 
-def _judge_all(scan: TraceScan, parameters: "ClusterParameters", context: Context) -> Judged:
+def _judge_all(scan: TraceScan, parameters: "ClusterParameters", context: Context) -> Detection:
     rows, progress = np.arange(len(scan.traces)), subprogress(context.progress, 0.2, 0.5)
-    return judge_rows(scan, rows, parameters.noise_floor_g0, progress, context.share)
+    return detect_in_rows(scan, rows, parameters.noise_floor_g0, progress, context.share)
 
 
 def _class_levels(
@@ -228,10 +230,10 @@ def _cluster(
     groups = find_groups(points, recipe, progress)
     own = [f"cluster-{place + 1}" for place in groups.places(heights[rows])]
     order = sorted(own, key=lambda name: (len(name), name))
-    order += [UNASSIGNED] * bool(np.any(groups.labels == STRAY))
-    new = dict(zip(order, renamed(order, parameters.names), strict=True))
+    order += [UNASSIGNED_CLASS] * bool(np.any(groups.labels == STRAY))
+    new = dict(zip(order, rename_classes(order, parameters.names), strict=True))
     numbers, probability = np.full(len(heights), -1), np.full(len(heights), np.nan)
     numbers[rows] = np.array([*map(order.index, own), len(own)])[groups.labels]
     probability[rows] = groups.probability
-    classes = merged_classes(Classes(tuple(new.values()), numbers, probability))
+    classes = merge_classes(Classes(tuple(new.values()), numbers, probability))
     return _Clustered(parameters, noun, rows, groups, [new[name] for name in own], classes)

@@ -8,8 +8,8 @@ from pydantic import Field, field_validator
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
 from junctura.analyses.compare.figures import figures
-from junctura.analyses.histograms.parameters import PeakParameters
-from junctura.analyses.shared.trace_parameters import LEVELS_METHOD
+from junctura.analyses.shared.papers import LEVELS_METHOD
+from junctura.analyses.shared.parameters import PeakParameters
 
 _LENGTH = re.compile(
     r"(?P<group>[^=;\n]+?)[=:] *+(?P<length>-?\d*+[.,]?\d*+) *+(nm)?([;,\r\n]\s*|$)"

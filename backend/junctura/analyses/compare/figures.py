@@ -11,18 +11,18 @@ from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, Result
 from junctura.analyses.compare.level_figures import compared, group_colors, peak_figures
-from junctura.analyses.shared.figures.agreement import CROSS_TABLE_CAPTION, cross_table
+from junctura.analyses.shared.figures.classes import CROSS_TABLE_CAPTION, cross_table
 from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
     Histogram2dView,
     histogram_1d,
     histogram_2d,
-    outline,
 )
 from junctura.core.errors import InputError
 from junctura.core.wording import listed
 from junctura.plotting import style
-from junctura.plotting.links import of_class
+from junctura.plotting.elements import histogram_curve
+from junctura.plotting.links import restrict_to_class
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import Histograms, centers
 
@@ -168,7 +168,7 @@ def _difference(groups: dict[str, Drawn], unit: str, view: DifferenceView) -> Pl
 
 
 def _banded(name: str, x: Vector, y: Vector, margin: Vector, color: str) -> list[dict[str, Any]]:
-    line = outline(name, x, y, color, "log G %{x:.2f}")
+    line = histogram_curve(name, x, y, color, "log G %{x:.2f}")
     edge = {"line": {"width": 0}, "showlegend": False, "hoverinfo": "skip", "hovertemplate": None}
     return [
         line | edge | {"name": f"{line['name']}, low", "y": (y - margin).round(5), "fill": "none"},
@@ -188,7 +188,7 @@ def _image(groups: dict[str, Drawn], name: str, view: Histogram2dView) -> Plotly
     for axis, edges in (("xaxis", "distance_edges"), ("yaxis", "log_g_edges")):
         ends = np.array([getattr(each, edges)[[0, -1]] for each in alike])
         figure["layout"][axis].setdefault("range", [float(ends.min()), float(ends.max())])
-    return of_class(figure, name, column="group")
+    return restrict_to_class(figure, name, column="group")
 
 
 def _agreement(result: Result) -> Iterator[Figure]:

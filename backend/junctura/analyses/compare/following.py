@@ -6,8 +6,8 @@ from itertools import combinations, product
 
 import numpy as np
 
-from junctura.analyses.histograms.parameters import Window
-from junctura.analyses.shared.level_summary import are_one_level
+from junctura.analyses.shared.levels import is_same_level
+from junctura.analyses.shared.parameters import Window
 from junctura.traces.classification.levels import Level
 from junctura.traces.classification.verdict import Verdict
 from junctura.traces.decay import Vector
@@ -47,7 +47,7 @@ def first_steps(verdict: Verdict, window: Window) -> list[Step]:
         firsts += inside[:1]
     alike: list[list[Level]] = []
     for level in sorted(firsts, key=lambda level: -level.log_g0):
-        if not alike or not are_one_level(alike[-1][0], level):
+        if not alike or not is_same_level(alike[-1][0], level):
             alike.append([])
         alike[-1].append(level)
     return [_pooled(levels) for levels in alike]
@@ -111,7 +111,7 @@ def _common_level(choices: Mapping[str, list[Step]]) -> dict[str, int]:
             name: int(np.argmin([abs(each.log_g0 - step.log_g0) for each in steps]))
             for name, steps in choices.items()
         }
-        if all(are_one_level(step, choices[name][place]) for name, place in places.items()):
+        if all(is_same_level(step, choices[name][place]) for name, place in places.items()):
             return places
     return {}
 

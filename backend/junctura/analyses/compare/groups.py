@@ -8,10 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from junctura.analyses.base import Selection
-from junctura.analyses.histograms.levels import fit_notes, fit_rows
-from junctura.analyses.histograms.peaks import choice_of
-from junctura.analyses.shared.agreement import numbered
-from junctura.analyses.shared.trace_scan import Survey, scan_selection
+from junctura.analyses.shared.detection import fit_sample, sample_fit_notes
+from junctura.analyses.shared.labels import factorise
+from junctura.analyses.shared.parameters import peak_choice
+from junctura.analyses.shared.scan import scan_selection
+from junctura.analyses.shared.sources import InstrumentSurvey
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.core.sources import natural_key
@@ -42,7 +43,7 @@ class Group:
 
 def members_of(column: pl.Series) -> dict[str, NDArray[np.intp]]:
     """Datasets keep the order in which they were given, and C4 comes before C10."""
-    names, numbers = numbered(column, MOST_GROUPS)
+    names, numbers = factorise(column, MOST_GROUPS)
     if len(names) < 2:
         found = f"only {names[0]!r}" if names else "no value"
         raise InputError(
@@ -67,17 +68,17 @@ def measure(
     """On its own range: a noisy day's floor must not cut off a quiet day's low peak."""
     own = Selection(selection.ids[rows], selection.columns[rows], selection.traces.take(rows))
     try:
-        survey = Survey.of(own)
+        survey = InstrumentSurvey.of(own)
         scan = scan_selection(own, parameters, subprogress(progress, 0, 0.3), survey=survey)
     except InputError as error:
         quality = pl.repeat("not analysed", len(rows), eager=True)
         return Group(name, quality, [f"Not analysed. {error}"], None, [], None, {})
     everything, fitting = np.arange(len(rows)), subprogress(progress, 0.3, 1)
-    fitted = fit_rows(survey, everything, parameters.noise_floor_g0, fitting)
+    fitted = fit_sample(survey, everything, parameters.noise_floor_g0, fitting)
     verdict, plateau_share = (fitted.verdict, fitted.plateau_share) if fitted else (None, None)
-    notes = [*fit_notes(own, fitted), *scan.summary()["notes"]]
+    notes = [*sample_fit_notes(own, fitted), *scan.summary()["notes"]]
     try:
-        peaks = find_peaks(scan.found, scan.instrument, choice_of(parameters), plateau_share)[0]
+        peaks = find_peaks(scan.found, scan.instrument, peak_choice(parameters), plateau_share)[0]
     except InputError as error:
         peaks, notes = [], [*notes, f"No peak was fitted. {error}"]
     molecular = [peak for peak in peaks if peak.kind == "molecular" and peak.supported]

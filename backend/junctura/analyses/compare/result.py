@@ -12,9 +12,8 @@ from junctura.analyses.base import Result, Selection
 from junctura.analyses.compare.following import Step, first_steps, follow
 from junctura.analyses.compare.groups import Group, measure, members_of
 from junctura.analyses.compare.series import decay_summary, lengths_by_group
-from junctura.analyses.shared.agreement import Agreement, agreement_headline
-from junctura.analyses.shared.level_summary import distinct_levels, level_rows
-from junctura.analyses.supervised_nn.labels import column_of
+from junctura.analyses.shared.labels import Agreement, agreement_headline, column_of
+from junctura.analyses.shared.levels import distinct_levels, level_rows
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.core.wording import counted, listed

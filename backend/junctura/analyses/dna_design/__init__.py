@@ -15,7 +15,7 @@ from junctura.analyses.shared.dna.table import (
     describe_conditions,
     per_condition,
 )
-from junctura.analyses.shared.network_parameters import Device
+from junctura.analyses.shared.parameters import Device
 from junctura.dna.design.constraints import IS_GC, Constraints
 from junctura.dna.io.notation import decode
 from junctura.dna.model import describe_condition

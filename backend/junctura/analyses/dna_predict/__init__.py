@@ -23,7 +23,7 @@ from junctura.analyses.shared.dna.table import (
     per_condition,
     table_notes,
 )
-from junctura.analyses.shared.network_parameters import Device
+from junctura.analyses.shared.parameters import Device
 from junctura.core.errors import InputError
 from junctura.core.progress import subprogress
 from junctura.core.wording import counted

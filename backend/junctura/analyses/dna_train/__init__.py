@@ -18,7 +18,7 @@ from junctura.analyses.shared.dna.inputs import (
     SequenceParameters,
     gather_sequences,
 )
-from junctura.analyses.shared.network_parameters import Device, Seed
+from junctura.analyses.shared.parameters import Device, Seed
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.dna.io.notation import decode

@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 
 from junctura.analyses.base import Result, Selection
 from junctura.analyses.flicker_noise.schema import NoiseParameters
-from junctura.analyses.shared.judging import sources_among
+from junctura.analyses.shared.detection import detect_molecules
 from junctura.analyses.shared.junction_numbers import junction_numbers
-from junctura.analyses.shared.plateau_table import judge_traces
-from junctura.analyses.shared.trace_scan import Survey
+from junctura.analyses.shared.sources import InstrumentSurvey, subset_sources
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.progress import Progress
 from junctura.core.wording import counted
@@ -64,8 +63,10 @@ def _column(selection: Selection, name: str) -> pl.Series:
 def _plateaus(selection: Selection, rows: NDArray[np.intp]) -> NDArray[Any]:
     """Faint ones too, where the network or a class bears them out: a noisy plateau has less
     evidence, and choosing by noise would bend the line."""
-    survey = Survey.of(selection)
-    plateaus = judge_traces(survey.traces.take(rows), sources_among(survey.sources, rows)).plateaus
+    survey = InstrumentSurvey.of(selection)
+    plateaus = detect_molecules(
+        survey.traces.take(rows), subset_sources(survey.sources, rows)
+    ).plateaus
     return plateaus[plateaus["evidence"] > 0]
 
 

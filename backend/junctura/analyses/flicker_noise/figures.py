@@ -8,7 +8,7 @@ from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, Result
 from junctura.plotting import style
-from junctura.plotting.links import linked
+from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
 
 
@@ -76,7 +76,7 @@ def _noise_map(result: Result, view: MapView) -> PlotlyFigure:
         yaxis=style.axis(title, showgrid=False, range=ys[[0, -1]]),
         showlegend=True,
     )
-    return linked(figure, log_g, log_noise)
+    return link_rows(figure, log_g, log_noise)
 
 
 def _spectrum(result: Result) -> PlotlyFigure:

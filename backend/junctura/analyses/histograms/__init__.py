@@ -3,9 +3,9 @@
 from typing import Any
 
 from junctura.analyses.base import Analysis, Context, Result, Selection
+from junctura.analyses.histograms.figures import figures
 from junctura.analyses.histograms.parameters import HistogramParameters
-from junctura.analyses.shared.figures.histograms import figures
-from junctura.analyses.shared.trace_parameters import LEVELS_METHOD
+from junctura.analyses.shared.papers import LEVELS_METHOD
 
 
 def compute(selection: Selection, parameters: HistogramParameters, context: Context) -> Result:

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from junctura.analyses.histograms.parameters import Window
-from junctura.analyses.shared.trace_scan import TraceScan
+from junctura.analyses.shared.parameters import Window
+from junctura.analyses.shared.scan import TraceScan
 from junctura.core.errors import InputError
 from junctura.traces.peaks.measures import Peak
 

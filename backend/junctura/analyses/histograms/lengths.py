@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from junctura.analyses.histograms.levels import Fitted
-from junctura.analyses.histograms.parameters import Window
-from junctura.analyses.shared.figures.trace_lengths import GOLD_LENGTH
-from junctura.analyses.shared.plateau_lengths import PlateauLengths, fitted_lengths
-from junctura.analyses.shared.trace_classes import level
-from junctura.analyses.shared.trace_scan import TraceScan
+from junctura.analyses.shared.detection import SampleFit
+from junctura.analyses.shared.figures.trace_histograms import GOLD_LENGTH_DEFINITION
+from junctura.analyses.shared.levels import PlateauLengths, fitted_plateau_lengths
+from junctura.analyses.shared.parameters import Window
+from junctura.analyses.shared.scan import TraceScan
+from junctura.analyses.shared.summaries import format_log_g
 from junctura.core.errors import InputError
 from junctura.core.wording import counted
 from junctura.traces.histograms.fall_lengths import fall_lengths
@@ -28,7 +28,7 @@ class DefinedLengths:
 
 
 def plateau_lengths_of(
-    scan: TraceScan, fitted: Fitted | None, window: Window
+    scan: TraceScan, fitted: SampleFit | None, window: Window
 ) -> DefinedLengths | None:
     """Without a molecule there is no plateau to measure, unless the user names a lower edge."""
     low, high = window
@@ -40,12 +40,12 @@ def plateau_lengths_of(
         raise InputError("No molecule shows where plateaus end. Set `plateau_log_g_min` too.")
     if high is None and _starts_on_plateau(scan, fitted):
         return None
-    lengths = fitted_lengths(fitted.steps, fitted.verdict, np.inf if high is None else high)
+    lengths = fitted_plateau_lengths(fitted.steps, fitted.verdict, np.inf if high is None else high)
     among = "" if fitted.is_whole else f", among a sample of {len(fitted.rows):,}"
     definitions = (
         f"From the rupture to the end of the fitted plateaus, of the molecular traces{among}.",
         "The part of that spent on a plateau"
-        + ("." if high is None else f" under log G = {level(high, 2)}."),
+        + ("." if high is None else f" under log G = {format_log_g(high, 2)}."),
     )
     return DefinedLengths(lengths, fitted.is_whole, definitions)
 
@@ -62,15 +62,15 @@ def _down_to(scan: TraceScan, low: float, high: float | None) -> DefinedLengths:
     marks, in_nm = scan.found.marks, scan.histograms.distance_unit == "nm"
     length, dwell = fall_lengths(scan.traces, marks, (low, high), in_nm)
     definitions = (
-        f"From the rupture to the last fall through log G = {level(low, 2)}, past any dip. "
+        f"From the rupture to the last fall through log G = {format_log_g(low, 2)}, past any dip. "
         "Tunnelling traces have one too, and make the peak at short lengths.",
-        f"The part of that spent between log G = {level(low, 2)} and {level(high, 2)}.",
+        f"The part of that spent between log G = {format_log_g(low, 2)} and {format_log_g(high, 2)}.",
     )
     cut_short = int(np.sum((marks["rupture"] >= 0) & marks["opens"] & np.isnan(length)))
     return DefinedLengths(PlateauLengths(length, dwell, cut_short), True, definitions)
 
 
-def _starts_on_plateau(scan: TraceScan, fitted: Fitted | None) -> bool:
+def _starts_on_plateau(scan: TraceScan, fitted: SampleFit | None) -> bool:
     """Without gold, the level that stands in for the rupture can lie within a plateau."""
     contact_g0, classes = scan.levels.contact_g0, fitted.verdict.classes if fitted else ()
     tops = (each.main.log_g0 + 2 * each.main.spread_decades for each in classes)
@@ -81,7 +81,10 @@ def length_rows(
     table: pl.DataFrame, unit: str, plateaus: DefinedLengths | None
 ) -> list[dict[str, Any]]:
     to_floor = "From the rupture to the first rest at the noise floor; a dip is no rest."
-    defined = [(table[f"gold_length_{unit}"], GOLD_LENGTH), (table[f"length_{unit}"], to_floor)]
+    defined = [
+        (table[f"gold_length_{unit}"], GOLD_LENGTH_DEFINITION),
+        (table[f"length_{unit}"], to_floor),
+    ]
     if plateaus:
         defined += zip(plateaus.lengths.columns(unit).values(), plateaus.definitions, strict=True)
     rows = []
@@ -99,7 +102,7 @@ def length_rows(
 
 
 def length_notes(
-    scan: TraceScan, fitted: Fitted | None, plateaus: DefinedLengths | None
+    scan: TraceScan, fitted: SampleFit | None, plateaus: DefinedLengths | None
 ) -> Iterator[str]:
     """Lengths that the record cuts short are left out, which the histograms cannot show."""
     unit, marks = scan.histograms.distance_unit, scan.found.marks

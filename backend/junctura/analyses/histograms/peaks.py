@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from junctura.analyses.histograms.parameters import PeakParameters
-from junctura.analyses.shared.level_summary import distinct_levels, verdict_phrase
+from junctura.analyses.shared.levels import distinct_levels, verdict_phrase
 from junctura.core.wording import counted
 from junctura.traces.classification.levels import Level
 from junctura.traces.classification.verdict import Verdict
@@ -24,11 +23,6 @@ _SHOULDER = (
     "The histogram does not rise towards a peak marked as a shoulder. It improves the fit, but so "
     "would the skew of its neighbour: check it in the 2D histogram."
 )
-
-
-def choice_of(parameters: PeakParameters) -> PeakChoice | None:
-    choice = PeakChoice(parameters.peaks, parameters.window("fit"), insists=True)
-    return None if choice == PeakChoice(insists=True) else choice
 
 
 def level_under(peak: Peak, verdict: Verdict | None) -> Level | None:

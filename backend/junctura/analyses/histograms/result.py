@@ -10,19 +10,15 @@ import polars as pl
 from junctura.analyses.base import Context, Result, Selection
 from junctura.analyses.histograms import lengths
 from junctura.analyses.histograms.condition import conditional
-from junctura.analyses.histograms.levels import (
-    Fitted,
-    first_sample,
-    fit_enough,
-    fit_notes,
-    fit_rows,
-)
+from junctura.analyses.histograms.levels import first_sample, fit_enough
 from junctura.analyses.histograms.parameters import HistogramParameters
-from junctura.analyses.histograms.peaks import choice_of, headline, peak_notes, peak_rows
-from junctura.analyses.shared.figures.example_traces import example_arrays
-from junctura.analyses.shared.figures.histograms import fit_arrays
-from junctura.analyses.shared.level_summary import level_rows
-from junctura.analyses.shared.trace_scan import Survey, TraceScan, scan_selection
+from junctura.analyses.histograms.peaks import headline, peak_notes, peak_rows
+from junctura.analyses.shared.curves import example_arrays, fit_arrays
+from junctura.analyses.shared.detection import SampleFit, fit_sample, sample_fit_notes
+from junctura.analyses.shared.levels import level_rows
+from junctura.analyses.shared.parameters import peak_choice
+from junctura.analyses.shared.scan import TraceScan, scan_selection
+from junctura.analyses.shared.sources import InstrumentSurvey
 from junctura.core.chunks import Arrays
 from junctura.core.progress import subprogress
 from junctura.core.threads import one_thread
@@ -32,25 +28,27 @@ from junctura.traces.peaks.measures import Peak
 
 
 def result_of(selection: Selection, parameters: HistogramParameters, context: Context) -> Result:
-    survey, floor_g0 = Survey.of(selection), parameters.noise_floor_g0
+    survey, floor_g0 = InstrumentSurvey.of(selection), parameters.noise_floor_g0
     scanning, fitting = subprogress(context.progress, 0, 0.5), subprogress(context.progress, 0.5, 1)
     # The scan leaves the interpreter's lock free, and the peaks' fits a core: this takes up both.
     with one_thread(), ThreadPoolExecutor(1) as beside:
-        first = beside.submit(fit_rows, survey, first_sample(survey), floor_g0)
+        first = beside.submit(fit_sample, survey, first_sample(survey), floor_g0)
         scan = scan_selection(
             selection, parameters, scanning, parameters.initial_length, context.share, survey
         )
         correlation = beside.submit(scan.correlation)
 
         @cache
-        def fitted() -> Fitted | None:
+        def fitted() -> SampleFit | None:
             return fit_enough(survey, first.result(), floor_g0, fitting)
 
         def plateau_share(low_log_g0: float, high_log_g0: float) -> float:
             return found.plateau_share(low_log_g0, high_log_g0) if (found := fitted()) else 0
 
         arrays = scan.histograms.to_arrays() | example_arrays(scan)
-        peaks, fits = find_peaks(scan.found, scan.instrument, choice_of(parameters), plateau_share)
+        peaks, fits = find_peaks(
+            scan.found, scan.instrument, peak_choice(parameters), plateau_share
+        )
         gold_log_g0 = next((peak.center_log_g0 for peak in peaks if peak.kind == "gold"), None)
         arrays |= fit_arrays(fits) | drift_arrays(scan.traces, scan.found, gold_log_g0)
         arrays |= {"correlation": correlation.result(), "correlation_log_g_edges": scan.log_g_edges}
@@ -60,7 +58,7 @@ def result_of(selection: Selection, parameters: HistogramParameters, context: Co
 def _result(
     scan: TraceScan,
     parameters: HistogramParameters,
-    fitted: Fitted | None,
+    fitted: SampleFit | None,
     peaks: list[Peak],
     arrays: Arrays,
 ) -> Result:
@@ -90,15 +88,15 @@ def _result(
     summary |= scan.summary()
     summary["settings"][f"initial_{unit}"] = scan.histograms.initial_length
     summary["notes"][:0] = [
-        *fit_notes(scan.selection, fitted),
+        *sample_fit_notes(scan.selection, fitted),
         *_sample_notes(fitted),
-        *peak_notes(molecular, choice_of(parameters), verdict),
+        *peak_notes(molecular, peak_choice(parameters), verdict),
     ]
     summary["notes"] += lengths.length_notes(scan, fitted, plateaus)
     return Result(summary, table, arrays)
 
 
-def _sample_notes(fitted: Fitted | None) -> Iterator[str]:
+def _sample_notes(fitted: SampleFit | None) -> Iterator[str]:
     if fitted and not fitted.is_whole:
         yield (
             f"Levels and plateau lengths are those of {len(fitted.rows):,} traces from across the "

@@ -17,7 +17,7 @@ from junctura.analyses.shared.sweeps import (
     typical_curves_figure,
 )
 from junctura.plotting import style
-from junctura.plotting.links import linked
+from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import centers
 
@@ -239,7 +239,7 @@ def _by_direction(result: Result, *columns: NDArray[Any]) -> Mapping[str, NDArra
 def _rectification(result: Result) -> PlotlyFigure:
     logs = np.log10(result.table["rectification_ratio"].to_numpy())
     groups = _by_direction(result, logs)
-    return linked(value_histogram(groups, "log |I(+V) / I(−V)|", "Sweeps", about=0), logs)
+    return link_rows(value_histogram(groups, "log |I(+V) / I(−V)|", "Sweeps", about=0), logs)
 
 
 def _transitions(result: Result) -> PlotlyFigure:
@@ -270,7 +270,7 @@ def _levels(result: Result) -> PlotlyFigure:
         xaxis=style.axis("Level offset |ε₀| (eV)"),
         yaxis=style.axis("Coupling (meV)", type="log", dtick="D2"),
     )
-    return linked(
+    return link_rows(
         figure,
         result.table["level_offset_ev"].to_numpy(),
         1e3 * result.table["coupling_ev"].to_numpy(),

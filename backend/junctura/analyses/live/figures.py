@@ -9,7 +9,7 @@ from junctura.analyses.shared.figures.drift import drift_figures, yield_figures
 from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
     Histogram2dView,
-    count_limit,
+    count_axis_limit,
     histogram_1d,
     histogram_2d,
     mark_levels,
@@ -94,7 +94,7 @@ def _history(result: Result, histograms: Histograms) -> PlotlyFigure:
         "y": edges.round(4),
         "z": np.ascontiguousarray(density.T.round(2)),
         "zmin": 0,
-        "zmax": count_limit([(centers(edges), density.mean(axis=0))]) * 0.7,
+        "zmax": count_axis_limit([(centers(edges), density.mean(axis=0))]) * 0.7,
         "colorscale": style.DENSITY_SCALE,
         "colorbar": {
             "thickness": 12,

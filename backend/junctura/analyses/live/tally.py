@@ -13,17 +13,17 @@ import numpy as np
 import polars as pl
 
 from junctura.analyses.base import Result, Selection
-from junctura.analyses.shared.judging import examine
-from junctura.analyses.shared.level_summary import (
-    KINDS,
+from junctura.analyses.shared.classes import name_column
+from junctura.analyses.shared.detection import fit_and_filter
+from junctura.analyses.shared.levels import (
     kind_numbers,
     level_rows,
     unassigned_notes,
     verdict_phrase,
 )
-from junctura.analyses.shared.trace_classes import named
-from junctura.analyses.shared.trace_parameters import TraceParameters
-from junctura.analyses.shared.trace_scan import scan_selection
+from junctura.analyses.shared.parameters import TraceParameters
+from junctura.analyses.shared.scan import scan_selection
+from junctura.analyses.shared.summaries import TRACE_KINDS
 from junctura.core.chunks import Arrays
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
@@ -90,7 +90,7 @@ def tally(
         "closed": [len(closed.get(name, ())) for name in ("pulls", "batch_traces")],
     }
     sums = {f"closed_{name}": closed.get(name, np.array(0)) for name in _SUMMED}
-    table = pl.DataFrame([numbers, named(KINDS, kind_numbers(verdict)).alias("class")])
+    table = pl.DataFrame([numbers, name_column(TRACE_KINDS, kind_numbers(verdict)).alias("class")])
     return Result(summary, table, whole | sums)
 
 
@@ -160,7 +160,7 @@ def _fitted(
     traces: TraceSet, start: int, parameters: TraceParameters, model: FilterModel
 ) -> Arrays:
     try:
-        steps, filtered = examine(traces, model=model, floor_g0=parameters.noise_floor_g0)
+        steps, filtered = fit_and_filter(traces, model=model, floor_g0=parameters.noise_floor_g0)
         pulls, plateaus, probability = steps.pulls, steps.candidates, filtered.probability
     except InputError:
         # As while the tip is stuck.

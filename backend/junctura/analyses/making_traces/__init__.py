@@ -7,7 +7,7 @@ from pydantic import Field
 from junctura.analyses.base import Analysis, Context, Result, Selection
 from junctura.analyses.making_traces.figures import figures
 from junctura.analyses.making_traces.schema import MakingParameters
-from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.analyses.shared.parameters import TraceParameters
 
 
 def compute(selection: Selection, parameters: MakingParameters, context: Context) -> Result:

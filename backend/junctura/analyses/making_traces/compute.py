@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from junctura.analyses.base import Result, Selection
-from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
+from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.core.spool import spread

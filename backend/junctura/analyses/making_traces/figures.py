@@ -15,7 +15,7 @@ from junctura.analyses.shared.figures.trace_histograms import (
 )
 from junctura.analyses.shared.figures.value_histogram import value_histogram
 from junctura.plotting import style
-from junctura.plotting.links import linked
+from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import Histograms
 
@@ -107,7 +107,7 @@ def _snap_back(result: Result, histograms: Histograms) -> PlotlyFigure:
     values = result.table[f"snap_back_{unit}"].to_numpy()
     pairs = {"Pairs": values[result.arrays["pair_rows"]]}
     figure = value_histogram(pairs, f"Snap-back ({unit})", "Pairs", about=0, step=histograms.step)
-    return linked(figure, values)
+    return link_rows(figure, values)
 
 
 def _pairs(result: Result, histograms: Histograms, view: PairsView) -> PlotlyFigure:

@@ -2,7 +2,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.analyses.shared.parameters import TraceParameters
 
 
 class MakingParameters(TraceParameters):

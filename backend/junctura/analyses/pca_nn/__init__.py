@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
 from junctura.analyses.pca_nn.figures import figures
 from junctura.analyses.shared import papers
-from junctura.analyses.shared.network_parameters import BinSweep, NetworkParameters, Seeds
+from junctura.analyses.shared.parameters import BinSweep, NetworkParameters, Seeds
 from junctura.core.progress import subprogress
 
 _LAST_COMPONENT = 20

@@ -1,9 +1,11 @@
 """The figures of `pca-nn`."""
 
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from junctura.analyses.base import Figure, Result
-from junctura.analyses.shared.figures.classes import class_figures, class_names, tree_figure
+from junctura.analyses.shared.figures.classes import class_figures, class_names
 from junctura.analyses.shared.figures.components import (
     ComponentsView,
     components_figure,
@@ -11,6 +13,7 @@ from junctura.analyses.shared.figures.components import (
 )
 from junctura.analyses.shared.figures.explanation import simpler_figures, swp_figure
 from junctura.analyses.shared.figures.trace_histograms import correlation_figure
+from junctura.plotting.style import PlotlyFigure, class_colors, figure, plain_text
 
 # The low end of the projection, then the high end.
 CLASS_NAMES = ("A", "B")
@@ -116,3 +119,33 @@ def _distributions(result: Result) -> list[Figure]:
             ),
         ),
     ]
+
+
+# In the tree, a class that is split again.
+_SPLIT_COLOR = "#DDE3E9"
+
+
+def tree_figure(nodes: Sequence[dict[str, Any]], leaves: Sequence[str]) -> PlotlyFigure:
+    """`nodes` are the rows of a summary's `tree`, parents first."""
+    colors = class_colors(leaves)
+    paths = [node["class"] for node in nodes]
+    icicle = {
+        "type": "icicle",
+        "ids": paths,
+        "labels": list(map(plain_text, paths)),
+        "parents": ["", *(path.rpartition("/")[0] or paths[0] for path in paths[1:])],
+        "values": [node["traces"] for node in nodes],
+        "customdata": [node["verdict"] for node in nodes],
+        "branchvalues": "total",
+        "sort": False,
+        "tiling": {"orientation": "v"},
+        "marker": {
+            "colors": [colors.get(path, _SPLIT_COLOR) for path in paths],
+            "line": {"width": 2},
+        },
+        "leaf": {"opacity": 1},
+        "textposition": "middle center",
+        "texttemplate": "<b>%{label}</b><br>%{percentRoot:.1%}<br>%{value:,} traces",
+        "hovertemplate": "%{percentParent:.1%} of %{parent}<br>%{customdata}<extra></extra>",
+    }
+    return figure([icicle], margin={"l": 8, "r": 8, "t": 24, "b": 8})

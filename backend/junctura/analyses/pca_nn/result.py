@@ -11,9 +11,9 @@ from junctura.analyses.pca_nn.figures import CLASS_NAMES
 from junctura.analyses.pca_nn.split import Split
 from junctura.analyses.pca_nn.summary import summarise, summarise_tree
 from junctura.analyses.pca_nn.tree import grow
+from junctura.analyses.shared.classes import class_arrays, class_table, unclassified_notes
 from junctura.analyses.shared.network_explanation import Explained
 from junctura.analyses.shared.plateau_measures import EVIDENCE_RESOLUTION
-from junctura.analyses.shared.trace_classes import class_arrays, class_table, unclassified_notes
 from junctura.analyses.shared.trace_network import TraceNetwork
 from junctura.core.progress import Progress, subprogress
 from junctura.core.threads import one_thread

@@ -9,8 +9,8 @@ import numpy as np
 
 from junctura.analyses.base import Selection
 from junctura.analyses.shared.plateau_measures import measure_rows
+from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.analyses.shared.trace_artefacts import Recording
-from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.threads import one_thread

@@ -7,7 +7,7 @@ import numpy as np
 
 from junctura.analyses.pca_nn.figures import CLASS_NAMES
 from junctura.analyses.pca_nn.split import SAMPLE_SIZE, Split
-from junctura.analyses.shared.trace_classes import level, percent
+from junctura.analyses.shared.summaries import format_log_g, percent
 from junctura.learning.candidates import Candidate
 from junctura.learning.components import Floats, tail_size
 from junctura.learning.stability import STABLE
@@ -128,7 +128,7 @@ def _headline(split: Split, classes: list[dict[str, Any]]) -> str:
 
 def _excess_words(row: dict[str, Any]) -> str:
     peak = row["excess_peak_log_g0"]
-    return "lacks them" if peak is None else f"has more counts near log G = {level(peak)}"
+    return "lacks them" if peak is None else f"has more counts near log G = {format_log_g(peak)}"
 
 
 def _classes(split: Split) -> list[dict[str, Any]]:

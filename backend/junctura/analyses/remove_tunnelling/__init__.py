@@ -7,22 +7,9 @@ from pydantic import Field
 from junctura.analyses.base import ADVANCED, Analysis, Context, Parameters, Result, Selection
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.figures.filtering import filter_figures
-from junctura.analyses.shared.network_parameters import Device
-from junctura.analyses.shared.trace_parameters import LEVELS_METHOD, TraceParameters
+from junctura.analyses.shared.papers import LEVELS_METHOD
+from junctura.analyses.shared.parameters import Device, FilterParameters, TraceParameters
 from junctura.core.progress import subprogress
-
-
-class FilterParameters(Parameters):
-    threshold: float = Field(
-        0.6,
-        ge=0.01,
-        le=0.9999,
-        title="Probability needed to drop a trace",
-        description="A trace counts as tunnelling from this probability. Higher keeps more.",
-        json_schema_extra=ADVANCED,
-    )
-    noise_floor_g0: float | None = TraceParameters.model_fields["noise_floor_g0"]  # type: ignore[assignment]
-    device: Device = "auto"
 
 
 class RemoveParameters(FilterParameters):
@@ -32,16 +19,15 @@ class RemoveParameters(FilterParameters):
 
 
 def compute(selection: Selection, parameters: RemoveParameters, context: Context) -> Result:
-    from junctura.analyses.shared.filter_result import filter_result, scan_for_filter
-    from junctura.analyses.shared.judging import examine
-    from junctura.analyses.shared.tunnelling_filter import sources_of
+    from junctura.analyses.shared.detection import fit_and_filter, scan_sources
+    from junctura.analyses.shared.filtering import filter_result, scan_for_filter
 
     scan = scan_for_filter(
         selection, parameters.noise_floor_g0, subprogress(context.progress, 0, 0.2)
     )
-    steps, filtered = examine(
+    steps, filtered = fit_and_filter(
         scan.traces,
-        sources_of(scan, parameters.noise_floor_g0),
+        scan_sources(scan, parameters.noise_floor_g0),
         context.model_path,
         floor_g0=parameters.noise_floor_g0,
         threshold=parameters.threshold,

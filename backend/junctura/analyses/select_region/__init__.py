@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from junctura.analyses.base import Analysis, Context, Figure, Parameters, Result, Selection
 from junctura.analyses.shared.figures.classes import class_figures
-from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.analyses.shared.parameters import TraceParameters
 from junctura.core.progress import subprogress
 from junctura.core.wording import counted
 from junctura.plotting.style import PALETTE, PlotlyFigure
@@ -44,8 +44,8 @@ class RegionParameters(TraceParameters):
 
 
 def compute(selection: Selection, parameters: RegionParameters, context: Context) -> Result:
-    from junctura.analyses.shared import trace_classes
-    from junctura.analyses.shared.trace_scan import scan_selection
+    from junctura.analyses.shared import classes as trace_classes
+    from junctura.analyses.shared.scan import scan_selection
     from junctura.traces.histograms.regions import samples_in_box
 
     scan = scan_selection(selection, parameters, subprogress(context.progress, 0, 0.4))

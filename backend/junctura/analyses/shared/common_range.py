@@ -9,11 +9,13 @@ import numpy as np
 import polars as pl
 
 from junctura.analyses.base import Selection
-from junctura.analyses.shared.trace_classes import level, named
+from junctura.analyses.shared.classes import name_column
+from junctura.analyses.shared.labels import column_of
+from junctura.analyses.shared.parameters import TraceParameters
+from junctura.analyses.shared.scan import TraceScan, scan_selection
+from junctura.analyses.shared.summaries import format_log_g
 from junctura.analyses.shared.trace_network import count_step_nm
-from junctura.analyses.shared.trace_parameters import TraceParameters
-from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
-from junctura.analyses.supervised_nn.labels import TrainingLabels, column_of
+from junctura.analyses.supervised_nn.labels import TrainingLabels
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress
 from junctura.learning.components import Floats, Mask, Rows
@@ -105,7 +107,7 @@ class Recordings:
         if high - low < _NARROWEST_DECADES:
             raise InputError(
                 f"The classes have no range in common: {loudest} is resolved only above log G = "
-                f"{level(low)}, and {shallowest} only below {level(high)}. Check the read options "
+                f"{format_log_g(low)}, and {shallowest} only below {format_log_g(high)}. Check the read options "
                 "`unit`, `bias_v` and `gain_a_per_v` of each."
             )
         if parameters.log_g_min is not None:
@@ -149,7 +151,7 @@ class Recordings:
 
     def _part_names(self) -> pl.Series:
         """By class, and within it by the finest source that leaves few parts, none of them tiny."""
-        names = classes = named(self.labels.names, self.labels.numbers)
+        names = classes = name_column(self.labels.names, self.labels.numbers)
         if classes.null_count() < _FEWEST_TRACES:
             names = classes = classes.forward_fill().backward_fill()
         names = classes = classes.fill_null("unlabelled")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.analyses.shared.trace_classes import level, percent
+from junctura.analyses.shared.summaries import format_log_g, percent
 from junctura.learning.components import Floats, Mask, Rows
 from junctura.learning.networks.explanation import Explanation
 from junctura.learning.networks.regions import region_basis
@@ -98,4 +98,4 @@ class Explained:
         yield "chance", "always the same class", self.examples.chance
 
     def _span(self, start: int, stop: int) -> str:
-        return f"log G {level(self.log_g_edges[start])} to {level(self.log_g_edges[stop])}"
+        return f"log G {format_log_g(self.log_g_edges[start])} to {format_log_g(self.log_g_edges[stop])}"

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.analyses.shared.plateau_table import Judged, judge_rows
-from junctura.analyses.shared.trace_scan import TraceScan
+from junctura.analyses.shared.detection import Detection, detect_in_rows
+from junctura.analyses.shared.scan import TraceScan
 from junctura.learning.components import Floats, Rows
 from junctura.learning.splits import Measures
 from junctura.traces.classification.verdict import Verdict
@@ -45,10 +45,10 @@ EVIDENCE_RESOLUTION, _LEAST_LOG_EVIDENCE = 0.1, 1.5
 
 
 def measure_rows(scan: TraceScan, rows: Rows, noise_floor_g0: float | None) -> Measures:
-    return plateau_measures(scan.traces.take(rows), judge_rows(scan, rows, noise_floor_g0))
+    return plateau_measures(scan.traces.take(rows), detect_in_rows(scan, rows, noise_floor_g0))
 
 
-def plateau_measures(traces: TraceSet, judged: Judged) -> Measures:
+def plateau_measures(traces: TraceSet, judged: Detection) -> Measures:
     """Of the stretch from a trace's first plateau to its last; without one, of its whole decay."""
     steps, verdict, plateaus = judged.steps, judged.verdict, judged.plateaus
     pulls = steps.pulls
@@ -103,7 +103,7 @@ def _hidden_traces(verdict: Verdict) -> float:
     return _HIDDEN_MARGIN * float(sizes @ (shares / (1 - shares).clip(0.01)))
 
 
-def _log_evidence(judged: Judged) -> Floats:
+def _log_evidence(judged: Detection) -> Floats:
     """Of the fit's log-likelihood ratio for a plateau, plus the network's log odds if positive."""
     probability = np.nan_to_num(judged.probability.astype(float)).clip(0.5, 1 - 1e-7)
     evidence = judged.steps.pulls["evidence"] + np.log(probability / (1 - probability))

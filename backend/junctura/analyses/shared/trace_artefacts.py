@@ -11,7 +11,7 @@ from junctura.learning.components import Floats, Mask, Rows
 from junctura.traces.histograms.aligned import samples_at
 
 if TYPE_CHECKING:
-    from junctura.analyses.shared.trace_scan import TraceScan
+    from junctura.analyses.shared.scan import TraceScan
 
 # Ripple, digitiser steps and the amplifier's tail reach about this far above the noise.
 _NEAR_FLOOR_DECADES = 0.6

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from junctura.analyses.shared.trace_classes import Classes
+from junctura.analyses.shared.classes import Classes
 from junctura.core.chunks import Arrays
 from junctura.core.model_files import ModelFormat
 from junctura.learning.components import Floats, Mask, Rows
@@ -16,7 +16,7 @@ from junctura.learning.smoothing import blur_matrix
 from junctura.traces.histograms.counts import centers
 
 if TYPE_CHECKING:
-    from junctura.analyses.shared.trace_scan import TraceScan
+    from junctura.analyses.shared.scan import TraceScan
 
 _FORMAT = ModelFormat("trace-histogram-network", version=1)
 _EXAMPLES = 300

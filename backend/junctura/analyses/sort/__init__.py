@@ -5,22 +5,25 @@ from typing import Any
 from pydantic import Field
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
-from junctura.analyses.cluster import Clusters
-from junctura.analyses.shared.class_names import Names
-from junctura.analyses.shared.network_parameters import Device, Seed
 from junctura.analyses.shared.papers import MAGYARKUTI, VAN_VEEN
-from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.analyses.shared.parameters import (
+    ClassRenames,
+    ClusterCount,
+    Device,
+    Seed,
+    TraceParameters,
+)
 from junctura.analyses.sort.figures import figures
 
 
 class SortParameters(TraceParameters):
-    clusters: Clusters = Field(
+    clusters: ClusterCount = Field(
         "auto",
         title="Number of molecular classes",
         description="`auto` takes one for each level, length or pattern that stands apart. A blank "
         "has none, whatever is asked.",
     )
-    names: Names = ""
+    names: ClassRenames = ""
     model: str | None = Field(
         None,
         title="Tunnelling filter",

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.analyses.shared.trace_classes import Classes, percent
-from junctura.analyses.shared.trace_scan import TraceScan
+from junctura.analyses.shared.classes import Classes
+from junctura.analyses.shared.scan import TraceScan
+from junctura.analyses.shared.summaries import percent
 from junctura.core.threads import one_thread
 from junctura.learning.components import Floats, Rows, at_most
 from junctura.learning.networks.device import DeviceChoice, choose_device

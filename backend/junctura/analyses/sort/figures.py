@@ -8,19 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.analyses.base import Figure, Result
-from junctura.analyses.cluster.figures import number_figures
-from junctura.analyses.shared.class_names import TUNNELLING, UNASSIGNED
-from junctura.analyses.shared.figures.class_fits import fitted_class_figures
 from junctura.analyses.shared.figures.classes import (
     class_histograms,
     class_names,
     class_scatter,
-    slugs,
+    class_slugs,
+    fitted_class_figures,
 )
+from junctura.analyses.shared.figures.cluster_count import number_figures
 from junctura.analyses.shared.figures.drift import yield_figures
 from junctura.analyses.shared.figures.explanation import swp_figure
-from junctura.analyses.shared.figures.trace_histograms import outline
+from junctura.analyses.shared.summaries import TUNNELLING_CLASS, UNASSIGNED_CLASS
 from junctura.plotting import style
+from junctura.plotting.elements import histogram_curve
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import centers
 
@@ -36,10 +36,10 @@ def figures(result: Result) -> list[Figure]:
         *_level_figures(result),
         *_plateau_figures(result),
     ]
-    if len(listed) == 1 and f"histogram-2d-{slugs(names)[0]}" in rest:
-        listed.append(rest.pop(f"histogram-2d-{slugs(names)[0]}"))
+    if len(listed) == 1 and f"histogram-2d-{class_slugs(names)[0]}" in rest:
+        listed.append(rest.pop(f"histogram-2d-{class_slugs(names)[0]}"))
     listed.append(rest.pop("traces"))
-    for number, slug in enumerate(slugs(names)):
+    for number, slug in enumerate(class_slugs(names)):
         if image := rest.pop(f"histogram-2d-{slug}", None):
             listed += [image, *_swp_figures(result, number, slug)]
     return [*listed, *yield_figures(result), *number_figures(result), *rest.values()]
@@ -48,9 +48,12 @@ def figures(result: Result) -> list[Figure]:
 def _without_few_strays(result: Result, histogram: Figure, view: object) -> PlotlyFigure:
     """Counts are per trace, so a few unassigned ones would be a jagged curve over the classes."""
     figure = histogram.build(view)
-    if result.summary.get("levels") and (result.table["class"] == UNASSIGNED).sum() < _FEW_STRAYS:
+    if (
+        result.summary.get("levels")
+        and (result.table["class"] == UNASSIGNED_CLASS).sum() < _FEW_STRAYS
+    ):
         for curve in figure["data"]:
-            if curve.get("name") == UNASSIGNED:
+            if curve.get("name") == UNASSIGNED_CLASS:
                 curve["visible"] = "legendonly"
     return figure
 
@@ -75,15 +78,15 @@ def _levels(result: Result) -> PlotlyFigure:
     own: dict[str, list[NDArray[np.floating]]] = {}
     for number, row in enumerate(rows):
         own.setdefault(row["class"], []).append(result.arrays[f"level_{number}_log_g0"])
-    strays = table["plateau_log_g0"].filter(table["class"] == UNASSIGNED).drop_nulls()
+    strays = table["plateau_log_g0"].filter(table["class"] == UNASSIGNED_CLASS).drop_nulls()
     levels = {name: np.concatenate(parts) for name, parts in own.items()}
-    levels |= {UNASSIGNED: strays.to_numpy()} if len(strays) else {}
+    levels |= {UNASSIGNED_CLASS: strays.to_numpy()} if len(strays) else {}
     every = np.concatenate([np.empty(0), *levels.values()])
     width = 0.05 if len(every) > 500 else 0.1 if len(every) > 100 else 0.2
     low, high = (every.min(), every.max()) if len(every) else (-6, 0)
     edges = width * np.arange(np.floor((low - 0.5) / width), np.ceil((high + 0.5) / width) + 1)
     curves = [
-        outline(
+        histogram_curve(
             name, centers(edges), 1.0 * np.histogram(values, edges)[0], colors[name], "%{x:.2f}"
         )
         for name, values in levels.items()
@@ -141,7 +144,10 @@ def _swp(result: Result, number: int, _: object) -> PlotlyFigure:
     return swp_figure(
         arrays["log_g_edges"],
         arrays[f"class_{number}_swp"],
-        [TUNNELLING if result.summary["molecular_classes"] == 1 else "the others", names[number]],
+        [
+            TUNNELLING_CLASS if result.summary["molecular_classes"] == 1 else "the others",
+            names[number],
+        ],
         arrays[f"class_{number}_regions"],
         colors=[style.MUTED, style.class_colors(names)[names[number]]],
     )

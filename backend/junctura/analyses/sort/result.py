@@ -7,21 +7,25 @@ import numpy as np
 import polars as pl
 
 from junctura.analyses.base import Context, Result, Selection
-from junctura.analyses.shared.class_measures import measure_classes, measure_notes
-from junctura.analyses.shared.class_names import TUNNELLING, UNASSIGNED, renamed
-from junctura.analyses.shared.judging import examine, refusal_notes
-from junctura.analyses.shared.level_summary import level_rows, stated
-from junctura.analyses.shared.plateau_lengths import PlateauLengths, fitted_lengths
-from junctura.analyses.shared.trace_classes import (
+from junctura.analyses.shared.classes import (
     Classes,
+    class_measure_notes,
     class_table,
-    merged_classes,
-    percent,
+    explain_unclassified,
+    measure_classes,
+    merge_classes,
     unclassified_notes,
-    with_reason,
 )
-from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
-from junctura.analyses.shared.tunnelling_filter import sources_of
+from junctura.analyses.shared.detection import fit_and_filter, noise_only_notes, scan_sources
+from junctura.analyses.shared.levels import (
+    PlateauLengths,
+    fitted_plateau_lengths,
+    format_level,
+    level_rows,
+)
+from junctura.analyses.shared.parameters import rename_classes
+from junctura.analyses.shared.scan import TraceScan, scan_selection
+from junctura.analyses.shared.summaries import TUNNELLING_CLASS, UNASSIGNED_CLASS, percent
 from junctura.analyses.sort.explanation import explain_classes
 from junctura.core.progress import subprogress
 from junctura.core.wording import counted, listed
@@ -34,7 +38,7 @@ from junctura.traces.steps.fitting import Steps
 if TYPE_CHECKING:
     from junctura.analyses.sort import SortParameters
 
-_LEFT_OVER = (TUNNELLING, UNASSIGNED)
+_LEFT_OVER = (TUNNELLING_CLASS, UNASSIGNED_CLASS)
 # Of the traces: fewer plateaus than this are what any instrument gives now and then.
 _MANY_UNASSIGNED = 0.05
 # Fewer than this may lie at one level and still not be beyond chance.
@@ -46,9 +50,9 @@ _CUT_OFF_SHARE = 0.05
 def result_of(selection: Selection, parameters: "SortParameters", context: Context) -> Result:
     progress = context.progress
     scan = scan_selection(selection, parameters, subprogress(progress, 0, 0.1))
-    steps, filtered = examine(
+    steps, filtered = fit_and_filter(
         scan.traces,
-        sources_of(scan, parameters.noise_floor_g0),
+        scan_sources(scan, parameters.noise_floor_g0),
         context.model_path,
         floor_g0=parameters.noise_floor_g0,
         device=parameters.device,
@@ -70,7 +74,7 @@ def result_of(selection: Selection, parameters: "SortParameters", context: Conte
     progress(0.85, "Explaining each class")
     explained = explain_classes(scan, classes, molecular, parameters.seed, parameters.device)
 
-    lengths, unit = fitted_lengths(steps, verdict), scan.histograms.distance_unit
+    lengths, unit = fitted_plateau_lengths(steps, verdict), scan.histograms.distance_unit
     rows = [_class_row(row, parts.get(row["class"], []), lengths, unit) for row in measured.rows]
     share = sum(each.share for name in molecular for each in parts[name])
     summary: dict[str, Any] = {
@@ -82,9 +86,9 @@ def result_of(selection: Selection, parameters: "SortParameters", context: Conte
     }
     summary |= {"what_sets_each_class_apart": explained.rows} if explained.rows else {}
     notes = [*filtered.notes, *_notes(scan, classes, parts), *_saturation_notes(steps, verdict)]
-    notes[:0] = refusal_notes(selection, filtered.refused)
+    notes[:0] = noise_only_notes(selection, filtered.refused)
     notes += [*unclassified_notes(classes), *lengths.notes()]
-    notes += measure_notes(scan, classes, [_sizes(row) for row in rows])
+    notes += class_measure_notes(scan, classes, [_sizes(row) for row in rows])
 
     columns = {
         "molecular_probability": _column(filtered.probability, 6),
@@ -92,7 +96,7 @@ def result_of(selection: Selection, parameters: "SortParameters", context: Conte
         f"plateau_end_{unit}": _column(verdict.main_length, 4),
         **lengths.columns(unit),
     }
-    table = with_reason(class_table(scan, classes, **columns), scan, "no fall to judge")
+    table = explain_unclassified(class_table(scan, classes, **columns), scan, "no fall to judge")
     arrays, scanned = measured.arrays | explained.arrays | _level_arrays(parts), scan.summary()
     return Result(summary | scanned | {"notes": notes + scanned["notes"]}, table, arrays)
 
@@ -120,16 +124,16 @@ def _showing_every_class(
 def _named(verdict: Verdict, renamings: str) -> tuple[Classes, list[str]]:
     """The classes under the user's names, and the name that each of the verdict's now has."""
     count = len(verdict.classes)
-    names = [*(f"molecular-{number + 1}" for number in range(count)), TUNNELLING]
-    names += [UNASSIGNED] * bool(np.any(verdict.labels == labels.UNASSIGNED))
+    names = [*(f"molecular-{number + 1}" for number in range(count)), TUNNELLING_CLASS]
+    names += [UNASSIGNED_CLASS] * bool(np.any(verdict.labels == labels.UNASSIGNED))
     kinds = [
         verdict.labels == each for each in (labels.TUNNELLING, labels.UNASSIGNED, labels.NOT_JUDGED)
     ]
     numbers, names = (
         np.select(kinds, [count, count + 1, -1], verdict.labels),
-        renamed(names, renamings),
+        rename_classes(names, renamings),
     )
-    return merged_classes(Classes(tuple(names), numbers, verdict.certainty)), names[:count]
+    return merge_classes(Classes(tuple(names), numbers, verdict.certainty)), names[:count]
 
 
 def _sizes(row: dict[str, Any]) -> dict[str, Any]:
@@ -175,7 +179,7 @@ def _column(values: Any, digits: int) -> pl.Series:
 
 
 def _described(row: dict[str, Any], parts: list[MolecularClass]) -> str:
-    levels = [stated(level) for each in parts for level in each.levels]
+    levels = [format_level(level) for each in parts for level in each.levels]
     behaviour = row["behaviour"] if len(parts) == 1 and len(levels) > 1 else "single"
     where = {
         "single": f"at log G = {listed(levels)}",
@@ -189,8 +193,8 @@ def _described(row: dict[str, Any], parts: list[MolecularClass]) -> str:
 def _headline(rows: list[dict[str, Any]], parts: dict[str, list[MolecularClass]]) -> str:
     by_name = {row["class"]: row for row in rows}
     tunnelling, strays = (
-        by_name[TUNNELLING],
-        by_name.get(UNASSIGNED, {"traces": 0, "share_percent": 0}),
+        by_name[TUNNELLING_CLASS],
+        by_name.get(UNASSIGNED_CLASS, {"traces": 0, "share_percent": 0}),
     )
     many = strays["share_percent"] >= 100 * _MANY_UNASSIGNED
     if parts:
@@ -239,10 +243,10 @@ def _notes(
                 f"Some plateaus of {name} must end under tunnelling or noise, unseen. So its share "
                 "is a lower bound, and its interval reaches further down."
             )
-    if UNASSIGNED in classes.names:
-        strays = classes.numbers == classes.names.index(UNASSIGNED)
+    if UNASSIGNED_CLASS in classes.names:
+        strays = classes.numbers == classes.names.index(UNASSIGNED_CLASS)
         traces = scan.selection.ids["trace"].filter(strays).to_list()
         yield (
-            f"`{UNASSIGNED}` holds {counted(len(traces), 'trace')} ({listed(traces)}) with a "
+            f"`{UNASSIGNED_CLASS}` holds {counted(len(traces), 'trace')} ({listed(traces)}) with a "
             "plateau, but not at a level where they gather beyond chance."
         )

@@ -1,7 +1,7 @@
 """Every plateau of every pull, from the step model. See docs/steps.md."""
 
 from junctura.analyses.base import Analysis, Context, Result, Selection
-from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.analyses.shared.parameters import TraceParameters
 from junctura.analyses.steps.figures import figures
 
 

@@ -8,20 +8,21 @@ import polars as pl
 from numpy.typing import NDArray
 
 from junctura.analyses.base import Context, Result, Selection
-from junctura.analyses.shared.class_names import TUNNELLING, UNASSIGNED
-from junctura.analyses.shared.judging import refusal_notes
-from junctura.analyses.shared.level_summary import level_rows, unassigned_notes, verdict_phrase
-from junctura.analyses.shared.plateau_table import (
-    Judged,
-    judge_rows,
+from junctura.analyses.shared.curves import heights_at
+from junctura.analyses.shared.detection import Detection, detect_in_rows, noise_only_notes
+from junctura.analyses.shared.levels import (
+    float32_column,
+    level_rows,
     plateau_table,
-    rounded,
+    unassigned_notes,
+    verdict_phrase,
 )
-from junctura.analyses.shared.trace_parameters import TraceParameters
-from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
-from junctura.analyses.shared.typical_traces import typical_arrays
+from junctura.analyses.shared.parameters import TraceParameters
+from junctura.analyses.shared.scan import TraceScan, scan_selection
+from junctura.analyses.shared.summaries import TUNNELLING_CLASS, UNASSIGNED_CLASS
 from junctura.core.progress import subprogress
 from junctura.core.wording import counted
+from junctura.learning.components import Rows, at_most
 from junctura.tables.csv_export import without_formulas
 from junctura.traces.classification import verdict as verdicts
 from junctura.traces.classification.verdict import MolecularClass, Verdict
@@ -32,7 +33,7 @@ TRACES_FILE = "traces.csv"
 
 def result_of(selection: Selection, parameters: TraceParameters, context: Context) -> Result:
     scan = scan_selection(selection, parameters, subprogress(context.progress, 0, 0.2))
-    judged = judge_rows(
+    judged = detect_in_rows(
         scan,
         np.arange(len(selection)),
         parameters.noise_floor_g0,
@@ -43,8 +44,8 @@ def result_of(selection: Selection, parameters: TraceParameters, context: Contex
     unit = scan.histograms.distance_unit
     molecular = [f"molecular-{number + 1}" for number in range(len(verdict.classes))]
     labels = dict(enumerate(molecular)) | {
-        verdicts.UNASSIGNED: UNASSIGNED,
-        verdicts.TUNNELLING: TUNNELLING,
+        verdicts.UNASSIGNED: UNASSIGNED_CLASS,
+        verdicts.TUNNELLING: TUNNELLING_CLASS,
     }
     members = {name: np.flatnonzero(verdict.labels == label) for label, name in labels.items()}
     classes = pl.Series(verdict.labels).replace_strict(labels, default=None, return_dtype=pl.String)
@@ -63,7 +64,7 @@ def result_of(selection: Selection, parameters: TraceParameters, context: Contex
         "transitions": [row for each in by_class for row in _transitions(*each, plateaus)],
         **scanned,
         "notes": [
-            *refusal_notes(selection, judged.refused),
+            *noise_only_notes(selection, judged.refused),
             *_notes(judged, with_plateau),
             *scanned["notes"],
         ],
@@ -113,12 +114,12 @@ def _trace_table(
         classes.alias("class"),
         fitted=pulls["fitted"].copy(),
         plateaus=np.bincount(plateaus["row"], minlength=len(pulls)),
-        **{name: rounded(pulls[field]) for name, field in fields.items()},
+        **{name: float32_column(pulls[field]) for name, field in fields.items()},
         quality=scan.table["quality"],
     )
 
 
-def _notes(judged: Judged, with_plateau: int) -> Iterator[str]:
+def _notes(judged: Detection, with_plateau: int) -> Iterator[str]:
     yield from unassigned_notes(judged.verdict)
     if unfitted := int(np.sum(~judged.steps.pulls["fitted"])):
         yield (
@@ -135,3 +136,31 @@ def _notes(judged: Judged, with_plateau: int) -> Iterator[str]:
             "Some plateaus end under the tunnelling current or the noise, and are not listed. The "
             "levels' intervals allow for them."
         )
+
+
+_POINTS = 160
+_MOST_TRACES = 2000
+# A class's curve ends where fewer than this share of its records still go on.
+_RECORDED_SHARE = 0.5
+
+
+def typical_arrays(scan: TraceScan, members: dict[str, Rows]) -> dict[str, NDArray[Any]]:
+    """What `figures.plateaus.typical_traces` draws: the quartiles of log G at each distance."""
+    far, (low, high) = scan.histograms.distance_edges[-1], scan.log_g_edges[[0, -1]].tolist()
+    distances, random = np.linspace(-0.1 * far, far, _POINTS), np.random.default_rng(0)
+    quartiles = {}
+    for name, rows in members.items():
+        if len(rows := rows[scan.found.marks["zero"][rows] > 0]):
+            heights = heights_at(scan, at_most(rows, _MOST_TRACES, random), distances, (low, high))
+            recorded = np.isfinite(heights).sum(axis=0)
+            # Sorting puts NaN last.
+            places = np.rint(np.outer([0.25, 0.5, 0.75], (recorded - 1).clip(0))).astype(np.intp)
+            values = np.take_along_axis(np.sort(heights, axis=0), places, axis=0) + low
+            quartiles[name] = np.where(recorded >= _RECORDED_SHARE * len(heights), values, np.nan)
+    if not quartiles:
+        return {}
+    return {
+        "typical_names": np.array(list(quartiles)),
+        "typical_distances": distances,
+        "typical_quartiles_log_g0": np.array(list(quartiles.values()), np.float32),
+    }

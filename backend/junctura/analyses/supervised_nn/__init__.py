@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Parameters, Result, Selection
 from junctura.analyses.shared import papers
-from junctura.analyses.shared.network_parameters import BinSweep, NetworkParameters, Seeds
+from junctura.analyses.shared.parameters import BinSweep, NetworkParameters, Seeds
 from junctura.analyses.supervised_nn.figures import figures
 
 

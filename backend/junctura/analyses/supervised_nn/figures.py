@@ -3,8 +3,12 @@
 import numpy as np
 
 from junctura.analyses.base import Figure, Result
-from junctura.analyses.shared.figures.agreement import cross_table
-from junctura.analyses.shared.figures.classes import class_figures, class_names, probability_figure
+from junctura.analyses.shared.figures.classes import (
+    class_figures,
+    class_names,
+    cross_table,
+    probability_figure,
+)
 from junctura.analyses.shared.figures.components import distribution_figure
 from junctura.analyses.shared.figures.explanation import simpler_figures, swp_figure
 from junctura.plotting.style import PlotlyFigure, plain_text

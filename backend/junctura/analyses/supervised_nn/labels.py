@@ -14,6 +14,7 @@ from junctura.tables.text import parse_numbers
 
 if TYPE_CHECKING:
     from junctura.analyses.supervised_nn import SupervisedParameters
+from junctura.analyses.shared.labels import column_of
 
 SOURCE_COLUMNS = ("dataset", "folder", "file")
 FEWEST_IN_CLASS = 5
@@ -45,28 +46,6 @@ class TrainingLabels:
     # For a measurement: each trace's value or NaN, and the inner ends of the two tails.
     values: Floats | None = None
     tail_limits: tuple[float, float] | None = None
-
-
-def column_of(selection: Selection, name: str) -> pl.Series:
-    """`folder` needs no attaching: it is the folder of each trace's file."""
-    table = selection.ids.with_columns(selection.columns)
-    if "file" in table and "folder" not in table:
-        table = table.with_columns(folder=_folders(table["file"].cast(pl.String)))
-    alike = [each for each in table.columns if each.casefold() == name.strip().casefold()]
-    if name in table or len(alike) == 1:
-        return table[name if name in table else alike[0]]
-    if name == "dataset":
-        # The command line reads all its folders or files as one dataset.
-        for part in ("folder", "file"):
-            if part in table and table[part].n_unique() > 1:
-                return table[part]
-        raise InputError(
-            "`column=dataset` needs two or more datasets, folders or files, and these traces come "
-            "from one. Choose several, or attach a column of labels."
-        )
-    raise InputError(
-        f"There is no column {name!r}. Attach it, or choose from: {', '.join(table.columns)}."
-    )
 
 
 def training_labels(selection: Selection, parameters: "SupervisedParameters") -> TrainingLabels:
@@ -105,17 +84,6 @@ def check_sizes(labels: TrainingLabels, usable: Mask | bool = True) -> None:
             f"The class {name!r} has {counted(sizes.min(), 'labelled trace')}{which}, and each "
             f"needs at least {FEWEST_IN_CLASS}. Label more{remedy}."
         )
-
-
-def _folders(files: pl.Series) -> pl.Series:
-    """Each file's folder, cut to the fewest levels that tell the folders apart."""
-    paths = {file: file.split("/")[:-1] for file in files.drop_nulls().unique()}
-    folders = set(map(tuple, paths.values()))
-    depth = 1
-    while len({folder[:depth] for folder in folders}) < len(folders):
-        depth += 1
-    names = {file: "/".join(path[:depth]) or "(top)" for file, path in paths.items()}
-    return files.replace(names)
 
 
 def _cleaned(column: pl.Series) -> pl.Series:

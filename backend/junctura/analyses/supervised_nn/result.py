@@ -7,16 +7,15 @@ import numpy as np
 import polars as pl
 
 from junctura.analyses.base import Result
-from junctura.analyses.shared.common_range import UNEVEN_SAMPLING
-from junctura.analyses.shared.trace_classes import (
+from junctura.analyses.shared.classes import (
     class_arrays,
     class_rows,
     class_table,
-    level,
-    named,
-    percent,
+    name_column,
     unclassified_notes,
 )
+from junctura.analyses.shared.common_range import UNEVEN_SAMPLING
+from junctura.analyses.shared.summaries import format_log_g, percent
 from junctura.analyses.supervised_nn.training import Trained
 from junctura.core.wording import counted
 from junctura.learning.validation import Labels
@@ -32,7 +31,7 @@ def result_of(trained: Trained) -> Result:
         trained.classes,
         trained_as=_of_examples(trained, examples.labels),
         held_out_class=_of_examples(trained, trained.held_out),
-        class_by_regions=named(labels.names, trained.by_regions),
+        class_by_regions=name_column(labels.names, trained.by_regions),
     )
     arrays = class_arrays(scan, trained.classes) | trained.explained.arrays(scan.usable)
     arrays["confusion"] = examples.confusion(trained.held_out)
@@ -44,7 +43,7 @@ def result_of(trained: Trained) -> Result:
 def _of_examples(trained: Trained, found: Labels) -> pl.Series:
     numbers = np.full(len(trained.scan.usable), -1)
     numbers[trained.explained.rows] = found
-    return named(trained.labels.names, numbers)
+    return name_column(trained.labels.names, numbers)
 
 
 def _summary(trained: Trained) -> dict[str, Any]:
@@ -137,7 +136,7 @@ def _range_notes(trained: Trained) -> Iterator[str]:
             "the amplifier's settings."
         )
         return
-    low, high = (level(edge, 2) for edge in trained.scan.log_g_edges[[0, -1]])
+    low, high = (format_log_g(edge, 2) for edge in trained.scan.log_g_edges[[0, -1]])
     yield (
         f"Since {trained.apart}, only log G from {low} to {high} is used: all of them resolve "
         "that, well clear of noise and saturation. `common_range=no` lifts this."

@@ -6,22 +6,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from junctura.analyses.base import Selection
+from junctura.analyses.shared.classes import Classes
 from junctura.analyses.shared.common_range import Recordings, evenly_sampled_counts, jump_counts
+from junctura.analyses.shared.labels import column_of
 from junctura.analyses.shared.network_explanation import Explained
-from junctura.analyses.shared.trace_classes import Classes
+from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.analyses.shared.trace_network import (
     TraceNetwork,
     count_step_nm,
     shares,
     without_jumps,
 )
-from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
-from junctura.analyses.supervised_nn.labels import (
-    SOURCE_COLUMNS,
-    TrainingLabels,
-    check_sizes,
-    column_of,
-)
+from junctura.analyses.supervised_nn.labels import SOURCE_COLUMNS, TrainingLabels, check_sizes
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.core.threads import one_thread

@@ -6,9 +6,8 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Parameters, Result, Selection
-from junctura.analyses.remove_tunnelling import FilterParameters
 from junctura.analyses.shared import papers
-from junctura.analyses.shared.network_parameters import Seed
+from junctura.analyses.shared.parameters import FilterParameters, Seed
 from junctura.analyses.train_filter.figures import training_figures
 
 # The place of a label here is its number; `skip` is -1.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.analyses.shared.trace_scan import TraceScan
+from junctura.analyses.shared.scan import TraceScan
 from junctura.core.errors import InputError
 from junctura.learning.components import Rows, at_most
 from junctura.learning.networks.two_classes import Inputs

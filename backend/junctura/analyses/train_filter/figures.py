@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.analyses.base import Figure, Result
-from junctura.analyses.shared.figures.filtering import COLORS, filter_figures
+from junctura.analyses.shared.figures.filtering import KIND_COLORS, filter_figures
 from junctura.analyses.train_filter.wall_figure import wall_figure
 from junctura.plotting import style
 from junctura.plotting.style import PlotlyFigure
@@ -85,7 +85,7 @@ def _left_out(rows: Rows) -> PlotlyFigure:
                 "name": f"{name} {fate}",
                 "x": names,
                 "y": [row[f"{name}_{fate}_percent"] for row in rows],
-                "marker": {"color": COLORS[name]},
+                "marker": {"color": KIND_COLORS[name]},
                 "texttemplate": "%{y:.1f}",
             }
         )

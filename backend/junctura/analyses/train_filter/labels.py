@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from junctura.analyses.base import Selection
-from junctura.analyses.supervised_nn.labels import column_of
+from junctura.analyses.shared.labels import column_of
 from junctura.core.errors import InputError
 from junctura.core.wording import listed
 from junctura.learning.components import Mask, Rows

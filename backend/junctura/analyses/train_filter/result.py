@@ -9,10 +9,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from junctura.analyses.base import Result, Selection
-from junctura.analyses.shared.filter_result import filter_result, scan_for_filter
-from junctura.analyses.shared.trace_classes import named
-from junctura.analyses.shared.trace_scan import TraceScan
-from junctura.analyses.shared.tunnelling_filter import filter_traces, sources_of
+from junctura.analyses.shared.classes import name_column
+from junctura.analyses.shared.detection import filter_traces, scan_sources
+from junctura.analyses.shared.filtering import filter_result, scan_for_filter
+from junctura.analyses.shared.scan import TraceScan
 from junctura.analyses.train_filter import LABELS, TrainParameters, scores
 from junctura.analyses.train_filter.examples import MOST_EXAMPLES, gather_examples
 from junctura.analyses.train_filter.labels import (
@@ -39,7 +39,7 @@ from junctura.traces.steps.floor import Source
 def train_filter(selection: Selection, parameters: TrainParameters, progress: Progress) -> Result:
     molecules = molecules_of(selection, parameters.molecule_column)
     scan = scan_for_filter(selection, parameters.noise_floor_g0, subprogress(progress, 0, 0.05))
-    sources, curves = sources_of(scan, parameters.noise_floor_g0), []
+    sources, curves = scan_sources(scan, parameters.noise_floor_g0), []
     steps = fit_steps(scan.traces, sources, floor_g0=parameters.noise_floor_g0)
     resolved_g0 = steps.pulls["resolved_g0"]
     first_done = 0.1 + 0.85 / (1 + len(molecules.names) * (len(molecules.names) > 1))
@@ -175,8 +175,8 @@ def _columns(
     uses[validation] = 1
     groups = {"group": pl.Series(spread(wall.groups) + 1).replace(0, None)} if wall else {}
     return groups | {
-        "training_label": named(LABELS, spread(lesson.labels)),
-        "used_for": named(("training", "validation"), spread(uses)),
+        "training_label": name_column(LABELS, spread(lesson.labels)),
+        "used_for": name_column(("training", "validation"), spread(uses)),
     }
 
 

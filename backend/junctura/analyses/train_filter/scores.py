@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from junctura.analyses.shared.trace_classes import percent
+from junctura.analyses.shared.summaries import percent
 from junctura.analyses.train_filter.labels import FEWEST_IN_CLASS
 from junctura.analyses.train_filter.training import Lesson
 from junctura.analyses.train_filter.wall import leading_components

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.analyses.base import Result
-from junctura.analyses.shared.figures.filtering import COLORS
+from junctura.analyses.shared.figures.filtering import KIND_COLORS
 from junctura.plotting import style
 from junctura.plotting.style import PlotlyFigure
 
-_COLORS = COLORS | {"skip": style.PALETTE[4]}
+_COLORS = KIND_COLORS | {"skip": style.PALETTE[4]}
 # Empty bins between tiles.
 _GAP = 3
 

@@ -6,8 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
 from junctura.analyses.shared import papers
-from junctura.analyses.shared.network_parameters import Seed
-from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.analyses.shared.parameters import Seed, TraceParameters
 from junctura.analyses.vector_classification.figures import figures
 from junctura.core.progress import subprogress
 

@@ -19,15 +19,15 @@ from junctura.analyses.shared.figures.trace_histograms import (
     distance_title,
     histogram_1d,
     histogram_2d,
+    rupture_figures,
 )
-from junctura.analyses.shared.figures.trace_lengths import start_figures
 from junctura.analyses.vector_classification.polar_figures import (
     PointsView,
     cylinder_figure,
     polar_figure,
 )
 from junctura.learning.components import Floats
-from junctura.plotting.links import of_class
+from junctura.plotting.links import restrict_to_class
 from junctura.plotting.style import PALETTE, PlotlyFigure, axis
 from junctura.traces.histograms.counts import Histograms
 
@@ -110,7 +110,7 @@ def _class_figures(result: Result) -> list[Figure]:
                 lambda _: distribution_figure(scores, in_b, CLASS_NAMES, title, rows=linked_rows),
             )
         )
-    return shown + (start_figures(titled) if classes else [])
+    return shown + (rupture_figures(titled) if classes else [])
 
 
 def _component_figures(result: Result) -> list[Figure]:
@@ -161,7 +161,7 @@ def _with_mean(
     result: Result, name: str, histograms: Histograms, view: Histogram2dView
 ) -> PlotlyFigure:
     mean = result.arrays[f"{name}_mean_log_g0"]
-    image = of_class(histogram_2d(histograms, view), name)
+    image = restrict_to_class(histogram_2d(histograms, view), name)
     return _overlaid(image, _line(result, mean, "mean vector", PALETTE[4]))
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from junctura.analyses.base import Parameters
 from junctura.learning.components import at_most
-from junctura.plotting.links import linked, with_meta
+from junctura.plotting.links import link_rows, with_meta
 from junctura.plotting.style import INK, MUTED, PlotlyFigure, class_colors, figure, plain_text
 
 _GRID_COLOR = "#DDE2E8"
@@ -76,7 +76,7 @@ def cylinder_figure(table: pl.DataFrame, view: PointsView) -> PlotlyFigure:
 def _linked(shown: PlotlyFigure, table: pl.DataFrame) -> PlotlyFigure:
     distance = pl.when(pl.col("class").is_not_null()).then("distance")
     angle = pl.col("angle_deg").fill_null(0).radians()
-    return linked(shown, *table.select(x=distance * angle.cos(), y=distance * angle.sin()))
+    return link_rows(shown, *table.select(x=distance * angle.cos(), y=distance * angle.sin()))
 
 
 def _classes(

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from junctura.analyses.base import Selection
-from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
+from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.analyses.vector_classification.cylinder import Cylinder, cylinder_of
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.progress import Progress, no_progress, subprogress

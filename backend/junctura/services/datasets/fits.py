@@ -47,10 +47,10 @@ def fit_view(opened: OpenReading, trace: int) -> FitView | None:
 
 @cached(reading_key)
 def _fitter(site: Site, reading: Reading) -> "Fitter":
-    from junctura.analyses.shared.trace_scan import sources
+    from junctura.analyses.shared.sources import source_rows
     from junctura.traces.histograms.viewing import Fitter
 
     opened = OpenReading(site, reading)
     pulls = np.flatnonzero(opened.viewer.is_pull)
-    folders = sources(Selection(pl.DataFrame({"trace": pulls}), opened.rows[pulls]))
+    folders = source_rows(Selection(pl.DataFrame({"trace": pulls}), opened.rows[pulls]))
     return Fitter.of(opened.viewer, [pulls[rows] for rows in folders.values()])

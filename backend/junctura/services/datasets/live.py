@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from junctura.analyses.base import Figure, Result
 from junctura.analyses.live.figures import figures
-from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.analyses.shared.parameters import TraceParameters
 from junctura.core.errors import InputError, validated
 from junctura.engine.reference import FormField, form_fields
 from junctura.engine.results import FinishedRun

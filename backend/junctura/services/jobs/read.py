@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from junctura.analyses.base import Context, Result, Selection
 from junctura.analyses.registry import get_analysis
-from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.analyses.shared.parameters import TraceParameters
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.core.reading import ReadReport

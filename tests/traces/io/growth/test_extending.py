@@ -14,7 +14,7 @@ from harness.files import formats as samples
 from harness.reference_data import shared
 from harness.traces.samples import READ, npy
 from junctura.analyses.live.tally import tally
-from junctura.analyses.shared.trace_parameters import TraceParameters
+from junctura.analyses.shared.parameters import TraceParameters
 from junctura.core.sources import natural_key
 from junctura.engine.dataset import read_dataset
 from junctura.engine.readings.segments import load_dataset

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from junctura.analyses.base import Parameters, Result
 from junctura.core.errors import InputError
-from junctura.plotting.links import linked
+from junctura.plotting.links import link_rows
 from junctura.plotting.style import INK, MUTED, PALETTE, PlotlyFigure
 
 _SYMBOLS = {
@@ -99,7 +99,7 @@ class Grid:
         self, figure: PlotlyFigure, x: ArrayLike, y: ArrayLike | None = None
     ) -> PlotlyFigure:
         """With a value for each sequence, which its first row in the table stands for."""
-        return linked(figure, x, y, rows=np.arange(len(self.rows)) * len(self.conditions))
+        return link_rows(figure, x, y, rows=np.arange(len(self.rows)) * len(self.conditions))
 
     def _words(self, column: int, keys: list[str]) -> str:
         return ", ".join(_SYMBOLS[key].format(self.conditions[column][key]) for key in keys)

@@ -1,28 +1,32 @@
 """The figures of any analysis that gives classes of traces."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from junctura.analyses.base import Figure, Result
 from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
     Histogram2dView,
+    LengthView,
+    distance_title,
     histogram_1d,
     histogram_2d,
-    outline,
+    length_histogram,
+    rupture_figures,
 )
-from junctura.analyses.shared.figures.trace_lengths import start_figures
 from junctura.learning.components import at_most
-from junctura.plotting.links import linked, of_class
+from junctura.plotting import style
+from junctura.plotting.elements import histogram_curve
+from junctura.plotting.links import link_rows, restrict_to_class
 from junctura.plotting.style import PlotlyFigure, axis, class_colors, figure, plain_text
 from junctura.traces.histograms.counts import Histograms, centers
 
-# In the tree, a class that is split again.
-_SPLIT_COLOR = "#DDE3E9"
 _POINTS_SHOWN = 3000
 _FEWEST_SHOWN = 100
 
@@ -37,7 +41,7 @@ def class_title(name: str) -> str:
     return f"class {name}" if re.fullmatch(r"[-\d.]+|[A-Z](/[A-Z])*", name) else name
 
 
-def slugs(names: Sequence[str]) -> list[str]:
+def class_slugs(names: Sequence[str]) -> list[str]:
     """For figure names, which go into addresses: the names if they are plain, else 1, 2, …"""
     plain = [name.replace("/", "-") for name in names]
     if len(set(plain)) == len(plain) and all(re.fullmatch(r"[\w-]{1,40}", n, re.A) for n in plain):
@@ -75,15 +79,15 @@ def class_figures(result: Result) -> list[Figure]:
                 partial(_class_image, name, histograms[name]),
                 Histogram2dView,
             )
-            for name, slug in zip(names, slugs(names), strict=True)
+            for name, slug in zip(names, class_slugs(names), strict=True)
             if name in histograms
         ),
-        *start_figures(titled, colors),
+        *rupture_figures(titled, colors),
     ]
 
 
 def _class_image(name: str, histograms: Histograms, view: Histogram2dView) -> PlotlyFigure:
-    return of_class(histogram_2d(histograms, view), name)
+    return restrict_to_class(histogram_2d(histograms, view), name)
 
 
 def class_scatter(result: Result, columns: tuple[str, str], titles: list[str]) -> PlotlyFigure:
@@ -111,7 +115,7 @@ def class_scatter(result: Result, columns: tuple[str, str], titles: list[str]) -
                 }
             )
     axes = {"xaxis": axis(titles[0]), "yaxis": axis(titles[1])}
-    return linked(figure(data, **axes, showlegend=True), x, y)
+    return link_rows(figure(data, **axes, showlegend=True), x, y)
 
 
 def probability_figure(result: Result) -> Figure:
@@ -124,13 +128,15 @@ def probability_figure(result: Result) -> Figure:
         for name, color in class_colors(names).items():
             values = table["probability"].filter(table["class"] == name).to_numpy()
             counts = np.histogram(values, edges)[0].astype(float)
-            curves.append(outline(class_title(name), centers(edges), counts, color, "%{x:.2f}"))
+            curves.append(
+                histogram_curve(class_title(name), centers(edges), counts, color, "%{x:.2f}")
+            )
         drawn = figure(
             curves,
             xaxis=axis("Probability of the class given"),
             yaxis=axis("Traces", rangemode="tozero"),
         )
-        return linked(drawn, table["probability"])
+        return link_rows(drawn, table["probability"])
 
     return Figure(
         "probability",
@@ -140,27 +146,128 @@ def probability_figure(result: Result) -> Figure:
     )
 
 
-def tree_figure(nodes: Sequence[dict[str, Any]], leaves: Sequence[str]) -> PlotlyFigure:
-    """`nodes` are the rows of a summary's `tree`, parents first."""
-    colors = class_colors(leaves)
-    paths = [node["class"] for node in nodes]
-    icicle = {
-        "type": "icicle",
-        "ids": paths,
-        "labels": list(map(plain_text, paths)),
-        "parents": ["", *(path.rpartition("/")[0] or paths[0] for path in paths[1:])],
-        "values": [node["traces"] for node in nodes],
-        "customdata": [node["verdict"] for node in nodes],
-        "branchvalues": "total",
-        "sort": False,
-        "tiling": {"orientation": "v"},
-        "marker": {
-            "colors": [colors.get(path, _SPLIT_COLOR) for path in paths],
-            "line": {"width": 2},
-        },
-        "leaf": {"opacity": 1},
-        "textposition": "middle center",
-        "texttemplate": "<b>%{label}</b><br>%{percentRoot:.1%}<br>%{value:,} traces",
-        "hovertemplate": "%{percentParent:.1%} of %{parent}<br>%{customdata}<extra></extra>",
+_MOST_EXAMPLES = 16
+
+
+def fitted_class_figures(result: Result) -> list[Figure]:
+    """As `class_figures`, with fits in the first; then example traces and plateau lengths."""
+    first, *others = class_figures(result)
+    fitted = replace(
+        first,
+        caption="Where each class's traces linger: a molecule makes a peak, and tunnelling does "
+        "not. Counts are per trace, so small classes show as well as large ones. Dashed: the fits.",
+        build=partial(_with_fits, result, first),
+    )
+    examples = Figure(
+        "traces",
+        "Example traces of each class",
+        "Taken evenly through each class, not picked for their looks, and shifted apart.",
+        lambda _: _examples(result),
+        wide=True,
+    )
+    images = [each for each in others if each.name.startswith("histogram-2d")]
+    return [fitted, *images, *_length_figures(result), *others[len(images) :], examples]
+
+
+def _with_fits(result: Result, plain: Figure, view: Histogram1dView) -> PlotlyFigure:
+    figure = plain.build(view)
+    for number, (name, color) in enumerate(style.class_colors(class_names(result)).items()):
+        curves = result.arrays.get(f"class_{number}_fit_curves")
+        if curves is not None and np.isfinite(curves).any():
+            figure["data"].append(
+                {
+                    "type": "scatter",
+                    "mode": "lines",
+                    "name": f"{style.plain_text(name)}, fit",
+                    "x": curves[0].round(4),
+                    "y": curves[1].round(4),
+                    "line": {"color": color, "width": 2, "dash": "dash"},
+                    "showlegend": False,
+                }
+            )
+    return figure
+
+
+def _length_figures(result: Result) -> Iterator[Figure]:
+    histograms, table = class_histograms(result), result.table
+    first = next(iter(histograms.values()))
+    column = table[f"plateau_length_{first.distance_unit}"]
+    lengths = {name: column.filter(table["class"] == name).drop_nulls() for name in histograms}
+    kept = {name: values.to_numpy() for name, values in lengths.items() if len(values)}
+    colors = [c for name, c in style.class_colors(class_names(result)).items() if name in kept]
+    title = f"Plateau length ({first.distance_unit})"
+    if kept:
+        yield Figure(
+            "plateau-length",
+            "Plateau length of each class",
+            "From the rupture to the plateau's end. The gap that the gold leaves as it snaps back "
+            "is not included.",
+            lambda view: link_rows(length_histogram(kept, first.step, title, view, colors), column),
+            LengthView,
+        )
+
+
+def _examples(result: Result) -> PlotlyFigure:
+    histograms, start = class_histograms(result), 0.0
+    data: list[dict[str, Any]] = []
+    each = max(_MOST_EXAMPLES // len(histograms), 1)
+    for number, (name, color) in enumerate(style.class_colors(class_names(result)).items()):
+        if name not in histograms:
+            continue
+        rows, curves = (result.arrays[f"class_{number}_example_{k}"] for k in ("rows", "curves"))
+        for place, (row, curve) in enumerate(zip(rows[:each].tolist(), curves, strict=False)):
+            distance, log_g = curve[:, np.isfinite(curve[0])].astype(np.float64)
+            data.append(
+                {
+                    "type": "scatter",
+                    "mode": "lines",
+                    "name": style.plain_text(name),
+                    "legendgroup": str(number),
+                    "showlegend": place == 0,
+                    "x": (distance + start).round(4),
+                    "y": log_g.round(3),
+                    "customdata": np.full(len(log_g), result.table["trace"][row]),
+                    "line": {"color": color, "width": 1.1},
+                    "hovertemplate": "trace %{customdata}: log G %{y:.2f}",
+                }
+            )
+            start += 1.05 * distance.max(initial=0)
+    return style.figure(
+        data,
+        xaxis=style.axis(f"{distance_title(next(iter(histograms.values())))}, shifted"),
+        yaxis=style.axis(style.LOG_G_TITLE),
+    )
+
+
+CROSS_TABLE_CAPTION = (
+    "Traces by their class in each classification. Percentages and colours are shares of the row."
+)
+
+
+def cross_table(
+    counts: NDArray[np.number], names: Sequence[Sequence[str]], titles: Sequence[str]
+) -> PlotlyFigure:
+    """`names` and `titles` are those of the rows, and then of the columns."""
+    heatmap = {
+        "type": "heatmap",
+        "z": (100 * counts / counts.sum(axis=1, keepdims=True).clip(1)).round(1),
+        "text": counts.tolist(),
+        "zmin": 0,
+        "zmax": 100,
+        "colorscale": style.DENSITY_SCALE,
+        "showscale": False,
+        "xgap": 2,
+        "ygap": 2,
+        "texttemplate": "%{text}<br>%{z:.0f}%" if max(counts.shape) <= 6 else "%{text}",
+        "hovertemplate": "%{y} and %{x}: %{text} traces, %{z}%<extra></extra>",
     }
-    return figure([icicle], margin={"l": 8, "r": 8, "t": 24, "b": 8})
+    down, across = (
+        style.axis(
+            style.plain_text(title),
+            tickvals=list(range(len(ticks))),
+            ticktext=list(map(style.plain_text, ticks)),
+            showgrid=False,
+        )
+        for ticks, title in zip(names, titles, strict=True)
+    )
+    return style.figure([heatmap], xaxis=across, yaxis=down | {"autorange": "reversed"})

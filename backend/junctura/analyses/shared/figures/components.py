@@ -8,7 +8,7 @@ from pydantic import Field
 
 from junctura.analyses.base import Parameters
 from junctura.learning.components import Floats, Mask, Rows
-from junctura.plotting.links import linked
+from junctura.plotting.links import link_rows
 from junctura.plotting.style import (
     INK,
     LOG_G_TITLE,
@@ -87,7 +87,7 @@ def distribution_figure(
         yaxis=axis("Traces", rangemode="tozero"),
         **layout,
     )
-    return shown if rows is None else linked(shown, values, rows=rows)
+    return shown if rows is None else link_rows(shown, values, rows=rows)
 
 
 def _line(log_g_edges: Floats, values: Floats, name: str, **line: Any) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from junctura.analyses.base import Figure, Result
 from junctura.analyses.shared.figures.classes import class_title
 from junctura.learning.components import Floats, at_most
-from junctura.plotting.links import linked
+from junctura.plotting.links import link_rows
 from junctura.plotting.style import (
     INK,
     LOG_G_TITLE,
@@ -151,7 +151,7 @@ def _two_inputs(result: Result, names: Sequence[str], unit: str) -> PlotlyFigure
         )
         for (low, high), reach in zip(spans, reaches, strict=True)
     )
-    return linked(figure([*points, boundary], xaxis=x, yaxis=y), *sums.T)
+    return link_rows(figure([*points, boundary], xaxis=x, yaxis=y), *sums.T)
 
 
 def _methods(rows: Sequence[Mapping[str, Any]], score: str, title: str) -> PlotlyFigure:

@@ -9,11 +9,11 @@ from junctura.analyses.shared.figures.classes import class_figures
 from junctura.analyses.shared.figures.drift import yield_figures
 from junctura.analyses.shared.figures.trace_histograms import distance_title
 from junctura.plotting import style
-from junctura.plotting.links import linked
+from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import Histograms, centers
 
-COLORS = style.class_colors(["molecular", "tunnelling", "unassigned"])
+KIND_COLORS = style.class_colors(["molecular", "tunnelling", "unassigned"])
 _ACROSS = 4
 
 
@@ -47,7 +47,9 @@ def _probabilities(result: Result) -> PlotlyFigure:
     for name in (row["class"] for row in result.summary["classes"]):
         counts = np.histogram(values.filter(result.table["class"] == name), edges)[0]
         bar = {"type": "bar", "name": name, "x": centers(edges).round(2), "y": counts}
-        bars.append(bar | {"marker": {"color": COLORS[name]}, "hovertemplate": "%{x}: %{y} traces"})
+        bars.append(
+            bar | {"marker": {"color": KIND_COLORS[name]}, "hovertemplate": "%{x}: %{y} traces"}
+        )
     limit = 1 - result.summary["network"]["threshold"]
     line = {"type": "line", "x0": limit, "x1": limit, "yref": "paper", "y0": 0, "y1": 1}
     figure = style.figure(
@@ -58,12 +60,12 @@ def _probabilities(result: Result) -> PlotlyFigure:
         bargap=0.08,
         shapes=[line | {"line": {"color": style.INK, "width": 1, "dash": "dash"}}],
     )
-    return linked(figure, values.to_numpy())
+    return link_rows(figure, values.to_numpy())
 
 
 def _least_certain(result: Result) -> PlotlyFigure:
     arrays, curves, titles = result.arrays, [], []
-    filled = next(n for n in range(len(COLORS)) if f"class_{n}_counts" in arrays)
+    filled = next(n for n in range(len(KIND_COLORS)) if f"class_{n}_counts" in arrays)
     histograms = Histograms.from_arrays(arrays, f"class_{filled}_")
     lowest, count = histograms.log_g_edges[0] - 0.7, len(arrays["example_rows"])
     across, down = min(count, _ACROSS), -(-count // _ACROSS)
@@ -78,7 +80,7 @@ def _least_certain(result: Result) -> PlotlyFigure:
                 "x": arrays["example_distance"][place, drawn].astype(np.float64).round(4),
                 "y": np.log10(np.maximum(conductance_g0, 10**lowest)).round(2),
                 "customdata": np.full(len(conductance_g0), row["trace"]),
-                "line": {"width": 1.2, "color": COLORS[row["class"]]},
+                "line": {"width": 1.2, "color": KIND_COLORS[row["class"]]},
                 "hovertemplate": "log G %{y:.2f}<extra></extra>",
                 "xaxis": f"x{number}",
                 "yaxis": f"y{number}",

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import polars as pl
 
 from junctura.analyses.base import Figure, Result
 from junctura.analyses.shared.figures.classes import class_names, class_scatter
 from junctura.analyses.shared.figures.value_histogram import value_histogram
 from junctura.plotting import style
-from junctura.plotting.links import linked
+from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
 
 
@@ -53,18 +52,6 @@ def plateau_figures(result: Result) -> Iterator[Figure]:
         )
 
 
-def typical_figures(result: Result) -> Iterator[Figure]:
-    """Of a result with `typical_arrays`."""
-    if "typical_names" in result.arrays:
-        yield Figure(
-            "typical-traces",
-            "Each class's typical trace",
-            "At each distance, the line is the median of the class's traces, and the band holds "
-            "the middle half of them. The line falls where half of the plateaus have ended.",
-            lambda _: _typical_traces(result),
-        )
-
-
 def _unit(result: Result) -> str:
     return str(result.summary["settings"]["distance_unit"])
 
@@ -73,7 +60,7 @@ def _histogram(result: Result, column: str, title: str, about: float | None = No
     table, colors = result.table, style.class_colors(class_names(result))
     groups = {name: table[column].filter(table["class"] == name).to_numpy() for name in colors}
     shown = value_histogram(groups, title, "Plateaus", about, colors=list(colors.values()))
-    return linked(shown, table[column])
+    return link_rows(shown, table[column])
 
 
 def _transitions(result: Result) -> PlotlyFigure:
@@ -87,43 +74,3 @@ def _transitions(result: Result) -> PlotlyFigure:
     diagonal = {"type": "line", "x0": low, "y0": low, "x1": high, "y1": high, "layer": "below"}
     shown["layout"]["shapes"] = [diagonal | {"line": {"color": style.MUTED, "width": 1}}]
     return shown
-
-
-def _typical_traces(result: Result) -> PlotlyFigure:
-    arrays, data = result.arrays, []
-    colors, distances = style.class_colors(class_names(result)), arrays["typical_distances"]
-    for name, quartiles in zip(
-        arrays["typical_names"].tolist(), arrays["typical_quartiles_log_g0"], strict=True
-    ):
-        known = np.isfinite(quartiles[1])
-        x, (low, median, high) = (
-            distances[known].round(4),
-            quartiles[:, known].astype(float).round(3),
-        )
-        curve = {"type": "scatter", "mode": "lines", "legendgroup": style.plain_text(name)}
-        band = {
-            "name": f"{style.plain_text(name)}, middle half",
-            "x": np.append(x, x[::-1]),
-            "y": np.append(low, high[::-1]),
-            "fill": "toself",
-            "fillcolor": colors[name],
-            "opacity": 0.2,
-            "line": {"width": 0},
-            "showlegend": False,
-            "hoverinfo": "skip",
-        }
-        line = {
-            "name": style.plain_text(name),
-            "x": x,
-            "y": median,
-            "line": {"color": colors[name], "width": 2.5},
-            "hovertemplate": "%{x:.3g}: log G %{y:.2f}",
-        }
-        data += [curve | band, curve | line]
-    origin = f"{result.summary['settings']['align_g0']:.3g} G₀"
-    return style.figure(
-        data,
-        xaxis=style.axis(f"Distance from {origin} ({_unit(result)})"),
-        yaxis=style.axis(style.LOG_G_TITLE),
-        showlegend=True,
-    )

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.analyses.shared.figures.trace_histograms import outline
 from junctura.plotting import style
+from junctura.plotting.elements import histogram_curve
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.counts import centers
 
@@ -33,7 +33,9 @@ def value_histogram(
     first, last = np.floor((low - margin) / width) - 1, np.ceil((high + margin) / width) + 2
     edges = np.arange(first, last) * width - step / 2
     curves = [
-        outline(name, centers(edges), np.histogram(values, edges)[0] * 1.0, color, "%{x:.3g}")
+        histogram_curve(
+            name, centers(edges), np.histogram(values, edges)[0] * 1.0, color, "%{x:.3g}"
+        )
         for (name, values), color in zip(known.items(), colors, strict=False)
         if len(values)
     ]

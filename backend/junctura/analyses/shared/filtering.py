@@ -9,25 +9,19 @@ from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from junctura.analyses.base import Result, Selection
-from junctura.analyses.shared.figures.example_traces import example_arrays
-from junctura.analyses.shared.judging import refusal_notes
-from junctura.analyses.shared.level_summary import (
-    KINDS,
-    level_rows,
-    unassigned_notes,
-    verdict_phrase,
-)
-from junctura.analyses.shared.trace_classes import (
+from junctura.analyses.shared.classes import (
     Classes,
     class_arrays,
     class_rows,
     class_table,
-    percent,
     unclassified_notes,
 )
-from junctura.analyses.shared.trace_parameters import TraceParameters
-from junctura.analyses.shared.trace_scan import TraceScan, scan_selection
-from junctura.analyses.shared.tunnelling_filter import Filtered
+from junctura.analyses.shared.curves import example_arrays
+from junctura.analyses.shared.detection import FilterOutput, noise_only_notes
+from junctura.analyses.shared.levels import level_rows, unassigned_notes, verdict_phrase
+from junctura.analyses.shared.parameters import TraceParameters
+from junctura.analyses.shared.scan import TraceScan, scan_selection
+from junctura.analyses.shared.summaries import TRACE_KINDS, percent
 from junctura.core.progress import Progress
 from junctura.core.wording import counted
 from junctura.traces.classification.verdict import TUNNELLING, UNASSIGNED, Verdict, classify
@@ -50,7 +44,7 @@ def scan_for_filter(
 
 
 def filter_result(
-    scan: TraceScan, steps: Steps, filtered: Filtered, is_own_model: bool, **columns: pl.Series
+    scan: TraceScan, steps: Steps, filtered: FilterOutput, is_own_model: bool, **columns: pl.Series
 ) -> Result:
     molecular = filtered.probability.astype(np.float64)
     verdict = classify(steps, filtered.probability)
@@ -63,7 +57,7 @@ def filter_result(
         "network": {"trained_on": filtered.model.trained_on, "threshold": filtered.threshold},
     }
     notes = [
-        *refusal_notes(scan.selection, filtered.refused),
+        *noise_only_notes(scan.selection, filtered.refused),
         *unassigned_notes(verdict),
         *filtered.notes,
         *unclassified_notes(classes),
@@ -79,7 +73,7 @@ def filter_result(
     return Result(summary | scanned | {"notes": notes}, table, arrays)
 
 
-def _classes(filtered: Filtered, verdict: Verdict, is_own_model: bool) -> Classes:
+def _classes(filtered: FilterOutput, verdict: Verdict, is_own_model: bool) -> Classes:
     """A trace is tunnelling from the threshold on. Others are molecular if there is a molecule."""
     if is_own_model:
         chance, dropped = 1 - filtered.probability.astype(np.float64), filtered.tunnelling
@@ -90,11 +84,11 @@ def _classes(filtered: Filtered, verdict: Verdict, is_own_model: bool) -> Classe
         is_stray = not verdict.classes
     strays = is_stray | ((verdict.labels == UNASSIGNED) & (not is_own_model))
     numbers = np.select([np.isnan(chance), dropped, strays], [-1, 1, 2], 0)
-    names = KINDS[: 2 + bool(np.any(numbers == 2))]
+    names = TRACE_KINDS[: 2 + bool(np.any(numbers == 2))]
     return Classes(names, numbers, np.where(dropped, chance, 1 - chance))
 
 
-def _tunnelling_probability(filtered: Filtered, verdict: Verdict) -> NDArray[np.float64]:
+def _tunnelling_probability(filtered: FilterOutput, verdict: Verdict) -> NDArray[np.float64]:
     """Of the network and the fit together, scaled so that `sort`'s border lies at `THRESHOLD`."""
     sure_of_plateau = np.fmax(verdict.certainty, filtered.probability).clip(min=1e-6)
     return np.where(
@@ -104,7 +98,7 @@ def _tunnelling_probability(filtered: Filtered, verdict: Verdict) -> NDArray[np.
     )
 
 
-def _keeps_more_than_of_a_blank(filtered: Filtered) -> bool:
+def _keeps_more_than_of_a_blank(filtered: FilterOutput) -> bool:
     kept, judged = filtered.molecular.sum(), np.isfinite(filtered.probability).sum()
     false_alarms = max(filtered.model.false_alarm_share or 0, _LEAST_FALSE_ALARMS)
     return bool(kept and bdtrc(kept - 1, judged, false_alarms) < _ERROR_RATE)
@@ -133,7 +127,7 @@ def _yield_summary(classes: Classes, verdict: Verdict) -> dict[str, Any]:
     return {"headline": headline, **dict(zip(keys, (share, low, high), strict=True))}
 
 
-def _least_certain(scan: TraceScan, filtered: Filtered) -> dict[str, NDArray[Any]]:
+def _least_certain(scan: TraceScan, filtered: FilterOutput) -> dict[str, NDArray[Any]]:
     doubt = np.abs(1 - filtered.probability - filtered.threshold)
     rows = np.argsort(doubt, kind="stable")[: min(_LEAST_CERTAIN, np.isfinite(doubt).sum())]
     found = replace(scan.found, marks=scan.found.marks[rows])

@@ -1,6 +1,6 @@
 """The figures of the `histograms` analysis."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -9,27 +9,26 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, Result
+from junctura.analyses.shared.curves import _KEPT
 from junctura.analyses.shared.figures.drift import drift_figures
-from junctura.analyses.shared.figures.example_traces import TracesView, traces_figure
 from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
     Histogram2dView,
+    LengthView,
     correlation_figure,
+    distance_title,
     histogram_1d,
     histogram_2d,
-    mark_levels,
-    outline,
-)
-from junctura.analyses.shared.figures.trace_lengths import (
-    LengthView,
     length_histogram,
-    start_figures,
+    mark_levels,
+    rupture_figures,
 )
 from junctura.plotting import style
-from junctura.plotting.links import linked
+from junctura.plotting.elements import histogram_curve
+from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
+from junctura.traces.histograms.aligned import drawn_log_g
 from junctura.traces.histograms.counts import Histograms, centers
-from junctura.traces.peaks.fit import Fit
 
 _FIT_COLOR = style.PALETTE[1]
 _SHADE = {"type": "rect", "fillcolor": "#EDF0F3", "line": {"width": 0}, "layer": "below"}
@@ -39,18 +38,6 @@ class ConditionalView(Parameters):
     difference: bool = Field(
         False, title="Difference", description="Subtracts the histogram of all traces from each."
     )
-
-
-def fit_arrays(fits: Sequence[Fit]) -> dict[str, NDArray[Any]]:
-    """The fitted curves end to end, with a gap after each."""
-    curves = [np.array([fit.log_g, fit.total, fit.background]) for fit in fits]
-    parts = [np.array([f.log_g, part]) for f in fits if len(f.centers) > 1 for part in f.gaussians]
-    return {"fit_curves": _end_to_end(curves, 3), "fit_gaussians": _end_to_end(parts, 2)}
-
-
-def _end_to_end(curves: list[NDArray[np.float64]], rows: int) -> NDArray[np.float64]:
-    gap = np.full((rows, 1), np.nan)
-    return np.hstack([gap, *(part for curve in curves for part in (curve, gap))])
 
 
 def figures(result: Result) -> list[Figure]:
@@ -91,7 +78,7 @@ def figures(result: Result) -> list[Figure]:
             TracesView,
         ),
         *drift_figures(result),
-        *start_figures({"All traces": histograms}),
+        *rupture_figures({"All traces": histograms}),
         *_length_figures(result, histograms),
         *_conditional_figures(result),
     ]
@@ -118,7 +105,7 @@ def _lengths_of(
         sampled = {"Sampled traces": result.arrays["sampled_plateau_lengths"]}
         return length_histogram(sampled, step, title, view)
     lengths = result.table[column].to_numpy()
-    return linked(length_histogram({"All traces": lengths}, step, title, view), lengths)
+    return link_rows(length_histogram({"All traces": lengths}, step, title, view), lengths)
 
 
 def _conditional_figures(result: Result) -> Iterator[Figure]:
@@ -154,12 +141,13 @@ def _conditional_histogram(result: Result, view: ConditionalView) -> PlotlyFigur
     shown = densities - everything if view.difference else densities
     names = [f"Meet it ({traces[0]:,})", f"Others ({traces[1]:,})"]
     curves = [
-        outline(names[k], log_g, shown[k], style.PALETTE[k], "log G %{x:.2f}")
+        histogram_curve(names[k], log_g, shown[k], style.PALETTE[k], "log G %{x:.2f}")
         for k in np.flatnonzero(traces)
     ]
     if not view.difference:
         curves.append(
-            outline("All", log_g, everything, style.INK, "log G %{x:.2f}") | {"fill": "none"}
+            histogram_curve("All", log_g, everything, style.INK, "log G %{x:.2f}")
+            | {"fill": "none"}
         )
     # Gold may run off the top.
     scaled = shown[:, log_g < max(-0.5, log_g[len(log_g) // 2])][traces > 0]
@@ -243,4 +231,45 @@ def _mark(layout: dict[str, Any], log_g: float, text: str, color: str, anchor: s
             "font": {"size": 12, "color": color},
             "showarrow": False,
         }
+    )
+
+
+class TracesView(Parameters):
+    count: int = Field(
+        5, ge=1, le=_KEPT, title="Traces", description="Taken evenly from the selection."
+    )
+    side_by_side: bool = Field(
+        True, title="Side by side", description="Otherwise they share one alignment point."
+    )
+
+
+def traces_figure(
+    arrays: Mapping[str, NDArray[Any]], names: Mapping[int, tuple[str, int]], view: TracesView
+) -> PlotlyFigure:
+    """`names` gives the label and the trace number for each of `example_rows`."""
+    histograms, rows = Histograms.from_arrays(arrays), arrays["example_rows"]
+    spacing = 0.6 * histograms.distance_edges[-1] if view.side_by_side else 0
+    chosen = np.linspace(0, len(rows) - 1, min(view.count, len(rows))).round().astype(int)
+    curves = []
+    for place, number in enumerate(chosen):
+        label, trace = names[int(rows[number])]
+        drawn = np.isfinite(arrays["example_distance"][number])
+        conductance = arrays["example_g0"][number, drawn]
+        curves.append(
+            {
+                "type": "scatter",
+                "mode": "lines",
+                "name": style.plain_text(label),
+                "x": (arrays["example_distance"][number, drawn] + place * float(spacing)).round(4),
+                "y": drawn_log_g(conductance, histograms.log_g_edges[0]),
+                "customdata": np.full(len(conductance), trace),
+                "line": {"width": 1.1},
+                "hovertemplate": "log G %{y:.2f}",
+            }
+        )
+    return style.figure(
+        curves,
+        xaxis=style.axis(distance_title(histograms)),
+        yaxis=style.axis(style.LOG_G_TITLE),
+        showlegend=len(curves) <= 5,
     )

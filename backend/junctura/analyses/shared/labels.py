@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from junctura.analyses.base import Selection
 from junctura.core.errors import InputError
 from junctura.core.wording import counted
 
 MOST_CLASSES = 50
 
 
-def numbered(column: pl.Series, most: int) -> tuple[list[str], NDArray[np.intp]]:
+def factorise(column: pl.Series, most: int) -> tuple[list[str], NDArray[np.intp]]:
     """A column's values in order, whatever their letter case; and each row's place, or -1."""
     column = column.fill_nan(None) if column.dtype.is_float() else column
     typed = not column.dtype.is_numeric() and column.name not in ("dataset", "folder", "file")
@@ -38,7 +39,7 @@ class Agreement:
 
     @classmethod
     def of(cls, first: pl.Series, second: pl.Series) -> Self:
-        (down, rows), (across, columns) = (numbered(c, MOST_CLASSES) for c in (first, second))
+        (down, rows), (across, columns) = (factorise(c, MOST_CLASSES) for c in (first, second))
         both = (rows >= 0) & (columns >= 0)
         if not both.any():
             raise InputError("No trace has a class in both, so there is no agreement to measure.")
@@ -78,3 +79,36 @@ def agreement_headline(summary: dict[str, Any]) -> str:
         f"{counted(summary['traces'], 'trace')}, when paired as well as they can be "
         f"(adjusted Rand index {summary['adjusted_rand_index']:z.2f})."
     ).replace("-", "−")
+
+
+def column_of(selection: Selection, name: str) -> pl.Series:
+    """`folder` needs no attaching: it is the folder of each trace's file."""
+    table = selection.ids.with_columns(selection.columns)
+    if "file" in table and "folder" not in table:
+        table = table.with_columns(folder=_folders(table["file"].cast(pl.String)))
+    alike = [each for each in table.columns if each.casefold() == name.strip().casefold()]
+    if name in table or len(alike) == 1:
+        return table[name if name in table else alike[0]]
+    if name == "dataset":
+        # The command line reads all its folders or files as one dataset.
+        for part in ("folder", "file"):
+            if part in table and table[part].n_unique() > 1:
+                return table[part]
+        raise InputError(
+            "`column=dataset` needs two or more datasets, folders or files, and these traces come "
+            "from one. Choose several, or attach a column of labels."
+        )
+    raise InputError(
+        f"There is no column {name!r}. Attach it, or choose from: {', '.join(table.columns)}."
+    )
+
+
+def _folders(files: pl.Series) -> pl.Series:
+    """Each file's folder, cut to the fewest levels that tell the folders apart."""
+    paths = {file: file.split("/")[:-1] for file in files.drop_nulls().unique()}
+    folders = set(map(tuple, paths.values()))
+    depth = 1
+    while len({folder[:depth] for folder in folders}) < len(folders):
+        depth += 1
+    names = {file: "/".join(path[:depth]) or "(top)" for file, path in paths.items()}
+    return files.replace(names)

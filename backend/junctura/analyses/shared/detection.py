@@ -5,24 +5,37 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.analyses.shared.trace_scan import TraceScan
-from junctura.analyses.shared.trace_scan import sources as source_rows
+from junctura.analyses.base import Selection
+from junctura.analyses.shared.levels import unassigned_notes
+from junctura.analyses.shared.scan import TraceScan
+from junctura.analyses.shared.sources import (
+    InstrumentSurvey,
+    source_rows,
+    subset_sources,
+    with_noise_floor,
+)
 from junctura.core.chunks import Arrays, Chunks, Share, compute_locally, split_by_cost
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.threads import one_thread
+from junctura.core.wording import listed
+from junctura.learning.components import Rows
 from junctura.learning.networks.device import DeviceChoice, choose_device
 from junctura.learning.networks.two_classes import Inputs, device_unless_cpu, probabilities
+from junctura.traces.classification.verdict import NOT_JUDGED, TUNNELLING, Verdict, classify
 from junctura.traces.filtering.inputs import MarkedTraces
 from junctura.traces.filtering.model import THRESHOLD, FilterModel
 from junctura.traces.filtering.outlines import Setting, find_setting
 from junctura.traces.histograms.defaults import has_distance
 from junctura.traces.histograms.instrument import GOLD_CONTACT_G0, estimate_instrument
+from junctura.traces.steps.fitting import Steps, fit_steps
 from junctura.traces.steps.floor import Source, noise_floors
+from junctura.traces.steps.passes import unfitted_pulls
 from junctura.traces.traceset import TraceSet
 
 Mask = NDArray[np.bool_]
@@ -41,7 +54,7 @@ class OnlyNoiseError(InputError):
 
 
 @dataclass(frozen=True)
-class Filtered:
+class FilterOutput:
     # That each trace is molecular; NaN where it cannot be judged.
     probability: NDArray[np.float32]
     threshold: float
@@ -59,18 +72,12 @@ class Filtered:
         return 1 - self.probability < self.threshold
 
 
-def sources_of(scan: TraceScan, noise_floor_g0: float | None = None) -> list[Source]:
+def scan_sources(scan: TraceScan, noise_floor_g0: float | None = None) -> list[Source]:
     """Each dataset or folder is judged against its own floor and its own traces."""
     rows = source_rows(scan.selection)
-    return with_floor(
+    return with_noise_floor(
         [(rows[name], each) for name, each in scan.instruments.items()], noise_floor_g0
     )
-
-
-def with_floor(sources: list[Source], noise_floor_g0: float | None) -> list[Source]:
-    if not noise_floor_g0:
-        return sources
-    return [(rows, replace(each, resolved_g0=noise_floor_g0)) for rows, each in sources]
 
 
 def filter_traces(
@@ -83,7 +90,7 @@ def filter_traces(
     sources: Sequence[Source] | None = None,
     resolved_g0: NDArray[np.float32] | None = None,
     share: Share = compute_locally,
-) -> Filtered:
+) -> FilterOutput:
     """With no model, by the shipped one. With no `sources`, all is from one instrument.
 
     `resolved_g0` is the top of each trace's own noise, which is measured unless it is given.
@@ -123,7 +130,7 @@ def filter_traces(
             "filter. Check the selection, and the read options `unit` and `bias_v`."
         )
     notes = [*dict.fromkeys(notes), *_doubts(probability)]
-    return Filtered(probability, threshold, model, notes, np.flatnonzero(refused))
+    return FilterOutput(probability, threshold, model, notes, np.flatnonzero(refused))
 
 
 def _chunks(
@@ -171,3 +178,149 @@ def _doubts(probability: NDArray[np.float32]) -> Iterator[str]:
             f"Warning: the filter is unsure of {doubtful:.0%} of these traces, so any yield is "
             "rough. Look at the least certain ones; `train-filter` can adapt it to this instrument."
         )
+
+
+def fit_and_filter(
+    traces: TraceSet,
+    sources: Sequence[Source] | None = None,
+    model: Path | FilterModel | None = None,
+    *,
+    floor_g0: float | None = None,
+    threshold: float = THRESHOLD,
+    device: DeviceChoice = "cpu",
+    progress: Progress = no_progress,
+    share: Share = compute_locally,
+) -> tuple[Steps, FilterOutput]:
+    """What the step model and the filter network each find, against the same floors."""
+    sources = sources or [(np.arange(len(traces)), estimate_instrument(traces))]
+    fitting, filtering = subprogress(progress, 0, 0.5), subprogress(progress, 0.5, 1)
+    steps = fit_steps(traces, sources, floor_g0=floor_g0, progress=fitting, share=share)
+    filtered = filter_traces(
+        traces,
+        model,
+        threshold=threshold,
+        device=device,
+        progress=filtering,
+        sources=sources,
+        resolved_g0=steps.pulls["resolved_g0"],
+        share=share,
+    )
+    return discard_fits(steps, filtered.refused), filtered
+
+
+def discard_fits(steps: Steps, rows: NDArray[np.intp]) -> Steps:
+    """As if these traces could not be fitted: the model would find plateaus in mere noise."""
+    if not len(rows):
+        return steps
+    pulls = steps.pulls.copy()
+    pulls[rows] = unfitted_pulls(len(rows))
+    return Steps(pulls, steps.candidates[~np.isin(steps.candidates["row"], rows)], steps.in_nm)
+
+
+def noise_only_notes(selection: Selection, refused: NDArray[np.intp]) -> Iterator[str]:
+    """`refused` are rows of the selection, from `Filtered.refused`."""
+    if len(refused):
+        own = source_rows(selection).items()
+        names = [f"`{name}`" for name, rows in own if name and np.isin(rows, refused).any()]
+        yield (
+            f"Warning: no molecule was looked for in {listed(names) if names else 'these traces'}. "
+            f"Those do not look like breaking traces: {NOISE_REASON}"
+        )
+
+
+@dataclass(frozen=True)
+class Detection:
+    """Some traces of a scan, numbered from 0."""
+
+    steps: Steps
+    # The filter network's, of a molecule; NaN where it gives none.
+    probability: NDArray[np.floating]
+    verdict: Verdict
+    # Those of a dataset or folder that holds only noise.
+    refused: Rows
+
+    @property
+    def has_plateau(self) -> NDArray[np.bool_]:
+        """Every trace with a clear plateau, and those whose faint one the network bears out."""
+        return ~np.isin(self.verdict.labels, (TUNNELLING, NOT_JUDGED))
+
+    @property
+    def plateaus(self) -> NDArray[Any]:
+        """The `PLATEAU` records of those traces."""
+        return self.steps.candidates[self.has_plateau[self.steps.candidates["row"]]]
+
+
+def detect_in_rows(
+    scan: TraceScan,
+    rows: Rows,
+    noise_floor_g0: float | None,
+    progress: Progress = no_progress,
+    share: Share = compute_locally,
+) -> Detection:
+    """Of these traces alone. The rows ascend."""
+    sources = subset_sources(scan_sources(scan, noise_floor_g0), rows)
+    return detect_molecules(scan.traces.take(rows), sources, noise_floor_g0, progress, share)
+
+
+def detect_molecules(
+    traces: TraceSet,
+    sources: Sequence[Source],
+    noise_floor_g0: float | None = None,
+    progress: Progress = no_progress,
+    share: Share = compute_locally,
+) -> Detection:
+    try:
+        steps, filtered = fit_and_filter(
+            traces, sources, floor_g0=noise_floor_g0, progress=progress, share=share
+        )
+        probability, refused = filtered.probability, filtered.refused
+    except InputError as error:
+        # The network cannot judge these traces, so the fit decides alone, unless they are noise.
+        refused = np.arange(len(traces) if isinstance(error, OnlyNoiseError) else 0)
+        steps = discard_fits(fit_steps(traces, sources, floor_g0=noise_floor_g0), refused)
+        probability = np.full(len(traces), np.nan, np.float32)
+    return Detection(steps, probability, classify(steps, probability), refused)
+
+
+@dataclass(frozen=True)
+class SampleFit:
+    # The selection's rows that were fitted. The steps and the verdict number them from 0.
+    rows: NDArray[np.intp]
+    is_whole: bool
+    steps: Steps
+    verdict: Verdict
+    # Of `rows`, those of a dataset or folder that holds only noise.
+    refused: NDArray[np.intp]
+
+    def plateau_share(self, low_log_g0: float, high_log_g0: float) -> float:
+        """Of the traces, those with a plateau in this range."""
+        plateaus, levels = self.steps.candidates, self.steps.candidates["level_log_g0"]
+        rows = np.unique(plateaus["row"][(levels > low_log_g0) & (levels < high_log_g0)])
+        return float(np.sum(self.verdict.labels[rows] != TUNNELLING) / len(self.rows))
+
+
+def fit_sample(
+    survey: InstrumentSurvey,
+    rows: NDArray[np.intp],
+    floor_g0: float | None,
+    progress: Progress = no_progress,
+) -> SampleFit | None:
+    """The rows ascend. None if these are no breaking traces, which still have histograms."""
+    sources = subset_sources(with_noise_floor(survey.sources, floor_g0), rows)
+    try:
+        traces = survey.traces.take(rows)
+        steps, filtered = fit_and_filter(traces, sources, floor_g0=floor_g0, progress=progress)
+    except InputError:
+        return None
+    is_whole = len(rows) == len(survey.traces)
+    verdict = classify(steps, filtered.probability)
+    return SampleFit(rows, is_whole, steps, verdict, rows[filtered.refused])
+
+
+def sample_fit_notes(selection: Selection, fitted: SampleFit | None) -> list[str]:
+    if not fitted:
+        return [
+            "No molecule was looked for: these traces do not fall from a contact towards a noise "
+            "floor. Check the files, and the read options `unit` and `bias_v`."
+        ]
+    return [*noise_only_notes(selection, fitted.refused), *unassigned_notes(fitted.verdict)]

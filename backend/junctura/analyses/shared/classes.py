@@ -1,30 +1,100 @@
-"""Each class's histograms, fitted peaks and example traces."""
+"""What is kept of the traces' classes: a table, their sizes and their histograms."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from junctura.analyses.shared.figures.histograms import fit_arrays
-from junctura.analyses.shared.trace_classes import Classes, class_rows, level
-from junctura.analyses.shared.trace_scan import TraceScan
+from junctura.analyses.shared.curves import fit_arrays
+from junctura.analyses.shared.scan import TraceScan
+from junctura.analyses.shared.summaries import format_log_g, percent
 from junctura.core.errors import InputError
-from junctura.learning.components import Rows
+from junctura.core.wording import counted
+from junctura.learning.components import Floats, Rows
 from junctura.traces.histograms.aligned import aligned, drawn_log_g, thinned
+from junctura.traces.histograms.quality import OK
 from junctura.traces.histograms.scan import scan as scan_traces
 from junctura.traces.peaks.choice import PeakChoice
 from junctura.traces.peaks.finding import find_peaks
 from junctura.traces.peaks.fit import Fit
 from junctura.traces.peaks.measures import Peak
 
+
+class Classes(NamedTuple):
+    names: tuple[str, ...]
+    # For each trace: its place in `names`, or -1; and the probability of that class, or NaN.
+    numbers: Rows
+    probability: Floats
+
+
+def name_column(names: tuple[str, ...], numbers: Rows) -> pl.Series:
+    """Empty where the number is -1."""
+    return pl.Series(names, dtype=pl.String).gather(pl.Series(numbers).replace(-1, None))
+
+
+def merge_classes(classes: Classes) -> Classes:
+    """Classes that share a name become one, in the place of the first."""
+    names = tuple(dict.fromkeys(classes.names))
+    numbers = np.array([*map(names.index, classes.names), -1])[classes.numbers]
+    return Classes(names, numbers, classes.probability)
+
+
+def class_table(scan: TraceScan, classes: Classes, **columns: pl.Series) -> pl.DataFrame:
+    quality = scan.table["quality"]
+    # Any other trace that cannot be analysed already has its reason.
+    empty = pl.Series(scan.found.marks["opens"] & ~scan.usable)
+    reason = "no samples in range"
+    return scan.selection.ids.with_columns(
+        name_column(classes.names, classes.numbers).alias("class"),
+        probability=pl.Series(classes.probability, nan_to_null=True).round(6),
+        **columns,
+        quality=pl.when(~empty)
+        .then(quality)
+        .when(quality == OK)
+        .then(pl.lit(reason))
+        .otherwise(quality + f"; {reason}"),
+    )
+
+
+def explain_unclassified(table: pl.DataFrame, scan: TraceScan, reason: str) -> pl.DataFrame:
+    """Gives `reason` to the traces that have no class, though the scan could use them."""
+    unexplained = pl.col("class").is_null() & pl.Series(scan.usable)
+    return table.with_columns(
+        quality=pl.when(unexplained).then(pl.lit(reason)).otherwise("quality")
+    )
+
+
+def class_arrays(scan: TraceScan, classes: Classes) -> dict[str, NDArray[Any]]:
+    """What `figures.classes` draws."""
+    arrays = {"class_names": np.array(classes.names), "log_g_edges": scan.log_g_edges}
+    for number in range(len(classes.names)):
+        if (members := classes.numbers == number).any():
+            arrays |= scan.histograms_of(members).to_arrays(f"class_{number}_")
+    return arrays
+
+
+def class_rows(classes: Classes, key: str = "traces") -> list[dict[str, Any]]:
+    sizes = np.bincount(classes.numbers + 1, minlength=len(classes.names) + 1)[1:].tolist()
+    return [
+        {"class": name, key: size, "share_percent": percent(size / sum(sizes))}
+        for name, size in zip(classes.names, sizes, strict=True)
+    ]
+
+
+def unclassified_notes(classes: Classes, noun: str = "trace") -> list[str]:
+    left_out = int(np.sum(classes.numbers < 0))
+    return [f"No class for {counted(left_out, noun)}: `quality` says why."] if left_out else []
+
+
 _EXAMPLES = 4
 _EXAMPLE_POINTS = 300
 
 
 @dataclass(frozen=True)
-class Measured:
+class ClassMeasures:
     # A row of the summary for each class, and what figures draw.
     rows: list[dict[str, Any]]
     arrays: dict[str, NDArray[Any]]
@@ -35,7 +105,7 @@ def measure_classes(
     classes: Classes,
     levels: NDArray[np.floating],
     with_plateau: Collection[str],
-) -> Measured:
+) -> ClassMeasures:
     """`levels` is each trace's plateau level, or NaN. Only classes `with_plateau` get a peak."""
     rows = class_rows(classes)
     arrays = {"class_names": np.array(classes.names), "log_g_edges": scan.log_g_edges}
@@ -48,20 +118,22 @@ def measure_classes(
         row |= _peak_entries(peaks)
         own = part.histograms.to_arrays() | fit_arrays(fits) | _examples(part, members)
         arrays |= {f"class_{number}_{key}": value for key, value in own.items()}
-    return Measured(rows, arrays)
+    return ClassMeasures(rows, arrays)
 
 
-def described(row: dict[str, Any], noun: str = "trace") -> str:
+def describe_class(row: dict[str, Any], noun: str = "trace") -> str:
     """A class in a few words, for a headline."""
     keys = (
         ("peak_log_g0", "second_peak_log_g0") if "second_peak_log_g0" in row else ("level_log_g0",)
     )
-    places = [level(row[key], 2) for key in keys if key in row]
+    places = [format_log_g(row[key], 2) for key in keys if key in row]
     where = f" at log G = {' and '.join(places)}" if places else ""
     return f"{row['class']}{where} ({row['share_percent']:.3g}% of {noun}s)"
 
 
-def measure_notes(scan: TraceScan, classes: Classes, rows: list[dict[str, Any]]) -> Iterator[str]:
+def class_measure_notes(
+    scan: TraceScan, classes: Classes, rows: list[dict[str, Any]]
+) -> Iterator[str]:
     if any("peak_log_g0" in row for row in rows):
         yield (
             "A peak is a Gaussian fitted to the class's histogram, which weighs long and high "

@@ -1,0 +1,88 @@
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from junctura.analyses.base import Figure, Result
+from junctura.analyses.shared.figures.classes import class_names
+from junctura.plotting import style
+from junctura.plotting.style import PlotlyFigure
+from junctura.traces.histograms.counts import centers
+
+# Results of release 0.1.0 do not store the significance that their gaps needed.
+_FIRST_CRITICAL_SIGMAS = 3.0
+
+
+def number_figures(result: Result) -> Iterator[Figure]:
+    arrays, rows = result.arrays, result.summary.get("number_of_classes", [])[1:]
+    critical = float(arrays.get("critical_sigmas", _FIRST_CRITICAL_SIGMAS))
+    if rows:
+        yield Figure(
+            "number-of-classes",
+            "Why this many classes",
+            "For each number of groups, the weakest gap between two of them. The choice is the "
+            "largest number that reaches the dashed line, or one if none does.",
+            lambda _: _number(rows, critical),
+        )
+    if "weakest_counts" in arrays:
+        sigmas, names = float(arrays["weakest_sigmas"]), arrays["weakest_names"].tolist()
+        colors = style.class_colors([*class_names(result), *names])
+        yield Figure(
+            "weakest-gap",
+            "The two classes that are hardest to tell apart",
+            "Along the direction that parts them best. Two humps are two classes; one hump is one "
+            f"class cut in two. The valley here has {sigmas:.1f} standard errors, and "
+            f"{critical:g} count as a gap.",
+            partial(_gap, result, "weakest", [(name, colors[name]) for name in names]),
+        )
+    if "refused_counts" in arrays:
+        yield Figure(
+            "refused-split",
+            "Why not one class more",
+            "The clearest further split that was found. Its parts join into one hump, are too "
+            "small to tell, or are both tunnelling. The gap counts for "
+            f"{float(arrays['refused_sigmas']):.1f} standard errors.",
+            partial(_gap, result, "refused", [("one part", "#A9B4C0"), ("the other", "#5B6775")]),
+        )
+
+
+def _number(rows: list[dict[str, Any]], critical: float) -> PlotlyFigure:
+    sigmas = [row["weakest_gap_sigmas"] for row in rows]
+    bars = {
+        "type": "bar",
+        "x": [row["groups"] for row in rows],
+        "y": sigmas,
+        "text": ["chosen" * (row["verdict"] == "chosen") for row in rows],
+        "textposition": "outside",
+        "marker": {"color": [style.INK if r["verdict"] == "chosen" else "#A9B4C0" for r in rows]},
+        "hovertemplate": "%{x} groups: %{y}<extra></extra>",
+    }
+    line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": critical, "y1": critical}
+    return style.figure(
+        [bars],
+        xaxis=style.axis("Number of groups", dtick=1),
+        yaxis=style.axis("Weakest gap (standard errors)", range=[0, 1.15 * max(*sigmas, critical)]),
+        shapes=[line | {"line": {"color": style.PALETTE[1], "width": 1.5, "dash": "dash"}}],
+        bargap=0.45,
+    )
+
+
+def _gap(result: Result, key: str, sides: list[tuple[str, str]], _: object) -> PlotlyFigure:
+    bars = [
+        {
+            "type": "bar",
+            "name": style.plain_text(name),
+            "x": centers(result.arrays[f"{key}_edges"]).round(4),
+            "y": counts,
+            "marker": {"color": color, "line": {"width": 0}},
+            "hovertemplate": "%{y}",
+        }
+        for (name, color), counts in zip(sides, result.arrays[f"{key}_counts"], strict=True)
+    ]
+    return style.figure(
+        bars,
+        xaxis=style.axis("From the first one's mean (0) to the second's (1)"),
+        yaxis=style.axis("Count"),
+        barmode="stack",
+        legend=style.figure([])["layout"]["legend"] | {"traceorder": "normal"},
+        bargap=0.04,
+    )
