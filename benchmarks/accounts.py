@@ -4,7 +4,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from junctura.services.access import fetch, visible
+from junctura.services.access import fetch, select_visible
 from junctura.services.accounts import credentials as accounts
 from junctura.services.settings import Settings
 from junctura.services.site import Site
@@ -47,7 +47,7 @@ def main(folder):
     site.prepare()
     with site.database.writing() as db:
         dataset_id, run_id = fill(db)
-    user = accounts.owner(site)
+    user = accounts.first_administrator(site)
     secret = accounts.create_api_token(site, user, accounts.TokenRequest(name="timed")).secret
 
     def reading(query):
@@ -55,7 +55,9 @@ def main(folder):
             return query(db)
 
     def latest_runs(db):
-        return db.scalars(visible(user, Run).order_by(Run.created_at.desc()).limit(100)).all()
+        return db.scalars(
+            select_visible(user, Run).order_by(Run.created_at.desc()).limit(100)
+        ).all()
 
     steps = {
         "Identifying a request": lambda: accounts.authenticate(site, "api", secret),

@@ -36,7 +36,11 @@ class Night:
     def __init__(self, folder, blocks, streams):
         self.site = Site(Settings(data_dir=folder))
         self.site.prepare()
-        self.user, self.blocks, self.streams = accounts.owner(self.site), blocks, streams
+        self.user, self.blocks, self.streams = (
+            accounts.first_administrator(self.site),
+            blocks,
+            streams,
+        )
         self.dataset, self.count = self.new_dataset(), 0
         self.size_bytes = 0
 
@@ -52,13 +56,13 @@ class Night:
         name, offset = ("stream.txt", self.size_bytes) if self.streams else (f"{self.count}.npy", 0)
         with self.site.files.incoming() as incoming:
             incoming.write(block)
-            sending = uploads.Sending(offset=offset)
+            sending = uploads.UploadOptions(offset=offset)
             uploads.add_file(self.site, self.user, self.dataset, name, incoming, sending)
         self.count, self.size_bytes = self.count + TRACES, self.size_bytes + len(block)
 
     def update(self):
         """As a worker would."""
-        while not live.look(self.site, self.user, self.dataset).is_current:
+        while not live.get_view(self.site, self.user, self.dataset).is_current:
             with self.site.database.reading() as db:
                 queued = db.query(Reading.id).filter_by(state="queued").scalar()
             if queued:

@@ -9,9 +9,9 @@ import psutil
 
 from benchmarks.faults.people import UNFINISHED
 from harness.service.servers import eventually
-from junctura.services.scheduling.tasks import MOST_TRIES
+from junctura.services.scheduling.tasks import MAX_TRIES
 
-_CLEAR_ERROR = f"The job was tried {MOST_TRIES} times."
+_CLEAR_ERROR = f"The job was tried {MAX_TRIES} times."
 
 
 def check_files(server, people):
@@ -79,7 +79,7 @@ def check_three_tries(parts):
         return run["error"]
 
     error = eventually(kill_it_and_look)
-    is_right = len(starts) <= MOST_TRIES and error.startswith(_CLEAR_ERROR)
+    is_right = len(starts) <= MAX_TRIES and error.startswith(_CLEAR_ERROR)
     return [] if is_right else [f"A dying job began {len(starts)} times, and ended with: {error}"]
 
 

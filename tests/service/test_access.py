@@ -6,7 +6,7 @@ import pytest
 
 from harness.service.people import FROM_PAGE, PASSWORD, client, code_of, invite, join, with_token
 from junctura.services.accounts import attempts
-from junctura.services.accounts.attempts import Attempts, TooManyAttemptsError
+from junctura.services.accounts.attempts import AttemptLimiter, TooManyAttemptsError
 
 
 def sign_in(browser, name, password=PASSWORD, address=None):
@@ -75,13 +75,13 @@ def test_a_token_is_shown_once_and_can_be_revoked(server):
 
 def test_a_guesser_is_stopped_and_locks_nobody_out(server):
     member, colleague, guesser = join(server), join(server), client(server)
-    tries = attempts.MOST_FROM_ONE_SOURCE
+    tries = attempts.MAX_FAILURES_PER_SOURCE
     with ThreadPoolExecutor(4) as pool:
         answers = pool.map(lambda n: sign_in(guesser, member.name, f"guess {n}"), range(tries + 3))
     assert sorted(answer.status_code for answer in answers) == [401] * tries + [429] * 3
     even_if_right = sign_in(guesser, member.name.upper())
     assert even_if_right.status_code == 429
-    assert 0 < int(even_if_right.headers["Retry-After"]) <= attempts.WINDOW_S
+    assert 0 < int(even_if_right.headers["Retry-After"]) <= attempts.FAILURE_WINDOW_S
 
     assert sign_in(client(server), colleague.name).status_code == 204
     assert sign_in(client(server), member.name, address="192.0.2.7").status_code == 204
@@ -93,15 +93,15 @@ def test_a_guesser_is_stopped_and_locks_nobody_out(server):
 
 def test_attempts_are_limited_across_addresses_in_bounded_memory_and_forgotten_in_time():
     now_s = [0]
-    counted = Attempts(lambda: now_s[0])
-    for address in range(attempts.MOST_FROM_ALL_SOURCES):
+    counted = AttemptLimiter(lambda: now_s[0])
+    for address in range(attempts.MAX_FAILURES_PER_TARGET):
         counted.begin("member", str(address), is_real=True)
-    for name in range(5 * attempts.MOST_MADE_UP_NAMES):
+    for name in range(5 * attempts.MAX_UNKNOWN_NAMES):
         counted.begin(str(name), "flood", is_real=False)
-    assert len(counted._made_up) == attempts.MOST_MADE_UP_NAMES
+    assert len(counted._made_up) == attempts.MAX_UNKNOWN_NAMES
     with pytest.raises(TooManyAttemptsError, match="15 minutes"):
         counted.begin("member", "another", is_real=True)
-    now_s[0] = attempts.WINDOW_S
+    now_s[0] = attempts.FAILURE_WINDOW_S
     counted.begin("member", "another", is_real=True)
     assert len(counted._real["member"]) == 1
 

@@ -82,7 +82,7 @@ def test_clearing_also_drops_a_value_that_is_in_a_cycle_or_still_loading():
 def test_two_large_results_are_not_both_held(site, monkeypatch):
     budget = TLRUCache(12 * MIB, caching._entries.ttu, getsizeof=caching._entries.getsizeof)
     monkeypatch.setattr(caching, "_entries", budget)
-    owner = accounts.owner(site)
+    owner = accounts.first_administrator(site)
 
     def opened(rows):
         request = runs.RunRequest(analysis="dna-predict", parameters={"length": 4})

@@ -85,7 +85,7 @@ def test_fifteen_changes_of_the_step_leave_few_copies_of_the_samples(server):
 
 
 def new_dataset(site, project=None):
-    owner = accounts.owner(site)
+    owner = accounts.first_administrator(site)
     dataset = datasets.create(site, owner, datasets.DatasetRequest(name="secret", project=project))
     with site.files.incoming() as incoming:
         incoming.write(b"1")
@@ -129,9 +129,9 @@ def test_only_readings_that_nothing_uses_are_freed_and_no_folder_that_is_shared(
     preview, old_preview = (
         finished_reading(site, dataset, 7, s, is_preview=True) for s in (60, days_s)
     )
-    readings.note_use(site, browsed)
+    readings.mark_used(site, browsed)
     request = runs.RunRequest(analysis="histograms", datasets=[dataset], readings=[analysed])
-    runs.submit(site, accounts.owner(site), request)
+    runs.submit(site, accounts.first_administrator(site), request)
     with site.database.writing() as db:
         described = {"name": "force", "version": 1, "origin": "", "numeric": True, "choices": []}
         db.add(Column(dataset_id=dataset, reading_id=labelled, **described))
@@ -143,7 +143,7 @@ def test_only_readings_that_nothing_uses_are_freed_and_no_folder_that_is_shared(
 
 
 def test_an_outdated_overview_goes_with_its_reading_unless_it_is_open_or_drawn_on(site):
-    dataset, owner, days_s = new_dataset(site), accounts.owner(site), 48 * HOUR_S
+    dataset, owner, days_s = new_dataset(site), accounts.first_administrator(site), 48 * HOUR_S
     made = {}
     for step_nm, fate in enumerate(["unused", "drawn on", "open", "trashed", "current"], 1):
         with site.database.writing() as db:
@@ -172,7 +172,7 @@ def test_an_outdated_overview_goes_with_its_reading_unless_it_is_open_or_drawn_o
 
 
 def test_nothing_is_freed_beside_a_backup_or_a_reading_and_the_next_ones_base_stays(site):
-    dataset, owner = new_dataset(site), accounts.owner(site)
+    dataset, owner = new_dataset(site), accounts.first_administrator(site)
     older, base = (finished_reading(site, dataset, n, used_at=None) for n in (1, 2))
     with site.files.keeping_outputs():
         assert left_after_freeing(site, dataset) == {older, base}
@@ -188,10 +188,14 @@ def group(site):
     with site.database.writing() as db:
         viewer, other, administrator = (add_member(db, new_id(), n == 2) for n in range(3))
     shared = projects.ProjectRequest(name="shared", members={viewer.id: "view", other.id: "view"})
-    project = projects.create(site, accounts.owner(site), shared).id
+    project = projects.create(site, accounts.first_administrator(site), shared).id
     request = runs.RunRequest(analysis="histograms", datasets=[new_dataset(site, project)])
     people = {"viewer": viewer, "other": other, "administrator": administrator}
-    return people | {"owner": accounts.owner(site)}, project, runs.submit(site, viewer, request)
+    return (
+        people | {"owner": accounts.first_administrator(site)},
+        project,
+        runs.submit(site, viewer, request),
+    )
 
 
 def states(site, run):

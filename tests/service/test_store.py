@@ -19,7 +19,9 @@ def test_the_migrations_make_the_tables_that_the_code_expects(site):
 
 
 def test_another_user_sees_nothing(site):
-    dataset = datasets.create(site, accounts.owner(site), datasets.DatasetRequest(name="mine"))
+    dataset = datasets.create(
+        site, accounts.first_administrator(site), datasets.DatasetRequest(name="mine")
+    )
     with site.database.writing() as db:
         db.add(other := User(name="other"))
     assert datasets.list_all(site, other, 0, 10) == []

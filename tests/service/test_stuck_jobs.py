@@ -36,7 +36,7 @@ def test_status_has_a_problem_while_every_place_is_stuck(site):
         workers.report_alive(site, "worker", False, 2)
         return any("no progress" in problem for problem in status.get(site, owner).problems)
 
-    owner, request = accounts.owner(site), runs.RunRequest(analysis="dna-conductance")
+    owner, request = accounts.first_administrator(site), runs.RunRequest(analysis="dna-conductance")
     claims = [tasks.claim(site, runs.submit(site, owner, request).id, "worker") for _ in range(2)]
     for claim in claims:
         tasks.renew(site, claim, 0.3, "Solving", None)

@@ -24,11 +24,11 @@ SPANS = [slice(start, start + 1) for start in range(6)]
 
 def submit(site, analysis="dna-conductance", **parameters):
     request = runs.RunRequest(analysis=analysis, parameters=parameters)
-    return runs.submit(site, accounts.owner(site), request).id
+    return runs.submit(site, accounts.first_administrator(site), request).id
 
 
 def view(site, run):
-    return runs.get(site, accounts.owner(site), run)
+    return runs.get(site, accounts.first_administrator(site), run)
 
 
 def expire(site, run):
@@ -41,7 +41,7 @@ def expire(site, run):
 def claim(site):
     claimed = tasks.claim(site, submit(site), "worker")
     yield claimed
-    runs.cancel(site, accounts.owner(site), claimed.task_id)
+    runs.cancel(site, accounts.first_administrator(site), claimed.task_id)
 
 
 def test_each_task_is_claimed_once(site):
@@ -74,7 +74,7 @@ def test_finishing_twice_keeps_the_result(site, claim):
 
 def test_what_a_cancelled_job_of_a_dead_worker_wrote_is_removed(site, claim):
     with site.files.new_output(claim.folder) as folder:
-        runs.cancel(site, accounts.owner(site), claim.task_id)
+        runs.cancel(site, accounts.first_administrator(site), claim.task_id)
     expire(site, claim.task_id)
     assert (view(site, claim.task_id).state, folder.exists()) == ("cancelled", False)
 

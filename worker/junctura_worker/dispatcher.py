@@ -15,7 +15,7 @@ from junctura.services.site import Site
 from junctura.store.tables import new_id
 from junctura_worker.job_process import IdleProcesses, JobProcess
 from junctura_worker.places import Place, in_turn, may_stay, place_for
-from junctura_worker.processes import surviving
+from junctura_worker.processes import logging_errors
 from junctura_worker.timing import Cooldown, TimeLeft
 
 # How long a task is left to a worker that has less to do.
@@ -70,7 +70,7 @@ class Dispatcher:
             self._stopping, jobs = True, dict(self._jobs)
         for job in jobs.values():
             job.process.kill()
-        with surviving("Handing jobs back"):
+        with logging_errors("Handing jobs back"):
             workers.sign_off(self._site, self.worker_id)
             for claim in jobs:
                 if isinstance(claim, Claim):
@@ -160,7 +160,7 @@ class Dispatcher:
         refusals = 0
         while refusals < 2 * _MOST_REFUSALS:
             outcome = outcome if refusals < _MOST_REFUSALS else _NOT_STORED
-            with surviving("Storing a job's outcome"):
+            with logging_errors("Storing a job's outcome"):
                 tasks.finish(self._site, claim, outcome)
                 break
             time.sleep(0.5)
@@ -172,6 +172,6 @@ class Dispatcher:
     def _end_help(self, offer: Claim | Offer) -> Interruption | None:
         """Otherwise a helper ends by itself, and its process stays warm."""
         with suppress(Exception):
-            if tasks.was_given_up(self._site, offer.task_id):
+            if tasks.is_abandoned(self._site, offer.task_id):
                 return Interruption()
         return None

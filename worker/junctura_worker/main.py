@@ -17,7 +17,7 @@ from junctura.services.scheduling.upkeep import CHORES
 from junctura.services.settings import Settings
 from junctura.services.site import NoDatabaseError, Site
 from junctura_worker.dispatcher import Dispatcher
-from junctura_worker.processes import start_process, surviving, when_parent_ends
+from junctura_worker.processes import logging_errors, start_process, when_parent_ends
 from junctura_worker.warm_up import compile_in_background
 
 # Without a message, as when the broker is away or woke another worker.
@@ -77,9 +77,9 @@ def run_worker(settings: Settings) -> None:
     sweeper = _Sweeper(site, dispatcher)
     while not stop.is_set():
         look.clear()
-        with surviving("Sweeping"):
+        with logging_errors("Sweeping"):
             sweeper.sweep()
-        with surviving("Looking for work"):
+        with logging_errors("Looking for work"):
             dispatcher.start_jobs()
         look.wait(_LOOK_EVERY_S)
     dispatcher.stop()
@@ -123,7 +123,7 @@ def _listen(site: Site, look: threading.Event) -> None:
     # Pool threads look their task up in the default app.
     site.celery.set_default()
     while True:
-        with surviving("Listening to the queue"):
+        with logging_errors("Listening to the queue"):
             # The threads pool works on every platform; jobs get their own processes.
             site.celery.WorkController(
                 pool_cls="threads",
@@ -140,7 +140,7 @@ def _do_chores(site: Site, tidy: threading.Event) -> None:
         tidy.wait(_CHORES_EVERY_S)
         tidy.clear()
         for chore in CHORES:
-            with surviving(f"The chore {chore.__name__}"):
+            with logging_errors(f"The chore {chore.__name__}"):
                 chore(site)
 
 

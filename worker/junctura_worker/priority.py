@@ -12,7 +12,7 @@ _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
 _SLICE_NS = 10_000_000
 
 
-def give_way(pid: int, niceness: int) -> None:
+def lower_priority(pid: int, niceness: int) -> None:
     """Call it at once: on Linux it holds only for threads that start afterwards."""
     if not niceness or not hasattr(os, "setpriority"):
         return

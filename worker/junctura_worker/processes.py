@@ -11,8 +11,8 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from junctura.services.logs import configure_logging
-from junctura.services.outages import outage_of
-from junctura_worker.priority import give_way
+from junctura.services.outages import classify_outage
+from junctura_worker.priority import lower_priority
 from junctura_worker.timing import Cooldown
 
 # Forking after OpenMP has started hangs, and Windows cannot fork at all.
@@ -27,7 +27,7 @@ def start_process(name: str, niceness: int, work: Callable[..., None], *given: A
     process = SPAWN.Process(target=work, args=given, name=name)
     process.start()
     if process.pid:
-        give_way(process.pid, niceness)
+        lower_priority(process.pid, niceness)
     return process
 
 
@@ -53,7 +53,7 @@ def when_parent_ends(action: Callable[[], object]) -> None:
 
 
 @contextmanager
-def surviving(what: str) -> Iterator[None]:
+def logging_errors(what: str) -> Iterator[None]:
     """Logs a failure and carries on. One that keeps coming is logged once a minute."""
     try:
         yield
@@ -61,4 +61,4 @@ def surviving(what: str) -> Iterator[None]:
         if not _logged.holds(what):
             _logged.start(what)
             cause = {"cause": str(getattr(error, "orig", error))}
-            log.error("%s failed", what, extra=cause, exc_info=not outage_of(error))
+            log.error("%s failed", what, extra=cause, exc_info=not classify_outage(error))

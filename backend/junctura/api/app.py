@@ -39,7 +39,7 @@ def make_app(site: Site) -> FastAPI:
     )
     app.state.site = site
     app.add_middleware(Gate, site=site)
-    problems.install(app)
+    problems.add_exception_handlers(app)
     for resource in (
         datasets,
         uploads,
@@ -61,7 +61,7 @@ def make_app(site: Site) -> FastAPI:
             resource.router,
             prefix="/api/v1",
             responses=problems.RESPONSES,
-            dependencies=[Depends(live.note_instrument)] if resource is uploads else [],
+            dependencies=[Depends(live.record_instrument)] if resource is uploads else [],
         )
     app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=STATIC_FOLDER))

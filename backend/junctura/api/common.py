@@ -18,17 +18,19 @@ from junctura.store.tables import UNFINISHED, User
 ViewT = TypeVar("ViewT", bound=TaskView)
 
 
-async def _site(request: Request) -> Site:
+async def _current_site(request: Request) -> Site:
     return request.app.state.site
 
 
 # The gate has checked the token; naming the scheme here puts it in the OpenAPI description.
-async def _user(request: Request, _: Annotated[Any, Depends(HTTPBearer(auto_error=False))]) -> User:
+async def _current_user(
+    request: Request, _: Annotated[Any, Depends(HTTPBearer(auto_error=False))]
+) -> User:
     return request.state.user
 
 
-ThisSite = Annotated[Site, Depends(_site)]
-CurrentUser = Annotated[User, Depends(_user)]
+CurrentSite = Annotated[Site, Depends(_current_site)]
+CurrentUser = Annotated[User, Depends(_current_user)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 WaitS = Annotated[
@@ -36,7 +38,7 @@ WaitS = Annotated[
 ]
 
 
-async def once_finished(look: Callable[[], ViewT], wait_s: float) -> ViewT:
+async def wait_until_finished(look: Callable[[], ViewT], wait_s: float) -> ViewT:
     started = time.monotonic()
     while True:
         task = await run_in_threadpool(look)

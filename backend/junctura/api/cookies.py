@@ -13,13 +13,13 @@ _LIFETIME_S = {"session": LIFETIME_S["session"], "mark": 365 * DAY_S}
 
 
 def read_cookie(request: Request, cookie: Cookie) -> str:
-    return request.cookies.get(_name(request, cookie), "")
+    return request.cookies.get(_cookie_name(request, cookie), "")
 
 
 def set_cookie(request: Request, response: Response, cookie: Cookie, value: str) -> None:
     """An empty value removes it."""
     response.set_cookie(
-        _name(request, cookie),
+        _cookie_name(request, cookie),
         value,
         max_age=_LIFETIME_S[cookie] if value else 0,
         httponly=True,
@@ -28,7 +28,7 @@ def set_cookie(request: Request, response: Response, cookie: Cookie, value: str)
     )
 
 
-def _name(request: Request, cookie: Cookie) -> str:
+def _cookie_name(request: Request, cookie: Cookie) -> str:
     # The prefix stops the other sites of a university's domain from planting one.
     prefix = "__Host-" if _is_behind_tls(request) else ""
     # Browsers share cookies among the ports of a host, so each data folder has its own.

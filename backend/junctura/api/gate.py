@@ -11,11 +11,11 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from junctura.api.cookies import read_cookie
-from junctura.api.hosts import is_own_host, own_names
+from junctura.api.hosts import allowed_hosts, is_allowed_host
 from junctura.api.problems import problem
 from junctura.services.access import UPLOADS_ONLY
 from junctura.services.accounts import credentials as accounts
-from junctura.services.outages import outage_of
+from junctura.services.outages import classify_outage
 from junctura.services.site import Site
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ def _any_of(*requests: str) -> re.Pattern[str]:
     return re.compile("|".join(requests), re.DOTALL)
 
 
-OPEN_REQUESTS = _any_of(
+PUBLIC_REQUESTS = _any_of(
     r"(GET|HEAD) /(health|sign-in|static/(sign-in\.js|style\.css|icon\.svg))",
     r"POST /api/v1/(sign-in|set-password|link-holder)",
 )
@@ -38,12 +38,12 @@ UPLOAD_REQUESTS = _any_of(
 )
 # These bodies go to disk under their own limit; any other is held in memory.
 STREAMED_REQUESTS = _any_of(r"(PUT|PATCH) /api/v1/datasets/\w+/(files|columns|uploads)/.*")
-_LARGEST_JSON_BYTES = 32 * 2**20
-_LARGEST_OPEN_BYTES = 8 * 2**10
+_MAX_JSON_BYTES = 32 * 2**20
+_MAX_PUBLIC_BODY_BYTES = 8 * 2**10
 
 # Other sites can make a browser send its cookie, but not this header.
 PAGE_HEADER = "X-Junctura-Page"
-_READING_METHODS = ("GET", "HEAD")
+_SAFE_METHODS = ("GET", "HEAD")
 
 _SECURITY_HEADERS = {
     # Plotly styles its elements inline, and exports images through blob and data addresses.
@@ -60,7 +60,7 @@ class Gate:
     def __init__(self, app: ASGIApp, site: Site) -> None:
         self._app = app
         self._site = site
-        self._names = own_names(site.settings)
+        self._names = allowed_hosts(site.settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -81,34 +81,34 @@ class Gate:
             await (await self._refusal(request) or self._app)(scope, receive, send_secured)
         except Exception as error:
             # Answered here, since an error that reaches the server also drops the connection.
-            outage = outage_of(error)
+            outage = classify_outage(error)
             if outage is None or status is not None:
                 raise
             log.warning(outage.message, extra={"cause": str(getattr(error, "orig", error))})
             answer = problem(outage.status, outage.message, {"Retry-After": "5"})
             await answer(scope, receive, send_secured)
         finally:
-            _log(request, status or 500, time.monotonic() - started)
+            _log_request(request, status or 500, time.monotonic() - started)
 
     async def _refusal(self, request: Request) -> Response | None:
-        if not is_own_host(request.headers.get("Host", ""), self._names):
+        if not is_allowed_host(request.headers.get("Host", ""), self._names):
             return problem(
                 400,
                 "Junctura does not answer to this name. If it should, set JUNCTURA_PUBLIC_URL, "
                 "or add the name to JUNCTURA_ALLOWED_HOSTS.",
             )
-        if _is_forged(request):
+        if _is_cross_site(request):
             return problem(403, "Only Junctura's own page may act in a browser.")
         line = f"{request.method} {request.scope['path']}"
-        if OPEN_REQUESTS.fullmatch(line):
-            return _check_size(request, _LARGEST_OPEN_BYTES)
+        if PUBLIC_REQUESTS.fullmatch(line):
+            return _check_size(request, _MAX_PUBLIC_BODY_BYTES)
         if refusal := await self._identify(request):
             return refusal
         if request.state.user.only_uploads_to and not UPLOAD_REQUESTS.fullmatch(line):
             return problem(403, UPLOADS_ONLY)
         if STREAMED_REQUESTS.fullmatch(line):
             return None
-        return _check_size(request, _LARGEST_JSON_BYTES)
+        return _check_size(request, _MAX_JSON_BYTES)
 
     async def _identify(self, request: Request) -> Response | None:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
@@ -116,7 +116,7 @@ class Gate:
         if scheme.lower() == "bearer":
             user = await run_in_threadpool(accounts.authenticate, self._site, "api", token.strip())
         elif session := read_cookie(request, "session"):
-            if request.method not in _READING_METHODS and PAGE_HEADER not in request.headers:
+            if request.method not in _SAFE_METHODS and PAGE_HEADER not in request.headers:
                 return problem(403, "Only Junctura's own page may act with a browser's sign-in.")
             user = await run_in_threadpool(accounts.authenticate, self._site, "session", session)
         request.state.user = user
@@ -131,13 +131,11 @@ class Gate:
         )
 
 
-def _is_forged(request: Request) -> bool:
+def _is_cross_site(request: Request) -> bool:
     """Browsers name an origin whenever they post. Signing in needs this too, and has no cookie."""
     headers = request.headers
     return (
-        request.method not in _READING_METHODS
-        and "Origin" in headers
-        and PAGE_HEADER not in headers
+        request.method not in _SAFE_METHODS and "Origin" in headers and PAGE_HEADER not in headers
     )
 
 
@@ -151,8 +149,8 @@ def _check_size(request: Request, most_bytes: int) -> Response | None:
     return None
 
 
-def _log(request: Request, status: int, seconds: float) -> None:
-    if request.method not in _READING_METHODS or status >= 500:
+def _log_request(request: Request, status: int, seconds: float) -> None:
+    if request.method not in _SAFE_METHODS or status >= 500:
         fields = {
             "method": request.method,
             # Without the query, which may hold a link's code.

@@ -14,21 +14,21 @@ from junctura.services.settings import Settings
 _HOST_AND_PORT = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::\d*)?")
 
 
-def own_names(settings: Settings) -> frozenset[str]:
+def allowed_hosts(settings: Settings) -> frozenset[str]:
     public = settings.public_url and settings.public_url.host
     names = ["localhost", socket.gethostname(), public or "", *settings.allowed_hosts.split(",")]
-    return frozenset(_name(name.strip()) for name in names) - {""}
+    return frozenset(_host_name(name.strip()) for name in names) - {""}
 
 
 @lru_cache(maxsize=64)
-def is_own_host(header: str, names: frozenset[str]) -> bool:
+def is_allowed_host(header: str, names: frozenset[str]) -> bool:
     try:
-        ipaddress.ip_address(name := _name(header))
+        ipaddress.ip_address(name := _host_name(header))
     except ValueError:
         return name in names
     return True
 
 
-def _name(host_and_port: str) -> str:
+def _host_name(host_and_port: str) -> str:
     match = _HOST_AND_PORT.fullmatch(host_and_port.lower())
     return match[1] or match[2] if match else ""

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from junctura.api.common import CurrentUser, ThisSite
+from junctura.api.common import CurrentSite, CurrentUser
 from junctura.services.accounts import members
 from junctura.services.accounts.members import (
     HandOver,
@@ -24,36 +24,38 @@ def get_own_account(user: CurrentUser) -> OwnView:
 
 
 @router.patch("/me")
-def change_own_account(request: OwnChange, site: ThisSite, user: CurrentUser) -> MemberView:
+def change_own_account(request: OwnChange, site: CurrentSite, user: CurrentUser) -> MemberView:
     """Changes the name that you sign in with."""
     return members.change(site, user, user.id, request)
 
 
 @router.get("/members")
-def list_members(site: ThisSite, user: CurrentUser) -> list[MemberView]:
+def list_members(site: CurrentSite, user: CurrentUser) -> list[MemberView]:
     """Everyone in the group."""
     return members.list_all(site, user)
 
 
 @router.post("/members", status_code=201)
-def invite_member(request: Invitation, site: ThisSite, user: CurrentUser) -> MemberLink:
+def invite_member(request: Invitation, site: CurrentSite, user: CurrentUser) -> MemberLink:
     """Administrators: makes an account, and a link with which to choose its password."""
     return members.invite(site, user, request)
 
 
 @router.patch("/members/{id}")
-def change_member(id: str, request: MemberChange, site: ThisSite, user: CurrentUser) -> MemberView:
+def change_member(
+    id: str, request: MemberChange, site: CurrentSite, user: CurrentUser
+) -> MemberView:
     """Administrators: renames, appoints, disables or enables a member."""
     return members.change(site, user, id, request)
 
 
 @router.post("/members/{id}/reset")
-def reset_password(id: str, site: ThisSite, user: CurrentUser) -> MemberLink:
+def reset_password(id: str, site: CurrentSite, user: CurrentUser) -> MemberLink:
     """Administrators: ends their password, sessions and full tokens, and gives a new link."""
     return members.reset_password(site, user, id)
 
 
 @router.post("/members/{id}/hand-over", status_code=204)
-def hand_over_projects(id: str, request: HandOver, site: ThisSite, user: CurrentUser) -> None:
+def hand_over_projects(id: str, request: HandOver, site: CurrentSite, user: CurrentUser) -> None:
     """Administrators: gives a disabled member's projects to another member."""
     members.hand_over(site, user, id, request)

@@ -7,7 +7,7 @@ from functools import cache
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse, RedirectResponse
 
-from junctura.api.common import ThisSite
+from junctura.api.common import CurrentSite
 from junctura.api.cookies import set_cookie
 from junctura.services.accounts import credentials as accounts
 from junctura_frontend import FOLDER, plotly_script
@@ -16,13 +16,13 @@ router = APIRouter()
 
 
 @router.get("/health")
-def health(site: ThisSite) -> dict[str, str]:
+def health(site: CurrentSite) -> dict[str, str]:
     site.database.engine.connect().close()
     return {"status": "ok"}
 
 
 @router.get("/sign-in")
-def sign_in(request: Request, site: ThisSite, code: str | None = None) -> Response:
+def sign_in(request: Request, site: CurrentSite, code: str | None = None) -> Response:
     session = accounts.sign_in_by_link(site, code) if code else None
     if session is None:
         return FileResponse(FOLDER / "sign-in.html", 401 if code else 200)
@@ -38,7 +38,7 @@ def page() -> FileResponse:
 
 @router.get("/plotly.min.js")
 def plotly(request: Request) -> Response:
-    packed, tag = _packed_plotly()
+    packed, tag = _gzipped_plotly()
     headers = {"ETag": tag, "Vary": "Accept-Encoding"}
     if request.headers.get("If-None-Match") == tag:
         return Response(status_code=304, headers=headers)
@@ -48,6 +48,6 @@ def plotly(request: Request) -> Response:
 
 
 @cache
-def _packed_plotly() -> tuple[bytes, str]:
+def _gzipped_plotly() -> tuple[bytes, str]:
     script = plotly_script().read_bytes()
     return gzip.compress(script, 5), f'"{zlib.crc32(script):x}"'

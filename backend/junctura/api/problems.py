@@ -19,7 +19,7 @@ from junctura.services.accounts.passwords import NotSignedInError
 
 log = logging.getLogger(__name__)
 
-_STATUS_OF_REFUSAL: dict[type, int] = {
+_STATUS_BY_ERROR: dict[type, int] = {
     NotSignedInError: 401,
     ForbiddenError: 403,
     NotFoundError: 404,
@@ -50,10 +50,10 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return Response(body.model_dump_json(), status, headers, "application/problem+json")
 
 
-def install(app: FastAPI) -> None:
+def add_exception_handlers(app: FastAPI) -> None:
     @app.exception_handler(InputError)
     def refused(request: Request, error: InputError) -> Response:
-        return problem(_STATUS_OF_REFUSAL.get(type(error), 422), str(error))
+        return problem(_STATUS_BY_ERROR.get(type(error), 422), str(error))
 
     @app.exception_handler(TooManyAttemptsError)
     def limited(request: Request, error: TooManyAttemptsError) -> Response:

@@ -4,30 +4,30 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from junctura.api.common import CurrentUser, ThisSite
+from junctura.api.common import CurrentSite, CurrentUser
 from junctura.services.datasets import profiles
 
 router = APIRouter(prefix="/profiles", tags=["Instrument profiles"])
 
 
 @router.get("")
-def list_profiles(site: ThisSite, user: CurrentUser) -> dict[str, dict[str, Any]]:
+def list_profiles(site: CurrentSite, user: CurrentUser) -> dict[str, dict[str, Any]]:
     """Each profile's read options, by its name."""
-    return profiles.list_all(site, user)
+    return profiles.list_profiles(site, user)
 
 
 @router.put("/{name}")
 def save_profile(
-    name: str, read: dict[str, Any], site: ThisSite, user: CurrentUser
+    name: str, read: dict[str, Any], site: CurrentSite, user: CurrentUser
 ) -> dict[str, Any]:
     """Saves the body's read options, for use as `"read": {"profile": name}`.
 
     Only its maker or an administrator may replace one.
     """
-    return profiles.save(site, user, name, read)
+    return profiles.save_profile(site, user, name, read)
 
 
 @router.delete("/{name}", status_code=204)
-def delete_profile(name: str, site: ThisSite, user: CurrentUser) -> None:
+def delete_profile(name: str, site: CurrentSite, user: CurrentUser) -> None:
     """Forgets it. Datasets that used it keep its options."""
-    profiles.delete(site, user, name)
+    profiles.delete_profile(site, user, name)

@@ -5,13 +5,13 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 
 from junctura.api.common import (
+    CurrentSite,
     CurrentUser,
     Limit,
     Offset,
-    ThisSite,
     WaitS,
     figure_response,
-    once_finished,
+    wait_until_finished,
 )
 from junctura.engine.reference import FormField, form_fields
 from junctura.reporting import presentation
@@ -32,14 +32,14 @@ class FigureView(BaseModel):
 
 
 @router.post("", status_code=202)
-def start_run(request: RunRequest, site: ThisSite, user: CurrentUser) -> RunView:
+def start_run(request: RunRequest, site: CurrentSite, user: CurrentUser) -> RunView:
     """Queues an analysis of the files uploaded so far."""
     return runs.submit(site, user, request)
 
 
 @router.get("")
 def list_runs(
-    site: ThisSite,
+    site: CurrentSite,
     user: CurrentUser,
     dataset: str | None = None,
     project: str | None = None,
@@ -52,25 +52,25 @@ def list_runs(
 
 
 @router.get("/{id}")
-async def get_run(id: str, site: ThisSite, user: CurrentUser, wait_s: WaitS = 0) -> RunView:
+async def get_run(id: str, site: CurrentSite, user: CurrentUser, wait_s: WaitS = 0) -> RunView:
     """Its state and progress, and then its summary or error."""
-    return await once_finished(lambda: runs.get(site, user, id), wait_s)
+    return await wait_until_finished(lambda: runs.get(site, user, id), wait_s)
 
 
 @router.post("/{id}/cancel")
-def cancel_run(id: str, site: ThisSite, user: CurrentUser) -> RunView:
+def cancel_run(id: str, site: CurrentSite, user: CurrentUser) -> RunView:
     """Stops it, as its starter and an administrator always may. A finished run stays as it is."""
     return runs.cancel(site, user, id)
 
 
 @router.get("/{id}/sections")
-def get_sections(id: str, site: ThisSite, user: CurrentUser) -> list[presentation.Section]:
+def get_sections(id: str, site: CurrentSite, user: CurrentUser) -> list[presentation.Section]:
     """The summary and parameters, as text for display."""
     return presentation.run_sections(runs.open_result(site, user, id))
 
 
 @router.get("/{id}/figures")
-def list_figures(id: str, site: ThisSite, user: CurrentUser) -> list[FigureView]:
+def list_figures(id: str, site: CurrentSite, user: CurrentUser) -> list[FigureView]:
     """The figures that it has."""
     return [
         FigureView.model_validate(vars(figure) | {"view": form_fields(figure.view)})
@@ -79,7 +79,9 @@ def list_figures(id: str, site: ThisSite, user: CurrentUser) -> list[FigureView]
 
 
 @router.get("/{id}/figures/{name}")
-def get_figure(id: str, name: str, request: Request, site: ThisSite, user: CurrentUser) -> Response:
+def get_figure(
+    id: str, name: str, request: Request, site: CurrentSite, user: CurrentUser
+) -> Response:
     """A Plotly figure. Query parameters change its view."""
     return figure_response(runs.open_result(site, user, id), name, request)
 
@@ -87,7 +89,7 @@ def get_figure(id: str, name: str, request: Request, site: ThisSite, user: Curre
 @router.get("/{id}/table")
 def get_table_page(
     id: str,
-    site: ThisSite,
+    site: CurrentSite,
     user: CurrentUser,
     offset: Offset = 0,
     limit: Limit = 100,
@@ -95,10 +97,10 @@ def get_table_page(
     descending: bool = False,
 ) -> TablePage:
     """Some rows of the table, in input order or sorted by a column."""
-    return table_pages.page(site, user, id, offset, limit, sort, descending)
+    return table_pages.table_page(site, user, id, offset, limit, sort, descending)
 
 
 @router.get("/{id}/files/{name}")
-def get_file(id: str, name: str, site: ThisSite, user: CurrentUser) -> FileResponse:
+def get_file(id: str, name: str, site: CurrentSite, user: CurrentUser) -> FileResponse:
     """One of its `files`: result.json, a model, or exported traces."""
     return FileResponse(runs.result_file(site, user, id, name), filename=name)

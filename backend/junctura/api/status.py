@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from junctura.api.common import CurrentUser, ThisSite
+from junctura.api.common import CurrentSite, CurrentUser
 from junctura.services.scheduling import status
 from junctura.services.scheduling.status import Status
 
@@ -10,6 +10,6 @@ router = APIRouter(tags=["Status"])
 
 
 @router.get("/status")
-def get_status(site: ThisSite, user: CurrentUser) -> Status:
+def get_status(site: CurrentSite, user: CurrentUser) -> Status:
     """The workers, the queue and the disk. Jobs that are none of yours are only counted."""
     return status.get(site, user)

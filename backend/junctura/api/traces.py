@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from junctura.api.common import CurrentUser, ThisSite, json_response
+from junctura.api.common import CurrentSite, CurrentUser, json_response
 from junctura.services.access import Name
 from junctura.services.columns import labels
 from junctura.services.datasets import browsing
@@ -13,25 +13,25 @@ router = APIRouter(prefix="/readings", tags=["Traces"])
 
 
 @router.get("/{id}/measurements")
-def count_measurements(id: str, site: ThisSite, user: CurrentUser) -> browsing.Measurements:
+def count_measurements(id: str, site: CurrentSite, user: CurrentUser) -> browsing.Measurements:
     """How many of its rows are traces, sweeps and holds."""
-    return browsing.measurements(site, user, id)
+    return browsing.count_measurements(site, user, id)
 
 
 @router.post("/{id}/order")
 def order_traces(
-    id: str, request: browsing.OrderRequest, site: ThisSite, user: CurrentUser
+    id: str, request: browsing.OrderRequest, site: CurrentSite, user: CurrentUser
 ) -> browsing.Order:
     """The numbers of up to 500 selected traces, in order. Changes nothing."""
-    return browsing.order(site, user, id, request)
+    return browsing.order_traces(site, user, id, request)
 
 
 @router.post("/{id}/histogram")
 def draw_histogram(
-    id: str, request: browsing.SelectionRequest, site: ThisSite, user: CurrentUser
+    id: str, request: browsing.SelectionRequest, site: CurrentSite, user: CurrentUser
 ) -> Response:
     """A Plotly figure: the 2D histogram of up to 2,000 of the selected traces. Changes nothing."""
-    return json_response(browsing.histogram(site, user, id, request))
+    return json_response(browsing.draw_histogram(site, user, id, request))
 
 
 @router.get("/{id}/traces/{number}")
@@ -39,30 +39,30 @@ def get_trace(
     id: str,
     number: int,
     request: Annotated[browsing.TraceRequest, Query()],
-    site: ThisSite,
+    site: CurrentSite,
     user: CurrentUser,
 ) -> browsing.TraceView:
     """One trace, aligned, and thinned to 3,000 points that keep every spike."""
-    return browsing.trace(site, user, id, number, request)
+    return browsing.get_trace(site, user, id, number, request)
 
 
 @router.post("/{id}/labels")
 def give_label(
-    id: str, request: labels.LabelRequest, site: ThisSite, user: CurrentUser
+    id: str, request: labels.LabelRequest, site: CurrentSite, user: CurrentUser
 ) -> labels.LabelView:
     """Labels one trace, which makes a new version of the dataset's column."""
-    return labels.give(site, user, id, request)
+    return labels.add_label(site, user, id, request)
 
 
 @router.delete("/{id}/labels/{label}", status_code=204)
-def undo_label(id: str, label: str, site: ThisSite, user: CurrentUser) -> None:
+def undo_label(id: str, label: str, site: CurrentSite, user: CurrentUser) -> None:
     """Takes back a label that you gave. The one before it stands again."""
-    labels.undo(site, user, id, label)
+    labels.undo_label(site, user, id, label)
 
 
 @router.get("/{id}/labels")
 def count_labels(
-    id: str, site: ThisSite, user: CurrentUser, column: Name = "label"
+    id: str, site: CurrentSite, user: CurrentUser, column: Name = "label"
 ) -> dict[str, int]:
     """How many traces have each label."""
-    return labels.counts(site, user, id, column)
+    return labels.count_labels(site, user, id, column)

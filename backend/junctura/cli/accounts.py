@@ -23,7 +23,7 @@ def list_members(data_dir: terminal.DataDir = None) -> None:
 
     with terminal.exit_on_refusal():
         site = open_site(data_dir)
-        for one in members.list_all(site, accounts.owner(site)):
+        for one in members.list_all(site, accounts.first_administrator(site)):
             role = "administrator" if one.administrator else "member"
             print(terminal.printable(f"{one.name}: {role}, {one.state}"))
 
@@ -44,7 +44,9 @@ def invite(
         site = open_site(data_dir)
         given = {"name": name, "administrator": administrator}
         invitation = validated(members.Invitation, given, "invitation")
-        _print_link(site, port, members.invite(site, accounts.owner(site), invitation))
+        _print_link(
+            site, port, members.invite(site, accounts.first_administrator(site), invitation)
+        )
 
 
 @member.command()
@@ -55,8 +57,10 @@ def reset(name: str, port: Port = 8000, data_dir: terminal.DataDir = None) -> No
 
     with terminal.exit_on_refusal():
         site = open_site(data_dir)
-        member_id = members.named(site, name).id
-        _print_link(site, port, members.reset_password(site, accounts.owner(site), member_id))
+        member_id = members.find_by_name(site, name).id
+        _print_link(
+            site, port, members.reset_password(site, accounts.first_administrator(site), member_id)
+        )
 
 
 @member.command()
@@ -84,7 +88,9 @@ def _change(name: str, data_dir: Path | None, **fields: bool) -> None:
     with terminal.exit_on_refusal():
         site = open_site(data_dir)
         request = members.MemberChange.model_validate(fields)
-        members.change(site, accounts.owner(site), members.named(site, name).id, request)
+        members.change(
+            site, accounts.first_administrator(site), members.find_by_name(site, name).id, request
+        )
 
 
 def _print_link(site: "Site", port: int, invited: "MemberLink") -> None:

@@ -63,7 +63,7 @@ def create(
 
     with terminal.exit_on_refusal():
         site, user = _open_as(member, data_dir)
-        project = None if upload_to is None else projects.named(site, user, upload_to).id
+        project = None if upload_to is None else projects.find_by_name(site, user, upload_to).id
         request = validated(accounts.TokenRequest, {"name": name, "upload_to": project}, "token")
         print(accounts.create_api_token(site, user, request).secret)
 
@@ -108,7 +108,9 @@ def _open_as(member: str | None, data_dir: Path | None) -> tuple["Site", "User"]
     from junctura.services.accounts import members
 
     site = open_site(data_dir)
-    return site, accounts.owner(site) if member is None else members.named(site, member)
+    return site, accounts.first_administrator(site) if member is None else members.find_by_name(
+        site, member
+    )
 
 
 def open_site(data_dir: Path | None) -> "Site":

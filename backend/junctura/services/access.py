@@ -17,7 +17,7 @@ Name = Annotated[
 ]
 # What a user means to do. `list` is to see names, sizes and hashes, but no data. A viewer may list
 # and view; an editor may also upload and edit; a token for uploading may list and upload.
-Need = Literal["list", "view", "upload", "edit", "own"]
+Permission = Literal["list", "view", "upload", "edit", "own"]
 OwnedT = TypeVar("OwnedT", Dataset, Reading, Run)
 TaskT = TypeVar("TaskT", Reading, Run)
 
@@ -50,7 +50,7 @@ def require_administrator(user: User) -> None:
         raise ForbiddenError("Only an administrator may do this.")
 
 
-def projects_of(user: User, to: Need = "view") -> sql.Select[str]:
+def accessible_projects(user: User, to: Permission = "view") -> sql.Select[str]:
     allowed = Project.owner_id == user.id
     if to != "own":
         reads = to in ("list", "view") and not user.only_uploads_to
@@ -62,43 +62,53 @@ def projects_of(user: User, to: Need = "view") -> sql.Select[str]:
     return sql.select(Project.id).where(allowed).correlate(None)
 
 
-def project_for(db: Session, user: User, project_id: str | None, to: Need = "edit") -> str:
+def resolve_project(
+    db: Session, user: User, project_id: str | None, to: Permission = "edit"
+) -> str:
     """Where something new goes: that project, or else the user's own, or their token's."""
     project_id = user.only_uploads_to if project_id is None else project_id
     if project_id is None:
-        return db.scalars(projects_of(user, "own").order_by(Project.personal.desc()).limit(1)).one()
-    if storable(project_id):
-        if db.scalar(projects_of(user, to).where(Project.id == project_id)):
+        return db.scalars(
+            accessible_projects(user, "own").order_by(Project.personal.desc()).limit(1)
+        ).one()
+    if is_valid_id(project_id):
+        if db.scalar(accessible_projects(user, to).where(Project.id == project_id)):
             return project_id
-        if db.scalar(projects_of(user, "list").where(Project.id == project_id)):
+        if db.scalar(accessible_projects(user, "list").where(Project.id == project_id)):
             raise _forbidden(user, to)
     raise NotFoundError(f"There is no project {project_id[:40]!r}.")
 
 
-def project_for_run(db: Session, user: User, project_id: str | None, first: Dataset | None) -> str:
+def resolve_run_project(
+    db: Session, user: User, project_id: str | None, first: Dataset | None
+) -> str:
     """That project; or else the first dataset's, if the user may edit it; or else their own."""
     if project_id is None and first is not None:
-        project_id = db.scalar(projects_of(user, "edit").where(Project.id == first.project_id))
-    return project_for(db, user, project_id)
+        project_id = db.scalar(
+            accessible_projects(user, "edit").where(Project.id == first.project_id)
+        )
+    return resolve_project(db, user, project_id)
 
 
-def in_reach(user: User, table: type[OwnedT], to: Need = "view") -> sql.ColumnElement[bool]:
+def is_accessible(
+    user: User, table: type[OwnedT], to: Permission = "view"
+) -> sql.ColumnElement[bool]:
     """Holds for rows in the trash too. A run shows only to those who may view all its sources."""
-    allowed: sql.ColumnElement[bool] = table.project_id.in_(projects_of(user, to))
+    allowed: sql.ColumnElement[bool] = table.project_id.in_(accessible_projects(user, to))
     if table is Run:
         allowed &= ~sql.exists().where(
             run_sources.c.run_id == Run.id,
             run_sources.c.source_id == _SOURCE.c.id,
-            _SOURCE.c.project_id.not_in(projects_of(user)),
+            _SOURCE.c.project_id.not_in(accessible_projects(user)),
         )
     return allowed
 
 
-def visible(user: User, table: type[OwnedT], to: Need = "view") -> sql.Select[OwnedT]:
-    return sql.select(table).where(in_reach(user, table, to), table.trashed_at.is_(None))
+def select_visible(user: User, table: type[OwnedT], to: Permission = "view") -> sql.Select[OwnedT]:
+    return sql.select(table).where(is_accessible(user, table, to), table.trashed_at.is_(None))
 
 
-def run_keeper() -> sql.ScalarSelect[str]:
+def responsible_member() -> sql.ScalarSelect[str]:
     """Who can always delete a run, even without the right to view its sources.
 
     That is its starter while they may edit its project, and otherwise that project's owner.
@@ -119,8 +129,8 @@ def run_keeper() -> sql.ScalarSelect[str]:
     )
 
 
-def keeps_run(user: User) -> sql.ColumnElement[bool]:
-    return sql.false() if user.only_uploads_to else run_keeper() == user.id
+def is_responsible_for_run(user: User) -> sql.ColumnElement[bool]:
+    return sql.false() if user.only_uploads_to else responsible_member() == user.id
 
 
 def may_cancel(user: User, table: type[TaskT]) -> sql.ColumnElement[bool]:
@@ -129,46 +139,51 @@ def may_cancel(user: User, table: type[TaskT]) -> sql.ColumnElement[bool]:
         return sql.false()
     if user.administrator:
         return sql.true()
-    return (table.user_id == user.id) | in_reach(user, table, "edit")
+    return (table.user_id == user.id) | is_accessible(user, table, "edit")
 
 
 def fetch_to_cancel(db: Session, user: User, table: type[TaskT], task_id: str) -> TaskT:
     """Of a task that has run its course, only those who may view it learn anything."""
-    if storable(task_id):
-        stoppable = table.state.in_([*UNFINISHED, "cancelled"]) | in_reach(user, table)
+    if is_valid_id(task_id):
+        stoppable = table.state.in_([*UNFINISHED, "cancelled"]) | is_accessible(user, table)
         query = sql.select(table).where(table.id == task_id, may_cancel(user, table), stoppable)
         if task := db.scalar(query):
             return task
     return fetch(db, user, table, task_id, to="edit")
 
 
-def visible_columns(user: User) -> sql.Select[Column]:
+def select_visible_columns(user: User) -> sql.Select[Column]:
     """A run's columns are as private as the run."""
-    datasets = visible(user, Dataset).with_only_columns(Dataset.id).correlate(None)
-    its_run = visible(user, Run).where(Run.id == Column.run_id).correlate(Column)
+    datasets = select_visible(user, Dataset).with_only_columns(Dataset.id).correlate(None)
+    its_run = select_visible(user, Run).where(Run.id == Column.run_id).correlate(Column)
     return sql.select(Column).where(
         Column.dataset_id.in_(datasets), sql.or_(Column.run_id.is_(None), its_run.exists())
     )
 
 
 def fetch(
-    db: Session, user: User, table: type[OwnedT], row_id: str, lock: bool = False, to: Need = "view"
+    db: Session,
+    user: User,
+    table: type[OwnedT],
+    row_id: str,
+    lock: bool = False,
+    to: Permission = "view",
 ) -> OwnedT:
-    if storable(row_id):
-        query = visible(user, table, to).where(table.id == row_id)
+    if is_valid_id(row_id):
+        query = select_visible(user, table, to).where(table.id == row_id)
         if row := db.scalar(query.with_for_update(key_share=True) if lock else query):
             return row
-        if db.scalar(visible(user, table, "list").where(table.id == row_id)):
+        if db.scalar(select_visible(user, table, "list").where(table.id == row_id)):
             raise _forbidden(user, to)
     raise NotFoundError(f"There is no {table.__name__.lower()} {row_id[:40]!r}.")
 
 
-def storable(row_id: str) -> bool:
+def is_valid_id(row_id: str) -> bool:
     """PostgreSQL fails on some text, such as NUL, instead of finding nothing."""
     return row_id.isalnum()
 
 
-def _forbidden(user: User, to: Need) -> ForbiddenError:
+def _forbidden(user: User, to: Permission) -> ForbiddenError:
     if user.only_uploads_to:
         return ForbiddenError(UPLOADS_ONLY)
     if to == "own":

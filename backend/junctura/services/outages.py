@@ -12,7 +12,7 @@ from junctura.services.site import Site
 # Left free for the database, so that people can still sign in and empty the trash.
 RESERVE_BYTES = 32 * 2**20
 # Compiled libraries and the databases report a full disk in words, without its number.
-_FULL = (os.strerror(errno.ENOSPC), "Disk quota exceeded", "database or disk is full")
+_DISK_FULL_MESSAGES = (os.strerror(errno.ENOSPC), "Disk quota exceeded", "database or disk is full")
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,12 @@ def has_room(site: Site, for_bytes: int = 0) -> bool:
     return shutil.disk_usage(site.settings.data_dir).free >= RESERVE_BYTES + for_bytes
 
 
-def outage_of(error: BaseException) -> Outage | None:
+def classify_outage(error: BaseException) -> Outage | None:
     # Not the whole of a database error, which also quotes the user's values.
     cause = error.orig if isinstance(error, exc.DBAPIError) else error
-    if not isinstance(cause, ValueError) and any(words in str(cause) for words in _FULL):
+    if not isinstance(cause, ValueError) and any(
+        words in str(cause) for words in _DISK_FULL_MESSAGES
+    ):
         return DISK_FULL
     lost = isinstance(error, exc.DBAPIError) and error.connection_invalidated
     return (

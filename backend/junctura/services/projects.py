@@ -12,9 +12,9 @@ from junctura.services.access import (
     ConflictError,
     Name,
     Request,
+    accessible_projects,
     fetch,
-    project_for,
-    projects_of,
+    resolve_project,
 )
 from junctura.services.accounts.members import fetch_member
 from junctura.services.datasets import instruments
@@ -69,7 +69,7 @@ class ChangedProject(ProjectView, Warnings):
 def list_all(site: Site, user: User) -> list[ProjectView]:
     query = (
         sql.select(Project)
-        .where(Project.id.in_(projects_of(user)))
+        .where(Project.id.in_(accessible_projects(user)))
         .options(selectinload(Project.shares), selectinload(Project.owner))
         .order_by(Project.owner_id != user.id, Project.personal.desc(), Project.name)
     )
@@ -79,10 +79,10 @@ def list_all(site: Site, user: User) -> list[ProjectView]:
 
 def get(site: Site, user: User, project_id: str) -> ProjectView:
     with site.database.reading() as db:
-        return _view(db.get_one(Project, project_for(db, user, project_id, "view")), user)
+        return _view(db.get_one(Project, resolve_project(db, user, project_id, "view")), user)
 
 
-def named(site: Site, user: User, name_or_id: str) -> ProjectView:
+def find_by_name(site: Site, user: User, name_or_id: str) -> ProjectView:
     projects = list_all(site, user)
     found = [p for p in projects if name_key(name_or_id) in (p.id, name_key(p.name))]
     if len(found) != 1:
@@ -94,15 +94,15 @@ def named(site: Site, user: User, name_or_id: str) -> ProjectView:
 def create(site: Site, user: User, request: ProjectRequest) -> ProjectView:
     with site.database.writing() as db:
         db.add(project := Project(owner_id=user.id, name=request.name))
-        _share(db, project, request.group, request.members)
+        _set_sharing(db, project, request.group, request.members)
         db.flush()
         return _view(project, user)
 
 
 def change(site: Site, user: User, project_id: str, request: ProjectChange) -> ChangedProject:
     with site.database.writing() as db:
-        project = _owned(db, user, project_id)
-        connected = instruments.connected(db, Dataset.project_id == project.id)
+        project = _lock_own_project(db, user, project_id)
+        connected = instruments.active_instruments(db, Dataset.project_id == project.id)
         project.name = request.name or project.name
         members = _members(project) if request.members is None else request.members
         if request.owner not in (None, user.id):
@@ -113,7 +113,7 @@ def change(site: Site, user: User, project_id: str, request: ProjectChange) -> C
                 )
             project.owner, members = heir, {**members, user.id: "edit"}
             db.flush()
-        _share(db, project, request.group or project.group_role or "none", members)
+        _set_sharing(db, project, request.group or project.group_role or "none", members)
         db.flush()
         warnings = instruments.cut_off_warnings(db, connected, project.id)
         return ChangedProject(**vars(_view(project, user)), warnings=warnings)
@@ -121,7 +121,7 @@ def change(site: Site, user: User, project_id: str, request: ProjectChange) -> C
 
 def delete(site: Site, user: User, project_id: str) -> None:
     with site.database.writing() as db:
-        project = _owned(db, user, project_id)
+        project = _lock_own_project(db, user, project_id)
         if project.personal:
             raise ConflictError("Your personal project cannot be deleted.")
         for table in (Dataset, Task):
@@ -137,8 +137,8 @@ def move_dataset(site: Site, user: User, dataset_id: str, request: DatasetMove) 
     """Takes along its readings, and its project's runs that have it as their first dataset."""
     with site.database.writing() as db:
         dataset = fetch(db, user, Dataset, dataset_id, lock=True, to="own")
-        target = project_for(db, user, request.project)
-        connected = instruments.connected(db, Dataset.id == dataset.id)
+        target = resolve_project(db, user, request.project)
+        connected = instruments.active_instruments(db, Dataset.id == dataset.id)
         warnings = Warnings(warnings=instruments.cut_off_warnings(db, connected, target))
         if request.dry_run:
             return warnings
@@ -147,7 +147,7 @@ def move_dataset(site: Site, user: User, dataset_id: str, request: DatasetMove) 
         along = Task.id.in_(readings) | Task.id.in_(runs.where(RunInput.reading_id.in_(readings)))
         tasks = sql.update(Task).where(along, Task.project_id == dataset.project_id)
         db.execute(tasks.values(project_id=target))
-        instruments.note_move(db, dataset, target)
+        instruments.record_move(db, dataset, target)
         dataset.project_id = target
         return warnings
 
@@ -155,14 +155,14 @@ def move_dataset(site: Site, user: User, dataset_id: str, request: DatasetMove) 
 def move_run(site: Site, user: User, run_id: str, request: Move) -> None:
     with site.database.writing() as db:
         run = fetch(db, user, Run, run_id, to="own")
-        run.project_id, run.is_overview = project_for(db, user, request.project), False
+        run.project_id, run.is_overview = resolve_project(db, user, request.project), False
 
 
-def _owned(db: Session, user: User, project_id: str) -> Project:
-    return db.get_one(Project, project_for(db, user, project_id, "own"), with_for_update=True)
+def _lock_own_project(db: Session, user: User, project_id: str) -> Project:
+    return db.get_one(Project, resolve_project(db, user, project_id, "own"), with_for_update=True)
 
 
-def _share(db: Session, project: Project, group: GroupRole, members: dict[str, Role]) -> None:
+def _set_sharing(db: Session, project: Project, group: GroupRole, members: dict[str, Role]) -> None:
     project.group_role = None if group == "none" else group
     project.shares = [
         Share(user_id=fetch_member(db, member_id).id, role=role)

@@ -23,7 +23,7 @@ _USE_ROLLBACK_JOURNAL = """
     PRAGMA cache_spill = OFF;
 """
 # So that a machine that vanishes leaves neither side waiting, nor a row locked, for hours.
-_POSTGRES_PATIENCE = {
+_POSTGRES_TIMEOUTS = {
     "connect_timeout": "5",
     "keepalives_idle": "10",
     "keepalives_interval": "5",
@@ -63,7 +63,7 @@ class Database:
             # Without the log, a reading transaction would hold up every writer until it ends.
             reader = self.engine.execution_options(begins=uses_wal)
         else:
-            patient = url.update_query_dict(_POSTGRES_PATIENCE | dict(url.query))
+            patient = url.update_query_dict(_POSTGRES_TIMEOUTS | dict(url.query))
             self.engine = sql.create_engine(patient, pool_pre_ping=True)
             # Each statement sees its own moment anyway, so a transaction around reads would only
             # add two round trips.

@@ -15,12 +15,12 @@ from filelock import FileLock
 
 # Ends the name of an upload that belongs to one file, and is appended to. Others are named by
 # their SHA-256, and shared.
-GROWING = ".growing"
+GROWING_SUFFIX = ".growing"
 _BLOCK_BYTES = 1 << 20
 _ABANDONED_AFTER_S = 7 * 24 * 3600
 
 
-def blocks(path: Path, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+def iter_blocks(path: Path, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
     with path.open("rb") as file:
         left = (path.stat().st_size if stop is None else stop) - file.seek(start)
         while left > 0:
@@ -35,7 +35,7 @@ def write_from(offset: int, target: Path, data: Iterator[bytes]) -> None:
     with target.open("r+b") as file:
         file.truncate(file.seek(offset))
         file.writelines(data)
-    _sync(target)
+    _fsync(target)
 
 
 class IncomingFile:
@@ -115,12 +115,12 @@ class FileStore:
     def keep(self, arrived: Path, blob: str) -> Iterator[None]:
         """Moves it among the uploads. Name it in the database within the block."""
         target = self.upload(blob)
-        _sync(arrived)
+        _fsync(arrived)
         with self.sharing():
             if not target.exists():
                 target.parent.mkdir(exist_ok=True)
                 arrived.replace(target)
-                _sync(target.parent, self._uploads)
+                _fsync(target.parent, self._uploads)
             yield
 
     @contextmanager
@@ -130,7 +130,7 @@ class FileStore:
         folder.mkdir()
         try:
             yield folder
-            _sync(*folder.rglob("*"), folder, self._outputs)
+            _fsync(*folder.rglob("*"), folder, self._outputs)
         except BaseException as error:
             # Parquet's and NumPy's writers do not say so, and it no longer shows afterwards.
             is_full = shutil.disk_usage(self._outputs).free < _BLOCK_BYTES
@@ -143,7 +143,7 @@ class FileStore:
         shutil.rmtree(self.output(name), ignore_errors=True)
 
 
-def _sync(*paths: Path) -> None:
+def _fsync(*paths: Path) -> None:
     """The database must never name a file that a power cut could take back."""
     for path in paths:
         if path.is_dir() and os.name == "nt":

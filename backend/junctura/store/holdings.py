@@ -7,11 +7,11 @@ from junctura.store.tables import Column, File, Reading, Task
 from junctura.store.tables.datasets import ERASED
 
 
-def named_uploads(db: Session | sql.Connection) -> set[str]:
+def referenced_uploads(db: Session | sql.Connection) -> set[str]:
     return set(db.scalars(sql.select(File.blob).distinct())) - {ERASED}
 
 
-def named_outputs(db: Session | sql.Connection) -> set[str]:
+def referenced_outputs(db: Session | sql.Connection) -> set[str]:
     folders = {*db.scalars(sql.select(Task.folder)), *db.scalars(sql.select(Column.folder))}
     folders.update(*db.scalars(sql.select(Reading.segments)))
     return {folder for folder in folders if folder}

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from junctura.core.errors import InputError
 from junctura.core.wording import counted
 
-WINDOW_S = 15 * 60
-MOST_FROM_ONE_SOURCE = 10
-MOST_FROM_ALL_SOURCES = 100
-MOST_MADE_UP_NAMES = 1000
+FAILURE_WINDOW_S = 15 * 60
+MAX_FAILURES_PER_SOURCE = 10
+MAX_FAILURES_PER_TARGET = 100
+MAX_UNKNOWN_NAMES = 1000
 
 
 class TooManyAttemptsError(InputError):
@@ -21,7 +21,7 @@ class TooManyAttemptsError(InputError):
         super().__init__(f"Too many wrong passwords. Wait {wait}, or ask for a reset link.")
 
 
-class Attempts:
+class AttemptLimiter:
     """The recent failures on each target: when, and from which source."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
@@ -37,13 +37,13 @@ class Attempts:
         targets = self._real if is_real else self._made_up
         with self._lock:
             now = self._clock()
-            recent = [(at, by) for at, by in targets.get(target, []) if now - at < WINDOW_S]
+            recent = [(at, by) for at, by in targets.get(target, []) if now - at < FAILURE_WINDOW_S]
             own = [(at, by) for at, by in recent if by == source]
-            for failures, most in (own, MOST_FROM_ONE_SOURCE), (recent, MOST_FROM_ALL_SOURCES):
+            for failures, most in (own, MAX_FAILURES_PER_SOURCE), (recent, MAX_FAILURES_PER_TARGET):
                 if len(failures) >= most:
-                    raise TooManyAttemptsError(failures[0][0] + WINDOW_S - now)
+                    raise TooManyAttemptsError(failures[0][0] + FAILURE_WINDOW_S - now)
             targets[target] = [*recent, (now, source)]
-            if len(self._made_up) > MOST_MADE_UP_NAMES:
+            if len(self._made_up) > MAX_UNKNOWN_NAMES:
                 del self._made_up[next(iter(self._made_up))]
 
     def succeed(self, target: str, source: str) -> None:

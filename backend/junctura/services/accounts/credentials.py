@@ -11,16 +11,16 @@ import sqlalchemy as sql
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
-from junctura.services.access import Name, NotFoundError, Request, project_for
+from junctura.services.access import Name, NotFoundError, Request, resolve_project
 from junctura.services.site import Site
 from junctura.store.tables import Token, TokenKind, User
 
 DAY_S = 24 * 3600
 LIFETIME_S: dict[TokenKind, int] = {"link": DAY_S, "password": 7 * DAY_S, "session": 30 * DAY_S}
-_USE_NOTED_EVERY_S = 3600
+_USED_AT_RESOLUTION_S = 3600
 
 # Built once, since every request runs it.
-_HOLDER = (
+_TOKEN_HOLDER = (
     sql.select(User, Token.id, Token.upload_to, Token.used_at)
     .join(Token)
     .where(
@@ -51,7 +51,7 @@ class NewToken(TokenView):
     secret: str
 
 
-def owner(site: Site) -> User:
+def first_administrator(site: Site) -> User:
     """The first administrator, as whom the server's shell acts."""
     first = sql.select(User).order_by(User.disabled, User.administrator.desc(), User.created_at)
     with site.database.reading() as db:
@@ -61,19 +61,23 @@ def owner(site: Site) -> User:
 def authenticate(site: Site, kind: TokenKind, secret: str) -> User | None:
     now = time.time()
     with site.database.reading() as db:
-        found = db.execute(_HOLDER, {"sha256": _hash(secret), "kind": kind, "now": now}).first()
+        found = db.execute(
+            _TOKEN_HOLDER, {"sha256": _hash(secret), "kind": kind, "now": now}
+        ).first()
     if found is None:
         return None
     user, token_id, upload_to, used_at = found
     user.only_uploads_to, user.token_id = upload_to, token_id if kind == "api" else None
-    if kind == "api" and now - (used_at or 0) > _USE_NOTED_EVERY_S:
+    if kind == "api" and now - (used_at or 0) > _USED_AT_RESOLUTION_S:
         # A full disk must not stop people from reading.
         with suppress(sql.exc.DBAPIError), site.database.writing() as db:
             db.execute(sql.update(Token).filter_by(id=token_id).values(used_at=now))
     return user
 
 
-def issue(db: Session, user: User, kind: TokenKind, name: str = "", **fields: Any) -> NewToken:
+def issue_token(
+    db: Session, user: User, kind: TokenKind, name: str = "", **fields: Any
+) -> NewToken:
     secret = secrets.token_hex(24)
     expires_at = time.time() + LIFETIME_S[kind] if kind in LIFETIME_S else None
     token = Token(
@@ -85,7 +89,7 @@ def issue(db: Session, user: User, kind: TokenKind, name: str = "", **fields: An
     return NewToken(**TokenView.model_validate(token).model_dump(), secret=secret)
 
 
-def use_up(db: Session, kind: TokenKind, secret: str) -> bool:
+def consume_token(db: Session, kind: TokenKind, secret: str) -> bool:
     """True for only one of those who present it."""
     token = sql.delete(Token).filter_by(kind=kind, sha256=_hash(secret))
     return db.scalar(token.returning(Token.id)) is not None
@@ -97,7 +101,7 @@ def end_sessions_and_links(db: Session, user: User) -> None:
 
 def create_link_code(site: Site, user: User) -> str:
     with site.database.writing() as db:
-        return issue(db, user, "link").secret
+        return issue_token(db, user, "link").secret
 
 
 def sign_in_by_link(site: Site, code: str) -> str | None:
@@ -106,7 +110,7 @@ def sign_in_by_link(site: Site, code: str) -> str | None:
     if user is None:
         return None
     with site.database.writing() as db:
-        return issue(db, user, "session").secret
+        return issue_token(db, user, "session").secret
 
 
 def sign_out(site: Site, user: User, secret: str) -> None:
@@ -119,8 +123,8 @@ def sign_out(site: Site, user: User, secret: str) -> None:
 def create_api_token(site: Site, user: User, request: TokenRequest) -> NewToken:
     with site.database.writing() as db:
         if request.upload_to is not None:
-            project_for(db, user, request.upload_to, "edit")
-        return issue(db, user, "api", request.name, upload_to=request.upload_to)
+            resolve_project(db, user, request.upload_to, "edit")
+        return issue_token(db, user, "api", request.name, upload_to=request.upload_to)
 
 
 def list_api_tokens(site: Site, user: User) -> list[TokenView]:

@@ -12,8 +12,8 @@ from junctura.services.access import (
     Name,
     NotFoundError,
     Request,
+    is_valid_id,
     require_administrator,
-    storable,
 )
 from junctura.services.accounts import credentials as accounts
 from junctura.services.site import Site
@@ -64,7 +64,7 @@ def list_all(site: Site, user: User) -> list[MemberView]:
         return [_view(member) for member in db.scalars(sql.select(User).order_by(User.key))]
 
 
-def named(site: Site, name: str) -> User:
+def find_by_name(site: Site, name: str) -> User:
     """For the server's shell, which may act as anyone."""
     with site.database.reading() as db:
         everyone = {member.key: member for member in db.scalars(sql.select(User))}
@@ -75,7 +75,7 @@ def named(site: Site, name: str) -> User:
 
 
 def fetch_member(db: Session, member_id: str) -> User:
-    if storable(member_id) and (member := db.get(User, member_id)):
+    if is_valid_id(member_id) and (member := db.get(User, member_id)):
         return member
     raise NotFoundError(f"There is no member {member_id[:40]!r}.")
 
@@ -84,7 +84,7 @@ def invite(site: Site, user: User, request: Invitation) -> MemberLink:
     require_administrator(user)
     with site.database.writing() as db:
         _lock_members(db)
-        _check_free(db, request.name, None)
+        _check_name_is_free(db, request.name, None)
         return _with_link(site, db, add_member(db, request.name, request.administrator))
 
 
@@ -108,7 +108,7 @@ def change(site: Site, user: User, member_id: str, request: OwnChange) -> Member
         everyone = _lock_members(db)
         member = fetch_member(db, member_id)
         if request.name is not None:
-            _check_free(db, request.name, member.id)
+            _check_name_is_free(db, request.name, member.id)
         for field, value in request.model_dump(exclude_none=True).items():
             setattr(member, field, value)
         if not any(other.administrator and not other.disabled for other in everyone):
@@ -138,14 +138,14 @@ def _lock_members(db: Session) -> list[User]:
     return list(db.scalars(sql.select(User).order_by(User.id).with_for_update(key_share=True)))
 
 
-def _check_free(db: Session, name: str, own_id: str | None) -> None:
+def _check_name_is_free(db: Session, name: str, own_id: str | None) -> None:
     if db.scalar(sql.select(User.id).filter_by(key=name_key(name))) not in (None, own_id):
         raise ConflictError(f"There is already a member called {name}. Choose another name.")
 
 
 def _with_link(site: Site, db: Session, member: User) -> MemberLink:
     # Browsers keep what follows # to themselves, so the code reaches no proxy's log.
-    code = accounts.issue(db, member, "password").secret
+    code = accounts.issue_token(db, member, "password").secret
     origin = str(site.settings.public_url or "").rstrip("/")
     return MemberLink(**vars(_view(member)), link=f"{origin}/sign-in#code={code}")
 

@@ -16,14 +16,14 @@ from sqlalchemy.orm import Session
 from junctura.core.errors import InputError
 from junctura.services.access import ForbiddenError, Name, Request
 from junctura.services.accounts import credentials as accounts
-from junctura.services.accounts.attempts import Attempts
+from junctura.services.accounts.attempts import AttemptLimiter
 from junctura.services.site import Site
 from junctura.store.tables import User
 from junctura.store.tables.accounts import name_key
 
-SHORTEST_PASSWORD = 12
-_FEWEST_DIFFERENT_CHARACTERS = 5
-_SPENT_LINK = "This link has been used or has expired. Ask an administrator for a new one."
+MIN_PASSWORD_LENGTH = 12
+_MIN_DISTINCT_CHARACTERS = 5
+_EXPIRED_LINK = "This link has been used or has expired. Ask an administrator for a new one."
 _HASHER = PasswordHasher()
 
 Secret = Annotated[str, Field(max_length=200, repr=False)]
@@ -59,56 +59,56 @@ class SignedIn:
 
 
 def sign_in(
-    site: Site, attempts: Attempts, request: SignInRequest, address: str, browser_mark: str
+    site: Site, attempts: AttemptLimiter, request: SignInRequest, address: str, browser_mark: str
 ) -> SignedIn:
     key = name_key(request.name)
     with site.database.reading() as db:
         user = db.scalar(sql.select(User).filter_by(key=key, disabled=False))
     target, source = f"name {key}", address
     # The member's own browsers are counted apart, so nobody else can use up their attempts.
-    if user is not None and _is_marked(user, browser_mark):
+    if user is not None and _is_known_device(user, browser_mark):
         target, source = f"browsers of {user.id}", browser_mark
     attempts.begin(target, source, is_real=user is not None)
-    if _matches(user, request.password) and user is not None:
+    if _verify_password(user, request.password) and user is not None:
         attempts.succeed(target, source)
         with site.database.writing() as db:
-            if _still_as_checked(db, user):
-                return _signed_in(db, user)
+            if _lock_if_unchanged(db, user):
+                return _start_session(db, user)
     raise NotSignedInError("The name or the password is wrong.")
 
 
 def link_holder(site: Site, request: LinkCode) -> User:
     if user := accounts.authenticate(site, "password", request.code):
         return user
-    raise NotSignedInError(_SPENT_LINK)
+    raise NotSignedInError(_EXPIRED_LINK)
 
 
 def set_by_link(site: Site, request: PasswordByLink) -> SignedIn:
     user = link_holder(site, request)
     password_hash = _new_hash(user, request.password)
     with site.database.writing() as db:
-        current = _still_as_checked(db, user)
-        if current is None or not accounts.use_up(db, "password", request.code):
-            raise NotSignedInError(_SPENT_LINK)
+        current = _lock_if_unchanged(db, user)
+        if current is None or not accounts.consume_token(db, "password", request.code):
+            raise NotSignedInError(_EXPIRED_LINK)
         return _replace_password(db, current, password_hash)
 
 
-def change(site: Site, attempts: Attempts, user: User, request: PasswordChange) -> SignedIn:
+def change(site: Site, attempts: AttemptLimiter, user: User, request: PasswordChange) -> SignedIn:
     """Ends every session, and begins a new one."""
     wrong = ForbiddenError("Your current password is wrong.")
     if user.password_hash is not None:
         attempts.begin(f"change by {user.id}", "", is_real=True)
-        if not _matches(user, request.current):
+        if not _verify_password(user, request.current):
             raise wrong
         attempts.succeed(f"change by {user.id}", "")
     password_hash = _new_hash(user, request.password)
     with site.database.writing() as db:
-        if current := _still_as_checked(db, user):
+        if current := _lock_if_unchanged(db, user):
             return _replace_password(db, current, password_hash)
     raise wrong
 
 
-def _still_as_checked(db: Session, user: User) -> User | None:
+def _lock_if_unchanged(db: Session, user: User) -> User | None:
     """Hashing is slow, and the account may have been reset or disabled meanwhile."""
     same = sql.select(User).filter_by(id=user.id, password_hash=user.password_hash, disabled=False)
     return db.scalar(same.with_for_update(key_share=True))
@@ -117,41 +117,43 @@ def _still_as_checked(db: Session, user: User) -> User | None:
 def _replace_password(db: Session, user: User, password_hash: str) -> SignedIn:
     user.password_hash = password_hash
     accounts.end_sessions_and_links(db, user)
-    return _signed_in(db, user)
+    return _start_session(db, user)
 
 
-def _signed_in(db: Session, user: User) -> SignedIn:
-    return SignedIn(accounts.issue(db, user, "session").secret, _mark(user, secrets.token_hex(8)))
+def _start_session(db: Session, user: User) -> SignedIn:
+    return SignedIn(
+        accounts.issue_token(db, user, "session").secret, _device_token(user, secrets.token_hex(8))
+    )
 
 
-def _mark(user: User, nonce: str) -> str:
+def _device_token(user: User, nonce: str) -> str:
     proof = hmac.digest(str(user.password_hash).encode(), nonce.encode(), "sha256")
     return f"{nonce}.{proof.hex()}"
 
 
-def _is_marked(user: User, mark: str) -> bool:
-    expected = _mark(user, mark.partition(".")[0])
+def _is_known_device(user: User, mark: str) -> bool:
+    expected = _device_token(user, mark.partition(".")[0])
     return user.password_hash is not None and hmac.compare_digest(mark.encode(), expected.encode())
 
 
 def _new_hash(user: User, password: str) -> str:
-    if len(password) < SHORTEST_PASSWORD:
-        raise InputError(f"A password needs {SHORTEST_PASSWORD} characters. A few words will do.")
-    if len(set(password)) < _FEWEST_DIFFERENT_CHARACTERS or name_key(password) == user.key:
+    if len(password) < MIN_PASSWORD_LENGTH:
+        raise InputError(f"A password needs {MIN_PASSWORD_LENGTH} characters. A few words will do.")
+    if len(set(password)) < _MIN_DISTINCT_CHARACTERS or name_key(password) == user.key:
         raise InputError("That password is too easy to guess. A few unrelated words will do.")
-    return _HASHER.hash(_encoded(password))
+    return _HASHER.hash(_normalised(password))
 
 
-def _matches(user: User | None, password: str) -> bool:
+def _verify_password(user: User | None, password: str) -> bool:
     if user is None or user.password_hash is None:
         # Takes as long as a check, so that the time does not tell which names exist.
-        _HASHER.hash(_encoded(password))
+        _HASHER.hash(_normalised(password))
         return False
     with suppress(VerificationError):
-        return _HASHER.verify(user.password_hash, _encoded(password))
+        return _HASHER.verify(user.password_hash, _normalised(password))
     return False
 
 
-def _encoded(password: str) -> bytes:
+def _normalised(password: str) -> bytes:
     """The same on every keyboard: é can be one code point or two."""
     return unicodedata.normalize("NFKC", password).encode()

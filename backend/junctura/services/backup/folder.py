@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from junctura.store.files import blocks
+from junctura.store.files import iter_blocks
 
 
 class Entry(BaseModel, frozen=True):
@@ -22,19 +22,19 @@ class DamagedError(Exception):
     """A file is missing, cannot be read, or has other bytes than it should."""
 
 
-def read(path: Path, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+def read_blocks(path: Path, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
     """Raises no OSError, so that a bad source is not taken for a failure to write its copy."""
     try:
-        yield from blocks(path, start, stop)
+        yield from iter_blocks(path, start, stop)
     except OSError as error:
         raise DamagedError from error
 
 
-def entry_of(path: Path) -> Entry | None:
+def hash_file(path: Path) -> Entry | None:
     """None if it cannot be read."""
     digest, size = hashlib.sha256(), 0
     try:
-        for block in read(path):
+        for block in read_blocks(path):
             digest.update(block)
             size += len(block)
     except DamagedError:
@@ -42,23 +42,23 @@ def entry_of(path: Path) -> Entry | None:
     return Entry(size_bytes=size, sha256=digest.hexdigest())
 
 
-def holds(path: Path, entry: Entry) -> bool:
-    return longest_held(path, [entry]) is not None
+def is_intact(path: Path, entry: Entry) -> bool:
+    return longest_intact(path, [entry]) is not None
 
 
-def longest_held(path: Path, versions: Iterable[Entry]) -> Entry | None:
+def longest_intact(path: Path, versions: Iterable[Entry]) -> Entry | None:
     """Of the versions of a file that grew, in one pass."""
     digest, size, held = hashlib.sha256(), 0, None
     with suppress(DamagedError):
         for version in sorted(versions, key=lambda version: version.size_bytes):
-            for block in read(path, size, version.size_bytes):
+            for block in read_blocks(path, size, version.size_bytes):
                 digest.update(block)
             size = version.size_bytes
             held = version if digest.hexdigest() == version.sha256 else held
     return held
 
 
-def write(target: Path, data: Iterable[bytes], expected: Entry | None = None) -> Entry:
+def write_atomically(target: Path, data: Iterable[bytes], expected: Entry | None = None) -> Entry:
     """The target is whole and on disk afterwards. If the data is damaged, it stays as it was."""
     target.parent.mkdir(parents=True, exist_ok=True)
     aside, digest = target.with_name(f"{target.name}.copying"), hashlib.sha256()
@@ -78,8 +78,8 @@ def write(target: Path, data: Iterable[bytes], expected: Entry | None = None) ->
     return entry
 
 
-def write_if_sound(target: Path, data: Iterable[bytes], expected: Entry | None) -> Entry | None:
+def write_if_intact(target: Path, data: Iterable[bytes], expected: Entry | None) -> Entry | None:
     try:
-        return write(target, data, expected)
+        return write_atomically(target, data, expected)
     except DamagedError:
         return None

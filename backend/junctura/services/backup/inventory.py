@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from junctura.services.backup.folder import Entry
 from junctura.store.files import FileStore
-from junctura.store.holdings import named_outputs, named_uploads
+from junctura.store.holdings import referenced_outputs, referenced_uploads
 from junctura.store.tables import Column, Dataset, File, Reading, Run
 
 # Gives paths within a data folder or a backup, which are laid out alike.
@@ -25,7 +25,7 @@ def output_name(folder: str) -> str:
     return _LAYOUT.output(folder).as_posix()
 
 
-def owner_of(name: str) -> str:
+def unit_of(name: str) -> str:
     """The output folder that the file is in, or else the file itself."""
     return "/".join(name.split("/")[:2]) if name.startswith(f"{output_name('')}/") else name
 
@@ -40,12 +40,12 @@ class Inventory:
 
     @classmethod
     def of(cls, db: Session) -> "Inventory":
-        uploads: dict[str, list[Entry]] = {upload_name(blob): [] for blob in named_uploads(db)}
+        uploads: dict[str, list[Entry]] = {upload_name(blob): [] for blob in referenced_uploads(db)}
         versions = sql.select(File.blob, File.size_bytes, File.sha256).distinct()
         for blob, size_bytes, sha256 in db.execute(versions.order_by(File.size_bytes.desc())):
             if (name := upload_name(blob)) in uploads:
                 uploads[name].append(Entry(size_bytes=size_bytes, sha256=sha256))
-        return cls(uploads, set(map(output_name, named_outputs(db))), _contents(db))
+        return cls(uploads, set(map(output_name, referenced_outputs(db))), _contents(db))
 
     def output_files(self, root: Path) -> set[str]:
         """Those that a data folder or a backup has."""
@@ -53,7 +53,7 @@ class Inventory:
         return {path.relative_to(root).as_posix() for path in inside if not path.is_dir()}
 
     def described(self, names: Iterable[str]) -> list[str]:
-        known = {name: self.contents.get(owner_of(name)) for name in sorted(names)}
+        known = {name: self.contents.get(unit_of(name)) for name in sorted(names)}
         return [f"{name} ({'; '.join(what)})" if what else name for name, what in known.items()]
 
 

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from junctura.core.wording import listed
 from junctura.engine.results import RECORD_FILE, TABLE_FILE
 from junctura.services.backup.folder import Entry
-from junctura.services.backup.inventory import output_name, owner_of, upload_name
+from junctura.services.backup.inventory import output_name, unit_of, upload_name
 from junctura.services.datasets.catalog import Details
 from junctura.services.datasets.files import IS_PRESENT, versions_up_to
 from junctura.store.tables import Column, Dataset, File, Reading, Run
@@ -20,13 +20,13 @@ from junctura.store.tables import Column, Dataset, File, Reading, Run
 def record_losses(db: Session, lost: Collection[str], restored: Mapping[str, Entry]) -> None:
     """Deletes nothing. What is lost says so, and no new run depends on it unasked."""
     if lost:
-        _withdraw_files(db, lost, restored)
-        _fail_readings(db, set(map(owner_of, lost)))
+        _roll_back_files(db, lost, restored)
+        _fail_readings(db, set(map(unit_of, lost)))
         _fail_runs(db, lost)
         _hide_columns(db, restored)
 
 
-def _withdraw_files(db: Session, lost: Collection[str], restored: Mapping[str, Entry]) -> None:
+def _roll_back_files(db: Session, lost: Collection[str], restored: Mapping[str, Entry]) -> None:
     """Each goes back to its last sound version, which carries its history on, or else leaves."""
     withdrawn = defaultdict(list)
 
@@ -68,10 +68,10 @@ def _fail_readings(db: Session, damaged_folders: set[str]) -> None:
 
 def _fail_runs(db: Session, lost: Collection[str]) -> None:
     """A run that lost only a download, such as its model, keeps its other results."""
-    damaged_folders = set(map(owner_of, lost))
+    damaged_folders = set(map(unit_of, lost))
     for run in db.scalars(sql.select(Run).where(Run.folder.is_not(None))).all():
         if (own := output_name(run.folder or "")) in damaged_folders:
-            missing = {name.removeprefix(f"{own}/") for name in lost if owner_of(name) == own}
+            missing = {name.removeprefix(f"{own}/") for name in lost if unit_of(name) == own}
             if RECORD_FILE in missing or not missing <= set(run.files):
                 run.state = "failed"
                 run.error = "Its results were damaged in a backup. Run it again."

@@ -50,7 +50,7 @@ class Manifest(BaseModel):
     def save(self, backup: Path) -> None:
         self.checksum = self._digest()
         for name in MANIFEST_FILES:
-            folder.write(backup / name, [self.model_dump_json(indent=1).encode()])
+            folder.write_atomically(backup / name, [self.model_dump_json(indent=1).encode()])
 
     @classmethod
     def load(cls, backup: Path) -> "Manifest":
@@ -58,7 +58,7 @@ class Manifest(BaseModel):
         texts, manifest = [], None
         for name in MANIFEST_FILES:
             with suppress(DamagedError):
-                texts.append(b"".join(folder.read(backup / name)).decode(errors="replace"))
+                texts.append(b"".join(folder.read_blocks(backup / name)).decode(errors="replace"))
         for text in texts:
             with suppress(ValidationError):
                 if (parsed := cls.model_validate_json(text)).is_verified:

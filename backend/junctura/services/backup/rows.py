@@ -10,13 +10,13 @@ from junctura.core.errors import InputError
 from junctura.store.database import Database
 from junctura.store.tables import Base
 
-_ROWS_AT_ONCE = 1000
+_BATCH_ROWS = 1000
 # Heartbeats say nothing of another time or server.
 _NOT_COPIED = ("workers",)
 
 
 @contextmanager
-def sqlite_file(path: Path) -> Iterator[Database]:
+def open_sqlite(path: Path) -> Iterator[Database]:
     """At the present format, and with no write-ahead log for a later reader to open."""
     database = Database(sql.URL.create("sqlite", database=str(path)), allow_wal=False)
     try:
@@ -26,7 +26,7 @@ def sqlite_file(path: Path) -> Iterator[Database]:
         database.engine.dispose()
 
 
-def require_sound(database: Database) -> None:
+def check_integrity(database: Database) -> None:
     """A damaged SQLite file could give fewer rows, and a backup of them would drop sound files."""
     if database.engine.dialect.name != "sqlite":
         return
@@ -58,7 +58,7 @@ def _copy_table(table: sql.Table, source: sql.Connection, target: sql.Connection
     # A row may name a later one of its own table, so such links are filled in afterwards.
     links = [key.parent for key in table.foreign_keys if key.column.table is table]
     plain = sql.select(*(column for column in table.c if not any(column is c for c in links)))
-    for rows in source.execute(plain.execution_options(yield_per=_ROWS_AT_ONCE)).partitions():
+    for rows in source.execute(plain.execution_options(yield_per=_BATCH_ROWS)).partitions():
         target.execute(table.insert(), [row._asdict() for row in rows])
     for link in links:
         for row_id, value in source.execute(sql.select(table.c.id, link).where(link.is_not(None))):

@@ -18,19 +18,19 @@ from junctura.engine.dataset import validate_read_options
 from junctura.engine.profiles import Profiles
 from junctura.services.backup import folder
 from junctura.services.backup.folder import Entry
-from junctura.services.backup.inventory import Inventory, owner_of
+from junctura.services.backup.inventory import Inventory, unit_of
 from junctura.services.backup.manifest import DATABASES, FOLDERS, MANIFEST_FILES, Manifest
-from junctura.services.backup.rows import copy_rows, require_sound, sqlite_file
+from junctura.services.backup.rows import check_integrity, copy_rows, open_sqlite
 from junctura.services.site import Site
 from junctura.services.trash.freeing import delete_rows
 from junctura.store.tables import Reading, User
 
 _LOCK_FILE = "backup.lock"
-_MOST_SNAPSHOTS = 3
+_MAX_SNAPSHOTS = 3
 
 
 @dataclass(frozen=True)
-class Saved:
+class BackupReport:
     """The lists name files, and what they hold."""
 
     manifest: Manifest
@@ -42,7 +42,7 @@ class Saved:
 
 
 @dataclass(frozen=True)
-class _Outcome:
+class _FileState:
     # For the manifest. A damaged copy keeps its entry, so that nothing deletes it.
     entry: Entry | None
     source_is_sound: bool = True
@@ -50,7 +50,7 @@ class _Outcome:
     was_mended: bool = False
 
 
-def back_up(site: Site, backup: Path, progress: Progress = no_progress) -> Saved:
+def back_up(site: Site, backup: Path, progress: Progress = no_progress) -> BackupReport:
     """An earlier backup there stays whole until this one is, and saves copying its files."""
     if backup.resolve().is_relative_to(site.settings.data_dir):
         raise InputError("A backup inside the data folder is lost with it. Name another folder.")
@@ -66,8 +66,8 @@ def back_up(site: Site, backup: Path, progress: Progress = no_progress) -> Saved
         raise InputError(f"Another backup is being written to {backup}.") from None
 
 
-def _back_up(site: Site, backup: Path, progress: Progress) -> Saved:
-    require_sound(site.database)
+def _back_up(site: Site, backup: Path, progress: Progress) -> BackupReport:
+    check_integrity(site.database)
     with site.database.reading() as db:
         server = db.scalars(sql.select(User.id).order_by(User.created_at).limit(1)).one()
     is_finished = any((backup / name).exists() for name in MANIFEST_FILES)
@@ -79,10 +79,10 @@ def _back_up(site: Site, backup: Path, progress: Progress) -> Saved:
     # SQLite opens nothing in the backup, which is often on a network folder.
     with tempfile.TemporaryDirectory(prefix="junctura-backup-") as aside:
         # The trash may be emptied of a file before it is copied. A later snapshot does without it.
-        for attempt in range(_MOST_SNAPSHOTS):
+        for attempt in range(_MAX_SNAPSHOTS):
             snapshot = Path(aside) / f"{attempt}.sqlite"
             # Erasing waits for the last, or a busy server could outrun them all.
-            with site.files.sharing() if attempt == _MOST_SNAPSHOTS - 1 else nullcontext():
+            with site.files.sharing() if attempt == _MAX_SNAPSHOTS - 1 else nullcontext():
                 inventory = _take_snapshot(site, snapshot)
                 outcomes = copier.copy_named(inventory, progress)
             if all(outcome.source_is_sound for outcome in outcomes.values()):
@@ -91,16 +91,16 @@ def _back_up(site: Site, backup: Path, progress: Progress) -> Saved:
         files = {name: outcome.entry for name, outcome in outcomes.items() if outcome.entry}
         stem = f"{DATABASES}/{secrets.token_hex(6)}"
         for name in (f"{stem}.sqlite", f"{stem}-spare.sqlite"):
-            files[name] = folder.write(backup / name, folder.read(snapshot))
+            files[name] = folder.write_atomically(backup / name, folder.read_blocks(snapshot))
     created = datetime.now(UTC).isoformat(timespec="seconds")
     manifest = Manifest(server=server, created=created, files=files, database=f"{stem}.sqlite")
     manifest.save(backup)
     _prune(backup, manifest)
 
-    def named(wanted: Callable[[_Outcome], bool]) -> list[str]:
+    def named(wanted: Callable[[_FileState], bool]) -> list[str]:
         return inventory.described(name for name, outcome in outcomes.items() if wanted(outcome))
 
-    return Saved(
+    return BackupReport(
         manifest,
         mended=named(lambda outcome: outcome.was_mended),
         only_in_backup=named(lambda outcome: outcome.copy_is_sound and not outcome.source_is_sound),
@@ -109,7 +109,7 @@ def _back_up(site: Site, backup: Path, progress: Progress) -> Saved:
 
 
 def _take_snapshot(site: Site, path: Path) -> Inventory:
-    with sqlite_file(path) as snapshot, snapshot.writing() as db:
+    with open_sqlite(path) as snapshot, snapshot.writing() as db:
         copy_rows(site.database, db.connection())
         # The live view's readings last seconds, and are made again.
         live = db.scalars(sql.select(Reading.id).where(Reading.live.is_not(None))).all()
@@ -126,19 +126,19 @@ class _Copier:
         self._is_record_verified = bool(earlier and earlier.is_verified)
         self._is_record_damaged = bool(earlier and earlier.checksum and not earlier.is_verified)
         # So that a further snapshot costs only what is new in it.
-        self._done: dict[tuple[str, int], _Outcome] = {}
+        self._done: dict[tuple[str, int], _FileState] = {}
 
-    def copy_named(self, inventory: Inventory, progress: Progress) -> dict[str, _Outcome]:
+    def copy_named(self, inventory: Inventory, progress: Progress) -> dict[str, _FileState]:
         outputs = inventory.output_files(self._data)
         # What the server has lost, the backup may still hold.
         outputs |= {
             name
             for name in self._recorded
-            if owner_of(name) in inventory.outputs
+            if unit_of(name) in inventory.outputs
             and (self._is_record_verified or (self._backup / name).exists())
         }
-        gone = inventory.outputs - set(map(owner_of, outputs))
-        outcomes = {name: _Outcome(None, False, False) for name in gone}
+        gone = inventory.outputs - set(map(unit_of, outputs))
+        outcomes = {name: _FileState(None, False, False) for name in gone}
         wanted: dict[str, list[Entry]] = {name: [] for name in sorted(outputs)}
         wanted |= inventory.uploads
         for done, (name, versions) in enumerate(wanted.items()):
@@ -150,51 +150,51 @@ class _Copier:
             outcomes[name] = self._done[key]
         return outcomes
 
-    def _upload(self, name: str, versions: list[Entry]) -> _Outcome:
+    def _upload(self, name: str, versions: list[Entry]) -> _FileState:
         """The database has the checksum of each of its versions."""
         source, copy, recorded = self._data / name, self._backup / name, self._recorded.get(name)
-        in_source, before = (folder.longest_held(path, versions) for path in (source, copy))
+        in_source, before = (folder.longest_intact(path, versions) for path in (source, copy))
         whole, held = versions[0], before
         if _size(in_source) > _size(held):
-            data = folder.read(source, 0, _size(in_source))
-            held = folder.write_if_sound(copy, data, in_source) or held
+            data = folder.read_blocks(source, 0, _size(in_source))
+            held = folder.write_if_intact(copy, data, in_source) or held
         if before and held != whole:
             # It has grown, and the damage may lie in the part that the backup has.
-            start = folder.read(copy, 0, before.size_bytes)
-            rest = folder.read(source, before.size_bytes, whole.size_bytes)
-            held = folder.write_if_sound(copy, chain(start, rest), whole) or held
+            start = folder.read_blocks(copy, 0, before.size_bytes)
+            rest = folder.read_blocks(source, before.size_bytes, whole.size_bytes)
+            held = folder.write_if_intact(copy, chain(start, rest), whole) or held
         was_mended = _size(before) < _size(recorded) <= _size(held)
-        return _Outcome(held or recorded, in_source == whole, held == whole, was_mended)
+        return _FileState(held or recorded, in_source == whole, held == whole, was_mended)
 
-    def _output(self, name: str) -> _Outcome:
+    def _output(self, name: str) -> _FileState:
         """It never changes, so its checksum is the one that its first backup recorded."""
         source, copy, recorded = self._data / name, self._backup / name, self._recorded.get(name)
         expected = recorded
         if recorded:
-            in_source, in_copy = folder.entry_of(source), folder.entry_of(copy)
+            in_source, in_copy = folder.hash_file(source), folder.hash_file(copy)
             if in_copy == recorded:
-                return _Outcome(recorded, source_is_sound=in_source == recorded)
+                return _FileState(recorded, source_is_sound=in_source == recorded)
             # The entry itself may be what is damaged.
             if self._is_record_damaged or (in_source == in_copy and not self._is_record_verified):
                 expected = None
-        if entry := folder.write_if_sound(copy, folder.read(source), expected):
-            return _Outcome(entry, was_mended=recorded is not None)
-        return _Outcome(recorded, source_is_sound=False, copy_is_sound=False)
+        if entry := folder.write_if_intact(copy, folder.read_blocks(source), expected):
+            return _FileState(entry, was_mended=recorded is not None)
+        return _FileState(recorded, source_is_sound=False, copy_is_sound=False)
 
-    def copy_profiles(self) -> dict[str, _Outcome]:
+    def copy_profiles(self) -> dict[str, _FileState]:
         """People change them, so one counts as sound if its options are valid."""
         profiles, outcomes = Profiles(self._data), {}
         for source in self._data.glob("profiles/*.json"):
             name = source.relative_to(self._data).as_posix()
             copy, recorded = self._backup / name, self._recorded.get(name)
-            was_sound = bool(recorded and folder.holds(copy, recorded))
+            was_sound = bool(recorded and folder.is_intact(copy, recorded))
             try:
                 validate_read_options("traces", profiles.get(source.stem))
-                entry = folder.write(copy, folder.read(source))
-                outcomes[name] = _Outcome(entry, was_mended=bool(recorded) and not was_sound)
+                entry = folder.write_atomically(copy, folder.read_blocks(source))
+                outcomes[name] = _FileState(entry, was_mended=bool(recorded) and not was_sound)
             except (ValueError, KeyError, TypeError, folder.DamagedError):
                 if source.exists():
-                    outcomes[name] = _Outcome(recorded, False, copy_is_sound=was_sound)
+                    outcomes[name] = _FileState(recorded, False, copy_is_sound=was_sound)
         return outcomes
 
 

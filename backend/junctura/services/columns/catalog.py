@@ -20,7 +20,7 @@ from junctura.services.access import (
     NotFoundError,
     Request,
     fetch,
-    visible_columns,
+    select_visible_columns,
 )
 from junctura.services.caching import cached
 from junctura.services.datasets import readings
@@ -29,9 +29,9 @@ from junctura.services.site import Site
 from junctura.store.tables import Column, Dataset, Reading, User, new_id
 from junctura.store.tables.columns import Label
 
-MOST_CHOICES = 30
-STATED = "the trace files"
-_NAMING_COLUMNS = ("column", "against", "molecule_column")
+MAX_CHOICES = 30
+EMBEDDED_ORIGIN = "the trace files"
+_COLUMN_PARAMETERS = ("column", "against", "molecule_column")
 
 
 class ColumnView(BaseModel):
@@ -58,34 +58,37 @@ def list_all(site: Site, user: User, dataset_id: str) -> list[ColumnView]:
     with site.database.reading() as db:
         fetch(db, user, Dataset, dataset_id)
         made = _made_by_runs(db, user, [dataset_id])
-        own = {view.name: view for view in views(attached(db, [dataset_id]))}
-        for column in _stated(site, db, dataset_id):
-            view = own.setdefault(column.name, views([column])[0])
-            if view.origin == STATED and column.choices:
+        own = {view.name: view for view in _views(attached_columns(db, [dataset_id]))}
+        for column in _embedded_columns(site, db, dataset_id):
+            view = own.setdefault(column.name, _views([column])[0])
+            if view.origin == EMBEDDED_ORIGIN and column.choices:
                 # Later files may have brought other values.
                 view.choices = list(dict.fromkeys([*view.choices, *column.choices]))
         ended = {column.run_id: column.created_at for column in made}
-        return [*own.values(), *views(sorted(made, key=lambda column: -ended[column.run_id]))]
+        return [*own.values(), *_views(sorted(made, key=lambda column: -ended[column.run_id]))]
 
 
 def hide(site: Site, user: User, dataset_id: str, request: HidingRequest) -> ColumnView:
     """Nothing is deleted, since runs that took the column must stay repeatable."""
     with site.database.writing() as db:
         fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
-        for column in [*attached(db, [dataset_id]), *_stated(site, db, dataset_id)]:
+        for column in [
+            *attached_columns(db, [dataset_id]),
+            *_embedded_columns(site, db, dataset_id),
+        ]:
             if column.name == request.name:
                 column.hidden = request.hidden
                 db.add(column)
-                return views([column])[0]
+                return _views([column])[0]
     raise NotFoundError(f"The dataset has no attached column {request.name[:80]!r}.")
 
 
-def stated_column(values: pl.Series, reading: Reading) -> Column:
+def embedded_column(values: pl.Series, reading: Reading) -> Column:
     """A column that the files state. It is stored only once it is labelled or hidden."""
-    return Column(**_stated_fields(values, reading), id=new_id())
+    return Column(**_embedded_fields(values, reading), id=new_id())
 
 
-def _stated(site: Site, db: Session, dataset_id: str) -> list[Column]:
+def _embedded_columns(site: Site, db: Session, dataset_id: str) -> list[Column]:
     """Those of the dataset's latest reading."""
     finished = sql.select(Reading).filter_by(dataset_id=dataset_id, state="succeeded")
     finished = finished.where(~Reading.is_preview, Reading.live.is_(None))
@@ -93,20 +96,20 @@ def _stated(site: Site, db: Session, dataset_id: str) -> list[Column]:
     reading = next(
         (each for each in newest if not each.changed_since), newest[0] if newest else None
     )
-    fields = _all_stated_fields(site, reading) if reading else []
+    fields = _all_embedded_fields(site, reading) if reading else []
     return [Column(**each, id=new_id()) for each in fields]
 
 
 @cached(reading_key)
-def _all_stated_fields(site: Site, reading: Reading) -> list[dict[str, Any]]:
+def _all_embedded_fields(site: Site, reading: Reading) -> list[dict[str, Any]]:
     if reading.dataset.kind != "traces":
         return []
     rows = load_stated_columns(readings.segment_folders(site, reading))
-    return [_stated_fields(values, reading) for values in rows]
+    return [_embedded_fields(values, reading) for values in rows]
 
 
-def _stated_fields(values: pl.Series, reading: Reading) -> dict[str, Any]:
-    fields = described(values, reading, None, STATED)
+def _embedded_fields(values: pl.Series, reading: Reading) -> dict[str, Any]:
+    fields = column_fields(values, reading, None, EMBEDDED_ORIGIN)
     return fields | {
         "version": 0,
         "run_id": None,
@@ -127,14 +130,14 @@ def add(
                 numbered = table.with_row_index(NUMBER_COLUMN[reading.dataset.kind])
                 numbered.write_parquet(path / TABLE_FILE)
         columns = [
-            Column(**described(values, reading, folders[reading], origin))
+            Column(**column_fields(values, reading, folders[reading], origin))
             for reading, table in tables.items()
             for values in table
         ]
         with site.database.writing() as db:
             for dataset_id in dataset_ids:
                 fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
-            present = {(old.dataset_id, old.name): old for old in attached(db, dataset_ids)}
+            present = {(old.dataset_id, old.name): old for old in attached_columns(db, dataset_ids)}
             for column in columns:
                 if old := present.get((column.dataset_id, column.name)):
                     _check_replaceable(db, old, replace)
@@ -144,7 +147,7 @@ def add(
         for folder in folders.values():
             site.files.discard_output(folder)
         raise
-    return views(columns)
+    return _views(columns)
 
 
 def _check_replaceable(db: Session, old: Column, replace: bool) -> None:
@@ -157,11 +160,11 @@ def _check_replaceable(db: Session, old: Column, replace: bool) -> None:
         )
 
 
-def described(
+def column_fields(
     values: pl.Series, reading: Reading, folder: str | None, origin: str
 ) -> dict[str, Any]:
     """The fields of a new `Column`."""
-    few = not values.dtype.is_float() and values.head(5000).n_unique() <= MOST_CHOICES
+    few = not values.dtype.is_float() and values.head(5000).n_unique() <= MAX_CHOICES
     choices = values.drop_nulls().unique().sort() if few else values.clear()
     return {
         "dataset_id": reading.dataset_id,
@@ -171,7 +174,7 @@ def described(
         "origin": origin,
         "folder": folder,
         "numeric": values.dtype.is_numeric(),
-        "choices": choices.cast(pl.String).to_list() if len(choices) <= MOST_CHOICES else [],
+        "choices": choices.cast(pl.String).to_list() if len(choices) <= MAX_CHOICES else [],
     }
 
 
@@ -179,14 +182,16 @@ class RunColumns:
     """Gathers a new run's columns: the attached ones, and any hidden or run's one that it names."""
 
     def __init__(self, site: Site, db: Session, user: User, dataset_ids: Sequence[str]) -> None:
-        self._attached = attached(db, dataset_ids)
+        self._attached = attached_columns(db, dataset_ids)
         shown = {column.name for column in self._attached if not column.hidden}
         # By name, or one dataset of several would have no values in it.
         self.given = [column for column in self._attached if column.name in shown]
         self._made = _made_by_runs(db, user, dataset_ids)
         # Without a run, `quality` is worked out afresh.
         self._need_no_run = {"quality", *(column.name for column in self._attached)}
-        self._stated = lambda: {c.name for each in dataset_ids for c in _stated(site, db, each)}
+        self._stated = lambda: {
+            c.name for each in dataset_ids for c in _embedded_columns(site, db, each)
+        }
 
     def pinned(self, condition: Condition) -> Condition:
         """The condition, saying which run's column it means."""
@@ -196,7 +201,7 @@ class RunColumns:
         return condition.model_copy(update={"column": name, "run": self._take(name, run_id)})
 
     def pinned_parameters(self, parameters: Parameters) -> Parameters:
-        named = {field: getattr(parameters, field, None) for field in _NAMING_COLUMNS}
+        named = {field: getattr(parameters, field, None) for field in _COLUMN_PARAMETERS}
         return parameters.model_copy(update={f: self.pinned_key(k) for f, k in named.items() if k})
 
     def pinned_key(self, key: str) -> str:
@@ -233,11 +238,11 @@ def _only_run(columns: Sequence[Column]) -> str | None:
 
 
 def _made_by_runs(db: Session, user: User, dataset_ids: Sequence[str]) -> Sequence[Column]:
-    own = visible_columns(user).where(Column.dataset_id.in_(dataset_ids))
+    own = select_visible_columns(user).where(Column.dataset_id.in_(dataset_ids))
     return db.scalars(own.where(Column.run_id.is_not(None)).order_by(Column.created_at)).all()
 
 
-def attached(db: Session, dataset_ids: Sequence[str]) -> list[Column]:
+def attached_columns(db: Session, dataset_ids: Sequence[str]) -> list[Column]:
     """The latest versions. Whoever may view a dataset may view these."""
     query = sql.select(Column).filter_by(run_id=None).where(Column.dataset_id.in_(dataset_ids))
     every = db.scalars(query.order_by(Column.created_at))
@@ -245,7 +250,7 @@ def attached(db: Session, dataset_ids: Sequence[str]) -> list[Column]:
     return list({(column.dataset_id, column.name): column for column in oldest_first}.values())
 
 
-def views(columns: Sequence[Column]) -> list[ColumnView]:
+def _views(columns: Sequence[Column]) -> list[ColumnView]:
     def view(column: Column) -> ColumnView:
         key = column_key(column.name, column.run_id)
         is_outdated = bool(column.run_id and column.reading.changed_since)

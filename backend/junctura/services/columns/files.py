@@ -22,18 +22,18 @@ from junctura.services.site import Site
 from junctura.store.files import IncomingFile
 from junctura.store.tables import Dataset, Reading, User
 
-_LONGEST_PARSE_S = 120
+_PARSE_TIMEOUT_S = 120
 _PARSERS = threading.Semaphore(2)
 
 
-def check_allowed(site: Site, user: User, dataset_id: str, file_name: str) -> None:
+def check_may_attach(site: Site, user: User, dataset_id: str, file_name: str) -> None:
     """What can be refused before a large body is received."""
     checked_path(file_name)
     with site.database.reading() as db:
         fetch(db, user, Dataset, dataset_id, to="edit")
 
 
-def attach(
+def attach_file(
     site: Site, user: User, reading_id: str, file_name: str, incoming: IncomingFile
 ) -> list[columns.ColumnView]:
     with site.database.reading() as db:
@@ -41,23 +41,25 @@ def attach(
         kind = reading.dataset.kind
     readings.require_success(reading)
     incoming.finish()
-    parquet = _parsed(file_name, incoming.path, kind, readings.segment_folders(site, reading))
+    parquet = _parse_in_subprocess(
+        file_name, incoming.path, kind, readings.segment_folders(site, reading)
+    )
     caveat = pl.read_parquet_metadata(parquet)[column_parser.CAVEAT]
     origin = f"{file_name}, {caveat}" if caveat else file_name
     return columns.add(site, user, {reading: pl.read_parquet(parquet)}, origin, replace=True)
 
 
-def _parsed(name: str, path: Path, kind: str, segments: list[Path]) -> bytes:
+def _parse_in_subprocess(name: str, path: Path, kind: str, segments: list[Path]) -> bytes:
     command = [sys.executable, "-P", "-m", column_parser.__name__]
     request = json.dumps([name, path, kind, segments], default=str).encode()
     remedy = "Attach fewer columns at a time, as CSV."
     try:
         with _PARSERS:
             done = subprocess.run(
-                command, input=request, stdout=subprocess.PIPE, timeout=_LONGEST_PARSE_S
+                command, input=request, stdout=subprocess.PIPE, timeout=_PARSE_TIMEOUT_S
             )
     except subprocess.TimeoutExpired:
-        raise InputError(f"{name} takes over {_LONGEST_PARSE_S} s to read. {remedy}") from None
+        raise InputError(f"{name} takes over {_PARSE_TIMEOUT_S} s to read. {remedy}") from None
     if done.returncode == column_parser.REFUSED:
         raise InputError(json.loads(done.stdout))
     if done.returncode:

@@ -11,9 +11,9 @@ from sqlalchemy.orm import Session
 from junctura.core.errors import InputError
 from junctura.core.reading import stated_columns
 from junctura.engine.attaching import check_column_name
-from junctura.services.access import ConflictError, Name, NotFoundError, Request, fetch, storable
-from junctura.services.columns.catalog import MOST_CHOICES, stated_column
-from junctura.services.columns.label_log import load_labels, newest_labels, trace_fields
+from junctura.services.access import ConflictError, Name, NotFoundError, Request, fetch, is_valid_id
+from junctura.services.columns.catalog import MAX_CHOICES, embedded_column
+from junctura.services.columns.label_log import load_labels, newest_labels, trace_identity
 from junctura.services.datasets import identities
 from junctura.services.datasets.opened import OpenReading, open_reading
 from junctura.services.site import Site
@@ -45,21 +45,21 @@ class LabelView(BaseModel):
     overruled: Standing | None = Field(description="Another person's label, if this one differs.")
 
 
-def give(site: Site, user: User, reading_id: str, request: LabelRequest) -> LabelView:
+def add_label(site: Site, user: User, reading_id: str, request: LabelRequest) -> LabelView:
     with site.database.reading() as db:
         opened = open_reading(site, db, user, reading_id)
     check_column_name(request.column, opened.rows)
     opened.row(request.trace)
     dataset_id = opened.reading.dataset_id
-    identity = trace_fields(site, opened.reading, request.trace)
+    identity = trace_identity(site, opened.reading, request.trace)
     with site.database.writing() as db:
         # The lock puts two people's labels, and a run that takes them, in one order.
         fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
-        before = standing(db, opened, request.column, request.trace)
+        before = current_label(db, opened, request.column, request.trace)
         label = db.get(Label, (dataset_id, request.id))
         if label is None:
             column = _next_version(db, opened, request.column)
-            _offer(column, request.value)
+            _add_choice(column, request.value)
             label = Label(dataset_id=dataset_id, id=request.id, name=column.name, **identity)
             label.version, label.value, label.user_id = column.version, request.value, user.id
             db.add(label)
@@ -71,13 +71,13 @@ def give(site: Site, user: User, reading_id: str, request: LabelRequest) -> Labe
         return LabelView(id=label.id, version=label.version, overruled=before if differs else None)
 
 
-def undo(site: Site, user: User, reading_id: str, label_id: str) -> None:
+def undo_label(site: Site, user: User, reading_id: str, label_id: str) -> None:
     """Whatever anyone has given the same trace since stays."""
     with site.database.reading() as db:
         opened = open_reading(site, db, user, reading_id)
     with site.database.writing() as db:
         dataset_id = fetch(db, user, Dataset, opened.reading.dataset_id, lock=True, to="edit").id
-        label = db.get(Label, (dataset_id, label_id)) if storable(label_id) else None
+        label = db.get(Label, (dataset_id, label_id)) if is_valid_id(label_id) else None
         if label is None or label.user_id != user.id:
             raise NotFoundError("You gave no such label.")
         if label.undone_in is None:
@@ -89,41 +89,41 @@ def undo(site: Site, user: User, reading_id: str, label_id: str) -> None:
                 column.choices = [value for value in column.choices if value != label.value]
 
 
-def counts(site: Site, user: User, reading_id: str, name: str) -> dict[str, int]:
+def count_labels(site: Site, user: User, reading_id: str, name: str) -> dict[str, int]:
     with site.database.reading() as db:
         opened = open_reading(site, db, user, reading_id)
-        column = latest(db, opened, name)
-    if column is None and not _is_stated(opened, name):
+        column = _latest_version(db, opened, name)
+    if column is None and not _is_embedded(opened, name):
         return {}
     values = opened.values(column)[0] if column else opened.rows[name]
-    values = values.filter(identities.originals_of(site, opened.reading) == np.arange(len(values)))
+    values = values.filter(identities.original_rows(site, opened.reading) == np.arange(len(values)))
     tally = values.drop_nulls().cast(pl.String).alias("value").value_counts().sort("value")
-    return dict(tally.head(MOST_CHOICES).iter_rows())
+    return dict(tally.head(MAX_CHOICES).iter_rows())
 
 
-def standing(db: Session, opened: OpenReading, name: str, trace: int) -> Standing:
+def current_label(db: Session, opened: OpenReading, name: str, trace: int) -> Standing:
     opened.row(trace)
-    column = latest(db, opened, name)
+    column = _latest_version(db, opened, name)
     if column and not (labels := load_labels(opened.site, column)).is_empty():
         [age] = newest_labels(opened.site, labels, opened.reading, np.array([trace])).tolist()
         if age >= 0:
             return Standing(value=labels["value"][age], by=labels["by"][age])
-    if column is None and not _is_stated(opened, name):
+    if column is None and not _is_embedded(opened, name):
         return Standing()
     filed = opened.filed(column) if column else opened.rows[name]
     return Standing(value=filed.slice(trace, 1).cast(pl.String).item())
 
 
-def latest(db: Session, opened: OpenReading, name: str) -> Column | None:
+def _latest_version(db: Session, opened: OpenReading, name: str) -> Column | None:
     named = sql.select(Column).filter_by(dataset_id=opened.reading.dataset_id, name=name)
     return db.scalar(named.filter_by(run_id=None).order_by(Column.version.desc()).limit(1))
 
 
 def _next_version(db: Session, opened: OpenReading, name: str) -> Column:
     """A version that a run was given keeps its row. Any other hands the row on."""
-    column, is_stated = latest(db, opened, name), _is_stated(opened, name)
+    column, is_stated = _latest_version(db, opened, name), _is_embedded(opened, name)
     if column is None and is_stated:
-        column = stated_column(opened.rows[name], opened.reading)
+        column = embedded_column(opened.rows[name], opened.reading)
     elif column is None:
         owner = {"dataset_id": opened.reading.dataset_id, "reading_id": opened.reading.id}
         column = Column(name=name, version=0, origin=ORIGIN, choices=[], **owner)
@@ -137,15 +137,15 @@ def _next_version(db: Session, opened: OpenReading, name: str) -> Column:
     return column
 
 
-def _is_stated(opened: OpenReading, name: str) -> bool:
+def _is_embedded(opened: OpenReading, name: str) -> bool:
     return name in stated_columns(opened.rows)
 
 
-def _offer(column: Column, value: str | None) -> None:
+def _add_choice(column: Column, value: str | None) -> None:
     if value is None or value in column.choices:
         return
-    if len(column.choices) >= MOST_CHOICES:
-        raise InputError(f"A column takes {MOST_CHOICES} different labels. Start another column.")
+    if len(column.choices) >= MAX_CHOICES:
+        raise InputError(f"A column takes {MAX_CHOICES} different labels. Start another column.")
     column.choices = [*column.choices, value]
 
 

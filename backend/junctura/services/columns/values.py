@@ -7,26 +7,26 @@ from junctura.core.reading import DUPLICATE_OF, NUMBER_COLUMN
 from junctura.core.wording import counted
 from junctura.engine.results import TABLE_FILE
 from junctura.services.caching import cached
-from junctura.services.columns.label_log import load_labels, place_labels
-from junctura.services.datasets.identities import carried, count_absent, reading_rows
+from junctura.services.columns.label_log import _place_labels, load_labels
+from junctura.services.datasets.identities import count_absent, match_subset, reading_rows
 from junctura.services.site import Site
 from junctura.store.tables import Column, Reading
 
 
-def values_on(site: Site, column: Column, reading: Reading) -> tuple[pl.Series, list[str]]:
+def column_values(site: Site, column: Column, reading: Reading) -> tuple[pl.Series, list[str]]:
     """The column beside the rows of `reading`, and notes on what it misses."""
-    values, notes = filed_values(site, column, reading)
+    values, notes = stored_values(site, column, reading)
     labels = load_labels(site, column) if column.run_id is None else pl.DataFrame()
     if labels.is_empty():
         return values, notes
-    rows, given, lost = place_labels(site, labels, reading)
+    rows, given, lost = _place_labels(site, labels, reading)
     if lost:
         notes = [*notes, _not_carried_over(lost, column, "traces")]
     return values.cast(pl.String).clone().scatter(rows, given), notes
 
 
 @cached(lambda site, c, reading: (site, c.folder, c.label, c.name, c.reading_id, reading.id))
-def filed_values(site: Site, column: Column, reading: Reading) -> tuple[pl.Series, list[str]]:
+def stored_values(site: Site, column: Column, reading: Reading) -> tuple[pl.Series, list[str]]:
     """The same, without the labels given one at a time."""
     rows, kind, then = reading_rows(site, reading), reading.dataset.kind, column.reading_id
     if column.folder is None:
@@ -42,12 +42,12 @@ def filed_values(site: Site, column: Column, reading: Reading) -> tuple[pl.Serie
     known = stored.select(number=NUMBER_COLUMN[kind], value=value).drop_nulls().collect()
     numbers, notes = known["number"].to_numpy(), []
     if then == reading.id:
-        found = carried(site, reading, reading, numbers)
+        found = match_subset(site, reading, reading, numbers)
     else:
         with site.database.reading() as db:
             earlier = db.get_one(Reading, then)
         try:
-            found = carried(site, reading, earlier, numbers)
+            found = match_subset(site, reading, earlier, numbers)
         except FileNotFoundError:
             damaged = f"{column.name!r} has no values: its reading was lost with a damaged backup."
             return known["value"].clear(rows.height), [damaged]

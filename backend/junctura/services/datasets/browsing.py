@@ -27,9 +27,9 @@ from junctura.services.datasets.opened import OpenReading, open_reading
 from junctura.services.site import Site
 from junctura.store.tables import Column, User
 
-_AROUND = 250
+_NEIGHBOURS = 250
 # Working `quality` out afresh reads every sample, which for a large set is a worker's job.
-_MOST_SAMPLES_FOR_QUALITY = 50_000_000
+_MAX_SAMPLES_FOR_QUALITY = 50_000_000
 
 
 class SelectionRequest(Request):
@@ -79,45 +79,49 @@ class Measurements(BaseModel):
     holds: int = 0
 
 
-def measurements(site: Site, user: User, reading_id: str) -> Measurements:
+def count_measurements(site: Site, user: User, reading_id: str) -> Measurements:
     with site.database.reading() as db:
         counts = open_reading(site, db, user, reading_id).kinds.value_counts()
     return Measurements(**{f"{kind}s": count for kind, count in counts.iter_rows()})
 
 
-def order(site: Site, user: User, reading_id: str, request: OrderRequest) -> Order:
-    opened, ordered = _order_of(site, user, reading_id, request)
+def order_traces(site: Site, user: User, reading_id: str, request: OrderRequest) -> Order:
+    opened, ordered = _open_ordering(site, user, reading_id, request)
     total = len(ordered.traces)
     place = min(request.place, max(total - 1, 0))
     if request.trace is not None:
         opened.row(request.trace)
         place = int(ordered.places[request.trace])
-    first = max(place - _AROUND, 0)
-    traces = ordered.traces[first : place + _AROUND].tolist()
+    first = max(place - _NEIGHBOURS, 0)
+    traces = ordered.traces[first : place + _NEIGHBOURS].tolist()
     return Order(total=total, place=place, first=first, traces=traces, notes=ordered.notes)
 
 
-def histogram(site: Site, user: User, reading_id: str, request: SelectionRequest) -> PlotlyFigure:
-    opened, ordered = _order_of(site, user, reading_id, OrderRequest(where=request.where))
+def draw_histogram(
+    site: Site, user: User, reading_id: str, request: SelectionRequest
+) -> PlotlyFigure:
+    opened, ordered = _open_ordering(site, user, reading_id, OrderRequest(where=request.where))
     histograms = opened.viewer.histograms(ordered.traces)
     # Pale, so that the trace stands out.
     figure = histogram_2d(histograms, Histogram2dView(contrast=0.6))
     return with_meta(figure, drawn=histograms.aligned_traces, selected=len(ordered.traces))
 
 
-def trace(site: Site, user: User, reading_id: str, number: int, request: TraceRequest) -> TraceView:
+def get_trace(
+    site: Site, user: User, reading_id: str, number: int, request: TraceRequest
+) -> TraceView:
     with site.database.reading() as db:
         opened = open_reading(site, db, user, reading_id)
         values = {name: value for name, value in opened.row(number).items() if value is not None}
         values.pop(CONVERTED_FINGERPRINT, None)
-        for key, column in _named(db, user, opened, [], request.column)[2].items():
+        for key, column in _resolve_columns(db, user, opened, [], request.column)[2].items():
             values[key] = (
                 opened.filed(column)[number]
-                if column.run_id or not (given := labels.standing(db, opened, key, number)).by
+                if column.run_id or not (given := labels.current_label(db, opened, key, number)).by
                 else given.value
             )
-        label = labels.standing(db, opened, request.labels, number) if request.labels else None
-    readings.note_use(site, reading_id)
+        label = labels.current_label(db, opened, request.labels, number) if request.labels else None
+    readings.mark_used(site, reading_id)
     curve = opened.curve(number, request.start, request.stop)
     return TraceView(
         trace=number,
@@ -132,25 +136,27 @@ def trace(site: Site, user: User, reading_id: str, number: int, request: TraceRe
 
 
 @dataclass(frozen=True)
-class _Ordered:
+class _Ordering:
     traces: NDArray[np.integer]
     # For every trace of the reading, how many selected ones come before it.
     places: NDArray[np.integer]
     notes: list[str]
 
 
-def _order_of(
+def _open_ordering(
     site: Site, user: User, reading_id: str, request: OrderRequest
-) -> tuple[OpenReading, _Ordered]:
+) -> tuple[OpenReading, _Ordering]:
     with site.database.reading() as db:
         opened = open_reading(site, db, user, reading_id)
         keys = [request.sort or "trace", request.unlabelled or "trace"]
-        where, (sort, _), columns = _named(db, user, opened, parse_where(request.where), keys)
+        where, (sort, _), columns = _resolve_columns(
+            db, user, opened, parse_where(request.where), keys
+        )
         pinned = request.model_copy(update={"where": where, "sort": sort, "trace": 0, "place": 0})
-        return opened, _ordered(opened, pinned, columns)
+        return opened, _compute_ordering(opened, pinned, columns)
 
 
-def _named(
+def _resolve_columns(
     db: Session, user: User, opened: OpenReading, where: list[Condition], keys: list[str]
 ) -> tuple[list[Condition], list[str], dict[str, Column]]:
     """The conditions and keys, saying which run they mean, and the stored columns among them."""
@@ -169,30 +175,32 @@ def _order_key(opened: OpenReading, request: OrderRequest, columns: dict[str, Co
 
 
 @caching.cached(_order_key)
-def _ordered(opened: OpenReading, request: OrderRequest, columns: dict[str, Column]) -> _Ordered:
+def _compute_ordering(
+    opened: OpenReading, request: OrderRequest, columns: dict[str, Column]
+) -> _Ordering:
     dataset = opened.dataset
     for key, column in columns.items():
         values, notes = opened.values(column)
         dataset = dataset.with_columns({key: values}, *notes)
     conditions = parse_where(request.where)
     afresh = any(condition.key.casefold() == "quality" for condition in conditions)
-    if afresh and dataset.traces.lengths.sum() > _MOST_SAMPLES_FOR_QUALITY:
+    if afresh and dataset.traces.lengths.sum() > _MAX_SAMPLES_FOR_QUALITY:
         raise InputError("For so many traces, select on the `quality` column of a run.")
-    originals = identities.originals_of(opened.site, opened.reading)
+    originals = identities.original_rows(opened.site, opened.reading)
     selection, notes = select([dataset], conditions, ("trace", "sweep", "hold"), originals)
     whole, keep = selection.whole or selection, np.zeros(len(dataset), bool)
     table = whole.ids.hstack(whole.columns)
     keep[selection.ids["trace"].to_numpy()] = True
     if request.unlabelled in dataset.attached:
         keep &= dataset.attached[request.unlabelled or ""].is_null().to_numpy()
-    ranked = _ranked(find_column(table, request.sort or "trace", "sort by"), request.descending)
+    ranked = _argsort(find_column(table, request.sort or "trace", "sort by"), request.descending)
     places = np.empty(len(dataset), np.int32)
     places[ranked] = np.cumsum(keep[ranked]) - keep[ranked]
     carried = dataset.report.notes[len(opened.dataset.report.notes) :]
-    return _Ordered(ranked[keep[ranked]], places, carried + notes[bool(conditions) :])
+    return _Ordering(ranked[keep[ranked]], places, carried + notes[bool(conditions) :])
 
 
-def _ranked(values: pl.Series, descending: bool) -> NDArray[np.integer]:
+def _argsort(values: pl.Series, descending: bool) -> NDArray[np.integer]:
     """Ties keep their order, so a link always shows the same neighbours."""
     if values.name == "trace":
         return values.to_numpy()[:: -1 if descending else 1]

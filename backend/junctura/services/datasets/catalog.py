@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from junctura.core.reading import Kind
 from junctura.engine.dataset import validate_read_options
 from junctura.engine.profiles import Profiles
-from junctura.services.access import Name, Request, fetch, project_for, visible
+from junctura.services.access import Name, Request, fetch, resolve_project, select_visible
 from junctura.services.datasets.files import IS_PRESENT
 from junctura.services.datasets.instruments import refuse_recreation
 from junctura.services.site import Site
@@ -66,14 +66,16 @@ def profiles(site: Site, user: User) -> Profiles:
     return Profiles(site.settings.data_dir)
 
 
-def read_options(site: Site, user: User, kind: Kind, read: Mapping[str, Any]) -> dict[str, Any]:
+def expand_read_options(
+    site: Site, user: User, kind: Kind, read: Mapping[str, Any]
+) -> dict[str, Any]:
     return validate_read_options(kind, profiles(site, user).expand(read))
 
 
 def create(site: Site, user: User, request: DatasetRequest) -> DatasetView:
-    read = read_options(site, user, request.kind, request.read)
+    read = expand_read_options(site, user, request.kind, request.read)
     with site.database.writing() as db:
-        project_id = project_for(db, user, request.project, "upload")
+        project_id = resolve_project(db, user, request.project, "upload")
         refuse_recreation(db, user, project_id, request.name)
         dataset = Dataset(
             project_id=project_id,
@@ -101,14 +103,16 @@ def list_all(
     name: str | None = None,
     search: str = "",
 ) -> list[DatasetView]:
-    query = visible(user, Dataset, "list").order_by(Dataset.created_at.desc())
+    query = select_visible(user, Dataset, "list").order_by(Dataset.created_at.desc())
     with site.database.reading() as db:
         if project_id is not None:
-            query = query.where(Dataset.project_id == project_for(db, user, project_id, "list"))
+            query = query.where(Dataset.project_id == resolve_project(db, user, project_id, "list"))
         if name is None and not search:
             return _views(db, db.scalars(query.offset(offset).limit(limit)).all())
         # Here and not in SQL, where SQLite folds the case of ASCII alone and JSON is escaped.
-        found = [d for d in db.scalars(query) if name in (None, d.name) and _mentions(d, search)]
+        found = [
+            d for d in db.scalars(query) if name in (None, d.name) and _matches_search(d, search)
+        ]
         return _views(db, found[offset : offset + limit])
 
 
@@ -120,11 +124,11 @@ def change(site: Site, user: User, dataset_id: str, request: DatasetChange) -> D
         if request.details is not None:
             dataset.details = request.details.stored()
         if request.read is not None:
-            dataset.read = read_options(site, user, dataset.kind, request.read)
+            dataset.read = expand_read_options(site, user, dataset.kind, request.read)
         return _views(db, [dataset])[0]
 
 
-def _mentions(dataset: Dataset, search: str) -> bool:
+def _matches_search(dataset: Dataset, search: str) -> bool:
     details = dataset.details | {"tags": " ".join(dataset.details.get("tags", []))}
     text = " ".join(map(str, [dataset.name, dataset.kind, *details.values()])).casefold()
     return all(word in text for word in search.casefold().split())

@@ -10,10 +10,12 @@ from junctura.services.datasets.catalog import DatasetRequest, DatasetView, Deta
 from junctura.services.site import Site
 from junctura.store.tables import User
 
-_NOTES = "Simulated: 25% of the traces have a plateau near log G = −3.2, and 15% one near −4.7."
+_EXAMPLE_NOTES = (
+    "Simulated: 25% of the traces have a plateau near log G = −3.2, and 15% one near −4.7."
+)
 
 
-def create(site: Site, user: User, project_id: str | None) -> DatasetView:
+def create_example(site: Site, user: User, project_id: str | None) -> DatasetView:
     """Simulated traces, uploaded like any others."""
     from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
 
@@ -25,7 +27,7 @@ def create(site: Site, user: User, project_id: str | None) -> DatasetView:
     ]
     for name, count, present, notes in [
         ("Example: blank", 1000, [], "Simulated: tunnelling alone."),
-        ("Example: two conductance states", 2000, molecules, _NOTES),
+        ("Example: two conductance states", 2000, molecules, _EXAMPLE_NOTES),
     ]:
         traces = simulate_traces(count, present, junction, amplifier, seed=count)
         read, details = (

@@ -12,13 +12,13 @@ from junctura.core.errors import InputError
 from junctura.core.sources import natural_key
 from junctura.services.access import ConflictError, NotFoundError, fetch
 from junctura.services.site import Site
-from junctura.store.files import GROWING, blocks
+from junctura.store.files import GROWING_SUFFIX, iter_blocks
 from junctura.store.tables import Dataset, File, Reading, User, new_id
 from junctura.store.tables.datasets import ERASED
 from junctura.traces.io.growth.excerpts import StoredFile
 
-_LONGEST_PATH_BYTES = 1000
-_VIEWED = sql.select(File.path, File.size_bytes, File.sha256, File.blob)
+_MAX_PATH_BYTES = 1000
+_VIEW_FIELDS = sql.select(File.path, File.size_bytes, File.sha256, File.blob)
 
 IS_PRESENT = File.ended_at.is_(None) & File.trash_id.is_(None)
 # In the trash, or deleted for good.
@@ -46,12 +46,12 @@ def checked_path(path: str) -> str:
     if (
         {"", ".", ".."} & set(parts)
         or min(path) < " "
-        or len(encoded) > _LONGEST_PATH_BYTES
+        or len(encoded) > _MAX_PATH_BYTES
         or encoded.decode() != path
     ):
         raise InputError(
             f"{path[:80]!r} is not a file's path within a dataset. Write it like day-1/scan-2.txt, "
-            f"in at most {_LONGEST_PATH_BYTES:,} bytes."
+            f"in at most {_MAX_PATH_BYTES:,} bytes."
         )
     return "/".join(parts)
 
@@ -62,15 +62,17 @@ def list_all(
     with site.database.reading() as db:
         revision = fetch(db, user, Dataset, dataset_id, to="list").revision
         if removed:
-            query = _VIEWED.where(File.dataset_id == dataset_id, IS_REMOVED).order_by(File.revision)
+            query = _VIEW_FIELDS.where(File.dataset_id == dataset_id, IS_REMOVED).order_by(
+                File.revision
+            )
             return [FileView.model_validate(row) for row in db.execute(query)]
-        return (replaced_by if replaced else files_at)(db, dataset_id, revision)
+        return (_replaced_versions if replaced else files_at)(db, dataset_id, revision)
 
 
 def list_earlier(site: Site, user: User, dataset_id: str) -> list[EarlierVersion]:
     """The rewritten versions of the present files, newest first."""
     ends = File.revision, File.ended_at, File.trash_id, File.replaced, File.created_at
-    query = _VIEWED.add_columns(*ends).where(File.dataset_id == dataset_id)
+    query = _VIEW_FIELDS.add_columns(*ends).where(File.dataset_id == dataset_id)
     present_paths: dict[int, str] = {}
     earlier = []
     with site.database.reading() as db:
@@ -89,14 +91,14 @@ def remove(site: Site, user: User, dataset_id: str, path: str) -> None:
     path = checked_path(path)
     with site.files.lock("path", dataset_id, path), site.database.writing() as db:
         dataset = fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
-        if (file := present(db, dataset_id, path)) is None:
+        if (file := current_version(db, dataset_id, path)) is None:
             raise NotFoundError(f"The dataset has no file {path}.")
         _continue(db, dataset, file, trash_id=new_id(), trashed_by=user.id)
 
 
 def restore(db: Session, user: User, removal: File) -> None:
     dataset = fetch(db, user, Dataset, removal.dataset_id, lock=True, to="edit")
-    if present(db, dataset.id, removal.path):
+    if current_version(db, dataset.id, removal.path):
         raise ConflictError(f"The dataset has another {removal.path} now. Rename or remove that.")
     _continue(db, dataset, removal)
 
@@ -108,7 +110,7 @@ def _continue(db: Session, dataset: Dataset, earlier: File, **fields: str) -> No
     db.add(File(revision=dataset.revision, **same, **fields))
 
 
-def content(
+def download(
     site: Site, user: User, dataset_id: str, path: str, sha256: str | None = None
 ) -> tuple[FileView, Iterator[bytes]]:
     """The present version, or the one with that checksum."""
@@ -116,16 +118,18 @@ def content(
         fetch(db, user, Dataset, dataset_id)
         path = checked_path(path)
         file = (
-            with_checksum(db, dataset_id, path, sha256) if sha256 else present(db, dataset_id, path)
+            version_with_checksum(db, dataset_id, path, sha256)
+            if sha256
+            else current_version(db, dataset_id, path)
         )
     if file is None:
         raise NotFoundError(f"The dataset has no such file as {path}.")
     stored = site.files.upload(file.blob)
     stored.stat()  # A lost file must fail before the answer begins.
-    return FileView.model_validate(file), blocks(stored, 0, file.size_bytes)
+    return FileView.model_validate(file), iter_blocks(stored, 0, file.size_bytes)
 
 
-def present(db: Session, dataset_id: str, path: str) -> File | None:
+def current_version(db: Session, dataset_id: str, path: str) -> File | None:
     return db.scalar(sql.select(File).filter_by(dataset_id=dataset_id, path=path).where(IS_PRESENT))
 
 
@@ -134,7 +138,7 @@ def has_files(db: Session, dataset_id: str) -> bool:
     return db.scalar(any_file.limit(1)) is not None
 
 
-def with_checksum(db: Session, dataset_id: str, path: str, sha256: str) -> File | None:
+def version_with_checksum(db: Session, dataset_id: str, path: str, sha256: str) -> File | None:
     versions = sql.select(File).filter_by(dataset_id=dataset_id, path=path, sha256=sha256.lower())
     return db.scalar(versions.where(File.blob != ERASED).limit(1))
 
@@ -148,7 +152,7 @@ def versions_up_to(db: Session, last: File) -> list[File]:
     return list(db.scalars(versions.order_by(File.revision)))
 
 
-def readings_with(db: Session, removal: File) -> set[str]:
+def readings_containing(db: Session, removal: File) -> set[str]:
     """The ids of the readings that hold some version of a removed file."""
     versions = versions_up_to(db, removal)
     starts = [version.revision for version in versions]
@@ -164,7 +168,7 @@ def readings_with(db: Session, removal: File) -> set[str]:
 
 def files_at(db: Session, dataset_id: str, revision: int) -> list[FileView]:
     """The files as they were at that revision, in natural order."""
-    begun = _VIEWED.where(File.dataset_id == dataset_id, File.revision <= revision)
+    begun = _VIEW_FIELDS.where(File.dataset_id == dataset_id, File.revision <= revision)
     begun = begun.where(File.trash_id.is_(None))
     # As two queries, each of which the index answers without a look at older versions.
     lasting = begun.where(File.ended_at.is_(None)).union_all(begun.where(File.ended_at > revision))
@@ -172,18 +176,23 @@ def files_at(db: Session, dataset_id: str, revision: int) -> list[FileView]:
     return [FileView.model_validate(row) for row in rows]
 
 
-def replaced_by(db: Session, dataset_id: str, revision: int) -> list[FileView]:
+def _replaced_versions(db: Session, dataset_id: str, revision: int) -> list[FileView]:
     """The versions that had been rewritten by that revision, oldest first."""
-    query = _VIEWED.where(File.dataset_id == dataset_id, File.replaced, File.ended_at <= revision)
+    query = _VIEW_FIELDS.where(
+        File.dataset_id == dataset_id, File.replaced, File.ended_at <= revision
+    )
     query = query.where(File.blob != ERASED)
     return [FileView.model_validate(row) for row in db.execute(query.order_by(File.revision))]
 
 
-def stored_at(site: Site, db: Session, reading: Reading) -> list[StoredFile]:
+def stored_files(site: Site, db: Session, reading: Reading) -> list[StoredFile]:
     """Where the files of that reading lie."""
     return [
         StoredFile(
-            file.path, site.files.upload(file.blob), file.size_bytes, file.blob.endswith(GROWING)
+            file.path,
+            site.files.upload(file.blob),
+            file.size_bytes,
+            file.blob.endswith(GROWING_SUFFIX),
         )
         for file in files_at(db, reading.dataset_id, reading.revision)
     ]

@@ -19,7 +19,7 @@ from junctura.engine.readings.segments import load_manifest, load_rows
 from junctura.services.caching import cached
 from junctura.services.datasets import readings
 from junctura.services.site import Site
-from junctura.store.files import GROWING
+from junctura.store.files import GROWING_SUFFIX
 from junctura.store.tables import File, Reading
 from junctura.traces.identity.matching import (
     TraceIndex,
@@ -29,10 +29,10 @@ from junctura.traces.identity.matching import (
 )
 from junctura.traces.io.growth.excerpts import StoredFile
 
-TRACE_PLACE = ["file", "position", "first_sample", "samples"]
-_SEQUENCE_PLACE = ["file", "position", "sequence"]
+TRACE_LOCATION = ["file", "position", "first_sample", "samples"]
+_SEQUENCE_LOCATION = ["file", "position", "sequence"]
 # Under other values of these, the same place holds other samples.
-_CHOOSING_OPTIONS = ("channel", "layout")
+_SAMPLE_SELECTION_OPTIONS = ("channel", "layout")
 
 
 @dataclass
@@ -68,7 +68,7 @@ def file_histories(site: Site, reading: Reading) -> dict[str, FileHistory]:
                     history.rewrites += 1
                     replaced_sums.add(version.sha256)
                     stored = site.files.upload(version.blob), version.size_bytes
-                    may_grow = version.blob.endswith(GROWING)
+                    may_grow = version.blob.endswith(GROWING_SUFFIX)
                     history.replaced.append(
                         StoredFile("", *stored, may_grow, version.sha256, version.revision)
                     )
@@ -79,7 +79,7 @@ def file_histories(site: Site, reading: Reading) -> dict[str, FileHistory]:
     return histories
 
 
-def versions_drawn_on(site: Site, reading: Reading) -> list[StoredFile]:
+def earlier_versions_used(site: Site, reading: Reading) -> list[StoredFile]:
     """The rewritten versions that some of its traces come from, under their present names."""
     manifest = load_manifest(readings.segment_folders(site, reading))
     if not (manifest and manifest.retained_chain):
@@ -99,16 +99,16 @@ def reading_rows(site: Site, reading: Reading) -> pl.DataFrame:
 
 
 @cached(reading_key)
-def index_of(site: Site, reading: Reading) -> TraceIndex:
+def trace_index(site: Site, reading: Reading) -> TraceIndex:
     return TraceIndex.of(reading_rows(site, reading))
 
 
 @cached(reading_key)
-def originals_of(site: Site, reading: Reading) -> NDArray[np.int64]:
+def original_rows(site: Site, reading: Reading) -> NDArray[np.int64]:
     return first_occurrences(reading_rows(site, reading))
 
 
-def fingerprints_of(site: Site, reading: Reading) -> pl.DataFrame:
+def load_fingerprints(site: Site, reading: Reading) -> pl.DataFrame:
     return reading_rows(site, reading).select(FINGERPRINT, CONVERTED_FINGERPRINT)
 
 
@@ -117,7 +117,7 @@ def is_format_1(site: Site, reading: Reading) -> bool:
 
 
 @cached(reading_key)
-def places_of(site: Site, reading: Reading) -> pl.DataFrame:
+def row_locations(site: Site, reading: Reading) -> pl.DataFrame:
     """A file is known by its first upload, since names change and recur; and by its `rewrites`."""
     rows, histories = reading_rows(site, reading), file_histories(site, reading)
 
@@ -135,38 +135,38 @@ def places_of(site: Site, reading: Reading) -> pl.DataFrame:
     files = names.to_frame("name").join(files, "name", "left", maintain_order="left").drop("name")
     if EARLIER_VERSION in rows:
         files = files.with_columns(files["rewrites"].set(rows[EARLIER_VERSION].is_not_null(), -1))
-    key = TRACE_PLACE if FINGERPRINT in rows else _SEQUENCE_PLACE
+    key = TRACE_LOCATION if FINGERPRINT in rows else _SEQUENCE_LOCATION
     return files.hstack(rows.select(key[1:]))
 
 
-def have_same_places(then: Reading, now: Reading) -> bool:
-    return choosing_options(then) == choosing_options(now)
+def has_same_locations(then: Reading, now: Reading) -> bool:
+    return _sample_selection(then) == _sample_selection(now)
 
 
-def choosing_options(reading: Reading) -> dict[tuple[str, str], Any]:
+def _sample_selection(reading: Reading) -> dict[tuple[str, str], Any]:
     """Those that say which of a file's samples are read, by folder."""
     scopes = {"": reading.options, **reading.options.get("folders", {})}
     return {
         (folder, name): options[name]
         for folder, options in sorted(scopes.items())
-        for name in _CHOOSING_OPTIONS
+        for name in _SAMPLE_SELECTION_OPTIONS
         if name in options
     }
 
 
 @cached(lambda site, now, then: (site, now.id, then.id))
-def same_rows(site: Site, now: Reading, then: Reading) -> NDArray[np.int64]:
+def match_rows(site: Site, now: Reading, then: Reading) -> NDArray[np.int64]:
     """For each row of `now`, the row of `then` that is the same; or −1."""
     if now.id == then.id:
         return np.arange(len(reading_rows(site, now)))
     if FINGERPRINT not in reading_rows(site, now):
-        found = row_numbers(*(places_of(site, each).drop("rewrites") for each in (now, then)))
+        found = row_numbers(*(row_locations(site, each).drop("rewrites") for each in (now, then)))
         named = (reading_rows(site, each).select("name", "sequence") for each in (now, then))
         return np.where(found < 0, row_numbers(*named), found)
-    found = find_traces(fingerprints_of(site, now), fingerprints_of(site, then))
-    if (found >= 0).all() or not have_same_places(then, now):
+    found = find_traces(load_fingerprints(site, now), load_fingerprints(site, then))
+    if (found >= 0).all() or not has_same_locations(then, now):
         return found
-    placed = row_numbers(places_of(site, now), places_of(site, then))
+    placed = row_numbers(row_locations(site, now), row_locations(site, then))
     if not (is_format_1(site, then) or is_format_1(site, now)):
         # A flat trace whose neighbours were removed has only its place to go by.
         ours, theirs = (reading_rows(site, each)[FINGERPRINT] for each in (now, then))
@@ -174,14 +174,14 @@ def same_rows(site: Site, now: Reading, then: Reading) -> NDArray[np.int64]:
     return np.where(found < 0, placed, found)
 
 
-def carried(
+def match_subset(
     site: Site, now: Reading, then: Reading, rows: NDArray[np.integer]
 ) -> NDArray[np.int64]:
     """For each row of `now`, which of those `rows` of `then` it is, or is a copy of; or −1."""
-    same, places = same_rows(site, now, then), np.full(len(reading_rows(site, then)) + 1, -1)
+    same, places = match_rows(site, now, then), np.full(len(reading_rows(site, then)) + 1, -1)
     places[rows[::-1]] = np.arange(len(rows))[::-1]
     if now.id != then.id and FINGERPRINT in reading_rows(site, then):
-        originals, of_copies = np.r_[originals_of(site, then), -1], places.copy()
+        originals, of_copies = np.r_[original_rows(site, then), -1], places.copy()
         of_copies[originals[rows[::-1]]] = np.arange(len(rows))[::-1]
         places = np.where(places < 0, of_copies[originals], places)
     return places[same]
@@ -189,4 +189,4 @@ def carried(
 
 def count_absent(site: Site, now: Reading, then: Reading, rows: NDArray[np.integer]) -> int:
     """How many of those rows of `then` are not in `now`."""
-    return int((same_rows(site, then, now)[rows] < 0).sum()) if len(rows) else 0
+    return int((match_rows(site, then, now)[rows] < 0).sum()) if len(rows) else 0

@@ -14,21 +14,21 @@ from sqlalchemy.orm import Session
 from junctura.services.access import (
     ConflictError,
     ForbiddenError,
-    Need,
+    Permission,
     Request,
+    accessible_projects,
     fetch,
-    in_reach,
-    projects_of,
-    storable,
-    visible,
+    is_accessible,
+    is_valid_id,
+    select_visible,
 )
-from junctura.services.datasets.files import IS_REMOVED, checked_path, present
+from junctura.services.datasets.files import IS_REMOVED, checked_path, current_version
 from junctura.services.site import Site
 from junctura.store.tables import Dataset, File, Project, Token, User
 from junctura.store.tables.accounts import Instrument
 
 # So that most requests need not write.
-_NOTED_EVERY_S = 45
+_SEEN_AT_RESOLUTION_S = 45
 # A watcher checks in every minute, unless it is busy with a large file.
 _SILENT_AFTER_S = 300
 _SHOWN_FOR_S = 7 * 24 * 3600
@@ -53,29 +53,32 @@ class InstrumentView(BaseModel):
 
 def check_in(site: Site, user: User, dataset_id: str, request: CheckIn) -> None:
     """ConflictError means that the dataset was deleted, and so may be made again."""
-    note_request(site, user, dataset_id, request.watching)
+    record_request(site, user, dataset_id, request.watching)
     with site.database.reading() as db:
-        if storable(dataset_id) and _was_deleted(db, user, dataset_id):
+        if is_valid_id(dataset_id) and _was_deleted(db, user, dataset_id):
             raise ConflictError(f"There is no dataset {dataset_id!r} any more: it was deleted.")
         fetch(db, user, Dataset, dataset_id, to="upload")
 
 
-def note_request(site: Site, user: User, dataset_id: str, is_watching: bool | None = None) -> None:
+def record_request(
+    site: Site, user: User, dataset_id: str, is_watching: bool | None = None
+) -> None:
     """Records an instrument's request, and tells one that has lost the dataset why.
 
     That is a 403, since clients take a 404 for a deletion, and make the dataset again.
     """
-    if user.token_id is None or not storable(dataset_id):
+    if user.token_id is None or not is_valid_id(dataset_id):
         return
     with site.database.reading() as db:
         known = db.get(Instrument, (dataset_id, user.token_id))
         if known is None and not user.only_uploads_to and not is_watching:
             return
-        need: Need = "list" if known else "upload"
-        dataset = db.scalar(visible(user, Dataset, need).where(Dataset.id == dataset_id))
+        need: Permission = "list" if known else "upload"
+        dataset = db.scalar(select_visible(user, Dataset, need).where(Dataset.id == dataset_id))
         is_lost = known and not dataset and not _was_deleted(db, user, dataset_id)
     is_stale = known and (
-        time.time() > known.seen_at + _NOTED_EVERY_S or is_watching not in (None, known.is_watching)
+        time.time() > known.seen_at + _SEEN_AT_RESOLUTION_S
+        or is_watching not in (None, known.is_watching)
     )
     if is_stale or (dataset and not known):
         # Two requests may both be the first, and a full disk must not stop a listing.
@@ -113,25 +116,25 @@ def refuse_recreation(db: Session, user: User, project_id: str, name: str) -> No
 
 def refuse_removed(site: Site, user: User, dataset_id: str, path: str, sha256: str) -> None:
     """A program that mirrors a folder would take a removed file for one that was lost."""
-    if not user.only_uploads_to or not storable(sha256):
+    if not user.only_uploads_to or not is_valid_id(sha256):
         return
     path, sha256 = checked_path(path), sha256.lower()
     with site.database.reading() as db:
         fetch(db, user, Dataset, dataset_id, to="upload")
         same = sql.select(File.revision).filter_by(dataset_id=dataset_id, path=path, sha256=sha256)
-        if db.scalar(same.where(IS_REMOVED).limit(1)) and not present(db, dataset_id, path):
+        if db.scalar(same.where(IS_REMOVED).limit(1)) and not current_version(db, dataset_id, path):
             raise ConflictError(f"{path} was removed from the dataset. A member can put it back.")
 
 
-def note_move(db: Session, dataset: Dataset, target_id: str) -> None:
+def record_move(db: Session, dataset: Dataset, target_id: str) -> None:
     own = sql.update(Instrument).filter_by(target_id=dataset.id)
     db.execute(own.values(was_moved=Instrument.project_id != target_id))
 
 
-def of_dataset(db: Session, dataset: Dataset) -> list[InstrumentView]:
+def list_for_dataset(db: Session, dataset: Dataset) -> list[InstrumentView]:
     views = []
     for instrument in _recent(db, Dataset.id == dataset.id):
-        problem = _obstacle(db, instrument, dataset.project_id)
+        problem = _blocking_reason(db, instrument, dataset.project_id)
         if instrument.is_watching and time.time() > instrument.seen_at + _SILENT_AFTER_S:
             problem = problem or "Its watcher has fallen silent. Look at that PC and its network."
         views.append(
@@ -146,12 +149,14 @@ def of_dataset(db: Session, dataset: Dataset) -> list[InstrumentView]:
     return views
 
 
-def connected(db: Session, datasets: sql.ColumnElement[bool]) -> list[Instrument]:
+def active_instruments(db: Session, datasets: sql.ColumnElement[bool]) -> list[Instrument]:
     """Those that have lately fed these datasets, and still may."""
     return [
         instrument
         for instrument in _recent(db, datasets)
-        if not _obstacle(db, instrument, db.get_one(Dataset, instrument.target_id).project_id)
+        if not _blocking_reason(
+            db, instrument, db.get_one(Dataset, instrument.target_id).project_id
+        )
     ]
 
 
@@ -161,7 +166,7 @@ def cut_off_warnings(db: Session, instruments: list[Instrument], project_id: str
         f"The instrument “{instrument.token_name}” of {instrument.user.name} sends files to "
         f"“{db.get_one(Dataset, instrument.target_id).name}”, and this stops it. {obstacle}"
         for instrument in instruments
-        if (obstacle := _obstacle(db, instrument, project_id))
+        if (obstacle := _blocking_reason(db, instrument, project_id))
     ]
 
 
@@ -175,7 +180,7 @@ def _recent(db: Session, datasets: sql.ColumnElement[bool]) -> list[Instrument]:
     return list(db.scalars(query.order_by(Instrument.token_name)))
 
 
-def _obstacle(db: Session, instrument: Instrument, project_id: str) -> str | None:
+def _blocking_reason(db: Session, instrument: Instrument, project_id: str) -> str | None:
     """Why it may not upload into that project, and the remedy."""
     token, member = db.get(Token, instrument.token_id), instrument.user
     if token is None:
@@ -187,7 +192,7 @@ def _obstacle(db: Session, instrument: Instrument, project_id: str) -> str | Non
             "Its token uploads only into the project that the dataset came from. Start its "
             "watcher again with a token for the new one; the files wait on its PC."
         )
-    editable = projects_of(User(id=member.id), "upload")
+    editable = accessible_projects(User(id=member.id), "upload")
     if db.scalar(editable.where(Project.id == project_id)) is None:
         return f"{member.name} may not edit the dataset's project. Let them, and it goes on."
     return None
@@ -196,7 +201,7 @@ def _obstacle(db: Session, instrument: Instrument, project_id: str) -> str | Non
 def _register(db: Session, user: User, dataset: Dataset) -> Instrument:
     """A new token takes over from those that are stalled, which then leave the Live tab."""
     for earlier in _recent(db, Dataset.id == dataset.id):
-        if _obstacle(db, earlier, dataset.project_id):
+        if _blocking_reason(db, earlier, dataset.project_id):
             earlier.seen_at = 0
     instrument = Instrument(
         target_id=dataset.id,
@@ -215,7 +220,9 @@ def _was_deleted(db: Session, user: User, dataset_id: str) -> bool:
     """As far as this user may know: in their trash, or erased where their token had found it."""
     dataset = sql.select(Dataset).where(Dataset.id == dataset_id)
     if db.scalar(dataset) is not None:
-        trashed = dataset.where(in_reach(user, Dataset, "upload"), Dataset.trashed_at.is_not(None))
+        trashed = dataset.where(
+            is_accessible(user, Dataset, "upload"), Dataset.trashed_at.is_not(None)
+        )
         return db.scalar(trashed) is not None
     known = db.get(Instrument, (dataset_id, user.token_id or ""))
     return known is not None and not known.was_moved

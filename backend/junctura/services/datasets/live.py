@@ -31,7 +31,7 @@ from junctura.store.tables import UNFINISHED, Dataset, File, Reading, User
 TALLY_FOLDER = "live"
 # However many people watch, updates leave a worker free for this many times as long as they take.
 _REST_FACTOR = 3
-_LONGEST_REST_S = 20
+_MAX_REST_S = 20
 
 _load = cached()(FinishedRun.load)
 
@@ -62,16 +62,16 @@ class LiveView(BaseModel):
     figures: list[LiveFigure] = []
 
 
-def look(site: Site, user: User, dataset_id: str) -> LiveView:
+def get_view(site: Site, user: User, dataset_id: str) -> LiveView:
     with site.database.reading() as db:
-        dataset = _of_traces(fetch(db, user, Dataset, dataset_id))
+        dataset = _require_traces(fetch(db, user, Dataset, dataset_id))
         is_empty = not has_files(db, dataset.id)
         updates = [] if is_empty else _updates(db, dataset)
         is_due = _is_due(db, dataset, updates)
         uploads = sql.select(File.created_at).filter_by(dataset_id=dataset.id, trash_id=None)
         last_upload_at = db.scalar(uploads.order_by(File.revision.desc()).limit(1))
-        feeding = instruments.of_dataset(db, dataset)
-    shown = _shown(updates)
+        feeding = instruments.list_for_dataset(db, dataset)
+    shown = _latest_success(updates)
     result = _result(site, shown) if shown else None
     if is_due:
         _start_update(site, user, dataset_id)
@@ -94,19 +94,19 @@ def look(site: Site, user: User, dataset_id: str) -> LiveView:
 def live_figures(site: Site, user: User, dataset_id: str) -> list[Figure]:
     with site.database.reading() as db:
         updates = _updates(db, fetch(db, user, Dataset, dataset_id))
-    shown = _shown(updates)
+    shown = _latest_success(updates)
     return figures(_result(site, shown)) if shown else []
 
 
-def save(site: Site, user: User, dataset_id: str, request: LiveRequest) -> LiveView:
+def save_parameters(site: Site, user: User, dataset_id: str, request: LiveRequest) -> LiveView:
     parameters = validated(TraceParameters, request.parameters, "parameter")
     with site.database.writing() as db:
-        dataset = _of_traces(fetch(db, user, Dataset, dataset_id, lock=True, to="edit"))
+        dataset = _require_traces(fetch(db, user, Dataset, dataset_id, lock=True, to="edit"))
         dataset.live = parameters.model_dump(mode="json", exclude_defaults=True)
-    return look(site, user, dataset_id)
+    return get_view(site, user, dataset_id)
 
 
-def _of_traces(dataset: Dataset) -> Dataset:
+def _require_traces(dataset: Dataset) -> Dataset:
     if dataset.kind != "traces":
         raise InputError("Only a dataset of traces has a live view.")
     return dataset
@@ -134,7 +134,7 @@ def _is_due(db: Session, dataset: Dataset, updates: Sequence[Reading]) -> bool:
     rest_s = _REST_FACTOR * (last.finished_at - (last.started_at or last.finished_at))
     was_asked = (last.options, last.live) != (dataset.read, dataset.live)
     now_s = db.scalars(sql.select(NOW_S)).one()
-    return was_asked or bool(now_s >= last.finished_at + min(rest_s, _LONGEST_REST_S))
+    return was_asked or bool(now_s >= last.finished_at + min(rest_s, _MAX_REST_S))
 
 
 def _start_update(site: Site, user: User, dataset_id: str) -> None:
@@ -142,7 +142,7 @@ def _start_update(site: Site, user: User, dataset_id: str) -> None:
         dataset = fetch(db, user, Dataset, dataset_id, lock=True)
         if not _is_due(db, dataset, updates := _updates(db, dataset)):
             return
-        shown = _shown(updates)
+        shown = _latest_success(updates)
         superseded = [update.id for update in updates[1:] if update is not shown]
         freed = freeing.delete_readings(db, dataset.id, superseded)
         db.add(
@@ -161,7 +161,7 @@ def _start_update(site: Site, user: User, dataset_id: str) -> None:
         site.files.discard_output(folder)
 
 
-def _shown(updates: Sequence[Reading]) -> Reading | None:
+def _latest_success(updates: Sequence[Reading]) -> Reading | None:
     return next((update for update in updates if update.state == "succeeded"), None)
 
 

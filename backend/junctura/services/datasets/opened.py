@@ -15,7 +15,7 @@ from junctura.engine.measurements import measurement_kinds
 from junctura.engine.readings.segments import load_report, load_traces
 from junctura.services.access import NotFoundError, fetch
 from junctura.services.caching import cached
-from junctura.services.columns.values import filed_values, values_on
+from junctura.services.columns.values import column_values, stored_values
 from junctura.services.datasets import readings
 from junctura.services.datasets.identities import reading_key, reading_rows
 from junctura.services.site import Site
@@ -68,10 +68,10 @@ class OpenReading:
         return rows.row(trace, named=True)
 
     def filed(self, column: Column) -> pl.Series:
-        return filed_values(self.site, column, self.reading)[0]
+        return stored_values(self.site, column, self.reading)[0]
 
     def values(self, column: Column) -> tuple[pl.Series, list[str]]:
-        return values_on(self.site, column, self.reading)
+        return column_values(self.site, column, self.reading)
 
 
 def open_reading(site: Site, db: Session, user: User, reading_id: str) -> OpenReading:

@@ -23,8 +23,8 @@ from junctura.store.tables import Dataset, Reading, User
 from junctura.store.tables.datasets import ERASED
 from junctura.store.tables.tasks import Change
 
-_MOST_FILES_LISTED = 200
-_NOTE_USE_EVERY_S = 60
+_MAX_FILES_LISTED = 200
+_USED_AT_RESOLUTION_S = 60
 
 Changes = Annotated[
     list[Change],
@@ -52,10 +52,10 @@ def start(site: Site, user: User, dataset_id: str, request: ReadingRequest) -> R
         dataset = fetch(db, user, Dataset, dataset_id, lock=True)
         options = dataset.read
         if request.read is not None:
-            options = datasets.read_options(site, user, dataset.kind, request.read)
+            options = datasets.expand_read_options(site, user, dataset.kind, request.read)
         if options != dataset.read:
             fetch(db, user, Dataset, dataset_id, to="edit")
-        reading = ensure(db, dataset, options, request.preview and dataset.kind == "traces")
+        reading = get_or_queue(db, dataset, options, request.preview and dataset.kind == "traces")
         reading.user_id = reading.user_id or user.id
         reading.used_at = time.time()
     if reading.state == "queued":
@@ -63,7 +63,9 @@ def start(site: Site, user: User, dataset_id: str, request: ReadingRequest) -> R
     return get(site, user, reading.id)
 
 
-def ensure(db: Session, dataset: Dataset, options: Mapping[str, Any], preview: bool) -> Reading:
+def get_or_queue(
+    db: Session, dataset: Dataset, options: Mapping[str, Any], preview: bool
+) -> Reading:
     """The reading of the dataset's present files, queued if need be. Lock the dataset first."""
     if not files.has_files(db, dataset.id):
         raise InputError(f"The dataset {dataset.name!r} has no files. Upload some first.")
@@ -82,7 +84,7 @@ def ensure(db: Session, dataset: Dataset, options: Mapping[str, Any], preview: b
     return reading
 
 
-def reusable(db: Session, user: User, reading_id: str) -> Reading:
+def fetch_reusable(db: Session, user: User, reading_id: str) -> Reading:
     """One that a new run names, in place of the current one. Lock its dataset first."""
     reading = fetch(db, user, Reading, reading_id)
     if reading.is_preview:
@@ -109,16 +111,16 @@ def cancel(site: Site, user: User, reading_id: str) -> ReadingView:
         return get(site, user, reading_id)
     except NotFoundError:
         return ReadingView(
-            **tasks.state_of(site, reading_id),
+            **tasks.redacted_fields(site, reading_id),
             **{"dataset": "", "read": {}, "rows": None, "report": None, "changed_since": []},
             preview=reading.is_preview,
         )
 
 
-def note_use(site: Site, reading_id: str) -> None:
+def mark_used(site: Site, reading_id: str) -> None:
     """Keeps it from being freed under an open page. Check access first."""
     now = time.time()
-    is_due = sql.func.coalesce(Reading.used_at, 0) < now - _NOTE_USE_EVERY_S
+    is_due = sql.func.coalesce(Reading.used_at, 0) < now - _USED_AT_RESOLUTION_S
     with site.database.reading() as db:
         if db.scalar(sql.select(Reading.id).where(Reading.id == reading_id, is_due)) is None:
             return
@@ -135,7 +137,7 @@ def get(site: Site, user: User, reading_id: str) -> ReadingView:
     notes: list[str] = []
     if reading.state == "succeeded":
         report = load_report(segment_folders(site, reading))
-        report.files = sorted(report.files, key=lambda f: f.status == "read")[:_MOST_FILES_LISTED]
+        report.files = sorted(report.files, key=lambda f: f.status == "read")[:_MAX_FILES_LISTED]
         notes = _histograms(site, reading).result.summary["notes"] if reading.is_preview else []
     return ReadingView(
         **tasks.task_fields(reading),

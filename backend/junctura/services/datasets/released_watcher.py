@@ -12,10 +12,10 @@ from pathlib import Path
 _PROBES = 48
 _PROBE_BYTES = 96
 # The rest may be a header or an index.
-_SHARE_KEPT = 0.9
+_MIN_SHARE_KEPT = 0.9
 
 
-def is_its_request(headers: Mapping[str, str], query: Mapping[str, str]) -> bool:
+def is_legacy_watcher(headers: Mapping[str, str], query: Mapping[str, str]) -> bool:
     """Later clients name themselves, as do browsers, curl and HTTP libraries."""
     return "user-agent" not in headers and query.get("revise") == "True"
 
@@ -37,4 +37,4 @@ def keeps_data(stored: Path, size_bytes: int, arrived: Path) -> bool:
         probes = [(start, old[start : start + _PROBE_BYTES]) for start in starts]
         # Padding is found in any file. Data that have moved up are those of a rolling file.
         found = [new.find(data, start) >= 0 for start, data in probes if data[8:] != data[:-8]]
-        return sum(found) >= _SHARE_KEPT * len(found)
+        return sum(found) >= _MIN_SHARE_KEPT * len(found)

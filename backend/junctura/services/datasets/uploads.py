@@ -13,18 +13,23 @@ from sqlalchemy.orm import Session
 
 from junctura.core.errors import InputError
 from junctura.services.access import ConflictError, NotFoundError, Request, TooLargeError, fetch
-from junctura.services.datasets.files import FileView, checked_path, present, with_checksum
+from junctura.services.datasets.files import (
+    FileView,
+    checked_path,
+    current_version,
+    version_with_checksum,
+)
 from junctura.services.datasets.released_watcher import keeps_data
 from junctura.services.site import Site
 from junctura.store import versions
-from junctura.store.files import GROWING, IncomingFile, blocks, write_from
+from junctura.store.files import GROWING_SUFFIX, IncomingFile, iter_blocks, write_from
 from junctura.store.tables import Dataset, File, User
 
 UPLOAD_NAME = r"^[0-9a-z-]{1,100}$"
 ByteOffset = Annotated[int, Field(ge=0, le=2**60)]
 
 
-class Sending(Request):
+class UploadOptions(Request):
     sha256: str | None = Field(
         None,
         pattern="^[0-9a-fA-F]{64}$",
@@ -48,7 +53,7 @@ class UploadView(BaseModel):
     received_bytes: int
 
 
-_WHOLE = Sending.model_validate({})
+_WHOLE = UploadOptions.model_validate({})
 
 
 def check_target(site: Site, user: User, dataset_id: str, path: str | None = None) -> None:
@@ -65,7 +70,7 @@ def add_file(
     dataset_id: str,
     path: str,
     incoming: IncomingFile,
-    sending: Sending = _WHOLE,
+    sending: UploadOptions = _WHOLE,
     from_released_watcher: bool = False,
 ) -> FileView:
     path, body = checked_path(path), incoming.finish()
@@ -73,7 +78,7 @@ def add_file(
     with site.files.lock("path", dataset_id, path):
         with site.database.reading() as db:
             dataset = fetch(db, user, Dataset, dataset_id, to="upload")
-            target = _Target(site, user, dataset, path, present(db, dataset_id, path))
+            target = _Destination(site, user, dataset, path, current_version(db, dataset_id, path))
         if sending.upload is None:
             return target.take(body, sending, from_released_watcher)
         if incoming.size_bytes or not sending.sha256:
@@ -104,7 +109,7 @@ def add_piece(
             raise ConflictError(f"This upload has {received:,} bytes. Go on from there.")
         _check_size(site, offset + incoming.size_bytes)
         gathered.touch()
-        write_from(received, gathered, blocks(incoming.finish(), received - offset))
+        write_from(received, gathered, iter_blocks(incoming.finish(), received - offset))
         return UploadView(received_bytes=_size(gathered))
 
 
@@ -117,9 +122,9 @@ def rename(site: Site, user: User, dataset_id: str, request: Renaming) -> FileVi
     old, new = checked_path(request.old), checked_path(request.new)
     with site.files.lock("path", dataset_id, old), site.database.writing() as db:
         dataset = fetch(db, user, Dataset, dataset_id, lock=True, to="upload")
-        if (file := present(db, dataset_id, old)) is None:
+        if (file := current_version(db, dataset_id, old)) is None:
             raise NotFoundError(f"The dataset has no file {old}.")
-        if present(db, dataset_id, new):
+        if current_version(db, dataset_id, new):
             raise ConflictError(f"The dataset already has a file {new}.")
         content = {"size_bytes": file.size_bytes, "sha256": file.sha256, "blob": file.blob}
         return _add_version(db, dataset, file, path=new, **content)
@@ -129,14 +134,14 @@ class _ChecksumError(InputError):
     pass
 
 
-class _Target:
+class _Destination:
     """One path of a dataset, while its lock is held."""
 
     def __init__(self, site: Site, user: User, dataset: Dataset, path: str, now: File | None):
         self._site, self._user, self._dataset_id = site, user, dataset.id
         self._path, self._now = path, now
 
-    def take(self, arrived: Path, sending: Sending, from_released_watcher: bool) -> FileView:
+    def take(self, arrived: Path, sending: UploadOptions, from_released_watcher: bool) -> FileView:
         """No answer depends on a mere part of the stored bytes: they could be guessed one by one,
         with a token that may not read them."""
         now, end = self._now, sending.offset + arrived.stat().st_size
@@ -145,14 +150,16 @@ class _Target:
             elsewhere = f"The dataset has {known:,} bytes of {self._path}. Go on from there."
             return self.repeated(sending.sha256 or "", otherwise=ConflictError(elsewhere))
         if now is None:
-            return self._store_whole(arrived, self._verified(sending, blocks(arrived)))
+            return self._store_whole(arrived, self._verified(sending, iter_blocks(arrived)))
         stored, new_from = self._site.files.upload(now.blob), known - sending.offset
-        if sending.offset or versions.extends(stored, known, arrived):
-            sha256 = self._verified(sending, blocks(arrived, new_from), (stored, known, now.sha256))
+        if sending.offset or versions.is_extension(stored, known, arrived):
+            sha256 = self._verified(
+                sending, iter_blocks(arrived, new_from), (stored, known, now.sha256)
+            )
             if end == known:
                 return FileView.model_validate(now)
-            return self._append(now, blocks(arrived, new_from), end, sha256)
-        sha256 = self._verified(sending, blocks(arrived))
+            return self._append(now, iter_blocks(arrived, new_from), end, sha256)
+        sha256 = self._verified(sending, iter_blocks(arrived))
         if sending.revise and (not from_released_watcher or keeps_data(stored, known, arrived)):
             return self._store_whole(arrived, sha256)
         if self._was_lost(now, sha256):
@@ -162,7 +169,7 @@ class _Target:
     def repeated(self, sha256: str, otherwise: InputError | None = None) -> FileView:
         """A late repeat of an earlier upload takes nothing back."""
         with self._site.database.reading() as db:
-            if self._now and with_checksum(db, self._dataset_id, self._path, sha256):
+            if self._now and version_with_checksum(db, self._dataset_id, self._path, sha256):
                 return FileView.model_validate(self._now)
         raise otherwise or NotFoundError("There is no such upload. Send its pieces first.")
 
@@ -174,7 +181,10 @@ class _Target:
         return blob is not None and not self._site.files.upload(blob).exists()
 
     def _verified(
-        self, sending: Sending, data: Iterator[bytes], after: tuple[Path, int, str] | None = None
+        self,
+        sending: UploadOptions,
+        data: Iterator[bytes],
+        after: tuple[Path, int, str] | None = None,
     ) -> str:
         sha256 = versions.checksum(data, after)
         if sending.sha256 and sending.sha256.lower() != sha256:
@@ -191,12 +201,12 @@ class _Target:
 
     def _append(self, now: File, added: Iterator[bytes], size_bytes: int, sha256: str) -> FileView:
         files = self._site.files
-        if now.blob.endswith(GROWING):
+        if now.blob.endswith(GROWING_SUFFIX):
             write_from(now.size_bytes, files.upload(now.blob), added)
             return self._record(size_bytes, sha256, now.blob)
-        blob = secrets.token_hex(16) + GROWING
+        blob = secrets.token_hex(16) + GROWING_SUFFIX
         with files.incoming() as own:
-            for block in chain(blocks(files.upload(now.blob)), added):
+            for block in chain(iter_blocks(files.upload(now.blob)), added):
                 own.write(block)
             with files.keep(own.finish(), blob):
                 return self._record(size_bytes, sha256, blob)
@@ -212,7 +222,7 @@ class _Target:
     def _writing(self) -> Iterator[tuple[Session, Dataset, File | None]]:
         with self._site.database.writing() as db:
             dataset = fetch(db, self._user, Dataset, self._dataset_id, lock=True, to="upload")
-            earlier = present(db, dataset.id, self._path)
+            earlier = current_version(db, dataset.id, self._path)
             if earlier and not self._now:  # Another file was just renamed to it.
                 raise self._another()
             yield db, dataset, earlier

@@ -4,9 +4,9 @@ import logging
 
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.progress import Progress
-from junctura.services.jobs.analyse import analyse, help_with
-from junctura.services.jobs.read import read
-from junctura.services.outages import DISK_FULL, has_room, outage_of
+from junctura.services.jobs.analyse import _compute_chunks, perform_run
+from junctura.services.jobs.read import perform_reading
+from junctura.services.outages import DISK_FULL, classify_outage, has_room
 from junctura.services.scheduling import tasks
 from junctura.services.scheduling.tasks import Claim, Failure, Outcome, Success
 from junctura.services.scheduling.workers import Offer
@@ -19,13 +19,13 @@ log = logging.getLogger(__name__)
 def perform(site: Site, job: Claim | Offer, progress: Progress) -> Outcome:
     try:
         if isinstance(job, Offer):
-            help_with(site, job.task_id)
+            _compute_chunks(site, job.task_id)
             return Success({})
         with site.database.reading() as db:
             kind = db.get_one(Task, job.task_id).kind
-        return {"reading": read, "run": analyse}[kind](site, job, progress)
+        return {"reading": perform_reading, "run": perform_run}[kind](site, job, progress)
     except Exception as error:
-        if outage := outage_of(error):
+        if outage := classify_outage(error):
             return tasks.NO_ROOM if outage == DISK_FULL else tasks.NO_DATABASE
         # Libraries that cannot write say so in many ways.
         return _failure(job.task_id, error) if has_room(site) else tasks.NO_ROOM

@@ -26,18 +26,18 @@ from junctura.engine.readings.segments import load_dataset
 from junctura.engine.results import MODEL_FILE, RECORD_FILE, FinishedRun
 from junctura.services import caching
 from junctura.services.columns import catalog as columns
-from junctura.services.columns.values import values_on
+from junctura.services.columns.values import column_values
 from junctura.services.datasets import readings
 from junctura.services.datasets.files import files_at
-from junctura.services.datasets.identities import versions_drawn_on
+from junctura.services.datasets.identities import earlier_versions_used
 from junctura.services.scheduling.chunks import HelpEnded, Helper, Leader
 from junctura.services.scheduling.tasks import Claim, Success, storable_text
 from junctura.services.site import Site
 from junctura.store.tables import Run, RunInput
 
 
-def analyse(site: Site, claim: Claim, progress: Progress) -> Success:
-    run, datasets, finished = _compute(site, claim.task_id, progress, Leader(site, claim))
+def perform_run(site: Site, claim: Claim, progress: Progress) -> Success:
+    run, datasets, finished = _compute_run(site, claim.task_id, progress, Leader(site, claim))
     caching.clear()
     progress(1, "Saving the results")
     with site.files.new_output(claim.folder) as folder:
@@ -51,18 +51,18 @@ def analyse(site: Site, claim: Claim, progress: Progress) -> Success:
     return Success(values, list(_columns_made(run, datasets, finished.result.table, claim.folder)))
 
 
-def help_with(site: Site, run_id: str) -> None:
+def _compute_chunks(site: Site, run_id: str) -> None:
     """Computes chunks of another worker's run."""
     with suppress(HelpEnded):
-        _compute(site, run_id, no_progress, Helper(site, run_id))
+        _compute_run(site, run_id, no_progress, Helper(site, run_id))
 
 
-def _compute(
+def _compute_run(
     site: Site, run_id: str, progress: Progress, share: Share
 ) -> tuple[Run, list[LoadedDataset], FinishedRun]:
     with site.database.reading() as db:
         run = db.get_one(Run, run_id)
-        loaded = [_load(site, db, run, given) for given in run.inputs]
+        loaded = [_load_input(site, db, run, given) for given in run.inputs]
         trained = db.get_one(Run, run.model_run_id).folder if run.model_run_id else None
     datasets = [dataset for dataset, _ in loaded]
     model_path = site.files.output(trained) / MODEL_FILE if trained else None
@@ -80,7 +80,7 @@ def _compute(
     return run, datasets, FinishedRun(run.analysis, run.parameters, result, provenance)
 
 
-def _load(
+def _load_input(
     site: Site, db: Session, run: Run, given: RunInput
 ) -> tuple[LoadedDataset, dict[str, Any]]:
     """One input with its columns, and its entry in the provenance."""
@@ -90,7 +90,7 @@ def _load(
     dataset = load_dataset(given.label, reading.dataset.kind, folders)
     own = [column for column in run.columns if column.dataset_id == reading.dataset_id]
     for column in own:
-        values, notes = values_on(site, column, reading)
+        values, notes = column_values(site, column, reading)
         dataset = dataset.with_columns({column_key(column.name, column.run_id): values}, *notes)
     files = files_at(db, reading.dataset_id, reading.revision)
     described = dataset.described(
@@ -98,7 +98,7 @@ def _load(
         files=[file.model_dump() for file in files],
         columns=[{"id": c.id, "name": c.name, "version": c.version, "run": c.run_id} for c in own],
     )
-    if versions := versions_drawn_on(site, reading):
+    if versions := earlier_versions_used(site, reading):
         described["earlier_versions"] = [
             {"path": each.name, "size_bytes": each.size_bytes, "sha256": each.sha256}
             for each in versions
@@ -123,5 +123,5 @@ def _columns_made(
             ids = "dataset", "direction", number, DUPLICATE_OF, DUPLICATE_OF_DATASET
             new = own.drop(*ids, *known, strict=False)
             for values in new:
-                fields = columns.described(values, given.reading, folder, run.analysis)
+                fields = columns.column_fields(values, given.reading, folder, run.analysis)
                 yield fields | {"run_id": run.id, "label": label}

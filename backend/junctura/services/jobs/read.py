@@ -20,8 +20,8 @@ from junctura.engine.readings.retention import History
 from junctura.engine.readings.segments import load_dataset, load_manifest, write_report
 from junctura.engine.readings.updating import Stored, update
 from junctura.engine.results import FinishedRun
-from junctura.services.datasets.files import stored_at
-from junctura.services.datasets.identities import file_histories, have_same_places
+from junctura.services.datasets.files import stored_files
+from junctura.services.datasets.identities import file_histories, has_same_locations
 from junctura.services.datasets.live import TALLY_FOLDER
 from junctura.services.datasets.readings import segment_folders
 from junctura.services.scheduling.tasks import Claim, Success
@@ -32,17 +32,19 @@ from junctura.traces.io.growth.excerpts import StoredFile
 PREVIEW_TRACES = 200
 
 
-def read(site: Site, claim: Claim, progress: Progress) -> Success:
+def perform_reading(site: Site, claim: Claim, progress: Progress) -> Success:
     with site.database.reading() as db:
         reading = db.get_one(Reading, claim.task_id)
-        kind, files = reading.dataset.kind, stored_at(site, db, reading)
-        others = _finished(db, reading)
-        base, earlier = _base(others, reading), None
+        kind, files = reading.dataset.kind, stored_files(site, db, reading)
+        others = _finished_readings(db, reading)
+        base, earlier = _base_reading(others, reading), None
         if base:
-            earlier = Stored(stored_at(site, db, base), segment_folders(site, base), base.rows or 0)
+            earlier = Stored(
+                stored_files(site, db, base), segment_folders(site, base), base.rows or 0
+            )
     with site.files.new_output(claim.folder) as folder:
         if reading.is_preview:
-            stored = _preview(site, folder, reading, files, progress)
+            stored = _store_preview(site, folder, reading, files, progress)
         else:
             reading_progress = progress if reading.live is None else subprogress(progress, 0, 0.7)
             lenders = [part for other in others for part in segment_folders(site, other)]
@@ -51,11 +53,11 @@ def read(site: Site, claim: Claim, progress: Progress) -> Success:
         if reading.live is not None:
             is_alike = base and base.live == reading.live
             tallied = site.files.output(base.folder or "") if base and is_alike else None
-            _tally(folder, reading, stored, tallied, subprogress(progress, 0.7, 1))
+            _store_live_tally(folder, reading, stored, tallied, subprogress(progress, 0.7, 1))
     return Success({"segments": [each.name for each in stored.segments], "rows": stored.rows})
 
 
-def _finished(db: Session, reading: Reading) -> Sequence[Reading]:
+def _finished_readings(db: Session, reading: Reading) -> Sequence[Reading]:
     """The dataset's other whole readings, newest first."""
     finished = (
         sql.select(Reading)
@@ -66,7 +68,7 @@ def _finished(db: Session, reading: Reading) -> Sequence[Reading]:
     return [] if reading.is_preview else db.scalars(finished).all()
 
 
-def _base(others: Sequence[Reading], reading: Reading) -> Reading | None:
+def _base_reading(others: Sequence[Reading], reading: Reading) -> Reading | None:
     """The latest reading with these options. A live one goes on from the last live one."""
     alike = [each for each in others if each.options == reading.options]
     live = [each for each in alike if each.live is not None and reading.live is not None]
@@ -81,12 +83,12 @@ def _history(site: Site, reading: Reading, others: Sequence[Reading]) -> History
     replaced = {
         p: each.replaced for p, each in file_histories(site, reading).items() if each.replaced
     }
-    alike = next((other for other in others if have_same_places(other, reading)), None)
+    alike = next((other for other in others if has_same_locations(other, reading)), None)
     manifest = load_manifest(segment_folders(site, alike)) if alike else None
     return History(replaced, manifest.superseded() if manifest else set())
 
 
-def _tally(
+def _store_live_tally(
     folder: Path, reading: Reading, stored: Stored, tallied: Path | None, progress: Progress
 ) -> None:
     from junctura.analyses.live.tally import NO_TRACES, tally
@@ -108,7 +110,7 @@ def _tally(
     FinishedRun("histograms", {}, result, {}).store(folder / TALLY_FOLDER)
 
 
-def _preview(
+def _store_preview(
     site: Site, folder: Path, reading: Reading, files: list[StoredFile], progress: Progress
 ) -> Stored:
     analysis = get_analysis("histograms")

@@ -10,9 +10,9 @@ from junctura.core.json_text import plain_json
 from junctura.engine.results import FinishedRun
 from junctura.reporting import differences, presentation
 from junctura.services.access import Request
-from junctura.services.datasets.identities import fingerprints_of
+from junctura.services.datasets.identities import load_fingerprints
 from junctura.services.runs import submission as runs
-from junctura.services.runs.selections import readings_of, rows_of
+from junctura.services.runs.selections import dataset_rows, input_readings
 from junctura.services.site import Site
 from junctura.store.tables import User
 from junctura.traces.identity.matching import find_traces
@@ -34,21 +34,26 @@ class Differences(BaseModel):
     caption: str = ""
 
 
-def between(site: Site, user: User, run_id: str, request: DifferencesRequest) -> Differences:
+def compare_runs(site: Site, user: User, run_id: str, request: DifferencesRequest) -> Differences:
     ids = run_id, request.other
     first, second = finished = [runs.open_result(site, user, each) for each in ids]
     answer = Differences(settings=differences.differing_settings(first, second))
     offered = [differences.dna_conditions(run.result.table) for run in finished]
     if all(offered):
         answer.conditions = [list(each) for each in offered]
-        answer.chosen = _chosen(answer.conditions, request, same_run=run_id == request.other)
+        answer.chosen = _choose_conditions(
+            answer.conditions, request, same_run=run_id == request.other
+        )
     elif not all({"class", "trace"} <= set(run.result.table.columns) for run in finished):
         return answer
     try:
         if all(offered):
-            comparison = _conductances(finished, offered, answer.chosen)
+            comparison = _compare_conductances(finished, offered, answer.chosen)
         else:
-            one, other = (_classes(site, user, *pair) for pair in zip(ids, finished, strict=True))
+            one, other = (
+                _fingerprinted_classes(site, user, *pair)
+                for pair in zip(ids, finished, strict=True)
+            )
             partners = pl.Series("partner", find_traces(one, other))
             both = one.with_columns(partners).join(
                 other.with_columns(partner=pl.int_range(pl.len())), on="partner", how="full"
@@ -63,7 +68,9 @@ def between(site: Site, user: User, run_id: str, request: DifferencesRequest) ->
     return answer
 
 
-def _chosen(offered: list[list[str]], request: DifferencesRequest, same_run: bool) -> list[str]:
+def _choose_conditions(
+    offered: list[list[str]], request: DifferencesRequest, same_run: bool
+) -> list[str]:
     """By default, a condition that two runs share; or the first and last of one run."""
     shared = [] if same_run else [words for words in offered[0] if words in offered[1]]
     usual = [shared[0]] * 2 if shared else [offered[0][0], offered[1][-1]]
@@ -74,7 +81,7 @@ def _chosen(offered: list[list[str]], request: DifferencesRequest, same_run: boo
     return chosen
 
 
-def _conductances(
+def _compare_conductances(
     finished: list[FinishedRun], offered: list[dict[str, dict[str, float]]], chosen: list[str]
 ) -> differences.Comparison:
     parts = [set(words.split(", ")) for words in chosen]
@@ -87,13 +94,13 @@ def _conductances(
     return differences.compare_conductances(sides)
 
 
-def _classes(site: Site, user: User, run_id: str, run: FinishedRun) -> pl.DataFrame:
+def _fingerprinted_classes(site: Site, user: User, run_id: str, run: FinishedRun) -> pl.DataFrame:
     """With fingerprints, since two readings may number it differently."""
     parts = []
-    for label, reading in readings_of(site, user, run_id, "view").items():
-        own = rows_of(run.result.without_duplicates().table, label)
+    for label, reading in input_readings(site, user, run_id, "view").items():
+        own = dataset_rows(run.result.without_duplicates().table, label)
         own = own.filter(pl.col("trace").is_unique())
-        parts.append(fingerprints_of(site, reading)[own["trace"]].with_columns(own["class"]))
+        parts.append(load_fingerprints(site, reading)[own["trace"]].with_columns(own["class"]))
     if not parts:
         raise InputError("One of the runs took no dataset, so they share no traces.")
     return pl.concat(parts, how="vertical_relaxed")

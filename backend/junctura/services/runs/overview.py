@@ -13,7 +13,7 @@ from junctura.core.errors import validated
 from junctura.engine.conditions import Condition, parse_where
 from junctura.plotting.style import class_colors
 from junctura.reporting.report import THUMBNAIL_ANALYSES, thumbnail_svg
-from junctura.services.access import Request, fetch, visible
+from junctura.services.access import Request, fetch, select_visible
 from junctura.services.caching import cached
 from junctura.services.datasets import readings
 from junctura.services.runs import submission as runs
@@ -62,7 +62,7 @@ def default_run(site: Site, user: User, dataset_id: str, ask: OverviewRequest) -
     Any other analysis is the user's own run.
     """
     if run := _found_or_started(site, user, dataset_id, ask):
-        readings.note_use(site, run.datasets[0].reading)
+        readings.mark_used(site, run.datasets[0].reading)
     return run
 
 
@@ -118,7 +118,7 @@ def _lacks_verdict(run: Run) -> bool:
 
 def _runs_of(user: User, dataset: Dataset) -> sql.Select[Run]:
     of_dataset = sql.select(RunInput.run_id).join(Reading).filter_by(dataset_id=dataset.id)
-    own = visible(user, Run).where(Run.id.in_(of_dataset))
+    own = select_visible(user, Run).where(Run.id.in_(of_dataset))
     return own.options(runs.WITH_INPUTS).order_by(Run.created_at.desc())
 
 

@@ -10,9 +10,9 @@ from junctura.engine.results import MODEL_FILE, FinishedRun
 from junctura.reporting.bundle import BundledInput, bundle_chunks
 from junctura.reporting.methods import Methods, write_methods
 from junctura.services.access import fetch
-from junctura.services.columns.values import values_on
+from junctura.services.columns.values import column_values
 from junctura.services.datasets.files import files_at
-from junctura.services.datasets.identities import versions_drawn_on
+from junctura.services.datasets.identities import earlier_versions_used
 from junctura.services.runs import submission as runs
 from junctura.services.site import Site
 from junctura.store.tables import Reading, Run, User
@@ -37,7 +37,9 @@ def bundle(site: Site, user: User, run_id: str) -> Iterator[bytes]:
         for reading in (given.reading for given in run.inputs):
             files = files_at(db, reading.dataset_id, reading.revision)
             stored = {f.path: (site.files.upload(f.blob), f.size_bytes) for f in files}
-            earlier = {v.sha256: (v.path, v.size_bytes) for v in versions_drawn_on(site, reading)}
+            earlier = {
+                v.sha256: (v.path, v.size_bytes) for v in earlier_versions_used(site, reading)
+            }
             inputs.append(BundledInput(stored, earlier, _columns_given(site, run, reading)))
         trained = db.get_one(Run, run.model_run_id).folder if run.model_run_id else None
     model = site.files.output(trained) / MODEL_FILE if trained else None
@@ -47,7 +49,7 @@ def bundle(site: Site, user: User, run_id: str) -> Iterator[bytes]:
 def _columns_given(site: Site, run: Run, reading: Reading) -> pl.DataFrame:
     return pl.DataFrame(
         {
-            column_key(each.name, each.run_id): values_on(site, each, reading)[0]
+            column_key(each.name, each.run_id): column_values(site, each, reading)[0]
             for each in run.columns
             if each.dataset_id == reading.dataset_id
         }

@@ -12,7 +12,7 @@ from junctura.engine.attaching import check_column_name
 from junctura.engine.conditions import Condition
 from junctura.engine.picking import nearest_row, rows_within
 from junctura.engine.readings.segments import load_rows
-from junctura.services.access import ConflictError, Name, Need, Request, fetch
+from junctura.services.access import ConflictError, Name, Permission, Request, fetch
 from junctura.services.columns import catalog as columns
 from junctura.services.datasets import readings
 from junctura.services.runs import submission as runs
@@ -65,9 +65,9 @@ class ClassesRequest(Request):
 
 def select_shape(site: Site, user: User, run_id: str, request: ShapeRequest) -> Selected:
     finished = runs.open_result(site, user, run_id)
-    inputs = readings_of(site, user, run_id, "edit" if request.name else "view")
+    inputs = input_readings(site, user, run_id, "edit" if request.name else "view")
     inside, placed = rows_within(finished, request.figure, request.view, request.x, request.y)
-    ids = ["dataset"] * (len(inputs) > 1) + [_number(inputs)]
+    ids = ["dataset"] * (len(inputs) > 1) + [_number_column(inputs)]
     # A trace may have several rows, such as one for each sweep: any of them selects it.
     marked = finished.result.without_duplicates().table.select(ids)
     marked = marked.with_columns(inside=inside, placed=placed)
@@ -78,20 +78,25 @@ def select_shape(site: Site, user: User, run_id: str, request: ShapeRequest) -> 
             raise InputError("Nothing lies within that shape.")
         answer = pl.when("inside").then(pl.lit("yes")).otherwise(pl.lit("no"))
         origin = f"selected on {request.figure} of {finished.analysis} {run_id}"
-        _store(site, user, inputs, marked.with_columns(value=answer), request.name, origin)
+        _store_column(site, user, inputs, marked.with_columns(value=answer), request.name, origin)
         where = [Condition(column=request.name, values=["yes"])]
     return Selected(
         rows=chosen.height,
         of=int(marked["placed"].sum()),
-        datasets=[each.dataset_id for label, each in inputs.items() if len(rows_of(chosen, label))],
+        datasets=[
+            each.dataset_id for label, each in inputs.items() if len(dataset_rows(chosen, label))
+        ],
         where=where,
     )
 
 
 def find_point(site: Site, user: User, run_id: str, request: PointRequest) -> Point:
-    finished, inputs = runs.open_result(site, user, run_id), readings_of(site, user, run_id, "view")
+    finished, inputs = (
+        runs.open_result(site, user, run_id),
+        input_readings(site, user, run_id, "view"),
+    )
     table = finished.result.without_duplicates().table
-    alike = (table[_number(inputs)].cast(pl.Int64) == request.number).to_numpy()
+    alike = (table[_number_column(inputs)].cast(pl.Int64) == request.number).to_numpy()
     row = nearest_row(finished, request.figure, request.view, alike, request.x, request.y)
     reading = inputs[table["dataset"][row]] if len(inputs) > 1 else next(iter(inputs.values()))
     return Point(dataset=reading.dataset_id, reading=reading.id, number=request.number)
@@ -100,7 +105,10 @@ def find_point(site: Site, user: User, run_id: str, request: PointRequest) -> Po
 def rename_classes(
     site: Site, user: User, run_id: str, request: ClassesRequest
 ) -> list[columns.ColumnView]:
-    finished, inputs = runs.open_result(site, user, run_id), readings_of(site, user, run_id, "edit")
+    finished, inputs = (
+        runs.open_result(site, user, run_id),
+        input_readings(site, user, run_id, "edit"),
+    )
     table = finished.result.table
     if "class" not in table or table.select(r"^(dataset|trace|row)$").is_duplicated().any():
         raise InputError("This run does not give each row a class.")
@@ -110,10 +118,10 @@ def rename_classes(
         raise InputError(f"This run has no class {unknown[0]!r}. It has: {listed(known)}.")
     renamed = table.with_columns(value=classes.replace(request.classes))
     origin = f"classes of {finished.analysis} {run_id}"
-    return _store(site, user, inputs, renamed, request.name, origin)
+    return _store_column(site, user, inputs, renamed, request.name, origin)
 
 
-def readings_of(site: Site, user: User, run_id: str, to: Need) -> dict[str, Reading]:
+def input_readings(site: Site, user: User, run_id: str, to: Permission) -> dict[str, Reading]:
     """The run's readings, by their names in its table."""
     with site.database.reading() as db:
         inputs = {given.label: given.reading for given in fetch(db, user, Run, run_id).inputs}
@@ -124,24 +132,26 @@ def readings_of(site: Site, user: User, run_id: str, to: Need) -> dict[str, Read
     return inputs
 
 
-def _number(inputs: dict[str, Reading]) -> str:
+def _number_column(inputs: dict[str, Reading]) -> str:
     return NUMBER_COLUMN[next(iter(inputs.values())).dataset.kind]
 
 
-def rows_of(table: pl.DataFrame, label: str) -> pl.DataFrame:
+def dataset_rows(table: pl.DataFrame, label: str) -> pl.DataFrame:
     return table.filter(dataset=label) if "dataset" in table else table
 
 
-def _store(
+def _store_column(
     site: Site, user: User, inputs: dict[str, Reading], table: pl.DataFrame, name: str, origin: str
 ) -> list[columns.ColumnView]:
     """Attaches the table's `value` to its datasets. Rows that the run did not take stay empty."""
     tables = {}
     for label, reading in inputs.items():
-        rows, own = load_rows(readings.segment_folders(site, reading)), rows_of(table, label)
+        rows, own = load_rows(readings.segment_folders(site, reading)), dataset_rows(table, label)
         check_column_name(name, rows)
         if name in rows:
             raise ConflictError(f"The files have a column {name!r} already. Choose another name.")
         empty = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
-        tables[reading] = empty.scatter(own[_number(inputs)], own["value"]).alias(name).to_frame()
+        tables[reading] = (
+            empty.scatter(own[_number_column(inputs)], own["value"]).alias(name).to_frame()
+        )
     return columns.add(site, user, tables, origin, replace=False)

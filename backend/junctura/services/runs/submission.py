@@ -19,9 +19,9 @@ from junctura.services.access import (
     Request,
     fetch,
     fetch_to_cancel,
-    project_for,
-    project_for_run,
-    visible,
+    resolve_project,
+    resolve_run_project,
+    select_visible,
 )
 from junctura.services.caching import cached
 from junctura.services.columns import catalog as columns
@@ -31,7 +31,7 @@ from junctura.services.site import Site
 from junctura.store.tables import Dataset, Reading, Run, RunInput, User
 
 # Results never change, and a page asks for all of one's figures at once.
-_load = cached()(FinishedRun.load)
+_load_result = cached()(FinishedRun.load)
 
 WITH_INPUTS = selectinload(Run.inputs).joinedload(RunInput.reading).selectinload(Reading.dataset)
 
@@ -99,13 +99,15 @@ def queue(site: Site, db: Session, user: User, request: RunRequest) -> Run:
     labels = distinct_names([dataset.name for dataset in datasets])
     inputs = [
         RunInput(position=position, label=labels[position], reading=reading)
-        for position, reading in enumerate(_readings(db, user, datasets, request.readings))
+        for position, reading in enumerate(_resolve_readings(db, user, datasets, request.readings))
     ]
     for given in inputs:
         if given.reading.state == "queued" and given.reading.user_id is None:
             given.reading.user_id = user.id
     run = Run(
-        project_id=project_for_run(db, user, request.project, datasets[0] if datasets else None),
+        project_id=resolve_run_project(
+            db, user, request.project, datasets[0] if datasets else None
+        ),
         user_id=user.id,
         wants_gpu=analysis.uses_network and getattr(parameters, "device", None) != "cpu",
         analysis=analysis.name,
@@ -120,11 +122,13 @@ def queue(site: Site, db: Session, user: User, request: RunRequest) -> Run:
     return run
 
 
-def _readings(db: Session, user: User, datasets: list[Dataset], named: list[str]) -> list[Reading]:
-    chosen = {r.dataset_id: r for r in (readings.reusable(db, user, each) for each in named)}
+def _resolve_readings(
+    db: Session, user: User, datasets: list[Dataset], named: list[str]
+) -> list[Reading]:
+    chosen = {r.dataset_id: r for r in (readings.fetch_reusable(db, user, each) for each in named)}
     if len(chosen) < len(named) or not set(chosen) <= {dataset.id for dataset in datasets}:
         raise InputError("`readings` takes at most one reading of each of the run's `datasets`.")
-    return [chosen.get(d.id) or readings.ensure(db, d, d.read, False) for d in datasets]
+    return [chosen.get(d.id) or readings.get_or_queue(db, d, d.read, False) for d in datasets]
 
 
 def get(site: Site, user: User, run_id: str) -> RunView:
@@ -142,7 +146,7 @@ def list_all(
     project_id: str | None = None,
 ) -> list[RunView]:
     loading = WITH_INPUTS, selectinload(Run.user), defer(Run.summary)
-    query = visible(user, Run).options(*loading).order_by(Run.created_at.desc())
+    query = select_visible(user, Run).options(*loading).order_by(Run.created_at.desc())
     if with_model:
         query = query.where(sql.cast(Run.files, sql.Text).contains(MODEL_FILE))
     with site.database.reading() as db:
@@ -151,7 +155,7 @@ def list_all(
             of_dataset = sql.select(RunInput.run_id).join(Reading).filter_by(dataset_id=dataset.id)
             query = query.where(Run.id.in_(of_dataset))
         if project_id is not None:
-            query = query.where(Run.project_id == project_for(db, user, project_id, "view"))
+            query = query.where(Run.project_id == resolve_project(db, user, project_id, "view"))
         listed = db.scalars(query.offset(offset).limit(limit))
         return [view(run, with_summary=False) for run in listed]
 
@@ -164,7 +168,7 @@ def cancel(site: Site, user: User, run_id: str) -> RunView:
         return get(site, user, run_id)
     except NotFoundError:
         return RunView(
-            **tasks.state_of(site, run_id),
+            **tasks.redacted_fields(site, run_id),
             **{"project": "", "user": "", "headline": None, "summary": None, "parameters": {}},
             **{"datasets": [], "where": [], "files": [], "is_outdated": False},
             analysis=run.analysis,
@@ -185,22 +189,22 @@ def is_outdated(run: Run) -> bool:
 
 
 def open_result(site: Site, user: User, run_id: str) -> FinishedRun:
-    return _load(_succeeded(site, user, run_id)[1])
+    return _load_result(_fetch_succeeded(site, user, run_id)[1])
 
 
 def result_file(site: Site, user: User, run_id: str, name: str) -> Path:
-    run, folder = _succeeded(site, user, run_id)
+    run, folder = _fetch_succeeded(site, user, run_id)
     if name not in run.files:
         raise NotFoundError(f"This run has no such file. It has: {', '.join(run.files)}.")
     return folder / name
 
 
-def _succeeded(site: Site, user: User, run_id: str) -> tuple[Run, Path]:
+def _fetch_succeeded(site: Site, user: User, run_id: str) -> tuple[Run, Path]:
     with site.database.reading() as db:
         run = fetch(db, user, Run, run_id)
         freed_with = [given.reading_id for given in run.inputs] if run.is_overview else []
     for reading_id in freed_with:
-        readings.note_use(site, reading_id)
+        readings.mark_used(site, reading_id)
     if run.folder is None:
         raise ConflictError(f"The run has no results: its state is {run.state}. {run.error or ''}")
     return run, site.files.output(run.folder)

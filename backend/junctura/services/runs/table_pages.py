@@ -27,7 +27,7 @@ class TablePage(BaseModel):
     text: list[list[str]] = Field(description="The same rows, rounded for display.")
 
 
-def page(
+def table_page(
     site: Site, user: User, run_id: str, offset: int, limit: int, sort: str | None, descending: bool
 ) -> TablePage:
     with site.database.reading() as db:
@@ -38,17 +38,17 @@ def page(
     if sort not in whole.columns:
         raise InputError(f"Sort by one of: {', '.join(whole.columns)}.")
     order = whole[sort].arg_sort(descending=descending, nulls_last=True)
-    return _page_of(whole.lazy(), whole[order.slice(offset, limit)])
+    return _make_page(whole.lazy(), whole[order.slice(offset, limit)])
 
 
 @cached()
 def _stored_page(file: Path, offset: int, limit: int) -> TablePage:
     """Only the rows shown are read, so that a million open as quickly as a few."""
     table = pl.scan_parquet(file, glob=False)
-    return _page_of(table, table.slice(offset, limit).collect())
+    return _make_page(table, table.slice(offset, limit).collect())
 
 
-def _page_of(table: pl.LazyFrame, rows: pl.DataFrame) -> TablePage:
+def _make_page(table: pl.LazyFrame, rows: pl.DataFrame) -> TablePage:
     first = table.head(_ROWS_COMPARED).collect()
     return TablePage(
         total=table.select(pl.len()).collect().item(),

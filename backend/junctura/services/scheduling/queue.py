@@ -70,7 +70,7 @@ def make_celery(settings: Settings) -> Celery:
     return celery
 
 
-def broker_answers(celery: Celery) -> bool:
+def is_broker_reachable(celery: Celery) -> bool:
     try:
         with celery.connection_for_write(connect_timeout=1) as connection:
             connection.ensure_connection(max_retries=0)

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session, defer, selectinload
 from sqlalchemy.orm.interfaces import ORMOption
 
 import junctura
-from junctura.services.access import TaskT, in_reach, may_cancel
+from junctura.services.access import TaskT, is_accessible, may_cancel
 from junctura.services.outages import has_room
 from junctura.services.scheduling.tasks import TaskView, task_fields
 from junctura.services.scheduling.workers import IS_ALIVE
@@ -101,7 +101,7 @@ def _queue(db: Session, user: User) -> QueueView:
 
 
 def _jobs(db: Session, user: User, table: type[TaskT], *loading: ORMOption) -> list[JobView]:
-    rights = in_reach(user, table) & table.trashed_at.is_(None), may_cancel(user, table)
+    rights = is_accessible(user, table) & table.trashed_at.is_(None), may_cancel(user, table)
     query = (
         sql.select(table, *(sql.case((right, 1), else_=0) for right in rights))
         .add_columns(sql.case((_IS_STUCK, _SILENT_S)))
@@ -131,7 +131,7 @@ def _job(task: Run | Reading, may_view: int, may_cancel: int, stuck_s: float | N
 
 def _problems(site: Site, alive: list[WorkerView], disk: DiskView) -> list[str]:
     # Celery is slow to import, and the server should start at once.
-    from junctura.services.scheduling.queue import broker_answers
+    from junctura.services.scheduling.queue import is_broker_reachable
 
     problems = []
     if not alive:
@@ -142,6 +142,6 @@ def _problems(site: Site, alive: list[WorkerView], disk: DiskView) -> list[str]:
         problems.append("The disk is full, so uploads are refused and jobs wait. Empty the trash.")
     elif disk.free_bytes < _LITTLE_ROOM_SHARE * disk.total_bytes:
         problems.append("The disk is nearly full. Empty the trash.")
-    if not broker_answers(site.celery):
+    if not is_broker_reachable(site.celery):
         problems.append("The broker cannot be reached, so jobs start half a second late.")
     return problems

@@ -16,7 +16,7 @@ from junctura.services.site import Site
 from junctura.store.database import NOW_S
 from junctura.store.tables import UNFINISHED, Column, Reading, Run, RunInput, State, Task
 
-MOST_TRIES = 3
+MAX_TRIES = 3
 _NOT_RUNNING = {"stage": "", "seconds_left": None, "chunks_key": None}
 
 
@@ -37,7 +37,7 @@ def task_fields(task: Task) -> dict[str, Any]:
     return {name: getattr(task, name) for name in TaskView.model_fields}
 
 
-def state_of(site: Site, task_id: str) -> dict[str, Any]:
+def redacted_fields(site: Site, task_id: str) -> dict[str, Any]:
     """Its fields for someone who may cancel it but not view it. Messages name data, so stay out."""
     with site.database.reading() as db:
         return task_fields(db.get_one(Task, task_id)) | {"stage": "", "error": None}
@@ -171,7 +171,7 @@ def cancel_unless_awaited(db: Session, reading: Reading) -> None:
         cancel(db, reading.id)
 
 
-def was_given_up(site: Site, task_id: str) -> bool:
+def is_abandoned(site: Site, task_id: str) -> bool:
     with site.database.reading() as db:
         state = db.scalar(sql.select(Task.state).filter_by(id=task_id))
     return state in (None, "cancelled", "failed")
@@ -193,9 +193,9 @@ def _settle(db: Session, task: Task, claim: Claim, outcome: Outcome) -> None:
         return
     if isinstance(outcome, Interruption) and outcome.cause:
         task.deaths += 1
-        if task.deaths >= MOST_TRIES:
+        if task.deaths >= MAX_TRIES:
             outcome = Failure(
-                f"The job was tried {MOST_TRIES} times. The last time, {outcome.cause}"
+                f"The job was tried {MAX_TRIES} times. The last time, {outcome.cause}"
             )
     for name, value in (_NOT_RUNNING | _new_values(task, claim, outcome)).items():
         setattr(task, name, value)

@@ -21,7 +21,7 @@ _SMALL_KEPT_S = 3600
 _RECENT_KEPT, _RECENT_KEPT_S = 2, 24 * 3600
 
 IS_BUSY = Task.state.in_(UNFINISHED) | Task.lease_until.is_not(None)
-_SPARE_OVERVIEWS = (
+_DISPOSABLE_OVERVIEWS = (
     sql.select(Run.id)
     .where(Run.is_overview, Run.trashed_at.is_(None), ~IS_BUSY, Run.finished_at < NOW_S - GRACE_S)
     .correlate(None)
@@ -31,11 +31,13 @@ _SPARE_OVERVIEWS = (
 IS_UNREFERENCED = sql.and_(
     Reading.live.is_(None),
     Reading.id.not_in(
-        sql.select(run_sources.c.source_id).where(run_sources.c.run_id.not_in(_SPARE_OVERVIEWS))
+        sql.select(run_sources.c.source_id).where(
+            run_sources.c.run_id.not_in(_DISPOSABLE_OVERVIEWS)
+        )
     ),
     Reading.id.not_in(
         sql.select(Column.reading_id).where(
-            Column.run_id.is_(None) | Column.run_id.not_in(_SPARE_OVERVIEWS)
+            Column.run_id.is_(None) | Column.run_id.not_in(_DISPOSABLE_OVERVIEWS)
         )
     ),
     Reading.id.not_in(sql.select(Label.reading_id).where(Label.reading_id.is_not(None))),
@@ -45,13 +47,13 @@ IS_UNREFERENCED = sql.and_(
 def free_unused_readings(site: Site) -> None:
     with site.database.reading() as db:
         candidates = db.scalars(_CANDIDATES.with_only_columns(Reading.dataset_id).distinct()).all()
-        due = [dataset_id for dataset_id in candidates if _unused(db, dataset_id)]
+        due = [dataset_id for dataset_id in candidates if _unused_readings(db, dataset_id)]
     for dataset_id in due:
         with suppress(Timeout), site.files.keeping_outputs(timeout_s=0):
             with site.database.writing() as db:
                 # Whatever starts a reading, or refers to one, holds this lock too.
                 db.get(Dataset, dataset_id, with_for_update={"key_share": True})
-                folders = delete_readings(db, dataset_id, _unused(db, dataset_id))
+                folders = delete_readings(db, dataset_id, _unused_readings(db, dataset_id))
             for folder in folders:
                 site.files.discard_output(folder)
 
@@ -92,14 +94,14 @@ def _folders(db: Session, dataset_id: str) -> set[str]:
     return {each for folder, segments in db.execute(own) for each in (folder, *segments) if each}
 
 
-def _unused(db: Session, dataset_id: str) -> set[str]:
+def _unused_readings(db: Session, dataset_id: str) -> set[str]:
     candidates = db.scalars(_CANDIDATES.where(Reading.dataset_id == dataset_id)).all()
     whole = db.scalars(sql.select(Reading).filter_by(dataset_id=dataset_id).where(_IS_WHOLE)).all()
     superseded = {reading.id for reading in candidates if reading.changed_since}
-    return superseded - _spared(whole, superseded, db.scalars(sql.select(NOW_S)).one())
+    return superseded - _readings_to_keep(whole, superseded, db.scalars(sql.select(NOW_S)).one())
 
 
-def _spared(whole: Sequence[Reading], superseded: set[str], now_s: float) -> set[str]:
+def _readings_to_keep(whole: Sequence[Reading], superseded: set[str], now_s: float) -> set[str]:
     """The reading that the next one will build on, and those that were used last."""
     if not whole:
         return set()

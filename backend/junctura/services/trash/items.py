@@ -14,18 +14,18 @@ from junctura.services.access import (
     NotFoundError,
     Request,
     fetch,
-    in_reach,
-    keeps_run,
-    run_keeper,
-    storable,
-    visible,
+    is_accessible,
+    is_responsible_for_run,
+    is_valid_id,
+    responsible_member,
+    select_visible,
 )
 from junctura.services.datasets import files
 from junctura.services.runs import submission as runs
 from junctura.services.scheduling import tasks
 from junctura.services.site import Site
 from junctura.services.trash import erasing
-from junctura.services.trash.erasing import Trashed
+from junctura.services.trash.erasing import _Item
 from junctura.store.tables import Dataset, File, Project, Reading, Run, RunInput, User
 from junctura.store.tables.datasets import ERASED
 
@@ -74,7 +74,7 @@ def trash_dataset(site: Site, user: User, dataset_id: str) -> None:
         dataset.trashed_at = now = time.time()
         dataset.trashed_by = user.id
         inputs = sql.select(RunInput.run_id).join(Reading).join(Dataset)
-        along = visible(user, Run, "edit").where(
+        along = select_visible(user, Run, "edit").where(
             Run.id.in_(inputs.where(Dataset.id == dataset.id)),
             Run.id.not_in(inputs.where(Dataset.trashed_at.is_(None))),
         )
@@ -88,7 +88,7 @@ def trash_dataset(site: Site, user: User, dataset_id: str) -> None:
 
 def trash_run(site: Site, user: User, run_id: str) -> None:
     with site.database.writing() as db:
-        stranded = storable(run_id) and db.scalar(_stranded(user).where(Run.id == run_id))
+        stranded = is_valid_id(run_id) and db.scalar(_stranded(user).where(Run.id == run_id))
         run = stranded or fetch(db, user, Run, run_id, to="edit")
         runs.stop(db, run)
         run.trashed_at, run.trashed_by = time.time(), user.id
@@ -96,7 +96,7 @@ def trash_run(site: Site, user: User, run_id: str) -> None:
 
 def list_all(site: Site, user: User) -> list[TrashItem]:
     with site.database.reading() as db:
-        contents = _contents(db, user)
+        contents = _trash_contents(db, user)
         item_of_run = {run: item.id for item in contents for run in _listed_runs(item)}
         return [_view(db, user, item, item_of_run) for item in contents]
 
@@ -116,7 +116,7 @@ def list_stranded(site: Site, user: User) -> list[StrandedRun]:
 
 def restore(site: Site, user: User, item_id: str) -> None:
     with site.files.sharing(), site.database.writing() as db:
-        item = _find(_contents(db, user), item_id)
+        item = _find(_trash_contents(db, user), item_id)
         if isinstance(item.row, File):
             return files.restore(db, user, item.row)
         readings = db.scalars(sql.select(Reading).filter_by(dataset_id=item.id)).all()
@@ -132,7 +132,7 @@ def erase(site: Site, user: User, item_ids: Collection[str]) -> Emptied:
 def erase_one(site: Site, user: User, item_id: str) -> Emptied:
     """With the runs that draw on it and that the user has trashed; or else nothing at all."""
 
-    def choose(db: Session, contents: list[Trashed]) -> list[Trashed]:
+    def choose(db: Session, contents: list[_Item]) -> list[_Item]:
         item = _find(contents, item_id)
         holders = item.holders(db)
         own = [each for each in contents if each.id in holders and each.row.trashed_by == user.id]
@@ -144,7 +144,7 @@ def erase_one(site: Site, user: User, item_id: str) -> Emptied:
 def empty(site: Site, user: User) -> Emptied:
     """All that the user has put there."""
     with site.database.reading() as db:
-        own = {item.id for item in _contents(db, user) if item.row.trashed_by == user.id}
+        own = {item.id for item in _trash_contents(db, user) if item.row.trashed_by == user.id}
     return erase(site, user, own)
 
 
@@ -152,20 +152,22 @@ def _erase(
     site: Site,
     user: User,
     asked: Collection[str],
-    choose: Callable[[Session, list[Trashed]], list[Trashed]],
+    choose: Callable[[Session, list[_Item]], list[_Item]],
 ) -> Emptied:
-    freed_bytes = erasing.erase(site, lambda db: choose(db, _contents(db, user)))
+    freed_bytes = erasing._erase_chosen(site, lambda db: choose(db, _trash_contents(db, user)))
     return Emptied(freed_bytes=freed_bytes, kept=[i for i in list_all(site, user) if i.id in asked])
 
 
 def _stranded(user: User) -> sql.Select[Run]:
     """The user's runs that draw on something no longer shared with them."""
-    return sql.select(Run).where(keeps_run(user), ~in_reach(user, Run), Run.trashed_at.is_(None))
+    return sql.select(Run).where(
+        is_responsible_for_run(user), ~is_accessible(user, Run), Run.trashed_at.is_(None)
+    )
 
 
-def _contents(db: Session, user: User) -> list[Trashed]:
+def _trash_contents(db: Session, user: User) -> list[_Item]:
     """Newest first. A run that went with a dataset has that dataset's time, and is part of it."""
-    editable = sql.select(Dataset).where(in_reach(user, Dataset, "edit"))
+    editable = sql.select(Dataset).where(is_accessible(user, Dataset, "edit"))
     datasets = {row.id: row for row in db.scalars(editable.where(Dataset.trashed_at.is_not(None)))}
     # Those of a trashed dataset are part of it.
     in_use = editable.where(Dataset.trashed_at.is_(None)).with_only_columns(Dataset.id)
@@ -177,7 +179,10 @@ def _contents(db: Session, user: User) -> list[Trashed]:
     along = defaultdict(list)
     trashed_runs = (
         sql.select(Run)
-        .where(Run.trashed_at.is_not(None), in_reach(user, Run, "edit") | keeps_run(user))
+        .where(
+            Run.trashed_at.is_not(None),
+            is_accessible(user, Run, "edit") | is_responsible_for_run(user),
+        )
         .options(selectinload(Run.inputs), defer(Run.summary))
     )
     for run in db.scalars(trashed_runs):
@@ -187,20 +192,20 @@ def _contents(db: Session, user: User) -> list[Trashed]:
         else:
             rows.append(run)
     rows.sort(key=lambda row: -(row.trashed_at or 0))
-    return [Trashed.of(db, row, along[row] if isinstance(row, Dataset) else []) for row in rows]
+    return [_Item.of(db, row, along[row] if isinstance(row, Dataset) else []) for row in rows]
 
 
-def _find(contents: list[Trashed], item_id: str) -> Trashed:
+def _find(contents: list[_Item], item_id: str) -> _Item:
     if item := next((item for item in contents if item.id == item_id), None):
         return item
     raise NotFoundError(f"The trash holds no {item_id[:40]!r}.")
 
 
-def _listed_runs(item: Trashed) -> list[str]:
+def _listed_runs(item: _Item) -> list[str]:
     return [run.id for run in (item.row, *item.along) if isinstance(run, Run)]
 
 
-def _view(db: Session, user: User, item: Trashed, item_of_run: dict[str, str]) -> TrashItem:
+def _view(db: Session, user: User, item: _Item, item_of_run: dict[str, str]) -> TrashItem:
     row, holders = item.row, item.holders(db)
     home = db.get_one(Dataset, row.dataset_id) if isinstance(row, File) else row
     if isinstance(home, Run):
@@ -221,24 +226,24 @@ def _view(db: Session, user: User, item: Trashed, item_of_run: dict[str, str]) -
         is_yours=row.trashed_by == user.id,
         runs=len(item.runs - {item.id}),
         needed_by=sorted({item_of_run[run] for run in holders if run in item_of_run}),
-        held_by=_holders(db, user, holders - set(item_of_run)),
+        held_by=_holder_views(db, user, holders - set(item_of_run)),
     )
 
 
 def _run_name(db: Session, user: User, run: Run) -> str:
-    if db.scalar(sql.select(Run.id).where(Run.id == run.id, in_reach(user, Run))) is None:
+    if db.scalar(sql.select(Run.id).where(Run.id == run.id, is_accessible(user, Run))) is None:
         return f"{run.analysis} of data that is not shared with you"
     inputs = ", ".join(given.label for given in run.inputs)
     return f"{run.analysis} of {inputs}" if inputs else run.analysis
 
 
-def _holders(db: Session, user: User, run_ids: set[str]) -> list[Holder]:
+def _holder_views(db: Session, user: User, run_ids: set[str]) -> list[Holder]:
     if not run_ids:
         return []
     held = Run.id.in_(run_ids)
-    shown = set(db.scalars(visible(user, Run).with_only_columns(Run.id).where(held)))
+    shown = set(db.scalars(select_visible(user, Run).with_only_columns(Run.id).where(held)))
     by_keeper = defaultdict(set)
-    for run_id, keeper_id in db.execute(sql.select(Run.id, run_keeper()).where(held)).all():
+    for run_id, keeper_id in db.execute(sql.select(Run.id, responsible_member()).where(held)).all():
         by_keeper[db.get_one(User, keeper_id).name].add(run_id)
     return [
         Holder(member=name, runs=len(own), visible_runs=sorted(own & shown))

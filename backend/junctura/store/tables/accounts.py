@@ -105,7 +105,7 @@ class Instrument(Base):
     user: Mapped[User] = relationship(lazy="joined")
 
 
-class ProfileKeeper(Base):
+class ProfileOwner(Base):
     """Who saved an instrument profile. The profile itself is a file."""
 
     __tablename__ = "profile_keepers"
