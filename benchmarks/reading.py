@@ -15,8 +15,8 @@ from nptdms import ChannelObject, TdmsWriter
 
 from benchmarks.common import best_seconds
 from junctura.core.sources import find_sources
+from junctura.traces.io.assembly.reading import read_traces
 from junctura.traces.io.options import ReadOptions
-from junctura.traces.io.reading import read_traces
 from junctura.traces.simulator import simulate_traces
 
 # Peak resident memory as Linux counts it, mapped pages included.

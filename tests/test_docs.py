@@ -23,7 +23,7 @@ from junctura.traces.cycles.simulator import simulate_cycles
 from junctura.traces.noise.simulator import simulate_noise
 from junctura.traces.simulator import Molecule, simulate_traces
 from junctura.traces.traceset import G0_SIEMENS
-from tests.traces.io.test_bias import ramps, recording
+from tests.traces.io.assembly.test_biased import ramps, recording
 
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 # Blocks that are not run here, by their page and first words.

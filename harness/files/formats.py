@@ -6,8 +6,8 @@ import zipfile
 import numpy as np
 
 from junctura.core.sources import find_sources
+from junctura.traces.io.assembly.reading import read_traces
 from junctura.traces.io.options import ReadOptions
-from junctura.traces.io.reading import read_traces
 
 G0 = 2 * 1.602176634e-19**2 / 6.62607015e-34
 STEP_NM = 0.01

@@ -65,3 +65,9 @@ class Reading:
     # `samples` and their fingerprints; sequences add `name` and `sequence`.
     rows: pl.DataFrame
     report: ReadReport
+
+
+def concat_rows(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    rows = pl.concat(parts, how="diagonal_relaxed")
+    # A part with no making traces may have no such column.
+    return rows.with_columns(pl.col("^direction$").cast(pl.String).fill_null("breaking"))

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 # A matrix with a trace in each row, or a list of arrays.
-Rows = NDArray[Any] | Sequence[NDArray[Any]]
+TraceArrays = NDArray[Any] | Sequence[NDArray[Any]]
 
 CHUNK_VALUES = 2**20
-HELD_BYTES = 96 * 2**20
+MAX_IN_MEMORY_BYTES = 96 * 2**20
 _RESIDENT_BYTES = 32 * 2**20
 
 
@@ -33,7 +33,7 @@ class Spool:
     def append(self, values: NDArray[Any]) -> None:
         """`values` must not change afterwards."""
         start, self.size = self.size, self.size + values.size
-        if self._file is None and self.size * self.dtype.itemsize > HELD_BYTES:
+        if self._file is None and self.size * self.dtype.itemsize > MAX_IN_MEMORY_BYTES:
             self._file = tempfile.TemporaryFile(dir=self._scratch)  # noqa: SIM115
             self._file.write(self._held[:start].view(np.uint8).data)
             self._held = self._held[:0].copy()
@@ -48,7 +48,7 @@ class Spool:
                 # Pages that are never written cost nothing.
                 first, self._held = (
                     self._held,
-                    np.empty(HELD_BYTES // self.dtype.itemsize, self.dtype),
+                    np.empty(MAX_IN_MEMORY_BYTES // self.dtype.itemsize, self.dtype),
                 )
                 self._held[:start] = first[:start]
             self._held[start : self.size] = values.reshape(-1)
@@ -65,13 +65,17 @@ class Spool:
     def finish(self) -> NDArray[Any]:
         if self._file is None:
             held, self._held = self._held[: self.size], np.empty(0, self.dtype)
-            return held.copy() if held.nbytes < HELD_BYTES // 16 and held.base is not None else held
+            return (
+                held.copy()
+                if held.nbytes < MAX_IN_MEMORY_BYTES // 16 and held.base is not None
+                else held
+            )
         with self._file as file:
             file.flush()
-            return mapped(file, self.dtype, self.size)
+            return map_array(file, self.dtype, self.size)
 
 
-def mapped(file: IO[bytes], dtype: DTypeLike, size: int, offset: int = 0) -> NDArray[Any]:
+def map_array(file: IO[bytes], dtype: DTypeLike, size: int, offset: int = 0) -> NDArray[Any]:
     """`size` values of an open file, read-only; they outlive its closing."""
     if not size:
         return np.empty(0, dtype)
@@ -86,14 +90,18 @@ def mapping_of(array: NDArray[Any]) -> mmap.mmap | None:
     return base if isinstance(base, mmap.mmap) else None
 
 
-def release(array: NDArray[Any]) -> None:
+def release_pages(array: NDArray[Any]) -> None:
     """Pages of a large mapped file count as this process's memory until they are handed back."""
     mapping = mapping_of(array)
-    if mapping is not None and len(mapping) > HELD_BYTES and hasattr(mmap, "MADV_DONTNEED"):
+    if (
+        mapping is not None
+        and len(mapping) > MAX_IN_MEMORY_BYTES
+        and hasattr(mmap, "MADV_DONTNEED")
+    ):
         mapping.madvise(mmap.MADV_DONTNEED)
 
 
-def fetched(view: NDArray[Any]) -> NDArray[Any]:
+def load_view(view: NDArray[Any]) -> NDArray[Any]:
     """`view` in memory and in C order, however thinly it is spread over a mapped file."""
     if mapping_of(view) is None or not view.size:
         return np.ascontiguousarray(view)
@@ -103,14 +111,14 @@ def fetched(view: NDArray[Any]) -> NDArray[Any]:
     step = max(1, _RESIDENT_BYTES // max(1, abs(source.strides[0])))
     for start in range(0, len(source), step):
         target[start : start + step] = source[start : start + step]
-        release(view)
+        release_pages(view)
     return copy
 
 
-def pieces(values: NDArray[Any]) -> Iterator[NDArray[Any]]:
+def iter_chunks(values: NDArray[Any]) -> Iterator[NDArray[Any]]:
     """A flat array, a bounded piece at a time."""
     for start in range(0, len(values), CHUNK_VALUES):
-        yield fetched(values[start : start + CHUNK_VALUES])
+        yield load_view(values[start : start + CHUNK_VALUES])
 
 
 def row_blocks(matrix: NDArray[Any]) -> Iterator[tuple[slice, NDArray[Any]]]:
@@ -119,20 +127,20 @@ def row_blocks(matrix: NDArray[Any]) -> Iterator[tuple[slice, NDArray[Any]]]:
     values = CHUNK_VALUES * (8 if abs(matrix.strides[0]) < abs(matrix.strides[1]) else 1)
     step = max(1, values // max(1, matrix.shape[1]))
     for start in range(0, len(matrix), step):
-        yield slice(start, start + step), fetched(matrix[start : start + step])
+        yield slice(start, start + step), load_view(matrix[start : start + step])
 
 
-def unpadded_lengths(traces: Rows) -> NDArray[np.int64]:
+def unpadded_lengths(traces: TraceArrays) -> NDArray[np.int64]:
     """Each trace's samples up to its last that is not NaN."""
     if not isinstance(traces, np.ndarray) or not 0 < traces.shape[1] <= CHUNK_VALUES:
         lengths = np.empty(len(traces), np.int64)
         for row, trace in enumerate(traces):
             lengths[row] = _unpadded_length(trace)
             if row % 256 == 255:
-                release(trace)
+                release_pages(trace)
         return lengths
     lengths = np.full(len(traces), traces.shape[1], np.int64)
-    if np.isnan(fetched(traces[:, -1])).any():
+    if np.isnan(load_view(traces[:, -1])).any():
         for rows, block in row_blocks(traces):
             present = ~np.isnan(block)
             lengths[rows] = (lengths[rows] - present[:, ::-1].argmax(1)) * present.any(1)
@@ -147,7 +155,7 @@ def _unpadded_length(trace: NDArray[Any]) -> int:
     return stop
 
 
-def end_to_end(traces: Rows, lengths: NDArray[np.int64]) -> Iterator[NDArray[Any]]:
+def iter_concatenated(traces: TraceArrays, lengths: NDArray[np.int64]) -> Iterator[NDArray[Any]]:
     """The first `lengths` samples of each trace, as bounded flat pieces."""
     if isinstance(traces, np.ndarray) and traces.shape[1] <= CHUNK_VALUES:
         for rows, block in row_blocks(traces):
@@ -158,18 +166,18 @@ def end_to_end(traces: Rows, lengths: NDArray[np.int64]) -> Iterator[NDArray[Any
     for trace, length in zip(traces, lengths, strict=True):
         # Handing pages back after every short trace would cost more than copying it.
         is_short = 0 < length < CHUNK_VALUES and trace.flags.c_contiguous
-        for piece in [trace[:length]] if is_short else pieces(trace[:length]):
+        for piece in [trace[:length]] if is_short else iter_chunks(trace[:length]):
             waiting.append(piece)
             size += len(piece)
             if size >= CHUNK_VALUES:
                 yield np.concatenate(waiting)
-                release(trace)
+                release_pages(trace)
                 waiting, size = [], 0
     if waiting:
         yield waiting[0] if len(waiting) == 1 else np.concatenate(waiting)
 
 
-def spread(count: int, most: int) -> slice:
+def even_slice(count: int, most: int) -> slice:
     """At most `most` of `count` items, evenly spread."""
     return slice(0, count, max(1, -(-count // most)))
 
@@ -177,6 +185,6 @@ def spread(count: int, most: int) -> slice:
 def excerpt(trace: NDArray[Any], most: int = 2**19) -> NDArray[Any]:
     """The trace, or 16 stretches from all over a long recording."""
     if len(trace) <= most:
-        return fetched(trace) if len(trace) > 2**15 or not trace.flags.c_contiguous else trace
+        return load_view(trace) if len(trace) > 2**15 or not trace.flags.c_contiguous else trace
     starts = np.linspace(0, len(trace) - most // 16, 16).astype(int)
-    return np.concatenate([fetched(trace[start : start + most // 16]) for start in starts])
+    return np.concatenate([load_view(trace[start : start + most // 16]) for start in starts])

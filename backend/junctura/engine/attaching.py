@@ -21,7 +21,7 @@ from junctura.core.reading import (
 from junctura.core.sources import SourceFile
 from junctura.core.wording import counted
 from junctura.tables.columns import has_fingerprints, is_pattern, read_columns
-from junctura.traces.identity.matching import find_traces, first_matches, first_occurrences
+from junctura.traces.identity.matching import first_matches, first_occurrences, match_traces
 
 _NUMBERING = re.compile(r"trace|curve|row|index|number|^(id|nr?|no\.?|#)$", re.IGNORECASE)
 _RESERVED = ("dataset", "direction", "quality", DUPLICATE_OF, *NUMBER_COLUMN.values())
@@ -112,7 +112,7 @@ def _by_fingerprint(table: pl.DataFrame, rows: pl.DataFrame) -> tuple[pl.DataFra
     if CONVERTED_FINGERPRINT in legible:
         converted = legible[CONVERTED_FINGERPRINT].cast(pl.String)
         known = known.with_columns(converted.str.extract(FINGERPRINT_PATTERN, 0))
-    found = find_traces(rows, known)
+    found = match_traces(rows, known)
     # A copy of a flat trace has no row of its own in the table.
     found = np.where(found < 0, found[first_occurrences(rows)], found)
     if (found < 0).all():

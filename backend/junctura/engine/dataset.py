@@ -104,6 +104,6 @@ def read_files(
 
         return read_sequences(sources, progress)
 
-    from junctura.traces.io.reading import read_traces
+    from junctura.traces.io.assembly.reading import read_traces
 
     return read_traces(sources, ReadOptions(**options), folder, progress, limit_traces)

@@ -18,7 +18,7 @@ from junctura.core.reading import (
 )
 from junctura.core.wording import counted, listed
 from junctura.engine.measurements import measurement_kinds
-from junctura.traces.identity.matching import are_distinctive, first_occurrences
+from junctura.traces.identity.matching import distinctive_mask, first_occurrences
 from junctura.traces.traceset import TraceSet
 
 DUPLICATE = "duplicate"
@@ -32,10 +32,10 @@ def find_originals(table: pl.DataFrame, traces: TraceSet) -> NDArray[np.int64]:
         pl.struct(pl.col("^(dataset|file|earlier_version)$"), row=0).rle_id()
     ).to_series()
     if files.len() and files[-1]:
-        from junctura.traces.identity.rounded_copies import rounded_copies
+        from junctura.traces.identity.rounded_copies import find_rounded_copies
 
-        eligible = are_distinctive(table) & (originals == np.arange(len(table)))
-        earlier, later = rounded_copies(traces, files.to_numpy(), eligible).T
+        eligible = distinctive_mask(table) & (originals == np.arange(len(table)))
+        earlier, later = find_rounded_copies(traces, files.to_numpy(), eligible).T
         np.minimum.at(originals, later, earlier)
     return originals[originals[originals]]
 

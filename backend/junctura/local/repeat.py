@@ -15,11 +15,11 @@ from junctura.analyses.registry import get_analysis
 from junctura.core.errors import InputError, check_format
 from junctura.core.progress import Progress, subprogress
 from junctura.core.reading import Kind
-from junctura.core.sources import SourceFile
+from junctura.core.sources import SourceFile, StoredFile
 from junctura.engine.dataset import validate_read_options
-from junctura.engine.readings.retention import History
+from junctura.engine.readings.retention import VersionHistory
 from junctura.engine.readings.segments import load_dataset
-from junctura.engine.readings.updating import update
+from junctura.engine.readings.updating import update_reading
 from junctura.engine.results import RECORD_FILE, RESULT_FORMAT, TABLE_FILE
 from junctura.local.datasets import Dataset, FileSnapshot
 from junctura.local.runs import Run, run_analysis
@@ -29,7 +29,6 @@ from junctura.reporting.bundle import (
     data_folder,
     earlier_version_file,
 )
-from junctura.traces.io.growth.excerpts import StoredFile
 
 # Another processor, or number of threads, rounds single precision differently.
 _RELATIVE_TOLERANCE = 1e-5
@@ -111,7 +110,7 @@ def _dataset(
         replaced[name].append(StoredFile(name, path, path.stat().st_size, False, sha256, revision))
     files = [StoredFile(each.name, each.path, each.path.stat().st_size) for each in sources]
     output = Path(tempfile.mkdtemp(dir=scratch))
-    stored = update(None, output, kind, files, options, progress, History(replaced))
+    stored = update_reading(None, output, kind, files, options, progress, VersionHistory(replaced))
     dataset = load_dataset(given["dataset"], kind, stored.segments)
     column_files: tuple[FileSnapshot, ...] = ()
     if (path := folder / columns_file(number)).exists():

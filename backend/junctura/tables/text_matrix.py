@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.core.spool import CHUNK_VALUES, Spool, fetched
+from junctura.core.spool import CHUNK_VALUES, Spool, load_view
 from junctura.core.text import decode_chunks
 from junctura.core.threads import cpu_count
 from junctura.tables.dialect import Dialect, find_dialect, line_at
 from junctura.tables.scanner import CELLS, LINE, OFFSET, REPEATS, SPACE, TEXT, WORDS, Scan, scan
 from junctura.traces.io.formats.base import MIN_SAMPLES, CompanionFile, InputFile
-from junctura.traces.io.formats.names import header_settings, meaning, stated_options
+from junctura.traces.io.formats.names import header_settings, parse_name, stated_options
 from junctura.traces.io.formats.text_columns import TextCells
 
 MAX_LINE_BYTES = 64 * 2**20
@@ -99,7 +99,7 @@ def read_matrix(chunks: Iterator[bytes], file: InputFile) -> TextMatrix:
         raise CompanionFile("a list of named values")
     header = dialect.header(values.shape[1]) if dialect.preamble else []
     for place, name in enumerate(header[:8]):
-        if dialect.text_columns >> place & 1 and meaning(name).role == "bias":
+        if dialect.text_columns >> place & 1 and parse_name(name).role == "bias":
             raise InputError(f"`{name}` holds text. Write its unit in the heading alone.")
     unplaced = dialect.separator == SPACE and table.size < values.size
     headings = [line for line in dialect.preamble if header and line.strip(" \t;,")]
@@ -286,7 +286,7 @@ class _Table:
             for done in range(0, lines, most):
                 block = np.full((min(most, lines - done), shape[1]), np.nan, values.dtype)
                 stop = start + len(block) * width
-                block[:, :width] = fetched(values[start:stop]).reshape(-1, width)
+                block[:, :width] = load_view(values[start:stop]).reshape(-1, width)
                 padded.append(block)
                 start = stop
         return padded.finish().reshape(shape)

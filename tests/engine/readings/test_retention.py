@@ -12,11 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.files import formats as samples
-from junctura.core.sources import natural_key
-from junctura.engine.readings.retention import History
+from junctura.core.sources import StoredFile, natural_key
+from junctura.engine.readings.retention import VersionHistory
 from junctura.engine.readings.segments import load_dataset, load_manifest
-from junctura.engine.readings.updating import update
-from junctura.traces.io.growth.excerpts import StoredFile
+from junctura.engine.readings.updating import update_reading
 
 PULLS = samples.pulls(400).astype(np.float32)
 
@@ -47,7 +46,7 @@ class Rewritten:
         replaced = {name: each[:-1] for name, each in self.versions.items() if each[:-1]}
         known = load_manifest(self.stored.segments).superseded() if self.stored else ()
         both = [
-            update(
+            update_reading(
                 base,
                 Path(tempfile.mkdtemp(dir=self.home)),
                 "traces",
@@ -56,8 +55,8 @@ class Rewritten:
                 history=history,
             )
             for base, history in (
-                (self.stored, History(replaced)),
-                (None, History(replaced, known)),
+                (self.stored, VersionHistory(replaced)),
+                (None, VersionHistory(replaced, known)),
             )
         ]
         self.stored = both[0]
@@ -174,7 +173,7 @@ def test_readings_that_differ_in_their_axis_share_their_samples(tmp_path):
         [{"step_nm": 0.01}, {"step_nm": 0.02}, {"snap_back_nm": 0.5, "step_nm": 0.03}]
     ):
         (folder := tmp_path / str(number)).mkdir()
-        stored = update(None, folder, "traces", files, options, lenders=lenders)
+        stored = update_reading(None, folder, "traces", files, options, lenders=lenders)
         dataset, lenders = load_dataset("", "traces", stored.segments), [*lenders, folder]
         assert numbers(dataset) == list(range(400))
         assert dataset.traces[0].distance_nm[1] == pytest.approx(options["step_nm"])

@@ -14,9 +14,9 @@ from junctura.traces.identity.fingerprints import fingerprints
 from junctura.traces.identity.matching import (
     EMPTY_FINGERPRINT,
     TraceIndex,
-    find_traces,
     first_matches,
     first_occurrences,
+    match_traces,
 )
 
 
@@ -50,7 +50,7 @@ def test_fingerprints_are_those_that_stored_labels_and_tables_hold():
 @given(noisy_traces(), st.integers(6, 17))
 def test_a_copy_in_text_is_the_same_trace_and_no_other_is(traces, digits):
     copies = rows([rounded(trace, digits) for trace in traces[::-1]])
-    assert find_traces(copies, rows(traces)).tolist() == [5, 4, 3, 2, 1, 0]
+    assert match_traces(copies, rows(traces)).tolist() == [5, 4, 3, 2, 1, 0]
     both = pl.concat([rows(traces), copies])
     assert first_occurrences(both).tolist() == [0, 1, 2, 3, 4, 5, 5, 4, 3, 2, 1, 0]
     assert TraceIndex.of(both).candidates(copies[:1]).tolist() == [5, 6]
@@ -84,14 +84,14 @@ def test_flat_traces_are_duplicates_only_amid_other_duplicates():
     night[[1, 2, 4]] = 10.0
     assert first_occurrences(rows(night)).tolist() == [0, 1, 2, 3, 4, 5]
     assert first_occurrences(rows([*night, *night])).tolist()[6:] == [0, 1, 1, 3, 1, 5]
-    assert find_traces(rows(night), rows(night)).tolist() == [0, 1, 2, 3, 4, 5]
+    assert match_traces(rows(night), rows(night)).tolist() == [0, 1, 2, 3, 4, 5]
 
 
 def test_a_flat_trace_is_found_by_its_neighbours_and_not_in_another_night():
     night, other = samples.pulls(6), samples.pulls(6, seed=1)
     night[[1, 4]] = other[[0, 3]] = 10.0
-    assert (find_traces(rows(other), rows(night)) < 0).all()
-    assert find_traces(rows([*other, *night[3:]]), rows(night)).tolist()[6:] == [3, 4, 5]
+    assert (match_traces(rows(other), rows(night)) < 0).all()
+    assert match_traces(rows([*other, *night[3:]]), rows(night)).tolist()[6:] == [3, 4, 5]
 
 
 def test_a_file_of_nothing_but_flat_traces_is_known_by_their_order():
@@ -103,8 +103,8 @@ def test_a_file_of_nothing_but_flat_traces_is_known_by_their_order():
     assert (first_occurrences(rows([*night, *other])) == np.arange(200)).all()
     is_repeat = first_occurrences(rows([*night, *night[30:], *other])) != np.arange(270)
     assert is_repeat.tolist() == [False] * 100 + [True] * 70 + [False] * 100
-    assert (find_traces(rows(other), rows(night)) < 0).all()
-    assert find_traces(rows(night[::-1]), rows(night)).tolist() == list(range(99, -1, -1))
+    assert (match_traces(rows(other), rows(night)) < 0).all()
+    assert match_traces(rows(night[::-1]), rows(night)).tolist() == list(range(99, -1, -1))
 
 
 def test_ruptures_between_an_amplifiers_limits_do_not_make_traces_alike(tmp_path):

@@ -11,7 +11,7 @@ from junctura.analyses.base import Result, Selection
 from junctura.analyses.shared.junction_numbers import junction_numbers
 from junctura.analyses.shared.sweeps import full_sweep_mask
 from junctura.core.progress import Progress
-from junctura.core.spool import spread
+from junctura.core.spool import even_slice
 from junctura.core.threads import map_in_threads
 from junctura.core.wording import counted
 from junctura.traces.sweeps.ensemble import differential_g0, log_histograms, statistics
@@ -65,7 +65,7 @@ def _examples(found: Measured, full: NDArray[np.bool_]) -> dict[str, NDArray[Any
     used = found.used & drawn
     good = np.flatnonzero(used & full if (used & full).any() else used)
     flagged = np.flatnonzero(~found.used & drawn)
-    rows = np.r_[good[spread(len(good), _EXAMPLES)], flagged[spread(len(flagged), 6)]]
+    rows = np.r_[good[even_slice(len(good), _EXAMPLES)], flagged[even_slice(len(flagged), 6)]]
     return {
         "example_rows": rows,
         "example_used": found.used[rows],

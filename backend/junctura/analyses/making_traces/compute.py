@@ -11,7 +11,7 @@ from junctura.analyses.base import Result, Selection
 from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
-from junctura.core.spool import spread
+from junctura.core.spool import even_slice
 from junctura.core.threads import one_thread
 from junctura.core.wording import counted
 from junctura.traces.cycles.pairing import find_partners
@@ -148,7 +148,7 @@ def _examples(
     in_nm, marks = scan.histograms.distance_unit == "nm", scan.found.marks
     shifts = pairs.select(pl.coalesce("^snap_back.*$")).to_series().to_numpy()
     chosen = np.flatnonzero(usable & np.isfinite(shifts))
-    chosen = chosen[spread(len(chosen), _EXAMPLES)]
+    chosen = chosen[even_slice(len(chosen), _EXAMPLES)]
     near, far = scan.histograms.distance_edges[[0, -1]]
     curves = np.full((len(chosen), 2, 2, _EXAMPLE_POINTS), np.nan, np.float32)
     for place, pair in enumerate(chosen.tolist()):
@@ -158,7 +158,7 @@ def _examples(
             x = trace.distance_nm if in_nm and trace.distance_nm is not None else np.arange(len(g))
             x = (1 - 2 * side) * (x[turn] - x[turn][marks["rupture"][row]])
             shown = np.flatnonzero((x > near) & (x < far))
-            shown = shown[spread(len(shown), _EXAMPLE_POINTS)]
+            shown = shown[even_slice(len(shown), _EXAMPLE_POINTS)]
             log_g = np.log10(np.maximum(g[shown], 10 ** (scan.log_g_edges[0] - 0.3)))
             curves[place, side, :, : len(shown)] = x[shown] - side * shifts[pair], log_g
     numbers = scan.selection.ids["trace"].to_numpy()

@@ -15,24 +15,22 @@ from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress
-from junctura.core.reading import EARLIER_VERSION
-from junctura.core.sources import natural_key
+from junctura.core.reading import EARLIER_VERSION, concat_rows
+from junctura.core.sources import StoredFile, natural_key
 from junctura.core.wording import counted, listed
 from junctura.engine.readings import segments
 from junctura.engine.readings.segments import Manifest
 from junctura.traces.identity.matching import first_matches
-from junctura.traces.io.growth.excerpts import StoredFile
+from junctura.traces.io.assembly.reading import TraceReading, read_traces
 from junctura.traces.io.growth.overwritten import overwritten_rows
-from junctura.traces.io.growth.rows import joined_rows
 from junctura.traces.io.options import ReadOptions
-from junctura.traces.io.reading import TraceReading, read_traces
 from junctura.traces.traceset import TraceSet
 
 Compared = list[tuple[int, int | None]]
 
 
 @dataclass(frozen=True)
-class History:
+class VersionHistory:
     """What came before the present files."""
 
     # By each file's present name, the versions that were rewritten, oldest first.
@@ -45,7 +43,7 @@ def retain(
     manifest: Manifest,
     folder: Path,
     files: Sequence[StoredFile],
-    history: History,
+    history: VersionHistory,
     options: Mapping[str, Any],
     scratch: Path,
     progress: Progress,
@@ -92,7 +90,7 @@ def retain(
 
 def _overwritten(
     files: Sequence[StoredFile],
-    history: History,
+    history: VersionHistory,
     compared: dict[str, Compared],
     read: Callable[[StoredFile], TraceReading | None],
     progress: Progress,
@@ -189,7 +187,7 @@ def _not_held_later(
     if retained.is_empty():
         return np.arange(0)
     own = present.with_columns(_path=_paths(present, names)).drop_nulls("_path")
-    latest_first = joined_rows([retained.with_columns(_path=paths), own]).reverse()
+    latest_first = concat_rows([retained.with_columns(_path=paths), own]).reverse()
     latest = latest_first[pl.Series(first_matches(retained, latest_first)).replace(-1, None)]
     is_back = latest["_path"] == paths
     is_back &= latest[EARLIER_VERSION].ne_missing(retained[EARLIER_VERSION])

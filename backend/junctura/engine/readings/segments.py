@@ -19,14 +19,13 @@ from pydantic import BaseModel
 
 from junctura.core.errors import check_format
 from junctura.core.progress import Progress
-from junctura.core.reading import Kind, ReadReport, stated_columns
+from junctura.core.reading import Kind, ReadReport, concat_rows, stated_columns
 from junctura.core.sources import SourceFile
 from junctura.engine.dataset import LoadedDataset, read_files, with_fingerprints
-from junctura.traces.io.growth.rows import joined_rows
 from junctura.traces.traceset import TraceSet
 
 if TYPE_CHECKING:
-    from junctura.traces.io.reading import TraceReading
+    from junctura.traces.io.assembly.reading import TraceReading
 
 SEGMENT_FORMAT = 2
 RETAINED_FOLDER = "retained"
@@ -71,7 +70,7 @@ def write_segment(
 
 def share_samples(folder: Path, others: Iterable[Path]) -> None:
     """Lets a new segment use another's conductances, if they are the same byte for byte."""
-    from junctura.traces.io.segments import CONDUCTANCE
+    from junctura.traces.io.sample_store import CONDUCTANCE
 
     own = folder / _SAMPLES_FOLDER / CONDUCTANCE
     for other in others:
@@ -102,10 +101,10 @@ def add_segment(
         parts.pop()
     (folder / _SAMPLES_FOLDER).mkdir(parents=True)
     if sets:
-        from junctura.traces.io.segments import write_traces
+        from junctura.traces.io.sample_store import write_traces
 
         write_traces(folder / _SAMPLES_FOLDER, TraceSet.join(sets))
-    _write_rows(folder, kept, joined_rows(tables))
+    _write_rows(folder, kept, concat_rows(tables))
     return [*(part for part, _, _ in parts), folder]
 
 
@@ -158,7 +157,7 @@ def chain_length(chain: Sequence[Path]) -> int:
 
 
 def chain_rows(chain: Sequence[Path]) -> pl.DataFrame:
-    return joined_rows([_rows(part, count) for part, _, count in _parts(chain)])
+    return concat_rows([_rows(part, count) for part, _, count in _parts(chain)])
 
 
 def chain_traces(chain: Sequence[Path]) -> TraceSet:
@@ -179,7 +178,7 @@ def load_rows(folders: Sequence[Path]) -> pl.DataFrame:
     present, retained = chains(folders)
     rows = chain_rows(present)
     if retained:
-        return joined_rows([rows, chain_rows(retained)])[np.load(folders[-1] / _ORDER_FILE)]
+        return concat_rows([rows, chain_rows(retained)])[np.load(folders[-1] / _ORDER_FILE)]
     if "samples" in rows and not load_manifest(folders):
         return with_fingerprints(rows, chain_traces(present))
     return rows
@@ -187,7 +186,7 @@ def load_rows(folders: Sequence[Path]) -> pl.DataFrame:
 
 def load_stated_columns(folders: Sequence[Path]) -> pl.DataFrame:
     """The files' own columns, in no particular order of rows."""
-    rows = joined_rows([chain_rows(chain) for chain in chains(folders) if chain])
+    rows = concat_rows([chain_rows(chain) for chain in chains(folders) if chain])
     return rows.select(stated_columns(rows))
 
 
@@ -204,8 +203,8 @@ def load_dataset(name: str, kind: Kind, folders: Sequence[Path]) -> LoadedDatase
 
 def load_trace_reading(chain: Sequence[Path]) -> "TraceReading":
     """Of the present files alone."""
+    from junctura.traces.io.assembly.reading import TraceReading
     from junctura.traces.io.growth.keeping import load_trail
-    from junctura.traces.io.reading import TraceReading
 
     report = load_files_report(chain)
     trail = load_trail(chain[-1], report)
@@ -239,7 +238,7 @@ def _rows(folder: Path, count: int) -> pl.DataFrame:
 
 
 def _traces(folder: Path, count: int) -> TraceSet:
-    from junctura.traces.io.segments import open_traces
+    from junctura.traces.io.sample_store import open_traces
 
     lender = folder.with_name(_record(folder / _PLACE_FILE).get("conductance_from", folder.name))
     traces = open_traces(folder / _SAMPLES_FOLDER, lender / _SAMPLES_FOLDER)

@@ -11,19 +11,19 @@ import polars as pl
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.reading import CONVERTED_FINGERPRINT, FINGERPRINT, Kind, Reading
+from junctura.core.sources import StoredFile
 from junctura.engine.dataset import read_files
 from junctura.engine.readings import segments
 from junctura.engine.readings.segments import Manifest
-from junctura.traces.io.growth.excerpts import StoredFile
 from junctura.traces.io.options import ReadOptions
 from junctura.traces.traceset import TraceSet
 
 if TYPE_CHECKING:
-    from junctura.engine.readings.retention import History
+    from junctura.engine.readings.retention import VersionHistory
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredReading:
     """A reading on disk."""
 
     files: Sequence[StoredFile]
@@ -34,16 +34,16 @@ class Stored:
     unchanged_rows: int = 0
 
 
-def update(
-    earlier: Stored | None,
+def update_reading(
+    earlier: StoredReading | None,
     folder: Path,
     kind: Kind,
     files: Sequence[StoredFile],
     options: Mapping[str, Any],
     progress: Progress = no_progress,
-    history: "History | None" = None,
+    history: "VersionHistory | None" = None,
     lenders: Sequence[Path] = (),
-) -> Stored:
+) -> StoredReading:
     """`earlier` has the same options. `files` are in natural order, and `folder` is empty.
 
     `lenders` are segments of other readings, whose samples this one may share.
@@ -74,7 +74,7 @@ def update(
     folders = segments.seal(folder, manifest, order)
     if earlier and before and (before.retained_chain or manifest.retained_chain):
         kept = _common_rows(*(segments.load_rows(each) for each in (earlier.segments, folders)))
-    return Stored(
+    return StoredReading(
         files, folders, segments.chain_length(chain) if order is None else len(order), kept
     )
 
@@ -87,7 +87,7 @@ def _common_rows(old: pl.DataFrame, new: pl.DataFrame) -> int:
 
 
 def _more_traces(
-    earlier: Stored,
+    earlier: StoredReading,
     files: Sequence[StoredFile],
     options: Mapping[str, Any],
     scratch: Path,
@@ -108,7 +108,7 @@ def _more_traces(
 
 
 def _more_sequences(
-    earlier: Stored,
+    earlier: StoredReading,
     files: Sequence[StoredFile],
     options: Mapping[str, Any],
     scratch: Path,

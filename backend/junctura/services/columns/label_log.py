@@ -15,7 +15,7 @@ from junctura.services.datasets.identities import TRACE_LOCATION, load_fingerpri
 from junctura.services.site import Site
 from junctura.store.tables import Column, Reading, User
 from junctura.store.tables.columns import Label
-from junctura.traces.identity.matching import are_distinctive, first_matches, row_numbers
+from junctura.traces.identity.matching import distinctive_mask, first_equal_rows, first_matches
 
 _TRACE_FIELDS = {
     **dict.fromkeys([FINGERPRINT, CONVERTED_FINGERPRINT, "reading_id", "file"], pl.String()),
@@ -29,7 +29,7 @@ _VERSIONS_PER_CHECKPOINT = 128
 def trace_identity(site: Site, reading: Reading, trace: int) -> dict[str, Any]:
     """How a `Label` names that trace."""
     own, fields = load_fingerprints(site, reading)[trace], dict.fromkeys(_TRACE_FIELDS)
-    if are_distinctive(own).all() and not identities.is_format_1(site, reading):
+    if distinctive_mask(own).all() and not identities.is_format_1(site, reading):
         return fields | own.row(0, named=True)
     return fields | {"reading_id": reading.id, "trace": trace}
 
@@ -94,13 +94,15 @@ def _match_row_labels(
         yield ages, own["age"].filter(is_present).to_numpy()
         # Release 0.1.0 did not record the reading, so that was guessed; its cuts may differ.
         if len(astray):
-            found = row_numbers(identities.row_locations(site, now).select(TRACE_LOCATION), astray)
+            found = first_equal_rows(
+                identities.row_locations(site, now).select(TRACE_LOCATION), astray
+            )
             yield _ages_at(astray, found), astray["age"].to_numpy()[found[found >= 0]]
 
 
 def _labelled_rows(site: Site, labels: pl.DataFrame, reading: Reading) -> NDArray[np.int64]:
     places = identities.row_locations(site, reading)
-    by_place = pl.Series(row_numbers(labels.select(TRACE_LOCATION), places))
+    by_place = pl.Series(first_equal_rows(labels.select(TRACE_LOCATION), places))
     return labels["trace"].fill_null(by_place).to_numpy()
 
 

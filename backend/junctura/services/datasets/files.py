@@ -9,13 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
 from junctura.core.errors import InputError
-from junctura.core.sources import natural_key
+from junctura.core.sources import StoredFile, natural_key
 from junctura.services.access import ConflictError, NotFoundError, fetch
 from junctura.services.site import Site
 from junctura.store.files import GROWING_SUFFIX, iter_blocks
 from junctura.store.tables import Dataset, File, Reading, User, new_id
 from junctura.store.tables.datasets import ERASED
-from junctura.traces.io.growth.excerpts import StoredFile
 
 _MAX_PATH_BYTES = 1000
 _VIEW_FIELDS = sql.select(File.path, File.size_bytes, File.sha256, File.blob)

@@ -15,6 +15,7 @@ import sqlalchemy as sql
 from numpy.typing import NDArray
 
 from junctura.core.reading import CONVERTED_FINGERPRINT, EARLIER_VERSION, FINGERPRINT
+from junctura.core.sources import StoredFile
 from junctura.engine.readings.segments import load_manifest, load_rows
 from junctura.services.caching import cached
 from junctura.services.datasets import readings
@@ -23,11 +24,10 @@ from junctura.store.files import GROWING_SUFFIX
 from junctura.store.tables import File, Reading
 from junctura.traces.identity.matching import (
     TraceIndex,
-    find_traces,
+    first_equal_rows,
     first_occurrences,
-    row_numbers,
+    match_traces,
 )
-from junctura.traces.io.growth.excerpts import StoredFile
 
 TRACE_LOCATION = ["file", "position", "first_sample", "samples"]
 _SEQUENCE_LOCATION = ["file", "position", "sequence"]
@@ -160,13 +160,15 @@ def match_rows(site: Site, now: Reading, then: Reading) -> NDArray[np.int64]:
     if now.id == then.id:
         return np.arange(len(reading_rows(site, now)))
     if FINGERPRINT not in reading_rows(site, now):
-        found = row_numbers(*(row_locations(site, each).drop("rewrites") for each in (now, then)))
+        found = first_equal_rows(
+            *(row_locations(site, each).drop("rewrites") for each in (now, then))
+        )
         named = (reading_rows(site, each).select("name", "sequence") for each in (now, then))
-        return np.where(found < 0, row_numbers(*named), found)
-    found = find_traces(load_fingerprints(site, now), load_fingerprints(site, then))
+        return np.where(found < 0, first_equal_rows(*named), found)
+    found = match_traces(load_fingerprints(site, now), load_fingerprints(site, then))
     if (found >= 0).all() or not has_same_locations(then, now):
         return found
-    placed = row_numbers(row_locations(site, now), row_locations(site, then))
+    placed = first_equal_rows(row_locations(site, now), row_locations(site, then))
     if not (is_format_1(site, then) or is_format_1(site, now)):
         # A flat trace whose neighbours were removed has only its place to go by.
         ours, theirs = (reading_rows(site, each)[FINGERPRINT] for each in (now, then))

@@ -14,11 +14,12 @@ from junctura.analyses.shared.parameters import TraceParameters
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.core.reading import ReadReport
+from junctura.core.sources import StoredFile
 from junctura.engine.dataset import read_dataset
 from junctura.engine.execution import execute
-from junctura.engine.readings.retention import History
+from junctura.engine.readings.retention import VersionHistory
 from junctura.engine.readings.segments import load_dataset, load_manifest, write_report
-from junctura.engine.readings.updating import Stored, update
+from junctura.engine.readings.updating import StoredReading, update_reading
 from junctura.engine.results import FinishedRun
 from junctura.services.datasets.files import stored_files
 from junctura.services.datasets.identities import file_histories, has_same_locations
@@ -27,7 +28,6 @@ from junctura.services.datasets.readings import segment_folders
 from junctura.services.scheduling.tasks import Claim, Success
 from junctura.services.site import Site
 from junctura.store.tables import File, Reading
-from junctura.traces.io.growth.excerpts import StoredFile
 
 PREVIEW_TRACES = 200
 
@@ -39,7 +39,7 @@ def perform_reading(site: Site, claim: Claim, progress: Progress) -> Success:
         others = _finished_readings(db, reading)
         base, earlier = _base_reading(others, reading), None
         if base:
-            earlier = Stored(
+            earlier = StoredReading(
                 stored_files(site, db, base), segment_folders(site, base), base.rows or 0
             )
     with site.files.new_output(claim.folder) as folder:
@@ -49,7 +49,9 @@ def perform_reading(site: Site, claim: Claim, progress: Progress) -> Success:
             reading_progress = progress if reading.live is None else subprogress(progress, 0, 0.7)
             lenders = [part for other in others for part in segment_folders(site, other)]
             known = _history(site, reading, others), list(dict.fromkeys(lenders))
-            stored = update(earlier, folder, kind, files, reading.options, reading_progress, *known)
+            stored = update_reading(
+                earlier, folder, kind, files, reading.options, reading_progress, *known
+            )
         if reading.live is not None:
             is_alike = base and base.live == reading.live
             tallied = site.files.output(base.folder or "") if base and is_alike else None
@@ -75,7 +77,7 @@ def _base_reading(others: Sequence[Reading], reading: Reading) -> Reading | None
     return next(iter(live or alike), None)
 
 
-def _history(site: Site, reading: Reading, others: Sequence[Reading]) -> History | None:
+def _history(site: Site, reading: Reading, others: Sequence[Reading]) -> VersionHistory | None:
     rewritten = sql.select(File.revision).filter_by(dataset_id=reading.dataset_id, replaced=True)
     with site.database.reading() as db:
         if db.scalar(rewritten.limit(1)) is None:
@@ -85,11 +87,11 @@ def _history(site: Site, reading: Reading, others: Sequence[Reading]) -> History
     }
     alike = next((other for other in others if has_same_locations(other, reading)), None)
     manifest = load_manifest(segment_folders(site, alike)) if alike else None
-    return History(replaced, manifest.superseded() if manifest else set())
+    return VersionHistory(replaced, manifest.superseded() if manifest else set())
 
 
 def _store_live_tally(
-    folder: Path, reading: Reading, stored: Stored, tallied: Path | None, progress: Progress
+    folder: Path, reading: Reading, stored: StoredReading, tallied: Path | None, progress: Progress
 ) -> None:
     from junctura.analyses.live.tally import NO_TRACES, tally
 
@@ -112,7 +114,7 @@ def _store_live_tally(
 
 def _store_preview(
     site: Site, folder: Path, reading: Reading, files: list[StoredFile], progress: Progress
-) -> Stored:
+) -> StoredReading:
     analysis = get_analysis("histograms")
     context = Context(cache_folder=site.settings.data_dir / "cache")
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
@@ -123,4 +125,4 @@ def _store_preview(
         result = execute(analysis, [unreported], [], analysis.parameters(), context)
     FinishedRun(analysis.name, {}, result, {}).store(folder)
     write_report(folder, few.report)
-    return Stored(files, [folder], len(few))
+    return StoredReading(files, [folder], len(few))

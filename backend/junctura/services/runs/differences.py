@@ -15,7 +15,7 @@ from junctura.services.runs import submission as runs
 from junctura.services.runs.selections import dataset_rows, input_readings
 from junctura.services.site import Site
 from junctura.store.tables import User
-from junctura.traces.identity.matching import find_traces
+from junctura.traces.identity.matching import match_traces
 
 
 class DifferencesRequest(Request):
@@ -54,7 +54,7 @@ def compare_runs(site: Site, user: User, run_id: str, request: DifferencesReques
                 _fingerprinted_classes(site, user, *pair)
                 for pair in zip(ids, finished, strict=True)
             )
-            partners = pl.Series("partner", find_traces(one, other))
+            partners = pl.Series("partner", match_traces(one, other))
             both = one.with_columns(partners).join(
                 other.with_columns(partner=pl.int_range(pl.len())), on="partner", how="full"
             )

@@ -37,7 +37,7 @@ def encode(sketches: NDArray[np.uint16], checksums: NDArray[np.uint32]) -> pl.Se
     return pl.Series(FINGERPRINT, digits, pl.Binary).cast(pl.String)
 
 
-def are_distinctive(rows: pl.DataFrame) -> NDArray[np.bool_]:
+def distinctive_mask(rows: pl.DataFrame) -> NDArray[np.bool_]:
     return rows[FINGERPRINT].str.contains("[13579bdf]$").to_numpy()
 
 
@@ -48,25 +48,25 @@ def first_matches(wanted: pl.DataFrame, known: pl.DataFrame) -> NDArray[np.int64
     return np.where(first < len(known), first, -1)
 
 
-def find_traces(wanted: pl.DataFrame, known: pl.DataFrame) -> NDArray[np.int64]:
+def match_traces(wanted: pl.DataFrame, known: pl.DataFrame) -> NDArray[np.int64]:
     """For each row of `wanted`, the row of `known` that is the same trace, or −1.
 
     If both hold a trace several times, the first goes with the first, and so on. Both are in their
     recorded order, since a flat trace may recur by chance and is known by the company it keeps.
     """
-    is_distinctive = are_distinctive(wanted)
+    is_distinctive = distinctive_mask(wanted)
     found = np.where(is_distinctive, _by_occurrence(wanted, known), -1)
     missing = np.flatnonzero(found < 0)
     found[missing] = first_matches(wanted[missing], known)
-    if is_distinctive.all() or are_distinctive(known).all():
+    if is_distinctive.all() or distinctive_mask(known).all():
         return found
     found = np.where(found < 0, _in_equal_runs(wanted, known), found)
     is_taken = np.isin(np.arange(len(known)), found)
     ours = np.flatnonzero(
         (found < 0) & ~is_distinctive & _beside(found >= 0, is_distinctive).any(0)
     )
-    theirs = ~is_taken & _beside(is_taken, are_distinctive(known)).any(0)
-    if not (is_distinctive.any() and are_distinctive(known).any()):
+    theirs = ~is_taken & _beside(is_taken, distinctive_mask(known)).any(0)
+    if not (is_distinctive.any() and distinctive_mask(known).any()):
         # With no company to go by, all of one set must be in the other.
         is_held = (
             (_by_occurrence(*pair) >= 0).all() for pair in ((wanted, known), (known, wanted))
@@ -89,7 +89,7 @@ def first_occurrences(rows: pl.DataFrame) -> NDArray[np.int64]:
         return own
     crowded = every.take(np.unique(entries[np.isin(cells, shared_cells)]))
     first = np.minimum(own, _first_alike(crowded, crowded, len(rows)))
-    if not (is_distinctive := are_distinctive(rows)).all():
+    if not (is_distinctive := distinctive_mask(rows)).all():
         # A stuck tip gives the same flat trace again and again: a copy only amid other copies.
         in_runs = _in_equal_runs(rows, rows)
         is_in_run = (in_runs >= 0) & (in_runs < own)
@@ -101,7 +101,7 @@ def first_occurrences(rows: pl.DataFrame) -> NDArray[np.int64]:
 
 def _by_occurrence(wanted: pl.DataFrame, known: pl.DataFrame) -> NDArray[np.int64]:
     occurrence = pl.int_range(pl.len()).over(FINGERPRINT).alias("occurrence")
-    return row_numbers(
+    return first_equal_rows(
         wanted.select(FINGERPRINT, occurrence), known.select(FINGERPRINT, occurrence)
     )
 
@@ -126,7 +126,7 @@ def _in_equal_runs(wanted: pl.DataFrame, known: pl.DataFrame) -> NDArray[np.int6
     is_telling = (np.diff(ordered) > 0).sum(axis=1) >= _RUN_LENGTH // 2
     is_telling &= own[:, -1].is_not_null().to_numpy()
     for step in (-1, 1):
-        starts = np.where(is_telling, row_numbers(own, runs(known, step)), -1)
+        starts = np.where(is_telling, first_equal_rows(own, runs(known, step)), -1)
         begun = np.flatnonzero(starts >= 0)
         for at in range(_RUN_LENGTH):
             rows, matches = begun + at, starts[begun] + step * at
@@ -134,7 +134,7 @@ def _in_equal_runs(wanted: pl.DataFrame, known: pl.DataFrame) -> NDArray[np.int6
     return found
 
 
-def row_numbers(wanted: pl.DataFrame, known: pl.DataFrame) -> NDArray[np.int64]:
+def first_equal_rows(wanted: pl.DataFrame, known: pl.DataFrame) -> NDArray[np.int64]:
     """For each row of `wanted`, the first equal row of `known`, or −1."""
     key = wanted.columns
     numbered = known.with_row_index("_row").unique(key, keep="first")
@@ -215,7 +215,9 @@ def _first_alike(asked: _Sketches, offered: _Sketches, count: int) -> NDArray[np
     first = np.full(count, np.iinfo(np.int64).max)
     offered = offered.take(np.argsort(offered.rows, kind="stable"))
     # Equal ones are found even in a crowded cell.
-    equal = row_numbers(asked.fingerprints.to_frame("key"), offered.fingerprints.to_frame("key"))
+    equal = first_equal_rows(
+        asked.fingerprints.to_frame("key"), offered.fingerprints.to_frame("key")
+    )
     np.minimum.at(first, asked.rows[equal >= 0], offered.rows[equal[equal >= 0]])
 
     (own, own_cells), (others, cells) = asked.cells(), offered.cells()

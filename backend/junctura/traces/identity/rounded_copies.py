@@ -21,7 +21,7 @@ _MOST_CANDIDATES = 4
 _WEIGHTS = np.random.default_rng(0).uniform(-1, 1, (2, 4096)).astype(np.float32)
 
 
-def rounded_copies(
+def find_rounded_copies(
     traces: TraceSet, files: NDArray[np.integer], eligible: NDArray[np.bool_]
 ) -> NDArray[np.int64]:
     """Pairs of `eligible` rows in different `files`, of which one is a rounding of the other."""

@@ -15,10 +15,10 @@ from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.core.spool import CHUNK_VALUES, release
+from junctura.core.spool import CHUNK_VALUES, release_pages
 from junctura.tables.csv_export import without_formulas
 from junctura.traces.io.formats.exported import CHANNELS, CSV_MARK, EXPORT_FORMAT, FORMAT_KEY
-from junctura.traces.io.formats.matlab_check import MAX_ARRAYS
+from junctura.traces.io.formats.matlab import MAX_ARRAYS
 from junctura.traces.traceset import TraceSet
 
 ExportFormat = Literal["csv", "npz", "mat", "h5"]
@@ -86,7 +86,7 @@ def _tile(traces: TraceSet, channel: str, span: slice) -> NDArray[np.float32]:
             elif channel == "distance_nm":
                 row[:] = (span.start + np.arange(len(row))) * step_nm
         if values is not None:
-            release(values)
+            release_pages(values)
     return tile
 
 

@@ -26,7 +26,7 @@ Unit = Literal[
     "volt",
     "millivolt",
 ]
-Layout = Literal["rows", "columns", "pairs", "one_per_file", "stream"]
+LayoutOption = Literal["rows", "columns", "pairs", "one_per_file", "stream"]
 AxisUnit = Literal["nm", "angstrom", "pm", "um", "m", "s", "ms", "us", "volt", "none"]
 
 
@@ -60,7 +60,7 @@ class ReadOptions(BaseModel):
     speed_nm_per_s: float | None = _option(
         "Speed (nm/s)", "How fast the electrodes part.", False, gt=0, le=1e9
     )
-    layout: Layout | None = _option(
+    layout: LayoutOption | None = _option(
         "Layout", "A trace per row, column, x/y pair or file, or a continuous recording to cut."
     )
     channel: str | None = _option(

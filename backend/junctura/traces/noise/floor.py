@@ -6,7 +6,7 @@ An amplifier's own flicker noise has the spectrum of a junction's, so only this 
 import numpy as np
 from scipy import optimize
 
-from junctura.core.spool import spread
+from junctura.core.spool import even_slice
 from junctura.traces.noise.kernels import Floats
 
 _MOST_SEGMENTS = 1000
@@ -22,7 +22,7 @@ def fit_floor(
     `relative_variance` is that of each power, for its segment's finite length. Near the floor the
     line bends and its scatter shrinks, and the likelihood uses both.
     """
-    some = spread(len(power_g0sq), _MOST_SEGMENTS)
+    some = even_slice(len(power_g0sq), _MOST_SEGMENTS)
     unit = float(np.quantile(power_g0sq, 0.05))
     x, y = np.log(conductance_g0[some]), np.log(power_g0sq[some] / unit)
     x -= x.mean()

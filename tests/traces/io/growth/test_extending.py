@@ -15,14 +15,13 @@ from harness.reference_data import shared
 from harness.traces.samples import READ, npy
 from junctura.analyses.live.tally import tally
 from junctura.analyses.shared.parameters import TraceParameters
-from junctura.core.sources import natural_key
+from junctura.core.sources import StoredFile, natural_key
 from junctura.engine.dataset import read_dataset
 from junctura.engine.readings.segments import load_dataset
-from junctura.engine.readings.updating import update
+from junctura.engine.readings.updating import update_reading
 from junctura.engine.selection import select
+from junctura.traces.io.assembly.reading import read_traces
 from junctura.traces.io.growth import extending
-from junctura.traces.io.growth.excerpts import StoredFile
-from junctura.traces.io.reading import read_traces
 
 OPTIONS = {"step_nm": samples.STEP_NM}
 
@@ -44,7 +43,7 @@ class Measurement:
     def read(self, compare=True):
         files = [self.files[name] for name in sorted(self.files, key=natural_key)]
         folder, before = Path(tempfile.mkdtemp(dir=self.home)), self.stored
-        self.stored = update(before, folder, self.kind, files, self.options)
+        self.stored = update_reading(before, folder, self.kind, files, self.options)
         self.reread.append(before.rows - self.stored.unchanged_rows if before else 0)
         grown = load_dataset("", self.kind, self.stored.segments)
         if compare:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from junctura.core.reading import FileReport, ReadReport
-from junctura.traces.io.inference.resolving import UnitProof
+from junctura.traces.io.inference.unit_detection import UnitProof
 from junctura.traces.io.options import ReadOptions
 
 LISTED = 5

@@ -13,22 +13,29 @@ from numpy.typing import NDArray
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.spool import (
     CHUNK_VALUES,
-    Rows,
     Spool,
-    end_to_end,
-    fetched,
-    release,
+    TraceArrays,
+    even_slice,
+    iter_concatenated,
+    load_view,
+    release_pages,
     row_blocks,
-    spread,
     unpadded_lengths,
 )
-from junctura.traces.io import segments
+from junctura.traces.io import sample_store as segments
 from junctura.traces.io.assembly.biased import BiasedParts
 from junctura.traces.io.assembly.fingerprinting import fingerprint_batches
 from junctura.traces.io.assembly.placing import Places, acquisition_order
-from junctura.traces.io.assembly.recordings import Signals, find_traces, plan_of
 from junctura.traces.io.formats.base import MAX_TRACES, SMALL_BYTES, InputFile, Part
-from junctura.traces.io.inference.cutting import GOLD_CLOSED_G0, closed_level, find_crossings
+from junctura.traces.io.inference.cutting import (
+    GOLD_CLOSED_G0,
+    Signals,
+    are_separate_holds,
+    closed_level,
+    find_crossings,
+    plan_of,
+    split_signals,
+)
 from junctura.traces.io.inference.distance import (
     CALIBRATED,
     Distance,
@@ -38,8 +45,7 @@ from junctura.traces.io.inference.distance import (
     scaled_axes,
     with_snap_back,
 )
-from junctura.traces.io.inference.holds import are_separate_holds
-from junctura.traces.io.inference.resolving import Resolved
+from junctura.traces.io.inference.unit_detection import Resolved
 from junctura.traces.io.units import Conversion
 from junctura.traces.traceset import TraceSet
 
@@ -106,7 +112,7 @@ class Assembly:
             lengths = np.array([len(trace) for trace in part.traces], np.int64)
             if part.bias:
                 self._biases.pad_to(self._samples.size)
-                for values in end_to_end(part.bias.lines, lengths):
+                for values in iter_concatenated(part.bias.lines, lengths):
                     self._biases.append(values)
             self._store(file, part, conversion, lengths, places, recorded)
 
@@ -117,7 +123,7 @@ class Assembly:
         conversion: Conversion,
         lengths: NDArray[np.int64],
         places: Places,
-        recorded: Rows | None = None,
+        recorded: TraceArrays | None = None,
     ) -> None:
         """`recorded` is what the file held, if the part's samples are already derived from it."""
         if recorded is None and not conversion.changes_nothing:
@@ -144,10 +150,10 @@ class Assembly:
                     self._distances.append(values)
             if recorded is not None:
                 self._recorded.pad_to(self._samples.size)
-                for values in end_to_end(recorded, lengths):
+                for values in iter_concatenated(recorded, lengths):
                     self._recorded.append(values)
             try:
-                for values in end_to_end(part.traces, lengths):
+                for values in iter_concatenated(part.traces, lengths):
                     self._samples.append(conversion(values))
                     file.progress(1)
             except MissingOptionError as error:
@@ -211,7 +217,7 @@ class Assembly:
         samples = samples[origin : run[-1].spans["stop"][0]]
         self.signals.append(_signals(run, samples))
         plan = plan_of(self.signals[-1])
-        edges, joins, found = plan.edges, plan.may_join, find_traces(samples, plan)
+        edges, joins, found = plan.edges, plan.may_join, split_signals(samples, plan)
         if not found.recordings and not found.making.any():
             return
         bounds = np.searchsorted(found.signals, np.arange(len(run) + 1))
@@ -254,7 +260,7 @@ class Assembly:
             batches = list(group)
             spans = np.concatenate([b.spans[~_is_making(b)] for b in batches], dtype=segments.SPAN)
             chosen = spans[spans["stop"] - spans["start"] < CHUNK_VALUES]
-            chosen = chosen[spread(len(chosen), 1000)]
+            chosen = chosen[even_slice(len(chosen), 1000)]
             traces = [arrays[span["array"]][span["start"] : span["stop"]] for span in chosen]
             step_nm = calibrated_step_nm(traces, batches[0].file.options)
             for batch in batches:
@@ -280,7 +286,7 @@ class Assembly:
             )
             spool.append(with_snap_back(trace.conductance_g0, x, snap_back_nm[row]))
             if row % 1024 == 0:
-                release(trace.conductance_g0)
+                release_pages(trace.conductance_g0)
         spans["uneven"] = ~lacking & (spans["array"] == 0)
         return spool.finish()
 
@@ -315,7 +321,7 @@ def _mark_making(batch: Batch, arrays: list[NDArray[np.float32]]) -> None:
 
     def closes(own: NDArray[Any]) -> NDArray[np.bool_]:
         first, last = (samples.take(at, mode="clip") for at in (own["start"], own["stop"] - 1))
-        release(samples)
+        release_pages(samples)
         return (
             (first < GOLD_CLOSED_G0 / 10) & (last > GOLD_CLOSED_G0) & (own["stop"] > own["start"])
         )
@@ -366,7 +372,7 @@ def _lengths(part: Part, unit: str) -> NDArray[np.int64]:
 
 def _without_zero_padding(matrix: NDArray[Any], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
     """Zeros are padding if they fill a whole trace, or only ever follow a resolved noise floor."""
-    if not matrix.size or fetched(matrix[:, -1]).all():
+    if not matrix.size or load_view(matrix[:, -1]).all():
         return lengths
     kept, last = lengths.copy(), np.zeros(len(matrix))
     has_inner_zeros = False

@@ -13,17 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import MissingOptionError
-from junctura.core.spool import CHUNK_VALUES, Rows, Spool, excerpt, pieces
+from junctura.core.spool import CHUNK_VALUES, Spool, TraceArrays, excerpt, iter_chunks
 from junctura.traces.io.assembly.placing import Places
-from junctura.traces.io.assembly.recordings import may_continue
 from junctura.traces.io.formats.base import Bias, InputFile, Part
-from junctura.traces.io.formats.bias import is_steady
-from junctura.traces.io.inference.stretching import SetSweeps, Stretch, stretches_of
+from junctura.traces.io.formats.shapes import is_steady
+from junctura.traces.io.inference.bias_stretches import SetSweeps, Stretch, stretches_of
+from junctura.traces.io.inference.cutting import may_continue
 from junctura.traces.io.units import Conversion
 from junctura.traces.traceset import G0_SIEMENS
 
 # The last are the part's samples as they were recorded; None if it holds those itself.
-Sorted = tuple[InputFile, Part, Conversion, Places, Rows | None]
+Sorted = tuple[InputFile, Part, Conversion, Places, TraceArrays | None]
 
 
 @dataclass
@@ -75,15 +75,15 @@ class BiasedParts:
         convert = Conversion(conversion.unit, conversion.options.model_copy(update=plain))
         edges = signal.size + np.r_[0, np.cumsum(lengths)]
         for line, length in enumerate(lengths):
-            for values in pieces(part.traces[line][:length]):
+            for values in iter_chunks(part.traces[line][:length]):
                 recorded.append(values)
                 signal.append(convert(values))
-            for values in pieces(part.bias.lines[line][:length]):
+            for values in iter_chunks(part.bias.lines[line][:length]):
                 bias.append(np.where(np.isfinite(values), values * part.bias.volts, np.nan))
             bias.pad_to(signal.size)
             if part.axis is not None:
                 axis.pad_to(edges[line])
-                for values in pieces(part.axis[line][:length]):
+                for values in iter_chunks(part.axis[line][:length]):
                     axis.append(values)
         kept = replace(part, traces=[], axis=None if part.axis is None else [], bias=None)
         self._sources.append(_Source(file, kept, conversion, number, part.bias.origin, edges))
@@ -227,7 +227,7 @@ class BiasedParts:
         done = {"bias_v": None, "offset_g0": None, "series_resistance_ohm": None}
         recorded = Spool("<f4", self._scratch)
         for _, stretch in chosen:
-            for values in pieces(self._recorded[stretch.start : stretch.stop]):
+            for values in iter_chunks(self._recorded[stretch.start : stretch.stop]):
                 recorded.append(values)
         conversion = Conversion("g0", options.model_copy(update=done))
         yield source.file, part, conversion, places, np.split(recorded.finish(), ends)

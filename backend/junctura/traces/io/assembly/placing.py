@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.traces.io.inference.stretching import Stretch
+from junctura.traces.io.inference.bias_stretches import Stretch
 
 if TYPE_CHECKING:
     from junctura.traces.io.assembly.assembler import Batch

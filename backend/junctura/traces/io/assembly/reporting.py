@@ -24,7 +24,7 @@ from junctura.traces.io.assembly.assembler import Batch
 from junctura.traces.io.formats import may_be_notes
 from junctura.traces.io.formats.base import CompanionFile, InputFile
 from junctura.traces.io.inference.distance import CALIBRATED
-from junctura.traces.io.inference.resolving import Resolved
+from junctura.traces.io.inference.unit_detection import Resolved
 
 _OWN_COLUMNS = ("trace", "dataset", "quality", EARLIER_VERSION, DUPLICATE_OF)
 _CORRECTIONS = {

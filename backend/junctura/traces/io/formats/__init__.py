@@ -12,7 +12,7 @@ import numpy as np
 from junctura.core.errors import InputError
 from junctura.tables.workbooks import is_spreadsheet
 from junctura.traces.io.formats.base import MAX_FILE_BYTES, CompanionFile, InputFile, Part
-from junctura.traces.io.formats.names import meaning
+from junctura.traces.io.formats.names import parse_name
 from junctura.traces.io.units import AMPERES, VOLTS
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
@@ -101,7 +101,7 @@ def _by_bias(part: Part, file: InputFile) -> list[Part]:
     if (file.options.unit or part.unit) not in (*AMPERES, *VOLTS):
         return [part]
     for name, values in part.columns.items():
-        if (found := meaning(name)).role == "bias" and found.unit and not part.exact:
+        if (found := parse_name(name)).role == "bias" and found.unit and not part.exact:
             biases_v = np.asarray(values, float) * VOLTS[found.unit]
             stated = [{"bias_v": float(v)} if 1e-15 < abs(v) < 1e3 else {} for v in biases_v]
             return part.with_settings([(None, settings) for settings in stated])

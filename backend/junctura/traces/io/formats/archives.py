@@ -19,8 +19,8 @@ from junctura.traces.io.formats.base import (
     MAX_EXPANSION,
     MAX_FILES,
     InputFile,
-    damage_reported,
     expansion_limit,
+    report_damage,
 )
 
 _MAX_NAME = 1000
@@ -44,7 +44,7 @@ class OpenArchives:
 
     def get(self, file: InputFile) -> zipfile.ZipFile:
         if file.open not in self._open:
-            with damage_reported("zip"), ExitStack() as on_failure:
+            with report_damage("zip"), ExitStack() as on_failure:
                 stream = on_failure.enter_context(file.open_seekable())
                 self._open[file.open] = zipfile.ZipFile(stream), stream
                 on_failure.pop_all()
@@ -52,7 +52,7 @@ class OpenArchives:
         return self._open[file.open][0]
 
     def open_member(self, file: InputFile, member: zipfile.ZipInfo) -> IO[bytes]:
-        with damage_reported("zip"):
+        with report_damage("zip"):
             return self.get(file).open(member)
 
     def close(self, keep: int = 0) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError, MissingOptionError
-from junctura.core.spool import Rows
+from junctura.core.spool import TraceArrays
 from junctura.traces.io.options import ReadOptions
 
 MAX_FILE_BYTES = 64 * 2**30
@@ -44,7 +44,7 @@ class UnclearLayout(MissingOptionError):
 class Bias:
     """A channel beside each trace of a part."""
 
-    lines: Rows
+    lines: TraceArrays
     # What one of its units is.
     volts: float = 1.0
     # "named" by the file; "shown" by its values; or "guessed", which another file must confirm.
@@ -55,12 +55,12 @@ class Bias:
 class Part:
     """Traces of one file, still in the file's own units. Trailing NaN is padding."""
 
-    traces: Rows
+    traces: TraceArrays
     # For the report, such as "one trace per row".
     layout: str
     unit: str | None = None
     # The x values of each trace; or only their step, for all traces or for each.
-    axis: Rows | None = None
+    axis: TraceArrays | None = None
     axis_step: float | NDArray[Any] | None = None
     axis_unit: str | None = None
     # Labs that use this layout put distances in x, not times.
@@ -195,7 +195,7 @@ def expansion_limit(packed_size: int) -> int:
 
 
 @contextmanager
-def damage_reported(kind: str) -> Iterator[None]:
+def report_damage(kind: str) -> Iterator[None]:
     """For calls into a container's library, which may raise anything on a broken file."""
     try:
         yield

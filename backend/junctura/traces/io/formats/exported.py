@@ -17,7 +17,7 @@ from junctura.core.errors import InputError
 from junctura.core.spool import Spool
 from junctura.core.text import decode
 from junctura.tables.columns import typed
-from junctura.traces.io.formats.base import Bias, InputFile, Part, damage_reported
+from junctura.traces.io.formats.base import Bias, InputFile, Part, report_damage
 
 EXPORT_FORMAT = 1
 FORMAT_KEY = "junctura_format"
@@ -41,7 +41,7 @@ def is_exported_csv(first_chunk: bytes) -> bool:
 
 
 def read_exported_arrays(arrays: Mapping[str, Any]) -> list[Part]:
-    with damage_reported("export"):
+    with report_damage("export"):
         version = int(np.ravel(arrays[FORMAT_KEY])[0])
         if version > EXPORT_FORMAT:
             raise InputError(

@@ -13,7 +13,7 @@ from junctura.core.hdf5 import Array, Container, Group
 from junctura.core.isolation import Remote, isolated
 from junctura.core.spool import CHUNK_VALUES, Spool
 from junctura.traces.io.formats.base import InputFile, Part
-from junctura.traces.io.formats.budapest import budapest_parts
+from junctura.traces.io.formats.lab_formats import budapest_parts
 from junctura.traces.io.formats.matlab import struct_field
 from junctura.traces.io.formats.variables import Variable, variable_parts
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from junctura.core.errors import InputError
 from junctura.core.text import decode
-from junctura.traces.io.formats.base import InputFile, Part, damage_reported
-from junctura.traces.io.formats.layouts import matrix_parts
-from junctura.traces.io.formats.names import axis_unit_named, unit_named
+from junctura.traces.io.formats.base import InputFile, Part, report_damage
+from junctura.traces.io.formats.matrices import matrix_parts
+from junctura.traces.io.formats.names import parse_axis_unit, parse_unit
 
 
 def read(file: InputFile) -> list[Part]:
@@ -22,7 +22,7 @@ def read(file: InputFile) -> list[Part]:
     with file.open_seekable() as stream:
         _check_header(stream.read(384), file.size)
         stream.seek(0)
-        with damage_reported("Igor wave"):
+        with report_damage("Igor wave"):
             wave = binarywave.load(stream)["wave"]
             header, data = wave["wave_header"], np.asarray(wave["wData"])
             unit = _text(wave.get("data_units")) or _text(header["dataUnits"])
@@ -35,9 +35,9 @@ def read(file: InputFile) -> list[Part]:
         raise InputError("the wave holds text or complex numbers, not traces.")
     parts = matrix_parts(data, file)
     for part in parts:
-        part.unit = part.unit or unit_named(unit)
-        if not part.has_axis and (part.uncut or part.side_by_side) and axis_unit_named(x_unit):
-            part.axis_step, part.axis_unit = step, axis_unit_named(x_unit)
+        part.unit = part.unit or parse_unit(unit)
+        if not part.has_axis and (part.uncut or part.side_by_side) and parse_axis_unit(x_unit):
+            part.axis_step, part.axis_unit = step, parse_axis_unit(x_unit)
     return parts
 
 

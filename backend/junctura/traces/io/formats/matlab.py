@@ -1,15 +1,157 @@
-"""MATLAB files up to version 7. Version 7.3 is HDF5."""
+"""Checks the frame of a version 5 MAT-file, since SciPy allocates and indexes by what it says."""
 
 import io
+import math
+import struct
 import warnings
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from junctura.traces.io.formats.base import InputFile, Part, damage_reported
-from junctura.traces.io.formats.matlab_check import checked_and_unpacked
+from junctura.core.errors import InputError
+from junctura.traces.io.formats.base import (
+    MAX_HELD_BYTES,
+    InputFile,
+    Part,
+    expansion_limit,
+    report_damage,
+)
 from junctura.traces.io.formats.variables import Variable, variable_parts
+
+_MATRIX, _COMPRESSED = 14, 15
+_VALUE_BYTES = {1: 1, 2: 1, 3: 2, 4: 2, 5: 4, 6: 4, 7: 4, 9: 8, 12: 8, 13: 8, 16: 1, 17: 2, 18: 4}
+_CELL, _STRUCT, _CHAR = 1, 2, 4
+_NUMERIC = range(6, 16)
+_MAX_DEPTH = 16
+MAX_ARRAYS = 2_000_000
+
+# An element's type, and where its content starts and stops.
+_Element = tuple[int, int, int]
+
+
+def checked_and_unpacked(data: bytes, file: InputFile) -> bytearray:
+    """The same file, uncompressed, and with objects and sparse matrices emptied."""
+    order = "<" if data[126:128] == b"IM" else ">"
+    plain, position = bytearray(data[:128]), 128
+    limit = min(MAX_HELD_BYTES, expansion_limit(file.packed_size))
+    frame = _Frame(plain, order)
+    while position < len(data):
+        kind, size = struct.unpack(f"{order}II", data[position : position + 8].ljust(8, b"\xff"))
+        content = memoryview(data)[position : position + 8 + size]
+        if len(content) < 8 + size:
+            raise InputError("the MATLAB file is truncated.")
+        start, position = len(plain), position + len(content)
+        if kind == _COMPRESSED:
+            _inflate(content[8:], plain, limit)
+        else:
+            plain += content
+        if not frame.check_variable(start):
+            del plain[start:]
+    return plain
+
+
+def _inflate(packed: memoryview, plain: bytearray, limit: int) -> None:
+    inflater = zlib.decompressobj()
+    try:
+        for start in range(0, len(packed), 2**15):
+            plain += inflater.decompress(packed[start : start + 2**15])
+            if len(plain) > limit:
+                raise InputError(
+                    f"it unpacks to over {limit:,} bytes, the limit for a MATLAB file of its size. "
+                    "Save it with -v7.3 or -nocompression."
+                )
+    except zlib.error as error:
+        raise _damaged(str(error)) from None
+    if not inflater.eof:
+        raise _damaged("a variable is cut short")
+
+
+def _damaged(cause: str) -> InputError:
+    return InputError(f"the MATLAB file is truncated or damaged ({cause}).")
+
+
+class _Frame:
+    def __init__(self, data: bytearray, order: str) -> None:
+        self._data, self._order = data, order
+        self._tag = struct.Struct(f"{order}II")
+        self._arrays = 0
+        self._emptied: list[tuple[int, int]] = []
+
+    def check_variable(self, start: int) -> bool:
+        """Whether the variable at the end of the data can hold traces or settings."""
+        elements = self._elements(start, len(self._data))
+        if len(elements) != 1 or elements[0][0] != _MATRIX:
+            raise _damaged("a variable is no matrix")
+        self._emptied = []
+        if not self._check(elements[0], 0):
+            return False
+        # SciPy reads a variable's members in turn, and minds only the outermost length.
+        for begin, stop in reversed(self._emptied):
+            self._data[begin - 8 : stop] = self._tag.pack(_MATRIX, 0)
+        self._tag.pack_into(self._data, start, _MATRIX, len(self._data) - start - 8)
+        return True
+
+    def _elements(self, position: int, stop: int) -> list[_Element]:
+        elements = []
+        while position + 8 <= stop:
+            kind, size = self._tag.unpack_from(self._data, position)
+            if kind >> 16:  # Up to four bytes, within the tag.
+                element, after = (kind & 0xFFFF, position + 4, position + 4 + (kind >> 16)), 8
+            else:
+                element, after = (kind, position + 8, position + 8 + size), 8 + size + -size % 8
+            known = element[0] in _VALUE_BYTES or (kind == _MATRIX and size % 8 == 0)
+            if not known or element[2] > min(stop, position + after):
+                raise _damaged("an element overruns its array")
+            elements.append(element)
+            position += after
+            self._arrays += kind == _MATRIX
+            if self._arrays > MAX_ARRAYS or len(elements) > MAX_ARRAYS:
+                raise InputError(f"it holds over {MAX_ARRAYS:,} arrays. Split it.")
+        if position < stop:
+            raise _damaged("an array has stray bytes")
+        return elements
+
+    def _integers(self, element: _Element) -> tuple[int, ...]:
+        kind, start, stop = element
+        if kind not in (5, 6) or not 4 <= stop - start <= 128:
+            raise _damaged("an array has no valid header")
+        return struct.unpack_from(f"{self._order}{(stop - start) // 4}i", self._data, start)
+
+    def _check(self, matrix: _Element, depth: int) -> bool:
+        """False for a class that is not read."""
+        _, start, stop = matrix
+        if start == stop:
+            return depth > 0
+        elements = self._elements(start, stop)
+        if depth > _MAX_DEPTH or len(elements) < 3 or elements[0][1:] != (start + 8, start + 16):
+            raise _damaged("an array is nested too deeply, or has no header")
+        flags = self._integers(elements[0])[0]
+        kind, is_complex = flags & 0xFF, flags & 0x800
+        if is_complex or kind not in (_CELL, _STRUCT, _CHAR, *_NUMERIC):
+            return False
+        shape, content = self._integers(elements[1]), elements[3:]
+        count = math.prod(shape)
+        if min(shape) < 0 or len(shape) < 2 or elements[2][0] == _MATRIX:
+            raise _damaged(f"an array declares the shape {shape}")
+        if kind == _STRUCT and len(content) >= 2 and content[1][0] != _MATRIX:
+            fields = (content[1][2] - content[1][1]) // max(1, self._integers(content[0])[0])
+            if not fields:
+                return False
+            count, content = count * fields, content[2:]
+        elif kind != _CELL:
+            if kind == _STRUCT or len(content) != 1 or content[0][0] == _MATRIX:
+                raise _damaged("an array has no values")
+            if count * _VALUE_BYTES[content[0][0]] > content[0][2] - content[0][1]:
+                raise _damaged(f"an array declares the shape {shape}, but holds less")
+            return True
+        if len(content) != count or any(member[0] != _MATRIX for member in content):
+            raise _damaged(f"an array declares {count:,} members, and holds {len(content):,}")
+        for member in content:
+            if not self._check(member, depth + 1):
+                self._emptied.append(member[1:])
+        return True
 
 
 def read(file: InputFile) -> list[Part]:
@@ -18,7 +160,7 @@ def read(file: InputFile) -> list[Part]:
     file.check_held(file.size, "Save it with -v7.3.")
     with file.open() as stream:
         data = checked_and_unpacked(stream.read(file.size), file)
-    with damage_reported("MATLAB file"), warnings.catch_warnings():
+    with report_damage("MATLAB file"), warnings.catch_warnings():
         warnings.simplefilter("error")  # It only warns of a variable that it could not read.
         contents = loadmat(io.BytesIO(data))
     del data

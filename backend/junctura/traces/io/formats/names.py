@@ -78,7 +78,7 @@ def _plain(name: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def meaning(name: str) -> Meaning:
+def parse_name(name: str) -> Meaning:
     text = _plain(name)
     lower = text.lower()
     words = re.findall(r"g0|[^\W\d_]+", re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", text).lower())
@@ -126,16 +126,16 @@ def _in_g0(name: str) -> str:
     return "log10_g0" if re.search(r"(?<![a-z])(log|lg)", name) else "g0"
 
 
-def unit_named(text: str) -> str | None:
+def parse_unit(text: str) -> str | None:
     """The `unit` in a field that holds nothing else, such as "nA" or "log(G/G0)"."""
     if text.lower() in {unit for units in _SIGNAL_UNITS.values() for unit in units.values()}:
         return text.lower()
-    found = meaning(text if "0" in text or "/" in text else f"({text})")
+    found = parse_name(text if "0" in text or "/" in text else f"({text})")
     return found.unit if found.role == "signal" else None
 
 
-def axis_unit_named(text: str) -> str | None:
-    return meaning(f"x ({text})").unit
+def parse_axis_unit(text: str) -> str | None:
+    return parse_name(f"x ({text})").unit
 
 
 _SETTINGS: dict[str, tuple[str, dict[str, float]]] = {

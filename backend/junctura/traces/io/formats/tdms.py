@@ -12,15 +12,21 @@ from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
 from junctura.core.spool import Spool
-from junctura.traces.io.formats.base import InputFile, Part, damage_reported
-from junctura.traces.io.formats.bias import (
+from junctura.traces.io.formats.base import InputFile, Part, report_damage
+from junctura.traces.io.formats.channels import FEW_LINES, PREFERRED
+from junctura.traces.io.formats.names import (
+    UNCLEAR,
+    Meaning,
+    parse_name,
+    parse_unit,
+    stated_options,
+)
+from junctura.traces.io.formats.shapes import (
     bias_current_conductance,
     is_steady,
     unnamed_bias,
     with_bias,
 )
-from junctura.traces.io.formats.names import UNCLEAR, Meaning, meaning, stated_options, unit_named
-from junctura.traces.io.formats.signals import FEW_LINES, PREFERRED
 from junctura.traces.io.units import AMPERES, VOLTS
 
 _LEAD_IN = 28
@@ -36,7 +42,7 @@ def read(file: InputFile) -> list[Part]:
     size = file.bytes_to_read()
     with file.open_seekable(size) as stream:
         end, truncated = _sound_length(stream, size)
-        with damage_reported("TDMS file"):
+        with report_damage("TDMS file"):
             tdms = TdmsFile.open(io.BufferedReader(_Head(stream, end)))
             _check_scales(tdms)
             groups = [(g, [c for c in g.channels() if _is_numeric(c)]) for g in tdms.groups()]
@@ -132,15 +138,15 @@ def _written_length(stream: IO[bytes], end: int) -> int:
 
 def _meaning(channel: Any) -> Meaning:
     written = str(channel.properties.get("unit_string", ""))
-    named = meaning(
+    named = parse_name(
         f"{channel.name} ({written})" if written and "(" not in written else channel.name
     )
     if (
         named.role in ("signal", "unknown")
         and named.unit in (None, UNCLEAR)
-        and unit_named(written)
+        and parse_unit(written)
     ):
-        return Meaning("signal", unit_named(written), named.quantity)
+        return Meaning("signal", parse_unit(written), named.quantity)
     return named
 
 
@@ -233,6 +239,6 @@ def _samples(channel: Any, file: InputFile) -> NDArray[Any]:
 
 
 def _chunks(channel: Any) -> Iterator[NDArray[Any]]:
-    with damage_reported("TDMS file"):
+    with report_damage("TDMS file"):
         for chunk in channel.data_chunks():
             yield np.asarray(chunk[:], channel.dtype)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -14,19 +14,26 @@ from numpy.typing import NDArray
 from junctura.core.errors import InputError
 from junctura.core.sources import natural_key
 from junctura.core.text import decode
+from junctura.traces.io.formats import shapes
 from junctura.traces.io.formats.base import (
     MIN_SAMPLES,
+    Bias,
     CompanionFile,
     InputFile,
     Part,
     UnclearLayout,
 )
-from junctura.traces.io.formats.bias import with_bias
-from junctura.traces.io.formats.cells import cell_part, with_toolbox_settings
+from junctura.traces.io.formats.channels import FEW_LINES, PREFERRED
 from junctura.traces.io.formats.exported import FORMAT_KEY, read_exported_arrays
-from junctura.traces.io.formats.layouts import matrix_parts
-from junctura.traces.io.formats.names import axis_unit_named, meaning, stated_options, unit_named
-from junctura.traces.io.formats.signals import FEW_LINES, PREFERRED
+from junctura.traces.io.formats.matrices import matrix_parts
+from junctura.traces.io.formats.names import (
+    UNCLEAR,
+    parse_axis_unit,
+    parse_name,
+    parse_unit,
+    stated_options,
+)
+from junctura.traces.io.formats.shapes import unnamed_bias, with_bias
 from junctura.traces.io.formats.text_columns import add_text_column
 
 
@@ -93,7 +100,7 @@ def variable_parts(variables: Mapping[str, Variable], file: InputFile) -> list[P
 
 def _written_unit(settings: Mapping[str, Any], name: str) -> str | None:
     written = next((settings[k] for k in ("unit", "units", "Unit", "Units") if k in settings), "")
-    return unit_named(str(written)) or _unit_in_name(name)
+    return parse_unit(str(written)) or _unit_in_name(name)
 
 
 def _leaf(path: str) -> str:
@@ -101,7 +108,7 @@ def _leaf(path: str) -> str:
 
 
 def _unit_in_name(path: str) -> str | None:
-    found = meaning(_leaf(path))
+    found = parse_name(_leaf(path))
     return found.unit if found.role == "signal" else None
 
 
@@ -121,7 +128,7 @@ def _chosen(
     """The family that holds the traces."""
     if (
         len(variables) == len(families) == 1
-        and meaning(_leaf(next(iter(families)))).role != "label"
+        and parse_name(_leaf(next(iter(families)))).role != "label"
     ):
         return next(iter(families))
     large = {
@@ -140,7 +147,7 @@ def _chosen(
             )
         if not channel.isdigit():
             raise InputError(f"it has no array `{channel}`. Set `channel` to one of: {known}.")
-    meanings = {name: meaning(_leaf(name)) for name in large}
+    meanings = {name: parse_name(_leaf(name)) for name in large}
     plural = {n for n in large if not large[n].is_vector or len(families[n]) > 1}
     roles = {name: meanings[name].role for name in large}
     possible = [
@@ -241,9 +248,9 @@ def _add_companions(
 ) -> None:
     """Takes up the arrays beside the traces: an axis, a bias, or one value for each trace."""
     own = [variables[member] for member in families[chosen]]
-    signal = meaning(_leaf(chosen)).quantity
+    signal = parse_name(_leaf(chosen)).quantity
     for name, members in families.items():
-        found, others = meaning(_leaf(name)), [variables[member] for member in members]
+        found, others = parse_name(_leaf(name)), [variables[member] for member in members]
         if name == chosen or len(others) not in (1, len(own)):
             continue
         first = others[0]
@@ -252,7 +259,7 @@ def _add_companions(
             if is_better and (axis := _axis_beside(part, own, others, file)) is not None:
                 written = first.attributes.get("unit", first.attributes.get("units", ""))
                 unit = found.unit or (
-                    axis_unit_named(str(plain_value(written))) if np.size(written) else None
+                    parse_axis_unit(str(plain_value(written))) if np.size(written) else None
                 )
                 part.axis, part.axis_unit = axis, unit
                 part.axis_is_distance = found.quantity == "distance"
@@ -298,3 +305,82 @@ def _axis_beside(part: Part, own: list[Variable], others: list[Variable], file: 
     else:
         return None
     return axis if axis.shape == part.traces.shape else None
+
+
+_EMPTY = np.empty(0)
+
+
+def cell_part(cells: Sequence[Any], file: InputFile) -> Part:
+    """An empty cell keeps its place, as a trace with no samples."""
+    for number, cell in enumerate(cells, 1):
+        is_array = isinstance(cell, np.ndarray)
+        if not is_array or (cell.size and (cell.dtype.kind not in "fiu" or cell.ndim > 2)):
+            raise InputError(f"cell {number} holds neither a vector nor a matrix of numbers.")
+    filled = [np.atleast_2d(cell) for cell in cells if cell.size]
+    if not filled:
+        raise InputError("all of its cells are empty.")
+    largest = max(filled, key=np.size)
+    down = largest.shape[0] >= largest.shape[1]
+    width = min(largest.shape)
+    if width == 1:
+        if any(min(cell.shape) > 1 for cell in filled):
+            raise InputError("its cells mix vectors and matrices. Save one kind.")
+        return Part([cell.ravel() if cell.size else _EMPTY for cell in cells], "a cell per trace")
+    tables = [np.atleast_2d(cell) if down else np.atleast_2d(cell).T for cell in cells]
+    if any(table.size and table.shape[1] != width for table in tables):
+        raise InputError("its cells differ in their number of columns. Save one kind.")
+    x, y = _x_and_y(largest if down else largest.T, file)
+    part = Part([table[:, y] if table.size else _EMPTY for table in tables], "a cell per trace")
+    if width == 2 and unnamed_bias(largest.T if down else largest, file, may_guess=False):
+        part.traces = [table[:, 1] if table.size else _EMPTY for table in tables]
+        part.bias = Bias([table[:, 0] if table.size else _EMPTY for table in tables])
+        part.unit = UNCLEAR
+    elif x is not None:
+        part.axis = [table[:, x] if table.size else _EMPTY for table in tables]
+        part.axis_is_distance = True
+    return part
+
+
+def _x_and_y(table: NDArray[Any], file: InputFile) -> tuple[int | None, int]:
+    width = table.shape[1]
+    axes = [i for i in range(min(width, 8)) if shapes.is_axis(shapes.head_of(table[:, i]))]
+    channel = file.options.channel or ""
+    if channel in map(str, range(1, min(width, 100) + 1)):
+        return next((i for i in axes if i != int(channel) - 1), None), int(channel) - 1
+    if width == 2:
+        return (1, 0) if axes == [1] and table[-1, 1] > table[0, 1] else (0, 1)
+    if len(axes) == width - 1:
+        return axes[0], next(i for i in range(width) if i not in axes)
+    raise UnclearLayout(
+        f"its cells have {width} columns. Set `channel` to the number of the signal.", ["channel"]
+    )
+
+
+def with_toolbox_settings(
+    part: Part, name: str, settings: Mapping[str, Any], has_labels: bool
+) -> None:
+    """Applies what the MATLAB toolboxes of the field mean by their variables' names."""
+    if part.axis is None or isinstance(part.traces, np.ndarray):
+        return
+    if name == "Data_A":
+        part.axis_unit = "s"
+    elif name == "Data" and has_labels and _goes_negative(part):
+        part.unit, part.axis_unit = part.unit or "log10_g0", "nm"
+    elif re.fullmatch(r"[^/]+/Trace(s|#|1)", name):  # SMAUG
+        unit = parse_unit(str(settings.get("y_units", "G_0")))
+        if _is_set(settings, "y_Log", _goes_negative(part)):
+            unit = "log10_g0" if unit == "g0" else None
+        # Unless stated, the toolbox's default is the logarithm; other data must prove its unit.
+        part.unit = unit if "y_Log" in settings or _goes_negative(part) else None
+        part.axis_unit = parse_axis_unit(str(settings.get("x_units", "nm")))
+        part.axis_is_distance = False
+        if _is_set(settings, "x_Log", False):
+            part.axis = [10.0**axis for axis in part.axis]
+
+
+def _is_set(settings: Mapping[str, Any], name: str, default: bool) -> bool:
+    return bool(settings.get(name, default))
+
+
+def _goes_negative(part: Part) -> bool:
+    return any((trace < -1).mean() > 0.1 for trace in part.traces[:100] if len(trace))

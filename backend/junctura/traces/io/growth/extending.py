@@ -9,13 +9,12 @@ from pathlib import Path
 
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress
-from junctura.core.sources import SourceFile, natural_key
+from junctura.core.sources import SourceFile, StoredFile, natural_key
 from junctura.traces.io.assembly.account import Account
 from junctura.traces.io.assembly.assembler import HEAD_NOTE
-from junctura.traces.io.growth.excerpts import StoredFile
+from junctura.traces.io.assembly.reading import TraceReading, read_traces
 from junctura.traces.io.growth.seams import Seam, find_seam
 from junctura.traces.io.options import ReadOptions
-from junctura.traces.io.reading import TraceReading, read_traces
 
 # Traces that are read again at first, and the last of them, which new samples may yet change.
 _OVERLAP, _UNSETTLED = 64, 8

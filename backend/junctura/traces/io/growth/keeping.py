@@ -8,9 +8,8 @@ import numpy as np
 
 from junctura.core.reading import ReadReport
 from junctura.traces.io.assembly.account import Account
-from junctura.traces.io.assembly.recordings import Signals
-from junctura.traces.io.inference.cutting import Switches
-from junctura.traces.io.reading import TraceReading
+from junctura.traces.io.assembly.reading import TraceReading
+from junctura.traces.io.inference.cutting import Signals, Switches
 
 _RECORD_FILE, _ARRAYS_FILE = "trail.json", "trail.npz"
 # A seam lies near the end: in the last folder, or in the one before if that has only begun.

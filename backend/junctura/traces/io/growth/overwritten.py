@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.reading import FINGERPRINT
-from junctura.traces.identity.matching import EMPTY_FINGERPRINT, are_distinctive, find_traces
-from junctura.traces.io.reading import TraceReading
+from junctura.traces.identity.matching import EMPTY_FINGERPRINT, distinctive_mask, match_traces
+from junctura.traces.io.assembly.reading import TraceReading
 
 _PROBE_SAMPLES = 256
 
@@ -17,12 +17,12 @@ def overwritten_rows(earlier: TraceReading, later: TraceReading | None) -> NDArr
     rows = np.arange(len(earlier.rows))
     added: list[bytes] = []
     if later is not None:
-        found = find_traces(earlier.rows, later.rows)
+        found = match_traces(earlier.rows, later.rows)
         rows = rows[(found < 0) & ~_cut_anew(earlier, later)]
         if len(rows):
             new = np.setdiff1d(np.arange(len(later.rows)), found).tolist()
             added = sorted(later.traces[row].conductance_g0.tobytes() for row in new)
-    is_distinctive = are_distinctive(earlier.rows)
+    is_distinctive = distinctive_mask(earlier.rows)
 
     def is_lost(row: int) -> bool:
         samples = earlier.traces[row].conductance_g0

@@ -10,11 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from junctura.core.reading import concat_rows
 from junctura.core.sources import natural_key
-from junctura.traces.io.assembly.recordings import Plan, Signals, plan_of
-from junctura.traces.io.growth.rows import joined_rows
-from junctura.traces.io.inference.cutting import GOLD_CLOSED_G0, Switches
-from junctura.traces.io.reading import TraceReading
+from junctura.traces.io.assembly.reading import TraceReading
+from junctura.traces.io.inference.cutting import GOLD_CLOSED_G0, Plan, Signals, Switches, plan_of
 from junctura.traces.traceset import Trace
 
 # More than the 16 crossings by which a recording's way of cutting is chosen.
@@ -62,7 +61,7 @@ def _share(earlier: TraceReading, kept: int, later: TraceReading, resumed: int) 
         earlier.rows[kept - SHARED_TRACES : kept],
         later.rows[resumed - SHARED_TRACES : resumed],
     ]
-    rows = joined_rows(both).drop(_COUNTED_IN_FILE)
+    rows = concat_rows(both).drop(_COUNTED_IN_FILE)
     return rows[:SHARED_TRACES].equals(rows[SHARED_TRACES:])
 
 

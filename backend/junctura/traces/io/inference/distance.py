@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.core.spool import CHUNK_VALUES, Rows, fetched, spread
+from junctura.core.spool import CHUNK_VALUES, TraceArrays, even_slice, load_view
 from junctura.traces.io.formats.base import Part
 from junctura.traces.io.inference.cutting import GOLD_CLOSED_G0
 from junctura.traces.io.options import ReadOptions
@@ -115,7 +115,7 @@ def _nm_per_axis_unit(
     return None, "the x values name no known unit: set `axis_unit`"
 
 
-def _is_zeroed(axes: Rows) -> bool:
+def _is_zeroed(axes: TraceArrays) -> bool:
     """Distances are often counted from the rupture, and fall as it closes; times do neither."""
     return any(
         len(axis) and (axis[0] < 0 or (len(axis) > 1 and axis[1] < axis[0])) for axis in axes[:10]
@@ -129,13 +129,13 @@ def _axis_steps(part: Part, lengths: NDArray[np.int64]) -> tuple[NDArray[np.floa
         return steps, True
     all_even = not part.exact
     for row, (axis, length) in enumerate(zip(part.axis, lengths, strict=True)):
-        x = fetched(axis[: min(length, 4 * CHUNK_VALUES)]).astype(np.float64)
+        x = load_view(axis[: min(length, 4 * CHUNK_VALUES)]).astype(np.float64)
         present = np.flatnonzero(np.isfinite(x))
         if len(present) < 2 or part.exact:
             continue
         steps[row] = (x[present[-1]] - x[present[0]]) / (present[-1] - present[0])
         if part.uncut:
-            thinning = spread(min(len(x), 2**16), 2**10)
+            thinning = even_slice(min(len(x), 2**16), 2**10)
             moves = np.diff(x[thinning]) / thinning.step
             if abs(np.nansum(moves)) < 0.6 * np.nansum(np.abs(moves)) or length > len(x):
                 # To and fro, as in a stream.
@@ -149,11 +149,11 @@ def _axis_steps(part: Part, lengths: NDArray[np.int64]) -> tuple[NDArray[np.floa
 
 
 def scaled_axes(
-    axes: Rows, scales: NDArray[np.float64], lengths: NDArray[np.int64]
+    axes: TraceArrays, scales: NDArray[np.float64], lengths: NDArray[np.int64]
 ) -> Iterator[Any]:
     for axis, scale, length in zip(axes, scales, lengths, strict=True):
         for start in range(0, length, CHUNK_VALUES):
-            yield fetched(axis[start : min(length, start + CHUNK_VALUES)]) * scale
+            yield load_view(axis[start : min(length, start + CHUNK_VALUES)]) * scale
 
 
 def calibrated_step_nm(traces: list[NDArray[np.float32]], options: ReadOptions) -> float:

@@ -28,10 +28,10 @@ from harness.files.formats import (
 from junctura.core.errors import InputError
 from junctura.core.sources import SourceFile, find_sources
 from junctura.traces.io import formats as readers
-from junctura.traces.io.assembly import preview
+from junctura.traces.io.assembly import reading as preview
+from junctura.traces.io.assembly.reading import read_traces
 from junctura.traces.io.formats import archives
 from junctura.traces.io.options import ReadOptions
-from junctura.traces.io.reading import read_traces
 
 PULLS = pulls()
 CSV = table(PULLS)

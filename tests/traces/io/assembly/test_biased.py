@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from harness.files.formats import G0, cell, pulls, read, save_mat, save_tdms, statuses, table
 from junctura.core.errors import InputError, MissingOptionError
-from junctura.traces.io.reading import open_traces
+from junctura.traces.io.assembly.reading import open_traces
 from junctura.traces.sweeps.stretches import find_ramps, noise_of
 
 PULLS = pulls(6, 400)

@@ -51,7 +51,7 @@ def test_a_boundary_may_fall_on_the_rupture(tmp_path):
 
 def test_spilled_and_chunked_gives_the_same(tmp_path, monkeypatch):
     monkeypatch.setattr(spool, "CHUNK_VALUES", 97)
-    monkeypatch.setattr(spool, "HELD_BYTES", 1000)
+    monkeypatch.setattr(spool, "MAX_IN_MEMORY_BYTES", 1000)
     save_tdms(tmp_path / "a.tdms", {"G": STREAM})
     reading = read(tmp_path)
     assert_one_switch_each(reading)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.core.spool import fetched
+from junctura.core.spool import load_view
 from junctura.traces.io.formats import shapes
 from junctura.traces.io.formats.base import (
     MAX_TRACES,
@@ -18,9 +18,9 @@ from junctura.traces.io.formats.base import (
     Part,
     UnclearLayout,
 )
-from junctura.traces.io.formats.bias import is_steady
-from junctura.traces.io.formats.names import UNCLEAR, header_settings, meaning, stated_options
-from junctura.traces.io.formats.signals import FEW_LINES, line_parts
+from junctura.traces.io.formats.channels import FEW_LINES, line_parts
+from junctura.traces.io.formats.names import UNCLEAR, header_settings, parse_name, stated_options
+from junctura.traces.io.formats.shapes import is_steady
 
 _IGOR_TRAILER = 22
 # Slots of that trailer, after its two rows of zeros.
@@ -57,12 +57,12 @@ def matrix_parts(matrix: NDArray[Any], file: InputFile, header: Sequence[str] = 
         part.side_by_side = down and len(part.traces) > 1 and isinstance(part.traces, np.ndarray)
         if not down:
             part.columns |= {k: v[-len(part.traces) :] for k, v in columns.items()}
-            part.unit = part.unit or (meaning(header[-1]).unit if _is_signal(header) else None)
+            part.unit = part.unit or (parse_name(header[-1]).unit if _is_signal(header) else None)
     return parts
 
 
 def _is_signal(header: Sequence[str]) -> bool:
-    return bool(header) and meaning(header[-1]).role == "signal"
+    return bool(header) and parse_name(header[-1]).role == "signal"
 
 
 def _igor_block(lines: NDArray[Any]) -> Part | None:
@@ -70,7 +70,7 @@ def _igor_block(lines: NDArray[Any]) -> Part | None:
     samples = lines.shape[1] - _IGOR_TRAILER
     if samples < 100 or len(lines) > 10_000 or (np.abs(lines[0, samples:][:2]) > 0).any():
         return None
-    trailers = fetched(lines[:, samples:]).astype(np.float64)
+    trailers = load_view(lines[:, samples:]).astype(np.float64)
     written = np.nan_to_num(trailers[np.nan_to_num(trailers).any(axis=1)])
     if not len(written) or written[:, :2].any():
         return None
@@ -100,14 +100,14 @@ def _runs_down(matrix: NDArray[Any], file: InputFile, header: Sequence[str]) -> 
         return layout == "columns"
     if layout in ("stream", "one_per_file"):
         return rows >= columns
-    roles = [meaning(name).role for name in header[:FEW_LINES]]
+    roles = [parse_name(name).role for name in header[:FEW_LINES]]
     per_trace = "number" in roles and not shapes.is_counter(
         shapes.head_of(matrix[:, roles.index("number")])
     )
     labelled = "label" in roles and "signal" not in roles
     if (per_trace or labelled) and (columns < 4 * MIN_SAMPLES and "signal" not in roles[2:]):
         raise CompanionFile("a table of values for each trace; attach it as columns")
-    if "signal" in roles and "axis" in roles and meaning(header[0]).quantity != "index":
+    if "signal" in roles and "axis" in roles and parse_name(header[0]).quantity != "index":
         return True
     if roles[:2] == ["bias", "signal"] and not is_steady(matrix[:, 0]) and rows > columns:
         return True
@@ -136,12 +136,12 @@ def _without_trace_numbers(
         if lines.shape[1] <= MIN_SAMPLES:
             break
         name = header[place] if place < len(header) else ""
-        role = meaning(name).role
+        role = parse_name(name).role
         is_named = role in ("number", "label", "other", "bias") or _stands_apart(name, header)
         # A glance at a few traces nearly always settles it.
         if not is_named and not (_is_no_sample(lines[:64]) and _is_no_sample(lines)):
             break
-        values = fetched(lines[:, 0])
+        values = load_view(lines[:, 0])
         if name and role != "number" and not np.isnan(values).all():
             columns[name] = values.astype(np.int64) if _all_whole(values) else values
         lines = lines[:, 1:]
@@ -157,7 +157,7 @@ def _without_last_columns(
         is_apart = _stands_apart(name, header[: len(header) // 2 + 2])
         if lines.shape[1] <= MIN_SAMPLES or name in columns or not is_apart:
             break
-        values, lines = fetched(lines[:, -1]), lines[:, :-1]
+        values, lines = load_view(lines[:, -1]), lines[:, :-1]
         columns[name] = values.astype(np.int64) if _all_whole(values) else values
     return lines, columns
 
@@ -173,7 +173,7 @@ def _all_whole(values: NDArray[Any]) -> bool:
 
 
 def _is_no_sample(lines: NDArray[Any]) -> bool:
-    first, second, third = fetched(lines[:, :3]).astype(np.float64).T
+    first, second, third = load_view(lines[:, :3]).astype(np.float64).T
     if np.isnan(first).all():
         return len(first) > 1 and not np.isnan(second).all()
     # The corner of a table with both row and column numbers may hold anything.
@@ -199,7 +199,7 @@ def table_parts(
     parts = matrix_parts(matrix, file, header)
     settings = header_settings(titles)
     stated = stated_options(settings)
-    named = [meaning(title.strip(" \t;,")) for title in titles[-3:] if len(title) < 40]
+    named = [parse_name(title.strip(" \t;,")) for title in titles[-3:] if len(title) < 40]
     units = {found.unit for found in named if found.role == "signal"} - {None, UNCLEAR}
     for part in parts:
         if settings.get("x_dimension", "").lower().startswith("time"):  # LabVIEW

@@ -6,17 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.core.spool import excerpt, spread
+from junctura.core.spool import even_slice, excerpt
 from junctura.traces.io.formats.base import MIN_SAMPLES, InputFile, Part, UnclearLayout
+from junctura.traces.io.formats.channels import FEW_LINES
 from junctura.traces.io.formats.shapes import is_whole
-from junctura.traces.io.formats.signals import FEW_LINES
 from junctura.traces.io.inference.cutting import closed_level, find_switches
 
 
 def check_traces(part: Part, file: InputFile) -> None:
     if part.exact or part.bias:
         return
-    traces = part.traces[spread(len(part.traces), 16)]
+    traces = part.traces[even_slice(len(part.traces), 16)]
     # One look at one trace settles nearly every file.
     first = traces[0][:64]
     if len(first) < MIN_SAMPLES or not (first != np.round(first))[np.isfinite(first)].any():
@@ -48,7 +48,7 @@ def _check_in_order(first: NDArray[Any], part: Part, file: InputFile) -> None:
 
 def _check_values(part: Part, file: InputFile) -> None:
     values = np.concatenate(
-        [excerpt(trace, 2**15) for trace in part.traces[spread(len(part.traces), 200)]]
+        [excerpt(trace, 2**15) for trace in part.traces[even_slice(len(part.traces), 200)]]
     )
     values = values[np.isfinite(values)]
     is_vague = not part.unit and part.layout != "numbered arrays"

@@ -9,9 +9,9 @@ import pytest
 from harness.files.formats import G0, SAMPLES, assert_traces, pulls, read, statuses, zipped
 from junctura.core.errors import InputError
 from junctura.core.sources import SourceFile
+from junctura.traces.io.assembly.reading import open_traces, read_traces
 from junctura.traces.io.formats import READERS
 from junctura.traces.io.options import ReadOptions
-from junctura.traces.io.reading import open_traces, read_traces
 
 
 @pytest.fixture(params=READERS)

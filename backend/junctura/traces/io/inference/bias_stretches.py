@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.core.spool import CHUNK_VALUES, excerpt, spread
+from junctura.core.spool import CHUNK_VALUES, even_slice, excerpt
 from junctura.traces.io.formats.base import InputFile, Part
-from junctura.traces.io.formats.bias import is_steady
+from junctura.traces.io.formats.shapes import is_steady
 
 # G/G0 of a span, at its bias.
 Conductance = Callable[[slice, Any], NDArray[np.float32]]
@@ -99,7 +99,7 @@ def stretches_of(
 
 def _applied_bias(bias_v: NDArray[np.float32], conductance: Conductance, whole: slice) -> Any:
     """A junction's own voltage sags by I·R as the contact closes, at one applied bias."""
-    probe = slice(whole.start, whole.stop, spread(whole.stop - whole.start, 2**14).step)
+    probe = slice(whole.start, whole.stop, even_slice(whole.stop - whole.start, 2**14).step)
     v = bias_v[probe].astype(np.float64)
     g = conductance(probe, v)
     closed = (g > 0.05) & (v * np.sign(v[g > 0.05].sum()) > 0)

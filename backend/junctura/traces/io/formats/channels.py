@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.core.spool import CHUNK_VALUES, fetched
+from junctura.core.spool import CHUNK_VALUES, load_view
 from junctura.traces.io.formats import shapes
 from junctura.traces.io.formats.base import (
     MAX_TRACES,
@@ -19,8 +19,8 @@ from junctura.traces.io.formats.base import (
     Part,
     UnclearLayout,
 )
-from junctura.traces.io.formats.bias import bias_current_conductance, unnamed_bias, with_bias
-from junctura.traces.io.formats.names import Meaning, meaning
+from junctura.traces.io.formats.names import Meaning, parse_name
+from junctura.traces.io.formats.shapes import bias_current_conductance, unnamed_bias, with_bias
 from junctura.traces.io.units import VOLTS
 
 # Up to this many lines may be the channels of one recording; more are traces.
@@ -36,9 +36,9 @@ def line_parts(
     if file.options.layout == "pairs" and len(lines) % 2:
         raise InputError(f"it has {len(lines)} {word}s, which do not make pairs. Check `layout`.")
     if len(lines) == 1:
-        only = meaning(names[0])
+        only = parse_name(names[0])
         # A title, such as "Room temperature", does not start with a quantity.
-        _refuse_other_data([meaning(word) for word in names[0].split()[:1]])
+        _refuse_other_data([parse_name(word) for word in names[0].split()[:1]])
         if not file.options.layout and _is_only_axis(lines[0], only):
             raise CompanionFile("an axis, with no signal")
         unit = only.unit if only.role == "signal" else None
@@ -95,7 +95,7 @@ def _meanings(names: list[str]) -> list[Meaning]:
     """`t0`, `t1`, … are times beside signals, and traces where nothing else could be."""
     # Beside G1, G0 is a number and no unit.
     counted = any(name.lower() in ("g1", "g_1") for name in names[:FEW_LINES])
-    found = [meaning("G" if counted and n.lower() in ("g0", "g_0") else n) for n in names]
+    found = [parse_name("G" if counted and n.lower() in ("g0", "g_0") else n) for n in names]
     if any(name and f.role in ("signal", "unknown") for name, f in zip(names, found, strict=True)):
         return found
     numbered = (re.fullmatch(r"[A-Za-z][ _]?\d+", name) for name in names)
@@ -279,7 +279,7 @@ def _refuse_histogram(x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
 
 def _changes(line: NDArray[Any]) -> NDArray[np.int64]:
     starts = range(0, len(line), CHUNK_VALUES)
-    moves = ((s, np.diff(fetched(line[s : s + CHUNK_VALUES + 1]))) for s in starts)
+    moves = ((s, np.diff(load_view(line[s : s + CHUNK_VALUES + 1]))) for s in starts)
     return np.concatenate([s + 1 + np.flatnonzero(np.nan_to_num(move)) for s, move in moves])
 
 
@@ -288,6 +288,6 @@ def _gaps(x: NDArray[Any], y: NDArray[Any]) -> NDArray[np.int64]:
     found = []
     for start in range(0, len(x), CHUNK_VALUES):
         piece = slice(start, start + CHUNK_VALUES + 1)
-        blank = np.isnan(fetched(x[piece])) & np.isnan(fetched(y[piece]))
+        blank = np.isnan(load_view(x[piece])) & np.isnan(load_view(y[piece]))
         found.append(start + 1 + np.flatnonzero(blank[:-1] & ~blank[1:]))
     return np.concatenate(found)[int(np.isnan(x[0]) and np.isnan(y[0])) :]

@@ -1,6 +1,8 @@
 """NumPy .npy. The header is read by NumPy; the samples stay in the file."""
 
 import math
+import zipfile
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -8,12 +10,13 @@ from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.core.spool import mapped
-from junctura.traces.io.formats.base import SMALL_BYTES, InputFile, Part, damage_reported
+from junctura.core.spool import CHUNK_VALUES, Spool, map_array
+from junctura.traces.io.formats.archives import why_unreadable
+from junctura.traces.io.formats.base import MAX_FILES, SMALL_BYTES, InputFile, Part, report_damage
 from junctura.traces.io.formats.variables import Variable, variable_parts
 
 
-def read(file: InputFile) -> list[Part]:
+def read_npy(file: InputFile) -> list[Part]:
     with file.open() as stream:
         shape, order, dtype = read_header(stream, file.size)
         offset, size = stream.tell(), file.bytes_to_read()
@@ -31,7 +34,7 @@ def read(file: InputFile) -> list[Part]:
 
 def read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], Any, np.dtype[Any]]:
     """The shape, order and type of an array that `size` bytes really hold."""
-    with damage_reported("NumPy file"):
+    with report_damage("NumPy file"):
         version = npy_format.read_magic(stream)
         first = version == (1, 0)
         reader = npy_format.read_array_header_1_0 if first else npy_format.read_array_header_2_0
@@ -70,8 +73,53 @@ def checked_text(array: NDArray[Any]) -> NDArray[Any]:
 def flat_array(stream: IO[bytes], dtype: np.dtype[Any], count: int) -> NDArray[Any]:
     """The next `count` values of a stream from `InputFile.open_seekable`."""
     if count * dtype.itemsize > SMALL_BYTES:
-        return mapped(stream, dtype, count, stream.tell())
+        return map_array(stream, dtype, count, stream.tell())
     data = stream.read(count * dtype.itemsize)
     if len(data) < count * dtype.itemsize:
         raise InputError("it is truncated.")
     return np.frombuffer(data, dtype, count)
+
+
+def read_npz(file: InputFile) -> list[Part]:
+    with file.open_seekable() as stream:
+        with report_damage("NumPy archive"):
+            archive = zipfile.ZipFile(stream)
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        if len(members) > MAX_FILES:
+            raise InputError(f"it holds over {MAX_FILES:,} arrays. Save them as one matrix.")
+        file.check_declared([sum(member.file_size for member in members)])
+        variables, refusal = {}, None
+        for member in members:
+            if cause := why_unreadable(member):
+                raise InputError(f"{member.filename}: {cause}")
+            try:
+                with report_damage("NumPy archive"), archive.open(member) as array:
+                    shape, _, dtype = read_header(array, member.file_size)
+            except InputError as error:
+                # Pickled settings may lie beside plain traces.
+                if "pickled" not in str(error):
+                    raise
+                file.notes.append(f"`{member.filename[:-4]}` is pickled, and was not loaded.")
+                refusal = error
+                continue
+            load = partial(_load_member, archive, member, file)
+            variables[member.filename[:-4]] = Variable(shape, dtype.kind, load)
+        if refusal and not any(len(variable.shape) > 1 for variable in variables.values()):
+            raise refusal
+        return variable_parts(variables, file)
+
+
+def _load_member(
+    archive: zipfile.ZipFile, member: zipfile.ZipInfo, file: InputFile, rows: int | None
+) -> NDArray[Any]:
+    with report_damage("NumPy archive"), archive.open(member) as stream:
+        shape, order, dtype = read_header(stream, member.file_size)
+        if rows is not None and order == "C":
+            shape = (min(rows, shape[0]), *shape[1:])
+        spool, count = Spool(dtype, file.scratch), math.prod(shape)
+        step = max(1, 8 * CHUNK_VALUES // dtype.itemsize)
+        for done in range(0, count, step):
+            size = min(step, count - done)
+            spool.append(np.frombuffer(stream.read(size * dtype.itemsize), dtype, size))
+        array = checked_text(spool.finish().reshape(shape, order=order))
+        return array if rows is None else array[:rows]

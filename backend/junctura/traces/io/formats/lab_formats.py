@@ -1,13 +1,79 @@
-"""Budapest's HDF5 blocks: cycles of a pull and a push, and the holds taken on them."""
+"""Delft-style .dat: a header, `@`, the breaking rows, `@`, the making rows."""
 
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 
 from junctura.core.errors import InputError
-from junctura.traces.io.formats.base import Bias, InputFile, Part
+from junctura.core.spool import CHUNK_VALUES, excerpt, iter_chunks
+from junctura.core.text import decode
+from junctura.tables.text_matrix import read_matrix, utf8_chunks
+from junctura.traces.io.formats.base import MAX_TRACES, Bias, InputFile, Part
+from junctura.traces.io.formats.names import header_settings, leading_number
+from junctura.traces.io.formats.numpy_files import flat_array
 from junctura.traces.io.formats.variables import Variable
+
+_PIEZO_NM_PER_V = 300
+
+
+def read_delft(file: InputFile) -> list[Part]:
+    file.check_held(file.size, "A Delft file holds one cycle.")
+    with file.open() as stream:
+        header, *sections = re.split(rb"(?<![^\r\n])@[^\r\n]*", b"".join(utf8_chunks(stream)))
+    if len(sections) > 2 and any(section.strip() for section in sections[2:]):
+        raise InputError("it has more than two `@` sections, so it is not one Delft cycle.")
+    settings = header_settings(decode(header).splitlines())
+    parts = []
+    for section, direction in zip(sections, ("breaking", "making"), strict=False):
+        if not section.strip():
+            continue
+        end = max(section.rfind(b"\n"), section.rfind(b"\r")) + 1
+        rows = read_matrix(iter([section[:end], section[end:]]), file).values
+        if rows.shape[1] < 2:
+            raise InputError(f"its {direction} rows lack a column: expected time and conductance.")
+        part = Part([rows[:, 1]], "a Delft cycle", "g0", axis=[rows[:, 0]], axis_unit="s")
+        part.push_rod_nm_per_s = _push_rod_nm_per_s(settings, direction)
+        part.columns["direction"] = [direction]
+        if bias_v := _setting(settings, "set voltage", "juncture voltage"):
+            part.columns["bias_v"] = [bias_v]
+        parts.append(part)
+    if not parts:
+        raise InputError("it is truncated: no rows follow its header.")
+    return parts
+
+
+def _push_rod_nm_per_s(settings: dict[str, str], direction: str) -> float | None:
+    if um_per_s := _setting(settings, "motor speed"):
+        return abs(um_per_s) * 1000
+    v_per_s = _setting(settings, f"{direction} speed 2", f"{direction} speed")
+    return v_per_s and abs(v_per_s) * _PIEZO_NM_PER_V
+
+
+def _setting(settings: dict[str, str], *keys: str) -> float | None:
+    return next((leading_number(settings[key])[0] for key in keys if key in settings), None)
+
+
+_END_MARK = -133
+
+
+def read_float_dat(file: InputFile) -> list[Part]:
+    size = file.bytes_to_read()
+    with file.open_seekable(size) as stream:
+        stored = flat_array(stream, np.dtype("<f4"), size // 4)
+    for values in (stored, stored.view(">f4")):
+        marks = [np.flatnonzero(piece == _END_MARK) for piece in iter_chunks(values)]
+        ends = np.concatenate([[-1], *(i * CHUNK_VALUES + at for i, at in enumerate(marks))])
+        if 1 < len(ends) <= MAX_TRACES and (np.abs(excerpt(values)) < 1e6).mean() > 0.99:
+            break
+    else:
+        raise InputError("it is neither text nor float32 traces that each end in −133.")
+    if (ends[-1] + 1) * 4 < file.size and not file.clipped:
+        file.notes.append("It is truncated: its unfinished last trace was left out.")
+    traces = [values[start + 1 : stop] for start, stop in pairwise(ends)]
+    return [Part(traces, "float32 traces that end in −133", "g0")]
+
 
 _PATH = re.compile(r"(pull|push)/trace_([0-9]{1,15})/(conductance|hold_current)")
 # What that lab's software assumes of a hold.

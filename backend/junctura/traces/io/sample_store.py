@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.core.spool import Spool, end_to_end, mapped, pieces
+from junctura.core.spool import Spool, iter_chunks, iter_concatenated, map_array
 from junctura.traces.traceset import TraceBlock, TraceSet
 
 SEGMENT_FORMAT = 1
@@ -60,7 +60,7 @@ def seal(
     """Completes a segment whose conductances have been written."""
     for name, values in ((DISTANCE, distance_nm), (BIAS, bias_v)):
         with (folder / name).open("wb") as stored:
-            stored.writelines(piece.data for piece in pieces(values))
+            stored.writelines(piece.data for piece in iter_chunks(values))
     np.save(folder / _SPANS, spans)
     (folder / _MANIFEST).write_text(json.dumps({"format": SEGMENT_FORMAT}))
     for name in (CONDUCTANCE, DISTANCE, BIAS, _SPANS, _MANIFEST):
@@ -85,7 +85,7 @@ def write_traces(folder: Path, traces: TraceSet) -> None:
                 if values is not None:
                     spool.pad_to(start)
                     own = [values[a:b] for a, b in zip(block.starts, block.stops, strict=True)]
-                    for piece in end_to_end(own, block.stops - block.starts):
+                    for piece in iter_concatenated(own, block.stops - block.starts):
                         spool.append(piece)
         biases.pad_to(samples.size if biases.size else 0)
     seal(folder, spans, distances.finish(), biases.finish())
@@ -116,4 +116,4 @@ def open_traces(folder: Path, conductance_folder: Path | None = None) -> TraceSe
 
 def _floats(path: Path) -> NDArray[np.float32]:
     with path.open("rb") as file:
-        return mapped(file, "<f4", path.stat().st_size // 4)
+        return map_array(file, "<f4", path.stat().st_size // 4)
