@@ -6,8 +6,7 @@ from pathlib import Path
 
 from junctura.services.access import fetch, select_visible
 from junctura.services.accounts import credentials as accounts
-from junctura.services.settings import Settings
-from junctura.services.site import Site
+from junctura.services.site import Settings, Site
 from junctura.store.tables import Dataset, Project, Reading, Run, RunInput
 from junctura.store.tables.accounts import add_member
 

@@ -21,8 +21,7 @@ from junctura.services.accounts import credentials as accounts
 from junctura.services.datasets import catalog as datasets
 from junctura.services.datasets import live, uploads
 from junctura.services.scheduling import tasks
-from junctura.services.settings import Settings
-from junctura.services.site import Site
+from junctura.services.site import Settings, Site
 from junctura.store.tables import Reading
 from junctura.traces.simulator import simulate_traces
 

@@ -15,8 +15,7 @@ import httpx
 import psutil
 
 from harness.reference_data import unavailable
-from junctura.services.settings import Settings
-from junctura.services.site import Site
+from junctura.services.site import Settings, Site
 
 JUNCTURA = [sys.executable, "-m", "junctura"]
 # One wait may span the first compilation of several analyses' kernels, on a busy machine.

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.service.people import FROM_PAGE, PASSWORD, client, code_of, invite, join, with_token
-from junctura.services.accounts import attempts
-from junctura.services.accounts.attempts import AttemptLimiter, TooManyAttemptsError
+from junctura.services.accounts import passwords as attempts
+from junctura.services.accounts.passwords import AttemptLimiter, TooManyAttemptsError
 
 
 def sign_in(browser, name, password=PASSWORD, address=None):

@@ -15,8 +15,7 @@ from harness.traces import samples
 from junctura.core.errors import InputError
 from junctura.services.backup.restoring import restore
 from junctura.services.backup.saving import back_up
-from junctura.services.settings import Settings
-from junctura.services.site import Site
+from junctura.services.site import Settings, Site
 
 START, GROWN, WHOLE = b"GGCC\n", b"GGCC\nGATC\n", b"GGCC\nGATC\nTTTT\n"
 RING = [samples.npy(start, start + 20) for start in (30, 45, 60)]

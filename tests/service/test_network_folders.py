@@ -10,8 +10,7 @@ import pytest
 import sqlalchemy as sql
 
 from harness.service.servers import Server
-from junctura.store.database import Database
-from junctura.store.disks import is_on_local_disk
+from junctura.store.database import Database, is_on_local_disk
 
 LINUX = [
     ("/", "ext4", "rw"),

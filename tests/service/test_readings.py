@@ -8,15 +8,14 @@ import sqlalchemy as sql
 
 from harness.service.servers import eventually
 from harness.traces import samples
-from junctura.services import projects
+from junctura.services import projects, trash
 from junctura.services.access import ForbiddenError, NotFoundError
 from junctura.services.accounts import credentials as accounts
 from junctura.services.datasets import catalog as datasets
+from junctura.services.datasets import cleanup as freeing
 from junctura.services.datasets import readings, uploads
 from junctura.services.runs import overview
 from junctura.services.runs import submission as runs
-from junctura.services.trash import freeing
-from junctura.services.trash import items as trash
 from junctura.store.database import NOW_S
 from junctura.store.tables import Column, Dataset, Reading, Run, Task
 from junctura.store.tables.accounts import add_member

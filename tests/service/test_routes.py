@@ -5,8 +5,7 @@ from fastapi.routing import iter_route_contexts
 
 from harness.service.people import client, instrument, join, with_token
 from junctura.api.app import make_app
-from junctura.services.settings import Settings
-from junctura.services.site import Site
+from junctura.services.site import Settings, Site
 from tests.service.routes import ASKS, SECRET_NAME, Lab
 
 OUTSIDERS = ["outsider", "former", "administrator"]

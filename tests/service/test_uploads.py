@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from junctura.store import versions
+from junctura.store import files as versions
 
 
 def sha256(content):

@@ -7,11 +7,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from junctura.services.outages import has_room
 from junctura.services.scheduling import tasks, workers
 from junctura.services.scheduling.tasks import Claim, Failure, Interruption, Outcome
 from junctura.services.scheduling.workers import Offer, Outlook, Waiting
-from junctura.services.site import Site
+from junctura.services.site import Site, has_room
 from junctura.store.tables import new_id
 from junctura_worker.job_process import IdleProcesses, JobProcess
 from junctura_worker.places import Place, in_turn, may_stay, place_for

@@ -8,8 +8,7 @@ import sys
 from sqlalchemy.exc import DBAPIError
 
 from junctura.services.scheduling.workers import alive_on_this_host
-from junctura.services.settings import load_settings
-from junctura.services.site import Site
+from junctura.services.site import Site, load_settings
 
 if __name__ == "__main__":
     try:

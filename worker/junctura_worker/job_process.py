@@ -8,8 +8,7 @@ from multiprocessing.connection import Connection
 
 from junctura.services.scheduling.tasks import PROCESS_DIED, Claim, Interruption, Outcome
 from junctura.services.scheduling.workers import Offer
-from junctura.services.settings import Settings
-from junctura.services.site import Site
+from junctura.services.site import Settings, Site
 from junctura_worker.processes import follow_parent, start_process
 
 _HEARTBEAT_S = 0.4

@@ -10,12 +10,11 @@ import threading
 import time
 from pathlib import Path
 
+from junctura.services.broker import WAKE_TASK
 from junctura.services.logs import configure_logging
 from junctura.services.scheduling import tasks, workers
-from junctura.services.scheduling.queue import WAKE_TASK
 from junctura.services.scheduling.upkeep import CHORES
-from junctura.services.settings import Settings
-from junctura.services.site import NoDatabaseError, Site
+from junctura.services.site import NoDatabaseError, Settings, Site
 from junctura_worker.dispatcher import Dispatcher
 from junctura_worker.processes import logging_errors, start_process, when_parent_ends
 from junctura_worker.warm_up import compile_in_background

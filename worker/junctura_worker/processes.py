@@ -1,18 +1,21 @@
 """What the worker and its job processes both need."""
 
+import ctypes
 import logging
 import multiprocessing
 import os
+import platform
 import signal
+import struct
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from multiprocessing.process import BaseProcess
 from typing import Any
 
 from junctura.services.logs import configure_logging
-from junctura.services.outages import classify_outage
-from junctura_worker.priority import lower_priority
+from junctura.services.site import classify_outage
 from junctura_worker.timing import Cooldown
 
 # Forking after OpenMP has started hangs, and Windows cannot fork at all.
@@ -62,3 +65,22 @@ def logging_errors(what: str) -> Iterator[None]:
             _logged.start(what)
             cause = {"cause": str(getattr(error, "orig", error))}
             log.error("%s failed", what, extra=cause, exc_info=not classify_outage(error))
+
+
+# Python has no call for it.
+_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
+_SLICE_NS = 10_000_000
+
+
+def lower_priority(pid: int, niceness: int) -> None:
+    """Call it at once: on Linux it holds only for threads that start afterwards."""
+    if not niceness or not hasattr(os, "setpriority"):
+        return
+    nice = min(os.nice(0) + niceness, 19)
+    with suppress(ProcessLookupError):
+        os.setpriority(os.PRIO_PROCESS, pid, nice)
+    # Niceness alone lets a job finish its time slice, which a request would wait for many times
+    # over. From Linux 6.12, whatever has a shorter slice may interrupt it. A refusal does no harm.
+    if sys.platform == "linux" and (call := _SCHED_SETATTR.get(platform.machine())):
+        attributes = struct.pack("IIQiIQQQ", 48, os.SCHED_OTHER, 0, nice, 0, _SLICE_NS, 0, 0)
+        ctypes.CDLL(None).syscall(call, pid, attributes, 0)

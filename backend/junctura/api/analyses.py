@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from junctura.analyses.registry import NAMES, get_analysis
-from junctura.api.common import CurrentUser
+from junctura.api.dependencies import CurrentUser
 from junctura.engine.reference import FormField, form_fields
 from junctura.plotting.style import class_colors
 from junctura.traces.io.options import ReadOptions

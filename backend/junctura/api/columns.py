@@ -5,13 +5,19 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from junctura.api.bodies import RAW_BODY, receive_body
-from junctura.api.common import CurrentSite, CurrentUser, wait_until_finished
+from junctura.api.dependencies import (
+    RAW_BODY,
+    CurrentSite,
+    CurrentUser,
+    receive_body,
+    wait_until_finished,
+)
+from junctura.services.columns import catalog as column_files
 from junctura.services.columns import catalog as columns
-from junctura.services.columns import files as column_files
 from junctura.services.columns.catalog import ColumnView
 from junctura.services.datasets import readings
-from junctura.services.runs import differences, selections
+from junctura.services.runs import results as differences
+from junctura.services.runs import selections
 
 router = APIRouter(tags=["Columns"])
 

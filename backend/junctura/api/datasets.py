@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Response
 
-from junctura.api.common import CurrentSite, CurrentUser, Limit, Offset
+from junctura.api.dependencies import CurrentSite, CurrentUser, Limit, Offset
 from junctura.services.datasets import catalog as datasets
-from junctura.services.datasets import example
+from junctura.services.datasets import catalog as example
 from junctura.services.datasets.catalog import DatasetChange, DatasetRequest, DatasetView
 from junctura.services.runs import overview
 from junctura.services.runs.overview import OverviewRequest, RunNode

@@ -1,8 +1,13 @@
-"""Every request passes here, before any body is read: no route can forget to ask who it is."""
+"""A browser's cookies. Scripts can read none of them."""
 
+import hashlib
+import ipaddress
 import logging
 import re
+import socket
 import time
+from functools import lru_cache
+from typing import Literal
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -10,13 +15,71 @@ from fastapi.responses import RedirectResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from junctura.api.cookies import read_cookie
-from junctura.api.hosts import allowed_hosts, is_allowed_host
 from junctura.api.problems import problem
 from junctura.services.access import UPLOADS_ONLY
 from junctura.services.accounts import credentials as accounts
-from junctura.services.outages import classify_outage
-from junctura.services.site import Site
+from junctura.services.accounts.credentials import DAY_S, LIFETIME_S
+from junctura.services.site import Settings, Site, classify_outage
+
+Cookie = Literal["session", "mark"]
+_LIFETIME_S = {"session": LIFETIME_S["session"], "mark": 365 * DAY_S}
+
+
+def read_cookie(request: Request, cookie: Cookie) -> str:
+    return request.cookies.get(_cookie_name(request, cookie), "")
+
+
+def set_cookie(request: Request, response: Response, cookie: Cookie, value: str) -> None:
+    """An empty value removes it."""
+    response.set_cookie(
+        _cookie_name(request, cookie),
+        value,
+        max_age=_LIFETIME_S[cookie] if value else 0,
+        httponly=True,
+        secure=_is_behind_tls(request),
+        samesite="lax",
+    )
+
+
+def _cookie_name(request: Request, cookie: Cookie) -> str:
+    # The prefix stops the other sites of a university's domain from planting one.
+    prefix = "__Host-" if _is_behind_tls(request) else ""
+    # Browsers share cookies among the ports of a host, so each data folder has its own.
+    folder = hashlib.sha256(bytes(_settings(request).data_dir)).hexdigest()[:8]
+    return f"{prefix}junctura-{folder}-{cookie}"
+
+
+def _is_behind_tls(request: Request) -> bool:
+    public = _settings(request).public_url
+    return "https" in (request.scope["scheme"], public and public.scheme)
+
+
+def _settings(request: Request) -> Settings:
+    return request.app.state.site.settings
+
+
+_HOST_AND_PORT = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::\d*)?")
+
+
+def allowed_hosts(settings: Settings) -> frozenset[str]:
+    public = settings.public_url and settings.public_url.host
+    names = ["localhost", socket.gethostname(), public or "", *settings.allowed_hosts.split(",")]
+    return frozenset(_host_name(name.strip()) for name in names) - {""}
+
+
+@lru_cache(maxsize=64)
+def is_allowed_host(header: str, names: frozenset[str]) -> bool:
+    try:
+        ipaddress.ip_address(name := _host_name(header))
+    except ValueError:
+        return name in names
+    return True
+
+
+def _host_name(host_and_port: str) -> str:
+    match = _HOST_AND_PORT.fullmatch(host_and_port.lower())
+    return match[1] or match[2] if match else ""
+
 
 log = logging.getLogger(__name__)
 

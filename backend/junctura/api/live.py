@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from junctura.analyses.shared.parameters import TraceParameters
-from junctura.api.common import CurrentSite, CurrentUser, json_response
+from junctura.api.dependencies import CurrentSite, CurrentUser, json_response
 from junctura.engine.reference import FormField, form_fields
 from junctura.engine.results import build_figure
 from junctura.services.datasets import instruments, live

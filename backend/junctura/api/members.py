@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from junctura.api.common import CurrentSite, CurrentUser
+from junctura.api.dependencies import CurrentSite, CurrentUser
 from junctura.services.accounts import members
 from junctura.services.accounts.members import (
     HandOver,

@@ -7,8 +7,8 @@ from functools import cache
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse, RedirectResponse
 
-from junctura.api.common import CurrentSite
-from junctura.api.cookies import set_cookie
+from junctura.api.dependencies import CurrentSite
+from junctura.api.gate import set_cookie
 from junctura.services.accounts import credentials as accounts
 from junctura_frontend import FOLDER, plotly_script
 

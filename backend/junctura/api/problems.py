@@ -14,8 +14,7 @@ from starlette.requests import ClientDisconnect
 from junctura.core.errors import InputError
 from junctura.engine.results import NoSuchFigureError
 from junctura.services.access import ConflictError, ForbiddenError, NotFoundError, TooLargeError
-from junctura.services.accounts.attempts import TooManyAttemptsError
-from junctura.services.accounts.passwords import NotSignedInError
+from junctura.services.accounts.passwords import NotSignedInError, TooManyAttemptsError
 
 log = logging.getLogger(__name__)
 

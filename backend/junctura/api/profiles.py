@@ -4,8 +4,8 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from junctura.api.common import CurrentSite, CurrentUser
-from junctura.services.datasets import profiles
+from junctura.api.dependencies import CurrentSite, CurrentUser
+from junctura.services.datasets import catalog as profiles
 
 router = APIRouter(prefix="/profiles", tags=["Instrument profiles"])
 

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from junctura.api.common import CurrentSite, CurrentUser
+from junctura.api.dependencies import CurrentSite, CurrentUser
 from junctura.services import projects
 from junctura.services.projects import (
     ChangedProject,

@@ -6,10 +6,10 @@ import polars as pl
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, StreamingResponse
 
-from junctura.api.common import CurrentSite, CurrentUser
+from junctura.api.dependencies import CurrentSite, CurrentUser
 from junctura.reporting.methods import Methods
 from junctura.reporting.report import render_report
-from junctura.services.runs import publishing
+from junctura.services.runs import results as publishing
 from junctura.services.runs import submission as runs
 from junctura.tables.csv_export import without_formulas
 

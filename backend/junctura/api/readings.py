@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from junctura.api.common import (
+from junctura.api.dependencies import (
     CurrentSite,
     CurrentUser,
     WaitS,

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 
-from junctura.api.common import (
+from junctura.api.dependencies import (
     CurrentSite,
     CurrentUser,
     Limit,
@@ -15,10 +15,10 @@ from junctura.api.common import (
 )
 from junctura.engine.reference import FormField, form_fields
 from junctura.reporting import presentation
+from junctura.services.runs import results as table_pages
 from junctura.services.runs import submission as runs
-from junctura.services.runs import table_pages
+from junctura.services.runs.results import TablePage
 from junctura.services.runs.submission import RunRequest, RunView
-from junctura.services.runs.table_pages import TablePage
 
 router = APIRouter(prefix="/runs", tags=["Runs"])
 

@@ -9,14 +9,14 @@ from weakref import WeakValueDictionary
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Request, Response
 
-from junctura.api.common import CurrentSite, CurrentUser
-from junctura.api.cookies import read_cookie, set_cookie
+from junctura.api.dependencies import CurrentSite, CurrentUser
+from junctura.api.gate import read_cookie, set_cookie
 from junctura.services.accounts import credentials as accounts
 from junctura.services.accounts import members, passwords
-from junctura.services.accounts.attempts import AttemptLimiter
 from junctura.services.accounts.credentials import NewToken, TokenRequest, TokenView
 from junctura.services.accounts.members import OwnView
 from junctura.services.accounts.passwords import (
+    AttemptLimiter,
     LinkCode,
     PasswordByLink,
     PasswordChange,

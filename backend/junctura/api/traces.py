@@ -4,10 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from junctura.api.common import CurrentSite, CurrentUser, json_response
+from junctura.api.dependencies import CurrentSite, CurrentUser, json_response
+from junctura.services import browser as browsing
 from junctura.services.access import Name
 from junctura.services.columns import labels
-from junctura.services.datasets import browsing
 
 router = APIRouter(prefix="/readings", tags=["Traces"])
 

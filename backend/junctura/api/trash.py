@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter
 
-from junctura.api.common import CurrentSite, CurrentUser
+from junctura.api.dependencies import CurrentSite, CurrentUser
+from junctura.services import trash
 from junctura.services.datasets import files
-from junctura.services.trash import items as trash
-from junctura.services.trash.items import Emptied, Erasure, StrandedRun, TrashItem
+from junctura.services.trash import Emptied, Erasure, StrandedRun, TrashItem
 
 router = APIRouter(tags=["Trash"])
 

@@ -10,9 +10,9 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
-from junctura.api.bodies import RAW_BODY, is_large, receive_body
-from junctura.api.common import CurrentSite, CurrentUser
-from junctura.services.datasets import files, released_watcher, uploads
+from junctura.api.dependencies import RAW_BODY, CurrentSite, CurrentUser, is_large, receive_body
+from junctura.services.datasets import files, uploads
+from junctura.services.datasets import uploads as released_watcher
 from junctura.services.datasets.files import FileView
 from junctura.services.datasets.uploads import (
     UPLOAD_NAME,

@@ -9,7 +9,7 @@ import typer
 from junctura.cli import terminal
 
 if TYPE_CHECKING:
-    from junctura.services.backup.folder import Entry
+    from junctura.services.backup.archive import Entry
     from junctura.services.site import Site
     from junctura.store.tables import User
 
@@ -37,7 +37,7 @@ def serve(
 
 def worker(data_dir: terminal.DataDir = None) -> None:
     """Run a worker on its own. It waits for a database that is away."""
-    from junctura.services.settings import load_settings
+    from junctura.services.site import load_settings
     from junctura_worker.main import run_worker, wait_for_database
 
     with terminal.exit_on_refusal():
@@ -114,8 +114,7 @@ def _open_as(member: str | None, data_dir: Path | None) -> tuple["Site", "User"]
 
 
 def open_site(data_dir: Path | None) -> "Site":
-    from junctura.services.settings import load_settings
-    from junctura.services.site import Site
+    from junctura.services.site import Site, load_settings
 
     site = Site(load_settings(data_dir))
     site.prepare()
@@ -129,8 +128,7 @@ def backup(folder: Folder, data_dir: terminal.DataDir = None) -> None:
     """Copy the database and files to a folder, or check, mend and update that copy."""
     from junctura.core.errors import InputError
     from junctura.services.backup.saving import back_up
-    from junctura.services.settings import load_settings
-    from junctura.services.site import Site
+    from junctura.services.site import Site, load_settings
 
     with terminal.exit_on_refusal(), terminal.progress_bar() as progress:
         site = Site(load_settings(data_dir))
@@ -152,8 +150,7 @@ def backup(folder: Folder, data_dir: terminal.DataDir = None) -> None:
 def restore(folder: Folder, data_dir: terminal.DataDir = None) -> None:
     """Fill an empty server from a backup. Either may use SQLite or PostgreSQL."""
     from junctura.services.backup import restoring
-    from junctura.services.settings import load_settings
-    from junctura.services.site import Site
+    from junctura.services.site import Site, load_settings
 
     with terminal.exit_on_refusal(), terminal.progress_bar() as progress:
         site = Site(load_settings(data_dir))

@@ -12,8 +12,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from junctura.core.errors import InputError
 from junctura.services.accounts import credentials as accounts
 from junctura.services.logs import configure_logging
-from junctura.services.settings import Settings
-from junctura.services.site import Site
+from junctura.services.site import Settings, Site
 from junctura_worker.processes import SPAWN
 
 log = logging.getLogger(__name__)

@@ -1,13 +1,21 @@
-"""One deployment: its database, files and queue. Every service function takes this first."""
+"""A deployment's settings, from JUNCTURA_* environment variables."""
 
+import errno
+import os
+import shutil
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sql
 from filelock import FileLock
+from pydantic import Field, HttpUrl, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+from sqlalchemy import exc
 
 from junctura.core.errors import InputError
-from junctura.services.settings import Settings
+from junctura.core.folders import default_data_folder
 from junctura.store.database import Database
 from junctura.store.files import FileStore
 from junctura.store.tables import User
@@ -15,6 +23,53 @@ from junctura.store.tables.accounts import add_member
 
 if TYPE_CHECKING:
     from celery import Celery
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="JUNCTURA_", env_ignore_empty=True, frozen=True)
+
+    data_dir: Path = Field(default_factory=default_data_folder)
+    # Both default to SQLite files in the data folder.
+    database_url: str | None = Field(None, repr=False)
+    broker_url: str | None = Field(None, repr=False)
+    # The address that people type, such as https://junctura.example.org. Links are made from it.
+    public_url: HttpUrl | None = None
+    # Further names that the server answers to, and proxies whose X-Forwarded-* it believes.
+    allowed_hosts: str = ""
+    trusted_proxies: str = "127.0.0.1,::1"
+    worker_slots: int = Field(2, ge=1, le=256)
+    # By default, a worker looks for itself.
+    worker_gpu: bool | None = None
+    job_niceness: int = Field(10, ge=0, le=19)
+    warm_up: bool = True
+    # How long a job may hold a place that is kept for quick ones.
+    quick_s: float = Field(15, gt=0)
+    # How long a silent worker keeps its task.
+    lease_s: float = Field(15, ge=2)
+    max_upload_bytes: int = Field(64 * 2**30, ge=1)
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().resolve()
+
+    def database(self) -> sql.URL:
+        if self.database_url is None:
+            return sql.URL.create("sqlite", database=str(self.data_dir / "junctura.sqlite"))
+        url = sql.make_url(self.database_url)
+        is_postgres = url.drivername in ("postgres", "postgresql")
+        return url.set(drivername="postgresql+psycopg") if is_postgres else url
+
+
+def load_settings(data_dir: Path | None) -> Settings:
+    try:
+        given: dict[str, Any] = {} if data_dir is None else {"data_dir": data_dir}
+        # A file there, such as junctura_database_url, stands for the variable of its name.
+        return Settings(_secrets_dir=os.environ.get("JUNCTURA_SECRETS_DIR") or None, **given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"JUNCTURA_{str(problem['loc'][0]).upper()}: {problem['msg']}.") from None
+
 
 OWNER_NAME = "owner"
 
@@ -36,12 +91,12 @@ class Site:
 
     @cached_property
     def celery(self) -> "Celery":
-        from junctura.services.scheduling.queue import make_celery
+        from junctura.services.broker import make_celery
 
         return make_celery(self.settings)
 
     def wake_worker(self) -> None:
-        from junctura.services.scheduling.queue import wake_worker
+        from junctura.services.broker import wake_worker
 
         wake_worker(self.celery)
 
@@ -61,3 +116,36 @@ class Site:
                 raise NoDatabaseError(f"The database cannot be opened: {error.orig}") from None
             # Only now, since the folder of a later release must stay as it is.
             self.files.prepare()
+
+
+# Left free for the database, so that people can still sign in and empty the trash.
+RESERVE_BYTES = 32 * 2**20
+# Compiled libraries and the databases report a full disk in words, without its number.
+_DISK_FULL_MESSAGES = (os.strerror(errno.ENOSPC), "Disk quota exceeded", "database or disk is full")
+
+
+@dataclass(frozen=True)
+class Outage:
+    status: int
+    message: str
+
+
+NO_DATABASE = Outage(503, "The database cannot be reached. Try again shortly.")
+DISK_FULL = Outage(507, "The server's disk is full, and this was not stored. Empty the trash.")
+
+
+def has_room(site: Site, for_bytes: int = 0) -> bool:
+    return shutil.disk_usage(site.settings.data_dir).free >= RESERVE_BYTES + for_bytes
+
+
+def classify_outage(error: BaseException) -> Outage | None:
+    # Not the whole of a database error, which also quotes the user's values.
+    cause = error.orig if isinstance(error, exc.DBAPIError) else error
+    if not isinstance(cause, ValueError) and any(
+        words in str(cause) for words in _DISK_FULL_MESSAGES
+    ):
+        return DISK_FULL
+    lost = isinstance(error, exc.DBAPIError) and error.connection_invalidated
+    return (
+        NO_DATABASE if lost or isinstance(error, exc.OperationalError | exc.TimeoutError) else None
+    )

@@ -2,15 +2,15 @@
 
 from contextlib import AbstractContextManager
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
+import psutil
 import sqlalchemy as sql
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session, sessionmaker
 
 from junctura.core.errors import InputError
-from junctura.store.disks import is_on_local_disk
 
 _SQLITE_BUSY_TIMEOUT_S = 30
 # Under an exclusive lock, a file that had a write-ahead log gives it up without shared memory. The
@@ -105,3 +105,23 @@ def _begin_on_sqlite(connection: sql.Connection) -> None:
     options = connection.get_execution_options()
     if options.get("begins", True):
         connection.exec_driver_sql("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")
+
+
+# Network and cluster file systems are too many to list, so an unknown kind counts as one.
+_LOCAL_FILE_SYSTEMS = {
+    *("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "jfs", "ufs"),
+    *("tmpfs", "overlay", "ecryptfs", "fuseblk", "vfat", "ntfs3"),
+    *("apfs", "hfs", "msdos"),
+    *("ntfs", "refs", "fat32", "exfat"),
+}
+
+
+def is_on_local_disk(path: PurePath) -> bool:
+    """`path` is resolved, and need not exist. A Windows share's path is under no mount."""
+    mounts = [m for m in psutil.disk_partitions(all=True) if path.is_relative_to(m.mountpoint)]
+    if not mounts:
+        return False
+    # Of two on one folder, the later hides the earlier.
+    mount = max(reversed(mounts), key=lambda mount: len(mount.mountpoint))
+    # Windows gives a mapped drive the file system of its server.
+    return mount.fstype.lower() in _LOCAL_FILE_SYSTEMS and "remote" not in mount.opts.split(",")

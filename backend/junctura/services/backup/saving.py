@@ -16,13 +16,17 @@ from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.engine.dataset import validate_read_options
 from junctura.engine.profiles import Profiles
-from junctura.services.backup import folder
-from junctura.services.backup.folder import Entry
-from junctura.services.backup.inventory import Inventory, unit_of
-from junctura.services.backup.manifest import DATABASES, FOLDERS, MANIFEST_FILES, Manifest
-from junctura.services.backup.rows import check_integrity, copy_rows, open_sqlite
+from junctura.services.backup import archive as folder
+from junctura.services.backup.archive import DATABASES, FOLDERS, MANIFEST_FILES, Entry, Manifest
+from junctura.services.backup.snapshot import (
+    Inventory,
+    check_integrity,
+    copy_rows,
+    open_sqlite,
+    unit_of,
+)
+from junctura.services.datasets.cleanup import delete_rows
 from junctura.services.site import Site
-from junctura.services.trash.freeing import delete_rows
 from junctura.store.tables import Reading, User
 
 _LOCK_FILE = "backup.lock"

@@ -13,9 +13,9 @@ from junctura.core.reading import stated_columns
 from junctura.engine.attaching import check_column_name
 from junctura.services.access import ConflictError, Name, NotFoundError, Request, fetch, is_valid_id
 from junctura.services.columns.catalog import MAX_CHOICES, embedded_column
-from junctura.services.columns.label_log import load_labels, newest_labels, trace_identity
-from junctura.services.datasets import identities
-from junctura.services.datasets.opened import OpenReading, open_reading
+from junctura.services.columns.values import load_labels, newest_labels, trace_identity
+from junctura.services.datasets import identity as identities
+from junctura.services.datasets.viewer import OpenReading, open_reading
 from junctura.services.site import Site
 from junctura.store.tables import Column, Dataset, User, new_id, run_columns
 from junctura.store.tables.columns import Label

@@ -1,9 +1,11 @@
 """Datasets, and the read options that they carry."""
 
 import datetime
+import io
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
+import numpy as np
 import sqlalchemy as sql
 from pydantic import BaseModel, Field, StringConstraints
 from sqlalchemy.orm import Session
@@ -11,11 +13,21 @@ from sqlalchemy.orm import Session
 from junctura.core.reading import Kind
 from junctura.engine.dataset import validate_read_options
 from junctura.engine.profiles import Profiles
-from junctura.services.access import Name, Request, fetch, resolve_project, select_visible
+from junctura.services.access import (
+    ForbiddenError,
+    Name,
+    Request,
+    fetch,
+    resolve_project,
+    select_visible,
+)
+from junctura.services.datasets import catalog as datasets
+from junctura.services.datasets import uploads
 from junctura.services.datasets.files import IS_PRESENT
 from junctura.services.datasets.instruments import refuse_recreation
 from junctura.services.site import Site
 from junctura.store.tables import Dataset, File, Reading, User
+from junctura.store.tables.accounts import ProfileOwner
 
 Notes = Annotated[str, StringConstraints(max_length=10_000, pattern=r"^[^\x00]*$")]
 
@@ -154,3 +166,69 @@ def _views(db: Session, datasets: Sequence[Dataset]) -> list[DatasetView]:
         )
         for i, dataset in by_id.items()
     ]
+
+
+_EXAMPLE_NOTES = (
+    "Simulated: 25% of the traces have a plateau near log G = −3.2, and 15% one near −4.7."
+)
+
+
+def create_example(site: Site, user: User, project_id: str | None) -> DatasetView:
+    """Simulated traces, uploaded like any others."""
+    from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
+
+    junction = Junction(tunnelling_decades_per_nm=6)
+    amplifier = Amplifier(noise_g0=1.2e-7, ripple_g0=6e-8, undershoot=0.1)
+    molecules = [
+        Molecule(log_g0=-3.2, length_nm=0.6, slope_decades_per_nm=0.3, share=0.25),
+        Molecule(log_g0=-4.7, length_nm=1.1, slope_decades_per_nm=0.3, share=0.15),
+    ]
+    for name, count, present, notes in [
+        ("Example: blank", 1000, [], "Simulated: tunnelling alone."),
+        ("Example: two conductance states", 2000, molecules, _EXAMPLE_NOTES),
+    ]:
+        traces = simulate_traces(count, present, junction, amplifier, seed=count)
+        read, details = (
+            {"unit": "g0", "step_nm": traces.step_nm},
+            Details(tags=["simulated"], notes=notes),
+        )
+        request = DatasetRequest(name=name, read=read, project=project_id, details=details)
+        dataset = datasets.create(site, user, request)
+        np.save(content := io.BytesIO(), traces.conductance_g0)
+        with site.files.incoming() as incoming:
+            incoming.write(content.getbuffer())
+            uploads.add_file(site, user, dataset.id, "simulated-traces.npy", incoming)
+    return datasets.get(site, user, dataset.id)
+
+
+def list_profiles(site: Site, user: User) -> dict[str, dict[str, Any]]:
+    return Profiles(site.settings.data_dir).all()
+
+
+def save_profile(site: Site, user: User, name: str, read: Mapping[str, Any]) -> dict[str, Any]:
+    with site.database.writing() as db:
+        is_new = not _check_may_change_profile(site, db, user, name)
+        saved = Profiles(site.settings.data_dir).save(name, read)
+        if is_new:
+            db.merge(ProfileOwner(name=name.lower(), user_id=user.id))
+        return saved
+
+
+def delete_profile(site: Site, user: User, name: str) -> None:
+    with site.database.writing() as db:
+        _check_may_change_profile(site, db, user, name)
+        Profiles(site.settings.data_dir).delete(name)
+        db.execute(sql.delete(ProfileOwner).filter_by(name=name.lower()))
+
+
+def _check_may_change_profile(site: Site, db: Session, user: User, name: str) -> bool:
+    """Whether the profile exists. One saved from the server's shell is the administrators'."""
+    if name.lower() not in list_profiles(site, user):
+        return False
+    keeper = db.get(ProfileOwner, name.lower())
+    if not user.administrator and (keeper is None or keeper.user_id != user.id):
+        raise ForbiddenError(
+            f"Only its maker or an administrator may change the profile {name!r}. "
+            "Save yours under another name."
+        )
+    return True

@@ -20,11 +20,11 @@ from junctura.engine.reference import FormField, form_fields
 from junctura.engine.results import FinishedRun
 from junctura.services.access import Request, fetch
 from junctura.services.caching import cached
+from junctura.services.datasets import cleanup as freeing
 from junctura.services.datasets import instruments
 from junctura.services.datasets.files import has_files
 from junctura.services.datasets.instruments import InstrumentView
 from junctura.services.site import Site
-from junctura.services.trash import freeing
 from junctura.store.database import NOW_S
 from junctura.store.tables import UNFINISHED, Dataset, File, Reading, User
 

@@ -1,17 +1,57 @@
 """What a claimed task does, in a worker's job process. Access was checked on submission."""
 
+import hashlib
 import logging
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-from junctura.core.errors import InputError, MissingOptionError
-from junctura.core.progress import Progress
-from junctura.services.jobs.analyse import _compute_chunks, perform_run
-from junctura.services.jobs.read import perform_reading
-from junctura.services.outages import DISK_FULL, classify_outage, has_room
+import polars as pl
+import sqlalchemy as sql
+from sqlalchemy.orm import Session
+
+from junctura.analyses.base import Context, Result, Selection
+from junctura.analyses.registry import get_analysis
+from junctura.analyses.shared.parameters import TraceParameters
+from junctura.core.chunks import Share
+from junctura.core.errors import InputError, MissingOptionError, validated
+from junctura.core.progress import Progress, no_progress, subprogress
+from junctura.core.reading import (
+    DUPLICATE_OF,
+    DUPLICATE_OF_DATASET,
+    NUMBER_COLUMN,
+    ReadReport,
+    stated_columns,
+)
+from junctura.core.sources import StoredFile
+from junctura.engine.conditions import column_key, parse_where
+from junctura.engine.dataset import LoadedDataset, read_dataset
+from junctura.engine.execution import execute, run_provenance
+from junctura.engine.readings.retention import VersionHistory
+from junctura.engine.readings.segments import load_dataset, load_manifest, write_report
+from junctura.engine.readings.updating import StoredReading, update_reading
+from junctura.engine.results import MODEL_FILE, RECORD_FILE, FinishedRun
+from junctura.services import caching
+from junctura.services.columns import catalog as columns
+from junctura.services.columns.values import column_values
+from junctura.services.datasets import readings
+from junctura.services.datasets.files import files_at, stored_files
+from junctura.services.datasets.identity import (
+    earlier_versions_used,
+    file_histories,
+    has_same_locations,
+)
+from junctura.services.datasets.live import TALLY_FOLDER
+from junctura.services.datasets.readings import segment_folders
 from junctura.services.scheduling import tasks
-from junctura.services.scheduling.tasks import Claim, Failure, Outcome, Success
+from junctura.services.scheduling.chunks import HelpEnded, Helper, Leader
+from junctura.services.scheduling.tasks import Claim, Failure, Outcome, Success, storable_text
 from junctura.services.scheduling.workers import Offer
-from junctura.services.site import Site
-from junctura.store.tables import Task
+from junctura.services.site import DISK_FULL, Site, classify_outage, has_room
+from junctura.store.tables import File, Reading, Run, RunInput, Task
 
 log = logging.getLogger(__name__)
 
@@ -43,3 +83,193 @@ def _failure(task_id: str, error: Exception) -> Failure:
         f"Junctura itself failed ({type(error).__name__}: {error}). "
         "The server's log has the details."
     )
+
+
+PREVIEW_TRACES = 200
+
+
+def perform_reading(site: Site, claim: Claim, progress: Progress) -> Success:
+    with site.database.reading() as db:
+        reading = db.get_one(Reading, claim.task_id)
+        kind, files = reading.dataset.kind, stored_files(site, db, reading)
+        others = _finished_readings(db, reading)
+        base, earlier = _base_reading(others, reading), None
+        if base:
+            earlier = StoredReading(
+                stored_files(site, db, base), segment_folders(site, base), base.rows or 0
+            )
+    with site.files.new_output(claim.folder) as folder:
+        if reading.is_preview:
+            stored = _store_preview(site, folder, reading, files, progress)
+        else:
+            reading_progress = progress if reading.live is None else subprogress(progress, 0, 0.7)
+            lenders = [part for other in others for part in segment_folders(site, other)]
+            known = _history(site, reading, others), list(dict.fromkeys(lenders))
+            stored = update_reading(
+                earlier, folder, kind, files, reading.options, reading_progress, *known
+            )
+        if reading.live is not None:
+            is_alike = base and base.live == reading.live
+            tallied = site.files.output(base.folder or "") if base and is_alike else None
+            _store_live_tally(folder, reading, stored, tallied, subprogress(progress, 0.7, 1))
+    return Success({"segments": [each.name for each in stored.segments], "rows": stored.rows})
+
+
+def _finished_readings(db: Session, reading: Reading) -> Sequence[Reading]:
+    """The dataset's other whole readings, newest first."""
+    finished = (
+        sql.select(Reading)
+        .filter_by(dataset_id=reading.dataset_id, is_preview=False, state="succeeded")
+        .where(Reading.revision <= reading.revision)
+        .order_by(Reading.revision.desc(), Reading.created_at.desc())
+    )
+    return [] if reading.is_preview else db.scalars(finished).all()
+
+
+def _base_reading(others: Sequence[Reading], reading: Reading) -> Reading | None:
+    """The latest reading with these options. A live one goes on from the last live one."""
+    alike = [each for each in others if each.options == reading.options]
+    live = [each for each in alike if each.live is not None and reading.live is not None]
+    return next(iter(live or alike), None)
+
+
+def _history(site: Site, reading: Reading, others: Sequence[Reading]) -> VersionHistory | None:
+    rewritten = sql.select(File.revision).filter_by(dataset_id=reading.dataset_id, replaced=True)
+    with site.database.reading() as db:
+        if db.scalar(rewritten.limit(1)) is None:
+            return None
+    replaced = {
+        p: each.replaced for p, each in file_histories(site, reading).items() if each.replaced
+    }
+    alike = next((other for other in others if has_same_locations(other, reading)), None)
+    manifest = load_manifest(segment_folders(site, alike)) if alike else None
+    return VersionHistory(replaced, manifest.superseded() if manifest else set())
+
+
+def _store_live_tally(
+    folder: Path, reading: Reading, stored: StoredReading, tallied: Path | None, progress: Progress
+) -> None:
+    from junctura.analyses.live.tally import NO_TRACES, tally
+
+    dataset = load_dataset("", "traces", stored.segments)
+    parameters = TraceParameters.model_validate(reading.live)
+    earlier = FinishedRun.load(tallied / TALLY_FOLDER).result if tallied else None
+
+    def compute(selection: Selection, parameters: TraceParameters, context: Context) -> Result:
+        return tally(selection, parameters, earlier, stored.unchanged_rows, progress)
+
+    try:
+        analysis = replace(get_analysis("histograms"), compute=compute)
+        result = execute(analysis, [dataset], [], parameters, Context(folder)).without_duplicates()
+    except InputError as error:
+        # The reading itself is sound, and the next update can build on it.
+        result = Result({"error": str(error)}, NO_TRACES)
+    (folder / TALLY_FOLDER).mkdir()
+    FinishedRun("histograms", {}, result, {}).store(folder / TALLY_FOLDER)
+
+
+def _store_preview(
+    site: Site, folder: Path, reading: Reading, files: list[StoredFile], progress: Progress
+) -> StoredReading:
+    analysis = get_analysis("histograms")
+    context = Context(cache_folder=site.settings.data_dir / "cache")
+    with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
+        sources = [file.whole(Path(scratch)) for file in files]
+        few = read_dataset("", "traces", sources, reading.options, None, progress, PREVIEW_TRACES)
+        # The report is shown on its own, so its notes are kept out of the summary.
+        unreported = replace(few, report=ReadReport())
+        result = execute(analysis, [unreported], [], analysis.parameters(), context)
+    FinishedRun(analysis.name, {}, result, {}).store(folder)
+    write_report(folder, few.report)
+    return StoredReading(files, [folder], len(few))
+
+
+def perform_run(site: Site, claim: Claim, progress: Progress) -> Success:
+    run, datasets, finished = _compute_run(site, claim.task_id, progress, Leader(site, claim))
+    caching.clear()
+    progress(1, "Saving the results")
+    with site.files.new_output(claim.folder) as folder:
+        finished.store(folder)
+    summary = finished.result.summary
+    values = {
+        "summary": summary,
+        "headline": storable_text(summary.get("headline", "")),
+        "files": [RECORD_FILE, *finished.extra_files],
+    }
+    return Success(values, list(_columns_made(run, datasets, finished.result.table, claim.folder)))
+
+
+def _compute_chunks(site: Site, run_id: str) -> None:
+    """Computes chunks of another worker's run."""
+    with suppress(HelpEnded):
+        _compute_run(site, run_id, no_progress, Helper(site, run_id))
+
+
+def _compute_run(
+    site: Site, run_id: str, progress: Progress, share: Share
+) -> tuple[Run, list[LoadedDataset], FinishedRun]:
+    with site.database.reading() as db:
+        run = db.get_one(Run, run_id)
+        loaded = [_load_input(site, db, run, given) for given in run.inputs]
+        trained = db.get_one(Run, run.model_run_id).folder if run.model_run_id else None
+    datasets = [dataset for dataset, _ in loaded]
+    model_path = site.files.output(trained) / MODEL_FILE if trained else None
+
+    analysis = get_analysis(run.analysis)
+    parameters = validated(analysis.parameters, run.parameters, "parameter")
+    conditions = parse_where(run.conditions)
+    context = Context(site.settings.data_dir / "cache", progress, model_path, share)
+    result = execute(analysis, datasets, conditions, parameters, context)
+    provenance = {
+        "inputs": [description for _, description in loaded],
+        "model_sha256": hashlib.sha256(model_path.read_bytes()).hexdigest() if model_path else None,
+        **run_provenance(conditions),
+    }
+    return run, datasets, FinishedRun(run.analysis, run.parameters, result, provenance)
+
+
+def _load_input(
+    site: Site, db: Session, run: Run, given: RunInput
+) -> tuple[LoadedDataset, dict[str, Any]]:
+    """One input with its columns, and its entry in the provenance."""
+    reading = given.reading
+    readings.require_success(reading)
+    folders = readings.segment_folders(site, reading)
+    dataset = load_dataset(given.label, reading.dataset.kind, folders)
+    own = [column for column in run.columns if column.dataset_id == reading.dataset_id]
+    for column in own:
+        values, notes = column_values(site, column, reading)
+        dataset = dataset.with_columns({column_key(column.name, column.run_id): values}, *notes)
+    files = files_at(db, reading.dataset_id, reading.revision)
+    described = dataset.described(
+        reading.options,
+        files=[file.model_dump() for file in files],
+        columns=[{"id": c.id, "name": c.name, "version": c.version, "run": c.run_id} for c in own],
+    )
+    if versions := earlier_versions_used(site, reading):
+        described["earlier_versions"] = [
+            {"path": each.name, "size_bytes": each.size_bytes, "sha256": each.sha256}
+            for each in versions
+        ]
+    return dataset, described
+
+
+def _columns_made(
+    run: Run, datasets: Sequence[LoadedDataset], table: pl.DataFrame, folder: str
+) -> Iterator[dict[str, Any]]:
+    """A table with one row for each trace or sequence gives its columns to the datasets."""
+    if not get_analysis(run.analysis).makes_columns:
+        return
+    for given, dataset in zip(run.inputs, datasets, strict=True):
+        number = NUMBER_COLUMN[dataset.kind]
+        label = given.label if len(datasets) > 1 else None
+        if number not in table.columns:
+            return
+        own = table if label is None else table.filter(dataset=label)
+        if own[number].is_unique().all():
+            known = set(dataset.rows.columns).difference(stated_columns(dataset.rows))
+            ids = "dataset", "direction", number, DUPLICATE_OF, DUPLICATE_OF_DATASET
+            new = own.drop(*ids, *known, strict=False)
+            for values in new:
+                fields = columns.column_fields(values, given.reading, folder, run.analysis)
+                yield fields | {"run_id": run.id, "label": label}

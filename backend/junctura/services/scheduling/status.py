@@ -10,10 +10,9 @@ from sqlalchemy.orm.interfaces import ORMOption
 
 import junctura
 from junctura.services.access import TaskT, is_accessible, may_cancel
-from junctura.services.outages import has_room
 from junctura.services.scheduling.tasks import TaskView, task_fields
 from junctura.services.scheduling.workers import IS_ALIVE
-from junctura.services.site import Site
+from junctura.services.site import Site, has_room
 from junctura.store.database import NOW_S
 from junctura.store.tables import UNFINISHED, Reading, Run, Task, User
 from junctura.store.tables.tasks import Worker
@@ -131,7 +130,7 @@ def _job(task: Run | Reading, may_view: int, may_cancel: int, stuck_s: float | N
 
 def _problems(site: Site, alive: list[WorkerView], disk: DiskView) -> list[str]:
     # Celery is slow to import, and the server should start at once.
-    from junctura.services.scheduling.queue import is_broker_reachable
+    from junctura.services.broker import is_broker_reachable
 
     problems = []
     if not alive:

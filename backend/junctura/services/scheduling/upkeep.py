@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from junctura.services.datasets import cleanup as freeing
 from junctura.services.scheduling import chunks as sharing
 from junctura.services.site import Site
-from junctura.services.trash import freeing
 
 # Each is cheap when there is nothing to do, and safe to repeat, on several workers at once.
 CHORES: tuple[Callable[[Site], object], ...] = (

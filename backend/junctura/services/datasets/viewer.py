@@ -6,9 +6,12 @@ Access is checked on every request, before anything here is looked up.
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
+from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
+from junctura.analyses.base import Selection
 from junctura.core.errors import InputError
 from junctura.engine.dataset import LoadedDataset
 from junctura.engine.measurements import measurement_kinds
@@ -17,13 +20,13 @@ from junctura.services.access import NotFoundError, fetch
 from junctura.services.caching import cached
 from junctura.services.columns.values import column_values, stored_values
 from junctura.services.datasets import readings
-from junctura.services.datasets.identities import reading_key, reading_rows
+from junctura.services.datasets.identity import reading_key, reading_rows
 from junctura.services.site import Site
 from junctura.store.tables import Column, Reading, User
 from junctura.traces.traceset import TraceSet
 
 if TYPE_CHECKING:
-    from junctura.traces.histograms.viewing import Curve, Viewer
+    from junctura.traces.histograms.viewing import Curve, Fitter, Viewer
 
 
 @dataclass(frozen=True)
@@ -94,3 +97,42 @@ def _viewer(site: Site, reading: Reading) -> "Viewer":
 
     opened = OpenReading(site, reading)
     return Viewer.of(opened.traces, (opened.kinds == "trace").to_numpy())
+
+
+class PlateauView(BaseModel):
+    """A plateau's own conductance is a straight line between these ends."""
+
+    level_log_g0: float
+    x: tuple[float, float]
+    y: tuple[float, float]
+
+
+class FitView(BaseModel):
+    x: list[float] = Field(description="As the trace's `x`, from the rupture to the floor.")
+    y: list[float] = Field(description="log(G/G0) of the whole model.")
+    tunnelling: list[float] = Field(description="log(G/G0) of its tunnelling alone.")
+    plateaus: list[PlateauView] = Field(description="Those with clear evidence, in order.")
+
+
+def fit_view(opened: OpenReading, trace: int) -> FitView | None:
+    """None for a sweep, a hold, or a trace that cannot be fitted."""
+    fit = _fitter(opened.site, opened.reading).fit(trace)
+    if fit is None:
+        return None
+    return FitView(
+        x=fit.x.tolist(),
+        y=fit.y.tolist(),
+        tunnelling=fit.tunnelling.tolist(),
+        plateaus=[PlateauView(level_log_g0=level, x=x, y=y) for level, x, y in fit.plateaus],
+    )
+
+
+@cached(reading_key)
+def _fitter(site: Site, reading: Reading) -> "Fitter":
+    from junctura.analyses.shared.sources import source_rows
+    from junctura.traces.histograms.viewing import Fitter
+
+    opened = OpenReading(site, reading)
+    pulls = np.flatnonzero(opened.viewer.is_pull)
+    folders = source_rows(Selection(pl.DataFrame({"trace": pulls}), opened.rows[pulls]))
+    return Fitter.of(opened.viewer, [pulls[rows] for rows in folders.values()])

@@ -21,9 +21,9 @@ from junctura.services import caching
 from junctura.services.access import Name, Request
 from junctura.services.columns import labels
 from junctura.services.columns.catalog import RunColumns
-from junctura.services.datasets import identities, readings
-from junctura.services.datasets.fits import FitView, fit_view
-from junctura.services.datasets.opened import OpenReading, open_reading
+from junctura.services.datasets import identity as identities
+from junctura.services.datasets import readings
+from junctura.services.datasets.viewer import FitView, OpenReading, fit_view, open_reading
 from junctura.services.site import Site
 from junctura.store.tables import Column, User
 

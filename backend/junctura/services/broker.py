@@ -10,7 +10,7 @@ from celery import Celery
 from kombu.exceptions import OperationalError
 from kombu.transport import sqlalchemy as sql_transport
 
-from junctura.services.settings import Settings
+from junctura.services.site import Settings
 
 WAKE_TASK = "junctura.wake"
 

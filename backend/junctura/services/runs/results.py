@@ -1,21 +1,113 @@
-"""Two runs side by side, or two conditions of one."""
+"""A run's methods paragraph, and the bundle that repeats it."""
 
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import polars as pl
+import sqlalchemy as sql
 from pydantic import BaseModel, Field
 
 from junctura.core.errors import InputError
 from junctura.core.json_text import plain_json
-from junctura.engine.results import FinishedRun
+from junctura.engine.conditions import column_key
+from junctura.engine.results import MODEL_FILE, TABLE_FILE, FinishedRun
 from junctura.reporting import differences, presentation
-from junctura.services.access import Request
-from junctura.services.datasets.identities import load_fingerprints
+from junctura.reporting.bundle import BundledInput, bundle_chunks
+from junctura.reporting.methods import Methods, write_methods
+from junctura.services.access import Request, fetch
+from junctura.services.caching import cached
+from junctura.services.columns.values import column_values
+from junctura.services.datasets.files import files_at
+from junctura.services.datasets.identity import earlier_versions_used, load_fingerprints
 from junctura.services.runs import submission as runs
 from junctura.services.runs.selections import dataset_rows, input_readings
 from junctura.services.site import Site
-from junctura.store.tables import User
+from junctura.store.tables import Reading, Run, User
+from junctura.store.tables.accounts import run_sources
 from junctura.traces.identity.matching import match_traces
+
+
+def methods(site: Site, user: User, run_id: str) -> Methods:
+    """Also of the runs whose classes or model it took, since a reader needs the whole chain."""
+    finished = runs.open_result(site, user, run_id)
+    sources = sql.select(run_sources.c.source_id).where(run_sources.c.run_id == run_id)
+    with site.database.reading() as db:
+        earlier = db.scalars(sql.select(Run).where(Run.id.in_(sources)).order_by(Run.created_at))
+        folders = [site.files.output(run.folder) for run in earlier if run.folder]
+    return write_methods([*map(FinishedRun.load, folders), finished])
+
+
+def bundle(site: Site, user: User, run_id: str) -> Iterator[bytes]:
+    text = methods(site, user, run_id).text()
+    with site.database.reading() as db:
+        run = fetch(db, user, Run, run_id)
+        inputs = []
+        for reading in (given.reading for given in run.inputs):
+            files = files_at(db, reading.dataset_id, reading.revision)
+            stored = {f.path: (site.files.upload(f.blob), f.size_bytes) for f in files}
+            earlier = {
+                v.sha256: (v.path, v.size_bytes) for v in earlier_versions_used(site, reading)
+            }
+            inputs.append(BundledInput(stored, earlier, _columns_given(site, run, reading)))
+        trained = db.get_one(Run, run.model_run_id).folder if run.model_run_id else None
+    model = site.files.output(trained) / MODEL_FILE if trained else None
+    return bundle_chunks(site.files.output(run.folder or ""), text, inputs, model)
+
+
+def _columns_given(site: Site, run: Run, reading: Reading) -> pl.DataFrame:
+    return pl.DataFrame(
+        {
+            column_key(each.name, each.run_id): column_values(site, each, reading)[0]
+            for each in run.columns
+            if each.dataset_id == reading.dataset_id
+        }
+    )
+
+
+_ROWS_COMPARED = 2_000
+
+
+class TablePage(BaseModel):
+    total: int
+    columns: list[str]
+    titles: list[str] = Field(description="The columns' names for display, with their units.")
+    constant: list[str] = Field(description="The columns that do not vary in the first 2,000 rows.")
+    rows: list[list[Any]]
+    text: list[list[str]] = Field(description="The same rows, rounded for display.")
+
+
+def table_page(
+    site: Site, user: User, run_id: str, offset: int, limit: int, sort: str | None, descending: bool
+) -> TablePage:
+    with site.database.reading() as db:
+        folder = fetch(db, user, Run, run_id).folder
+    if folder and sort is None:
+        return _stored_page(site.files.output(folder) / TABLE_FILE, offset, limit)
+    whole = runs.open_result(site, user, run_id).result.table
+    if sort not in whole.columns:
+        raise InputError(f"Sort by one of: {', '.join(whole.columns)}.")
+    order = whole[sort].arg_sort(descending=descending, nulls_last=True)
+    return _make_page(whole.lazy(), whole[order.slice(offset, limit)])
+
+
+@cached()
+def _stored_page(file: Path, offset: int, limit: int) -> TablePage:
+    """Only the rows shown are read, so that a million open as quickly as a few."""
+    table = pl.scan_parquet(file, glob=False)
+    return _make_page(table, table.slice(offset, limit).collect())
+
+
+def _make_page(table: pl.LazyFrame, rows: pl.DataFrame) -> TablePage:
+    first = table.head(_ROWS_COMPARED).collect()
+    return TablePage(
+        total=table.select(pl.len()).collect().item(),
+        columns=rows.columns,
+        titles=list(map(presentation.format_key, rows.columns)),
+        constant=[column.name for column in first if column.n_unique() == 1],
+        rows=[list(row) for row in rows.iter_rows()],
+        text=presentation.format_cells(rows),
+    )
 
 
 class DifferencesRequest(Request):
