@@ -68,7 +68,7 @@ def _write_traces(name: str, folder: Path) -> Path:
     """Through a file, since a kernel is compiled for the very kind of array that it is given."""
     from junctura.traces.noise.simulator import simulate_noise
     from junctura.traces.simulator import simulate_traces
-    from junctura.traces.sweeps.stretches import find_ramps
+    from junctura.traces.sweeps.ramps import find_ramps
 
     if name == "flicker-noise":
         traces = simulate_noise(_TRACES, exponent=1.5, pulled=True).conductance_g0

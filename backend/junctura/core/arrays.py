@@ -15,3 +15,6 @@ ComplexArray = NDArray[np.complex128]
 IntArray = NDArray[np.int64]
 BoolArray = NDArray[np.bool_]
 NamedArrays = dict[str, AnyArray]
+
+
+IndexArray = NDArray[np.intp]

@@ -15,7 +15,7 @@ from junctura.engine.results import ARRAYS_FILE, TABLE_FILE, FinishedRun
 from junctura.plotting.style import MUTED
 from junctura.reporting import presentation
 from junctura.reporting.methods import Methods, write_methods
-from junctura.traces.histograms.counts import Histograms
+from junctura.traces.histograms.records import Histograms
 from junctura_frontend import STATIC_FOLDER, plotly_script
 
 _MOST_ROWS = 100

@@ -1,11 +1,18 @@
 """Traces of any lengths, as spans of flat arrays that are usually memory-mapped."""
 
-from collections.abc import Iterable, Sequence
+import mmap
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from junctura.core.progress import Progress, no_progress
+from junctura.core.spool import mapping_of
+from junctura.core.threads import cpu_count, map_in_threads
 
 G0_SIEMENS = 7.748091729863649e-5
 
@@ -126,3 +133,73 @@ class TraceSet:
         cuts = np.flatnonzero(np.diff(numbers, prepend=-1))
         runs = zip(numbers[cuts], np.split(within, cuts[1:]), strict=True)
         return TraceSet(tuple(self.blocks[number].take(run) for number, run in runs))
+
+
+# Conductance, uneven distances (else empty), and where each trace starts and stops in them.
+BlockArrays = tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.int64], NDArray[np.int64]]
+
+_CHUNK_SAMPLES = 1 << 20
+_KEPT_MAPPED_BYTES = 1 << 28
+
+
+def map_blocks(
+    work: Callable[[BlockArrays, slice], None],
+    traces: TraceSet,
+    in_nm: bool,
+    progress: Progress = no_progress,
+    stage: str = "",
+) -> None:
+    """Calls `work` on every core, with a run of traces and their rows in the whole set."""
+    # By the arrays, not the traces: a large set comes here in several small parts.
+    arrays = {id(block.conductance_g0): block.conductance_g0.nbytes for block in traces.blocks}
+    releases = sum(arrays.values()) > _KEPT_MAPPED_BYTES
+
+    def visit(chunk: tuple[TraceBlock, slice]) -> None:
+        block, rows = chunk
+        uneven = block.distance_nm if in_nm and block.distance_nm is not None else ()
+        samples = read_only(block.conductance_g0, np.float32), read_only(uneven, np.float32)
+        work((*samples, read_only(block.starts, np.int64), read_only(block.stops, np.int64)), rows)
+        if releases:
+            _release(block.conductance_g0, block)
+            _release(uneven, block)
+
+    # A few runs to a core: each costs some time under the interpreter's lock.
+    share = int(traces.lengths.sum()) // (4 * cpu_count())
+    chunks = list(_chunks(traces, min(max(share, _CHUNK_SAMPLES), 4 * _CHUNK_SAMPLES)))
+    map_in_threads(visit, chunks, progress, stage)
+
+
+def _chunks(traces: TraceSet, samples: int) -> Iterator[tuple[TraceBlock, slice]]:
+    """Runs of traces with about so many samples, and their rows in the whole set."""
+    first = 0
+    for block in traces.blocks:
+        numbers = np.cumsum(block.stops - block.starts) // samples
+        cuts = [*np.flatnonzero(np.diff(numbers, prepend=-1)).tolist(), len(block)]
+        for start, stop in pairwise(cuts):
+            yield block.take(slice(start, stop)), slice(first + start, first + stop)
+        first += len(block)
+
+
+def read_only(values: Any, dtype: type) -> NDArray[Any]:
+    """A read-only view: mapped and ordinary arrays then share one compiled kernel."""
+    view: NDArray[Any] = np.ascontiguousarray(values, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def _release(values: Any, block: TraceBlock) -> None:
+    """Hands the block's pages of a read-only mapped file back, so that memory stays bounded."""
+    mapping = mapping_of(values) if len(values) else None
+    if mapping is None or not hasattr(mmap, "MADV_DONTNEED") or not memoryview(mapping).readonly:
+        return
+    origin = values.ctypes.data - np.frombuffer(mapping, np.uint8).ctypes.data
+    start = int(origin + values.itemsize * block.starts.min()) // mmap.PAGESIZE * mmap.PAGESIZE
+    stop = int(origin + values.itemsize * block.stops.max())
+    if 0 <= start < stop <= len(mapping):
+        mapping.madvise(mmap.MADV_DONTNEED, start, stop - start)
+
+
+def has_distance(traces: TraceSet) -> bool:
+    """True if every trace that goes anywhere has a distance axis."""
+    steps = traces.step_nm[traces.lengths > 1]
+    return bool(len(steps) and (steps > 0).all())

@@ -8,11 +8,11 @@ from sklearn.metrics import adjusted_rand_score
 import junctura
 from harness.traces.molecules import dataset, difference_in_errors, named
 from junctura.analyses.compare import CompareParameters
+from junctura.analyses.compare.decay import fit_decay
 from junctura.analyses.compare.following import Step, follow
 from junctura.analyses.compare.groups import members_of
 from junctura.analyses.shared.labels import Agreement
 from junctura.core.errors import InputError, validated
-from junctura.traces.decay import fit_decay
 from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
 
 CLEAR_AND_LONG = Junction(snap_back_log_g0=-4.5, pull_nm=3)

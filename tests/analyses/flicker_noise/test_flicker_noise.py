@@ -7,16 +7,15 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import junctura
-from junctura.traces.noise.background import Background
-from junctura.traces.noise.exponent import fit_scaling
-from junctura.traces.noise.segments import batches
-from junctura.traces.noise.simulator import USUAL_AMPLIFIER, simulate_noise
-from junctura.traces.noise.spectra import Frequencies, spectra_of
+from junctura.traces.noise.measuring import fit_scaling
+from junctura.traces.noise.segments import split_into_batches
+from junctura.traces.noise.simulator import DEFAULT_AMPLIFIER, simulate_noise
+from junctura.traces.noise.spectra import Background, Frequencies, welch_spectra
 from junctura.traces.simulator import simulate_traces
 from junctura.traces.traceset import TraceSet
 
 READ = {"unit": "g0", "sample_rate_hz": 20_000}
-LOUD = replace(USUAL_AMPLIFIER, noise_g0=1.2e-5, ripple_g0=2e-6)
+LOUD = replace(DEFAULT_AMPLIFIER, noise_g0=1.2e-5, ripple_g0=2e-6)
 
 
 @pytest.fixture
@@ -104,8 +103,8 @@ def test_the_band_as_people_type_it(run, typed):
 def test_spectra_agree_with_scipys_welch(seed, halves, level_g0):
     rng = np.random.default_rng(seed)
     samples = (level_g0 * rng.normal(1, 0.1, 400 * (halves + 1))).astype(np.float32)
-    [batch] = batches(TraceSet.from_arrays([samples]), np.array([20_000.0]))
-    found = spectra_of(batch, Frequencies(0.04, (100, 1000), 10_000))
+    [batch] = split_into_batches(TraceSet.from_arrays([samples]), np.array([20_000.0]))
+    found = welch_spectra(batch, Frequencies(0.04, (100, 1000), 10_000))
 
     hz, density = signal.welch(samples.astype(float), 20_000, nperseg=800, detrend="linear")
     inside = (hz >= 100) & (hz <= 1000)
@@ -132,7 +131,7 @@ def test_the_interval_covers_when_a_third_is_hidden_and_junctions_repeat():
 def test_an_amplifiers_own_flicker_is_found_without_open_ends(run, exponent):
     holds = simulate_noise(1000, exponent, scatter_decades=0.15, unsteady_share=0).conductance_g0
     steady = {"spread_decades": 0, "scatter_decades": 0, "fall_decades": 0, "unsteady_share": 0}
-    quiet = replace(USUAL_AMPLIFIER, noise_g0=0, ripple_g0=0)
+    quiet = replace(DEFAULT_AMPLIFIER, noise_g0=0, ripple_g0=0)
     pink = simulate_noise(1000, 0, log_g=-4, relative_noise=0.04, amplifier=quiet, seed=1, **steady)
     summary = run(holds + pink.conductance_g0 - np.float32(1e-4)).summary
 

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 import junctura
 from junctura.analyses.shared.figures.trace_histograms import LengthView, rupture_figures
 from junctura.core.errors import InputError
-from junctura.traces.histograms.counts import centers
-from junctura.traces.histograms.fall_lengths import fall_lengths
-from junctura.traces.histograms.kernels import Levels
+from junctura.traces.histograms.features import fall_lengths
+from junctura.traces.histograms.records import Levels, bin_centers
 from junctura.traces.histograms.scan import scan
 from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
 from junctura.traces.traceset import TraceBlock, TraceSet
@@ -136,10 +135,10 @@ def test_initial_configuration_whatever_the_alignment(align_g0, initial_length, 
     trace = stepped(*GOLD, (2e-3, 25), (2e-4, 40), FLOOR)
     traces = TraceSet.from_arrays([trace] * 3, 0.01)
     arrays = analysed(traces, align_g0=align_g0, initial_length=initial_length).arrays
-    [log_g] = centers(arrays["log_g_edges"])[arrays["initial_counts"] > 0]
+    [log_g] = bin_centers(arrays["log_g_edges"])[arrays["initial_counts"] > 0]
     assert log_g == pytest.approx(np.log10(2e-3), abs=0.01)
     assert arrays["initial_counts"].sum() == 3 * samples
-    plateau = arrays["image"][centers(arrays["log_g_edges"][::4]) < -1].sum(axis=0)
+    plateau = arrays["image"][bin_centers(arrays["log_g_edges"][::4]) < -1].sum(axis=0)
     begins_nm = arrays["distance_edges"][np.flatnonzero(plateau)[0]]
     assert begins_nm == pytest.approx({None: 0, 1e-5: -0.65, 1.5: 0.1}[align_g0], abs=0.011)
 
@@ -171,7 +170,7 @@ def test_conditional_histogram_finds_what_goes_together():
     np.testing.assert_array_equal(
         sums[0], result.arrays["condition_counts"].reshape(100, -1).sum(1)
     )
-    log_g = centers(result.arrays["correlation_log_g_edges"])
+    log_g = bin_centers(result.arrays["correlation_log_g_edges"])
     assert log_g[sums[:, log_g < -1].argmax(axis=1)] == pytest.approx([-4, -2.5], abs=0.2)
 
 

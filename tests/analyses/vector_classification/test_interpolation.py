@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from junctura.traces.histograms.kernels import Levels
+from junctura.traces.histograms.features import interpolate
+from junctura.traces.histograms.records import Levels
 from junctura.traces.histograms.scan import scan
-from junctura.traces.interpolation import interpolate
 from junctura.traces.traceset import TraceBlock, TraceSet
 
 WANTED_NM = np.linspace(0, 1, 33)

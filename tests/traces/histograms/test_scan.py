@@ -5,10 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from junctura.traces import blocks
-from junctura.traces.histograms.counts import centers
-from junctura.traces.histograms.kernels import Grid, Levels
+from junctura.traces import traceset as blocks
 from junctura.traces.histograms.quality import quality_flags
+from junctura.traces.histograms.records import Grid, Levels, bin_centers
 from junctura.traces.histograms.scan import scan as scan_set
 from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
 from junctura.traces.traceset import TraceBlock, TraceSet
@@ -133,9 +132,9 @@ def test_distances_per_sample(sign):
     found = scanned(traces)
     assert found.table["length_nm"][0] == pytest.approx(0.7, abs=0.01)
     assert found.table["gold_length_nm"][0] == pytest.approx(0.5, abs=0.011)
-    image = found.histograms.image[centers(found.histograms.image_log_g_edges) < -1].sum(axis=0)
+    image = found.histograms.image[bin_centers(found.histograms.image_log_g_edges) < -1].sum(axis=0)
     assert image.sum() == 25
-    plateau = centers(found.histograms.distance_edges)[image > 0]
+    plateau = bin_centers(found.histograms.distance_edges)[image > 0]
     assert plateau[[0, -1]] == pytest.approx([0.21, 0.69], abs=0.025)
 
 
@@ -144,7 +143,7 @@ def test_steps_do_not_beat_against_the_bins():
     traces = [stepped((1, 20), (10 ** rng.normal(-3, 0.1), 200), (1e-7, 50)) for _ in range(2000)]
     sets = [TraceSet.from_arrays(traces[i::2], step) for i, step in enumerate([0.005, 0.007])]
     histograms = scanned(TraceSet.join(sets)).histograms
-    distance = centers(histograms.distance_edges)
+    distance = bin_centers(histograms.distance_edges)
     columns = histograms.image.sum(axis=0)[(distance > 0.02) & (distance < 0.95)]
     assert np.ptp(columns) < 0.06 * columns.mean()
 

@@ -25,7 +25,7 @@ from junctura.core.threads import one_thread
 from junctura.learning.components import Floats, Mask
 from junctura.learning.networks.device import choose_device
 from junctura.learning.novelty import familiar_rows
-from junctura.traces.histograms.defaults import has_distance
+from junctura.traces.traceset import has_distance
 
 if TYPE_CHECKING:
     from junctura.analyses.apply_network import ApplyParameters

@@ -24,7 +24,7 @@ from junctura.plotting import style
 from junctura.plotting.elements import histogram_curve
 from junctura.plotting.links import restrict_to_class
 from junctura.plotting.style import PlotlyFigure
-from junctura.traces.histograms.counts import Histograms, centers
+from junctura.traces.histograms.records import Histograms, bin_centers
 
 Vector = NDArray[np.float64]
 
@@ -156,7 +156,9 @@ def _difference(groups: dict[str, Drawn], unit: str, view: DifferenceView) -> Pl
         edges = np.linspace(low, high, max(round((high - low) * view.bins_per_decade), 1) + 1)
         (theirs, variance), (base, base_variance) = group.density(edges), reference.density(edges)
         margin = 2.04 * np.sqrt(variance + base_variance)
-        curves += _banded(f"{other} − {name}", centers(edges), theirs - base, margin, group.color)
+        curves += _banded(
+            f"{other} − {name}", bin_centers(edges), theirs - base, margin, group.color
+        )
     figure = style.figure(
         curves,
         xaxis=style.axis(style.LOG_G_TITLE),

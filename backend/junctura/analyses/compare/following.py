@@ -6,12 +6,11 @@ from itertools import combinations, product
 
 import numpy as np
 
+from junctura.analyses.compare.decay import Vector
 from junctura.analyses.shared.levels import is_same_level
 from junctura.analyses.shared.parameters import Window
-from junctura.traces.classification.levels import Level
-from junctura.traces.classification.verdict import Verdict
-from junctura.traces.decay import Vector
-from junctura.traces.uncertainty import Z_95
+from junctura.analyses.shared.uncertainty import Z_95
+from junctura.traces.classification.verdict import Level, Verdict
 
 # Real molecules lie about this far from their series' line.
 _SERIES_SCATTER_DECADES = 0.15

@@ -17,7 +17,7 @@ from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.core.sources import natural_key
 from junctura.traces.classification.verdict import Verdict
-from junctura.traces.histograms.counts import Histograms
+from junctura.traces.histograms.records import Histograms
 from junctura.traces.peaks.finding import find_peaks
 from junctura.traces.peaks.measures import Peak
 

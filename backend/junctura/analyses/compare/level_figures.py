@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from junctura.analyses.base import Figure, Result
+from junctura.analyses.shared.uncertainty import Z_95
 from junctura.plotting import style
 from junctura.plotting.style import PlotlyFigure
-from junctura.traces.uncertainty import Z_95
 
 
 def compared(row: dict[str, Any]) -> tuple[float, float, float] | None:

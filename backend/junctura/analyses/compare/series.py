@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from junctura.analyses.compare.decay import fit_decay
 from junctura.analyses.compare.following import Step
 from junctura.core.errors import InputError
 from junctura.core.wording import listed
-from junctura.traces.decay import fit_decay
 
 _ONLY_TWO = (
     "With two molecules, the error of β is from sampling alone: nothing shows how well an "

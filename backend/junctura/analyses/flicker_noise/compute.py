@@ -14,10 +14,16 @@ from junctura.analyses.shared.sources import InstrumentSurvey, subset_sources
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.progress import Progress
 from junctura.core.wording import counted
-from junctura.traces.noise.background import Background
-from junctura.traces.noise.exponent import FEWEST_JUNCTIONS, Scaling, fit_scaling
-from junctura.traces.noise.kernels import NO_PLATEAU, STEADY, Floats
-from junctura.traces.noise.measuring import REASONS, Noise, measure_noise
+from junctura.traces.noise.measuring import (
+    MIN_JUNCTIONS,
+    REASONS,
+    NoiseMeasurement,
+    Scaling,
+    fit_scaling,
+    measure_noise,
+)
+from junctura.traces.noise.segments import NO_PLATEAU, STEADY, Floats
+from junctura.traces.noise.spectra import Background
 
 _QUIET = "quieter than the instrument"
 _INFERRED = {
@@ -83,7 +89,9 @@ def _rates_hz(selection: Selection) -> Floats:
     return np.where(unknown, np.nanmax(rates), rates)
 
 
-def _columns(noise: Noise, background: Background, scaling: Scaling | None) -> pl.DataFrame:
+def _columns(
+    noise: NoiseMeasurement, background: Background, scaling: Scaling | None
+) -> pl.DataFrame:
     steady = noise.verdicts == STEADY
     conductance, power = np.full((2, len(steady)), np.nan)
     conductance[steady] = noise.spectra.conductance_g0
@@ -99,14 +107,14 @@ def _columns(noise: Noise, background: Background, scaling: Scaling | None) -> p
     return pl.DataFrame(columns).fill_nan(None)
 
 
-def _left_out(noise: Noise) -> str:
+def _left_out(noise: NoiseMeasurement) -> str:
     counts = np.bincount(noise.verdicts, minlength=len(REASONS))
     named = zip(REASONS[1:], counts[1:], strict=True)
     return ", ".join(f"{count:,} “{reason}”" for reason, count in named if count)
 
 
 def _summary(
-    noise: Noise,
+    noise: NoiseMeasurement,
     background: Background,
     scaling: Scaling | None,
     table: pl.DataFrame,
@@ -157,7 +165,7 @@ def _headline(scaling: Scaling | None, segments: int) -> str:
     measured = counted(segments, "steady segment")
     if scaling is None:
         return (
-            f"The noise of {measured}, but no exponent: that takes {FEWEST_JUNCTIONS} junctions "
+            f"The noise of {measured}, but no exponent: that takes {MIN_JUNCTIONS} junctions "
             "of differing conductance that are noisier than the instrument."
         )
     low, high = scaling.interval
@@ -175,7 +183,7 @@ def _headline(scaling: Scaling | None, segments: int) -> str:
     return f"Noise grows as Gⁿ with {fit} over {measured}: {meaning}."
 
 
-def _spectra(noise: Noise, background: Background) -> dict[str, Any]:
+def _spectra(noise: NoiseMeasurement, background: Background) -> dict[str, Any]:
     spectra = noise.spectra
     thirds = np.array_split(np.argsort(spectra.conductance_g0), 3)
     thirds = thirds if len(thirds[-1]) else []

@@ -27,8 +27,7 @@ from junctura.plotting import style
 from junctura.plotting.elements import histogram_curve
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
-from junctura.traces.histograms.aligned import drawn_log_g
-from junctura.traces.histograms.counts import Histograms, centers
+from junctura.traces.histograms.records import Histograms, bin_centers, clipped_log_g
 
 _FIT_COLOR = style.PALETTE[1]
 _SHADE = {"type": "rect", "fillcolor": "#EDF0F3", "line": {"width": 0}, "layer": "below"}
@@ -135,7 +134,7 @@ def _conditional_figures(result: Result) -> Iterator[Figure]:
 
 def _conditional_histogram(result: Result, view: ConditionalView) -> PlotlyFigure:
     condition, edges = result.summary["condition"], result.arrays["correlation_log_g_edges"]
-    sums, log_g = result.arrays["conditional_sums"] / np.diff(edges), centers(edges)
+    sums, log_g = result.arrays["conditional_sums"] / np.diff(edges), bin_centers(edges)
     traces = np.array([condition["traces"], condition["other_traces"]])
     densities, everything = sums / traces.clip(1)[:, None], sums.sum(axis=0) / max(traces.sum(), 1)
     shown = densities - everything if view.difference else densities
@@ -261,7 +260,7 @@ def traces_figure(
                 "mode": "lines",
                 "name": style.plain_text(label),
                 "x": (arrays["example_distance"][number, drawn] + place * float(spacing)).round(4),
-                "y": drawn_log_g(conductance, histograms.log_g_edges[0]),
+                "y": clipped_log_g(conductance, histograms.log_g_edges[0]),
                 "customdata": np.full(len(conductance), trace),
                 "line": {"width": 1.1},
                 "hovertemplate": "log G %{y:.2f}",

@@ -15,7 +15,7 @@ from junctura.analyses.shared.scan import TraceScan
 from junctura.analyses.shared.summaries import format_log_g
 from junctura.core.errors import InputError
 from junctura.core.wording import counted
-from junctura.traces.histograms.fall_lengths import fall_lengths
+from junctura.traces.histograms.features import fall_lengths
 from junctura.traces.histograms.instrument import GOLD_CONTACT_G0
 
 

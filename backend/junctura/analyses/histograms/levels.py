@@ -7,9 +7,8 @@ from junctura.analyses.shared.detection import SampleFit, fit_sample
 from junctura.analyses.shared.levels import distinct_levels
 from junctura.analyses.shared.sources import InstrumentSurvey
 from junctura.core.progress import Progress
-from junctura.traces.classification.levels import Level
-from junctura.traces.classification.mixture import Histogram, fit_mixture
-from junctura.traces.classification.verdict import Verdict
+from junctura.traces.classification.mixture import WeightedHistogram, fit_mixture
+from junctura.traces.classification.verdict import Level, Verdict
 from junctura.traces.histograms.instrument import sample_rows
 
 # A set up to this size is fitted whole.
@@ -59,7 +58,7 @@ def _could_be_two(level: Level) -> bool:
         return False
     if spread > _WIDE_DECADES:
         return True
-    histogram = Histogram.of(values, np.ones(len(values)), spread / 4)
+    histogram = WeightedHistogram.of(values, np.ones(len(values)), spread / 4)
     nothing = np.empty((0, len(histogram.centers)))
     one, two = (
         fit_mixture(histogram, nothing, level.log_g0 + spread * at, np.full(len(at), spread / 2))

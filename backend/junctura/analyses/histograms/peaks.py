@@ -5,9 +5,8 @@ from typing import Any
 
 from junctura.analyses.shared.levels import distinct_levels, verdict_phrase
 from junctura.core.wording import counted
-from junctura.traces.classification.levels import Level
-from junctura.traces.classification.verdict import Verdict
-from junctura.traces.peaks.choice import PeakChoice
+from junctura.traces.classification.verdict import Level, Verdict
+from junctura.traces.peaks.finding import PeakChoice
 from junctura.traces.peaks.measures import Peak
 
 _NO_PEAK = (

@@ -22,7 +22,7 @@ from junctura.analyses.shared.sources import InstrumentSurvey
 from junctura.core.chunks import Arrays
 from junctura.core.progress import subprogress
 from junctura.core.threads import one_thread
-from junctura.traces.histograms.drift import drift_arrays
+from junctura.traces.histograms.quality import drift_arrays
 from junctura.traces.peaks.finding import find_peaks
 from junctura.traces.peaks.measures import Peak
 

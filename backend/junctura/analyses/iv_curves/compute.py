@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from junctura.analyses.base import Result, Selection
 from junctura.analyses.shared.junction_numbers import junction_numbers
 from junctura.analyses.shared.sweeps import full_sweep_mask
+from junctura.analyses.shared.uncertainty import MIN_GROUPS, median_stderr
 from junctura.core.progress import Progress
 from junctura.core.spool import even_slice
 from junctura.core.threads import map_in_threads
 from junctura.core.wording import counted
-from junctura.traces.sweeps.ensemble import differential_g0, log_histograms, statistics
-from junctura.traces.sweeps.measuring import OK, Measured, Settings, measure_sweeps
-from junctura.traces.uncertainty import FEWEST_GROUPS, median_stderr
+from junctura.traces.sweeps.ensemble import differential_g0, log_histograms, mean_and_quartiles
+from junctura.traces.sweeps.measuring import OK, SweepMeasurements, SweepSettings, measure_sweeps
 
 if TYPE_CHECKING:
     from junctura.analyses.iv_curves.schema import IvParameters
@@ -26,7 +26,7 @@ _EXAMPLES = 24
 
 
 def result_of(selection: Selection, parameters: "IvParameters", progress: Progress) -> Result:
-    settings = Settings(
+    settings = SweepSettings(
         temperature_k=parameters.temperature_k,
         jump_factor=parameters.jump_factor,
         saturation_a=parameters.saturation_a,
@@ -46,7 +46,7 @@ def result_of(selection: Selection, parameters: "IvParameters", progress: Progre
     return Result(summary, table, _ensemble(found) | _examples(found, full))
 
 
-def _ensemble(found: Measured) -> dict[str, NDArray[Any]]:
+def _ensemble(found: SweepMeasurements) -> dict[str, NDArray[Any]]:
     current_a, rises = found.current_a[found.used], found.rises[found.used]
     arrays: dict[str, NDArray[Any]] = {"bias_v": found.grid_v}
     for name, values, sizes in [
@@ -55,11 +55,11 @@ def _ensemble(found: Measured) -> dict[str, NDArray[Any]]:
     ]:
         arrays[f"{name}_edges"], arrays[f"{name}_images"] = log_histograms(sizes, [rises, ~rises])
         groups = (values, values[rises], values[~rises])
-        arrays[f"{name}_curves"] = np.array(map_in_threads(statistics, groups))
+        arrays[f"{name}_curves"] = np.array(map_in_threads(mean_and_quartiles, groups))
     return arrays
 
 
-def _examples(found: Measured, full: NDArray[np.bool_]) -> dict[str, NDArray[Any]]:
+def _examples(found: SweepMeasurements, full: NDArray[np.bool_]) -> dict[str, NDArray[Any]]:
     """Sweeps from across the selection, with their fits; and some that were flagged."""
     drawn = np.isfinite(found.current_a).any(axis=1)
     used = found.used & drawn
@@ -93,7 +93,9 @@ _FIT_NOTES = {
 }
 
 
-def summarise(table: pl.DataFrame, found: Measured, junctions: NDArray[np.int64]) -> dict[str, Any]:
+def summarise(
+    table: pl.DataFrame, found: SweepMeasurements, junctions: NDArray[np.int64]
+) -> dict[str, Any]:
     full = table["full_sweep"].to_numpy()
     # Partial sweeps would count a junction's way out and back once more.
     counting = found.used & full if full.any() else found.used
@@ -183,7 +185,7 @@ def _notes(
             f"{lacking:,} of {measured:,} sweeps have no clear minimum in ln(|I|/V²). Their "
             "transition voltage lies beyond the sweep or in the noise, and is not in the median."
         )
-    if junctions < FEWEST_GROUPS:
+    if junctions < MIN_GROUPS:
         yield (
             f"The sweeps come from {counted(junctions, 'junction')}, too few to give the medians "
             "a standard error."

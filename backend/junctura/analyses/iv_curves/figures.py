@@ -19,7 +19,7 @@ from junctura.analyses.shared.sweeps import (
 from junctura.plotting import style
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
-from junctura.traces.histograms.counts import centers
+from junctura.traces.histograms.records import bin_centers
 
 DIRECTION_COLORS = {"rising": style.PALETTE[0], "falling": style.PALETTE[1]}
 
@@ -187,7 +187,10 @@ def figures(result: Result) -> list[Figure]:
 
 
 def _image(result: Result, name: str, view: ImageView) -> PlotlyFigure:
-    images, log_values = result.arrays[f"{name}_images"], centers(result.arrays[f"{name}_edges"])
+    images, log_values = (
+        result.arrays[f"{name}_images"],
+        bin_centers(result.arrays[f"{name}_edges"]),
+    )
     # A few sweeps are all specks in fine bins.
     if images.sum(axis=(0, 1)).max() < 500:
         images, log_values = images[:, ::2] + images[:, 1::2], log_values.reshape(-1, 2).mean(1)

@@ -16,7 +16,7 @@ from junctura.analyses.shared.figures.trace_histograms import (
 )
 from junctura.plotting import style
 from junctura.plotting.style import PlotlyFigure
-from junctura.traces.histograms.counts import Histograms, centers
+from junctura.traces.histograms.records import Histograms, bin_centers
 
 _LATEST_BATCHES = 2
 _MOST_COLUMNS = 300
@@ -94,7 +94,7 @@ def _history(result: Result, histograms: Histograms) -> PlotlyFigure:
         "y": edges.round(4),
         "z": np.ascontiguousarray(density.T.round(2)),
         "zmin": 0,
-        "zmax": count_axis_limit([(centers(edges), density.mean(axis=0))]) * 0.7,
+        "zmax": count_axis_limit([(bin_centers(edges), density.mean(axis=0))]) * 0.7,
         "colorscale": style.DENSITY_SCALE,
         "colorbar": {
             "thickness": 12,

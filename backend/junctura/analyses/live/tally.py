@@ -30,15 +30,13 @@ from junctura.core.progress import Progress, no_progress
 from junctura.core.wording import counted
 from junctura.traces.classification.verdict import Verdict, classify
 from junctura.traces.filtering.model import FilterModel
-from junctura.traces.histograms.defaults import has_distance
-from junctura.traces.histograms.drift import drift_arrays
 from junctura.traces.histograms.instrument import GOLD_CONTACT_G0
-from junctura.traces.histograms.kernels import Grid, Levels
+from junctura.traces.histograms.quality import drift_arrays
+from junctura.traces.histograms.records import Grid, Levels
 from junctura.traces.histograms.scan import scan
 from junctura.traces.steps.fitting import Steps
-from junctura.traces.steps.passes import unfitted_pulls
-from junctura.traces.steps.records import PLATEAU, PULL
-from junctura.traces.traceset import TraceSet
+from junctura.traces.steps.records import PLATEAU, PULL, unfitted_pulls
+from junctura.traces.traceset import TraceSet, has_distance
 
 # The levels and bins are chosen again on reaching each of these counts, and then stay.
 _BASES = (100, 400, 1600)

@@ -9,16 +9,15 @@ from numpy.typing import NDArray
 
 from junctura.analyses.base import Result, Selection
 from junctura.analyses.shared.scan import TraceScan, scan_selection
+from junctura.analyses.shared.uncertainty import median_stderr
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.core.spool import even_slice
 from junctura.core.threads import one_thread
 from junctura.core.wording import counted
-from junctura.traces.cycles.pairing import find_partners
-from junctura.traces.cycles.snap_back import from_tunnelling, open_travel
-from junctura.traces.histograms.counts import centers, correlation_map
+from junctura.traces.cycles.pairing import find_partners, open_travel, snap_back_from_tunnelling
 from junctura.traces.histograms.quality import OK
-from junctura.traces.uncertainty import median_stderr
+from junctura.traces.histograms.records import bin_centers, correlation_map
 
 if TYPE_CHECKING:
     from junctura.analyses.making_traces.schema import MakingParameters
@@ -109,7 +108,7 @@ def _pair_table(scan: TraceScan, meet: NDArray[np.bool_]) -> pl.DataFrame:
     snap_back, least = np.where(usable & meet, back - out, np.nan), np.full(len(meet), np.nan)
     if (matched := usable & ~meet).any():
         pulls, pushes = (counts[matched] for counts in np.split(scan.counts, 2))
-        found = from_tunnelling(pulls, pushes, scan.log_g_edges, scan.levels.contact_g0)
+        found = snap_back_from_tunnelling(pulls, pushes, scan.log_g_edges, scan.levels.contact_g0)
         snap_back[matched], least[matched] = step * np.array(found)
     values = {
         "snap_back": snap_back,
@@ -209,7 +208,7 @@ def summarise(
 
 def _strongest(arrays: Mapping[str, NDArray[Any]], contact_log_g: float) -> dict[str, float]:
     """Below the contact, whose bins follow the depth of the push."""
-    log_g = centers(arrays["log_g_edges"])
+    log_g = bin_centers(arrays["log_g_edges"])
     below = max(int((log_g < contact_log_g).sum()), 1)
     same, control = (arrays[n][:below, :below] for n in ("correlation", "control_correlation"))
     making, breaking = np.unravel_index(np.abs(same).argmax(), same.shape)

@@ -17,7 +17,7 @@ from junctura.analyses.shared.figures.value_histogram import value_histogram
 from junctura.plotting import style
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
-from junctura.traces.histograms.counts import Histograms
+from junctura.traces.histograms.records import Histograms
 
 _AT_A_TIME = 3
 

@@ -31,7 +31,7 @@ from junctura.learning.networks.device import choose_device
 from junctura.learning.networks.explanation import hidden_neurons
 from junctura.learning.splits import Measures
 from junctura.learning.stability import Halves
-from junctura.traces.histograms.counts import correlation_map
+from junctura.traces.histograms.records import correlation_map
 
 if TYPE_CHECKING:
     from junctura.analyses.pca_nn import PcaNnParameters

@@ -46,7 +46,7 @@ class RegionParameters(TraceParameters):
 def compute(selection: Selection, parameters: RegionParameters, context: Context) -> Result:
     from junctura.analyses.shared import classes as trace_classes
     from junctura.analyses.shared.scan import scan_selection
-    from junctura.traces.histograms.regions import samples_in_box
+    from junctura.traces.histograms.features import samples_in_box
 
     scan = scan_selection(selection, parameters, subprogress(context.progress, 0, 0.4))
     unit = scan.histograms.distance_unit

@@ -14,12 +14,11 @@ from junctura.analyses.shared.summaries import format_log_g, percent
 from junctura.core.errors import InputError
 from junctura.core.wording import counted
 from junctura.learning.components import Floats, Rows
-from junctura.traces.histograms.aligned import aligned, drawn_log_g, thinned
 from junctura.traces.histograms.quality import OK
+from junctura.traces.histograms.records import align_trace, clipped_log_g, decimation_indices
 from junctura.traces.histograms.scan import scan as scan_traces
-from junctura.traces.peaks.choice import PeakChoice
-from junctura.traces.peaks.finding import find_peaks
-from junctura.traces.peaks.fit import Fit
+from junctura.traces.peaks.finding import PeakChoice, find_peaks
+from junctura.traces.peaks.fit import GaussianFit
 from junctura.traces.peaks.measures import Peak
 
 
@@ -169,7 +168,7 @@ def _scan_of(scan: TraceScan, rows: Rows) -> TraceScan:
     return replace(scan, traces=traces, digitisers_g0=digitisers_g0, found=found)
 
 
-def _peaks(part: TraceScan, levels: NDArray[np.floating]) -> tuple[list[Peak], list[Fit]]:
+def _peaks(part: TraceScan, levels: NDArray[np.floating]) -> tuple[list[Peak], list[GaussianFit]]:
     """The molecular ones, largest first. If none is found unaided, one is fitted all the same."""
 
     def plateau_share(low_log_g0: float, high_log_g0: float) -> float:
@@ -210,10 +209,10 @@ def _examples(part: TraceScan, members: Rows) -> dict[str, NDArray[Any]]:
     curves = np.full((len(chosen), 2, _EXAMPLE_POINTS), np.nan, np.float32)
     for curve, row in zip(curves, chosen.tolist(), strict=True):
         mark = part.found.marks[row]
-        distance, conductance_g0 = aligned(part.traces[row], mark, unit == "nm")
+        distance, conductance_g0 = align_trace(part.traces[row], mark, unit == "nm")
         end = min(distance[min(mark["end"], len(distance) - 1)] + 0.08 * far, far)
         shown = np.flatnonzero((distance >= -0.08 * far) & (distance <= end))
-        log_g = drawn_log_g(conductance_g0[shown], part.log_g_edges[0])
-        kept = thinned(log_g, _EXAMPLE_POINTS)
+        log_g = clipped_log_g(conductance_g0[shown], part.log_g_edges[0])
+        kept = decimation_indices(log_g, _EXAMPLE_POINTS)
         curve[:, : len(kept)] = distance[shown][kept], log_g[kept]
     return {"example_rows": members[chosen], "example_curves": curves}

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from junctura.analyses.shared.scan import TraceScan
 from junctura.learning.components import Floats, Rows
-from junctura.traces.histograms.aligned import aligned, thinned
+from junctura.traces.histograms.features import interpolate
 from junctura.traces.histograms.instrument import sample_rows
-from junctura.traces.interpolation import interpolate
-from junctura.traces.peaks.fit import Fit
+from junctura.traces.histograms.records import align_trace, decimation_indices
+from junctura.traces.peaks.fit import GaussianFit
 from junctura.traces.traceset import TraceSet
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def heights_at(
     return interpolate(traces, marks, distances, log_g_range, end_at_floor).heights_decades
 
 
-def fit_arrays(fits: Sequence[Fit]) -> dict[str, NDArray[Any]]:
+def fit_arrays(fits: Sequence[GaussianFit]) -> dict[str, NDArray[Any]]:
     """The fitted curves end to end, with a gap after each."""
     curves = [np.array([fit.log_g, fit.total, fit.background]) for fit in fits]
     parts = [np.array([f.log_g, part]) for f in fits if len(f.centers) > 1 for part in f.gaussians]
@@ -54,9 +54,9 @@ def example_arrays(scan: "TraceScan") -> dict[str, NDArray[Any]]:
     distances, conductances = np.full((2, len(rows), _POINTS), np.nan, np.float32)
     for number, row in enumerate(rows):
         in_nm = scan.histograms.distance_unit == "nm"
-        distance, conductance = aligned(scan.traces[row], scan.found.marks[row], in_nm)
+        distance, conductance = align_trace(scan.traces[row], scan.found.marks[row], in_nm)
         shown = np.flatnonzero((distance >= near) & (distance <= far))
-        shown = shown[thinned(conductance[shown], _POINTS)]
+        shown = shown[decimation_indices(conductance[shown], _POINTS)]
         distances[number, : len(shown)] = distance[shown]
         conductances[number, : len(shown)] = conductance[shown]
     return {"example_rows": rows, "example_distance": distances, "example_g0": conductances}

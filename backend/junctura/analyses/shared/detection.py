@@ -28,15 +28,13 @@ from junctura.learning.components import Rows
 from junctura.learning.networks.device import DeviceChoice, choose_device
 from junctura.learning.networks.two_classes import Inputs, device_unless_cpu, probabilities
 from junctura.traces.classification.verdict import NOT_JUDGED, TUNNELLING, Verdict, classify
-from junctura.traces.filtering.inputs import MarkedTraces
+from junctura.traces.filtering.inputs import MarkedTraces, Normalisation, find_normalisation
 from junctura.traces.filtering.model import THRESHOLD, FilterModel
-from junctura.traces.filtering.outlines import Setting, find_setting
-from junctura.traces.histograms.defaults import has_distance
 from junctura.traces.histograms.instrument import GOLD_CONTACT_G0, estimate_instrument
 from junctura.traces.steps.fitting import Steps, fit_steps
 from junctura.traces.steps.floor import Source, noise_floors
-from junctura.traces.steps.passes import unfitted_pulls
-from junctura.traces.traceset import TraceSet
+from junctura.traces.steps.records import unfitted_pulls
+from junctura.traces.traceset import TraceSet, has_distance
 
 Mask = NDArray[np.bool_]
 
@@ -113,7 +111,7 @@ def filter_traces(
                 own_g0 = resolved_g0[rows]
             elif model.input_version > 1:
                 own_g0 = noise_floors(part, instrument)["resolved_g0"]
-            setting = find_setting(part, instrument, own_g0)
+            setting = find_normalisation(part, instrument, own_g0)
             setting = replace(setting, input_version=model.input_version)
             if setting.is_noise:
                 refused[rows] = True
@@ -135,7 +133,7 @@ def filter_traces(
 
 def _chunks(
     traces: TraceSet,
-    setting: Setting,
+    setting: Normalisation,
     resolved_g0: NDArray[np.float32] | None,
     model: FilterModel,
     choice: DeviceChoice,
@@ -160,7 +158,7 @@ def _chunks(
     return Chunks(split_by_cost(np.full(len(traces), _SECONDS_PER_TRACE)), judge, (setting,))
 
 
-def _source_notes(traces: TraceSet, setting: Setting) -> Iterator[str]:
+def _source_notes(traces: TraceSet, setting: Normalisation) -> Iterator[str]:
     if setting.levels.contact_g0 != GOLD_CONTACT_G0 and not setting.lacks_contact:
         yield (
             f"With no gold plateau, traces were judged from their fall through "

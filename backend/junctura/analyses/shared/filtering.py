@@ -22,12 +22,12 @@ from junctura.analyses.shared.levels import level_rows, unassigned_notes, verdic
 from junctura.analyses.shared.parameters import TraceParameters
 from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.analyses.shared.summaries import TRACE_KINDS, percent
+from junctura.analyses.shared.uncertainty import wilson_interval
 from junctura.core.progress import Progress
 from junctura.core.wording import counted
 from junctura.traces.classification.verdict import TUNNELLING, UNASSIGNED, Verdict, classify
 from junctura.traces.filtering.model import THRESHOLD
 from junctura.traces.steps.fitting import Steps
-from junctura.traces.uncertainty import share_interval
 
 _LEAST_CERTAIN = 12
 # A model is taken to keep at least this share of a blank, whatever it did in its own trial.
@@ -115,7 +115,7 @@ def _yield_summary(classes: Classes, verdict: Verdict) -> dict[str, Any]:
         elif strays := int(np.sum(classes.numbers == 2)):
             headline += f": {strays:,} may have a plateau, but at no common level"
         return {"headline": f"{headline}.", **dict.fromkeys(keys)}
-    share, low, high = map(percent, [kept / judged, *share_interval(kept / judged, judged)])
+    share, low, high = map(percent, [kept / judged, *wilson_interval(kept / judged, judged)])
     at_least = "at least " * any(each.share_is_lower_bound for each in verdict.classes)
     found = f"with {verdict_phrase(verdict)}"
     if not verdict.classes:

@@ -10,9 +10,14 @@ from numpy.typing import NDArray
 
 from junctura.analyses.shared.summaries import format_log_g as with_minus
 from junctura.core.wording import counted, listed
-from junctura.traces.classification.gathering import FEWEST_TRACES
-from junctura.traces.classification.levels import Level, median_length
-from junctura.traces.classification.verdict import TUNNELLING, UNASSIGNED, Verdict
+from junctura.traces.classification.mixture import MIN_CLASS_TRACES
+from junctura.traces.classification.verdict import (
+    TUNNELLING,
+    UNASSIGNED,
+    Level,
+    Verdict,
+    median_length,
+)
 from junctura.traces.steps.fitting import Steps
 
 # Plateaus in fewer of the traces than this are what any instrument gives now and then.
@@ -84,7 +89,7 @@ def unassigned_notes(verdict: Verdict) -> Iterator[str]:
     count = int(np.sum(verdict.labels == UNASSIGNED))
     if verdict.classes or count < _MANY_UNASSIGNED * len(verdict.labels):
         return
-    if count < FEWEST_TRACES:
+    if count < MIN_CLASS_TRACES:
         yield f"A plateau shows in {counted(count, 'trace')}: too few to tell a common level."
     else:
         yield (

@@ -11,7 +11,7 @@ from junctura.analyses.shared.summaries import TUNNELLING_CLASS
 from junctura.core.errors import InputError
 from junctura.core.wording import listed
 from junctura.learning.networks.device import DeviceChoice
-from junctura.traces.peaks.choice import PeakChoice
+from junctura.traces.peaks.finding import PeakChoice
 
 
 class TraceParameters(Parameters):

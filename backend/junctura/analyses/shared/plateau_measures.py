@@ -14,7 +14,7 @@ from junctura.analyses.shared.scan import TraceScan
 from junctura.learning.components import Floats, Rows
 from junctura.learning.splits import Measures
 from junctura.traces.classification.verdict import Verdict
-from junctura.traces.histograms.aligned import samples_at
+from junctura.traces.histograms.records import samples_at
 from junctura.traces.steps.fitting import Steps
 from junctura.traces.traceset import TraceSet
 

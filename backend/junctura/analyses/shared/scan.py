@@ -18,17 +18,17 @@ from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.core.threads import one_thread
 from junctura.core.wording import counted
-from junctura.traces.histograms.counts import Histograms, centers, correlation_map
-from junctura.traces.histograms.defaults import choose_grid, choose_levels, has_distance
-from junctura.traces.histograms.instrument import (
-    GOLD_CONTACT_G0,
-    Instrument,
-    common_instrument,
-)
-from junctura.traces.histograms.kernels import Grid, Levels
+from junctura.traces.histograms.instrument import GOLD_CONTACT_G0, Instrument, worst_instrument
 from junctura.traces.histograms.quality import describe_flags, find_flags
-from junctura.traces.histograms.scan import Scan, has_gold_step, scan
-from junctura.traces.traceset import TraceSet
+from junctura.traces.histograms.records import (
+    Grid,
+    Histograms,
+    Levels,
+    bin_centers,
+    correlation_map,
+)
+from junctura.traces.histograms.scan import Scan, choose_grid, choose_levels, has_gold_step, scan
+from junctura.traces.traceset import TraceSet, has_distance
 
 _MOST_COUNTS = 1 << 30
 # Classes follow their sources once those explain this share of their variance.
@@ -65,7 +65,7 @@ class TraceScan:
 
     @property
     def log_g_centers(self) -> NDArray[np.float64]:
-        return centers(self.log_g_edges)
+        return bin_centers(self.log_g_edges)
 
     @cached_property
     def usable(self) -> NDArray[np.bool_]:
@@ -154,7 +154,7 @@ def scan_selection(
     digitisers_g0 = np.zeros(len(traces), np.float32)
     for rows, each in survey.sources:
         digitisers_g0[rows] = each.digitiser_step_g0 or 0
-    instrument = common_instrument(list(instruments.values()))
+    instrument = worst_instrument(list(instruments.values()))
     if floor_g0 := parameters.noise_floor_g0:
         instrument = replace(instrument, noise_floor_g0=floor_g0, resolved_g0=floor_g0)
     levels = choose_levels(

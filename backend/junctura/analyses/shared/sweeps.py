@@ -13,7 +13,7 @@ from junctura.analyses.base import Figure, Parameters, Result, Selection
 from junctura.core.progress import Progress, no_progress
 from junctura.plotting import style
 from junctura.plotting.style import PlotlyFigure
-from junctura.traces.sweeps.ensemble import differential_g0, statistics
+from junctura.traces.sweeps.ensemble import differential_g0, mean_and_quartiles
 from junctura.traces.traceset import G0_SIEMENS
 
 BIAS_TITLE = "Bias (V)"
@@ -98,7 +98,7 @@ def sweep_features(selection: Selection, progress: Progress = no_progress) -> Sw
 
     Levels differ so much from junction to junction that they would hide any difference in shape.
     """
-    from junctura.traces.sweeps.curves import LOW_BIAS
+    from junctura.traces.sweeps.curves import LOW_BIAS_SHARE
     from junctura.traces.sweeps.measuring import measure_sweeps
 
     full = full_sweep_mask(selection)
@@ -106,7 +106,7 @@ def sweep_features(selection: Selection, progress: Progress = no_progress) -> Sw
     known, size_v = np.isfinite(found.current_a), np.abs(found.grid_v)
     good = found.used & full
     shared = known[good].sum(axis=0) >= 0.9 * good.sum()
-    shared &= size_v > LOW_BIAS * size_v[shared].max(initial=0)
+    shared &= size_v > LOW_BIAS_SHARE * size_v[shared].max(initial=0)
     usable = good & known[:, shared].all(axis=1) & shared.any()
     reasons = [~found.used, ~full, ~usable]
     texts: list[Any] = [found.table["sweep_quality"].to_numpy(), "partial sweep", "narrower sweep"]
@@ -132,8 +132,8 @@ def class_curves(
     return {
         "sweep_classes": np.array(names, str),
         "sweep_bias_v": features.bias_v,
-        "sweep_current_curves": np.array([statistics(current_a) for current_a in members]),
-        "sweep_differential_curves": np.array([statistics(each) for each in slopes]),
+        "sweep_current_curves": np.array([mean_and_quartiles(current_a) for current_a in members]),
+        "sweep_differential_curves": np.array([mean_and_quartiles(each) for each in slopes]),
     }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from junctura.learning.artefacts import Artefact
 from junctura.learning.components import Floats, Mask, Rows
-from junctura.traces.histograms.aligned import samples_at
+from junctura.traces.histograms.records import samples_at
 
 if TYPE_CHECKING:
     from junctura.analyses.shared.scan import TraceScan

@@ -13,7 +13,7 @@ from junctura.core.model_files import ModelFormat
 from junctura.learning.components import Floats, Mask, Rows
 from junctura.learning.networks.classifier import Classifier
 from junctura.learning.smoothing import blur_matrix
-from junctura.traces.histograms.counts import centers
+from junctura.traces.histograms.records import bin_centers
 
 if TYPE_CHECKING:
     from junctura.analyses.shared.scan import TraceScan
@@ -148,7 +148,7 @@ def without_jumps(inputs: Floats, log_g_edges: Floats, jump_counts: float) -> Fl
     """Blurred histograms less `jump_counts` in every bin, so that stray samples leave nothing."""
     if not jump_counts:
         return inputs
-    blurred = inputs @ blur_matrix(centers(log_g_edges), _JUMP_BLUR_DECADES).astype(np.float32)
+    blurred = inputs @ blur_matrix(bin_centers(log_g_edges), _JUMP_BLUR_DECADES).astype(np.float32)
     blurred -= jump_counts
     return np.maximum(blurred, 0, out=blurred)
 

@@ -22,7 +22,7 @@ from junctura.analyses.shared.summaries import TUNNELLING_CLASS, UNASSIGNED_CLAS
 from junctura.plotting import style
 from junctura.plotting.elements import histogram_curve
 from junctura.plotting.style import PlotlyFigure
-from junctura.traces.histograms.counts import centers
+from junctura.traces.histograms.records import bin_centers
 
 _FEW_STRAYS = 50
 
@@ -87,7 +87,7 @@ def _levels(result: Result) -> PlotlyFigure:
     edges = width * np.arange(np.floor((low - 0.5) / width), np.ceil((high + 0.5) / width) + 1)
     curves = [
         histogram_curve(
-            name, centers(edges), 1.0 * np.histogram(values, edges)[0], colors[name], "%{x:.2f}"
+            name, bin_centers(edges), 1.0 * np.histogram(values, edges)[0], colors[name], "%{x:.2f}"
         )
         for name, values in levels.items()
     ]

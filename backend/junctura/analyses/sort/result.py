@@ -30,7 +30,7 @@ from junctura.analyses.sort.explanation import explain_classes
 from junctura.core.progress import subprogress
 from junctura.core.wording import counted, listed
 from junctura.traces.classification import verdict as labels
-from junctura.traces.classification.gathering import SATURATION_DECADES
+from junctura.traces.classification.mixture import SATURATION_DECADES
 from junctura.traces.classification.verdict import MolecularClass, Verdict, classify
 from junctura.traces.histograms.instrument import GOLD_CONTACT_G0
 from junctura.traces.steps.fitting import Steps

@@ -9,11 +9,9 @@ from junctura.analyses.shared.scan import TraceScan
 from junctura.core.errors import InputError
 from junctura.learning.components import Rows, at_most
 from junctura.learning.networks.two_classes import Inputs
-from junctura.traces.filtering.images import DISTANCE_RANGE_NM
-from junctura.traces.filtering.inputs import MarkedTraces
-from junctura.traces.filtering.outlines import find_setting
-from junctura.traces.histograms.defaults import has_distance
+from junctura.traces.filtering.inputs import DISTANCE_RANGE_NM, MarkedTraces, find_normalisation
 from junctura.traces.steps.floor import Source
+from junctura.traces.traceset import has_distance
 
 MOST_EXAMPLES = 60_000
 
@@ -41,7 +39,7 @@ def gather_examples(
     distance_range, parts = DISTANCE_RANGE_NM if in_nm else (near, far), []
     for source, instrument in sources:
         if len(rows := np.intersect1d(source, wanted)):
-            setting = find_setting(scan.traces.take(source), instrument, resolved_g0[source])
+            setting = find_normalisation(scan.traces.take(source), instrument, resolved_g0[source])
             marked = MarkedTraces.of(
                 scan.traces.take(rows), setting, resolved_g0[rows], None if in_nm else (near, far)
             )

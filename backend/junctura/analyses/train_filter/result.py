@@ -31,9 +31,9 @@ from junctura.core.threads import one_thread
 from junctura.learning.components import Rows
 from junctura.learning.networks.device import choose_device
 from junctura.learning.networks.two_classes import Weights
-from junctura.traces.histograms.defaults import has_distance
 from junctura.traces.steps.fitting import fit_steps
 from junctura.traces.steps.floor import Source
+from junctura.traces.traceset import has_distance
 
 
 def train_filter(selection: Selection, parameters: TrainParameters, progress: Progress) -> Result:

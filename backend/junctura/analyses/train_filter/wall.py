@@ -14,7 +14,7 @@ from junctura.core.errors import InputError
 from junctura.learning.clustering.kmeans import kmeans
 from junctura.learning.components import Floats, Mask, Rows, principal_components
 from junctura.learning.networks.two_classes import probabilities
-from junctura.traces.filtering.images import LOG_G_RANGE
+from junctura.traces.filtering.inputs import LOG_G_RANGE
 from junctura.traces.filtering.model import FilterModel
 
 _COMPONENTS = 40

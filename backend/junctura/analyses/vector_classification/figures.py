@@ -29,7 +29,7 @@ from junctura.analyses.vector_classification.polar_figures import (
 from junctura.learning.components import Floats
 from junctura.plotting.links import restrict_to_class
 from junctura.plotting.style import PALETTE, PlotlyFigure, axis
-from junctura.traces.histograms.counts import Histograms
+from junctura.traces.histograms.records import Histograms
 
 _REFERENCE_COLOR = "#C8102E"
 _SCORE_TITLES = {

@@ -13,10 +13,10 @@ from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.threads import one_thread
 from junctura.learning.components import Components, Floats, principal_components
-from junctura.traces.histograms.counts import correlation_map
-from junctura.traces.histograms.defaults import has_distance
-from junctura.traces.interpolation import Vectors, interpolate
+from junctura.traces.histograms.features import Vectors, interpolate
+from junctura.traces.histograms.records import correlation_map
 from junctura.traces.io.units import G0_SIEMENS
+from junctura.traces.traceset import has_distance
 
 if TYPE_CHECKING:
     from junctura.analyses.vector_classification import VectorParameters

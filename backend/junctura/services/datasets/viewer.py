@@ -26,7 +26,7 @@ from junctura.store.tables import Column, Reading, User
 from junctura.traces.traceset import TraceSet
 
 if TYPE_CHECKING:
-    from junctura.traces.histograms.viewing import Curve, Fitter, Viewer
+    from junctura.traces.viewing import Curve, StepFitter, TraceViewer
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class OpenReading:
         return LoadedDataset("", "traces", self.rows, report, self.traces)
 
     @property
-    def viewer(self) -> "Viewer":
+    def viewer(self) -> "TraceViewer":
         return _viewer(self.site, self.reading)
 
     @property
@@ -56,7 +56,7 @@ class OpenReading:
         return measurement_kinds(self.rows)
 
     def curve(self, trace: int, start: float | None, stop: float | None) -> "Curve":
-        from junctura.traces.histograms.viewing import sweep_curve
+        from junctura.traces.viewing import sweep_curve
 
         is_sweep, samples = self.row(trace).get("measurement") == "sweep", self.traces[trace]
         if is_sweep and samples.bias_v is not None and samples.current_a is not None:
@@ -92,11 +92,11 @@ def _traces(site: Site, reading: Reading) -> TraceSet:
 
 
 @cached(reading_key)
-def _viewer(site: Site, reading: Reading) -> "Viewer":
-    from junctura.traces.histograms.viewing import Viewer
+def _viewer(site: Site, reading: Reading) -> "TraceViewer":
+    from junctura.traces.viewing import TraceViewer
 
     opened = OpenReading(site, reading)
-    return Viewer.of(opened.traces, (opened.kinds == "trace").to_numpy())
+    return TraceViewer.of(opened.traces, (opened.kinds == "trace").to_numpy())
 
 
 class PlateauView(BaseModel):
@@ -128,11 +128,11 @@ def fit_view(opened: OpenReading, trace: int) -> FitView | None:
 
 
 @cached(reading_key)
-def _fitter(site: Site, reading: Reading) -> "Fitter":
+def _fitter(site: Site, reading: Reading) -> "StepFitter":
     from junctura.analyses.shared.sources import source_rows
-    from junctura.traces.histograms.viewing import Fitter
+    from junctura.traces.viewing import StepFitter
 
     opened = OpenReading(site, reading)
     pulls = np.flatnonzero(opened.viewer.is_pull)
     folders = source_rows(Selection(pl.DataFrame({"trace": pulls}), opened.rows[pulls]))
-    return Fitter.of(opened.viewer, [pulls[rows] for rows in folders.values()])
+    return StepFitter.of(opened.viewer, [pulls[rows] for rows in folders.values()])

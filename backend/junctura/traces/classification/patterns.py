@@ -1,19 +1,118 @@
-"""Classes of traces by the pattern of their plateaus: two levels, a late jump, or one level."""
+"""Each trace's plateaus, gathered into the few distinct levels that its junction takes."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.traces.classification.gathering import (
-    FEWEST_TRACES,
+from junctura.core.arrays import Float64Array, IndexArray
+from junctura.traces.classification.mixture import (
     LEAST_LEVEL_SPREAD,
+    MIN_CLASS_TRACES,
     Chance,
     find_gatherings,
     split_by_length,
 )
-from junctura.traces.classification.states import MOST_STATES, Floats, States
+from junctura.traces.steps.fitting import Steps
+
+# Plateaus of one trace that are nearer than this are one state: flicker alone moves them so far.
+STATE_GAP_DECADES = 0.4
+MOST_STATES = 4
+_LEAST_JUMP_DECADES = 0.3
+
+
+@dataclass(frozen=True)
+class States:
+    """Of the traces that have a plateau, even a faint one. Distances count from the rupture."""
+
+    rows: IndexArray
+    count: IndexArray
+    # (traces, MOST_STATES), from the highest state; NaN where there is none.
+    level: Float64Array
+    slope: Float64Array
+    start: Float64Array
+    end: Float64Array
+    clear_length: Float64Array
+    evidence: Float64Array
+    # Where it jumps up to its strongest plateau; 0 if it comes down to that.
+    binding: Float64Array
+    # Times that it jumps up to a higher state, and that it comes back after being off.
+    rises: IndexArray
+    returns: IndexArray
+
+    @cached_property
+    def main(self) -> IndexArray:
+        """The state with the most evidence."""
+        return np.asarray(np.nan_to_num(self.evidence, nan=-1).argmax(axis=1))
+
+    def of_main(self, values: Float64Array) -> Float64Array:
+        return values[np.arange(len(values)), self.main]
+
+    @cached_property
+    def reach(self) -> Float64Array:
+        """The end of the last plateau."""
+        return np.asarray(np.fmax.reduce(self.end, axis=1))
+
+    @cached_property
+    def mean_level(self) -> Float64Array:
+        """Over the whole junction: what a fit that missed the steps would find."""
+        lengths = np.nan_to_num(self.end - self.start) + 1e-12 * np.isfinite(self.level)
+        return np.asarray(np.nansum(self.level * lengths, axis=1) / lengths.sum(axis=1))
+
+
+def find_states(steps: Steps) -> States:
+    plateaus = steps.candidates
+    rows, trace = np.unique(plateaus["row"], return_inverse=True)
+    level, start, length = (
+        plateaus[name].astype(float) for name in ("level_log_g0", "start", "length")
+    )
+    follows = np.diff(trace, prepend=-1) == 0
+    is_return = follows & (start > np.roll(start + 1.001 * length, 1))
+
+    # A sloping plateau that was cut in two has two levels, but no jump between them.
+    jumps = is_return | (
+        follows & (np.abs(np.roll(plateaus["drop_decades"], 1)) > _LEAST_JUMP_DECADES)
+    )
+    order = np.lexsort((-level, trace))
+    is_gap = follows & (-np.diff(level[order], prepend=0) > STATE_GAP_DECADES)
+    gaps = np.cumsum(is_gap & (np.bincount(trace, jumps, len(rows)) > 0)[trace])
+    state = np.empty(len(trace), np.intp)
+    state[order] = (gaps - gaps[np.flatnonzero(~follows)][trace]).clip(max=MOST_STATES - 1)
+
+    cell, shape = trace * MOST_STATES + state, (len(rows), MOST_STATES)
+
+    def total(values: Any) -> Float64Array:
+        return np.bincount(cell, values, len(rows) * MOST_STATES).astype(float).reshape(shape)
+
+    def extreme(choose: np.ufunc, values: Float64Array) -> Float64Array:
+        found = np.full(len(rows) * MOST_STATES, np.nan)
+        choose.at(found, cell, values)
+        return found.reshape(shape)
+
+    is_rise = follows & (state < np.roll(state, 1))
+    rises = np.bincount(trace[is_rise], minlength=len(rows))
+    # The parts of a sloping plateau add up by their lengths. But where a junction switches, a
+    # plateau with an uncertain level is one that holds stays too short to resolve.
+    precision = 1 / np.square(plateaus["level_stderr_decades"].astype(float))
+    weight = np.where(rises[trace] > 0, precision, length + 1e-12)
+    strongest = np.lexsort((-plateaus["evidence"], trace))[~follows]
+    weights = np.where(total(weight) > 0, total(weight), np.nan)
+    return States(
+        rows=rows,
+        count=np.isfinite(weights).sum(axis=1),
+        level=total(weight * level) / weights,
+        slope=total(weight * plateaus["slope"]) / weights,
+        start=extreme(np.fmin, start),
+        end=extreme(np.fmax, start + length),
+        clear_length=total(plateaus["clear_length"]) + 0 * weights,
+        evidence=total(plateaus["evidence"]) + 0 * weights,
+        binding=(start * (~follows | is_return | is_rise))[strongest],
+        rises=rises,
+        returns=np.bincount(trace[is_return], minlength=len(rows)),
+    )
+
 
 Behaviour = Literal["single", "stepped", "switching"]
 Mask = NDArray[np.bool_]
@@ -40,7 +139,7 @@ class Pattern:
 
     behaviour: Behaviour
     # That each trace belongs to it.
-    chances: Floats
+    chances: Float64Array
     # (levels, traces): the trace's state at each of the class's levels, or -1 if it shows none.
     states: NDArray[np.intp]
     binds_late: bool = False
@@ -51,13 +150,15 @@ class Pattern:
         return _moments(states.level[shown, self.states[number, shown]], self.chances[shown])
 
 
-def _moments(levels: Floats, weights: Floats) -> tuple[float, float]:
+def _moments(levels: Float64Array, weights: Float64Array) -> tuple[float, float]:
     weights = (weights + 1e-12) / (weights + 1e-12).sum()
     mean = weights @ levels
     return float(mean), max(float(np.sqrt(weights @ (levels - mean) ** 2)), LEAST_LEVEL_SPREAD)
 
 
-def find_patterns(states: States, seeds: Mask, usual_way: Floats, chance: Chance) -> list[Pattern]:
+def find_patterns(
+    states: States, seeds: Mask, usual_way: Float64Array, chance: Chance
+) -> list[Pattern]:
     """`seeds` are the traces whose plateaus are beyond doubt."""
     paired = _paired_patterns(states, seeds, chance)
     singles: list[Pattern] = []
@@ -76,14 +177,14 @@ def find_patterns(states: States, seeds: Mask, usual_way: Floats, chance: Chance
     return paired + [part for each in singles for part in _by_length(states, seeds, each)]
 
 
-def _unclaimed(patterns: list[Pattern], count: int) -> Floats:
+def _unclaimed(patterns: list[Pattern], count: int) -> Float64Array:
     return np.clip(1 - sum((each.chances for each in patterns), np.zeros(count)), 0, 1)
 
 
 def _paired_patterns(states: States, seeds: Mask, chance: Chance) -> list[Pattern]:
     """Among the traces with two states or more: their highest gathers, and then their second."""
     several, found = states.count > 1, []
-    if np.sum(seeds & several) < FEWEST_TRACES:
+    if np.sum(seeds & several) < MIN_CLASS_TRACES:
         return []
     upper, lower = states.level[:, 0], np.where(several, states.level[:, 1], 0)
     numbers = np.arange(MOST_STATES)[:, None]
@@ -116,7 +217,7 @@ def _by_nearest_state(states: States, seeds: Mask, pattern: Pattern) -> Pattern:
 
 
 def _single_patterns(
-    states: States, seeds: Mask, offered: Floats, paired: list[Pattern], chance: Chance
+    states: States, seeds: Mask, offered: Float64Array, paired: list[Pattern], chance: Chance
 ) -> tuple[list[Pattern], list[Pattern]]:
     """Among the `offered` traces, by the level of their main state.
 
@@ -145,7 +246,7 @@ def _single_patterns(
     return paired, singles
 
 
-def _with_singles(states: States, pattern: Pattern, chances: Floats, place: int) -> Pattern:
+def _with_singles(states: States, pattern: Pattern, chances: Float64Array, place: int) -> Pattern:
     """Adds traces that show one level of a paired class, or with -1 a blend of them."""
     shown = pattern.states.copy()
     if place >= 0:

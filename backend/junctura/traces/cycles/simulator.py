@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from junctura.traces.simulator.amplifier import Amplifier
-from junctura.traces.simulator.motion import smooth_noise
+from junctura.traces.simulator.artefacts import Amplifier, smooth_noise
 from junctura.traces.traceset import TraceBlock, TraceSet
 
 _GOLD_STEP_NM = 0.2

@@ -2,20 +2,19 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from junctura.core.chunks import Arrays
 from junctura.core.model_files import ModelFormat
 from junctura.learning.networks import image_network, outline_network
 from junctura.learning.networks.two_classes import Logits, Weights, first_weights
-from junctura.traces.filtering import outlines
+from junctura.traces.filtering import inputs as outlines
+from junctura.traces.filtering.inputs import InputKind
 
 SHIPPED = Path(__file__).with_name("shipped.safetensors")
 # As in the paper, a trace is dropped only if it is at least this likely to be tunnelling.
 THRESHOLD = 0.6
 
-# What a network takes: `outlines` as the shipped one does, or `images` as in the paper.
-Takes = Literal["outlines", "images"]
 
 _FORMAT = ModelFormat("tunnelling-filter", version=2)
 _SHAPES = {
@@ -26,7 +25,7 @@ _SHAPES = {
 
 @dataclass(frozen=True)
 class FilterModel:
-    takes: Takes
+    takes: InputKind
     weights: Weights
     # Completes "trained on …".
     trained_on: str = ""
@@ -35,7 +34,7 @@ class FilterModel:
     input_version: int = outlines.INPUT_VERSION
 
     @classmethod
-    def untrained(cls, takes: Takes, seed: int) -> "FilterModel":
+    def untrained(cls, takes: InputKind, seed: int) -> "FilterModel":
         return cls(takes, first_weights(_SHAPES[takes], seed))
 
     @property

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from junctura.core.threads import one_thread
 from junctura.learning.networks.device import choose_device
 from junctura.learning.networks.two_classes import Inputs, Schedule, probabilities, train
-from junctura.traces.filtering.inputs import MarkedTraces
+from junctura.traces.filtering.inputs import MarkedTraces, find_normalisation
 from junctura.traces.filtering.model import SHIPPED, THRESHOLD, FilterModel
-from junctura.traces.filtering.outlines import find_setting
 from junctura.traces.histograms.instrument import estimate_instrument
 from junctura.traces.simulated_labs import CLEAR_NM, simulate_lab
 
@@ -40,7 +39,7 @@ def _lab_examples(seed: int) -> list[NDArray[np.generic]]:
         # In use, the floor comes from a trace's neighbours, and is only roughly its own.
         error = np.random.default_rng([seed, 2]).lognormal(0.05, 0.25)
         instrument = replace(instrument, resolved_g0=error * instrument.resolved_g0)
-    marked = MarkedTraces.of(traces, find_setting(traces, instrument))
+    marked = MarkedTraces.of(traces, find_normalisation(traces, instrument))
     # The network sees nothing before the last fall out of contact, or after the trace rests.
     rupture, start_nm, length_nm = (
         lab.truth[name].to_numpy()

@@ -14,7 +14,7 @@ GOLD_CONTACT_G0 = 0.5
 
 _WINDOWS = 16
 # Far above any contact. Arithmetic on larger samples could overflow single precision.
-LARGEST_CREDIBLE_G0 = 1e15
+MAX_VALID_G0 = 1e15
 _LONGEST_TRACE = 1 << 16
 _MAD_TO_DEVIATION = 1.4826
 
@@ -78,7 +78,7 @@ def estimate_instrument(traces: TraceSet) -> Instrument:
     )
 
 
-def common_instrument(instruments: Sequence[Instrument]) -> Instrument:
+def worst_instrument(instruments: Sequence[Instrument]) -> Instrument:
     """The worst of several: its range is what all of them resolve."""
     noisiest = max(instruments, key=lambda instrument: instrument.resolved_g0 or 0)
     limits: dict[str, Any] = {
@@ -96,7 +96,7 @@ def common_instrument(instruments: Sequence[Instrument]) -> Instrument:
 def _pull(samples: Samples) -> Samples:
     """The credible samples, from the closed end to the open one."""
     samples = np.asarray(samples)[:: 1 + len(samples) // _LONGEST_TRACE]
-    credible = np.abs(samples) < LARGEST_CREDIBLE_G0
+    credible = np.abs(samples) < MAX_VALID_G0
     samples = samples if credible.all() else samples[credible]
     return samples[::-1] if len(samples) and samples[-1] > 10 * abs(samples[0]) else samples
 

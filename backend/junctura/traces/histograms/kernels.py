@@ -4,51 +4,16 @@ The inner loops are written so that the compiler turns them into vector instruct
 one file because numba renews its cache only when the file of the outermost function changes.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from junctura.traces.histograms.counts import FINE_PER_ROW
+from junctura.traces.histograms.records import FINE_BINS_PER_ROW, Grid, Levels
 
 Samples = NDArray[np.float32]
 
-# What the pass finds in each trace. Samples count from the closed end; -1 is "none".
-MARKS = np.dtype(
-    [
-        # The first sample after the last fall out of contact, and through the alignment level.
-        ("rupture", "i8"),
-        ("zero", "i8"),
-        # The first sample at rest, or in contact for good; else the trace's length.
-        ("end", "i8"),
-        ("zeros", "i8"),
-        ("negative", "i8"),
-        ("missing", "i8"),
-        # The rest are positive samples, each counted in one of the next four.
-        ("after_end", "i8"),
-        ("below_range", "i8"),
-        ("above_range", "i8"),
-        ("in_range", "i8"),
-        # Of `after_end`, those between the floor and contact: what a histogram would have shown.
-        ("after_end_resolved", "i8"),
-        ("gold_samples", "i8"),
-        # In the unit of the steps that the pass was given.
-        ("length", "f4"),
-        ("gold_length", "f4"),
-        ("floor_g0", "f4"),
-        ("making", "?"),
-        ("closes", "?"),
-        ("opens", "?"),
-        ("rested", "?"),
-        ("closes_again", "?"),
-        # The contact was seen above the 1 G0 step, so the step was recorded from its start.
-        ("whole_gold_step", "?"),
-        # Enough of what lies above the floor is missing to change the trace's histogram.
-        ("has_gaps", "?"),
-    ],
-    align=True,
-)
 
 GOLD_STEP_G0 = (0.5, 1.5)
 # A junction is open once it is this many times under the contact level.
@@ -71,30 +36,6 @@ _INNER_OPTIONS: dict[str, Any] = {
     "_nrt": False,
 }
 _inner = njit(**_INNER_OPTIONS)
-
-
-class Levels(NamedTuple):
-    """Where traces are aligned and ended."""
-
-    contact_g0: float
-    align_g0: float
-    # A trace rests once it has stayed under `floor_g0` for the distance `rest`.
-    floor_g0: float
-    rest: float
-    end_at_floor: bool
-
-
-class Grid(NamedTuple):
-    """Even bins in log G, and in distance from the alignment point."""
-
-    log_g_min: float
-    log_g_max: float
-    fine_bins: int
-    distance_min: float
-    distance_width: float
-    distance_bins: int
-    # The initial configuration is what lies within this distance after the rupture.
-    initial_length: float = 0.0
 
 
 @_inner
@@ -271,8 +212,8 @@ def _find_slots(
     per_decade = grid.fine_bins / (grid.log_g_max - grid.log_g_min)
     per_octave = np.float32(per_decade * np.log10(2))
     # The nudge keeps a round value that lies on an edge, such as 1 G0, in the bin above it.
-    origin = np.float32(FINE_PER_ROW - per_decade * grid.log_g_min + 2e-4)
-    first, above = np.float32(FINE_PER_ROW), np.float32(FINE_PER_ROW + grid.fine_bins)
+    origin = np.float32(FINE_BINS_PER_ROW - per_decade * grid.log_g_min + 2e-4)
+    first, above = np.float32(FINE_BINS_PER_ROW), np.float32(FINE_BINS_PER_ROW + grid.fine_bins)
     for i in range(len(samples)):
         value = samples[i]
         spread = np.float32(value + digitiser * dither[i] if value + value > digitiser else value)
@@ -333,7 +274,7 @@ def _bin(
         for i in range(len(piece)):
             column = columns[i] if columns[i] > 0 else np.float32(0)
             column = column if column < last else last
-            cells[i] = np.uint32(np.int32(column)) * rows + slots[i] // np.uint32(FINE_PER_ROW)
+            cells[i] = np.uint32(np.int32(column)) * rows + slots[i] // np.uint32(FINE_BINS_PER_ROW)
         for i in range(len(piece)):
             fine[slots[i]] += 1
             flat[cells[i]] += 1
@@ -385,19 +326,19 @@ def _collect(
 ) -> None:
     """Moves one trace's fine histogram into its own coarse one and its batch's."""
     mark.below_range, mark.above_range = fine[1], fine[-1]
-    inside = fine[FINE_PER_ROW:-1]
+    inside = fine[FINE_BINS_PER_ROW:-1]
     total = 0
     for i in range(len(batch)):
         batch[i] += inside[i]
         total += inside[i]
     mark.in_range = total
     # A fixed number at a time first, which the compiler can turn into vector instructions.
-    for k in range(len(batch) // FINE_PER_ROW):
+    for k in range(len(batch) // FINE_BINS_PER_ROW):
         count = np.uint32(0)
-        for i in range(FINE_PER_ROW):
-            count += inside[np.uint64(k * FINE_PER_ROW + i)]
+        for i in range(FINE_BINS_PER_ROW):
+            count += inside[np.uint64(k * FINE_BINS_PER_ROW + i)]
         rows[k] = count
-    merged = len(batch) // FINE_PER_ROW // max(len(counts), 1)
+    merged = len(batch) // FINE_BINS_PER_ROW // max(len(counts), 1)
     for i in range(merged):
         for k in range(len(counts)):
             counts[k] += rows[np.uint64(k * merged + i)]
@@ -427,7 +368,7 @@ def scan_traces(
     `distance` is empty where steps are even. The last two have a border for what falls outside.
     """
     scratch = np.empty((3, _PIECE), np.uint32)
-    fine = np.zeros(FINE_PER_ROW + grid.fine_bins + 1, np.uint32)
+    fine = np.zeros(FINE_BINS_PER_ROW + grid.fine_bins + 1, np.uint32)
     for row in range(len(starts)):
         mark, step = marks[row], steps[row]
         levels = Levels(
@@ -452,7 +393,7 @@ def scan_traces(
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def measure_plateaus(
+def measure_falls(
     conductance_g0: Samples,
     distance: Samples,
     starts: NDArray[np.int64],

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from junctura.traces.histograms.defaults import choose_levels, has_distance
 from junctura.traces.histograms.instrument import GOLD_CONTACT_G0, Instrument, estimate_instrument
-from junctura.traces.histograms.scan import scan
-from junctura.traces.traceset import TraceSet
+from junctura.traces.histograms.records import bin_centers, samples_at
+from junctura.traces.histograms.scan import Scan, choose_levels, scan
+from junctura.traces.traceset import TraceSet, has_distance
 
 OK = "ok"
 # Less than either near 1 G0 is a fall through it, not a plateau.
@@ -55,3 +55,68 @@ def describe_flags(flags: dict[str, NDArray[np.bool_]]) -> pl.Series:
         for code in range(1 << len(flags))
     ]
     return pl.Series("quality", texts).gather(np.asarray(codes))
+
+
+_FEWEST_TRACES = 25
+_TRACES_FOR_FLOOR = 15
+_SAMPLES_FOR_FLOOR = 64
+# Short of the 2 G0 peak, which lies 0.3 decades up.
+_GOLD_REACH_DECADES = 0.2
+_GOLD_SMOOTHING_DECADES = 0.025
+# Between the two halves of a batch.
+_AGREEMENT_DECADES = 0.03
+
+
+def drift_arrays(traces: TraceSet, found: Scan, gold_log_g0: float | None) -> dict[str, Any]:
+    """For each batch: its middle row, gold peak and floor. NaN where the traces show none."""
+    count = max(min(len(traces) // _FEWEST_TRACES, len(found.batches) // 2), 1)
+    halves = np.arange(2 * count) * len(found.batches) // (2 * count)
+    edges = np.append(np.searchsorted(found.batch_of, halves[::2]), len(traces))
+    gold = np.full(count, np.nan)
+    if gold_log_g0 is not None:
+        log_g = bin_centers(found.histograms.log_g_edges)
+        modes = _modes(np.add.reduceat(found.batches, halves), log_g, gold_log_g0).reshape(-1, 2)
+        # Where gold is faint, the highest bin is one trace's plateau, and would pass for drift.
+        gold = np.where(np.ptp(modes, axis=1) <= _AGREEMENT_DECADES, modes.mean(axis=1), np.nan)
+    return {
+        "drift_rows": (edges[:-1] + edges[1:]) // 2,
+        "drift_gold_g0": 10**gold,
+        "drift_floor_g0": _floors(traces, found.marks, edges),
+    }
+
+
+def _modes(counts: NDArray[Any], log_g: NDArray[Any], near: float) -> NDArray[np.float64]:
+    tried = near + np.linspace(-_GOLD_REACH_DECADES, _GOLD_REACH_DECADES, 201)
+    close = np.abs(log_g - near) < 2 * _GOLD_REACH_DECADES
+    width = max(_GOLD_SMOOTHING_DECADES, log_g[1] - log_g[0])
+    smooth = counts[:, close] @ np.exp(-0.5 * ((log_g[close, None] - tried) / width) ** 2)
+    best = smooth.argmax(axis=1)
+    stands_out = smooth.max(axis=1) > 2 * np.quantile(smooth, 0.3, axis=1)
+    return np.where(stands_out & (best > 0) & (best < len(tried) - 1), tried[best], np.nan)
+
+
+def _floors(traces: TraceSet, marks: NDArray[Any], edges: NDArray[Any]) -> NDArray[np.float64]:
+    """The median over a batch's traces of the root mean square at their open end."""
+    floors = np.full(len(edges) - 1, np.nan)
+    usable = np.flatnonzero(marks["opens"] & (marks["rested"] | ~marks["closes_again"]))
+    if not marks["rested"].any():
+        return floors
+    bounds = np.searchsorted(usable, edges)
+    filled = np.diff(bounds) > 0
+    spread = np.linspace(bounds[:-1], bounds[1:] - 1, _TRACES_FOR_FLOOR, axis=1)[filled]
+    picked, places = np.unique(usable[spread.astype(int)], return_inverse=True)
+    sizes = _open_end_sizes(traces.take(picked), marks[picked])
+    floors[filled] = np.median(sizes[places].reshape(spread.shape), axis=1)
+    return floors
+
+
+def _open_end_sizes(traces: TraceSet, marks: NDArray[Any]) -> NDArray[np.float64]:
+    last = traces.lengths - 1
+    # A trace that never rests may only have a louder floor, which is what this must show.
+    first = np.where(marks["rested"], np.minimum(marks["end"], last), last * 0.95)
+    stop = np.where(marks["closes_again"], first + (last - first) / 4, last)
+    # The first half may still hold the end of the decay.
+    places = np.linspace((first + stop) / 2, stop, _SAMPLES_FOR_FLOOR, axis=1).astype(np.int64)
+    samples = samples_at(traces, places, marks["making"])
+    finite = np.isfinite(samples)
+    return np.sqrt(np.sum(samples**2, axis=1, where=finite) / finite.sum(axis=1).clip(1))

@@ -1,5 +1,6 @@
 """One streaming pass over a set of traces, on every core."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from threading import local
@@ -9,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.chunks import Chunks, Share, compute_locally, split_by_cost
+from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
-from junctura.traces.blocks import Arrays, map_blocks
-from junctura.traces.histograms.counts import FINE_PER_ROW, Histograms
-from junctura.traces.histograms.instrument import GOLD_CONTACT_G0
-from junctura.traces.histograms.kernels import MARKS, Grid, Levels, scan_traces
-from junctura.traces.traceset import TraceSet
+from junctura.traces.histograms.instrument import GOLD_CONTACT_G0, Instrument, sample_rows
+from junctura.traces.histograms.kernels import scan_traces
+from junctura.traces.histograms.records import FINE_BINS_PER_ROW, MARKS, Grid, Histograms, Levels
+from junctura.traces.traceset import BlockArrays, TraceSet, has_distance, map_blocks
 
 # Batches of consecutive traces: what a peak's standard error resamples.
 BATCHES = 32
@@ -87,8 +88,8 @@ def scan(
     marks, counts = np.zeros(count, MARKS), np.zeros((count, bins), np.float32)
     shapes = {
         "batches": (n_batches, grid.fine_bins),
-        "image": (grid.distance_bins + 2, grid.fine_bins // FINE_PER_ROW + 2),
-        "initial": (FINE_PER_ROW + grid.fine_bins + 1,),
+        "image": (grid.distance_bins + 2, grid.fine_bins // FINE_BINS_PER_ROW + 2),
+        "initial": (FINE_BINS_PER_ROW + grid.fine_bins + 1,),
     }
 
     def no_sums() -> dict[str, NDArray[np.int64]]:
@@ -98,7 +99,7 @@ def scan(
         # Each thread adds to its own whole numbers, so the sums depend on no thread or worker.
         own, parts = local(), [no_sums()]
 
-        def scan_run(arrays: Arrays, within: slice) -> None:
+        def scan_run(arrays: BlockArrays, within: slice) -> None:
             if not hasattr(own, "sums"):
                 own.sums = no_sums()
                 parts.append(own.sums)
@@ -131,7 +132,7 @@ def scan(
         distance_edges=grid.distance_min + grid.distance_width * np.arange(grid.distance_bins + 1),
         distance_unit="nm" if in_nm else "samples",
         align_g0=levels.align_g0,
-        initial_counts=initial[FINE_PER_ROW:-1],
+        initial_counts=initial[FINE_BINS_PER_ROW:-1],
         initial_length=grid.initial_length,
         initial_traces=int((used & (marks["rupture"] >= 0)).sum()),
         gold_lengths=marks["gold_length"][has_gold_step(marks, levels)],
@@ -150,3 +151,116 @@ def scan(
 def has_gold_step(marks: NDArray[Any], levels: Levels) -> NDArray[np.bool_]:
     """The traces whose `gold_length` is that of a whole step, which ends in a rupture."""
     return marks["whole_gold_step"] & marks["opens"] & (levels.contact_g0 == GOLD_CONTACT_G0)
+
+
+# The 2D histogram has about this many bins each way.
+_IMAGE_BINS = 200
+_HIGHEST_G0 = 10
+_LOWEST_G0 = 1e-12
+_INITIAL_NM = 0.1
+_REST_NM = (0.25, 0.75)
+_SHORTEST_REST_SAMPLES = 30
+
+
+def choose_levels(
+    traces: TraceSet,
+    instrument: Instrument,
+    align_g0: float | None = None,
+    rest_nm: float | None = None,
+    end_at_floor: bool = True,
+) -> Levels:
+    in_nm, floor_g0 = has_distance(traces), instrument.resolved_g0 or 0.0
+    if align_g0 is not None and align_g0 < floor_g0:
+        raise InputError(
+            f"`align_g0` is {align_g0:.3g} G0, but noise reaches {floor_g0:.3g} G0 in these "
+            "traces. Align above that, or set a lower `noise_floor_g0`."
+        )
+    if rest_nm is not None and not in_nm:
+        raise InputError(
+            "`rest_nm` needs a distance axis. Give the read option `step_nm`, or leave it out."
+        )
+    shortest, longest = _REST_NM if in_nm else (_SHORTEST_REST_SAMPLES, math.inf)
+    contact_g0 = instrument.contact_g0
+    levels = Levels(contact_g0, align_g0 or contact_g0, floor_g0, float(shortest), end_at_floor)
+    if rest_nm is None:
+        # A molecule can still bind for about as long again as tunnelling takes to fade.
+        lengths = _sampled_marks(traces, levels)["length"]
+        lengths = lengths[np.isfinite(lengths)]
+        rest_nm = np.clip(2 * np.median(lengths), shortest, longest) if len(lengths) else shortest
+    return levels._replace(rest=float(rest_nm))
+
+
+def choose_grid(
+    traces: TraceSet,
+    instrument: Instrument,
+    levels: Levels,
+    bins: int,
+    log_g_range: tuple[float | None, float | None] = (None, None),
+    distance_range: tuple[float | None, float | None] = (None, None),
+    initial_length: float | None = None,
+) -> Grid:
+    """A grid whose fine bins make up `bins` coarse ones. Limits left as None are chosen."""
+    low, high = _filled(log_g_range, _log_g_range(traces, instrument), "log_g")
+    near, far = _filled(distance_range, _distance_range(traces, levels), "distance")
+    steps = traces.step_nm[traces.lengths > 1] if has_distance(traces) else np.ones(1)
+    # Whole steps to a bin, and an edge at zero: each column then takes as many samples.
+    step = float(np.median(steps))
+    width = step * max(round((far - near) / _IMAGE_BINS / step), 1)
+    first, last = math.floor(near / width + 1e-6), math.ceil(far / width - 1e-6)
+    fine_bins = FINE_BINS_PER_ROW * bins * math.ceil(_IMAGE_BINS / bins)
+    # Without a distance axis: a tenth of the usual way from rupture to floor, about 1 nm.
+    usual = _INITIAL_NM if has_distance(traces) else max(round(levels.rest / 20), 3)
+    columns = max(last - first, 1)
+    return Grid(low, high, fine_bins, first * width, width, columns, float(initial_length or usual))
+
+
+def _filled(
+    given: tuple[float | None, float | None], usual: tuple[float, float], name: str
+) -> tuple[float, float]:
+    low, high = (float(b if a is None else a) for a, b in zip(given, usual, strict=True))
+    if high - low < 1e-3:
+        raise InputError(
+            f"The range from `{name}_min` = {low:.3g} to `{name}_max` = {high:.3g} is empty. "
+            "Set both, with the first below the second."
+        )
+    return low, high
+
+
+def _log_g_range(traces: TraceSet, instrument: Instrument) -> tuple[float, float]:
+    if instrument.saturation_g0:
+        highest = 0.93 * instrument.saturation_g0
+    else:
+        highest = 1.5 * (instrument.highest_g0 or _HIGHEST_G0)
+    if highest > _HIGHEST_G0 > 10 * (instrument.resolved_g0 or 0):
+        highest = _HIGHEST_G0
+    lowest = instrument.resolved_g0
+    if lowest is None:
+        sampled = (traces[row].conductance_g0 for row in sample_rows(traces))
+        lowest = min((g.min(initial=highest, where=g > 0) for g in sampled), default=highest) / 2
+    high = math.floor(50 * math.log10(highest)) / 50
+    return min(math.ceil(50 * math.log10(max(lowest, _LOWEST_G0))) / 50, high - 1), high
+
+
+def _distance_range(traces: TraceSet, levels: Levels) -> tuple[float, float]:
+    sample = traces.take(sample_rows(traces))
+    marks, in_nm = _sampled_marks(traces, levels), has_distance(traces)
+    aligned = marks["zero"] >= 0
+    if not aligned.any():
+        return (-0.5, 2.0) if in_nm else (-50.0, 200.0)
+    stops = marks["end"] if levels.end_at_floor else sample.lengths
+    points = np.column_stack([marks["zero"] - 1, np.zeros_like(stops), marks["rupture"], stops])
+    points = points.clip(0, sample.lengths[:, None] - 1)
+    places = points * (sample.step_nm[:, None] if in_nm else 1.0)
+    if in_nm and any(block.distance_nm is not None for block in sample.blocks):
+        for row in np.flatnonzero(aligned).tolist():
+            if (distance_nm := sample[row].distance_nm) is not None:
+                places[row] = distance_nm[:: -1 if marks["making"][row] else 1][points[row]]
+    reaches = np.abs(places[aligned, 1:] - places[aligned, :1])
+    # Aligned at a low level, most of the molecule lies between the rupture and zero.
+    recorded, before, after = np.quantile(np.nan_to_num(reaches), 0.95, axis=0).tolist()
+    span = max(after + before, 0.5 if in_nm else 20)
+    return -min(before + 0.3 * span, max(recorded, 0.05 * span)), max(1.15 * after, span / 4)
+
+
+def _sampled_marks(traces: TraceSet, levels: Levels) -> NDArray[Any]:
+    return scan(traces.take(sample_rows(traces)), levels, in_nm=has_distance(traces)).marks

@@ -11,9 +11,8 @@ import polars as pl
 from numba import njit
 from numpy.typing import NDArray
 
-from junctura.traces.blocks import Arrays, map_blocks
 from junctura.traces.identity.matching import PROJECTION_MODULUS, PROJECTIONS, encode
-from junctura.traces.traceset import TraceBlock, TraceSet
+from junctura.traces.traceset import BlockArrays, TraceBlock, TraceSet, map_blocks
 
 # A six-digit log10(G) is off by up to 1.2e-5 of G, or 200 in the bits; the rms weight is 97.
 _COUNT_PER_ROOT_SAMPLE = 20_000.0
@@ -33,7 +32,7 @@ def fingerprints(traces: TraceSet) -> pl.Series:
     sketches = np.empty((len(traces), PROJECTIONS), np.uint16)
     checksums = np.empty(len(traces), np.uint32)
 
-    def work(arrays: Arrays, rows: slice) -> None:
+    def work(arrays: BlockArrays, rows: slice) -> None:
         samples, _, starts, stops = arrays
         _sketch(samples.view(np.int32), starts, stops, sketches[rows], checksums[rows])
 
@@ -52,7 +51,7 @@ def rupture_windows(
     """
     starts, stops = np.array(lowest, np.int64), np.array(highest, np.int64)
 
-    def work(arrays: Arrays, rows: slice) -> None:
+    def work(arrays: BlockArrays, rows: slice) -> None:
         samples, _, firsts, ends = arrays
         _narrow(samples, firsts, ends, starts[rows], stops[rows])
 

@@ -8,8 +8,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from junctura.traces.blocks import Arrays, map_blocks
-from junctura.traces.traceset import TraceSet
+from junctura.traces.traceset import BlockArrays, TraceSet, map_blocks
 
 # A six-digit log10(G) is off by this share of G; six decimals by this share of the largest sample.
 _RELATIVE_ERROR = 1.5e-5
@@ -27,7 +26,7 @@ def find_rounded_copies(
     """Pairs of `eligible` rows in different `files`, of which one is a rounding of the other."""
     projections = np.empty((len(traces), 3))
 
-    def work(arrays: Arrays, rows: slice) -> None:
+    def work(arrays: BlockArrays, rows: slice) -> None:
         samples, _, starts, stops = arrays
         _project(samples, starts, stops, _WEIGHTS, projections[rows])
 

@@ -6,10 +6,10 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
-from junctura.traces.simulator.amplifier import Amplifier
+from junctura.traces.simulator.artefacts import Amplifier
 
 # At 20 kHz: white noise, a little pick-up at 150 Hz, and a 16-bit converter for 0.03 G0.
-USUAL_AMPLIFIER = Amplifier(
+DEFAULT_AMPLIFIER = Amplifier(
     noise_g0=4e-6, ripple_g0=7e-7, ripple_period_samples=20_000 / 150, digitiser_g0=1e-6
 )
 _BAND_HZ = (100, 1000)
@@ -37,7 +37,7 @@ def simulate_noise(
     scatter_decades: float = 0.25,
     fall_decades: float = 0.15,
     unsteady_share: float = 0.1,
-    amplifier: Amplifier = USUAL_AMPLIFIER,
+    amplifier: Amplifier = DEFAULT_AMPLIFIER,
     seed: int = 0,
 ) -> SimulatedNoise:
     """Holds; or, if `pulled`, plateaus between a gold contact and the floor. Sampled at 20 kHz.

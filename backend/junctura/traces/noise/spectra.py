@@ -1,14 +1,17 @@
 """Power spectra of segments, by Welch's method, in a few bins of frequency."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Literal
 
+import numba
 import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
+from scipy import optimize
 
-from junctura.traces.noise.kernels import Floats, windowed_frames
-from junctura.traces.noise.segments import Batch
+from junctura.core.spool import even_slice
+from junctura.traces.noise.segments import Batch, Floats, Integers, Samples
 
 _BINS_PER_DECADE = 16
 
@@ -54,7 +57,7 @@ class Spectra:
         return self.density_g0sq_per_hz.mean(axis=0, dtype=np.float64)
 
 
-def spectra_of(batch: Batch, frequencies: Frequencies) -> Spectra:
+def welch_spectra(batch: Batch, frequencies: Frequencies) -> Spectra:
     """Frames overlap by about half, and reach both ends. Each segment must hold one."""
     window, weights = _window_and_weights(frequencies, batch.rate_hz)
     spare = batch.block.stops - batch.block.starts - len(window)
@@ -91,3 +94,153 @@ def _window_and_weights(
     )
     weights = overlaps_hz.clip(0) / np.r_[1, np.diff(edges)] * 2 / (rate_hz * np.sum(window**2))
     return window.astype(np.float32), np.repeat(weights, 2, axis=0).astype(np.float32)
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def windowed_frames(
+    samples: Samples, starts: Integers, window: Samples
+) -> tuple[Samples, Floats, Floats]:
+    """Frames less their own straight lines, each divided by its scale; their means and scales.
+
+    The scale keeps the square of a tiny conductance inside float32.
+    """
+    length = len(window)
+    times = (np.arange(length) - (length - 1) / 2).astype(np.float32)
+    frames = np.empty((len(starts), length), np.float32)
+    means, scales = np.empty(len(starts)), np.empty(len(starts))
+    for row in range(len(starts)):
+        frame = samples[starts[row] : starts[row] + length]
+        total = moment = 0.0
+        for i in range(length):
+            total += frame[i]
+            moment += frame[i] * times[i]
+        means[row] = total / length
+        mean, slope = np.float32(means[row]), np.float32(12 * moment / (length**3 - length))
+        scales[row] = max(abs(means[row]), 1e-12)
+        gain = np.float32(1 / scales[row])
+        for i in range(length):
+            frames[row, i] = (frame[i] - mean - slope * times[i]) * window[i] * gain
+    return frames, means, scales
+
+
+FEWEST_OPEN_ENDS = 10
+_FOLDS = 10
+_QUIET_SHARE = 0.2
+# How many standard errors the floor must stand above the white part, to be taken instead.
+_FLOOR_ERRORS = 2
+# Independent values in a segment's power, per hertz and second, if its spectrum falls as 1/f.
+_VALUES_PER_HZ_S = 0.55
+
+
+@dataclass(frozen=True)
+class Background:
+    band_power_g0sq: float
+    stderr_g0sq: float
+    source: Literal["open junctions", "white part of the spectra", "floor", "given", "unknown"]
+    density_g0sq_per_hz: Floats | None = None
+
+
+def from_open_ends(ends: Spectra) -> Background:
+    # A junction that closes for a moment would outweigh hundreds of quiet ends.
+    ends = ends.take(ends.band_power_g0sq <= 4 * np.median(ends.band_power_g0sq))
+    powers = ends.band_power_g0sq
+    stderr = powers.std(ddof=1) / np.sqrt(len(powers))
+    return Background(float(powers.mean()), float(stderr), "open junctions", ends.mean_density())
+
+
+def from_junctions(spectra: Spectra, durations_s: Floats, frequencies: Frequencies) -> Background:
+    """The white part of the spectra, unless the noise clearly levels off above that."""
+    powers = spectra.band_power_g0sq
+    if np.count_nonzero(powers) < 2 * _FOLDS:
+        return Background(0, 0, "unknown")
+    white, heard = _white_part(spectra, frequencies), powers > 0
+    values = _VALUES_PER_HZ_S * np.ptp(frequencies.band_hz) * durations_s[heard]
+    floor, stderr = fit_floor(spectra.conductance_g0[heard], powers[heard], 1 / values)
+    excess = max(floor - white.band_power_g0sq, 0)
+    if excess > _FLOOR_ERRORS * np.hypot(stderr, white.stderr_g0sq):
+        return Background(floor, stderr, "floor")
+    # An excess too small to prove may still be real.
+    return replace(white, stderr_g0sq=float(np.hypot(white.stderr_g0sq, excess)))
+
+
+def _white_part(spectra: Spectra, frequencies: Frequencies) -> Background:
+    """What the least conducting junctions hold beyond their flicker noise."""
+    count = len(spectra.conductance_g0)
+    quiet = spectra.take(
+        np.argsort(spectra.conductance_g0)[: max(int(_QUIET_SHARE * count), _FOLDS)]
+    )
+    loud = spectra.take(spectra.band_power_g0sq >= np.median(spectra.band_power_g0sq))
+    loud_density, loud_power = loud.mean_density(), loud.band_power_g0sq.mean()
+
+    def beyond_flicker(some: Spectra) -> tuple[float, Floats]:
+        density, power = some.mean_density(), some.band_power_g0sq.mean()
+        # The instrument is in both, so the difference has the shape of flicker noise alone.
+        shape = loud_density - density
+        share = _flicker_share(density, shape, frequencies)
+        return power - share * (loud_power - power), density - share * shape
+
+    power, density = beyond_flicker(quiet)
+    # A jackknife.
+    folds = np.arange(len(quiet.conductance_g0)) % _FOLDS
+    others = [beyond_flicker(quiet.take(folds != fold))[0] for fold in range(_FOLDS)]
+    stderr = float(np.std(others) * np.sqrt(_FOLDS - 1))
+    return Background(max(float(power), 0), stderr, "white part of the spectra", density)
+
+
+def _flicker_share(density: Floats, shape: Floats, frequencies: Frequencies) -> float:
+    """c in density ≈ c · shape + white, within the band, passing under any mains lines."""
+    low_hz, high_hz = frequencies.band_hz
+    used = (frequencies.centers_hz >= 0.7 * low_hz) & (frequencies.centers_hz <= high_hz)
+    used &= density > 0
+    if used.sum() < 4:
+        return 0
+    terms = np.column_stack([shape[used], np.ones(used.sum())]) / density[used, None]
+    sizes = np.linalg.norm(terms, axis=0) + 1e-300
+    kept = np.ones(len(terms), bool)
+    while True:
+        solution = np.linalg.lstsq(terms[kept] / sizes, np.ones(kept.sum()))[0] / sizes
+        excess = np.where(kept, 1 - terms @ solution, -np.inf)
+        if kept.sum() <= 0.6 * len(kept) or excess.max() < 3 * np.median(np.abs(excess[kept])):
+            return float(solution[0])
+        kept[np.argmax(excess)] = False
+
+
+_MOST_SEGMENTS = 1000
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
+_WEIGHTS /= _WEIGHTS.sum()
+
+
+def fit_floor(
+    conductance_g0: Floats, power_g0sq: Floats, relative_variance: Floats
+) -> tuple[float, float]:
+    """B and its standard error, in power = B + A·Gⁿ with log-normal scatter in A.
+
+    `relative_variance` is that of each power, for its segment's finite length. Near the floor the
+    line bends and its scatter shrinks, and the likelihood uses both.
+    """
+    some = even_slice(len(power_g0sq), _MOST_SEGMENTS)
+    unit = float(np.quantile(power_g0sq, 0.05))
+    x, y = np.log(conductance_g0[some]), np.log(power_g0sq[some] / unit)
+    x -= x.mean()
+
+    def moments(values: Floats) -> Floats:
+        floor, intercept, exponent, scatter = values
+        logs = np.log(floor + np.outer(np.exp(intercept + exponent * x), np.exp(scatter * _NODES)))
+        mean = logs @ _WEIGHTS
+        return np.r_[mean, logs**2 @ _WEIGHTS - mean**2 + relative_variance[some]]
+
+    def cost(values: Floats) -> float:
+        mean, variance = moments(values).reshape(2, -1)
+        return float(np.mean((y - mean) ** 2 / variance + np.log(variance)))
+
+    bounds = [(0, 2), (-30, 30), (0, 5), (0.01, 5)]
+    best = optimize.minimize(cost, [0.3, y.mean(), 1.5, 0.5], method="SLSQP", bounds=bounds).x
+    mean, variance = moments(best).reshape(2, -1)
+    by_mean, by_variance = optimize.approx_fprime(best, moments).reshape(2, len(x), -1)
+    by_mean, by_variance = by_mean / np.sqrt(variance)[:, None], by_variance / variance[:, None]
+    information = by_mean.T @ by_mean + by_variance.T @ by_variance / 2
+    misses = ((y - mean) / np.sqrt(variance))[:, None]
+    # A sandwich error, since real scatter has longer tails.
+    scores = by_mean * misses + by_variance * (misses**2 - 1) / 2
+    influence = scores @ np.linalg.inv(information + 1e-9 * np.eye(4))[0]
+    return float(best[0] * unit), float(np.linalg.norm(influence) * unit)

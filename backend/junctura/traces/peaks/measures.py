@@ -5,11 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from junctura.traces.histograms.counts import centers
 from junctura.traces.histograms.instrument import Instrument
+from junctura.traces.histograms.records import bin_centers
 from junctura.traces.histograms.scan import BATCHES, Scan
-from junctura.traces.peaks.fit import Fit
-from junctura.traces.peaks.search import BatchedHistogram, Vector
+from junctura.traces.peaks.fit import BatchedHistogram, GaussianFit, Vector
 
 BIN_DECADES = 0.035
 MOLECULAR_LOG_G = (-np.inf, -0.25)
@@ -66,10 +65,10 @@ def batched(scan: Scan, bin_decades: float = BIN_DECADES, batches: int = 0) -> B
     counts = counts.reshape(batches, -1, merged) @ np.ones(merged)
     traces = scan.batch_traces.reshape(batches, -1).sum(axis=1, dtype=np.float64)
     return BatchedHistogram.of(
-        centers(edges),
+        bin_centers(edges),
         counts / np.diff(edges),
         traces,
-        np.interp(centers(edges), centers(scan.log_g_edges), scan.passing),
+        np.interp(bin_centers(edges), bin_centers(scan.log_g_edges), scan.passing),
     )
 
 
@@ -87,7 +86,7 @@ def levelled(histogram: BatchedHistogram, scan: Scan, instrument: Instrument) ->
     )
 
 
-def center_errors(scan: Scan, fit: Fit, bin_decades: float) -> Vector:
+def center_errors(scan: Scan, fit: GaussianFit, bin_decades: float) -> Vector:
     batches = len(scan.batches)
     if batches == BATCHES and scan.histograms.traces < _TRACES_PER_BATCH * batches:
         batches //= 2
@@ -101,7 +100,10 @@ def center_errors(scan: Scan, fit: Fit, bin_decades: float) -> Vector:
 
 
 def measured(
-    scan: Scan, fit: Fit, kind: Literal["molecular", "gold"], bin_decades: float = BIN_DECADES
+    scan: Scan,
+    fit: GaussianFit,
+    kind: Literal["molecular", "gold"],
+    bin_decades: float = BIN_DECADES,
 ) -> list[Peak]:
     peaks, errors = [], center_errors(scan, fit, bin_decades)
     for height, center, width, error in zip(
@@ -118,14 +120,14 @@ def measured(
     return peaks
 
 
-def contributions(scan: Scan, fit: Fit, center: float, width: float) -> Vector:
+def contributions(scan: Scan, fit: GaussianFit, center: float, width: float) -> Vector:
     """Each trace's samples near the centre, beyond its share of the background."""
     edges = scan.log_g_edges
     overlap = np.diff(edges.clip(center - 2 * width, center + 2 * width))
     near = np.flatnonzero(overlap)
     bins = slice(near[0], near[-1] + 1)
     weights = overlap[bins] / overlap.max()
-    background = weights @ np.interp(centers(edges)[bins], fit.log_g, fit.background)
+    background = weights @ np.interp(bin_centers(edges)[bins], fit.log_g, fit.background)
     samples = scan.counts[:, bins] @ weights.astype(np.float32)
     return (samples - max(background, 0) * (edges[1] - edges[0])).clip(0).astype(np.float64)
 
@@ -158,7 +160,7 @@ def _is_lump_on_another(peak: Peak, peaks: list[Peak]) -> bool:
 
 def is_plateau(
     scan: Scan,
-    fit: Fit,
+    fit: GaussianFit,
     peak: Peak,
     limits: tuple[float, float],
     instrument: Instrument,

@@ -8,8 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
-from junctura.traces.simulator.amplifier import Amplifier
-from junctura.traces.simulator.motion import Matrix, Motion, smooth_noise
+from junctura.traces.simulator.artefacts import Amplifier, Matrix, Motion, smooth_noise
 from junctura.traces.traceset import TraceBlock, TraceSet
 
 __all__ = [

@@ -7,14 +7,13 @@ from numpy.typing import NDArray
 
 from junctura.traces.histograms.instrument import (
     GOLD_CONTACT_G0,
-    LARGEST_CREDIBLE_G0,
+    MAX_VALID_G0,
     Instrument,
     sample_rows,
 )
-from junctura.traces.histograms.kernels import Levels
+from junctura.traces.histograms.records import Levels
 from junctura.traces.steps.floor import noise_floors
-from junctura.traces.steps.kernel import LN_10
-from junctura.traces.steps.passes import fit_segments, is_plateau, mark_pulls
+from junctura.traces.steps.kernel import LN_10, fit_segments, mark_pulls
 from junctura.traces.steps.records import Prior
 from junctura.traces.traceset import TraceSet
 
@@ -159,7 +158,7 @@ def _lag(traces: TraceSet, pulls: NDArray[Any], steps: NDArray[np.float64]) -> f
         samples = traces[row].conductance_g0[:: -1 if pull["making"] else 1]
         width = (len(samples) - pull["rupture_sample"]) // _LAG_WINDOWS
         if width:
-            if not (np.abs(samples[-width * _LAG_WINDOWS :]) < LARGEST_CREDIBLE_G0).all():
+            if not (np.abs(samples[-width * _LAG_WINDOWS :]) < MAX_VALID_G0).all():
                 continue
             means = samples[-width * _LAG_WINDOWS :].reshape(_LAG_WINDOWS, -1).mean(axis=1)
             rises = np.diff(1 / means.clip(1e-15)) / (width * steps[row])
@@ -167,3 +166,29 @@ def _lag(traces: TraceSet, pulls: NDArray[Any], steps: NDArray[np.float64]) -> f
             if rises[-3:].min() > 0.1 * rises.max() > 0 and scatter < _SMOOTH_TAIL * means[-1]:
                 lags.append(1 / rises.max())
     return float(np.quantile(lags, 0.25)) if len(lags) > len(tried) / 2 else 0.0
+
+
+# A plateau falls at less than this share of the rate of tunnelling.
+_STEEPEST_SHARE = 0.6
+
+# It lasts for as long as tunnelling takes to lose this much, and at least so many samples.
+_SHORTEST_DECADES, _FEWEST_SAMPLES = 0.25, 2
+
+# What precedes a late jump shows no fall of its own, and may be a tail: it needs this evidence.
+_SHAPE_EVIDENCE = 30.0
+
+
+def is_plateau(segments: NDArray[Any], prior: Prior) -> NDArray[np.bool_]:
+    """The others are the contact's last moments, or tunnelling that slips or has a tail."""
+    decay = prior.decay / LN_10 / prior.scale
+    return np.asarray(
+        (np.abs(segments["slope"]) < _STEEPEST_SHARE * decay)
+        & (segments["length"] * decay > _SHORTEST_DECADES)
+        & (segments["stop_sample"] - segments["first_sample"] >= _FEWEST_SAMPLES)
+        & (
+            (segments["start"] > 0)
+            | (segments["drop_decades"] >= 0)
+            | (segments["evidence"] > _SHAPE_EVIDENCE)
+        )
+        & (segments["level_log_g0"] < np.log10(prior.ceiling_g0))
+    )

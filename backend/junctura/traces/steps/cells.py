@@ -8,7 +8,7 @@ import numpy as np
 
 from junctura.traces.steps.compiled import (
     CELLS,
-    MOST_JUMPS,
+    MAX_JUMPS,
     Floats,
     Record,
     asinh,
@@ -57,8 +57,8 @@ CELL_ARRAYS = np.dtype(
         ("correlation", "f4", CELLS),
         ("weight", "f4", CELLS),
         # The cell after each jump, from the largest jump down, and its size in deviations.
-        ("jumps", "i8", MOST_JUMPS),
-        ("jump_deviations", "f4", MOST_JUMPS),
+        ("jumps", "i8", MAX_JUMPS),
+        ("jump_deviations", "f4", MAX_JUMPS),
         # The change to the next cell less its trend, and the deviation of that.
         ("change", "f4", CELLS),
         ("deviation", "f4", CELLS),
@@ -177,7 +177,7 @@ def find_jumps(cells: Record, count: int, fall: float, settling_cells: int) -> i
         shared = (abs(change[k]) + min(beside, abs(change[k]))) * f32(np.sqrt(0.5))
         size[k] = max(abs(change[k]), shared) / deviation[k]
     found = 0
-    while found < MOST_JUMPS:
+    while found < MAX_JUMPS:
         peak = 0
         for k in range(changes):
             peak = k if size[k] > size[peak] else peak

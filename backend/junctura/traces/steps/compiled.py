@@ -19,7 +19,7 @@ f32 = np.float32
 
 # The way from rupture to floor is averaged into at most so many cells.
 CELLS = 64
-MOST_JUMPS = 12
+MAX_JUMPS = 12
 # numba compiles a function anew for each literal integer that it is called with, but not for these.
 ZERO, ONE, TWO = cast("list[int]", list(np.arange(3)))
 

@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 
 from junctura.core.chunks import Arrays, Chunks, Share, compute_locally, split_by_cost
 from junctura.core.progress import Progress, no_progress, subprogress
-from junctura.traces.histograms.defaults import has_distance
 from junctura.traces.histograms.instrument import Instrument, estimate_instrument
-from junctura.traces.steps.calibration import Calibration, calibrate
-from junctura.traces.steps.floor import NEIGHBOURS, Source, noise_floors
-from junctura.traces.steps.passes import fit_segments, is_plateau, mark_pulls, unfitted_pulls
-from junctura.traces.steps.records import PLATEAU
-from junctura.traces.traceset import TraceSet
+from junctura.traces.steps.calibration import Calibration, calibrate, is_plateau
+from junctura.traces.steps.floor import NEIGHBOUR_TRACES, Source, noise_floors
+from junctura.traces.steps.kernel import fit_segments, mark_pulls
+from junctura.traces.steps.records import PLATEAU, unfitted_pulls
+from junctura.traces.traceset import TraceSet, has_distance
 
 # In log-likelihood. Tunnelling alone gains this much in one to three traces of a thousand.
 CLEAR_EVIDENCE = 10.0
@@ -135,7 +134,9 @@ def fit_trace(
     """
     instrument = instrument or estimate_instrument(traces)
     calibration = calibration or calibrate(traces, instrument, has_distance(traces))
-    near = np.arange(max(row - 4 * NEIGHBOURS, 0), min(row + 4 * NEIGHBOURS + 1, len(traces)))
+    near = np.arange(
+        max(row - 4 * NEIGHBOUR_TRACES, 0), min(row + 4 * NEIGHBOUR_TRACES + 1, len(traces))
+    )
     floors, one = noise_floors(traces.take(near), instrument)[near == row], traces.take([row])
     pulls = mark_pulls(one, floors, calibration.levels, calibration.in_nm)
     segments, _ = fit_segments(one, pulls, calibration.prior, calibration.in_nm)

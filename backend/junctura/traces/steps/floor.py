@@ -7,11 +7,10 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy.ndimage import percentile_filter
 
-from junctura.traces.blocks import Arrays, map_blocks
-from junctura.traces.histograms.instrument import LARGEST_CREDIBLE_G0, Instrument
+from junctura.traces.histograms.instrument import MAX_VALID_G0, Instrument
 from junctura.traces.histograms.kernels import OPEN_RATIO
 from junctura.traces.steps.compiled import inner
-from junctura.traces.traceset import TraceSet
+from junctura.traces.traceset import BlockArrays, TraceSet, map_blocks
 
 # The rows that one instrument recorded, in the order of their recording, and what is known of it.
 Source = tuple[NDArray[np.integer], Instrument]
@@ -27,7 +26,7 @@ FLOOR = np.dtype(
 )
 
 # Floors are compared and pooled over so many traces before and after.
-NEIGHBOURS = 15
+NEIGHBOUR_TRACES = 15
 
 _WINDOWS = 16
 _SHORTEST_WINDOW = 6
@@ -63,12 +62,12 @@ def noise_floors(
     """
     rests = np.full((len(traces), 4), np.nan, np.float32)
 
-    def measure(arrays: Arrays, rows: slice) -> None:
+    def measure(arrays: BlockArrays, rows: slice) -> None:
         conductance_g0, _, starts, stops = arrays
         _measure_rests(conductance_g0, starts, stops, rests[rows])
 
     map_blocks(measure, traces, in_nm=False)
-    rests[(np.abs(rests) >= LARGEST_CREDIBLE_G0).any(axis=1)] = np.nan
+    rests[(np.abs(rests) >= MAX_VALID_G0).any(axis=1)] = np.nan
     offset, noise = rests[:, 0], rests[:, 1]
     at_floor = _is_floor(rests, instrument)
     floors = np.zeros(len(traces), FLOOR)
@@ -94,7 +93,7 @@ def noise_floors(
 
 
 def _running(values: NDArray[np.float32], percentile: int) -> NDArray[np.float32]:
-    width = min(2 * NEIGHBOURS + 1, len(values))
+    width = min(2 * NEIGHBOUR_TRACES + 1, len(values))
     return np.asarray(percentile_filter(values, percentile, width, mode="reflect"))
 
 
@@ -112,7 +111,7 @@ def _is_floor(rests: NDArray[np.float32], instrument: Instrument) -> NDArray[np.
     sure |= lasts & white & (offset < _RECTIFIED_RATIO * noise)
     steady = _running(size, 75) < _STEADY_RATIO * _running(size, 25)
     # Just after a change, only the traces that follow are alike.
-    steady_ahead = steady[(rows + NEIGHBOURS).clip(max=rows[-1])]
+    steady_ahead = steady[(rows + NEIGHBOUR_TRACES).clip(max=rows[-1])]
     quiet = (flicker < _FLICKER_SHARE * offset) | ((steady | steady_ahead) & white)
     if sure.mean() > _TELLING_SHARE:
         quiet |= flicker < _FLICKER_NOISE_RATIO * np.quantile(flicker[sure], 0.75)
@@ -124,7 +123,7 @@ def _is_floor(rests: NDArray[np.float32], instrument: Instrument) -> NDArray[np.
     before = np.maximum.accumulate(np.where(sure, rows, -1))
     after = np.minimum.accumulate(np.where(sure, rows, len(rows))[::-1])[::-1]
     # Where no trace comes down any more, a leak or a tail may have raised the floor itself.
-    raised = (after - before > 2 * NEIGHBOURS) & quiet
+    raised = (after - before > 2 * NEIGHBOUR_TRACES) & quiet
     alike = (before >= 0) & (size <= _ALIKE_RATIO * size[before])
     return np.asarray(sure | (lasts & (raised | alike)))
 

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from junctura.core.progress import Progress, no_progress
+from junctura.traces.histograms.records import Levels
+from junctura.traces.histograms.scan import has_gold_step, scan
 from junctura.traces.steps import cells as cell_steps
 from junctura.traces.steps.cells import CELL_ARRAYS
 from junctura.traces.steps.compiled import Floats, Indices, Record, asinh, f32, inner, outer
@@ -15,7 +18,7 @@ from junctura.traces.steps.model import (
     BEND,
     DECAY,
     LEVEL,
-    MOST_SEGMENTS,
+    MAX_SEGMENTS,
     SLOPE,
     START,
     evaluate,
@@ -24,8 +27,9 @@ from junctura.traces.steps.model import (
     middle_of,
     stderr_of,
 )
-from junctura.traces.steps.records import Prior
+from junctura.traces.steps.records import PLATEAU, Prior, unfitted_pulls
 from junctura.traces.steps.search import SEARCH, find_segments, find_sinking
+from junctura.traces.traceset import BlockArrays, TraceSet, map_blocks
 
 WORK_SPACE = np.dtype([("cells", CELL_ARRAYS), ("search", SEARCH)], align=True)
 LN_10 = float(np.log(10))
@@ -293,7 +297,7 @@ def _compile(digest: str) -> Callable[..., tuple[int, int]]:
         assert digest
         cells, search, found = work[0].cells, work[0].search, 0
         for row in range(len(starts)):
-            if found + MOST_SEGMENTS > len(segments):
+            if found + MAX_SEGMENTS > len(segments):
                 return row, found
             if pulls[row].fitted:
                 samples = conductance_g0[starts[row] : stops[row]]
@@ -321,3 +325,53 @@ def _compile(digest: str) -> Callable[..., tuple[int, int]]:
 _COMPILED_MODULES = ("compiled", "records", "cells", "model", "search")
 _SOURCES = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in _COMPILED_MODULES)
 fit_pulls = _compile(hashlib.sha256(b"".join(_SOURCES)).hexdigest())
+
+
+# A pull rests once it stays within so many deviations of the floor's offset.
+_REST_DEVIATIONS = 3.0
+
+
+def mark_pulls(traces: TraceSet, floors: NDArray[Any], levels: Levels, in_nm: bool) -> NDArray[Any]:
+    """`PULL` records with their floors, and their samples counted from the closed end."""
+    offset_g0 = floors["offset_g0"]
+    rest_g0 = offset_g0 + _REST_DEVIATIONS * np.hypot(floors["noise_g0"], offset_g0 / 10)
+    marks = scan(traces, levels, in_nm=in_nm, floors_g0=rest_g0).marks
+    pulls = unfitted_pulls(len(traces))
+    for name in floors.dtype.names or ():
+        pulls[name] = floors[name]
+    pulls["fitted"], pulls["making"] = marks["opens"] & (marks["end"] > 0), marks["making"]
+    pulls["rupture_sample"], pulls["end_sample"] = marks["rupture"].clip(0), marks["end"]
+    pulls["gold_length"] = np.where(has_gold_step(marks, levels), marks["gold_length"], np.nan)
+    return pulls
+
+
+def fit_segments(
+    traces: TraceSet,
+    pulls: NDArray[Any],
+    prior: Prior,
+    in_nm: bool,
+    progress: Progress = no_progress,
+) -> tuple[NDArray[Any], NDArray[np.float32]]:
+    """Completes `pulls`. Returns every fitted segment as a `PLATEAU`, and each pull's roughness."""
+    steps = traces.step_nm if in_nm else np.ones(len(traces))
+    roughness, found = np.full(len(traces), np.nan, np.float32), {-1: np.zeros(0, PLATEAU)}
+
+    def fit_run(arrays: BlockArrays, rows: slice) -> None:
+        conductance_g0, distance, starts, stops = arrays
+        first = rows.start
+        work = np.empty((stops - starts).max(), np.float32), np.zeros(1, WORK_SPACE)
+        while first < rows.stop:
+            left, within = slice(first, rows.stop), slice(first - rows.start, None)
+            segments = np.zeros(2 * (rows.stop - first) + MAX_SEGMENTS, PLATEAU)
+            samples = conductance_g0, distance, starts[within], stops[within], steps[left]
+            done, count = fit_pulls(*samples, prior, pulls[left], roughness[left], segments, *work)
+            found[first] = segments[:count].copy()
+            found[first]["row"] += first
+            first += done
+
+    map_blocks(fit_run, traces, in_nm, progress, "Fitting steps")
+    pulls["ceiling_g0"], last = prior.ceiling_g0, (traces.lengths - 1).clip(0)
+    for name in ("rupture_sample", "end_sample"):
+        sample = np.minimum(pulls[name], last)
+        pulls[name] = np.where(pulls["making"], last - sample, sample)
+    return np.concatenate([found[first] for first in sorted(found)]), roughness

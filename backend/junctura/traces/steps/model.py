@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from junctura.traces.steps.compiled import (
     CELLS,
-    MOST_JUMPS,
+    MAX_JUMPS,
     ONE,
     Floats,
     Record,
@@ -28,8 +28,8 @@ from junctura.traces.steps.records import Prior
 # The parameters: tunnelling's three, and then a level and a slope for each segment.
 START, DECAY, BEND, LEVEL, SLOPE = range(5)
 # One ends at each jump, one at the end of the record, and one at a step in the residuals.
-MOST_SEGMENTS = MOST_JUMPS + 2
-_PARAMETERS = LEVEL + 2 * MOST_SEGMENTS
+MAX_SEGMENTS = MAX_JUMPS + 2
+_PARAMETERS = LEVEL + 2 * MAX_SEGMENTS
 
 # Priors are Student's t with so many degrees of freedom: real junctions have outliers.
 _FREEDOM = 4
@@ -48,8 +48,8 @@ _AT_FLOOR = 0.5
 MODEL = np.dtype(
     [
         # Each segment's first cell and the one past its last, in order.
-        ("first", "i8", MOST_SEGMENTS),
-        ("stop", "i8", MOST_SEGMENTS),
+        ("first", "i8", MAX_SEGMENTS),
+        ("stop", "i8", MAX_SEGMENTS),
         ("parameters", "f8", _PARAMETERS),
         # The second segment is no plateau, but the first one's slide to the floor.
         ("slides", "?"),

@@ -4,9 +4,10 @@ Distances are in nm, or in samples if the set has no distance axis, and count fr
 Slopes are in decades lost per unit of distance, so a falling plateau has a positive one.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 PULL = np.dtype(
     [
@@ -98,3 +99,11 @@ class Prior(NamedTuple):
     # Of the noise in ln G: its change from one cell to the next, and its correlation length.
     roughness: float
     correlation: float
+
+
+def unfitted_pulls(count: int) -> NDArray[Any]:
+    pulls = np.zeros(count, PULL)
+    for name in PULL.names or ():
+        if PULL[name].kind == "f" and name != "evidence":
+            pulls[name] = np.nan
+    return pulls

@@ -5,8 +5,8 @@ import numpy as np
 from junctura.traces.steps.compiled import ONE, TWO, ZERO, Indices, Record, inner
 from junctura.traces.steps.model import (
     LEVEL,
+    MAX_SEGMENTS,
     MODEL,
-    MOST_SEGMENTS,
     SLOPE,
     SOLVER,
     copy_model,
@@ -44,10 +44,10 @@ SEARCH = np.dtype(
         ("trial", MODEL),
         ("solver", SOLVER),
         # The cells that follow the jumps taken so far, in order; and the same with one more.
-        ("taken", "i8", MOST_SEGMENTS),
-        ("tried", "i8", MOST_SEGMENTS),
+        ("taken", "i8", MAX_SEGMENTS),
+        ("tried", "i8", MAX_SEGMENTS),
         # Of each segment of the best model.
-        ("evidence", "f8", MOST_SEGMENTS),
+        ("evidence", "f8", MAX_SEGMENTS),
     ],
     align=True,
 )

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
-from junctura.traces.sweeps.points import POINTS, average_sweeps, read_only, resample
 from junctura.traces.traceset import TraceBlock
 
 Matrix = NDArray[np.float64]
@@ -16,7 +16,7 @@ Mask = NDArray[np.bool_]
 
 FEWEST_POINTS = 10
 # Below this share of the highest bias, I/V is mostly noise.
-LOW_BIAS = 0.1
+LOW_BIAS_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Curves:
 
     def jumps(self, factor: float) -> tuple[Mask, Mask]:
         """Whether I/V falls at once by `factor` as time goes on; and whether it rises so."""
-        volts, usable = np.abs(self.bias_v), np.abs(self.share) > LOW_BIAS
+        volts, usable = np.abs(self.bias_v), np.abs(self.share) > LOW_BIAS_SHARE
         chord, floor = self.current / self.bias_v, 3 * self.noise[:, None] / volts
         # Moving the usable points together also compares the two sides of zero.
         order = np.argsort(~usable, axis=1, kind="stable")
@@ -121,7 +121,9 @@ class Curves:
     def transition_v(self, side: int) -> Vector:
         """The size of the bias at which ln(|I|/V²) has its minimum; NaN without a clear one."""
         volts, current = side * self.bias_v[:, ::side], side * self.current[:, ::side]
-        usable = (side * self.share[:, ::side] > LOW_BIAS) & (current > 3 * self.noise[:, None])
+        usable = (side * self.share[:, ::side] > LOW_BIAS_SHARE) & (
+            current > 3 * self.noise[:, None]
+        )
         y = np.where(usable, np.log(current / volts**2), np.nan)
         smooth = (y[:, :-2] + y[:, 1:-1] + y[:, 2:]) / 3
         # Past a resonance it falls again, so the minimum is the one that most rise follows.
@@ -150,7 +152,7 @@ class Curves:
         level_ev = np.nan_to_num(((b / c) ** 2 - 4 * a / c) ** -0.5, nan=np.inf)
         level_ev = level_ev.clip(0.05 * reach_v, 5 * reach_v)
         asymmetry = np.nan_to_num(b / c * level_ev).clip(-0.9, 0.9)
-        rough_g0 = np.abs(mean_where(current / volts, np.abs(self.share) > LOW_BIAS)) / 2
+        rough_g0 = np.abs(mean_where(current / volts, np.abs(self.share) > LOW_BIAS_SHARE)) / 2
         return np.c_[level_ev, asymmetry, np.where(self.is_resolved, self.conductance_g0, rough_g0)]
 
 
@@ -186,9 +188,9 @@ def _about_zero(bias_v: Matrix, current: Matrix) -> tuple[Vector, Vector, Vector
     near = size_v <= np.fmax((nearest_v + 0.2 * reach_v)[:, None], _kth_smallest(size_v, 7))
     offset, slope = polynomials(bias_v, current, near, 3)[:, :2].T
     # From one side, a cubic would run wild.
-    crosses = np.fmin(-bias_v[:, 0], np.fmax.reduce(bias_v, axis=1)) > LOW_BIAS * reach_v
+    crosses = np.fmin(-bias_v[:, 0], np.fmax.reduce(bias_v, axis=1)) > LOW_BIAS_SHARE * reach_v
     one_sided = polynomials(bias_v, current, near, 2)[:, :2].T
-    one_sided[:, ~(nearest_v < LOW_BIAS * reach_v)] = np.nan
+    one_sided[:, ~(nearest_v < LOW_BIAS_SHARE * reach_v)] = np.nan
     offset, slope = np.where(crosses, (offset, slope), one_sided)
     # How far each point lies off the line through its neighbours; the median ignores a jump.
     along = (bias_v[:, 1:-1] - bias_v[:, :-2]) / (bias_v[:, 2:] - bias_v[:, :-2])
@@ -199,3 +201,98 @@ def _about_zero(bias_v: Matrix, current: Matrix) -> tuple[Vector, Vector, Vector
     noise = 1.21 * bends[np.arange(len(bends)), np.isfinite(bends).sum(axis=1) // 2]
     least = 1e-6 * np.fmax.reduce(np.abs(current), axis=1)
     return np.nan_to_num(offset), slope, np.fmax(noise, least)
+
+
+POINTS = 96
+
+# At its limit an amplifier stays this close to one value, over this last share of the bias.
+_RAIL_TOLERANCE = 0.002
+_RAIL_SPAN = 0.02
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Mapped and ordinary arrays then share one compiled loop."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+@njit(error_model="numpy")
+def _top(g: Any, bias: Any, side: float) -> float:
+    top = 0.0
+    for i in range(len(g)):
+        if side * bias[i] > 0 and g[i] * bias[i] * side > top:
+            top = g[i] * bias[i] * side
+    return top
+
+
+@njit(error_model="numpy")
+def _is_clipped(g: Any, bias: Any, side: float, top: float) -> bool:
+    """A resonance also levels the current off, but gently; a rail is met at full slope."""
+    inner, outer, at_rail = np.inf, 0.0, 0
+    for i in range(len(g)):
+        if top and side * g[i] * bias[i] > top * (1 - _RAIL_TOLERANCE):
+            inner, outer = min(inner, side * bias[i]), max(outer, side * bias[i])
+            at_rail += 1
+    reach = max(side * bias[0], side * bias[-1])
+    if at_rail < 3 or outer - inner < _RAIL_SPAN * reach or outer < (1 - _RAIL_SPAN) * reach:
+        return False
+    among, nearest, before = 0, 0.0, 0.0
+    for i in range(len(g)):
+        among += inner <= side * bias[i] <= outer
+        if nearest < side * bias[i] < 0.95 * inner:
+            nearest, before = side * bias[i], side * g[i] * bias[i]
+    return at_rail > 0.7 * among and not 1 - before / top < 0.3 * (1 - nearest / inner)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def average_sweeps(
+    conductance_g0: Any,
+    bias_v: Any,
+    starts: Any,
+    stops: Any,
+    biases: Any,
+    currents: Any,
+    points: Any,
+    tops: Any,
+    clipped: Any,
+) -> None:
+    """Each row gets up to `POINTS` means of consecutive samples, by rising bias, in G0·V.
+
+    `tops` and `clipped` tell of its largest sample at negative and at positive bias.
+    """
+    for row in range(len(starts)):
+        g, bias = conductance_g0[starts[row] : stops[row]], bias_v[starts[row] : stops[row]]
+        count, groups = len(g), min(len(g), POINTS)
+        falls = count > 1 and bias[count // 4] > bias[3 * count // 4]
+        filled = 0
+        for place in range(groups):
+            group = groups - 1 - place if falls else place
+            volts, current, samples = 0.0, 0.0, 0
+            for i in range(group * count // groups, (group + 1) * count // groups):
+                if abs(g[i] * bias[i]) < np.inf:
+                    volts, current, samples = volts + bias[i], current + g[i] * bias[i], samples + 1
+            if samples:
+                biases[row, filled], currents[row, filled] = volts / samples, current / samples
+                filled += 1
+        points[row] = filled
+        for polarity in range(2):
+            side = 2.0 * polarity - 1
+            tops[row, polarity] = _top(g, bias, side)
+            clipped[row, polarity] = _is_clipped(g, bias, side, tops[row, polarity])
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def resample(biases: Any, currents: Any, points: Any, grid_v: Any, out: Any) -> None:
+    """Linearly, and up to one spacing beyond a row's ends; the rest of `out` is left as it is."""
+    for row in range(len(points)):
+        bias, current, last = biases[row], currents[row], points[row] - 1
+        if last < 1:
+            continue
+        spacing, i = (bias[last] - bias[0]) / last, 0
+        for column, at in enumerate(grid_v):
+            while i < last - 1 and bias[i + 1] < at:
+                i += 1
+            if bias[0] - spacing <= at <= bias[last] + spacing:
+                share = (at - bias[i]) / max(bias[i + 1] - bias[i], spacing / 4)
+                out[row, column] = current[i] + share * (current[i + 1] - current[i])

@@ -51,7 +51,7 @@ def _log10(values: Sweeps) -> Sweeps:
         return np.log10(values)
 
 
-def statistics(values: Sweeps) -> NDArray[np.float64]:
+def mean_and_quartiles(values: Sweeps) -> NDArray[np.float64]:
     """At each bias: the mean, lower quartile, median and upper quartile.
 
     NaN where under a fifth as many sweeps reach as at the best covered bias.

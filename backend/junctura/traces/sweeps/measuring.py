@@ -11,7 +11,7 @@ from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.core.threads import map_in_threads
 from junctura.traces.sweeps.curves import FEWEST_POINTS, Curves
-from junctura.traces.sweeps.single_level import FIT, evaluate, fit_sweeps, thermal_width_ev
+from junctura.traces.sweeps.single_level import FIT, evaluate_model, fit_sweeps, thermal_width_ev
 from junctura.traces.traceset import G0_SIEMENS, TraceBlock, TraceSet
 
 OK = "ok"
@@ -40,7 +40,7 @@ _AVERAGING_ERROR = 0.001
 
 
 @dataclass(frozen=True)
-class Settings:
+class SweepSettings:
     temperature_k: float = 300
     jump_factor: float = 4
     saturation_a: float | None = None
@@ -50,7 +50,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Measured:
+class SweepMeasurements:
     # One row for each sweep; see docs/iv-curves.md.
     table: pl.DataFrame
     used: NDArray[np.bool_]
@@ -70,7 +70,7 @@ class Measured:
         for place, row in enumerate(rows.tolist()):
             if self.table["fit_residual"][row] is not None:
                 model = self.fits["model"][row].copy()
-                evaluate(model, self.grid_v, thermal_width_ev(self.temperature_k), out)
+                evaluate_model(model, self.grid_v, thermal_width_ev(self.temperature_k), out)
                 fitted[place] = out[:, 4] * G0_SIEMENS
         return np.where(np.isnan(self.current_a[rows]), np.nan, fitted)
 
@@ -78,9 +78,9 @@ class Measured:
 def measure_sweeps(
     sweeps: TraceSet,
     full: NDArray[np.bool_],
-    settings: Settings = Settings(),
+    settings: SweepSettings = SweepSettings(),
     progress: Progress = no_progress,
-) -> Measured:
+) -> SweepMeasurements:
     if len(sweeps) > MOST_SWEEPS:
         raise InputError(f"There are over {MOST_SWEEPS:,} sweeps. Select fewer.")
     ends = np.concatenate([np.empty((0, 2)), *(block.ends_v for block in sweeps.blocks)])
@@ -108,7 +108,7 @@ def measure_sweeps(
     used = (quality == OK) | (settings.keep_flagged & ~found["short"] & ~found["open"])
     columns = {name: np.where(used, found[name], np.nan) for name in _MEASURES}
     columns = {"sweep_quality": quality, **columns, **_fit_columns(found["fits"], used, full)}
-    return Measured(
+    return SweepMeasurements(
         table=pl.DataFrame(columns, nan_to_null=True),
         used=used,
         grid_v=grid_v,
@@ -121,7 +121,7 @@ def measure_sweeps(
     )
 
 
-def _readings(curves: Curves, settings: Settings, grid_v: NDArray[Any], at_v: float) -> Arrays:
+def _readings(curves: Curves, settings: SweepSettings, grid_v: NDArray[Any], at_v: float) -> Arrays:
     broke, jumped = curves.jumps(settings.jump_factor)
     both_v = np.array([curves.transition_v(1), curves.transition_v(-1)])
     return {
@@ -144,7 +144,7 @@ def _readings(curves: Curves, settings: Settings, grid_v: NDArray[Any], at_v: fl
     }
 
 
-def _quality(found: Arrays, settings: Settings) -> NDArray[np.str_]:
+def _quality(found: Arrays, settings: SweepSettings) -> NDArray[np.str_]:
     tops_a, saturated = found["tops_a"], found["clipped"].any(axis=1)
     saturated |= (tops_a >= 0.99 * (settings.saturation_a or np.inf)).any(axis=1)
     # Sweeps that stay at the amplifier's limit show where it is, for those that only touch it.

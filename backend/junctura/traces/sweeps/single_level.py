@@ -58,7 +58,7 @@ def _edge(x: float, half_width: float, thermal: float) -> tuple[float, complex]:
 
 
 @_compiled
-def evaluate(model: Vector, bias: Vector, thermal: float, out: Any) -> None:
+def evaluate_model(model: Vector, bias: Vector, thermal: float, out: Any) -> None:
     """Fills each row of `out` with the four derivatives, and then the current."""
     level, left, right = math.exp(model[0]), math.exp(model[1]), math.exp(model[2])
     width = left + right
@@ -111,7 +111,7 @@ def _descend(
     """Levenberg-Marquardt, in place. Leaves `out` at the best model."""
     trial, pulls = np.zeros(4), np.zeros(4)
     tried, inverse = np.zeros((len(bias), 5)), np.zeros((4, 4))
-    evaluate(model, bias, thermal, out)
+    evaluate_model(model, bias, thermal, out)
     cost, damping = _cost(current, weights, out), 1e-5
     for _ in range(80):
         _invert_normal(weights, out, damping, inverse)
@@ -130,7 +130,7 @@ def _descend(
         scale = 1 / max(1.0, abs(trial[0]), abs(trial[1]), abs(trial[2]))
         for a in range(4):
             trial[a] = min(max(model[a] + scale * trial[a], _LOWEST[a]), _HIGHEST[a])
-        evaluate(trial, bias, thermal, tried)
+        evaluate_model(trial, bias, thermal, tried)
         gain = cost - _cost(current, weights, tried)
         if gain > 0:
             cost, damping = cost - gain, damping / 10
@@ -165,7 +165,7 @@ def _search(
     for place in range(len(_GRID)):
         level, asymmetry = _GRID[place, 0] * reach, _GRID[place, 1]
         _set(trial, level, asymmetry, guess_g0)
-        evaluate(trial, some, thermal, out)
+        evaluate_model(trial, some, thermal, out)
         overlap = norm = 0.0
         for i in range(len(some)):
             at = i * every + every // 2
@@ -231,7 +231,7 @@ def fit_sweeps(
             _descend(other, bias, current, weights, thermal, out)
             if not cost < _cost(current, weights, out):
                 model = other
-            evaluate(model, bias, thermal, out)
+            evaluate_model(model, bias, thermal, out)
         _reweigh(current, noises[row], weights, out)
         _reweigh(current, noises[row], weights, out)
         _descend(model, bias, current, weights, thermal, out)

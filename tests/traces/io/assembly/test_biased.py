@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from harness.files.formats import G0, cell, pulls, read, save_mat, save_tdms, statuses, table
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.traces.io.assembly.reading import open_traces
-from junctura.traces.sweeps.stretches import find_ramps, noise_of
+from junctura.traces.sweeps.ramps import bias_noise_v, find_ramps
 
 PULLS = pulls(6, 400)
 
@@ -237,6 +237,6 @@ def test_ramps_are_found_whatever_their_shape(reach_v, steps, stay, noise, is_si
     rest = np.full(500, 0.05)
     bias = reach_v * np.r_[rest, up, np.ones(pause), up[::-1], up, rest]
     bias = (bias + np.random.default_rng(steps).normal(0, noise * reach_v, len(bias))).astype("f4")
-    found = find_ramps(bias, noise_of(bias), reach_v)
+    found = find_ramps(bias, bias_noise_v(bias), reach_v)
     expected = [[-1, 1], [1, -1], [-1, 1]]
     np.testing.assert_allclose(bias[found - [0, 1]] / reach_v, expected, atol=0.03)

@@ -25,7 +25,7 @@ from junctura.plotting import style
 from junctura.plotting.elements import histogram_curve
 from junctura.plotting.links import link_rows, restrict_to_class
 from junctura.plotting.style import PlotlyFigure, axis, class_colors, figure, plain_text
-from junctura.traces.histograms.counts import Histograms, centers
+from junctura.traces.histograms.records import Histograms, bin_centers
 
 _POINTS_SHOWN = 3000
 _FEWEST_SHOWN = 100
@@ -129,7 +129,7 @@ def probability_figure(result: Result) -> Figure:
             values = table["probability"].filter(table["class"] == name).to_numpy()
             counts = np.histogram(values, edges)[0].astype(float)
             curves.append(
-                histogram_curve(class_title(name), centers(edges), counts, color, "%{x:.2f}")
+                histogram_curve(class_title(name), bin_centers(edges), counts, color, "%{x:.2f}")
             )
         drawn = figure(
             curves,

@@ -6,7 +6,7 @@ from junctura.analyses.base import Figure, Result
 from junctura.analyses.shared.figures.classes import class_names
 from junctura.plotting import style
 from junctura.plotting.style import PlotlyFigure
-from junctura.traces.histograms.counts import centers
+from junctura.traces.histograms.records import bin_centers
 
 # Results of release 0.1.0 do not store the significance that their gaps needed.
 _FIRST_CRITICAL_SIGMAS = 3.0
@@ -71,7 +71,7 @@ def _gap(result: Result, key: str, sides: list[tuple[str, str]], _: object) -> P
         {
             "type": "bar",
             "name": style.plain_text(name),
-            "x": centers(result.arrays[f"{key}_edges"]).round(4),
+            "x": bin_centers(result.arrays[f"{key}_edges"]).round(4),
             "y": counts,
             "marker": {"color": color, "line": {"width": 0}},
             "hovertemplate": "%{y}",

@@ -20,7 +20,7 @@ from junctura.plotting.style import (
     figure,
     plain_text,
 )
-from junctura.traces.histograms.counts import centers
+from junctura.traces.histograms.records import bin_centers
 
 # The first two colours are the classes'.
 _COMPONENT_COLORS = (*PALETTE[2:], MUTED)
@@ -95,7 +95,7 @@ def _line(log_g_edges: Floats, values: Floats, name: str, **line: Any) -> dict[s
         "type": "scatter",
         "mode": "lines",
         "name": name,
-        "x": centers(log_g_edges),
+        "x": bin_centers(log_g_edges),
         "y": values,
         "line": line,
         "hovertemplate": "log G %{x:.2f}<br>%{y:.3f}",
@@ -118,7 +118,7 @@ def _steps(
         "type": "scatter",
         "mode": "lines",
         "name": name,
-        "x": centers(edges),
+        "x": bin_centers(edges),
         "y": np.histogram(values, edges)[0],
         "line": {"shape": "hvh", "color": color, "width": 1.5 if filled else 2.5},
         "fill": "tozeroy" if filled else "none",

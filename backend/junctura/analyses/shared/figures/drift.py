@@ -8,9 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from junctura.analyses.base import Figure, Result
+from junctura.analyses.shared.uncertainty import wilson_interval
 from junctura.plotting import style
 from junctura.plotting.style import PlotlyFigure
-from junctura.traces.uncertainty import share_interval
 
 _MOST_BATCHES = 16
 _FEWEST_TRACES = 25
@@ -93,7 +93,7 @@ def _yield(table: pl.DataFrame, others: list[str]) -> PlotlyFigure:
     edges = np.arange(batches + 1) * len(judged) // batches
     sizes = np.diff(edges)
     share = np.add.reduceat(molecular, edges[:-1], dtype=np.int64) / sizes
-    low, high = share_interval(share, sizes)
+    low, high = wilson_interval(share, sizes)
     x, title = _order(table, judged[(edges[:-1] + edges[1:]) // 2])
     bars = {
         "array": (100 * (high - share)).round(2),

@@ -20,7 +20,7 @@ from junctura.plotting.style import (
     figure,
     plain_text,
 )
-from junctura.traces.histograms.counts import centers
+from junctura.traces.histograms.records import bin_centers
 
 _POINTS_SHOWN = 1500
 
@@ -35,7 +35,7 @@ def swp_figure(
     colors: Sequence[str] = (),
 ) -> PlotlyFigure:
     """The mean over seeds and their range, with regions shaded, and perhaps a component on top."""
-    log_g, colors = centers(log_g_edges), colors or list(class_colors(names).values())
+    log_g, colors = bin_centers(log_g_edges), colors or list(class_colors(names).values())
     mean, titles = swp_by_seed.mean(axis=0), [plain_text(class_title(name)) for name in names]
     if mean.ndim == 1:
         parts = zip(titles, (np.minimum(mean, 0), np.maximum(mean, 0)), colors, strict=True)

@@ -11,7 +11,7 @@ from junctura.analyses.shared.figures.trace_histograms import distance_title
 from junctura.plotting import style
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
-from junctura.traces.histograms.counts import Histograms, centers
+from junctura.traces.histograms.records import Histograms, bin_centers
 
 KIND_COLORS = style.class_colors(["molecular", "tunnelling", "unassigned"])
 _ACROSS = 4
@@ -46,7 +46,7 @@ def _probabilities(result: Result) -> PlotlyFigure:
     bars = []
     for name in (row["class"] for row in result.summary["classes"]):
         counts = np.histogram(values.filter(result.table["class"] == name), edges)[0]
-        bar = {"type": "bar", "name": name, "x": centers(edges).round(2), "y": counts}
+        bar = {"type": "bar", "name": name, "x": bin_centers(edges).round(2), "y": counts}
         bars.append(
             bar | {"marker": {"color": KIND_COLORS[name]}, "hovertemplate": "%{x}: %{y} traces"}
         )

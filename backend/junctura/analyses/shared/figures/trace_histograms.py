@@ -14,7 +14,7 @@ from junctura.core.errors import InputError
 from junctura.plotting import style
 from junctura.plotting.elements import histogram_curve
 from junctura.plotting.style import PlotlyFigure
-from junctura.traces.histograms.counts import Histograms, centers
+from junctura.traces.histograms.records import Histograms, bin_centers
 
 # Above this lies the gold contact, which would dwarf a molecule.
 _GOLD_LOG_G = -0.5
@@ -89,7 +89,7 @@ def rebinned_density(
     firsts = np.arange(0, len(histograms.counts), merged)
     edges = np.append(edges[firsts], edges[-1])
     counts = np.add.reduceat(histograms.counts, firsts)
-    return centers(edges), counts / np.diff(edges) / max(histograms.traces, 1)
+    return bin_centers(edges), counts / np.diff(edges) / max(histograms.traces, 1)
 
 
 def histogram_1d(
@@ -148,8 +148,8 @@ def histogram_2d(
     histograms: Histograms,
     view: Histogram2dView = Histogram2dView(),  # noqa: B008
 ) -> PlotlyFigure:
-    distance = centers(histograms.distance_edges)
-    log_g = centers(histograms.image_log_g_edges)
+    distance = bin_centers(histograms.distance_edges)
+    log_g = bin_centers(histograms.image_log_g_edges)
     image = histograms.image
     # A small set is all specks in fine bins.
     merged = view.merge or (1 if image.sum() > 4 * image.size else 2)
@@ -182,7 +182,7 @@ def histogram_2d(
 def correlation_figure(
     correlation: NDArray[np.floating], log_g_edges: NDArray[np.float64]
 ) -> PlotlyFigure:
-    log_g = centers(log_g_edges).round(4)
+    log_g = bin_centers(log_g_edges).round(4)
     # Neighbouring bins always go together, so the colours are set by those further apart.
     apart = np.abs(log_g[:, None] - log_g) > 0.5
     limit = float(np.quantile(np.abs(correlation[apart]), 0.99)) if apart.any() else 1
@@ -330,13 +330,13 @@ def length_histogram(
     edges = _edges(pooled, step, view)
     curves = [
         histogram_curve(
-            name, centers(edges), _heights(values, edges, view), class_color(n, colors), "%{x}"
+            name, bin_centers(edges), _heights(values, edges, view), class_color(n, colors), "%{x}"
         )
         for n, (name, values) in enumerate(lengths.items())
     ]
     if len(curves) > 1:
         both = histogram_curve(
-            "All", centers(edges), _heights(pooled, edges, view), style.INK, "%{x}"
+            "All", bin_centers(edges), _heights(pooled, edges, view), style.INK, "%{x}"
         )
         curves.append(both | {"fill": "none"})
     if beyond := int((pooled > edges[-1]).sum()):

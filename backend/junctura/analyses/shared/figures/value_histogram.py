@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from junctura.plotting import style
 from junctura.plotting.elements import histogram_curve
 from junctura.plotting.style import PlotlyFigure
-from junctura.traces.histograms.counts import centers
+from junctura.traces.histograms.records import bin_centers
 
 
 def value_histogram(
@@ -34,7 +34,7 @@ def value_histogram(
     edges = np.arange(first, last) * width - step / 2
     curves = [
         histogram_curve(
-            name, centers(edges), np.histogram(values, edges)[0] * 1.0, color, "%{x:.3g}"
+            name, bin_centers(edges), np.histogram(values, edges)[0] * 1.0, color, "%{x:.3g}"
         )
         for (name, values), color in zip(known.items(), colors, strict=False)
         if len(values)

@@ -168,7 +168,7 @@ class BiasedParts:
 
     def _mark_fragments(self, recordings: list[list[_Source]]) -> None:
         """A recording of one ramp may be a whole measurement, or a stray file of a stream."""
-        from junctura.traces.sweeps.stretches import have_set_limits
+        from junctura.traces.sweeps.ramps import has_set_limits
 
         lone = []
         for recording in recordings:
@@ -178,7 +178,7 @@ class BiasedParts:
                 lone += found
         if lone:
             ends_v = self._bias[np.array([(sweep.start, sweep.stop - 1) for sweep in lone])]
-            for sweep, is_full in zip(lone, have_set_limits(ends_v).tolist(), strict=True):
+            for sweep, is_full in zip(lone, has_set_limits(ends_v).tolist(), strict=True):
                 sweep.is_full = is_full
 
     def _drifts(self, spans: list[slice]) -> bool:

@@ -66,12 +66,12 @@ def stretches_of(
     file: InputFile,
 ) -> list[Stretch]:
     """In order. `edges` parts the files of one recording; a trace's stretch stays within one."""
-    from junctura.traces.sweeps.stretches import find_ramps, find_rests, noise_of
+    from junctura.traces.sweeps.ramps import bias_noise_v, find_ramps, find_rests
 
     origin, whole = int(edges[0]), slice(edges[0], edges[-1])
     applied = _applied_bias(bias_v, conductance, whole)
     probe = excerpt(applied, 2**16)
-    noise_v, reach_v = noise_of(probe), float(np.fmax.reduce(np.abs(probe), initial=0))
+    noise_v, reach_v = bias_noise_v(probe), float(np.fmax.reduce(np.abs(probe), initial=0))
     apart = file.options.layout != "stream" and _start_alike(applied, edges - origin, reach_v)
     breaks = edges if apart else edges[[0, -1]]
     ramps = np.concatenate(
@@ -157,7 +157,7 @@ def _mark_traces(rests: list[Stretch], conductance: Conductance, closed_g0: floa
 
 
 def _describe(found: list[Stretch], ends_v: NDArray[Any], breaks: NDArray[np.int64]) -> None:
-    from junctura.traces.sweeps.stretches import are_full
+    from junctura.traces.sweeps.ramps import is_full_sweep
 
     files = np.searchsorted(breaks, [stretch.start for stretch in found], "right")
     episodes = files + np.cumsum([stretch.kind == "trace" for stretch in found])
@@ -165,7 +165,7 @@ def _describe(found: list[Stretch], ends_v: NDArray[Any], breaks: NDArray[np.int
         stretch.episode = episode
     sweeps = [stretch for stretch in found if stretch.kind == "sweep"]
     numbers = np.array([sweep.episode for sweep in sweeps], np.int64)
-    full = are_full(ends_v, numbers, is_alone=len(found) == len(sweeps) == len(breaks) - 1)
+    full = is_full_sweep(ends_v, numbers, is_alone=len(found) == len(sweeps) == len(breaks) - 1)
     for sweep, (first, last), is_full in zip(sweeps, ends_v, full.tolist(), strict=True):
         sweep.direction, sweep.is_full = "rising" if last > first else "falling", is_full
 

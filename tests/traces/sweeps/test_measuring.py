@@ -7,19 +7,21 @@ from hypothesis import strategies as st
 from scipy.integrate import quad
 from scipy.special import expit
 
-from junctura.traces.sweeps.measuring import Settings, measure_sweeps
+from junctura.analyses.shared.uncertainty import median_stderr
+from junctura.traces.sweeps.measuring import SweepSettings, measure_sweeps
 from junctura.traces.sweeps.simulator import (
     SimulatedSweeps,
     simulate_sweeps,
     single_level_current_a,
 )
-from junctura.traces.sweeps.single_level import evaluate, thermal_width_ev
+from junctura.traces.sweeps.single_level import evaluate_model, thermal_width_ev
 from junctura.traces.traceset import G0_SIEMENS, TraceSet
-from junctura.traces.uncertainty import median_stderr
 
 
 def measured(sweeps, **given):
-    return measure_sweeps(sweeps.traces, np.ones(len(sweeps.bias_v), bool), Settings(**given)).table
+    return measure_sweeps(
+        sweeps.traces, np.ones(len(sweeps.bias_v), bool), SweepSettings(**given)
+    ).table
 
 
 def junctions(count, levels_ev):
@@ -48,7 +50,7 @@ def test_the_model_is_the_landauer_integral():
 )
 def test_the_compiled_model_and_its_derivatives(logs, temperature_k):
     bias_v, out = np.linspace(-1.5, 1.5, 8), np.zeros((8, 5))
-    evaluate(np.array([*logs, 0.0]), bias_v, thermal_width_ev(temperature_k), out)
+    evaluate_model(np.array([*logs, 0.0]), bias_v, thermal_width_ev(temperature_k), out)
 
     def current(logs):
         return single_level_current_a(bias_v, *np.exp(logs), temperature_k) / G0_SIEMENS

@@ -1,4 +1,4 @@
-"""Each trace as a vector: its log G at the same distances from the alignment point."""
+"""How many of each trace's samples lie in a box on the 2D histogram."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,8 +9,83 @@ from numba import njit
 from numpy.typing import NDArray
 
 from junctura.core.progress import Progress, no_progress
-from junctura.traces.blocks import Arrays, map_blocks
-from junctura.traces.traceset import TraceSet
+from junctura.traces.histograms.kernels import measure_falls
+from junctura.traces.traceset import BlockArrays, TraceSet, map_blocks
+
+
+def samples_in_box(
+    traces: TraceSet,
+    marks: NDArray[Any],
+    distances: tuple[float, float],
+    log_g: tuple[float, float],
+    in_nm: bool,
+    end_at_floor: bool = True,
+    progress: Progress = no_progress,
+) -> NDArray[np.int64]:
+    """Samples lie where `aligned` puts them. A trace that cannot be aligned has none."""
+    counts = np.zeros(len(traces), np.int64)
+    steps = traces.step_nm if in_nm else np.ones(len(traces))
+    ends = marks["end"] if end_at_floor else traces.lengths
+    points = np.column_stack([marks["zero"], ends, marks["making"]])
+    box = float(distances[0]), float(distances[1]), 10.0 ** log_g[0], 10.0 ** log_g[1]
+
+    def count(arrays: BlockArrays, rows: slice) -> None:
+        _count(*arrays, steps[rows], points[rows], box, counts[rows])
+
+    map_blocks(count, traces, in_nm, progress, "Looking in the box")
+    return counts
+
+
+@njit(cache=True, nogil=True)
+def _count(
+    conductance_g0: NDArray[np.float32],
+    distance: NDArray[np.float32],
+    starts: NDArray[np.int64],
+    stops: NDArray[np.int64],
+    steps: NDArray[np.float64],
+    points: NDArray[np.int64],
+    box: tuple[float, float, float, float],
+    counts: NDArray[np.int64],
+) -> None:
+    near, far, low_g0, high_g0 = box
+    for row in range(len(starts)):
+        zero, end, making = points[row, 0], points[row, 1], points[row, 2]
+        if zero < 0:
+            continue
+        first, last = (stops[row] - 1, starts[row]) if making else (starts[row], stops[row] - 1)
+        way = -1 if making else 1
+        for i in range(end):
+            if low_g0 <= conductance_g0[first + way * i] <= high_g0:
+                at = (i - zero + 0.5) * steps[row]
+                if len(distance):
+                    moved = distance[first + way * i] - distance[first + way * (zero - 1)]
+                    at = (moved if distance[last] > distance[first] else -moved) - steps[row] / 2
+                counts[row] += near <= at <= far
+
+
+# A stay above the window's lower edge is a spike unless it is longer than both of these.
+_SPIKE_SAMPLES = 2
+_SPIKE_NM = 0.01
+
+
+def fall_lengths(
+    traces: TraceSet, marks: NDArray[Any], window_log_g: tuple[float, float], in_nm: bool
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """From the rupture to the last fall out of the window, and the part of that spent inside it.
+
+    Both are NaN for a trace without a rupture, or one that ends before it has fallen out.
+    """
+    steps = traces.step_nm if in_nm else np.ones(len(traces))
+    spikes = np.fmax(_SPIKE_NM / steps.clip(1e-9) + 1e-6, _SPIKE_SAMPLES).astype(np.int64)
+    low, high = (np.float32(10**edge) for edge in window_log_g)
+    lengths = np.full((len(traces), 2), np.nan)
+
+    def measure(arrays: BlockArrays, rows: slice) -> None:
+        measure_falls(*arrays, steps[rows], spikes[rows], marks[rows], low, high, lengths[rows])
+
+    map_blocks(measure, traces, in_nm)
+    return lengths[:, 0], lengths[:, 1]
+
 
 Samples = NDArray[np.float32]
 
@@ -57,7 +132,7 @@ def interpolate(
     zeros, making = np.array(marks["zero"]), np.array(marks["making"])
     steps_nm, (low, high) = traces.step_nm, log_g_range
 
-    def fill(arrays: Arrays, rows: slice) -> None:
+    def fill(arrays: BlockArrays, rows: slice) -> None:
         sides = np.empty((3, *heights[rows].shape), np.float32)
         marked = making[rows], zeros[rows], ends[rows], rests[rows]
         _bracket_traces(*arrays, steps_nm[rows], *marked, distances_nm, 10.0**low, sides)

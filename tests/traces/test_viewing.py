@@ -6,23 +6,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.traces import samples
-from junctura.traces.histograms.aligned import thinned
-from junctura.traces.histograms.regions import samples_in_box
+from junctura.traces.histograms.features import samples_in_box
+from junctura.traces.histograms.records import decimation_indices
 from junctura.traces.histograms.scan import scan
-from junctura.traces.histograms.viewing import MOST_POINTS, Fitter, Viewer
 from junctura.traces.steps.fitting import fit_steps
 from junctura.traces.traceset import TraceSet
+from junctura.traces.viewing import MAX_POINTS, StepFitter, TraceViewer
 
 
 def viewer_of(traces):
-    return Viewer.of(traces, np.ones(len(traces), bool))
+    return TraceViewer.of(traces, np.ones(len(traces), bool))
 
 
 @given(st.integers(0, 10**6), st.integers(0, 5000), st.integers(4, 300), st.floats(0, 1))
 def test_thinning_keeps_the_ends_and_the_extremes_near_every_sample(seed, length, most, missing):
     random = np.random.default_rng(seed)
     values = np.where(random.random(length) < missing, np.nan, random.standard_cauchy(length))
-    kept = thinned(values, most)
+    kept = decimation_indices(values, most)
     assert len(kept) <= most and (np.diff(kept) > 0).all()
     assert set(kept) >= {0, length - 1} or not length
     near = np.abs(np.arange(length)[:, None] - kept) <= length / (most // 2 - 1)
@@ -37,7 +37,7 @@ def test_a_long_trace_keeps_its_spikes_and_regains_its_samples_when_zoomed():
     trace[[150_001, 250_001]] = 1e-2, 1e-6
     viewer = viewer_of(TraceSet.from_arrays([trace], 5e-6))
     curve = viewer.curve(0, None, None)
-    assert curve.thinned and len(curve.x) <= MOST_POINTS
+    assert curve.thinned and len(curve.x) <= MAX_POINTS
     assert curve.x[np.isin(curve.y, [-2, -6])] == pytest.approx([0.25, 0.75], abs=1e-5)
     close = viewer.curve(0, 0.245, 0.255)
     assert not close.thinned and len(close.x) == 2002
@@ -87,7 +87,7 @@ def test_the_fit_lies_on_the_trace_and_has_the_plateaus_of_the_whole_set(way):
     rows = [row[np.isfinite(row)][::way] for row in samples.simulated().conductance_g0[:200]]
     traces = TraceSet.from_arrays([*rows, np.full(50, 3.0)], 0.005)
     viewer = viewer_of(traces)
-    fitter, plateaus = Fitter.of(viewer, [np.arange(201)]), fit_steps(traces).plateaus
+    fitter, plateaus = StepFitter.of(viewer, [np.arange(201)]), fit_steps(traces).plateaus
     assert fitter.fit(200) is None
     for row in np.unique(plateaus["row"])[:20].tolist():
         fit, curve = fitter.fit(row), viewer.curve(row, -9, 9)

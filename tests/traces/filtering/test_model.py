@@ -12,10 +12,9 @@ from junctura import InputError, TraceSet
 from junctura.analyses.shared.detection import filter_traces
 from junctura.learning.networks.two_classes import Schedule, probabilities, train
 from junctura.traces.filtering import rebuild
-from junctura.traces.filtering.inputs import MarkedTraces
+from junctura.traces.filtering.inputs import MarkedTraces, Normalisation
 from junctura.traces.filtering.model import FilterModel
-from junctura.traces.filtering.outlines import Setting
-from junctura.traces.histograms.kernels import Levels
+from junctura.traces.histograms.records import Levels
 from junctura.traces.simulated_labs import simulate_lab
 from junctura.traces.simulator import Amplifier, Molecule, simulate_traces
 
@@ -100,7 +99,7 @@ def test_inputs_do_not_depend_on_the_step_length(per_tenth_nm, log_g0):
     """A plateau of 1 nm."""
     samples = np.repeat([1, 10**log_g0, 0], np.array([2, 10, 10]) * per_tenth_nm)
     traces = TraceSet.from_arrays([samples], step_nm=0.1 / per_tenth_nm)
-    marked = MarkedTraces.of(traces, Setting(Levels(0.5, 0.5, 1e-6, 30.0, True), 50, 500))
+    marked = MarkedTraces.of(traces, Normalisation(Levels(0.5, 0.5, 1e-6, 30.0, True), 50, 500))
     cells, [image] = marked.inputs("outlines")[0][0], marked.inputs("images")[0]
     assert 2 * cells[:59, 0] - 4 == pytest.approx(log_g0, abs=0.01)
     assert np.all(cells[61:, 1] < -1)

@@ -7,18 +7,22 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.traces.histograms.aligned import aligned, drawn_log_g, thinned
-from junctura.traces.histograms.counts import Histograms
-from junctura.traces.histograms.defaults import choose_grid, choose_levels, has_distance
 from junctura.traces.histograms.instrument import Instrument, estimate_instrument, sample_rows
-from junctura.traces.histograms.kernels import Grid, Levels
-from junctura.traces.histograms.scan import scan
+from junctura.traces.histograms.records import (
+    Grid,
+    Histograms,
+    Levels,
+    align_trace,
+    clipped_log_g,
+    decimation_indices,
+)
+from junctura.traces.histograms.scan import choose_grid, choose_levels, scan
 from junctura.traces.steps.calibration import Calibration, calibrate
 from junctura.traces.steps.fitting import fit_trace
-from junctura.traces.steps.floor import NEIGHBOURS
-from junctura.traces.traceset import TraceSet
+from junctura.traces.steps.floor import NEIGHBOUR_TRACES
+from junctura.traces.traceset import TraceSet, has_distance
 
-MOST_POINTS = 3000
+MAX_POINTS = 3000
 _MOST_FIT_POINTS = 600
 _SAMPLED_TRACES = (20, 2000)
 _SAMPLED_SAMPLES = 8_000_000
@@ -34,7 +38,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Viewer:
+class TraceViewer:
     """The axes come from the whole set, so they stay put from one selection to the next."""
 
     traces: TraceSet
@@ -74,7 +78,7 @@ class Viewer:
     def curve(self, row: int, start: float | None, stop: float | None) -> Curve:
         """The part between two distances; by default, what the histogram spans."""
         grid, in_nm, mark = self.grid, self.in_nm and bool(self.is_pull[row]), self.mark(row)
-        distance, conductance_g0 = aligned(self.traces[row], mark, in_nm)
+        distance, conductance_g0 = align_trace(self.traces[row], mark, in_nm)
         span, axes = (-np.inf, np.inf), None
         if mark["zero"] < 0:
             axes = "Distance from the start (nm)" if in_nm else "Sample", "log(G/G₀)"
@@ -85,8 +89,8 @@ class Viewer:
         # One more sample each way takes the line to the edge.
         part = slice(max(inside[0] - 1, 0), inside[-1] + 2) if len(inside) else slice(0)
         distance, conductance_g0 = distance[part], conductance_g0[part]
-        kept = thinned(conductance_g0, MOST_POINTS)
-        log_g = drawn_log_g(conductance_g0[kept], grid.log_g_min)
+        kept = decimation_indices(conductance_g0, MAX_POINTS)
+        log_g = clipped_log_g(conductance_g0[kept], grid.log_g_min)
         return Curve(distance[kept].round(7), log_g, len(kept) < len(distance), axes)
 
 
@@ -114,14 +118,14 @@ class _Source:
 
 
 @dataclass(frozen=True)
-class Fitter:
+class StepFitter:
     """Fits one pull at a time, as the `steps` analysis of the whole set would."""
 
-    viewer: Viewer
+    viewer: TraceViewer
     sources: list[_Source]
 
     @classmethod
-    def of(cls, viewer: Viewer, source_rows: Sequence[NDArray[np.intp]]) -> Self:
+    def of(cls, viewer: TraceViewer, source_rows: Sequence[NDArray[np.intp]]) -> Self:
         sources = []
         for rows in source_rows:
             traces = viewer.traces.take(rows)
@@ -136,19 +140,19 @@ class Fitter:
         if not (source := next((each for each in self.sources if row in each.rows), None)):
             return None
         place = int(np.searchsorted(source.rows, row))
-        first = max(place - 2 * NEIGHBOURS, 0)
-        near = viewer.traces.take(source.rows[first : place + 2 * NEIGHBOURS + 1])
+        first = max(place - 2 * NEIGHBOUR_TRACES, 0)
+        near = viewer.traces.take(source.rows[first : place + 2 * NEIGHBOUR_TRACES + 1])
         fit = fit_trace(near, place - first, source.instrument, source.calibration)
         if not np.isfinite(fit.conductance_g0).any():
             return None
         mark = viewer.mark(row)
-        distance = aligned(viewer.traces[row], mark, viewer.in_nm)[0]
+        distance = align_trace(viewer.traces[row], mark, viewer.in_nm)[0]
         # As recorded, like the fit's samples.
         distance = distance[:: -1 if mark["making"] else 1].round(7)
         fitted = np.flatnonzero(np.isfinite(fit.conductance_g0))
-        kept = fitted[thinned(fit.conductance_g0[fitted], _MOST_FIT_POINTS)]
+        kept = fitted[decimation_indices(fit.conductance_g0[fitted], _MOST_FIT_POINTS)]
         total, tunnelling = (
-            drawn_log_g(values[kept], viewer.grid.log_g_min)
+            clipped_log_g(values[kept], viewer.grid.log_g_min)
             for values in (fit.conductance_g0, fit.tunnelling_g0)
         )
         rupture = float(distance[fitted].min())
@@ -162,6 +166,6 @@ class Fitter:
 
 
 def sweep_curve(bias_v: NDArray[np.floating], current_a: NDArray[np.floating]) -> Curve:
-    kept = thinned(current_a, MOST_POINTS)
+    kept = decimation_indices(current_a, MAX_POINTS)
     x, y = bias_v[kept].astype(np.float64), 1e9 * current_a[kept].astype(np.float64)
     return Curve(x, y, len(kept) < len(bias_v), ("Bias (V)", "Current (nA)"))

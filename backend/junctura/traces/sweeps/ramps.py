@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from junctura.traces.sweeps.points import read_only
+from junctura.traces.sweeps.curves import read_only
 
 # Each row is a first sample and a stop.
 Spans = NDArray[np.int64]
@@ -17,7 +17,7 @@ _SMALLEST_RAMP_V = 0.03
 _SHORTEST_REST = 16
 
 
-def noise_of(bias_v: NDArray[Any]) -> float:
+def bias_noise_v(bias_v: NDArray[Any]) -> float:
     """The standard deviation of a sample, which neither ramps nor steps inflate."""
     bends = np.abs(np.diff(bias_v[np.isfinite(bias_v)], 2))
     return float(np.partition(bends, len(bends) // 2)[len(bends) // 2]) * 0.61 if len(bends) else 0
@@ -52,7 +52,9 @@ def find_ramps(bias_v: NDArray[np.float32], noise_v: float, reach_v: float) -> S
     return np.array(ramps, np.int64).reshape(-1, 2)
 
 
-def are_full(ends_v: NDArray[Any], episodes: NDArray[Any], is_alone: bool) -> NDArray[np.bool_]:
+def is_full_sweep(
+    ends_v: NDArray[Any], episodes: NDArray[Any], is_alone: bool
+) -> NDArray[np.bool_]:
     """Which ramps, given by their first and last bias, run from one limit to the other.
 
     They do if they reach equally far either side of zero; or if nothing in their episode is longer,
@@ -66,7 +68,7 @@ def are_full(ends_v: NDArray[Any], episodes: NDArray[Any], is_alone: bool) -> ND
     return _is_symmetric(low, high) | ((span > 0.97 * longest[episodes]) & (retraced | is_alone))
 
 
-def have_set_limits(ends_v: NDArray[Any]) -> NDArray[np.bool_]:
+def has_set_limits(ends_v: NDArray[Any]) -> NDArray[np.bool_]:
     """Which separate ramps are symmetric, end at zero, or share their limits with another."""
     low, high = ends_v.min(axis=1), ends_v.max(axis=1)
     order, repeated = np.argsort(low + np.pi * high), np.zeros(len(low), bool)

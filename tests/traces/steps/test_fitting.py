@@ -10,10 +10,10 @@ from harness.traces.pulls import GOLD_SAMPLES, STEP_NM, Z_NM, molecule, plateau,
 from junctura.analyses.shared.detection import fit_and_filter
 from junctura.traces.classification.verdict import classify
 from junctura.traces.histograms.instrument import estimate_instrument
-from junctura.traces.steps.compiled import MOST_JUMPS
+from junctura.traces.steps.compiled import MAX_JUMPS
 from junctura.traces.steps.fitting import Steps, fit_steps, fit_trace
 from junctura.traces.steps.floor import noise_floors
-from junctura.traces.steps.model import MOST_SEGMENTS
+from junctura.traces.steps.model import MAX_SEGMENTS
 from junctura.traces.traceset import TraceSet
 
 
@@ -161,7 +161,7 @@ def test_the_most_jumps_and_a_plateau_to_the_end_fit_in_the_work_space():
     off = np.arange(len(Z_NM)) // 33 % 2 + 0.35 * (np.arange(len(Z_NM)) > 480)
     switching = record(random, plateau(random, np.full(40, -2.5), 9.0) * 0.1**off)
     steps = fit_steps(traces_of([*switching, *one_molecule()[0]]))
-    assert MOST_JUMPS < steps.pulls["plateaus"].max() <= MOST_SEGMENTS
+    assert MAX_JUMPS < steps.pulls["plateaus"].max() <= MAX_SEGMENTS
     assert (steps.plateaus["length"] > 0).all()
 
 
