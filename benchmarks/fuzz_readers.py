@@ -30,7 +30,7 @@ from scipy.io import savemat
 from harness.files import formats as samples
 from junctura.core.errors import InputError
 from junctura.core.sources import SourceFile
-from junctura.tables.columns import read_columns
+from junctura.engine.attaching import read_columns
 from junctura.traces.io.export import EXPORT_FORMATS, export_traces
 from junctura.traces.traceset import TraceSet
 

@@ -23,7 +23,7 @@ from junctura.core.errors import InputError
 from junctura.core.isolation import expect_progress, isolated
 from junctura.core.sources import SourceFile
 from junctura.tables import workbooks as sheets
-from junctura.tables.text import read_table
+from junctura.tables.table import read_table
 
 PULLS = pulls()
 

@@ -11,7 +11,7 @@ from junctura.reporting.methods import Methods
 from junctura.reporting.report import render_report
 from junctura.services.runs import results as publishing
 from junctura.services.runs import submission as runs
-from junctura.tables.csv_export import without_formulas
+from junctura.tables.cells import escape_formulas
 
 router = APIRouter(prefix="/runs", tags=["Publishing"])
 
@@ -51,7 +51,7 @@ def get_bundle(id: str, site: CurrentSite, user: CurrentUser) -> StreamingRespon
 
 def _csv_batches(table: pl.DataFrame) -> Iterator[str]:
     for start in range(0, max(table.height, 1), _CSV_BATCH_ROWS):
-        batch = without_formulas(table.slice(start, _CSV_BATCH_ROWS))
+        batch = escape_formulas(table.slice(start, _CSV_BATCH_ROWS))
         yield batch.write_csv(include_header=start == 0)
 
 

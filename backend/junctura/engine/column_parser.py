@@ -10,8 +10,8 @@ from junctura.core.sources import SourceFile
 from junctura.engine.attaching import columns_from_file
 from junctura.engine.readings.segments import load_rows
 
-REFUSED = 2
-CAVEAT = "caveat"
+EXIT_REFUSED = 2
+CAVEAT_KEY = "caveat"
 
 
 def main() -> int:
@@ -21,9 +21,9 @@ def main() -> int:
         table, caveat = columns_from_file(SourceFile(name, Path(path)), kind, rows)
     except InputError as error:
         json.dump(str(error), sys.stdout)
-        return REFUSED
+        return EXIT_REFUSED
     parquet = io.BytesIO()
-    table.write_parquet(parquet, metadata={CAVEAT: caveat})
+    table.write_parquet(parquet, metadata={CAVEAT_KEY: caveat})
     sys.stdout.buffer.write(parquet.getbuffer())
     return 0
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from junctura.core.errors import InputError
 from junctura.core.sources import SourceFile
 from junctura.engine.results import MODEL_FILE, RECORD_FILE, FinishedRun
-from junctura.tables.csv_export import without_formulas
+from junctura.tables.cells import escape_formulas
 
 _TABLE_FILE = "table.csv"
 _REPORT_FILE = "report.html"
@@ -72,7 +72,7 @@ def write_output_folder(run: FinishedRun, folder: Path, inputs: Iterable[Path]) 
         ):
             aside = Path(name)
             run.write_record(aside)
-            table = beside.submit(without_formulas(run.result.table).write_csv, aside / _TABLE_FILE)
+            table = beside.submit(escape_formulas(run.result.table).write_csv, aside / _TABLE_FILE)
             (aside / _REPORT_FILE).write_text(render_report(run), encoding="utf-8")
             table.result()
             # Ctrl-C stops only the main thread.

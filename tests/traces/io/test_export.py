@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from harness.files.formats import ragged, read
 from junctura.core.errors import InputError
-from junctura.tables import text_matrix
+from junctura.tables import matrix as text_matrix
 from junctura.traces.io import export
 from junctura.traces.io.export import EXPORT_FORMATS, export_traces
 from junctura.traces.io.formats import exported

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
 from junctura.dna.model import QUANTUM_RESISTANCE_OHM, Condition
-from junctura.tables.text import parse_numbers
+from junctura.tables.cells import parse_numbers
 
 Unit = Literal["auto", "g0", "log10_g0", "siemens", "microsiemens", "nanosiemens", "ohm", "megaohm"]
 

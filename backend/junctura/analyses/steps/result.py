@@ -23,7 +23,7 @@ from junctura.analyses.shared.summaries import TUNNELLING_CLASS, UNASSIGNED_CLAS
 from junctura.core.progress import subprogress
 from junctura.core.wording import counted
 from junctura.learning.components import Rows, at_most
-from junctura.tables.csv_export import without_formulas
+from junctura.tables.cells import escape_formulas
 from junctura.traces.classification import verdict as verdicts
 from junctura.traces.classification.verdict import MolecularClass, Verdict
 from junctura.traces.steps.fitting import Steps
@@ -69,7 +69,7 @@ def result_of(selection: Selection, parameters: TraceParameters, context: Contex
             *scanned["notes"],
         ],
     }
-    traces = without_formulas(_trace_table(scan, steps, classes, plateaus))
+    traces = escape_formulas(_trace_table(scan, steps, classes, plateaus))
     arrays = {"class_names": np.array(list(members))} | typical_arrays(scan, members)
     return Result(summary, table, arrays, files={TRACES_FILE: traces.write_csv})
 

@@ -10,7 +10,7 @@ from junctura.analyses.base import Selection
 from junctura.core.errors import InputError
 from junctura.core.wording import counted, listed
 from junctura.learning.components import Floats, Mask, Rows, tail_size
-from junctura.tables.text import parse_numbers
+from junctura.tables.cells import parse_numbers
 
 if TYPE_CHECKING:
     from junctura.analyses.supervised_nn import SupervisedParameters

@@ -4,8 +4,7 @@ import re
 
 import polars as pl
 
-from junctura.dna.io.headings import heads_partners, holds_bases
-from junctura.dna.io.notation import GLANCE_CHARACTERS, PRIME
+from junctura.dna.io.notation import GLANCE_CHARACTERS, PRIME, heads_partners, holds_bases
 
 FORWARD, BACKWARD, UNCLEAR = "5′ to 3′", "3′ to 5′", "unclear"
 

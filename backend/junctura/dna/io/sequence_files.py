@@ -14,13 +14,11 @@ from junctura.core.reading import FileReport, Reading, ReadReport
 from junctura.core.sources import SourceFile
 from junctura.core.text import decode, unix_lines
 from junctura.dna.io.directions import with_directions
-from junctura.dna.io.duplexes import check_partner_column, join_drawn_duplexes
-from junctura.dna.io.fasta import fasta_entries
-from junctura.dna.io.notation import encode, parse_column
+from junctura.dna.io.duplexes import check_partner_column, join_drawn_duplexes, join_wrapped
+from junctura.dna.io.notation import PRIME, encode, holds_bases, parse_column
 from junctura.dna.io.sequence_tables import Entries, table_entries
 from junctura.dna.io.spaced_lines import AMBIGUOUS
-from junctura.dna.io.wrapped_strands import join_wrapped
-from junctura.tables.text import Table, read_table, text_table
+from junctura.tables.table import Table, parse_table, read_table
 from junctura.tables.workbooks import is_spreadsheet
 
 __all__ = ["encode", "read_sequence_text", "read_sequences"]
@@ -136,7 +134,7 @@ def _text_entries(text: str) -> Entries:
         data = _COMMENT.sub(lambda line: line[0] * bool(_HASHED_ROW.match(line[0][:1000])), text)
     if "---" in data and _MARKDOWN_RULE.search(data):
         data = re.sub(r"(?m)^\|", "", _MARKDOWN_RULE.sub("", data)).replace("|", "\t")
-    entries = _directed(table_entries(text_table(data), data), text)
+    entries = _directed(table_entries(parse_table(data), data), text)
     return _doubting_hashed_rows(entries, text) if "#" in data else entries
 
 
@@ -191,4 +189,51 @@ def _checked_rows(entries: Entries, file_name: str) -> pl.DataFrame:
         pl.repeat(file_name, pl.len(), dtype=pl.String).alias("file"),
         pl.int_range(pl.len()).alias("position"),
         pl.all(),
+    )
+
+
+_NO_BASE = r"[^ACGTacgt\s53-]"
+
+
+def fasta_entries(text: str) -> Entries:
+    """`line` is that of a record's first doubtful letter, or else where its sequence starts."""
+    written = pl.col("written")
+    lines = (
+        pl.Series([text]).str.split("\n")[0].str.strip_chars(" \t\xa0\"").to_frame("written")
+        .with_row_index("line", offset=1)
+        .filter(written != "", ~written.str.starts_with(";"), ~written.str.starts_with("```"))
+    )  # fmt: skip
+    is_name = lines["written"].str.starts_with(">")
+    start = is_name.arg_max() or 0
+    # Above the first record there may be a title, or sequences that have no name.
+    unnamed = lines[:start].filter(
+        pl.Series(map(holds_bases, lines["written"][:start]), dtype=pl.Boolean)
+    )
+    lines, is_name = lines[start:], is_name[start:]
+    names = lines.filter(is_name).select(
+        "line", name=written.str.strip_chars_start("> \t").replace("", None)
+    )
+    body = lines.filter(~is_name)
+    if len(names) == len(body) and is_name.gather_every(2).all():
+        records = body.with_columns(names["name"])
+    else:
+        records = _unwrapped(names, body.with_columns(record=is_name.cum_sum().filter(~is_name)))
+    return Entries(pl.concat([unnamed, records], how="diagonal"), "FASTA")
+
+
+def _unwrapped(names: pl.DataFrame, body: pl.DataFrame) -> pl.DataFrame:
+    doubtful = pl.col("written").str.replace_all(PRIME, "").str.contains(_NO_BASE)
+    joined = (
+        body.with_columns(doubtful=pl.when(doubtful).then("line"))
+        .group_by("record")
+        .agg(pl.col("written"), pl.col("doubtful").min(), first=pl.col("line").min())
+    )
+    return (
+        names.with_row_index("record", offset=1)
+        .join(joined, on="record", how="left", maintain_order="left")
+        .select(
+            "name",
+            pl.col("written").list.join(""),
+            line=pl.coalesce("doubtful", "first", "line"),
+        )
     )

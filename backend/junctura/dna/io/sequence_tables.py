@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from junctura.core.errors import InputError
-from junctura.dna.io import headings
+from junctura.dna.io import notation as headings
 from junctura.dna.io.directions import column_directions
 from junctura.dna.io.notation import is_sequence, nearly_pairs, parse
 from junctura.dna.io.spaced_lines import split_lines, split_under_header
-from junctura.tables.text import Table, parse_numbers
+from junctura.tables.cells import parse_numbers
+from junctura.tables.table import Table
 
 _SAMPLE_ROWS = 500
 _TAKEN_NAMES = ("dataset", "row", "file", "position", "name", "sequence", "problem")

@@ -8,14 +8,17 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from junctura.dna.io.headings import (
+from junctura.dna.io.notation import (
+    GLANCE_CHARACTERS,
+    MAX_WRITTEN_BASES,
+    PRIME,
     heads_names,
     heads_partners,
     heads_sequences,
     holds_bases,
+    is_sequence,
     is_usual_label,
 )
-from junctura.dna.io.notation import GLANCE_CHARACTERS, MAX_WRITTEN_BASES, PRIME, is_sequence
 
 # Stands before a line that could be read in two ways.
 AMBIGUOUS = "\0"

@@ -291,7 +291,7 @@ def attach_file(
     parquet = _parse_in_subprocess(
         file_name, incoming.path, kind, readings.segment_folders(site, reading)
     )
-    caveat = pl.read_parquet_metadata(parquet)[column_parser.CAVEAT]
+    caveat = pl.read_parquet_metadata(parquet)[column_parser.CAVEAT_KEY]
     origin = f"{file_name}, {caveat}" if caveat else file_name
     return columns.add(site, user, {reading: pl.read_parquet(parquet)}, origin, replace=True)
 
@@ -307,7 +307,7 @@ def _parse_in_subprocess(name: str, path: Path, kind: str, segments: list[Path])
             )
     except subprocess.TimeoutExpired:
         raise InputError(f"{name} takes over {_PARSE_TIMEOUT_S} s to read. {remedy}") from None
-    if done.returncode == column_parser.REFUSED:
+    if done.returncode == column_parser.EXIT_REFUSED:
         raise InputError(json.loads(done.stdout))
     if done.returncode:
         raise InputError(f"{name} could not be read, perhaps for lack of memory. {remedy}")

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
 from junctura.core.spool import CHUNK_VALUES, release_pages
-from junctura.tables.csv_export import without_formulas
+from junctura.tables.cells import escape_formulas
 from junctura.traces.io.formats.exported import CHANNELS, CSV_MARK, EXPORT_FORMAT, FORMAT_KEY
 from junctura.traces.io.formats.matlab import MAX_ARRAYS
 from junctura.traces.traceset import TraceSet
@@ -199,7 +199,7 @@ def _append_matlab_matrix(file: IO[bytes], traces: TraceSet, channel: str) -> No
 def _write_csv(traces: TraceSet, columns: pl.DataFrame, path: Path) -> None:
     width, channels = _width(traces), _channels(traces)
     own = {CSV_MARK[0]: traces.lengths, CSV_MARK[1]: pl.Series(traces.step_nm, nan_to_null=True)}
-    leading = without_formulas(pl.DataFrame([*columns, *pl.DataFrame(own)]))
+    leading = escape_formulas(pl.DataFrame([*columns, *pl.DataFrame(own)]))
     # A trace stays on one line.
     leading = leading.with_columns(pl.col(pl.String).str.replace_all(r"[\r\n]+", " "))
     leading = leading.rename(lambda name: re.sub(r"[\r\n]+", " ", name))

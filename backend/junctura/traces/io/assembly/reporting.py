@@ -18,7 +18,7 @@ from junctura.core.reading import (
     FileReport,
 )
 from junctura.core.text import storable
-from junctura.tables.columns import is_pattern
+from junctura.tables.cells import is_column_pattern
 from junctura.traces.io.assembly.account import LISTED, Account
 from junctura.traces.io.assembly.assembler import Batch
 from junctura.traces.io.formats import may_be_notes
@@ -63,7 +63,7 @@ def rows_of(
     if any(batch.places.stretches for batch in batches) and "measurement" in stated:
         stated["measurement"] = stated["measurement"].fill_null("trace")
     for name, values in stated.items():
-        while name in rows.columns or name in _OWN_COLUMNS or not name or is_pattern(name):
+        while name in rows.columns or name in _OWN_COLUMNS or not name or is_column_pattern(name):
             name = f"source_{name}"
         rows = rows.with_columns(values.alias(storable(name)))
     rows = rows if order is None else rows[order]

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from junctura.core.errors import InputError
 from junctura.core.spool import Spool
 from junctura.core.text import decode
-from junctura.tables.columns import typed
+from junctura.tables.cells import infer_type
 from junctura.traces.io.formats.base import Bias, InputFile, Part, report_damage
 
 EXPORT_FORMAT = 1
@@ -194,7 +194,9 @@ def _bad_line(number: int) -> InputError:
 
 def _csv_column(cells: list[str | None]) -> pl.Series:
     texts = pl.Series(cells, dtype=pl.String)
-    return texts == "true" if any(cells) and {*cells} <= {"true", "false", None} else typed(texts)
+    return (
+        texts == "true" if any(cells) and {*cells} <= {"true", "false", None} else infer_type(texts)
+    )
 
 
 def _cells(text: bytes, separator: bytes, line: int) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from junctura.core.errors import InputError
 from junctura.core.spool import CHUNK_VALUES, excerpt, iter_chunks
 from junctura.core.text import decode
-from junctura.tables.text_matrix import read_matrix, utf8_chunks
+from junctura.tables.matrix import read_matrix, utf8_chunks
 from junctura.traces.io.formats.base import MAX_TRACES, Bias, InputFile, Part
 from junctura.traces.io.formats.names import header_settings, leading_number
 from junctura.traces.io.formats.numpy_files import flat_array

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from junctura.core.errors import InputError
-from junctura.tables.text_matrix import TextMatrix, line_chunks, read_matrix, utf8_chunks
+from junctura.tables.matrix import TextMatrix, line_chunks, read_matrix, utf8_chunks
 from junctura.traces.io.formats.base import InputFile, Part
 from junctura.traces.io.formats.exported import is_exported_csv, read_exported_csv
 from junctura.traces.io.formats.matrices import table_parts

@@ -44,12 +44,12 @@ def read_table(source: SourceFile) -> Table:
         data = source.path.read_bytes()
         if is_spreadsheet(source.name, data[:8]):
             return _spreadsheet_table(data)
-        return text_table(decode(data))
+        return parse_table(decode(data))
     except InputError as error:
         raise InputError(f"{source.name}: {error}") from None
 
 
-def text_table(text: str) -> Table:
+def parse_table(text: str) -> Table:
     """The same for text already decoded, such as a paste. A refusal does not name the file."""
     if "\0" in text:
         raise InputError("this is not text. Save it as CSV (UTF-8) or .xlsx.")
@@ -65,27 +65,6 @@ def text_table(text: str) -> Table:
     lines = pl.Series([text]).str.split("\n")[0]
     rows = lines.str.split(separator or "\n")
     return _tidy(rows, np.arange(1, len(rows) + 1), separator)
-
-
-def parse_numbers(cells: pl.Series) -> pl.Series:
-    """A column of text as Float64, null where a cell is no number.
-
-    Reads decimal commas, and thousands marks where the column shows which mark is which.
-    A column of nothing but values like `1,234` has a decimal comma.
-    """
-    text = cells.cast(pl.String).str.normalize("NFKC").str.replace_all("−", "-", literal=True)
-    text = text.str.strip_chars()
-    spaced = text.str.contains(r"^[-+]?[0-9]{1,3}([ '’][0-9]{3})+([.,][0-9]*)?$")
-    text = text.str.replace_all(r"[ '’]", "").zip_with(spaced.fill_null(False), text)
-    has_point = text.str.contains(r"^[-+]?[0-9,]*\.[0-9]*([eE][-+]?[0-9]+)?$")
-    point_groups = text.str.contains(r"^[-+]?[1-9][0-9]{0,2}(\.[0-9]{3})+(,[0-9]*)?$")
-    comma_groups = text.str.contains(r"^[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?$")
-    has_comma = text.str.contains(r"^[-+]?[0-9.]*,[0-9]+([eE][-+]?[0-9]+)?$")
-    if (has_point & ~point_groups).any():
-        text = text.str.replace_all(",", "").zip_with(comma_groups.fill_null(False), text)
-    elif (has_comma & ~comma_groups).any():
-        text = text.str.replace_all(r"\.", "").zip_with(point_groups.fill_null(False), text)
-    return text.str.replace(",", ".").cast(pl.Float64, strict=False)
 
 
 def _find_separator(head: str) -> str | None:

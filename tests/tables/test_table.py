@@ -12,8 +12,9 @@ from harness.files.formats import save_xlsx
 from junctura.core.errors import InputError
 from junctura.core.sources import SourceFile
 from junctura.core.text import decode
-from junctura.tables.columns import read_columns
-from junctura.tables.text import parse_numbers, text_table
+from junctura.engine.attaching import read_columns
+from junctura.tables.cells import parse_numbers
+from junctura.tables.table import parse_table
 
 EXPECTED = {"label": ["a", None, "b c"], "force": [1.5, None, 1e-10]}
 
@@ -109,4 +110,4 @@ def test_numbers(cells, numbers):
 def test_quoted_cells_come_back(rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator, quoting=csv.QUOTE_ALL).writerows(rows)
-    assert text_table(text.getvalue()).cells.rows() == rows
+    assert parse_table(text.getvalue()).cells.rows() == rows
