@@ -6,6 +6,7 @@ torch, numba and SciPy inside `compute`, never at its top.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from pathlib import Path
 from typing import Any, Generic, Literal, TypedDict
 
@@ -109,6 +110,9 @@ class Result(Generic[SummaryT]):
         return replace(self, table=self.table.filter(pl.col(DUPLICATE_OF).is_null()))
 
 
+Widget = Literal["plot", "label_wall"]
+
+
 @dataclass(frozen=True)
 class Figure:
     name: str
@@ -121,6 +125,52 @@ class Figure:
     view: type[Parameters] = Parameters
     # Takes the whole width of the page instead of half.
     wide: bool = False
+    # How the page shows it. A report always shows the plot.
+    widget: Widget = "plot"
+
+
+class Role(StrEnum):
+    """A place where the page starts an analysis without its form. One analysis fills each."""
+
+    # Run unasked, for a dataset's overview.
+    TRACE_OVERVIEW = "trace_overview"
+    YIELD_OVERVIEW = "yield_overview"
+    SWEEP_OVERVIEW = "sweep_overview"
+    HOLD_OVERVIEW = "hold_overview"
+    SEQUENCE_OVERVIEW = "sequence_overview"
+    # Run at the press of a button.
+    SORT_TRACES = "sort_traces"
+    SPLIT_CLASS = "split_class"
+    COMPARE_GROUPS = "compare_groups"
+    SELECT_BOX = "select_box"
+    LEARN_LABELS = "learn_labels"
+
+    @property
+    def is_overview(self) -> bool:
+        return self.value.endswith("_overview")
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """How an analysis fills a role on the page."""
+
+    role: Role
+    # The text of the button that starts it.
+    label: str
+    # Added to those that the page fills in. An overview runs with the defaults.
+    parameters: dict[str, Any] = field(default_factory=dict)
+    # The figures that an overview shows. If none are named, it shows the first two.
+    figures: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class NextStep:
+    """A button on a finished run. It opens another analysis's form, with the shared parameters."""
+
+    analysis: str
+    label: str
+    # What the form takes from the run: its trained model, or the first of its conditions.
+    carries: Literal["model", "conditions"]
 
 
 ParametersT = TypeVar("ParametersT", bound=Parameters)
@@ -151,3 +201,9 @@ class Analysis(Generic[ParametersT, SummaryT]):
     papers: tuple[str, ...] = ()
     # Of "trace", "sweep" and "hold", it is given the first kind that the chosen rows have.
     measurements: tuple[str, ...] = ("trace",)
+    # The analyses whose trained models its `model` parameter takes.
+    model_from: tuple[str, ...] = ()
+    # If true, two of its runs or conditions can be compared, conductance by conductance.
+    gives_conductances: bool = False
+    shortcut: Shortcut | None = None
+    next_steps: tuple[NextStep, ...] = ()

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
+from junctura.analyses.base import NextStep, Shortcut
 from junctura.analyses.registry import NAMES, get_analysis
 from junctura.api.dependencies import CurrentUser
 from junctura.engine.reference import FormField, form_fields
@@ -23,6 +24,10 @@ class AnalysisView(BaseModel):
     input_optional: bool
     parameters: dict[str, Any] = Field(description="A JSON Schema.")
     fields: list[FormField]
+    model_from: list[str] = Field(description="The analyses whose trained models it takes.")
+    gives_conductances: bool
+    shortcut: Shortcut | None = Field(description="Where the page starts it without its form.")
+    next_steps: list[NextStep] = Field(description="What the page offers on a finished run.")
 
 
 @router.get("/analyses")

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 
+from junctura.analyses.base import Widget
 from junctura.api.dependencies import (
     CurrentSite,
     CurrentUser,
@@ -28,6 +29,7 @@ class FigureView(BaseModel):
     title: str
     caption: str
     wide: bool
+    widget: Widget
     view: list[FormField] = Field(description="The query parameters that the figure takes.")
 
 

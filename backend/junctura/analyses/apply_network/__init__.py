@@ -46,4 +46,5 @@ ANALYSIS = Analysis(
     method="Traces were classified by a previously trained network with one hidden layer, after "
     "rescaling to its step length.",
     papers=(papers.MAGYARKUTI,),
+    model_from=("pca-nn", "supervised-nn"),
 )

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
+from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Role, Selection, Shortcut
 from junctura.analyses.compare.figures import figures
 from junctura.analyses.shared.papers import LEVELS_METHOD
 from junctura.analyses.shared.parameters import PeakParameters
@@ -94,4 +94,5 @@ ANALYSIS = Analysis(
     compute=compute,
     figures=figures,
     method=_method,
+    shortcut=Shortcut(Role.COMPARE_GROUPS, "Compare these classes"),
 )

@@ -8,7 +8,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from junctura.analyses.base import Analysis, Context, Figure, Result, Selection
+from junctura.analyses.base import (
+    Analysis,
+    Context,
+    Figure,
+    NextStep,
+    Result,
+    Role,
+    Selection,
+    Shortcut,
+)
 from junctura.analyses.dna_conductance.figures import spectrum_figures
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.dna import trends as dna_trends
@@ -141,4 +150,7 @@ ANALYSIS = Analysis(
     method="The conductance of each DNA duplex was computed in linear response from a tight-"
     "binding ladder model, with Büttiker probes for dephasing.",
     papers=(papers.KOROL, papers.SENTHILKUMAR),
+    gives_conductances=True,
+    next_steps=(NextStep("dna-design", "Design a better one", "conditions"),),
+    shortcut=Shortcut(Role.SEQUENCE_OVERVIEW, "Compute conductance"),
 )

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from junctura.analyses.base import Analysis, Context, Figure, Result, Selection
+from junctura.analyses.base import Analysis, Context, Figure, NextStep, Result, Selection
 from junctura.analyses.dna_train.figures import check_figures
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.dna import trends as dna_trends
@@ -211,4 +211,7 @@ ANALYSIS = Analysis(
     method="The conductance of each DNA duplex was predicted by a trained model, with an "
     "uncertainty calibrated on held-out sequences.",
     papers=(papers.KOROL, papers.SENTHILKUMAR),
+    model_from=("dna-train",),
+    gives_conductances=True,
+    next_steps=(NextStep("dna-design", "Design a better one", "conditions"),),
 )

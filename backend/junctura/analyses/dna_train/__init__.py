@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field, field_validator, model_validator
 
-from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
+from junctura.analyses.base import ADVANCED, Analysis, Context, NextStep, Result, Selection
 from junctura.analyses.dna_train.compute import TrainingSet, training_result
 from junctura.analyses.dna_train.figures import training_figures
 from junctura.analyses.dna_train.measurements import Unit, read_measurements
@@ -223,4 +223,5 @@ ANALYSIS = Analysis(
     method="A model was trained to predict the conductance of DNA duplexes from their sequences,"
     " and tested on sequences held out of training.",
     papers=(papers.KOROL, papers.SENTHILKUMAR),
+    next_steps=(NextStep("dna-predict", "Predict with this model", "model"),),
 )

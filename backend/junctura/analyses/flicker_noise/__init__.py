@@ -1,6 +1,6 @@
 """Flicker noise of plateaus and holds, and its scaling with conductance."""
 
-from junctura.analyses.base import Analysis, Context, Result, Selection
+from junctura.analyses.base import Analysis, Context, Result, Role, Selection, Shortcut
 from junctura.analyses.flicker_noise.figures import figures
 from junctura.analyses.flicker_noise.schema import NoiseParameters
 from junctura.analyses.shared import papers
@@ -28,4 +28,5 @@ ANALYSIS = Analysis(
     "noise ∝ Gⁿ is the slope of log noise against log G, with junctions quieter than the "
     "instrument treated as censored.",
     papers=(papers.ADAK,),
+    shortcut=Shortcut(Role.HOLD_OVERVIEW, "Measure the flicker noise"),
 )

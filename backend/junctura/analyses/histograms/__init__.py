@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from junctura.analyses.base import Analysis, Context, Result, Selection
+from junctura.analyses.base import Analysis, Context, Result, Role, Selection, Shortcut
 from junctura.analyses.histograms.figures import figures
 from junctura.analyses.histograms.parameters import HistogramParameters
 from junctura.analyses.shared.papers import LEVELS_METHOD
@@ -32,4 +32,9 @@ ANALYSIS = Analysis(
     compute=compute,
     figures=figures,
     method=_method,
+    shortcut=Shortcut(
+        Role.TRACE_OVERVIEW,
+        "Make the histograms",
+        figures=("histogram-1d", "histogram-2d", "drift"),
+    ),
 )

@@ -1,10 +1,13 @@
 """I–V sweeps: histograms, rectification, transition voltages and single-level fits."""
 
-from typing import Literal
-
-from pydantic import Field
-
-from junctura.analyses.base import ADVANCED, Analysis, Context, Parameters, Result, Selection
+from junctura.analyses.base import (
+    Analysis,
+    Context,
+    Result,
+    Role,
+    Selection,
+    Shortcut,
+)
 from junctura.analyses.iv_curves.figures import figures
 from junctura.analyses.iv_curves.schema import IvParameters
 
@@ -30,4 +33,5 @@ ANALYSIS = Analysis(
     "ln(|I|/V²). Full sweeps were fitted with the Landauer current through one Lorentzian level "
     "of full width Γ_L + Γ_R that shifts with the bias in proportion to the asymmetry of its "
     "couplings. Standard errors of medians treat each junction as one draw.",
+    shortcut=Shortcut(Role.SWEEP_OVERVIEW, "Analyse the I–V curves"),
 )

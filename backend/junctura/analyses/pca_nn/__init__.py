@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
+from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Role, Selection, Shortcut
 from junctura.analyses.pca_nn.figures import figures
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.parameters import BinSweep, NetworkParameters, Seeds
@@ -80,4 +80,6 @@ ANALYSIS = Analysis(
     "and classified all traces; its summed weight products show which conductances "
     "decide.",
     papers=(papers.MAGYARKUTI,),
+    # A component's number means something else within a class.
+    shortcut=Shortcut(Role.SPLIT_CLASS, "Split this class", {"component": "auto"}),
 )

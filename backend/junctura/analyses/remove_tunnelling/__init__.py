@@ -4,11 +4,18 @@ from typing import Any
 
 from pydantic import Field
 
-from junctura.analyses.base import ADVANCED, Analysis, Context, Parameters, Result, Selection
+from junctura.analyses.base import (
+    Analysis,
+    Context,
+    Result,
+    Role,
+    Selection,
+    Shortcut,
+)
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.figures.filtering import filter_figures
 from junctura.analyses.shared.papers import LEVELS_METHOD
-from junctura.analyses.shared.parameters import Device, FilterParameters, TraceParameters
+from junctura.analyses.shared.parameters import FilterParameters
 from junctura.core.progress import subprogress
 
 
@@ -67,4 +74,6 @@ ANALYSIS = Analysis(
     uses_network=True,
     method=_method,
     papers=(papers.VAN_VEEN,),
+    model_from=("train-filter",),
+    shortcut=Shortcut(Role.YIELD_OVERVIEW, "Measure the yield", figures=("yield",)),
 )

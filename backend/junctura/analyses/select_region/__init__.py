@@ -8,7 +8,16 @@ import numpy as np
 import polars as pl
 from pydantic import Field, model_validator
 
-from junctura.analyses.base import Analysis, Context, Figure, Parameters, Result, Selection
+from junctura.analyses.base import (
+    Analysis,
+    Context,
+    Figure,
+    Parameters,
+    Result,
+    Role,
+    Selection,
+    Shortcut,
+)
 from junctura.analyses.shared.figures.classes import class_figures
 from junctura.analyses.shared.parameters import TraceParameters
 from junctura.core.progress import subprogress
@@ -102,4 +111,5 @@ ANALYSIS = Analysis(
     figures=figures,
     method="Traces were aligned, and selected if enough of their samples lay within a rectangle in "
     "distance and log G.",
+    shortcut=Shortcut(Role.SELECT_BOX, "Find these traces"),
 )

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
+from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Role, Selection, Shortcut
 from junctura.analyses.shared.papers import MAGYARKUTI, VAN_VEEN
 from junctura.analyses.shared.parameters import (
     ClassRenames,
@@ -75,4 +75,6 @@ ANALYSIS = Analysis(
     uses_network=True,
     method=method,
     papers=(VAN_VEEN, MAGYARKUTI),
+    model_from=("train-filter",),
+    shortcut=Shortcut(Role.SORT_TRACES, "Sort the traces"),
 )

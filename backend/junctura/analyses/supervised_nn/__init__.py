@@ -4,7 +4,16 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from junctura.analyses.base import ADVANCED, Analysis, Context, Parameters, Result, Selection
+from junctura.analyses.base import (
+    ADVANCED,
+    Analysis,
+    Context,
+    Parameters,
+    Result,
+    Role,
+    Selection,
+    Shortcut,
+)
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.parameters import BinSweep, NetworkParameters, Seeds
 from junctura.analyses.supervised_nn.figures import figures
@@ -113,4 +122,9 @@ ANALYSIS = Analysis(
     method="A network with one hidden layer was trained on the labelled traces and classified "
     "all traces. Its accuracy was measured on traces held out of training.",
     papers=(papers.MAGYARKUTI,),
+    shortcut=Shortcut(
+        Role.LEARN_LABELS,
+        "Train, then review the least certain",
+        {"treat_as": "labels", "bin_sweep": False},
+    ),
 )

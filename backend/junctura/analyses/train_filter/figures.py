@@ -28,6 +28,7 @@ def _own_figures(result: Result) -> Iterator[Figure]:
             "tunnelling a falling one. Mixed groups are skipped. `labels` changes any of them.",
             lambda _: wall_figure(result),
             wide=True,
+            widget="label_wall",
         )
     yield Figure(
         "learning-curves",

@@ -22,8 +22,6 @@ from junctura.services.site import Site
 from junctura.store.tables import Dataset, Reading, Run, RunInput, State, User
 
 _MOST_RUNS = 200
-# Those that the page starts unasked.
-_OVERVIEWS = ("histograms", "remove-tunnelling", "iv-curves", "flicker-noise", "dna-conductance")
 # These state one verdict, as `levels`. A result of 0.1 may contradict it, and is made again.
 _WITH_VERDICT = ("histograms", "remove-tunnelling", "sort")
 
@@ -89,7 +87,8 @@ def _found_or_started(
         if found := find(db, dataset):
             return found
         run = runs.queue(site, db, user, RunRequest(analysis=ask.analysis, datasets=[dataset_id]))
-        if ask.analysis in _OVERVIEWS:
+        shortcut = get_analysis(ask.analysis).shortcut
+        if shortcut and shortcut.role.is_overview:
             run.project_id, run.is_overview = dataset.project_id, True
         started = runs.view(run)
     site.wake_worker()
