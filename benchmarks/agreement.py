@@ -4,7 +4,6 @@ python -m benchmarks.agreement [levels] [decay]
 """
 
 import sys
-from dataclasses import replace
 
 import numpy as np
 
@@ -44,8 +43,7 @@ def beta_of(family, seed, random):
     for number, name in enumerate(lengths):
         # One seed for all would give every molecule the same sampling error.
         case = drawn(name, seed) if random else generator.CASES[name]
-        local = Dataset.of_traces(traces_of(case, 10 * seed + number))
-        series.append(replace(local, dataset=replace(local.dataset, name=name)))
+        series.append(Dataset.from_traces(traces_of(case, 10 * seed + number), name))
     return junctura.run("compare", series, lengths=lengths, length_unit="unit").summary["decay"]
 
 

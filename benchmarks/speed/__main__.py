@@ -13,7 +13,7 @@ from pathlib import Path
 import junctura
 from benchmarks.common import best_seconds
 from benchmarks.speed import limits, timing
-from benchmarks.speed.jobs import ANALYSES, LABELS, READERS, TRAINED
+from benchmarks.speed.jobs import ANALYSES, READERS
 from benchmarks.workers import AS_SHIPPED, wait_until_quiet
 from harness.service.browser import chromium, watched_page
 from harness.service.servers import Server
@@ -43,15 +43,15 @@ class Bench:
 
     def prepared(self, job):
         """The parameters here and on the server, and the file of labels if it needs them."""
-        here = there = job.parameters
-        labels = self.folder / "labels.csv" if LABELS in here.values() else None
+        here = there = dict(job.example.parameters)
+        labels = self.folder / "labels.csv" if "kind" in here.values() else None
         if labels:
             path = f"/datasets/{self.dataset}/columns/labels.csv"
             self.server.json("PUT", path, content=labels.read_bytes())
-        if TRAINED in here.values():
+        if trainer := job.example.model_from:
             here = here | {"model": self.folder / "model.safetensors"}
-            here["model"].write_bytes(junctura.run("pca-nn", self.local).result.model)
-            there = there | {"model": timing.rest(self.server, "pca-nn", self.dataset, {})}
+            here["model"].write_bytes(junctura.run(trainer, self.local).result.model)
+            there = there | {"model": timing.rest(self.server, trainer, self.dataset, {})}
         return here, there, labels
 
     def row(self, job):
@@ -73,7 +73,7 @@ class Bench:
             dataset = self.upload() if from_file else self.dataset
             runs.append(timing.rest(self.server, job.analysis, dataset, there))
 
-        compared = job.baseline and self.size <= job.baseline_up_to
+        compared = job.baseline and self.size <= self.source.baseline_up_to
         baseline_s = best_seconds(partial(job.baseline, self.path), 1) if compared else None
         seconds = list(map(timing.seconds_of, (python, command, rest)))
         page_s = timing.open_in_page(self.page, self.server, runs[-1])
@@ -92,7 +92,7 @@ def print_table(heading, sources, server, page, options):
     for source in sources:
         rows = []
         for size in (size for size in source.sizes if size <= options.up_to):
-            jobs = [job for job in source.jobs if size <= job.largest]
+            jobs = [job for job in source.jobs if size <= (job.example.max_rows or size)]
             names = [source.name if source.times_reading else job.analysis for job in jobs]
             wanted = [(j, n) for j, n in zip(jobs, names, strict=True) if is_wanted(n, options)]
             if not wanted:

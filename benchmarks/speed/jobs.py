@@ -18,22 +18,20 @@ from benchmarks.speed import inputs
 from benchmarks.speed.inputs import CYCLE_STEP_NM, STEP_NM, saved_as
 from benchmarks.vector_classification import plain_script
 from harness.files.formats import SAMPLES
+from junctura.analyses.base import Example, ExampleData
+from junctura.analyses.registry import NAMES, get_analysis
 
 TRACES = (200, 20_000, 200_000)
 SEQUENCES = (10, 10_000, 10_000_000)
 PULLED = {"unit": "g0", "step_nm": STEP_NM}
-# Stand for the input's labels.csv, and for the model of a `pca-nn` run on it.
-LABELS, TRAINED = "kind", "trained"
 
 
 @dataclass(frozen=True)
 class Job:
     analysis: str
-    parameters: dict = field(default_factory=dict)
-    # Takes the input's path. It is run on inputs of up to `baseline_up_to` rows.
+    example: Example = field(default_factory=Example)
+    # Takes the input's path.
     baseline: Callable | None = None
-    baseline_up_to: int = TRACES[1]
-    largest: int = SEQUENCES[-1]
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,8 @@ class Input:
     kind: str = "traces"
     # True if the reader is what is timed: then every interface starts from the file.
     times_reading: bool = False
+    # The baselines are too slow for more rows.
+    baseline_up_to: int = TRACES[1]
 
 
 def script(name):
@@ -68,65 +68,48 @@ def load_hdf5(path):
         return file["run/conductance"][()]
 
 
+# What people use instead. An analysis needs none.
+BASELINES = {
+    "histograms": script("histograms"),
+    "remove-tunnelling": script("histograms"),
+    "pca-nn": script("pca_nn"),
+    "vector-classification": partial(plain_script, step_nm=STEP_NM),
+    "flicker-noise": flicker_noise.scipy_loop,
+    "iv-curves": sweeps_in_a_loop,
+    "making-traces": partial(cycles_in_a_loop, step_nm=CYCLE_STEP_NM),
+    "dna-conductance": dna_script,
+    "dna-predict": dna_script,
+}
+
+
+def jobs_on(data):
+    """The benchmarks that the analyses declare."""
+    declared = {each.name: each.benchmark or each.example for each in map(get_analysis, NAMES)}
+    return [
+        Job(name, job, BASELINES.get(name)) for name, job in declared.items() if job.data is data
+    ]
+
+
 ANALYSES = [
-    Input(
-        "traces",
-        inputs.traces,
-        TRACES,
-        [
-            Job("histograms", baseline=script("histograms")),
-            Job("pca-nn", baseline=script("pca_nn")),
-            Job("supervised-nn", {"column": LABELS}),
-            Job("apply-network", {"model": TRAINED}),
-            Job("vector-classification", baseline=partial(plain_script, step_nm=STEP_NM)),
-            Job("remove-tunnelling", baseline=script("histograms")),
-            Job("train-filter"),
-            Job("cluster"),
-            Job("steps"),
-            Job("sort"),
-            Job("compare", {"column": LABELS}),
-            Job(
-                "select-region",
-                {"from_distance": 0.2, "to_distance": 0.6, "from_log_g": -4.5, "to_log_g": -3},
-            ),
-            Job("export"),
-        ],
-        PULLED,
-    ),
-    Input(
-        "holds",
-        inputs.holds,
-        TRACES,
-        [Job("flicker-noise", baseline=flicker_noise.scipy_loop)],
-        flicker_noise.READ,
-    ),
-    Input("sweeps", inputs.sweeps, TRACES, [Job("iv-curves", baseline=sweeps_in_a_loop)]),
+    Input("traces", inputs.traces, TRACES, jobs_on(ExampleData.PULLS), PULLED),
+    Input("holds", inputs.holds, TRACES, jobs_on(ExampleData.NOISE), flicker_noise.READ),
+    Input("sweeps", inputs.sweeps, TRACES, jobs_on(ExampleData.SWEEPS)),
     Input(
         "pulls and pushes",
         inputs.cycles,
         TRACES,
-        [Job("making-traces", baseline=partial(cycles_in_a_loop, step_nm=CYCLE_STEP_NM))],
+        jobs_on(ExampleData.CYCLES),
         {"unit": "g0", "step_nm": CYCLE_STEP_NM},
     ),
     Input(
         "12-mers",
         inputs.sequences,
         SEQUENCES,
-        [
-            Job("dna-conductance", baseline=dna_script, baseline_up_to=10, largest=10_000),
-            Job("dna-predict", baseline=dna_script, baseline_up_to=10),
-        ],
+        jobs_on(ExampleData.SEQUENCES),
         kind="sequences",
+        baseline_up_to=10,
     ),
-    Input(
-        "",
-        None,
-        (0,),
-        [
-            Job("dna-train", {"architecture": "nn-16", "lengths": "3-6"}),
-            Job("dna-design", {"pattern": "N" * 12}),
-        ],
-    ),
+    Input("", None, (0,), jobs_on(ExampleData.NONE)),
 ]
 
 READERS = [

@@ -40,7 +40,7 @@ def digitised(
 
 
 def as_datasets(*sets, **parameters):
-    datasets = [Dataset.of_traces(traces) for traces in sets]
+    datasets = [Dataset.from_traces(traces) for traces in sets]
     return junctura.run("supervised-nn", datasets, column="dataset", **QUICK | parameters)
 
 

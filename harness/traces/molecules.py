@@ -1,7 +1,5 @@
 """Simulated molecules whose plateaus stand clear of the tunnelling current."""
 
-from dataclasses import replace
-
 import junctura
 from junctura.local.datasets import Dataset
 from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
@@ -17,8 +15,7 @@ def dataset(name, log_g0, seed, count=300, step_nm=0.01, junction=CLEAR, amplifi
 
 
 def named(name, made):
-    local = Dataset.of_traces(made.traces).with_columns({"kind": made.truth["kind"]})
-    return replace(local, dataset=replace(local.dataset, name=name))
+    return Dataset.from_traces(made.traces, name).with_columns({"kind": made.truth["kind"]})
 
 
 def difference_in_errors(seed, true_decades=0.3, **settings):

@@ -10,10 +10,10 @@ import importlib, json, pathlib, re
 from numba.core.dispatcher import Dispatcher
 import junctura
 from junctura.analyses.registry import NAMES
-from junctura_worker.examples import run_example
+from junctura_worker.warm_up import warm_up
 
 for name in NAMES:
-    run_example(name)
+    warm_up(name)
 package, kernels = pathlib.Path(junctura.__file__).parent, set()
 for file in package.rglob("*.py"):
     if re.search("njit|compiled import", file.read_text(encoding="utf-8")):

@@ -7,6 +7,7 @@ import hashlib
 import logging
 import os
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -17,7 +18,6 @@ from filelock import FileLock
 
 import junctura
 from junctura.analyses.registry import NAMES, get_analysis
-from junctura_worker.examples import run_example
 from junctura_worker.processes import follow_parent
 
 # What most people run first. A waiting process has these in memory.
@@ -53,9 +53,47 @@ def compile_in_background() -> None:
         log.warning("Kernels cannot be kept; set NUMBA_CACHE_DIR", extra={"cause": str(error)})
 
 
+def warm_up(name: str) -> None:
+    from junctura.local.examples import run_example
+
+    run_example(name)
+    if extra := _EXTRA_KERNELS.get(name):
+        extra()
+
+
+def _read_text_files() -> None:
+    import numpy as np
+
+    from junctura.traces.simulator import simulate_traces
+    from junctura.traces.sweeps.ramps import find_ramps
+
+    find_ramps(np.linspace(0, 1, 100, dtype=np.float32), noise_v=0, reach_v=1)
+    traces = simulate_traces(40, samples=1000, seed=0).conductance_g0.T
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        np.savetxt(Path(folder, "traces.csv"), traces, "%.4g", ",")
+        # A copy with fixed decimals is found by kernels of its own.
+        copy = np.loadtxt(Path(folder, "traces.csv"), delimiter=",")[:, :20]
+        np.savetxt(Path(folder, "copy.csv"), copy, "%.6f", ",")
+        junctura.run("export", folder, read={"step_nm": 0.005})
+
+
+def _solve_by_panels() -> None:
+    import numpy as np
+
+    from junctura.dna.model import PUBLISHED
+    from junctura.dna.solver.verification import solve_by_quadrature
+
+    [hamiltonian] = PUBLISHED.hamiltonians(np.zeros((1, 2), np.uint8))
+    solve_by_quadrature(hamiltonian, 0.05, np.array([[0.01, 0.026, 0.0]]))
+
+
+# Kernels that no example reaches, by the analysis that is likeliest to need them.
+_EXTRA_KERNELS = {"histograms": _read_text_files, "dna-conductance": _solve_by_panels}
+
+
 def _try(name: str) -> None:
     try:
-        run_example(name)
+        warm_up(name)
     except Exception:
         log.exception("Warming up failed", extra={"analysis": name})
 

@@ -6,7 +6,7 @@ torch, numba and SciPy inside `compute`, never at its top.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from pathlib import Path
 from typing import Any, Generic, Literal, TypedDict
 
@@ -173,6 +173,33 @@ class NextStep:
     carries: Literal["model", "conditions"]
 
 
+class ExampleData(Enum):
+    """A simulated input."""
+
+    # Molecular and tunnelling pulls, with the truth in a column `kind`.
+    PULLS = auto()
+    # Junctions with flicker noise.
+    NOISE = auto()
+    # Pulls and pushes in turn.
+    CYCLES = auto()
+    SWEEPS = auto()
+    # Random 12-mers, for benchmarks.
+    SEQUENCES = auto()
+    NONE = auto()
+
+
+@dataclass(frozen=True)
+class Example:
+    """A run that needs no files."""
+
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    data: ExampleData = ExampleData.PULLS
+    # The analysis whose example trains its `model`.
+    model_from: str | None = None
+    # A benchmark takes no larger input.
+    max_rows: int | None = None
+
+
 ParametersT = TypeVar("ParametersT", bound=Parameters)
 
 
@@ -188,6 +215,10 @@ class Analysis(Generic[ParametersT, SummaryT]):
     compute: Callable[[Selection, ParametersT, Context], Result[SummaryT]]
     # Lists the figures that this result has, without building them.
     figures: Callable[[Result[SummaryT]], list[Figure]]
+    # A quick run that reaches all its compiled kernels. Tests check it, and workers warm up on it.
+    example: Example = Example()
+    # What `benchmarks.speed` times at each size of input, if not the example.
+    benchmark: Example | None = None
     # If true, it also runs on no dataset, and is then given an empty selection.
     input_optional: bool = False
     # If true, a server gives it to a worker with a GPU, when one is alive.

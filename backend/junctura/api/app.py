@@ -3,7 +3,7 @@
 from fastapi import Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
 
-import junctura
+from junctura._version import __version__
 from junctura.api import (
     analyses,
     columns,
@@ -31,7 +31,7 @@ from junctura_frontend import STATIC_FOLDER
 def make_app(site: Site) -> FastAPI:
     app = FastAPI(
         title="Junctura",
-        version=junctura.__version__,
+        version=__version__,
         openapi_url="/api/v1/openapi.json",
         # FastAPI's own reference pages load from a CDN; the page has one that works offline.
         docs_url=None,

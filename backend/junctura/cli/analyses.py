@@ -1,4 +1,4 @@
-"""`junctura run` and `junctura analyses`."""
+"""The commands that need no server: `run`, `repeat`, `analyses` and `profile`."""
 
 import atexit
 import gc
@@ -94,7 +94,7 @@ def repeat(
 ) -> None:
     """Repeat a run from its bundle, and check that it gives the same table."""
     from junctura.engine.results import RECORD_FILE
-    from junctura.local import repeat as repeating
+    from junctura.local.repeat import repeat_bundle
     from junctura.reporting.output_folder import check_output_folder
 
     with (
@@ -103,7 +103,7 @@ def repeat(
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
     ):
         check_output_folder(out, [bundle, bundle / RECORD_FILE])
-        run, differences = repeating.repeat(bundle, Path(scratch), progress)
+        run, differences = repeat_bundle(bundle, Path(scratch), progress)
         run.save(out)
     verdict = f"The table {'differs from' if differences else 'is the same as'} the original."
     lines = [run.summary["headline"], verdict, *differences, f"Report: {out / 'report.html'}"]

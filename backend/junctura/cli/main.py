@@ -6,29 +6,28 @@ from typing import Annotated
 
 import typer
 
-import junctura
-from junctura.cli import accounts as members
-from junctura.cli import analyses, server
-from junctura.cli import analyses as profiles
-from junctura.cli import analyses as repeat
-from junctura.cli import server as backups
+from junctura._version import __version__
+from junctura.cli import accounts, analyses, server
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(server.serve)
-app.command()(server.worker)
-app.command()(backups.backup)
-app.command()(backups.restore)
-app.command()(analyses.run)
-app.command()(repeat.repeat)
+for command in (
+    server.serve,
+    server.worker,
+    server.backup,
+    server.restore,
+    analyses.run,
+    analyses.repeat,
+):
+    app.command()(command)
 app.command("analyses")(analyses.describe)
-app.add_typer(server.token, name="token")
-app.add_typer(members.member, name="member")
-app.add_typer(profiles.profile, name="profile")
+app.add_typer(accounts.token, name="token")
+app.add_typer(accounts.member, name="member")
+app.add_typer(analyses.profile, name="profile")
 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"junctura {junctura.__version__}")
+        print(f"junctura {__version__}")
         raise typer.Exit
 
 

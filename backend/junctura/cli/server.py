@@ -1,4 +1,4 @@
-"""`junctura serve`, `junctura worker` and `junctura token`."""
+"""`junctura serve`, `worker`, `backup` and `restore`."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -10,20 +10,10 @@ from junctura.cli import terminal
 
 if TYPE_CHECKING:
     from junctura.services.backup.archive import Entry
-    from junctura.services.site import Site
-    from junctura.store.tables import User
-
-
-token = typer.Typer(no_args_is_help=True, help="Access to the server.")
-
-Port = Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")]
-Member = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Whose. By default, the first administrator's.")
-]
 
 
 def serve(
-    port: Port = 8000,
+    port: terminal.Port = 8000,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     data_dir: terminal.DataDir = None,
     worker: Annotated[bool, typer.Option(help="Run a worker beside the web server.")] = True,
@@ -32,7 +22,7 @@ def serve(
     from junctura.cli.serving import serve_site
 
     with terminal.exit_on_refusal():
-        serve_site(open_site(data_dir), host, port, worker)
+        serve_site(terminal.open_site(data_dir), host, port, worker)
 
 
 def worker(data_dir: terminal.DataDir = None) -> None:
@@ -44,81 +34,6 @@ def worker(data_dir: terminal.DataDir = None) -> None:
         settings = load_settings(data_dir)
         wait_for_database(settings)
         run_worker(settings)
-
-
-@token.command()
-def create(
-    name: str,
-    member: Member = None,
-    upload_to: Annotated[
-        str | None,
-        typer.Option(metavar="PROJECT", help="It may only upload into this project (name or id)."),
-    ] = None,
-    data_dir: terminal.DataDir = None,
-) -> None:
-    """Print a new API token. NAME says what it is for."""
-    from junctura.core.errors import validated
-    from junctura.services import projects
-    from junctura.services.accounts import credentials as accounts
-
-    with terminal.exit_on_refusal():
-        site, user = _open_as(member, data_dir)
-        project = None if upload_to is None else projects.find_by_name(site, user, upload_to).id
-        request = validated(accounts.TokenRequest, {"name": name, "upload_to": project}, "token")
-        print(accounts.create_api_token(site, user, request).secret)
-
-
-@token.command("list")
-def list_tokens(member: Member = None, data_dir: terminal.DataDir = None) -> None:
-    """Print each API token's id, name, scope and last use."""
-    from junctura.services import projects
-    from junctura.services.accounts import credentials as accounts
-
-    with terminal.exit_on_refusal():
-        site, user = _open_as(member, data_dir)
-        names = {project.id: project.name for project in projects.list_all(site, user)}
-        for one in accounts.list_api_tokens(site, user):
-            into = one.upload_to and names.get(one.upload_to, one.upload_to)
-            scope = f"uploads into {into}" if into else "everything"
-            used = f"used {one.used_at:%Y-%m-%d}" if one.used_at else "never used"
-            print(terminal.printable(f"{one.id}  {one.name}: {scope}, {used}"))
-
-
-@token.command()
-def revoke(id: str, member: Member = None, data_dir: terminal.DataDir = None) -> None:
-    """Revoke the API token with this id."""
-    from junctura.services.accounts import credentials as accounts
-
-    with terminal.exit_on_refusal():
-        accounts.revoke_api_token(*_open_as(member, data_dir), id)
-
-
-@token.command()
-def link(port: Port = 8000, data_dir: terminal.DataDir = None) -> None:
-    """Print a link that signs the first administrator in."""
-    from junctura.cli.serving import server_origin, sign_in_link
-
-    with terminal.exit_on_refusal():
-        site = open_site(data_dir)
-        print(sign_in_link(site, server_origin(site, "127.0.0.1", port)))
-
-
-def _open_as(member: str | None, data_dir: Path | None) -> tuple["Site", "User"]:
-    from junctura.services.accounts import credentials as accounts
-    from junctura.services.accounts import members
-
-    site = open_site(data_dir)
-    return site, accounts.first_administrator(site) if member is None else members.find_by_name(
-        site, member
-    )
-
-
-def open_site(data_dir: Path | None) -> "Site":
-    from junctura.services.site import Site, load_settings
-
-    site = Site(load_settings(data_dir))
-    site.prepare()
-    return site
 
 
 Folder = Annotated[Path, typer.Argument(metavar="FOLDER", help="The backup's folder.")]

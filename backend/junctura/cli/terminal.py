@@ -10,6 +10,7 @@ import typer
 
 if TYPE_CHECKING:
     from junctura.core.progress import Progress
+    from junctura.services.site import Site
 
 REFUSED = 2
 
@@ -17,6 +18,7 @@ DataDir = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Where the server keeps everything.", show_default=False),
 ]
+Port = Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")]
 ReadPairs = Annotated[
     list[str] | None,
     typer.Option("--read", metavar="KEY=VALUE", help="A read option, such as step_nm=0.005."),
@@ -32,6 +34,14 @@ def exit_on_refusal() -> Iterator[None]:
     except (InputError, OSError) as error:
         typer.echo(f"junctura: {printable(str(error))}", err=True)
         raise typer.Exit(REFUSED) from None
+
+
+def open_site(data_dir: Path | None) -> "Site":
+    from junctura.services.site import Site, load_settings
+
+    site = Site(load_settings(data_dir))
+    site.prepare()
+    return site
 
 
 def printable(text: str) -> str:

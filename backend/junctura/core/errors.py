@@ -10,7 +10,16 @@ ModelT = TypeVar("ModelT", bound="BaseModel")
 
 
 class InputError(ValueError):
-    """The input cannot be used. The message names the place, the cause and the remedy."""
+    """The input cannot be used. The message names the place, the cause and the remedy.
+
+    Examples
+    --------
+    >>> try:
+    ...     junctura.run("histograms")
+    ... except junctura.InputError as refusal:
+    ...     print(refusal)
+    histograms needs traces to work on, and none are given.
+    """
 
 
 class MissingOptionError(InputError):

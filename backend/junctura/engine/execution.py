@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-import junctura
+from junctura._version import __version__
 from junctura.analyses.base import Analysis, Context, Parameters, Result, Selection
 from junctura.core.errors import InputError
 from junctura.core.json_text import plain_json
@@ -70,7 +70,7 @@ def run_provenance(conditions: Sequence[Condition]) -> dict[str, Any]:
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "where": [condition.model_dump(exclude_none=True) for condition in conditions],
         "versions": {
-            "junctura": junctura.__version__,
+            "junctura": __version__,
             "python": platform.python_version(),
             **{name: str(sys.modules[name].__version__) for name in loaded},
         },

@@ -57,35 +57,51 @@ class FileSnapshot:
         with self.source.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def described(self) -> dict[str, Any]:
+    def provenance(self) -> dict[str, Any]:
         return {"path": self.source.name, "size_bytes": self.size_bytes, "sha256": self.sha256()}
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Files read once, to be analysed as often as you like."""
+    """Traces or sequences that have been read once, to be analysed as often as you like.
 
-    dataset: LoadedDataset
-    options: dict[str, Any]
-    files: tuple[FileSnapshot, ...] = ()
-    column_files: tuple[FileSnapshot, ...] = ()
+    `read_traces` and `read_sequences` make one.
 
-    @classmethod
-    def read(
-        cls, kind: Kind, paths: Paths, options: Mapping[str, Any], progress: Progress = no_progress
-    ) -> "Dataset":
-        roots = [Path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-        options = validate_read_options(kind, Profiles(default_data_folder()).expand(options))
-        sources, notes = without_earlier_output(find_sources(roots), roots)
-        if not sources:
-            raise InputError("There are no files to read.")
-        files = tuple(FileSnapshot.now(source) for source in sources)
-        name = roots[0].resolve().name
-        dataset = read_dataset(name, kind, sources, options, progress=progress)
-        return cls(dataset.with_columns({}, *notes), options, files)
+    Examples
+    --------
+    >>> night = junctura.read_traces("last-night")
+    >>> night
+    <last-night: 300 traces>
+    >>> night.table["file"].unique().to_list()
+    ['traces.npz']
+    """
+
+    _loaded: LoadedDataset
+    _options: dict[str, Any]
+    _files: tuple[FileSnapshot, ...] = ()
+    _column_files: tuple[FileSnapshot, ...] = ()
 
     @classmethod
-    def of_traces(cls, traces: TraceSet) -> "Dataset":
+    def from_traces(cls, traces: TraceSet, name: str = "traces") -> "Dataset":
+        """Makes a dataset of traces that are in memory.
+
+        Parameters
+        ----------
+        traces
+            From `TraceSet.from_arrays` or a simulator.
+        name
+            What results call it, among several datasets.
+
+        Returns
+        -------
+        A dataset with no files.
+
+        Examples
+        --------
+        >>> from junctura.traces.simulator import simulate_traces
+        >>> junctura.Dataset.from_traces(simulate_traces(20).traces)
+        <traces: 20 traces>
+        """
         rows = pl.DataFrame({"samples": traces.lengths}).with_columns(
             file=pl.lit(None, pl.String),
             position=pl.int_range(pl.len()),
@@ -93,24 +109,44 @@ class Dataset:
             problem=pl.lit(None, pl.String),
         )
         rows = with_measurements(with_fingerprints(rows, traces), traces)
-        return cls(LoadedDataset("traces", "traces", rows, ReadReport(), traces), {})
+        return cls(LoadedDataset(name, "traces", rows, ReadReport(), traces), {})
 
     @property
     def traces(self) -> TraceSet:
-        return self.dataset.traces
+        """The samples, in G/G₀. Empty for sequences."""
+        return self._loaded.traces
 
     @property
     def table(self) -> pl.DataFrame:
-        return self.dataset.table()
+        """A row for each trace or sequence: where it came from, and its attached columns."""
+        return self._loaded.table()
 
     @property
     def report(self) -> ReadReport:
-        return self.dataset.report
+        """What became of each file, and the settings that were detected."""
+        return self._loaded.report
 
     def with_columns(self, columns: Columns) -> "Dataset":
+        """Attaches labels or measured values, for `where` and for parameters that take a column.
+
+        Parameters
+        ----------
+        columns
+            A table file, a frame such as a run's table, or `{name: a value for each row}`.
+
+        Returns
+        -------
+        A new dataset, which shares this one's samples.
+
+        Examples
+        --------
+        >>> strands = junctura.read_sequences("strands.fasta")
+        >>> strands.with_columns({"batch": ["a", "b"]}).table["batch"].to_list()
+        ['a', 'b']
+        """
         from junctura.engine.attaching import columns_from_file, columns_from_values
 
-        files, kind, rows = self.column_files, self.dataset.kind, self.dataset.rows
+        files, kind, rows = self._column_files, self._loaded.kind, self._loaded.rows
         if isinstance(columns, Mapping | pl.DataFrame):
             table, caveat = columns_from_values(columns, kind, rows)
         else:
@@ -120,21 +156,76 @@ class Dataset:
         notes = [
             f"The column {name!r} is attached twice; the later one is used."
             for name in named
-            if name in self.dataset.attached
+            if name in self._loaded.attached
         ]
         notes += [f"The attached {n!r} replaces the files' own column." for n in named if n in rows]
         notes += [f"The table was attached, {caveat}."] if caveat else []
-        return replace(self, dataset=self.dataset.with_columns(named, *notes), column_files=files)
+        return replace(self, _loaded=self._loaded.with_columns(named, *notes), _column_files=files)
 
-    def described(self) -> dict[str, Any]:
-        return self.dataset.described(
-            self.options,
-            files=[file.described() for file in self.files],
-            columns=[file.described() for file in self.column_files],
+    def _provenance(self) -> dict[str, Any]:
+        return self._loaded.described(
+            self._options,
+            files=[file.provenance() for file in self._files],
+            columns=[file.provenance() for file in self._column_files],
         )
 
     def __len__(self) -> int:
-        return len(self.dataset)
+        return len(self._loaded)
 
     def __repr__(self) -> str:
-        return f"<{self.dataset.name}: {len(self):,} {self.dataset.kind}>"
+        return f"<{self._loaded.name}: {len(self):,} {self._loaded.kind}>"
+
+
+def read_traces(paths: Paths, **options: Any) -> Dataset:
+    """Reads trace files and folders as one dataset.
+
+    Parameters
+    ----------
+    paths
+        One or several files, zips or folders.
+    **options
+        Read options, for what the files do not state. `junctura analyses read` lists them.
+
+    Returns
+    -------
+    The dataset, with every trace in G/G₀.
+
+    Examples
+    --------
+    >>> len(junctura.read_traces("last-night", step_nm=0.005))
+    300
+    """
+    return read_local_files("traces", paths, options)
+
+
+def read_sequences(paths: Paths) -> Dataset:
+    """Reads DNA sequences as one dataset.
+
+    Parameters
+    ----------
+    paths
+        One or several FASTA files, tables, spreadsheets or plain lists, or folders of them.
+
+    Returns
+    -------
+    The dataset, with every sequence from 5′ to 3′.
+
+    Examples
+    --------
+    >>> junctura.read_sequences("strands.fasta").table["sequence"].to_list()
+    ['GGGCCC', 'ACGCATGCGT']
+    """
+    return read_local_files("sequences", paths, {})
+
+
+def read_local_files(
+    kind: Kind, paths: Paths, options: Mapping[str, Any], progress: Progress = no_progress
+) -> Dataset:
+    roots = [Path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    options = validate_read_options(kind, Profiles(default_data_folder()).expand(options))
+    sources, notes = without_earlier_output(find_sources(roots), roots)
+    if not sources:
+        raise InputError("There are no files to read.")
+    files = tuple(map(FileSnapshot.now, sources))
+    loaded = read_dataset(roots[0].resolve().name, kind, sources, options, progress=progress)
+    return Dataset(loaded.with_columns({}, *notes), options, files)

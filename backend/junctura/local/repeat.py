@@ -35,7 +35,7 @@ _RELATIVE_TOLERANCE = 1e-5
 _STORED_DECIMALS = 6
 
 
-def repeat(bundle: Path, scratch: Path, progress: Progress) -> tuple[Run, list[str]]:
+def repeat_bundle(bundle: Path, scratch: Path, progress: Progress) -> tuple[Run, list[str]]:
     """The new run, and how its table differs from the original. The run needs `scratch` kept."""
     try:
         folder = bundle if bundle.is_dir() else _unpacked(bundle, scratch)

@@ -1,4 +1,4 @@
-"""Runs with no server: what `junctura run` and notebooks call."""
+"""`junctura.run`, and the run that it returns."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -21,58 +21,86 @@ from junctura.engine.conditions import Where, parse_where
 from junctura.engine.dataset import distinct_names
 from junctura.engine.execution import execute, run_provenance
 from junctura.engine.results import FinishedRun, build_figure
-from junctura.local.datasets import Columns, Dataset, FileSnapshot, Paths
+from junctura.local.datasets import Columns, Dataset, FileSnapshot, Paths, read_local_files
 from junctura.reporting.output_folder import write_output_folder
 from junctura.traces.traceset import TraceSet
 
 if TYPE_CHECKING:
     import plotly.graph_objects
 
-__all__ = ["InputError", "TraceSet", "read_sequences", "read_traces", "run"]
-
 Data = Paths | TraceSet | Dataset | Sequence[Dataset] | None
-
-
-def read_traces(paths: Paths, **options: Any) -> Dataset:
-    """Reads files and folders as one dataset, under read options such as `step_nm=0.005`."""
-    return Dataset.read("traces", paths, options)
-
-
-def read_sequences(paths: Paths) -> Dataset:
-    """Reads FASTA files, tables or lists of DNA sequences as one dataset."""
-    return Dataset.read("sequences", paths, {})
 
 
 @dataclass(frozen=True, repr=False)
 class Run:
+    """A finished analysis, as `run` returns it.
+
+    Attributes
+    ----------
+    analysis
+        The analysis's name.
+    parameters
+        Every parameter, with the defaults filled in.
+    result
+        All that it keeps, with the arrays behind its figures and any trained model.
+
+    Examples
+    --------
+    >>> solved = junctura.run("dna-conductance", family="G(A){1-4}G")
+    >>> solved.table.height, solved.parameters["temperature_k"]
+    (4, [300.0])
+    """
+
     analysis: str
     parameters: dict[str, Any]
     result: Result
-    _circumstances: dict[str, Any]
+    _run_provenance: dict[str, Any]
     _datasets: Sequence[Dataset]
     _model: FileSnapshot | None
 
     @property
     def summary(self) -> dict[str, Any]:
-        return self.result.summary
+        """The `headline`, the `notes` to heed, and the analysis's numbers, as plain JSON."""
+        return dict(self.result.summary)
 
     @property
     def table(self) -> pl.DataFrame:
+        """The rows of table.csv: for most analyses, one for each trace or sequence."""
         return self.result.table
 
     @property
     def figure_names(self) -> list[str]:
+        """The names that `figure` takes."""
         return [figure.name for figure in self._figures]
 
     @cached_property
     def provenance(self) -> dict[str, Any]:
+        """The inputs with their checksums, the selection, and the versions that computed it."""
         return {
-            "inputs": [dataset.described() for dataset in self._datasets],
+            "inputs": [dataset._provenance() for dataset in self._datasets],
             "model_sha256": self._model.sha256() if self._model else None,
-            **self._circumstances,
+            **self._run_provenance,
         }
 
     def figure(self, name: str, **view: Any) -> "plotly.graph_objects.Figure":
+        """Builds one of the run's figures.
+
+        Parameters
+        ----------
+        name
+            One of `figure_names`.
+        **view
+            The figure's own settings, as on the page.
+
+        Returns
+        -------
+        A Plotly figure.
+
+        Examples
+        --------
+        >>> solved = junctura.run("dna-conductance", family="G(A){1-4}G")
+        >>> _ = solved.figure(solved.figure_names[0]).write_html("first.html")
+        """
         import plotly.graph_objects
 
         return plotly.graph_objects.Figure(plain_json(build_figure(self._figures, name, view)))
@@ -82,12 +110,24 @@ class Run:
         return get_analysis(self.analysis).figures(self.result.without_duplicates())
 
     def save(self, folder: PathLike) -> None:
-        """Writes result.json, table.csv, report.html, and the model if one was trained."""
-        folder = Path(folder).expanduser()
-        files = [file for d in self._datasets for file in (*d.files, *d.column_files)]
+        """Writes result.json, table.csv, report.html, and the model if one was trained.
+
+        Parameters
+        ----------
+        folder
+            Made if need be. An earlier run's output in it is replaced, and nothing else is.
+
+        Examples
+        --------
+        >>> junctura.run("dna-conductance", sequences="GGG").save("solved")
+        >>> sorted(os.listdir("solved"))
+        ['report.html', 'result.json', 'table.csv']
+        """
+        files = [file for d in self._datasets for file in (*d._files, *d._column_files)]
         files += [self._model] if self._model else []
         finished = FinishedRun(self.analysis, self.parameters, self.result, self.provenance)
-        write_output_folder(finished, folder, [file.source.path for file in files])
+        inputs = [file.source.path for file in files]
+        write_output_folder(finished, Path(folder).expanduser(), inputs)
 
     def __repr__(self) -> str:
         return f"<{self.analysis}: {self.summary.get('headline', '')}>"
@@ -104,12 +144,46 @@ def run(
     progress: Progress = no_progress,
     **parameters: Any,
 ) -> Run:
-    """Runs an analysis here, and raises `InputError` if it is refused.
+    """Runs an analysis on this machine.
 
-    `data` is files or folders (read as one dataset, under the options in `read`), a `TraceSet`,
-    or one or more results of `read_traces` or `read_sequences`. `columns` attaches values to its
-    rows, and `where` keeps some, as in `{"class": "a", "force_nn": "1..2"}`. Other keywords are
-    the analysis's parameters.
+    Parameters
+    ----------
+    analysis
+        Its name, such as "sort". `junctura analyses` lists them.
+    data
+        Files or folders, which are read as one dataset; a `TraceSet`; or one or several
+        `Dataset`s. Several add a `dataset` column. Some DNA analyses need none.
+    read
+        Read options for the files, such as `{"step_nm": 0.005}`.
+    columns
+        Values to attach to the rows: one or several table files, frames or `{name: values}`.
+    where
+        The rows to keep, as in `{"class": "a", "force_nn": "1..2"}`.
+    progress
+        Called with the fraction done and the name of the stage.
+    **parameters
+        The analysis's own. `junctura analyses NAME` lists them.
+
+    Returns
+    -------
+    The finished run.
+
+    Raises
+    ------
+    InputError
+        If the input or a parameter is refused. The message gives the cause and the remedy.
+
+    Examples
+    --------
+    >>> night = junctura.read_traces("last-night")
+    >>> classes = junctura.run("sort", night)
+    >>> classes.summary["molecular_classes"]
+    1
+    >>> first = junctura.run(
+    ...     "histograms", night, columns=classes.table, where={"class": "molecular-1"}
+    ... )
+    >>> first.summary["traces"] == classes.summary["classes"][0]["traces"]
+    True
     """
     return run_analysis(analysis, data, read or {}, columns, where, parameters, progress)
 
@@ -124,10 +198,8 @@ def run_analysis(
     progress: Progress,
 ) -> Run:
     analysis = get_analysis(name)
-    typed = {
-        key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in parameters.items()
-    }
-    checked = validated(analysis.parameters, typed, "parameter")
+    given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in parameters.items()}
+    checked = validated(analysis.parameters, given, "parameter")
     conditions = parse_where(where)
     model = FileSnapshot.at(path) if (path := getattr(checked, "model", None)) else None
 
@@ -144,8 +216,8 @@ def run_analysis(
         progress=subprogress(progress, 0.2 if datasets else 0, 1),
         model_path=model.source.path if model else None,
     )
-    names = distinct_names([local.dataset.name for local in datasets])
-    named = [replace(local.dataset, name=n) for local, n in zip(datasets, names, strict=True)]
+    names = distinct_names([local._loaded.name for local in datasets])
+    named = [replace(local._loaded, name=n) for local, n in zip(datasets, names, strict=True)]
     result = execute(analysis, named, conditions, checked, context)
     used = checked.model_dump(mode="json")
     return Run(name, used, result, run_provenance(conditions), datasets, model)
@@ -157,7 +229,7 @@ def _datasets(
     if isinstance(data, np.ndarray):
         raise InputError("Wrap an array of G/G0 as `TraceSet.from_arrays(array, step_nm)`.")
     if isinstance(data, TraceSet):
-        data = Dataset.of_traces(data)
+        data = Dataset.from_traces(data)
     single = isinstance(data, str | os.PathLike | Dataset)
     items = [] if data is None else [data] if single else list(data)
     if all(isinstance(item, Dataset) for item in items):
@@ -166,4 +238,4 @@ def _datasets(
         return items
     if analysis.takes == "nothing":
         raise InputError(f"{analysis.name} takes no files.")
-    return [Dataset.read(analysis.takes, items, read, progress)]
+    return [read_local_files(analysis.takes, items, read, progress)]

@@ -1,0 +1,1 @@
+"""A finished run for people: its report, methods text, output folder, bundle and comparisons."""

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from junctura.analyses.registry import get_analysis
+from junctura.core.notes import Severity
 from junctura.engine.conditions import parse_where
 from junctura.engine.results import FinishedRun
 from junctura.reporting.presentation import format_exact, format_key
@@ -20,17 +21,22 @@ class Methods(BaseModel):
     paragraphs: list[str]
     # In the order of their numbers in the text.
     papers: list[str]
+    # The runs' routine notes: how their numbers are defined.
+    notes: list[str] = []
 
     def text(self) -> str:
         numbered = (f"[{number}] {paper}\n" for number, paper in enumerate(self.papers, 1))
-        return "\n\n".join([*self.paragraphs, "".join(numbered)])
+        notes = ["\n- ".join(["Notes on the method:", *self.notes])] if self.notes else []
+        return "\n\n".join([*self.paragraphs, *notes, "".join(numbered)])
 
 
 def write_methods(runs: Sequence[FinishedRun]) -> Methods:
     """A paragraph for each run. Those that another draws on come before it."""
     papers = [paper for run in runs for paper in get_analysis(run.analysis).papers]
     papers = list(dict.fromkeys(papers))
-    return Methods(paragraphs=[" ".join(_sentences(run, papers)) for run in runs], papers=papers)
+    notes = [n.text for run in runs for n in run.result.notes if n.severity == Severity.METHOD]
+    paragraphs = [" ".join(_sentences(run, papers)) for run in runs]
+    return Methods(paragraphs=paragraphs, papers=papers, notes=list(dict.fromkeys(notes)))
 
 
 def _sentences(run: FinishedRun, papers: list[str]) -> Iterator[str]:

@@ -179,11 +179,7 @@ def test_a_labs_own_model_decides_even_where_the_fit_finds_no_level(kept, yield_
 @pytest.mark.parametrize("analysis", ["remove-tunnelling", "sort", "steps", "histograms"])
 def test_a_dataset_of_noise_is_left_out_by_name(made, run, analysis):
     noise = TraceSet.from_arrays(np.random.default_rng(0).normal(0, 1e-6, (60, 300)), 0.005)
-    sets = [Dataset.of_traces(traces) for traces in (made.traces, noise)]
-    sets = [
-        replace(each, dataset=replace(each.dataset, name=name))
-        for each, name in zip(sets, ("good", "unplugged"), strict=True)
-    ]
+    sets = [Dataset.from_traces(made.traces, "good"), Dataset.from_traces(noise, "unplugged")]
     summary = junctura.run(analysis, sets).summary
     assert summary["levels"] == run.summary["levels"]
     assert "no molecule was looked for in `unplugged`" in " ".join(summary["notes"])

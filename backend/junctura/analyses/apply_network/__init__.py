@@ -2,7 +2,15 @@
 
 from pydantic import Field
 
-from junctura.analyses.base import Analysis, Context, Figure, Parameters, Result, Selection
+from junctura.analyses.base import (
+    Analysis,
+    Context,
+    Example,
+    Figure,
+    Parameters,
+    Result,
+    Selection,
+)
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.figures.classes import class_figures, probability_figure
 from junctura.analyses.shared.parameters import Device, TraceParameters
@@ -41,6 +49,7 @@ ANALYSIS = Analysis(
     takes="traces",
     parameters=ApplyParameters,
     compute=compute,
+    example=Example(model_from="pca-nn"),
     figures=figures,
     uses_network=True,
     method="Traces were classified by a previously trained network with one hidden layer, after "

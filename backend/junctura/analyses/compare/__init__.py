@@ -6,7 +6,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Role, Selection, Shortcut
+from junctura.analyses.base import (
+    ADVANCED,
+    Analysis,
+    Context,
+    Example,
+    Result,
+    Role,
+    Selection,
+    Shortcut,
+)
 from junctura.analyses.compare.figures import figures
 from junctura.analyses.shared.papers import LEVELS_METHOD
 from junctura.analyses.shared.parameters import PeakParameters
@@ -92,6 +101,7 @@ ANALYSIS = Analysis(
     takes="traces",
     parameters=CompareParameters,
     compute=compute,
+    example=Example({"column": "kind"}),
     figures=figures,
     method=_method,
     shortcut=Shortcut(Role.COMPARE_GROUPS, "Compare these classes"),

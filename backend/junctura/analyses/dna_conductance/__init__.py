@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from junctura.analyses.base import (
     Analysis,
     Context,
+    Example,
+    ExampleData,
     Figure,
     NextStep,
     Result,
@@ -145,6 +147,8 @@ ANALYSIS = Analysis(
     takes="sequences",
     parameters=ConductanceParameters,
     compute=compute,
+    example=Example({"family": "G(A){1-6}G", "gamma_d_mev": "0, 1e-4, 10"}, ExampleData.NONE),
+    benchmark=Example(data=ExampleData.SEQUENCES, max_rows=10_000),
     figures=figures,
     input_optional=True,
     method="The conductance of each DNA duplex was computed in linear response from a tight-"

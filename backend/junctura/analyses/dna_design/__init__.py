@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import polars as pl
 from pydantic import Field, field_validator, model_validator
 
-from junctura.analyses.base import Analysis, Context, Result, Selection
+from junctura.analyses.base import Analysis, Context, Example, ExampleData, Result, Selection
 from junctura.analyses.dna_design.figures import design_figures
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.dna.inputs import ConditionParameters
@@ -140,6 +140,8 @@ ANALYSIS = Analysis(
     takes="nothing",
     parameters=DesignParameters,
     compute=compute,
+    example=Example({"pattern": "GNNNG"}, ExampleData.NONE),
+    benchmark=Example({"pattern": "N" * 12}, ExampleData.NONE),
     figures=design_figures,
     method="Sequences that fit the pattern were searched for the extreme conductance, and the "
     "best were ranked by solving a tight-binding ladder model with Büttiker probes.",

@@ -6,7 +6,16 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from junctura.analyses.base import Analysis, Context, Figure, NextStep, Result, Selection
+from junctura.analyses.base import (
+    Analysis,
+    Context,
+    Example,
+    ExampleData,
+    Figure,
+    NextStep,
+    Result,
+    Selection,
+)
 from junctura.analyses.dna_train.figures import check_figures
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.dna import trends as dna_trends
@@ -206,6 +215,8 @@ ANALYSIS = Analysis(
     takes="sequences",
     parameters=PredictParameters,
     compute=compute,
+    example=Example({"length": 4}, ExampleData.NONE),
+    benchmark=Example(data=ExampleData.SEQUENCES),
     figures=figures,
     input_optional=True,
     method="The conductance of each DNA duplex was predicted by a trained model, with an "

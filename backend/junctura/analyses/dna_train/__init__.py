@@ -8,7 +8,16 @@ import numpy as np
 import polars as pl
 from pydantic import Field, field_validator, model_validator
 
-from junctura.analyses.base import ADVANCED, Analysis, Context, NextStep, Result, Selection
+from junctura.analyses.base import (
+    ADVANCED,
+    Analysis,
+    Context,
+    Example,
+    ExampleData,
+    NextStep,
+    Result,
+    Selection,
+)
 from junctura.analyses.dna_train.compute import TrainingSet, training_result
 from junctura.analyses.dna_train.figures import training_figures
 from junctura.analyses.dna_train.measurements import Unit, read_measurements
@@ -217,6 +226,8 @@ ANALYSIS = Analysis(
     takes="sequences",
     parameters=TrainParameters,
     compute=compute,
+    example=Example({"architecture": "nn-4", "lengths": "3-4"}, ExampleData.NONE),
+    benchmark=Example({"architecture": "nn-16", "lengths": "3-6"}, ExampleData.NONE),
     figures=training_figures,
     input_optional=True,
     uses_network=True,

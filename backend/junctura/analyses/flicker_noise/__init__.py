@@ -1,6 +1,15 @@
 """Flicker noise of plateaus and holds, and its scaling with conductance."""
 
-from junctura.analyses.base import Analysis, Context, Result, Role, Selection, Shortcut
+from junctura.analyses.base import (
+    Analysis,
+    Context,
+    Example,
+    ExampleData,
+    Result,
+    Role,
+    Selection,
+    Shortcut,
+)
 from junctura.analyses.flicker_noise.figures import figures
 from junctura.analyses.flicker_noise.schema import NoiseParameters
 from junctura.analyses.shared import papers
@@ -21,6 +30,7 @@ ANALYSIS = Analysis(
     measurements=("hold", "trace"),
     parameters=NoiseParameters,
     compute=compute,
+    example=Example(data=ExampleData.NOISE),
     figures=figures,
     method="The power spectrum of each steady plateau or hold was estimated by Welch's method "
     "after removing its slope, and integrated over the frequency band. Segments that switched or "

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from junctura.analyses.base import Analysis, Context, Result, Role, Selection, Shortcut
+from junctura.analyses.base import Analysis, Context, Example, Result, Role, Selection, Shortcut
 from junctura.analyses.histograms.figures import figures
 from junctura.analyses.histograms.parameters import HistogramParameters
 from junctura.analyses.shared.papers import LEVELS_METHOD
@@ -30,6 +30,8 @@ ANALYSIS = Analysis(
     takes="traces",
     parameters=HistogramParameters,
     compute=compute,
+    example=Example({"plateau_log_g_min": -5}),
+    benchmark=Example(),
     figures=figures,
     method=_method,
     shortcut=Shortcut(

@@ -3,6 +3,8 @@
 from junctura.analyses.base import (
     Analysis,
     Context,
+    Example,
+    ExampleData,
     Result,
     Role,
     Selection,
@@ -26,6 +28,7 @@ ANALYSIS = Analysis(
     takes="traces",
     parameters=IvParameters,
     compute=compute,
+    example=Example(data=ExampleData.SWEEPS),
     figures=figures,
     measurements=("sweep",),
     method="Recordings were cut into sweeps at the turning points of the bias, and each sweep's "

@@ -1,13 +1,8 @@
 """Each breaking trace with the making trace that follows it."""
 
-from typing import Literal
-
-from pydantic import Field
-
-from junctura.analyses.base import Analysis, Context, Result, Selection
+from junctura.analyses.base import Analysis, Context, Example, ExampleData, Result, Selection
 from junctura.analyses.making_traces.figures import figures
 from junctura.analyses.making_traces.schema import MakingParameters
-from junctura.analyses.shared.parameters import TraceParameters
 
 
 def compute(selection: Selection, parameters: MakingParameters, context: Context) -> Result:
@@ -25,6 +20,7 @@ ANALYSIS = Analysis(
     measurements=("trace", "making"),
     parameters=MakingParameters,
     compute=compute,
+    example=Example(data=ExampleData.CYCLES),
     figures=figures,
     method="Each breaking trace was paired with the making trace that followed it. The "
     "cross-correlation map is the Pearson correlation, over pairs, between the bins of their "

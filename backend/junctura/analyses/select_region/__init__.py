@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from junctura.analyses.base import (
     Analysis,
     Context,
+    Example,
     Figure,
     Parameters,
     Result,
@@ -108,6 +109,7 @@ ANALYSIS = Analysis(
     takes="traces",
     parameters=RegionParameters,
     compute=compute,
+    example=Example({"from_distance": 0.2, "to_distance": 0.6, "from_log_g": -4.5, "to_log_g": -3}),
     figures=figures,
     method="Traces were aligned, and selected if enough of their samples lay within a rectangle in "
     "distance and log G.",

@@ -8,6 +8,7 @@ from junctura.analyses.base import (
     ADVANCED,
     Analysis,
     Context,
+    Example,
     Parameters,
     Result,
     Role,
@@ -117,6 +118,7 @@ ANALYSIS = Analysis(
     takes="traces",
     parameters=SupervisedParameters,
     compute=compute,
+    example=Example({"column": "kind"}),
     figures=figures,
     uses_network=True,
     method="A network with one hidden layer was trained on the labelled traces and classified "

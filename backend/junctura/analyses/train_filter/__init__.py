@@ -5,7 +5,15 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from junctura.analyses.base import ADVANCED, Analysis, Context, Parameters, Result, Selection
+from junctura.analyses.base import (
+    ADVANCED,
+    Analysis,
+    Context,
+    Example,
+    Parameters,
+    Result,
+    Selection,
+)
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.parameters import FilterParameters, Seed
 from junctura.analyses.train_filter.figures import training_figures
@@ -118,6 +126,8 @@ ANALYSIS = Analysis(
     takes="traces",
     parameters=TrainParameters,
     compute=compute,
+    example=Example({"groups": 12, "epochs": 1}),
+    benchmark=Example(),
     figures=training_figures,
     uses_network=True,
     method="A convolutional neural network was trained with Adam to tell molecular from tunnelling "

@@ -19,7 +19,7 @@ import numpy as np
 import sqlalchemy as sql
 from sqlalchemy.exc import OperationalError
 
-import junctura
+from junctura._version import __version__
 from junctura.core.chunks import Arrays, Chunks, compute_locally
 from junctura.core.progress import Progress, no_progress
 from junctura.services.scheduling.tasks import Claim, update_held
@@ -89,7 +89,7 @@ class _Pool:
         self._site, self._task_id, self._chunks = site, task_id, chunks
         self.count = len(chunks.spans)
         digest = hashlib.sha256()
-        for part in (junctura.__version__, call, list(chunks.spans), *chunks.basis):
+        for part in (__version__, call, list(chunks.spans), *chunks.basis):
             digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
         self.key = digest.hexdigest()[:24]
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session, defer, selectinload
 from sqlalchemy.orm.interfaces import ORMOption
 
-import junctura
+from junctura._version import __version__
 from junctura.services.access import TaskT, is_accessible, may_cancel
 from junctura.services.scheduling.tasks import TaskView, task_fields
 from junctura.services.scheduling.workers import IS_ALIVE
@@ -81,9 +81,7 @@ def get(site: Site, user: User) -> Status:
             f"Every running job has made no progress for over {_STUCK_AFTER_S} s, so others may "
             "have to wait. Whoever started one, or an administrator, can cancel it here."
         )
-    return Status(
-        version=junctura.__version__, problems=problems, workers=workers, queue=queue, disk=disk
-    )
+    return Status(version=__version__, problems=problems, workers=workers, queue=queue, disk=disk)
 
 
 def _queue(db: Session, user: User) -> QueueView:
@@ -135,7 +133,7 @@ def _problems(site: Site, alive: list[WorkerView], disk: DiskView) -> list[str]:
     problems = []
     if not alive:
         problems.append("No worker is alive, so jobs wait. Start one with `junctura worker`.")
-    if others := sorted({worker.version for worker in alive} - {junctura.__version__}):
+    if others := sorted({worker.version for worker in alive} - {__version__}):
         problems.append(f"Some workers have another version: {', '.join(others)}. Restart them.")
     if not has_room(site):
         problems.append("The disk is full, so uploads are refused and jobs wait. Empty the trash.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sql
 from sqlalchemy.orm import Session, aliased
 
-import junctura
+from junctura._version import __version__
 from junctura.core.errors import InputError
 from junctura.core.threads import cpu_count
 from junctura.services.site import Site
@@ -76,7 +76,7 @@ def report_alive(site: Site, worker_id: str, has_gpu: bool, jobs: int) -> None:
             worker = Worker(
                 id=worker_id,
                 host=socket.gethostname(),
-                version=junctura.__version__,
+                version=__version__,
                 cores=cpu_count(),
                 slots=site.settings.worker_slots,
                 has_gpu=has_gpu,
