@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
+from junctura.core.reading import CONVERTED_FINGERPRINT, FINGERPRINT
 from junctura.core.spool import load_view
 from junctura.traces.io.formats import shapes
 from junctura.traces.io.formats.base import (
@@ -208,3 +209,20 @@ def table_parts(
         if not part.unit and not header and len(units) == 1:
             part.unit = next(iter(units))
     return parts
+
+
+# Importing acts on these, so a file's own words must not pass for them.
+_RESERVED = ("problem", "measurement", "junction", "continues", "sample_rate_hz", "direction")
+
+_DIRECTIONS = {"making", "breaking", None}
+
+
+def add_text_column(part: Part, name: str, texts: Sequence[str], file: InputFile) -> None:
+    values = [text.strip() or None for text in texts]
+    if parse_name(name).role == "bias":
+        file.notes.append(f"`{name}` was left out: it holds text, where a bias is a number.")
+        return
+    is_direction = name == "direction" and set(values) <= _DIRECTIONS
+    is_reserved = name in (*_RESERVED, FINGERPRINT, CONVERTED_FINGERPRINT) and not is_direction
+    part.columns.pop(name, None)
+    part.columns[f"source_{name}" if is_reserved else name] = values

@@ -8,8 +8,7 @@ from junctura.core.errors import InputError
 from junctura.tables.matrix import TextMatrix, line_chunks, read_matrix, utf8_chunks
 from junctura.traces.io.formats.base import InputFile, Part
 from junctura.traces.io.formats.exported import is_exported_csv, read_exported_csv
-from junctura.traces.io.formats.matrices import table_parts
-from junctura.traces.io.formats.text_columns import add_text_column
+from junctura.traces.io.formats.matrices import add_text_column, table_parts
 from junctura.traces.io.units import AMPERES, VOLTS
 
 _NUMBERS = re.compile(rb"[-+0-9.,eE \t]+")

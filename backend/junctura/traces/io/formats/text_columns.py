@@ -1,28 +1,10 @@
 """Text that a file states for each trace, such as its class, in a table or in an array."""
 
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
-from junctura.core.reading import CONVERTED_FINGERPRINT, FINGERPRINT
 from junctura.core.text import decode
 from junctura.tables.dialect import Dialect, cells_pattern, unquoted
-from junctura.traces.io.formats.base import InputFile, Part
-from junctura.traces.io.formats.names import parse_name
-
-# Importing acts on these, so a file's own words must not pass for them.
-_RESERVED = ("problem", "measurement", "junction", "continues", "sample_rate_hz", "direction")
-_DIRECTIONS = {"making", "breaking", None}
-
-
-def add_text_column(part: Part, name: str, texts: Sequence[str], file: InputFile) -> None:
-    values = [text.strip() or None for text in texts]
-    if parse_name(name).role == "bias":
-        file.notes.append(f"`{name}` was left out: it holds text, where a bias is a number.")
-        return
-    is_direction = name == "direction" and set(values) <= _DIRECTIONS
-    is_reserved = name in (*_RESERVED, FINGERPRINT, CONVERTED_FINGERPRINT) and not is_direction
-    part.columns.pop(name, None)
-    part.columns[f"source_{name}" if is_reserved else name] = values
 
 
 class TextCells:

@@ -25,7 +25,7 @@ from junctura.traces.io.formats.base import (
 )
 from junctura.traces.io.formats.channels import FEW_LINES, PREFERRED
 from junctura.traces.io.formats.exported import FORMAT_KEY, read_exported_arrays
-from junctura.traces.io.formats.matrices import matrix_parts
+from junctura.traces.io.formats.matrices import add_text_column, matrix_parts
 from junctura.traces.io.formats.names import (
     UNCLEAR,
     parse_axis_unit,
@@ -34,7 +34,6 @@ from junctura.traces.io.formats.names import (
     stated_options,
 )
 from junctura.traces.io.formats.shapes import unnamed_bias, with_bias
-from junctura.traces.io.formats.text_columns import add_text_column
 
 
 @dataclass(frozen=True)
