@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# Of single or double precision.
-Floats = NDArray[Any]
+Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
-Rows = NDArray[np.intp]
+Rows = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
