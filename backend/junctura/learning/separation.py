@@ -137,11 +137,11 @@ def _stratified_halves(second: Mask, random: np.random.Generator) -> Mask:
     return np.stack([first, ~first], axis=1).reshape(2 * _HALVINGS, -1)
 
 
-def _excess_sigmas(peak: Floats, peak_bins: Floats, valley: Floats, valley_bins: Floats) -> Floats:
+def _excess_sigmas(peak: Rows, peak_bins: Rows, valley: Rows, valley_bins: Rows) -> Floats:
     """Compares two Poisson rates by their roots, which have a variance of 1 / (4 × width)."""
-    valley_bins = _NULL_DENSITY_RATIO * valley_bins
-    difference = np.sqrt(peak / peak_bins) - np.sqrt((valley + 0.5) / valley_bins)
-    return difference * (2 / np.sqrt(1 / peak_bins + 1 / valley_bins))
+    null_bins = _NULL_DENSITY_RATIO * valley_bins
+    difference = np.sqrt(peak / peak_bins) - np.sqrt((valley + 0.5) / null_bins)
+    return difference * (2 / np.sqrt(1 / peak_bins + 1 / null_bins))
 
 
 def _bin_numbers(scores: Floats) -> Rows:

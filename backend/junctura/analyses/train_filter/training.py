@@ -9,7 +9,7 @@ import numpy as np
 from junctura.analyses.train_filter import TrainParameters
 from junctura.analyses.train_filter.examples import Examples
 from junctura.core.progress import Progress
-from junctura.learning.components import Floats, Rows
+from junctura.learning.components import Floats, Mask, Rows
 from junctura.learning.networks.device import choose_device
 from junctura.learning.networks.two_classes import Inputs, Schedule, Weights, probabilities, train
 from junctura.traces.filtering import rebuild
@@ -78,7 +78,7 @@ class Lesson:
         device = choose_device(self.parameters.device)
         return probabilities(self.first_model.logits, weights, self.inputs(rows), device)
 
-    def keeps(self, probability: Floats) -> Floats:
+    def keeps(self, probability: Floats) -> Mask:
         return 1 - probability < self.parameters.threshold
 
     def learn(

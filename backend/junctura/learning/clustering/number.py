@@ -116,7 +116,7 @@ def merging(measures: Measures, labels: Rows) -> Iterator[Grouping]:
         pairs = list(combinations(order, 2))
         for a, b in (pair for pair in pairs if pair not in distances):
             step = moments[a][0] - moments[b][0]
-            distances[a, b] = step @ np.linalg.solve(moments[a][1] + moments[b][1], step)
+            distances[a, b] = float(step @ np.linalg.solve(moments[a][1] + moments[b][1], step))
         for a, b in sorted(pairs, key=distances.__getitem__):
             if (a, b) not in gaps:
                 gaps[a, b] = measures.test(groups[a], groups[b])

@@ -1,6 +1,7 @@
 """Networks with one hidden layer of sigmoids, which tell classes apart."""
 
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 import torch
@@ -103,7 +104,7 @@ class Trainer:
     def fit_all(
         self,
         inputs: Floats,
-        targets: Floats,
+        targets: NDArray[Any],
         chances: Floats | None = None,
         steps: int = STEPS,
         pace: float = 1,

@@ -116,7 +116,7 @@ class Vectors:
 def interpolate(
     traces: TraceSet,
     marks: NDArray[Any],
-    distances_nm: NDArray[np.float64],
+    distances_nm: NDArray[Any],
     log_g_range: tuple[float, float],
     end_at_floor: bool = True,
     progress: Progress = no_progress,
