@@ -176,8 +176,7 @@ def exact_examples(
         sets.append(Examples(sequences, physics.log10_g(sequences, conditions, share)).known())
         if len(sets[-1]) < 0.9 * len(sequences):
             raise InputError(
-                "The exact solver gives no number for many sequences at "
-                f"{describe_condition(hardest)}, so "
+                f"The exact solver gives no number for many sequences at {describe_condition(hardest)}, so "
                 "a model would not be sound. Run `dna-conductance` to see why."
             )
     return sets[1], sets[0]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray
 from junctura.traces.traceset import Trace, TraceSet
 
 # Bins of the 1D histogram to each row of the 2D one. It is compiled into `kernels.py`, and numba
@@ -50,7 +51,7 @@ class Histograms:
         return cls(**values)
 
 
-def bin_centers(edges: NDArray[np.float64]) -> NDArray[np.float64]:
+def bin_centers(edges: AnyArray) -> NDArray[np.float64]:
     return (edges[:-1] + edges[1:]) / 2
 
 
