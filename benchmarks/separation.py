@@ -13,7 +13,7 @@ from harness.populations import POPULATIONS, two_groups
 from harness.scoring import accuracy
 from harness.traces.mixtures import plain_set, simulated
 from harness.traces.varied_sets import KINDS, varied_set
-from junctura.learning.separation import separation
+from junctura.learning.separation.unimodality import separation
 from junctura.traces.simulator import Amplifier, Molecule, simulate_traces
 from junctura.traces.traceset import TraceSet
 

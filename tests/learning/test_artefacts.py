@@ -4,16 +4,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import rankdata
 
-from junctura.learning.artefacts import Artefact, Screen, ranks
+from junctura.learning.preprocessing import ranks
+from junctura.learning.separation.screening import Confounder, ConfounderScreen
 
 RANDOM = np.random.default_rng(0)
 LENGTH, CLOSES, OTHER = RANDOM.normal(size=(3, 500))
-SCREEN = Screen(
+SCREEN = ConfounderScreen(
     [
-        Artefact("length", np.where(np.arange(500) < 20, np.nan, LENGTH)),
-        Artefact("closing", CLOSES, may_be_effect=False),
-        Artefact("constant", np.ones(500)),
-        Artefact("unknown", np.full(500, np.nan)),
+        Confounder("length", np.where(np.arange(500) < 20, np.nan, LENGTH)),
+        Confounder("closing", CLOSES, may_be_effect=False),
+        Confounder("constant", np.ones(500)),
+        Confounder("unknown", np.full(500, np.nan)),
     ]
 )
 

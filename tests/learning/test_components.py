@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from junctura.learning.components import principal_components, standardised, tails
+from junctura.learning.pca import principal_components
+from junctura.learning.preprocessing import standardise, tails
 
 COUNTS = arrays(
     np.float64, st.tuples(st.integers(3, 30), st.integers(2, 8)), elements=st.integers(0, 50)
@@ -13,7 +14,7 @@ COUNTS = arrays(
 
 @given(COUNTS)
 def test_components_are_signed_eigenvectors_in_order(counts):
-    scaled = standardised(counts)
+    scaled = standardise(counts)
     matrix = scaled.T @ scaled / len(counts)
     found = principal_components(matrix, 4)
     values = found.variance_shares * np.trace(matrix)

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.linalg import hadamard
 
 from harness.populations import POPULATIONS, two_groups
-from junctura.learning import separation as module
-from junctura.learning.separation import separation
-from junctura.learning.splits import Measures
-from junctura.learning.stability import agreement
+from junctura.learning.separation import unimodality as module
+from junctura.learning.separation.splits import Measures
+from junctura.learning.separation.stability import split_agreement
+from junctura.learning.separation.unimodality import separation
 
 
 def false_splits(name, count, draws):
@@ -64,7 +64,7 @@ def test_a_poor_first_guess_is_turned_into_the_valley():
 def test_a_search_finds_a_valley_that_no_measure_shows_alone(share):
     points, second = two_groups(np.random.default_rng(1), 3000, share, apart=6)
     measures = Measures(points @ hadamard(4) / 2)
-    assert agreement(measures.splits()[0].sides(measures), second) > 0.95
+    assert split_agreement(measures.splits()[0].sides(measures), second) > 0.95
 
 
 @pytest.mark.filterwarnings("error")

@@ -4,15 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import matthews_corrcoef
 
-from junctura.learning.components import principal_components
-from junctura.learning.stability import STABLE, Halves, agreement
+from junctura.learning.pca import principal_components
+from junctura.learning.separation.stability import MIN_STABILITY, SplitHalves, split_agreement
 
 
 @given(st.lists(st.tuples(st.booleans(), st.booleans()), max_size=60))
 def test_agreement_is_matthews_correlation_under_either_naming(pairs):
     first, second = np.array([(True, False), (False, False), *pairs]).T
-    assert agreement(first, second) == pytest.approx(abs(matthews_corrcoef(first, second)))
-    assert agreement(first, ~second) == pytest.approx(agreement(first, second))
+    assert split_agreement(first, second) == pytest.approx(abs(matthews_corrcoef(first, second)))
+    assert split_agreement(first, ~second) == pytest.approx(split_agreement(first, second))
 
 
 @pytest.mark.parametrize("rows", [60, 2000])
@@ -22,4 +22,4 @@ def test_only_a_real_pattern_is_stable(rows, signal, stable):
     pattern = np.sin(np.arange(60) / 6)
     values = signal * random.normal(size=(rows, 1)) * pattern + random.normal(size=(rows, 60))
     first = principal_components(np.corrcoef(values.T), 1).vectors[0]
-    assert (Halves(values, 6, seed=0).of_projection(values @ first) >= STABLE) == stable
+    assert (SplitHalves(values, 6, seed=0).of_projection(values @ first) >= MIN_STABILITY) == stable

@@ -10,7 +10,7 @@ from harness.scoring import accuracy
 from harness.traces.varied_sets import varied_set
 from junctura.core.errors import InputError
 from junctura.core.json_text import json_bytes
-from junctura.learning.clustering import finding
+from junctura.learning.clustering import pipeline as finding
 from junctura.traces.simulated_labs import simulate_lab
 from junctura.traces.simulator import Junction, Molecule, simulate_traces
 from junctura.traces.sweeps.simulator import simulate_sweeps
@@ -121,7 +121,7 @@ def test_too_few_traces_are_refused():
 
 
 def test_a_sample_is_owned_up_to(monkeypatch):
-    monkeypatch.setattr(finding, "MOST_FITTED_IF_QUADRATIC", 120)
+    monkeypatch.setattr(finding, "MAX_QUADRATIC_SAMPLE", 120)
     run = junctura.run("cluster", two_molecules().traces, method="agglomerative", features="image")
     assert "random sample of 120 traces. The other 180" in run.summary["notes"][0]
     assert score(run) > 0.97

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from harness.scoring import accuracy
-from junctura.learning.clustering import finding
-from junctura.learning.clustering.finding import Points, Recipe, find_groups
-from junctura.learning.clustering.kmeans import kmeans
-from junctura.learning.clustering.methods import STRAY
+from junctura.learning.clustering import pipeline as finding
+from junctura.learning.clustering.methods import NOISE_LABEL
+from junctura.learning.clustering.mixtures import kmeans
+from junctura.learning.clustering.pipeline import ClusterSettings, Points, find_clusters
 
 METHODS = ["gaussian-mixture", "kmeans", "spectral", "hdbscan", "agglomerative"]
 
@@ -21,7 +21,7 @@ def crowds(sizes, apart=9, seed=0):
 
 
 def grouped(points, **recipe):
-    return find_groups(Points(len(points), points.__getitem__), Recipe(**recipe))
+    return find_clusters(Points(len(points), points.__getitem__), ClusterSettings(**recipe))
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -51,7 +51,7 @@ def test_one_crowd_is_not_split_whatever_its_shape(size):
 
 @pytest.mark.parametrize("recipe", [{"method": "agglomerative"}, {"reduction": "tsne"}])
 def test_a_quadratic_method_fits_a_sample_and_assigns_the_rest(recipe, monkeypatch):
-    monkeypatch.setattr(finding, "MOST_FITTED_IF_QUADRATIC", 300)
+    monkeypatch.setattr(finding, "MAX_QUADRATIC_SAMPLE", 300)
     points, truth = crowds([1500, 1000, 500])
     groups = grouped(points, **recipe)
     assert len(groups.sample) == 300
@@ -68,7 +68,7 @@ few_points = arrays(
 @given(few_points, st.sampled_from(METHODS), st.sampled_from([None, 1, 3]))
 def test_any_points_get_a_group_and_a_probability(points, method, count):
     groups = grouped(points, method=method, count=count)
-    assert set(groups.labels) <= {STRAY, *range(count or groups.chosen.count)}
+    assert set(groups.labels) <= {NOISE_LABEL, *range(count or groups.chosen.count)}
     assert ((groups.probability >= 0) & (groups.probability <= 1)).all()
     assert np.isfinite(groups.embedding).all()
 

@@ -4,15 +4,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from junctura.learning.baselines import Windows, sign_rules
-from junctura.learning.networks.explanation import explain, merging
-from junctura.learning.validation import Examples
+from junctura.learning.networks.explanation import explain, rebinning_matrix
+from junctura.learning.networks.validation import CrossValidation, Windows, sign_rules
 from tests.learning.networks.test_classifier import CPU, counts_and_labels
 
 
 def explained(device=CPU):
     counts, labels = counts_and_labels()
-    examples = Examples(counts, labels.astype(np.intp), np.ones(len(labels)), 4, 0, device)
+    examples = CrossValidation(counts, labels.astype(np.intp), np.ones(len(labels)), 4, 0, device)
     networks = examples.train(45, [-1, -1, 0, 1, 2, 3], None)
     return explain(examples, networks[:2], np.eye(30)[[1, 6]], counts.mean(axis=0), networks[2:])
 
@@ -31,7 +30,7 @@ def test_regions_and_baselines_find_the_inputs_that_decide():
 def test_a_network_never_sees_its_fold():
     counts, _ = counts_and_labels(60)
     labels = np.arange(60) % 2
-    examples = Examples(counts, labels, np.ones(60), 3, 0, CPU)
+    examples = CrossValidation(counts, labels, np.ones(60), 3, 0, CPU)
     *by_fold, whole = examples.train(45, [0, 1, 2, -1], None)
     assert examples.accuracy(examples.held_out_by([whole] * 3)) > 0.95
     assert examples.accuracy(examples.held_out_by(by_fold)) < 0.7
@@ -54,8 +53,8 @@ def test_the_window_rule_is_the_best_of_all_and_scores_as_it_says(seed, bins):
 
 @given(st.integers(2, 500), st.integers(1, 50))
 def test_merging_bins_keeps_every_count(bins, fewer):
-    assert merging(bins, fewer).sum(axis=1) == pytest.approx(1)
-    assert merging(bins, fewer).sum(axis=0) == pytest.approx(bins / fewer)
+    assert rebinning_matrix(bins, fewer).sum(axis=1) == pytest.approx(1)
+    assert rebinning_matrix(bins, fewer).sum(axis=0) == pytest.approx(bins / fewer)
 
 
 @pytest.mark.gpu

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from junctura.learning.networks import image_network, outline_network
-from junctura.learning.networks.two_classes import Schedule, first_weights, probabilities, train
+from junctura.learning.networks.convolutional import Schedule, initial_weights, probabilities, train
 
 CPU = torch.device("cpu")
 # Each network's layers, and the shapes of one example's inputs.
@@ -19,7 +19,7 @@ def test_a_network_learns_and_predicts_as_on_the_cpu(network, device):
     (layers, shapes), where = NETWORKS[network], torch.device(device)
     rng, labels = np.random.default_rng(0), np.arange(128) % 2 == 1
     inputs = [(rng.random((*shape, 128)) + labels).T.reshape(128, *shape) for shape in shapes]
-    first, schedule = first_weights(layers, seed=0), Schedule(10, 32, learning_rate=3e-3)
+    first, schedule = initial_weights(layers, seed=0), Schedule(10, 32, learning_rate=3e-3)
     on_cpu, there = (
         train(network.logits, first, inputs, labels, schedule, d) for d in (CPU, where)
     )

@@ -10,7 +10,7 @@ from safetensors.numpy import save
 
 from junctura import InputError, TraceSet
 from junctura.analyses.shared.detection import filter_traces
-from junctura.learning.networks.two_classes import Schedule, probabilities, train
+from junctura.learning.networks.convolutional import Schedule, probabilities, train
 from junctura.traces.filtering import rebuild
 from junctura.traces.filtering.inputs import MarkedTraces, Normalisation
 from junctura.traces.filtering.model import FilterModel

@@ -19,16 +19,17 @@ from junctura.analyses.shared.parameters import TraceParameters
 from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.analyses.shared.summaries import format_log_g, percent
 from junctura.analyses.shared.trace_network import TraceNetwork, count_step_nm, shares
+from junctura.core.arrays import BoolArray, FloatArray
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.core.threads import one_thread
-from junctura.learning.components import Floats, Mask
 from junctura.learning.networks.device import choose_device
-from junctura.learning.novelty import familiar_rows
+from junctura.learning.preprocessing import blur_matrix
 from junctura.traces.traceset import has_distance
 
 if TYPE_CHECKING:
     from junctura.analyses.apply_network import ApplyParameters
+
 
 # Two estimates of one instrument's floor differ by about this much.
 _SAME_FLOOR_DECADES = 0.1
@@ -53,7 +54,7 @@ def apply(
         progress(0.7, "Classifying every trace")
         inputs = _inputs(network, scan.counts * np.float32(scale), unresolved)
         classes = network.classify(inputs, scan.usable, device)
-        familiar = familiar_rows(inputs, network.examples, scan.log_g_centers)
+        familiar = is_familiar(inputs, network.examples, scan.log_g_centers)
     unfamiliar = float(np.mean(~familiar[scan.usable]))
     rows, scanned = class_rows(classes), scan.summary()
     notes = [
@@ -116,7 +117,7 @@ def _resolved_log_g(scan: TraceScan) -> tuple[float, float]:
     return float(np.log10(found.resolved_g0 or 1e-30)), float(np.log10(top_g0))
 
 
-def _unresolved_bins(network: TraceNetwork, scan: TraceScan) -> Mask:
+def _unresolved_bins(network: TraceNetwork, scan: TraceScan) -> BoolArray:
     low, high = _resolved_log_g(scan)
     # What lay in the noise in training too is as the network knows it.
     louder = low > np.log10(network.levels["floor_g0"] or 1e-30) + _SAME_FLOOR_DECADES
@@ -124,7 +125,7 @@ def _unresolved_bins(network: TraceNetwork, scan: TraceScan) -> Mask:
     return (louder & (starts < low)) | (stops > high + 0.02)
 
 
-def _inputs(network: TraceNetwork, counts: Floats, unresolved: Mask) -> Floats:
+def _inputs(network: TraceNetwork, counts: FloatArray, unresolved: BoolArray) -> FloatArray:
     """Unresolved bins are given their usual value, which favours no class. Overwrites `counts`."""
     usual = network.examples.mean(axis=0) * unresolved
     counts[:, unresolved] = 0
@@ -135,7 +136,7 @@ def _inputs(network: TraceNetwork, counts: Floats, unresolved: Mask) -> Floats:
 
 
 def _check_resolved(
-    network: TraceNetwork, scan: TraceScan, unresolved: Mask, device: torch.device
+    network: TraceNetwork, scan: TraceScan, unresolved: BoolArray, device: torch.device
 ) -> float | None:
     """The share of the network's examples whose class needs the unresolved bins, if any are."""
     if not unresolved.any():
@@ -188,3 +189,25 @@ def _notes(
             f"given their usual counts, which changes the class of {changed:.1%} of the network's "
             "own traces."
         )
+
+
+_BLUR_DECADES = 0.15
+_ROWS_AT_ONCE = 16_384
+# Of the distance within which 99% of the examples find another.
+_MARGIN = 1.2
+
+
+def is_familiar(counts: FloatArray, examples: FloatArray, log_g: FloatArray) -> BoolArray:
+    """Rows that are about as near to an example as the examples are to each other."""
+    smoother = blur_matrix(log_g, _BLUR_DECADES).astype(np.float32)
+    known = np.sqrt(examples @ smoother)
+
+    def squared_distances(rows: FloatArray) -> FloatArray:
+        points = np.sqrt(rows @ smoother)
+        return (points**2).sum(axis=1)[:, None] - 2 * points @ known.T + (known**2).sum(axis=1)
+
+    # Each example is nearest to itself.
+    nearest = np.sort(squared_distances(examples), axis=1)[:, 1]
+    limit = _MARGIN**2 * np.quantile(nearest, 0.99)
+    parts = np.array_split(counts, 1 + len(counts) // _ROWS_AT_ONCE)
+    return np.concatenate([squared_distances(part).min(axis=1) <= limit for part in parts])

@@ -1,16 +1,16 @@
 """Classes of traces or sweeps, by a choice of features, reduction and method."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import Field, field_validator
 
 from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Selection
 from junctura.analyses.cluster.figures import figures
 from junctura.analyses.shared.papers import VAN_VEEN
 from junctura.analyses.shared.parameters import ClassRenames, ClusterCount, Seed, TraceParameters
-from junctura.learning.clustering.finding import Reduction
 from junctura.learning.clustering.methods import Method
+from junctura.learning.clustering.pipeline import Reduction
 
 Features = Literal["plateau", "histogram", "image", "both", "trace", "steps"]
 

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.wording import counted
-from junctura.learning.clustering.finding import Groups
-from junctura.learning.clustering.number import Grouping
-from junctura.learning.separation import CRITICAL_SIGMAS
-from junctura.learning.splits import NEARLY_SIGMAS
+from junctura.learning.clustering.merging import Partition
+from junctura.learning.clustering.pipeline import Clustering
+from junctura.learning.separation.splits import MARGINAL_SIGMAS
+from junctura.learning.separation.unimodality import CRITICAL_SIGMAS
 
 _BINS = 60
 
 
-def number_rows(groups: Groups) -> list[dict[str, Any]]:
+def number_rows(groups: Clustering) -> list[dict[str, Any]]:
     """From one class to a few more than were chosen."""
     return [
         {
@@ -29,7 +29,7 @@ def number_rows(groups: Groups) -> list[dict[str, Any]]:
     ]
 
 
-def _verdict(grouping: Grouping, chosen: Grouping) -> str:
+def _verdict(grouping: Partition, chosen: Partition) -> str:
     if grouping is chosen:
         return "chosen"
     if grouping.count < chosen.count:
@@ -37,7 +37,7 @@ def _verdict(grouping: Grouping, chosen: Grouping) -> str:
     return "too many: two have no gap between them"
 
 
-def gap_arrays(groups: Groups, names: Sequence[str]) -> dict[str, NDArray[Any]]:
+def gap_arrays(groups: Clustering, names: Sequence[str]) -> dict[str, NDArray[Any]]:
     """The weakest gap among the groups, which have `names`; and the best split that was refused."""
     arrays: dict[str, NDArray[Any]] = {"critical_sigmas": np.array(CRITICAL_SIGMAS)}
     refused = groups.by_count.get(groups.chosen.count + 1)
@@ -60,7 +60,7 @@ def gap_arrays(groups: Groups, names: Sequence[str]) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def evidence_notes(groups: Groups, names: Sequence[str], noun: str) -> Iterator[str]:
+def evidence_notes(groups: Clustering, names: Sequence[str], noun: str) -> Iterator[str]:
     chosen, fitted, total = groups.chosen, len(groups.sample), len(groups.labels)
     if not chosen.stands:
         first, second = (names[label] for label in chosen.weakest)
@@ -70,7 +70,7 @@ def evidence_notes(groups: Groups, names: Sequence[str], noun: str) -> Iterator[
         )
     if len(groups.by_count) == 1 and total < 16:
         yield f"With only {counted(total, noun)}, no second class was sought."
-    elif (further := groups.by_count.get(chosen.count + 1)) and further.sigmas >= NEARLY_SIGMAS:
+    elif (further := groups.by_count.get(chosen.count + 1)) and further.sigmas >= MARGINAL_SIGMAS:
         yield (
             "One class more is nearly supported. More data would settle it, and "
             f"`clusters={further.count}` shows what a further cut gives."

@@ -9,10 +9,10 @@ import numpy as np
 from junctura.analyses.shared.curves import heights_at
 from junctura.analyses.shared.plateau_measures import bridged
 from junctura.analyses.shared.scan import TraceScan
-from junctura.learning.clustering.finding import Points
-from junctura.learning.components import Floats, Mask, Rows
-from junctura.learning.smoothing import blur_matrix, gaussian_smoother
-from junctura.learning.splits import Measures
+from junctura.core.arrays import BoolArray, FloatArray, IntArray
+from junctura.learning.clustering.pipeline import Points
+from junctura.learning.preprocessing import blur_matrix, gaussian_kernel_matrix
+from junctura.learning.separation.splits import Measures
 
 if TYPE_CHECKING:
     from junctura.analyses.cluster import Features
@@ -24,18 +24,18 @@ _IMAGE_SIDE, _POINTS_PER_COLUMN = 28, 4
 _TRACE_POINTS = _IMAGE_SIDE * _POINTS_PER_COLUMN
 
 
-def comparable(scan: TraceScan, features: "Features") -> Mask:
+def comparable(scan: TraceScan, features: "Features") -> BoolArray:
     """The traces that have these features: some count distance from the alignment point."""
     aligned = scan.found.marks["zero"] > 0
     return scan.usable & (aligned | (features in ("plateau", "histogram")))
 
 
-def points_of(scan: TraceScan, measures: Measures, rows: Rows, features: "Features") -> Points:
+def points_of(scan: TraceScan, measures: Measures, rows: IntArray, features: "Features") -> Points:
     """`measures` are those of `rows`."""
     if features == "plateau":
         values = np.column_stack([measures.values, _PLATEAU_WEIGHT * measures.detected])
         return Points(len(rows), values.astype(np.float32).__getitem__, measures)
-    makers: dict[str, Callable[[Rows], Floats]] = {
+    makers: dict[str, Callable[[IntArray], FloatArray]] = {
         "histogram": partial(_histograms, scan),
         "image": partial(_images, scan),
         "trace": partial(_heights, scan),
@@ -58,7 +58,7 @@ def _junction_range(scan: TraceScan) -> tuple[float, float]:
     return low, min(high, contact) if contact > low + 0.5 else high
 
 
-def _histograms(scan: TraceScan, rows: Rows) -> Floats:
+def _histograms(scan: TraceScan, rows: IntArray) -> FloatArray:
     """Roots, so that long plateaus do not outweigh all else."""
     log_g = scan.log_g_centers
     below = log_g <= max(_junction_range(scan)[1], log_g[1])
@@ -67,18 +67,20 @@ def _histograms(scan: TraceScan, rows: Rows) -> Floats:
     )
 
 
-def _heights(scan: TraceScan, rows: Rows) -> Floats:
+def _heights(scan: TraceScan, rows: IntArray) -> FloatArray:
     """log G over the floor, at even distances. A record that stops short keeps its last value."""
     distances = np.linspace(0, scan.histograms.distance_edges[-1], _TRACE_POINTS)
     return bridged(heights_at(scan, rows, distances, _junction_range(scan)))
 
 
-def _images(scan: TraceScan, rows: Rows) -> Floats:
+def _images(scan: TraceScan, rows: IntArray) -> FloatArray:
     heights, (low, high) = _heights(scan, rows), _junction_range(scan)
     levels = (heights * (_IMAGE_SIDE / (high - low))).astype(np.intp).clip(0, _IMAGE_SIDE - 1)
     columns = np.arange(heights.size).reshape(heights.shape) // _POINTS_PER_COLUMN
     cells = (columns * _IMAGE_SIDE + levels)[heights > 0]
     counts = np.bincount(cells, minlength=len(rows) * _IMAGE_SIDE**2).astype(np.float32)
     # Blurred in log G, so that plateaus in neighbouring rows are alike.
-    blurred = counts.reshape(-1, _IMAGE_SIDE) @ gaussian_smoother(_IMAGE_SIDE, 0.8).astype("f4")
+    blurred = counts.reshape(-1, _IMAGE_SIDE) @ gaussian_kernel_matrix(_IMAGE_SIDE, 0.8).astype(
+        "f4"
+    )
     return np.sqrt(blurred).reshape(len(rows), -1)

@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from junctura.analyses.shared.classes import Classes, class_rows
 from junctura.analyses.shared.plateau_measures import RESOLUTIONS, log_lengths, typical_length
-from junctura.learning.clustering.finding import Points
-from junctura.learning.components import Floats
-from junctura.learning.splits import Measures
+from junctura.core.arrays import FloatArray
+from junctura.learning.clustering.pipeline import Points
+from junctura.learning.separation.splits import Measures
 
 
-def plateau_points(plateaus: NDArray[Any], sample_lengths: Floats) -> Points:
+def plateau_points(plateaus: NDArray[Any], sample_lengths: FloatArray) -> Points:
     """From `PLATEAU` records, and the distance between the samples of each one's trace."""
     usual = typical_length(plateaus["length"])
     columns = {

@@ -29,12 +29,12 @@ from junctura.analyses.shared.parameters import rename_classes
 from junctura.analyses.shared.plateau_measures import plateau_measures, sample_lengths_of
 from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.analyses.shared.summaries import UNASSIGNED_CLASS
+from junctura.core.arrays import FloatArray, IntArray
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.core.wording import counted, listed
-from junctura.learning.clustering.finding import Groups, Points, Recipe, find_groups
-from junctura.learning.clustering.methods import STRAY
-from junctura.learning.components import Floats, Rows
+from junctura.learning.clustering.methods import NOISE_LABEL
+from junctura.learning.clustering.pipeline import Clustering, ClusterSettings, Points, find_clusters
 from junctura.traces.classification.verdict import Verdict
 from junctura.traces.histograms.quality import OK
 
@@ -49,8 +49,8 @@ class _Clustered:
     parameters: "ClusterParameters"
     # "trace", "plateau" or "sweep", and those of them that are points.
     noun: str
-    rows: Rows
-    groups: Groups
+    rows: IntArray
+    groups: Clustering
     # Of each group, once renamed.
     names: list[str]
     classes: Classes
@@ -89,7 +89,7 @@ class _Clustered:
         asked, count = self.parameters.clusters, self.groups.chosen.count
         if asked != "auto" and count < asked:
             yield f"Asked for {asked} classes, but `{self.parameters.method}` finds only {count}."
-        if strays := int(np.sum(self.groups.labels == STRAY)):
+        if strays := int(np.sum(self.groups.labels == NOISE_LABEL)):
             yield f"HDBSCAN leaves {counted(strays, self.noun)} outside every dense region."
         yield from unclassified_notes(self.classes, self.noun)
 
@@ -216,21 +216,21 @@ def _check_size(usable: int, selected: int, noun: str, parameters: "ClusterParam
 
 def _cluster(
     points: Points,
-    rows: Rows,
-    heights: Floats,
+    rows: IntArray,
+    heights: FloatArray,
     noun: str,
     parameters: "ClusterParameters",
     progress: Progress,
 ) -> _Clustered:
     """Classes are numbered from the highest of `heights`, which every selected row has."""
     count = None if parameters.clusters == "auto" else parameters.clusters
-    recipe = Recipe(
+    recipe = ClusterSettings(
         parameters.reduction, parameters.method, count, parameters.components, parameters.seed
     )
-    groups = find_groups(points, recipe, progress)
+    groups = find_clusters(points, recipe, progress)
     own = [f"cluster-{place + 1}" for place in groups.places(heights[rows])]
     order = sorted(own, key=lambda name: (len(name), name))
-    order += [UNASSIGNED_CLASS] * bool(np.any(groups.labels == STRAY))
+    order += [UNASSIGNED_CLASS] * bool(np.any(groups.labels == NOISE_LABEL))
     new = dict(zip(order, rename_classes(order, parameters.names), strict=True))
     numbers, probability = np.full(len(heights), -1), np.full(len(heights), np.nan)
     numbers[rows] = np.array([*map(order.index, own), len(own)])[groups.labels]

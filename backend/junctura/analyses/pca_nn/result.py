@@ -19,7 +19,7 @@ from junctura.core.progress import Progress, subprogress
 from junctura.core.threads import one_thread
 from junctura.learning.networks.device import choose_device
 from junctura.learning.networks.explanation import accuracy_by_bins, explain
-from junctura.learning.validation import Examples
+from junctura.learning.networks.validation import CrossValidation
 
 _FOLDS = 2
 
@@ -54,7 +54,7 @@ def _explained(split: Split) -> Explained | None:
         return None
     device, number = choose_device(parameters.device), split.chosen.component
     counts = scan.counts[rows]
-    examples = Examples(counts, labels, np.ones(len(rows)), _FOLDS, parameters.seed, device)
+    examples = CrossValidation(counts, labels, np.ones(len(rows)), _FOLDS, parameters.seed, device)
     vectors = split.components.vectors[[number - 1]]
     explanation = explain(examples, split.seeds, vectors, counts.mean(axis=0))
     by_bins = accuracy_by_bins(examples) if parameters.bin_sweep else {}

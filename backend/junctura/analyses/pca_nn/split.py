@@ -11,26 +11,24 @@ from junctura.analyses.base import Selection
 from junctura.analyses.shared.plateau_measures import measure_rows
 from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.analyses.shared.trace_artefacts import Recording
+from junctura.core.arrays import BoolArray, FloatArray
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.threads import one_thread
 from junctura.core.wording import counted
-from junctura.learning.artefacts import Screen
-from junctura.learning.candidates import Candidate, judge_components, sound_valleys
-from junctura.learning.components import (
-    Components,
-    Floats,
-    Mask,
-    at_most,
-    principal_components,
-    tail_size,
-    tails,
-)
 from junctura.learning.networks.classifier import STEPS, Classifier, Trainer
 from junctura.learning.networks.device import choose_device
-from junctura.learning.networks.explanation import hidden_neurons
-from junctura.learning.splits import Measures
-from junctura.learning.stability import Halves
+from junctura.learning.networks.explanation import default_hidden_neurons
+from junctura.learning.pca import Components, principal_components
+from junctura.learning.preprocessing import subsample, tail_size, tails
+from junctura.learning.separation.screening import (
+    Candidate,
+    ConfounderScreen,
+    assess_components,
+    find_sound_valleys,
+)
+from junctura.learning.separation.splits import Measures
+from junctura.learning.separation.stability import SplitHalves
 from junctura.traces.histograms.records import correlation_map
 
 if TYPE_CHECKING:
@@ -51,9 +49,9 @@ _LEARNT_SHARE, _FURTHER_STEPS = 0.97, 300
 class Split:
     scan: TraceScan
     # The traces that were split.
-    rows: Mask
+    rows: BoolArray
     parameters: "PcaNnParameters"
-    correlation: Floats
+    correlation: FloatArray
     components: Components
     candidates: list[Candidate]
     chosen: Candidate
@@ -61,12 +59,12 @@ class Split:
     recording: Recording
     measures: Measures
     # Of that sample, those on class B's side of the chosen component's valley, if it has one.
-    beyond_valley: Mask | None
+    beyond_valley: BoolArray | None
     # Networks that differ only in their seed. The first gives the classes.
     seeds: list[Classifier]
     # For every selected trace, NaN if it is not in `rows`; the probability is of class B.
-    projection: Floats
-    probability: Floats
+    projection: FloatArray
+    probability: FloatArray
     # The highest projection in the low tail, and the lowest in the high tail.
     tail_limits: tuple[float, float]
     # The share of traces whose class changed as the boundary moved into the gap, if it did.
@@ -77,7 +75,7 @@ class Split:
         return self.seeds[0]
 
     @cached_property
-    def members(self) -> tuple[Mask, Mask]:
+    def members(self) -> tuple[BoolArray, BoolArray]:
         return self.probability <= 0.5, self.probability > 0.5
 
     @property
@@ -96,12 +94,15 @@ def split_selection(
 
 
 def split_rows(
-    scan: TraceScan, rows: Mask, parameters: "PcaNnParameters", progress: Progress = no_progress
+    scan: TraceScan,
+    rows: BoolArray,
+    parameters: "PcaNnParameters",
+    progress: Progress = no_progress,
 ) -> Split:
     usable, device = np.flatnonzero(rows), choose_device(parameters.device)
     _check_tails(len(usable), len(rows), parameters.tail_fraction)
     random = np.random.default_rng(parameters.seed)
-    recording = Recording(scan, at_most(usable, SAMPLE_SIZE, random))
+    recording = Recording(scan, subsample(usable, SAMPLE_SIZE, random))
     sample = scan.counts[recording.rows]
     measures = measure_rows(scan, recording.rows, parameters.noise_floor_g0)
     with one_thread():
@@ -115,9 +116,9 @@ def split_rows(
         low, high = (usable[tail] for tail in tails(projection[usable], parameters.tail_fraction))
 
         progress(0.7, "Training the network")
-        hidden = parameters.hidden_neurons or hidden_neurons(parameters.bins)
+        hidden = parameters.hidden_neurons or default_hidden_neurons(parameters.bins)
         trainer = Trainer(sample, hidden, parameters.seed, device, copies=parameters.seeds)
-        examples = np.concatenate([at_most(tail, SAMPLE_SIZE, random) for tail in (low, high)])
+        examples = np.concatenate([subsample(tail, SAMPLE_SIZE, random) for tail in (low, high)])
         beyond = chosen.valley.sides if chosen.valley else None
         if chosen.valley and chosen.valley.guidance(projection[recording.rows]) < 0.5:
             beyond = ~chosen.valley.sides
@@ -157,10 +158,10 @@ def split_rows(
 def _judge(
     components: Components, recording: Recording, measures: Measures, seed: int
 ) -> list[Candidate]:
-    counts, screen = recording.scan.counts[recording.rows], Screen(recording.artefacts)
-    valleys = sound_valleys(measures, screen, counts[:, recording.clear_bins])
-    halves = Halves(counts, len(components), seed)
-    return judge_components(valleys, halves, components.vectors @ counts.T, screen)
+    counts, screen = recording.scan.counts[recording.rows], ConfounderScreen(recording.artefacts)
+    valleys = find_sound_valleys(measures, screen, counts[:, recording.clear_bins])
+    halves = SplitHalves(counts, len(components), seed)
+    return assess_components(valleys, halves, components.vectors @ counts.T, screen)
 
 
 def _check_tails(usable: int, selected: int, fraction: float) -> None:
@@ -181,7 +182,7 @@ def _check_tails(usable: int, selected: int, fraction: float) -> None:
     )
 
 
-def _components(correlation: Floats, wanted: str | int) -> Components:
+def _components(correlation: FloatArray, wanted: str | int) -> Components:
     needed = wanted if isinstance(wanted, int) else 1
     components = principal_components(correlation, max(_CANDIDATES, needed))
     if not components:

@@ -8,9 +8,10 @@ import numpy as np
 from junctura.analyses.pca_nn.figures import CLASS_NAMES
 from junctura.analyses.pca_nn.split import SAMPLE_SIZE, Split
 from junctura.analyses.shared.summaries import format_log_g, percent
-from junctura.learning.candidates import Candidate
-from junctura.learning.components import Floats, tail_size
-from junctura.learning.stability import STABLE
+from junctura.core.arrays import FloatArray
+from junctura.learning.preprocessing import tail_size
+from junctura.learning.separation.screening import Candidate
+from junctura.learning.separation.stability import MIN_STABILITY
 
 if TYPE_CHECKING:
     from junctura.analyses.pca_nn.tree import Node
@@ -93,7 +94,7 @@ def doubt_of(split: Split) -> str | None:
     if not chosen.stable:
         return (
             f"resampling does not reproduce the split on component {chosen.component} "
-            f"(stability {chosen.stability:.2f}, under {STABLE})"
+            f"(stability {chosen.stability:.2f}, under {MIN_STABILITY})"
         )
     if not all(members.any() for members in split.members):
         return "the network puts every trace in one class"
@@ -153,7 +154,7 @@ def _classes(split: Split) -> list[dict[str, Any]]:
     return rows
 
 
-def _largest_excess(excess: Floats, edges: Floats) -> tuple[float | None, ...]:
+def _largest_excess(excess: FloatArray, edges: FloatArray) -> tuple[float | None, ...]:
     """The start, centre of weight and end of the stretch of bins that holds the most excess."""
     marked = excess > 0.1 * np.abs(excess).max()
     stretches = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)

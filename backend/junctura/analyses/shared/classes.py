@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from junctura.analyses.shared.curves import fit_arrays
 from junctura.analyses.shared.scan import TraceScan
 from junctura.analyses.shared.summaries import format_log_g, percent
+from junctura.core.arrays import FloatArray, IntArray
 from junctura.core.errors import InputError
 from junctura.core.wording import counted
-from junctura.learning.components import Floats, Rows
 from junctura.traces.histograms.quality import OK
 from junctura.traces.histograms.records import align_trace, clipped_log_g, decimation_indices
 from junctura.traces.histograms.scan import scan as scan_traces
@@ -25,11 +25,11 @@ from junctura.traces.peaks.measures import Peak
 class Classes(NamedTuple):
     names: tuple[str, ...]
     # For each trace: its place in `names`, or -1; and the probability of that class, or NaN.
-    numbers: Rows
-    probability: Floats
+    numbers: IntArray
+    probability: FloatArray
 
 
-def name_column(names: tuple[str, ...], numbers: Rows) -> pl.Series:
+def name_column(names: tuple[str, ...], numbers: IntArray) -> pl.Series:
     """Empty where the number is -1."""
     return pl.Series(names, dtype=pl.String).gather(pl.Series(numbers).replace(-1, None))
 
@@ -155,7 +155,7 @@ def class_measure_notes(
     yield from dict.fromkeys(warnings)
 
 
-def _scan_of(scan: TraceScan, rows: Rows) -> TraceScan:
+def _scan_of(scan: TraceScan, rows: IntArray) -> TraceScan:
     traces, digitisers_g0 = scan.traces.take(rows), scan.digitisers_g0[rows]
     found = scan_traces(
         traces,
@@ -202,7 +202,7 @@ def _peak_entries(peaks: list[Peak]) -> dict[str, float]:
     return entries
 
 
-def _examples(part: TraceScan, members: Rows) -> dict[str, NDArray[Any]]:
+def _examples(part: TraceScan, members: IntArray) -> dict[str, NDArray[Any]]:
     """Traces spread evenly through the class: not the best ones."""
     chosen = np.unique((np.arange(_EXAMPLES) * 2 + 1) * len(members) // (2 * _EXAMPLES))
     far, unit = part.histograms.distance_edges[-1], part.histograms.distance_unit

@@ -16,9 +16,9 @@ from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.analyses.shared.summaries import format_log_g
 from junctura.analyses.shared.trace_network import count_step_nm
 from junctura.analyses.supervised_nn.labels import TrainingLabels
+from junctura.core.arrays import BoolArray, FloatArray, IntArray
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress
-from junctura.learning.components import Floats, Mask, Rows
 from junctura.traces.histograms.instrument import (
     GOLD_CONTACT_G0,
     Instrument,
@@ -162,13 +162,13 @@ class Recordings:
                 names = finer
         return names
 
-    def _part(self, rows: Mask) -> _Part:
+    def _part(self, rows: BoolArray) -> _Part:
         if "problem" in self.selection.columns:
             rows = rows & self.selection.columns["problem"].is_null().to_numpy()
         return _Part(self.selection.traces.take(np.flatnonzero(rows)))
 
 
-def jump_counts(scan: TraceScan, rows: Rows, labels: Rows) -> float:
+def jump_counts(scan: TraceScan, rows: IntArray, labels: IntArray) -> float:
     """What a jump may leave in a bin of the most coarsely sampled class, in the network's units."""
     if step_nm := count_step_nm(scan):
         per_sample = np.nanquantile(scan.traces.step_nm[rows], 0.99) / step_nm
@@ -178,7 +178,7 @@ def jump_counts(scan: TraceScan, rows: Rows, labels: Rows) -> float:
     return float(_JUMP_SAMPLES_PER_DECADE * per_sample * np.diff(scan.log_g_edges)[0])
 
 
-def evenly_sampled_counts(scan: TraceScan, rows: Rows, labels: Rows) -> Floats:
+def evenly_sampled_counts(scan: TraceScan, rows: IntArray, labels: IntArray) -> FloatArray:
     """The scan's counts, from traces thinned to about the step of the coarsest class."""
     if not (unit_nm := count_step_nm(scan)):
         return scan.counts

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.analyses.shared.scan import TraceScan
-from junctura.learning.components import Floats, Rows
+from junctura.core.arrays import FloatArray, IntArray
 from junctura.traces.histograms.features import interpolate
 from junctura.traces.histograms.instrument import sample_rows
 from junctura.traces.histograms.records import align_trace, decimation_indices
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 
 def heights_at(
-    scan: TraceScan, rows: Rows, distances: Floats, log_g_range: tuple[float, float]
-) -> Floats:
+    scan: TraceScan, rows: IntArray, distances: FloatArray, log_g_range: tuple[float, float]
+) -> FloatArray:
     """log G above the range's lower end, or NaN. Distances are in the unit of the scan."""
     traces = scan.traces.take(rows)
     if scan.histograms.distance_unit != "nm":

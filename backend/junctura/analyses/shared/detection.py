@@ -19,14 +19,14 @@ from junctura.analyses.shared.sources import (
     subset_sources,
     with_noise_floor,
 )
+from junctura.core.arrays import IntArray
 from junctura.core.chunks import Arrays, Chunks, Share, compute_locally, split_by_cost
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.threads import one_thread
 from junctura.core.wording import listed
-from junctura.learning.components import Rows
-from junctura.learning.networks.device import DeviceChoice, choose_device
-from junctura.learning.networks.two_classes import Inputs, device_unless_cpu, probabilities
+from junctura.learning.networks.convolutional import Inputs, probabilities
+from junctura.learning.networks.device import DeviceChoice, choose_device, choose_gpu
 from junctura.traces.classification.verdict import NOT_JUDGED, TUNNELLING, Verdict, classify
 from junctura.traces.filtering.inputs import MarkedTraces, Normalisation, find_normalisation
 from junctura.traces.filtering.model import THRESHOLD, FilterModel
@@ -138,7 +138,7 @@ def _chunks(
     model: FilterModel,
     choice: DeviceChoice,
 ) -> Chunks:
-    device = device_unless_cpu(choice) if model.takes == "outlines" else choose_device(choice)
+    device = choose_gpu(choice) if model.takes == "outlines" else choose_device(choice)
     # The cores take turns on a GPU, so that one batch at a time has its memory.
     turn = Lock() if device and device.type != "cpu" else nullcontext()
 
@@ -235,7 +235,7 @@ class Detection:
     probability: NDArray[np.floating]
     verdict: Verdict
     # Those of a dataset or folder that holds only noise.
-    refused: Rows
+    refused: IntArray
 
     @property
     def has_plateau(self) -> NDArray[np.bool_]:
@@ -250,7 +250,7 @@ class Detection:
 
 def detect_in_rows(
     scan: TraceScan,
-    rows: Rows,
+    rows: IntArray,
     noise_floor_g0: float | None,
     progress: Progress = no_progress,
     share: Share = compute_locally,

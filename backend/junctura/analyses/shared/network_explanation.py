@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.analyses.shared.summaries import format_log_g, percent
-from junctura.learning.components import Floats, Mask, Rows
-from junctura.learning.networks.explanation import Explanation
-from junctura.learning.networks.regions import region_basis
-from junctura.learning.validation import Examples
+from junctura.core.arrays import BoolArray, FloatArray, IntArray
+from junctura.learning.networks.explanation import Explanation, region_basis
+from junctura.learning.networks.validation import CrossValidation
 
 _GRID_POINTS = 60
 
@@ -19,11 +18,11 @@ _GRID_POINTS = 60
 @dataclass(frozen=True)
 class Explained:
     explanation: Explanation
-    examples: Examples
+    examples: CrossValidation
     # Each example's row in the selection.
-    rows: Rows
+    rows: IntArray
     names: Sequence[str]
-    log_g_edges: Floats
+    log_g_edges: FloatArray
     # Held-out accuracy by the number of bins, the network's own included; or empty.
     by_bins: dict[int, float]
     # Of the whole network, where there are labels to score it against.
@@ -31,7 +30,7 @@ class Explained:
     # The numbers of the components that `explain` was given.
     components: Sequence[int]
     # The network's inputs for every trace of the selection.
-    inputs: Floats
+    inputs: FloatArray
 
     def summary(self, score: str) -> dict[str, Any]:
         """`score` is the key under which accuracies are listed."""
@@ -57,7 +56,7 @@ class Explained:
             ]
         return summary
 
-    def arrays(self, usable: Mask) -> dict[str, NDArray[Any]]:
+    def arrays(self, usable: BoolArray) -> dict[str, NDArray[Any]]:
         regions, examples = self.explanation.regions, self.examples
         arrays = {
             "swp_by_seed": self.explanation.swp_by_seed,

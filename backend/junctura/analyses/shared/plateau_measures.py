@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from junctura.analyses.shared.detection import Detection, detect_in_rows
 from junctura.analyses.shared.scan import TraceScan
-from junctura.learning.components import Floats, Rows
-from junctura.learning.splits import Measures
+from junctura.core.arrays import FloatArray, IntArray
+from junctura.learning.separation.splits import Measures
 from junctura.traces.classification.verdict import Verdict
 from junctura.traces.histograms.records import samples_at
 from junctura.traces.steps.fitting import Steps
@@ -44,7 +44,7 @@ _SCATTER_OFFSET_DECADES, _CHANGE_OFFSET_DECADES = 0.05, 0.01
 EVIDENCE_RESOLUTION, _LEAST_LOG_EVIDENCE = 0.1, 1.5
 
 
-def measure_rows(scan: TraceScan, rows: Rows, noise_floor_g0: float | None) -> Measures:
+def measure_rows(scan: TraceScan, rows: IntArray, noise_floor_g0: float | None) -> Measures:
     return plateau_measures(scan.traces.take(rows), detect_in_rows(scan, rows, noise_floor_g0))
 
 
@@ -103,7 +103,7 @@ def _hidden_traces(verdict: Verdict) -> float:
     return _HIDDEN_MARGIN * float(sizes @ (shares / (1 - shares).clip(0.01)))
 
 
-def _log_evidence(judged: Detection) -> Floats:
+def _log_evidence(judged: Detection) -> FloatArray:
     """Of the fit's log-likelihood ratio for a plateau, plus the network's log odds if positive."""
     probability = np.nan_to_num(judged.probability.astype(float)).clip(0.5, 1 - 1e-7)
     evidence = judged.steps.pulls["evidence"] + np.log(probability / (1 - probability))
@@ -111,21 +111,21 @@ def _log_evidence(judged: Detection) -> Floats:
     return np.where(evidence > np.exp(_LEAST_LOG_EVIDENCE), np.log(evidence.clip(1)), spread)
 
 
-def sample_lengths_of(traces: TraceSet, steps: Steps) -> Floats:
+def sample_lengths_of(traces: TraceSet, steps: Steps) -> FloatArray:
     return np.nan_to_num(traces.step_nm) if steps.in_nm else np.ones(len(traces))
 
 
-def log_lengths(lengths: Floats, sample_lengths: Floats, usual: float) -> Floats:
+def log_lengths(lengths: FloatArray, sample_lengths: FloatArray, usual: float) -> FloatArray:
     """Each is first moved by up to half a sample, since whole samples would leave gaps."""
     moved = lengths + sample_lengths * np.random.default_rng(0).uniform(-0.5, 0.5, len(lengths))
     return np.log1p(moved.clip(0) / usual)
 
 
-def typical_length(lengths: Floats) -> float:
+def typical_length(lengths: FloatArray) -> float:
     return float(np.median(lengths[lengths > 0])) if (lengths > 0).any() else 1.0
 
 
-def _shapes(traces: TraceSet, near: Rows, far: Rows, pulls: NDArray[Any]) -> Floats:
+def _shapes(traces: TraceSet, near: IntArray, far: IntArray, pulls: NDArray[Any]) -> FloatArray:
     """The mean of log G, the fall of a line through it, the scatter about that, and abruptness."""
     along = (np.arange(_POINTS) + 0.5) / _POINTS
     places = (near[:, None] + (far - near)[:, None] * along).astype(np.intp)
@@ -144,7 +144,7 @@ def _shapes(traces: TraceSet, near: Rows, far: Rows, pulls: NDArray[Any]) -> Flo
     )
 
 
-def bridged(values: Floats) -> Floats:
+def bridged(values: FloatArray) -> FloatArray:
     """A missing value becomes the last one before it in its row, or else the first after it."""
     if (known := np.isfinite(values)).all():
         return values

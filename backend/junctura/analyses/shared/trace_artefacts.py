@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from junctura.learning.artefacts import Artefact
-from junctura.learning.components import Floats, Mask, Rows
+from junctura.core.arrays import BoolArray, FloatArray, IntArray
+from junctura.learning.separation.screening import Confounder
 from junctura.traces.histograms.records import samples_at
 
 if TYPE_CHECKING:
@@ -31,34 +31,34 @@ class Recording:
     """How some traces of a scan were recorded."""
 
     scan: "TraceScan"
-    rows: Rows
+    rows: IntArray
 
     @property
-    def artefacts(self) -> list[Artefact]:
+    def artefacts(self) -> list[Confounder]:
         marks, counts = self.scan.found.marks[self.rows], self.scan.counts[self.rows]
         at_floor = marks["after_end"] + marks["zeros"] + marks["negative"]
         # Outside a range that the user narrowed lie real plateaus, not the floor or saturation.
         if self._near_floor.any():
             at_floor += marks["below_range"]
         artefacts = [
-            Artefact("record length", self.scan.traces.lengths[self.rows].astype(np.float64)),
-            Artefact("time at the noise floor", at_floor.astype(np.float64)),
-            Artefact("the noise floor's level", self._floors_g0),
-            Artefact("counts near the noise floor", counts[:, self._near_floor].sum(axis=1)),
-            Artefact("closing again", marks["closes_again"] * 1.0, may_be_effect=False),
-            Artefact("the amplifier's tail", self._creeps * 1.0, may_be_effect=False),
+            Confounder("record length", self.scan.traces.lengths[self.rows].astype(np.float64)),
+            Confounder("time at the noise floor", at_floor.astype(np.float64)),
+            Confounder("the noise floor's level", self._floors_g0),
+            Confounder("counts near the noise floor", counts[:, self._near_floor].sum(axis=1)),
+            Confounder("closing again", marks["closes_again"] * 1.0, may_be_effect=False),
+            Confounder("the amplifier's tail", self._creeps * 1.0, may_be_effect=False),
         ]
         if self._near_saturation.any():
             saturated = counts[:, self._near_saturation].sum(axis=1) + marks["above_range"]
-            artefacts.append(Artefact("time in saturation", saturated))
+            artefacts.append(Confounder("time in saturation", saturated))
         # Above 1 G0, a trace's top is set by saturation or by how hard the tip was pushed.
         tops = self.scan.log_g_centers[::-1][np.argmax(counts[:, ::-1] > 0, axis=1)]
         if np.median(tops) > 0:
-            artefacts.append(Artefact("the highest conductance recorded", tops))
+            artefacts.append(Confounder("the highest conductance recorded", tops))
         return artefacts
 
     @property
-    def clear_bins(self) -> Mask:
+    def clear_bins(self) -> BoolArray:
         """The bins well away from the noise floor and from saturation."""
         return ~(self._near_floor | self._near_saturation)
 
@@ -76,7 +76,7 @@ class Recording:
         return max(2 * float(floors[alike >= 0.15 * len(self.rows)].max(initial=0)), usual)
 
     @cached_property
-    def _floors_g0(self) -> Floats:
+    def _floors_g0(self) -> FloatArray:
         """How high each trace's end reaches, where that is its floor; NaN where it is not."""
         ends = self._ends()
         sizes = np.sort(np.abs(ends), axis=1)
@@ -90,7 +90,7 @@ class Recording:
         return np.where((noisy | low) & steady & ~closes & np.isfinite(top), top, np.nan)
 
     @property
-    def _creeps(self) -> Mask:
+    def _creeps(self) -> BoolArray:
         """Traces that end in a slow, steady decline, as when an amplifier recovers.
 
         A molecule ends in a drop, or stays level. Tunnelling is quicker: here, the last decade
@@ -120,25 +120,25 @@ class Recording:
         in_nm = self.scan.histograms.distance_unit == "nm"
         lengths = lengths * self.scan.traces.step_nm[self.rows] if in_nm else lengths
         slow = max(0.8 * float(np.quantile(lengths, 0.25)), _SLOW_DECADE_NM * in_nm)
-        creeps: Mask = steady & (stretches > 4) & (lengths * stretches / _STRETCHES > slow)
+        creeps: BoolArray = steady & (stretches > 4) & (lengths * stretches / _STRETCHES > slow)
         return creeps
 
-    def _ends(self) -> Floats:
+    def _ends(self) -> FloatArray:
         """Samples from the open end of each trace."""
         last = self.scan.traces.lengths[self.rows, None] - 1
         inwards = np.arange(_END_SAMPLES) * (1 + last // (20 * _END_SAMPLES))
         return self._samples(last - inwards)
 
-    def _samples(self, places: Rows) -> Floats:
+    def _samples(self, places: IntArray) -> FloatArray:
         making = self.scan.found.marks["making"][self.rows]
         return samples_at(self.scan.traces.take(self.rows), places, making)
 
     @cached_property
-    def _near_floor(self) -> Mask:
+    def _near_floor(self) -> BoolArray:
         floor_g0 = max(self.loud_floor_g0, 2 * (self.scan.instrument.digitiser_step_g0 or 0))
         return 10 ** (self.scan.log_g_centers - _NEAR_FLOOR_DECADES) < floor_g0
 
     @cached_property
-    def _near_saturation(self) -> Mask:
+    def _near_saturation(self) -> BoolArray:
         saturation_g0 = self.scan.instrument.saturation_g0 or np.inf
         return 10 ** (self.scan.log_g_centers + _NEAR_SATURATION_DECADES) > saturation_g0

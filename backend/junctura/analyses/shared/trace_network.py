@@ -8,11 +8,11 @@ import numpy as np
 import torch
 
 from junctura.analyses.shared.classes import Classes
+from junctura.core.arrays import BoolArray, FloatArray, IntArray
 from junctura.core.chunks import Arrays
 from junctura.core.model_files import ModelFormat
-from junctura.learning.components import Floats, Mask, Rows
 from junctura.learning.networks.classifier import Classifier
-from junctura.learning.smoothing import blur_matrix
+from junctura.learning.preprocessing import blur_matrix
 from junctura.traces.histograms.records import bin_centers
 
 if TYPE_CHECKING:
@@ -27,14 +27,14 @@ _JUMP_BLUR_DECADES = 0.08
 class TraceNetwork:
     # Takes a trace's counts between `log_g_edges`, and gives the probabilities of `classes`.
     classifier: Classifier
-    log_g_edges: Floats
+    log_g_edges: FloatArray
     classes: tuple[str, ...]
     # The distance that one count stands for; None without a distance axis.
     step_nm: float | None
     # Where the traces were ended: the fields of `traces.kernels.Levels`.
     levels: dict[str, float | bool]
     # The inputs of some traces of the set that it was made for.
-    examples: Floats
+    examples: FloatArray
     # True if it takes each bin's percentage of a trace's counts.
     takes_shares: bool = False
     # What `without_jumps` takes off the inputs first.
@@ -58,13 +58,13 @@ class TraceNetwork:
         about = scan.log_g_edges, classes, count_step_nm(scan), scan.levels._asdict()
         return cls(classifier, *about, examples, takes_shares, jump_counts, branches or {})
 
-    def classify(self, inputs: Floats, usable: Mask, device: torch.device) -> Classes:
+    def classify(self, inputs: FloatArray, usable: BoolArray, device: torch.device) -> Classes:
         """The final class of each usable row. Probabilities multiply along a path."""
         names: list[str] = []
         inputs = without_jumps(inputs, self.log_g_edges, self.jump_counts)
         numbers, probability = np.full(len(inputs), -1), np.where(usable, 1.0, np.nan)
 
-        def descend(prefix: str, rows: Rows, found: Floats) -> None:
+        def descend(prefix: str, rows: IntArray, found: FloatArray) -> None:
             probability[rows] *= found.max(axis=1)
             chosen = found.argmax(axis=1)
             for number, name in enumerate(self.classes):
@@ -81,7 +81,7 @@ class TraceNetwork:
         descend("", rows, self.classifier.class_probabilities(inputs, device)[rows])
         return Classes(tuple(names), numbers, probability)
 
-    def reliance(self, bins: Mask) -> float:
+    def reliance(self, bins: BoolArray) -> float:
         """The share of |SWP| × spread that lies in `bins`, for the split where that is largest."""
         spread = without_jumps(self.examples, self.log_g_edges, self.jump_counts).std(axis=0)
         splits = (self.classifier, *self.branches.values())
@@ -139,12 +139,12 @@ class TraceNetwork:
         )
 
 
-def shares(counts: Floats) -> Floats:
+def shares(counts: FloatArray) -> FloatArray:
     """Each bin's percentage of its row, which no step length changes."""
     return counts * (100 / counts.sum(axis=1, keepdims=True).clip(1e-9))
 
 
-def without_jumps(inputs: Floats, log_g_edges: Floats, jump_counts: float) -> Floats:
+def without_jumps(inputs: FloatArray, log_g_edges: FloatArray, jump_counts: float) -> FloatArray:
     """Blurred histograms less `jump_counts` in every bin, so that stray samples leave nothing."""
     if not jump_counts:
         return inputs
@@ -164,5 +164,5 @@ def _key(path: str, name: str) -> str:
     return f"{path}/{name}" if path else name
 
 
-def _classifier(arrays: dict[str, Floats], path: str) -> Classifier:
+def _classifier(arrays: dict[str, FloatArray], path: str) -> Classifier:
     return Classifier(*(arrays[_key(path, part.name)] for part in fields(Classifier)))

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from junctura.analyses.shared.classes import Classes
 from junctura.analyses.shared.scan import TraceScan
 from junctura.analyses.shared.summaries import percent
+from junctura.core.arrays import FloatArray, IntArray
 from junctura.core.threads import one_thread
-from junctura.learning.components import Floats, Rows, at_most
 from junctura.learning.networks.device import DeviceChoice, choose_device
+from junctura.learning.preprocessing import subsample
 
 _MOST_OF_A_CLASS = 2000
 # Each of so many networks is scored on its own part of the traces, and learns from the others.
@@ -30,7 +31,7 @@ def explain_classes(
     """Classes too small to learn from are left out, and a lone class has nothing to differ from."""
     random, found = np.random.default_rng(seed), Explanations([], {})
     members = {
-        number: at_most(rows, _MOST_OF_A_CLASS, random)
+        number: subsample(rows, _MOST_OF_A_CLASS, random)
         for number in range(len(classes.names))
         if len(rows := np.flatnonzero(classes.numbers == number)) >= _NETWORKS
     }
@@ -55,17 +56,18 @@ def explain_classes(
 
 
 def _explain(
-    counts: Floats, labels: Rows, weights: Floats, seed: int, choice: DeviceChoice
-) -> tuple[Floats, Rows, float]:
+    counts: FloatArray, labels: IntArray, weights: FloatArray, seed: int, choice: DeviceChoice
+) -> tuple[FloatArray, IntArray, float]:
     """The SWP of each network, the regions that decide, and the agreement on unseen traces."""
     from junctura.learning.networks.classifier import Trainer
-    from junctura.learning.networks.explanation import hidden_neurons
-    from junctura.learning.networks.regions import find_regions
+    from junctura.learning.networks.explanation import default_hidden_neurons, find_regions
 
     device, unseen = choose_device(choice), np.arange(len(labels)) % _NETWORKS
     chances = weights * (unseen != np.arange(_NETWORKS)[:, None])
     with one_thread():
-        trainer = Trainer(counts, hidden_neurons(counts.shape[1]), seed, device, copies=_NETWORKS)
+        trainer = Trainer(
+            counts, default_hidden_neurons(counts.shape[1]), seed, device, copies=_NETWORKS
+        )
         networks = trainer.fit_all(counts, labels.astype(np.float32), chances)
         given = np.array([network.probabilities(counts, device) for network in networks]) > 0.5
         swp = np.array([network.summed_weight_products for network in networks])

@@ -20,9 +20,10 @@ from junctura.analyses.shared.levels import (
 from junctura.analyses.shared.parameters import TraceParameters
 from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.analyses.shared.summaries import TUNNELLING_CLASS, UNASSIGNED_CLASS
+from junctura.core.arrays import IntArray
 from junctura.core.progress import subprogress
 from junctura.core.wording import counted
-from junctura.learning.components import Rows, at_most
+from junctura.learning.preprocessing import subsample
 from junctura.tables.cells import escape_formulas
 from junctura.traces.classification import verdict as verdicts
 from junctura.traces.classification.verdict import MolecularClass, Verdict
@@ -144,14 +145,16 @@ _MOST_TRACES = 2000
 _RECORDED_SHARE = 0.5
 
 
-def typical_arrays(scan: TraceScan, members: dict[str, Rows]) -> dict[str, NDArray[Any]]:
+def typical_arrays(scan: TraceScan, members: dict[str, IntArray]) -> dict[str, NDArray[Any]]:
     """What `figures.plateaus.typical_traces` draws: the quartiles of log G at each distance."""
     far, (low, high) = scan.histograms.distance_edges[-1], scan.log_g_edges[[0, -1]].tolist()
     distances, random = np.linspace(-0.1 * far, far, _POINTS), np.random.default_rng(0)
     quartiles = {}
     for name, rows in members.items():
         if len(rows := rows[scan.found.marks["zero"][rows] > 0]):
-            heights = heights_at(scan, at_most(rows, _MOST_TRACES, random), distances, (low, high))
+            heights = heights_at(
+                scan, subsample(rows, _MOST_TRACES, random), distances, (low, high)
+            )
             recorded = np.isfinite(heights).sum(axis=0)
             # Sorting puts NaN last.
             places = np.rint(np.outer([0.25, 0.5, 0.75], (recorded - 1).clip(0))).astype(np.intp)

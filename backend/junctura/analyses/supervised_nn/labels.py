@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from junctura.analyses.base import Selection
+from junctura.core.arrays import BoolArray, FloatArray, IntArray
 from junctura.core.errors import InputError
 from junctura.core.wording import counted, listed
-from junctura.learning.components import Floats, Mask, Rows, tail_size
+from junctura.learning.preprocessing import tail_size
 from junctura.tables.cells import parse_numbers
 
 if TYPE_CHECKING:
@@ -41,10 +42,10 @@ _DOUBTS = [
 class TrainingLabels:
     names: tuple[str, ...]
     # Each trace's place in `names`, or -1.
-    numbers: Rows
+    numbers: IntArray
     notes: list[str]
     # For a measurement: each trace's value or NaN, and the inner ends of the two tails.
-    values: Floats | None = None
+    values: FloatArray | None = None
     tail_limits: tuple[float, float] | None = None
 
 
@@ -71,7 +72,7 @@ def training_labels(selection: Selection, parameters: "SupervisedParameters") ->
     return _from_labels(column, notes)
 
 
-def check_sizes(labels: TrainingLabels, usable: Mask | bool = True) -> None:
+def check_sizes(labels: TrainingLabels, usable: BoolArray | bool = True) -> None:
     numbers = np.where(usable, labels.numbers, -1)
     sizes = np.bincount(numbers + 1, minlength=len(labels.names) + 1)[1:]
     if sizes.min() < FEWEST_IN_CLASS:
@@ -95,7 +96,9 @@ def _cleaned(column: pl.Series) -> pl.Series:
     return text.set(text.is_in(_EMPTY).fill_null(False), None)
 
 
-def _ignored(selection: Selection, column: pl.Series, entries: list[str]) -> tuple[Mask, list[str]]:
+def _ignored(
+    selection: Selection, column: pl.Series, entries: list[str]
+) -> tuple[BoolArray, list[str]]:
     ignored, notes = np.zeros(len(selection), bool), []
     for entry in (entry for entry in entries if entry != "nothing"):
         rows, where = _equal(column, entry), column
@@ -113,7 +116,7 @@ def _ignored(selection: Selection, column: pl.Series, entries: list[str]) -> tup
     return ignored, notes
 
 
-def _equal(column: pl.Series, text: str) -> Mask:
+def _equal(column: pl.Series, text: str) -> BoolArray:
     if column.dtype.is_numeric():
         number = parse_numbers(pl.Series([text.strip().replace("−", "-")]))
         rows = column == number.cast(column.dtype if column.dtype.is_float() else pl.Float64)
@@ -213,7 +216,7 @@ def _from_measurement(
     return TrainingLabels(("low", "high"), labels, notes, values, limits)
 
 
-def _without_outliers(ordered: Floats, notes: list[str]) -> Floats:
+def _without_outliers(ordered: FloatArray, notes: list[str]) -> FloatArray:
     inner = max(len(ordered) // 20, 1)
     low, high = ordered[inner], ordered[-1 - inner]
     reach = 3 * (high - low) or np.inf

@@ -18,7 +18,7 @@ from junctura.analyses.shared.common_range import UNEVEN_SAMPLING
 from junctura.analyses.shared.summaries import format_log_g, percent
 from junctura.analyses.supervised_nn.training import Trained
 from junctura.core.wording import counted
-from junctura.learning.validation import Labels
+from junctura.learning.networks.validation import Labels
 
 # Accuracy counts as better than chance from this many standard errors above it.
 _SIGMAS = 2.5

@@ -18,14 +18,15 @@ from junctura.analyses.shared.trace_network import (
     without_jumps,
 )
 from junctura.analyses.supervised_nn.labels import SOURCE_COLUMNS, TrainingLabels, check_sizes
+from junctura.core.arrays import FloatArray, IntArray
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.core.threads import one_thread
-from junctura.learning.components import Floats, Rows, at_most, principal_components
 from junctura.learning.networks.device import choose_device
-from junctura.learning.networks.explanation import accuracy_by_bins, explain, hidden_neurons
-from junctura.learning.smoothing import blur_matrix
-from junctura.learning.validation import Examples, Labels
+from junctura.learning.networks.explanation import accuracy_by_bins, default_hidden_neurons, explain
+from junctura.learning.networks.validation import CrossValidation, Labels
+from junctura.learning.pca import principal_components
+from junctura.learning.preprocessing import blur_matrix, subsample
 
 if TYPE_CHECKING:
     from junctura.analyses.supervised_nn import SupervisedParameters
@@ -48,7 +49,7 @@ class Trained:
     network: TraceNetwork
     classes: Classes
     # Each trace's class by the network that sees only the regions.
-    by_regions: Rows
+    by_regions: IntArray
     explained: Explained
     # Each example's class by a network that has not seen it.
     held_out: Labels
@@ -81,7 +82,7 @@ def train(
     jumps = jump_counts(scan, rows, numbers) if guarded else 0.0
     inputs = without_jumps(counts, scan.log_g_edges, jumps)
     folds = min(parameters.folds, int(np.bincount(numbers).min()))
-    examples = Examples(inputs[rows], numbers, weights, folds, parameters.seed, device)
+    examples = CrossValidation(inputs[rows], numbers, weights, folds, parameters.seed, device)
     if not np.ptp(examples.counts, axis=0).any():
         raise InputError(
             "All the labelled traces have the same histogram, so there is nothing to learn. Check "
@@ -89,7 +90,10 @@ def train(
         )
     with one_thread():
         progress(0.3, "Training the network")
-        hidden, folds = parameters.hidden_neurons or hidden_neurons(parameters.bins), examples.folds
+        hidden, folds = (
+            parameters.hidden_neurons or default_hidden_neurons(parameters.bins),
+            examples.folds,
+        )
         without = [*[-1] * parameters.seeds, *range(folds)]
         networks = examples.train(
             hidden, without, blur_matrix(scan.log_g_centers, _BLUR_DECADES)[None]
@@ -139,11 +143,11 @@ def _why_apart(recordings: Recordings, parameters: "SupervisedParameters") -> st
 
 def _sample(
     scan: TraceScan, labels: TrainingLabels, balanced: bool, seed: int
-) -> tuple[Rows, Floats]:
+) -> tuple[IntArray, FloatArray]:
     """The traces to train on, and the weight of each."""
     random, classes = np.random.default_rng(seed), len(labels.names)
     members = [np.flatnonzero(scan.usable & (labels.numbers == n)) for n in range(classes)]
-    kept = [at_most(each, MOST_EXAMPLES // classes, random) for each in members]
+    kept = [subsample(each, MOST_EXAMPLES // classes, random) for each in members]
     rows = np.sort(np.concatenate(kept))
     sizes, kept_sizes = (np.array([len(each) for each in sets]) for sets in (members, kept))
     return rows, ((1 if balanced else sizes) / kept_sizes)[labels.numbers[rows]]

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.analyses.shared.scan import TraceScan
+from junctura.core.arrays import IntArray
 from junctura.core.errors import InputError
-from junctura.learning.components import Rows, at_most
-from junctura.learning.networks.two_classes import Inputs
+from junctura.learning.networks.convolutional import Inputs
+from junctura.learning.preprocessing import subsample
 from junctura.traces.filtering.inputs import DISTANCE_RANGE_NM, MarkedTraces, find_normalisation
 from junctura.traces.steps.floor import Source
 from junctura.traces.traceset import has_distance
@@ -19,7 +20,7 @@ MOST_EXAMPLES = 60_000
 @dataclass(frozen=True)
 class Examples:
     # In the selection. All other row numbers in training count among these.
-    rows: Rows
+    rows: IntArray
     outlines: Inputs
     images: NDArray[np.float16]
     # Of the images: in nm, or in samples without a distance axis.
@@ -30,11 +31,11 @@ def gather_examples(
     scan: TraceScan,
     sources: list[Source],
     resolved_g0: NDArray[np.float32],
-    wanted: Rows,
+    wanted: IntArray,
     seed: int,
 ) -> Examples:
     """Of the rows `wanted`, those that can be judged; a sample if they are very many."""
-    wanted = at_most(wanted, MOST_EXAMPLES, np.random.default_rng(seed))
+    wanted = subsample(wanted, MOST_EXAMPLES, np.random.default_rng(seed))
     in_nm, (near, far) = has_distance(scan.traces), scan.histograms.distance_edges[[0, -1]].tolist()
     distance_range, parts = DISTANCE_RANGE_NM if in_nm else (near, far), []
     for source, instrument in sources:

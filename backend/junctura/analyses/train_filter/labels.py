@@ -8,9 +8,9 @@ import polars as pl
 
 from junctura.analyses.base import Selection
 from junctura.analyses.shared.labels import column_of
+from junctura.core.arrays import BoolArray, IntArray
 from junctura.core.errors import InputError
 from junctura.core.wording import listed
-from junctura.learning.components import Mask, Rows
 
 UNLABELLED = -1
 FEWEST_IN_CLASS = 10
@@ -26,7 +26,7 @@ _SPELLINGS = {
 class Molecules:
     names: list[str]
     # Each trace's place in `names`.
-    numbers: Rows
+    numbers: IntArray
 
 
 def molecules_of(selection: Selection, name: str | None) -> Molecules:
@@ -53,7 +53,7 @@ def _usual_column(selection: Selection) -> pl.Series:
     return pl.repeat("all", len(selection), eager=True)
 
 
-def blank_rows(molecules: Molecules, blanks: str) -> Mask:
+def blank_rows(molecules: Molecules, blanks: str) -> BoolArray:
     known = [name.casefold() for name in molecules.names]
     chosen = {name.strip().casefold() for name in blanks.split(";")} - {""}
     if unknown := chosen - {*known, "all"}:
@@ -64,7 +64,7 @@ def blank_rows(molecules: Molecules, blanks: str) -> Mask:
     return np.array([name in chosen or "all" in chosen for name in known])[molecules.numbers]
 
 
-def column_labels(selection: Selection, name: str) -> Rows:
+def column_labels(selection: Selection, name: str) -> IntArray:
     text = column_of(selection, name).cast(pl.String).str.strip_chars().str.to_lowercase()
     numbers = {}
     for value in text.fill_null("").unique(maintain_order=True):

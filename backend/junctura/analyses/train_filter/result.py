@@ -25,12 +25,12 @@ from junctura.analyses.train_filter.labels import (
 )
 from junctura.analyses.train_filter.training import Lesson
 from junctura.analyses.train_filter.wall import Wall, build_wall
+from junctura.core.arrays import IntArray
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.core.threads import one_thread
-from junctura.learning.components import Rows
+from junctura.learning.networks.convolutional import Weights
 from junctura.learning.networks.device import choose_device
-from junctura.learning.networks.two_classes import Weights
 from junctura.traces.steps.fitting import fit_steps
 from junctura.traces.steps.floor import Source
 from junctura.traces.traceset import has_distance
@@ -113,7 +113,7 @@ def _lesson(
     return Lesson(examples, labels, molecules.numbers[examples.rows], parameters), wall
 
 
-def _check_sizes(labels: Rows, parameters: TrainParameters) -> None:
+def _check_sizes(labels: IntArray, parameters: TrainParameters) -> None:
     sizes, fewest = np.bincount(labels[labels >= 0], minlength=2), FEWEST_IN_CLASS
     if parameters.network == "paper" and sizes.min() < fewest:
         raise InputError(
@@ -164,9 +164,9 @@ def _false_alarms(lesson: Lesson, trial: scores.Trial) -> float:
 
 
 def _columns(
-    count: int, lesson: Lesson, wall: Wall | None, validation: Rows
+    count: int, lesson: Lesson, wall: Wall | None, validation: IntArray
 ) -> dict[str, pl.Series]:
-    def spread(values: Rows) -> Rows:
+    def spread(values: IntArray) -> IntArray:
         everywhere = np.full(count, -1)
         everywhere[lesson.examples.rows] = values
         return everywhere

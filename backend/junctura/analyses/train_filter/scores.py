@@ -9,11 +9,10 @@ from junctura.analyses.shared.summaries import percent
 from junctura.analyses.train_filter.labels import FEWEST_IN_CLASS
 from junctura.analyses.train_filter.training import Lesson
 from junctura.analyses.train_filter.wall import leading_components
+from junctura.core.arrays import BoolArray, IntArray
 from junctura.core.progress import Progress, subprogress
-from junctura.learning.clustering.kmeans import kmeans
-from junctura.learning.clustering.mixture import gaussian_mixture
-from junctura.learning.components import Mask, Rows
-from junctura.learning.networks.two_classes import Weights
+from junctura.learning.clustering.mixtures import gaussian_mixture, kmeans
+from junctura.learning.networks.convolutional import Weights
 
 _RATIOS = (1, 2, 3, 4, 6, 8, 10)
 _MOST_COMPARED = 2000
@@ -24,8 +23,8 @@ _MIXTURE_COMPONENTS = 10
 class Trial(NamedTuple):
     """Labelled examples that a network had not seen, and which of them it kept."""
 
-    rows: Rows
-    kept: Mask
+    rows: IntArray
+    kept: BoolArray
 
 
 def accuracies(lesson: Lesson, trial: Trial) -> dict[str, Any]:
@@ -40,11 +39,11 @@ def accuracies(lesson: Lesson, trial: Trial) -> dict[str, Any]:
     return {"traces": len(right)} | shares
 
 
-def trial_of(lesson: Lesson, weights: Weights, rows: Rows) -> Trial:
+def trial_of(lesson: Lesson, weights: Weights, rows: IntArray) -> Trial:
     return Trial(rows, lesson.keeps(lesson.predict(weights, rows)))
 
 
-def curve_point(lesson: Lesson, weights: Weights, rows: Rows) -> tuple[float, float]:
+def curve_point(lesson: Lesson, weights: Weights, rows: IntArray) -> tuple[float, float]:
     """The loss and the accuracy, on a balanced sample."""
     rows = lesson.balanced(rows, _CURVE_EXAMPLES)
     found, molecular = lesson.predict(weights, rows), lesson.labels[rows] == 1
@@ -88,7 +87,7 @@ def _compare(lesson: Lesson, trial: Trial, ratio: int) -> list[float]:
     mixed = np.concatenate([molecular[:count], tunnelling[: count * ratio]])
     points = leading_components(lesson.examples.images[trial.rows[mixed]], 40)
 
-    def score(kept: Mask) -> float:
+    def score(kept: BoolArray) -> float:
         return float(kept[:count].mean() + 1 - kept[count:].mean()) / 2
 
     leading = points[:, :_MIXTURE_COMPONENTS]

@@ -8,10 +8,10 @@ import numpy as np
 
 from junctura.analyses.train_filter import TrainParameters
 from junctura.analyses.train_filter.examples import Examples
+from junctura.core.arrays import BoolArray, FloatArray, IntArray
 from junctura.core.progress import Progress
-from junctura.learning.components import Floats, Mask, Rows
+from junctura.learning.networks.convolutional import Inputs, Schedule, Weights, probabilities, train
 from junctura.learning.networks.device import choose_device
-from junctura.learning.networks.two_classes import Inputs, Schedule, Weights, probabilities, train
 from junctura.traces.filtering import rebuild
 from junctura.traces.filtering.model import FilterModel
 
@@ -27,8 +27,8 @@ _REHEARSED_LABS = 240
 class Lesson:
     examples: Examples
     # Of each example: 1 molecular, 0 tunnelling, or -1; and its molecule's number.
-    labels: Rows
-    molecules: Rows
+    labels: IntArray
+    molecules: IntArray
     parameters: TrainParameters
 
     @cached_property
@@ -43,7 +43,7 @@ class Lesson:
         first = rebuild.FIRST_SEED
         return rebuild.simulated_examples(range(first, first + _REHEARSED_LABS))
 
-    def split(self) -> tuple[Rows, Rows]:
+    def split(self) -> tuple[IntArray, IntArray]:
         """The training and validation rows: 80 and 20% of each class of each molecule."""
         rng, held = np.random.default_rng(self.parameters.seed), np.zeros(len(self.labels), bool)
         for label in (0, 1):
@@ -52,7 +52,7 @@ class Lesson:
             held[rows[:: round(1 / _HELD_OUT)]] = True
         return np.flatnonzero((self.labels >= 0) & ~held), np.flatnonzero(held)
 
-    def balanced(self, rows: Rows, size: int | None = None) -> Rows:
+    def balanced(self, rows: IntArray, size: int | None = None) -> IntArray:
         """As many of each class, and within it of each molecule, by repeating or leaving out."""
         classes = [each for label in (0, 1) if len(each := rows[self.labels[rows] == label])]
         sizes = [len(each) for each in classes]
@@ -68,22 +68,22 @@ class Lesson:
             )
         return np.concatenate(chosen)
 
-    def inputs(self, rows: Rows) -> Inputs:
+    def inputs(self, rows: IntArray) -> Inputs:
         paper = self.parameters.network == "paper"
         return [
             each[rows] for each in ([self.examples.images] if paper else self.examples.outlines)
         ]
 
-    def predict(self, weights: Weights, rows: Rows) -> Floats:
+    def predict(self, weights: Weights, rows: IntArray) -> FloatArray:
         device = choose_device(self.parameters.device)
         return probabilities(self.first_model.logits, weights, self.inputs(rows), device)
 
-    def keeps(self, probability: Floats) -> Mask:
+    def keeps(self, probability: FloatArray) -> BoolArray:
         return 1 - probability < self.parameters.threshold
 
     def learn(
         self,
-        rows: Rows,
+        rows: IntArray,
         progress: Progress,
         after_epoch: Callable[[Weights], None] = lambda weights: None,
     ) -> Weights:

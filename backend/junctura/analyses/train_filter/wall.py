@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from junctura.analyses.train_filter import LABELS, TrainParameters, parse_labels
 from junctura.analyses.train_filter.examples import Examples
 from junctura.analyses.train_filter.labels import FEWEST_IN_CLASS, UNLABELLED
+from junctura.core.arrays import BoolArray, FloatArray, IntArray
 from junctura.core.errors import InputError
-from junctura.learning.clustering.kmeans import kmeans
-from junctura.learning.components import Floats, Mask, Rows, principal_components
-from junctura.learning.networks.two_classes import probabilities
+from junctura.learning.clustering.mixtures import kmeans
+from junctura.learning.networks.convolutional import probabilities
+from junctura.learning.pca import principal_components
 from junctura.traces.filtering.inputs import LOG_G_RANGE
 from junctura.traces.filtering.model import FilterModel
 
@@ -27,14 +28,14 @@ _FEWEST_IN_GROUP = 3
 @dataclass(frozen=True)
 class Wall:
     # Each example's group from 0, or -1. Groups run from the most molecular to the least.
-    groups: Rows
+    groups: IntArray
     # Of each group.
-    labels: Rows
+    labels: IntArray
     arrays: dict[str, NDArray[Any]]
     id: str
 
 
-def build_wall(examples: Examples, among: Mask, parameters: TrainParameters) -> Wall:
+def build_wall(examples: Examples, among: BoolArray, parameters: TrainParameters) -> Wall:
     images, shipped = examples.images[among], FilterModel.load()
     count = min(parameters.groups, max(len(images) // _FEWEST_IN_GROUP, 1))
     found = kmeans(leading_components(images, _COMPONENTS), count, parameters.seed, starts=1)
@@ -67,14 +68,14 @@ def build_wall(examples: Examples, among: Mask, parameters: TrainParameters) -> 
     return Wall(of_examples, labels, arrays, wall_id)
 
 
-def leading_components(images: NDArray[np.float16], count: int) -> Floats:
+def leading_components(images: NDArray[np.float16], count: int) -> FloatArray:
     flat = images.reshape(len(images), -1).astype(np.float32)
     flat -= flat.mean(axis=0)
     vectors = principal_components(flat.T @ flat / len(flat), count).vectors
     return flat @ vectors.T.astype(np.float32) if len(vectors) else flat[:, :1]
 
 
-def _suggested(scores: Floats, sizes: Rows) -> Rows:
+def _suggested(scores: FloatArray, sizes: IntArray) -> IntArray:
     labels = np.full(len(scores), UNLABELLED)
     for label, doubts in enumerate((scores, 1 - scores)):
         enough = (limit for limit in _CLEAN if sizes[doubts < limit].sum() >= FEWEST_IN_CLASS)
@@ -82,7 +83,7 @@ def _suggested(scores: Floats, sizes: Rows) -> Rows:
     return labels
 
 
-def _overridden(suggested: Rows, text: str) -> Rows:
+def _overridden(suggested: IntArray, text: str) -> IntArray:
     labels = suggested.copy()
     for group, label in parse_labels(text).items():
         if not 1 <= group <= len(labels):

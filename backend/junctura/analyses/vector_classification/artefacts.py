@@ -3,8 +3,9 @@
 import numpy as np
 
 from junctura.analyses.shared.trace_artefacts import Recording
-from junctura.learning.artefacts import Artefact, Screen, Suspicion
-from junctura.learning.components import Floats, standardised
+from junctura.core.arrays import FloatArray
+from junctura.learning.preprocessing import standardise
+from junctura.learning.separation.screening import Confounder, ConfounderScreen, Confounding
 
 # A rest counts as seen if it lasts this share of the way from rupture to floor, and these samples.
 _SEEN_REST_SHARE, _SEEN_REST_SAMPLES = 0.3, 20
@@ -15,7 +16,9 @@ _NEAR_FLOOR_DECADES = 0.6
 _UNCHANGED = 0.97
 
 
-def vector_artefacts(recording: Recording, heights: Floats, distances_nm: Floats) -> list[Artefact]:
+def vector_artefacts(
+    recording: Recording, heights: FloatArray, distances_nm: FloatArray
+) -> list[Confounder]:
     scan, rows = recording.scan, recording.rows
     # Within a set window, this is only what the trace's length leaves over.
     harmless = {"time at the noise floor"}
@@ -30,8 +33,8 @@ def vector_artefacts(recording: Recording, heights: Floats, distances_nm: Floats
 
 
 def component_suspicions(
-    artefacts: list[Artefact], heights: Floats, components: Floats
-) -> list[Suspicion]:
+    artefacts: list[Confounder], heights: FloatArray, components: FloatArray
+) -> list[Confounding]:
     """What each component follows.
 
     Slow tunnelling has more counts near the floor, as it has everywhere. They are not the cause
@@ -39,17 +42,19 @@ def component_suspicions(
     """
     projections = heights @ components.T
     raised = np.maximum(heights, _NEAR_FLOOR_DECADES) @ components.T
-    likenesses = np.mean(standardised(projections) * standardised(raised), axis=0)
-    whole = Screen(artefacts)
-    clear = Screen([each for each in artefacts if each.name != "counts near the noise floor"])
+    likenesses = np.mean(standardise(projections) * standardise(raised), axis=0)
+    whole = ConfounderScreen(artefacts)
+    clear = ConfounderScreen(
+        [each for each in artefacts if each.name != "counts near the noise floor"]
+    )
     return [
         (clear if likeness >= _UNCHANGED else whole).closest(projection)
         for projection, likeness in zip(projections.T, likenesses, strict=True)
     ]
 
 
-def _undershoot(heights: Floats, distances_nm: Floats) -> Artefact:
+def _undershoot(heights: FloatArray, distances_nm: FloatArray) -> Confounder:
     early = heights[:, distances_nm <= _UNDERSHOOT_NM]
     later = np.maximum.accumulate(early[:, ::-1], axis=1)[:, ::-1]
     dips = ((early < _NEAR_FLOOR_DECADES) & (later - early > _RECOVERY_DECADES)).any(axis=1)
-    return Artefact("undershoot at the rupture", np.where(dips, 1.0, 0.0), may_be_effect=False)
+    return Confounder("undershoot at the rupture", np.where(dips, 1.0, 0.0), may_be_effect=False)

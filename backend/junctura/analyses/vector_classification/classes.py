@@ -11,15 +11,26 @@ from junctura.analyses.shared.plateau_measures import LENGTH, measure_rows
 from junctura.analyses.shared.trace_artefacts import Recording
 from junctura.analyses.vector_classification.artefacts import component_suspicions, vector_artefacts
 from junctura.analyses.vector_classification.space import VectorSpace
+from junctura.core.arrays import BoolArray, FloatArray, IntArray
 from junctura.core.errors import InputError
 from junctura.core.threads import one_thread
-from junctura.learning.artefacts import Artefact, Screen, Suspicion
-from junctura.learning.candidates import Valley, sound_valleys
-from junctura.learning.clustering.assignment import Assignment
-from junctura.learning.clustering.embedding import projector
-from junctura.learning.components import Floats, Mask, Rows, at_most
-from junctura.learning.splits import Measures
-from junctura.learning.stability import SAME_SPLIT, STABLE, Halves, agreement
+from junctura.learning.clustering.mixtures import MixtureClassifier
+from junctura.learning.pca import fit_projection
+from junctura.learning.preprocessing import subsample
+from junctura.learning.separation.screening import (
+    Confounder,
+    ConfounderScreen,
+    Confounding,
+    Valley,
+    find_sound_valleys,
+)
+from junctura.learning.separation.splits import Measures
+from junctura.learning.separation.stability import (
+    MIN_STABILITY,
+    SAME_SPLIT_AGREEMENT,
+    SplitHalves,
+    split_agreement,
+)
 
 # Classes are found among at most this many random traces, and then given to all.
 SAMPLE_SIZE = 4000
@@ -36,7 +47,7 @@ _ROWS_AT_A_TIME = 8192
 @dataclass(frozen=True)
 class Classes:
     # The selected traces in each, by name.
-    members: dict[str, Mask]
+    members: dict[str, BoolArray]
     # What parts A from B, if anything does.
     along: str | None = None
     two_groups: bool = False
@@ -44,12 +55,12 @@ class Classes:
     # Why the split is not to be relied on, or was not made.
     doubt: str | None = None
     # Each trace's distance from the boundary between the arms, positive in B; NaN if it has none.
-    scores: Floats | None = None
+    scores: FloatArray | None = None
     # True if only the sample has `scores`, and a rule learnt from it classified the others.
     by_rule: bool = False
     dbscan_radius: float | None = None
     # What the first component follows, if a later one was cut for that reason.
-    passed_over: Suspicion | None = None
+    passed_over: Confounding | None = None
 
 
 @dataclass(frozen=True)
@@ -57,13 +68,13 @@ class _Sample:
     """The traces among which classes are found."""
 
     # Rows of the selection.
-    rows: Rows
-    heights: Floats
+    rows: IntArray
+    heights: FloatArray
     measures: Measures
-    artefacts: list[Artefact]
+    artefacts: list[Confounder]
     # Their histograms, well away from the instrument's limits.
-    clear_counts: Floats
-    halves: Halves
+    clear_counts: FloatArray
+    halves: SplitHalves
 
 
 def classify(space: VectorSpace) -> Classes:
@@ -73,7 +84,7 @@ def classify(space: VectorSpace) -> Classes:
         return Classes({"A": complete}, doubt=f"a split takes at least {FEWEST_TRACES} traces")
     if not space.components:
         return Classes({"A": complete}, doubt="the traces are all alike within the window")
-    chosen = at_most(rows, SAMPLE_SIZE, np.random.default_rng(parameters.seed))
+    chosen = subsample(rows, SAMPLE_SIZE, np.random.default_rng(parameters.seed))
     recording, heights = Recording(space.scan, chosen), space.vectors.heights_decades[chosen]
     sample = _Sample(
         chosen,
@@ -81,12 +92,14 @@ def classify(space: VectorSpace) -> Classes:
         measure_rows(space.scan, chosen, parameters.noise_floor_g0),
         vector_artefacts(recording, heights, space.vectors.distances_nm),
         space.scan.counts[chosen][:, recording.clear_bins],
-        Halves(heights, len(space.components), parameters.seed),
+        SplitHalves(heights, len(space.components), parameters.seed),
     )
     with one_thread():
         if parameters.method == "dbscan":
             return _clusters(space, sample)
-        valleys = sound_valleys(sample.measures, Screen(sample.artefacts), sample.clear_counts)
+        valleys = find_sound_valleys(
+            sample.measures, ConfounderScreen(sample.artefacts), sample.clear_counts
+        )
     return _at_valley(space, sample, valleys[0]) if valleys else _at_median(space, sample)
 
 
@@ -111,17 +124,19 @@ def _at_valley(space: VectorSpace, sample: _Sample, valley: Valley) -> Classes:
     )
 
 
-def _side_rule(space: VectorSpace, sample: _Sample, sides: Mask) -> Callable[[Rows], Mask]:
+def _side_rule(
+    space: VectorSpace, sample: _Sample, sides: BoolArray
+) -> Callable[[IntArray], BoolArray]:
     """A few Gaussians for each side, in the leading components of vectors and histograms."""
     counts, heights = space.scan.counts, space.vectors.heights_decades
-    of_counts = projector(np.sqrt(counts[sample.rows]), _RULE_COMPONENTS)
-    of_heights = projector(sample.heights, _RULE_COMPONENTS)
+    of_counts = fit_projection(np.sqrt(counts[sample.rows]), _RULE_COMPONENTS)
+    of_heights = fit_projection(sample.heights, _RULE_COMPONENTS)
 
-    def coordinates(rows: Rows) -> Floats:
+    def coordinates(rows: IntArray) -> FloatArray:
         return np.hstack([of_counts(np.sqrt(counts[rows])), of_heights(heights[rows])])
 
     known = coordinates(sample.rows)
-    rule = Assignment.of(known, sides.astype(np.intp), 1e-4 * float(known.var()))
+    rule = MixtureClassifier.of(known, sides.astype(np.intp), 1e-4 * float(known.var()))
     return lambda rows: rule.chances(coordinates(rows))[:, 1] > 0.5
 
 
@@ -130,10 +145,10 @@ def _what_parts(valley: Valley, measures: Measures) -> str:
         return "having a plateau"
     lengths, sides = measures.values[measures.detected, LENGTH], valley.sides[measures.detected]
     by_length = max(
-        agreement(sides, lengths > np.quantile(lengths, share))
+        split_agreement(sides, lengths > np.quantile(lengths, share))
         for share in (sides.mean(), 1 - sides.mean())
     )
-    return "plateau length" if by_length >= SAME_SPLIT else "plateau level and shape"
+    return "plateau length" if by_length >= SAME_SPLIT_AGREEMENT else "plateau level and shape"
 
 
 def _at_median(space: VectorSpace, sample: _Sample) -> Classes:
@@ -156,8 +171,8 @@ def _at_median(space: VectorSpace, sample: _Sample) -> Classes:
 
 
 def _higher_as_b(
-    space: VectorSpace, sample: _Sample, second: Mask, scores: Floats
-) -> tuple[dict[str, Mask], Floats]:
+    space: VectorSpace, sample: _Sample, second: BoolArray, scores: FloatArray
+) -> tuple[dict[str, BoolArray], FloatArray]:
     own, complete = second[sample.rows], space.vectors.complete
     if (own - own.mean()) @ sample.heights.mean(axis=1) < 0:
         second, scores = ~second, -scores
@@ -174,8 +189,8 @@ def _clusters(space: VectorSpace, sample: _Sample) -> Classes:
     variances[:2] = variances[:2].mean()
     scales = np.sqrt(np.where(variances > 0, variances, 1))
     points = places / scales
-    found = density.dense_clusters(points, neighbours, space.parameters.dbscan_radius)
-    labels = np.full(len(complete), density.NOISE)
+    found = density.fit_dbscan(points, neighbours, space.parameters.dbscan_radius)
+    labels = np.full(len(complete), density.NOISE_LABEL)
     labels[complete] = found.labels(space.cylinder.cartesian(np.flatnonzero(complete)) / scales)
     count = int(labels.max()) + 1
     if count > len(ascii_uppercase):
@@ -184,18 +199,20 @@ def _clusters(space: VectorSpace, sample: _Sample) -> Classes:
             f"(now {found.radius:.2g}) or `dbscan_neighbours`."
         )
     members = {name: labels == number for number, name in enumerate(ascii_uppercase[:count])}
-    if (noise := complete & (labels == density.NOISE)).any():
+    if (noise := complete & (labels == density.NOISE_LABEL)).any():
         members[NOISE] = noise
     if count < 2:
         return Classes(members, dbscan_radius=found.radius)
     first, second = members["A"][sample.rows], members["B"][sample.rows]
 
-    def found_again(half: Rows) -> Mask:
-        again = density.dense_clusters(points[half], max(neighbours // 2, 2), found.radius)
+    def found_again(half: IntArray) -> BoolArray:
+        again = density.fit_dbscan(points[half], max(neighbours // 2, 2), found.radius)
         return _most_like(second, again.labels(points))
 
     split = sample.measures.test(np.flatnonzero(first), np.flatnonzero(second))
-    artefact = Valley.of(split, second, Screen(sample.artefacts), sample.clear_counts).artefact
+    artefact = Valley.of(
+        split, second, ConfounderScreen(sample.artefacts), sample.clear_counts
+    ).artefact
     stability = sample.halves.of_rule(found_again)
     return Classes(
         members,
@@ -207,16 +224,14 @@ def _clusters(space: VectorSpace, sample: _Sample) -> Classes:
     )
 
 
-def _most_like(wanted: Mask, labels: NDArray[np.intp]) -> Mask:
+def _most_like(wanted: BoolArray, labels: NDArray[np.intp]) -> BoolArray:
     clusters = (labels == label for label in range(max(labels.max(), 0) + 1))
-    return max(clusters, key=lambda cluster: agreement(cluster, wanted))
+    return max(clusters, key=lambda cluster: split_agreement(cluster, wanted))
 
 
-def _doubt(artefact: Suspicion, stability: float) -> str | None:
+def _doubt(artefact: Confounding, stability: float) -> str | None:
     if artefact.holds:
         return f"the split follows {artefact.name} (r = {artefact.correlation:.2f})"
-    if stability < STABLE:
-        return (
-            f"resampling does not reproduce the split (stability {stability:.2f}, under {STABLE})"
-        )
+    if stability < MIN_STABILITY:
+        return f"resampling does not reproduce the split (stability {stability:.2f}, under {MIN_STABILITY})"
     return None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from junctura.learning.components import Floats, Rows
+from junctura.core.arrays import FloatArray, IntArray
 
 _ROWS_AT_A_TIME = 1024
 
@@ -14,13 +14,13 @@ class Cylinder:
     """Of each vector X, with Y = X − R. All are NaN for a vector with a missing value."""
 
     # ‖Y‖.
-    distance: Floats
+    distance: FloatArray
     # Between Y and −R; NaN where Y is zero.
-    angle_deg: Floats
+    angle_deg: FloatArray
     # The share of points where X > R.
-    share_above: Floats
+    share_above: FloatArray
 
-    def cartesian(self, rows: Rows) -> Floats:
+    def cartesian(self, rows: IntArray) -> FloatArray:
         """(rows, 3): along −R, across it, and the share above."""
         distance, angle = self.distance[rows], np.radians(np.nan_to_num(self.angle_deg[rows]))
         return np.column_stack(
@@ -28,7 +28,7 @@ class Cylinder:
         )
 
 
-def cylinder_of(vectors: Floats, reference: Floats, origin: float = 0.0) -> Cylinder:
+def cylinder_of(vectors: FloatArray, reference: FloatArray, origin: float = 0.0) -> Cylinder:
     """X is `origin` plus a row of `vectors`, and R is `origin` plus `reference`."""
     axis = -(reference + origin) / np.linalg.norm(reference + origin)
     squares, along, above = np.empty((3, len(vectors)))

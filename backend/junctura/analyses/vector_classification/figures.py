@@ -26,7 +26,7 @@ from junctura.analyses.vector_classification.polar_figures import (
     cylinder_figure,
     polar_figure,
 )
-from junctura.learning.components import Floats
+from junctura.core.arrays import FloatArray
 from junctura.plotting.links import restrict_to_class
 from junctura.plotting.style import PALETTE, PlotlyFigure, axis
 from junctura.traces.histograms.records import Histograms
@@ -165,7 +165,7 @@ def _with_mean(
     return _overlaid(image, _line(result, mean, "mean vector", PALETTE[4]))
 
 
-def _line(result: Result, log_g: Floats, name: str, color: str) -> dict[str, Any]:
+def _line(result: Result, log_g: FloatArray, name: str, color: str) -> dict[str, Any]:
     return {
         "type": "scatter",
         "mode": "lines",

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from junctura.analyses.base import Parameters
-from junctura.learning.components import at_most
+from junctura.learning.preprocessing import subsample
 from junctura.plotting.links import link_rows, with_meta
 from junctura.plotting.style import INK, MUTED, PlotlyFigure, class_colors, figure, plain_text
 
@@ -84,7 +84,7 @@ def _classes(
 ) -> Iterator[tuple[pl.DataFrame, dict[str, Any]]]:
     """The rows of each class that are shown, and how they are marked."""
     placed = np.flatnonzero(table["class"].is_not_null().to_numpy())
-    shown = table[at_most(placed, view.traces, np.random.default_rng(0))].with_columns(
+    shown = table[subsample(placed, view.traces, np.random.default_rng(0))].with_columns(
         pl.col("distance", "share_above").round(3), angle=pl.col("angle_deg").fill_null(0).round(2)
     )
     colors = class_colors(table["class"].drop_nulls().unique())

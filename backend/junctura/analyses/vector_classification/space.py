@@ -9,10 +9,11 @@ import polars as pl
 from junctura.analyses.base import Selection
 from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.analyses.vector_classification.cylinder import Cylinder, cylinder_of
+from junctura.core.arrays import FloatArray
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.threads import one_thread
-from junctura.learning.components import Components, Floats, principal_components
+from junctura.learning.pca import Components, principal_components
 from junctura.traces.histograms.features import Vectors, interpolate
 from junctura.traces.histograms.records import correlation_map
 from junctura.traces.io.units import G0_SIEMENS
@@ -31,10 +32,10 @@ class VectorSpace:
     scan: TraceScan
     parameters: "VectorParameters"
     vectors: Vectors
-    correlation: Floats
+    correlation: FloatArray
     components: Components
     # Like the vectors, in decades above the floor.
-    reference: Floats
+    reference: FloatArray
     # The sizes of bias among the traces, and the one of a tunnelling reference; else empty.
     biases_v: list[float]
     bias_v: float | None
@@ -121,7 +122,7 @@ def _check_complete(scan: TraceScan, vectors: Vectors) -> None:
     )
 
 
-def _correlation(vectors: Vectors) -> Floats:
+def _correlation(vectors: Vectors) -> FloatArray:
     """0 for a point at which all traces agree, where rounding alone would decide."""
     heights, complete = vectors.heights_decades, vectors.complete
     highest = heights.max(axis=0, where=complete[:, None], initial=0)
@@ -137,13 +138,13 @@ def _rising(components: Components) -> Components:
     return Components(vectors, components.variance_shares)
 
 
-def _tunnelling(vectors: Vectors, parameters: "VectorParameters", bias_v: float) -> Floats:
+def _tunnelling(vectors: Vectors, parameters: "VectorParameters", bias_v: float) -> FloatArray:
     start_g0 = parameters.start_current_na * 1e-9 / bias_v / G0_SIEMENS
     decades_per_nm = 10 * parameters.decay_per_angstrom / np.log(10)
     return np.log10(start_g0) - decades_per_nm * vectors.distances_nm - vectors.floor_log_g0
 
 
-def _mean_and_component(vectors: Vectors, components: Components) -> Floats:
+def _mean_and_component(vectors: Vectors, components: Components) -> FloatArray:
     if not components:
         raise InputError(
             "There is no principal component, which takes two or more traces that differ within "

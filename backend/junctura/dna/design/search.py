@@ -25,7 +25,7 @@ from junctura.dna.predictors.training import regime
 from junctura.dna.sequences import Codes, Sequences
 from junctura.dna.solver import check_solving_time, solving_seconds
 from junctura.learning.networks.device import DeviceChoice
-from junctura.learning.networks.window_network import PADDING, SYMBOLS, WindowNetwork, numbered
+from junctura.learning.networks.window_network import PADDING, SYMBOLS, WindowNetwork, index_present
 
 _BEAM_WITH_GC_LIMITS = 50_000
 
@@ -45,7 +45,7 @@ class _Steps:
         present = np.zeros(SYMBOLS**width, bool)
         for step in range(self.count):
             present[self.windows(step)] = True
-        distinct, self._place = numbered(present)
+        distinct, self._place = index_present(present)
         terms = network.terms(distinct, [output])[:, :, 0].T
         if network.products:
             # Otherwise the search would find windows whose error flatters them, and repeat them.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from junctura.core.threads import map_in_threads
 from junctura.dna.sequences import Sequences
-from junctura.learning.networks.window_network import PADDING, SYMBOLS, WindowNetwork, numbered
+from junctura.learning.networks.window_network import PADDING, SYMBOLS, WindowNetwork, index_present
 
 # With the padding in the middle, a window's mirror image is its reverse complement.
 SYMBOL_OF_BASE = np.array([0, 1, 3, 4], np.uint8)
@@ -30,7 +30,7 @@ def predict_series(
         lambda own: _windows(sequences.codes, own, network.window, present), offsets
     )
     # Only the windows that occur go through the network, so a short list is as quick as a long one.
-    distinct, place = numbered(present)
+    distinct, place = index_present(present)
     values, scales = np.empty((2, len(sequences), len(outputs)))
 
     def add_up(terms: NDArray[Any], some: slice, piece: int) -> None:

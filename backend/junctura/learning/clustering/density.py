@@ -7,29 +7,31 @@ from numpy.typing import NDArray
 from sklearn.cluster import DBSCAN
 from sklearn.neighbors import KDTree
 
-from junctura.learning.components import Floats
+from junctura.core.arrays import FloatArray
 
-NOISE = -1
+NOISE_LABEL = -1
 # An automatic radius makes this share of the points core points.
 _CORE_SHARE = 0.9
 
 
 @dataclass(frozen=True)
-class DenseClusters:
+class DbscanModel:
     radius: float
-    cores: Floats
+    cores: FloatArray
     # Of each core point: 0 for the cluster with the most, and so on.
     core_labels: NDArray[np.intp]
 
-    def labels(self, points: Floats) -> NDArray[np.intp]:
-        """That of the nearest core point within the radius; else `NOISE`."""
+    def labels(self, points: FloatArray) -> NDArray[np.intp]:
+        """That of the nearest core point within the radius; else `NOISE_LABEL`."""
         if not len(self.cores):
-            return np.full(len(points), NOISE)
+            return np.full(len(points), NOISE_LABEL)
         distances, nearest = KDTree(self.cores).query(points)
-        return np.where(distances[:, 0] <= self.radius, self.core_labels[nearest[:, 0]], NOISE)
+        return np.where(
+            distances[:, 0] <= self.radius, self.core_labels[nearest[:, 0]], NOISE_LABEL
+        )
 
 
-def dense_clusters(points: Floats, neighbours: int, radius: float | None = None) -> DenseClusters:
+def fit_dbscan(points: FloatArray, neighbours: int, radius: float | None = None) -> DbscanModel:
     """Memory grows with the square of the number of points if the radius is wide."""
     if radius is None:
         reaches = KDTree(points).query(points, min(neighbours, len(points)))[0][:, -1]
@@ -37,4 +39,4 @@ def dense_clusters(points: Floats, neighbours: int, radius: float | None = None)
     found = DBSCAN(eps=radius, min_samples=neighbours).fit(points)
     labels = found.labels_[found.core_sample_indices_]
     by_size = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
-    return DenseClusters(radius, found.components_, by_size[labels])
+    return DbscanModel(radius, found.components_, by_size[labels])

@@ -5,24 +5,23 @@ from typing import Literal
 
 import numpy as np
 
-from junctura.learning.clustering.kmeans import kmeans, squared_distances
-from junctura.learning.clustering.mixture import gaussian_mixture
-from junctura.learning.clustering.spectral import spectral_coordinates, spectral_groups
-from junctura.learning.components import Floats, Rows
+from junctura.core.arrays import FloatArray, IntArray
+from junctura.learning.clustering.mixtures import gaussian_mixture, kmeans
+from junctura.learning.preprocessing import squared_distances
 
 Method = Literal["gaussian-mixture", "kmeans", "spectral", "hdbscan", "agglomerative"]
 
 # These need every pair of points.
 QUADRATIC = ("hdbscan", "agglomerative")
 # What HDBSCAN calls a point in no group.
-STRAY = -1
+NOISE_LABEL = -1
 # Beyond this many dimensions, a tree finds neighbours no faster than all the distances do.
 _TREE_DIMENSIONS = 12
 
 
 def group(
-    method: Method, points: Floats, counts: Sequence[int], seed: int, least_variance: float
-) -> Iterator[Rows]:
+    method: Method, points: FloatArray, counts: Sequence[int], seed: int, least_variance: float
+) -> Iterator[IntArray]:
     """Labels for each of `counts`. HDBSCAN gives one set, of at least the first count if it can."""
     # Several counts are as good as several starts.
     starts = 5 if len(counts) == 1 else 2
@@ -41,7 +40,7 @@ def group(
             yield _hdbscan(points, counts[0])
 
 
-def _ward(points: Floats, counts: Sequence[int]) -> Iterator[Rows]:
+def _ward(points: FloatArray, counts: Sequence[int]) -> Iterator[IntArray]:
     from scipy.cluster.hierarchy import fcluster, linkage
     from scipy.spatial.distance import squareform
 
@@ -49,7 +48,7 @@ def _ward(points: Floats, counts: Sequence[int]) -> Iterator[Rows]:
     return (fcluster(tree, count, "maxclust").astype(np.intp) - 1 for count in counts)
 
 
-def _hdbscan(points: Floats, fewest: int) -> Rows:
+def _hdbscan(points: FloatArray, fewest: int) -> IntArray:
     from sklearn.cluster import HDBSCAN
 
     smallest, labels = max(len(points) // 50, 5), np.zeros(len(points), np.intp)
@@ -65,4 +64,32 @@ def _hdbscan(points: Floats, fewest: int) -> Rows:
         ).fit_predict(points)
         if labels.max() + 1 >= fewest:
             break
-    return labels.astype(np.intp) if labels.max() > STRAY else np.zeros(len(points), np.intp)
+    return labels.astype(np.intp) if labels.max() > NOISE_LABEL else np.zeros(len(points), np.intp)
+
+
+_LANDMARKS = 400
+# A few outliers then make no group, since they cannot have so many landmarks to themselves.
+_NEIGHBOURS = 8
+
+
+def spectral_coordinates(points: FloatArray, count: int, seed: int) -> FloatArray:
+    """The leading eigenvectors of the graph that joins points through the landmarks they share."""
+    random = np.random.default_rng(seed)
+    landmarks = points[random.choice(len(points), min(len(points), _LANDMARKS), replace=False)]
+    distances, neighbours = squared_distances(points, landmarks), min(_NEIGHBOURS, len(landmarks))
+    nearest = np.argpartition(distances, neighbours - 1, axis=1)[:, :neighbours]
+    reaches = np.take_along_axis(distances, nearest, axis=1)
+    # Each point has its own scale, so that sparse crowds hold together as well as dense ones.
+    weights = np.exp(-reaches / (reaches.mean(axis=1, keepdims=True) + 1e-12))
+    links = np.zeros_like(distances)
+    np.put_along_axis(links, nearest, weights / weights.sum(axis=1, keepdims=True), axis=1)
+    links /= np.sqrt(links.sum(axis=0) + 1e-12)
+    values, vectors = np.linalg.eigh((links.T @ links).astype(np.float64))
+    leading = vectors[:, ::-1][:, :count] / np.sqrt(values[::-1][:count].clip(1e-9))
+    return links @ leading.astype(links.dtype)
+
+
+def spectral_groups(coordinates: FloatArray, count: int, seed: int) -> IntArray:
+    """As Ng, Jordan and Weiss do: k-means on the first `count`, scaled to unit length."""
+    leading = coordinates[:, :count]
+    return kmeans(leading / (np.linalg.norm(leading, axis=1, keepdims=True) + 1e-12), count, seed)

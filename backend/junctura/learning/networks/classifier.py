@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from junctura.learning.components import Floats
+from junctura.core.arrays import FloatArray
 from junctura.learning.networks.device import in_batches
 
 STEPS = 100
@@ -30,7 +30,7 @@ class Classifier:
     output_bias: NDArray[np.float32]
 
     @property
-    def summed_weight_products(self) -> Floats:
+    def summed_weight_products(self) -> FloatArray:
         """Per unit of each input, over all routes to the output. Positive favours class 1.
 
         With more than two classes it is (inputs, classes), each against the mean of all.
@@ -41,11 +41,11 @@ class Classifier:
     def arrays(self) -> dict[str, NDArray[np.float32]]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def probabilities(self, inputs: Floats, device: torch.device) -> NDArray[np.float32]:
+    def probabilities(self, inputs: FloatArray, device: torch.device) -> NDArray[np.float32]:
         """That each row belongs to class 1 rather than class 0."""
         return self.class_probabilities(inputs, device)[:, 1]
 
-    def class_probabilities(self, inputs: Floats, device: torch.device) -> NDArray[np.float32]:
+    def class_probabilities(self, inputs: FloatArray, device: torch.device) -> NDArray[np.float32]:
         """(rows, classes)."""
         first, biases, second, bias = (_tensor(array, device) for array in self.arrays().values())
         result = np.empty((len(inputs), max(len(bias), 2)), np.float32)
@@ -72,14 +72,14 @@ class Trainer:
 
     def __init__(
         self,
-        typical: Floats,
+        typical: FloatArray,
         hidden: int,
         seed: int,
         device: torch.device,
         *,
         copies: int = 1,
         classes: int = 2,
-        bases: Floats | None = None,
+        bases: FloatArray | None = None,
     ) -> None:
         self._randoms = [np.random.default_rng([seed, copy]) for copy in range(copies)]
         self._device = device
@@ -98,14 +98,14 @@ class Trainer:
         # All in one tensor: at this size, each call to torch costs more than its arithmetic.
         self._weights = _tensor(np.concatenate(parts), device)
 
-    def fit(self, inputs: Floats, targets: Floats) -> Classifier:
+    def fit(self, inputs: FloatArray, targets: FloatArray) -> Classifier:
         return self.fit_all(inputs, targets)[0]
 
     def fit_all(
         self,
-        inputs: Floats,
+        inputs: FloatArray,
         targets: NDArray[Any],
-        chances: Floats | None = None,
+        chances: FloatArray | None = None,
         steps: int = STEPS,
         pace: float = 1,
     ) -> list[Classifier]:
@@ -191,7 +191,7 @@ def _outputs(logits: torch.Tensor) -> torch.Tensor:
     return logits.sigmoid() if logits.shape[-1] == 1 else logits.softmax(-1)
 
 
-def _scaled(basis: Floats, typical: Floats) -> Floats:
+def _scaled(basis: FloatArray, typical: FloatArray) -> FloatArray:
     """Gives features of about unit spread. Nearly empty ones are not blown up."""
     spread = ((typical - typical[0]) @ basis).std(axis=0)
     varies = spread > 0
@@ -200,9 +200,9 @@ def _scaled(basis: Floats, typical: Floats) -> Floats:
     return basis * (varies / np.maximum(spread, least)).astype(np.float32)
 
 
-def _summing_to_one(chances: Floats | None, copy: int) -> Floats | None:
+def _summing_to_one(chances: FloatArray | None, copy: int) -> FloatArray | None:
     return None if chances is None else chances[copy] / chances[copy].sum()
 
 
-def _tensor(array: Floats, device: torch.device) -> torch.Tensor:
+def _tensor(array: FloatArray, device: torch.device) -> torch.Tensor:
     return torch.tensor(array, dtype=torch.float32, device=device)

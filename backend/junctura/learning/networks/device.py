@@ -1,5 +1,7 @@
 """Where networks run, and what happens when a GPU's memory runs out."""
 
+import ctypes
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Literal, TypeVar
@@ -8,6 +10,7 @@ from junctura.core.errors import InputError
 
 if TYPE_CHECKING:
     import torch
+
 
 DeviceChoice = Literal["auto", "cpu", "cuda"]
 ResultT = TypeVar("ResultT")
@@ -49,3 +52,16 @@ def in_batches(work: Callable[[slice], ResultT], count: int, batch: int) -> list
         results.append(result)
         start += batch
     return results
+
+
+def choose_gpu(choice: DeviceChoice) -> "torch.device | None":
+    """None for the CPU. Without NVIDIA's driver, that is known without importing torch."""
+    if choice == "cpu":
+        return None
+    if choice == "auto":
+        try:
+            ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        except OSError:
+            return None
+    device = choose_device(choice)
+    return None if device.type == "cpu" else device

@@ -155,11 +155,11 @@ def _distinct(runs: NDArray[Any], length: int) -> tuple[NDArray[Any], NDArray[An
     """`np.unique` with its inverse, without a sort."""
     present = np.zeros(SYMBOLS**length, bool)
     present[runs] = True
-    distinct, place = numbered(present)
+    distinct, place = index_present(present)
     return distinct, place[runs]
 
 
-def numbered(present: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[Any]]:
+def index_present(present: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[Any]]:
     """The runs that are marked, and for each of those its place among them."""
     distinct = np.flatnonzero(present).astype(np.int32)
     place = np.empty(len(present), np.int32)

@@ -13,7 +13,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from junctura.core.progress import Progress, no_progress
-from junctura.learning.networks.two_classes import Inputs
+from junctura.learning.networks.convolutional import Inputs
 from junctura.traces.histograms.instrument import GOLD_CONTACT_G0, Instrument, sample_rows
 from junctura.traces.histograms.records import Levels
 from junctura.traces.histograms.scan import scan

@@ -7,7 +7,7 @@ from typing import Any
 from junctura.core.chunks import Arrays
 from junctura.core.model_files import ModelFormat
 from junctura.learning.networks import image_network, outline_network
-from junctura.learning.networks.two_classes import Logits, Weights, first_weights
+from junctura.learning.networks.convolutional import Logits, Weights, initial_weights
 from junctura.traces.filtering import inputs as outlines
 from junctura.traces.filtering.inputs import InputKind
 
@@ -35,7 +35,7 @@ class FilterModel:
 
     @classmethod
     def untrained(cls, takes: InputKind, seed: int) -> "FilterModel":
-        return cls(takes, first_weights(_SHAPES[takes], seed))
+        return cls(takes, initial_weights(_SHAPES[takes], seed))
 
     @property
     def logits(self) -> Logits:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.threads import one_thread
+from junctura.learning.networks.convolutional import Inputs, Schedule, probabilities, train
 from junctura.learning.networks.device import choose_device
-from junctura.learning.networks.two_classes import Inputs, Schedule, probabilities, train
 from junctura.traces.filtering.inputs import MarkedTraces, find_normalisation
 from junctura.traces.filtering.model import SHIPPED, THRESHOLD, FilterModel
 from junctura.traces.histograms.instrument import estimate_instrument

@@ -20,7 +20,7 @@ from junctura.analyses.shared.figures.trace_histograms import (
     length_histogram,
     rupture_figures,
 )
-from junctura.learning.components import at_most
+from junctura.learning.preprocessing import subsample
 from junctura.plotting import style
 from junctura.plotting.elements import histogram_curve
 from junctura.plotting.links import link_rows, restrict_to_class
@@ -98,7 +98,7 @@ def class_scatter(result: Result, columns: tuple[str, str], titles: list[str]) -
     for name, color in class_colors(class_names(result)).items():
         rows = np.flatnonzero((table["class"] == name).fill_null(False).to_numpy() & placed)
         if len(rows):
-            shown = at_most(
+            shown = subsample(
                 rows, max(_POINTS_SHOWN * len(rows) // placed.sum(), _FEWEST_SHOWN), random
             )
             few = placed.sum() < 1000

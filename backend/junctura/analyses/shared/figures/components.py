@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from junctura.analyses.base import Parameters
-from junctura.learning.components import Floats, Mask, Rows
+from junctura.core.arrays import BoolArray, FloatArray, IntArray
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import (
     INK,
@@ -37,7 +37,11 @@ class ComponentsView(Parameters):
 
 
 def components_figure(
-    log_g_edges: Floats, vectors: Floats, variance_shares: Floats, used: int, view: ComponentsView
+    log_g_edges: FloatArray,
+    vectors: FloatArray,
+    variance_shares: FloatArray,
+    used: int,
+    view: ComponentsView,
 ) -> PlotlyFigure:
     """`used` counts from 1."""
     lines = [
@@ -60,12 +64,12 @@ def components_figure(
 
 
 def distribution_figure(
-    values: Floats,
-    in_second: Mask,
+    values: FloatArray,
+    in_second: BoolArray,
     classes: Sequence[str],
     title: str,
-    tail_limits: Floats | None = None,
-    rows: Rows | None = None,
+    tail_limits: FloatArray | None = None,
+    rows: IntArray | None = None,
 ) -> PlotlyFigure:
     """A histogram of one value per trace, whole and by class, with any training tails shaded.
 
@@ -90,7 +94,7 @@ def distribution_figure(
     return shown if rows is None else link_rows(shown, values, rows=rows)
 
 
-def _line(log_g_edges: Floats, values: Floats, name: str, **line: Any) -> dict[str, Any]:
+def _line(log_g_edges: FloatArray, values: FloatArray, name: str, **line: Any) -> dict[str, Any]:
     return {
         "type": "scatter",
         "mode": "lines",
@@ -102,7 +106,7 @@ def _line(log_g_edges: Floats, values: Floats, name: str, **line: Any) -> dict[s
     }
 
 
-def _edges(values: Floats) -> Floats:
+def _edges(values: FloatArray) -> FloatArray:
     low, first, third, high = np.quantile(values, [0.005, 0.25, 0.75, 0.995]).tolist()
     margin = 0.12 * (high - low) or 1.0
     # Half of Freedman and Diaconis's width, which is made for a single hump.
@@ -112,7 +116,7 @@ def _edges(values: Floats) -> Floats:
 
 
 def _steps(
-    edges: Floats, values: Floats, name: str, color: str, filled: bool = True
+    edges: FloatArray, values: FloatArray, name: str, color: str, filled: bool = True
 ) -> dict[str, Any]:
     return {
         "type": "scatter",

@@ -7,7 +7,8 @@ import numpy as np
 
 from junctura.analyses.base import Figure, Result
 from junctura.analyses.shared.figures.classes import class_title
-from junctura.learning.components import Floats, at_most
+from junctura.core.arrays import FloatArray
+from junctura.learning.preprocessing import subsample
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import (
     INK,
@@ -26,11 +27,11 @@ _POINTS_SHOWN = 1500
 
 
 def swp_figure(
-    log_g_edges: Floats,
-    swp_by_seed: Floats,
+    log_g_edges: FloatArray,
+    swp_by_seed: FloatArray,
     names: Sequence[str],
     regions: Iterable[Any] = (),
-    component: tuple[int, Floats] | None = None,
+    component: tuple[int, FloatArray] | None = None,
     unit: str = "count",
     colors: Sequence[str] = (),
 ) -> PlotlyFigure:
@@ -110,7 +111,7 @@ def simpler_figures(result: Result, names: Sequence[str], score: str, unit: str)
 def _two_inputs(result: Result, names: Sequence[str], unit: str) -> PlotlyFigure:
     arrays, colors = result.arrays, class_colors(names)
     sums, reaches = arrays["region_sums"], arrays["region_axes"]
-    drawn = at_most(
+    drawn = subsample(
         np.flatnonzero(np.isfinite(sums[:, 0])), _POINTS_SHOWN, np.random.default_rng(0)
     )
     # The network that is explained makes only the first split of a tree.
@@ -193,7 +194,7 @@ def _by_bins(summary: Mapping[str, Any], score: str, title: str) -> PlotlyFigure
     )
 
 
-def _bars(log_g: Floats, values: Floats, name: str, color: str) -> dict[str, Any]:
+def _bars(log_g: FloatArray, values: FloatArray, name: str, color: str) -> dict[str, Any]:
     return {
         "type": "bar",
         "name": name,
@@ -204,7 +205,7 @@ def _bars(log_g: Floats, values: Floats, name: str, color: str) -> dict[str, Any
     }
 
 
-def _line(x: Floats, y: Floats, name: str, color: str) -> dict[str, Any]:
+def _line(x: FloatArray, y: FloatArray, name: str, color: str) -> dict[str, Any]:
     return {
         "type": "scatter",
         "mode": "lines",
@@ -216,7 +217,7 @@ def _line(x: Floats, y: Floats, name: str, color: str) -> dict[str, Any]:
     }
 
 
-def _band(log_g: Floats, by_seed: Floats, color: str) -> dict[str, Any]:
+def _band(log_g: FloatArray, by_seed: FloatArray, color: str) -> dict[str, Any]:
     return {
         "type": "scatter",
         "mode": "none",
@@ -237,7 +238,7 @@ def _shade(start: float, stop: float, color: str) -> dict[str, Any]:
     return {"type": "rect", **place, **look}
 
 
-def _about_zero(values: Floats) -> list[float]:
+def _about_zero(values: FloatArray) -> list[float]:
     """Two axes with such ranges share their zero."""
     reach = 1.08 * float(np.abs(values).max()) or 1.0
     return [-reach, reach]

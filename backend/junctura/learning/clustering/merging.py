@@ -6,17 +6,18 @@ from itertools import combinations
 
 import numpy as np
 
-from junctura.learning.components import Floats, Rows
-from junctura.learning.separation import CRITICAL_SIGMAS, regularised_covariance
-from junctura.learning.splits import Measures, Split
+from junctura.core.arrays import FloatArray, IntArray
+from junctura.learning.preprocessing import compact_labels
+from junctura.learning.separation.splits import Measures, Split
+from junctura.learning.separation.unimodality import CRITICAL_SIGMAS, regularised_covariance
 
 Pair = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Grouping:
+class Partition:
     # Each point's group, from 0 up.
-    labels: Rows
+    labels: IntArray
     # If there are two or more groups: two that lack a gap, or else the two with the weakest.
     weakest: Pair = (0, 0)
     gap: Split | None = None
@@ -34,42 +35,37 @@ class Grouping:
         return self.sigmas >= CRITICAL_SIGMAS
 
 
-def renumbered(labels: Rows) -> Rows:
-    """Without unused numbers."""
-    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
-
-
-def best_by_count(measures: Measures, proposals: Iterable[Rows]) -> dict[int, Grouping]:
+def best_by_count(measures: Measures, proposals: Iterable[IntArray]) -> dict[int, Partition]:
     """For each number of groups, the clearest that the proposals pass through as they merge.
 
     Points that cannot be measured are one group, or else join the group that is hardest to detect.
     """
-    detected, whole = measures.detected, Grouping(np.zeros(len(measures), np.intp))
+    detected, whole = measures.detected, Partition(np.zeros(len(measures), np.intp))
     if measures.evidence is None or detected.all():
         return _best_by_count(measures, proposals)
     if not detected.any():
         return {1: whole}
     rows, evidence, apart = np.flatnonzero(detected), measures.evidence, measures.detection_split
 
-    def extended(found: Grouping) -> Grouping:
+    def extended(found: Partition) -> Partition:
         margins = [np.median(evidence[rows[found.labels == n]]) for n in range(found.count)]
         stands_apart = apart is not None and apart.is_significant
         labels = np.full(len(measures), found.count if stands_apart else np.argmin(margins))
         labels[rows] = found.labels
         if apart and stands_apart and apart.sigmas < found.sigmas:
-            return Grouping(labels, (found.count, int(np.argmin(margins))), apart)
+            return Partition(labels, (found.count, int(np.argmin(margins))), apart)
         return replace(found, labels=labels)
 
     among_detected = _best_by_count(measures.take(rows), (each[rows] for each in proposals))
     return {1: whole} | {each.count: each for each in map(extended, among_detected.values())}
 
 
-def _best_by_count(measures: Measures, proposals: Iterable[Rows]) -> dict[int, Grouping]:
-    best: dict[int, Grouping] = {}
-    tried: list[Grouping] = []
+def _best_by_count(measures: Measures, proposals: Iterable[IntArray]) -> dict[int, Partition]:
+    best: dict[int, Partition] = {}
+    tried: list[Partition] = []
 
-    def consider(labels: Rows) -> None:
-        for grouping in merging(measures, labels):
+    def consider(labels: IntArray) -> None:
+        for grouping in merge_sequence(measures, labels):
             tried.append(grouping)
             if grouping.count not in best or grouping.sigmas > best[grouping.count].sigmas:
                 best[grouping.count] = grouping
@@ -84,7 +80,7 @@ def _best_by_count(measures: Measures, proposals: Iterable[Rows]) -> dict[int, G
     return dict(sorted(best.items()))
 
 
-def _into_valley(measures: Measures, grouping: Grouping) -> Rows | None:
+def _into_valley(measures: Measures, grouping: Partition) -> IntArray | None:
     """Cuts the weakest pair anew, if a valley lies near their border."""
     labels = grouping.labels.copy()
     first, second = (np.flatnonzero(labels == number) for number in grouping.weakest)
@@ -96,17 +92,17 @@ def _into_valley(measures: Measures, grouping: Grouping) -> Rows | None:
     return labels
 
 
-def _moments(points: Floats) -> tuple[Floats, Floats]:
+def _moments(points: FloatArray) -> tuple[FloatArray, FloatArray]:
     return points.mean(axis=0), regularised_covariance(points)
 
 
-def merging(measures: Measures, labels: Rows) -> Iterator[Grouping]:
+def merge_sequence(measures: Measures, labels: IntArray) -> Iterator[Partition]:
     """The groups as given, and then with the `weakest` two merged, until one is left.
 
     Of those that lack a gap the nearest go first, since two parts of one crowd can seem to have
     a gap while a third part lies between them.
     """
-    labels = renumbered(labels)
+    labels = compact_labels(labels)
     groups = {number: np.flatnonzero(labels == number) for number in range(labels.max() + 1)}
     moments = {number: _moments(measures.values[rows]) for number, rows in groups.items()}
     gaps: dict[Pair, Split] = {}
@@ -124,9 +120,9 @@ def merging(measures: Measures, labels: Rows) -> Iterator[Grouping]:
                 break
         else:
             a, b = min(pairs, key=lambda pair: gaps[pair].sigmas)
-        yield Grouping(renumbered(labels), (order.index(a), order.index(b)), gaps[a, b])
+        yield Partition(compact_labels(labels), (order.index(a), order.index(b)), gaps[a, b])
         new = order[-1] + 1
         labels = np.where((labels == a) | (labels == b), new, labels)
         groups[new] = np.concatenate([groups.pop(a), groups.pop(b)])
         moments[new] = _moments(measures.values[groups[new]])
-    yield Grouping(np.zeros(len(labels), np.intp))
+    yield Partition(np.zeros(len(labels), np.intp))

@@ -1,14 +1,68 @@
-"""Judging the split that each principal component offers, and choosing one without labels."""
+"""Whether a split follows the instrument rather than the junction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from junctura.learning.artefacts import Screen, Suspicion, ranks
-from junctura.learning.components import Floats, Mask
-from junctura.learning.splits import Measures, Split
-from junctura.learning.stability import STABLE, Halves
+from junctura.core.arrays import BoolArray, FloatArray
+from junctura.learning.preprocessing import ranks, standardise
+from junctura.learning.separation.splits import Measures, Split
+from junctura.learning.separation.stability import MIN_STABILITY, SplitHalves
+
+# The correlation from which a projection or split follows an artefact, and from which it is
+# passed over for an otherwise equal one.
+_FOLLOWS = 0.6
+_LEANS = 0.4
+
+
+@dataclass(frozen=True)
+class Confounder:
+    # Completes "follows …".
+    name: str
+    # How strongly each trace shows it; NaN where unknown.
+    values: FloatArray
+    # True if real classes can cause it too, as a plateau makes a record longer.
+    may_be_effect: bool = True
+
+
+@dataclass(frozen=True)
+class Confounding:
+    """The artefact that something follows most closely."""
+
+    name: str | None = None
+    correlation: float = 0.0
+
+    @property
+    def holds(self) -> bool:
+        return self.correlation >= _FOLLOWS
+
+    @property
+    def lingers(self) -> bool:
+        return self.correlation >= _LEANS
+
+
+class ConfounderScreen:
+    """Compares values with artefacts, by the larger of Pearson's and Spearman's correlation."""
+
+    def __init__(self, artefacts: Sequence[Confounder]) -> None:
+        self._known = [item for item in artefacts if not np.isnan(item.values).all()]
+        self._forms = [_forms(item.values) for item in self._known]
+
+    def closest(self, values: FloatArray | BoolArray, excuse_effects: bool = False) -> Confounding:
+        own = _forms(values.astype(np.float64))
+        found = [
+            Confounding(item.name, float(np.abs(np.mean(own * forms, axis=0)).max()))
+            for item, forms in zip(self._known, self._forms, strict=True)
+            if not (excuse_effects and item.may_be_effect)
+        ]
+        return max(found, key=lambda suspicion: suspicion.correlation, default=Confounding())
+
+
+def _forms(values: FloatArray) -> FloatArray:
+    filled = np.where(np.isnan(values), np.nanmedian(values), values)
+    return standardise(np.column_stack([filled, ranks(filled)]))
+
 
 # A component leads to a valley if it predicts its sides with this area under the ROC curve.
 _LEAST_GUIDANCE = 0.7
@@ -21,19 +75,21 @@ class Valley:
     """A split of a sample of traces, and the artefact that it follows most closely."""
 
     split: Split
-    sides: Mask
-    artefact: Suspicion
+    sides: BoolArray
+    artefact: Confounding
 
     @classmethod
-    def of(cls, split: Split, sides: Mask, screen: Screen, clear_counts: Floats) -> "Valley":
+    def of(
+        cls, split: Split, sides: BoolArray, screen: ConfounderScreen, clear_counts: FloatArray
+    ) -> "Valley":
         """`clear_counts` are the traces' histograms, well away from the instrument's limits."""
         return cls(split, sides, screen.closest(sides, _is_physical(split, sides, clear_counts)))
 
     @property
     def is_sound(self) -> bool:
-        return not self.artefact.holds and self.split.stability >= STABLE
+        return not self.artefact.holds and self.split.stability >= MIN_STABILITY
 
-    def guidance(self, projection: Floats) -> float:
+    def guidance(self, projection: FloatArray) -> float:
         """The area under the ROC curve of a projection, as a guess at the second side."""
         rank = ranks(projection)
         return 0.5 + float(rank[self.sides].mean() - rank[~self.sides].mean())
@@ -44,12 +100,12 @@ class Candidate:
     # Counted from 1.
     component: int
     valley: Valley | None
-    artefact: Suspicion
+    artefact: Confounding
     stability: float
 
     @property
     def stable(self) -> bool:
-        return self.stability >= STABLE
+        return self.stability >= MIN_STABILITY
 
     @property
     def two_groups(self) -> bool:
@@ -67,14 +123,19 @@ class Candidate:
         return 3, self.valley.split.sigmas
 
 
-def sound_valleys(measures: Measures, screen: Screen, clear_counts: Floats) -> list[Valley]:
+def find_sound_valleys(
+    measures: Measures, screen: ConfounderScreen, clear_counts: FloatArray
+) -> list[Valley]:
     """Those that are stable and follow no artefact, the most significant first."""
     found = (Valley.of(s, s.sides(measures), screen, clear_counts) for s in measures.splits())
     return [valley for valley in found if valley.is_sound]
 
 
-def judge_components(
-    valleys: Sequence[Valley], halves: Halves, projections: Floats, screen: Screen
+def assess_components(
+    valleys: Sequence[Valley],
+    halves: SplitHalves,
+    projections: FloatArray,
+    screen: ConfounderScreen,
 ) -> list[Candidate]:
     """One candidate for each row of `projections`, which is (components, traces).
 
@@ -103,7 +164,7 @@ def judge_components(
     ]
 
 
-def _is_physical(split: Split, sides: Mask, clear_counts: Floats) -> bool:
+def _is_physical(split: Split, sides: BoolArray, clear_counts: FloatArray) -> bool:
     """Whether two groups differ in more than the scale of their histograms."""
     if not split.is_significant or split.by_detection:
         return split.is_significant

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from junctura.learning.components import Floats, Mask, Rows
+from junctura.core.arrays import BoolArray, FloatArray, IntArray
 from junctura.learning.networks.classifier import Classifier, Trainer
 
 # Each row's class, counted from 0.
@@ -20,12 +20,12 @@ _FEW_INPUTS, _FEW_INPUTS_STEPS, _FEW_INPUTS_PACE = 5, 120, 5
 
 
 @dataclass(frozen=True)
-class Examples:
+class CrossValidation:
     # (rows, bins), in the order of recording.
-    counts: Floats
+    counts: FloatArray
     labels: Labels
     # How much each row counts, in training and in `accuracy`.
-    weights: Floats
+    weights: FloatArray
     folds: int
     seed: int
     device: torch.device
@@ -35,7 +35,7 @@ class Examples:
         return int(self.labels.max()) + 1
 
     @cached_property
-    def fold_of(self) -> Rows:
+    def fold_of(self) -> IntArray:
         """A fold is a run of consecutive rows of each class, since neighbours are alike."""
         folds = np.empty(len(self.labels), np.intp)
         for label in range(self.classes):
@@ -43,11 +43,13 @@ class Examples:
             folds[rows] = np.arange(len(rows)) * self.folds // max(len(rows), 1)
         return folds
 
-    def fold_weights(self, fold: int) -> Floats:
+    def fold_weights(self, fold: int) -> FloatArray:
         """For learning without that fold; with any other number, from all rows."""
         return self.weights * (self.fold_of != fold)
 
-    def train(self, hidden: int, without: Sequence[int], bases: Floats | None) -> list[Classifier]:
+    def train(
+        self, hidden: int, without: Sequence[int], bases: FloatArray | None
+    ) -> list[Classifier]:
         """One network for each entry of `without`, which is the fold that it never sees."""
         copies = len(without)
         trainer = Trainer(
@@ -66,7 +68,7 @@ class Examples:
             )
         return trainer.fit_all(self.counts, self.labels, chances, _STEPS)
 
-    def held_out(self, classify: Callable[[int, Floats], Labels | Mask]) -> Labels:
+    def held_out(self, classify: Callable[[int, FloatArray], Labels | BoolArray]) -> Labels:
         """Every row's class, from a rule that is given a fold's number and its counts."""
         found = np.empty_like(self.labels)
         for fold in range(self.folds):
@@ -101,3 +103,77 @@ class Examples:
         """Rows by their label (down) and by the class found (across)."""
         cells = np.bincount(self.labels * self.classes + found, minlength=self.classes**2)
         return cells.reshape(self.classes, self.classes)
+
+
+_WINDOW_EDGES = 51
+_WINDOWS_TRIED = 12
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Names class 1 on one side of a threshold on a weighted sum of the counts."""
+
+    bin_weights: FloatArray
+    threshold: float
+    above: bool
+    # On the rows that it was chosen from.
+    accuracy: float
+
+    def __call__(self, counts: FloatArray) -> BoolArray:
+        return (counts @ self.bin_weights > self.threshold) == self.above
+
+
+def sign_rules(
+    vectors: FloatArray,
+    mean_counts: FloatArray,
+    counts: FloatArray,
+    labels: Labels,
+    weights: FloatArray,
+) -> list[Rule]:
+    """For each component, the sign of the centred projection. Labels say which sign is which."""
+    rules = []
+    for vector in vectors.astype(counts.dtype):
+        projection = counts @ vector
+        middle = float(mean_counts @ vector)
+        right = float(np.average((projection > middle) == labels, weights=weights))
+        rules.append(Rule(vector, middle, right >= 0.5, max(right, 1 - right)))
+    return rules
+
+
+class Windows:
+    """Rules that count the points in one window of bins."""
+
+    def __init__(self, counts: FloatArray, labels: Labels) -> None:
+        self._labels = labels
+        bins = counts.shape[1]
+        edges = np.unique(np.linspace(0, bins, _WINDOW_EDGES).round())
+        self._below_edge = (np.arange(bins) < edges[:, None]).astype(counts.dtype)
+        self._sums = self._below_edge @ counts.T
+
+    def rules(self, weights: FloatArray) -> list[Rule]:
+        """Only the windows that correlate best with the labels get a search for a threshold."""
+        covariance = np.cov(np.vstack([self._sums, self._labels]), aweights=weights)
+        starts, stops = np.triu_indices(len(self._sums), 1)
+        variance = np.diag(covariance)[[starts, stops]].sum(axis=0) - 2 * covariance[starts, stops]
+        fit = (covariance[-1, stops] - covariance[-1, starts]) ** 2 / np.maximum(variance, 1e-9)
+        return [
+            _best_threshold(
+                self._below_edge[stops[at]] - self._below_edge[starts[at]],
+                self._sums[stops[at]] - self._sums[starts[at]],
+                self._labels,
+                weights,
+            )
+            for at in np.argsort(-fit)[:_WINDOWS_TRIED]
+        ]
+
+
+def _best_threshold(
+    window: FloatArray, points: FloatArray, labels: Labels, weights: FloatArray
+) -> Rule:
+    values, places = np.unique(points, return_inverse=True)
+    # The accuracy of naming class 1 above each value.
+    gained = np.bincount(places, weights * (1 - 2 * labels)).cumsum()
+    right = (weights @ labels + gained) / weights.sum()
+    best = int(np.argmax(np.abs(right - 0.5)))
+    threshold = float(values[best : best + 2].mean())
+    return Rule(window, threshold, bool(right[best] >= 0.5), 0.5 + abs(float(right[best]) - 0.5))

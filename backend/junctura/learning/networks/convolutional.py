@@ -1,7 +1,5 @@
 """Training and running any network that gives two logits. torch is imported only if needed."""
 
-import ctypes
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,8 +10,6 @@ from numpy.typing import NDArray
 
 from junctura.core.progress import Progress, no_progress
 from junctura.learning.networks.device import (
-    DeviceChoice,
-    choose_device,
     in_batches,
     with_batch_that_fits,
 )
@@ -41,7 +37,7 @@ class Schedule:
     weight_decay: float = 0.0
 
 
-def first_weights(shapes: dict[str, tuple[int, ...]], seed: int) -> Weights:
+def initial_weights(shapes: dict[str, tuple[int, ...]], seed: int) -> Weights:
     """He's initialisation, from NumPy so that every device starts alike."""
     rng, weights = np.random.default_rng(seed), {}
     for name, shape in shapes.items():
@@ -49,19 +45,6 @@ def first_weights(shapes: dict[str, tuple[int, ...]], seed: int) -> Weights:
         weights[name] = rng.normal(0, spread, shape).astype(np.float32)
         weights[f"{name}_bias"] = np.zeros(shape[0], np.float32)
     return weights
-
-
-def device_unless_cpu(choice: DeviceChoice) -> "torch.device | None":
-    """None for the CPU. Without NVIDIA's driver, that is known without importing torch."""
-    if choice == "cpu":
-        return None
-    if choice == "auto":
-        try:
-            ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-        except OSError:
-            return None
-    device = choose_device(choice)
-    return None if device.type == "cpu" else device
 
 
 def probabilities(

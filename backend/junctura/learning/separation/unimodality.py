@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from junctura.learning.components import Floats, Mask, Rows
-from junctura.learning.stability import SAME_SPLIT, agreement
+from junctura.core.arrays import BoolArray, FloatArray, IntArray
+from junctura.learning.separation.stability import SAME_SPLIT_AGREEMENT, split_agreement
 
 # One population of the least favourable shape reaches this in 1% of tests: `benchmarks.separation`.
 CRITICAL_SIGMAS = 1.7
@@ -36,14 +36,14 @@ _TESTED_SIGMAS = 2.0
 class Separation:
     """A plane between two groups of points, and the evidence for a valley there."""
 
-    direction: Floats
+    direction: FloatArray
     threshold: float
     # How far the held-out density in the valley lies under the lower peak, in standard errors.
     sigmas: float = 0.0
     # 1 − (density in the valley) / (density at the lower peak), of held-out points.
     depth: float = 0.0
     # For each half, the side on which its own plane puts every point. Neighbours share no point.
-    sides_by_half: Mask | None = None
+    sides_by_half: BoolArray | None = None
 
     @property
     def is_significant(self) -> bool:
@@ -54,12 +54,12 @@ class Separation:
         """Rounded down, so that a valley that falls short never reads as enough."""
         return float(np.floor(10 * self.sigmas) / 10)
 
-    def scores(self, points: Floats) -> Floats:
+    def scores(self, points: FloatArray) -> FloatArray:
         """Positive on the second side. The two sides' means lie 1 apart."""
         return points @ self.direction - self.threshold
 
 
-def separation(points: Floats, second: Mask, turns: int = 0, seed: int = 0) -> Separation:
+def separation(points: FloatArray, second: BoolArray, turns: int = 0, seed: int = 0) -> Separation:
     """Tests for a valley between the points in `second` and the others.
 
     `points` is (points, measures), in units of each measure's resolution: a gap narrower than 1
@@ -69,7 +69,9 @@ def separation(points: Floats, second: Mask, turns: int = 0, seed: int = 0) -> S
     return separations(points, second[None], turns, seed)[0]
 
 
-def separations(points: Floats, guesses: Mask, turns: int = 0, seed: int = 0) -> list[Separation]:
+def separations(
+    points: FloatArray, guesses: BoolArray, turns: int = 0, seed: int = 0
+) -> list[Separation]:
     """As `separation`, for each row of `guesses`. Those that lead to one split are tested once."""
     random = np.random.default_rng(seed)
     origin = points.mean(axis=0, dtype=np.float64)
@@ -77,20 +79,24 @@ def separations(points: Floats, guesses: Mask, turns: int = 0, seed: int = 0) ->
     axes, windows = _search(dithered, np.ones_like(guesses), guesses, turns)
     thresholds = np.sum((axes.starts + origin) * axes.directions, axis=1) + windows.cuts
     sides = axes.scores > windows.cuts[:, None]
-    tested: list[Mask] = []
+    tested: list[BoolArray] = []
     found: list[Separation] = []
     for guess in np.argsort(-windows.sigmas, kind="stable"):
         plane = Separation(axes.directions[guess], float(thresholds[guess]))
         if windows.sigmas[guess] < _TESTED_SIGMAS:
             return found or [plane]
-        if all(agreement(sides[guess], other) < SAME_SPLIT for other in tested):
+        if all(split_agreement(sides[guess], other) < SAME_SPLIT_AGREEMENT for other in tested):
             tested.append(sides[guess])
             found.append(_cross_tested(plane, dithered, guesses[guess], turns, random))
     return found
 
 
 def _cross_tested(
-    plane: Separation, points: Floats, second: Mask, turns: int, random: np.random.Generator
+    plane: Separation,
+    points: FloatArray,
+    second: BoolArray,
+    turns: int,
+    random: np.random.Generator,
 ) -> Separation:
     """Each half starts again from the guess, so it knows nothing of the other half's valleys."""
     halves = _stratified_halves(second, random)
@@ -110,7 +116,7 @@ def _cross_tested(
     )
 
 
-def regularised_covariance(points: Floats) -> Floats:
+def regularised_covariance(points: FloatArray) -> FloatArray:
     """Widened by the resolution, and by what so few points cannot show."""
     offsets = points - points.mean(axis=0)
     covariance = offsets.T @ offsets / len(points)
@@ -118,7 +124,9 @@ def regularised_covariance(points: Floats) -> Floats:
     return covariance + np.diag(1 + unseen)
 
 
-def _search(points: Floats, choosing: Mask, second: Mask, turns: int) -> tuple["_Axes", "_Windows"]:
+def _search(
+    points: FloatArray, choosing: BoolArray, second: BoolArray, turns: int
+) -> tuple["_Axes", "_Windows"]:
     """Each row of `choosing` is a set of points that chooses an axis and windows for itself."""
     products = (points[:, :, None] * points[:, None]).reshape(len(points), -1)
     sides = np.broadcast_to(second, choosing.shape)
@@ -129,7 +137,7 @@ def _search(points: Floats, choosing: Mask, second: Mask, turns: int) -> tuple["
     return axes, windows
 
 
-def _stratified_halves(second: Mask, random: np.random.Generator) -> Mask:
+def _stratified_halves(second: BoolArray, random: np.random.Generator) -> BoolArray:
     """(halves, points): complementary pairs, each with half of either side."""
     orders = np.argsort(second + random.random((_HALVINGS, len(second))), axis=1)
     first = np.zeros(orders.shape, bool)
@@ -137,14 +145,16 @@ def _stratified_halves(second: Mask, random: np.random.Generator) -> Mask:
     return np.stack([first, ~first], axis=1).reshape(2 * _HALVINGS, -1)
 
 
-def _excess_sigmas(peak: Rows, peak_bins: Rows, valley: Rows, valley_bins: Rows) -> Floats:
+def _excess_sigmas(
+    peak: IntArray, peak_bins: IntArray, valley: IntArray, valley_bins: IntArray
+) -> FloatArray:
     """Compares two Poisson rates by their roots, which have a variance of 1 / (4 × width)."""
     null_bins = _NULL_DENSITY_RATIO * valley_bins
     difference = np.sqrt(peak / peak_bins) - np.sqrt((valley + 0.5) / null_bins)
     return difference * (2 / np.sqrt(1 / peak_bins + 1 / null_bins))
 
 
-def _bin_numbers(scores: Floats) -> Rows:
+def _bin_numbers(scores: FloatArray) -> IntArray:
     """From 1 to `_BINS`; 0 and `_BINS` + 1 lie beyond the ends."""
     return ((scores + 1) * _BINS_PER_UNIT + 1).clip(0, _BINS + 1).astype(np.intp)
 
@@ -154,13 +164,13 @@ class _Windows:
     """A peak, a valley and a peak on each of several axes."""
 
     # (axes, 3), in bins.
-    starts: Rows
-    stops: Rows
+    starts: IntArray
+    stops: IntArray
     # (axes,), among the points that chose them.
-    sigmas: Floats
+    sigmas: FloatArray
 
     @classmethod
-    def best(cls, scores: Floats, choosing: Mask) -> "_Windows":
+    def best(cls, scores: FloatArray, choosing: BoolArray) -> "_Windows":
         """Those with the most significant valley between the two means."""
         each = np.arange(len(scores))
         cells = (_bin_numbers(scores) + (_BINS + 2) * each[:, None])[choosing]
@@ -198,11 +208,11 @@ class _Windows:
         return cls(starts, starts + widths, weaker[each, best])
 
     @property
-    def cuts(self) -> Floats:
+    def cuts(self) -> FloatArray:
         middles = (self.starts[:, 1] + self.stops[:, 1]) / (2 * _BINS_PER_UNIT) - 1
         return np.where(self.sigmas >= _FOLLOWED_SIGMAS, middles, 0.5)
 
-    def members(self, scores: Floats) -> Mask:
+    def members(self, scores: FloatArray) -> BoolArray:
         """(axes, 3, points)."""
         numbers = _bin_numbers(scores)[:, None]
         return (numbers > self.starts[..., None]) & (
@@ -215,15 +225,17 @@ class _Axes:
     """Fisher's discriminants between two sides, one for each set of points that chooses."""
 
     # (axes, measures): the first side's mean, and the weights that give the second's a score of 1.
-    starts: Floats
-    directions: Floats
+    starts: FloatArray
+    directions: FloatArray
     # (axes, measures, measures): the sum of the two sides' covariances.
-    covariances: Floats
+    covariances: FloatArray
     # (axes, points)
-    scores: Floats
+    scores: FloatArray
 
     @classmethod
-    def between(cls, points: Floats, products: Floats, choosing: Mask, second: Mask) -> "_Axes":
+    def between(
+        cls, points: FloatArray, products: FloatArray, choosing: BoolArray, second: BoolArray
+    ) -> "_Axes":
         """`products` holds each point's outer product with itself, flattened."""
         members = np.stack([choosing & ~second, choosing & second]).astype(np.float64)
         sizes, measures = members.sum(axis=2, keepdims=True).clip(1), points.shape[1]
@@ -239,7 +251,7 @@ class _Axes:
         scores = directions @ points.T - np.sum(directions * means[0], axis=1, keepdims=True)
         return cls(means[0], directions, covariances, scores)
 
-    def unbent(self, points: Floats, members: Mask) -> Floats:
+    def unbent(self, points: FloatArray, members: BoolArray) -> FloatArray:
         """Scores along the circle through the centroids of the three windows' `members`.
 
         Projected on a line, a curved population piles up at both ends, as if it had a valley.

@@ -5,17 +5,21 @@ from functools import cached_property
 
 import numpy as np
 
-from junctura.learning.components import Floats, Mask, Rows
-from junctura.learning.separation import (
+from junctura.core.arrays import BoolArray, FloatArray, IntArray
+from junctura.learning.separation.stability import (
+    SAME_SPLIT_AGREEMENT,
+    agreement_lower_bound,
+    split_agreement,
+)
+from junctura.learning.separation.unimodality import (
     Separation,
     regularised_covariance,
     separation,
     separations,
 )
-from junctura.learning.stability import SAME_SPLIT, agreement, assured_agreement
 
 # A valley of this significance shows no groups, but is a better place to cut than any other.
-NEARLY_SIGMAS = 1.2
+MARGINAL_SIGMAS = 1.2
 
 # A detector misses a few of any population, so so small a share is no group of its own.
 _MISSED_SHARE = 0.1
@@ -36,32 +40,32 @@ class Measures:
     """What groups are sought in."""
 
     # (points, measures), in units of each one's resolution; the most telling first.
-    values: Floats
+    values: FloatArray
     # The last so many columns may sharpen a valley, but make none by themselves.
     aids: int = 0
     # The points that were not detected, of which `values` tell nothing; and for every point the
     # evidence on which that was decided, in units of resolution too.
-    undetected: Mask | None = None
-    evidence: Floats | None = None
+    undetected: BoolArray | None = None
+    evidence: FloatArray | None = None
     # So many points may go undetected for each that is detected, though they are of its kind.
     hidden_per_detected: float = 0.0
     # Points with one number from 0 up are known to be one population, whatever their values.
-    populations: Rows | None = None
+    populations: IntArray | None = None
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, rows: Rows) -> "Measures":
+    def take(self, rows: IntArray) -> "Measures":
         arrays = {
             name: x[rows] for name, x in vars(self).items() if name in _PER_POINT and x is not None
         }
         return replace(self, **arrays)
 
     @cached_property
-    def detected(self) -> Mask:
+    def detected(self) -> BoolArray:
         return np.ones(len(self), bool) if self.undetected is None else ~self.undetected
 
-    def test(self, first: Rows, second: Rows, may_move: bool = False) -> "Split":
+    def test(self, first: IntArray, second: IntArray, may_move: bool = False) -> "Split":
         """Whether two sets of points are two groups; if `may_move`, at any border near theirs."""
         if (by_detection := self.detection_split) and by_detection.is_significant:
             hidden = [2 * self.detected[rows].sum() < len(rows) for rows in (first, second)]
@@ -85,8 +89,8 @@ class Measures:
         distinct: list[Split] = []
         for split in sorted(filter(None, found), key=lambda split: -split.sigmas):
             sides = split.sides(self)
-            if split.sigmas >= NEARLY_SIGMAS and all(
-                agreement(sides, s.sides(self)) < SAME_SPLIT for s in distinct
+            if split.sigmas >= MARGINAL_SIGMAS and all(
+                split_agreement(sides, s.sides(self)) < SAME_SPLIT_AGREEMENT for s in distinct
             ):
                 distinct.append(split)
         return distinct
@@ -102,7 +106,7 @@ class Measures:
             return None
         return Split(separation(self.evidence[:, None], self.detected), by_detection=True)
 
-    def _searched(self, rows: Rows, guesses: list[Mask]) -> list["Split"]:
+    def _searched(self, rows: IntArray, guesses: list[BoolArray]) -> list["Split"]:
         """The most significant first. `guesses` holds some for each of the first measures."""
         values = self.values[rows]
         found = separations(values, np.vstack(guesses), _TURNS)
@@ -112,7 +116,7 @@ class Measures:
         checked = (self._checked(each, rows, each.scores(values) > 0) for each in found)
         return sorted(checked, key=lambda split: -split.sigmas)
 
-    def _checked(self, found: Separation, rows: Rows, sides: Mask) -> "Split":
+    def _checked(self, found: Separation, rows: IntArray, sides: BoolArray) -> "Split":
         """Refuses a valley that makes no two groups of `rows`."""
         split, fewest = Split(found), max(_SMALLEST_SHARE * self.detected.sum(), _FEWEST_POINTS)
         first, second = rows[~sides], rows[sides]
@@ -129,7 +133,7 @@ class Measures:
         fainter = np.median(self.evidence[second]) < np.median(self.evidence[first])
         return replace(split, undetected_side=bool(fainter))
 
-    def _are_one_population(self, first: Rows, second: Rows) -> bool:
+    def _are_one_population(self, first: IntArray, second: IntArray) -> bool:
         if self.populations is None:
             return False
         one, other = (np.bincount(self.populations[r] + 1).argmax() for r in (first, second))
@@ -157,24 +161,24 @@ class Split:
     @property
     def stability(self) -> float:
         halves = self.separation.sides_by_half
-        return 0.0 if halves is None else assured_agreement(list(halves))
+        return 0.0 if halves is None else agreement_lower_bound(list(halves))
 
     def refused(self) -> "Split":
         return replace(self, separation=replace(self.separation, sigmas=0.0))
 
-    def scores(self, measures: Measures) -> Floats:
+    def scores(self, measures: Measures) -> FloatArray:
         """Positive on the second side; NaN for a point that has no place on this axis."""
         if self.by_detection and measures.evidence is not None:
             return self.separation.scores(measures.evidence[:, None])
         return np.where(measures.detected, self.separation.scores(measures.values), np.nan)
 
-    def sides(self, measures: Measures) -> Mask:
+    def sides(self, measures: Measures) -> BoolArray:
         if self.by_detection:
             return measures.detected
         return np.where(measures.detected, self.scores(measures) > 0, self.undetected_side)
 
 
-def distance(first: Floats, second: Floats) -> float:
+def distance(first: FloatArray, second: FloatArray) -> float:
     """Mahalanobis's, between two groups of points, in their mean covariance."""
     step = second.mean(axis=0) - first.mean(axis=0)
     covariance = (regularised_covariance(first) + regularised_covariance(second)) / 2
