@@ -101,11 +101,11 @@ def _try(name: str) -> None:
 @cache
 def _stamp() -> Path:
     """Beside numba's cache, and named after all that it depends on."""
-    from llvmlite.binding import get_host_cpu_name
+    from junctura.core.numba_internals import host_cpu_name
 
     package = Path(junctura.__file__).parent
     changed = max(file.stat().st_mtime for file in package.rglob("*.py"))
-    identity = (package, changed, sys.version, version("numba"), get_host_cpu_name())
+    identity = (package, changed, sys.version, version("numba"), host_cpu_name())
     name = f"warm-up-{hashlib.sha256(repr(identity).encode()).hexdigest()[:16]}"
     return Path(os.environ.get("NUMBA_CACHE_DIR") or package / "__pycache__") / name
 
