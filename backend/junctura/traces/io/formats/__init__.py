@@ -5,7 +5,6 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable
-from types import ModuleType
 
 import numpy as np
 
@@ -37,6 +36,13 @@ READERS: dict[str, Callable[[str, bytes], bool]] = {
     "float_dat": lambda name, head: name.endswith((".dat", ".bin")) and not _is_text(head),
     "delft": lambda name, head: name.endswith(".dat") and bool(re.search(rb"[\r\n]\0?@", head)),
     "text": lambda name, head: _is_text(head) and not name.endswith(_CONTAINERS),
+}
+
+_ENTRY = {
+    "npy": "numpy_files:read_npy",
+    "npz": "numpy_files:read_npz",
+    "float_dat": "lab_formats:read_float_dat",
+    "delft": "lab_formats:read_delft",
 }
 
 _NO_DATA = re.compile(
@@ -78,7 +84,7 @@ def read_file(file: InputFile) -> list[Part]:
     if file.size > MAX_FILE_BYTES:
         raise InputError(f"the file is larger than {MAX_FILE_BYTES // 2**30} GiB. Split it.")
     try:
-        parts: list[Part] = reader_of(file).read(file)
+        parts: list[Part] = reader_of(file)(file)
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(f"it is truncated or damaged in its archive ({error}).") from None
     except (PermissionError, FileNotFoundError) as error:
@@ -86,14 +92,15 @@ def read_file(file: InputFile) -> list[Part]:
     return [piece for part in parts for piece in _by_bias(part, file)]
 
 
-def reader_of(file: InputFile) -> ModuleType:
+def reader_of(file: InputFile) -> Callable[[InputFile], list[Part]]:
     name = file.base_name.lower()
     with file.open() as stream:
         head = stream.read(16_384)
     reader = next((module for module, reads in READERS.items() if reads(name, head)), None)
     if reader is None:
         raise InputError(_why_unknown(name))
-    return importlib.import_module(f"{__name__}.{reader}")
+    module, _, function = _ENTRY.get(reader, f"{reader}:read").partition(":")
+    return getattr(importlib.import_module(f"{__name__}.{module}"), function)
 
 
 def _by_bias(part: Part, file: InputFile) -> list[Part]:
