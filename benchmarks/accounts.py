@@ -5,10 +5,9 @@ import time
 from pathlib import Path
 
 from junctura.services.access import fetch, select_visible
-from junctura.services.accounts import credentials as accounts
+from junctura.services.accounts import credentials
 from junctura.services.site import Settings, Site
-from junctura.store.tables import Dataset, Project, Reading, Run, RunInput
-from junctura.store.tables.accounts import add_member
+from junctura.store.tables import Dataset, Project, Reading, Run, RunInput, add_member
 
 MEMBERS = 30
 DATASETS_EACH = 100
@@ -46,8 +45,8 @@ def main(folder):
     site.prepare()
     with site.database.writing() as db:
         dataset_id, run_id = fill(db)
-    user = accounts.first_administrator(site)
-    secret = accounts.create_api_token(site, user, accounts.TokenRequest(name="timed")).secret
+    user = credentials.first_administrator(site)
+    secret = credentials.create_api_token(site, user, credentials.TokenRequest(name="timed")).secret
 
     def reading(query):
         with site.database.reading() as db:
@@ -59,7 +58,7 @@ def main(folder):
         ).all()
 
     steps = {
-        "Identifying a request": lambda: accounts.authenticate(site, "api", secret),
+        "Identifying a request": lambda: credentials.authenticate(site, "api", secret),
         "Opening a dataset": lambda: reading(lambda db: fetch(db, user, Dataset, dataset_id)),
         "Opening a run": lambda: reading(lambda db: fetch(db, user, Run, run_id)),
         "Finding the latest 100 runs": lambda: reading(latest_runs),

@@ -17,9 +17,8 @@ import psutil
 from benchmarks.common import under_new_noise
 from junctura.core.progress import no_progress
 from junctura.services import jobs
-from junctura.services.accounts import credentials as accounts
-from junctura.services.datasets import catalog as datasets
-from junctura.services.datasets import live, uploads
+from junctura.services.accounts import credentials
+from junctura.services.datasets import catalog, live, uploads
 from junctura.services.scheduling import tasks
 from junctura.services.site import Settings, Site
 from junctura.store.tables import Reading
@@ -36,7 +35,7 @@ class Night:
         self.site = Site(Settings(data_dir=folder))
         self.site.prepare()
         self.user, self.blocks, self.streams = (
-            accounts.first_administrator(self.site),
+            credentials.first_administrator(self.site),
             blocks,
             streams,
         )
@@ -44,8 +43,8 @@ class Night:
         self.size_bytes = 0
 
     def new_dataset(self):
-        request = datasets.DatasetRequest(name="night", read=READ)
-        return datasets.create(self.site, self.user, request).id
+        request = catalog.DatasetRequest(name="night", read=READ)
+        return catalog.create(self.site, self.user, request).id
 
     def next_block(self):
         traces = self.blocks[self.count // TRACES % len(self.blocks)]
@@ -118,8 +117,8 @@ def main():
                 len(list(Path(folder, "outputs").iterdir())),
                 psutil.Process().num_fds() - opened,
             ]
-            change = datasets.DatasetChange(read=READ | {"step_nm": 0.004})
-            datasets.change(night.site, night.user, night.dataset, change)
+            change = catalog.DatasetChange(read=READ | {"step_nm": 0.004})
+            catalog.change(night.site, night.user, night.dataset, change)
             cells += [night.cpu_ms(), *left]
             print(f"| {title} | {' | '.join(f'{cell:,.0f}' for cell in cells)} |")
 

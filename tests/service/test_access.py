@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.service.people import FROM_PAGE, PASSWORD, client, code_of, invite, join, with_token
-from junctura.services.accounts import passwords as attempts
+from junctura.services.accounts import passwords
 from junctura.services.accounts.passwords import AttemptLimiter, TooManyAttemptsError
 
 
@@ -75,13 +75,13 @@ def test_a_token_is_shown_once_and_can_be_revoked(server):
 
 def test_a_guesser_is_stopped_and_locks_nobody_out(server):
     member, colleague, guesser = join(server), join(server), client(server)
-    tries = attempts.MAX_FAILURES_PER_SOURCE
+    tries = passwords.MAX_FAILURES_PER_SOURCE
     with ThreadPoolExecutor(4) as pool:
         answers = pool.map(lambda n: sign_in(guesser, member.name, f"guess {n}"), range(tries + 3))
     assert sorted(answer.status_code for answer in answers) == [401] * tries + [429] * 3
     even_if_right = sign_in(guesser, member.name.upper())
     assert even_if_right.status_code == 429
-    assert 0 < int(even_if_right.headers["Retry-After"]) <= attempts.FAILURE_WINDOW_S
+    assert 0 < int(even_if_right.headers["Retry-After"]) <= passwords.FAILURE_WINDOW_S
 
     assert sign_in(client(server), colleague.name).status_code == 204
     assert sign_in(client(server), member.name, address="192.0.2.7").status_code == 204
@@ -94,14 +94,14 @@ def test_a_guesser_is_stopped_and_locks_nobody_out(server):
 def test_attempts_are_limited_across_addresses_in_bounded_memory_and_forgotten_in_time():
     now_s = [0]
     counted = AttemptLimiter(lambda: now_s[0])
-    for address in range(attempts.MAX_FAILURES_PER_TARGET):
+    for address in range(passwords.MAX_FAILURES_PER_TARGET):
         counted.begin("member", str(address), is_real=True)
-    for name in range(5 * attempts.MAX_UNKNOWN_NAMES):
+    for name in range(5 * passwords.MAX_UNKNOWN_NAMES):
         counted.begin(str(name), "flood", is_real=False)
-    assert len(counted._made_up) == attempts.MAX_UNKNOWN_NAMES
+    assert len(counted._made_up) == passwords.MAX_UNKNOWN_NAMES
     with pytest.raises(TooManyAttemptsError, match="15 minutes"):
         counted.begin("member", "another", is_real=True)
-    now_s[0] = attempts.FAILURE_WINDOW_S
+    now_s[0] = passwords.FAILURE_WINDOW_S
     counted.begin("member", "another", is_real=True)
     assert len(counted._real["member"]) == 1
 

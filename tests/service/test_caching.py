@@ -13,8 +13,8 @@ from harness.service.servers import eventually
 from junctura.analyses.base import Result
 from junctura.engine.results import FinishedRun
 from junctura.services import caching
-from junctura.services.accounts import credentials as accounts
-from junctura.services.runs import submission as runs
+from junctura.services.accounts import credentials
+from junctura.services.runs import results, submission
 from junctura.store.tables import Run
 
 MIB = 2**20
@@ -82,16 +82,16 @@ def test_clearing_also_drops_a_value_that_is_in_a_cycle_or_still_loading():
 def test_two_large_results_are_not_both_held(site, monkeypatch):
     budget = TLRUCache(12 * MIB, caching._entries.ttu, getsizeof=caching._entries.getsizeof)
     monkeypatch.setattr(caching, "_entries", budget)
-    owner = accounts.first_administrator(site)
+    owner = credentials.first_administrator(site)
 
     def opened(rows):
-        request = runs.RunRequest(analysis="dna-predict", parameters={"length": 4})
-        run_id = runs.submit(site, owner, request).id
+        request = submission.RunRequest(analysis="dna-predict", parameters={"length": 4})
+        run_id = submission.submit(site, owner, request).id
         with site.files.new_output(run_id) as folder, site.database.writing() as db:
             table = pl.DataFrame({"log10_g": np.zeros(rows)})
             FinishedRun("dna-predict", {}, Result({}, table), {}).store(folder)
             db.get_one(Run, run_id).folder = run_id
-        return weakref.ref(runs.open_result(site, owner, run_id))
+        return weakref.ref(results.open_result(site, owner, run_id))
 
     first = opened(MIB)
     assert len(first().result.table) == MIB

@@ -15,7 +15,7 @@ from harness.service.servers import eventually, site_of
 from harness.traces import samples
 from junctura import client
 from junctura.client import JuncturaError
-from junctura.store.tables.accounts import Instrument
+from junctura.store.tables import Instrument
 from tests.service.rig import Rig, lines
 
 

@@ -10,16 +10,11 @@ from harness.service.servers import eventually
 from harness.traces import samples
 from junctura.services import projects, trash
 from junctura.services.access import ForbiddenError, NotFoundError
-from junctura.services.accounts import credentials as accounts
-from junctura.services.datasets import catalog as datasets
-from junctura.services.datasets import cleanup as freeing
-from junctura.services.datasets import readings, uploads
-from junctura.services.runs import overview
-from junctura.services.runs import submission as runs
+from junctura.services.accounts import credentials
+from junctura.services.datasets import catalog, cleanup, readings, uploads
+from junctura.services.runs import overview, results, submission
 from junctura.store.database import NOW_S
-from junctura.store.tables import Column, Dataset, Reading, Run, Task
-from junctura.store.tables.accounts import add_member
-from junctura.store.tables.base import new_id
+from junctura.store.tables import Column, Dataset, Reading, Run, Task, add_member, new_id
 
 HOUR_S = 3600
 
@@ -84,8 +79,8 @@ def test_fifteen_changes_of_the_step_leave_few_copies_of_the_samples(server):
 
 
 def new_dataset(site, project=None):
-    owner = accounts.first_administrator(site)
-    dataset = datasets.create(site, owner, datasets.DatasetRequest(name="secret", project=project))
+    owner = credentials.first_administrator(site)
+    dataset = catalog.create(site, owner, catalog.DatasetRequest(name="secret", project=project))
     with site.files.incoming() as incoming:
         incoming.write(b"1")
         uploads.add_file(site, owner, dataset.id, "a.npy", incoming)
@@ -112,7 +107,7 @@ def finished_reading(site, dataset_id, step_nm, age_s=HOUR_S, shares=(), **field
 
 
 def left_after_freeing(site, dataset_id):
-    freeing.free_unused_readings(site)
+    cleanup.free_unused_readings(site)
     with site.database.reading() as db:
         return set(db.scalars(sql.select(Reading.id).filter_by(dataset_id=dataset_id)))
 
@@ -129,8 +124,8 @@ def test_only_readings_that_nothing_uses_are_freed_and_no_folder_that_is_shared(
         finished_reading(site, dataset, 7, s, is_preview=True) for s in (60, days_s)
     )
     readings.mark_used(site, browsed)
-    request = runs.RunRequest(analysis="histograms", datasets=[dataset], readings=[analysed])
-    runs.submit(site, accounts.first_administrator(site), request)
+    request = submission.RunRequest(analysis="histograms", datasets=[dataset], readings=[analysed])
+    submission.submit(site, credentials.first_administrator(site), request)
     with site.database.writing() as db:
         described = {"name": "force", "version": 1, "origin": "", "numeric": True, "choices": []}
         db.add(Column(dataset_id=dataset, reading_id=labelled, **described))
@@ -142,7 +137,7 @@ def test_only_readings_that_nothing_uses_are_freed_and_no_folder_that_is_shared(
 
 
 def test_an_outdated_overview_goes_with_its_reading_unless_it_is_open_or_drawn_on(site):
-    dataset, owner, days_s = new_dataset(site), accounts.first_administrator(site), 48 * HOUR_S
+    dataset, owner, days_s = new_dataset(site), credentials.first_administrator(site), 48 * HOUR_S
     made = {}
     for step_nm, fate in enumerate(["unused", "drawn on", "open", "trashed", "current"], 1):
         with site.database.writing() as db:
@@ -158,8 +153,10 @@ def test_an_outdated_overview_goes_with_its_reading_unless_it_is_open_or_drawn_o
             db.add(Column(dataset_id=dataset, **own, **described))
         made[fate] = reading, run_id
     where = [{"column": "class", "run": made["drawn on"][1], "values": ["a"]}]
-    runs.submit(site, owner, runs.RunRequest(analysis="sort", datasets=[dataset], where=where))
-    runs.result_file(site, owner, made["open"][1], "result.json")
+    submission.submit(
+        site, owner, submission.RunRequest(analysis="sort", datasets=[dataset], where=where)
+    )
+    results.result_file(site, owner, made["open"][1], "result.json")
     trash.trash_run(site, owner, made["trashed"][1])
 
     unused = made.pop("unused")
@@ -167,11 +164,11 @@ def test_an_outdated_overview_goes_with_its_reading_unless_it_is_open_or_drawn_o
     assert not any(site.files.output(folder).exists() for folder in unused)
     assert all(site.files.output(folder).exists() for pair in made.values() for folder in pair)
     with pytest.raises(NotFoundError):
-        runs.get(site, owner, unused[1])
+        submission.get(site, owner, unused[1])
 
 
 def test_nothing_is_freed_beside_a_backup_or_a_reading_and_the_next_ones_base_stays(site):
-    dataset, owner = new_dataset(site), accounts.first_administrator(site)
+    dataset, owner = new_dataset(site), credentials.first_administrator(site)
     older, base = (finished_reading(site, dataset, n, used_at=None) for n in (1, 2))
     with site.files.keeping_outputs():
         assert left_after_freeing(site, dataset) == {older, base}
@@ -187,13 +184,13 @@ def group(site):
     with site.database.writing() as db:
         viewer, other, administrator = (add_member(db, new_id(), n == 2) for n in range(3))
     shared = projects.ProjectRequest(name="shared", members={viewer.id: "view", other.id: "view"})
-    project = projects.create(site, accounts.first_administrator(site), shared).id
-    request = runs.RunRequest(analysis="histograms", datasets=[new_dataset(site, project)])
+    project = projects.create(site, credentials.first_administrator(site), shared).id
+    request = submission.RunRequest(analysis="histograms", datasets=[new_dataset(site, project)])
     people = {"viewer": viewer, "other": other, "administrator": administrator}
     return (
-        people | {"owner": accounts.first_administrator(site)},
+        people | {"owner": credentials.first_administrator(site)},
         project,
-        runs.submit(site, viewer, request),
+        submission.submit(site, viewer, request),
     )
 
 
@@ -211,9 +208,9 @@ def test_its_starter_and_an_administrator_can_always_cancel_a_run(site, group, w
     else:
         projects.change(site, people["owner"], project, projects.ProjectChange(members={}))
     with pytest.raises(NotFoundError):
-        runs.cancel(site, people["other"], run.id)
+        submission.cancel(site, people["other"], run.id)
     assert states(site, run) == ["queued", "queued"]
-    answer = runs.cancel(site, people[who], run.id)
+    answer = submission.cancel(site, people[who], run.id)
     assert [answer.state, *states(site, run)] == ["cancelled"] * 3
     assert ("secret" in answer.model_dump_json()) == ((who, fate) == ("viewer", "trashed"))
 
@@ -226,7 +223,7 @@ def test_cancelling_a_reading_ends_the_runs_that_wait_for_it(site, group, who):
         readings.cancel(site, people["other"], given.reading)
     assert readings.cancel(site, people[who], given.reading).state == "cancelled"
     assert states(site, run) == ["cancelled", "cancelled"]
-    assert people[who].name in runs.get(site, people["viewer"], run.id).error
+    assert people[who].name in submission.get(site, people["viewer"], run.id).error
     again = readings.start(site, people["viewer"], given.id, readings.ReadingRequest())
     assert (again.state, again.id != given.reading) == ("queued", True)
 
@@ -234,10 +231,12 @@ def test_cancelling_a_reading_ends_the_runs_that_wait_for_it(site, group, who):
 def test_a_viewer_cannot_cancel_a_reading_that_a_colleague_waits_for(site, group):
     people, _, run = group
     [given] = run.datasets
-    runs.submit(site, people["other"], runs.RunRequest(analysis="histograms", datasets=[given.id]))
+    submission.submit(
+        site, people["other"], submission.RunRequest(analysis="histograms", datasets=[given.id])
+    )
     with pytest.raises(ForbiddenError):
         readings.cancel(site, people["viewer"], given.reading)
-    runs.cancel(site, people["viewer"], run.id)
+    submission.cancel(site, people["viewer"], run.id)
     assert states(site, run) == ["cancelled", "queued"]
 
 

@@ -7,9 +7,9 @@ from alembic.migration import MigrationContext
 
 from junctura.core.errors import InputError
 from junctura.services.access import NotFoundError
-from junctura.services.accounts import credentials as accounts
-from junctura.services.datasets import catalog as datasets
-from junctura.services.runs import submission as runs
+from junctura.services.accounts import credentials
+from junctura.services.datasets import catalog
+from junctura.services.runs import submission
 from junctura.store.tables import Base, User
 
 
@@ -19,14 +19,16 @@ def test_the_migrations_make_the_tables_that_the_code_expects(site):
 
 
 def test_another_user_sees_nothing(site):
-    dataset = datasets.create(
-        site, accounts.first_administrator(site), datasets.DatasetRequest(name="mine")
+    dataset = catalog.create(
+        site, credentials.first_administrator(site), catalog.DatasetRequest(name="mine")
     )
     with site.database.writing() as db:
         db.add(other := User(name="other"))
-    assert datasets.list_all(site, other, 0, 10) == []
+    assert catalog.list_all(site, other, 0, 10) == []
     with pytest.raises(NotFoundError):
-        runs.submit(site, other, runs.RunRequest(analysis="histograms", datasets=[dataset.id]))
+        submission.submit(
+            site, other, submission.RunRequest(analysis="histograms", datasets=[dataset.id])
+        )
 
 
 def test_a_later_releases_database_is_refused(site):

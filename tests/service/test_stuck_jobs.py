@@ -8,11 +8,10 @@ from harness.service.browser import check_accessibility, chromium, watched_page
 from harness.service.people import join
 from harness.service.servers import site_of
 from harness.traces import samples
-from junctura.services.accounts import credentials as accounts
-from junctura.services.runs import submission as runs
+from junctura.services.accounts import credentials
+from junctura.services.runs import submission
 from junctura.services.scheduling import status, tasks, workers
-from junctura.store.tables import Task
-from junctura.store.tables.tasks import Worker
+from junctura.store.tables import Task, Worker
 
 
 @pytest.mark.parametrize("preview", [True, False])
@@ -36,8 +35,13 @@ def test_status_has_a_problem_while_every_place_is_stuck(site):
         workers.report_alive(site, "worker", False, 2)
         return any("no progress" in problem for problem in status.get(site, owner).problems)
 
-    owner, request = accounts.first_administrator(site), runs.RunRequest(analysis="dna-conductance")
-    claims = [tasks.claim(site, runs.submit(site, owner, request).id, "worker") for _ in range(2)]
+    owner, request = (
+        credentials.first_administrator(site),
+        submission.RunRequest(analysis="dna-conductance"),
+    )
+    claims = [
+        tasks.claim(site, submission.submit(site, owner, request).id, "worker") for _ in range(2)
+    ]
     for claim in claims:
         tasks.renew(site, claim, 0.3, "Solving", None)
     assert not is_reported()

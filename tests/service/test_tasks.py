@@ -11,10 +11,9 @@ import pytest
 from junctura.core.chunks import Chunks
 from junctura.core.errors import InputError
 from junctura.core.progress import no_progress
-from junctura.services.accounts import credentials as accounts
-from junctura.services.runs import submission as runs
-from junctura.services.scheduling import chunks as sharing
-from junctura.services.scheduling import tasks, workers
+from junctura.services.accounts import credentials
+from junctura.services.runs import submission
+from junctura.services.scheduling import chunks, tasks, workers
 from junctura.services.scheduling.chunks import HelpEnded, Helper, Leader
 from junctura.store.files import FileStore
 from junctura.store.tables import Task
@@ -23,12 +22,12 @@ SPANS = [slice(start, start + 1) for start in range(6)]
 
 
 def submit(site, analysis="dna-conductance", **parameters):
-    request = runs.RunRequest(analysis=analysis, parameters=parameters)
-    return runs.submit(site, accounts.first_administrator(site), request).id
+    request = submission.RunRequest(analysis=analysis, parameters=parameters)
+    return submission.submit(site, credentials.first_administrator(site), request).id
 
 
 def view(site, run):
-    return runs.get(site, accounts.first_administrator(site), run)
+    return submission.get(site, credentials.first_administrator(site), run)
 
 
 def expire(site, run):
@@ -41,7 +40,7 @@ def expire(site, run):
 def claim(site):
     claimed = tasks.claim(site, submit(site), "worker")
     yield claimed
-    runs.cancel(site, accounts.first_administrator(site), claimed.task_id)
+    submission.cancel(site, credentials.first_administrator(site), claimed.task_id)
 
 
 def test_each_task_is_claimed_once(site):
@@ -74,7 +73,7 @@ def test_finishing_twice_keeps_the_result(site, claim):
 
 def test_what_a_cancelled_job_of_a_dead_worker_wrote_is_removed(site, claim):
     with site.files.new_output(claim.folder) as folder:
-        runs.cancel(site, accounts.first_administrator(site), claim.task_id)
+        submission.cancel(site, credentials.first_administrator(site), claim.task_id)
     expire(site, claim.task_id)
     assert (view(site, claim.task_id).state, folder.exists()) == ("cancelled", False)
 
@@ -140,7 +139,7 @@ def test_the_leader_uses_a_helpers_chunks_and_makes_up_for_lost_and_damaged_ones
     assert led(leading) == "hLhLLL"
 
     tasks.finish(site, claim, tasks.Success({}))
-    sharing.discard_finished(site)
+    chunks.discard_finished(site)
     assert not second.parent.exists()
 
 
@@ -151,7 +150,7 @@ def test_a_helper_that_came_to_another_basis_is_not_used(site, claim):
 
 
 def test_a_second_attempt_keeps_the_first_ones_chunks(site, claim, monkeypatch):
-    monkeypatch.setattr(sharing, "_WORTH_KEEPING_S", 0)
+    monkeypatch.setattr(chunks, "_WORTH_KEEPING_S", 0)
     first = Leader(site, claim)(numbered("1"), no_progress)
     next(first), next(first)
     expire(site, claim.task_id)

@@ -11,9 +11,9 @@ import time
 from pathlib import Path
 
 from junctura.services.broker import WAKE_TASK
+from junctura.services.datasets import cleanup
 from junctura.services.logs import configure_logging
-from junctura.services.scheduling import tasks, workers
-from junctura.services.scheduling.upkeep import CHORES
+from junctura.services.scheduling import chunks, tasks, workers
 from junctura.services.site import NoDatabaseError, Settings, Site
 from junctura_worker.dispatcher import Dispatcher
 from junctura_worker.processes import logging_errors, start_process, when_parent_ends
@@ -26,6 +26,8 @@ _CHORES_EVERY_S = 2.0
 # After an outage every lease looks expired, until the living have had time to renew theirs.
 _GRACE_S = 3.0
 _CONNECT_EVERY_S = 1.0
+# Each is cheap when there is nothing to do, and safe to repeat, on several workers at once.
+_CHORES = (chunks.discard_finished, cleanup.free_unused_readings)
 
 log = logging.getLogger(__name__)
 
@@ -138,7 +140,7 @@ def _do_chores(site: Site, tidy: threading.Event) -> None:
     while True:
         tidy.wait(_CHORES_EVERY_S)
         tidy.clear()
-        for chore in CHORES:
+        for chore in _CHORES:
             with logging_errors(f"The chore {chore.__name__}"):
                 chore(site)
 

@@ -1,31 +1,40 @@
-"""The FastAPI application, put together."""
+"""The FastAPI application, with the routes outside the API: the page, signing in and health."""
 
-from fastapi import Depends, FastAPI
+import gzip
+import zlib
+from functools import cache
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from junctura._version import __version__
-from junctura.api import (
-    analyses,
-    columns,
-    datasets,
-    live,
-    members,
-    pages,
-    problems,
-    profiles,
-    projects,
-    publishing,
-    readings,
-    runs,
-    status,
-    tokens,
-    traces,
-    trash,
-    uploads,
-)
-from junctura.api.gate import Gate
+from junctura.api import accounts, analyses, datasets, problems, projects, readings, runs
+from junctura.api.dependencies import CurrentSite
+from junctura.api.gate import Gate, set_cookie
+from junctura.services.accounts import credentials
 from junctura.services.site import Site
-from junctura_frontend import STATIC_FOLDER
+from junctura_frontend import FOLDER, STATIC_FOLDER, plotly_script
+
+# In the order of the API reference.
+_API_ROUTERS = (
+    datasets.datasets_router,
+    datasets.files_router,
+    readings.readings_router,
+    readings.columns_router,
+    readings.traces_router,
+    datasets.live_router,
+    runs.runs_router,
+    runs.publishing_router,
+    analyses.router,
+    datasets.profiles_router,
+    projects.projects_router,
+    accounts.members_router,
+    accounts.access_router,
+    projects.trash_router,
+    runs.status_router,
+)
+pages_router = APIRouter()
 
 
 def make_app(site: Site) -> FastAPI:
@@ -40,29 +49,46 @@ def make_app(site: Site) -> FastAPI:
     app.state.site = site
     app.add_middleware(Gate, site=site)
     problems.add_exception_handlers(app)
-    for resource in (
-        datasets,
-        uploads,
-        readings,
-        columns,
-        traces,
-        live,
-        runs,
-        publishing,
-        analyses,
-        profiles,
-        projects,
-        members,
-        tokens,
-        trash,
-        status,
-    ):
-        app.include_router(
-            resource.router,
-            prefix="/api/v1",
-            responses=problems.RESPONSES,
-            dependencies=[Depends(live.record_instrument)] if resource is uploads else [],
-        )
-    app.include_router(pages.router, include_in_schema=False)
+    for router in _API_ROUTERS:
+        app.include_router(router, prefix="/api/v1", responses=problems.RESPONSES)
+    app.include_router(pages_router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=STATIC_FOLDER))
     return app
+
+
+@pages_router.get("/health")
+def health(site: CurrentSite) -> dict[str, str]:
+    site.database.engine.connect().close()
+    return {"status": "ok"}
+
+
+@pages_router.get("/sign-in")
+def sign_in(request: Request, site: CurrentSite, code: str | None = None) -> Response:
+    session = credentials.sign_in_by_link(site, code) if code else None
+    if session is None:
+        return FileResponse(FOLDER / "sign-in.html", 401 if code else 200)
+    response = RedirectResponse("/", 303)
+    set_cookie(request, response, "session", session)
+    return response
+
+
+@pages_router.get("/")
+def page() -> FileResponse:
+    return FileResponse(FOLDER / "index.html")
+
+
+@pages_router.get("/plotly.min.js")
+def plotly(request: Request) -> Response:
+    packed, tag = _gzipped_plotly()
+    headers = {"ETag": tag, "Vary": "Accept-Encoding"}
+    if request.headers.get("If-None-Match") == tag:
+        return Response(status_code=304, headers=headers)
+    if "gzip" not in request.headers.get("Accept-Encoding", ""):
+        return FileResponse(plotly_script())
+    return Response(packed, 200, headers | {"Content-Encoding": "gzip"}, "text/javascript")
+
+
+@cache
+def _gzipped_plotly() -> tuple[bytes, str]:
+    script = plotly_script().read_bytes()
+    return gzip.compress(script, 5), f'"{zlib.crc32(script):x}"'

@@ -1,31 +1,77 @@
-"""Datasets."""
+"""Routes for datasets, their files, their live view and instrument profiles."""
 
-from fastapi import APIRouter, Response
+from collections.abc import Callable
+from importlib import resources
+from typing import Annotated, Any, TypeVar
+from urllib.parse import quote
 
-from junctura.api.dependencies import CurrentSite, CurrentUser, Limit, Offset
-from junctura.services.datasets import catalog as datasets
-from junctura.services.datasets import catalog as example
+import anyio
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from junctura.analyses.shared.parameters import TraceParameters
+from junctura.api.dependencies import (
+    RAW_BODY,
+    CurrentSite,
+    CurrentUser,
+    Limit,
+    Offset,
+    is_large,
+    json_response,
+    receive_body,
+)
+from junctura.engine.reference import FormField, form_fields
+from junctura.engine.results import build_figure
+from junctura.services.datasets import catalog, files, instruments, live, uploads
 from junctura.services.datasets.catalog import DatasetChange, DatasetRequest, DatasetView
+from junctura.services.datasets.files import FileView
+from junctura.services.datasets.instruments import CheckIn
+from junctura.services.datasets.live import LiveRequest, LiveView
+from junctura.services.datasets.uploads import (
+    UPLOAD_NAME,
+    ByteOffset,
+    Renaming,
+    UploadOptions,
+    UploadView,
+)
 from junctura.services.runs import overview
 from junctura.services.runs.overview import OverviewRequest, RunNode
 from junctura.services.runs.submission import RunView
 
-router = APIRouter(prefix="/datasets", tags=["Datasets"])
+datasets_router = APIRouter(prefix="/datasets", tags=["Datasets"])
 
 
-@router.post("", status_code=201)
+def _record_instrument(request: Request, site: CurrentSite, user: CurrentUser) -> None:
+    """Runs before every request for a dataset's files."""
+    dataset_id, path = (request.path_params.get(name, "") for name in ("id", "path"))
+    instruments.record_request(site, user, dataset_id)
+    if request.method == "PUT" and path and (sha256 := request.query_params.get("sha256")):
+        instruments.refuse_removed(site, user, dataset_id, path, sha256)
+
+
+files_router = APIRouter(tags=["Files"], dependencies=[Depends(_record_instrument)])
+UploadName = Annotated[str, Path(pattern=UPLOAD_NAME, description="Any that you choose.")]
+ViewT = TypeVar("ViewT")
+_storing = anyio.Semaphore(1)
+_MAX_STORE_WAIT_S = 2
+live_router = APIRouter(tags=["Live"])
+profiles_router = APIRouter(prefix="/profiles", tags=["Instrument profiles"])
+
+
+@datasets_router.post("", status_code=201)
 def create_dataset(request: DatasetRequest, site: CurrentSite, user: CurrentUser) -> DatasetView:
     """Makes an empty dataset."""
-    return datasets.create(site, user, request)
+    return catalog.create(site, user, request)
 
 
-@router.post("/example", status_code=201)
+@datasets_router.post("/example", status_code=201)
 def create_example(site: CurrentSite, user: CurrentUser, project: str | None = None) -> DatasetView:
     """Makes a dataset of simulated traces, and another of their blank."""
-    return example.create_example(site, user, project)
+    return catalog.create_example(site, user, project)
 
 
-@router.get("")
+@datasets_router.get("")
 def list_datasets(
     site: CurrentSite,
     user: CurrentUser,
@@ -36,24 +82,24 @@ def list_datasets(
     limit: Limit = 100,
 ) -> list[DatasetView]:
     """Your datasets, newest first. `name` is exact; `search` finds words in names and details."""
-    return datasets.list_all(site, user, offset, limit, project, name, search)
+    return catalog.list_all(site, user, offset, limit, project, name, search)
 
 
-@router.get("/{id}")
+@datasets_router.get("/{id}")
 def get_dataset(id: str, site: CurrentSite, user: CurrentUser) -> DatasetView:
     """One dataset."""
-    return datasets.get(site, user, id)
+    return catalog.get(site, user, id)
 
 
-@router.patch("/{id}")
+@datasets_router.patch("/{id}")
 def change_dataset(
     id: str, request: DatasetChange, site: CurrentSite, user: CurrentUser
 ) -> DatasetView:
     """Changes its name, details or read options. Later runs read the same files again."""
-    return datasets.change(site, user, id, request)
+    return catalog.change(site, user, id, request)
 
 
-@router.post("/{id}/overview")
+@datasets_router.post("/{id}/overview")
 def get_default_run(
     id: str, request: OverviewRequest, site: CurrentSite, user: CurrentUser
 ) -> RunView | None:
@@ -61,13 +107,170 @@ def get_default_run(
     return overview.default_run(site, user, id, request)
 
 
-@router.get("/{id}/tree")
+@datasets_router.get("/{id}/tree")
 def get_tree(id: str, site: CurrentSite, user: CurrentUser) -> list[RunNode]:
     """Its latest 200 runs, each with its classes and the class that it went on from."""
     return overview.tree(site, user, id)
 
 
-@router.get("/{id}/thumbnail.svg", response_class=Response)
+@datasets_router.get("/{id}/thumbnail.svg", response_class=Response)
 def get_thumbnail(id: str, site: CurrentSite, user: CurrentUser) -> Response:
     """Its latest conductance histogram, small."""
     return Response(overview.thumbnail(site, user, id), media_type="image/svg+xml")
+
+
+@files_router.put("/datasets/{id}/files/{path:path}", openapi_extra=RAW_BODY)
+async def upload_file(
+    id: str,
+    path: str,
+    sending: Annotated[UploadOptions, Query()],
+    request: Request,
+    site: CurrentSite,
+    user: CurrentUser,
+) -> FileView:
+    """Stores the body as a file, or adds it to one. Repeating it changes nothing."""
+    if is_large(request):
+        await run_in_threadpool(uploads.check_target, site, user, id, path)
+    with site.files.incoming() as incoming:
+        await receive_body(request, incoming, site.settings.max_upload_bytes)
+        is_old = uploads.is_legacy_watcher(request.headers, request.query_params)
+        return await _store_serially(
+            uploads.add_file, site, user, id, path, incoming, sending, is_old
+        )
+
+
+@files_router.get("/datasets/{id}/files")
+def list_files(
+    id: str, site: CurrentSite, user: CurrentUser, replaced: bool = False, removed: bool = False
+) -> list[FileView]:
+    """Its files, in the order that they are read; or those that were rewritten, or removed."""
+    return files.list_all(site, user, id, replaced, removed)
+
+
+@files_router.get("/datasets/{id}/earlier-versions")
+def list_earlier_versions(
+    id: str, site: CurrentSite, user: CurrentUser
+) -> list[files.EarlierVersion]:
+    """The rewritten versions of its present files, newest first. It keeps the traces they held."""
+    return files.list_earlier(site, user, id)
+
+
+@files_router.get("/datasets/{id}/files/{path:path}")
+def download_file(
+    id: str,
+    path: str,
+    site: CurrentSite,
+    user: CurrentUser,
+    sha256: Annotated[str | None, Query(pattern="^[0-9a-fA-F]{64}$")] = None,
+) -> StreamingResponse:
+    """A file as it was uploaded, or its earlier version with that checksum."""
+    file, content = files.download(site, user, id, path, sha256)
+    headers = {"Content-Length": str(file.size_bytes), **_save_as(file.path.rpartition("/")[2])}
+    return StreamingResponse(content, media_type="application/octet-stream", headers=headers)
+
+
+@files_router.post("/datasets/{id}/uploads/rename")
+def rename_file(id: str, request: Renaming, site: CurrentSite, user: CurrentUser) -> FileView:
+    """Gives a file another path. Earlier runs keep the old one."""
+    return uploads.rename(site, user, id, request)
+
+
+@files_router.put("/datasets/{id}/uploads/{upload}", openapi_extra=RAW_BODY)
+async def upload_piece(
+    id: str,
+    upload: UploadName,
+    request: Request,
+    site: CurrentSite,
+    user: CurrentUser,
+    offset: ByteOffset = 0,
+) -> UploadView:
+    """Adds a piece to a large upload. To finish it, PUT a file with `upload` and `sha256`."""
+    await run_in_threadpool(uploads.check_target, site, user, id)
+    with site.files.incoming() as incoming:
+        await receive_body(request, incoming, site.settings.max_upload_bytes)
+        return await _store_serially(uploads.add_piece, site, user, id, upload, offset, incoming)
+
+
+@files_router.get("/datasets/{id}/uploads/{upload}")
+def get_upload(id: str, upload: UploadName, site: CurrentSite, user: CurrentUser) -> UploadView:
+    """How much of a large upload has arrived."""
+    return uploads.get_upload(site, user, id, upload)
+
+
+@files_router.get("/client.py")
+def download_client(user: CurrentUser) -> Response:
+    """The notebook client and folder watcher, for any Python from 3.8."""
+    script = resources.files("junctura").joinpath("client.py").read_bytes()
+    return Response(script, media_type="text/x-python", headers=_save_as("client.py"))
+
+
+@live_router.put("/datasets/{id}/watcher", status_code=204)
+def check_in_watcher(id: str, request: CheckIn, site: CurrentSite, user: CurrentUser) -> None:
+    """Shows that a watcher runs; send it every minute. 409 means that the dataset was deleted."""
+    instruments.check_in(site, user, id, request)
+
+
+@live_router.get("/live-parameters")
+def list_live_parameters(user: CurrentUser) -> list[FormField]:
+    """What can be saved for a dataset's live view."""
+    return form_fields(TraceParameters)
+
+
+@live_router.get("/datasets/{id}/live")
+def look_live(id: str, site: CurrentSite, user: CurrentUser) -> LiveView:
+    """The latest histograms, yield and drift. If files have come since, an update starts."""
+    return live.get_view(site, user, id)
+
+
+@live_router.put("/datasets/{id}/live")
+def save_live(id: str, request: LiveRequest, site: CurrentSite, user: CurrentUser) -> LiveView:
+    """Saves the parameters of the live view with the dataset."""
+    return live.save_parameters(site, user, id, request)
+
+
+@live_router.get("/datasets/{id}/live/figures/{name}")
+def get_live_figure(
+    id: str, name: str, request: Request, site: CurrentSite, user: CurrentUser
+) -> Response:
+    """A Plotly figure of the latest update. Query parameters change its view."""
+    figures = live.live_figures(site, user, id)
+    return json_response(build_figure(figures, name, dict(request.query_params)))
+
+
+@profiles_router.get("")
+def list_profiles(site: CurrentSite, user: CurrentUser) -> dict[str, dict[str, Any]]:
+    """Each profile's read options, by its name."""
+    return catalog.list_profiles(site, user)
+
+
+@profiles_router.put("/{name}")
+def save_profile(
+    name: str, read: dict[str, Any], site: CurrentSite, user: CurrentUser
+) -> dict[str, Any]:
+    """Saves the body's read options, for use as `"read": {"profile": name}`.
+
+    Only its maker or an administrator may replace one.
+    """
+    return catalog.save_profile(site, user, name, read)
+
+
+@profiles_router.delete("/{name}", status_code=204)
+def delete_profile(name: str, site: CurrentSite, user: CurrentUser) -> None:
+    """Forgets it. Datasets that used it keep its options."""
+    catalog.delete_profile(site, user, name)
+
+
+async def _store_serially(store: Callable[..., ViewT], *arguments: Any) -> ViewT:
+    """One at a time, so that many instruments slow a page no more than one does. A file that takes
+    long to check holds up the others only briefly."""
+    with anyio.move_on_after(_MAX_STORE_WAIT_S) as waiting:
+        await _storing.acquire()
+    try:
+        return await run_in_threadpool(store, *arguments)
+    finally:
+        if not waiting.cancelled_caught:
+            _storing.release()
+
+
+def _save_as(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f"attachment; filename*=utf-8''{quote(name, safe='')}"}

@@ -1,4 +1,4 @@
-"""What the routes share."""
+"""What routes are given and how they answer: parameter types, long polling, streamed bodies."""
 
 import asyncio
 import errno
@@ -26,6 +26,9 @@ async def _current_site(request: Request) -> Site:
     return request.app.state.site
 
 
+CurrentSite = Annotated[Site, Depends(_current_site)]
+
+
 # The gate has checked the token; naming the scheme here puts it in the OpenAPI description.
 async def _current_user(
     request: Request, _: Annotated[Any, Depends(HTTPBearer(auto_error=False))]
@@ -33,13 +36,14 @@ async def _current_user(
     return request.state.user
 
 
-CurrentSite = Annotated[Site, Depends(_current_site)]
 CurrentUser = Annotated[User, Depends(_current_user)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 WaitS = Annotated[
     float, Query(ge=0, le=3600, description="Answer when it has finished, or after this long.")
 ]
+_WRITE_BYTES = 1 << 20
+RAW_BODY = {"requestBody": {"content": {"*/*": {"schema": {"format": "binary"}}}}}
 
 
 async def wait_until_finished(look: Callable[[], ViewT], wait_s: float) -> ViewT:
@@ -58,10 +62,6 @@ def json_response(value: Any) -> Response:
 
 def figure_response(finished: FinishedRun, name: str, request: Request) -> Response:
     return json_response(build_figure(finished.figures(), name, dict(request.query_params)))
-
-
-_WRITE_BYTES = 1 << 20
-RAW_BODY = {"requestBody": {"content": {"*/*": {"schema": {"format": "binary"}}}}}
 
 
 def is_large(request: Request) -> bool:

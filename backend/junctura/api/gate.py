@@ -1,4 +1,7 @@
-"""A browser's cookies. Scripts can read none of them."""
+"""Middleware that checks each request's host, origin, credentials and size, and its cookies.
+
+It runs before any body is read, so no route can forget to authenticate.
+"""
 
 import hashlib
 import ipaddress
@@ -17,70 +20,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from junctura.api.problems import problem
 from junctura.services.access import UPLOADS_ONLY
-from junctura.services.accounts import credentials as accounts
+from junctura.services.accounts import credentials
 from junctura.services.accounts.credentials import DAY_S, LIFETIME_S
 from junctura.services.site import Settings, Site, classify_outage
 
 Cookie = Literal["session", "mark"]
 _LIFETIME_S = {"session": LIFETIME_S["session"], "mark": 365 * DAY_S}
-
-
-def read_cookie(request: Request, cookie: Cookie) -> str:
-    return request.cookies.get(_cookie_name(request, cookie), "")
-
-
-def set_cookie(request: Request, response: Response, cookie: Cookie, value: str) -> None:
-    """An empty value removes it."""
-    response.set_cookie(
-        _cookie_name(request, cookie),
-        value,
-        max_age=_LIFETIME_S[cookie] if value else 0,
-        httponly=True,
-        secure=_is_behind_tls(request),
-        samesite="lax",
-    )
-
-
-def _cookie_name(request: Request, cookie: Cookie) -> str:
-    # The prefix stops the other sites of a university's domain from planting one.
-    prefix = "__Host-" if _is_behind_tls(request) else ""
-    # Browsers share cookies among the ports of a host, so each data folder has its own.
-    folder = hashlib.sha256(bytes(_settings(request).data_dir)).hexdigest()[:8]
-    return f"{prefix}junctura-{folder}-{cookie}"
-
-
-def _is_behind_tls(request: Request) -> bool:
-    public = _settings(request).public_url
-    return "https" in (request.scope["scheme"], public and public.scheme)
-
-
-def _settings(request: Request) -> Settings:
-    return request.app.state.site.settings
-
-
 _HOST_AND_PORT = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::\d*)?")
-
-
-def allowed_hosts(settings: Settings) -> frozenset[str]:
-    public = settings.public_url and settings.public_url.host
-    names = ["localhost", socket.gethostname(), public or "", *settings.allowed_hosts.split(",")]
-    return frozenset(_host_name(name.strip()) for name in names) - {""}
-
-
-@lru_cache(maxsize=64)
-def is_allowed_host(header: str, names: frozenset[str]) -> bool:
-    try:
-        ipaddress.ip_address(name := _host_name(header))
-    except ValueError:
-        return name in names
-    return True
-
-
-def _host_name(host_and_port: str) -> str:
-    match = _HOST_AND_PORT.fullmatch(host_and_port.lower())
-    return match[1] or match[2] if match else ""
-
-
 log = logging.getLogger(__name__)
 
 
@@ -103,11 +49,9 @@ UPLOAD_REQUESTS = _any_of(
 STREAMED_REQUESTS = _any_of(r"(PUT|PATCH) /api/v1/datasets/\w+/(files|columns|uploads)/.*")
 _MAX_JSON_BYTES = 32 * 2**20
 _MAX_PUBLIC_BODY_BYTES = 8 * 2**10
-
 # Other sites can make a browser send its cookie, but not this header.
 PAGE_HEADER = "X-Junctura-Page"
 _SAFE_METHODS = ("GET", "HEAD")
-
 _SECURITY_HEADERS = {
     # Plotly styles its elements inline, and exports images through blob and data addresses.
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
@@ -177,11 +121,13 @@ class Gate:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         user = None
         if scheme.lower() == "bearer":
-            user = await run_in_threadpool(accounts.authenticate, self._site, "api", token.strip())
+            user = await run_in_threadpool(
+                credentials.authenticate, self._site, "api", token.strip()
+            )
         elif session := read_cookie(request, "session"):
             if request.method not in _SAFE_METHODS and PAGE_HEADER not in request.headers:
                 return problem(403, "Only Junctura's own page may act with a browser's sign-in.")
-            user = await run_in_threadpool(accounts.authenticate, self._site, "session", session)
+            user = await run_in_threadpool(credentials.authenticate, self._site, "session", session)
         request.state.user = user
         if user is not None:
             return None
@@ -192,6 +138,59 @@ class Gate:
             "Sign in, or send `Authorization: Bearer TOKEN` with a token from your account's "
             "page or from `junctura token create NAME`.",
         )
+
+
+def read_cookie(request: Request, cookie: Cookie) -> str:
+    return request.cookies.get(_cookie_name(request, cookie), "")
+
+
+def set_cookie(request: Request, response: Response, cookie: Cookie, value: str) -> None:
+    """An empty value removes it."""
+    response.set_cookie(
+        _cookie_name(request, cookie),
+        value,
+        max_age=_LIFETIME_S[cookie] if value else 0,
+        httponly=True,
+        secure=_is_behind_tls(request),
+        samesite="lax",
+    )
+
+
+def allowed_hosts(settings: Settings) -> frozenset[str]:
+    public = settings.public_url and settings.public_url.host
+    names = ["localhost", socket.gethostname(), public or "", *settings.allowed_hosts.split(",")]
+    return frozenset(_host_name(name.strip()) for name in names) - {""}
+
+
+@lru_cache(maxsize=64)
+def is_allowed_host(header: str, names: frozenset[str]) -> bool:
+    try:
+        ipaddress.ip_address(name := _host_name(header))
+    except ValueError:
+        return name in names
+    return True
+
+
+def _cookie_name(request: Request, cookie: Cookie) -> str:
+    # The prefix stops the other sites of a university's domain from planting one.
+    prefix = "__Host-" if _is_behind_tls(request) else ""
+    # Browsers share cookies among the ports of a host, so each data folder has its own.
+    folder = hashlib.sha256(bytes(_settings(request).data_dir)).hexdigest()[:8]
+    return f"{prefix}junctura-{folder}-{cookie}"
+
+
+def _is_behind_tls(request: Request) -> bool:
+    public = _settings(request).public_url
+    return "https" in (request.scope["scheme"], public and public.scheme)
+
+
+def _settings(request: Request) -> Settings:
+    return request.app.state.site.settings
+
+
+def _host_name(host_and_port: str) -> str:
+    match = _HOST_AND_PORT.fullmatch(host_and_port.lower())
+    return match[1] or match[2] if match else ""
 
 
 def _is_cross_site(request: Request) -> bool:

@@ -1,9 +1,10 @@
-"""Projects, and whom they are shared with."""
+"""Routes for projects, and for the trash."""
 
 from fastapi import APIRouter, Response
 
 from junctura.api.dependencies import CurrentSite, CurrentUser
-from junctura.services import projects
+from junctura.services import projects, trash
+from junctura.services.datasets import files
 from junctura.services.projects import (
     ChangedProject,
     DatasetMove,
@@ -13,29 +14,31 @@ from junctura.services.projects import (
     ProjectView,
     Warnings,
 )
+from junctura.services.trash import Emptied, Erasure, StrandedRun, TrashItem
 
-router = APIRouter(tags=["Projects"])
+projects_router = APIRouter(tags=["Projects"])
+trash_router = APIRouter(tags=["Trash"])
 
 
-@router.get("/projects")
+@projects_router.get("/projects")
 def list_projects(site: CurrentSite, user: CurrentUser) -> list[ProjectView]:
     """Your projects, then those shared with you."""
     return projects.list_all(site, user)
 
 
-@router.post("/projects", status_code=201)
+@projects_router.post("/projects", status_code=201)
 def create_project(request: ProjectRequest, site: CurrentSite, user: CurrentUser) -> ProjectView:
     """Makes a project, private unless you share it."""
     return projects.create(site, user, request)
 
 
-@router.get("/projects/{id}")
+@projects_router.get("/projects/{id}")
 def get_project(id: str, site: CurrentSite, user: CurrentUser) -> ProjectView:
     """One project."""
     return projects.get(site, user, id)
 
 
-@router.patch("/projects/{id}")
+@projects_router.patch("/projects/{id}")
 def change_project(
     id: str, request: ProjectChange, site: CurrentSite, user: CurrentUser
 ) -> ChangedProject:
@@ -43,13 +46,13 @@ def change_project(
     return projects.change(site, user, id, request)
 
 
-@router.delete("/projects/{id}", status_code=204)
+@projects_router.delete("/projects/{id}", status_code=204)
 def delete_project(id: str, site: CurrentSite, user: CurrentUser) -> None:
     """Deletes an empty project of yours, and the tokens that upload into it."""
     projects.delete(site, user, id)
 
 
-@router.post(
+@projects_router.post(
     "/datasets/{id}/move",
     response_model=Warnings,
     responses={204: {"description": "There is nothing to warn of."}},
@@ -62,7 +65,61 @@ def move_dataset(
     return moved if moved.warnings else Response(status_code=204)
 
 
-@router.post("/runs/{id}/move", status_code=204)
+@projects_router.post("/runs/{id}/move", status_code=204)
 def move_run(id: str, request: Move, site: CurrentSite, user: CurrentUser) -> None:
     """Moves it from a project that you own to one that you may edit."""
     projects.move_run(site, user, id, request)
+
+
+@trash_router.delete("/datasets/{id}", status_code=204)
+def trash_dataset(id: str, site: CurrentSite, user: CurrentUser) -> None:
+    """Moves it to the trash, with the runs that are on it alone."""
+    trash.trash_dataset(site, user, id)
+
+
+@trash_router.delete("/datasets/{id}/files/{path:path}", status_code=204)
+def trash_file(id: str, path: str, site: CurrentSite, user: CurrentUser) -> None:
+    """Moves one file of a dataset to the trash. Earlier runs keep it."""
+    files.remove(site, user, id, path)
+
+
+@trash_router.delete("/runs/{id}", status_code=204)
+def trash_run(id: str, site: CurrentSite, user: CurrentUser) -> None:
+    """Moves it to the trash, and cancels it if it is under way."""
+    trash.trash_run(site, user, id)
+
+
+@trash_router.get("/trash")
+def list_trash(site: CurrentSite, user: CurrentUser) -> list[TrashItem]:
+    """What was deleted from the projects that you may edit, newest first."""
+    return trash.list_all(site, user)
+
+
+@trash_router.get("/stranded-runs")
+def list_stranded_runs(site: CurrentSite, user: CurrentUser) -> list[StrandedRun]:
+    """Your runs on data that is no longer shared with you. You may still delete them."""
+    return trash.list_stranded(site, user)
+
+
+@trash_router.post("/trash/{id}/restore", status_code=204)
+def restore_from_trash(id: str, site: CurrentSite, user: CurrentUser) -> None:
+    """Puts a dataset, file or run back."""
+    trash.restore(site, user, id)
+
+
+@trash_router.delete("/trash/{id}")
+def delete_for_good(id: str, site: CurrentSite, user: CurrentUser) -> Emptied:
+    """Deletes one item, with the runs on it that you trashed, unless another run draws on it."""
+    return trash.erase_one(site, user, id)
+
+
+@trash_router.post("/trash/erase")
+def delete_items_for_good(request: Erasure, site: CurrentSite, user: CurrentUser) -> Emptied:
+    """Deletes exactly these items, but for what other runs draw on. This cannot be undone."""
+    return trash.erase(site, user, set(request.items))
+
+
+@trash_router.delete("/trash")
+def empty_trash(site: CurrentSite, user: CurrentUser) -> Emptied:
+    """Deletes all that you put there, but for what other runs draw on. This cannot be undone."""
+    return trash.empty(site, user)

@@ -1,21 +1,36 @@
-"""Readings and previews."""
+"""Routes for readings, their columns, and single traces with their labels."""
 
-from fastapi import APIRouter, Request, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 
 from junctura.api.dependencies import (
+    RAW_BODY,
     CurrentSite,
     CurrentUser,
     WaitS,
     figure_response,
+    json_response,
+    receive_body,
     wait_until_finished,
 )
+from junctura.services import browser
+from junctura.services.access import Name
+from junctura.services.columns import catalog, labels
+from junctura.services.columns.catalog import ColumnView
 from junctura.services.datasets import readings
 from junctura.services.datasets.readings import ReadingRequest, ReadingView
+from junctura.services.runs import results, selections
 
-router = APIRouter(tags=["Readings"])
+readings_router = APIRouter(tags=["Readings"])
+columns_router = APIRouter(tags=["Columns"])
+_MAX_COLUMN_FILE_BYTES = 256 * 2**20
+_WAIT_FOR_READING_S = 600
+traces_router = APIRouter(prefix="/readings", tags=["Traces"])
 
 
-@router.post("/datasets/{id}/readings", status_code=202)
+@readings_router.post("/datasets/{id}/readings", status_code=202)
 def start_reading(
     id: str, request: ReadingRequest, site: CurrentSite, user: CurrentUser
 ) -> ReadingView:
@@ -23,7 +38,7 @@ def start_reading(
     return readings.start(site, user, id, request)
 
 
-@router.get("/readings/{id}")
+@readings_router.get("/readings/{id}")
 async def get_reading(
     id: str, site: CurrentSite, user: CurrentUser, wait_s: WaitS = 0
 ) -> ReadingView:
@@ -31,15 +46,135 @@ async def get_reading(
     return await wait_until_finished(lambda: readings.get(site, user, id), wait_s)
 
 
-@router.post("/readings/{id}/cancel")
+@readings_router.post("/readings/{id}/cancel")
 def cancel_reading(id: str, site: CurrentSite, user: CurrentUser) -> ReadingView:
     """Stops it, and the runs that wait for it. A finished reading stays as it is."""
     return readings.cancel(site, user, id)
 
 
-@router.get("/readings/{id}/figures/{name}")
+@readings_router.get("/readings/{id}/figures/{name}")
 def get_preview_figure(
     id: str, name: str, request: Request, site: CurrentSite, user: CurrentUser
 ) -> Response:
     """A figure of `histograms`, for a preview's traces."""
     return figure_response(readings.preview_histograms(site, user, id), name, request)
+
+
+@columns_router.put("/datasets/{id}/columns/{file_name}", openapi_extra=RAW_BODY)
+async def attach_columns(
+    id: str, file_name: str, request: Request, site: CurrentSite, user: CurrentUser
+) -> list[ColumnView]:
+    """Attaches the columns of the body, a table or a list of labels, to the present rows."""
+    await run_in_threadpool(catalog.check_may_attach, site, user, id, file_name)
+    with site.files.incoming() as incoming:
+        await receive_body(request, incoming, _MAX_COLUMN_FILE_BYTES)
+        reading = await run_in_threadpool(readings.start, site, user, id, readings.ReadingRequest())
+        await wait_until_finished(lambda: readings.get(site, user, reading.id), _WAIT_FOR_READING_S)
+        return await run_in_threadpool(
+            catalog.attach_file, site, user, reading.id, file_name, incoming
+        )
+
+
+@columns_router.get("/datasets/{id}/columns")
+def list_columns(id: str, site: CurrentSite, user: CurrentUser) -> list[ColumnView]:
+    """Its attached columns, and those that runs have made."""
+    return catalog.list_all(site, user, id)
+
+
+@columns_router.patch("/datasets/{id}/columns")
+def hide_column(
+    id: str, request: catalog.HidingRequest, site: CurrentSite, user: CurrentUser
+) -> ColumnView:
+    """Hides an attached column, or shows it again. A run that names it still gets it."""
+    return catalog.hide(site, user, id, request)
+
+
+@columns_router.post("/runs/{id}/selections")
+def select_shape(
+    id: str, request: selections.ShapeRequest, site: CurrentSite, user: CurrentUser
+) -> selections.Selected:
+    """Counts all rows within a shape on a figure. With a `name`, stores them as a column."""
+    return selections.select_shape(site, user, id, request)
+
+
+@columns_router.post("/runs/{id}/point")
+def find_point(
+    id: str, request: selections.PointRequest, site: CurrentSite, user: CurrentUser
+) -> selections.Point:
+    """Which dataset a point of a figure belongs to. Changes nothing."""
+    return selections.find_point(site, user, id, request)
+
+
+@columns_router.post("/runs/{id}/classes")
+def rename_classes(
+    id: str, request: selections.ClassesRequest, site: CurrentSite, user: CurrentUser
+) -> list[ColumnView]:
+    """Stores its classes, merged and renamed, as a new column. The run stays as it is."""
+    return selections.rename_classes(site, user, id, request)
+
+
+@columns_router.get("/runs/{id}/differences")
+def compare_runs(
+    id: str,
+    request: Annotated[results.DifferencesRequest, Query()],
+    site: CurrentSite,
+    user: CurrentUser,
+) -> results.Differences:
+    """The settings that differ from another run's, and how far their results agree."""
+    return results.compare_runs(site, user, id, request)
+
+
+@traces_router.get("/{id}/measurements")
+def count_measurements(id: str, site: CurrentSite, user: CurrentUser) -> browser.Measurements:
+    """How many of its rows are traces, sweeps and holds."""
+    return browser.count_measurements(site, user, id)
+
+
+@traces_router.post("/{id}/order")
+def order_traces(
+    id: str, request: browser.OrderRequest, site: CurrentSite, user: CurrentUser
+) -> browser.Order:
+    """The numbers of up to 500 selected traces, in order. Changes nothing."""
+    return browser.order_traces(site, user, id, request)
+
+
+@traces_router.post("/{id}/histogram")
+def draw_histogram(
+    id: str, request: browser.SelectionRequest, site: CurrentSite, user: CurrentUser
+) -> Response:
+    """A Plotly figure: the 2D histogram of up to 2,000 of the selected traces. Changes nothing."""
+    return json_response(browser.draw_histogram(site, user, id, request))
+
+
+@traces_router.get("/{id}/traces/{number}")
+def get_trace(
+    id: str,
+    number: int,
+    request: Annotated[browser.TraceRequest, Query()],
+    site: CurrentSite,
+    user: CurrentUser,
+) -> browser.TraceView:
+    """One trace, aligned, and thinned to 3,000 points that keep every spike."""
+    return browser.get_trace(site, user, id, number, request)
+
+
+@traces_router.post("/{id}/labels")
+def give_label(
+    id: str, request: labels.LabelRequest, site: CurrentSite, user: CurrentUser
+) -> labels.LabelView:
+    """Labels one trace, which makes a new version of the dataset's column."""
+    return labels.add_label(site, user, id, request)
+
+
+@traces_router.delete("/{id}/labels/{label}", status_code=204)
+def undo_label(id: str, label: str, site: CurrentSite, user: CurrentUser) -> None:
+    """Takes back a label that you gave. The one before it stands again."""
+    labels.undo_label(site, user, id, label)
+
+
+@traces_router.get("/{id}/labels")
+def count_labels(
+    id: str, site: CurrentSite, user: CurrentUser, column: Name = "label"
+) -> dict[str, int]:
+    """How many traces have each label."""
+    return labels.count_labels(site, user, id, column)

@@ -1,7 +1,10 @@
-"""Runs and their results."""
+"""Routes for runs, their results and downloads, and the state of the queue."""
 
+from collections.abc import Iterator
+
+import polars as pl
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, HTMLResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
 from junctura.analyses.base import Widget
@@ -16,12 +19,19 @@ from junctura.api.dependencies import (
 )
 from junctura.engine.reference import FormField, form_fields
 from junctura.reporting import presentation
-from junctura.services.runs import results as table_pages
-from junctura.services.runs import submission as runs
+from junctura.reporting.methods import Methods
+from junctura.reporting.report import render_report
+from junctura.services.runs import results, submission
 from junctura.services.runs.results import TablePage
 from junctura.services.runs.submission import RunRequest, RunView
+from junctura.services.scheduling import status
+from junctura.services.scheduling.status import Status
+from junctura.tables.cells import escape_formulas
 
-router = APIRouter(prefix="/runs", tags=["Runs"])
+runs_router = APIRouter(prefix="/runs", tags=["Runs"])
+publishing_router = APIRouter(prefix="/runs", tags=["Publishing"])
+_CSV_BATCH_ROWS = 100_000
+status_router = APIRouter(tags=["Status"])
 
 
 class FigureView(BaseModel):
@@ -33,13 +43,13 @@ class FigureView(BaseModel):
     view: list[FormField] = Field(description="The query parameters that the figure takes.")
 
 
-@router.post("", status_code=202)
+@runs_router.post("", status_code=202)
 def start_run(request: RunRequest, site: CurrentSite, user: CurrentUser) -> RunView:
     """Queues an analysis of the files uploaded so far."""
-    return runs.submit(site, user, request)
+    return submission.submit(site, user, request)
 
 
-@router.get("")
+@runs_router.get("")
 def list_runs(
     site: CurrentSite,
     user: CurrentUser,
@@ -50,45 +60,45 @@ def list_runs(
     limit: Limit = 100,
 ) -> list[RunView]:
     """Your runs, or one dataset's or project's, newest first."""
-    return runs.list_all(site, user, dataset, with_model, offset, limit, project)
+    return submission.list_all(site, user, dataset, with_model, offset, limit, project)
 
 
-@router.get("/{id}")
+@runs_router.get("/{id}")
 async def get_run(id: str, site: CurrentSite, user: CurrentUser, wait_s: WaitS = 0) -> RunView:
     """Its state and progress, and then its summary or error."""
-    return await wait_until_finished(lambda: runs.get(site, user, id), wait_s)
+    return await wait_until_finished(lambda: submission.get(site, user, id), wait_s)
 
 
-@router.post("/{id}/cancel")
+@runs_router.post("/{id}/cancel")
 def cancel_run(id: str, site: CurrentSite, user: CurrentUser) -> RunView:
     """Stops it, as its starter and an administrator always may. A finished run stays as it is."""
-    return runs.cancel(site, user, id)
+    return submission.cancel(site, user, id)
 
 
-@router.get("/{id}/sections")
+@runs_router.get("/{id}/sections")
 def get_sections(id: str, site: CurrentSite, user: CurrentUser) -> list[presentation.Section]:
     """The summary and parameters, as text for display."""
-    return presentation.run_sections(runs.open_result(site, user, id))
+    return presentation.run_sections(results.open_result(site, user, id))
 
 
-@router.get("/{id}/figures")
+@runs_router.get("/{id}/figures")
 def list_figures(id: str, site: CurrentSite, user: CurrentUser) -> list[FigureView]:
     """The figures that it has."""
     return [
         FigureView.model_validate(vars(figure) | {"view": form_fields(figure.view)})
-        for figure in runs.open_result(site, user, id).figures()
+        for figure in results.open_result(site, user, id).figures()
     ]
 
 
-@router.get("/{id}/figures/{name}")
+@runs_router.get("/{id}/figures/{name}")
 def get_figure(
     id: str, name: str, request: Request, site: CurrentSite, user: CurrentUser
 ) -> Response:
     """A Plotly figure. Query parameters change its view."""
-    return figure_response(runs.open_result(site, user, id), name, request)
+    return figure_response(results.open_result(site, user, id), name, request)
 
 
-@router.get("/{id}/table")
+@runs_router.get("/{id}/table")
 def get_table_page(
     id: str,
     site: CurrentSite,
@@ -99,10 +109,57 @@ def get_table_page(
     descending: bool = False,
 ) -> TablePage:
     """Some rows of the table, in input order or sorted by a column."""
-    return table_pages.table_page(site, user, id, offset, limit, sort, descending)
+    return results.table_page(site, user, id, offset, limit, sort, descending)
 
 
-@router.get("/{id}/files/{name}")
+@runs_router.get("/{id}/files/{name}")
 def get_file(id: str, name: str, site: CurrentSite, user: CurrentUser) -> FileResponse:
     """One of its `files`: result.json, a model, or exported traces."""
-    return FileResponse(runs.result_file(site, user, id, name), filename=name)
+    return FileResponse(results.result_file(site, user, id, name), filename=name)
+
+
+@publishing_router.get("/{id}/table.csv", response_class=StreamingResponse)
+def get_table(id: str, site: CurrentSite, user: CurrentUser) -> StreamingResponse:
+    """The whole table."""
+    table = results.open_result(site, user, id).result.table
+    return StreamingResponse(
+        _csv_batches(table), media_type="text/csv", headers=_save_as(f"table-{id}.csv")
+    )
+
+
+@publishing_router.get("/{id}/report.html", response_class=HTMLResponse)
+def get_report(id: str, site: CurrentSite, user: CurrentUser) -> HTMLResponse:
+    """The summary, figures and methods as one file that needs no network."""
+    report = render_report(results.open_result(site, user, id), results.methods(site, user, id))
+    return HTMLResponse(report, headers=_save_as(f"report-{id}.html"))
+
+
+@publishing_router.get("/{id}/methods")
+def get_methods(id: str, site: CurrentSite, user: CurrentUser) -> Methods:
+    """A methods paragraph for it and each run that it draws on, and the papers to cite."""
+    return results.methods(site, user, id)
+
+
+@publishing_router.get("/{id}/bundle.zip", response_class=StreamingResponse)
+def get_bundle(id: str, site: CurrentSite, user: CurrentUser) -> StreamingResponse:
+    """The run with all its inputs, for `junctura repeat`."""
+    chunks = results.bundle(site, user, id)
+    return StreamingResponse(
+        chunks, media_type="application/zip", headers=_save_as(f"bundle-{id}.zip")
+    )
+
+
+@status_router.get("/status")
+def get_status(site: CurrentSite, user: CurrentUser) -> Status:
+    """The workers, the queue and the disk. Jobs that are none of yours are only counted."""
+    return status.get(site, user)
+
+
+def _csv_batches(table: pl.DataFrame) -> Iterator[str]:
+    for start in range(0, max(table.height, 1), _CSV_BATCH_ROWS):
+        batch = escape_formulas(table.slice(start, _CSV_BATCH_ROWS))
+        yield batch.write_csv(include_header=start == 0)
+
+
+def _save_as(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}

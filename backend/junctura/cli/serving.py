@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
 from junctura.core.errors import InputError
-from junctura.services.accounts import credentials as accounts
+from junctura.services.accounts import credentials
 from junctura.services.logs import configure_logging
 from junctura.services.site import Settings, Site
 from junctura_worker.processes import SPAWN
@@ -26,7 +26,8 @@ def server_origin(site: Site, host: str, port: int) -> str:
 
 
 def sign_in_link(site: Site, origin: str) -> str:
-    return f"{origin}/sign-in?code={accounts.create_link_code(site, accounts.first_administrator(site))}"
+    code = credentials.create_link_code(site, credentials.first_administrator(site))
+    return f"{origin}/sign-in?code={code}"
 
 
 def serve_site(site: Site, host: str, port: int, with_worker: bool) -> None:
@@ -53,7 +54,7 @@ def serve_site(site: Site, host: str, port: int, with_worker: bool) -> None:
         )
         origin = server_origin(site, host, listener.getsockname()[1])
         # A group's server keeps its output in logs, which should hold no way in.
-        has_password = accounts.first_administrator(site).password_hash is not None
+        has_password = credentials.first_administrator(site).password_hash is not None
         link = f"{origin}/sign-in" if has_password else sign_in_link(site, origin)
         print(f"Junctura keeps its data in {site.settings.data_dir}. Ctrl-C stops it.")
         print(f"Sign in: {link}", flush=True)

@@ -7,8 +7,18 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 from sqlalchemy.orm import Session, aliased
 
 from junctura.core.errors import InputError
-from junctura.store.tables import UNFINISHED, Base, Column, Dataset, Project, Reading, Run, User
-from junctura.store.tables.accounts import Share, run_sources
+from junctura.store.tables import (
+    UNFINISHED,
+    Base,
+    Column,
+    Dataset,
+    Project,
+    Reading,
+    Run,
+    Share,
+    User,
+    run_sources,
+)
 
 _NO_CONTROLS = r"^[^\x00-\x1f\x7f-\x9f]*$"
 Name = Annotated[

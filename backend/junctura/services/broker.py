@@ -2,6 +2,7 @@
 
 import json
 import logging
+from pathlib import Path
 from queue import Empty
 from typing import Any
 
@@ -9,8 +10,6 @@ import sqlalchemy as sql
 from celery import Celery
 from kombu.exceptions import OperationalError
 from kombu.transport import sqlalchemy as sql_transport
-
-from junctura.services.site import Settings
 
 WAKE_TASK = "junctura.wake"
 
@@ -47,7 +46,7 @@ class SqliteTransport(sql_transport.Transport):
     polling_interval = 0.04
 
 
-def make_celery(settings: Settings) -> Celery:
+def make_celery(broker_url: str | None, data_dir: Path) -> Celery:
     celery = Celery("junctura", set_as_current=False)
     celery.conf.update(
         task_default_queue="junctura",
@@ -60,13 +59,13 @@ def make_celery(settings: Settings) -> Celery:
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
     )
-    if settings.broker_url:
+    if broker_url:
         # Not `broker_url`, which another app's CELERY_BROKER_URL would override.
-        celery.conf.broker_read_url = celery.conf.broker_write_url = settings.broker_url
+        celery.conf.broker_read_url = celery.conf.broker_write_url = broker_url
         celery.conf.broker_transport_options = {"socket_connect_timeout": 1, "socket_timeout": 5}
     else:
         celery.conf.broker_transport = f"{__name__}:SqliteTransport"
-        celery.conf.broker_transport_options = {"file": str(settings.data_dir / "queue.sqlite")}
+        celery.conf.broker_transport_options = {"file": str(data_dir / "queue.sqlite")}
     return celery
 
 

@@ -21,8 +21,7 @@ from junctura.services import caching
 from junctura.services.access import Name, Request
 from junctura.services.columns import labels
 from junctura.services.columns.catalog import RunColumns
-from junctura.services.datasets import identity as identities
-from junctura.services.datasets import readings
+from junctura.services.datasets import identity, readings
 from junctura.services.datasets.viewer import FitView, OpenReading, fit_view, open_reading
 from junctura.services.site import Site
 from junctura.store.tables import Column, User
@@ -186,7 +185,7 @@ def _compute_ordering(
     afresh = any(condition.key.casefold() == "quality" for condition in conditions)
     if afresh and dataset.traces.lengths.sum() > _MAX_SAMPLES_FOR_QUALITY:
         raise InputError("For so many traces, select on the `quality` column of a run.")
-    originals = identities.original_rows(opened.site, opened.reading)
+    originals = identity.original_rows(opened.site, opened.reading)
     selection, notes = select([dataset], conditions, ("trace", "sweep", "hold"), originals)
     whole, keep = selection.whole or selection, np.zeros(len(dataset), bool)
     table = whole.ids.hstack(whole.columns)

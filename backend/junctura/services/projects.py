@@ -19,8 +19,18 @@ from junctura.services.access import (
 from junctura.services.accounts.members import fetch_member
 from junctura.services.datasets import instruments
 from junctura.services.site import Site
-from junctura.store.tables import Dataset, Project, Reading, Run, RunInput, Task, User
-from junctura.store.tables.accounts import Role, Share, name_key
+from junctura.store.tables import (
+    Dataset,
+    Project,
+    Reading,
+    Role,
+    Run,
+    RunInput,
+    Share,
+    Task,
+    User,
+    name_key,
+)
 
 GroupRole = Role | Literal["none"]
 

@@ -18,8 +18,7 @@ from junctura.core.errors import InputError
 from junctura.core.folders import default_data_folder
 from junctura.store.database import Database
 from junctura.store.files import FileStore
-from junctura.store.tables import User
-from junctura.store.tables.accounts import add_member
+from junctura.store.tables import User, add_member
 
 if TYPE_CHECKING:
     from celery import Celery
@@ -93,7 +92,7 @@ class Site:
     def celery(self) -> "Celery":
         from junctura.services.broker import make_celery
 
-        return make_celery(self.settings)
+        return make_celery(self.settings.broker_url, self.settings.data_dir)
 
     def wake_worker(self) -> None:
         from junctura.services.broker import wake_worker

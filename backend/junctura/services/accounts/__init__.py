@@ -1,0 +1,1 @@
+"""Members, and how they prove who they are."""

@@ -15,10 +15,9 @@ from junctura.services.access import (
     is_valid_id,
     require_administrator,
 )
-from junctura.services.accounts import credentials as accounts
+from junctura.services.accounts import credentials
 from junctura.services.site import Site
-from junctura.store.tables import Project, Token, User
-from junctura.store.tables.accounts import add_member, add_personal_project, name_key
+from junctura.store.tables import Project, Token, User, add_member, add_personal_project, name_key
 
 
 class Invitation(Request):
@@ -114,7 +113,7 @@ def change(site: Site, user: User, member_id: str, request: OwnChange) -> Member
         if not any(other.administrator and not other.disabled for other in everyone):
             raise ConflictError("That would leave no administrator. Appoint another first.")
         if member.disabled:
-            accounts.end_sessions_and_links(db, member)
+            credentials.end_sessions_and_links(db, member)
         return _view(member)
 
 
@@ -145,7 +144,7 @@ def _check_name_is_free(db: Session, name: str, own_id: str | None) -> None:
 
 def _with_link(site: Site, db: Session, member: User) -> MemberLink:
     # Browsers keep what follows # to themselves, so the code reaches no proxy's log.
-    code = accounts.issue_token(db, member, "password").secret
+    code = credentials.issue_token(db, member, "password").secret
     origin = str(site.settings.public_url or "").rstrip("/")
     return MemberLink(**vars(_view(member)), link=f"{origin}/sign-in#code={code}")
 

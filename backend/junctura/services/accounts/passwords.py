@@ -20,10 +20,9 @@ from sqlalchemy.orm import Session
 from junctura.core.errors import InputError
 from junctura.core.wording import counted
 from junctura.services.access import ForbiddenError, Name, Request
-from junctura.services.accounts import credentials as accounts
+from junctura.services.accounts import credentials
 from junctura.services.site import Site
-from junctura.store.tables import User
-from junctura.store.tables.accounts import name_key
+from junctura.store.tables import User, name_key
 
 FAILURE_WINDOW_S = 15 * 60
 MAX_FAILURES_PER_SOURCE = 10
@@ -125,7 +124,7 @@ def sign_in(
 
 
 def link_holder(site: Site, request: LinkCode) -> User:
-    if user := accounts.authenticate(site, "password", request.code):
+    if user := credentials.authenticate(site, "password", request.code):
         return user
     raise NotSignedInError(_EXPIRED_LINK)
 
@@ -135,7 +134,7 @@ def set_by_link(site: Site, request: PasswordByLink) -> SignedIn:
     password_hash = _new_hash(user, request.password)
     with site.database.writing() as db:
         current = _lock_if_unchanged(db, user)
-        if current is None or not accounts.consume_token(db, "password", request.code):
+        if current is None or not credentials.consume_token(db, "password", request.code):
             raise NotSignedInError(_EXPIRED_LINK)
         return _replace_password(db, current, password_hash)
 
@@ -163,13 +162,14 @@ def _lock_if_unchanged(db: Session, user: User) -> User | None:
 
 def _replace_password(db: Session, user: User, password_hash: str) -> SignedIn:
     user.password_hash = password_hash
-    accounts.end_sessions_and_links(db, user)
+    credentials.end_sessions_and_links(db, user)
     return _start_session(db, user)
 
 
 def _start_session(db: Session, user: User) -> SignedIn:
     return SignedIn(
-        accounts.issue_token(db, user, "session").secret, _device_token(user, secrets.token_hex(8))
+        credentials.issue_token(db, user, "session").secret,
+        _device_token(user, secrets.token_hex(8)),
     )
 
 

@@ -10,7 +10,6 @@ from pathlib import Path, PurePosixPath
 from pydantic import BaseModel, ValidationError
 
 from junctura.core.errors import InputError, check_format
-from junctura.services.backup import archive as folder
 from junctura.store.files import iter_blocks
 
 
@@ -127,7 +126,7 @@ class Manifest(BaseModel):
     def save(self, backup: Path) -> None:
         self.checksum = self._digest()
         for name in MANIFEST_FILES:
-            folder.write_atomically(backup / name, [self.model_dump_json(indent=1).encode()])
+            write_atomically(backup / name, [self.model_dump_json(indent=1).encode()])
 
     @classmethod
     def load(cls, backup: Path) -> "Manifest":
@@ -135,7 +134,7 @@ class Manifest(BaseModel):
         texts, manifest = [], None
         for name in MANIFEST_FILES:
             with suppress(DamagedError):
-                texts.append(b"".join(folder.read_blocks(backup / name)).decode(errors="replace"))
+                texts.append(b"".join(read_blocks(backup / name)).decode(errors="replace"))
         for text in texts:
             with suppress(ValidationError):
                 if (parsed := cls.model_validate_json(text)).is_verified:

@@ -15,7 +15,7 @@ from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.core.wording import listed
 from junctura.engine.results import RECORD_FILE, TABLE_FILE
-from junctura.services.backup import archive as folder
+from junctura.services.backup import archive
 from junctura.services.backup.archive import Entry, Manifest
 from junctura.services.backup.snapshot import (
     Inventory,
@@ -86,7 +86,9 @@ def _copy_files(
     if not manifest.is_verified:
         # A file that a damaged manifest no longer lists has no checksum, and is taken as it is.
         unlisted = inventory.output_files(backup) - wanted.keys()
-        wanted |= {name: [entry] for name in unlisted if (entry := folder.hash_file(backup / name))}
+        wanted |= {
+            name: [entry] for name in unlisted if (entry := archive.hash_file(backup / name))
+        }
     wanted |= inventory.uploads
     files, lost = {}, inventory.outputs - set(map(unit_of, wanted))
     for done, (name, versions) in enumerate(wanted.items()):
@@ -102,17 +104,17 @@ def _copy_longest_intact(source: Path, target: Path, versions: list[Entry]) -> E
     """Copies the longest of the versions that is sound."""
     if not target.exists():
         whole = versions[0]
-        if folder.write_if_intact(target, folder.read_blocks(source, 0, whole.size_bytes), whole):
+        if archive.write_if_intact(target, archive.read_blocks(source, 0, whole.size_bytes), whole):
             return whole
-    sound = folder.longest_intact(source, versions)
+    sound = archive.longest_intact(source, versions)
     if target.exists():
-        present = folder.longest_intact(target, versions)
+        present = archive.longest_intact(target, versions)
         if present is None:
             raise InputError(f"{target} differs from the backup's. Restore into a new data folder.")
         if sound is None or present.size_bytes >= sound.size_bytes:
             return present
-    return sound and folder.write_if_intact(
-        target, folder.read_blocks(source, 0, sound.size_bytes), sound
+    return sound and archive.write_if_intact(
+        target, archive.read_blocks(source, 0, sound.size_bytes), sound
     )
 
 

@@ -16,7 +16,7 @@ from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.engine.dataset import validate_read_options
 from junctura.engine.profiles import Profiles
-from junctura.services.backup import archive as folder
+from junctura.services.backup import archive
 from junctura.services.backup.archive import DATABASES, FOLDERS, MANIFEST_FILES, Entry, Manifest
 from junctura.services.backup.snapshot import (
     Inventory,
@@ -95,7 +95,7 @@ def _back_up(site: Site, backup: Path, progress: Progress) -> BackupReport:
         files = {name: outcome.entry for name, outcome in outcomes.items() if outcome.entry}
         stem = f"{DATABASES}/{secrets.token_hex(6)}"
         for name in (f"{stem}.sqlite", f"{stem}-spare.sqlite"):
-            files[name] = folder.write_atomically(backup / name, folder.read_blocks(snapshot))
+            files[name] = archive.write_atomically(backup / name, archive.read_blocks(snapshot))
     created = datetime.now(UTC).isoformat(timespec="seconds")
     manifest = Manifest(server=server, created=created, files=files, database=f"{stem}.sqlite")
     manifest.save(backup)
@@ -157,16 +157,16 @@ class _Copier:
     def _upload(self, name: str, versions: list[Entry]) -> _FileState:
         """The database has the checksum of each of its versions."""
         source, copy, recorded = self._data / name, self._backup / name, self._recorded.get(name)
-        in_source, before = (folder.longest_intact(path, versions) for path in (source, copy))
+        in_source, before = (archive.longest_intact(path, versions) for path in (source, copy))
         whole, held = versions[0], before
         if _size(in_source) > _size(held):
-            data = folder.read_blocks(source, 0, _size(in_source))
-            held = folder.write_if_intact(copy, data, in_source) or held
+            data = archive.read_blocks(source, 0, _size(in_source))
+            held = archive.write_if_intact(copy, data, in_source) or held
         if before and held != whole:
             # It has grown, and the damage may lie in the part that the backup has.
-            start = folder.read_blocks(copy, 0, before.size_bytes)
-            rest = folder.read_blocks(source, before.size_bytes, whole.size_bytes)
-            held = folder.write_if_intact(copy, chain(start, rest), whole) or held
+            start = archive.read_blocks(copy, 0, before.size_bytes)
+            rest = archive.read_blocks(source, before.size_bytes, whole.size_bytes)
+            held = archive.write_if_intact(copy, chain(start, rest), whole) or held
         was_mended = _size(before) < _size(recorded) <= _size(held)
         return _FileState(held or recorded, in_source == whole, held == whole, was_mended)
 
@@ -175,13 +175,13 @@ class _Copier:
         source, copy, recorded = self._data / name, self._backup / name, self._recorded.get(name)
         expected = recorded
         if recorded:
-            in_source, in_copy = folder.hash_file(source), folder.hash_file(copy)
+            in_source, in_copy = archive.hash_file(source), archive.hash_file(copy)
             if in_copy == recorded:
                 return _FileState(recorded, source_is_sound=in_source == recorded)
             # The entry itself may be what is damaged.
             if self._is_record_damaged or (in_source == in_copy and not self._is_record_verified):
                 expected = None
-        if entry := folder.write_if_intact(copy, folder.read_blocks(source), expected):
+        if entry := archive.write_if_intact(copy, archive.read_blocks(source), expected):
             return _FileState(entry, was_mended=recorded is not None)
         return _FileState(recorded, source_is_sound=False, copy_is_sound=False)
 
@@ -191,12 +191,12 @@ class _Copier:
         for source in self._data.glob("profiles/*.json"):
             name = source.relative_to(self._data).as_posix()
             copy, recorded = self._backup / name, self._recorded.get(name)
-            was_sound = bool(recorded and folder.is_intact(copy, recorded))
+            was_sound = bool(recorded and archive.is_intact(copy, recorded))
             try:
                 validate_read_options("traces", profiles.get(source.stem))
-                entry = folder.write_atomically(copy, folder.read_blocks(source))
+                entry = archive.write_atomically(copy, archive.read_blocks(source))
                 outcomes[name] = _FileState(entry, was_mended=bool(recorded) and not was_sound)
-            except (ValueError, KeyError, TypeError, folder.DamagedError):
+            except (ValueError, KeyError, TypeError, archive.DamagedError):
                 if source.exists():
                     outcomes[name] = _FileState(recorded, False, copy_is_sound=was_sound)
         return outcomes

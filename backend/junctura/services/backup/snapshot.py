@@ -13,8 +13,16 @@ from junctura.core.errors import InputError
 from junctura.services.backup.archive import Entry
 from junctura.store.database import Database
 from junctura.store.files import FileStore
-from junctura.store.holdings import referenced_outputs, referenced_uploads
-from junctura.store.tables import Base, Column, Dataset, File, Reading, Run
+from junctura.store.tables import (
+    Base,
+    Column,
+    Dataset,
+    File,
+    Reading,
+    Run,
+    referenced_outputs,
+    referenced_uploads,
+)
 
 # Gives paths within a data folder or a backup, which are laid out alike.
 _LAYOUT = FileStore(Path())

@@ -1,0 +1,1 @@
+"""Values beside a dataset's rows: attached files, runs' results, and labels."""

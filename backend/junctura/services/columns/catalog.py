@@ -29,14 +29,12 @@ from junctura.services.access import (
     select_visible_columns,
 )
 from junctura.services.caching import cached
-from junctura.services.columns import catalog as columns
 from junctura.services.datasets import readings
 from junctura.services.datasets.files import checked_path
 from junctura.services.datasets.identity import reading_key
 from junctura.services.site import Site
 from junctura.store.files import IncomingFile
-from junctura.store.tables import Column, Dataset, Reading, User, new_id
-from junctura.store.tables.columns import Label
+from junctura.store.tables import Column, Dataset, Label, Reading, User, new_id
 
 MAX_CHOICES = 30
 EMBEDDED_ORIGIN = "the trace files"
@@ -282,7 +280,7 @@ def check_may_attach(site: Site, user: User, dataset_id: str, file_name: str) ->
 
 def attach_file(
     site: Site, user: User, reading_id: str, file_name: str, incoming: IncomingFile
-) -> list[columns.ColumnView]:
+) -> list[ColumnView]:
     with site.database.reading() as db:
         reading = fetch(db, user, Reading, reading_id, to="edit")
         kind = reading.dataset.kind
@@ -293,7 +291,7 @@ def attach_file(
     )
     caveat = pl.read_parquet_metadata(parquet)[column_parser.CAVEAT_KEY]
     origin = f"{file_name}, {caveat}" if caveat else file_name
-    return columns.add(site, user, {reading: pl.read_parquet(parquet)}, origin, replace=True)
+    return add(site, user, {reading: pl.read_parquet(parquet)}, origin, replace=True)
 
 
 def _parse_in_subprocess(name: str, path: Path, kind: str, segments: list[Path]) -> bytes:

@@ -14,11 +14,10 @@ from junctura.engine.attaching import check_column_name
 from junctura.services.access import ConflictError, Name, NotFoundError, Request, fetch, is_valid_id
 from junctura.services.columns.catalog import MAX_CHOICES, embedded_column
 from junctura.services.columns.values import load_labels, newest_labels, trace_identity
-from junctura.services.datasets import identity as identities
+from junctura.services.datasets import identity
 from junctura.services.datasets.viewer import OpenReading, open_reading
 from junctura.services.site import Site
-from junctura.store.tables import Column, Dataset, User, new_id, run_columns
-from junctura.store.tables.columns import Label
+from junctura.store.tables import Column, Dataset, Label, User, new_id, run_columns
 
 ORIGIN = "trace browser"
 
@@ -96,7 +95,7 @@ def count_labels(site: Site, user: User, reading_id: str, name: str) -> dict[str
     if column is None and not _is_embedded(opened, name):
         return {}
     values = opened.values(column)[0] if column else opened.rows[name]
-    values = values.filter(identities.original_rows(site, opened.reading) == np.arange(len(values)))
+    values = values.filter(identity.original_rows(site, opened.reading) == np.arange(len(values)))
     tally = values.drop_nulls().cast(pl.String).alias("value").value_counts().sort("value")
     return dict(tally.head(MAX_CHOICES).iter_rows())
 

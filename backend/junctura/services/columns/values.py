@@ -12,7 +12,7 @@ from junctura.core.reading import CONVERTED_FINGERPRINT, DUPLICATE_OF, FINGERPRI
 from junctura.core.wording import counted
 from junctura.engine.results import TABLE_FILE
 from junctura.services.caching import cached
-from junctura.services.datasets import identity as identities
+from junctura.services.datasets import identity
 from junctura.services.datasets.identity import (
     TRACE_LOCATION,
     count_absent,
@@ -21,8 +21,7 @@ from junctura.services.datasets.identity import (
     reading_rows,
 )
 from junctura.services.site import Site
-from junctura.store.tables import Column, Reading, User
-from junctura.store.tables.columns import Label
+from junctura.store.tables import Column, Label, Reading, User
 from junctura.traces.identity.matching import distinctive_mask, first_equal_rows, first_matches
 
 
@@ -96,7 +95,7 @@ _VERSIONS_PER_CHECKPOINT = 128
 def trace_identity(site: Site, reading: Reading, trace: int) -> dict[str, Any]:
     """How a `Label` names that trace."""
     own, fields = load_fingerprints(site, reading)[trace], dict.fromkeys(_TRACE_FIELDS)
-    if distinctive_mask(own).all() and not identities.is_format_1(site, reading):
+    if distinctive_mask(own).all() and not identity.is_format_1(site, reading):
         return fields | own.row(0, named=True)
     return fields | {"reading_id": reading.id, "trace": trace}
 
@@ -120,7 +119,7 @@ def _place_labels(
 ) -> tuple[NDArray[np.int64], pl.Series, int]:
     """The labelled rows of the reading, their labels, and how many labels belong to no row."""
     known = labels.drop_nulls(FINGERPRINT)
-    rows = identities.trace_index(site, reading).candidates(known)
+    rows = identity.trace_index(site, reading).candidates(known)
     is_placed = np.zeros(len(labels), bool)
     is_placed[known["age"]] = first_matches(known, load_fingerprints(site, reading)[rows]) >= 0
     for ages, are_present in _match_row_labels(site, labels, reading):
@@ -156,19 +155,19 @@ def _match_row_labels(
         except FileNotFoundError:  # Lost with a damaged backup, so its labels count as lost.
             continue
         own, astray, rows = own.filter(rows >= 0), own.filter(rows < 0), rows[rows >= 0]
-        is_present = identities.match_rows(site, then, now)[rows] >= 0
-        ages = _ages_at(own, identities.match_subset(site, now, then, rows))
+        is_present = identity.match_rows(site, then, now)[rows] >= 0
+        ages = _ages_at(own, identity.match_subset(site, now, then, rows))
         yield ages, own["age"].filter(is_present).to_numpy()
         # Release 0.1.0 did not record the reading, so that was guessed; its cuts may differ.
         if len(astray):
             found = first_equal_rows(
-                identities.row_locations(site, now).select(TRACE_LOCATION), astray
+                identity.row_locations(site, now).select(TRACE_LOCATION), astray
             )
             yield _ages_at(astray, found), astray["age"].to_numpy()[found[found >= 0]]
 
 
 def _labelled_rows(site: Site, labels: pl.DataFrame, reading: Reading) -> NDArray[np.int64]:
-    places = identities.row_locations(site, reading)
+    places = identity.row_locations(site, reading)
     by_place = pl.Series(first_equal_rows(labels.select(TRACE_LOCATION), places))
     return labels["trace"].fill_null(by_place).to_numpy()
 

@@ -1,0 +1,1 @@
+"""Datasets: their files, readings and live view, and the instruments that feed them."""

@@ -21,13 +21,11 @@ from junctura.services.access import (
     resolve_project,
     select_visible,
 )
-from junctura.services.datasets import catalog as datasets
 from junctura.services.datasets import uploads
 from junctura.services.datasets.files import IS_PRESENT
 from junctura.services.datasets.instruments import refuse_recreation
 from junctura.services.site import Site
-from junctura.store.tables import Dataset, File, Reading, User
-from junctura.store.tables.accounts import ProfileOwner
+from junctura.store.tables import Dataset, File, ProfileOwner, Reading, User
 
 Notes = Annotated[str, StringConstraints(max_length=10_000, pattern=r"^[^\x00]*$")]
 
@@ -193,12 +191,12 @@ def create_example(site: Site, user: User, project_id: str | None) -> DatasetVie
             Details(tags=["simulated"], notes=notes),
         )
         request = DatasetRequest(name=name, read=read, project=project_id, details=details)
-        dataset = datasets.create(site, user, request)
+        dataset = create(site, user, request)
         np.save(content := io.BytesIO(), traces.conductance_g0)
         with site.files.incoming() as incoming:
             incoming.write(content.getbuffer())
             uploads.add_file(site, user, dataset.id, "simulated-traces.npy", incoming)
-    return datasets.get(site, user, dataset.id)
+    return get(site, user, dataset.id)
 
 
 def list_profiles(site: Site, user: User) -> dict[str, dict[str, Any]]:

@@ -9,9 +9,18 @@ from sqlalchemy.orm import Session, aliased
 
 from junctura.services.site import Site
 from junctura.store.database import NOW_S
-from junctura.store.tables import UNFINISHED, Base, Column, Dataset, Reading, Run, RunInput, Task
-from junctura.store.tables.accounts import run_sources
-from junctura.store.tables.columns import Label
+from junctura.store.tables import (
+    UNFINISHED,
+    Base,
+    Column,
+    Dataset,
+    Label,
+    Reading,
+    Run,
+    RunInput,
+    Task,
+    run_sources,
+)
 
 # Time for whoever waits for a reading to fetch it.
 GRACE_S = 15

@@ -13,8 +13,7 @@ from junctura.core.sources import StoredFile, natural_key
 from junctura.services.access import ConflictError, NotFoundError, fetch
 from junctura.services.site import Site
 from junctura.store.files import GROWING_SUFFIX, iter_blocks
-from junctura.store.tables import Dataset, File, Reading, User, new_id
-from junctura.store.tables.datasets import ERASED
+from junctura.store.tables import ERASED, Dataset, File, Reading, User, new_id
 
 _MAX_PATH_BYTES = 1000
 _VIEW_FIELDS = sql.select(File.path, File.size_bytes, File.sha256, File.blob)

@@ -24,8 +24,7 @@ from junctura.services.access import (
 )
 from junctura.services.datasets.files import IS_REMOVED, checked_path, current_version
 from junctura.services.site import Site
-from junctura.store.tables import Dataset, File, Project, Token, User
-from junctura.store.tables.accounts import Instrument
+from junctura.store.tables import Dataset, File, Instrument, Project, Token, User
 
 # So that most requests need not write.
 _SEEN_AT_RESOLUTION_S = 45

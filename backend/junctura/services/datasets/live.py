@@ -20,8 +20,7 @@ from junctura.engine.reference import FormField, form_fields
 from junctura.engine.results import FinishedRun
 from junctura.services.access import Request, fetch
 from junctura.services.caching import cached
-from junctura.services.datasets import cleanup as freeing
-from junctura.services.datasets import instruments
+from junctura.services.datasets import cleanup, instruments
 from junctura.services.datasets.files import has_files
 from junctura.services.datasets.instruments import InstrumentView
 from junctura.services.site import Site
@@ -144,7 +143,7 @@ def _start_update(site: Site, user: User, dataset_id: str) -> None:
             return
         shown = _latest_success(updates)
         superseded = [update.id for update in updates[1:] if update is not shown]
-        freed = freeing.delete_readings(db, dataset.id, superseded)
+        freed = cleanup.delete_readings(db, dataset.id, superseded)
         db.add(
             Reading(
                 project_id=dataset.project_id,

@@ -15,13 +15,10 @@ from junctura.core.reading import ReadReport
 from junctura.engine.readings.segments import load_report
 from junctura.engine.results import FinishedRun
 from junctura.services.access import ConflictError, NotFoundError, Request, fetch, fetch_to_cancel
-from junctura.services.datasets import catalog as datasets
-from junctura.services.datasets import files
+from junctura.services.datasets import catalog, files
 from junctura.services.scheduling import tasks
 from junctura.services.site import Site
-from junctura.store.tables import Dataset, Reading, User
-from junctura.store.tables.datasets import ERASED
-from junctura.store.tables.tasks import Change
+from junctura.store.tables import ERASED, Change, Dataset, Reading, User
 
 _MAX_FILES_LISTED = 200
 _USED_AT_RESOLUTION_S = 60
@@ -52,7 +49,7 @@ def start(site: Site, user: User, dataset_id: str, request: ReadingRequest) -> R
         dataset = fetch(db, user, Dataset, dataset_id, lock=True)
         options = dataset.read
         if request.read is not None:
-            options = datasets.expand_read_options(site, user, dataset.kind, request.read)
+            options = catalog.expand_read_options(site, user, dataset.kind, request.read)
         if options != dataset.read:
             fetch(db, user, Dataset, dataset_id, to="edit")
         reading = get_or_queue(db, dataset, options, request.preview and dataset.kind == "traces")

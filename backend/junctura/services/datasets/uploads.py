@@ -21,7 +21,7 @@ from junctura.services.datasets.files import (
     version_with_checksum,
 )
 from junctura.services.site import Site
-from junctura.store import files as versions
+from junctura.store import files
 from junctura.store.files import GROWING_SUFFIX, IncomingFile, iter_blocks, write_from
 from junctura.store.tables import Dataset, File, User
 
@@ -152,7 +152,7 @@ class _Destination:
         if now is None:
             return self._store_whole(arrived, self._verified(sending, iter_blocks(arrived)))
         stored, new_from = self._site.files.upload(now.blob), known - sending.offset
-        if sending.offset or versions.is_extension(stored, known, arrived):
+        if sending.offset or files.is_extension(stored, known, arrived):
             sha256 = self._verified(
                 sending, iter_blocks(arrived, new_from), (stored, known, now.sha256)
             )
@@ -186,7 +186,7 @@ class _Destination:
         data: Iterator[bytes],
         after: tuple[Path, int, str] | None = None,
     ) -> str:
-        sha256 = versions.checksum(data, after)
+        sha256 = files.checksum(data, after)
         if sending.sha256 and sending.sha256.lower() != sha256:
             raise _ChecksumError(
                 f"{self._path} would have the SHA-256 {sha256}, not the one given, so nothing was "

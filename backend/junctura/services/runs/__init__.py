@@ -1,0 +1,1 @@
+"""Runs: submitting them, reading their results, and selecting rows on their figures."""

@@ -16,7 +16,7 @@ from junctura.reporting.report import THUMBNAIL_ANALYSES, thumbnail_svg
 from junctura.services.access import Request, fetch, select_visible
 from junctura.services.caching import cached
 from junctura.services.datasets import readings
-from junctura.services.runs import submission as runs
+from junctura.services.runs import submission
 from junctura.services.runs.submission import RunRequest, RunView
 from junctura.services.site import Site
 from junctura.store.tables import Dataset, Reading, Run, RunInput, State, User
@@ -75,8 +75,8 @@ def _found_or_started(
     def find(db: Session, dataset: Dataset) -> RunView | None:
         for run in _whole_runs(db, user, dataset, wanted):
             has_defaults = run.parameters == defaults.model_dump(mode="json")
-            if has_defaults and not runs.is_outdated(run) and not _lacks_verdict(run):
-                return runs.view(run)
+            if has_defaults and not submission.is_outdated(run) and not _lacks_verdict(run):
+                return submission.view(run)
         return None
 
     with site.database.reading() as db:
@@ -86,11 +86,13 @@ def _found_or_started(
         dataset = fetch(db, user, Dataset, dataset_id, lock=True)
         if found := find(db, dataset):
             return found
-        run = runs.queue(site, db, user, RunRequest(analysis=ask.analysis, datasets=[dataset_id]))
+        run = submission.queue(
+            site, db, user, RunRequest(analysis=ask.analysis, datasets=[dataset_id])
+        )
         shortcut = get_analysis(ask.analysis).shortcut
         if shortcut and shortcut.role.is_overview:
             run.project_id, run.is_overview = dataset.project_id, True
-        started = runs.view(run)
+        started = submission.view(run)
     site.wake_worker()
     return started
 
@@ -99,9 +101,9 @@ def thumbnail(site: Site, user: User, dataset_id: str) -> str:
     wanted = Run.analysis.in_(THUMBNAIL_ANALYSES) & (Run.state == "succeeded")
     with site.database.reading() as db:
         made = _whole_runs(db, user, fetch(db, user, Dataset, dataset_id), wanted)
-        if (run := min(made, key=runs.is_outdated, default=None)) is None:
+        if (run := min(made, key=submission.is_outdated, default=None)) is None:
             return thumbnail_svg(None)
-        is_outdated = runs.is_outdated(run)
+        is_outdated = submission.is_outdated(run)
     return _thumbnail_svg(site.files.output(run.folder or ""), is_outdated)
 
 
@@ -118,7 +120,7 @@ def _lacks_verdict(run: Run) -> bool:
 def _runs_of(user: User, dataset: Dataset) -> sql.Select[Run]:
     of_dataset = sql.select(RunInput.run_id).join(Reading).filter_by(dataset_id=dataset.id)
     own = select_visible(user, Run).where(Run.id.in_(of_dataset))
-    return own.options(runs.WITH_INPUTS).order_by(Run.created_at.desc())
+    return own.options(submission.WITH_INPUTS).order_by(Run.created_at.desc())
 
 
 def _whole_runs(
@@ -140,7 +142,7 @@ def _node(run: Run) -> RunNode:
         state=run.state,
         created_at=run.created_at,
         outcome=run.headline or run.error or run.stage,
-        is_outdated=runs.is_outdated(run),
+        is_outdated=submission.is_outdated(run),
         classes=[
             ClassNode(
                 name=name,

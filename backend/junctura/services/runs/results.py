@@ -15,22 +15,26 @@ from junctura.engine.results import MODEL_FILE, TABLE_FILE, FinishedRun
 from junctura.reporting import differences, presentation
 from junctura.reporting.bundle import BundledInput, bundle_chunks
 from junctura.reporting.methods import Methods, write_methods
-from junctura.services.access import Request, fetch
+from junctura.services.access import (
+    ConflictError,
+    NotFoundError,
+    Permission,
+    Request,
+    fetch,
+)
 from junctura.services.caching import cached
 from junctura.services.columns.values import column_values
+from junctura.services.datasets import readings
 from junctura.services.datasets.files import files_at
 from junctura.services.datasets.identity import earlier_versions_used, load_fingerprints
-from junctura.services.runs import submission as runs
-from junctura.services.runs.selections import dataset_rows, input_readings
 from junctura.services.site import Site
-from junctura.store.tables import Reading, Run, User
-from junctura.store.tables.accounts import run_sources
+from junctura.store.tables import Dataset, Reading, Run, User, run_sources
 from junctura.traces.identity.matching import match_traces
 
 
 def methods(site: Site, user: User, run_id: str) -> Methods:
     """Also of the runs whose classes or model it took, since a reader needs the whole chain."""
-    finished = runs.open_result(site, user, run_id)
+    finished = open_result(site, user, run_id)
     sources = sql.select(run_sources.c.source_id).where(run_sources.c.run_id == run_id)
     with site.database.reading() as db:
         earlier = db.scalars(sql.select(Run).where(Run.id.in_(sources)).order_by(Run.created_at))
@@ -84,7 +88,7 @@ def table_page(
         folder = fetch(db, user, Run, run_id).folder
     if folder and sort is None:
         return _stored_page(site.files.output(folder) / TABLE_FILE, offset, limit)
-    whole = runs.open_result(site, user, run_id).result.table
+    whole = open_result(site, user, run_id).result.table
     if sort not in whole.columns:
         raise InputError(f"Sort by one of: {', '.join(whole.columns)}.")
     order = whole[sort].arg_sort(descending=descending, nulls_last=True)
@@ -128,7 +132,7 @@ class Differences(BaseModel):
 
 def compare_runs(site: Site, user: User, run_id: str, request: DifferencesRequest) -> Differences:
     ids = run_id, request.other
-    first, second = finished = [runs.open_result(site, user, each) for each in ids]
+    first, second = finished = [open_result(site, user, each) for each in ids]
     answer = Differences(settings=differences.differing_settings(first, second))
     offered = [differences.dna_conditions(run.result.table) for run in finished]
     if all(offered):
@@ -196,3 +200,44 @@ def _fingerprinted_classes(site: Site, user: User, run_id: str, run: FinishedRun
     if not parts:
         raise InputError("One of the runs took no dataset, so they share no traces.")
     return pl.concat(parts, how="vertical_relaxed")
+
+
+def input_readings(site: Site, user: User, run_id: str, to: Permission) -> dict[str, Reading]:
+    """The run's readings, by their names in its table."""
+    with site.database.reading() as db:
+        inputs = {given.label: given.reading for given in fetch(db, user, Run, run_id).inputs}
+        for reading in inputs.values():
+            fetch(db, user, Dataset, reading.dataset.id, to=to)
+    if not inputs:
+        raise InputError("This run took no dataset, so it has no rows to select.")
+    return inputs
+
+
+def dataset_rows(table: pl.DataFrame, label: str) -> pl.DataFrame:
+    return table.filter(dataset=label) if "dataset" in table else table
+
+
+# Results never change, and a page asks for all of one's figures at once.
+_load_result = cached()(FinishedRun.load)
+
+
+def open_result(site: Site, user: User, run_id: str) -> FinishedRun:
+    return _load_result(_fetch_succeeded(site, user, run_id)[1])
+
+
+def result_file(site: Site, user: User, run_id: str, name: str) -> Path:
+    run, folder = _fetch_succeeded(site, user, run_id)
+    if name not in run.files:
+        raise NotFoundError(f"This run has no such file. It has: {', '.join(run.files)}.")
+    return folder / name
+
+
+def _fetch_succeeded(site: Site, user: User, run_id: str) -> tuple[Run, Path]:
+    with site.database.reading() as db:
+        run = fetch(db, user, Run, run_id)
+        freed_with = [given.reading_id for given in run.inputs] if run.is_overview else []
+    for reading_id in freed_with:
+        readings.mark_used(site, reading_id)
+    if run.folder is None:
+        raise ConflictError(f"The run has no results: its state is {run.state}. {run.error or ''}")
+    return run, site.files.output(run.folder)

@@ -12,12 +12,13 @@ from junctura.engine.attaching import check_column_name
 from junctura.engine.conditions import Condition
 from junctura.engine.picking import nearest_row, rows_within
 from junctura.engine.readings.segments import load_rows
-from junctura.services.access import ConflictError, Name, Permission, Request, fetch
-from junctura.services.columns import catalog as columns
+from junctura.services.access import ConflictError, Name, Request
+from junctura.services.columns import catalog
 from junctura.services.datasets import readings
-from junctura.services.runs import submission as runs
+from junctura.services.runs import results
+from junctura.services.runs.results import dataset_rows, input_readings
 from junctura.services.site import Site
-from junctura.store.tables import Dataset, Reading, Run, User
+from junctura.store.tables import Reading, User
 
 Corners = Annotated[list[FiniteFloat], Field(min_length=2, max_length=2000)]
 
@@ -64,7 +65,7 @@ class ClassesRequest(Request):
 
 
 def select_shape(site: Site, user: User, run_id: str, request: ShapeRequest) -> Selected:
-    finished = runs.open_result(site, user, run_id)
+    finished = results.open_result(site, user, run_id)
     inputs = input_readings(site, user, run_id, "edit" if request.name else "view")
     inside, placed = rows_within(finished, request.figure, request.view, request.x, request.y)
     ids = ["dataset"] * (len(inputs) > 1) + [_number_column(inputs)]
@@ -92,7 +93,7 @@ def select_shape(site: Site, user: User, run_id: str, request: ShapeRequest) -> 
 
 def find_point(site: Site, user: User, run_id: str, request: PointRequest) -> Point:
     finished, inputs = (
-        runs.open_result(site, user, run_id),
+        results.open_result(site, user, run_id),
         input_readings(site, user, run_id, "view"),
     )
     table = finished.result.without_duplicates().table
@@ -104,9 +105,9 @@ def find_point(site: Site, user: User, run_id: str, request: PointRequest) -> Po
 
 def rename_classes(
     site: Site, user: User, run_id: str, request: ClassesRequest
-) -> list[columns.ColumnView]:
+) -> list[catalog.ColumnView]:
     finished, inputs = (
-        runs.open_result(site, user, run_id),
+        results.open_result(site, user, run_id),
         input_readings(site, user, run_id, "edit"),
     )
     table = finished.result.table
@@ -121,28 +122,13 @@ def rename_classes(
     return _store_column(site, user, inputs, renamed, request.name, origin)
 
 
-def input_readings(site: Site, user: User, run_id: str, to: Permission) -> dict[str, Reading]:
-    """The run's readings, by their names in its table."""
-    with site.database.reading() as db:
-        inputs = {given.label: given.reading for given in fetch(db, user, Run, run_id).inputs}
-        for reading in inputs.values():
-            fetch(db, user, Dataset, reading.dataset.id, to=to)
-    if not inputs:
-        raise InputError("This run took no dataset, so it has no rows to select.")
-    return inputs
-
-
 def _number_column(inputs: dict[str, Reading]) -> str:
     return NUMBER_COLUMN[next(iter(inputs.values())).dataset.kind]
 
 
-def dataset_rows(table: pl.DataFrame, label: str) -> pl.DataFrame:
-    return table.filter(dataset=label) if "dataset" in table else table
-
-
 def _store_column(
     site: Site, user: User, inputs: dict[str, Reading], table: pl.DataFrame, name: str, origin: str
-) -> list[columns.ColumnView]:
+) -> list[catalog.ColumnView]:
     """Attaches the table's `value` to its datasets. Rows that the run did not take stay empty."""
     tables = {}
     for label, reading in inputs.items():
@@ -154,4 +140,4 @@ def _store_column(
         tables[reading] = (
             empty.scatter(own[_number_column(inputs)], own["value"]).alias(name).to_frame()
         )
-    return columns.add(site, user, tables, origin, replace=False)
+    return catalog.add(site, user, tables, origin, replace=False)

@@ -1,6 +1,5 @@
 """Submitting runs, following them, and opening their results."""
 
-from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sql
@@ -12,9 +11,8 @@ from junctura.core.errors import InputError, validated
 from junctura.engine.conditions import Condition, parse_where
 from junctura.engine.dataset import distinct_names
 from junctura.engine.execution import check_input_kinds
-from junctura.engine.results import MODEL_FILE, FinishedRun
+from junctura.engine.results import MODEL_FILE
 from junctura.services.access import (
-    ConflictError,
     NotFoundError,
     Request,
     fetch,
@@ -23,15 +21,11 @@ from junctura.services.access import (
     resolve_run_project,
     select_visible,
 )
-from junctura.services.caching import cached
-from junctura.services.columns import catalog as columns
+from junctura.services.columns import catalog
 from junctura.services.datasets import readings
 from junctura.services.scheduling import tasks
 from junctura.services.site import Site
 from junctura.store.tables import Dataset, Reading, Run, RunInput, User
-
-# Results never change, and a page asks for all of one's figures at once.
-_load_result = cached()(FinishedRun.load)
 
 WITH_INPUTS = selectinload(Run.inputs).joinedload(RunInput.reading).selectinload(Reading.dataset)
 
@@ -93,7 +87,7 @@ def queue(site: Site, db: Session, user: User, request: RunRequest) -> Run:
     locked = {i: fetch(db, user, Dataset, i, lock=True) for i in sorted(request.datasets)}
     datasets = [locked[dataset_id] for dataset_id in request.datasets]
     check_input_kinds(analysis, [dataset.kind for dataset in datasets])
-    gathered = columns.RunColumns(site, db, user, request.datasets)
+    gathered = catalog.RunColumns(site, db, user, request.datasets)
     conditions = [gathered.pinned(condition) for condition in conditions]
     parameters = gathered.pinned_parameters(parameters)
     labels = distinct_names([dataset.name for dataset in datasets])
@@ -186,28 +180,6 @@ def stop(db: Session, run: Run) -> None:
 
 def is_outdated(run: Run) -> bool:
     return any(given.reading.changed_since for given in run.inputs)
-
-
-def open_result(site: Site, user: User, run_id: str) -> FinishedRun:
-    return _load_result(_fetch_succeeded(site, user, run_id)[1])
-
-
-def result_file(site: Site, user: User, run_id: str, name: str) -> Path:
-    run, folder = _fetch_succeeded(site, user, run_id)
-    if name not in run.files:
-        raise NotFoundError(f"This run has no such file. It has: {', '.join(run.files)}.")
-    return folder / name
-
-
-def _fetch_succeeded(site: Site, user: User, run_id: str) -> tuple[Run, Path]:
-    with site.database.reading() as db:
-        run = fetch(db, user, Run, run_id)
-        freed_with = [given.reading_id for given in run.inputs] if run.is_overview else []
-    for reading_id in freed_with:
-        readings.mark_used(site, reading_id)
-    if run.folder is None:
-        raise ConflictError(f"The run has no results: its state is {run.state}. {run.error or ''}")
-    return run, site.files.output(run.folder)
 
 
 def _model_run_id(db: Session, user: User, model: str | None) -> str | None:

@@ -1,0 +1,1 @@
+"""The queue: tasks and their leases, workers, and chunks shared among workers."""

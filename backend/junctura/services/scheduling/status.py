@@ -14,8 +14,7 @@ from junctura.services.scheduling.tasks import TaskView, task_fields
 from junctura.services.scheduling.workers import IS_ALIVE
 from junctura.services.site import Site, has_room
 from junctura.store.database import NOW_S
-from junctura.store.tables import UNFINISHED, Reading, Run, Task, User
-from junctura.store.tables.tasks import Worker
+from junctura.store.tables import UNFINISHED, Reading, Run, Task, User, Worker
 
 _MOST_LISTED = 50
 _LITTLE_ROOM_SHARE = 0.05

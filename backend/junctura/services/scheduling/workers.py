@@ -11,8 +11,7 @@ from junctura.core.errors import InputError
 from junctura.core.threads import cpu_count
 from junctura.services.site import Site
 from junctura.store.database import NOW_S
-from junctura.store.tables import UNFINISHED, Base, RunInput, Task
-from junctura.store.tables.tasks import Worker
+from junctura.store.tables import UNFINISHED, Base, RunInput, Task, Worker
 
 IS_ALIVE = Worker.alive_until > NOW_S
 # So long does the status page show a worker that fell silent.

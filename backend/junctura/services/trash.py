@@ -14,7 +14,6 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session, defer, selectinload
 
 from junctura.services import caching
-from junctura.services import trash as erasing
 from junctura.services.access import (
     NotFoundError,
     Request,
@@ -25,15 +24,24 @@ from junctura.services.access import (
     responsible_member,
     select_visible,
 )
-from junctura.services.datasets import cleanup as freeing
-from junctura.services.datasets import files
-from junctura.services.runs import submission as runs
+from junctura.services.datasets import cleanup, files
+from junctura.services.runs import submission
 from junctura.services.scheduling import tasks
 from junctura.services.site import Site
-from junctura.store.holdings import referenced_outputs, referenced_uploads
-from junctura.store.tables import Dataset, File, Project, Reading, Run, RunInput, Task, User
-from junctura.store.tables.accounts import run_sources
-from junctura.store.tables.datasets import ERASED
+from junctura.store.tables import (
+    ERASED,
+    Dataset,
+    File,
+    Project,
+    Reading,
+    Run,
+    RunInput,
+    Task,
+    User,
+    referenced_outputs,
+    referenced_uploads,
+    run_sources,
+)
 
 _WAIT_FOR_JOBS_S = 3
 _ENDED_WITHOUT_RESULT = Run.state.in_(["failed", "cancelled"]) & Run.folder.is_(None)
@@ -128,7 +136,7 @@ def _stop_jobs(site: Site, choose: Callable[[Session], list[_Item]]) -> None:
     with site.database.writing() as db:
         _lock(db, choose(db))
         items = _erasable(db, choose(db))
-        busy = sql.select(Task.id).where(Task.id.in_(_task_ids(items)), freeing.IS_BUSY)
+        busy = sql.select(Task.id).where(Task.id.in_(_task_ids(items)), cleanup.IS_BUSY)
         for task_id in db.scalars(busy).all():
             tasks.cancel(db, task_id)
     deadline = time.monotonic() + _WAIT_FOR_JOBS_S
@@ -144,7 +152,7 @@ def _task_ids(items: Sequence[_Item]) -> set[str]:
 
 
 def _is_busy(db: Session, item: _Item) -> bool:
-    busy = sql.select(Task.id).where(Task.id.in_(item.tasks), freeing.IS_BUSY)
+    busy = sql.select(Task.id).where(Task.id.in_(item.tasks), cleanup.IS_BUSY)
     return db.scalar(busy.limit(1)) is not None
 
 
@@ -160,7 +168,7 @@ def _lock(db: Session, items: Sequence[_Item]) -> None:
 
 def _delete(db: Session, items: Sequence[_Item], datasets: set[str]) -> None:
     readings = {each for item in items if item.id in datasets for each in item.readings}
-    freeing.delete_rows(db, readings | {run for item in items for run in item.runs}, datasets)
+    cleanup.delete_rows(db, readings | {run for item in items for run in item.runs}, datasets)
     for item in items:
         if isinstance(item.row, File):
             _erase_file(db, item.row, item.readings)
@@ -172,8 +180,8 @@ def _erase_file(db: Session, removal: File, readings: set[str]) -> None:
         version.blob = ERASED
     db.flush()
     # What has to stay for now, the workers free later.
-    unused = sql.select(Reading.id).where(Reading.id.in_(readings), freeing.IS_UNREFERENCED)
-    freeing.delete_readings(db, removal.dataset_id, db.scalars(unused).all())
+    unused = sql.select(Reading.id).where(Reading.id.in_(readings), cleanup.IS_UNREFERENCED)
+    cleanup.delete_readings(db, removal.dataset_id, db.scalars(unused).all())
 
 
 class Holder(BaseModel):
@@ -236,7 +244,7 @@ def trash_run(site: Site, user: User, run_id: str) -> None:
     with site.database.writing() as db:
         stranded = is_valid_id(run_id) and db.scalar(_stranded(user).where(Run.id == run_id))
         run = stranded or fetch(db, user, Run, run_id, to="edit")
-        runs.stop(db, run)
+        submission.stop(db, run)
         run.trashed_at, run.trashed_by = time.time(), user.id
 
 
@@ -300,7 +308,7 @@ def _erase(
     asked: Collection[str],
     choose: Callable[[Session, list[_Item]], list[_Item]],
 ) -> Emptied:
-    freed_bytes = erasing._erase_chosen(site, lambda db: choose(db, _trash_contents(db, user)))
+    freed_bytes = _erase_chosen(site, lambda db: choose(db, _trash_contents(db, user)))
     return Emptied(freed_bytes=freed_bytes, kept=[i for i in list_all(site, user) if i.id in asked])
 
 

@@ -35,7 +35,7 @@ from junctura.engine.readings.segments import load_dataset, load_manifest, write
 from junctura.engine.readings.updating import StoredReading, update_reading
 from junctura.engine.results import MODEL_FILE, RECORD_FILE, FinishedRun
 from junctura.services import caching
-from junctura.services.columns import catalog as columns
+from junctura.services.columns import catalog
 from junctura.services.columns.values import column_values
 from junctura.services.datasets import readings
 from junctura.services.datasets.files import files_at, stored_files
@@ -271,5 +271,5 @@ def _columns_made(
             ids = "dataset", "direction", number, DUPLICATE_OF, DUPLICATE_OF_DATASET
             new = own.drop(*ids, *known, strict=False)
             for values in new:
-                fields = columns.column_fields(values, given.reading, folder, run.analysis)
+                fields = catalog.column_fields(values, given.reading, folder, run.analysis)
                 yield fields | {"run_id": run.id, "label": label}

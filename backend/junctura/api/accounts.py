@@ -1,4 +1,4 @@
-"""API tokens, passwords, and signing in and out."""
+"""Routes for members, API tokens, passwords, and signing in and out."""
 
 import asyncio
 import ipaddress
@@ -11,10 +11,17 @@ from fastapi import APIRouter, Request, Response
 
 from junctura.api.dependencies import CurrentSite, CurrentUser
 from junctura.api.gate import read_cookie, set_cookie
-from junctura.services.accounts import credentials as accounts
-from junctura.services.accounts import members, passwords
+from junctura.services.accounts import credentials, members, passwords
 from junctura.services.accounts.credentials import NewToken, TokenRequest, TokenView
-from junctura.services.accounts.members import OwnView
+from junctura.services.accounts.members import (
+    HandOver,
+    Invitation,
+    MemberChange,
+    MemberLink,
+    MemberView,
+    OwnChange,
+    OwnView,
+)
 from junctura.services.accounts.passwords import (
     AttemptLimiter,
     LinkCode,
@@ -24,33 +31,77 @@ from junctura.services.accounts.passwords import (
     SignInRequest,
 )
 
-router = APIRouter(tags=["Access"])
-
+members_router = APIRouter(tags=["Members"])
+access_router = APIRouter(tags=["Access"])
 _sign_in_limiter = AttemptLimiter()
 # Each hash takes 64 MB. Those who wait for a turn hold no thread.
 _hash_limiter = CapacityLimiter(2)
 _lock_by_address: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
-@router.get("/tokens")
+@members_router.get("/me")
+def get_own_account(user: CurrentUser) -> OwnView:
+    """Whose sign-in or token this is."""
+    return members.own_view(user)
+
+
+@members_router.patch("/me")
+def change_own_account(request: OwnChange, site: CurrentSite, user: CurrentUser) -> MemberView:
+    """Changes the name that you sign in with."""
+    return members.change(site, user, user.id, request)
+
+
+@members_router.get("/members")
+def list_members(site: CurrentSite, user: CurrentUser) -> list[MemberView]:
+    """Everyone in the group."""
+    return members.list_all(site, user)
+
+
+@members_router.post("/members", status_code=201)
+def invite_member(request: Invitation, site: CurrentSite, user: CurrentUser) -> MemberLink:
+    """Administrators: makes an account, and a link with which to choose its password."""
+    return members.invite(site, user, request)
+
+
+@members_router.patch("/members/{id}")
+def change_member(
+    id: str, request: MemberChange, site: CurrentSite, user: CurrentUser
+) -> MemberView:
+    """Administrators: renames, appoints, disables or enables a member."""
+    return members.change(site, user, id, request)
+
+
+@members_router.post("/members/{id}/reset")
+def reset_password(id: str, site: CurrentSite, user: CurrentUser) -> MemberLink:
+    """Administrators: ends their password, sessions and full tokens, and gives a new link."""
+    return members.reset_password(site, user, id)
+
+
+@members_router.post("/members/{id}/hand-over", status_code=204)
+def hand_over_projects(id: str, request: HandOver, site: CurrentSite, user: CurrentUser) -> None:
+    """Administrators: gives a disabled member's projects to another member."""
+    members.hand_over(site, user, id, request)
+
+
+@access_router.get("/tokens")
 def list_tokens(site: CurrentSite, user: CurrentUser) -> list[TokenView]:
     """Your API tokens."""
-    return accounts.list_api_tokens(site, user)
+    return credentials.list_api_tokens(site, user)
 
 
-@router.post("/tokens", status_code=201)
+@access_router.post("/tokens", status_code=201)
 def create_token(request: TokenRequest, site: CurrentSite, user: CurrentUser) -> NewToken:
     """Makes an API token. Its secret is shown only here."""
-    return accounts.create_api_token(site, user, request)
+    return credentials.create_api_token(site, user, request)
 
 
-@router.delete("/tokens/{id}", status_code=204)
+@access_router.delete("/tokens/{id}", status_code=204)
 def revoke_token(id: str, site: CurrentSite, user: CurrentUser) -> None:
     """Revokes it."""
-    accounts.revoke_api_token(site, user, id)
+    credentials.revoke_api_token(site, user, id)
 
 
-@router.post("/sign-in", status_code=204)
+@access_router.post("/sign-in", status_code=204)
 async def sign_in(body: SignInRequest, request: Request, site: CurrentSite) -> Response:
     """Begins a browser's session. Needs no token."""
     address, mark = _client_address(request), read_cookie(request, "mark")
@@ -59,19 +110,19 @@ async def sign_in(body: SignInRequest, request: Request, site: CurrentSite) -> R
     )
 
 
-@router.post("/link-holder")
+@access_router.post("/link-holder")
 def get_link_holder(body: LinkCode, site: CurrentSite) -> OwnView:
     """Whom an invitation or a reset link is for. Needs no token."""
     return members.own_view(passwords.link_holder(site, body))
 
 
-@router.post("/set-password", status_code=204)
+@access_router.post("/set-password", status_code=204)
 async def set_password(body: PasswordByLink, request: Request, site: CurrentSite) -> Response:
     """Uses up an invitation or a reset link, and begins a session. Needs no token."""
     return await _start_session(request, passwords.set_by_link, site, body)
 
 
-@router.put("/me/password", status_code=204)
+@access_router.put("/me/password", status_code=204)
 async def change_password(
     body: PasswordChange, request: Request, site: CurrentSite, user: CurrentUser
 ) -> Response:
@@ -79,10 +130,10 @@ async def change_password(
     return await _start_session(request, passwords.change, site, _sign_in_limiter, user, body)
 
 
-@router.post("/sign-out", status_code=204)
+@access_router.post("/sign-out", status_code=204)
 def sign_out(request: Request, response: Response, site: CurrentSite, user: CurrentUser) -> None:
     """Ends this browser's session, and every sign-in link of yours."""
-    accounts.sign_out(site, user, read_cookie(request, "session"))
+    credentials.sign_out(site, user, read_cookie(request, "session"))
     set_cookie(request, response, "session", "")
 
 
