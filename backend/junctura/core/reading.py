@@ -1,10 +1,13 @@
 """What reading a dataset's files gives, for traces and sequences alike."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
+
+from junctura.core.notes import Note
 
 Kind = Literal["traces", "sequences"]
 
@@ -49,11 +52,20 @@ class ReadReport(BaseModel):
     files: list[FileReport] = []
     # Settings and where each came from, such as {"distance": "0.0005 nm a sample, from the file"}.
     detected: dict[str, str] = {}
-    # What the user must hear of, in whole sentences: a truncated file, an unfinished tail.
-    notes: list[str] = []
+    # What the user must hear of: a truncated file, an unfinished tail.
+    tagged_notes: list[Note] = []
     # True if no other files, read before or after these, could change these rows or be changed by
     # them. A dataset then grows by reading the new files alone.
     self_contained: bool = False
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def notes(self) -> list[str]:
+        """The text of each of `tagged_notes`."""
+        return [note.text for note in self.tagged_notes]
+
+    def with_notes(self, notes: Iterable[Note]) -> Self:
+        return self.model_copy(update={"tagged_notes": [*self.tagged_notes, *notes]})
 
 
 @dataclass(frozen=True)

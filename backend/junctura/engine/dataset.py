@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from junctura.core.errors import InputError, validated
+from junctura.core.notes import Note
 from junctura.core.progress import Progress, no_progress
 from junctura.core.reading import CONVERTED_FINGERPRINT, NUMBER_COLUMN, Kind, Reading, ReadReport
 from junctura.core.sources import SourceFile
@@ -29,7 +30,7 @@ class LoadedDataset:
         return self.rows.height
 
     def with_columns(self, columns: Mapping[str, pl.Series], *notes: str) -> "LoadedDataset":
-        report = self.report.model_copy(update={"notes": [*self.report.notes, *notes]})
+        report = self.report.with_notes(map(Note.unclassified, notes))
         return replace(self, attached={**self.attached, **columns}, report=report)
 
     def table(self) -> pl.DataFrame:

@@ -93,7 +93,7 @@ def _reading_notes(dataset: LoadedDataset) -> list[Any]:
             named.append(f"and {len(files) - len(named):,} more, listed in the provenance")
         if named:
             notes.append(f"{lead}: {'; '.join(named)}.")
-    return [*notes, *dataset.report.notes]
+    return [*notes, *dataset.report.tagged_notes]
 
 
 def _with_origins(result: Result, selection: Selection) -> Result:

@@ -111,7 +111,7 @@ def _dataset(
     files = [StoredFile(each.name, each.path, each.path.stat().st_size) for each in sources]
     output = Path(tempfile.mkdtemp(dir=scratch))
     stored = update_reading(None, output, kind, files, options, progress, VersionHistory(replaced))
-    dataset = load_dataset(given["dataset"], kind, stored.segments)
+    dataset = load_dataset(given["dataset"], kind, stored.folders)
     column_files: tuple[FileSnapshot, ...] = ()
     if (path := folder / columns_file(number)).exists():
         columns, column_files = pl.read_parquet(path, glob=False), (FileSnapshot.at(path),)

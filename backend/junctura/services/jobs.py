@@ -112,7 +112,7 @@ def perform_reading(site: Site, claim: Claim, progress: Progress) -> Success:
             is_alike = base and base.live == reading.live
             tallied = site.files.output(base.folder or "") if base and is_alike else None
             _store_live_tally(folder, reading, stored, tallied, subprogress(progress, 0.7, 1))
-    return Success({"segments": [each.name for each in stored.segments], "rows": stored.rows})
+    return Success({"segments": [each.name for each in stored.folders], "rows": stored.rows})
 
 
 def _finished_readings(db: Session, reading: Reading) -> Sequence[Reading]:
@@ -151,7 +151,7 @@ def _store_live_tally(
 ) -> None:
     from junctura.analyses.live.tally import NO_TRACES, tally
 
-    dataset = load_dataset("", "traces", stored.segments)
+    dataset = load_dataset("", "traces", stored.folders)
     parameters = TraceParameters.model_validate(reading.live)
     earlier = FinishedRun.load(tallied / TALLY_FOLDER).result if tallied else None
 

@@ -143,7 +143,7 @@ def _whole_lines(chunks: Iterator[bytes], file: InputFile) -> Iterator[bytes]:
         elif not _is_cut_short(before, chunk):
             yield chunk + b"\n"
         elif before:
-            file.notes.append("It is truncated: its unfinished last line was left out.")
+            file.note("truncated_file", "It is truncated: its unfinished last line was left out.")
         else:
             raise InputError("it is truncated within its first line.")
 
@@ -273,7 +273,7 @@ class _Table:
         if self._spool is None:
             raise self._footer or InputError("it holds no numbers, so it is not a trace file.")
         if self._footer:
-            self._file.notes.append("The text below its last numbers was left out.")
+            self._file.note("ignored_text", "The text below its last numbers was left out.")
         values = self._spool.finish()
         cells, repeats = np.concatenate(self._runs).T
         shape = int(repeats.sum()), int(cells.max())

@@ -44,7 +44,7 @@ class Rewritten:
         """Both from the last reading and afresh, which must agree."""
         files = [self.versions[name][-1] for name in sorted(self.versions, key=natural_key)]
         replaced = {name: each[:-1] for name, each in self.versions.items() if each[:-1]}
-        known = load_manifest(self.stored.segments).superseded() if self.stored else ()
+        known = load_manifest(self.stored.folders).superseded() if self.stored else ()
         both = [
             update_reading(
                 base,
@@ -60,7 +60,7 @@ class Rewritten:
             )
         ]
         self.stored = both[0]
-        grown, afresh = (load_dataset("", "traces", each.segments) for each in both)
+        grown, afresh = (load_dataset("", "traces", each.folders) for each in both)
         assert grown.rows["fingerprint"].equals(afresh.rows["fingerprint"])
         assert len(grown) == self.stored.rows
         return grown
@@ -82,7 +82,7 @@ def test_a_ring_buffer_keeps_what_it_overwrites_in_the_order_of_acquisition(tmp_
         assert ring.stored.unchanged_rows == (start and 195 + start)
     assert dataset.rows["earlier_version"].count() == 180
     assert dataset.report.notes[0].startswith("Kept 180 traces that only earlier versions of ring")
-    assert len(ring.stored.segments) <= 5
+    assert len(ring.stored.folders) <= 5
 
 
 @settings(max_examples=15)
@@ -174,8 +174,8 @@ def test_readings_that_differ_in_their_axis_share_their_samples(tmp_path):
     ):
         (folder := tmp_path / str(number)).mkdir()
         stored = update_reading(None, folder, "traces", files, options, lenders=lenders)
-        dataset, lenders = load_dataset("", "traces", stored.segments), [*lenders, folder]
+        dataset, lenders = load_dataset("", "traces", stored.folders), [*lenders, folder]
         assert numbers(dataset) == list(range(400))
         assert dataset.traces[0].distance_nm[1] == pytest.approx(options["step_nm"])
-        assert stored.segments[0] == tmp_path / "0"
+        assert stored.folders[0] == tmp_path / "0"
     assert len(list(tmp_path.rglob("conductance_g0.f32"))) == 1

@@ -14,6 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
+from junctura.core.notes import Note
 from junctura.core.progress import Progress
 from junctura.core.reading import EARLIER_VERSION, concat_rows
 from junctura.core.sources import StoredFile, natural_key
@@ -216,18 +217,19 @@ def _order(
     return np.insert(np.arange(len(present)), places, len(present) + listed_rows[by_file])
 
 
-def _notes(paths: pl.Series, compared: Mapping[str, Compared]) -> list[str]:
+def _notes(paths: pl.Series, compared: Mapping[str, Compared]) -> list[Note]:
     notes = []
     if len(paths):
-        notes.append(
+        text = (
             f"Kept {counted(len(paths), 'trace')} that only earlier versions of "
             f"{listed(paths.unique(maintain_order=True).to_list())} held. If they were a "
             "mistake, remove the file and send it again."
         )
+        notes.append(Note("retained_traces", text))
     if unread := [name for name, each in compared.items() for _, count in each if count is None]:
-        names = listed(list(dict.fromkeys(unread)))
-        notes.append(
-            f"{counted(len(unread), 'earlier version')} of {names} could "
-            "not be read, as when a file is sent while it is being saved."
+        text = (
+            f"{counted(len(unread), 'earlier version')} of {listed(list(dict.fromkeys(unread)))} "
+            "could not be read, as when a file is sent while it is being saved."
         )
+        notes.append(Note("unreadable_versions", text))
     return notes

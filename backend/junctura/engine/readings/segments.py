@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from junctura.core.errors import check_format
+from junctura.core.notes import Note
 from junctura.core.progress import Progress
 from junctura.core.reading import Kind, ReadReport, concat_rows, stated_columns
 from junctura.core.sources import SourceFile
@@ -47,7 +48,7 @@ class Manifest(BaseModel):
     # For each file, the earlier versions that have been compared with a later one: the revision,
     # and how many traces that one lacked, or None if the version could not be read.
     compared: dict[str, list[tuple[int, int | None]]] = {}
-    notes: list[str] = []
+    notes: list[Note] = []
 
     def superseded(self) -> set[int]:
         """The revisions of the versions that lost no trace."""
@@ -118,7 +119,7 @@ def describe_files(folder: Path, kind: Kind, reading: Any) -> None:
 
 
 def write_report(folder: Path, report: ReadReport) -> None:
-    _write_record(folder / _REPORT_FILE, report.model_dump())
+    _write_record(folder / _REPORT_FILE, report.model_dump(exclude={"notes"}))
 
 
 def seal(folder: Path, manifest: Manifest, order: NDArray[np.int64] | None) -> list[Path]:
@@ -165,13 +166,14 @@ def chain_traces(chain: Sequence[Path]) -> TraceSet:
 
 
 def load_files_report(folders: Sequence[Path]) -> ReadReport:
-    return ReadReport(**_record(folders[-1] / _REPORT_FILE))
+    record = _record(folders[-1] / _REPORT_FILE)
+    # Format 1 has only the notes' text.
+    return ReadReport(**record).with_notes(map(Note.unclassified, record.get("notes", ())))
 
 
 def load_report(folders: Sequence[Path]) -> ReadReport:
     report, manifest = load_files_report(folders), load_manifest(folders)
-    report.notes += manifest.notes if manifest else []
-    return report
+    return report.with_notes(manifest.notes) if manifest else report
 
 
 def load_rows(folders: Sequence[Path]) -> pl.DataFrame:

@@ -28,7 +28,7 @@ class StoredReading:
 
     files: Sequence[StoredFile]
     # Every folder that it needs.
-    segments: Sequence[Path]
+    folders: Sequence[Path]
     rows: int
     # So many of its first rows are those of the reading that it was made from.
     unchanged_rows: int = 0
@@ -48,14 +48,14 @@ def update_reading(
 
     `lenders` are segments of other readings, whose samples this one may share.
     """
-    before = segments.load_manifest(earlier.segments) if earlier else None
+    before = segments.load_manifest(earlier.folders) if earlier else None
     is_rewritten = kind == "traces" and history is not None and bool(history.replaced)
     own_progress = subprogress(progress, 0, 0.7) if is_rewritten else progress
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as name:
         scratch, extend = Path(name), _more_traces if kind == "traces" else _more_sequences
         kept, chain = 0, [folder]
         if earlier and before and (more := extend(earlier, files, options, scratch, own_progress)):
-            (kept, rest), chain = more, segments.chains(earlier.segments)[0]
+            (kept, rest), chain = more, segments.chains(earlier.folders)[0]
             chain = segments.add_segment(
                 folder, chain, kept, rest.rows, getattr(rest, "traces", None)
             )
@@ -73,7 +73,7 @@ def update_reading(
             manifest, order = retain(manifest, folder, files, history, options, scratch, comparing)
     folders = segments.seal(folder, manifest, order)
     if earlier and before and (before.retained_chain or manifest.retained_chain):
-        kept = _common_rows(*(segments.load_rows(each) for each in (earlier.segments, folders)))
+        kept = _common_rows(*(segments.load_rows(each) for each in (earlier.folders, folders)))
     return StoredReading(
         files, folders, segments.chain_length(chain) if order is None else len(order), kept
     )
@@ -99,7 +99,7 @@ def _more_traces(
     changed = {name for name in before | now if before.get(name) != now.get(name)}
     both = [(before[name], now[name]) for name in changed if name in before and name in now]
     grown = {old.name: old.size_bytes for old, new in both if old.path == new.path}
-    reading = segments.load_trace_reading(segments.chains(earlier.segments)[0])
+    reading = segments.load_trace_reading(segments.chains(earlier.folders)[0])
     if not changed:
         return len(reading.rows), replace(reading, rows=reading.rows.clear(), traces=TraceSet(()))
     return extend(
@@ -121,7 +121,7 @@ def _more_sequences(
         added = read_files("sequences", sources, options, None, progress)
     except InputError:
         return None
-    report = segments.load_files_report(earlier.segments)
+    report = segments.load_files_report(earlier.folders)
     report.files += added.report.files
-    report.notes += added.report.notes
+    report.tagged_notes += added.report.tagged_notes
     return earlier.rows, Reading(added.rows, report)

@@ -45,7 +45,7 @@ class Measurement:
         folder, before = Path(tempfile.mkdtemp(dir=self.home)), self.stored
         self.stored = update_reading(before, folder, self.kind, files, self.options)
         self.reread.append(before.rows - self.stored.unchanged_rows if before else 0)
-        grown = load_dataset("", self.kind, self.stored.segments)
+        grown = load_dataset("", self.kind, self.stored.folders)
         if compare:
             sources = [file.whole(self.home) for file in files]
             assert_equal(grown, read_dataset("", self.kind, sources, self.options))
@@ -184,7 +184,7 @@ def test_segments_stay_few_and_zips_and_sequences_grow_too(tmp_path):
         sequences.put(f"{number}.txt", b"GA" + b"C" * (number % 9) + b"\n")
         for measurement in (traces, sequences):
             measurement.read(compare=number == 39)
-            assert len(measurement.stored.segments) <= 5
+            assert len(measurement.stored.folders) <= 5
     assert not any(traces.reread + sequences.reread)
 
 

@@ -5,17 +5,21 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
+from junctura.core.notes import Note
 from junctura.core.reading import FileReport, ReadReport
 from junctura.traces.io.inference.unit_detection import UnitProof
 from junctura.traces.io.options import ReadOptions
 
 LISTED = 5
+_MAX_NOTES = 30
 
 
 class Account(BaseModel):
     files: list[FileReport] = []
     # Each with its file.
-    notes: list[tuple[str, str]] = []
+    notes: list[tuple[str, Note]] = []
+    # Those whose traces follow one another from start to end, so that their tail reads alone.
+    sequential_files: list[str] = []
     # For each setting, the folders in which each value was found.
     detected: dict[str, dict[str, list[str]]] = {}
     # The least and the greatest step in nm, if any, by its origin and its folder.
@@ -29,7 +33,11 @@ class Account(BaseModel):
     needs_all: bool = False
 
     def joined(
-        self, later: "Account", files: list[FileReport], notes: list[tuple[str, str]]
+        self,
+        later: "Account",
+        files: list[FileReport],
+        notes: list[tuple[str, Note]],
+        sequential: list[str],
     ) -> "Account":
         detected = {name: dict(values) for name, values in self.detected.items()}
         for name, values in later.detected.items():
@@ -42,6 +50,7 @@ class Account(BaseModel):
         return Account(
             files=files,
             notes=notes,
+            sequential_files=sequential,
             detected=detected,
             steps_nm=[(*key, ends and [min(ends), max(ends)]) for key, ends in steps.items()],
             folder_settings=self.folder_settings | later.folder_settings,
@@ -54,7 +63,7 @@ class Account(BaseModel):
         return ReadReport(
             files=self.files,
             detected={name: _summary(values) for name, values in detected.items()},
-            notes=_grouped(self.notes) + self._unmatched_folders(options),
+            tagged_notes=_grouped(self.notes) + self._unmatched_folders(options),
             self_contained=self.self_contained,
         )
 
@@ -69,12 +78,15 @@ class Account(BaseModel):
             found[text] += [folder] * (folder not in found[text])
         return found
 
-    def _unmatched_folders(self, options: ReadOptions) -> list[str]:
+    def _unmatched_folders(self, options: ReadOptions) -> list[Note]:
         if not options.folders:
             return []
         matched = {key for file in self.files for key in options.folders_of(file.name)}
-        unmatched = [key for key in options.folders if key not in matched]
-        return [f"No file lies under `{key}`, so its options were not used." for key in unmatched]
+        return [
+            Note("unused_options", f"No file lies under `{key}`, so its options were not used.")
+            for key in options.folders
+            if key not in matched
+        ]
 
 
 def _summary(values: dict[str, list[str]]) -> str:
@@ -92,11 +104,12 @@ def _listed(names: Sequence[str], most: int = LISTED) -> str:
     )
 
 
-def _grouped(notes: list[tuple[str, str]]) -> list[str]:
+def _grouped(notes: list[tuple[str, Note]]) -> list[Note]:
+    """Each distinct note once, led by the names of its files."""
     files = defaultdict(list)
     for name, note in dict.fromkeys(notes):
         files[note].append(name)
-    sentences = [f"{_listed(names)}: {note}" for note, names in files.items()]
-    return sentences[:30] + (
-        [f"There are {len(sentences) - 30:,} more such notes."] if sentences[30:] else []
-    )
+    grouped = [note.about(_listed(names)) for note, names in files.items()]
+    if (excess := len(grouped) - _MAX_NOTES) > 0:
+        grouped[_MAX_NOTES:] = [Note("more_notes", f"There are {excess:,} more such notes.")]
+    return grouped

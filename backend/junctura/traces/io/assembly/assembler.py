@@ -26,7 +26,7 @@ from junctura.traces.io import sample_store as segments
 from junctura.traces.io.assembly.biased import BiasedParts
 from junctura.traces.io.assembly.fingerprinting import fingerprint_batches
 from junctura.traces.io.assembly.placing import Places, acquisition_order
-from junctura.traces.io.formats.base import MAX_TRACES, SMALL_BYTES, InputFile, Part
+from junctura.traces.io.formats.base import MAX_TRACES, SMALL_BYTES, InputFile, Layout, Part
 from junctura.traces.io.inference.cutting import (
     GOLD_CLOSED_G0,
     Signals,
@@ -49,8 +49,8 @@ from junctura.traces.io.inference.unit_detection import Resolved
 from junctura.traces.io.units import Conversion
 from junctura.traces.traceset import TraceSet
 
-HEAD_NOTE = "The recording's first"
-_TAIL_NOTE = "The recording's last"
+# The kind of the note on samples before a recording's first whole trace.
+UNFINISHED_START = "unfinished_start"
 _MAX_IN_PLACE = 32
 
 
@@ -59,7 +59,9 @@ class Batch:
     """The traces that start in one part of a file, once their samples are stored."""
 
     file: InputFile
-    layout: str
+    layout: Layout
+    # The layout, as the report words it.
+    description: str
     spans: NDArray[Any]
     columns: dict[str, Any]
     distance_origin: str
@@ -162,7 +164,17 @@ class Assembly:
         columns = dict(part.columns)
         if conversion.options.bias_v is not None:
             columns["bias_v"] = np.full(len(lengths), conversion.options.bias_v)
-        described = file, part.layout, spans, columns, distance.origin, part.uncut, part.exact
+        description = part.layout.value + part.layout_suffix
+        described = (
+            file,
+            part.layout,
+            description,
+            spans,
+            columns,
+            distance.origin,
+            part.uncut,
+            part.exact,
+        )
         self.batches.append(Batch(*described, places, is_converted=recorded is not None))
 
     def _may_stay(self, file: InputFile, part: Part) -> bool:
@@ -237,20 +249,23 @@ class Assembly:
                     batch.columns["continues"] = continues[own]
         for first, last in found.recordings:
             for batch in run[first : last + 1]:
-                batch.layout += ", cut as a continuous recording"
+                batch.description += ", cut as a continuous recording"
                 batch.recording = origin + edges[first], origin + edges[last + 1]
             own = slice(bounds[first], bounds[last + 1])
             head, tail = found.starts[own][0] - edges[first], edges[last + 1] - found.stops[own][-1]
-            for batch, count, end in ((run[first], head, HEAD_NOTE), (run[last], tail, _TAIL_NOTE)):
+            ends = (first, head, UNFINISHED_START, "first"), (last, tail, "unfinished_end", "last")
+            for number, count, kind, end in ends:
                 if count:
-                    batch.file.notes.append(
-                        f"{end} {count:,} samples are part of an unfinished trace, and were "
-                        "left out."
+                    run[number].file.note(
+                        kind,
+                        f"The recording's {end} {count:,} samples are part of an unfinished trace, "
+                        "and were left out.",
                     )
             if last + 1 < len(run) and not joins[last]:
-                run[last].file.notes.append(
+                run[last].file.note(
+                    "unjoined_file",
                     "The recording is not joined to the next file, whose name or settings do not "
-                    "follow on."
+                    "follow on.",
                 )
 
     def _calibrate(self, arrays: list[NDArray[np.float32]]) -> None:

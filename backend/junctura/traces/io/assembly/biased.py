@@ -126,7 +126,9 @@ class BiasedParts:
         opposes = np.nansum(power) < -0.5 * np.nansum(np.abs(power))
         self._sign = -1 if self._is_current and opposes and not self._is_unsigned else 1
         if self._sign < 0:
-            source.file.notes.append("The current opposes the bias, so its sign was reversed.")
+            source.file.note(
+                "reversed_sign", "The current opposes the bias, so its sign was reversed."
+            )
 
     def _conductance_g0(self, span: slice, bias_v: Any) -> NDArray[np.float32]:
         """As measured, before any correction."""
@@ -218,7 +220,7 @@ class BiasedParts:
         part.exact = not are_traces
         if not are_traces:
             part.axis = part.axis_step = None
-            part.layout += ", cut into sweeps and holds"
+            part.layout_suffix += ", cut into sweeps and holds"
             part.columns |= _described([stretch for _, stretch in chosen])
         elif part.axis is not None:
             part.axis = [self._compact_axis(source, row) for row in rows]

@@ -22,11 +22,15 @@ from junctura.tables.cells import is_column_pattern
 from junctura.traces.io.assembly.account import LISTED, Account
 from junctura.traces.io.assembly.assembler import Batch
 from junctura.traces.io.formats import may_be_notes
-from junctura.traces.io.formats.base import CompanionFile, InputFile
+from junctura.traces.io.formats.base import CompanionFile, InputFile, Layout
 from junctura.traces.io.inference.distance import CALIBRATED
 from junctura.traces.io.inference.unit_detection import Resolved
 
 _OWN_COLUMNS = ("trace", "dataset", "quality", EARLIER_VERSION, DUPLICATE_OF)
+_SEQUENTIAL = (
+    *(Layout.ONE_COLUMN, Layout.ONE_SIGNAL, Layout.CONSECUTIVE, Layout.ROWS, Layout.ROWS_SHARED_X),
+    *(Layout.FLOAT_DAT, Layout.TDMS_CHANNEL),
+)
 _CORRECTIONS = {
     "offset_g0": "G0 subtracted",
     "offset_v": "V subtracted",
@@ -176,17 +180,18 @@ class Findings:
         self, entries: Sequence[InputFile | FileReport], batches: Sequence[Batch]
     ) -> Account:
         counts: Counter[str] = Counter()
-        layouts = {}
+        last_batches = {}
         for batch in batches:
             counts[batch.file.name] += len(batch.spans)
-            layouts[batch.file.name] = batch.layout
-            self._detected["layout"][batch.layout][batch.file.folder] = None
+            last_batches[batch.file.name] = batch
+            self._detected["layout"][batch.description][batch.file.folder] = None
         files, notes = [], []
         for entry in entries:
             if isinstance(entry, FileReport):
                 files.append(entry)
             elif entry.name in self._read:
-                name, detail = entry.name, layouts.get(entry.name, "the middle of a sweep or hold")
+                name, last = entry.name, last_batches.get(entry.name)
+                detail = last.description if last else "the middle of a sweep or hold"
                 files.append(FileReport(name=name, status="read", rows=counts[name], detail=detail))
                 notes += [(name, note) for note in entry.notes]
             else:
@@ -203,6 +208,7 @@ class Findings:
         return Account(
             files=files,
             notes=notes,
+            sequential_files=[name for name, b in last_batches.items() if b.layout in _SEQUENTIAL],
             detected={
                 name: {text: list(folders) for text, folders in values.items()}
                 for name, values in self._detected.items()

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from itertools import groupby
 from pathlib import Path
 from typing import IO, Any
@@ -15,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from junctura.core.errors import InputError, MissingOptionError
+from junctura.core.notes import Note
 from junctura.core.spool import TraceArrays
 from junctura.traces.io.options import ReadOptions
 
@@ -40,6 +42,50 @@ class UnclearLayout(MissingOptionError):
     """One option might make this file readable, but it may as well hold no traces at all."""
 
 
+class Layout(Enum):
+    """How a file arranges its traces. The value is the report's wording."""
+
+    ONE_ROW = "one row"
+    ONE_COLUMN = "one column"
+    ROWS = "one trace per row"
+    COLUMNS = "one trace per column"
+    ROWS_SHARED_X = "one trace per row, after a shared x row"
+    COLUMNS_SHARED_X = "one trace per column, after a shared x column"
+    ROW_PAIRS = "x/y pairs of rows"
+    COLUMN_PAIRS = "x/y pairs of columns"
+    ONE_SIGNAL = "one signal"
+    CONSECUTIVE = "traces one after another"
+    XY_PER_SAMPLE = "x and y for each sample"
+    CELLS = "a cell per trace"
+    NUMBERED_ARRAYS = "numbered arrays"
+    BIAS_CURRENT = "a bias and a current"
+    BIAS_CURRENT_PAIRS = "pairs of bias and current"
+    BIAS_CURRENT_LOG_G = "bias, current and log conductance"
+    TDMS_CHANNEL = "a TDMS channel"
+    IGOR_BLOCK = "an Igor block, one pull per column"
+    DELFT_CYCLE = "a Delft cycle"
+    FLOAT_DAT = "float32 traces that end in −133"
+    BUDAPEST_CYCLES = "Budapest's pulls and pushes"
+    BUDAPEST_HOLDS = "Budapest's holds"
+    EXPORT = "a Junctura export"
+
+    @property
+    def is_by_row(self) -> bool:
+        return self in (Layout.ROWS, Layout.ROWS_SHARED_X, Layout.ROW_PAIRS)
+
+    @property
+    def is_by_column(self) -> bool:
+        return self in (Layout.COLUMNS, Layout.COLUMNS_SHARED_X, Layout.COLUMN_PAIRS)
+
+    @property
+    def is_pairs(self) -> bool:
+        return self in (Layout.ROW_PAIRS, Layout.COLUMN_PAIRS)
+
+    @property
+    def has_shared_x(self) -> bool:
+        return self in (Layout.ROWS_SHARED_X, Layout.COLUMNS_SHARED_X)
+
+
 @dataclass(frozen=True)
 class Bias:
     """A channel beside each trace of a part."""
@@ -56,8 +102,7 @@ class Part:
     """Traces of one file, still in the file's own units. Trailing NaN is padding."""
 
     traces: TraceArrays
-    # For the report, such as "one trace per row".
-    layout: str
+    layout: Layout
     unit: str | None = None
     # The x values of each trace; or only their step, for all traces or for each.
     axis: TraceArrays | None = None
@@ -79,6 +124,8 @@ class Part:
     bias: Bias | None = None
     # The piezo was still throughout, so a stretch of constant bias is a hold and no trace.
     holds: bool = False
+    # What the report adds to the layout's wording, such as ", in `data`".
+    layout_suffix: str = ""
 
     @property
     def size(self) -> int:
@@ -142,8 +189,8 @@ class InputFile:
     follows_bias: bool = False
     # Shared by a folder's files: read options that an earlier one stated for the later ones.
     left_for_folder: dict[str, float] = field(default_factory=dict)
-    # Whole sentences for the report, without the file's name.
-    notes: list[str] = field(default_factory=list)
+    # For the report, without the file's name.
+    notes: list[Note] = field(default_factory=list)
     # Takes the fraction of this file that has been read.
     progress: Callable[[float], None] = lambda fraction: None
 
@@ -154,6 +201,9 @@ class InputFile:
     @property
     def folder(self) -> str:
         return self.name.rpartition("/")[0]
+
+    def note(self, kind: str, text: str) -> None:
+        self.notes.append(Note(kind, text))
 
     def bytes_to_read(self) -> int:
         """All of them; or, for a preview, enough for its values. Sets `clipped` if that is less."""

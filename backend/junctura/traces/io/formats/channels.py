@@ -16,6 +16,7 @@ from junctura.traces.io.formats.base import (
     MAX_TRACES,
     CompanionFile,
     InputFile,
+    Layout,
     Part,
     UnclearLayout,
 )
@@ -29,12 +30,13 @@ PREFERRED = ("conductance", "current", "resistance", "voltage")
 
 
 def line_parts(
-    lines: NDArray[Any], header: Sequence[str], file: InputFile, word: str
+    lines: NDArray[Any], header: Sequence[str], file: InputFile, in_columns: bool
 ) -> list[Part]:
-    """`word` is what a line is called in the file: a row or a column."""
+    """A line is one of the file's rows, or one of its columns if `in_columns`."""
     names = list(header) or [""] * min(len(lines), FEW_LINES + 1)
     if file.options.layout == "pairs" and len(lines) % 2:
-        raise InputError(f"it has {len(lines)} {word}s, which do not make pairs. Check `layout`.")
+        noun = "columns" if in_columns else "rows"
+        raise InputError(f"it has {len(lines)} {noun}, which do not make pairs. Check `layout`.")
     if len(lines) == 1:
         only = parse_name(names[0])
         # A title, such as "Room temperature", does not start with a quantity.
@@ -42,7 +44,7 @@ def line_parts(
         if not file.options.layout and _is_only_axis(lines[0], only):
             raise CompanionFile("an axis, with no signal")
         unit = only.unit if only.role == "signal" else None
-        return [Part(lines, f"one {word}", unit, uncut=True)]
+        return [Part(lines, Layout.ONE_COLUMN if in_columns else Layout.ONE_ROW, unit, uncut=True)]
     meanings = _meanings(names)
     _refuse_other_data(meanings)
     if biased := _biased_part(lines, meanings, file):
@@ -58,7 +60,8 @@ def line_parts(
     are_signals = set(roles[1:FEW_LINES:2]) <= {"signal", "unknown"}
     alike = len({found.quantity for found in meanings[:FEW_LINES:2]}) == 1
     if file.options.layout == "pairs" or (alternate and are_signals and alike):
-        part = Part(lines[1::2], f"x/y pairs of {word}s", _signal_unit(meanings[1::2]))
+        layout = Layout.COLUMN_PAIRS if in_columns else Layout.ROW_PAIRS
+        part = Part(lines[1::2], layout, _signal_unit(meanings[1::2]))
         return [_with_axis(part, lines[::2], meanings[0], True)]
 
     signals = _signal_lines(len(lines), meanings, names, file)
@@ -68,12 +71,12 @@ def line_parts(
         return _one_signal(lines, signals[0], axis, meanings, file)
     evenly = signals[-1] - signals[0] + 1 == len(signals)
     traces = lines[signals[0] : signals[-1] + 1] if evenly else [lines[i] for i in signals]
-    part = Part(traces, f"one trace per {word}", unit)
+    part = Part(traces, Layout.COLUMNS if in_columns else Layout.ROWS, unit)
     if (bias := _bias_line(meanings)) is not None:
         part = with_bias(part, [lines[bias]] * len(signals), meanings[bias].unit, file)
     if axis is None:
         return [part]
-    part.layout += f", after a shared x {word}"
+    part.layout = Layout.COLUMNS_SHARED_X if in_columns else Layout.ROWS_SHARED_X
     shared = np.broadcast_to(lines[axis], (len(signals), lines.shape[1]))
     return [_with_axis(part, shared, meanings[axis], True)]
 
@@ -87,7 +90,7 @@ def _biased_part(lines: NDArray[Any], meanings: list[Meaning], file: InputFile) 
     currents = {found.quantity for found in meanings[1::2]}
     if len(lines) < 4 or len(lines) % 2 or biases != {True} or currents != {"current"}:
         return None
-    part = Part(lines[1::2], "pairs of bias and current", _signal_unit(meanings[1::2]))
+    part = Part(lines[1::2], Layout.BIAS_CURRENT_PAIRS, _signal_unit(meanings[1::2]))
     return with_bias(part, lines[::2], meanings[0].unit, file)
 
 
@@ -214,7 +217,7 @@ def _one_signal(
     """One signal and its x values: a single recording, or traces one after another."""
     lines = _grouped_by_trace(lines, meanings, file)
     y, unit = lines[signal], _signal_unit([meanings[signal]])
-    part = Part([y], "one signal", unit, uncut=True)
+    part = Part([y], Layout.ONE_SIGNAL, unit, uncut=True)
     x = None if axis is None or axis == signal else lines[axis]
     if (
         x is not None
@@ -238,7 +241,7 @@ def _one_signal(
     spans = [slice(start, stop) for start, stop in pairwise(bounds)]
     if len(spans) > 1:
         part = replace(part, traces=[y[span] for span in spans], uncut=False)
-        part.layout = "traces one after another"
+        part.layout = Layout.CONSECUTIVE
     if (bias := _bias_line(meanings)) is not None and bias != signal:
         part = with_bias(part, [lines[bias][span] for span in spans], meanings[bias].unit, file)
     if x is None or axis is None:

@@ -17,7 +17,7 @@ from junctura.core.errors import InputError
 from junctura.core.spool import Spool
 from junctura.core.text import decode
 from junctura.tables.cells import infer_type
-from junctura.traces.io.formats.base import Bias, InputFile, Part, report_damage
+from junctura.traces.io.formats.base import Bias, InputFile, Layout, Part, report_damage
 
 EXPORT_FORMAT = 1
 FORMAT_KEY = "junctura_format"
@@ -214,7 +214,7 @@ def _part(
     columns: dict[str, Any],
 ) -> Part:
     traces, axes = channels["conductance_g0"], channels.get("distance_nm")
-    part = Part(traces, "a Junctura export", "g0", axes, step_nm, "nm", columns=columns, exact=True)
+    part = Part(traces, Layout.EXPORT, "g0", axes, step_nm, "nm", columns=columns, exact=True)
     if "bias_channel_v" in channels:
         part.bias = Bias(channels["bias_channel_v"])
     return part

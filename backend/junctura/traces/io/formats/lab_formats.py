@@ -10,7 +10,7 @@ from junctura.core.errors import InputError
 from junctura.core.spool import CHUNK_VALUES, excerpt, iter_chunks
 from junctura.core.text import decode
 from junctura.tables.matrix import read_matrix, utf8_chunks
-from junctura.traces.io.formats.base import MAX_TRACES, Bias, InputFile, Part
+from junctura.traces.io.formats.base import MAX_TRACES, Bias, InputFile, Layout, Part
 from junctura.traces.io.formats.names import header_settings, leading_number
 from junctura.traces.io.formats.numpy_files import flat_array
 from junctura.traces.io.formats.variables import Variable
@@ -33,7 +33,7 @@ def read_delft(file: InputFile) -> list[Part]:
         rows = read_matrix(iter([section[:end], section[end:]]), file).values
         if rows.shape[1] < 2:
             raise InputError(f"its {direction} rows lack a column: expected time and conductance.")
-        part = Part([rows[:, 1]], "a Delft cycle", "g0", axis=[rows[:, 0]], axis_unit="s")
+        part = Part([rows[:, 1]], Layout.DELFT_CYCLE, "g0", axis=[rows[:, 0]], axis_unit="s")
         part.push_rod_nm_per_s = _push_rod_nm_per_s(settings, direction)
         part.columns["direction"] = [direction]
         if bias_v := _setting(settings, "set voltage", "juncture voltage"):
@@ -70,9 +70,9 @@ def read_float_dat(file: InputFile) -> list[Part]:
     else:
         raise InputError("it is neither text nor float32 traces that each end in −133.")
     if (ends[-1] + 1) * 4 < file.size and not file.clipped:
-        file.notes.append("It is truncated: its unfinished last trace was left out.")
+        file.note("truncated_file", "It is truncated: its unfinished last trace was left out.")
     traces = [values[start + 1 : stop] for start, stop in pairwise(ends)]
-    return [Part(traces, "float32 traces that end in −133", "g0")]
+    return [Part(traces, Layout.FLOAT_DAT, "g0")]
 
 
 _PATH = re.compile(r"(pull|push)/trace_([0-9]{1,15})/(conductance|hold_current)")
@@ -112,7 +112,7 @@ def _cycles(
     pulls = [f"pull/trace_{match[2]}/conductance" for match in matches]
     part = Part(
         [variables[match[0]].load(None) for match in matches],
-        "Budapest's pulls and pushes",
+        Layout.BUDAPEST_CYCLES,
         "g0",
         axis_step=np.array([_number(variables, match[0], "dz") for match in matches]),
         axis_unit="volt",
@@ -138,10 +138,12 @@ def _holds(
     stated = _HOLD_DEFAULTS | file.left_for_folder
     for name, value in _HOLD_DEFAULTS.items():
         if getattr(file.options, name) is None and name not in file.left_for_folder:
-            file.notes.append(f"Holds do not state `{name}`, so the usual {value:g} was taken.")
+            file.note(
+                "assumed_setting", f"Holds do not state `{name}`, so the usual {value:g} was taken."
+            )
     return Part(
         [variables[match[0]].load(None)[1:] for match in matches],
-        "Budapest's holds",
+        Layout.BUDAPEST_HOLDS,
         "ampere",
         stated=stated,
         bias=Bias([variables[path].load(None)[1:] for path in biases]),

@@ -16,6 +16,7 @@ from junctura.traces.io.formats.base import (
     MIN_SAMPLES,
     CompanionFile,
     InputFile,
+    Layout,
     Part,
     UnclearLayout,
 )
@@ -35,7 +36,7 @@ def matrix_parts(matrix: NDArray[Any], file: InputFile, header: Sequence[str] = 
     if matrix.ndim == 3 and matrix.shape[2] == 2 and matrix.shape[1] >= MIN_SAMPLES:
         x, y = matrix[:, :, 0], matrix[:, :, 1]
         if len(x) and shapes.is_axis(shapes.head_of(x[0])):
-            return [Part(y, "x and y for each sample", axis=x, axis_is_distance=True)]
+            return [Part(y, Layout.XY_PER_SAMPLE, axis=x, axis_is_distance=True)]
     if matrix.ndim != 2 or not matrix.size:
         raise InputError(f"it holds an array of shape {matrix.shape}, not a matrix of traces.")
     if not file.options.layout and max(matrix.shape) < MIN_SAMPLES:
@@ -53,7 +54,7 @@ def matrix_parts(matrix: NDArray[Any], file: InputFile, header: Sequence[str] = 
     if not down and header:
         lines, trailing = _without_last_columns(lines, header)
         columns, header = columns | trailing, header[: len(header) - len(trailing)]
-    parts = line_parts(lines, header if down else [], file, "column" if down else "row")
+    parts = line_parts(lines, header if down else [], file, in_columns=down)
     for part in parts:
         part.side_by_side = down and len(part.traces) > 1 and isinstance(part.traces, np.ndarray)
         if not down:
@@ -82,7 +83,7 @@ def _igor_block(lines: NDArray[Any]) -> Part | None:
     trailers[~trailers.any(axis=1)] = np.nan
     return Part(
         lines[:, :samples],
-        "an Igor block, one pull per column",
+        Layout.IGOR_BLOCK,
         unit="g0",
         axis_step=trailers[:, _PULL_NM] / samples,
         axis_unit="nm",
@@ -220,7 +221,9 @@ _DIRECTIONS = {"making", "breaking", None}
 def add_text_column(part: Part, name: str, texts: Sequence[str], file: InputFile) -> None:
     values = [text.strip() or None for text in texts]
     if parse_name(name).role == "bias":
-        file.notes.append(f"`{name}` was left out: it holds text, where a bias is a number.")
+        file.note(
+            "ignored_column", f"`{name}` was left out: it holds text, where a bias is a number."
+        )
         return
     is_direction = name == "direction" and set(values) <= _DIRECTIONS
     is_reserved = name in (*_RESERVED, FINGERPRINT, CONVERTED_FINGERPRINT) and not is_direction

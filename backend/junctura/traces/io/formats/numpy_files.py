@@ -99,7 +99,9 @@ def read_npz(file: InputFile) -> list[Part]:
                 # Pickled settings may lie beside plain traces.
                 if "pickled" not in str(error):
                     raise
-                file.notes.append(f"`{member.filename[:-4]}` is pickled, and was not loaded.")
+                file.note(
+                    "pickled_array", f"`{member.filename[:-4]}` is pickled, and was not loaded."
+                )
                 refusal = error
                 continue
             load = partial(_load_member, archive, member, file)

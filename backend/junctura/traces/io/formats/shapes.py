@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
 from junctura.core.spool import TraceArrays, even_slice, excerpt, load_view
-from junctura.traces.io.formats.base import MIN_SAMPLES, Bias, InputFile, Part
+from junctura.traces.io.formats.base import MIN_SAMPLES, Bias, InputFile, Layout, Part
 from junctura.traces.io.formats.names import UNCLEAR
 from junctura.traces.io.units import AMPERES, VOLTS
 from junctura.traces.traceset import G0_SIEMENS
@@ -214,7 +214,7 @@ def unnamed_bias(lines: TraceArrays, file: InputFile, may_guess: bool = True) ->
     currents = lines[1::2] if in_pairs else lines[1:]
     biases = lines[::2] if in_pairs else [lines[0]] * (count - 1)
     bias = Bias(biases, origin="shown" if is_shown else "guessed")
-    return Part(currents, "a bias and a current", UNCLEAR, uncut=count == 2, bias=bias)
+    return Part(currents, Layout.BIAS_CURRENT, UNCLEAR, uncut=count == 2, bias=bias)
 
 
 def bias_current_conductance(lines: TraceArrays, file: InputFile) -> Part | None:
@@ -232,7 +232,7 @@ def bias_current_conductance(lines: TraceArrays, file: InputFile) -> Part | None
     # The current keeps its sign, and its meaning at zero bias.
     unit = next((u for u, a in AMPERES.items() if abs(np.log10(a) - usual) < 0.05), None)
     signal = lines[1 if unit or file.options.unit in AMPERES else 2]
-    layout = "bias, current and log conductance"
+    layout = Layout.BIAS_CURRENT_LOG_G
     return Part([signal], layout, unit or "log10_g0", uncut=True, bias=Bias([lines[0]]))
 
 

@@ -29,5 +29,6 @@ def read(file: InputFile) -> list[Part]:
         raise next(iter(refusals.values()), InputError("the spreadsheet is empty."))
     if len(parts) == 1:
         del parts[0].columns["sheet"]
-    file.notes += [f"Sheet `{sheet}` was not read: {error}" for sheet, error in refusals.items()]
+    for sheet, refusal in refusals.items():
+        file.note("unread_sheet", f"Sheet `{sheet}` was not read: {refusal}")
     return parts

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
 from junctura.core.spool import Spool
-from junctura.traces.io.formats.base import InputFile, Part, report_damage
+from junctura.traces.io.formats.base import InputFile, Layout, Part, report_damage
 from junctura.traces.io.formats.channels import FEW_LINES, PREFERRED
 from junctura.traces.io.formats.names import (
     UNCLEAR,
@@ -63,7 +63,7 @@ def read(file: InputFile) -> list[Part]:
             "it is truncated before any samples." if truncated else "it holds no samples."
         )
     if truncated and size == file.size:
-        file.notes.append("It is truncated: its whole samples were read.")
+        file.note("truncated_file", "It is truncated: its whole samples were read.")
     return parts
 
 
@@ -167,8 +167,9 @@ def _group_parts(channels: list[Any], properties: dict[str, Any], file: InputFil
     for quantity in ("current",) * (file.options.unit in AMPERES) + PREFERRED[:-1]:
         signals = [c for c in signals if meanings[c.name].quantity == quantity] or signals
     if len(signals) > 1:
-        note = f"Channel `{signals[0].name}` was read. For another, set `channel`."
-        file.notes += [note] * (note not in file.notes)
+        file.note(
+            "chosen_channel", f"Channel `{signals[0].name}` was read. For another, set `channel`."
+        )
     return [_part(channel, meanings, channels, properties, file) for channel in signals[:1]]
 
 
@@ -211,7 +212,7 @@ def _part(
 ) -> Part:
     named = meanings[channel.name]
     unit = named.unit if named.role == "signal" else None
-    part = Part([_samples(channel, file)], "a TDMS channel", unit, uncut=True)
+    part = Part([_samples(channel, file)], Layout.TDMS_CHANNEL, unit, uncut=True)
     part.stated = _stated(channel, properties)
     for other in beside:
         found = meanings[other.name]

@@ -64,7 +64,7 @@ def text_parts(chunks: Iterator[bytes], file: InputFile) -> list[Part]:
     matrix = read_matrix(line_chunks(chunks), file)
     parts = table_parts(matrix.values, matrix.header, matrix.preamble, file)
     for part in parts:
-        if matrix.has_unplaced_cells and "row" not in part.layout and len(part.traces) > 1:
+        if matrix.has_unplaced_cells and not part.layout.is_by_row and len(part.traces) > 1:
             raise _UnplacedCells
         converts = (file.options.unit or part.unit) in (*AMPERES, *VOLTS)
         if varying := [name for name in matrix.varying if converts or name != "bias_v"]:
@@ -73,18 +73,18 @@ def text_parts(chunks: Iterator[bytes], file: InputFile) -> list[Part]:
                 "in a file of their own."
             )
         part.stated = {k: v for k, v in part.stated.items() if k not in matrix.varying}
-    if len(parts) == 1 and re.match("one trace per row|x/y pairs of rows", parts[0].layout):
+    if len(parts) == 1 and parts[0].layout.is_by_row:
         _add_texts(parts[0], matrix, file)
     return parts
 
 
 def _add_texts(part: Part, matrix: TextMatrix, file: InputFile) -> None:
     for name, texts in matrix.texts.items():
-        own = texts[1::2] if "pairs" in part.layout else texts
-        if "shared x" in part.layout:
+        own = texts[1::2] if part.layout.is_pairs else texts
+        if part.layout.has_shared_x:
             # Samples that are numbered 0, 1, 2, … make the heading look like an axis.
             name, own = name if matrix.header else texts[0] or name, texts[1:]
         if len(own) == len(part.traces):
             add_text_column(part, name, own, file)
         else:
-            file.notes.append(f"`{name}` was left out: not all of its lines are traces.")
+            file.note("ignored_column", f"`{name}` was left out: not all of its lines are traces.")

@@ -20,6 +20,7 @@ from junctura.traces.io.formats.base import (
     Bias,
     CompanionFile,
     InputFile,
+    Layout,
     Part,
     UnclearLayout,
 )
@@ -77,7 +78,7 @@ def variable_parts(variables: Mapping[str, Variable], file: InputFile) -> list[P
     parts = _parts(name, [variables[member] for member in members], file)
     is_each = len(parts) > 1 and (len(parts) == len(own) or file.clipped)
     for part, (unit, stated) in zip(parts, own if is_each else own[:1] * len(parts), strict=False):
-        part.layout += f", in `{name}`" if name else ""
+        part.layout_suffix = f", in `{name}`" if name else ""
         part.unit = part.unit or unit
         part.stated = (stated if is_each or len(own) == 1 else {}) | part.stated
         with_toolbox_settings(part, name, settings[0], "Labels" in variables)
@@ -224,7 +225,7 @@ def _parts(name: str, members: list[Variable], file: InputFile) -> list[Part]:
     if len(arrays) <= 3 and len({array.size for array in arrays}) == 1 and name == "arr_#":
         file.check_held(sum(array.nbytes for array in arrays), "Save the signal by itself.")
         return matrix_parts(np.stack([array.ravel() for array in arrays]), file)
-    return [Part([array.ravel()], "numbered arrays", uncut=True) for array in arrays]
+    return [Part([array.ravel()], Layout.NUMBERED_ARRAYS, uncut=True) for array in arrays]
 
 
 def _matrix(variable: Variable, file: InputFile) -> NDArray[Any]:
@@ -324,12 +325,12 @@ def cell_part(cells: Sequence[Any], file: InputFile) -> Part:
     if width == 1:
         if any(min(cell.shape) > 1 for cell in filled):
             raise InputError("its cells mix vectors and matrices. Save one kind.")
-        return Part([cell.ravel() if cell.size else _EMPTY for cell in cells], "a cell per trace")
+        return Part([cell.ravel() if cell.size else _EMPTY for cell in cells], Layout.CELLS)
     tables = [np.atleast_2d(cell) if down else np.atleast_2d(cell).T for cell in cells]
     if any(table.size and table.shape[1] != width for table in tables):
         raise InputError("its cells differ in their number of columns. Save one kind.")
     x, y = _x_and_y(largest if down else largest.T, file)
-    part = Part([table[:, y] if table.size else _EMPTY for table in tables], "a cell per trace")
+    part = Part([table[:, y] if table.size else _EMPTY for table in tables], Layout.CELLS)
     if width == 2 and unnamed_bias(largest.T if down else largest, file, may_guess=False):
         part.traces = [table[:, 1] if table.size else _EMPTY for table in tables]
         part.bias = Bias([table[:, 0] if table.size else _EMPTY for table in tables])

@@ -8,10 +8,11 @@ from itertools import accumulate
 from pathlib import Path
 
 from junctura.core.errors import InputError
+from junctura.core.notes import Note
 from junctura.core.progress import Progress
 from junctura.core.sources import SourceFile, StoredFile, natural_key
 from junctura.traces.io.assembly.account import Account
-from junctura.traces.io.assembly.assembler import HEAD_NOTE
+from junctura.traces.io.assembly.assembler import UNFINISHED_START
 from junctura.traces.io.assembly.reading import TraceReading, read_traces
 from junctura.traces.io.growth.seams import Seam, find_seam
 from junctura.traces.io.options import ReadOptions
@@ -19,11 +20,6 @@ from junctura.traces.io.options import ReadOptions
 # Traces that are read again at first, and the last of them, which new samples may yet change.
 _OVERLAP, _UNSETTLED = 64, 8
 _WORTH_CROPPING_BYTES = 1 << 16
-# In these layouts, a file's traces follow one another from its start to its end.
-_SEQUENTIAL = (
-    *("one column", "one signal", "one trace per row", "traces one after another"),
-    *("float32 traces", "a TDMS channel"),
-)
 
 
 @dataclass(frozen=True)
@@ -75,9 +71,7 @@ class _Index:
             if report.status == "read":
                 counts[self.holder(report.name)] += report.rows
         self.names, self.firsts = list(counts), [0, *accumulate(counts.values())]
-        self.sequential = {
-            f.name for f in earlier.account.files if f.detail.startswith(_SEQUENTIAL)
-        }
+        self.sequential = set(earlier.account.sequential_files)
         self.grown = {name: size for name, size in changes.grown.items() if name in self.sequential}
 
     def holder(self, name: str) -> str:
@@ -151,10 +145,12 @@ class _Window:
             elif file.name not in settled:
                 files.append(file)
 
-        def is_settled(name: str, note: str) -> bool:
-            return name in settled or (name == last["file"] and note.startswith(HEAD_NOTE))
+        def is_settled(name: str, note: Note) -> bool:
+            return name in settled or (name == last["file"] and note.kind == UNFINISHED_START)
 
         notes = [each for each in old.notes if is_settled(*each)]
         notes += [each for each in new.notes if not is_settled(*each)]
         files.sort(key=lambda file: natural_key(file.name))
-        return old.joined(new, files, notes)
+        sequential = [name for name in old.sequential_files if name in settled]
+        sequential += [name for name in new.sequential_files if name not in settled]
+        return old.joined(new, files, notes, sequential)

@@ -25,9 +25,9 @@ def check_traces(part: Part, file: InputFile) -> None:
         _check_in_order(first, part, file)
     if part.uncut or part.unit or file.options.layout or len(part.traces) < 2:
         return
-    if isinstance(part.traces, np.ndarray) or part.layout.startswith("one trace per"):
+    if isinstance(part.traces, np.ndarray) or part.layout.is_by_row or part.layout.is_by_column:
         _check_not_recordings(part)
-        if "column" in part.layout and len(part.traces) <= 3:
+        if part.layout.is_by_column and len(part.traces) <= 3:
             _check_alike(part)
 
 
@@ -51,11 +51,12 @@ def _check_values(part: Part, file: InputFile) -> None:
         [excerpt(trace, 2**15) for trace in part.traces[even_slice(len(part.traces), 200)]]
     )
     values = values[np.isfinite(values)]
-    is_vague = not part.unit and part.layout != "numbered arrays"
-    if is_vague and len(values) < (1 if file.options.layout else MIN_SAMPLES // 2):
+    if part.unit:
+        return
+    if len(values) < (1 if file.options.layout else MIN_SAMPLES // 2):
         raise InputError("it holds too few numbers for a trace.")
-    counts_of_converter = (file.options.unit or part.unit or "g0") not in ("g0", "log10_g0")
-    if is_vague and not counts_of_converter and is_whole(values) and values.max() < 1e7:
+    is_conductance = file.options.unit in (None, "g0", "log10_g0")
+    if is_conductance and is_whole(values) and values.max() < 1e7:
         if file.options.unit == "log10_g0" and values.min() < -1:
             return
         raise UnclearLayout(

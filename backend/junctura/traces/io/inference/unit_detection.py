@@ -253,9 +253,10 @@ def _proven_unit(file: InputFile, proof: UnitProof | None) -> tuple[str, str]:
             ["unit"],
         )
     if proof.plateau == Plateau.FAINT:
-        file.notes.append(
+        file.note(
+            "faint_plateau",
             f"The samples were taken as {proof.unit}: they fall from a gold-like contact over five "
-            "decades, but show only a faint plateau at 1 G0. If they are volts, set `unit`."
+            "decades, but show only a faint plateau at 1 G0. If they are volts, set `unit`.",
         )
         return proof.unit, "from the range of the samples and a faint plateau at 1 G0"
     return proof.unit, "from the plateau at 1 G0"
@@ -279,9 +280,10 @@ def _resolved(file: InputFile, part: Part, unit: str, origin: str, alone: bool) 
             own = (from_folder | part.stated).get(name)
             is_used = value and not (name == "bias_v" and part.bias)
             if is_used and own and not np.isclose(abs(own), abs(value), rtol=0.02, atol=0):
-                file.notes.append(
+                file.note(
+                    "overruled_setting",
                     f"`{name}` is set to {value:g}, though {source} says {own:g}. If {source} is "
-                    "right, the conductances are wrong: leave the option out."
+                    "right, the conductances are wrong: leave the option out.",
                 )
         if part.bias:
             steady = f"; {given.bias_v:g} where that is steady" if given.bias_v else ""
