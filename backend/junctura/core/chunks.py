@@ -12,9 +12,11 @@ from junctura.core.progress import Progress, subprogress
 # Numeric or fixed-width text; never objects.
 Arrays = dict[str, NDArray[Any]]
 
-# Seconds of one core.
-_LEAST_SECONDS, _MOST_SECONDS = 1.0, 300.0
-_SHARE_OF_REST = 1 / 16
+# CPU seconds of one chunk.
+_MIN_SECONDS = 1.0
+_MAX_SECONDS = 300.0
+# Guided self-scheduling: each chunk takes this fraction of the work that is left.
+_FRACTION_OF_REST = 1 / 16
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,8 @@ def split_by_cost(core_seconds: NDArray[np.floating], least_rows: int = 1) -> li
     """
     spent = np.concatenate([[0], np.cumsum(core_seconds, dtype=np.float64)])
     spans, start, rows = [], 0, len(core_seconds)
-    while (left := spent[-1] - spent[start]) >= 2 * _LEAST_SECONDS:
-        seconds = min(max(left * _SHARE_OF_REST, _LEAST_SECONDS), _MOST_SECONDS)
+    while (left := spent[-1] - spent[start]) >= 2 * _MIN_SECONDS:
+        seconds = min(max(left * _FRACTION_OF_REST, _MIN_SECONDS), _MAX_SECONDS)
         stop = max(int(np.searchsorted(spent, spent[start] + seconds)), start + least_rows)
         if stop >= rows:
             break

@@ -11,16 +11,22 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from junctura.core.errors import InputError, validated
 from junctura.core.wording import listed
 
+_RUN_SEPARATOR = " of run "
+
 
 def column_key(name: str, run: str | None) -> str:
     """A column's name in a selection, where two runs' classes can meet."""
-    return f"{name} of run {run}" if run else name
+    return f"{name}{_RUN_SEPARATOR}{run}" if run else name
+
+
+def is_run_column(key: str) -> bool:
+    return _RUN_SEPARATOR in key
 
 
 def find_column(table: pl.DataFrame, key: str, purpose: str) -> pl.Series:
     """In any letter case."""
-    alike = [name for name in table.columns if name.casefold() == key.casefold()]
-    name = alike[0] if len(alike) == 1 else key
+    matches = [name for name in table.columns if name.casefold() == key.casefold()]
+    name = matches[0] if len(matches) == 1 else key
     if name not in table.columns:
         known = ", ".join(table.columns)
         raise InputError(f"There is no column {key!r} to {purpose}. There are: {known}.")
@@ -41,7 +47,7 @@ class Condition(BaseModel):
 
     @field_validator("minimum", "maximum", mode="before")
     @classmethod
-    def _typed_number(cls, value: Any) -> Any:
+    def _parse_typed_number(cls, value: Any) -> Any:
         return (_with_decimal_point(value.strip()) or None) if isinstance(value, str) else value
 
     @model_validator(mode="after")
@@ -67,7 +73,7 @@ class Condition(BaseModel):
             found = self._in_range(column)
             absent = None if found.any() else str(self)
         else:
-            column, wanted = self._comparable(column, self.values)
+            column, wanted = self._common_type(column, self.values)
             found = column.is_in(wanted.implode())
             # One mistyped value among several would otherwise drop its rows without a word.
             unmatched = (~wanted.is_in(column.filter(found).implode())).arg_true()
@@ -88,7 +94,7 @@ class Condition(BaseModel):
         high = float("inf") if self.maximum is None else self.maximum
         return column.is_between(low, high)
 
-    def _comparable(
+    def _common_type(
         self, column: pl.Series, values: Sequence[str | int | float]
     ) -> tuple[pl.Series, pl.Series]:
         texts = pl.Series([str(value).strip() for value in values])
@@ -117,14 +123,14 @@ def parse_where(where: Where) -> list[Condition]:
     if isinstance(where, str) or not isinstance(where, Iterable):
         raise InputError('`where` takes columns and their values, as in {"class": "a"}.')
     if isinstance(where, Mapping):
-        where = [{"column": column, **_short_form(value)} for column, value in where.items()]
+        where = [{"column": column, **_expand_short_form(value)} for column, value in where.items()]
     return [
         item if isinstance(item, Condition) else validated(Condition, item, "condition field")
         for item in where
     ]
 
 
-def _short_form(value: Any) -> Mapping[str, Any]:
+def _expand_short_form(value: Any) -> Mapping[str, Any]:
     if isinstance(value, Mapping):
         return value
     if hasattr(value, "tolist"):

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from junctura.analyses.base import Result, Selection
+from junctura.core.arrays import IntArray
+from junctura.core.notes import Note
 from junctura.core.reading import (
     CONVERTED_FINGERPRINT,
     DUPLICATE_OF,
@@ -17,15 +18,16 @@ from junctura.core.reading import (
     stated_columns,
 )
 from junctura.core.wording import counted, listed
+from junctura.engine.conditions import is_run_column
 from junctura.engine.measurements import measurement_kinds
 from junctura.traces.identity.matching import distinctive_mask, first_occurrences
 from junctura.traces.traceset import TraceSet
 
 DUPLICATE = "duplicate"
-_FILES_NAMED = 3
+_MAX_FILES_NAMED = 3
 
 
-def find_originals(table: pl.DataFrame, traces: TraceSet) -> NDArray[np.int64]:
+def find_originals(table: pl.DataFrame, traces: TraceSet) -> IntArray:
     """For each row, the first that is the same trace."""
     originals = first_occurrences(table)
     files = table.select(
@@ -41,7 +43,7 @@ def find_originals(table: pl.DataFrame, traces: TraceSet) -> NDArray[np.int64]:
 
 
 def fill_among_copies(
-    table: pl.DataFrame, names: Collection[str], originals: NDArray[np.int64]
+    table: pl.DataFrame, names: Collection[str], originals: IntArray
 ) -> pl.DataFrame:
     """A value that only one copy of a trace was given holds for them all."""
     trace = pl.Series(originals)
@@ -51,8 +53,8 @@ def fill_among_copies(
 
 
 def without_duplicates(
-    table: pl.DataFrame, ids: list[str], keep: pl.Series, originals: NDArray[np.int64]
-) -> tuple[pl.Series, pl.DataFrame, list[str]]:
+    table: pl.DataFrame, ids: list[str], keep: pl.Series, originals: IntArray
+) -> tuple[pl.Series, pl.DataFrame, list[Note]]:
     """Of the rows to `keep`, the first copy of each trace; `Selection.duplicates`; and a note."""
     chosen = keep.arg_true().to_numpy()
     _, firsts, copies = np.unique(originals[chosen], return_index=True, return_inverse=True)
@@ -63,9 +65,12 @@ def without_duplicates(
     names = {"trace": DUPLICATE_OF, "dataset": DUPLICATE_OF_DATASET}
     duplicates = table[repeats, ids].hstack(table[taken, ids].rename(names, strict=False))
     note = f"Left out {counted(len(repeats), 'duplicate trace')}, so that each trace counts once"
-    if places := [_places(table[rows]) for rows in (repeats, taken) if table["file"].count()]:
-        note += f": those in {places[0]} repeat earlier ones in {places[1]}"
-    notes = [f"{note}.", *_disagreements(table[repeats], table[taken])]
+    if files := [_file_names(table[rows]) for rows in (repeats, taken) if table["file"].count()]:
+        note += f": those in {files[0]} repeat earlier ones in {files[1]}"
+    notes = [
+        Note("duplicates_left_out", f"{note}."),
+        *_conflict_notes(table[repeats], table[taken]),
+    ]
     return keep.clone().scatter(repeats, False), duplicates, notes
 
 
@@ -73,7 +78,7 @@ def with_duplicates(result: Result, selection: Selection) -> Result:
     """Counts them in the summary, and puts their rows back in a table of the selection's rows."""
     if not (count := len(selection.duplicates)) or selection.whole is None:
         return result
-    summary: dict[str, Any] = result.summary | {"duplicates": count}
+    summary: dict[str, Any] = {**result.summary, "duplicates": count}
     if "traces_used" in summary and "traces" in summary:
         summary["traces"] += count
     if isinstance(summary.get("quality"), dict):
@@ -96,27 +101,29 @@ def _quality(selection: Selection) -> pl.Series:
     return pl.repeat(OK, len(selection), eager=True).alias("quality")
 
 
-def _disagreements(repeats: pl.DataFrame, taken: pl.DataFrame) -> Iterator[str]:
+def _conflict_notes(repeats: pl.DataFrame, taken: pl.DataFrame) -> Iterator[Note]:
     is_same_recording = repeats[FINGERPRINT] == taken[FINGERPRINT]
     conductance = pl.coalesce(CONVERTED_FINGERPRINT, FINGERPRINT)
     differs = repeats.select(conductance).to_series() != taken.select(conductance).to_series()
     if count := int((is_same_recording & differs).sum()):
-        yield (
+        yield Note.warning(
+            "duplicates_converted_differently",
             f"{count:,} of them are converted with another unit, gain or bias than the earlier "
-            "ones, which were taken. Check which is right."
+            "ones, which were taken. Check which is right.",
         )
-    # A run's columns differ between two readings for all kinds of reasons.
+    # A run's columns, and an export's record of where a trace lay, differ between any two copies.
     for name in stated_columns(taken):
         if (
-            " of run " not in name
+            not is_run_column(name)
             and not name.startswith("source_")
             and (count := int((repeats[name] != taken[name]).sum()))
         ):
-            yield f"{count:,} of them have another {name!r} than those that were taken."
+            text = f"{count:,} of them have another {name!r} than those that were taken."
+            yield Note("duplicates_labelled_differently", text)
 
 
-def _places(rows: pl.DataFrame) -> str:
+def _file_names(rows: pl.DataFrame) -> str:
     place = pl.concat_str(pl.col("^(dataset)$"), "file", separator="/", ignore_nulls=True)
     return listed(
-        rows.select(place).to_series().unique(maintain_order=True).to_list(), _FILES_NAMED
+        rows.select(place).to_series().unique(maintain_order=True).to_list(), _MAX_FILES_NAMED
     )

@@ -18,7 +18,7 @@ from junctura.engine.dataset import LoadedDataset
 from junctura.engine.duplicates import with_duplicates
 from junctura.engine.selection import select
 
-_MOST_FILES_NAMED = 20
+_MAX_FILES_NAMED = 20
 _NUMERICAL_LIBRARIES = ("numpy", "numba", "scipy", "torch", "polars", "flint")
 
 
@@ -87,7 +87,7 @@ def _reading_notes(dataset: LoadedDataset) -> list[Any]:
         files = [file for file in dataset.report.files if file.status == status]
         named = [
             file.name if status == "companion" else f"{file.name} ({file.detail.rstrip('.')})"
-            for file in files[:_MOST_FILES_NAMED]
+            for file in files[:_MAX_FILES_NAMED]
         ]
         if len(files) > len(named):
             named.append(f"and {len(files) - len(named):,} more, listed in the provenance")

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from junctura.core.errors import InputError
+from junctura.core.notes import Note
 from junctura.core.wording import counted
 from junctura.traces.traceset import TraceSet
 
@@ -18,7 +19,7 @@ _REMEDIES = {
 
 def keep_one_measurement(
     table: pl.DataFrame, keep: pl.Series, wanted: Sequence[str], is_chosen: bool
-) -> tuple[pl.Series, list[str]]:
+) -> tuple[pl.Series, list[Note]]:
     """Of the rows to `keep`, those of the first `wanted` kind that there is; and a note.
 
     If the user has chosen the kind, theirs serves as well.
@@ -29,14 +30,20 @@ def keep_one_measurement(
         return keep, []
     taken = next((kind for kind in wanted if kind in counts), None)
     if taken is None and is_chosen and len(counts) == 1:
-        return keep, ["These are sweeps, so their conductance is I/V at a changing bias."]
+        return keep, [
+            Note(
+                "sweeps_as_traces",
+                "These are sweeps, so their conductance is I/V at a changing bias.",
+            )
+        ]
     if taken is None:
         raise InputError(
-            f"There are no {wanted[0]}s here, only {_counted(counts)}. "
+            f"There are no {wanted[0]}s here, only {_format_counts(counts)}. "
             f"{_REMEDIES.get(wanted[0], '')}".strip()
         )
     del counts[taken]
-    notes = [f"Took the {taken}s and left out {_counted(counts)}."] if counts else []
+    text = f"Took the {taken}s and left out {_format_counts(counts)}."
+    notes = [Note("measurements_left_out", text)] if counts else []
     return keep & (kinds == taken), notes
 
 
@@ -50,9 +57,9 @@ def fill_within_junctions(table: pl.DataFrame, names: Sequence[str]) -> pl.DataF
     kinds, filled = measurement_kinds(table), []
     for name in names:
         own = pl.col(name)
-        usual = own.median() if table[name].dtype.is_float() else own.drop_nulls().mode().min()
+        typical = own.median() if table[name].dtype.is_float() else own.drop_nulls().mode().min()
         lacks = (own.count().over("junction", kinds) == 0) & pl.col("junction").is_not_null()
-        filled.append(pl.when(lacks).then(usual.over("junction")).otherwise(own).alias(name))
+        filled.append(pl.when(lacks).then(typical.over("junction")).otherwise(own).alias(name))
     return table.with_columns(filled)
 
 
@@ -72,5 +79,5 @@ def measurement_kinds(table: pl.DataFrame) -> pl.Series:
     return stated.replace_strict({"sweep": "sweep", "hold": "hold"}, default="trace")
 
 
-def _counted(counts: dict[str, int]) -> str:
+def _format_counts(counts: dict[str, int]) -> str:
     return " and ".join(counted(n, kind) for kind, n in sorted(counts.items()))

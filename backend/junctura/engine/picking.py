@@ -7,14 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from junctura.core.arrays import BoolArray, Float64Array
 from junctura.core.errors import InputError
 from junctura.engine.results import FinishedRun, build_figure
 from junctura.plotting.links import LinkedFigure
-
-Vector = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 
 def rows_within(
@@ -23,9 +21,9 @@ def rows_within(
     view: Mapping[str, Any],
     x: Sequence[float],
     y: Sequence[float] | None,
-) -> tuple[Mask, Mask]:
+) -> tuple[BoolArray, BoolArray]:
     """Which rows lie within the shape, and which have a place in the figure at all."""
-    figure = _linked(run, name, view)
+    figure = _linked_figure(run, name, view)
     places = figure.places
     found, known = _between(places.x, x), np.isfinite(places.x)
     if places.y is not None:
@@ -33,7 +31,8 @@ def rows_within(
         found &= known if y is None else _between(places.y, y)
     if places.y is not None and y is not None and len(y) > 2:
         found[found] = in_polygon(
-            *_as_drawn(figure, places.x[found], places.y[found]), *_as_drawn(figure, x, y)
+            *_to_screen_scale(figure, places.x[found], places.y[found]),
+            *_to_screen_scale(figure, x, y),
         )
     inside, placed = np.zeros((2, run.result.without_duplicates().table.height), bool)
     inside[places.rows[found]] = placed[places.rows[known]] = True
@@ -41,48 +40,52 @@ def rows_within(
 
 
 def nearest_row(
-    run: FinishedRun, name: str, view: Mapping[str, Any], among: Mask, x: float, y: float
+    run: FinishedRun, name: str, view: Mapping[str, Any], among: BoolArray, x: float, y: float
 ) -> int:
     """The nearest of some rows to a point."""
-    places = _linked(run, name, view).places
-    apart = np.hypot(places.x - x, 0 if places.y is None else places.y - y)
-    candidates = np.flatnonzero(among[places.rows] & np.isfinite(apart))
+    places = _linked_figure(run, name, view).places
+    distance = np.hypot(places.x - x, 0 if places.y is None else places.y - y)
+    candidates = np.flatnonzero(among[places.rows] & np.isfinite(distance))
     if not len(candidates):
         raise InputError("This figure has no such point.")
-    return int(places.rows[candidates[apart[candidates].argmin()]])
+    return int(places.rows[candidates[distance[candidates].argmin()]])
 
 
-def in_polygon(x: Vector, y: Vector, corners_x: Vector, corners_y: Vector) -> Mask:
-    """By the even-odd rule, as Plotly has it. Each edge meets only the points level with it."""
+def in_polygon(
+    x: Float64Array, y: Float64Array, corners_x: Float64Array, corners_y: Float64Array
+) -> BoolArray:
+    """By the even-is_odd rule, as Plotly has it. Each edge meets only the points level with it."""
     order = np.argsort(y)
-    x, y, odd = x[order], y[order], np.zeros(len(x), bool)
+    x, y, is_odd = x[order], y[order], np.zeros(len(x), bool)
     starts = np.searchsorted(y, corners_y)
     for here in range(len(corners_x)):
         last = here - 1
         if starts[here] != starts[last]:
             level = slice(*sorted((starts[here], starts[last])))
             slope = (corners_x[here] - corners_x[last]) / (corners_y[here] - corners_y[last])
-            odd[level] ^= x[level] < corners_x[last] + slope * (y[level] - corners_y[last])
-    inside = np.empty_like(odd)
-    inside[order] = odd
+            is_odd[level] ^= x[level] < corners_x[last] + slope * (y[level] - corners_y[last])
+    inside = np.empty_like(is_odd)
+    inside[order] = is_odd
     return inside
 
 
-def _linked(run: FinishedRun, name: str, view: Mapping[str, Any]) -> LinkedFigure:
+def _linked_figure(run: FinishedRun, name: str, view: Mapping[str, Any]) -> LinkedFigure:
     figure = build_figure(run.figures(), name, view)
     if not isinstance(figure, LinkedFigure):
         raise InputError(f"The figure {name!r} does not show rows, so none can be selected on it.")
     return figure
 
 
-def _between(values: Vector, ends: Sequence[float]) -> Mask:
+def _between(values: Float64Array, ends: Sequence[float]) -> BoolArray:
     return (values >= min(ends)) & (values <= max(ends))
 
 
-def _as_drawn(figure: LinkedFigure, x: ArrayLike, y: ArrayLike) -> tuple[Vector, Vector]:
+def _to_screen_scale(
+    figure: LinkedFigure, x: ArrayLike, y: ArrayLike
+) -> tuple[Float64Array, Float64Array]:
     """A lasso's edges are straight on the screen, also where an axis is logarithmic."""
 
-    def along(axis: str, values: ArrayLike) -> Vector:
+    def along(axis: str, values: ArrayLike) -> Float64Array:
         values = np.asarray(values, np.float64)
         logarithmic = figure["layout"].get(axis, {}).get("type") == "log"
         return np.log10(values.clip(1e-300)) if logarithmic else values

@@ -33,9 +33,9 @@ class Profiles:
         file = self._file(name)
         read = validate_read_options("traces", self.expand(options))
         self._folder.mkdir(parents=True, exist_ok=True)
-        aside = self._folder / f"{secrets.token_hex(8)}.part"
-        aside.write_text(json.dumps({"format": PROFILE_FORMAT, "read": read}, indent=2))
-        aside.replace(file)
+        staged = self._folder / f"{secrets.token_hex(8)}.part"
+        staged.write_text(json.dumps({"format": PROFILE_FORMAT, "read": read}, indent=2))
+        staged.replace(file)
         return read
 
     def delete(self, name: str) -> None:

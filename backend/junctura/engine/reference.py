@@ -1,4 +1,4 @@
-"""Parameters described once, for the web form, the command's help and the reference page."""
+"""Parameters field_schema once, for the web form, the command's help and the reference page."""
 
 import inspect
 import json
@@ -36,24 +36,26 @@ class FormField(BaseModel):
 def form_fields(model: type[BaseModel]) -> list[FormField]:
     schema = model.model_json_schema()
     fields = []
-    for name, described in schema.get("properties", {}).items():
-        forms = [
+    for name, field_schema in schema.get("properties", {}).items():
+        variants = [
             schema["$defs"][form["$ref"].rpartition("/")[2]] if "$ref" in form else form
-            for form in described.get("anyOf", [described])
+            for form in field_schema.get("anyOf", [field_schema])
             if form.get("type") != "null"
         ]
-        choices = [form.get("enum", [form["const"]] if "const" in form else []) for form in forms]
+        choices = [
+            form.get("enum", [form["const"]] if "const" in form else []) for form in variants
+        ]
         fields.append(
             FormField(
                 name=name,
-                title=described.get("title", name),
-                description=described.get("description", ""),
-                control=_control(name, {form.get("type") for form in forms}, all(choices)),
+                title=field_schema.get("title", name),
+                description=field_schema.get("description", ""),
+                control=_control(name, {form.get("type") for form in variants}, all(choices)),
                 choices=[str(choice) for group in choices for choice in group],
-                default_text=_as_typed(described.get("default")),
+                default_text=_default_text(field_schema.get("default")),
                 required=name in schema.get("required", ()),
                 replaces_dataset=name in _INPUT_FIELDS,
-                advanced=described.get("advanced", False),
+                advanced=field_schema.get("advanced", False),
             )
         )
     # What is particular to an analysis comes before what it inherits.
@@ -84,24 +86,24 @@ def _table(model: type[BaseModel]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _control(name: str, types: set[Any], closed: bool) -> Any:
+def _control(name: str, types: set[Any], is_enum: bool) -> Any:
     if name in ("model", "column", "against"):
         return "model" if name == "model" else "column"
-    if closed:
+    if is_enum:
         return "choice"
     if types == {"boolean"}:
         return "switch"
     return "long-text" if "object" in types or name in _LONG_FIELDS else "text"
 
 
-def _as_typed(value: Any) -> str:
+def _default_text(value: Any) -> str:
     match value:
         case None | {} if not value:
             return ""
         case float():
             return f"{value:g}"
         case list():
-            return ", ".join(map(_as_typed, value))
+            return ", ".join(map(_default_text, value))
         case str():
             return value
     return json.dumps(value)

@@ -1,4 +1,4 @@
-"""A finished run, and the two ways it is written: for people, and for the server's store."""
+"""A finished run, and its stored form: result.json, table.parquet and arrays.npz."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from junctura.analyses.base import Selection
+from junctura.core.arrays import IntArray
 from junctura.core.errors import InputError
+from junctura.core.notes import Note
 from junctura.core.reading import NUMBER_COLUMN
 from junctura.core.wording import listed
 from junctura.engine.conditions import Condition
@@ -21,13 +22,15 @@ from junctura.engine.duplicates import (
 from junctura.engine.measurements import fill_within_junctions, keep_one_measurement
 from junctura.traces.traceset import TraceSet
 
+SELECTION_NOTE = "selection"
+
 
 def select(
     datasets: Sequence[LoadedDataset],
     conditions: Sequence[Condition],
     measurements: Sequence[str] = ("trace",),
-    originals: NDArray[np.int64] | None = None,
-) -> tuple[Selection, list[str]]:
+    originals: IntArray | None = None,
+) -> tuple[Selection, list[Note]]:
     """The rows that meet every condition, and notes on what was left out.
 
     Given the `originals` of the rows, it need not read their samples to find duplicates.
@@ -39,8 +42,8 @@ def select(
 
     kind = datasets[0].kind
     keys = {condition.key.casefold() for condition in conditions}
-    for_all = {condition.key.casefold() for condition in conditions if not condition.dataset}
-    table = _joined_rows(datasets, conditions)
+    global_keys = {condition.key.casefold() for condition in conditions if not condition.dataset}
+    table = _concat_datasets(datasets, conditions)
     traces = TraceSet.join([dataset.traces for dataset in datasets])
     ids = ["dataset"] * (len(datasets) > 1) + [NUMBER_COLUMN[kind]]
     if originals is None:
@@ -58,25 +61,29 @@ def select(
     notes = []
     keep = pl.repeat(True, table.height, eager=True)
     for condition in conditions:
-        keep &= _meeting(condition, table)
+        keep &= _matching_rows(condition, table)
     if conditions:
         described = " and ".join(map(str, conditions))
         if not keep.any():
             raise InputError(f"No row has {described}.")
-        notes.append(f"Selected {keep.sum():,} of {table.height:,} {kind}: {described}.")
+        text = f"Selected {keep.sum():,} of {table.height:,} {kind}: {described}."
+        notes.append(Note(SELECTION_NOTE, text))
     if kind == "traces":
-        keep, left_out = keep_one_measurement(table, keep, measurements, "measurement" in for_all)
+        keep, left_out = keep_one_measurement(
+            table, keep, measurements, "measurement" in global_keys
+        )
         notes += left_out
-    if kind == "traces" and "direction" not in for_all:
+    if kind == "traces" and "direction" not in global_keys:
         making = keep & table["direction"].eq_missing("making")
         if making.any() and (keep & ~making).any():
             keep &= ~making
             # An analysis that lists "making" finds those itself, in `Selection.whole`.
             if "making" not in measurements:
-                notes.append(
+                text = (
                     f"Took the breaking traces and left out {making.sum():,} making traces. "
                     "Select on `direction` to analyse those."
                 )
+                notes.append(Note("making_traces_left_out", text))
 
     duplicates = pl.DataFrame()
     if len(repeats):
@@ -85,7 +92,11 @@ def select(
 
     if len(datasets) > 1:
         taken = set(table["dataset"].filter(keep).unique())
-        notes += [f"Selected nothing of {d.name}." for d in datasets if d.name not in taken]
+        notes += [
+            Note("dataset_left_out", f"Selected nothing of {dataset.name}.")
+            for dataset in datasets
+            if dataset.name not in taken
+        ]
 
     whole = Selection(table.select(ids), table.drop(ids), traces)
     if keep.all():
@@ -95,7 +106,7 @@ def select(
     return Selection(*chosen, whole=whole, duplicates=duplicates), notes
 
 
-def _meeting(condition: Condition, table: pl.DataFrame) -> pl.Series:
+def _matching_rows(condition: Condition, table: pl.DataFrame) -> pl.Series:
     """The rows of datasets that it does not apply to meet it too."""
     if condition.dataset is None or "dataset" not in table:
         return condition.matches(table)
@@ -103,25 +114,25 @@ def _meeting(condition: Condition, table: pl.DataFrame) -> pl.Series:
     return (~own).scatter(own.arg_true(), condition.matches(table.filter(own)))
 
 
-def _joined_rows(
+def _concat_datasets(
     datasets: Sequence[LoadedDataset], conditions: Sequence[Condition]
 ) -> pl.DataFrame:
     names = [dataset.name for dataset in datasets]
-    if strays := [c for c in conditions if c.dataset not in (None, *names)]:
-        raise InputError(f"A condition says {strays[0]}, but the datasets are: {listed(names)}.")
-    tables = [_rows(dataset, labelled=len(datasets) > 1) for dataset in datasets]
+    if unknown := [c for c in conditions if c.dataset not in (None, *names)]:
+        raise InputError(f"A condition says {unknown[0]}, but the datasets are: {listed(names)}.")
+    tables = [_dataset_table(dataset, labelled=len(datasets) > 1) for dataset in datasets]
     joined = pl.concat(tables, how="diagonal_relaxed")
     for dataset, table in zip(datasets, tables, strict=True):
         keys = {c.key.casefold() for c in conditions if c.dataset in (None, dataset.name)}
-        if lacking := [n for n in joined.columns if n.casefold() in keys and n not in table]:
+        if missing := [n for n in joined.columns if n.casefold() in keys and n not in table]:
             raise InputError(
-                f"{dataset.name} has no column {lacking.pop()!r}, so none of it would be selected. "
+                f"{dataset.name} has no column {missing.pop()!r}, so none of it would be selected. "
                 "Attach that column, or leave the dataset out."
             )
     return joined
 
 
-def _rows(dataset: LoadedDataset, labelled: bool) -> pl.DataFrame:
+def _dataset_table(dataset: LoadedDataset, labelled: bool) -> pl.DataFrame:
     table = fill_within_junctions(dataset.table(), list(dataset.attached))
     if dataset.kind == "traces" and "direction" not in table.columns:
         table = table.with_columns(direction=pl.lit("breaking"))

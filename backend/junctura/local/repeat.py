@@ -38,7 +38,7 @@ _STORED_DECIMALS = 6
 def repeat_bundle(bundle: Path, scratch: Path, progress: Progress) -> tuple[Run, list[str]]:
     """The new run, and how its table differs from the original. The run needs `scratch` kept."""
     try:
-        folder = bundle if bundle.is_dir() else _unpacked(bundle, scratch)
+        folder = bundle if bundle.is_dir() else _unzip(bundle, scratch)
         record = orjson.loads((folder / RECORD_FILE).read_bytes())
         check_format("This bundle", record["format"], RESULT_FORMAT)
         name, parameters = record["analysis"], dict(record["parameters"])
@@ -53,11 +53,11 @@ def repeat_bundle(bundle: Path, scratch: Path, progress: Progress) -> tuple[Run,
 
     kind: Any = get_analysis(name).takes
     datasets = [
-        _dataset(folder, number, kind, given, scratch, subprogress(progress, 0, 0.2))
+        _read_input(folder, number, kind, given, scratch, subprogress(progress, 0, 0.2))
         for number, given in enumerate(inputs, 1)
     ]
     if model_sha256:
-        parameters["model"] = _unchanged(folder, INPUT_MODEL_FILE, model_sha256)
+        parameters["model"] = _verified_path(folder, INPUT_MODEL_FILE, model_sha256)
     run = run_analysis(name, datasets, {}, (), where, parameters, subprogress(progress, 0.2, 1))
     return run, table_differences(original, run.table)
 
@@ -67,7 +67,7 @@ def table_differences(original: pl.DataFrame, repeated: pl.DataFrame) -> list[st
     if original.height != repeated.height or not set(original.columns) <= set(repeated.columns):
         was, now = (f"{t.height:,} rows of {', '.join(t.columns)}" for t in (original, repeated))
         return [f"It had {was}, and now has {now}."]
-    counts = {old.name: _count_unlike(old, repeated[old.name]) for old in original}
+    counts = {old.name: _count_differences(old, repeated[old.name]) for old in original}
     return [
         f"`{name}` differs in {count:,} of {original.height:,} rows."
         for name, count in counts.items()
@@ -75,22 +75,22 @@ def table_differences(original: pl.DataFrame, repeated: pl.DataFrame) -> list[st
     ]
 
 
-def _count_unlike(old: pl.Series, new: pl.Series) -> int:
+def _count_differences(old: pl.Series, new: pl.Series) -> int:
     if old.dtype.is_float() and new.dtype.is_float():
         is_rounded = (old == old.round(_STORED_DECIMALS)).all()
         last_digit = 1.5 * 10.0**-_STORED_DECIMALS if is_rounded else 0
-        alike = np.isclose(old, new, _RELATIVE_TOLERANCE, last_digit, equal_nan=True)
-        return int(np.sum(~alike))
+        is_close = np.isclose(old, new, _RELATIVE_TOLERANCE, last_digit, equal_nan=True)
+        return int(np.sum(~is_close))
     return int(old.cast(pl.String).ne_missing(new.cast(pl.String)).sum())
 
 
-def _unpacked(bundle: Path, scratch: Path) -> Path:
+def _unzip(bundle: Path, scratch: Path) -> Path:
     with zipfile.ZipFile(bundle) as archive:
         archive.extractall(scratch)
     return scratch
 
 
-def _dataset(
+def _read_input(
     folder: Path,
     number: int,
     kind: Kind,
@@ -99,14 +99,16 @@ def _dataset(
     progress: Progress,
 ) -> Dataset:
     sources = [
-        SourceFile(f["path"], _unchanged(folder, f"{data_folder(number)}/{f['path']}", f["sha256"]))
+        SourceFile(
+            f["path"], _verified_path(folder, f"{data_folder(number)}/{f['path']}", f["sha256"])
+        )
         for f in given["files"]
     ]
     options = validate_read_options(kind, given["read"])
     replaced = defaultdict(list)
     for revision, version in enumerate(given.get("earlier_versions", ())):
         name, sha256 = version["path"], version["sha256"]
-        path = _unchanged(folder, earlier_version_file(number, sha256), sha256)
+        path = _verified_path(folder, earlier_version_file(number, sha256), sha256)
         replaced[name].append(StoredFile(name, path, path.stat().st_size, False, sha256, revision))
     files = [StoredFile(each.name, each.path, each.path.stat().st_size) for each in sources]
     output = Path(tempfile.mkdtemp(dir=scratch))
@@ -124,7 +126,7 @@ def _dataset(
     return Dataset(dataset, options, tuple(map(FileSnapshot.now, sources)), column_files)
 
 
-def _unchanged(folder: Path, name: str, sha256: str) -> Path:
+def _verified_path(folder: Path, name: str, sha256: str) -> Path:
     path = folder / name
     is_inside = path.resolve().is_relative_to(folder.resolve())
     if not (is_inside and path.is_file() and FileSnapshot.at(path).sha256() == sha256):

@@ -16,16 +16,16 @@ from junctura.engine.results import FinishedRun
 from junctura.plotting import style
 from junctura.plotting.style import PlotlyFigure
 
-_CONDITION_WORDS = {
+_CONDITION_LABELS = {
     "gamma_lr_mev": "γ_LR {:g} meV",
     "gamma_d_mev": "γ_d {:g} meV",
     "temperature_k": "{:g} K",
     "fermi_energy_ev": "E_F {:g} eV",
 }
-_MOST_CONDITIONS = 1000
-_LISTED = 10
-_OUTLIERS = 300
-_POINTS = 4000
+_MAX_CONDITIONS = 1000
+_N_LISTED = 10
+_N_OUTLIERS_DRAWN = 300
+_N_SAMPLE_DRAWN = 4000
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,10 @@ def differing_settings(first: FinishedRun, second: FinishedRun) -> list[tuple[st
     """Each one's name, and its two values in full."""
     one, other = dict(_settings(first)), dict(_settings(second))
     names = [name for name in one | other if one.get(name) != other.get(name)]
-    return [(name, _in_full(one.get(name)), _in_full(other.get(name))) for name in names]
+    return [
+        (name, _format_unrounded(one.get(name)), _format_unrounded(other.get(name)))
+        for name in names
+    ]
 
 
 def compare_classes(first: pl.Series, second: pl.Series) -> Comparison:
@@ -55,10 +58,10 @@ def dna_conditions(table: pl.DataFrame) -> dict[str, dict[str, float]]:
     """Each in words, and as the values of its rows. Empty if the table gives no conductances."""
     if not {"sequence", "log10_g"} <= set(table.columns):
         return {}
-    if not (keys := [key for key in _CONDITION_WORDS if key in table]):
+    if not (keys := [key for key in _CONDITION_LABELS if key in table]):
         return {"its own conditions": {}}
-    found = table.head(_MOST_CONDITIONS).select(keys).unique(maintain_order=True).to_dicts()
-    return {", ".join(_CONDITION_WORDS[k].format(v) for k, v in c.items()): c for c in found}
+    found = table.head(_MAX_CONDITIONS).select(keys).unique(maintain_order=True).to_dicts()
+    return {", ".join(_CONDITION_LABELS[k].format(v) for k, v in c.items()): c for c in found}
 
 
 def compare_conductances(sides: Mapping[str, pl.DataFrame]) -> Comparison:
@@ -75,8 +78,8 @@ def compare_conductances(sides: Mapping[str, pl.DataFrame]) -> Comparison:
     if pairs.is_empty():
         raise InputError("No sequence has a conductance in both.")
     size = pl.col("change").abs()
-    outliers = pairs.top_k(_OUTLIERS, by=size).sort(-size, "sequence")
-    drawn = pl.concat([outliers, pairs[evenly_spaced_indices(len(pairs), _POINTS)]]).unique(
+    outliers = pairs.top_k(_N_OUTLIERS_DRAWN, by=size).sort(-size, "sequence")
+    drawn = pl.concat([outliers, pairs[evenly_spaced_indices(len(pairs), _N_SAMPLE_DRAWN)]]).unique(
         maintain_order=True
     )
     summary = pairs.select(
@@ -92,7 +95,7 @@ def compare_conductances(sides: Mapping[str, pl.DataFrame]) -> Comparison:
         f"{counted(len(pairs), 'sequence')}."
     )
     names = {"first": "first_log_g0", "second": "second_log_g0", "change": "change_decades"}
-    largest = outliers.head(_LISTED).with_columns(pl.col("sequence").str.head(200))
+    largest = outliers.head(_N_LISTED).with_columns(pl.col("sequence").str.head(200))
     summary["largest_changes"] = largest.rename(names).to_dicts()
     caption = (
         "Each point is a sequence; on the dotted line, nothing changes. Of many, those that "
@@ -120,7 +123,7 @@ def _settings(run: FinishedRun) -> Iterator[tuple[str, Any]]:
     yield "Junctura", run.provenance["versions"]["junctura"]
 
 
-def _in_full(value: Any) -> str:
+def _format_unrounded(value: Any) -> str:
     """Unrounded, or two values that differ could look the same."""
     if value in (None, "", []):
         return "–"

@@ -14,7 +14,7 @@ from junctura.reporting.presentation import format_exact, format_key
 from junctura.traces.io.options import ReadOptions
 
 # These do not change the result, or are told elsewhere in the paragraph.
-_UNSTATED = ("device", "model", "distance_unit")
+_OMITTED_PARAMETERS = ("device", "model", "distance_unit")
 
 
 class Methods(BaseModel):
@@ -48,11 +48,11 @@ def _sentences(run: FinishedRun, papers: list[str]) -> Iterator[str]:
         yield f"{method.removesuffix('.')} [{numbers}]." if numbers else method
     if sha256 := run.provenance["model_sha256"]:
         yield f"The trained model had the SHA-256 {sha256[:12]}…"
-    if parameters := _listed(run.parameters, analysis.parameters):
+    if parameters := _format_settings(run.parameters, analysis.parameters):
         yield f"The parameters were: {parameters}."
     settings = run.result.summary.get("settings", {})
     chosen = {name: value for name, value in settings.items() if run.parameters.get(name) is None}
-    if automatic := _listed(chosen, analysis.parameters):
+    if automatic := _format_settings(chosen, analysis.parameters):
         yield f"These were set automatically: {automatic}."
 
 
@@ -70,21 +70,21 @@ def _input_sentences(run: FinishedRun, kind: str) -> Iterator[str]:
     if duplicates := run.result.summary.get("duplicates"):
         yield f"Repeats of a trace ({duplicates:,}) were left out, so that each counted once."
     for given in inputs:
-        if read := _listed(given["read"], ReadOptions):
+        if read := _format_settings(given["read"], ReadOptions):
             whose = f" of “{given['dataset']}”" if len(inputs) > 1 else ""
             yield f"The files{whose} were read with {read}."
 
 
-def _listed(values: Mapping[str, Any], model: type[BaseModel]) -> str:
+def _format_settings(values: Mapping[str, Any], model: type[BaseModel]) -> str:
     titles = {name: field.title for name, field in model.model_fields.items()}
     return "; ".join(
-        _stated(titles.get(name) or format_key(name), format_exact(value))
+        _format_setting(titles.get(name) or format_key(name), format_exact(value))
         for name, value in values.items()
-        if name not in _UNSTATED and value not in (None, "", [], {})
+        if name not in _OMITTED_PARAMETERS and value not in (None, "", [], {})
     )
 
 
-def _stated(title: str, value: str) -> str:
+def _format_setting(title: str, value: str) -> str:
     """`Lead coupling (meV)` and 50 make "lead coupling = 50 meV"."""
     if title[1:2].islower() and not title.startswith(("Fermi", "Gauss")):
         title = title[0].lower() + title[1:]

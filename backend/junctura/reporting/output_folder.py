@@ -37,12 +37,12 @@ def without_earlier_output(
         written = earlier_output(folder)
         if folder.resolve() in asked_for and written == set(folder.iterdir()):
             # Naming a folder of results alone can only mean the traces exported into it.
-            written = {file for file in written if _is_bookkeeping(file)}
+            written = {file for file in written if _is_standard_output(file)}
         left_out |= {file for file in written if file.resolve() not in asked_for}
     notes = [
         f"Left out {source.name}, which an earlier run wrote. Name it to have it read."
         for source in sources
-        if source.path in left_out and not _is_bookkeeping(source.path)
+        if source.path in left_out and not _is_standard_output(source.path)
     ]
     return [source for source in sources if source.path not in left_out], notes
 
@@ -65,29 +65,29 @@ def write_output_folder(run: FinishedRun, folder: Path, inputs: Iterable[Path]) 
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        # Written aside first, so that an interruption leaves the old results or the new, not a mix.
+        # Staged first, so that an interruption leaves the old results or the new, not a mix.
         with (
             tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name,
-            ThreadPoolExecutor(1) as beside,
+            ThreadPoolExecutor(1) as pool,
         ):
-            aside = Path(name)
-            run.write_record(aside)
-            table = beside.submit(escape_formulas(run.result.table).write_csv, aside / _TABLE_FILE)
-            (aside / _REPORT_FILE).write_text(render_report(run), encoding="utf-8")
+            staging = Path(name)
+            run.write_record(staging)
+            table = pool.submit(escape_formulas(run.result.table).write_csv, staging / _TABLE_FILE)
+            (staging / _REPORT_FILE).write_text(render_report(run), encoding="utf-8")
             table.result()
             # Ctrl-C stops only the main thread.
-            beside.submit(_move_in, aside, folder).result()
+            pool.submit(_replace_output, staging, folder).result()
     finally:
         if is_new and not any(folder.iterdir()):
             folder.rmdir()
 
 
-def _move_in(aside: Path, folder: Path) -> None:
+def _replace_output(staging: Path, folder: Path) -> None:
     for stale in earlier_output(folder):
         stale.unlink()
-    for file in aside.iterdir():
+    for file in staging.iterdir():
         file.replace(folder / file.name)
 
 
-def _is_bookkeeping(file: Path) -> bool:
+def _is_standard_output(file: Path) -> bool:
     return file.name in (*_ALWAYS_WRITTEN, MODEL_FILE)

@@ -31,7 +31,7 @@ _UNITS = {
     "_v": "V",
     "_s": "s",
 }
-_LONGEST_TEXT = 500
+_MAX_TEXT_CHARS = 500
 _WORDS = {
     "gamma lr": "γ_LR",
     "gamma d": "γ_d",
@@ -95,7 +95,9 @@ def format_exact(value: Any) -> str:
             shown = ", ".join(map(format_exact, value))
         case _:
             shown = format_value(value)
-    return shown if len(shown) <= _LONGEST_TEXT else f"{shown[:_LONGEST_TEXT]}… (see result.json)"
+    return (
+        shown if len(shown) <= _MAX_TEXT_CHARS else f"{shown[:_MAX_TEXT_CHARS]}… (see result.json)"
+    )
 
 
 def sections(values: Mapping[str, Any], title: str) -> list[Section]:

@@ -1,4 +1,4 @@
-"""A run as one HTML file that needs no network."""
+"""A run as one HTML file that needs no network, and as a thumbnail."""
 
 from importlib.resources import files
 from pathlib import Path
@@ -18,7 +18,7 @@ from junctura.reporting.methods import Methods, write_methods
 from junctura.traces.histograms.records import Histograms
 from junctura_frontend import STATIC_FOLDER, plotly_script
 
-_MOST_ROWS = 100
+_MAX_ROWS = 100
 _SCRIPTS = ("draw.js", "saving.js")
 
 
@@ -35,11 +35,11 @@ def render_report(run: FinishedRun, methods: Methods | None = None) -> str:
             (figure, json_bytes(figure.build(figure.view())).decode()) for figure in run.figures()
         ],
         table=presentation.Section(
-            title=f"First {_MOST_ROWS} of {table.height:,} rows"
-            if table.height > _MOST_ROWS
+            title=f"First {_MAX_ROWS} of {table.height:,} rows"
+            if table.height > _MAX_ROWS
             else "Table",
             header=table.columns,
-            rows=presentation.format_cells(table.head(_MOST_ROWS)),
+            rows=presentation.format_cells(table.head(_MAX_ROWS)),
         ),
         style=(STATIC_FOLDER / "style.css").read_text("utf-8"),
         plotly_script=plotly_script().read_text("utf-8"),

@@ -13,7 +13,7 @@ from junctura.analyses.shared.figures.trace_histograms import Histogram2dView, h
 from junctura.core.errors import InputError
 from junctura.core.reading import CONVERTED_FINGERPRINT
 from junctura.engine.conditions import Condition, column_key, find_column, parse_where
-from junctura.engine.selection import select
+from junctura.engine.selection import SELECTION_NOTE, select
 from junctura.plotting.links import with_meta
 from junctura.plotting.style import PlotlyFigure
 from junctura.reporting import presentation
@@ -186,7 +186,7 @@ def _compute_ordering(
     if afresh and dataset.traces.lengths.sum() > _MAX_SAMPLES_FOR_QUALITY:
         raise InputError("For so many traces, select on the `quality` column of a run.")
     originals = identity.original_rows(opened.site, opened.reading)
-    selection, notes = select([dataset], conditions, ("trace", "sweep", "hold"), originals)
+    selection, left_out = select([dataset], conditions, ("trace", "sweep", "hold"), originals)
     whole, keep = selection.whole or selection, np.zeros(len(dataset), bool)
     table = whole.ids.hstack(whole.columns)
     keep[selection.ids["trace"].to_numpy()] = True
@@ -196,7 +196,11 @@ def _compute_ordering(
     places = np.empty(len(dataset), np.int32)
     places[ranked] = np.cumsum(keep[ranked]) - keep[ranked]
     carried = dataset.report.notes[len(opened.dataset.report.notes) :]
-    return _Ordering(ranked[keep[ranked]], places, carried + notes[bool(conditions) :])
+    return _Ordering(
+        ranked[keep[ranked]],
+        places,
+        carried + [n.text for n in left_out if n.kind != SELECTION_NOTE],
+    )
 
 
 def _argsort(values: pl.Series, descending: bool) -> NDArray[np.integer]:
