@@ -13,7 +13,7 @@ from junctura.core.errors import InputError
 from junctura.traces.simulated_labs import simulate_lab
 from junctura.traces.simulator import Junction, Molecule, simulate_traces
 from junctura.traces.traceset import TraceSet
-from tests.analyses.cluster.test_cluster import HIGH, LOW, STEEP, rows_of
+from tests.analyses.cluster.test_compute import HIGH, LOW, STEEP, rows_of
 
 MOLECULES = [replace(HIGH, share=0.2), replace(LOW, share=0.15)]
 

@@ -31,7 +31,7 @@ class ApplyParameters(Parameters):
 
 
 def compute(selection: Selection, parameters: ApplyParameters, context: Context) -> Result:
-    from junctura.analyses.apply_network.steps import apply
+    from junctura.analyses.apply_network.compute import apply
 
     assert context.model_path is not None
     return apply(context.model_path, selection, parameters, context.progress)

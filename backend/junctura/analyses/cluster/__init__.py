@@ -67,7 +67,7 @@ class ClusterParameters(TraceParameters):
 
 
 def compute(selection: Selection, parameters: ClusterParameters, context: Context) -> Result:
-    from junctura.analyses.cluster.result import of_plateaus, of_sweeps, of_traces
+    from junctura.analyses.cluster.compute import of_plateaus, of_sweeps, of_traces
 
     if "sweep" in selection.columns.get_column("measurement", default=[]):
         return of_sweeps(selection, parameters, context)

@@ -2,12 +2,19 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from junctura.analyses.shared.classes import Classes, class_rows
 from junctura.analyses.shared.curves import heights_at
-from junctura.analyses.shared.plateau_measures import bridged
+from junctura.analyses.shared.plateau_measures import (
+    RESOLUTIONS,
+    fill_missing,
+    log_lengths,
+    typical_length,
+)
 from junctura.analyses.shared.scan import TraceScan
 from junctura.core.arrays import BoolArray, FloatArray, IntArray
 from junctura.learning.clustering.pipeline import Points
@@ -16,6 +23,7 @@ from junctura.learning.separation.splits import Measures
 
 if TYPE_CHECKING:
     from junctura.analyses.cluster import Features
+
 
 _BLUR_DECADES = 0.1
 # In units of resolution: having a plateau weighs as much as a decade in level.
@@ -70,7 +78,7 @@ def _histograms(scan: TraceScan, rows: IntArray) -> FloatArray:
 def _heights(scan: TraceScan, rows: IntArray) -> FloatArray:
     """log G over the floor, at even distances. A record that stops short keeps its last value."""
     distances = np.linspace(0, scan.histograms.distance_edges[-1], _TRACE_POINTS)
-    return bridged(heights_at(scan, rows, distances, _junction_range(scan)))
+    return fill_missing(heights_at(scan, rows, distances, _junction_range(scan)))
 
 
 def _images(scan: TraceScan, rows: IntArray) -> FloatArray:
@@ -84,3 +92,32 @@ def _images(scan: TraceScan, rows: IntArray) -> FloatArray:
         "f4"
     )
     return np.sqrt(blurred).reshape(len(rows), -1)
+
+
+def plateau_points(plateaus: NDArray[Any], sample_lengths: FloatArray) -> Points:
+    """From `PLATEAU` records, and the distance between the samples of each one's trace."""
+    usual = typical_length(plateaus["length"])
+    columns = {
+        "log_length": log_lengths(plateaus["length"], sample_lengths, usual),
+        "level_log_g0": plateaus["level_log_g0"],
+        "fall_decades": plateaus["slope"] * usual,
+        # An aid: every first plateau starts at the rupture, and no later one does.
+        "relative_start": plateaus["start"] / usual,
+    }
+    values = np.column_stack([each / RESOLUTIONS[name] for name, each in columns.items()])
+    values = values.astype(np.float32)
+    return Points(len(values), values.__getitem__, Measures(values, aids=1))
+
+
+def plateau_class_rows(classes: Classes, plateaus: NDArray[Any], unit: str) -> list[dict[str, Any]]:
+    rows = class_rows(classes, "plateaus")
+    for number, row in enumerate(rows):
+        if len(own := plateaus[classes.numbers == number]):
+            medians = {
+                f"slope_decades_per_{unit.removesuffix('s')}": own["slope"],
+                f"start_{unit}": own["start"],
+                f"length_{unit}": own["length"],
+            }
+            row["level_log_g0"] = round(float(own["level_log_g0"].mean()), 3)
+            row |= {name: float(f"{np.median(values):.3g}") for name, values in medians.items()}
+    return rows

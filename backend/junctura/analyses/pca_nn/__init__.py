@@ -57,7 +57,7 @@ class PcaNnParameters(NetworkParameters):
 
 
 def compute(selection: Selection, parameters: PcaNnParameters, context: Context) -> Result:
-    from junctura.analyses.pca_nn.result import result_of
+    from junctura.analyses.pca_nn.compute import result_of
     from junctura.analyses.pca_nn.split import split_selection
 
     middle = 0.8 if parameters.depth == 1 else 0.4

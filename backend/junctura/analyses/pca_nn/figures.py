@@ -11,7 +11,7 @@ from junctura.analyses.shared.figures.components import (
     components_figure,
     distribution_figure,
 )
-from junctura.analyses.shared.figures.explanation import simpler_figures, swp_figure
+from junctura.analyses.shared.figures.explanation import baseline_figures, swp_figure
 from junctura.analyses.shared.figures.trace_histograms import correlation_figure
 from junctura.plotting.style import PlotlyFigure, class_colors, figure, plain_text
 
@@ -33,7 +33,7 @@ def figures(result: Result) -> list[Figure]:
         *(_swp(result, path) for path in ("", *deeper)),
         *of_classes,
         *_distributions(result),
-        *simpler_figures(result, CLASS_NAMES, "agreement_percent", "count"),
+        *baseline_figures(result, CLASS_NAMES, "agreement_percent", "count"),
         Figure(
             "components",
             "Principal components",

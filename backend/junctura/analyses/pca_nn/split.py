@@ -10,7 +10,7 @@ import numpy as np
 from junctura.analyses.base import Selection
 from junctura.analyses.shared.plateau_measures import measure_rows
 from junctura.analyses.shared.scan import TraceScan, scan_selection
-from junctura.analyses.shared.trace_artefacts import Recording
+from junctura.analyses.shared.trace_artefacts import RecordingArtefacts
 from junctura.core.arrays import BoolArray, FloatArray
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, subprogress
@@ -56,7 +56,7 @@ class Split:
     candidates: list[Candidate]
     chosen: Candidate
     # The sample of traces that was judged, and its measures.
-    recording: Recording
+    recording: RecordingArtefacts
     measures: Measures
     # Of that sample, those on class B's side of the chosen component's valley, if it has one.
     beyond_valley: BoolArray | None
@@ -102,7 +102,7 @@ def split_rows(
     usable, device = np.flatnonzero(rows), choose_device(parameters.device)
     _check_tails(len(usable), len(rows), parameters.tail_fraction)
     random = np.random.default_rng(parameters.seed)
-    recording = Recording(scan, subsample(usable, SAMPLE_SIZE, random))
+    recording = RecordingArtefacts(scan, subsample(usable, SAMPLE_SIZE, random))
     sample = scan.counts[recording.rows]
     measures = measure_rows(scan, recording.rows, parameters.noise_floor_g0)
     with one_thread():
@@ -156,7 +156,7 @@ def split_rows(
 
 
 def _judge(
-    components: Components, recording: Recording, measures: Measures, seed: int
+    components: Components, recording: RecordingArtefacts, measures: Measures, seed: int
 ) -> list[Candidate]:
     counts, screen = recording.scan.counts[recording.rows], ConfounderScreen(recording.artefacts)
     valleys = find_sound_valleys(measures, screen, counts[:, recording.clear_bins])

@@ -16,7 +16,7 @@ _GRID_POINTS = 60
 
 
 @dataclass(frozen=True)
-class Explained:
+class ExplanationReport:
     explanation: Explanation
     examples: CrossValidation
     # Each example's row in the selection.

@@ -28,7 +28,7 @@ RESOLUTIONS = {
     "log_abruptness": 0.08,
     "root_gold_length": 0.08,
 }
-LENGTH = 0
+LENGTH_COLUMN = 0
 # The last two follow the instrument and the metal too, so they make no class by themselves.
 _AIDS = 2
 
@@ -70,7 +70,7 @@ def plateau_measures(traces: TraceSet, judged: Detection) -> Measures:
     ends[unbroken] *= 1 + np.random.default_rng(2).exponential(_BEYOND_RECORD_SHARE, len(unbroken))
     usual, sample_lengths = (
         typical_length(ends[rows] if len(rows) else ends),
-        sample_lengths_of(traces, steps),
+        sample_spacings(traces, steps),
     )
     gold = np.nan_to_num(pulls["gold_length"])
     parts = np.array_split(np.arange(len(pulls)), 1 + len(pulls) // _TRACES_AT_ONCE)
@@ -111,7 +111,7 @@ def _log_evidence(judged: Detection) -> FloatArray:
     return np.where(evidence > np.exp(_LEAST_LOG_EVIDENCE), np.log(evidence.clip(1)), spread)
 
 
-def sample_lengths_of(traces: TraceSet, steps: Steps) -> FloatArray:
+def sample_spacings(traces: TraceSet, steps: Steps) -> FloatArray:
     return np.nan_to_num(traces.step_nm) if steps.in_nm else np.ones(len(traces))
 
 
@@ -131,7 +131,7 @@ def _shapes(traces: TraceSet, near: IntArray, far: IntArray, pulls: NDArray[Any]
     places = (near[:, None] + (far - near)[:, None] * along).astype(np.intp)
     samples = samples_at(traces, places, np.zeros(len(traces), bool)).astype(np.float32)
     floors_g0 = np.fmax(pulls["resolved_g0"], np.float32(1e-15))[:, None]
-    log_g = np.log10(np.maximum(bridged(samples), floors_g0))
+    log_g = np.log10(np.maximum(fill_missing(samples), floors_g0))
     level, ramp = log_g.mean(axis=1), (0.5 - along).astype(np.float32)
     fall = log_g @ ramp / (ramp @ ramp)
     scatter = (log_g - level[:, None] - fall[:, None] * ramp).std(axis=1)
@@ -144,7 +144,7 @@ def _shapes(traces: TraceSet, near: IntArray, far: IntArray, pulls: NDArray[Any]
     )
 
 
-def bridged(values: FloatArray) -> FloatArray:
+def fill_missing(values: FloatArray) -> FloatArray:
     """A missing value becomes the last one before it in its row, or else the first after it."""
     if (known := np.isfinite(values)).all():
         return values

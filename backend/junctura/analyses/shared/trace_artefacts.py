@@ -27,7 +27,7 @@ _SLOW_DECADE_NM = 0.5
 
 
 @dataclass(frozen=True)
-class Recording:
+class RecordingArtefacts:
     """How some traces of a scan were recorded."""
 
     scan: "TraceScan"

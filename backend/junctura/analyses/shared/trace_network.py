@@ -37,7 +37,7 @@ class TraceNetwork:
     examples: FloatArray
     # True if it takes each bin's percentage of a trace's counts.
     takes_shares: bool = False
-    # What `without_jumps` takes off the inputs first.
+    # What `subtract_jump_counts` takes off the inputs first.
     jump_counts: float = 0.0
     # For each class that is split again, such as `B` or `B/A`, the network that does it.
     branches: dict[str, Classifier] = field(default_factory=dict)
@@ -54,14 +54,14 @@ class TraceNetwork:
     ) -> "TraceNetwork":
         usable = np.flatnonzero(scan.usable)
         rows = np.random.default_rng(0).choice(usable, min(len(usable), _EXAMPLES), replace=False)
-        examples = shares(scan.counts[rows]) if takes_shares else scan.counts[rows]
+        examples = bin_percentages(scan.counts[rows]) if takes_shares else scan.counts[rows]
         about = scan.log_g_edges, classes, count_step_nm(scan), scan.levels._asdict()
         return cls(classifier, *about, examples, takes_shares, jump_counts, branches or {})
 
     def classify(self, inputs: FloatArray, usable: BoolArray, device: torch.device) -> Classes:
         """The final class of each usable row. Probabilities multiply along a path."""
         names: list[str] = []
-        inputs = without_jumps(inputs, self.log_g_edges, self.jump_counts)
+        inputs = subtract_jump_counts(inputs, self.log_g_edges, self.jump_counts)
         numbers, probability = np.full(len(inputs), -1), np.where(usable, 1.0, np.nan)
 
         def descend(prefix: str, rows: IntArray, found: FloatArray) -> None:
@@ -83,7 +83,7 @@ class TraceNetwork:
 
     def reliance(self, bins: BoolArray) -> float:
         """The share of |SWP| × spread that lies in `bins`, for the split where that is largest."""
-        spread = without_jumps(self.examples, self.log_g_edges, self.jump_counts).std(axis=0)
+        spread = subtract_jump_counts(self.examples, self.log_g_edges, self.jump_counts).std(axis=0)
         splits = (self.classifier, *self.branches.values())
         pulls = (np.abs(each.summed_weight_products.T * spread) for each in splits)
         return max(float(pull[..., bins].sum() / (pull.sum() or 1)) for pull in pulls)
@@ -139,12 +139,14 @@ class TraceNetwork:
         )
 
 
-def shares(counts: FloatArray) -> FloatArray:
+def bin_percentages(counts: FloatArray) -> FloatArray:
     """Each bin's percentage of its row, which no step length changes."""
     return counts * (100 / counts.sum(axis=1, keepdims=True).clip(1e-9))
 
 
-def without_jumps(inputs: FloatArray, log_g_edges: FloatArray, jump_counts: float) -> FloatArray:
+def subtract_jump_counts(
+    inputs: FloatArray, log_g_edges: FloatArray, jump_counts: float
+) -> FloatArray:
     """Blurred histograms less `jump_counts` in every bin, so that stray samples leave nothing."""
     if not jump_counts:
         return inputs

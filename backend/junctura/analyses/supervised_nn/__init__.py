@@ -104,7 +104,7 @@ def compute(selection: Selection, parameters: SupervisedParameters, context: Con
     labels = training_labels(selection, parameters)
     check_sizes(labels)
 
-    from junctura.analyses.supervised_nn.result import result_of
+    from junctura.analyses.supervised_nn.compute import result_of
     from junctura.analyses.supervised_nn.training import train
 
     return result_of(train(selection, labels, parameters, context.progress))

@@ -10,7 +10,7 @@ from junctura.analyses.shared.figures.classes import (
     probability_figure,
 )
 from junctura.analyses.shared.figures.components import distribution_figure
-from junctura.analyses.shared.figures.explanation import simpler_figures, swp_figure
+from junctura.analyses.shared.figures.explanation import baseline_figures, swp_figure
 from junctura.plotting.style import PlotlyFigure, plain_text
 
 
@@ -38,7 +38,7 @@ def figures(result: Result) -> list[Figure]:
             "colours are shares of the row.",
             lambda _: cross_table(arrays["confusion"], (names, names), ("Label", "Found as")),
         ),
-        *simpler_figures(result, names, "accuracy_percent", unit),
+        *baseline_figures(result, names, "accuracy_percent", unit),
         probability_figure(result),
     ]
 

@@ -7,15 +7,19 @@ import numpy as np
 
 from junctura.analyses.base import Selection
 from junctura.analyses.shared.classes import Classes
-from junctura.analyses.shared.common_range import Recordings, evenly_sampled_counts, jump_counts
 from junctura.analyses.shared.labels import column_of
-from junctura.analyses.shared.network_explanation import Explained
+from junctura.analyses.shared.network_explanation import ExplanationReport
 from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.analyses.shared.trace_network import (
     TraceNetwork,
+    bin_percentages,
     count_step_nm,
-    shares,
-    without_jumps,
+    subtract_jump_counts,
+)
+from junctura.analyses.supervised_nn.common_range import (
+    Recordings,
+    evenly_sampled_counts,
+    jump_counts,
 )
 from junctura.analyses.supervised_nn.labels import SOURCE_COLUMNS, TrainingLabels, check_sizes
 from junctura.core.arrays import FloatArray, IntArray
@@ -50,7 +54,7 @@ class Trained:
     classes: Classes
     # Each trace's class by the network that sees only the regions.
     by_regions: IntArray
-    explained: Explained
+    explained: ExplanationReport
     # Each example's class by a network that has not seen it.
     held_out: Labels
 
@@ -78,9 +82,9 @@ def train(
     rows, weights = _sample(scan, labels, balanced, parameters.seed)
     numbers = labels.numbers[rows]
     counts = evenly_sampled_counts(scan, rows, numbers) if guarded else scan.counts
-    counts = shares(counts) if takes_shares else counts
+    counts = bin_percentages(counts) if takes_shares else counts
     jumps = jump_counts(scan, rows, numbers) if guarded else 0.0
-    inputs = without_jumps(counts, scan.log_g_edges, jumps)
+    inputs = subtract_jump_counts(counts, scan.log_g_edges, jumps)
     folds = min(parameters.folds, int(np.bincount(numbers).min()))
     examples = CrossValidation(inputs[rows], numbers, weights, folds, parameters.seed, device)
     if not np.ptp(examples.counts, axis=0).any():
@@ -116,7 +120,7 @@ def train(
         classes = network.classify(counts, scan.usable, device)
         by_regions = explanation.region_network.class_probabilities(inputs, device).argmax(axis=1)
     tried = range(1, len(vectors) + 1)
-    explained = Explained(
+    explained = ExplanationReport(
         explanation,
         examples,
         rows,

@@ -109,7 +109,7 @@ class VectorParameters(TraceParameters):
 
 def compute(selection: Selection, parameters: VectorParameters, context: Context) -> Result:
     from junctura.analyses.vector_classification.classes import classify
-    from junctura.analyses.vector_classification.result import result_of
+    from junctura.analyses.vector_classification.compute import result_of
     from junctura.analyses.vector_classification.space import place_selection
 
     space = place_selection(selection, parameters, subprogress(context.progress, 0, 0.6))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from junctura.analyses.shared.trace_artefacts import Recording
+from junctura.analyses.shared.trace_artefacts import RecordingArtefacts
 from junctura.core.arrays import FloatArray
 from junctura.learning.preprocessing import standardise
 from junctura.learning.separation.screening import Confounder, ConfounderScreen, Confounding
@@ -17,7 +17,7 @@ _UNCHANGED = 0.97
 
 
 def vector_artefacts(
-    recording: Recording, heights: FloatArray, distances_nm: FloatArray
+    recording: RecordingArtefacts, heights: FloatArray, distances_nm: FloatArray
 ) -> list[Confounder]:
     scan, rows = recording.scan, recording.rows
     # Within a set window, this is only what the trace's length leaves over.

@@ -7,8 +7,8 @@ from string import ascii_uppercase
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.analyses.shared.plateau_measures import LENGTH, measure_rows
-from junctura.analyses.shared.trace_artefacts import Recording
+from junctura.analyses.shared.plateau_measures import LENGTH_COLUMN, measure_rows
+from junctura.analyses.shared.trace_artefacts import RecordingArtefacts
 from junctura.analyses.vector_classification.artefacts import component_suspicions, vector_artefacts
 from junctura.analyses.vector_classification.space import VectorSpace
 from junctura.core.arrays import BoolArray, FloatArray, IntArray
@@ -85,7 +85,10 @@ def classify(space: VectorSpace) -> Classes:
     if not space.components:
         return Classes({"A": complete}, doubt="the traces are all alike within the window")
     chosen = subsample(rows, SAMPLE_SIZE, np.random.default_rng(parameters.seed))
-    recording, heights = Recording(space.scan, chosen), space.vectors.heights_decades[chosen]
+    recording, heights = (
+        RecordingArtefacts(space.scan, chosen),
+        space.vectors.heights_decades[chosen],
+    )
     sample = _Sample(
         chosen,
         heights,
@@ -143,7 +146,10 @@ def _side_rule(
 def _what_parts(valley: Valley, measures: Measures) -> str:
     if valley.split.by_detection:
         return "having a plateau"
-    lengths, sides = measures.values[measures.detected, LENGTH], valley.sides[measures.detected]
+    lengths, sides = (
+        measures.values[measures.detected, LENGTH_COLUMN],
+        valley.sides[measures.detected],
+    )
     by_length = max(
         split_agreement(sides, lengths > np.quantile(lengths, share))
         for share in (sides.mean(), 1 - sides.mean())

@@ -70,7 +70,7 @@ def swp_figure(
     )
 
 
-def simpler_figures(result: Result, names: Sequence[str], score: str, unit: str) -> list[Figure]:
+def baseline_figures(result: Result, names: Sequence[str], score: str, unit: str) -> list[Figure]:
     """`score` is the key of the summary's `methods`, and `unit` what the network's inputs are."""
     summary, arrays = result.summary, result.arrays
     title = "Accuracy" if score.startswith("accuracy") else "Agreement with the network"

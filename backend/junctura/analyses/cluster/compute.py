@@ -9,8 +9,12 @@ import polars as pl
 
 from junctura.analyses.base import Context, Result, Selection
 from junctura.analyses.cluster.evidence import evidence_notes, gap_arrays, number_rows
-from junctura.analyses.cluster.features import comparable, points_of
-from junctura.analyses.cluster.plateaus import plateau_class_rows, plateau_points
+from junctura.analyses.cluster.features import (
+    comparable,
+    plateau_class_rows,
+    plateau_points,
+    points_of,
+)
 from junctura.analyses.shared.classes import (
     Classes,
     class_measure_notes,
@@ -26,7 +30,7 @@ from junctura.analyses.shared.classes import (
 from junctura.analyses.shared.detection import Detection, detect_in_rows, noise_only_notes
 from junctura.analyses.shared.levels import PlateauLengths, fitted_plateau_lengths, plateau_table
 from junctura.analyses.shared.parameters import rename_classes
-from junctura.analyses.shared.plateau_measures import plateau_measures, sample_lengths_of
+from junctura.analyses.shared.plateau_measures import plateau_measures, sample_spacings
 from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.analyses.shared.summaries import UNASSIGNED_CLASS
 from junctura.core.arrays import FloatArray, IntArray
@@ -135,7 +139,7 @@ def of_plateaus(selection: Selection, parameters: "ClusterParameters", context: 
             f"Clustering plateaus needs at least {needed} of them, and these traces have "
             f"{len(plateaus)}. Select more traces, or cluster whole traces with other `features`."
         )
-    points = plateau_points(plateaus, sample_lengths_of(scan.traces, judged.steps)[plateaus["row"]])
+    points = plateau_points(plateaus, sample_spacings(scan.traces, judged.steps)[plateaus["row"]])
     rows, levels = np.arange(len(plateaus)), plateaus["level_log_g0"]
     found = _cluster(
         points, rows, levels, "plateau", parameters, subprogress(context.progress, 0.5, 1)

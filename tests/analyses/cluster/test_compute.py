@@ -15,7 +15,7 @@ from junctura.traces.simulated_labs import simulate_lab
 from junctura.traces.simulator import Junction, Molecule, simulate_traces
 from junctura.traces.sweeps.simulator import simulate_sweeps
 from junctura.traces.traceset import TraceSet
-from tests.learning.clustering.test_methods import METHODS
+from tests.learning.clustering.test_pipeline import METHODS
 
 FEATURES = ["plateau", "histogram", "image", "both", "trace"]
 HIGH = Molecule("high", 0.6, -2.6, spread_decades=0.15, length_nm=0.6)

@@ -18,7 +18,7 @@ from junctura.analyses.shared.classes import (
 from junctura.analyses.shared.parameters import TraceParameters
 from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.analyses.shared.summaries import format_log_g, percent
-from junctura.analyses.shared.trace_network import TraceNetwork, count_step_nm, shares
+from junctura.analyses.shared.trace_network import TraceNetwork, bin_percentages, count_step_nm
 from junctura.core.arrays import BoolArray, FloatArray
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
@@ -130,7 +130,7 @@ def _inputs(network: TraceNetwork, counts: FloatArray, unresolved: BoolArray) ->
     usual = network.examples.mean(axis=0) * unresolved
     counts[:, unresolved] = 0
     if network.takes_shares:
-        counts = shares(counts) * (1 - usual.sum() / 100)
+        counts = bin_percentages(counts) * (1 - usual.sum() / 100)
     counts += usual
     return counts
 

@@ -14,8 +14,8 @@ from junctura.analyses.shared.classes import (
     name_column,
     unclassified_notes,
 )
-from junctura.analyses.shared.common_range import UNEVEN_SAMPLING
 from junctura.analyses.shared.summaries import format_log_g, percent
+from junctura.analyses.supervised_nn.common_range import UNEVEN_SAMPLING
 from junctura.analyses.supervised_nn.training import Trained
 from junctura.core.wording import counted
 from junctura.learning.networks.validation import Labels

@@ -12,7 +12,7 @@ from junctura.analyses.pca_nn.split import Split
 from junctura.analyses.pca_nn.summary import summarise, summarise_tree
 from junctura.analyses.pca_nn.tree import grow
 from junctura.analyses.shared.classes import class_arrays, class_table, unclassified_notes
-from junctura.analyses.shared.network_explanation import Explained
+from junctura.analyses.shared.network_explanation import ExplanationReport
 from junctura.analyses.shared.plateau_measures import EVIDENCE_RESOLUTION
 from junctura.analyses.shared.trace_network import TraceNetwork
 from junctura.core.progress import Progress, subprogress
@@ -46,7 +46,7 @@ def result_of(split: Split, progress: Progress) -> Result:
     return Result(summary, table, arrays, network.to_bytes())
 
 
-def _explained(split: Split) -> Explained | None:
+def _explained(split: Split) -> ExplanationReport | None:
     """There are no labels, so simpler methods are scored on reproducing the network's classes."""
     rows, parameters, scan = split.recording.rows, split.parameters, split.scan
     labels = split.members[1][rows].astype(np.intp)
@@ -58,7 +58,7 @@ def _explained(split: Split) -> Explained | None:
     vectors = split.components.vectors[[number - 1]]
     explanation = explain(examples, split.seeds, vectors, counts.mean(axis=0))
     by_bins = accuracy_by_bins(examples) if parameters.bin_sweep else {}
-    return Explained(
+    return ExplanationReport(
         explanation,
         examples,
         rows,
