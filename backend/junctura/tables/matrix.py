@@ -17,7 +17,7 @@ from junctura.core.text import decode_chunks
 from junctura.core.threads import cpu_count
 from junctura.tables.dialect import Dialect, find_dialect, line_at
 from junctura.tables.scanner import CELLS, LINE, OFFSET, REPEATS, SPACE, TEXT, WORDS, Scan, scan
-from junctura.traces.io.formats.base import MIN_SAMPLES, CompanionFile, InputFile
+from junctura.traces.io.formats.base import MIN_SAMPLES, CompanionFileError, InputFile
 from junctura.traces.io.formats.names import header_settings, parse_name, stated_options
 from junctura.traces.io.formats.text_columns import TextCells
 
@@ -96,7 +96,7 @@ def read_matrix(chunks: Iterator[bytes], file: InputFile) -> TextMatrix:
             break
     values = table.matrix()
     if dialect.text_columns & 1 and len(values) < 100 and values.shape[1] < MIN_SAMPLES:
-        raise CompanionFile("a list of named values")
+        raise CompanionFileError("a list of named values")
     header = dialect.header(values.shape[1]) if dialect.preamble else []
     for place, name in enumerate(header[:8]):
         if dialect.text_columns >> place & 1 and parse_name(name).role == "bias":

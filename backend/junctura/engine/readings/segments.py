@@ -66,7 +66,7 @@ def write_segment(
     (folder / _SAMPLES_FOLDER).mkdir()
     reading = read_files(kind, sources, options, folder / _SAMPLES_FOLDER, progress)
     _write_rows(folder, 0, reading.rows)
-    describe_files(folder, kind, reading)
+    write_file_state(folder, kind, reading)
 
 
 def share_samples(folder: Path, others: Iterable[Path]) -> None:
@@ -109,7 +109,7 @@ def add_segment(
     return [*(part for part, _, _ in parts), folder]
 
 
-def describe_files(folder: Path, kind: Kind, reading: Any) -> None:
+def write_file_state(folder: Path, kind: Kind, reading: Any) -> None:
     """Stores the report on the present files, and what it takes to add later ones."""
     write_report(folder, reading.report)
     if kind == "traces":
@@ -122,7 +122,7 @@ def write_report(folder: Path, report: ReadReport) -> None:
     _write_record(folder / _REPORT_FILE, report.model_dump(exclude={"notes"}))
 
 
-def seal(folder: Path, manifest: Manifest, order: NDArray[np.int64] | None) -> list[Path]:
+def write_manifest(folder: Path, manifest: Manifest, order: NDArray[np.int64] | None) -> list[Path]:
     """Gives every folder that the reading needs, this one last.
 
     `order` picks the reading's rows from those of both chains, end to end.

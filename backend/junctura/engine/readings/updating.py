@@ -59,7 +59,7 @@ def update_reading(
             chain = segments.add_segment(
                 folder, chain, kept, rest.rows, getattr(rest, "traces", None)
             )
-            segments.describe_files(folder, kind, rest)
+            segments.write_file_state(folder, kind, rest)
         else:
             sources = [file.whole(scratch) for file in files]
             segments.write_segment(folder, kind, sources, options, own_progress)
@@ -71,7 +71,7 @@ def update_reading(
             manifest = (before or manifest).model_copy(update={"chain": manifest.chain})
             comparing = subprogress(progress, 0.7, 1)
             manifest, order = retain(manifest, folder, files, history, options, scratch, comparing)
-    folders = segments.seal(folder, manifest, order)
+    folders = segments.write_manifest(folder, manifest, order)
     if earlier and before and (before.retained_chain or manifest.retained_chain):
         kept = _common_rows(*(segments.load_rows(each) for each in (earlier.folders, folders)))
     return StoredReading(

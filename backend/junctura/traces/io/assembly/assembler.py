@@ -26,7 +26,7 @@ from junctura.traces.io import sample_store as segments
 from junctura.traces.io.assembly.biased import BiasedParts
 from junctura.traces.io.assembly.fingerprinting import fingerprint_batches
 from junctura.traces.io.assembly.placing import Places, acquisition_order
-from junctura.traces.io.formats.base import MAX_TRACES, SMALL_BYTES, InputFile, Layout, Part
+from junctura.traces.io.formats.base import MAX_TRACES, SMALL_FILE_BYTES, InputFile, Layout, Part
 from junctura.traces.io.inference.cutting import (
     GOLD_CLOSED_G0,
     Signals,
@@ -188,7 +188,7 @@ class Assembly:
         ):
             return False
         is_plain = matrix.dtype == np.float32 and matrix.flags.c_contiguous and matrix.flags.aligned
-        return is_plain and matrix.nbytes > SMALL_BYTES and len(self._in_place) < _MAX_IN_PLACE
+        return is_plain and matrix.nbytes > SMALL_FILE_BYTES and len(self._in_place) < _MAX_IN_PLACE
 
     def finish(self) -> TraceSet:
         arrays = [self._samples.finish(), *self._in_place]

@@ -17,7 +17,7 @@ from junctura.core.sources import SourceFile
 from junctura.core.spool import even_slice
 from junctura.traces.io.assembly.account import Account
 from junctura.traces.io.assembly.assembler import Assembly
-from junctura.traces.io.assembly.reporting import Findings, rows_of
+from junctura.traces.io.assembly.reporting import Findings, trace_table
 from junctura.traces.io.formats import read_file
 from junctura.traces.io.formats.archives import OpenArchives, list_files
 from junctura.traces.io.formats.base import InputFile, Part
@@ -144,7 +144,7 @@ def read_traces(
             raise findings.refusal(entries)
         progress(0.95, "Cutting and indexing")
         traces = assembly.finish()
-    rows = rows_of(assembly.batches, assembly.fingerprints, assembly.order)
+    rows = trace_table(assembly.batches, assembly.fingerprints, assembly.order)
     account = findings.account(entries, assembly.batches)
     account.unit_proofs = dict(resolver.proofs)
     account.folder_settings = {name: each for name, each in settings.items() if each}

@@ -22,7 +22,7 @@ from junctura.tables.cells import is_column_pattern
 from junctura.traces.io.assembly.account import LISTED, Account
 from junctura.traces.io.assembly.assembler import Batch
 from junctura.traces.io.formats import may_be_notes
-from junctura.traces.io.formats.base import CompanionFile, InputFile, Layout
+from junctura.traces.io.formats.base import CompanionFileError, InputFile, Layout
 from junctura.traces.io.inference.distance import CALIBRATED
 from junctura.traces.io.inference.unit_detection import Resolved
 
@@ -39,7 +39,7 @@ _CORRECTIONS = {
 }
 
 
-def rows_of(
+def trace_table(
     batches: Sequence[Batch], fingerprints: pl.DataFrame, order: NDArray[np.int64] | None
 ) -> pl.DataFrame:
     counts = [len(batch.spans) for batch in batches]
@@ -123,7 +123,7 @@ class Findings:
 
     def unread(self, file: InputFile, error: InputError) -> None:
         report = FileReport(name=file.name, status="failed", detail=storable(str(error)))
-        if isinstance(error, CompanionFile) and not may_be_notes(file.name):
+        if isinstance(error, CompanionFileError) and not may_be_notes(file.name):
             report.status = "companion"
         elif may_be_notes(file.name):
             report.status, report.detail = "skipped", "notes, with no traces"

@@ -10,7 +10,7 @@ import numpy as np
 
 from junctura.core.errors import InputError
 from junctura.tables.workbooks import is_spreadsheet
-from junctura.traces.io.formats.base import MAX_FILE_BYTES, CompanionFile, InputFile, Part
+from junctura.traces.io.formats.base import MAX_FILE_BYTES, CompanionFileError, InputFile, Part
 from junctura.traces.io.formats.names import parse_name
 from junctura.traces.io.units import AMPERES, VOLTS
 
@@ -78,7 +78,7 @@ def read_file(file: InputFile) -> list[Part]:
     name = file.base_name.lower()
     for pattern, content in _COMPANIONS.items():
         if re.search(pattern, name):
-            raise CompanionFile(content)
+            raise CompanionFileError(content)
     if not file.size:
         raise InputError("the file is empty.")
     if file.size > MAX_FILE_BYTES:

@@ -28,17 +28,17 @@ MAX_ARCHIVE_DEPTH = 3
 FREE_EXPANSION_BYTES = 256 * 2**20
 MAX_EXPANSION = 200
 # For containers whose library holds the whole file.
-MAX_HELD_BYTES = 2 * 2**30
+MAX_LOADED_BYTES = 2 * 2**30
 # Fewer samples are taken for a trace only where the format or `layout` says so.
 MIN_SAMPLES = 8
-SMALL_BYTES = 8 * 2**20
+SMALL_FILE_BYTES = 8 * 2**20
 
 
-class CompanionFile(InputError):
+class CompanionFileError(InputError):
     """The file belongs to the measurement, but holds no traces."""
 
 
-class UnclearLayout(MissingOptionError):
+class AmbiguousLayoutError(MissingOptionError):
     """One option might make this file readable, but it may as well hold no traces at all."""
 
 
@@ -218,7 +218,7 @@ class InputFile:
         if isinstance(stream, io.BufferedReader):
             return stream
         with stream:
-            if self.size <= SMALL_BYTES:
+            if self.size <= SMALL_FILE_BYTES:
                 return io.BytesIO(stream.read(self.size))
             copy = tempfile.TemporaryFile(dir=self.scratch)  # noqa: SIM115
             while copy.tell() < (wanted_bytes or self.size) and (chunk := stream.read(2**20)):
@@ -236,8 +236,8 @@ class InputFile:
             )
 
     def check_held(self, size: int, remedy: str) -> None:
-        if size > MAX_HELD_BYTES:
-            raise InputError(f"it holds over {MAX_HELD_BYTES // 2**30} GiB of data. {remedy}")
+        if size > MAX_LOADED_BYTES:
+            raise InputError(f"it holds over {MAX_LOADED_BYTES // 2**30} GiB of data. {remedy}")
 
 
 def expansion_limit(packed_size: int) -> int:

@@ -14,26 +14,26 @@ from junctura.core.spool import CHUNK_VALUES, load_view
 from junctura.traces.io.formats import shapes
 from junctura.traces.io.formats.base import (
     MAX_TRACES,
-    CompanionFile,
+    AmbiguousLayoutError,
+    CompanionFileError,
     InputFile,
     Layout,
     Part,
-    UnclearLayout,
 )
 from junctura.traces.io.formats.names import Meaning, parse_name
 from junctura.traces.io.formats.shapes import bias_current_conductance, unnamed_bias, with_bias
 from junctura.traces.io.units import VOLTS
 
 # Up to this many lines may be the channels of one recording; more are traces.
-FEW_LINES = 8
-PREFERRED = ("conductance", "current", "resistance", "voltage")
+MAX_CHANNELS = 8
+PREFERRED_QUANTITIES = ("conductance", "current", "resistance", "voltage")
 
 
 def line_parts(
     lines: NDArray[Any], header: Sequence[str], file: InputFile, in_columns: bool
 ) -> list[Part]:
     """A line is one of the file's rows, or one of its columns if `in_columns`."""
-    names = list(header) or [""] * min(len(lines), FEW_LINES + 1)
+    names = list(header) or [""] * min(len(lines), MAX_CHANNELS + 1)
     if file.options.layout == "pairs" and len(lines) % 2:
         noun = "columns" if in_columns else "rows"
         raise InputError(f"it has {len(lines)} {noun}, which do not make pairs. Check `layout`.")
@@ -42,7 +42,7 @@ def line_parts(
         # A title, such as "Room temperature", does not start with a quantity.
         _refuse_other_data([parse_name(word) for word in names[0].split()[:1]])
         if not file.options.layout and _is_only_axis(lines[0], only):
-            raise CompanionFile("an axis, with no signal")
+            raise CompanionFileError("an axis, with no signal")
         unit = only.unit if only.role == "signal" else None
         return [Part(lines, Layout.ONE_COLUMN if in_columns else Layout.ONE_ROW, unit, uncut=True)]
     meanings = _meanings(names)
@@ -50,15 +50,15 @@ def line_parts(
     if biased := _biased_part(lines, meanings, file):
         return [biased]
     if not file.options.layout and all(
-        _is_only_axis(x, Meaning("unknown")) for x in lines[:FEW_LINES]
+        _is_only_axis(x, Meaning("unknown")) for x in lines[:MAX_CHANNELS]
     ):
-        raise CompanionFile("distances or times, with no signal")
-    few = len(lines) <= FEW_LINES
+        raise CompanionFileError("distances or times, with no signal")
+    few = len(lines) <= MAX_CHANNELS
     meanings = _with_shapes(lines, meanings, few)
     roles = [found.role for found in meanings]
-    alternate = len(lines) % 2 == 0 and len(lines) > 2 and set(roles[:FEW_LINES:2]) == {"axis"}
-    are_signals = set(roles[1:FEW_LINES:2]) <= {"signal", "unknown"}
-    alike = len({found.quantity for found in meanings[:FEW_LINES:2]}) == 1
+    alternate = len(lines) % 2 == 0 and len(lines) > 2 and set(roles[:MAX_CHANNELS:2]) == {"axis"}
+    are_signals = set(roles[1:MAX_CHANNELS:2]) <= {"signal", "unknown"}
+    alike = len({found.quantity for found in meanings[:MAX_CHANNELS:2]}) == 1
     if file.options.layout == "pairs" or (alternate and are_signals and alike):
         layout = Layout.COLUMN_PAIRS if in_columns else Layout.ROW_PAIRS
         part = Part(lines[1::2], layout, _signal_unit(meanings[1::2]))
@@ -97,7 +97,7 @@ def _biased_part(lines: NDArray[Any], meanings: list[Meaning], file: InputFile) 
 def _meanings(names: list[str]) -> list[Meaning]:
     """`t0`, `t1`, … are times beside signals, and traces where nothing else could be."""
     # Beside G1, G0 is a number and no unit.
-    counted = any(name.lower() in ("g1", "g_1") for name in names[:FEW_LINES])
+    counted = any(name.lower() in ("g1", "g_1") for name in names[:MAX_CHANNELS])
     found = [parse_name("G" if counted and n.lower() in ("g0", "g_0") else n) for n in names]
     if any(name and f.role in ("signal", "unknown") for name, f in zip(names, found, strict=True)):
         return found
@@ -116,20 +116,20 @@ def _is_only_axis(line: NDArray[Any], named: Meaning) -> bool:
 def _refuse_other_data(meanings: list[Meaning]) -> None:
     roles = {found.role for found in meanings}
     if "counts" in roles and len(meanings) > 1:
-        raise CompanionFile("a histogram")
+        raise CompanionFileError("a histogram")
     if roles and roles <= {"label", "other", "number"}:
-        raise CompanionFile("a table of values for each trace; attach it as columns")
+        raise CompanionFileError("a table of values for each trace; attach it as columns")
 
 
 def _with_shapes(lines: NDArray[Any], meanings: list[Meaning], few: bool) -> list[Meaning]:
     """Gives a role to the first lines whose names do not."""
     found = list(meanings)
-    for index, named in enumerate(meanings[:FEW_LINES]):
+    for index, named in enumerate(meanings[:MAX_CHANNELS]):
         if named.role != "unknown" and named.quantity != "voltage":
             continue
         values = shapes.head_of(lines[index][: None if few else 4096])
         if named.quantity == "voltage":
-            if any(other.quantity == "current" for other in meanings[:FEW_LINES]):
+            if any(other.quantity == "current" for other in meanings[:MAX_CHANNELS]):
                 found[index] = Meaning("bias", named.unit if named.unit in VOLTS else None)
         elif shapes.is_axis(values):
             found[index] = Meaning("axis")
@@ -139,7 +139,7 @@ def _with_shapes(lines: NDArray[Any], meanings: list[Meaning], few: bool) -> lis
             found[index] = Meaning("other")
         elif len(lines) <= 4 and shapes.is_counter(values):
             found[index] = Meaning("number")
-    if not any(other.role in ("signal", "unknown") for other in found[:FEW_LINES]):
+    if not any(other.role in ("signal", "unknown") for other in found[:MAX_CHANNELS]):
         # Nothing but ramps: all are traces, unless the first alone rises.
         rises = [np.nansum(np.diff(shapes.head_of(line))) > 0 for line in lines[:2]]
         return [found[0], *meanings[1:]] if rises == [True, False] else meanings
@@ -155,18 +155,18 @@ def _signal_lines(
             return [folded.index(channel.casefold())]
         if channel.isascii() and channel.isdigit() and 1 <= int(channel[:9]) <= count:
             return [int(channel) - 1]
-        if count <= FEW_LINES:
+        if count <= MAX_CHANNELS:
             known = ", ".join(filter(None, names)) or f"1 to {count}"
             raise InputError(f"it has no column `{channel}`. Set `channel` to one of: {known}.")
     quantities = {found.quantity for found in meanings if found.role == "signal"}
-    best = next((quantity for quantity in PREFERRED if quantity in quantities), None)
-    if best and count <= FEW_LINES:
+    best = next((quantity for quantity in PREFERRED_QUANTITIES if quantity in quantities), None)
+    if best and count <= MAX_CHANNELS:
         named = [i for i, found in enumerate(meanings) if found.quantity == best]
         # The same trace may stand there twice, as G/G0 and as its logarithm.
         twice = len(named) == 2 and {meanings[i].unit for i in named} == {"g0", "log10_g0"}
         return named[:1] if twice else named
     others = {i for i, found in enumerate(meanings) if found.role not in ("signal", "unknown")}
-    if count > FEW_LINES:
+    if count > MAX_CHANNELS:
         # Further in, a steady line among traces is a trace.
         leading = next(i for i in range(count + 1) if i not in others)
         others = {
@@ -178,7 +178,7 @@ def _signal_lines(
     if not signals:
         raise InputError("none of its columns holds a conductance, current or voltage.")
     if len(signals) > 1 and file.options.layout in ("stream", "one_per_file"):
-        raise UnclearLayout(
+        raise AmbiguousLayoutError(
             f"{len(signals)} columns could be the signal. Set `channel` to its name or number.",
             ["channel"],
         )
@@ -188,14 +188,14 @@ def _signal_lines(
 def _signal_unit(meanings: list[Meaning]) -> str | None:
     units = {found.unit for found in meanings if found.role == "signal" and found.unit}
     if len(units) > 1:
-        raise UnclearLayout("its columns differ in unit. Set `channel` to one.", ["channel"])
+        raise AmbiguousLayoutError("its columns differ in unit. Set `channel` to one.", ["channel"])
     return next(iter(units), None)
 
 
 def _axis_line(meanings: list[Meaning]) -> int | None:
     order = {"distance": 0, "time": 1, "": 2, "index": 3}
     axes = [i for i, found in enumerate(meanings) if found.role == "axis"]
-    if len(meanings) > FEW_LINES:
+    if len(meanings) > MAX_CHANNELS:
         axes = [i for place, i in enumerate(axes) if i == place or meanings[i].quantity]
     return min(axes, key=lambda i: order[meanings[i].quantity], default=None)
 
@@ -208,7 +208,9 @@ def _with_axis(part: Part, axis: Any, found: Meaning, usually_distance: bool) ->
 
 
 def _bias_line(meanings: list[Meaning]) -> int | None:
-    return next((i for i, found in enumerate(meanings[:FEW_LINES]) if found.role == "bias"), None)
+    return next(
+        (i for i, found in enumerate(meanings[:MAX_CHANNELS]) if found.role == "bias"), None
+    )
 
 
 def _one_signal(
@@ -277,7 +279,7 @@ def _refuse_histogram(x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
         counts = y / np.diff(np.unique(y)).min(initial=np.inf)
         is_counted = counts.max() < 1e4 and np.abs(counts - counts.round()).max() < 0.1
         if not falls or is_counted or (y[-1] == 0 and y[0] < y.max() / 3):
-            raise CompanionFile("a histogram")
+            raise CompanionFileError("a histogram")
 
 
 def _changes(line: NDArray[Any]) -> NDArray[np.int64]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from junctura.core.errors import InputError
 from junctura.traces.io.formats.base import (
-    MAX_HELD_BYTES,
+    MAX_LOADED_BYTES,
     InputFile,
     Part,
     expansion_limit,
@@ -35,7 +35,7 @@ def checked_and_unpacked(data: bytes, file: InputFile) -> bytearray:
     """The same file, uncompressed, and with objects and sparse matrices emptied."""
     order = "<" if data[126:128] == b"IM" else ">"
     plain, position = bytearray(data[:128]), 128
-    limit = min(MAX_HELD_BYTES, expansion_limit(file.packed_size))
+    limit = min(MAX_LOADED_BYTES, expansion_limit(file.packed_size))
     frame = _Frame(plain, order)
     while position < len(data):
         kind, size = struct.unpack(f"{order}II", data[position : position + 8].ljust(8, b"\xff"))

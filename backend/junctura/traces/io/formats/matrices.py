@@ -14,14 +14,19 @@ from junctura.traces.io.formats import shapes
 from junctura.traces.io.formats.base import (
     MAX_TRACES,
     MIN_SAMPLES,
-    CompanionFile,
+    AmbiguousLayoutError,
+    CompanionFileError,
     InputFile,
     Layout,
     Part,
-    UnclearLayout,
 )
-from junctura.traces.io.formats.channels import FEW_LINES, line_parts
-from junctura.traces.io.formats.names import UNCLEAR, header_settings, parse_name, stated_options
+from junctura.traces.io.formats.channels import MAX_CHANNELS, line_parts
+from junctura.traces.io.formats.names import (
+    AMBIGUOUS_UNIT,
+    header_settings,
+    parse_name,
+    stated_options,
+)
 from junctura.traces.io.formats.shapes import is_steady
 
 _IGOR_TRAILER = 22
@@ -102,13 +107,13 @@ def _runs_down(matrix: NDArray[Any], file: InputFile, header: Sequence[str]) -> 
         return layout == "columns"
     if layout in ("stream", "one_per_file"):
         return rows >= columns
-    roles = [parse_name(name).role for name in header[:FEW_LINES]]
+    roles = [parse_name(name).role for name in header[:MAX_CHANNELS]]
     per_trace = "number" in roles and not shapes.is_counter(
         shapes.head_of(matrix[:, roles.index("number")])
     )
     labelled = "label" in roles and "signal" not in roles
     if (per_trace or labelled) and (columns < 4 * MIN_SAMPLES and "signal" not in roles[2:]):
-        raise CompanionFile("a table of values for each trace; attach it as columns")
+        raise CompanionFileError("a table of values for each trace; attach it as columns")
     if "signal" in roles and "axis" in roles and parse_name(header[0]).quantity != "index":
         return True
     if roles[:2] == ["bias", "signal"] and not is_steady(matrix[:, 0]) and rows > columns:
@@ -121,7 +126,7 @@ def _runs_down(matrix: NDArray[Any], file: InputFile, header: Sequence[str]) -> 
             return down
     axis = shapes.time_axis(matrix[1:, 1:])
     if axis is None:
-        raise UnclearLayout(
+        raise AmbiguousLayoutError(
             f"neither its {rows:,} rows nor its {columns:,} columns look like traces. "
             "If they are, set `layout` to rows or columns.",
             ["layout"],
@@ -134,7 +139,7 @@ def _without_trace_numbers(
 ) -> tuple[NDArray[Any], dict[str, Any]]:
     """Takes off what stands before each trace's samples: its number, label or time stamp."""
     columns = {}
-    for place in range(FEW_LINES):
+    for place in range(MAX_CHANNELS):
         if lines.shape[1] <= MIN_SAMPLES:
             break
         name = header[place] if place < len(header) else ""
@@ -155,7 +160,7 @@ def _without_last_columns(
 ) -> tuple[NDArray[Any], dict[str, Any]]:
     """Takes off named values that follow each trace's samples."""
     columns: dict[str, Any] = {}
-    for name in header[: -FEW_LINES - 1 : -1]:
+    for name in header[: -MAX_CHANNELS - 1 : -1]:
         is_apart = _stands_apart(name, header[: len(header) // 2 + 2])
         if lines.shape[1] <= MIN_SAMPLES or name in columns or not is_apart:
             break
@@ -202,7 +207,7 @@ def table_parts(
     settings = header_settings(titles)
     stated = stated_options(settings)
     named = [parse_name(title.strip(" \t;,")) for title in titles[-3:] if len(title) < 40]
-    units = {found.unit for found in named if found.role == "signal"} - {None, UNCLEAR}
+    units = {found.unit for found in named if found.role == "signal"} - {None, AMBIGUOUS_UNIT}
     for part in parts:
         if settings.get("x_dimension", "").lower().startswith("time"):  # LabVIEW
             part.axis_unit = part.axis_unit or "s"

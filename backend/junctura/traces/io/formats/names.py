@@ -10,7 +10,7 @@ from typing import Any, Literal
 Role = Literal["signal", "axis", "bias", "number", "label", "counts", "other", "unknown"]
 
 # The name shows that the usual unit may not be assumed, but not which one holds.
-UNCLEAR = "unclear"
+AMBIGUOUS_UNIT = "unclear"
 
 _SIGNAL_UNITS = {
     "conductance": {
@@ -100,7 +100,7 @@ def parse_name(name: str) -> Meaning:
     if re.search(r"g[_ ]?[0o]\b|g[_ ]?0|2e\^?2/h", lower) and quantity in ("conductance", ""):
         return Meaning("signal", _in_g0(lower), "conductance")
     if quantity == "distance" or (not quantity and symbol.lower() in _LENGTHS):
-        unit = (_LENGTHS | _PIEZO | _TIMES).get(symbol.lower(), UNCLEAR if marked else None)
+        unit = (_LENGTHS | _PIEZO | _TIMES).get(symbol.lower(), AMBIGUOUS_UNIT if marked else None)
         # A bare x may as well be time.
         return Meaning("axis", unit, "" if words[:1] == ["x"] and not unit else "distance")
     if quantity == "time" or (not quantity and symbol in _TIMES):
@@ -108,9 +108,9 @@ def parse_name(name: str) -> Meaning:
     for kind, units in _SIGNAL_UNITS.items():
         if symbol.lower() in units and (quantity in (kind, "") or kind == "voltage"):
             is_log = re.search(r"\b(log|lg|ln)", lower) and kind != "voltage"
-            return Meaning("signal", UNCLEAR if is_log else units[symbol.lower()], kind)
+            return Meaning("signal", AMBIGUOUS_UNIT if is_log else units[symbol.lower()], kind)
     is_raw = quantity in ("voltage", "current") and len(words) <= 3
-    unit = UNCLEAR if is_raw or re.search(r"\bln\b|\bln_", lower) else None
+    unit = AMBIGUOUS_UNIT if is_raw or re.search(r"\bln\b|\bln_", lower) else None
     return Meaning("signal", unit, quantity) if quantity else Meaning("unknown")
 
 
@@ -120,7 +120,7 @@ def _names(words: list[str], known: list[str]) -> bool:
 
 def _in_g0(name: str) -> str:
     if re.search(r"log_?2|(\b[munp]|\d[ *×x]*)g_?0|-\s*(lo?g|ln)", name.replace("log10", "log")):
-        return UNCLEAR  # Multiples such as mG0, and other logarithms.
+        return AMBIGUOUS_UNIT  # Multiples such as mG0, and other logarithms.
     if re.search(r"(?<![a-z])(ln|log_?e)", name):
         return "ln_g0"
     return "log10_g0" if re.search(r"(?<![a-z])(log|lg)", name) else "g0"

@@ -12,7 +12,13 @@ from numpy.typing import NDArray
 from junctura.core.errors import InputError
 from junctura.core.spool import CHUNK_VALUES, Spool, map_array
 from junctura.traces.io.formats.archives import why_unreadable
-from junctura.traces.io.formats.base import MAX_FILES, SMALL_BYTES, InputFile, Part, report_damage
+from junctura.traces.io.formats.base import (
+    MAX_FILES,
+    SMALL_FILE_BYTES,
+    InputFile,
+    Part,
+    report_damage,
+)
 from junctura.traces.io.formats.variables import Variable, variable_parts
 
 
@@ -72,7 +78,7 @@ def checked_text(array: NDArray[Any]) -> NDArray[Any]:
 
 def flat_array(stream: IO[bytes], dtype: np.dtype[Any], count: int) -> NDArray[Any]:
     """The next `count` values of a stream from `InputFile.open_seekable`."""
-    if count * dtype.itemsize > SMALL_BYTES:
+    if count * dtype.itemsize > SMALL_FILE_BYTES:
         return map_array(stream, dtype, count, stream.tell())
     data = stream.read(count * dtype.itemsize)
     if len(data) < count * dtype.itemsize:

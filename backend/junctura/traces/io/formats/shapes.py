@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from junctura.core.errors import InputError
 from junctura.core.spool import TraceArrays, even_slice, excerpt, load_view
 from junctura.traces.io.formats.base import MIN_SAMPLES, Bias, InputFile, Layout, Part
-from junctura.traces.io.formats.names import UNCLEAR
+from junctura.traces.io.formats.names import AMBIGUOUS_UNIT
 from junctura.traces.io.units import AMPERES, VOLTS
 from junctura.traces.traceset import G0_SIEMENS
 
@@ -214,7 +214,7 @@ def unnamed_bias(lines: TraceArrays, file: InputFile, may_guess: bool = True) ->
     currents = lines[1::2] if in_pairs else lines[1:]
     biases = lines[::2] if in_pairs else [lines[0]] * (count - 1)
     bias = Bias(biases, origin="shown" if is_shown else "guessed")
-    return Part(currents, Layout.BIAS_CURRENT, UNCLEAR, uncut=count == 2, bias=bias)
+    return Part(currents, Layout.BIAS_CURRENT, AMBIGUOUS_UNIT, uncut=count == 2, bias=bias)
 
 
 def bias_current_conductance(lines: TraceArrays, file: InputFile) -> Part | None:

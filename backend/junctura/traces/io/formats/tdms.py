@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from junctura.core.errors import InputError
 from junctura.core.spool import Spool
 from junctura.traces.io.formats.base import InputFile, Layout, Part, report_damage
-from junctura.traces.io.formats.channels import FEW_LINES, PREFERRED
+from junctura.traces.io.formats.channels import MAX_CHANNELS, PREFERRED_QUANTITIES
 from junctura.traces.io.formats.names import (
-    UNCLEAR,
+    AMBIGUOUS_UNIT,
     Meaning,
     parse_name,
     parse_unit,
@@ -143,7 +143,7 @@ def _meaning(channel: Any) -> Meaning:
     )
     if (
         named.role in ("signal", "unknown")
-        and named.unit in (None, UNCLEAR)
+        and named.unit in (None, AMBIGUOUS_UNIT)
         and parse_unit(written)
     ):
         return Meaning("signal", parse_unit(written), named.quantity)
@@ -158,13 +158,15 @@ def _group_parts(channels: list[Any], properties: dict[str, Any], file: InputFil
         numbered = enumerate(channels, 1)
         signals = [c for n, c in numbered if wanted.casefold() in (c.name.casefold(), str(n))][:1]
     elif (
-        len(signals) > 1 and len(stems) == 1 and (len(signals) > FEW_LINES or "trace" in min(stems))
+        len(signals) > 1
+        and len(stems) == 1
+        and (len(signals) > MAX_CHANNELS or "trace" in min(stems))
     ):
         return [_part(channel, meanings, [], properties, file) for channel in signals]
     elif biased := _unnamed_bias(channels, meanings, file):
         biased.stated = _stated(channels[1], properties)
         return [biased]
-    for quantity in ("current",) * (file.options.unit in AMPERES) + PREFERRED[:-1]:
+    for quantity in ("current",) * (file.options.unit in AMPERES) + PREFERRED_QUANTITIES[:-1]:
         signals = [c for c in signals if meanings[c.name].quantity == quantity] or signals
     if len(signals) > 1:
         file.note(

@@ -17,18 +17,18 @@ from junctura.core.text import decode
 from junctura.traces.io.formats import shapes
 from junctura.traces.io.formats.base import (
     MIN_SAMPLES,
+    AmbiguousLayoutError,
     Bias,
-    CompanionFile,
+    CompanionFileError,
     InputFile,
     Layout,
     Part,
-    UnclearLayout,
 )
-from junctura.traces.io.formats.channels import FEW_LINES, PREFERRED
+from junctura.traces.io.formats.channels import MAX_CHANNELS, PREFERRED_QUANTITIES
 from junctura.traces.io.formats.exported import FORMAT_KEY, read_exported_arrays
 from junctura.traces.io.formats.matrices import add_text_column, matrix_parts
 from junctura.traces.io.formats.names import (
-    UNCLEAR,
+    AMBIGUOUS_UNIT,
     parse_axis_unit,
     parse_name,
     parse_unit,
@@ -68,7 +68,7 @@ def variable_parts(variables: Mapping[str, Variable], file: InputFile) -> list[P
     if FORMAT_KEY in variables:
         return read_exported_arrays({name: v.load(None) for name, v in variables.items()})
     if {"Amp", "Vbias"} <= variables.keys() and max(v.size for v in variables.values()) < 100:
-        raise CompanionFile("the settings of several experiments")
+        raise CompanionFileError("the settings of several experiments")
     families = _families(variables)
     name = _chosen(families, variables, file)
     members = families[name]
@@ -157,17 +157,20 @@ def _chosen(
     ]
     possible = [n for n in possible if large[n].kind != "O" or _holds_numbers(large[n])]
     if not possible and large:
-        raise CompanionFile(f"no traces, only {known}")
+        raise CompanionFileError(f"no traces, only {known}")
     if not possible:
         raise InputError("it holds no array of numbers that could be traces.")
     # Beside a matrix or a cell array, a vector is an axis or a value for each trace.
-    many = [n for n in possible if not large[n].is_vector or len(families[n]) > FEW_LINES]
+    many = [n for n in possible if not large[n].is_vector or len(families[n]) > MAX_CHANNELS]
     possible = many or possible
-    named = [[n for n in possible if meanings[n].quantity == quantity] for quantity in PREFERRED]
+    named = [
+        [n for n in possible if meanings[n].quantity == quantity]
+        for quantity in PREFERRED_QUANTITIES
+    ]
     named.append([n for n in possible if re.match(r"traces?(\W|_|$)", _leaf(n), re.IGNORECASE)])
     possible = next((names for names in named if names), possible)
     if len(possible) > 1:
-        raise UnclearLayout(
+        raise AmbiguousLayoutError(
             "several arrays could be the traces. Set `channel` to one of: "
             f"{', '.join(possible[:20])}.",
             ["channel"],
@@ -217,7 +220,7 @@ def _parts(name: str, members: list[Variable], file: InputFile) -> list[Part]:
     vectors = all(member.is_vector for member in members)
     if file.most_values:
         sizes = np.cumsum([member.size for member in members])
-        kept = max(FEW_LINES + 1, int(np.searchsorted(sizes, file.most_values)) + 1)
+        kept = max(MAX_CHANNELS + 1, int(np.searchsorted(sizes, file.most_values)) + 1)
         members, file.clipped = members[:kept], kept < len(members)
     arrays = [member.load(None) for member in members]
     if are_traces or not vectors:
@@ -334,7 +337,7 @@ def cell_part(cells: Sequence[Any], file: InputFile) -> Part:
     if width == 2 and unnamed_bias(largest.T if down else largest, file, may_guess=False):
         part.traces = [table[:, 1] if table.size else _EMPTY for table in tables]
         part.bias = Bias([table[:, 0] if table.size else _EMPTY for table in tables])
-        part.unit = UNCLEAR
+        part.unit = AMBIGUOUS_UNIT
     elif x is not None:
         part.axis = [table[:, x] if table.size else _EMPTY for table in tables]
         part.axis_is_distance = True
@@ -351,7 +354,7 @@ def _x_and_y(table: NDArray[Any], file: InputFile) -> tuple[int | None, int]:
         return (1, 0) if axes == [1] and table[-1, 1] > table[0, 1] else (0, 1)
     if len(axes) == width - 1:
         return axes[0], next(i for i in range(width) if i not in axes)
-    raise UnclearLayout(
+    raise AmbiguousLayoutError(
         f"its cells have {width} columns. Set `channel` to the number of the signal.", ["channel"]
     )
 

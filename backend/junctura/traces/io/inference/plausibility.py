@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from junctura.core.errors import InputError
 from junctura.core.spool import even_slice, excerpt
-from junctura.traces.io.formats.base import MIN_SAMPLES, InputFile, Part, UnclearLayout
-from junctura.traces.io.formats.channels import FEW_LINES
+from junctura.traces.io.formats.base import MIN_SAMPLES, AmbiguousLayoutError, InputFile, Part
+from junctura.traces.io.formats.channels import MAX_CHANNELS
 from junctura.traces.io.formats.shapes import is_whole
 from junctura.traces.io.inference.cutting import closed_level, find_switches
 
@@ -39,7 +39,7 @@ def _check_in_order(first: NDArray[Any], part: Part, file: InputFile) -> None:
         values = excerpt(part.traces[0]).astype(np.float64)
         scatter = np.abs(values - np.median(values)).mean()
         if np.median(values) > 0.05 and np.abs(np.diff(values)).mean() > scatter:
-            raise UnclearLayout(
+            raise AmbiguousLayoutError(
                 "its values follow no order, like one result for each trace. If it is a trace, "
                 "set `layout` to one_per_file.",
                 ["layout"],
@@ -59,7 +59,7 @@ def _check_values(part: Part, file: InputFile) -> None:
     if is_conductance and is_whole(values) and values.max() < 1e7:
         if file.options.unit == "log10_g0" and values.min() < -1:
             return
-        raise UnclearLayout(
+        raise AmbiguousLayoutError(
             "it holds only whole numbers, as labels or a histogram do. If they are a converter's "
             "counts, set `unit` to volt and `gain_a_per_v` to the current per count.",
             ["unit"],
@@ -71,9 +71,9 @@ def _check_not_recordings(part: Part) -> None:
     if len(part.traces[0]) < 1000 or len(part.traces) > 256:
         return
     # Among many, one may be a trace whose contact came back.
-    few = len(part.traces) <= FEW_LINES
-    if (any if few else all)(map(_cycles, part.traces[: FEW_LINES if few else 3])):
-        raise UnclearLayout(
+    few = len(part.traces) <= MAX_CHANNELS
+    if (any if few else all)(map(_cycles, part.traces[: MAX_CHANNELS if few else 3])):
+        raise AmbiguousLayoutError(
             f"its {len(part.traces)} rows or columns include continuous recordings. Set `channel` "
             "to the one to cut, or `layout` to rows or columns if each is one trace.",
             ["channel", "layout"],
@@ -99,7 +99,7 @@ def _check_alike(part: Part) -> None:
         return
     spans = np.ptp(ranges, axis=1)
     if spans.min() < 0.03 * spans.max() or np.ptp(ranges, axis=0).min() > 0.35 * spans.max():
-        raise UnclearLayout(
+        raise AmbiguousLayoutError(
             "its columns differ too much to be traces of one instrument. Set `channel` to the "
             "number of the signal, or `layout` to columns if each is a trace.",
             ["channel", "layout"],

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from junctura.core.errors import MissingOptionError
 from junctura.core.spool import even_slice, excerpt
 from junctura.traces.io.formats.base import InputFile, Part
-from junctura.traces.io.formats.names import UNCLEAR, folder_options
+from junctura.traces.io.formats.names import AMBIGUOUS_UNIT, folder_options
 from junctura.traces.io.units import Conversion
 from junctura.traces.traceset import G0_SIEMENS
 
@@ -227,11 +227,11 @@ def _pooled(parts: Sequence[Part]) -> UnitProof | None:
 def _named_unit(file: InputFile, part: Part) -> tuple[str, str] | None:
     given = file.options
     if given.unit:
-        differs = part.unit not in (None, UNCLEAR, given.unit)
+        differs = part.unit not in (None, AMBIGUOUS_UNIT, given.unit)
         return given.unit, "from `unit`" + (
             f", though the file says {part.unit}" if differs else ""
         )
-    if part.unit == UNCLEAR:
+    if part.unit == AMBIGUOUS_UNIT:
         raise MissingOptionError(
             "it holds a voltage, a current or a scaled conductance, but names no known unit. "
             "Set `unit`.",
