@@ -1,0 +1,1 @@
+"""How figures look, and their common parts. It knows nothing of any analysis."""

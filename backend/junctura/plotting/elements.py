@@ -1,24 +1,43 @@
+"""Curves for a figure's `data`, and lines and bands for its `shapes`."""
+
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from junctura.core.arrays import FloatArray
 from junctura.plotting import style
 
 
+def line_curve(x: Any, y: Any, name: str | None = None, **line: Any) -> dict[str, Any]:
+    """`line` is Plotly's: `color`, `width`, `dash`. Add other settings with `|`."""
+    curve = {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": line}
+    return curve if name is None else curve | {"name": name}
+
+
 def histogram_curve(
-    name: str, x: NDArray[np.floating], y: NDArray[np.floating], color: str, hover_x: str
+    name: str, x: FloatArray, y: FloatArray, color: str, hover_x: str
 ) -> dict[str, Any]:
     """A histogram as a shaded curve, through which others show."""
     red, green, blue = bytes.fromhex(color.removeprefix("#"))
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "name": style.plain_text(name),
-        "x": x.round(5),
-        "y": y.round(4),
-        "line": {"shape": "hvh", "width": 1.3, "color": color},
+    name = style.plain_text(name)
+    return line_curve(x.round(5), y.round(4), name, shape="hvh", width=1.3, color=color) | {
         "fill": "tozeroy",
         "fillcolor": f"rgba({red},{green},{blue},0.18)",
         "hovertemplate": hover_x + ": %{y:.3g}",
     }
+
+
+def vertical_line(x: float, **line: Any) -> dict[str, Any]:
+    return {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": line}
+
+
+def horizontal_line(y: float, **line: Any) -> dict[str, Any]:
+    return {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": y, "y1": y, "line": line}
+
+
+def vertical_band(x0: float, x1: float, **shape: Any) -> dict[str, Any]:
+    return vertical_line(x0, width=0) | {"type": "rect", "x1": x1, **shape}
+
+
+def diagonal_line(values: FloatArray, **line: Any) -> dict[str, Any]:
+    """y = x, reaching a little beyond all of `values`."""
+    low, high = float(values.min()) - 0.2, float(values.max()) + 0.2
+    return {"type": "line", "x0": low, "y0": low, "x1": high, "y1": high, "line": line}

@@ -5,24 +5,25 @@ from typing import Any
 from urllib.parse import quote
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from junctura.core.arrays import Float64Array, IntArray
 from junctura.plotting.style import PlotlyFigure
 
 
 @dataclass(frozen=True)
 class RowPositions:
-    """Every row that belongs in a figure, drawn or not. NaN is no place."""
+    """Every row that belongs in a figure, drawn or not. NaN is no position."""
 
     # Rows of the result's table.
-    rows: NDArray[np.intp]
-    x: NDArray[np.float64]
+    rows: IntArray
+    x: Float64Array
     # None in a histogram of `x`.
-    y: NDArray[np.float64] | None
+    y: Float64Array | None
 
 
 class LinkedFigure(dict[str, Any]):
-    """Is sent as any other figure: its places stay on the server."""
+    """Is sent as any other figure: its `places` stay on the server."""
 
     places: RowPositions
 

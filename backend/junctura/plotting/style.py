@@ -26,7 +26,7 @@ DIVERGING_SCALE = [[0, PALETTE[0]], [0.5, "#FFFFFF"], [1, PALETTE[1]]]
 LOG_G_TITLE = "log(G/G₀)"
 
 # Beyond the palette: mid-tones, which the dark theme leaves as they are.
-_FURTHER = ("#8E6BBF", "#999933", "#AA4499", "#44AA99", "#A6761D", "#CC6677")
+_EXTRA_COLORS = ("#8E6BBF", "#999933", "#AA4499", "#44AA99", "#A6761D", "#CC6677")
 # Classes that hold what is left over.
 _GREY_CLASSES = ("tunnelling", "tunneling", "noise", "unassigned", "unclassified")
 
@@ -38,30 +38,31 @@ def class_colors(names: Iterable[str]) -> dict[str, str]:
     """
     names = list(dict.fromkeys(names))
     grey = next((name for name in _GREY_CLASSES if name in names), None)
-    places: dict[int, str] = {}
+    by_index: dict[int, str] = {}
     others = []
     for name in sorted(set(names) - {grey}):
-        place = _place_in_name(name)
-        if place is None or places.setdefault(place, name) != name:
+        index = _index_in_name(name)
+        if index is None or by_index.setdefault(index, name) != name:
             others.append(name)
-    free = [place for place in range(len(names)) if place not in places]
-    places.update(zip(free, others, strict=False))
-    colors = {name: nth_color(place) for place, name in places.items()}
+    free = [index for index in range(len(names)) if index not in by_index]
+    by_index.update(zip(free, others, strict=False))
+    colors = {name: nth_color(index) for index, name in by_index.items()}
     return {name: colors.get(name, MUTED) for name in names}
 
 
-def _place_in_name(name: str) -> int | None:
+def _index_in_name(name: str) -> int | None:
     if re.fullmatch("[A-Z]", name):
         return ord(name) - ord("A")
     number = re.fullmatch("(?:[a-z]+[- ])?([1-9][0-9]?)", name)
     return int(number[1]) - 1 if number else None
 
 
-def nth_color(place: int) -> str:
-    listed = (*PALETTE, *_FURTHER)
-    if place < len(listed):
-        return listed[place]
-    channels = colorsys.hls_to_rgb(place * 0.382 % 1, 0.48, 0.38)
+def nth_color(index: int) -> str:
+    fixed = (*PALETTE, *_EXTRA_COLORS)
+    if index < len(fixed):
+        return fixed[index]
+    # Hues a golden angle apart.
+    channels = colorsys.hls_to_rgb(index * 0.382 % 1, 0.48, 0.38)
     return "#" + bytes(round(255 * channel) for channel in channels).hex().upper()
 
 

@@ -50,8 +50,8 @@ def compare_classes(first: pl.Series, second: pl.Series) -> Comparison:
     agreement = Agreement.of(first, second)
     summary, titles = agreement.summary(), ("Class in the first run", "Class in the second run")
     figure = cross_table(agreement.counts, (agreement.first, agreement.second), titles)
-    summary["headline"] = agreement_headline(summary)
-    return Comparison(summary, figure, CROSS_TABLE_CAPTION)
+    headline = agreement_headline(summary)
+    return Comparison({**summary, "headline": headline}, figure, CROSS_TABLE_CAPTION)
 
 
 def dna_conditions(table: pl.DataFrame) -> dict[str, dict[str, float]]:

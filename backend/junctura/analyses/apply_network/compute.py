@@ -61,7 +61,7 @@ def apply(
         *_notes(network, scan, scale, changed, unfamiliar),
         *unclassified_notes(classes),
         # The others name parameters that the model has fixed.
-        *(note.replace(" Set `end_at_floor=false` to keep them.", "") for note in scanned["notes"]),
+        *scan.notes(has_end_at_floor=False),
     ]
     listed = ", ".join(f"{row['share_percent']:.0f}% {row['class']}" for row in rows)
     doubt = f", but {unfamiliar:.0%} are unlike any it knows" * (unfamiliar > _MANY_UNFAMILIAR)
@@ -156,8 +156,10 @@ def _check_resolved(
     low, high = np.clip(_resolved_log_g(scan), edges[0], edges[-1]).tolist()
     remedy = f"Train it again with `log_g_min={low + 0.05:.1f}` and `log_g_max={high - 0.05:.1f}`."
     raise InputError(
-        f"The network needs log G from {format_log_g(edges[0])} to {format_log_g(edges[-1])}, and of that these "
-        f"traces resolve only {format_log_g(low)} to {format_log_g(high)}. The rest holds {reliance:.0%} of its "
+        f"The network needs log G from {format_log_g(edges[0])} to {format_log_g(edges[-1])}, and "
+        "of that these "
+        f"traces resolve only {format_log_g(low)} to {format_log_g(high)}. The rest holds "
+        f"{reliance:.0%} of its "
         f"weight, and without it {changed:.0%} of its own traces change class. "
         + (remedy if high - low > 0.3 else "Check the read options.")
     )
@@ -185,7 +187,8 @@ def _notes(
         edges = network.log_g_edges
         low, high = np.clip(_resolved_log_g(scan), edges[0], edges[-1])
         yield (
-            f"These traces resolve only log G from {format_log_g(low)} to {format_log_g(high)}. Other bins were "
+            f"These traces resolve only log G from {format_log_g(low)} to {format_log_g(high)}. "
+            "Other bins were "
             f"given their usual counts, which changes the class of {changed:.1%} of the network's "
             "own traces."
         )

@@ -77,7 +77,7 @@ class _Clustered:
     def summary(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
         found = [row for row in rows if row["class"] != UNASSIGNED_CLASS]
         lead = f"{len(found)} classes" if len(found) != 1 else "One class"
-        words = listed([describe_class(row, self.noun) for row in found], 6)
+        words = listed([describe_class(row, self.noun) for row in found], 6)  # type: ignore[arg-type]
         return {
             "headline": f"{lead}{'' if self.groups.by_count else ', as asked'}: {words}.",
             "classes": rows,
@@ -95,7 +95,7 @@ class _Clustered:
             yield f"Asked for {asked} classes, but `{self.parameters.method}` finds only {count}."
         if strays := int(np.sum(self.groups.labels == NOISE_LABEL)):
             yield f"HDBSCAN leaves {counted(strays, self.noun)} outside every dense region."
-        yield from unclassified_notes(self.classes, self.noun)
+        yield from unclassified_notes(self.classes, self.noun)  # type: ignore[misc]
 
 
 def of_traces(selection: Selection, parameters: "ClusterParameters", context: Context) -> Result:
@@ -117,14 +117,14 @@ def of_traces(selection: Selection, parameters: "ClusterParameters", context: Co
     measured = measure_classes(scan, classes, verdict.level_log_g0, molecular)
     listing = [row | molecular.get(row["class"], {}) for row in measured.rows]
     summary, scanned = found.summary(listing), scan.summary()
-    notes = [*summary["notes"], *class_measure_notes(scan, classes, listing), *lengths.notes()]
-    notes += noise_only_notes(selection, judged.refused)
+    notes = [*summary["notes"], *class_measure_notes(scan, classes, listing), *lengths.notes()]  # type: ignore[arg-type]
+    notes += noise_only_notes(selection, judged.noise_rows)
     columns = {
         **lengths.columns(unit),
     }
     table = class_table(scan, classes, **columns, **found.columns)
     return Result(
-        summary | scanned | {"notes": notes + scanned["notes"]},
+        summary | scanned | {"notes": notes + scan.notes()},
         explain_unclassified(table, scan, "no fall through the alignment level"),
         measured.arrays | found.arrays,
     )
@@ -151,9 +151,9 @@ def of_plateaus(selection: Selection, parameters: "ClusterParameters", context: 
         **found.columns,
     )
     summary = found.summary(plateau_class_rows(classes, plateaus, unit))
-    summary["notes"] += noise_only_notes(selection, judged.refused)
+    summary["notes"] += noise_only_notes(selection, judged.noise_rows)
     return Result(
-        summary | scanned | {"notes": summary["notes"] + scanned["notes"]}, table, found.arrays
+        summary | scanned | {"notes": summary["notes"] + scan.notes()}, table, found.arrays
     )
 
 
@@ -175,7 +175,7 @@ def of_sweeps(selection: Selection, parameters: "ClusterParameters", context: Co
         **found.columns,
         quality=sweeps.problem.fill_null(OK),
     )
-    summary = found.summary(class_rows(classes, "sweeps"))
+    summary = found.summary(class_rows(classes, "sweeps"))  # type: ignore[arg-type]
     summary["sweeps"] = len(selection)
     summary["notes"].append(
         "These are I-V sweeps, so they were compared by their curves, whatever `features` says. To "

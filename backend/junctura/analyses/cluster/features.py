@@ -118,6 +118,6 @@ def plateau_class_rows(classes: Classes, plateaus: NDArray[Any], unit: str) -> l
                 f"start_{unit}": own["start"],
                 f"length_{unit}": own["length"],
             }
-            row["level_log_g0"] = round(float(own["level_log_g0"].mean()), 3)
-            row |= {name: float(f"{np.median(values):.3g}") for name, values in medians.items()}
-    return rows
+            row["level_log_g0"] = round(float(own["level_log_g0"].mean()), 3)  # type: ignore[typeddict-unknown-key]
+            row |= {name: float(f"{np.median(values):.3g}") for name, values in medians.items()}  # type: ignore[typeddict-item]
+    return rows  # type: ignore[return-value]

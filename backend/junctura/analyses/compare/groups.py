@@ -1,11 +1,10 @@
 """The groups to compare. Each is measured as `histograms` and `sort` would measure it alone."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from junctura.analyses.base import Selection
 from junctura.analyses.shared.detection import fit_sample, sample_fit_notes
@@ -13,6 +12,7 @@ from junctura.analyses.shared.labels import factorise
 from junctura.analyses.shared.parameters import peak_choice
 from junctura.analyses.shared.scan import scan_selection
 from junctura.analyses.shared.sources import InstrumentSurvey
+from junctura.core.arrays import IntArray, NamedArrays
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.core.sources import natural_key
@@ -38,10 +38,10 @@ class Group:
     peaks: list[Peak]
     verdict: Verdict | None
     # The 1D histogram of each batch of consecutive traces, and the batches' sizes.
-    batches: dict[str, NDArray[Any]]
+    batches: NamedArrays
 
 
-def members_of(column: pl.Series) -> dict[str, NDArray[np.intp]]:
+def members_of(column: pl.Series) -> dict[str, IntArray]:
     """Datasets keep the order in which they were given, and C4 comes before C10."""
     names, numbers = factorise(column, MOST_GROUPS)
     if len(names) < 2:
@@ -61,7 +61,7 @@ def members_of(column: pl.Series) -> dict[str, NDArray[np.intp]]:
 def measure(
     name: str,
     selection: Selection,
-    rows: NDArray[np.intp],
+    rows: IntArray,
     parameters: "CompareParameters",
     progress: Progress,
 ) -> Group:
@@ -76,7 +76,7 @@ def measure(
     everything, fitting = np.arange(len(rows)), subprogress(progress, 0.3, 1)
     fitted = fit_sample(survey, everything, parameters.noise_floor_g0, fitting)
     verdict, plateau_share = (fitted.verdict, fitted.plateau_share) if fitted else (None, None)
-    notes = [*sample_fit_notes(own, fitted), *scan.summary()["notes"]]
+    notes = [note.text for note in (*sample_fit_notes(own, fitted), *scan.notes())]
     try:
         peaks = find_peaks(scan.found, scan.instrument, peak_choice(parameters), plateau_share)[0]
     except InputError as error:

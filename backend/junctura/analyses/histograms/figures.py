@@ -5,11 +5,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, Result
-from junctura.analyses.shared.curves import _KEPT
 from junctura.analyses.shared.figures.drift import drift_figures
 from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
@@ -23,6 +21,8 @@ from junctura.analyses.shared.figures.trace_histograms import (
     mark_levels,
     rupture_figures,
 )
+from junctura.analyses.shared.summaries import EXAMPLE_TRACES
+from junctura.core.arrays import AnyArray
 from junctura.plotting import style
 from junctura.plotting.elements import histogram_curve
 from junctura.plotting.links import link_rows
@@ -235,7 +235,7 @@ def _mark(layout: dict[str, Any], log_g: float, text: str, color: str, anchor: s
 
 class TracesView(Parameters):
     count: int = Field(
-        5, ge=1, le=_KEPT, title="Traces", description="Taken evenly from the selection."
+        5, ge=1, le=EXAMPLE_TRACES, title="Traces", description="Taken evenly from the selection."
     )
     side_by_side: bool = Field(
         True, title="Side by side", description="Otherwise they share one alignment point."
@@ -243,7 +243,7 @@ class TracesView(Parameters):
 
 
 def traces_figure(
-    arrays: Mapping[str, NDArray[Any]], names: Mapping[int, tuple[str, int]], view: TracesView
+    arrays: Mapping[str, AnyArray], names: Mapping[int, tuple[str, int]], view: TracesView
 ) -> PlotlyFigure:
     """`names` gives the label and the trace number for each of `example_rows`."""
     histograms, rows = Histograms.from_arrays(arrays), arrays["example_rows"]

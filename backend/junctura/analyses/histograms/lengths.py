@@ -64,7 +64,8 @@ def _down_to(scan: TraceScan, low: float, high: float | None) -> DefinedLengths:
     definitions = (
         f"From the rupture to the last fall through log G = {format_log_g(low, 2)}, past any dip. "
         "Tunnelling traces have one too, and make the peak at short lengths.",
-        f"The part of that spent between log G = {format_log_g(low, 2)} and {format_log_g(high, 2)}.",
+        f"The part of that spent between log G = {format_log_g(low, 2)} and "
+        f"{format_log_g(high, 2)}.",
     )
     cut_short = int(np.sum((marks["rupture"] >= 0) & marks["opens"] & np.isnan(length)))
     return DefinedLengths(PlateauLengths(length, dwell, cut_short), True, definitions)
@@ -119,4 +120,4 @@ def length_notes(
             + ("." if plateaus else ", and plateau lengths are not given.")
         )
     if plateaus:
-        yield from plateaus.lengths.notes()
+        yield from plateaus.lengths.notes()  # type: ignore[misc]

@@ -19,7 +19,7 @@ from junctura.analyses.shared.levels import level_rows
 from junctura.analyses.shared.parameters import peak_choice
 from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.analyses.shared.sources import InstrumentSurvey
-from junctura.core.chunks import Arrays
+from junctura.core.arrays import NamedArrays
 from junctura.core.progress import subprogress
 from junctura.core.threads import one_thread
 from junctura.traces.histograms.quality import drift_arrays
@@ -60,7 +60,7 @@ def _result(
     parameters: HistogramParameters,
     fitted: SampleFit | None,
     peaks: list[Peak],
-    arrays: Arrays,
+    arrays: NamedArrays,
 ) -> Result:
     unit = scan.histograms.distance_unit
     molecular = [peak for peak in peaks if peak.kind == "molecular"]
@@ -87,6 +87,7 @@ def _result(
         arrays |= condition.arrays
     summary |= scan.summary()
     summary["settings"][f"initial_{unit}"] = scan.histograms.initial_length
+    summary["notes"] = scan.notes()
     summary["notes"][:0] = [
         *sample_fit_notes(scan.selection, fitted),
         *_sample_notes(fitted),

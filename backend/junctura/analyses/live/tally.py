@@ -15,20 +15,15 @@ import polars as pl
 from junctura.analyses.base import Result, Selection
 from junctura.analyses.shared.classes import name_column
 from junctura.analyses.shared.detection import fit_and_filter
-from junctura.analyses.shared.levels import (
-    kind_numbers,
-    level_rows,
-    unassigned_notes,
-    verdict_phrase,
-)
+from junctura.analyses.shared.levels import level_rows, unassigned_notes, verdict_phrase
 from junctura.analyses.shared.parameters import TraceParameters
 from junctura.analyses.shared.scan import scan_selection
 from junctura.analyses.shared.summaries import TRACE_KINDS
-from junctura.core.chunks import Arrays
+from junctura.core.arrays import NamedArrays
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.core.wording import counted
-from junctura.traces.classification.verdict import Verdict, classify
+from junctura.traces.classification.verdict import TUNNELLING, UNASSIGNED, Verdict, classify
 from junctura.traces.filtering.model import FilterModel
 from junctura.traces.histograms.instrument import GOLD_CONTACT_G0
 from junctura.traces.histograms.quality import drift_arrays
@@ -88,7 +83,9 @@ def tally(
         "closed": [len(closed.get(name, ())) for name in ("pulls", "batch_traces")],
     }
     sums = {f"closed_{name}": closed.get(name, np.array(0)) for name in _SUMMED}
-    table = pl.DataFrame([numbers, name_column(TRACE_KINDS, kind_numbers(verdict)).alias("class")])
+    labels = verdict.labels
+    kinds = np.select([labels >= 0, labels == TUNNELLING, labels == UNASSIGNED], [0, 1, 2], -1)
+    table = pl.DataFrame([numbers, name_column(TRACE_KINDS, kinds).alias("class")])
     return Result(summary, table, whole | sums)
 
 
@@ -106,7 +103,7 @@ def _still_holds(earlier: Result, basis: int, numbers: pl.Series, unchanged_rows
     return closed.equals(numbers[: len(closed)]) and closed[-1] < unchanged_rows
 
 
-def _closed_part(result: Result) -> Arrays:
+def _closed_part(result: Result) -> NamedArrays:
     traces, batches = result.summary["closed"]
     arrays = {name: result.arrays[f"closed_{name}"] for name in _SUMMED}
     arrays |= {name: result.arrays[name][:batches] for name in _LISTED}
@@ -132,7 +129,7 @@ def _batches(start: int, count: int) -> Iterator[tuple[int, int]]:
         start = stop
 
 
-def _binned(traces: TraceSet, start: int, frame: dict[str, Any]) -> Arrays:
+def _binned(traces: TraceSet, start: int, frame: dict[str, Any]) -> NamedArrays:
     levels, digitisers_g0 = (
         Levels(*frame["levels"]),
         np.full(len(traces), frame["digitiser_g0"], "f4"),
@@ -156,7 +153,7 @@ def _binned(traces: TraceSet, start: int, frame: dict[str, Any]) -> Arrays:
 
 def _fitted(
     traces: TraceSet, start: int, parameters: TraceParameters, model: FilterModel
-) -> Arrays:
+) -> NamedArrays:
     try:
         steps, filtered = fit_and_filter(traces, model=model, floor_g0=parameters.noise_floor_g0)
         pulls, plateaus, probability = steps.pulls, steps.candidates, filtered.probability
@@ -168,7 +165,7 @@ def _fitted(
     return {"pulls": pulls, "plateaus": plateaus, "probability": probability}
 
 
-def _joined(parts: list[Arrays]) -> Arrays:
+def _joined(parts: list[NamedArrays]) -> NamedArrays:
     if not (parts := [part for part in parts if part]):
         return {}
     summed = {name: np.asarray(sum(part[name] for part in parts)) for name in _SUMMED}

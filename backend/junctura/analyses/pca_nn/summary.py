@@ -42,7 +42,7 @@ def summarise(split: Split, explanation: dict[str, Any]) -> dict[str, Any]:
             "boundary_moved_into_gap": split.moved_share is not None,
         },
     }
-    return summary | scanned | {"notes": [*_notes(split), *scanned["notes"]]}
+    return summary | scanned | {"notes": [*_notes(split), *split.scan.notes()]}
 
 
 def summarise_tree(first: dict[str, Any], nodes: list["Node"]) -> dict[str, Any]:
@@ -229,7 +229,7 @@ def _notes(split: Split) -> Iterator[str]:
             "The groups are the traces with a plateau and those without. Some plateaus hide under "
             "the tunnelling current; `sort` says how many may."
         )
-    yield from split.scan.source_notes(*split.members)
+    yield from split.scan.source_notes(*split.members)  # type: ignore[misc]
     if split.moved_share is not None:
         yield (
             "After learning the tails, the network learnt to put its boundary where traces are "

@@ -4,14 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from junctura.analyses.base import (
-    Analysis,
-    Context,
-    Result,
-    Role,
-    Selection,
-    Shortcut,
-)
+from junctura.analyses.base import Analysis, Context, Result, Role, Selection, Shortcut
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.figures.filtering import filter_figures
 from junctura.analyses.shared.papers import LEVELS_METHOD
@@ -26,7 +19,7 @@ class RemoveParameters(FilterParameters):
 
 
 def compute(selection: Selection, parameters: RemoveParameters, context: Context) -> Result:
-    from junctura.analyses.shared.detection import fit_and_filter, scan_sources
+    from junctura.analyses.shared.detection import fit_and_filter
     from junctura.analyses.shared.filtering import filter_result, scan_for_filter
 
     scan = scan_for_filter(
@@ -34,7 +27,7 @@ def compute(selection: Selection, parameters: RemoveParameters, context: Context
     )
     steps, filtered = fit_and_filter(
         scan.traces,
-        scan_sources(scan, parameters.noise_floor_g0),
+        scan.sources(parameters.noise_floor_g0),
         context.model_path,
         floor_g0=parameters.noise_floor_g0,
         threshold=parameters.threshold,
@@ -42,7 +35,7 @@ def compute(selection: Selection, parameters: RemoveParameters, context: Context
         progress=subprogress(context.progress, 0.2, 0.85),
         share=context.share,
     )
-    return filter_result(scan, steps, filtered, is_own_model=context.model_path is not None)
+    return filter_result(scan, steps, filtered, is_custom_model=context.model_path is not None)  # type: ignore[return-value]
 
 
 def _method(summary: dict[str, Any]) -> str:

@@ -1,14 +1,15 @@
-"""Which traces hold a molecule, by the shipped filter or a lab's own."""
+"""Whether traces hold a molecule, by the step model and the filter network together.
+
+Every analysis takes its verdict from here, so that they all agree.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Lock
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from junctura.analyses.base import Selection
 from junctura.analyses.shared.levels import unassigned_notes
@@ -19,9 +20,17 @@ from junctura.analyses.shared.sources import (
     subset_sources,
     with_noise_floor,
 )
-from junctura.core.arrays import IntArray
-from junctura.core.chunks import Arrays, Chunks, Share, compute_locally, split_by_cost
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+    Float32Array,
+    FloatArray,
+    IntArray,
+    NamedArrays,
+)
+from junctura.core.chunks import Chunks, Share, compute_locally, split_by_cost
 from junctura.core.errors import InputError
+from junctura.core.notes import Note
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.threads import one_thread
 from junctura.core.wording import listed
@@ -36,12 +45,13 @@ from junctura.traces.steps.floor import Source, noise_floors
 from junctura.traces.steps.records import unfitted_pulls
 from junctura.traces.traceset import TraceSet, has_distance
 
-Mask = NDArray[np.bool_]
-
+# The network's cost, which sets the size of a chunk.
 _SECONDS_PER_TRACE = 3e-5
-_DOUBTFUL, _MANY_DOUBTFUL = (0.1, 0.9), 0.2
-_FEW_TRACES = 8
-NOISE_REASON = (
+_UNCERTAIN_PROBABILITIES = (0.1, 0.9)
+_MAX_UNCERTAIN_SHARE = 0.2
+# Fewer cannot give the filter a reliable floor and scale.
+_MIN_TRACES = 8
+_NOISE_REASON = (
     "they never reach a gold contact, and nearly all go back up to their highest level. Check the "
     "files, and the read option `unit`."
 )
@@ -53,129 +63,62 @@ class OnlyNoiseError(InputError):
 
 @dataclass(frozen=True)
 class FilterOutput:
-    # That each trace is molecular; NaN where it cannot be judged.
-    probability: NDArray[np.float32]
+    # The probability that each trace is molecular; NaN where it cannot be judged.
+    probability: Float32Array
     threshold: float
     model: FilterModel
-    notes: list[str]
+    notes: list[Note]
     # The rows of each dataset or folder that holds only noise.
-    refused: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    noise_rows: IntArray = field(default_factory=lambda: np.zeros(0, np.intp))
 
     @property
-    def tunnelling(self) -> Mask:
+    def tunnelling(self) -> BoolArray:
         return 1 - self.probability >= self.threshold
 
     @property
-    def molecular(self) -> Mask:
+    def molecular(self) -> BoolArray:
         return 1 - self.probability < self.threshold
 
 
-def scan_sources(scan: TraceScan, noise_floor_g0: float | None = None) -> list[Source]:
-    """Each dataset or folder is judged against its own floor and its own traces."""
-    rows = source_rows(scan.selection)
-    return with_noise_floor(
-        [(rows[name], each) for name, each in scan.instruments.items()], noise_floor_g0
-    )
+@dataclass(frozen=True)
+class Detection:
+    """The fit, the network's output and the verdict for some traces, numbered from 0."""
+
+    steps: Steps
+    # The filter network's probability of a molecule, or NaN.
+    probability: FloatArray
+    verdict: Verdict
+    # The rows of each dataset or folder that holds only noise.
+    noise_rows: IntArray
+
+    @property
+    def has_plateau(self) -> BoolArray:
+        """Every trace with a clear plateau, and those whose faint one the network confirms."""
+        return ~np.isin(self.verdict.labels, (TUNNELLING, NOT_JUDGED))
+
+    @property
+    def plateaus(self) -> AnyArray:
+        """The `PLATEAU` records of those traces."""
+        return self.steps.candidates[self.has_plateau[self.steps.candidates["row"]]]
 
 
-def filter_traces(
-    traces: TraceSet,
-    model_path: Path | FilterModel | None = None,
-    *,
-    threshold: float = THRESHOLD,
-    device: DeviceChoice = "auto",
-    progress: Progress = no_progress,
-    sources: Sequence[Source] | None = None,
-    resolved_g0: NDArray[np.float32] | None = None,
-    share: Share = compute_locally,
-) -> FilterOutput:
-    """With no model, by the shipped one. With no `sources`, all is from one instrument.
+@dataclass(frozen=True)
+class SampleFit:
+    """The fit and the verdict for a sample of a selection, or for all of it."""
 
-    `resolved_g0` is the top of each trace's own noise, which is measured unless it is given.
-    """
-    model = model_path if isinstance(model_path, FilterModel) else FilterModel.load(model_path)
-    if model.takes == "images" and not has_distance(traces):
-        raise InputError(
-            "This model takes 2D histograms in nm, and these traces have no distance axis. Give "
-            "the read option `step_nm`, or use the shipped model, which needs none."
-        )
-    probability = np.full(len(traces), np.nan, np.float32)
-    notes: list[str] = []
-    refused = np.zeros(len(traces), bool)
-    sources = sources or [(np.arange(len(traces)), estimate_instrument(traces))]
-    for number, (rows, instrument) in enumerate(sources):
-        if instrument.highest_g0:
-            part = traces.take(rows)
-            own_g0 = None
-            if model.input_version > 1 and resolved_g0 is not None:
-                own_g0 = resolved_g0[rows]
-            elif model.input_version > 1:
-                own_g0 = noise_floors(part, instrument)["resolved_g0"]
-            setting = find_normalisation(part, instrument, own_g0)
-            setting = replace(setting, input_version=model.input_version)
-            if setting.is_noise:
-                refused[rows] = True
-                continue
-            its_progress = subprogress(progress, number / len(sources), (number + 1) / len(sources))
-            found = share(_chunks(part, setting, own_g0, model, device), its_progress)
-            probability[rows] = np.concatenate([each["probability"] for each in found])
-            notes += _source_notes(part, setting)
-    if np.isnan(probability).all():
-        if refused.any():
-            raise OnlyNoiseError(f"These do not look like breaking traces: {NOISE_REASON}")
-        raise InputError(
-            "None of these traces falls from contact towards a noise floor, so there is nothing to "
-            "filter. Check the selection, and the read options `unit` and `bias_v`."
-        )
-    notes = [*dict.fromkeys(notes), *_doubts(probability)]
-    return FilterOutput(probability, threshold, model, notes, np.flatnonzero(refused))
+    # The selection's rows that were fitted. The steps and the verdict number them from 0.
+    rows: IntArray
+    is_whole: bool
+    steps: Steps
+    verdict: Verdict
+    # Of `rows`, those of a dataset or folder that holds only noise.
+    noise_rows: IntArray
 
-
-def _chunks(
-    traces: TraceSet,
-    setting: Normalisation,
-    resolved_g0: NDArray[np.float32] | None,
-    model: FilterModel,
-    choice: DeviceChoice,
-) -> Chunks:
-    device = choose_gpu(choice) if model.takes == "outlines" else choose_device(choice)
-    # The cores take turns on a GPU, so that one batch at a time has its memory.
-    turn = Lock() if device and device.type != "cpu" else nullcontext()
-
-    def judge(span: slice, progress: Progress) -> Arrays:
-        own_g0 = None if resolved_g0 is None else resolved_g0[span]
-        marked = MarkedTraces.of(traces.take(np.arange(span.start, span.stop)), setting, own_g0)
-        found = np.empty(len(marked.traces), np.float32)
-
-        def predict(inputs: Inputs, rows: slice) -> None:
-            with turn:
-                found[rows] = probabilities(model.logits, model.weights, inputs, device)
-
-        with one_thread():
-            marked.map_inputs(model.takes, predict, progress)
-        return {"probability": np.where(marked.can_be_judged, found, np.nan)}
-
-    return Chunks(split_by_cost(np.full(len(traces), _SECONDS_PER_TRACE)), judge, (setting,))
-
-
-def _source_notes(traces: TraceSet, setting: Normalisation) -> Iterator[str]:
-    if setting.levels.contact_g0 != GOLD_CONTACT_G0 and not setting.lacks_contact:
-        yield (
-            f"With no gold plateau, traces were judged from their fall through "
-            f"{setting.levels.contact_g0:.2g} G0. A plateau above that level is not seen."
-        )
-    if len(traces) < _FEW_TRACES:
-        yield "The filter takes its floor and scale from the set, and this set is very small."
-
-
-def _doubts(probability: NDArray[np.float32]) -> Iterator[str]:
-    judged = probability[np.isfinite(probability)]
-    doubtful = np.mean((judged > _DOUBTFUL[0]) & (judged < _DOUBTFUL[1]))
-    if doubtful > _MANY_DOUBTFUL:
-        yield (
-            f"Warning: the filter is unsure of {doubtful:.0%} of these traces, so any yield is "
-            "rough. Look at the least certain ones; `train-filter` can adapt it to this instrument."
-        )
+    def plateau_share(self, low_log_g0: float, high_log_g0: float) -> float:
+        """The share of the traces that have a plateau in this range."""
+        plateaus, levels = self.steps.candidates, self.steps.candidates["level_log_g0"]
+        rows = np.unique(plateaus["row"][(levels > low_log_g0) & (levels < high_log_g0)])
+        return float(np.sum(self.verdict.labels[rows] != TUNNELLING) / len(self.rows))
 
 
 def fit_and_filter(
@@ -203,61 +146,7 @@ def fit_and_filter(
         resolved_g0=steps.pulls["resolved_g0"],
         share=share,
     )
-    return discard_fits(steps, filtered.refused), filtered
-
-
-def discard_fits(steps: Steps, rows: NDArray[np.intp]) -> Steps:
-    """As if these traces could not be fitted: the model would find plateaus in mere noise."""
-    if not len(rows):
-        return steps
-    pulls = steps.pulls.copy()
-    pulls[rows] = unfitted_pulls(len(rows))
-    return Steps(pulls, steps.candidates[~np.isin(steps.candidates["row"], rows)], steps.in_nm)
-
-
-def noise_only_notes(selection: Selection, refused: NDArray[np.intp]) -> Iterator[str]:
-    """`refused` are rows of the selection, from `Filtered.refused`."""
-    if len(refused):
-        own = source_rows(selection).items()
-        names = [f"`{name}`" for name, rows in own if name and np.isin(rows, refused).any()]
-        yield (
-            f"Warning: no molecule was looked for in {listed(names) if names else 'these traces'}. "
-            f"Those do not look like breaking traces: {NOISE_REASON}"
-        )
-
-
-@dataclass(frozen=True)
-class Detection:
-    """Some traces of a scan, numbered from 0."""
-
-    steps: Steps
-    # The filter network's, of a molecule; NaN where it gives none.
-    probability: NDArray[np.floating]
-    verdict: Verdict
-    # Those of a dataset or folder that holds only noise.
-    refused: IntArray
-
-    @property
-    def has_plateau(self) -> NDArray[np.bool_]:
-        """Every trace with a clear plateau, and those whose faint one the network bears out."""
-        return ~np.isin(self.verdict.labels, (TUNNELLING, NOT_JUDGED))
-
-    @property
-    def plateaus(self) -> NDArray[Any]:
-        """The `PLATEAU` records of those traces."""
-        return self.steps.candidates[self.has_plateau[self.steps.candidates["row"]]]
-
-
-def detect_in_rows(
-    scan: TraceScan,
-    rows: IntArray,
-    noise_floor_g0: float | None,
-    progress: Progress = no_progress,
-    share: Share = compute_locally,
-) -> Detection:
-    """Of these traces alone. The rows ascend."""
-    sources = subset_sources(scan_sources(scan, noise_floor_g0), rows)
-    return detect_molecules(scan.traces.take(rows), sources, noise_floor_g0, progress, share)
+    return discard_fits(steps, filtered.noise_rows), filtered
 
 
 def detect_molecules(
@@ -271,39 +160,34 @@ def detect_molecules(
         steps, filtered = fit_and_filter(
             traces, sources, floor_g0=noise_floor_g0, progress=progress, share=share
         )
-        probability, refused = filtered.probability, filtered.refused
+        probability, noise_rows = filtered.probability, filtered.noise_rows
     except InputError as error:
         # The network cannot judge these traces, so the fit decides alone, unless they are noise.
-        refused = np.arange(len(traces) if isinstance(error, OnlyNoiseError) else 0)
-        steps = discard_fits(fit_steps(traces, sources, floor_g0=noise_floor_g0), refused)
+        noise_rows = np.arange(len(traces) if isinstance(error, OnlyNoiseError) else 0)
+        steps = discard_fits(fit_steps(traces, sources, floor_g0=noise_floor_g0), noise_rows)
         probability = np.full(len(traces), np.nan, np.float32)
-    return Detection(steps, probability, classify(steps, probability), refused)
+    return Detection(steps, probability, classify(steps, probability), noise_rows)
 
 
-@dataclass(frozen=True)
-class SampleFit:
-    # The selection's rows that were fitted. The steps and the verdict number them from 0.
-    rows: NDArray[np.intp]
-    is_whole: bool
-    steps: Steps
-    verdict: Verdict
-    # Of `rows`, those of a dataset or folder that holds only noise.
-    refused: NDArray[np.intp]
-
-    def plateau_share(self, low_log_g0: float, high_log_g0: float) -> float:
-        """Of the traces, those with a plateau in this range."""
-        plateaus, levels = self.steps.candidates, self.steps.candidates["level_log_g0"]
-        rows = np.unique(plateaus["row"][(levels > low_log_g0) & (levels < high_log_g0)])
-        return float(np.sum(self.verdict.labels[rows] != TUNNELLING) / len(self.rows))
+def detect_in_rows(
+    scan: TraceScan,
+    rows: IntArray,
+    noise_floor_g0: float | None,
+    progress: Progress = no_progress,
+    share: Share = compute_locally,
+) -> Detection:
+    """On these traces alone. `rows` must be sorted."""
+    sources = subset_sources(scan.sources(noise_floor_g0), rows)
+    return detect_molecules(scan.traces.take(rows), sources, noise_floor_g0, progress, share)
 
 
 def fit_sample(
     survey: InstrumentSurvey,
-    rows: NDArray[np.intp],
+    rows: IntArray,
     floor_g0: float | None,
     progress: Progress = no_progress,
 ) -> SampleFit | None:
-    """The rows ascend. None if these are no breaking traces, which still have histograms."""
+    """`rows` must be sorted. None if these are not breaking traces."""
     sources = subset_sources(with_noise_floor(survey.sources, floor_g0), rows)
     try:
         traces = survey.traces.take(rows)
@@ -312,13 +196,144 @@ def fit_sample(
         return None
     is_whole = len(rows) == len(survey.traces)
     verdict = classify(steps, filtered.probability)
-    return SampleFit(rows, is_whole, steps, verdict, rows[filtered.refused])
+    return SampleFit(rows, is_whole, steps, verdict, rows[filtered.noise_rows])
 
 
-def sample_fit_notes(selection: Selection, fitted: SampleFit | None) -> list[str]:
-    if not fitted:
-        return [
+def filter_traces(
+    traces: TraceSet,
+    model: Path | FilterModel | None = None,
+    *,
+    threshold: float = THRESHOLD,
+    device: DeviceChoice = "auto",
+    progress: Progress = no_progress,
+    sources: Sequence[Source] | None = None,
+    resolved_g0: Float32Array | None = None,
+    share: Share = compute_locally,
+) -> FilterOutput:
+    """With no model, by the shipped one. With no `sources`, all is from one instrument.
+
+    `resolved_g0` is the top of each trace's own noise, which is measured unless it is given.
+    """
+    if not isinstance(model, FilterModel):
+        model = FilterModel.load(model)
+    if model.takes == "images" and not has_distance(traces):
+        raise InputError(
+            "This model takes 2D histograms in nm, and these traces have no distance axis. Give "
+            "the read option `step_nm`, or use the shipped model, which needs none."
+        )
+    probability = np.full(len(traces), np.nan, np.float32)
+    notes: list[Note] = []
+    is_noise = np.zeros(len(traces), bool)
+    sources = sources or [(np.arange(len(traces)), estimate_instrument(traces))]
+    for number, (rows, instrument) in enumerate(sources):
+        if instrument.highest_g0:
+            part = traces.take(rows)
+            own_g0 = None
+            if model.input_version > 1 and resolved_g0 is not None:
+                own_g0 = resolved_g0[rows]
+            elif model.input_version > 1:
+                own_g0 = noise_floors(part, instrument)["resolved_g0"]
+            setting = find_normalisation(part, instrument, own_g0)
+            setting = replace(setting, input_version=model.input_version)
+            if setting.is_noise:
+                is_noise[rows] = True
+                continue
+            source_progress = subprogress(
+                progress, number / len(sources), (number + 1) / len(sources)
+            )
+            found = share(_prediction_chunks(part, setting, own_g0, model, device), source_progress)
+            probability[rows] = np.concatenate([each["probability"] for each in found])
+            notes += _source_notes(part, setting)
+    if np.isnan(probability).all():
+        if is_noise.any():
+            raise OnlyNoiseError(f"These do not look like breaking traces: {_NOISE_REASON}")
+        raise InputError(
+            "None of these traces falls from contact towards a noise floor, so there is nothing to "
+            "filter. Check the selection, and the read options `unit` and `bias_v`."
+        )
+    notes = [*dict.fromkeys(notes), *_uncertainty_notes(probability)]
+    return FilterOutput(probability, threshold, model, notes, np.flatnonzero(is_noise))
+
+
+def discard_fits(steps: Steps, rows: IntArray) -> Steps:
+    """As if these traces could not be fitted: the model would find plateaus in mere noise."""
+    if not len(rows):
+        return steps
+    pulls = steps.pulls.copy()
+    pulls[rows] = unfitted_pulls(len(rows))
+    return Steps(pulls, steps.candidates[~np.isin(steps.candidates["row"], rows)], steps.in_nm)
+
+
+def noise_only_notes(selection: Selection, noise_rows: IntArray) -> Iterator[Note]:
+    if len(noise_rows):
+        own = source_rows(selection).items()
+        names = [f"`{name}`" for name, rows in own if name and np.isin(rows, noise_rows).any()]
+        yield Note.warning(
+            "only_noise",
+            f"Warning: no molecule was looked for in {listed(names) or 'these traces'}. "
+            f"Those do not look like breaking traces: {_NOISE_REASON}",
+        )
+
+
+def sample_fit_notes(selection: Selection, fitted: SampleFit | None) -> Iterator[Note]:
+    if fitted:
+        yield from noise_only_notes(selection, fitted.noise_rows)
+        yield from unassigned_notes(fitted.verdict)
+    else:
+        yield Note(
+            "not_breaking_traces",
             "No molecule was looked for: these traces do not fall from a contact towards a noise "
-            "floor. Check the files, and the read options `unit` and `bias_v`."
-        ]
-    return [*noise_only_notes(selection, fitted.refused), *unassigned_notes(fitted.verdict)]
+            "floor. Check the files, and the read options `unit` and `bias_v`.",
+        )
+
+
+def _prediction_chunks(
+    traces: TraceSet,
+    setting: Normalisation,
+    resolved_g0: Float32Array | None,
+    model: FilterModel,
+    choice: DeviceChoice,
+) -> Chunks:
+    device = choose_gpu(choice) if model.takes == "outlines" else choose_device(choice)
+    # The cores take turns on a GPU, so that one batch at a time has its memory.
+    gpu_lock = Lock() if device and device.type != "cpu" else nullcontext()
+
+    def predict_span(span: slice, progress: Progress) -> NamedArrays:
+        own_g0 = None if resolved_g0 is None else resolved_g0[span]
+        marked = MarkedTraces.of(traces.take(np.arange(span.start, span.stop)), setting, own_g0)
+        found = np.empty(len(marked.traces), np.float32)
+
+        def predict(inputs: Inputs, rows: slice) -> None:
+            with gpu_lock:
+                found[rows] = probabilities(model.logits, model.weights, inputs, device)
+
+        with one_thread():
+            marked.map_inputs(model.takes, predict, progress)
+        return {"probability": np.where(marked.can_be_judged, found, np.nan)}
+
+    return Chunks(split_by_cost(np.full(len(traces), _SECONDS_PER_TRACE)), predict_span, (setting,))
+
+
+def _source_notes(traces: TraceSet, setting: Normalisation) -> Iterator[Note]:
+    if setting.levels.contact_g0 != GOLD_CONTACT_G0 and not setting.lacks_contact:
+        yield Note(
+            "filtered_without_gold",
+            f"With no gold plateau, traces were judged from their fall through "
+            f"{setting.levels.contact_g0:.2g} G0. A plateau above that level is not seen.",
+        )
+    if len(traces) < _MIN_TRACES:
+        yield Note(
+            "few_traces_for_filter",
+            "The filter takes its floor and scale from the set, and this set is very small.",
+        )
+
+
+def _uncertainty_notes(probability: Float32Array) -> Iterator[Note]:
+    known, (low, high) = probability[np.isfinite(probability)], _UNCERTAIN_PROBABILITIES
+    share = np.mean((known > low) & (known < high))
+    if share > _MAX_UNCERTAIN_SHARE:
+        yield Note.warning(
+            "filter_unsure",
+            f"Warning: the filter is unsure of {share:.0%} of these traces, so any yield is rough. "
+            "Look at the least certain ones; `train-filter` can adapt it to this instrument.",
+        )

@@ -1,11 +1,9 @@
-"""What is kept of a filtering: the classes, the yield, and the least certain traces."""
+"""The result of `remove-tunnelling` and `train-filter`: the classes and the yield."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from junctura.analyses.base import Result, Selection
@@ -21,18 +19,19 @@ from junctura.analyses.shared.detection import FilterOutput, noise_only_notes
 from junctura.analyses.shared.levels import level_rows, unassigned_notes, verdict_phrase
 from junctura.analyses.shared.parameters import TraceParameters
 from junctura.analyses.shared.scan import TraceScan, scan_selection
-from junctura.analyses.shared.summaries import TRACE_KINDS, percent
+from junctura.analyses.shared.summaries import TRACE_KINDS, FilterSummary, percent
 from junctura.analyses.shared.uncertainty import wilson_interval
+from junctura.core.arrays import Float64Array, NamedArrays
 from junctura.core.progress import Progress
 from junctura.core.wording import counted
 from junctura.traces.classification.verdict import TUNNELLING, UNASSIGNED, Verdict, classify
 from junctura.traces.filtering.model import THRESHOLD
 from junctura.traces.steps.fitting import Steps
 
-_LEAST_CERTAIN = 12
-# A model is taken to keep at least this share of a blank, whatever it did in its own trial.
-_LEAST_FALSE_ALARMS = 0.05
-_ERROR_RATE = 0.001
+_LEAST_CERTAIN_TRACES = 12
+# A model is taken to keep at least this share of a blank, whatever it did in validation.
+_MIN_FALSE_ALARM_SHARE = 0.05
+_SIGNIFICANCE = 0.001
 
 
 def scan_for_filter(
@@ -44,24 +43,41 @@ def scan_for_filter(
 
 
 def filter_result(
-    scan: TraceScan, steps: Steps, filtered: FilterOutput, is_own_model: bool, **columns: pl.Series
-) -> Result:
+    scan: TraceScan,
+    steps: Steps,
+    filtered: FilterOutput,
+    is_custom_model: bool,
+    **columns: pl.Series,
+) -> Result[FilterSummary]:
     molecular = filtered.probability.astype(np.float64)
     verdict = classify(steps, filtered.probability)
-    classes = _classes(filtered, verdict, is_own_model)
-    scanned = scan.summary()
-    summary = _yield_summary(classes, verdict) | {
+    classes = _assign_classes(filtered, verdict, is_custom_model)
+    kept, judged = int(np.sum(classes.numbers == 0)), int(np.sum(classes.numbers >= 0))
+    share = low = high = None
+    if kept:
+        share, low, high = map(percent, [kept / judged, *wilson_interval(kept / judged, judged)])
+        headline = _yield_headline(
+            verdict, kept, judged, f"{share}% (95% interval {low} to {high}%)"
+        )
+    else:
+        headline = _blank_headline(verdict, judged, int(np.sum(classes.numbers == 2)))
+    summary: FilterSummary = {
+        "headline": headline,
+        "yield_percent": share,
+        "yield_low_percent": low,
+        "yield_high_percent": high,
         "molecular_classes": len(verdict.classes),
         "levels": level_rows(verdict),
         "classes": class_rows(classes),
         "network": {"trained_on": filtered.model.trained_on, "threshold": filtered.threshold},
+        **scan.summary(),
     }
     notes = [
-        *noise_only_notes(scan.selection, filtered.refused),
+        *noise_only_notes(scan.selection, filtered.noise_rows),
         *unassigned_notes(verdict),
         *filtered.notes,
         *unclassified_notes(classes),
-        *(note.replace(" Set `end_at_floor=false` to keep them.", "") for note in scanned["notes"]),
+        *scan.notes(has_end_at_floor=False),
     ]
     table = class_table(
         scan,
@@ -69,67 +85,62 @@ def filter_result(
         molecular_probability=pl.Series(molecular, nan_to_null=True).round(6),
         **columns,
     )
-    arrays = class_arrays(scan, classes) | _least_certain(scan, filtered)
-    return Result(summary | scanned | {"notes": notes}, table, arrays)
+    arrays = class_arrays(scan, classes) | _least_certain_arrays(scan, filtered)
+    return Result(summary, table, arrays, notes=notes)
 
 
-def _classes(filtered: FilterOutput, verdict: Verdict, is_own_model: bool) -> Classes:
+def _assign_classes(filtered: FilterOutput, verdict: Verdict, is_custom_model: bool) -> Classes:
     """A trace is tunnelling from the threshold on. Others are molecular if there is a molecule."""
-    if is_own_model:
-        chance, dropped = 1 - filtered.probability.astype(np.float64), filtered.tunnelling
-        is_stray = not (verdict.classes or _keeps_more_than_of_a_blank(filtered))
+    if is_custom_model:
+        p_tunnelling, dropped = 1 - filtered.probability.astype(np.float64), filtered.tunnelling
+        is_blank = not (verdict.classes or _exceeds_false_alarms(filtered))
     else:
-        chance = _tunnelling_probability(filtered, verdict)
-        dropped = chance >= filtered.threshold
-        is_stray = not verdict.classes
-    strays = is_stray | ((verdict.labels == UNASSIGNED) & (not is_own_model))
-    numbers = np.select([np.isnan(chance), dropped, strays], [-1, 1, 2], 0)
+        p_tunnelling = _tunnelling_probability(filtered, verdict)
+        dropped = p_tunnelling >= filtered.threshold
+        is_blank = not verdict.classes
+    unassigned = is_blank | ((verdict.labels == UNASSIGNED) & (not is_custom_model))
+    numbers = np.select([np.isnan(p_tunnelling), dropped, unassigned], [-1, 1, 2], 0)
     names = TRACE_KINDS[: 2 + bool(np.any(numbers == 2))]
-    return Classes(names, numbers, np.where(dropped, chance, 1 - chance))
+    return Classes(names, numbers, np.where(dropped, p_tunnelling, 1 - p_tunnelling))
 
 
-def _tunnelling_probability(filtered: FilterOutput, verdict: Verdict) -> NDArray[np.float64]:
+def _tunnelling_probability(filtered: FilterOutput, verdict: Verdict) -> Float64Array:
     """Of the network and the fit together, scaled so that `sort`'s border lies at `THRESHOLD`."""
-    sure_of_plateau = np.fmax(verdict.certainty, filtered.probability).clip(min=1e-6)
+    p_plateau = np.fmax(verdict.certainty, filtered.probability).clip(min=1e-6)
     return np.where(
         verdict.labels == TUNNELLING,
         THRESHOLD + (1 - THRESHOLD) * verdict.certainty,
-        THRESHOLD * (1 - sure_of_plateau),
+        THRESHOLD * (1 - p_plateau),
     )
 
 
-def _keeps_more_than_of_a_blank(filtered: FilterOutput) -> bool:
+def _exceeds_false_alarms(filtered: FilterOutput) -> bool:
+    """A one-sided binomial test: does the model keep more traces than it would of a blank?"""
     kept, judged = filtered.molecular.sum(), np.isfinite(filtered.probability).sum()
-    false_alarms = max(filtered.model.false_alarm_share or 0, _LEAST_FALSE_ALARMS)
-    return bool(kept and bdtrc(kept - 1, judged, false_alarms) < _ERROR_RATE)
+    false_alarms = max(filtered.model.false_alarm_share or 0, _MIN_FALSE_ALARM_SHARE)
+    return bool(kept and bdtrc(kept - 1, judged, false_alarms) < _SIGNIFICANCE)
 
 
-def _yield_summary(classes: Classes, verdict: Verdict) -> dict[str, Any]:
-    """With Wilson's 95% interval, which covers counting alone. A blank has no yield."""
-    kept, judged = int(np.sum(classes.numbers == 0)), int(np.sum(classes.numbers >= 0))
-    keys = "yield_percent", "yield_low_percent", "yield_high_percent"
-    if not kept:
-        headline = f"No molecule in {counted(judged, 'trace')}"
-        if verdict.classes:
-            headline = f"At this threshold, none of {counted(judged, 'trace')} is molecular"
-        elif strays := int(np.sum(classes.numbers == 2)):
-            headline += f": {strays:,} may have a plateau, but at no common level"
-        return {"headline": f"{headline}.", **dict.fromkeys(keys)}
-    share, low, high = map(percent, [kept / judged, *wilson_interval(kept / judged, judged)])
+def _yield_headline(verdict: Verdict, kept: int, judged: int, share: str) -> str:
     at_least = "at least " * any(each.share_is_lower_bound for each in verdict.classes)
     found = f"with {verdict_phrase(verdict)}"
     if not verdict.classes:
         found = "by your model alone: the step model finds no common level"
-    headline = (
-        f"{kept:,} of {judged:,} traces hold a molecule: a yield of {at_least}{share}% (95% "
-        f"interval {low} to {high}%), {found}."
-    )
-    return {"headline": headline, **dict(zip(keys, (share, low, high), strict=True))}
+    return f"{kept:,} of {judged:,} traces hold a molecule: a yield of {at_least}{share}, {found}."
 
 
-def _least_certain(scan: TraceScan, filtered: FilterOutput) -> dict[str, NDArray[Any]]:
-    doubt = np.abs(1 - filtered.probability - filtered.threshold)
-    rows = np.argsort(doubt, kind="stable")[: min(_LEAST_CERTAIN, np.isfinite(doubt).sum())]
+def _blank_headline(verdict: Verdict, judged: int, unassigned: int) -> str:
+    if verdict.classes:
+        return f"At this threshold, none of {counted(judged, 'trace')} is molecular."
+    plateaus = f": {unassigned:,} may have a plateau, but at no common level" if unassigned else ""
+    return f"No molecule in {counted(judged, 'trace')}{plateaus}."
+
+
+def _least_certain_arrays(scan: TraceScan, filtered: FilterOutput) -> NamedArrays:
+    margin = np.abs(1 - filtered.probability - filtered.threshold)
+    rows = np.argsort(margin, kind="stable")[
+        : min(_LEAST_CERTAIN_TRACES, np.isfinite(margin).sum())
+    ]
     found = replace(scan.found, marks=scan.found.marks[rows])
     arrays = example_arrays(replace(scan, traces=scan.traces.take(rows), found=found))
     return arrays | {"example_rows": rows}

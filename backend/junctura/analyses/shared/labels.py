@@ -1,84 +1,17 @@
-"""How far two classifications of the same rows agree."""
+"""Columns of labels: finding one by name, numbering its values, and comparing two."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self, TypedDict
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from junctura.analyses.base import Selection
+from junctura.core.arrays import IntArray
 from junctura.core.errors import InputError
 from junctura.core.wording import counted
 
-MOST_CLASSES = 50
-
-
-def factorise(column: pl.Series, most: int) -> tuple[list[str], NDArray[np.intp]]:
-    """A column's values in order, whatever their letter case; and each row's place, or -1."""
-    column = column.fill_nan(None) if column.dtype.is_float() else column
-    typed = not column.dtype.is_numeric() and column.name not in ("dataset", "folder", "file")
-    keys = column.cast(pl.String).str.to_lowercase() if typed else column
-    firsts = pl.DataFrame({"key": keys, "name": column}).drop_nulls().unique("key", keep="first")
-    if len(firsts) > most:
-        raise InputError(
-            f"{column.name!r} has {len(firsts):,} different values, and at most {most} can be "
-            "compared. Select fewer, or choose a column of classes."
-        )
-    names = firsts.sort("key")["name"].cast(pl.String).to_list()
-    return names, keys.rank("dense").fill_null(0).to_numpy().astype(np.intp) - 1
-
-
-@dataclass(frozen=True)
-class Agreement:
-    first: list[str]
-    second: list[str]
-    # Rows by their class in the first and the second, among those that have both.
-    counts: NDArray[np.int64]
-    with_one_class: int
-
-    @classmethod
-    def of(cls, first: pl.Series, second: pl.Series) -> Self:
-        (down, rows), (across, columns) = (factorise(c, MOST_CLASSES) for c in (first, second))
-        both = (rows >= 0) & (columns >= 0)
-        if not both.any():
-            raise InputError("No trace has a class in both, so there is no agreement to measure.")
-        shape = len(down), len(across)
-        cells = np.bincount(rows[both] * shape[1] + columns[both], minlength=shape[0] * shape[1])
-        return cls(down, across, cells.reshape(shape), int(((rows >= 0) != (columns >= 0)).sum()))
-
-    def adjusted_rand_index(self) -> float:
-        """Hubert and Arabie's: 1 for the same partition, and about 0 for unrelated ones."""
-        cells, down, across, every = (
-            float(np.sum(n * (n - 1.0)))
-            for n in (self.counts, self.counts.sum(1), self.counts.sum(0), self.counts.sum())
-        )
-        by_chance = down * across / max(every, 1)
-        room = (down + across) / 2 - by_chance
-        return (cells - by_chance) / room if room else 1.0
-
-    def summary(self) -> dict[str, Any]:
-        from scipy.optimize import linear_sum_assignment
-
-        total = int(self.counts.sum())
-        paired = self.counts[linear_sum_assignment(self.counts, maximize=True)].sum()
-        alike = np.array([[a.lower() == b.lower() for b in self.second] for a in self.first])
-        same_name = round(100 * float(self.counts[alike].sum()) / total, 1)
-        return {
-            "traces": total,
-            "with_only_one_class": self.with_one_class,
-            "best_pairing_percent": round(100 * float(paired) / total, 1),
-            "same_name_percent": same_name if alike.any() else None,
-            "adjusted_rand_index": round(self.adjusted_rand_index(), 4),
-        }
-
-
-def agreement_headline(summary: dict[str, Any]) -> str:
-    return (
-        f"The classes agree on {summary['best_pairing_percent']}% of "
-        f"{counted(summary['traces'], 'trace')}, when paired as well as they can be "
-        f"(adjusted Rand index {summary['adjusted_rand_index']:z.2f})."
-    ).replace("-", "−")
+_MAX_CLASSES = 50
 
 
 def column_of(selection: Selection, name: str) -> pl.Series:
@@ -101,6 +34,87 @@ def column_of(selection: Selection, name: str) -> pl.Series:
     raise InputError(
         f"There is no column {name!r}. Attach it, or choose from: {', '.join(table.columns)}."
     )
+
+
+def factorise(column: pl.Series, max_values: int) -> tuple[list[str], IntArray]:
+    """A column's values in order, whatever their letter case; and each row's index, or -1."""
+    column = column.fill_nan(None) if column.dtype.is_float() else column
+    ignores_case = not column.dtype.is_numeric() and column.name not in (
+        "dataset",
+        "folder",
+        "file",
+    )
+    keys = column.cast(pl.String).str.to_lowercase() if ignores_case else column
+    firsts = pl.DataFrame({"key": keys, "name": column}).drop_nulls().unique("key", keep="first")
+    if len(firsts) > max_values:
+        raise InputError(
+            f"{column.name!r} has {len(firsts):,} different values, and at most {max_values} "
+            "can be compared. Select fewer, or choose a column of classes."
+        )
+    names = firsts.sort("key")["name"].cast(pl.String).to_list()
+    return names, keys.rank("dense").fill_null(0).to_numpy().astype(np.intp) - 1
+
+
+class AgreementSummary(TypedDict):
+    traces: int
+    with_only_one_class: int
+    best_pairing_percent: float
+    same_name_percent: float | None
+    adjusted_rand_index: float
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """The contingency table of two classifications."""
+
+    first: list[str]
+    second: list[str]
+    # Rows by their class in the first and the second, among those that have both.
+    counts: IntArray
+    with_one_class: int
+
+    @classmethod
+    def of(cls, first: pl.Series, second: pl.Series) -> Self:
+        (down, rows), (across, columns) = (factorise(c, _MAX_CLASSES) for c in (first, second))
+        both = (rows >= 0) & (columns >= 0)
+        if not both.any():
+            raise InputError("No trace has a class in both, so there is no agreement to measure.")
+        shape = len(down), len(across)
+        cells = np.bincount(rows[both] * shape[1] + columns[both], minlength=shape[0] * shape[1])
+        return cls(down, across, cells.reshape(shape), int(((rows >= 0) != (columns >= 0)).sum()))
+
+    def adjusted_rand_index(self) -> float:
+        """Hubert and Arabie's: 1 for the same partition, and about 0 for unrelated ones."""
+        cells, down, across, all_pairs = (
+            float(np.sum(n * (n - 1.0)))
+            for n in (self.counts, self.counts.sum(1), self.counts.sum(0), self.counts.sum())
+        )
+        expected = down * across / max(all_pairs, 1)
+        max_gain = (down + across) / 2 - expected
+        return (cells - expected) / max_gain if max_gain else 1.0
+
+    def summary(self) -> AgreementSummary:
+        from scipy.optimize import linear_sum_assignment
+
+        total = int(self.counts.sum())
+        paired = self.counts[linear_sum_assignment(self.counts, maximize=True)].sum()
+        alike = np.array([[a.lower() == b.lower() for b in self.second] for a in self.first])
+        same_name = round(100 * float(self.counts[alike].sum()) / total, 1)
+        return {
+            "traces": total,
+            "with_only_one_class": self.with_one_class,
+            "best_pairing_percent": round(100 * float(paired) / total, 1),
+            "same_name_percent": same_name if alike.any() else None,
+            "adjusted_rand_index": round(self.adjusted_rand_index(), 4),
+        }
+
+
+def agreement_headline(summary: AgreementSummary) -> str:
+    return (
+        f"The classes agree on {summary['best_pairing_percent']}% of "
+        f"{counted(summary['traces'], 'trace')}, when paired as well as they can be "
+        f"(adjusted Rand index {summary['adjusted_rand_index']:z.2f})."
+    ).replace("-", "−")
 
 
 def _folders(files: pl.Series) -> pl.Series:

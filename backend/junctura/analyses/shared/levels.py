@@ -1,55 +1,96 @@
-"""A verdict in a summary and in words, the same for every analysis."""
+"""Molecular levels and plateau lengths as rows, columns and words, the same in every analysis."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from junctura.analyses.shared.summaries import format_log_g as with_minus
+from junctura.analyses.shared.summaries import (
+    LevelRow,
+    MedianLengths,
+    format_log_g,
+    molecular_class_names,
+    three_figures,
+)
+from junctura.core.arrays import AnyArray, Float64Array, FloatArray
+from junctura.core.notes import Note
 from junctura.core.wording import counted, listed
 from junctura.traces.classification.mixture import MIN_CLASS_TRACES
-from junctura.traces.classification.verdict import (
-    TUNNELLING,
-    UNASSIGNED,
-    Level,
-    Verdict,
-    median_length,
-)
+from junctura.traces.classification.verdict import UNASSIGNED, Level, Verdict, median_length
 from junctura.traces.steps.fitting import Steps
 
 # Plateaus in fewer of the traces than this are what any instrument gives now and then.
-_MANY_UNASSIGNED = 0.05
+MANY_UNASSIGNED_SHARE = 0.05
 
 
-def kind_numbers(verdict: Verdict) -> NDArray[np.intp]:
-    """Each trace's place in `TRACE_KINDS`, or -1."""
-    labels = verdict.labels
-    return np.select([labels >= 0, labels == TUNNELLING, labels == UNASSIGNED], [0, 1, 2], -1)
+class HasLevel(Protocol):
+    @property
+    def log_g0(self) -> float: ...
+    @property
+    def spread_decades(self) -> float: ...
 
 
-def level_rows(verdict: Verdict, names: Sequence[str] = ()) -> list[dict[str, Any]]:
-    """The summary's `levels`: each class's, from the highest."""
-    unit = "nm" if verdict.in_nm else "samples"
-    return [
-        {
-            "class": names[number] if names else f"molecular-{number + 1}",
-            "log_g0": round(level.log_g0, 3),
-            "low_log_g0": round(level.low_log_g0, 3),
-            "high_log_g0": round(level.high_log_g0, 3),
-            f"slope_decades_per_{unit.removesuffix('s')}": float(f"{level.slope:.3g}"),
-            f"length_{unit}": round(level.length, 3),
+@dataclass(frozen=True)
+class PlateauLengths:
+    # NaN for a trace without one.
+    length: Float64Array
+    dwell: Float64Array
+    # How many records end before their plateau does.
+    truncated: int
+
+    def columns(self, unit: str) -> dict[str, pl.Series]:
+        by_name = {f"plateau_length_{unit}": self.length, f"plateau_dwell_{unit}": self.dwell}
+        return {
+            name: pl.Series(name, values.round(6), nan_to_null=True)
+            for name, values in by_name.items()
         }
-        for number, each in enumerate(verdict.classes)
-        for level in each.levels
-    ]
+
+    def medians(self, rows: AnyArray, unit: str) -> MedianLengths:
+        known = np.isfinite(self.length[rows])
+        length, dwell = (
+            round(median_length(values[rows][known]), 3) if known.any() else None
+            for values in (self.length, self.dwell)
+        )
+        if unit == "nm":
+            return {"plateau_length_nm": length, "plateau_dwell_nm": dwell}
+        return {"plateau_length_samples": length, "plateau_dwell_samples": dwell}
+
+    def notes(self) -> Iterator[Note]:
+        if self.truncated:
+            yield Note(
+                "plateau_truncated",
+                f"No plateau length for {counted(self.truncated, 'trace')} whose record ends on "
+                "the plateau. The longest plateaus are the likeliest to be missing.",
+            )
+
+
+def level_rows(verdict: Verdict, names: Sequence[str] = ()) -> list[LevelRow]:
+    """The summary's `levels`: each class's, from the highest."""
+    rows = []
+    names = names or molecular_class_names(len(verdict.classes))
+    for name, molecule in zip(names, verdict.classes, strict=True):
+        for level in molecule.levels:
+            row: LevelRow = {
+                "class": name,
+                "log_g0": round(level.log_g0, 3),
+                "low_log_g0": round(level.low_log_g0, 3),
+                "high_log_g0": round(level.high_log_g0, 3),
+            }
+            slope, length = three_figures(level.slope), round(level.length, 3)
+            if verdict.in_nm:
+                row |= {"slope_decades_per_nm": slope, "length_nm": length}
+            else:
+                row |= {"slope_decades_per_sample": slope, "length_samples": length}
+            rows.append(row)
+    return rows
 
 
 def format_level(level: Level) -> str:
+    """With its 95% interval."""
     values = level.log_g0, level.low_log_g0, level.high_log_g0
-    return "{} ({} to {})".format(*(with_minus(value, 2) for value in values))
+    return "{} ({} to {})".format(*(format_log_g(value, 2) for value in values))
 
 
 def distinct_levels(verdict: Verdict) -> list[Level]:
@@ -60,13 +101,6 @@ def distinct_levels(verdict: Verdict) -> list[Level]:
         if not any(is_same_level(level, other) for other in kept):
             kept.append(level)
     return sorted(kept, key=lambda level: -level.log_g0)
-
-
-class HasLevel(Protocol):
-    @property
-    def log_g0(self) -> float: ...
-    @property
-    def spread_decades(self) -> float: ...
 
 
 def is_same_level(one: HasLevel, other: HasLevel) -> bool:
@@ -84,50 +118,22 @@ def verdict_phrase(verdict: Verdict) -> str:
     )
 
 
-def unassigned_notes(verdict: Verdict) -> Iterator[str]:
+def unassigned_notes(verdict: Verdict) -> Iterator[Note]:
     """Why plateaus do not make a molecule, if there are many."""
     count = int(np.sum(verdict.labels == UNASSIGNED))
-    if verdict.classes or count < _MANY_UNASSIGNED * len(verdict.labels):
+    if verdict.classes or count < MANY_UNASSIGNED_SHARE * len(verdict.labels):
         return
     if count < MIN_CLASS_TRACES:
-        yield f"A plateau shows in {counted(count, 'trace')}: too few to tell a common level."
-    else:
-        yield (
-            f"{count / len(verdict.labels):.0%} of the traces have a plateau, but at no common "
-            "level. That usually means a dirty or soft contact."
+        yield Note(
+            "few_plateaus",
+            f"A plateau shows in {counted(count, 'trace')}: too few to tell a common level.",
         )
-
-
-@dataclass(frozen=True)
-class PlateauLengths:
-    # NaN for a trace without one.
-    length: NDArray[np.float64]
-    dwell: NDArray[np.float64]
-    # How many records end before their plateau does.
-    cut_short: int
-
-    def columns(self, unit: str) -> dict[str, pl.Series]:
-        return {
-            name: pl.Series(name, values.round(6), nan_to_null=True)
-            for name, values in self._named(unit).items()
-        }
-
-    def medians(self, rows: NDArray[Any], unit: str) -> dict[str, float | None]:
-        known = np.isfinite(self.length[rows])
-        return {
-            name: round(median_length(values[rows][known]), 3) if known.any() else None
-            for name, values in self._named(unit).items()
-        }
-
-    def notes(self) -> Iterator[str]:
-        if self.cut_short:
-            yield (
-                f"No plateau length for {counted(self.cut_short, 'trace')} whose record ends on "
-                "the plateau. The longest plateaus are the likeliest to be missing."
-            )
-
-    def _named(self, unit: str) -> dict[str, NDArray[np.float64]]:
-        return {f"plateau_length_{unit}": self.length, f"plateau_dwell_{unit}": self.dwell}
+    else:
+        yield Note(
+            "no_common_level",
+            f"{count / len(verdict.labels):.0%} of the traces have a plateau, but at no common "
+            "level. That usually means a dirty or soft contact.",
+        )
 
 
 def fitted_plateau_lengths(
@@ -138,14 +144,14 @@ def fitted_plateau_lengths(
     plateaus = steps.candidates
     plateaus = plateaus[plateaus["start"] + plateaus["length"] / 2 < length[plateaus["row"]]]
     # A plateau that the record cuts short has no drop, and no known length.
-    cut_short = np.unique(plateaus["row"][plateaus["drop_decades"] == 0])
-    length[cut_short] = np.nan
+    truncated = np.unique(plateaus["row"][plateaus["drop_decades"] == 0])
+    length[truncated] = np.nan
     plateaus = plateaus[plateaus["level_log_g0"] < high_log_g0]
     dwell = np.minimum(np.bincount(plateaus["row"], plateaus["length"], len(length)), length)
-    return PlateauLengths(length, dwell, len(cut_short))
+    return PlateauLengths(length, dwell, len(truncated))
 
 
-def plateau_table(ids: pl.DataFrame, plateaus: NDArray[Any], unit: str) -> pl.DataFrame:
+def plateau_table(ids: pl.DataFrame, plateaus: AnyArray, unit: str) -> pl.DataFrame:
     """`ids` are those of the traces that were fitted, and `unit` is nm or samples."""
     fields = {
         "level_log_g0": "level_log_g0",
@@ -165,6 +171,6 @@ def plateau_table(ids: pl.DataFrame, plateaus: NDArray[Any], unit: str) -> pl.Da
     )
 
 
-def float32_column(values: NDArray[np.floating]) -> pl.Series:
+def float32_column(values: FloatArray) -> pl.Series:
     """Without the digits that single precision leaves behind. NaN becomes empty."""
     return pl.Series(values.astype(np.float64), nan_to_null=True).round_sig_figs(5)

@@ -1,4 +1,4 @@
-"""The references that a methods paragraph cites."""
+"""The references and sentences that several methods paragraphs share."""
 
 ADAK = (
     "O. Adak et al., Flicker noise as a probe of electronic interaction at metal–single molecule "

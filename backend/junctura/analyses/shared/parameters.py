@@ -1,4 +1,4 @@
-"""The parameters of every analysis that starts from histograms of traces."""
+"""The parameters that several analyses take."""
 
 import re
 from collections.abc import Sequence
@@ -13,78 +13,16 @@ from junctura.core.wording import listed
 from junctura.learning.networks.device import DeviceChoice
 from junctura.traces.peaks.finding import PeakChoice
 
-
-class TraceParameters(Parameters):
-    align_g0: float | None = Field(
-        None,
-        ge=1e-15,
-        le=1e3,
-        title="Align at (G₀)",
-        description="Distance counts from the last fall through this level. Empty: 0.5 G₀, or "
-        "half the starting level of traces that never reach gold.",
-    )
-    log_g_min: float | None = Field(
-        None,
-        ge=-20,
-        le=6,
-        title="Lowest log(G/G₀)",
-        description="Empty: just above the noise.",
-    )
-    log_g_max: float | None = Field(
-        None,
-        ge=-20,
-        le=6,
-        title="Highest log(G/G₀)",
-        description="Empty: just below saturation, and at most 10 G₀.",
-    )
-    bins: int = Field(
-        100,
-        ge=2,
-        le=500,
-        title="Bins per trace",
-        description="Bins of log G in each trace's own histogram, and so in the correlation map.",
-        json_schema_extra=ADVANCED,
-    )
-    end_at_floor: bool = Field(
-        True,
-        title="End traces at the floor",
-        description="Leave out what follows once a trace has rested at the noise floor.",
-        json_schema_extra=ADVANCED,
-    )
-    rest_nm: float | None = Field(
-        None,
-        gt=0,
-        le=1e6,
-        title="Rest that ends a trace (nm)",
-        description="Empty: twice the usual way from rupture to floor, from 0.25 to 0.75 nm.",
-        json_schema_extra=ADVANCED,
-    )
-    noise_floor_g0: float | None = Field(
-        None,
+NoiseFloor = Annotated[
+    float | None,
+    Field(
         ge=1e-15,
         le=0.1,
         title="Noise floor (G₀)",
         description="A junction counts as open below this level. Empty: estimated.",
         json_schema_extra=ADVANCED,
-    )
-    distance_min: float | None = Field(
-        None,
-        ge=-1e9,
-        le=1e9,
-        title="2D histogram from (nm or samples)",
-        description="Counted from the alignment point. Empty: chosen to fit the traces.",
-        json_schema_extra=ADVANCED,
-    )
-    distance_max: float | None = Field(
-        None,
-        ge=-1e9,
-        le=1e9,
-        title="2D histogram to (nm or samples)",
-        description="Counted from the alignment point. Empty: chosen to fit the traces.",
-        json_schema_extra=ADVANCED,
-    )
-
-
+    ),
+]
 Device = Annotated[
     DeviceChoice,
     Field(
@@ -121,6 +59,76 @@ BinSweep = Annotated[
         json_schema_extra=ADVANCED,
     ),
 ]
+_MAX_NAME_LENGTH = 60
+_MAX_CLUSTERS = 100
+# In log G; an end that is None is chosen.
+Window = tuple[float | None, float | None]
+
+
+def log_g_field(title: str, description: str, advanced: bool = True) -> Any:
+    return Field(
+        None,
+        ge=-20,
+        le=6,
+        title=f"{title} log(G/G₀)",
+        description=description,
+        json_schema_extra=ADVANCED if advanced else None,
+    )
+
+
+class TraceParameters(Parameters):
+    # For every analysis that starts from a scan of traces.
+    align_g0: float | None = Field(
+        None,
+        ge=1e-15,
+        le=1e3,
+        title="Align at (G₀)",
+        description="Distance counts from the last fall through this level. Empty: 0.5 G₀, or "
+        "half the starting level of traces that never reach gold.",
+    )
+    log_g_min: float | None = log_g_field("Lowest", "Empty: just above the noise.", advanced=False)
+    log_g_max: float | None = log_g_field(
+        "Highest", "Empty: just below saturation, and at most 10 G₀.", advanced=False
+    )
+    bins: int = Field(
+        100,
+        ge=2,
+        le=500,
+        title="Bins per trace",
+        description="Bins of log G in each trace's own histogram, and so in the correlation map.",
+        json_schema_extra=ADVANCED,
+    )
+    end_at_floor: bool = Field(
+        True,
+        title="End traces at the floor",
+        description="Leave out what follows once a trace has rested at the noise floor.",
+        json_schema_extra=ADVANCED,
+    )
+    rest_nm: float | None = Field(
+        None,
+        gt=0,
+        le=1e6,
+        title="Rest that ends a trace (nm)",
+        description="Empty: twice the usual way from rupture to floor, from 0.25 to 0.75 nm.",
+        json_schema_extra=ADVANCED,
+    )
+    noise_floor_g0: NoiseFloor = None
+    distance_min: float | None = Field(
+        None,
+        ge=-1e9,
+        le=1e9,
+        title="2D histogram from (nm or samples)",
+        description="Counted from the alignment point. Empty: chosen to fit the traces.",
+        json_schema_extra=ADVANCED,
+    )
+    distance_max: float | None = Field(
+        None,
+        ge=-1e9,
+        le=1e9,
+        title="2D histogram to (nm or samples)",
+        description="Counted from the alignment point. Empty: chosen to fit the traces.",
+        json_schema_extra=ADVANCED,
+    )
 
 
 class NetworkParameters(TraceParameters):
@@ -136,90 +144,6 @@ class NetworkParameters(TraceParameters):
     )
     seed: Seed = 0
     device: Device = "auto"
-
-
-_LONGEST_NAME = 60
-
-
-def _renamings(text: str) -> dict[str, str]:
-    """From `old=new; old+old=new`. A comma also parts two of these."""
-    found: dict[str, str] = {}
-    text = re.sub(r"(=[^;,=\n]*),(?=[^;=\n]*=)", r"\1;", text)
-    for entry in filter(str.strip, re.split(r"[;\n]", text)):
-        olds, _, new = (part.strip() for part in entry.partition("="))
-        if not olds or not new or "=" in new or len(new) > _LONGEST_NAME:
-            raise ValueError(
-                f"cannot read {entry.strip()[:80]!r}. Write `1=high; 2+3=low`, with names of up to "
-                f"{_LONGEST_NAME} characters"
-            )
-        for old in re.split(r"\s*[+,]\s*", olds.lower()):
-            if found.setdefault(old, new) != new:
-                raise ValueError(f"`{old}` is given two names")
-    return found
-
-
-def _as_text(value: Any) -> Any:
-    if isinstance(value, dict):
-        value = "; ".join(f"{old}={new}" for old, new in value.items())
-    if isinstance(value, str):
-        _renamings(value[:4001])
-    return value or ""
-
-
-ClassRenames = Annotated[
-    str,
-    Field(
-        max_length=4000,
-        title="Rename and merge classes",
-        description="Such as `1=high; 2+3=low`, by the classes' numbers or names. The same traces "
-        "and parameters give the same classes, so run once, look, and run again with this.",
-    ),
-    BeforeValidator(_as_text),
-]
-
-
-def rename_classes(names: Sequence[str], text: str) -> list[str]:
-    """The new name of each class. Those that share one are to be merged."""
-    new = dict(zip(names, names, strict=True))
-    by_number = {name.rpartition("-")[2]: name for name in names}
-    for old, name in _renamings(text).items():
-        if (old := by_number.get(old, old)) not in new:
-            raise InputError(f"`names` has `{old}`, but the classes are {listed(names)}.")
-        if old == TUNNELLING_CLASS != name:
-            raise InputError(f"`{TUNNELLING_CLASS}` keeps its name, since the yield counts on it.")
-        new[old] = TUNNELLING_CLASS if name.lower() in (TUNNELLING_CLASS, "tunneling") else name
-    return list(new.values())
-
-
-_MOST_CLUSTERS = 100
-
-
-def _auto_or_number(value: Any) -> str | int:
-    text = str(value).strip().lower()
-    if text != "auto" and text not in map(str, range(1, _MOST_CLUSTERS + 1)):
-        raise ValueError(f"give `auto`, or a whole number from 1 to {_MOST_CLUSTERS}")
-    return text if text == "auto" else int(text)
-
-
-ClusterCount = Annotated[
-    Literal["auto"] | Annotated[int, Field(ge=1, le=_MOST_CLUSTERS)],
-    BeforeValidator(_auto_or_number),
-]
-
-
-# In log G; an end that is None is chosen.
-Window = tuple[float | None, float | None]
-
-
-def log_g_field(title: str, description: str, advanced: bool = True) -> Any:
-    return Field(
-        None,
-        ge=-20,
-        le=6,
-        title=f"{title} log(G/G₀)",
-        description=description,
-        json_schema_extra=ADVANCED if advanced else None,
-    )
 
 
 class PeakParameters(TraceParameters):
@@ -247,9 +171,14 @@ class PeakParameters(TraceParameters):
             raise ValueError(f"`{name}_log_g_min` must be below `{name}_log_g_max`")
 
     @model_validator(mode="after")
-    def _fit_is_in_order(self) -> Self:
+    def _check_fit_window(self) -> Self:
         self._check_order("fit")
         return self
+
+
+def peak_choice(parameters: PeakParameters) -> PeakChoice | None:
+    choice = PeakChoice(parameters.peaks, parameters.window("fit"), insists=True)
+    return None if choice == PeakChoice(insists=True) else choice
 
 
 class FilterParameters(Parameters):
@@ -261,10 +190,68 @@ class FilterParameters(Parameters):
         description="A trace counts as tunnelling from this probability. Higher keeps more.",
         json_schema_extra=ADVANCED,
     )
-    noise_floor_g0: float | None = TraceParameters.model_fields["noise_floor_g0"]  # type: ignore[assignment]
+    noise_floor_g0: NoiseFloor = None
     device: Device = "auto"
 
 
-def peak_choice(parameters: PeakParameters) -> PeakChoice | None:
-    choice = PeakChoice(parameters.peaks, parameters.window("fit"), insists=True)
-    return None if choice == PeakChoice(insists=True) else choice
+def _auto_or_number(value: Any) -> str | int:
+    text = str(value).strip().lower()
+    if text != "auto" and text not in map(str, range(1, _MAX_CLUSTERS + 1)):
+        raise ValueError(f"give `auto`, or a whole number from 1 to {_MAX_CLUSTERS}")
+    return text if text == "auto" else int(text)
+
+
+ClusterCount = Annotated[
+    Literal["auto"] | Annotated[int, Field(ge=1, le=_MAX_CLUSTERS)],
+    BeforeValidator(_auto_or_number),
+]
+
+
+def _parse_renames(text: str) -> dict[str, str]:
+    """From `old=new; old+old=new`. A comma also separates two of these."""
+    found: dict[str, str] = {}
+    text = re.sub(r"(=[^;,=\n]*),(?=[^;=\n]*=)", r"\1;", text)
+    for entry in filter(str.strip, re.split(r"[;\n]", text)):
+        olds, _, new = (part.strip() for part in entry.partition("="))
+        if not olds or not new or "=" in new or len(new) > _MAX_NAME_LENGTH:
+            raise ValueError(
+                f"cannot read {entry.strip()[:80]!r}. Write `1=high; 2+3=low`, with names of up to "
+                f"{_MAX_NAME_LENGTH} characters"
+            )
+        for old in re.split(r"\s*[+,]\s*", olds.lower()):
+            if found.setdefault(old, new) != new:
+                raise ValueError(f"`{old}` is given two names")
+    return found
+
+
+def _renames_as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        value = "; ".join(f"{old}={new}" for old, new in value.items())
+    if isinstance(value, str):
+        _parse_renames(value[:4001])
+    return value or ""
+
+
+ClassRenames = Annotated[
+    str,
+    Field(
+        max_length=4000,
+        title="Rename and merge classes",
+        description="Such as `1=high; 2+3=low`, by the classes' numbers or names. The same traces "
+        "and parameters give the same classes, so run once, look, and run again with this.",
+    ),
+    BeforeValidator(_renames_as_text),
+]
+
+
+def rename_classes(names: Sequence[str], text: str) -> list[str]:
+    """The new name of each class. Those that share one are to be merged."""
+    new = dict(zip(names, names, strict=True))
+    by_number = {name.rpartition("-")[2]: name for name in names}
+    for old, name in _parse_renames(text).items():
+        if (old := by_number.get(old, old)) not in new:
+            raise InputError(f"`names` has `{old}`, but the classes are {listed(names)}.")
+        if old == TUNNELLING_CLASS != name:
+            raise InputError(f"`{TUNNELLING_CLASS}` keeps its name, since the yield counts on it.")
+        new[old] = TUNNELLING_CLASS if name.lower() in (TUNNELLING_CLASS, "tunneling") else name
+    return list(new.values())

@@ -1,20 +1,26 @@
-"""From a selection to its histograms, flags and per-trace values: how trace analyses begin."""
+"""How analyses of traces begin: one pass for the histograms, flags and per-trace values."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from junctura.analyses.base import Selection
 from junctura.analyses.shared.parameters import TraceParameters
-from junctura.analyses.shared.sources import InstrumentSurvey, _problems, source_rows
-from junctura.analyses.shared.summaries import three_figures
+from junctura.analyses.shared.sources import (
+    InstrumentSurvey,
+    reading_problems,
+    source_rows,
+    with_noise_floor,
+)
+from junctura.analyses.shared.summaries import ScanSummary, three_figures
+from junctura.core.arrays import BoolArray, Float32Array, Float64Array, IntArray
 from junctura.core.chunks import Share, compute_locally
 from junctura.core.errors import InputError
+from junctura.core.notes import Note, Severity
 from junctura.core.progress import Progress, no_progress
 from junctura.core.threads import one_thread
 from junctura.core.wording import counted
@@ -28,11 +34,19 @@ from junctura.traces.histograms.records import (
     correlation_map,
 )
 from junctura.traces.histograms.scan import Scan, choose_grid, choose_levels, has_gold_step, scan
+from junctura.traces.steps.floor import Source
 from junctura.traces.traceset import TraceSet, has_distance
 
-_MOST_COUNTS = 1 << 30
-# Classes follow their sources once those explain this share of their variance.
-_FOLLOWS_SOURCES = 0.7
+# Traces × bins: 4 GB of float32.
+_MAX_COUNTS = 1 << 30
+# Two classes are confounded with their sources if those explain this share of the variance.
+_CONFOUNDED_VARIANCE_SHARE = 0.7
+# A logarithmic amplifier never reads zero either, but its floor lies under this.
+_HIGH_FLOOR_G0 = 3e-5
+# At a true noise floor, more of the traces than this read zero or less somewhere.
+_MIN_SHARE_REACHING_ZERO = 0.15
+# Ending traces at the floor is a real loss if it drops more signal than this share of what is kept.
+_MAX_ROUTINE_LOSS_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -40,10 +54,10 @@ class TraceScan:
     selection: Selection
     # The selection's traces, with those that have a reading problem emptied.
     traces: TraceSet
-    # Of each dataset or folder, and the worst of them.
+    # Of source dataset or folder, and the worst of them.
     instruments: dict[str, Instrument]
     instrument: Instrument
-    digitisers_g0: NDArray[np.float32]
+    digitisers_g0: Float32Array
     levels: Levels
     grid: Grid
     found: Scan
@@ -55,25 +69,30 @@ class TraceScan:
         return self.found.histograms
 
     @property
-    def counts(self) -> NDArray[np.float32]:
+    def in_nm(self) -> bool:
+        """Otherwise distances are in samples."""
+        return self.histograms.distance_unit == "nm"
+
+    @property
+    def counts(self) -> Float32Array:
         """Each selected trace's own histogram."""
         return self.found.counts
 
     @property
-    def log_g_edges(self) -> NDArray[np.float64]:
+    def log_g_edges(self) -> Float64Array:
         return self.found.log_g_edges
 
     @property
-    def log_g_centers(self) -> NDArray[np.float64]:
+    def log_g_centers(self) -> Float64Array:
         return bin_centers(self.log_g_edges)
 
     @cached_property
-    def usable(self) -> NDArray[np.bool_]:
+    def usable(self) -> BoolArray:
         """Traces that open, and have samples in range."""
         return self.found.marks["opens"] & (self.found.marks["in_range"] > 0)
 
     @cached_property
-    def flags(self) -> dict[str, NDArray[np.bool_]]:
+    def flags(self) -> dict[str, BoolArray]:
         return find_flags(self.traces, self.found.marks, self.instrument)
 
     @cached_property
@@ -82,9 +101,9 @@ class TraceScan:
         marks, unit = self.found.marks, self.histograms.distance_unit
         making, last = marks["making"], self.traces.lengths - 1
         gold_lengths = np.where(has_gold_step(marks, self.levels), marks["gold_length"], np.nan)
-        quality, problems = describe_flags(self.flags), _problems(self.selection)
+        quality, problems = describe_flags(self.flags), reading_problems(self.selection)
 
-        def as_recorded(samples: NDArray[np.int64]) -> pl.Series:
+        def as_recorded(samples: IntArray) -> pl.Series:
             numbers = pl.Series(np.where(making, last - samples, samples))
             return numbers.scatter(np.flatnonzero((samples < 0) | (samples > last)), None)
 
@@ -110,29 +129,41 @@ class TraceScan:
             self.traces.take(rows),
             self.levels,
             self.grid,
-            in_nm=self.histograms.distance_unit == "nm",
+            in_nm=self.in_nm,
             digitisers_g0=self.digitisers_g0[rows],
         ).histograms
 
-    def correlation(self) -> NDArray[np.float64]:
+    def correlation(self) -> Float64Array:
         with one_thread():
             return correlation_map(self.counts, self.usable)
 
-    def summary(self) -> dict[str, Any]:
-        return summarise(self)
+    def sources(self, noise_floor_g0: float | None = None) -> list[Source]:
+        """Each dataset or folder is fitted against its own floor, unless one is given."""
+        rows = source_rows(self.selection)
+        sources = [(rows[name], instrument) for name, instrument in self.instruments.items()]
+        return with_noise_floor(sources, noise_floor_g0)
 
-    def source_notes(self, first: NDArray[np.bool_], second: NDArray[np.bool_]) -> Iterator[str]:
-        """Says so if two classes are little more than the datasets or folders."""
+    def summary(self) -> ScanSummary:
+        return _summarise(self)
+
+    def notes(self, has_end_at_floor: bool = True) -> list[Note]:
+        """`has_end_at_floor` says whether the analysis has that parameter, for a note to offer."""
+        omissions = _omission_notes(self, has_end_at_floor)
+        return [*omissions, *_distance_notes(self), *_instrument_notes(self)]
+
+    def source_notes(self, first: BoolArray, second: BoolArray) -> Iterator[Note]:
+        """Warns if two classes, given as masks, are confounded with the datasets or folders."""
         if len(self.instruments) < 2 or not (first.any() and second.any()):
             return
         either = first | second
         parts = [second[rows][either[rows]] for rows in source_rows(self.selection).values()]
         within = sum(len(part) * part.var() for part in parts if len(part))
-        if 1 - within / (either.sum() * second[either].var()) >= _FOLLOWS_SOURCES:
-            yield (
+        if 1 - within / (either.sum() * second[either].var()) >= _CONFOUNDED_VARIANCE_SHARE:
+            yield Note.warning(
+                "classes_follow_sources",
                 "Warning: the classes follow the datasets or folders, so they may show how those "
                 "were recorded, such as the step length or gain. `supervised-nn` with "
-                "`column=dataset` compares them with that taken out."
+                "`column=dataset` compares them with that taken out.",
             )
 
 
@@ -144,16 +175,16 @@ def scan_selection(
     share: Share = compute_locally,
     survey: InstrumentSurvey | None = None,
 ) -> TraceScan:
-    if len(selection) * parameters.bins > _MOST_COUNTS:
+    if len(selection) * parameters.bins > _MAX_COUNTS:
         raise InputError(
-            f"{len(selection):,} traces with {parameters.bins} bins each are too many to hold. "
+            f"{len(selection):,} traces with {parameters.bins} bins source are too many to hold. "
             "Select fewer traces, or lower `bins`."
         )
     survey = survey or InstrumentSurvey.of(selection)
     traces, instruments = survey.traces, survey.instruments
     digitisers_g0 = np.zeros(len(traces), np.float32)
-    for rows, each in survey.sources:
-        digitisers_g0[rows] = each.digitiser_step_g0 or 0
+    for rows, source in survey.sources:
+        digitisers_g0[rows] = source.digitiser_step_g0 or 0
     instrument = worst_instrument(list(instruments.values()))
     if floor_g0 := parameters.noise_floor_g0:
         instrument = replace(instrument, noise_floor_g0=floor_g0, resolved_g0=floor_g0)
@@ -191,7 +222,7 @@ def scan_selection(
     )
 
 
-def _scale_to_median_step(counts: NDArray[np.float32], traces: TraceSet) -> bool:
+def _scale_to_median_step(counts: Float32Array, traces: TraceSet) -> bool:
     """Without this, the step length would be the strongest correlation between bins."""
     moving = traces.lengths > 1
     scales = np.where(moving, traces.step_nm / np.median(traces.step_nm[moving]), 1)
@@ -201,21 +232,15 @@ def _scale_to_median_step(counts: NDArray[np.float32], traces: TraceSet) -> bool
     return True
 
 
-# A logarithmic amplifier never reads zero either, but its floor lies under this.
-_HIGH_FLOOR_G0 = 3e-5
-_FEW_TRACES = 0.15
-
-
-def summarise(scan: "TraceScan") -> dict[str, Any]:
+def _summarise(scan: TraceScan) -> ScanSummary:
     marks, histograms, levels = scan.found.marks, scan.histograms, scan.levels
     samples = int(scan.selection.traces.lengths.sum())
     flagged = np.any(list(scan.flags.values()), axis=0)
-    summary = {
+    summary: ScanSummary = {
         "traces": len(marks),
         "samples": samples,
         "traces_used": histograms.traces,
         "traces_aligned": histograms.aligned_traces,
-        # Each sample is in exactly one of these.
         "sample_counts": {
             "in_range": int(marks["in_range"].sum()),
             "below_range": int(marks["below_range"].sum()),
@@ -228,110 +253,133 @@ def summarise(scan: "TraceScan") -> dict[str, Any]:
         },
         "quality": {"ok": int((~flagged).sum())}
         | {reason: int(rows.sum()) for reason, rows in scan.flags.items() if rows.any()},
-        "instrument": _estimates(scan.instrument),
+        "instrument": _instrument_row(scan.instrument),
         "settings": {
             "align_g0": three_figures(levels.align_g0),
             "log_g_min": scan.grid.log_g_min,
             "log_g_max": scan.grid.log_g_max,
             "distance_unit": histograms.distance_unit,
-            f"rest_{histograms.distance_unit}": three_figures(levels.rest),
         },
-        "notes": [*_left_out(scan), *_distance_notes(scan), *_instrument_notes(scan)],
     }
+    summary["settings"]["rest_nm" if scan.in_nm else "rest_samples"] = three_figures(levels.rest)
     if len(scan.instruments) > 1:
         summary["instruments"] = [
-            {"source": name} | _estimates(each) for name, each in scan.instruments.items()
+            {"source": name, **_instrument_row(source)} for name, source in scan.instruments.items()
         ]
     return summary
 
 
-def _estimates(instrument: Instrument) -> dict[str, float | None]:
+def _instrument_row(instrument: Instrument) -> dict[str, float | None]:
     hidden = ("highest_g0", "contact_g0")
-    return {
-        name: three_figures(value) for name, value in vars(instrument).items() if name not in hidden
-    }
+    return {k: v and three_figures(v) for k, v in vars(instrument).items() if k not in hidden}
 
 
-def _left_out(scan: "TraceScan") -> Iterator[str]:
+def _omission_notes(scan: TraceScan, has_end_at_floor: bool) -> Iterator[Note]:
     marks, histograms = scan.found.marks, scan.histograms
     if after_end := int(marks["after_end"].sum()):
-        resolved = marks["after_end_resolved"]
-        yield (
+        resolved = int(marks["after_end_resolved"].sum())
+        is_loss = resolved > _MAX_ROUTINE_LOSS_SHARE * marks["in_range"].sum()
+        yield Note(
+            "ended_at_floor",
             "Traces end once they rest at the noise floor or close for good. That left out "
-            f"{counted(after_end, 'positive sample')}, of which {int(resolved.sum()):,} lay "
-            "between the noise and contact. Set `end_at_floor=false` to keep them."
+            f"{counted(after_end, 'positive sample')}, of which {resolved:,} lay between the noise "
+            "and contact." + " Set `end_at_floor=false` to keep them." * has_end_at_floor,
+            Severity.CAUTION if is_loss else Severity.METHOD,
         )
     if unused := len(marks) - histograms.traces:
-        yield f"The histograms lack {counted(unused, 'trace')} with no usable sample in range."
+        yield Note(
+            "no_samples_in_range",
+            f"The histograms lack {counted(unused, 'trace')} with no usable sample in range.",
+        )
     if unaligned := histograms.traces - histograms.aligned_traces:
-        yield (
+        yield Note(
+            "not_aligned",
             f"The 2D histogram lacks {counted(unaligned, 'trace')} with no fall through "
-            f"{scan.levels.align_g0:.3g} G0."
+            f"{scan.levels.align_g0:.3g} G0.",
         )
     if gaps := int(marks["has_gaps"].sum()):
-        yield (
+        yield Note(
+            "missing_samples",
             f"Over 5% of the samples above the floor are missing from {counted(gaps, 'trace')}. "
-            "Their histograms lack those counts, which can change a class. `quality` marks them."
+            "Their histograms lack those counts, which can change a class. `quality` marks them.",
         )
     if making := int(marks["making"].sum()):
-        yield (
+        yield Note(
+            "read_backwards",
             f"Read backwards, from contact outwards: {counted(making, 'trace')} recorded from "
-            "open to closed."
+            "open to closed.",
         )
 
 
-def _distance_notes(scan: "TraceScan") -> Iterator[str]:
-    if scan.histograms.distance_unit == "samples":
+def _distance_notes(scan: TraceScan) -> Iterator[Note]:
+    if not scan.in_nm:
         partly = np.isfinite(scan.traces.step_nm[scan.traces.lengths > 1]).any()
         lack = "Only some traces have a distance axis" if partly else "There is no distance axis"
-        yield f"{lack}, so all distances are in samples. The read option `step_nm` gives nm."
+        yield Note(
+            "no_distance_axis",
+            f"{lack}, so all distances are in samples. The read option `step_nm` gives nm.",
+        )
     if scan.rescaled:
-        yield (
+        yield Note(
+            "steps_differ",
             "Steps differ among the traces. Each trace's own histogram is scaled to the median "
-            "step; the 1D and 2D histograms count samples, so finer steps weigh more there."
+            "step; the 1D and 2D histograms count samples, so finer steps weigh more there.",
         )
 
 
-def _floor_may_be_plateau(scan: "TraceScan") -> bool:
+def _floor_may_be_plateau(scan: TraceScan) -> bool:
     marks, resolved_g0 = scan.found.marks, scan.instrument.resolved_g0 or 0
-    estimated = any(each.resolved_g0 == resolved_g0 for each in scan.instruments.values())
+    estimated = any(source.resolved_g0 == resolved_g0 for source in scan.instruments.values())
     reach_zero = np.mean(marks["negative"] + marks["zeros"] > 0)
-    return bool(estimated and resolved_g0 > _HIGH_FLOOR_G0 and reach_zero < _FEW_TRACES)
+    return bool(
+        estimated and resolved_g0 > _HIGH_FLOOR_G0 and reach_zero < _MIN_SHARE_REACHING_ZERO
+    )
 
 
-def _instrument_notes(scan: "TraceScan") -> Iterator[str]:
+def _instrument_notes(scan: TraceScan) -> Iterator[Note]:
     instrument, several = scan.instrument, len(scan.instruments) > 1
     if instrument.contact_g0 != GOLD_CONTACT_G0:
-        yield (
+        yield Note(
+            "no_gold_plateau",
             f"{'Some' if several else 'The'} traces never reach a gold plateau, so a junction "
-            f"counts as closed above {instrument.contact_g0:.3g} G0, a level that they do cross."
+            f"counts as closed above {instrument.contact_g0:.3g} G0, a level that they do cross.",
         )
     if instrument.resolved_g0 is None:
-        yield "The traces never settle at a noise floor, so none was estimated."
+        yield Note(
+            "no_noise_floor", "The traces never settle at a noise floor, so none was estimated."
+        )
     if _floor_may_be_plateau(scan):
-        yield (
+        yield Note(
+            "high_noise_floor",
             f"The level at which traces end was taken for the noise floor, so all under "
             f"{instrument.resolved_g0:.2g} G0 is left out. It is high, and hardly ever reads zero "
-            "or less: if the records end on a plateau, set a lower `noise_floor_g0`."
+            "or less: if the records end on a plateau, set a lower `noise_floor_g0`.",
         )
-    floors = [each.resolved_g0 for each in scan.instruments.values() if each.resolved_g0]
+    floors = [source.resolved_g0 for source in scan.instruments.values() if source.resolved_g0]
     if floors and max(floors) > 1.5 * min(floors):
-        yield (
+        yield Note(
+            "noise_floors_differ",
             f"The noise reaches {min(floors):.2g} G0 in one part of the selection and "
-            f"{max(floors):.2g} G0 in another. The default range is what all parts resolve."
+            f"{max(floors):.2g} G0 in another. The default range is what all parts resolve.",
         )
-    # Noise that was rectified lies above zero without any offset.
-    telling = 0.5 if scan.found.marks["negative"].any() else 3
-    for name, each in scan.instruments.items():
-        if each.offset_g0 and each.noise_g0 and abs(each.offset_g0) > telling * each.noise_g0:
-            yield (
-                f"Open junctions{f' in {name}' if several else ''} read {each.offset_g0:.2g} G0, "
+    # Rectified noise has a positive mean without any offset, so it takes a larger one to show.
+    noise_multiple = 0.5 if scan.found.marks["negative"].any() else 3
+    for name, source in scan.instruments.items():
+        if (
+            source.offset_g0
+            and source.noise_g0
+            and abs(source.offset_g0) > noise_multiple * source.noise_g0
+        ):
+            yield Note(
+                "amplifier_offset",
+                f"Open junctions{f' in {name}' if several else ''} read {source.offset_g0:.2g} G0, "
                 "not zero. If that is the amplifier's offset, subtract it with the read option "
-                f"`offset_g0={each.offset_g0:.2g}` (added to any offset already given)."
+                f"`offset_g0={source.offset_g0:.2g}` (added to any offset already given).",
             )
     step_g0 = instrument.digitiser_step_g0
     if step_g0 and step_g0 > 0.01 * 10**scan.grid.log_g_min:
-        yield (
+        yield Note.method(
+            "digitiser_steps",
             f"The digitiser's steps are {step_g0:.2g} G0. Samples are spread over their step "
-            "before binning, so that the steps leave no comb in the histograms."
+            "before binning, so that the steps leave no comb in the histograms.",
         )

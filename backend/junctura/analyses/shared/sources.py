@@ -1,20 +1,21 @@
+"""The datasets or folders of a selection. Each is a source, with its own estimated instrument."""
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from junctura.analyses.base import Selection
+from junctura.core.arrays import BoolArray, IntArray
 from junctura.core.errors import InputError
 from junctura.traces.histograms.instrument import Instrument, estimate_instrument
 from junctura.traces.steps.floor import Source
 from junctura.traces.traceset import TraceSet
 
 # Folders are told apart only while they are few, and each holds enough traces to judge it by.
-_MOST_FOLDERS = 16
-
-_FEWEST_TRACES = 20
+_MAX_FOLDERS = 16
+_MIN_FOLDER_TRACES = 20
 
 
 @dataclass(frozen=True)
@@ -23,49 +24,42 @@ class InstrumentSurvey:
 
     # With those that have a reading problem emptied.
     traces: TraceSet
-    # Of each dataset or folder; and beside it, its rows.
+    # By the name of the dataset or folder.
     instruments: dict[str, Instrument]
     sources: list[Source]
 
     @classmethod
     def of(cls, selection: Selection) -> "InstrumentSurvey":
-        traces = _emptied(selection.traces, _problems(selection).is_not_null().to_numpy())
-        instruments, found = {}, []
+        traces = _empty_rows(selection.traces, reading_problems(selection).is_not_null().to_numpy())
+        instruments = {}
+        sources: list[Source] = []
         for name, rows in source_rows(selection).items():
             if (estimate := estimate_instrument(traces.take(rows))).highest_g0:
                 instruments[name] = estimate
-                found.append((rows, estimate))
-        if not found:
+                sources.append((rows, estimate))
+        if not sources:
             raise InputError(
                 "The selection holds no positive conductance. Check the selection, and the read "
                 "options `unit` and `bias_v` for a wrong sign."
             )
-        return cls(traces, instruments, found)
+        return cls(traces, instruments, sources)
 
 
-def _problems(selection: Selection) -> pl.Series:
+def reading_problems(selection: Selection) -> pl.Series:
     none = pl.Series("problem", dtype=pl.String).extend_constant(None, len(selection))
     return selection.columns.get_column("problem", default=none).cast(pl.String)
 
 
-def _emptied(traces: TraceSet, rows: NDArray[np.bool_]) -> TraceSet:
-    if not rows.any():
-        return traces
-    parts = np.split(rows, np.cumsum([len(block) for block in traces.blocks])[:-1])
-    pairs = zip(traces.blocks, parts, strict=True)
-    return TraceSet(tuple(replace(b, stops=np.where(part, b.starts, b.stops)) for b, part in pairs))
-
-
-def source_rows(selection: Selection) -> dict[str, NDArray[np.integer]]:
+def source_rows(selection: Selection) -> dict[str, IntArray]:
     """The rows of each dataset, or of each folder: amplifier settings may differ among them."""
     rows = pl.DataFrame({"row": np.arange(len(selection))})
     names = [selection.ids["dataset"].cast(pl.String)] if "dataset" in selection.ids else []
     if "file" in selection.columns:
         files = selection.columns["file"].cast(pl.String).rle().struct.unnest()
         folders = files["value"].str.replace(r"/?[^/]*$", "").alias("folder")
-        if 1 < folders.n_unique() <= _MOST_FOLDERS:
+        if 1 < folders.n_unique() <= _MAX_FOLDERS:
             folders = folders.gather(np.repeat(np.arange(len(files)), files["len"]))
-            if folders.unique_counts().to_numpy().min() >= _FEWEST_TRACES:
+            if folders.unique_counts().to_numpy().min() >= _MIN_FOLDER_TRACES:
                 names.append(folders)
     if not names:
         return {"": rows["row"].to_numpy()}
@@ -74,13 +68,21 @@ def source_rows(selection: Selection) -> dict[str, NDArray[np.integer]]:
     return {str(key[0]).strip("/"): group["row"].to_numpy() for key, group in groups.items()}
 
 
-def subset_sources(sources: Sequence[Source], rows: NDArray[np.intp]) -> list[Source]:
-    """As of these rows alone, which ascend."""
+def subset_sources(sources: Sequence[Source], rows: IntArray) -> list[Source]:
+    """The sources of a subset, whose rows are numbered from 0. `rows` must be sorted."""
     places = ((np.flatnonzero(np.isin(rows, own)), instrument) for own, instrument in sources)
     return [(own, instrument) for own, instrument in places if len(own)]
 
 
-def with_noise_floor(sources: list[Source], noise_floor_g0: float | None) -> list[Source]:
+def with_noise_floor(sources: Sequence[Source], noise_floor_g0: float | None) -> list[Source]:
     if not noise_floor_g0:
-        return sources
+        return list(sources)
     return [(rows, replace(each, resolved_g0=noise_floor_g0)) for rows, each in sources]
+
+
+def _empty_rows(traces: TraceSet, rows: BoolArray) -> TraceSet:
+    if not rows.any():
+        return traces
+    parts = np.split(rows, np.cumsum([len(block) for block in traces.blocks])[:-1])
+    pairs = zip(traces.blocks, parts, strict=True)
+    return TraceSet(tuple(replace(b, stops=np.where(part, b.starts, b.stops)) for b, part in pairs))

@@ -16,7 +16,7 @@ from junctura.analyses.shared.classes import (
     merge_classes,
     unclassified_notes,
 )
-from junctura.analyses.shared.detection import fit_and_filter, noise_only_notes, scan_sources
+from junctura.analyses.shared.detection import fit_and_filter, noise_only_notes
 from junctura.analyses.shared.levels import (
     PlateauLengths,
     fitted_plateau_lengths,
@@ -52,7 +52,7 @@ def result_of(selection: Selection, parameters: "SortParameters", context: Conte
     scan = scan_selection(selection, parameters, subprogress(progress, 0, 0.1))
     steps, filtered = fit_and_filter(
         scan.traces,
-        scan_sources(scan, parameters.noise_floor_g0),
+        scan.sources(parameters.noise_floor_g0),
         context.model_path,
         floor_g0=parameters.noise_floor_g0,
         device=parameters.device,
@@ -75,7 +75,7 @@ def result_of(selection: Selection, parameters: "SortParameters", context: Conte
     explained = explain_classes(scan, classes, molecular, parameters.seed, parameters.device)
 
     lengths, unit = fitted_plateau_lengths(steps, verdict), scan.histograms.distance_unit
-    rows = [_class_row(row, parts.get(row["class"], []), lengths, unit) for row in measured.rows]
+    rows = [_class_row(row, parts.get(row["class"], []), lengths, unit) for row in measured.rows]  # type: ignore[arg-type]
     share = sum(each.share for name in molecular for each in parts[name])
     summary: dict[str, Any] = {
         "headline": _headline(rows, parts),
@@ -86,9 +86,9 @@ def result_of(selection: Selection, parameters: "SortParameters", context: Conte
     }
     summary |= {"what_sets_each_class_apart": explained.rows} if explained.rows else {}
     notes = [*filtered.notes, *_notes(scan, classes, parts), *_saturation_notes(steps, verdict)]
-    notes[:0] = noise_only_notes(selection, filtered.refused)
+    notes[:0] = noise_only_notes(selection, filtered.noise_rows)
     notes += [*unclassified_notes(classes), *lengths.notes()]
-    notes += class_measure_notes(scan, classes, [_sizes(row) for row in rows])
+    notes += class_measure_notes(scan, classes, [_sizes(row) for row in rows])  # type: ignore[misc]
 
     columns = {
         "molecular_probability": _column(filtered.probability, 6),
@@ -98,7 +98,7 @@ def result_of(selection: Selection, parameters: "SortParameters", context: Conte
     }
     table = explain_unclassified(class_table(scan, classes, **columns), scan, "no fall to judge")
     arrays, scanned = measured.arrays | explained.arrays | _level_arrays(parts), scan.summary()
-    return Result(summary | scanned | {"notes": notes + scanned["notes"]}, table, arrays)
+    return Result(summary | scanned | {"notes": notes + scan.notes()}, table, arrays)
 
 
 def _showing_every_class(
@@ -159,7 +159,7 @@ def _class_row(
 
 def _level_rows(verdict: Verdict, names: list[str], molecular: list[str]) -> list[dict[str, Any]]:
     rows = [row for row in level_rows(verdict, names) if row["class"] in molecular]
-    return sorted(rows, key=lambda row: (molecular.index(row["class"]), -row["log_g0"]))
+    return sorted(rows, key=lambda row: (molecular.index(row["class"]), -row["log_g0"]))  # type: ignore[arg-type]
 
 
 def _level_arrays(parts: dict[str, list[MolecularClass]]) -> dict[str, Any]:

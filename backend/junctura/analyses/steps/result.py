@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from junctura.analyses.base import Context, Result, Selection
 from junctura.analyses.shared.curves import heights_at
@@ -20,7 +19,7 @@ from junctura.analyses.shared.levels import (
 from junctura.analyses.shared.parameters import TraceParameters
 from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.analyses.shared.summaries import TUNNELLING_CLASS, UNASSIGNED_CLASS
-from junctura.core.arrays import IntArray
+from junctura.core.arrays import AnyArray, IntArray, NamedArrays
 from junctura.core.progress import subprogress
 from junctura.core.wording import counted
 from junctura.learning.preprocessing import subsample
@@ -65,9 +64,9 @@ def result_of(selection: Selection, parameters: TraceParameters, context: Contex
         "transitions": [row for each in by_class for row in _transitions(*each, plateaus)],
         **scanned,
         "notes": [
-            *noise_only_notes(selection, judged.refused),
+            *noise_only_notes(selection, judged.noise_rows),
             *_notes(judged, with_plateau),
-            *scanned["notes"],
+            *scan.notes(),
         ],
     }
     traces = escape_formulas(_trace_table(scan, steps, classes, plateaus))
@@ -83,7 +82,7 @@ def _headline(verdict: Verdict, plateaus: int, with_plateau: int, judged: int) -
 
 
 def _transitions(
-    name: str, molecule: MolecularClass, plateaus: NDArray[Any]
+    name: str, molecule: MolecularClass, plateaus: AnyArray
 ) -> Iterator[dict[str, Any]]:
     """How often each of a class's levels is followed by each other. Plateaus take the nearest."""
     own = plateaus[np.isin(plateaus["row"], molecule.rows)]
@@ -101,7 +100,7 @@ def _transitions(
 
 
 def _trace_table(
-    scan: TraceScan, steps: Steps, classes: pl.Series, plateaus: NDArray[Any]
+    scan: TraceScan, steps: Steps, classes: pl.Series, plateaus: AnyArray
 ) -> pl.DataFrame:
     pulls, per = steps.pulls, scan.histograms.distance_unit.removesuffix("s")
     fields = {
@@ -121,7 +120,7 @@ def _trace_table(
 
 
 def _notes(judged: Detection, with_plateau: int) -> Iterator[str]:
-    yield from unassigned_notes(judged.verdict)
+    yield from unassigned_notes(judged.verdict)  # type: ignore[misc]
     if unfitted := int(np.sum(~judged.steps.pulls["fitted"])):
         yield (
             f"Not fitted: {counted(unfitted, 'trace')}, with no fall out of contact or too few "
@@ -145,7 +144,7 @@ _MOST_TRACES = 2000
 _RECORDED_SHARE = 0.5
 
 
-def typical_arrays(scan: TraceScan, members: dict[str, IntArray]) -> dict[str, NDArray[Any]]:
+def typical_arrays(scan: TraceScan, members: dict[str, IntArray]) -> NamedArrays:
     """What `figures.plateaus.typical_traces` draws: the quartiles of log G at each distance."""
     far, (low, high) = scan.histograms.distance_edges[-1], scan.log_g_edges[[0, -1]].tolist()
     distances, random = np.linspace(-0.1 * far, far, _POINTS), np.random.default_rng(0)

@@ -87,7 +87,7 @@ def _summary(trained: Trained) -> dict[str, Any]:
     if labels.tail_limits:
         summary["tails"] = {"low_up_to": labels.tail_limits[0], "high_from": labels.tail_limits[1]}
     notes = [*labels.notes, *_notes(trained, learnt, recalls), *unclassified_notes(trained.classes)]
-    return summary | scanned | {"notes": notes + scanned["notes"]}
+    return summary | scanned | {"notes": notes + trained.scan.notes()}
 
 
 def _headline(trained: Trained, learnt: bool, accuracy: float, stderr: float) -> str:

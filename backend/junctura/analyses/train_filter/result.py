@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from junctura.analyses.base import Result, Selection
 from junctura.analyses.shared.classes import name_column
-from junctura.analyses.shared.detection import filter_traces, scan_sources
+from junctura.analyses.shared.detection import filter_traces
 from junctura.analyses.shared.filtering import filter_result, scan_for_filter
 from junctura.analyses.shared.scan import TraceScan
 from junctura.analyses.train_filter import LABELS, TrainParameters, scores
@@ -25,7 +24,7 @@ from junctura.analyses.train_filter.labels import (
 )
 from junctura.analyses.train_filter.training import Lesson
 from junctura.analyses.train_filter.wall import Wall, build_wall
-from junctura.core.arrays import IntArray
+from junctura.core.arrays import Float32Array, IntArray
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.core.threads import one_thread
@@ -39,7 +38,7 @@ from junctura.traces.traceset import has_distance
 def train_filter(selection: Selection, parameters: TrainParameters, progress: Progress) -> Result:
     molecules = molecules_of(selection, parameters.molecule_column)
     scan = scan_for_filter(selection, parameters.noise_floor_g0, subprogress(progress, 0, 0.05))
-    sources, curves = scan_sources(scan, parameters.noise_floor_g0), []
+    sources, curves = scan.sources(parameters.noise_floor_g0), []
     steps = fit_steps(scan.traces, sources, floor_g0=parameters.noise_floor_g0)
     resolved_g0 = steps.pulls["resolved_g0"]
     first_done = 0.1 + 0.85 / (1 + len(molecules.names) * (len(molecules.names) > 1))
@@ -75,10 +74,10 @@ def train_filter(selection: Selection, parameters: TrainParameters, progress: Pr
         scan,
         steps,
         filtered,
-        is_own_model=True,
+        is_custom_model=True,
         **_columns(len(selection), lesson, wall, validation),
     )
-    notes = [*_notes(len(selection), lesson, wall, bool(left_out)), *result.summary["notes"]]
+    notes = [*_notes(len(selection), lesson, wall, bool(left_out)), *result.notes]
     arrays = result.arrays | {"learning_curves": np.array(curves)} | (wall.arrays if wall else {})
     summary = tests | result.summary | {"headline": tests["headline"], "notes": notes}
     summary |= {"wall_id": wall.id} if wall else {}
@@ -88,7 +87,7 @@ def train_filter(selection: Selection, parameters: TrainParameters, progress: Pr
 def _lesson(
     scan: TraceScan,
     sources: list[Source],
-    resolved_g0: NDArray[np.float32],
+    resolved_g0: Float32Array,
     molecules: Molecules,
     parameters: TrainParameters,
 ) -> tuple[Lesson, Wall | None]:

@@ -101,7 +101,7 @@ def _summary(space: VectorSpace, classes: Classes, table: pl.DataFrame) -> dict[
     }
     optional = {"reference_bias_v": space.bias_v, "dbscan_radius": classes.dbscan_radius}
     summary |= {key: value for key, value in optional.items() if value is not None}
-    return summary | scanned | {"notes": [*_notes(space, classes, table), *scanned["notes"]]}
+    return summary | scanned | {"notes": [*_notes(space, classes, table), *space.scan.notes()]}
 
 
 def _class_rows(space: VectorSpace, classes: Classes, table: pl.DataFrame) -> list[dict[str, Any]]:
@@ -161,7 +161,7 @@ def _notes(space: VectorSpace, classes: Classes, table: pl.DataFrame) -> Iterato
             "traces above the reference and those below it, so the classes' shares are no yield."
         )
     if "B" in classes.members:
-        yield from space.scan.source_notes(classes.members["A"], classes.members["B"])
+        yield from space.scan.source_notes(classes.members["A"], classes.members["B"])  # type: ignore[misc]
     if first := classes.passed_over:
         yield (
             f"Component 1 follows {first.name} (r = {first.correlation:.2f}), so the classes are "

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.analyses.base import Figure, Result
+from junctura.analyses.base import Figure
 from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
     Histogram2dView,
@@ -20,6 +20,7 @@ from junctura.analyses.shared.figures.trace_histograms import (
     length_histogram,
     rupture_figures,
 )
+from junctura.analyses.shared.summaries import AnyResult
 from junctura.learning.preprocessing import subsample
 from junctura.plotting import style
 from junctura.plotting.elements import histogram_curve
@@ -31,7 +32,7 @@ _POINTS_SHOWN = 3000
 _FEWEST_SHOWN = 100
 
 
-def class_names(result: Result) -> list[str]:
+def class_names(result: AnyResult) -> list[str]:
     names: list[str] = result.arrays["class_names"].tolist()
     return names
 
@@ -49,7 +50,7 @@ def class_slugs(names: Sequence[str]) -> list[str]:
     return [str(number) for number in range(1, len(names) + 1)]
 
 
-def class_histograms(result: Result) -> dict[str, Histograms]:
+def class_histograms(result: AnyResult) -> dict[str, Histograms]:
     """Of each class that holds traces."""
     return {
         name: Histograms.from_arrays(result.arrays, f"class_{number}_")
@@ -58,7 +59,7 @@ def class_histograms(result: Result) -> dict[str, Histograms]:
     }
 
 
-def class_figures(result: Result) -> list[Figure]:
+def class_figures(result: AnyResult) -> list[Figure]:
     """The 1D histogram, each class's 2D histogram, then step lengths and initial configurations."""
     names, histograms = class_names(result), class_histograms(result)
     titled = {class_title(name): each for name, each in histograms.items()}
@@ -90,7 +91,7 @@ def _class_image(name: str, histograms: Histograms, view: Histogram2dView) -> Pl
     return restrict_to_class(histogram_2d(histograms, view), name)
 
 
-def class_scatter(result: Result, columns: tuple[str, str], titles: list[str]) -> PlotlyFigure:
+def class_scatter(result: AnyResult, columns: tuple[str, str], titles: list[str]) -> PlotlyFigure:
     """Two columns, by class. Large classes are thinned, but never so far as to lose a small one."""
     table, random, data = result.table, np.random.default_rng(0), []
     x, y = (table[column].to_numpy() for column in columns)
@@ -118,7 +119,7 @@ def class_scatter(result: Result, columns: tuple[str, str], titles: list[str]) -
     return link_rows(figure(data, **axes, showlegend=True), x, y)
 
 
-def probability_figure(result: Result) -> Figure:
+def probability_figure(result: AnyResult) -> Figure:
     def build(_: object) -> PlotlyFigure:
         names, table = class_names(result), result.table
         edges = np.linspace(
@@ -149,7 +150,7 @@ def probability_figure(result: Result) -> Figure:
 _MOST_EXAMPLES = 16
 
 
-def fitted_class_figures(result: Result) -> list[Figure]:
+def fitted_class_figures(result: AnyResult) -> list[Figure]:
     """As `class_figures`, with fits in the first; then example traces and plateau lengths."""
     first, *others = class_figures(result)
     fitted = replace(
@@ -169,7 +170,7 @@ def fitted_class_figures(result: Result) -> list[Figure]:
     return [fitted, *images, *_length_figures(result), *others[len(images) :], examples]
 
 
-def _with_fits(result: Result, plain: Figure, view: Histogram1dView) -> PlotlyFigure:
+def _with_fits(result: AnyResult, plain: Figure, view: Histogram1dView) -> PlotlyFigure:
     figure = plain.build(view)
     for number, (name, color) in enumerate(style.class_colors(class_names(result)).items()):
         curves = result.arrays.get(f"class_{number}_fit_curves")
@@ -188,7 +189,7 @@ def _with_fits(result: Result, plain: Figure, view: Histogram1dView) -> PlotlyFi
     return figure
 
 
-def _length_figures(result: Result) -> Iterator[Figure]:
+def _length_figures(result: AnyResult) -> Iterator[Figure]:
     histograms, table = class_histograms(result), result.table
     first = next(iter(histograms.values()))
     column = table[f"plateau_length_{first.distance_unit}"]
@@ -207,7 +208,7 @@ def _length_figures(result: Result) -> Iterator[Figure]:
         )
 
 
-def _examples(result: Result) -> PlotlyFigure:
+def _examples(result: AnyResult) -> PlotlyFigure:
     histograms, start = class_histograms(result), 0.0
     data: list[dict[str, Any]] = []
     each = max(_MOST_EXAMPLES // len(histograms), 1)

@@ -2,8 +2,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from junctura.analyses.base import Figure, Result
+from junctura.analyses.base import Figure
 from junctura.analyses.shared.figures.classes import class_names
+from junctura.analyses.shared.summaries import AnyResult
 from junctura.plotting import style
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.records import bin_centers
@@ -12,7 +13,7 @@ from junctura.traces.histograms.records import bin_centers
 _FIRST_CRITICAL_SIGMAS = 3.0
 
 
-def number_figures(result: Result) -> Iterator[Figure]:
+def number_figures(result: AnyResult) -> Iterator[Figure]:
     arrays, rows = result.arrays, result.summary.get("number_of_classes", [])[1:]
     critical = float(arrays.get("critical_sigmas", _FIRST_CRITICAL_SIGMAS))
     if rows:
@@ -66,7 +67,7 @@ def _number(rows: list[dict[str, Any]], critical: float) -> PlotlyFigure:
     )
 
 
-def _gap(result: Result, key: str, sides: list[tuple[str, str]], _: object) -> PlotlyFigure:
+def _gap(result: AnyResult, key: str, sides: list[tuple[str, str]], _: object) -> PlotlyFigure:
     bars = [
         {
             "type": "bar",

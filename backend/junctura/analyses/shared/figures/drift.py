@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from junctura.analyses.base import Figure, Result
+from junctura.analyses.base import Figure
+from junctura.analyses.shared.summaries import AnyResult
 from junctura.analyses.shared.uncertainty import wilson_interval
+from junctura.core.arrays import AnyArray
 from junctura.plotting import style
 from junctura.plotting.style import PlotlyFigure
 
@@ -16,7 +17,7 @@ _MOST_BATCHES = 16
 _FEWEST_TRACES = 25
 
 
-def drift_figures(result: Result) -> Iterator[Figure]:
+def drift_figures(result: AnyResult) -> Iterator[Figure]:
     known = np.isfinite([result.arrays["drift_gold_g0"], result.arrays["drift_floor_g0"]])
     if known.any(axis=0).sum() > 1:
         yield Figure(
@@ -29,7 +30,7 @@ def drift_figures(result: Result) -> Iterator[Figure]:
         )
 
 
-def yield_figures(result: Result) -> Iterator[Figure]:
+def yield_figures(result: AnyResult) -> Iterator[Figure]:
     # Results without `levels` are from release 0.1, whose yield was all that was not tunnelling.
     others = ["tunnelling", "unassigned"] if "levels" in result.summary else ["tunnelling"]
     is_blank = result.summary.get("levels") == []
@@ -43,13 +44,13 @@ def yield_figures(result: Result) -> Iterator[Figure]:
         )
 
 
-def _order(table: pl.DataFrame, rows: NDArray[Any]) -> tuple[NDArray[Any], str]:
+def _order(table: pl.DataFrame, rows: AnyArray) -> tuple[AnyArray, str]:
     if "dataset" in table.columns:
         return rows, "Trace, counted through the datasets"
     return table["trace"].gather(rows).to_numpy(), "Trace, in order of acquisition"
 
 
-def _points(name: str, x: NDArray[Any], y: NDArray[Any], color: str) -> dict[str, Any]:
+def _points(name: str, x: AnyArray, y: AnyArray, color: str) -> dict[str, Any]:
     return {
         "type": "scatter",
         "mode": "lines+markers",
@@ -62,7 +63,7 @@ def _points(name: str, x: NDArray[Any], y: NDArray[Any], color: str) -> dict[str
     }
 
 
-def _drift(result: Result) -> PlotlyFigure:
+def _drift(result: AnyResult) -> PlotlyFigure:
     x, title = _order(result.table, result.arrays["drift_rows"])
     gold, floor = result.arrays["drift_gold_g0"], result.arrays["drift_floor_g0"]
     # Wide enough that the scatter of a steady measurement looks level.

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from junctura.analyses.base import Figure, Result
+from junctura.analyses.base import Figure
 from junctura.analyses.shared.figures.classes import class_figures
 from junctura.analyses.shared.figures.drift import yield_figures
 from junctura.analyses.shared.figures.trace_histograms import distance_title
+from junctura.analyses.shared.summaries import AnyResult
 from junctura.plotting import style
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
@@ -17,7 +18,7 @@ KIND_COLORS = style.class_colors(["molecular", "tunnelling", "unassigned"])
 _ACROSS = 4
 
 
-def filter_figures(result: Result) -> list[Figure]:
+def filter_figures(result: AnyResult) -> list[Figure]:
     histogram_1d, *images = (f for f in class_figures(result) if f.name.startswith("histogram-"))
     return [
         *images,
@@ -41,7 +42,7 @@ def filter_figures(result: Result) -> list[Figure]:
     ]
 
 
-def _probabilities(result: Result) -> PlotlyFigure:
+def _probabilities(result: AnyResult) -> PlotlyFigure:
     values, edges = result.table["molecular_probability"], np.linspace(0, 1, 51)
     bars = []
     for name in (row["class"] for row in result.summary["classes"]):
@@ -63,7 +64,7 @@ def _probabilities(result: Result) -> PlotlyFigure:
     return link_rows(figure, values.to_numpy())
 
 
-def _least_certain(result: Result) -> PlotlyFigure:
+def _least_certain(result: AnyResult) -> PlotlyFigure:
     arrays, curves, titles = result.arrays, [], []
     filled = next(n for n in range(len(KIND_COLORS)) if f"class_{n}_counts" in arrays)
     histograms = Histograms.from_arrays(arrays, f"class_{filled}_")

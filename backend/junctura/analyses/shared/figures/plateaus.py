@@ -7,12 +7,13 @@ import polars as pl
 from junctura.analyses.base import Figure, Result
 from junctura.analyses.shared.figures.classes import class_names, class_scatter
 from junctura.analyses.shared.figures.value_histogram import value_histogram
+from junctura.analyses.shared.summaries import AnyResult
 from junctura.plotting import style
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
 
 
-def plateau_figures(result: Result) -> Iterator[Figure]:
+def plateau_figures(result: AnyResult) -> Iterator[Figure]:
     """Of a result whose table is a `plateau_table` with a `class`."""
     table, unit = result.table, _unit(result)
     if table.is_empty():
@@ -52,18 +53,20 @@ def plateau_figures(result: Result) -> Iterator[Figure]:
         )
 
 
-def _unit(result: Result) -> str:
+def _unit(result: AnyResult) -> str:
     return str(result.summary["settings"]["distance_unit"])
 
 
-def _histogram(result: Result, column: str, title: str, about: float | None = None) -> PlotlyFigure:
+def _histogram(
+    result: AnyResult, column: str, title: str, about: float | None = None
+) -> PlotlyFigure:
     table, colors = result.table, style.class_colors(class_names(result))
     groups = {name: table[column].filter(table["class"] == name).to_numpy() for name in colors}
     shown = value_histogram(groups, title, "Plateaus", about, colors=list(colors.values()))
     return link_rows(shown, table[column])
 
 
-def _transitions(result: Result) -> PlotlyFigure:
+def _transitions(result: AnyResult) -> PlotlyFigure:
     following = pl.when(pl.col("step").shift(-1) > 1).then(pl.col("level_log_g0").shift(-1))
     table = result.table.with_columns(next_log_g0=following)
     titles = [f"{which} plateau, {style.LOG_G_TITLE}" for which in ("One", "The next")]

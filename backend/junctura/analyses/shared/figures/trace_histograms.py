@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters
+from junctura.core.arrays import AnyArray, Float64Array, FloatArray, IntArray
 from junctura.core.errors import InputError
 from junctura.plotting import style
 from junctura.plotting.elements import histogram_curve
@@ -63,7 +63,7 @@ class Histogram2dView(_ConductanceRange):
     distance_max: float | None = _limit("Distance to (nm or samples)", 1e9)
 
 
-def axis_range(low: float | None, high: float | None, values: NDArray[Any]) -> dict[str, Any]:
+def axis_range(low: float | None, high: float | None, values: AnyArray) -> dict[str, Any]:
     """An axis's settings for the ends that a viewer has set, if any."""
     if low is None and high is None:
         return {}
@@ -73,7 +73,7 @@ def axis_range(low: float | None, high: float | None, values: NDArray[Any]) -> d
     return {"range": ends}
 
 
-def count_axis_limit(curves: Sequence[tuple[NDArray[Any], NDArray[Any]]]) -> float:
+def count_axis_limit(curves: Sequence[tuple[AnyArray, AnyArray]]) -> float:
     """The top of a count axis, for pairs of log G and counts. Gold may run off it."""
     tallest = max((counts.max(initial=0) for _, counts in curves), default=0)
     below_gold = max((y[x < _GOLD_LOG_G].max(initial=0) for x, y in curves), default=0)
@@ -82,7 +82,7 @@ def count_axis_limit(curves: Sequence[tuple[NDArray[Any], NDArray[Any]]]) -> flo
 
 def rebinned_density(
     histograms: Histograms, bins_per_decade: float
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+) -> tuple[Float64Array, Float64Array]:
     """Bin centres, and samples per trace and decade, which does not depend on the bin width."""
     edges = histograms.log_g_edges
     merged = int(np.clip(round(1 / bins_per_decade / (edges[1] - edges[0])), 1, len(edges) - 1))
@@ -179,9 +179,7 @@ def histogram_2d(
     )
 
 
-def correlation_figure(
-    correlation: NDArray[np.floating], log_g_edges: NDArray[np.float64]
-) -> PlotlyFigure:
+def correlation_figure(correlation: FloatArray, log_g_edges: Float64Array) -> PlotlyFigure:
     log_g = bin_centers(log_g_edges).round(4)
     # Neighbouring bins always go together, so the colours are set by those further apart.
     apart = np.abs(log_g[:, None] - log_g) > 0.5
@@ -213,8 +211,8 @@ def distance_title(histograms: Histograms) -> str:
 
 
 def _merged_image(
-    image: NDArray[np.int64], log_g: NDArray[np.float64], distance: NDArray[np.float64], by: int
-) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]]:
+    image: IntArray, log_g: Float64Array, distance: Float64Array, by: int
+) -> tuple[IntArray, Float64Array, Float64Array]:
     by = min(by, *image.shape)
     rows, columns = len(log_g) // by, len(distance) // by
     return (
@@ -224,7 +222,7 @@ def _merged_image(
     )
 
 
-def _color_limit(image: NDArray[np.int64], log_g: NDArray[np.float64]) -> float:
+def _color_limit(image: IntArray, log_g: Float64Array) -> float:
     """Set by what lies between the floor and the gold contact, where a molecule would be."""
     between = image[(log_g < _GOLD_LOG_G) & (log_g > log_g[0] + 0.5)]
     filled = between[between > 0] if between.any() else image[image > 0]
@@ -267,8 +265,8 @@ def rupture_figures(classes: Classes, colors: Sequence[str] | None = None) -> li
     steps = Figure(
         "step-length",
         "Length of the 1 G₀ step",
-        f"{GOLD_LENGTH_DEFINITION} Traces at zero broke straight from a thicker contact. A second peak at "
-        "greater length suggests a chain of atoms.",
+        f"{GOLD_LENGTH_DEFINITION} Traces at zero broke straight from a thicker contact. A second "
+        "peak at greater length suggests a chain of atoms.",
         lambda view: step_length_histogram(classes, view, colors),
         LengthView,
     )
@@ -318,7 +316,7 @@ def step_length_histogram(
 
 
 def length_histogram(
-    lengths: Mapping[str, NDArray[np.floating]],
+    lengths: Mapping[str, FloatArray],
     step: float,
     title: str,
     view: LengthView,
@@ -355,7 +353,7 @@ def length_histogram(
     )
 
 
-def _edges(lengths: NDArray[np.floating], step: float, view: LengthView) -> NDArray[np.float64]:
+def _edges(lengths: FloatArray, step: float, view: LengthView) -> Float64Array:
     """Lengths are whole steps, so each bin takes as many of those: else they would beat."""
     longest = view.longest or 1.25 * float(np.quantile(lengths, 0.99) if len(lengths) else 0)
     bins = view.bins or int(np.clip(3.5 * len(lengths) ** (1 / 3), 10, 80))
@@ -363,8 +361,6 @@ def _edges(lengths: NDArray[np.floating], step: float, view: LengthView) -> NDAr
     return width * np.arange(max(math.ceil(longest / width), 3) + 2.0) - step / 2
 
 
-def _heights(
-    lengths: NDArray[np.floating], edges: NDArray[np.float64], view: LengthView
-) -> NDArray[np.float64]:
+def _heights(lengths: FloatArray, edges: Float64Array, view: LengthView) -> Float64Array:
     counts = np.histogram(lengths, edges)[0].astype(np.float64)
     return counts * 100 / max(len(lengths), 1) if view.as_shares else counts
