@@ -15,55 +15,27 @@ import numpy as np
 
 import junctura
 from benchmarks.common import SHARED, best_seconds, load_baselines
+from harness.dna_scoring import DEPHASED, FAMILIES, PAPER_ERRORS, read_labels, score_predictor
 from junctura.analyses.shared.dna.trends import fit_length
 from junctura.dna.design.constraints import Constraints
-from junctura.dna.design.search import best_predicted, design
+from junctura.dna.design.search import beam_search, design
 from junctura.dna.model import Condition
-from junctura.dna.predictors.examples import Examples, random_sequences
-from junctura.dna.predictors.library import PAPER_CONDITIONS, Library, shipped
+from junctura.dna.predictors.examples import random_sequences
+from junctura.dna.predictors.library import PAPER_CONDITIONS, PredictorLibrary, shipped_predictor
 from junctura.dna.predictors.training import (
-    QUICK,
+    QUICK_RECIPES,
     Recipe,
-    Task,
+    TrainingTask,
     exact_examples,
-    train_paper,
+    train_descriptor_networks,
     train_series,
 )
-from junctura.dna.sequences import Sequences, every_sequence, expand_family
+from junctura.dna.sequences import Sequences, all_junctions, expand_family
 from junctura.dna.solver import Physics
-
-# Korol and Segal's Table 2, in the order of PAPER_CONDITIONS. Its last entry is misprinted 0.56.
-PAPER_ERRORS = np.ravel(
-    [
-        [0.44, 0.17, 0.10, 0.071, 0.048],
-        [0.71, 0.21, 0.085, 0.045, 0.028],
-        [0.50, 0.23, 0.16, 0.10, 0.080],
-        [0.70, 0.28, 0.13, 0.076, 0.056],
-    ]
-)
-DEPHASED = np.array([condition.gamma_d_mev > 0 for condition in PAPER_CONDITIONS])
-FAMILIES = ("ACGC(AT){1-6}GCGT", "A(CG){1-8}T", "G(A){3-14}G")
-
-
-def read_labels(path):
-    table = np.genfromtxt(path, delimiter=",", names=True, dtype=None, encoding="ascii")
-    names = [
-        f"lr{c.gamma_lr_mev:g}_d{c.gamma_d_mev:g}_t{c.temperature_k:g}" for c in PAPER_CONDITIONS
-    ]
-    values = np.column_stack([table[name] for name in names])
-    return Examples(Sequences.from_strings(table["sequence"]), values)
-
-
-def score(predictor, labels):
-    """The mean error by length, and the intervals' coverage, each for the paper's 20 conditions."""
-    prediction = predictor.predict(labels.sequences, PAPER_CONDITIONS)
-    errors, lengths = np.abs(prediction.log10_g - labels.log10_g), labels.sequences.lengths
-    by_length = {int(n): errors[lengths == n].mean(axis=0) for n in np.unique(lengths)}
-    return by_length, (errors <= prediction.uncertainty_decades).mean(axis=0)
 
 
 def print_accuracy(title, predictor):
-    errors, coverage = score(predictor, read_labels(SHARED / "dna/labels.csv"))
+    errors, coverage = score_predictor(predictor, read_labels(SHARED / "dna/labels.csv"))
     print(f"\n{title}: mean error at 8 bp (30 bp), for γ_d = 0, 1, 10, 30, 50 meV")
     for first in range(0, 20, 5):
         cells = [f"{errors[8][i]:.3f} ({errors[30][i]:.3f})" for i in range(first, first + 5)]
@@ -85,9 +57,12 @@ def print_families():
         sequences = Sequences.from_strings(expand_family(family))
         conditions = np.array(PAPER_CONDITIONS)[DEPHASED].tolist()
         exact = Physics().log10_g(sequences, conditions)
-        predicted = shipped().predict(sequences, conditions).log10_g
+        predicted = shipped_predictor().predict(sequences, conditions).log10_g
         for columns in zip(exact.T, predicted.T, strict=True):
-            same += len({fit_length(sequences.lengths, column).trend for column in columns}) == 1
+            same += (
+                len({fit_length(sequences.lengths, column).laws["trend"] for column in columns})
+                == 1
+            )
         print(f"{family}: largest error {np.abs(predicted - exact).max():.2f} for γ_d ≥ 1 meV")
     print(f"The fitted law is the exact solver's in {same} of {3 * DEPHASED.sum()} series")
 
@@ -115,12 +90,12 @@ def print_speed(folder):
 
 
 def print_short_designs():
-    every = every_sequence(8)
+    every = all_junctions(8)
     for condition in (Condition(gamma_d_mev=gamma_d) for gamma_d in (1, 10, 50)):
         exact = Physics().log10_g(every, [condition])[:, 0]
-        part, output = shipped().locate(condition)
+        part, output = shipped_predictor().locate(condition)
         for highest, best in ((True, exact.argmax()), (False, exact.argmin())):
-            codes = best_predicted(part.network, output, Constraints.parse("N{8}"), highest, 4**8)
+            codes = beam_search(part.network, output, Constraints.parse("N{8}"), highest, 4**8)
             ranked = list(dict.fromkeys(Sequences.from_matrix(codes).canonical().strings()))
             rank = ranked.index(every.take([best]).strings()[0]) + 1
             goal = "highest" if highest else "lowest"
@@ -136,23 +111,27 @@ def print_long_designs(folder):
     conditions = [Condition(gamma_d_mev=gamma_d) for gamma_d in (1, 10, 50)]
     for condition, exact in zip(conditions, Physics().log10_g(rivals, conditions).T, strict=True):
         for highest, rival in ((True, exact.max()), (False, exact.min())):
-            found = design(constraints, highest, condition, Library(folder, Physics())).log10_g[0]
+            found = design(
+                constraints, highest, condition, PredictorLibrary(folder, Physics())
+            ).log10_g[0]
             print(f"30 bp, γ_d = {condition.gamma_d_mev} meV: {found:.3f}; at random, {rival:.3f}")
 
 
 def print_trained():
-    recipe = Recipe(QUICK["strong"].schedule, range(3, 8), 10_952, 0, 1, 1_000)
-    task = Task(
+    recipe = Recipe(QUICK_RECIPES["strong"].schedule, range(3, 8), 10_952, 0, 1, 1_000)
+    task = TrainingTask(
         PAPER_CONDITIONS, Physics(), *exact_examples(PAPER_CONDITIONS, Physics(), recipe, 0)
     )
-    print_accuracy("NN-66 on 3 to 7 bp", train_paper(task, 66, compare=False).predictor)
+    print_accuracy(
+        "NN-66 on 3 to 7 bp", train_descriptor_networks(task, 66, compare=False).predictor
+    )
     print_accuracy("series on 3 to 7 bp", train_series(task, 3_000).predictor)
 
 
 def main():
     with tempfile.TemporaryDirectory() as name:
         print_speed(Path(name))
-        print_accuracy("The shipped model", shipped())
+        print_accuracy("The shipped model", shipped_predictor())
         print_families()
         print_short_designs()
         if "--full" in sys.argv:

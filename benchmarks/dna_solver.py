@@ -20,7 +20,7 @@ from junctura.dna.solver import solve
 
 def distinct_random(count, length):
     rng = np.random.default_rng(length)
-    junctions, _ = Sequences.from_matrix(rng.integers(0, 4, (count, length))).junctions()
+    junctions, _ = Sequences.from_matrix(rng.integers(0, 4, (count, length))).distinct_junctions()
     return junctions
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from junctura.core.errors import InputError
 from junctura.dna.io.notation import decode, encode, reverse_complement
-from junctura.dna.sequences import Sequences, every_sequence, expand_family
+from junctura.dna.sequences import Sequences, all_junctions, expand_family
 
 
 @given(st.lists(st.text("ACGT", max_size=3) | st.text("ACGT", min_size=30, max_size=35)))
@@ -17,13 +17,15 @@ def test_packed_operations_match_those_on_text(strands):
     assert encode(decode(packed)).strings() == strands
     assert packed.reverse_complement().strings() == list(map(reverse_complement, strands))
     assert packed.canonical().strings() == canonical
-    assert packed.junctions()[0].strings() == sorted(set(canonical), key=lambda s: (len(s), s))
+    assert packed.distinct_junctions()[0].strings() == sorted(
+        set(canonical), key=lambda s: (len(s), s)
+    )
 
 
 def test_every_sequence_lists_the_papers_junctions():
-    assert [len(every_sequence(n)) for n in range(3, 9)] == [32, 136, 512, 2080, 8192, 32896]
+    assert [len(all_junctions(n)) for n in range(3, 9)] == [32, 136, 512, 2080, 8192, 32896]
     strands = map("".join, product("ACGT", repeat=4))
-    assert every_sequence(4).strings() == [s for s in strands if s <= reverse_complement(s)]
+    assert all_junctions(4).strings() == [s for s in strands if s <= reverse_complement(s)]
 
 
 def test_another_letter_is_refused():

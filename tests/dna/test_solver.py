@@ -11,7 +11,7 @@ from harness.reference_data import shared
 from junctura.core.errors import InputError
 from junctura.dna import solver
 from junctura.dna.model import PUBLISHED, Condition, LadderModel
-from junctura.dna.sequences import Sequences, every_sequence
+from junctura.dna.sequences import Sequences, all_junctions
 from junctura.dna.solver import PROBLEMS, solve, spectrum
 
 SIX_DIGITS = 1e-6 / np.log(10)
@@ -99,8 +99,8 @@ def test_repeats_and_reverse_complements_are_solved_once(monkeypatch):
 
 
 def test_threads_and_child_processes_change_nothing(monkeypatch):
-    monkeypatch.setattr(solver, "_POOL_THRESHOLD", 0)
-    sequences, conditions = every_sequence(7).take(range(0, 8192, 100)), [Condition(50, 0, 5)]
+    monkeypatch.setattr(solver, "_POOL_MIN_WORK", 0)
+    sequences, conditions = all_junctions(7).take(range(0, 8192, 100)), [Condition(50, 0, 5)]
     fractions = []
     pooled = solve(sequences, conditions, threads=2, progress=lambda f, _: fractions.append(f))
     np.testing.assert_array_equal(pooled.log10_g, solve(sequences, conditions, threads=1).log10_g)

@@ -13,6 +13,7 @@ Float64Array = NDArray[np.float64]
 ComplexArray = NDArray[np.complex128]
 # Indices, counts and class numbers.
 IntArray = NDArray[np.int64]
+UInt8Array = NDArray[np.uint8]
 BoolArray = NDArray[np.bool_]
 NamedArrays = dict[str, AnyArray]
 

@@ -1,1 +1,5 @@
-"""DNA sequences: files, the ladder model, its solver, predictors and design."""
+"""The conductance of DNA duplexes.
+
+Imports run one way: `design` → `predictors` → `solver` → `model` and `sequences`, and `io` →
+`sequences`.
+"""

@@ -1,4 +1,7 @@
-"""DNA strands, 5' to 3', packed one base a byte so that millions fit in memory."""
+"""DNA strands, 5' to 3', packed one base a byte, and the lists that can be generated.
+
+A junction is a duplex: a strand and its reverse complement are the same junction.
+"""
 
 import itertools
 import math
@@ -8,28 +11,32 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from junctura.core.arrays import AnyArray, IntArray, UInt8Array
 from junctura.core.errors import InputError
 
-# A base's code is its place here, which makes its partner 3 - code.
+# A base's code is its index here, so its partner's is 3 − code.
 BASES = "ACGT"
 # 12 base pairs make 8.4 million junctions.
 MAX_ENUMERATED_LENGTH = 12
-
-Codes = NDArray[np.uint8]
-Rows = NDArray[np.int64]
-
+# The longest duplex that the exact solver takes.
+MAX_BASE_PAIRS = 200
+MAX_FAMILY_MEMBERS = 100_000
 _LETTERS = np.frombuffer(BASES.encode(), np.uint8)
 _TO_CODE = bytes(BASES.find(chr(byte)) % 256 for byte in range(256))
+_FAMILY_TERM = re.compile(
+    r"(?:\(([ACGT]+)\)|([ACGT]))(?:\{(\d{1,6})(?:(?:[-–:]|\.\.)(\d{1,6}))?\})?"
+)
+_END_MARKS = re.compile(r"^5['′’]-?|-?3['′’]$")
 
 
 @dataclass(frozen=True, eq=False)
 class Sequences:
     """Strand `i` is `codes[offsets[i]:offsets[i + 1]]`. An empty one stands for a bad row."""
 
-    codes: Codes
-    offsets: Rows
+    codes: UInt8Array
+    offsets: IntArray
 
     @classmethod
     def from_strings(cls, strands: Iterable[str]) -> "Sequences":
@@ -40,11 +47,11 @@ class Sequences:
     def from_joined(cls, text: str, lengths: ArrayLike) -> "Sequences":
         """From strands written end to end, in capitals."""
         codes = np.frombuffer(text.encode("ascii", "replace").translate(_TO_CODE), np.uint8)
-        offsets = _offsets(lengths)
+        offsets = _offsets_from_lengths(lengths)
         if codes.max(initial=0) > 3:
-            place = int(np.argmax(codes > 3))
-            number = np.searchsorted(offsets, place, side="right")
-            raise InputError(f"Sequence {number} holds {text[place]!r}. Use only A, C, G and T.")
+            position = int(np.argmax(codes > 3))
+            number = np.searchsorted(offsets, position, side="right")
+            raise InputError(f"Sequence {number} holds {text[position]!r}. Use only A, C, G and T.")
         return cls(codes, offsets)
 
     @classmethod
@@ -58,13 +65,13 @@ class Sequences:
         if not parts:
             return cls.from_strings([])
         lengths = np.concatenate([part.lengths for part in parts])
-        return cls(np.concatenate([part.codes for part in parts]), _offsets(lengths))
+        return cls(np.concatenate([part.codes for part in parts]), _offsets_from_lengths(lengths))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     @cached_property
-    def lengths(self) -> Rows:
+    def lengths(self) -> IntArray:
         return np.diff(self.offsets)
 
     def lines(self) -> bytes:
@@ -77,16 +84,16 @@ class Sequences:
     def take(self, rows: ArrayLike) -> "Sequences":
         chosen = np.asarray(rows, np.int64)
         lengths = self.lengths[chosen]
-        offsets = _offsets(lengths)
+        offsets = _offsets_from_lengths(lengths)
         shifts = np.repeat(self.offsets[:-1][chosen] - offsets[:-1], lengths)
         return Sequences(self.codes[shifts + np.arange(offsets[-1])], offsets)
 
-    def between(self, rows: slice) -> "Sequences":
+    def view(self, rows: slice) -> "Sequences":
         """Consecutive strands, whose bases are not copied."""
         offsets = self.offsets[rows.start : rows.stop + 1]
         return Sequences(self.codes[offsets[0] : offsets[-1]], offsets - offsets[0])
 
-    def by_length(self) -> Iterator[tuple[Rows, Codes]]:
+    def by_length(self) -> Iterator[tuple[IntArray, UInt8Array]]:
         """The rows of each length, shortest first, and their codes as a matrix."""
         lengths = np.flatnonzero(np.bincount(self.lengths)).tolist()
         if len(lengths) == 1:
@@ -98,16 +105,16 @@ class Sequences:
             yield rows, windows[self.offsets[rows]]
 
     def reverse_complement(self) -> "Sequences":
-        backwards = Sequences(3 - self.codes[::-1], _offsets(self.lengths[::-1]))
+        backwards = Sequences(3 - self.codes[::-1], _offsets_from_lengths(self.lengths[::-1]))
         return backwards.take(np.arange(len(self))[::-1])
 
     def canonical(self) -> "Sequences":
         """Of each duplex's two strands, the one that comes first in the alphabet."""
-        distinct, index = self.junctions()
+        distinct, index = self.distinct_junctions()
         return distinct.take(index)
 
-    def junctions(self) -> tuple["Sequences", Rows]:
-        """The distinct duplexes in canonical form, and where each row is among them."""
+    def distinct_junctions(self) -> tuple["Sequences", IntArray]:
+        """The distinct duplexes in canonical form, and each row's index among them."""
         parts, index, count = [], np.empty(len(self), np.int64), 0
         for rows, codes in self.by_length():
             forward, backward = _sort_keys(codes), _sort_keys(3 - codes[:, ::-1])
@@ -122,7 +129,7 @@ class Sequences:
         return Sequences.concatenate(parts), index
 
 
-def every_sequence(length: int) -> Sequences:
+def all_junctions(length: int) -> Sequences:
     """Every distinct junction of this length, in canonical form and alphabetical order."""
     if not 1 <= length <= MAX_ENUMERATED_LENGTH:
         raise InputError(
@@ -131,18 +138,36 @@ def every_sequence(length: int) -> Sequences:
         )
     numbers = np.arange(4**length, dtype=np.uint32)
     partners = np.zeros_like(numbers)
-    for place in range(length):
-        partners = (partners << 2) | (~(numbers >> 2 * place) & 3)
+    for position in range(length):
+        partners = (partners << 2) | (~(numbers >> 2 * position) & 3)
     numbers = numbers[numbers <= partners]
-    digits = [(numbers >> 2 * place & 3).astype(np.uint8) for place in reversed(range(length))]
+    digits = [
+        (numbers >> 2 * position & 3).astype(np.uint8) for position in reversed(range(length))
+    ]
     return Sequences.from_matrix(np.stack(digits, axis=1))
 
 
-def _offsets(lengths: ArrayLike) -> Rows:
+def expand_family(pattern: str) -> list[str]:
+    """The members of a family such as `G(A){3-14}G`. Of several ranges, the last varies fastest."""
+    parts = _parse_family(pattern)
+    longest = sum(len(unit) * counts[-1] for unit, counts in parts)
+    if longest > MAX_BASE_PAIRS:
+        raise InputError(
+            f"The family's longest member has {longest} base pairs; the limit is {MAX_BASE_PAIRS}."
+        )
+    if not any(counts[0] for _, counts in parts):
+        raise InputError("The family's shortest member has no bases. Count from 1.")
+    if math.prod(len(counts) for _, counts in parts) > MAX_FAMILY_MEMBERS:
+        raise InputError(f"The family has over {MAX_FAMILY_MEMBERS:,} members. Narrow its ranges.")
+    choices = ([unit * count for count in counts] for unit, counts in parts)
+    return ["".join(pieces) for pieces in itertools.product(*choices)]
+
+
+def _offsets_from_lengths(lengths: ArrayLike) -> IntArray:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
-def _sort_keys(codes: Codes) -> NDArray:
+def _sort_keys(codes: UInt8Array) -> AnyArray:
     """One value a row, which sorts as the strands do."""
     if codes.shape[1] > 32:
         return np.ascontiguousarray(_LETTERS[codes]).view(f"S{codes.shape[1]}").ravel()
@@ -153,45 +178,21 @@ def _sort_keys(codes: Codes) -> NDArray:
     return keys
 
 
-MAX_BASE_PAIRS = 200
-
-
-MAX_MEMBERS = 100_000
-
-_PART = re.compile(r"(?:\(([ACGT]+)\)|([ACGT]))(?:\{(\d{1,6})(?:(?:[-–:]|\.\.)(\d{1,6}))?\})?")
-_ENDS = re.compile(r"^5['′’]-?|-?3['′’]$")
-
-
-def expand_family(pattern: str) -> list[str]:
-    """Every member. With several ranges, every combination: the last varies fastest."""
-    parts = _parse_family(pattern)
-    longest = sum(len(unit) * counts[-1] for unit, counts in parts)
-    if longest > MAX_BASE_PAIRS:
-        raise InputError(
-            f"The family's longest member has {longest} base pairs; the limit is {MAX_BASE_PAIRS}."
-        )
-    if not any(counts[0] for _, counts in parts):
-        raise InputError("The family's shortest member has no bases. Count from 1.")
-    if math.prod(len(counts) for _, counts in parts) > MAX_MEMBERS:
-        raise InputError(f"The family has over {MAX_MEMBERS:,} members. Narrow its ranges.")
-    choices = ([unit * count for count in counts] for unit, counts in parts)
-    return ["".join(pieces) for pieces in itertools.product(*choices)]
-
-
 def _parse_family(pattern: str) -> list[tuple[str, range]]:
-    text = _ENDS.sub("", "".join(pattern.upper().split()))
-    parts, place = [], 0
-    while place < len(text):
-        found = _PART.match(text, place)
-        if not found:
+    """Each repeated unit, and its repeat counts."""
+    text = _END_MARKS.sub("", "".join(pattern.upper().split()))
+    parts, position = [], 0
+    while position < len(text):
+        match = _FAMILY_TERM.match(text, position)
+        if not match:
             raise InputError(
-                f"The family cannot be read from {text[place : place + 20]!r} on. Write A, C, G "
-                "and T, with a repeated unit in brackets and its range in braces: G(A){3-14}G."
+                f"The family cannot be read from {text[position : position + 20]!r} on. Write A, "
+                "C, G and T, with a repeated unit in brackets and its range in braces: G(A){3-14}G."
             )
-        group, base, first, last = found.groups()
+        group, base, first, last = match.groups()
         counts = range(int(first or 1), int(last or first or 1) + 1)
         if not counts:
             raise InputError(f"The family's range {first}-{last} runs backwards.")
         parts.append((group or base, counts))
-        place = found.end()
+        position = match.end()
     return parts

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import junctura
 from harness.dna_oracle import exact
-from junctura.analyses.dna_conductance import ConductanceParameters
+from junctura.analyses.dna_conductance.schema import ConductanceParameters
 from junctura.analyses.shared.dna import trends
 from junctura.analyses.shared.dna.table import conductance_columns
 from junctura.core.errors import InputError, validated

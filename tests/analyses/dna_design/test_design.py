@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 import junctura
 from junctura.dna.design import search as ranking
 from junctura.dna.design.constraints import IUPAC, Constraints, parse_pattern
-from junctura.dna.design.search import best_predicted
+from junctura.dna.design.search import beam_search
 from junctura.dna.io.notation import reverse_complement
 from junctura.dna.model import Condition
-from junctura.dna.predictors.library import Library, shipped
+from junctura.dna.predictors.library import PredictorLibrary, shipped_predictor
 from junctura.dna.predictors.series import predict_series
-from junctura.dna.sequences import Sequences, every_sequence
+from junctura.dna.sequences import Sequences, all_junctions
 from junctura.dna.solver import Physics
 
 letters = st.sampled_from([*IUPAC, *"NNNN"])
@@ -37,10 +37,10 @@ def meets(text, pattern, gc_percent, forbidden):
 
 @given(patterns.filter(lambda pattern: len(pattern) < 7), gc_limits, motifs)
 def test_constraints_allow_exactly_what_they_say(pattern, gc_percent, forbidden):
-    everything = Sequences.from_matrix(Constraints.parse("N" * len(pattern)).every_strand())
+    everything = Sequences.from_matrix(Constraints.parse("N" * len(pattern)).all_strands())
     expected = [t for t in everything.strings() if meets(t, pattern, gc_percent, forbidden)]
     try:
-        codes = Constraints.parse(pattern, gc_percent, forbidden).every_strand()
+        codes = Constraints.parse(pattern, gc_percent, forbidden).all_strands()
     except junctura.InputError:
         assert not expected
     else:
@@ -52,9 +52,9 @@ def test_the_search_finds_the_networks_best(pattern, gc_percent, forbidden, high
     constraints = Constraints.parse(f"SW{pattern}WS", forbidden=forbidden)
     gc_pairs = tuple(percent * constraints.length // 100 for percent in gc_percent)
     constraints = replace(constraints, gc_pairs=gc_pairs)
-    part, output = shipped().locate(Condition(gamma_d_mev=gamma_d))
-    found = best_predicted(part.network, output, constraints, highest, 5)
-    allowed = constraints.every_strand()
+    part, output = shipped_predictor().locate(Condition(gamma_d_mev=gamma_d))
+    found = beam_search(part.network, output, constraints, highest, 5)
+    allowed = constraints.all_strands()
     assert constraints.allows(found).all()
     assert bool(len(found)) == bool(len(allowed))
     if len(found):
@@ -66,15 +66,15 @@ def test_the_search_finds_the_networks_best(pattern, gc_percent, forbidden, high
 @pytest.fixture(scope="module")
 def every_8_mer():
     conditions = [Condition(gamma_d_mev=gamma_d) for gamma_d in (1, 10, 50)]
-    return dict(zip(conditions, Physics().log10_g(every_sequence(8), conditions).T, strict=True))
+    return dict(zip(conditions, Physics().log10_g(all_junctions(8), conditions).T, strict=True))
 
 
 @pytest.mark.parametrize("highest", [True, False])
 def test_the_search_leads_to_the_true_best_8_mer(every_8_mer, highest, tmp_path, monkeypatch):
     # Too little time to solve them all, so that the predictor has to pick.
-    monkeypatch.setattr(ranking, "CANDIDATE_SECONDS", 0.02)
+    monkeypatch.setattr(ranking, "CANDIDATE_BUDGET_S", 0.02)
     for condition, exact in every_8_mer.items():
-        library = Library(tmp_path, Physics())
+        library = PredictorLibrary(tmp_path, Physics())
         found = ranking.design(Constraints.parse("N{8}"), highest, condition, library)
         assert len(found.codes) < 300
         assert found.log10_g[0] == pytest.approx(exact.max() if highest else exact.min())
@@ -88,7 +88,7 @@ def test_a_small_pattern_is_solved_throughout_even_without_a_model():
 
 
 def test_a_long_design_meets_its_constraints_and_beats_chance(monkeypatch):
-    monkeypatch.setattr(ranking, "CANDIDATE_SECONDS", 0.1)
+    monkeypatch.setattr(ranking, "CANDIDATE_BUDGET_S", 0.1)
     pattern, forbidden = "AT" + "N" * 16 + "WA", ["GGG", "CACA"]
     limits = {"gc_min_percent": 30, "gc_max_percent": 50, "forbidden": "ggg, caca"}
     run = junctura.run("dna-design", None, pattern="AT(N){16}WA", **limits)
@@ -109,17 +109,17 @@ def test_a_long_design_meets_its_constraints_and_beats_chance(monkeypatch):
 
 
 def test_a_coherent_design_beats_chance(tmp_path, monkeypatch):
-    monkeypatch.setattr(ranking, "CANDIDATE_SECONDS", 0.1)
-    monkeypatch.setattr(ranking, "SUBSTITUTION_SECONDS", 0)
+    monkeypatch.setattr(ranking, "CANDIDATE_BUDGET_S", 0.1)
+    monkeypatch.setattr(ranking, "SUBSTITUTION_BUDGET_S", 0)
     constraints, condition = Constraints.parse("SWNSWNSWNSWNSW"), Condition(gamma_d_mev=0)
-    found = ranking.design(constraints, True, condition, Library(tmp_path, Physics()))
-    rivals = np.random.default_rng(0).permutation(constraints.every_strand())[:60]
+    found = ranking.design(constraints, True, condition, PredictorLibrary(tmp_path, Physics()))
+    rivals = np.random.default_rng(0).permutation(constraints.all_strands())[:60]
     assert found.log10_g[0] > Physics().log10_g(Sequences.from_matrix(rivals), [condition]).max()
 
 
 def test_a_map_too_slow_to_solve_is_predicted_and_says_so(monkeypatch):
     exact = junctura.run("dna-design", None, pattern="GGATCACG")
-    monkeypatch.setattr(ranking, "SUBSTITUTION_SECONDS", 0)
+    monkeypatch.setattr(ranking, "SUBSTITUTION_BUDGET_S", 0)
     predicted = junctura.run("dna-design", None, pattern="GGATCACG")
     assert "map is predicted" in predicted.summary["notes"][-1]
     maps = [run.result.arrays["substitutions"] for run in (exact, predicted)]

@@ -16,7 +16,7 @@ from junctura.dna.predictors import library
 from junctura.dna.predictors import training as recipes
 from junctura.dna.predictors.examples import random_sequences
 from junctura.dna.predictors.library import SHIPPED_PATH
-from junctura.dna.predictors.screening import UNSURE_DECADES
+from junctura.dna.predictors.screening import MAX_UNCERTAINTY_DECADES
 from junctura.dna.sequences import Sequences
 from junctura.dna.solver import Physics
 
@@ -59,7 +59,7 @@ def test_a_bad_row_keeps_its_place_under_every_condition(tmp_path):
 def test_unsure_sequences_are_solved_and_marked():
     texts = strands({5: 10, 14: 10})
     alone, solved = (predict(texts, gamma_d_mev=0, solve_unsure=flag) for flag in (False, True))
-    unsure = (alone.table["uncertainty_decades"] > UNSURE_DECADES).to_numpy()
+    unsure = (alone.table["uncertainty_decades"] > MAX_UNCERTAINTY_DECADES).to_numpy()
     assert 0 < unsure.sum() < len(texts)
     assert set(alone.table["method"]) == {"predicted"}
     assert "uncertain beyond a factor of 3" in alone.summary["notes"][0]
@@ -97,10 +97,12 @@ def test_a_short_list_under_other_conditions_is_solved(other):
 
 def test_other_conditions_get_a_model_of_their_own_which_is_kept(monkeypatch, tmp_path):
     monkeypatch.setenv("JUNCTURA_CACHE_DIR", str(tmp_path))
-    quick = recipes.QUICK["strong"]
+    quick = recipes.QUICK_RECIPES["strong"]
     schedule = replace(quick.schedule, window=6, channels=16, steps=300)
-    small = replace(quick, schedule=schedule, lengths=range(3, 9), count=1500, check_seconds=0.02)
-    monkeypatch.setitem(recipes.QUICK, "strong", small)
+    small = replace(
+        quick, schedule=schedule, lengths=range(3, 9), count=1500, calibration_seconds=0.02
+    )
+    monkeypatch.setitem(recipes.QUICK_RECIPES, "strong", small)
     texts, settings = strands({10: 50}), {"gamma_d_mev": 200, "solve_unsure": False}
     first = predict(texts, **settings)
     assert first.summary["model"] == "trained on demand"

@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 
 import junctura
-from junctura.analyses.dna_train import TrainParameters
 from junctura.analyses.dna_train.measurements import read_measurements
+from junctura.analyses.dna_train.schema import TrainParameters
 from junctura.dna.model import Condition
 from junctura.dna.predictors.examples import random_sequences
 from junctura.dna.sequences import Sequences
@@ -47,7 +47,7 @@ def test_series_on_a_sample_of_one_length_interpolates_under_each_condition():
     assert [score["gamma_d_mev"] for score in run.summary["conditions"]] == [50, 1, 10]
     assert all(score["held_out_error_decades"] < 0.3 for score in run.summary["conditions"])
     listed = Sequences.from_strings(run.table.filter(gamma_d_mev=1)["sequence"])
-    assert len(listed.junctions()[0]) == len(listed)
+    assert len(listed.distinct_junctions()[0]) == len(listed)
     assert all(run.figure(name).data for name in run.figure_names)
     assert run.figure("errors", gamma_d_mev=1).data != run.figure("errors").data
 

@@ -16,7 +16,7 @@ def test_the_papers_training_set_is_every_junction_of_3_to_7_base_pairs():
 @given(st.sets(st.integers(1, 8) | st.just(40), min_size=1), st.integers(50, 400), st.booleans())
 def test_a_sample_has_the_size_asked_for_and_no_junction_twice(lengths, count, patterned):
     sequences = training_sequences(lengths, count, np.random.default_rng(0), patterned, 0)
-    assert len(sequences.junctions()[0]) == len(sequences)
+    assert len(sequences.distinct_junctions()[0]) == len(sequences)
     assert len(sequences) == min(count, sum(map(junction_count, lengths)))
     assert set(sequences.lengths) <= lengths
 

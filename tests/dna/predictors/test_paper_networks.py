@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from junctura.dna.predictors.descriptors import describe_sequences
+from junctura.dna.predictors.descriptors import word_count_descriptors
 from junctura.dna.sequences import Sequences
 from junctura.learning.networks.levenberg_marquardt import fit_shallow_network, normal_equations
 from junctura.learning.networks.shallow_network import ShallowNetwork
 
 
 def descriptor(text, inputs):
-    return describe_sequences(Sequences.from_strings([text]), inputs)[0].tolist()
+    return word_count_descriptors(Sequences.from_strings([text]), inputs)[0].tolist()
 
 
 def test_descriptors_are_those_of_the_papers_examples():
@@ -26,7 +26,7 @@ def test_the_contacts_are_the_two_3_prime_bases():
 
 @given(st.lists(st.text("ACGT", max_size=12), min_size=1, max_size=5))
 def test_trio_counts_add_up_at_any_length(texts):
-    counts = describe_sequences(Sequences.from_strings(texts), 66)[:, :64]
+    counts = word_count_descriptors(Sequences.from_strings(texts), 66)[:, :64]
     assert counts.sum(axis=1).tolist() == [max(len(text) - 2, 0) for text in texts]
 
 

@@ -1,4 +1,4 @@
-"""One sequence's ladder diagram beside its transmission spectrum."""
+"""The figures of `dna-conductance`, with one sequence's ladder and transmission spectrum."""
 
 import json
 from functools import partial
@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Result
-from junctura.analyses.shared.dna.grid import Grid, SeriesView
+from junctura.analyses.dna_conductance.schema import ConductanceSummary
+from junctura.analyses.shared.dna.figures import conductance_figures
+from junctura.analyses.shared.dna.grid import ResultGrid, SeriesView
+from junctura.core.arrays import Float64Array, UInt8Array
 from junctura.core.errors import InputError
 from junctura.dna.model import BOLTZMANN_EV_PER_K, LadderModel
 from junctura.dna.sequences import BASES, Sequences
 from junctura.dna.solver import spectrum
+from junctura.plotting.elements import line_curve
 from junctura.plotting.style import INK, MUTED, PALETTE, PlotlyFigure, axis, figure, plain_text
 
-Real = NDArray[np.float64]
-
-_BASE_COLOURS = (PALETTE[2], PALETTE[0], PALETTE[1], PALETTE[3])
+_BASE_COLORS = (PALETTE[2], PALETTE[0], PALETTE[1], PALETTE[3])
 # Beyond these, the total transmission is too slow to draw at once, or lost in rounding.
 _MAX_TOTAL_BASE_PAIRS = 30
 _MIN_TOTAL_GAMMA_D_EV = 1e-6
@@ -40,14 +41,17 @@ class SpectrumView(SeriesView):
     )
 
 
-def spectrum_figures(result: Result) -> list[Figure]:
+def figures(result: Result[ConductanceSummary]) -> list[Figure]:
     build = partial(_spectrum, result)
-    return [Figure("spectrum", "Ladder and spectrum", _CAPTION, build, SpectrumView, wide=True)]
+    ladder = Figure("spectrum", "Ladder and spectrum", _CAPTION, build, SpectrumView, wide=True)
+    return [*conductance_figures(result), ladder]
 
 
-def _spectrum(result: Result, view: SpectrumView) -> PlotlyFigure:
-    grid = Grid.of(result)
-    column = max(grid.chosen(view, "gamma_d_mev"), key=lambda i: grid.conditions[i]["gamma_d_mev"])
+def _spectrum(result: Result[ConductanceSummary], view: SpectrumView) -> PlotlyFigure:
+    grid = ResultGrid.from_result(result)
+    column = max(
+        grid.matching_columns(view, "gamma_d_mev"), key=lambda i: grid.conditions[i]["gamma_d_mev"]
+    )
     condition, row = grid.conditions[column], _chosen_row(grid, column, view)
     ladder = LadderModel.from_tables(json.loads(str(result.arrays["tables"][0])))
     codes = Sequences.from_strings([row["sequence"]]).codes
@@ -56,8 +60,8 @@ def _spectrum(result: Result, view: SpectrumView) -> PlotlyFigure:
 
     layout = grid.layout([column])
     title = f"Row {row['row']}" + (f": {plain_text(row['name'][:40])}" if row["name"] else "")
-    place = {"xref": "x domain", "yref": "paper", "x": 0.5, "y": 0.9, "showarrow": False}
-    layout["annotations"] += [{"text": title, **place}, *_end_labels(len(codes))]
+    position = {"xref": "x domain", "yref": "paper", "x": 0.5, "y": 0.9, "showarrow": False}
+    layout["annotations"] += [{"text": title, **position}, *_end_labels(len(codes))]
     window = 5 * BOLTZMANN_EV_PER_K * condition["temperature_k"]
     band = {"xref": "x2", "yref": "y2 domain", "y0": 0, "y1": 1, "layer": "below"}
     layout["shapes"] = [
@@ -65,10 +69,13 @@ def _spectrum(result: Result, view: SpectrumView) -> PlotlyFigure:
         | band,
         {"type": "line", "x0": 0, "x1": 0, "line": {"color": PALETTE[4], "width": 1}} | band,
     ]
-    reach = max(1.6, 0.12 * len(codes))
+    margin = max(1.6, 0.12 * len(codes))
     plot = figure(
-        [*_ladder(codes, h, ladder.fermi_energy), *_curves(h, condition, fermi)],
-        xaxis={"domain": [0, 0.44], "visible": False, "range": [-reach, len(codes) - 1 + reach]},
+        [
+            *_ladder_traces(codes, h, ladder.fermi_energy),
+            *_transmission_curves(h, condition, fermi),
+        ],
+        xaxis={"domain": [0, 0.44], "visible": False, "range": [-margin, len(codes) - 1 + margin]},
         yaxis={"visible": False, "range": [-1.6, 2.6], "fixedrange": True},
         xaxis2=axis("E − E<sub>F</sub> (eV)", domain=[0.53, 1], anchor="y2"),
         yaxis2=axis("log T", anchor="x2"),
@@ -79,7 +86,7 @@ def _spectrum(result: Result, view: SpectrumView) -> PlotlyFigure:
     return plot
 
 
-def _chosen_row(grid: Grid, column: int, view: SpectrumView) -> dict[str, Any]:
+def _chosen_row(grid: ResultGrid, column: int, view: SpectrumView) -> dict[str, Any]:
     rows = grid.rows.with_columns(
         solved=np.isfinite(grid.log10_g).sum(axis=1) > 0,
         log10_g=pl.Series(grid.log10_g[:, column], nan_to_null=True).fill_null(-np.inf),
@@ -97,7 +104,9 @@ def _chosen_row(grid: Grid, column: int, view: SpectrumView) -> dict[str, Any]:
     return row
 
 
-def _curves(h: Real, condition: dict[str, float], fermi: float) -> list[dict[str, Any]]:
+def _transmission_curves(
+    h: Float64Array, condition: dict[str, float], fermi: float
+) -> list[dict[str, Any]]:
     gamma_lr, gamma_d = condition["gamma_lr_mev"] / 1000, condition["gamma_d_mev"] / 1000
     energies = spectrum.energy_grid(h, gamma_lr, fermi)
     curves = [("rigid", MUTED, 1.0, spectrum.log10_direct_transmission(h, gamma_lr, 0, energies))]
@@ -107,27 +116,25 @@ def _curves(h: Real, condition: dict[str, float], fermi: float) -> list[dict[str
     if gamma_d >= _MIN_TOTAL_GAMMA_D_EV and len(h) <= 2 * _MAX_TOTAL_BASE_PAIRS:
         total = spectrum.log10_total_transmission(h, gamma_lr, gamma_d, energies)
         curves.append(("dephased: total", PALETTE[0], 2.0, total))
+    hover = "%{x:.4f} eV: %{y:.2f}<extra>%{fullData.name}</extra>"
     return [
-        {
-            "type": "scatter",
-            "mode": "lines",
-            "xaxis": "x2",
-            "yaxis": "y2",
-            "x": energies - fermi,
-            "y": np.where(np.isfinite(values), values, np.nan).round(3),
-            "name": name,
-            "line": {"color": colour, "width": width},
-            "hovertemplate": "%{x:.4f} eV: %{y:.2f}<extra>%{fullData.name}</extra>",
-        }
-        for name, colour, width, values in curves
+        line_curve(
+            energies - fermi,
+            np.where(np.isfinite(values), values, np.nan).round(3),
+            name,
+            color=color,
+            width=width,
+        )
+        | {"xaxis": "x2", "yaxis": "y2", "hovertemplate": hover}
+        for name, color, width, values in curves
     ]
 
 
-def _ladder(codes: NDArray[np.uint8], h: Real, zero_ev: float) -> list[dict[str, Any]]:
+def _ladder_traces(codes: UInt8Array, h: Float64Array, zero_ev: float) -> list[dict[str, Any]]:
     sites = np.arange(len(h))
     x, y, bases = sites // 2, 1 - sites % 2, np.stack([codes, 3 - codes], axis=1).ravel()
     size = float(np.clip(380 / (len(codes) + 3), 3, 30))
-    plain = {"type": "scatter", "showlegend": False, "hoverinfo": "skip"}
+    common = {"type": "scatter", "showlegend": False, "hoverinfo": "skip"}
     # Plotly has one width a trace, so couplings are drawn in steps of 20 meV.
     steps = np.ceil(np.minimum(abs(np.triu(h, 1)), 0.16) / 0.02)
     traces = []
@@ -136,11 +143,11 @@ def _ladder(codes: NDArray[np.uint8], h: Real, zero_ev: float) -> list[dict[str,
         gaps = np.full((len(ends), 1), np.nan)
         path = {"x": np.hstack([x[ends], gaps]).ravel(), "y": np.hstack([y[ends], gaps]).ravel()}
         line = {"color": MUTED, "width": max(0.3, float(step) * size / 32)}
-        traces.append(plain | path | {"mode": "lines", "line": line})
-    reach = max(1.0, 0.075 * len(codes))
-    for site, lead in ((1, -reach), (-2, x[-1] + reach)):
+        traces.append(common | path | {"mode": "lines", "line": line})
+    margin = max(1.0, 0.075 * len(codes))
+    for site, lead in ((1, -margin), (-2, x[-1] + margin)):
         traces.append(
-            plain
+            common
             | {"x": [x[site], lead], "y": [y[site]] * 2, "mode": "lines+markers"}
             | {"line": {"color": PALETTE[4], "width": 3}}
             | {"marker": {"symbol": "square", "size": [0, 26], "color": PALETTE[4], "opacity": 1}}
@@ -151,21 +158,21 @@ def _ladder(codes: NDArray[np.uint8], h: Real, zero_ev: float) -> list[dict[str,
         "mode": "markers+text" if size >= 11 else "markers",
         "text": [BASES[base] for base in bases],
         "textfont": {"color": "#FFFFFF", "size": max(8, round(0.55 * size))},
-        "marker": {"size": size, "color": [_BASE_COLOURS[base] for base in bases]},
+        "marker": {"size": size, "color": [_BASE_COLORS[base] for base in bases]},
         "hovertext": [
             f"{BASES[base]} of pair {site // 2 + 1}: {h[site, site] + zero_ev:.3f} eV"
             for site, base in enumerate(bases)
         ],
         "hoverinfo": "text",
     }
-    return [*traces, plain | nodes]
+    return [*traces, common | nodes]
 
 
 def _end_labels(length: int) -> list[dict[str, Any]]:
     ends = (("5′", 0, 1), ("3′", length - 1, 1), ("3′", 0, 0), ("5′", length - 1, 0))
-    look = {"showarrow": False, "font": {"color": INK}}
+    appearance = {"showarrow": False, "font": {"color": INK}}
     return [
         {"text": text, "x": x, "y": y, "xshift": 8 if i % 2 else -8, "yshift": 28 if y else -28}
-        | look
+        | appearance
         for i, (text, x, y) in enumerate(ends)
     ]

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from junctura.analyses.base import Figure, Parameters, Result
-from junctura.analyses.shared.dna.grid import Grid
+from junctura.analyses.dna_design.schema import DesignSummary
+from junctura.analyses.shared.dna.grid import ResultGrid
 from junctura.dna.sequences import BASES, Sequences
 from junctura.plotting.style import (
     DIVERGING_SCALE,
@@ -18,20 +19,20 @@ from junctura.plotting.style import (
     figure,
 )
 
-_MOST_DRAWN = 20
-_LONGEST_LETTERED = 60
-_BASE_COLOURS = ("#F6D9A0", "#CBE6F6", "#7DB9E0", "#FBEFD6")
+_MAX_DRAWN = 20
+_MAX_LETTERED_BP = 60
+_BASE_COLORS = ("#F6D9A0", "#CBE6F6", "#7DB9E0", "#FBEFD6")
 
 
-def design_figures(result: Result) -> list[Figure]:
+def figures(result: Result[DesignSummary]) -> list[Figure]:
     how = "exact" if result.summary["substitutions_are_exact"] else "predicted"
     return [
         Figure(
             "best",
             "Best sequences",
-            f"The first {min(_MOST_DRAWN, result.table.height)} from 5′ to 3′, with G·C pairs in "
+            f"The first {min(_MAX_DRAWN, result.table.height)} from 5′ to 3′, with G·C pairs in "
             "blue, and their exact conductances.",
-            partial(_best, result),
+            partial(_best_sequences, result),
             wide=True,
         ),
         Figure(
@@ -39,14 +40,14 @@ def design_figures(result: Result) -> list[Figure]:
             "Substitution map",
             f"The {how} change in log G when one base pair of the first sequence is replaced, "
             "whether or not the constraints allow it. Letters mark the sequence itself.",
-            partial(_substitutions, result),
+            partial(_substitution_map, result),
             wide=True,
         ),
     ]
 
 
-def _best(result: Result, view: Parameters) -> PlotlyFigure:
-    table, grid = result.table.head(_MOST_DRAWN), Grid.of(result)
+def _best_sequences(result: Result[DesignSummary], view: Parameters) -> PlotlyFigure:
+    table, grid = result.table.head(_MAX_DRAWN), ResultGrid.from_result(result)
     codes = Sequences.from_strings(table["sequence"]).codes.reshape(len(table), -1)
     ranks = np.arange(1, len(table) + 1)
     letters = {
@@ -56,11 +57,11 @@ def _best(result: Result, view: Parameters) -> PlotlyFigure:
         "z": codes,
         "zmin": 0,
         "zmax": 3,
-        "colorscale": [[code / 3, colour] for code, colour in enumerate(_BASE_COLOURS)],
+        "colorscale": [[code / 3, color] for code, color in enumerate(_BASE_COLORS)],
         "showscale": False,
         "text": [list(strand) for strand in table["sequence"]],
         "hovertemplate": "%{text} at position %{x}<extra></extra>",
-        **_lettering(codes.shape[1]),
+        **_cell_labels(codes.shape[1]),
     }
     values = {
         "type": "scatter",
@@ -70,19 +71,21 @@ def _best(result: Result, view: Parameters) -> PlotlyFigure:
         "xaxis": "x2",
         "marker": {"color": PALETTE[0], "size": 8},
         "hovertemplate": "%{text}<br>log(G/G₀) = %{x:.4f}<extra></extra>",
-        **grid.points(ranks - 1),
+        **grid.point_labels(ranks - 1),
     }
     return figure(
         [letters, values],
-        xaxis=axis("Position", domain=[0, 0.7], showgrid=False, **_whole(codes.shape[1])),
+        xaxis=axis("Position", domain=[0, 0.7], showgrid=False, **_integer_ticks(codes.shape[1])),
         xaxis2=axis(LOG_G_TITLE, domain=[0.74, 1], nticks=4),
-        yaxis=axis("Rank", range=[len(table) + 0.5, 0.5], showgrid=False, **_whole(len(table))),
+        yaxis=axis(
+            "Rank", range=[len(table) + 0.5, 0.5], showgrid=False, **_integer_ticks(len(table))
+        ),
         showlegend=False,
         **grid.layout([0]),
     )
 
 
-def _substitutions(result: Result, view: Parameters) -> PlotlyFigure:
+def _substitution_map(result: Result[DesignSummary], view: Parameters) -> PlotlyFigure:
     strand, effects = result.table["sequence"][0], result.arrays["substitutions"]
     heatmap = {
         "type": "heatmap",
@@ -94,21 +97,21 @@ def _substitutions(result: Result, view: Parameters) -> PlotlyFigure:
         "colorbar": {"title": {"text": "Δ log G", "side": "right"}, "thickness": 12},
         "text": [[base * (base == own) for own in strand] for base in BASES],
         "hovertemplate": "%{y} at position %{x}: %{z:+.3f} decades<extra></extra>",
-        **_lettering(len(strand)),
+        **_cell_labels(len(strand)),
     }
     return figure(
         [heatmap],
-        xaxis=axis("Position, from 5′", showgrid=False, **_whole(len(strand))),
+        xaxis=axis("Position, from 5′", showgrid=False, **_integer_ticks(len(strand))),
         yaxis=axis("New base", autorange="reversed", showgrid=False),
-        **Grid.of(result).layout([0]),
+        **ResultGrid.from_result(result).layout([0]),
     )
 
 
-def _lettering(length: int) -> dict[str, Any]:
-    if length > _LONGEST_LETTERED:
+def _cell_labels(length: int) -> dict[str, Any]:
+    if length > _MAX_LETTERED_BP:
         return {}
     return {"texttemplate": "%{text}", "textfont": {"color": INK, "size": 11}, "xgap": 1, "ygap": 1}
 
 
-def _whole(count: int) -> dict[str, Any]:
+def _integer_ticks(count: int) -> dict[str, Any]:
     return {"dtick": 1} if count <= 12 else {}

@@ -1,125 +1,237 @@
-"""The table and summary of a `dna-train` run."""
+"""Gathers the training set of a `dna-train` run, trains on it, and scores the predictor."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from junctura.analyses.base import Result
-from junctura.analyses.shared.dna.table import (
-    conductance_columns,
-    describe_conditions,
-    per_condition,
+from junctura.analyses.base import Context, Result, Selection
+from junctura.analyses.dna_train.measurements import read_measurements
+from junctura.analyses.dna_train.schema import (
+    MAX_SEQUENCES,
+    PAPER_SEQUENCES,
+    ConditionScore,
+    TrainParameters,
+    TrainSummary,
+    ValidationScore,
 )
-from junctura.dna.predictors.examples import Examples
-
-if TYPE_CHECKING:
-    from junctura.dna.predictors.training import Fit
+from junctura.analyses.shared.dna.inputs import (
+    SequenceParameters,
+    gather_sequences,
+)
+from junctura.analyses.shared.dna.table import (
+    condition_rows,
+    conductance_columns,
+    expand_by_condition,
+    length_column,
+)
+from junctura.core.arrays import AnyArray, BoolArray, IntArray
+from junctura.core.errors import InputError
+from junctura.core.notes import Note
+from junctura.core.progress import Progress, subprogress
+from junctura.dna.io.notation import decode
+from junctura.dna.model import Condition
+from junctura.dna.predictors.examples import Examples, merge_examples
+from junctura.dna.predictors.model import serialise_predictor
+from junctura.dna.predictors.training import (
+    MIN_TRAINING_JUNCTIONS,
+    QUICK_RECIPES,
+    TrainingOutcome,
+    TrainingTask,
+    exact_examples,
+    held_out_mask,
+    train_descriptor_networks,
+    train_series,
+)
+from junctura.dna.sequences import MAX_BASE_PAIRS
+from junctura.dna.solver import Physics, check_solving_time, estimate_core_seconds
 
 
 @dataclass(frozen=True)
 class TrainingSet:
     # The rows of the result, with their sequences and values beside them.
     frame: pl.DataFrame
-    every: Examples
-    in_training: NDArray[np.bool_]
+    examples: Examples
+    in_training: BoolArray
     training: Examples
-    # What the intervals are calibrated on.
-    check: Examples
+    calibration: Examples
     source: str
     from_table: bool = False
 
 
-def training_result(data: TrainingSet, fit: "Fit") -> Result:
-    from junctura.dna.predictors.model import serialise_predictor
+def compute_training(
+    selection: Selection, parameters: TrainParameters, context: Context
+) -> Result[TrainSummary]:
+    physics, progress = parameters.physics(), context.progress
+    if len(selection):
+        data = _read_training_set(selection, parameters, physics)
+    else:
+        data = _solve_training_set(parameters, physics, subprogress(progress, 0, 0.2))
+    conditions, progress = parameters.conditions(), subprogress(progress, 0.2, 1)
+    task = TrainingTask(
+        conditions, physics, data.training, data.calibration, data.from_table, parameters.seed
+    )
+    if parameters.architecture == "series":
+        outcome = train_series(task, parameters.steps, parameters.device, progress)
+    else:
+        inputs = int(parameters.architecture.removeprefix("nn-"))
+        outcome = train_descriptor_networks(task, inputs, parameters.compare_descriptors, progress)
+    return _evaluate(data, conditions, outcome)
 
-    conditions, ladder = fit.conditions, fit.predictor.physics.ladder
-    prediction = fit.predictor.predict(data.every.sequences, conditions)
-    errors = prediction.log10_g - data.every.log10_g
-    lengths, usable = data.every.sequences.lengths, np.isfinite(errors[:, 0])
+
+def _solve_training_set(
+    parameters: TrainParameters, physics: Physics, progress: Progress
+) -> TrainingSet:
+    if parameters.column:
+        raise InputError("`column` names a column of your own values, but no dataset is given.")
+    conditions, patterned = parameters.conditions(), parameters.repeats_and_blocks
+    calibration_count = min(1_000, parameters.sample_size // 10 + 40)
+    recipe = replace(
+        QUICK_RECIPES["strong"],
+        lengths=parameters.length_list(),
+        count=parameters.sample_size,
+        falloff=0,
+        calibration_seconds=calibration_count / 1_000,
+        calibration_count=calibration_count,
+        patterned=parameters.architecture == "series" if patterned is None else patterned,
+    )
+    lengths = recipe.training_sequences(parameters.seed).lengths
+    if len(lengths) < MIN_TRAINING_JUNCTIONS:
+        raise InputError(f"These lengths have only {len(lengths)} junctions. Add a longer one.")
+    check_solving_time(
+        sum(estimate_core_seconds(lengths, condition).sum() for condition in conditions),
+        f"{len(lengths):,} sequences",
+        "Lower `sample_size` or `lengths`, or give fewer conditions.",
+    )
+    training, calibration = exact_examples(conditions, physics, recipe, parameters.seed, progress)
+    examples = merge_examples(training, calibration)
+    frame = pl.select(row=pl.int_range(len(examples)), sequence=decode(examples.sequences))
+    in_training = np.arange(len(examples)) < len(training)
+    return TrainingSet(frame, examples, in_training, training, calibration, "the exact solver")
+
+
+def _read_training_set(
+    selection: Selection, parameters: TrainParameters, physics: Physics
+) -> TrainingSet:
+    conditions = parameters.conditions()
+    if len(conditions) > 1:
+        raise InputError("A table holds values for one set of conditions. Give one value of each.")
+    if parameters.lengths or parameters.sample_size != PAPER_SEQUENCES:
+        raise InputError("A dataset is trained on whole. Leave `lengths` and `sample_size` out.")
+    if len(selection) > MAX_SEQUENCES:
+        raise InputError(f"There are {len(selection):,} rows; training takes {MAX_SEQUENCES:,}.")
+    rows = gather_sequences(selection, SequenceParameters())
+    measured = read_measurements(
+        selection.columns,
+        parameters.column,
+        parameters.unit,
+        physics.with_fermi_energy(conditions[0]),
+    )
+    frame = rows.frame.with_columns(
+        pl.col("problem").fill_null(
+            pl.when(pl.Series(np.isnan(measured.log10_g)))
+            .then(pl.lit(f"Column {measured.column!r} holds no usable value here."))
+            .when(pl.Series(rows.sequences.lengths > MAX_BASE_PAIRS))
+            .then(pl.lit(f"Training takes sequences of up to {MAX_BASE_PAIRS} base pairs."))
+        )
+    )
+    usable = frame["problem"].is_null().to_numpy()
+    examples = Examples(rows.sequences, np.where(usable, measured.log10_g, np.nan)[:, None])
+    in_training = usable.copy()
+    in_training[usable] = ~held_out_mask(examples.drop_unknown(), parameters.seed)
+    training, calibration = (
+        examples.take(np.flatnonzero(usable & side)) for side in (in_training, ~in_training)
+    )
+    source = f"column {measured.column!r}, read as {measured.unit}"
+    return TrainingSet(frame, examples, in_training, training, calibration, source, from_table=True)
+
+
+def _evaluate(
+    data: TrainingSet, conditions: list[Condition], outcome: TrainingOutcome
+) -> Result[TrainSummary]:
+    predictor = outcome.predictor
+    prediction = predictor.predict(data.examples.sequences, conditions)
+    errors = prediction.log10_g - data.examples.log10_g
+    lengths, usable = data.examples.sequences.lengths, np.isfinite(errors[:, 0])
     held_out = usable & ~data.in_training
     scored_lengths = _scored_lengths(lengths[data.in_training], lengths[held_out])
     scored = held_out & np.isin(lengths, scored_lengths)
-    frame = data.frame.with_columns(
-        length_bp=pl.Series(lengths).replace(0, None),
-        set=pl.Series([None, "held out", "training"]).gather(usable * (1 + data.in_training)),
-    )
+    sets = pl.Series("set", [None, "held out", "training"]).gather(usable * (1 + data.in_training))
     numbers = {
         "uncertainty_decades": prediction.uncertainty_decades,
-        "target_log10_g": data.every.log10_g,
+        "target_log10_g": data.examples.log10_g,
         "error_decades": errors,
     }
-    table = per_condition(frame, conditions, ladder).with_columns(
+    settings = condition_rows(conditions, predictor.physics.ladder)
+    table = expand_by_condition(
+        data.frame.with_columns(length_column(data.examples.sequences), sets),
+        settings,
         *conductance_columns(prediction.log10_g.ravel())[:2],
         *(pl.Series(name, values.ravel(), nan_to_null=True) for name, values in numbers.items()),
     )
-    table = table.select(pl.exclude("problem"), pl.col("^problem$"))
-    described = describe_conditions(conditions, ladder)
-    scores = [
-        condition
-        | {"training_error_decades": _mean_size(errors[data.in_training, column])}
-        | _validation(fit, column)
-        | {"held_out_error_decades": _mean_size(errors[scored, column])}
-        | {"held_out_rms_decades": float(np.sqrt(np.mean(errors[scored, column] ** 2)))}
-        for column, condition in enumerate(described)
+    scores: list[ConditionScore] = [
+        {
+            **condition,
+            "training_error_decades": _mean_absolute(errors[data.in_training, column]),
+            **_validation_score(outcome, column),
+            "held_out_error_decades": _mean_absolute(errors[scored, column]),
+            "held_out_rms_decades": float(np.sqrt(np.mean(errors[scored, column] ** 2))),
+        }
+        for column, condition in enumerate(settings)
     ]
-    summary = {
-        "headline": _headline(data, fit, scores, scored_lengths),
-        "notes": _notes(data, usable),
-        "architecture": fit.predictor.architecture,
+    means = [score["held_out_error_decades"] for score in scores]
+    error = " to ".join(dict.fromkeys(f"{value:.2g}" for value in (min(means), max(means))))
+    summary: TrainSummary = {
+        "headline": f"Trained {predictor.architecture} on {len(data.training):,} sequences of "
+        f"{_format_range(data.training.sequences.lengths)} base pairs: on others of "
+        f"{_format_range(scored_lengths)}, its mean error is {error} decades.",
+        "architecture": predictor.architecture,
         "values_from": data.source,
         "training_sequences": len(data.training),
         "held_out_sequences": int(scored.sum()),
         "held_out_lengths_bp": scored_lengths,
         "conditions": scores,
     }
-    arrays = {"validation_errors": fit.validation_errors, "comparison": fit.comparison}
-    kept = {name: values for name, values in arrays.items() if values is not None}
-    return Result(summary, table, kept, serialise_predictor(fit.predictor))
+    optional = {"validation_errors": outcome.validation_errors, "comparison": outcome.comparison}
+    arrays = {name: values for name, values in optional.items() if values is not None}
+    notes = list(_notes(data, usable))
+    return Result(summary, table, arrays, serialise_predictor(predictor), notes=notes)
 
 
-def _scored_lengths(trained: NDArray[Any], held_out: NDArray[Any]) -> list[int]:
+def _scored_lengths(trained: AnyArray, held_out: AnyArray) -> list[int]:
     """The trained lengths if any were sampled; otherwise the nearest, longer before shorter."""
     if len(shared := np.intersect1d(trained, held_out)):
         return shared.tolist()
     return [int(min(set(held_out), key=lambda n: (n < trained.max(), abs(n - trained.max()))))]
 
 
-def _mean_size(errors: NDArray[Any]) -> float:
+def _mean_absolute(errors: AnyArray) -> float:
     return float(np.nanmean(np.abs(errors)))
 
 
-def _validation(fit: "Fit", column: int) -> dict[str, float]:
-    if fit.validation_errors is None:
-        return {}
-    return {"validation_and_test_error_decades": _mean_size(fit.validation_errors[:, column])}
-
-
-def _span(lengths: Any) -> str:
+def _format_range(lengths: list[int] | IntArray) -> str:
     return " to ".join(map(str, sorted({int(min(lengths)), int(max(lengths))})))
 
 
-def _headline(data: TrainingSet, fit: "Fit", scores: list[Any], scored_lengths: list[int]) -> str:
-    errors = sorted(score["held_out_error_decades"] for score in scores)
-    error = " to ".join(dict.fromkeys(f"{value:.2g}" for value in (errors[0], errors[-1])))
-    return (
-        f"Trained {fit.predictor.architecture} on {len(data.training):,} sequences of "
-        f"{_span(data.training.sequences.lengths)} base pairs: on others of "
-        f"{_span(scored_lengths)}, its mean error is {error} decades."
-    )
+def _validation_score(outcome: TrainingOutcome, column: int) -> ValidationScore:
+    if outcome.validation_errors is None:
+        return {}
+    return {
+        "validation_and_test_error_decades": _mean_absolute(outcome.validation_errors[:, column])
+    }
 
 
-def _notes(data: TrainingSet, usable: NDArray[np.bool_]) -> list[str]:
-    notes = []
+def _notes(data: TrainingSet, usable: BoolArray) -> Iterator[Note]:
     if not usable.all():
         first = data.frame["problem"].drop_nulls()[0]
-        notes.append(f"Rows left out of training: {(~usable).sum():,}. The first: {first}")
+        text = f"Rows left out of training: {(~usable).sum():,}. The first: {first}"
+        yield Note("rows_left_out", text)
     if data.from_table:
-        notes.append(
-            f"The values come from {data.source}. The intervals rest on {len(data.check):,} "
-            f"held-out rows of {_span(data.check.sequences.lengths)} base pairs, and hold for "
-            "sequences like those."
+        lengths = data.calibration.sequences.lengths
+        yield Note(
+            "trained_on_own_values",
+            f"The values come from {data.source}. The intervals rest on {len(lengths):,} "
+            f"held-out rows of {_format_range(lengths)} base pairs, and hold for sequences like "
+            "those.",
         )
-    return notes

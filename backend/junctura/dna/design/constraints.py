@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import BoolArray, IntArray, UInt8Array
 from junctura.core.errors import InputError
-from junctura.dna.sequences import BASES, MAX_BASE_PAIRS, Codes
+from junctura.dna.sequences import BASES, MAX_BASE_PAIRS
 
 MAX_MOTIFS = 50
 IUPAC = {
@@ -19,24 +19,25 @@ IUPAC = {
 }
 IS_GC = np.array([base in "GC" for base in BASES])
 
-# Of shape (positions, 4): which bases may stand at each position.
-Pattern = NDArray[np.bool_]
 
 _END_MARK = r"([53])['′’]?"
 _REPEAT = re.compile(r"(?:\(([A-Z]+)\)|([A-Z]))\{([0-9]{1,3})\}")
 
 
-def parse_pattern(written: str, what: str = "`pattern`") -> Pattern:
-    """IUPAC letters from 5′ to 3′ unless marked otherwise; `N{8}` and `(GC){4}` repeat."""
-    text = re.sub(r"[\s\-–]", "", written).upper()
+def parse_pattern(typed: str, what: str = "`pattern`") -> BoolArray:
+    """Which bases may stand at each position, of shape (positions, 4).
+
+    IUPAC letters run from 5′ to 3′ unless marked otherwise; `N{8}` and `(GC){4}` repeat.
+    """
+    text = re.sub(r"[\s\-–]", "", typed).upper()
     backwards = False
     if marked := re.fullmatch(f"{_END_MARK}(.*){_END_MARK}", text):
         if marked[1] == marked[3]:
             raise InputError(f"Both ends of {what} are marked {marked[1]}′. Write 5'-…-3'.")
         text, backwards = marked[2], marked[1] == "3"
-    if re.search(r"\{[^}]*[-–]", written):
+    if re.search(r"\{[^}]*[-–]", typed):
         raise InputError(f"{what} must have one length: write a repeat as N{{8}}, without a range.")
-    text = _REPEAT.sub(lambda found: (found[1] or found[2]) * int(found[3]), text)
+    text = _REPEAT.sub(lambda match: (match[1] or match[2]) * int(match[3]), text)
     if wrong := next((letter for letter in text if letter not in IUPAC), None):
         raise InputError(
             f"{what} holds {wrong!r}. Use the IUPAC letters for DNA ({', '.join(IUPAC)}), and "
@@ -50,11 +51,11 @@ def parse_pattern(written: str, what: str = "`pattern`") -> Pattern:
 
 @dataclass(frozen=True)
 class Constraints:
-    pattern: Pattern
+    pattern: BoolArray
     # The fewest and most G·C pairs.
     gc_pairs: tuple[int, int]
     # As the written strand would show them, so each comes with its reverse complement.
-    motifs: tuple[Pattern, ...]
+    motifs: tuple[BoolArray, ...]
 
     @classmethod
     def parse(
@@ -65,57 +66,61 @@ class Constraints:
             raise InputError(f"There are {len(forbidden)} motifs; the limit is {MAX_MOTIFS}.")
         motifs = [parse_pattern(motif, f"The motif {motif[:30]!r}") for motif in forbidden]
         length = len(allowed)
-        fixed, possible = (~allowed[:, ~IS_GC].any(1)).sum(), allowed[:, IS_GC].any(1).sum()
-        fewest = math.ceil(gc_percent[0] * length / 100 - 1e-9)
-        most = math.floor(gc_percent[1] * length / 100 + 1e-9)
-        if max(fewest, fixed) > min(most, possible):
+        fixed, possible = _gc_range(allowed)
+        min_gc = math.ceil(gc_percent[0] * length / 100 - 1e-9)
+        max_gc = math.floor(gc_percent[1] * length / 100 + 1e-9)
+        if max(min_gc, fixed) > min(max_gc, possible):
             raise InputError(
                 f"No sequence has {gc_percent[0]:g} to {gc_percent[1]:g}% GC: the pattern allows "
                 f"{fixed} to {possible} G·C pairs in {length}. Widen the limits, in percent."
             )
-        return cls(allowed, (fewest, most), (*motifs, *(motif[::-1, ::-1] for motif in motifs)))
+        return cls(allowed, (min_gc, max_gc), (*motifs, *(motif[::-1, ::-1] for motif in motifs)))
 
     @property
     def length(self) -> int:
         return len(self.pattern)
 
-    def choices(self) -> list[Codes]:
+    def choices(self) -> list[UInt8Array]:
         return [np.flatnonzero(row).astype(np.uint8) for row in self.pattern]
 
     def strand_count(self) -> int:
         """Of the pattern alone."""
         return math.prod(map(len, self.choices()))
 
-    def every_strand(self) -> Codes:
+    def all_strands(self) -> UInt8Array:
         codes = np.zeros((1, 0), np.uint8)
         for bases in self.choices():
-            codes = extended(codes, bases)
+            codes = append_bases(codes, bases)
         return codes[self.allows(codes)]
 
-    def allows(self, codes: Codes) -> NDArray[np.bool_]:
+    def allows(self, codes: UInt8Array) -> BoolArray:
         allowed = self.pattern[np.arange(self.length), codes].all(axis=1)
         allowed &= self.can_reach_gc(IS_GC[codes].sum(axis=1), self.length)
         for end in range(1, self.length + 1):
             allowed &= ~self.ends_in_motif(codes[:, :end])
         return allowed
 
-    def can_reach_gc(self, gc_pairs: NDArray[np.int64], written: int) -> NDArray[np.bool_]:
-        """Whether beginnings of this length, with so many G·C pairs, can end within the limits."""
-        rest = self.pattern[written:]
-        fewest, most = (~rest[:, ~IS_GC].any(1)).sum(), rest[:, IS_GC].any(1).sum()
-        return (gc_pairs + most >= self.gc_pairs[0]) & (gc_pairs + fewest <= self.gc_pairs[1])
+    def can_reach_gc(self, gc_pairs: IntArray, prefix_length: int) -> BoolArray:
+        """Whether prefixes of this length, with so many G·C pairs, can end within the limits."""
+        min_gc, max_gc = _gc_range(self.pattern[prefix_length:])
+        return (gc_pairs + max_gc >= self.gc_pairs[0]) & (gc_pairs + min_gc <= self.gc_pairs[1])
 
-    def ends_in_motif(self, codes: Codes) -> NDArray[np.bool_]:
-        found = np.zeros(len(codes), bool)
+    def ends_in_motif(self, codes: UInt8Array) -> BoolArray:
+        matches = np.zeros(len(codes), bool)
         for motif in self.motifs:
             rows = np.arange(len(codes) if len(motif) <= codes.shape[1] else 0)
             for back in range(1, len(motif) + 1):
                 if len(rows):
                     rows = rows[motif[-back, codes[rows, -back]]]
-            found[rows] = True
-        return found
+            matches[rows] = True
+        return matches
 
 
-def extended(codes: Codes, bases: Codes) -> Codes:
+def append_bases(codes: UInt8Array, bases: UInt8Array) -> UInt8Array:
     """Each strand followed by each base, the base varying fastest."""
     return np.column_stack([codes.repeat(len(bases), axis=0), np.tile(bases, len(codes))])
+
+
+def _gc_range(pattern: BoolArray) -> tuple[int, int]:
+    """The fewest and most G·C pairs that a pattern allows."""
+    return int((~pattern[:, ~IS_GC].any(1)).sum()), int(pattern[:, IS_GC].any(1).sum())

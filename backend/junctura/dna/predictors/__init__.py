@@ -1,1 +1,5 @@
-"""Trained models that give log10 G without solving: the series network, and the paper's."""
+"""Trained models that give log10 G without solving.
+
+`series` and `descriptors` are the two kinds of network, `model` calibrates and stores them,
+`training` fits them to `examples`, `library` finds one for a condition, and `screening` uses it.
+"""

@@ -1,52 +1,52 @@
-"""The sequences that a model learns from and is checked on."""
+"""Sequences with known conductances, and how training and calibration sets are sampled."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from junctura.dna.sequences import Codes, Sequences, every_sequence
+from junctura.core.arrays import AnyArray, Float64Array, IntArray, UInt8Array
+from junctura.dna.sequences import Sequences, all_junctions
 
 # Up to here, a uniform sample is drawn from the list of all junctions.
-_LONGEST_LISTED = 9
-_LONGEST_REPEAT_UNIT = 4
-_LONGEST_FLANK = 4
+_MAX_ENUMERATED_BP = 9
+_MAX_REPEAT_UNIT_BP = 4
+_MAX_FLANK_BP = 4
 
 
 @dataclass(frozen=True)
 class Examples:
     sequences: Sequences
-    log10_g: NDArray[np.float64]  # (sequences, conditions)
+    log10_g: Float64Array  # (sequences, conditions)
 
     def __len__(self) -> int:
         return len(self.sequences)
 
-    def take(self, rows: NDArray[Any]) -> "Examples":
+    def take(self, rows: AnyArray) -> "Examples":
         return Examples(self.sequences.take(rows), self.log10_g[rows])
 
-    def under(self, columns: list[int]) -> "Examples":
+    def select_conditions(self, columns: list[int]) -> "Examples":
         return Examples(self.sequences, self.log10_g[:, columns])
 
-    def known(self) -> "Examples":
-        """Those that have a number under every condition."""
+    def drop_unknown(self) -> "Examples":
+        """Keeps those that have a number under every condition."""
         return self.take(np.flatnonzero(np.isfinite(self.log10_g).all(axis=1)))
 
 
-def joined(first: Examples, second: Examples) -> Examples:
+def merge_examples(first: Examples, second: Examples) -> Examples:
     """The first, whose junctions are distinct, and then each new junction of the second."""
     sequences = Sequences.concatenate([first.sequences, second.sequences])
     both = Examples(sequences, np.vstack([first.log10_g, second.log10_g]))
-    return both.take(first_of_each_junction(sequences))
+    return both.take(first_occurrences(sequences))
 
 
-def first_of_each_junction(sequences: Sequences) -> NDArray[np.int64]:
+def first_occurrences(sequences: Sequences) -> IntArray:
     """The rows that neither repeat an earlier one nor are its reverse complement."""
-    return np.sort(np.unique(sequences.junctions()[1], return_index=True)[1])
+    return np.sort(np.unique(sequences.distinct_junctions()[1], return_index=True)[1])
 
 
 def junction_count(length: int) -> int:
+    """Strands pair off with their reverse complements, except the self-complementary ones."""
     return (4**length + (0 if length % 2 else 2**length)) // 2
 
 
@@ -56,16 +56,16 @@ def training_sequences(
     """At most `count` distinct junctions, shared among `lengths` as length^−falloff.
 
     A length with few junctions gives all of them. With `patterned`, half of any other length's
-    share is repeats, blocks and lopsided compositions, which chance alone almost never draws.
+    share is repeats, blocks and biased compositions, which uniform sampling almost never draws.
     """
     lengths, parts = sorted(lengths), []
     weights = np.array(lengths, float) ** -falloff
-    for place, length in enumerate(lengths):
-        share = round(count * weights[place] / weights[place:].sum())
-        if share >= junction_count(length):
-            parts.append(every_sequence(length))
+    for index, length in enumerate(lengths):
+        quota = round(count * weights[index] / weights[index:].sum())
+        if quota >= junction_count(length):
+            parts.append(all_junctions(length))
         else:
-            parts.append(_distinct_sample(length, share, rng, patterned))
+            parts.append(_distinct_sample(length, quota, rng, patterned))
         count -= len(parts[-1])
     return Sequences.concatenate(parts)
 
@@ -76,40 +76,41 @@ def random_sequences(counts: dict[int, int], rng: np.random.Generator) -> Sequen
     return Sequences.concatenate([Sequences.from_matrix(codes) for codes in drawn])
 
 
-def patterned_codes(length: int, count: int, rng: np.random.Generator) -> Codes:
-    kinds = (_lopsided, _repeats, _blocks)
+def _patterned_codes(length: int, count: int, rng: np.random.Generator) -> UInt8Array:
+    kinds = (_biased_codes, _tandem_repeat_codes, _block_codes)
     return np.vstack([kind(length, (count + i) // 3, rng) for i, kind in enumerate(kinds)])
 
 
 def _distinct_sample(
     length: int, count: int, rng: np.random.Generator, patterned: bool
 ) -> Sequences:
-    first = Sequences.from_matrix(patterned_codes(length, count // 2 if patterned else 0, rng))
-    if length <= _LONGEST_LISTED:
-        rest = every_sequence(length).take(rng.permutation(junction_count(length)))
+    first = Sequences.from_matrix(_patterned_codes(length, count // 2 if patterned else 0, rng))
+    if length <= _MAX_ENUMERATED_BP:
+        rest = all_junctions(length).take(rng.permutation(junction_count(length)))
     else:
         rest = random_sequences({length: 2 * count}, rng)
     both = Sequences.concatenate([first, rest])
-    return both.take(first_of_each_junction(both)[:count]).canonical()
+    return both.take(first_occurrences(both)[:count]).canonical()
 
 
-def _lopsided(length: int, count: int, rng: np.random.Generator) -> Codes:
+def _biased_codes(length: int, count: int, rng: np.random.Generator) -> UInt8Array:
+    """Each strand has base frequencies of its own, from a Dirichlet distribution."""
     limits = rng.dirichlet(np.full(4, 0.7), count).cumsum(axis=1)[:, None, :3]
     return (rng.random((count, length, 1)) > limits).sum(axis=2).astype(np.uint8)
 
 
-def _repeats(length: int, count: int, rng: np.random.Generator) -> Codes:
+def _tandem_repeat_codes(length: int, count: int, rng: np.random.Generator) -> UInt8Array:
     """A short unit, repeated between two random flanks."""
     places = np.arange(length)
-    period = rng.integers(1, _LONGEST_REPEAT_UNIT + 1, (count, 1))
-    unit = rng.integers(0, 4, (count, _LONGEST_REPEAT_UNIT))
-    left, right = rng.integers(0, _LONGEST_FLANK + 1, (2, count, 1))
+    period = rng.integers(1, _MAX_REPEAT_UNIT_BP + 1, (count, 1))
+    unit = rng.integers(0, 4, (count, _MAX_REPEAT_UNIT_BP))
+    left, right = rng.integers(0, _MAX_FLANK_BP + 1, (2, count, 1))
     inside = (places >= left) & (places < length - right)
     repeated = np.take_along_axis(unit, places % period, axis=1)
     return np.where(inside, repeated, rng.integers(0, 4, (count, length))).astype(np.uint8)
 
 
-def _blocks(length: int, count: int, rng: np.random.Generator) -> Codes:
+def _block_codes(length: int, count: int, rng: np.random.Generator) -> UInt8Array:
     """Runs of one base or of an alternating pair, two to six base pairs long on average."""
     block = (rng.random((count, length)) < rng.uniform(1 / 6, 1 / 2, (count, 1))).cumsum(axis=1)
     even, other = rng.integers(0, 4, (2, count, length + 1))

@@ -1,4 +1,4 @@
-"""Finds a model for any conditions: the shipped one, one that was kept, or a new one."""
+"""Finds a predictor for any conditions: the shipped one, a cached one, or a newly trained one."""
 
 import hashlib
 import tempfile
@@ -11,8 +11,14 @@ from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.dna.model import Condition
 from junctura.dna.predictors import model as model_file
-from junctura.dna.predictors.model import Part, Predictor
-from junctura.dna.predictors.training import QUICK, Task, exact_examples, regime, train_series
+from junctura.dna.predictors.model import CalibratedNetwork, Predictor
+from junctura.dna.predictors.training import (
+    QUICK_RECIPES,
+    TrainingTask,
+    dephasing_regime,
+    exact_examples,
+    train_series,
+)
 from junctura.dna.solver import Physics
 from junctura.learning.networks.device import DeviceChoice
 
@@ -24,19 +30,19 @@ PAPER_CONDITIONS = tuple(
     for gamma_d in (0.0, 1.0, 10.0, 30.0, 50.0)
 )
 # Each takes about a minute.
-MAX_TRAINED_AT_ONCE = 20
+MAX_MODELS_PER_RUN = 20
 
 
 @cache
-def shipped() -> Predictor:
+def shipped_predictor() -> Predictor:
     return model_file.load_predictor(SHIPPED_PATH)
 
 
-def fingerprint(*things: object) -> str:
+def cache_key(*things: object) -> str:
     return hashlib.sha256(repr(things).encode()).hexdigest()[:24]
 
 
-class Library:
+class PredictorLibrary:
     """A model answers only for the very conditions that it was trained for."""
 
     def __init__(self, cache_folder: Path, physics: Physics) -> None:
@@ -44,7 +50,9 @@ class Library:
         self.physics = physics
 
     def is_shipped(self, condition: Condition) -> bool:
-        return self.physics == shipped().physics and shipped().covers(condition)
+        return self.physics == shipped_predictor().physics and shipped_predictor().has_condition(
+            condition
+        )
 
     def predictor(
         self,
@@ -52,29 +60,35 @@ class Library:
         device: DeviceChoice = "auto",
         progress: Progress = no_progress,
     ) -> Predictor:
-        """Trains and keeps whatever is missing."""
-        others = [condition for condition in conditions if not self.is_shipped(condition)]
-        if len(others) > MAX_TRAINED_AT_ONCE:
+        """Trains and caches whatever is missing."""
+        missing = [condition for condition in conditions if not self.is_shipped(condition)]
+        if len(missing) > MAX_MODELS_PER_RUN:
             raise InputError(
-                f"{len(others)} of the conditions each need a model of their own; the limit for "
-                f"one run is {MAX_TRAINED_AT_ONCE}. Give fewer, or use `dna-conductance`."
+                f"{len(missing)} of the conditions each need a model of their own; the limit for "
+                f"one run is {MAX_MODELS_PER_RUN}. Give fewer, or use `dna-conductance`."
             )
-        parts = list(shipped().parts) if len(others) < len(conditions) else []
-        for done, condition in enumerate(others):
-            share = subprogress(progress, done / len(others), (done + 1) / len(others))
-            parts.append(self._on_demand(self.physics.explicit(condition), device, share))
+        parts = list(shipped_predictor().parts) if len(missing) < len(conditions) else []
+        for done, condition in enumerate(missing):
+            step_progress = subprogress(progress, done / len(missing), (done + 1) / len(missing))
+            parts.append(
+                self._load_or_train(
+                    self.physics.with_fermi_energy(condition), device, step_progress
+                )
+            )
         return Predictor(tuple(parts), self.physics)
 
-    def _on_demand(self, condition: Condition, device: DeviceChoice, progress: Progress) -> Part:
+    def _load_or_train(
+        self, condition: Condition, device: DeviceChoice, progress: Progress
+    ) -> CalibratedNetwork:
         # One condition a model, so that an answer never depends on what else was asked for.
-        recipe = QUICK[regime(condition)]
+        recipe = QUICK_RECIPES[dephasing_regime(condition)]
         numbers = [float(value) for value in vars(condition).values()]
-        key = fingerprint(model_file.FORMAT.version, numbers, self.physics, recipe)
+        key = cache_key(model_file.FORMAT.version, numbers, self.physics, recipe)
         path = self._folder / f"{key}.safetensors"
         with suppress(OSError, InputError):
             return model_file.load_predictor(path).parts[0]
         sets = exact_examples([condition], self.physics, recipe, 0, subprogress(progress, 0, 0.3))
-        task, steps = Task([condition], self.physics, *sets), recipe.schedule.steps
+        task, steps = TrainingTask([condition], self.physics, *sets), recipe.schedule.steps
         predictor = train_series(task, steps, device, subprogress(progress, 0.3, 1)).predictor
         self._folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._folder) as scratch:

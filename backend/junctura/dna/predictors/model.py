@@ -1,14 +1,13 @@
-"""Turns a network's own error scale into the half-width of a 90% interval."""
+"""A trained predictor: its networks, their calibrated intervals, and its safetensors file."""
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from junctura.core.chunks import Arrays
+from junctura.core.arrays import AnyArray, Float64Array, NamedArrays
 from junctura.core.errors import InputError
 from junctura.core.model_files import ModelFormat
 from junctura.dna.model import Condition, LadderModel, describe_condition
@@ -18,18 +17,23 @@ from junctura.dna.sequences import Sequences
 from junctura.dna.solver import Physics
 from junctura.learning.networks.window_network import WindowNetwork
 
+# The share of true values that an interval holds.
 COVERAGE = 0.9
 # Lengths are pooled until a group has this many, which fixes its coverage to about ±5%.
-SMALLEST_GROUP = 40
+MIN_CALIBRATION_GROUP = 40
+Network = WindowNetwork | DescriptorEnsemble
+FORMAT = ModelFormat("dna-predictor", version=1)
+# The shipped model, for 20 conditions, is about 1 MB.
+_MAX_FILE_BYTES = 100_000_000
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Split conformal prediction, by length."""
+    """Split conformal prediction, by length: half-width = factor × the network's error scale."""
 
-    lengths: NDArray[Any]  # (groups,), the mean of each, rising
-    factors: NDArray[Any]  # (groups, outputs)
-    span: NDArray[Any]  # the shortest and longest length that was checked
+    lengths: AnyArray  # (groups,), the mean of each, rising
+    factors: AnyArray  # (groups, outputs)
+    span: AnyArray  # the shortest and longest length that was checked
 
     def __post_init__(self) -> None:
         shaped = self.factors.ndim == 2 and self.lengths.shape == self.factors.shape[:1]
@@ -37,49 +41,34 @@ class Calibration:
             raise ValueError("the arrays do not form a calibration")
 
     @classmethod
-    def fit(
-        cls, lengths: NDArray[Any], errors: NDArray[Any], scales: NDArray[Any]
-    ) -> "Calibration":
-        """From sequences drawn without regard to the training set."""
+    def fit(cls, lengths: AnyArray, errors: AnyArray, scales: AnyArray) -> "Calibration":
+        """From sequences drawn independently of the training set."""
         scores = np.maximum(np.abs(errors) / scales, 1e-9)
-        groups = _groups(lengths)
+        groups = _pool_lengths(lengths)
         ranks = [min(int(np.ceil((len(rows) + 1) * COVERAGE)), len(rows)) - 1 for rows in groups]
         factors = [np.sort(scores[rows], 0)[rank] for rows, rank in zip(groups, ranks, strict=True)]
         means = [lengths[rows].mean() for rows in groups]
         return cls(np.array(means), np.array(factors), np.array([lengths.min(), lengths.max()]))
 
-    def factor(self, lengths: NDArray[Any], output: int) -> NDArray[np.float64]:
-        every = np.arange(lengths.max(initial=0) + 1).clip(1)
-        # Nothing was measured outside the span, so the interval widens in step with the distance.
-        widening = np.maximum(1, np.maximum(self.span[0] / every, every / self.span[1]))
-        return (np.interp(every, self.lengths, self.factors[:, output]) * widening)[lengths]
-
-
-def _groups(lengths: NDArray[Any]) -> list[NDArray[Any]]:
-    groups, waiting = [], np.empty(0, int)
-    for length in np.unique(lengths):
-        waiting = np.r_[waiting, np.flatnonzero(lengths == length)]
-        if len(waiting) >= SMALLEST_GROUP and (lengths > length).sum() >= SMALLEST_GROUP:
-            groups.append(waiting)
-            waiting = np.empty(0, int)
-    return [*groups, waiting]
-
-
-Network = WindowNetwork | DescriptorEnsemble
+    def factor(self, lengths: AnyArray, output: int) -> Float64Array:
+        all_lengths = np.arange(lengths.max(initial=0) + 1).clip(1)
+        # Nothing was measured outside the span, so the interval widens by the ratio of lengths.
+        widening = np.maximum(1, np.maximum(self.span[0] / all_lengths, all_lengths / self.span[1]))
+        return (np.interp(all_lengths, self.lengths, self.factors[:, output]) * widening)[lengths]
 
 
 @dataclass(frozen=True)
 class Prediction:
     """Arrays of shape (sequences, conditions), NaN for an empty sequence."""
 
-    log10_g: NDArray[np.float64]
+    log10_g: Float64Array
     # Half the width of the 90% interval around `log10_g`.
-    uncertainty_decades: NDArray[np.float64]
+    uncertainty_decades: Float64Array
 
 
 @dataclass(frozen=True)
-class Part:
-    """A network with one output for each condition, given as `Physics.explicit` writes it."""
+class CalibratedNetwork:
+    """A network with one output for each condition, whose Fermi energy is written out."""
 
     conditions: tuple[Condition, ...]
     network: Network
@@ -91,16 +80,18 @@ class Part:
 
     @classmethod
     def calibrated(
-        cls, conditions: Sequence[Condition], network: Network, check: Examples
-    ) -> "Part":
-        values, scales = raw_prediction(network, check.sequences, list(range(len(conditions))))
-        calibration = Calibration.fit(check.sequences.lengths, values - check.log10_g, scales)
+        cls, conditions: Sequence[Condition], network: Network, examples: Examples
+    ) -> Self:
+        values, scales = predict_uncalibrated(
+            network, examples.sequences, list(range(len(conditions)))
+        )
+        calibration = Calibration.fit(examples.sequences.lengths, values - examples.log10_g, scales)
         return cls(tuple(conditions), network, calibration)
 
 
 @dataclass(frozen=True)
 class Predictor:
-    parts: tuple[Part, ...]
+    parts: tuple[CalibratedNetwork, ...]
     physics: Physics = Physics()  # noqa: RUF009
     # Trained on a user's own values, which the exact solver need not agree with.
     from_table: bool = False
@@ -114,19 +105,19 @@ class Predictor:
         network = self.parts[0].network
         return "series" if isinstance(network, WindowNetwork) else f"nn-{network.inputs}"
 
-    def covers(self, condition: Condition) -> bool:
-        return self.physics.explicit(condition) in self.conditions
+    def has_condition(self, condition: Condition) -> bool:
+        return self.physics.with_fermi_energy(condition) in self.conditions
 
-    def locate(self, condition: Condition) -> tuple[Part, int]:
+    def locate(self, condition: Condition) -> tuple[CalibratedNetwork, int]:
         """The part that answers for exactly this condition, and which of its outputs."""
-        wanted = self.physics.explicit(condition)
+        wanted = self.physics.with_fermi_energy(condition)
         for part in self.parts:
             if wanted in part.conditions:
                 return part, part.conditions.index(wanted)
-        known = "; ".join(_in_full(one) for one in self.conditions)
+        known = "; ".join(_describe_with_fermi_energy(each) for each in self.conditions)
         raise InputError(
-            f"The model was not trained for {_in_full(wanted)}, but for: {known}. "
-            "Set those conditions, or leave `model` out."
+            f"The model was not trained for {_describe_with_fermi_energy(wanted)}, but for: "
+            f"{known}. Set those conditions, or leave `model` out."
         )
 
     def predict(self, sequences: Sequences, conditions: Sequence[Condition]) -> Prediction:
@@ -137,11 +128,11 @@ class Predictor:
             if not columns or not len(sequences):
                 continue
             outputs = [located[column][1] for column in columns]
-            values, scales = raw_prediction(part.network, sequences, outputs)
-            for place, (column, output) in enumerate(zip(columns, outputs, strict=True)):
-                log10_g[:, column] = values[:, place]
+            values, scales = predict_uncalibrated(part.network, sequences, outputs)
+            for index, (column, output) in enumerate(zip(columns, outputs, strict=True)):
+                log10_g[:, column] = values[:, index]
                 factor = part.calibration.factor(sequences.lengths, output)
-                uncertainty[:, column] = scales[:, place] * factor
+                uncertainty[:, column] = scales[:, index] * factor
         if not self.from_table:
             # One orbital touches each lead, so no junction passes more than one quantum.
             np.minimum(log10_g, 0, out=log10_g)
@@ -150,9 +141,9 @@ class Predictor:
         return Prediction(log10_g, uncertainty)
 
 
-def raw_prediction(
+def predict_uncalibrated(
     network: Network, sequences: Sequences, outputs: list[int]
-) -> tuple[NDArray[Any], NDArray[Any]]:
+) -> tuple[AnyArray, AnyArray]:
     """log10 G and the network's own error scale, each (sequences, outputs)."""
     if isinstance(network, DescriptorEnsemble):
         values, scales = network.predict(sequences)
@@ -162,53 +153,61 @@ def raw_prediction(
     return predict_series(network, sequences, outputs)
 
 
-def _in_full(condition: Condition) -> str:
-    return f"{describe_condition(condition)}, E_F = {condition.fermi_energy_ev:g} eV"
-
-
-FORMAT = ModelFormat("dna-predictor", version=1)
-# The shipped model, for 20 conditions, is about 1 MB.
-_LARGEST_BYTES = 100_000_000
-
-
 def serialise_predictor(predictor: Predictor) -> bytes:
-    about = {
+    metadata = {
         "architecture": predictor.architecture,
         "from_table": predictor.from_table,
         "probe": predictor.physics.probe,
         "tables": predictor.physics.ladder.tables(),
-        "conditions": [[astuple(one) for one in part.conditions] for part in predictor.parts],
+        "conditions": [[astuple(each) for each in part.conditions] for part in predictor.parts],
     }
     arrays = {
-        f"{number}.{field.name}": getattr(holder, field.name)
+        f"{number}.{field.name}": getattr(record, field.name)
         for number, part in enumerate(predictor.parts)
-        for holder in (part.network, part.calibration)
-        for field in fields(holder)
+        for record in (part.network, part.calibration)
+        for field in fields(record)
     }
-    return FORMAT.to_bytes(about, arrays)
+    return FORMAT.to_bytes(metadata, arrays)
 
 
 def load_predictor(path: Path) -> Predictor:
-    if path.stat().st_size > _LARGEST_BYTES:
+    if path.stat().st_size > _MAX_FILE_BYTES:
         raise InputError(f"{path.name} is too large to be the model of a `dna-train` run.")
-    return FORMAT.load(path, _predictor)
+    return FORMAT.load(path, _predictor_from_arrays)
 
 
-def _predictor(about: dict[str, Any], arrays: Arrays) -> Predictor:
-    if not about["conditions"]:
+def _pool_lengths(lengths: AnyArray) -> list[AnyArray]:
+    groups, pending = [], np.empty(0, int)
+    for length in np.unique(lengths):
+        pending = np.r_[pending, np.flatnonzero(lengths == length)]
+        if (
+            len(pending) >= MIN_CALIBRATION_GROUP
+            and (lengths > length).sum() >= MIN_CALIBRATION_GROUP
+        ):
+            groups.append(pending)
+            pending = np.empty(0, int)
+    return [*groups, pending]
+
+
+def _describe_with_fermi_energy(condition: Condition) -> str:
+    return f"{describe_condition(condition)}, E_F = {condition.fermi_energy_ev:g} eV"
+
+
+def _predictor_from_arrays(metadata: dict[str, Any], arrays: NamedArrays) -> Predictor:
+    if not metadata["conditions"]:
         raise ValueError("the model has no parts")
 
-    def build(holder: Any, number: int) -> Any:
-        return holder(*(arrays[f"{number}.{field.name}"] for field in fields(holder)))
+    def build(record: Any, number: int) -> Any:
+        return record(*(arrays[f"{number}.{field.name}"] for field in fields(record)))
 
-    network = WindowNetwork if about["architecture"] == "series" else DescriptorEnsemble
+    network = WindowNetwork if metadata["architecture"] == "series" else DescriptorEnsemble
     parts = tuple(
-        Part(
+        CalibratedNetwork(
             tuple(Condition(*values) for values in conditions),
             build(network, number),
             build(Calibration, number),
         )
-        for number, conditions in enumerate(about["conditions"])
+        for number, conditions in enumerate(metadata["conditions"])
     )
-    physics = Physics(LadderModel.from_tables(about["tables"]), about["probe"])
-    return Predictor(parts, physics, bool(about["from_table"]))
+    physics = Physics(LadderModel.from_tables(metadata["tables"]), metadata["probe"])
+    return Predictor(parts, physics, bool(metadata["from_table"]))

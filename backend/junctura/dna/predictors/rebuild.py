@@ -15,55 +15,87 @@ import numpy as np
 from junctura.dna.model import Condition
 from junctura.dna.predictors import model as model_file
 from junctura.dna.predictors.examples import Examples
-from junctura.dna.predictors.library import PAPER_CONDITIONS, SHIPPED_PATH, fingerprint
-from junctura.dna.predictors.model import Part, Predictor
-from junctura.dna.predictors.training import Recipe, by_regime, fit_series
+from junctura.dna.predictors.library import PAPER_CONDITIONS, SHIPPED_PATH, cache_key
+from junctura.dna.predictors.model import CalibratedNetwork, Predictor
+from junctura.dna.predictors.training import Recipe, Regime, fit_series, group_by_regime
 from junctura.dna.sequences import Sequences
 from junctura.dna.solver import Physics
 from junctura.learning.networks.device import DeviceChoice
 from junctura.learning.networks.window_network import Schedule
 
 _SEED = 0
-_PIECES = 256
+_SOLVER_BATCHES = 256
 _LENGTHS = [*range(1, 8), *range(9, 25)]
-RECIPES = {
+RECIPES: dict[Regime, Recipe] = {
     "coherent": Recipe(Schedule(10, 96, True, 12_000, 512), _LENGTHS, 70_000, 3.5, 4, 1000),
     "weak": Recipe(Schedule(10, 64, False, 12_000, 1024), _LENGTHS, 150_000, 1, 3, 1000),
     "strong": Recipe(Schedule(8, 48, False, 12_000, 1024), _LENGTHS, 100_000, 1, 3, 1000),
 }
 
 
-def rebuild(recipes: dict[str, Recipe], folder: Path, device: DeviceChoice = "auto") -> Predictor:
-    """`folder` keeps the exact values, so that a second call only trains."""
+def rebuild(
+    recipes: dict[Regime, Recipe], folder: Path, device: DeviceChoice = "auto"
+) -> Predictor:
+    """Trains a predictor for the paper's 20 conditions, as the shipped one was trained.
+
+    Parameters
+    ----------
+    recipes : dict
+        A `Recipe` for each dephasing regime, such as `RECIPES`.
+    folder : Path
+        Caches the exact values, so that a second call only trains.
+    device : {"auto", "cpu", "cuda"}, default "auto"
+
+    Returns
+    -------
+    Predictor
+
+    Examples
+    --------
+    >>> predictor = rebuild(RECIPES, Path("exact-values"))  # doctest: +SKIP
+    """
     folder.mkdir(parents=True, exist_ok=True)
-    groups = by_regime([Physics().explicit(condition) for condition in PAPER_CONDITIONS])
+    groups = group_by_regime(
+        [Physics().with_fermi_energy(condition) for condition in PAPER_CONDITIONS]
+    )
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         fits = []
         for name, conditions in groups.items():
             recipe = recipes[name]
-            drawn = recipe.training_sequences(_SEED), recipe.check_sequences(conditions[0], _SEED)
-            training, check = (solved(part, conditions, folder, pool) for part in drawn)
+            drawn = (
+                recipe.training_sequences(_SEED),
+                recipe.calibration_sequences(conditions[0], _SEED),
+            )
+            training, calibration = (
+                _solve_cached(part, conditions, folder, pool) for part in drawn
+            )
             print(f"{name}: training on {len(training):,} sequences", flush=True)
-            fits.append((check, pool.submit(fit_series, training, recipe.schedule, _SEED, device)))
+            fits.append(
+                (calibration, pool.submit(fit_series, training, recipe.schedule, _SEED, device))
+            )
         return Predictor(
             tuple(
-                Part.calibrated(conditions, fit.result(), check)
-                for conditions, (check, fit) in zip(groups.values(), fits, strict=True)
+                CalibratedNetwork.calibrated(conditions, fit.result(), calibration)
+                for conditions, (calibration, fit) in zip(groups.values(), fits, strict=True)
             )
         )
 
 
-def solved(
+def _solve_cached(
     sequences: Sequences, conditions: list[Condition], folder: Path, pool: Executor
 ) -> Examples:
-    path = folder / f"{fingerprint(conditions, sequences.lines())}.npy"
+    path = folder / f"{cache_key(conditions, sequences.lines())}.npy"
     if not path.exists():
-        pieces = [np.arange(first, len(sequences), _PIECES) for first in range(_PIECES)]
+        batches = [
+            np.arange(first, len(sequences), _SOLVER_BATCHES) for first in range(_SOLVER_BATCHES)
+        ]
         solve = partial(Physics().log10_g, conditions=conditions, threads=1)
         log10_g = np.empty((len(sequences), len(conditions)), np.float32)
-        log10_g[np.concatenate(pieces)] = np.vstack([*pool.map(solve, map(sequences.take, pieces))])
+        log10_g[np.concatenate(batches)] = np.vstack(
+            [*pool.map(solve, map(sequences.take, batches))]
+        )
         np.save(path, log10_g)
-    return Examples(sequences, np.load(path).astype(np.float64)).known()
+    return Examples(sequences, np.load(path).astype(np.float64)).drop_unknown()
 
 
 def main() -> None:

@@ -4,51 +4,52 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from junctura.core.chunks import Arrays, Chunks, Share, compute_locally, split_by_cost
+from junctura.core.arrays import BoolArray, Float64Array, IntArray, NamedArrays
+from junctura.core.chunks import Chunks, Share, compute_locally, split_by_cost
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.dna.model import Condition
-from junctura.dna.predictors.library import Library
+from junctura.dna.predictors.library import PredictorLibrary
 from junctura.dna.predictors.model import Predictor
-from junctura.dna.predictors.training import regime
+from junctura.dna.predictors.training import dephasing_regime
 from junctura.dna.sequences import MAX_BASE_PAIRS, Sequences
-from junctura.dna.solver import Physics, check_solving_time, solving_seconds
+from junctura.dna.solver import Physics, check_solving_time, estimate_core_seconds
 from junctura.learning.networks.device import DeviceChoice
 
-# A factor of 3.
-UNSURE_DECADES = float(np.log10(3))
-SAMPLE_SIZE = 100
+# A prediction whose interval reaches beyond a factor of 3 is unsure.
+MAX_UNCERTAINTY_DECADES = float(np.log10(3))
+SPOT_CHECK_SIZE = 100
 # Seconds of one core, for each condition.
-_SAMPLE_SECONDS = 3
-_PREDICTING_SECONDS_PER_BASE = 1e-8
+_SPOT_CHECK_BUDGET_S = 3
+_PREDICTION_S_PER_BASE = 1e-8
 # Each chunk puts its windows through the network anew.
 _MIN_ROWS_PER_CHUNK = 500_000
-_QUICKER_THAN_TRAINING_SECONDS = 15
+# A list that is solved within this many core seconds is not worth training a model for.
+_MAX_SOLVING_INSTEAD_S = 15
 
 
 @dataclass(frozen=True)
 class Screening:
     """Arrays of shape (sequences, conditions)."""
 
-    log10_g: NDArray[np.float64]
+    log10_g: Float64Array
     # Half the width of the 90% interval: 0 where `exact`, and infinite until there is a value.
-    uncertainty_decades: NDArray[np.float64]
-    exact: NDArray[np.bool_]
+    uncertainty_decades: Float64Array
+    exact: BoolArray
 
 
 @dataclass(frozen=True)
-class Sample:
+class SpotCheck:
     """Predicted rows under one condition, and what the exact solver gives for them."""
 
-    rows: NDArray[np.int64]
-    log10_g: NDArray[np.float64]
+    rows: IntArray
+    log10_g: Float64Array
 
 
 def predictor_for(
     sequences: Sequences,
     conditions: Sequence[Condition],
-    library: Library,
+    library: PredictorLibrary,
     solve_unsure: bool,
     device: DeviceChoice = "auto",
     progress: Progress = no_progress,
@@ -60,7 +61,7 @@ def predictor_for(
             not solve_unsure
             or library.is_shipped(condition)
             or sequences.lengths.max() > MAX_BASE_PAIRS
-            or solving_seconds(sequences.lengths, condition).sum() > _QUICKER_THAN_TRAINING_SECONDS
+            or estimate_core_seconds(sequences.lengths, condition).sum() > _MAX_SOLVING_INSTEAD_S
         )
 
     return library.predictor(list(filter(needs_model, conditions)), device, progress)
@@ -77,13 +78,15 @@ def screen(
     """With `solve_unsure`, a condition that the predictor lacks is solved throughout."""
     shape = (len(sequences), len(conditions))
     result = Screening(np.full(shape, np.nan), np.full(shape, np.inf), np.zeros(shape, bool))
-    columns = [i for i, c in enumerate(conditions) if predictor.covers(c) or not solve_unsure]
+    columns = [
+        i for i, c in enumerate(conditions) if predictor.has_condition(c) or not solve_unsure
+    ]
     progress(0, "Predicting")
 
-    def predict(rows: slice, _: Progress) -> Arrays:
-        return vars(predictor.predict(sequences.between(rows), [conditions[i] for i in columns]))
+    def predict(rows: slice, _: Progress) -> NamedArrays:
+        return vars(predictor.predict(sequences.view(rows), [conditions[i] for i in columns]))
 
-    seconds = sequences.lengths * (len(columns) * _PREDICTING_SECONDS_PER_BASE)
+    seconds = sequences.lengths * (len(columns) * _PREDICTION_S_PER_BASE)
     # Its calibration tells one training of a model from another.
     basis = columns, *(part.calibration.factors for part in predictor.parts)
     chunks = Chunks(split_by_cost(seconds, _MIN_ROWS_PER_CHUNK), predict, basis)
@@ -104,11 +107,13 @@ def _solve_unsure(
     progress: Progress,
     share: Share,
 ) -> None:
-    solvable = _solvable(sequences)
-    doubts = (result.uncertainty_decades > UNSURE_DECADES) | resonant(sequences, conditions)
-    unsure = [np.flatnonzero(solvable & column) for column in doubts.T]
+    solvable = _is_solvable(sequences)
+    is_unsure = (result.uncertainty_decades > MAX_UNCERTAINTY_DECADES) | is_resonant(
+        sequences, conditions
+    )
+    unsure = [np.flatnonzero(solvable & column) for column in is_unsure.T]
     seconds = [
-        solving_seconds(sequences.lengths[rows], condition).sum()
+        estimate_core_seconds(sequences.lengths[rows], condition).sum()
         for rows, condition in zip(unsure, conditions, strict=True)
     ]
     check_solving_time(
@@ -121,41 +126,39 @@ def _solve_unsure(
         if not len(rows):
             continue
         start, stop = (sum(seconds[:end]) / sum(seconds) for end in (column, column + 1))
-        part = subprogress(progress, start, stop)
-        values = physics.log10_g(sequences.take(rows), [conditions[column]], part, None, share)[
-            :, 0
-        ]
+        chosen, part = sequences.take(rows), subprogress(progress, start, stop)
+        values = physics.log10_g(chosen, [conditions[column]], part, share=share)[:, 0]
         solved = rows[np.isfinite(values)]
         result.log10_g[solved, column] = values[np.isfinite(values)]
         result.uncertainty_decades[solved, column], result.exact[solved, column] = 0, True
 
 
-def resonant(sequences: Sequences, conditions: Sequence[Condition]) -> NDArray[np.bool_]:
+def is_resonant(sequences: Sequences, conditions: Sequence[Condition]) -> BoolArray:
     """Shaped (sequences, conditions): self-complementary, with too little dephasing to hide it.
 
     The two halves of such a duplex have equal levels, and resonate from further apart than a window
     reaches. Its error can be far beyond its interval.
     """
-    weak = [regime(condition) != "strong" for condition in conditions]
-    mirrored = np.zeros(len(sequences), bool)
+    weak = [dephasing_regime(condition) != "strong" for condition in conditions]
+    self_complementary = np.zeros(len(sequences), bool)
     for rows, codes in sequences.by_length() if any(weak) else ():
-        mirrored[rows] = (codes + codes[:, ::-1] == 3).all(axis=1)
-    return np.outer(mirrored & (sequences.lengths > 0), weak)
+        self_complementary[rows] = (codes + codes[:, ::-1] == 3).all(axis=1)
+    return np.outer(self_complementary & (sequences.lengths > 0), weak)
 
 
-def check_sample(
-    sequences: Sequences, predicted: NDArray[np.bool_], condition: Condition, physics: Physics
-) -> Sample:
+def spot_check(
+    sequences: Sequences, predicted: BoolArray, condition: Condition, physics: Physics
+) -> SpotCheck:
     """Solves a random sample of the `predicted` rows: fewer where they are slow, but always one."""
-    candidates = np.flatnonzero(predicted & _solvable(sequences))
-    rows = np.random.default_rng(0).choice(candidates, min(SAMPLE_SIZE, len(candidates)), False)
-    seconds = solving_seconds(sequences.lengths[rows], condition).cumsum()
-    rows = np.sort(rows[: max(1, int(np.searchsorted(seconds, _SAMPLE_SECONDS)))])
+    candidates = np.flatnonzero(predicted & _is_solvable(sequences))
+    rows = np.random.default_rng(0).choice(candidates, min(SPOT_CHECK_SIZE, len(candidates)), False)
+    seconds = estimate_core_seconds(sequences.lengths[rows], condition).cumsum()
+    rows = np.sort(rows[: max(1, int(np.searchsorted(seconds, _SPOT_CHECK_BUDGET_S)))])
     if not len(rows):
-        return Sample(rows, np.empty(0))
+        return SpotCheck(rows, np.empty(0))
     values = physics.log10_g(sequences.take(rows), [condition])[:, 0]
-    return Sample(rows[np.isfinite(values)], values[np.isfinite(values)])
+    return SpotCheck(rows[np.isfinite(values)], values[np.isfinite(values)])
 
 
-def _solvable(sequences: Sequences) -> NDArray[np.bool_]:
+def _is_solvable(sequences: Sequences) -> BoolArray:
     return (sequences.lengths > 0) & (sequences.lengths <= MAX_BASE_PAIRS)

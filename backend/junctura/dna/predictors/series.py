@@ -1,65 +1,64 @@
 """The series network on DNA: one table look-up for each gap between base pairs, and each end."""
 
 from functools import partial
-from typing import Any
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray, Float64Array
 from junctura.core.threads import map_in_threads
 from junctura.dna.sequences import Sequences
 from junctura.learning.networks.window_network import PADDING, SYMBOLS, WindowNetwork, index_present
 
 # With the padding in the middle, a window's mirror image is its reverse complement.
 SYMBOL_OF_BASE = np.array([0, 1, 3, 4], np.uint8)
-_OUTPUTS_AT_ONCE = 4
-_ROWS_AT_ONCE = 50_000
+_OUTPUTS_PER_BATCH = 4
+_ROWS_PER_BATCH = 50_000
 
 
 def predict_series(
     network: WindowNetwork, sequences: Sequences, outputs: list[int]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+) -> tuple[Float64Array, Float64Array]:
     """log10 G and its error scale, each (sequences, outputs)."""
-    pieces = [
-        slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(sequences), _ROWS_AT_ONCE)
+    batches = [
+        slice(start, start + _ROWS_PER_BATCH) for start in range(0, len(sequences), _ROWS_PER_BATCH)
     ]
-    offsets = [sequences.offsets[rows.start : rows.stop + 1] for rows in pieces]
+    offsets = [sequences.offsets[rows.start : rows.stop + 1] for rows in batches]
     present = np.zeros(SYMBOLS**network.window, np.bool_)
     windows = map_in_threads(
-        lambda own: _windows(sequences.codes, own, network.window, present), offsets
+        lambda bounds: _encode_windows(sequences.codes, bounds, network.window, present), offsets
     )
     # Only the windows that occur go through the network, so a short list is as quick as a long one.
-    distinct, place = index_present(present)
+    distinct, term_index = index_present(present)
     values, scales = np.empty((2, len(sequences), len(outputs)))
 
-    def add_up(terms: NDArray[Any], some: slice, piece: int) -> None:
-        sums = _sums(windows[piece], offsets[piece], place, terms.reshape(len(terms), -1))
-        rows, sums = pieces[piece], sums.reshape(-1, *terms.shape[1:])
-        values[rows, some], scales[rows, some] = network.from_sums(sums, outputs[some])
+    def accumulate(terms: AnyArray, columns: slice, batch: int) -> None:
+        sums = _sum_terms(windows[batch], offsets[batch], term_index, terms.reshape(len(terms), -1))
+        rows, sums = batches[batch], sums.reshape(-1, *terms.shape[1:])
+        values[rows, columns], scales[rows, columns] = network.from_sums(sums, outputs[columns])
 
-    for start in range(0, len(outputs), _OUTPUTS_AT_ONCE):
-        some = slice(start, start + _OUTPUTS_AT_ONCE)
-        terms = network.terms(distinct, outputs[some])
-        map_in_threads(partial(add_up, terms, some), range(len(pieces)))
+    for start in range(0, len(outputs), _OUTPUTS_PER_BATCH):
+        columns = slice(start, start + _OUTPUTS_PER_BATCH)
+        terms = network.terms(distinct, outputs[columns])
+        map_in_threads(partial(accumulate, terms, columns), range(len(batches)))
     return values, scales
 
 
 @numba.njit(cache=True, nogil=True)
-def _windows(
-    codes: NDArray[Any], offsets: NDArray[Any], width: int, present: NDArray[Any]
-) -> NDArray[Any]:
+def _encode_windows(codes: AnyArray, offsets: AnyArray, width: int, present: AnyArray) -> AnyArray:
     """Each sequence's length + 1 windows, end to end. Marks them in `present`."""
     half, size, written = width // 2, len(present), 0
     windows = np.empty(offsets[-1] - offsets[0] + len(offsets) - 1, np.int32)
     for row in range(len(offsets) - 1):
         start, stop = offsets[row], offsets[row + 1]
         window = size // 2  # all padding
-        for at in range(start, stop + half):
-            entering = SYMBOL_OF_BASE[codes[at]] if at < stop else PADDING
-            leaving = SYMBOL_OF_BASE[codes[at - width]] if at - width >= start else PADDING
+        for position in range(start, stop + half):
+            entering = SYMBOL_OF_BASE[codes[position]] if position < stop else PADDING
+            leaving = (
+                SYMBOL_OF_BASE[codes[position - width]] if position - width >= start else PADDING
+            )
             window = window * SYMBOLS + entering - leaving * size
-            if at >= start + half - 1:
+            if position >= start + half - 1:
                 windows[written] = window
                 written += 1
                 # Writing only once keeps threads from fighting over the cache line.
@@ -69,17 +68,17 @@ def _windows(
 
 
 @numba.njit(cache=True, nogil=True)
-def _sums(
-    windows: NDArray[Any], offsets: NDArray[Any], place: NDArray[Any], terms: NDArray[Any]
-) -> NDArray[Any]:
+def _sum_terms(
+    windows: AnyArray, offsets: AnyArray, term_index: AnyArray, terms: AnyArray
+) -> AnyArray:
     sums = np.empty((len(offsets) - 1, terms.shape[1]))
     for row in range(len(sums)):
         start = offsets[row] - offsets[0] + row
         # Terms come in pairs, whose two sums stay in registers.
         for term in range(0, terms.shape[1], 2):
             first = second = 0.0
-            for at in range(start, start + offsets[row + 1] - offsets[row] + 1):
-                entry = place[windows[at]]
+            for position in range(start, start + offsets[row + 1] - offsets[row] + 1):
+                entry = term_index[windows[position]]
                 first += terms[entry, term]
                 second += terms[entry, term + 1]
             sums[row, term], sums[row, term + 1] = first, second

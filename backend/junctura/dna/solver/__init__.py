@@ -1,4 +1,8 @@
-"""Exact conductance and Seebeck coefficient of DNA junctions, for lists of conditions."""
+"""Exact conductance and Seebeck coefficient of DNA junctions, for lists of conditions.
+
+`verification` chooses between the compiled `kernels` and the ball arithmetic of `coherent`. Both
+are slow to import, and load only when a junction is solved.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -7,23 +11,22 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from junctura.core.chunks import Arrays, Chunks, Share, compute_locally, split_by_cost
+from junctura.core.arrays import Float64Array, NamedArrays, UInt8Array
+from junctura.core.chunks import Chunks, Share, compute_locally, split_by_cost
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.threads import cpu_count, map_in_threads, one_thread
 from junctura.dna.model import BOLTZMANN_EV_PER_K, PUBLISHED, Condition, LadderModel
-from junctura.dna.sequences import MAX_BASE_PAIRS, Codes, Sequences
+from junctura.dna.sequences import MAX_BASE_PAIRS, Sequences
 from junctura.dna.solver.verification import (
     WEAK_PROBE_EV,
-    Coherent,
     CoherentPool,
+    CoherentSolver,
     coherent_in_process,
     verified_transport,
 )
-
-Real = NDArray[np.float64]
 
 PROBLEMS = (
     "",
@@ -32,38 +35,46 @@ PROBLEMS = (
     "The value could not be verified to six digits. Try a less extreme γ_d or γ_LR.",
     "No current flows: with these tables nothing joins the two leads.",
 )
+# For solving that is only a step of a run: training labels, candidates, unsure predictions.
+MAX_CORE_HOURS = 2
+# Indices into PROBLEMS.
 _EMPTY, _TOO_LONG, _UNVERIFIED, _NO_CURRENT = range(1, 5)
-
 # Base pairs squared, summed over coherent junctions: about two seconds, worth starting processes.
-_POOL_THRESHOLD = 40_000
-_TASK_SECONDS = 0.02
+_POOL_MIN_WORK = 40_000
+# Long enough to hide a thread's overhead, short enough to balance the threads.
+_TASK_TARGET_S = 0.02
 # Enough to keep every core of a large machine busy.
 _MIN_TASKS_PER_CHUNK = 64
 
 
 @dataclass(frozen=True)
 class Solution:
-    """Arrays of shape (sequences, conditions). G is in G0; NaN wherever `problem` is not 0."""
+    """What `solve` returns: arrays of shape (sequences, conditions), NaN where `problem` is not 0.
 
-    # With voltage-temperature probes.
-    log10_g: Real
-    log10_g_voltage: Real
-    seebeck_kb_per_e: Real
-    # An index into PROBLEMS.
-    problem: NDArray[np.uint8]
+    Attributes
+    ----------
+    log10_g : ndarray
+        log10(G/G0) with voltage-temperature probes, which draw neither net charge nor heat.
+    log10_g_voltage : ndarray
+        log10(G/G0) with voltage probes, which draw no net charge.
+    seebeck_kb_per_e : ndarray
+        The Seebeck coefficient, in k_B/e.
+    problem : ndarray of uint8
+        An index into `PROBLEMS`, which says why there is no value.
 
-    def log10_g_for(self, probe: str) -> Real:
+    Examples
+    --------
+    >>> PROBLEMS[solve([""]).problem[0, 0]]
+    'There is no sequence.'
+    """
+
+    log10_g: Float64Array
+    log10_g_voltage: Float64Array
+    seebeck_kb_per_e: Float64Array
+    problem: UInt8Array
+
+    def log10_g_for(self, probe: str) -> Float64Array:
         return {"voltage-temperature": self.log10_g, "voltage": self.log10_g_voltage}[probe]
-
-
-@dataclass(frozen=True)
-class _Task:
-    """Some junctions of one length, under conditions that share a diagonalisation."""
-
-    rows: slice
-    columns: list[int]
-    seconds: float
-    solve: Callable[[], Real]
 
 
 def solve(
@@ -74,21 +85,46 @@ def solve(
     threads: int | None = None,
     share: Share = compute_locally,
 ) -> Solution:
-    """Solves every sequence under every condition, on all cores unless `threads` is given."""
+    """Solves every sequence under every condition, to six verified digits.
+
+    Parameters
+    ----------
+    sequences : list of str, or Sequences
+        Strands from 5′ to 3′ in the capitals A, C, G and T, of up to 200 bases.
+    conditions : list of Condition, default [Condition()]
+    model : LadderModel, default PUBLISHED
+    progress : callable, optional
+        Called with the fraction done and the name of the stage.
+    threads : int, optional
+        By default, one for each core.
+    share : callable, optional
+        Computes the chunks of the work; a server passes one that uses its idle workers.
+
+    Returns
+    -------
+    Solution
+        Arrays of shape (sequences, conditions).
+
+    Examples
+    --------
+    >>> solution = solve(["GGGCCC", "GAAAG"], [Condition(), Condition(temperature_k=5)])
+    >>> solution.log10_g.shape
+    (2, 2)
+    """
     # Compiled code multiplies with SciPy's BLAS, which must be loaded for its threads to be found.
     import scipy.linalg.cython_blas  # noqa: F401
 
     if not isinstance(sequences, Sequences):
         sequences = Sequences.from_strings(sequences)
-    junctions, index = sequences.junctions()
+    junctions, index = sequences.distinct_junctions()
     values = np.full((len(junctions), len(conditions), 3), np.nan)
     threads = threads or cpu_count()
     coherent_work = (junctions.lengths**2).sum() * sum(c.gamma_d_mev == 0 for c in conditions)
     with closing(CoherentPool()) as pool, one_thread():
-        coherent = pool if threads > 1 and coherent_work > _POOL_THRESHOLD else coherent_in_process
-        tasks = list(_tasks(junctions, conditions, model, coherent))
+        coherent = pool if threads > 1 and coherent_work > _POOL_MIN_WORK else coherent_in_process
+        tasks = list(_plan_tasks(junctions, conditions, model, coherent))
         basis = junctions.codes, junctions.offsets, conditions
-        _run(tasks, values, threads, progress, share, basis)
+        _run_tasks(tasks, values, threads, progress, share, basis)
 
     problem = np.zeros(values.shape[:2], np.uint8)
     problem[np.isnan(values[..., 0])] = _UNVERIFIED
@@ -99,36 +135,79 @@ def solve(
     return Solution(values[index, :, 0], values[index, :, 1], values[index, :, 2], problem[index])
 
 
-def core_seconds(length: int, condition: Condition) -> float:
-    """Roughly how long one junction takes on one core."""
-    closed_form = 2.5e-9 * (length + 6) ** 4
-    return closed_form * (15 if condition.gamma_d_mev / 1000 < WEAK_PROBE_EV else 1)
+@dataclass(frozen=True)
+class Physics:
+    """The ladder model and the kind of probe: with a `Condition`, these fix a conductance."""
+
+    ladder: LadderModel = PUBLISHED
+    probe: str = "voltage-temperature"
+
+    def with_fermi_energy(self, condition: Condition) -> Condition:
+        """With the default Fermi energy written out, so that equal conditions compare equal."""
+        return replace(condition, fermi_energy_ev=self.ladder.fermi_energy_ev(condition))
+
+    def log10_g(
+        self,
+        sequences: Sequences,
+        conditions: Sequence[Condition],
+        progress: Progress = no_progress,
+        threads: int | None = None,
+        share: Share = compute_locally,
+    ) -> Float64Array:
+        """Exact, shaped (sequences, conditions), with NaN where the solver gives no number."""
+
+        solution = solve(sequences, conditions, self.ladder, progress, threads, share)
+        return solution.log10_g_for(self.probe)
 
 
-def _tasks(
+def estimate_core_seconds(lengths: ArrayLike, condition: Condition) -> Float64Array:
+    """Rough time on one core for each length. A formula, so that a run repeats on any machine."""
+    closed_form_s = 2.5e-9 * (np.asarray(lengths, np.float64) + 6) ** 4
+    return closed_form_s * (15 if condition.gamma_d_mev / 1000 < WEAK_PROBE_EV else 1)
+
+
+def check_solving_time(seconds: float, what: str, remedy: str) -> None:
+    if seconds > MAX_CORE_HOURS * 3600:
+        raise InputError(
+            f"Solving {what} exactly would take about {seconds / 3600:,.1f} hours of one core; "
+            f"the limit is {MAX_CORE_HOURS}. {remedy}"
+        )
+
+
+@dataclass(frozen=True)
+class _Task:
+    """Some junctions of one length, under conditions that share a diagonalisation."""
+
+    rows: slice
+    columns: list[int]
+    seconds: float
+    solve: Callable[[], Float64Array]
+
+
+def _plan_tasks(
     junctions: Sequences,
     conditions: Sequence[Condition],
     model: LadderModel,
-    coherent: Coherent,
+    coherent: CoherentSolver,
 ) -> Iterator[_Task]:
-    def transport(codes: Codes, gamma_lr: float, settings: Real) -> Real:
+    def transport(codes: UInt8Array, gamma_lr: float, settings: Float64Array) -> Float64Array:
         return verified_transport(model.hamiltonians(codes), gamma_lr, settings, coherent)
 
-    settings = np.array([_setting(condition, model) for condition in conditions])
+    settings = np.array([_setting_ev(condition, model) for condition in conditions])
     for rows, codes in junctions.by_length():
         if not 0 < codes.shape[1] <= MAX_BASE_PAIRS:
             continue
-        for columns, seconds in _condition_groups(conditions, codes.shape[1]):
+        for columns, seconds in _group_conditions(conditions, codes.shape[1]):
             gamma_lr = conditions[columns[0]].gamma_lr_mev / 1000
-            size = max(1, int(_TASK_SECONDS / seconds))
+            size = max(1, int(_TASK_TARGET_S / seconds))
             for start in range(0, len(rows), size):
                 part = codes[start : start + size]
                 work = partial(transport, part, gamma_lr, settings[columns])
-                own = slice(rows[start], rows[start] + len(part))
-                yield _Task(own, columns, seconds * len(part), work)
+                task_rows = slice(rows[start], rows[start] + len(part))
+                yield _Task(task_rows, columns, seconds * len(part), work)
 
 
-def _condition_groups(
+def _group_conditions(
     conditions: Sequence[Condition], length: int
 ) -> Iterator[tuple[list[int], float]]:
     """Conditions that share a diagonalisation, and their cost; a slow group is cut into several."""
@@ -137,23 +216,23 @@ def _condition_groups(
         seconds = 0.0
         for column, condition in enumerate(conditions):
             if condition.gamma_lr_mev == gamma_lr_mev:
-                if seconds > 100 * _TASK_SECONDS:
+                if seconds > 100 * _TASK_TARGET_S:
                     yield columns, seconds
                     columns, seconds = [], 0.0
                 columns.append(column)
-                seconds += core_seconds(length, condition)
+                seconds += float(estimate_core_seconds(length, condition))
         yield columns, seconds
 
 
-def _setting(condition: Condition, model: LadderModel) -> tuple[float, float, float]:
+def _setting_ev(condition: Condition, model: LadderModel) -> tuple[float, float, float]:
     """γ_d, kT, and the Fermi energy from the model's own, in eV."""
     kt = BOLTZMANN_EV_PER_K * condition.temperature_k
     return condition.gamma_d_mev / 1000, kt, model.fermi_energy_ev(condition) - model.fermi_energy
 
 
-def _run(
+def _run_tasks(
     tasks: list[_Task],
-    values: Real,
+    values: Float64Array,
     threads: int,
     progress: Progress,
     share: Share,
@@ -164,7 +243,7 @@ def _run(
     spent = np.cumsum([0, *seconds])
     done = spent / (spent[-1] or 1)
 
-    def solve_chunk(span: slice, _: Progress) -> Arrays:
+    def solve_chunk(span: slice, _: Progress) -> NamedArrays:
         solved = map_in_threads(
             lambda task: task.solve().reshape(-1, 3),
             tasks[span],
@@ -179,53 +258,8 @@ def _run(
     spans = split_by_cost(np.array(seconds), _MIN_TASKS_PER_CHUNK)
     chunks = share(Chunks(spans, solve_chunk, basis), no_progress)
     for span, chunk in zip(spans, chunks, strict=True):
-        rest = chunk["values"]
+        remaining = chunk["values"]
         for task in tasks[span]:
             count = (task.rows.stop - task.rows.start) * len(task.columns)
-            values[task.rows, task.columns] = rest[:count].reshape(-1, len(task.columns), 3)
-            rest = rest[count:]
-
-
-MAX_CORE_HOURS = 2
-
-
-@dataclass(frozen=True)
-class Physics:
-    """What, beside a `Condition`, decides a conductance."""
-
-    ladder: LadderModel = PUBLISHED
-    probe: str = "voltage-temperature"
-
-    def explicit(self, condition: Condition) -> Condition:
-        """The one way of writing this condition, so that equal ones compare equal."""
-        return replace(condition, fermi_energy_ev=self.ladder.fermi_energy_ev(condition))
-
-    def log10_g(
-        self,
-        sequences: Sequences,
-        conditions: Sequence[Condition],
-        progress: Progress = no_progress,
-        threads: int | None = None,
-        share: Share = compute_locally,
-    ) -> NDArray[np.float64]:
-        """Exact, shaped (sequences, conditions), with NaN where the solver gives no number."""
-
-        solution = solve(sequences, conditions, self.ladder, progress, threads, share)
-        return solution.log10_g_for(self.probe)
-
-
-def solving_seconds(lengths: ArrayLike, condition: Condition) -> NDArray[np.float64]:
-    """Rough time on one core for each length. Never timed, so that a run repeats anywhere."""
-
-    each = [
-        core_seconds(length, condition) for length in range(int(np.max(lengths, initial=0)) + 1)
-    ]
-    return np.array(each)[np.asarray(lengths, np.int64)]
-
-
-def check_solving_time(seconds: float, what: str, remedy: str) -> None:
-    if seconds > MAX_CORE_HOURS * 3600:
-        raise InputError(
-            f"Solving {what} exactly would take about {seconds / 3600:,.1f} hours of one core; "
-            f"the limit is {MAX_CORE_HOURS}. {remedy}"
-        )
+            values[task.rows, task.columns] = remaining[:count].reshape(-1, len(task.columns), 3)
+            remaining = remaining[count:]

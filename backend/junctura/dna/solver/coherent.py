@@ -3,20 +3,25 @@
 G_LR = P/Q is built exactly, in integers. The integral over energy is then a sum over Q's roots.
 """
 
+import json
 import math
+import sys
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from flint import acb, acb_poly, arb, ctx, fmpz_poly
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray, Float64Array
 from junctura.dna.model import with_leads
 
 # Energies are whole multiples of 2⁻⁶⁰ eV, so equal entries of a table stay exactly equal.
 _UNITS_PER_EV = 2**60
-_CERTAIN_BITS = 27
+# About eight decimal digits, of which six are promised.
+_REQUIRED_BITS = 27
+# Beyond this working precision, a value is given up as unproven.
 _MAX_BITS = 16_000
 # Roots that start closer than this repel each other while they are refined.
 _CLUSTER_UNITS = 1e-6 * _UNITS_PER_EV
@@ -25,12 +30,12 @@ _PRECISION_LOCK = threading.Lock()
 
 
 def coherent_transport(
-    h: NDArray[np.float64], gamma_lr_ev: float, settings: Sequence[Sequence[float]]
-) -> NDArray[np.float64]:
+    h: Float64Array, gamma_lr_ev: float, settings: Sequence[Sequence[float]]
+) -> Float64Array:
     """(log10 G, Seebeck) for each (kT, E_F) in eV; NaN if unproven, and −inf if G is exactly 0."""
     values = np.full((len(settings), 2), np.nan)
     # The last digits are odd so that round numbers cannot make two damped roots coincide.
-    half_gamma = _units(gamma_lr_ev / 2 * (1 + 2.0**-40))
+    half_gamma = _to_fixed_point(gamma_lr_ev / 2 * (1 + 2.0**-40))
     numerator, real, imaginary = _polynomials(h, half_gamma)
     if not half_gamma:
         return values
@@ -38,30 +43,34 @@ def coherent_transport(
         values[:, 0] = -np.inf
         return values
     # A state that touches neither lead is a real root of all three, and carries no current.
-    dark = real.gcd(imaginary)
-    dark //= dark.content()
-    numerator, real, imaginary = numerator // dark, real // dark, imaginary // dark
-    guesses = _starting_points(h, gamma_lr_ev, dark)
+    dark_factor = real.gcd(imaginary)
+    dark_factor //= dark_factor.content()
+    numerator, real, imaginary = (
+        numerator // dark_factor,
+        real // dark_factor,
+        imaginary // dark_factor,
+    )
+    guesses = _initial_roots(h, gamma_lr_ev, dark_factor)
     clusters = [np.flatnonzero(abs(guesses - guess) < _CLUSTER_UNITS).tolist() for guess in guesses]
     roots = [acb(complex(guess)) for guess in guesses]
     for bits in _precisions(len(h) // 2):
         with _PRECISION_LOCK, ctx.workprec(bits):
             p, q_imaginary = acb_poly(numerator * (2 * half_gamma)), acb_poly(imaginary)
             q = acb_poly(real) + q_imaginary * acb(0, 1)
-            slope = q.derivative()
-            _refine(q, slope, roots, clusters)
-            poles = _enclose(q, slope, roots)
+            derivative = q.derivative()
+            _refine_roots(q, derivative, roots, clusters)
+            poles = _enclose_roots(q, derivative, roots)
             if poles is None:
                 continue
             # At a root of Q, its conjugate polynomial is −2i times its imaginary part.
-            weights = [p(z) ** 2 / (slope(z) * q_imaginary(z) * acb(0, -1)) for z in poles]
+            weights = [p(z) ** 2 / (derivative(z) * q_imaginary(z) * acb(0, -1)) for z in poles]
             for index in np.flatnonzero(np.isnan(values[:, 0])).tolist():
                 kt, fermi = settings[index]
                 if kt == 0:
-                    energy = acb(_units(fermi))
-                    values[index] = _certified(abs(p(energy) / q(energy)) ** 2, arb(0))
+                    energy = acb(_to_fixed_point(fermi))
+                    values[index] = _certify(abs(p(energy) / q(energy)) ** 2, arb(0))
                 else:
-                    values[index] = _certified(*_moments(poles, weights, kt, fermi))
+                    values[index] = _certify(*_moments(poles, weights, kt, fermi))
         if not np.isnan(values[:, 0]).any():
             break
     return values
@@ -75,21 +84,21 @@ def _precisions(base_pairs: int) -> Iterator[int]:
         bits = bits * 3 // 2
 
 
-def _units(energy_ev: float) -> int:
+def _to_fixed_point(energy_ev: float) -> int:
     return round(energy_ev * _UNITS_PER_EV)
 
 
-def _polynomials(h: NDArray[np.float64], half_gamma: int) -> tuple[fmpz_poly, ...]:
+def _polynomials(h: Float64Array, half_gamma: int) -> tuple[fmpz_poly, ...]:
     """P, and the real and imaginary parts of Q = det(E − h + the leads' iγ/2)."""
-    bands = [[_units(entry) for entry in h.diagonal(k).tolist()] for k in range(4)]
+    bands = [[_to_fixed_point(entry) for entry in h.diagonal(k).tolist()] for k in range(4)]
     # Q is linear in each lead's self-energy, so two real sweeps give all its terms.
-    bare, right, numerator = _sweep(bands, 0)
-    raised, raised_right, _ = _sweep(bands, 1)
+    bare, right, numerator = _transfer_recursion(bands, 0)
+    raised, raised_right, _ = _transfer_recursion(bands, 1)
     left, both = raised - bare, raised_right - right
     return numerator, bare - both * half_gamma**2, (left + right) * half_gamma
 
 
-def _sweep(bands: list[list[int]], lead: int) -> tuple[fmpz_poly, ...]:
+def _transfer_recursion(bands: list[list[int]], lead: int) -> tuple[fmpz_poly, ...]:
     """Adds one base pair at a time, with `lead` added to E at the left contact.
 
     Returns the determinant, and the cofactors of the right contact with itself and with the left.
@@ -116,50 +125,52 @@ def _sweep(bands: list[list[int]], lead: int) -> tuple[fmpz_poly, ...]:
     return q, n00, u0
 
 
-def _starting_points(h: NDArray[np.float64], gamma_lr_ev: float, dark: fmpz_poly) -> NDArray:
+def _initial_roots(h: Float64Array, gamma_lr_ev: float, dark_factor: fmpz_poly) -> AnyArray:
     levels = np.linalg.eigvals(with_leads(h, gamma_lr_ev)) * _UNITS_PER_EV
-    if dark.degree() > 0:
+    if dark_factor.degree() > 0:
         with _PRECISION_LOCK:
-            found: list[Any] = dark.complex_roots()
+            found: list[Any] = dark_factor.complex_roots()
         for level in [complex(z) for z, times in found for _ in range(times)]:
             levels = np.delete(levels, np.argmin(abs(levels - level)))
-    # Equal starting points would never part.
+    # Newton's method cannot separate equal starting points, so perturb each.
     return levels + 1e-15 * _UNITS_PER_EV * np.exp(2.4j * np.arange(len(levels)))
 
 
-def _refine(q: acb_poly, slope: acb_poly, roots: list[acb], clusters: list[list[int]]) -> None:
+def _refine_roots(
+    q: acb_poly, derivative: acb_poly, roots: list[acb], clusters: list[list[int]]
+) -> None:
     """Newton's method, with Aberth's correction within clusters, down to the rounding noise."""
-    moving, last_bit = list(range(len(roots))), arb(2) ** (4 - ctx.prec)
+    unconverged, last_bit = list(range(len(roots))), arb(2) ** (4 - ctx.prec)
     # Closing in on a tight cluster gains only a bit or so a step.
     for _ in range(ctx.prec // 2):
-        still_moving = []
-        for k in moving:
+        remaining = []
+        for k in unconverged:
             z = roots[k]
             value = q(z)
             repulsion = sum(1 / (z - roots[j]) for j in clusters[k] if j != k)
-            step = (value / (slope(z) - value * repulsion)).mid()
+            step = (value / (derivative(z) - value * repulsion)).mid()
             if step.is_finite() and not value.contains(0) and abs(step) > last_bit * abs(z):
                 roots[k] = (z - step).mid()
-                still_moving.append(k)
-        if not (moving := still_moving):
+                remaining.append(k)
+        if not (unconverged := remaining):
             return
 
 
-def _enclose(q: acb_poly, slope: acb_poly, roots: list[acb]) -> list[acb] | None:
+def _enclose_roots(q: acb_poly, derivative: acb_poly, roots: list[acb]) -> list[acb] | None:
     """A ball for each root. Some root lies within degree × |Q/Q′|, so disjoint balls hold all."""
-    radii = [(abs(q(z) / slope(z)) * len(roots)).upper() for z in roots]
+    radii = [(abs(q(z) / derivative(z)) * len(roots)).upper() for z in roots]
     if not all(radius.is_finite() for radius in radii):
         return None
     balls = [z + acb(arb(0, r), arb(0, r)) for z, r in zip(roots, radii, strict=True)]
     centres = np.array([complex(z) for z in roots])
-    reach = 4 * max(map(float, radii)) + 1e-15 * abs(centres).max()
-    close = np.argwhere(np.triu(abs(centres[:, None] - centres) <= reach, 1))
+    max_gap = 4 * max(map(float, radii)) + 1e-15 * abs(centres).max()
+    close = np.argwhere(np.triu(abs(centres[:, None] - centres) <= max_gap, 1))
     return None if any(balls[j].overlaps(balls[k]) for j, k in close) else balls
 
 
 def _moments(poles: list[acb], weights: list[acb], kt_ev: float, fermi_ev: float) -> list[arb]:
-    """K_0 and K_1."""
-    kt, fermi, turn = arb(kt_ev) * _UNITS_PER_EV, _units(fermi_ev), acb(0, 0.5) / arb.pi()
+    """K_m = ∫ T(E) (−∂f/∂E) x^m dE for m = 0 and 1, with x = (E − E_F)/kT."""
+    kt, fermi, turn = arb(kt_ev) * _UNITS_PER_EV, _to_fixed_point(fermi_ev), acb(0, 0.5) / arb.pi()
     k0 = k1 = acb(0)
     for pole, weight in zip(poles, weights, strict=True):
         z = (pole - fermi) / kt
@@ -169,11 +180,20 @@ def _moments(poles: list[acb], weights: list[acb], kt_ev: float, fermi_ev: float
     return [k0.real / kt, k1.real / kt]
 
 
-def _certified(k0: arb, k1: arb) -> tuple[float, float]:
+def _certify(k0: arb, k1: arb) -> tuple[float, float]:
+    """log10 G and the Seebeck coefficient K_1/K_0; NaN unless the balls are narrow enough."""
     if k0.is_zero():
         return -math.inf, math.nan
     seebeck = k1 / k0
-    sharp = seebeck.rel_accuracy_bits() >= _CERTAIN_BITS or seebeck.rad() < 1e-15
-    if sharp and k0 > 0 and k0.rel_accuracy_bits() >= _CERTAIN_BITS:
+    is_precise = seebeck.rel_accuracy_bits() >= _REQUIRED_BITS or seebeck.rad() < 1e-15
+    if is_precise and k0 > 0 and k0.rel_accuracy_bits() >= _REQUIRED_BITS:
         return float(k0.log() / arb.const_log10()), float(seebeck)
     return math.nan, math.nan
+
+
+if __name__ == "__main__":
+    # A child of `CoherentPool`: one JSON request a line in, one answer a line out.
+    with suppress(KeyboardInterrupt, BrokenPipeError):
+        for request in sys.stdin:
+            matrix, *arguments = json.loads(request)
+            print(json.dumps(coherent_transport(np.array(matrix), *arguments).tolist()), flush=True)

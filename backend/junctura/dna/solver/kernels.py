@@ -1,4 +1,4 @@
-"""The solver's compiled steps, in float64. Nothing here checks itself: `solver` does.
+"""The solver's compiled steps, in float64. `verification` checks their results.
 
 Energies are in eV. `h` is a Hamiltonian with its leads: complex, symmetric, and tridiagonal in
 2×2 blocks. The steps share one file because numba's cache misses a change in another.
@@ -9,23 +9,22 @@ from typing import Any
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
-Real = NDArray[np.float64]
-Complex = NDArray[np.complex128]
+from junctura.core.arrays import ComplexArray, Float64Array
 
 # No flag that assumes finite numbers: a breakdown must come out as NaN.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-_entry = njit(cache=True, **_OPTIONS)
+_cached_kernel = njit(cache=True, **_OPTIONS)
 # Called only from compiled code. Leaving out the wrappers shortens the first run.
 _INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_step = njit(**_OPTIONS, **_INNER)
+_inner_kernel = njit(**_OPTIONS, **_INNER)
 
 # A resonance narrower than this is lost in the rounding of its own position.
 RESOLUTION_EV = 1e-13
 # The panels cover this many kT on either side of the Fermi energy.
 WINDOW_KT = 200.0
-_PAIRS_AT_ONCE = 128
+# Pairs of sites in one matrix product, which then fits the cache.
+_PAIRS_PER_BLOCK = 128
 # B_2k(1/2) for k = 10 down to 1: y ψ′(1/2 + y) = 1 + Σ B_2k(1/2) / y^2k.
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 _BERNOULLI_HALF = tuple(
@@ -34,8 +33,10 @@ _BERNOULLI_HALF = tuple(
 _GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(12)
 
 
-@_entry
-def closed_form(stack: Complex, shift: float, gamma_lr: float, settings: Real, out: Real) -> None:
+@_cached_kernel
+def closed_form(
+    stack: ComplexArray, shift: float, gamma_lr: float, settings: Float64Array, out: Float64Array
+) -> None:
     """Fills out[junction, setting] as `_transport` does; a setting is (γ_d, kT, E_F).
 
     The diagonal is raised by `shift` while diagonalising, which changes only the rounding.
@@ -57,9 +58,14 @@ def closed_form(stack: Complex, shift: float, gamma_lr: float, settings: Real, o
                 out[junction, index, 0] = np.nan
 
 
-@_entry
+@_cached_kernel
 def gauss_panels(
-    h: Complex, levels: Complex, gamma_lr: float, setting: Real, stride: float, out: Real
+    h: ComplexArray,
+    levels: ComplexArray,
+    gamma_lr: float,
+    setting: Float64Array,
+    stride: float,
+    out: Float64Array,
 ) -> None:
     """Integrates along the real axis; each panel spans `stride` of the way to the nearest pole."""
     gamma_d, kt, fermi = setting[0], setting[1], setting[2]
@@ -83,11 +89,11 @@ def gauss_panels(
             _fill_green(h, start, complex(offset, 0.5 * gamma_d), green)
             for a in range(size):
                 for b in range(a):
-                    term = weight * _norm(green[a, b])
+                    term = weight * _abs2(green[a, b])
                     moments[0, a, b] += term
                     moments[1, a, b] += term * x
                     moments[2, a, b] += term * x * x
-                term = weight * _norm(green[a, a])
+                term = weight * _abs2(green[a, a])
                 for m in range(3):
                     moments[m, a, a] += term
                     term *= x
@@ -95,37 +101,38 @@ def gauss_panels(
     _transport(moments, gamma_lr, gamma_d, out)
 
 
-@_step
+@_inner_kernel
 def _fermi_window(x: float) -> float:
+    """−∂f/∂x, with x = (E − E_F)/kT."""
     tail = math.exp(-abs(x))
     return tail / (1 + tail) ** 2
 
 
-@_step
-def _norm(z: complex) -> float:
+@_inner_kernel
+def _abs2(z: complex) -> float:
     return z.real * z.real + z.imag * z.imag
 
 
-@_step
+@_inner_kernel
 def _inverse(z: complex) -> complex:
-    scale = 1 / _norm(z)
+    scale = 1 / _abs2(z)
     return complex(z.real * scale, -z.imag * scale)
 
 
-@_step
-def _root(z: complex) -> complex:
+@_inner_kernel
+def _complex_sqrt(z: complex) -> complex:
     """One of the two square roots."""
-    large = math.sqrt(0.5 * (math.sqrt(_norm(z)) + abs(z.real)))
+    large = math.sqrt(0.5 * (math.sqrt(_abs2(z)) + abs(z.real)))
     small = 0.5 * z.imag / large
     return complex(large, small) if z.real >= 0 else complex(small, large)
 
 
-@_step
+@_inner_kernel
 def _fermi_transforms(z: complex) -> tuple[complex, complex, complex]:
     """F_m(z) = ∫ (−∂f/∂x) x^m / (x − z) dx for m = 0, 1, 2, below the real axis."""
     y = z * (0.5j / math.pi)
-    trigamma, shifted = 0j, _norm(y) < 100
-    while _norm(y) < 100:
+    trigamma, shifted = 0j, _abs2(y) < 100
+    while _abs2(y) < 100:
         trigamma += _inverse((y + 0.5) * (y + 0.5))
         y += 1
     series, small = 0j, _inverse(y)
@@ -137,8 +144,10 @@ def _fermi_transforms(z: complex) -> tuple[complex, complex, complex]:
     return f0, f1, z * f1
 
 
-@_step
-def _sum_over_poles(poles: Complex, vectors: Complex, kt: float, columns: int) -> Real:
+@_inner_kernel
+def _sum_over_poles(
+    poles: ComplexArray, vectors: ComplexArray, kt: float, columns: int
+) -> Float64Array:
     """∫ |G_ab|² (−∂f/∂E) x^m dE for b ≤ a and b < `columns`.
 
     With residues R, this is Σ_kl 2 Re[R_k R_l* F_m(z_k) / (λ_k − λ_l*)] / kT. The sum over l is
@@ -153,15 +162,15 @@ def _sum_over_poles(poles: Complex, vectors: Complex, kt: float, columns: int) -
             if other != k:
                 kernel[other, k] = _inverse(poles[k] - poles[other].conjugate())
     moments = np.zeros((3, size, size))
-    conjugates = np.empty((_PAIRS_AT_ONCE, size), np.complex128)
-    sums = np.empty((_PAIRS_AT_ONCE, size), np.complex128)
-    own = np.empty(size)
+    conjugates = np.empty((_PAIRS_PER_BLOCK, size), np.complex128)
+    sums = np.empty((_PAIRS_PER_BLOCK, size), np.complex128)
+    self_terms = np.empty(size)
     for k in range(size):
-        own[k] = -0.5 / poles[k].imag
+        self_terms[k] = -0.5 / poles[k].imag
     a = b = 0
     while a < size:
         count, i, j = 0, a, b
-        while a < size and count < _PAIRS_AT_ONCE:
+        while a < size and count < _PAIRS_PER_BLOCK:
             for k in range(size):
                 conjugates[count, k] = (vectors[a, k] * vectors[b, k]).conjugate()
             count += 1
@@ -172,7 +181,7 @@ def _sum_over_poles(poles: Complex, vectors: Complex, kt: float, columns: int) -
             for k in range(size):
                 # The term l = k is large and purely imaginary: rounding must not make it real.
                 residue = conjugates[pair, k].conjugate()
-                term = residue * sums[pair, k] + complex(0, own[k] * _norm(residue))
+                term = residue * sums[pair, k] + complex(0, self_terms[k] * _abs2(residue))
                 m0 += (transforms[0, k] * term).real
                 m1 += (transforms[1, k] * term).real
                 m2 += (transforms[2, k] * term).real
@@ -181,8 +190,8 @@ def _sum_over_poles(poles: Complex, vectors: Complex, kt: float, columns: int) -
     return moments
 
 
-@_step
-def _fill_green(h: Complex, origin: float, offset: complex, g: Complex) -> None:
+@_inner_kernel
+def _fill_green(h: ComplexArray, origin: float, offset: complex, g: ComplexArray) -> None:
     """The lower triangle of (origin + offset − h)⁻¹.
 
     The energy comes in two parts, so that a tiny offset is not rounded away beside its origin.
@@ -219,8 +228,8 @@ def _fill_green(h: Complex, origin: float, offset: complex, g: Complex) -> None:
         g[i + 3, i + 3] += g[i + 3, i] * a10 + g[i + 3, i + 1] * a11
 
 
-@_step
-def _transport(moments: Real, gamma_lr: float, gamma_d: float, out: Real) -> None:
+@_inner_kernel
+def _transport(moments: Float64Array, gamma_lr: float, gamma_d: float, out: Float64Array) -> None:
     """From ∫ |G_ab|² x^m: G with voltage-temperature probes, with voltage probes, and Seebeck."""
     size = moments.shape[1]
     terminals = size + 2 if gamma_d > 0 else 2
@@ -243,8 +252,8 @@ def _transport(moments: Real, gamma_lr: float, gamma_d: float, out: Real) -> Non
             out[2] = links[3, 0] / links[2, 0]
 
 
-@_step
-def _eliminate_probes(links: Real) -> None:
+@_inner_kernel
+def _eliminate_probes(links: Float64Array) -> None:
     """Star-mesh steps on 2×2 blocks. A pivot is the sum of its links, so no diagonal cancels."""
     for p in range(len(links) - 2, 3, -2):
         charge, heat = links[p], links[p + 1]
@@ -256,21 +265,21 @@ def _eliminate_probes(links: Real) -> None:
         if d00 == 0:
             continue
         mean = d10 / d00
-        spread = d11 - mean * d10
+        variance = d11 - mean * d10
         for b in range(p):
             heat[b] -= mean * charge[b]
         for a in range(2, p):
-            row, by_charge, by_heat = links[a], charge[a] / d00, heat[a] / spread
+            row, by_charge, by_heat = links[a], charge[a] / d00, heat[a] / variance
             for b in range(a - a % 2):
                 row[b] += by_charge * charge[b] + by_heat * heat[b]
 
 
-@_step
-def _diagonalise(h: Complex, shift: float) -> tuple[Complex, Complex]:
+@_inner_kernel
+def _diagonalise(h: ComplexArray, shift: float) -> tuple[ComplexArray, ComplexArray]:
     """Eigenvalues, and eigenvectors as columns with VᵀV = 1, by complex plane rotations.
 
     Several times faster than LAPACK, which cannot use the symmetry or the band. The rotations
-    are not unitary and can lose digits, which the solver's second opinion then shows.
+    are not unitary and can lose digits, which the second evaluation reveals.
     """
     size = len(h)
     band, vectors = h.copy(), np.zeros((size, size), np.complex128)
@@ -278,18 +287,18 @@ def _diagonalise(h: Complex, shift: float) -> tuple[Complex, Complex]:
         band[i, i] += shift
         vectors[i, i] = 1
     _tridiagonalise(band, vectors)
-    levels, beside = np.zeros(size, np.complex128), np.zeros(size, np.complex128)
+    levels, off_diagonal = np.zeros(size, np.complex128), np.zeros(size, np.complex128)
     for i in range(size):
         levels[i] = band[i, i]
-        beside[i] = band[i + 1, i] if i + 1 < size else 0j
+        off_diagonal[i] = band[i + 1, i] if i + 1 < size else 0j
     for first in range(size):
         for sweep in range(60):
             last = first
-            while last < size - 1 and _norm(beside[last]) > 1e-36:
+            while last < size - 1 and _abs2(off_diagonal[last]) > 1e-36:
                 last += 1
             if last == first:
                 break
-            _ql_sweep(levels, beside, first, last, vectors)
+            _ql_sweep(levels, off_diagonal, first, last, vectors)
             if sweep == 59:
                 levels[first] = np.nan
     for i in range(size):
@@ -299,16 +308,16 @@ def _diagonalise(h: Complex, shift: float) -> tuple[Complex, Complex]:
     return levels, vectors
 
 
-@_step
-def _tridiagonalise(band: Complex, vectors: Complex) -> None:
+@_inner_kernel
+def _tridiagonalise(band: ComplexArray, vectors: ComplexArray) -> None:
     """Clears the two outer diagonals, chasing each bulge that this makes off the end."""
     size = len(band)
     for start in range(size - 2):
         for distance in range(3, 1, -1):
             column, row = start, start + distance
-            while row < size and _norm(band[row, column]) > 1e-60:
+            while row < size and _abs2(band[row, column]) > 1e-60:
                 kept, cleared = band[row - 1, column], band[row, column]
-                scale = _inverse(_root(kept * kept + cleared * cleared))
+                scale = _inverse(_complex_sqrt(kept * kept + cleared * cleared))
                 c, s = kept * scale, cleared * scale
                 # Only the lower triangle is kept, but for the corner that both loops touch.
                 band[row - 1, row] = band[row, row - 1]
@@ -323,19 +332,21 @@ def _tridiagonalise(band: Complex, vectors: Complex) -> None:
                 column, row = row - 1, row + 3
 
 
-@_step
-def _ql_sweep(levels: Complex, beside: Complex, first: int, last: int, vectors: Complex) -> None:
+@_inner_kernel
+def _ql_sweep(
+    levels: ComplexArray, off_diagonal: ComplexArray, first: int, last: int, vectors: ComplexArray
+) -> None:
     """One implicit QL step with Wilkinson's shift."""
     half_gap = 0.5 * (levels[first + 1] - levels[first])
-    coupling = beside[first] * beside[first]
-    root = _root(half_gap * half_gap + coupling)
-    far = half_gap + root if _norm(half_gap + root) > _norm(half_gap - root) else half_gap - root
+    coupling = off_diagonal[first] * off_diagonal[first]
+    root = _complex_sqrt(half_gap * half_gap + coupling)
+    far = half_gap + root if _abs2(half_gap + root) > _abs2(half_gap - root) else half_gap - root
     pivot = levels[last] - levels[first] + coupling * _inverse(far)
     c, s, moved = 1 + 0j, 1 + 0j, 0j
     for i in range(last - 1, first - 1, -1):
-        bulge, link = s * beside[i], c * beside[i]
-        beside[i + 1] = _root(bulge * bulge + pivot * pivot)
-        scale = _inverse(beside[i + 1])
+        bulge, link = s * off_diagonal[i], c * off_diagonal[i]
+        off_diagonal[i + 1] = _complex_sqrt(bulge * bulge + pivot * pivot)
+        scale = _inverse(off_diagonal[i + 1])
         c, s = pivot * scale, bulge * scale
         lower = levels[i + 1] - moved
         mixed = (levels[i] - lower) * s + 2 * c * link
@@ -344,11 +355,11 @@ def _ql_sweep(levels: Complex, beside: Complex, first: int, last: int, vectors: 
         pivot = c * mixed - link
         _rotate(vectors, i, c, -s)
     levels[first] -= moved
-    beside[first], beside[last] = pivot, 0
+    off_diagonal[first], off_diagonal[last] = pivot, 0
 
 
-@_step
-def _rotate(vectors: Complex, i: int, c: complex, s: complex) -> None:
+@_inner_kernel
+def _rotate(vectors: ComplexArray, i: int, c: complex, s: complex) -> None:
     for j in range(vectors.shape[1]):
         upper, lower = vectors[i, j], vectors[i + 1, j]
         vectors[i, j], vectors[i + 1, j] = c * upper + s * lower, c * lower - s * upper

@@ -1,50 +1,73 @@
-"""Conductances over a set of sequences: their histogram, their order, and their mechanisms."""
+"""Figures of a table of conductances: their histogram, order, mechanisms and trend in length."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from junctura.analyses.base import Figure, Parameters, Result
-from junctura.analyses.shared.dna import trends
-from junctura.analyses.shared.dna.grid import COLOURS, Grid, evenly_spaced_indices
+from junctura.analyses.base import Figure, Parameters
+from junctura.analyses.shared.dna.grid import COLORS, ResultGrid, evenly_spaced_indices
+from junctura.analyses.shared.dna.trends import (
+    MECHANISM_EDGES,
+    MECHANISMS,
+    MIN_FITTED_LENGTHS,
+    LengthFit,
+    dephasing_exponent,
+    fit_length,
+    mechanism_index,
+    median_by_length,
+)
+from junctura.analyses.shared.summaries import AnyResult
+from junctura.core.arrays import AnyArray, IntArray
 from junctura.dna.model import QUANTUM_RESISTANCE_OHM, RISE_NM_PER_BASE_PAIR
 from junctura.plotting.style import INK, LOG_G_TITLE, MUTED, PALETTE, PlotlyFigure, axis, figure
 
 _MAX_POINTS = 10_500
-_LETTERS_ON_AXIS = 50
-_MECHANISM_COLOURS = (PALETTE[2], PALETTE[0], PALETTE[1])
+_MAX_AXIS_LETTERS = 50
+_MECHANISM_COLORS = (PALETTE[2], PALETTE[0], PALETTE[1])
 _HOVER = "%{text}<br>row %{customdata}<br>log(G/G₀) = %{y:.3f}<extra>%{fullData.name}</extra>"
+_LENGTH_CAPTION = (
+    "Tunnelling is a straight line on the left, and hopping on the right; dashes are the law that "
+    "fits. Several sequences of one length are drawn as their median. If any series is ohmic, the "
+    "right shows only those."
+)
 
 
-def distribution_figures(result: Result) -> list[Figure]:
+def conductance_figures(result: AnyResult) -> list[Figure]:
     """For a table with a row per sequence and condition, and `conditions` in its summary."""
-    grid = Grid.of(result)
+    grid = ResultGrid.from_result(result)
+    view = grid.view_type()
     caption = "How many sequences have each conductance."
-    figures = [Figure("histogram", "Conductances", caption, partial(_histogram, grid), grid.view())]
+    figures = [Figure("histogram", "Conductances", caption, partial(_histogram, grid), view)]
     if len(grid.rows) > 1:
         caption = (
             "Sequences in order of their conductance under the first condition in the legend. "
             "Dephasing lifts poor conductors by decades, and barely moves good ones."
         )
         figures += [
-            Figure("sorted", "Sorted conductances", caption, partial(_sorted, grid), grid.view())
+            Figure(
+                "sorted", "Sorted conductances", caption, partial(_ranked_conductances, grid), view
+            )
         ]
     if between := result.summary.get("alpha_between"):
-        ballistic, hopping = trends.MECHANISM_EDGES
+        ballistic, hopping = MECHANISM_EDGES
         caption = (
             f"Each point is a sequence, with G ∝ γ_d^α. It is ballistic below α = {ballistic}, and "
             f"hopping above {hopping}. The lines mark α = 0, 1 and 2."
         )
         pair = (between["lower_gamma_d_mev"], between["higher_gamma_d_mev"])
-        build = partial(_mechanism, grid, pair)
-        figures += [Figure("mechanism", "Transport mechanisms", caption, build, grid.view())]
+        build = partial(_mechanism_scatter, grid, pair)
+        figures += [Figure("mechanism", "Transport mechanisms", caption, build, view)]
+    lengths = grid.rows["sequence"].str.len_bytes().fill_null(0).to_numpy().astype(np.int64)
+    solved_lengths = lengths[np.isfinite(grid.log10_g).any(axis=1)]
+    if np.count_nonzero(np.bincount(solved_lengths)) >= MIN_FITTED_LENGTHS:
+        build = partial(_against_length, grid, lengths)
+        figures += [Figure("length", "Against length", _LENGTH_CAPTION, build, view, wide=True)]
     return figures
 
 
-def _histogram(grid: Grid, view: Parameters) -> PlotlyFigure:
-    columns = grid.series(view)
+def _histogram(grid: ResultGrid, view: Parameters) -> PlotlyFigure:
+    columns = grid.series_columns(view)
     series = [values[np.isfinite(values)] for values in grid.log10_g[:, columns].T]
     lowest = min((values.min() for values in series if len(values)), default=0.0)
     highest = max((values.max() for values in series if len(values)), default=0.0)
@@ -54,27 +77,27 @@ def _histogram(grid: Grid, view: Parameters) -> PlotlyFigure:
     if len(edges) < 10:
         edges = lowest + width * np.arange(-5.5, 12)
     data = []
-    for column, values, colour in zip(columns, series, COLOURS, strict=False):
+    for column, values, color in zip(columns, series, COLORS, strict=False):
         if len(columns) == 1:
-            look: dict[str, Any] = {"type": "bar", "marker": {"color": colour}}
+            appearance: dict[str, Any] = {"type": "bar", "marker": {"color": color}}
         else:
-            line = {"color": colour, "shape": "hvh", "width": 1.5}
-            look = {"type": "scatter", "mode": "lines", "line": line}
-            look |= {"fill": "tozeroy", "fillcolor": _faint(colour)}
+            line = {"color": color, "shape": "hvh", "width": 1.5}
+            appearance = {"type": "scatter", "mode": "lines", "line": line}
+            appearance |= {"fill": "tozeroy", "fillcolor": _translucent(color)}
         data.append(
             {
                 "x": (edges[:-1] + edges[1:]) / 2,
                 "y": np.histogram(values, edges)[0],
                 "name": grid.label(column, columns),
                 "hovertemplate": "%{y} near %{x:.2f}<extra>%{fullData.name}</extra>",
-                **look,
+                **appearance,
             }
         )
-    whole = {"dtick": 1} if max(trace["y"].max() for trace in data) < 6 else {}
+    integer_ticks = {"dtick": 1} if max(trace["y"].max() for trace in data) < 6 else {}
     plot = figure(
         data,
         xaxis=axis(LOG_G_TITLE),
-        yaxis=axis("Sequences", rangemode="tozero", **whole),
+        yaxis=axis("Sequences", rangemode="tozero", **integer_ticks),
         bargap=0.05,
         **grid.layout(columns),
     )
@@ -82,17 +105,17 @@ def _histogram(grid: Grid, view: Parameters) -> PlotlyFigure:
     return grid.linked(plot, grid.log10_g[:, columns[0]]) if len(columns) == 1 else plot
 
 
-def _faint(colour: str) -> str:
-    return "rgba({},{},{},0.12)".format(*bytes.fromhex(colour[1:]))
+def _translucent(color: str) -> str:
+    return "rgba({},{},{},0.12)".format(*bytes.fromhex(color[1:]))
 
 
-def _sorted(grid: Grid, view: Parameters) -> PlotlyFigure:
-    columns = grid.series(view)
+def _ranked_conductances(grid: ResultGrid, view: Parameters) -> PlotlyFigure:
+    columns = grid.series_columns(view)
     solved = np.flatnonzero(np.isfinite(grid.log10_g[:, columns]).any(axis=1))
     # Ties keep their order while every point is drawn; a stable sort is several times slower.
     order = solved[np.argsort(grid.log10_g[solved, columns[0]], stable=len(solved) <= 2_500)]
     ranks = evenly_spaced_indices(len(order), min(2_500, _MAX_POINTS // len(columns)))
-    points = grid.points(order[ranks])
+    points = grid.point_labels(order[ranks])
     data = [
         {
             "type": "scatter",
@@ -100,35 +123,39 @@ def _sorted(grid: Grid, view: Parameters) -> PlotlyFigure:
             "x": ranks + 1,
             "y": grid.log10_g[order[ranks], column].round(4),
             "name": grid.label(column, columns),
-            "marker": {"color": colour, "size": 8 if len(ranks) < 60 else 3.5},
+            "marker": {"color": color, "size": 8 if len(ranks) < 60 else 3.5},
             "hovertemplate": _HOVER,
             **points,
         }
-        for column, colour in zip(columns, COLOURS, strict=False)
+        for column, color in zip(columns, COLORS, strict=False)
     ]
     shown = "" if len(ranks) == len(order) else f" ({len(ranks):,} of {len(order):,} drawn)"
-    across = axis(f"Rank{shown}", tickformat=",d", **({"dtick": 1} if len(order) < 10 else {}))
-    if len(order) * (max(map(len, points["text"]), default=0) + 1) <= _LETTERS_ON_AXIS:
-        across |= {"tickvals": ranks + 1, "ticktext": points["text"], "tickangle": 0}
-    plot = figure(data, xaxis=across, yaxis=axis(LOG_G_TITLE), **grid.layout(columns))
+    x_axis = axis(f"Rank{shown}", tickformat=",d", **({"dtick": 1} if len(order) < 10 else {}))
+    if len(order) * (max(map(len, points["text"]), default=0) + 1) <= _MAX_AXIS_LETTERS:
+        x_axis |= {"tickvals": ranks + 1, "ticktext": points["text"], "tickangle": 0}
+    plot = figure(data, xaxis=x_axis, yaxis=axis(LOG_G_TITLE), **grid.layout(columns))
     plot["layout"]["legend"] |= {"itemsizing": "constant"}
     rank = np.full(len(grid.rows), np.nan)
     rank[order] = np.arange(len(order)) + 1
     return grid.linked(plot, rank)
 
 
-def _mechanism(grid: Grid, pair: tuple[float, float], view: Parameters) -> PlotlyFigure:
-    by_gamma_d = {grid.conditions[i]["gamma_d_mev"]: i for i in grid.chosen(view, "gamma_d_mev")}
+def _mechanism_scatter(
+    grid: ResultGrid, pair: tuple[float, float], view: Parameters
+) -> PlotlyFigure:
+    by_gamma_d = {
+        grid.conditions[i]["gamma_d_mev"]: i for i in grid.matching_columns(view, "gamma_d_mev")
+    }
     columns = [by_gamma_d[gamma_d] for gamma_d in pair]
     x, y = grid.log10_g[:, columns].T
-    alpha = trends.dephasing_exponent((x, y), pair)
-    kinds, data = trends.mechanism_index(alpha), []
-    for kind, name in enumerate(trends.MECHANISMS):
+    alpha = dephasing_exponent((x, y), pair)
+    kinds, data = mechanism_index(alpha), []
+    for kind, name in enumerate(MECHANISMS):
         members = np.flatnonzero(kinds == kind)
         drawn = members[np.argsort(x[members])][
             evenly_spaced_indices(len(members), _MAX_POINTS // 3)
         ]
-        points = grid.points(drawn)
+        points = grid.point_labels(drawn)
         labels = zip(points["text"], alpha[drawn], strict=True)
         data.append(
             {
@@ -137,26 +164,31 @@ def _mechanism(grid: Grid, pair: tuple[float, float], view: Parameters) -> Plotl
                 "x": x[drawn].round(4),
                 "y": y[drawn].round(4),
                 "name": f"{name} ({len(members):,})",
-                "marker": {"color": _MECHANISM_COLOURS[kind], "size": 8 if len(x) < 60 else 3.5},
+                "marker": {"color": _MECHANISM_COLORS[kind], "size": 8 if len(x) < 60 else 3.5},
                 "customdata": points["customdata"],
                 "text": [f"{strand}<br>α = {value:.2f}" for strand, value in labels],
                 "hovertemplate": _HOVER,
             }
         )
     known = kinds >= 0
-    (left, right), (bottom, top) = _padded(x[known]), _padded(y[known])
+    (left, right), (bottom, top) = _padded_range(x[known]), _padded_range(y[known])
     layout = grid.layout(columns)
     for exponent in range(3):
-        lift = exponent * np.log10(pair[1] / pair[0])
+        offset_decades = exponent * np.log10(pair[1] / pair[0])
         line = {"color": MUTED, "width": 1, "dash": "dot"}
-        ends = {"x0": left, "x1": right, "y0": left + lift, "y1": right + lift}
+        ends = {"x0": left, "x1": right, "y0": left + offset_decades, "y1": right + offset_decades}
         layout.setdefault("shapes", []).append({"type": "line", "line": line, **ends})
         # At the upper end, where there are fewest points.
-        end = min(right, top - lift - 0.04 * (top - bottom))
-        if end > left and end + lift > bottom:
+        end = min(right, top - offset_decades - 0.04 * (top - bottom))
+        if end > left and end + offset_decades > bottom:
             label = {"text": f"α = {exponent}", "showarrow": False, "font": {"color": INK}}
-            place = {"x": end, "y": end + lift, "xanchor": "right", "yanchor": "middle"}
-            layout["annotations"].append(label | place | {"yshift": 6})
+            position = {
+                "x": end,
+                "y": end + offset_decades,
+                "xanchor": "right",
+                "yanchor": "middle",
+            }
+            layout["annotations"].append(label | position | {"yshift": 6})
     titles = [f"{LOG_G_TITLE} at {grid.label(column, columns)}" for column in columns]
     plot = figure(
         data,
@@ -169,32 +201,18 @@ def _mechanism(grid: Grid, pair: tuple[float, float], view: Parameters) -> Plotl
     return grid.linked(plot, x, y)
 
 
-def _padded(values: np.ndarray) -> tuple[float, float]:
+def _padded_range(values: AnyArray) -> tuple[float, float]:
     lowest, highest = (float(values.min()), float(values.max())) if len(values) else (-1.0, 0.0)
     margin = max(0.08 * (highest - lowest), 0.3)
     return lowest - margin, highest + margin
 
 
-_CAPTION = (
-    "Tunnelling is a straight line on the left, and hopping on the right; dashes are the law that "
-    "fits. Several sequences of one length are drawn as their median. If any series is ohmic, the "
-    "right shows only those."
-)
-
-
-def length_figures(result: Result) -> list[Figure]:
-    grid = Grid.of(result)
-    lengths = grid.rows["sequence"].str.len_bytes().fill_null(0).to_numpy().astype(np.int64)
-    if np.count_nonzero(np.bincount(lengths[np.isfinite(grid.log10_g).any(axis=1)])) < 3:
-        return []
-    build = partial(_against_length, grid, lengths)
-    return [Figure("length", "Against length", _CAPTION, build, grid.view(), wide=True)]
-
-
-def _against_length(grid: Grid, lengths: NDArray[np.int64], view: Parameters) -> PlotlyFigure:
-    columns = grid.series(view)
-    medians = [trends.median_by_length(lengths, grid.log10_g[:, column]) for column in columns]
-    fits = [trends.fit_length(n, log10_g) if len(n) >= 3 else None for n, log10_g in medians]
+def _against_length(grid: ResultGrid, lengths: IntArray, view: Parameters) -> PlotlyFigure:
+    columns = grid.series_columns(view)
+    medians = [median_by_length(lengths, grid.log10_g[:, column]) for column in columns]
+    fits = [
+        fit_length(n, log10_g) if len(n) >= MIN_FITTED_LENGTHS else None for n, log10_g in medians
+    ]
     any_ohmic = any(map(_is_ohmic, fits))
     shown = [
         g
@@ -204,14 +222,14 @@ def _against_length(grid: Grid, lengths: NDArray[np.int64], view: Parameters) ->
     # On one linear axis, the largest resistance would flatten all the others.
     relative = bool(shown) and (np.ptp([g.min() for g in shown]) > 1.3 or shown[0].min() < -200)
     data = []
-    for column, (n, log10_g), fit, colour in zip(columns, medians, fits, COLOURS, strict=False):
-        name = grid.label(column, columns) + _verdict(fit)
-        trace = partial(_trace, n, name, colour)
+    for column, (n, log10_g), fit, color in zip(columns, medians, fits, COLORS, strict=False):
+        name = grid.label(column, columns) + _fit_label(fit)
+        trace = partial(_length_curve, n, name, color)
         ohmic = _is_ohmic(fit)
-        exponential = fit is not None and fit.trend == "exponential"
+        exponential = fit is not None and fit.laws["trend"] == "exponential"
         data.append(trace(log10_g, "markers" if exponential else "lines+markers", showlegend=True))
         if fit and exponential:
-            decades = fit.decay_constant_per_nm * RISE_NM_PER_BASE_PAIR * n / np.log(10)
+            decades = fit.laws["decay_constant_per_nm"] * RISE_NM_PER_BASE_PAIR * n / np.log(10)
             data.append(trace(fit.log10_g_at_zero - decades, "lines"))
         right = partial(trace, xaxis="x2", yaxis="y2")
         log10_unit = log10_g.min(initial=0) if relative else np.log10(QUANTUM_RESISTANCE_OHM)
@@ -219,7 +237,7 @@ def _against_length(grid: Grid, lengths: NDArray[np.int64], view: Parameters) ->
             resistance = 10 ** np.minimum(log10_unit - log10_g, 300)
             data.append(right(resistance, "markers" if ohmic else "lines+markers"))
         if fit and ohmic:
-            line = (fit.resistance_at_zero_ohm or 0) + (fit.ohmic_slope_ohm_per_bp or 0) * n
+            line = (fit.resistance_at_zero_ohm or 0) + (fit.laws["ohmic_slope_ohm_per_bp"] or 0) * n
             data.append(right(line * 10**log10_unit / QUANTUM_RESISTANCE_OHM, "lines"))
     title = "Resistance / its largest value" if relative else "Resistance (Ω)"
     return figure(
@@ -233,12 +251,12 @@ def _against_length(grid: Grid, lengths: NDArray[np.int64], view: Parameters) ->
     )
 
 
-def _is_ohmic(fit: trends.LengthFit | None) -> bool:
-    return fit is not None and fit.trend == "ohmic"
+def _is_ohmic(fit: LengthFit | None) -> bool:
+    return fit is not None and fit.laws["trend"] == "ohmic"
 
 
-def _trace(
-    x: np.ndarray, name: str, colour: str, y: np.ndarray, mode: str, **settings: Any
+def _length_curve(
+    x: AnyArray, name: str, color: str, y: AnyArray, mode: str, **settings: Any
 ) -> dict[str, Any]:
     return {
         "type": "scatter",
@@ -248,20 +266,20 @@ def _trace(
         "name": name,
         "legendgroup": name,
         "showlegend": False,
-        "marker": {"color": colour, "size": 7},
-        "line": {"color": colour, "width": 1.2, "dash": "dash" if mode == "lines" else "solid"},
+        "marker": {"color": color, "size": 7},
+        "line": {"color": color, "width": 1.2, "dash": "dash" if mode == "lines" else "solid"},
         "hovertemplate": "%{x} bp: %{y:.4g}<extra></extra>",
         **settings,
     }
 
 
-def _verdict(fit: trends.LengthFit | None) -> str:
+def _fit_label(fit: LengthFit | None) -> str:
     if fit is None:
         return ""
-    if fit.trend == "exponential":
-        return f": β = {fit.decay_constant_per_nm:.3g} /nm"
-    if fit.trend == "ohmic":
-        slope = fit.ohmic_slope_ohm_per_bp or 1.0
+    if fit.laws["trend"] == "exponential":
+        return f": β = {fit.laws['decay_constant_per_nm']:.3g} /nm"
+    if fit.laws["trend"] == "ohmic":
+        slope = fit.laws["ohmic_slope_ohm_per_bp"] or 1.0
         power = int(np.clip(np.log10(abs(slope)) // 3, 0, 4))
         return f": {slope / 1000**power:.4g} {('', 'k', 'M', 'G', 'T')[power]}Ω/bp"
-    return ": flat" if fit.trend == "flat" else ": neither law"
+    return ": flat" if fit.laws["trend"] == "flat" else ": neither law"

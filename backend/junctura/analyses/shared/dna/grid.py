@@ -1,62 +1,73 @@
 """A DNA result as a grid of sequences by conditions, and the choice of conditions to draw."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from pydantic import Field
 
-from junctura.analyses.base import Parameters, Result
+from junctura.analyses.base import Parameters
+from junctura.analyses.shared.summaries import AnyResult
+from junctura.core.arrays import Float64Array, FloatArray, IntArray
 from junctura.core.errors import InputError
 from junctura.plotting.links import link_rows
-from junctura.plotting.style import INK, MUTED, PALETTE, PlotlyFigure
+from junctura.plotting.style import INK, LOG_G_TITLE, MUTED, PALETTE, PlotlyFigure, axis, figure
 
-_SYMBOLS = {
+COLORS = (*PALETTE, INK, MUTED)
+_LABEL_FORMATS = {
     "gamma_lr_mev": "γ<sub>LR</sub> = {:g} meV",
     "gamma_d_mev": "γ<sub>d</sub> = {:g} meV",
     "temperature_k": "{:g} K",
     "fermi_energy_ev": "E<sub>F</sub> = {:g} eV",
 }
-COLOURS = (*PALETTE, INK, MUTED)
-_FIRST = "One of the run's values. Empty: its first."
+_VIEW_DESCRIPTION = "One of the run's values. Empty: its first."
+_PARITY_HOVER = "%{text}<br>row %{customdata}<br>%{x:.3f}, predicted %{y:.3f}<extra></extra>"
 
 
 class SeriesView(Parameters):
     """Fixes everything but γ_d."""
 
-    gamma_lr_mev: float | None = Field(None, title="γ_LR (meV)", description=_FIRST)
-    temperature_k: float | None = Field(None, title="Temperature (K)", description=_FIRST)
-    fermi_energy_ev: float | None = Field(None, title="Fermi energy (eV)", description=_FIRST)
+    gamma_lr_mev: float | None = Field(None, title="γ_LR (meV)", description=_VIEW_DESCRIPTION)
+    temperature_k: float | None = Field(
+        None, title="Temperature (K)", description=_VIEW_DESCRIPTION
+    )
+    fermi_energy_ev: float | None = Field(
+        None, title="Fermi energy (eV)", description=_VIEW_DESCRIPTION
+    )
 
 
 @dataclass(frozen=True)
-class Grid:
+class ResultGrid:
     # One row a sequence.
     rows: pl.DataFrame
     conditions: list[dict[str, float]]
     # Of shape (sequences, conditions); NaN where there is no value.
-    log10_g: NDArray[np.float64]
+    log10_g: Float64Array
 
     @classmethod
-    def of(cls, result: Result) -> "Grid":
+    def from_result(cls, result: AnyResult) -> Self:
         count = len(result.summary["conditions"])
-        conditions = result.table.head(count).select(list(_SYMBOLS)).to_dicts()
+        conditions = result.table.head(count).select(list(_LABEL_FORMATS)).to_dicts()
         log10_g = result.table["log10_g"].to_numpy().reshape(-1, count)
         return cls(result.table.gather_every(count), conditions, log10_g)
 
     def values(self, key: str) -> list[float]:
         return list(dict.fromkeys(condition[key] for condition in self.conditions))
 
-    def view(self) -> type[Parameters]:
+    def view_type(self) -> type[Parameters]:
         """Offers a choice only where there is one."""
-        return SeriesView if sum(len(self.values(key)) > 1 for key in _SYMBOLS) > 1 else Parameters
+        return (
+            SeriesView
+            if sum(len(self.values(key)) > 1 for key in _LABEL_FORMATS) > 1
+            else Parameters
+        )
 
-    def chosen(self, view: Parameters, free: str | None = None) -> list[int]:
+    def matching_columns(self, view: Parameters, free: str | None = None) -> list[int]:
         """The conditions that match the view. Of those that it leaves open, only `free` varies."""
         columns = list(range(len(self.conditions)))
-        for key in _SYMBOLS:
+        for key in _LABEL_FORMATS:
             values, wanted = self.values(key), getattr(view, key, None)
             if wanted is not None and wanted not in values:
                 listed = ", ".join(f"{value:g}" for value in values[:20])
@@ -66,45 +77,81 @@ class Grid:
                 columns = [i for i in columns if self.conditions[i][key] == wanted]
         return columns
 
-    def series(self, view: Parameters) -> list[int]:
+    def series_columns(self, view: Parameters) -> list[int]:
         """A legible number of conditions that differ in γ_d, or else in whatever the run varied."""
-        varied = [key for key in ("gamma_d_mev", *_SYMBOLS) if len(self.values(key)) > 1]
-        columns = self.chosen(view, next(iter(varied), None))
+        varied = [key for key in ("gamma_d_mev", *_LABEL_FORMATS) if len(self.values(key)) > 1]
+        columns = self.matching_columns(view, next(iter(varied), None))
         columns.sort(key=lambda column: tuple(self.conditions[column].values()))
-        return [columns[i] for i in evenly_spaced_indices(len(columns), len(COLOURS))]
+        return [columns[i] for i in evenly_spaced_indices(len(columns), len(COLORS))]
 
-    def label(self, column: int, among: list[int]) -> str:
+    def label(self, column: int, drawn: list[int]) -> str:
         """What sets this condition apart from the others drawn."""
-        keys = [k for k in _SYMBOLS if len({self.conditions[i][k] for i in among}) > 1]
-        return self._words(column, keys or ["gamma_d_mev"])
+        keys = [k for k in _LABEL_FORMATS if len({self.conditions[i][k] for i in drawn}) > 1]
+        return self._describe(column, keys or ["gamma_d_mev"])
 
-    def footnote(self, among: list[int]) -> dict[str, Any]:
-        """An annotation of what the drawn conditions have in common."""
-        keys = [k for k in _SYMBOLS if len({self.conditions[i][k] for i in among}) == 1]
-        place = {"xref": "paper", "yref": "paper", "x": 1, "y": 0, "yanchor": "top", "yshift": -52}
-        font = {"size": 11, "color": MUTED}
-        return {"text": self._words(among[0], keys), "showarrow": False, "font": font, **place}
-
-    def layout(self, among: list[int]) -> dict[str, Any]:
+    def layout(self, drawn: list[int]) -> dict[str, Any]:
+        """With a footnote of what the drawn conditions have in common."""
         margin = {"l": 60, "r": 16, "t": 36, "b": 76}
-        return {"annotations": [self.footnote(among)], "margin": margin}
+        keys = [k for k in _LABEL_FORMATS if len({self.conditions[i][k] for i in drawn}) == 1]
+        footnote = {"text": self._describe(drawn[0], keys), "font": {"size": 11, "color": MUTED}}
+        position = {
+            "xref": "paper",
+            "yref": "paper",
+            "x": 1,
+            "y": 0,
+            "yanchor": "top",
+            "yshift": -52,
+        }
+        return {"annotations": [{**footnote, **position, "showarrow": False}], "margin": margin}
 
-    def points(self, chosen: NDArray[np.int64]) -> dict[str, Any]:
-        """What a trace needs for its points to be known as rows. They hold only A, C, G and T."""
-        strands = self.rows["sequence"].gather(chosen)
+    def point_labels(self, indices: IntArray) -> dict[str, Any]:
+        """Each point's row number and hover text. Strands hold only bases, so need no escaping."""
+        strands = self.rows["sequence"].gather(indices)
         shown = [s if len(s) <= 30 else f"{s[:20]}… ({len(s)} bp)" for s in strands]
-        return {"customdata": self.rows["row"].gather(chosen).to_numpy(), "text": shown}
+        return {"customdata": self.rows["row"].gather(indices).to_numpy(), "text": shown}
 
     def linked(
         self, figure: PlotlyFigure, x: ArrayLike, y: ArrayLike | None = None
     ) -> PlotlyFigure:
-        """With a value for each sequence, which its first row in the table stands for."""
+        """Links a figure with one value per sequence to each sequence's first table row."""
         return link_rows(figure, x, y, rows=np.arange(len(self.rows)) * len(self.conditions))
 
-    def _words(self, column: int, keys: list[str]) -> str:
-        return ", ".join(_SYMBOLS[key].format(self.conditions[column][key]) for key in keys)
+    def _describe(self, column: int, keys: list[str]) -> str:
+        return ", ".join(_LABEL_FORMATS[key].format(self.conditions[column][key]) for key in keys)
 
 
-def evenly_spaced_indices(count: int, limit: int) -> NDArray[np.int64]:
-    """At most `limit` of the places 0 to count − 1, evenly spaced and with both ends."""
+def evenly_spaced_indices(count: int, limit: int) -> IntArray:
+    """At most `limit` of the indices 0 to count − 1, evenly spaced and with both ends."""
     return np.unique(np.linspace(0, count - 1, min(count, limit)).round().astype(np.int64))
+
+
+def parity_points(
+    grid: ResultGrid, rows: IntArray, true: FloatArray, column: int, name: str, color: str
+) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "x": true.round(4),
+        "y": grid.log10_g[rows, column].round(4),
+        "name": name,
+        "marker": {"color": color, "size": 5 if len(rows) < 300 else 3.5, "opacity": 0.75},
+        "hovertemplate": _PARITY_HOVER,
+        **grid.point_labels(rows),
+    }
+
+
+def parity_figure(data: list[dict[str, Any]], truth: str, layout: dict[str, Any]) -> PlotlyFigure:
+    """Predicted against true values, with the line on which they are equal."""
+    values = np.concatenate([trace["x"] for trace in data])
+    low, high = (values.min() - 0.1, values.max() + 0.1) if len(values) else (-1, 0)
+    line = {"color": MUTED, "width": 1}
+    ends = {"x0": float(low), "y0": float(low), "x1": float(high), "y1": float(high)}
+    plot = figure(
+        data,
+        xaxis=axis(f"{truth} {LOG_G_TITLE}"),
+        yaxis=axis(f"Predicted {LOG_G_TITLE}"),
+        shapes=[{"type": "line", "layer": "below", "line": line, **ends}],
+        **layout,
+    )
+    plot["layout"]["legend"] |= {"itemsizing": "constant"}
+    return plot

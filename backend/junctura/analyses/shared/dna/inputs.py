@@ -15,7 +15,8 @@ from junctura.core.errors import InputError
 from junctura.dna.io.notation import decode, encode
 from junctura.dna.io.sequence_files import read_sequence_text
 from junctura.dna.model import Condition, LadderModel
-from junctura.dna.sequences import MAX_ENUMERATED_LENGTH, Sequences, every_sequence, expand_family
+from junctura.dna.sequences import MAX_ENUMERATED_LENGTH, Sequences, all_junctions, expand_family
+from junctura.dna.solver import Physics
 
 MAX_CONDITIONS = 1_000
 MAX_TYPED_CHARACTERS = 1_000_000
@@ -59,7 +60,7 @@ class ConditionParameters(Parameters):
 
     @field_validator("tables", mode="before")
     @classmethod
-    def _tables_from_text(cls, value: Any) -> Any:
+    def _parse_tables(cls, value: Any) -> Any:
         if not isinstance(value, str):
             return value
         try:
@@ -72,7 +73,7 @@ class ConditionParameters(Parameters):
         for name in ("gamma_lr_mev", "gamma_d_mev", "temperature_k"):
             if not getattr(self, name):
                 raise ValueError(f"`{name}` needs at least one value")
-        if (count := math.prod(map(len, self._lists()))) > MAX_CONDITIONS:
+        if (count := math.prod(map(len, self._value_lists()))) > MAX_CONDITIONS:
             raise ValueError(
                 f"The lists make {count:,} conditions; the limit is {MAX_CONDITIONS:,}"
             )
@@ -80,14 +81,17 @@ class ConditionParameters(Parameters):
         self.ladder()
         return self
 
+    def physics(self) -> Physics:
+        return Physics(self.ladder(), self.probe)
+
     def conditions(self) -> list[Condition]:
         """Every combination of the lists; the last, the Fermi energy, varies fastest."""
-        return [Condition(*values) for values in itertools.product(*self._lists())]
+        return [Condition(*values) for values in itertools.product(*self._value_lists())]
 
     def ladder(self) -> LadderModel:
         return LadderModel.from_tables(self.tables or {})
 
-    def _lists(self) -> list[list[Any]]:
+    def _value_lists(self) -> list[list[Any]]:
         fermi_energies: list[Any] = self.fermi_energy_ev or [None]
         return [self.gamma_lr_mev, self.gamma_d_mev, self.temperature_k, fermi_energies]
 
@@ -124,37 +128,38 @@ class SequenceParameters(Parameters):
 
 
 @dataclass(frozen=True)
-class SequenceRows:
+class SequenceInput:
     # The id columns, then `name`, `sequence` and `problem`.
     frame: pl.DataFrame
-    ids: list[str]
-    # Beside `frame`; empty for a row with a problem.
+    # One for each row of `frame`; empty for a row with a problem.
     sequences: Sequences
 
 
-def gather_sequences(selection: Selection, parameters: SequenceParameters) -> SequenceRows:
+def gather_sequences(selection: Selection, parameters: SequenceParameters) -> SequenceInput:
     """The rows of the selection, or those that the parameters describe."""
-    given = [f"`{name}`" for name in ("sequences", "length", "family") if getattr(parameters, name)]
-    given += ["a dataset"] * bool(len(selection))
-    if not given:
+    sources = [
+        f"`{name}`" for name in ("sequences", "length", "family") if getattr(parameters, name)
+    ]
+    sources += ["a dataset"] * bool(len(selection))
+    if not sources:
         raise InputError("There are no sequences. Give a file, `sequences`, `length` or `family`.")
-    if len(given) > 1:
-        raise InputError(f"The sequences come from {' and '.join(given)} at once. Give only one.")
-    rows = selection.columns if len(selection) else _described_rows(parameters)
+    if len(sources) > 1:
+        raise InputError(f"The sequences come from {' and '.join(sources)} at once. Give only one.")
+    rows = selection.columns if len(selection) else _rows_from_parameters(parameters)
     ids = selection.ids if len(selection) else pl.select(row=pl.int_range(len(rows)))
     if rows["problem"].count() == len(rows):
         raise InputError("No sequence can be used. " + " ".join(rows["problem"].head(3)))
     usable = rows.select(pl.when(pl.col("problem").is_null()).then("sequence")).to_series()
     frame = ids.hstack(rows.select("name", "sequence", "problem"))
-    return SequenceRows(frame, ids.columns, encode(usable))
+    return SequenceInput(frame, encode(usable))
 
 
-def _described_rows(parameters: SequenceParameters) -> pl.DataFrame:
+def _rows_from_parameters(parameters: SequenceParameters) -> pl.DataFrame:
     if parameters.sequences:
         return read_sequence_text(parameters.sequences, "`sequences`")
     if parameters.length:
-        strands = decode(every_sequence(parameters.length))
+        strands = decode(all_junctions(parameters.length))
     else:
         strands = pl.Series("sequence", expand_family(parameters.family or ""))
-    nothing = pl.lit(None, pl.String)
-    return strands.to_frame().with_columns(name=nothing, problem=nothing)
+    null = pl.lit(None, pl.String)
+    return strands.to_frame().with_columns(name=null, problem=null)

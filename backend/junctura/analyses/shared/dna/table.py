@@ -1,18 +1,27 @@
 """The table of a DNA analysis: a row for each sequence under each condition."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from typing import TypedDict
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from junctura.core.arrays import Float64Array
 from junctura.core.errors import InputError
-from junctura.dna.model import PUBLISHED, QUANTUM_RESISTANCE_OHM, Condition, LadderModel
+from junctura.core.notes import Note
+from junctura.dna.model import QUANTUM_RESISTANCE_OHM, Condition, LadderModel
+from junctura.dna.sequences import Sequences
 
 MAX_TABLE_ROWS = 10_000_000
 # float64 holds neither a smaller conductance nor its resistance.
-_LEAST_LOG10_G = -300
+_MIN_LOG10_G = -300
+
+
+class ConditionRow(TypedDict):
+    gamma_lr_mev: float
+    gamma_d_mev: float
+    temperature_k: float
+    fermi_energy_ev: float
 
 
 def check_table_size(sequences: int, conditions: int) -> None:
@@ -23,25 +32,40 @@ def check_table_size(sequences: int, conditions: int) -> None:
         )
 
 
-def describe_conditions(
-    conditions: Sequence[Condition], ladder: LadderModel = PUBLISHED
-) -> list[dict[str, float]]:
-    return [asdict(c) | {"fermi_energy_ev": ladder.fermi_energy_ev(c)} for c in conditions]
+def condition_rows(conditions: Sequence[Condition], ladder: LadderModel) -> list[ConditionRow]:
+    return [
+        ConditionRow(
+            gamma_lr_mev=condition.gamma_lr_mev,
+            gamma_d_mev=condition.gamma_d_mev,
+            temperature_k=condition.temperature_k,
+            fermi_energy_ev=ladder.fermi_energy_ev(condition),
+        )
+        for condition in conditions
+    ]
 
 
-def per_condition(
-    frame: pl.DataFrame, conditions: Sequence[Condition], ladder: LadderModel = PUBLISHED
+def length_column(sequences: Sequences) -> pl.Series:
+    return pl.Series("length_bp", sequences.lengths).replace(0, None)
+
+
+def expand_by_condition(
+    frame: pl.DataFrame, conditions: Sequence[ConditionRow], *columns: pl.Series | pl.Expr
 ) -> pl.DataFrame:
-    """Each row once for each condition, in the order of a raveled (rows, conditions) array."""
-    described = pl.DataFrame(describe_conditions(conditions, ladder)).cast(pl.Float64)
+    """Each row once for each condition, with `columns` added and any `problem` last.
+
+    The rows are in the order of a raveled (rows, conditions) array.
+    """
+    settings = pl.DataFrame(conditions).cast(pl.Float64)
     if len(conditions) == 1:
-        return frame.with_columns(**described.row(0, named=True))
-    return frame.join(described, how="cross", maintain_order="left_right")
+        table = frame.with_columns(**settings.row(0, named=True))
+    else:
+        table = frame.join(settings, how="cross", maintain_order="left_right")
+    return table.with_columns(columns).select(pl.exclude("problem"), pl.col("^problem$"))
 
 
-def conductance_columns(log10_g: NDArray[np.float64]) -> list[pl.Series]:
+def conductance_columns(log10_g: Float64Array) -> list[pl.Series]:
     """`conductance_g0`, `log10_g` and `resistance_ohm`: null where there is no such number."""
-    conductance = 10 ** np.where(log10_g >= _LEAST_LOG10_G, log10_g, np.nan)
+    conductance = 10 ** np.where(log10_g >= _MIN_LOG10_G, log10_g, np.nan)
     return [
         pl.Series("conductance_g0", conductance, nan_to_null=True),
         pl.Series("log10_g", log10_g, nan_to_null=True),
@@ -49,16 +73,17 @@ def conductance_columns(log10_g: NDArray[np.float64]) -> list[pl.Series]:
     ]
 
 
-def table_notes(table: pl.DataFrame, ladder: LadderModel) -> list[str]:
-    notes, lowest, highest = [], min(ladder.site), max(ladder.site)
+def table_notes(table: pl.DataFrame, ladder: LadderModel) -> Iterator[Note]:
+    lowest, highest = min(ladder.site), max(ladder.site)
     if not table["fermi_energy_ev"].is_between(lowest - 3, highest + 3).all():
-        notes.append(
-            f"The Fermi energy is far from every base. It is no offset: it is on the scale of the "
-            f"site energies, which run from {lowest:g} to {highest:g} eV."
+        yield Note(
+            "fermi_energy_far_from_sites",
+            "The Fermi energy is far from every base. It is no offset: it is on the scale of the "
+            f"site energies, which run from {lowest:g} to {highest:g} eV.",
         )
     if count := table["problem"].count():
         first = table["problem"].drop_nulls()[0]
-        notes.append(f"Rows without a value: {count:,}; `problem` says why. The first: {first}")
+        text = f"Rows without a value: {count:,}; `problem` says why. The first: {first}"
+        yield Note("rows_without_a_value", text)
     if count := table["log10_g"].count() - table["conductance_g0"].count():
-        notes.append(f"Rows below 1e-300 G0, given only as `log10_g`: {count:,}.")
-    return notes
+        yield Note("underflow", f"Rows below 1e-300 G0, given only as `log10_g`: {count:,}.")

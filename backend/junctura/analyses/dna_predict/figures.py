@@ -1,0 +1,37 @@
+"""The figures of `dna-predict`: first, its spot check against the exact solver."""
+
+from functools import partial
+
+import numpy as np
+
+from junctura.analyses.base import Figure, Parameters, Result
+from junctura.analyses.dna_predict.schema import PredictSummary
+from junctura.analyses.shared.dna.figures import conductance_figures
+from junctura.analyses.shared.dna.grid import COLORS, ResultGrid, parity_figure, parity_points
+from junctura.plotting.style import PlotlyFigure
+
+
+def figures(result: Result[PredictSummary]) -> list[Figure]:
+    grid = ResultGrid.from_result(result)
+    caption = (
+        "A random sample of this run's predictions against the exact solver, with their 90% "
+        "intervals. About nine bars in ten should reach the line."
+    )
+    build = partial(_spot_check, result, grid)
+    check = Figure("check", "Checked sample", caption, build, grid.view_type())
+    return [check] * bool(len(result.arrays["checked"])) + conductance_figures(result)
+
+
+def _spot_check(result: Result[PredictSummary], grid: ResultGrid, view: Parameters) -> PlotlyFigure:
+    rows, columns = np.divmod(result.arrays["checked"], len(grid.conditions))
+    widths = result.table["uncertainty_decades"].gather(result.arrays["checked"]).to_numpy()
+    shown, data = grid.series_columns(view), []
+    for column, color in zip(shown, COLORS, strict=False):
+        in_column = columns == column
+        bars = {"array": widths[in_column].round(4), "color": color, "thickness": 1, "width": 0}
+        exact = result.arrays["checked_log10_g"][in_column]
+        points = parity_points(
+            grid, rows[in_column], exact, column, grid.label(column, shown), color
+        )
+        data.append(points | {"error_y": bars})
+    return parity_figure(data, "Exact", grid.layout(shown))
