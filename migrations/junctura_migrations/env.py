@@ -1,10 +1,8 @@
 from alembic import context
 
-from junctura.store.tables import Base
-
 context.configure(
     connection=context.config.attributes["connection"],
-    target_metadata=Base.metadata,
+    target_metadata=context.config.attributes["metadata"],
     # SQLite alters a table by copying it.
     render_as_batch=True,
 )

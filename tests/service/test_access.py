@@ -95,15 +95,15 @@ def test_attempts_are_limited_across_addresses_in_bounded_memory_and_forgotten_i
     now_s = [0]
     counted = AttemptLimiter(lambda: now_s[0])
     for address in range(passwords.MAX_FAILURES_PER_TARGET):
-        counted.begin("member", str(address), is_real=True)
+        counted.begin("member", str(address), is_known=True)
     for name in range(5 * passwords.MAX_UNKNOWN_NAMES):
-        counted.begin(str(name), "flood", is_real=False)
-    assert len(counted._made_up) == passwords.MAX_UNKNOWN_NAMES
+        counted.begin(str(name), "flood", is_known=False)
+    assert len(counted._unknown) == passwords.MAX_UNKNOWN_NAMES
     with pytest.raises(TooManyAttemptsError, match="15 minutes"):
-        counted.begin("member", "another", is_real=True)
+        counted.begin("member", "another", is_known=True)
     now_s[0] = passwords.FAILURE_WINDOW_S
-    counted.begin("member", "another", is_real=True)
-    assert len(counted._real["member"]) == 1
+    counted.begin("member", "another", is_known=True)
+    assert len(counted._known["member"]) == 1
 
 
 def test_a_group_server_from_its_first_link_to_a_locked_out_administrator(deploy):

@@ -91,9 +91,9 @@ def test_a_flipped_bit_in_every_file_of_a_backup_is_mended(original, copy, tmp_p
     saved = back_up(site_in(copy / "data"), copy / "backup")
     assert not saved.lost + saved.only_in_backup
     # The manifest's own flipped bit may have cost an entry, or an empty file had no bit.
-    assert len({name for name, data in original.files.items() if data} - names(saved.mended)) <= 1
+    assert len({name for name, data in original.files.items() if data} - names(saved.repaired)) <= 1
     assert restored(copy / "backup", tmp_path / "new") == (original.files, set())
-    assert not back_up(site_in(copy / "data"), copy / "backup").mended
+    assert not back_up(site_in(copy / "data"), copy / "backup").repaired
 
 
 @pytest.mark.parametrize("harm", [flip, lambda path: path.write_bytes(b""), lambda p: p.unlink()])

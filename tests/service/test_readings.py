@@ -170,7 +170,7 @@ def test_an_outdated_overview_goes_with_its_reading_unless_it_is_open_or_drawn_o
 def test_nothing_is_freed_beside_a_backup_or_a_reading_and_the_next_ones_base_stays(site):
     dataset, owner = new_dataset(site), credentials.first_administrator(site)
     older, base = (finished_reading(site, dataset, n, used_at=None) for n in (1, 2))
-    with site.files.keeping_outputs():
+    with site.files.lock_outputs():
         assert left_after_freeing(site, dataset) == {older, base}
     started = readings.start(site, owner, dataset, readings.ReadingRequest()).id
     assert left_after_freeing(site, dataset) == {older, base, started}

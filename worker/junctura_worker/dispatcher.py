@@ -1,4 +1,4 @@
-"""Starting jobs, and seeing each through on a thread of its own."""
+"""Starting jobs, and supervising each on a thread of its own."""
 
 import logging
 import threading
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from junctura.services.scheduling import tasks, workers
 from junctura.services.scheduling.tasks import Claim, Failure, Interruption, Outcome
 from junctura.services.scheduling.workers import Offer, Outlook, Waiting
-from junctura.services.site import Site, has_room
+from junctura.services.site import Site, has_free_space
 from junctura.store.tables import new_id
 from junctura_worker.job_process import IdleProcesses, JobProcess
 from junctura_worker.places import Place, in_turn, may_stay, place_for
@@ -18,11 +18,11 @@ from junctura_worker.processes import logging_errors
 from junctura_worker.timing import Cooldown, TimeLeft
 
 # How long a task is left to a worker that has less to do.
-_COURTESY_S = 1.0
+_DEFER_S = 1.0
 # While jobs end as fast as this, waiting for a slot is quicker than starting another process.
 _TURNOVER_S = 0.4
 _HELP_AGAIN_S = 20
-_MOST_REFUSALS = 10
+_MAX_STORE_FAILURES = 10
 _NOT_STORED = Failure("Storing the result failed. The server's log has the details.")
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ class Dispatcher:
 
     def start_jobs(self) -> None:
         """Starts whatever has a place. With nothing else to do, helps another worker."""
-        while has_room(self._site):
+        while has_free_space(self._site):
             outlook = workers.outlook(self._site, self.worker_id, self.has_gpu)
             if not self._start_next(outlook):
                 offer = next((o for o in outlook.offers if not self._helped.holds(o)), None)
@@ -94,7 +94,7 @@ class Dispatcher:
 
     def _is_for_another(self, task: Waiting, outlook: Outlook) -> bool:
         needs_gpu, own = task.wants_gpu and self.has_gpu, len(self._places())
-        return time.monotonic() < self._left_to_others[task.task_id] + _COURTESY_S and any(
+        return time.monotonic() < self._left_to_others[task.task_id] + _DEFER_S and any(
             other.running < own and (other.has_gpu or not needs_gpu) for other in outlook.colleagues
         )
 
@@ -106,22 +106,22 @@ class Dispatcher:
         process = self.idle.take()
         with self._lock:
             self._jobs[work] = _Job(process, place)
-        threading.Thread(target=self._see_through, args=(work, process, place), daemon=True).start()
+        threading.Thread(target=self._supervise, args=(work, process, place), daemon=True).start()
 
-    def _see_through(self, work: Claim | Offer, process: JobProcess, place: Place | None) -> None:
+    def _supervise(self, work: Claim | Offer, process: JobProcess, place: Place | None) -> None:
         started = time.monotonic()
-        about = {"worker": self.worker_id, **vars(work)}
-        about["task"] = about.pop("task_id")
+        log_fields = {"worker": self.worker_id, **vars(work)}
+        log_fields["task"] = log_fields.pop("task_id")
         try:
             if isinstance(work, Claim) and place:
-                log.info("Job started", extra=about)
+                log.info("Job started", extra=log_fields)
                 message, outcome = "Job ended", self._perform(work, process, place)
             else:
                 message, outcome = "Help ended", process.run(work, lambda *_: self._end_help(work))
                 self._helped.start(work)
-            about |= {"outcome": type(outcome).__name__.lower()}
-            about |= vars(outcome) if isinstance(outcome, Interruption) else {}
-            log.info(message, extra=about | {"seconds": round(time.monotonic() - started, 3)})
+            log_fields |= {"outcome": type(outcome).__name__.lower()}
+            log_fields |= vars(outcome) if isinstance(outcome, Interruption) else {}
+            log.info(message, extra=log_fields | {"seconds": round(time.monotonic() - started, 3)})
         finally:
             self.idle.put_back(process)
             with self._lock:
@@ -132,7 +132,7 @@ class Dispatcher:
         time_left = TimeLeft()
 
         def heartbeat(progress: float, stage: str) -> Interruption | None:
-            if place.is_overdue(self._site.settings.quick_s) and not self._let_stay(place):
+            if place.is_overdue(self._site.settings.quick_s) and not self._promote(place):
                 return Interruption(is_long=True)
             # The job may well outlast the database's absence.
             with suppress(Exception):
@@ -144,11 +144,11 @@ class Dispatcher:
         if self._stopping and isinstance(outcome, Interruption):
             return Interruption()
         # Writing to a mapped file on a full disk kills the process.
-        if outcome == tasks.PROCESS_DIED and not has_room(self._site):
+        if outcome == tasks.PROCESS_DIED and not has_free_space(self._site):
             outcome = tasks.NO_ROOM
         return self._record(claim, outcome)
 
-    def _let_stay(self, place: Place) -> bool:
+    def _promote(self, place: Place) -> bool:
         with self._lock:
             slots = self._site.settings.worker_slots
             place.on_trial = not may_stay(place.person, self._places(), slots)
@@ -156,16 +156,16 @@ class Dispatcher:
 
     def _record(self, claim: Claim, outcome: Outcome) -> Outcome:
         """Waits out an outage, since the work is done. What the database refuses is a failure."""
-        refusals = 0
-        while refusals < 2 * _MOST_REFUSALS:
-            outcome = outcome if refusals < _MOST_REFUSALS else _NOT_STORED
+        failures = 0
+        while failures < 2 * _MAX_STORE_FAILURES:
+            outcome = outcome if failures < _MAX_STORE_FAILURES else _NOT_STORED
             with logging_errors("Storing a job's outcome"):
                 tasks.finish(self._site, claim, outcome)
                 break
             time.sleep(0.5)
             with suppress(Exception):
                 tasks.renew(self._site, claim, 1, "Saving the results", None)
-                refusals += has_room(self._site)
+                failures += has_free_space(self._site)
         return outcome
 
     def _end_help(self, offer: Claim | Offer) -> Interruption | None:

@@ -35,13 +35,13 @@ log = logging.getLogger(__name__)
 def wait_for_database(settings: Settings) -> None:
     """After a power cut, a worker's machine may be up before the database's."""
     configure_logging()
-    site, said = Site(settings), None
+    site, logged = Site(settings), None
     while True:
         try:
             site.prepare()
         except NoDatabaseError as error:
-            if str(error) != said:
-                log.warning("Waiting for the database", extra={"cause": (said := str(error))})
+            if str(error) != logged:
+                log.warning("Waiting for the database", extra={"cause": (logged := str(error))})
             time.sleep(_CONNECT_EVERY_S)
         else:
             return site.database.engine.dispose()
@@ -50,15 +50,15 @@ def wait_for_database(settings: Settings) -> None:
 def run_worker(settings: Settings) -> None:
     """Works until it is told to stop, then ends this process."""
     configure_logging()
-    stop, look, tidy = threading.Event(), threading.Event(), threading.Event()
+    stop, poll, chores_due = threading.Event(), threading.Event(), threading.Event()
 
     def stop_now() -> None:
         stop.set()
-        look.set()
+        poll.set()
 
     def on_ending() -> None:
-        look.set()
-        tidy.set()
+        poll.set()
+        chores_due.set()
 
     for number in (signal.SIGINT, signal.SIGTERM):
         # From a thread, since the handler may interrupt code that holds the event's lock.
@@ -68,21 +68,21 @@ def run_worker(settings: Settings) -> None:
     site = Site(settings)
     if settings.database_url:
         workers.check_data_folder(site)
-    has_gpu = _finds_gpu() if settings.worker_gpu is None else settings.worker_gpu
+    has_gpu = _has_gpu() if settings.worker_gpu is None else settings.worker_gpu
     dispatcher = Dispatcher(site, has_gpu, on_ending)
     log.info("Worker started", extra={"worker": dispatcher.worker_id, "gpu": has_gpu})
     if settings.warm_up:
         start_process("warm-up", 19, compile_in_background)
-    threading.Thread(target=_listen, args=(site, look), daemon=True).start()
-    threading.Thread(target=_do_chores, args=(site, tidy), daemon=True).start()
+    threading.Thread(target=_listen, args=(site, poll), daemon=True).start()
+    threading.Thread(target=_do_chores, args=(site, chores_due), daemon=True).start()
     sweeper = _Sweeper(site, dispatcher)
     while not stop.is_set():
-        look.clear()
+        poll.clear()
         with logging_errors("Sweeping"):
             sweeper.sweep()
         with logging_errors("Looking for work"):
             dispatcher.start_jobs()
-        look.wait(_LOOK_EVERY_S)
+        poll.wait(_LOOK_EVERY_S)
     dispatcher.stop()
     # Celery holds only wake-up calls, so there is nothing of its own to wait for.
     os._exit(0)
@@ -114,12 +114,12 @@ class _Sweeper:
         self._swept_at = now
 
 
-def _listen(site: Site, look: threading.Event) -> None:
+def _listen(site: Site, poll: threading.Event) -> None:
     """Celery's part: each message makes the worker look at the database at once."""
 
     @site.celery.task(name=WAKE_TASK, shared=False)
     def wake() -> None:
-        look.set()
+        poll.set()
 
     # Pool threads look their task up in the default app.
     site.celery.set_default()
@@ -136,16 +136,16 @@ def _listen(site: Site, look: threading.Event) -> None:
         time.sleep(5)
 
 
-def _do_chores(site: Site, tidy: threading.Event) -> None:
+def _do_chores(site: Site, chores_due: threading.Event) -> None:
     while True:
-        tidy.wait(_CHORES_EVERY_S)
-        tidy.clear()
+        chores_due.wait(_CHORES_EVERY_S)
+        chores_due.clear()
         for chore in _CHORES:
             with logging_errors(f"The chore {chore.__name__}"):
                 chore(site)
 
 
-def _finds_gpu() -> bool:
+def _has_gpu() -> bool:
     """Asks torch in another process, and only where there is a driver, since it is slow to load."""
     if not (shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists()):
         return False

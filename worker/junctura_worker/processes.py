@@ -1,4 +1,4 @@
-"""What the worker and its job processes both need."""
+"""Starting a worker's child processes at a low priority, and ending them with their parent."""
 
 import ctypes
 import logging
@@ -20,14 +20,18 @@ from junctura_worker.timing import Cooldown
 
 # Forking after OpenMP has started hangs, and Windows cannot fork at all.
 SPAWN = multiprocessing.get_context("spawn")
-
 log = logging.getLogger(__name__)
 _logged = Cooldown(60)
+# Python has no call for it.
+_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
+_SLICE_NS = 10_000_000
 
 
-def start_process(name: str, niceness: int, work: Callable[..., None], *given: Any) -> BaseProcess:
+def start_process(
+    name: str, niceness: int, work: Callable[..., None], *arguments: Any
+) -> BaseProcess:
     """With a lower priority than ours, so that the web server and the leases never wait for it."""
-    process = SPAWN.Process(target=work, args=given, name=name)
+    process = SPAWN.Process(target=work, args=arguments, name=name)
     process.start()
     if process.pid:
         lower_priority(process.pid, niceness)
@@ -65,11 +69,6 @@ def logging_errors(what: str) -> Iterator[None]:
             _logged.start(what)
             cause = {"cause": str(getattr(error, "orig", error))}
             log.error("%s failed", what, extra=cause, exc_info=not classify_outage(error))
-
-
-# Python has no call for it.
-_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
-_SLICE_NS = 10_000_000
 
 
 def lower_priority(pid: int, niceness: int) -> None:

@@ -34,7 +34,7 @@ from junctura.services.accounts.passwords import (
 members_router = APIRouter(tags=["Members"])
 access_router = APIRouter(tags=["Access"])
 _sign_in_limiter = AttemptLimiter()
-# Each hash takes 64 MB. Those who wait for a turn hold no thread.
+# Each hash takes 64 MB. Requests that wait for the limiter hold no thread.
 _hash_limiter = CapacityLimiter(2)
 _lock_by_address: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -104,9 +104,9 @@ def revoke_token(id: str, site: CurrentSite, user: CurrentUser) -> None:
 @access_router.post("/sign-in", status_code=204)
 async def sign_in(body: SignInRequest, request: Request, site: CurrentSite) -> Response:
     """Begins a browser's session. Needs no token."""
-    address, mark = _client_address(request), read_cookie(request, "mark")
+    address, device_token = _client_address(request), read_cookie(request, "mark")
     return await _start_session(
-        request, passwords.sign_in, site, _sign_in_limiter, body, address, mark
+        request, passwords.sign_in, site, _sign_in_limiter, body, address, device_token
     )
 
 
@@ -137,13 +137,15 @@ def sign_out(request: Request, response: Response, site: CurrentSite, user: Curr
     set_cookie(request, response, "session", "")
 
 
-async def _start_session(request: Request, act: Callable[..., SignedIn], *given: Any) -> Response:
+async def _start_session(
+    request: Request, authenticate: Callable[..., SignedIn], *arguments: Any
+) -> Response:
     # One at a time from each address, so that a flood delays only its own sender.
     async with _lock_by_address.setdefault(_client_address(request), asyncio.Lock()):
-        signed_in = await to_thread.run_sync(act, *given, limiter=_hash_limiter)
+        signed_in = await to_thread.run_sync(authenticate, *arguments, limiter=_hash_limiter)
     response = Response(status_code=204)
     set_cookie(request, response, "session", signed_in.session)
-    set_cookie(request, response, "mark", signed_in.browser_mark)
+    set_cookie(request, response, "mark", signed_in.device_token)
     return response
 
 

@@ -79,13 +79,13 @@ def page() -> FileResponse:
 
 @pages_router.get("/plotly.min.js")
 def plotly(request: Request) -> Response:
-    packed, tag = _gzipped_plotly()
-    headers = {"ETag": tag, "Vary": "Accept-Encoding"}
-    if request.headers.get("If-None-Match") == tag:
+    gzipped, etag = _gzipped_plotly()
+    headers = {"ETag": etag, "Vary": "Accept-Encoding"}
+    if request.headers.get("If-None-Match") == etag:
         return Response(status_code=304, headers=headers)
     if "gzip" not in request.headers.get("Accept-Encoding", ""):
         return FileResponse(plotly_script())
-    return Response(packed, 200, headers | {"Content-Encoding": "gzip"}, "text/javascript")
+    return Response(gzipped, 200, headers | {"Content-Encoding": "gzip"}, "text/javascript")
 
 
 @cache

@@ -123,7 +123,7 @@ def get_thumbnail(id: str, site: CurrentSite, user: CurrentUser) -> Response:
 async def upload_file(
     id: str,
     path: str,
-    sending: Annotated[UploadOptions, Query()],
+    options: Annotated[UploadOptions, Query()],
     request: Request,
     site: CurrentSite,
     user: CurrentUser,
@@ -133,9 +133,9 @@ async def upload_file(
         await run_in_threadpool(uploads.check_target, site, user, id, path)
     with site.files.incoming() as incoming:
         await receive_body(request, incoming, site.settings.max_upload_bytes)
-        is_old = uploads.is_legacy_watcher(request.headers, request.query_params)
+        is_legacy = uploads.is_legacy_watcher(request.headers, request.query_params)
         return await _store_serially(
-            uploads.add_file, site, user, id, path, incoming, sending, is_old
+            uploads.add_file, site, user, id, path, incoming, options, is_legacy
         )
 
 
@@ -261,8 +261,10 @@ def delete_profile(name: str, site: CurrentSite, user: CurrentUser) -> None:
 
 
 async def _store_serially(store: Callable[..., ViewT], *arguments: Any) -> ViewT:
-    """One at a time, so that many instruments slow a page no more than one does. A file that takes
-    long to check holds up the others only briefly."""
+    """Stores one upload at a time, so that many instruments slow the page no more than one does.
+
+    The wait is bounded, so a file that takes long to verify delays the others only briefly.
+    """
     with anyio.move_on_after(_MAX_STORE_WAIT_S) as waiting:
         await _storing.acquire()
     try:

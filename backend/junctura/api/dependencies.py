@@ -15,7 +15,7 @@ from junctura.core.json_text import json_bytes
 from junctura.engine.results import FinishedRun, build_figure
 from junctura.services.access import TooLargeError
 from junctura.services.scheduling.tasks import TaskView
-from junctura.services.site import Site, has_room
+from junctura.services.site import Site, has_free_space
 from junctura.store.files import IncomingFile
 from junctura.store.tables import UNFINISHED, User
 
@@ -46,10 +46,10 @@ _WRITE_BYTES = 1 << 20
 RAW_BODY = {"requestBody": {"content": {"*/*": {"schema": {"format": "binary"}}}}}
 
 
-async def wait_until_finished(look: Callable[[], ViewT], wait_s: float) -> ViewT:
+async def wait_until_finished(poll: Callable[[], ViewT], wait_s: float) -> ViewT:
     started = time.monotonic()
     while True:
-        task = await run_in_threadpool(look)
+        task = await run_in_threadpool(poll)
         waited_s = time.monotonic() - started
         if task.state not in UNFINISHED or waited_s >= wait_s:
             return task
@@ -86,5 +86,5 @@ async def receive_body(request: Request, incoming: IncomingFile, limit_bytes: in
 
 
 def _check_room(request: Request, size_bytes: int) -> None:
-    if not has_room(request.app.state.site, size_bytes):
+    if not has_free_space(request.app.state.site, size_bytes):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

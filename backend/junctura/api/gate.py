@@ -24,7 +24,7 @@ from junctura.services.accounts import credentials
 from junctura.services.accounts.credentials import DAY_S, LIFETIME_S
 from junctura.services.site import Settings, Site, classify_outage
 
-Cookie = Literal["session", "mark"]
+Cookie = Literal["session", "mark"]  # `mark` holds the device token.
 _LIFETIME_S = {"session": LIFETIME_S["session"], "mark": 365 * DAY_S}
 _HOST_AND_PORT = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::\d*)?")
 log = logging.getLogger(__name__)
@@ -38,14 +38,14 @@ PUBLIC_REQUESTS = _any_of(
     r"(GET|HEAD) /(health|sign-in|static/(sign-in\.js|style\.css|icon\.svg))",
     r"POST /api/v1/(sign-in|set-password|link-holder)",
 )
-# All that a token for uploading may ask. The services then hold it to its project.
+# All that an upload token may request. The services then restrict it to its project.
 UPLOAD_REQUESTS = _any_of(
     r"GET /api/v1/(me|profiles|client\.py|datasets|datasets/\w+|datasets/\w+/files)",
     r"POST /api/v1/datasets",
     r"PUT /api/v1/datasets/\w+/(files/.*|watcher)",
     r"\w+ /api/v1/datasets/\w+/uploads(/.*)?",
 )
-# These bodies go to disk under their own limit; any other is held in memory.
+# These bodies stream to disk under their own limit; any other is held in memory.
 STREAMED_REQUESTS = _any_of(r"(PUT|PATCH) /api/v1/datasets/\w+/(files|columns|uploads)/.*")
 _MAX_JSON_BYTES = 32 * 2**20
 _MAX_PUBLIC_BODY_BYTES = 8 * 2**10
@@ -67,7 +67,7 @@ class Gate:
     def __init__(self, app: ASGIApp, site: Site) -> None:
         self._app = app
         self._site = site
-        self._names = allowed_hosts(site.settings)
+        self._allowed_hosts = allowed_hosts(site.settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -85,20 +85,20 @@ class Gate:
             await send(message)
 
         try:
-            await (await self._refusal(request) or self._app)(scope, receive, send_secured)
+            await (await self._check_request(request) or self._app)(scope, receive, send_secured)
         except Exception as error:
             # Answered here, since an error that reaches the server also drops the connection.
             outage = classify_outage(error)
             if outage is None or status is not None:
                 raise
             log.warning(outage.message, extra={"cause": str(getattr(error, "orig", error))})
-            answer = problem(outage.status, outage.message, {"Retry-After": "5"})
-            await answer(scope, receive, send_secured)
+            response = problem(outage.status, outage.message, {"Retry-After": "5"})
+            await response(scope, receive, send_secured)
         finally:
             _log_request(request, status or 500, time.monotonic() - started)
 
-    async def _refusal(self, request: Request) -> Response | None:
-        if not is_allowed_host(request.headers.get("Host", ""), self._names):
+    async def _check_request(self, request: Request) -> Response | None:
+        if not is_allowed_host(request.headers.get("Host", ""), self._allowed_hosts):
             return problem(
                 400,
                 "Junctura does not answer to this name. If it should, set JUNCTURA_PUBLIC_URL, "
@@ -109,7 +109,7 @@ class Gate:
         line = f"{request.method} {request.scope['path']}"
         if PUBLIC_REQUESTS.fullmatch(line):
             return _check_size(request, _MAX_PUBLIC_BODY_BYTES)
-        if refusal := await self._identify(request):
+        if refusal := await self._authenticate(request):
             return refusal
         if request.state.user.only_uploads_to and not UPLOAD_REQUESTS.fullmatch(line):
             return problem(403, UPLOADS_ONLY)
@@ -117,7 +117,7 @@ class Gate:
             return None
         return _check_size(request, _MAX_JSON_BYTES)
 
-    async def _identify(self, request: Request) -> Response | None:
+    async def _authenticate(self, request: Request) -> Response | None:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         user = None
         if scheme.lower() == "bearer":
@@ -164,6 +164,7 @@ def allowed_hosts(settings: Settings) -> frozenset[str]:
 
 @lru_cache(maxsize=64)
 def is_allowed_host(header: str, names: frozenset[str]) -> bool:
+    """Guards against DNS rebinding, which needs a name: any bare IP address is allowed."""
     try:
         ipaddress.ip_address(name := _host_name(header))
     except ValueError:
@@ -194,19 +195,19 @@ def _host_name(host_and_port: str) -> str:
 
 
 def _is_cross_site(request: Request) -> bool:
-    """Browsers name an origin whenever they post. Signing in needs this too, and has no cookie."""
+    """CSRF check by the Origin header, so that it also covers signing in, which has no cookie."""
     headers = request.headers
     return (
         request.method not in _SAFE_METHODS and "Origin" in headers and PAGE_HEADER not in headers
     )
 
 
-def _check_size(request: Request, most_bytes: int) -> Response | None:
+def _check_size(request: Request, max_bytes: int) -> Response | None:
     if "Transfer-Encoding" in request.headers:
         return problem(411, "Send this request with a Content-Length.")
-    if int(request.headers.get("Content-Length", 0)) > most_bytes:
+    if int(request.headers.get("Content-Length", 0)) > max_bytes:
         return problem(
-            413, f"This request may have {most_bytes:,} bytes. Upload data as a dataset's file."
+            413, f"This request may have {max_bytes:,} bytes. Upload data as a dataset's file."
         )
     return None
 

@@ -51,30 +51,30 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 def add_exception_handlers(app: FastAPI) -> None:
     @app.exception_handler(InputError)
-    def refused(request: Request, error: InputError) -> Response:
+    def input_error(request: Request, error: InputError) -> Response:
         return problem(_STATUS_BY_ERROR.get(type(error), 422), str(error))
 
     @app.exception_handler(TooManyAttemptsError)
-    def limited(request: Request, error: TooManyAttemptsError) -> Response:
+    def too_many_attempts(request: Request, error: TooManyAttemptsError) -> Response:
         return problem(429, str(error), {"Retry-After": str(error.wait_s)})
 
     @app.exception_handler(RequestValidationError)
-    def invalid(request: Request, error: RequestValidationError) -> Response:
+    def validation_error(request: Request, error: RequestValidationError) -> Response:
         if isinstance(error.body, bytes):
             return problem(415, "Send the body as JSON, with Content-Type: application/json.")
-        faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}." for e in error.errors()[:10]]
-        return problem(422, " ".join(faults))
+        errors = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}." for e in error.errors()[:10]]
+        return problem(422, " ".join(errors))
 
     @app.exception_handler(HTTPException)
-    def unrouted(request: Request, error: HTTPException) -> Response:
+    def http_error(request: Request, error: HTTPException) -> Response:
         return problem(error.status_code, error.detail, error.headers)
 
     @app.exception_handler(ClientDisconnect)
-    def interrupted(request: Request, error: ClientDisconnect) -> Response:
+    def client_disconnected(request: Request, error: ClientDisconnect) -> Response:
         return problem(400, "The upload was interrupted, and nothing of it was kept.")
 
     @app.exception_handler(FileNotFoundError)
-    def lost(request: Request, error: FileNotFoundError) -> Response:
+    def missing_file(request: Request, error: FileNotFoundError) -> Response:
         log.error("A stored file is missing", exc_info=error)
         return problem(
             410,
@@ -83,5 +83,5 @@ def add_exception_handlers(app: FastAPI) -> None:
         )
 
     @app.exception_handler(Exception)
-    def failed(request: Request, error: Exception) -> Response:
+    def internal_error(request: Request, error: Exception) -> Response:
         return problem(500, "Junctura itself failed. The server's log has the details.")

@@ -54,7 +54,7 @@ def backup(folder: Folder, data_dir: terminal.DataDir = None) -> None:
     manifest = saved.manifest
     files = [entry for name, entry in manifest.files.items() if name not in manifest.databases]
     typer.echo(f"Backed up {_contents(files)} to {folder}.")
-    _list("These were damaged in the backup, and have been mended", saved.mended)
+    _list("These were damaged in the backup, and have been mended", saved.repaired)
     trouble = "These are missing or damaged in the data folder"
     _list(f"{trouble}. Copy them back from the backup", saved.only_in_backup, err=True)
     _list(f"{trouble}, and the backup has no whole copy", saved.lost, err=True)

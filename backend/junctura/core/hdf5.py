@@ -121,8 +121,8 @@ class Container:
         shape, dtype, values = dataset.shape, dataset.dtype, None
         if math.prod(dataset.chunks or ()) * dtype.itemsize > _MAX_CHUNK_BYTES:
             raise InputError(f"`{dataset.name}` has chunks of over 256 MiB. Save it with smaller.")
-        has_room = is_wanted or self._eager_bytes < _EAGER_TOTAL_BYTES
-        if has_room and dtype.kind in "fiub" and 0 < math.prod(shape) <= _EAGER_VALUES:
+        has_free_space = is_wanted or self._eager_bytes < _EAGER_TOTAL_BYTES
+        if has_free_space and dtype.kind in "fiub" and 0 < math.prod(shape) <= _EAGER_VALUES:
             # Damage here matters only if the array is asked for.
             with suppress(OSError):
                 values = self._read(dataset, ())

@@ -29,8 +29,8 @@ class LoadedDataset:
     def __len__(self) -> int:
         return self.rows.height
 
-    def with_columns(self, columns: Mapping[str, pl.Series], *notes: str) -> "LoadedDataset":
-        report = self.report.with_notes(map(Note.unclassified, notes))
+    def with_columns(self, columns: Mapping[str, pl.Series], *notes: Note) -> "LoadedDataset":
+        report = self.report.with_notes(notes)
         return replace(self, attached={**self.attached, **columns}, report=report)
 
     def table(self) -> pl.DataFrame:

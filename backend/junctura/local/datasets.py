@@ -11,6 +11,7 @@ import polars as pl
 
 from junctura.core.errors import InputError
 from junctura.core.folders import default_data_folder
+from junctura.core.notes import Note
 from junctura.core.progress import Progress, no_progress
 from junctura.core.reading import Kind, ReadReport
 from junctura.core.sources import PathLike, SourceFile, find_sources
@@ -153,13 +154,14 @@ class Dataset:
             files += (FileSnapshot.at(columns),)
             table, caveat = columns_from_file(files[-1].source, kind, rows)
         named = table.to_dict()
-        notes = [
+        texts = [
             f"The column {name!r} is attached twice; the later one is used."
             for name in named
             if name in self._loaded.attached
         ]
-        notes += [f"The attached {n!r} replaces the files' own column." for n in named if n in rows]
-        notes += [f"The table was attached, {caveat}."] if caveat else []
+        texts += [f"The attached {n!r} replaces the files' own column." for n in named if n in rows]
+        texts += [f"The table was attached, {caveat}."] if caveat else []
+        notes = (Note("attached_column", text) for text in texts)
         return replace(self, _loaded=self._loaded.with_columns(named, *notes), _column_files=files)
 
     def _provenance(self) -> dict[str, Any]:
@@ -228,4 +230,6 @@ def read_local_files(
         raise InputError("There are no files to read.")
     files = tuple(map(FileSnapshot.now, sources))
     loaded = read_dataset(roots[0].resolve().name, kind, sources, options, progress=progress)
-    return Dataset(loaded.with_columns({}, *notes), options, files)
+    return Dataset(
+        loaded.with_columns({}, *(Note("earlier_output", n) for n in notes)), options, files
+    )

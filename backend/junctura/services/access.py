@@ -1,4 +1,4 @@
-"""Who may see and change what, and the refusals that services raise."""
+"""Permissions, as SQL filters and checked look-ups, and the errors that services raise."""
 
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -25,8 +25,8 @@ Name = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=_NO_CONTROLS),
 ]
-# What a user means to do. `list` is to see names, sizes and hashes, but no data. A viewer may list
-# and view; an editor may also upload and edit; a token for uploading may list and upload.
+# `list` shows names, sizes and hashes, but no data. A viewer may list and view; an editor may also
+# upload and edit; an upload token may list and upload.
 Permission = Literal["list", "view", "upload", "edit", "own"]
 OwnedT = TypeVar("OwnedT", Dataset, Reading, Run)
 TaskT = TypeVar("TaskT", Reading, Run)
@@ -44,11 +44,11 @@ class ForbiddenError(InputError):
 
 
 class ConflictError(InputError):
-    """The request is sound, but not in the present state."""
+    """The request is valid, but not in the present state."""
 
 
 class TooLargeError(InputError):
-    pass
+    """An upload exceeds its limit."""
 
 
 class Request(BaseModel):
@@ -63,8 +63,8 @@ def require_administrator(user: User) -> None:
 def accessible_projects(user: User, to: Permission = "view") -> sql.Select[str]:
     allowed = Project.owner_id == user.id
     if to != "own":
-        reads = to in ("list", "view") and not user.only_uploads_to
-        roles = ["view", "edit"] if reads else ["edit"]
+        is_reading = to in ("list", "view") and not user.only_uploads_to
+        roles = ["view", "edit"] if is_reading else ["edit"]
         shared = sql.select(Share.project_id).where(Share.user_id == user.id, Share.role.in_(roles))
         allowed = sql.or_(allowed, Project.group_role.in_(roles), Project.id.in_(shared))
     if user.only_uploads_to:
@@ -75,7 +75,7 @@ def accessible_projects(user: User, to: Permission = "view") -> sql.Select[str]:
 def resolve_project(
     db: Session, user: User, project_id: str | None, to: Permission = "edit"
 ) -> str:
-    """Where something new goes: that project, or else the user's own, or their token's."""
+    """The id of that project, once permitted. By default, the token's or the personal one."""
     project_id = user.only_uploads_to if project_id is None else project_id
     if project_id is None:
         return db.scalars(
@@ -103,7 +103,7 @@ def resolve_run_project(
 def is_accessible(
     user: User, table: type[OwnedT], to: Permission = "view"
 ) -> sql.ColumnElement[bool]:
-    """Holds for rows in the trash too. A run shows only to those who may view all its sources."""
+    """Includes trashed rows. A run also needs the right to view all its sources."""
     allowed: sql.ColumnElement[bool] = table.project_id.in_(accessible_projects(user, to))
     if table is Run:
         allowed &= ~sql.exists().where(
@@ -153,10 +153,12 @@ def may_cancel(user: User, table: type[TaskT]) -> sql.ColumnElement[bool]:
 
 
 def fetch_to_cancel(db: Session, user: User, table: type[TaskT], task_id: str) -> TaskT:
-    """Of a task that has run its course, only those who may view it learn anything."""
+    """A task that succeeded or failed is found only by those who may also view it."""
     if is_valid_id(task_id):
-        stoppable = table.state.in_([*UNFINISHED, "cancelled"]) | is_accessible(user, table)
-        query = sql.select(table).where(table.id == task_id, may_cancel(user, table), stoppable)
+        is_cancellable = table.state.in_([*UNFINISHED, "cancelled"]) | is_accessible(user, table)
+        query = sql.select(table).where(
+            table.id == task_id, may_cancel(user, table), is_cancellable
+        )
         if task := db.scalar(query):
             return task
     return fetch(db, user, table, task_id, to="edit")
@@ -179,6 +181,7 @@ def fetch(
     lock: bool = False,
     to: Permission = "view",
 ) -> OwnedT:
+    """Raises ForbiddenError if the user may only list it, and NotFoundError if not even that."""
     if is_valid_id(row_id):
         query = select_visible(user, table, to).where(table.id == row_id)
         if row := db.scalar(query.with_for_update(key_share=True) if lock else query):
@@ -207,8 +210,12 @@ def _record_sources(db: Session, _: Any) -> None:
     for run in db.new:
         if isinstance(run, Run):
             runs = {run.model_run_id, *(column.run_id for column in run.columns)} - {None}
-            theirs = sql.select(run_sources.c.source_id).where(run_sources.c.run_id.in_(runs))
-            sources = {*runs, *db.scalars(theirs), *(given.reading_id for given in run.inputs)}
+            indirect = sql.select(run_sources.c.source_id).where(run_sources.c.run_id.in_(runs))
+            sources = {
+                *runs,
+                *db.scalars(indirect),
+                *(run_input.reading_id for run_input in run.inputs),
+            }
             if sources:
                 rows = [{"run_id": run.id, "source_id": source} for source in sources]
                 db.execute(run_sources.insert(), rows)

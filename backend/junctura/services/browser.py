@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from junctura.analyses.shared.figures.trace_histograms import Histogram2dView, histogram_2d
+from junctura.core.arrays import IntArray
 from junctura.core.errors import InputError
 from junctura.core.reading import CONVERTED_FINGERPRINT
 from junctura.engine.conditions import Condition, column_key, find_column, parse_where
@@ -21,13 +22,21 @@ from junctura.services import caching
 from junctura.services.access import Name, Request
 from junctura.services.columns import labels
 from junctura.services.columns.catalog import RunColumns
+from junctura.services.columns.values import column_values, stored_values
 from junctura.services.datasets import identity, readings
-from junctura.services.datasets.viewer import FitView, OpenReading, fit_view, open_reading
+from junctura.services.datasets.viewer import (
+    FitView,
+    OpenReading,
+    fit_view,
+    load_dataset,
+    open_reading,
+)
 from junctura.services.site import Site
 from junctura.store.tables import Column, User
 
+# Traces listed on each side of the current one.
 _NEIGHBOURS = 250
-# Working `quality` out afresh reads every sample, which for a large set is a worker's job.
+# Computing `quality` reads every sample, which for a large set is a worker's job.
 _MAX_SAMPLES_FOR_QUALITY = 50_000_000
 
 
@@ -85,25 +94,25 @@ def count_measurements(site: Site, user: User, reading_id: str) -> Measurements:
 
 
 def order_traces(site: Site, user: User, reading_id: str, request: OrderRequest) -> Order:
-    opened, ordered = _open_ordering(site, user, reading_id, request)
-    total = len(ordered.traces)
+    opened, ordering = _open_ordering(site, user, reading_id, request)
+    total = len(ordering.traces)
     place = min(request.place, max(total - 1, 0))
     if request.trace is not None:
         opened.row(request.trace)
-        place = int(ordered.places[request.trace])
+        place = int(ordering.places[request.trace])
     first = max(place - _NEIGHBOURS, 0)
-    traces = ordered.traces[first : place + _NEIGHBOURS].tolist()
-    return Order(total=total, place=place, first=first, traces=traces, notes=ordered.notes)
+    traces = ordering.traces[first : place + _NEIGHBOURS].tolist()
+    return Order(total=total, place=place, first=first, traces=traces, notes=ordering.notes)
 
 
 def draw_histogram(
     site: Site, user: User, reading_id: str, request: SelectionRequest
 ) -> PlotlyFigure:
-    opened, ordered = _open_ordering(site, user, reading_id, OrderRequest(where=request.where))
-    histograms = opened.viewer.histograms(ordered.traces)
+    opened, ordering = _open_ordering(site, user, reading_id, OrderRequest(where=request.where))
+    histograms = opened.viewer.histograms(ordering.traces)
     # Pale, so that the trace stands out.
     figure = histogram_2d(histograms, Histogram2dView(contrast=0.6))
-    return with_meta(figure, drawn=histograms.aligned_traces, selected=len(ordered.traces))
+    return with_meta(figure, drawn=histograms.aligned_traces, selected=len(ordering.traces))
 
 
 def get_trace(
@@ -115,7 +124,7 @@ def get_trace(
         values.pop(CONVERTED_FINGERPRINT, None)
         for key, column in _resolve_columns(db, user, opened, [], request.column)[2].items():
             values[key] = (
-                opened.filed(column)[number]
+                stored_values(opened.site, column, opened.reading)[0][number]
                 if column.run_id or not (given := labels.current_label(db, opened, key, number)).by
                 else given.value
             )
@@ -136,9 +145,9 @@ def get_trace(
 
 @dataclass(frozen=True)
 class _Ordering:
-    traces: NDArray[np.integer]
+    traces: IntArray
     # For every trace of the reading, how many selected ones come before it.
-    places: NDArray[np.integer]
+    places: NDArray[np.int32]
     notes: list[str]
 
 
@@ -151,20 +160,23 @@ def _open_ordering(
         where, (sort, _), columns = _resolve_columns(
             db, user, opened, parse_where(request.where), keys
         )
-        pinned = request.model_copy(update={"where": where, "sort": sort, "trace": 0, "place": 0})
-        return opened, _compute_ordering(opened, pinned, columns)
+        resolved = request.model_copy(update={"where": where, "sort": sort, "trace": 0, "place": 0})
+        return opened, _compute_ordering(opened, resolved, columns)
 
 
 def _resolve_columns(
     db: Session, user: User, opened: OpenReading, where: list[Condition], keys: list[str]
 ) -> tuple[list[Condition], list[str], dict[str, Column]]:
-    """The conditions and keys, saying which run they mean, and the stored columns among them."""
+    """The conditions and keys with their runs' ids, and the stored columns among them."""
     if not (where or keys):
         return where, keys, {}
-    gathered = RunColumns(opened.site, db, user, [opened.reading.dataset_id])
-    where, keys = list(map(gathered.pinned, where)), list(map(gathered.pinned_key, keys))
+    run_columns = RunColumns(opened.site, db, user, [opened.reading.dataset_id])
+    where, keys = (
+        list(map(run_columns.resolve_condition, where)),
+        list(map(run_columns.resolve_key, keys)),
+    )
     named = {key.casefold() for key in (*keys, *(condition.key for condition in where))}
-    given = {column_key(column.name, column.run_id): column for column in gathered.given}
+    given = {column_key(column.name, column.run_id): column for column in run_columns.selected}
     return where, keys, {key: column for key, column in given.items() if key.casefold() in named}
 
 
@@ -177,13 +189,14 @@ def _order_key(opened: OpenReading, request: OrderRequest, columns: dict[str, Co
 def _compute_ordering(
     opened: OpenReading, request: OrderRequest, columns: dict[str, Column]
 ) -> _Ordering:
-    dataset = opened.dataset
+    dataset, notes = load_dataset(opened.site, opened.reading), []
     for key, column in columns.items():
-        values, notes = opened.values(column)
-        dataset = dataset.with_columns({key: values}, *notes)
+        values, missing = column_values(opened.site, column, opened.reading)
+        dataset = dataset.with_columns({key: values})
+        notes += missing
     conditions = parse_where(request.where)
-    afresh = any(condition.key.casefold() == "quality" for condition in conditions)
-    if afresh and dataset.traces.lengths.sum() > _MAX_SAMPLES_FOR_QUALITY:
+    needs_quality = any(condition.key.casefold() == "quality" for condition in conditions)
+    if needs_quality and dataset.traces.lengths.sum() > _MAX_SAMPLES_FOR_QUALITY:
         raise InputError("For so many traces, select on the `quality` column of a run.")
     originals = identity.original_rows(opened.site, opened.reading)
     selection, left_out = select([dataset], conditions, ("trace", "sweep", "hold"), originals)
@@ -195,15 +208,11 @@ def _compute_ordering(
     ranked = _argsort(find_column(table, request.sort or "trace", "sort by"), request.descending)
     places = np.empty(len(dataset), np.int32)
     places[ranked] = np.cumsum(keep[ranked]) - keep[ranked]
-    carried = dataset.report.notes[len(opened.dataset.report.notes) :]
-    return _Ordering(
-        ranked[keep[ranked]],
-        places,
-        carried + [n.text for n in left_out if n.kind != SELECTION_NOTE],
-    )
+    notes += [note for note in left_out if note.kind != SELECTION_NOTE]
+    return _Ordering(ranked[keep[ranked]], places, [note.text for note in notes])
 
 
-def _argsort(values: pl.Series, descending: bool) -> NDArray[np.integer]:
+def _argsort(values: pl.Series, descending: bool) -> IntArray:
     """Ties keep their order, so a link always shows the same neighbours."""
     if values.name == "trace":
         return values.to_numpy()[:: -1 if descending else 1]

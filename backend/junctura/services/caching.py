@@ -6,7 +6,8 @@ import mmap
 import sys
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, is_dataclass
 from typing import Any, ParamSpec, TypeVar
 from weakref import WeakValueDictionary
@@ -86,6 +87,15 @@ def clear() -> None:
         _loading.clear()
     # A caught exception, as in a kernel's compilation, leaves its callers' arrays in a cycle.
     gc.collect()
+
+
+@contextmanager
+def cleared_afterwards() -> Iterator[None]:
+    """For a reused job process, in which a mapped file would keep its space on the disk."""
+    try:
+        yield
+    finally:
+        clear()
 
 
 def size_bytes(value: object) -> int:

@@ -1,4 +1,7 @@
-"""What a claimed task does, in a worker's job process. Access was checked on submission."""
+"""What a worker's job process does: reading a dataset's files, or computing a run.
+
+Access was checked on submission.
+"""
 
 import hashlib
 import logging
@@ -33,11 +36,11 @@ from junctura.engine.execution import execute, run_provenance
 from junctura.engine.readings.retention import VersionHistory
 from junctura.engine.readings.segments import load_dataset, load_manifest, write_report
 from junctura.engine.readings.updating import StoredReading, update_reading
-from junctura.engine.results import MODEL_FILE, RECORD_FILE, FinishedRun
+from junctura.engine.results import RECORD_FILE, FinishedRun
 from junctura.services import caching
 from junctura.services.columns import catalog
 from junctura.services.columns.values import column_values
-from junctura.services.datasets import readings
+from junctura.services.datasets import readings, viewer
 from junctura.services.datasets.files import files_at, stored_files
 from junctura.services.datasets.identity import (
     earlier_versions_used,
@@ -46,11 +49,12 @@ from junctura.services.datasets.identity import (
 )
 from junctura.services.datasets.live import TALLY_FOLDER
 from junctura.services.datasets.readings import segment_folders
+from junctura.services.runs import results
 from junctura.services.scheduling import tasks
 from junctura.services.scheduling.chunks import HelpEnded, Helper, Leader
 from junctura.services.scheduling.tasks import Claim, Failure, Outcome, Success, storable_text
 from junctura.services.scheduling.workers import Offer
-from junctura.services.site import DISK_FULL, Site, classify_outage, has_room
+from junctura.services.site import DISK_FULL, Site, classify_outage, has_free_space
 from junctura.store.tables import File, Reading, Run, RunInput, Task
 
 log = logging.getLogger(__name__)
@@ -63,12 +67,12 @@ def perform(site: Site, job: Claim | Offer, progress: Progress) -> Outcome:
             return Success({})
         with site.database.reading() as db:
             kind = db.get_one(Task, job.task_id).kind
-        return {"reading": perform_reading, "run": perform_run}[kind](site, job, progress)
+        return {"reading": _perform_reading, "run": _perform_run}[kind](site, job, progress)
     except Exception as error:
         if outage := classify_outage(error):
             return tasks.NO_ROOM if outage == DISK_FULL else tasks.NO_DATABASE
         # Libraries that cannot write say so in many ways.
-        return _failure(job.task_id, error) if has_room(site) else tasks.NO_ROOM
+        return _failure(job.task_id, error) if has_free_space(site) else tasks.NO_ROOM
 
 
 def _failure(task_id: str, error: Exception) -> Failure:
@@ -88,7 +92,7 @@ def _failure(task_id: str, error: Exception) -> Failure:
 PREVIEW_TRACES = 200
 
 
-def perform_reading(site: Site, claim: Claim, progress: Progress) -> Success:
+def _perform_reading(site: Site, claim: Claim, progress: Progress) -> Success:
     with site.database.reading() as db:
         reading = db.get_one(Reading, claim.task_id)
         kind, files = reading.dataset.kind, stored_files(site, db, reading)
@@ -103,14 +107,14 @@ def perform_reading(site: Site, claim: Claim, progress: Progress) -> Success:
             stored = _store_preview(site, folder, reading, files, progress)
         else:
             reading_progress = progress if reading.live is None else subprogress(progress, 0, 0.7)
-            lenders = [part for other in others for part in segment_folders(site, other)]
-            known = _history(site, reading, others), list(dict.fromkeys(lenders))
+            other_segments = [part for other in others for part in segment_folders(site, other)]
+            known = _history(site, reading, others), list(dict.fromkeys(other_segments))
             stored = update_reading(
                 earlier, folder, kind, files, reading.options, reading_progress, *known
             )
         if reading.live is not None:
-            is_alike = base and base.live == reading.live
-            tallied = site.files.output(base.folder or "") if base and is_alike else None
+            has_same_parameters = base and base.live == reading.live
+            tallied = site.files.output(base.folder or "") if base and has_same_parameters else None
             _store_live_tally(folder, reading, stored, tallied, subprogress(progress, 0.7, 1))
     return Success({"segments": [each.name for each in stored.folders], "rows": stored.rows})
 
@@ -175,18 +179,20 @@ def _store_preview(
     context = Context(cache_folder=site.settings.data_dir / "cache")
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
         sources = [file.whole(Path(scratch)) for file in files]
-        few = read_dataset("", "traces", sources, reading.options, None, progress, PREVIEW_TRACES)
+        sample = read_dataset(
+            "", "traces", sources, reading.options, None, progress, PREVIEW_TRACES
+        )
         # The report is shown on its own, so its notes are kept out of the summary.
-        unreported = replace(few, report=ReadReport())
+        unreported = replace(sample, report=ReadReport())
         result = execute(analysis, [unreported], [], analysis.parameters(), context)
     FinishedRun(analysis.name, {}, result, {}).store(folder)
-    write_report(folder, few.report)
-    return StoredReading(files, [folder], len(few))
+    write_report(folder, sample.report)
+    return StoredReading(files, [folder], len(sample))
 
 
-def perform_run(site: Site, claim: Claim, progress: Progress) -> Success:
-    run, datasets, finished = _compute_run(site, claim.task_id, progress, Leader(site, claim))
-    caching.clear()
+def _perform_run(site: Site, claim: Claim, progress: Progress) -> Success:
+    with caching.cleared_afterwards():
+        run, datasets, finished = _compute_run(site, claim.task_id, progress, Leader(site, claim))
     progress(1, "Saving the results")
     with site.files.new_output(claim.folder) as folder:
         finished.store(folder)
@@ -201,7 +207,7 @@ def perform_run(site: Site, claim: Claim, progress: Progress) -> Success:
 
 def _compute_chunks(site: Site, run_id: str) -> None:
     """Computes chunks of another worker's run."""
-    with suppress(HelpEnded):
+    with caching.cleared_afterwards(), suppress(HelpEnded):
         _compute_run(site, run_id, no_progress, Helper(site, run_id))
 
 
@@ -210,10 +216,9 @@ def _compute_run(
 ) -> tuple[Run, list[LoadedDataset], FinishedRun]:
     with site.database.reading() as db:
         run = db.get_one(Run, run_id)
-        loaded = [_load_input(site, db, run, given) for given in run.inputs]
-        trained = db.get_one(Run, run.model_run_id).folder if run.model_run_id else None
+        loaded = [_load_input(site, db, run, run_input) for run_input in run.inputs]
+        model_path = results.model_file(site, db, run)
     datasets = [dataset for dataset, _ in loaded]
-    model_path = site.files.output(trained) / MODEL_FILE if trained else None
 
     analysis = get_analysis(run.analysis)
     parameters = validated(analysis.parameters, run.parameters, "parameter")
@@ -229,13 +234,12 @@ def _compute_run(
 
 
 def _load_input(
-    site: Site, db: Session, run: Run, given: RunInput
+    site: Site, db: Session, run: Run, run_input: RunInput
 ) -> tuple[LoadedDataset, dict[str, Any]]:
     """One input with its columns, and its entry in the provenance."""
-    reading = given.reading
+    reading = run_input.reading
     readings.require_success(reading)
-    folders = readings.segment_folders(site, reading)
-    dataset = load_dataset(given.label, reading.dataset.kind, folders)
+    dataset = viewer.load_dataset(site, reading, run_input.label)
     own = [column for column in run.columns if column.dataset_id == reading.dataset_id]
     for column in own:
         values, notes = column_values(site, column, reading)
@@ -260,9 +264,9 @@ def _columns_made(
     """A table with one row for each trace or sequence gives its columns to the datasets."""
     if not get_analysis(run.analysis).makes_columns:
         return
-    for given, dataset in zip(run.inputs, datasets, strict=True):
+    for run_input, dataset in zip(run.inputs, datasets, strict=True):
         number = NUMBER_COLUMN[dataset.kind]
-        label = given.label if len(datasets) > 1 else None
+        label = run_input.label if len(datasets) > 1 else None
         if number not in table.columns:
             return
         own = table if label is None else table.filter(dataset=label)
@@ -271,5 +275,5 @@ def _columns_made(
             ids = "dataset", "direction", number, DUPLICATE_OF, DUPLICATE_OF_DATASET
             new = own.drop(*ids, *known, strict=False)
             for values in new:
-                fields = catalog.column_fields(values, given.reading, folder, run.analysis)
+                fields = catalog.column_fields(values, run_input.reading, folder, run.analysis)
                 yield fields | {"run_id": run.id, "label": label}

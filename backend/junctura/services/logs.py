@@ -11,13 +11,13 @@ _NOT_EXTRA = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_mes
 
 
 def configure_logging() -> None:
-    """A terminal gets text, and only what is amiss; anything else gets a JSON object a line."""
-    for_people = sys.stderr.isatty()
+    """A terminal gets warnings as text; anything else gets every entry as a line of JSON."""
+    is_terminal = sys.stderr.isatty()
     handler = logging.StreamHandler()
-    handler.setFormatter(_Text() if for_people else JsonLines())
+    handler.setFormatter(_TextLines() if is_terminal else JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.captureWarnings(True)
-    for package in () if for_people else ("junctura", "junctura_worker"):
+    for package in () if is_terminal else ("junctura", "junctura_worker"):
         logging.getLogger(package).setLevel(logging.INFO)
 
 
@@ -37,7 +37,7 @@ class JsonLines(logging.Formatter):
         return json.dumps(entry, default=str)
 
 
-class _Text(logging.Formatter):
+class _TextLines(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         extras = "".join(f" {name}={value!r}" for name, value in _extras(record).items())
         return f"{self.formatTime(record)} {record.levelname} {record.message}{extras}"

@@ -112,20 +112,20 @@ def create(site: Site, user: User, request: ProjectRequest) -> ProjectView:
 def change(site: Site, user: User, project_id: str, request: ProjectChange) -> ChangedProject:
     with site.database.writing() as db:
         project = _lock_own_project(db, user, project_id)
-        connected = instruments.active_instruments(db, Dataset.project_id == project.id)
+        active = instruments.active_instruments(db, Dataset.project_id == project.id)
         project.name = request.name or project.name
         members = _members(project) if request.members is None else request.members
         if request.owner not in (None, user.id):
-            heir = fetch_member(db, str(request.owner))
-            if project.personal or heir.disabled:
+            recipient = fetch_member(db, str(request.owner))
+            if project.personal or recipient.disabled:
                 raise ConflictError(
                     "Your personal project stays yours, and a disabled member can be given none."
                 )
-            project.owner, members = heir, {**members, user.id: "edit"}
+            project.owner, members = recipient, {**members, user.id: "edit"}
             db.flush()
         _set_sharing(db, project, request.group or project.group_role or "none", members)
         db.flush()
-        warnings = instruments.cut_off_warnings(db, connected, project.id)
+        warnings = instruments.cut_off_warnings(db, active, project.id)
         return ChangedProject(**vars(_view(project, user)), warnings=warnings)
 
 
@@ -148,14 +148,16 @@ def move_dataset(site: Site, user: User, dataset_id: str, request: DatasetMove) 
     with site.database.writing() as db:
         dataset = fetch(db, user, Dataset, dataset_id, lock=True, to="own")
         target = resolve_project(db, user, request.project)
-        connected = instruments.active_instruments(db, Dataset.id == dataset.id)
-        warnings = Warnings(warnings=instruments.cut_off_warnings(db, connected, target))
+        active = instruments.active_instruments(db, Dataset.id == dataset.id)
+        warnings = Warnings(warnings=instruments.cut_off_warnings(db, active, target))
         if request.dry_run:
             return warnings
         readings = sql.select(Reading.id).filter_by(dataset_id=dataset.id).correlate(None)
         runs = sql.select(RunInput.run_id).filter_by(position=0)
-        along = Task.id.in_(readings) | Task.id.in_(runs.where(RunInput.reading_id.in_(readings)))
-        tasks = sql.update(Task).where(along, Task.project_id == dataset.project_id)
+        moves_too = Task.id.in_(readings) | Task.id.in_(
+            runs.where(RunInput.reading_id.in_(readings))
+        )
+        tasks = sql.update(Task).where(moves_too, Task.project_id == dataset.project_id)
         db.execute(tasks.values(project_id=target))
         instruments.record_move(db, dataset, target)
         dataset.project_id = target
@@ -187,14 +189,14 @@ def _members(project: Project) -> dict[str, Role]:
 
 def _view(project: Project, user: User) -> ProjectView:
     members = _members(project)
-    edits = "edit" in (project.group_role, members.get(user.id))
+    may_edit = "edit" in (project.group_role, members.get(user.id))
     return ProjectView(
         id=project.id,
         name=project.name,
         owner=project.owner_id,
         owner_name=project.owner.name,
         personal=project.personal,
-        role="own" if project.owner_id == user.id else "edit" if edits else "view",
+        role="own" if project.owner_id == user.id else "edit" if may_edit else "view",
         group=project.group_role or "none",
         members=members,
         created_at=datetime.fromtimestamp(project.created_at, UTC),

@@ -1,4 +1,4 @@
-"""A deployment's settings, from JUNCTURA_* environment variables."""
+"""One deployment: its settings, database, files and broker, and the outages that they can have."""
 
 import errno
 import os
@@ -23,8 +23,28 @@ from junctura.store.tables import User, add_member
 if TYPE_CHECKING:
     from celery import Celery
 
+OWNER_NAME = "owner"
+# Left free for the database, so that people can still sign in and empty the trash.
+RESERVE_BYTES = 32 * 2**20
+# Compiled libraries and the databases report a full disk in words, without its number.
+_DISK_FULL_MESSAGES = (os.strerror(errno.ENOSPC), "Disk quota exceeded", "database or disk is full")
+
+
+@dataclass(frozen=True)
+class Outage:
+    """A transient failure that is nobody's mistake, with its HTTP status."""
+
+    status: int
+    message: str
+
+
+NO_DATABASE = Outage(503, "The database cannot be reached. Try again shortly.")
+DISK_FULL = Outage(507, "The server's disk is full, and this was not stored. Empty the trash.")
+
 
 class Settings(BaseSettings):
+    """From JUNCTURA_* environment variables."""
+
     model_config = SettingsConfigDict(env_prefix="JUNCTURA_", env_ignore_empty=True, frozen=True)
 
     data_dir: Path = Field(default_factory=default_data_folder)
@@ -33,17 +53,17 @@ class Settings(BaseSettings):
     broker_url: str | None = Field(None, repr=False)
     # The address that people type, such as https://junctura.example.org. Links are made from it.
     public_url: HttpUrl | None = None
-    # Further names that the server answers to, and proxies whose X-Forwarded-* it believes.
+    # Further names that the server answers to, and proxies whose X-Forwarded-* it trusts.
     allowed_hosts: str = ""
     trusted_proxies: str = "127.0.0.1,::1"
     worker_slots: int = Field(2, ge=1, le=256)
-    # By default, a worker looks for itself.
+    # By default, detected.
     worker_gpu: bool | None = None
     job_niceness: int = Field(10, ge=0, le=19)
     warm_up: bool = True
     # How long a job may hold a place that is kept for quick ones.
     quick_s: float = Field(15, gt=0)
-    # How long a silent worker keeps its task.
+    # How long a worker keeps its task without a heartbeat.
     lease_s: float = Field(15, ge=2)
     max_upload_bytes: int = Field(64 * 2**30, ge=1)
 
@@ -60,24 +80,13 @@ class Settings(BaseSettings):
         return url.set(drivername="postgresql+psycopg") if is_postgres else url
 
 
-def load_settings(data_dir: Path | None) -> Settings:
-    try:
-        given: dict[str, Any] = {} if data_dir is None else {"data_dir": data_dir}
-        # A file there, such as junctura_database_url, stands for the variable of its name.
-        return Settings(_secrets_dir=os.environ.get("JUNCTURA_SECRETS_DIR") or None, **given)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise InputError(f"JUNCTURA_{str(problem['loc'][0]).upper()}: {problem['msg']}.") from None
-
-
-OWNER_NAME = "owner"
-
-
 class NoDatabaseError(InputError):
     pass
 
 
 class Site:
+    """The first argument of every service function."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.files = FileStore(settings.data_dir)
@@ -117,23 +126,17 @@ class Site:
             self.files.prepare()
 
 
-# Left free for the database, so that people can still sign in and empty the trash.
-RESERVE_BYTES = 32 * 2**20
-# Compiled libraries and the databases report a full disk in words, without its number.
-_DISK_FULL_MESSAGES = (os.strerror(errno.ENOSPC), "Disk quota exceeded", "database or disk is full")
+def load_settings(data_dir: Path | None) -> Settings:
+    try:
+        overrides: dict[str, Any] = {} if data_dir is None else {"data_dir": data_dir}
+        # A file there, such as junctura_database_url, stands for the variable of its name.
+        return Settings(_secrets_dir=os.environ.get("JUNCTURA_SECRETS_DIR") or None, **overrides)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"JUNCTURA_{str(problem['loc'][0]).upper()}: {problem['msg']}.") from None
 
 
-@dataclass(frozen=True)
-class Outage:
-    status: int
-    message: str
-
-
-NO_DATABASE = Outage(503, "The database cannot be reached. Try again shortly.")
-DISK_FULL = Outage(507, "The server's disk is full, and this was not stored. Empty the trash.")
-
-
-def has_room(site: Site, for_bytes: int = 0) -> bool:
+def has_free_space(site: Site, for_bytes: int = 0) -> bool:
     return shutil.disk_usage(site.settings.data_dir).free >= RESERVE_BYTES + for_bytes
 
 
@@ -144,7 +147,9 @@ def classify_outage(error: BaseException) -> Outage | None:
         words in str(cause) for words in _DISK_FULL_MESSAGES
     ):
         return DISK_FULL
-    lost = isinstance(error, exc.DBAPIError) and error.connection_invalidated
+    is_disconnected = isinstance(error, exc.DBAPIError) and error.connection_invalidated
     return (
-        NO_DATABASE if lost or isinstance(error, exc.OperationalError | exc.TimeoutError) else None
+        NO_DATABASE
+        if is_disconnected or isinstance(error, exc.OperationalError | exc.TimeoutError)
+        else None
     )

@@ -1,4 +1,4 @@
-"""Deleting what is in the trash for good, with the stored files that nothing else names."""
+"""The trash: moving datasets, files and runs into it, restoring them, and erasing them for good."""
 
 import time
 from collections import defaultdict
@@ -47,28 +47,146 @@ _WAIT_FOR_JOBS_S = 3
 _ENDED_WITHOUT_RESULT = Run.state.in_(["failed", "cancelled"]) & Run.folder.is_(None)
 
 
+class Holder(BaseModel):
+    member: str = Field(description="Who can let go of it, by deleting their runs for good.")
+    runs: int
+    visible_runs: list[str] = Field(description="Those of them that you may open.")
+
+
+class TrashItem(BaseModel):
+    id: str
+    kind: Literal["dataset", "file", "run"]
+    name: str
+    dataset: str | None = Field(description="The one that a file was removed from.")
+    project: str
+    project_name: str
+    trashed_at: datetime
+    trashed_by: str | None = Field(description="Null if it is not known.")
+    is_yours: bool = Field(description="Whether you put it there.")
+    runs: int = Field(description="The runs, overviews included, that are deleted with it.")
+    needed_by: list[str] = Field(description="Other items of this list that have to go with it.")
+    held_by: list[Holder] = Field(description="Whose runs keep it from being deleted for good.")
+
+
+class Erasure(Request):
+    items: list[str] = Field(max_length=10_000, description="Ids from the list of the trash.")
+
+
+class Emptied(BaseModel):
+    freed_bytes: int
+    kept: list[TrashItem] = Field(description="What another run still draws on.")
+
+
+class StrandedRun(BaseModel):
+    id: str
+    name: str
+    project_name: str
+    created_at: datetime
+
+
+def trash_dataset(site: Site, user: User, dataset_id: str) -> None:
+    """Takes along the runs that the user may edit and that have no other dataset left."""
+    with site.database.writing() as db:
+        dataset = fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
+        dataset.trashed_at = now = time.time()
+        dataset.trashed_by = user.id
+        inputs = sql.select(RunInput.run_id).join(Reading).join(Dataset)
+        attached_runs = select_visible(user, Run, "edit").where(
+            Run.id.in_(inputs.where(Dataset.id == dataset.id)),
+            Run.id.not_in(inputs.where(Dataset.trashed_at.is_(None))),
+        )
+        for run in db.scalars(attached_runs).all():
+            tasks.cancel(db, run.id)
+            run.trashed_at, run.trashed_by = now, user.id
+        for reading in db.scalars(sql.select(Reading).filter_by(dataset_id=dataset.id)).all():
+            tasks.cancel_unless_awaited(db, reading)
+            reading.trashed_at = now
+
+
+def trash_run(site: Site, user: User, run_id: str) -> None:
+    with site.database.writing() as db:
+        stranded = is_valid_id(run_id) and db.scalar(_stranded(user).where(Run.id == run_id))
+        run = stranded or fetch(db, user, Run, run_id, to="edit")
+        submission.stop(db, run)
+        run.trashed_at, run.trashed_by = time.time(), user.id
+
+
+def list_all(site: Site, user: User) -> list[TrashItem]:
+    with site.database.reading() as db:
+        contents = _trash_contents(db, user)
+        item_of_run = {run: item.id for item in contents for run in _listed_runs(item)}
+        return [_view(db, user, item, item_of_run) for item in contents]
+
+
+def list_stranded(site: Site, user: User) -> list[StrandedRun]:
+    with site.database.reading() as db:
+        return [
+            StrandedRun(
+                id=run.id,
+                name=_run_name(db, user, run),
+                project_name=db.get_one(Project, run.project_id).name,
+                created_at=run.created_at,
+            )
+            for run in db.scalars(_stranded(user).order_by(Run.created_at.desc())).all()
+        ]
+
+
+def restore(site: Site, user: User, item_id: str) -> None:
+    with site.files.lock_uploads(), site.database.writing() as db:
+        item = _find(_trash_contents(db, user), item_id)
+        if isinstance(item.row, File):
+            return files.restore(db, user, item.row)
+        readings = db.scalars(sql.select(Reading).filter_by(dataset_id=item.id)).all()
+        for each in (item.row, *item.attached_runs, *readings):
+            each.trashed_at = each.trashed_by = None
+
+
+def erase(site: Site, user: User, item_ids: Collection[str]) -> Emptied:
+    """Exactly these, as far as they are still in the trash."""
+    return _erase(site, user, item_ids, lambda _, items: [i for i in items if i.id in item_ids])
+
+
+def erase_one(site: Site, user: User, item_id: str) -> Emptied:
+    """With the runs that draw on it and that the user has trashed; or else nothing at all."""
+
+    def choose(db: Session, contents: list[_Item]) -> list[_Item]:
+        item = _find(contents, item_id)
+        holders = item.holders(db)
+        own = [each for each in contents if each.id in holders and each.row.trashed_by == user.id]
+        return [item, *own] if holders == {each.id for each in own} else []
+
+    return _erase(site, user, [item_id], choose)
+
+
+def empty(site: Site, user: User) -> Emptied:
+    """All that the user has put there."""
+    with site.database.reading() as db:
+        own = {item.id for item in _trash_contents(db, user) if item.row.trashed_by == user.id}
+    return erase(site, user, own)
+
+
 @dataclass(frozen=True)
 class _Item:
     """One item of the trash, which is erased whole or not at all."""
 
     row: Dataset | File | Run
     # The runs that went into the trash with a dataset.
-    along: list[Run]
+    attached_runs: list[Run]
     # The ids of the readings that hold its traces, and of the runs that are erased with it.
     readings: set[str]
     runs: set[str]
 
     @classmethod
-    def of(cls, db: Session, row: Dataset | File | Run, along: list[Run]) -> Self:
+    def of(cls, db: Session, row: Dataset | File | Run, attached_runs: list[Run]) -> Self:
         readings: set[str] = set()
         if isinstance(row, File):
             readings = files.readings_containing(db, row)
         elif isinstance(row, Dataset):
             readings = set(db.scalars(sql.select(Reading.id).filter_by(dataset_id=row.id)))
-        runs = {run.id for run in (row, *along) if isinstance(run, Run)}
+        runs = {run.id for run in (row, *attached_runs) if isinstance(run, Run)}
         unneeded = sql.select(Run.id).where(Run.is_overview | _ENDED_WITHOUT_RESULT)
         runs |= set(db.scalars(unneeded.where(Run.id.in_(_dependent_runs(readings | runs)))))
-        return cls(row, along, readings, runs)
+        return cls(row, attached_runs, readings, runs)
 
     @property
     def id(self) -> str:
@@ -91,26 +209,26 @@ def _erasable(db: Session, items: Sequence[_Item]) -> list[_Item]:
     """Those that no run holds, other than the runs that are erased too."""
     holders = {item.id: item.holders(db) for item in items}
     while True:
-        going = {run for item in items for run in item.runs}
-        free = [item for item in items if holders[item.id] <= going]
+        erased_runs = {run for item in items for run in item.runs}
+        free = [item for item in items if holders[item.id] <= erased_runs]
         if len(free) == len(items):
             return free
         items = free
 
 
 def _erase_chosen(site: Site, choose: Callable[[Session], list[_Item]]) -> int:
-    """Spares what a run holds, or a job still has open. Gives the bytes freed."""
+    """Skips what another run depends on, or a job still has open. Returns the bytes freed."""
     _stop_jobs(site, choose)
     # An upload of the same bytes must not count on a file that is about to go. Restoring waits too.
-    with site.files.sharing():
+    with site.files.lock_uploads():
         with site.database.writing() as db:
             uploads, outputs = referenced_uploads(db), referenced_outputs(db)
             _lock(db, choose(db))
             db.expire_all()
-            gone = _erasable(db, [item for item in choose(db) if not _is_busy(db, item)])
-            datasets = {item.id for item in gone if isinstance(item.row, Dataset)}
-            _delete(db, gone, datasets)
-            # Never all unnamed files: those may belong to a job, or to another database.
+            erased = _erasable(db, [item for item in choose(db) if not _is_busy(db, item)])
+            datasets = {item.id for item in erased if isinstance(item.row, Dataset)}
+            _delete(db, erased, datasets)
+            # Never all unreferenced files: those may belong to a job, or to another database.
             uploads -= referenced_uploads(db)
             outputs -= referenced_outputs(db)
         freed_bytes = sum(_unlink(site.files.upload(blob)) for blob in uploads)
@@ -184,124 +302,6 @@ def _erase_file(db: Session, removal: File, readings: set[str]) -> None:
     cleanup.delete_readings(db, removal.dataset_id, db.scalars(unused).all())
 
 
-class Holder(BaseModel):
-    member: str = Field(description="Who can let go of it, by deleting their runs for good.")
-    runs: int
-    visible_runs: list[str] = Field(description="Those of them that you may open.")
-
-
-class TrashItem(BaseModel):
-    id: str
-    kind: Literal["dataset", "file", "run"]
-    name: str
-    dataset: str | None = Field(description="The one that a file was removed from.")
-    project: str
-    project_name: str
-    trashed_at: datetime
-    trashed_by: str | None = Field(description="Null if it is not known.")
-    is_yours: bool = Field(description="Whether you put it there.")
-    runs: int = Field(description="The runs, overviews included, that are deleted with it.")
-    needed_by: list[str] = Field(description="Other items of this list that have to go with it.")
-    held_by: list[Holder] = Field(description="Whose runs keep it from being deleted for good.")
-
-
-class Erasure(Request):
-    items: list[str] = Field(max_length=10_000, description="Ids from the list of the trash.")
-
-
-class Emptied(BaseModel):
-    freed_bytes: int
-    kept: list[TrashItem] = Field(description="What another run still draws on.")
-
-
-class StrandedRun(BaseModel):
-    id: str
-    name: str
-    project_name: str
-    created_at: datetime
-
-
-def trash_dataset(site: Site, user: User, dataset_id: str) -> None:
-    """Takes along the runs that the user may edit and that have no other dataset left."""
-    with site.database.writing() as db:
-        dataset = fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
-        dataset.trashed_at = now = time.time()
-        dataset.trashed_by = user.id
-        inputs = sql.select(RunInput.run_id).join(Reading).join(Dataset)
-        along = select_visible(user, Run, "edit").where(
-            Run.id.in_(inputs.where(Dataset.id == dataset.id)),
-            Run.id.not_in(inputs.where(Dataset.trashed_at.is_(None))),
-        )
-        for run in db.scalars(along).all():
-            tasks.cancel(db, run.id)
-            run.trashed_at, run.trashed_by = now, user.id
-        for reading in db.scalars(sql.select(Reading).filter_by(dataset_id=dataset.id)).all():
-            tasks.cancel_unless_awaited(db, reading)
-            reading.trashed_at = now
-
-
-def trash_run(site: Site, user: User, run_id: str) -> None:
-    with site.database.writing() as db:
-        stranded = is_valid_id(run_id) and db.scalar(_stranded(user).where(Run.id == run_id))
-        run = stranded or fetch(db, user, Run, run_id, to="edit")
-        submission.stop(db, run)
-        run.trashed_at, run.trashed_by = time.time(), user.id
-
-
-def list_all(site: Site, user: User) -> list[TrashItem]:
-    with site.database.reading() as db:
-        contents = _trash_contents(db, user)
-        item_of_run = {run: item.id for item in contents for run in _listed_runs(item)}
-        return [_view(db, user, item, item_of_run) for item in contents]
-
-
-def list_stranded(site: Site, user: User) -> list[StrandedRun]:
-    with site.database.reading() as db:
-        return [
-            StrandedRun(
-                id=run.id,
-                name=_run_name(db, user, run),
-                project_name=db.get_one(Project, run.project_id).name,
-                created_at=run.created_at,
-            )
-            for run in db.scalars(_stranded(user).order_by(Run.created_at.desc())).all()
-        ]
-
-
-def restore(site: Site, user: User, item_id: str) -> None:
-    with site.files.sharing(), site.database.writing() as db:
-        item = _find(_trash_contents(db, user), item_id)
-        if isinstance(item.row, File):
-            return files.restore(db, user, item.row)
-        readings = db.scalars(sql.select(Reading).filter_by(dataset_id=item.id)).all()
-        for each in (item.row, *item.along, *readings):
-            each.trashed_at = each.trashed_by = None
-
-
-def erase(site: Site, user: User, item_ids: Collection[str]) -> Emptied:
-    """Exactly these, as far as they are still in the trash."""
-    return _erase(site, user, item_ids, lambda _, items: [i for i in items if i.id in item_ids])
-
-
-def erase_one(site: Site, user: User, item_id: str) -> Emptied:
-    """With the runs that draw on it and that the user has trashed; or else nothing at all."""
-
-    def choose(db: Session, contents: list[_Item]) -> list[_Item]:
-        item = _find(contents, item_id)
-        holders = item.holders(db)
-        own = [each for each in contents if each.id in holders and each.row.trashed_by == user.id]
-        return [item, *own] if holders == {each.id for each in own} else []
-
-    return _erase(site, user, [item_id], choose)
-
-
-def empty(site: Site, user: User) -> Emptied:
-    """All that the user has put there."""
-    with site.database.reading() as db:
-        own = {item.id for item in _trash_contents(db, user) if item.row.trashed_by == user.id}
-    return erase(site, user, own)
-
-
 def _erase(
     site: Site,
     user: User,
@@ -330,7 +330,7 @@ def _trash_contents(db: Session, user: User) -> list[_Item]:
         *datasets.values(),
         *db.scalars(removals.where(File.dataset_id.in_(in_use))),
     ]
-    along = defaultdict(list)
+    attached_runs = defaultdict(list)
     trashed_runs = (
         sql.select(Run)
         .where(
@@ -340,13 +340,15 @@ def _trash_contents(db: Session, user: User) -> list[_Item]:
         .options(selectinload(Run.inputs), defer(Run.summary))
     )
     for run in db.scalars(trashed_runs):
-        inputs = (datasets.get(given.reading.dataset_id) for given in run.inputs)
-        if taker := next((d for d in inputs if d and d.trashed_at == run.trashed_at), None):
-            along[taker].append(run)
+        inputs = (datasets.get(run_input.reading.dataset_id) for run_input in run.inputs)
+        if parent := next((d for d in inputs if d and d.trashed_at == run.trashed_at), None):
+            attached_runs[parent].append(run)
         else:
             rows.append(run)
     rows.sort(key=lambda row: -(row.trashed_at or 0))
-    return [_Item.of(db, row, along[row] if isinstance(row, Dataset) else []) for row in rows]
+    return [
+        _Item.of(db, row, attached_runs[row] if isinstance(row, Dataset) else []) for row in rows
+    ]
 
 
 def _find(contents: list[_Item], item_id: str) -> _Item:
@@ -356,25 +358,25 @@ def _find(contents: list[_Item], item_id: str) -> _Item:
 
 
 def _listed_runs(item: _Item) -> list[str]:
-    return [run.id for run in (item.row, *item.along) if isinstance(run, Run)]
+    return [run.id for run in (item.row, *item.attached_runs) if isinstance(run, Run)]
 
 
 def _view(db: Session, user: User, item: _Item, item_of_run: dict[str, str]) -> TrashItem:
     row, holders = item.row, item.holders(db)
-    home = db.get_one(Dataset, row.dataset_id) if isinstance(row, File) else row
-    if isinstance(home, Run):
-        kind, name = "run", _run_name(db, user, home)
+    container = db.get_one(Dataset, row.dataset_id) if isinstance(row, File) else row
+    if isinstance(container, Run):
+        kind, name = "run", _run_name(db, user, container)
     elif isinstance(row, File):
-        kind, name = "file", f"{row.path} of {home.name}"
+        kind, name = "file", f"{row.path} of {container.name}"
     else:
-        kind, name = "dataset", home.name
+        kind, name = "dataset", container.name
     return TrashItem(
         id=item.id,
         kind=kind,
         name=name,
-        dataset=home.id if isinstance(row, File) else None,
-        project=home.project_id,
-        project_name=db.get_one(Project, home.project_id).name,
+        dataset=container.id if isinstance(row, File) else None,
+        project=container.project_id,
+        project_name=db.get_one(Project, container.project_id).name,
         trashed_at=row.trashed_at,
         trashed_by=db.get_one(User, row.trashed_by).name if row.trashed_by else None,
         is_yours=row.trashed_by == user.id,
@@ -387,7 +389,7 @@ def _view(db: Session, user: User, item: _Item, item_of_run: dict[str, str]) -> 
 def _run_name(db: Session, user: User, run: Run) -> str:
     if db.scalar(sql.select(Run.id).where(Run.id == run.id, is_accessible(user, Run))) is None:
         return f"{run.analysis} of data that is not shared with you"
-    inputs = ", ".join(given.label for given in run.inputs)
+    inputs = ", ".join(run_input.label for run_input in run.inputs)
     return f"{run.analysis} of {inputs}" if inputs else run.analysis
 
 
@@ -396,10 +398,10 @@ def _holder_views(db: Session, user: User, run_ids: set[str]) -> list[Holder]:
         return []
     held = Run.id.in_(run_ids)
     shown = set(db.scalars(select_visible(user, Run).with_only_columns(Run.id).where(held)))
-    by_keeper = defaultdict(set)
-    for run_id, keeper_id in db.execute(sql.select(Run.id, responsible_member()).where(held)).all():
-        by_keeper[db.get_one(User, keeper_id).name].add(run_id)
+    by_member = defaultdict(set)
+    for run_id, member_id in db.execute(sql.select(Run.id, responsible_member()).where(held)).all():
+        by_member[db.get_one(User, member_id).name].add(run_id)
     return [
         Holder(member=name, runs=len(own), visible_runs=sorted(own & shown))
-        for name, own in sorted(by_keeper.items())
+        for name, own in sorted(by_member.items())
     ]

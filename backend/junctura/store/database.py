@@ -11,6 +11,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session, sessionmaker
 
 from junctura.core.errors import InputError
+from junctura.store.tables import Base
 
 _SQLITE_BUSY_TIMEOUT_S = 30
 # Under an exclusive lock, a file that had a write-ahead log gives it up without shared memory. The
@@ -37,18 +38,15 @@ class _Now(sql.FunctionElement[float]):
     inherit_cache = True
 
 
-@compiles(_Now, "sqlite")
-def _now_on_sqlite(*_: Any, **__: Any) -> str:
-    return "((julianday('now') - 2440587.5) * 86400)"
-
-
-@compiles(_Now)
-def _now_on_postgres(*_: Any, **__: Any) -> str:
-    return "date_part('epoch', statement_timestamp())"
-
-
 # Unix time by the database's clock: the one clock that all machines share.
 NOW_S = _Now()
+# Network and cluster file systems are too many to list, so an unknown kind counts as one.
+_LOCAL_FILE_SYSTEMS = {
+    *("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "jfs", "ufs"),
+    *("tmpfs", "overlay", "ecryptfs", "fuseblk", "vfat", "ntfs3"),
+    *("apfs", "hfs", "msdos"),
+    *("ntfs", "refs", "fat32", "exfat"),
+}
 
 
 class Database:
@@ -63,8 +61,8 @@ class Database:
             # Without the log, a reading transaction would hold up every writer until it ends.
             reader = self.engine.execution_options(begins=uses_wal)
         else:
-            patient = url.update_query_dict(_POSTGRES_TIMEOUTS | dict(url.query))
-            self.engine = sql.create_engine(patient, pool_pre_ping=True)
+            with_timeouts = url.update_query_dict(_POSTGRES_TIMEOUTS | dict(url.query))
+            self.engine = sql.create_engine(with_timeouts, pool_pre_ping=True)
             # Each statement sees its own moment anyway, so a transaction around reads would only
             # add two round trips.
             reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
@@ -85,7 +83,7 @@ class Database:
         from junctura_migrations import alembic_config
 
         with self._writer.begin() as connection:
-            config = alembic_config(connection)
+            config = alembic_config(connection, Base.metadata)
             scripts = script.ScriptDirectory.from_config(config)
             found = migration.MigrationContext.configure(connection).get_current_revision()
             if found not in {None, *(known.revision for known in scripts.walk_revisions())}:
@@ -93,6 +91,27 @@ class Database:
                     f"The database has format {found}, from a later Junctura. Upgrade Junctura."
                 )
             command.upgrade(config, "head")
+
+
+def is_on_local_disk(path: PurePath) -> bool:
+    """`path` is resolved, and need not exist. A Windows share's path is under no mount."""
+    mounts = [m for m in psutil.disk_partitions(all=True) if path.is_relative_to(m.mountpoint)]
+    if not mounts:
+        return False
+    # Of two on one folder, the later hides the earlier.
+    mount = max(reversed(mounts), key=lambda mount: len(mount.mountpoint))
+    # Windows gives a mapped drive the file system of its server.
+    return mount.fstype.lower() in _LOCAL_FILE_SYSTEMS and "remote" not in mount.opts.split(",")
+
+
+@compiles(_Now, "sqlite")
+def _now_on_sqlite(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400)"
+
+
+@compiles(_Now)
+def _now_on_postgres(*_: Any, **__: Any) -> str:
+    return "date_part('epoch', statement_timestamp())"
 
 
 def _configure_sqlite(uses_wal: bool, connection: Any, record: Any) -> None:
@@ -105,23 +124,3 @@ def _begin_on_sqlite(connection: sql.Connection) -> None:
     options = connection.get_execution_options()
     if options.get("begins", True):
         connection.exec_driver_sql("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")
-
-
-# Network and cluster file systems are too many to list, so an unknown kind counts as one.
-_LOCAL_FILE_SYSTEMS = {
-    *("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "jfs", "ufs"),
-    *("tmpfs", "overlay", "ecryptfs", "fuseblk", "vfat", "ntfs3"),
-    *("apfs", "hfs", "msdos"),
-    *("ntfs", "refs", "fat32", "exfat"),
-}
-
-
-def is_on_local_disk(path: PurePath) -> bool:
-    """`path` is resolved, and need not exist. A Windows share's path is under no mount."""
-    mounts = [m for m in psutil.disk_partitions(all=True) if path.is_relative_to(m.mountpoint)]
-    if not mounts:
-        return False
-    # Of two on one folder, the later hides the earlier.
-    mount = max(reversed(mounts), key=lambda mount: len(mount.mountpoint))
-    # Windows gives a mapped drive the file system of its server.
-    return mount.fstype.lower() in _LOCAL_FILE_SYSTEMS and "remote" not in mount.opts.split(",")

@@ -1,4 +1,4 @@
-"""The data folder's files: uploads, which can only grow, and tasks' immutable outputs."""
+"""The data folder: uploads, which can only grow, tasks' immutable outputs, and checksums."""
 
 import errno
 import hashlib
@@ -7,12 +7,12 @@ import secrets
 import shutil
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from cachetools import LRUCache
 from filelock import FileLock
 
 # Ends the name of an upload that belongs to one file, and is appended to. Others are named by
@@ -20,24 +20,9 @@ from filelock import FileLock
 GROWING_SUFFIX = ".growing"
 _BLOCK_BYTES = 1 << 20
 _ABANDONED_AFTER_S = 7 * 24 * 3600
-
-
-def iter_blocks(path: Path, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        left = (path.stat().st_size if stop is None else stop) - file.seek(start)
-        while left > 0:
-            if not (block := file.read(min(left, _BLOCK_BYTES))):
-                raise OSError(f"the stored file {path.name} is shorter than it was")
-            left -= len(block)
-            yield block
-
-
-def write_from(offset: int, target: Path, data: Iterator[bytes]) -> None:
-    """Replaces whatever an interrupted write left past `offset`."""
-    with target.open("r+b") as file:
-        file.truncate(file.seek(offset))
-        file.writelines(data)
-    _fsync(target)
+_MAX_HASH_STATES = 4096
+_hash_states: LRUCache[str, Any] = LRUCache(_MAX_HASH_STATES)
+_hash_states_lock = threading.Lock()
 
 
 class IncomingFile:
@@ -71,10 +56,10 @@ class FileStore:
 
     def clear_abandoned(self) -> None:
         for file in self._incoming.iterdir():
-            # Only an upload in pieces can be taken up again.
-            patience_s = _ABANDONED_AFTER_S / (1 if file.suffix == ".pieces" else 7)
+            # Only an upload in pieces can be resumed. Others go after a day.
+            max_age_s = _ABANDONED_AFTER_S / (1 if file.suffix == ".pieces" else 7)
             with suppress(FileNotFoundError):
-                if file.stat().st_mtime < time.time() - patience_s:
+                if file.stat().st_mtime < time.time() - max_age_s:
                     file.unlink()
 
     def upload(self, blob: str) -> Path:
@@ -95,11 +80,11 @@ class FileStore:
         bucket = hashlib.sha256("/".join(key).encode()).hexdigest()[:2]
         return FileLock(self._locks / f"{kind}-{bucket}").acquire(poll_interval=0.01)
 
-    def sharing(self) -> AbstractContextManager[Any]:
-        """Held from keeping an upload until the database names it, and to delete unnamed ones."""
+    def lock_uploads(self) -> AbstractContextManager[Any]:
+        """Held from storing an upload until the database refers to it, and to delete uploads."""
         return self.lock("sharing")
 
-    def keeping_outputs(self, timeout_s: float = -1) -> AbstractContextManager[Any]:
+    def lock_outputs(self, timeout_s: float = -1) -> AbstractContextManager[Any]:
         """While a backup holds this, no unused reading is freed."""
         return FileLock(self._locks / "keeping-outputs").acquire(timeout_s)
 
@@ -114,14 +99,14 @@ class FileStore:
             path.unlink(missing_ok=True)
 
     @contextmanager
-    def keep(self, arrived: Path, blob: str) -> Iterator[None]:
+    def keep(self, received: Path, blob: str) -> Iterator[None]:
         """Moves it among the uploads. Name it in the database within the block."""
         target = self.upload(blob)
-        _fsync(arrived)
-        with self.sharing():
+        _fsync(received)
+        with self.lock_uploads():
             if not target.exists():
                 target.parent.mkdir(exist_ok=True)
-                arrived.replace(target)
+                received.replace(target)
                 _fsync(target.parent, self._uploads)
             yield
 
@@ -145,22 +130,22 @@ class FileStore:
         shutil.rmtree(self.output(name), ignore_errors=True)
 
 
-def _fsync(*paths: Path) -> None:
-    """The database must never name a file that a power cut could take back."""
-    for path in paths:
-        if path.is_dir() and os.name == "nt":
-            continue
-        descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+def iter_blocks(path: Path, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        remaining = (path.stat().st_size if stop is None else stop) - file.seek(start)
+        while remaining > 0:
+            if not (block := file.read(min(remaining, _BLOCK_BYTES))):
+                raise OSError(f"the stored file {path.name} is shorter than it was")
+            remaining -= len(block)
+            yield block
 
 
-_MAX_HASH_STATES = 4096
-
-_hash_states: OrderedDict[str, Any] = OrderedDict()
-_hash_states_lock = threading.Lock()
+def write_from(offset: int, target: Path, data: Iterator[bytes]) -> None:
+    """Replaces whatever an interrupted write left past `offset`."""
+    with target.open("r+b") as file:
+        file.truncate(file.seek(offset))
+        file.writelines(data)
+    _fsync(target)
 
 
 def checksum(data: Iterable[bytes], after: tuple[Path, int, str] | None = None) -> str:
@@ -171,7 +156,9 @@ def checksum(data: Iterable[bytes], after: tuple[Path, int, str] | None = None) 
     state = hashlib.sha256()
     if after is not None:
         path, size_bytes, sha256 = after
-        if known := _hash_states.get(sha256):
+        with _hash_states_lock:
+            known = _hash_states.get(sha256)
+        if known:
             state = known.copy()
         elif checksum(iter_blocks(path, 0, size_bytes)) == sha256:
             return checksum(data, after)
@@ -181,15 +168,24 @@ def checksum(data: Iterable[bytes], after: tuple[Path, int, str] | None = None) 
         state.update(block)
     with _hash_states_lock:
         _hash_states[state.hexdigest()] = state
-        _hash_states.move_to_end(state.hexdigest())
-        if len(_hash_states) > _MAX_HASH_STATES:
-            _hash_states.popitem(last=False)
     return state.hexdigest()
 
 
-def is_extension(stored: Path, size_bytes: int, arrived: Path) -> bool:
+def is_extension(stored: Path, size_bytes: int, received: Path) -> bool:
     """Whether `arrived` starts with all of the stored file."""
     pairs = zip(
-        iter_blocks(stored, 0, size_bytes), iter_blocks(arrived, 0, size_bytes), strict=True
+        iter_blocks(stored, 0, size_bytes), iter_blocks(received, 0, size_bytes), strict=True
     )
-    return arrived.stat().st_size >= size_bytes and all(old == new for old, new in pairs)
+    return received.stat().st_size >= size_bytes and all(old == new for old, new in pairs)
+
+
+def _fsync(*paths: Path) -> None:
+    """The database must never refer to a file that a power cut could still lose."""
+    for path in paths:
+        if path.is_dir() and os.name == "nt":
+            continue
+        descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -49,11 +49,6 @@ TokenKind = Literal["api", "link", "password", "session"]
 Role = Literal["view", "edit"]
 
 
-def name_key(name: str) -> str:
-    """Names that differ only in letter case or in encoding are one name."""
-    return unicodedata.normalize("NFKC", name).casefold()
-
-
 class User(Base):
     __tablename__ = "users"
     __allow_unmapped__ = True
@@ -149,28 +144,6 @@ class ProfileOwner(Base):
     user_id: Mapped[UserId]
 
 
-# Every reading and run that a run draws on, however indirectly.
-run_sources = sql.Table(
-    "run_sources",
-    Base.metadata,
-    sql.Column("run_id", ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
-    sql.Column(
-        "source_id", ForeignKey("tasks.id", ondelete="CASCADE"), primary_key=True, index=True
-    ),
-)
-
-
-def add_personal_project(db: Session, user: User) -> None:
-    db.add(Project(owner=user, name="My data", personal=True))
-
-
-def add_member(db: Session, name: str, administrator: bool) -> User:
-    user = User(name=name, administrator=administrator)
-    add_personal_project(db, user)
-    db.flush()
-    return user
-
-
 # Stands for the `blob` of a file that was deleted for good.
 ERASED = ""
 
@@ -186,7 +159,7 @@ class Dataset(Base):
     # Counts the changes of its files, so that one number names them as they were at some time.
     revision: Mapped[int] = mapped_column(default=0)
     created_at: Mapped[CreatedAt]
-    # What people say of it: the molecule, solvent, tags and so on.
+    # Its metadata: the molecule, solvent, tags and so on.
     details: Mapped[dict[str, Any]] = mapped_column(default=dict)
     # The parameters of the analysis that follows new files, if they are not the defaults.
     live: Mapped[dict[str, Any]] = mapped_column(default=dict)
@@ -240,7 +213,7 @@ class Task(Base):
     id: Mapped[Id]
     kind: Mapped[str]
     project_id: Mapped[ProjectId]
-    # Who asked for it. People take turns.
+    # Who asked for it. Workers serve members in turn.
     user_id: Mapped[str | None] = mapped_column(ForeignKey("users.id"))
     wants_gpu: Mapped[bool] = mapped_column(default=False)
     # Set once it has outlasted a place for quick jobs.
@@ -406,7 +379,7 @@ class Label(Base):
     # Instead, where a fingerprint would not tell: the reading, which must be kept, and its row.
     reading_id: Mapped[str | None] = mapped_column(ForeignKey("readings.id"))
     trace: Mapped[int | None]
-    # Instead of the row, from release 0.1.0: its place. See `services.identities`.
+    # Instead of the row, from release 0.1.0: its place. See `services.datasets.identity`.
     file: Mapped[str | None]
     position: Mapped[int | None]
     first_sample: Mapped[int | None]
@@ -426,7 +399,35 @@ run_columns = sql.Table(
 )
 
 
+# Every reading and run that a run draws on, however indirectly.
+run_sources = sql.Table(
+    "run_sources",
+    Base.metadata,
+    sql.Column("run_id", ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    sql.Column(
+        "source_id", ForeignKey("tasks.id", ondelete="CASCADE"), primary_key=True, index=True
+    ),
+)
+
+
+def name_key(name: str) -> str:
+    """Names that differ only in letter case or in encoding are one name."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+def add_personal_project(db: Session, user: User) -> None:
+    db.add(Project(owner=user, name="My data", personal=True))
+
+
+def add_member(db: Session, name: str, administrator: bool) -> User:
+    user = User(name=name, administrator=administrator)
+    add_personal_project(db, user)
+    db.flush()
+    return user
+
+
 def referenced_uploads(db: Session | sql.Connection) -> set[str]:
+    """The trash and backups both go by this, and by `referenced_outputs`."""
     return set(db.scalars(sql.select(File.blob).distinct())) - {ERASED}
 
 

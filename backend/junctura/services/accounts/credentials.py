@@ -52,7 +52,7 @@ class NewToken(TokenView):
 
 
 def first_administrator(site: Site) -> User:
-    """The first administrator, as whom the server's shell acts."""
+    """Commands on the server act as this member."""
     first = sql.select(User).order_by(User.disabled, User.administrator.desc(), User.created_at)
     with site.database.reading() as db:
         return db.scalars(first.limit(1)).one()
@@ -90,7 +90,7 @@ def issue_token(
 
 
 def consume_token(db: Session, kind: TokenKind, secret: str) -> bool:
-    """True for only one of those who present it."""
+    """Deletes a single-use token. Of concurrent callers, only one gets True."""
     token = sql.delete(Token).filter_by(kind=kind, sha256=_hash(secret))
     return db.scalar(token.returning(Token.id)) is not None
 

@@ -88,7 +88,7 @@ def invite(site: Site, user: User, request: Invitation) -> MemberLink:
 
 
 def reset_password(site: Site, user: User, member_id: str) -> MemberLink:
-    """Ends whatever a thief could still read with. Instruments go on uploading."""
+    """Revokes every credential that can read. Upload tokens stay valid."""
     require_administrator(user)
     with site.database.writing() as db:
         _lock_members(db)
@@ -122,18 +122,18 @@ def hand_over(site: Site, user: User, member_id: str, request: HandOver) -> None
     require_administrator(user)
     with site.database.writing() as db:
         _lock_members(db)
-        member, heir = fetch_member(db, member_id), fetch_member(db, request.to)
-        if not member.disabled or heir.disabled:
+        member, recipient = fetch_member(db, member_id), fetch_member(db, request.to)
+        if not member.disabled or recipient.disabled:
             raise ConflictError("Projects are handed from a disabled member to an enabled one.")
         for project in db.scalars(sql.select(Project).filter_by(owner_id=member.id)).all():
             if project.personal:
                 project.name, project.personal = f"{project.name} ({member.name})", False
-            project.owner = heir
+            project.owner = recipient
         add_personal_project(db, member)
 
 
 def _lock_members(db: Session) -> list[User]:
-    """Changes to members take turns: two administrators cannot each remove the other."""
+    """Serialises changes, so that two administrators cannot each remove the other."""
     return list(db.scalars(sql.select(User).order_by(User.id).with_for_update(key_share=True)))
 
 

@@ -1,4 +1,4 @@
-"""Limits wrong passwords, in bounded memory, without letting a guesser lock the member out."""
+"""Choosing a password and signing in with it, under a limit on wrong guesses."""
 
 import hmac
 import math
@@ -28,6 +28,11 @@ FAILURE_WINDOW_S = 15 * 60
 MAX_FAILURES_PER_SOURCE = 10
 MAX_FAILURES_PER_TARGET = 100
 MAX_UNKNOWN_NAMES = 1000
+MIN_PASSWORD_LENGTH = 12
+_MIN_DISTINCT_CHARACTERS = 5
+_EXPIRED_LINK = "This link has been used or has expired. Ask an administrator for a new one."
+_HASHER = PasswordHasher()
+Secret = Annotated[str, Field(max_length=200, repr=False)]
 
 
 class TooManyAttemptsError(InputError):
@@ -38,45 +43,40 @@ class TooManyAttemptsError(InputError):
 
 
 class AttemptLimiter:
-    """The recent failures on each target: when, and from which source."""
+    """Keeps the time and source of each target's recent failures, in bounded memory."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._lock = threading.Lock()
-        # Made-up names are limited like real ones, so that the limit does not tell them apart.
-        # They are kept apart, so that a flood of them cannot push a real one's count out.
-        self._real: dict[str, list[tuple[float, str]]] = {}
-        self._made_up: dict[str, list[tuple[float, str]]] = {}
+        # Unknown names are limited too, so that the limit does not reveal which names exist.
+        # They are stored separately, so that a flood of them cannot evict a member's count.
+        self._known: dict[str, list[tuple[float, str]]] = {}
+        self._unknown: dict[str, list[tuple[float, str]]] = {}
 
-    def begin(self, target: str, source: str, is_real: bool) -> None:
+    def begin(self, target: str, source: str, is_known: bool) -> None:
         """Counts it as a failure at once, so that guesses sent together gain nothing."""
-        targets = self._real if is_real else self._made_up
+        targets = self._known if is_known else self._unknown
         with self._lock:
             now = self._clock()
             recent = [(at, by) for at, by in targets.get(target, []) if now - at < FAILURE_WINDOW_S]
-            own = [(at, by) for at, by in recent if by == source]
-            for failures, most in (own, MAX_FAILURES_PER_SOURCE), (recent, MAX_FAILURES_PER_TARGET):
-                if len(failures) >= most:
+            from_source = [(at, by) for at, by in recent if by == source]
+            for failures, limit in (
+                (from_source, MAX_FAILURES_PER_SOURCE),
+                (recent, MAX_FAILURES_PER_TARGET),
+            ):
+                if len(failures) >= limit:
                     raise TooManyAttemptsError(failures[0][0] + FAILURE_WINDOW_S - now)
             targets[target] = [*recent, (now, source)]
-            if len(self._made_up) > MAX_UNKNOWN_NAMES:
-                del self._made_up[next(iter(self._made_up))]
+            if len(self._unknown) > MAX_UNKNOWN_NAMES:
+                del self._unknown[next(iter(self._unknown))]
 
     def succeed(self, target: str, source: str) -> None:
         with self._lock:
-            self._real[target] = [(at, by) for at, by in self._real[target] if by != source]
-
-
-MIN_PASSWORD_LENGTH = 12
-_MIN_DISTINCT_CHARACTERS = 5
-_EXPIRED_LINK = "This link has been used or has expired. Ask an administrator for a new one."
-_HASHER = PasswordHasher()
-
-Secret = Annotated[str, Field(max_length=200, repr=False)]
+            self._known[target] = [(at, by) for at, by in self._known[target] if by != source]
 
 
 class NotSignedInError(InputError):
-    pass
+    """A wrong password, or a link that is used up."""
 
 
 class SignInRequest(Request):
@@ -100,23 +100,23 @@ class PasswordChange(Request):
 @dataclass(frozen=True)
 class SignedIn:
     session: str
-    # Shows later that this browser once knew the password. It signs nobody in.
-    browser_mark: str
+    # Proves later that this browser once knew the password. It signs nobody in.
+    device_token: str
 
 
 def sign_in(
-    site: Site, attempts: AttemptLimiter, request: SignInRequest, address: str, browser_mark: str
+    site: Site, limiter: AttemptLimiter, request: SignInRequest, address: str, device_token: str
 ) -> SignedIn:
     key = name_key(request.name)
     with site.database.reading() as db:
         user = db.scalar(sql.select(User).filter_by(key=key, disabled=False))
     target, source = f"name {key}", address
     # The member's own browsers are counted apart, so nobody else can use up their attempts.
-    if user is not None and _is_known_device(user, browser_mark):
-        target, source = f"browsers of {user.id}", browser_mark
-    attempts.begin(target, source, is_real=user is not None)
+    if user is not None and _is_known_device(user, device_token):
+        target, source = f"browsers of {user.id}", device_token
+    limiter.begin(target, source, is_known=user is not None)
     if _verify_password(user, request.password) and user is not None:
-        attempts.succeed(target, source)
+        limiter.succeed(target, source)
         with site.database.writing() as db:
             if _lock_if_unchanged(db, user):
                 return _start_session(db, user)
@@ -139,19 +139,19 @@ def set_by_link(site: Site, request: PasswordByLink) -> SignedIn:
         return _replace_password(db, current, password_hash)
 
 
-def change(site: Site, attempts: AttemptLimiter, user: User, request: PasswordChange) -> SignedIn:
+def change(site: Site, limiter: AttemptLimiter, user: User, request: PasswordChange) -> SignedIn:
     """Ends every session, and begins a new one."""
-    wrong = ForbiddenError("Your current password is wrong.")
+    wrong_password = ForbiddenError("Your current password is wrong.")
     if user.password_hash is not None:
-        attempts.begin(f"change by {user.id}", "", is_real=True)
+        limiter.begin(f"change by {user.id}", "", is_known=True)
         if not _verify_password(user, request.current):
-            raise wrong
-        attempts.succeed(f"change by {user.id}", "")
+            raise wrong_password
+        limiter.succeed(f"change by {user.id}", "")
     password_hash = _new_hash(user, request.password)
     with site.database.writing() as db:
         if current := _lock_if_unchanged(db, user):
             return _replace_password(db, current, password_hash)
-    raise wrong
+    raise wrong_password
 
 
 def _lock_if_unchanged(db: Session, user: User) -> User | None:
@@ -178,9 +178,11 @@ def _device_token(user: User, nonce: str) -> str:
     return f"{nonce}.{proof.hex()}"
 
 
-def _is_known_device(user: User, mark: str) -> bool:
-    expected = _device_token(user, mark.partition(".")[0])
-    return user.password_hash is not None and hmac.compare_digest(mark.encode(), expected.encode())
+def _is_known_device(user: User, device_token: str) -> bool:
+    expected = _device_token(user, device_token.partition(".")[0])
+    return user.password_hash is not None and hmac.compare_digest(
+        device_token.encode(), expected.encode()
+    )
 
 
 def _new_hash(user: User, password: str) -> str:

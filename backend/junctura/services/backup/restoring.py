@@ -44,9 +44,9 @@ def restore(site: Site, backup: Path, progress: Progress = no_progress) -> Resto
     manifest, data = Manifest.load(backup), site.settings.data_dir
     with site.database.reading() as db:
         _require_empty(db)
-    with tempfile.TemporaryDirectory(dir=data, prefix=".restoring-") as aside:
+    with tempfile.TemporaryDirectory(dir=data, prefix=".restoring-") as scratch:
         # A copy, because an older one is migrated.
-        copy = Path(aside) / "database.sqlite"
+        copy = Path(scratch) / "database.sqlite"
         if not any(
             _copy_longest_intact(backup / n, copy, [manifest.files[n]]) for n in manifest.databases
         ):
@@ -58,13 +58,13 @@ def restore(site: Site, backup: Path, progress: Progress = no_progress) -> Resto
             with saved.writing() as db:
                 inventory = Inventory.of(db)
                 files, lost = _copy_files(backup, data, manifest, inventory, progress)
-                record_losses(db, lost, files)
+                _record_losses(db, lost, files)
             with site.database.writing() as db:
                 _require_empty(db)
                 for table in reversed(Base.metadata.sorted_tables):
                     db.execute(table.delete())
                 copy_rows(saved, db.connection())
-    return RestoreReport(manifest.created, files, inventory.described(lost))
+    return RestoreReport(manifest.created, files, inventory.describe(lost))
 
 
 def _require_empty(db: Session) -> None:
@@ -101,25 +101,25 @@ def _copy_files(
 
 
 def _copy_longest_intact(source: Path, target: Path, versions: list[Entry]) -> Entry | None:
-    """Copies the longest of the versions that is sound."""
+    """Copies the longest of the versions that is intact."""
     if not target.exists():
         whole = versions[0]
         if archive.write_if_intact(target, archive.read_blocks(source, 0, whole.size_bytes), whole):
             return whole
-    sound = archive.longest_intact(source, versions)
+    intact = archive.longest_intact(source, versions)
     if target.exists():
         present = archive.longest_intact(target, versions)
         if present is None:
             raise InputError(f"{target} differs from the backup's. Restore into a new data folder.")
-        if sound is None or present.size_bytes >= sound.size_bytes:
+        if intact is None or present.size_bytes >= intact.size_bytes:
             return present
-    return sound and archive.write_if_intact(
-        target, archive.read_blocks(source, 0, sound.size_bytes), sound
+    return intact and archive.write_if_intact(
+        target, archive.read_blocks(source, 0, intact.size_bytes), intact
     )
 
 
-def record_losses(db: Session, lost: Collection[str], restored: Mapping[str, Entry]) -> None:
-    """Deletes nothing. What is lost says so, and no new run depends on it unasked."""
+def _record_losses(db: Session, lost: Collection[str], restored: Mapping[str, Entry]) -> None:
+    """Marks what was lost in the tables, so that no new run depends on it. Deletes nothing."""
     if lost:
         _roll_back_files(db, lost, restored)
         _fail_readings(db, set(map(unit_of, lost)))
@@ -128,35 +128,35 @@ def record_losses(db: Session, lost: Collection[str], restored: Mapping[str, Ent
 
 
 def _roll_back_files(db: Session, lost: Collection[str], restored: Mapping[str, Entry]) -> None:
-    """Each goes back to its last sound version, which carries its history on, or else leaves."""
-    withdrawn = defaultdict(list)
+    """Each goes back to its last intact version, which keeps its history, or else is dropped."""
+    rolled_back = defaultdict(list)
 
-    def is_sound(version: File) -> bool:
-        held = restored.get(upload_name(version.blob))
-        return held is not None and held.size_bytes >= version.size_bytes
+    def is_intact(version: File) -> bool:
+        entry = restored.get(upload_name(version.blob))
+        return entry is not None and entry.size_bytes >= version.size_bytes
 
     for file in db.scalars(sql.select(File).where(IS_PRESENT)).all():
-        if upload_name(file.blob) not in lost or is_sound(file):
+        if upload_name(file.blob) not in lost or is_intact(file):
             continue
-        sound = next(filter(is_sound, reversed(versions_up_to(db, file))), None)
+        intact = next(filter(is_intact, reversed(versions_up_to(db, file))), None)
         dataset = db.get_one(Dataset, file.dataset_id)
         dataset.revision += 1
         file.ended_at = dataset.revision
-        if sound is None:
-            withdrawn[dataset].append(file.path)
+        if intact is None:
+            rolled_back[dataset].append(file.path)
             continue
         # So that readings count it among the versions that cannot be read.
-        file.replaced = sound.replaced
-        content = {name: getattr(sound, name) for name in ("size_bytes", "sha256", "blob")}
+        file.replaced = intact.replaced
+        content = {name: getattr(intact, name) for name in ("size_bytes", "sha256", "blob")}
         db.add(File(dataset_id=dataset.id, revision=dataset.revision, path=file.path, **content))
-        part = "the last version" if sound.replaced else "the end"
-        withdrawn[dataset].append(f"{part} of {file.path}")
-    for dataset, paths in withdrawn.items():
+        part = "the last version" if intact.replaced else "the end"
+        rolled_back[dataset].append(f"{part} of {file.path}")
+    for dataset, paths in rolled_back.items():
         note = f"Damaged in a backup and not restored, so upload again: {listed(paths)}."
         notes = f"{note}\n{dataset.details.get('notes', '')}".strip()
         # The notes may be full.
         with suppress(ValidationError):
-            dataset.details = Details.model_validate(dataset.details | {"notes": notes}).stored()
+            dataset.details = Details.model_validate(dataset.details | {"notes": notes}).to_stored()
 
 
 def _fail_readings(db: Session, damaged_folders: set[str]) -> None:
@@ -171,12 +171,12 @@ def _fail_runs(db: Session, lost: Collection[str]) -> None:
     """A run that lost only a download, such as its model, keeps its other results."""
     damaged_folders = set(map(unit_of, lost))
     for run in db.scalars(sql.select(Run).where(Run.folder.is_not(None))).all():
-        if (own := output_name(run.folder or "")) in damaged_folders:
-            missing = {name.removeprefix(f"{own}/") for name in lost if unit_of(name) == own}
+        if (folder := output_name(run.folder or "")) in damaged_folders:
+            missing = {name.removeprefix(f"{folder}/") for name in lost if unit_of(name) == folder}
             if RECORD_FILE in missing or not missing <= set(run.files):
                 run.state = "failed"
                 run.error = "Its results were damaged in a backup. Run it again."
-            run.files = [name for name in run.files if missing.isdisjoint({name, own})]
+            run.files = [name for name in run.files if missing.isdisjoint({name, folder})]
 
 
 def _hide_columns(db: Session, restored: Collection[str]) -> None:

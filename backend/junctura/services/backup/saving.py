@@ -1,4 +1,4 @@
-"""Making a backup, or verifying, mending and updating one, while the server goes on."""
+"""Making a backup, or verifying, repairing and updating one, while the server runs."""
 
 import secrets
 import tempfile
@@ -35,12 +35,12 @@ _MAX_SNAPSHOTS = 3
 
 @dataclass(frozen=True)
 class BackupReport:
-    """The lists name files, and what they hold."""
+    """Each list names files, with what they hold."""
 
     manifest: Manifest
     # Damaged in the backup, and copied again.
-    mended: list[str]
-    # Missing or damaged in the data folder: with a sound copy in the backup, and without.
+    repaired: list[str]
+    # Missing or damaged in the data folder: with an intact copy in the backup, and without.
     only_in_backup: list[str]
     lost: list[str]
 
@@ -49,9 +49,9 @@ class BackupReport:
 class _FileState:
     # For the manifest. A damaged copy keeps its entry, so that nothing deletes it.
     entry: Entry | None
-    source_is_sound: bool = True
-    copy_is_sound: bool = True
-    was_mended: bool = False
+    is_source_intact: bool = True
+    is_copy_intact: bool = True
+    was_repaired: bool = False
 
 
 def back_up(site: Site, backup: Path, progress: Progress = no_progress) -> BackupReport:
@@ -64,7 +64,7 @@ def back_up(site: Site, backup: Path, progress: Progress = no_progress) -> Backu
     # It also marks the folder as a backup's, should this one be interrupted.
     (backup / _LOCK_FILE).touch()
     try:
-        with FileLock(backup / f"{_LOCK_FILE}.held", timeout=0), site.files.keeping_outputs():
+        with FileLock(backup / f"{_LOCK_FILE}.held", timeout=0), site.files.lock_outputs():
             return _back_up(site, backup, progress)
     except Timeout:
         raise InputError(f"Another backup is being written to {backup}.") from None
@@ -81,18 +81,18 @@ def _back_up(site: Site, backup: Path, progress: Progress) -> BackupReport:
     copier = _Copier(site.settings.data_dir, backup, earlier)
 
     # SQLite opens nothing in the backup, which is often on a network folder.
-    with tempfile.TemporaryDirectory(prefix="junctura-backup-") as aside:
+    with tempfile.TemporaryDirectory(prefix="junctura-backup-") as scratch:
         # The trash may be emptied of a file before it is copied. A later snapshot does without it.
         for attempt in range(_MAX_SNAPSHOTS):
-            snapshot = Path(aside) / f"{attempt}.sqlite"
+            snapshot = Path(scratch) / f"{attempt}.sqlite"
             # Erasing waits for the last, or a busy server could outrun them all.
-            with site.files.sharing() if attempt == _MAX_SNAPSHOTS - 1 else nullcontext():
+            with site.files.lock_uploads() if attempt == _MAX_SNAPSHOTS - 1 else nullcontext():
                 inventory = _take_snapshot(site, snapshot)
-                outcomes = copier.copy_named(inventory, progress)
-            if all(outcome.source_is_sound for outcome in outcomes.values()):
+                states = copier.copy_referenced(inventory, progress)
+            if all(state.is_source_intact for state in states.values()):
                 break
-        outcomes |= copier.copy_profiles()
-        files = {name: outcome.entry for name, outcome in outcomes.items() if outcome.entry}
+        states |= copier.copy_profiles()
+        files = {name: state.entry for name, state in states.items() if state.entry}
         stem = f"{DATABASES}/{secrets.token_hex(6)}"
         for name in (f"{stem}.sqlite", f"{stem}-spare.sqlite"):
             files[name] = archive.write_atomically(backup / name, archive.read_blocks(snapshot))
@@ -101,14 +101,16 @@ def _back_up(site: Site, backup: Path, progress: Progress) -> BackupReport:
     manifest.save(backup)
     _prune(backup, manifest)
 
-    def named(wanted: Callable[[_FileState], bool]) -> list[str]:
-        return inventory.described(name for name, outcome in outcomes.items() if wanted(outcome))
+    def describe_where(wanted: Callable[[_FileState], bool]) -> list[str]:
+        return inventory.describe(name for name, state in states.items() if wanted(state))
 
     return BackupReport(
         manifest,
-        mended=named(lambda outcome: outcome.was_mended),
-        only_in_backup=named(lambda outcome: outcome.copy_is_sound and not outcome.source_is_sound),
-        lost=named(lambda outcome: not outcome.copy_is_sound),
+        repaired=describe_where(lambda state: state.was_repaired),
+        only_in_backup=describe_where(
+            lambda state: state.is_copy_intact and not state.is_source_intact
+        ),
+        lost=describe_where(lambda state: not state.is_copy_intact),
     )
 
 
@@ -122,7 +124,7 @@ def _take_snapshot(site: Site, path: Path) -> Inventory:
 
 
 class _Copier:
-    """Reads each file on both sides, and replaces a copy only with bytes that are sound."""
+    """Reads each file on both sides, and replaces a copy only with intact bytes."""
 
     def __init__(self, data: Path, backup: Path, earlier: Manifest | None) -> None:
         self._data, self._backup = data, backup
@@ -132,7 +134,7 @@ class _Copier:
         # So that a further snapshot costs only what is new in it.
         self._done: dict[tuple[str, int], _FileState] = {}
 
-    def copy_named(self, inventory: Inventory, progress: Progress) -> dict[str, _FileState]:
+    def copy_referenced(self, inventory: Inventory, progress: Progress) -> dict[str, _FileState]:
         outputs = inventory.output_files(self._data)
         # What the server has lost, the backup may still hold.
         outputs |= {
@@ -141,65 +143,69 @@ class _Copier:
             if unit_of(name) in inventory.outputs
             and (self._is_record_verified or (self._backup / name).exists())
         }
-        gone = inventory.outputs - set(map(unit_of, outputs))
-        outcomes = {name: _FileState(None, False, False) for name in gone}
+        missing = inventory.outputs - set(map(unit_of, outputs))
+        states = {name: _FileState(None, False, False) for name in missing}
         wanted: dict[str, list[Entry]] = {name: [] for name in sorted(outputs)}
         wanted |= inventory.uploads
         for done, (name, versions) in enumerate(wanted.items()):
             progress(done / len(wanted), "Checking and copying files")
             # An upload that was erased a moment ago may have been sent again.
             known = self._done.get(key := (name, len(versions)))
-            if known is None or not (known.source_is_sound or known.copy_is_sound):
-                self._done[key] = self._upload(name, versions) if versions else self._output(name)
-            outcomes[name] = self._done[key]
-        return outcomes
+            if known is None or not (known.is_source_intact or known.is_copy_intact):
+                self._done[key] = (
+                    self._copy_upload(name, versions) if versions else self._copy_output(name)
+                )
+            states[name] = self._done[key]
+        return states
 
-    def _upload(self, name: str, versions: list[Entry]) -> _FileState:
+    def _copy_upload(self, name: str, versions: list[Entry]) -> _FileState:
         """The database has the checksum of each of its versions."""
         source, copy, recorded = self._data / name, self._backup / name, self._recorded.get(name)
         in_source, before = (archive.longest_intact(path, versions) for path in (source, copy))
-        whole, held = versions[0], before
-        if _size(in_source) > _size(held):
+        latest, in_backup = versions[0], before
+        if _size(in_source) > _size(in_backup):
             data = archive.read_blocks(source, 0, _size(in_source))
-            held = archive.write_if_intact(copy, data, in_source) or held
-        if before and held != whole:
+            in_backup = archive.write_if_intact(copy, data, in_source) or in_backup
+        if before and in_backup != latest:
             # It has grown, and the damage may lie in the part that the backup has.
             start = archive.read_blocks(copy, 0, before.size_bytes)
-            rest = archive.read_blocks(source, before.size_bytes, whole.size_bytes)
-            held = archive.write_if_intact(copy, chain(start, rest), whole) or held
-        was_mended = _size(before) < _size(recorded) <= _size(held)
-        return _FileState(held or recorded, in_source == whole, held == whole, was_mended)
+            rest = archive.read_blocks(source, before.size_bytes, latest.size_bytes)
+            in_backup = archive.write_if_intact(copy, chain(start, rest), latest) or in_backup
+        was_repaired = _size(before) < _size(recorded) <= _size(in_backup)
+        return _FileState(
+            in_backup or recorded, in_source == latest, in_backup == latest, was_repaired
+        )
 
-    def _output(self, name: str) -> _FileState:
+    def _copy_output(self, name: str) -> _FileState:
         """It never changes, so its checksum is the one that its first backup recorded."""
         source, copy, recorded = self._data / name, self._backup / name, self._recorded.get(name)
         expected = recorded
         if recorded:
             in_source, in_copy = archive.hash_file(source), archive.hash_file(copy)
             if in_copy == recorded:
-                return _FileState(recorded, source_is_sound=in_source == recorded)
+                return _FileState(recorded, is_source_intact=in_source == recorded)
             # The entry itself may be what is damaged.
             if self._is_record_damaged or (in_source == in_copy and not self._is_record_verified):
                 expected = None
         if entry := archive.write_if_intact(copy, archive.read_blocks(source), expected):
-            return _FileState(entry, was_mended=recorded is not None)
-        return _FileState(recorded, source_is_sound=False, copy_is_sound=False)
+            return _FileState(entry, was_repaired=recorded is not None)
+        return _FileState(recorded, is_source_intact=False, is_copy_intact=False)
 
     def copy_profiles(self) -> dict[str, _FileState]:
-        """People change them, so one counts as sound if its options are valid."""
-        profiles, outcomes = Profiles(self._data), {}
+        """People change them, so one counts as intact if its options are valid."""
+        profiles, states = Profiles(self._data), {}
         for source in self._data.glob("profiles/*.json"):
             name = source.relative_to(self._data).as_posix()
             copy, recorded = self._backup / name, self._recorded.get(name)
-            was_sound = bool(recorded and archive.is_intact(copy, recorded))
+            was_intact = bool(recorded and archive.is_intact(copy, recorded))
             try:
                 validate_read_options("traces", profiles.get(source.stem))
                 entry = archive.write_atomically(copy, archive.read_blocks(source))
-                outcomes[name] = _FileState(entry, was_mended=bool(recorded) and not was_sound)
+                states[name] = _FileState(entry, was_repaired=bool(recorded) and not was_intact)
             except (ValueError, KeyError, TypeError, archive.DamagedError):
                 if source.exists():
-                    outcomes[name] = _FileState(recorded, False, copy_is_sound=was_sound)
-        return outcomes
+                    states[name] = _FileState(recorded, False, is_copy_intact=was_intact)
+        return states
 
 
 def _size(entry: Entry | None) -> int:

@@ -1,4 +1,4 @@
-"""The files that a database names, and what people know them as."""
+"""A snapshot of the database: copying its tables, and the files that they refer to."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -26,19 +26,9 @@ from junctura.store.tables import (
 
 # Gives paths within a data folder or a backup, which are laid out alike.
 _LAYOUT = FileStore(Path())
-
-
-def upload_name(blob: str) -> str:
-    return _LAYOUT.upload(blob).as_posix()
-
-
-def output_name(folder: str) -> str:
-    return _LAYOUT.output(folder).as_posix()
-
-
-def unit_of(name: str) -> str:
-    """The output folder that the file is in, or else the file itself."""
-    return "/".join(name.split("/")[:2]) if name.startswith(f"{output_name('')}/") else name
+_BATCH_ROWS = 1000
+# Heartbeats mean nothing after a restore.
+_NOT_COPIED = ("workers",)
 
 
 @dataclass(frozen=True)
@@ -63,9 +53,61 @@ class Inventory:
         inside = (path for name in self.outputs for path in (root / name).rglob("*"))
         return {path.relative_to(root).as_posix() for path in inside if not path.is_dir()}
 
-    def described(self, names: Iterable[str]) -> list[str]:
+    def describe(self, names: Iterable[str]) -> list[str]:
         known = {name: self.contents.get(unit_of(name)) for name in sorted(names)}
         return [f"{name} ({'; '.join(what)})" if what else name for name, what in known.items()]
+
+
+def upload_name(blob: str) -> str:
+    return _LAYOUT.upload(blob).as_posix()
+
+
+def output_name(folder: str) -> str:
+    return _LAYOUT.output(folder).as_posix()
+
+
+def unit_of(name: str) -> str:
+    """What is lost as a whole with this file: its output folder, or else the file itself."""
+    return "/".join(name.split("/")[:2]) if name.startswith(f"{output_name('')}/") else name
+
+
+@contextmanager
+def open_sqlite(path: Path) -> Iterator[Database]:
+    """At the present format, and with no write-ahead log for a later reader to open."""
+    database = Database(sql.URL.create("sqlite", database=str(path)), allow_wal=False)
+    try:
+        database.migrate()
+        yield database
+    finally:
+        database.engine.dispose()
+
+
+def check_integrity(database: Database) -> None:
+    """A damaged SQLite file could give fewer rows, and a backup of them would drop intact files."""
+    if database.engine.dialect.name != "sqlite":
+        return
+    try:
+        with database.reading() as db:
+            problem = db.scalar(sql.text("PRAGMA integrity_check(1)"))
+    except sql.exc.OperationalError:
+        raise
+    except sql.exc.DatabaseError as error:
+        problem = error.orig
+    if problem != "ok":
+        raise InputError(
+            f"The server's database is damaged ({problem}), so the backup was left as it is. "
+            "Restore it into a new data folder."
+        )
+
+
+def copy_rows(source: Database, target: sql.Connection) -> None:
+    """Every table, from one consistent snapshot, between databases of either kind."""
+    with source.engine.connect() as connection:
+        if connection.dialect.name == "postgresql":
+            connection.execution_options(isolation_level="REPEATABLE READ")
+        for table in Base.metadata.sorted_tables:
+            if table.name not in _NOT_COPIED:
+                _copy_table(table, connection, target)
 
 
 def _contents(db: Session) -> dict[str, list[str]]:
@@ -85,55 +127,13 @@ def _contents(db: Session) -> dict[str, list[str]]:
     return dict(contents)
 
 
-_BATCH_ROWS = 1000
-# Heartbeats say nothing of another time or server.
-_NOT_COPIED = ("workers",)
-
-
-@contextmanager
-def open_sqlite(path: Path) -> Iterator[Database]:
-    """At the present format, and with no write-ahead log for a later reader to open."""
-    database = Database(sql.URL.create("sqlite", database=str(path)), allow_wal=False)
-    try:
-        database.migrate()
-        yield database
-    finally:
-        database.engine.dispose()
-
-
-def check_integrity(database: Database) -> None:
-    """A damaged SQLite file could give fewer rows, and a backup of them would drop sound files."""
-    if database.engine.dialect.name != "sqlite":
-        return
-    try:
-        with database.reading() as db:
-            problem = db.scalar(sql.text("PRAGMA integrity_check(1)"))
-    except sql.exc.OperationalError:
-        raise
-    except sql.exc.DatabaseError as error:
-        problem = error.orig
-    if problem != "ok":
-        raise InputError(
-            f"The server's database is damaged ({problem}), so the backup was left as it is. "
-            "Restore it into a new data folder."
-        )
-
-
-def copy_rows(source: Database, target: sql.Connection) -> None:
-    """As they were at one moment, whatever is being written meanwhile."""
-    with source.engine.connect() as connection:
-        if connection.dialect.name == "postgresql":
-            connection.execution_options(isolation_level="REPEATABLE READ")
-        for table in Base.metadata.sorted_tables:
-            if table.name not in _NOT_COPIED:
-                _copy_table(table, connection, target)
-
-
 def _copy_table(table: sql.Table, source: sql.Connection, target: sql.Connection) -> None:
     # A row may name a later one of its own table, so such links are filled in afterwards.
     links = [key.parent for key in table.foreign_keys if key.column.table is table]
-    plain = sql.select(*(column for column in table.c if not any(column is c for c in links)))
-    for rows in source.execute(plain.execution_options(yield_per=_BATCH_ROWS)).partitions():
+    without_links = sql.select(
+        *(column for column in table.c if not any(column is c for c in links))
+    )
+    for rows in source.execute(without_links.execution_options(yield_per=_BATCH_ROWS)).partitions():
         target.execute(table.insert(), [row._asdict() for row in rows])
     for link in links:
         for row_id, value in source.execute(sql.select(table.c.id, link).where(link.is_not(None))):

@@ -1,4 +1,4 @@
-"""A dataset's columns: listing and adding them, and choosing them for a run."""
+"""A dataset's columns: listing, attaching and adding them, and choosing them for a run."""
 
 import json
 import subprocess
@@ -39,6 +39,8 @@ from junctura.store.tables import Column, Dataset, Label, Reading, User, new_id
 MAX_CHOICES = 30
 EMBEDDED_ORIGIN = "the trace files"
 _COLUMN_PARAMETERS = ("column", "against", "molecule_column")
+_PARSE_TIMEOUT_S = 120
+_PARSERS = threading.Semaphore(2)
 
 
 class ColumnView(BaseModel):
@@ -60,19 +62,70 @@ class HidingRequest(Request):
     hidden: bool
 
 
+class RunColumns:
+    """Gathers a new run's columns: the attached ones, and any hidden or run's one that it names."""
+
+    def __init__(self, site: Site, db: Session, user: User, dataset_ids: Sequence[str]) -> None:
+        self._attached = attached_columns(db, dataset_ids)
+        shown = {column.name for column in self._attached if not column.hidden}
+        # By name, or one dataset of several would have no values in it.
+        self.selected = [column for column in self._attached if column.name in shown]
+        self._made = _made_by_runs(db, user, dataset_ids)
+        # Without a run, `quality` is worked out afresh.
+        self._runless_names = {"quality", *(column.name for column in self._attached)}
+        self._embedded_names = lambda: {
+            c.name for each in dataset_ids for c in _embedded_columns(site, db, each)
+        }
+
+    def resolve_condition(self, condition: Condition) -> Condition:
+        """The condition, with the id of the run whose column it means."""
+        name, run_id = (
+            (condition.column, condition.run) if condition.run else self._split(condition.column)
+        )
+        return condition.model_copy(update={"column": name, "run": self._select(name, run_id)})
+
+    def resolve_parameters(self, parameters: Parameters) -> Parameters:
+        named = {field: getattr(parameters, field, None) for field in _COLUMN_PARAMETERS}
+        return parameters.model_copy(update={f: self.resolve_key(k) for f, k in named.items() if k})
+
+    def resolve_key(self, key: str) -> str:
+        """The same for a parameter, which names a run's column as `class of run ID`."""
+        name, run_id = self._split(key)
+        return column_key(name, self._select(name, run_id))
+
+    def _split(self, key: str) -> tuple[str, str | None]:
+        matching = (c for c in self._made if column_key(c.name, c.run_id) == key)
+        return next(((c.name, c.run_id) for c in matching), (key, None))
+
+    def _select(self, name: str, run_id: str | None) -> str | None:
+        named = [column for column in self._made if column.name == name]
+        if run_id is None and named and name not in self._runless_names | self._embedded_names():
+            run_id = _only_run(named)
+        chosen = [column for column in named if column.run_id == run_id]
+        if run_id is not None and not chosen:
+            raise InputError(f"Run {run_id} gave these datasets no column {name!r}.")
+        if run_id is None:
+            chosen = [c for c in self._attached if c.name.casefold() == name.casefold()]
+        self.selected += [column for column in chosen if column not in self.selected]
+        return run_id
+
+
 def list_all(site: Site, user: User, dataset_id: str) -> list[ColumnView]:
     """The latest version of each attached column, the files' own, then the runs', newest first."""
     with site.database.reading() as db:
         fetch(db, user, Dataset, dataset_id)
         made = _made_by_runs(db, user, [dataset_id])
-        own = {view.name: view for view in _views(attached_columns(db, [dataset_id]))}
+        by_name = {view.name: view for view in _views(attached_columns(db, [dataset_id]))}
         for column in _embedded_columns(site, db, dataset_id):
-            view = own.setdefault(column.name, _views([column])[0])
+            view = by_name.setdefault(column.name, _views([column])[0])
             if view.origin == EMBEDDED_ORIGIN and column.choices:
                 # Later files may have brought other values.
                 view.choices = list(dict.fromkeys([*view.choices, *column.choices]))
-        ended = {column.run_id: column.created_at for column in made}
-        return [*own.values(), *_views(sorted(made, key=lambda column: -ended[column.run_id]))]
+        finished_at = {column.run_id: column.created_at for column in made}
+        return [
+            *by_name.values(),
+            *_views(sorted(made, key=lambda column: -finished_at[column.run_id])),
+        ]
 
 
 def hide(site: Site, user: User, dataset_id: str, request: HidingRequest) -> ColumnView:
@@ -91,38 +144,8 @@ def hide(site: Site, user: User, dataset_id: str, request: HidingRequest) -> Col
 
 
 def embedded_column(values: pl.Series, reading: Reading) -> Column:
-    """A column that the files state. It is stored only once it is labelled or hidden."""
+    """A column inside the trace files. It is stored only once it is labelled or hidden."""
     return Column(**_embedded_fields(values, reading), id=new_id())
-
-
-def _embedded_columns(site: Site, db: Session, dataset_id: str) -> list[Column]:
-    """Those of the dataset's latest reading."""
-    finished = sql.select(Reading).filter_by(dataset_id=dataset_id, state="succeeded")
-    finished = finished.where(~Reading.is_preview, Reading.live.is_(None))
-    newest = db.scalars(finished.order_by(Reading.revision.desc(), Reading.created_at.desc())).all()
-    reading = next(
-        (each for each in newest if not each.changed_since), newest[0] if newest else None
-    )
-    fields = _all_embedded_fields(site, reading) if reading else []
-    return [Column(**each, id=new_id()) for each in fields]
-
-
-@cached(reading_key)
-def _all_embedded_fields(site: Site, reading: Reading) -> list[dict[str, Any]]:
-    if reading.dataset.kind != "traces":
-        return []
-    rows = load_stated_columns(readings.segment_folders(site, reading))
-    return [_embedded_fields(values, reading) for values in rows]
-
-
-def _embedded_fields(values: pl.Series, reading: Reading) -> dict[str, Any]:
-    fields = column_fields(values, reading, None, EMBEDDED_ORIGIN)
-    return fields | {
-        "version": 0,
-        "run_id": None,
-        "hidden": False,
-        "created_at": reading.created_at,
-    }
 
 
 def add(
@@ -157,22 +180,12 @@ def add(
     return _views(columns)
 
 
-def _check_replaceable(db: Session, old: Column, replace: bool) -> None:
-    if not replace:
-        raise ConflictError(f"There is a column {old.name!r} already. Choose another name.")
-    if db.scalar(sql.select(Label.id).filter_by(dataset_id=old.dataset_id, name=old.name).limit(1)):
-        raise ConflictError(
-            f"{old.name!r} holds labels given in the trace browser, which this would replace. "
-            "Give the column another name in the file."
-        )
-
-
 def column_fields(
     values: pl.Series, reading: Reading, folder: str | None, origin: str
 ) -> dict[str, Any]:
     """The fields of a new `Column`."""
-    few = not values.dtype.is_float() and values.head(5000).n_unique() <= MAX_CHOICES
-    choices = values.drop_nulls().unique().sort() if few else values.clear()
+    has_few_values = not values.dtype.is_float() and values.head(5000).n_unique() <= MAX_CHOICES
+    choices = values.drop_nulls().unique().sort() if has_few_values else values.clear()
     return {
         "dataset_id": reading.dataset_id,
         "reading_id": reading.id,
@@ -185,90 +198,12 @@ def column_fields(
     }
 
 
-class RunColumns:
-    """Gathers a new run's columns: the attached ones, and any hidden or run's one that it names."""
-
-    def __init__(self, site: Site, db: Session, user: User, dataset_ids: Sequence[str]) -> None:
-        self._attached = attached_columns(db, dataset_ids)
-        shown = {column.name for column in self._attached if not column.hidden}
-        # By name, or one dataset of several would have no values in it.
-        self.given = [column for column in self._attached if column.name in shown]
-        self._made = _made_by_runs(db, user, dataset_ids)
-        # Without a run, `quality` is worked out afresh.
-        self._need_no_run = {"quality", *(column.name for column in self._attached)}
-        self._stated = lambda: {
-            c.name for each in dataset_ids for c in _embedded_columns(site, db, each)
-        }
-
-    def pinned(self, condition: Condition) -> Condition:
-        """The condition, saying which run's column it means."""
-        name, run_id = (
-            (condition.column, condition.run) if condition.run else self._split(condition.column)
-        )
-        return condition.model_copy(update={"column": name, "run": self._take(name, run_id)})
-
-    def pinned_parameters(self, parameters: Parameters) -> Parameters:
-        named = {field: getattr(parameters, field, None) for field in _COLUMN_PARAMETERS}
-        return parameters.model_copy(update={f: self.pinned_key(k) for f, k in named.items() if k})
-
-    def pinned_key(self, key: str) -> str:
-        """The same for a parameter, which names a run's column as `class of run ID`."""
-        name, run_id = self._split(key)
-        return column_key(name, self._take(name, run_id))
-
-    def _split(self, key: str) -> tuple[str, str | None]:
-        meant = (c for c in self._made if column_key(c.name, c.run_id) == key)
-        return next(((c.name, c.run_id) for c in meant), (key, None))
-
-    def _take(self, name: str, run_id: str | None) -> str | None:
-        named = [column for column in self._made if column.name == name]
-        if run_id is None and named and name not in self._need_no_run | self._stated():
-            run_id = _only_run(named)
-        chosen = [column for column in named if column.run_id == run_id]
-        if run_id is not None and not chosen:
-            raise InputError(f"Run {run_id} gave these datasets no column {name!r}.")
-        if run_id is None:
-            chosen = [c for c in self._attached if c.name.casefold() == name.casefold()]
-        self.given += [column for column in chosen if column not in self.given]
-        return run_id
-
-
-def _only_run(columns: Sequence[Column]) -> str | None:
-    run_ids = list(dict.fromkeys(column.run_id or "" for column in columns))
-    if len(run_ids) > 1:
-        name = columns[0].name
-        raise InputError(
-            f"The runs {', '.join(run_ids)} each made a column {name!r}. Say which: give a "
-            f'condition "run": "{run_ids[-1]}", or a parameter "{column_key(name, run_ids[-1])}".'
-        )
-    return run_ids[0]
-
-
-def _made_by_runs(db: Session, user: User, dataset_ids: Sequence[str]) -> Sequence[Column]:
-    own = select_visible_columns(user).where(Column.dataset_id.in_(dataset_ids))
-    return db.scalars(own.where(Column.run_id.is_not(None)).order_by(Column.created_at)).all()
-
-
 def attached_columns(db: Session, dataset_ids: Sequence[str]) -> list[Column]:
     """The latest versions. Whoever may view a dataset may view these."""
     query = sql.select(Column).filter_by(run_id=None).where(Column.dataset_id.in_(dataset_ids))
     every = db.scalars(query.order_by(Column.created_at))
     oldest_first = sorted(every, key=lambda column: column.version)
     return list({(column.dataset_id, column.name): column for column in oldest_first}.values())
-
-
-def _views(columns: Sequence[Column]) -> list[ColumnView]:
-    def view(column: Column) -> ColumnView:
-        key = column_key(column.name, column.run_id)
-        is_outdated = bool(column.run_id and column.reading.changed_since)
-        derived = {"run": column.run_id, "key": key, "is_outdated": is_outdated}
-        return ColumnView.model_validate(vars(column) | derived)
-
-    return list(map(view, columns))
-
-
-_PARSE_TIMEOUT_S = 120
-_PARSERS = threading.Semaphore(2)
 
 
 def check_may_attach(site: Site, user: User, dataset_id: str, file_name: str) -> None:
@@ -294,7 +229,69 @@ def attach_file(
     return add(site, user, {reading: pl.read_parquet(parquet)}, origin, replace=True)
 
 
+def _embedded_columns(site: Site, db: Session, dataset_id: str) -> list[Column]:
+    """Those of the dataset's latest reading."""
+    finished = sql.select(Reading).filter_by(dataset_id=dataset_id, state="succeeded")
+    finished = finished.where(~Reading.is_preview, Reading.live.is_(None))
+    newest = db.scalars(finished.order_by(Reading.revision.desc(), Reading.created_at.desc())).all()
+    reading = next(
+        (each for each in newest if not each.changed_since), newest[0] if newest else None
+    )
+    fields = _all_embedded_fields(site, reading) if reading else []
+    return [Column(**each, id=new_id()) for each in fields]
+
+
+@cached(reading_key)
+def _all_embedded_fields(site: Site, reading: Reading) -> list[dict[str, Any]]:
+    if reading.dataset.kind != "traces":
+        return []
+    rows = load_stated_columns(readings.segment_folders(site, reading))
+    return [_embedded_fields(values, reading) for values in rows]
+
+
+def _embedded_fields(values: pl.Series, reading: Reading) -> dict[str, Any]:
+    unstored = {"version": 0, "run_id": None, "hidden": False, "created_at": reading.created_at}
+    return column_fields(values, reading, None, EMBEDDED_ORIGIN) | unstored
+
+
+def _check_replaceable(db: Session, old: Column, replace: bool) -> None:
+    if not replace:
+        raise ConflictError(f"There is a column {old.name!r} already. Choose another name.")
+    if db.scalar(sql.select(Label.id).filter_by(dataset_id=old.dataset_id, name=old.name).limit(1)):
+        raise ConflictError(
+            f"{old.name!r} holds labels given in the trace browser, which this would replace. "
+            "Give the column another name in the file."
+        )
+
+
+def _only_run(columns: Sequence[Column]) -> str | None:
+    run_ids = list(dict.fromkeys(column.run_id or "" for column in columns))
+    if len(run_ids) > 1:
+        name = columns[0].name
+        raise InputError(
+            f"The runs {', '.join(run_ids)} each made a column {name!r}. Say which: give a "
+            f'condition "run": "{run_ids[-1]}", or a parameter "{column_key(name, run_ids[-1])}".'
+        )
+    return run_ids[0]
+
+
+def _made_by_runs(db: Session, user: User, dataset_ids: Sequence[str]) -> Sequence[Column]:
+    visible = select_visible_columns(user).where(Column.dataset_id.in_(dataset_ids))
+    return db.scalars(visible.where(Column.run_id.is_not(None)).order_by(Column.created_at)).all()
+
+
+def _views(columns: Sequence[Column]) -> list[ColumnView]:
+    def view(column: Column) -> ColumnView:
+        key = column_key(column.name, column.run_id)
+        is_outdated = bool(column.run_id and column.reading.changed_since)
+        derived = {"run": column.run_id, "key": key, "is_outdated": is_outdated}
+        return ColumnView.model_validate(vars(column) | derived)
+
+    return list(map(view, columns))
+
+
 def _parse_in_subprocess(name: str, path: Path, kind: str, segments: list[Path]) -> bytes:
+    """As Parquet. A large or malformed table could block the server, or exhaust its memory."""
     command = [sys.executable, "-P", "-m", column_parser.__name__]
     request = json.dumps([name, path, kind, segments], default=str).encode()
     remedy = "Attach fewer columns at a time, as CSV."

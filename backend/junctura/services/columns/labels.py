@@ -13,7 +13,13 @@ from junctura.core.reading import stated_columns
 from junctura.engine.attaching import check_column_name
 from junctura.services.access import ConflictError, Name, NotFoundError, Request, fetch, is_valid_id
 from junctura.services.columns.catalog import MAX_CHOICES, embedded_column
-from junctura.services.columns.values import load_labels, newest_labels, trace_identity
+from junctura.services.columns.values import (
+    column_values,
+    load_labels,
+    newest_labels,
+    stored_values,
+    trace_identity,
+)
 from junctura.services.datasets import identity
 from junctura.services.datasets.viewer import OpenReading, open_reading
 from junctura.services.site import Site
@@ -50,7 +56,7 @@ def add_label(site: Site, user: User, reading_id: str, request: LabelRequest) ->
     check_column_name(request.column, opened.rows)
     opened.row(request.trace)
     dataset_id = opened.reading.dataset_id
-    identity = trace_identity(site, opened.reading, request.trace)
+    trace_fields = trace_identity(site, opened.reading, request.trace)
     with site.database.writing() as db:
         # The lock puts two people's labels, and a run that takes them, in one order.
         fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
@@ -59,11 +65,11 @@ def add_label(site: Site, user: User, reading_id: str, request: LabelRequest) ->
         if label is None:
             column = _next_version(db, opened, request.column)
             _add_choice(column, request.value)
-            label = Label(dataset_id=dataset_id, id=request.id, name=column.name, **identity)
+            label = Label(dataset_id=dataset_id, id=request.id, name=column.name, **trace_fields)
             label.version, label.value, label.user_id = column.version, request.value, user.id
             db.add(label)
         elif (label.name, label.value) != (request.column, request.value) or any(
-            getattr(label, name) != value for name, value in identity.items()
+            getattr(label, name) != value for name, value in trace_fields.items()
         ):
             raise ConflictError(f"Another label has the id {request.id}. Choose a new one.")
         differs = before.by not in (None, user.name) and before.value not in (None, label.value)
@@ -82,9 +88,9 @@ def undo_label(site: Site, user: User, reading_id: str, label_id: str) -> None:
         if label.undone_in is None:
             column = _next_version(db, opened, label.name)
             label.undone_in = column.version
-            alike = _not_undone(dataset_id, label.name).filter_by(value=label.value)
-            is_filed = column.folder or column.name in opened.rows
-            if not is_filed and not db.scalar(alike.limit(1)):
+            same_value = _not_undone(dataset_id, label.name).filter_by(value=label.value)
+            is_stored = column.folder or column.name in opened.rows
+            if not is_stored and not db.scalar(same_value.limit(1)):
                 column.choices = [value for value in column.choices if value != label.value]
 
 
@@ -94,7 +100,7 @@ def count_labels(site: Site, user: User, reading_id: str, name: str) -> dict[str
         column = _latest_version(db, opened, name)
     if column is None and not _is_embedded(opened, name):
         return {}
-    values = opened.values(column)[0] if column else opened.rows[name]
+    values = column_values(opened.site, column, opened.reading)[0] if column else opened.rows[name]
     values = values.filter(identity.original_rows(site, opened.reading) == np.arange(len(values)))
     tally = values.drop_nulls().cast(pl.String).alias("value").value_counts().sort("value")
     return dict(tally.head(MAX_CHOICES).iter_rows())
@@ -109,8 +115,8 @@ def current_label(db: Session, opened: OpenReading, name: str, trace: int) -> St
             return Standing(value=labels["value"][age], by=labels["by"][age])
     if column is None and not _is_embedded(opened, name):
         return Standing()
-    filed = opened.filed(column) if column else opened.rows[name]
-    return Standing(value=filed.slice(trace, 1).cast(pl.String).item())
+    stored = stored_values(opened.site, column, opened.reading)[0] if column else opened.rows[name]
+    return Standing(value=stored.slice(trace, 1).cast(pl.String).item())
 
 
 def _latest_version(db: Session, opened: OpenReading, name: str) -> Column | None:
@@ -119,7 +125,7 @@ def _latest_version(db: Session, opened: OpenReading, name: str) -> Column | Non
 
 
 def _next_version(db: Session, opened: OpenReading, name: str) -> Column:
-    """A version that a run was given keeps its row. Any other hands the row on."""
+    """Updates the column's row in place, unless a run was given that version."""
     column, is_stated = _latest_version(db, opened, name), _is_embedded(opened, name)
     if column is None and is_stated:
         column = embedded_column(opened.rows[name], opened.reading)
@@ -129,8 +135,8 @@ def _next_version(db: Session, opened: OpenReading, name: str) -> Column:
     if not column.choices and (column.folder or (is_stated and opened.rows[name].count())):
         raise InputError(f"{name!r} holds too many different values to be labels. Choose another.")
     if column in db and db.scalar(sql.select(run_columns).filter_by(column_id=column.id).limit(1)):
-        kept = ("dataset_id", "reading_id", "name", "version", "origin", "folder", "choices")
-        column = Column(**{field: getattr(column, field) for field in kept})
+        copied = ("dataset_id", "reading_id", "name", "version", "origin", "folder", "choices")
+        column = Column(**{field: getattr(column, field) for field in copied})
     column.version, column.numeric, column.hidden = column.version + 1, False, False
     db.add(column)
     return column

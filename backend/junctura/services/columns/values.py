@@ -1,4 +1,7 @@
-"""A column's values beside the rows of any reading of its dataset."""
+"""A column's values on the rows of any reading: those stored, overlaid with the log of labels.
+
+A label's `age` is its rank from the newest, which is 0. Where several match a row, the newest wins.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,8 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 import sqlalchemy as sql
-from numpy.typing import NDArray
 
+from junctura.core.arrays import IntArray
+from junctura.core.notes import Note
 from junctura.core.reading import CONVERTED_FINGERPRINT, DUPLICATE_OF, FINGERPRINT, NUMBER_COLUMN
 from junctura.core.wording import counted
 from junctura.engine.results import TABLE_FILE
@@ -24,65 +28,6 @@ from junctura.services.site import Site
 from junctura.store.tables import Column, Label, Reading, User
 from junctura.traces.identity.matching import distinctive_mask, first_equal_rows, first_matches
 
-
-def column_values(site: Site, column: Column, reading: Reading) -> tuple[pl.Series, list[str]]:
-    """The column beside the rows of `reading`, and notes on what it misses."""
-    values, notes = stored_values(site, column, reading)
-    labels = load_labels(site, column) if column.run_id is None else pl.DataFrame()
-    if labels.is_empty():
-        return values, notes
-    rows, given, lost = _place_labels(site, labels, reading)
-    if lost:
-        notes = [*notes, _not_carried_over(lost, column, "traces")]
-    return values.cast(pl.String).clone().scatter(rows, given), notes
-
-
-@cached(lambda site, c, reading: (site, c.folder, c.label, c.name, c.reading_id, reading.id))
-def stored_values(site: Site, column: Column, reading: Reading) -> tuple[pl.Series, list[str]]:
-    """The same, without the labels given one at a time."""
-    rows, kind, then = reading_rows(site, reading), reading.dataset.kind, column.reading_id
-    if column.folder is None:
-        unlabelled = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
-        return rows.get_column(column.name, default=unlabelled), []
-    stored = pl.scan_parquet(site.files.output(column.folder) / TABLE_FILE, glob=False)
-    if column.label is not None:
-        stored = stored.filter(dataset=column.label)
-    if then != reading.id and DUPLICATE_OF in stored.collect_schema():
-        # Which copy comes first may have changed.
-        stored = stored.filter(pl.col(DUPLICATE_OF).is_null())
-    value = pl.selectors.by_name(column.name)
-    known = stored.select(number=NUMBER_COLUMN[kind], value=value).drop_nulls().collect()
-    numbers, notes = known["number"].to_numpy(), []
-    if then == reading.id:
-        found = match_subset(site, reading, reading, numbers)
-    else:
-        with site.database.reading() as db:
-            earlier = db.get_one(Reading, then)
-        try:
-            found = match_subset(site, reading, earlier, numbers)
-        except FileNotFoundError:
-            damaged = f"{column.name!r} has no values: its reading was lost with a damaged backup."
-            return known["value"].clear(rows.height), [damaged]
-        lost = count_absent(site, reading, earlier, numbers)
-        new = count_absent(site, earlier, reading, np.flatnonzero(found < 0))
-        if lost:
-            notes.append(_not_carried_over(lost, column, kind))
-        if new:
-            notes.append(f"{new:,} {kind} are newer than {column.name!r}, and have no value in it.")
-        if column.run_id and earlier.options != reading.options:
-            notes.append(
-                f"{column.name!r} was computed on an earlier reading, under other read options."
-            )
-    return known["value"].gather(pl.Series(found).replace(-1, None)), notes
-
-
-def _not_carried_over(count: int, column: Column, kind: str) -> str:
-    return (
-        f"{counted(count, 'value')} of {column.name!r} could not be carried over, since the {kind} "
-        "were removed or are read differently now."
-    )
-
-
 _TRACE_FIELDS = {
     **dict.fromkeys([FINGERPRINT, CONVERTED_FINGERPRINT, "reading_id", "file"], pl.String()),
     **dict.fromkeys(["trace", *TRACE_LOCATION[1:]], pl.Int64()),
@@ -92,11 +37,62 @@ _FIELDS = _TRACE_FIELDS | {"value": pl.String(), "version": pl.Int64(), "undone_
 _VERSIONS_PER_CHECKPOINT = 128
 
 
+def column_values(site: Site, column: Column, reading: Reading) -> tuple[pl.Series, list[Note]]:
+    """The column beside the rows of `reading`, and notes on what it misses."""
+    values, notes = stored_values(site, column, reading)
+    labels = load_labels(site, column) if column.run_id is None else pl.DataFrame()
+    if labels.is_empty():
+        return values, notes
+    rows, values_given, lost = _place_labels(site, labels, reading)
+    if lost:
+        notes = [*notes, _not_carried_over(lost, column, "traces")]
+    return values.cast(pl.String).clone().scatter(rows, values_given), notes
+
+
+@cached(lambda site, c, reading: (site, c.folder, c.label, c.name, c.reading_id, reading.id))
+def stored_values(site: Site, column: Column, reading: Reading) -> tuple[pl.Series, list[Note]]:
+    """Like `column_values`, without the labels given one at a time."""
+    rows, kind, old = reading_rows(site, reading), reading.dataset.kind, column.reading_id
+    if column.folder is None:
+        unlabelled = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
+        return rows.get_column(column.name, default=unlabelled), []
+    stored = pl.scan_parquet(site.files.output(column.folder) / TABLE_FILE, glob=False)
+    if column.label is not None:
+        stored = stored.filter(dataset=column.label)
+    if old != reading.id and DUPLICATE_OF in stored.collect_schema():
+        # Which copy comes first may have changed.
+        stored = stored.filter(pl.col(DUPLICATE_OF).is_null())
+    value = pl.selectors.by_name(column.name)
+    known = stored.select(number=NUMBER_COLUMN[kind], value=value).drop_nulls().collect()
+    numbers, notes = known["number"].to_numpy(), []
+    if old == reading.id:
+        found = match_subset(site, reading, reading, numbers)
+    else:
+        with site.database.reading() as db:
+            earlier = db.get_one(Reading, old)
+        try:
+            found = match_subset(site, reading, earlier, numbers)
+        except FileNotFoundError:
+            damaged = f"{column.name!r} has no values: its reading was lost with a damaged backup."
+            return known["value"].clear(rows.height), [Note("column_damaged", damaged)]
+        lost = count_absent(site, reading, earlier, numbers)
+        new = count_absent(site, earlier, reading, np.flatnonzero(found < 0))
+        if lost:
+            notes.append(_not_carried_over(lost, column, kind))
+        if new:
+            text = f"{new:,} {kind} are newer than {column.name!r}, and have no value in it."
+            notes.append(Note("rows_newer_than_column", text))
+        if column.run_id and earlier.options != reading.options:
+            text = f"{column.name!r} was computed on an earlier reading, under other read options."
+            notes.append(Note("column_from_other_options", text))
+    return known["value"].gather(pl.Series(found).replace(-1, None)), notes
+
+
 def trace_identity(site: Site, reading: Reading, trace: int) -> dict[str, Any]:
     """How a `Label` names that trace."""
-    own, fields = load_fingerprints(site, reading)[trace], dict.fromkeys(_TRACE_FIELDS)
-    if distinctive_mask(own).all() and not identity.is_format_1(site, reading):
-        return fields | own.row(0, named=True)
+    group, fields = load_fingerprints(site, reading)[trace], dict.fromkeys(_TRACE_FIELDS)
+    if distinctive_mask(group).all() and not identity.is_format_1(site, reading):
+        return fields | group.row(0, named=True)
     return fields | {"reading_id": reading.id, "trace": trace}
 
 
@@ -107,32 +103,14 @@ def load_labels(site: Site, column: Column) -> pl.DataFrame:
     since = _query_labels(*log, (Label.version > checkpoint) | (Label.undone_in > checkpoint))
     entries = pl.concat([_labels_up_to(*log, checkpoint), since]).unique("version", keep="last")
     is_undone = (pl.col("undone_in") <= column.version).fill_null(False)
-    standing = entries.filter(pl.col("version") <= column.version, ~is_undone)
-    newest_first = standing.sort("version", descending=True)
+    current = entries.filter(pl.col("version") <= column.version, ~is_undone)
+    newest_first = current.sort("version", descending=True)
     return newest_first.unique(
         list(_TRACE_FIELDS), keep="first", maintain_order=True
     ).with_row_index("age")
 
 
-def _place_labels(
-    site: Site, labels: pl.DataFrame, reading: Reading
-) -> tuple[NDArray[np.int64], pl.Series, int]:
-    """The labelled rows of the reading, their labels, and how many labels belong to no row."""
-    known = labels.drop_nulls(FINGERPRINT)
-    rows = identity.trace_index(site, reading).candidates(known)
-    is_placed = np.zeros(len(labels), bool)
-    is_placed[known["age"]] = first_matches(known, load_fingerprints(site, reading)[rows]) >= 0
-    for ages, are_present in _match_row_labels(site, labels, reading):
-        rows = np.union1d(rows, np.flatnonzero(ages >= 0))
-        is_placed[are_present] = True
-    ages = newest_labels(site, labels, reading, rows)
-    lost = labels["value"].filter(~is_placed).count()
-    return rows[ages >= 0], labels["value"].gather(ages[ages >= 0]), lost
-
-
-def newest_labels(
-    site: Site, labels: pl.DataFrame, reading: Reading, rows: NDArray[np.int64]
-) -> NDArray[np.int64]:
+def newest_labels(site: Site, labels: pl.DataFrame, reading: Reading, rows: IntArray) -> IntArray:
     """For each of some rows of the reading, the age of the label that holds for it; or −1."""
     known = labels.drop_nulls(FINGERPRINT)
     newest = _ages_at(known, first_matches(load_fingerprints(site, reading)[rows], known))
@@ -142,37 +120,61 @@ def newest_labels(
     return newest
 
 
+def _not_carried_over(count: int, column: Column, kind: str) -> Note:
+    return Note(
+        "column_values_lost",
+        f"{counted(count, 'value')} of {column.name!r} could not be carried over, since the {kind} "
+        "were removed or are read differently now.",
+    )
+
+
+def _place_labels(
+    site: Site, labels: pl.DataFrame, reading: Reading
+) -> tuple[IntArray, pl.Series, int]:
+    """The labelled rows of the reading, their labels, and how many labels belong to no row."""
+    known = labels.drop_nulls(FINGERPRINT)
+    rows = identity.trace_index(site, reading).candidates(known)
+    is_matched = np.zeros(len(labels), bool)
+    is_matched[known["age"]] = first_matches(known, load_fingerprints(site, reading)[rows]) >= 0
+    for ages, are_present in _match_row_labels(site, labels, reading):
+        rows = np.union1d(rows, np.flatnonzero(ages >= 0))
+        is_matched[are_present] = True
+    ages = newest_labels(site, labels, reading, rows)
+    lost = labels["value"].filter(~is_matched).count()
+    return rows[ages >= 0], labels["value"].gather(ages[ages >= 0]), lost
+
+
 def _match_row_labels(
-    site: Site, labels: pl.DataFrame, now: Reading
-) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
-    """For the labels that name each reading: the age of the one on each row of `now`, or −1; and
-    the ages of those whose traces are in `now`."""
-    for own in labels.drop_nulls("reading_id").partition_by("reading_id"):
+    site: Site, labels: pl.DataFrame, new: Reading
+) -> Iterator[tuple[IntArray, IntArray]]:
+    """For the labels that name each reading: the age of the one on each row of `new`, or −1; and
+    the ages of those whose traces are in `new`."""
+    for group in labels.drop_nulls("reading_id").partition_by("reading_id"):
         with site.database.reading() as db:
-            then = db.get_one(Reading, own["reading_id"][0])
+            old = db.get_one(Reading, group["reading_id"][0])
         try:
-            rows = _labelled_rows(site, own, then)
+            rows = _labelled_rows(site, group, old)
         except FileNotFoundError:  # Lost with a damaged backup, so its labels count as lost.
             continue
-        own, astray, rows = own.filter(rows >= 0), own.filter(rows < 0), rows[rows >= 0]
-        is_present = identity.match_rows(site, then, now)[rows] >= 0
-        ages = _ages_at(own, identity.match_subset(site, now, then, rows))
-        yield ages, own["age"].filter(is_present).to_numpy()
+        group, unlocated, rows = group.filter(rows >= 0), group.filter(rows < 0), rows[rows >= 0]
+        is_present = identity.match_rows(site, old, new)[rows] >= 0
+        ages = _ages_at(group, identity.match_subset(site, new, old, rows))
+        yield ages, group["age"].filter(is_present).to_numpy()
         # Release 0.1.0 did not record the reading, so that was guessed; its cuts may differ.
-        if len(astray):
+        if len(unlocated):
             found = first_equal_rows(
-                identity.row_locations(site, now).select(TRACE_LOCATION), astray
+                identity.row_locations(site, new).select(TRACE_LOCATION), unlocated
             )
-            yield _ages_at(astray, found), astray["age"].to_numpy()[found[found >= 0]]
+            yield _ages_at(unlocated, found), unlocated["age"].to_numpy()[found[found >= 0]]
 
 
-def _labelled_rows(site: Site, labels: pl.DataFrame, reading: Reading) -> NDArray[np.int64]:
+def _labelled_rows(site: Site, labels: pl.DataFrame, reading: Reading) -> IntArray:
     places = identity.row_locations(site, reading)
     by_place = pl.Series(first_equal_rows(labels.select(TRACE_LOCATION), places))
     return labels["trace"].fill_null(by_place).to_numpy()
 
 
-def _ages_at(labels: pl.DataFrame, found: NDArray[np.int64]) -> NDArray[np.int64]:
+def _ages_at(labels: pl.DataFrame, found: IntArray) -> IntArray:
     return np.r_[labels["age"].to_numpy().astype(np.int64), -1][found]
 
 

@@ -1,4 +1,4 @@
-"""Datasets, and the read options that they carry."""
+"""Datasets, the saved instrument profiles that their read options draw on, and an example."""
 
 import datetime
 import io
@@ -28,6 +28,9 @@ from junctura.services.site import Site
 from junctura.store.tables import Dataset, File, ProfileOwner, Reading, User
 
 Notes = Annotated[str, StringConstraints(max_length=10_000, pattern=r"^[^\x00]*$")]
+_EXAMPLE_NOTES = (
+    "Simulated: 25% of the traces have a plateau near log G = −3.2, and 15% one near −4.7."
+)
 
 
 class Details(Request):
@@ -41,7 +44,7 @@ class Details(Request):
     tags: list[Name] = Field([], max_length=30)
     notes: Notes = ""
 
-    def stored(self) -> dict[str, Any]:
+    def to_stored(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
@@ -71,19 +74,12 @@ class DatasetView(BaseModel):
     created_at: datetime.datetime
 
 
-def profiles(site: Site, user: User) -> Profiles:
-    """Instruments belong to the whole group, and so do their profiles."""
-    return Profiles(site.settings.data_dir)
-
-
-def expand_read_options(
-    site: Site, user: User, kind: Kind, read: Mapping[str, Any]
-) -> dict[str, Any]:
-    return validate_read_options(kind, profiles(site, user).expand(read))
+def expand_read_options(site: Site, kind: Kind, read: Mapping[str, Any]) -> dict[str, Any]:
+    return validate_read_options(kind, Profiles(site.settings.data_dir).expand(read))
 
 
 def create(site: Site, user: User, request: DatasetRequest) -> DatasetView:
-    read = expand_read_options(site, user, request.kind, request.read)
+    read = expand_read_options(site, request.kind, request.read)
     with site.database.writing() as db:
         project_id = resolve_project(db, user, request.project, "upload")
         refuse_recreation(db, user, project_id, request.name)
@@ -92,7 +88,7 @@ def create(site: Site, user: User, request: DatasetRequest) -> DatasetView:
             name=request.name,
             kind=request.kind,
             read=read,
-            details=request.details.stored(),
+            details=request.details.to_stored(),
         )
         db.add(dataset)
         db.flush()
@@ -132,43 +128,10 @@ def change(site: Site, user: User, dataset_id: str, request: DatasetChange) -> D
         dataset = fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
         dataset.name = request.name or dataset.name
         if request.details is not None:
-            dataset.details = request.details.stored()
+            dataset.details = request.details.to_stored()
         if request.read is not None:
-            dataset.read = expand_read_options(site, user, dataset.kind, request.read)
+            dataset.read = expand_read_options(site, dataset.kind, request.read)
         return _views(db, [dataset])[0]
-
-
-def _matches_search(dataset: Dataset, search: str) -> bool:
-    details = dataset.details | {"tags": " ".join(dataset.details.get("tags", []))}
-    text = " ".join(map(str, [dataset.name, dataset.kind, *details.values()])).casefold()
-    return all(word in text for word in search.casefold().split())
-
-
-def _views(db: Session, datasets: Sequence[Dataset]) -> list[DatasetView]:
-    by_id = {dataset.id: dataset for dataset in datasets}
-    present = sql.select(File.dataset_id, sql.func.count()).where(IS_PRESENT)
-    counted = db.execute(present.where(File.dataset_id.in_(by_id)).group_by(File.dataset_id))
-    files = {row.dataset_id: row[1] for row in counted}
-    of_present_files = (
-        sql.select(Reading.dataset_id, Reading.options, Reading.rows)
-        .filter_by(is_preview=False, state="succeeded")
-        .join(Dataset, (Dataset.id == Reading.dataset_id) & (Dataset.revision == Reading.revision))
-        .where(Dataset.id.in_(by_id))
-        .order_by(Reading.created_at)
-    )
-    rows = {i: n for i, options, n in db.execute(of_present_files) if options == by_id[i].read}
-    return [
-        DatasetView.model_validate(
-            vars(dataset)
-            | {"project": dataset.project_id, "files": files.get(i, 0), "rows": rows.get(i)}
-        )
-        for i, dataset in by_id.items()
-    ]
-
-
-_EXAMPLE_NOTES = (
-    "Simulated: 25% of the traces have a plateau near log G = −3.2, and 15% one near −4.7."
-)
 
 
 def create_example(site: Site, user: User, project_id: str | None) -> DatasetView:
@@ -186,10 +149,8 @@ def create_example(site: Site, user: User, project_id: str | None) -> DatasetVie
         ("Example: two conductance states", 2000, molecules, _EXAMPLE_NOTES),
     ]:
         traces = simulate_traces(count, present, junction, amplifier, seed=count)
-        read, details = (
-            {"unit": "g0", "step_nm": traces.step_nm},
-            Details(tags=["simulated"], notes=notes),
-        )
+        read = {"unit": "g0", "step_nm": traces.step_nm}
+        details = Details(tags=["simulated"], notes=notes)
         request = DatasetRequest(name=name, read=read, project=project_id, details=details)
         dataset = create(site, user, request)
         np.save(content := io.BytesIO(), traces.conductance_g0)
@@ -219,12 +180,44 @@ def delete_profile(site: Site, user: User, name: str) -> None:
         db.execute(sql.delete(ProfileOwner).filter_by(name=name.lower()))
 
 
+def _matches_search(dataset: Dataset, search: str) -> bool:
+    details = dataset.details | {"tags": " ".join(dataset.details.get("tags", []))}
+    text = " ".join(map(str, [dataset.name, dataset.kind, *details.values()])).casefold()
+    return all(word in text for word in search.casefold().split())
+
+
+def _views(db: Session, datasets: Sequence[Dataset]) -> list[DatasetView]:
+    by_id = {dataset.id: dataset for dataset in datasets}
+    present = sql.select(File.dataset_id, sql.func.count()).where(IS_PRESENT)
+    counts = db.execute(present.where(File.dataset_id.in_(by_id)).group_by(File.dataset_id))
+    files = {row.dataset_id: row[1] for row in counts}
+    of_present_files = (
+        sql.select(Reading.dataset_id, Reading.options, Reading.rows)
+        .filter_by(is_preview=False, state="succeeded")
+        .join(Dataset, (Dataset.id == Reading.dataset_id) & (Dataset.revision == Reading.revision))
+        .where(Dataset.id.in_(by_id))
+        .order_by(Reading.created_at)
+    )
+    rows = {i: n for i, options, n in db.execute(of_present_files) if options == by_id[i].read}
+    return [
+        DatasetView.model_validate(
+            vars(dataset)
+            | {"project": dataset.project_id, "files": files.get(i, 0), "rows": rows.get(i)}
+        )
+        for i, dataset in by_id.items()
+    ]
+
+
 def _check_may_change_profile(site: Site, db: Session, user: User, name: str) -> bool:
-    """Whether the profile exists. One saved from the server's shell is the administrators'."""
+    """Returns whether the profile exists.
+
+    A changed gain would change everyone's numbers, so only a profile's maker or an administrator
+    may change it. One saved from the command line is the administrators'.
+    """
     if name.lower() not in list_profiles(site, user):
         return False
-    keeper = db.get(ProfileOwner, name.lower())
-    if not user.administrator and (keeper is None or keeper.user_id != user.id):
+    owner = db.get(ProfileOwner, name.lower())
+    if not user.administrator and (owner is None or owner.user_id != user.id):
         raise ForbiddenError(
             f"Only its maker or an administrator may change the profile {name!r}. "
             "Save yours under another name."

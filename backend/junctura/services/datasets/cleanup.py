@@ -1,4 +1,4 @@
-"""Freeing the readings that nothing uses, with their overviews. The files can give them again."""
+"""Freeing the readings that nothing uses, with their overviews. They can be read again."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -27,7 +27,8 @@ GRACE_S = 15
 # Previews and failures take next to no room.
 _SMALL_KEPT_S = 3600
 # A page or a notebook may still be open on the earlier readings that were used last.
-_RECENT_KEPT, _RECENT_KEPT_S = 2, 24 * 3600
+_RECENT_KEPT = 2
+_RECENT_KEPT_S = 24 * 3600
 
 IS_BUSY = Task.state.in_(UNFINISHED) | Task.lease_until.is_not(None)
 _DISPOSABLE_OVERVIEWS = (
@@ -58,7 +59,7 @@ def free_unused_readings(site: Site) -> None:
         candidates = db.scalars(_CANDIDATES.with_only_columns(Reading.dataset_id).distinct()).all()
         due = [dataset_id for dataset_id in candidates if _unused_readings(db, dataset_id)]
     for dataset_id in due:
-        with suppress(Timeout), site.files.keeping_outputs(timeout_s=0):
+        with suppress(Timeout), site.files.lock_outputs(timeout_s=0):
             with site.database.writing() as db:
                 # Whatever starts a reading, or refers to one, holds this lock too.
                 db.get(Dataset, dataset_id, with_for_update={"key_share": True})
@@ -74,8 +75,8 @@ def delete_readings(db: Session, dataset_id: str, reading_ids: Collection[str]) 
     """
     if not reading_ids or _is_being_read(db, dataset_id):
         return set()
-    on_them = sql.select(Run.id, Run.folder).join(RunInput).where(Run.is_overview)
-    overviews = db.execute(on_them.where(RunInput.reading_id.in_(reading_ids))).all()
+    all_overviews = sql.select(Run.id, Run.folder).join(RunInput).where(Run.is_overview)
+    overviews = db.execute(all_overviews.where(RunInput.reading_id.in_(reading_ids))).all()
     folders = _folders(db, dataset_id) | {run.folder for run in overviews if run.folder}
     delete_rows(db, {*reading_ids, *(run.id for run in overviews)})
     return folders - _folders(db, dataset_id)
@@ -105,31 +106,33 @@ def _folders(db: Session, dataset_id: str) -> set[str]:
 
 def _unused_readings(db: Session, dataset_id: str) -> set[str]:
     candidates = db.scalars(_CANDIDATES.where(Reading.dataset_id == dataset_id)).all()
-    whole = db.scalars(sql.select(Reading).filter_by(dataset_id=dataset_id).where(_IS_WHOLE)).all()
+    complete = db.scalars(
+        sql.select(Reading).filter_by(dataset_id=dataset_id).where(_IS_COMPLETE)
+    ).all()
     superseded = {reading.id for reading in candidates if reading.changed_since}
-    return superseded - _readings_to_keep(whole, superseded, db.scalars(sql.select(NOW_S)).one())
+    return superseded - _readings_to_keep(complete, superseded, db.scalars(sql.select(NOW_S)).one())
 
 
-def _readings_to_keep(whole: Sequence[Reading], superseded: set[str], now_s: float) -> set[str]:
+def _readings_to_keep(complete: Sequence[Reading], superseded: set[str], now_s: float) -> set[str]:
     """The reading that the next one will build on, and those that were used last."""
-    if not whole:
+    if not complete:
         return set()
-    base = max(whole, key=lambda r: ("options" not in r.changed_since, r.revision, r.created_at))
-    others = [each for each in whole if each.id in superseded and each is not base]
+    base = max(complete, key=lambda r: ("options" not in r.changed_since, r.revision, r.created_at))
+    others = [each for each in complete if each.id in superseded and each is not base]
     recent = [each for each in others if (each.used_at or 0) > now_s - _RECENT_KEPT_S]
     recent.sort(key=lambda each: each.used_at or 0)
     return {each.id for each in (base, *recent[-_RECENT_KEPT:])}
 
 
-def _is_whole(reading: type[Reading]) -> sql.ColumnElement[bool]:
+def _is_complete(reading: type[Reading]) -> sql.ColumnElement[bool]:
     return (reading.state == "succeeded") & ~reading.is_preview & reading.live.is_(None)
 
 
 def _candidates() -> sql.Select[Reading]:
-    """All that may be unused, and few others: workers ask every few seconds."""
+    """A cheap superset of the unused readings, since workers query it every few seconds."""
     other = aliased(Reading, flat=True)
     siblings = sql.select(other).where(other.dataset_id == Dataset.id, other.id != Reading.id)
-    has_sibling = siblings.where(_is_whole(other)).exists()
+    has_sibling = siblings.where(_is_complete(other)).exists()
     # JSON has no equality on PostgreSQL. Equal texts are equal options, which is enough here.
     may_differ = sql.cast(Reading.options, sql.Text) != sql.cast(Dataset.read, sql.Text)
     last_used_at = sql.func.coalesce(Reading.used_at, Reading.finished_at)
@@ -138,9 +141,9 @@ def _candidates() -> sql.Select[Reading]:
         .join(Dataset, Dataset.id == Reading.dataset_id)
         .where(IS_UNREFERENCED, Reading.finished_at < NOW_S - GRACE_S)
         .where((Reading.revision != Dataset.revision) | may_differ)
-        .where(_IS_WHOLE & has_sibling | ~_IS_WHOLE & (last_used_at < NOW_S - _SMALL_KEPT_S))
+        .where(_IS_COMPLETE & has_sibling | ~_IS_COMPLETE & (last_used_at < NOW_S - _SMALL_KEPT_S))
     )
 
 
-_IS_WHOLE = _is_whole(Reading)
+_IS_COMPLETE = _is_complete(Reading)
 _CANDIDATES = _candidates()

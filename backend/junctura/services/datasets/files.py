@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sql
 from pydantic import BaseModel, ConfigDict, Field
@@ -17,7 +18,6 @@ from junctura.store.tables import ERASED, Dataset, File, Reading, User, new_id
 
 _MAX_PATH_BYTES = 1000
 _VIEW_FIELDS = sql.select(File.path, File.size_bytes, File.sha256, File.blob)
-
 IS_PRESENT = File.ended_at.is_(None) & File.trash_id.is_(None)
 # In the trash, or deleted for good.
 IS_REMOVED = File.ended_at.is_(None) & File.trash_id.is_not(None)
@@ -69,8 +69,8 @@ def list_all(
 
 def list_earlier(site: Site, user: User, dataset_id: str) -> list[EarlierVersion]:
     """The rewritten versions of the present files, newest first."""
-    ends = File.revision, File.ended_at, File.trash_id, File.replaced, File.created_at
-    query = _VIEW_FIELDS.add_columns(*ends).where(File.dataset_id == dataset_id)
+    history_fields = File.revision, File.ended_at, File.trash_id, File.replaced, File.created_at
+    query = _VIEW_FIELDS.add_columns(*history_fields).where(File.dataset_id == dataset_id)
     present_paths: dict[int, str] = {}
     earlier = []
     with site.database.reading() as db:
@@ -91,21 +91,24 @@ def remove(site: Site, user: User, dataset_id: str, path: str) -> None:
         dataset = fetch(db, user, Dataset, dataset_id, lock=True, to="edit")
         if (file := current_version(db, dataset_id, path)) is None:
             raise NotFoundError(f"The dataset has no file {path}.")
-        _continue(db, dataset, file, trash_id=new_id(), trashed_by=user.id)
+        add_version(db, dataset, file, trash_id=new_id(), trashed_by=user.id)
 
 
 def restore(db: Session, user: User, removal: File) -> None:
     dataset = fetch(db, user, Dataset, removal.dataset_id, lock=True, to="edit")
     if current_version(db, dataset.id, removal.path):
         raise ConflictError(f"The dataset has another {removal.path} now. Rename or remove that.")
-    _continue(db, dataset, removal)
+    add_version(db, dataset, removal)
 
 
-def _continue(db: Session, dataset: Dataset, earlier: File, **fields: str) -> None:
+def add_version(db: Session, dataset: Dataset, earlier: File | None, **fields: Any) -> FileView:
+    """Starts a revision. Fields that are not given keep the values of the version that it ends."""
     dataset.revision += 1
-    earlier.ended_at = dataset.revision
-    same = {name: getattr(earlier, name) for name in ("dataset_id", *FileView.model_fields)}
-    db.add(File(revision=dataset.revision, **same, **fields))
+    if earlier:
+        earlier.ended_at = dataset.revision
+        fields = {name: getattr(earlier, name) for name in FileView.model_fields} | fields
+    db.add(file := File(dataset_id=dataset.id, revision=dataset.revision, **fields))
+    return FileView.model_validate(file)
 
 
 def download(
@@ -144,9 +147,13 @@ def version_with_checksum(db: Session, dataset_id: str, path: str, sha256: str) 
 def versions_up_to(db: Session, last: File) -> list[File]:
     """All versions of one file, whatever they were called, oldest first."""
     own = File.dataset_id == last.dataset_id
-    chain = sql.select(File.revision).where(own, File.revision == last.revision).cte(recursive=True)
-    chain = chain.union_all(sql.select(File.revision).where(own, File.ended_at == chain.c.revision))
-    versions = sql.select(File).where(own, File.revision.in_(chain.select()))
+    lineage = (
+        sql.select(File.revision).where(own, File.revision == last.revision).cte(recursive=True)
+    )
+    lineage = lineage.union_all(
+        sql.select(File.revision).where(own, File.ended_at == lineage.c.revision)
+    )
+    versions = sql.select(File).where(own, File.revision.in_(lineage.select()))
     return list(db.scalars(versions.order_by(File.revision)))
 
 
@@ -166,21 +173,14 @@ def readings_containing(db: Session, removal: File) -> set[str]:
 
 def files_at(db: Session, dataset_id: str, revision: int) -> list[FileView]:
     """The files as they were at that revision, in natural order."""
-    begun = _VIEW_FIELDS.where(File.dataset_id == dataset_id, File.revision <= revision)
-    begun = begun.where(File.trash_id.is_(None))
+    started = _VIEW_FIELDS.where(File.dataset_id == dataset_id, File.revision <= revision)
+    started = started.where(File.trash_id.is_(None))
     # As two queries, each of which the index answers without a look at older versions.
-    lasting = begun.where(File.ended_at.is_(None)).union_all(begun.where(File.ended_at > revision))
-    rows = sorted(db.execute(lasting), key=lambda row: natural_key(row.path))
-    return [FileView.model_validate(row) for row in rows]
-
-
-def _replaced_versions(db: Session, dataset_id: str, revision: int) -> list[FileView]:
-    """The versions that had been rewritten by that revision, oldest first."""
-    query = _VIEW_FIELDS.where(
-        File.dataset_id == dataset_id, File.replaced, File.ended_at <= revision
+    current = started.where(File.ended_at.is_(None)).union_all(
+        started.where(File.ended_at > revision)
     )
-    query = query.where(File.blob != ERASED)
-    return [FileView.model_validate(row) for row in db.execute(query.order_by(File.revision))]
+    rows = sorted(db.execute(current), key=lambda row: natural_key(row.path))
+    return [FileView.model_validate(row) for row in rows]
 
 
 def stored_files(site: Site, db: Session, reading: Reading) -> list[StoredFile]:
@@ -194,3 +194,12 @@ def stored_files(site: Site, db: Session, reading: Reading) -> list[StoredFile]:
         )
         for file in files_at(db, reading.dataset_id, reading.revision)
     ]
+
+
+def _replaced_versions(db: Session, dataset_id: str, revision: int) -> list[FileView]:
+    """The versions that had been rewritten by that revision, oldest first."""
+    query = _VIEW_FIELDS.where(
+        File.dataset_id == dataset_id, File.replaced, File.ended_at <= revision
+    )
+    query = query.where(File.blob != ERASED)
+    return [FileView.model_validate(row) for row in db.execute(query.order_by(File.revision))]

@@ -1,8 +1,8 @@
 """What makes a row of one reading the same trace or sequence in another.
 
-A trace is known by its fingerprint, and a sequence by its place in its file or else by its name.
+A trace is known by its fingerprint, and a sequence by its location in its file or else by its name.
 A reading of format 1 has fingerprints only of the conductance, which a corrected unit changes. So
-its traces are also known by their place, for as long as their file is not rewritten.
+its traces are also known by their location, for as long as their file is not rewritten.
 """
 
 from dataclasses import dataclass, replace
@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 import sqlalchemy as sql
-from numpy.typing import NDArray
 
+from junctura.core.arrays import IntArray
 from junctura.core.reading import CONVERTED_FINGERPRINT, EARLIER_VERSION, FINGERPRINT
 from junctura.core.sources import StoredFile
 from junctura.engine.readings.segments import load_manifest, load_rows
@@ -31,7 +31,7 @@ from junctura.traces.identity.matching import (
 
 TRACE_LOCATION = ["file", "position", "first_sample", "samples"]
 _SEQUENCE_LOCATION = ["file", "position", "sequence"]
-# Under other values of these, the same place holds other samples.
+# Under other values of these, the same location holds other samples.
 _SAMPLE_SELECTION_OPTIONS = ("channel", "layout")
 
 
@@ -59,7 +59,7 @@ def file_histories(site: Site, reading: Reading) -> dict[str, FileHistory]:
     replaced_sums: set[str] = set()
     with site.database.reading() as db:
         for version in db.execute(versions):
-            # The version that ends another goes on from it.
+            # A version continues the one that it ends.
             history = continued.pop(version.revision, None) or FileHistory(version.revision, [])
             if version.sha256 in replaced_sums:
                 history.replaced = [v for v in history.replaced if v.sha256 != version.sha256]
@@ -104,7 +104,7 @@ def trace_index(site: Site, reading: Reading) -> TraceIndex:
 
 
 @cached(reading_key)
-def original_rows(site: Site, reading: Reading) -> NDArray[np.int64]:
+def original_rows(site: Site, reading: Reading) -> IntArray:
     return first_occurrences(reading_rows(site, reading))
 
 
@@ -118,10 +118,10 @@ def is_format_1(site: Site, reading: Reading) -> bool:
 
 @cached(reading_key)
 def row_locations(site: Site, reading: Reading) -> pl.DataFrame:
-    """A file is known by its first upload, since names change and recur; and by its `rewrites`."""
+    """Each row's location. Names change and recur, so a file is known by its first revision."""
     rows, histories = reading_rows(site, reading), file_histories(site, reading)
 
-    def lasting(name: str) -> tuple[str, str, int]:
+    def stable_name(name: str) -> tuple[str, str, int]:
         # The file itself, or the archive that it is in.
         paths = (name, *map(str, PurePosixPath(name).parents))
         if (path := next((path for path in paths if path in histories), None)) is None:
@@ -131,7 +131,7 @@ def row_locations(site: Site, reading: Reading) -> pl.DataFrame:
 
     names = rows["file"].cast(pl.String)
     schema = {"name": pl.String(), "file": pl.String(), "rewrites": pl.Int64()}
-    files = pl.DataFrame(list(map(lasting, names.drop_nulls().unique())), schema, orient="row")
+    files = pl.DataFrame(list(map(stable_name, names.drop_nulls().unique())), schema, orient="row")
     files = names.to_frame("name").join(files, "name", "left", maintain_order="left").drop("name")
     if EARLIER_VERSION in rows:
         files = files.with_columns(files["rewrites"].set(rows[EARLIER_VERSION].is_not_null(), -1))
@@ -139,12 +139,12 @@ def row_locations(site: Site, reading: Reading) -> pl.DataFrame:
     return files.hstack(rows.select(key[1:]))
 
 
-def has_same_locations(then: Reading, now: Reading) -> bool:
-    return _sample_selection(then) == _sample_selection(now)
+def has_same_locations(old: Reading, new: Reading) -> bool:
+    return _sample_selection(old) == _sample_selection(new)
 
 
 def _sample_selection(reading: Reading) -> dict[tuple[str, str], Any]:
-    """Those that say which of a file's samples are read, by folder."""
+    """The read options that choose among a file's samples, by folder."""
     scopes = {"": reading.options, **reading.options.get("folders", {})}
     return {
         (folder, name): options[name]
@@ -154,41 +154,41 @@ def _sample_selection(reading: Reading) -> dict[tuple[str, str], Any]:
     }
 
 
-@cached(lambda site, now, then: (site, now.id, then.id))
-def match_rows(site: Site, now: Reading, then: Reading) -> NDArray[np.int64]:
-    """For each row of `now`, the row of `then` that is the same; or −1."""
-    if now.id == then.id:
-        return np.arange(len(reading_rows(site, now)))
-    if FINGERPRINT not in reading_rows(site, now):
+@cached(lambda site, new, old: (site, new.id, old.id))
+def match_rows(site: Site, new: Reading, old: Reading) -> IntArray:
+    """For each row of `new`, the row of `old` that is the same; or −1."""
+    if new.id == old.id:
+        return np.arange(len(reading_rows(site, new)))
+    if FINGERPRINT not in reading_rows(site, new):
         found = first_equal_rows(
-            *(row_locations(site, each).drop("rewrites") for each in (now, then))
+            *(row_locations(site, each).drop("rewrites") for each in (new, old))
         )
-        named = (reading_rows(site, each).select("name", "sequence") for each in (now, then))
+        named = (reading_rows(site, each).select("name", "sequence") for each in (new, old))
         return np.where(found < 0, first_equal_rows(*named), found)
-    found = match_traces(load_fingerprints(site, now), load_fingerprints(site, then))
-    if (found >= 0).all() or not has_same_locations(then, now):
+    found = match_traces(load_fingerprints(site, new), load_fingerprints(site, old))
+    if (found >= 0).all() or not has_same_locations(old, new):
         return found
-    placed = first_equal_rows(row_locations(site, now), row_locations(site, then))
-    if not (is_format_1(site, then) or is_format_1(site, now)):
-        # A flat trace whose neighbours were removed has only its place to go by.
-        ours, theirs = (reading_rows(site, each)[FINGERPRINT] for each in (now, then))
-        placed = np.where((ours == theirs.gather(placed)).to_numpy(), placed, -1)
-    return np.where(found < 0, placed, found)
+    by_location = first_equal_rows(row_locations(site, new), row_locations(site, old))
+    if not (is_format_1(site, old) or is_format_1(site, new)):
+        # A flat trace whose neighbours were removed has only its location to go by.
+        new_prints, old_prints = (reading_rows(site, each)[FINGERPRINT] for each in (new, old))
+        by_location = np.where(
+            (new_prints == old_prints.gather(by_location)).to_numpy(), by_location, -1
+        )
+    return np.where(found < 0, by_location, found)
 
 
-def match_subset(
-    site: Site, now: Reading, then: Reading, rows: NDArray[np.integer]
-) -> NDArray[np.int64]:
-    """For each row of `now`, which of those `rows` of `then` it is, or is a copy of; or −1."""
-    same, places = match_rows(site, now, then), np.full(len(reading_rows(site, then)) + 1, -1)
-    places[rows[::-1]] = np.arange(len(rows))[::-1]
-    if now.id != then.id and FINGERPRINT in reading_rows(site, then):
-        originals, of_copies = np.r_[original_rows(site, then), -1], places.copy()
+def match_subset(site: Site, new: Reading, old: Reading, rows: IntArray) -> IntArray:
+    """For each row of `new`, which of those `rows` of `old` it is, or is a copy of; or −1."""
+    matches, positions = match_rows(site, new, old), np.full(len(reading_rows(site, old)) + 1, -1)
+    positions[rows[::-1]] = np.arange(len(rows))[::-1]
+    if new.id != old.id and FINGERPRINT in reading_rows(site, old):
+        originals, of_copies = np.r_[original_rows(site, old), -1], positions.copy()
         of_copies[originals[rows[::-1]]] = np.arange(len(rows))[::-1]
-        places = np.where(places < 0, of_copies[originals], places)
-    return places[same]
+        positions = np.where(positions < 0, of_copies[originals], positions)
+    return positions[matches]
 
 
-def count_absent(site: Site, now: Reading, then: Reading, rows: NDArray[np.integer]) -> int:
-    """How many of those rows of `then` are not in `now`."""
-    return int((match_rows(site, then, now)[rows] < 0).sum()) if len(rows) else 0
+def count_absent(site: Site, new: Reading, old: Reading, rows: IntArray) -> int:
+    """How many of those rows of `old` are not in `new`."""
+    return int((match_rows(site, old, new)[rows] < 0).sum()) if len(rows) else 0

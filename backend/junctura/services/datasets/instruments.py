@@ -1,6 +1,6 @@
-"""Which token feeds which dataset, so that none is cut off in silence.
+"""Which token feeds which dataset, so that users are told when one is cut off.
 
-An instrument is a token that may only upload, or any token under which a watcher checks in.
+An instrument is an upload token, or any token under which a watcher checks in.
 """
 
 import time
@@ -69,17 +69,19 @@ def record_request(
     if user.token_id is None or not is_valid_id(dataset_id):
         return
     with site.database.reading() as db:
-        known = db.get(Instrument, (dataset_id, user.token_id))
-        if known is None and not user.only_uploads_to and not is_watching:
+        registered = db.get(Instrument, (dataset_id, user.token_id))
+        if registered is None and not user.only_uploads_to and not is_watching:
             return
-        need: Permission = "list" if known else "upload"
-        dataset = db.scalar(select_visible(user, Dataset, need).where(Dataset.id == dataset_id))
-        is_lost = known and not dataset and not _was_deleted(db, user, dataset_id)
-    is_stale = known and (
-        time.time() > known.seen_at + _SEEN_AT_RESOLUTION_S
-        or is_watching not in (None, known.is_watching)
+        permission: Permission = "list" if registered else "upload"
+        dataset = db.scalar(
+            select_visible(user, Dataset, permission).where(Dataset.id == dataset_id)
+        )
+        has_lost_access = registered and not dataset and not _was_deleted(db, user, dataset_id)
+    is_stale = registered and (
+        time.time() > registered.seen_at + _SEEN_AT_RESOLUTION_S
+        or is_watching not in (None, registered.is_watching)
     )
-    if is_stale or (dataset and not known):
+    if is_stale or (dataset and not registered):
         # Two requests may both be the first, and a full disk must not stop a listing.
         with suppress(sql.exc.DBAPIError), site.database.writing() as db:
             instrument = db.get(Instrument, (dataset_id, user.token_id))
@@ -89,13 +91,13 @@ def record_request(
                 instrument.seen_at = time.time()
                 if is_watching is not None:
                     instrument.is_watching = is_watching
-    if known and is_lost:
+    if registered and has_lost_access:
         unshared = f"{user.name} may no longer edit the dataset's project. Ask its owner."
-        raise ForbiddenError(_MOVED if known.was_moved else unshared)
+        raise ForbiddenError(_MOVED if registered.was_moved else unshared)
 
 
 def refuse_recreation(db: Session, user: User, project_id: str, name: str) -> None:
-    """A watcher that has lost its notes would send a moved dataset's files here once more."""
+    """A watcher that has lost its journal would send a moved dataset's files here once more."""
     if user.token_id is None:
         return
     moved = (
@@ -126,8 +128,8 @@ def refuse_removed(site: Site, user: User, dataset_id: str, path: str, sha256: s
 
 
 def record_move(db: Session, dataset: Dataset, target_id: str) -> None:
-    own = sql.update(Instrument).filter_by(target_id=dataset.id)
-    db.execute(own.values(was_moved=Instrument.project_id != target_id))
+    feeding = sql.update(Instrument).filter_by(target_id=dataset.id)
+    db.execute(feeding.values(was_moved=Instrument.project_id != target_id))
 
 
 def list_for_dataset(db: Session, dataset: Dataset) -> list[InstrumentView]:
@@ -163,9 +165,9 @@ def cut_off_warnings(db: Session, instruments: list[Instrument], project_id: str
     """A sentence for each that may not upload into this project."""
     return [
         f"The instrument “{instrument.token_name}” of {instrument.user.name} sends files to "
-        f"“{db.get_one(Dataset, instrument.target_id).name}”, and this stops it. {obstacle}"
+        f"“{db.get_one(Dataset, instrument.target_id).name}”, and this stops it. {reason}"
         for instrument in instruments
-        if (obstacle := _blocking_reason(db, instrument, project_id))
+        if (reason := _blocking_reason(db, instrument, project_id))
     ]
 
 
@@ -223,5 +225,5 @@ def _was_deleted(db: Session, user: User, dataset_id: str) -> bool:
             is_accessible(user, Dataset, "upload"), Dataset.trashed_at.is_not(None)
         )
         return db.scalar(trashed) is not None
-    known = db.get(Instrument, (dataset_id, user.token_id or ""))
-    return known is not None and not known.was_moved
+    registered = db.get(Instrument, (dataset_id, user.token_id or ""))
+    return registered is not None and not registered.was_moved

@@ -1,6 +1,6 @@
-"""A dataset's live view: one reading with its tally, which the next one replaces.
+"""A dataset's live view: one reading with its running totals, which the next one replaces.
 
-Looking starts an update, so a night that nobody watches costs nothing until the morning.
+Only a request for the view starts an update, so an unwatched dataset costs nothing.
 """
 
 from collections.abc import Sequence
@@ -31,8 +31,8 @@ TALLY_FOLDER = "live"
 # However many people watch, updates leave a worker free for this many times as long as they take.
 _REST_FACTOR = 3
 _MAX_REST_S = 20
-
-_load = cached()(FinishedRun.load)
+_load_result = cached()(FinishedRun.load)
+_view_fields = lru_cache(form_fields)
 
 
 class LiveRequest(Request):
@@ -69,7 +69,7 @@ def get_view(site: Site, user: User, dataset_id: str) -> LiveView:
         is_due = _is_due(db, dataset, updates)
         uploads = sql.select(File.created_at).filter_by(dataset_id=dataset.id, trash_id=None)
         last_upload_at = db.scalar(uploads.order_by(File.revision.desc()).limit(1))
-        feeding = instruments.list_for_dataset(db, dataset)
+        instrument_views = instruments.list_for_dataset(db, dataset)
     shown = _latest_success(updates)
     result = _result(site, shown) if shown else None
     if is_due:
@@ -83,9 +83,9 @@ def get_view(site: Site, user: User, dataset_id: str) -> LiveView:
             "version": shown and shown.id,
             "is_current": is_empty or _is_current(ended, dataset),
             "last_upload_at": last_upload_at,
-            "instruments": feeding,
+            "instruments": instrument_views,
             "error": (ended and ended.error) or summary.get("error"),
-            "figures": [_described(figure) for figure in figures(result)] if result else [],
+            "figures": [_figure_view(figure) for figure in figures(result)] if result else [],
         }
     )
 
@@ -131,9 +131,9 @@ def _is_due(db: Session, dataset: Dataset, updates: Sequence[Reading]) -> bool:
     if last.finished_at is None or _is_current(last, dataset):
         return False
     rest_s = _REST_FACTOR * (last.finished_at - (last.started_at or last.finished_at))
-    was_asked = (last.options, last.live) != (dataset.read, dataset.live)
+    have_settings_changed = (last.options, last.live) != (dataset.read, dataset.live)
     now_s = db.scalars(sql.select(NOW_S)).one()
-    return was_asked or bool(now_s >= last.finished_at + min(rest_s, _MAX_REST_S))
+    return have_settings_changed or bool(now_s >= last.finished_at + min(rest_s, _MAX_REST_S))
 
 
 def _start_update(site: Site, user: User, dataset_id: str) -> None:
@@ -165,11 +165,8 @@ def _latest_success(updates: Sequence[Reading]) -> Reading | None:
 
 
 def _result(site: Site, update: Reading) -> Result:
-    return _load(site.files.output(update.folder or "") / TALLY_FOLDER).result
+    return _load_result(site.files.output(update.folder or "") / TALLY_FOLDER).result
 
 
-def _described(figure: Figure) -> LiveFigure:
-    return LiveFigure.model_validate(vars(figure) | {"view": _fields(figure.view)})
-
-
-_fields = lru_cache(form_fields)
+def _figure_view(figure: Figure) -> LiveFigure:
+    return LiveFigure.model_validate(vars(figure) | {"view": _view_fields(figure.view)})

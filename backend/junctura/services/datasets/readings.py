@@ -49,7 +49,7 @@ def start(site: Site, user: User, dataset_id: str, request: ReadingRequest) -> R
         dataset = fetch(db, user, Dataset, dataset_id, lock=True)
         options = dataset.read
         if request.read is not None:
-            options = catalog.expand_read_options(site, user, dataset.kind, request.read)
+            options = catalog.expand_read_options(site, dataset.kind, request.read)
         if options != dataset.read:
             fetch(db, user, Dataset, dataset_id, to="edit")
         reading = get_or_queue(db, dataset, options, request.preview and dataset.kind == "traces")
@@ -115,7 +115,7 @@ def cancel(site: Site, user: User, reading_id: str) -> ReadingView:
 
 
 def mark_used(site: Site, reading_id: str) -> None:
-    """Keeps it from being freed under an open page. Check access first."""
+    """Keeps it from being freed while a page is open on it. Check access first."""
     now = time.time()
     is_due = sql.func.coalesce(Reading.used_at, 0) < now - _USED_AT_RESOLUTION_S
     with site.database.reading() as db:

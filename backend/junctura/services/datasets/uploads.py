@@ -3,19 +3,18 @@
 import mmap
 import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import sqlalchemy as sql
 from pydantic import BaseModel, Field
-from sqlalchemy.orm import Session
 
 from junctura.core.errors import InputError
 from junctura.services.access import ConflictError, NotFoundError, Request, TooLargeError, fetch
 from junctura.services.datasets.files import (
     FileView,
+    add_version,
     checked_path,
     current_version,
     version_with_checksum,
@@ -44,6 +43,13 @@ class UploadOptions(Request):
     )
 
 
+_WHOLE_FILE = UploadOptions.model_validate({})
+_PROBES = 48
+_PROBE_BYTES = 96
+# Of the probes. The rest may fall on a header or an index.
+_MIN_SHARE_KEPT = 0.9
+
+
 class Renaming(Request):
     old: str
     new: str
@@ -51,9 +57,6 @@ class Renaming(Request):
 
 class UploadView(BaseModel):
     received_bytes: int
-
-
-_WHOLE = UploadOptions.model_validate({})
 
 
 def check_target(site: Site, user: User, dataset_id: str, path: str | None = None) -> None:
@@ -70,29 +73,31 @@ def add_file(
     dataset_id: str,
     path: str,
     incoming: IncomingFile,
-    sending: UploadOptions = _WHOLE,
-    from_released_watcher: bool = False,
+    options: UploadOptions = _WHOLE_FILE,
+    is_legacy: bool = False,
 ) -> FileView:
     path, body = checked_path(path), incoming.finish()
     # Comparing gigabytes must not hold the database's lock, so each path has its own.
     with site.files.lock("path", dataset_id, path):
         with site.database.reading() as db:
             dataset = fetch(db, user, Dataset, dataset_id, to="upload")
-            target = _Destination(site, user, dataset, path, current_version(db, dataset_id, path))
-        if sending.upload is None:
-            return target.take(body, sending, from_released_watcher)
-        if incoming.size_bytes or not sending.sha256:
+            destination = _Destination(
+                site, user, dataset, path, current_version(db, dataset_id, path)
+            )
+        if options.upload is None:
+            return destination.store(body, options, is_legacy)
+        if incoming.size_bytes or not options.sha256:
             raise InputError("To finish an upload, give its `sha256` and send no body.")
-        gathered = site.files.pieces(dataset_id, sending.upload)
-        with site.files.lock("pieces", gathered.name):
-            if not gathered.exists():
-                return target.repeated(sending.sha256)
+        assembled = site.files.pieces(dataset_id, options.upload)
+        with site.files.lock("pieces", assembled.name):
+            if not assembled.exists():
+                return destination.accept_repeat(options.sha256)
             try:
-                file = target.take(gathered, sending, from_released_watcher)
+                file = destination.store(assembled, options, is_legacy)
             except _ChecksumError:
-                gathered.unlink()
+                assembled.unlink()
                 raise
-            gathered.unlink(missing_ok=True)
+            assembled.unlink(missing_ok=True)
             return file
 
 
@@ -100,17 +105,17 @@ def add_piece(
     site: Site, user: User, dataset_id: str, name: str, offset: int, incoming: IncomingFile
 ) -> UploadView:
     check_target(site, user, dataset_id)
-    gathered = site.files.pieces(dataset_id, name)
-    with site.files.lock("pieces", gathered.name):
-        if not gathered.exists():
+    assembled = site.files.pieces(dataset_id, name)
+    with site.files.lock("pieces", assembled.name):
+        if not assembled.exists():
             site.files.clear_abandoned()
-        received = _size(gathered)
+        received = _size(assembled)
         if offset > received:
             raise ConflictError(f"This upload has {received:,} bytes. Go on from there.")
         _check_size(site, offset + incoming.size_bytes)
-        gathered.touch()
-        write_from(received, gathered, iter_blocks(incoming.finish(), received - offset))
-        return UploadView(received_bytes=_size(gathered))
+        assembled.touch()
+        write_from(received, assembled, iter_blocks(incoming.finish(), received - offset))
+        return UploadView(received_bytes=_size(assembled))
 
 
 def get_upload(site: Site, user: User, dataset_id: str, name: str) -> UploadView:
@@ -126,8 +131,17 @@ def rename(site: Site, user: User, dataset_id: str, request: Renaming) -> FileVi
             raise NotFoundError(f"The dataset has no file {old}.")
         if current_version(db, dataset_id, new):
             raise ConflictError(f"The dataset already has a file {new}.")
-        content = {"size_bytes": file.size_bytes, "sha256": file.sha256, "blob": file.blob}
-        return _add_version(db, dataset, file, path=new, **content)
+        return add_version(db, dataset, file, path=new)
+
+
+def is_legacy_watcher(headers: Mapping[str, str], query: Mapping[str, str]) -> bool:
+    """Whether release 0.1.0's watcher sends a revision. Every other client has a User-Agent.
+
+    That watcher doubles its wait after each accepted revision, so scans saved under one name would
+    be overwritten unsent. It is therefore refused revisions that lose data, and then sends each
+    under another path.
+    """
+    return "user-agent" not in headers and query.get("revise") == "True"
 
 
 class _ChecksumError(InputError):
@@ -137,109 +151,107 @@ class _ChecksumError(InputError):
 class _Destination:
     """One path of a dataset, while its lock is held."""
 
-    def __init__(self, site: Site, user: User, dataset: Dataset, path: str, now: File | None):
+    def __init__(self, site: Site, user: User, dataset: Dataset, path: str, current: File | None):
         self._site, self._user, self._dataset_id = site, user, dataset.id
-        self._path, self._now = path, now
+        self._path, self._current = path, current
 
-    def take(self, arrived: Path, sending: UploadOptions, from_released_watcher: bool) -> FileView:
-        """No answer depends on a mere part of the stored bytes: they could be guessed one by one,
-        with a token that may not read them."""
-        now, end = self._now, sending.offset + arrived.stat().st_size
+    def store(self, received: Path, options: UploadOptions, is_legacy: bool) -> FileView:
+        """Stores, appends or revises. No response depends on only part of the stored bytes, or an
+        upload token could guess them one by one."""
+        current, end = self._current, options.offset + received.stat().st_size
         _check_size(self._site, end)
-        if sending.offset not in (0, known := now.size_bytes if now else 0):
-            elsewhere = f"The dataset has {known:,} bytes of {self._path}. Go on from there."
-            return self.repeated(sending.sha256 or "", otherwise=ConflictError(elsewhere))
-        if now is None:
-            return self._store_whole(arrived, self._verified(sending, iter_blocks(arrived)))
-        stored, new_from = self._site.files.upload(now.blob), known - sending.offset
-        if sending.offset or files.is_extension(stored, known, arrived):
-            sha256 = self._verified(
-                sending, iter_blocks(arrived, new_from), (stored, known, now.sha256)
+        if options.offset not in (0, stored_bytes := current.size_bytes if current else 0):
+            wrong_offset = (
+                f"The dataset has {stored_bytes:,} bytes of {self._path}. Go on from there."
             )
-            if end == known:
-                return FileView.model_validate(now)
-            return self._append(now, iter_blocks(arrived, new_from), end, sha256)
-        sha256 = self._verified(sending, iter_blocks(arrived))
-        if sending.revise and (not from_released_watcher or keeps_data(stored, known, arrived)):
-            return self._store_whole(arrived, sha256)
-        if self._was_lost(now, sha256):
-            return self._store_whole(arrived, sha256)
-        return self.repeated(sha256, otherwise=self._another())
+            return self.accept_repeat(options.sha256 or "", otherwise=ConflictError(wrong_offset))
+        if current is None:
+            return self._store_whole(
+                received, self._verified_checksum(options, iter_blocks(received))
+            )
+        stored, overlap_bytes = self._site.files.upload(current.blob), stored_bytes - options.offset
+        if options.offset or files.is_extension(stored, stored_bytes, received):
+            sha256 = self._verified_checksum(
+                options,
+                iter_blocks(received, overlap_bytes),
+                (stored, stored_bytes, current.sha256),
+            )
+            if end == stored_bytes:
+                return FileView.model_validate(current)
+            return self._append(current, iter_blocks(received, overlap_bytes), end, sha256)
+        sha256 = self._verified_checksum(options, iter_blocks(received))
+        if options.revise and (
+            not is_legacy or _seems_to_keep_data(stored, stored_bytes, received)
+        ):
+            return self._store_whole(received, sha256)
+        if self._was_lost(current, sha256):
+            return self._store_whole(received, sha256)
+        return self.accept_repeat(sha256, otherwise=self._conflict())
 
-    def repeated(self, sha256: str, otherwise: InputError | None = None) -> FileView:
-        """A late repeat of an earlier upload takes nothing back."""
+    def accept_repeat(self, sha256: str, otherwise: InputError | None = None) -> FileView:
+        """A retry of an upload that is already stored succeeds, and changes nothing."""
         with self._site.database.reading() as db:
-            if self._now and version_with_checksum(db, self._dataset_id, self._path, sha256):
-                return FileView.model_validate(self._now)
+            if self._current and version_with_checksum(db, self._dataset_id, self._path, sha256):
+                return FileView.model_validate(self._current)
         raise otherwise or NotFoundError("There is no such upload. Send its pieces first.")
 
-    def _was_lost(self, now: File, sha256: str) -> bool:
-        """Whether `now` only stands in for this version, which a backup could not restore."""
-        before = sql.select(File.blob).filter_by(dataset_id=now.dataset_id, ended_at=now.revision)
+    def _was_lost(self, current: File, sha256: str) -> bool:
+        """Whether `current` only stands in for this version, which a backup could not restore."""
+        before = sql.select(File.blob).filter_by(
+            dataset_id=current.dataset_id, ended_at=current.revision
+        )
         with self._site.database.reading() as db:
             blob = db.scalar(before.filter_by(sha256=sha256))
         return blob is not None and not self._site.files.upload(blob).exists()
 
-    def _verified(
+    def _verified_checksum(
         self,
-        sending: UploadOptions,
+        options: UploadOptions,
         data: Iterator[bytes],
         after: tuple[Path, int, str] | None = None,
     ) -> str:
         sha256 = files.checksum(data, after)
-        if sending.sha256 and sending.sha256.lower() != sha256:
+        if options.sha256 and options.sha256.lower() != sha256:
             raise _ChecksumError(
                 f"{self._path} would have the SHA-256 {sha256}, not the one given, so nothing was "
                 "stored. It changed or was damaged on its way: send it again."
             )
         return sha256
 
-    def _store_whole(self, arrived: Path, sha256: str) -> FileView:
-        size_bytes = arrived.stat().st_size
-        with self._site.files.keep(arrived, sha256):
+    def _store_whole(self, received: Path, sha256: str) -> FileView:
+        size_bytes = received.stat().st_size
+        with self._site.files.keep(received, sha256):
             return self._record(size_bytes, sha256, sha256, replaces=True)
 
-    def _append(self, now: File, added: Iterator[bytes], size_bytes: int, sha256: str) -> FileView:
+    def _append(
+        self, current: File, added: Iterator[bytes], size_bytes: int, sha256: str
+    ) -> FileView:
         files = self._site.files
-        if now.blob.endswith(GROWING_SUFFIX):
-            write_from(now.size_bytes, files.upload(now.blob), added)
-            return self._record(size_bytes, sha256, now.blob)
+        if current.blob.endswith(GROWING_SUFFIX):
+            write_from(current.size_bytes, files.upload(current.blob), added)
+            return self._record(size_bytes, sha256, current.blob)
         blob = secrets.token_hex(16) + GROWING_SUFFIX
-        with files.incoming() as own:
-            for block in chain(iter_blocks(files.upload(now.blob)), added):
-                own.write(block)
-            with files.keep(own.finish(), blob):
+        with files.incoming() as copy:
+            for block in chain(iter_blocks(files.upload(current.blob)), added):
+                copy.write(block)
+            with files.keep(copy.finish(), blob):
                 return self._record(size_bytes, sha256, blob)
 
     def _record(self, size_bytes: int, sha256: str, blob: str, replaces: bool = False) -> FileView:
-        with self._writing() as (db, dataset, earlier):
-            if earlier:
-                earlier.replaced = replaces
-            content = {"size_bytes": size_bytes, "sha256": sha256, "blob": blob}
-            return _add_version(db, dataset, earlier, path=self._path, **content)
-
-    @contextmanager
-    def _writing(self) -> Iterator[tuple[Session, Dataset, File | None]]:
         with self._site.database.writing() as db:
             dataset = fetch(db, self._user, Dataset, self._dataset_id, lock=True, to="upload")
-            earlier = current_version(db, dataset.id, self._path)
-            if earlier and not self._now:  # Another file was just renamed to it.
-                raise self._another()
-            yield db, dataset, earlier
+            if earlier := current_version(db, dataset.id, self._path):
+                if not self._current:  # Another file was just renamed to it.
+                    raise self._conflict()
+                earlier.replaced = replaces
+            content = {"size_bytes": size_bytes, "sha256": sha256, "blob": blob}
+            return add_version(db, dataset, earlier, path=self._path, **content)
 
-    def _another(self) -> ConflictError:
+    def _conflict(self) -> ConflictError:
         return ConflictError(
             f"The dataset already has another {self._path}. Upload this one under another name, "
             "or with `revise=true` if it is a later version."
         )
-
-
-def _add_version(db: Session, dataset: Dataset, earlier: File | None, **fields: Any) -> FileView:
-    dataset.revision += 1
-    if earlier:
-        earlier.ended_at = dataset.revision
-    db.add(File(dataset_id=dataset.id, revision=dataset.revision, **fields))
-    return FileView(**fields)
 
 
 def _size(path: Path) -> int:
@@ -251,24 +263,13 @@ def _check_size(site: Site, size_bytes: int) -> None:
         raise TooLargeError(f"A file may have at most {limit:,} bytes. Split it.")
 
 
-_PROBES = 48
-_PROBE_BYTES = 96
-# The rest may be a header or an index.
-_MIN_SHARE_KEPT = 0.9
-
-
-def is_legacy_watcher(headers: Mapping[str, str], query: Mapping[str, str]) -> bool:
-    """Later clients name themselves, as do browsers, curl and HTTP libraries."""
-    return "user-agent" not in headers and query.get("revise") == "True"
-
-
-def keeps_data(stored: Path, size_bytes: int, arrived: Path) -> bool:
-    """Whether `arrived` seems to hold what the stored file does, wherever that now lies."""
-    if arrived.stat().st_size < size_bytes:
+def _seems_to_keep_data(stored: Path, size_bytes: int, received: Path) -> bool:
+    """Whether `received` holds samples of the stored file, at the same or a later offset."""
+    if received.stat().st_size < size_bytes:
         return False
     with (
         stored.open("rb") as old_file,
-        arrived.open("rb") as new_file,
+        received.open("rb") as new_file,
         mmap.mmap(old_file.fileno(), size_bytes, access=mmap.ACCESS_READ) as old,
         mmap.mmap(new_file.fileno(), 0, access=mmap.ACCESS_READ) as new,
     ):

@@ -1,4 +1,4 @@
-"""Readings that the server keeps open, so that a step to the next trace is quick.
+"""A reading that the server keeps open, so that a step to the next trace is quick.
 
 Access is checked on every request, before anything here is looked up.
 """
@@ -18,11 +18,10 @@ from junctura.engine.measurements import measurement_kinds
 from junctura.engine.readings.segments import load_report, load_traces
 from junctura.services.access import NotFoundError, fetch
 from junctura.services.caching import cached
-from junctura.services.columns.values import column_values, stored_values
 from junctura.services.datasets import readings
 from junctura.services.datasets.identity import reading_key, reading_rows
 from junctura.services.site import Site
-from junctura.store.tables import Column, Reading, User
+from junctura.store.tables import Reading, User
 from junctura.traces.traceset import TraceSet
 
 if TYPE_CHECKING:
@@ -41,11 +40,6 @@ class OpenReading:
     @property
     def traces(self) -> TraceSet:
         return _traces(self.site, self.reading)
-
-    @property
-    def dataset(self) -> LoadedDataset:
-        report = load_report(readings.segment_folders(self.site, self.reading))
-        return LoadedDataset("", "traces", self.rows, report, self.traces)
 
     @property
     def viewer(self) -> "TraceViewer":
@@ -70,34 +64,6 @@ class OpenReading:
             raise NotFoundError(f"There is no trace {trace}. They are counted from 0 to {last}.")
         return rows.row(trace, named=True)
 
-    def filed(self, column: Column) -> pl.Series:
-        return stored_values(self.site, column, self.reading)[0]
-
-    def values(self, column: Column) -> tuple[pl.Series, list[str]]:
-        return column_values(self.site, column, self.reading)
-
-
-def open_reading(site: Site, db: Session, user: User, reading_id: str) -> OpenReading:
-    """`db` only reads: a write that is rolled back would expire the row that is kept."""
-    reading = fetch(db, user, Reading, reading_id)
-    if reading.dataset.kind != "traces" or reading.is_preview:
-        raise InputError("Only a whole reading of traces can be browsed.")
-    readings.require_success(reading)
-    return OpenReading(site, reading)
-
-
-@cached(reading_key)
-def _traces(site: Site, reading: Reading) -> TraceSet:
-    return load_traces(readings.segment_folders(site, reading))
-
-
-@cached(reading_key)
-def _viewer(site: Site, reading: Reading) -> "TraceViewer":
-    from junctura.traces.viewing import TraceViewer
-
-    opened = OpenReading(site, reading)
-    return TraceViewer.of(opened.traces, (opened.kinds == "trace").to_numpy())
-
 
 class PlateauView(BaseModel):
     """A plateau's own conductance is a straight line between these ends."""
@@ -114,6 +80,22 @@ class FitView(BaseModel):
     plateaus: list[PlateauView] = Field(description="Those with clear evidence, in order.")
 
 
+def load_dataset(site: Site, reading: Reading, name: str = "") -> LoadedDataset:
+    """It shares its rows with the columns that are placed on them, so they are loaded once."""
+    kind, report = reading.dataset.kind, load_report(readings.segment_folders(site, reading))
+    traces = _traces(site, reading) if kind == "traces" else TraceSet(())
+    return LoadedDataset(name, kind, reading_rows(site, reading), report, traces)
+
+
+def open_reading(site: Site, db: Session, user: User, reading_id: str) -> OpenReading:
+    """`db` only reads: a write that is rolled back would expire the row that is kept."""
+    reading = fetch(db, user, Reading, reading_id)
+    if reading.dataset.kind != "traces" or reading.is_preview:
+        raise InputError("Only a whole reading of traces can be browsed.")
+    readings.require_success(reading)
+    return OpenReading(site, reading)
+
+
 def fit_view(opened: OpenReading, trace: int) -> FitView | None:
     """None for a sweep, a hold, or a trace that cannot be fitted."""
     fit = _fitter(opened.site, opened.reading).fit(trace)
@@ -125,6 +107,19 @@ def fit_view(opened: OpenReading, trace: int) -> FitView | None:
         tunnelling=fit.tunnelling.tolist(),
         plateaus=[PlateauView(level_log_g0=level, x=x, y=y) for level, x, y in fit.plateaus],
     )
+
+
+@cached(reading_key)
+def _traces(site: Site, reading: Reading) -> TraceSet:
+    return load_traces(readings.segment_folders(site, reading))
+
+
+@cached(reading_key)
+def _viewer(site: Site, reading: Reading) -> "TraceViewer":
+    from junctura.traces.viewing import TraceViewer
+
+    opened = OpenReading(site, reading)
+    return TraceViewer.of(opened.traces, (opened.kinds == "trace").to_numpy())
 
 
 @cached(reading_key)

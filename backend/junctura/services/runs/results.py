@@ -1,4 +1,4 @@
-"""A run's methods paragraph, and the bundle that repeats it."""
+"""Reading a finished run: its table, methods and bundle, and how it differs from another."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sql
 from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
 
 from junctura.core.errors import InputError
 from junctura.core.json_text import plain_json
@@ -31,6 +32,35 @@ from junctura.services.site import Site
 from junctura.store.tables import Dataset, Reading, Run, User, run_sources
 from junctura.traces.identity.matching import match_traces
 
+_ROWS_COMPARED = 2_000
+# Results never change, and a page asks for all of one's figures at once.
+_load_result = cached()(FinishedRun.load)
+
+
+class TablePage(BaseModel):
+    total: int
+    columns: list[str]
+    titles: list[str] = Field(description="The columns' names for display, with their units.")
+    constant: list[str] = Field(description="The columns that do not vary in the first 2,000 rows.")
+    rows: list[list[Any]]
+    text: list[list[str]] = Field(description="The same rows, rounded for display.")
+
+
+class DifferencesRequest(Request):
+    other: str = Field(description="The second run. For DNA, it may be the same one.")
+    first: str | None = Field(None, description="For DNA, one of the first run's `conditions`.")
+    second: str | None = None
+
+
+class Differences(BaseModel):
+    settings: list[tuple[str, str, str]] = Field(description="Those that differ: name and values.")
+    conditions: list[list[str]] = Field([], description="For DNA, what each run offers.")
+    chosen: list[str] = []
+    headline: str = ""
+    sections: list[presentation.Section] = []
+    figure: dict[str, Any] | None = None
+    caption: str = ""
+
 
 def methods(site: Site, user: User, run_id: str) -> Methods:
     """Also of the runs whose classes or model it took, since a reader needs the whole chain."""
@@ -47,38 +77,15 @@ def bundle(site: Site, user: User, run_id: str) -> Iterator[bytes]:
     with site.database.reading() as db:
         run = fetch(db, user, Run, run_id)
         inputs = []
-        for reading in (given.reading for given in run.inputs):
+        for reading in (run_input.reading for run_input in run.inputs):
             files = files_at(db, reading.dataset_id, reading.revision)
             stored = {f.path: (site.files.upload(f.blob), f.size_bytes) for f in files}
             earlier = {
                 v.sha256: (v.path, v.size_bytes) for v in earlier_versions_used(site, reading)
             }
             inputs.append(BundledInput(stored, earlier, _columns_given(site, run, reading)))
-        trained = db.get_one(Run, run.model_run_id).folder if run.model_run_id else None
-    model = site.files.output(trained) / MODEL_FILE if trained else None
+        model = model_file(site, db, run)
     return bundle_chunks(site.files.output(run.folder or ""), text, inputs, model)
-
-
-def _columns_given(site: Site, run: Run, reading: Reading) -> pl.DataFrame:
-    return pl.DataFrame(
-        {
-            column_key(each.name, each.run_id): column_values(site, each, reading)[0]
-            for each in run.columns
-            if each.dataset_id == reading.dataset_id
-        }
-    )
-
-
-_ROWS_COMPARED = 2_000
-
-
-class TablePage(BaseModel):
-    total: int
-    columns: list[str]
-    titles: list[str] = Field(description="The columns' names for display, with their units.")
-    constant: list[str] = Field(description="The columns that do not vary in the first 2,000 rows.")
-    rows: list[list[Any]]
-    text: list[list[str]] = Field(description="The same rows, rounded for display.")
 
 
 def table_page(
@@ -93,6 +100,84 @@ def table_page(
         raise InputError(f"Sort by one of: {', '.join(whole.columns)}.")
     order = whole[sort].arg_sort(descending=descending, nulls_last=True)
     return _make_page(whole.lazy(), whole[order.slice(offset, limit)])
+
+
+def compare_runs(site: Site, user: User, run_id: str, request: DifferencesRequest) -> Differences:
+    ids = run_id, request.other
+    first, second = finished = [open_result(site, user, each) for each in ids]
+    report = Differences(settings=differences.differing_settings(first, second))
+    available = [differences.dna_conditions(run.result.table) for run in finished]
+    if all(available):
+        report.conditions = [list(each) for each in available]
+        report.chosen = _choose_conditions(
+            report.conditions, request, same_run=run_id == request.other
+        )
+    elif not all({"class", "trace"} <= set(run.result.table.columns) for run in finished):
+        return report
+    try:
+        if all(available):
+            comparison = _compare_conductances(finished, available, report.chosen)
+        else:
+            one, other = (
+                _fingerprinted_classes(site, user, *pair)
+                for pair in zip(ids, finished, strict=True)
+            )
+            partners = pl.Series("partner", match_traces(one, other))
+            both = one.with_columns(partners).join(
+                other.with_columns(partner=pl.int_range(pl.len())), on="partner", how="full"
+            )
+            comparison = differences.compare_classes(both["class"], both["class_right"])
+    except InputError as error:
+        # The settings are still worth seeing.
+        return report.model_copy(update={"headline": str(error)})
+    report.headline, report.caption = comparison.summary["headline"], comparison.caption
+    report.sections = presentation.sections(comparison.summary, "Agreement")
+    report.figure = plain_json(comparison.figure)
+    return report
+
+
+def input_readings(site: Site, user: User, run_id: str, to: Permission) -> dict[str, Reading]:
+    """The run's readings, by their names in its table."""
+    with site.database.reading() as db:
+        inputs = {
+            run_input.label: run_input.reading for run_input in fetch(db, user, Run, run_id).inputs
+        }
+        for reading in inputs.values():
+            fetch(db, user, Dataset, reading.dataset.id, to=to)
+    if not inputs:
+        raise InputError("This run took no dataset, so it has no rows to select.")
+    return inputs
+
+
+def dataset_rows(table: pl.DataFrame, label: str) -> pl.DataFrame:
+    return table.filter(dataset=label) if "dataset" in table else table
+
+
+def open_result(site: Site, user: User, run_id: str) -> FinishedRun:
+    return _load_result(_fetch_succeeded(site, user, run_id)[1])
+
+
+def model_file(site: Site, db: Session, run: Run) -> Path | None:
+    """The model that it was given."""
+    folder = db.get_one(Run, run.model_run_id).folder if run.model_run_id else None
+    return site.files.output(folder) / MODEL_FILE if folder else None
+
+
+def result_file(site: Site, user: User, run_id: str, name: str) -> Path:
+    run, folder = _fetch_succeeded(site, user, run_id)
+    if name not in run.files:
+        raise NotFoundError(f"This run has no such file. It has: {', '.join(run.files)}.")
+    return folder / name
+
+
+def _columns_given(site: Site, run: Run, reading: Reading) -> pl.DataFrame:
+    return pl.DataFrame(
+        {
+            column_key(each.name, each.run_id): column_values(site, each, reading)[0]
+            for each in run.columns
+            if each.dataset_id == reading.dataset_id
+        }
+    )
 
 
 @cached()
@@ -114,84 +199,36 @@ def _make_page(table: pl.LazyFrame, rows: pl.DataFrame) -> TablePage:
     )
 
 
-class DifferencesRequest(Request):
-    other: str = Field(description="The second run. For DNA, it may be the same one.")
-    first: str | None = Field(None, description="For DNA, one of the first run's `conditions`.")
-    second: str | None = None
-
-
-class Differences(BaseModel):
-    settings: list[tuple[str, str, str]] = Field(description="Those that differ: name and values.")
-    conditions: list[list[str]] = Field([], description="For DNA, what each run offers.")
-    chosen: list[str] = []
-    headline: str = ""
-    sections: list[presentation.Section] = []
-    figure: dict[str, Any] | None = None
-    caption: str = ""
-
-
-def compare_runs(site: Site, user: User, run_id: str, request: DifferencesRequest) -> Differences:
-    ids = run_id, request.other
-    first, second = finished = [open_result(site, user, each) for each in ids]
-    answer = Differences(settings=differences.differing_settings(first, second))
-    offered = [differences.dna_conditions(run.result.table) for run in finished]
-    if all(offered):
-        answer.conditions = [list(each) for each in offered]
-        answer.chosen = _choose_conditions(
-            answer.conditions, request, same_run=run_id == request.other
-        )
-    elif not all({"class", "trace"} <= set(run.result.table.columns) for run in finished):
-        return answer
-    try:
-        if all(offered):
-            comparison = _compare_conductances(finished, offered, answer.chosen)
-        else:
-            one, other = (
-                _fingerprinted_classes(site, user, *pair)
-                for pair in zip(ids, finished, strict=True)
-            )
-            partners = pl.Series("partner", match_traces(one, other))
-            both = one.with_columns(partners).join(
-                other.with_columns(partner=pl.int_range(pl.len())), on="partner", how="full"
-            )
-            comparison = differences.compare_classes(both["class"], both["class_right"])
-    except InputError as error:
-        # The settings are still worth seeing.
-        return answer.model_copy(update={"headline": str(error)})
-    answer.headline, answer.caption = comparison.summary["headline"], comparison.caption
-    answer.sections = presentation.sections(comparison.summary, "Agreement")
-    answer.figure = plain_json(comparison.figure)
-    return answer
-
-
 def _choose_conditions(
-    offered: list[list[str]], request: DifferencesRequest, same_run: bool
+    available: list[list[str]], request: DifferencesRequest, same_run: bool
 ) -> list[str]:
     """By default, a condition that two runs share; or the first and last of one run."""
-    shared = [] if same_run else [words for words in offered[0] if words in offered[1]]
-    usual = [shared[0]] * 2 if shared else [offered[0][0], offered[1][-1]]
-    chosen = [request.first or usual[0], request.second or usual[1]]
-    for words, known in zip(chosen, offered, strict=True):
-        if words not in known:
-            raise InputError(f"There is no condition {words[:80]!r}. One is {known[0]!r}.")
+    shared = (
+        [] if same_run else [condition for condition in available[0] if condition in available[1]]
+    )
+    defaults = [shared[0]] * 2 if shared else [available[0][0], available[1][-1]]
+    chosen = [request.first or defaults[0], request.second or defaults[1]]
+    for condition, known in zip(chosen, available, strict=True):
+        if condition not in known:
+            raise InputError(f"There is no condition {condition[:80]!r}. One is {known[0]!r}.")
     return chosen
 
 
 def _compare_conductances(
-    finished: list[FinishedRun], offered: list[dict[str, dict[str, float]]], chosen: list[str]
+    finished: list[FinishedRun], available: list[dict[str, dict[str, float]]], chosen: list[str]
 ) -> differences.Comparison:
-    parts = [set(words.split(", ")) for words in chosen]
+    parts = [set(condition.split(", ")) for condition in chosen]
     sides = {}
-    for side, run, conditions, words in zip(
-        ("first", "second"), finished, offered, chosen, strict=True
+    for side, run, conditions, condition in zip(
+        ("first", "second"), finished, available, chosen, strict=True
     ):
-        own = [part for part in words.split(", ") if part not in parts[0] & parts[1]]
-        sides[", ".join([side, *own])] = run.result.table.filter(True, **conditions[words])
+        own = [part for part in condition.split(", ") if part not in parts[0] & parts[1]]
+        sides[", ".join([side, *own])] = run.result.table.filter(True, **conditions[condition])
     return differences.compare_conductances(sides)
 
 
 def _fingerprinted_classes(site: Site, user: User, run_id: str, run: FinishedRun) -> pl.DataFrame:
-    """With fingerprints, since two readings may number it differently."""
+    """Each trace's class and fingerprint, since two readings may number traces differently."""
     parts = []
     for label, reading in input_readings(site, user, run_id, "view").items():
         own = dataset_rows(run.result.without_duplicates().table, label)
@@ -202,41 +239,13 @@ def _fingerprinted_classes(site: Site, user: User, run_id: str, run: FinishedRun
     return pl.concat(parts, how="vertical_relaxed")
 
 
-def input_readings(site: Site, user: User, run_id: str, to: Permission) -> dict[str, Reading]:
-    """The run's readings, by their names in its table."""
-    with site.database.reading() as db:
-        inputs = {given.label: given.reading for given in fetch(db, user, Run, run_id).inputs}
-        for reading in inputs.values():
-            fetch(db, user, Dataset, reading.dataset.id, to=to)
-    if not inputs:
-        raise InputError("This run took no dataset, so it has no rows to select.")
-    return inputs
-
-
-def dataset_rows(table: pl.DataFrame, label: str) -> pl.DataFrame:
-    return table.filter(dataset=label) if "dataset" in table else table
-
-
-# Results never change, and a page asks for all of one's figures at once.
-_load_result = cached()(FinishedRun.load)
-
-
-def open_result(site: Site, user: User, run_id: str) -> FinishedRun:
-    return _load_result(_fetch_succeeded(site, user, run_id)[1])
-
-
-def result_file(site: Site, user: User, run_id: str, name: str) -> Path:
-    run, folder = _fetch_succeeded(site, user, run_id)
-    if name not in run.files:
-        raise NotFoundError(f"This run has no such file. It has: {', '.join(run.files)}.")
-    return folder / name
-
-
 def _fetch_succeeded(site: Site, user: User, run_id: str) -> tuple[Run, Path]:
     with site.database.reading() as db:
         run = fetch(db, user, Run, run_id)
-        freed_with = [given.reading_id for given in run.inputs] if run.is_overview else []
-    for reading_id in freed_with:
+        overview_readings = (
+            [run_input.reading_id for run_input in run.inputs] if run.is_overview else []
+        )
+    for reading_id in overview_readings:
         readings.mark_used(site, reading_id)
     if run.folder is None:
         raise ConflictError(f"The run has no results: its state is {run.state}. {run.error or ''}")

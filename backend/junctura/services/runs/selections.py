@@ -11,10 +11,9 @@ from junctura.core.wording import listed
 from junctura.engine.attaching import check_column_name
 from junctura.engine.conditions import Condition
 from junctura.engine.picking import nearest_row, rows_within
-from junctura.engine.readings.segments import load_rows
 from junctura.services.access import ConflictError, Name, Request
 from junctura.services.columns import catalog
-from junctura.services.datasets import readings
+from junctura.services.datasets.identity import reading_rows
 from junctura.services.runs import results
 from junctura.services.runs.results import dataset_rows, input_readings
 from junctura.services.site import Site
@@ -77,9 +76,11 @@ def select_shape(site: Site, user: User, run_id: str, request: ShapeRequest) -> 
     if request.name:
         if chosen.is_empty():
             raise InputError("Nothing lies within that shape.")
-        answer = pl.when("inside").then(pl.lit("yes")).otherwise(pl.lit("no"))
+        yes_or_no = pl.when("inside").then(pl.lit("yes")).otherwise(pl.lit("no"))
         origin = f"selected on {request.figure} of {finished.analysis} {run_id}"
-        _store_column(site, user, inputs, marked.with_columns(value=answer), request.name, origin)
+        _store_column(
+            site, user, inputs, marked.with_columns(value=yes_or_no), request.name, origin
+        )
         where = [Condition(column=request.name, values=["yes"])]
     return Selected(
         rows=chosen.height,
@@ -97,8 +98,8 @@ def find_point(site: Site, user: User, run_id: str, request: PointRequest) -> Po
         input_readings(site, user, run_id, "view"),
     )
     table = finished.result.without_duplicates().table
-    alike = (table[_number_column(inputs)].cast(pl.Int64) == request.number).to_numpy()
-    row = nearest_row(finished, request.figure, request.view, alike, request.x, request.y)
+    has_number = (table[_number_column(inputs)].cast(pl.Int64) == request.number).to_numpy()
+    row = nearest_row(finished, request.figure, request.view, has_number, request.x, request.y)
     reading = inputs[table["dataset"][row]] if len(inputs) > 1 else next(iter(inputs.values()))
     return Point(dataset=reading.dataset_id, reading=reading.id, number=request.number)
 
@@ -132,7 +133,7 @@ def _store_column(
     """Attaches the table's `value` to its datasets. Rows that the run did not take stay empty."""
     tables = {}
     for label, reading in inputs.items():
-        rows, own = load_rows(readings.segment_folders(site, reading)), dataset_rows(table, label)
+        rows, own = reading_rows(site, reading), dataset_rows(table, label)
         check_column_name(name, rows)
         if name in rows:
             raise ConflictError(f"The files have a column {name!r} already. Choose another name.")

@@ -1,4 +1,4 @@
-"""Submitting runs, following them, and opening their results."""
+"""Submitting, listing and cancelling runs."""
 
 from typing import Any
 
@@ -87,17 +87,17 @@ def queue(site: Site, db: Session, user: User, request: RunRequest) -> Run:
     locked = {i: fetch(db, user, Dataset, i, lock=True) for i in sorted(request.datasets)}
     datasets = [locked[dataset_id] for dataset_id in request.datasets]
     check_input_kinds(analysis, [dataset.kind for dataset in datasets])
-    gathered = catalog.RunColumns(site, db, user, request.datasets)
-    conditions = [gathered.pinned(condition) for condition in conditions]
-    parameters = gathered.pinned_parameters(parameters)
+    run_columns = catalog.RunColumns(site, db, user, request.datasets)
+    conditions = [run_columns.resolve_condition(condition) for condition in conditions]
+    parameters = run_columns.resolve_parameters(parameters)
     labels = distinct_names([dataset.name for dataset in datasets])
     inputs = [
         RunInput(position=position, label=labels[position], reading=reading)
         for position, reading in enumerate(_resolve_readings(db, user, datasets, request.readings))
     ]
-    for given in inputs:
-        if given.reading.state == "queued" and given.reading.user_id is None:
-            given.reading.user_id = user.id
+    for run_input in inputs:
+        if run_input.reading.state == "queued" and run_input.reading.user_id is None:
+            run_input.reading.user_id = user.id
     run = Run(
         project_id=resolve_run_project(
             db, user, request.project, datasets[0] if datasets else None
@@ -109,7 +109,7 @@ def queue(site: Site, db: Session, user: User, request: RunRequest) -> Run:
         conditions=[condition.model_dump(exclude_none=True) for condition in conditions],
         model_run_id=_model_run_id(db, user, getattr(parameters, "model", None)),
         inputs=inputs,
-        columns=gathered.given,
+        columns=run_columns.selected,
     )
     db.add(run)
     db.flush()
@@ -171,15 +171,15 @@ def cancel(site: Site, user: User, run_id: str) -> RunView:
 
 def stop(db: Session, run: Run) -> None:
     """Also stops the readings that no other run waits for."""
-    for dataset_id in sorted(given.reading.dataset_id for given in run.inputs):
+    for dataset_id in sorted(run_input.reading.dataset_id for run_input in run.inputs):
         db.get(Dataset, dataset_id, with_for_update={"key_share": True})
     tasks.cancel(db, run.id)
-    for given in run.inputs:
-        tasks.cancel_unless_awaited(db, given.reading)
+    for run_input in run.inputs:
+        tasks.cancel_unless_awaited(db, run_input.reading)
 
 
 def is_outdated(run: Run) -> bool:
-    return any(given.reading.changed_since for given in run.inputs)
+    return any(run_input.reading.changed_since for run_input in run.inputs)
 
 
 def _model_run_id(db: Session, user: User, model: str | None) -> str | None:
@@ -196,9 +196,11 @@ def _model_run_id(db: Session, user: User, model: str | None) -> str | None:
 
 def view(run: Run, with_summary: bool = True) -> RunView:
     fields = tasks.task_fields(run)
-    for given in run.inputs:
-        if run.state == "queued" and given.reading.state == "running":
-            fields["stage"] = f"Reading the files of {given.label}: {given.reading.progress:.0%}"
+    for run_input in run.inputs:
+        if run.state == "queued" and run_input.reading.state == "running":
+            fields["stage"] = (
+                f"Reading the files of {run_input.label}: {run_input.reading.progress:.0%}"
+            )
     return RunView(
         **fields,
         analysis=run.analysis,
@@ -206,13 +208,13 @@ def view(run: Run, with_summary: bool = True) -> RunView:
         user=run.user.name if run.user else "",
         datasets=[
             InputView(
-                id=given.reading.dataset_id,
-                name=given.label,
-                reading=given.reading_id,
-                read=given.reading.options,
-                changed_since=given.reading.changed_since,
+                id=run_input.reading.dataset_id,
+                name=run_input.label,
+                reading=run_input.reading_id,
+                read=run_input.reading.options,
+                changed_since=run_input.reading.changed_since,
             )
-            for given in run.inputs
+            for run_input in run.inputs
         ],
         is_outdated=is_outdated(run),
         parameters=run.parameters,

@@ -20,7 +20,8 @@ import sqlalchemy as sql
 from sqlalchemy.exc import OperationalError
 
 from junctura._version import __version__
-from junctura.core.chunks import Arrays, Chunks, compute_locally
+from junctura.core.arrays import NamedArrays
+from junctura.core.chunks import Chunks, compute_locally
 from junctura.core.progress import Progress, no_progress
 from junctura.services.scheduling.tasks import Claim, update_held
 from junctura.services.site import Site
@@ -41,7 +42,7 @@ class Leader:
     def __init__(self, site: Site, claim: Claim) -> None:
         self._site, self._claim, self._calls = site, claim, 0
 
-    def __call__(self, chunks: Chunks, progress: Progress) -> Iterator[Arrays]:
+    def __call__(self, chunks: Chunks, progress: Progress) -> Iterator[NamedArrays]:
         self._calls += 1
         if len(chunks.spans) < 2:
             return compute_locally(chunks, progress)
@@ -59,7 +60,7 @@ class Helper:
     def __init__(self, site: Site, task_id: str) -> None:
         self._site, self._task_id, self._calls = site, task_id, 0
 
-    def __call__(self, chunks: Chunks, progress: Progress) -> Iterator[Arrays]:
+    def __call__(self, chunks: Chunks, progress: Progress) -> Iterator[NamedArrays]:
         self._calls += 1
         pool = _Pool(self._site, self._task_id, self._calls, chunks)
         for number in range(len(chunks.spans)):
@@ -109,14 +110,14 @@ class _Pool:
                     return taken and taken - 1
         return None
 
-    def compute(self, number: int, progress: Progress) -> Arrays:
+    def compute(self, number: int, progress: Progress) -> NamedArrays:
         span = self._chunks.spans[number]
         return self._chunks.compute(span, self._chunks.progress_in(span, progress))
 
     def has(self, number: int) -> bool:
         return self._path(number).exists()
 
-    def store(self, number: int, arrays: Arrays) -> None:
+    def store(self, number: int, arrays: NamedArrays) -> None:
         draft = self._path(number).with_name(f"draft-{secrets.token_hex(6)}.npz")
         draft.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -125,7 +126,7 @@ class _Pool:
         finally:
             draft.unlink(missing_ok=True)
 
-    def load(self, number: int) -> Arrays | None:
+    def load(self, number: int) -> NamedArrays | None:
         """None if it is missing, or fails its checksum, as it may after a power cut."""
         damaged = (OSError, EOFError, ValueError, zipfile.BadZipFile)
         with suppress(*damaged), np.load(self._path(number), allow_pickle=False) as stored:
@@ -136,12 +137,12 @@ class _Pool:
         return _folder(self._site) / self._task_id / f"{self.key}-{number}.npz"
 
 
-def _lead(pool: _Pool, progress: Progress) -> Iterator[Arrays]:
-    own: dict[int, Arrays] = {}
+def _lead(pool: _Pool, progress: Progress) -> Iterator[NamedArrays]:
+    own: dict[int, NamedArrays] = {}
     seconds: list[float] = []
     deadline = None
 
-    def compute(number: int) -> Arrays:
+    def compute(number: int) -> NamedArrays:
         started = time.monotonic()
         arrays = pool.compute(number, progress)
         seconds.append(time.monotonic() - started)

@@ -12,11 +12,11 @@ from junctura._version import __version__
 from junctura.services.access import TaskT, is_accessible, may_cancel
 from junctura.services.scheduling.tasks import TaskView, task_fields
 from junctura.services.scheduling.workers import IS_ALIVE
-from junctura.services.site import Site, has_room
+from junctura.services.site import Site, has_free_space
 from junctura.store.database import NOW_S
 from junctura.store.tables import UNFINISHED, Reading, Run, Task, User, Worker
 
-_MOST_LISTED = 50
+_MAX_LISTED = 50
 _LITTLE_ROOM_SHARE = 0.05
 _STUCK_AFTER_S = 60
 _SILENT_S = NOW_S - Task.progressed_at
@@ -92,7 +92,7 @@ def _queue(db: Session, user: User) -> QueueView:
     ]
     jobs.sort(key=lambda job: (job.state != "running", job.created_at))
     return QueueView(
-        running=states.count("running"), queued=states.count("queued"), jobs=jobs[:_MOST_LISTED]
+        running=states.count("running"), queued=states.count("queued"), jobs=jobs[:_MAX_LISTED]
     )
 
 
@@ -103,7 +103,7 @@ def _jobs(db: Session, user: User, table: type[TaskT], *loading: ORMOption) -> l
         .add_columns(sql.case((_IS_STUCK, _SILENT_S)))
         .where(table.state.in_(UNFINISHED), sql.or_(*rights))
         .order_by(table.state.desc(), table.created_at)
-        .limit(_MOST_LISTED)
+        .limit(_MAX_LISTED)
         .options(*loading)
     )
     return [_job(*row) for row in db.execute(query)]
@@ -134,7 +134,7 @@ def _problems(site: Site, alive: list[WorkerView], disk: DiskView) -> list[str]:
         problems.append("No worker is alive, so jobs wait. Start one with `junctura worker`.")
     if others := sorted({worker.version for worker in alive} - {__version__}):
         problems.append(f"Some workers have another version: {', '.join(others)}. Restart them.")
-    if not has_room(site):
+    if not has_free_space(site):
         problems.append("The disk is full, so uploads are refused and jobs wait. Empty the trash.")
     elif disk.free_bytes < _LITTLE_ROOM_SHARE * disk.total_bytes:
         problems.append("The disk is nearly full. Empty the trash.")
