@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from junctura.analyses.base import Result, Selection
 from junctura.analyses.flicker_noise.schema import NoiseParameters
 from junctura.analyses.shared.detection import detect_molecules
-from junctura.analyses.shared.junction_numbers import junction_numbers
 from junctura.analyses.shared.sources import InstrumentSurvey, subset_sources
+from junctura.analyses.shared.uncertainty import junction_numbers
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.progress import Progress
 from junctura.core.wording import counted

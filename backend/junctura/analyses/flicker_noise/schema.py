@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from junctura.analyses.base import ADVANCED, Parameters
-from junctura.analyses.shared.number_lists import NumberList
+from junctura.analyses.shared.parameters import NumberList
 
 
 def _range_as_list(value: Any) -> Any:

@@ -8,9 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from junctura.analyses.base import Result, Selection
-from junctura.analyses.shared.junction_numbers import junction_numbers
 from junctura.analyses.shared.sweeps import full_sweep_mask
-from junctura.analyses.shared.uncertainty import MIN_GROUPS, median_stderr
+from junctura.analyses.shared.uncertainty import MIN_GROUPS, junction_numbers, median_stderr
 from junctura.core.progress import Progress
 from junctura.core.spool import even_slice
 from junctura.core.threads import map_in_threads

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, Result
-from junctura.analyses.shared.figures.value_histogram import value_histogram
+from junctura.analyses.shared.figures.trace_histograms import value_histogram
 from junctura.analyses.shared.sweeps import (
     BIAS_TITLE,
     CurveView,

@@ -12,8 +12,8 @@ from junctura.analyses.shared.figures.trace_histograms import (
     correlation_figure,
     histogram_1d,
     histogram_2d,
+    value_histogram,
 )
-from junctura.analyses.shared.figures.value_histogram import value_histogram
 from junctura.plotting import style
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure

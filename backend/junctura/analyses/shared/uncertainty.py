@@ -3,7 +3,10 @@
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike, NDArray
+
+from junctura.analyses.base import Selection
 
 MIN_GROUPS = 5
 # Standard errors to either side of a 95% interval.
@@ -30,3 +33,14 @@ def wilson_interval(share: ArrayLike, count: ArrayLike) -> NDArray[np.float64]:
     share, pull = np.asarray(share), Z_95**2 / np.asarray(count)
     middle, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return (np.array([middle - reach, middle + reach]) / (1 + pull)).clip(0, 1)
+
+
+def junction_numbers(
+    selection: Selection, rows: NDArray[np.bool_] | None = None
+) -> NDArray[np.int64]:
+    """From 0 and without gaps, for all rows or those marked. One that names none has its own."""
+    junction = selection.columns.get_column("junction", default=None)
+    keys = selection.ids.with_columns(junction=pl.lit(junction).cast(pl.String))
+    keys = keys if rows is None else keys.filter(rows)
+    keys = keys.with_columns(pl.when(pl.col("junction").is_null()).then("trace").alias("trace"))
+    return keys.select(pl.struct(pl.all()).rank("dense").cast(pl.Int64) - 1).to_series().to_numpy()

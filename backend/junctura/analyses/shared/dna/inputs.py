@@ -10,7 +10,7 @@ import polars as pl
 from pydantic import Field, field_validator, model_validator
 
 from junctura.analyses.base import ADVANCED, Parameters, Selection
-from junctura.analyses.shared.number_lists import NumberList
+from junctura.analyses.shared.parameters import NumberList
 from junctura.core.errors import InputError
 from junctura.dna.io.notation import decode, encode
 from junctura.dna.io.sequence_files import read_sequence_text

@@ -6,7 +6,7 @@ import polars as pl
 
 from junctura.analyses.base import Figure, Result
 from junctura.analyses.shared.figures.classes import class_names, class_scatter
-from junctura.analyses.shared.figures.value_histogram import value_histogram
+from junctura.analyses.shared.figures.trace_histograms import value_histogram
 from junctura.analyses.shared.summaries import AnyResult
 from junctura.plotting import style
 from junctura.plotting.links import link_rows
