@@ -11,14 +11,16 @@ from junctura.analyses.base import (
     Shortcut,
 )
 from junctura.analyses.flicker_noise.figures import figures
-from junctura.analyses.flicker_noise.schema import NoiseParameters
+from junctura.analyses.flicker_noise.schema import NoiseParameters, NoiseSummary
 from junctura.analyses.shared import papers
 
 
-def compute(selection: Selection, parameters: NoiseParameters, context: Context) -> Result:
-    from junctura.analyses.flicker_noise.compute import noise_result
+def compute(
+    selection: Selection, parameters: NoiseParameters, context: Context
+) -> Result[NoiseSummary]:
+    from junctura.analyses.flicker_noise.compute import compute_noise
 
-    return noise_result(selection, parameters, context.progress)
+    return compute_noise(selection, parameters, context)
 
 
 ANALYSIS = Analysis(

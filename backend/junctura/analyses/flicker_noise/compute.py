@@ -1,18 +1,18 @@
-"""The table, summary and arrays of `flicker-noise`."""
+"""Measures the noise of each trace of a `flicker-noise` run, and fits its exponent."""
 
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from junctura.analyses.base import Result, Selection
-from junctura.analyses.flicker_noise.schema import NoiseParameters
+from junctura.analyses.base import Context, Result, Selection
+from junctura.analyses.flicker_noise.schema import NoiseParameters, NoiseSummary
 from junctura.analyses.shared.detection import detect_molecules
 from junctura.analyses.shared.sources import InstrumentSurvey, subset_sources
 from junctura.analyses.shared.uncertainty import junction_numbers
+from junctura.core.arrays import AnyArray, Float64Array, IntArray, NamedArrays
 from junctura.core.errors import InputError, MissingOptionError
-from junctura.core.progress import Progress
+from junctura.core.notes import Note
 from junctura.core.wording import counted
 from junctura.traces.noise.measuring import (
     MIN_JUNCTIONS,
@@ -22,32 +22,37 @@ from junctura.traces.noise.measuring import (
     fit_scaling,
     measure_noise,
 )
-from junctura.traces.noise.segments import NO_PLATEAU, STEADY, Floats
+from junctura.traces.noise.segments import NO_PLATEAU, STEADY
 from junctura.traces.noise.spectra import Background
 
-_QUIET = "quieter than the instrument"
-_INFERRED = {
+# A wider 95% interval on the exponent cannot separate 1 from 2.
+_MAX_INTERVAL_WIDTH = 0.8
+_BELOW_INSTRUMENT = "quieter than the instrument"
+# How the instrument's noise was inferred, by `Background.source`.
+_INFERENCE_METHODS = {
     "white part of the spectra": "the white part of the spectra, with any mains lines",
     "floor": "the level at which the noise stops falling with conductance",
 }
 
 
-def noise_result(selection: Selection, parameters: NoiseParameters, progress: Progress) -> Result:
+def compute_noise(
+    selection: Selection, parameters: NoiseParameters, context: Context
+) -> Result[NoiseSummary]:
     low_hz, high_hz = parameters.band_hz
     lowest_g0 = None if parameters.log_g_min is None else 10**parameters.log_g_min
     noise = measure_noise(
         selection.traces,
-        _rates_hz(selection),
-        _column(selection, "measurement").eq_missing("hold").to_numpy(),
-        lambda rows: _plateaus(selection, rows),
+        _sample_rates_hz(selection),
+        _optional_column(selection, "measurement").eq_missing("hold").to_numpy(),
+        lambda rows: _find_plateaus(selection, rows),
         (low_hz, high_hz),
         (lowest_g0, 10**parameters.log_g_max),
-        progress,
+        context.progress,
     )
     steady = noise.verdicts == STEADY
     if not steady.any():
         raise InputError(
-            f"No trace has a steady segment: {_left_out(noise)}. A segment must last "
+            f"No trace has a steady segment: {_describe_exclusions(noise)}. A segment must last "
             f"{1e3 * noise.frequencies.frame_s:g} ms. Check the read option `sample_rate_hz`, "
             "raise `band_hz`, or set `log_g_min` and `log_g_max` around the plateau."
         )
@@ -56,19 +61,34 @@ def noise_result(selection: Selection, parameters: NoiseParameters, progress: Pr
         background = Background(parameters.instrument_noise_g0**2, 0, "given")
     spectra, junctions = noise.spectra, junction_numbers(selection, steady)
     scaling = fit_scaling(spectra.conductance_g0, spectra.band_power_g0sq, background, junctions)
-    table = selection.ids.hstack(_columns(noise, background, scaling))
-    summary = _summary(noise, background, scaling, table, parameters)
-    return Result(summary, table, _spectra(noise, background))
+    table = selection.ids.hstack(_noise_columns(noise, background, scaling))
+    segments = int(steady.sum())
+    summary: NoiseSummary = {
+        "headline": _headline(scaling, segments),
+        "exponent": scaling.exponent if scaling else None,
+        "exponent_stderr": scaling.stderr if scaling else None,
+        "exponent_95_percent_interval": list(scaling.interval) if scaling else None,
+        "scatter_decades": scaling.scatter_decades if scaling else None,
+        "intercept_decades": scaling.intercept if scaling else None,
+        "traces": table.height,
+        "segments": segments,
+        "median_segment_s": float(np.median(noise.segment_s[steady])),
+        "band_hz": parameters.band_hz,
+        "resolution_hz": 1 / noise.frequencies.frame_s,
+        "instrument_noise_g0": background.band_power_g0sq**0.5,
+        "instrument_noise_from": background.source,
+    }
+    notes = list(_notes(noise, background, table))
+    return Result(summary, table, _spectrum_arrays(noise, background), notes=notes)
 
 
-def _column(selection: Selection, name: str) -> pl.Series:
+def _optional_column(selection: Selection, name: str) -> pl.Series:
     absent = pl.repeat(None, len(selection), dtype=pl.String, eager=True)
     return selection.columns.get_column(name, default=absent)
 
 
-def _plateaus(selection: Selection, rows: NDArray[np.intp]) -> NDArray[Any]:
-    """Faint ones too, where the network or a class bears them out: a noisy plateau has less
-    evidence, and choosing by noise would bend the line."""
+def _find_plateaus(selection: Selection, rows: IntArray) -> AnyArray:
+    """Includes faint ones: noisy plateaus have less evidence, so a cut would bias the exponent."""
     survey = InstrumentSurvey.of(selection)
     plateaus = detect_molecules(
         survey.traces.take(rows), subset_sources(survey.sources, rows)
@@ -76,8 +96,8 @@ def _plateaus(selection: Selection, rows: NDArray[np.intp]) -> NDArray[Any]:
     return plateaus[plateaus["evidence"] > 0]
 
 
-def _rates_hz(selection: Selection) -> Floats:
-    rates = _column(selection, "sample_rate_hz").cast(pl.Float64).to_numpy()
+def _sample_rates_hz(selection: Selection) -> Float64Array:
+    rates = _optional_column(selection, "sample_rate_hz").cast(pl.Float64).to_numpy()
     # A record that could not be read has no rate, and needs none.
     unknown = np.isnan(rates)
     if unknown.all() or selection.traces.lengths[unknown].any():
@@ -89,7 +109,7 @@ def _rates_hz(selection: Selection) -> Floats:
     return np.where(unknown, np.nanmax(rates), rates)
 
 
-def _columns(
+def _noise_columns(
     noise: NoiseMeasurement, background: Background, scaling: Scaling | None
 ) -> pl.DataFrame:
     steady = noise.verdicts == STEADY
@@ -102,63 +122,44 @@ def _columns(
         "mean_conductance_g0": conductance,
         "scaled_noise": power / conductance ** (scaling.exponent if scaling else np.nan),
         "segment_s": np.where(steady, noise.segment_s, np.nan),
-        "quality": pl.Series([*REASONS, _QUIET]).gather(quality),
+        "quality": pl.Series([*REASONS, _BELOW_INSTRUMENT]).gather(quality),
     }
     return pl.DataFrame(columns).fill_nan(None)
 
 
-def _left_out(noise: NoiseMeasurement) -> str:
+def _describe_exclusions(noise: NoiseMeasurement) -> str:
     counts = np.bincount(noise.verdicts, minlength=len(REASONS))
     named = zip(REASONS[1:], counts[1:], strict=True)
     return ", ".join(f"{count:,} “{reason}”" for reason, count in named if count)
 
 
-def _summary(
-    noise: NoiseMeasurement,
-    background: Background,
-    scaling: Scaling | None,
-    table: pl.DataFrame,
-    parameters: NoiseParameters,
-) -> dict[str, Any]:
-    segments, quiet = len(noise.spectra.conductance_g0), int((table["quality"] == _QUIET).sum())
-    notes = []
-    if segments < table.height:
-        notes.append(f"Left out of the fit, and marked in `quality`: {_left_out(noise)}.")
+def _notes(noise: NoiseMeasurement, background: Background, table: pl.DataFrame) -> Iterator[Note]:
+    if (noise.verdicts != STEADY).any():
+        text = f"Left out of the fit, and marked in `quality`: {_describe_exclusions(noise)}."
+        yield Note("traces_left_out", text)
     if np.mean(noise.verdicts == NO_PLATEAU) > 0.5:
         low, high = noise.range_g0
-        notes.append(
+        yield Note(
+            "few_plateaus",
             f"Most traces have no plateau between {low:.2g} and {high:.2g} G₀. To look elsewhere, "
-            "set `log_g_min` and `log_g_max`."
+            "set `log_g_min` and `log_g_max`.",
         )
-    if quiet:
-        notes.append(
+    if quiet := int((table["quality"] == _BELOW_INSTRUMENT).sum()):
+        yield Note(
+            "censored_segments",
             f"{counted(quiet, 'segment')} had less noise than the instrument. The fit uses only "
-            "that fact, and not the `noise_power`, which is uncertain and may be negative."
+            "that fact, and not the `noise_power`, which is uncertain and may be negative.",
         )
-    if background.source in _INFERRED:
-        notes.append(
+    if background.source in _INFERENCE_METHODS:
+        yield Note(
+            "instrument_noise_inferred",
             "Too few traces end in an open junction's noise about zero, so the instrument's noise "
-            f"is {_INFERRED[background.source]}. To check, measure it and set "
-            "`instrument_noise_g0`."
+            f"is {_INFERENCE_METHODS[background.source]}. To check, measure it and set "
+            "`instrument_noise_g0`.",
         )
     elif background.source == "unknown":
-        notes.append("The instrument's noise could not be measured, and is not subtracted.")
-    return {
-        "headline": _headline(scaling, segments),
-        "exponent": scaling and scaling.exponent,
-        "exponent_stderr": scaling and scaling.stderr,
-        "exponent_95_percent_interval": scaling and list(scaling.interval),
-        "scatter_decades": scaling and scaling.scatter_decades,
-        "intercept_decades": scaling and scaling.intercept,
-        "traces": table.height,
-        "segments": segments,
-        "median_segment_s": table["segment_s"].median(),
-        "band_hz": parameters.band_hz,
-        "resolution_hz": 1 / noise.frequencies.frame_s,
-        "instrument_noise_g0": background.band_power_g0sq**0.5,
-        "instrument_noise_from": background.source,
-        "notes": notes,
-    }
+        text = "The instrument's noise could not be measured, and is not subtracted."
+        yield Note("instrument_noise_unknown", text)
 
 
 def _headline(scaling: Scaling | None, segments: int) -> str:
@@ -169,7 +170,7 @@ def _headline(scaling: Scaling | None, segments: int) -> str:
             "of differing conductance that are noisier than the instrument."
         )
     low, high = scaling.interval
-    if high - low > 0.8:
+    if high - low > _MAX_INTERVAL_WIDTH:
         meaning = "too uncertain to tell bonds from space"
     elif high < 1.5 and low > 0.5:
         meaning = "nearer to transport through bonds (1) than through space (2)"
@@ -183,15 +184,15 @@ def _headline(scaling: Scaling | None, segments: int) -> str:
     return f"Noise grows as Gⁿ with {fit} over {measured}: {meaning}."
 
 
-def _spectra(noise: NoiseMeasurement, background: Background) -> dict[str, Any]:
+def _spectrum_arrays(noise: NoiseMeasurement, background: Background) -> NamedArrays:
     spectra = noise.spectra
-    thirds = np.array_split(np.argsort(spectra.conductance_g0), 3)
-    thirds = thirds if len(thirds[-1]) else []
-    arrays = {
+    terciles = np.array_split(np.argsort(spectra.conductance_g0), 3)
+    terciles = terciles if len(terciles[-1]) else []
+    arrays: NamedArrays = {
         "frequency_hz": noise.frequencies.centers_hz,
         "mean_density": spectra.mean_density(),
-        "third_densities": np.array([spectra.take(rows).mean_density() for rows in thirds]),
-        "third_conductances_g0": np.array([np.median(spectra.conductance_g0[r]) for r in thirds]),
+        "third_densities": np.array([spectra.take(rows).mean_density() for rows in terciles]),
+        "third_conductances_g0": np.array([np.median(spectra.conductance_g0[r]) for r in terciles]),
     }
     if background.density_g0sq_per_hz is not None:
         arrays["instrument_density"] = background.density_g0sq_per_hz

@@ -7,9 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, Result
+from junctura.analyses.flicker_noise.schema import NoiseSummary
 from junctura.plotting import style
+from junctura.plotting.elements import line_curve, vertical_band
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
+
+_INSTRUMENT_LINE: dict[str, Any] = {"color": style.MUTED, "width": 1.5, "dash": "dash"}
 
 
 class MapView(Parameters):
@@ -19,7 +23,7 @@ class MapView(Parameters):
     bins: int = Field(40, ge=5, le=200, title="Bins", description="Along each axis.")
 
 
-def figures(result: Result) -> list[Figure]:
+def figures(result: Result[NoiseSummary]) -> list[Figure]:
     return [
         Figure(
             "noise-map",
@@ -39,22 +43,17 @@ def figures(result: Result) -> list[Figure]:
     ]
 
 
-def _line(x: Any, y: Any, name: str, color: str, **line: Any) -> dict[str, Any]:
-    look = {"color": color, "width": 1.5, **line}
-    return {"type": "scatter", "mode": "lines", "x": x, "y": y, "name": name, "line": look}
-
-
-def _noise_map(result: Result, view: MapView) -> PlotlyFigure:
+def _noise_map(result: Result[NoiseSummary], view: MapView) -> PlotlyFigure:
     table, summary, power = result.table, result.summary, view.divide_by_g_to_the
     log_g = table["mean_conductance_g0"].log10().to_numpy()
     log_noise = table["noise_power"].log10().to_numpy() - power * log_g
     shown = np.isfinite(log_noise)
-    counts, xs, ys = np.histogram2d(log_g[shown], log_noise[shown], view.bins)
+    counts, x_edges, y_edges = np.histogram2d(log_g[shown], log_noise[shown], view.bins)
     data = [
         {
             "type": "heatmap",
-            "x": xs,
-            "y": ys,
+            "x": x_edges,
+            "y": y_edges,
             "z": counts.T,
             "zmin": 0,
             "colorscale": style.DENSITY_SCALE,
@@ -62,38 +61,39 @@ def _noise_map(result: Result, view: MapView) -> PlotlyFigure:
             "hovertemplate": "%{z} segments<extra></extra>",
         }
     ]
-    ends = xs[[0, -1]]
-    if summary["exponent"] is not None:
-        fit = summary["intercept_decades"] + (summary["exponent"] - power) * ends
-        data.append(_line(ends, fit, f"n = {summary['exponent']:.2f}", style.PALETTE[1], width=2))
+    ends = x_edges[[0, -1]]
+    exponent, intercept = summary["exponent"], summary["intercept_decades"]
+    if exponent is not None and intercept is not None:
+        fit = intercept + (exponent - power) * ends
+        data.append(line_curve(ends, fit, f"n = {exponent:.2f}", color=style.PALETTE[1], width=2))
     if summary["instrument_noise_g0"]:
         level = 2 * np.log10(summary["instrument_noise_g0"]) - power * ends
-        data.append(_line(ends, level, "Instrument", style.MUTED, dash="dash"))
+        data.append(line_curve(ends, level, "Instrument", **_INSTRUMENT_LINE))
     title = f"log(noise / G<sup>{power:g}</sup>), in G₀" if power else "log(noise / G₀²)"
     figure = style.figure(
         data,
         xaxis=style.axis(style.LOG_G_TITLE, showgrid=False, range=ends),
-        yaxis=style.axis(title, showgrid=False, range=ys[[0, -1]]),
+        yaxis=style.axis(title, showgrid=False, range=y_edges[[0, -1]]),
         showlegend=True,
     )
     return link_rows(figure, log_g, log_noise)
 
 
-def _spectrum(result: Result) -> PlotlyFigure:
+def _spectrum(result: Result[NoiseSummary]) -> PlotlyFigure:
     arrays = result.arrays
     frequency_hz = arrays["frequency_hz"]
-    data = [_line(frequency_hz, arrays["mean_density"], "All", style.INK, width=2.5)]
-    thirds = zip(arrays["third_densities"], arrays["third_conductances_g0"], strict=True)
-    for (density, conductance_g0), color in zip(thirds, style.PALETTE, strict=False):
-        data.append(_line(frequency_hz, density, f"log G {np.log10(conductance_g0):.1f}", color))
+    data = [line_curve(frequency_hz, arrays["mean_density"], "All", color=style.INK, width=2.5)]
+    terciles = zip(arrays["third_densities"], arrays["third_conductances_g0"], strict=True)
+    for (density, conductance_g0), color in zip(terciles, style.PALETTE, strict=False):
+        name = f"log G {np.log10(conductance_g0):.1f}"
+        data.append(line_curve(frequency_hz, density, name, color=color, width=1.5))
     if "instrument_density" in arrays:
         density = arrays["instrument_density"]
-        data.append(_line(frequency_hz, density, "Instrument", style.MUTED, dash="dash"))
+        data.append(line_curve(frequency_hz, density, "Instrument", **_INSTRUMENT_LINE))
     low_hz, high_hz = result.summary["band_hz"]
-    band = {"type": "rect", "x0": low_hz, "x1": high_hz, "yref": "paper", "y0": 0, "y1": 1}
     return style.figure(
         data,
         xaxis=style.axis("Frequency (Hz)", type="log", dtick=1),
         yaxis=style.axis("Power density (G₀²/Hz)", type="log", dtick=1),
-        shapes=[band | {"fillcolor": style.MUTED, "opacity": 0.12, "line": {"width": 0}}],
+        shapes=[vertical_band(low_hz, high_hz, fillcolor=style.MUTED, opacity=0.12)],
     )

@@ -1,11 +1,11 @@
-"""The parameters of `flicker-noise`."""
+"""The parameters and summary of `flicker-noise`."""
 
 import re
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from junctura.analyses.base import ADVANCED, Parameters
+from junctura.analyses.base import ADVANCED, Parameters, Summary
 from junctura.analyses.shared.parameters import NumberList
 
 
@@ -45,10 +45,26 @@ class NoiseParameters(Parameters):
     )
 
     @model_validator(mode="after")
-    def _ranges_are_in_order(self) -> Self:
+    def _check_ranges(self) -> Self:
         band = self.band_hz
         if len(band) != 2 or not 0.01 <= band[0] < band[1] <= 1e9:
             raise ValueError("`band_hz` is a lower and a higher frequency, such as `100, 1000`")
         if self.log_g_min is not None and self.log_g_min >= self.log_g_max:
             raise ValueError("`log_g_min` must be below `log_g_max`")
         return self
+
+
+class NoiseSummary(Summary):
+    # Of the fit log noise = intercept + exponent × log G. None with too few junctions.
+    exponent: float | None
+    exponent_stderr: float | None
+    exponent_95_percent_interval: list[float] | None
+    scatter_decades: float | None
+    intercept_decades: float | None
+    traces: int
+    segments: int
+    median_segment_s: float
+    band_hz: list[float]
+    resolution_hz: float
+    instrument_noise_g0: float
+    instrument_noise_from: str

@@ -11,13 +11,13 @@ from junctura.analyses.base import (
     Shortcut,
 )
 from junctura.analyses.iv_curves.figures import figures
-from junctura.analyses.iv_curves.schema import IvParameters
+from junctura.analyses.iv_curves.schema import IvParameters, IvSummary
 
 
-def compute(selection: Selection, parameters: IvParameters, context: Context) -> Result:
-    from junctura.analyses.iv_curves.compute import result_of
+def compute(selection: Selection, parameters: IvParameters, context: Context) -> Result[IvSummary]:
+    from junctura.analyses.iv_curves.compute import compute_iv_curves
 
-    return result_of(selection, parameters, context.progress)
+    return compute_iv_curves(selection, parameters, context)
 
 
 ANALYSIS = Analysis(

@@ -1,107 +1,40 @@
-"""Figures of curves against the bias: typical ones, single sweeps and Fowler-Nordheim plots."""
+"""The figures of `iv-curves`."""
 
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, Result
+from junctura.analyses.iv_curves.schema import IvSummary
 from junctura.analyses.shared.figures.trace_histograms import value_histogram
 from junctura.analyses.shared.sweeps import (
     BIAS_TITLE,
     CurveView,
-    curve_trace,
+    sweep_curve,
     typical_curves_figure,
 )
+from junctura.core.arrays import AnyArray, IntArray
 from junctura.plotting import style
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.records import bin_centers
 
-DIRECTION_COLORS = {"rising": style.PALETTE[0], "falling": style.PALETTE[1]}
-
-_AT_A_TIME = 6
-
-
-class ExampleView(Parameters):
-    page: int = Field(1, ge=1, le=4, title="Page", description="Six further sweeps on each.")
-
-
-def example_sweeps(result: Result, used: bool, page: int = 1) -> PlotlyFigure:
-    """Each is scaled to its largest current, and shifted up."""
-    arrays, data = result.arrays, []
-    places = _page(np.flatnonzero(arrays["example_used"] == used), page)
-    for number, place in enumerate(places):
-        row, color = _row(result, place), style.nth_color(number)
-        current_a, fit_a = arrays["example_current_a"][place], arrays["example_fit_a"][place]
-        top_a = float(np.nanmax(np.abs(current_a))) or 1.0
-        shift = 0.7 * (len(places) - 1 - number)
-        verdict = row["fit_quality" if used else "sweep_quality"]
-        name = f"{_name(row)}: {top_a * 1e9:.3g} nA, {verdict}"
-        dots = {"mode": "markers" if used else "lines", "marker": {"size": 3.5, "color": color}}
-        sweep = curve_trace(arrays["bias_v"], current_a / top_a + shift, name, color, width=1.3)
-        data.append(sweep | dots | {"customdata": [row["trace"]] * len(current_a)})
-        if used and np.isfinite(fit_a).any():
-            fit = curve_trace(arrays["bias_v"], fit_a / top_a + shift, name, color, width=1.2)
-            data.append(fit | {"showlegend": False, "hoverinfo": "skip"})
-    return style.figure(
-        data,
-        xaxis=style.axis(BIAS_TITLE),
-        yaxis=style.axis("Current, scaled and shifted", showticklabels=False, ticks=""),
-        legend={"x": 1.01, "y": 1, "font": {"size": 12}, "itemsizing": "constant"},
-        showlegend=True,
-    )
-
-
-def fowler_nordheim(result: Result, view: ExampleView) -> PlotlyFigure:
-    arrays, data = result.arrays, []
-    bias_v = arrays["bias_v"]
-    # Near zero bias 1/V runs away, and squeezes the minimum to one side.
-    inverse = np.where(np.abs(bias_v) > 0.2 * np.abs(bias_v).max(), 1 / bias_v, np.nan)
-
-    def plotted(current_a: NDArray[Any]) -> NDArray[Any]:
-        follows = current_a * bias_v > 0
-        return np.log(np.where(follows, np.abs(current_a) * inverse**2, np.nan))
-
-    for number, place in enumerate(_page(np.flatnonzero(arrays["example_used"]), view.page)):
-        row, y = _row(result, place), plotted(arrays["example_current_a"][place])
-        line = curve_trace(inverse, y, _name(row), style.nth_color(number), width=1)
-        data.append(line | {"customdata": [row["trace"]] * len(y), "opacity": 0.8})
-        found_v = np.array([row["transition_positive_v"], row["transition_negative_v"]], float)
-        if (known := np.isfinite(y)).any():
-            heights = np.interp(found_v, bias_v[known], y[known])
-            marker = {"size": 10, "symbol": "triangle-up", "color": style.nth_color(number)}
-            marks = curve_trace(1 / found_v, heights, _name(row), style.INK)
-            data.append(marks | {"mode": "markers", "marker": marker, "showlegend": False})
-    data.append(curve_trace(inverse, plotted(arrays["current_curves"][0, 2]), "Median", style.INK))
-    return style.figure(
-        data, xaxis=style.axis("1/V (V⁻¹)"), yaxis=style.axis("ln(|I|/V²), in A and V")
-    )
-
-
-def _page(places: NDArray[np.intp], page: int) -> NDArray[np.intp]:
-    pages = max(1, -(-len(places) // _AT_A_TIME))
-    return places[(page - 1) % pages :: pages]
-
-
-def _row(result: Result, place: int) -> dict[str, Any]:
-    return result.table.row(int(result.arrays["example_rows"][place]), named=True)
-
-
-def _name(row: Mapping[str, Any]) -> str:
-    return f"{row.get('dataset', '')} #{row['trace']}".strip()
-
-
-_MOST_POINTS = 4000
+_DIRECTION_COLORS = {"rising": style.PALETTE[0], "falling": style.PALETTE[1]}
+_SWEEPS_PER_PAGE = 6
+_MAX_POINTS = 4000
 _NEEDED_COLUMNS = {
     "rectification": "rectification_ratio",
     "transition-voltages": "transition_voltage_v",
     "level-and-coupling": "coupling_ev",
 }
 _LOG_TITLES = {"current": "log(|I|/A)", "differential": "log(dI/dV / G₀)"}
+
+
+class ExampleView(Parameters):
+    page: int = Field(1, ge=1, le=4, title="Page", description="Six further sweeps on each.")
 
 
 class ImageView(Parameters):
@@ -113,15 +46,15 @@ class ImageView(Parameters):
     )
 
 
-def figures(result: Result) -> list[Figure]:
+def figures(result: Result[IvSummary]) -> list[Figure]:
     table, used = result.table, result.arrays["example_used"]
-    at_v = result.summary["rectification_bias_v"]
+    rectification_v = result.summary["rectification_bias_v"]
     offered = [
         Figure(
             "current-2d",
             "Current against bias",
             "Each sweep counts once at each bias.",
-            partial(_image, result, "current"),
+            partial(_histogram_2d, result, "current"),
             ImageView,
         ),
         Figure(
@@ -129,7 +62,7 @@ def figures(result: Result) -> list[Figure]:
             "Differential conductance against bias",
             "The slope over a thirtieth of the range. Negative slopes have no logarithm, and are "
             "not drawn.",
-            partial(_image, result, "differential"),
+            partial(_histogram_2d, result, "differential"),
             ImageView,
         ),
         Figure(
@@ -143,28 +76,28 @@ def figures(result: Result) -> list[Figure]:
         Figure(
             "rectification",
             "Rectification",
-            f"The current at +{at_v} V over that at −{at_v} V. Molecules that bind either way "
-            "round give two peaks, either side of zero.",
-            lambda _: _rectification(result),
+            f"The current at +{rectification_v} V over that at −{rectification_v} V. Molecules "
+            "that bind either way round give two peaks, either side of zero.",
+            lambda _: _rectification_histogram(result),
         ),
         Figure(
             "fowler-nordheim",
             "Fowler-Nordheim plot",
             "Single sweeps, with a triangle at each transition voltage, and the median curve.",
-            partial(fowler_nordheim, result),
+            partial(_fowler_nordheim, result),
             ExampleView,
         ),
         Figure(
             "transition-voltages",
             "Transition voltages",
             "Where ln(|I|/V²) is least, at each polarity. Some sweeps have no clear minimum.",
-            lambda _: _transitions(result),
+            lambda _: _transition_histogram(result),
         ),
         Figure(
             "fits",
             "Single-level fits",
             "Sweeps from across the selection, with their largest current and fit quality.",
-            lambda view: example_sweeps(result, True, view.page),
+            lambda view: _example_sweeps(result, True, view.page),
             ExampleView,
         ),
         Figure(
@@ -172,13 +105,13 @@ def figures(result: Result) -> list[Figure]:
             "Level offset and coupling",
             "One point for each sweep that determines both. The coupling is the geometric mean of "
             "the two.",
-            lambda _: _levels(result),
+            lambda _: _level_scatter(result),
         ),
         Figure(
             "flagged",
             "Flagged sweeps",
             "Some of those that were left out, each with its largest current and the reason.",
-            lambda _: example_sweeps(result, False),
+            lambda _: _example_sweeps(result, False),
         ),
     ]
     shown = {name: table[column].count() > 0 for name, column in _NEEDED_COLUMNS.items()}
@@ -186,7 +119,74 @@ def figures(result: Result) -> list[Figure]:
     return [figure for figure in offered if shown.get(figure.name, used.any())]
 
 
-def _image(result: Result, name: str, view: ImageView) -> PlotlyFigure:
+def _example_sweeps(result: Result[IvSummary], used: bool, page: int = 1) -> PlotlyFigure:
+    """Each is scaled to its largest current, and shifted up."""
+    arrays, data = result.arrays, []
+    indices = _page(np.flatnonzero(arrays["example_used"] == used), page)
+    for number, index in enumerate(indices):
+        row, color = _example_row(result, index), style.nth_color(number)
+        current_a, fit_a = arrays["example_current_a"][index], arrays["example_fit_a"][index]
+        peak_a = float(np.nanmax(np.abs(current_a))) or 1.0
+        shift = 0.7 * (len(indices) - 1 - number)
+        quality = row["fit_quality" if used else "sweep_quality"]
+        name = f"{_sweep_label(row)}: {peak_a * 1e9:.3g} nA, {quality}"
+        dots = {"mode": "markers" if used else "lines", "marker": {"size": 3.5, "color": color}}
+        sweep = sweep_curve(arrays["bias_v"], current_a / peak_a + shift, name, color, width=1.3)
+        data.append(sweep | dots | {"customdata": [row["trace"]] * len(current_a)})
+        if used and np.isfinite(fit_a).any():
+            fit = sweep_curve(arrays["bias_v"], fit_a / peak_a + shift, name, color, width=1.2)
+            data.append(fit | {"showlegend": False, "hoverinfo": "skip"})
+    return style.figure(
+        data,
+        xaxis=style.axis(BIAS_TITLE),
+        yaxis=style.axis("Current, scaled and shifted", showticklabels=False, ticks=""),
+        legend={"x": 1.01, "y": 1, "font": {"size": 12}, "itemsizing": "constant"},
+        showlegend=True,
+    )
+
+
+def _fowler_nordheim(result: Result[IvSummary], view: ExampleView) -> PlotlyFigure:
+    arrays, data = result.arrays, []
+    bias_v = arrays["bias_v"]
+    # Near zero bias 1/V runs away, and squeezes the minimum to one side.
+    inverse_v = np.where(np.abs(bias_v) > 0.2 * np.abs(bias_v).max(), 1 / bias_v, np.nan)
+
+    def ln_i_over_v2(current_a: AnyArray) -> AnyArray:
+        has_bias_sign = current_a * bias_v > 0
+        return np.log(np.where(has_bias_sign, np.abs(current_a) * inverse_v**2, np.nan))
+
+    for number, index in enumerate(_page(np.flatnonzero(arrays["example_used"]), view.page)):
+        row, y = _example_row(result, index), ln_i_over_v2(arrays["example_current_a"][index])
+        line = sweep_curve(inverse_v, y, _sweep_label(row), style.nth_color(number), width=1)
+        data.append(line | {"customdata": [row["trace"]] * len(y), "opacity": 0.8})
+        found_v = np.array([row["transition_positive_v"], row["transition_negative_v"]], float)
+        if (known := np.isfinite(y)).any():
+            heights = np.interp(found_v, bias_v[known], y[known])
+            marker = {"size": 10, "symbol": "triangle-up", "color": style.nth_color(number)}
+            marks = sweep_curve(1 / found_v, heights, _sweep_label(row), style.INK)
+            data.append(marks | {"mode": "markers", "marker": marker, "showlegend": False})
+    data.append(
+        sweep_curve(inverse_v, ln_i_over_v2(arrays["current_curves"][0, 2]), "Median", style.INK)
+    )
+    return style.figure(
+        data, xaxis=style.axis("1/V (V⁻¹)"), yaxis=style.axis("ln(|I|/V²), in A and V")
+    )
+
+
+def _page(indices: IntArray, page: int) -> IntArray:
+    pages = max(1, -(-len(indices) // _SWEEPS_PER_PAGE))
+    return indices[(page - 1) % pages :: pages]
+
+
+def _example_row(result: Result[IvSummary], index: int) -> dict[str, Any]:
+    return result.table.row(int(result.arrays["example_rows"][index]), named=True)
+
+
+def _sweep_label(row: Mapping[str, Any]) -> str:
+    return f"{row.get('dataset', '')} #{row['trace']}".strip()
+
+
+def _histogram_2d(result: Result[IvSummary], name: str, view: ImageView) -> PlotlyFigure:
     images, log_values = (
         result.arrays[f"{name}_images"],
         bin_centers(result.arrays[f"{name}_edges"]),
@@ -196,7 +196,7 @@ def _image(result: Result, name: str, view: ImageView) -> PlotlyFigure:
         images, log_values = images[:, ::2] + images[:, 1::2], log_values.reshape(-1, 2).mean(1)
     shown = {
         direction: image
-        for direction, image in zip(DIRECTION_COLORS, images, strict=True)
+        for direction, image in zip(_DIRECTION_COLORS, images, strict=True)
         if view.direction == direction or (view.direction == "both" and image.any())
     }
     top = float(np.quantile(images[images > 0], 0.99)) if images.any() else 1
@@ -226,44 +226,44 @@ def _image(result: Result, name: str, view: ImageView) -> PlotlyFigure:
     )
 
 
-def _mean_curve(result: Result, view: CurveView) -> PlotlyFigure:
-    curves = dict(zip(DIRECTION_COLORS, result.arrays[f"{view.quantity}_curves"][1:], strict=True))
-    return typical_curves_figure(result.arrays["bias_v"], curves, DIRECTION_COLORS, view)
+def _mean_curve(result: Result[IvSummary], view: CurveView) -> PlotlyFigure:
+    curves = dict(zip(_DIRECTION_COLORS, result.arrays[f"{view.quantity}_curves"][1:], strict=True))
+    return typical_curves_figure(result.arrays["bias_v"], curves, _DIRECTION_COLORS, view)
 
 
-def _by_direction(result: Result, *columns: NDArray[Any]) -> Mapping[str, NDArray[Any]]:
+def _by_direction(result: Result[IvSummary], *columns: AnyArray) -> Mapping[str, AnyArray]:
     directions = result.table["sweep_direction"].to_numpy()
     return {
         direction: np.concatenate([values[directions == direction] for values in columns])
-        for direction in DIRECTION_COLORS
+        for direction in _DIRECTION_COLORS
     }
 
 
-def _rectification(result: Result) -> PlotlyFigure:
+def _rectification_histogram(result: Result[IvSummary]) -> PlotlyFigure:
     logs = np.log10(result.table["rectification_ratio"].to_numpy())
     groups = _by_direction(result, logs)
     return link_rows(value_histogram(groups, "log |I(+V) / I(−V)|", "Sweeps", about=0), logs)
 
 
-def _transitions(result: Result) -> PlotlyFigure:
+def _transition_histogram(result: Result[IvSummary]) -> PlotlyFigure:
     sides = (result.table[f"transition_{side}_v"].to_numpy() for side in ("positive", "negative"))
     return value_histogram(_by_direction(result, *sides), BIAS_TITLE, "Sweeps", about=0, peaks=2)
 
 
-def _levels(result: Result) -> PlotlyFigure:
+def _level_scatter(result: Result[IvSummary]) -> PlotlyFigure:
     table = result.table.drop_nulls("coupling_ev")
-    table = table.gather_every(1 + len(table) // _MOST_POINTS)
+    table = table.gather_every(1 + len(table) // _MAX_POINTS)
     data = []
-    for direction, color in DIRECTION_COLORS.items():
-        own = table.filter(sweep_direction=direction)
+    for direction, color in _DIRECTION_COLORS.items():
+        rows = table.filter(sweep_direction=direction)
         data.append(
             {
                 "type": "scatter",
                 "mode": "markers",
                 "name": direction,
-                "x": own["level_offset_ev"].to_numpy().round(4),
-                "y": (1e3 * own["coupling_ev"].to_numpy()).round(4),
-                "customdata": own["trace"].to_numpy(),
+                "x": rows["level_offset_ev"].to_numpy().round(4),
+                "y": (1e3 * rows["coupling_ev"].to_numpy()).round(4),
+                "customdata": rows["trace"].to_numpy(),
                 "marker": {"color": color, "size": 4 if len(table) > 200 else 8, "opacity": 0.55},
                 "hovertemplate": "#%{customdata}: %{x:.3g} eV, %{y:.3g} meV<extra></extra>",
             }

@@ -1,8 +1,10 @@
-from typing import Literal
+"""The parameters and summary of `iv-curves`."""
+
+from typing import Literal, TypedDict
 
 from pydantic import Field
 
-from junctura.analyses.base import ADVANCED, Parameters
+from junctura.analyses.base import ADVANCED, Parameters, Summary
 
 
 class IvParameters(Parameters):
@@ -37,3 +39,25 @@ class IvParameters(Parameters):
         description="A sweep that reaches it is flagged. Empty: only those with a flat top are.",
         json_schema_extra=ADVANCED,
     )
+
+
+class MedianRow(TypedDict):
+    column: str
+    median: float | None
+    stderr: float | None
+    sweeps: int
+
+
+class IvSummary(Summary):
+    # Full sweeps, which run from one limit of the bias to the other.
+    sweeps: int
+    partial_sweeps: int
+    sweeps_measured: int
+    junctions: int
+    rectification_bias_v: float | None
+    medians: list[MedianRow]
+    # Each has a `sweep_direction`, its count of `sweeps`, and the medians of four columns.
+    directions: list[dict[str, str | float | None]]
+    # Counts of the values in the columns of these names.
+    sweep_quality: dict[str, int]
+    fit_quality: dict[str, int]

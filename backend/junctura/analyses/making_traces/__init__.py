@@ -2,13 +2,15 @@
 
 from junctura.analyses.base import Analysis, Context, Example, ExampleData, Result, Selection
 from junctura.analyses.making_traces.figures import figures
-from junctura.analyses.making_traces.schema import MakingParameters
+from junctura.analyses.making_traces.schema import MakingParameters, MakingSummary
 
 
-def compute(selection: Selection, parameters: MakingParameters, context: Context) -> Result:
-    from junctura.analyses.making_traces.compute import result_of
+def compute(
+    selection: Selection, parameters: MakingParameters, context: Context
+) -> Result[MakingSummary]:
+    from junctura.analyses.making_traces.compute import compute_pairs
 
-    return result_of(selection, parameters, context.progress)
+    return compute_pairs(selection, parameters, context)
 
 
 ANALYSIS = Analysis(

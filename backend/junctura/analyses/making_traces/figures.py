@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, Result
+from junctura.analyses.making_traces.schema import MakingSummary
 from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
     Histogram2dView,
@@ -15,18 +16,19 @@ from junctura.analyses.shared.figures.trace_histograms import (
     value_histogram,
 )
 from junctura.plotting import style
+from junctura.plotting.elements import line_curve
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.records import Histograms
 
-_AT_A_TIME = 3
+_PAIRS_PER_PAGE = 3
 
 
 class PairsView(Parameters):
     page: int = Field(1, ge=1, le=4, title="Page", description="Three further pairs on each.")
 
 
-def figures(result: Result) -> list[Figure]:
+def figures(result: Result[MakingSummary]) -> list[Figure]:
     both = {n: Histograms.from_arrays(result.arrays, f"{n}_") for n in ("breaking", "making")}
     offered = [
         Figure(
@@ -34,14 +36,14 @@ def figures(result: Result) -> list[Figure]:
             "Cross-correlation map",
             "Orange: after a pull that lingered at one conductance, the push lingers at the other. "
             "Blue: it avoids it. A molecule that stays shows on the diagonal.",
-            lambda _: _correlation(result, "correlation"),
+            lambda _: _correlation_map(result, "correlation"),
         ),
         Figure(
             "control",
             "The same, with the next cycle's push",
             "What chance and drift give, in the same colours. Only what the first map has beyond "
             "this is the junction's memory.",
-            lambda _: _correlation(result, "control_correlation"),
+            lambda _: _correlation_map(result, "control_correlation"),
         ),
         Figure(
             "histogram-1d",
@@ -54,14 +56,14 @@ def figures(result: Result) -> list[Figure]:
             "snap-back",
             "Snap-back",
             "How far past the point of rupture the electrodes were pushed before they touched.",
-            lambda _: _snap_back(result, both["making"]),
+            lambda _: _snap_back_histogram(result, both["making"]),
         ),
         *(
             Figure(
                 f"{name}-2d",
                 f"{name.capitalize()} traces",
                 caption,
-                partial(_image, both[name]),
+                partial(_unlinked_histogram_2d, both[name]),
                 Histogram2dView,
             )
             for name, caption in [
@@ -73,7 +75,7 @@ def figures(result: Result) -> list[Figure]:
             "pairs",
             "Example pairs",
             "Each push touches to the left of its pull, by the snap-back or its lower bound.",
-            lambda view: _pairs(result, both["making"], view),
+            lambda view: _example_pairs(result, both["making"], view),
             PairsView,
             wide=True,
         ),
@@ -85,7 +87,7 @@ def figures(result: Result) -> list[Figure]:
     return [figure for figure in offered if shown.get(figure.name, True)]
 
 
-def _correlation(result: Result, name: str) -> PlotlyFigure:
+def _correlation_map(result: Result[MakingSummary], name: str) -> PlotlyFigure:
     edges = result.arrays["log_g_edges"]
     figure = correlation_figure(result.arrays[name], edges)
     limit = max(float(np.quantile(np.abs(result.arrays["correlation"]), 0.998)), 0.1)
@@ -95,14 +97,14 @@ def _correlation(result: Result, name: str) -> PlotlyFigure:
     return figure
 
 
-def _image(histograms: Histograms, view: Histogram2dView) -> PlotlyFigure:
+def _unlinked_histogram_2d(histograms: Histograms, view: Histogram2dView) -> PlotlyFigure:
     figure = histogram_2d(histograms, view)
     # A box on it would select among the run's own traces, and these may be their partners.
     del figure["layout"]["meta"]
     return figure
 
 
-def _snap_back(result: Result, histograms: Histograms) -> PlotlyFigure:
+def _snap_back_histogram(result: Result[MakingSummary], histograms: Histograms) -> PlotlyFigure:
     unit = histograms.distance_unit
     values = result.table[f"snap_back_{unit}"].to_numpy()
     pairs = {"Pairs": values[result.arrays["pair_rows"]]}
@@ -110,29 +112,28 @@ def _snap_back(result: Result, histograms: Histograms) -> PlotlyFigure:
     return link_rows(figure, values)
 
 
-def _pairs(result: Result, histograms: Histograms, view: PairsView) -> PlotlyFigure:
+def _example_pairs(
+    result: Result[MakingSummary], histograms: Histograms, view: PairsView
+) -> PlotlyFigure:
     curves, numbers = result.arrays["example_curves"], result.arrays["example_traces"]
-    pages = -(-len(curves) // _AT_A_TIME)
+    pages = -(-len(curves) // _PAIRS_PER_PAGE)
     data, axes = [], {}
-    for panel, place in enumerate(range((view.page - 1) % pages, len(curves), pages)):
+    for panel, index in enumerate(range((view.page - 1) % pages, len(curves), pages)):
         suffix = str(panel + 1) * bool(panel)
-        for side, (x, log_g) in enumerate(curves[place]):
+        for side, (x, log_g) in enumerate(curves[index]):
             known = np.isfinite(x)
-            data.append(
-                {
-                    "type": "scatter",
-                    "mode": "lines",
-                    "name": ("breaking", "making")[side],
-                    "showlegend": not panel,
-                    "x": x[known].round(4),
-                    "y": log_g[known].round(3),
-                    "xaxis": f"x{suffix}",
-                    "customdata": np.full(known.sum(), numbers[place, side]),
-                    "line": {"color": style.PALETTE[side], "width": 1.4},
-                    "hovertemplate": "#%{customdata}: %{x:.3g}, log G %{y:.2f}<extra></extra>",
-                }
+            name, color = ("breaking", "making")[side], style.PALETTE[side]
+            curve = line_curve(
+                x[known].round(4), log_g[known].round(3), name, color=color, width=1.4
             )
-        title = f"From the rupture of #{numbers[place, 0]} ({histograms.distance_unit})"
+            curve |= {
+                "showlegend": not panel,
+                "xaxis": f"x{suffix}",
+                "customdata": np.full(known.sum(), numbers[index, side]),
+                "hovertemplate": "#%{customdata}: %{x:.3g}, log G %{y:.2f}<extra></extra>",
+            }
+            data.append(curve)
+        title = f"From the rupture of #{numbers[index, 0]} ({histograms.distance_unit})"
         domain = [0.34 * panel, 0.34 * panel + 0.32]
         axes[f"xaxis{suffix}"] = style.axis(title, domain=domain)
     return style.figure(data, yaxis=style.axis(style.LOG_G_TITLE), **axes)

@@ -1,4 +1,4 @@
-"""Sweeps for `cluster`: a vector for each, and a figure of each class's curve."""
+"""I–V sweeps for `iv-curves` and `cluster`: features to cluster on, and figures of mean curves."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,12 +6,15 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from pydantic import Field
 
-from junctura.analyses.base import Figure, Parameters, Result, Selection
+from junctura.analyses.base import Figure, Parameters, Selection
+from junctura.analyses.shared.summaries import AnyResult
+from junctura.core.arrays import AnyArray, BoolArray, Float32Array, Float64Array, NamedArrays
 from junctura.core.progress import Progress, no_progress
 from junctura.plotting import style
+from junctura.plotting.elements import line_curve
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.sweeps.ensemble import differential_g0, mean_and_quartiles
 from junctura.traces.traceset import G0_SIEMENS
@@ -29,9 +32,86 @@ class CurveView(Parameters):
     logarithmic: bool = Field(False, title="Logarithmic", description="Shows the size alone.")
 
 
+class _ClassView(CurveView):
+    logarithmic: bool = Field(True, title="Logarithmic", description="Shows the size alone.")
+
+
+@dataclass(frozen=True)
+class SweepFeatures:
+    # A row for each usable sweep. Its mean rises with the sweep's conductance.
+    matrix: Float32Array
+    usable: BoolArray
+    problem: pl.Series
+    bias_v: Float64Array
+    current_a: Float32Array
+
+
+def full_sweep_mask(selection: Selection) -> BoolArray:
+    if "full_sweep" not in selection.columns:
+        return np.ones(len(selection), bool)
+    return selection.columns["full_sweep"].fill_null(False).to_numpy()
+
+
+def sweep_features(selection: Selection, progress: Progress = no_progress) -> SweepFeatures:
+    """log(I/V) over the biases that most sweeps cover, with its shape weighted as its level is.
+
+    Levels differ so much from junction to junction that they would hide any difference in shape.
+    """
+    from junctura.traces.sweeps.curves import LOW_BIAS_SHARE
+    from junctura.traces.sweeps.measuring import measure_sweeps
+
+    full = full_sweep_mask(selection)
+    found = measure_sweeps(selection.traces, full, progress=progress)
+    known, abs_bias_v = np.isfinite(found.current_a), np.abs(found.grid_v)
+    good = found.used & full
+    in_common = known[good].sum(axis=0) >= 0.9 * good.sum()
+    in_common &= abs_bias_v > LOW_BIAS_SHARE * abs_bias_v[in_common].max(initial=0)
+    usable = good & known[:, in_common].all(axis=1) & in_common.any()
+    reasons = [~found.used, ~full, ~usable]
+    texts: list[Any] = [found.table["sweep_quality"].to_numpy(), "partial sweep", "narrower sweep"]
+    problem = pl.Series("problem", np.select(reasons, texts, "").astype(str)).replace("", None)
+
+    current_a, bias_v = found.current_a[usable], found.grid_v[in_common]
+    floored_a = np.maximum(current_a[:, in_common] * np.sign(bias_v), found.noise_a[usable, None])
+    matrix = np.log10(floored_a / np.abs(bias_v * G0_SIEMENS))
+    if matrix.size:
+        level = matrix.mean(axis=1, keepdims=True)
+        shape = matrix - level
+        weight = np.clip(level.std() / max(np.sqrt(shape.var(axis=0).mean()), 1e-9), 1, 10)
+        matrix = level + weight * shape
+    return SweepFeatures(matrix.astype(np.float32), usable, problem, found.grid_v, current_a)
+
+
+def class_curves(features: SweepFeatures, labels: AnyArray, names: Sequence[str]) -> NamedArrays:
+    """Arrays for a result. `labels` gives each usable sweep's index into `names`."""
+    members = [features.current_a[labels == number] for number in range(len(names))]
+    slopes = (differential_g0(current_a, features.bias_v) for current_a in members)
+    return {
+        "sweep_classes": np.array(names, str),
+        "sweep_bias_v": features.bias_v,
+        "sweep_current_curves": np.array([mean_and_quartiles(current_a) for current_a in members]),
+        "sweep_differential_curves": np.array([mean_and_quartiles(each) for each in slopes]),
+    }
+
+
+def sweep_class_figures(result: AnyResult) -> list[Figure]:
+    if "sweep_classes" not in result.arrays:
+        return []
+
+    def build(view: CurveView) -> PlotlyFigure:
+        names = result.arrays["sweep_classes"].tolist()
+        curves = dict(zip(names, result.arrays[f"sweep_{view.quantity}_curves"], strict=True))
+        return typical_curves_figure(
+            result.arrays["sweep_bias_v"], curves, style.class_colors(names), view
+        )
+
+    caption = "The band holds the middle half of each class's sweeps."
+    return [Figure("class-curves", "I–V curve of each class", caption, build, _ClassView)]
+
+
 def typical_curves_figure(
-    bias_v: NDArray[np.float64],
-    curves: Mapping[str, NDArray[np.float64]],
+    bias_v: Float64Array,
+    curves: Mapping[str, Float64Array],
     colors: Mapping[str, str],
     view: CurveView,
 ) -> PlotlyFigure:
@@ -45,10 +125,10 @@ def typical_curves_figure(
         mean, low, median, high = np.abs(shown) if view.logarithmic else shown
         red, green, blue = bytes.fromhex(colors[name].removeprefix("#"))
         band = {"fill": "toself", "fillcolor": f"rgba({red},{green},{blue},0.16)"}
-        edge = curve_trace(np.r_[x, x[::-1]], np.r_[low, high[::-1]], name, colors[name], width=0)
+        edge = sweep_curve(np.r_[x, x[::-1]], np.r_[low, high[::-1]], name, colors[name], width=0)
         bands.append(edge | band | {"showlegend": False, "hoverinfo": "skip"})
         lines.append(
-            curve_trace(x, mean if view.statistic == "mean" else median, name, colors[name])
+            sweep_curve(x, mean if view.statistic == "mean" else median, name, colors[name])
         )
     title = ("|I| (nA)" if view.logarithmic else "Current (nA)") if is_current else "dI/dV (G₀)"
     scale = {"type": "log", "dtick": 1} if view.logarithmic else {"zeroline": True}
@@ -60,93 +140,11 @@ def typical_curves_figure(
     )
 
 
-def curve_trace(x: Any, y: Any, name: str, color: str, width: float = 2.2) -> dict[str, Any]:
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "name": style.plain_text(name),
-        "legendgroup": style.plain_text(name),
-        "x": np.round(x, 4),
-        "y": np.asarray(y, np.float32),
-        "line": {"color": color, "width": width},
-        "hovertemplate": "%{x:.3g}, %{y:.3g}",
-    }
-
-
-def full_sweep_mask(selection: Selection) -> NDArray[np.bool_]:
-    if "full_sweep" not in selection.columns:
-        return np.ones(len(selection), bool)
-    return selection.columns["full_sweep"].fill_null(False).to_numpy()
-
-
-class _ClassView(CurveView):
-    logarithmic: bool = Field(True, title="Logarithmic", description="Shows the size alone.")
-
-
-@dataclass(frozen=True)
-class SweepFeatures:
-    # A row for each usable sweep. Its mean rises with the sweep's conductance.
-    matrix: NDArray[np.float32]
-    usable: NDArray[np.bool_]
-    problem: pl.Series
-    bias_v: NDArray[np.float64]
-    current_a: NDArray[np.float32]
-
-
-def sweep_features(selection: Selection, progress: Progress = no_progress) -> SweepFeatures:
-    """log(I/V) over the biases that most sweeps cover, with its shape weighted as its level is.
-
-    Levels differ so much from junction to junction that they would hide any difference in shape.
-    """
-    from junctura.traces.sweeps.curves import LOW_BIAS_SHARE
-    from junctura.traces.sweeps.measuring import measure_sweeps
-
-    full = full_sweep_mask(selection)
-    found = measure_sweeps(selection.traces, full, progress=progress)
-    known, size_v = np.isfinite(found.current_a), np.abs(found.grid_v)
-    good = found.used & full
-    shared = known[good].sum(axis=0) >= 0.9 * good.sum()
-    shared &= size_v > LOW_BIAS_SHARE * size_v[shared].max(initial=0)
-    usable = good & known[:, shared].all(axis=1) & shared.any()
-    reasons = [~found.used, ~full, ~usable]
-    texts: list[Any] = [found.table["sweep_quality"].to_numpy(), "partial sweep", "narrower sweep"]
-    problem = pl.Series("problem", np.select(reasons, texts, "").astype(str)).replace("", None)
-
-    current_a, bias_v = found.current_a[usable], found.grid_v[shared]
-    above_a = np.maximum(current_a[:, shared] * np.sign(bias_v), found.noise_a[usable, None])
-    matrix = np.log10(above_a / np.abs(bias_v * G0_SIEMENS))
-    if matrix.size:
-        level = matrix.mean(axis=1, keepdims=True)
-        shape = matrix - level
-        weight = np.clip(level.std() / max(np.sqrt(shape.var(axis=0).mean()), 1e-9), 1, 10)
-        matrix = level + weight * shape
-    return SweepFeatures(matrix.astype(np.float32), usable, problem, found.grid_v, current_a)
-
-
-def class_curves(
-    features: SweepFeatures, labels: NDArray[np.integer], names: Sequence[str]
-) -> dict[str, NDArray[Any]]:
-    """Arrays for a result. `labels` gives each usable sweep's place in `names`."""
-    members = [features.current_a[labels == number] for number in range(len(names))]
-    slopes = (differential_g0(current_a, features.bias_v) for current_a in members)
-    return {
-        "sweep_classes": np.array(names, str),
-        "sweep_bias_v": features.bias_v,
-        "sweep_current_curves": np.array([mean_and_quartiles(current_a) for current_a in members]),
-        "sweep_differential_curves": np.array([mean_and_quartiles(each) for each in slopes]),
-    }
-
-
-def sweep_class_figures(result: Result) -> list[Figure]:
-    if "sweep_classes" not in result.arrays:
-        return []
-
-    def build(view: CurveView) -> PlotlyFigure:
-        names = result.arrays["sweep_classes"].tolist()
-        curves = dict(zip(names, result.arrays[f"sweep_{view.quantity}_curves"], strict=True))
-        return typical_curves_figure(
-            result.arrays["sweep_bias_v"], curves, style.class_colors(names), view
-        )
-
-    caption = "The band holds the middle half of each class's sweeps."
-    return [Figure("class-curves", "I–V curve of each class", caption, build, _ClassView)]
+def sweep_curve(
+    x: ArrayLike, y: ArrayLike, name: str, color: str, width: float = 2.2
+) -> dict[str, Any]:
+    name = style.plain_text(name)
+    curve = line_curve(
+        np.round(np.asarray(x), 4), np.asarray(y, np.float32), name, color=color, width=width
+    )
+    return curve | {"legendgroup": name, "hovertemplate": "%{x:.3g}, %{y:.3g}"}
