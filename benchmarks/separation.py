@@ -13,7 +13,7 @@ from harness.populations import POPULATIONS, two_groups
 from harness.scoring import accuracy
 from harness.traces.mixtures import plain_set, simulated
 from harness.traces.varied_sets import KINDS, varied_set
-from junctura.learning.separation.unimodality import separation
+from junctura.learning.separation.unimodality import find_separation
 from junctura.traces.simulator import Amplifier, Molecule, simulate_traces
 from junctura.traces.traceset import TraceSet
 
@@ -28,14 +28,14 @@ def points(draws, seed):
 
     def rate(make):
         sets = (make() for _ in range(draws))
-        found = (separation(x, x[:, 0] > np.median(x[:, 0]), turns=4) for x in sets)
+        found = (find_separation(x, x[:, 0] > np.median(x[:, 0]), iterations=4) for x in sets)
         return f"{np.mean([each.is_significant for each in found]):.1%}"
 
     for name, make in POPULATIONS.items():
         print(name, *(rate(lambda: make(random, n)) for n in (60, 400, 2500)), flush=True)  # noqa: B023
     for count, share in [(100, 0.5), (1000, 0.5), (4000, 0.5), (1000, 0.2), (1000, 0.05)]:
         for apart in np.arange(2.5, 9, 0.25):
-            found = [separation(*two_groups(random, count, share, apart)) for _ in range(40)]
+            found = [find_separation(*two_groups(random, count, share, apart)) for _ in range(40)]
             if np.mean([each.is_significant for each in found]) >= 0.9:
                 print(f"{count} points, {share:.0%} in one group: found at {apart} deviations")
                 break

@@ -1,6 +1,8 @@
 """Single populations of awkward shapes, in units of their resolution."""
 
 import numpy as np
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 
 def _arc(angles, random, thickness=0.08):
@@ -42,3 +44,9 @@ def two_groups(random, count, share, apart):
     points = random.normal(size=(count, 4))
     points[:, 0] += apart * second
     return 10 * points, second
+
+
+# A few points on a small grid, so that many coincide.
+few_points = arrays(
+    np.float32, st.tuples(st.integers(4, 40), st.integers(1, 3)), elements=st.integers(-9, 9)
+)

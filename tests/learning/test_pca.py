@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from junctura.learning.pca import principal_components
-from junctura.learning.preprocessing import standardise, tails
+from junctura.learning.preprocessing import standardise
 
 COUNTS = arrays(
     np.float64, st.tuples(st.integers(3, 30), st.integers(2, 8)), elements=st.integers(0, 50)
@@ -31,14 +31,3 @@ def test_a_planted_pattern_is_the_first_component():
     values = 4 * random.normal(size=(3000, 1)) * pattern + random.normal(size=(3000, 12))
     first = principal_components(np.corrcoef(values.T), 1).vectors[0]
     assert first == pytest.approx(pattern, abs=0.03)
-
-
-@given(st.lists(st.integers(-5, 5), min_size=2, max_size=200), st.integers(1, 50))
-def test_tails_are_equal_disjoint_and_extreme(values, percent):
-    values = np.array(values, float)
-    low, high = tails(values, percent / 100)
-    size, ordered = len(values) * percent // 100, np.sort(values)
-
-    assert not set(low) & set(high)
-    assert list(values[low]) == list(ordered[:size])
-    assert list(values[high]) == list(ordered[len(values) - size :])

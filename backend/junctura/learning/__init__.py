@@ -1,1 +1,4 @@
-"""Principal components and networks, on plain arrays."""
+"""Statistics and machine learning on plain arrays: PCA, clustering, separation and networks.
+
+Nothing here knows what its rows and columns measure.
+"""

@@ -1,4 +1,4 @@
-"""Principal components of a correlation matrix, and the tails of a projection onto one."""
+"""Principal component analysis."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ def principal_components(matrix: FloatArray, count: int) -> Components:
 
 
 def fit_projection(points: FloatArray, count: int) -> Callable[[FloatArray], FloatArray]:
-    """Gives coordinates on these points' `count` leading components; 0 where they lack one."""
+    """A function that projects onto the `count` leading components; 0 for any that is missing."""
     mean = points.mean(axis=0, dtype=np.float64).astype(np.float32)
     centred = points - mean
     vectors = principal_components((centred.T @ centred).astype(np.float64), count).vectors

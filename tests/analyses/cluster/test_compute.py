@@ -1,5 +1,6 @@
 from functools import cache
 from itertools import product
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -10,12 +11,12 @@ from harness.scoring import accuracy
 from harness.traces.varied_sets import varied_set
 from junctura.core.errors import InputError
 from junctura.core.json_text import json_bytes
-from junctura.learning.clustering import pipeline as finding
+from junctura.learning.clustering import pipeline
+from junctura.learning.clustering.methods import Method
 from junctura.traces.simulated_labs import simulate_lab
 from junctura.traces.simulator import Junction, Molecule, simulate_traces
 from junctura.traces.sweeps.simulator import simulate_sweeps
 from junctura.traces.traceset import TraceSet
-from tests.learning.clustering.test_pipeline import METHODS
 
 FEATURES = ["plateau", "histogram", "image", "both", "trace"]
 HIGH = Molecule("high", 0.6, -2.6, spread_decades=0.15, length_nm=0.6)
@@ -39,7 +40,10 @@ def score(run, rows=slice(None)):
 @pytest.mark.parametrize(
     ("features", "method", "reduction"),
     [
-        *((f, m, ["pca", "none"][n % 2]) for n, (f, m) in enumerate(product(FEATURES, METHODS))),
+        *(
+            (f, m, ["pca", "none"][n % 2])
+            for n, (f, m) in enumerate(product(FEATURES, get_args(Method)))
+        ),
         ("both", "kmeans", "tsne"),
     ],
 )
@@ -121,7 +125,7 @@ def test_too_few_traces_are_refused():
 
 
 def test_a_sample_is_owned_up_to(monkeypatch):
-    monkeypatch.setattr(finding, "MAX_QUADRATIC_SAMPLE", 120)
+    monkeypatch.setattr(pipeline, "MAX_QUADRATIC_SAMPLE", 120)
     run = junctura.run("cluster", two_molecules().traces, method="agglomerative", features="image")
     assert "random sample of 120 traces. The other 180" in run.summary["notes"][0]
     assert score(run) > 0.97

@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.cluster import DBSCAN
 
 from junctura.analyses.vector_classification.cylinder import cylinder_of
-from junctura.learning.clustering.density import NOISE_LABEL, fit_dbscan
 
 
 @given(st.integers(0, 10_000), st.integers(1, 2500), st.floats(-9, -4))
@@ -27,14 +25,3 @@ def test_special_vectors():
     assert found.distance == pytest.approx([5, 5, 0, np.nan], nan_ok=True)
     assert found.angle_deg == pytest.approx([0, 180, np.nan, np.nan], nan_ok=True, abs=1e-5)
     assert found.share_above == pytest.approx([1, 0, 0, np.nan], nan_ok=True)
-
-
-def test_dense_clusters_are_dbscans_largest_first_and_reach_new_points():
-    random = np.random.default_rng(0)
-    points = np.vstack([random.normal(8, 0.5, (100, 3)), random.normal(0, 0.5, (300, 3))])
-    found = fit_dbscan(points, 10, 0.5)
-    plain = DBSCAN(0.5, min_samples=10).fit_predict(points)
-
-    assert np.array_equal(found.labels(points), np.where(plain < 0, NOISE_LABEL, 1 - plain))
-    assert list(found.labels(np.array([[0, 0, 0], [8, 8, 8], [4, 4, 4]]))) == [0, 1, NOISE_LABEL]
-    assert (fit_dbscan(points, 10, 1e-6).labels(points) == NOISE_LABEL).all()

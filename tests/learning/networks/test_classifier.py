@@ -2,22 +2,14 @@ import numpy as np
 import pytest
 import torch
 
+from harness.labelled_counts import counts_and_labels
 from junctura.learning.networks.classifier import Trainer, _backpropagate
 
 CPU = torch.device("cpu")
 
 
-def counts_and_labels(rows=800, seed=0):
-    """Class 1 has more counts in inputs 5 to 9 and fewer in 20 to 24; input 0 is always empty."""
-    random = np.random.default_rng(seed)
-    labels = random.random(rows) < 0.4
-    means = np.full((rows, 30), 8.0)
-    means[labels, 5:10], means[labels, 20:25], means[:, 0] = 13, 4, 0
-    return random.poisson(means).astype(np.float32), labels
-
-
 def train(counts, labels, seed=0, device=CPU):
-    return Trainer(counts, 45, seed, device).fit(counts, labels * 1.0)
+    return Trainer(counts, 45, seed, device).fit_all(counts, labels * 1.0)[0]
 
 
 def test_classifies_rows_that_it_has_not_seen():

@@ -1,10 +1,5 @@
 import numpy as np
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.stats import rankdata
 
-from junctura.learning.preprocessing import ranks
 from junctura.learning.separation.screening import Confounder, ConfounderScreen
 
 RANDOM = np.random.default_rng(0)
@@ -19,17 +14,12 @@ SCREEN = ConfounderScreen(
 )
 
 
-@given(st.lists(st.integers(-4, 4), min_size=1))
-def test_ties_share_their_mean_rank(values):
-    assert ranks(np.array(values)) == pytest.approx((rankdata(values) - 0.5) / len(values))
-
-
 def test_any_steady_dependence_is_found_and_no_other():
-    suspicion = SCREEN.closest(np.exp(-5 * LENGTH))
-    assert (suspicion.name, suspicion.holds) == ("length", True)
-    assert not SCREEN.closest(OTHER).holds
+    confounding = SCREEN.strongest(np.exp(-5 * LENGTH))
+    assert (confounding.name, confounding.is_strong) == ("length", True)
+    assert not SCREEN.strongest(OTHER).is_strong
 
 
 def test_only_what_real_classes_can_cause_is_excused():
-    assert not SCREEN.closest(LENGTH > 0, excuse_effects=True).holds
-    assert SCREEN.closest(CLOSES > 0, excuse_effects=True).holds
+    assert not SCREEN.strongest(LENGTH > 0, ignore_effects=True).is_strong
+    assert SCREEN.strongest(CLOSES > 0, ignore_effects=True).is_strong

@@ -22,4 +22,6 @@ def test_only_a_real_pattern_is_stable(rows, signal, stable):
     pattern = np.sin(np.arange(60) / 6)
     values = signal * random.normal(size=(rows, 1)) * pattern + random.normal(size=(rows, 60))
     first = principal_components(np.corrcoef(values.T), 1).vectors[0]
-    assert (SplitHalves(values, 6, seed=0).of_projection(values @ first) >= MIN_STABILITY) == stable
+    assert (
+        SplitHalves(values, 6, seed=0).median_cut_stability(values @ first) >= MIN_STABILITY
+    ) == stable

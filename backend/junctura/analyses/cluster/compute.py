@@ -83,7 +83,7 @@ class _Clustered:
             "classes": rows,
             **({"number_of_classes": tried} if (tried := number_rows(self.groups)) else {}),
             "clusters": self.groups.chosen.count,
-            "reliable": self.groups.chosen.count > 1 and self.groups.chosen.stands,
+            "reliable": self.groups.chosen.count > 1 and self.groups.chosen.is_separated,
             f"{self.noun}s_fitted": len(self.groups.sample),
             "notes": list(self._notes()),
         }
@@ -232,7 +232,7 @@ def _cluster(
         parameters.reduction, parameters.method, count, parameters.components, parameters.seed
     )
     groups = find_clusters(points, recipe, progress)
-    own = [f"cluster-{place + 1}" for place in groups.places(heights[rows])]
+    own = [f"cluster-{place + 1}" for place in groups.ranks_by(heights[rows])]
     order = sorted(own, key=lambda name: (len(name), name))
     order += [UNASSIGNED_CLASS] * bool(np.any(groups.labels == NOISE_LABEL))
     new = dict(zip(order, rename_classes(order, parameters.names), strict=True))

@@ -44,7 +44,9 @@ def gap_arrays(groups: Clustering, names: Sequence[str]) -> dict[str, NDArray[An
     for key, grouping in [("weakest", groups.chosen), ("refused", refused)]:
         if grouping and grouping.gap:
             scores = grouping.gap.scores(groups.measures)
-            sides = [scores[(grouping.labels == n) & np.isfinite(scores)] for n in grouping.weakest]
+            sides = [
+                scores[(grouping.labels == n) & np.isfinite(scores)] for n in grouping.weakest_pair
+            ]
             if not all(map(len, sides)):
                 continue
             origin, step = sides[0].mean(), sides[1].mean() - sides[0].mean()
@@ -56,14 +58,14 @@ def gap_arrays(groups: Clustering, names: Sequence[str]) -> dict[str, NDArray[An
             arrays[f"{key}_counts"] = np.array([np.histogram(side, edges)[0] for side in sides])
             arrays[f"{key}_sigmas"] = np.array(grouping.gap.separation.rounded_sigmas)
     if groups.chosen.gap:
-        arrays["weakest_names"] = np.array([names[label] for label in groups.chosen.weakest])
+        arrays["weakest_names"] = np.array([names[label] for label in groups.chosen.weakest_pair])
     return arrays
 
 
 def evidence_notes(groups: Clustering, names: Sequence[str], noun: str) -> Iterator[str]:
     chosen, fitted, total = groups.chosen, len(groups.sample), len(groups.labels)
-    if not chosen.stands:
-        first, second = (names[label] for label in chosen.weakest)
+    if not chosen.is_separated:
+        first, second = (names[label] for label in chosen.weakest_pair)
         yield (
             f"There is no clear gap between {first} and {second}, so they may be two parts of one "
             "population, and their shares depend on where it was cut."

@@ -106,7 +106,7 @@ def plateau_points(plateaus: NDArray[Any], sample_lengths: FloatArray) -> Points
     }
     values = np.column_stack([each / RESOLUTIONS[name] for name, each in columns.items()])
     values = values.astype(np.float32)
-    return Points(len(values), values.__getitem__, Measures(values, aids=1))
+    return Points(len(values), values.__getitem__, Measures(values, auxiliary=1))
 
 
 def plateau_class_rows(classes: Classes, plateaus: NDArray[Any], unit: str) -> list[dict[str, Any]]:

@@ -88,7 +88,7 @@ def _separation(split: Split) -> dict[str, NDArray[Any]]:
     """The sample along the axis of its valley, or else along the best one between its classes."""
     in_b, valley = split.members[1][split.recording.rows], split.chosen.valley
     measures, sides = split.measures, (np.flatnonzero(~in_b), np.flatnonzero(in_b))
-    tested = valley.split if valley else measures.test(*sides)
+    tested = valley.split if valley else measures.test_split(*sides)
     scores, axis = tested.scores(measures), "Plateau measures combined (the means lie 1 apart)"
     few_plateaus = not valley and measures.detected.mean() < 0.5
     if measures.evidence is not None and (tested.by_detection or few_plateaus):

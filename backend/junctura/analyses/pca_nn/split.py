@@ -16,7 +16,7 @@ from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.threads import one_thread
 from junctura.core.wording import counted
-from junctura.learning.networks.classifier import STEPS, Classifier, Trainer
+from junctura.learning.networks.classifier import DEFAULT_STEPS, Classifier, Trainer
 from junctura.learning.networks.device import choose_device
 from junctura.learning.networks.explanation import default_hidden_neurons
 from junctura.learning.pca import Components, principal_components
@@ -120,12 +120,12 @@ def split_rows(
         trainer = Trainer(sample, hidden, parameters.seed, device, copies=parameters.seeds)
         examples = np.concatenate([subsample(tail, SAMPLE_SIZE, random) for tail in (low, high)])
         beyond = chosen.valley.sides if chosen.valley else None
-        if chosen.valley and chosen.valley.guidance(projection[recording.rows]) < 0.5:
+        if chosen.valley and chosen.valley.auc(projection[recording.rows]) < 0.5:
             beyond = ~chosen.valley.sides
         refines = parameters.refine and beyond is not None
         sides = np.repeat([0.0, 1.0], len(examples) // 2)
         seeds = trainer.fit_all(
-            scan.counts[examples], sides, steps=_STEPS_BEFORE_GAP if refines else STEPS
+            scan.counts[examples], sides, steps=_STEPS_BEFORE_GAP if refines else DEFAULT_STEPS
         )
         by_tails = seeds[0].probabilities(sample, device) > 0.5
         if refines and beyond is not None:
@@ -201,4 +201,4 @@ def _components(correlation: FloatArray, wanted: str | int) -> Components:
 def _choose(candidates: list[Candidate], wanted: str | int) -> Candidate:
     if isinstance(wanted, int):
         return candidates[wanted - 1]
-    return max(candidates, key=lambda candidate: candidate.merit)
+    return max(candidates, key=lambda candidate: candidate.preference)

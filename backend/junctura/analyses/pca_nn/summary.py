@@ -79,19 +79,19 @@ def summarise_tree(first: dict[str, Any], nodes: list["Node"]) -> dict[str, Any]
 
 
 def _structure(candidate: Candidate) -> str:
-    return "two groups" if candidate.two_groups else "continuum"
+    return "two groups" if candidate.has_two_groups else "continuum"
 
 
 def _follows(candidate: Candidate) -> str:
-    return f"follows {candidate.artefact.name} (r = {candidate.artefact.correlation:.2f})"
+    return f"follows {candidate.confounding.name} (r = {candidate.confounding.correlation:.2f})"
 
 
 def doubt_of(split: Split) -> str | None:
     """Why the classes cannot be relied on, if they cannot."""
     chosen = split.chosen
-    if chosen.artefact.holds and split.parameters.component == "auto":
+    if chosen.confounding.is_strong and split.parameters.component == "auto":
         return "every leading component follows an artefact of the recording"
-    if not chosen.stable:
+    if not chosen.is_stable:
         return (
             f"resampling does not reproduce the split on component {chosen.component} "
             f"(stability {chosen.stability:.2f}, under {MIN_STABILITY})"
@@ -103,7 +103,7 @@ def doubt_of(split: Split) -> str | None:
 
 def is_reliable(split: Split) -> bool:
     """Whether the classes are two groups, so that their members and shares can be quoted."""
-    sound = doubt_of(split) is None and split.chosen.two_groups
+    sound = doubt_of(split) is None and split.chosen.has_two_groups
     return sound and split.valley_agreement >= _LEAST_AGREEMENT
 
 
@@ -111,18 +111,18 @@ def _headline(split: Split, classes: list[dict[str, Any]]) -> str:
     if doubt := doubt_of(split):
         return f"No reliable classes: {doubt}."
     chosen = split.chosen
-    if chosen.artefact.holds:
+    if chosen.confounding.is_strong:
         return f"Component {chosen.component} {_follows(chosen)}, so its classes show an artefact."
     first, second = (
         f"{row['class']} ({row['share_percent']:.0f}% of traces) {_excess_words(row)}"
         for row in sorted(classes, key=lambda row: row["excess_peak_log_g0"] is None)
     )
-    if chosen.two_groups and not is_reliable(split):
+    if chosen.has_two_groups and not is_reliable(split):
         return (
             f"No reliable classes: there are two groups, but the network puts "
             f"{1 - split.valley_agreement:.0%} of the traces on the wrong side of the valley."
         )
-    if chosen.two_groups:
+    if chosen.has_two_groups:
         return f"Two groups on component {chosen.component}: {first}, and {second}."
     return f"One continuum, cut in two on component {chosen.component}: {first}, and {second}."
 
@@ -181,15 +181,15 @@ def _component_row(split: Split, candidate: Candidate) -> dict[str, Any]:
 
 def _verdict(split: Split, candidate: Candidate) -> str:
     chosen = split.chosen
-    if candidate.artefact.holds:
+    if candidate.confounding.is_strong:
         finding = _follows(candidate)
-    elif not candidate.stable:
+    elif not candidate.is_stable:
         finding = "not reproduced by resampling"
     else:
         finding = _structure(candidate)
     if candidate is chosen:
         return f"chosen: {finding}"
-    if candidate.artefact.holds or not candidate.stable:
+    if candidate.confounding.is_strong or not candidate.is_stable:
         return finding
     if split.parameters.component != "auto":
         return f"{finding}; not the one asked for"
@@ -197,25 +197,29 @@ def _verdict(split: Split, candidate: Candidate) -> str:
         return f"{finding}; a weaker gap than component {chosen.component}"
     if chosen.valley:
         return "no gap of its own"
-    if candidate.artefact.lingers and not chosen.artefact.lingers:
+    if candidate.confounding.is_moderate and not chosen.confounding.is_moderate:
         return f"{finding}; partly {_follows(candidate)}"
     return f"{finding}; less variance than component {chosen.component}"
 
 
 def _notes(split: Split) -> Iterator[str]:
     chosen, classified = split.chosen, int(split.scan.usable.sum())
-    best = max(split.candidates, key=lambda candidate: candidate.merit)
-    if chosen.artefact.holds:
+    best = max(split.candidates, key=lambda candidate: candidate.preference)
+    if chosen.confounding.is_strong:
         yield (
             f"Warning: component {chosen.component} {_follows(chosen)}. Its classes describe the "
             "recording, not the junction."
         )
     if best is not chosen:
-        found = ", which shows two groups" if best.two_groups and not best.artefact.holds else ""
+        found = (
+            ", which shows two groups"
+            if best.has_two_groups and not best.confounding.is_strong
+            else ""
+        )
         yield f"`component=auto` would take component {best.component}{found}."
     if doubt_of(split):
         yield "The classes and figures are given for inspection only. More traces may help."
-    elif not chosen.two_groups:
+    elif not chosen.has_two_groups:
         yield (
             "Nothing shows separate groups here, so read the classes as the two ends of one "
             "population, and their shares as no measure of yield. Groups that overlap widely "

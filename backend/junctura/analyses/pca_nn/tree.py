@@ -58,9 +58,9 @@ def _with_descendants(
 def _flaw(split: Split) -> str | None:
     if doubt := doubt_of(split):
         return doubt
-    if split.chosen.artefact.holds:
-        return f"follows {split.chosen.artefact.name}"
-    if not split.chosen.two_groups:
+    if split.chosen.confounding.is_strong:
+        return f"follows {split.chosen.confounding.name}"
+    if not split.chosen.has_two_groups:
         return "one continuum"
     return None if is_reliable(split) else "two groups that the network does not tell apart"
 

@@ -85,7 +85,7 @@ class ExplanationReport:
         name = "two-input network" if self.examples.classes == 2 else "one input for each class"
         yield name, spans, found.region_accuracy
         if found.sign:
-            number = self.components[found.sign.place]
+            number = self.components[found.sign.index]
             yield "sign of the projection", f"component {number}", found.sign.accuracy
         if window := found.window:
             bins = np.flatnonzero(window.rule.bin_weights)
@@ -97,4 +97,7 @@ class ExplanationReport:
         yield "chance", "always the same class", self.examples.chance
 
     def _span(self, start: int, stop: int) -> str:
-        return f"log G {format_log_g(self.log_g_edges[start])} to {format_log_g(self.log_g_edges[stop])}"
+        return (
+            f"log G {format_log_g(self.log_g_edges[start])} to "
+            f"{format_log_g(self.log_g_edges[stop])}"
+        )

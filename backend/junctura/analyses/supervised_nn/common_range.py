@@ -107,7 +107,8 @@ class Recordings:
         if high - low < _NARROWEST_DECADES:
             raise InputError(
                 f"The classes have no range in common: {loudest} is resolved only above log G = "
-                f"{format_log_g(low)}, and {shallowest} only below {format_log_g(high)}. Check the read options "
+                f"{format_log_g(low)}, and {shallowest} only below {format_log_g(high)}. "
+                "Check the read options "
                 "`unit`, `bias_v` and `gain_a_per_v` of each."
             )
         if parameters.log_g_min is not None:

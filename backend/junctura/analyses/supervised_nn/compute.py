@@ -17,8 +17,8 @@ from junctura.analyses.shared.classes import (
 from junctura.analyses.shared.summaries import format_log_g, percent
 from junctura.analyses.supervised_nn.common_range import UNEVEN_SAMPLING
 from junctura.analyses.supervised_nn.training import Trained
+from junctura.core.arrays import IntArray
 from junctura.core.wording import counted
-from junctura.learning.networks.validation import Labels
 
 # Accuracy counts as better than chance from this many standard errors above it.
 _SIGMAS = 2.5
@@ -40,7 +40,7 @@ def result_of(trained: Trained) -> Result:
     return Result(_summary(trained), table, arrays, trained.network.to_bytes())
 
 
-def _of_examples(trained: Trained, found: Labels) -> pl.Series:
+def _of_examples(trained: Trained, found: IntArray) -> pl.Series:
     numbers = np.full(len(trained.scan.usable), -1)
     numbers[trained.explained.rows] = found
     return name_column(trained.labels.names, numbers)

@@ -28,7 +28,7 @@ from junctura.core.progress import Progress, subprogress
 from junctura.core.threads import one_thread
 from junctura.learning.networks.device import choose_device
 from junctura.learning.networks.explanation import accuracy_by_bins, default_hidden_neurons, explain
-from junctura.learning.networks.validation import CrossValidation, Labels
+from junctura.learning.networks.validation import CrossValidation
 from junctura.learning.pca import principal_components
 from junctura.learning.preprocessing import blur_matrix, subsample
 
@@ -56,7 +56,7 @@ class Trained:
     by_regions: IntArray
     explained: ExplanationReport
     # Each example's class by a network that has not seen it.
-    held_out: Labels
+    held_out: IntArray
 
 
 def train(
@@ -103,7 +103,7 @@ def train(
             hidden, without, blur_matrix(scan.log_g_centers, _BLUR_DECADES)[None]
         )
         seeds, by_fold = networks[:-folds], networks[-folds:]
-        held_out = examples.held_out_by(by_fold)
+        held_out = examples.predict_by_networks(by_fold)
         accuracy = examples.accuracy(held_out)
 
         progress(0.6, "Trying simpler methods")

@@ -48,7 +48,7 @@ def component_suspicions(
         [each for each in artefacts if each.name != "counts near the noise floor"]
     )
     return [
-        (clear if likeness >= _UNCHANGED else whole).closest(projection)
+        (clear if likeness >= _UNCHANGED else whole).strongest(projection)
         for projection, likeness in zip(projections.T, likenesses, strict=True)
     ]
 

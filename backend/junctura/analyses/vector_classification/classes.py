@@ -139,8 +139,8 @@ def _side_rule(
         return np.hstack([of_counts(np.sqrt(counts[rows])), of_heights(heights[rows])])
 
     known = coordinates(sample.rows)
-    rule = MixtureClassifier.of(known, sides.astype(np.intp), 1e-4 * float(known.var()))
-    return lambda rows: rule.chances(coordinates(rows))[:, 1] > 0.5
+    rule = MixtureClassifier.fit(known, sides.astype(np.intp), 1e-4 * float(known.var()))
+    return lambda rows: rule.probabilities(coordinates(rows))[:, 1] > 0.5
 
 
 def _what_parts(valley: Valley, measures: Measures) -> str:
@@ -162,15 +162,15 @@ def _at_median(space: VectorSpace, sample: _Sample) -> Classes:
     complete, vectors = space.vectors.complete, space.components.vectors
     suspicions = component_suspicions(sample.artefacts, sample.heights, vectors)
     refusals = []
-    for place in sorted(range(len(vectors)), key=lambda place: suspicions[place].holds):
-        stability = sample.halves.of_projection(sample.heights @ vectors[place])
+    for place in sorted(range(len(vectors)), key=lambda place: suspicions[place].is_strong):
+        stability = sample.halves.median_cut_stability(sample.heights @ vectors[place])
         if doubt := _doubt(suspicions[place], stability):
             refusals.append(Classes({"A": complete}, stability=stability, doubt=doubt))
             continue
         scores = space.vectors.heights_decades @ vectors[place].astype(np.float32)
         scores -= np.median(scores[sample.rows])
         members, scores = _higher_as_b(space, sample, scores > 0, scores)
-        passed = suspicions[0] if suspicions[0].holds else None
+        passed = suspicions[0] if suspicions[0].is_strong else None
         along = f"component {place + 1}"
         return Classes(members, along, stability=stability, scores=scores, passed_over=passed)
     return refusals[0]
@@ -186,7 +186,7 @@ def _higher_as_b(
 
 
 def _clusters(space: VectorSpace, sample: _Sample) -> Classes:
-    from junctura.learning.clustering import density
+    from junctura.learning.clustering import methods as density
 
     complete, neighbours = space.vectors.complete, space.parameters.dbscan_neighbours
     # One scale for both axes of the polar plot, so that it keeps its shape.
@@ -215,11 +215,11 @@ def _clusters(space: VectorSpace, sample: _Sample) -> Classes:
         again = density.fit_dbscan(points[half], max(neighbours // 2, 2), found.radius)
         return _most_like(second, again.labels(points))
 
-    split = sample.measures.test(np.flatnonzero(first), np.flatnonzero(second))
+    split = sample.measures.test_split(np.flatnonzero(first), np.flatnonzero(second))
     artefact = Valley.of(
         split, second, ConfounderScreen(sample.artefacts), sample.clear_counts
-    ).artefact
-    stability = sample.halves.of_rule(found_again)
+    ).confounding
+    stability = sample.halves.rule_stability(found_again)
     return Classes(
         members,
         "density",
@@ -236,8 +236,11 @@ def _most_like(wanted: BoolArray, labels: NDArray[np.intp]) -> BoolArray:
 
 
 def _doubt(artefact: Confounding, stability: float) -> str | None:
-    if artefact.holds:
+    if artefact.is_strong:
         return f"the split follows {artefact.name} (r = {artefact.correlation:.2f})"
     if stability < MIN_STABILITY:
-        return f"resampling does not reproduce the split (stability {stability:.2f}, under {MIN_STABILITY})"
+        return (
+            f"resampling does not reproduce the split (stability {stability:.2f}, under "
+            f"{MIN_STABILITY})"
+        )
     return None

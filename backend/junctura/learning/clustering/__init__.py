@@ -1,1 +1,1 @@
-"""Groups among points, on plain arrays: methods, embeddings, and how many groups there are."""
+"""Clustering: the methods, the choice of the number of clusters, and the pipeline around them."""

@@ -1,4 +1,4 @@
-"""How many groups there are: the most that all have a gap between them."""
+"""Chooses the number of clusters, by merging until every pair has a significant gap."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -16,10 +16,10 @@ Pair = tuple[int, int]
 
 @dataclass(frozen=True)
 class Partition:
-    # Each point's group, from 0 up.
+    # Each point's cluster, from 0 up.
     labels: IntArray
-    # If there are two or more groups: two that lack a gap, or else the two with the weakest.
-    weakest: Pair = (0, 0)
+    # Of two or more clusters: two that lack a gap, or else the two with the weakest.
+    weakest_pair: Pair = (0, 0)
     gap: Split | None = None
 
     @property
@@ -31,91 +31,61 @@ class Partition:
         return self.gap.sigmas if self.gap else np.inf
 
     @property
-    def stands(self) -> bool:
+    def is_separated(self) -> bool:
         return self.sigmas >= CRITICAL_SIGMAS
 
 
 def best_by_count(measures: Measures, proposals: Iterable[IntArray]) -> dict[int, Partition]:
-    """For each number of groups, the clearest that the proposals pass through as they merge.
+    """For each number of clusters, the best separated partition met in merging the proposals.
 
-    Points that cannot be measured are one group, or else join the group that is hardest to detect.
+    Undetected points are one cluster, or else join the cluster that is hardest to detect.
     """
-    detected, whole = measures.detected, Partition(np.zeros(len(measures), np.intp))
+    detected, single = measures.detected, Partition(np.zeros(len(measures), np.intp))
     if measures.evidence is None or detected.all():
         return _best_by_count(measures, proposals)
     if not detected.any():
-        return {1: whole}
-    rows, evidence, apart = np.flatnonzero(detected), measures.evidence, measures.detection_split
+        return {1: single}
+    rows, evidence, detection = (
+        np.flatnonzero(detected),
+        measures.evidence,
+        measures.detection_split,
+    )
 
-    def extended(found: Partition) -> Partition:
+    def with_undetected(found: Partition) -> Partition:
         margins = [np.median(evidence[rows[found.labels == n]]) for n in range(found.count)]
-        stands_apart = apart is not None and apart.is_significant
-        labels = np.full(len(measures), found.count if stands_apart else np.argmin(margins))
+        is_own_cluster = detection is not None and detection.is_significant
+        labels = np.full(len(measures), found.count if is_own_cluster else np.argmin(margins))
         labels[rows] = found.labels
-        if apart and stands_apart and apart.sigmas < found.sigmas:
-            return Partition(labels, (found.count, int(np.argmin(margins))), apart)
+        if detection and is_own_cluster and detection.sigmas < found.sigmas:
+            return Partition(labels, (found.count, int(np.argmin(margins))), detection)
         return replace(found, labels=labels)
 
     among_detected = _best_by_count(measures.take(rows), (each[rows] for each in proposals))
-    return {1: whole} | {each.count: each for each in map(extended, among_detected.values())}
-
-
-def _best_by_count(measures: Measures, proposals: Iterable[IntArray]) -> dict[int, Partition]:
-    best: dict[int, Partition] = {}
-    tried: list[Partition] = []
-
-    def consider(labels: IntArray) -> None:
-        for grouping in merge_sequence(measures, labels):
-            tried.append(grouping)
-            if grouping.count not in best or grouping.sigmas > best[grouping.count].sigmas:
-                best[grouping.count] = grouping
-
-    for proposal in proposals:
-        consider(proposal)
-    # A method's border seldom lies quite in a shallow valley, which then falls just short.
-    further = 1 + max(count for count, grouping in best.items() if grouping.stands)
-    for grouping in [each for each in tried if each.count == further]:
-        if (labels := _into_valley(measures, grouping)) is not None:
-            consider(labels)
-    return dict(sorted(best.items()))
-
-
-def _into_valley(measures: Measures, grouping: Partition) -> IntArray | None:
-    """Cuts the weakest pair anew, if a valley lies near their border."""
-    labels = grouping.labels.copy()
-    first, second = (np.flatnonzero(labels == number) for number in grouping.weakest)
-    split = measures.test(first, second, may_move=True)
-    if not split.is_significant:
-        return None
-    rows = np.isin(labels, grouping.weakest)
-    labels[rows] = np.take(grouping.weakest, split.sides(measures)[rows])
-    return labels
-
-
-def _moments(points: FloatArray) -> tuple[FloatArray, FloatArray]:
-    return points.mean(axis=0), regularised_covariance(points)
+    return {1: single} | {
+        each.count: each for each in map(with_undetected, among_detected.values())
+    }
 
 
 def merge_sequence(measures: Measures, labels: IntArray) -> Iterator[Partition]:
-    """The groups as given, and then with the `weakest` two merged, until one is left.
+    """The clusters as given, and then with the weakest pair merged, until one is left.
 
-    Of those that lack a gap the nearest go first, since two parts of one crowd can seem to have
-    a gap while a third part lies between them.
+    Of the pairs without a gap the nearest merges first, since two parts of one cluster can seem
+    to have a gap while a third part lies between them.
     """
     labels = compact_labels(labels)
-    groups = {number: np.flatnonzero(labels == number) for number in range(labels.max() + 1)}
-    moments = {number: _moments(measures.values[rows]) for number, rows in groups.items()}
+    clusters = {number: np.flatnonzero(labels == number) for number in range(labels.max() + 1)}
+    moments = {number: _moments(measures.values[rows]) for number, rows in clusters.items()}
     gaps: dict[Pair, Split] = {}
     distances: dict[Pair, float] = {}
-    while len(groups) > 1:
-        order = sorted(groups)
+    while len(clusters) > 1:
+        order = sorted(clusters)
         pairs = list(combinations(order, 2))
         for a, b in (pair for pair in pairs if pair not in distances):
             step = moments[a][0] - moments[b][0]
             distances[a, b] = float(step @ np.linalg.solve(moments[a][1] + moments[b][1], step))
         for a, b in sorted(pairs, key=distances.__getitem__):
             if (a, b) not in gaps:
-                gaps[a, b] = measures.test(groups[a], groups[b])
+                gaps[a, b] = measures.test_split(clusters[a], clusters[b])
             if not gaps[a, b].is_significant:
                 break
         else:
@@ -123,6 +93,42 @@ def merge_sequence(measures: Measures, labels: IntArray) -> Iterator[Partition]:
         yield Partition(compact_labels(labels), (order.index(a), order.index(b)), gaps[a, b])
         new = order[-1] + 1
         labels = np.where((labels == a) | (labels == b), new, labels)
-        groups[new] = np.concatenate([groups.pop(a), groups.pop(b)])
-        moments[new] = _moments(measures.values[groups[new]])
+        clusters[new] = np.concatenate([clusters.pop(a), clusters.pop(b)])
+        moments[new] = _moments(measures.values[clusters[new]])
     yield Partition(np.zeros(len(labels), np.intp))
+
+
+def _best_by_count(measures: Measures, proposals: Iterable[IntArray]) -> dict[int, Partition]:
+    best: dict[int, Partition] = {}
+    tried: list[Partition] = []
+
+    def consider(labels: IntArray) -> None:
+        for partition in merge_sequence(measures, labels):
+            tried.append(partition)
+            if partition.count not in best or partition.sigmas > best[partition.count].sigmas:
+                best[partition.count] = partition
+
+    for proposal in proposals:
+        consider(proposal)
+    # A method's boundary seldom lies exactly in a shallow valley, which then just fails the test.
+    next_count = 1 + max(count for count, partition in best.items() if partition.is_separated)
+    for partition in [each for each in tried if each.count == next_count]:
+        if (labels := _recut_at_valley(measures, partition)) is not None:
+            consider(labels)
+    return dict(sorted(best.items()))
+
+
+def _recut_at_valley(measures: Measures, partition: Partition) -> IntArray | None:
+    """Cuts the weakest pair anew, if a valley lies near their border."""
+    labels = partition.labels.copy()
+    first, second = (np.flatnonzero(labels == number) for number in partition.weakest_pair)
+    split = measures.test_split(first, second, may_move=True)
+    if not split.is_significant:
+        return None
+    rows = np.isin(labels, partition.weakest_pair)
+    labels[rows] = np.take(partition.weakest_pair, split.sides(measures)[rows])
+    return labels
+
+
+def _moments(points: FloatArray) -> tuple[FloatArray, FloatArray]:
+    return points.mean(axis=0), regularised_covariance(points)

@@ -1,4 +1,4 @@
-"""From features to groups: reduce, group a sample, choose the number, and assign the rest."""
+"""From features to clusters: reduce, cluster a sample, choose the number, and assign the rest."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,29 +10,42 @@ from junctura.core.arrays import FloatArray, IntArray
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.threads import one_thread
 from junctura.learning.clustering.merging import Partition, best_by_count, merge_sequence
-from junctura.learning.clustering.methods import NOISE_LABEL, QUADRATIC, Method, group
+from junctura.learning.clustering.methods import (
+    NOISE_LABEL,
+    QUADRATIC_METHODS,
+    Method,
+    cluster_labels,
+)
 from junctura.learning.clustering.mixtures import MixtureClassifier
 from junctura.learning.pca import fit_projection
-from junctura.learning.preprocessing import squared_distances, subsample
+from junctura.learning.preprocessing import batches, squared_distances, subsample
 from junctura.learning.separation.splits import Measures
 
 Reduction = Literal["pca", "tsne", "none"]
 
-MAX_SAMPLE, MAX_QUADRATIC_SAMPLE = 20_000, 5_000
+# The most points that a method sees.
+MAX_SAMPLE = 20_000
+MAX_QUADRATIC_SAMPLE = 5_000
 # A Gaussian with a full covariance cannot be fitted in many more.
-MIXTURE_DIMENSIONS = 24
-# What an automatic choice starts from, while each group would have so many points.
-_COUNTS = (2, 3, 4, 6, 9, 13)
-_POINTS_PER_GROUP = 8
-# Without measures, gaps are sought on so many components, at this share of the first's spread.
-_JUDGED_COMPONENTS, _RESOLUTION = 5, 0.03
-_ROWS_AT_ONCE = 8192
+_MAX_MIXTURE_DIMENSIONS = 24
+# The numbers of clusters that an automatic choice merges down from, given enough points for each.
+_START_COUNTS = (2, 3, 4, 6, 9, 13)
+_MIN_POINTS_PER_CLUSTER = 8
+# Without measures, gaps are sought on this many principal components.
+_TESTED_COMPONENTS = 5
+# Of those components, as a share of the root of their total variance.
+_RELATIVE_RESOLUTION = 0.03
+_TSNE_PERPLEXITY = 30
+_TSNE_EARLY_ITERATIONS = 125
+_TSNE_ITERATIONS = 250
+_FEATURE_BATCH_ROWS = 8192
+_NEAREST_BATCH_ROWS = 2048
 
 
 @dataclass(frozen=True)
 class Points:
     count: int
-    # Of the points with these numbers. Those of all at once might not fit in memory.
+    # Computes the features of the given rows. Those of all at once might not fit in memory.
     features: Callable[[IntArray], FloatArray]
     measures: Measures | None = None
 
@@ -41,7 +54,7 @@ class Points:
 class ClusterSettings:
     reduction: Reduction = "pca"
     method: Method = "gaussian-mixture"
-    # None: chosen.
+    # The number of clusters; None chooses it.
     count: int | None = None
     components: int = 10
     seed: int = 0
@@ -49,114 +62,120 @@ class ClusterSettings:
 
 @dataclass(frozen=True)
 class Clustering:
-    # For every point: its group or `NOISE_LABEL`, the probability of that, and its place in a plane.
+    # For every point: its cluster or `NOISE_LABEL`, that label's probability, and its 2D position.
     labels: IntArray
     probability: FloatArray
     embedding: FloatArray
-    # The points that the method saw, and the measures by which their groups were judged.
+    # The points that the method saw, and the measures in which gaps were tested.
     sample: IntArray
     measures: Measures
     chosen: Partition
-    # If the number was chosen: the clearest grouping for each number that was tried.
+    # If the number was chosen: the best separated partition for each number that was tried.
     by_count: dict[int, Partition]
-    # The share of the sample to which the rule for the other points gives the method's group.
+    # The share of the sample on which the method and the classifier of the other points agree.
     agreement: float
 
-    def places(self, heights: FloatArray) -> IntArray:
-        """Each group's place, from 0 for the one whose points' `heights` have the top median."""
-        own, labels = heights[self.sample], self.chosen.labels
-        medians = [-np.median(own[labels == label]) for label in range(self.chosen.count)]
+    def ranks_by(self, values: FloatArray) -> IntArray:
+        """Each cluster's rank by the median of its points' `values`; 0 for the highest."""
+        sampled, labels = values[self.sample], self.chosen.labels
+        medians = [-np.median(sampled[labels == label]) for label in range(self.chosen.count)]
         return np.argsort(np.argsort(medians, kind="stable"))
 
 
 def find_clusters(
-    points: Points, recipe: ClusterSettings, progress: Progress = no_progress
+    points: Points, settings: ClusterSettings, progress: Progress = no_progress
 ) -> Clustering:
-    quadratic = recipe.method in QUADRATIC or recipe.reduction == "tsne"
+    quadratic = settings.method in QUADRATIC_METHODS or settings.reduction == "tsne"
     limit = MAX_QUADRATIC_SAMPLE if quadratic else MAX_SAMPLE
-    sample = subsample(np.arange(points.count), limit, np.random.default_rng(recipe.seed))
+    sample = subsample(np.arange(points.count), limit, np.random.default_rng(settings.seed))
     with one_thread():
         progress(0, "Reducing the features")
         coordinates, space, embedding = _reduce(
-            points, sample, recipe, subprogress(progress, 0.1, 1)
+            points, sample, settings, subprogress(progress, 0.1, 1)
         )
         progress(0.6, "Clustering")
         fitted = coordinates[sample]
-        measures = Measures(fitted[:, :_JUDGED_COMPONENTS] / _resolution(fitted))
+        measures = Measures(fitted[:, :_TESTED_COMPONENTS] / _resolution(fitted))
         measures = measures if points.measures is None else points.measures.take(sample)
-        found = list(_proposals(space, recipe))
-        strays = found[0] == NOISE_LABEL
-        found = [_without_strays(fitted, labels) for labels in found]
-        chosen, by_count = _choose(measures, found, recipe.count)
+        proposals = list(_propose(space, settings))
+        is_noise = proposals[0] == NOISE_LABEL
+        proposals = [_assign_noise(fitted, labels) for labels in proposals]
+        chosen, by_count = _choose(measures, proposals, settings.count)
 
         progress(0.9, "Assigning classes")
-        # The last column of the chances is then that of the strays.
-        own = np.where(strays & (chosen.count > 1), chosen.count, chosen.labels)
-        chances = MixtureClassifier.of(fitted, own, _resolution(fitted) ** 2).chances(coordinates)
-    labels = chances.argmax(axis=1)
-    agreement, labels[sample] = float(np.mean(labels[sample] == own)), own
-    probability = chances[np.arange(points.count), labels].clip(max=1)
+        # Noise points are a class of their own, the last.
+        sample_labels = np.where(is_noise & (chosen.count > 1), chosen.count, chosen.labels)
+        classifier = MixtureClassifier.fit(fitted, sample_labels, _resolution(fitted) ** 2)
+        probabilities = classifier.probabilities(coordinates)
+    labels = probabilities.argmax(axis=1)
+    agreement, labels[sample] = float(np.mean(labels[sample] == sample_labels)), sample_labels
+    probability = probabilities[np.arange(points.count), labels].clip(max=1)
     labels[labels == chosen.count] = NOISE_LABEL
     return Clustering(labels, probability, embedding, sample, measures, chosen, by_count, agreement)
 
 
 def _reduce(
-    points: Points, sample: IntArray, recipe: ClusterSettings, progress: Progress
+    points: Points, sample: IntArray, settings: ClusterSettings, progress: Progress
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Every point's principal coordinates, the sample as the method sees it, and the embedding."""
     features = points.features(sample)
-    wanted = recipe.components if recipe.reduction != "none" else MIXTURE_DIMENSIONS
+    wanted = settings.components if settings.reduction != "none" else _MAX_MIXTURE_DIMENSIONS
     project = fit_projection(features, max(min(wanted, features.shape[1]), 2))
     coordinates = fitted = project(features)
     if len(sample) < points.count:
-        parts = np.array_split(np.arange(points.count), 1 + points.count // _ROWS_AT_ONCE)
+        parts = batches(np.arange(points.count), _FEATURE_BATCH_ROWS)
         coordinates = np.vstack([project(points.features(rows)) for rows in parts])
-    if recipe.reduction == "tsne":
-        places = tsne(fitted, recipe.seed, progress)
-        embedding = places if len(sample) == points.count else placed(coordinates, fitted, places)
-        embedding[sample] = places
-        return coordinates, places, embedding
-    whole = recipe.reduction == "none" and recipe.method != "gaussian-mixture"
-    return coordinates, features - features.mean(axis=0) if whole else fitted, coordinates[:, :2]
+    if settings.reduction == "tsne":
+        positions = _tsne(fitted, settings.seed, progress)
+        embedding = (
+            positions
+            if len(sample) == points.count
+            else _nearest_positions(coordinates, fitted, positions)
+        )
+        embedding[sample] = positions
+        return coordinates, positions, embedding
+    keeps_all_features = settings.reduction == "none" and settings.method != "gaussian-mixture"
+    return (
+        coordinates,
+        features - features.mean(axis=0) if keeps_all_features else fitted,
+        coordinates[:, :2],
+    )
 
 
 def _resolution(points: FloatArray) -> float:
-    return _RESOLUTION * float(np.sqrt(points.var(axis=0).sum())) or 1.0
+    return _RELATIVE_RESOLUTION * float(np.sqrt(points.var(axis=0).sum())) or 1.0
 
 
-def _proposals(space: FloatArray, recipe: ClusterSettings) -> Iterator[IntArray]:
-    counts = [count for count in _COUNTS if count * _POINTS_PER_GROUP <= len(space)]
-    counts = [recipe.count] if recipe.count else counts
+def _propose(space: FloatArray, settings: ClusterSettings) -> Iterator[IntArray]:
+    counts = [count for count in _START_COUNTS if count * _MIN_POINTS_PER_CLUSTER <= len(space)]
+    counts = [settings.count] if settings.count else counts
     if max(counts, default=1) == 1:
         return iter([np.zeros(len(space), np.intp)])
-    return group(recipe.method, space, counts, recipe.seed, _resolution(space) ** 2)
+    return cluster_labels(settings.method, space, counts, settings.seed, _resolution(space) ** 2)
 
 
-def _without_strays(points: FloatArray, labels: IntArray) -> IntArray:
-    """Strays lie in the valleys, so leaving them out would make gaps."""
-    if (strays := labels == NOISE_LABEL).any():
-        assignment = MixtureClassifier.of(
-            points[~strays], labels[~strays], _resolution(points) ** 2
+def _assign_noise(points: FloatArray, labels: IntArray) -> IntArray:
+    """Noise points lie in the valleys, so leaving them out would make gaps."""
+    if (is_noise := labels == NOISE_LABEL).any():
+        classifier = MixtureClassifier.fit(
+            points[~is_noise], labels[~is_noise], _resolution(points) ** 2
         )
-        return np.where(strays, assignment.chances(points).argmax(axis=1), labels)
+        return np.where(is_noise, classifier.probabilities(points).argmax(axis=1), labels)
     return labels
 
 
 def _choose(
-    measures: Measures, found: list[IntArray], count: int | None
+    measures: Measures, proposals: list[IntArray], count: int | None
 ) -> tuple[Partition, dict[int, Partition]]:
     if count:
-        return next(each for each in merge_sequence(measures, found[0]) if each.count <= count), {}
-    by_count = best_by_count(measures, found)
-    return [each for each in by_count.values() if each.stands][-1], by_count
+        return next(
+            each for each in merge_sequence(measures, proposals[0]) if each.count <= count
+        ), {}
+    by_count = best_by_count(measures, proposals)
+    return [each for each in by_count.values() if each.is_separated][-1], by_count
 
 
-_PERPLEXITY = 30
-_EARLY_ROUNDS, _ROUNDS = 125, 250
-_NEAREST_BATCH_ROWS = 2048
-
-
-def tsne(coordinates: FloatArray, seed: int, progress: Progress) -> FloatArray:
+def _tsne(coordinates: FloatArray, seed: int, progress: Progress) -> FloatArray:
     """Two dimensions that keep neighbours together. `coordinates` are on principal components."""
     from openTSNE import TSNE
 
@@ -164,9 +183,9 @@ def tsne(coordinates: FloatArray, seed: int, progress: Progress) -> FloatArray:
     start = np.random.default_rng(seed).normal(0, 1e-6, (len(coordinates), 2))
     start += 1e-4 * coordinates[:, :2] / (coordinates[:, 0].std() or 1)
     embedded = TSNE(
-        perplexity=min(_PERPLEXITY, (len(coordinates) - 1) / 3),
-        early_exaggeration_iter=_EARLY_ROUNDS,
-        n_iter=_ROUNDS,
+        perplexity=min(_TSNE_PERPLEXITY, (len(coordinates) - 1) / 3),
+        early_exaggeration_iter=_TSNE_EARLY_ITERATIONS,
+        n_iter=_TSNE_ITERATIONS,
         theta=0.8,
         initialization=start,
         neighbors="exact",
@@ -179,7 +198,9 @@ def tsne(coordinates: FloatArray, seed: int, progress: Progress) -> FloatArray:
     return np.asarray(embedded.fit(coordinates), np.float32)
 
 
-def placed(coordinates: FloatArray, known: FloatArray, places: FloatArray) -> FloatArray:
-    """Each point takes the place of the nearest of the `known` ones."""
-    parts = np.array_split(coordinates, 1 + len(coordinates) // _NEAREST_BATCH_ROWS)
-    return places[np.concatenate([squared_distances(p, known).argmin(axis=1) for p in parts])]
+def _nearest_positions(
+    coordinates: FloatArray, known: FloatArray, positions: FloatArray
+) -> FloatArray:
+    """Each point takes the position of the nearest of the `known` ones."""
+    parts = batches(coordinates, _NEAREST_BATCH_ROWS)
+    return positions[np.concatenate([squared_distances(p, known).argmin(axis=1) for p in parts])]

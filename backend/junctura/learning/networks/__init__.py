@@ -1,0 +1,1 @@
+"""Small neural networks: their architectures, training, validation and explanation."""

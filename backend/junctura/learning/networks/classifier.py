@@ -1,20 +1,19 @@
 """Networks with one hidden layer of sigmoids, which tell classes apart."""
 
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from torch.optim.adam import adam
 
-from junctura.core.arrays import FloatArray
+from junctura.core.arrays import AnyArray, Float32Array, FloatArray
 from junctura.learning.networks.device import in_batches
 
-STEPS = 100
-_BATCH = 160
+DEFAULT_STEPS = 100
+_BATCH_ROWS = 160
 _LEARNING_RATE = 0.02
 _WEIGHT_DECAY = 3e-4
-_ROWS_AT_ONCE = 16_384
+_PREDICTION_BATCH_ROWS = 16_384
 
 
 @dataclass(frozen=True)
@@ -22,12 +21,12 @@ class Classifier:
     """Takes inputs as they are: the scaling used in training is folded into the weights."""
 
     # (inputs, hidden) and (hidden,).
-    hidden_weights: NDArray[np.float32]
-    hidden_biases: NDArray[np.float32]
+    hidden_weights: Float32Array
+    hidden_biases: Float32Array
     # For two classes, one sigmoid: (hidden,) and (1,). For more, a softmax: (hidden, classes)
     # and (classes,).
-    output_weights: NDArray[np.float32]
-    output_bias: NDArray[np.float32]
+    output_weights: Float32Array
+    output_bias: Float32Array
 
     @property
     def summed_weight_products(self) -> FloatArray:
@@ -38,24 +37,24 @@ class Classifier:
         products = self.hidden_weights @ self.output_weights
         return products if products.ndim == 1 else products - products.mean(axis=1, keepdims=True)
 
-    def arrays(self) -> dict[str, NDArray[np.float32]]:
+    def arrays(self) -> dict[str, Float32Array]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def probabilities(self, inputs: FloatArray, device: torch.device) -> NDArray[np.float32]:
+    def probabilities(self, inputs: FloatArray, device: torch.device) -> Float32Array:
         """That each row belongs to class 1 rather than class 0."""
         return self.class_probabilities(inputs, device)[:, 1]
 
-    def class_probabilities(self, inputs: FloatArray, device: torch.device) -> NDArray[np.float32]:
+    def class_probabilities(self, inputs: FloatArray, device: torch.device) -> Float32Array:
         """(rows, classes)."""
         first, biases, second, bias = (_tensor(array, device) for array in self.arrays().values())
         result = np.empty((len(inputs), max(len(bias), 2)), np.float32)
 
         def fill(rows: slice) -> None:
             hidden = torch.addmm(biases, _tensor(inputs[rows], device), first).sigmoid_()
-            outputs = _outputs(torch.addmm(bias, hidden, second.reshape(len(second), -1)))
+            outputs = _activate_outputs(torch.addmm(bias, hidden, second.reshape(len(second), -1)))
             result[rows, -len(bias) :] = outputs.cpu().numpy()
 
-        in_batches(fill, len(inputs), _ROWS_AT_ONCE)
+        in_batches(fill, len(inputs), _PREDICTION_BATCH_ROWS)
         if len(bias) == 1:
             result[:, 0] = 1 - result[:, 1]
         return result
@@ -64,15 +63,15 @@ class Classifier:
 class Trainer:
     """Trains `copies` of a network side by side, on one set of examples after another.
 
-    `typical` rows fix the scaling of the inputs. With `bases`, which is (1 or copies, inputs,
-    features), a copy sees only `inputs @ basis`, though the finished network takes the inputs.
+    The rows of `reference` fix the scaling of the inputs. With `bases`, which is (1 or copies,
+    inputs, features), a copy sees only `inputs @ basis`; the finished network takes the inputs.
     Random numbers come from NumPy, so that every device starts from the same weights and sees the
     same batches. Each copy has its own, whatever the number of copies.
     """
 
     def __init__(
         self,
-        typical: FloatArray,
+        reference: FloatArray,
         hidden: int,
         seed: int,
         device: torch.device,
@@ -83,45 +82,48 @@ class Trainer:
     ) -> None:
         self._randoms = [np.random.default_rng([seed, copy]) for copy in range(copies)]
         self._device = device
-        self._mean = typical.mean(axis=0, dtype=np.float64).astype(np.float32)
-        bases = np.eye(typical.shape[1])[None] if bases is None else bases
-        self._bases = np.array([_scaled(basis.astype(np.float32), typical) for basis in bases])
+        self._mean = reference.mean(axis=0, dtype=np.float64).astype(np.float32)
+        bases = np.eye(reference.shape[1])[None] if bases is None else bases
+        self._bases = np.array(
+            [_scale_basis(basis.astype(np.float32), reference) for basis in bases]
+        )
         features, outputs = bases.shape[2], 1 if classes == 2 else classes
         self._shapes = [(features, hidden), (1, hidden), (hidden, outputs), (1, outputs)]
         # Small, so that the summed weight products show what was learnt and not where it began.
-        spreads = [0.1 / np.sqrt(features), 0, 1 / np.sqrt(hidden), 0]
+        stds = [0.1 / np.sqrt(features), 0, 1 / np.sqrt(hidden), 0]
         parts = [
-            random.normal(0, spread, shape).ravel() if spread else np.zeros(shape[1])
-            for shape, spread in zip(self._shapes, spreads, strict=True)
+            random.normal(0, std, shape).ravel() if std else np.zeros(shape[1])
+            for shape, std in zip(self._shapes, stds, strict=True)
             for random in self._randoms
         ]
         # All in one tensor: at this size, each call to torch costs more than its arithmetic.
         self._weights = _tensor(np.concatenate(parts), device)
 
-    def fit(self, inputs: FloatArray, targets: FloatArray) -> Classifier:
-        return self.fit_all(inputs, targets)[0]
-
     def fit_all(
         self,
         inputs: FloatArray,
-        targets: NDArray[Any],
-        chances: FloatArray | None = None,
-        steps: int = STEPS,
-        pace: float = 1,
+        targets: AnyArray,
+        row_weights: FloatArray | None = None,
+        steps: int = DEFAULT_STEPS,
+        rate_factor: float = 1,
     ) -> list[Classifier]:
         """Goes on training, and returns every copy.
 
         `targets` is each row's probability of class 1, or its class if there are more than two.
-        `chances`, (copies, rows), says how often each copy is shown each row; by default, evenly.
-        `pace` multiplies the learning rate.
+        `row_weights`, (copies, rows), weights each copy's draw of rows; by default, evenly.
+        The learning rate starts at `rate_factor` times the usual, and falls linearly to zero.
         """
         outputs, bases = self._shapes[-1][1], len(self._bases)
         features = _tensor((inputs - self._mean) @ self._bases, self._device).flatten(0, 1)
-        goals = targets[:, None] if outputs == 1 else np.eye(outputs)[targets]
-        wanted = _tensor(np.tile(goals, (bases, 1)), self._device)
+        encoded = targets[:, None] if outputs == 1 else np.eye(outputs)[targets]
+        all_targets = _tensor(np.tile(encoded, (bases, 1)), self._device)
         batches = np.stack(
             [
-                random.choice(len(inputs), (steps, _BATCH), p=_summing_to_one(chances, copy))
+                random.choice(
+                    len(inputs),
+                    (steps, _BATCH_ROWS),
+                    p=None if row_weights is None else row_weights[copy] / row_weights[copy].sum(),
+                )
                 + len(inputs) * (copy % bases)
                 for copy, random in enumerate(self._randoms)
             ],
@@ -129,11 +131,13 @@ class Trainer:
         )
         gradient = torch.empty_like(self._weights)
         weights, gradients = self._layers(self._weights), self._layers(gradient)
-        adam, shape = _Adam(self._weights), (len(self._randoms), _BATCH, -1)
+        optimiser, shape = _Adam(self._weights), (len(self._randoms), _BATCH_ROWS, -1)
         for step, rows in enumerate(torch.as_tensor(batches, device=self._device).flatten(1)):
-            shown, goal = (each.index_select(0, rows).view(shape) for each in (features, wanted))
-            _backpropagate(shown, goal, weights, gradients)
-            adam.step(gradient, pace * _LEARNING_RATE * (1 - step / steps))
+            batch, batch_targets = (
+                each.index_select(0, rows).view(shape) for each in (features, all_targets)
+            )
+            _backpropagate(batch, batch_targets, weights, gradients)
+            optimiser.step(gradient, step, rate_factor * _LEARNING_RATE * (1 - step / steps))
         return [self._network(copy, weights) for copy in range(len(self._randoms))]
 
     def _layers(self, flat: torch.Tensor) -> list[torch.Tensor]:
@@ -149,27 +153,35 @@ class Trainer:
 
 
 class _Adam:
-    """Adam with weight decay. The first use of `torch.optim` costs seconds of imports."""
+    """torch's Adam through its functional form, which spares `Optimizer`'s seconds of imports."""
 
     def __init__(self, weights: torch.Tensor) -> None:
         self._weights = weights
-        self._mean, self._square = torch.zeros_like(weights), torch.zeros_like(weights)
-        self._steps = 0
+        self._moments = [torch.zeros_like(weights)], [torch.zeros_like(weights)]
+        self._step_count = weights.new_zeros(())
 
-    def step(self, gradient: torch.Tensor, rate: float) -> None:
-        """Overwrites `gradient`."""
-        self._steps += 1
-        rate *= (1 - 0.99**self._steps) ** 0.5 / (1 - 0.9**self._steps)
-        gradient.add_(self._weights, alpha=_WEIGHT_DECAY)
-        self._mean.lerp_(gradient, 0.1)
-        self._square.lerp_(gradient.square_(), 0.01)
-        root = torch.sqrt(self._square, out=gradient).add_(1e-5)
-        self._weights.addcdiv_(self._mean, root, value=-rate)
+    def step(self, gradient: torch.Tensor, step: int, rate: float) -> None:
+        adam(
+            [self._weights],
+            [gradient],
+            *self._moments,
+            [],
+            [self._step_count],
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.99,
+            lr=rate,
+            weight_decay=_WEIGHT_DECAY,
+            # As Kingma and Ba's ε̂, which is added before the bias correction.
+            eps=1e-5 / (1 - 0.99 ** (step + 1)) ** 0.5,
+            maximize=False,
+        )
 
 
 def _backpropagate(
     inputs: torch.Tensor,
-    wanted: torch.Tensor,
+    targets: torch.Tensor,
     weights: list[torch.Tensor],
     gradients: list[torch.Tensor],
 ) -> None:
@@ -178,7 +190,7 @@ def _backpropagate(
     hidden = torch.baddbmm(biases, inputs, first).sigmoid_()
     # Products with so few outputs are several times as quick in these forms.
     logits = torch.bmm(second.mT, hidden.mT).mT + bias
-    errors = _outputs(logits).sub_(wanted).div_(inputs.shape[1])
+    errors = _activate_outputs(logits).sub_(targets).div_(inputs.shape[1])
     gradients[2].copy_(torch.bmm(errors.mT, hidden).mT)
     torch.sum(errors, 1, keepdim=True, out=gradients[3])
     errors = errors * second.mT if errors.shape[2] == 1 else torch.bmm(errors, second.mT)
@@ -187,21 +199,17 @@ def _backpropagate(
     torch.sum(errors, 1, keepdim=True, out=gradients[1])
 
 
-def _outputs(logits: torch.Tensor) -> torch.Tensor:
+def _activate_outputs(logits: torch.Tensor) -> torch.Tensor:
     return logits.sigmoid() if logits.shape[-1] == 1 else logits.softmax(-1)
 
 
-def _scaled(basis: FloatArray, typical: FloatArray) -> FloatArray:
-    """Gives features of about unit spread. Nearly empty ones are not blown up."""
-    spread = ((typical - typical[0]) @ basis).std(axis=0)
-    varies = spread > 0
-    least = np.quantile(spread[varies], 0.75) if varies.any() else 1.0
+def _scale_basis(basis: FloatArray, reference: FloatArray) -> FloatArray:
+    """Divides each feature by its standard deviation, or by their upper quartile if larger."""
+    std = ((reference - reference[0]) @ basis).std(axis=0)
+    varies = std > 0
+    min_std = np.quantile(std[varies], 0.75) if varies.any() else 1.0
     # Constant features get no weight at all.
-    return basis * (varies / np.maximum(spread, least)).astype(np.float32)
-
-
-def _summing_to_one(chances: FloatArray | None, copy: int) -> FloatArray | None:
-    return None if chances is None else chances[copy] / chances[copy].sum()
+    return basis * (varies / np.maximum(std, min_std)).astype(np.float32)
 
 
 def _tensor(array: FloatArray, device: torch.device) -> torch.Tensor:

@@ -1,4 +1,4 @@
-"""Labelled histograms in folds, so that every method is scored on traces it has not seen."""
+"""Cross-validation of networks on labelled histograms, and simple rules to compare them with."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,24 +6,30 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from junctura.core.arrays import BoolArray, FloatArray, IntArray
 from junctura.learning.networks.classifier import Classifier, Trainer
 
-# Each row's class, counted from 0.
-Labels = NDArray[np.intp]
-
+# In place of a fold's number: nothing is held out.
+NO_FOLD = -1
 _STEPS = 300
-# Adam moves each weight by about its rate, so few weights need a higher one to get as far.
-_FEW_INPUTS, _FEW_INPUTS_STEPS, _FEW_INPUTS_PACE = 5, 120, 5
+# Adam moves each weight by about its rate, so a network with few inputs needs a higher one.
+_FEW_INPUTS = 5
+_FEW_INPUTS_STEPS = 120
+_FEW_INPUTS_RATE_FACTOR = 5
+# The evenly spaced edges that a window of bins may have.
+_WINDOW_EDGES = 51
+_WINDOWS_TRIED = 12
 
 
 @dataclass(frozen=True)
 class CrossValidation:
+    """Labelled histograms in folds, so that every method is scored on rows it has not seen."""
+
     # (rows, bins), in the order of recording.
     counts: FloatArray
-    labels: Labels
+    # Each row's class, counted from 0.
+    labels: IntArray
     # How much each row counts, in training and in `accuracy`.
     weights: FloatArray
     folds: int
@@ -44,14 +50,14 @@ class CrossValidation:
         return folds
 
     def fold_weights(self, fold: int) -> FloatArray:
-        """For learning without that fold; with any other number, from all rows."""
+        """The weights for training without that fold, or with all rows for `NO_FOLD`."""
         return self.weights * (self.fold_of != fold)
 
     def train(
-        self, hidden: int, without: Sequence[int], bases: FloatArray | None
+        self, hidden: int, held_out_folds: Sequence[int], bases: FloatArray | None
     ) -> list[Classifier]:
-        """One network for each entry of `without`, which is the fold that it never sees."""
-        copies = len(without)
+        """One network for each entry of `held_out_folds`, which is the fold that it never sees."""
+        copies = len(held_out_folds)
         trainer = Trainer(
             self.counts,
             hidden,
@@ -61,57 +67,55 @@ class CrossValidation:
             classes=self.classes,
             bases=bases,
         )
-        chances = np.array([self.fold_weights(fold) for fold in without])
+        row_weights = np.array([self.fold_weights(fold) for fold in held_out_folds])
         if bases is not None and bases.shape[2] <= _FEW_INPUTS:
             return trainer.fit_all(
-                self.counts, self.labels, chances, _FEW_INPUTS_STEPS, _FEW_INPUTS_PACE
+                self.counts, self.labels, row_weights, _FEW_INPUTS_STEPS, _FEW_INPUTS_RATE_FACTOR
             )
-        return trainer.fit_all(self.counts, self.labels, chances, _STEPS)
+        return trainer.fit_all(self.counts, self.labels, row_weights, _STEPS)
 
-    def held_out(self, classify: Callable[[int, FloatArray], Labels | BoolArray]) -> Labels:
+    def predict_held_out(
+        self, classify: Callable[[int, FloatArray], IntArray | BoolArray]
+    ) -> IntArray:
         """Every row's class, from a rule that is given a fold's number and its counts."""
-        found = np.empty_like(self.labels)
+        predicted = np.empty_like(self.labels)
         for fold in range(self.folds):
             rows = self.fold_of == fold
-            found[rows] = classify(fold, self.counts[rows])
-        return found
+            predicted[rows] = classify(fold, self.counts[rows])
+        return predicted
 
-    def held_out_by(self, networks: Sequence[Classifier]) -> Labels:
+    def predict_by_networks(self, networks: Sequence[Classifier]) -> IntArray:
         """By networks of which the nth has not seen the nth fold."""
-        return self.held_out(
+        return self.predict_held_out(
             lambda fold, counts: networks[fold].class_probabilities(counts, self.device).argmax(1)
         )
 
-    def accuracy(self, found: Labels) -> float:
-        return float(np.average(found == self.labels, weights=self.weights))
+    def accuracy(self, predicted: IntArray) -> float:
+        return float(np.average(predicted == self.labels, weights=self.weights))
 
-    def accuracy_stderr(self, found: Labels) -> float:
-        """From counting, or from the scatter among folds where drift makes that larger."""
-        right, shares = found == self.labels, self.weights / self.weights.sum()
-        # A perfect score on few rows is not certain.
-        accuracy = (self.accuracy(found) * len(right) + 1) / (len(right) + 2)
-        counting = np.sqrt(accuracy * (1 - accuracy) * np.sum(shares**2))
-        by_fold = np.bincount(self.fold_of, shares * right) / np.bincount(self.fold_of, shares)
-        return float(max(counting, by_fold.std(ddof=1) / np.sqrt(len(by_fold))))
+    def accuracy_stderr(self, predicted: IntArray) -> float:
+        """Binomial, or from the scatter among folds where drift makes that larger."""
+        correct, shares = predicted == self.labels, self.weights / self.weights.sum()
+        # Laplace's rule, since a perfect score on few rows is not certain.
+        accuracy = (self.accuracy(predicted) * len(correct) + 1) / (len(correct) + 2)
+        binomial = np.sqrt(accuracy * (1 - accuracy) * np.sum(shares**2))
+        by_fold = np.bincount(self.fold_of, shares * correct) / np.bincount(self.fold_of, shares)
+        return float(max(binomial, by_fold.std(ddof=1) / np.sqrt(len(by_fold))))
 
     @property
     def chance(self) -> float:
-        """The accuracy of always naming the weightiest class."""
+        """The accuracy of always predicting the class with the most weight."""
         return float(np.bincount(self.labels, self.weights).max() / self.weights.sum())
 
-    def confusion(self, found: Labels) -> NDArray[np.int64]:
-        """Rows by their label (down) and by the class found (across)."""
-        cells = np.bincount(self.labels * self.classes + found, minlength=self.classes**2)
+    def confusion(self, predicted: IntArray) -> IntArray:
+        """Rows by their label (down) and by the predicted class (across)."""
+        cells = np.bincount(self.labels * self.classes + predicted, minlength=self.classes**2)
         return cells.reshape(self.classes, self.classes)
 
 
-_WINDOW_EDGES = 51
-_WINDOWS_TRIED = 12
-
-
 @dataclass(frozen=True)
-class Rule:
-    """Names class 1 on one side of a threshold on a weighted sum of the counts."""
+class ThresholdRule:
+    """Predicts class 1 on one side of a threshold on a weighted sum of the counts."""
 
     bin_weights: FloatArray
     threshold: float
@@ -127,30 +131,30 @@ def sign_rules(
     vectors: FloatArray,
     mean_counts: FloatArray,
     counts: FloatArray,
-    labels: Labels,
+    labels: IntArray,
     weights: FloatArray,
-) -> list[Rule]:
+) -> list[ThresholdRule]:
     """For each component, the sign of the centred projection. Labels say which sign is which."""
     rules = []
     for vector in vectors.astype(counts.dtype):
         projection = counts @ vector
-        middle = float(mean_counts @ vector)
-        right = float(np.average((projection > middle) == labels, weights=weights))
-        rules.append(Rule(vector, middle, right >= 0.5, max(right, 1 - right)))
+        threshold = float(mean_counts @ vector)
+        correct = float(np.average((projection > threshold) == labels, weights=weights))
+        rules.append(ThresholdRule(vector, threshold, correct >= 0.5, max(correct, 1 - correct)))
     return rules
 
 
-class Windows:
+class WindowRules:
     """Rules that count the points in one window of bins."""
 
-    def __init__(self, counts: FloatArray, labels: Labels) -> None:
+    def __init__(self, counts: FloatArray, labels: IntArray) -> None:
         self._labels = labels
         bins = counts.shape[1]
         edges = np.unique(np.linspace(0, bins, _WINDOW_EDGES).round())
         self._below_edge = (np.arange(bins) < edges[:, None]).astype(counts.dtype)
         self._sums = self._below_edge @ counts.T
 
-    def rules(self, weights: FloatArray) -> list[Rule]:
+    def rules(self, weights: FloatArray) -> list[ThresholdRule]:
         """Only the windows that correlate best with the labels get a search for a threshold."""
         covariance = np.cov(np.vstack([self._sums, self._labels]), aweights=weights)
         starts, stops = np.triu_indices(len(self._sums), 1)
@@ -168,12 +172,14 @@ class Windows:
 
 
 def _best_threshold(
-    window: FloatArray, points: FloatArray, labels: Labels, weights: FloatArray
-) -> Rule:
-    values, places = np.unique(points, return_inverse=True)
-    # The accuracy of naming class 1 above each value.
-    gained = np.bincount(places, weights * (1 - 2 * labels)).cumsum()
-    right = (weights @ labels + gained) / weights.sum()
-    best = int(np.argmax(np.abs(right - 0.5)))
+    window: FloatArray, sums: FloatArray, labels: IntArray, weights: FloatArray
+) -> ThresholdRule:
+    values, inverse = np.unique(sums, return_inverse=True)
+    # The accuracy of predicting class 1 above each value.
+    gained = np.bincount(inverse, weights * (1 - 2 * labels)).cumsum()
+    correct = (weights @ labels + gained) / weights.sum()
+    best = int(np.argmax(np.abs(correct - 0.5)))
     threshold = float(values[best : best + 2].mean())
-    return Rule(window, threshold, bool(right[best] >= 0.5), 0.5 + abs(float(right[best]) - 0.5))
+    return ThresholdRule(
+        window, threshold, bool(correct[best] >= 0.5), 0.5 + abs(float(correct[best]) - 0.5)
+    )

@@ -9,18 +9,17 @@ image has the same features in reverse order, and only half of each matrix is st
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray, BoolArray, Float32Array, Float64Array
 from junctura.core.threads import map_in_threads, one_thread
 
 SYMBOLS = 5
 PADDING = 2
 # Keeps 10^x, summed over a sequence, inside float32.
-LARGEST_EXPONENT = 30.0
-_ROWS_AT_ONCE = 2048
+MAX_EXPONENT = 30.0
+_BATCH_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -44,13 +43,13 @@ class WindowNetwork:
     y is Σ r·s / Σ r + √(Σ t²).
     """
 
-    embedding: NDArray[Any]  # (symbols, channels)
-    mixing: NDArray[Any]  # (layers, channels, 2 channels)
-    mixing_bias: NDArray[Any]  # (layers, channels)
-    update: NDArray[Any]  # (layers, channels / 2, channels)
-    head: NDArray[Any]  # (channels, terms, outputs)
-    head_bias: NDArray[Any]  # (terms, outputs)
-    offset: NDArray[Any]  # (outputs,)
+    embedding: AnyArray  # (symbols, channels)
+    mixing: AnyArray  # (layers, channels, 2 channels)
+    mixing_bias: AnyArray  # (layers, channels)
+    update: AnyArray  # (layers, channels / 2, channels)
+    head: AnyArray  # (channels, terms, outputs)
+    head_bias: AnyArray  # (terms, outputs)
+    offset: AnyArray  # (outputs,)
 
     def __post_init__(self) -> None:
         layers, (channels, terms, outputs) = len(self.mixing), self.head.shape
@@ -78,26 +77,24 @@ class WindowNetwork:
     def outputs(self) -> int:
         return len(self.offset)
 
-    def terms(self, windows: NDArray[Any], outputs: list[int]) -> NDArray[np.float32]:
+    def terms(self, windows: AnyArray, outputs: list[int]) -> Float32Array:
         """Shaped (windows, terms, outputs). A window is a base-5 number, first symbol highest."""
         # A mirror image has the same terms, which halves the work.
         mirrored = np.minimum(windows, _mirror_images(windows, self.window))
-        distinct, place = _distinct(mirrored, self.window)
+        distinct, inverse = _unique_runs(mirrored, self.window)
         head = self.head[:, :, outputs].astype(np.float32)
         head = (head + head[::-1]).reshape(len(head), -1)
         with one_thread():
             raw = self._features(distinct, self.window, head)
         raw = raw.reshape(len(distinct), -1, len(outputs))
         raw += self.head_bias[:, outputs]
-        raw[:, 0] = 10 ** np.clip(raw[:, 0], -LARGEST_EXPONENT, LARGEST_EXPONENT)
+        raw[:, 0] = 10 ** np.clip(raw[:, 0], -MAX_EXPONENT, MAX_EXPONENT)
         raw[:, 1::2] = np.logaddexp(raw[:, 1::2], 0)
         raw[:, 1] *= raw[:, 0]
         raw[:, 3:] **= 2
-        return raw.take(place, axis=0)
+        return raw.take(inverse, axis=0)
 
-    def from_sums(
-        self, sums: NDArray[Any], outputs: list[int]
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def from_sums(self, sums: AnyArray, outputs: list[int]) -> tuple[Float64Array, Float64Array]:
         """Values and error scales, each (sequences, outputs), from each sequence's summed terms."""
         values = self.offset[outputs].astype(np.float64) - np.log10(sums[:, 0])
         scales = sums[:, 1] / sums[:, 0]
@@ -106,32 +103,30 @@ class WindowNetwork:
             scales += np.sqrt(sums[:, 3])
         return values, scales
 
-    def _features(
-        self, runs: NDArray[Any], length: int, head: NDArray[Any] | None = None
-    ) -> NDArray[np.float32]:
+    def _features(self, runs: AnyArray, length: int, head: AnyArray | None = None) -> Float32Array:
         if length == 1:
             embedding = self.embedding.astype(np.float32)
             return (embedding + embedding[::-1, ::-1])[runs]
         halves = np.stack([runs // SYMBOLS, runs % SYMBOLS ** (length - 1)], axis=1)
-        shorter, place = _distinct(halves, length - 1)
-        below = self._features(shorter, length - 1)
+        shorter, inverse = _unique_runs(halves, length - 1)
+        shorter_features = self._features(shorter, length - 1)
         value, gate, bias, update = self._layer(length - 2)
-        channels = below.shape[1]
+        channels = shorter_features.shape[1]
         features = np.empty((len(runs), channels if head is None else head.shape[1]), np.float32)
 
         def fill(start: int) -> None:
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            pair = below.take(place[rows], axis=0).reshape(-1, 2 * channels)
-            opened = np.tanh(pair @ gate + bias[1]) + 1
-            opened *= pair @ value + bias[0]
-            new = opened @ update
+            rows = slice(start, start + _BATCH_ROWS)
+            pair = shorter_features.take(inverse[rows], axis=0).reshape(-1, 2 * channels)
+            gated = np.tanh(pair @ gate + bias[1]) + 1
+            gated *= pair @ value + bias[0]
+            new = gated @ update
             new += 0.5 * (pair[:, :channels] + pair[:, channels:])
             features[rows] = new if head is None else new @ head
 
-        map_in_threads(fill, range(0, len(runs), _ROWS_AT_ONCE))
+        map_in_threads(fill, range(0, len(runs), _BATCH_ROWS))
         return features
 
-    def _layer(self, index: int) -> tuple[NDArray[Any], ...]:
+    def _layer(self, index: int) -> tuple[AnyArray, ...]:
         mixing = self.mixing[index].astype(np.float32)
         value, gate = (np.vstack([half, half[::-1, ::-1]]) for half in np.hsplit(mixing, 2))
         biases = self.mixing_bias[index].astype(np.float32).reshape(2, -1)
@@ -144,24 +139,24 @@ class WindowNetwork:
         )
 
 
-def _mirror_images(windows: NDArray[Any], length: int) -> NDArray[Any]:
+def _mirror_images(windows: AnyArray, length: int) -> AnyArray:
     half = length // 2
     images = np.arange(SYMBOLS**half, dtype=np.int32).reshape((SYMBOLS,) * half).T.ravel()[::-1]
     first, second = np.divmod(windows, SYMBOLS**half)
     return images[second] * SYMBOLS**half + images[first]
 
 
-def _distinct(runs: NDArray[Any], length: int) -> tuple[NDArray[Any], NDArray[Any]]:
+def _unique_runs(runs: AnyArray, length: int) -> tuple[AnyArray, AnyArray]:
     """`np.unique` with its inverse, without a sort."""
     present = np.zeros(SYMBOLS**length, bool)
     present[runs] = True
-    distinct, place = index_present(present)
-    return distinct, place[runs]
+    distinct, inverse = index_present(present)
+    return distinct, inverse[runs]
 
 
-def index_present(present: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The runs that are marked, and for each of those its place among them."""
+def index_present(present: BoolArray) -> tuple[AnyArray, AnyArray]:
+    """The indices at which `present` is true, and a table from each to its rank among them."""
     distinct = np.flatnonzero(present).astype(np.int32)
-    place = np.empty(len(present), np.int32)
-    place[distinct] = np.arange(len(distinct), dtype=np.int32)
-    return distinct, place
+    inverse = np.empty(len(present), np.int32)
+    inverse[distinct] = np.arange(len(distinct), dtype=np.int32)
+    return distinct, inverse

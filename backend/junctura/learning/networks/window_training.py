@@ -3,17 +3,16 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch.nn import functional
 
+from junctura.core.arrays import AnyArray
 from junctura.core.progress import Progress, no_progress
 from junctura.learning.networks.device import DeviceChoice, choose_device, with_batch_that_fits
 from junctura.learning.networks.window_network import (
-    LARGEST_EXPONENT,
+    MAX_EXPONENT,
     PADDING,
     SYMBOLS,
     Schedule,
@@ -23,7 +22,7 @@ from junctura.learning.networks.window_network import (
 _WARM_UP_STEPS = 30
 # Errors below this count as squares, and larger ones by their size.
 _HUBER_WIDTH = 0.01
-_SMALLEST_SCALE = 1e-4
+_MIN_SCALE = 1e-4
 # The error scale is a side task, which should take little of the network from the values.
 _SCALE_LOSS_WEIGHT = 0.1
 
@@ -33,47 +32,47 @@ class _Batch:
     # The sequences in one line, with half a window of padding around each.
     symbols: torch.Tensor
     # The sequence that each window belongs to. Windows between sequences go to one spare row.
-    owners: torch.Tensor
+    sequence_of_window: torch.Tensor
     targets: torch.Tensor
     lengths: torch.Tensor
 
 
 def fit_window_network(
-    symbols: NDArray[Any],
-    lengths: NDArray[Any],
-    targets: NDArray[Any],
+    symbols: AnyArray,
+    lengths: AnyArray,
+    targets: AnyArray,
     schedule: Schedule,
     seed: int = 0,
     device: DeviceChoice = "auto",
     progress: Progress = no_progress,
 ) -> WindowNetwork:
     """`symbols` holds the sequences end to end, and `targets` is (sequences, outputs)."""
-    where = choose_device(device)
+    torch_device = choose_device(device)
 
     def fit(batch: int) -> WindowNetwork:
         # With more steps, so that it sees as many examples.
         resized = replace(schedule, batch=batch, steps=schedule.steps * schedule.batch // batch)
-        return _fit(symbols, lengths, targets, resized, seed, where, progress)
+        return _fit(symbols, lengths, targets, resized, seed, torch_device, progress)
 
     return with_batch_that_fits(fit, schedule.batch)[0]
 
 
 def _fit(
-    symbols: NDArray[Any],
-    lengths: NDArray[Any],
-    targets: NDArray[Any],
+    symbols: AnyArray,
+    lengths: AnyArray,
+    targets: AnyArray,
     schedule: Schedule,
     seed: int,
-    where: torch.device,
+    device: torch.device,
     progress: Progress,
 ) -> WindowNetwork:
     offset = np.median(targets, axis=0)
-    weights = _initial_weights(schedule, targets.shape[1], float(lengths.mean()), seed, where)
+    weights = _initial_weights(schedule, targets.shape[1], float(lengths.mean()), seed, device)
     matrices = [weights["mixing"], weights["update"]]
     momenta = [torch.zeros_like(matrix) for matrix in matrices]
     others = [weights[name] for name in ("embedding", "mixing_bias", "head", "head_bias")]
     adam = torch.optim.Adam(others, betas=(0.9, 0.99), fused=True)
-    batches = _batches(symbols, lengths, targets - offset, schedule, seed, where)
+    batches = _batches(symbols, lengths, targets - offset, schedule, seed, device)
     for step, batch in zip(range(schedule.steps), batches, strict=False):
         rate = schedule.rate * min((step + 1) / _WARM_UP_STEPS, 1 - step / schedule.steps)
         for weight in weights.values():
@@ -93,13 +92,13 @@ def _fit(
 
 
 def _initial_weights(
-    schedule: Schedule, outputs: int, mean_length: float, seed: int, where: torch.device
+    schedule: Schedule, outputs: int, mean_length: float, seed: int, device: torch.device
 ) -> dict[str, torch.Tensor]:
     generator = torch.Generator().manual_seed(seed)
     channels, layers, terms = schedule.channels, schedule.window - 1, 4 if schedule.products else 2
 
-    def normal(spread: float, *shape: int) -> torch.Tensor:
-        return torch.randn(shape, generator=generator) * spread
+    def normal(std: float, *shape: int) -> torch.Tensor:
+        return torch.randn(shape, generator=generator) * std
 
     head_bias = torch.tensor([-math.log10(mean_length + 1), -1.0, 0.0, -2.0])[:terms]
     weights = {
@@ -110,16 +109,16 @@ def _initial_weights(
         "head": normal(0.01, channels, terms, outputs),
         "head_bias": head_bias[:, None].repeat(1, outputs),
     }
-    return {name: weight.to(where).requires_grad_() for name, weight in weights.items()}
+    return {name: weight.to(device).requires_grad_() for name, weight in weights.items()}
 
 
 def _batches(
-    symbols: NDArray[Any],
-    lengths: NDArray[Any],
-    targets: NDArray[Any],
+    symbols: AnyArray,
+    lengths: AnyArray,
+    targets: AnyArray,
     schedule: Schedule,
     seed: int,
-    where: torch.device,
+    device: torch.device,
 ) -> Iterator[_Batch]:
     """Shuffled batches, without end."""
     rng = np.random.default_rng(seed)
@@ -128,63 +127,66 @@ def _batches(
     inside = np.arange(width) < lengths[:, None]
     padded = np.full(inside.shape, PADDING, np.uint8)
     padded[inside] = symbols
-    table, sizes = torch.from_numpy(padded).to(where), torch.from_numpy(lengths).to(where)
-    wanted = torch.from_numpy(targets.astype(np.float32)).to(where)
-    columns = torch.arange(width, device=where)
+    table, sizes = torch.from_numpy(padded).to(device), torch.from_numpy(lengths).to(device)
+    all_targets = torch.from_numpy(targets.astype(np.float32)).to(device)
+    columns = torch.arange(width, device=device)
     while True:
         order = rng.permutation(len(lengths))
-        rows = torch.from_numpy(order).to(where)
-        length, target = sizes[rows], wanted[rows]
+        rows = torch.from_numpy(order).to(device)
+        length, target = sizes[rows], all_targets[rows]
         kept = columns < length[:, None] + gap
         line = functional.pad(table[rows][kept].long(), (gap, gap), value=PADDING)
-        in_batch = torch.arange(len(rows), device=where)[:, None] % size
-        owners = torch.where(columns <= length[:, None], in_batch, size)[kept]
+        in_batch = torch.arange(len(rows), device=device)[:, None] % size
+        sequence_of_window = torch.where(columns <= length[:, None], in_batch, size)[kept]
         starts = np.r_[0, np.cumsum(lengths[order] + gap)]
         for first in range(0, len(rows) - size + 1, size):
             start, stop, own = starts[first], starts[first + size], slice(first, first + size)
             yield _Batch(
-                line[start : stop + 2 * gap - 1], owners[start:stop], target[own], length[own]
+                line[start : stop + 2 * gap - 1],
+                sequence_of_window[start:stop],
+                target[own],
+                length[own],
             )
 
 
 def _window_terms(weights: dict[str, torch.Tensor], symbols: torch.Tensor) -> torch.Tensor:
     """As `WindowNetwork.terms`, for each window along a line of symbols, before any exponent."""
 
-    def whole(half: torch.Tensor) -> torch.Tensor:
+    def with_mirror(half: torch.Tensor) -> torch.Tensor:
         return torch.cat([half, half.flip(1, 2)], 1)
 
     embedding, head = weights["embedding"], weights["head"]
-    mixing = torch.cat([whole(half) for half in weights["mixing"].chunk(2, 2)], 2)
+    mixing = torch.cat([with_mirror(half) for half in weights["mixing"].chunk(2, 2)], 2)
     biases = [torch.cat([half, half.flip(1)], 1) for half in weights["mixing_bias"].chunk(2, 1)]
     features = functional.one_hot(symbols, SYMBOLS).float() @ (embedding + embedding.flip(0, 1))
     for matrix, bias, update in zip(
-        mixing, torch.cat(biases, 1), whole(weights["update"]), strict=True
+        mixing, torch.cat(biases, 1), with_mirror(weights["update"]), strict=True
     ):
         left, right = features[:-1], features[1:]
         value, gate = torch.addmm(bias, torch.cat([left, right], 1), matrix).chunk(2, 1)
-        opened = torch.addcmul(value, value, gate.tanh())
-        features = torch.addmm(left + right, opened, update, beta=0.5)
+        gated = torch.addcmul(value, value, gate.tanh())
+        features = torch.addmm(left + right, gated, update, beta=0.5)
     return torch.tensordot(features, head + head.flip(0), 1) + weights["head_bias"]
 
 
 def _loss(weights: dict[str, torch.Tensor], batch: _Batch, products: bool) -> torch.Tensor:
     raw = _window_terms(weights, batch.symbols).unbind(1)
-    series = 10 ** raw[0].clamp(-LARGEST_EXPONENT, LARGEST_EXPONENT)
+    series = 10 ** raw[0].clamp(-MAX_EXPONENT, MAX_EXPONENT)
     terms = [series, series.detach() * functional.softplus(raw[1])]
     if products:
         terms += [raw[2], functional.softplus(raw[3]) ** 2]
     stacked = torch.stack(terms, 1)
     zeros = stacked.new_zeros(len(batch.targets) + 1, *stacked.shape[1:])
-    sums = zeros.index_add(0, batch.owners, stacked)[:-1].unbind(1)
-    values, scales = -sums[0].log10(), sums[1] / sums[0].detach() + _SMALLEST_SCALE
+    sums = zeros.index_add(0, batch.sequence_of_window, stacked)[:-1].unbind(1)
+    values, scales = -sums[0].log10(), sums[1] / sums[0].detach() + _MIN_SCALE
     if products:
-        values, scales = values - sums[2], scales + (sums[3] + _SMALLEST_SCALE**2).sqrt()
+        values, scales = values - sums[2], scales + (sums[3] + _MIN_SCALE**2).sqrt()
     errors = functional.smooth_l1_loss(values, batch.targets, reduction="none", beta=_HUBER_WIDTH)
     laplace = (values.detach() - batch.targets).abs() / scales + scales.log()
     if products:
         # Their errors grow with length, and would drown those of short sequences.
         errors = errors / batch.lengths[:, None]
-    # The logarithm gives easy and hard outputs an equal say.
+    # The logarithm weighs each output's relative error equally.
     return (errors.mean(0) + 1e-6).log().mean() + _SCALE_LOSS_WEIGHT * laplace.mean()
 
 

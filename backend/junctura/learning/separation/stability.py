@@ -1,4 +1,4 @@
-"""Whether a split comes back when it is found again from other traces."""
+"""Split-half stability: whether a split is found again from disjoint halves of the rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,12 +10,14 @@ from junctura.core.arrays import BoolArray, FloatArray, IntArray
 from junctura.learning.pca import principal_components
 from junctura.learning.preprocessing import standardise
 
-# Two splits that agree this well are the same one.
+# The Matthews correlation from which two splits count as the same.
 SAME_SPLIT_AGREEMENT = 0.75
 # The stability from which a split counts as reproduced.
 MIN_STABILITY = 0.6
 
-_PAIRS = 8
+_HALF_PAIRS = 8
+# The one-sided 95% quantile of the normal distribution.
+_Z_95 = 1.645
 
 
 def split_agreement(first: BoolArray, second: BoolArray) -> float:
@@ -29,40 +31,41 @@ def split_agreement(first: BoolArray, second: BoolArray) -> float:
 class SplitHalves:
     """Random pairs of disjoint halves of the rows. Sharing no row, they cannot agree by overlap."""
 
-    counts: FloatArray
-    # How many leading components are in question.
+    # (rows, columns)
+    values: FloatArray
+    # How many leading principal components are candidates for a split.
     components: int
     seed: int
 
     @cached_property
-    def _rows(self) -> list[IntArray]:
+    def _halves(self) -> list[IntArray]:
         random = np.random.default_rng(self.seed)
-        orders = (random.permutation(len(self.counts)) for _ in range(_PAIRS))
+        orders = (random.permutation(len(self.values)) for _ in range(_HALF_PAIRS))
         return [half for order in orders for half in np.array_split(order, 2)]
 
     @cached_property
     def _projections(self) -> list[FloatArray]:
         """For each half: every row's standardised projections onto that half's own components."""
-        centred = self.counts - self.counts.mean(axis=0)
+        centred = self.values - self.values.mean(axis=0)
         projections = []
-        for rows in self._rows:
-            # Components of nearly equal variance swap places, so a half offers a few more.
+        for rows in self._halves:
+            # Components of nearly equal variance swap order, so two more are computed.
             found = principal_components(_correlation(centred[rows]), self.components + 2)
             projections.append(standardise(centred @ found.vectors.T.astype(centred.dtype)))
         return projections
 
-    def of_rule(self, split_from: Callable[[IntArray], BoolArray]) -> float:
-        """The stability of a rule that splits every row after learning from some."""
-        return agreement_lower_bound([split_from(rows) for rows in self._rows])
+    def rule_stability(self, split_from: Callable[[IntArray], BoolArray]) -> float:
+        """The stability of a rule that splits every row after learning from one half."""
+        return agreement_lower_bound([split_from(rows) for rows in self._halves])
 
-    def of_projection(self, projection: FloatArray) -> float:
+    def median_cut_stability(self, projection: FloatArray) -> float:
         """The stability of a cut at the median, each half using its own nearest component."""
-        splits, centred = [], (projection - projection.mean()).astype(self.counts.dtype)
-        for rows, offered in zip(self._rows, self._projections, strict=True):
-            if offered.size == 0:
+        splits, centred = [], (projection - projection.mean()).astype(self.values.dtype)
+        for rows, half_projections in zip(self._halves, self._projections, strict=True):
+            if half_projections.size == 0:
                 return 0.0
-            likeness = np.abs(centred @ offered)
-            nearest = offered[:, np.argmax(likeness)]
+            correlations = np.abs(centred @ half_projections)
+            nearest = half_projections[:, np.argmax(correlations)]
             splits.append(nearest > np.median(nearest[rows]))
         return agreement_lower_bound(splits)
 
@@ -73,12 +76,12 @@ def _correlation(values: FloatArray) -> FloatArray:
     squares = values.T @ values / len(values)
     covariance = squares - np.outer(means, means)
     varies = np.diag(covariance) > 1e-3 * np.diag(squares)
-    spread = np.sqrt(np.where(varies, np.diag(covariance), np.inf))
-    return covariance / np.outer(spread, spread)
+    std = np.sqrt(np.where(varies, np.diag(covariance), np.inf))
+    return covariance / np.outer(std, std)
 
 
 def agreement_lower_bound(splits: list[BoolArray]) -> float:
-    """The mean over pairs, less what so few rows can give by luck (one-sided, 95%)."""
+    """One-sided 95% bound on the mean agreement r of consecutive pairs: r − z √((1 − r²)/n)."""
     mean = np.mean(list(map(split_agreement, splits[::2], splits[1::2])))
-    luck = 1.645 * np.sqrt(max(1 - mean**2, 0) / len(splits[0]))
-    return round(max(float(mean - luck), 0.0), 2)
+    margin = _Z_95 * np.sqrt(max(1 - mean**2, 0) / len(splits[0]))
+    return round(max(float(mean - margin), 0.0), 2)

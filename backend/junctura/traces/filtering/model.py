@@ -6,7 +6,7 @@ from typing import Any
 
 from junctura.core.chunks import Arrays
 from junctura.core.model_files import ModelFormat
-from junctura.learning.networks import image_network, outline_network
+from junctura.learning.networks import convolutional
 from junctura.learning.networks.convolutional import Logits, Weights, initial_weights
 from junctura.traces.filtering import inputs as outlines
 from junctura.traces.filtering.inputs import InputKind
@@ -18,8 +18,8 @@ THRESHOLD = 0.6
 
 _FORMAT = ModelFormat("tunnelling-filter", version=2)
 _SHAPES = {
-    "outlines": outline_network.shapes(outlines.CELLS, outlines.CHANNELS, outlines.SCALARS),
-    "images": image_network.shapes(),
+    "outlines": convolutional.outline_shapes(outlines.CELLS, outlines.CHANNELS, outlines.SCALARS),
+    "images": convolutional.image_shapes(),
 }
 
 
@@ -39,7 +39,9 @@ class FilterModel:
 
     @property
     def logits(self) -> Logits:
-        return outline_network.logits if self.takes == "outlines" else image_network.logits
+        return (
+            convolutional.outline_logits if self.takes == "outlines" else convolutional.image_logits
+        )
 
     def to_bytes(self) -> bytes:
         about = {name: value for name, value in vars(self).items() if name != "weights"}
