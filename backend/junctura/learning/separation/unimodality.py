@@ -74,7 +74,7 @@ def find_separation(
 def find_separations(
     points: FloatArray, guesses: BoolArray, iterations: int = 0, seed: int = 0
 ) -> list[Separation]:
-    """As `find_separation`, for each row of `guesses`. Those that lead to one split are tested once."""
+    """As `find_separation`, for each row of `guesses`. Each distinct split is tested once."""
     random = np.random.default_rng(seed)
     origin = points.mean(axis=0, dtype=np.float64)
     dithered = points - origin + random.normal(0, _DITHER_STD, points.shape)
