@@ -1,5 +1,6 @@
 """A reused process for jobs, so that cancelling or running out of memory ends only one job."""
 
+import gc
 import multiprocessing
 import threading
 import time
@@ -110,6 +111,7 @@ class _ProgressSender:
 def _serve_jobs(settings: Settings, pipe: Connection) -> None:
     follow_parent()
 
+    from junctura.services import caching
     from junctura.services.jobs import perform
     from junctura_worker.warm_up import loading_steps
 
@@ -123,3 +125,7 @@ def _serve_jobs(settings: Settings, pipe: Connection) -> None:
         except EOFError:
             return
         pipe.send(perform(site, job, _ProgressSender(pipe)))
+        # Unmaps the job's files. What is left is imports and kernels, which last: searching them
+        # for garbage again would add 0.3 s to every job.
+        caching.clear()
+        gc.freeze()

@@ -6,8 +6,7 @@ import mmap
 import sys
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, is_dataclass
 from typing import Any, ParamSpec, TypeVar
 from weakref import WeakValueDictionary
@@ -87,15 +86,6 @@ def clear() -> None:
         _loading.clear()
     # A caught exception, as in a kernel's compilation, leaves its callers' arrays in a cycle.
     gc.collect()
-
-
-@contextmanager
-def cleared_afterwards() -> Iterator[None]:
-    """For a reused job process, in which a mapped file would keep its space on the disk."""
-    try:
-        yield
-    finally:
-        clear()
 
 
 def size_bytes(value: object) -> int:

@@ -37,7 +37,6 @@ from junctura.engine.readings.retention import VersionHistory
 from junctura.engine.readings.segments import load_dataset, load_manifest, write_report
 from junctura.engine.readings.updating import StoredReading, update_reading
 from junctura.engine.results import RECORD_FILE, FinishedRun
-from junctura.services import caching
 from junctura.services.columns import catalog
 from junctura.services.columns.values import column_values
 from junctura.services.datasets import readings, viewer
@@ -191,8 +190,7 @@ def _store_preview(
 
 
 def _perform_run(site: Site, claim: Claim, progress: Progress) -> Success:
-    with caching.cleared_afterwards():
-        run, datasets, finished = _compute_run(site, claim.task_id, progress, Leader(site, claim))
+    run, datasets, finished = _compute_run(site, claim.task_id, progress, Leader(site, claim))
     progress(1, "Saving the results")
     with site.files.new_output(claim.folder) as folder:
         finished.store(folder)
@@ -207,7 +205,7 @@ def _perform_run(site: Site, claim: Claim, progress: Progress) -> Success:
 
 def _compute_chunks(site: Site, run_id: str) -> None:
     """Computes chunks of another worker's run."""
-    with caching.cleared_afterwards(), suppress(HelpEnded):
+    with suppress(HelpEnded):
         _compute_run(site, run_id, no_progress, Helper(site, run_id))
 
 
