@@ -7,7 +7,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from harness.reference_data import unavailable
-from harness.service.servers import PATIENCE_S
+from harness.service.servers import TIMEOUT_S
 
 
 @contextmanager
@@ -17,7 +17,7 @@ def chromium():
     )
     if path is None:
         unavailable("needs Chromium: apt install chromium")
-    expect.set_options(timeout=PATIENCE_S * 1000)
+    expect.set_options(timeout=TIMEOUT_S * 1000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
         yield browser
@@ -27,7 +27,7 @@ def chromium():
 @contextmanager
 def watched_page(browser, origin):
     context = browser.new_context(viewport={"width": 1280, "height": 900}, locale="en-GB")
-    context.set_default_timeout(PATIENCE_S * 1000)
+    context.set_default_timeout(TIMEOUT_S * 1000)
     page = context.new_page()
     faults = []
     allowed = (origin, "data:", "blob:")

@@ -5,7 +5,7 @@ import secrets
 
 import httpx
 
-from harness.service.servers import PATIENCE_S
+from harness.service.servers import TIMEOUT_S
 
 PASSWORD = "gold wire snaps twice"
 FROM_PAGE = {"X-Junctura-Page": "1"}
@@ -16,7 +16,7 @@ def client(server, headers=None):
     return httpx.Client(
         base_url=f"{server.url}/api/v1",
         headers=headers,
-        timeout=PATIENCE_S + 10,
+        timeout=TIMEOUT_S + 10,
         trust_env=False,
         verify=False,
         limits=httpx.Limits(max_keepalive_connections=0),

@@ -19,7 +19,7 @@ from junctura.services.site import Settings, Site
 
 JUNCTURA = [sys.executable, "-m", "junctura"]
 # One wait may span the first compilation of several analyses' kernels, on a busy machine.
-PATIENCE_S = 200
+TIMEOUT_S = 200
 
 
 def free_port():
@@ -27,7 +27,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def eventually(look, timeout_s=PATIENCE_S):
+def eventually(look, timeout_s=TIMEOUT_S):
     deadline = time.monotonic() + timeout_s
     while not (found := look()):
         assert time.monotonic() < deadline, "waited in vain"
@@ -35,12 +35,12 @@ def eventually(look, timeout_s=PATIENCE_S):
     return found
 
 
-def listens(port):
+def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def kill_family(process):
+def kill_process_tree(process):
     """As when a container is killed."""
     with suppress(psutil.NoSuchProcess):
         process.suspend()
@@ -112,10 +112,10 @@ class Redis:
 
     def start(self):
         self.launch()
-        eventually(lambda: listens(self.port))
+        eventually(lambda: is_listening(self.port))
 
     def stop(self):
-        kill_family(self.process)
+        kill_process_tree(self.process)
 
 
 class Server:
@@ -141,7 +141,7 @@ class Server:
         self.http = httpx.Client(
             base_url=f"{self.url}/api/v1",
             headers={"Authorization": f"Bearer {self.token}"},
-            timeout=PATIENCE_S + 10,
+            timeout=TIMEOUT_S + 10,
             trust_env=False,
         )
 
@@ -228,7 +228,7 @@ class Server:
         return self.json("POST", "/runs", json=body)["id"]
 
     def wait(self, run):
-        return self.json("GET", f"/runs/{run}", params={"wait_s": PATIENCE_S})
+        return self.json("GET", f"/runs/{run}", params={"wait_s": TIMEOUT_S})
 
     def run(self, *arguments, **keywords):
         finished = self.wait(self.submit(*arguments, **keywords))
@@ -242,7 +242,7 @@ class Server:
 
     def reading(self, dataset, **request):
         started = self.json("POST", f"/datasets/{dataset}/readings", json=request)
-        return self.json("GET", f"/readings/{started['id']}", params={"wait_s": PATIENCE_S})
+        return self.json("GET", f"/readings/{started['id']}", params={"wait_s": TIMEOUT_S})
 
 
 @contextmanager

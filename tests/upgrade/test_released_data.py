@@ -12,8 +12,8 @@ from polars.testing import assert_frame_equal
 
 from harness.service import people
 from harness.service.servers import eventually
-from tests.service.upgrade.filling import SPARE_PULLS, columns_by_samples, npy
-from tests.service.upgrade.releases import COMMITS, Release
+from harness.upgrade.filling import SPARE_PULLS, columns_by_samples, npy
+from harness.upgrade.releases import COMMITS, Release
 
 on_sqlite = pytest.mark.parametrize("deploy", ["sqlite"], indirect=True)
 # What today's code may rightly work out anew: duplicates, for one, were counted twice.

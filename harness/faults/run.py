@@ -2,12 +2,16 @@
 
 import hashlib
 import json
+import random
+import time
 from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass
 
 import psutil
 
-from benchmarks.faults.people import UNFINISHED
+from harness.faults.clients import UNFINISHED, Clients
+from harness.faults.deployment import deployment
 from harness.service.servers import eventually
 from junctura.services.scheduling.tasks import MAX_TRIES
 
@@ -92,3 +96,41 @@ def check_logs(path):
             if "traceback" in entry and entry["logger"].startswith(("junctura", "uvicorn")):
                 faults.append(f"{entry['message']}\n{entry['traceback']}")
     return faults
+
+
+DEPLOYMENTS = ("sqlite", "postgres-redis")
+
+_KILLS_PER_FULL_DISK = 10
+
+
+@dataclass(frozen=True)
+class Report:
+    harm: Counter
+    files: int
+    runs: Counter
+    answers: Counter
+    # Empty if all is well.
+    faults: list[str]
+
+
+def fault_run(name, kills, seed=0, pause_s=1.5, with_three_tries=True):
+    chance, harm = random.Random(seed), Counter()
+    with deployment(name, seed) as parts:
+        people = Clients(parts.server, seed)
+        with people.at_work():
+            victims = []
+            for number in range(kills):
+                # Shuffled rounds, so that even a short run has victims of every kind.
+                victims = victims or chance.sample(parts.kinds, len(parts.kinds))
+                time.sleep(chance.uniform(0, 2 * pause_s))
+                if number % _KILLS_PER_FULL_DISK == 1 and parts.disk:
+                    parts.disk.fill(for_s=chance.uniform(1, 2) * pause_s)
+                    harm["full disk"] += 1
+                parts.kill(victims[-1])
+                harm[victims.pop()] += 1
+            parts.wait_until_whole()
+        runs, faults = check_runs(parts.server, people)
+        faults += check_files(parts.server, people) + people.faults
+        faults += check_three_tries(parts) if with_three_tries else []
+        faults += check_logs(parts.log_path)
+    return Report(harm, len(people.files), runs, people.answers, faults)

@@ -15,7 +15,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from harness.service.servers import Postgres, Redis, Server, eventually, kill_family
+from harness.service.servers import Postgres, Redis, Server, eventually, kill_process_tree
 
 _DISK_BYTES = 2 * 2**30
 _WORKERS = 2
@@ -52,7 +52,7 @@ def small_disk(folder):
         subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-class Part:
+class SupervisedProcess:
     def __init__(self, kind, launch, process=None):
         self.kind, self.launch = kind, launch
         self.process = process or launch()
@@ -63,7 +63,7 @@ class Part:
             self.process = self.launch()
 
 
-class Parts:
+class Supervisor:
     def __init__(self, server, parts, disk, log_path, seed):
         self.server, self.disk, self.log_path = server, disk, log_path
         self.kinds = sorted({part.kind for part in parts} | {"job process"})
@@ -107,7 +107,7 @@ class Parts:
                 part.process.kill()
                 part.process.wait()
             else:
-                kill_family(part.process)
+                kill_process_tree(part.process)
         return True
 
     def wait_until_whole(self):
@@ -127,7 +127,7 @@ class Parts:
                 part.process.send_signal(signal.SIGINT)
             with suppress(psutil.TimeoutExpired):
                 part.process.wait(10)
-            kill_family(part.process)
+            kill_process_tree(part.process)
 
 
 @contextmanager
@@ -146,14 +146,16 @@ def deployment(name, seed):
             for kind, service in (("PostgreSQL", database), ("Redis", broker)):
                 service.start()
                 stack.callback(service.stop)
-                parts.append(Part(kind, service.launch, service.process))
+                parts.append(SupervisedProcess(kind, service.launch, service.process))
             settings["JUNCTURA_DATABASE_URL"] = f"{database.url}/postgres"
             settings["JUNCTURA_BROKER_URL"] = broker.url
         server = Server(folder / "disk", settings, log=log)
         serve = partial(server.spawn, "serve", "--port", str(server.port), "--no-worker")
-        parts.append(Part("API", serve))
-        parts += [Part("worker", partial(server.spawn, "worker")) for _ in range(_WORKERS)]
-        whole = Parts(server, parts, disk, folder / "log", seed)
+        parts.append(SupervisedProcess("API", serve))
+        parts += [
+            SupervisedProcess("worker", partial(server.spawn, "worker")) for _ in range(_WORKERS)
+        ]
+        whole = Supervisor(server, parts, disk, folder / "log", seed)
         stack.callback(whole.stop)
         stack.enter_context(repeating(whole.keep, every_s=0.1))
         whole.wait_until_whole()

@@ -12,12 +12,12 @@ from functools import partial
 import httpx
 import numpy as np
 
-from benchmarks.faults.deployment import repeating
-from harness.service.servers import PATIENCE_S
+from harness.faults.deployment import repeating
+from harness.service.servers import TIMEOUT_S
 from junctura.traces.simulator import simulate_traces
 
 UNFINISHED = ("queued", "running")
-_MOST_FAULTS = 50
+_MAX_FAULTS = 50
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def jobs():
     ]
 
 
-class People:
+class Clients:
     def __init__(self, server, seed):
         self._server, self._chance, self._jobs = server, random.Random(seed), jobs()
         # The SHA-256 of each acknowledged file, by its address.
@@ -101,7 +101,7 @@ class People:
 
     def _ask(self, method, path, body=lambda: None, **arguments):
         """Repeats a request until it succeeds, as a watcher does."""
-        deadline = time.monotonic() + PATIENCE_S
+        deadline = time.monotonic() + TIMEOUT_S
         while time.monotonic() < deadline:
             try:
                 answer = self._server.http.request(method, path, content=body(), **arguments)
@@ -113,7 +113,7 @@ class People:
                     return answer
                 if answer.status_code not in (503, 507):
                     self.faults.append(f"{method} {path}: {answer.text}")
-                    assert len(self.faults) < _MOST_FAULTS, self.faults[-1]
+                    assert len(self.faults) < _MAX_FAULTS, self.faults[-1]
             time.sleep(0.2)
         self.faults.append(f"{method} {path} never succeeded.")
         raise TimeoutError(path)

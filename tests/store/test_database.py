@@ -8,9 +8,17 @@ from types import SimpleNamespace
 import psutil
 import pytest
 import sqlalchemy as sql
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
 
 from harness.service.servers import Server
+from junctura.core.errors import InputError
+from junctura.services.access import NotFoundError
+from junctura.services.accounts import credentials
+from junctura.services.datasets import catalog
+from junctura.services.runs import submission
 from junctura.store.database import Database, is_on_local_disk
+from junctura.store.tables import Base, User
 
 LINUX = [
     ("/", "ext4", "rw"),
@@ -95,3 +103,28 @@ def test_a_server_on_a_network_folder_works_and_writes_no_log_nor_does_a_backup(
     assert [path.name for path in tmp_path.rglob("*.sqlite") if uses_wal(path)] == [
         "junctura.sqlite"
     ]
+
+
+def test_the_migrations_make_the_tables_that_the_code_expects(site):
+    with site.database.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+
+
+def test_another_user_sees_nothing(site):
+    dataset = catalog.create(
+        site, credentials.first_administrator(site), catalog.DatasetRequest(name="mine")
+    )
+    with site.database.writing() as db:
+        db.add(other := User(name="other"))
+    assert catalog.list_all(site, other, 0, 10) == []
+    with pytest.raises(NotFoundError):
+        submission.submit(
+            site, other, submission.RunRequest(analysis="histograms", datasets=[dataset.id])
+        )
+
+
+def test_a_later_releases_database_is_refused(site):
+    with site.database.writing() as db:
+        db.execute(sql.text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(InputError, match="9999"):
+        site.prepare()

@@ -9,7 +9,7 @@ import numpy as np
 from junctura.client import Client, UnavailableError, Watcher
 
 
-class Network(Client):
+class FlakyClient(Client):
     """Counts what is sent, and loses requests or their answers when `fails` says so."""
 
     sent_bytes = 0
@@ -41,7 +41,7 @@ class Rig:
         self.server, self.now, self.name = server, 0.0, name or f"rig {random.random()}"
         self.folder, self.state = home / "data", home / "state"
         self.folder.mkdir()
-        self.network = Network(server.url, token or upload_token(server))
+        self.network = FlakyClient(server.url, token or upload_token(server))
         self.restart()
 
     def restart(self):

@@ -18,11 +18,11 @@ import numpy as np
 import pytest
 
 from harness.reference_data import ROOT
+from harness.service.rig import FlakyClient, Rig, lines, upload_token
 from harness.service.servers import eventually
 from harness.traces import samples
 from junctura import client
 from junctura.client import Client, JuncturaError
-from tests.service.rig import Network, Rig, lines, upload_token
 
 OLDEST_PYTHON = next(Path.home().glob(".pyenv/versions/3.8*/bin/python"), sys.executable)
 
@@ -38,7 +38,7 @@ def rig(server, tmp_path):
 def test_a_notebook_uploads_runs_and_fetches(server, tmp_path):
     (tmp_path / "in/día 1").mkdir(parents=True)
     (tmp_path / "in/día 1/a #1%.npy").write_bytes(samples.npy(0, 40))
-    junctura = Network(server.url, server.token)
+    junctura = FlakyClient(server.url, server.token)
     dataset = junctura.create_dataset("notebook", read=samples.READ)
     for _ in range(2):
         junctura.upload(dataset, tmp_path / "in")

@@ -80,7 +80,7 @@ class Lab:
 
 
 @dataclass
-class Ask:
+class Probe:
     """`right` is a key of ALLOWED in test_routes.py."""
 
     right: str
@@ -95,23 +95,23 @@ def unique():
 
 
 def dataset(right, **request):
-    return lambda lab: Ask(right, {"id": lab.dataset}, **request)
+    return lambda lab: Probe(right, {"id": lab.dataset}, **request)
 
 
 def reading(right, **request):
-    return lambda lab: Ask(right, {"id": lab.reading, "number": 0}, **request)
+    return lambda lab: Probe(right, {"id": lab.reading, "number": 0}, **request)
 
 
 def run(right, name=None, **request):
-    return lambda lab: Ask(right, {"id": lab.run, "name": name}, **request)
+    return lambda lab: Probe(right, {"id": lab.run, "name": name}, **request)
 
 
 def plain(right, **request):
-    return lambda lab: Ask(right, **request)
+    return lambda lab: Probe(right, **request)
 
 
 def in_project(right):
-    return lambda lab: Ask(right, params={"project": lab.project})
+    return lambda lab: Probe(right, params={"project": lab.project})
 
 
 def histograms_of(lab, **more):
@@ -127,7 +127,7 @@ def private_key(lab):
 
 
 def by_private_class(lab):
-    return Ask("own", {"id": lab.reading}, {"where": private_class(lab)})
+    return Probe("own", {"id": lab.reading}, {"where": private_class(lab)})
 
 
 SHAPE = {"figure": "polar", "x": [-1e9, 1e9], "y": [-1e9, 1e9]}
@@ -137,7 +137,7 @@ PAGES = {
     "GET /sign-in": [plain("nothing")],
     "GET /": [plain("membership")],
     "GET /plotly.min.js": [plain("membership")],
-    "GET /static/{path}": [lambda lab: Ask("membership", {"path": "app.js"})],
+    "GET /static/{path}": [lambda lab: Probe("membership", {"path": "app.js"})],
 }
 
 API = {
@@ -148,15 +148,15 @@ API = {
     "GET /status": [plain("membership")],
     "GET /client.py": [plain("any token")],
     # Datasets
-    "POST /datasets": [lambda lab: Ask("upload", json={"name": "new", "project": lab.project})],
+    "POST /datasets": [lambda lab: Probe("upload", json={"name": "new", "project": lab.project})],
     "POST /datasets/example": [in_project("edit")],
     "GET /datasets": [plain("any token"), in_project("list")],
     "GET /datasets/{id}": [dataset("list")],
     "PATCH /datasets/{id}": [dataset("edit", json={"details": {"solvent": "TCB"}})],
-    "DELETE /datasets/{id}": [lambda lab: Ask("edit", {"id": lab.new_dataset()})],
+    "DELETE /datasets/{id}": [lambda lab: Probe("edit", {"id": lab.new_dataset()})],
     "POST /datasets/{id}/move": [
-        lambda lab: Ask("own", {"id": lab.new_dataset()}, {"project": lab.private}),
-        lambda lab: Ask("own", {"id": lab.dataset}, {"project": lab.project}),
+        lambda lab: Probe("own", {"id": lab.new_dataset()}, {"project": lab.private}),
+        lambda lab: Probe("own", {"id": lab.dataset}, {"project": lab.project}),
     ],
     "POST /datasets/{id}/overview": [dataset("view", json={"start": False})],
     "GET /datasets/{id}/tree": [dataset("view")],
@@ -165,22 +165,22 @@ API = {
     "GET /datasets/{id}/files": [dataset("list")],
     "GET /datasets/{id}/earlier-versions": [dataset("view")],
     "GET /datasets/{id}/files/{path}": [
-        lambda lab: Ask("view", {"id": lab.dataset, "path": "a.npy"})
+        lambda lab: Probe("view", {"id": lab.dataset, "path": "a.npy"})
     ],
     "PUT /datasets/{id}/files/{path}": [
-        lambda lab: Ask("upload", {"id": lab.new_dataset(), "path": "b.txt"}, content=b"1")
+        lambda lab: Probe("upload", {"id": lab.new_dataset(), "path": "b.txt"}, content=b"1")
     ],
     "DELETE /datasets/{id}/files/{path}": [
-        lambda lab: Ask("edit", {"id": lab.new_dataset(), "path": "a.npy"})
+        lambda lab: Probe("edit", {"id": lab.new_dataset(), "path": "a.npy"})
     ],
     "POST /datasets/{id}/uploads/rename": [
-        lambda lab: Ask("upload", {"id": lab.new_dataset()}, {"old": "a.npy", "new": "b.npy"})
+        lambda lab: Probe("upload", {"id": lab.new_dataset()}, {"old": "a.npy", "new": "b.npy"})
     ],
     "PUT /datasets/{id}/uploads/{upload}": [
-        lambda lab: Ask("upload", {"id": lab.dataset, "upload": "a1"}, content=b"1")
+        lambda lab: Probe("upload", {"id": lab.dataset, "upload": "a1"}, content=b"1")
     ],
     "GET /datasets/{id}/uploads/{upload}": [
-        lambda lab: Ask("upload", {"id": lab.dataset, "upload": "a1"})
+        lambda lab: Probe("upload", {"id": lab.dataset, "upload": "a1"})
     ],
     # Readings and traces
     "POST /datasets/{id}/readings": [
@@ -190,66 +190,66 @@ API = {
     "GET /readings/{id}": [reading("view")],
     "POST /readings/{id}/cancel": [reading("edit")],
     "GET /readings/{id}/figures/{name}": [
-        lambda lab: Ask("view", {"id": lab.preview, "name": "histogram-1d"})
+        lambda lab: Probe("view", {"id": lab.preview, "name": "histogram-1d"})
     ],
     "POST /readings/{id}/order": [
         reading("view", json={}),
         by_private_class,
-        lambda lab: Ask("own", {"id": lab.reading}, {"sort": private_key(lab)}),
+        lambda lab: Probe("own", {"id": lab.reading}, {"sort": private_key(lab)}),
     ],
     "POST /readings/{id}/histogram": [reading("view", json={}), by_private_class],
     "GET /readings/{id}/traces/{number}": [reading("view")],
     "GET /readings/{id}/labels": [reading("view")],
     "POST /readings/{id}/labels": [reading("edit", json={"trace": 1, "value": "a"})],
     "DELETE /readings/{id}/labels/{label}": [
-        lambda lab: Ask("the editor's", {"id": lab.reading, "label": lab.new_label()})
+        lambda lab: Probe("the editor's", {"id": lab.reading, "label": lab.new_label()})
     ],
     "PUT /datasets/{id}/watcher": [dataset("upload", json={})],
     "GET /live-parameters": [plain("membership")],
     "GET /datasets/{id}/live": [dataset("view")],
     "PUT /datasets/{id}/live": [dataset("edit", json={})],
     "GET /datasets/{id}/live/figures/{name}": [
-        lambda lab: Ask("view", {"id": lab.followed(), "name": "histogram-1d"})
+        lambda lab: Probe("view", {"id": lab.followed(), "name": "histogram-1d"})
     ],
     # Columns
     "GET /datasets/{id}/columns": [dataset("view")],
     "PUT /datasets/{id}/columns/{file_name}": [
-        lambda lab: Ask(
+        lambda lab: Probe(
             "edit", {"id": lab.dataset, "file_name": "c.csv"}, content=b"trace,force\n0,1\n1,2\n"
         )
     ],
     "PATCH /datasets/{id}/columns": [
-        lambda lab: Ask("edit", {"id": lab.with_column()}, json={"name": "label", "hidden": True})
+        lambda lab: Probe("edit", {"id": lab.with_column()}, json={"name": "label", "hidden": True})
     ],
     "GET /readings/{id}/measurements": [reading("view")],
     "POST /runs/{id}/selections": [
         run("view", json=SHAPE),
-        lambda lab: Ask("edit", {"id": lab.run}, SHAPE | {"name": f"c{unique()}"}),
+        lambda lab: Probe("edit", {"id": lab.run}, SHAPE | {"name": f"c{unique()}"}),
     ],
     "POST /runs/{id}/point": [run("view", json={"figure": "polar", "number": 0, "x": 0, "y": 0})],
     "POST /runs/{id}/classes": [
-        lambda lab: Ask("edit", {"id": lab.run}, {"name": f"c{unique()}", "classes": {}})
+        lambda lab: Probe("edit", {"id": lab.run}, {"name": f"c{unique()}", "classes": {}})
     ],
     "GET /runs/{id}/differences": [
-        lambda lab: Ask("view", {"id": lab.run}, params={"other": lab.run}),
-        lambda lab: Ask("own", {"id": lab.run}, params={"other": lab.private_run}),
+        lambda lab: Probe("view", {"id": lab.run}, params={"other": lab.run}),
+        lambda lab: Probe("own", {"id": lab.run}, params={"other": lab.private_run}),
     ],
     # Runs
     "POST /runs": [
-        lambda lab: Ask("view", json=histograms_of(lab)),
-        lambda lab: Ask("edit", json=histograms_of(lab, project=lab.project)),
-        lambda lab: Ask("own", json=histograms_of(lab, where=private_class(lab))),
-        lambda lab: Ask("view", json=histograms_of(lab, readings=[lab.reading])),
+        lambda lab: Probe("view", json=histograms_of(lab)),
+        lambda lab: Probe("edit", json=histograms_of(lab, project=lab.project)),
+        lambda lab: Probe("own", json=histograms_of(lab, where=private_class(lab))),
+        lambda lab: Probe("view", json=histograms_of(lab, readings=[lab.reading])),
     ],
     "GET /runs": [
         plain("membership"),
         in_project("view"),
-        lambda lab: Ask("view", params={"dataset": lab.dataset}),
+        lambda lab: Probe("view", params={"dataset": lab.dataset}),
     ],
     "GET /runs/{id}": [run("view")],
-    "DELETE /runs/{id}": [lambda lab: Ask("edit", {"id": lab.new_run()})],
+    "DELETE /runs/{id}": [lambda lab: Probe("edit", {"id": lab.new_run()})],
     "POST /runs/{id}/cancel": [run("edit")],
-    "POST /runs/{id}/move": [lambda lab: Ask("own", {"id": lab.run}, {"project": lab.project})],
+    "POST /runs/{id}/move": [lambda lab: Probe("own", {"id": lab.run}, {"project": lab.project})],
     "GET /runs/{id}/sections": [run("view")],
     "GET /runs/{id}/figures": [run("view")],
     "GET /runs/{id}/figures/{name}": [run("view", "polar")],
@@ -264,56 +264,58 @@ API = {
     "GET /stranded-runs": [plain("membership")],
     "POST /trash/erase": [plain("membership", json={"items": []})],
     "DELETE /trash": [plain("membership")],
-    "POST /trash/{id}/restore": [lambda lab: Ask("edit", {"id": lab.trashed()})],
-    "DELETE /trash/{id}": [lambda lab: Ask("edit", {"id": lab.trashed()})],
+    "POST /trash/{id}/restore": [lambda lab: Probe("edit", {"id": lab.trashed()})],
+    "DELETE /trash/{id}": [lambda lab: Probe("edit", {"id": lab.trashed()})],
     # Profiles
     "GET /profiles": [plain("any token")],
-    "PUT /profiles/{name}": [lambda lab: Ask("the maker's", {"name": lab.new_profile()}, {})],
-    "DELETE /profiles/{name}": [lambda lab: Ask("the maker's", {"name": lab.new_profile()})],
+    "PUT /profiles/{name}": [lambda lab: Probe("the maker's", {"name": lab.new_profile()}, {})],
+    "DELETE /profiles/{name}": [lambda lab: Probe("the maker's", {"name": lab.new_profile()})],
     # Projects
     "GET /projects": [plain("membership")],
     "POST /projects": [plain("membership", json={"name": "new"})],
-    "GET /projects/{id}": [lambda lab: Ask("view", {"id": lab.project})],
-    "PATCH /projects/{id}": [lambda lab: Ask("own", {"id": lab.project}, {"group": "none"})],
+    "GET /projects/{id}": [lambda lab: Probe("view", {"id": lab.project})],
+    "PATCH /projects/{id}": [lambda lab: Probe("own", {"id": lab.project}, {"group": "none"})],
     "DELETE /projects/{id}": [
-        lambda lab: Ask("own", {"id": new_project(lab.owner, members={lab.editor.id: "edit"})})
+        lambda lab: Probe("own", {"id": new_project(lab.owner, members={lab.editor.id: "edit"})})
     ],
     # People
     "GET /me": [plain("any token")],
     "PATCH /me": [plain("membership", json={})],
     "PUT /me/password": [plain("membership", json={"current": PASSWORD, "password": PASSWORD})],
     "GET /members": [plain("membership")],
-    "POST /members": [lambda lab: Ask("administration", json={"name": unique()})],
+    "POST /members": [lambda lab: Probe("administration", json={"name": unique()})],
     "PATCH /members/{id}": [
-        lambda lab: Ask("administration", {"id": lab.viewer.id}, {"administrator": False})
+        lambda lab: Probe("administration", {"id": lab.viewer.id}, {"administrator": False})
     ],
     "POST /members/{id}/reset": [
-        lambda lab: Ask("administration", {"id": invite(lab.administrator)["id"]})
+        lambda lab: Probe("administration", {"id": invite(lab.administrator)["id"]})
     ],
     "POST /members/{id}/hand-over": [
-        lambda lab: Ask("administration", {"id": lab.leaver()}, {"to": lab.outsider.id})
+        lambda lab: Probe("administration", {"id": lab.leaver()}, {"to": lab.outsider.id})
     ],
     "GET /tokens": [plain("membership")],
     "POST /tokens": [
         plain("membership", json={"name": "new"}),
-        lambda lab: Ask("edit", json={"name": "new", "upload_to": lab.project}),
+        lambda lab: Probe("edit", json={"name": "new", "upload_to": lab.project}),
     ],
     "DELETE /tokens/{id}": [
-        lambda lab: Ask("own", {"id": lab.owner.json("POST", "/tokens", json={"name": "t"})["id"]})
+        lambda lab: Probe(
+            "own", {"id": lab.owner.json("POST", "/tokens", json={"name": "t"})["id"]}
+        )
     ],
     "POST /sign-out": [plain("membership")],
     "POST /sign-in": [
-        lambda lab: Ask("nothing", json={"name": lab.viewer.name, "password": PASSWORD})
+        lambda lab: Probe("nothing", json={"name": lab.viewer.name, "password": PASSWORD})
     ],
     "POST /link-holder": [
-        lambda lab: Ask("nothing", json={"code": code_of(invite(lab.administrator)["link"])})
+        lambda lab: Probe("nothing", json={"code": code_of(invite(lab.administrator)["link"])})
     ],
     "POST /set-password": [
-        lambda lab: Ask(
+        lambda lab: Probe(
             "nothing",
             json={"code": code_of(invite(lab.administrator)["link"]), "password": PASSWORD},
         )
     ],
 }
 
-ASKS = PAGES | {route.replace(" ", " /api/v1"): asks for route, asks in API.items()}
+PROBES = PAGES | {route.replace(" ", " /api/v1"): asks for route, asks in API.items()}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.faults import fault_run
+from harness.faults.run import fault_run
 
 
 @pytest.mark.parametrize(("deployment", "kinds"), [("sqlite", 3), ("postgres-redis", 5)])

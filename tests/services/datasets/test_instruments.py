@@ -11,12 +11,12 @@ import sqlalchemy as sql
 
 from harness.service.browser import check_accessibility, chromium, watched_page
 from harness.service.people import join, move, new_project
+from harness.service.rig import Rig, lines
 from harness.service.servers import eventually, site_of
 from harness.traces import samples
 from junctura import client
 from junctura.client import JuncturaError
 from junctura.store.tables import Instrument
-from tests.service.rig import Rig, lines
 
 
 @pytest.fixture(scope="module")

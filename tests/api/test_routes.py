@@ -4,9 +4,9 @@ import pytest
 from fastapi.routing import iter_route_contexts
 
 from harness.service.people import client, instrument, join, with_token
+from harness.service.route_probes import PROBES, SECRET_NAME, Lab
 from junctura.api.app import make_app
 from junctura.services.site import Settings, Site
-from tests.service.routes import ASKS, SECRET_NAME, Lab
 
 OUTSIDERS = ["outsider", "former", "administrator"]
 MEMBERS = [*OUTSIDERS, "viewer", "editor", "owner"]
@@ -45,7 +45,7 @@ def lab(server):
 
 @pytest.fixture(scope="module")
 def asks(lab):
-    return [(route, make(lab)) for route, makers in ASKS.items() for make in makers]
+    return [(route, make(lab)) for route, makers in PROBES.items() for make in makers]
 
 
 def send(http, route, ask):
@@ -61,7 +61,7 @@ def test_every_route_has_a_request_to_try(app):
         for method in getattr(route, "methods", None) or ["GET"]
         if method != "HEAD"
     }
-    assert routes == set(ASKS), "say in tests/service/routes.py who may use each route"
+    assert routes == set(PROBES), "say in harness/service/route_probes.py who may use each route"
 
 
 def test_every_way_to_name_someones_data_is_tried(app, asks):
@@ -137,7 +137,7 @@ def test_every_route_serves_those_with_the_right_and_shows_them_nothing_more(lab
         **{who: [lab.dataset] for who in OTHER_INSTRUMENTS},
     }
     faults = []
-    for route, makers in ASKS.items():
+    for route, makers in PROBES.items():
         for make in makers:
             ask = make(lab)
             for turn, who in enumerate(ALLOWED[ask.right][0]):

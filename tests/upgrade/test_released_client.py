@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from harness.service.people import move, new_project
+from harness.service.rig import Rig, lines, upload_token
+from harness.upgrade.releases import Release
 from junctura.client import Watcher
-from tests.service.rig import Rig, lines, upload_token
-from tests.service.upgrade.releases import Release
 
 pytestmark = pytest.mark.parametrize("deploy", ["sqlite"], indirect=True)
 

@@ -14,7 +14,7 @@ import platformdirs
 from filelock import FileLock
 
 from harness.reference_data import ROOT, unavailable
-from tests.service.upgrade.filling import fill
+from harness.upgrade.filling import fill
 
 COMMITS = {
     "0.1.0": "e6ad84b",
@@ -25,7 +25,7 @@ _HERE = Path(__file__).parent
 _PACKAGES = ("backend", "frontend", "migrations", "worker")
 
 
-def made_once(folder, make):
+def build_once(folder, make):
     """`make` fills the folder, unless this or another process has done so."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
@@ -53,7 +53,7 @@ class Release:
                 unavailable(f"needs git and the commit {commit}: git fetch --unshallow")
             shutil.unpack_archive(archive, folder)
 
-        source = made_once(_CACHE / commit / "source", extract)
+        source = build_once(_CACHE / commit / "source", extract)
         return {
             "PYTHONPATH": os.pathsep.join(str(source / package) for package in _PACKAGES),
             "NUMBA_CACHE_DIR": str(_CACHE / commit / "numba"),
@@ -75,7 +75,7 @@ class Release:
 
         recipe = b"".join((_HERE / name).read_bytes() for name in ("inputs.py", "filling.py"))
         key = hashlib.sha256(recipe).hexdigest()[:12]
-        return made_once(_CACHE / COMMITS[self.version] / f"stored-{key}", make)
+        return build_once(_CACHE / COMMITS[self.version] / f"stored-{key}", make)
 
     @cached_property
     def record(self):
