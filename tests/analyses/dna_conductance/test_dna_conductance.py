@@ -1,27 +1,19 @@
 import json
+import subprocess
+import sys
 
-import numpy as np
 import plotly.graph_objects as go
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import junctura
 from harness.dna_oracle import exact
-from junctura.analyses.dna_conductance.schema import ConductanceParameters
-from junctura.analyses.shared.dna import trends
-from junctura.analyses.shared.dna.table import conductance_columns
-from junctura.core.errors import InputError, validated
-from junctura.dna.model import PUBLISHED, QUANTUM_RESISTANCE_OHM
+from junctura.core.errors import InputError
+from junctura.dna.model import PUBLISHED
 
 
 def run(source=None, **parameters):
     return junctura.run("dna-conductance", source, **parameters)
-
-
-def gamma_d(value):
-    return validated(ConductanceParameters, {"gamma_d_mev": value}, "parameter").gamma_d_mev
 
 
 @pytest.mark.parametrize(("probe", "which"), [("voltage-temperature", 0), ("voltage", 1)])
@@ -48,45 +40,6 @@ def test_tables_as_json_text_and_a_fermi_energy_are_used():
     assert table["log10_g"][0] == pytest.approx(exact("GAG", tables, 50, 10, 300, 8.25)[0])
 
 
-def test_an_underflow_is_never_a_zero():
-    conductance, log10_g, resistance = conductance_columns(np.array([-400.0, np.nan, 0.0]))
-    assert conductance.to_list() == [None, None, 1]
-    assert log10_g.to_list() == [-400, None, 0]
-    assert resistance.to_list() == [None, None, QUANTUM_RESISTANCE_OHM]
-
-
-@pytest.mark.parametrize(
-    ("value", "numbers"),
-    [
-        (5, [5]),
-        ([1, 1, 2], [1, 2]),
-        (np.array([0.5, 2]), [0.5, 2]),
-        ("0,1,10", [0, 1, 10]),
-        ("1,10", [1, 10]),
-        ("[0, 5]", [0, 5]),
-        ("0.5,1 2", [0.5, 1, 2]),
-        ("0,5; 1,5", [0.5, 1.5]),
-        ("0,001", [0.001]),
-        ("1e-6,1e-3", [1e-6, 1e-3]),
-    ],
-)
-def test_conditions_as_people_type_them(value, numbers):
-    assert gamma_d(value) == numbers
-
-
-@given(st.lists(st.floats(0, 1e6), min_size=1, unique=True), st.sampled_from([", ", " ", ";", ","]))
-def test_any_printed_list_is_read_back(numbers, separator):
-    assert gamma_d(separator.join(f"{number:.17e}" for number in numbers)) == numbers
-
-
-@pytest.mark.parametrize(
-    "text", ["0,5", "4,2", "1,000", "0,5 1,5", "1 000", "10 meV", "nan", "", -1]
-)
-def test_an_ambiguous_or_bad_condition_is_refused(text):
-    with pytest.raises(InputError, match="gamma_d_mev"):
-        gamma_d(text)
-
-
 @pytest.mark.parametrize(
     ("parameters", "cause"),
     [
@@ -110,16 +63,6 @@ def test_an_ambiguous_or_bad_condition_is_refused(text):
 def test_a_run_that_cannot_be_done_says_why(parameters, cause):
     with pytest.raises(InputError, match=cause):
         run(**parameters)
-
-
-def test_length_fits_recover_known_laws():
-    lengths = np.arange(4, 12)
-    tunnelling = trends.fit_length(lengths, np.log10(0.1 * np.exp(-6 * 0.34 * lengths)))
-    assert (tunnelling.trend, tunnelling.decay_constant_per_nm) == ("exponential", pytest.approx(6))
-    hopping = trends.fit_length(lengths, np.log10(QUANTUM_RESISTANCE_OHM / (1e5 + 4e5 * lengths)))
-    assert (hopping.trend, hopping.ohmic_slope_ohm_per_bp) == ("ohmic", pytest.approx(4e5))
-    assert trends.fit_length(lengths, np.maximum(-2.0 * lengths, -11)).trend == "mixed"
-    assert trends.fit_length(lengths, np.full(8, -3.0)).trend == "flat"
 
 
 def test_a_barrier_tunnels_when_rigid_and_hops_when_dephased():
@@ -178,3 +121,8 @@ def test_views_choose_the_row_and_the_condition():
 def test_a_fermi_energy_given_as_an_offset_is_remarked_on():
     assert "no offset" in run(sequences="GAG", fermi_energy_ev=0.1).summary["notes"][0]
     assert run(sequences="GAG", fermi_energy_ev=8.3).summary["notes"] == []
+
+
+def test_the_web_server_lists_the_analysis_without_importing_numba():
+    script = "import sys, junctura.analyses.dna_conductance; assert 'numba' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)

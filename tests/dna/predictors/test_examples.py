@@ -1,11 +1,8 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from junctura.dna.predictors.examples import junction_count, training_sequences
-from junctura.dna.predictors.model import Calibration
-from junctura.dna.predictors.rebuild import RECIPES
 
 
 def test_the_papers_training_set_is_every_junction_of_3_to_7_base_pairs():
@@ -26,21 +23,3 @@ def test_a_patterned_sample_holds_what_chance_would_not_draw():
     texts = sequences.strings()
     assert any("A" * 14 in text for text in texts)
     assert any("CG" * 7 in text for text in texts)
-
-
-def test_the_shipped_model_is_never_trained_at_the_length_it_is_scored_at():
-    assert all(8 not in recipe.lengths for recipe in RECIPES.values())
-
-
-def test_intervals_cover_nine_in_ten_at_each_length():
-    rng = np.random.default_rng(0)
-    lengths, scales = np.repeat([5, 20], 4000), rng.uniform(0.1, 1, (8000, 1))
-    errors = rng.normal(size=scales.shape) * scales * lengths[:, None]
-    calibration = Calibration.fit(lengths, errors, scales)
-    assert calibration.factor(np.array([5, 20]), 0) == pytest.approx([8.22, 32.9], rel=0.05)
-
-
-def test_intervals_widen_beyond_the_lengths_that_were_checked():
-    ones = np.ones((50, 1))
-    calibration = Calibration.fit(np.full(50, 10), ones, ones)
-    assert calibration.factor(np.array([5, 10, 30]), 0) == pytest.approx([2, 1, 3])

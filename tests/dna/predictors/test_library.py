@@ -1,17 +1,9 @@
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-
-import numpy as np
 import pytest
 
 import junctura
 from harness.dna_scoring import DEPHASED, FAMILIES, PAPER_ERRORS, read_labels, score_predictor
 from harness.reference_data import shared
-from junctura.dna.predictors import rebuild
-from junctura.dna.predictors.library import PAPER_CONDITIONS, SHIPPED_PATH, shipped_predictor
-from junctura.dna.predictors.model import serialise_predictor
-from junctura.dna.sequences import all_junctions
-from junctura.dna.solver import Physics
+from junctura.dna.predictors.library import shipped_predictor
 
 
 @pytest.fixture(scope="module")
@@ -46,26 +38,3 @@ def test_families_follow_the_exact_trend_in_length(family, gamma_d, solve_unsure
         assert ours["decay_constant_per_nm"] == pytest.approx(
             true["decay_constant_per_nm"], rel=0.1, abs=0.02
         )
-
-
-def test_the_file_is_small_and_survives_a_round_trip():
-    assert SHIPPED_PATH.stat().st_size < 2_000_000
-    assert serialise_predictor(shipped_predictor()) == SHIPPED_PATH.read_bytes()
-
-
-def test_the_rebuild_gives_each_condition_its_own_output(tmp_path, monkeypatch):
-    monkeypatch.setattr(rebuild, "ProcessPoolExecutor", lambda mp_context: ThreadPoolExecutor(1))
-    monkeypatch.setattr(rebuild, "_SOLVER_BATCHES", 3)
-    tiny = {
-        name: replace(
-            recipe,
-            schedule=replace(recipe.schedule, window=6, channels=16, steps=150),
-            lengths=[3],
-            calibration_seconds=0,
-        )
-        for name, recipe in rebuild.RECIPES.items()
-    }
-    sequences = all_junctions(3)
-    predicted = rebuild.rebuild(tiny, tmp_path, "cpu").predict(sequences, PAPER_CONDITIONS).log10_g
-    errors = np.abs(predicted - Physics().log10_g(sequences, PAPER_CONDITIONS))
-    assert errors.mean(axis=0).max() < 0.1

@@ -21,7 +21,7 @@ from junctura.dna.sequences import Sequences
 from junctura.dna.solver import Physics
 
 
-def strands(counts):
+def random_strands(counts):
     return random_sequences(counts, np.random.default_rng(4)).strings()
 
 
@@ -29,14 +29,14 @@ def predict(texts, **settings):
     return junctura.run("dna-predict", None, sequences="\n".join(texts), **settings)
 
 
-def errors(run, condition, model=Physics()):  # noqa: B008
+def errors_against_solver(run, condition, model=Physics()):  # noqa: B008
     exact = model.log10_g(Sequences.from_strings(run.table["sequence"]), [condition])[:, 0]
     return np.abs(run.table["log10_g"].to_numpy() - exact)
 
 
 def test_a_run_reports_the_error_that_it_has():
-    run = predict(strands({10: 40, 14: 40}))
-    found, [check] = errors(run, Condition()), run.summary["conditions"]
+    run = predict(random_strands({10: 40, 14: 40}))
+    found, [check] = errors_against_solver(run, Condition()), run.summary["conditions"]
     assert found.mean() < 0.02
     assert check["checked"] == (run.table["method"] == "predicted").sum() > 70
     assert check["largest_error_decades"] == pytest.approx(found.max())
@@ -57,14 +57,14 @@ def test_a_bad_row_keeps_its_place_under_every_condition(tmp_path):
 
 
 def test_unsure_sequences_are_solved_and_marked():
-    texts = strands({5: 10, 14: 10})
+    texts = random_strands({5: 10, 14: 10})
     alone, solved = (predict(texts, gamma_d_mev=0, solve_unsure=flag) for flag in (False, True))
     unsure = (alone.table["uncertainty_decades"] > MAX_UNCERTAINTY_DECADES).to_numpy()
     assert 0 < unsure.sum() < len(texts)
     assert set(alone.table["method"]) == {"predicted"}
     assert "uncertain beyond a factor of 3" in alone.summary["notes"][0]
     assert (solved.table["method"] == "exact").to_list() == unsure.tolist()
-    assert errors(solved, Condition(gamma_d_mev=0))[unsure].max() < 1e-9
+    assert errors_against_solver(solved, Condition(gamma_d_mev=0))[unsure].max() < 1e-9
     assert solved.table.filter(~unsure).equals(alone.table.filter(~unsure))
 
 
@@ -80,14 +80,14 @@ def test_self_complementary_sequences_are_solved_where_their_halves_resonate():
 def test_hours_of_exact_work_are_refused_before_any_is_done(monkeypatch):
     monkeypatch.setattr(physics.Physics, "log10_g", None)
     with pytest.raises(junctura.InputError, match=r"hours.*`solve_unsure`"):
-        predict(strands({200: 200}), gamma_d_mev=0)
+        predict(random_strands({200: 200}), gamma_d_mev=0)
 
 
 @pytest.mark.parametrize(
     "other", [{"gamma_d_mev": 10.5}, {"probe": "voltage"}, {"tables": {"site": {"A": 8.5}}}]
 )
 def test_a_short_list_under_other_conditions_is_solved(other):
-    texts = strands({9: 5})
+    texts = random_strands({9: 5})
     run = predict(texts, **other)
     exact = junctura.run("dna-conductance", None, sequences=",".join(texts), **other)
     assert set(run.table["method"]) == {"exact"}
@@ -103,10 +103,10 @@ def test_other_conditions_get_a_model_of_their_own_which_is_kept(monkeypatch, tm
         quick, schedule=schedule, lengths=range(3, 9), count=1500, calibration_seconds=0.02
     )
     monkeypatch.setitem(recipes.QUICK_RECIPES, "strong", small)
-    texts, settings = strands({10: 50}), {"gamma_d_mev": 200, "solve_unsure": False}
+    texts, settings = random_strands({10: 50}), {"gamma_d_mev": 200, "solve_unsure": False}
     first = predict(texts, **settings)
     assert first.summary["model"] == "trained on demand"
-    assert errors(first, Condition(gamma_d_mev=200)).mean() < 0.05
+    assert errors_against_solver(first, Condition(gamma_d_mev=200)).mean() < 0.05
 
     [kept] = tmp_path.rglob("*.safetensors")
     whole = kept.read_bytes()

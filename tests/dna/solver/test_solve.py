@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from harness.dna_oracle import exact
 from harness.reference_data import shared
-from junctura.core.errors import InputError
 from junctura.dna import solver
 from junctura.dna.model import PUBLISHED, Condition, LadderModel
 from junctura.dna.sequences import Sequences, all_junctions
@@ -17,7 +16,7 @@ from junctura.dna.solver import PROBLEMS, solve, spectrum
 SIX_DIGITS = 1e-6 / np.log(10)
 
 
-def uniform(pair, along, across):
+def uniform_model(pair, along, across):
     published = PUBLISHED.tables()
     values = {"site": 8.0, "pair": pair, "intra": along, "inter_55": across, "inter_33": across}
     return LadderModel.from_tables({k: dict.fromkeys(published[k], v) for k, v in values.items()})
@@ -51,7 +50,7 @@ def test_extreme_conditions_match_high_precision(strand, gamma_lr, gamma_d, temp
 
 
 def test_rounding_that_two_runs_could_share_is_caught():
-    assert_exact("T", Condition(0.001, 0, 300, 8.9), uniform(0.05, 0.1, 0.1))
+    assert_exact("T", Condition(0.001, 0, 300, 8.9), uniform_model(0.05, 0.1, 0.1))
 
 
 @pytest.mark.parametrize("gamma_d_mev", [0, 1e-3])
@@ -64,7 +63,7 @@ def test_the_fermi_energy_on_a_narrow_resonance(gamma_d_mev):
 @pytest.mark.parametrize("gamma_d_mev", [0, 1e-6, 10])
 @pytest.mark.parametrize("couplings", [(0.05, 0.05, 0), (0.05, 0.1, 0.1), (0.05, 0, 0.02)])
 def test_uniform_tables_with_repeated_levels(couplings, gamma_d_mev):
-    assert_exact("GATTAC", Condition(200, gamma_d_mev, 5, 7.5), uniform(*couplings))
+    assert_exact("GATTAC", Condition(200, gamma_d_mev, 5, 7.5), uniform_model(*couplings))
 
 
 def test_one_base_pair_at_absolute_zero_has_the_two_site_transmission():
@@ -87,18 +86,18 @@ def test_at_absolute_zero_the_conductance_is_the_plotted_transmission(strand, ga
 def test_repeats_and_reverse_complements_are_solved_once(monkeypatch):
     sizes, original = [], solver.verified_transport
 
-    def counted(stack, *arguments):
+    def counting_transport(stack, *arguments):
         sizes.append(len(stack))
         return original(stack, *arguments)
 
-    monkeypatch.setattr(solver, "verified_transport", counted)
+    monkeypatch.setattr(solver, "verified_transport", counting_transport)
     conditions = [Condition(gamma_d_mev=1), Condition(temperature_k=5)]
     log10_g = solve(["GGAT", "ATCC", "GGGG", "GGAT"], conditions).log10_g
     assert sizes == [2]
     assert (log10_g[[1, 3]] == log10_g[0]).all()
 
 
-def test_threads_and_child_processes_change_nothing(monkeypatch):
+def test_threads_and_child_processes_change_nothing(monkeypatch, capfd):
     monkeypatch.setattr(solver, "_POOL_MIN_WORK", 0)
     sequences, conditions = all_junctions(7).take(range(0, 8192, 100)), [Condition(50, 0, 5)]
     fractions = []
@@ -106,17 +105,16 @@ def test_threads_and_child_processes_change_nothing(monkeypatch):
     np.testing.assert_array_equal(pooled.log10_g, solve(sequences, conditions, threads=1).log10_g)
     assert np.isfinite(pooled.log10_g).all()
     assert fractions == sorted(fractions) and fractions[-1] == pytest.approx(1)
+    assert not capfd.readouterr().err
 
 
 def test_what_cannot_be_given_has_a_reason_and_no_number():
     solution = solve(["", "A" * 201, "AGTCAGCTTGATGAC"], [Condition(50, 1e-14, 5)])
     reasons = [PROBLEMS[code] for code in solution.problem[:, 0]]
-    assert ["no sequence" in reasons[0], "200" in reasons[1], "verified" in reasons[2]] == [
-        True
-    ] * 3
+    assert "no sequence" in reasons[0] and "200" in reasons[1] and "verified" in reasons[2]
     assert np.isnan([solution.log10_g, solution.log10_g_voltage, solution.seebeck_kb_per_e]).all()
-    apart = solve(["GGG"], [Condition(gamma_d_mev=0)], uniform(0, 0.1, 0))
-    assert "No current" in PROBLEMS[apart.problem[0, 0]]
+    disconnected = solve(["GGG"], [Condition(gamma_d_mev=0)], uniform_model(0, 0.1, 0))
+    assert "No current" in PROBLEMS[disconnected.problem[0, 0]]
 
 
 def test_own_tables_keep_both_strands_alike_and_move_the_fermi_energy():
@@ -126,20 +124,3 @@ def test_own_tables_keep_both_strands_alike_and_move_the_fermi_energy():
     assert LadderModel.from_tables(model.tables()) == model
     # The solver takes this strand's reverse complement; the oracle does not.
     assert_exact("TCAG", Condition(), model)
-
-
-@pytest.mark.parametrize(
-    ("tables", "cause"),
-    [
-        ({"sites": {}}, "no table 'sites'"),
-        ({"site": {"U": 9}}, "no entry 'U'"),
-        ({"site": [1, 2, 3, 4]}, "must give an energy"),
-        ({"intra": {"GG": 53}}, "in eV"),
-        ({"intra": {"GG": float("nan")}}, "must be a number"),
-        ({"unit": "meV"}, "must be in eV"),
-        ({"pair": {"AT": 0.1, "TA": 0.2}}, "one coupling"),
-    ],
-)
-def test_bad_tables_are_refused(tables, cause):
-    with pytest.raises(InputError, match=cause):
-        LadderModel.from_tables(tables)

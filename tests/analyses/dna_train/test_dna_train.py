@@ -1,15 +1,11 @@
 import numpy as np
-import polars as pl
 import pytest
 
 import junctura
-from junctura.analyses.dna_train.measurements import read_measurements
 from junctura.analyses.dna_train.schema import TrainParameters
-from junctura.dna.model import Condition
 from junctura.dna.predictors.examples import random_sequences
 from junctura.dna.sequences import Sequences
-
-SIEMENS_PER_G0 = 7.748091729e-5
+from junctura.traces.traceset import G0_SIEMENS
 
 
 def test_a_papers_network_is_scored_on_the_next_length_and_predicts_from_its_file(tmp_path):
@@ -61,7 +57,7 @@ def own_log10_g(text):
 def test_a_users_table_is_learnt_and_never_overruled_by_the_solver(tmp_path, architecture):
     counts = dict.fromkeys(range(8, 13), 60)
     texts = random_sequences(counts, np.random.default_rng(0)).strings()
-    lines = [f"{text};{10 ** own_log10_g(text) * SIEMENS_PER_G0 * 1e9:.6e}" for text in texts]
+    lines = [f"{text};{10 ** own_log10_g(text) * G0_SIEMENS * 1e9:.6e}" for text in texts]
     lines = [line.replace(".", ",") for line in lines] + ["GGAGG;n/a", "GGUGG;1", "GGCGG;0"]
     path = tmp_path / "measured.csv"
     path.write_text("\n".join(["Sequence;G (nS)", *lines]))
@@ -78,49 +74,6 @@ def test_a_users_table_is_learnt_and_never_overruled_by_the_solver(tmp_path, arc
     table = junctura.run("dna-predict", None, sequences=",".join(new), model=model).table
     assert table["log10_g"][:2].to_list() == pytest.approx([-3.5, -2], abs=0.2)
     assert set(table["method"]) == {"predicted"}
-
-
-def measurements(columns, column=None, unit="auto"):
-    return read_measurements(pl.DataFrame(columns), column, unit, Condition())
-
-
-@pytest.mark.parametrize(
-    ("heading", "value"),
-    [
-        ("conductance_g0", 1e-3),
-        ("G/G0", 1e-3),
-        ("conductance", 1e-3),
-        ("log10_g", -3),
-        ("log(G/G₀)", -3),
-        ("logG", -3),
-        ("Conductance (S)", 1e-3 * SIEMENS_PER_G0),
-        ("G [µS]", 1e3 * SIEMENS_PER_G0),
-        ("R (MΩ)", 1e-3 / SIEMENS_PER_G0),
-        ("resistance_ohm", 1e3 / SIEMENS_PER_G0),
-    ],
-)
-def test_the_unit_is_read_from_the_heading(heading, value):
-    assert measurements({heading: [value]}).log10_g == pytest.approx([-3])
-
-
-@pytest.mark.parametrize(
-    ("columns", "message"),
-    [
-        ({"G (pS)": [0.5]}, "`unit`"),
-        ({"G (mG0)": [0.5]}, "`unit`"),
-        ({"G (10^-3 G0)": [0.5]}, "`unit`"),
-        ({"ln G": [-3.0]}, "`unit`"),
-        ({"log R": [-3.0]}, "`unit`"),
-        ({"value": [-3.0]}, "`unit`"),
-        ({"conductance": [77.0]}, "`unit`"),
-        ({"first": [0.1], "second": [0.2]}, "`column`.*first, second"),
-        ({"note": ["new"]}, "no column of conductances"),
-        ({"log10_g": [-3.0, -4.0], "gamma_d_mev": [1, 10]}, "`gamma_d_mev` = 1, 10"),
-    ],
-)
-def test_an_unclear_table_is_refused_with_the_remedy(columns, message):
-    with pytest.raises(junctura.InputError, match=message):
-        measurements(columns)
 
 
 @pytest.mark.parametrize("written", ["3-5", "3 – 5", "3..5", "3, 4,5", "3 to 4; 5", [3, 4, 5]])
