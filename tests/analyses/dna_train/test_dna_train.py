@@ -3,6 +3,7 @@ import pytest
 
 import junctura
 from junctura.analyses.dna_train.schema import TrainParameters
+from junctura.dna.predictors import screening
 from junctura.dna.predictors.examples import random_sequences
 from junctura.dna.sequences import Sequences
 from junctura.traces.traceset import G0_SIEMENS
@@ -54,7 +55,9 @@ def own_log10_g(text):
 
 
 @pytest.mark.parametrize("architecture", ["series", "nn-4"])
-def test_a_users_table_is_learnt_and_never_overruled_by_the_solver(tmp_path, architecture):
+def test_a_users_table_is_learnt_and_never_overruled_by_the_solver(
+    tmp_path, monkeypatch, architecture
+):
     counts = dict.fromkeys(range(8, 13), 60)
     texts = random_sequences(counts, np.random.default_rng(0)).strings()
     lines = [f"{text};{10 ** own_log10_g(text) * G0_SIEMENS * 1e9:.6e}" for text in texts]
@@ -69,7 +72,9 @@ def test_a_users_table_is_learnt_and_never_overruled_by_the_solver(tmp_path, arc
     assert all(run.figure(name).data for name in run.figure_names)
 
     run.save(tmp_path / "out")
-    new = ["GATTACAGGC", "GCGCGAGCGT", "A" * 150]
+    # Every prediction now counts as unsure.
+    monkeypatch.setattr(screening, "MAX_UNCERTAINTY_DECADES", 0)
+    new = ["GATTACAGGC", "GCGCGAGCGT", "A" * 30]
     model = str(tmp_path / "out/model.safetensors")
     table = junctura.run("dna-predict", None, sequences=",".join(new), model=model).table
     assert table["log10_g"][:2].to_list() == pytest.approx([-3.5, -2], abs=0.2)

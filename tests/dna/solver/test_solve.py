@@ -74,7 +74,7 @@ def test_one_base_pair_at_absolute_zero_has_the_two_site_transmission():
     assert solution.seebeck_kb_per_e[0, 0] == 0
 
 
-@pytest.mark.parametrize(("strand", "gamma_d_mev"), [("GATTACAG", 10), ("A" * 150, 0)])
+@pytest.mark.parametrize(("strand", "gamma_d_mev"), [("GATTACAG", 10), ("A" * 132, 0)])
 def test_at_absolute_zero_the_conductance_is_the_plotted_transmission(strand, gamma_d_mev):
     [h] = PUBLISHED.hamiltonians(Sequences.from_strings([strand]).codes[None])
     curve = spectrum.log10_total_transmission if gamma_d_mev else spectrum.log10_direct_transmission
