@@ -8,8 +8,8 @@ from typing import IO, Any, NamedTuple
 
 import h5py
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray
 from junctura.core.errors import InputError
 from junctura.core.isolation import expect_progress
 
@@ -47,7 +47,7 @@ class Array(NamedTuple):
     dtype: np.dtype[Any]
     attributes: dict[str, Any]
     # None unless it is small.
-    values: NDArray[Any] | None
+    values: AnyArray | None
 
 
 class Container:
@@ -78,7 +78,7 @@ class Container:
                 raise InputError(f"`{path}` links to another file, and links are not followed.")
             # A soft link names what is reached anyway, or leads through an external one.
             if isinstance(link, h5py.HardLink) and not path.startswith("#"):
-                yield from self._member(path, group[name])
+                yield from self._walk_member(path, group[name])
             self._expect_progress()
 
     def cells(self, handle: int) -> Iterator[Array | None]:
@@ -88,20 +88,24 @@ class Container:
                 self._expect_progress()
                 node = self._file[reference]
                 is_plain = isinstance(node, h5py.Dataset) and not node.dtype.hasobject
-                yield self._array("", reference, node, is_wanted=True) if is_plain else None
+                yield (
+                    self._describe_array("", reference, node, is_wanted=True) if is_plain else None
+                )
 
     def slabs(
         self, handle: int, rows: int | None = None, field: str | None = None
-    ) -> Iterator[NDArray[Any]]:
+    ) -> Iterator[AnyArray]:
         """An array, or its first `rows`, in C order and in pieces of bounded size."""
         self._expect_progress()
         dataset = self._file[self._keys[handle]]
         shape = dataset.shape if rows is None else (min(rows, len(dataset)), *dataset.shape[1:])
         is_variable = dataset.dtype.hasobject and field is None
-        for slab in _slabs(shape, dataset.chunks, _SLAB_OBJECTS if is_variable else _SLAB_VALUES):
+        for slab in _slab_selections(
+            shape, dataset.chunks, _SLAB_OBJECTS if is_variable else _SLAB_VALUES
+        ):
             yield self._read(dataset, slab, field)
 
-    def _member(self, path: str, node: Any) -> Iterator[Group | Array]:
+    def _walk_member(self, path: str, node: Any) -> Iterator[Group | Array]:
         address = h5py.h5o.get_info(node.id).addr
         if address in self._seen:
             return
@@ -111,9 +115,9 @@ class Container:
         if isinstance(node, h5py.Group):
             yield from self.walk(f"{path}/", node)
         elif isinstance(node, h5py.Dataset) and node.shape is not None:
-            yield self._array(path, path, node, is_wanted=False)
+            yield self._describe_array(path, path, node, is_wanted=False)
 
-    def _array(self, path: str, key: Any, dataset: h5py.Dataset, is_wanted: bool) -> Array:
+    def _describe_array(self, path: str, key: Any, dataset: h5py.Dataset, is_wanted: bool) -> Array:
         if dataset.is_virtual or dataset.external:
             raise InputError(
                 f"`{dataset.name}` keeps its values in another file, which is not read."
@@ -130,7 +134,7 @@ class Container:
         self._keys.append(key)
         return Array(path, len(self._keys) - 1, shape, dtype, self._attributes(dataset), values)
 
-    def _read(self, dataset: h5py.Dataset, slab: Slab, field: str | None = None) -> NDArray[Any]:
+    def _read(self, dataset: h5py.Dataset, slab: Slab, field: str | None = None) -> AnyArray:
         self._expect_progress(_decoding_cpu_s(dataset, slab))
         return np.asarray((dataset if field is None else dataset.fields(field))[slab])
 
@@ -151,7 +155,9 @@ class Container:
         expect_progress(self._file_cpu_s + extra_cpu_s)
 
 
-def _slabs(shape: tuple[int, ...], chunks: tuple[int, ...] | None, values: int) -> Iterator[Slab]:
+def _slab_selections(
+    shape: tuple[int, ...], chunks: tuple[int, ...] | None, values: int
+) -> Iterator[Slab]:
     """Selections of about `values` that cover an array, along whole chunks where those fit."""
     if not shape:
         yield ()
@@ -159,7 +165,10 @@ def _slabs(shape: tuple[int, ...], chunks: tuple[int, ...] | None, values: int) 
     row = max(1, math.prod(shape[1:]))
     if row > 4 * values:
         for index in range(shape[0]):
-            yield from ((index, *rest) for rest in _slabs(shape[1:], chunks and chunks[1:], values))
+            yield from (
+                (index, *rest)
+                for rest in _slab_selections(shape[1:], chunks and chunks[1:], values)
+            )
         return
     unit = min(chunks[0], max(1, 8 * values // row)) if chunks else 1
     step = max(1, values // (row * unit)) * unit

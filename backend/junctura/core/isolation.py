@@ -36,7 +36,7 @@ _COMMAND = "from junctura.core.isolation import serve; serve()"
 _READY = b"junctura: ready\n"
 _BLOCK_BYTES = 2**20
 _UNLIMITED_S = 1e6
-_COPY_HELD_BYTES = 8 * 2**20
+_COPY_IN_MEMORY_BYTES = 8 * 2**20
 # faulthandler ends a process with 1, and the CPU timer with its signal.
 _HANG_STATUSES = (1, -getattr(signal, "SIGPROF", 0) or 1)
 
@@ -54,7 +54,7 @@ def isolated(
     generator before starting the next. A failure is an InputError about the `kind` of file.
     The reader's `close` is called at the end.
     """
-    child = _idle.take() or _Child()
+    child = _idle_pool.take() or _ChildProcess()
     try:
         path = getattr(stream, "name", None) if isinstance(stream, io.BufferedReader) else None
         if isinstance(path, str):
@@ -67,7 +67,7 @@ def isolated(
         child.close_file()
 
 
-class _Child:
+class _ChildProcess:
     def __init__(self) -> None:
         threads = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
         self._process = subprocess.Popen(
@@ -99,7 +99,7 @@ class _Child:
             raise RuntimeError("The replies to the last request have not all been taken.")
         self._is_busy = True
         # A child that has died is found out when its reply is read.
-        with suppress(_Disconnected):
+        with suppress(_DisconnectedError):
             self._send(message)
             if blocks is not None:
                 for block in blocks:
@@ -109,7 +109,7 @@ class _Child:
             try:
                 is_last, value = pickle.load(self._replies)
             except (EOFError, pickle.UnpicklingError):
-                raise self._cause_of_death(kind) from None
+                raise self._exit_error(kind) from None
             if is_last:
                 break
             yield value
@@ -126,7 +126,7 @@ class _Child:
                 with suppress(InputError):
                     list(self.request("file", ()))
         finally:
-            self.kill() if self._is_busy else _idle.keep(self)
+            self.kill() if self._is_busy else _idle_pool.keep(self)
 
     def kill(self) -> None:
         self._process.kill()
@@ -140,9 +140,9 @@ class _Child:
             pickle.dump(message, self._requests, pickle.HIGHEST_PROTOCOL)
             self._requests.flush()
         except OSError:
-            raise _Disconnected from None
+            raise _DisconnectedError from None
 
-    def _cause_of_death(self, kind: str) -> InputError:
+    def _exit_error(self, kind: str) -> InputError:
         if self._process.wait() in _HANG_STATUSES:
             cause = f"reading it makes no progress, so the {kind} is damaged"
         else:
@@ -150,15 +150,15 @@ class _Child:
         return InputError(f"{cause}. Save or copy it again.")
 
 
-class _Disconnected(Exception):
+class _DisconnectedError(Exception):
     pass
 
 
-class _IdleChildren:
+class _IdlePool:
     def __init__(self) -> None:
-        self._timers: dict[_Child, threading.Timer] = {}
+        self._timers: dict[_ChildProcess, threading.Timer] = {}
 
-    def take(self) -> _Child | None:
+    def take(self) -> _ChildProcess | None:
         # `popitem` and `pop` are atomic, so a child goes to one thread alone.
         with suppress(KeyError):
             while True:
@@ -169,7 +169,7 @@ class _IdleChildren:
                 child.kill()
         return None
 
-    def keep(self, child: _Child) -> None:
+    def keep(self, child: _ChildProcess) -> None:
         def expire() -> None:
             if self._timers.pop(child, None):
                 child.kill()
@@ -187,10 +187,10 @@ class _IdleChildren:
         self._timers = {}
 
 
-_idle = _IdleChildren()
-atexit.register(_idle.kill_all)
+_idle_pool = _IdlePool()
+atexit.register(_idle_pool.kill_all)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle.disown)
+    os.register_at_fork(after_in_child=_idle_pool.disown)
 
 
 # The rest runs in the child.
@@ -290,16 +290,18 @@ class _Session:
             yield from getattr(self._reader, request[0])(*request[1:])
         else:
             reader, path, scratch = request
-            stream = self._open.enter_context(path.open("rb") if path else self._copy(scratch))
+            stream = self._open.enter_context(
+                path.open("rb") if path else self._receive_file(scratch)
+            )
             expect_progress()
             self._reader = reader(stream)
             self._open.callback(self._reader.close)
 
-    def _copy(self, scratch: Path | None) -> IO[bytes]:
+    def _receive_file(self, scratch: Path | None) -> IO[bytes]:
         """Takes every block even if the disk is full, so that none is taken for a request."""
         _watchdog.allow(_UNLIMITED_S)
         folder = str(scratch) if scratch else None
-        copy = tempfile.SpooledTemporaryFile(_COPY_HELD_BYTES, dir=folder)  # noqa: SIM115
+        copy = tempfile.SpooledTemporaryFile(_COPY_IN_MEMORY_BYTES, dir=folder)  # noqa: SIM115
         blocks = iter(partial(pickle.load, self._requests), b"")
         try:
             for block in blocks:

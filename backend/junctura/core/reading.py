@@ -10,16 +10,18 @@ from pydantic import BaseModel, computed_field
 from junctura.core.notes import Note
 
 Kind = Literal["traces", "sequences"]
-
 # The column that numbers a dataset's rows from 0.
 NUMBER_COLUMN: dict[Kind, str] = {"traces": "trace", "sequences": "row"}
-# Of a trace's samples as recorded; and of its conductance, if converting changed them.
-FINGERPRINT, CONVERTED_FINGERPRINT = "fingerprint", "converted_fingerprint"
+# Of a trace's samples as recorded.
+FINGERPRINT = "fingerprint"
+# Of its conductance, if converting changed the samples.
+CONVERTED_FINGERPRINT = "converted_fingerprint"
 FINGERPRINT_PATTERN = r"^[0-9a-f]{32}$"
 # For a trace that its file no longer holds: the SHA-256 of the version that did.
 EARLIER_VERSION = "earlier_version"
 # In a run's table, for a trace that was left out as a repeat: the trace that was taken.
-DUPLICATE_OF, DUPLICATE_OF_DATASET = "duplicate_of", "duplicate_of_dataset"
+DUPLICATE_OF = "duplicate_of"
+DUPLICATE_OF_DATASET = "duplicate_of_dataset"
 _BUILT_IN_COLUMNS = frozenset(
     {
         *("dataset", "trace", "file", "position", "problem", "quality", "first_sample", "samples"),
@@ -28,13 +30,6 @@ _BUILT_IN_COLUMNS = frozenset(
         *("bias_v", "sample_rate_hz"),
     }
 )
-
-
-def stated_columns(rows: pl.DataFrame) -> list[str]:
-    """Those that trace files state, which are like attached ones: they can be labelled, replaced
-    and hidden. The others, a reading works out itself."""
-    are_traces = "samples" in rows
-    return [name for name in rows.columns if are_traces and name not in _BUILT_IN_COLUMNS]
 
 
 class FileReport(BaseModel):
@@ -79,7 +74,17 @@ class Reading:
     report: ReadReport
 
 
+def stated_columns(rows: pl.DataFrame) -> list[str]:
+    """The columns that trace files state, as opposed to those that a reading works out.
+
+    Like attached ones, they can be labelled, replaced and hidden.
+    """
+    are_traces = "samples" in rows
+    return [name for name in rows.columns if are_traces and name not in _BUILT_IN_COLUMNS]
+
+
 def concat_rows(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    """Joins rows that were read at different times, and may differ in their columns."""
     rows = pl.concat(parts, how="diagonal_relaxed")
     # A part with no making traces may have no such column.
     return rows.with_columns(pl.col("^direction$").cast(pl.String).fill_null("breaking"))

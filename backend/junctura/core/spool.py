@@ -7,13 +7,18 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
+
+from junctura.core.arrays import AnyArray, IntArray
 
 # A matrix with a trace in each row, or a list of arrays.
-TraceArrays = NDArray[Any] | Sequence[NDArray[Any]]
+TraceArrays = AnyArray | Sequence[AnyArray]
 
+# Large arrays are worked on in chunks of this many values.
 CHUNK_VALUES = 2**20
+# A spool above this spills to a file.
 MAX_IN_MEMORY_BYTES = 96 * 2**20
+# The span of a mapped file that is copied before its pages are released.
 _RESIDENT_BYTES = 32 * 2**20
 
 
@@ -28,30 +33,28 @@ class Spool:
         self.size = 0
         self._scratch = scratch
         self._file = file
-        self._held: NDArray[Any] = np.empty(0, self.dtype)
+        self._buffer: AnyArray = np.empty(0, self.dtype)
 
-    def append(self, values: NDArray[Any]) -> None:
+    def append(self, values: AnyArray) -> None:
         """`values` must not change afterwards."""
         start, self.size = self.size, self.size + values.size
         if self._file is None and self.size * self.dtype.itemsize > MAX_IN_MEMORY_BYTES:
             self._file = tempfile.TemporaryFile(dir=self._scratch)  # noqa: SIM115
-            self._file.write(self._held[:start].view(np.uint8).data)
-            self._held = self._held[:0].copy()
+            self._file.write(self._buffer[:start].view(np.uint8).data)
+            self._buffer = self._buffer[:0].copy()
         if self._file is not None:
             self._file.write(
                 np.ascontiguousarray(values, self.dtype).reshape(-1).view(np.uint8).data
             )
         elif not start:
-            self._held = np.ascontiguousarray(values, self.dtype).reshape(-1)
+            self._buffer = np.ascontiguousarray(values, self.dtype).reshape(-1)
         else:
-            if len(self._held) < self.size:
+            if len(self._buffer) < self.size:
                 # Pages that are never written cost nothing.
-                first, self._held = (
-                    self._held,
-                    np.empty(MAX_IN_MEMORY_BYTES // self.dtype.itemsize, self.dtype),
-                )
-                self._held[:start] = first[:start]
-            self._held[start : self.size] = values.reshape(-1)
+                grown = np.empty(MAX_IN_MEMORY_BYTES // self.dtype.itemsize, self.dtype)
+                grown[:start] = self._buffer[:start]
+                self._buffer = grown
+            self._buffer[start : self.size] = values.reshape(-1)
 
     def pad_to(self, size: int) -> None:
         while self.size < size:
@@ -62,20 +65,20 @@ class Spool:
         if self._file is not None:
             self._file.close()
 
-    def finish(self) -> NDArray[Any]:
+    def finish(self) -> AnyArray:
         if self._file is None:
-            held, self._held = self._held[: self.size], np.empty(0, self.dtype)
+            values, self._buffer = self._buffer[: self.size], np.empty(0, self.dtype)
             return (
-                held.copy()
-                if held.nbytes < MAX_IN_MEMORY_BYTES // 16 and held.base is not None
-                else held
+                values.copy()
+                if values.nbytes < MAX_IN_MEMORY_BYTES // 16 and values.base is not None
+                else values
             )
         with self._file as file:
             file.flush()
             return map_array(file, self.dtype, self.size)
 
 
-def map_array(file: IO[bytes], dtype: DTypeLike, size: int, offset: int = 0) -> NDArray[Any]:
+def map_array(file: IO[bytes], dtype: DTypeLike, size: int, offset: int = 0) -> AnyArray:
     """`size` values of an open file, read-only; they outlive its closing."""
     if not size:
         return np.empty(0, dtype)
@@ -83,14 +86,14 @@ def map_array(file: IO[bytes], dtype: DTypeLike, size: int, offset: int = 0) -> 
     return np.ndarray((size,), dtype, mapping, offset)
 
 
-def mapping_of(array: NDArray[Any]) -> mmap.mmap | None:
+def mapping_of(array: AnyArray) -> mmap.mmap | None:
     base: Any = array
     while isinstance(base, np.ndarray):
         base = base.base
     return base if isinstance(base, mmap.mmap) else None
 
 
-def release_pages(array: NDArray[Any]) -> None:
+def release_pages(array: AnyArray) -> None:
     """Pages of a large mapped file count as this process's memory until they are handed back."""
     mapping = mapping_of(array)
     if (
@@ -101,7 +104,7 @@ def release_pages(array: NDArray[Any]) -> None:
         mapping.madvise(mmap.MADV_DONTNEED)
 
 
-def load_view(view: NDArray[Any]) -> NDArray[Any]:
+def load_view(view: AnyArray) -> AnyArray:
     """`view` in memory and in C order, however thinly it is spread over a mapped file."""
     if mapping_of(view) is None or not view.size:
         return np.ascontiguousarray(view)
@@ -115,13 +118,13 @@ def load_view(view: NDArray[Any]) -> NDArray[Any]:
     return copy
 
 
-def iter_chunks(values: NDArray[Any]) -> Iterator[NDArray[Any]]:
+def iter_chunks(values: AnyArray) -> Iterator[AnyArray]:
     """A flat array, a bounded piece at a time."""
     for start in range(0, len(values), CHUNK_VALUES):
         yield load_view(values[start : start + CHUNK_VALUES])
 
 
-def row_blocks(matrix: NDArray[Any]) -> Iterator[tuple[slice, NDArray[Any]]]:
+def row_blocks(matrix: AnyArray) -> Iterator[tuple[slice, AnyArray]]:
     """A matrix, a bounded number of whole rows at a time."""
     # Every block of a column-major file walks the whole file, so take few.
     values = CHUNK_VALUES * (8 if abs(matrix.strides[0]) < abs(matrix.strides[1]) else 1)
@@ -130,7 +133,7 @@ def row_blocks(matrix: NDArray[Any]) -> Iterator[tuple[slice, NDArray[Any]]]:
         yield slice(start, start + step), load_view(matrix[start : start + step])
 
 
-def unpadded_lengths(traces: TraceArrays) -> NDArray[np.int64]:
+def unpadded_lengths(traces: TraceArrays) -> IntArray:
     """Each trace's samples up to its last that is not NaN."""
     if not isinstance(traces, np.ndarray) or not 0 < traces.shape[1] <= CHUNK_VALUES:
         lengths = np.empty(len(traces), np.int64)
@@ -147,7 +150,7 @@ def unpadded_lengths(traces: TraceArrays) -> NDArray[np.int64]:
     return lengths
 
 
-def _unpadded_length(trace: NDArray[Any]) -> int:
+def _unpadded_length(trace: AnyArray) -> int:
     stop = len(trace)
     while stop and trace[stop - 1] != trace[stop - 1]:
         start = max(0, stop - CHUNK_VALUES)
@@ -155,36 +158,36 @@ def _unpadded_length(trace: NDArray[Any]) -> int:
     return stop
 
 
-def iter_concatenated(traces: TraceArrays, lengths: NDArray[np.int64]) -> Iterator[NDArray[Any]]:
+def iter_concatenated(traces: TraceArrays, lengths: IntArray) -> Iterator[AnyArray]:
     """The first `lengths` samples of each trace, as bounded flat pieces."""
     if isinstance(traces, np.ndarray) and traces.shape[1] <= CHUNK_VALUES:
         for rows, block in row_blocks(traces):
             whole = (lengths[rows] == block.shape[1]).all()
             yield block.ravel() if whole else block[np.arange(block.shape[1]) < lengths[rows, None]]
         return
-    waiting, size = [], 0
+    pending, size = [], 0
     for trace, length in zip(traces, lengths, strict=True):
         # Handing pages back after every short trace would cost more than copying it.
         is_short = 0 < length < CHUNK_VALUES and trace.flags.c_contiguous
         for piece in [trace[:length]] if is_short else iter_chunks(trace[:length]):
-            waiting.append(piece)
+            pending.append(piece)
             size += len(piece)
             if size >= CHUNK_VALUES:
-                yield np.concatenate(waiting)
+                yield np.concatenate(pending)
                 release_pages(trace)
-                waiting, size = [], 0
-    if waiting:
-        yield waiting[0] if len(waiting) == 1 else np.concatenate(waiting)
+                pending, size = [], 0
+    if pending:
+        yield pending[0] if len(pending) == 1 else np.concatenate(pending)
 
 
-def even_slice(count: int, most: int) -> slice:
-    """At most `most` of `count` items, evenly spread."""
-    return slice(0, count, max(1, -(-count // most)))
+def even_slice(count: int, max_count: int) -> slice:
+    """At most `max_count` of `count` items, evenly spread."""
+    return slice(0, count, max(1, -(-count // max_count)))
 
 
-def excerpt(trace: NDArray[Any], most: int = 2**19) -> NDArray[Any]:
+def excerpt(trace: AnyArray, max_count: int = 2**19) -> AnyArray:
     """The trace, or 16 stretches from all over a long recording."""
-    if len(trace) <= most:
+    if len(trace) <= max_count:
         return load_view(trace) if len(trace) > 2**15 or not trace.flags.c_contiguous else trace
-    starts = np.linspace(0, len(trace) - most // 16, 16).astype(int)
-    return np.concatenate([load_view(trace[start : start + most // 16]) for start in starts])
+    starts = np.linspace(0, len(trace) - max_count // 16, 16).astype(int)
+    return np.concatenate([load_view(trace[start : start + max_count // 16]) for start in starts])

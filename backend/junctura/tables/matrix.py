@@ -91,8 +91,8 @@ def read_matrix(chunks: Iterator[bytes], file: InputFile) -> TextMatrix:
             texts.keep(left_out)
         done += len(chunk)
         file.progress(min(1, done / file.size))
-        if file.most_values and table.size > file.most_values and done < file.size:
-            file.clipped = True
+        if file.max_values and table.size > file.max_values and done < file.size:
+            file.is_clipped = True
             break
     values = table.matrix()
     if dialect.text_columns & 1 and len(values) < 100 and values.shape[1] < MIN_SAMPLES:
@@ -279,7 +279,7 @@ class _Table:
         shape = int(repeats.sum()), int(cells.max())
         if len(values) == shape[0] * shape[1]:
             return values.reshape(shape)
-        self._file.check_declared(shape, values.itemsize)
+        self._file.check_declared_size(shape, values.itemsize)
         padded, start = Spool(values.dtype, self._file.scratch), 0
         most = max(1, CHUNK_VALUES // shape[1])
         for width, lines in zip(cells.tolist(), repeats.tolist(), strict=True):

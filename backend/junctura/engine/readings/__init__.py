@@ -1,0 +1,1 @@
+"""Readings on disk: storing and loading them, and making each from the one before."""

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from junctura.core.arrays import IntArray
 from junctura.core.errors import InputError
 from junctura.core.notes import Note
 from junctura.core.progress import Progress
@@ -20,19 +20,17 @@ from junctura.core.reading import EARLIER_VERSION, concat_rows
 from junctura.core.sources import StoredFile, natural_key
 from junctura.core.wording import counted, listed
 from junctura.engine.readings import segments
-from junctura.engine.readings.segments import Manifest
+from junctura.engine.readings.segments import Comparison, Manifest
 from junctura.traces.identity.matching import first_matches
 from junctura.traces.io.assembly.reading import TraceReading, read_traces
 from junctura.traces.io.growth.overwritten import overwritten_rows
 from junctura.traces.io.options import ReadOptions
 from junctura.traces.traceset import TraceSet
 
-Compared = list[tuple[int, int | None]]
-
 
 @dataclass(frozen=True)
 class VersionHistory:
-    """What came before the present files."""
+    """The earlier versions of a dataset's files."""
 
     # By each file's present name, the versions that were rewritten, oldest first.
     replaced: Mapping[str, Sequence[StoredFile]]
@@ -48,13 +46,13 @@ def retain(
     options: Mapping[str, Any],
     scratch: Path,
     progress: Progress,
-) -> tuple[Manifest, NDArray[np.int64] | None]:
+) -> tuple[Manifest, IntArray | None]:
     """Brings an earlier manifest's retained traces up to date, and gives the order of all rows.
 
     `folder` already holds the reading of the present files, which `manifest.chain` names.
     """
     read_options = ReadOptions(**options)
-    is_valid = all(_begins(history.replaced.get(n, ()), c) for n, c in manifest.compared.items())
+    is_valid = all(_is_prefix(history.replaced.get(n, ()), c) for n, c in manifest.compared.items())
     # A calibrated step changes with every new trace.
     if not is_valid or any(
         read_options.for_file(n).tunnelling_decades_per_nm for n in history.replaced
@@ -65,8 +63,8 @@ def retain(
     earlier_rows = sum(count or 0 for versions in compared.values() for _, count in versions)
 
     rewritten = [file for file in files if file.name in history.replaced]
-    read, gathered = _reader(present, read_options, scratch), list[Path]()
-    for rows, traces in _overwritten(rewritten, history, compared, read, progress):
+    read, gathered = _version_reader(present, read_options, scratch), list[Path]()
+    for rows, traces in _iter_lost_traces(rewritten, history, compared, read, progress):
         count = segments.chain_length(gathered)
         gathered = segments.add_segment(
             scratch / f"retained-{count}", gathered, count, rows, traces
@@ -78,61 +76,61 @@ def retain(
 
     retained = segments.chain_rows(chain) if chain else present.rows.clear()
     retained = retained[: earlier_rows + segments.chain_length(gathered)]
-    paths = _paths(retained, history.replaced)
-    listed_rows = _not_held_later(retained, paths, present.rows, history.replaced)
+    paths = _owning_files(retained, history.replaced)
+    kept_rows = _still_missing(retained, paths, present.rows, history.replaced)
     manifest = Manifest(
         chain=manifest.chain,
         retained_chain=[part.parent.name for part in chain],
         compared=compared,
-        notes=_notes(paths.gather(listed_rows), compared),
+        notes=_retention_notes(paths.gather(kept_rows), compared),
     )
-    return manifest, _order(present.rows, listed_rows, paths) if chain else None
+    return manifest, _row_order(present.rows, kept_rows, paths) if chain else None
 
 
-def _overwritten(
+def _iter_lost_traces(
     files: Sequence[StoredFile],
     history: VersionHistory,
-    compared: dict[str, Compared],
+    compared: dict[str, list[Comparison]],
     read: Callable[[StoredFile], TraceReading | None],
     progress: Progress,
 ) -> Iterator[tuple[pl.DataFrame, TraceSet]]:
-    """What each version that is not yet in `compared` has lost; and enters it there.
+    """Yields the traces lost by each version that is not yet in `compared`, and adds it there.
 
-    A version that nothing readable follows comes last and is not entered, so it is compared again.
+    A version with no readable successor comes last and is not added, so it is compared again later.
     """
 
-    def lost(
-        version: StoredFile, reading: TraceReading, rows: NDArray[np.int64]
+    def lost_traces(
+        version: StoredFile, reading: TraceReading, rows: IntArray
     ) -> Iterator[tuple[pl.DataFrame, TraceSet]]:
         if len(rows):
             origin = pl.lit(version.sha256).alias(EARLIER_VERSION)
             yield reading.rows[rows].with_columns(origin), reading.traces.take(rows)
 
-    unfollowed = []
+    without_successor = []
     for number, file in enumerate(files):
         progress(number / len(files), f"Comparing {file.name} with its earlier versions")
         new = history.replaced[file.name][len(compared[file.name]) :]
-        for version, reading, later in _pairs(new, file, history.superseded, read):
+        for version, reading, later in _with_successors(new, file, history.superseded, read):
             if reading is None:
                 count = 0 if version.revision in history.superseded else None
-                compared[file.name].append((version.revision, count))
+                compared[file.name].append(Comparison(version.revision, count))
             elif later is None:
-                unfollowed.append(version)
+                without_successor.append(version)
                 break
             else:
                 rows = overwritten_rows(reading, later)
-                compared[file.name].append((version.revision, len(rows)))
-                yield from lost(version, reading, rows)
-    for version in unfollowed:
+                compared[file.name].append(Comparison(version.revision, len(rows)))
+                yield from lost_traces(version, reading, rows)
+    for version in without_successor:
         if reading := read(version):
-            yield from lost(version, reading, overwritten_rows(reading, None))
+            yield from lost_traces(version, reading, overwritten_rows(reading, None))
 
 
-def _begins(versions: Sequence[StoredFile], compared: Compared) -> bool:
+def _is_prefix(versions: Sequence[StoredFile], compared: list[Comparison]) -> bool:
     return [version.revision for version in versions[: len(compared)]] == [c for c, _ in compared]
 
 
-def _reader(
+def _version_reader(
     present: TraceReading, options: ReadOptions, scratch: Path
 ) -> Callable[[StoredFile], TraceReading | None]:
     """Reads one version alone, with what the present files have shown of the unit and the step."""
@@ -144,32 +142,32 @@ def _reader(
             step_nm = present.traces.step_nm[min(row, len(present.rows) - 1)]
             own = options.model_copy(update={"step_nm": options.step_nm or step_nm})
         try:
-            return read_traces([version.whole(scratch)], own, context=present.account)
+            return read_traces([version.whole(scratch)], own, context=present.ledger)
         except (InputError, FileNotFoundError):  # A damaged backup may have lacked it.
             return None
 
     return read
 
 
-def _pairs(
+def _with_successors(
     versions: Sequence[StoredFile],
     present: StoredFile,
     superseded: Collection[int],
     read: Callable[[StoredFile], TraceReading | None],
 ) -> Iterator[tuple[StoredFile, TraceReading | None, TraceReading | None]]:
     """Each version in turn, its reading, and that of the next one that has a reading."""
-    waiting: list[tuple[StoredFile, TraceReading | None]] = []
+    pending: list[tuple[StoredFile, TraceReading | None]] = []
     for version in (*versions, present):
         is_last = version is present
-        is_needed = any(r for _, r in waiting) if is_last else version.revision not in superseded
+        is_needed = any(r for _, r in pending) if is_last else version.revision not in superseded
         reading = read(version) if is_needed else None
         if reading or is_last:
-            yield from ((earlier, own, reading) for earlier, own in waiting)
-            waiting = []
-        waiting.append((version, reading))
+            yield from ((earlier, own, reading) for earlier, own in pending)
+            pending = []
+        pending.append((version, reading))
 
 
-def _paths(rows: pl.DataFrame, names: Collection[str]) -> pl.Series:
+def _owning_files(rows: pl.DataFrame, names: Collection[str]) -> pl.Series:
     """For each row, which of those files it is in, perhaps as a zip's member; else null."""
 
     def path_of(name: str) -> str | None:
@@ -181,13 +179,16 @@ def _paths(rows: pl.DataFrame, names: Collection[str]) -> pl.Series:
     return files.replace_strict({n: path_of(n) for n in files.unique()}, return_dtype=pl.String)
 
 
-def _not_held_later(
+def _still_missing(
     retained: pl.DataFrame, paths: pl.Series, present: pl.DataFrame, names: Collection[str]
-) -> NDArray[np.int64]:
-    """A file that is caught half rewritten loses traces only until its next version."""
+) -> IntArray:
+    """The retained rows that no later version of their file holds again.
+
+    A file that is caught half rewritten loses traces only until its next version.
+    """
     if retained.is_empty():
         return np.arange(0)
-    own = present.with_columns(_path=_paths(present, names)).drop_nulls("_path")
+    own = present.with_columns(_path=_owning_files(present, names)).drop_nulls("_path")
     latest_first = concat_rows([retained.with_columns(_path=paths), own]).reverse()
     latest = latest_first[pl.Series(first_matches(retained, latest_first)).replace(-1, None)]
     is_back = latest["_path"] == paths
@@ -195,7 +196,7 @@ def _not_held_later(
     return np.flatnonzero(~is_back.fill_null(False).to_numpy())
 
 
-def _first_rows(rows: pl.DataFrame, names: Sequence[str]) -> NDArray[np.int64]:
+def _first_rows(rows: pl.DataFrame, names: Sequence[str]) -> IntArray:
     """Where the rows of each named file begin, or would."""
     runs = rows["file"].rle().struct.unnest()
     files, firsts = (
@@ -205,19 +206,17 @@ def _first_rows(rows: pl.DataFrame, names: Sequence[str]) -> NDArray[np.int64]:
     return firsts[[bisect_left(files, natural_key(name), key=natural_key) for name in names]]
 
 
-def _order(
-    present: pl.DataFrame, listed_rows: NDArray[np.int64], paths: pl.Series
-) -> NDArray[np.int64]:
+def _row_order(present: pl.DataFrame, kept_rows: IntArray, paths: pl.Series) -> IntArray:
     """A file's retained traces are older than its present ones, so they come just before them."""
-    own = paths.gather(listed_rows)
+    own = paths.gather(kept_rows)
     names = sorted(own.unique(), key=natural_key)
     ranks = own.replace_strict(names, range(len(names)), return_dtype=pl.Int64).to_numpy()
     by_file = np.argsort(ranks, kind="stable")
     places = _first_rows(present, names)[ranks[by_file]]
-    return np.insert(np.arange(len(present)), places, len(present) + listed_rows[by_file])
+    return np.insert(np.arange(len(present)), places, len(present) + kept_rows[by_file])
 
 
-def _notes(paths: pl.Series, compared: Mapping[str, Compared]) -> list[Note]:
+def _retention_notes(paths: pl.Series, compared: Mapping[str, list[Comparison]]) -> list[Note]:
     notes = []
     if len(paths):
         text = (

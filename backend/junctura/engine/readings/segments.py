@@ -10,19 +10,20 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from junctura.core.arrays import IntArray
 from junctura.core.errors import check_format
 from junctura.core.notes import Note
 from junctura.core.progress import Progress
 from junctura.core.reading import Kind, ReadReport, concat_rows, stated_columns
 from junctura.core.sources import SourceFile
 from junctura.engine.dataset import LoadedDataset, read_files, with_fingerprints
+from junctura.traces.io.sample_store import CONDUCTANCE_FILE, open_traces, write_traces
 from junctura.traces.traceset import TraceSet
 
 if TYPE_CHECKING:
@@ -37,7 +38,13 @@ _MANIFEST_FILE = "manifest.json"
 _ORDER_FILE = "order.npy"
 _SAMPLES_FOLDER = "samples"
 # A segment this large is never copied again.
-_LARGEST_MERGED_SAMPLES = 2**25
+_MAX_MERGED_SAMPLES = 2**25
+
+
+class Comparison(NamedTuple):
+    revision: int
+    # How many of that version's traces the next one lacked; None if it could not be read.
+    lost_traces: int | None
 
 
 class Manifest(BaseModel):
@@ -45,9 +52,8 @@ class Manifest(BaseModel):
 
     chain: list[str]
     retained_chain: list[str] = []
-    # For each file, the earlier versions that have been compared with a later one: the revision,
-    # and how many traces that one lacked, or None if the version could not be read.
-    compared: dict[str, list[tuple[int, int | None]]] = {}
+    # By file, for each earlier version that has been compared with a later one.
+    compared: dict[str, list[Comparison]] = {}
     notes: list[Note] = []
 
     def superseded(self) -> set[int]:
@@ -71,14 +77,12 @@ def write_segment(
 
 def share_samples(folder: Path, others: Iterable[Path]) -> None:
     """Lets a new segment use another's conductances, if they are the same byte for byte."""
-    from junctura.traces.io.sample_store import CONDUCTANCE
-
-    own = folder / _SAMPLES_FOLDER / CONDUCTANCE
+    own = folder / _SAMPLES_FOLDER / CONDUCTANCE_FILE
     for other in others:
         with suppress(FileNotFoundError, PermissionError):
-            if filecmp.cmp(own, other / _SAMPLES_FOLDER / CONDUCTANCE, shallow=False):
+            if filecmp.cmp(own, other / _SAMPLES_FOLDER / CONDUCTANCE_FILE, shallow=False):
                 own.unlink()
-                place = _record(folder / _PLACE_FILE) | {"conductance_from": other.name}
+                place = _read_record(folder / _PLACE_FILE) | {"conductance_from": other.name}
                 return _write_record(folder / _PLACE_FILE, place)
 
 
@@ -87,24 +91,25 @@ def add_segment(
 ) -> list[Path]:
     """The chain that has the first `kept` rows of `chain`, and then these.
 
-    The new segment takes in those before it that are not much larger. So segments stay few, and a
-    row is copied about as often as the chain doubles.
+    The new segment absorbs those before it that are at most twice its size. So segments stay few,
+    and a row is copied about log2(rows) times.
     """
-    parts = [(part, first, count) for part, first, count in _parts(chain, kept) if count]
-    tables, sets = [rows], [] if traces is None else [traces]
+    parts = [(part, first, count) for part, first, count in _extents(chain, kept) if count]
+    tables, trace_sets = [rows], [] if traces is None else [traces]
     while parts and parts[-1][2] <= 2 * sum(map(len, tables)):
         part, first, count = parts[-1]
-        own = _rows(part, count)
-        if sets and own["samples"].sum() > _LARGEST_MERGED_SAMPLES:
+        own = _read_rows(part, count)
+        if trace_sets and own["samples"].sum() > _MAX_MERGED_SAMPLES:
             break
-        tables, sets = [own, *tables], sets and [_traces(part, count), *sets]
+        tables, trace_sets = (
+            [own, *tables],
+            trace_sets and [_open_segment(part, count), *trace_sets],
+        )
         kept = first
         parts.pop()
     (folder / _SAMPLES_FOLDER).mkdir(parents=True)
-    if sets:
-        from junctura.traces.io.sample_store import write_traces
-
-        write_traces(folder / _SAMPLES_FOLDER, TraceSet.join(sets))
+    if trace_sets:
+        write_traces(folder / _SAMPLES_FOLDER, TraceSet.join(trace_sets))
     _write_rows(folder, kept, concat_rows(tables))
     return [*(part for part, _, _ in parts), folder]
 
@@ -113,34 +118,37 @@ def write_file_state(folder: Path, kind: Kind, reading: Any) -> None:
     """Stores the report on the present files, and what it takes to add later ones."""
     write_report(folder, reading.report)
     if kind == "traces":
-        from junctura.traces.io.growth.keeping import save_trail
+        from junctura.traces.io.growth.extending import save_growth_state
 
-        save_trail(folder, reading)
+        save_growth_state(folder, reading)
 
 
 def write_report(folder: Path, report: ReadReport) -> None:
     _write_record(folder / _REPORT_FILE, report.model_dump(exclude={"notes"}))
 
 
-def write_manifest(folder: Path, manifest: Manifest, order: NDArray[np.int64] | None) -> list[Path]:
-    """Gives every folder that the reading needs, this one last.
+def write_manifest(folder: Path, manifest: Manifest, order: IntArray | None) -> list[Path]:
+    """Completes a reading. Returns every folder that it needs, this one last.
 
     `order` picks the reading's rows from those of both chains, end to end.
     """
     _write_record(folder / _MANIFEST_FILE, manifest.model_dump())
     if order is not None:
         np.save(folder / _ORDER_FILE, order)
-    lenders = [
-        _record(folder.parent / n / _PLACE_FILE).get("conductance_from") for n in manifest.chain
+    samples_owners = [
+        _read_record(folder.parent / n / _PLACE_FILE).get("conductance_from")
+        for n in manifest.chain
     ]
-    names = dict.fromkeys([*filter(None, lenders), *manifest.retained_chain, *manifest.chain])
+    names = dict.fromkeys(
+        [*filter(None, samples_owners), *manifest.retained_chain, *manifest.chain]
+    )
     return [*(folder.parent / name for name in names if name != folder.name), folder]
 
 
 def load_manifest(folders: Sequence[Path]) -> Manifest | None:
     """None for a reading of format 1."""
     file = folders[-1] / _MANIFEST_FILE
-    return Manifest(**_record(file)) if file.exists() else None
+    return Manifest(**_read_record(file)) if file.exists() else None
 
 
 def chains(folders: Sequence[Path]) -> tuple[list[Path], list[Path]]:
@@ -153,20 +161,20 @@ def chains(folders: Sequence[Path]) -> tuple[list[Path], list[Path]]:
 
 
 def chain_length(chain: Sequence[Path]) -> int:
-    place = _record(chain[-1] / _PLACE_FILE) if chain else {"first_row": 0, "rows": 0}
+    place = _read_record(chain[-1] / _PLACE_FILE) if chain else {"first_row": 0, "rows": 0}
     return place["first_row"] + place["rows"]
 
 
-def chain_rows(chain: Sequence[Path]) -> pl.DataFrame:
-    return concat_rows([_rows(part, count) for part, _, count in _parts(chain)])
+def chain_rows(chain: Sequence[Path], columns: list[str] | None = None) -> pl.DataFrame:
+    return concat_rows([_read_rows(part, count, columns) for part, _, count in _extents(chain)])
 
 
 def chain_traces(chain: Sequence[Path]) -> TraceSet:
-    return TraceSet.join([_traces(part, count) for part, _, count in _parts(chain)])
+    return TraceSet.join([_open_segment(part, count) for part, _, count in _extents(chain)])
 
 
 def load_files_report(folders: Sequence[Path]) -> ReadReport:
-    record = _record(folders[-1] / _REPORT_FILE)
+    record = _read_record(folders[-1] / _REPORT_FILE)
     # Format 1 has only the notes' text.
     return ReadReport(**record).with_notes(map(Note.unclassified, record.get("notes", ())))
 
@@ -176,11 +184,13 @@ def load_report(folders: Sequence[Path]) -> ReadReport:
     return report.with_notes(manifest.notes) if manifest else report
 
 
-def load_rows(folders: Sequence[Path]) -> pl.DataFrame:
+def load_rows(folders: Sequence[Path], columns: list[str] | None = None) -> pl.DataFrame:
     present, retained = chains(folders)
-    rows = chain_rows(present)
+    rows = chain_rows(present, columns)
     if retained:
-        return concat_rows([rows, chain_rows(retained)])[np.load(folders[-1] / _ORDER_FILE)]
+        return concat_rows([rows, chain_rows(retained, columns)])[
+            np.load(folders[-1] / _ORDER_FILE)
+        ]
     if "samples" in rows and not load_manifest(folders):
         return with_fingerprints(rows, chain_traces(present))
     return rows
@@ -204,13 +214,13 @@ def load_dataset(name: str, kind: Kind, folders: Sequence[Path]) -> LoadedDatase
 
 
 def load_trace_reading(chain: Sequence[Path]) -> "TraceReading":
-    """Of the present files alone."""
+    """The reading of the present files, without retained traces, ready to be extended."""
     from junctura.traces.io.assembly.reading import TraceReading
-    from junctura.traces.io.growth.keeping import load_trail
+    from junctura.traces.io.growth.extending import load_growth_state
 
     report = load_files_report(chain)
-    trail = load_trail(chain[-1], report)
-    return TraceReading(chain_rows(chain), report, chain_traces(chain), *trail)
+    state = load_growth_state(chain[-1], report)
+    return TraceReading(chain_rows(chain), report, chain_traces(chain), *state)
 
 
 def _write_rows(folder: Path, first_row: int, rows: pl.DataFrame) -> None:
@@ -218,10 +228,10 @@ def _write_rows(folder: Path, first_row: int, rows: pl.DataFrame) -> None:
     _write_record(folder / _PLACE_FILE, {"first_row": first_row, "rows": len(rows)})
 
 
-def _parts(chain: Sequence[Path], most_rows: int | None = None) -> list[tuple[Path, int, int]]:
+def _extents(chain: Sequence[Path], max_rows: int | None = None) -> list[tuple[Path, int, int]]:
     """Each segment, its first row, and how many of its rows count."""
-    end = chain_length(chain) if most_rows is None else most_rows
-    edges = [*(min(_record(folder / _PLACE_FILE)["first_row"], end) for folder in chain), end]
+    end = chain_length(chain) if max_rows is None else max_rows
+    edges = [*(min(_read_record(folder / _PLACE_FILE)["first_row"], end) for folder in chain), end]
     return [(folder, edges[i], edges[i + 1] - edges[i]) for i, folder in enumerate(chain)]
 
 
@@ -229,19 +239,19 @@ def _write_record(file: Path, record: Mapping[str, Any]) -> None:
     file.write_text(json.dumps({"format": SEGMENT_FORMAT, **record}))
 
 
-def _record(file: Path) -> Any:
+def _read_record(file: Path) -> Any:
     record = json.loads(file.read_bytes())
     check_format("This reading", record.pop("format"), SEGMENT_FORMAT)
     return record
 
 
-def _rows(folder: Path, count: int) -> pl.DataFrame:
-    return pl.read_parquet(folder / _ROWS_FILE, glob=False)[:count]
+def _read_rows(folder: Path, count: int, columns: list[str] | None = None) -> pl.DataFrame:
+    return pl.read_parquet(folder / _ROWS_FILE, columns=columns, glob=False)[:count]
 
 
-def _traces(folder: Path, count: int) -> TraceSet:
-    from junctura.traces.io.sample_store import open_traces
-
-    lender = folder.with_name(_record(folder / _PLACE_FILE).get("conductance_from", folder.name))
-    traces = open_traces(folder / _SAMPLES_FOLDER, lender / _SAMPLES_FOLDER)
+def _open_segment(folder: Path, count: int) -> TraceSet:
+    samples_owner = folder.with_name(
+        _read_record(folder / _PLACE_FILE).get("conductance_from", folder.name)
+    )
+    traces = open_traces(folder / _SAMPLES_FOLDER, samples_owner / _SAMPLES_FOLDER)
     return traces if len(traces) == count else traces.take(range(count))

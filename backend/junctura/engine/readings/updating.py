@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import polars as pl
-
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.reading import CONVERTED_FINGERPRINT, FINGERPRINT, Kind, Reading
@@ -30,7 +28,7 @@ class StoredReading:
     # Every folder that it needs.
     folders: Sequence[Path]
     rows: int
-    # So many of its first rows are those of the reading that it was made from.
+    # The number of leading rows that it shares with the reading it was made from.
     unchanged_rows: int = 0
 
 
@@ -44,18 +42,23 @@ def update_reading(
     history: "VersionHistory | None" = None,
     lenders: Sequence[Path] = (),
 ) -> StoredReading:
-    """`earlier` has the same options. `files` are in natural order, and `folder` is empty.
+    """Stores the reading of `files` in `folder`, reusing what it can of `earlier`.
 
+    `earlier` has the same options. `files` are in natural order, and `folder` is empty.
     `lenders` are segments of other readings, whose samples this one may share.
     """
     before = segments.load_manifest(earlier.folders) if earlier else None
     is_rewritten = kind == "traces" and history is not None and bool(history.replaced)
     own_progress = subprogress(progress, 0, 0.7) if is_rewritten else progress
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as name:
-        scratch, extend = Path(name), _more_traces if kind == "traces" else _more_sequences
+        scratch, extend = Path(name), _extend_traces if kind == "traces" else _extend_sequences
         kept, chain = 0, [folder]
-        if earlier and before and (more := extend(earlier, files, options, scratch, own_progress)):
-            (kept, rest), chain = more, segments.chains(earlier.folders)[0]
+        if (
+            earlier
+            and before
+            and (extension := extend(earlier, files, options, scratch, own_progress))
+        ):
+            (kept, rest), chain = extension, segments.chains(earlier.folders)[0]
             chain = segments.add_segment(
                 folder, chain, kept, rest.rows, getattr(rest, "traces", None)
             )
@@ -73,20 +76,21 @@ def update_reading(
             manifest, order = retain(manifest, folder, files, history, options, scratch, comparing)
     folders = segments.write_manifest(folder, manifest, order)
     if earlier and before and (before.retained_chain or manifest.retained_chain):
-        kept = _common_rows(*(segments.load_rows(each) for each in (earlier.folders, folders)))
+        kept = _count_common_rows(earlier.folders, folders)
     return StoredReading(
         files, folders, segments.chain_length(chain) if order is None else len(order), kept
     )
 
 
-def _common_rows(old: pl.DataFrame, new: pl.DataFrame) -> int:
-    count = min(len(old), len(new))
+def _count_common_rows(*readings: Sequence[Path]) -> int:
+    """How many leading traces two stored readings share. Only their fingerprints are loaded."""
     key = [FINGERPRINT, CONVERTED_FINGERPRINT]
-    differs = old[:count].select(key).to_struct().ne_missing(new[:count].select(key).to_struct())
-    return next(iter(differs.arg_true()), count)
+    old, new = (segments.load_rows(folders, key).to_struct() for folders in readings)
+    count = min(len(old), len(new))
+    return next(iter(old[:count].ne_missing(new[:count]).arg_true()), count)
 
 
-def _more_traces(
+def _extend_traces(
     earlier: StoredReading,
     files: Sequence[StoredFile],
     options: Mapping[str, Any],
@@ -107,7 +111,7 @@ def _more_traces(
     )
 
 
-def _more_sequences(
+def _extend_sequences(
     earlier: StoredReading,
     files: Sequence[StoredFile],
     options: Mapping[str, Any],

@@ -11,6 +11,7 @@ import polars as pl
 from numba import njit
 from numpy.typing import NDArray
 
+from junctura.core.arrays import Float32Array, IntArray
 from junctura.traces.identity.matching import PROJECTION_MODULUS, PROJECTIONS, encode
 from junctura.traces.traceset import BlockArrays, TraceBlock, TraceSet, map_blocks
 
@@ -19,16 +20,22 @@ _COUNT_PER_ROOT_SAMPLE = 20_000.0
 # A trace is distinctive if this many neighbours, or half of a short one's, differ by over 0.02%.
 _DISTINCTIVE_CHANGES = 16
 _CHANGE_BITS = 1 << 11
-_FEWEST_DISTINCTIVE_SAMPLES = 8
+_MIN_DISTINCTIVE_SAMPLES = 8
 # Either side of the rupture.
 _WINDOW_SAMPLES = 64
+# A window that changes direction this often holds noise, which identifies it.
 _NOISY_TURNS = 16
-_PERIOD, _WIDTH = 2048, 64
-_MAGNITUDE, _INFINITY = 0x7FFFFFFF, 0x7F800000
+# The weights repeat after this many samples.
+_WEIGHT_PERIOD = 2048
+# Partial sums that are kept side by side.
+_VECTOR_LANES = 64
+# Of a float32's bits: all but the sign, and the value of infinity.
+_MAGNITUDE_MASK = 0x7FFFFFFF
+_INFINITY_BITS = 0x7F800000
 
 
 def fingerprints(traces: TraceSet) -> pl.Series:
-    """Missing samples count as zeros, and zeros at the end as padding."""
+    """One for each trace. Missing samples count as zeros, and zeros at the end as padding."""
     sketches = np.empty((len(traces), PROJECTIONS), np.uint16)
     checksums = np.empty(len(traces), np.uint32)
 
@@ -40,9 +47,7 @@ def fingerprints(traces: TraceSet) -> pl.Series:
     return encode(sketches, checksums)
 
 
-def rupture_windows(
-    block: TraceBlock, lowest: NDArray[np.int64], highest: NDArray[np.int64]
-) -> TraceBlock:
+def rupture_windows(block: TraceBlock, lowest: IntArray, highest: IntArray) -> TraceBlock:
     """The samples around each trace's sharpest change, between those bounds.
 
     Where a recording is cut depends on its unit and gain, and on how much of it there is so far.
@@ -53,7 +58,7 @@ def rupture_windows(
 
     def work(arrays: BlockArrays, rows: slice) -> None:
         samples, _, firsts, ends = arrays
-        _narrow(samples, firsts, ends, starts[rows], stops[rows])
+        _narrow_to_rupture(samples, firsts, ends, starts[rows], stops[rows])
 
     map_blocks(work, TraceSet((block,)), in_nm=False)
     return TraceBlock(block.conductance_g0, starts, stops, block.step_nm)
@@ -68,40 +73,40 @@ def _splitmix64(seed: np.uint64) -> np.uint64:
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _value(bits: np.int32) -> np.int32:
-    return bits if 0 < (bits & _MAGNITUDE) <= _INFINITY else np.int32(0)
+def _bits_or_zero(bits: np.int32) -> np.int32:
+    return bits if 0 < (bits & _MAGNITUDE_MASK) <= _INFINITY_BITS else np.int32(0)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _sketch(
     bits: NDArray[np.int32],
-    starts: NDArray[np.int64],
-    stops: NDArray[np.int64],
+    starts: IntArray,
+    stops: IntArray,
     sketches: NDArray[np.uint16],
     checksums: NDArray[np.uint32],
 ) -> None:
-    weights = np.empty(_PERIOD, np.int32)
-    for i in range(_PERIOD):
+    weights = np.empty(_WEIGHT_PERIOD, np.int32)
+    for i in range(_WEIGHT_PERIOD):
         drawn = np.int64(_splitmix64(np.uint64(i)) >> np.uint64(57))
         weights[i] = drawn if drawn >= 64 else -64 - drawn
     # Wider than the projections, so that the inner loop fills the vector registers.
-    partial, sums = np.empty(_WIDTH, np.int64), np.empty(PROJECTIONS, np.int64)
+    partial, sums = np.empty(_VECTOR_LANES, np.int64), np.empty(PROJECTIONS, np.int64)
     for row in range(len(starts)):
         stop = stops[row]
-        while stop > starts[row] and _value(bits[stop - 1]) == 0:
+        while stop > starts[row] and _bits_or_zero(bits[stop - 1]) == 0:
             stop -= 1
         trace = bits[starts[row] : stop]
         sums[:] = 0
-        for first in range(0, len(trace), _PERIOD):
-            period = trace[first : first + _PERIOD]
+        for first in range(0, len(trace), _WEIGHT_PERIOD):
+            period = trace[first : first + _WEIGHT_PERIOD]
             partial[:] = 0
-            for at in range(0, len(period), _WIDTH):
-                piece, own = period[at : at + _WIDTH], weights[at : at + _WIDTH]
+            for at in range(0, len(period), _VECTOR_LANES):
+                piece, own = period[at : at + _VECTOR_LANES], weights[at : at + _VECTOR_LANES]
                 for i in range(len(piece)):
-                    partial[i] += np.int64(own[i]) * np.int64(_value(piece[i]))
+                    partial[i] += np.int64(own[i]) * np.int64(_bits_or_zero(piece[i]))
             # Or the rounding of a long constant stretch would add up, period by period.
             sign = 1 if _splitmix64(np.uint64(first)) & np.uint64(1) else -1
-            for i in range(_WIDTH):
+            for i in range(_VECTOR_LANES):
                 sums[i % PROJECTIONS] += sign * partial[i]
 
         unit = max(1, np.int64(_COUNT_PER_ROOT_SAMPLE * np.sqrt(len(trace) / PROJECTIONS)))
@@ -116,11 +121,11 @@ def _sketch(
 
 @njit(cache=True, nogil=True)
 def _is_distinctive(bits: NDArray[np.int32]) -> bool:
-    if len(bits) < _FEWEST_DISTINCTIVE_SAMPLES:
+    if len(bits) < _MIN_DISTINCTIVE_SAMPLES:
         return False
     wanted = min(_DISTINCTIVE_CHANGES, len(bits) // 2)
     for i in range(len(bits) - 1, 0, -1):
-        if abs(np.int64(_value(bits[i])) - _value(bits[i - 1])) > _CHANGE_BITS:
+        if abs(np.int64(_bits_or_zero(bits[i])) - _bits_or_zero(bits[i - 1])) > _CHANGE_BITS:
             wanted -= 1
         if wanted == 0:
             return True
@@ -128,12 +133,12 @@ def _is_distinctive(bits: NDArray[np.int32]) -> bool:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _narrow(
-    samples: NDArray[np.float32],
-    starts: NDArray[np.int64],
-    stops: NDArray[np.int64],
-    lowest: NDArray[np.int64],
-    highest: NDArray[np.int64],
+def _narrow_to_rupture(
+    samples: Float32Array,
+    starts: IntArray,
+    stops: IntArray,
+    lowest: IntArray,
+    highest: IntArray,
 ) -> None:
     for row in range(len(starts)):
         start, stop = starts[row], stops[row]
@@ -154,7 +159,7 @@ def _narrow(
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _sharpest_change(trace: NDArray[np.float32]) -> int:
+def _sharpest_change(trace: Float32Array) -> int:
     largest = np.float32(0)
     for value in trace:
         if largest < abs(value) < np.inf:

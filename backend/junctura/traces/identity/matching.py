@@ -13,17 +13,20 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from junctura.core.arrays import BoolArray, IntArray
 from junctura.core.reading import CONVERTED_FINGERPRINT, FINGERPRINT
 
-PROJECTIONS, PROJECTION_MODULUS = 8, 1 << 12
+PROJECTIONS = 8
+PROJECTION_MODULUS = 1 << 12
 # Of a trace that is nothing but padding.
 EMPTY_FINGERPRINT = "d25b48a9ad1f1e4ffcaa2be6d49ab4f6"
 
-_TOLERANCE = 3
+# Two sketches match if no projection differs by more counts.
+_TOLERANCE_COUNTS = 3
 # Sketches are looked up on a grid whose cells are this many counts wide.
 _CELL_WIDTH = 128
 # Only traces with next to no noise crowd a cell, and comparing them all would take quadratic time.
-_MOST_COMPARED_IN_CELL = 64
+_MAX_COMPARED_IN_CELL = 64
 # So many flat traces, most of them different, do not recur in order by chance.
 _RUN_LENGTH = 8
 
@@ -37,49 +40,51 @@ def encode(sketches: NDArray[np.uint16], checksums: NDArray[np.uint32]) -> pl.Se
     return pl.Series(FINGERPRINT, digits, pl.Binary).cast(pl.String)
 
 
-def distinctive_mask(rows: pl.DataFrame) -> NDArray[np.bool_]:
+def distinctive_mask(rows: pl.DataFrame) -> BoolArray:
     return rows[FINGERPRINT].str.contains("[13579bdf]$").to_numpy()
 
 
-def first_matches(wanted: pl.DataFrame, known: pl.DataFrame) -> NDArray[np.int64]:
+def first_matches(wanted: pl.DataFrame, known: pl.DataFrame) -> IntArray:
     """For each row of `wanted`, the first distinctive row of `known` that is the same; or −1."""
-    offered = _Sketches.of(known)
-    first = _first_alike(_Sketches.of(wanted), offered.take(offered.are_distinctive), len(wanted))
+    targets = _Sketches.of(known)
+    first = _first_near_match(
+        _Sketches.of(wanted), targets.take(targets.are_distinctive), len(wanted)
+    )
     return np.where(first < len(known), first, -1)
 
 
-def match_traces(wanted: pl.DataFrame, known: pl.DataFrame) -> NDArray[np.int64]:
+def match_traces(wanted: pl.DataFrame, known: pl.DataFrame) -> IntArray:
     """For each row of `wanted`, the row of `known` that is the same trace, or −1.
 
     If both hold a trace several times, the first goes with the first, and so on. Both are in their
-    recorded order, since a flat trace may recur by chance and is known by the company it keeps.
+    recorded order, since a flat trace may recur by chance and is matched by its neighbours.
     """
     is_distinctive = distinctive_mask(wanted)
-    found = np.where(is_distinctive, _by_occurrence(wanted, known), -1)
+    found = np.where(is_distinctive, _match_by_occurrence(wanted, known), -1)
     missing = np.flatnonzero(found < 0)
     found[missing] = first_matches(wanted[missing], known)
     if is_distinctive.all() or distinctive_mask(known).all():
         return found
-    found = np.where(found < 0, _in_equal_runs(wanted, known), found)
+    found = np.where(found < 0, _match_in_runs(wanted, known), found)
     is_taken = np.isin(np.arange(len(known)), found)
-    ours = np.flatnonzero(
-        (found < 0) & ~is_distinctive & _beside(found >= 0, is_distinctive).any(0)
+    unmatched = np.flatnonzero(
+        (found < 0) & ~is_distinctive & _are_neighbours_matched(found >= 0, is_distinctive).any(0)
     )
-    theirs = ~is_taken & _beside(is_taken, distinctive_mask(known)).any(0)
+    is_available = ~is_taken & _are_neighbours_matched(is_taken, distinctive_mask(known)).any(0)
     if not (is_distinctive.any() and distinctive_mask(known).any()):
-        # With no company to go by, all of one set must be in the other.
+        # With no distinctive neighbours, all of one set must be in the other.
         is_held = (
-            (_by_occurrence(*pair) >= 0).all() for pair in ((wanted, known), (known, wanted))
+            (_match_by_occurrence(*pair) >= 0).all() for pair in ((wanted, known), (known, wanted))
         )
         if any(is_held):
-            ours, theirs = np.flatnonzero(found < 0), ~is_taken
-    found[ours] = np.r_[np.flatnonzero(theirs), -1][
-        _by_occurrence(wanted[ours], known.filter(theirs))
+            unmatched, is_available = np.flatnonzero(found < 0), ~is_taken
+    found[unmatched] = np.r_[np.flatnonzero(is_available), -1][
+        _match_by_occurrence(wanted[unmatched], known.filter(is_available))
     ]
     return found
 
 
-def first_occurrences(rows: pl.DataFrame) -> NDArray[np.int64]:
+def first_occurrences(rows: pl.DataFrame) -> IntArray:
     """For each row, the first that is the same trace: itself, unless it is a duplicate."""
     own, every = np.arange(len(rows)), _Sketches.of(rows)
     entries, cells = every.cells()
@@ -87,34 +92,34 @@ def first_occurrences(rows: pl.DataFrame) -> NDArray[np.int64]:
     shared_cells = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(shared_cells):
         return own
-    crowded = every.take(np.unique(entries[np.isin(cells, shared_cells)]))
-    first = np.minimum(own, _first_alike(crowded, crowded, len(rows)))
+    colliding = every.take(np.unique(entries[np.isin(cells, shared_cells)]))
+    first = np.minimum(own, _first_near_match(colliding, colliding, len(rows)))
     if not (is_distinctive := distinctive_mask(rows)).all():
         # A stuck tip gives the same flat trace again and again: a copy only amid other copies.
-        in_runs = _in_equal_runs(rows, rows)
+        in_runs = _match_in_runs(rows, rows)
         is_in_run = (in_runs >= 0) & (in_runs < own)
         is_copy = (is_distinctive & (first < own)) | is_in_run
-        is_copy |= ~is_distinctive & _beside(is_copy, is_distinctive).all(0)
+        is_copy |= ~is_distinctive & _are_neighbours_matched(is_copy, is_distinctive).all(0)
         first = np.where(is_copy, first, own)
     return first[first]
 
 
-def _by_occurrence(wanted: pl.DataFrame, known: pl.DataFrame) -> NDArray[np.int64]:
+def _match_by_occurrence(wanted: pl.DataFrame, known: pl.DataFrame) -> IntArray:
     occurrence = pl.int_range(pl.len()).over(FINGERPRINT).alias("occurrence")
     return first_equal_rows(
         wanted.select(FINGERPRINT, occurrence), known.select(FINGERPRINT, occurrence)
     )
 
 
-def _beside(is_matched: NDArray[np.bool_], is_distinctive: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _are_neighbours_matched(is_matched: BoolArray, is_distinctive: BoolArray) -> BoolArray:
     """Whether the nearest distinctive row before each row is matched, and the one after it."""
-    telling = pl.Series(is_matched).scatter(np.flatnonzero(~is_distinctive), None)
-    before, after = telling.forward_fill(), telling.backward_fill()
+    anchors = pl.Series(is_matched).scatter(np.flatnonzero(~is_distinctive), None)
+    before, after = anchors.forward_fill(), anchors.backward_fill()
     sides = before.fill_null(after), after.fill_null(before)
     return np.array([side.fill_null(False).to_numpy() for side in sides])
 
 
-def _in_equal_runs(wanted: pl.DataFrame, known: pl.DataFrame) -> NDArray[np.int64]:
+def _match_in_runs(wanted: pl.DataFrame, known: pl.DataFrame) -> IntArray:
     """Matches rows that lie in a varied run which `known` has too, in either direction."""
 
     def runs(rows: pl.DataFrame, step: int) -> pl.DataFrame:
@@ -123,10 +128,10 @@ def _in_equal_runs(wanted: pl.DataFrame, known: pl.DataFrame) -> NDArray[np.int6
 
     own, found = runs(wanted, 1), np.full(len(wanted), -1)
     ordered = np.sort(own.fill_null(0).to_numpy(), axis=1)
-    is_telling = (np.diff(ordered) > 0).sum(axis=1) >= _RUN_LENGTH // 2
-    is_telling &= own[:, -1].is_not_null().to_numpy()
+    is_varied = (np.diff(ordered) > 0).sum(axis=1) >= _RUN_LENGTH // 2
+    is_varied &= own[:, -1].is_not_null().to_numpy()
     for step in (-1, 1):
-        starts = np.where(is_telling, first_equal_rows(own, runs(known, step)), -1)
+        starts = np.where(is_varied, first_equal_rows(own, runs(known, step)), -1)
         begun = np.flatnonzero(starts >= 0)
         for at in range(_RUN_LENGTH):
             rows, matches = begun + at, starts[begun] + step * at
@@ -134,7 +139,7 @@ def _in_equal_runs(wanted: pl.DataFrame, known: pl.DataFrame) -> NDArray[np.int6
     return found
 
 
-def first_equal_rows(wanted: pl.DataFrame, known: pl.DataFrame) -> NDArray[np.int64]:
+def first_equal_rows(wanted: pl.DataFrame, known: pl.DataFrame) -> IntArray:
     """For each row of `wanted`, the first equal row of `known`, or −1."""
     key = wanted.columns
     numbered = known.with_row_index("_row").unique(key, keep="first")
@@ -146,7 +151,7 @@ def first_equal_rows(wanted: pl.DataFrame, known: pl.DataFrame) -> NDArray[np.in
 class TraceIndex:
     """Narrows many rows down to those that may be among a few others."""
 
-    rows: NDArray[np.int64]
+    rows: IntArray
     cells: pl.Series
 
     @classmethod
@@ -155,7 +160,7 @@ class TraceIndex:
         entries, cells = sketches.cells()
         return cls(sketches.rows[entries], pl.Series(cells))
 
-    def candidates(self, few: pl.DataFrame) -> NDArray[np.int64]:
+    def candidates(self, few: pl.DataFrame) -> IntArray:
         cells = pl.Series(_Sketches.of(few).cells()[1]).implode()
         return np.unique(self.rows[self.cells.is_in(cells).to_numpy()])
 
@@ -164,11 +169,11 @@ class TraceIndex:
 class _Sketches:
     """One entry for each fingerprint of some rows: first the recorded ones, then the converted."""
 
-    rows: NDArray[np.int64]
+    rows: IntArray
     fingerprints: pl.Series
     # A row for each projection.
     counts: NDArray[np.int16]
-    are_distinctive: NDArray[np.bool_]
+    are_distinctive: BoolArray
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> Self:
@@ -182,7 +187,7 @@ class _Sketches:
         counts[1::2] |= packed[8:12] & 15
         return cls(np.concatenate(rows), fingerprints, counts, packed[15] % 2 == 1)
 
-    def take(self, entries: NDArray[np.integer] | NDArray[np.bool_]) -> Self:
+    def take(self, entries: NDArray[np.integer] | BoolArray) -> Self:
         chosen = np.arange(len(self.rows))[entries]
         return type(self)(
             self.rows[chosen],
@@ -191,9 +196,9 @@ class _Sketches:
             self.are_distinctive[chosen],
         )
 
-    def cells(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    def cells(self) -> tuple[IntArray, IntArray]:
         """Entries, each with a cell that it lies in or next to. Near sketches share a cell."""
-        reach, cells_per_axis = (_TOLERANCE + 1) // 2, PROJECTION_MODULUS // _CELL_WIDTH
+        reach, cells_per_axis = (_TOLERANCE_COUNTS + 1) // 2, PROJECTION_MODULUS // _CELL_WIDTH
         low, high = (
             ((self.counts + shift) & (PROJECTION_MODULUS - 1)) // _CELL_WIDTH
             for shift in (-reach, reach)
@@ -210,28 +215,28 @@ class _Sketches:
         return entries, cells
 
 
-def _first_alike(asked: _Sketches, offered: _Sketches, count: int) -> NDArray[np.int64]:
+def _first_near_match(queries: _Sketches, targets: _Sketches, count: int) -> IntArray:
     """For `count` rows, the lowest offered row within the tolerance; a huge number if none is."""
     first = np.full(count, np.iinfo(np.int64).max)
-    offered = offered.take(np.argsort(offered.rows, kind="stable"))
+    targets = targets.take(np.argsort(targets.rows, kind="stable"))
     # Equal ones are found even in a crowded cell.
     equal = first_equal_rows(
-        asked.fingerprints.to_frame("key"), offered.fingerprints.to_frame("key")
+        queries.fingerprints.to_frame("key"), targets.fingerprints.to_frame("key")
     )
-    np.minimum.at(first, asked.rows[equal >= 0], offered.rows[equal[equal >= 0]])
+    np.minimum.at(first, queries.rows[equal >= 0], targets.rows[equal[equal >= 0]])
 
-    (own, own_cells), (others, cells) = asked.cells(), offered.cells()
-    order = np.lexsort((offered.rows[others], cells))
+    (own, own_cells), (others, cells) = queries.cells(), targets.cells()
+    order = np.lexsort((targets.rows[others], cells))
     others, cells = others[order], np.r_[cells[order], -1]
     at = np.searchsorted(cells[:-1], own_cells)
-    for _ in range(_MOST_COMPARED_IN_CELL):
+    for _ in range(_MAX_COMPARED_IN_CELL):
         in_cell = cells[at] == own_cells
         own, own_cells, at = own[in_cell], own_cells[in_cell], at[in_cell]
         gaps = (
-            asked.counts[:, own] - offered.counts[:, others[at]] + _TOLERANCE
+            queries.counts[:, own] - targets.counts[:, others[at]] + _TOLERANCE_COUNTS
         ) % PROJECTION_MODULUS
-        close = (gaps <= 2 * _TOLERANCE).all(axis=0)
-        np.minimum.at(first, asked.rows[own[close]], offered.rows[others[at[close]]])
+        close = (gaps <= 2 * _TOLERANCE_COUNTS).all(axis=0)
+        np.minimum.at(first, queries.rows[own[close]], targets.rows[others[at[close]]])
         own, own_cells, at = own[~close], own_cells[~close], at[~close] + 1
         if not len(own):
             break

@@ -7,13 +7,13 @@ import zipfile
 from collections.abc import Callable, Iterator
 from itertools import chain, compress
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Literal
 
 import numpy as np
 import polars as pl
 from numpy.lib import format as npy_format
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray, Float32Array
 from junctura.core.errors import InputError
 from junctura.core.spool import CHUNK_VALUES, release_pages
 from junctura.tables.cells import escape_formulas
@@ -24,15 +24,21 @@ from junctura.traces.traceset import TraceSet
 ExportFormat = Literal["csv", "npz", "mat", "h5"]
 EXPORT_FORMATS: tuple[ExportFormat, ...] = ("csv", "npz", "mat", "h5")
 
-_MAX_PADDING = 50
+# The padded matrix may hold this many times the samples.
+_MAX_PADDING_RATIO = 50
 _MAX_MATLAB_BYTES = 2**30
-# MAT-file version 5: the types of elements, and the class of an array.
-_MI_INT8, _MI_INT32, _MI_UINT32, _MI_SINGLE, _MI_MATRIX, _MX_SINGLE = 1, 5, 6, 7, 14, 7
+# MAT-file version 5: the types of data elements, and the class of a float32 array.
+_MI_INT8 = 1
+_MI_INT32 = 5
+_MI_UINT32 = 6
+_MI_SINGLE = 7
+_MI_MATRIX = 14
+_MX_SINGLE = 7
 # MATLAB stores columns, so each column of a tile is a write of its own.
 _MATLAB_TILE_ROWS = 1024
 # As text, a value takes several times its four bytes.
 _CSV_TILE_VALUES = CHUNK_VALUES // 4
-_OWN_NAMES = (FORMAT_KEY, *CHANNELS, "samples", "step_nm", "columns_json")
+_RESERVED_NAMES = (FORMAT_KEY, *CHANNELS, "samples", "step_nm", "columns_json")
 
 
 def export_traces(
@@ -45,7 +51,7 @@ def export_traces(
         raise InputError("There are no traces to export.")
     if columns.width and len(columns) != len(traces):
         raise InputError(f"There are {len(columns):,} rows of columns for {len(traces):,} traces.")
-    if len(traces) * _width(traces) > max(2**27, _MAX_PADDING * int(traces.lengths.sum())):
+    if len(traces) * _width(traces) > max(2**27, _MAX_PADDING_RATIO * int(traces.lengths.sum())):
         raise InputError(
             f"One trace has {_width(traces):,} samples, and padding the others to that length "
             "would make a huge file. Leave the longest traces out."
@@ -69,11 +75,11 @@ def _row_groups(traces: TraceSet, rows: int) -> Iterator[tuple[slice, TraceSet]]
         yield slice(start, stop), traces.take(range(start, stop))
 
 
-def _spans(width: int, columns: int) -> list[slice]:
+def _column_spans(width: int, columns: int) -> list[slice]:
     return [slice(start, min(start + columns, width)) for start in range(0, width, columns)]
 
 
-def _tile(traces: TraceSet, channel: str, span: slice) -> NDArray[np.float32]:
+def _tile(traces: TraceSet, channel: str, span: slice) -> Float32Array:
     """These samples of every trace, padded with NaN."""
     tile = np.full((len(traces), span.stop - span.start), np.nan, "<f4")
     rows = iter(tile)
@@ -91,18 +97,17 @@ def _tile(traces: TraceSet, channel: str, span: slice) -> NDArray[np.float32]:
 
 
 def _tiles(
-    traces: TraceSet, channel: str, least_rows: int = 1
-) -> Iterator[tuple[slice, slice, NDArray[np.float32]]]:
-    """One channel's matrix in bounded tiles, with their rows and columns. By default, they follow
-    each other in C order."""
+    traces: TraceSet, channel: str, min_rows: int = 1
+) -> Iterator[tuple[slice, slice, Float32Array]]:
+    """One channel's matrix in bounded tiles, with their rows and columns; in C order by default."""
     width = _width(traces)
-    height = min(len(traces), max(least_rows, CHUNK_VALUES // width))
+    height = min(len(traces), max(min_rows, CHUNK_VALUES // width))
     for rows, group in _row_groups(traces, height):
-        for span in _spans(width, CHUNK_VALUES // height):
+        for span in _column_spans(width, CHUNK_VALUES // height):
             yield rows, span, _tile(group, channel, span)
 
 
-def _small_arrays(traces: TraceSet, columns: pl.DataFrame) -> dict[str, NDArray[Any]]:
+def _metadata_arrays(traces: TraceSet, columns: pl.DataFrame) -> dict[str, AnyArray]:
     """Everything but the samples, under names that MATLAB accepts."""
     arrays = {
         FORMAT_KEY: np.array(EXPORT_FORMAT),
@@ -112,7 +117,12 @@ def _small_arrays(traces: TraceSet, columns: pl.DataFrame) -> dict[str, NDArray[
     described = []
     for number, column in enumerate(columns):
         key = re.sub(r"[^A-Za-z0-9]+", "_", column.name).strip("_")[:30]
-        if not key[:1].isalpha() or key in arrays or key in _OWN_NAMES or key.startswith("column_"):
+        if (
+            not key[:1].isalpha()
+            or key in arrays
+            or key in _RESERVED_NAMES
+            or key.startswith("column_")
+        ):
             key = f"column_{number}"
         if column.dtype.is_numeric() or column.dtype == pl.Boolean:
             kind = "whole" if column.dtype.is_integer() else "number"
@@ -129,7 +139,7 @@ def _small_arrays(traces: TraceSet, columns: pl.DataFrame) -> dict[str, NDArray[
 def _write_npz(traces: TraceSet, columns: pl.DataFrame, path: Path) -> None:
     header = {"descr": "<f4", "fortran_order": False, "shape": (len(traces), _width(traces))}
     with zipfile.ZipFile(path, "w") as archive:
-        for name, array in _small_arrays(traces, columns).items():
+        for name, array in _metadata_arrays(traces, columns).items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 plain = array.astype(str) if array.dtype == object else array
                 np.save(member, plain, allow_pickle=False)
@@ -144,7 +154,7 @@ def _write_h5(traces: TraceSet, columns: pl.DataFrame, path: Path) -> None:
     import h5py
 
     with h5py.File(path, "w") as file:
-        for name, array in _small_arrays(traces, columns).items():
+        for name, array in _metadata_arrays(traces, columns).items():
             dtype = h5py.string_dtype() if array.dtype == object else None
             file.create_dataset(name, data=array, dtype=dtype)
         for channel in _channels(traces):
@@ -160,7 +170,7 @@ def _write_mat(traces: TraceSet, columns: pl.DataFrame, path: Path) -> None:
         raise InputError(
             "That is over 1 GiB, too much for a .mat. Use h5, which MATLAB also reads."
         )
-    arrays = _small_arrays(traces, columns)
+    arrays = _metadata_arrays(traces, columns)
     # Each text is an array of its own.
     texts = sum(array.size for array in arrays.values() if array.dtype == object)
     if texts + len(arrays) + len(CHANNELS) > MAX_ARRAYS:
@@ -203,7 +213,9 @@ def _write_csv(traces: TraceSet, columns: pl.DataFrame, path: Path) -> None:
     # A trace stays on one line.
     leading = leading.with_columns(pl.col(pl.String).str.replace_all(r"[\r\n]+", " "))
     leading = leading.rename(lambda name: re.sub(r"[\r\n]+", " ", name))
-    stretches = [(name, span) for name in channels for span in _spans(width, _CSV_TILE_VALUES)]
+    stretches = [
+        (name, span) for name in channels for span in _column_spans(width, _CSV_TILE_VALUES)
+    ]
     with path.open("w", encoding="utf-8", newline="") as file:
         file.write(leading.clear().write_csv().removesuffix("\n"))
         for name, span in stretches:

@@ -124,10 +124,10 @@ class ReadOptions(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _as_typed(cls, values: Any) -> Any:
+    def _parse_typed_values(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             return values
-        typed = {name: _tidied(name, value) for name, value in values.items()}
+        typed = {name: _parse_typed_value(name, value) for name, value in values.items()}
         return {k: v for k, v in typed.items() if v is not None or k not in cls.model_fields}
 
     @field_validator("bias_v", "gain_a_per_v")
@@ -155,7 +155,7 @@ class ReadOptions(BaseModel):
     def _checked_folders(cls, folders: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
         checked = {}
         for folder, values in folders.items():
-            if "folders" in values or not _parts(folder):
+            if "folders" in values or not _path_parts(folder):
                 raise ValueError(f"`{folder}` must name a folder, and cannot hold `folders`")
             options = validated(cls, values, "option")
             checked[folder] = options.model_dump(exclude_defaults=True)
@@ -163,10 +163,10 @@ class ReadOptions(BaseModel):
 
     def folders_of(self, name: str) -> list[str]:
         """The keys of `folders` that the file with this name lies under, outermost first."""
-        path = "/" + "/".join(_parts(name)) + "/"
+        path = "/" + "/".join(_path_parts(name)) + "/"
         ends = {}
         for folder in self.folders:
-            key = "/" + "/".join(_parts(folder)) + "/"
+            key = "/" + "/".join(_path_parts(folder)) + "/"
             if key in path:
                 ends[folder] = (path.rindex(key) + len(key), len(key))
         return sorted(ends, key=ends.__getitem__)
@@ -191,11 +191,11 @@ def amplifier_constants(text: str) -> tuple[float, float, float, float]:
     return a, b, c, d
 
 
-def _parts(path: str) -> list[str]:
+def _path_parts(path: str) -> list[str]:
     return [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
 
 
-def _tidied(name: str, value: Any) -> Any:
+def _parse_typed_value(name: str, value: Any) -> Any:
     """A value as typed into a form or a command line."""
     if name in ("log_positive", "log_negative") and isinstance(value, list | tuple):
         return " ".join(map(str, value))

@@ -5,38 +5,42 @@ import os
 from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray, Float32Array
 from junctura.core.errors import InputError
 from junctura.core.spool import Spool, iter_chunks, iter_concatenated, map_array
 from junctura.traces.traceset import TraceBlock, TraceSet
 
 SEGMENT_FORMAT = 1
-CONDUCTANCE, DISTANCE, BIAS = "conductance_g0.f32", "distance_nm.f32", "bias_v.f32"
-_SPANS, _MANIFEST = "spans.npy", "segment.json"
+CONDUCTANCE_FILE = "conductance_g0.f32"
+_DISTANCE_FILE = "distance_nm.f32"
+_BIAS_FILE = "bias_v.f32"
+_SPANS_FILE = "spans.npy"
+_MANIFEST_FILE = "segment.json"
 
 # One for each trace. `array` is 0 for the segment's own samples; `uneven` traces have a distance
 # for every sample.
-SPAN = np.dtype(
+SPAN_DTYPE = np.dtype(
     [("start", "<i8"), ("stop", "<i8"), ("step_nm", "<f8"), ("uneven", "?"), ("array", "<i4")]
 )
 
 
 def sample_spool(folder: Path | None) -> Spool:
-    return Spool("<f4", file=None if folder is None else (folder / CONDUCTANCE).open("x+b"))
+    return Spool("<f4", file=None if folder is None else (folder / CONDUCTANCE_FILE).open("x+b"))
 
 
-def trace_set(
-    spans: NDArray[Any],
-    arrays: list[NDArray[np.float32]],
-    distance_nm: NDArray[np.float32],
-    bias_v: NDArray[np.float32],
+def build_trace_set(
+    spans: AnyArray,
+    arrays: list[Float32Array],
+    distance_nm: Float32Array,
+    bias_v: Float32Array,
 ) -> TraceSet:
-    """One block for each run of traces that share their arrays. `bias_v` is empty, or as long as
-    the segment's own samples."""
+    """One block for each run of traces that share their arrays.
+
+    `bias_v` is empty, or as long as `arrays[0]`.
+    """
     kinds = spans["array"] * 2 + spans["uneven"]
     edges = np.flatnonzero(np.diff(kinds, prepend=-1, append=-1))
     return TraceSet(
@@ -54,23 +58,23 @@ def trace_set(
     )
 
 
-def seal(
-    folder: Path, spans: NDArray[Any], distance_nm: NDArray[np.float32], bias_v: NDArray[np.float32]
+def finish_segment(
+    folder: Path, spans: AnyArray, distance_nm: Float32Array, bias_v: Float32Array
 ) -> None:
     """Completes a segment whose conductances have been written."""
-    for name, values in ((DISTANCE, distance_nm), (BIAS, bias_v)):
+    for name, values in ((_DISTANCE_FILE, distance_nm), (_BIAS_FILE, bias_v)):
         with (folder / name).open("wb") as stored:
             stored.writelines(piece.data for piece in iter_chunks(values))
-    np.save(folder / _SPANS, spans)
-    (folder / _MANIFEST).write_text(json.dumps({"format": SEGMENT_FORMAT}))
-    for name in (CONDUCTANCE, DISTANCE, BIAS, _SPANS, _MANIFEST):
+    np.save(folder / _SPANS_FILE, spans)
+    (folder / _MANIFEST_FILE).write_text(json.dumps({"format": SEGMENT_FORMAT}))
+    for name in (CONDUCTANCE_FILE, _DISTANCE_FILE, _BIAS_FILE, _SPANS_FILE, _MANIFEST_FILE):
         with (folder / name).open("r+b") as file:
             os.fsync(file.fileno())
 
 
 def write_traces(folder: Path, traces: TraceSet) -> None:
     """Stores a copy of any traces as a segment."""
-    spans = np.zeros(len(traces), SPAN)
+    spans = np.zeros(len(traces), SPAN_DTYPE)
     spans["stop"], spans["step_nm"] = np.cumsum(traces.lengths), traces.step_nm
     spans["start"] = spans["stop"] - traces.lengths
     spans["uneven"] = np.repeat(
@@ -88,7 +92,7 @@ def write_traces(folder: Path, traces: TraceSet) -> None:
                     for piece in iter_concatenated(own, block.stops - block.starts):
                         spool.append(piece)
         biases.pad_to(samples.size if biases.size else 0)
-    seal(folder, spans, distances.finish(), biases.finish())
+    finish_segment(folder, spans, distances.finish(), biases.finish())
 
 
 def open_traces(folder: Path, conductance_folder: Path | None = None) -> TraceSet:
@@ -96,24 +100,24 @@ def open_traces(folder: Path, conductance_folder: Path | None = None) -> TraceSe
 
     A segment that differs from another only in its axis may use that one's conductances.
     """
-    version = json.loads((folder / _MANIFEST).read_text())["format"]
+    version = json.loads((folder / _MANIFEST_FILE).read_text())["format"]
     if version > SEGMENT_FORMAT:
         raise InputError(
             f"These traces are stored in segment format {version}, and this Junctura reads up to "
             f"format {SEGMENT_FORMAT}. Upgrade Junctura."
         )
-    spans = np.load(folder / _SPANS)
-    conductance_g0 = _floats((conductance_folder or folder) / CONDUCTANCE)
-    distance_nm, bias_v = _floats(folder / DISTANCE), _floats(folder / BIAS)
+    spans = np.load(folder / _SPANS_FILE)
+    conductance_g0 = _map_float32((conductance_folder or folder) / CONDUCTANCE_FILE)
+    distance_nm, bias_v = _map_float32(folder / _DISTANCE_FILE), _map_float32(folder / _BIAS_FILE)
     # Compiled loops trust the spans.
     sizes = np.where(
         spans["uneven"], min(len(distance_nm), len(conductance_g0)), len(conductance_g0)
     )
     if (spans["stop"] > sizes).any() or len(bias_v) not in (0, len(conductance_g0)):
         raise InputError("The stored traces are truncated. Read the dataset's files again.")
-    return trace_set(spans, [conductance_g0], distance_nm, bias_v)
+    return build_trace_set(spans, [conductance_g0], distance_nm, bias_v)
 
 
-def _floats(path: Path) -> NDArray[np.float32]:
+def _map_float32(path: Path) -> Float32Array:
     with path.open("rb") as file:
         return map_array(file, "<f4", path.stat().st_size // 4)

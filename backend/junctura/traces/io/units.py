@@ -1,14 +1,13 @@
-"""From what an instrument records to G/G0."""
+"""Converts what an instrument records to G/G0."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray, Float32Array, Float64Array
 from junctura.core.errors import MissingOptionError
 from junctura.traces.io.options import ReadOptions, amplifier_constants
-from junctura.traces.traceset import G0_SIEMENS as G0_SIEMENS
+from junctura.traces.traceset import G0_SIEMENS
 
 SIEMENS = {"siemens": 1.0, "millisiemens": 1e-3, "microsiemens": 1e-6, "nanosiemens": 1e-9}
 OHMS = {"ohm": 1.0, "kiloohm": 1e3, "megaohm": 1e6}
@@ -36,7 +35,7 @@ class Conversion:
         return self.unit in AMPERES or self.unit in VOLTS
 
     @property
-    def changes_nothing(self) -> bool:
+    def is_identity(self) -> bool:
         options = self.options
         return self.unit == "g0" and not (options.offset_g0 or options.series_resistance_ohm)
 
@@ -50,8 +49,8 @@ class Conversion:
             needed.append("gain_a_per_v")
         return [name for name in needed if getattr(options, name) is None]
 
-    def __call__(self, values: NDArray[Any]) -> NDArray[np.float32]:
-        if self.changes_nothing:
+    def __call__(self, values: AnyArray) -> Float32Array:
+        if self.is_identity:
             return values.astype(np.float32, copy=False)
         g = self._measured_g0(values.astype(np.float64))
         if self.options.offset_g0:
@@ -61,7 +60,7 @@ class Conversion:
             g /= np.maximum(1 - g * (series_ohm * G0_SIEMENS), 1e-4)
         return g.astype(np.float32)
 
-    def _measured_g0(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _measured_g0(self, values: Float64Array) -> Float64Array:
         if self.unit == "g0":
             return values
         if self.unit == "log10_g0":
@@ -80,7 +79,7 @@ class Conversion:
             return np.abs(self._logarithmic_a(volts) / one_g0_a)
         return volts * ((self.options.gain_a_per_v or np.nan) / one_g0_a)
 
-    def _logarithmic_a(self, volts: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _logarithmic_a(self, volts: Float64Array) -> Float64Array:
         current_a = np.full_like(volts, np.nan)
         base = np.log(10) if self.options.log_amplifier == "pow10" else 1
         for option, branch in (("log_positive", volts >= 0), ("log_negative", volts < 0)):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from harness.files.formats import G0, cell, pulls, read, save_mat, save_tdms, statuses, table
 from junctura.core.errors import InputError, MissingOptionError
-from junctura.traces.io.assembly.reading import open_traces
+from junctura.traces.io.sample_store import open_traces
 from junctura.traces.sweeps.ramps import bias_noise_v, find_ramps
 
 PULLS = pulls(6, 400)

@@ -9,9 +9,10 @@ import pytest
 from harness.files.formats import G0, SAMPLES, assert_traces, pulls, read, statuses, zipped
 from junctura.core.errors import InputError
 from junctura.core.sources import SourceFile
-from junctura.traces.io.assembly.reading import open_traces, read_traces
-from junctura.traces.io.formats import READERS
+from junctura.traces.io.assembly.reading import read_traces
+from junctura.traces.io.formats.registry import READERS
 from junctura.traces.io.options import ReadOptions
+from junctura.traces.io.sample_store import open_traces
 
 
 @pytest.fixture(params=READERS)
@@ -20,7 +21,9 @@ def sample(request, tmp_path):
     path, traces = tmp_path / name, pulls(count)
     save(path, traces)
     head = path.read_bytes()[:16_384]
-    assert next(key for key, reads in READERS.items() if reads(name, head)) == request.param
+    assert (
+        next(key for key, reader in READERS.items() if reader.accepts(name, head)) == request.param
+    )
     return path, traces, save
 
 

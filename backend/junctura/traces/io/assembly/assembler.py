@@ -1,20 +1,17 @@
 """Gathers the parts of many files into one trace set: converted, cut, and given distances."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby, pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray, BoolArray, Float32Array, Float64Array, IntArray
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.spool import (
     CHUNK_VALUES,
     Spool,
-    TraceArrays,
     even_slice,
     iter_concatenated,
     load_view,
@@ -22,123 +19,108 @@ from junctura.core.spool import (
     row_blocks,
     unpadded_lengths,
 )
-from junctura.traces.io import sample_store as segments
+from junctura.traces.io import sample_store
+from junctura.traces.io.assembly.batches import (
+    Batch,
+    Placement,
+    ResolvedPart,
+    acquisition_order,
+    fingerprint_batches,
+)
 from junctura.traces.io.assembly.biased import BiasedParts
-from junctura.traces.io.assembly.fingerprinting import fingerprint_batches
-from junctura.traces.io.assembly.placing import Places, acquisition_order
-from junctura.traces.io.formats.base import MAX_TRACES, SMALL_FILE_BYTES, InputFile, Layout, Part
+from junctura.traces.io.formats.base import MAX_TRACES, SMALL_FILE_BYTES, InputFile, Part
 from junctura.traces.io.inference.cutting import (
     GOLD_CLOSED_G0,
-    Signals,
+    SignalGroup,
     are_separate_holds,
-    closed_level,
+    closed_level_g0,
     find_crossings,
-    plan_of,
+    plan_cuts,
     split_signals,
 )
 from junctura.traces.io.inference.distance import (
     CALIBRATED,
     Distance,
+    DistanceSource,
     calibrated_step_nm,
-    distance_of,
+    infer_distance,
     sample_rates_hz,
     scaled_axes,
     with_snap_back,
 )
-from junctura.traces.io.inference.unit_detection import Resolved
-from junctura.traces.io.units import Conversion
+from junctura.traces.io.inference.unit_detection import ResolvedUnit
 from junctura.traces.traceset import TraceSet
 
 # The kind of the note on samples before a recording's first whole trace.
 UNFINISHED_START = "unfinished_start"
+# So many large matrices may be used where they are mapped, each as a block of its own.
 _MAX_IN_PLACE = 32
 
 
-@dataclass
-class Batch:
-    """The traces that start in one part of a file, once their samples are stored."""
+class Assembler:
+    """Stores parts as they are added; `finish` then cuts, calibrates and fingerprints them."""
 
-    file: InputFile
-    layout: Layout
-    # The layout, as the report words it.
-    description: str
-    spans: NDArray[Any]
-    columns: dict[str, Any]
-    distance_origin: str
-    uncut: bool
-    exact: bool
-    places: Places
-    # Whether its samples differ from those that were recorded.
-    is_converted: bool
-    # Where each trace starts in the file's signal, if it was cut from one.
-    first_sample: NDArray[np.int64] | None = None
-    # The span of the continuous recording that its traces were cut from.
-    recording: tuple[int, int] | None = None
-
-
-class Assembly:
     def __init__(self, folder: Path | None) -> None:
         self.batches: list[Batch] = []
-        self.signals: list[Signals] = []
+        self.signals: list[SignalGroup] = []
         self._folder = folder
-        self._samples = segments.sample_spool(folder)
+        self._samples = sample_store.sample_spool(folder)
         # Beside the samples of converted batches, until they are fingerprinted.
         self._recorded = Spool("<f4", folder)
         self._distances = Spool("<f4", folder)
-        self._in_place: list[NDArray[np.float32]] = []
+        self._in_place: list[Float32Array] = []
         self._biases = Spool("<f4", folder)
-        self._waiting = BiasedParts(folder)
-        self._count = self._parts = 0
+        self._biased = BiasedParts(folder)
+        self._n_traces = self._n_parts = 0
         # The rows of the batches as they were recorded, if that is another order.
-        self.order: NDArray[np.int64] | None = None
+        self.order: IntArray | None = None
         # In the order of the batches.
         self.fingerprints = pl.DataFrame()
 
-    def add(self, file: InputFile, part: Part, resolved: Resolved) -> None:
+    def add(self, file: InputFile, part: Part, resolved: ResolvedUnit) -> None:
         conversion = resolved.conversion
-        lengths = _lengths(part, conversion.unit)
+        lengths = _trace_lengths(part, conversion.unit)
         rates_hz = sample_rates_hz(part, lengths, file.options, conversion.options)
         if rates_hz is not None:
             part.columns = {**part.columns, "sample_rate_hz": rates_hz}
-        if not part.bias or not self._waiting.takes(file, conversion):
+        if not part.bias or not self._biased.can_add(file, conversion):
             self.flush()
-        self._parts += 1
+        self._n_parts += 1
         if part.bias:
-            self._waiting.add(file, part, conversion, lengths, self._parts)
+            self._biased.add(file, part, conversion, lengths, self._n_parts)
         else:
-            self._store(file, part, conversion, lengths, Places(self._parts))
+            self._store(ResolvedPart(file, part, conversion, Placement(self._n_parts)), lengths)
 
     def flush(self) -> None:
         """Stores the parts with a bias channel, which have waited for the rest of their folder."""
-        for file, part, conversion, places, recorded in self._waiting.sorted_parts():
+        for resolved in self._biased.split_parts():
+            part = resolved.part
             lengths = np.array([len(trace) for trace in part.traces], np.int64)
             if part.bias:
                 self._biases.pad_to(self._samples.size)
                 for values in iter_concatenated(part.bias.lines, lengths):
                     self._biases.append(values)
-            self._store(file, part, conversion, lengths, places, recorded)
+            self._store(resolved, lengths)
 
-    def _store(
-        self,
-        file: InputFile,
-        part: Part,
-        conversion: Conversion,
-        lengths: NDArray[np.int64],
-        places: Places,
-        recorded: TraceArrays | None = None,
-    ) -> None:
-        """`recorded` is what the file held, if the part's samples are already derived from it."""
-        if recorded is None and not conversion.changes_nothing:
+    def _store(self, resolved: ResolvedPart, lengths: IntArray) -> None:
+        """Converts the samples into the spool, and adds their batch."""
+        file, part, conversion = resolved.file, resolved.part, resolved.conversion
+        placement, recorded = resolved.placement, resolved.recorded
+        if recorded is None and not conversion.is_identity:
             recorded = part.traces
-        self._count += len(lengths)
-        if self._count > MAX_TRACES:
+        self._n_traces += len(lengths)
+        if self._n_traces > MAX_TRACES:
             raise InputError(f"There are over {MAX_TRACES:,} traces. Split them into datasets.")
-        distance = distance_of(part, lengths, file.options, conversion.options)
-        if not places.has_traces:
-            distance = Distance(np.full(len(lengths), np.nan), "")
-        spans = np.zeros(len(lengths), segments.SPAN)
+        distance = infer_distance(part, lengths, file.options, conversion.options)
+        if not placement.has_traces:
+            distance = Distance(np.full(len(lengths), np.nan), DistanceSource())
+        spans = np.zeros(len(lengths), sample_store.SPAN_DTYPE)
         spans["step_nm"] = distance.step_nm
-        if recorded is None and distance.uneven_scale is None and self._may_stay(file, part):
+        if (
+            recorded is None
+            and distance.uneven_scale is None
+            and self._can_use_in_place(file, part)
+        ):
             assert isinstance(part.traces, np.ndarray)
             self._in_place.append(part.traces.reshape(-1))
             spans["array"] = len(self._in_place)
@@ -164,25 +146,27 @@ class Assembly:
         columns = dict(part.columns)
         if conversion.options.bias_v is not None:
             columns["bias_v"] = np.full(len(lengths), conversion.options.bias_v)
-        description = part.layout.value + part.layout_suffix
-        described = (
-            file,
-            part.layout,
-            description,
-            spans,
-            columns,
-            distance.origin,
-            part.uncut,
-            part.exact,
+        self.batches.append(
+            Batch(
+                file,
+                part.layout,
+                part.layout.value + part.layout_suffix,
+                spans,
+                columns,
+                distance.source,
+                part.is_uncut,
+                part.is_exact,
+                placement,
+                is_converted=recorded is not None,
+            )
         )
-        self.batches.append(Batch(*described, places, is_converted=recorded is not None))
 
-    def _may_stay(self, file: InputFile, part: Part) -> bool:
+    def _can_use_in_place(self, file: InputFile, part: Part) -> bool:
         """Whether the samples can be used where they lie, with no copy."""
         matrix = part.traces
         if (
             self._folder
-            or part.uncut
+            or part.is_uncut
             or file.options.snap_back_nm
             or not isinstance(matrix, np.ndarray)
         ):
@@ -195,40 +179,40 @@ class Assembly:
         if self._biases.size:
             self._biases.pad_to(len(arrays[0]))
         distances, biases = self._distances.finish(), self._biases.finish()
-        for run in _runs(self.batches):
+        for run in _uncut_runs(self.batches):
             self._cut(run, arrays[0])
         for batch in self.batches:
             _mark_making(batch, arrays)
         self._calibrate(arrays)
-        spans = np.concatenate([batch.spans for batch in self.batches], dtype=segments.SPAN)
-        traces = segments.trace_set(spans, arrays, distances, biases)
+        spans = np.concatenate(
+            [batch.spans for batch in self.batches], dtype=sample_store.SPAN_DTYPE
+        )
+        traces = sample_store.build_trace_set(spans, arrays, distances, biases)
         self.fingerprints = fingerprint_batches(
             self.batches, traces, arrays[0], self._recorded.finish()
         )
         snap_back_nm = np.repeat(
-            [(b.file.options.snap_back_nm or 0.0) * b.places.has_traces for b in self.batches],
+            [(b.file.options.snap_back_nm or 0.0) * b.placement.has_traces for b in self.batches],
             [len(batch.spans) for batch in self.batches],
         )
         if snap_back_nm.any() or len(traces.blocks) > 2 * _MAX_IN_PLACE:
-            distances = self._all_distances(traces, spans, snap_back_nm)
+            distances = self._per_sample_distances(traces, spans, snap_back_nm)
         self.order = acquisition_order(self.batches)
         spans = spans if self.order is None else spans[self.order]
         if self._folder:
-            segments.seal(self._folder, spans, distances, biases)
-        return segments.trace_set(spans, arrays, distances, biases)
+            sample_store.finish_segment(self._folder, spans, distances, biases)
+        return sample_store.build_trace_set(spans, arrays, distances, biases)
 
     def close(self) -> None:
-        self._samples.close()
-        self._recorded.close()
-        self._distances.close()
-        self._biases.close()
-        self._waiting.close()
+        for spool in (self._samples, self._recorded, self._distances, self._biases, self._biased):
+            spool.close()
 
-    def _cut(self, run: list[Batch], samples: NDArray[np.float32]) -> None:
+    def _cut(self, run: list[Batch], samples: Float32Array) -> None:
+        """Replaces the one span of each uncut batch by the traces that start in it."""
         origin = run[0].spans["start"][0]
         samples = samples[origin : run[-1].spans["stop"][0]]
-        self.signals.append(_signals(run, samples))
-        plan = plan_of(self.signals[-1])
+        self.signals.append(_signal_group(run, samples))
+        plan = plan_cuts(self.signals[-1])
         edges, joins, found = plan.edges, plan.may_join, split_signals(samples, plan)
         if not found.recordings and not found.making.any():
             return
@@ -268,12 +252,14 @@ class Assembly:
                     "follow on.",
                 )
 
-    def _calibrate(self, arrays: list[NDArray[np.float32]]) -> None:
-        waiting = [batch for batch in self.batches if batch.distance_origin == CALIBRATED]
-        waiting.sort(key=lambda batch: batch.file.folder)
-        for _, group in groupby(waiting, key=lambda batch: batch.file.folder):
+    def _calibrate(self, arrays: list[Float32Array]) -> None:
+        uncalibrated = [batch for batch in self.batches if batch.distance_source == CALIBRATED]
+        uncalibrated.sort(key=lambda batch: batch.file.folder)
+        for _, group in groupby(uncalibrated, key=lambda batch: batch.file.folder):
             batches = list(group)
-            spans = np.concatenate([b.spans[~_is_making(b)] for b in batches], dtype=segments.SPAN)
+            spans = np.concatenate(
+                [b.spans[~_making_mask(b)] for b in batches], dtype=sample_store.SPAN_DTYPE
+            )
             chosen = spans[spans["stop"] - spans["start"] < CHUNK_VALUES]
             chosen = chosen[even_slice(len(chosen), 1000)]
             traces = [arrays[span["array"]][span["start"] : span["stop"]] for span in chosen]
@@ -281,17 +267,17 @@ class Assembly:
             for batch in batches:
                 batch.spans["step_nm"] = step_nm
 
-    def _all_distances(
-        self, traces: TraceSet, spans: NDArray[Any], snap_back_nm: NDArray[np.float64]
-    ) -> NDArray[np.float32]:
+    def _per_sample_distances(
+        self, traces: TraceSet, spans: AnyArray, snap_back_nm: Float64Array
+    ) -> Float32Array:
         """A distance for every sample that has an axis. Marks those `spans` as uneven."""
-        lacking = np.isnan(spans["step_nm"]) & (traces.lengths > 1)
-        if (lacking & (snap_back_nm > 0)).any():
+        has_no_axis = np.isnan(spans["step_nm"]) & (traces.lengths > 1)
+        if (has_no_axis & (snap_back_nm > 0)).any():
             raise MissingOptionError(
                 "`snap_back_nm` needs a distance axis. Set `step_nm` as well.", ["step_nm"]
             )
         spool = Spool("<f4", self._folder)
-        for row in np.flatnonzero(~lacking & (spans["array"] == 0)):
+        for row in np.flatnonzero(~has_no_axis & (spans["array"] == 0)):
             trace = traces[int(row)]
             spool.pad_to(spans["start"][row])
             x = (
@@ -302,23 +288,23 @@ class Assembly:
             spool.append(with_snap_back(trace.conductance_g0, x, snap_back_nm[row]))
             if row % 1024 == 0:
                 release_pages(trace.conductance_g0)
-        spans["uneven"] = ~lacking & (spans["array"] == 0)
+        spans["uneven"] = ~has_no_axis & (spans["array"] == 0)
         return spool.finish()
 
 
-def _signals(run: list[Batch], samples: NDArray[np.float32]) -> Signals:
+def _signal_group(run: list[Batch], samples: Float32Array) -> SignalGroup:
     options, origin = run[0].file.options, run[0].spans["start"][0]
-    closed_g0 = options.closed_g0 or closed_level(samples)
+    closed_g0 = options.closed_g0 or closed_level_g0(samples)
     edges = np.array([origin, *(batch.spans["stop"][0] for batch in run)]) - origin
-    layout = options.layout or ("stream" if any(b.places.is_stream for b in run) else None)
+    layout = options.layout or ("stream" if any(b.placement.is_stream for b in run) else None)
     is_guessed = not options.closed_g0 and closed_g0 != GOLD_CLOSED_G0
     if not layout and is_guessed and are_separate_holds(samples, edges):
         layout = "one_per_file"
-    follow_on = enumerate(batch.places.joins_last for batch in run[1:])
-    return Signals(
+    follow_on = enumerate(batch.placement.continues_previous for batch in run[1:])
+    return SignalGroup(
         files=[batch.file.name for batch in run],
         edges=edges,
-        alike=np.array([_alike(a, b) for a, b in pairwise(run)], bool),
+        alike=np.array([_have_same_step(a, b) for a, b in pairwise(run)], bool),
         crossings=find_crossings(samples, closed_g0),
         closed_g0=closed_g0,
         is_level_given=bool(options.closed_g0),
@@ -327,14 +313,14 @@ def _signals(run: list[Batch], samples: NDArray[np.float32]) -> Signals:
     )
 
 
-def _mark_making(batch: Batch, arrays: list[NDArray[np.float32]]) -> None:
+def _mark_making(batch: Batch, arrays: list[Float32Array]) -> None:
     """Finds a file of closing traces. A stray one among pulls is a pull gone wrong."""
     spans = batch.spans[batch.spans["stop"] > batch.spans["start"]]
-    if batch.uncut or batch.exact or "direction" in batch.columns or not len(spans):
+    if batch.is_uncut or batch.is_exact or "direction" in batch.columns or not len(spans):
         return
     samples = arrays[spans["array"][0]]
 
-    def closes(own: NDArray[Any]) -> NDArray[np.bool_]:
+    def closes(own: AnyArray) -> BoolArray:
         first, last = (samples.take(at, mode="clip") for at in (own["start"], own["stop"] - 1))
         release_pages(samples)
         return (
@@ -348,44 +334,45 @@ def _mark_making(batch: Batch, arrays: list[NDArray[np.float32]]) -> None:
         batch.columns["direction"] = np.where(making, "making", "breaking")
 
 
-def _is_making(batch: Batch) -> NDArray[np.bool_]:
+def _making_mask(batch: Batch) -> BoolArray:
     directions = batch.columns.get("direction", [""] * len(batch.spans))
     return np.array([direction == "making" for direction in directions], bool)
 
 
-def _alike(one: Batch, other: Batch) -> bool:
-    """A trace that spans two files takes its step and its columns from the first."""
+def _have_same_step(one: Batch, other: Batch) -> bool:
+    """Whether two files may be joined: a trace that spans both takes the first one's step."""
     steps = one.spans["step_nm"][0], other.spans["step_nm"][0]
-    same_step = abs(steps[0] - steps[1]) <= 0.05 * steps[0] or (
-        steps[0] != steps[0] and steps[1] != steps[1]
-    )
+    same_step = abs(steps[0] - steps[1]) <= 0.05 * steps[0] or np.isnan(steps).all()
     return bool(same_step and not one.spans["uneven"][0] and not other.spans["uneven"][0])
 
 
-def _runs(batches: list[Batch]) -> Iterator[list[Batch]]:
+def _uncut_runs(batches: list[Batch]) -> Iterator[list[Batch]]:
     """Single signals of one folder that lie end to end."""
-    for (uncut, _), group in groupby(batches, key=lambda batch: (batch.uncut, batch.file.folder)):
-        if uncut:
+    for (is_uncut, _), group in groupby(
+        batches, key=lambda batch: (batch.is_uncut, batch.file.folder)
+    ):
+        if is_uncut:
             yield list(group)
 
 
-def _lengths(part: Part, unit: str) -> NDArray[np.int64]:
-    if part.exact:
+def _trace_lengths(part: Part, unit: str) -> IntArray:
+    """Each trace's number of samples, without padding."""
+    if part.is_exact:
         return np.array([len(trace) for trace in part.traces], np.int64)
     lengths = unpadded_lengths(part.traces)
-    if unit in ("log10_g0", "ln_g0") and not part.uncut:
+    if unit in ("log10_g0", "ln_g0") and not part.is_uncut:
         # Zeros after the floor are padding too; as logarithms they would be a gold plateau.
         for row, trace in enumerate(part.traces):
             if lengths[row] and trace[lengths[row] - 1] == 0:
                 kept = np.flatnonzero(trace[: lengths[row]]).max(initial=-1) + 1
                 if not kept or trace[kept - 1] < -1.5:
                     lengths[row] = kept
-    elif unit == "g0" and not part.uncut and isinstance(part.traces, np.ndarray):
+    elif unit == "g0" and not part.is_uncut and isinstance(part.traces, np.ndarray):
         return _without_zero_padding(part.traces, lengths)
     return lengths
 
 
-def _without_zero_padding(matrix: NDArray[Any], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+def _without_zero_padding(matrix: AnyArray, lengths: IntArray) -> IntArray:
     """Zeros are padding if they fill a whole trace, or only ever follow a resolved noise floor."""
     if not matrix.size or load_view(matrix[:, -1]).all():
         return lengths

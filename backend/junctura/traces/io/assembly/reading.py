@@ -1,4 +1,4 @@
-"""Chooses the few files and traces that a preview reads."""
+"""Reads trace files of any layout into one trace set, whole or as a preview."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -8,89 +8,32 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from junctura.core.arrays import IntArray
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.progress import Progress, no_progress
 from junctura.core.reading import Reading
 from junctura.core.sources import SourceFile
 from junctura.core.spool import even_slice
-from junctura.traces.io.assembly.account import Account
-from junctura.traces.io.assembly.assembler import Assembly
-from junctura.traces.io.assembly.reporting import Findings, trace_table
-from junctura.traces.io.formats import read_file
+from junctura.traces.io.assembly.assembler import Assembler
+from junctura.traces.io.assembly.batches import trace_table
+from junctura.traces.io.assembly.report import FileOutcomes, ReadLedger
 from junctura.traces.io.formats.archives import OpenArchives, list_files
 from junctura.traces.io.formats.base import InputFile, Part
-from junctura.traces.io.inference.cutting import Signals
+from junctura.traces.io.formats.registry import read_file
+from junctura.traces.io.inference.cutting import SignalGroup
 from junctura.traces.io.inference.plausibility import check_traces
 from junctura.traces.io.inference.unit_detection import UnitResolver
 from junctura.traces.io.options import ReadOptions
-from junctura.traces.io.sample_store import open_traces
 from junctura.traces.traceset import TraceSet
 
+# A preview reads about this many values of a file, from this many folders.
 PREVIEW_VALUES = 2**21
-_FOLDERS = 8
+_PREVIEW_FOLDERS = 8
 # Of files that hold many traces, each folder shows this many.
-_FILES = 3
-_MAX_FILES = 2000
-
-
-class Sampler:
-    """Takes each chosen folder's first files, since a recording must be read without gaps."""
-
-    def __init__(self, files: list[InputFile], limit_traces: int | None) -> None:
-        self._limit = None if limit_traces is None else max(1, limit_traces)
-        self.most_values = None if limit_traces is None else PREVIEW_VALUES
-        folders = list(dict.fromkeys(file.folder for file in files))
-        self._stride = even_slice(len(folders), _FOLDERS).step
-        self._places = {folder: place for place, folder in enumerate(folders)}
-        self._quota = -(-(self._limit or 0) // max(1, len(folders[:: self._stride])))
-        self._traces: Counter[str] = Counter()
-        self._files: Counter[str] = Counter()
-        self._values: Counter[str] = Counter()
-        self._clipped: set[str] = set()
-
-    def wants(self, file: InputFile) -> bool:
-        if self._limit is None:
-            return True
-        folder = file.folder
-        # A chosen folder may turn out to hold no traces, so the next ones stand in for it.
-        if folder not in self._traces and len(self._traces) > self._places[folder] // self._stride:
-            return False
-        if folder in self._clipped or self._values[folder] >= 2 * PREVIEW_VALUES:
-            return False
-        # Single signals must be many enough to prove their unit, and to hold whole traces.
-        enough = self._traces[folder] >= self._quota and self._files[folder] >= _FILES
-        return not enough and self._files[folder] < _MAX_FILES
-
-    def count(self, file: InputFile, parts: list[Part]) -> None:
-        if not parts:
-            return
-        self._files[file.folder] += 1
-        self._traces[file.folder] += sum(len(part.traces) for part in parts if not part.uncut)
-        self._values[file.folder] += sum(part.size for part in parts)
-        if parts[0].uncut and self._files[file.folder] >= max(200, 2 * self._quota):
-            self._clipped.add(file.folder)
-        if file.clipped and parts[0].uncut:
-            self._clipped.add(file.folder)
-
-    def thinned(self, part: Part) -> Part:
-        """The part's first traces, or the start of its recording."""
-        if self._limit is None:
-            return part
-        if part.uncut:
-            axis = None if part.axis is None else [part.axis[0][: 2 * PREVIEW_VALUES]]
-            return replace(part, traces=[part.traces[0][: 2 * PREVIEW_VALUES]], axis=axis)
-        return part.take(slice(self._quota))
-
-    def final_rows(self, rows: pl.DataFrame) -> NDArray[np.int64]:
-        """At most the limit, taken from each file in turn."""
-        return np.sort(np.argsort(rows["position"].to_numpy(), kind="stable")[: self._limit])
-
-
-__all__ = ["TraceReading", "open_traces", "read_traces"]
-
-# How much waits for a unit before the evidence is weighed.
+_MIN_PREVIEW_FILES = 3
+_MAX_PREVIEW_FILES = 2000
+# At most this much of a folder is read before its unit is decided.
 _POOL_FILES = 200
 _POOL_VALUES = 2**23
 
@@ -98,9 +41,9 @@ _POOL_VALUES = 2**23
 @dataclass(frozen=True)
 class TraceReading(Reading):
     traces: TraceSet
-    # What it takes to add later files: see `traces.growth`.
-    account: Account
-    signals: list[Signals]
+    # What it takes to add later files: see `traces.io.growth`.
+    ledger: ReadLedger
+    signals: list[SignalGroup]
 
 
 def read_traces(
@@ -109,88 +52,151 @@ def read_traces(
     folder: Path | None = None,
     progress: Progress = no_progress,
     limit_traces: int | None = None,
-    context: Account | None = None,
+    context: ReadLedger | None = None,
 ) -> TraceReading:
     """The traces of all `sources`, in the natural order of their names.
 
     With `folder`, an empty directory, the samples are stored there for `open_traces`. With
     `limit_traces`, only about that many are read, from across the folders, as a preview.
-    `context` is the account of other files, which may have shown the unit or stated settings.
+    `context` is the ledger of other files, which may have shown the unit or stated settings.
     A file that cannot be read is reported, and the rest import. Raises MissingOptionError if an
     option is needed, and InputError if nothing can be read.
     """
-    context = context or Account()
-    findings, resolver, assembly = Findings(), UnitResolver(context.unit_proofs), Assembly(folder)
+    context = context or ReadLedger()
+    outcomes, resolver, assembler = (
+        FileOutcomes(),
+        UnitResolver(context.unit_evidence),
+        Assembler(folder),
+    )
     settings = {name: dict(each) for name, each in context.folder_settings.items()}
-    with closing(assembly), closing(OpenArchives()) as archives, np.errstate(all="ignore"):
+    with closing(assembler), closing(OpenArchives()) as archives, np.errstate(all="ignore"):
         entries = list_files(sources, folder, archives)
         files = [entry for entry in entries if isinstance(entry, InputFile)]
-        sampler = Sampler(files, limit_traces)
-        for pool in _pools(files, options, settings, sampler, findings, progress):
-            resolver.weigh([(file, part) for file, parts in pool for part in parts])
+        sampler = _PreviewSampler(files, limit_traces)
+        for pool in _read_pools(files, options, settings, sampler, outcomes, progress):
+            resolver.gather_evidence([(file, part) for file, parts in pool for part in parts])
             for file, parts in pool:
                 try:
                     units = [resolver.resolve(file, part) for part in parts]
                 except MissingOptionError as error:
-                    findings.lacks_unit(file, error)
+                    outcomes.add_missing_unit(file, error)
                     continue
                 for part, resolved in zip(parts, units, strict=True):
-                    findings.resolved(file, resolved)
-                    assembly.add(file, sampler.thinned(part), resolved)
-            findings.require_units(files, are_all_seen=False)
-        findings.require_units(files, are_all_seen=True)
-        assembly.flush()
-        if not assembly.batches:
-            raise findings.refusal(entries)
+                    outcomes.add_resolved(file, resolved)
+                    assembler.add(file, sampler.truncated(part), resolved)
+            outcomes.require_units(files, are_all_seen=False)
+        outcomes.require_units(files, are_all_seen=True)
+        assembler.flush()
+        if not assembler.batches:
+            raise outcomes.no_traces_error(entries)
         progress(0.95, "Cutting and indexing")
-        traces = assembly.finish()
-    rows = trace_table(assembly.batches, assembly.fingerprints, assembly.order)
-    account = findings.account(entries, assembly.batches)
-    account.unit_proofs = dict(resolver.proofs)
-    account.folder_settings = {name: each for name, each in settings.items() if each}
-    report = account.report(options)
+        traces = assembler.finish()
+    rows = trace_table(assembler.batches, assembler.fingerprints, assembler.order)
+    ledger = outcomes.ledger(entries, assembler.batches)
+    ledger.unit_evidence = dict(resolver.evidence)
+    ledger.folder_settings = {name: each for name, each in settings.items() if each}
+    report = ledger.report(options)
     if limit_traces is not None:
         report.self_contained = False
         kept = sampler.final_rows(rows)
         rows, traces = rows[kept], traces.take(kept)
     progress(1.0, "Read")
-    return TraceReading(rows, report, traces, account, assembly.signals)
+    return TraceReading(rows, report, traces, ledger, assembler.signals)
 
 
-def _pools(
+class _PreviewSampler:
+    """Chooses the files and traces of a preview; with no limit, all of them.
+
+    It takes each chosen folder's first files, since a recording must be read without gaps.
+    """
+
+    def __init__(self, files: list[InputFile], limit_traces: int | None) -> None:
+        self._limit = None if limit_traces is None else max(1, limit_traces)
+        self.max_values = None if limit_traces is None else PREVIEW_VALUES
+        folders = list(dict.fromkeys(file.folder for file in files))
+        self._stride = even_slice(len(folders), _PREVIEW_FOLDERS).step
+        self._folder_numbers = {folder: place for place, folder in enumerate(folders)}
+        self._quota = -(-(self._limit or 0) // max(1, len(folders[:: self._stride])))
+        self._traces: Counter[str] = Counter()
+        self._files: Counter[str] = Counter()
+        self._values: Counter[str] = Counter()
+        self._finished_folders: set[str] = set()
+
+    def wants(self, file: InputFile) -> bool:
+        if self._limit is None:
+            return True
+        folder = file.folder
+        # A chosen folder may turn out to hold no traces, so the next ones stand in for it.
+        if (
+            folder not in self._traces
+            and len(self._traces) > self._folder_numbers[folder] // self._stride
+        ):
+            return False
+        if folder in self._finished_folders or self._values[folder] >= 2 * PREVIEW_VALUES:
+            return False
+        # Single signals must be many enough to prove their unit, and to hold whole traces.
+        enough = self._traces[folder] >= self._quota and self._files[folder] >= _MIN_PREVIEW_FILES
+        return not enough and self._files[folder] < _MAX_PREVIEW_FILES
+
+    def count(self, file: InputFile, parts: list[Part]) -> None:
+        if not parts:
+            return
+        self._files[file.folder] += 1
+        self._traces[file.folder] += sum(len(part.traces) for part in parts if not part.is_uncut)
+        self._values[file.folder] += sum(part.size for part in parts)
+        if parts[0].is_uncut and self._files[file.folder] >= max(200, 2 * self._quota):
+            self._finished_folders.add(file.folder)
+        if file.is_clipped and parts[0].is_uncut:
+            self._finished_folders.add(file.folder)
+
+    def truncated(self, part: Part) -> Part:
+        """The part's first traces, or the start of its recording."""
+        if self._limit is None:
+            return part
+        if part.is_uncut:
+            axis = None if part.axis is None else [part.axis[0][: 2 * PREVIEW_VALUES]]
+            return replace(part, traces=[part.traces[0][: 2 * PREVIEW_VALUES]], axis=axis)
+        return part.take(slice(self._quota))
+
+    def final_rows(self, rows: pl.DataFrame) -> IntArray:
+        """At most the limit, taken from each file in turn."""
+        return np.sort(np.argsort(rows["position"].to_numpy(), kind="stable")[: self._limit])
+
+
+def _read_pools(
     files: list[InputFile],
     options: ReadOptions,
     settings: dict[str, dict[str, float]],
-    sampler: Sampler,
-    findings: Findings,
+    sampler: _PreviewSampler,
+    outcomes: FileOutcomes,
     progress: Progress,
 ) -> Iterator[list[tuple[InputFile, list[Part]]]]:
     """The parts of neighbouring files, a bounded number at a time."""
     pool: list[tuple[InputFile, list[Part]]] = []
-    meter, waiting = _Meter(progress, sum(file.size for file in files)), 0
+    meter, pooled_values = _ByteProgress(progress, sum(file.size for file in files)), 0
     biased_folder = None
     for file in files:
         if not sampler.wants(file):
             continue
-        is_full = len(pool) >= _POOL_FILES or waiting > _POOL_VALUES
+        is_full = len(pool) >= _POOL_FILES or pooled_values > _POOL_VALUES
         if pool and (is_full or pool[0][0].folder != file.folder):
             yield pool
-            pool, waiting = [], 0
-        file.options, file.most_values = options.for_file(file.name), sampler.most_values
+            pool, pooled_values = [], 0
+        file.options, file.max_values = options.for_file(file.name), sampler.max_values
         file.progress = meter.start(file)
-        file.left_for_folder = settings.setdefault(file.folder, {})
+        file.folder_settings = settings.setdefault(file.folder, {})
         file.follows_bias = file.folder == biased_folder
-        parts = _parts_of(file, findings)
-        if any(part.bias and part.bias.origin == "shown" for part in parts):
+        parts = _read_checked_parts(file, outcomes)
+        if any(part.bias and part.bias.evidence == "shown" for part in parts):
             biased_folder = file.folder
         sampler.count(file, parts)
         pool += [(file, parts)] if parts else []
-        waiting += sum(part.size for part in parts)
+        pooled_values += sum(part.size for part in parts)
     if pool:
         yield pool
 
 
-class _Meter:
+class _ByteProgress:
     """Progress by bytes. It never runs backwards, though a file may be gone through twice."""
 
     def __init__(self, progress: Progress, total_bytes: int) -> None:
@@ -210,26 +216,26 @@ class _Meter:
         return advance
 
 
-def _parts_of(file: InputFile, findings: Findings) -> list[Part]:
-    """No parts if the file holds no traces or cannot be read; `findings` then has the reason."""
+def _read_checked_parts(file: InputFile, outcomes: FileOutcomes) -> list[Part]:
+    """No parts if the file holds no traces or cannot be read; `outcomes` then has the reason."""
     try:
-        parts = _read_enough(file)
+        parts = _read_parts(file)
         for part in parts:
             check_traces(part, file)
     except InputError as error:
-        findings.unread(file, error)
+        outcomes.add_unread(file, error)
         return []
     return parts
 
 
-def _read_enough(file: InputFile) -> list[Part]:
+def _read_parts(file: InputFile) -> list[Part]:
     """The start of a file serves for a preview, unless its traces run down it side by side."""
     try:
         parts = read_file(file)
-        if not (file.clipped and any(part.side_by_side for part in parts)):
+        if not (file.is_clipped and any(part.is_columnwise for part in parts)):
             return parts
     except InputError:
-        if not file.clipped:
+        if not file.is_clipped:
             raise
-    file.most_values, file.clipped, file.notes = None, False, []
+    file.max_values, file.is_clipped, file.notes = None, False, []
     return read_file(file)

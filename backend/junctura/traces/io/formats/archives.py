@@ -1,5 +1,6 @@
 """Lists the files of an upload, inside zips too. Nothing is unpacked under a member's own name."""
 
+import re
 import stat
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,6 @@ from junctura.core.errors import InputError
 from junctura.core.reading import FileReport
 from junctura.core.sources import SourceFile, natural_key
 from junctura.core.text import storable
-from junctura.traces.io.formats import is_no_data
 from junctura.traces.io.formats.base import (
     MAX_ARCHIVE_DEPTH,
     MAX_EXPANSION,
@@ -23,13 +23,19 @@ from junctura.traces.io.formats.base import (
     report_damage,
 )
 
-_MAX_NAME = 1000
+_MAX_PATH_LENGTH = 1000
 # Python unpacks the other methods without a bound on memory.
-_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_SAFE_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_NON_DATA_FILE = re.compile(
+    r"(^|/)(__macosx|\.git|\.ipynb_checkpoints|__pycache__)/"
+    r"|(^|/)(\._|~\$|\.~lock)[^/]*$|(^|/)(thumbs\.db|desktop\.ini|\.ds_store|\.git\w+)$"
+    r"|\.(md|rst|pdf|docx?|odt|rtf|pptx?|png|jpe?g|gif|tiff?|bmp|svg|eps|html?|py|ipynb|m|ipf|vi"
+    r"|fig|opju?|json|ya?ml|toml|ini|cfg|xml|lnk)$"
+)
 
 
 @dataclass
-class _Allowance:
+class _ExpansionBudget:
     """What one uploaded zip may still unpack to, with all the zips inside it."""
 
     bytes: int
@@ -72,12 +78,27 @@ def list_files(
         try:
             size = source.path.stat().st_size
         except OSError as error:
-            entries.append(_failed(name, f"it cannot be opened ({error.strerror})."))
+            entries.append(_failure_report(name, f"it cannot be opened ({error.strerror})."))
             continue
         file = InputFile(name, size, partial(_open, source.path), size, scratch=scratch)
-        entries += _expanded(file, archives, _Allowance(expansion_limit(size)), depth=1)
+        entries += _expand(file, archives, _ExpansionBudget(expansion_limit(size)), depth=1)
         _check_count(len(entries))
     return sorted(entries, key=lambda entry: natural_key(entry.name))
+
+
+def why_unreadable(member: zipfile.ZipInfo) -> str | None:
+    path = member.filename.replace("\\", "/")
+    if path.startswith("/") or ".." in path.split("/") or path[1:3] == ":/":
+        return "its path leads outside the zip."
+    if len(path) > _MAX_PATH_LENGTH:
+        return f"its path is longer than {_MAX_PATH_LENGTH:,} characters."
+    if stat.S_ISLNK(member.external_attr >> 16):
+        return "it is a link, and links in a zip are not followed."
+    if member.flag_bits & 1:
+        return "it is encrypted. Zip it without a password."
+    if member.compress_type not in _SAFE_COMPRESSIONS:
+        return "it is packed by an unusual method. Zip it with Deflate, the usual one."
+    return None
 
 
 def _open(path: Path) -> IO[bytes]:
@@ -89,61 +110,46 @@ def _check_count(count: int) -> None:
         raise InputError(f"There are over {MAX_FILES:,} files. Split them into several datasets.")
 
 
-def _failed(name: str, cause: str) -> FileReport:
+def _failure_report(name: str, cause: str) -> FileReport:
     return FileReport(name=name, status="failed", detail=cause)
 
 
-def _expanded(
-    file: InputFile, archives: OpenArchives, allowance: _Allowance, depth: int
+def _expand(
+    file: InputFile, archives: OpenArchives, budget: _ExpansionBudget, depth: int
 ) -> list[InputFile | FileReport]:
-    if is_no_data(file.name):
+    if _is_non_data(file.name):
         return [FileReport(name=file.name, status="skipped", detail="not a data file")]
     if not file.name.lower().endswith(".zip") or not file.size:
         return [file]
     try:
         if depth > MAX_ARCHIVE_DEPTH:
             raise InputError(f"zips are nested over {MAX_ARCHIVE_DEPTH} deep. Unpack it first.")
-        members = _checked_members(archives.get(file), allowance)
-        return list(_entries(file, members, archives, allowance, depth))
+        members = _checked_members(archives.get(file), budget)
+        return list(_member_entries(file, members, archives, budget, depth))
     except InputError as error:
-        return [_failed(file.name, str(error))]
+        return [_failure_report(file.name, str(error))]
 
 
-def _checked_members(archive: zipfile.ZipFile, allowance: _Allowance) -> list[zipfile.ZipInfo]:
+def _checked_members(archive: zipfile.ZipFile, budget: _ExpansionBudget) -> list[zipfile.ZipInfo]:
     members = [member for member in archive.infolist() if not member.filename.endswith("/")]
     if not members:
         raise InputError("the zip holds no files.")
-    allowance.files -= len(members)
-    allowance.bytes -= sum(member.file_size for member in members)
-    if allowance.files < 0:
+    budget.files -= len(members)
+    budget.bytes -= sum(member.file_size for member in members)
+    if budget.files < 0:
         raise InputError(f"the zip holds over {MAX_FILES:,} files. Split it.")
-    if allowance.bytes < 0:
+    if budget.bytes < 0:
         raise InputError(
             f"the zip unpacks to over {MAX_EXPANSION} times its size. Unpack it, if it is sound."
         )
     return members
 
 
-def why_unreadable(member: zipfile.ZipInfo) -> str | None:
-    path = member.filename.replace("\\", "/")
-    if path.startswith("/") or ".." in path.split("/") or path[1:3] == ":/":
-        return "its path leads outside the zip."
-    if len(path) > _MAX_NAME:
-        return f"its path is longer than {_MAX_NAME:,} characters."
-    if stat.S_ISLNK(member.external_attr >> 16):
-        return "it is a link, and links in a zip are not followed."
-    if member.flag_bits & 1:
-        return "it is encrypted. Zip it without a password."
-    if member.compress_type not in _METHODS:
-        return "it is packed by an unusual method. Zip it with Deflate, the usual one."
-    return None
-
-
-def _entries(
+def _member_entries(
     file: InputFile,
     members: list[zipfile.ZipInfo],
     archives: OpenArchives,
-    allowance: _Allowance,
+    budget: _ExpansionBudget,
     depth: int,
 ) -> Iterator[InputFile | FileReport]:
     seen = set()
@@ -152,9 +158,14 @@ def _entries(
         cause = "the zip holds this name twice." if name in seen else why_unreadable(member)
         seen.add(name)
         if cause:
-            yield _failed(name[: 2 * _MAX_NAME], cause)
+            yield _failure_report(name[: 2 * _MAX_PATH_LENGTH], cause)
             continue
         packed = min(member.compress_size, file.packed_size)
         opener = partial(archives.open_member, file, member)
         inner = InputFile(name, member.file_size, opener, packed, scratch=file.scratch)
-        yield from _expanded(inner, archives, allowance, depth + 1)
+        yield from _expand(inner, archives, budget, depth + 1)
+
+
+def _is_non_data(name: str) -> bool:
+    """Documents, pictures, code and what file managers leave behind."""
+    return bool(_NON_DATA_FILE.search(name.lower()))

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from itertools import groupby
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray, IntArray
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.notes import Note
 from junctura.core.spool import TraceArrays
@@ -24,14 +24,18 @@ MAX_FILE_BYTES = 64 * 2**30
 MAX_FILES = 200_000
 MAX_TRACES = 5_000_000
 MAX_ARCHIVE_DEPTH = 3
-# Anything packed may grow to this many bytes, or to this many times its size.
+# Compressed data may expand to FREE_EXPANSION_BYTES, or to MAX_EXPANSION times its size.
 FREE_EXPANSION_BYTES = 256 * 2**20
 MAX_EXPANSION = 200
 # For containers whose library holds the whole file.
 MAX_LOADED_BYTES = 2 * 2**30
 # Fewer samples are taken for a trace only where the format or `layout` says so.
 MIN_SAMPLES = 8
+# Up to this, a file is read into memory; above it, it is memory-mapped.
 SMALL_FILE_BYTES = 8 * 2**20
+
+
+BiasEvidence = Literal["named", "shown", "guessed"]
 
 
 class CompanionFileError(InputError):
@@ -88,25 +92,27 @@ class Layout(Enum):
 
 @dataclass(frozen=True)
 class Bias:
-    """A channel beside each trace of a part."""
+    """The bias at every sample of each trace of a part."""
 
     lines: TraceArrays
-    # What one of its units is.
-    volts: float = 1.0
+    volts_per_unit: float = 1.0
     # "named" by the file; "shown" by its values; or "guessed", which another file must confirm.
-    origin: str = "named"
+    evidence: BiasEvidence = "named"
 
 
 @dataclass
 class Part:
-    """Traces of one file, still in the file's own units. Trailing NaN is padding."""
+    """Traces of one file that share a layout and settings, still in the file's own units.
+
+    Trailing NaN is padding.
+    """
 
     traces: TraceArrays
     layout: Layout
     unit: str | None = None
     # The x values of each trace; or only their step, for all traces or for each.
     axis: TraceArrays | None = None
-    axis_step: float | NDArray[Any] | None = None
+    axis_step: float | AnyArray | None = None
     axis_unit: str | None = None
     # Labs that use this layout put distances in x, not times.
     axis_is_distance: bool = False
@@ -116,14 +122,14 @@ class Part:
     # One value for each trace.
     columns: dict[str, Any] = field(default_factory=dict)
     # A single signal, which may be one trace or a piece of a continuous recording.
-    uncut: bool = False
+    is_uncut: bool = False
     # The traces run down the file side by side, so its start holds none of them whole.
-    side_by_side: bool = False
+    is_columnwise: bool = False
     # Junctura's own export: lengths and distances are to be taken as they are.
-    exact: bool = False
+    is_exact: bool = False
     bias: Bias | None = None
     # The piezo was still throughout, so a stretch of constant bias is a hold and no trace.
-    holds: bool = False
+    are_holds: bool = False
     # What the report adds to the layout's wording, such as ", in `data`".
     layout_suffix: str = ""
 
@@ -143,7 +149,7 @@ class Part:
             bias=self.bias and replace(self.bias, lines=self.bias.lines[rows]),
         )
 
-    def with_rows(self, rows: NDArray[np.int64]) -> "Part":
+    def with_rows(self, rows: IntArray) -> "Part":
         """A copy with the steps and columns of these traces, for the caller to give samples."""
         step = self.axis_step
         return replace(
@@ -155,7 +161,7 @@ class Part:
     def with_settings(
         self, settings: Sequence[tuple[str | None, dict[str, float]]]
     ) -> list["Part"]:
-        """In runs of traces that share their unit and stated options, given for each trace."""
+        """Splits it into runs of equal settings, given each trace's unit and stated options."""
         parts, start = [], 0
         for (unit, stated), run in groupby(settings):
             stop = start + len(list(run))
@@ -182,13 +188,13 @@ class InputFile:
     options: ReadOptions = field(default_factory=ReadOptions)
     # Where temporary files go.
     scratch: Path | None = None
-    # For a preview: a reader may stop after this many values, and then sets `clipped`.
-    most_values: int | None = None
-    clipped: bool = False
+    # For a preview: a reader may stop after this many values, and then sets `is_clipped`.
+    max_values: int | None = None
+    is_clipped: bool = False
     # The file before it in its folder had a bias as the first of two unnamed columns.
     follows_bias: bool = False
     # Shared by a folder's files: read options that an earlier one stated for the later ones.
-    left_for_folder: dict[str, float] = field(default_factory=dict)
+    folder_settings: dict[str, float] = field(default_factory=dict)
     # For the report, without the file's name.
     notes: list[Note] = field(default_factory=list)
     # Takes the fraction of this file that has been read.
@@ -206,14 +212,13 @@ class InputFile:
         self.notes.append(Note(kind, text))
 
     def bytes_to_read(self) -> int:
-        """All of them; or, for a preview, enough for its values. Sets `clipped` if that is less."""
-        wanted = min(self.size, 32 * self.most_values) if self.most_values else self.size
-        self.clipped |= wanted < self.size
+        """The whole size, or enough for a preview's `max_values`. Sets `is_clipped` if less."""
+        wanted = min(self.size, 32 * self.max_values) if self.max_values else self.size
+        self.is_clipped |= wanted < self.size
         return wanted
 
     def open_seekable(self, wanted_bytes: int | None = None) -> IO[bytes]:
-        """Opens it, or at least its start, for random access. Unless it is small, the stream can
-        be memory-mapped."""
+        """Opens it, or its start, for random access. A large one can be memory-mapped."""
         stream = self.open()
         if isinstance(stream, io.BufferedReader):
             return stream
@@ -226,8 +231,8 @@ class InputFile:
         copy.seek(0)
         return copy
 
-    def check_declared(self, shape: Sequence[int], itemsize: int = 1) -> None:
-        """Refuses an array that a file of this size has no business declaring."""
+    def check_declared_size(self, shape: Sequence[int], itemsize: int = 1) -> None:
+        """Refuses an array that is too large for a file of this size to hold."""
         size = math.prod(max(1, int(length)) for length in shape) * itemsize
         if size > expansion_limit(self.packed_size):
             raise InputError(
@@ -235,7 +240,7 @@ class InputFile:
                 f"is {MAX_EXPANSION} times the file's size. If it is sound, save it uncompressed."
             )
 
-    def check_held(self, size: int, remedy: str) -> None:
+    def check_fits_in_memory(self, size: int, remedy: str) -> None:
         if size > MAX_LOADED_BYTES:
             raise InputError(f"it holds over {MAX_LOADED_BYTES // 2**30} GiB of data. {remedy}")
 
@@ -246,7 +251,7 @@ def expansion_limit(packed_size: int) -> int:
 
 @contextmanager
 def report_damage(kind: str) -> Iterator[None]:
-    """For calls into a container's library, which may raise anything on a broken file."""
+    """Turns whatever a format's library raises on a broken file into an InputError."""
     try:
         yield
     except InputError:

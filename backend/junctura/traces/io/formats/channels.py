@@ -7,8 +7,8 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray, Float64Array, IntArray
 from junctura.core.errors import InputError
 from junctura.core.spool import CHUNK_VALUES, load_view
 from junctura.traces.io.formats import shapes
@@ -21,7 +21,11 @@ from junctura.traces.io.formats.base import (
     Part,
 )
 from junctura.traces.io.formats.names import Meaning, parse_name
-from junctura.traces.io.formats.shapes import bias_current_conductance, unnamed_bias, with_bias
+from junctura.traces.io.formats.shapes import (
+    detect_bias_current_conductance,
+    detect_unnamed_bias,
+    with_bias,
+)
 from junctura.traces.io.units import VOLTS
 
 # Up to this many lines may be the channels of one recording; more are traces.
@@ -30,7 +34,7 @@ PREFERRED_QUANTITIES = ("conductance", "current", "resistance", "voltage")
 
 
 def line_parts(
-    lines: NDArray[Any], header: Sequence[str], file: InputFile, in_columns: bool
+    lines: AnyArray, header: Sequence[str], file: InputFile, in_columns: bool
 ) -> list[Part]:
     """A line is one of the file's rows, or one of its columns if `in_columns`."""
     names = list(header) or [""] * min(len(lines), MAX_CHANNELS + 1)
@@ -40,21 +44,23 @@ def line_parts(
     if len(lines) == 1:
         only = parse_name(names[0])
         # A title, such as "Room temperature", does not start with a quantity.
-        _refuse_other_data([parse_name(word) for word in names[0].split()[:1]])
+        _reject_non_traces([parse_name(word) for word in names[0].split()[:1]])
         if not file.options.layout and _is_only_axis(lines[0], only):
             raise CompanionFileError("an axis, with no signal")
         unit = only.unit if only.role == "signal" else None
-        return [Part(lines, Layout.ONE_COLUMN if in_columns else Layout.ONE_ROW, unit, uncut=True)]
-    meanings = _meanings(names)
-    _refuse_other_data(meanings)
-    if biased := _biased_part(lines, meanings, file):
+        return [
+            Part(lines, Layout.ONE_COLUMN if in_columns else Layout.ONE_ROW, unit, is_uncut=True)
+        ]
+    meanings = _parse_names(names)
+    _reject_non_traces(meanings)
+    if biased := _part_with_bias(lines, meanings, file):
         return [biased]
     if not file.options.layout and all(
         _is_only_axis(x, Meaning("unknown")) for x in lines[:MAX_CHANNELS]
     ):
         raise CompanionFileError("distances or times, with no signal")
-    few = len(lines) <= MAX_CHANNELS
-    meanings = _with_shapes(lines, meanings, few)
+    are_channels = len(lines) <= MAX_CHANNELS
+    meanings = _infer_roles(lines, meanings, are_channels)
     roles = [found.role for found in meanings]
     alternate = len(lines) % 2 == 0 and len(lines) > 2 and set(roles[:MAX_CHANNELS:2]) == {"axis"}
     are_signals = set(roles[1:MAX_CHANNELS:2]) <= {"signal", "unknown"}
@@ -67,10 +73,10 @@ def line_parts(
     signals = _signal_lines(len(lines), meanings, names, file)
     axis = _axis_line(meanings)
     unit = _signal_unit([meanings[i] for i in signals if i < len(meanings)])
-    if len(signals) == 1 and few:
-        return _one_signal(lines, signals[0], axis, meanings, file)
-    evenly = signals[-1] - signals[0] + 1 == len(signals)
-    traces = lines[signals[0] : signals[-1] + 1] if evenly else [lines[i] for i in signals]
+    if len(signals) == 1 and are_channels:
+        return _single_signal_parts(lines, signals[0], axis, meanings, file)
+    is_contiguous = signals[-1] - signals[0] + 1 == len(signals)
+    traces = lines[signals[0] : signals[-1] + 1] if is_contiguous else [lines[i] for i in signals]
     part = Part(traces, Layout.COLUMNS if in_columns else Layout.ROWS, unit)
     if (bias := _bias_line(meanings)) is not None:
         part = with_bias(part, [lines[bias]] * len(signals), meanings[bias].unit, file)
@@ -81,11 +87,11 @@ def line_parts(
     return [_with_axis(part, shared, meanings[axis], True)]
 
 
-def _biased_part(lines: NDArray[Any], meanings: list[Meaning], file: InputFile) -> Part | None:
+def _part_with_bias(lines: AnyArray, meanings: list[Meaning], file: InputFile) -> Part | None:
     """Unnamed lines of bias and current, or named ones that alternate."""
     if all(found.role == "unknown" for found in meanings):
-        three = bias_current_conductance(lines, file) if len(lines) == 3 else None
-        return three or unnamed_bias(lines, file)
+        three = detect_bias_current_conductance(lines, file) if len(lines) == 3 else None
+        return three or detect_unnamed_bias(lines, file)
     biases = {found.role == "bias" or found.quantity == "voltage" for found in meanings[::2]}
     currents = {found.quantity for found in meanings[1::2]}
     if len(lines) < 4 or len(lines) % 2 or biases != {True} or currents != {"current"}:
@@ -94,7 +100,7 @@ def _biased_part(lines: NDArray[Any], meanings: list[Meaning], file: InputFile) 
     return with_bias(part, lines[::2], meanings[0].unit, file)
 
 
-def _meanings(names: list[str]) -> list[Meaning]:
+def _parse_names(names: list[str]) -> list[Meaning]:
     """`t0`, `t1`, … are times beside signals, and traces where nothing else could be."""
     # Beside G1, G0 is a number and no unit.
     counted = any(name.lower() in ("g1", "g_1") for name in names[:MAX_CHANNELS])
@@ -105,15 +111,15 @@ def _meanings(names: list[str]) -> list[Meaning]:
     return [Meaning("unknown") if n else f for n, f in zip(numbered, found, strict=True)]
 
 
-def _is_only_axis(line: NDArray[Any], named: Meaning) -> bool:
+def _is_only_axis(line: AnyArray, named: Meaning) -> bool:
     if len(line) < 3 or not line[0] < line[1] < line[2]:
         return False
-    moves = np.diff(shapes.head_of(line))
-    steady = len(moves) > 1 and np.ptp(moves) < 0.02 * moves[0]
-    return bool(steady or (named.role == "axis" and (moves >= 0).mean() > 0.95))
+    steps = np.diff(shapes.finite_head(line))
+    steady = len(steps) > 1 and np.ptp(steps) < 0.02 * steps[0]
+    return bool(steady or (named.role == "axis" and (steps >= 0).mean() > 0.95))
 
 
-def _refuse_other_data(meanings: list[Meaning]) -> None:
+def _reject_non_traces(meanings: list[Meaning]) -> None:
     roles = {found.role for found in meanings}
     if "counts" in roles and len(meanings) > 1:
         raise CompanionFileError("a histogram")
@@ -121,13 +127,13 @@ def _refuse_other_data(meanings: list[Meaning]) -> None:
         raise CompanionFileError("a table of values for each trace; attach it as columns")
 
 
-def _with_shapes(lines: NDArray[Any], meanings: list[Meaning], few: bool) -> list[Meaning]:
+def _infer_roles(lines: AnyArray, meanings: list[Meaning], are_channels: bool) -> list[Meaning]:
     """Gives a role to the first lines whose names do not."""
     found = list(meanings)
     for index, named in enumerate(meanings[:MAX_CHANNELS]):
         if named.role != "unknown" and named.quantity != "voltage":
             continue
-        values = shapes.head_of(lines[index][: None if few else 4096])
+        values = shapes.finite_head(lines[index][: None if are_channels else 4096])
         if named.quantity == "voltage":
             if any(other.quantity == "current" for other in meanings[:MAX_CHANNELS]):
                 found[index] = Meaning("bias", named.unit if named.unit in VOLTS else None)
@@ -141,7 +147,7 @@ def _with_shapes(lines: NDArray[Any], meanings: list[Meaning], few: bool) -> lis
             found[index] = Meaning("number")
     if not any(other.role in ("signal", "unknown") for other in found[:MAX_CHANNELS]):
         # Nothing but ramps: all are traces, unless the first alone rises.
-        rises = [np.nansum(np.diff(shapes.head_of(line))) > 0 for line in lines[:2]]
+        rises = [np.nansum(np.diff(shapes.finite_head(line))) > 0 for line in lines[:2]]
         return [found[0], *meanings[1:]] if rises == [True, False] else meanings
     return found
 
@@ -213,13 +219,13 @@ def _bias_line(meanings: list[Meaning]) -> int | None:
     )
 
 
-def _one_signal(
-    lines: NDArray[Any], signal: int, axis: int | None, meanings: list[Meaning], file: InputFile
+def _single_signal_parts(
+    lines: AnyArray, signal: int, axis: int | None, meanings: list[Meaning], file: InputFile
 ) -> list[Part]:
     """One signal and its x values: a single recording, or traces one after another."""
     lines = _grouped_by_trace(lines, meanings, file)
     y, unit = lines[signal], _signal_unit([meanings[signal]])
-    part = Part([y], Layout.ONE_SIGNAL, unit, uncut=True)
+    part = Part([y], Layout.ONE_SIGNAL, unit, is_uncut=True)
     x = None if axis is None or axis == signal else lines[axis]
     if (
         x is not None
@@ -228,21 +234,21 @@ def _one_signal(
         and len(lines) == 2
         and not file.options.axis_unit
     ):
-        _refuse_histogram(shapes.head_of(x), shapes.head_of(y))
+        _reject_histogram(shapes.finite_head(x), shapes.finite_head(y))
     edges = [np.array([0, len(y)])]
     if file.options.layout not in ("stream", "one_per_file"):
         numbers = [lines[i] for i, found in enumerate(meanings) if found.role == "number"]
-        if numbers and not shapes.is_counter(shapes.head_of(numbers[0])):
+        if numbers and not shapes.is_counter(shapes.finite_head(numbers[0])):
             numbers = []
-        edges += [_changes(line) for line in numbers[:1]]
+        edges += [_change_points(line) for line in numbers[:1]]
         if x is not None and not numbers:
-            edges += [shapes.restarts(x), _gaps(x, y)]
+            edges += [shapes.find_restarts(x), _after_blank_rows(x, y)]
     bounds = np.unique(np.concatenate(edges))
     if len(bounds) > MAX_TRACES:
         raise InputError(f"it would give over {MAX_TRACES:,} traces. Check `layout`, or split it.")
     spans = [slice(start, stop) for start, stop in pairwise(bounds)]
     if len(spans) > 1:
-        part = replace(part, traces=[y[span] for span in spans], uncut=False)
+        part = replace(part, traces=[y[span] for span in spans], is_uncut=False)
         part.layout = Layout.CONSECUTIVE
     if (bias := _bias_line(meanings)) is not None and bias != signal:
         part = with_bias(part, [lines[bias][span] for span in spans], meanings[bias].unit, file)
@@ -252,22 +258,20 @@ def _one_signal(
     return [_with_axis(part, [x[s] for s in spans], meanings[axis], len(spans) > 1 or zeroed)]
 
 
-def _grouped_by_trace(
-    lines: NDArray[Any], meanings: list[Meaning], file: InputFile
-) -> NDArray[Any]:
+def _grouped_by_trace(lines: AnyArray, meanings: list[Meaning], file: InputFile) -> AnyArray:
     """A long table may be sorted by anything, such as distance."""
     place = next((i for i, found in enumerate(meanings) if found.role == "number"), None)
-    if place is None or shapes.is_counter(head := shapes.head_of(lines[place])):
+    if place is None or shapes.is_counter(head := shapes.finite_head(lines[place])):
         return lines
     if not shapes.is_whole(head) or len(np.unique(head)) == len(head) == lines.shape[1]:
         return lines
-    file.check_held(4 * lines.nbytes, "Sort it by trace.")
-    if file.clipped:
+    file.check_fits_in_memory(4 * lines.nbytes, "Sort it by trace.")
+    if file.is_clipped:
         raise InputError("its start holds no trace whole.")
     return lines[:, np.argsort(lines[place], kind="stable")]
 
 
-def _refuse_histogram(x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
+def _reject_histogram(x: Float64Array, y: Float64Array) -> None:
     """Two unnamed columns that are not a signal against time or distance."""
     if len(x) != len(y) or not len(x):
         return
@@ -282,13 +286,13 @@ def _refuse_histogram(x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
             raise CompanionFileError("a histogram")
 
 
-def _changes(line: NDArray[Any]) -> NDArray[np.int64]:
+def _change_points(line: AnyArray) -> IntArray:
     starts = range(0, len(line), CHUNK_VALUES)
-    moves = ((s, np.diff(load_view(line[s : s + CHUNK_VALUES + 1]))) for s in starts)
-    return np.concatenate([s + 1 + np.flatnonzero(np.nan_to_num(move)) for s, move in moves])
+    steps = ((s, np.diff(load_view(line[s : s + CHUNK_VALUES + 1]))) for s in starts)
+    return np.concatenate([s + 1 + np.flatnonzero(np.nan_to_num(move)) for s, move in steps])
 
 
-def _gaps(x: NDArray[Any], y: NDArray[Any]) -> NDArray[np.int64]:
+def _after_blank_rows(x: AnyArray, y: AnyArray) -> IntArray:
     """The first sample after each run of NaN rows, other than a run at the very start."""
     found = []
     for start in range(0, len(x), CHUNK_VALUES):

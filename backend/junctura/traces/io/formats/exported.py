@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray, Float64Array
 from junctura.core.errors import InputError
 from junctura.core.spool import Spool
 from junctura.core.text import decode
@@ -29,7 +29,6 @@ CHANNELS = {
     "distance_nm": "distance_nm",
     "bias_channel_v": "bias_v",
 }
-
 _PIECE_BYTES = 2**20
 _CSV_HEADER = re.compile(
     rb'"?samples"? *([,;\t]) *"?step_nm"? *\1 *"?conductance_g0\[0\]', re.IGNORECASE
@@ -55,8 +54,8 @@ def read_exported_arrays(arrays: Mapping[str, Any]) -> list[Part]:
             if not fits or not ((lengths >= 0) & (lengths <= matrix.shape[1])).all():
                 raise ValueError("`samples` does not fit the matrix")
         columns = {
-            name: _column(arrays[key], kind)
-            for name, key, kind in json.loads(_texts(arrays["columns_json"])[0])
+            name: _typed_column(arrays[key], kind)
+            for name, key, kind in json.loads(_decode_texts(arrays["columns_json"])[0])
         }
         steps = np.ravel(arrays["step_nm"]).astype(np.float64)
         if {len(steps), *map(len, columns.values())} != {len(lengths)}:
@@ -65,21 +64,7 @@ def read_exported_arrays(arrays: Mapping[str, Any]) -> list[Part]:
             name: [row[:n] for row, n in zip(matrix, lengths, strict=True)]
             for name, matrix in matrices.items()
         }
-        return [_part(channels, steps, {str(k): v for k, v in columns.items()})]
-
-
-def _texts(values: Any) -> list[str]:
-    cells = values if isinstance(values, list) else np.ravel(values)
-    items = (np.ravel(cell)[0] if np.size(cell) else "" for cell in cells)
-    return [decode(item) if isinstance(item, bytes) else str(item) for item in items]
-
-
-def _column(values: Any, kind: str) -> pl.Series:
-    if kind == "text":
-        return pl.Series(_texts(values), dtype=pl.String).replace("", None)
-    numbers = pl.Series(np.ravel(values))
-    numbers = numbers.fill_nan(None) if numbers.dtype.is_float() else numbers
-    return numbers.cast({"whole": pl.Int64, "number": pl.Float64, "flag": pl.Boolean}[kind])
+        return [_export_part(channels, steps, {str(k): v for k, v in columns.items()})]
 
 
 def read_exported_csv(chunks: Iterator[bytes], file: InputFile) -> list[Part]:
@@ -100,13 +85,13 @@ def read_exported_csv(chunks: Iterator[bytes], file: InputFile) -> list[Part]:
         if not text.strip(b' \t;,"`'):
             continue
         start = found.end() if (found := leading.match(text)) else len(text)
-        cells = (_numbers(piece, separator, number) for piece in chain([text[start:]], rest))
+        cells = (_parse_numbers(piece, separator, number) for piece in chain([text[start:]], rest))
         length, step_nm = _read_samples(cells, list(spools.values()), width, number)
-        rows.append(_cells(text[:start], separator, number))
+        rows.append(_leading_cells(text[:start], separator, number))
         lengths.append(length)
         steps.append(step_nm)
-        if file.most_values and spools["conductance_g0"].size > file.most_values:
-            file.clipped = True
+        if file.max_values and spools["conductance_g0"].size > file.max_values:
+            file.is_clipped = True
             break
     if not rows or {len(row) for row in rows} != {len(names)}:
         raise InputError("it is truncated or damaged: its rows do not fit its header.")
@@ -116,7 +101,21 @@ def read_exported_csv(chunks: Iterator[bytes], file: InputFile) -> list[Part]:
     }
     ends = np.cumsum(lengths)[:-1]
     samples = {name: np.split(spool.finish(), ends) for name, spool in spools.items()}
-    return [_part(samples, np.array(steps), columns)]
+    return [_export_part(samples, np.array(steps), columns)]
+
+
+def _decode_texts(values: Any) -> list[str]:
+    cells = values if isinstance(values, list) else np.ravel(values)
+    items = (np.ravel(cell)[0] if np.size(cell) else "" for cell in cells)
+    return [decode(item) if isinstance(item, bytes) else str(item) for item in items]
+
+
+def _typed_column(values: Any, kind: str) -> pl.Series:
+    if kind == "text":
+        return pl.Series(_decode_texts(values), dtype=pl.String).replace("", None)
+    numbers = pl.Series(np.ravel(values))
+    numbers = numbers.fill_nan(None) if numbers.dtype.is_float() else numbers
+    return numbers.cast({"whole": pl.Int64, "number": pl.Float64, "flag": pl.Boolean}[kind])
 
 
 def _line_pieces(
@@ -134,7 +133,7 @@ def _line_pieces(
             if rest.count(b'"', 0, cut) % 2:  # That was the comma of a quoted "0,5".
                 cut = rest.rfind(separator, 0, cut)
             if cut < 0:
-                raise _bad_line(number)
+                raise _line_error(number)
             yield number, rest[:cut]
             rest = rest[cut + 1 :]
         done += len(chunk)
@@ -151,41 +150,41 @@ def _read_header(
             counts: Counter[str] = Counter()
             for piece in map(bytes.lower, chain([text[mark.start() :]], rest)):
                 counts.update({name: piece.count(f"{name}[".encode()) for name in CHANNELS})
-            names = _cells(text[: mark.start()], separator, number)
+            names = _leading_cells(text[: mark.start()], separator, number)
             return names, [name for name in CHANNELS if counts[name]], counts["conductance_g0"]
     raise InputError("its header is damaged.")
 
 
-def _numbers(piece: bytes, separator: bytes, line: int) -> NDArray[np.float64]:
+def _parse_numbers(piece: bytes, separator: bytes, line: int) -> Float64Array:
     from junctura.tables.scanner import TEXT, scan
 
     decimal = "," if separator != b"," and b"," in piece else "."
     # A further cell, since the scanner leaves out the empty ones at a line's end.
     values, runs, _ = scan(piece + separator + b"0\n", ord(separator), ord(decimal))
     if runs[0, TEXT]:
-        raise _bad_line(line)
+        raise _line_error(line)
     return values[:-1]
 
 
 def _read_samples(
-    cells: Iterator[NDArray[np.float64]], spools: list[Spool], width: int, line: int
+    cells: Iterator[Float64Array], spools: list[Spool], width: int, line: int
 ) -> tuple[int, float]:
     """Adds one trace to each channel's spool. Gives its length and step."""
     first = next(cells)
     if len(first) < 2 or not 0 <= first[0] <= width:
-        raise _bad_line(line)
+        raise _line_error(line)
     length, done = int(first[0]), 0
     for values in chain([first[2:]], cells):
-        for place, spool in enumerate(spools):
-            start = place * width - done
+        for index, spool in enumerate(spools):
+            start = index * width - done
             spool.append(values[max(start, 0) : max(start + length, 0)].astype(np.float32))
         done += len(values)
     if length and done < (len(spools) - 1) * width + length:
-        raise _bad_line(line)
+        raise _line_error(line)
     return length, first[1]
 
 
-def _bad_line(number: int) -> InputError:
+def _line_error(number: int) -> InputError:
     return InputError(
         f"line {number} is truncated, or holds text among its samples. In an export, each trace "
         "takes one line, and further columns go before `samples`."
@@ -199,7 +198,7 @@ def _csv_column(cells: list[str | None]) -> pl.Series:
     )
 
 
-def _cells(text: bytes, separator: bytes, line: int) -> list[str]:
+def _leading_cells(text: bytes, separator: bytes, line: int) -> list[str]:
     """The cells before a last separator, less the apostrophes that kept formulas from running."""
     try:
         reader = csv.reader([decode(text)], delimiter=separator.decode(), skipinitialspace=True)
@@ -208,13 +207,13 @@ def _cells(text: bytes, separator: bytes, line: int) -> list[str]:
         raise InputError(f"line {line}: {error}.") from None
 
 
-def _part(
-    channels: Mapping[str, Sequence[NDArray[Any]]],
-    step_nm: NDArray[np.float64],
+def _export_part(
+    channels: Mapping[str, Sequence[AnyArray]],
+    step_nm: Float64Array,
     columns: dict[str, Any],
 ) -> Part:
     traces, axes = channels["conductance_g0"], channels.get("distance_nm")
-    part = Part(traces, Layout.EXPORT, "g0", axes, step_nm, "nm", columns=columns, exact=True)
+    part = Part(traces, Layout.EXPORT, "g0", axes, step_nm, "nm", columns=columns, is_exact=True)
     if "bias_channel_v" in channels:
         part.bias = Bias(channels["bias_channel_v"])
     return part

@@ -7,8 +7,8 @@ from typing import Any
 
 import h5py
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray
 from junctura.core.hdf5 import Array, Container, Group
 from junctura.core.isolation import Remote, isolated
 from junctura.core.spool import CHUNK_VALUES, Spool
@@ -22,11 +22,11 @@ def read(file: InputFile) -> list[Part]:
     with file.open() as stream:
         is_matlab = stream.read(6) == b"MATLAB"
     with file.open() as stream, isolated(Container, stream, "HDF5 file", file.scratch) as remote:
-        variables = dict(_Loader(remote, file).variables(is_matlab))
+        variables = dict(_VariableLoader(remote, file).variables(is_matlab))
         return budapest_parts(variables, file) or variable_parts(variables, file)
 
 
-class _Loader:
+class _VariableLoader:
     """Loads no more than the file's size allows."""
 
     def __init__(self, remote: Remote, file: InputFile) -> None:
@@ -39,7 +39,7 @@ class _Loader:
             if isinstance(node, Group):
                 inherited[node.prefix] = inherited.get(_parent(node.prefix), {}) | node.attributes
                 continue
-            self._file.check_declared(node.shape, node.dtype.itemsize)
+            self._file.check_declared_size(node.shape, node.dtype.itemsize)
             if is_matlab:
                 yield node.path, self._matlab_variable(node)
             else:
@@ -77,7 +77,7 @@ class _Loader:
             cells.append(self._matlab_value(cell) if is_loaded else cell)
         return [self._matlab_value(cell) if isinstance(cell, Array) else cell for cell in cells]
 
-    def _matlab_value(self, array: Array) -> NDArray[Any]:
+    def _matlab_value(self, array: Array) -> AnyArray:
         """As SciPy gives it for older files. MATLAB stores its matrices transposed."""
         if array.attributes.get("MATLAB_empty"):
             return np.empty((0, 0))
@@ -86,14 +86,12 @@ class _Loader:
             return np.array([values.tobytes().decode("utf-16-le", "replace")])
         return values.T
 
-    def _load(
-        self, array: Array, rows: int | None = None, field: str | None = None
-    ) -> NDArray[Any]:
+    def _load(self, array: Array, rows: int | None = None, field: str | None = None) -> AnyArray:
         shape = array.shape if rows is None else (min(rows, array.shape[0]), *array.shape[1:])
         dtype = array.dtype if field is None else array.dtype[field]
-        self._file.check_declared(shape, dtype.itemsize)
+        self._file.check_declared_size(shape, dtype.itemsize)
         self._loaded_bytes += math.prod(shape) * dtype.itemsize + 100
-        self._file.check_declared([self._loaded_bytes])
+        self._file.check_declared_size([self._loaded_bytes])
         if array.values is not None:
             return array.values if rows is None else array.values[:rows]
         slabs = self._remote("slabs", array.handle, rows, field)

@@ -18,30 +18,32 @@ def read(file: InputFile) -> list[Part]:
     from igor2 import binarywave
 
     logging.getLogger("igor2").setLevel(logging.CRITICAL)  # Else it logs a damaged wave whole.
-    file.check_held(file.size, "Save it as several waves.")
+    file.check_fits_in_memory(file.size, "Save it as several waves.")
     with file.open_seekable() as stream:
         _check_header(stream.read(384), file.size)
         stream.seek(0)
         with report_damage("Igor wave"):
             wave = binarywave.load(stream)["wave"]
             header, data = wave["wave_header"], np.asarray(wave["wData"])
-            unit = _text(wave.get("data_units")) or _text(header["dataUnits"])
+            unit = _decode_field(wave.get("data_units")) or _decode_field(header["dataUnits"])
             step = float(header["sfA"][0] if "sfA" in header else header["hsA"])
-            x_unit = _text(header["dimUnits"][0] if "dimUnits" in header else header["xUnits"])
+            x_unit = _decode_field(
+                header["dimUnits"][0] if "dimUnits" in header else header["xUnits"]
+            )
             # A unit of over three bytes is kept after the data, with those of the other axes.
             if long_bytes := wave["bin_header"].get("dimEUnitsSize", [0])[0]:
-                x_unit = _text(wave["dimension_units"][:long_bytes])
+                x_unit = _decode_field(wave["dimension_units"][:long_bytes])
     if data.dtype.kind not in "fiu":
         raise InputError("the wave holds text or complex numbers, not traces.")
     parts = matrix_parts(data, file)
     for part in parts:
         part.unit = part.unit or parse_unit(unit)
-        if not part.has_axis and (part.uncut or part.side_by_side) and parse_axis_unit(x_unit):
+        if not part.has_axis and (part.is_uncut or part.is_columnwise) and parse_axis_unit(x_unit):
             part.axis_step, part.axis_unit = step, parse_axis_unit(x_unit)
     return parts
 
 
-def _text(field: Any) -> str:
+def _decode_field(field: Any) -> str:
     return decode(b"".join(np.atleast_1d(b"" if field is None else field).tolist())).strip("\0 ")
 
 

@@ -1,4 +1,4 @@
-"""Delft-style .dat: a header, `@`, the breaking rows, `@`, the making rows."""
+"""The formats of single labs' acquisition programs: Delft's and Budapest's."""
 
 import re
 from collections.abc import Mapping
@@ -15,11 +15,17 @@ from junctura.traces.io.formats.names import header_settings, leading_number
 from junctura.traces.io.formats.numpy_files import flat_array
 from junctura.traces.io.formats.variables import Variable
 
+# The push rod's travel in Delft's instrument.
 _PIEZO_NM_PER_V = 300
+_END_OF_TRACE = -133
+_BUDAPEST_PATH = re.compile(r"(pull|push)/trace_([0-9]{1,15})/(conductance|hold_current)")
+# What Budapest's software assumes of a hold.
+_HOLD_DEFAULTS = {"series_resistance_ohm": 1e5, "sample_rate_hz": 5e4}
 
 
 def read_delft(file: InputFile) -> list[Part]:
-    file.check_held(file.size, "A Delft file holds one cycle.")
+    """Delft's text .dat: a header, `@`, the breaking rows, `@`, the making rows."""
+    file.check_fits_in_memory(file.size, "A Delft file holds one cycle.")
     with file.open() as stream:
         header, *sections = re.split(rb"(?<![^\r\n])@[^\r\n]*", b"".join(utf8_chunks(stream)))
     if len(sections) > 2 and any(section.strip() for section in sections[2:]):
@@ -36,7 +42,7 @@ def read_delft(file: InputFile) -> list[Part]:
         part = Part([rows[:, 1]], Layout.DELFT_CYCLE, "g0", axis=[rows[:, 0]], axis_unit="s")
         part.push_rod_nm_per_s = _push_rod_nm_per_s(settings, direction)
         part.columns["direction"] = [direction]
-        if bias_v := _setting(settings, "set voltage", "juncture voltage"):
+        if bias_v := _delft_setting(settings, "set voltage", "juncture voltage"):
             part.columns["bias_v"] = [bias_v]
         parts.append(part)
     if not parts:
@@ -44,51 +50,33 @@ def read_delft(file: InputFile) -> list[Part]:
     return parts
 
 
-def _push_rod_nm_per_s(settings: dict[str, str], direction: str) -> float | None:
-    if um_per_s := _setting(settings, "motor speed"):
-        return abs(um_per_s) * 1000
-    v_per_s = _setting(settings, f"{direction} speed 2", f"{direction} speed")
-    return v_per_s and abs(v_per_s) * _PIEZO_NM_PER_V
-
-
-def _setting(settings: dict[str, str], *keys: str) -> float | None:
-    return next((leading_number(settings[key])[0] for key in keys if key in settings), None)
-
-
-_END_MARK = -133
-
-
 def read_float_dat(file: InputFile) -> list[Part]:
+    """Budapest's older binary .dat: float32 G/G0 with no header, where −133 ends each trace."""
     size = file.bytes_to_read()
     with file.open_seekable(size) as stream:
         stored = flat_array(stream, np.dtype("<f4"), size // 4)
     for values in (stored, stored.view(">f4")):
-        marks = [np.flatnonzero(piece == _END_MARK) for piece in iter_chunks(values)]
+        marks = [np.flatnonzero(piece == _END_OF_TRACE) for piece in iter_chunks(values)]
         ends = np.concatenate([[-1], *(i * CHUNK_VALUES + at for i, at in enumerate(marks))])
         if 1 < len(ends) <= MAX_TRACES and (np.abs(excerpt(values)) < 1e6).mean() > 0.99:
             break
     else:
         raise InputError("it is neither text nor float32 traces that each end in −133.")
-    if (ends[-1] + 1) * 4 < file.size and not file.clipped:
+    if (ends[-1] + 1) * 4 < file.size and not file.is_clipped:
         file.note("truncated_file", "It is truncated: its unfinished last trace was left out.")
     traces = [values[start + 1 : stop] for start, stop in pairwise(ends)]
     return [Part(traces, Layout.FLOAT_DAT, "g0")]
 
 
-_PATH = re.compile(r"(pull|push)/trace_([0-9]{1,15})/(conductance|hold_current)")
-# What that lab's software assumes of a hold.
-_HOLD_DEFAULTS = {"series_resistance_ohm": 1e5, "sample_rate_hz": 5e4}
-
-
 def budapest_parts(variables: Mapping[str, Variable], file: InputFile) -> list[Part]:
-    """No parts if the file has another layout."""
-    found = (match for match in map(_PATH.fullmatch, variables) if match)
+    """Budapest's HDF5 blocks of pulls, pushes and holds. Empty if the file has another layout."""
+    found = (match for match in map(_BUDAPEST_PATH.fullmatch, variables) if match)
     matches = sorted(found, key=lambda match: (int(match[2]), match[1]))
     for match in matches:
         if variables[match[0]].kind not in "fiu" or len(variables[match[0]].shape) != 1:
             raise InputError(f"a trace's `{match[3]}` is not a vector of numbers.")
     parts = []
-    for name, read in (("conductance", _cycles), ("hold_current", _holds)):
+    for name, read in (("conductance", _budapest_cycles), ("hold_current", _budapest_holds)):
         if own := [match for match in matches if match[3] == name]:
             parts.append(read(own, variables, file))
             folder = f"{file.folder}/" if file.folder else ""
@@ -100,12 +88,23 @@ def budapest_parts(variables: Mapping[str, Variable], file: InputFile) -> list[P
     return parts
 
 
-def _number(variables: Mapping[str, Variable], path: str, name: str) -> float:
+def _push_rod_nm_per_s(settings: dict[str, str], direction: str) -> float | None:
+    if um_per_s := _delft_setting(settings, "motor speed"):
+        return abs(um_per_s) * 1000
+    v_per_s = _delft_setting(settings, f"{direction} speed 2", f"{direction} speed")
+    return v_per_s and abs(v_per_s) * _PIEZO_NM_PER_V
+
+
+def _delft_setting(settings: dict[str, str], *keys: str) -> float | None:
+    return next((leading_number(settings[key])[0] for key in keys if key in settings), None)
+
+
+def _numeric_attribute(variables: Mapping[str, Variable], path: str, name: str) -> float:
     value = variables[path].attributes.get(name) if path in variables else None
     return float(value) if isinstance(value, np.number) and value else np.nan
 
 
-def _cycles(
+def _budapest_cycles(
     matches: list[re.Match[str]], variables: Mapping[str, Variable], file: InputFile
 ) -> Part:
     """Linear G/G0, with the step in piezo volts on each dataset and the settings on the pull."""
@@ -114,20 +113,24 @@ def _cycles(
         [variables[match[0]].load(None) for match in matches],
         Layout.BUDAPEST_CYCLES,
         "g0",
-        axis_step=np.array([_number(variables, match[0], "dz") for match in matches]),
+        axis_step=np.array([_numeric_attribute(variables, match[0], "dz") for match in matches]),
         axis_unit="volt",
     )
-    part.columns["bias_v"] = [_number(variables, path, "bias_mv") / 1000 for path in pulls]
-    rates_hz = np.array([_number(variables, path, "sample_rate") for path in pulls])
+    part.columns["bias_v"] = [
+        _numeric_attribute(variables, path, "bias_mv") / 1000 for path in pulls
+    ]
+    rates_hz = np.array([_numeric_attribute(variables, path, "sample_rate") for path in pulls])
     if np.isfinite(rates_hz).any():
         part.columns["sample_rate_hz"] = rates_hz
-    resistances = {_number(variables, path, "R_serial") for path in pulls[:: len(pulls) - 1 or 1]}
+    resistances = {
+        _numeric_attribute(variables, path, "R_serial") for path in pulls[:: len(pulls) - 1 or 1]
+    }
     if len(resistances) == 1 and (series_ohm := resistances.pop()) > 0:
-        file.left_for_folder["series_resistance_ohm"] = series_ohm
+        file.folder_settings["series_resistance_ohm"] = series_ohm
     return part
 
 
-def _holds(
+def _budapest_holds(
     matches: list[re.Match[str]], variables: Mapping[str, Variable], file: InputFile
 ) -> Part:
     """Volts and amperes, through the series resistor. The first sample of each is stale."""
@@ -135,9 +138,9 @@ def _holds(
     for match, path in zip(matches, biases, strict=True):
         if path not in variables or variables[path].shape != variables[match[0]].shape:
             raise InputError(f"`{match[0]}` has no `hold_bias` of the same length beside it.")
-    stated = _HOLD_DEFAULTS | file.left_for_folder
+    stated = _HOLD_DEFAULTS | file.folder_settings
     for name, value in _HOLD_DEFAULTS.items():
-        if getattr(file.options, name) is None and name not in file.left_for_folder:
+        if getattr(file.options, name) is None and name not in file.folder_settings:
             file.note(
                 "assumed_setting", f"Holds do not state `{name}`, so the usual {value:g} was taken."
             )
@@ -147,5 +150,5 @@ def _holds(
         "ampere",
         stated=stated,
         bias=Bias([variables[path].load(None)[1:] for path in biases]),
-        holds=True,
+        are_holds=True,
     )

@@ -1,4 +1,4 @@
-"""Checks the frame of a version 5 MAT-file, since SciPy allocates and indexes by what it says."""
+"""MATLAB files up to version 7, which SciPy reads once they are checked. Version 7.3 is HDF5."""
 
 import io
 import math
@@ -20,23 +20,47 @@ from junctura.traces.io.formats.base import (
 )
 from junctura.traces.io.formats.variables import Variable, variable_parts
 
-_MATRIX, _COMPRESSED = 14, 15
+# Types of data elements, and the bytes of one value of each numeric type.
+_MATRIX = 14
+_COMPRESSED = 15
 _VALUE_BYTES = {1: 1, 2: 1, 3: 2, 4: 2, 5: 4, 6: 4, 7: 4, 9: 8, 12: 8, 13: 8, 16: 1, 17: 2, 18: 4}
-_CELL, _STRUCT, _CHAR = 1, 2, 4
+# Classes of arrays.
+_CELL = 1
+_STRUCT = 2
+_CHAR = 4
 _NUMERIC = range(6, 16)
 _MAX_DEPTH = 16
 MAX_ARRAYS = 2_000_000
-
 # An element's type, and where its content starts and stops.
 _Element = tuple[int, int, int]
 
 
-def checked_and_unpacked(data: bytes, file: InputFile) -> bytearray:
+def read(file: InputFile) -> list[Part]:
+    from scipy.io import loadmat
+
+    file.check_fits_in_memory(file.size, "Save it with -v7.3.")
+    with file.open() as stream:
+        data = _validate_and_inflate(stream.read(file.size), file)
+    with report_damage("MATLAB file"), warnings.catch_warnings():
+        warnings.simplefilter("error")  # It only warns of a variable that it could not read.
+        contents = loadmat(io.BytesIO(data))
+    del data
+    named = (pair for name, value in contents.items() for pair in _flatten_structs(name, value))
+    return variable_parts({name: v for name, v in named if not name.startswith("__")}, file)
+
+
+def struct_field(values: list[Any]) -> Variable:
+    """One field of a struct array: a number for each element, or else a cell array."""
+    scalars = (isinstance(x, np.ndarray) and x.size == 1 and x.dtype.kind in "fiu" for x in values)
+    return Variable.of(np.array([x.item() for x in values]) if all(scalars) else values)
+
+
+def _validate_and_inflate(data: bytes, file: InputFile) -> bytearray:
     """The same file, uncompressed, and with objects and sparse matrices emptied."""
     order = "<" if data[126:128] == b"IM" else ">"
     plain, position = bytearray(data[:128]), 128
     limit = min(MAX_LOADED_BYTES, expansion_limit(file.packed_size))
-    frame = _Frame(plain, order)
+    checker = _StructureChecker(plain, order)
     while position < len(data):
         kind, size = struct.unpack(f"{order}II", data[position : position + 8].ljust(8, b"\xff"))
         content = memoryview(data)[position : position + 8 + size]
@@ -47,7 +71,7 @@ def checked_and_unpacked(data: bytes, file: InputFile) -> bytearray:
             _inflate(content[8:], plain, limit)
         else:
             plain += content
-        if not frame.check_variable(start):
+        if not checker.check_variable(start):
             del plain[start:]
     return plain
 
@@ -63,16 +87,18 @@ def _inflate(packed: memoryview, plain: bytearray, limit: int) -> None:
                     "Save it with -v7.3 or -nocompression."
                 )
     except zlib.error as error:
-        raise _damaged(str(error)) from None
+        raise _damage_error(str(error)) from None
     if not inflater.eof:
-        raise _damaged("a variable is cut short")
+        raise _damage_error("a variable is cut short")
 
 
-def _damaged(cause: str) -> InputError:
+def _damage_error(cause: str) -> InputError:
     return InputError(f"the MATLAB file is truncated or damaged ({cause}).")
 
 
-class _Frame:
+class _StructureChecker:
+    """Checks the sizes that elements declare, since SciPy allocates and indexes by them."""
+
     def __init__(self, data: bytearray, order: str) -> None:
         self._data, self._order = data, order
         self._tag = struct.Struct(f"{order}II")
@@ -83,9 +109,9 @@ class _Frame:
         """Whether the variable at the end of the data can hold traces or settings."""
         elements = self._elements(start, len(self._data))
         if len(elements) != 1 or elements[0][0] != _MATRIX:
-            raise _damaged("a variable is no matrix")
+            raise _damage_error("a variable is no matrix")
         self._emptied = []
-        if not self._check(elements[0], 0):
+        if not self._check_matrix(elements[0], 0):
             return False
         # SciPy reads a variable's members in turn, and minds only the outermost length.
         for begin, stop in reversed(self._emptied):
@@ -103,30 +129,30 @@ class _Frame:
                 element, after = (kind, position + 8, position + 8 + size), 8 + size + -size % 8
             known = element[0] in _VALUE_BYTES or (kind == _MATRIX and size % 8 == 0)
             if not known or element[2] > min(stop, position + after):
-                raise _damaged("an element overruns its array")
+                raise _damage_error("an element overruns its array")
             elements.append(element)
             position += after
             self._arrays += kind == _MATRIX
             if self._arrays > MAX_ARRAYS or len(elements) > MAX_ARRAYS:
                 raise InputError(f"it holds over {MAX_ARRAYS:,} arrays. Split it.")
         if position < stop:
-            raise _damaged("an array has stray bytes")
+            raise _damage_error("an array has stray bytes")
         return elements
 
     def _integers(self, element: _Element) -> tuple[int, ...]:
         kind, start, stop = element
         if kind not in (5, 6) or not 4 <= stop - start <= 128:
-            raise _damaged("an array has no valid header")
+            raise _damage_error("an array has no valid header")
         return struct.unpack_from(f"{self._order}{(stop - start) // 4}i", self._data, start)
 
-    def _check(self, matrix: _Element, depth: int) -> bool:
+    def _check_matrix(self, matrix: _Element, depth: int) -> bool:
         """False for a class that is not read."""
         _, start, stop = matrix
         if start == stop:
             return depth > 0
         elements = self._elements(start, stop)
         if depth > _MAX_DEPTH or len(elements) < 3 or elements[0][1:] != (start + 8, start + 16):
-            raise _damaged("an array is nested too deeply, or has no header")
+            raise _damage_error("an array is nested too deeply, or has no header")
         flags = self._integers(elements[0])[0]
         kind, is_complex = flags & 0xFF, flags & 0x800
         if is_complex or kind not in (_CELL, _STRUCT, _CHAR, *_NUMERIC):
@@ -134,7 +160,7 @@ class _Frame:
         shape, content = self._integers(elements[1]), elements[3:]
         count = math.prod(shape)
         if min(shape) < 0 or len(shape) < 2 or elements[2][0] == _MATRIX:
-            raise _damaged(f"an array declares the shape {shape}")
+            raise _damage_error(f"an array declares the shape {shape}")
         if kind == _STRUCT and len(content) >= 2 and content[1][0] != _MATRIX:
             fields = (content[1][2] - content[1][1]) // max(1, self._integers(content[0])[0])
             if not fields:
@@ -142,33 +168,19 @@ class _Frame:
             count, content = count * fields, content[2:]
         elif kind != _CELL:
             if kind == _STRUCT or len(content) != 1 or content[0][0] == _MATRIX:
-                raise _damaged("an array has no values")
+                raise _damage_error("an array has no values")
             if count * _VALUE_BYTES[content[0][0]] > content[0][2] - content[0][1]:
-                raise _damaged(f"an array declares the shape {shape}, but holds less")
+                raise _damage_error(f"an array declares the shape {shape}, but holds less")
             return True
         if len(content) != count or any(member[0] != _MATRIX for member in content):
-            raise _damaged(f"an array declares {count:,} members, and holds {len(content):,}")
+            raise _damage_error(f"an array declares {count:,} members, and holds {len(content):,}")
         for member in content:
-            if not self._check(member, depth + 1):
+            if not self._check_matrix(member, depth + 1):
                 self._emptied.append(member[1:])
         return True
 
 
-def read(file: InputFile) -> list[Part]:
-    from scipy.io import loadmat
-
-    file.check_held(file.size, "Save it with -v7.3.")
-    with file.open() as stream:
-        data = checked_and_unpacked(stream.read(file.size), file)
-    with report_damage("MATLAB file"), warnings.catch_warnings():
-        warnings.simplefilter("error")  # It only warns of a variable that it could not read.
-        contents = loadmat(io.BytesIO(data))
-    del data
-    named = (pair for name, value in contents.items() for pair in _variables(name, value))
-    return variable_parts({name: v for name, v in named if not name.startswith("__")}, file)
-
-
-def _variables(path: str, value: Any) -> Iterator[tuple[str, Variable]]:
+def _flatten_structs(path: str, value: Any) -> Iterator[tuple[str, Variable]]:
     if not isinstance(value, np.ndarray):
         return
     if not value.dtype.names:
@@ -176,13 +188,7 @@ def _variables(path: str, value: Any) -> Iterator[tuple[str, Variable]]:
         yield path, Variable.of(list(value.ravel("F")) if value.dtype == object else value)
     elif value.size == 1:
         for name in value.dtype.names:
-            yield from _variables(f"{path}/{name}", value[name].item())
+            yield from _flatten_structs(f"{path}/{name}", value[name].item())
     else:
         for name in value.dtype.names:
             yield f"{path}/{name}", struct_field(list(value[name].ravel("F")))
-
-
-def struct_field(values: list[Any]) -> Variable:
-    """One field of a struct array: a number for each element, or else a cell array."""
-    scalars = (isinstance(x, np.ndarray) and x.size == 1 and x.dtype.kind in "fiu" for x in values)
-    return Variable.of(np.array([x.item() for x in values]) if all(scalars) else values)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray
 from junctura.core.errors import InputError
 from junctura.core.reading import CONVERTED_FINGERPRINT, FINGERPRINT
 from junctura.core.spool import load_view
@@ -29,18 +29,31 @@ from junctura.traces.io.formats.names import (
 )
 from junctura.traces.io.formats.shapes import is_steady
 
-_IGOR_TRAILER = 22
-# Slots of that trailer, after its two rows of zeros.
-_PULL_NM, _SPEED_NM_PER_S, _BIAS_MV = 2, 3, 12
+# Values after each pull of an Igor block: two zeros and twenty settings.
+_IGOR_TRAILER_VALUES = 22
+# Indices in that trailer.
+_PULL_NM_SLOT = 2
+_SPEED_NM_PER_S_SLOT = 3
+_BIAS_MV_SLOT = 12
+# Importing acts on these, so a file's own words must not pass for them.
+_RESERVED_COLUMNS = (
+    "problem",
+    "measurement",
+    "junction",
+    "continues",
+    "sample_rate_hz",
+    "direction",
+)
+_DIRECTIONS = {"making", "breaking", None}
 
 
-def matrix_parts(matrix: NDArray[Any], file: InputFile, header: Sequence[str] = ()) -> list[Part]:
+def matrix_parts(matrix: AnyArray, file: InputFile, header: Sequence[str] = ()) -> list[Part]:
     """`header` names the columns, if the file does."""
     if matrix.ndim == 1:
         matrix = matrix[:, None]
     if matrix.ndim == 3 and matrix.shape[2] == 2 and matrix.shape[1] >= MIN_SAMPLES:
         x, y = matrix[:, :, 0], matrix[:, :, 1]
-        if len(x) and shapes.is_axis(shapes.head_of(x[0])):
+        if len(x) and shapes.is_axis(shapes.finite_head(x[0])):
             return [Part(y, Layout.XY_PER_SAMPLE, axis=x, axis_is_distance=True)]
     if matrix.ndim != 2 or not matrix.size:
         raise InputError(f"it holds an array of shape {matrix.shape}, not a matrix of traces.")
@@ -51,156 +64,29 @@ def matrix_parts(matrix: NDArray[Any], file: InputFile, header: Sequence[str] = 
     header = [*header, *[""] * (matrix.shape[1] - len(header))][: matrix.shape[1]] if header else []
     if block := _igor_block(matrix.T):
         return [block]
-    down = _runs_down(matrix, file, header)
-    lines = matrix.T if down else matrix
+    in_columns = _is_time_down_columns(matrix, file, header)
+    lines = matrix.T if in_columns else matrix
     if len(lines) > MAX_TRACES:
         raise InputError(f"it would give over {MAX_TRACES:,} traces. Check `layout`, or split it.")
-    lines, columns = _without_trace_numbers(lines, [] if down else header)
-    if not down and header:
-        lines, trailing = _without_last_columns(lines, header)
+    lines, columns = _split_leading_columns(lines, [] if in_columns else header)
+    if not in_columns and header:
+        lines, trailing = _split_trailing_columns(lines, header)
         columns, header = columns | trailing, header[: len(header) - len(trailing)]
-    parts = line_parts(lines, header if down else [], file, in_columns=down)
+    parts = line_parts(lines, header if in_columns else [], file, in_columns=in_columns)
     for part in parts:
-        part.side_by_side = down and len(part.traces) > 1 and isinstance(part.traces, np.ndarray)
-        if not down:
+        part.is_columnwise = (
+            in_columns and len(part.traces) > 1 and isinstance(part.traces, np.ndarray)
+        )
+        if not in_columns:
             part.columns |= {k: v[-len(part.traces) :] for k, v in columns.items()}
-            part.unit = part.unit or (parse_name(header[-1]).unit if _is_signal(header) else None)
+            part.unit = part.unit or (
+                parse_name(header[-1]).unit if _ends_with_signal(header) else None
+            )
     return parts
 
 
-def _is_signal(header: Sequence[str]) -> bool:
-    return bool(header) and parse_name(header[-1]).role == "signal"
-
-
-def _igor_block(lines: NDArray[Any]) -> Part | None:
-    """Each pull of a Columbia-style block ends in two zeros and then its twenty settings."""
-    samples = lines.shape[1] - _IGOR_TRAILER
-    if samples < 100 or len(lines) > 10_000 or (np.abs(lines[0, samples:][:2]) > 0).any():
-        return None
-    trailers = load_view(lines[:, samples:]).astype(np.float64)
-    written = np.nan_to_num(trailers[np.nan_to_num(trailers).any(axis=1)])
-    if not len(written) or written[:, :2].any():
-        return None
-    # One pull with an odd setting must not turn every pull's settings into samples.
-    usual = np.median(np.abs(written), axis=0)
-    if usual[2:4].min() < 0.1 or usual[_BIAS_MV] < 0.1 or np.ptp(usual[2:]) == 0:
-        return None
-    trailers[~trailers.any(axis=1)] = np.nan
-    return Part(
-        lines[:, :samples],
-        Layout.IGOR_BLOCK,
-        unit="g0",
-        axis_step=trailers[:, _PULL_NM] / samples,
-        axis_unit="nm",
-        columns={
-            "bias_v": trailers[:, _BIAS_MV] / 1000,
-            "sample_rate_hz": samples * trailers[:, _SPEED_NM_PER_S] / trailers[:, _PULL_NM],
-        },
-        side_by_side=True,
-    )
-
-
-def _runs_down(matrix: NDArray[Any], file: InputFile, header: Sequence[str]) -> bool:
-    """Whether time runs down the columns."""
-    layout, (rows, columns) = file.options.layout, matrix.shape
-    if layout in ("rows", "columns"):
-        return layout == "columns"
-    if layout in ("stream", "one_per_file"):
-        return rows >= columns
-    roles = [parse_name(name).role for name in header[:MAX_CHANNELS]]
-    per_trace = "number" in roles and not shapes.is_counter(
-        shapes.head_of(matrix[:, roles.index("number")])
-    )
-    labelled = "label" in roles and "signal" not in roles
-    if (per_trace or labelled) and (columns < 4 * MIN_SAMPLES and "signal" not in roles[2:]):
-        raise CompanionFileError("a table of values for each trace; attach it as columns")
-    if "signal" in roles and "axis" in roles and parse_name(header[0]).quantity != "index":
-        return True
-    if roles[:2] == ["bias", "signal"] and not is_steady(matrix[:, 0]) and rows > columns:
-        return True
-    if min(rows, columns) < MIN_SAMPLES:
-        return rows > columns
-    for down, lines in ((True, matrix.T), (False, matrix)):
-        firsts = [shapes.is_axis(shapes.head_of(line[1:513])) for line in lines[:4]]
-        if firsts == [True, False, True, False]:
-            return down
-    axis = shapes.time_axis(matrix[1:, 1:])
-    if axis is None:
-        raise AmbiguousLayoutError(
-            f"neither its {rows:,} rows nor its {columns:,} columns look like traces. "
-            "If they are, set `layout` to rows or columns.",
-            ["layout"],
-        )
-    return axis == 0
-
-
-def _without_trace_numbers(
-    lines: NDArray[Any], header: Sequence[str]
-) -> tuple[NDArray[Any], dict[str, Any]]:
-    """Takes off what stands before each trace's samples: its number, label or time stamp."""
-    columns = {}
-    for place in range(MAX_CHANNELS):
-        if lines.shape[1] <= MIN_SAMPLES:
-            break
-        name = header[place] if place < len(header) else ""
-        role = parse_name(name).role
-        is_named = role in ("number", "label", "other", "bias") or _stands_apart(name, header)
-        # A glance at a few traces nearly always settles it.
-        if not is_named and not (_is_no_sample(lines[:64]) and _is_no_sample(lines)):
-            break
-        values = load_view(lines[:, 0])
-        if name and role != "number" and not np.isnan(values).all():
-            columns[name] = values.astype(np.int64) if _all_whole(values) else values
-        lines = lines[:, 1:]
-    return lines, columns
-
-
-def _without_last_columns(
-    lines: NDArray[Any], header: Sequence[str]
-) -> tuple[NDArray[Any], dict[str, Any]]:
-    """Takes off named values that follow each trace's samples."""
-    columns: dict[str, Any] = {}
-    for name in header[: -MAX_CHANNELS - 1 : -1]:
-        is_apart = _stands_apart(name, header[: len(header) // 2 + 2])
-        if lines.shape[1] <= MIN_SAMPLES or name in columns or not is_apart:
-            break
-        values, lines = load_view(lines[:, -1]), lines[:, :-1]
-        columns[name] = values.astype(np.int64) if _all_whole(values) else values
-    return lines, columns
-
-
-def _stands_apart(name: str, header: Sequence[str]) -> bool:
-    """Whether a column is called otherwise than the samples, which differ only in a number."""
-    stems = [re.sub(r"[-+0-9.,]", "", other) for other in (name, *header[-3:])]
-    return bool(stems[0]) and len(set(stems[1:])) == 1 and stems[0] != stems[1]
-
-
-def _all_whole(values: NDArray[Any]) -> bool:
-    return bool((np.abs(values) < 2**53).all()) and shapes.is_whole(values)
-
-
-def _is_no_sample(lines: NDArray[Any]) -> bool:
-    first, second, third = load_view(lines[:, :3]).astype(np.float64).T
-    if np.isnan(first).all():
-        return len(first) > 1 and not np.isnan(second).all()
-    # The corner of a table with both row and column numbers may hold anything.
-    if len(first) > 2 and (np.isnan(first[0]) or shapes.is_axis(shapes.head_of(lines[0, 1:65]))):
-        first, second, third = first[1:], second[1:], third[1:]
-    elif len(first) == 2 and shapes.is_axis(shapes.head_of(lines[0, :64])):
-        return False
-    if len(first) < 2:
-        return False
-    moves = np.diff(first)
-    if _all_whole(first) and moves.any() and np.mean(second == np.round(second)) < 0.5:
-        return len(first) >= 6 or bool((moves == 1).all() and first[0] in (0, 1))
-    if _all_whole(first) and (moves == 1).all():
-        return not (np.diff(second) == 1).all()
-    jump, usual = np.abs(first - second), np.abs(second - third)
-    return len(first) >= 8 and bool((moves > 0).all() and jump.mean() > 20 * usual.mean() > 0)
-
-
 def table_parts(
-    matrix: NDArray[Any], header: Sequence[str], titles: list[str], file: InputFile
+    matrix: AnyArray, header: Sequence[str], titles: list[str], file: InputFile
 ) -> list[Part]:
     """The same for a table, whose `titles` may state settings or the unit."""
     parts = matrix_parts(matrix, file, header)
@@ -217,12 +103,6 @@ def table_parts(
     return parts
 
 
-# Importing acts on these, so a file's own words must not pass for them.
-_RESERVED = ("problem", "measurement", "junction", "continues", "sample_rate_hz", "direction")
-
-_DIRECTIONS = {"making", "breaking", None}
-
-
 def add_text_column(part: Part, name: str, texts: Sequence[str], file: InputFile) -> None:
     values = [text.strip() or None for text in texts]
     if parse_name(name).role == "bias":
@@ -231,6 +111,146 @@ def add_text_column(part: Part, name: str, texts: Sequence[str], file: InputFile
         )
         return
     is_direction = name == "direction" and set(values) <= _DIRECTIONS
-    is_reserved = name in (*_RESERVED, FINGERPRINT, CONVERTED_FINGERPRINT) and not is_direction
+    is_reserved = (
+        name in (*_RESERVED_COLUMNS, FINGERPRINT, CONVERTED_FINGERPRINT) and not is_direction
+    )
     part.columns.pop(name, None)
     part.columns[f"source_{name}" if is_reserved else name] = values
+
+
+def _ends_with_signal(header: Sequence[str]) -> bool:
+    return bool(header) and parse_name(header[-1]).role == "signal"
+
+
+def _igor_block(lines: AnyArray) -> Part | None:
+    """Each pull of a Columbia-style block ends in two zeros and then its twenty settings."""
+    samples = lines.shape[1] - _IGOR_TRAILER_VALUES
+    if samples < 100 or len(lines) > 10_000 or (np.abs(lines[0, samples:][:2]) > 0).any():
+        return None
+    trailers = load_view(lines[:, samples:]).astype(np.float64)
+    written = np.nan_to_num(trailers[np.nan_to_num(trailers).any(axis=1)])
+    if not len(written) or written[:, :2].any():
+        return None
+    # One pull with an odd setting must not turn every pull's settings into samples.
+    typical = np.median(np.abs(written), axis=0)
+    if typical[2:4].min() < 0.1 or typical[_BIAS_MV_SLOT] < 0.1 or np.ptp(typical[2:]) == 0:
+        return None
+    trailers[~trailers.any(axis=1)] = np.nan
+    return Part(
+        lines[:, :samples],
+        Layout.IGOR_BLOCK,
+        unit="g0",
+        axis_step=trailers[:, _PULL_NM_SLOT] / samples,
+        axis_unit="nm",
+        columns={
+            "bias_v": trailers[:, _BIAS_MV_SLOT] / 1000,
+            "sample_rate_hz": samples
+            * trailers[:, _SPEED_NM_PER_S_SLOT]
+            / trailers[:, _PULL_NM_SLOT],
+        },
+        is_columnwise=True,
+    )
+
+
+def _is_time_down_columns(matrix: AnyArray, file: InputFile, header: Sequence[str]) -> bool:
+    """Whether time runs down the columns."""
+    layout, (rows, columns) = file.options.layout, matrix.shape
+    if layout in ("rows", "columns"):
+        return layout == "columns"
+    if layout in ("stream", "one_per_file"):
+        return rows >= columns
+    roles = [parse_name(name).role for name in header[:MAX_CHANNELS]]
+    per_trace = "number" in roles and not shapes.is_counter(
+        shapes.finite_head(matrix[:, roles.index("number")])
+    )
+    labelled = "label" in roles and "signal" not in roles
+    if (per_trace or labelled) and (columns < 4 * MIN_SAMPLES and "signal" not in roles[2:]):
+        raise CompanionFileError("a table of values for each trace; attach it as columns")
+    if "signal" in roles and "axis" in roles and parse_name(header[0]).quantity != "index":
+        return True
+    if roles[:2] == ["bias", "signal"] and not is_steady(matrix[:, 0]) and rows > columns:
+        return True
+    if min(rows, columns) < MIN_SAMPLES:
+        return rows > columns
+    for in_columns, lines in ((True, matrix.T), (False, matrix)):
+        firsts = [shapes.is_axis(shapes.finite_head(line[1:513])) for line in lines[:4]]
+        if firsts == [True, False, True, False]:
+            return in_columns
+    axis = shapes.time_axis(matrix[1:, 1:])
+    if axis is None:
+        raise AmbiguousLayoutError(
+            f"neither its {rows:,} rows nor its {columns:,} columns look like traces. "
+            "If they are, set `layout` to rows or columns.",
+            ["layout"],
+        )
+    return axis == 0
+
+
+def _split_leading_columns(
+    lines: AnyArray, header: Sequence[str]
+) -> tuple[AnyArray, dict[str, Any]]:
+    """Takes off what stands before each trace's samples: its number, label or time stamp."""
+    columns = {}
+    for index in range(MAX_CHANNELS):
+        if lines.shape[1] <= MIN_SAMPLES:
+            break
+        name = header[index] if index < len(header) else ""
+        role = parse_name(name).role
+        is_named = role in ("number", "label", "other", "bias") or _is_metadata_heading(
+            name, header
+        )
+        # The first 64 traces rule it out cheaply in nearly every file.
+        if not is_named and not (_starts_with_index(lines[:64]) and _starts_with_index(lines)):
+            break
+        values = load_view(lines[:, 0])
+        if name and role != "number" and not np.isnan(values).all():
+            columns[name] = values.astype(np.int64) if _fits_int64(values) else values
+        lines = lines[:, 1:]
+    return lines, columns
+
+
+def _split_trailing_columns(
+    lines: AnyArray, header: Sequence[str]
+) -> tuple[AnyArray, dict[str, Any]]:
+    """Takes off named values that follow each trace's samples."""
+    columns: dict[str, Any] = {}
+    for name in header[: -MAX_CHANNELS - 1 : -1]:
+        is_apart = _is_metadata_heading(name, header[: len(header) // 2 + 2])
+        if lines.shape[1] <= MIN_SAMPLES or name in columns or not is_apart:
+            break
+        values, lines = load_view(lines[:, -1]), lines[:, :-1]
+        columns[name] = values.astype(np.int64) if _fits_int64(values) else values
+    return lines, columns
+
+
+def _is_metadata_heading(name: str, header: Sequence[str]) -> bool:
+    """Whether a column is called otherwise than the samples, which differ only in a number."""
+    stems = [re.sub(r"[-+0-9.,]", "", other) for other in (name, *header[-3:])]
+    return bool(stems[0]) and len(set(stems[1:])) == 1 and stems[0] != stems[1]
+
+
+def _fits_int64(values: AnyArray) -> bool:
+    return bool((np.abs(values) < 2**53).all()) and shapes.is_whole(values)
+
+
+def _starts_with_index(lines: AnyArray) -> bool:
+    """Whether the first value of each line is a row number or a time stamp, by its values."""
+    first, second, third = load_view(lines[:, :3]).astype(np.float64).T
+    if np.isnan(first).all():
+        return len(first) > 1 and not np.isnan(second).all()
+    # The corner of a table with both row and column numbers may hold anything.
+    if len(first) > 2 and (
+        np.isnan(first[0]) or shapes.is_axis(shapes.finite_head(lines[0, 1:65]))
+    ):
+        first, second, third = first[1:], second[1:], third[1:]
+    elif len(first) == 2 and shapes.is_axis(shapes.finite_head(lines[0, :64])):
+        return False
+    if len(first) < 2:
+        return False
+    steps = np.diff(first)
+    if _fits_int64(first) and steps.any() and np.mean(second == np.round(second)) < 0.5:
+        return len(first) >= 6 or bool((steps == 1).all() and first[0] in (0, 1))
+    if _fits_int64(first) and (steps == 1).all():
+        return not (np.diff(second) == 1).all()
+    jump, typical = np.abs(first - second), np.abs(second - third)
+    return len(first) >= 8 and bool((steps > 0).all() and jump.mean() > 20 * typical.mean() > 0)

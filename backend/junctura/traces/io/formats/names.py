@@ -8,10 +8,8 @@ from functools import lru_cache
 from typing import Any, Literal
 
 Role = Literal["signal", "axis", "bias", "number", "label", "counts", "other", "unknown"]
-
 # The name shows that the usual unit may not be assumed, but not which one holds.
 AMBIGUOUS_UNIT = "unclear"
-
 _SIGNAL_UNITS = {
     "conductance": {
         "s": "siemens",
@@ -34,7 +32,7 @@ _SIGNAL_UNITS = {
     },
     "voltage": {**dict.fromkeys(("v", "volt", "volts"), "volt"), "mv": "millivolt"},
 }
-_LENGTHS = {
+_LENGTH_UNITS = {
     "nm": "nm",
     **dict.fromkeys(("å", "ang", "angstroms", "\ufffd"), "angstrom"),
     "angstrom": "angstrom",
@@ -42,11 +40,10 @@ _LENGTHS = {
     "um": "um",
     "m": "m",
 }
-_TIMES = {**dict.fromkeys(("s", "sec", "seconds"), "s"), "ms": "ms", "us": "us"}
-_PIEZO = dict.fromkeys(("v", "volt", "volts"), "volt")
-
+_TIME_UNITS = {**dict.fromkeys(("s", "sec", "seconds"), "s"), "ms": "ms", "us": "us"}
+_PIEZO_UNITS = dict.fromkeys(("v", "volt", "volts"), "volt")
 # The first kind with a word in the name wins. Single letters count only as the first word.
-_WORDS = {
+_QUANTITY_WORDS = {
     "counts": "count counts histogram hist frequency occurrence occurrences density",
     "other": "force temperature length lengths remarks remark comment comments",
     "label": "label labels class kind subclass category cluster",
@@ -58,9 +55,17 @@ _WORDS = {
     "time": "time timestamp t",
     "voltage": "voltage volts amplifier output u v",
 }
-_SUMMARIES = ("mean", "average", "avg", "median", "std", "stdev", "sum", "total")
-_NUMBER = re.compile(r"(trace|curve|cycle|run)( (id|no|nr|num|number|index))?|id")
-_INDEX = re.compile(r"(sample|point|row|index)( (no|nr|number|index))?|n|#")
+_STATISTIC_NAMES = ("mean", "average", "avg", "median", "std", "stdev", "sum", "total")
+_TRACE_NUMBER_NAME = re.compile(r"(trace|curve|cycle|run)( (id|no|nr|num|number|index))?|id")
+_SAMPLE_INDEX_NAME = re.compile(r"(sample|point|row|index)( (no|nr|number|index))?|n|#")
+# For each read option, the pattern of its name and the factor for each unit.
+_SETTINGS: dict[str, tuple[str, dict[str, float]]] = {
+    "bias_v": (r"(bias voltage|v ?bias|bias)", {"v": 1, "mv": 1e-3}),
+    "gain_a_per_v": (r"(amplifier )?gain", {"a v": 1, "a per v": 1, "na v": 1e-9, "ua v": 1e-6}),
+    "step_nm": (r"step( size)?", {"nm": 1, "pm": 1e-3}),
+    "speed_nm_per_s": (r"(pull )?speed", {"nm s": 1, "nm per s": 1}),
+    "sample_rate_hz": (r"sampl(e|ing) (rate|frequency)", {"": 1, "hz": 1, "khz": 1e3}),
+}
 
 
 @dataclass(frozen=True)
@@ -71,40 +76,38 @@ class Meaning:
     quantity: str = ""
 
 
-def _plain(name: str) -> str:
-    # The only prefix outside ASCII is µ, so that is what an undecodable byte before a unit was.
-    text = unicodedata.normalize("NFKC", name[:200])
-    return re.sub(r"μ|\ufffd+(?=[AaSsVvm]\b)", "u", text).strip(" \t\"'#%")
-
-
 @lru_cache(maxsize=4096)
 def parse_name(name: str) -> Meaning:
-    text = _plain(name)
+    text = _normalise(name)
     lower = text.lower()
     words = re.findall(r"g0|[^\W\d_]+", re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", text).lower())
     words = words[1:] if words[:2] in (["log", "g"], ["lg", "g"]) else words
     phrase = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"[(\[].*|\s-$", "", lower)))
-    if phrase in _SUMMARIES:
+    if phrase in _STATISTIC_NAMES:
         return Meaning("other")
-    if _NUMBER.fullmatch(phrase):
+    if _TRACE_NUMBER_NAME.fullmatch(phrase):
         return Meaning("number")
-    if _INDEX.fullmatch(phrase):
+    if _SAMPLE_INDEX_NAME.fullmatch(phrase):
         return Meaning("axis", "none", "index")
-    quantity = next((q for q, known in _WORDS.items() if _names(words, known.split())), "")
-    marked = re.search(r"[(\[/]\s*([^()\[\]/]+?)\s*[)\]]?$", text)
-    symbol = marked[1] if marked else (words[-1] if quantity and len(words) > 1 else "")
+    quantity = next(
+        (q for q, known in _QUANTITY_WORDS.items() if _has_any_word(words, known.split())), ""
+    )
+    bracketed = re.search(r"[(\[/]\s*([^()\[\]/]+?)\s*[)\]]?$", text)
+    symbol = bracketed[1] if bracketed else (words[-1] if quantity and len(words) > 1 else "")
     if quantity in ("counts", "other", "label"):
         return Meaning(quantity)  # type: ignore[arg-type]
     if quantity == "bias":
         return Meaning("bias", _SIGNAL_UNITS["voltage"].get(symbol.lower()))
     if re.search(r"g[_ ]?[0o]\b|g[_ ]?0|2e\^?2/h", lower) and quantity in ("conductance", ""):
-        return Meaning("signal", _in_g0(lower), "conductance")
-    if quantity == "distance" or (not quantity and symbol.lower() in _LENGTHS):
-        unit = (_LENGTHS | _PIEZO | _TIMES).get(symbol.lower(), AMBIGUOUS_UNIT if marked else None)
+        return Meaning("signal", _g0_unit(lower), "conductance")
+    if quantity == "distance" or (not quantity and symbol.lower() in _LENGTH_UNITS):
+        unit = (_LENGTH_UNITS | _PIEZO_UNITS | _TIME_UNITS).get(
+            symbol.lower(), AMBIGUOUS_UNIT if bracketed else None
+        )
         # A bare x may as well be time.
         return Meaning("axis", unit, "" if words[:1] == ["x"] and not unit else "distance")
-    if quantity == "time" or (not quantity and symbol in _TIMES):
-        return Meaning("axis", _TIMES.get(symbol.lower()), "time")
+    if quantity == "time" or (not quantity and symbol in _TIME_UNITS):
+        return Meaning("axis", _TIME_UNITS.get(symbol.lower()), "time")
     for kind, units in _SIGNAL_UNITS.items():
         if symbol.lower() in units and (quantity in (kind, "") or kind == "voltage"):
             is_log = re.search(r"\b(log|lg|ln)", lower) and kind != "voltage"
@@ -112,18 +115,6 @@ def parse_name(name: str) -> Meaning:
     is_raw = quantity in ("voltage", "current") and len(words) <= 3
     unit = AMBIGUOUS_UNIT if is_raw or re.search(r"\bln\b|\bln_", lower) else None
     return Meaning("signal", unit, quantity) if quantity else Meaning("unknown")
-
-
-def _names(words: list[str], known: list[str]) -> bool:
-    return any(word in known and (len(word) > 1 or i == 0) for i, word in enumerate(words))
-
-
-def _in_g0(name: str) -> str:
-    if re.search(r"log_?2|(\b[munp]|\d[ *×x]*)g_?0|-\s*(lo?g|ln)", name.replace("log10", "log")):
-        return AMBIGUOUS_UNIT  # Multiples such as mG0, and other logarithms.
-    if re.search(r"(?<![a-z])(ln|log_?e)", name):
-        return "ln_g0"
-    return "log10_g0" if re.search(r"(?<![a-z])(log|lg)", name) else "g0"
 
 
 def parse_unit(text: str) -> str | None:
@@ -138,15 +129,6 @@ def parse_axis_unit(text: str) -> str | None:
     return parse_name(f"x ({text})").unit
 
 
-_SETTINGS: dict[str, tuple[str, dict[str, float]]] = {
-    "bias_v": (r"(bias voltage|v ?bias|bias)", {"v": 1, "mv": 1e-3}),
-    "gain_a_per_v": (r"(amplifier )?gain", {"a v": 1, "a per v": 1, "na v": 1e-9, "ua v": 1e-6}),
-    "step_nm": (r"step( size)?", {"nm": 1, "pm": 1e-3}),
-    "speed_nm_per_s": (r"(pull )?speed", {"nm s": 1, "nm per s": 1}),
-    "sample_rate_hz": (r"sampl(e|ing) (rate|frequency)", {"": 1, "hz": 1, "khz": 1e3}),
-}
-
-
 def stated_options(values: Mapping[str, Any]) -> dict[str, float]:
     """The read options among a file's named values. One that names no unit is not guessed at."""
     stated = {}
@@ -154,7 +136,7 @@ def stated_options(values: Mapping[str, Any]) -> dict[str, float]:
         number, unit = leading_number(str(value))
         if number is None:
             continue
-        words = " ".join(re.findall(r"[a-z]+", f"{_plain(name)} {_plain(unit)}".lower()))
+        words = " ".join(re.findall(r"[a-z]+", f"{_normalise(name)} {_normalise(unit)}".lower()))
         for option, (pattern, scales) in _SETTINGS.items():
             found = re.fullmatch(rf"{pattern} ?(?P<unit>.*)", words)
             if found and found["unit"] in scales and (number > 0 or option == "bias_v"):
@@ -179,9 +161,9 @@ def header_settings(lines: list[str]) -> dict[str, str]:
 
 
 def folder_options(folder: str) -> dict[str, float]:
-    """What a folder called, say, `Vbias_200mV_Amp_10nAV_RampRate_10` states without doubt."""
+    """The options that a folder called, say, `Vbias_200mV_Amp_10nAV_RampRate_10` states."""
     number = r"(?<![0-9.,p])([0-9]+(?:\.[0-9]+)?)"
-    for name in map(_plain, reversed(folder.split("/"))):
+    for name in map(_normalise, reversed(folder.split("/"))):
         # A voltage under any other name may be a gate's; and in 0_2V the 2 is a decimal.
         biases = re.findall(rf"(?:^|[Bb]ias|BIAS|Vb)[ _=]?(-?){number}\s?(m?)V(?![A-Za-z])", name)
         gains = re.findall(rf"(?<![0-9]_){number}\s?([pnu])A[-_]?(?:per)?V(?![A-Za-z])", name)
@@ -196,3 +178,21 @@ def folder_options(folder: str) -> dict[str, float]:
                 stated["speed_nm_per_s"] = 4 * float(ramp[1])
             return stated
     return {}
+
+
+def _normalise(name: str) -> str:
+    # The only prefix outside ASCII is µ, so that is what an undecodable byte before a unit was.
+    text = unicodedata.normalize("NFKC", name[:200])
+    return re.sub(r"μ|\ufffd+(?=[AaSsVvm]\b)", "u", text).strip(" \t\"'#%")
+
+
+def _has_any_word(words: list[str], known: list[str]) -> bool:
+    return any(word in known and (len(word) > 1 or i == 0) for i, word in enumerate(words))
+
+
+def _g0_unit(name: str) -> str:
+    if re.search(r"log_?2|(\b[munp]|\d[ *×x]*)g_?0|-\s*(lo?g|ln)", name.replace("log10", "log")):
+        return AMBIGUOUS_UNIT  # Multiples such as mG0, and other logarithms.
+    if re.search(r"(?<![a-z])(ln|log_?e)", name):
+        return "ln_g0"
+    return "log10_g0" if re.search(r"(?<![a-z])(log|lg)", name) else "g0"

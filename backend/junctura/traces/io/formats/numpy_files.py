@@ -1,4 +1,4 @@
-"""NumPy .npy. The header is read by NumPy; the samples stay in the file."""
+"""NumPy's .npy, whose samples stay in the file, and .npz, a zip of named arrays."""
 
 import math
 import zipfile
@@ -7,8 +7,8 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy_format
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray
 from junctura.core.errors import InputError
 from junctura.core.spool import CHUNK_VALUES, Spool, map_array
 from junctura.traces.io.formats.archives import why_unreadable
@@ -22,9 +22,13 @@ from junctura.traces.io.formats.base import (
 from junctura.traces.io.formats.variables import Variable, variable_parts
 
 
+class _PickledArrayError(InputError):
+    pass
+
+
 def read_npy(file: InputFile) -> list[Part]:
     with file.open() as stream:
-        shape, order, dtype = read_header(stream, file.size)
+        shape, order, dtype = _read_header(stream, file.size)
         offset, size = stream.tell(), file.bytes_to_read()
     if size < file.size and order == "C" and shape and shape[0] > 64:
         shape = (max(64, shape[0] * size // file.size), *shape[1:])
@@ -33,50 +37,12 @@ def read_npy(file: InputFile) -> list[Part]:
         array = flat_array(stream, dtype, math.prod(shape)).reshape(shape, order=order)
     if dtype.names:
         return variable_parts(
-            {name: Variable.of(checked_text(array[name])) for name in dtype.names}, file
+            {name: Variable.of(_checked_text(array[name])) for name in dtype.names}, file
         )
     return variable_parts({"": Variable.of(array)}, file)
 
 
-def read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], Any, np.dtype[Any]]:
-    """The shape, order and type of an array that `size` bytes really hold."""
-    with report_damage("NumPy file"):
-        version = npy_format.read_magic(stream)
-        first = version == (1, 0)
-        reader = npy_format.read_array_header_1_0 if first else npy_format.read_array_header_2_0
-        shape, fortran, dtype = reader(stream)
-        if version == (3, 0):
-            # It differs from 2.0 only in that the names of fields are UTF-8.
-            fields: Any = [(key.encode("latin-1").decode(), *rest) for key, *rest in dtype.descr]
-            dtype = npy_format.descr_to_dtype(fields)
-    if dtype.hasobject:
-        raise InputError(
-            "it holds pickled Python objects, which are never loaded. Save the traces as one "
-            "matrix padded with NaN, or with numpy.savez(name, *traces)."
-        )
-    if min(shape, default=0) < 0 or max(shape, default=0) > size or len(shape) > 8:
-        raise InputError(f"it is truncated or damaged: it declares the shape {shape}.")
-    if (
-        not dtype.itemsize
-        or dtype.shape
-        or stream.tell() + math.prod(shape) * dtype.itemsize > size
-    ):
-        raise InputError(
-            f"it is truncated: it declares {shape} values of {dtype}, but holds fewer."
-        )
-    return shape, "F" if fortran else "C", dtype
-
-
-def checked_text(array: NDArray[Any]) -> NDArray[Any]:
-    """NumPy makes strings of any 32-bit numbers, and those crash whatever reads them."""
-    if array.dtype.kind == "U":
-        codes = np.frombuffer(array.tobytes(), f"{array.dtype.str[0]}u4")
-        if ((codes > 0x10FFFF) | (codes >> 11 == 0xD800 >> 11)).any():
-            raise InputError("it is damaged: its text is not Unicode.")
-    return array
-
-
-def flat_array(stream: IO[bytes], dtype: np.dtype[Any], count: int) -> NDArray[Any]:
+def flat_array(stream: IO[bytes], dtype: np.dtype[Any], count: int) -> AnyArray:
     """The next `count` values of a stream from `InputFile.open_seekable`."""
     if count * dtype.itemsize > SMALL_FILE_BYTES:
         return map_array(stream, dtype, count, stream.tell())
@@ -93,18 +59,16 @@ def read_npz(file: InputFile) -> list[Part]:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
         if len(members) > MAX_FILES:
             raise InputError(f"it holds over {MAX_FILES:,} arrays. Save them as one matrix.")
-        file.check_declared([sum(member.file_size for member in members)])
+        file.check_declared_size([sum(member.file_size for member in members)])
         variables, refusal = {}, None
         for member in members:
             if cause := why_unreadable(member):
                 raise InputError(f"{member.filename}: {cause}")
             try:
                 with report_damage("NumPy archive"), archive.open(member) as array:
-                    shape, _, dtype = read_header(array, member.file_size)
-            except InputError as error:
+                    shape, _, dtype = _read_header(array, member.file_size)
+            except _PickledArrayError as error:
                 # Pickled settings may lie beside plain traces.
-                if "pickled" not in str(error):
-                    raise
                 file.note(
                     "pickled_array", f"`{member.filename[:-4]}` is pickled, and was not loaded."
                 )
@@ -117,11 +81,49 @@ def read_npz(file: InputFile) -> list[Part]:
         return variable_parts(variables, file)
 
 
+def _read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], Any, np.dtype[Any]]:
+    """The shape, order and type of an array that `size` bytes really hold."""
+    with report_damage("NumPy file"):
+        version = npy_format.read_magic(stream)
+        first = version == (1, 0)
+        reader = npy_format.read_array_header_1_0 if first else npy_format.read_array_header_2_0
+        shape, fortran, dtype = reader(stream)
+        if version == (3, 0):
+            # It differs from 2.0 only in that the names of fields are UTF-8.
+            fields: Any = [(key.encode("latin-1").decode(), *rest) for key, *rest in dtype.descr]
+            dtype = npy_format.descr_to_dtype(fields)
+    if dtype.hasobject:
+        raise _PickledArrayError(
+            "it holds pickled Python objects, which are never loaded. Save the traces as one "
+            "matrix padded with NaN, or with numpy.savez(name, *traces)."
+        )
+    if min(shape, default=0) < 0 or max(shape, default=0) > size or len(shape) > 8:
+        raise InputError(f"it is truncated or damaged: it declares the shape {shape}.")
+    if (
+        not dtype.itemsize
+        or dtype.shape
+        or stream.tell() + math.prod(shape) * dtype.itemsize > size
+    ):
+        raise InputError(
+            f"it is truncated: it declares {shape} values of {dtype}, but holds fewer."
+        )
+    return shape, "F" if fortran else "C", dtype
+
+
+def _checked_text(array: AnyArray) -> AnyArray:
+    """NumPy makes strings of any 32-bit numbers, and those crash whatever reads them."""
+    if array.dtype.kind == "U":
+        codes = np.frombuffer(array.tobytes(), f"{array.dtype.str[0]}u4")
+        if ((codes > 0x10FFFF) | (codes >> 11 == 0xD800 >> 11)).any():
+            raise InputError("it is damaged: its text is not Unicode.")
+    return array
+
+
 def _load_member(
     archive: zipfile.ZipFile, member: zipfile.ZipInfo, file: InputFile, rows: int | None
-) -> NDArray[Any]:
+) -> AnyArray:
     with report_damage("NumPy archive"), archive.open(member) as stream:
-        shape, order, dtype = read_header(stream, member.file_size)
+        shape, order, dtype = _read_header(stream, member.file_size)
         if rows is not None and order == "C":
             shape = (min(rows, shape[0]), *shape[1:])
         spool, count = Spool(dtype, file.scratch), math.prod(shape)
@@ -129,5 +131,5 @@ def _load_member(
         for done in range(0, count, step):
             size = min(step, count - done)
             spool.append(np.frombuffer(stream.read(size * dtype.itemsize), dtype, size))
-        array = checked_text(spool.finish().reshape(shape, order=order))
+        array = _checked_text(spool.finish().reshape(shape, order=order))
         return array if rows is None else array[:rows]

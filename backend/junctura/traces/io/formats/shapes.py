@@ -1,11 +1,10 @@
-"""What numbers show of themselves in any unit: which way time runs, and which line is an axis."""
+"""Recognises unnamed lines of numbers by their shape: axes, biases, and which way time runs."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray, BoolArray, Float64Array, IntArray
 from junctura.core.errors import InputError
 from junctura.core.spool import TraceArrays, even_slice, excerpt, load_view
 from junctura.traces.io.formats.base import MIN_SAMPLES, Bias, InputFile, Layout, Part
@@ -13,30 +12,34 @@ from junctura.traces.io.formats.names import AMBIGUOUS_UNIT
 from junctura.traces.io.units import AMPERES, VOLTS
 from junctura.traces.traceset import G0_SIEMENS
 
-_HEAD = 2**16
+# Samples at the start of a line by which it is judged.
+_HEAD_SAMPLES = 2**16
+# Samples of each line in which a held junction's correlated noise is looked for.
 _FLICKER_SAMPLES = 256
+# No junction is biased higher, so larger values are not volts.
+_MAX_BIAS_V = 20
 
 
-def head_of(line: NDArray[Any]) -> NDArray[np.float64]:
+def finite_head(line: AnyArray) -> Float64Array:
     """The finite values at the start of a line."""
-    values = load_view(line[:_HEAD]).astype(np.float64)
+    values = load_view(line[:_HEAD_SAMPLES]).astype(np.float64)
     return values[np.isfinite(values)]
 
 
-def is_axis(values: NDArray[np.float64]) -> bool:
+def is_axis(values: Float64Array) -> bool:
     """Whether these move steadily, as time, distance or a piezo ramp do; they may restart."""
     if len(values) < 4:
         return False
-    moves = np.diff(values)
-    sizes = np.abs(moves)
-    usual = np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]
-    steady = np.abs(sizes - usual) < 0.5 * usual
-    turns = np.count_nonzero((moves[1:] > 0) != (moves[:-1] > 0))
+    steps = np.diff(values)
+    sizes = np.abs(steps)
+    typical = np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]
+    steady = np.abs(sizes - typical) < 0.5 * typical
+    turns = np.count_nonzero((steps[1:] > 0) != (steps[:-1] > 0))
     # Tunnelling falls steadily too, in logarithms, so a falling axis must be more exact.
-    falls = np.count_nonzero(moves < 0) > 0.75 * len(moves)
+    falls = np.count_nonzero(steps < 0) > 0.75 * len(steps)
     if (
-        np.count_nonzero(steady) >= (0.98 if falls else 0.85) * len(moves)
-        and turns < len(moves) / 4
+        np.count_nonzero(steady) >= (0.98 if falls else 0.85) * len(steps)
+        and turns < len(steps) / 4
     ):
         return True
     # Measured with jitter, and perhaps restarting. Logarithms of making traces reach lower.
@@ -50,32 +53,32 @@ def is_axis(values: NDArray[np.float64]) -> bool:
     if not rise or len(thinned) < 8:
         return False
     bend = np.abs(thinned - np.linspace(thinned[0], thinned[-1], len(thinned))).max() / abs(rise)
-    return bool(bend < 0.03 or (bend < 0.3 and (moves >= 0).all() and usual > 0))
+    return bool(bend < 0.03 or (bend < 0.3 and (steps >= 0).all() and typical > 0))
 
 
-def is_constant(values: NDArray[np.float64]) -> bool:
-    """As a bias is, within its noise."""
+def is_constant(values: Float64Array) -> bool:
+    """Within 5% of the first value, as a bias is."""
     return len(values) > 0 and bool(np.ptp(values) <= 0.05 * abs(values[0]))
 
 
-def is_whole(values: NDArray[Any]) -> bool:
+def is_whole(values: AnyArray) -> bool:
     finite = values[np.isfinite(values)]
     return len(finite) > 0 and bool((finite == np.round(finite)).all())
 
 
-def is_counter(values: NDArray[np.float64]) -> bool:
+def is_counter(values: Float64Array) -> bool:
     """Whether these number traces: whole, never falling, and in long runs."""
-    moves = np.diff(values)
-    return is_whole(values) and bool((moves >= 0).all() and (moves > 0).sum() < len(moves) / 8)
+    steps = np.diff(values)
+    return is_whole(values) and bool((steps >= 0).all() and (steps > 0).sum() < len(steps) / 8)
 
 
-def time_axis(matrix: NDArray[Any]) -> int | None:
+def time_axis(matrix: AnyArray) -> int | None:
     """The axis along which values change smoothly, as within a trace; None if that is unclear."""
-    sample = _thinned(matrix)
-    rows, columns = (_used_extent(_is_written(sample).sum(axis=1 - axis)) for axis in (0, 1))
+    sample = _subsample(matrix)
+    rows, columns = (_filled_fraction(_is_written(sample).sum(axis=1 - axis)) for axis in (0, 1))
     if min(rows, columns) < 0.5:
         matrix = matrix[: int(rows * len(matrix)) + 8, : int(columns * matrix.shape[1]) + 8]
-        sample = _thinned(matrix)
+        sample = _subsample(matrix)
     written = _is_written(sample)
     sample = sample[np.ix_(written.any(axis=1), written.any(axis=0))]
     if not sample.size:
@@ -92,74 +95,39 @@ def time_axis(matrix: NDArray[Any]) -> int | None:
         lagged.append((centred[:, 1:] * centred[:, :-1]).sum())
     smooth = [lagged[axis] > 0.3 * variance[axis] for axis in (0, 1)]
     # A run of traces that never open or close makes a matrix smooth across the traces, too.
-    nearer = _nearer_neighbours(matrix)
-    keeps_level = nearer is not None and variance[nearer] < 0.5 * variance[1 - nearer]
-    if nearer is not None and keeps_level and _flickers(matrix if nearer else matrix.T):
+    smoother = _smoother_axis(matrix)
+    keeps_level = smoother is not None and variance[smoother] < 0.5 * variance[1 - smoother]
+    if (
+        smoother is not None
+        and keeps_level
+        and _has_correlated_noise(matrix if smoother else matrix.T)
+    ):
         # Holds, unless their levels follow one another as smoothly as a trace's samples do.
-        return nearer if lagged[1 - nearer] < 0.65 * variance[1 - nearer] else None
+        return smoother if lagged[1 - smoother] < 0.65 * variance[1 - smoother] else None
     for axis in (0, 1):
         if (
             smooth[axis]
             and variance[axis] > (1.5 if smooth[1 - axis] else 0.5) * variance[1 - axis]
         ):
-            return None if nearer == 1 - axis and smooth[nearer] else axis
-    return nearer if nearer is not None and smooth[nearer] else None
+            return None if smoother == 1 - axis and smooth[smoother] else axis
+    return smoother if smoother is not None and smooth[smoother] else None
 
 
-def _flickers(lines: NDArray[Any]) -> bool:
-    """Held junctions each waver about a level. In a table of values, neighbours are unrelated."""
-    patch = load_view(lines[even_slice(len(lines), 64), :_FLICKER_SAMPLES]).astype(np.float64)
-    patch = patch[np.isfinite(patch).all(axis=1)]
-    if patch.shape[1] < _FLICKER_SAMPLES or not len(patch):
-        return False
-    above = patch > np.median(patch, axis=1, keepdims=True)
-    agreement = np.mean(above[:, 1:] == above[:, :-1]) - np.mean(above == np.roll(above, 100, 1))
-    return bool(agreement > 4 / np.sqrt(above.size))
-
-
-def _is_written(values: NDArray[Any]) -> NDArray[np.bool_]:
-    """Room that was set aside and never filled holds NaN or zeros."""
-    written: NDArray[np.bool_] = np.isfinite(values) & (values != 0)
-    return written
-
-
-def _nearer_neighbours(matrix: NDArray[Any]) -> int | None:
-    """The axis along which the very next value is the closer one, far more often than by chance."""
-    here = _thinned(matrix[:-1, :-1]).astype(np.float64)
-    down, along = (np.abs(_thinned(m) - here) for m in (matrix[1:, :-1], matrix[:-1, 1:]))
-    votes = np.count_nonzero(down < along), np.count_nonzero(along < down)
-    return int(votes[1] > votes[0]) if (votes[0] - votes[1]) ** 2 > 25 * sum(votes) else None
-
-
-def _thinned(matrix: NDArray[Any]) -> NDArray[Any]:
-    return load_view(matrix[even_slice(len(matrix), 64), even_slice(matrix.shape[1], 64)])
-
-
-def _used_extent(present: NDArray[np.int64]) -> float:
-    """The share of an axis that is not mostly padding."""
-    if (np.diff(present) > 0).any():
-        return 1.0
-    return float(np.count_nonzero(present >= 0.3 * present[0]) / len(present))
-
-
-def restarts(axis: NDArray[Any]) -> NDArray[np.int64]:
+def find_restarts(axis: AnyArray) -> IntArray:
     """The samples at which an axis jumps back to begin another trace."""
-    moves = np.diff(head_of(axis))
-    if not len(moves):
+    steps = np.diff(finite_head(axis))
+    if not len(steps):
         return np.empty(0, np.int64)
-    sign = 1 if np.count_nonzero(moves > 0) >= np.count_nonzero(moves < 0) else -1
-    usual = np.quantile(np.abs(moves), 0.75)
+    sign = 1 if np.count_nonzero(steps > 0) >= np.count_nonzero(steps < 0) else -1
+    typical = np.quantile(np.abs(steps), 0.75)
     found = [np.empty(0, np.int64)]
-    for start in range(0, len(axis), 16 * _HEAD):
-        moves = np.diff(load_view(axis[start : start + 16 * _HEAD + 1]).astype(np.float64))
-        found.append(start + 1 + np.flatnonzero((sign * moves < -5 * usual) & np.isfinite(moves)))
+    for start in range(0, len(axis), 16 * _HEAD_SAMPLES):
+        steps = np.diff(load_view(axis[start : start + 16 * _HEAD_SAMPLES + 1]).astype(np.float64))
+        found.append(start + 1 + np.flatnonzero((sign * steps < -5 * typical) & np.isfinite(steps)))
     return np.concatenate(found)
 
 
-_HIGHEST_V = 20
-
-
-def is_steady(line: NDArray[Any]) -> bool:
+def is_steady(line: AnyArray) -> bool:
     """Within 5% of one value, other than zero."""
     if not len(line):
         return True
@@ -174,17 +142,17 @@ def with_bias(part: Part, lines: TraceArrays, unit: str | None, file: InputFile)
     if not (top := sizes[np.isfinite(sizes)].max(initial=0)):
         return part
     steady = all(map(is_steady, lines))
-    if unit not in VOLTS and top > _HIGHEST_V:
+    if unit not in VOLTS and top > _MAX_BIAS_V:
         if steady:
             return part
         raise InputError(f"its bias reaches {top:g}, in no stated unit. Head it `Bias (mV)`.")
-    if steady and not part.uncut:
+    if steady and not part.is_uncut:
         biases_v = [np.nanmedian(line) * volts if len(line) else np.nan for line in lines]
         return replace(part, columns={**part.columns, "bias_v": np.array(biases_v, float)})
     return replace(part, bias=Bias(lines, volts))
 
 
-def unnamed_bias(lines: TraceArrays, file: InputFile, may_guess: bool = True) -> Part | None:
+def detect_unnamed_bias(lines: TraceArrays, file: InputFile, may_guess: bool = True) -> Part | None:
     """The part of unnamed lines, if the first is a bias and the others are currents."""
     options, count = file.options, len(lines)
     if count < 2 or options.axis_unit or options.channel or options.layout == "pairs":
@@ -196,71 +164,110 @@ def unnamed_bias(lines: TraceArrays, file: InputFile, may_guess: bool = True) ->
     if (
         min(len(x), len(y)) < MIN_SAMPLES
         or len(x) != len(y)
-        or not np.fmax.reduce(np.abs(x)) < _HIGHEST_V
+        or not np.fmax.reduce(np.abs(x)) < _MAX_BIAS_V
     ):
         return None
     is_pair = count == 2 and options.unit is not None
     if options.unit is None and not _may_be_sweep(x, y):
         return None
-    is_shown = _is_odd(x, y) or (is_pair and _rests(x, options.bias_v))
+    is_shown = _is_odd_function(x, y) or (is_pair and _is_constant_bias(x, options.bias_v))
     if not is_shown:
         # Without a bias these currents are of no use, so the folder's other files may decide.
         lacks_bias = options.bias_v is None and options.unit in AMPERES
         if not (is_pair and (file.follows_bias or (may_guess and lacks_bias))):
             return None
-    in_pairs = count > 3 and count % 2 == 0 and _are_alike(x, excerpt(lines[2]))
-    if count == 3 and not _is_odd(x, excerpt(lines[2]).astype(np.float64)):
+    in_pairs = count > 3 and count % 2 == 0 and _have_same_range(x, excerpt(lines[2]))
+    if count == 3 and not _is_odd_function(x, excerpt(lines[2]).astype(np.float64)):
         return None
     currents = lines[1::2] if in_pairs else lines[1:]
     biases = lines[::2] if in_pairs else [lines[0]] * (count - 1)
-    bias = Bias(biases, origin="shown" if is_shown else "guessed")
-    return Part(currents, Layout.BIAS_CURRENT, AMBIGUOUS_UNIT, uncut=count == 2, bias=bias)
+    bias = Bias(biases, evidence="shown" if is_shown else "guessed")
+    return Part(currents, Layout.BIAS_CURRENT, AMBIGUOUS_UNIT, is_uncut=count == 2, bias=bias)
 
 
-def bias_current_conductance(lines: TraceArrays, file: InputFile) -> Part | None:
+def detect_bias_current_conductance(lines: TraceArrays, file: InputFile) -> Part | None:
     """Xiamen's three channels, known by the third being log(G/G0) of the other two."""
     if len(lines) < 3 or len({len(line) for line in lines[:3]}) > 1 or file.options.channel:
         return None
     bias_v, current, log_g = (excerpt(line).astype(np.float64) for line in lines[:3])
     decades = log_g - np.log10(np.abs(current / (bias_v * G0_SIEMENS)))
-    known = np.isfinite(decades) & (np.abs(bias_v) > 0.01) & (np.abs(bias_v) < _HIGHEST_V)
+    known = np.isfinite(decades) & (np.abs(bias_v) > 0.01) & (np.abs(bias_v) < _MAX_BIAS_V)
     if known.sum() < len(known) / 4 or not -12 < np.median(log_g[known]) < 2:
         return None
-    low, usual, high = np.quantile(decades[known], [0.25, 0.5, 0.75])
+    low, typical, high = np.quantile(decades[known], [0.25, 0.5, 0.75])
     if not high - low < min(0.1, 0.3 * np.std(np.log10(np.abs(current[known])))):
         return None
     # The current keeps its sign, and its meaning at zero bias.
-    unit = next((u for u, a in AMPERES.items() if abs(np.log10(a) - usual) < 0.05), None)
+    unit = next((u for u, a in AMPERES.items() if abs(np.log10(a) - typical) < 0.05), None)
     signal = lines[1 if unit or file.options.unit in AMPERES else 2]
     layout = Layout.BIAS_CURRENT_LOG_G
-    return Part([signal], layout, unit or "log10_g0", uncut=True, bias=Bias([lines[0]]))
+    return Part([signal], layout, unit or "log10_g0", is_uncut=True, bias=Bias([lines[0]]))
 
 
-def _may_be_sweep(x: NDArray[np.float64], y: NDArray[np.float64]) -> bool:
+def _has_correlated_noise(lines: AnyArray) -> bool:
+    """Whether neighbouring samples lie on the same side of the median more often than far ones.
+
+    So they do in a held junction's flicker noise, and not in a table of unrelated values.
+    """
+    patch = load_view(lines[even_slice(len(lines), 64), :_FLICKER_SAMPLES]).astype(np.float64)
+    patch = patch[np.isfinite(patch).all(axis=1)]
+    if patch.shape[1] < _FLICKER_SAMPLES or not len(patch):
+        return False
+    above = patch > np.median(patch, axis=1, keepdims=True)
+    agreement = np.mean(above[:, 1:] == above[:, :-1]) - np.mean(above == np.roll(above, 100, 1))
+    return bool(agreement > 4 / np.sqrt(above.size))
+
+
+def _is_written(values: AnyArray) -> BoolArray:
+    """False for NaN and zero, which fill preallocated arrays."""
+    written: BoolArray = np.isfinite(values) & (values != 0)
+    return written
+
+
+def _smoother_axis(matrix: AnyArray) -> int | None:
+    """The axis along which the very next value is the closer one, far more often than by chance."""
+    here = _subsample(matrix[:-1, :-1]).astype(np.float64)
+    down, along = (np.abs(_subsample(m) - here) for m in (matrix[1:, :-1], matrix[:-1, 1:]))
+    votes = np.count_nonzero(down < along), np.count_nonzero(along < down)
+    return int(votes[1] > votes[0]) if (votes[0] - votes[1]) ** 2 > 25 * sum(votes) else None
+
+
+def _subsample(matrix: AnyArray) -> AnyArray:
+    return load_view(matrix[even_slice(len(matrix), 64), even_slice(matrix.shape[1], 64)])
+
+
+def _filled_fraction(present: IntArray) -> float:
+    """The share of an axis that is not mostly padding."""
+    if (np.diff(present) > 0).any():
+        return 1.0
+    return float(np.count_nonzero(present >= 0.3 * present[0]) / len(present))
+
+
+def _may_be_sweep(x: Float64Array, y: Float64Array) -> bool:
     """Logarithms and zeroed distances also change sign, but reach far further on one side."""
     low, high = -np.fmin.reduce(x), np.fmax.reduce(x)
     return bool(0 < low / 2 < high < low * 2 and np.nansum(x * y) > 0)
 
 
-def _is_odd(x: NDArray[np.float64], y: NDArray[np.float64]) -> bool:
-    """Whether y changes sign with x and grows either side of zero, as a current does."""
-    reach = min(-np.fmin.reduce(x), np.fmax.reduce(x))
-    if not reach > 0.02 or not (inner := (x < 0) & (x > -reach / 4)).any():
+def _is_odd_function(x: Float64Array, y: Float64Array) -> bool:
+    """Whether y is an odd function of x that grows either side of zero, as a current does."""
+    amplitude = min(-np.fmin.reduce(x), np.fmax.reduce(x))
+    if not amplitude > 0.02 or not (inner := (x < 0) & (x > -amplitude / 4)).any():
         return False
-    far = [np.nanmedian(y[side * x > 0.6 * reach]) for side in (-1, 1)]
+    far = [np.nanmedian(y[side * x > 0.6 * amplitude]) for side in (-1, 1)]
     smaller, larger = sorted(np.abs(far))
     near = abs(np.nanmedian(y[inner]))
-    is_smooth = np.median(np.abs(np.diff(x[np.isfinite(x)]))) < reach / 4
+    is_smooth = np.median(np.abs(np.diff(x[np.isfinite(x)]))) < amplitude / 4
     return bool(far[0] * far[1] < 0 and larger < 30 * smaller and near < abs(far[0]) and is_smooth)
 
 
-def _rests(x: NDArray[np.float64], bias_v: float | None) -> bool:
+def _is_constant_bias(x: Float64Array, bias_v: float | None) -> bool:
     """Whether x stays at one bias; or starts at the given one."""
     if bias_v and len(x) > 16 and (np.abs(x[:16] / bias_v - 1) < 0.05).all():
         return True
     return is_steady(x) and abs(x[0]) < 2
 
 
-def _are_alike(x: NDArray[Any], other: NDArray[Any]) -> bool:
+def _have_same_range(x: AnyArray, other: AnyArray) -> bool:
     ends = [np.array([np.fmin.reduce(line), np.fmax.reduce(line)]) for line in (x, other)]
     return bool(np.allclose(ends[0], ends[1], rtol=0.02))

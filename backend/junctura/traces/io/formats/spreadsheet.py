@@ -10,7 +10,7 @@ from junctura.traces.io.formats.text import text_parts
 
 
 def read(file: InputFile) -> list[Part]:
-    file.check_held(file.size, "Save it as CSV.")
+    file.check_fits_in_memory(file.size, "Save it as CSV.")
     parts: list[Part] = []
     refusals = {}
     with file.open_seekable() as stream:

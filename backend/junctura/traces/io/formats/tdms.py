@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray
 from junctura.core.errors import InputError
 from junctura.core.spool import Spool
 from junctura.traces.io.formats.base import InputFile, Layout, Part, report_damage
@@ -22,14 +22,14 @@ from junctura.traces.io.formats.names import (
     stated_options,
 )
 from junctura.traces.io.formats.shapes import (
-    bias_current_conductance,
+    detect_bias_current_conductance,
+    detect_unnamed_bias,
     is_steady,
-    unnamed_bias,
     with_bias,
 )
 from junctura.traces.io.units import AMPERES, VOLTS
 
-_LEAD_IN = 28
+_LEAD_IN_BYTES = 28
 _BIG_ENDIAN = 1 << 6
 _MAX_SCALES = 1000
 
@@ -41,9 +41,9 @@ def read(file: InputFile) -> list[Part]:
     log_manager.set_level(logging.ERROR)  # Its warnings reach the user as notes.
     size = file.bytes_to_read()
     with file.open_seekable(size) as stream:
-        end, truncated = _sound_length(stream, size)
+        end, truncated = _intact_length(stream, size)
         with report_damage("TDMS file"):
-            tdms = TdmsFile.open(io.BufferedReader(_Head(stream, end)))
+            tdms = TdmsFile.open(io.BufferedReader(_StreamPrefix(stream, end)))
             _check_scales(tdms)
             groups = [(g, [c for c in g.channels() if _is_numeric(c)]) for g in tdms.groups()]
             declared = sum(len(channel) for _, channels in groups for channel in channels)
@@ -51,8 +51,8 @@ def read(file: InputFile) -> list[Part]:
             raise InputError(f"the TDMS file is damaged: it declares {declared:,} samples.")
         parts: list[Part] = []
         for group, channels in groups:
-            if file.most_values and sum(len(p.traces[0]) for p in parts) > file.most_values:
-                file.clipped = True
+            if file.max_values and sum(len(p.traces[0]) for p in parts) > file.max_values:
+                file.is_clipped = True
                 break
             parts += _group_parts(channels, {**tdms.properties, **group.properties}, file)
     if not parts:
@@ -80,27 +80,27 @@ def _is_numeric(channel: Any) -> bool:
     return bool(len(channel) and channel.dtype.kind in "fiu")
 
 
-def _sound_length(stream: IO[bytes], size: int) -> tuple[int, bool]:
+def _intact_length(stream: IO[bytes], size: int) -> tuple[int, bool]:
     """The bytes that hold segments, and whether a crash cut the file short."""
     position = 0
     while position < size:
         stream.seek(position)
-        lead_in = stream.read(_LEAD_IN)
+        lead_in = stream.read(_LEAD_IN_BYTES)
         if not any(lead_in):
             return _written_length(stream, position), True
-        if len(lead_in) < _LEAD_IN or not any(lead_in[4:]):
+        if len(lead_in) < _LEAD_IN_BYTES or not any(lead_in[4:]):
             return position, True
         if not lead_in.startswith(b"TDSm"):
             raise InputError(f"the TDMS file is damaged: no segment starts at byte {position:,}.")
         order = ">" if lead_in[4] & _BIG_ENDIAN else "<"
-        position += _LEAD_IN + struct.unpack_from(f"{order}Q", lead_in, 12)[0]
+        position += _LEAD_IN_BYTES + struct.unpack_from(f"{order}Q", lead_in, 12)[0]
     if position == size:
         return size, False
     written = _written_length(stream, size)
     return written if size - written > 64 else size, True
 
 
-class _Head(io.RawIOBase):
+class _StreamPrefix(io.RawIOBase):
     """The first `size` bytes of a stream."""
 
     def __init__(self, stream: IO[bytes], size: int) -> None:
@@ -136,7 +136,7 @@ def _written_length(stream: IO[bytes], end: int) -> int:
     return 0
 
 
-def _meaning(channel: Any) -> Meaning:
+def _channel_meaning(channel: Any) -> Meaning:
     written = str(channel.properties.get("unit_string", ""))
     named = parse_name(
         f"{channel.name} ({written})" if written and "(" not in written else channel.name
@@ -151,7 +151,7 @@ def _meaning(channel: Any) -> Meaning:
 
 
 def _group_parts(channels: list[Any], properties: dict[str, Any], file: InputFile) -> list[Part]:
-    meanings = {channel.name: _meaning(channel) for channel in channels}
+    meanings = {channel.name: _channel_meaning(channel) for channel in channels}
     signals = [c for c in channels if meanings[c.name].role in ("signal", "unknown", "number")]
     stems = {re.sub(r"\d+", "", channel.name).lower() for channel in signals}
     if wanted := file.options.channel:
@@ -162,9 +162,9 @@ def _group_parts(channels: list[Any], properties: dict[str, Any], file: InputFil
         and len(stems) == 1
         and (len(signals) > MAX_CHANNELS or "trace" in min(stems))
     ):
-        return [_part(channel, meanings, [], properties, file) for channel in signals]
-    elif biased := _unnamed_bias(channels, meanings, file):
-        biased.stated = _stated(channels[1], properties)
+        return [_channel_part(channel, meanings, [], properties, file) for channel in signals]
+    elif biased := _detect_bias_channels(channels, meanings, file):
+        biased.stated = _stated_settings(channels[1], properties)
         return [biased]
     for quantity in ("current",) * (file.options.unit in AMPERES) + PREFERRED_QUANTITIES[:-1]:
         signals = [c for c in signals if meanings[c.name].quantity == quantity] or signals
@@ -172,10 +172,10 @@ def _group_parts(channels: list[Any], properties: dict[str, Any], file: InputFil
         file.note(
             "chosen_channel", f"Channel `{signals[0].name}` was read. For another, set `channel`."
         )
-    return [_part(channel, meanings, channels, properties, file) for channel in signals[:1]]
+    return [_channel_part(channel, meanings, channels, properties, file) for channel in signals[:1]]
 
 
-def _unnamed_bias(
+def _detect_bias_channels(
     channels: list[Any], meanings: dict[str, Meaning], file: InputFile
 ) -> Part | None:
     """The first channels, if their values show them to be a bias and what it drives."""
@@ -184,12 +184,12 @@ def _unnamed_bias(
     unnamed = all(meanings[c.name].quantity in ("", "voltage") for c in channels[:2])
     if not unnamed and len(channels) < 3:
         return None
-    lines = [_samples(channel, file) for channel in channels[:3]]
-    three = bias_current_conductance(lines, file)
-    return three or (unnamed_bias(lines[:2], file, may_guess=False) if unnamed else None)
+    lines = [_load_samples(channel, file) for channel in channels[:3]]
+    three = detect_bias_current_conductance(lines, file)
+    return three or (detect_unnamed_bias(lines[:2], file, may_guess=False) if unnamed else None)
 
 
-def _stated(channel: Any, properties: dict[str, Any]) -> dict[str, float]:
+def _stated_settings(channel: Any, properties: dict[str, Any]) -> dict[str, float]:
     stated = stated_options({**properties, **channel.properties})
     interval_s = channel.properties.get("wf_increment")
     # LabVIEW writes 1 where it knows no better.
@@ -198,50 +198,50 @@ def _stated(channel: Any, properties: dict[str, Any]) -> dict[str, float]:
     return stated
 
 
-def _steady_setting(channel: Any, found: Meaning, file: InputFile) -> dict[str, float]:
-    bias = _samples(channel, file)
+def _constant_bias_setting(channel: Any, found: Meaning, file: InputFile) -> dict[str, float]:
+    bias = _load_samples(channel, file)
     if not is_steady(bias):
         raise InputError("its bias changes, but is not sampled with the current. Save them alike.")
     return {"bias_v": float(np.nanmedian(bias)) * VOLTS[found.unit]} if found.unit in VOLTS else {}
 
 
-def _part(
+def _channel_part(
     channel: Any,
     meanings: dict[str, Meaning],
-    beside: list[Any],
+    siblings: list[Any],
     properties: dict[str, Any],
     file: InputFile,
 ) -> Part:
     named = meanings[channel.name]
     unit = named.unit if named.role == "signal" else None
-    part = Part([_samples(channel, file)], Layout.TDMS_CHANNEL, unit, uncut=True)
-    part.stated = _stated(channel, properties)
-    for other in beside:
+    part = Part([_load_samples(channel, file)], Layout.TDMS_CHANNEL, unit, is_uncut=True)
+    part.stated = _stated_settings(channel, properties)
+    for other in siblings:
         found = meanings[other.name]
         is_bias = found.role == "bias" or (found.quantity, named.quantity) == ("voltage", "current")
         if is_bias and other is not channel and not part.bias:
             if abs(len(other) - len(channel)) > len(channel) / 2:
                 # Logged at a rate of its own, so it serves only as a setting.
-                part.stated |= _steady_setting(other, found, file)
+                part.stated |= _constant_bias_setting(other, found, file)
             else:
-                part = with_bias(part, [_samples(other, file)], found.unit, file)
+                part = with_bias(part, [_load_samples(other, file)], found.unit, file)
         elif found.quantity == "distance" and found.unit and len(other) == len(channel):
-            part.axis, part.axis_unit = [_samples(other, file)], found.unit
+            part.axis, part.axis_unit = [_load_samples(other, file)], found.unit
     return part
 
 
-def _samples(channel: Any, file: InputFile) -> NDArray[Any]:
+def _load_samples(channel: Any, file: InputFile) -> AnyArray:
     spool = Spool(channel.dtype, file.scratch)
-    for values in _chunks(channel):
+    for values in _iter_chunks(channel):
         spool.append(values)
         file.progress(min(1, spool.size / len(channel)))
-        if file.most_values and file.most_values <= spool.size < len(channel):
-            file.clipped = True
+        if file.max_values and file.max_values <= spool.size < len(channel):
+            file.is_clipped = True
             break
     return spool.finish()
 
 
-def _chunks(channel: Any) -> Iterator[NDArray[Any]]:
+def _iter_chunks(channel: Any) -> Iterator[AnyArray]:
     with report_damage("TDMS file"):
         for chunk in channel.data_chunks():
             yield np.asarray(chunk[:], channel.dtype)

@@ -1,4 +1,4 @@
-"""Finds the traces among named arrays: those of a NumPy, MATLAB or HDF5 file."""
+"""Finds the traces among the named arrays and cell arrays of a NumPy, MATLAB or HDF5 file."""
 
 import math
 import re
@@ -9,10 +9,11 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray
 from junctura.core.errors import InputError
 from junctura.core.sources import natural_key
+from junctura.core.spool import TraceArrays
 from junctura.core.text import decode
 from junctura.traces.io.formats import shapes
 from junctura.traces.io.formats.base import (
@@ -34,7 +35,9 @@ from junctura.traces.io.formats.names import (
     parse_unit,
     stated_options,
 )
-from junctura.traces.io.formats.shapes import unnamed_bias, with_bias
+from junctura.traces.io.formats.shapes import detect_unnamed_bias, with_bias
+
+_EMPTY = np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Variable:
     attributes: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, value: NDArray[Any] | list[Any]) -> "Variable":
+    def of(cls, value: AnyArray | list[Any]) -> "Variable":
         if isinstance(value, list):
             return cls((len(value),), "O", lambda rows: value[:rows])
         return cls(value.shape, value.dtype.kind, lambda rows: value[:rows] if rows else value)
@@ -69,28 +72,30 @@ def variable_parts(variables: Mapping[str, Variable], file: InputFile) -> list[P
         return read_exported_arrays({name: v.load(None) for name, v in variables.items()})
     if {"Amp", "Vbias"} <= variables.keys() and max(v.size for v in variables.values()) < 100:
         raise CompanionFileError("the settings of several experiments")
-    families = _families(variables)
-    name = _chosen(families, variables, file)
-    members = families[name]
-    scalars = _scalars(variables)
-    settings = [_settings(scalars, member, variables[member]) for member in members]
-    own = [(_written_unit(found, name), stated_options(found)) for found in settings]
-    parts = _parts(name, [variables[member] for member in members], file)
-    is_each = len(parts) > 1 and (len(parts) == len(own) or file.clipped)
-    for part, (unit, stated) in zip(parts, own if is_each else own[:1] * len(parts), strict=False):
+    groups = _group_numbered(variables)
+    name = _choose_traces(groups, variables, file)
+    members = groups[name]
+    scalars = _scalars_by_group(variables)
+    settings = [_settings_of(scalars, member, variables[member]) for member in members]
+    own = [(_stated_unit(found, name), stated_options(found)) for found in settings]
+    parts = _member_parts(name, [variables[member] for member in members], file)
+    is_per_part = len(parts) > 1 and (len(parts) == len(own) or file.is_clipped)
+    for part, (unit, stated) in zip(
+        parts, own if is_per_part else own[:1] * len(parts), strict=False
+    ):
         part.layout_suffix = f", in `{name}`" if name else ""
         part.unit = part.unit or unit
-        part.stated = (stated if is_each or len(own) == 1 else {}) | part.stated
-        with_toolbox_settings(part, name, settings[0], "Labels" in variables)
+        part.stated = (stated if is_per_part or len(own) == 1 else {}) | part.stated
+        _apply_toolbox_conventions(part, name, settings[0], "Labels" in variables)
     if len(parts) > 1:
         return parts
-    _add_companions(parts[0], name, families, variables, file)
+    _attach_side_arrays(parts[0], name, groups, variables, file)
     for path, variable in variables.items():
-        if variable.size == len(parts[0].traces) > 1 and (texts := _texts(variable)):
+        if variable.size == len(parts[0].traces) > 1 and (texts := _load_texts(variable)):
             add_text_column(parts[0], _leaf(path), texts, file)
     if len(own) == 1:
         return parts
-    if len(parts[0].traces) == len(own) or file.clipped:
+    if len(parts[0].traces) == len(own) or file.is_clipped:
         return parts[0].with_settings(own[: len(parts[0].traces)])
     if any(other != own[0] for other in own):
         raise InputError(f"the arrays `{name}` differ in their settings. Save them apart.")
@@ -98,7 +103,7 @@ def variable_parts(variables: Mapping[str, Variable], file: InputFile) -> list[P
     return parts
 
 
-def _written_unit(settings: Mapping[str, Any], name: str) -> str | None:
+def _stated_unit(settings: Mapping[str, Any], name: str) -> str | None:
     written = next((settings[k] for k in ("unit", "units", "Unit", "Units") if k in settings), "")
     return parse_unit(str(written)) or _unit_in_name(name)
 
@@ -112,28 +117,25 @@ def _unit_in_name(path: str) -> str | None:
     return found.unit if found.role == "signal" else None
 
 
-def _families(variables: Mapping[str, Variable]) -> dict[str, list[str]]:
+def _group_numbered(variables: Mapping[str, Variable]) -> dict[str, list[str]]:
     """The arrays of numbers, with those that differ only in a number, as `trace_7`, together."""
-    families = defaultdict(list)
+    groups = defaultdict(list)
     for name in sorted(variables, key=natural_key):
         if variables[name].kind in "fiuO":
             is_channel = re.fullmatch(r"(ch|channel|ai)[ _]?\d+", _leaf(name), re.IGNORECASE)
-            families[name if is_channel else re.sub(r"(?<![gG])\d+", "#", name)].append(name)
-    return {names[0] if len(names) == 1 else key: names for key, names in families.items()}
+            groups[name if is_channel else re.sub(r"(?<![gG])\d+", "#", name)].append(name)
+    return {names[0] if len(names) == 1 else key: names for key, names in groups.items()}
 
 
-def _chosen(
-    families: dict[str, list[str]], variables: Mapping[str, Variable], file: InputFile
+def _choose_traces(
+    groups: dict[str, list[str]], variables: Mapping[str, Variable], file: InputFile
 ) -> str:
     """The family that holds the traces."""
-    if (
-        len(variables) == len(families) == 1
-        and parse_name(_leaf(next(iter(families)))).role != "label"
-    ):
-        return next(iter(families))
+    if len(variables) == len(groups) == 1 and parse_name(_leaf(next(iter(groups)))).role != "label":
+        return next(iter(groups))
     large = {
         name: max((variables[member] for member in members), key=lambda v: v.size)
-        for name, members in families.items()
+        for name, members in groups.items()
     }
     large = {name: v for name, v in large.items() if v.size >= MIN_SAMPLES or v.kind == "O"}
     known = ", ".join(list(large)[:20])
@@ -148,43 +150,43 @@ def _chosen(
         if not channel.isdigit():
             raise InputError(f"it has no array `{channel}`. Set `channel` to one of: {known}.")
     meanings = {name: parse_name(_leaf(name)) for name in large}
-    plural = {n for n in large if not large[n].is_vector or len(families[n]) > 1}
+    plural = {n for n in large if not large[n].is_vector or len(groups[n]) > 1}
     roles = {name: meanings[name].role for name in large}
-    possible = [
+    candidates = [
         n
         for n in large
         if roles[n] in ("signal", "unknown") or (roles[n] == "number" and n in plural)
     ]
-    possible = [n for n in possible if large[n].kind != "O" or _holds_numbers(large[n])]
-    if not possible and large:
+    candidates = [n for n in candidates if large[n].kind != "O" or _has_numbers(large[n])]
+    if not candidates and large:
         raise CompanionFileError(f"no traces, only {known}")
-    if not possible:
+    if not candidates:
         raise InputError("it holds no array of numbers that could be traces.")
     # Beside a matrix or a cell array, a vector is an axis or a value for each trace.
-    many = [n for n in possible if not large[n].is_vector or len(families[n]) > MAX_CHANNELS]
-    possible = many or possible
+    many = [n for n in candidates if not large[n].is_vector or len(groups[n]) > MAX_CHANNELS]
+    candidates = many or candidates
     named = [
-        [n for n in possible if meanings[n].quantity == quantity]
+        [n for n in candidates if meanings[n].quantity == quantity]
         for quantity in PREFERRED_QUANTITIES
     ]
-    named.append([n for n in possible if re.match(r"traces?(\W|_|$)", _leaf(n), re.IGNORECASE)])
-    possible = next((names for names in named if names), possible)
-    if len(possible) > 1:
+    named.append([n for n in candidates if re.match(r"traces?(\W|_|$)", _leaf(n), re.IGNORECASE)])
+    candidates = next((names for names in named if names), candidates)
+    if len(candidates) > 1:
         raise AmbiguousLayoutError(
             "several arrays could be the traces. Set `channel` to one of: "
-            f"{', '.join(possible[:20])}.",
+            f"{', '.join(candidates[:20])}.",
             ["channel"],
         )
-    return possible[0]
+    return candidates[0]
 
 
-def _holds_numbers(cell: Variable) -> bool:
+def _has_numbers(cell: Variable) -> bool:
     return any(
         isinstance(x, np.ndarray) and x.dtype.kind in "fiu" and x.size > 1 for x in cell.load(100)
     )
 
 
-def _scalars(variables: Mapping[str, Variable]) -> dict[str, dict[str, Any]]:
+def _scalars_by_group(variables: Mapping[str, Variable]) -> dict[str, dict[str, Any]]:
     """The single values of each struct or group."""
     scalars: dict[str, dict[str, Any]] = defaultdict(dict)
     for name, variable in variables.items():
@@ -193,93 +195,99 @@ def _scalars(variables: Mapping[str, Variable]) -> dict[str, dict[str, Any]]:
     return {group: dict(islice(found.items(), 200)) for group, found in scalars.items()}
 
 
-def _settings(scalars: dict[str, dict[str, Any]], path: str, array: Variable) -> dict[str, Any]:
+def _settings_of(scalars: dict[str, dict[str, Any]], path: str, array: Variable) -> dict[str, Any]:
     """Single values that lie above or beside an array, and its own attributes."""
-    groups = path.split("/")[:-1]
+    parents = path.split("/")[:-1]
     settings: dict[str, Any] = {}
-    for depth in range(len(groups) + 1):
-        settings |= scalars.get("/".join(groups[:depth]), {})
+    for depth in range(len(parents) + 1):
+        settings |= scalars.get("/".join(parents[:depth]), {})
     settings |= array.attributes
-    return {name: plain_value(value) for name, value in settings.items() if np.size(value) == 1}
+    return {name: _scalar_value(value) for name, value in settings.items() if np.size(value) == 1}
 
 
-def plain_value(value: Any) -> Any:
+def _scalar_value(value: Any) -> Any:
     item = np.ravel(value)[0]
     return decode(item) if isinstance(item, bytes) else item
 
 
-def _parts(name: str, members: list[Variable], file: InputFile) -> list[Part]:
+def _member_parts(name: str, members: list[Variable], file: InputFile) -> list[Part]:
     if all(member.kind == "O" for member in members):
-        return [cell_part([x for member in members for x in member.load(None)], file)]
+        return [_cell_part([x for member in members for x in member.load(None)], file)]
     members = [member for member in members if member.kind != "O"]
     if len(members) == 1:
-        return matrix_parts(_matrix(members[0], file), file)
+        return matrix_parts(_load_matrix(members[0], file), file)
     if any(len(m.shape) > 1 and m.size > 2 * max(m.shape) for m in members):
-        return [part for m in members for part in matrix_parts(_matrix(m, file), file)]
+        return [part for m in members for part in matrix_parts(_load_matrix(m, file), file)]
     are_traces = re.search(r"trace|curve|pull|cycle", name, re.IGNORECASE)
     vectors = all(member.is_vector for member in members)
-    if file.most_values:
+    if file.max_values:
         sizes = np.cumsum([member.size for member in members])
-        kept = max(MAX_CHANNELS + 1, int(np.searchsorted(sizes, file.most_values)) + 1)
-        members, file.clipped = members[:kept], kept < len(members)
+        kept = max(MAX_CHANNELS + 1, int(np.searchsorted(sizes, file.max_values)) + 1)
+        members, file.is_clipped = members[:kept], kept < len(members)
     arrays = [member.load(None) for member in members]
     if are_traces or not vectors:
-        return [cell_part(arrays, file)]
+        return [_cell_part(arrays, file)]
     if len(arrays) <= 3 and len({array.size for array in arrays}) == 1 and name == "arr_#":
-        file.check_held(sum(array.nbytes for array in arrays), "Save the signal by itself.")
+        file.check_fits_in_memory(
+            sum(array.nbytes for array in arrays), "Save the signal by itself."
+        )
         return matrix_parts(np.stack([array.ravel() for array in arrays]), file)
-    return [Part([array.ravel()], Layout.NUMBERED_ARRAYS, uncut=True) for array in arrays]
+    return [Part([array.ravel()], Layout.NUMBERED_ARRAYS, is_uncut=True) for array in arrays]
 
 
-def _matrix(variable: Variable, file: InputFile) -> NDArray[Any]:
+def _load_matrix(variable: Variable, file: InputFile) -> AnyArray:
     if variable.kind not in "fiu" or not variable.shape:
         raise InputError("it holds no array of numbers that could be traces.")
     rows = None
-    if file.most_values and variable.size > file.most_values and variable.shape[0] > 64:
-        rows = max(64, file.most_values * variable.shape[0] // variable.size)
-        file.clipped = True
-    array: NDArray[Any] = variable.load(rows)
+    if file.max_values and variable.size > file.max_values and variable.shape[0] > 64:
+        rows = max(64, file.max_values * variable.shape[0] // variable.size)
+        file.is_clipped = True
+    array: AnyArray = variable.load(rows)
     return array.squeeze() if array.ndim > 2 else array
 
 
-def _add_companions(
+def _attach_side_arrays(
     part: Part,
     chosen: str,
-    families: dict[str, list[str]],
+    groups: dict[str, list[str]],
     variables: Mapping[str, Variable],
     file: InputFile,
 ) -> None:
     """Takes up the arrays beside the traces: an axis, a bias, or one value for each trace."""
-    own = [variables[member] for member in families[chosen]]
+    own = [variables[member] for member in groups[chosen]]
     signal = parse_name(_leaf(chosen)).quantity
-    for name, members in families.items():
+    for name, members in groups.items():
         found, others = parse_name(_leaf(name)), [variables[member] for member in members]
         if name == chosen or len(others) not in (1, len(own)):
             continue
         first = others[0]
         if found.role == "axis" and found.unit != "none" and first.size > 1:
             is_better = not part.has_axis or (found.quantity == "distance" and found.unit)
-            if is_better and (axis := _axis_beside(part, own, others, file)) is not None:
+            if is_better and (axis := _aligned_with_traces(part, own, others, file)) is not None:
                 written = first.attributes.get("unit", first.attributes.get("units", ""))
                 unit = found.unit or (
-                    parse_axis_unit(str(plain_value(written))) if np.size(written) else None
+                    parse_axis_unit(str(_scalar_value(written))) if np.size(written) else None
                 )
                 part.axis, part.axis_unit = axis, unit
                 part.axis_is_distance = found.quantity == "distance"
                 continue
         is_bias = found.role == "bias" or (found.quantity, signal) == ("voltage", "current")
-        each = len(others) == 1 and first.is_vector and first.size == len(part.traces) > 1
-        if is_bias and not each and (lines := _axis_beside(part, own, others, file)) is not None:
+        is_per_trace = len(others) == 1 and first.is_vector and first.size == len(part.traces) > 1
+        if (
+            is_bias
+            and not is_per_trace
+            and (lines := _aligned_with_traces(part, own, others, file)) is not None
+        ):
             biased = with_bias(part, lines, found.unit, file)
             part.bias, part.columns = biased.bias, biased.columns
-        elif each:
+        elif is_per_trace:
             part.columns[_leaf(name)] = first.load(None).ravel()
 
 
-def _texts(variable: Variable) -> list[str] | None:
-    """Those of a vector of strings, or of a cell array of strings."""
+def _load_texts(variable: Variable) -> list[str] | None:
+    """The items of a vector or cell array of strings; None for anything else."""
     if variable.kind in "US" and variable.is_vector:
-        return [str(plain_value(item)) for item in variable.load(None).ravel()]
+        return [str(_scalar_value(item)) for item in variable.load(None).ravel()]
 
     def are_texts(cells: list[Any]) -> bool:
         arrays = map(np.asarray, cells)
@@ -287,11 +295,13 @@ def _texts(variable: Variable) -> list[str] | None:
 
     # The traces themselves may be a cell array, which is not to be loaded twice.
     if variable.kind == "O" and are_texts(variable.load(1)) and are_texts(variable.load(None)):
-        return [str(plain_value(cell)) if np.size(cell) else "" for cell in variable.load(None)]
+        return [str(_scalar_value(cell)) if np.size(cell) else "" for cell in variable.load(None)]
     return None
 
 
-def _axis_beside(part: Part, own: list[Variable], others: list[Variable], file: InputFile) -> Any:
+def _aligned_with_traces(
+    part: Part, own: list[Variable], others: list[Variable], file: InputFile
+) -> TraceArrays | None:
     """The x values in the arrangement of the traces; None if they do not fit."""
     if len(others) > 1 or others[0].kind == "O":
         loaded = others[0].load(None) if others[0].kind == "O" else [v.load(None) for v in others]
@@ -301,8 +311,8 @@ def _axis_beside(part: Part, own: list[Variable], others: list[Variable], file: 
     if not isinstance(part.traces, np.ndarray):
         return None
     if others[0].shape == own[0].shape:
-        axis = _matrix(others[0], file)
-        axis = axis.reshape(1, -1) if part.uncut else axis.T if part.side_by_side else axis
+        axis = _load_matrix(others[0], file)
+        axis = axis.reshape(1, -1) if part.is_uncut else axis.T if part.is_columnwise else axis
     elif others[0].is_vector and others[0].size == part.traces.shape[1]:
         axis = np.broadcast_to(others[0].load(None).ravel(), part.traces.shape)
     else:
@@ -310,11 +320,8 @@ def _axis_beside(part: Part, own: list[Variable], others: list[Variable], file: 
     return axis if axis.shape == part.traces.shape else None
 
 
-_EMPTY = np.empty(0)
-
-
-def cell_part(cells: Sequence[Any], file: InputFile) -> Part:
-    """An empty cell keeps its place, as a trace with no samples."""
+def _cell_part(cells: Sequence[Any], file: InputFile) -> Part:
+    """The traces of a cell array. An empty cell keeps its place, as a trace with no samples."""
     for number, cell in enumerate(cells, 1):
         is_array = isinstance(cell, np.ndarray)
         if not is_array or (cell.size and (cell.dtype.kind not in "fiu" or cell.ndim > 2)):
@@ -323,30 +330,36 @@ def cell_part(cells: Sequence[Any], file: InputFile) -> Part:
     if not filled:
         raise InputError("all of its cells are empty.")
     largest = max(filled, key=np.size)
-    down = largest.shape[0] >= largest.shape[1]
+    in_columns = largest.shape[0] >= largest.shape[1]
     width = min(largest.shape)
     if width == 1:
         if any(min(cell.shape) > 1 for cell in filled):
             raise InputError("its cells mix vectors and matrices. Save one kind.")
         return Part([cell.ravel() if cell.size else _EMPTY for cell in cells], Layout.CELLS)
-    tables = [np.atleast_2d(cell) if down else np.atleast_2d(cell).T for cell in cells]
+    tables = [np.atleast_2d(cell) if in_columns else np.atleast_2d(cell).T for cell in cells]
     if any(table.size and table.shape[1] != width for table in tables):
         raise InputError("its cells differ in their number of columns. Save one kind.")
-    x, y = _x_and_y(largest if down else largest.T, file)
-    part = Part([table[:, y] if table.size else _EMPTY for table in tables], Layout.CELLS)
-    if width == 2 and unnamed_bias(largest.T if down else largest, file, may_guess=False):
-        part.traces = [table[:, 1] if table.size else _EMPTY for table in tables]
-        part.bias = Bias([table[:, 0] if table.size else _EMPTY for table in tables])
+
+    def column(index: int) -> list[AnyArray]:
+        return [table[:, index] if table.size else _EMPTY for table in tables]
+
+    x, y = _xy_columns(largest if in_columns else largest.T, file)
+    part = Part(column(y), Layout.CELLS)
+    if width == 2 and detect_unnamed_bias(
+        largest.T if in_columns else largest, file, may_guess=False
+    ):
+        part.traces, part.bias = column(1), Bias(column(0))
         part.unit = AMBIGUOUS_UNIT
     elif x is not None:
-        part.axis = [table[:, x] if table.size else _EMPTY for table in tables]
+        part.axis = column(x)
         part.axis_is_distance = True
     return part
 
 
-def _x_and_y(table: NDArray[Any], file: InputFile) -> tuple[int | None, int]:
+def _xy_columns(table: AnyArray, file: InputFile) -> tuple[int | None, int]:
+    """The columns of a cell that hold the axis, if any, and the signal."""
     width = table.shape[1]
-    axes = [i for i in range(min(width, 8)) if shapes.is_axis(shapes.head_of(table[:, i]))]
+    axes = [i for i in range(min(width, 8)) if shapes.is_axis(shapes.finite_head(table[:, i]))]
     channel = file.options.channel or ""
     if channel in map(str, range(1, min(width, 100) + 1)):
         return next((i for i in axes if i != int(channel) - 1), None), int(channel) - 1
@@ -359,7 +372,7 @@ def _x_and_y(table: NDArray[Any], file: InputFile) -> tuple[int | None, int]:
     )
 
 
-def with_toolbox_settings(
+def _apply_toolbox_conventions(
     part: Part, name: str, settings: Mapping[str, Any], has_labels: bool
 ) -> None:
     """Applies what the MATLAB toolboxes of the field mean by their variables' names."""
@@ -367,23 +380,19 @@ def with_toolbox_settings(
         return
     if name == "Data_A":
         part.axis_unit = "s"
-    elif name == "Data" and has_labels and _goes_negative(part):
+    elif name == "Data" and has_labels and _looks_logarithmic(part):
         part.unit, part.axis_unit = part.unit or "log10_g0", "nm"
     elif re.fullmatch(r"[^/]+/Trace(s|#|1)", name):  # SMAUG
         unit = parse_unit(str(settings.get("y_units", "G_0")))
-        if _is_set(settings, "y_Log", _goes_negative(part)):
+        if settings.get("y_Log", _looks_logarithmic(part)):
             unit = "log10_g0" if unit == "g0" else None
         # Unless stated, the toolbox's default is the logarithm; other data must prove its unit.
-        part.unit = unit if "y_Log" in settings or _goes_negative(part) else None
+        part.unit = unit if "y_Log" in settings or _looks_logarithmic(part) else None
         part.axis_unit = parse_axis_unit(str(settings.get("x_units", "nm")))
         part.axis_is_distance = False
-        if _is_set(settings, "x_Log", False):
+        if settings.get("x_Log"):
             part.axis = [10.0**axis for axis in part.axis]
 
 
-def _is_set(settings: Mapping[str, Any], name: str, default: bool) -> bool:
-    return bool(settings.get(name, default))
-
-
-def _goes_negative(part: Part) -> bool:
+def _looks_logarithmic(part: Part) -> bool:
     return any((trace < -1).mean() > 0.1 for trace in part.traces[:100] if len(trace))

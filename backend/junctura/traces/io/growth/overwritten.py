@@ -3,22 +3,26 @@
 from bisect import bisect_left
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import BoolArray, Float32Array, IntArray
 from junctura.core.reading import FINGERPRINT
 from junctura.traces.identity.matching import EMPTY_FINGERPRINT, distinctive_mask, match_traces
 from junctura.traces.io.assembly.reading import TraceReading
 
+# So many of the later version's first samples are looked up in the earlier one.
 _PROBE_SAMPLES = 256
 
 
-def overwritten_rows(earlier: TraceReading, later: TraceReading | None) -> NDArray[np.int64]:
-    """Room that was set aside is no trace, nor is the beginning of one that `later` completes."""
+def overwritten_rows(earlier: TraceReading, later: TraceReading | None) -> IntArray:
+    """The rows of `earlier` that `later` lacks.
+
+    Preallocated padding does not count, nor does the start of a trace that `later` completes.
+    """
     rows = np.arange(len(earlier.rows))
     added: list[bytes] = []
     if later is not None:
         found = match_traces(earlier.rows, later.rows)
-        rows = rows[(found < 0) & ~_cut_anew(earlier, later)]
+        rows = rows[(found < 0) & ~_recut_mask(earlier, later)]
         if len(rows):
             new = np.setdiff1d(np.arange(len(later.rows)), found).tolist()
             added = sorted(later.traces[row].conductance_g0.tobytes() for row in new)
@@ -26,7 +30,7 @@ def overwritten_rows(earlier: TraceReading, later: TraceReading | None) -> NDArr
 
     def is_lost(row: int) -> bool:
         samples = earlier.traces[row].conductance_g0
-        written = _written(samples)
+        written = _without_filler(samples)
         at = bisect_left(added, beginning := written.tobytes())
         if at == len(added) or not added[at].startswith(beginning):
             return True
@@ -38,7 +42,7 @@ def overwritten_rows(earlier: TraceReading, later: TraceReading | None) -> NDArr
     return rows[np.array([is_lost(row) for row in rows.tolist()], bool)]
 
 
-def _written(samples: NDArray[np.float32]) -> NDArray[np.float32]:
+def _without_filler(samples: Float32Array) -> Float32Array:
     """Without the filler at the end, or else the last sample: its digits may have been cut off."""
     if not len(samples):
         return samples
@@ -46,7 +50,7 @@ def _written(samples: NDArray[np.float32]) -> NDArray[np.float32]:
     return samples[: np.flatnonzero(~is_filler).max(initial=-1) + 1]
 
 
-def _cut_anew(earlier: TraceReading, later: TraceReading) -> NDArray[np.bool_]:
+def _recut_mask(earlier: TraceReading, later: TraceReading) -> BoolArray:
     """The rows that `later` holds under other cuts, if it is the same recording grown or rolled on.
 
     At either end of a recording, a trace is a stub and has another fingerprint.
@@ -55,7 +59,7 @@ def _cut_anew(earlier: TraceReading, later: TraceReading) -> NDArray[np.bool_]:
     if not all(each.signals and len(each.traces.blocks) == 1 for each in (earlier, later)):
         return held
     [old], [new] = earlier.traces.blocks, later.traces.blocks
-    written = _written(old.conductance_g0)
+    written = _without_filler(old.conductance_g0)
     probe = new.conductance_g0[: min(_PROBE_SAMPLES, len(written))]
     shift = written.tobytes().find(probe.tobytes()) // written.itemsize
     overlap = written[shift:]
@@ -64,15 +68,17 @@ def _cut_anew(earlier: TraceReading, later: TraceReading) -> NDArray[np.bool_]:
     if shift == 0:
         return ~held
     for is_making in (False, True):
-        ours, theirs = (np.flatnonzero(_are_making(each) == is_making) for each in (earlier, later))
-        # Those that end after one of theirs starts, and start before the same one ends.
-        next_one = np.searchsorted(new.stops[theirs] + shift, old.starts[ours], "right")
-        starts = np.r_[new.starts[theirs] + shift, np.iinfo(np.int64).max]
-        held[ours] = starts[next_one] < old.stops[ours]
+        old_rows, new_rows = (
+            np.flatnonzero(_making_mask(each) == is_making) for each in (earlier, later)
+        )
+        # Old traces that overlap a new one in the same direction.
+        next_one = np.searchsorted(new.stops[new_rows] + shift, old.starts[old_rows], "right")
+        starts = np.r_[new.starts[new_rows] + shift, np.iinfo(np.int64).max]
+        held[old_rows] = starts[next_one] < old.stops[old_rows]
     return held
 
 
-def _are_making(reading: TraceReading) -> NDArray[np.bool_]:
+def _making_mask(reading: TraceReading) -> BoolArray:
     if "direction" not in reading.rows:
         return np.zeros(len(reading.rows), bool)
     return (reading.rows["direction"] == "making").to_numpy()

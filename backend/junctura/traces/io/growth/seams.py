@@ -13,12 +13,19 @@ import polars as pl
 from junctura.core.reading import concat_rows
 from junctura.core.sources import natural_key
 from junctura.traces.io.assembly.reading import TraceReading
-from junctura.traces.io.inference.cutting import GOLD_CLOSED_G0, Plan, Signals, Switches, plan_of
+from junctura.traces.io.inference.cutting import (
+    GOLD_CLOSED_G0,
+    CutPlan,
+    SignalGroup,
+    Switches,
+    plan_cuts,
+)
 from junctura.traces.traceset import Trace
 
 # More than the 16 crossings by which a recording's way of cutting is chosen.
-SHARED_TRACES = 20
-_COUNTED_IN_FILE = ("position", "first_sample")
+_SHARED_TRACES = 20
+# Columns that count from the start of a file, and so shift when it is cropped.
+_FILE_RELATIVE_COLUMNS = ("position", "first_sample")
 
 
 @dataclass(frozen=True)
@@ -29,7 +36,7 @@ class Seam:
     resumed: int
     # The later reading's rows from there, numbered as in whole files.
     rows: pl.DataFrame
-    signals: list[Signals]
+    signals: list[SignalGroup]
 
 
 def find_seam(
@@ -37,51 +44,61 @@ def find_seam(
 ) -> Seam | None:
     """`is_cropped` if the file of the last kept row lacks its start in `later`."""
     last = earlier.rows.row(kept - 1, named=True)
-    is_like = (later.rows["file"] == last["file"]) & (later.rows["samples"] == last["samples"])
-    ends = (is_like.arg_true() + 1).to_list()
-    places = [end for end in ends if end >= SHARED_TRACES and _share(earlier, kept, later, end)]
-    if len(places) != 1:
+    is_candidate = (later.rows["file"] == last["file"]) & (later.rows["samples"] == last["samples"])
+    ends = (is_candidate.arg_true() + 1).to_list()
+    matches = [
+        end
+        for end in ends
+        if end >= _SHARED_TRACES and _have_same_traces(earlier, kept, later, end)
+    ]
+    if len(matches) != 1:
         return None
-    resumed = places[0]
-    shifts = {name: last[name] - later.rows[name][resumed - 1] for name in _COUNTED_IN_FILE}
+    resumed = matches[0]
+    shifts = {name: last[name] - later.rows[name][resumed - 1] for name in _FILE_RELATIVE_COLUMNS}
     if shifts["first_sample"] and not is_cropped:
         return None
-    if (signals := _signals(earlier, kept, later, resumed)) is None:
+    if (signals := _joined_signals(earlier, kept, later, resumed)) is None:
         return None
     is_own = pl.col("file") == last["file"]
     rows = later.rows[resumed:].with_columns(pl.col(n) + by * is_own for n, by in shifts.items())
     return Seam(kept, resumed, rows, signals)
 
 
-def _share(earlier: TraceReading, kept: int, later: TraceReading, resumed: int) -> bool:
-    backwards = range(1, SHARED_TRACES + 1)
-    if not all(_same(earlier.traces[kept - n], later.traces[resumed - n]) for n in backwards):
+def _have_same_traces(earlier: TraceReading, kept: int, later: TraceReading, resumed: int) -> bool:
+    backwards = range(1, _SHARED_TRACES + 1)
+    if not all(
+        _is_same_trace(earlier.traces[kept - n], later.traces[resumed - n]) for n in backwards
+    ):
         return False
     both = [
-        earlier.rows[kept - SHARED_TRACES : kept],
-        later.rows[resumed - SHARED_TRACES : resumed],
+        earlier.rows[kept - _SHARED_TRACES : kept],
+        later.rows[resumed - _SHARED_TRACES : resumed],
     ]
-    rows = concat_rows(both).drop(_COUNTED_IN_FILE)
-    return rows[:SHARED_TRACES].equals(rows[SHARED_TRACES:])
+    rows = concat_rows(both).drop(_FILE_RELATIVE_COLUMNS)
+    return rows[:_SHARED_TRACES].equals(rows[_SHARED_TRACES:])
 
 
-def _same(one: Trace, other: Trace) -> bool:
+def _is_same_trace(one: Trace, other: Trace) -> bool:
     pairs = zip(vars(one).values(), vars(other).values(), strict=True)
     return all(a is b if a is None or b is None else a.tobytes() == b.tobytes() for a, b in pairs)
 
 
-def _signals(
+def _joined_signals(
     earlier: TraceReading, kept: int, later: TraceReading, resumed: int
-) -> list[Signals] | None:
+) -> list[SignalGroup] | None:
     """The signals of the whole, if cutting them all at once gives the same traces."""
     name = earlier.rows["file"][kept - 1]
-    olds, news = ([s for s in each.signals if name in s.files] for each in (earlier, later))
-    if not olds and not news:
+    old_groups, new_groups = (
+        [s for s in each.signals if name in s.files] for each in (earlier, later)
+    )
+    if not old_groups and not new_groups:
         return [each for each in later.signals if natural_key(each.files[0]) > natural_key(name)]
     # A file of several signals does not say which of them a row is from.
-    if any(len(found) != 1 or found[0].files.count(name) != 1 for found in (olds, news)):
+    if any(
+        len(found) != 1 or found[0].files.count(name) != 1 for found in (old_groups, new_groups)
+    ):
         return None
-    old, new = olds[0], news[0]
+    old, new = old_groups[0], new_groups[0]
     if old.closed_g0 != new.closed_g0 or not (
         old.is_level_given or old.closed_g0 == GOLD_CLOSED_G0
     ):
@@ -89,28 +106,28 @@ def _signals(
     old_file, new_file = old.files.index(name), new.files.index(name)
     at = old.edges[old_file] + earlier.rows["first_sample"][kept - 1]
     shift = at - new.edges[new_file] - later.rows["first_sample"][resumed - 1]
-    if (whole := _whole(old, old_file, new, new_file, at, shift)) is None:
+    if (whole := _splice(old, old_file, new, new_file, at, shift)) is None:
         return None
 
-    lengths = earlier.rows["samples"][kept - SHARED_TRACES : kept].to_numpy()
+    lengths = earlier.rows["samples"][kept - _SHARED_TRACES : kept].to_numpy()
     first, last = max(0, at - lengths[:-1].sum()), at + lengths[-1]
     first_file = int(np.searchsorted(whole.edges, first, "right")) - 1
     first_new_file = first_file - old_file + new_file
-    plan, end = plan_of(whole), whole.edges[-1]
+    plan, end = plan_cuts(whole), whole.edges[-1]
     if (
         first_new_file < 0
-        or _outcome(plan, 0, last, slice(old_file + 1))
-        != _outcome(plan_of(old), 0, last, slice(old_file + 1))
-        or _outcome(plan, first, end, slice(first_file, None))
-        != _outcome(plan_of(new), first - shift, end - shift, slice(first_new_file, None))
+        or _plan_signature(plan, 0, last, slice(old_file + 1))
+        != _plan_signature(plan_cuts(old), 0, last, slice(old_file + 1))
+        or _plan_signature(plan, first, end, slice(first_file, None))
+        != _plan_signature(plan_cuts(new), first - shift, end - shift, slice(first_new_file, None))
     ):
         return None
     return [whole, *later.signals[later.signals.index(new) + 1 :]]
 
 
-def _whole(
-    old: Signals, old_file: int, new: Signals, new_file: int, at: int, shift: int
-) -> Signals | None:
+def _splice(
+    old: SignalGroup, old_file: int, new: SignalGroup, new_file: int, at: int, shift: int
+) -> SignalGroup | None:
     """The old signals up to the sample `at`, and the new ones from there."""
     before = int(np.searchsorted(old.crossings.at, at, "right"))
     skipped = int(np.searchsorted(new.crossings.at, at - shift, "right"))
@@ -126,9 +143,9 @@ def _whole(
     )
 
 
-def _outcome(plan: Plan, start: int, stop: int, files: slice) -> list[bytes]:
-    """All that decides the traces between these samples, and of these files."""
-    is_cut = plan.alone | np.r_[False, plan.joins] | np.r_[plan.joins, False]
+def _plan_signature(plan: CutPlan, start: int, stop: int, files: slice) -> list[bytes]:
+    """The part of a plan that determines the traces in these samples and files, for comparing."""
+    is_cut = plan.is_recording | np.r_[False, plan.joins] | np.r_[plan.joins, False]
     at = plan.switches.at
     files_at = np.searchsorted(plan.edges, at, "right") - 1
     chosen = np.flatnonzero((at >= start) & (at < stop) & is_cut[files_at])

@@ -4,25 +4,27 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray, Float32Array, IntArray
 from junctura.core.spool import CHUNK_VALUES, even_slice, excerpt
 from junctura.traces.io.formats.base import InputFile, Part
 from junctura.traces.io.formats.shapes import is_steady
 
 # G/G0 of a span, at its bias.
-Conductance = Callable[[slice, Any], NDArray[np.float32]]
+ConductanceFunction = Callable[[slice, Any], Float32Array]
 
+# Left out after each step of the bias, while the amplifier settles.
 _SETTLING_SAMPLES = 10
+# Above this, the contact has closed.
 _CONTACT_G0 = 0.3
 
 
 @dataclass
 class Stretch:
-    kind: str
+    kind: Literal["trace", "sweep", "hold"]
     start: int
     stop: int
     # Of a trace or hold. Unless that is flat within its noise, each sample takes its own bias.
@@ -37,20 +39,20 @@ class Stretch:
     position: int = 0
 
 
-class SetSweeps:
-    """A bias that was set, not measured, repeats exactly from line to line. So do its sweeps."""
+class SweepCache:
+    """Reuses a line's sweeps for another with the same bias, as a programmed bias repeats."""
 
-    def __init__(self, bias_v: NDArray[np.float32]) -> None:
+    def __init__(self, bias_v: Float32Array) -> None:
         self._bias_v = bias_v
         # The last few lines, since directions may alternate.
         self._lines: deque[tuple[int, int, list[Stretch]]] = deque(maxlen=2)
 
-    def note(self, edges: NDArray[np.int64], found: list[Stretch]) -> None:
+    def remember(self, edges: IntArray, found: list[Stretch]) -> None:
         if all(stretch.kind == "sweep" for stretch in found):
             self._lines.append((int(edges[0]), int(edges[-1]), found))
 
-    def again(self, edges: NDArray[np.int64]) -> list[Stretch]:
-        """Empty unless this line's bias is a noted one's."""
+    def lookup(self, edges: IntArray) -> list[Stretch]:
+        """The sweeps of a remembered line with this very bias, shifted here; else empty."""
         for start, stop, found in self._lines:
             if np.array_equal(self._bias_v[start:stop], self._bias_v[edges[0] : edges[-1]]):
                 shift = int(edges[0]) - start
@@ -58,34 +60,36 @@ class SetSweeps:
         return []
 
 
-def stretches_of(
-    bias_v: NDArray[np.float32],
-    conductance: Conductance,
-    edges: NDArray[np.int64],
+def find_stretches(
+    bias_v: Float32Array,
+    conductance: ConductanceFunction,
+    edges: IntArray,
     part: Part,
     file: InputFile,
 ) -> list[Stretch]:
-    """In order. `edges` parts the files of one recording; a trace's stretch stays within one."""
+    """A recording's stretches, in order. `edges` bounds its files; no trace stretch spans two."""
     from junctura.traces.sweeps.ramps import bias_noise_v, find_ramps, find_rests
 
     origin, whole = int(edges[0]), slice(edges[0], edges[-1])
     applied = _applied_bias(bias_v, conductance, whole)
     probe = excerpt(applied, 2**16)
-    noise_v, reach_v = bias_noise_v(probe), float(np.fmax.reduce(np.abs(probe), initial=0))
-    apart = file.options.layout != "stream" and _start_alike(applied, edges - origin, reach_v)
+    noise_v, amplitude_v = bias_noise_v(probe), float(np.fmax.reduce(np.abs(probe), initial=0))
+    apart = file.options.layout != "stream" and _are_separate_measurements(
+        applied, edges - origin, amplitude_v
+    )
     breaks = edges if apart else edges[[0, -1]]
     ramps = np.concatenate(
-        [a + find_ramps(applied[a:b], noise_v, reach_v) for a, b in pairwise(breaks - origin)]
+        [a + find_ramps(applied[a:b], noise_v, amplitude_v) for a, b in pairwise(breaks - origin)]
     )
     spans, levels = find_rests(applied, ramps, noise_v)
     rests = [
-        _rest(bias_v, origin + int(start), origin + int(stop), level, noise_v, edges)
+        _hold_stretch(bias_v, origin + int(start), origin + int(stop), level, noise_v, edges)
         for (start, stop), level in zip(spans, levels, strict=True)
     ]
     if (
         rests
-        and not part.holds
-        and (part.uncut or not len(ramps) or _any_closes(rests, conductance))
+        and not part.are_holds
+        and (part.is_uncut or not len(ramps) or _any_reaches_contact(rests, conductance))
     ):
         _mark_traces(rests, conductance, file.options.closed_g0 or _CONTACT_G0)
     sweeps = [Stretch("sweep", origin + start, origin + stop) for start, stop in ramps.tolist()]
@@ -93,12 +97,14 @@ def stretches_of(
     if not found:
         problem = "the bias neither rests nor sweeps" if len(applied) else "no samples"
         return [Stretch("sweep", origin, int(edges[-1]), is_full=False, problem=problem)]
-    _describe(found, applied[ramps - [0, 1]], breaks)
-    return [piece for stretch in found for piece in _within_files(stretch, edges)]
+    _label_sweeps(found, applied[ramps - [0, 1]], breaks)
+    return [piece for stretch in found for piece in _split_at_files(stretch, edges)]
 
 
-def _applied_bias(bias_v: NDArray[np.float32], conductance: Conductance, whole: slice) -> Any:
-    """A junction's own voltage sags by I·R as the contact closes, at one applied bias."""
+def _applied_bias(
+    bias_v: Float32Array, conductance: ConductanceFunction, whole: slice
+) -> Float32Array:
+    """V·(1 + R·G), if the channel is the junction's voltage, which sags by I·R in contact."""
     probe = slice(whole.start, whole.stop, even_slice(whole.stop - whole.start, 2**14).step)
     v = bias_v[probe].astype(np.float64)
     g = conductance(probe, v)
@@ -113,17 +119,17 @@ def _applied_bias(bias_v: NDArray[np.float32], conductance: Conductance, whole: 
     return applied.astype(np.float32)
 
 
-def _start_alike(bias_v: NDArray[np.float32], edges: NDArray[np.int64], reach_v: float) -> bool:
+def _are_separate_measurements(bias_v: Float32Array, edges: IntArray, amplitude_v: float) -> bool:
     """Whether each file is a measurement of its own, so that no sweep runs on into the next."""
     if len(edges) < 3 or not np.diff(edges).all():
         return False
-    return bool(np.ptp(bias_v[edges[:-1]]) < 0.01 * reach_v) and not any(
+    return bool(np.ptp(bias_v[edges[:-1]]) < 0.01 * amplitude_v) and not any(
         is_steady(bias_v[a:b]) for a, b in pairwise(edges)
     )
 
 
-def _rest(
-    bias_v: NDArray[np.float32], start: int, stop: int, level_v: float, noise_v: float, edges: Any
+def _hold_stretch(
+    bias_v: Float32Array, start: int, stop: int, level_v: float, noise_v: float, edges: IntArray
 ) -> Stretch:
     if edges[np.searchsorted(edges, start)] != start:
         start += min(_SETTLING_SAMPLES, (stop - start) // 4)
@@ -134,29 +140,31 @@ def _rest(
     return Stretch("hold", start, stop, float(f"{level_v:.6g}"), is_flat)
 
 
-def _closes(rest: Stretch, conductance: Conductance, closed_g0: float) -> bool:
+def _reaches_contact(rest: Stretch, conductance: ConductanceFunction, closed_g0: float) -> bool:
     starts = range(rest.start, rest.stop, CHUNK_VALUES)
     spans = (slice(start, min(start + CHUNK_VALUES, rest.stop)) for start in starts)
     return any((conductance(span, rest.level_v) > closed_g0).sum() > 3 for span in spans)
 
 
-def _any_closes(rests: list[Stretch], conductance: Conductance) -> bool:
-    return any(_closes(rest, conductance, _CONTACT_G0) for rest in rests)
+def _any_reaches_contact(rests: list[Stretch], conductance: ConductanceFunction) -> bool:
+    return any(_reaches_contact(rest, conductance, _CONTACT_G0) for rest in rests)
 
 
-def _mark_traces(rests: list[Stretch], conductance: Conductance, closed_g0: float) -> None:
+def _mark_traces(rests: list[Stretch], conductance: ConductanceFunction, closed_g0: float) -> None:
     """Traces are taken at the biases at which the contact closes, or else at the commonest."""
     ordered = sorted(rests, key=lambda rest: rest.level_v or 0)
     levels = np.array([rest.level_v for rest in ordered])
     cuts = np.flatnonzero(np.diff(levels) > 0.05 * np.abs(levels[1:])) + 1
     groups = [ordered[a:b] for a, b in pairwise([0, *cuts, len(ordered)])]
-    pulled = [g for g in groups if any(_closes(rest, conductance, closed_g0) for rest in g)]
+    pulled = [
+        g for g in groups if any(_reaches_contact(rest, conductance, closed_g0) for rest in g)
+    ]
     for group in pulled or [max(groups, key=lambda g: sum(r.stop - r.start for r in g))]:
         for rest in group:
             rest.kind = "trace"
 
 
-def _describe(found: list[Stretch], ends_v: NDArray[Any], breaks: NDArray[np.int64]) -> None:
+def _label_sweeps(found: list[Stretch], ends_v: AnyArray, breaks: IntArray) -> None:
     from junctura.traces.sweeps.ramps import is_full_sweep
 
     files = np.searchsorted(breaks, [stretch.start for stretch in found], "right")
@@ -170,7 +178,7 @@ def _describe(found: list[Stretch], ends_v: NDArray[Any], breaks: NDArray[np.int
         sweep.direction, sweep.is_full = "rising" if last > first else "falling", is_full
 
 
-def _within_files(stretch: Stretch, edges: NDArray[np.int64]) -> list[Stretch]:
+def _split_at_files(stretch: Stretch, edges: IntArray) -> list[Stretch]:
     if stretch.kind != "trace":
         return [stretch]
     inner = edges[

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray, Float32Array, Float64Array, IntArray
 from junctura.core.errors import InputError
 from junctura.core.spool import CHUNK_VALUES, TraceArrays, even_slice, load_view
 from junctura.traces.io.formats.base import Part
@@ -15,31 +15,42 @@ from junctura.traces.io.options import ReadOptions
 
 NANOMETRES = {"nm": 1.0, "angstrom": 0.1, "pm": 1e-3, "um": 1e3, "m": 1e9}
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6}
-CALIBRATED = "calibrated from the tunnelling slope"
+
+
+@dataclass(frozen=True)
+class DistanceSource:
+    """Where a distance axis came from, and what to do for traces that have none."""
+
+    text: str = ""
+    remedy: str = "set `step_nm`"
+
+
+CALIBRATED = DistanceSource("calibrated from the tunnelling slope")
 
 
 @dataclass(frozen=True)
 class Distance:
     # For each trace; NaN where there is no axis.
-    step_nm: NDArray[np.float64]
-    origin: str
+    step_nm: Float64Array
+    source: DistanceSource
     # For each trace, what turns the file's x values into rising nm; None if they are even.
-    uneven_scale: NDArray[np.float64] | None = None
+    uneven_scale: Float64Array | None = None
 
 
-def distance_of(
-    part: Part, lengths: NDArray[np.int64], given: ReadOptions, options: ReadOptions
+def infer_distance(
+    part: Part, lengths: IntArray, given: ReadOptions, options: ReadOptions
 ) -> Distance:
-    """`options` is `given`, filled in with what the file states."""
+    """Each trace's axis. `options` is `given`, filled in with what the file states."""
 
     def even(step_nm: float, origin: str) -> Distance:
-        return Distance(np.full(len(lengths), step_nm), origin)
+        return Distance(np.full(len(lengths), step_nm), DistanceSource(origin))
 
+    unknown = np.full(len(lengths), np.nan)
     speed, rate = options.speed_nm_per_s, options.sample_rate_hz
     if given.step_nm:
         return even(given.step_nm, "from `step_nm`")
     if given.tunnelling_decades_per_nm:
-        return even(np.nan, CALIBRATED)
+        return Distance(unknown, CALIBRATED)
     if speed and rate and (given.sample_rate_hz or (given.speed_nm_per_s and not part.has_axis)):
         return even(speed / rate, "from the speed and the sample rate")
     remedy = "set `step_nm`, or `speed_nm_per_s` and `sample_rate_hz`"
@@ -48,21 +59,20 @@ def distance_of(
         scale, origin = _nm_per_axis_unit(part, options, np.abs(steps), lengths)
         if scale:
             step_nm = np.where(np.isfinite(steps) & (steps != 0), np.abs(steps) * scale, np.nan)
-            return Distance(
-                step_nm, origin, None if is_even else np.where(steps < 0, -scale, scale)
-            )
+            uneven_scale = None if is_even else np.where(steps < 0, -scale, scale)
+            return Distance(step_nm, DistanceSource(origin), uneven_scale)
         remedy = origin
     if options.step_nm:
         return even(options.step_nm, "from the file")
     if speed and rate:
         return even(speed / rate, "from the speed and the sample rate")
-    return even(np.nan, remedy)
+    return Distance(unknown, DistanceSource(remedy=remedy))
 
 
 def sample_rates_hz(
-    part: Part, lengths: NDArray[np.int64], given: ReadOptions, options: ReadOptions
-) -> NDArray[np.float64] | None:
-    """For each trace; None if nothing gives them."""
+    part: Part, lengths: IntArray, given: ReadOptions, options: ReadOptions
+) -> Float64Array | None:
+    """Each trace's sample rate; None if neither the file nor the options give it."""
     if "sample_rate_hz" in part.columns and not given.sample_rate_hz:
         return part.columns["sample_rate_hz"]
     seconds = SECONDS.get(options.axis_unit or part.axis_unit or "")
@@ -80,8 +90,36 @@ def sample_rates_hz(
     return None
 
 
+def scaled_axes(axes: TraceArrays, scales: Float64Array, lengths: IntArray) -> Iterator[Any]:
+    for axis, scale, length in zip(axes, scales, lengths, strict=True):
+        for start in range(0, length, CHUNK_VALUES):
+            yield load_view(axis[start : min(length, start + CHUNK_VALUES)]) * scale
+
+
+def calibrated_step_nm(traces: list[Float32Array], options: ReadOptions) -> float:
+    """The step that gives the median trace the stated tunnelling slope."""
+    low, high = options.calibration_low_g0 or 1e-5, options.calibration_high_g0 or 2e-4
+    slopes = [slope for trace in traces if (slope := _decades_per_sample(trace, low, high))]
+    if len(slopes) < max(1, len(traces) / 10):
+        raise InputError(
+            f"Too few traces tunnel from {high:g} down to {low:g} G0 to calibrate the distance. "
+            "Set `calibration_low_g0` and `calibration_high_g0` to a range above the noise."
+        )
+    return float(np.median(slopes)) / (options.tunnelling_decades_per_nm or np.nan)
+
+
+def with_snap_back(
+    conductance_g0: Float32Array, distance_nm: AnyArray, snap_back_nm: float
+) -> AnyArray:
+    """Adds the electrodes' snap-back to the distances after the last sample in contact."""
+    contact = np.flatnonzero(conductance_g0 > GOLD_CLOSED_G0)
+    if not len(contact):
+        return distance_nm
+    return distance_nm + snap_back_nm * (np.arange(len(distance_nm)) > contact[-1])
+
+
 def _nm_per_axis_unit(
-    part: Part, options: ReadOptions, steps: NDArray[np.float64], lengths: NDArray[np.int64]
+    part: Part, options: ReadOptions, steps: Float64Array, lengths: IntArray
 ) -> tuple[float | None, str]:
     """The scale and where it came from; or None and the remedy."""
     unit = options.axis_unit or part.axis_unit
@@ -122,24 +160,26 @@ def _is_zeroed(axes: TraceArrays) -> bool:
     )
 
 
-def _axis_steps(part: Part, lengths: NDArray[np.int64]) -> tuple[NDArray[np.float64], bool]:
+def _axis_steps(part: Part, lengths: IntArray) -> tuple[Float64Array, bool]:
     """Each trace's signed mean step, and whether the x values say no more than that."""
     steps = np.full(len(lengths), np.nan if part.axis_step is None else part.axis_step, float)
     if part.axis is None:
         return steps, True
-    all_even = not part.exact
+    all_even = not part.is_exact
     for row, (axis, length) in enumerate(zip(part.axis, lengths, strict=True)):
         x = load_view(axis[: min(length, 4 * CHUNK_VALUES)]).astype(np.float64)
         present = np.flatnonzero(np.isfinite(x))
-        if len(present) < 2 or part.exact:
+        if len(present) < 2 or part.is_exact:
             continue
         steps[row] = (x[present[-1]] - x[present[0]]) / (present[-1] - present[0])
-        if part.uncut:
+        if part.is_uncut:
             thinning = even_slice(min(len(x), 2**16), 2**10)
-            moves = np.diff(x[thinning]) / thinning.step
-            if abs(np.nansum(moves)) < 0.6 * np.nansum(np.abs(moves)) or length > len(x):
+            differences = np.diff(x[thinning]) / thinning.step
+            if abs(np.nansum(differences)) < 0.6 * np.nansum(np.abs(differences)) or length > len(
+                x
+            ):
                 # To and fro, as in a stream.
-                steps[row] = np.nanmedian(np.abs(moves))
+                steps[row] = np.nanmedian(np.abs(differences))
                 continue
         if all_even:
             off_line = np.abs(x[present] - x[present[0]] - (present - present[0]) * steps[row])
@@ -148,54 +188,24 @@ def _axis_steps(part: Part, lengths: NDArray[np.int64]) -> tuple[NDArray[np.floa
     return steps, all_even
 
 
-def scaled_axes(
-    axes: TraceArrays, scales: NDArray[np.float64], lengths: NDArray[np.int64]
-) -> Iterator[Any]:
-    for axis, scale, length in zip(axes, scales, lengths, strict=True):
-        for start in range(0, length, CHUNK_VALUES):
-            yield load_view(axis[start : min(length, start + CHUNK_VALUES)]) * scale
-
-
-def calibrated_step_nm(traces: list[NDArray[np.float32]], options: ReadOptions) -> float:
-    """The step that gives the median trace the stated tunnelling slope."""
-    low, high = options.calibration_low_g0 or 1e-5, options.calibration_high_g0 or 2e-4
-    slopes = [slope for trace in traces if (slope := _decades_per_sample(trace, low, high))]
-    if len(slopes) < max(1, len(traces) / 10):
-        raise InputError(
-            f"Too few traces tunnel from {high:g} down to {low:g} G0 to calibrate the distance. "
-            "Set `calibration_low_g0` and `calibration_high_g0` to a range above the noise."
-        )
-    return float(np.median(slopes)) / (options.tunnelling_decades_per_nm or np.nan)
-
-
-def _decades_per_sample(trace: NDArray[np.float32], low: float, high: float) -> float | None:
+def _decades_per_sample(trace: Float32Array, low: float, high: float) -> float | None:
     """Fitted where the trace last passes down through the window, before it first rests below."""
     below = trace < low
     # A dip at the rupture is brief; the floor is not.
     width = max(1, int(below.sum()) // 4)
     totals = np.r_[0, np.cumsum(below)]
-    rests = np.flatnonzero(
+    floor_starts = np.flatnonzero(
         below[: len(below) - width + 1] & (totals[width:] - totals[:-width] > 0.9 * width)
     )
-    if not len(rests):
+    if not len(floor_starts):
         return None
-    above = np.flatnonzero(trace[: rests[0]] > high)
+    above = np.flatnonzero(trace[: floor_starts[0]] > high)
     if not len(above):
         return None
-    window = trace[above[-1] + 1 : rests[0]]
+    window = trace[above[-1] + 1 : floor_starts[0]]
     inside = np.flatnonzero(window >= low)
     if len(inside) < 4:
         return None
     log_g, position = np.log10(window[inside].astype(float)), inside - inside.mean()
     slope = -float(position @ log_g / (position @ position))
     return slope if slope > 0 else None
-
-
-def with_snap_back(
-    conductance_g0: NDArray[np.float32], distance_nm: NDArray[Any], snap_back_nm: float
-) -> NDArray[Any]:
-    """The electrodes spring apart once the last atom lets go."""
-    contact = np.flatnonzero(conductance_g0 > GOLD_CLOSED_G0)
-    if not len(contact):
-        return distance_nm
-    return distance_nm + snap_back_nm * (np.arange(len(distance_nm)) > contact[-1])

@@ -1,4 +1,4 @@
-"""What a gold contact proves about the unit of a file that names none."""
+"""Settles each file's unit: from the options, from the file, or from gold's plateau at 1 G0."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -7,8 +7,8 @@ from enum import IntEnum
 from typing import Any, TypeGuard
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray
 from junctura.core.errors import MissingOptionError
 from junctura.core.spool import even_slice, excerpt
 from junctura.traces.io.formats.base import InputFile, Part
@@ -16,21 +16,14 @@ from junctura.traces.io.formats.names import AMBIGUOUS_UNIT, folder_options
 from junctura.traces.io.units import Conversion
 from junctura.traces.traceset import G0_SIEMENS
 
-
-class Plateau(IntEnum):
-    NONE = 0
-    # Not enough to go on, but what other files of the folder show may hold here too.
-    POSSIBLE = 1
-    # A low peak at 1 G0, in data that is like gold in every other way: fast pulls in solvent.
-    FAINT = 2
-    CLEAR = 3
-
-
-# Windows in G0. Gold dwells in `_ONE` just before it breaks. Common amplifiers put that plateau at
-# 0.39, 0.775, 1.55 or 7.75 V, each in another window.
+# Edges of windows in G0, and their indices. Gold dwells near 1 G0 just before it breaks. Common
+# amplifiers put that plateau at 0.39, 0.775, 1.55 or 7.75 V, each in another window.
 _EDGES_G0 = np.array([0.02, 0.2, 0.33, 0.52, 0.66, 0.81, 1.12, 1.5, 2.2, 3.5, 6, 10])
-_TUNNELLING, _BELOW, _ONE, _VALLEY = 0, slice(1, 5), 5, 6
-_DECADES = np.diff(np.log10(_EDGES_G0))
+_TUNNELLING_WINDOW = 0
+_LOWER_WINDOWS = slice(1, 5)
+_GOLD_WINDOW = 5
+_VALLEY_WINDOW = 6
+_WINDOW_DECADES = np.diff(np.log10(_EDGES_G0))
 _FROM_G0: dict[str, Callable[[Any], Any]] = {
     "g0": lambda g: g,
     "log10_g0": np.log10,
@@ -39,125 +32,36 @@ _FROM_G0: dict[str, Callable[[Any], Any]] = {
 }
 # Where converters of ±5 and ±10 V clip.
 _RAILS_V = ((4.9, 5.4), (9.7, 11))
-
-
-def gold_unit(traces: Sequence[NDArray[Any]]) -> tuple[str | None, Plateau]:
-    """The one unit, if any, in which these traces dwell at 1 G0 and then break."""
-    samples = [excerpt(trace) for trace in traces]
-    ordered = [np.sort(trace[np.isfinite(trace)]) for trace in samples]
-    ordered = [trace for trace in ordered if trace.any()]
-    if not ordered:
-        return None, Plateau.NONE
-    lowest, highest = np.median([(trace[0], trace[-1]) for trace in ordered], axis=0)
-    allowed = {
-        "g0": lowest > -0.5 and highest > 0.5,
-        # Negative volts also rest at 0 and reach −5; but they rise, and never pass 0 by much.
-        "log10_g0": -20 < lowest < -1 and highest < 4 and (highest > 0.13 or _fall(samples)),
-        # One molecule may happen to rest at 7.7e-5 G0; many do not, so sharply.
-        "siemens": len(ordered) >= 10 and lowest > -0.5 * G0_SIEMENS and highest < 0.1,
-        "ohm": highest > 1e5 and len(ordered) >= 10,
-    }
-    found = {unit: _plateau(ordered, unit) for unit in allowed if allowed[unit]}
-    is_doubtful = found.get("g0", Plateau.CLEAR) < Plateau.FAINT
-    if is_doubtful and (_break_like_gold(samples) or _saturate_above_gold(ordered)):
-        found["g0"] = Plateau.FAINT
-    best = max(found.values(), default=Plateau.NONE)
-    units = [unit for unit in found if found[unit] == best]
-    return (units[0], best) if best and len(units) == 1 else (None, Plateau.NONE)
-
-
-def _fall(traces: Sequence[NDArray[Any]]) -> bool:
-    finite = (trace[np.isfinite(trace)] for trace in traces)
-    return sum(len(t) > 1 and t[0] > max(t[-1] + 1, -0.3) for t in finite) > len(traces) / 2
-
-
-def _break_like_gold(traces: Sequence[NDArray[Any]]) -> bool:
-    """Brief plateaus make no peak among few traces. They still break from one or two G0, seldom
-    from less, and fall further than any linear amplifier resolves."""
-    levels = np.full(len(traces), np.nan)
-    for index, trace in enumerate(traces):
-        contact, rest = trace[trace > 0.3], np.abs(trace[trace < 0.02])
-        if len(contact) >= 4 and len(rest) and 0 < np.quantile(rest, 0.2) < 1e-6:
-            levels[index] = np.median(contact[-10:])
-    one, two = np.mean((levels > 0.8) & (levels < 1.15)), np.mean((levels > 1.6) & (levels < 2.1))
-    return bool(one >= 0.3 and one + two >= 0.6 and np.mean(levels < 0.75) < 0.15)
-
-
-def _saturate_above_gold(ordered: list[NDArray[Any]]) -> bool:
-    """Fast pulls in solvent cross the atomic steps without a peak anywhere. Such instruments clip
-    at a few G0, where no converter's rail lies."""
-    top = np.median([trace[-1] for trace in ordered])
-    clipped = np.mean([np.mean(trace > 0.9 * top) for trace in ordered])
-    below = sum(trace.searchsorted(_EDGES_G0[:9].astype(np.float32)) for trace in ordered)
-    density = np.diff(below) / _DECADES[:8]
-    steps, tunnelling = density[1:], density[_TUNNELLING]
-    # A file or two of a recording hold few pulls, whose counts scatter.
-    excess = 2.5 if len(ordered) <= 2 else 1.25
-    level = tunnelling < excess * steps.mean() and steps.max() < min(
-        12 * tunnelling, 4 * steps.mean()
-    )
-    return bool(2.5 < top < 4.9 and clipped > 0.2 and level and _unlike_volts(ordered, top))
-
-
-def _plateau(ordered: list[NDArray[Any]], unit: str) -> Plateau:
-    edges = _FROM_G0[unit](_EDGES_G0).astype(np.result_type(ordered[0], np.float32))
-    below = np.array([trace.searchsorted(edges) for trace in ordered])
-    if unit == "ohm":
-        below = np.array([len(trace) for trace in ordered])[:, None] - below
-    counts = np.diff(below[below[:, 0] > 0])
-    if counts[:, _ONE].sum() < 2 or (counts[:, _ONE] > 0).sum() < len(ordered) / 8:
-        return Plateau.NONE
-    # Each trace has about one vote, so that one long stay decides nothing.
-    votes = counts / (counts[:, 1 : _VALLEY + 1].sum(1, keepdims=True) + 5)
-    density = votes.sum(0) / _DECADES
-    one, lower, valley = density[_ONE], density[_BELOW], density[_VALLEY]
-    if one > 4 * lower[:-1].max() and one > 1.4 * max(lower[-1], valley):
-        return Plateau.CLEAR
-    if one < 0.3 * max(lower.max(), valley):
-        return Plateau.NONE
-    # A peak lower down, with a gap below it, is the last atom's plateau in some other unit.
-    if lower.max() > max(15 * density[_TUNNELLING], 0.2 * one):
-        return Plateau.POSSIBLE
-    top = np.median([trace[-1] for trace in ordered])
-    if unit == "log10_g0":
-        top, wide = 10**top, np.median([trace[0] for trace in ordered]) < top - 4
-    else:
-        wide = unit == "g0" and _unlike_volts(ordered, top)
-    unclipped = density[_VALLEY + 1 :][_EDGES_G0[_VALLEY + 2 :] < 0.9 * top]
-    leads = one > 1.3 * density[_TUNNELLING] and one > 0.2 * unclipped.max(initial=0)
-    peaks = top < 12 or one > max(lower.max(), valley)
-    return Plateau.FAINT if wide and top > 2.5 and leads and peaks else Plateau.POSSIBLE
-
-
-def _unlike_volts(ordered: list[NDArray[Any]], top: float) -> bool:
-    """True if the samples span five decades, which few converters do, and clip at no rail."""
-    rests = [np.abs(trace[: trace.searchsorted(0.02)]) for trace in ordered]
-    floor = np.median([np.quantile(rest, 0.4) for rest in rests if len(rest)] or [0])
-    return bool(0 < floor < 1e-5 * top and not any(low < top < high for low, high in _RAILS_V))
-
-
 # A file with this many traces must show its unit by itself; smaller ones pool their evidence.
-_OWN_EVIDENCE = 10
+_MIN_TRACES_ALONE = 10
 _SAMPLED_TRACES = 96
-_OTHER_SCALE = 100
+# Samples this many times larger or smaller than their neighbours' are in another unit.
+_OTHER_UNIT_RATIO = 100
+
+
+class Plateau(IntEnum):
+    """How clearly some traces show gold's plateau at 1 G0, in a given unit."""
+
+    NONE = 0
+    # Not enough to go on, but what other files of the folder show may hold here too.
+    POSSIBLE = 1
+    # A low peak at 1 G0, in data that is like gold in every other way: fast pulls in solvent.
+    FAINT = 2
+    CLEAR = 3
 
 
 @dataclass(frozen=True)
-class Resolved:
+class ResolvedUnit:
     conversion: Conversion
     # For the report.
     unit_origin: str
     # False if other files were needed to tell.
-    alone: bool = True
+    is_independent: bool = True
     settings: dict[str, str] = field(default_factory=dict)
 
 
-def sampled(part: Part, most: int = _SAMPLED_TRACES) -> Sequence[NDArray[Any]]:
-    return list(part.traces[even_slice(len(part.traces), most)])
-
-
 @dataclass(frozen=True)
-class UnitProof:
+class UnitEvidence:
     """A unit that some traces have shown, and the range of their samples."""
 
     unit: str
@@ -166,8 +70,8 @@ class UnitProof:
     highest: float
 
     @classmethod
-    def of(cls, traces: Sequence[NDArray[Any]]) -> "UnitProof | None":
-        unit, plateau = gold_unit(traces)
+    def of(cls, traces: Sequence[AnyArray]) -> "UnitEvidence | None":
+        unit, plateau = _unit_from_gold(traces)
         return cls(unit, plateau, *_magnitudes(traces)) if unit else None
 
 
@@ -177,51 +81,172 @@ class UnitResolver:
     A folder may prove several units, so that a stray file decides nothing for the others.
     """
 
-    def __init__(self, proofs: Mapping[str, dict[str, UnitProof]] | None = None) -> None:
+    def __init__(self, evidence: Mapping[str, dict[str, UnitEvidence]] | None = None) -> None:
         # By folder and unit.
-        self.proofs = defaultdict(dict, {name: dict(each) for name, each in (proofs or {}).items()})
-        self._own: dict[int, UnitProof | None] = {}
+        self.evidence = defaultdict(
+            dict, {name: dict(each) for name, each in (evidence or {}).items()}
+        )
+        self._own: dict[int, UnitEvidence | None] = {}
 
-    def weigh(self, pool: Sequence[tuple[InputFile, Part]]) -> None:
+    def gather_evidence(self, pool: Sequence[tuple[InputFile, Part]]) -> None:
         """Gathers the evidence of neighbouring parts of one folder, before they are resolved."""
-        proven = self.proofs[pool[0][0].folder]
+        proven = self.evidence[pool[0][0].folder]
         unknown = [part for file, part in pool if not file.options.unit and not part.unit]
-        large = [p for p in unknown if len(p.traces) >= _OWN_EVIDENCE or len(unknown) == 1]
-        self._own = {id(part): UnitProof.of(sampled(part)) for part in large}
+        large = [p for p in unknown if len(p.traces) >= _MIN_TRACES_ALONE or len(unknown) == 1]
+        self._own = {id(part): UnitEvidence.of(_sample_traces(part)) for part in large}
         small = [part for part in unknown if id(part) not in self._own]
-        unexplained = [p for p in small if not any(_fits(p, proof) for proof in proven.values())]
-        for proof in filter(_is_enough, [_pooled(unexplained), *self._own.values()]):
-            proven.setdefault(proof.unit, proof)
+        unexplained = [
+            p for p in small if not any(_is_compatible(p, evidence) for evidence in proven.values())
+        ]
+        for evidence in filter(
+            _is_conclusive, [_pooled_evidence(unexplained), *self._own.values()]
+        ):
+            proven.setdefault(evidence.unit, evidence)
 
-    def resolve(self, file: InputFile, part: Part) -> Resolved:
+    def resolve(self, file: InputFile, part: Part) -> ResolvedUnit:
         """Raises MissingOptionError, which does not name the file."""
         if named := _named_unit(file, part):
-            return _resolved(file, part, *named, alone=True)
-        proof = self._own.get(id(part))
-        shared = None if _is_enough(proof) else self._shared(file, part)
-        proof = shared or proof or UnitProof.of(sampled(part))
-        return _resolved(file, part, *_proven_unit(file, proof), alone=not shared)
+            return _resolve_settings(file, part, *named, is_independent=True)
+        evidence = self._own.get(id(part))
+        shared = None if _is_conclusive(evidence) else self._folder_evidence(file, part)
+        evidence = shared or evidence or UnitEvidence.of(_sample_traces(part))
+        return _resolve_settings(
+            file, part, *_unit_from_evidence(file, evidence), is_independent=not shared
+        )
 
-    def _shared(self, file: InputFile, part: Part) -> UnitProof | None:
-        fitting = [proof for proof in self.proofs[file.folder].values() if _fits(part, proof)]
+    def _folder_evidence(self, file: InputFile, part: Part) -> UnitEvidence | None:
+        fitting = [
+            evidence
+            for evidence in self.evidence[file.folder].values()
+            if _is_compatible(part, evidence)
+        ]
         if fitting and len(part.traces) >= 3:
             # Several traces with no hint of that plateau are in some other unit.
-            hint = self._own.get(id(part)) or UnitProof.of(sampled(part))
-            fitting = [proof for proof in fitting if hint and hint.unit == proof.unit]
+            hint = self._own.get(id(part)) or UnitEvidence.of(_sample_traces(part))
+            fitting = [evidence for evidence in fitting if hint and hint.unit == evidence.unit]
         return next(iter(fitting), None)
 
 
-def _is_enough(proof: UnitProof | None) -> TypeGuard[UnitProof]:
-    return proof is not None and proof.plateau >= Plateau.FAINT
+def _unit_from_gold(traces: Sequence[AnyArray]) -> tuple[str | None, Plateau]:
+    """The one unit, if any, in which these traces dwell at 1 G0 and then break."""
+    samples = [excerpt(trace) for trace in traces]
+    sorted_traces = [np.sort(trace[np.isfinite(trace)]) for trace in samples]
+    sorted_traces = [trace for trace in sorted_traces if trace.any()]
+    if not sorted_traces:
+        return None, Plateau.NONE
+    lowest, highest = np.median([(trace[0], trace[-1]) for trace in sorted_traces], axis=0)
+    allowed = {
+        "g0": lowest > -0.5 and highest > 0.5,
+        # Negative volts also rest at 0 and reach −5; but they rise, and never pass 0 by much.
+        "log10_g0": -20 < lowest < -1 and highest < 4 and (highest > 0.13 or _are_falling(samples)),
+        # One molecule may happen to rest at 7.7e-5 G0; many do not, so sharply.
+        "siemens": len(sorted_traces) >= 10 and lowest > -0.5 * G0_SIEMENS and highest < 0.1,
+        "ohm": highest > 1e5 and len(sorted_traces) >= 10,
+    }
+    found = {unit: _plateau_strength(sorted_traces, unit) for unit in allowed if allowed[unit]}
+    is_doubtful = found.get("g0", Plateau.CLEAR) < Plateau.FAINT
+    if is_doubtful and (_have_gold_ruptures(samples) or _are_saturated_above_gold(sorted_traces)):
+        found["g0"] = Plateau.FAINT
+    best = max(found.values(), default=Plateau.NONE)
+    units = [unit for unit in found if found[unit] == best]
+    return (units[0], best) if best and len(units) == 1 else (None, Plateau.NONE)
 
 
-def _pooled(parts: Sequence[Part]) -> UnitProof | None:
+def _are_falling(traces: Sequence[AnyArray]) -> bool:
+    finite = (trace[np.isfinite(trace)] for trace in traces)
+    return sum(len(t) > 1 and t[0] > max(t[-1] + 1, -0.3) for t in finite) > len(traces) / 2
+
+
+def _have_gold_ruptures(traces: Sequence[AnyArray]) -> bool:
+    """Whether most traces break from about 1 or 2 G0, and fall below 1e-6 G0.
+
+    Brief plateaus make no peak among few traces, and no linear amplifier resolves that range.
+    """
+    levels = np.full(len(traces), np.nan)
+    for index, trace in enumerate(traces):
+        contact, rest = trace[trace > 0.3], np.abs(trace[trace < 0.02])
+        if len(contact) >= 4 and len(rest) and 0 < np.quantile(rest, 0.2) < 1e-6:
+            levels[index] = np.median(contact[-10:])
+    one, two = np.mean((levels > 0.8) & (levels < 1.15)), np.mean((levels > 1.6) & (levels < 2.1))
+    return bool(one >= 0.3 and one + two >= 0.6 and np.mean(levels < 0.75) < 0.15)
+
+
+def _are_saturated_above_gold(sorted_traces: list[AnyArray]) -> bool:
+    """Whether traces clip at 2.5 to 4.9 G0, below any converter's rail, with a flat histogram.
+
+    Fast pulls in solvent cross the atomic steps without a peak anywhere.
+    """
+    top = np.median([trace[-1] for trace in sorted_traces])
+    clipped = np.mean([np.mean(trace > 0.9 * top) for trace in sorted_traces])
+    below = sum(trace.searchsorted(_EDGES_G0[:9].astype(np.float32)) for trace in sorted_traces)
+    density = np.diff(below) / _WINDOW_DECADES[:8]
+    steps, tunnelling = density[1:], density[_TUNNELLING_WINDOW]
+    # A file or two of a recording hold few pulls, whose counts scatter.
+    excess = 2.5 if len(sorted_traces) <= 2 else 1.25
+    level = tunnelling < excess * steps.mean() and steps.max() < min(
+        12 * tunnelling, 4 * steps.mean()
+    )
+    return bool(
+        2.5 < top < 4.9 and clipped > 0.2 and level and _exceeds_converter_range(sorted_traces, top)
+    )
+
+
+def _plateau_strength(sorted_traces: list[AnyArray], unit: str) -> Plateau:
+    """Compares the samples per decade at 1 G0 with those in the windows around it."""
+    edges = _FROM_G0[unit](_EDGES_G0).astype(np.result_type(sorted_traces[0], np.float32))
+    below = np.array([trace.searchsorted(edges) for trace in sorted_traces])
+    if unit == "ohm":
+        below = np.array([len(trace) for trace in sorted_traces])[:, None] - below
+    counts = np.diff(below[below[:, 0] > 0])
+    if (
+        counts[:, _GOLD_WINDOW].sum() < 2
+        or (counts[:, _GOLD_WINDOW] > 0).sum() < len(sorted_traces) / 8
+    ):
+        return Plateau.NONE
+    # Each trace has about one vote, so that one long stay decides nothing.
+    votes = counts / (counts[:, 1 : _VALLEY_WINDOW + 1].sum(1, keepdims=True) + 5)
+    density = votes.sum(0) / _WINDOW_DECADES
+    at_gold, lower, valley = density[_GOLD_WINDOW], density[_LOWER_WINDOWS], density[_VALLEY_WINDOW]
+    if at_gold > 4 * lower[:-1].max() and at_gold > 1.4 * max(lower[-1], valley):
+        return Plateau.CLEAR
+    if at_gold < 0.3 * max(lower.max(), valley):
+        return Plateau.NONE
+    # A peak lower down, with a gap below it, is the last atom's plateau in some other unit.
+    if lower.max() > max(15 * density[_TUNNELLING_WINDOW], 0.2 * at_gold):
+        return Plateau.POSSIBLE
+    top = np.median([trace[-1] for trace in sorted_traces])
+    if unit == "log10_g0":
+        top, wide = 10**top, np.median([trace[0] for trace in sorted_traces]) < top - 4
+    else:
+        wide = unit == "g0" and _exceeds_converter_range(sorted_traces, top)
+    unclipped = density[_VALLEY_WINDOW + 1 :][_EDGES_G0[_VALLEY_WINDOW + 2 :] < 0.9 * top]
+    leads = at_gold > 1.3 * density[_TUNNELLING_WINDOW] and at_gold > 0.2 * unclipped.max(initial=0)
+    peaks = top < 12 or at_gold > max(lower.max(), valley)
+    return Plateau.FAINT if wide and top > 2.5 and leads and peaks else Plateau.POSSIBLE
+
+
+def _exceeds_converter_range(sorted_traces: list[AnyArray], top: float) -> bool:
+    """True if the samples span five decades, which few converters do, and clip at no rail."""
+    rests = [np.abs(trace[: trace.searchsorted(0.02)]) for trace in sorted_traces]
+    floor = np.median([np.quantile(rest, 0.4) for rest in rests if len(rest)] or [0])
+    return bool(0 < floor < 1e-5 * top and not any(low < top < high for low, high in _RAILS_V))
+
+
+def _sample_traces(part: Part, max_traces: int = _SAMPLED_TRACES) -> Sequence[AnyArray]:
+    return list(part.traces[even_slice(len(part.traces), max_traces)])
+
+
+def _is_conclusive(evidence: UnitEvidence | None) -> TypeGuard[UnitEvidence]:
+    return evidence is not None and evidence.plateau >= Plateau.FAINT
+
+
+def _pooled_evidence(parts: Sequence[Part]) -> UnitEvidence | None:
     traces = [trace for part in parts for trace in part.traces]
-    proof = UnitProof.of(traces[even_slice(len(traces), 2 * _SAMPLED_TRACES)])
-    if not _is_enough(proof) and all(part.uncut for part in parts) and len(traces) > 1:
+    evidence = UnitEvidence.of(traces[even_slice(len(traces), 2 * _SAMPLED_TRACES)])
+    if not _is_conclusive(evidence) and all(part.is_uncut for part in parts) and len(traces) > 1:
         # The files of a stream may each hold a mere piece of a trace.
-        return UnitProof.of([np.concatenate([excerpt(trace, 2**16) for trace in traces])])
-    return proof
+        return UnitEvidence.of([np.concatenate([excerpt(trace, 2**16) for trace in traces])])
+    return evidence
 
 
 def _named_unit(file: InputFile, part: Part) -> tuple[str, str] | None:
@@ -242,27 +267,29 @@ def _named_unit(file: InputFile, part: Part) -> tuple[str, str] | None:
     return None
 
 
-def _proven_unit(file: InputFile, proof: UnitProof | None) -> tuple[str, str]:
+def _unit_from_evidence(file: InputFile, evidence: UnitEvidence | None) -> tuple[str, str]:
     """The unit, and where it came from."""
     # With a gain given, a plateau near 1 may as well be one at 1 V.
-    if not _is_enough(proof) or file.options.gain_a_per_v or file.options.log_amplifier:
+    if not _is_conclusive(evidence) or file.options.gain_a_per_v or file.options.log_amplifier:
         raise MissingOptionError(
             "the file names no unit, and no plateau at 1 G0 settles it. Set `unit`: g0, log10_g0, "
             "siemens or ohm; ampere (or nanoampere, …) with `bias_v`; or volt with `bias_v` and "
             "`gain_a_per_v`.",
             ["unit"],
         )
-    if proof.plateau == Plateau.FAINT:
+    if evidence.plateau == Plateau.FAINT:
         file.note(
             "faint_plateau",
-            f"The samples were taken as {proof.unit}: they fall from a gold-like contact over five "
+            f"The samples were taken as {evidence.unit}: they fall from a gold-like contact over five "
             "decades, but show only a faint plateau at 1 G0. If they are volts, set `unit`.",
         )
-        return proof.unit, "from the range of the samples and a faint plateau at 1 G0"
-    return proof.unit, "from the plateau at 1 G0"
+        return evidence.unit, "from the range of the samples and a faint plateau at 1 G0"
+    return evidence.unit, "from the plateau at 1 G0"
 
 
-def _resolved(file: InputFile, part: Part, unit: str, origin: str, alone: bool) -> Resolved:
+def _resolve_settings(
+    file: InputFile, part: Part, unit: str, origin: str, is_independent: bool
+) -> ResolvedUnit:
     given = file.options
     from_folder = folder_options(file.folder) if Conversion(unit, given).needs_bias else {}
     stated = {k: v for k, v in (from_folder | part.stated).items() if getattr(given, k) is None}
@@ -288,48 +315,49 @@ def _resolved(file: InputFile, part: Part, unit: str, origin: str, alone: bool) 
         if part.bias:
             steady = f"; {given.bias_v:g} where that is steady" if given.bias_v else ""
             settings["bias_v"] = f"from the file's bias channel{steady}"
-        elif _is_upside_down(part, conversion):
+        elif _is_inverted(part, conversion):
             conversion = replace(conversion, sign=-1.0)
             settings["polarity"] = "reversed, since the current opposes the bias"
-    return Resolved(conversion, f"{unit}, {origin}", alone, settings)
+    return ResolvedUnit(conversion, f"{unit}, {origin}", is_independent, settings)
 
 
-def _fits(part: Part, proof: UnitProof) -> bool:
+def _is_compatible(part: Part, evidence: UnitEvidence) -> bool:
     """Whether a part too small to prove anything may be in its neighbours' unit."""
     values = excerpt(part.traces[0], 2**15)
     values = values[np.isfinite(values)]
     if not values.any():
         return True
     low, high = values.min(), values.max()
-    if proof.unit == "log10_g0":
+    if evidence.unit == "log10_g0":
         # A linear signal comes to rest at zero, where its logarithm is on the gold plateau.
         rests_at_zero = abs(low) < 0.02 and np.mean(np.abs(values) < 0.005) > 0.05
         return not (rests_at_zero or high > 5 or abs(low) + abs(high) < 0.01)
     # Another scale moves both ends of the range. A pull that fails to close or open moves one.
     lowest, highest = _magnitudes([values])
-    if (highest > _OTHER_SCALE * proof.highest and lowest > 3 * proof.lowest) or (
-        highest * _OTHER_SCALE < proof.highest and lowest * _OTHER_SCALE < proof.lowest
+    if (highest > _OTHER_UNIT_RATIO * evidence.highest and lowest > 3 * evidence.lowest) or (
+        highest * _OTHER_UNIT_RATIO < evidence.highest
+        and lowest * _OTHER_UNIT_RATIO < evidence.lowest
     ):
         return False
-    if proof.unit == "g0":
+    if evidence.unit == "g0":
         return not (high > 1e4 or (low < -0.5 and np.mean(values < -0.5) > 0.1))
-    return not (high > 0.1 if proof.unit == "siemens" else high < 100)
+    return not (high > 0.1 if evidence.unit == "siemens" else high < 100)
 
 
-def _magnitudes(traces: Sequence[NDArray[Any]]) -> tuple[float, float]:
+def _magnitudes(traces: Sequence[AnyArray]) -> tuple[float, float]:
     """The typical trace's low and high |sample|, zeros aside."""
     sizes = (np.abs(excerpt(trace, 2**15)) for trace in traces[even_slice(len(traces), 32)])
-    ordered = (np.sort(size[(size > 0) & (size < np.inf)]) for size in sizes)
-    ends = [(size[len(size) // 10], size[-1]) for size in ordered if len(size)] or [(0, 0)]
+    sorted_traces = (np.sort(size[(size > 0) & (size < np.inf)]) for size in sizes)
+    ends = [(size[len(size) // 10], size[-1]) for size in sorted_traces if len(size)] or [(0, 0)]
     low, high = np.median(ends, axis=0) if len(ends) > 1 else ends[0]
     return float(low), float(high)
 
 
-def _is_upside_down(part: Part, conversion: Conversion) -> bool:
-    """No junction conducts negatively, but amplifiers invert and biases are noted unsigned."""
+def _is_inverted(part: Part, conversion: Conversion) -> bool:
+    """Whether G comes out negative, as with an inverting amplifier or a bias noted unsigned."""
     if conversion.options.log_amplifier:
         return False
-    values = np.concatenate([excerpt(trace) for trace in sampled(part, 16)])
+    values = np.concatenate([excerpt(trace) for trace in _sample_traces(part, 16)])
     g = conversion(values[np.isfinite(values)])
     if not len(g):
         return False

@@ -1,0 +1,255 @@
+"""Stored traces in batches, one for each part of a file, and the table that is made from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from junctura.core.arrays import AnyArray, Float32Array, IntArray
+from junctura.core.reading import (
+    CONVERTED_FINGERPRINT,
+    DUPLICATE_OF,
+    EARLIER_VERSION,
+    FINGERPRINT,
+    FINGERPRINT_PATTERN,
+)
+from junctura.core.spool import (
+    TraceArrays,
+)
+from junctura.core.text import storable
+from junctura.tables.cells import is_column_pattern
+from junctura.traces.io.formats.base import InputFile, Layout, Part
+from junctura.traces.io.inference.bias_stretches import Stretch
+from junctura.traces.io.inference.distance import (
+    DistanceSource,
+)
+from junctura.traces.io.units import Conversion
+from junctura.traces.traceset import TraceBlock, TraceSet
+
+_RESERVED_COLUMNS = ("trace", "dataset", "quality", EARLIER_VERSION, DUPLICATE_OF)
+
+
+@dataclass
+class Placement:
+    """Where a batch's rows were in the part that a reader gave."""
+
+    # That part's number in the reading.
+    source: int
+    # For each row before any cutting: its line, where that line starts, and its stretches.
+    lines: Any = None
+    origins: Any = None
+    stretches: list[list[Stretch]] = field(default_factory=list)
+    # A sweep or hold runs across its files, which proves them one recording.
+    is_stream: bool = False
+    # Whether it follows on from the last signal, if the files' names cannot tell.
+    continues_previous: bool | None = None
+    # That part's number in its file.
+    part: int = 0
+
+    @property
+    def has_traces(self) -> bool:
+        return not self.stretches or self.stretches[0][0].kind == "trace"
+
+
+@dataclass
+class ResolvedPart:
+    """A part that is ready to be stored."""
+
+    file: InputFile
+    part: Part
+    conversion: Conversion
+    placement: Placement
+    # The samples as the file held them, if the part's own are already derived from those.
+    recorded: TraceArrays | None = None
+
+
+@dataclass
+class Batch:
+    """The traces that start in one part of a file, once their samples are stored."""
+
+    file: InputFile
+    layout: Layout
+    # The layout, as the report words it.
+    description: str
+    spans: AnyArray
+    columns: dict[str, Any]
+    distance_source: DistanceSource
+    is_uncut: bool
+    is_exact: bool
+    placement: Placement
+    # Whether its samples differ from those that were recorded.
+    is_converted: bool
+    # Where each trace starts in the file's signal, if it was cut from one.
+    first_sample: IntArray | None = None
+    # The span of the continuous recording that its traces were cut from.
+    recording: tuple[int, int] | None = None
+
+
+def trace_table(
+    batches: Sequence[Batch], fingerprints: pl.DataFrame, order: IntArray | None
+) -> pl.DataFrame:
+    """The reading's rows: see `Reading.rows`."""
+    counts = [len(batch.spans) for batch in batches]
+    names = pl.Series("file", [batch.file.name for batch in batches])
+    firsts = [
+        np.zeros(len(b.spans), int) if b.first_sample is None else b.first_sample for b in batches
+    ]
+    rows = names.gather(np.repeat(np.arange(len(batches)), counts)).to_frame()
+    rows = rows.with_columns(
+        position=pl.lit(0),
+        first_sample=pl.Series(np.concatenate(firsts), dtype=pl.Int64),
+        samples=pl.Series(np.concatenate([b.spans["stop"] - b.spans["start"] for b in batches])),
+    )
+    stated = {
+        name: _stated_column(batches, name)
+        for name in dict.fromkeys(n for b in batches for n in b.columns)
+    }
+    empty = pl.when(pl.col("samples") == 0).then(pl.lit("no samples"))
+    earlier = stated.pop("problem", pl.Series([None] * len(rows))).cast(pl.String)
+    rows = rows.with_columns(problem=pl.coalesce(earlier, empty))
+    exported = [stated.pop(name, None) for name in (FINGERPRINT, CONVERTED_FINGERPRINT)]
+    rows = rows.hstack(_fingerprint_columns(fingerprints, *exported))
+    if "direction" in stated:
+        stated["direction"] = stated["direction"].cast(pl.String).fill_null("breaking")
+    if any(batch.placement.stretches for batch in batches) and "measurement" in stated:
+        stated["measurement"] = stated["measurement"].fill_null("trace")
+    for name, values in stated.items():
+        while (
+            name in rows.columns or name in _RESERVED_COLUMNS or not name or is_column_pattern(name)
+        ):
+            name = f"source_{name}"
+        rows = rows.with_columns(values.alias(storable(name)))
+    rows = rows if order is None else rows[order]
+    return rows.with_columns(position=pl.int_range(pl.len(), dtype=pl.Int64).over("file"))
+
+
+def fingerprint_batches(
+    batches: Sequence[Batch],
+    traces: TraceSet,
+    conductance_g0: Float32Array,
+    recorded: Float32Array,
+) -> pl.DataFrame:
+    """Both fingerprints of each of the batches' `traces`.
+
+    `recorded` lies beside `conductance_g0`, and is filled for the batches that were converted.
+    """
+    from junctura.traces.identity.fingerprints import fingerprints, rupture_windows
+
+    counts = [len(batch.spans) for batch in batches]
+    starts, stops = (np.concatenate([b.spans[end] for b in batches]) for end in ("start", "stop"))
+    is_converted = np.repeat([batch.is_converted for batch in batches], counts)
+    recordings = np.repeat([batch.recording or (0, 0) for batch in batches], counts, axis=0)
+    is_cut = recordings[:, 1] > 0
+
+    converted = fingerprints(traces)
+    own = converted.clone()
+    for samples, rows in (
+        (recorded, is_converted & ~is_cut),
+        (recorded, is_converted & is_cut),
+        (conductance_g0, ~is_converted & is_cut),
+    ):
+        if rows.any():
+            block = TraceBlock(samples, starts[rows], stops[rows], traces.step_nm[rows])
+            if is_cut[rows].all():
+                block = rupture_windows(block, *recordings[rows].T)
+            own = own.scatter(np.flatnonzero(rows), fingerprints(TraceSet((block,))))
+    return pl.DataFrame({FINGERPRINT: own, CONVERTED_FINGERPRINT: converted})
+
+
+def acquisition_order(batches: Sequence[Batch]) -> IntArray | None:
+    """The rows as they were recorded; None if they are so already. Call it after cutting.
+
+    Sets each row's `first_sample` in its file, and its `junction`.
+    """
+    placed = [batch for batch in batches if batch.placement.stretches]
+    if not placed:
+        return None
+    traces = [found for b in placed if b.placement.has_traces for found in _place_traces(b)]
+    starts = np.array([start for start, _, _ in traces], np.int64)
+    episodes: dict[tuple[int, int], str] = {}
+    for batch in placed:
+        if batch.placement.has_traces:
+            continue
+        own = [row[0] for row in batch.placement.stretches]
+        batch.first_sample = np.array([stretch.start for stretch in own]) - batch.placement.origins
+        keys = _junction_names(batch)
+        for row, stretch in enumerate(own):
+            at = np.searchsorted(starts, stretch.position) - 1
+            if at >= 0 and stretch.position <= traces[at][1]:
+                keys[row] = traces[at][2]
+            else:
+                keys[row] = episodes.setdefault((stretch.position, stretch.episode), keys[row])
+        batch.columns.setdefault("junction", keys)
+    return np.lexsort(np.concatenate([_sort_keys(batch) for batch in batches], axis=1))
+
+
+def _fingerprint_columns(
+    own: pl.DataFrame, exported: pl.Series | None, exported_converted: pl.Series | None
+) -> pl.DataFrame:
+    """An exported trace keeps the fingerprint of its recording, unless it has been edited since."""
+    recorded, converted = own[FINGERPRINT], own[CONVERTED_FINGERPRINT]
+    if exported is not None and exported_converted is not None:
+        stated = exported.cast(pl.String)
+        is_kept = exported_converted.cast(pl.String) == converted
+        is_kept &= stated.str.contains(FINGERPRINT_PATTERN)
+        recorded = stated.zip_with(is_kept.fill_null(False), recorded).alias(FINGERPRINT)
+    return pl.DataFrame([recorded, converted.set(converted == recorded, None)])
+
+
+def _stated_column(batches: Sequence[Batch], name: str) -> pl.Series:
+    """One of the files' own columns; null for the files that lack it."""
+    values: list[Any] = []
+    for batch in batches:
+        own = batch.columns.get(name, [None] * len(batch.spans))
+        if isinstance(own, pl.Series):
+            own = own.to_list()
+        values += own.tolist() if isinstance(own, np.ndarray) else own
+    kinds = {type(value) for value in values} - {type(None)}
+    if kinds and kinds <= {int, float}:
+        numbers = pl.Series(values, dtype=pl.Float64, strict=False).fill_nan(None)
+        # MATLAB keeps labels as doubles.
+        whole = ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all()
+        is_label = kinds == {int} or "label" in name.lower()
+        return numbers.cast(pl.Int64) if whole and is_label else numbers
+    if kinds == {bool}:
+        return pl.Series(values, dtype=pl.Boolean)
+    return pl.Series(
+        [None if value is None else storable(str(value)) for value in values], dtype=pl.String
+    )
+
+
+def _place_traces(batch: Batch) -> list[tuple[int, int, str]]:
+    """Each trace's span among the constant-bias samples, and its junction."""
+    placement, count = batch.placement, len(batch.spans)
+    offsets = np.zeros(count, np.int64) if batch.first_sample is None else batch.first_sample
+    rows = np.zeros(count, np.int64) if batch.is_uncut else np.arange(count)
+    starts = np.array([row[0].position for row in placement.stretches])[rows] + offsets
+    stretches = [stretch for row in placement.stretches for stretch in row]
+    within = np.searchsorted([stretch.position for stretch in stretches], starts, "right") - 1
+    shifts = np.array([stretch.start - stretch.position for stretch in stretches])
+    batch.first_sample = starts + shifts[within] - placement.origins[rows]
+    placement.lines = placement.lines[rows]
+    keys = _junction_names(batch)
+    batch.columns |= {"junction": keys, "bias_v": [stretches[at].level_v for at in within]}
+    stops = starts + batch.spans["stop"] - batch.spans["start"]
+    return list(zip(starts.tolist(), stops.tolist(), keys, strict=True))
+
+
+def _junction_names(batch: Batch) -> list[str]:
+    """A name for each row, from where it starts in its file."""
+    assert batch.first_sample is not None
+    name = batch.file.name + (f" part {batch.placement.part + 1}" if batch.placement.part else "")
+    return [
+        f"{name}{f' line {line + 1}' if line else ''} at {first}"
+        for line, first in zip(batch.placement.lines, batch.first_sample, strict=True)
+    ]
+
+
+def _sort_keys(batch: Batch) -> IntArray:
+    keys = np.zeros((3, len(batch.spans)), np.int64)
+    if batch.placement.stretches and batch.first_sample is not None:
+        keys[0], keys[1] = batch.first_sample, batch.placement.lines
+    keys[2] = batch.placement.source
+    return keys

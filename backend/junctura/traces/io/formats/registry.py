@@ -1,0 +1,119 @@
+"""Chooses the reader for a file, by its name and first bytes."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+import numpy as np
+
+from junctura.core.errors import InputError
+from junctura.tables.workbooks import is_spreadsheet
+from junctura.traces.io.formats.base import MAX_FILE_BYTES, CompanionFileError, InputFile, Part
+from junctura.traces.io.formats.names import parse_name
+from junctura.traces.io.units import AMPERES, VOLTS
+
+_HDF5 = b"\x89HDF\r\n\x1a\n"
+_CONTAINERS = (".npy", ".npz", ".mat", ".tdms", ".h5", ".hdf5", ".xlsx", ".ods", ".zip")
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+
+
+def _is_text(head: bytes) -> bool:
+    return head.startswith(_UTF16_MARKS) or not re.search(rb"[\x00-\x08\x0e-\x19]", head[:256])
+
+
+class Reader(NamedTuple):
+    # As "module:function" in this package, so that a format's library is imported only if needed.
+    # The function takes an `InputFile` and returns its `Part`s.
+    function: str
+    # Takes the file's lower-case name and its first bytes.
+    accepts: Callable[[str, bytes], bool]
+
+
+def _is_hdf5(name: str, head: bytes) -> bool:
+    """The signature may follow a user block, as in MATLAB 7.3."""
+    return _HDF5 in (head[:8], head[512:520], head[1024:1032])
+
+
+def _is_delft(name: str, head: bytes) -> bool:
+    return name.endswith(".dat") and bool(re.search(rb"[\r\n]\0?@", head))
+
+
+# The first that accepts a file reads it.
+READERS = {
+    "npy": Reader("numpy_files:read_npy", lambda name, head: head.startswith(b"\x93NUMPY")),
+    "npz": Reader(
+        "numpy_files:read_npz", lambda name, head: name.endswith(".npz") and head[:2] == b"PK"
+    ),
+    "spreadsheet": Reader("spreadsheet:read", is_spreadsheet),
+    "hdf5": Reader("hdf5:read", _is_hdf5),
+    "matlab": Reader("matlab:read", lambda name, head: head[124:128] in (b"\0\1IM", b"\1\0MI")),
+    "tdms": Reader("tdms:read", lambda name, head: head.startswith(b"TDSm")),
+    "igor": Reader("igor:read", lambda name, head: name.endswith(".ibw")),
+    "float_dat": Reader(
+        "lab_formats:read_float_dat",
+        lambda name, head: name.endswith((".dat", ".bin")) and not _is_text(head),
+    ),
+    "delft": Reader("lab_formats:read_delft", _is_delft),
+    "text": Reader(
+        "text:read", lambda name, head: _is_text(head) and not name.endswith(_CONTAINERS)
+    ),
+}
+
+
+# Patterns of the names of files that hold no traces, each with what it holds instead.
+_COMPANIONS = {
+    r"\.tdms_index$": "the index of a TDMS file",
+    r"^labels?\.(txt|csv)$|[._]truth\.\w+$": "labels; attach it as a column",
+    r"^wa-bj_.*\.txt$|^pulloutconductanceblockhist": "a histogram",
+    r"^pullout(current|voltage|extension)": "another channel of the conductance blocks",
+}
+
+
+def read_file(file: InputFile) -> list[Part]:
+    """The file's traces. An error gives the cause and the remedy, but not the file's name."""
+    name = file.base_name.lower()
+    for pattern, content in _COMPANIONS.items():
+        if re.search(pattern, name):
+            raise CompanionFileError(content)
+    if not file.size:
+        raise InputError("the file is empty.")
+    if file.size > MAX_FILE_BYTES:
+        raise InputError(f"the file is larger than {MAX_FILE_BYTES // 2**30} GiB. Split it.")
+    try:
+        parts: list[Part] = resolve_name(f"{__package__}.{_find_reader(file).function}")(file)
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise InputError(f"it is truncated or damaged in its archive ({error}).") from None
+    except (PermissionError, FileNotFoundError) as error:
+        raise InputError(f"it cannot be opened ({error.strerror}).") from None
+    return [piece for part in parts for piece in _split_by_bias(part, file)]
+
+
+def _find_reader(file: InputFile) -> Reader:
+    name = file.base_name.lower()
+    with file.open() as stream:
+        head = stream.read(16_384)
+    for reader in READERS.values():
+        if reader.accepts(name, head):
+            return reader
+    if name.endswith(_CONTAINERS):
+        extension = name.rpartition(".")[2]
+        raise InputError(f"it does not start as a .{extension} file does: wrong or damaged.")
+    raise InputError(
+        "it is in no known trace format. Use text (UTF-8), a spreadsheet, NumPy, MATLAB, Igor "
+        ".ibw, TDMS, HDF5, or a zip of these."
+    )
+
+
+def _split_by_bias(part: Part, file: InputFile) -> list[Part]:
+    """A current is divided by its own trace's bias, where the file has a column of them."""
+    if (file.options.unit or part.unit) not in (*AMPERES, *VOLTS):
+        return [part]
+    for name, values in part.columns.items():
+        if (found := parse_name(name)).role == "bias" and found.unit and not part.is_exact:
+            biases_v = np.asarray(values, float) * VOLTS[found.unit]
+            stated = [{"bias_v": float(v)} if 1e-15 < abs(v) < 1e3 else {} for v in biases_v]
+            return part.with_settings([(None, settings) for settings in stated])
+    return [part]
