@@ -15,16 +15,12 @@ from junctura.core.reading import (
     FINGERPRINT,
     FINGERPRINT_PATTERN,
 )
-from junctura.core.spool import (
-    TraceArrays,
-)
+from junctura.core.spool import TraceArrays
 from junctura.core.text import storable
 from junctura.tables.cells import is_column_pattern
 from junctura.traces.io.formats.base import InputFile, Layout, Part
 from junctura.traces.io.inference.bias_stretches import Stretch
-from junctura.traces.io.inference.distance import (
-    DistanceSource,
-)
+from junctura.traces.io.inference.distance import DistanceSource
 from junctura.traces.io.units import Conversion
 from junctura.traces.traceset import TraceBlock, TraceSet
 

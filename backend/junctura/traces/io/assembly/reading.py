@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -63,12 +64,9 @@ def read_traces(
     option is needed, and InputError if nothing can be read.
     """
     context = context or ReadLedger()
-    outcomes, resolver, assembler = (
-        FileOutcomes(),
-        UnitResolver(context.unit_evidence),
-        Assembler(folder),
-    )
-    settings = {name: dict(each) for name, each in context.folder_settings.items()}
+    outcomes, assembler = FileOutcomes(), Assembler(folder)
+    resolver = UnitResolver(context.unit_evidence)
+    settings = deepcopy(context.folder_settings)
     with closing(assembler), closing(OpenArchives()) as archives, np.errstate(all="ignore"):
         entries = list_files(sources, folder, archives)
         files = [entry for entry in entries if isinstance(entry, InputFile)]
@@ -115,7 +113,7 @@ class _PreviewSampler:
         self.max_values = None if limit_traces is None else PREVIEW_VALUES
         folders = list(dict.fromkeys(file.folder for file in files))
         self._stride = even_slice(len(folders), _PREVIEW_FOLDERS).step
-        self._folder_numbers = {folder: place for place, folder in enumerate(folders)}
+        self._folder_numbers = {folder: number for number, folder in enumerate(folders)}
         self._quota = -(-(self._limit or 0) // max(1, len(folders[:: self._stride])))
         self._traces: Counter[str] = Counter()
         self._files: Counter[str] = Counter()
@@ -127,10 +125,8 @@ class _PreviewSampler:
             return True
         folder = file.folder
         # A chosen folder may turn out to hold no traces, so the next ones stand in for it.
-        if (
-            folder not in self._traces
-            and len(self._traces) > self._folder_numbers[folder] // self._stride
-        ):
+        position = self._folder_numbers[folder] // self._stride
+        if folder not in self._traces and len(self._traces) > position:
             return False
         if folder in self._finished_folders or self._values[folder] >= 2 * PREVIEW_VALUES:
             return False
@@ -144,9 +140,8 @@ class _PreviewSampler:
         self._files[file.folder] += 1
         self._traces[file.folder] += sum(len(part.traces) for part in parts if not part.is_uncut)
         self._values[file.folder] += sum(part.size for part in parts)
-        if parts[0].is_uncut and self._files[file.folder] >= max(200, 2 * self._quota):
-            self._finished_folders.add(file.folder)
-        if file.is_clipped and parts[0].is_uncut:
+        has_many_files = self._files[file.folder] >= max(200, 2 * self._quota)
+        if parts[0].is_uncut and (has_many_files or file.is_clipped):
             self._finished_folders.add(file.folder)
 
     def truncated(self, part: Part) -> Part:

@@ -10,10 +10,7 @@ from pydantic import BaseModel
 
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.notes import Note
-from junctura.core.reading import (
-    FileReport,
-    ReadReport,
-)
+from junctura.core.reading import FileReport, ReadReport
 from junctura.core.text import storable
 from junctura.traces.io.assembly.batches import Batch
 from junctura.traces.io.formats.base import CompanionFileError, InputFile, Layout
@@ -74,6 +71,7 @@ class ReadLedger(BaseModel):
         notes: list[tuple[str, Note]],
         sequential: list[str],
     ) -> "ReadLedger":
+        """Merges what both found of settings. The caller has merged what they say of files."""
         detected = {name: dict(values) for name, values in self.detected.items()}
         for name, values in later.detected.items():
             for text, folders in values.items():
@@ -96,9 +94,8 @@ class ReadLedger(BaseModel):
         )
 
     def report(self, options: ReadOptions) -> ReadReport:
-        detected = self.detected | (
-            {"distance": self._describe_distances()} if self.steps_nm else {}
-        )
+        distance = {"distance": self._describe_distances()} if self.steps_nm else {}
+        detected = self.detected | distance
         return ReadReport(
             files=self.files,
             detected={name: _describe_values(values) for name, values in detected.items()},
@@ -160,9 +157,9 @@ class FileOutcomes:
 
     def require_units(self, files: Sequence[InputFile], are_all_seen: bool) -> None:
         """Raises MissingOptionError if most of the data needs an option. A few files just fail."""
-        if not self._lacking_unit or (
-            not are_all_seen and 2 * len(self._lacking_unit) < len(files)
-        ):
+        if not self._lacking_unit:
+            return
+        if not are_all_seen and 2 * len(self._lacking_unit) < len(files):
             return
         others = [
             file.size
@@ -191,11 +188,8 @@ class FileOutcomes:
             return InputError("There are no files to read.")
         reports.sort(key=lambda report: report.status != "failed")
         causes = " ".join(f"{r.name}: {r.detail.rstrip('.')}." for r in reports[:_MAX_LISTED_FILES])
-        more = (
-            f" And {len(reports) - _MAX_LISTED_FILES:,} more files."
-            if len(reports) > _MAX_LISTED_FILES
-            else ""
-        )
+        excess = len(reports) - _MAX_LISTED_FILES
+        more = f" And {excess:,} more files." if excess > 0 else ""
         message = f"No traces could be read. {causes}{more}"
         needed = list(dict.fromkeys(self._needed))
         return MissingOptionError(message, needed) if needed else InputError(message)
@@ -221,13 +215,11 @@ class FileOutcomes:
             else:
                 left = FileReport(name=entry.name, status="skipped", detail="not in the preview")
                 files.append(self._unread.get(entry.name, left))
-        are_files_coupled = any(
-            b.distance_source == CALIBRATED
-            or (b.is_uncut and b.file.options.layout != "one_per_file")
-            or b.placement.stretches
+        is_calibrated = any(batch.distance_source == CALIBRATED for batch in batches)
+        are_files_coupled = is_calibrated or any(
+            b.placement.stretches or (b.is_uncut and b.file.options.layout != "one_per_file")
             for b in batches
         )
-        is_calibrated = any(batch.distance_source == CALIBRATED for batch in batches)
         is_biased = any(b.placement.stretches or "measurement" in b.columns for b in batches)
         return ReadLedger(
             files=files,
@@ -256,9 +248,8 @@ def _describe_values(values: dict[str, list[str]]) -> str:
 
 
 def _list_names(names: Sequence[str], max_names: int = _MAX_LISTED_FILES) -> str:
-    return ", ".join(names[:max_names]) + (
-        f" and {len(names) - max_names:,} more" if len(names) > max_names else ""
-    )
+    excess = len(names) - max_names
+    return ", ".join(names[:max_names]) + (f" and {excess:,} more" if excess > 0 else "")
 
 
 def _group_notes(notes: list[tuple[str, Note]]) -> list[Note]:
@@ -286,6 +277,5 @@ def _step_ranges(batches: Sequence[Batch]) -> list[StepRange]:
 
 def _may_be_lab_notes(name: str) -> bool:
     base = name.lower().rpartition("/")[2]
-    return bool(_LAB_NOTES_NAME.search(base)) and (
-        "." not in base or base.endswith((".txt", ".log"))
-    )
+    is_plain_text = "." not in base or base.endswith((".txt", ".log"))
+    return is_plain_text and bool(_LAB_NOTES_NAME.search(base))

@@ -89,6 +89,8 @@ class SignalGroup:
 
 @dataclass(frozen=True)
 class CutPlan:
+    """How a `SignalGroup` is to be joined and cut."""
+
     edges: IntArray
     switches: Switches
     # Whether each signal might continue in the next, and whether it does.

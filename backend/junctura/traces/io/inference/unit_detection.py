@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, TypeGuard
@@ -83,24 +84,19 @@ class UnitResolver:
 
     def __init__(self, evidence: Mapping[str, dict[str, UnitEvidence]] | None = None) -> None:
         # By folder and unit.
-        self.evidence = defaultdict(
-            dict, {name: dict(each) for name, each in (evidence or {}).items()}
-        )
+        self.evidence = defaultdict(dict, deepcopy(dict(evidence or {})))
         self._own: dict[int, UnitEvidence | None] = {}
 
     def gather_evidence(self, pool: Sequence[tuple[InputFile, Part]]) -> None:
-        """Gathers the evidence of neighbouring parts of one folder, before they are resolved."""
+        """Takes neighbouring parts of one folder, before they are resolved."""
         proven = self.evidence[pool[0][0].folder]
         unknown = [part for file, part in pool if not file.options.unit and not part.unit]
         large = [p for p in unknown if len(p.traces) >= _MIN_TRACES_ALONE or len(unknown) == 1]
         self._own = {id(part): UnitEvidence.of(_sample_traces(part)) for part in large}
         small = [part for part in unknown if id(part) not in self._own]
-        unexplained = [
-            p for p in small if not any(_is_compatible(p, evidence) for evidence in proven.values())
-        ]
-        for evidence in filter(
-            _is_conclusive, [_pooled_evidence(unexplained), *self._own.values()]
-        ):
+        unexplained = [p for p in small if not any(_is_compatible(p, e) for e in proven.values())]
+        found = [_pooled_evidence(unexplained), *self._own.values()]
+        for evidence in filter(_is_conclusive, found):
             proven.setdefault(evidence.unit, evidence)
 
     def resolve(self, file: InputFile, part: Part) -> ResolvedUnit:
@@ -110,16 +106,11 @@ class UnitResolver:
         evidence = self._own.get(id(part))
         shared = None if _is_conclusive(evidence) else self._folder_evidence(file, part)
         evidence = shared or evidence or UnitEvidence.of(_sample_traces(part))
-        return _resolve_settings(
-            file, part, *_unit_from_evidence(file, evidence), is_independent=not shared
-        )
+        unit, origin = _unit_from_evidence(file, evidence)
+        return _resolve_settings(file, part, unit, origin, is_independent=not shared)
 
     def _folder_evidence(self, file: InputFile, part: Part) -> UnitEvidence | None:
-        fitting = [
-            evidence
-            for evidence in self.evidence[file.folder].values()
-            if _is_compatible(part, evidence)
-        ]
+        fitting = [e for e in self.evidence[file.folder].values() if _is_compatible(part, e)]
         if fitting and len(part.traces) >= 3:
             # Several traces with no hint of that plateau are in some other unit.
             hint = self._own.get(id(part)) or UnitEvidence.of(_sample_traces(part))
@@ -183,12 +174,10 @@ def _are_saturated_above_gold(sorted_traces: list[AnyArray]) -> bool:
     steps, tunnelling = density[1:], density[_TUNNELLING_WINDOW]
     # A file or two of a recording hold few pulls, whose counts scatter.
     excess = 2.5 if len(sorted_traces) <= 2 else 1.25
-    level = tunnelling < excess * steps.mean() and steps.max() < min(
-        12 * tunnelling, 4 * steps.mean()
-    )
-    return bool(
-        2.5 < top < 4.9 and clipped > 0.2 and level and _exceeds_converter_range(sorted_traces, top)
-    )
+    is_flat = steps.max() < min(12 * tunnelling, 4 * steps.mean())
+    is_flat &= tunnelling < excess * steps.mean()
+    is_saturated = 2.5 < top < 4.9 and clipped > 0.2
+    return bool(is_saturated and is_flat and _exceeds_converter_range(sorted_traces, top))
 
 
 def _plateau_strength(sorted_traces: list[AnyArray], unit: str) -> Plateau:
@@ -198,12 +187,10 @@ def _plateau_strength(sorted_traces: list[AnyArray], unit: str) -> Plateau:
     if unit == "ohm":
         below = np.array([len(trace) for trace in sorted_traces])[:, None] - below
     counts = np.diff(below[below[:, 0] > 0])
-    if (
-        counts[:, _GOLD_WINDOW].sum() < 2
-        or (counts[:, _GOLD_WINDOW] > 0).sum() < len(sorted_traces) / 8
-    ):
+    gold_counts = counts[:, _GOLD_WINDOW]
+    if gold_counts.sum() < 2 or (gold_counts > 0).sum() < len(sorted_traces) / 8:
         return Plateau.NONE
-    # Each trace has about one vote, so that one long stay decides nothing.
+    # Each trace has about one vote, so that one long dwell decides nothing.
     votes = counts / (counts[:, 1 : _VALLEY_WINDOW + 1].sum(1, keepdims=True) + 5)
     density = votes.sum(0) / _WINDOW_DECADES
     at_gold, lower, valley = density[_GOLD_WINDOW], density[_LOWER_WINDOWS], density[_VALLEY_WINDOW]
@@ -216,13 +203,19 @@ def _plateau_strength(sorted_traces: list[AnyArray], unit: str) -> Plateau:
         return Plateau.POSSIBLE
     top = np.median([trace[-1] for trace in sorted_traces])
     if unit == "log10_g0":
-        top, wide = 10**top, np.median([trace[0] for trace in sorted_traces]) < top - 4
+        top, has_wide_range = 10**top, np.median([trace[0] for trace in sorted_traces]) < top - 4
     else:
-        wide = unit == "g0" and _exceeds_converter_range(sorted_traces, top)
+        has_wide_range = unit == "g0" and _exceeds_converter_range(sorted_traces, top)
     unclipped = density[_VALLEY_WINDOW + 1 :][_EDGES_G0[_VALLEY_WINDOW + 2 :] < 0.9 * top]
-    leads = at_gold > 1.3 * density[_TUNNELLING_WINDOW] and at_gold > 0.2 * unclipped.max(initial=0)
-    peaks = top < 12 or at_gold > max(lower.max(), valley)
-    return Plateau.FAINT if wide and top > 2.5 and leads and peaks else Plateau.POSSIBLE
+    stands_out = at_gold > 1.3 * density[_TUNNELLING_WINDOW] and at_gold > 0.2 * unclipped.max(
+        initial=0
+    )
+    is_peak = top < 12 or at_gold > max(lower.max(), valley)
+    return (
+        Plateau.FAINT
+        if has_wide_range and top > 2.5 and stands_out and is_peak
+        else Plateau.POSSIBLE
+    )
 
 
 def _exceeds_converter_range(sorted_traces: list[AnyArray], top: float) -> bool:
@@ -253,18 +246,15 @@ def _named_unit(file: InputFile, part: Part) -> tuple[str, str] | None:
     given = file.options
     if given.unit:
         differs = part.unit not in (None, AMBIGUOUS_UNIT, given.unit)
-        return given.unit, "from `unit`" + (
-            f", though the file says {part.unit}" if differs else ""
-        )
+        conflict = f", though the file says {part.unit}" if differs else ""
+        return given.unit, f"from `unit`{conflict}"
     if part.unit == AMBIGUOUS_UNIT:
         raise MissingOptionError(
             "it holds a voltage, a current or a scaled conductance, but names no known unit. "
             "Set `unit`.",
             ["unit"],
         )
-    if part.unit:
-        return part.unit, "from the file"
-    return None
+    return (part.unit, "from the file") if part.unit else None
 
 
 def _unit_from_evidence(file: InputFile, evidence: UnitEvidence | None) -> tuple[str, str]:
@@ -280,8 +270,8 @@ def _unit_from_evidence(file: InputFile, evidence: UnitEvidence | None) -> tuple
     if evidence.plateau == Plateau.FAINT:
         file.note(
             "faint_plateau",
-            f"The samples were taken as {evidence.unit}: they fall from a gold-like contact over five "
-            "decades, but show only a faint plateau at 1 G0. If they are volts, set `unit`.",
+            f"The samples were taken as {evidence.unit}: they fall from a gold-like contact over "
+            "five decades, but show only a faint plateau at 1 G0. If they are volts, set `unit`.",
         )
         return evidence.unit, "from the range of the samples and a faint plateau at 1 G0"
     return evidence.unit, "from the plateau at 1 G0"
@@ -334,10 +324,10 @@ def _is_compatible(part: Part, evidence: UnitEvidence) -> bool:
         return not (rests_at_zero or high > 5 or abs(low) + abs(high) < 0.01)
     # Another scale moves both ends of the range. A pull that fails to close or open moves one.
     lowest, highest = _magnitudes([values])
-    if (highest > _OTHER_UNIT_RATIO * evidence.highest and lowest > 3 * evidence.lowest) or (
-        highest * _OTHER_UNIT_RATIO < evidence.highest
-        and lowest * _OTHER_UNIT_RATIO < evidence.lowest
-    ):
+    ratio = _OTHER_UNIT_RATIO
+    is_larger = highest > ratio * evidence.highest and lowest > 3 * evidence.lowest
+    is_smaller = highest * ratio < evidence.highest and lowest * ratio < evidence.lowest
+    if is_larger or is_smaller:
         return False
     if evidence.unit == "g0":
         return not (high > 1e4 or (low < -0.5 and np.mean(values < -0.5) > 0.1))
@@ -347,8 +337,8 @@ def _is_compatible(part: Part, evidence: UnitEvidence) -> bool:
 def _magnitudes(traces: Sequence[AnyArray]) -> tuple[float, float]:
     """The typical trace's low and high |sample|, zeros aside."""
     sizes = (np.abs(excerpt(trace, 2**15)) for trace in traces[even_slice(len(traces), 32)])
-    sorted_traces = (np.sort(size[(size > 0) & (size < np.inf)]) for size in sizes)
-    ends = [(size[len(size) // 10], size[-1]) for size in sorted_traces if len(size)] or [(0, 0)]
+    ordered = (np.sort(size[(size > 0) & (size < np.inf)]) for size in sizes)
+    ends = [(size[len(size) // 10], size[-1]) for size in ordered if len(size)] or [(0, 0)]
     low, high = np.median(ends, axis=0) if len(ends) > 1 else ends[0]
     return float(low), float(high)
 
