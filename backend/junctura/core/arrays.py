@@ -16,6 +16,3 @@ IntArray = NDArray[np.int64]
 UInt8Array = NDArray[np.uint8]
 BoolArray = NDArray[np.bool_]
 NamedArrays = dict[str, AnyArray]
-
-
-IndexArray = NDArray[np.intp]

@@ -8,8 +8,15 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from junctura.core.arrays import (
+    AnyArray,
+    Float32Array,
+    Float64Array,
+    FloatArray,
+    IntArray,
+)
 from junctura.core.progress import Progress, no_progress
 from junctura.core.spool import mapping_of
 from junctura.core.threads import cpu_count, map_in_threads
@@ -19,14 +26,14 @@ G0_SIEMENS = 7.748091729863649e-5
 
 @dataclass(frozen=True)
 class Trace:
-    conductance_g0: NDArray[np.float32]
+    conductance_g0: Float32Array
     # None without a distance axis.
-    distance_nm: NDArray[np.floating] | None
+    distance_nm: FloatArray | None
     # Across the junction; None without a bias channel.
-    bias_v: NDArray[np.float32] | None = None
+    bias_v: Float32Array | None = None
 
     @property
-    def current_a(self) -> NDArray[np.float32] | None:
+    def current_a(self) -> Float32Array | None:
         return None if self.bias_v is None else self.conductance_g0 * self.bias_v * G0_SIEMENS
 
 
@@ -37,28 +44,28 @@ class TraceBlock:
     Spans may be empty, and need not touch. Samples may be zero, negative or NaN (missing).
     """
 
-    conductance_g0: NDArray[np.float32]
-    starts: NDArray[np.int64]
-    stops: NDArray[np.int64]
+    conductance_g0: Float32Array
+    starts: IntArray
+    stops: IntArray
     # Per trace: the mean distance between samples, positive; NaN without a distance axis.
-    step_nm: NDArray[np.float64]
+    step_nm: Float64Array
     # Per sample, beside `conductance_g0`, where the files give uneven distances.
-    distance_nm: NDArray[np.float32] | None = None
+    distance_nm: Float32Array | None = None
     # Per sample, where some file has a bias channel; NaN for the traces of other files.
-    bias_v: NDArray[np.float32] | None = None
+    bias_v: Float32Array | None = None
 
     def __len__(self) -> int:
         return len(self.starts)
 
     @property
-    def ends_v(self) -> NDArray[np.float64]:
+    def ends_v(self) -> Float64Array:
         """The first and last bias of each trace; NaN without a bias channel."""
         ends, filled = np.full((len(self), 2), np.nan), self.stops > self.starts
         if self.bias_v is not None:
             ends[filled] = self.bias_v[np.c_[self.starts, self.stops - 1][filled]]
         return ends
 
-    def take(self, rows: NDArray[np.integer] | slice) -> "TraceBlock":
+    def take(self, rows: IntArray | slice) -> "TraceBlock":
         return replace(
             self, starts=self.starts[rows], stops=self.stops[rows], step_nm=self.step_nm[rows]
         )
@@ -90,16 +97,16 @@ class TraceSet:
         return cls(tuple(block for traces in sets for block in traces.blocks))
 
     @cached_property
-    def _first_rows(self) -> NDArray[np.int64]:
+    def _first_rows(self) -> IntArray:
         return np.cumsum([0, *(len(block) for block in self.blocks)])
 
     @cached_property
-    def lengths(self) -> NDArray[np.int64]:
+    def lengths(self) -> IntArray:
         """Samples in each trace."""
         return np.concatenate([np.empty(0, np.int64), *(b.stops - b.starts for b in self.blocks)])
 
     @cached_property
-    def step_nm(self) -> NDArray[np.float64]:
+    def step_nm(self) -> Float64Array:
         """Each trace's mean distance between samples; NaN without a distance axis."""
         return np.concatenate([np.empty(0), *(block.step_nm for block in self.blocks)])
 
@@ -136,7 +143,7 @@ class TraceSet:
 
 
 # Conductance, uneven distances (else empty), and where each trace starts and stops in them.
-BlockArrays = tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.int64], NDArray[np.int64]]
+BlockArrays = tuple[Float32Array, Float32Array, IntArray, IntArray]
 
 _CHUNK_SAMPLES = 1 << 20
 _KEPT_MAPPED_BYTES = 1 << 28
@@ -180,9 +187,9 @@ def _chunks(traces: TraceSet, samples: int) -> Iterator[tuple[TraceBlock, slice]
         first += len(block)
 
 
-def read_only(values: Any, dtype: type) -> NDArray[Any]:
+def read_only(values: Any, dtype: type) -> AnyArray:
     """A read-only view: mapped and ordinary arrays then share one compiled kernel."""
-    view: NDArray[Any] = np.ascontiguousarray(values, dtype).view()
+    view: AnyArray = np.ascontiguousarray(values, dtype).view()
     view.flags.writeable = False
     return view
 

@@ -5,8 +5,13 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    BoolArray,
+    Float64Array,
+    FloatArray,
+    IntArray,
+)
 from junctura.traces.histograms.instrument import Instrument, estimate_instrument, sample_rows
 from junctura.traces.histograms.records import (
     Grid,
@@ -30,8 +35,8 @@ _SAMPLED_SAMPLES = 8_000_000
 
 @dataclass(frozen=True)
 class Curve:
-    x: NDArray[np.float64]
-    y: NDArray[np.float64]
+    x: Float64Array
+    y: Float64Array
     thinned: bool
     # The axes' titles, if it has no place in the 2D histogram.
     axes: tuple[str, str] | None = None
@@ -43,14 +48,14 @@ class TraceViewer:
 
     traces: TraceSet
     # False for sweeps and holds.
-    is_pull: NDArray[np.bool_]
+    is_pull: BoolArray
     levels: Levels
     grid: Grid
     in_nm: bool
     digitiser_g0: float
 
     @classmethod
-    def of(cls, traces: TraceSet, is_pull: NDArray[np.bool_]) -> Self:
+    def of(cls, traces: TraceSet, is_pull: BoolArray) -> Self:
         pulls = traces.take(is_pull) if is_pull.any() else traces
         instrument = estimate_instrument(pulls)
         levels = choose_levels(pulls, instrument)
@@ -58,7 +63,7 @@ class TraceViewer:
         digitiser_g0 = instrument.digitiser_step_g0 or 0
         return cls(traces, is_pull, levels, grid, has_distance(pulls), digitiser_g0)
 
-    def histograms(self, rows: NDArray[np.integer]) -> Histograms:
+    def histograms(self, rows: IntArray) -> Histograms:
         """Of an even sample of these traces."""
         chosen = self.traces.take(rows[self.is_pull[rows]])
         affordable = _SAMPLED_SAMPLES * len(chosen) // max(chosen.lengths.sum(), 1)
@@ -101,9 +106,9 @@ Ends = tuple[float, float]
 class FitCurves:
     """In the axes of the trace's `Curve`."""
 
-    x: NDArray[np.float64]
-    y: NDArray[np.float64]
-    tunnelling: NDArray[np.float64]
+    x: Float64Array
+    y: Float64Array
+    tunnelling: Float64Array
     # Each one's level, and the distance and log G of its ends.
     plateaus: list[tuple[float, Ends, Ends]]
 
@@ -112,7 +117,7 @@ class FitCurves:
 class _Source:
     """The pulls of one instrument. Calibrating takes far longer than fitting one of them."""
 
-    rows: NDArray[np.intp]
+    rows: IntArray
     instrument: Instrument
     calibration: Calibration
 
@@ -125,7 +130,7 @@ class StepFitter:
     sources: list[_Source]
 
     @classmethod
-    def of(cls, viewer: TraceViewer, source_rows: Sequence[NDArray[np.intp]]) -> Self:
+    def of(cls, viewer: TraceViewer, source_rows: Sequence[IntArray]) -> Self:
         sources = []
         for rows in source_rows:
             traces = viewer.traces.take(rows)
@@ -165,7 +170,7 @@ class StepFitter:
         return FitCurves(distance[kept], total, tunnelling, plateaus)
 
 
-def sweep_curve(bias_v: NDArray[np.floating], current_a: NDArray[np.floating]) -> Curve:
+def sweep_curve(bias_v: FloatArray, current_a: FloatArray) -> Curve:
     kept = decimation_indices(current_a, MAX_POINTS)
     x, y = bias_v[kept].astype(np.float64), 1e9 * current_a[kept].astype(np.float64)
     return Curve(x, y, len(kept) < len(bias_v), ("Bias (V)", "Current (nA)"))

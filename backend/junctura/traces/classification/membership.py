@@ -5,12 +5,14 @@ log-likelihood, and the network's word a probability.
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from junctura.core.arrays import Float64Array
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+    Float64Array,
+)
 from junctura.traces.classification.mixture import (
     LEAST_LENGTH_SPREAD,
     LEAST_LEVEL_SPREAD,
@@ -18,7 +20,7 @@ from junctura.traces.classification.mixture import (
     Chance,
     lengths_gather,
 )
-from junctura.traces.classification.patterns import Mask, Pattern, States, find_patterns
+from junctura.traces.classification.patterns import Pattern, States, find_patterns
 from junctura.traces.steps.fitting import CLEAR_EVIDENCE
 
 SURE_PROBABILITY = 0.9
@@ -41,12 +43,12 @@ _LEAST_CHANCE = 0.25
 
 def find_classes(
     states: States,
-    pulls: NDArray[Any],
+    pulls: AnyArray,
     network: Float64Array,
     traces: int,
     in_nm: bool,
     count: int | None,
-) -> list[tuple[Pattern, Mask]]:
+) -> list[tuple[Pattern, BoolArray]]:
     """Each class, from the highest, with its members. Its chances are among the classes alone.
 
     `pulls` and `network` are those of the rows of `states`, out of so many `traces`.
@@ -87,9 +89,9 @@ def find_classes(
 def _is_molecular(
     pattern: Pattern,
     states: States,
-    seeds: Mask,
+    seeds: BoolArray,
     network: Float64Array,
-    pulls: NDArray[Any],
+    pulls: AnyArray,
     chance: Chance,
     in_nm: bool,
 ) -> bool:
@@ -108,8 +110,12 @@ def _is_molecular(
 
 
 def _is_counted(
-    evidence: Float64Array, network: Float64Array, seeds: Mask, together: Float64Array, traces: int
-) -> Mask:
+    evidence: Float64Array,
+    network: Float64Array,
+    seeds: BoolArray,
+    together: Float64Array,
+    traces: int,
+) -> BoolArray:
     """Whose plateau is real, and at the level of a class: `together` is the chance of that."""
     gathered, faint = together @ seeds, ~seeds & (evidence > 0)
     needed = float(np.clip(1 - gathered / traces / _HIGH_YIELD, 0, SURE_PROBABILITY))
@@ -141,7 +147,7 @@ def measures_of(states: States, gold_length: Float64Array) -> Float64Array:
 
 
 def refined(
-    patterns: list[Pattern], states: States, seeds: Mask, measures: Float64Array
+    patterns: list[Pattern], states: States, seeds: BoolArray, measures: Float64Array
 ) -> list[Pattern]:
     """Moves traces of one state between the classes that may look alike in such a trace."""
     rivals = [
@@ -159,7 +165,7 @@ def refined(
 
 
 def cut_into(
-    count: int, patterns: list[Pattern], states: States, seeds: Mask, measures: Float64Array
+    count: int, patterns: list[Pattern], states: States, seeds: BoolArray, measures: Float64Array
 ) -> list[Pattern]:
     """So many classes: the nearest are joined, or the largest halved, valley or none."""
     patterns = list(patterns)
@@ -184,7 +190,7 @@ def cut_into(
 
 
 def _reshared(
-    chances: Float64Array, movable: Mask, seeds: Mask, measures: Float64Array, rounds: int
+    chances: Float64Array, movable: BoolArray, seeds: BoolArray, measures: Float64Array, rounds: int
 ) -> Float64Array:
     """Rounds of EM on (classes, traces), which keep each trace's chance of being in any."""
     learnt = np.flatnonzero(seeds)[:: 1 + int(seeds.sum()) // _MOST_LEARNT]

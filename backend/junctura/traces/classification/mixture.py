@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import bdtr, pdtrc
 
-from junctura.core.arrays import Float64Array, IndexArray
+from junctura.core.arrays import (
+    BoolArray,
+    Float64Array,
+    IntArray,
+)
 from junctura.traces.histograms.instrument import GOLD_CONTACT_G0
 from junctura.traces.steps.compiled import outer
 
@@ -58,7 +61,7 @@ class Mixture:
         densities = normal_density(values, self.means[:, None], self.spreads[:, None])
         return self.weights[: len(self.means), None] * densities
 
-    def modes(self, least_valley: float) -> IndexArray:
+    def modes(self, least_valley: float) -> IntArray:
         """The mode of each Gaussian. The density falls by that share between two modes."""
         order = np.argsort(self.means)
         modes = np.zeros(len(order), np.intp)
@@ -74,7 +77,7 @@ class Mixture:
             modes[order[1:]] = np.cumsum(is_valley.reshape(grid.shape).any(axis=1))
         return modes
 
-    def moments(self, own: NDArray[np.bool_]) -> tuple[float, float]:
+    def moments(self, own: BoolArray) -> tuple[float, float]:
         """The mean and deviation of some of the Gaussians together."""
         weights = self.weights[: len(own)] * own
         mean = weights @ self.means / weights.sum()
@@ -262,7 +265,7 @@ class Chance:
 def find_gatherings(
     levels: Float64Array,
     weights: Float64Array,
-    times: IndexArray,
+    times: IntArray,
     chance: Chance,
     known: Sequence[tuple[float, float]] = (),
 ) -> tuple[Float64Array, Float64Array]:
@@ -298,7 +301,7 @@ def _densities(
 
 def _is_beyond_chance(
     mixture: Mixture,
-    own: NDArray[np.bool_],
+    own: BoolArray,
     histogram: WeightedHistogram,
     fixed: Float64Array,
     chance: Chance,
@@ -319,8 +322,8 @@ def _is_beyond_chance(
 
 
 def _without_drift(
-    mixture: Mixture, shares: Float64Array, levels: Float64Array, times: IndexArray
-) -> IndexArray:
+    mixture: Mixture, shares: Float64Array, levels: Float64Array, times: IntArray
+) -> IntArray:
     """The mixture's modes, with those joined that are the early and late parts of a drift."""
     modes = mixture.modes(_LEVEL_VALLEY)
     joined = modes.copy()

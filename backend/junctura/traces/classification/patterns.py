@@ -5,9 +5,12 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from junctura.core.arrays import Float64Array, IndexArray
+from junctura.core.arrays import (
+    BoolArray,
+    Float64Array,
+    IntArray,
+)
 from junctura.traces.classification.mixture import (
     LEAST_LEVEL_SPREAD,
     MIN_CLASS_TRACES,
@@ -27,8 +30,8 @@ _LEAST_JUMP_DECADES = 0.3
 class States:
     """Of the traces that have a plateau, even a faint one. Distances count from the rupture."""
 
-    rows: IndexArray
-    count: IndexArray
+    rows: IntArray
+    count: IntArray
     # (traces, MOST_STATES), from the highest state; NaN where there is none.
     level: Float64Array
     slope: Float64Array
@@ -39,11 +42,11 @@ class States:
     # Where it jumps up to its strongest plateau; 0 if it comes down to that.
     binding: Float64Array
     # Times that it jumps up to a higher state, and that it comes back after being off.
-    rises: IndexArray
-    returns: IndexArray
+    rises: IntArray
+    returns: IntArray
 
     @cached_property
-    def main(self) -> IndexArray:
+    def main(self) -> IntArray:
         """The state with the most evidence."""
         return np.asarray(np.nan_to_num(self.evidence, nan=-1).argmax(axis=1))
 
@@ -115,7 +118,6 @@ def find_states(steps: Steps) -> States:
 
 
 Behaviour = Literal["single", "stepped", "switching"]
-Mask = NDArray[np.bool_]
 
 # A fit cuts a plateau in two, or misses its start, in well under this share of the traces.
 _LEAST_PATTERN_SHARE = 0.1
@@ -141,10 +143,10 @@ class Pattern:
     # That each trace belongs to it.
     chances: Float64Array
     # (levels, traces): the trace's state at each of the class's levels, or -1 if it shows none.
-    states: NDArray[np.intp]
+    states: IntArray
     binds_late: bool = False
 
-    def level_of(self, states: States, number: int, seeds: Mask) -> tuple[float, float]:
+    def level_of(self, states: States, number: int, seeds: BoolArray) -> tuple[float, float]:
         """The mean and deviation of one of its levels."""
         shown = np.flatnonzero((self.states[number] >= 0) & seeds)
         return _moments(states.level[shown, self.states[number, shown]], self.chances[shown])
@@ -157,7 +159,7 @@ def _moments(levels: Float64Array, weights: Float64Array) -> tuple[float, float]
 
 
 def find_patterns(
-    states: States, seeds: Mask, usual_way: Float64Array, chance: Chance
+    states: States, seeds: BoolArray, usual_way: Float64Array, chance: Chance
 ) -> list[Pattern]:
     """`seeds` are the traces whose plateaus are beyond doubt."""
     paired = _paired_patterns(states, seeds, chance)
@@ -181,7 +183,7 @@ def _unclaimed(patterns: list[Pattern], count: int) -> Float64Array:
     return np.clip(1 - sum((each.chances for each in patterns), np.zeros(count)), 0, 1)
 
 
-def _paired_patterns(states: States, seeds: Mask, chance: Chance) -> list[Pattern]:
+def _paired_patterns(states: States, seeds: BoolArray, chance: Chance) -> list[Pattern]:
     """Among the traces with two states or more: their highest gathers, and then their second."""
     several, found = states.count > 1, []
     if np.sum(seeds & several) < MIN_CLASS_TRACES:
@@ -208,7 +210,7 @@ def _paired_patterns(states: States, seeds: Mask, chance: Chance) -> list[Patter
     return found
 
 
-def _by_nearest_state(states: States, seeds: Mask, pattern: Pattern) -> Pattern:
+def _by_nearest_state(states: States, seeds: BoolArray, pattern: Pattern) -> Pattern:
     """Switching too fast to resolve reads as a further state, between the true ones."""
     means = np.array([pattern.level_of(states, n, seeds)[0] for n in range(len(pattern.states))])
     nearest = np.nan_to_num(np.abs(states.level - means[:, None, None]), nan=np.inf).argmin(axis=2)
@@ -217,7 +219,7 @@ def _by_nearest_state(states: States, seeds: Mask, pattern: Pattern) -> Pattern:
 
 
 def _single_patterns(
-    states: States, seeds: Mask, offered: Float64Array, paired: list[Pattern], chance: Chance
+    states: States, seeds: BoolArray, offered: Float64Array, paired: list[Pattern], chance: Chance
 ) -> tuple[list[Pattern], list[Pattern]]:
     """Among the `offered` traces, by the level of their main state.
 
@@ -255,7 +257,7 @@ def _with_singles(states: States, pattern: Pattern, chances: Float64Array, place
 
 
 def _with_partial_joined(
-    states: States, seeds: Mask, paired: list[Pattern], singles: list[Pattern]
+    states: States, seeds: BoolArray, paired: list[Pattern], singles: list[Pattern]
 ) -> tuple[list[Pattern], list[Pattern]]:
     """A few traces at or between the levels of a paired or late class had part of it hidden."""
     paired, kept = list(paired), []
@@ -277,6 +279,6 @@ def _with_partial_joined(
     return paired, kept
 
 
-def _by_length(states: States, seeds: Mask, pattern: Pattern) -> list[Pattern]:
+def _by_length(states: States, seeds: BoolArray, pattern: Pattern) -> list[Pattern]:
     parts = split_by_length(np.log(states.of_main(states.end) + 1e-9), pattern.chances * seeds)
     return [replace(pattern, chances=pattern.chances * shares) for shares in parts]

@@ -2,18 +2,21 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
-from junctura.core.arrays import Float64Array, IndexArray
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+    Float64Array,
+    FloatArray,
+    IntArray,
+)
 from junctura.traces.classification.membership import SURE_PROBABILITY, find_classes
 from junctura.traces.classification.patterns import (
     STATE_GAP_DECADES,
     Behaviour,
-    Mask,
     Pattern,
     States,
     find_states,
@@ -50,7 +53,7 @@ class Level:
     # About this share of such plateaus would end under tunnelling or noise, and go unseen.
     hidden_share: float
     # The traces that show it, and each one's own level.
-    rows: IndexArray
+    rows: IntArray
     trace_log_g0: Float64Array
 
 
@@ -58,17 +61,17 @@ class Level:
 class Plateaus:
     """Those that may be at one level, a trace each."""
 
-    rows: IndexArray
+    rows: IntArray
     # That each belongs to the class, and whether it was given that class.
     chances: Float64Array
-    is_member: NDArray[np.bool_]
+    is_member: BoolArray
     log_g0: Float64Array
     slope: Float64Array
     length: Float64Array
     end: Float64Array
 
 
-def measure_level(plateaus: Plateaus, pulls: NDArray[Any], switches: bool) -> Level:
+def measure_level(plateaus: Plateaus, pulls: AnyArray, switches: bool) -> Level:
     """Where classes overlap, a trace counts by its chance, or each would push the other away."""
     weights, members = plateaus.chances, plateaus.is_member
     mean = float(np.average(plateaus.log_g0, weights=weights))
@@ -118,9 +121,7 @@ def median_length(lengths: Float64Array) -> float:
     return float(np.interp(len(lengths) / 2, np.cumsum(counts) - counts / 2, values))
 
 
-def _hidden(
-    plateaus: Plateaus, mean: float, spread: float, pulls: NDArray[Any]
-) -> tuple[float, float]:
+def _hidden(plateaus: Plateaus, mean: float, spread: float, pulls: AnyArray) -> tuple[float, float]:
     """Lays the class's plateaus over other pulls' tunnelling and noise.
 
     Returns the share that is then hidden, and how far that raises the mean of the rest.
@@ -151,7 +152,7 @@ _MANY_HIDDEN = 0.03
 @dataclass(frozen=True)
 class MolecularClass:
     behaviour: Behaviour
-    rows: IndexArray
+    rows: IntArray
     # Of the traces that were judged.
     share: float
     # From the highest.
@@ -174,7 +175,7 @@ class Verdict:
     # From the highest; none if there is no molecule.
     classes: tuple[MolecularClass, ...]
     # For each trace: its place in `classes`, or one of the three negative labels above.
-    labels: IndexArray
+    labels: IntArray
     # Of that label; it ranks traces and is not calibrated.
     certainty: Float64Array
     # NaN without a plateau. Of the trace's plateau at its class's `main` level, or else its
@@ -191,7 +192,7 @@ class Verdict:
         return sum(each.share for each in self.classes) if self.classes else None
 
 
-def classify(steps: Steps, probability: NDArray[np.floating], count: int | None = None) -> Verdict:
+def classify(steps: Steps, probability: FloatArray, count: int | None = None) -> Verdict:
     """`probability` is the filter network's, or NaN. `count` asks for so many classes, if any."""
     pulls, states = steps.pulls, find_states(steps)
     judged = pulls["fitted"] | np.isfinite(probability)
@@ -236,7 +237,9 @@ def _measures(states: States, pattern: Pattern | None) -> Float64Array:
     return np.array([level, end, np.fmax.reduce(states.end[traces, shown.clip(0)])])
 
 
-def _levels(steps: Steps, states: States, pattern: Pattern, members: Mask) -> tuple[Level, ...]:
+def _levels(
+    steps: Steps, states: States, pattern: Pattern, members: BoolArray
+) -> tuple[Level, ...]:
     levels = []
     for shown in pattern.states:
         own = np.flatnonzero((shown >= 0) & (pattern.chances > 1e-3))

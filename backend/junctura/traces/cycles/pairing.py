@@ -1,12 +1,17 @@
 """Finds the making trace that follows each breaking trace. See docs/making-traces.md."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+    Float32Array,
+    Float64Array,
+    IntArray,
+)
 from junctura.traces.histograms.records import bin_centers
 from junctura.traces.traceset import TraceSet
 
@@ -26,9 +31,9 @@ _OPTIONAL = {
 @dataclass(frozen=True)
 class Partners:
     # For each row, that of its partner; −1 without one.
-    rows: NDArray[np.int64]
+    rows: IntArray
     # Whether the instrument saved the two as one cycle, so that they meet where the piezo turned.
-    meet: NDArray[np.bool_]
+    meet: BoolArray
 
 
 def find_partners(table: pl.DataFrame) -> Partners:
@@ -96,14 +101,12 @@ def _by_names(traces: pl.DataFrame) -> pl.DataFrame:
     return pairs.with_columns(meet=False)
 
 
-Vector = NDArray[np.float64]
-
 # A trace tunnels at a level if it takes the usual distance to cross this window, within a factor.
 _WINDOW_DECADES = 0.8
 _FACTOR = 1.7
 
 
-def open_travel(traces: TraceSet, marks: NDArray[Any], in_nm: bool) -> Vector:
+def open_travel(traces: TraceSet, marks: AnyArray, in_nm: bool) -> Float64Array:
     """From each trace's rupture, or to its contact, as far as it was recorded while open."""
     samples = traces.lengths - 1 - marks["rupture"]
     travel = samples * (traces.step_nm if in_nm else 1.0)
@@ -119,8 +122,8 @@ def open_travel(traces: TraceSet, marks: NDArray[Any], in_nm: bool) -> Vector:
 
 
 def snap_back_from_tunnelling(
-    pulls: NDArray[np.float32], pushes: NDArray[np.float32], edges: Vector, contact_g0: float
-) -> tuple[Vector, Vector]:
+    pulls: Float32Array, pushes: Float32Array, edges: Float64Array, contact_g0: float
+) -> tuple[Float64Array, Float64Array]:
     """The snap-back, and a lower bound where it is not known; from each trace's histogram.
 
     One tunnelling conductance means one gap. So the push's way from that level to contact, less
@@ -140,7 +143,7 @@ def snap_back_from_tunnelling(
     # Molecules lengthen some crossings, and a jump to contact shortens others.
     usual = np.quantile(crossed[crossed > 0], 0.4) if crossed.any() else np.nan
 
-    def tunnels(way: NDArray[np.float32]) -> NDArray[np.bool_]:
+    def tunnels(way: Float32Array) -> BoolArray:
         dwell, thirds = way[:, width:] - way[:, :-width], way[:, part:] - way[:, :-part]
         # The edge of a plateau may take as long, but only in part of the window.
         spread = thirds > usual / 9
@@ -156,7 +159,7 @@ def snap_back_from_tunnelling(
     return found, np.where(np.isnan(found), least, np.nan)
 
 
-def _row_medians(values: NDArray[Any]) -> Vector:
+def _row_medians(values: AnyArray) -> Float64Array:
     ordered, counts = np.sort(values, axis=1), np.isfinite(values).sum(axis=1)
     rows = np.arange(len(values))
     return (ordered[rows, (counts - 1) // 2] + ordered[rows, counts // 2]).astype(np.float64) / 2

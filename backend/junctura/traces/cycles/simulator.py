@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    Float32Array,
+)
 from junctura.traces.simulator.artefacts import Amplifier, smooth_noise
 from junctura.traces.traceset import TraceBlock, TraceSet
 
@@ -15,7 +17,7 @@ _GOLD_STEP_NM = 0.2
 @dataclass(frozen=True)
 class SimulatedCycles:
     # Pulls and pushes in turn, one to a row. Laid end to end, they are a continuous recording.
-    conductance_g0: NDArray[np.float32]
+    conductance_g0: Float32Array
     step_nm: float
     # One row per cycle: `snap_back_nm`, `molecular` and `recaptured`.
     truth: pl.DataFrame

@@ -6,12 +6,18 @@ used: how long it is shows only against the other traces, and against the length
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+    Float32Array,
+    Float64Array,
+    IntArray,
+)
 from junctura.core.progress import Progress, no_progress
 from junctura.learning.networks.convolutional import Inputs
 from junctura.traces.histograms.instrument import GOLD_CONTACT_G0, Instrument, sample_rows
@@ -30,8 +36,6 @@ _NO_FLOOR_G0 = 1e-9
 # A trace rests under so many times the top of the noise.
 _FLOOR_MARGIN = 1.3
 
-Floats = NDArray[np.float32]
-
 
 @dataclass(frozen=True)
 class Normalisation:
@@ -49,7 +53,7 @@ class Normalisation:
 
 
 def find_normalisation(
-    traces: TraceSet, instrument: Instrument, resolved_g0: Floats | None = None
+    traces: TraceSet, instrument: Instrument, resolved_g0: Float32Array | None = None
 ) -> Normalisation:
     """`resolved_g0` is the top of each trace's own noise; without it, all have the instrument's."""
     sampled, contact_g0 = sample_rows(traces, _TYPICAL_TRACES), instrument.contact_g0
@@ -73,13 +77,13 @@ def find_normalisation(
     return Normalisation(levels, float(short), float(record), lacks_contact, is_noise)
 
 
-def floors_above(resolved_g0: Floats) -> NDArray[Any]:
+def floors_above(resolved_g0: Float32Array) -> AnyArray:
     return _FLOOR_MARGIN * np.fmax(resolved_g0, _NO_FLOOR_G0, dtype=np.float64)
 
 
 def make_outlines(
-    arrays: BlockArrays, marks: NDArray[Any], floors_g0: NDArray[np.float64], setting: Normalisation
-) -> tuple[Floats, Floats]:
+    arrays: BlockArrays, marks: AnyArray, floors_g0: Float64Array, setting: Normalisation
+) -> tuple[Float32Array, Float32Array]:
     """(traces, CELLS, CHANNELS) and (traces, SCALARS), all of about unit size."""
     conductance_g0, _, starts, stops = arrays
     levels = setting.levels
@@ -115,13 +119,13 @@ def make_outlines(
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _fill_cells(
-    conductance_g0: Floats,
-    starts: NDArray[np.int64],
-    stops: NDArray[np.int64],
-    marks: NDArray[Any],
+    conductance_g0: Float32Array,
+    starts: IntArray,
+    stops: IntArray,
+    marks: AnyArray,
     neck_g0: float,
-    cells: Floats,
-    lengths: Floats,
+    cells: Float32Array,
+    lengths: Float32Array,
 ) -> None:
     """The mean, highest and lowest sample of each cell, and whether it has any.
 
@@ -165,10 +169,10 @@ DISTANCE_RANGE_NM = (-0.5, 3.0)
 
 def make_images(
     arrays: BlockArrays,
-    marks: NDArray[Any],
-    steps: NDArray[np.float64],
+    marks: AnyArray,
+    steps: Float64Array,
     distance_range: tuple[float, float],
-) -> NDArray[np.float32]:
+) -> Float32Array:
     """(traces, ROWS, COLUMNS): the share of a column's distance that is spent in each bin.
 
     So the step length drops out. Distance counts from the rupture, and a trace ends at its rest.
@@ -180,17 +184,17 @@ def make_images(
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _fill_images(
-    conductance_g0: NDArray[np.float32],
-    distance: NDArray[np.float32],
-    starts: NDArray[np.int64],
-    stops: NDArray[np.int64],
-    marks: NDArray[Any],
-    steps: NDArray[np.float64],
+    conductance_g0: Float32Array,
+    distance: Float32Array,
+    starts: IntArray,
+    stops: IntArray,
+    marks: AnyArray,
+    steps: Float64Array,
     near: float,
     far: float,
     lowest: float,
     highest: float,
-    found: NDArray[np.float32],
+    found: Float32Array,
 ) -> None:
     width, height = (far - near) / COLUMNS, (highest - lowest) / ROWS
     for trace in range(len(starts)):
@@ -218,9 +222,9 @@ class MarkedTraces:
 
     traces: TraceSet
     setting: Normalisation
-    marks: NDArray[Any]
+    marks: AnyArray
     # Each trace rests under its own floor.
-    floors_g0: NDArray[np.float64]
+    floors_g0: Float64Array
     # If set, images cover this range in samples instead of the paper's in nm.
     sample_range: tuple[float, float] | None = None
 
@@ -229,7 +233,7 @@ class MarkedTraces:
         cls,
         traces: TraceSet,
         setting: Normalisation,
-        resolved_g0: NDArray[np.float32] | None = None,
+        resolved_g0: Float32Array | None = None,
         sample_range: tuple[float, float] | None = None,
     ) -> "MarkedTraces":
         """`resolved_g0` is as for `find_setting`."""
@@ -240,7 +244,7 @@ class MarkedTraces:
         return cls(traces, setting, marks, floors_g0, sample_range)
 
     @property
-    def can_be_judged(self) -> NDArray[np.bool_]:
+    def can_be_judged(self) -> BoolArray:
         """Those that open, from contact or at least from above the floor."""
         return self.marks["opens"] & (self.marks["end"] > 0)
 

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from junctura.core.chunks import Arrays
+from junctura.core.arrays import (
+    NamedArrays,
+)
 from junctura.core.model_files import ModelFormat
 from junctura.learning.networks import convolutional
 from junctura.learning.networks.convolutional import Logits, Weights, initial_weights
@@ -53,7 +55,7 @@ class FilterModel:
         return _FORMAT.load(path or SHIPPED, cls._from_file)
 
     @classmethod
-    def _from_file(cls, about: dict[str, Any], weights: Arrays) -> "FilterModel":
+    def _from_file(cls, about: dict[str, Any], weights: NamedArrays) -> "FilterModel":
         version = about["input_version"] if about["format"] > 1 else 1
         origin, false_alarm_share = str(about["trained_on"]), about["false_alarm_share"]
         model = cls(about["takes"], weights, origin, false_alarm_share, version)

@@ -6,8 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+)
 from junctura.core.threads import one_thread
 from junctura.learning.networks.convolutional import Inputs, Schedule, probabilities, train
 from junctura.learning.networks.device import choose_device
@@ -16,7 +19,7 @@ from junctura.traces.filtering.model import SHIPPED, THRESHOLD, FilterModel
 from junctura.traces.histograms.instrument import estimate_instrument
 from junctura.traces.simulated_labs import CLEAR_NM, simulate_lab
 
-Examples = tuple[Inputs, NDArray[np.bool_]]
+Examples = tuple[Inputs, BoolArray]
 
 # Seeds below this are left for tests and benchmarks.
 FIRST_SEED = 1_000_000
@@ -31,7 +34,7 @@ def simulated_examples(seeds: Iterable[int]) -> Examples:
     return inputs, labels
 
 
-def _lab_examples(seed: int) -> list[NDArray[np.generic]]:
+def _lab_examples(seed: int) -> list[AnyArray]:
     lab = simulate_lab(_TRACES_PER_LAB, seed, blank=seed % 10 == 0)
     traces, kinds = lab.traces, lab.truth["kind"].to_numpy()
     instrument = estimate_instrument(traces)

@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+    Float32Array,
+    Float64Array,
+    IntArray,
+)
 from junctura.core.progress import Progress, no_progress
 from junctura.traces.histograms.kernels import measure_falls
 from junctura.traces.traceset import BlockArrays, TraceSet, map_blocks
@@ -15,13 +20,13 @@ from junctura.traces.traceset import BlockArrays, TraceSet, map_blocks
 
 def samples_in_box(
     traces: TraceSet,
-    marks: NDArray[Any],
+    marks: AnyArray,
     distances: tuple[float, float],
     log_g: tuple[float, float],
     in_nm: bool,
     end_at_floor: bool = True,
     progress: Progress = no_progress,
-) -> NDArray[np.int64]:
+) -> IntArray:
     """Samples lie where `aligned` puts them. A trace that cannot be aligned has none."""
     counts = np.zeros(len(traces), np.int64)
     steps = traces.step_nm if in_nm else np.ones(len(traces))
@@ -38,14 +43,14 @@ def samples_in_box(
 
 @njit(cache=True, nogil=True)
 def _count(
-    conductance_g0: NDArray[np.float32],
-    distance: NDArray[np.float32],
-    starts: NDArray[np.int64],
-    stops: NDArray[np.int64],
-    steps: NDArray[np.float64],
-    points: NDArray[np.int64],
+    conductance_g0: Float32Array,
+    distance: Float32Array,
+    starts: IntArray,
+    stops: IntArray,
+    steps: Float64Array,
+    points: IntArray,
     box: tuple[float, float, float, float],
-    counts: NDArray[np.int64],
+    counts: IntArray,
 ) -> None:
     near, far, low_g0, high_g0 = box
     for row in range(len(starts)):
@@ -69,8 +74,8 @@ _SPIKE_NM = 0.01
 
 
 def fall_lengths(
-    traces: TraceSet, marks: NDArray[Any], window_log_g: tuple[float, float], in_nm: bool
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    traces: TraceSet, marks: AnyArray, window_log_g: tuple[float, float], in_nm: bool
+) -> tuple[Float64Array, Float64Array]:
     """From the rupture to the last fall out of the window, and the part of that spent inside it.
 
     Both are NaN for a trace without a rupture, or one that ends before it has fallen out.
@@ -87,25 +92,23 @@ def fall_lengths(
     return lengths[:, 0], lengths[:, 1]
 
 
-Samples = NDArray[np.float32]
-
 # A point this near a sample, in steps, lies on it: distances are stored in single precision.
 _ON_SAMPLE = 1e-3
 
 
 @dataclass(frozen=True)
 class Vectors:
-    distances_nm: NDArray[np.float64]
+    distances_nm: Float64Array
     floor_log_g0: float
     # (traces, points): log G less the floor, so exactly 0 there. NaN where a trace has no value.
-    heights_decades: Samples
+    heights_decades: Float32Array
 
     @cached_property
-    def complete(self) -> NDArray[np.bool_]:
+    def complete(self) -> BoolArray:
         """The traces that have a value at every point. Values lack only from either end."""
         return np.isfinite(self.heights_decades[:, 0] + self.heights_decades[:, -1])
 
-    def mean_of(self, rows: NDArray[np.bool_]) -> NDArray[np.float64]:
+    def mean_of(self, rows: BoolArray) -> Float64Array:
         """The mean heights of some complete traces."""
         chosen, total = np.flatnonzero(rows), np.zeros(len(self.distances_nm))
         for start in range(0, len(chosen), 256):
@@ -115,8 +118,8 @@ class Vectors:
 
 def interpolate(
     traces: TraceSet,
-    marks: NDArray[Any],
-    distances_nm: NDArray[Any],
+    marks: AnyArray,
+    distances_nm: AnyArray,
     log_g_range: tuple[float, float],
     end_at_floor: bool = True,
     progress: Progress = no_progress,
@@ -148,18 +151,18 @@ def interpolate(
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _bracket_traces(
-    conductance_g0: Samples,
-    distance_nm: Samples,
-    starts: NDArray[np.int64],
-    stops: NDArray[np.int64],
-    steps_nm: NDArray[np.float64],
-    making: NDArray[np.bool_],
-    zeros: NDArray[np.int64],
-    ends: NDArray[np.int64],
-    rests: NDArray[np.bool_],
-    wanted_nm: NDArray[np.float64],
+    conductance_g0: Float32Array,
+    distance_nm: Float32Array,
+    starts: IntArray,
+    stops: IntArray,
+    steps_nm: Float64Array,
+    making: BoolArray,
+    zeros: IntArray,
+    ends: IntArray,
+    rests: BoolArray,
+    wanted_nm: Float64Array,
     floor_g0: float,
-    sides: Samples,
+    sides: Float32Array,
 ) -> None:
     """For each trace and point: the sample before it, the one after, and the latter's weight.
 

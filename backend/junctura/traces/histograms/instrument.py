@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    Float32Array,
+    IntArray,
+)
 from junctura.traces.traceset import TraceSet
 
 SAMPLED_TRACES = 96
@@ -17,8 +20,6 @@ _WINDOWS = 16
 MAX_VALID_G0 = 1e15
 _LONGEST_TRACE = 1 << 16
 _MAD_TO_DEVIATION = 1.4826
-
-Samples = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Instrument:
     contact_g0: float = GOLD_CONTACT_G0
 
 
-def sample_rows(traces: TraceSet, count: int = SAMPLED_TRACES) -> NDArray[np.intp]:
+def sample_rows(traces: TraceSet, count: int = SAMPLED_TRACES) -> IntArray:
     """Traces that hold samples, spread over the set but with no period to beat against it."""
     rows = np.flatnonzero(traces.lengths)
     if len(rows) <= count:
@@ -93,7 +94,7 @@ def worst_instrument(instruments: Sequence[Instrument]) -> Instrument:
     return replace(noisiest, **limits)
 
 
-def _pull(samples: Samples) -> Samples:
+def _pull(samples: Float32Array) -> Float32Array:
     """The credible samples, from the closed end to the open one."""
     samples = np.asarray(samples)[:: 1 + len(samples) // _LONGEST_TRACE]
     credible = np.abs(samples) < MAX_VALID_G0
@@ -101,7 +102,7 @@ def _pull(samples: Samples) -> Samples:
     return samples[::-1] if len(samples) and samples[-1] > 10 * abs(samples[0]) else samples
 
 
-def _windows(pull: Samples) -> tuple[Samples, list[float]]:
+def _windows(pull: Float32Array) -> tuple[Float32Array, list[float]]:
     """Equal stretches of a trace, a row each, and the mean size of the samples in each."""
     width = min(max(len(pull) // _WINDOWS, 4), len(pull))
     windows = pull[len(pull) % width :].reshape(-1, width)
@@ -109,8 +110,8 @@ def _windows(pull: Samples) -> tuple[Samples, list[float]]:
 
 
 def _rests(
-    windowed: list[tuple[Samples, list[float]]], below_g0: float, quiet_g0: float = 0
-) -> list[Samples]:
+    windowed: list[tuple[Float32Array, list[float]]], below_g0: float, quiet_g0: float = 0
+) -> list[Float32Array]:
     """The quiet stretch of each trace that ends up open. Under `quiet_g0`, any stretch is quiet."""
     rests, levels = [], []
     for windows, sizes in windowed:
@@ -136,13 +137,13 @@ def _rests(
     return [rest for rest, level in zip(rests, levels, strict=True) if level <= limit]
 
 
-def _pooled(rests: list[Samples]) -> Samples:
+def _pooled(rests: list[Float32Array]) -> Float32Array:
     # About as many from each, so that a few long records do not speak for the set.
     count = max(int(np.median([len(rest) for rest in rests])), 8)
     return np.concatenate([rest[-count:][:: 1 + count // 128] for rest in rests])
 
 
-def _floor(rests: list[Samples], pulls: list[Samples]) -> dict[str, float]:
+def _floor(rests: list[Float32Array], pulls: list[Float32Array]) -> dict[str, float]:
     if not rests:
         return {}
     samples = _pooled(rests)
@@ -165,7 +166,7 @@ def _floor(rests: list[Samples], pulls: list[Samples]) -> dict[str, float]:
     }
 
 
-def _ripple(pulls: list[Samples], resolved_g0: float) -> dict[str, float]:
+def _ripple(pulls: list[Float32Array], resolved_g0: float) -> dict[str, float]:
     quiet = [int(np.argmax(pull[::-1] > np.float64(5 * resolved_g0))) for pull in pulls]
     longest = np.argsort(quiet, kind="stable")[-min(12, 1 + len(pulls) // 4) :]
     length = min(quiet[longest[0]] * 3 // 4, 8192) // 32 * 32
@@ -187,7 +188,7 @@ def _ripple(pulls: list[Samples], resolved_g0: float) -> dict[str, float]:
     return {"ripple_g0": float(amplitudes[line]), "ripple_period_samples": 2 * length / line}
 
 
-def _digitiser_step(rests: list[Samples], pulls: list[Samples]) -> float | None:
+def _digitiser_step(rests: list[Float32Array], pulls: list[Float32Array]) -> float | None:
     """The spacing of the levels nearest the floor, if they are evenly spaced."""
     resting = _pooled(rests) if rests else np.empty(0, np.float32)
     if len(np.unique(resting)) >= 0.7 * len(resting):
@@ -211,7 +212,7 @@ def _digitiser_step(rests: list[Samples], pulls: list[Samples]) -> float | None:
     return float(step) if on_lattice.mean() > 0.9 and len(small) > len(gaps) / 2 else None
 
 
-def _saturation(pulls: list[Samples], tops: Samples, top: float) -> float | None:
+def _saturation(pulls: list[Float32Array], tops: Float32Array, top: float) -> float | None:
     """The level that samples pile up against, unless that is the 1 G0 plateau itself."""
     # A noise-free plateau at exactly 1 G0 ties too.
     if np.mean(tops == top) > 0.3 and len(tops) > 1 and top != 1:

@@ -10,10 +10,13 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    AnyArray,
+    Float32Array,
+    Float64Array,
+    IntArray,
+)
 from junctura.traces.histograms.records import FINE_BINS_PER_ROW, Grid, Levels
-
-Samples = NDArray[np.float32]
-
 
 GOLD_STEP_G0 = (0.5, 1.5)
 # A junction is open once it is this many times under the contact level.
@@ -39,7 +42,7 @@ _inner = njit(**_INNER_OPTIONS)
 
 
 @_inner
-def _count(samples: Samples, low: np.float32, high: np.float32) -> int:
+def _count(samples: Float32Array, low: np.float32, high: np.float32) -> int:
     count = np.int32(0)
     for i in range(len(samples)):
         count = np.int32(count + np.int32((samples[i] >= low) & (samples[i] < high)))
@@ -47,7 +50,7 @@ def _count(samples: Samples, low: np.float32, high: np.float32) -> int:
 
 
 @_inner
-def _first(samples: Samples, start: int, low: np.float32, high: np.float32) -> int:
+def _first(samples: Float32Array, start: int, low: np.float32, high: np.float32) -> int:
     """The first sample from `start` in [low, high), or the length."""
     while start < len(samples) and not _count(samples[start : start + _STRIDE], low, high):
         start += _STRIDE
@@ -57,7 +60,7 @@ def _first(samples: Samples, start: int, low: np.float32, high: np.float32) -> i
 
 
 @_inner
-def _last(samples: Samples, stop: int, low: np.float32, high: np.float32) -> int:
+def _last(samples: Float32Array, stop: int, low: np.float32, high: np.float32) -> int:
     """The last sample before `stop` in [low, high), or -1."""
     while stop > _STRIDE and not _count(samples[stop - _STRIDE : stop], low, high):
         stop -= _STRIDE
@@ -67,7 +70,7 @@ def _last(samples: Samples, stop: int, low: np.float32, high: np.float32) -> int
 
 
 @_inner
-def _fall(samples: Samples, stop: int, level: np.float32, open_level: np.float32) -> int:
+def _fall(samples: Float32Array, stop: int, level: np.float32, open_level: np.float32) -> int:
     """The first sample after the last fall through `level` that goes on to open, or -1."""
     below = _last(samples, stop, _LOWEST, min(level, open_level))
     if below < 0:
@@ -77,7 +80,7 @@ def _fall(samples: Samples, stop: int, level: np.float32, open_level: np.float32
 
 
 @_inner
-def _rest(samples: Samples, start: int, floor: np.float32, needed: float) -> int:
+def _rest(samples: Float32Array, start: int, floor: np.float32, needed: float) -> int:
     """Where the first long stay under `floor` begins, or the final one; else the length."""
     start = _first(samples, start, _LOWEST, floor)
     while start < len(samples):
@@ -99,7 +102,7 @@ def _rest(samples: Samples, start: int, floor: np.float32, needed: float) -> int
 
 
 @_inner
-def _is_making(samples: Samples, contact: np.float32) -> bool:
+def _is_making(samples: Float32Array, contact: np.float32) -> bool:
     first = _first(samples, 0, _LOWEST, _INFINITY)
     last = _last(samples, len(samples), _LOWEST, _INFINITY)
     if first >= last or samples[first] >= contact / OPEN_RATIO:
@@ -108,7 +111,7 @@ def _is_making(samples: Samples, contact: np.float32) -> bool:
 
 
 @_inner
-def _mark(samples: Samples, step: float, levels: Levels, mark: Any) -> None:
+def _mark(samples: Float32Array, step: float, levels: Levels, mark: Any) -> None:
     length = len(samples)
     contact, floor = np.float32(levels.contact_g0), np.float32(levels.floor_g0)
     open_level = np.float32(max(contact / OPEN_RATIO, floor))
@@ -141,8 +144,8 @@ def _mark(samples: Samples, step: float, levels: Levels, mark: Any) -> None:
 
 @_inner
 def _dwell(
-    samples: Samples,
-    distances: Samples,
+    samples: Float32Array,
+    distances: Float32Array,
     step: float,
     start: int,
     stop: int,
@@ -160,7 +163,7 @@ def _dwell(
 
 
 @_inner
-def _has_gaps(samples: Samples, floor: np.float32, mark: Any) -> bool:
+def _has_gaps(samples: Float32Array, floor: np.float32, mark: Any) -> bool:
     """Padding is no gap, nor is a floor whose negative samples were saved as missing."""
     first = _first(samples, np.int64(0), floor, _INFINITY)
     stop = mark.end if mark.rested else _last(samples, mark.end, floor, _INFINITY) + 1
@@ -169,7 +172,9 @@ def _has_gaps(samples: Samples, floor: np.float32, mark: Any) -> bool:
 
 
 @_inner
-def _measure(samples: Samples, distances: Samples, step: float, levels: Levels, mark: Any) -> None:
+def _measure(
+    samples: Float32Array, distances: Float32Array, step: float, levels: Levels, mark: Any
+) -> None:
     low, high = np.float32(GOLD_STEP_G0[0]), np.float32(GOLD_STEP_G0[1])
     mark.length = mark.gold_length = np.nan
     if mark.rupture < 0:
@@ -190,7 +195,7 @@ def _measure(samples: Samples, distances: Samples, step: float, levels: Levels, 
 
 
 @_inner
-def _account(samples: Samples, stop: int, levels: Levels, mark: Any) -> None:
+def _account(samples: Float32Array, stop: int, levels: Levels, mark: Any) -> None:
     zeros = negative = finite = np.int32(0)
     for i in range(len(samples)):
         zeros = np.int32(zeros + np.int32(samples[i] == 0))
@@ -206,7 +211,11 @@ def _account(samples: Samples, stop: int, levels: Levels, mark: Any) -> None:
 
 @_inner
 def _find_slots(
-    samples: Samples, dither: Samples, digitiser: np.float32, grid: Grid, slots: NDArray[np.uint32]
+    samples: Float32Array,
+    dither: Float32Array,
+    digitiser: np.float32,
+    grid: Grid,
+    slots: NDArray[np.uint32],
 ) -> None:
     """Slot 0 takes what has no logarithm, 1 what is below the range; bins follow a spare row."""
     per_decade = grid.fine_bins / (grid.log_g_max - grid.log_g_min)
@@ -234,8 +243,8 @@ def _find_slots(
 
 @_inner
 def _bin(
-    samples: Samples,
-    distances: Samples,
+    samples: Float32Array,
+    distances: Float32Array,
     stop: int,
     step: float,
     digitiser: np.float32,
@@ -243,7 +252,7 @@ def _bin(
     grid: Grid,
     scratch: NDArray[np.uint32],
     fine: NDArray[np.uint32],
-    image: NDArray[np.int64],
+    image: IntArray,
 ) -> None:
     # Drawn from the samples, so that a trace is binned alike in every selection.
     seed = np.float32(samples[max(zero, 0)]).view(np.int32) + 31 * zero + stop
@@ -282,11 +291,11 @@ def _bin(
 
 @_inner
 def _add_span(
-    samples: Samples,
+    samples: Float32Array,
     digitiser: np.float32,
     grid: Grid,
     slots: NDArray[np.uint32],
-    counts: NDArray[np.int64],
+    counts: IntArray,
 ) -> None:
     for start in range(0, len(samples), _PIECE):
         piece = samples[start : start + _PIECE]
@@ -298,14 +307,14 @@ def _add_span(
 
 @_inner
 def _bin_initial(
-    samples: Samples,
-    distances: Samples,
+    samples: Float32Array,
+    distances: Float32Array,
     rupture: int,
     step: float,
     digitiser: np.float32,
     grid: Grid,
     slots: NDArray[np.uint32],
-    initial: NDArray[np.int64],
+    initial: IntArray,
 ) -> None:
     stop = min(rupture + int(max(grid.initial_length / step + 0.5, 1)), len(samples))
     if len(distances):
@@ -320,8 +329,8 @@ def _bin_initial(
 def _collect(
     fine: NDArray[np.uint32],
     rows: NDArray[np.uint32],
-    counts: NDArray[np.float32],
-    batch: NDArray[np.int64],
+    counts: Float32Array,
+    batch: IntArray,
     mark: Any,
 ) -> None:
     """Moves one trace's fine histogram into its own coarse one and its batch's."""
@@ -347,21 +356,21 @@ def _collect(
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def scan_traces(
-    conductance_g0: Samples,
-    distance: Samples,
-    starts: NDArray[np.int64],
-    stops: NDArray[np.int64],
-    steps: NDArray[np.float64],
-    digitisers_g0: NDArray[np.float32],
-    floors_g0: NDArray[np.float64],
-    batch_of: NDArray[np.int64],
+    conductance_g0: Float32Array,
+    distance: Float32Array,
+    starts: IntArray,
+    stops: IntArray,
+    steps: Float64Array,
+    digitisers_g0: Float32Array,
+    floors_g0: Float64Array,
+    batch_of: IntArray,
     common: Levels,
     grid: Grid,
-    marks: NDArray[Any],
-    counts: NDArray[np.float32],
-    batches: NDArray[np.int64],
-    image: NDArray[np.int64],
-    initial: NDArray[np.int64],
+    marks: AnyArray,
+    counts: Float32Array,
+    batches: IntArray,
+    image: IntArray,
+    initial: IntArray,
 ) -> None:
     """Fills `marks` and `counts`, a row a trace, and adds to `batches`, `image` and `initial`.
 
@@ -394,16 +403,16 @@ def scan_traces(
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def measure_falls(
-    conductance_g0: Samples,
-    distance: Samples,
-    starts: NDArray[np.int64],
-    stops: NDArray[np.int64],
-    steps: NDArray[np.float64],
-    spikes: NDArray[np.int64],
-    marks: NDArray[Any],
+    conductance_g0: Float32Array,
+    distance: Float32Array,
+    starts: IntArray,
+    stops: IntArray,
+    steps: Float64Array,
+    spikes: IntArray,
+    marks: AnyArray,
     low: np.float32,
     high: np.float32,
-    lengths: NDArray[np.float64],
+    lengths: Float64Array,
 ) -> None:
     """Sets each row of `lengths`, unless the trace has none: to its last fall through `low`, and
     within the window. A stay above `low` of `spikes` samples or fewer is no return."""
@@ -436,7 +445,7 @@ def measure_falls(
 
 
 @njit
-def _reversed(samples: Samples) -> Samples:
+def _reversed(samples: Float32Array) -> Float32Array:
     copy = np.empty(len(samples), np.float32)
     for i in range(len(samples)):
         copy[i] = samples[len(samples) - 1 - i]

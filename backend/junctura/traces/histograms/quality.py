@@ -4,8 +4,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+    Float64Array,
+)
 from junctura.traces.histograms.instrument import GOLD_CONTACT_G0, Instrument, estimate_instrument
 from junctura.traces.histograms.records import bin_centers, samples_at
 from junctura.traces.histograms.scan import Scan, choose_levels, scan
@@ -26,9 +30,7 @@ def quality_flags(traces: TraceSet) -> pl.Series:
     return describe_flags(find_flags(traces, marks, instrument))
 
 
-def find_flags(
-    traces: TraceSet, marks: NDArray[Any], instrument: Instrument
-) -> dict[str, NDArray[np.bool_]]:
+def find_flags(traces: TraceSet, marks: AnyArray, instrument: Instrument) -> dict[str, BoolArray]:
     """The traces that each reason applies to."""
     filled = marks["missing"] < traces.lengths
     short_step = marks["gold_samples"] < _GOLD_SAMPLES
@@ -48,7 +50,7 @@ def find_flags(
     }
 
 
-def describe_flags(flags: dict[str, NDArray[np.bool_]]) -> pl.Series:
+def describe_flags(flags: dict[str, BoolArray]) -> pl.Series:
     codes = sum(applies.astype(np.uint32) << bit for bit, applies in enumerate(flags.values()))
     texts = [
         "; ".join(reason for bit, reason in enumerate(flags) if code >> bit & 1) or OK
@@ -85,7 +87,7 @@ def drift_arrays(traces: TraceSet, found: Scan, gold_log_g0: float | None) -> di
     }
 
 
-def _modes(counts: NDArray[Any], log_g: NDArray[Any], near: float) -> NDArray[np.float64]:
+def _modes(counts: AnyArray, log_g: AnyArray, near: float) -> Float64Array:
     tried = near + np.linspace(-_GOLD_REACH_DECADES, _GOLD_REACH_DECADES, 201)
     close = np.abs(log_g - near) < 2 * _GOLD_REACH_DECADES
     width = max(_GOLD_SMOOTHING_DECADES, log_g[1] - log_g[0])
@@ -95,7 +97,7 @@ def _modes(counts: NDArray[Any], log_g: NDArray[Any], near: float) -> NDArray[np
     return np.where(stands_out & (best > 0) & (best < len(tried) - 1), tried[best], np.nan)
 
 
-def _floors(traces: TraceSet, marks: NDArray[Any], edges: NDArray[Any]) -> NDArray[np.float64]:
+def _floors(traces: TraceSet, marks: AnyArray, edges: AnyArray) -> Float64Array:
     """The median over a batch's traces of the root mean square at their open end."""
     floors = np.full(len(edges) - 1, np.nan)
     usable = np.flatnonzero(marks["opens"] & (marks["rested"] | ~marks["closes_again"]))
@@ -110,7 +112,7 @@ def _floors(traces: TraceSet, marks: NDArray[Any], edges: NDArray[Any]) -> NDArr
     return floors
 
 
-def _open_end_sizes(traces: TraceSet, marks: NDArray[Any]) -> NDArray[np.float64]:
+def _open_end_sizes(traces: TraceSet, marks: AnyArray) -> Float64Array:
     last = traces.lengths - 1
     # A trace that never rests may only have a louder floor, which is what this must show.
     first = np.where(marks["rested"], np.minimum(marks["end"], last), last * 0.95)

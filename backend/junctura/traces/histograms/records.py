@@ -5,9 +5,16 @@ from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from junctura.core.arrays import AnyArray
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+    Float32Array,
+    Float64Array,
+    FloatArray,
+    IntArray,
+    NamedArrays,
+)
 from junctura.traces.traceset import Trace, TraceSet
 
 # Bins of the 1D histogram to each row of the 2D one. It is compiled into `kernels.py`, and numba
@@ -21,41 +28,41 @@ class Histograms:
     traces: int
     aligned_traces: int
     # Samples in fine, even bins of log G. Figures merge these to the width that is asked for.
-    log_g_edges: NDArray[np.float64]
-    counts: NDArray[np.int64]
+    log_g_edges: Float64Array
+    counts: IntArray
     # Samples by log G (rows, over the same range) and distance from the alignment point.
-    image: NDArray[np.int64]
-    distance_edges: NDArray[np.float64]
+    image: IntArray
+    distance_edges: Float64Array
     # "nm", or "samples" without a distance axis.
     distance_unit: str
     align_g0: float
     # As `counts`, for the samples within `initial_length` after the rupture; of so many traces.
-    initial_counts: NDArray[np.int64]
+    initial_counts: IntArray
     initial_length: float
     initial_traces: int
     # Of the 1 G0 step of each trace that shows a whole one, and the usual distance between samples.
-    gold_lengths: NDArray[np.float32]
+    gold_lengths: Float32Array
     step: float
 
     @property
-    def image_log_g_edges(self) -> NDArray[np.float64]:
+    def image_log_g_edges(self) -> Float64Array:
         return self.log_g_edges[::FINE_BINS_PER_ROW]
 
-    def to_arrays(self, prefix: str = "") -> dict[str, NDArray[Any]]:
+    def to_arrays(self, prefix: str = "") -> NamedArrays:
         return {prefix + name: np.asarray(value) for name, value in vars(self).items()}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], prefix: str = "") -> "Histograms":
+    def from_arrays(cls, arrays: Mapping[str, AnyArray], prefix: str = "") -> "Histograms":
         stored = {field.name: arrays[prefix + field.name] for field in fields(cls)}
         values: dict[str, Any] = {k: v if v.ndim else v.item() for k, v in stored.items()}
         return cls(**values)
 
 
-def bin_centers(edges: AnyArray) -> NDArray[np.float64]:
+def bin_centers(edges: AnyArray) -> Float64Array:
     return (edges[:-1] + edges[1:]) / 2
 
 
-def correlation_map(counts: NDArray[np.float32], rows: NDArray[np.bool_]) -> NDArray[np.float64]:
+def correlation_map(counts: Float32Array, rows: BoolArray) -> Float64Array:
     """Pearson correlation between bins over the chosen traces; 0 for a bin that never varies."""
     bins = counts.shape[1]
     products, sums = np.zeros((bins, bins)), np.zeros(bins)
@@ -73,9 +80,7 @@ def correlation_map(counts: NDArray[np.float32], rows: NDArray[np.bool_]) -> NDA
     return (covariance / np.outer(deviation, deviation)).clip(-1, 1)
 
 
-def align_trace(
-    trace: Trace, mark: Any, in_nm: bool
-) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
+def align_trace(trace: Trace, mark: Any, in_nm: bool) -> tuple[Float64Array, Float32Array]:
     """Distance and conductance from the closed end. Without a fall, distance starts at zero."""
     order = slice(None, None, -1 if mark["making"] else 1)
     conductance_g0, zero = np.asarray(trace.conductance_g0)[order], int(mark["zero"])
@@ -92,9 +97,7 @@ def align_trace(
     return distance - distance[zero - 1] - half_step, conductance_g0
 
 
-def samples_at(
-    traces: TraceSet, places: NDArray[np.integer], making: NDArray[np.bool_]
-) -> NDArray[np.float64]:
+def samples_at(traces: TraceSet, places: IntArray, making: BoolArray) -> Float64Array:
     """A row of samples of each trace, at a row of places that count from its closed end."""
     last = traces.lengths[:, None] - 1
     places = places.clip(0, last)
@@ -105,7 +108,7 @@ def samples_at(
     return np.concatenate(found).astype(np.float64)
 
 
-def decimation_indices(values: NDArray[np.floating], most: int) -> NDArray[np.intp]:
+def decimation_indices(values: FloatArray, most: int) -> IntArray:
     """The places of the ends, and of each short stretch's lowest and highest: no spike is lost."""
     if len(values) <= most:
         return np.arange(len(values))
@@ -118,7 +121,7 @@ def decimation_indices(values: NDArray[np.floating], most: int) -> NDArray[np.in
     return np.unique(np.concatenate([[0, len(values) - 1], starts + lowest, starts + highest]))
 
 
-def clipped_log_g(conductance_g0: NDArray[np.floating], log_g_min: float) -> NDArray[np.float64]:
+def clipped_log_g(conductance_g0: FloatArray, log_g_min: float) -> Float64Array:
     """Samples far below the histograms' range, and negative ones, lie a decade under it."""
     return np.log10(np.maximum(conductance_g0.astype(np.float64), 10 ** (log_g_min - 1))).round(3)
 

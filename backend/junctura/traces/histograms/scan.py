@@ -4,11 +4,18 @@ import math
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from threading import local
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+    Float32Array,
+    Float64Array,
+    FloatArray,
+    IntArray,
+    NamedArrays,
+)
 from junctura.core.chunks import Chunks, Share, compute_locally, split_by_cost
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
@@ -29,23 +36,23 @@ class Scan:
     """What the pass finds."""
 
     # A record of `kernels.MARKS` for each trace.
-    marks: NDArray[Any]
+    marks: AnyArray
     # Each trace's own histogram.
-    counts: NDArray[np.float32]
+    counts: Float32Array
     # The fine 1D histogram of each batch, and the batch that each trace is in.
-    batches: NDArray[np.int64]
-    batch_of: NDArray[np.int64]
+    batches: IntArray
+    batch_of: IntArray
     # How many traces of each batch have samples in range.
-    batch_traces: NDArray[np.intp]
+    batch_traces: IntArray
     histograms: Histograms
 
     @property
-    def log_g_edges(self) -> NDArray[np.float64]:
+    def log_g_edges(self) -> Float64Array:
         """Of the bins of `counts`."""
         return self.histograms.log_g_edges[:: len(self.histograms.counts) // self.counts.shape[1]]
 
     @cached_property
-    def passing(self) -> NDArray[np.float64]:
+    def passing(self) -> Float64Array:
         """For each bin of `counts`, the share of traces whose tunnelling starts above it."""
         below_contact = np.searchsorted(self.log_g_edges[:-1], -0.3)
         rows = slice(None, None, 1 + len(self.counts) // 1500)
@@ -68,8 +75,8 @@ def scan(
     *,
     in_nm: bool,
     bins: int = 0,
-    digitisers_g0: NDArray[np.float32] | None = None,
-    floors_g0: NDArray[np.floating] | None = None,
+    digitisers_g0: Float32Array | None = None,
+    floors_g0: FloatArray | None = None,
     progress: Progress = no_progress,
     share: Share = compute_locally,
 ) -> Scan:
@@ -92,10 +99,10 @@ def scan(
         "initial": (FINE_BINS_PER_ROW + grid.fine_bins + 1,),
     }
 
-    def no_sums() -> dict[str, NDArray[np.int64]]:
+    def no_sums() -> dict[str, IntArray]:
         return {name: np.zeros(shape, np.int64) for name, shape in shapes.items()}
 
-    def scan_span(span: slice, progress: Progress) -> dict[str, NDArray[Any]]:
+    def scan_span(span: slice, progress: Progress) -> NamedArrays:
         # Each thread adds to its own whole numbers, so the sums depend on no thread or worker.
         own, parts = local(), [no_sums()]
 
@@ -148,7 +155,7 @@ def scan(
     )
 
 
-def has_gold_step(marks: NDArray[Any], levels: Levels) -> NDArray[np.bool_]:
+def has_gold_step(marks: AnyArray, levels: Levels) -> BoolArray:
     """The traces whose `gold_length` is that of a whole step, which ends in a rupture."""
     return marks["whole_gold_step"] & marks["opens"] & (levels.contact_g0 == GOLD_CONTACT_G0)
 
@@ -262,5 +269,5 @@ def _distance_range(traces: TraceSet, levels: Levels) -> tuple[float, float]:
     return -min(before + 0.3 * span, max(recorded, 0.05 * span)), max(1.15 * after, span / 4)
 
 
-def _sampled_marks(traces: TraceSet, levels: Levels) -> NDArray[Any]:
+def _sampled_marks(traces: TraceSet, levels: Levels) -> AnyArray:
     return scan(traces.take(sample_rows(traces)), levels, in_nm=has_distance(traces)).marks

@@ -2,19 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+    Float64Array,
+    IntArray,
+)
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.core.threads import map_in_threads, one_thread
 from junctura.traces.noise import segments
 from junctura.traces.noise import segments as kernels
 from junctura.traces.noise import spectra as background
-from junctura.traces.noise.segments import Batch, Floats, Integers
+from junctura.traces.noise.segments import Batch
 from junctura.traces.noise.spectra import Background, Frequencies, Spectra, welch_spectra
 from junctura.traces.traceset import TraceSet
 
@@ -26,8 +30,8 @@ _MOST_OPEN_ENDS = 2000
 @dataclass(frozen=True)
 class NoiseMeasurement:
     # For every trace.
-    verdicts: Integers
-    segment_s: Floats
+    verdicts: IntArray
+    segment_s: Float64Array
     # For the steady ones, in order.
     spectra: Spectra
     frequencies: Frequencies
@@ -37,9 +41,9 @@ class NoiseMeasurement:
 
 def measure_noise(
     traces: TraceSet,
-    rates_hz: Floats,
-    held: NDArray[np.bool_],
-    find_plateaus: Callable[[Integers], NDArray[Any]],
+    rates_hz: Float64Array,
+    held: BoolArray,
+    find_plateaus: Callable[[IntArray], AnyArray],
     band_hz: tuple[float, float],
     range_g0: tuple[float | None, float],
     progress: Progress = no_progress,
@@ -97,7 +101,7 @@ def measure_noise(
     return NoiseMeasurement(verdicts, segments_s, spectra, frequencies, limits, instrument)
 
 
-def _frame_s(segments_s: Floats, lowest_hz: float) -> float:
+def _frame_s(segments_s: Float64Array, lowest_hz: float) -> float:
     """Four periods of the band's lowest frequency; two if that would leave out many plateaus."""
     long_enough = len(segments_s) and np.quantile(segments_s, 0.25) >= 4 / lowest_hz
     return (4 if long_enough else 2) / lowest_hz
@@ -133,7 +137,10 @@ class Scaling:
 
 
 def fit_scaling(
-    conductance_g0: Floats, total_power_g0sq: Floats, background: Background, junctions: Integers
+    conductance_g0: Float64Array,
+    total_power_g0sq: Float64Array,
+    background: Background,
+    junctions: IntArray,
 ) -> Scaling | None:
     """None if too few junctions are louder than the instrument, or all have one conductance.
 
@@ -155,7 +162,7 @@ def fit_scaling(
 
 
 def _censored_line(
-    log_g: Floats, total_power: Floats, instrument_power: float, junctions: Integers
+    log_g: Float64Array, total_power: Float64Array, instrument_power: float, junctions: IntArray
 ) -> tuple[float, float, float, float] | None:
     """Intercept, slope, scatter and the slope's sandwich standard error, by Tobin's likelihood.
 

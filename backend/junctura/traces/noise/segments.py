@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+    Float32Array,
+    Float64Array,
+    IntArray,
+)
 from junctura.traces.histograms.instrument import sample_rows
 from junctura.traces.traceset import TraceBlock, TraceSet
-
-Samples = NDArray[np.float32]
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 STEADY, NO_PLATEAU, SWITCHES, BREAKS, TOO_SHORT, MISSING_SAMPLES = range(6)
 
@@ -31,7 +32,9 @@ _compiled = numba.njit(cache=True, nogil=True)
 
 
 @_compiled
-def _block_levels(samples: Samples, width: int, lowest_g0: float, highest_g0: float) -> Floats:
+def _block_levels(
+    samples: Float32Array, width: int, lowest_g0: float, highest_g0: float
+) -> Float64Array:
     """log G of each block; NaN outside the range."""
     levels = np.empty(len(samples) // width)
     for block in range(len(levels)):
@@ -44,12 +47,12 @@ def _block_levels(samples: Samples, width: int, lowest_g0: float, highest_g0: fl
 
 
 @_compiled
-def _deviation(values: Floats) -> float:
+def _deviation(values: Float64Array) -> float:
     return max(_MAD_TO_DEVIATION * np.median(np.abs(values - np.median(values))), 1e-7)
 
 
 @_compiled
-def _residuals(levels: Floats) -> tuple[Floats, float]:
+def _residuals(levels: Float64Array) -> tuple[Float64Array, float]:
     """About a line through the medians of the two halves; and its slope."""
     half = len(levels) // 2
     early = np.nanmedian(levels[:half])
@@ -58,7 +61,7 @@ def _residuals(levels: Floats) -> tuple[Floats, float]:
 
 
 @_compiled
-def _settled(levels: Floats) -> tuple[int, int]:
+def _settled(levels: Float64Array) -> tuple[int, int]:
     """A plateau without its ends, where the tunnelling current and the amplifier still show."""
     residuals, _ = _residuals(levels)
     known = residuals[np.isfinite(residuals)]
@@ -70,7 +73,7 @@ def _settled(levels: Floats) -> tuple[int, int]:
 
 
 @_compiled
-def _switches(levels: Floats, residuals: Floats) -> bool:
+def _switches(levels: Float64Array, residuals: Float64Array) -> bool:
     # One block is left between the two sides, for a step that the amplifier has rounded.
     steps = levels[3:-1] + levels[4:] - levels[:-4] - levels[1:-3]
     if np.abs(steps - np.median(steps)).max() > _SWITCH_DEVIATIONS * _deviation(steps):
@@ -81,14 +84,14 @@ def _switches(levels: Floats, residuals: Floats) -> bool:
 
 @_compiled
 def judge_segments(
-    samples: Samples,
-    starts: Integers,
-    stops: Integers,
-    held: NDArray[np.bool_],
+    samples: Float32Array,
+    starts: IntArray,
+    stops: IntArray,
+    held: BoolArray,
     width: int,
     lowest_g0: float,
     highest_g0: float,
-) -> Integers:
+) -> IntArray:
     """Rows of (start, stop, verdict), judged on blocks of `width` samples.
 
     Each span is a hold, which must be steady throughout, or else a fitted plateau.
@@ -134,12 +137,12 @@ _OPEN_SHARE = 0.1
 class Batch:
     """A few traces of one block and one sample rate."""
 
-    rows: Integers
+    rows: IntArray
     block: TraceBlock
     rate_hz: float
 
 
-def split_into_batches(traces: TraceSet, rates_hz: Floats) -> Iterator[Batch]:
+def split_into_batches(traces: TraceSet, rates_hz: Float64Array) -> Iterator[Batch]:
     first_row = 0
     for block in traces.blocks:
         rates = rates_hz[first_row : first_row + len(block)]
@@ -150,7 +153,7 @@ def split_into_batches(traces: TraceSet, rates_hz: Floats) -> Iterator[Batch]:
         first_row += len(block)
 
 
-def plateau_spans(plateaus: NDArray[Any], traces: int, range_g0: tuple[float, float]) -> Integers:
+def plateau_spans(plateaus: AnyArray, traces: int, range_g0: tuple[float, float]) -> IntArray:
     """The first and the stop sample of each pull's longest `PLATEAU` in the range; else zeros."""
     level_g0 = 10 ** plateaus["level_log_g0"]
     plateaus = plateaus[(level_g0 > range_g0[0]) & (level_g0 < range_g0[1])]
@@ -165,11 +168,11 @@ def plateau_spans(plateaus: NDArray[Any], traces: int, range_g0: tuple[float, fl
 
 def steady_segments(
     batch: Batch,
-    held: NDArray[np.bool_],
-    spans: Integers,
+    held: BoolArray,
+    spans: IntArray,
     block_s: float,
     range_g0: tuple[float, float],
-) -> tuple[Batch, Integers]:
+) -> tuple[Batch, IntArray]:
     """The batch cut down to its holds and `plateau_spans`, and a verdict from `kernels` on each."""
     block, width = batch.block, max(round(block_s * batch.rate_hz), 1)
     holds, (first, stop) = held[batch.rows], block.starts + spans[batch.rows].T
@@ -194,7 +197,7 @@ def open_ends(batch: Batch, duration_s: float) -> Batch:
     return Batch(batch.rows[rows], opened, batch.rate_hz)
 
 
-def lowest_junction_g0(traces: TraceSet, rates_hz: Floats, block_s: float) -> float:
+def lowest_junction_g0(traces: TraceSet, rates_hz: Float64Array, block_s: float) -> float:
     """The top of an open junction's noise, averaged over `block_s`; 0 if no trace ends open.
 
     Junctions that are held to the end of the record differ far more than each one wavers.

@@ -4,8 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.fft
-from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    BoolArray,
+    Float32Array,
+    Float64Array,
+)
 from junctura.traces.simulator.artefacts import Amplifier
 
 # At 20 kHz: white noise, a little pick-up at 150 Hz, and a 16-bit converter for 0.03 G0.
@@ -17,12 +21,12 @@ _BAND_HZ = (100, 1000)
 
 @dataclass(frozen=True)
 class SimulatedNoise:
-    conductance_g0: NDArray[np.float32]
+    conductance_g0: Float32Array
     # Per trace: the plateau's level, its expected noise over 100 to 1,000 Hz, and its fate.
-    plateau_g0: NDArray[np.float64]
-    noise_power_g0sq: NDArray[np.float64]
-    switches: NDArray[np.bool_]
-    breaks: NDArray[np.bool_]
+    plateau_g0: Float64Array
+    noise_power_g0sq: Float64Array
+    switches: BoolArray
+    breaks: BoolArray
 
 
 def simulate_noise(
@@ -66,7 +70,7 @@ def simulate_noise(
     return SimulatedNoise(recorded, plateau_g0, power, switches, breaks)
 
 
-def _pink(rng: np.random.Generator, shape: tuple[int, ...]) -> NDArray[np.float32]:
+def _pink(rng: np.random.Generator, shape: tuple[int, ...]) -> Float32Array:
     """1/f noise with unit power in the band."""
     lines = np.arange(1, shape[1] // 2 + 1)
     amplitudes = np.r_[0, (shape[1] / 2) / np.sqrt(lines * np.log(_BAND_HZ[1] / _BAND_HZ[0]))]

@@ -7,11 +7,16 @@ from typing import Literal
 import numba
 import numpy as np
 import scipy.fft
-from numpy.typing import NDArray
 from scipy import optimize
 
+from junctura.core.arrays import (
+    BoolArray,
+    Float32Array,
+    Float64Array,
+    IntArray,
+)
 from junctura.core.spool import even_slice
-from junctura.traces.noise.segments import Batch, Floats, Integers, Samples
+from junctura.traces.noise.segments import Batch
 
 _BINS_PER_DECADE = 16
 
@@ -25,7 +30,7 @@ class Frequencies:
     highest_hz: float
 
     @property
-    def edges_hz(self) -> Floats:
+    def edges_hz(self) -> Float64Array:
         """Single lines of the transform at first, and then even in log f. Lines 0 and 1 are left
         out: removing the slope takes power from them."""
         lines = self.highest_hz * self.frame_s
@@ -33,7 +38,7 @@ class Frequencies:
         return (np.unique(spaced.round()) - 0.5) / self.frame_s
 
     @property
-    def centers_hz(self) -> Floats:
+    def centers_hz(self) -> Float64Array:
         return (self.edges_hz[1:] + self.edges_hz[:-1]) / 2
 
 
@@ -41,19 +46,19 @@ class Frequencies:
 class Spectra:
     """One row for each segment."""
 
-    conductance_g0: Floats
-    band_power_g0sq: Floats
+    conductance_g0: Float64Array
+    band_power_g0sq: Float64Array
     # (segments, bins), one-sided.
-    density_g0sq_per_hz: NDArray[np.float32]
+    density_g0sq_per_hz: Float32Array
 
     @classmethod
     def join(cls, parts: list["Spectra"]) -> "Spectra":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
-    def take(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "Spectra":
+    def take(self, rows: BoolArray | IntArray) -> "Spectra":
         return Spectra(*(values[rows] for values in vars(self).values()))
 
-    def mean_density(self) -> Floats:
+    def mean_density(self) -> Float64Array:
         return self.density_g0sq_per_hz.mean(axis=0, dtype=np.float64)
 
 
@@ -79,7 +84,7 @@ def welch_spectra(batch: Batch, frequencies: Frequencies) -> Spectra:
 @lru_cache(maxsize=8)
 def _window_and_weights(
     frequencies: Frequencies, rate_hz: float
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+) -> tuple[Float32Array, Float32Array]:
     """Hann's window; and what each squared real or imaginary part adds to the band and the bins."""
     length = round(frequencies.frame_s * rate_hz)
     window = np.sin(np.pi * np.arange(length) / length) ** 2
@@ -98,8 +103,8 @@ def _window_and_weights(
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def windowed_frames(
-    samples: Samples, starts: Integers, window: Samples
-) -> tuple[Samples, Floats, Floats]:
+    samples: Float32Array, starts: IntArray, window: Float32Array
+) -> tuple[Float32Array, Float64Array, Float64Array]:
     """Frames less their own straight lines, each divided by its scale; their means and scales.
 
     The scale keeps the square of a tiny conductance inside float32.
@@ -137,7 +142,7 @@ class Background:
     band_power_g0sq: float
     stderr_g0sq: float
     source: Literal["open junctions", "white part of the spectra", "floor", "given", "unknown"]
-    density_g0sq_per_hz: Floats | None = None
+    density_g0sq_per_hz: Float64Array | None = None
 
 
 def from_open_ends(ends: Spectra) -> Background:
@@ -148,7 +153,9 @@ def from_open_ends(ends: Spectra) -> Background:
     return Background(float(powers.mean()), float(stderr), "open junctions", ends.mean_density())
 
 
-def from_junctions(spectra: Spectra, durations_s: Floats, frequencies: Frequencies) -> Background:
+def from_junctions(
+    spectra: Spectra, durations_s: Float64Array, frequencies: Frequencies
+) -> Background:
     """The white part of the spectra, unless the noise clearly levels off above that."""
     powers = spectra.band_power_g0sq
     if np.count_nonzero(powers) < 2 * _FOLDS:
@@ -172,7 +179,7 @@ def _white_part(spectra: Spectra, frequencies: Frequencies) -> Background:
     loud = spectra.take(spectra.band_power_g0sq >= np.median(spectra.band_power_g0sq))
     loud_density, loud_power = loud.mean_density(), loud.band_power_g0sq.mean()
 
-    def beyond_flicker(some: Spectra) -> tuple[float, Floats]:
+    def beyond_flicker(some: Spectra) -> tuple[float, Float64Array]:
         density, power = some.mean_density(), some.band_power_g0sq.mean()
         # The instrument is in both, so the difference has the shape of flicker noise alone.
         shape = loud_density - density
@@ -187,7 +194,7 @@ def _white_part(spectra: Spectra, frequencies: Frequencies) -> Background:
     return Background(max(float(power), 0), stderr, "white part of the spectra", density)
 
 
-def _flicker_share(density: Floats, shape: Floats, frequencies: Frequencies) -> float:
+def _flicker_share(density: Float64Array, shape: Float64Array, frequencies: Frequencies) -> float:
     """c in density ≈ c · shape + white, within the band, passing under any mains lines."""
     low_hz, high_hz = frequencies.band_hz
     used = (frequencies.centers_hz >= 0.7 * low_hz) & (frequencies.centers_hz <= high_hz)
@@ -211,7 +218,7 @@ _WEIGHTS /= _WEIGHTS.sum()
 
 
 def fit_floor(
-    conductance_g0: Floats, power_g0sq: Floats, relative_variance: Floats
+    conductance_g0: Float64Array, power_g0sq: Float64Array, relative_variance: Float64Array
 ) -> tuple[float, float]:
     """B and its standard error, in power = B + A·Gⁿ with log-normal scatter in A.
 
@@ -223,13 +230,13 @@ def fit_floor(
     x, y = np.log(conductance_g0[some]), np.log(power_g0sq[some] / unit)
     x -= x.mean()
 
-    def moments(values: Floats) -> Floats:
+    def moments(values: Float64Array) -> Float64Array:
         floor, intercept, exponent, scatter = values
         logs = np.log(floor + np.outer(np.exp(intercept + exponent * x), np.exp(scatter * _NODES)))
         mean = logs @ _WEIGHTS
         return np.r_[mean, logs**2 @ _WEIGHTS - mean**2 + relative_variance[some]]
 
-    def cost(values: Floats) -> float:
+    def cost(values: Float64Array) -> float:
         mean, variance = moments(values).reshape(2, -1)
         return float(np.mean((y - mean) ** 2 / variance + np.log(variance)))
 

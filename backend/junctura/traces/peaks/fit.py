@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-Vector = NDArray[np.float64]
+from junctura.core.arrays import (
+    Float64Array,
+)
 
 _SMOOTHING_DECADES = (0.05, 0.1, 0.2, 0.35)
 # In standard errors. Less is asked of a rise next to a sure one, since only there is it sought.
@@ -29,16 +30,16 @@ _BEND_SMOOTHING_DECADES = (0.15, 0.3)
 class BatchedHistogram:
     """Samples per trace and decade, and how far each batch of traces moves that."""
 
-    log_g: Vector
-    density: Vector
+    log_g: Float64Array
+    density: Float64Array
     # A row for each batch. The standard error of `weights @ density` is `stderr(weights)`.
-    deviations: Vector
+    deviations: Float64Array
     # The share of traces that pass each level on their way down, rather than snap back past it.
-    passing: Vector
+    passing: Float64Array
 
     @classmethod
     def of(
-        cls, log_g: Vector, batches: Vector, traces: Vector, passing: Vector
+        cls, log_g: Float64Array, batches: Float64Array, traces: Float64Array, passing: Float64Array
     ) -> "BatchedHistogram":
         """From each batch's samples per decade, and its number of traces."""
         density = batches.sum(axis=0) / traces.sum()
@@ -58,7 +59,7 @@ class BatchedHistogram:
     def passed_by_all(self) -> "BatchedHistogram":
         return replace(self, passing=np.ones_like(self.passing))
 
-    def stderr(self, weights: Vector) -> Vector:
+    def stderr(self, weights: Float64Array) -> Float64Array:
         return np.linalg.norm(weights @ self.deviations.T, axis=-1)
 
 
@@ -136,13 +137,13 @@ def _rises(histogram: BatchedHistogram) -> Iterator[_Rise]:
                 yield _Rise(float(log_g[span[0]]), float(log_g[span[1]]), smoothing, strength)
 
 
-def _slope_filters(log_g: Vector, smoothing: float) -> Vector:
+def _slope_filters(log_g: Float64Array, smoothing: float) -> Float64Array:
     """Row i gives the slope of a line fitted about bin i, which is right at the ends too."""
     weights, apart = _local_weights(log_g, smoothing)
     return weights * apart / np.sum(weights * apart**2, axis=1, keepdims=True)
 
 
-def _concavity_filters(log_g: Vector, smoothing: float) -> Vector:
+def _concavity_filters(log_g: Float64Array, smoothing: float) -> Float64Array:
     """Row i gives how far a parabola fitted about bin i falls within `smoothing` of its top."""
     weights, apart = _local_weights(log_g, smoothing)
     squares = apart**2
@@ -152,14 +153,14 @@ def _concavity_filters(log_g: Vector, smoothing: float) -> Vector:
     return -(smoothing**2) * weights * squares / np.sum(weights * squares**2, axis=1, keepdims=True)
 
 
-def _local_weights(log_g: Vector, smoothing: float) -> tuple[Vector, Vector]:
+def _local_weights(log_g: Float64Array, smoothing: float) -> tuple[Float64Array, Float64Array]:
     """Gaussian weights about each bin, a row each, and the distances from their centroid."""
     by_distance = np.exp(-0.5 * np.minimum(((log_g - log_g[0]) / smoothing) ** 2, 60))
     weights = sliding_window_view(np.r_[by_distance[:0:-1], by_distance], len(log_g))[::-1]
     return weights, log_g - (weights @ log_g / weights.sum(axis=1))[:, None]
 
 
-def _rise_span(slope: Vector, error: Vector, at: int) -> tuple[int, int] | None:
+def _rise_span(slope: Float64Array, error: Float64Array, at: int) -> tuple[int, int] | None:
     """From a pause before the steepest bin to one after it; None without both."""
     drop = slope[at] - slope
     paused = np.flatnonzero((drop > slope[at] / 2) & (drop > _SURE_PAUSE * error))
@@ -193,22 +194,22 @@ _SLOPE_RESTRAINT = 0.01
 @dataclass(frozen=True)
 class GaussianFit:
     # The bins that were fitted, and the model over them.
-    log_g: Vector
-    total: Vector
-    background: Vector
+    log_g: Float64Array
+    total: Float64Array
+    background: Float64Array
     # One of each for every Gaussian.
-    heights: Vector
-    centers: Vector
-    widths: Vector
+    heights: Float64Array
+    centers: Float64Array
+    widths: Float64Array
     # Row k: how far centre k moves for a unit change in each bin.
-    center_responses: Vector
+    center_responses: Float64Array
     # How much the misfit in each bin counted.
-    weights: Vector
+    weights: Float64Array
     # Where the next round starts from.
-    background_terms: Vector
+    background_terms: Float64Array
 
     @property
-    def gaussians(self) -> Vector:
+    def gaussians(self) -> Float64Array:
         """A row for each, over `log_g`."""
         apart = (self.log_g - self.centers[:, None]) / self.widths[:, None]
         return self.heights[:, None] * np.exp(-0.5 * np.minimum(apart**2, 200))
@@ -257,7 +258,9 @@ def gain_of(
     return float(change @ (2 * part.density - before - after)), float(part.stderr(change))
 
 
-def _model(log_g: Vector, passing: Vector, parameters: Vector) -> tuple[Vector, Vector]:
+def _model(
+    log_g: Float64Array, passing: Float64Array, parameters: Float64Array
+) -> tuple[Float64Array, Float64Array]:
     """The peaks and the background, for each row of parameters."""
     level, step, slope = parameters[:, :_BACKGROUND].T[..., None]
     heights, centers, log_widths = (
@@ -278,9 +281,9 @@ def _model(log_g: Vector, passing: Vector, parameters: Vector) -> tuple[Vector, 
 
 def _fit(
     part: BatchedHistogram,
-    centers: Vector,
-    widths: Vector,
-    expected: Vector,
+    centers: Float64Array,
+    widths: Float64Array,
+    expected: Float64Array,
     last: GaussianFit | None,
 ) -> GaussianFit:
     log_g, scale = part.log_g, part.density.max()
@@ -294,7 +297,7 @@ def _fit(
 
     nudges = _NUDGE * np.eye(3 * len(centers) + _BACKGROUND + 1, k=-1)[:, :-1]
 
-    def linearised(parameters: Vector) -> tuple[Vector, Vector]:
+    def linearised(parameters: Float64Array) -> tuple[Float64Array, Float64Array]:
         rows = parameters + nudges
         misfits = (np.add(*_model(log_g, passing, rows)) - density) * weights
         misfits = np.column_stack([misfits, restraints * rows[:, 1:_BACKGROUND]])
@@ -332,18 +335,18 @@ def _fit(
     )
 
 
-def _curvature(gradients: Vector, damping: float) -> Vector:
+def _curvature(gradients: Float64Array, damping: float) -> Float64Array:
     curvature = gradients @ gradients.T
     return curvature + np.diag(damping * np.diag(curvature) + 1e-12)
 
 
 def _minimise(
-    linearised: Callable[[Vector], tuple[Vector, Vector]],
-    parameters: Vector,
-    lowest: Vector,
-    highest: Vector,
+    linearised: Callable[[Float64Array], tuple[Float64Array, Float64Array]],
+    parameters: Float64Array,
+    lowest: Float64Array,
+    highest: Float64Array,
     tolerance: float,
-) -> tuple[Vector, Vector]:
+) -> tuple[Float64Array, Float64Array]:
     """Levenberg and Marquardt's method. Importing SciPy's would take longer than the analysis."""
     parameters, damping = parameters.clip(lowest, highest), 1e-2
     misfit, gradients = linearised(parameters)

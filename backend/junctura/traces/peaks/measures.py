@@ -5,10 +5,13 @@ from typing import Literal
 
 import numpy as np
 
+from junctura.core.arrays import (
+    Float64Array,
+)
 from junctura.traces.histograms.instrument import Instrument
 from junctura.traces.histograms.records import bin_centers
 from junctura.traces.histograms.scan import BATCHES, Scan
-from junctura.traces.peaks.fit import BatchedHistogram, GaussianFit, Vector
+from junctura.traces.peaks.fit import BatchedHistogram, GaussianFit
 
 BIN_DECADES = 0.035
 MOLECULAR_LOG_G = (-np.inf, -0.25)
@@ -86,7 +89,7 @@ def levelled(histogram: BatchedHistogram, scan: Scan, instrument: Instrument) ->
     )
 
 
-def center_errors(scan: Scan, fit: GaussianFit, bin_decades: float) -> Vector:
+def center_errors(scan: Scan, fit: GaussianFit, bin_decades: float) -> Float64Array:
     batches = len(scan.batches)
     if batches == BATCHES and scan.histograms.traces < _TRACES_PER_BATCH * batches:
         batches //= 2
@@ -120,7 +123,7 @@ def measured(
     return peaks
 
 
-def contributions(scan: Scan, fit: GaussianFit, center: float, width: float) -> Vector:
+def contributions(scan: Scan, fit: GaussianFit, center: float, width: float) -> Float64Array:
     """Each trace's samples near the centre, beyond its share of the background."""
     edges = scan.log_g_edges
     overlap = np.diff(edges.clip(center - 2 * width, center + 2 * width))

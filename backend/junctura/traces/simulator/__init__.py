@@ -7,8 +7,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+    Float32Array,
+    Float64Array,
+    FloatArray,
+    IntArray,
+    NamedArrays,
+)
 from junctura.core.errors import InputError
-from junctura.traces.simulator.artefacts import Amplifier, Matrix, Motion, smooth_noise
+from junctura.traces.simulator.artefacts import Amplifier, Motion, smooth_noise
 from junctura.traces.traceset import TraceBlock, TraceSet
 
 __all__ = [
@@ -86,7 +95,7 @@ class Junction:
 @dataclass(frozen=True)
 class SimulatedSet:
     # One trace per row, padded with NaN.
-    conductance_g0: Matrix
+    conductance_g0: Float32Array
     step_nm: float
     # One row per trace: `kind`, `subclass`, `rupture_sample`, `plateau_log_g0`,
     # `plateau_length_nm`, `plateau_start_nm`, `clear_nm`, `drop_decades`, `gold_length_nm` and
@@ -146,7 +155,7 @@ class _Pulls:
     def __init__(
         self,
         rng: np.random.Generator,
-        classes: NDArray[np.intp],
+        classes: IntArray,
         molecules: Sequence[Molecule],
         junction: Junction,
         step_nm: float,
@@ -172,30 +181,30 @@ class _Pulls:
         gold = self._gold(-self.gap_nm[:, before], gold_nm)
         np.copyto(self.conductance[:, before], gold, where=self.after_rupture[:, before] < 0)
 
-    def _uniform(self, low: float, high: float) -> Matrix:
+    def _uniform(self, low: float, high: float) -> Float32Array:
         return self.rng.uniform(low, high, (self.count, 1)).astype(np.float32)
 
-    def _normal(self, mean: float, deviation: float) -> Matrix:
+    def _normal(self, mean: float, deviation: float) -> Float32Array:
         return self.rng.normal(mean, deviation, (self.count, 1)).astype(np.float32)
 
-    def _scatter(self, share: float) -> Matrix:
+    def _scatter(self, share: float) -> Float32Array:
         """Positive factors with a mean of 1."""
         return np.exp(self._normal(-(share**2) / 2, share))
 
-    def _wander(self, shape: tuple[int, ...]) -> Matrix:
+    def _wander(self, shape: tuple[int, ...]) -> Float32Array:
         wander = smooth_noise(self.rng, shape, round(self.junction.wander_nm / self.step_nm))
         if scatter := self.junction.wander_scatter:
             wander *= self.rng.lognormal(0, scatter, (shape[0], 1)).clip(max=3).astype(np.float32)
         return wander
 
-    def _gold(self, to_rupture_nm: Matrix, step_ends_nm: NDArray[np.floating]) -> Matrix:
+    def _gold(self, to_rupture_nm: Float32Array, step_ends_nm: FloatArray) -> Float32Array:
         conductance = self._normal(0.98, 0.035) + np.zeros_like(to_rupture_nm)
         for _ in range(4):
             conductance += self._normal(0.95, 0.2).clip(0.4) * (to_rupture_nm > step_ends_nm)
             step_ends_nm = step_ends_nm + 0.1 * self._scatter(0.5)
         return conductance * (1 + 0.012 * self._wander(conductance.shape))
 
-    def _tunnelling(self) -> Matrix:
+    def _tunnelling(self) -> Float32Array:
         junction, pulled_nm = self.junction, np.maximum(self.gap_nm, 0)
         gap_nm = junction.motion.opened_nm(pulled_nm, self.rng)
         if junction.curvature_per_nm:
@@ -206,13 +215,13 @@ class _Pulls:
         wander += junction.motion.wobble_decades(pulled_nm, self.step_nm, self.rng)
         return _power_of_ten((start.clip(max=-0.8) - slope * gap_nm + wander).clip(-30))
 
-    def _neck(self) -> Matrix:
+    def _neck(self) -> Float32Array:
         length_nm = self.junction.neck_nm * self._uniform(-1, 1)
         along = (self.gap_nm / self.junction.neck_nm).clip(0, 1)
         log_g = self._uniform(-1, -0.3) - self._uniform(0, 1) * along
         return _power_of_ten(log_g) * (self.gap_nm < length_nm)
 
-    def add_molecules(self, drift_decades: Matrix, amplifier: Amplifier) -> pl.DataFrame:
+    def add_molecules(self, drift_decades: Float32Array, amplifier: Amplifier) -> pl.DataFrame:
         """Adds each plateau to the tunnelling current, and returns the truth."""
         levels, lengths, starts, clear_nm, drops = np.full((5, self.count), np.nan)
         visible_nm = np.zeros(self.count)
@@ -245,8 +254,8 @@ class _Pulls:
         return pl.DataFrame(truth, nan_to_null=True)
 
     def _clarity(
-        self, rows: NDArray[np.bool_], plateau: Matrix, to_end_nm: Matrix, amplifier: Amplifier
-    ) -> tuple[Matrix, Matrix]:
+        self, rows: BoolArray, plateau: Float32Array, to_end_nm: Float32Array, amplifier: Amplifier
+    ) -> tuple[Float32Array, Float32Array]:
         """For how far each plateau stands clear of all else, and by how much at its end."""
         hidden_g0 = self.tunnelling[rows] + amplifier.hides_g0(self.after_rupture[rows])
         highest_g0 = min(amplifier.saturation_g0 / _CLEAR_RATIO, _HIGHEST_CLEAR_G0)
@@ -256,8 +265,12 @@ class _Pulls:
         return clear.sum(axis=1) * self.step_nm, heights / ending.sum(axis=1).clip(1)
 
     def _plateau(
-        self, molecule: Molecule, bound_nm: Matrix, level: Matrix, length_nm: Matrix
-    ) -> Matrix:
+        self,
+        molecule: Molecule,
+        bound_nm: Float32Array,
+        level: Float32Array,
+        length_nm: Float32Array,
+    ) -> Float32Array:
         past_middle_nm = bound_nm - length_nm / 2
         log_g = level - molecule.slope_decades_per_nm * past_middle_nm
         log_g += molecule.wander_decades * self._wander(log_g.shape)
@@ -285,5 +298,5 @@ class _Pulls:
         return pl.Series(rows)
 
 
-def _power_of_ten(exponent: Matrix) -> Matrix:
+def _power_of_ten(exponent: Float32Array) -> Float32Array:
     return np.exp(np.float32(np.log(10)) * exponent)

@@ -6,6 +6,10 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    Float32Array,
+)
+
 
 @dataclass(frozen=True)
 class Amplifier:
@@ -39,7 +43,7 @@ class Amplifier:
     # A low-pass filter after a logarithmic stage: log G settles with this time constant.
     log_lag_samples: float = 0.0
 
-    def hides_g0(self, after_rupture: NDArray[np.int32]) -> NDArray[np.float32]:
+    def hides_g0(self, after_rupture: NDArray[np.int32]) -> Float32Array:
         """About the least conductance that shows, so many samples after the rupture."""
         age = np.maximum(after_rupture, 1).astype(np.float32)
         steady = abs(self.offset_g0) + self.offset_spread_g0 + self.ripple_g0 + self.digitiser_g0
@@ -49,10 +53,10 @@ class Amplifier:
 
     def record(
         self,
-        conductance_g0: NDArray[np.float32],
+        conductance_g0: Float32Array,
         after_rupture: NDArray[np.int32],
         rng: np.random.Generator,
-    ) -> NDArray[np.float32]:
+    ) -> Float32Array:
         """The recorded traces, one per row. `after_rupture` counts samples from the rupture."""
         rows, width = conductance_g0.shape
         signal = self._filtered(conductance_g0, rng)
@@ -84,28 +88,26 @@ class Amplifier:
             signal[:] = np.round(signal / self.digitiser_g0) * self.digitiser_g0
         return np.minimum(np.abs(signal) if self.rectifies else signal, self.saturation_g0)
 
-    def _ringing(self, after_rupture: NDArray[np.int32]) -> NDArray[np.float32]:
+    def _ringing(self, after_rupture: NDArray[np.int32]) -> Float32Array:
         age = np.maximum(after_rupture, 0).astype(np.float32)
         swing = np.cos(2 * np.pi / self.ringing_period_samples * age)
         return swing * np.exp(-np.minimum(age / self.ringing_samples, 30)) * (after_rupture >= 0)
 
-    def _lag_in_log(self, signal: NDArray[np.float32]) -> None:
+    def _lag_in_log(self, signal: Float32Array) -> None:
         log_g = np.log(signal + np.float32(0.1 * self.noise_g0 + 1e-20))
         keep = np.float32(np.exp(-1 / self.log_lag_samples))
         for before, now in pairwise(log_g.T):
             now += keep * (before - now)
         np.exp(log_g, out=signal)
 
-    def _slow_down(self, signal: NDArray[np.float32]) -> None:
+    def _slow_down(self, signal: Float32Array) -> None:
         level = signal[:, 0]
         for target in signal.T:
             wanted = np.maximum(target, 0)
             rate = np.minimum((wanted + level) / self.slow_below_g0, 1)
             target[:] = level = level * (1 - rate) + wanted * rate
 
-    def _filtered(
-        self, conductance_g0: NDArray[np.float32], rng: np.random.Generator
-    ) -> NDArray[np.float32]:
+    def _filtered(self, conductance_g0: Float32Array, rng: np.random.Generator) -> Float32Array:
         span, (rows, width) = self.bandwidth_samples, conductance_g0.shape
         # A jump falls anywhere between two samples, so no level on its way down is favoured.
         ages = (np.arange(span + 1) - rng.random((rows, 1))).clip(0)
@@ -116,9 +118,6 @@ class Amplifier:
         for lead in range(span):
             signal += weights[:, [span - 1 - lead]] * padded[:, lead : lead + width]
         return signal
-
-
-Matrix = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -139,7 +138,7 @@ class Motion:
     hopping_share: float = 0.0
     hop_decades: float = 0.3
 
-    def opened_nm(self, pulled_nm: Matrix, rng: np.random.Generator) -> Matrix:
+    def opened_nm(self, pulled_nm: Float32Array, rng: np.random.Generator) -> Float32Array:
         """How far the gap has opened, one trace per row."""
         each = (len(pulled_nm), 1)
         if self.sticking_share:
@@ -154,7 +153,9 @@ class Motion:
             pulled_nm = np.hypot(pulled_nm, shoulder) - shoulder
         return pulled_nm
 
-    def wobble_decades(self, pulled_nm: Matrix, step_nm: float, rng: np.random.Generator) -> Matrix:
+    def wobble_decades(
+        self, pulled_nm: Float32Array, step_nm: float, rng: np.random.Generator
+    ) -> Float32Array:
         each, wobble = (len(pulled_nm), 1), np.zeros_like(pulled_nm)
         if self.vibration_decades:
             for period_nm in self.vibration_period_nm * np.array([1, rng.uniform(1.2, 5)]):
@@ -172,13 +173,13 @@ class Motion:
         return wobble
 
 
-def running_sum(values: Matrix, span: int) -> Matrix:
+def running_sum(values: Float32Array, span: int) -> Float32Array:
     """Over `span` columns; the result has that many fewer."""
     sums = np.cumsum(values, axis=1)
     return sums[:, span:] - sums[:, : sums.shape[1] - span]
 
 
-def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], span: int) -> Matrix:
+def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], span: int) -> Float32Array:
     """Noise of unit deviation, correlated over `span` columns."""
     span = max(span, 1)
     white = rng.standard_normal((shape[0], shape[1] + span), dtype=np.float32)

@@ -1,10 +1,10 @@
 """What one instrument's pulls have in common, learnt from a sample of them (empirical Bayes)."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import AnyArray, BoolArray, Float32Array, Float64Array
 from junctura.traces.histograms.instrument import (
     GOLD_CONTACT_G0,
     MAX_VALID_G0,
@@ -74,13 +74,13 @@ def calibrate(
     return Calibration(levels, prior, in_nm)
 
 
-def _median(values: NDArray[Any], default: float) -> float:
+def _median(values: AnyArray, default: float) -> float:
     ordered = np.sort(values[np.isfinite(values)])
     count = len(ordered)
     return float(ordered[count // 2] + ordered[(count - 1) // 2]) / 2 if count else float(default)
 
 
-def _centre_and_spread(values: NDArray[Any]) -> tuple[float, float]:
+def _centre_and_spread(values: AnyArray) -> tuple[float, float]:
     centre = _median(values, 0)
     return centre, _MAD_TO_DEVIATION * _median(np.abs(values - centre), 0)
 
@@ -109,9 +109,7 @@ def _first_prior(instrument: Instrument, floor_g0: float, scale: float) -> Prior
     )
 
 
-def _updated(
-    prior: Prior, pulls: NDArray[Any], plateaus: NDArray[Any], roughness: NDArray[np.float32]
-) -> Prior:
+def _updated(prior: Prior, pulls: AnyArray, plateaus: AnyArray, roughness: Float32Array) -> Prior:
     per_scale, slope_spread = LN_10 * prior.scale, prior.slope_spread
     prior = prior._replace(
         roughness=max(_median(roughness, prior.roughness), _LEAST_ROUGHNESS),
@@ -141,7 +139,7 @@ def _updated(
     return prior
 
 
-def _lag(traces: TraceSet, pulls: NDArray[Any], steps: NDArray[np.float64]) -> float:
+def _lag(traces: TraceSet, pulls: AnyArray, steps: Float64Array) -> float:
     """A logarithmic amplifier's resistance 1/G rises by at most 1/lag per distance.
 
     It shows as a tail that is still rising at nearly that rate when the record ends.
@@ -178,7 +176,7 @@ _SHORTEST_DECADES, _FEWEST_SAMPLES = 0.25, 2
 _SHAPE_EVIDENCE = 30.0
 
 
-def is_plateau(segments: NDArray[Any], prior: Prior) -> NDArray[np.bool_]:
+def is_plateau(segments: AnyArray, prior: Prior) -> BoolArray:
     """The others are the contact's last moments, or tunnelling that slips or has a tail."""
     decay = prior.decay / LN_10 / prior.scale
     return np.asarray(

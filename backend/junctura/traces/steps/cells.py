@@ -6,10 +6,12 @@ near it, so flicker and amplifier noise have about one size, and negative sample
 
 import numpy as np
 
+from junctura.core.arrays import (
+    Float32Array,
+)
 from junctura.traces.steps.compiled import (
     CELLS,
     MAX_JUMPS,
-    Floats,
     Record,
     asinh,
     clamp,
@@ -76,7 +78,7 @@ _PLAIN, _DROPPED = -1, -2
 
 
 @inner
-def average(values: Floats, offset: float, lag: float, cells: Record) -> int:
+def average(values: Float32Array, offset: float, lag: float, cells: Record) -> int:
     """Fills the cells from y, a sample each. `offset` and `lag` are in softness and samples."""
     # The first sample is the amplifier on its way down from the contact.
     samples = len(values) - 1
@@ -102,13 +104,15 @@ def average(values: Floats, offset: float, lag: float, cells: Record) -> int:
 
 
 @inner
-def _log_at_border(values: Floats, border: int, offset: float) -> np.float32:
+def _log_at_border(values: Float32Array, border: int, offset: float) -> np.float32:
     middle = (values[border - 1] + values[min(border, len(values) - 1)]) * f32(0.5)
     return f32(log(f32(max(sinh(middle) + offset, 1e-3))))
 
 
 @inner
-def _smooth(values: Floats, weights: Floats, count: int, sums: Floats, means: Floats) -> None:
+def _smooth(
+    values: Float32Array, weights: Float32Array, count: int, sums: Float32Array, means: Float32Array
+) -> None:
     """A weighted running mean, in place. `sums` is work space."""
     sums[0, 0] = sums[1, 0] = 0
     for k in range(count):
@@ -201,7 +205,7 @@ def find_jumps(cells: Record, count: int, fall: float, settling_cells: int) -> i
 
 
 @inner
-def _extent(cells: Record, size: Floats, changes: int, peak: int) -> tuple[int, int]:
+def _extent(cells: Record, size: Float32Array, changes: int, peak: int) -> tuple[int, int]:
     """The last cell before a jump, and the first after it."""
     change, before, after = cells.change, peak, peak + 1
     sign = 1 if change[peak] > 0 else -1

@@ -8,10 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
-Indices = NDArray[np.int64]
 # One element of a structured array. As work space it is passed as a single pointer, and its
 # arrays have sizes that the compiler knows.
 Record = Any

@@ -6,9 +6,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from junctura.core.chunks import Arrays, Chunks, Share, compute_locally, split_by_cost
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+    Float64Array,
+    IntArray,
+    NamedArrays,
+)
+from junctura.core.chunks import Chunks, Share, compute_locally, split_by_cost
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.traces.histograms.instrument import Instrument, estimate_instrument
 from junctura.traces.steps.calibration import Calibration, calibrate, is_plateau
@@ -28,20 +34,20 @@ class Steps:
     """See `records` for the fields and their units."""
 
     # A `PULL` record for each trace.
-    pulls: NDArray[Any]
+    pulls: AnyArray
     # `PLATEAU` records by row and step, with those too faint to stand alone. `sort` takes such a
     # one only where the filter network and a class of clear ones bear it out.
-    candidates: NDArray[Any]
+    candidates: AnyArray
     # False if distances are in samples.
     in_nm: bool
 
     @cached_property
-    def plateaus(self) -> NDArray[Any]:
+    def plateaus(self) -> AnyArray:
         """The candidates of the traces with clear evidence."""
         return self.candidates[self.has_plateau[self.candidates["row"]]]
 
     @property
-    def has_plateau(self) -> NDArray[np.bool_]:
+    def has_plateau(self) -> BoolArray:
         return np.asarray(self.pulls["evidence"] >= CLEAR_EVIDENCE)
 
     @classmethod
@@ -52,7 +58,7 @@ class Steps:
         candidates["row"] += np.repeat(first_rows, [len(part.candidates) for part in parts])
         return cls(np.concatenate([part.pulls for part in parts]), candidates, parts[0].in_nm)
 
-    def take(self, rows: NDArray[np.integer]) -> "Steps":
+    def take(self, rows: IntArray) -> "Steps":
         """As of these traces alone. The rows ascend."""
         candidates = self.candidates[np.isin(self.candidates["row"], rows)]
         candidates["row"] = np.searchsorted(rows, candidates["row"])
@@ -63,10 +69,10 @@ class Steps:
 class TraceFit:
     # One `PULL` record, and the trace's clear `PLATEAU` records.
     pull: Any
-    plateaus: NDArray[Any]
+    plateaus: AnyArray
     # For each sample as recorded; NaN in contact and past the fit. The first is the whole model.
-    conductance_g0: NDArray[np.float64]
-    tunnelling_g0: NDArray[np.float64]
+    conductance_g0: Float64Array
+    tunnelling_g0: Float64Array
 
 
 def fit_steps(
@@ -99,8 +105,8 @@ def fit_steps(
     return Steps(pulls, candidates, in_nm)
 
 
-def _chunks(traces: TraceSet, floors: NDArray[Any], calibration: Calibration) -> Chunks:
-    def fit_span(span: slice, progress: Progress) -> Arrays:
+def _chunks(traces: TraceSet, floors: AnyArray, calibration: Calibration) -> Chunks:
+    def fit_span(span: slice, progress: Progress) -> NamedArrays:
         some = traces.take(np.arange(span.start, span.stop))
         pulls = mark_pulls(some, floors[span], calibration.levels, calibration.in_nm)
         segments, _ = fit_segments(some, pulls, calibration.prior, calibration.in_nm, progress)
@@ -109,9 +115,7 @@ def _chunks(traces: TraceSet, floors: NDArray[Any], calibration: Calibration) ->
     return Chunks(split_by_cost(np.full(len(traces), _SECONDS_PER_TRACE)), fit_span, (calibration,))
 
 
-def _plateaus(
-    segments: NDArray[Any], pulls: NDArray[Any], calibration: Calibration
-) -> NDArray[Any]:
+def _plateaus(segments: AnyArray, pulls: AnyArray, calibration: Calibration) -> AnyArray:
     """Numbers the segments that are plateaus, and enters them in `pulls`."""
     plateaus = segments[is_plateau(segments, calibration.prior)]
     rows = plateaus["row"]
@@ -163,7 +167,7 @@ def fit_trace(
     return TraceFit(pull, plateaus, total_g0, tunnelling_g0)
 
 
-def _apply_lag(conductance_g0: NDArray[np.float64], lag_g0_samples: float) -> None:
+def _apply_lag(conductance_g0: Float64Array, lag_g0_samples: float) -> None:
     """In place, as a logarithmic amplifier would show it: dR/dz = (1 − R·G) / lag."""
     resistance = 0.0
     for i in np.flatnonzero(np.isfinite(conductance_g0)).tolist():
@@ -172,7 +176,7 @@ def _apply_lag(conductance_g0: NDArray[np.float64], lag_g0_samples: float) -> No
         conductance_g0[i] = 1 / resistance
 
 
-def tunnelling_log_g0(pulls: Any, distance: Any) -> NDArray[np.float64]:
+def tunnelling_log_g0(pulls: Any, distance: Any) -> Float64Array:
     """The fitted tunnelling of `PULL` records, at distances from the rupture."""
     half = pulls["bend_length"] / 2
     bend = pulls["tunnelling_bend"] * (distance - half * np.log1p(distance / half))

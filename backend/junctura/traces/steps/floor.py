@@ -1,19 +1,17 @@
 """Each trace's noise floor, which follows the time of night and the folder."""
 
-from typing import Any
-
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 from scipy.ndimage import percentile_filter
 
+from junctura.core.arrays import AnyArray, BoolArray, Float32Array, Float64Array, IntArray
 from junctura.traces.histograms.instrument import MAX_VALID_G0, Instrument
 from junctura.traces.histograms.kernels import OPEN_RATIO
 from junctura.traces.steps.compiled import inner
 from junctura.traces.traceset import BlockArrays, TraceSet, map_blocks
 
 # The rows that one instrument recorded, in the order of their recording, and what is known of it.
-Source = tuple[NDArray[np.integer], Instrument]
+Source = tuple[IntArray, Instrument]
 
 FLOOR = np.dtype(
     [
@@ -55,7 +53,7 @@ _LEAST_NOISE_G0 = 1e-12
 
 def noise_floors(
     traces: TraceSet, instrument: Instrument, resolved_g0: float | None = None
-) -> NDArray[Any]:
+) -> AnyArray:
     """A `FLOOR` record for each of one instrument's traces, which are in the order of time.
 
     `resolved_g0` sets the top of the noise for them all.
@@ -92,12 +90,12 @@ def noise_floors(
     return floors
 
 
-def _running(values: NDArray[np.float32], percentile: int) -> NDArray[np.float32]:
+def _running(values: Float32Array, percentile: int) -> Float32Array:
     width = min(2 * NEIGHBOUR_TRACES + 1, len(values))
     return np.asarray(percentile_filter(values, percentile, width, mode="reflect"))
 
 
-def _is_floor(rests: NDArray[np.float32], instrument: Instrument) -> NDArray[np.bool_]:
+def _is_floor(rests: Float32Array, instrument: Instrument) -> BoolArray:
     """False for a trace whose quietest part is a plateau, or tunnelling that was cut short."""
     offset, noise, lasts, flicker = np.nan_to_num(rests, nan=1, posinf=1, neginf=1).T
     size, rows = np.hypot(offset, noise), np.arange(len(rests))
@@ -130,10 +128,10 @@ def _is_floor(rests: NDArray[np.float32], instrument: Instrument) -> NDArray[np.
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 def _measure_rests(
-    conductance_g0: NDArray[np.float32],
-    starts: NDArray[np.int64],
-    stops: NDArray[np.int64],
-    rests: NDArray[np.float32],
+    conductance_g0: Float32Array,
+    starts: IntArray,
+    stops: IntArray,
+    rests: Float32Array,
 ) -> None:
     """The mean and deviation of each trace's quietest windows; 1 if it rests there, and
     the deviation from one sample to the next in the quietest.
@@ -172,7 +170,7 @@ def _measure_rests(
 
 
 @inner
-def _flicker(samples: NDArray[np.float32]) -> float:
+def _flicker(samples: Float32Array) -> float:
     total, count = 0.0, 1e-9
     for i in range(1, min(len(samples), _MOST_SAMPLES_A_WINDOW)):
         square = np.float64(samples[i] - samples[i - 1]) ** 2
@@ -182,7 +180,7 @@ def _flicker(samples: NDArray[np.float32]) -> float:
 
 
 @inner
-def _digitiser_step(samples: NDArray[np.float32], resting: float) -> float:
+def _digitiser_step(samples: Float32Array, resting: float) -> float:
     """Where all samples at rest are equal: the way to the next value, if that one recurs."""
     step, repeats = np.inf, False
     for i in range(1, len(samples)):
@@ -193,7 +191,7 @@ def _digitiser_step(samples: NDArray[np.float32], resting: float) -> float:
 
 
 @inner
-def _moments(samples: NDArray[np.float32], stride: int) -> tuple[float, float]:
+def _moments(samples: Float32Array, stride: int) -> tuple[float, float]:
     """The mean and mean square of the finite samples."""
     total = square = count = 0.0
     if stride == 1:
@@ -211,7 +209,7 @@ def _moments(samples: NDArray[np.float32], stride: int) -> tuple[float, float]:
 
 
 @inner
-def _median(values: NDArray[np.float64], count: int) -> float:
+def _median(values: Float64Array, count: int) -> float:
     """Of the first `count` values, which it sorts in place."""
     for i in range(1, count):
         while i and values[i] < values[i - 1]:

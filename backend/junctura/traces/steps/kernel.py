@@ -3,17 +3,21 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    AnyArray,
+    Float32Array,
+    Float64Array,
+    IntArray,
+)
 from junctura.core.progress import Progress, no_progress
 from junctura.traces.histograms.records import Levels
 from junctura.traces.histograms.scan import has_gold_step, scan
 from junctura.traces.steps import cells as cell_steps
 from junctura.traces.steps.cells import CELL_ARRAYS
-from junctura.traces.steps.compiled import Floats, Indices, Record, asinh, f32, inner, outer
+from junctura.traces.steps.compiled import Record, asinh, f32, inner, outer
 from junctura.traces.steps.model import (
     BEND,
     DECAY,
@@ -54,7 +58,7 @@ def softness_of(pull: Record, lag_g0_samples: float) -> float:
 
 
 @inner
-def _transform(samples: Floats, pull: Record, softness: float, values: Floats) -> None:
+def _transform(samples: Float32Array, pull: Record, softness: float, values: Float32Array) -> None:
     """y of each sample from the rupture on. Missing ones lie on a line between their neighbours."""
     offset, inverse, count = f32(pull.offset_g0), f32(1 / softness), len(values)
     if pull.making:
@@ -75,7 +79,7 @@ def _transform(samples: Floats, pull: Record, softness: float, values: Floats) -
 
 
 @inner
-def _bridge(values: Floats) -> int:
+def _bridge(values: Float32Array) -> int:
     """Interpolates across NaN, in place. Returns the longest run of it."""
     last, longest = -1, 0
     for i in range(len(values) + 1):
@@ -90,7 +94,7 @@ def _bridge(values: Floats) -> int:
 
 
 @inner
-def _border(values: Floats, cells: Record, count: int, cell: int) -> int:
+def _border(values: Float32Array, cells: Record, count: int, cell: int) -> int:
     """The first sample after the jump that precedes a cell."""
     if not 0 < cell < count:
         return len(values) if cell else 0
@@ -141,7 +145,7 @@ def _typical_residual(solver: Record, first: int, stop: int, scale: float) -> fl
 
 @inner
 def _describe_segment(
-    values: Floats,
+    values: Float32Array,
     cells: Record,
     count: int,
     search: Record,
@@ -184,7 +188,7 @@ def _describe_segment(
 
 
 @inner
-def _distance(distances: Floats, pull: Record, step: float, samples: int) -> float:
+def _distance(distances: Float32Array, pull: Record, step: float, samples: int) -> float:
     """From the rupture, over so many samples."""
     if not len(distances):
         return samples * step
@@ -196,7 +200,7 @@ def _distance(distances: Floats, pull: Record, step: float, samples: int) -> flo
 
 @inner
 def _in_units(
-    plateau: Record, pull: Record, distances: Floats, step: float, length: int, prior: Prior
+    plateau: Record, pull: Record, distances: Float32Array, step: float, length: int, prior: Prior
 ) -> None:
     """Turns samples from the rupture into distances, and into samples as recorded."""
     first, stop = plateau.first_sample, plateau.stop_sample
@@ -214,15 +218,15 @@ def _in_units(
 
 @inner
 def _fit_pull(
-    samples: Floats,
-    distances: Floats,
+    samples: Float32Array,
+    distances: Float32Array,
     step: float,
     prior: Prior,
-    scratch: Floats,
+    scratch: Float32Array,
     cells: Record,
     search: Record,
     pull: Record,
-    plateaus: NDArray[Any],
+    plateaus: AnyArray,
 ) -> float:
     """Fills `pull` and its first `pull.plateaus` of `plateaus`. Returns its roughness or NaN."""
     length, way = len(samples), -1 if pull.making else 1
@@ -277,17 +281,17 @@ def _compile(digest: str) -> Callable[..., tuple[int, int]]:
 
     @outer
     def fit_pulls(
-        conductance_g0: Floats,
-        distance: Floats,
-        starts: Indices,
-        stops: Indices,
-        steps: NDArray[np.float64],
+        conductance_g0: Float32Array,
+        distance: Float32Array,
+        starts: IntArray,
+        stops: IntArray,
+        steps: Float64Array,
         prior: Prior,
-        pulls: NDArray[Any],
-        roughness: Floats,
-        segments: NDArray[Any],
-        scratch: Floats,
-        work: NDArray[Any],
+        pulls: AnyArray,
+        roughness: Float32Array,
+        segments: AnyArray,
+        scratch: Float32Array,
+        work: AnyArray,
     ) -> tuple[int, int]:
         """Completes `pulls`, whose samples still count from the closed end, and fills `segments`.
 
@@ -331,7 +335,7 @@ fit_pulls = _compile(hashlib.sha256(b"".join(_SOURCES)).hexdigest())
 _REST_DEVIATIONS = 3.0
 
 
-def mark_pulls(traces: TraceSet, floors: NDArray[Any], levels: Levels, in_nm: bool) -> NDArray[Any]:
+def mark_pulls(traces: TraceSet, floors: AnyArray, levels: Levels, in_nm: bool) -> AnyArray:
     """`PULL` records with their floors, and their samples counted from the closed end."""
     offset_g0 = floors["offset_g0"]
     rest_g0 = offset_g0 + _REST_DEVIATIONS * np.hypot(floors["noise_g0"], offset_g0 / 10)
@@ -347,11 +351,11 @@ def mark_pulls(traces: TraceSet, floors: NDArray[Any], levels: Levels, in_nm: bo
 
 def fit_segments(
     traces: TraceSet,
-    pulls: NDArray[Any],
+    pulls: AnyArray,
     prior: Prior,
     in_nm: bool,
     progress: Progress = no_progress,
-) -> tuple[NDArray[Any], NDArray[np.float32]]:
+) -> tuple[AnyArray, Float32Array]:
     """Completes `pulls`. Returns every fitted segment as a `PLATEAU`, and each pull's roughness."""
     steps = traces.step_nm if in_nm else np.ones(len(traces))
     roughness, found = np.full(len(traces), np.nan, np.float32), {-1: np.zeros(0, PLATEAU)}

@@ -8,13 +8,15 @@ u is the distance from the rupture in units of the prior's scale, and κ the pri
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    Float32Array,
+    Float64Array,
+)
 from junctura.traces.steps.compiled import (
     CELLS,
     MAX_JUMPS,
     ONE,
-    Floats,
     Record,
     clamp,
     exp,
@@ -232,13 +234,13 @@ def _too_slow(model: Record, prior: Prior) -> float:
 
 
 @inner
-def _whiten(cells: Record, raw: Floats, white: Floats) -> None:
+def _whiten(cells: Record, raw: Float32Array, white: Float32Array) -> None:
     for k in range(CELLS):
         white[k] = (raw[k + 1] - cells.correlation[k] * raw[k]) * cells.weight[k]
 
 
 @inner
-def dot(first: Floats, second: Floats) -> np.float32:
+def dot(first: Float32Array, second: Float32Array) -> np.float32:
     total = f32(0)
     for k in range(CELLS):
         total += first[k] * second[k]
@@ -286,9 +288,7 @@ def linearise(cells: Record, model: Record, segments: int, prior: Prior, solver:
 
 
 @inner
-def _solve(
-    normal: NDArray[np.float64], right: NDArray[np.float64], step: NDArray[np.float64], size: int
-) -> float:
+def _solve(normal: Float64Array, right: Float64Array, step: Float64Array, size: int) -> float:
     """Cholesky's method in place, with the diagonal inverted. Returns rightᵀ normal⁻¹ right."""
     gain = 0.0
     for i in range(size):

@@ -4,10 +4,13 @@ Distances are in nm, or in samples if the set has no distance axis, and count fr
 Slopes are in decades lost per unit of distance, so a falling plateau has a positive one.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+
+from junctura.core.arrays import (
+    AnyArray,
+)
 
 PULL = np.dtype(
     [
@@ -101,7 +104,7 @@ class Prior(NamedTuple):
     correlation: float
 
 
-def unfitted_pulls(count: int) -> NDArray[Any]:
+def unfitted_pulls(count: int) -> AnyArray:
     pulls = np.zeros(count, PULL)
     for name in PULL.names or ():
         if PULL[name].kind == "f" and name != "evidence":

@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from junctura.traces.steps.compiled import ONE, TWO, ZERO, Indices, Record, inner
+from junctura.core.arrays import (
+    IntArray,
+)
+from junctura.traces.steps.compiled import ONE, TWO, ZERO, Record, inner
 from junctura.traces.steps.model import (
     LEVEL,
     MAX_SEGMENTS,
@@ -54,7 +57,7 @@ SEARCH = np.dtype(
 
 
 @inner
-def _with_border(borders: Indices, count: int, border: int, result: Indices) -> int:
+def _with_border(borders: IntArray, count: int, border: int, result: IntArray) -> int:
     place = count
     while place and borders[place - 1] > border:
         result[place] = borders[place - 1]
@@ -66,7 +69,7 @@ def _with_border(borders: Indices, count: int, border: int, result: Indices) -> 
 
 
 @inner
-def _cut(model: Record, borders: Indices, segments: int) -> None:
+def _cut(model: Record, borders: IntArray, segments: int) -> None:
     for j in range(segments):
         model.first[j], model.stop[j] = borders[j - 1] if j else 0, borders[j]
 

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+    Float32Array,
+    Float64Array,
+    IntArray,
+)
 from junctura.traces.traceset import TraceBlock
-
-Matrix = NDArray[np.float64]
-Vector = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 FEWEST_POINTS = 10
 # Below this share of the highest bias, I/V is mostly noise.
@@ -23,18 +25,18 @@ LOW_BIAS_SHARE = 0.1
 class Curves:
     """One sweep to a row, by rising bias. Beyond a row's `points` lies NaN."""
 
-    bias_v: Matrix
+    bias_v: Float64Array
     # In G0·V, less `offset`.
-    current: Matrix
-    points: NDArray[np.int64]
-    rises: Mask
+    current: Float64Array
+    points: IntArray
+    rises: BoolArray
     # At negative and at positive bias: the largest sample, and whether the current stays at it.
-    tops: Matrix
-    clipped: Mask
+    tops: Float64Array
+    clipped: BoolArray
     # Of the curve about zero bias: its value, its slope in G0, and the scatter of a point.
-    offset: Vector
-    conductance_g0: Vector
-    noise: Vector
+    offset: Float64Array
+    conductance_g0: Float64Array
+    noise: Float64Array
 
     @classmethod
     def of(cls, block: TraceBlock) -> "Curves":
@@ -53,26 +55,26 @@ class Curves:
         return cls(bias_v, current, points, rises, tops, clipped, offset, conductance_g0, noise)
 
     @cached_property
-    def share(self) -> Matrix:
+    def share(self) -> Float64Array:
         """The bias, as a share of the row's highest."""
         return self.bias_v / np.fmax.reduce(np.abs(self.bias_v), axis=1, keepdims=True)
 
     @property
-    def is_resolved(self) -> Mask:
+    def is_resolved(self) -> BoolArray:
         """Whether `conductance_g0` stands out from the noise."""
         return self.conductance_g0 * np.fmax.reduce(np.abs(self.bias_v), axis=1) > 10 * self.noise
 
-    def on_grid(self, grid_v: Vector) -> NDArray[np.float32]:
+    def on_grid(self, grid_v: Float64Array) -> Float32Array:
         out = np.full((len(self.points), len(grid_v)), np.nan, np.float32)
         resample(self.bias_v, self.current, self.points, grid_v, out)
         return out
 
-    def is_open(self) -> Mask:
+    def is_open(self) -> BoolArray:
         """No more current follows the bias than noise would."""
         outer = mean_where(self.current * np.sign(self.bias_v), np.abs(self.share) > 0.5)
         return ~(outer > 3 * self.noise)
 
-    def jumps(self, factor: float) -> tuple[Mask, Mask]:
+    def jumps(self, factor: float) -> tuple[BoolArray, BoolArray]:
         """Whether I/V falls at once by `factor` as time goes on; and whether it rises so."""
         volts, usable = np.abs(self.bias_v), np.abs(self.share) > LOW_BIAS_SHARE
         chord, floor = self.current / self.bias_v, 3 * self.noise[:, None] / volts
@@ -93,7 +95,7 @@ class Curves:
         down, up = down | high_open, up | low_open
         return np.where(self.rises, down, up), np.where(self.rises, up, down)
 
-    def _open_ends(self) -> tuple[Mask, Mask]:
+    def _open_ends(self) -> tuple[BoolArray, BoolArray]:
         """Whether one polarity is level and near zero, while the other conducts."""
         sizes, slopes = [], []
         for side in (-1, 1):
@@ -107,7 +109,7 @@ class Curves:
         )
         return low, high
 
-    def rectification(self, at_v: float) -> Vector:
+    def rectification(self, at_v: float) -> Float64Array:
         """|I(+V) / I(−V)|; NaN unless both are reached, and stand above the noise."""
         sizes = []
         for side in (1, -1):
@@ -118,7 +120,7 @@ class Curves:
             sizes.append(np.where(reached & (size > 3 * self.noise), size, np.nan))
         return sizes[0] / sizes[1]
 
-    def transition_v(self, side: int) -> Vector:
+    def transition_v(self, side: int) -> Float64Array:
         """The size of the bias at which ln(|I|/V²) has its minimum; NaN without a clear one."""
         volts, current = side * self.bias_v[:, ::side], side * self.current[:, ::side]
         usable = (side * self.share[:, ::side] > LOW_BIAS_SHARE) & (
@@ -143,7 +145,7 @@ class Curves:
         is_inside = (np.abs(move) < 0.1) & (found_v < np.fmax.reduce(volts, axis=1))
         return np.where(is_clear & is_inside, found_v, np.nan)
 
-    def first_guesses(self) -> Matrix:
+    def first_guesses(self) -> Float64Array:
         """Level, asymmetry and conductance. Far from resonance, V/I is a parabola in V."""
         volts, current = self.bias_v, self.current
         reach_v = np.fmax.reduce(np.abs(volts), axis=1)
@@ -156,7 +158,7 @@ class Curves:
         return np.c_[level_ev, asymmetry, np.where(self.is_resolved, self.conductance_g0, rough_g0)]
 
 
-def polynomials(x: Matrix, y: Matrix, weights: NDArray[Any], degree: int) -> Matrix:
+def polynomials(x: Float64Array, y: Float64Array, weights: AnyArray, degree: int) -> Float64Array:
     """Each row's least-squares coefficients, the constant first; NaN with too few points."""
     used = (weights > 0) & np.isfinite(x) & np.isfinite(y)
     x, y, power = (np.where(used, values, 0.0) for values in (x, y, weights))
@@ -174,15 +176,17 @@ def polynomials(x: Matrix, y: Matrix, weights: NDArray[Any], degree: int) -> Mat
     return np.where(lacking[:, None], np.nan, found)
 
 
-def mean_where(values: Matrix, chosen: Mask) -> Vector:
+def mean_where(values: Float64Array, chosen: BoolArray) -> Float64Array:
     return np.where(chosen, values, 0).sum(axis=1) / chosen.sum(axis=1)
 
 
-def _kth_smallest(values: Matrix, k: int) -> Matrix:
+def _kth_smallest(values: Float64Array, k: int) -> Float64Array:
     return np.sort(values, axis=1)[:, k - 1 : k]
 
 
-def _about_zero(bias_v: Matrix, current: Matrix) -> tuple[Vector, Vector, Vector]:
+def _about_zero(
+    bias_v: Float64Array, current: Float64Array
+) -> tuple[Float64Array, Float64Array, Float64Array]:
     size_v = np.abs(bias_v)
     nearest_v, reach_v = np.fmin.reduce(size_v, axis=1), np.fmax.reduce(size_v, axis=1)
     near = size_v <= np.fmax((nearest_v + 0.2 * reach_v)[:, None], _kth_smallest(size_v, 7))
@@ -210,7 +214,7 @@ _RAIL_TOLERANCE = 0.002
 _RAIL_SPAN = 0.02
 
 
-def read_only(array: NDArray[Any]) -> NDArray[Any]:
+def read_only(array: AnyArray) -> AnyArray:
     """Mapped and ordinary arrays then share one compiled loop."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False

@@ -5,17 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    BoolArray,
+    Float32Array,
+    Float64Array,
+    IntArray,
+)
 from junctura.core.threads import map_in_threads
 from junctura.traces.traceset import G0_SIEMENS
-
-# Sweeps by bias; NaN where a sweep does not reach.
-Sweeps = NDArray[np.float32]
 
 _BINS = 120
 _SWEEPS_AT_ONCE = 8192
 
 
-def differential_g0(current_a: Sweeps, grid_v: NDArray[np.float64]) -> Sweeps:
+def differential_g0(current_a: Float32Array, grid_v: Float64Array) -> Float32Array:
     """dI/dV: the slope of a line through five neighbouring points."""
     slopes = np.full_like(current_a, np.nan)
     rise = 2 * (current_a[:, 4:] - current_a[:, :-4]) + current_a[:, 3:-1] - current_a[:, 1:-3]
@@ -24,8 +27,8 @@ def differential_g0(current_a: Sweeps, grid_v: NDArray[np.float64]) -> Sweeps:
 
 
 def log_histograms(
-    values: Sweeps, groups: Sequence[NDArray[np.bool_]]
-) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+    values: Float32Array, groups: Sequence[BoolArray]
+) -> tuple[Float64Array, NDArray[np.int32]]:
     """Edges in log₁₀, and for each group the sweeps by bin and bias. Only positive values count."""
     columns = values.shape[1]
     some = _log10(values[:: 1 + len(values) // 1000])
@@ -33,7 +36,7 @@ def log_histograms(
     low, high = np.quantile(some, [0.005, 1]) if len(some) else (0, 0)
     edges = np.linspace(low - 0.2, high + 0.2, _BINS + 1, dtype=np.float64)
 
-    def count(start: int) -> list[NDArray[np.intp]]:
+    def count(start: int) -> list[IntArray]:
         part = slice(start, start + _SWEEPS_AT_ONCE)
         rows = (_log10(values[part]) - float(edges[0])) / float(edges[1] - edges[0]) + 1
         rows = np.fmin(np.fmax(rows, 0), _BINS + 1)
@@ -46,12 +49,12 @@ def log_histograms(
     return edges, counts.astype(np.int32).reshape(-1, _BINS + 2, columns)[:, 1:-1]
 
 
-def _log10(values: Sweeps) -> Sweeps:
+def _log10(values: Float32Array) -> Float32Array:
     with np.errstate(all="ignore"):
         return np.log10(values)
 
 
-def mean_and_quartiles(values: Sweeps) -> NDArray[np.float64]:
+def mean_and_quartiles(values: Float32Array) -> Float64Array:
     """At each bias: the mean, lower quartile, median and upper quartile.
 
     NaN where under a fifth as many sweeps reach as at the best covered bias.

@@ -7,6 +7,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+    Float32Array,
+    Float64Array,
+    IntArray,
+    NamedArrays,
+)
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.core.threads import map_in_threads
@@ -18,7 +26,6 @@ OK = "ok"
 GRID_POINTS = 120
 MOST_SWEEPS = 2_000_000
 
-Arrays = dict[str, NDArray[Any]]
 
 _MEASURES = (
     "low_bias_conductance_g0",
@@ -53,18 +60,18 @@ class SweepSettings:
 class SweepMeasurements:
     # One row for each sweep; see docs/iv-curves.md.
     table: pl.DataFrame
-    used: NDArray[np.bool_]
-    grid_v: NDArray[np.float64]
+    used: BoolArray
+    grid_v: Float64Array
     # Sweeps by `grid_v`, less their offsets; NaN where a sweep does not reach.
-    current_a: NDArray[np.float32]
-    noise_a: NDArray[np.float64]
-    rises: NDArray[np.bool_]
+    current_a: Float32Array
+    noise_a: Float64Array
+    rises: BoolArray
     # Records of `single_level.FIT`, poor ones included.
-    fits: NDArray[Any]
+    fits: AnyArray
     rectification_bias_v: float
     temperature_k: float
 
-    def fitted_a(self, rows: NDArray[np.integer]) -> NDArray[np.float32]:
+    def fitted_a(self, rows: IntArray) -> Float32Array:
         """These sweeps' models on `grid_v`; NaN for one that was not fitted."""
         fitted, out = np.full_like(self.current_a[rows], np.nan), np.zeros((len(self.grid_v), 5))
         for place, row in enumerate(rows.tolist()):
@@ -77,7 +84,7 @@ class SweepMeasurements:
 
 def measure_sweeps(
     sweeps: TraceSet,
-    full: NDArray[np.bool_],
+    full: BoolArray,
     settings: SweepSettings = SweepSettings(),
     progress: Progress = no_progress,
 ) -> SweepMeasurements:
@@ -93,7 +100,7 @@ def measure_sweeps(
     both_ways_v = max(np.median(np.minimum(-usual.min(axis=1), usual.max(axis=1))), 0)
     at_v = settings.rectification_bias_v or float(f"{0.9 * both_ways_v:.2g}")
 
-    def measure(block: TraceBlock) -> Arrays:
+    def measure(block: TraceBlock) -> NamedArrays:
         with np.errstate(all="ignore"):
             return _readings(Curves.of(block), settings, grid_v, at_v or np.nan)
 
@@ -121,7 +128,9 @@ def measure_sweeps(
     )
 
 
-def _readings(curves: Curves, settings: SweepSettings, grid_v: NDArray[Any], at_v: float) -> Arrays:
+def _readings(
+    curves: Curves, settings: SweepSettings, grid_v: AnyArray, at_v: float
+) -> NamedArrays:
     broke, jumped = curves.jumps(settings.jump_factor)
     both_v = np.array([curves.transition_v(1), curves.transition_v(-1)])
     return {
@@ -144,7 +153,7 @@ def _readings(curves: Curves, settings: SweepSettings, grid_v: NDArray[Any], at_
     }
 
 
-def _quality(found: Arrays, settings: SweepSettings) -> NDArray[np.str_]:
+def _quality(found: NamedArrays, settings: SweepSettings) -> NDArray[np.str_]:
     tops_a, saturated = found["tops_a"], found["clipped"].any(axis=1)
     saturated |= (tops_a >= 0.99 * (settings.saturation_a or np.inf)).any(axis=1)
     # Sweeps that stay at the amplifier's limit show where it is, for those that only touch it.
@@ -164,7 +173,7 @@ def _quality(found: Arrays, settings: SweepSettings) -> NDArray[np.str_]:
     )
 
 
-def _fits(curves: Curves, temperature_k: float) -> NDArray[Any]:
+def _fits(curves: Curves, temperature_k: float) -> AnyArray:
     starts = curves.first_guesses()
     chosen = (curves.points >= FEWEST_POINTS) & ~curves.is_open()
     chosen &= np.isfinite(starts).all(axis=1) & (starts[:, 2] > 0)
@@ -176,9 +185,7 @@ def _fits(curves: Curves, temperature_k: float) -> NDArray[Any]:
     return fits
 
 
-def _fit_columns(
-    fits: NDArray[Any], used: NDArray[np.bool_], full: NDArray[np.bool_]
-) -> dict[str, Any]:
+def _fit_columns(fits: AnyArray, used: BoolArray, full: BoolArray) -> dict[str, Any]:
     """A value that the sweep does not determine is left empty."""
     level, left, right = np.exp(fits["model"][:, :3]).T
     errors = np.hypot(fits["stderr"], _AVERAGING_ERROR)

@@ -5,25 +5,28 @@ from typing import Any
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+    Float32Array,
+    Float64Array,
+    IntArray,
+)
 from junctura.traces.sweeps.curves import read_only
-
-# Each row is a first sample and a stop.
-Spans = NDArray[np.int64]
 
 _FEWEST_STEPS = 10
 _SMALLEST_RAMP_V = 0.03
 _SHORTEST_REST = 16
 
 
-def bias_noise_v(bias_v: NDArray[Any]) -> float:
+def bias_noise_v(bias_v: AnyArray) -> float:
     """The standard deviation of a sample, which neither ramps nor steps inflate."""
     bends = np.abs(np.diff(bias_v[np.isfinite(bias_v)], 2))
     return float(np.partition(bends, len(bends) // 2)[len(bends) // 2]) * 0.61 if len(bends) else 0
 
 
-def find_ramps(bias_v: NDArray[np.float32], noise_v: float, reach_v: float) -> Spans:
+def find_ramps(bias_v: Float32Array, noise_v: float, reach_v: float) -> IntArray:
     """Smooth or stepped, in one direction. Two that meet share the sample at which it turns."""
     edges, levels = _level_runs(bias_v, max(6 * noise_v, min(reach_v, 1) / 100), 0)
     steps, durations = np.diff(levels), np.diff(edges)
@@ -52,9 +55,7 @@ def find_ramps(bias_v: NDArray[np.float32], noise_v: float, reach_v: float) -> S
     return np.array(ramps, np.int64).reshape(-1, 2)
 
 
-def is_full_sweep(
-    ends_v: NDArray[Any], episodes: NDArray[Any], is_alone: bool
-) -> NDArray[np.bool_]:
+def is_full_sweep(ends_v: AnyArray, episodes: AnyArray, is_alone: bool) -> BoolArray:
     """Which ramps, given by their first and last bias, run from one limit to the other.
 
     They do if they reach equally far either side of zero; or if nothing in their episode is longer,
@@ -68,7 +69,7 @@ def is_full_sweep(
     return _is_symmetric(low, high) | ((span > 0.97 * longest[episodes]) & (retraced | is_alone))
 
 
-def has_set_limits(ends_v: NDArray[Any]) -> NDArray[np.bool_]:
+def has_set_limits(ends_v: AnyArray) -> BoolArray:
     """Which separate ramps are symmetric, end at zero, or share their limits with another."""
     low, high = ends_v.min(axis=1), ends_v.max(axis=1)
     order, repeated = np.argsort(low + np.pi * high), np.zeros(len(low), bool)
@@ -76,18 +77,18 @@ def has_set_limits(ends_v: NDArray[Any]) -> NDArray[np.bool_]:
     return _is_symmetric(low, high) | (np.abs(ends_v).min(axis=1) < 0.025 * (high - low)) | repeated
 
 
-def _is_symmetric(low_v: NDArray[Any], high_v: NDArray[Any]) -> NDArray[np.bool_]:
+def _is_symmetric(low_v: AnyArray, high_v: AnyArray) -> BoolArray:
     return np.abs(low_v + high_v) < 0.025 * (high_v - low_v)
 
 
-def _like_a_neighbour(low_v: NDArray[Any], high_v: NDArray[Any], adjoin: Any) -> NDArray[np.bool_]:
+def _like_a_neighbour(low_v: AnyArray, high_v: AnyArray, adjoin: Any) -> BoolArray:
     same = np.abs(np.diff(low_v)) + np.abs(np.diff(high_v)) < 0.03 * (high_v - low_v)[1:]
     return (np.r_[same & adjoin, False] | np.r_[False, same & adjoin])[: len(low_v)]
 
 
 def find_rests(
-    bias_v: NDArray[np.float32], ramps: Spans, noise_v: float
-) -> tuple[Spans, NDArray[np.float64]]:
+    bias_v: Float32Array, ramps: IntArray, noise_v: float
+) -> tuple[IntArray, Float64Array]:
     """The stretches of one bias between the ramps, other than zero, and that bias."""
     gaps = np.r_[0, ramps.ravel(), len(bias_v)].reshape(-1, 2)
     spans, levels = [np.empty((0, 2), np.int64)], [np.empty(0)]
@@ -99,13 +100,13 @@ def find_rests(
     return np.concatenate(spans), np.concatenate(levels)
 
 
-def _upper_quartile(values: NDArray[Any]) -> Any:
+def _upper_quartile(values: AnyArray) -> Any:
     return np.partition(values, 3 * len(values) // 4)[3 * len(values) // 4]
 
 
 def _level_runs(
-    bias_v: NDArray[np.float32], tolerance_v: float, share: float
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    bias_v: Float32Array, tolerance_v: float, share: float
+) -> tuple[IntArray, Float64Array]:
     """The edges and means of the runs of samples that stay near their mean."""
     bias_v = read_only(bias_v)
     room = min(len(bias_v), 2**16) + 1

@@ -4,18 +4,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.signal import lfilter
 from scipy.special import digamma
 
+from junctura.core.arrays import (
+    Float64Array,
+)
 from junctura.traces.traceset import G0_SIEMENS, TraceBlock, TraceSet
 
 
 @dataclass(frozen=True)
 class SimulatedSweeps:
     # One sweep to a row, as recorded: they rise and fall in turn.
-    bias_v: NDArray[np.float64]
-    current_a: NDArray[np.float64]
+    bias_v: Float64Array
+    current_a: Float64Array
 
     @property
     def traces(self) -> TraceSet:
@@ -29,7 +32,7 @@ class SimulatedSweeps:
 
 def single_level_current_a(
     bias_v: Any, level_ev: Any, gamma_left_ev: Any, gamma_right_ev: Any, temperature_k: float
-) -> NDArray[np.float64]:
+) -> Float64Array:
     width = gamma_left_ev + gamma_right_ev
     shifted = level_ev + (gamma_left_ev - gamma_right_ev) / width * bias_v / 2
     thermal = 2 * np.pi * 8.617333262e-5 * max(temperature_k, 0.01)

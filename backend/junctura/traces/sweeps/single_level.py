@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
-Vector = NDArray[np.float64]
+from junctura.core.arrays import (
+    Float64Array,
+)
 
 FIT = np.dtype(
     [
@@ -58,7 +59,7 @@ def _edge(x: float, half_width: float, thermal: float) -> tuple[float, complex]:
 
 
 @_compiled
-def evaluate_model(model: Vector, bias: Vector, thermal: float, out: Any) -> None:
+def evaluate_model(model: Float64Array, bias: Float64Array, thermal: float, out: Any) -> None:
     """Fills each row of `out` with the four derivatives, and then the current."""
     level, left, right = math.exp(model[0]), math.exp(model[1]), math.exp(model[2])
     width = left + right
@@ -77,7 +78,7 @@ def evaluate_model(model: Vector, bias: Vector, thermal: float, out: Any) -> Non
 
 
 @_inner
-def _cost(current: Vector, weights: Vector, out: Any) -> float:
+def _cost(current: Float64Array, weights: Float64Array, out: Any) -> float:
     total = 0.0
     for i in range(len(current)):
         total += weights[i] * (current[i] - out[i, 4]) ** 2
@@ -85,7 +86,7 @@ def _cost(current: Vector, weights: Vector, out: Any) -> float:
 
 
 @_inner
-def _invert_normal(weights: Vector, out: Any, damping: float, inverse: Any) -> None:
+def _invert_normal(weights: Float64Array, out: Any, damping: float, inverse: Any) -> None:
     """Of JᵀWJ with its diagonal raised, by Gauss-Jordan elimination."""
     for a in range(4):
         for b in range(a + 1):
@@ -106,7 +107,12 @@ def _invert_normal(weights: Vector, out: Any, damping: float, inverse: Any) -> N
 
 @_inner
 def _descend(
-    model: Vector, bias: Vector, current: Vector, weights: Vector, thermal: float, out: Any
+    model: Float64Array,
+    bias: Float64Array,
+    current: Float64Array,
+    weights: Float64Array,
+    thermal: float,
+    out: Any,
 ) -> None:
     """Levenberg-Marquardt, in place. Leaves `out` at the best model."""
     trial, pulls = np.zeros(4), np.zeros(4)
@@ -146,7 +152,7 @@ def _descend(
 
 
 @_inner
-def _set(model: Vector, level: float, asymmetry: float, conductance: float) -> None:
+def _set(model: Float64Array, level: float, asymmetry: float, conductance: float) -> None:
     mean = math.log(level) + math.log(conductance) / 2
     tilt = math.log((1 + asymmetry) / (1 - asymmetry)) / 2
     model[0], model[1], model[2], model[3] = math.log(level), mean + tilt, mean - tilt, 0
@@ -154,7 +160,12 @@ def _set(model: Vector, level: float, asymmetry: float, conductance: float) -> N
 
 @_inner
 def _search(
-    model: Vector, bias: Vector, current: Vector, weights: Vector, thermal: float, guess_g0: float
+    model: Float64Array,
+    bias: Float64Array,
+    current: Float64Array,
+    weights: Float64Array,
+    thermal: float,
+    guess_g0: float,
 ) -> None:
     """Sets `model` to the best of a grid, each scaled to fit some of the points."""
     every = 1 + len(bias) // 32
@@ -177,7 +188,7 @@ def _search(
 
 
 @_inner
-def _reweigh(current: Vector, noise: float, weights: Vector, out: Any) -> None:
+def _reweigh(current: Float64Array, noise: float, weights: Float64Array, out: Any) -> None:
     """The amplifier adds `noise`; the junction adds a share of the current, found here."""
     excess = scale = 0.0
     for i in range(len(current)):
@@ -189,7 +200,7 @@ def _reweigh(current: Vector, noise: float, weights: Vector, out: Any) -> None:
 
 
 @_inner
-def _assess(current: Vector, weights: Vector, out: Any, fit: Any) -> None:
+def _assess(current: Float64Array, weights: Float64Array, out: Any, fit: Any) -> None:
     count = len(current)
     signal = left = rough = lagged = 0.0
     for i in range(count):
