@@ -1,4 +1,7 @@
-"""Traces of any lengths, as spans of flat arrays that are usually memory-mapped."""
+"""Traces of any lengths, as spans of flat arrays, and how a compiled kernel is mapped over them.
+
+The arrays are usually memory-mapped.
+"""
 
 import mmap
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,18 +13,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from junctura.core.arrays import (
-    AnyArray,
-    Float32Array,
-    Float64Array,
-    FloatArray,
-    IntArray,
-)
+from junctura.core.arrays import AnyArray, Float32Array, Float64Array, FloatArray, IntArray
 from junctura.core.progress import Progress, no_progress
 from junctura.core.spool import mapping_of
 from junctura.core.threads import cpu_count, map_in_threads
 
-G0_SIEMENS = 7.748091729863649e-5
+G0_SIEMENS = 7.748091729863649e-5  # The conductance quantum, 2e²/h.
+MAD_TO_SIGMA = 1.4826  # A normal distribution's σ over its median absolute deviation.
+
+# For a kernel: conductance, uneven distances (else empty), and each trace's start and stop.
+BlockArrays = tuple[Float32Array, Float32Array, IntArray, IntArray]
+
+_CHUNK_SAMPLES = 1 << 20  # The smallest chunk that is worth a thread.
+_KEPT_MAPPED_BYTES = 1 << 28  # Larger sets release their mapped pages as they are read.
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,13 @@ class TraceBlock:
     # Per sample, where some file has a bias channel; NaN for the traces of other files.
     bias_v: Float32Array | None = None
 
+    @classmethod
+    def from_matrix(cls, conductance_g0: Float32Array, step_nm: float) -> "TraceBlock":
+        """A trace to a row, all of one length."""
+        count, width = conductance_g0.shape
+        starts = np.arange(count, dtype=np.int64) * width
+        return cls(conductance_g0.reshape(-1), starts, starts + width, np.full(count, step_nm))
+
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -73,13 +84,44 @@ class TraceBlock:
 
 @dataclass(frozen=True)
 class TraceSet:
-    """An ordered set of traces. Selecting and joining never copy samples."""
+    """An ordered set of traces. Selecting and joining never copy samples.
+
+    Parameters
+    ----------
+    blocks : tuple of TraceBlock
+        The traces, in order. Most sets come from `from_arrays` or `junctura.read_traces`.
+
+    Examples
+    --------
+    >>> traces = TraceSet.from_arrays([[1, 1e-3, 1e-6], [1, 1e-6]], step_nm=0.5)
+    >>> len(traces), traces.lengths.tolist()
+    (2, [3, 2])
+    >>> traces[0].distance_nm.tolist()
+    [0.0, 0.5, 1.0]
+    """
 
     blocks: tuple[TraceBlock, ...]
 
     @classmethod
     def from_arrays(cls, traces: Iterable[ArrayLike], step_nm: float | None = None) -> "TraceSet":
-        """From G/G0, as the rows of a matrix or a list of arrays. Trailing NaN is padding."""
+        """Makes a set from conductances in memory.
+
+        Parameters
+        ----------
+        traces : iterable of array_like
+            G/G0, as the rows of a matrix or a list of arrays. Trailing NaN is padding.
+        step_nm : float, optional
+            The distance between samples. Without it, distances are counted in samples.
+
+        Returns
+        -------
+        TraceSet
+
+        Examples
+        --------
+        >>> TraceSet.from_arrays([[1, 1e-3, 1e-6], [1, 1e-6, np.nan]]).lengths.tolist()
+        [3, 2]
+        """
         arrays = [np.asarray(trace, dtype=np.float32) for trace in traces]
         sizes = np.array([len(array) for array in arrays], dtype=np.int64)
         lengths = [np.flatnonzero(~np.isnan(array)).max(initial=-1) + 1 for array in arrays]
@@ -94,6 +136,22 @@ class TraceSet:
 
     @classmethod
     def join(cls, sets: Sequence["TraceSet"]) -> "TraceSet":
+        """Puts sets one after another.
+
+        Parameters
+        ----------
+        sets : sequence of TraceSet
+
+        Returns
+        -------
+        TraceSet
+
+        Examples
+        --------
+        >>> traces = TraceSet.from_arrays([[1, 1e-6]])
+        >>> len(TraceSet.join([traces, traces]))
+        2
+        """
         return cls(tuple(block for traces in sets for block in traces.blocks))
 
     @cached_property
@@ -109,6 +167,10 @@ class TraceSet:
     def step_nm(self) -> Float64Array:
         """Each trace's mean distance between samples; NaN without a distance axis."""
         return np.concatenate([np.empty(0), *(block.step_nm for block in self.blocks)])
+
+    def spacing(self, in_nm: bool) -> Float64Array:
+        """Each trace's distance between samples: `step_nm`, or 1 where distance counts samples."""
+        return self.step_nm if in_nm else np.ones(len(self))
 
     def __len__(self) -> int:
         return int(self._first_rows[-1])
@@ -129,7 +191,22 @@ class TraceSet:
         return Trace(samples, distance_nm, bias_v)
 
     def take(self, rows: ArrayLike) -> "TraceSet":
-        """The traces with these numbers, in this order; or those where a mask is true."""
+        """Selects traces.
+
+        Parameters
+        ----------
+        rows : array_like of int or bool
+            The numbers of the traces, in the order wanted; or a mask.
+
+        Returns
+        -------
+        TraceSet
+
+        Examples
+        --------
+        >>> TraceSet.from_arrays([[1], [1, 0], [1, 0, 0]]).take([2, 0]).lengths.tolist()
+        [3, 1]
+        """
         chosen = np.asarray(rows)
         if chosen.size:
             chosen = np.arange(len(self))[chosen]
@@ -142,11 +219,10 @@ class TraceSet:
         return TraceSet(tuple(self.blocks[number].take(run) for number, run in runs))
 
 
-# Conductance, uneven distances (else empty), and where each trace starts and stops in them.
-BlockArrays = tuple[Float32Array, Float32Array, IntArray, IntArray]
-
-_CHUNK_SAMPLES = 1 << 20
-_KEPT_MAPPED_BYTES = 1 << 28
+def has_distance(traces: TraceSet) -> bool:
+    """True if every trace of two samples or more has a distance axis."""
+    steps = traces.step_nm[traces.lengths > 1]
+    return bool(len(steps) and (steps > 0).all())
 
 
 def map_blocks(
@@ -156,28 +232,37 @@ def map_blocks(
     progress: Progress = no_progress,
     stage: str = "",
 ) -> None:
-    """Calls `work` on every core, with a run of traces and their rows in the whole set."""
+    """Calls `work` on every core, with a chunk of traces and their rows in the whole set."""
     # By the arrays, not the traces: a large set comes here in several small parts.
     arrays = {id(block.conductance_g0): block.conductance_g0.nbytes for block in traces.blocks}
-    releases = sum(arrays.values()) > _KEPT_MAPPED_BYTES
+    is_large = sum(arrays.values()) > _KEPT_MAPPED_BYTES
 
     def visit(chunk: tuple[TraceBlock, slice]) -> None:
         block, rows = chunk
         uneven = block.distance_nm if in_nm and block.distance_nm is not None else ()
         samples = read_only(block.conductance_g0, np.float32), read_only(uneven, np.float32)
         work((*samples, read_only(block.starts, np.int64), read_only(block.stops, np.int64)), rows)
-        if releases:
-            _release(block.conductance_g0, block)
-            _release(uneven, block)
+        if is_large:
+            _release_pages(block.conductance_g0, block)
+            _release_pages(uneven, block)
 
-    # A few runs to a core: each costs some time under the interpreter's lock.
-    share = int(traces.lengths.sum()) // (4 * cpu_count())
-    chunks = list(_chunks(traces, min(max(share, _CHUNK_SAMPLES), 4 * _CHUNK_SAMPLES)))
+    # A few chunks to a core: each holds the GIL for a moment.
+    per_core = int(traces.lengths.sum()) // (4 * cpu_count())
+    chunks = list(
+        _split_into_chunks(traces, min(max(per_core, _CHUNK_SAMPLES), 4 * _CHUNK_SAMPLES))
+    )
     map_in_threads(visit, chunks, progress, stage)
 
 
-def _chunks(traces: TraceSet, samples: int) -> Iterator[tuple[TraceBlock, slice]]:
-    """Runs of traces with about so many samples, and their rows in the whole set."""
+def read_only(values: Any, dtype: type | None = None) -> AnyArray:
+    """A read-only view: mapped and ordinary arrays then share one compiled kernel."""
+    view: AnyArray = np.ascontiguousarray(values, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def _split_into_chunks(traces: TraceSet, samples: int) -> Iterator[tuple[TraceBlock, slice]]:
+    """Consecutive traces with about so many samples, and their rows in the whole set."""
     first = 0
     for block in traces.blocks:
         numbers = np.cumsum(block.stops - block.starts) // samples
@@ -187,14 +272,7 @@ def _chunks(traces: TraceSet, samples: int) -> Iterator[tuple[TraceBlock, slice]
         first += len(block)
 
 
-def read_only(values: Any, dtype: type) -> AnyArray:
-    """A read-only view: mapped and ordinary arrays then share one compiled kernel."""
-    view: AnyArray = np.ascontiguousarray(values, dtype).view()
-    view.flags.writeable = False
-    return view
-
-
-def _release(values: Any, block: TraceBlock) -> None:
+def _release_pages(values: Any, block: TraceBlock) -> None:
     """Hands the block's pages of a read-only mapped file back, so that memory stays bounded."""
     mapping = mapping_of(values) if len(values) else None
     if mapping is None or not hasattr(mmap, "MADV_DONTNEED") or not memoryview(mapping).readonly:
@@ -204,9 +282,3 @@ def _release(values: Any, block: TraceBlock) -> None:
     stop = int(origin + values.itemsize * block.stops.max())
     if 0 <= start < stop <= len(mapping):
         mapping.madvise(mmap.MADV_DONTNEED, start, stop - start)
-
-
-def has_distance(traces: TraceSet) -> bool:
-    """True if every trace that goes anywhere has a distance axis."""
-    steps = traces.step_nm[traces.lengths > 1]
-    return bool(len(steps) and (steps > 0).all())

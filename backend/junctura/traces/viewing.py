@@ -6,12 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from junctura.core.arrays import (
-    BoolArray,
-    Float64Array,
-    FloatArray,
-    IntArray,
-)
+from junctura.core.arrays import BoolArray, Float64Array, FloatArray, IntArray
 from junctura.traces.histograms.instrument import Instrument, estimate_instrument, sample_rows
 from junctura.traces.histograms.records import (
     Grid,
@@ -27,10 +22,11 @@ from junctura.traces.steps.fitting import fit_trace
 from junctura.traces.steps.floor import NEIGHBOUR_TRACES
 from junctura.traces.traceset import TraceSet, has_distance
 
-MAX_POINTS = 3000
-_MOST_FIT_POINTS = 600
-_SAMPLED_TRACES = (20, 2000)
-_SAMPLED_SAMPLES = 8_000_000
+MAX_POINTS = 3000  # Longer curves are decimated.
+_MAX_FIT_POINTS = 600
+_SAMPLED_TRACES = (20, 2000)  # The fewest and most traces in the histogram behind a curve,
+_SAMPLED_SAMPLES = 8_000_000  # and, between those limits, their samples.
+_Ends = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -64,7 +60,7 @@ class TraceViewer:
         return cls(traces, is_pull, levels, grid, has_distance(pulls), digitiser_g0)
 
     def histograms(self, rows: IntArray) -> Histograms:
-        """Of an even sample of these traces."""
+        """The histograms of an even sample of these traces."""
         chosen = self.traces.take(rows[self.is_pull[rows]])
         affordable = _SAMPLED_SAMPLES * len(chosen) // max(chosen.lengths.sum(), 1)
         sample = chosen.take(sample_rows(chosen, int(np.clip(affordable, *_SAMPLED_TRACES))))
@@ -73,7 +69,7 @@ class TraceViewer:
         return found.histograms
 
     def mark(self, row: int) -> Any:
-        """As of `scan`; a sweep or hold is neither aligned nor read backwards."""
+        """The trace's `MARKS` record. A sweep or hold is neither aligned nor read backwards."""
         in_nm = self.in_nm and bool(self.is_pull[row])
         [mark] = scan(self.traces.take([row]), self.levels, in_nm=in_nm).marks
         if not self.is_pull[row]:
@@ -99,9 +95,6 @@ class TraceViewer:
         return Curve(distance[kept].round(7), log_g, len(kept) < len(distance), axes)
 
 
-Ends = tuple[float, float]
-
-
 @dataclass(frozen=True)
 class FitCurves:
     """In the axes of the trace's `Curve`."""
@@ -110,7 +103,7 @@ class FitCurves:
     y: Float64Array
     tunnelling: Float64Array
     # Each one's level, and the distance and log G of its ends.
-    plateaus: list[tuple[float, Ends, Ends]]
+    plateaus: list[tuple[float, _Ends, _Ends]]
 
 
 @dataclass(frozen=True)
@@ -135,9 +128,8 @@ class StepFitter:
         for rows in source_rows:
             traces = viewer.traces.take(rows)
             if (instrument := estimate_instrument(traces)).highest_g0:
-                sources.append(
-                    _Source(rows, instrument, calibrate(traces, instrument, viewer.in_nm))
-                )
+                calibration = calibrate(traces, instrument, viewer.in_nm)
+                sources.append(_Source(rows, instrument, calibration))
         return cls(viewer, sources)
 
     def fit(self, row: int) -> FitCurves | None:
@@ -155,16 +147,14 @@ class StepFitter:
         # As recorded, like the fit's samples.
         distance = distance[:: -1 if mark["making"] else 1].round(7)
         fitted = np.flatnonzero(np.isfinite(fit.conductance_g0))
-        kept = fitted[decimation_indices(fit.conductance_g0[fitted], _MOST_FIT_POINTS)]
+        kept = fitted[decimation_indices(fit.conductance_g0[fitted], _MAX_FIT_POINTS)]
         total, tunnelling = (
             clipped_log_g(values[kept], viewer.grid.log_g_min)
             for values in (fit.conductance_g0, fit.tunnelling_g0)
         )
         rupture = float(distance[fitted].min())
-        plateaus = []
-        for level, slope, start, length in fit.plateaus[
-            ["level_log_g0", "slope", "start", "length"]
-        ].tolist():
+        plateaus, fields = [], ["level_log_g0", "slope", "start", "length"]
+        for level, slope, start, length in fit.plateaus[fields].tolist():
             x, fall = (rupture + start, rupture + start + length), slope * length / 2
             plateaus.append((round(level, 3), x, (round(level + fall, 3), round(level - fall, 3))))
         return FitCurves(distance[kept], total, tunnelling, plateaus)

@@ -178,8 +178,8 @@ class PeakParameters(TraceParameters):
 
 
 def peak_choice(parameters: PeakParameters) -> PeakChoice | None:
-    choice = PeakChoice(parameters.peaks, parameters.window("fit"), insists=True)
-    return None if choice == PeakChoice(insists=True) else choice
+    choice = PeakChoice(parameters.peaks, parameters.window("fit"), is_forced=True)
+    return None if choice == PeakChoice(is_forced=True) else choice
 
 
 class FilterParameters(Parameters):

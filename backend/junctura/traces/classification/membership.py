@@ -1,44 +1,40 @@
 """Which patterns are molecules, and which traces belong to them.
 
-Here the step model and the filter network check each other. The model's evidence is a
-log-likelihood, and the network's word a probability.
+Here the step model and the filter network check each other. The model gives a log-likelihood (its
+evidence), and the network a probability. Seeds are the traces whose plateaus are beyond doubt.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from junctura.core.arrays import (
-    AnyArray,
-    BoolArray,
-    Float64Array,
-)
+from junctura.core.arrays import AnyArray, BoolArray, Float64Array
 from junctura.traces.classification.mixture import (
-    LEAST_LENGTH_SPREAD,
-    LEAST_LEVEL_SPREAD,
     MIN_CLASS_TRACES,
-    Chance,
-    lengths_gather,
+    MIN_LENGTH_SIGMA,
+    MIN_LEVEL_SIGMA,
+    NullModel,
+    has_molecular_lengths,
 )
 from junctura.traces.classification.patterns import Pattern, States, find_patterns
 from junctura.traces.steps.fitting import CLEAR_EVIDENCE
 
-SURE_PROBABILITY = 0.9
-# A clear plateau seeds a class if the network gives it this probability, or if it is certain.
-_SEED_PROBABILITY, _CERTAIN_EVIDENCE = 0.1, 2 * CLEAR_EVIDENCE
-# The network must take this share of a class's seeds for a molecule. It knows what else makes
-# plateaus gather, such as the amplifier's settling.
-_NETWORK_SHARE = 0.4
-# Plateaus above this level are the gold contact's last bond as it gives way, if they are shorter
-# than any molecule holds: in nm, or without a distance axis as a share of the 1 G0 step.
-_NECK_LOG_G0, _NECK_NM, _NECK_SHARE = -2.0, 0.1, 0.3
-# The commoner the molecule, the less the network need say of a plateau: at this yield, nothing.
-_HIGH_YIELD = 0.6
-# Tunnelling's false plateaus lie at every level. So all faint ones count, if under this share of
-# them lie away from the classes, and they are fewer than this ratio to the seeds.
-_STRAY_SHARE, _FEW_FAINT_RATIO = 0.1, 0.6
-# A trace is given its likeliest class if the classes together have this chance against none.
-_LEAST_CHANCE = 0.25
+SURE_PROBABILITY = 0.9  # Of the network's: enough to accept a faint plateau at any yield.
+_SEED_PROBABILITY = 0.1  # A clear plateau seeds a class if the network gives it this,
+_CERTAIN_EVIDENCE = 2 * CLEAR_EVIDENCE  # or with this evidence, whatever the network says.
+_NETWORK_SHARE = 0.4  # Of a class's seeds must pass the network, which knows amplifier artefacts.
+_NECK_LOG_G0 = -2.0  # Plateaus above this are the last gold bond giving way,
+_NECK_NM = 0.1  # if they are shorter than any molecule holds:
+_NECK_SHARE = 0.3  # without a distance axis, this share of the 1 G0 step.
+_HIGH_YIELD = 0.6  # The probability asked of the network falls linearly, to 0 at this yield.
+_STRAY_SHARE = 0.1  # All faint plateaus count if under this share lie away from the classes,
+_FEW_FAINT_RATIO = 0.6  # and they are fewer than this ratio to the seeds.
+_MIN_MEMBERSHIP = 0.25  # The probability of being in any class, for a trace to be given one.
+
+_EM_ROUNDS = 2  # Only a few: at convergence, a boundary follows one feature alone.
+_STEPPED_EM_ROUNDS = 6  # More, to find the traces whose step was too small to fit.
+_POOLED_TRACES = 100  # Pseudo-count that shrinks a class's covariance to the pooled one.
+_MAX_TRAINING_TRACES = 5000
 
 
 def find_classes(
@@ -49,7 +45,7 @@ def find_classes(
     in_nm: bool,
     count: int | None,
 ) -> list[tuple[Pattern, BoolArray]]:
-    """Each class, from the highest, with its members. Its chances are among the classes alone.
+    """Each class, from the highest, with its members. Probabilities are among the classes alone.
 
     `pulls` and `network` are those of the rows of `states`, out of so many `traces`.
     """
@@ -57,30 +53,33 @@ def find_classes(
     seeds = evidence >= np.where(network >= _SEED_PROBABILITY, CLEAR_EVIDENCE, _CERTAIN_EVIDENCE)
     if not seeds.any():
         return []
-    chance = Chance(
+    null = NullModel(
         floor_log_g0=float(np.log10(np.quantile(pulls["resolved_g0"], 0.1))),
         ceiling_log_g0=float(np.log10(pulls["ceiling_g0"].max())),
         traces=traces,
         faint_log_g0=states.level[~seeds & (evidence > 0), 0],
     )
-    found = find_patterns(states, seeds, pulls["bend_length"].astype(float), chance)
+    found = find_patterns(states, seeds, pulls["bend_length"].astype(float), null)
     patterns = [
-        each for each in found if _is_molecular(each, states, seeds, network, pulls, chance, in_nm)
+        each for each in found if _is_molecular(each, states, seeds, network, pulls, null, in_nm)
     ]
     if not patterns:
         return []
-    measures = measures_of(states, pulls["gold_length"].astype(float))
-    together = np.sum([each.chances for each in patterns], axis=0) + 1e-300
+    features = _trace_features(states, pulls["gold_length"].astype(float))
+    in_any_class = np.sum([each.probabilities for each in patterns], axis=0) + 1e-300
     if count and count != len(patterns):
-        patterns = cut_into(count, patterns, states, seeds, measures)
+        patterns = _force_class_count(count, patterns, states, seeds, features)
     else:
-        patterns = refined(patterns, states, seeds, measures)
-    patterns.sort(key=lambda each: -each.level_of(states, 0, seeds)[0])
+        patterns = _refine_boundaries(patterns, states, seeds, features)
+    patterns.sort(key=lambda each: -each.level_moments(states, 0, seeds)[0])
 
-    counted = _is_counted(evidence, network, seeds, together, traces)
-    likeliest = np.argmax([each.chances for each in patterns], axis=0)
+    is_member = _is_member(evidence, network, seeds, in_any_class, traces)
+    likeliest = np.argmax([each.probabilities for each in patterns], axis=0)
     classes = [
-        (replace(each, chances=counted * each.chances / together), counted & (likeliest == number))
+        (
+            replace(each, probabilities=is_member * each.probabilities / in_any_class),
+            is_member & (likeliest == number),
+        )
         for number, each in enumerate(patterns)
     ]
     return [each for each in classes if each[1].sum() >= (1 if count else MIN_CLASS_TRACES)]
@@ -92,111 +91,123 @@ def _is_molecular(
     seeds: BoolArray,
     network: Float64Array,
     pulls: AnyArray,
-    chance: Chance,
+    null: NullModel,
     in_nm: bool,
 ) -> bool:
-    """A soft contact or an amplifier can make plateaus gather too."""
-    members = seeds & (pattern.chances > _LEAST_CHANCE)
-    # A trace that the network could not judge has exactly 0.5, and no say against.
+    """A soft contact or an amplifier can make plateaus cluster too."""
+    members = seeds & (pattern.probabilities > _MIN_MEMBERSHIP)
+    # A trace that the network could not judge has exactly 0.5, and counts in favour.
     if not members.any() or np.mean(network[members] >= 0.5) < _NETWORK_SHARE:
         return False
-    level, spread = pattern.level_of(states, 0, seeds)
-    own = replace(chance, ceiling_log_g0=float(np.log10(np.median(pulls["ceiling_g0"][members]))))
-    reach = states.reach[members]
+    level, spread = pattern.level_moments(states, 0, seeds)
+    class_null = replace(
+        null, ceiling_log_g0=float(np.log10(np.median(pulls["ceiling_g0"][members])))
+    )
+    last_end = states.last_end[members]
     gold = pulls["gold_length"][members & (pulls["gold_length"] > 0)]
     neck = _NECK_NM if in_nm else _NECK_SHARE * np.median(gold) if len(gold) else 0
-    is_neck = level > _NECK_LOG_G0 and np.median(reach) < neck
-    return bool(lengths_gather(reach) and not is_neck and not own.is_too_high(level, spread))
+    is_neck = level > _NECK_LOG_G0 and np.median(last_end) < neck
+    return bool(
+        has_molecular_lengths(last_end)
+        and not is_neck
+        and not class_null.is_too_high(level, spread)
+    )
 
 
-def _is_counted(
+def _is_member(
     evidence: Float64Array,
     network: Float64Array,
     seeds: BoolArray,
-    together: Float64Array,
+    in_any_class: Float64Array,
     traces: int,
 ) -> BoolArray:
-    """Whose plateau is real, and at the level of a class: `together` is the chance of that."""
-    gathered, faint = together @ seeds, ~seeds & (evidence > 0)
-    needed = float(np.clip(1 - gathered / traces / _HIGH_YIELD, 0, SURE_PROBABILITY))
-    by_network = network > np.where(evidence > 0, needed, max(needed, 0.5))
-    by_fit = evidence >= (CLEAR_EVIDENCE if needed < 0.5 else _CERTAIN_EVIDENCE)
-    strays = np.sum(faint & (together < _LEAST_CHANCE))
-    if faint.sum() < _FEW_FAINT_RATIO * gathered and strays < _STRAY_SHARE * faint.sum():
+    """Whose plateau is real, and at the level of some class."""
+    clustered, faint = in_any_class @ seeds, ~seeds & (evidence > 0)
+    min_probability = float(np.clip(1 - clustered / traces / _HIGH_YIELD, 0, SURE_PROBABILITY))
+    by_network = network > np.where(evidence > 0, min_probability, max(min_probability, 0.5))
+    by_fit = evidence >= (CLEAR_EVIDENCE if min_probability < 0.5 else _CERTAIN_EVIDENCE)
+    strays = np.sum(faint & (in_any_class < _MIN_MEMBERSHIP))
+    if faint.sum() < _FEW_FAINT_RATIO * clustered and strays < _STRAY_SHARE * faint.sum():
         by_fit |= faint
-    # Where strays are few, one in a class's tail is likelier to be its member than a Gaussian says.
-    least_chance = np.clip(1 - gathered / seeds.sum(), 0.01, _LEAST_CHANCE)
-    return np.asarray((by_network | by_fit) & (together > least_chance))
+    # Where strays are few, one in a class's tail is likelier a member than a Gaussian says.
+    min_membership = np.clip(1 - clustered / seeds.sum(), 0.01, _MIN_MEMBERSHIP)
+    return np.asarray((by_network | by_fit) & (in_any_class > min_membership))
 
 
-# Only a few: left to go on, a border comes to follow one measure alone. It takes more to find the
-# traces of a stepped class whose step was too small to fit.
-_ROUNDS, _STEPPED_ROUNDS = 2, 6
-# A class's covariance is drawn to the pooled one as if by so many more traces.
-_POOLED_TRACES = 100
-_MOST_LEARNT = 5000
-
-
-def measures_of(states: States, gold_length: Float64Array) -> Float64Array:
-    """(traces, measures), each in units of its resolution."""
-    reach = states.reach + 1e-9
-    gold = np.sqrt(gold_length / np.median(reach))
+def _trace_features(states: States, gold_length: Float64Array) -> Float64Array:
+    """(traces, 3): level, length and gold length, each in units of its resolution."""
+    last_end = states.last_end + 1e-9
+    gold = np.sqrt(gold_length / np.median(last_end))
     gold[np.isnan(gold)] = np.nanmedian(gold) if np.isfinite(gold).any() else 0
-    levels, lengths = states.mean_level / LEAST_LEVEL_SPREAD, np.log(reach) / LEAST_LENGTH_SPREAD
-    return np.column_stack([levels, lengths, gold / LEAST_LENGTH_SPREAD * 3])
+    levels, lengths = states.mean_level / MIN_LEVEL_SIGMA, np.log(last_end) / MIN_LENGTH_SIGMA
+    return np.column_stack([levels, lengths, gold / MIN_LENGTH_SIGMA * 3])
 
 
-def refined(
-    patterns: list[Pattern], states: States, seeds: BoolArray, measures: Float64Array
+def _refine_boundaries(
+    patterns: list[Pattern], states: States, seeds: BoolArray, features: Float64Array
 ) -> list[Pattern]:
-    """Moves traces of one state between the classes that may look alike in such a trace."""
-    rivals = [
-        n
-        for n, each in enumerate(patterns)
-        if each.behaviour != "switching" and not each.binds_late
+    """Moves traces of one state between the classes that may look alike in such a trace.
+
+    Classes are found by one feature at a time. A mixture over all places doubtful traces better.
+    """
+    competing = [
+        n for n, p in enumerate(patterns) if not (p.behaviour == "switching" or p.binds_late)
     ]
-    if len(rivals) < 2:
+    if len(competing) < 2:
         return patterns
-    rounds = _STEPPED_ROUNDS if any(each.behaviour == "stepped" for each in patterns) else _ROUNDS
-    chances = np.array([patterns[n].chances for n in rivals])
-    chances = _reshared(chances, states.count == 1, seeds, measures, rounds)
-    changed = dict(zip(rivals, chances, strict=True))
-    return [replace(each, chances=changed.get(n, each.chances)) for n, each in enumerate(patterns)]
+    rounds = (
+        _STEPPED_EM_ROUNDS if any(each.behaviour == "stepped" for each in patterns) else _EM_ROUNDS
+    )
+    probabilities = np.array([patterns[n].probabilities for n in competing])
+    probabilities = _reassign_by_em(probabilities, states.count == 1, seeds, features, rounds)
+    changed = dict(zip(competing, probabilities, strict=True))
+    return [
+        replace(each, probabilities=changed.get(n, each.probabilities))
+        for n, each in enumerate(patterns)
+    ]
 
 
-def cut_into(
-    count: int, patterns: list[Pattern], states: States, seeds: BoolArray, measures: Float64Array
+def _force_class_count(
+    count: int, patterns: list[Pattern], states: States, seeds: BoolArray, features: Float64Array
 ) -> list[Pattern]:
-    """So many classes: the nearest are joined, or the largest halved, valley or none."""
+    """Merges the nearest classes, or halves the largest, until there are `count`."""
     patterns = list(patterns)
     while len(patterns) > count:
-        patterns.sort(key=lambda each: each.level_of(states, 0, seeds))
-        n = int(np.diff([each.level_of(states, 0, seeds)[0] for each in patterns]).argmin())
-        guest, host = sorted(patterns[n : n + 2], key=lambda each: len(each.states))
-        shown = host.states.copy()
-        shown[0] = np.where(guest.chances > host.chances, guest.states[0], shown[0])
-        patterns[n : n + 2] = [replace(host, chances=host.chances + guest.chances, states=shown)]
+        patterns.sort(key=lambda each: each.level_moments(states, 0, seeds))
+        n = int(np.diff([each.level_moments(states, 0, seeds)[0] for each in patterns]).argmin())
+        merged, kept = sorted(patterns[n : n + 2], key=lambda each: len(each.states))
+        shown = kept.states.copy()
+        shown[0] = np.where(merged.probabilities > kept.probabilities, merged.states[0], shown[0])
+        patterns[n : n + 2] = [
+            replace(kept, probabilities=kept.probabilities + merged.probabilities, states=shown)
+        ]
     while len(patterns) < count:
-        patterns.sort(key=lambda each: np.sum(seeds & (each.chances > 0.5)))
+        patterns.sort(key=lambda each: np.sum(seeds & (each.probabilities > 0.5)))
         whole = patterns[-1]
-        members = seeds & (whole.chances > 0.5)
+        members = seeds & (whole.probabilities > 0.5)
         if members.sum() < 2:
             break
         # Along the level or the length, whichever varies more.
-        along = measures[:, measures[members, :2].std(axis=0).argmax()]
+        along = features[:, features[members, :2].std(axis=0).argmax()]
         upper = along > np.median(along[members])
-        patterns[-1:] = [replace(whole, chances=whole.chances * side) for side in (upper, ~upper)]
+        patterns[-1:] = [
+            replace(whole, probabilities=whole.probabilities * side) for side in (upper, ~upper)
+        ]
     return patterns
 
 
-def _reshared(
-    chances: Float64Array, movable: BoolArray, seeds: BoolArray, measures: Float64Array, rounds: int
+def _reassign_by_em(
+    probabilities: Float64Array,
+    movable: BoolArray,
+    seeds: BoolArray,
+    features: Float64Array,
+    rounds: int,
 ) -> Float64Array:
-    """Rounds of EM on (classes, traces), which keep each trace's chance of being in any."""
-    learnt = np.flatnonzero(seeds)[:: 1 + int(seeds.sum()) // _MOST_LEARNT]
-    chances, together = chances.copy(), chances.sum(axis=0)
+    """EM on (classes, traces), which keeps each trace's probability of being in any class."""
+    training = np.flatnonzero(seeds)[:: 1 + int(seeds.sum()) // _MAX_TRAINING_TRACES]
+    probabilities, in_any_class = probabilities.copy(), probabilities.sum(axis=0)
     for number in range(rounds):
-        weights, points = chances[:, learnt] + 1e-12, measures[learnt]
+        weights, points = probabilities[:, training] + 1e-12, features[training]
         sizes = weights.sum(axis=1)[:, None, None]
         means = weights @ points / sizes[:, 0]
         offsets = points - means[:, None]
@@ -204,12 +215,12 @@ def _reshared(
         pooled = _POOLED_TRACES * scatters.sum(axis=0) / sizes.sum()
         covariances = (scatters + pooled) / (sizes + _POOLED_TRACES) + np.eye(points.shape[1]) / 2
         # At first, a stepped class has as many traces in which no step was found as with one.
-        shares = weights @ movable[learnt] if number else sizes.ravel()
+        shares = weights @ movable[training] if number else sizes.ravel()
 
-        rows = np.flatnonzero(movable) if number == rounds - 1 else learnt[movable[learnt]]
-        offsets = measures[rows] - means[:, None]
+        rows = np.flatnonzero(movable) if number == rounds - 1 else training[movable[training]]
+        offsets = features[rows] - means[:, None]
         squares = np.sum(offsets @ np.linalg.inv(covariances) * offsets, axis=2)
         logs = (np.log(shares) - np.linalg.slogdet(covariances)[1] / 2)[:, None] - squares / 2
         odds = np.exp(logs - logs.max(axis=0))
-        chances[:, rows] = together[rows] * odds / odds.sum(axis=0)
-    return chances
+        probabilities[:, rows] = in_any_class[rows] * odds / odds.sum(axis=0)
+    return probabilities

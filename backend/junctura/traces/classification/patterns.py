@@ -1,4 +1,7 @@
-"""Each trace's plateaus, gathered into the few distinct levels that its junction takes."""
+"""Each trace's distinct levels (its states), and candidate classes by the pattern of those.
+
+A pattern is several levels, one level after a late jump, or one level.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,24 +9,29 @@ from typing import Any, Literal
 
 import numpy as np
 
-from junctura.core.arrays import (
-    BoolArray,
-    Float64Array,
-    IntArray,
-)
+from junctura.core.arrays import BoolArray, Float64Array, IntArray
 from junctura.traces.classification.mixture import (
-    LEAST_LEVEL_SPREAD,
     MIN_CLASS_TRACES,
-    Chance,
-    find_gatherings,
+    MIN_LEVEL_SIGMA,
+    NullModel,
+    find_level_clusters,
     split_by_length,
 )
 from junctura.traces.steps.fitting import Steps
 
-# Plateaus of one trace that are nearer than this are one state: flicker alone moves them so far.
-STATE_GAP_DECADES = 0.4
-MOST_STATES = 4
-_LEAST_JUMP_DECADES = 0.3
+Behaviour = Literal["single", "stepped", "switching"]
+
+STATE_GAP_DECADES = 0.4  # Nearer plateaus of one trace are one state: flicker moves them so far.
+MAX_STATES = 4
+_MIN_JUMP_DECADES = 0.3  # A trace with no larger jump has one state.
+
+_MIN_PATTERN_SHARE = 0.1  # Of the traces. Fits split a plateau, or miss its start, in far fewer.
+_FALSE_STEP_DECADES = 0.9  # Such a split makes a smaller step.
+_MIN_CLUSTERED_SHARE = 0.7  # Of second or late plateaus; else they come by chance.
+_SWITCHING_SHARE = 0.2  # A class switches if this share of its traces go up, and as many down.
+_PARTIAL_RATIO = 1 / 3  # Fewer traces with part of a stepped class, relative to it, join it.
+_LATE_SHARE = 0.3  # Of the typical pull length: a plateau that starts later binds late.
+_INTO_NOISE_DECADES = 0.5  # A second plateau needs no fall of its own, so shows under the floor.
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ class States:
     clear_length: Float64Array
     evidence: Float64Array
     # Where it jumps up to its strongest plateau; 0 if it comes down to that.
-    binding: Float64Array
+    binding_distance: Float64Array
     # Times that it jumps up to a higher state, and that it comes back after being off.
     rises: IntArray
     returns: IntArray
@@ -50,11 +58,11 @@ class States:
         """The state with the most evidence."""
         return np.asarray(np.nan_to_num(self.evidence, nan=-1).argmax(axis=1))
 
-    def of_main(self, values: Float64Array) -> Float64Array:
+    def at_main_state(self, values: Float64Array) -> Float64Array:
         return values[np.arange(len(values)), self.main]
 
     @cached_property
-    def reach(self) -> Float64Array:
+    def last_end(self) -> Float64Array:
         """The end of the last plateau."""
         return np.asarray(np.fmax.reduce(self.end, axis=1))
 
@@ -65,7 +73,28 @@ class States:
         return np.asarray(np.nansum(self.level * lengths, axis=1) / lengths.sum(axis=1))
 
 
+@dataclass(frozen=True)
+class Pattern:
+    """A class, over the traces of `States`."""
+
+    behaviour: Behaviour
+    # For each trace, that it belongs to this class.
+    probabilities: Float64Array
+    # (levels, traces): the trace's state at each of the class's levels, or -1 if it shows none.
+    states: IntArray
+    binds_late: bool = False
+
+    def level_moments(self, states: States, number: int, seeds: BoolArray) -> tuple[float, float]:
+        """The mean and σ of one of its levels."""
+        state_numbers = np.flatnonzero((self.states[number] >= 0) & seeds)
+        return _weighted_moments(
+            states.level[state_numbers, self.states[number, state_numbers]],
+            self.probabilities[state_numbers],
+        )
+
+
 def find_states(steps: Steps) -> States:
+    """Groups each trace's plateaus by level."""
     plateaus = steps.candidates
     rows, trace = np.unique(plateaus["row"], return_inverse=True)
     level, start, length = (
@@ -76,21 +105,21 @@ def find_states(steps: Steps) -> States:
 
     # A sloping plateau that was cut in two has two levels, but no jump between them.
     jumps = is_return | (
-        follows & (np.abs(np.roll(plateaus["drop_decades"], 1)) > _LEAST_JUMP_DECADES)
+        follows & (np.abs(np.roll(plateaus["drop_decades"], 1)) > _MIN_JUMP_DECADES)
     )
     order = np.lexsort((-level, trace))
     is_gap = follows & (-np.diff(level[order], prepend=0) > STATE_GAP_DECADES)
     gaps = np.cumsum(is_gap & (np.bincount(trace, jumps, len(rows)) > 0)[trace])
     state = np.empty(len(trace), np.intp)
-    state[order] = (gaps - gaps[np.flatnonzero(~follows)][trace]).clip(max=MOST_STATES - 1)
+    state[order] = (gaps - gaps[np.flatnonzero(~follows)][trace]).clip(max=MAX_STATES - 1)
 
-    cell, shape = trace * MOST_STATES + state, (len(rows), MOST_STATES)
+    cell, shape = trace * MAX_STATES + state, (len(rows), MAX_STATES)
 
     def total(values: Any) -> Float64Array:
-        return np.bincount(cell, values, len(rows) * MOST_STATES).astype(float).reshape(shape)
+        return np.bincount(cell, values, len(rows) * MAX_STATES).astype(float).reshape(shape)
 
     def extreme(choose: np.ufunc, values: Float64Array) -> Float64Array:
-        found = np.full(len(rows) * MOST_STATES, np.nan)
+        found = np.full(len(rows) * MAX_STATES, np.nan)
         choose.at(found, cell, values)
         return found.reshape(shape)
 
@@ -111,174 +140,175 @@ def find_states(steps: Steps) -> States:
         end=extreme(np.fmax, start + length),
         clear_length=total(plateaus["clear_length"]) + 0 * weights,
         evidence=total(plateaus["evidence"]) + 0 * weights,
-        binding=(start * (~follows | is_return | is_rise))[strongest],
+        binding_distance=(start * (~follows | is_return | is_rise))[strongest],
         rises=rises,
         returns=np.bincount(trace[is_return], minlength=len(rows)),
     )
 
 
-Behaviour = Literal["single", "stepped", "switching"]
-
-# A fit cuts a plateau in two, or misses its start, in well under this share of the traces.
-_LEAST_PATTERN_SHARE = 0.1
-# Such a cut makes a step smaller than this.
-_FALSE_STEP_DECADES = 0.9
-# Second or late plateaus are a pattern if this share of them gather; else they come by chance.
-_GATHERED_SHARE = 0.7
-# A class switches if this share of its traces go up, and as many down: a stepped one goes one way.
-_SWITCHING_SHARE = 0.2
-# Traces that show only part of a stepped class are a class of their own from this ratio to it.
-_PARTIAL_RATIO = 1 / 3
-# A plateau binds late if it starts after this share of tunnelling's usual way to the floor.
-_LATE_SHARE = 0.3
-# A second plateau needs no fall of its own to be seen, and so shows this far into the noise.
-_SUNK_DECADES = 0.5
-
-
-@dataclass(frozen=True)
-class Pattern:
-    """A class, over the traces of `States`."""
-
-    behaviour: Behaviour
-    # That each trace belongs to it.
-    chances: Float64Array
-    # (levels, traces): the trace's state at each of the class's levels, or -1 if it shows none.
-    states: IntArray
-    binds_late: bool = False
-
-    def level_of(self, states: States, number: int, seeds: BoolArray) -> tuple[float, float]:
-        """The mean and deviation of one of its levels."""
-        shown = np.flatnonzero((self.states[number] >= 0) & seeds)
-        return _moments(states.level[shown, self.states[number, shown]], self.chances[shown])
-
-
-def _moments(levels: Float64Array, weights: Float64Array) -> tuple[float, float]:
-    weights = (weights + 1e-12) / (weights + 1e-12).sum()
-    mean = weights @ levels
-    return float(mean), max(float(np.sqrt(weights @ (levels - mean) ** 2)), LEAST_LEVEL_SPREAD)
-
-
 def find_patterns(
-    states: States, seeds: BoolArray, usual_way: Float64Array, chance: Chance
+    states: States, seeds: BoolArray, pull_length: Float64Array, null: NullModel
 ) -> list[Pattern]:
     """`seeds` are the traces whose plateaus are beyond doubt."""
-    paired = _paired_patterns(states, seeds, chance)
+    multilevel = _multilevel_patterns(states, seeds, null)
     singles: list[Pattern] = []
-    left = _unclaimed(paired, len(seeds))
-    blinks = (seeds * left) @ (states.returns > 0) > _SWITCHING_SHARE * (seeds @ left)
-    late = (states.binding > _LATE_SHARE * usual_way) & ~blinks
-    if (seeds * left) @ late > _LEAST_PATTERN_SHARE * (seeds @ left):
-        paired, singles = _single_patterns(states, seeds, left * late, paired, chance)
-        gathered = sum(each.chances @ seeds for each in singles)
-        is_pattern = gathered > _GATHERED_SHARE * (seeds * late @ _unclaimed(paired, len(seeds)))
+    unclaimed = _unclaimed(multilevel, len(seeds))
+    returns_often = (seeds * unclaimed) @ (states.returns > 0) > _SWITCHING_SHARE * (
+        seeds @ unclaimed
+    )
+    late = (states.binding_distance > _LATE_SHARE * pull_length) & ~returns_often
+    if (seeds * unclaimed) @ late > _MIN_PATTERN_SHARE * (seeds @ unclaimed):
+        multilevel, singles = _single_level_patterns(
+            states, seeds, unclaimed * late, multilevel, null
+        )
+        clustered = sum(each.probabilities @ seeds for each in singles)
+        is_pattern = clustered > _MIN_CLUSTERED_SHARE * (
+            seeds * late @ _unclaimed(multilevel, len(seeds))
+        )
         singles = [replace(each, binds_late=True) for each in singles if is_pattern]
-    left = _unclaimed(paired + singles, len(seeds))
-    paired, prompt = _single_patterns(states, seeds, left, paired, chance)
-    singles, prompt = _with_partial_joined(states, seeds, singles, prompt)
-    paired, singles = _with_partial_joined(states, seeds, paired, singles + prompt)
-    return paired + [part for each in singles for part in _by_length(states, seeds, each)]
+    unclaimed = _unclaimed(multilevel + singles, len(seeds))
+    multilevel, prompt = _single_level_patterns(states, seeds, unclaimed, multilevel, null)
+    singles, prompt = _absorb_partial_classes(states, seeds, singles, prompt)
+    multilevel, singles = _absorb_partial_classes(states, seeds, multilevel, singles + prompt)
+    return multilevel + [
+        part for each in singles for part in _split_pattern_by_length(states, seeds, each)
+    ]
+
+
+def _weighted_moments(levels: Float64Array, weights: Float64Array) -> tuple[float, float]:
+    weights = (weights + 1e-12) / (weights + 1e-12).sum()
+    mean = weights @ levels
+    return float(mean), max(float(np.sqrt(weights @ (levels - mean) ** 2)), MIN_LEVEL_SIGMA)
 
 
 def _unclaimed(patterns: list[Pattern], count: int) -> Float64Array:
-    return np.clip(1 - sum((each.chances for each in patterns), np.zeros(count)), 0, 1)
+    return np.clip(1 - sum((each.probabilities for each in patterns), np.zeros(count)), 0, 1)
 
 
-def _paired_patterns(states: States, seeds: BoolArray, chance: Chance) -> list[Pattern]:
-    """Among the traces with two states or more: their highest gathers, and then their second."""
-    several, found = states.count > 1, []
-    if np.sum(seeds & several) < MIN_CLASS_TRACES:
+def _multilevel_patterns(states: States, seeds: BoolArray, null: NullModel) -> list[Pattern]:
+    """Among the traces with two states or more: clusters the highest, and then the second."""
+    has_several, found = states.count > 1, []
+    if np.sum(seeds & has_several) < MIN_CLASS_TRACES:
         return []
-    upper, lower = states.level[:, 0], np.where(several, states.level[:, 1], 0)
-    numbers = np.arange(MOST_STATES)[:, None]
-    shown = np.where((states.count > numbers) & several, numbers, -1)
-    for at_upper in several * find_gatherings(upper, 1.0 * seeds * several, states.rows, chance)[0]:
-        level, spread = _moments(upper, at_upper * seeds)
+    upper, lower = states.level[:, 0], np.where(has_several, states.level[:, 1], 0)
+    numbers = np.arange(MAX_STATES)[:, None]
+    state_numbers = np.where((states.count > numbers) & has_several, numbers, -1)
+    for at_upper in (
+        has_several * find_level_clusters(upper, 1.0 * seeds * has_several, states.rows, null)[0]
+    ):
+        level, spread = _weighted_moments(upper, at_upper * seeds)
         near = seeds & (np.abs(upper - level) < 2 * spread)
-        is_rare = at_upper @ seeds < _LEAST_PATTERN_SHARE * near.sum()
-        if is_rare and _moments(upper - lower, at_upper * seeds)[0] < _FALSE_STEP_DECADES:
+        is_rare = at_upper @ seeds < _MIN_PATTERN_SHARE * near.sum()
+        if is_rare and _weighted_moments(upper - lower, at_upper * seeds)[0] < _FALSE_STEP_DECADES:
             continue
-        below = Chance(chance.floor_log_g0 - _SUNK_DECADES, level, chance.traces, np.empty(0))
-        seconds = at_upper * find_gatherings(lower, at_upper * seeds, states.rows, below)[0]
-        if seconds.sum(axis=0) @ seeds < _GATHERED_SHARE * np.sum(near & several):
+        below = NullModel(null.floor_log_g0 - _INTO_NOISE_DECADES, level, null.traces, np.empty(0))
+        seconds = at_upper * find_level_clusters(lower, at_upper * seeds, states.rows, below)[0]
+        if seconds.sum(axis=0) @ seeds < _MIN_CLUSTERED_SHARE * np.sum(near & has_several):
             continue
-        for chances in seconds[seconds @ seeds > _LEAST_PATTERN_SHARE * (at_upper @ seeds)]:
-            ways = states.rises > 0, states.end[:, 1] > 1.001 * states.start[:, 0]
-            switches = np.average(ways, axis=1, weights=chances).min() > _SWITCHING_SHARE
-            own = shown[(shown >= 0) @ chances > chances.sum() / 2]
-            pattern = Pattern("switching" if switches else "stepped", chances, own)
-            found.append(_by_nearest_state(states, seeds, pattern) if switches else pattern)
+        for probabilities in seconds[seconds @ seeds > _MIN_PATTERN_SHARE * (at_upper @ seeds)]:
+            goes_up_and_down = states.rises > 0, states.end[:, 1] > 1.001 * states.start[:, 0]
+            switches = (
+                np.average(goes_up_and_down, axis=1, weights=probabilities).min() > _SWITCHING_SHARE
+            )
+            own = state_numbers[(state_numbers >= 0) @ probabilities > probabilities.sum() / 2]
+            pattern = Pattern("switching" if switches else "stepped", probabilities, own)
+            found.append(_assign_nearest_states(states, seeds, pattern) if switches else pattern)
     return found
 
 
-def _by_nearest_state(states: States, seeds: BoolArray, pattern: Pattern) -> Pattern:
+def _assign_nearest_states(states: States, seeds: BoolArray, pattern: Pattern) -> Pattern:
     """Switching too fast to resolve reads as a further state, between the true ones."""
-    means = np.array([pattern.level_of(states, n, seeds)[0] for n in range(len(pattern.states))])
+    means = np.array(
+        [pattern.level_moments(states, n, seeds)[0] for n in range(len(pattern.states))]
+    )
     nearest = np.nan_to_num(np.abs(states.level - means[:, None, None]), nan=np.inf).argmin(axis=2)
     has_more = (states.count > len(means)) & (np.diff(nearest, axis=0) > 0).all(axis=0)
     return replace(pattern, states=np.where(has_more, nearest, pattern.states))
 
 
-def _single_patterns(
-    states: States, seeds: BoolArray, offered: Float64Array, paired: list[Pattern], chance: Chance
+def _single_level_patterns(
+    states: States,
+    seeds: BoolArray,
+    available: Float64Array,
+    multilevel: list[Pattern],
+    null: NullModel,
 ) -> tuple[list[Pattern], list[Pattern]]:
-    """Among the `offered` traces, by the level of their main state.
+    """Clusters the `available` traces by the level of their main state.
 
-    A trace of a paired class may show one level only: its steps were too small to tell apart, or
-    it never switched. So the paired classes take their part, and are returned with it.
+    A trace of a multilevel class may show one level only: its steps were too small to tell apart,
+    or it never switched. So the multilevel classes claim theirs, and are returned with them.
     """
     known, owners = [], []
-    for number, pattern in enumerate(paired):
+    for number, pattern in enumerate(multilevel):
         if pattern.behaviour == "stepped":
-            known.append(_moments(states.mean_level, pattern.chances * seeds * (states.count > 1)))
+            known.append(
+                _weighted_moments(
+                    states.mean_level, pattern.probabilities * seeds * (states.count > 1)
+                )
+            )
             owners.append((number, -1))
         else:
             known += [
-                pattern.level_of(states, place, seeds) for place in range(len(pattern.states))
+                pattern.level_moments(states, place, seeds) for place in range(len(pattern.states))
             ]
             owners += [(number, place) for place in range(len(pattern.states))]
-    levels = states.of_main(states.level)
-    gatherings, taken = find_gatherings(levels, offered * seeds, states.rows, chance, known)
-    paired = list(paired)
+    levels = states.at_main_state(states.level)
+    clusters, taken = find_level_clusters(levels, available * seeds, states.rows, null, known)
+    multilevel = list(multilevel)
     for (number, place), shares in zip(owners, taken, strict=True):
-        paired[number] = _with_singles(states, paired[number], shares * offered, place)
+        multilevel[number] = _add_single_level_traces(
+            states, multilevel[number], shares * available, place
+        )
     singles = []
-    for chances in gatherings * offered:
-        blinks = np.average(states.returns > 0, weights=chances) > 2 * _SWITCHING_SHARE
-        singles.append(Pattern("switching" if blinks else "single", chances, states.main[None]))
-    return paired, singles
+    for probabilities in clusters * available:
+        returns_often = np.average(states.returns > 0, weights=probabilities) > 2 * _SWITCHING_SHARE
+        singles.append(
+            Pattern("switching" if returns_often else "single", probabilities, states.main[None])
+        )
+    return multilevel, singles
 
 
-def _with_singles(states: States, pattern: Pattern, chances: Float64Array, place: int) -> Pattern:
-    """Adds traces that show one level of a paired class, or with -1 a blend of them."""
-    shown = pattern.states.copy()
+def _add_single_level_traces(
+    states: States, pattern: Pattern, probabilities: Float64Array, place: int
+) -> Pattern:
+    """Adds traces that show one level of a multilevel class, or with -1 a blend of them."""
+    state_numbers = pattern.states.copy()
     if place >= 0:
-        shown[place, (chances > 0.5) & (states.count == 1)] = 0
-    return replace(pattern, chances=pattern.chances + chances, states=shown)
+        state_numbers[place, (probabilities > 0.5) & (states.count == 1)] = 0
+    return replace(
+        pattern, probabilities=pattern.probabilities + probabilities, states=state_numbers
+    )
 
 
-def _with_partial_joined(
-    states: States, seeds: BoolArray, paired: list[Pattern], singles: list[Pattern]
+def _absorb_partial_classes(
+    states: States, seeds: BoolArray, multilevel: list[Pattern], singles: list[Pattern]
 ) -> tuple[list[Pattern], list[Pattern]]:
-    """A few traces at or between the levels of a paired or late class had part of it hidden."""
-    paired, kept = list(paired), []
+    """A few traces at or between the levels of a multilevel or late class had part of it hidden."""
+    multilevel, kept = list(multilevel), []
     for single in singles:
-        level, size = single.level_of(states, 0, seeds)[0], single.chances @ seeds
-        for number, pattern in enumerate(paired):
-            is_small = size < _PARTIAL_RATIO * (pattern.chances @ seeds)
+        level, size = single.level_moments(states, 0, seeds)[0], single.probabilities @ seeds
+        for number, pattern in enumerate(multilevel):
+            is_small = size < _PARTIAL_RATIO * (pattern.probabilities @ seeds)
             if (pattern.behaviour == "stepped" or pattern.binds_late) and not is_small:
                 continue
             places = range(len(pattern.states))
-            means, spreads = np.array([pattern.level_of(states, each, seeds) for each in places]).T
-            deviations = np.abs(level - means) / spreads
-            if deviations.min() < 2 or (is_small and means[-1] < level < means[0]):
-                place = int(deviations.argmin()) if deviations.min() < 1 else -1
-                paired[number] = _with_singles(states, pattern, single.chances, place)
+            means, spreads = np.array(
+                [pattern.level_moments(states, each, seeds) for each in places]
+            ).T
+            z_scores = np.abs(level - means) / spreads
+            if z_scores.min() < 2 or (is_small and means[-1] < level < means[0]):
+                place = int(z_scores.argmin()) if z_scores.min() < 1 else -1
+                multilevel[number] = _add_single_level_traces(
+                    states, pattern, single.probabilities, place
+                )
                 break
         else:
             kept.append(single)
-    return paired, kept
+    return multilevel, kept
 
 
-def _by_length(states: States, seeds: BoolArray, pattern: Pattern) -> list[Pattern]:
-    parts = split_by_length(np.log(states.of_main(states.end) + 1e-9), pattern.chances * seeds)
-    return [replace(pattern, chances=pattern.chances * shares) for shares in parts]
+def _split_pattern_by_length(states: States, seeds: BoolArray, pattern: Pattern) -> list[Pattern]:
+    parts = split_by_length(
+        np.log(states.at_main_state(states.end) + 1e-9), pattern.probabilities * seeds
+    )
+    return [replace(pattern, probabilities=pattern.probabilities * shares) for shares in parts]

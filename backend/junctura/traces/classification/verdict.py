@@ -1,4 +1,4 @@
-"""A class's level: the mean of its traces' own, with an interval that allows for hidden ones."""
+"""Is there a molecule, in which traces, and at which levels: the one decision that all share."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -6,13 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from junctura.core.arrays import (
-    AnyArray,
-    BoolArray,
-    Float64Array,
-    FloatArray,
-    IntArray,
-)
+from junctura.core.arrays import AnyArray, BoolArray, Float64Array, FloatArray, IntArray
 from junctura.traces.classification.membership import SURE_PROBABILITY, find_classes
 from junctura.traces.classification.patterns import (
     STATE_GAP_DECADES,
@@ -23,22 +17,24 @@ from junctura.traces.classification.patterns import (
 )
 from junctura.traces.steps.fitting import Steps, tunnelling_log_g0
 
-# The fit's own bias, which no number of traces averages away: up to this on simulated pulls.
-_MODEL_ERROR_DECADES = 0.012
-# Stays too short to resolve draw the levels of a junction that switches together.
-_SWITCHING_ERROR_DECADES = 0.025
-# A plateau is seen if it ends above tunnelling, and so many deviations above the noise.
-_SEEN_DEVIATIONS = 2.5
-# The plateaus that were seen are those least easily hidden, so hiding them again does too little.
-_HIDDEN_MARGIN = 2.5
-_TRIALS = 2000
-# Steps are all resolved if their mean lies so many deviations above the smallest.
-_GAP_DEVIATIONS = 2.3
+TUNNELLING = -1  # The labels of traces in no class: without a plateau,
+UNASSIGNED = -2  # with one,
+NOT_JUDGED = -3  # and neither fitted nor filtered.
+
+_CERTAIN_PROBABILITY = 0.99  # Of the network's: no tunnelling, even without a fitted plateau.
+_EVIDENCE_SCALE = 4.0  # Certainty = 1 − exp(−evidence / this).
+_MAX_HIDDEN_SHARE = 0.03  # If more plateaus may be hidden, a class's share is a lower bound.
+_MODEL_ERROR_DECADES = 0.012  # The fit's own bias, up to this on simulated pulls.
+_SWITCHING_ERROR_DECADES = 0.025  # Unresolved stays bias switching levels towards each other.
+_VISIBLE_SIGMAS = 2.5  # A plateau is seen if it ends above tunnelling, and this noise.
+_CENSORING_MARGIN = 2.5  # The seen plateaus are the least easily hidden, so the bias is larger.
+_CENSORING_TRIALS = 2000
+_GAP_SIGMAS = 2.3  # Steps are all resolved if their mean is so far above the smallest.
 
 
 @dataclass(frozen=True)
 class Level:
-    """Distances are in nm or samples, as in `steps.records`."""
+    """A class's level: the mean of its traces' own. Distances are in nm or samples."""
 
     log_g0: float
     # The 95% interval: sampling, the fit's own error, and downwards what hidden plateaus could do.
@@ -55,98 +51,6 @@ class Level:
     # The traces that show it, and each one's own level.
     rows: IntArray
     trace_log_g0: Float64Array
-
-
-@dataclass(frozen=True)
-class Plateaus:
-    """Those that may be at one level, a trace each."""
-
-    rows: IntArray
-    # That each belongs to the class, and whether it was given that class.
-    chances: Float64Array
-    is_member: BoolArray
-    log_g0: Float64Array
-    slope: Float64Array
-    length: Float64Array
-    end: Float64Array
-
-
-def measure_level(plateaus: Plateaus, pulls: AnyArray, switches: bool) -> Level:
-    """Where classes overlap, a trace counts by its chance, or each would push the other away."""
-    weights, members = plateaus.chances, plateaus.is_member
-    mean = float(np.average(plateaus.log_g0, weights=weights))
-    squares = np.square(plateaus.log_g0 - mean)
-    size = max(float(weights.sum()), 2)
-    variance = float(weights @ squares / (size - 1)) + 1e-12
-    # Doubt about who belongs takes away information (Louis 1982), for the mean and the share.
-    informative = max(1 - 1.5 * float((weights * (1 - weights)) @ squares) / variance / size, 0.1)
-    stderr = np.sqrt(variance / size / informative)
-    margin = stdtrit(size - 1, 0.975) * stderr + (
-        _SWITCHING_ERROR_DECADES if switches else _MODEL_ERROR_DECADES
-    )
-    hidden_share, shift = _hidden(plateaus, mean, np.sqrt(variance), pulls)
-    return Level(
-        log_g0=mean,
-        low_log_g0=float(mean - margin - _HIDDEN_MARGIN * shift),
-        high_log_g0=float(mean + margin),
-        stderr_decades=float(stderr),
-        spread_decades=float(np.sqrt(variance)),
-        slope=float(np.median(plateaus.slope[members])),
-        length=median_length(plateaus.length[members]),
-        hidden_share=hidden_share,
-        rows=plateaus.rows[members],
-        trace_log_g0=plateaus.log_g0[members],
-    )
-
-
-def with_unresolved_steps(levels: list[Level]) -> tuple[Level, ...]:
-    """Pulls with a small step show one level, so the means of the rest lie too far apart.
-
-    Where the steps' sizes reach down to the smallest that is resolved, the intervals reach inwards.
-    """
-    widened = list(levels)
-    for n, (upper, lower) in enumerate(pairwise(levels)):
-        _, above, below = np.intersect1d(upper.rows, lower.rows, return_indices=True)
-        gaps = upper.trace_log_g0[above] - lower.trace_log_g0[below]
-        if len(gaps):
-            inwards = max(float(_GAP_DEVIATIONS * gaps.std() - gaps.mean()) + STATE_GAP_DECADES, 0)
-            widened[n] = replace(widened[n], low_log_g0=widened[n].low_log_g0 - inwards)
-            widened[n + 1] = replace(lower, high_log_g0=lower.high_log_g0 + inwards)
-    return tuple(widened)
-
-
-def median_length(lengths: Float64Array) -> float:
-    """Lengths are whole numbers of samples, so the median is interpolated among equal ones."""
-    values, counts = np.unique(lengths.astype(np.float32).round(5), return_counts=True)
-    return float(np.interp(len(lengths) / 2, np.cumsum(counts) - counts / 2, values))
-
-
-def _hidden(plateaus: Plateaus, mean: float, spread: float, pulls: AnyArray) -> tuple[float, float]:
-    """Lays the class's plateaus over other pulls' tunnelling and noise.
-
-    Returns the share that is then hidden, and how far that raises the mean of the rest.
-    """
-    random = np.random.default_rng(0)
-    own = random.choice(np.flatnonzero(plateaus.is_member), _TRIALS)
-    others = pulls[random.choice(np.flatnonzero(np.isfinite(pulls["tunnelling_decay"])), _TRIALS)]
-    offsets = spread * ndtri((np.arange(_TRIALS) + 0.5) / _TRIALS)
-    at_end = mean + offsets - plateaus.slope[own] * plateaus.length[own] / 2
-    cover = np.maximum(
-        tunnelling_log_g0(others, plateaus.end[own]),
-        np.log10(_SEEN_DEVIATIONS * others["noise_g0"]),
-    )
-    seen = at_end > cover
-    return float(1 - seen.mean()), max(float(offsets[seen].mean()), 0) if seen.any() else spread
-
-
-TUNNELLING, UNASSIGNED, NOT_JUDGED = -1, -2, -3
-
-# From this probability of the network's, a trace is no tunnelling even if no plateau was fitted.
-_CERTAIN_PROBABILITY = 0.99
-# Evidence ranks traces as a certainty of 1 − exp(−evidence / this).
-_EVIDENCE_SCALE = 4.0
-# A class's share is a lower bound once this share of its plateaus may be hidden.
-_MANY_HIDDEN = 0.03
 
 
 @dataclass(frozen=True)
@@ -167,7 +71,7 @@ class MolecularClass:
 
     @property
     def share_is_lower_bound(self) -> bool:
-        return min(level.hidden_share for level in self.levels) > _MANY_HIDDEN
+        return min(level.hidden_share for level in self.levels) > _MAX_HIDDEN_SHARE
 
 
 @dataclass(frozen=True)
@@ -192,6 +96,20 @@ class Verdict:
         return sum(each.share for each in self.classes) if self.classes else None
 
 
+@dataclass(frozen=True)
+class _Plateaus:
+    """The plateaus that may be at one level, one from each trace."""
+
+    rows: IntArray
+    # The probability that each belongs to the class, and whether it was given that class.
+    probabilities: Float64Array
+    is_member: BoolArray
+    log_g0: Float64Array
+    slope: Float64Array
+    length: Float64Array
+    end: Float64Array
+
+
 def classify(steps: Steps, probability: FloatArray, count: int | None = None) -> Verdict:
     """`probability` is the filter network's, or NaN. `count` asks for so many classes, if any."""
     pulls, states = steps.pulls, find_states(steps)
@@ -205,58 +123,139 @@ def classify(steps: Steps, probability: FloatArray, count: int | None = None) ->
     labels = np.where(judged, TUNNELLING, NOT_JUDGED)
     needed = np.where(pulls["evidence"] > 0, SURE_PROBABILITY, _CERTAIN_PROBABILITY)
     labels[steps.has_plateau | (network >= needed)] = UNASSIGNED
-    sure = np.maximum(network, steps.has_plateau * -np.expm1(-pulls["evidence"] / _EVIDENCE_SCALE))
-    certainty = np.where(judged, np.where(labels == TUNNELLING, 1 - network, sure), np.nan)
+    molecular_certainty = np.maximum(
+        network, steps.has_plateau * -np.expm1(-pulls["evidence"] / _EVIDENCE_SCALE)
+    )
+    certainty = np.where(
+        judged, np.where(labels == TUNNELLING, 1 - network, molecular_certainty), np.nan
+    )
     measures = np.full((3, len(pulls)), np.nan)
-    measures[:, states.rows] = _measures(states, None)
+    measures[:, states.rows] = _trace_measures(states, None)
 
     classes: list[MolecularClass] = []
     found = find_classes(
         states, pulls[states.rows], network[states.rows], traces, steps.in_nm, count
     )
     for pattern, members in found:
-        rows, reach = states.rows[members], median_length(states.reach[members])
-        labels[rows], certainty[rows] = len(classes), sure[rows] * pattern.chances[members]
-        measures[:, rows] = _measures(states, pattern)[:, members]
-        levels = _levels(steps, states, pattern, members)
-        classes.append(MolecularClass(pattern.behaviour, rows, len(rows) / traces, levels, reach))
+        rows, last_end = states.rows[members], median_length(states.last_end[members])
+        labels[rows], certainty[rows] = (
+            len(classes),
+            molecular_certainty[rows] * pattern.probabilities[members],
+        )
+        measures[:, rows] = _trace_measures(states, pattern)[:, members]
+        levels = _class_levels(steps, states, pattern, members)
+        classes.append(
+            MolecularClass(pattern.behaviour, rows, len(rows) / traces, levels, last_end)
+        )
     measures[:, (labels == TUNNELLING) | ~judged] = np.nan
     level, main_length, length = measures
     return Verdict(tuple(classes), labels, certainty, level, main_length, length, steps.in_nm)
 
 
-def _measures(states: States, pattern: Pattern | None) -> Float64Array:
+def median_length(lengths: Float64Array) -> float:
+    """Lengths are whole numbers of samples, so the median is interpolated among equal ones."""
+    values, counts = np.unique(lengths.astype(np.float32).round(5), return_counts=True)
+    return float(np.interp(len(lengths) / 2, np.cumsum(counts) - counts / 2, values))
+
+
+def _trace_measures(states: States, pattern: Pattern | None) -> Float64Array:
     """(3, traces): the level, main length and length of `Verdict`."""
-    shown = states.main[None] if pattern is None else np.array(pattern.states)
-    traces, first = np.arange(len(states.rows)), shown[0].clip(0)
+    state_numbers = states.main[None] if pattern is None else np.array(pattern.states)
+    traces, first = np.arange(len(states.rows)), state_numbers[0].clip(0)
     level, end = states.level[traces, first], states.end[traces, first]
     if pattern is None:
-        return np.array([level, end, states.reach])
+        return np.array([level, end, states.last_end])
     if pattern.behaviour == "switching":
-        return np.array([level, states.reach, states.reach])
-    return np.array([level, end, np.fmax.reduce(states.end[traces, shown.clip(0)])])
+        return np.array([level, states.last_end, states.last_end])
+    return np.array([level, end, np.fmax.reduce(states.end[traces, state_numbers.clip(0)])])
 
 
-def _levels(
+def _class_levels(
     steps: Steps, states: States, pattern: Pattern, members: BoolArray
 ) -> tuple[Level, ...]:
     levels = []
-    for shown in pattern.states:
-        own = np.flatnonzero((shown >= 0) & (pattern.chances > 1e-3))
+    for state_numbers in pattern.states:
+        own = np.flatnonzero((state_numbers >= 0) & (pattern.probabilities > 1e-3))
         if not members[own].any():
             continue
-        at = own, shown[own]
+        at = own, state_numbers[own]
         # The states of a junction that switches share its whole length.
         switches = pattern.behaviour == "switching"
-        end = states.reach[own] if switches else states.end[at]
-        plateaus = Plateaus(
+        end = states.last_end[own] if switches else states.end[at]
+        plateaus = _Plateaus(
             rows=states.rows[own],
-            chances=pattern.chances[own],
+            probabilities=pattern.probabilities[own],
             is_member=members[own],
             log_g0=states.level[at],
             slope=states.slope[at],
             length=end if switches else end - states.start[at],
             end=end,
         )
-        levels.append(measure_level(plateaus, steps.pulls, switches))
-    return with_unresolved_steps(levels) if pattern.behaviour == "stepped" else tuple(levels)
+        levels.append(_measure_level(plateaus, steps.pulls, switches))
+    return _widen_for_unresolved_steps(levels) if pattern.behaviour == "stepped" else tuple(levels)
+
+
+def _measure_level(plateaus: _Plateaus, pulls: AnyArray, switches: bool) -> Level:
+    """Weights traces by probability: hard labels would push overlapping classes apart."""
+    weights, members = plateaus.probabilities, plateaus.is_member
+    mean = float(np.average(plateaus.log_g0, weights=weights))
+    squares = np.square(plateaus.log_g0 - mean)
+    size = max(float(weights.sum()), 2)
+    variance = float(weights @ squares / (size - 1)) + 1e-12
+    # Uncertain membership reduces the Fisher information (Louis 1982).
+    informative = max(1 - 1.5 * float((weights * (1 - weights)) @ squares) / variance / size, 0.1)
+    stderr = np.sqrt(variance / size / informative)
+    margin = stdtrit(size - 1, 0.975) * stderr + (
+        _SWITCHING_ERROR_DECADES if switches else _MODEL_ERROR_DECADES
+    )
+    hidden_share, shift = _simulate_censoring(plateaus, mean, np.sqrt(variance), pulls)
+    return Level(
+        log_g0=mean,
+        low_log_g0=float(mean - margin - _CENSORING_MARGIN * shift),
+        high_log_g0=float(mean + margin),
+        stderr_decades=float(stderr),
+        spread_decades=float(np.sqrt(variance)),
+        slope=float(np.median(plateaus.slope[members])),
+        length=median_length(plateaus.length[members]),
+        hidden_share=hidden_share,
+        rows=plateaus.rows[members],
+        trace_log_g0=plateaus.log_g0[members],
+    )
+
+
+def _widen_for_unresolved_steps(levels: list[Level]) -> tuple[Level, ...]:
+    """Pulls with a small step show one level, so the means of the rest lie too far apart.
+
+    Where the steps' sizes reach down to the smallest that is resolved, the intervals reach inwards.
+    """
+    widened = list(levels)
+    for n, (upper, lower) in enumerate(pairwise(levels)):
+        _, above, below = np.intersect1d(upper.rows, lower.rows, return_indices=True)
+        gaps = upper.trace_log_g0[above] - lower.trace_log_g0[below]
+        if len(gaps):
+            inwards = max(float(_GAP_SIGMAS * gaps.std() - gaps.mean()) + STATE_GAP_DECADES, 0)
+            widened[n] = replace(widened[n], low_log_g0=widened[n].low_log_g0 - inwards)
+            widened[n + 1] = replace(lower, high_log_g0=lower.high_log_g0 + inwards)
+    return tuple(widened)
+
+
+def _simulate_censoring(
+    plateaus: _Plateaus, mean: float, spread: float, pulls: AnyArray
+) -> tuple[float, float]:
+    """Lays the class's plateaus over other pulls' tunnelling and noise.
+
+    Returns the share that is then hidden, and how far that raises the mean of the rest.
+    """
+    random = np.random.default_rng(0)
+    own = random.choice(np.flatnonzero(plateaus.is_member), _CENSORING_TRIALS)
+    others = pulls[
+        random.choice(np.flatnonzero(np.isfinite(pulls["tunnelling_decay"])), _CENSORING_TRIALS)
+    ]
+    offsets = spread * ndtri((np.arange(_CENSORING_TRIALS) + 0.5) / _CENSORING_TRIALS)
+    at_end = mean + offsets - plateaus.slope[own] * plateaus.length[own] / 2
+    visible_above = np.maximum(
+        tunnelling_log_g0(others, plateaus.end[own]),
+        np.log10(_VISIBLE_SIGMAS * others["noise_g0"]),
+    )
+    seen = at_end > visible_above
+    return float(1 - seen.mean()), max(float(offsets[seen].mean()), 0) if seen.any() else spread

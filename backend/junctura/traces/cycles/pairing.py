@@ -1,31 +1,32 @@
-"""Finds the making trace that follows each breaking trace. See docs/making-traces.md."""
+"""Pairs each pull with the push that follows it, and measures the snap-back between the two.
+
+The snap-back is how far past the point of rupture the electrodes must be pushed to touch again. See
+docs/making-traces.md.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from junctura.core.arrays import (
-    AnyArray,
-    BoolArray,
-    Float32Array,
-    Float64Array,
-    IntArray,
-)
+from junctura.core.arrays import AnyArray, BoolArray, Float32Array, Float64Array, IntArray
 from junctura.traces.histograms.records import bin_centers
 from junctura.traces.traceset import TraceSet
 
+# In the names of files.
 _DIRECTION_WORDS = (
     r"pull(s|ing)?|push(es|ing)?|break(s|ing)?|mak(es?|ing)|open(s|ing)?|clos(es?|ing)"
     r"|retract(s|ion)?|approach(es)?|withdraw(al)?"
 )
-_OPTIONAL = {
+_OPTIONAL_COLUMNS = {
     "dataset": pl.String,
     "measurement": pl.String,
     "continues": pl.Boolean,
     "cycle": pl.String,
     "source_trace": pl.Int64,
 }
+_WINDOW_DECADES = 0.8  # A trace tunnels at a level if it crosses a window this high,
+_CROSSING_RATIO = 1.7  # within this ratio of the typical distance.
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def find_partners(table: pl.DataFrame) -> Partners:
         (pl.col(name) if name in table.columns else pl.lit(None))
         .cast(kind, strict=False)
         .alias(name)
-        for name, kind in _OPTIONAL.items()
+        for name, kind in _OPTIONAL_COLUMNS.items()
     )
     traces = (
         table.select(
@@ -56,7 +57,7 @@ def find_partners(table: pl.DataFrame) -> Partners:
         .with_columns(in_file=pl.len().over("dataset", "file"))
     )
     partners, meet = np.full(len(table), -1), np.zeros(len(table), bool)
-    for pairs in (_by_names(traces), _neighbours(traces)):
+    for pairs in (_pair_by_file_name(traces), _pair_neighbours(traces)):
         pulls, pushes = pairs["row"].to_numpy(), pairs["partner"].to_numpy()
         free = (partners[pulls] < 0) & (partners[pushes] < 0)
         pulls, pushes = pulls[free], pushes[free]
@@ -65,7 +66,67 @@ def find_partners(table: pl.DataFrame) -> Partners:
     return Partners(partners, meet)
 
 
-def _neighbours(traces: pl.DataFrame) -> pl.DataFrame:
+def open_travel(traces: TraceSet, marks: AnyArray, in_nm: bool) -> Float64Array:
+    """From each trace's rupture, or to its contact, as far as it was recorded while open."""
+    samples = traces.lengths - 1 - marks["rupture"]
+    travel = samples * traces.spacing(in_nm)
+    first = 0
+    for block in traces.blocks:
+        rows = slice(first, first + len(block))
+        first += len(block)
+        if in_nm and block.distance_nm is not None:
+            starts = np.where(marks["making"][rows], block.starts, block.stops - 1 - samples[rows])
+            x = block.distance_nm.take([starts, starts + samples[rows]], mode="clip")
+            travel[rows] = np.abs(x[1] - x[0])
+    return np.where(marks["rupture"] >= 0, travel, np.nan)
+
+
+def snap_back_from_tunnelling(
+    pulls: Float32Array, pushes: Float32Array, edges: Float64Array, contact_g0: float
+) -> tuple[Float64Array, Float64Array]:
+    """The snap-back, and a lower bound where it is not known; from each trace's histogram.
+
+    One tunnelling conductance means one gap. So the snap-back is the push's travel from that level
+    to contact, less the pull's from the rupture to it. If the pull jumped past the level, or a
+    molecule held it above, the difference is too small.
+    """
+    below = int((bin_centers(edges) < np.log10(contact_g0)).sum())
+    part = max(1, round(_WINDOW_DECADES / 3 / (edges[1] - edges[0])))
+    width = 3 * part
+    unknown = np.full(len(pulls), np.nan)
+    if below <= width + 1 or not len(pulls):
+        return unknown, unknown
+    # Samples between the contact and each level, from the top down.
+    pull, push = (np.cumsum(counts[:, below - 1 :: -1], axis=1) for counts in (pulls, pushes))
+    sampled = push[:: 1 + len(push) // 1000]
+    crossed = sampled[:, width:] - sampled[:, :-width]
+    # Molecules lengthen some crossings, and a jump to contact shortens others.
+    typical = np.quantile(crossed[crossed > 0], 0.4) if crossed.any() else np.nan
+
+    def is_tunnelling(travelled: Float32Array) -> BoolArray:
+        dwell, thirds = (
+            travelled[:, width:] - travelled[:, :-width],
+            travelled[:, part:] - travelled[:, :-part],
+        )
+        # The edge of a plateau may take as long, but only in part of the window.
+        is_occupied = thirds > typical / 9
+        is_even = (
+            is_occupied[:, : -2 * part] & is_occupied[:, part:-part] & is_occupied[:, 2 * part :]
+        )
+        return is_even & (dwell > typical / _CROSSING_RATIO) & (dwell < typical * _CROSSING_RATIO)
+
+    # At the middle of each window.
+    differences = (push - pull)[:, width - width // 2 : below - width // 2]
+    differences[~is_tunnelling(push)] = np.nan
+    lower_bound = np.fmax.reduce(differences, axis=1)
+    differences[~is_tunnelling(pull) | (differences < lower_bound[:, None] - typical / 2)] = np.nan
+    found = _row_medians(differences)
+    return found, np.where(np.isnan(found), lower_bound, np.nan)
+
+
+def _pair_neighbours(traces: pl.DataFrame) -> pl.DataFrame:
+    """A pull and the push in the next row, if the files show them to be one cycle."""
+
     def shared(name: str) -> pl.Expr:
         return pl.col(name).eq_missing(pl.col(name).shift(-1))
 
@@ -90,7 +151,7 @@ def _neighbours(traces: pl.DataFrame) -> pl.DataFrame:
     ).filter(pl.col("turns") & unbroken & continues.fill_null(in_file | next_file))
 
 
-def _by_names(traces: pl.DataFrame) -> pl.DataFrame:
+def _pair_by_file_name(traces: pl.DataFrame) -> pl.DataFrame:
     """Files that differ only in a word such as `pull` and `push`, and hold as many traces."""
     stem = pl.col("file").str.to_lowercase().str.replace_all(_DIRECTION_WORDS, "")
     keys = ["dataset", "stem", "position", "in_file"]
@@ -99,64 +160,6 @@ def _by_names(traces: pl.DataFrame) -> pl.DataFrame:
     pushes = apart.filter("making").select(*keys, partner="row")
     pairs = apart.filter(~pl.col("making")).join(pushes, keys, nulls_equal=True)
     return pairs.with_columns(meet=False)
-
-
-# A trace tunnels at a level if it takes the usual distance to cross this window, within a factor.
-_WINDOW_DECADES = 0.8
-_FACTOR = 1.7
-
-
-def open_travel(traces: TraceSet, marks: AnyArray, in_nm: bool) -> Float64Array:
-    """From each trace's rupture, or to its contact, as far as it was recorded while open."""
-    samples = traces.lengths - 1 - marks["rupture"]
-    travel = samples * (traces.step_nm if in_nm else 1.0)
-    first = 0
-    for block in traces.blocks:
-        own = slice(first, first + len(block))
-        first += len(block)
-        if in_nm and block.distance_nm is not None:
-            starts = np.where(marks["making"][own], block.starts, block.stops - 1 - samples[own])
-            x = block.distance_nm.take([starts, starts + samples[own]], mode="clip")
-            travel[own] = np.abs(x[1] - x[0])
-    return np.where(marks["rupture"] >= 0, travel, np.nan)
-
-
-def snap_back_from_tunnelling(
-    pulls: Float32Array, pushes: Float32Array, edges: Float64Array, contact_g0: float
-) -> tuple[Float64Array, Float64Array]:
-    """The snap-back, and a lower bound where it is not known; from each trace's histogram.
-
-    One tunnelling conductance means one gap. So the push's way from that level to contact, less
-    the pull's from the rupture to it, is the snap-back. If the pull jumped past the level, or a
-    molecule held it above, the difference is too small.
-    """
-    below = int((bin_centers(edges) < np.log10(contact_g0)).sum())
-    part = max(1, round(_WINDOW_DECADES / 3 / (edges[1] - edges[0])))
-    width = 3 * part
-    unknown = np.full(len(pulls), np.nan)
-    if below <= width + 1 or not len(pulls):
-        return unknown, unknown
-    # Samples between the contact and each level, from the top down.
-    pull, push = (np.cumsum(counts[:, below - 1 :: -1], axis=1) for counts in (pulls, pushes))
-    some = push[:: 1 + len(push) // 1000]
-    crossed = some[:, width:] - some[:, :-width]
-    # Molecules lengthen some crossings, and a jump to contact shortens others.
-    usual = np.quantile(crossed[crossed > 0], 0.4) if crossed.any() else np.nan
-
-    def tunnels(way: Float32Array) -> BoolArray:
-        dwell, thirds = way[:, width:] - way[:, :-width], way[:, part:] - way[:, :-part]
-        # The edge of a plateau may take as long, but only in part of the window.
-        spread = thirds > usual / 9
-        is_even = spread[:, : -2 * part] & spread[:, part:-part] & spread[:, 2 * part :]
-        return is_even & (dwell > usual / _FACTOR) & (dwell < usual * _FACTOR)
-
-    # At the middle of each window.
-    differences = (push - pull)[:, width - width // 2 : below - width // 2]
-    differences[~tunnels(push)] = np.nan
-    least = np.fmax.reduce(differences, axis=1)
-    differences[~tunnels(pull) | (differences < least[:, None] - usual / 2)] = np.nan
-    found = _row_medians(differences)
-    return found, np.where(np.isnan(found), least, np.nan)
 
 
 def _row_medians(values: AnyArray) -> Float64Array:

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from junctura.core.arrays import (
-    Float32Array,
-)
+from junctura.core.arrays import Float32Array
 from junctura.traces.simulator.artefacts import Amplifier, smooth_noise
 from junctura.traces.traceset import TraceBlock, TraceSet
 
-_GOLD_STEP_NM = 0.2
+_GOLD_STEP_NM = 0.2  # For each atom of the contact.
 
 
 @dataclass(frozen=True)
@@ -24,9 +22,7 @@ class SimulatedCycles:
 
     @property
     def traces(self) -> TraceSet:
-        rows, width = self.conductance_g0.shape
-        starts, steps = np.arange(rows) * width, np.full(rows, self.step_nm)
-        return TraceSet((TraceBlock(self.conductance_g0.ravel(), starts, starts + width, steps),))
+        return TraceSet((TraceBlock.from_matrix(self.conductance_g0, self.step_nm),))
 
     @property
     def directions(self) -> list[str]:
@@ -47,9 +43,39 @@ def simulate_cycles(
     travel_nm: float = 4.0,
     seed: int = 0,
 ) -> SimulatedCycles:
-    """The rupture opens a gap of the snap-back, and the push touches once that has closed.
+    """Simulates pulls, each with the push that follows it.
 
-    Of the molecules that bridge a pull, `recaptured_share` bridge the push again.
+    The rupture opens a gap of the snap-back, and the push touches once that has closed.
+
+    Parameters
+    ----------
+    count : int
+        The number of cycles.
+    snap_back_nm, snap_back_spread_nm : float
+        The mean and standard deviation of the snap-back.
+    molecular_share, recaptured_share : float
+        The share of pulls that a molecule bridges, and of those, the share that it bridges again
+        in the push.
+    plateau_log_g0, plateau_nm : float
+        The molecule's mean level and length.
+    decades_per_nm : float
+        The decay of tunnelling.
+    amplifier : Amplifier
+        The instrument.
+    step_nm, travel_nm : float
+        The distance between samples, and the length of a pull or push.
+    seed : int
+        The same seed gives the same cycles.
+
+    Returns
+    -------
+    SimulatedCycles
+        `traces` to analyse, their `directions`, and the `truth` of each cycle.
+
+    Examples
+    --------
+    >>> simulate_cycles(2).directions
+    ['breaking', 'making', 'breaking', 'making']
     """
     rng = np.random.default_rng(seed)
     snap_nm = rng.normal(snap_back_nm, snap_back_spread_nm, (count, 1)).clip(0.05)

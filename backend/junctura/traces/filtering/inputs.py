@@ -1,7 +1,8 @@
-"""Each trace's way from contact to the floor, on a scale that no instrument changes.
+"""From traces to what a filter network takes: outlines or images.
 
-That stretch is divided into `CELLS` equal parts, however long it is. Distances in nm are never
-used: how long it is shows only against the other traces, and against the length of the records.
+An outline is a trace from contact to floor in `CELLS` equal parts, however long that is. It uses no
+distance in nm: length shows only against the other traces, and against the length of the records.
+An image is a trace's own 2D histogram.
 """
 
 from collections.abc import Callable
@@ -11,13 +12,7 @@ from typing import Literal
 import numpy as np
 from numba import njit
 
-from junctura.core.arrays import (
-    AnyArray,
-    BoolArray,
-    Float32Array,
-    Float64Array,
-    IntArray,
-)
+from junctura.core.arrays import AnyArray, BoolArray, Float32Array, Float64Array, IntArray
 from junctura.core.progress import Progress, no_progress
 from junctura.learning.networks.convolutional import Inputs
 from junctura.traces.histograms.instrument import GOLD_CONTACT_G0, Instrument, sample_rows
@@ -25,16 +20,26 @@ from junctura.traces.histograms.records import Levels
 from junctura.traces.histograms.scan import scan
 from junctura.traces.traceset import BlockArrays, TraceSet, map_blocks
 
-CELLS, CHANNELS, SCALARS = 64, 6, 5
-# A model keeps the version of the input that it was trained on. Version 1 gave all above 0.1 G0
-# to the contact, and had one floor for a whole set.
+# What a network takes: outlines as the shipped one does, or images as in the paper.
+InputKind = Literal["outlines", "images"]
+
+CELLS = 64  # An outline has so many cells,
+CHANNELS = 6  # so many values in each,
+SCALARS = 5  # and so many for the whole trace.
+# A model keeps the version of the input that it was trained on. Version 1 gave all above 0.1 G0 to
+# the contact, and had one floor for a whole set.
 INPUT_VERSION = 2
-_HIGHEST_G0 = {1: 0.1, 2: GOLD_CONTACT_G0}
-_TYPICAL_TRACES = 512
-_SHORTEST_REST = 30
-_NO_FLOOR_G0 = 1e-9
-# A trace rests under so many times the top of the noise.
-_FLOOR_MARGIN = 1.3
+_ROWS = 24  # An image's bins in log G,
+_COLUMNS = 32  # and in distance.
+LOG_G_RANGE = (-6.0, float(np.log10(0.5)))  # The ranges of van Veen et al.
+DISTANCE_RANGE_NM = (-0.5, 3.0)
+
+_CONTACT_G0_BY_VERSION = {1: 0.1, 2: GOLD_CONTACT_G0}
+_SAMPLED_TRACES = 512
+_MIN_REST_SAMPLES = 30
+_DEFAULT_FLOOR_G0 = 1e-9  # Where the traces show none.
+_FLOOR_MARGIN = 1.3  # A trace rests under so many times the top of the noise.
+_BATCH_TRACES = 1024  # Whose inputs are held at once on each core.
 
 
 @dataclass(frozen=True)
@@ -42,8 +47,8 @@ class Normalisation:
     """What the traces of one instrument have in common. Lengths are in samples from the rupture."""
 
     levels: Levels
-    # The lower quartile of the way to the floor, which is tunnelling at all but the highest yields.
-    usual_length: float
+    # The lower quartile of the pulls' lengths: tunnelling, at all but the highest yields.
+    tunnelling_length: float
     record_length: float
     # The records begin after the rupture, so none of their samples is contact.
     lacks_contact: bool = False
@@ -52,44 +57,120 @@ class Normalisation:
     input_version: int = INPUT_VERSION
 
 
+@dataclass(frozen=True)
+class MarkedTraces:
+    """Traces of one instrument, and where each breaks and comes to rest."""
+
+    traces: TraceSet
+    normalisation: Normalisation
+    marks: AnyArray
+    # Each trace rests under its own floor.
+    floors_g0: Float64Array
+    # If set, images cover this range in samples instead of the paper's in nm.
+    sample_range: tuple[float, float] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        traces: TraceSet,
+        normalisation: Normalisation,
+        resolved_g0: Float32Array | None = None,
+        sample_range: tuple[float, float] | None = None,
+    ) -> "MarkedTraces":
+        """`resolved_g0` is as for `find_setting`."""
+        floors_g0 = np.full(len(traces), normalisation.levels.floor_g0)
+        if resolved_g0 is not None:
+            floors_g0 = _rest_thresholds_g0(resolved_g0)
+        marks = scan(traces, normalisation.levels, in_nm=False, floors_g0=floors_g0).marks
+        return cls(traces, normalisation, marks, floors_g0, sample_range)
+
+    @property
+    def can_be_judged(self) -> BoolArray:
+        """Those that open, from contact or at least from above the floor."""
+        return self.marks["opens"] & (self.marks["end"] > 0)
+
+    def map_inputs(
+        self,
+        takes: InputKind,
+        work: Callable[[Inputs, slice], None],
+        progress: Progress = no_progress,
+    ) -> None:
+        """Calls `work` on every core, with the inputs of some traces and their rows."""
+        in_nm = takes == "images" and not self.sample_range
+        steps = self.traces.spacing(in_nm)
+        distance_range = self.sample_range or DISTANCE_RANGE_NM
+
+        def visit(arrays: BlockArrays, block: slice) -> None:
+            for start in range(block.start, block.stop, _BATCH_TRACES):
+                rows = slice(start, min(start + _BATCH_TRACES, block.stop))
+                within = slice(rows.start - block.start, rows.stop - block.start)
+                part = arrays[0], arrays[1], arrays[2][within], arrays[3][within]
+                if takes == "outlines":
+                    work(
+                        _make_outlines(
+                            part, self.marks[rows], self.floors_g0[rows], self.normalisation
+                        ),
+                        rows,
+                    )
+                else:
+                    work(
+                        [
+                            np.sqrt(
+                                _make_images(part, self.marks[rows], steps[rows], distance_range)
+                            )
+                        ],
+                        rows,
+                    )
+
+        map_blocks(visit, self.traces, in_nm, progress, "Filtering")
+
+    def inputs(self, takes: InputKind) -> Inputs:
+        """Of every trace at once, in half precision: for training."""
+        parts = {}
+
+        def keep(inputs: Inputs, rows: slice) -> None:
+            parts[rows.start] = [each.astype(np.float16) for each in inputs]
+
+        self.map_inputs(takes, keep)
+        return [np.concatenate(each) for each in zip(*map(parts.get, sorted(parts)), strict=True)]
+
+
 def find_normalisation(
     traces: TraceSet, instrument: Instrument, resolved_g0: Float32Array | None = None
 ) -> Normalisation:
     """`resolved_g0` is the top of each trace's own noise; without it, all have the instrument's."""
-    sampled, contact_g0 = sample_rows(traces, _TYPICAL_TRACES), instrument.contact_g0
-    sample, floor_g0 = (
-        traces.take(sampled),
-        _FLOOR_MARGIN * (instrument.resolved_g0 or _NO_FLOOR_G0),
-    )
-    levels = Levels(contact_g0, contact_g0, floor_g0, float(_SHORTEST_REST), True)
-    floors_g0 = None if resolved_g0 is None else floors_above(resolved_g0[sampled])
+    sampled, contact_g0 = sample_rows(traces, _SAMPLED_TRACES), instrument.contact_g0
+    sample = traces.take(sampled)
+    floor_g0 = _FLOOR_MARGIN * (instrument.resolved_g0 or _DEFAULT_FLOOR_G0)
+    levels = Levels(contact_g0, contact_g0, floor_g0, float(_MIN_REST_SAMPLES), True)
+    floors_g0 = None if resolved_g0 is None else _rest_thresholds_g0(resolved_g0[sampled])
     marks = scan(sample, levels, in_nm=False, floors_g0=floors_g0).marks
     rows = marks["opens"] if marks["opens"].any() else slice(None)
     starts = marks["rupture"][rows].clip(0)
-    short, usual = np.quantile(marks["end"][rows] - starts, [0.25, 0.5])
+    lower_quartile, median = np.quantile(marks["end"][rows] - starts, [0.25, 0.5])
     record = np.median(sample.lengths[rows] - starts)
     # Long enough for a molecule that binds after the tunnelling current has faded.
-    rest = max(2 * usual, 0.12 * record, _SHORTEST_REST)
+    rest = max(2 * median, 0.12 * record, _MIN_REST_SAMPLES)
     # Gold and saturation give every trace about the same top; tunnelling starts anywhere.
     lacks_contact = contact_g0 < min(GOLD_CONTACT_G0, (instrument.highest_g0 or 0) / 10)
     is_noise = contact_g0 < GOLD_CONTACT_G0 and bool(marks["closes_again"][rows].mean() > 0.8)
     levels = levels._replace(rest=float(rest))
-    return Normalisation(levels, float(short), float(record), lacks_contact, is_noise)
+    return Normalisation(levels, float(lower_quartile), float(record), lacks_contact, is_noise)
 
 
-def floors_above(resolved_g0: Float32Array) -> AnyArray:
-    return _FLOOR_MARGIN * np.fmax(resolved_g0, _NO_FLOOR_G0, dtype=np.float64)
+def _rest_thresholds_g0(resolved_g0: Float32Array) -> AnyArray:
+    return _FLOOR_MARGIN * np.fmax(resolved_g0, _DEFAULT_FLOOR_G0, dtype=np.float64)
 
 
-def make_outlines(
-    arrays: BlockArrays, marks: AnyArray, floors_g0: Float64Array, setting: Normalisation
+def _make_outlines(
+    arrays: BlockArrays, marks: AnyArray, floors_g0: Float64Array, normalisation: Normalisation
 ) -> tuple[Float32Array, Float32Array]:
     """(traces, CELLS, CHANNELS) and (traces, SCALARS), all of about unit size."""
     conductance_g0, _, starts, stops = arrays
-    levels = setting.levels
+    levels = normalisation.levels
     cells, lengths = np.empty((4, len(marks), CELLS), np.float32), np.empty(len(marks), np.float32)
-    neck_g0 = _HIGHEST_G0[setting.input_version]
-    if setting.lacks_contact:
+    neck_g0 = _CONTACT_G0_BY_VERSION[normalisation.input_version]
+    if normalisation.lacks_contact:
         marks = marks.copy()
         marks["rupture"] = 0
     else:
@@ -109,8 +190,8 @@ def make_outlines(
     lengths += 4
     scalars = [
         np.log(lengths / 200).clip(max=3.2),
-        np.log(lengths / (setting.usual_length + 4)).clip(-3, 4),
-        np.log((setting.record_length + 4) / lengths).clip(-1, 5) - 1,
+        np.log(lengths / (normalisation.tunnelling_length + 4)).clip(-3, 4),
+        np.log((normalisation.record_length + 4) / lengths).clip(-1, 5) - 1,
         np.clip(floor[:, 0] + 6, -2, 3),
         np.full_like(lengths, max(np.log10(neck_g0) + 1, -2.5)),
     ]
@@ -133,9 +214,9 @@ def _fill_cells(
     """
     for row in range(len(starts)):
         mark, count = marks[row], stops[row] - starts[row]
-        origin, way = (stops[row] - 1, -1) if mark.making else (starts[row], 1)
+        origin, direction = (stops[row] - 1, -1) if mark.making else (starts[row], 1)
         first = max(mark.rupture, 0)
-        while first < mark.end and not conductance_g0[origin + way * first] < neck_g0:
+        while first < mark.end and not conductance_g0[origin + direction * first] < neck_g0:
             first += 1
         lengths[row] = mark.end - first
         # A few cells more, to show the fall to the floor.
@@ -145,7 +226,7 @@ def _fill_cells(
             total, taken, high, low = 0.0, 0, -np.inf, np.inf
             stop = min(first + int((cell + 1) * width), count)
             for i in range(first + int(cell * width), stop):
-                value = np.float64(conductance_g0[origin + way * i])
+                value = np.float64(conductance_g0[origin + direction * i])
                 if abs(value) < np.inf:
                     total, taken = total + value, taken + 1
                     high, low = max(high, value), min(low, value)
@@ -158,26 +239,17 @@ def _fill_cells(
             cells[3, row, cell] = first + int(cell * width) < count
 
 
-# What a network takes: `outlines` as the shipped one does, or `images` as in the paper.
-InputKind = Literal["outlines", "images"]
-
-
-ROWS, COLUMNS = 24, 32
-LOG_G_RANGE = (-6.0, float(np.log10(0.5)))
-DISTANCE_RANGE_NM = (-0.5, 3.0)
-
-
-def make_images(
+def _make_images(
     arrays: BlockArrays,
     marks: AnyArray,
     steps: Float64Array,
     distance_range: tuple[float, float],
 ) -> Float32Array:
-    """(traces, ROWS, COLUMNS): the share of a column's distance that is spent in each bin.
+    """(traces, rows, columns): the share of a column's distance that is spent in each bin.
 
     So the step length drops out. Distance counts from the rupture, and a trace ends at its rest.
     """
-    found = np.zeros((len(marks), ROWS, COLUMNS), np.float32)
+    found = np.zeros((len(marks), _ROWS, _COLUMNS), np.float32)
     _fill_images(*arrays, marks, steps, *distance_range, *LOG_G_RANGE, found)
     return found
 
@@ -196,90 +268,17 @@ def _fill_images(
     highest: float,
     found: Float32Array,
 ) -> None:
-    width, height = (far - near) / COLUMNS, (highest - lowest) / ROWS
+    width, height = (far - near) / _COLUMNS, (highest - lowest) / _ROWS
     for trace in range(len(starts)):
         mark, step = marks[trace], steps[trace]
-        origin, way = (stops[trace] - 1, -1) if mark.making else (starts[trace], 1)
+        origin, direction = (stops[trace] - 1, -1) if mark.making else (starts[trace], 1)
         zero = max(mark.rupture - 1, 0)
         for i in range(1, mark.end):
-            at = origin + way * i
+            at = origin + direction * i
             place = (i - zero) * step
             if len(distance):
-                place = np.sign(i - zero) * abs(distance[at] - distance[origin + way * zero])
-                step = min(abs(distance[at] - distance[at - way]), width)
+                place = np.sign(i - zero) * abs(distance[at] - distance[origin + direction * zero])
+                step = min(abs(distance[at] - distance[at - direction]), width)
             row, column = (np.log10(conductance_g0[at]) - lowest) / height, (place - near) / width
-            if 0 <= row < ROWS and 0 <= column < COLUMNS and step > 0:
+            if 0 <= row < _ROWS and 0 <= column < _COLUMNS and step > 0:
                 found[trace, int(row), int(column)] += step / width
-
-
-# Traces whose inputs are held at once on each core.
-_AT_ONCE = 1024
-
-
-@dataclass(frozen=True)
-class MarkedTraces:
-    """Traces of one instrument, and where each breaks and comes to rest."""
-
-    traces: TraceSet
-    setting: Normalisation
-    marks: AnyArray
-    # Each trace rests under its own floor.
-    floors_g0: Float64Array
-    # If set, images cover this range in samples instead of the paper's in nm.
-    sample_range: tuple[float, float] | None = None
-
-    @classmethod
-    def of(
-        cls,
-        traces: TraceSet,
-        setting: Normalisation,
-        resolved_g0: Float32Array | None = None,
-        sample_range: tuple[float, float] | None = None,
-    ) -> "MarkedTraces":
-        """`resolved_g0` is as for `find_setting`."""
-        floors_g0 = np.full(len(traces), setting.levels.floor_g0)
-        if resolved_g0 is not None:
-            floors_g0 = floors_above(resolved_g0)
-        marks = scan(traces, setting.levels, in_nm=False, floors_g0=floors_g0).marks
-        return cls(traces, setting, marks, floors_g0, sample_range)
-
-    @property
-    def can_be_judged(self) -> BoolArray:
-        """Those that open, from contact or at least from above the floor."""
-        return self.marks["opens"] & (self.marks["end"] > 0)
-
-    def map_inputs(
-        self,
-        takes: InputKind,
-        work: Callable[[Inputs, slice], None],
-        progress: Progress = no_progress,
-    ) -> None:
-        """Calls `work` on every core, with the inputs of some traces and their rows."""
-        in_nm = takes == "images" and not self.sample_range
-        steps = self.traces.step_nm if in_nm else np.ones(len(self.traces))
-        reach = self.sample_range or DISTANCE_RANGE_NM
-
-        def visit(arrays: BlockArrays, block: slice) -> None:
-            for start in range(block.start, block.stop, _AT_ONCE):
-                rows = slice(start, min(start + _AT_ONCE, block.stop))
-                within = slice(rows.start - block.start, rows.stop - block.start)
-                part = arrays[0], arrays[1], arrays[2][within], arrays[3][within]
-                if takes == "outlines":
-                    work(
-                        make_outlines(part, self.marks[rows], self.floors_g0[rows], self.setting),
-                        rows,
-                    )
-                else:
-                    work([np.sqrt(make_images(part, self.marks[rows], steps[rows], reach))], rows)
-
-        map_blocks(visit, self.traces, in_nm, progress, "Filtering")
-
-    def inputs(self, takes: InputKind) -> Inputs:
-        """Of every trace at once, in half precision: for training."""
-        parts = {}
-
-        def keep(inputs: Inputs, rows: slice) -> None:
-            parts[rows.start] = [each.astype(np.float16) for each in inputs]
-
-        self.map_inputs(takes, keep)
-        return [np.concatenate(each) for each in zip(*map(parts.get, sorted(parts)), strict=True)]

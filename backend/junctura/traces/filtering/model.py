@@ -4,14 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from junctura.core.arrays import (
-    NamedArrays,
-)
+from junctura.core.arrays import NamedArrays
 from junctura.core.model_files import ModelFormat
 from junctura.learning.networks import convolutional
 from junctura.learning.networks.convolutional import Logits, Weights, initial_weights
-from junctura.traces.filtering import inputs as outlines
-from junctura.traces.filtering.inputs import InputKind
+from junctura.traces.filtering.inputs import CELLS, CHANNELS, INPUT_VERSION, SCALARS, InputKind
 
 SHIPPED = Path(__file__).with_name("shipped.safetensors")
 # As in the paper, a trace is dropped only if it is at least this likely to be tunnelling.
@@ -20,20 +17,22 @@ THRESHOLD = 0.6
 
 _FORMAT = ModelFormat("tunnelling-filter", version=2)
 _SHAPES = {
-    "outlines": convolutional.outline_shapes(outlines.CELLS, outlines.CHANNELS, outlines.SCALARS),
+    "outlines": convolutional.outline_shapes(CELLS, CHANNELS, SCALARS),
     "images": convolutional.image_shapes(),
 }
 
 
 @dataclass(frozen=True)
 class FilterModel:
+    """A network that tells molecular traces from tunnelling, with what it was trained on."""
+
     takes: InputKind
     weights: Weights
     # Completes "trained on …".
     trained_on: str = ""
     # The share of tunnelling traces, unseen in training, that it kept.
     false_alarm_share: float = 0.0
-    input_version: int = outlines.INPUT_VERSION
+    input_version: int = INPUT_VERSION
 
     @classmethod
     def untrained(cls, takes: InputKind, seed: int) -> "FilterModel":
@@ -46,21 +45,40 @@ class FilterModel:
         )
 
     def to_bytes(self) -> bytes:
-        about = {name: value for name, value in vars(self).items() if name != "weights"}
-        return _FORMAT.to_bytes(about, self.weights)
+        metadata = {name: value for name, value in vars(self).items() if name != "weights"}
+        return _FORMAT.to_bytes(metadata, self.weights)
 
     @classmethod
     def load(cls, path: Path | None = None) -> "FilterModel":
-        """With no path, the shipped model."""
+        """Reads a filter, such as `train-filter` writes.
+
+        Parameters
+        ----------
+        path : Path, optional
+            A safetensors file. By default, the filter that ships with the package.
+
+        Returns
+        -------
+        FilterModel
+
+        Examples
+        --------
+        >>> FilterModel.load().takes
+        'outlines'
+        """
         return _FORMAT.load(path or SHIPPED, cls._from_file)
 
     @classmethod
-    def _from_file(cls, about: dict[str, Any], weights: NamedArrays) -> "FilterModel":
-        version = about["input_version"] if about["format"] > 1 else 1
-        origin, false_alarm_share = str(about["trained_on"]), about["false_alarm_share"]
-        model = cls(about["takes"], weights, origin, false_alarm_share, version)
-        shaped = _layout(weights) == _layout(cls.untrained(model.takes, 0).weights)
-        if not shaped or not 0 <= false_alarm_share <= 1 or not 1 <= version <= about["format"]:
+    def _from_file(cls, metadata: dict[str, Any], weights: NamedArrays) -> "FilterModel":
+        version = metadata["input_version"] if metadata["format"] > 1 else 1
+        origin, false_alarm_share = str(metadata["trained_on"]), metadata["false_alarm_share"]
+        model = cls(metadata["takes"], weights, origin, false_alarm_share, version)
+        has_layout = _layout(weights) == _layout(cls.untrained(model.takes, 0).weights)
+        if (
+            not has_layout
+            or not 0 <= false_alarm_share <= 1
+            or not 1 <= version <= metadata["format"]
+        ):
             raise ValueError("the arrays do not form a filter")
         return model
 

@@ -7,10 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from junctura.core.arrays import (
-    AnyArray,
-    BoolArray,
-)
+from junctura.core.arrays import AnyArray, BoolArray
 from junctura.core.threads import one_thread
 from junctura.learning.networks.convolutional import Inputs, Schedule, probabilities, train
 from junctura.learning.networks.device import choose_device
@@ -23,7 +20,7 @@ Examples = tuple[Inputs, BoolArray]
 
 # Seeds below this are left for tests and benchmarks.
 FIRST_SEED = 1_000_000
-LABS = 12_000
+LABS = 12_000  # Simulated laboratories to train on.
 _TRACES_PER_LAB = 48
 _SCHEDULE = Schedule(epochs=8, batch=256, learning_rate=3e-3, anneals=True, weight_decay=0.05)
 
@@ -55,6 +52,21 @@ def _lab_examples(seed: int) -> list[AnyArray]:
 
 
 def rebuild(labs: int = LABS) -> FilterModel:
+    """Trains a filter as the shipped one was trained.
+
+    Parameters
+    ----------
+    labs : int
+        The number of simulated laboratories.
+
+    Returns
+    -------
+    FilterModel
+
+    Examples
+    --------
+    >>> Path("filter.safetensors").write_bytes(rebuild().to_bytes())  # doctest: +SKIP
+    """
     device, model = choose_device("auto"), FilterModel.untrained("outlines", seed=0)
     examples = simulated_examples(range(FIRST_SEED, FIRST_SEED + labs))
     with one_thread():

@@ -1,4 +1,4 @@
-"""How many of each trace's samples lie in a box on the 2D histogram."""
+"""Features of each aligned trace: its interpolated log G, its length, and its samples in a box."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,98 +6,20 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
-from junctura.core.arrays import (
-    AnyArray,
-    BoolArray,
-    Float32Array,
-    Float64Array,
-    IntArray,
-)
+from junctura.core.arrays import AnyArray, BoolArray, Float32Array, Float64Array, IntArray
 from junctura.core.progress import Progress, no_progress
 from junctura.traces.histograms.kernels import measure_falls
 from junctura.traces.traceset import BlockArrays, TraceSet, map_blocks
 
-
-def samples_in_box(
-    traces: TraceSet,
-    marks: AnyArray,
-    distances: tuple[float, float],
-    log_g: tuple[float, float],
-    in_nm: bool,
-    end_at_floor: bool = True,
-    progress: Progress = no_progress,
-) -> IntArray:
-    """Samples lie where `aligned` puts them. A trace that cannot be aligned has none."""
-    counts = np.zeros(len(traces), np.int64)
-    steps = traces.step_nm if in_nm else np.ones(len(traces))
-    ends = marks["end"] if end_at_floor else traces.lengths
-    points = np.column_stack([marks["zero"], ends, marks["making"]])
-    box = float(distances[0]), float(distances[1]), 10.0 ** log_g[0], 10.0 ** log_g[1]
-
-    def count(arrays: BlockArrays, rows: slice) -> None:
-        _count(*arrays, steps[rows], points[rows], box, counts[rows])
-
-    map_blocks(count, traces, in_nm, progress, "Looking in the box")
-    return counts
-
-
-@njit(cache=True, nogil=True)
-def _count(
-    conductance_g0: Float32Array,
-    distance: Float32Array,
-    starts: IntArray,
-    stops: IntArray,
-    steps: Float64Array,
-    points: IntArray,
-    box: tuple[float, float, float, float],
-    counts: IntArray,
-) -> None:
-    near, far, low_g0, high_g0 = box
-    for row in range(len(starts)):
-        zero, end, making = points[row, 0], points[row, 1], points[row, 2]
-        if zero < 0:
-            continue
-        first, last = (stops[row] - 1, starts[row]) if making else (starts[row], stops[row] - 1)
-        way = -1 if making else 1
-        for i in range(end):
-            if low_g0 <= conductance_g0[first + way * i] <= high_g0:
-                at = (i - zero + 0.5) * steps[row]
-                if len(distance):
-                    moved = distance[first + way * i] - distance[first + way * (zero - 1)]
-                    at = (moved if distance[last] > distance[first] else -moved) - steps[row] / 2
-                counts[row] += near <= at <= far
-
-
-# A stay above the window's lower edge is a spike unless it is longer than both of these.
-_SPIKE_SAMPLES = 2
-_SPIKE_NM = 0.01
-
-
-def fall_lengths(
-    traces: TraceSet, marks: AnyArray, window_log_g: tuple[float, float], in_nm: bool
-) -> tuple[Float64Array, Float64Array]:
-    """From the rupture to the last fall out of the window, and the part of that spent inside it.
-
-    Both are NaN for a trace without a rupture, or one that ends before it has fallen out.
-    """
-    steps = traces.step_nm if in_nm else np.ones(len(traces))
-    spikes = np.fmax(_SPIKE_NM / steps.clip(1e-9) + 1e-6, _SPIKE_SAMPLES).astype(np.int64)
-    low, high = (np.float32(10**edge) for edge in window_log_g)
-    lengths = np.full((len(traces), 2), np.nan)
-
-    def measure(arrays: BlockArrays, rows: slice) -> None:
-        measure_falls(*arrays, steps[rows], spikes[rows], marks[rows], low, high, lengths[rows])
-
-    map_blocks(measure, traces, in_nm)
-    return lengths[:, 0], lengths[:, 1]
-
-
-# A point this near a sample, in steps, lies on it: distances are stored in single precision.
-_ON_SAMPLE = 1e-3
+_SPIKE_SAMPLES = 2  # A stay above a window's lower edge is a spike unless it is longer than this,
+_SPIKE_NM = 0.01  # and than this.
+_ON_SAMPLE_STEPS = 1e-3  # A point this near a sample lies on it: distances are single precision.
 
 
 @dataclass(frozen=True)
 class Vectors:
+    """Each trace's log G at the same distances from the alignment point."""
+
     distances_nm: Float64Array
     floor_log_g0: float
     # (traces, points): log G less the floor, so exactly 0 there. NaN where a trace has no value.
@@ -149,6 +71,78 @@ def interpolate(
     return Vectors(distances_nm, low, heights)
 
 
+def fall_lengths(
+    traces: TraceSet, marks: AnyArray, window_log_g: tuple[float, float], in_nm: bool
+) -> tuple[Float64Array, Float64Array]:
+    """From the rupture to the last fall out of the window, and the part of that spent inside it.
+
+    Many papers define a length so, from 0.5 to 1e-6 G0. Both are NaN for a trace without a rupture,
+    or one that ends before it has fallen out.
+    """
+    steps = traces.spacing(in_nm)
+    spikes = np.fmax(_SPIKE_NM / steps.clip(1e-9) + 1e-6, _SPIKE_SAMPLES).astype(np.int64)
+    low, high = (np.float32(10**edge) for edge in window_log_g)
+    lengths = np.full((len(traces), 2), np.nan)
+
+    def measure(arrays: BlockArrays, rows: slice) -> None:
+        measure_falls(*arrays, steps[rows], spikes[rows], marks[rows], low, high, lengths[rows])
+
+    map_blocks(measure, traces, in_nm)
+    return lengths[:, 0], lengths[:, 1]
+
+
+def samples_in_box(
+    traces: TraceSet,
+    marks: AnyArray,
+    distances: tuple[float, float],
+    log_g: tuple[float, float],
+    in_nm: bool,
+    end_at_floor: bool = True,
+    progress: Progress = no_progress,
+) -> IntArray:
+    """How many of each trace's samples lie in a box on the 2D histogram; 0 if it is not aligned."""
+    counts = np.zeros(len(traces), np.int64)
+    steps = traces.spacing(in_nm)
+    ends = marks["end"] if end_at_floor else traces.lengths
+    points = np.column_stack([marks["zero"], ends, marks["making"]])
+    box = float(distances[0]), float(distances[1]), 10.0 ** log_g[0], 10.0 ** log_g[1]
+
+    def count(arrays: BlockArrays, rows: slice) -> None:
+        _count_in_box(*arrays, steps[rows], points[rows], box, counts[rows])
+
+    map_blocks(count, traces, in_nm, progress, "Looking in the box")
+    return counts
+
+
+@njit(cache=True, nogil=True)
+def _count_in_box(
+    conductance_g0: Float32Array,
+    distance: Float32Array,
+    starts: IntArray,
+    stops: IntArray,
+    steps: Float64Array,
+    points: IntArray,
+    box: tuple[float, float, float, float],
+    counts: IntArray,
+) -> None:
+    near, far, low_g0, high_g0 = box
+    for row in range(len(starts)):
+        zero, end, making = points[row, 0], points[row, 1], points[row, 2]
+        if zero < 0:
+            continue
+        first, last = (stops[row] - 1, starts[row]) if making else (starts[row], stops[row] - 1)
+        direction = -1 if making else 1
+        for i in range(end):
+            if low_g0 <= conductance_g0[first + direction * i] <= high_g0:
+                at = (i - zero + 0.5) * steps[row]
+                if len(distance):
+                    moved = (
+                        distance[first + direction * i] - distance[first + direction * (zero - 1)]
+                    )
+                    at = (moved if distance[last] > distance[first] else -moved) - steps[row] / 2
+                counts[row] += near <= at <= far
+
+
 @njit(cache=True, nogil=True, error_model="numpy")
 def _bracket_traces(
     conductance_g0: Float32Array,
@@ -185,7 +179,9 @@ def _bracket_traces(
                 here_nm = sign * distance_nm[at] - origin if len(distance_nm) else (i - zero) * step
                 if not abs(value) + abs(here_nm) < np.inf:
                     continue
-                while point < len(wanted_nm) and wanted_nm[point] <= here_nm + _ON_SAMPLE * step:
+                while (
+                    point < len(wanted_nm) and wanted_nm[point] <= here_nm + _ON_SAMPLE_STEPS * step
+                ):
                     sides[0, row, point], sides[1, row, point] = before, value
                     sides[2, row, point] = min(
                         (wanted_nm[point] - before_nm) / (here_nm - before_nm), 1.0

@@ -1,25 +1,19 @@
-"""What a few traces tell of the instrument that recorded them. See docs/histograms.md."""
+"""An instrument's noise floor, ripple, digitiser step and saturation, from a few of its traces."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from junctura.core.arrays import (
-    Float32Array,
-    IntArray,
-)
-from junctura.traces.traceset import TraceSet
+from junctura.core.arrays import Float32Array, IntArray
+from junctura.traces.traceset import MAD_TO_SIGMA, TraceSet
 
 SAMPLED_TRACES = 96
-GOLD_CONTACT_G0 = 0.5
+GOLD_CONTACT_G0 = 0.5  # A gold junction above this is closed.
+MAX_VALID_G0 = 1e15  # Far above any contact. Larger samples could overflow single precision.
 
-_WINDOWS = 16
-# Far above any contact. Arithmetic on larger samples could overflow single precision.
-MAX_VALID_G0 = 1e15
-_LONGEST_TRACE = 1 << 16
-_MAD_TO_DEVIATION = 1.4826
+_WINDOWS = 16  # A trace is cut into so many, to find where it rests.
+_MAX_TRACE_SAMPLES = 1 << 16  # Longer traces are subsampled.
 
 
 @dataclass(frozen=True)
@@ -43,12 +37,12 @@ class Instrument:
 
 
 def sample_rows(traces: TraceSet, count: int = SAMPLED_TRACES) -> IntArray:
-    """Traces that hold samples, spread over the set but with no period to beat against it."""
+    """A stratified sample of the traces that are not empty, jittered to avoid aliasing."""
     rows = np.flatnonzero(traces.lengths)
     if len(rows) <= count:
         return rows
-    within_share = np.arange(count) * (np.sqrt(5) - 1) / 2 % 1
-    return np.unique(rows[((np.arange(count) + within_share) * len(rows) / count).astype(np.intp)])
+    jitter = np.arange(count) * (np.sqrt(5) - 1) / 2 % 1
+    return np.unique(rows[((np.arange(count) + jitter) * len(rows) / count).astype(np.intp)])
 
 
 def estimate_instrument(traces: TraceSet) -> Instrument:
@@ -58,58 +52,61 @@ def estimate_instrument(traces: TraceSet) -> Instrument:
         for block in traces.take(sample_rows(traces)).blocks
         for start, stop in zip(block.starts.tolist(), block.stops.tolist(), strict=True)
     )
-    pulls = [pull for pull in map(_pull, sampled) if len(pull)]
-    tops = np.array([pull.max() for pull in pulls])
-    if not (tops > 0).any():
+    pulls = [pull for pull in map(_as_pull, sampled) if len(pull)]
+    maxima = np.array([pull.max() for pull in pulls])
+    if not (maxima > 0).any():
         return Instrument()
-    low_top, high_top = np.quantile(tops[tops > 0], [0.25, 0.9], method="higher").tolist()
-    contact_g0 = GOLD_CONTACT_G0 if high_top > 0.7 else low_top / 2
+    low_max, high_max = np.quantile(maxima[maxima > 0], [0.25, 0.9], method="higher").tolist()
+    contact_g0 = GOLD_CONTACT_G0 if high_max > 0.7 else low_max / 2
     # A slow ripple has lulls longer than a window; the second round looks past them.
-    windowed = [_windows(pull) for pull in pulls]
-    rough = _floor(_rests(windowed, contact_g0 / 50), pulls).get("resolved_g0", 0)
-    rests = _rests(windowed, contact_g0 / 50, quiet_g0=1.5 * rough)
-    floor = _floor(rests, pulls)
-    return Instrument(
-        **floor,
-        **(_ripple(pulls, floor["resolved_g0"]) if floor else {}),
-        digitiser_step_g0=_digitiser_step(rests, pulls),
-        saturation_g0=_saturation(pulls, tops, high_top),
-        highest_g0=float(tops.max()),
+    windowed = [_split_into_windows(pull) for pull in pulls]
+    rough = _estimate_floor(_resting_stretches(windowed, contact_g0 / 50), pulls).resolved_g0 or 0
+    rests = _resting_stretches(windowed, contact_g0 / 50, quiet_g0=1.5 * rough)
+    floor = _estimate_floor(rests, pulls)
+    ripple = _estimate_ripple(pulls, floor.resolved_g0) if floor.resolved_g0 else None
+    ripple_g0, ripple_period_samples = ripple or (None, None)
+    return replace(
+        floor,
+        ripple_g0=ripple_g0,
+        ripple_period_samples=ripple_period_samples,
+        digitiser_step_g0=_estimate_digitiser_step(rests, pulls),
+        saturation_g0=_estimate_saturation(pulls, maxima, high_max),
+        highest_g0=float(maxima.max()),
         contact_g0=contact_g0,
     )
 
 
 def worst_instrument(instruments: Sequence[Instrument]) -> Instrument:
-    """The worst of several: its range is what all of them resolve."""
-    noisiest = max(instruments, key=lambda instrument: instrument.resolved_g0 or 0)
-    limits: dict[str, Any] = {
-        name: choose(filter(None, (getattr(each, name) for each in instruments)), default=None)
-        for name, choose in [
-            ("digitiser_step_g0", max),
-            ("saturation_g0", min),
-            ("highest_g0", min),
-            ("contact_g0", min),
-        ]
-    }
-    return replace(noisiest, **limits)
+    """One whose range is what all of them resolve."""
+
+    def known(name: str) -> list[float]:
+        return [value for each in instruments if (value := getattr(each, name))]
+
+    return replace(
+        max(instruments, key=lambda instrument: instrument.resolved_g0 or 0),
+        digitiser_step_g0=max(known("digitiser_step_g0"), default=None),
+        saturation_g0=min(known("saturation_g0"), default=None),
+        highest_g0=min(known("highest_g0"), default=None),
+        contact_g0=min(each.contact_g0 for each in instruments),
+    )
 
 
-def _pull(samples: Float32Array) -> Float32Array:
-    """The credible samples, from the closed end to the open one."""
-    samples = np.asarray(samples)[:: 1 + len(samples) // _LONGEST_TRACE]
-    credible = np.abs(samples) < MAX_VALID_G0
-    samples = samples if credible.all() else samples[credible]
+def _as_pull(samples: Float32Array) -> Float32Array:
+    """The valid samples, from the closed end to the open one."""
+    samples = np.asarray(samples)[:: 1 + len(samples) // _MAX_TRACE_SAMPLES]
+    is_valid = np.abs(samples) < MAX_VALID_G0
+    samples = samples if is_valid.all() else samples[is_valid]
     return samples[::-1] if len(samples) and samples[-1] > 10 * abs(samples[0]) else samples
 
 
-def _windows(pull: Float32Array) -> tuple[Float32Array, list[float]]:
-    """Equal stretches of a trace, a row each, and the mean size of the samples in each."""
+def _split_into_windows(pull: Float32Array) -> tuple[Float32Array, list[float]]:
+    """Equal windows of a trace, a row each, and the mean |G| of each."""
     width = min(max(len(pull) // _WINDOWS, 4), len(pull))
     windows = pull[len(pull) % width :].reshape(-1, width)
     return windows, (np.abs(windows).sum(axis=1, dtype=np.float64) / width).tolist()
 
 
-def _rests(
+def _resting_stretches(
     windowed: list[tuple[Float32Array, list[float]]], below_g0: float, quiet_g0: float = 0
 ) -> list[Float32Array]:
     """The quiet stretch of each trace that ends up open. Under `quiet_g0`, any stretch is quiet."""
@@ -123,32 +120,32 @@ def _rests(
         # The first of several still holds the end of the decay.
         rests.append(windows[min(first + 1, last) : last + 1].reshape(-1))
         levels.append(sizes[last])
-    # Traces that end on a plateau, or never open, are louder than the rest.
-    usual = 8 * np.quantile(levels, 0.15, method="higher")
-    # But a plateau is never negative for long. That is a louder floor, which then sets the range.
-    louder = [
+    # Traces that end on a plateau, or never open, end higher than the others.
+    max_typical_g0 = 8 * np.quantile(levels, 0.15, method="higher")
+    # But a plateau is never negative for long. That is a noisier floor, which sets the range.
+    noisier = [
         rest
         for rest, level in zip(rests, levels, strict=True)
-        if usual < level <= below_g0 and np.sum(rest < 0) > max(0.2 * len(rest), 4)
+        if max_typical_g0 < level <= below_g0 and np.sum(rest < 0) > max(0.2 * len(rest), 4)
     ]
-    if len(louder) >= max(0.08 * len(rests), 3):
-        return louder
-    limit = min(max(usual, quiet_g0), below_g0)
+    if len(noisier) >= max(0.08 * len(rests), 3):
+        return noisier
+    limit = min(max(max_typical_g0, quiet_g0), below_g0)
     return [rest for rest, level in zip(rests, levels, strict=True) if level <= limit]
 
 
-def _pooled(rests: list[Float32Array]) -> Float32Array:
-    # About as many from each, so that a few long records do not speak for the set.
+def _pool_rests(rests: list[Float32Array]) -> Float32Array:
+    # About as many samples from each, so that a few long records do not dominate.
     count = max(int(np.median([len(rest) for rest in rests])), 8)
     return np.concatenate([rest[-count:][:: 1 + count // 128] for rest in rests])
 
 
-def _floor(rests: list[Float32Array], pulls: list[Float32Array]) -> dict[str, float]:
+def _estimate_floor(rests: list[Float32Array], pulls: list[Float32Array]) -> Instrument:
     if not rests:
-        return {}
-    samples = _pooled(rests)
+        return Instrument()
+    samples = _pool_rests(rests)
     offset = float(np.median(samples))
-    noise = float(np.median(np.abs(samples - offset))) * _MAD_TO_DEVIATION
+    noise = float(np.median(np.abs(samples - offset))) * MAD_TO_SIGMA
     # Under a clamp or a coarse digitiser, most samples are equal.
     noise = noise or float(np.quantile(samples, 0.9) - offset)
     floor = float(np.hypot(offset, noise))
@@ -158,20 +155,16 @@ def _floor(rests: list[Float32Array], pulls: list[Float32Array]) -> dict[str, fl
     if samples.min() > 0:
         # A logarithmic amplifier's noise is even in log G, and so reaches further up.
         top = max(top, offset * (float(np.quantile(samples, 0.75)) / offset) ** 3.7)
-    return {
-        "noise_floor_g0": floor,
-        "resolved_g0": top,
-        "offset_g0": offset,
-        "noise_g0": noise,
-    }
+    return Instrument(noise_floor_g0=floor, resolved_g0=top, offset_g0=offset, noise_g0=noise)
 
 
-def _ripple(pulls: list[Float32Array], resolved_g0: float) -> dict[str, float]:
+def _estimate_ripple(pulls: list[Float32Array], resolved_g0: float) -> tuple[float, float] | None:
+    """The amplitude and period of the strongest line in the spectrum of the longest rests."""
     quiet = [int(np.argmax(pull[::-1] > np.float64(5 * resolved_g0))) for pull in pulls]
     longest = np.argsort(quiet, kind="stable")[-min(12, 1 + len(pulls) // 4) :]
     length = min(quiet[longest[0]] * 3 // 4, 8192) // 32 * 32
     if not length:
-        return {}
+        return None
     stretches = np.array([pulls[row][-length:] for row in longest], dtype=np.float64)
     window = np.hanning(length)
     stretches -= np.average(stretches, axis=1, weights=window)[:, None]
@@ -183,14 +176,14 @@ def _ripple(pulls: list[Float32Array], resolved_g0: float) -> dict[str, float]:
     sides = np.maximum(sides, np.median(amplitudes))
     lines = lines[amplitudes[lines] > (2.2 + 6 / len(longest)) * sides]
     if not len(lines):
-        return {}
+        return None
     line = int(lines[np.argmax(amplitudes[lines])])
-    return {"ripple_g0": float(amplitudes[line]), "ripple_period_samples": 2 * length / line}
+    return float(amplitudes[line]), 2 * length / line
 
 
-def _digitiser_step(rests: list[Float32Array], pulls: list[Float32Array]) -> float | None:
+def _estimate_digitiser_step(rests: list[Float32Array], pulls: list[Float32Array]) -> float | None:
     """The spacing of the levels nearest the floor, if they are evenly spaced."""
-    resting = _pooled(rests) if rests else np.empty(0, np.float32)
+    resting = _pool_rests(rests) if rests else np.empty(0, np.float32)
     if len(np.unique(resting)) >= 0.7 * len(resting):
         return None
     # Noise may span only a level or two; the decays towards it show more.
@@ -212,15 +205,17 @@ def _digitiser_step(rests: list[Float32Array], pulls: list[Float32Array]) -> flo
     return float(step) if on_lattice.mean() > 0.9 and len(small) > len(gaps) / 2 else None
 
 
-def _saturation(pulls: list[Float32Array], tops: Float32Array, top: float) -> float | None:
+def _estimate_saturation(
+    pulls: list[Float32Array], maxima: Float32Array, top: float
+) -> float | None:
     """The level that samples pile up against, unless that is the 1 G0 plateau itself."""
     # A noise-free plateau at exactly 1 G0 ties too.
-    if np.mean(tops == top) > 0.3 and len(tops) > 1 and top != 1:
+    if np.mean(maxima == top) > 0.3 and len(maxima) > 1 and top != 1:
         return top
     # One trace may overshoot.
-    top = float(np.median(tops[tops >= 0.9 * top]))
-    at_top = np.abs(tops / top - 1) < 0.03
-    if 0.8 < top < 1.15 or at_top.sum() < max(2, 0.15 * len(tops)) or tops.max() > 1.1 * top:
+    top = float(np.median(maxima[maxima >= 0.9 * top]))
+    at_top = np.abs(maxima / top - 1) < 0.03
+    if 0.8 < top < 1.15 or at_top.sum() < max(2, 0.15 * len(maxima)) or maxima.max() > 1.1 * top:
         return None
     near = np.concatenate([pull[pull > 0.7 * top] for pull in pulls])
     piled = near[near > 0.95 * top]

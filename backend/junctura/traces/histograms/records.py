@@ -1,4 +1,7 @@
-"""The histograms of a set of traces, as they are stored and drawn."""
+"""What a scan is given and finds, and single traces in the axes of its histograms.
+
+Figures import this module, so it needs NumPy alone.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -20,6 +23,67 @@ from junctura.traces.traceset import Trace, TraceSet
 # Bins of the 1D histogram to each row of the 2D one. It is compiled into `kernels.py`, and numba
 # notices a change only once that file is saved again.
 FINE_BINS_PER_ROW = 4
+
+
+# What a scan finds in each trace. Samples count from the closed end; -1 is "none".
+MARKS = np.dtype(
+    [
+        # The first sample after the last fall out of contact, and through the alignment level.
+        ("rupture", "i8"),
+        ("zero", "i8"),
+        # The first sample at rest, or in contact for good; else the trace's length.
+        ("end", "i8"),
+        ("zeros", "i8"),
+        ("negative", "i8"),
+        ("missing", "i8"),
+        # The rest are positive samples, each counted in one of the next four.
+        ("after_end", "i8"),
+        ("below_range", "i8"),
+        ("above_range", "i8"),
+        ("in_range", "i8"),
+        # Of `after_end`, those between the floor and contact: what a histogram would have shown.
+        ("after_end_resolved", "i8"),
+        ("gold_samples", "i8"),
+        # In nm or samples, as the scan was asked.
+        ("length", "f4"),
+        ("gold_length", "f4"),
+        ("floor_g0", "f4"),
+        ("making", "?"),
+        ("closes", "?"),
+        ("opens", "?"),
+        ("rested", "?"),
+        ("closes_again", "?"),
+        # The contact was seen above the 1 G0 step, so the step was recorded from its start.
+        ("whole_gold_step", "?"),
+        # Enough of what lies above the floor is missing to change the trace's histogram.
+        ("has_gaps", "?"),
+    ],
+    align=True,
+)
+
+
+class Levels(NamedTuple):
+    """The thresholds at which traces are aligned and ended."""
+
+    contact_g0: float
+    align_g0: float
+    # A trace rests once it has stayed under `floor_g0` for the distance `rest`.
+    floor_g0: float
+    rest: float
+    end_at_floor: bool
+
+
+class Grid(NamedTuple):
+    """Even bins in log G, and in distance from the alignment point."""
+
+    log_g_min: float
+    log_g_max: float
+    fine_bins: int
+    distance_min: float
+    distance_width: float
+    distance_bins: int
+    # The initial configuration is what lies within this distance after the rupture.
+    initial_length: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -98,7 +162,7 @@ def align_trace(trace: Trace, mark: Any, in_nm: bool) -> tuple[Float64Array, Flo
 
 
 def samples_at(traces: TraceSet, places: IntArray, making: BoolArray) -> Float64Array:
-    """A row of samples of each trace, at a row of places that count from its closed end."""
+    """Each trace's samples at its row of `places`, which count from its closed end."""
     last = traces.lengths[:, None] - 1
     places = places.clip(0, last)
     places = np.where(making[:, None], last - places, places)
@@ -108,80 +172,19 @@ def samples_at(traces: TraceSet, places: IntArray, making: BoolArray) -> Float64
     return np.concatenate(found).astype(np.float64)
 
 
-def decimation_indices(values: FloatArray, most: int) -> IntArray:
-    """The places of the ends, and of each short stretch's lowest and highest: no spike is lost."""
-    if len(values) <= most:
+def decimation_indices(values: FloatArray, max_points: int) -> IntArray:
+    """Min-max decimation, which loses no spike: the ends, and each window's extremes."""
+    if len(values) <= max_points:
         return np.arange(len(values))
-    width = -(-len(values) // (most // 2 - 1))
-    stretches = np.pad(values, (0, -len(values) % width), "edge").reshape(-1, width)
-    missing = np.isnan(stretches)
-    lowest = np.where(missing, np.inf, stretches).argmin(axis=1)
-    highest = np.where(missing, -np.inf, stretches).argmax(axis=1)
-    starts = width * np.arange(len(stretches))
+    width = -(-len(values) // (max_points // 2 - 1))
+    windows = np.pad(values, (0, -len(values) % width), "edge").reshape(-1, width)
+    missing = np.isnan(windows)
+    lowest = np.where(missing, np.inf, windows).argmin(axis=1)
+    highest = np.where(missing, -np.inf, windows).argmax(axis=1)
+    starts = width * np.arange(len(windows))
     return np.unique(np.concatenate([[0, len(values) - 1], starts + lowest, starts + highest]))
 
 
 def clipped_log_g(conductance_g0: FloatArray, log_g_min: float) -> Float64Array:
     """Samples far below the histograms' range, and negative ones, lie a decade under it."""
     return np.log10(np.maximum(conductance_g0.astype(np.float64), 10 ** (log_g_min - 1))).round(3)
-
-
-# What the pass finds in each trace. Samples count from the closed end; -1 is "none".
-MARKS = np.dtype(
-    [
-        # The first sample after the last fall out of contact, and through the alignment level.
-        ("rupture", "i8"),
-        ("zero", "i8"),
-        # The first sample at rest, or in contact for good; else the trace's length.
-        ("end", "i8"),
-        ("zeros", "i8"),
-        ("negative", "i8"),
-        ("missing", "i8"),
-        # The rest are positive samples, each counted in one of the next four.
-        ("after_end", "i8"),
-        ("below_range", "i8"),
-        ("above_range", "i8"),
-        ("in_range", "i8"),
-        # Of `after_end`, those between the floor and contact: what a histogram would have shown.
-        ("after_end_resolved", "i8"),
-        ("gold_samples", "i8"),
-        # In the unit of the steps that the pass was given.
-        ("length", "f4"),
-        ("gold_length", "f4"),
-        ("floor_g0", "f4"),
-        ("making", "?"),
-        ("closes", "?"),
-        ("opens", "?"),
-        ("rested", "?"),
-        ("closes_again", "?"),
-        # The contact was seen above the 1 G0 step, so the step was recorded from its start.
-        ("whole_gold_step", "?"),
-        # Enough of what lies above the floor is missing to change the trace's histogram.
-        ("has_gaps", "?"),
-    ],
-    align=True,
-)
-
-
-class Levels(NamedTuple):
-    """Where traces are aligned and ended."""
-
-    contact_g0: float
-    align_g0: float
-    # A trace rests once it has stayed under `floor_g0` for the distance `rest`.
-    floor_g0: float
-    rest: float
-    end_at_floor: bool
-
-
-class Grid(NamedTuple):
-    """Even bins in log G, and in distance from the alignment point."""
-
-    log_g_min: float
-    log_g_max: float
-    fine_bins: int
-    distance_min: float
-    distance_width: float
-    distance_bins: int
-    # The initial configuration is what lies within this distance after the rupture.
-    initial_length: float = 0.0

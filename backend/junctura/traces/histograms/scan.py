@@ -1,4 +1,4 @@
-"""One streaming pass over a set of traces, on every core."""
+"""One streaming pass that marks and bins every trace, and its default levels and grid."""
 
 import math
 from dataclasses import dataclass
@@ -24,18 +24,23 @@ from junctura.traces.histograms.kernels import scan_traces
 from junctura.traces.histograms.records import FINE_BINS_PER_ROW, MARKS, Grid, Histograms, Levels
 from junctura.traces.traceset import BlockArrays, TraceSet, has_distance, map_blocks
 
-# Batches of consecutive traces: what a peak's standard error resamples.
-BATCHES = 32
-NO_GRID = Grid(0.0, 1.0, 0, 0.0, 1.0, 0)
+BATCHES = 32  # Of consecutive traces. A peak's standard error is a jackknife over them.
+NO_GRID = Grid(0.0, 1.0, 0, 0.0, 1.0, 0)  # Marks the traces, and bins nothing.
 
-_SECONDS_PER_SAMPLE = 3e-9
+_SECONDS_PER_SAMPLE = 3e-9  # For sharing the work out in chunks.
+_IMAGE_BINS = 200  # The 2D histogram has about so many bins each way.
+_MAX_G0 = 10  # The default range of the histograms is no wider than these.
+_MIN_G0 = 1e-12
+_INITIAL_NM = 0.1  # The default length of the initial configuration.
+_REST_RANGE_NM = (0.25, 0.75)  # Limits on the default distance at the floor that ends a trace,
+_MIN_REST_SAMPLES = 30  # and the limit without a distance axis.
 
 
 @dataclass(frozen=True)
 class Scan:
     """What the pass finds."""
 
-    # A record of `kernels.MARKS` for each trace.
+    # A record of `MARKS` for each trace.
     marks: AnyArray
     # Each trace's own histogram.
     counts: Float32Array
@@ -52,7 +57,7 @@ class Scan:
         return self.histograms.log_g_edges[:: len(self.histograms.counts) // self.counts.shape[1]]
 
     @cached_property
-    def passing(self) -> Float64Array:
+    def tunnelling_share(self) -> Float64Array:
         """For each bin of `counts`, the share of traces whose tunnelling starts above it."""
         below_contact = np.searchsorted(self.log_g_edges[:-1], -0.3)
         rows = slice(None, None, 1 + len(self.counts) // 1500)
@@ -86,7 +91,7 @@ def scan(
     `floors_g0` gives each trace a floor of its own, in place of that in `levels`.
     """
     count = len(traces)
-    steps = traces.step_nm if in_nm else np.ones(count)
+    steps = traces.spacing(in_nm)
     digitisers = np.zeros(count, np.float32) if digitisers_g0 is None else digitisers_g0
     floors = np.full(count, levels.floor_g0 if floors_g0 is None else floors_g0, np.float64)
     filled = np.cumsum(traces.lengths > 0)
@@ -99,29 +104,29 @@ def scan(
         "initial": (FINE_BINS_PER_ROW + grid.fine_bins + 1,),
     }
 
-    def no_sums() -> dict[str, IntArray]:
+    def zero_sums() -> dict[str, IntArray]:
         return {name: np.zeros(shape, np.int64) for name, shape in shapes.items()}
 
     def scan_span(span: slice, progress: Progress) -> NamedArrays:
         # Each thread adds to its own whole numbers, so the sums depend on no thread or worker.
-        own, parts = local(), [no_sums()]
+        per_thread, parts = local(), [zero_sums()]
 
-        def scan_run(arrays: BlockArrays, within: slice) -> None:
-            if not hasattr(own, "sums"):
-                own.sums = no_sums()
-                parts.append(own.sums)
+        def scan_chunk(arrays: BlockArrays, within: slice) -> None:
+            if not hasattr(per_thread, "sums"):
+                per_thread.sums = zero_sums()
+                parts.append(per_thread.sums)
             rows = slice(span.start + within.start, span.start + within.stop)
             given = steps[rows], digitisers[rows], floors[rows], batch_of[rows]
             scan_traces(
-                *arrays, *given, levels, grid, marks[rows], counts[rows], *own.sums.values()
+                *arrays, *given, levels, grid, marks[rows], counts[rows], *per_thread.sums.values()
             )
 
         some = traces if len(spans) == 1 else traces.take(np.arange(span.start, span.stop))
-        map_blocks(scan_run, some, in_nm, progress, "Making histograms")
+        map_blocks(scan_chunk, some, in_nm, progress, "Making histograms")
         added = {name: reduce(np.add, (part[name] for part in parts)) for name in shapes}
         return {"marks": marks[span], "counts": counts[span], **added}
 
-    spans, sums = split_by_cost(traces.lengths * _SECONDS_PER_SAMPLE), no_sums()
+    spans, sums = split_by_cost(traces.lengths * _SECONDS_PER_SAMPLE), zero_sums()
     chunks = Chunks(spans, scan_span, (levels, grid, digitisers, floors))
     for span, chunk in zip(spans, share(chunks, progress), strict=True):
         marks[span], counts[span] = chunk["marks"], chunk["counts"]
@@ -145,28 +150,13 @@ def scan(
         gold_lengths=marks["gold_length"][has_gold_step(marks, levels)],
         step=float(np.median(moving)) if len(moving) else 1.0,
     )
-    return Scan(
-        marks,
-        counts,
-        batches,
-        batch_of,
-        np.bincount(batch_of[used], minlength=n_batches),
-        histograms,
-    )
+    batch_traces = np.bincount(batch_of[used], minlength=n_batches)
+    return Scan(marks, counts, batches, batch_of, batch_traces, histograms)
 
 
 def has_gold_step(marks: AnyArray, levels: Levels) -> BoolArray:
     """The traces whose `gold_length` is that of a whole step, which ends in a rupture."""
     return marks["whole_gold_step"] & marks["opens"] & (levels.contact_g0 == GOLD_CONTACT_G0)
-
-
-# The 2D histogram has about this many bins each way.
-_IMAGE_BINS = 200
-_HIGHEST_G0 = 10
-_LOWEST_G0 = 1e-12
-_INITIAL_NM = 0.1
-_REST_NM = (0.25, 0.75)
-_SHORTEST_REST_SAMPLES = 30
 
 
 def choose_levels(
@@ -176,6 +166,7 @@ def choose_levels(
     rest_nm: float | None = None,
     end_at_floor: bool = True,
 ) -> Levels:
+    """Levels left as None are chosen from a sample of the traces."""
     in_nm, floor_g0 = has_distance(traces), instrument.resolved_g0 or 0.0
     if align_g0 is not None and align_g0 < floor_g0:
         raise InputError(
@@ -186,7 +177,7 @@ def choose_levels(
         raise InputError(
             "`rest_nm` needs a distance axis. Give the read option `step_nm`, or leave it out."
         )
-    shortest, longest = _REST_NM if in_nm else (_SHORTEST_REST_SAMPLES, math.inf)
+    shortest, longest = _REST_RANGE_NM if in_nm else (_MIN_REST_SAMPLES, math.inf)
     contact_g0 = instrument.contact_g0
     levels = Levels(contact_g0, align_g0 or contact_g0, floor_g0, float(shortest), end_at_floor)
     if rest_nm is None:
@@ -207,24 +198,26 @@ def choose_grid(
     initial_length: float | None = None,
 ) -> Grid:
     """A grid whose fine bins make up `bins` coarse ones. Limits left as None are chosen."""
-    low, high = _filled(log_g_range, _log_g_range(traces, instrument), "log_g")
-    near, far = _filled(distance_range, _distance_range(traces, levels), "distance")
+    low, high = _fill_range(log_g_range, _default_log_g_range(traces, instrument), "log_g")
+    near, far = _fill_range(distance_range, _default_distance_range(traces, levels), "distance")
     steps = traces.step_nm[traces.lengths > 1] if has_distance(traces) else np.ones(1)
     # Whole steps to a bin, and an edge at zero: each column then takes as many samples.
     step = float(np.median(steps))
     width = step * max(round((far - near) / _IMAGE_BINS / step), 1)
     first, last = math.floor(near / width + 1e-6), math.ceil(far / width - 1e-6)
     fine_bins = FINE_BINS_PER_ROW * bins * math.ceil(_IMAGE_BINS / bins)
-    # Without a distance axis: a tenth of the usual way from rupture to floor, about 1 nm.
-    usual = _INITIAL_NM if has_distance(traces) else max(round(levels.rest / 20), 3)
+    # Without a distance axis: a tenth of the typical pull, which is about 1 nm long.
+    default = _INITIAL_NM if has_distance(traces) else max(round(levels.rest / 20), 3)
     columns = max(last - first, 1)
-    return Grid(low, high, fine_bins, first * width, width, columns, float(initial_length or usual))
+    return Grid(
+        low, high, fine_bins, first * width, width, columns, float(initial_length or default)
+    )
 
 
-def _filled(
-    given: tuple[float | None, float | None], usual: tuple[float, float], name: str
+def _fill_range(
+    given: tuple[float | None, float | None], default: tuple[float, float], name: str
 ) -> tuple[float, float]:
-    low, high = (float(b if a is None else a) for a, b in zip(given, usual, strict=True))
+    low, high = (float(b if a is None else a) for a, b in zip(given, default, strict=True))
     if high - low < 1e-3:
         raise InputError(
             f"The range from `{name}_min` = {low:.3g} to `{name}_max` = {high:.3g} is empty. "
@@ -233,22 +226,22 @@ def _filled(
     return low, high
 
 
-def _log_g_range(traces: TraceSet, instrument: Instrument) -> tuple[float, float]:
+def _default_log_g_range(traces: TraceSet, instrument: Instrument) -> tuple[float, float]:
     if instrument.saturation_g0:
         highest = 0.93 * instrument.saturation_g0
     else:
-        highest = 1.5 * (instrument.highest_g0 or _HIGHEST_G0)
-    if highest > _HIGHEST_G0 > 10 * (instrument.resolved_g0 or 0):
-        highest = _HIGHEST_G0
+        highest = 1.5 * (instrument.highest_g0 or _MAX_G0)
+    if highest > _MAX_G0 > 10 * (instrument.resolved_g0 or 0):
+        highest = _MAX_G0
     lowest = instrument.resolved_g0
     if lowest is None:
         sampled = (traces[row].conductance_g0 for row in sample_rows(traces))
         lowest = min((g.min(initial=highest, where=g > 0) for g in sampled), default=highest) / 2
     high = math.floor(50 * math.log10(highest)) / 50
-    return min(math.ceil(50 * math.log10(max(lowest, _LOWEST_G0))) / 50, high - 1), high
+    return min(math.ceil(50 * math.log10(max(lowest, _MIN_G0))) / 50, high - 1), high
 
 
-def _distance_range(traces: TraceSet, levels: Levels) -> tuple[float, float]:
+def _default_distance_range(traces: TraceSet, levels: Levels) -> tuple[float, float]:
     sample = traces.take(sample_rows(traces))
     marks, in_nm = _sampled_marks(traces, levels), has_distance(traces)
     aligned = marks["zero"] >= 0
@@ -262,9 +255,9 @@ def _distance_range(traces: TraceSet, levels: Levels) -> tuple[float, float]:
         for row in np.flatnonzero(aligned).tolist():
             if (distance_nm := sample[row].distance_nm) is not None:
                 places[row] = distance_nm[:: -1 if marks["making"][row] else 1][points[row]]
-    reaches = np.abs(places[aligned, 1:] - places[aligned, :1])
+    extents = np.abs(places[aligned, 1:] - places[aligned, :1])
     # Aligned at a low level, most of the molecule lies between the rupture and zero.
-    recorded, before, after = np.quantile(np.nan_to_num(reaches), 0.95, axis=0).tolist()
+    recorded, before, after = np.quantile(np.nan_to_num(extents), 0.95, axis=0).tolist()
     span = max(after + before, 0.5 if in_nm else 20)
     return -min(before + 0.3 * span, max(recorded, 0.05 * span)), max(1.15 * after, span / 4)
 

@@ -5,24 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.fft
 
-from junctura.core.arrays import (
-    BoolArray,
-    Float32Array,
-    Float64Array,
-)
+from junctura.core.arrays import BoolArray, Float32Array, Float64Array
 from junctura.traces.simulator.artefacts import Amplifier
 
 # At 20 kHz: white noise, a little pick-up at 150 Hz, and a 16-bit converter for 0.03 G0.
 DEFAULT_AMPLIFIER = Amplifier(
     noise_g0=4e-6, ripple_g0=7e-7, ripple_period_samples=20_000 / 150, digitiser_g0=1e-6
 )
-_BAND_HZ = (100, 1000)
+_BAND_HZ = (100, 1000)  # In which the noise power is given.
 
 
 @dataclass(frozen=True)
 class SimulatedNoise:
     conductance_g0: Float32Array
-    # Per trace: the plateau's level, its expected noise over 100 to 1,000 Hz, and its fate.
+    # Per trace: the plateau's level, its expected noise in the band, and whether it is unsteady.
     plateau_g0: Float64Array
     noise_power_g0sq: Float64Array
     switches: BoolArray
@@ -57,9 +53,9 @@ def simulate_noise(
 
     time = np.linspace(0, 1, samples, dtype=np.float32)
     level = (plateau_g0[:, None] * 10 ** (-fall_decades * (time - 0.5))).astype(np.float32)
-    signal = level + np.sqrt(power)[:, None].astype(np.float32) * _pink(rng, level.shape)
-    fate, when = rng.random(n_traces), rng.uniform(0.35, 0.6, (n_traces, 1))
-    switches, breaks = fate < unsteady_share, (fate > 1 - unsteady_share) & (not pulled)
+    signal = level + np.sqrt(power)[:, None].astype(np.float32) * _pink_noise(rng, level.shape)
+    draws, when = rng.random(n_traces), rng.uniform(0.35, 0.6, (n_traces, 1))
+    switches, breaks = draws < unsteady_share, (draws > 1 - unsteady_share) & (not pulled)
     signal[switches[:, None] & (time > when) & (time < when + 0.08)] *= 3
     signal[breaks[:, None] & (time > when)] = 0
     if pulled:
@@ -70,7 +66,7 @@ def simulate_noise(
     return SimulatedNoise(recorded, plateau_g0, power, switches, breaks)
 
 
-def _pink(rng: np.random.Generator, shape: tuple[int, ...]) -> Float32Array:
+def _pink_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Float32Array:
     """1/f noise with unit power in the band."""
     lines = np.arange(1, shape[1] // 2 + 1)
     amplitudes = np.r_[0, (shape[1] / 2) / np.sqrt(lines * np.log(_BAND_HZ[1] / _BAND_HZ[0]))]

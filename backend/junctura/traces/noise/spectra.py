@@ -1,4 +1,4 @@
-"""Power spectra of segments, by Welch's method, in a few bins of frequency."""
+"""Power spectra of segments by Welch's method, and the instrument's share in them."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -9,16 +9,23 @@ import numpy as np
 import scipy.fft
 from scipy import optimize
 
-from junctura.core.arrays import (
-    BoolArray,
-    Float32Array,
-    Float64Array,
-    IntArray,
-)
+from junctura.core.arrays import BoolArray, Float32Array, Float64Array, IntArray
 from junctura.core.spool import even_slice
 from junctura.traces.noise.segments import Batch
 
-_BINS_PER_DECADE = 16
+MIN_OPEN_ENDS = 10  # To take the instrument's noise from them.
+
+_BINS_PER_DECADE = 16  # Of frequency.
+_JACKKNIFE_FOLDS = 10
+_QUIET_SHARE = 0.2  # The least conducting junctions, in which the instrument shows best.
+_FLOOR_SIGMAS = 2  # The floor is taken instead of the white part if it is so far above it.
+_DOF_PER_HZ_S = 0.55  # Independent values in a segment's power, if its spectrum falls as 1/f.
+_MAX_FLOOR_SEGMENTS = 1000  # Sampled for the fit of the floor.
+
+
+# Gauss–Hermite quadrature over the log-normal scatter.
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
+_WEIGHTS /= _WEIGHTS.sum()
 
 
 @dataclass(frozen=True)
@@ -31,8 +38,10 @@ class Frequencies:
 
     @property
     def edges_hz(self) -> Float64Array:
-        """Single lines of the transform at first, and then even in log f. Lines 0 and 1 are left
-        out: removing the slope takes power from them."""
+        """Single lines of the transform at first, and then even in log f.
+
+        Lines 0 and 1 are left out: detrending takes power from them.
+        """
         lines = self.highest_hz * self.frame_s
         spaced = np.geomspace(2, lines, int(_BINS_PER_DECADE * np.log10(lines / 2)) + 2)
         return (np.unique(spaced.round()) - 0.5) / self.frame_s
@@ -62,23 +71,57 @@ class Spectra:
         return self.density_g0sq_per_hz.mean(axis=0, dtype=np.float64)
 
 
+@dataclass(frozen=True)
+class Background:
+    """The instrument's own noise, which adds to every junction's."""
+
+    band_power_g0sq: float
+    stderr_g0sq: float
+    source: Literal["open junctions", "white part of the spectra", "floor", "given", "unknown"]
+    density_g0sq_per_hz: Float64Array | None = None
+
+
 def welch_spectra(batch: Batch, frequencies: Frequencies) -> Spectra:
     """Frames overlap by about half, and reach both ends. Each segment must hold one."""
     window, weights = _window_and_weights(frequencies, batch.rate_hz)
-    spare = batch.block.stops - batch.block.starts - len(window)
-    counts = np.round(2 * spare / len(window)).astype(np.int64) + 1
-    owners = np.repeat(np.arange(len(counts)), counts)
+    slack = batch.block.stops - batch.block.starts - len(window)
+    counts = np.round(2 * slack / len(window)).astype(np.int64) + 1
+    segment_of = np.repeat(np.arange(len(counts)), counts)
     firsts = np.cumsum(counts) - counts
-    places = (np.arange(len(owners)) - firsts[owners] + 0.5 * (counts[owners] == 1)) / np.maximum(
-        counts[owners] - 1, 1
-    )
-    starts = batch.block.starts[owners] + (places * spare[owners]).astype(np.int64)
+    numbers = np.arange(len(segment_of)) - firsts[segment_of] + 0.5 * (counts[segment_of] == 1)
+    places = numbers / np.maximum(counts[segment_of] - 1, 1)
+    starts = batch.block.starts[segment_of] + (places * slack[segment_of]).astype(np.int64)
 
-    frames, means, scales = windowed_frames(np.asarray(batch.block.conductance_g0), starts, window)
+    frames, means, scales = _windowed_frames(np.asarray(batch.block.conductance_g0), starts, window)
     parts = scipy.fft.rfft(frames, overwrite_x=True).view(np.float32)
     values = np.column_stack([means, np.square(parts, out=parts) @ weights * scales[:, None] ** 2])
     values = np.add.reduceat(values, firsts) / counts[:, None] if len(counts) else values
     return Spectra(values[:, 0], values[:, 1], values[:, 2:].astype(np.float32))
+
+
+def background_from_open_ends(ends: Spectra) -> Background:
+    # A junction that closes for a moment would outweigh hundreds of quiet ends.
+    ends = ends.take(ends.band_power_g0sq <= 4 * np.median(ends.band_power_g0sq))
+    powers = ends.band_power_g0sq
+    stderr = powers.std(ddof=1) / np.sqrt(len(powers))
+    return Background(float(powers.mean()), float(stderr), "open junctions", ends.mean_density())
+
+
+def background_from_junctions(
+    spectra: Spectra, durations_s: Float64Array, frequencies: Frequencies
+) -> Background:
+    """The white part of the spectra, unless the noise clearly levels off above that."""
+    powers = spectra.band_power_g0sq
+    if np.count_nonzero(powers) < 2 * _JACKKNIFE_FOLDS:
+        return Background(0, 0, "unknown")
+    white, has_power = _white_part(spectra, frequencies), powers > 0
+    values = _DOF_PER_HZ_S * np.ptp(frequencies.band_hz) * durations_s[has_power]
+    floor, stderr = _fit_floor(spectra.conductance_g0[has_power], powers[has_power], 1 / values)
+    excess = max(floor - white.band_power_g0sq, 0)
+    if excess > _FLOOR_SIGMAS * np.hypot(stderr, white.stderr_g0sq):
+        return Background(floor, stderr, "floor")
+    # An excess too small to prove may still be real.
+    return replace(white, stderr_g0sq=float(np.hypot(white.stderr_g0sq, excess)))
 
 
 @lru_cache(maxsize=8)
@@ -90,19 +133,14 @@ def _window_and_weights(
     window = np.sin(np.pi * np.arange(length) / length) ** 2
     lines_hz, width_hz = scipy.fft.rfftfreq(length, 1 / rate_hz)[:, None], rate_hz / length
     edges = frequencies.edges_hz
-    lows, highs = (
-        np.r_[frequencies.band_hz[0], edges[:-1]],
-        np.r_[frequencies.band_hz[1], edges[1:]],
-    )
-    overlaps_hz = np.minimum(lines_hz + width_hz / 2, highs) - np.maximum(
-        lines_hz - width_hz / 2, lows
-    )
-    weights = overlaps_hz.clip(0) / np.r_[1, np.diff(edges)] * 2 / (rate_hz * np.sum(window**2))
+    lows = np.maximum(lines_hz - width_hz / 2, np.r_[frequencies.band_hz[0], edges[:-1]])
+    highs = np.minimum(lines_hz + width_hz / 2, np.r_[frequencies.band_hz[1], edges[1:]])
+    weights = (highs - lows).clip(0) / np.r_[1, np.diff(edges)] * 2 / (rate_hz * np.sum(window**2))
     return window.astype(np.float32), np.repeat(weights, 2, axis=0).astype(np.float32)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def windowed_frames(
+def _windowed_frames(
     samples: Float32Array, starts: IntArray, window: Float32Array
 ) -> tuple[Float32Array, Float64Array, Float64Array]:
     """Frames less their own straight lines, each divided by its scale; their means and scales.
@@ -128,69 +166,27 @@ def windowed_frames(
     return frames, means, scales
 
 
-FEWEST_OPEN_ENDS = 10
-_FOLDS = 10
-_QUIET_SHARE = 0.2
-# How many standard errors the floor must stand above the white part, to be taken instead.
-_FLOOR_ERRORS = 2
-# Independent values in a segment's power, per hertz and second, if its spectrum falls as 1/f.
-_VALUES_PER_HZ_S = 0.55
-
-
-@dataclass(frozen=True)
-class Background:
-    band_power_g0sq: float
-    stderr_g0sq: float
-    source: Literal["open junctions", "white part of the spectra", "floor", "given", "unknown"]
-    density_g0sq_per_hz: Float64Array | None = None
-
-
-def from_open_ends(ends: Spectra) -> Background:
-    # A junction that closes for a moment would outweigh hundreds of quiet ends.
-    ends = ends.take(ends.band_power_g0sq <= 4 * np.median(ends.band_power_g0sq))
-    powers = ends.band_power_g0sq
-    stderr = powers.std(ddof=1) / np.sqrt(len(powers))
-    return Background(float(powers.mean()), float(stderr), "open junctions", ends.mean_density())
-
-
-def from_junctions(
-    spectra: Spectra, durations_s: Float64Array, frequencies: Frequencies
-) -> Background:
-    """The white part of the spectra, unless the noise clearly levels off above that."""
-    powers = spectra.band_power_g0sq
-    if np.count_nonzero(powers) < 2 * _FOLDS:
-        return Background(0, 0, "unknown")
-    white, heard = _white_part(spectra, frequencies), powers > 0
-    values = _VALUES_PER_HZ_S * np.ptp(frequencies.band_hz) * durations_s[heard]
-    floor, stderr = fit_floor(spectra.conductance_g0[heard], powers[heard], 1 / values)
-    excess = max(floor - white.band_power_g0sq, 0)
-    if excess > _FLOOR_ERRORS * np.hypot(stderr, white.stderr_g0sq):
-        return Background(floor, stderr, "floor")
-    # An excess too small to prove may still be real.
-    return replace(white, stderr_g0sq=float(np.hypot(white.stderr_g0sq, excess)))
-
-
 def _white_part(spectra: Spectra, frequencies: Frequencies) -> Background:
     """What the least conducting junctions hold beyond their flicker noise."""
     count = len(spectra.conductance_g0)
     quiet = spectra.take(
-        np.argsort(spectra.conductance_g0)[: max(int(_QUIET_SHARE * count), _FOLDS)]
+        np.argsort(spectra.conductance_g0)[: max(int(_QUIET_SHARE * count), _JACKKNIFE_FOLDS)]
     )
-    loud = spectra.take(spectra.band_power_g0sq >= np.median(spectra.band_power_g0sq))
-    loud_density, loud_power = loud.mean_density(), loud.band_power_g0sq.mean()
+    noisy = spectra.take(spectra.band_power_g0sq >= np.median(spectra.band_power_g0sq))
+    noisy_density, noisy_power = noisy.mean_density(), noisy.band_power_g0sq.mean()
 
     def beyond_flicker(some: Spectra) -> tuple[float, Float64Array]:
         density, power = some.mean_density(), some.band_power_g0sq.mean()
         # The instrument is in both, so the difference has the shape of flicker noise alone.
-        shape = loud_density - density
+        shape = noisy_density - density
         share = _flicker_share(density, shape, frequencies)
-        return power - share * (loud_power - power), density - share * shape
+        return power - share * (noisy_power - power), density - share * shape
 
     power, density = beyond_flicker(quiet)
     # A jackknife.
-    folds = np.arange(len(quiet.conductance_g0)) % _FOLDS
-    others = [beyond_flicker(quiet.take(folds != fold))[0] for fold in range(_FOLDS)]
-    stderr = float(np.std(others) * np.sqrt(_FOLDS - 1))
+    folds = np.arange(len(quiet.conductance_g0)) % _JACKKNIFE_FOLDS
+    others = [beyond_flicker(quiet.take(folds != fold))[0] for fold in range(_JACKKNIFE_FOLDS)]
+    stderr = float(np.std(others) * np.sqrt(_JACKKNIFE_FOLDS - 1))
     return Background(max(float(power), 0), stderr, "white part of the spectra", density)
 
 
@@ -212,20 +208,16 @@ def _flicker_share(density: Float64Array, shape: Float64Array, frequencies: Freq
         kept[np.argmax(excess)] = False
 
 
-_MOST_SEGMENTS = 1000
-_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
-_WEIGHTS /= _WEIGHTS.sum()
-
-
-def fit_floor(
+def _fit_floor(
     conductance_g0: Float64Array, power_g0sq: Float64Array, relative_variance: Float64Array
 ) -> tuple[float, float]:
     """B and its standard error, in power = B + A·Gⁿ with log-normal scatter in A.
 
-    `relative_variance` is that of each power, for its segment's finite length. Near the floor the
-    line bends and its scatter shrinks, and the likelihood uses both.
+    An amplifier's own flicker noise has the spectrum of a junction's, so only this can show it.
+    Near the floor the line bends and its scatter shrinks, and the likelihood uses both.
+    `relative_variance` is that of each power, for its segment's finite length.
     """
-    some = even_slice(len(power_g0sq), _MOST_SEGMENTS)
+    some = even_slice(len(power_g0sq), _MAX_FLOOR_SEGMENTS)
     unit = float(np.quantile(power_g0sq, 0.05))
     x, y = np.log(conductance_g0[some]), np.log(power_g0sq[some] / unit)
     x -= x.mean()
@@ -246,8 +238,8 @@ def fit_floor(
     by_mean, by_variance = optimize.approx_fprime(best, moments).reshape(2, len(x), -1)
     by_mean, by_variance = by_mean / np.sqrt(variance)[:, None], by_variance / variance[:, None]
     information = by_mean.T @ by_mean + by_variance.T @ by_variance / 2
-    misses = ((y - mean) / np.sqrt(variance))[:, None]
+    z_scores = ((y - mean) / np.sqrt(variance))[:, None]
     # A sandwich error, since real scatter has longer tails.
-    scores = by_mean * misses + by_variance * (misses**2 - 1) / 2
+    scores = by_mean * z_scores + by_variance * (z_scores**2 - 1) / 2
     influence = scores @ np.linalg.inv(information + 1e-9 * np.eye(4))[0]
     return float(best[0] * unit), float(np.linalg.norm(influence) * unit)

@@ -5,26 +5,20 @@ from typing import Literal
 
 import numpy as np
 
-from junctura.core.arrays import (
-    Float64Array,
-)
+from junctura.core.arrays import Float64Array
 from junctura.traces.histograms.instrument import Instrument
 from junctura.traces.histograms.records import bin_centers
 from junctura.traces.histograms.scan import BATCHES, Scan
 from junctura.traces.peaks.fit import BatchedHistogram, GaussianFit
 
 BIN_DECADES = 0.035
-MOLECULAR_LOG_G = (-np.inf, -0.25)
-FEWEST_TRACES = {"molecular": 10, "gold": 3}
-_LEAST_SHARE = {"molecular": 0.1, "gold": 0.3}
-# A peak stands this far above the top of the noise at least.
-_ABOVE_NOISE_DECADES = 0.3
-# Anything wider is the whole span of tunnelling, between the snap-back and the records' end.
-_WIDEST_DECADES = 0.8
-# With fewer traces to a batch, batches are merged in pairs so that they outlast a drift.
-_TRACES_PER_BATCH = 100
-# Traces with fewer samples at the floor than this do not show the amplifier's offset.
-_SETTLED_SAMPLES = 25
+MOLECULAR_LOG_G = (-np.inf, -0.25)  # The range in which molecular peaks are sought.
+MIN_PEAK_TRACES = {"molecular": 10, "gold": 3}  # Of a peak's `effective_traces`.
+_MIN_OWN_SHARE = {"molecular": 0.1, "gold": 0.3}
+_ABOVE_NOISE_DECADES = 0.3  # A peak lies at least so far above the top of the noise.
+_MAX_WIDTH_DECADES = 0.8  # Anything wider is the whole span of tunnelling.
+_TRACES_PER_BATCH = 100  # Smaller batches are merged in pairs, so that they outlast a drift.
+_SETTLED_SAMPLES = 25  # Traces with fewer at the floor do not show the amplifier's offset.
 
 
 @dataclass(frozen=True)
@@ -59,7 +53,9 @@ def trusted_range(
     return max(edges[0], noise, within[0]), min(edges[-1], saturation, within[1])
 
 
-def batched(scan: Scan, bin_decades: float = BIN_DECADES, batches: int = 0) -> BatchedHistogram:
+def batched_histogram(
+    scan: Scan, bin_decades: float = BIN_DECADES, batches: int = 0
+) -> BatchedHistogram:
     edges, batches = scan.histograms.log_g_edges, batches or len(scan.batches)
     merged = int(np.clip(round(bin_decades / (edges[1] - edges[0])), 1, len(edges) // 2))
     edges = edges[::merged]
@@ -71,11 +67,13 @@ def batched(scan: Scan, bin_decades: float = BIN_DECADES, batches: int = 0) -> B
         bin_centers(edges),
         counts / np.diff(edges),
         traces,
-        np.interp(bin_centers(edges), bin_centers(scan.log_g_edges), scan.passing),
+        np.interp(bin_centers(edges), bin_centers(scan.log_g_edges), scan.tunnelling_share),
     )
 
 
-def levelled(histogram: BatchedHistogram, scan: Scan, instrument: Instrument) -> BatchedHistogram:
+def correct_for_offset(
+    histogram: BatchedHistogram, scan: Scan, instrument: Instrument
+) -> BatchedHistogram:
     """A negative offset hurries a decay through the lowest decades, which looks like a rise."""
     offset_g0 = -min(instrument.offset_g0 or 0, 0)
     marks = scan.marks[:: 1 + len(scan.marks) // 500]
@@ -89,30 +87,17 @@ def levelled(histogram: BatchedHistogram, scan: Scan, instrument: Instrument) ->
     )
 
 
-def center_errors(scan: Scan, fit: GaussianFit, bin_decades: float) -> Float64Array:
-    batches = len(scan.batches)
-    if batches == BATCHES and scan.histograms.traces < _TRACES_PER_BATCH * batches:
-        batches //= 2
-    histogram = batched(scan, bin_decades, batches).between(fit.log_g[0], fit.log_g[-1])
-    # Student's 97.5% point over the normal one, since the error is itself an estimate.
-    widening = 1 + 1.21 / (batches - 1) + 1.5 / (batches - 1) ** 2
-    errors = widening * histogram.stderr(fit.center_responses)
-    # Nothing places a peak within the one bin that holds it.
-    bin_width = fit.log_g[1] - fit.log_g[0]
-    return np.where(fit.widths < 0.6 * bin_width, np.hypot(errors, bin_width / 2), errors)
-
-
-def measured(
+def measure_peaks(
     scan: Scan,
     fit: GaussianFit,
     kind: Literal["molecular", "gold"],
     bin_decades: float = BIN_DECADES,
 ) -> list[Peak]:
-    peaks, errors = [], center_errors(scan, fit, bin_decades)
+    peaks, errors = [], _center_stderrs(scan, fit, bin_decades)
     for height, center, width, error in zip(
         fit.heights, fit.centers.tolist(), fit.widths.tolist(), errors.tolist(), strict=True
     ):
-        shares = contributions(scan, fit, center, width)
+        shares = _trace_contributions(scan, fit, center, width)
         effective = shares.sum() ** 2 / (shares @ shares) if shares.any() else 0
         area = height * width * np.sqrt(2 * np.pi)
         own = height / max(np.interp(center, fit.log_g, fit.total), height, 1e-30)
@@ -123,7 +108,64 @@ def measured(
     return peaks
 
 
-def contributions(scan: Scan, fit: GaussianFit, center: float, width: float) -> Float64Array:
+def is_plateau(
+    scan: Scan,
+    fit: GaussianFit,
+    peak: Peak,
+    limits: tuple[float, float],
+    instrument: Instrument,
+    is_at_concavity: bool = False,
+) -> bool:
+    """False for a peak that the floor, the amplifier or the end of the records could make."""
+    center, width = peak.center_log_g0, peak.width_decades
+    # Fitted plateaus vouch for a peak at a bend, so less of its low flank need show.
+    lowest = limits[0] + (1 if is_at_concavity else 1.7) * width
+    lowest = max(lowest, np.log10(instrument.resolved_g0 or 1e-30) + _ABOVE_NOISE_DECADES)
+    if not (lowest < center < limits[1] - width and is_prominent(peak)):
+        return False
+    if width > _MAX_WIDTH_DECADES:
+        return False
+    # A sample or two from each trace is the amplifier settling.
+    if peak.samples_per_trace * scan.histograms.traces < 1.5 * peak.effective_traces:
+        return False
+    # A plateau is left for a lower level. Traces that stop there show a floor, or were cut.
+    edges = scan.log_g_edges
+    stopped = np.flatnonzero(~scan.marks["rested"])
+    below = max(int(np.searchsorted(edges, center - 2.5 * width)), 1)
+    stopped = stopped[~scan.counts[stopped, :below].any(axis=1)]
+    shares = _trace_contributions(scan, fit, center, width)
+    return bool(shares[stopped].sum() < 0.5 * shares.sum())
+
+
+def is_prominent(peak: Peak) -> bool:
+    enough = peak.effective_traces >= MIN_PEAK_TRACES[peak.kind]
+    return enough and peak.own_share > _MIN_OWN_SHARE[peak.kind]
+
+
+def is_part_of_another(peak: Peak, peaks: list[Peak], widths: float = 1.0) -> bool:
+    """True for a larger peak's satellite, or within `widths` times the sum of their widths."""
+    return _is_satellite(peak, peaks) or any(
+        other.samples_per_trace > peak.samples_per_trace
+        and abs(other.center_log_g0 - peak.center_log_g0)
+        < widths * (other.width_decades + peak.width_decades)
+        for other in peaks
+    )
+
+
+def _center_stderrs(scan: Scan, fit: GaussianFit, bin_decades: float) -> Float64Array:
+    batches = len(scan.batches)
+    if batches == BATCHES and scan.histograms.traces < _TRACES_PER_BATCH * batches:
+        batches //= 2
+    histogram = batched_histogram(scan, bin_decades, batches).between(fit.log_g[0], fit.log_g[-1])
+    # Student's 97.5% point over the normal one, since the error is itself an estimate.
+    widening = 1 + 1.21 / (batches - 1) + 1.5 / (batches - 1) ** 2
+    errors = widening * histogram.stderr(fit.center_sensitivities)
+    # Nothing places a peak within the one bin that holds it.
+    bin_width = fit.log_g[1] - fit.log_g[0]
+    return np.where(fit.widths < 0.6 * bin_width, np.hypot(errors, bin_width / 2), errors)
+
+
+def _trace_contributions(scan: Scan, fit: GaussianFit, center: float, width: float) -> Float64Array:
     """Each trace's samples near the centre, beyond its share of the background."""
     edges = scan.log_g_edges
     overlap = np.diff(edges.clip(center - 2 * width, center + 2 * width))
@@ -135,55 +177,12 @@ def contributions(scan: Scan, fit: GaussianFit, center: float, width: float) -> 
     return (samples - max(background, 0) * (edges[1] - edges[0])).clip(0).astype(np.float64)
 
 
-def stands_out(peak: Peak) -> bool:
-    enough = peak.effective_traces >= FEWEST_TRACES[peak.kind]
-    return enough and peak.own_share > _LEAST_SHARE[peak.kind]
-
-
-def is_part_of_another(peak: Peak, peaks: list[Peak], widths: float = 1.0) -> bool:
-    """True for a lump on a larger peak, or within `widths` times the sum of their widths."""
-    return _is_lump_on_another(peak, peaks) or any(
-        other.samples_per_trace > peak.samples_per_trace
-        and abs(other.center_log_g0 - peak.center_log_g0)
-        < widths * (other.width_decades + peak.width_decades)
-        for other in peaks
-    )
-
-
-def _is_lump_on_another(peak: Peak, peaks: list[Peak]) -> bool:
-    """Beside a larger peak, a slight one, or one hardly placed, is that peak's noise or skew."""
-    vague = peak.center_stderr_decades > 0.4 * peak.width_decades
+def _is_satellite(peak: Peak, peaks: list[Peak]) -> bool:
+    """Beside a larger peak, a small or poorly located one is that peak's noise or skew."""
+    is_poorly_located = peak.center_stderr_decades > 0.4 * peak.width_decades
     return any(
-        other.samples_per_trace > peak.samples_per_trace * (1 if vague else 15)
+        other.samples_per_trace > peak.samples_per_trace * (1 if is_poorly_located else 15)
         and abs(other.center_log_g0 - peak.center_log_g0)
         < 3 * (other.width_decades + peak.width_decades)
         for other in peaks
     )
-
-
-def is_plateau(
-    scan: Scan,
-    fit: GaussianFit,
-    peak: Peak,
-    limits: tuple[float, float],
-    instrument: Instrument,
-    is_at_bend: bool = False,
-) -> bool:
-    center, width = peak.center_log_g0, peak.width_decades
-    # Fitted plateaus vouch for a peak at a bend, so less of its low flank need show.
-    lowest = limits[0] + (1 if is_at_bend else 1.7) * width
-    lowest = max(lowest, np.log10(instrument.resolved_g0 or 1e-30) + _ABOVE_NOISE_DECADES)
-    if not (lowest < center < limits[1] - width and stands_out(peak)):
-        return False
-    if width > _WIDEST_DECADES:
-        return False
-    # A sample or two from each trace is the amplifier settling.
-    if peak.samples_per_trace * scan.histograms.traces < 1.5 * peak.effective_traces:
-        return False
-    # Where traces stop is a floor of their own, or the end of the record: a plateau is left.
-    edges = scan.log_g_edges
-    stopped = np.flatnonzero(~scan.marks["rested"])
-    below = max(int(np.searchsorted(edges, center - 2.5 * width)), 1)
-    stopped = stopped[~scan.counts[stopped, :below].any(axis=1)]
-    shares = contributions(scan, fit, center, width)
-    return bool(shares[stopped].sum() < 0.5 * shares.sum())

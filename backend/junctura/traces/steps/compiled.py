@@ -1,7 +1,7 @@
-"""What the compiled parts of the step model share.
+"""Compiler settings and vectorisable maths for the step model's numba code.
 
-Loops run over a fixed number of cells and call no library function, so that the compiler turns
-them into vector instructions. That is what makes a dozen least-squares fits a trace affordable.
+Loops run over a fixed number of cells and call no library function, so that the compiler turns them
+into vector instructions. That is what makes a dozen least-squares fits a trace affordable.
 """
 
 from typing import Any, cast
@@ -9,14 +9,16 @@ from typing import Any, cast
 import numpy as np
 from numba import njit
 
+from junctura.core.numba_internals import NO_REFERENCE_COUNTS, NO_WRAPPERS
+
 # One element of a structured array. As work space it is passed as a single pointer, and its
 # arrays have sizes that the compiler knows.
 Record = Any
 f32 = np.float32
+LN_10 = float(np.log(10))
 
-# The way from rupture to floor is averaged into at most so many cells.
-CELLS = 64
-MAX_JUMPS = 12
+CELLS = 64  # The samples from rupture to floor are averaged into at most so many cells.
+MAX_JUMPS = 12  # Candidate jumps in one pull.
 # numba compiles a function anew for each literal integer that it is called with, but not for these.
 ZERO, ONE, TWO = cast("list[int]", list(np.arange(3)))
 
@@ -24,31 +26,24 @@ ZERO, ONE, TWO = cast("list[int]", list(np.arange(3)))
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz", "arcp"},
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
+    **NO_WRAPPERS,
+    **NO_REFERENCE_COUNTS,
 }
-inner = njit(**_OPTIONS)
+helper = njit(**_OPTIONS)
+inline_helper = njit(**_OPTIONS, forceinline=True)
 # For Python to call. Without reference counts it cannot allocate: it is given its work space.
-_OUTER_OPTIONS: dict[str, Any] = {
-    "cache": True,
-    "nogil": True,
-    "error_model": "numpy",
-    "_nrt": False,
-}
-outer = njit(**_OUTER_OPTIONS)
-inlined = njit(**_OPTIONS, forceinline=True)
+entry_point = njit(cache=True, nogil=True, error_model="numpy", **NO_REFERENCE_COUNTS)
 
 
-@inlined
+@inline_helper
 def clamp(value: Any, low: Any, high: Any) -> Any:
     value = value if value > low else low
     return value if value < high else high
 
 
-@inlined
+@inline_helper
 def exp(value: np.float32) -> np.float32:
-    """To 1e-4, for a value that is first clamped to ±40."""
+    """To a relative 1e-4. The value is first clamped to ±40."""
     octaves = clamp(value, f32(-40), f32(40)) * f32(1 / np.log(2))
     whole = np.floor(octaves + f32(0.5))
     x = (octaves - whole) * f32(np.log(2))
@@ -56,7 +51,7 @@ def exp(value: np.float32) -> np.float32:
     return f32(series * np.int32(np.int32(np.int32(whole) + 127) << 23).view(np.float32))
 
 
-@inlined
+@inline_helper
 def log(value: np.float32) -> np.float32:
     """To 1e-5: the exponent, and a series for the mantissa scaled to [√½, √2)."""
     bits = f32(value).view(np.int32)
@@ -68,13 +63,13 @@ def log(value: np.float32) -> np.float32:
     return f32(f32(octave) * f32(np.log(2)) + ratio * series)
 
 
-@inlined
+@inline_helper
 def asinh(value: np.float32) -> np.float32:
     size = clamp(abs(value), f32(0), f32(1e18))
     result = log(size + np.sqrt(size * size + f32(1)))
     return f32(result if value > 0 else -result)
 
 
-@inlined
+@inline_helper
 def sinh(value: np.float32) -> np.float32:
     return f32((exp(value) - exp(-value)) * f32(0.5))

@@ -7,13 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from junctura.core.arrays import (
-    AnyArray,
-    BoolArray,
-    Float64Array,
-    IntArray,
-    NamedArrays,
-)
+from junctura.core.arrays import AnyArray, BoolArray, Float64Array, IntArray, NamedArrays
 from junctura.core.chunks import Chunks, Share, compute_locally, split_by_cost
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.traces.histograms.instrument import Instrument, estimate_instrument
@@ -26,7 +20,7 @@ from junctura.traces.traceset import TraceSet, has_distance
 # In log-likelihood. Tunnelling alone gains this much in one to three traces of a thousand.
 CLEAR_EVIDENCE = 10.0
 
-_SECONDS_PER_TRACE = 3e-5
+_SECONDS_PER_TRACE = 3e-5  # For sharing the work out in chunks.
 
 
 @dataclass(frozen=True)
@@ -35,8 +29,8 @@ class Steps:
 
     # A `PULL` record for each trace.
     pulls: AnyArray
-    # `PLATEAU` records by row and step, with those too faint to stand alone. `sort` takes such a
-    # one only where the filter network and a class of clear ones bear it out.
+    # `PLATEAU` records by row and step, faint ones included. `sort` takes a faint one only if the
+    # filter network and a class of clear ones support it.
     candidates: AnyArray
     # False if distances are in samples.
     in_nm: bool
@@ -52,14 +46,14 @@ class Steps:
 
     @classmethod
     def join(cls, parts: Sequence["Steps"]) -> "Steps":
-        """As of the parts' traces one after another."""
+        """The steps of the parts' traces, one part after another."""
         candidates = np.concatenate([part.candidates for part in parts])
         first_rows = np.cumsum([0, *(len(part.pulls) for part in parts[:-1])])
         candidates["row"] += np.repeat(first_rows, [len(part.candidates) for part in parts])
         return cls(np.concatenate([part.pulls for part in parts]), candidates, parts[0].in_nm)
 
     def take(self, rows: IntArray) -> "Steps":
-        """As of these traces alone. The rows ascend."""
+        """The steps of these traces alone. The rows must ascend."""
         candidates = self.candidates[np.isin(self.candidates["row"], rows)]
         candidates["row"] = np.searchsorted(rows, candidates["row"])
         return Steps(self.pulls[rows], candidates, self.in_nm)
@@ -90,40 +84,19 @@ def fit_steps(
         part = traces.take(rows)
         floors = noise_floors(part, instrument, floor_g0)
         calibration = calibrate(part, instrument, in_nm, floor_g0)
-        chunks, done = _chunks(part, floors, calibration), 0
+        chunks, done = _fit_in_chunks(part, floors, calibration), 0
         for chunk in share(
             chunks, subprogress(progress, number / len(sources), (number + 1) / len(sources))
         ):
-            own = rows[done : done + len(chunk["pulls"])]
-            pulls[own], plateaus = chunk["pulls"], chunk["plateaus"].copy()
-            plateaus["row"] = own[plateaus["row"]]
+            chunk_rows = rows[done : done + len(chunk["pulls"])]
+            pulls[chunk_rows], plateaus = chunk["pulls"], chunk["plateaus"].copy()
+            plateaus["row"] = chunk_rows[plateaus["row"]]
             found.append(plateaus)
-            done += len(own)
+            done += len(chunk_rows)
     candidates = np.concatenate(found)
     if len(sources) > 1:
         candidates = candidates[np.argsort(candidates["row"], kind="stable")]
     return Steps(pulls, candidates, in_nm)
-
-
-def _chunks(traces: TraceSet, floors: AnyArray, calibration: Calibration) -> Chunks:
-    def fit_span(span: slice, progress: Progress) -> NamedArrays:
-        some = traces.take(np.arange(span.start, span.stop))
-        pulls = mark_pulls(some, floors[span], calibration.levels, calibration.in_nm)
-        segments, _ = fit_segments(some, pulls, calibration.prior, calibration.in_nm, progress)
-        return {"pulls": pulls, "plateaus": _plateaus(segments, pulls, calibration)}
-
-    return Chunks(split_by_cost(np.full(len(traces), _SECONDS_PER_TRACE)), fit_span, (calibration,))
-
-
-def _plateaus(segments: AnyArray, pulls: AnyArray, calibration: Calibration) -> AnyArray:
-    """Numbers the segments that are plateaus, and enters them in `pulls`."""
-    plateaus = segments[is_plateau(segments, calibration.prior)]
-    rows = plateaus["row"]
-    plateaus["step"] = 1 + np.arange(len(rows)) - np.searchsorted(rows, rows)
-    np.maximum.at(pulls["evidence"], rows, plateaus["evidence"])
-    counts = np.bincount(rows, minlength=len(pulls))
-    pulls["plateaus"] = counts * (pulls["evidence"] >= CLEAR_EVIDENCE)
-    return plateaus
 
 
 def fit_trace(
@@ -144,15 +117,15 @@ def fit_trace(
     floors, one = noise_floors(traces.take(near), instrument)[near == row], traces.take([row])
     pulls = mark_pulls(one, floors, calibration.levels, calibration.in_nm)
     segments, _ = fit_segments(one, pulls, calibration.prior, calibration.in_nm)
-    plateaus = _plateaus(segments, pulls, calibration)[: pulls["plateaus"][0]]
+    plateaus = _collect_plateaus(segments, pulls, calibration)[: pulls["plateaus"][0]]
     plateaus["row"], pull = row, pulls[0]
 
-    trace, way = traces[row], -1 if pull["making"] else 1
-    samples = way * (np.arange(len(trace.conductance_g0)) - pull["rupture_sample"])
+    trace, direction = traces[row], -1 if pull["making"] else 1
+    samples = direction * (np.arange(len(trace.conductance_g0)) - pull["rupture_sample"])
     step = traces.step_nm[row] if calibration.in_nm else 1.0
     distance = (samples + 0.5) * step
-    reach = way * (pull["end_sample"] - pull["rupture_sample"])
-    distance[(samples < 0) | (samples > 1.15 * reach) | ~pull["fitted"]] = np.nan
+    pull_samples = direction * (pull["end_sample"] - pull["rupture_sample"])
+    distance[(samples < 0) | (samples > 1.15 * pull_samples) | ~pull["fitted"]] = np.nan
     tunnelling_g0 = 10 ** tunnelling_log_g0(pull, distance)
     total_g0 = tunnelling_g0 + pull["offset_g0"]
     for segment in segments[segments["evidence"] > 0]:
@@ -163,8 +136,36 @@ def fit_trace(
         total_g0 += 10 ** np.where(along >= 0, log_g, -np.inf)
     total_g0 = np.maximum(total_g0, pull["noise_g0"])
     if calibration.prior.lag:
-        _apply_lag(total_g0[::way], calibration.prior.lag / step)
+        _apply_lag(total_g0[::direction], calibration.prior.lag / step)
     return TraceFit(pull, plateaus, total_g0, tunnelling_g0)
+
+
+def tunnelling_log_g0(pulls: Any, distance: Any) -> Float64Array:
+    """The fitted tunnelling of `PULL` records, at distances from the rupture."""
+    half = pulls["bend_length"] / 2
+    bend = pulls["tunnelling_bend"] * (distance - half * np.log1p(distance / half))
+    return np.asarray(pulls["tunnelling_log_g0"] - pulls["tunnelling_decay"] * distance + bend)
+
+
+def _fit_in_chunks(traces: TraceSet, floors: AnyArray, calibration: Calibration) -> Chunks:
+    def fit_span(span: slice, progress: Progress) -> NamedArrays:
+        chunk = traces.take(np.arange(span.start, span.stop))
+        pulls = mark_pulls(chunk, floors[span], calibration.levels, calibration.in_nm)
+        segments, _ = fit_segments(chunk, pulls, calibration.prior, calibration.in_nm, progress)
+        return {"pulls": pulls, "plateaus": _collect_plateaus(segments, pulls, calibration)}
+
+    return Chunks(split_by_cost(np.full(len(traces), _SECONDS_PER_TRACE)), fit_span, (calibration,))
+
+
+def _collect_plateaus(segments: AnyArray, pulls: AnyArray, calibration: Calibration) -> AnyArray:
+    """Numbers the segments that are plateaus, and enters their count and evidence in `pulls`."""
+    plateaus = segments[is_plateau(segments, calibration.prior)]
+    rows = plateaus["row"]
+    plateaus["step"] = 1 + np.arange(len(rows)) - np.searchsorted(rows, rows)
+    np.maximum.at(pulls["evidence"], rows, plateaus["evidence"])
+    counts = np.bincount(rows, minlength=len(pulls))
+    pulls["plateaus"] = counts * (pulls["evidence"] >= CLEAR_EVIDENCE)
+    return plateaus
 
 
 def _apply_lag(conductance_g0: Float64Array, lag_g0_samples: float) -> None:
@@ -174,10 +175,3 @@ def _apply_lag(conductance_g0: Float64Array, lag_g0_samples: float) -> None:
         target = 1 / conductance_g0[i]
         resistance = target + (resistance - target) * np.exp(-1 / (target * lag_g0_samples))
         conductance_g0[i] = 1 / resistance
-
-
-def tunnelling_log_g0(pulls: Any, distance: Any) -> Float64Array:
-    """The fitted tunnelling of `PULL` records, at distances from the rupture."""
-    half = pulls["bend_length"] / 2
-    bend = pulls["tunnelling_bend"] * (distance - half * np.log1p(distance / half))
-    return np.asarray(pulls["tunnelling_log_g0"] - pulls["tunnelling_decay"] * distance + bend)

@@ -1,4 +1,4 @@
-"""The compiled pass of the step model: from each trace's samples to its records."""
+"""The two passes of the step model over traces: `mark_pulls`, and the compiled `fit_segments`."""
 
 import hashlib
 from collections.abc import Callable
@@ -6,18 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
-from junctura.core.arrays import (
-    AnyArray,
-    Float32Array,
-    Float64Array,
-    IntArray,
-)
+from junctura.core.arrays import AnyArray, Float32Array, Float64Array, IntArray
 from junctura.core.progress import Progress, no_progress
 from junctura.traces.histograms.records import Levels
 from junctura.traces.histograms.scan import has_gold_step, scan
-from junctura.traces.steps import cells as cell_steps
-from junctura.traces.steps.cells import CELL_ARRAYS
-from junctura.traces.steps.compiled import Record, asinh, f32, inner, outer
+from junctura.traces.steps.cells import (
+    CELL_ARRAYS,
+    average_into_cells,
+    compact_and_weight,
+    count_settling_cells,
+    find_jumps,
+    measure_noise,
+    reweight_for_levels,
+)
+from junctura.traces.steps.compiled import LN_10, Record, asinh, entry_point, f32, helper
 from junctura.traces.steps.model import (
     BEND,
     DECAY,
@@ -26,38 +28,186 @@ from junctura.traces.steps.model import (
     SLOPE,
     START,
     evaluate,
-    improve,
+    gauss_newton,
     linearise,
-    middle_of,
-    stderr_of,
+    parameter_stderr,
+    segment_middle,
 )
 from junctura.traces.steps.records import PLATEAU, Prior, unfitted_pulls
-from junctura.traces.steps.search import SEARCH, find_segments, find_sinking
+from junctura.traces.steps.search import SEARCH, find_segments, find_sinking_plateau
 from junctura.traces.traceset import BlockArrays, TraceSet, map_blocks
 
-WORK_SPACE = np.dtype([("cells", CELL_ARRAYS), ("search", SEARCH)], align=True)
-LN_10 = float(np.log(10))
-# Amplifier noise then has a deviation of 0.2 in y, about that of flicker.
-_SOFTNESS_DEVIATIONS = 5.0
-# The offset is uncertain by this share of itself, as a tail or a leak drifts.
-_OFFSET_SHARE = 0.1
-# The fit goes on into the floor for this share of the way there, and at least so many samples.
-_MARGIN_SHARE, _MARGIN_SAMPLES = 0.15, 6
-_FEWEST_CELLS = 5
-# Of the way to the floor: a shorter run of missing samples changes no cell by much.
-_GAP_SHARE = 0.03
-# A plateau has ended once it has fallen by half its drop, or by this much in ln G.
-_BREAK_DEPTH = 1.2
+_WORK_SPACE = np.dtype([("cells", CELL_ARRAYS), ("search", SEARCH)], align=True)
+_SOFTNESS_SIGMAS = 5.0  # Amplifier noise is then 0.2 in y, about as large as flicker.
+_OFFSET_ERROR_SHARE = 0.1  # The offset's relative error, as a tail or a leak drifts.
+_MARGIN_SHARE = 0.15  # The fit goes on into the floor for this share of the pull's length,
+_MARGIN_SAMPLES = 6  # and for at least so many samples.
+_MIN_CELLS = 5
+_GAP_SHARE = 0.03  # Of the pull's length: a shorter run of missing samples changes no cell by much.
+_BREAK_DEPTH = 1.2  # In ln G: a plateau has ended once it has fallen by this, or by half its drop.
+_REST_SIGMAS = 3.0  # A pull rests once it stays so near the floor's offset.
 
 
-@inner
-def softness_of(pull: Record, lag_g0_samples: float) -> float:
-    noise = np.hypot(pull.noise_g0, _OFFSET_SHARE * pull.offset_g0)
+def mark_pulls(traces: TraceSet, floors: AnyArray, levels: Levels, in_nm: bool) -> AnyArray:
+    """`PULL` records with their floors, and their samples counted from the closed end."""
+    offset_g0 = floors["offset_g0"]
+    rest_g0 = offset_g0 + _REST_SIGMAS * np.hypot(floors["noise_g0"], offset_g0 / 10)
+    marks = scan(traces, levels, in_nm=in_nm, floors_g0=rest_g0).marks
+    pulls = unfitted_pulls(len(traces))
+    for name in floors.dtype.names or ():
+        pulls[name] = floors[name]
+    pulls["fitted"], pulls["making"] = marks["opens"] & (marks["end"] > 0), marks["making"]
+    pulls["rupture_sample"], pulls["end_sample"] = marks["rupture"].clip(0), marks["end"]
+    pulls["gold_length"] = np.where(has_gold_step(marks, levels), marks["gold_length"], np.nan)
+    return pulls
+
+
+def fit_segments(
+    traces: TraceSet,
+    pulls: AnyArray,
+    prior: Prior,
+    in_nm: bool,
+    progress: Progress = no_progress,
+) -> tuple[AnyArray, Float32Array]:
+    """Completes `pulls`. Returns every fitted segment as a `PLATEAU`, and each pull's roughness."""
+    steps = traces.spacing(in_nm)
+    roughness, found = np.full(len(traces), np.nan, np.float32), {-1: np.zeros(0, PLATEAU)}
+
+    def fit_chunk(arrays: BlockArrays, rows: slice) -> None:
+        conductance_g0, distance, starts, stops = arrays
+        first = rows.start
+        work = np.empty((stops - starts).max(), np.float32), np.zeros(1, _WORK_SPACE)
+        while first < rows.stop:
+            left, within = slice(first, rows.stop), slice(first - rows.start, None)
+            segments = np.zeros(2 * (rows.stop - first) + MAX_SEGMENTS, PLATEAU)
+            samples = conductance_g0, distance, starts[within], stops[within], steps[left]
+            done, count = _fit_pulls(*samples, prior, pulls[left], roughness[left], segments, *work)
+            found[first] = segments[:count].copy()
+            found[first]["row"] += first
+            first += done
+
+    map_blocks(fit_chunk, traces, in_nm, progress, "Fitting steps")
+    pulls["ceiling_g0"], last = prior.ceiling_g0, (traces.lengths - 1).clip(0)
+    for name in ("rupture_sample", "end_sample"):
+        sample = np.minimum(pulls[name], last)
+        pulls[name] = np.where(pulls["making"], last - sample, sample)
+    return np.concatenate([found[first] for first in sorted(found)]), roughness
+
+
+def _compile(digest: str) -> Callable[..., tuple[int, int]]:
+    """numba renews its cache only when this file or the closure changes, hence `digest`."""
+
+    @entry_point
+    def _fit_pulls(
+        conductance_g0: Float32Array,
+        distance: Float32Array,
+        starts: IntArray,
+        stops: IntArray,
+        steps: Float64Array,
+        prior: Prior,
+        pulls: AnyArray,
+        roughness: Float32Array,
+        segments: AnyArray,
+        scratch: Float32Array,
+        work: AnyArray,
+    ) -> tuple[int, int]:
+        """Completes `pulls`, whose samples still count from the closed end, and fills `segments`.
+
+        Stops when those might not hold the next trace's. Returns the traces and segments done.
+        `scratch` is as long as the longest trace, and `work` is one zeroed `_WORK_SPACE`.
+        """
+        assert digest
+        cells, search, found = work[0].cells, work[0].search, 0
+        for row in range(len(starts)):
+            if found + MAX_SEGMENTS > len(segments):
+                return row, found
+            if pulls[row].fitted:
+                span, pull = slice(starts[row], stops[row]), pulls[row]
+                samples, distances, free = conductance_g0[span], distance[span], segments[found:]
+                roughness[row] = _fit_pull(
+                    samples, distances, steps[row], prior, scratch, cells, search, pull, free
+                )
+                pull.fitted = not np.isnan(roughness[row])
+                for _ in range(pull.plateaus):
+                    segments[found].row = row
+                    found += 1
+        return len(starts), found
+
+    return _fit_pulls
+
+
+@helper
+def _fit_pull(
+    samples: Float32Array,
+    distances: Float32Array,
+    step: float,
+    prior: Prior,
+    scratch: Float32Array,
+    cells: Record,
+    search: Record,
+    pull: Record,
+    plateaus: AnyArray,
+) -> float:
+    """Fills `pull` and its first `pull.plateaus` of `plateaus`. Returns its roughness or NaN."""
+    length, direction = len(samples), -1 if pull.making else 1
+    origin = length - 1 if pull.making else 0
+    while (
+        pull.rupture_sample
+        and samples[origin + direction * (pull.rupture_sample - 1)] < prior.ceiling_g0
+    ):
+        pull.rupture_sample -= 1
+    pull_samples = pull.end_sample - pull.rupture_sample
+    pull.length = _distance(distances, pull, step, pull_samples)
+    stop = min(pull.end_sample + max(int(_MARGIN_SHARE * pull_samples), _MARGIN_SAMPLES), length)
+    while (
+        stop > pull.end_sample and samples[origin + direction * (stop - 1)] > 10 * pull.resolved_g0
+    ):
+        stop -= 1
+    values = scratch[: max(stop - pull.rupture_sample, 0)]
+    if len(values) <= _MIN_CELLS:
+        return np.nan
+    softness, scaled_step = _softness_g0(pull, prior.lag / step), step / prior.scale
+    _transform(samples, pull, softness, values)
+    count = average_into_cells(
+        values, pull.offset_g0 / softness, prior.lag / step / softness, cells
+    )
+    fall = prior.decay * (1 - prior.bend / 2) * scaled_step * len(values) / count
+    roughness = measure_noise(cells, count, fall, prior.roughness)
+    jumps = find_jumps(cells, count, fall, count_settling_cells(cells, count, scaled_step))
+    count = compact_and_weight(cells, count, jumps, scaled_step, prior)
+    if count < _MIN_CELLS:
+        return np.nan
+    pull_prior = Prior(*prior[:3], prior.start - np.log(softness), *prior[4:])
+    segments = find_segments(cells, count, jumps, pull_prior, search)
+    reweight_for_levels(cells, count)
+    gauss_newton(cells, search.best, segments, pull_prior, search.solver)
+    _describe_pull(cells, count, search, pull_prior, softness, pull)
+    segments = segments or find_sinking_plateau(cells, count, pull_prior, search)
+    if segments:
+        evaluate(cells, search.best, segments, pull_prior, search.solver)
+        if search.evidence[0]:
+            _describe_pull(cells, count, search, pull_prior, softness, pull)
+        linearise(cells, search.best, segments, pull_prior, search.solver)
+    pull.plateaus = segments - search.best.has_slide
+    for j in range(pull.plateaus):
+        plateau = plateaus[j]
+        _describe_segment(
+            values, cells, count, search, segments, j, scaled_step, pull_prior, plateau
+        )
+        plateau.level_log_g0 = (plateau.level_log_g0 + np.log(softness)) / LN_10
+        _convert_units(plateau, pull, distances, step, length, prior)
+    return roughness
+
+
+@helper
+def _softness_g0(pull: Record, lag_g0_samples: float) -> float:
+    """The scale s in y = asinh((G − offset) / s)."""
+    noise = np.hypot(pull.noise_g0, _OFFSET_ERROR_SHARE * pull.offset_g0)
     # Undoing the lag turns a hundredth of a decade between samples into this much noise.
-    return float(_SOFTNESS_DEVIATIONS * np.hypot(noise, 0.01 * lag_g0_samples))
+    return float(_SOFTNESS_SIGMAS * np.hypot(noise, 0.01 * lag_g0_samples))
 
 
-@inner
+@helper
 def _transform(samples: Float32Array, pull: Record, softness: float, values: Float32Array) -> None:
     """y of each sample from the rupture on. Missing ones lie on a line between their neighbours."""
     offset, inverse, count = f32(pull.offset_g0), f32(1 / softness), len(values)
@@ -75,11 +225,11 @@ def _transform(samples: Float32Array, pull: Record, softness: float, values: Flo
         finite = abs(values[i]) < np.inf
         values[i] = asinh((values[i] - offset) * inverse) if finite else f32(np.nan)
     if missing:
-        pull.has_gap = _bridge(values) > max(_GAP_SHARE * count, 2)
+        pull.has_gap = _interpolate_gaps(values) > max(_GAP_SHARE * count, 2)
 
 
-@inner
-def _bridge(values: Float32Array) -> int:
+@helper
+def _interpolate_gaps(values: Float32Array) -> int:
     """Interpolates across NaN, in place. Returns the longest run of it."""
     last, longest = -1, 0
     for i in range(len(values) + 1):
@@ -93,8 +243,8 @@ def _bridge(values: Float32Array) -> int:
     return longest
 
 
-@inner
-def _border(values: Float32Array, cells: Record, count: int, cell: int) -> int:
+@helper
+def _jump_sample(values: Float32Array, cells: Record, count: int, cell: int) -> int:
     """The first sample after the jump that precedes a cell."""
     if not 0 < cell < count:
         return len(values) if cell else 0
@@ -106,10 +256,11 @@ def _border(values: Float32Array, cells: Record, count: int, cell: int) -> int:
     return int(border)
 
 
-@inner
+@helper
 def _describe_pull(
     cells: Record, count: int, search: Record, prior: Prior, softness: float, pull: Record
 ) -> None:
+    """Copies the tunnelling fit and its residual statistics into `pull`."""
     parameters, solver = search.best.parameters, search.solver
     pull.tunnelling_log_g0 = (parameters[START] + np.log(softness)) / LN_10
     pull.tunnelling_decay = parameters[DECAY] / LN_10 / prior.scale
@@ -129,9 +280,9 @@ def _describe_pull(
     pull.correlation_length = -width / np.log(correlation)
 
 
-@inner
-def _typical_residual(solver: Record, first: int, stop: int, scale: float) -> float:
-    """Huber's estimate: a stay at another level that was too short to be found has little say."""
+@helper
+def _huber_location(solver: Record, first: int, stop: int, scale: float) -> float:
+    """Of a segment's residuals: robust to a stay at another level that was too short to find."""
     shift = 0.0
     for _ in range(5):
         total, weights = 0.0, 1.0
@@ -143,7 +294,7 @@ def _typical_residual(solver: Record, first: int, stop: int, scale: float) -> fl
     return shift
 
 
-@inner
+@helper
 def _describe_segment(
     values: Float32Array,
     cells: Record,
@@ -155,27 +306,27 @@ def _describe_segment(
     prior: Prior,
     plateau: Record,
 ) -> None:
-    """In samples from the rupture, and with the level as ln(G / softness)."""
+    """Fills `plateau`, in samples from the rupture and with the level as ln(G / softness)."""
     model, solver = search.best, search.solver
     first, stop = model.first[j], model.stop[j]
-    start, end = _border(values, cells, count, first), _border(values, cells, count, stop)
-    if model.slides:
+    start, end = _jump_sample(values, cells, count, first), _jump_sample(values, cells, count, stop)
+    if model.has_slide:
         end = cells.first[stop]
-    past_middle = (start + end) / 2 * step - middle_of(cells, model, j)
+    past_middle = (start + end) / 2 * step - segment_middle(cells, model, j)
     level, slope = LEVEL + 2 * j, SLOPE + 2 * j
     plateau.level_log_g0 = model.parameters[level] - model.parameters[slope] * past_middle
     if segments > 1:
-        plateau.level_log_g0 += _typical_residual(solver, first, stop, prior.roughness / 2)
-    plateau.level_stderr_decades = stderr_of(solver, segments, level, -past_middle) / LN_10
+        plateau.level_log_g0 += _huber_location(solver, first, stop, prior.roughness / 2)
+    plateau.level_stderr_decades = parameter_stderr(solver, segments, level, -past_middle) / LN_10
     plateau.slope = model.parameters[slope] / LN_10
-    plateau.slope_stderr = stderr_of(solver, segments, slope, 0.0) / LN_10
+    plateau.slope_stderr = parameter_stderr(solver, segments, slope, 0.0) / LN_10
     clear = first
     while clear < stop and solver.plateau[clear] < solver.tunnelling[clear]:
         clear += 1
     plateau.start, plateau.stop_sample = start, end
     plateau.first_sample = min(max(cells.first[clear], start), end) if clear < stop else end
     plateau.drop_decades, plateau.slide = 0, np.inf
-    if model.slides:
+    if model.has_slide:
         plateau.slide = model.parameters[slope + 2] / LN_10
         plateau.drop_decades = cells.value[stop - 1] / LN_10
     elif stop < count:
@@ -187,7 +338,7 @@ def _describe_segment(
     plateau.evidence = search.evidence[j]
 
 
-@inner
+@helper
 def _distance(distances: Float32Array, pull: Record, step: float, samples: int) -> float:
     """From the rupture, over so many samples."""
     if not len(distances):
@@ -198,8 +349,8 @@ def _distance(distances: Float32Array, pull: Record, step: float, samples: int) 
     return float(abs(distances[last] - distances[before]))
 
 
-@inner
-def _in_units(
+@helper
+def _convert_units(
     plateau: Record, pull: Record, distances: Float32Array, step: float, length: int, prior: Prior
 ) -> None:
     """Turns samples from the rupture into distances, and into samples as recorded."""
@@ -216,166 +367,7 @@ def _in_units(
     plateau.stop_sample = length - first if pull.making else stop
 
 
-@inner
-def _fit_pull(
-    samples: Float32Array,
-    distances: Float32Array,
-    step: float,
-    prior: Prior,
-    scratch: Float32Array,
-    cells: Record,
-    search: Record,
-    pull: Record,
-    plateaus: AnyArray,
-) -> float:
-    """Fills `pull` and its first `pull.plateaus` of `plateaus`. Returns its roughness or NaN."""
-    length, way = len(samples), -1 if pull.making else 1
-    origin = length - 1 if pull.making else 0
-    while (
-        pull.rupture_sample and samples[origin + way * (pull.rupture_sample - 1)] < prior.ceiling_g0
-    ):
-        pull.rupture_sample -= 1
-    reach = pull.end_sample - pull.rupture_sample
-    pull.length = _distance(distances, pull, step, reach)
-    stop = min(pull.end_sample + max(int(_MARGIN_SHARE * reach), _MARGIN_SAMPLES), length)
-    while stop > pull.end_sample and samples[origin + way * (stop - 1)] > 10 * pull.resolved_g0:
-        stop -= 1
-    values = scratch[: max(stop - pull.rupture_sample, 0)]
-    if len(values) <= _FEWEST_CELLS:
-        return np.nan
-    softness, scaled_step = softness_of(pull, prior.lag / step), step / prior.scale
-    _transform(samples, pull, softness, values)
-    count = cell_steps.average(
-        values, pull.offset_g0 / softness, prior.lag / step / softness, cells
-    )
-    fall = prior.decay * (1 - prior.bend / 2) * scaled_step * len(values) / count
-    roughness = cell_steps.measure_noise(cells, count, fall, prior.roughness)
-    jumps = cell_steps.find_jumps(
-        cells, count, fall, cell_steps.settling_cells(cells, count, scaled_step)
-    )
-    count = cell_steps.weigh(cells, count, jumps, scaled_step, prior)
-    if count < _FEWEST_CELLS:
-        return np.nan
-    own = Prior(*prior[:3], prior.start - np.log(softness), *prior[4:])
-    segments = find_segments(cells, count, jumps, own, search)
-    cell_steps.weigh_for_measuring(cells, count)
-    improve(cells, search.best, segments, own, search.solver)
-    _describe_pull(cells, count, search, own, softness, pull)
-    segments = segments or find_sinking(cells, count, own, search)
-    if segments:
-        evaluate(cells, search.best, segments, own, search.solver)
-        if search.evidence[0]:
-            _describe_pull(cells, count, search, own, softness, pull)
-        linearise(cells, search.best, segments, own, search.solver)
-    pull.plateaus = segments - search.best.slides
-    for j in range(pull.plateaus):
-        plateau = plateaus[j]
-        _describe_segment(values, cells, count, search, segments, j, scaled_step, own, plateau)
-        plateau.level_log_g0 = (plateau.level_log_g0 + np.log(softness)) / LN_10
-        _in_units(plateau, pull, distances, step, length, prior)
-    return roughness
-
-
-def _compile(digest: str) -> Callable[..., tuple[int, int]]:
-    """numba renews its cache when this file or `digest` changes, and looks at no other file."""
-
-    @outer
-    def fit_pulls(
-        conductance_g0: Float32Array,
-        distance: Float32Array,
-        starts: IntArray,
-        stops: IntArray,
-        steps: Float64Array,
-        prior: Prior,
-        pulls: AnyArray,
-        roughness: Float32Array,
-        segments: AnyArray,
-        scratch: Float32Array,
-        work: AnyArray,
-    ) -> tuple[int, int]:
-        """Completes `pulls`, whose samples still count from the closed end, and fills `segments`.
-
-        Stops when those might not hold the next trace's. Returns the traces and segments done.
-        `scratch` is as long as the longest trace, and `work` is one zeroed `WORK_SPACE`.
-        """
-        assert digest
-        cells, search, found = work[0].cells, work[0].search, 0
-        for row in range(len(starts)):
-            if found + MAX_SEGMENTS > len(segments):
-                return row, found
-            if pulls[row].fitted:
-                samples = conductance_g0[starts[row] : stops[row]]
-                distances, pull = distance[starts[row] : stops[row]], pulls[row]
-                roughness[row] = _fit_pull(
-                    samples,
-                    distances,
-                    steps[row],
-                    prior,
-                    scratch,
-                    cells,
-                    search,
-                    pull,
-                    segments[found:],
-                )
-                pull.fitted = not np.isnan(roughness[row])
-                for _ in range(pull.plateaus):
-                    segments[found].row = row
-                    found += 1
-        return len(starts), found
-
-    return fit_pulls
-
-
+# Every other module whose code or constants are compiled into the kernel.
 _COMPILED_MODULES = ("compiled", "records", "cells", "model", "search")
 _SOURCES = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in _COMPILED_MODULES)
-fit_pulls = _compile(hashlib.sha256(b"".join(_SOURCES)).hexdigest())
-
-
-# A pull rests once it stays within so many deviations of the floor's offset.
-_REST_DEVIATIONS = 3.0
-
-
-def mark_pulls(traces: TraceSet, floors: AnyArray, levels: Levels, in_nm: bool) -> AnyArray:
-    """`PULL` records with their floors, and their samples counted from the closed end."""
-    offset_g0 = floors["offset_g0"]
-    rest_g0 = offset_g0 + _REST_DEVIATIONS * np.hypot(floors["noise_g0"], offset_g0 / 10)
-    marks = scan(traces, levels, in_nm=in_nm, floors_g0=rest_g0).marks
-    pulls = unfitted_pulls(len(traces))
-    for name in floors.dtype.names or ():
-        pulls[name] = floors[name]
-    pulls["fitted"], pulls["making"] = marks["opens"] & (marks["end"] > 0), marks["making"]
-    pulls["rupture_sample"], pulls["end_sample"] = marks["rupture"].clip(0), marks["end"]
-    pulls["gold_length"] = np.where(has_gold_step(marks, levels), marks["gold_length"], np.nan)
-    return pulls
-
-
-def fit_segments(
-    traces: TraceSet,
-    pulls: AnyArray,
-    prior: Prior,
-    in_nm: bool,
-    progress: Progress = no_progress,
-) -> tuple[AnyArray, Float32Array]:
-    """Completes `pulls`. Returns every fitted segment as a `PLATEAU`, and each pull's roughness."""
-    steps = traces.step_nm if in_nm else np.ones(len(traces))
-    roughness, found = np.full(len(traces), np.nan, np.float32), {-1: np.zeros(0, PLATEAU)}
-
-    def fit_run(arrays: BlockArrays, rows: slice) -> None:
-        conductance_g0, distance, starts, stops = arrays
-        first = rows.start
-        work = np.empty((stops - starts).max(), np.float32), np.zeros(1, WORK_SPACE)
-        while first < rows.stop:
-            left, within = slice(first, rows.stop), slice(first - rows.start, None)
-            segments = np.zeros(2 * (rows.stop - first) + MAX_SEGMENTS, PLATEAU)
-            samples = conductance_g0, distance, starts[within], stops[within], steps[left]
-            done, count = fit_pulls(*samples, prior, pulls[left], roughness[left], segments, *work)
-            found[first] = segments[:count].copy()
-            found[first]["row"] += first
-            first += done
-
-    map_blocks(fit_run, traces, in_nm, progress, "Fitting steps")
-    pulls["ceiling_g0"], last = prior.ceiling_g0, (traces.lengths - 1).clip(0)
-    for name in ("rupture_sample", "end_sample"):
-        sample = np.minimum(pulls[name], last)
-        pulls[name] = np.where(pulls["making"], last - sample, sample)
-    return np.concatenate([found[first] for first in sorted(found)]), roughness
+_fit_pulls = _compile(hashlib.sha256(b"".join(_SOURCES)).hexdigest())

@@ -8,9 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from junctura.core.arrays import (
-    AnyArray,
-)
+from junctura.core.arrays import AnyArray
 
 PULL = np.dtype(
     [
@@ -44,7 +42,7 @@ PULL = np.dtype(
         ("scatter_decades", "f4"),
         ("correlation_length", "f4"),
         ("plateaus", "i4"),
-        # That of its strongest plateau, even a faint one; else 0.
+        # The log-likelihood gain of its strongest plateau, even a faint one; else 0.
         ("evidence", "f4"),
     ],
     align=True,
@@ -79,32 +77,35 @@ PLATEAU = np.dtype(
 
 
 class Prior(NamedTuple):
-    """What the pulls of one instrument have in common, as centres and spreads.
+    """What the pulls of one instrument have in common, as centres and standard deviations.
 
     Logarithms are natural, and slopes are per `scale`.
     """
 
-    # The usual way from rupture to floor.
+    # The typical distance from rupture to floor.
     scale: float
     # A junction under this is out of contact.
     ceiling_g0: float
     # A logarithmic amplifier's response: G_true = G + lag · d(ln G)/dz. In G0 × distance.
     lag: float
+    # Tunnelling: ln G at the rupture, and its initial decay rate.
     start: float
-    start_spread: float
+    start_sigma: float
     decay: float
-    decay_spread: float
+    decay_sigma: float
     # The share of its first decay that tunnelling loses in the end.
     bend: float
-    bend_spread: float
+    bend_sigma: float
+    # Of plateaus.
     slope: float
-    slope_spread: float
+    slope_sigma: float
     # Of the noise in ln G: its change from one cell to the next, and its correlation length.
     roughness: float
     correlation: float
 
 
 def unfitted_pulls(count: int) -> AnyArray:
+    """`PULL` records with NaN for every measure."""
     pulls = np.zeros(count, PULL)
     for name in PULL.names or ():
         if PULL[name].kind == "f" and name != "evidence":

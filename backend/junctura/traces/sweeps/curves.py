@@ -7,18 +7,14 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from junctura.core.arrays import (
-    AnyArray,
-    BoolArray,
-    Float32Array,
-    Float64Array,
-    IntArray,
-)
-from junctura.traces.traceset import TraceBlock
+from junctura.core.arrays import AnyArray, BoolArray, Float32Array, Float64Array, IntArray
+from junctura.traces.traceset import TraceBlock, read_only
 
-FEWEST_POINTS = 10
-# Below this share of the highest bias, I/V is mostly noise.
-LOW_BIAS_SHARE = 0.1
+_POINTS = 96  # A sweep's samples are averaged into at most so many.
+MIN_POINTS = 10  # For a sweep to be measured.
+LOW_BIAS_SHARE = 0.1  # Below this share of the highest bias, I/V is mostly noise.
+_RAIL_TOLERANCE = 0.002  # A saturated amplifier stays within this share of one current,
+_RAIL_SPAN = 0.02  # over this last share of the bias.
 
 
 @dataclass(frozen=True)
@@ -31,7 +27,7 @@ class Curves:
     points: IntArray
     rises: BoolArray
     # At negative and at positive bias: the largest sample, and whether the current stays at it.
-    tops: Float64Array
+    peak_currents: Float64Array
     clipped: BoolArray
     # Of the curve about zero bias: its value, its slope in G0, and the scatter of a point.
     offset: Float64Array
@@ -41,21 +37,25 @@ class Curves:
     @classmethod
     def of(cls, block: TraceBlock) -> "Curves":
         count = len(block)
-        bias_v, current = np.full((2, count, POINTS), np.nan)
+        bias_v, current = np.full((2, count, _POINTS), np.nan)
         points, rises = np.zeros(count, np.int64), np.zeros(count, bool)
-        tops, clipped = np.zeros((count, 2)), np.zeros((count, 2), bool)
+        peak_currents, clipped = np.zeros((count, 2)), np.zeros((count, 2), bool)
         if block.bias_v is not None:
             g, volts = read_only(block.conductance_g0), read_only(block.bias_v)
             starts, stops = read_only(block.starts), read_only(block.stops)
-            average_sweeps(g, volts, starts, stops, bias_v, current, points, tops, clipped)
+            _average_sweeps(
+                g, volts, starts, stops, bias_v, current, points, peak_currents, clipped
+            )
             first, last = block.ends_v.T
             rises = last > first
-        offset, conductance_g0, noise = _about_zero(bias_v, current)
+        offset, conductance_g0, noise = _fit_near_zero(bias_v, current)
         current -= offset[:, None]
-        return cls(bias_v, current, points, rises, tops, clipped, offset, conductance_g0, noise)
+        return cls(
+            bias_v, current, points, rises, peak_currents, clipped, offset, conductance_g0, noise
+        )
 
     @cached_property
-    def share(self) -> Float64Array:
+    def bias_share(self) -> Float64Array:
         """The bias, as a share of the row's highest."""
         return self.bias_v / np.fmax.reduce(np.abs(self.bias_v), axis=1, keepdims=True)
 
@@ -66,31 +66,28 @@ class Curves:
 
     def on_grid(self, grid_v: Float64Array) -> Float32Array:
         out = np.full((len(self.points), len(grid_v)), np.nan, np.float32)
-        resample(self.bias_v, self.current, self.points, grid_v, out)
+        _resample(self.bias_v, self.current, self.points, grid_v, out)
         return out
 
     def is_open(self) -> BoolArray:
         """No more current follows the bias than noise would."""
-        outer = mean_where(self.current * np.sign(self.bias_v), np.abs(self.share) > 0.5)
+        outer = _mean_where(self.current * np.sign(self.bias_v), np.abs(self.bias_share) > 0.5)
         return ~(outer > 3 * self.noise)
 
     def jumps(self, factor: float) -> tuple[BoolArray, BoolArray]:
         """Whether I/V falls at once by `factor` as time goes on; and whether it rises so."""
-        volts, usable = np.abs(self.bias_v), np.abs(self.share) > LOW_BIAS_SHARE
-        chord, floor = self.current / self.bias_v, 3 * self.noise[:, None] / volts
+        volts, usable = np.abs(self.bias_v), np.abs(self.bias_share) > LOW_BIAS_SHARE
+        chord_g0, floor = self.current / self.bias_v, 3 * self.noise[:, None] / volts
         # Moving the usable points together also compares the two sides of zero.
         order = np.argsort(~usable, axis=1, kind="stable")
-        chord, floor = (
-            np.take_along_axis(np.where(usable, m, np.nan), order, 1) for m in (chord, floor)
+        chord_g0, floor = (
+            np.take_along_axis(np.where(usable, m, np.nan), order, 1) for m in (chord_g0, floor)
         )
         # The new level must last, and the point in which it changes is skipped.
-        least, most = (
-            np.minimum(chord[:, 1:], chord[:, :-1]),
-            np.maximum(chord[:, 1:], chord[:, :-1]),
-        )
-        most = np.maximum(most, floor[:, 1:])
-        down = (least[:, :-3] > factor * most[:, 3:]).any(axis=1)
-        up = (least[:, 3:] > factor * most[:, :-3]).any(axis=1)
+        lowest = np.minimum(chord_g0[:, 1:], chord_g0[:, :-1])
+        highest = np.maximum(np.maximum(chord_g0[:, 1:], chord_g0[:, :-1]), floor[:, 1:])
+        down = (lowest[:, :-3] > factor * highest[:, 3:]).any(axis=1)
+        up = (lowest[:, 3:] > factor * highest[:, :-3]).any(axis=1)
         low_open, high_open = self._open_ends()
         down, up = down | high_open, up | low_open
         return np.where(self.rises, down, up), np.where(self.rises, up, down)
@@ -99,8 +96,10 @@ class Curves:
         """Whether one polarity is level and near zero, while the other conducts."""
         sizes, slopes = [], []
         for side in (-1, 1):
-            outer = side * self.share > 0.4
-            size, slope = polynomials(side * self.share - 0.7, side * self.current, outer, 1).T
+            outer = side * self.bias_share > 0.4
+            size, slope = _fit_polynomials(
+                side * self.bias_share - 0.7, side * self.current, outer, 1
+            ).T
             sizes.append(np.abs(size))
             slopes.append(np.abs(slope))
         low, high = (
@@ -113,17 +112,17 @@ class Curves:
         """|I(+V) / I(−V)|; NaN unless both are reached, and stand above the noise."""
         sizes = []
         for side in (1, -1):
-            away = side * self.bias_v / at_v - 1
-            near = np.abs(away) <= np.fmax(0.1, _kth_smallest(np.abs(away), 4))
-            size = polynomials(away, side * self.current, near, 2)[:, 0]
-            reached = np.fmax.reduce(away, axis=1) > -0.02
+            relative_v = side * self.bias_v / at_v - 1
+            near = np.abs(relative_v) <= np.fmax(0.1, _kth_smallest(np.abs(relative_v), 4))
+            size = _fit_polynomials(relative_v, side * self.current, near, 2)[:, 0]
+            reached = np.fmax.reduce(relative_v, axis=1) > -0.02
             sizes.append(np.where(reached & (size > 3 * self.noise), size, np.nan))
         return sizes[0] / sizes[1]
 
     def transition_v(self, side: int) -> Float64Array:
         """The size of the bias at which ln(|I|/V²) has its minimum; NaN without a clear one."""
         volts, current = side * self.bias_v[:, ::side], side * self.current[:, ::side]
-        usable = (side * self.share[:, ::side] > LOW_BIAS_SHARE) & (
+        usable = (side * self.bias_share[:, ::side] > LOW_BIAS_SHARE) & (
             current > 3 * self.noise[:, None]
         )
         y = np.where(usable, np.log(current / volts**2), np.nan)
@@ -134,31 +133,116 @@ class Curves:
         found_v, rise = volts[rows, lowest + 1], rise[rows, lowest]
         fall = np.fmax.accumulate(smooth, axis=1)[rows, lowest] - smooth[rows, lowest]
         for _ in range(2):
-            away = np.where(usable, volts / found_v[:, None] - 1, np.nan)
-            near = np.abs(away) <= np.fmax(0.2, _kth_smallest(np.abs(away), 5))
-            c, b, a = polynomials(away, y, near, 2).T
+            relative_v = np.where(usable, volts / found_v[:, None] - 1, np.nan)
+            near = np.abs(relative_v) <= np.fmax(0.2, _kth_smallest(np.abs(relative_v), 5))
+            c, b, a = _fit_polynomials(relative_v, y, near, 2).T
             move = -b / (2 * a)
             found_v = found_v * (1 + np.where(a > 0, move.clip(-0.2, 0.2), np.nan))
-        misses = y - c[:, None] - away * (b[:, None] + a[:, None] * away)
-        scatter = np.sqrt(mean_where(misses**2, near) * near.sum(1) / (near.sum(1) - 3))
+        residuals = y - c[:, None] - relative_v * (b[:, None] + a[:, None] * relative_v)
+        scatter = np.sqrt(_mean_where(residuals**2, near) * near.sum(1) / (near.sum(1) - 3))
         is_clear = np.minimum(rise, fall) > np.maximum(3 * scatter, 0.01)
         is_inside = (np.abs(move) < 0.1) & (found_v < np.fmax.reduce(volts, axis=1))
         return np.where(is_clear & is_inside, found_v, np.nan)
 
-    def first_guesses(self) -> Float64Array:
+    def initial_guesses(self) -> Float64Array:
         """Level, asymmetry and conductance. Far from resonance, V/I is a parabola in V."""
         volts, current = self.bias_v, self.current
-        reach_v = np.fmax.reduce(np.abs(volts), axis=1)
+        max_v = np.fmax.reduce(np.abs(volts), axis=1)
         weights = current**4 / volts**2 / (self.noise[:, None] ** 2 + (0.05 * current) ** 2)
-        c, b, a = polynomials(volts, volts / current, np.nan_to_num(weights, posinf=0), 2).T
+        c, b, a = _fit_polynomials(volts, volts / current, np.nan_to_num(weights, posinf=0), 2).T
         level_ev = np.nan_to_num(((b / c) ** 2 - 4 * a / c) ** -0.5, nan=np.inf)
-        level_ev = level_ev.clip(0.05 * reach_v, 5 * reach_v)
+        level_ev = level_ev.clip(0.05 * max_v, 5 * max_v)
         asymmetry = np.nan_to_num(b / c * level_ev).clip(-0.9, 0.9)
-        rough_g0 = np.abs(mean_where(current / volts, np.abs(self.share) > LOW_BIAS_SHARE)) / 2
+        rough_g0 = (
+            np.abs(_mean_where(current / volts, np.abs(self.bias_share) > LOW_BIAS_SHARE)) / 2
+        )
         return np.c_[level_ev, asymmetry, np.where(self.is_resolved, self.conductance_g0, rough_g0)]
 
 
-def polynomials(x: Float64Array, y: Float64Array, weights: AnyArray, degree: int) -> Float64Array:
+@njit(cache=True, nogil=True, error_model="numpy")
+def _average_sweeps(
+    conductance_g0: Any,
+    bias_v: Any,
+    starts: Any,
+    stops: Any,
+    biases: Any,
+    currents: Any,
+    points: Any,
+    peak_currents: Any,
+    clipped: Any,
+) -> None:
+    """Each row gets up to `_POINTS` means of consecutive samples, by rising bias, in G0·V.
+
+    `peak_currents` and `clipped` tell of its largest sample at negative and at positive bias.
+    """
+    for row in range(len(starts)):
+        g, bias = conductance_g0[starts[row] : stops[row]], bias_v[starts[row] : stops[row]]
+        count, groups = len(g), min(len(g), _POINTS)
+        falls = count > 1 and bias[count // 4] > bias[3 * count // 4]
+        filled = 0
+        for place in range(groups):
+            group = groups - 1 - place if falls else place
+            volts, current, samples = 0.0, 0.0, 0
+            for i in range(group * count // groups, (group + 1) * count // groups):
+                if abs(g[i] * bias[i]) < np.inf:
+                    volts, current, samples = volts + bias[i], current + g[i] * bias[i], samples + 1
+            if samples:
+                biases[row, filled], currents[row, filled] = volts / samples, current / samples
+                filled += 1
+        points[row] = filled
+        for polarity in range(2):
+            side = 2.0 * polarity - 1
+            peak_currents[row, polarity] = _peak_current(g, bias, side)
+            clipped[row, polarity] = _is_clipped(g, bias, side, peak_currents[row, polarity])
+
+
+@njit(error_model="numpy")
+def _peak_current(g: Any, bias: Any, side: float) -> float:
+    peak = 0.0
+    for i in range(len(g)):
+        if side * bias[i] > 0 and g[i] * bias[i] * side > peak:
+            peak = g[i] * bias[i] * side
+    return peak
+
+
+@njit(error_model="numpy")
+def _is_clipped(g: Any, bias: Any, side: float, peak: float) -> bool:
+    """A resonance also levels the current off, but gently; a rail is met at full slope."""
+    inner, outer, at_rail = np.inf, 0.0, 0
+    for i in range(len(g)):
+        if peak and side * g[i] * bias[i] > peak * (1 - _RAIL_TOLERANCE):
+            inner, outer = min(inner, side * bias[i]), max(outer, side * bias[i])
+            at_rail += 1
+    max_bias = max(side * bias[0], side * bias[-1])
+    if at_rail < 3 or outer - inner < _RAIL_SPAN * max_bias or outer < (1 - _RAIL_SPAN) * max_bias:
+        return False
+    among, nearest, before = 0, 0.0, 0.0
+    for i in range(len(g)):
+        among += inner <= side * bias[i] <= outer
+        if nearest < side * bias[i] < 0.95 * inner:
+            nearest, before = side * bias[i], side * g[i] * bias[i]
+    return at_rail > 0.7 * among and not 1 - before / peak < 0.3 * (1 - nearest / inner)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _resample(biases: Any, currents: Any, points: Any, grid_v: Any, out: Any) -> None:
+    """Linearly, and up to one spacing beyond a row's ends; the rest of `out` is left as it is."""
+    for row in range(len(points)):
+        bias, current, last = biases[row], currents[row], points[row] - 1
+        if last < 1:
+            continue
+        spacing, i = (bias[last] - bias[0]) / last, 0
+        for column, at in enumerate(grid_v):
+            while i < last - 1 and bias[i + 1] < at:
+                i += 1
+            if bias[0] - spacing <= at <= bias[last] + spacing:
+                share = (at - bias[i]) / max(bias[i + 1] - bias[i], spacing / 4)
+                out[row, column] = current[i] + share * (current[i + 1] - current[i])
+
+
+def _fit_polynomials(
+    x: Float64Array, y: Float64Array, weights: AnyArray, degree: int
+) -> Float64Array:
     """Each row's least-squares coefficients, the constant first; NaN with too few points."""
     used = (weights > 0) & np.isfinite(x) & np.isfinite(y)
     x, y, power = (np.where(used, values, 0.0) for values in (x, y, weights))
@@ -176,7 +260,7 @@ def polynomials(x: Float64Array, y: Float64Array, weights: AnyArray, degree: int
     return np.where(lacking[:, None], np.nan, found)
 
 
-def mean_where(values: Float64Array, chosen: BoolArray) -> Float64Array:
+def _mean_where(values: Float64Array, chosen: BoolArray) -> Float64Array:
     return np.where(chosen, values, 0).sum(axis=1) / chosen.sum(axis=1)
 
 
@@ -184,119 +268,25 @@ def _kth_smallest(values: Float64Array, k: int) -> Float64Array:
     return np.sort(values, axis=1)[:, k - 1 : k]
 
 
-def _about_zero(
+def _fit_near_zero(
     bias_v: Float64Array, current: Float64Array
 ) -> tuple[Float64Array, Float64Array, Float64Array]:
+    """Each curve's current and slope at zero bias, and the σ of a point."""
     size_v = np.abs(bias_v)
-    nearest_v, reach_v = np.fmin.reduce(size_v, axis=1), np.fmax.reduce(size_v, axis=1)
-    near = size_v <= np.fmax((nearest_v + 0.2 * reach_v)[:, None], _kth_smallest(size_v, 7))
-    offset, slope = polynomials(bias_v, current, near, 3)[:, :2].T
+    nearest_v, max_v = np.fmin.reduce(size_v, axis=1), np.fmax.reduce(size_v, axis=1)
+    near = size_v <= np.fmax((nearest_v + 0.2 * max_v)[:, None], _kth_smallest(size_v, 7))
+    offset, slope = _fit_polynomials(bias_v, current, near, 3)[:, :2].T
     # From one side, a cubic would run wild.
-    crosses = np.fmin(-bias_v[:, 0], np.fmax.reduce(bias_v, axis=1)) > LOW_BIAS_SHARE * reach_v
-    one_sided = polynomials(bias_v, current, near, 2)[:, :2].T
-    one_sided[:, ~(nearest_v < LOW_BIAS_SHARE * reach_v)] = np.nan
+    crosses = np.fmin(-bias_v[:, 0], np.fmax.reduce(bias_v, axis=1)) > LOW_BIAS_SHARE * max_v
+    one_sided = _fit_polynomials(bias_v, current, near, 2)[:, :2].T
+    one_sided[:, ~(nearest_v < LOW_BIAS_SHARE * max_v)] = np.nan
     offset, slope = np.where(crosses, (offset, slope), one_sided)
     # How far each point lies off the line through its neighbours; the median ignores a jump.
     along = (bias_v[:, 1:-1] - bias_v[:, :-2]) / (bias_v[:, 2:] - bias_v[:, :-2])
     along = np.nan_to_num(along, nan=0.5).clip(0, 1)
-    bends = np.abs(current[:, 1:-1] - current[:, :-2] * (1 - along) - current[:, 2:] * along)
-    inner = size_v[:, 1:-1] <= (nearest_v + 0.35 * reach_v)[:, None]
-    bends = np.sort(np.where(inner, bends, np.nan), axis=1)
-    noise = 1.21 * bends[np.arange(len(bends)), np.isfinite(bends).sum(axis=1) // 2]
-    least = 1e-6 * np.fmax.reduce(np.abs(current), axis=1)
-    return np.nan_to_num(offset), slope, np.fmax(noise, least)
-
-
-POINTS = 96
-
-# At its limit an amplifier stays this close to one value, over this last share of the bias.
-_RAIL_TOLERANCE = 0.002
-_RAIL_SPAN = 0.02
-
-
-def read_only(array: AnyArray) -> AnyArray:
-    """Mapped and ordinary arrays then share one compiled loop."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
-
-
-@njit(error_model="numpy")
-def _top(g: Any, bias: Any, side: float) -> float:
-    top = 0.0
-    for i in range(len(g)):
-        if side * bias[i] > 0 and g[i] * bias[i] * side > top:
-            top = g[i] * bias[i] * side
-    return top
-
-
-@njit(error_model="numpy")
-def _is_clipped(g: Any, bias: Any, side: float, top: float) -> bool:
-    """A resonance also levels the current off, but gently; a rail is met at full slope."""
-    inner, outer, at_rail = np.inf, 0.0, 0
-    for i in range(len(g)):
-        if top and side * g[i] * bias[i] > top * (1 - _RAIL_TOLERANCE):
-            inner, outer = min(inner, side * bias[i]), max(outer, side * bias[i])
-            at_rail += 1
-    reach = max(side * bias[0], side * bias[-1])
-    if at_rail < 3 or outer - inner < _RAIL_SPAN * reach or outer < (1 - _RAIL_SPAN) * reach:
-        return False
-    among, nearest, before = 0, 0.0, 0.0
-    for i in range(len(g)):
-        among += inner <= side * bias[i] <= outer
-        if nearest < side * bias[i] < 0.95 * inner:
-            nearest, before = side * bias[i], side * g[i] * bias[i]
-    return at_rail > 0.7 * among and not 1 - before / top < 0.3 * (1 - nearest / inner)
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def average_sweeps(
-    conductance_g0: Any,
-    bias_v: Any,
-    starts: Any,
-    stops: Any,
-    biases: Any,
-    currents: Any,
-    points: Any,
-    tops: Any,
-    clipped: Any,
-) -> None:
-    """Each row gets up to `POINTS` means of consecutive samples, by rising bias, in G0·V.
-
-    `tops` and `clipped` tell of its largest sample at negative and at positive bias.
-    """
-    for row in range(len(starts)):
-        g, bias = conductance_g0[starts[row] : stops[row]], bias_v[starts[row] : stops[row]]
-        count, groups = len(g), min(len(g), POINTS)
-        falls = count > 1 and bias[count // 4] > bias[3 * count // 4]
-        filled = 0
-        for place in range(groups):
-            group = groups - 1 - place if falls else place
-            volts, current, samples = 0.0, 0.0, 0
-            for i in range(group * count // groups, (group + 1) * count // groups):
-                if abs(g[i] * bias[i]) < np.inf:
-                    volts, current, samples = volts + bias[i], current + g[i] * bias[i], samples + 1
-            if samples:
-                biases[row, filled], currents[row, filled] = volts / samples, current / samples
-                filled += 1
-        points[row] = filled
-        for polarity in range(2):
-            side = 2.0 * polarity - 1
-            tops[row, polarity] = _top(g, bias, side)
-            clipped[row, polarity] = _is_clipped(g, bias, side, tops[row, polarity])
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def resample(biases: Any, currents: Any, points: Any, grid_v: Any, out: Any) -> None:
-    """Linearly, and up to one spacing beyond a row's ends; the rest of `out` is left as it is."""
-    for row in range(len(points)):
-        bias, current, last = biases[row], currents[row], points[row] - 1
-        if last < 1:
-            continue
-        spacing, i = (bias[last] - bias[0]) / last, 0
-        for column, at in enumerate(grid_v):
-            while i < last - 1 and bias[i + 1] < at:
-                i += 1
-            if bias[0] - spacing <= at <= bias[last] + spacing:
-                share = (at - bias[i]) / max(bias[i + 1] - bias[i], spacing / 4)
-                out[row, column] = current[i] + share * (current[i + 1] - current[i])
+    departures = np.abs(current[:, 1:-1] - current[:, :-2] * (1 - along) - current[:, 2:] * along)
+    inner = size_v[:, 1:-1] <= (nearest_v + 0.35 * max_v)[:, None]
+    departures = np.sort(np.where(inner, departures, np.nan), axis=1)
+    noise = 1.21 * departures[np.arange(len(departures)), np.isfinite(departures).sum(axis=1) // 2]
+    lowest = 1e-6 * np.fmax.reduce(np.abs(current), axis=1)
+    return np.nan_to_num(offset), slope, np.fmax(noise, lowest)

@@ -1,20 +1,18 @@
-"""Many sweeps on one grid of biases: their slopes, histograms and typical curves."""
+"""Many sweeps on one grid of biases: their slopes, histograms and typical curves.
+
+Arrays are (sweeps, biases), with NaN where a sweep does not reach.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from junctura.core.arrays import (
-    BoolArray,
-    Float32Array,
-    Float64Array,
-    IntArray,
-)
+from junctura.core.arrays import BoolArray, Float32Array, Float64Array, IntArray
 from junctura.core.threads import map_in_threads
 from junctura.traces.traceset import G0_SIEMENS
 
-_BINS = 120
+_BINS = 120  # In the logarithm of current or conductance.
 _SWEEPS_AT_ONCE = 8192
 
 
@@ -31,9 +29,9 @@ def log_histograms(
 ) -> tuple[Float64Array, NDArray[np.int32]]:
     """Edges in log₁₀, and for each group the sweeps by bin and bias. Only positive values count."""
     columns = values.shape[1]
-    some = _log10(values[:: 1 + len(values) // 1000])
-    some = some[np.isfinite(some)]
-    low, high = np.quantile(some, [0.005, 1]) if len(some) else (0, 0)
+    sampled = _log10(values[:: 1 + len(values) // 1000])
+    sampled = sampled[np.isfinite(sampled)]
+    low, high = np.quantile(sampled, [0.005, 1]) if len(sampled) else (0, 0)
     edges = np.linspace(low - 0.2, high + 0.2, _BINS + 1, dtype=np.float64)
 
     def count(start: int) -> list[IntArray]:

@@ -18,14 +18,13 @@ from junctura.core.arrays import (
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.core.threads import map_in_threads
-from junctura.traces.sweeps.curves import FEWEST_POINTS, Curves
+from junctura.traces.sweeps.curves import MIN_POINTS, Curves
 from junctura.traces.sweeps.single_level import FIT, evaluate_model, fit_sweeps, thermal_width_ev
 from junctura.traces.traceset import G0_SIEMENS, TraceBlock, TraceSet
 
 OK = "ok"
-GRID_POINTS = 120
-MOST_SWEEPS = 2_000_000
-
+_GRID_POINTS = 120  # Of bias, common to all sweeps.
+_MAX_SWEEPS = 2_000_000
 
 _MEASURES = (
     "low_bias_conductance_g0",
@@ -35,15 +34,12 @@ _MEASURES = (
     "transition_positive_v",
     "transition_negative_v",
 )
-_AT_A_TIME = 500
-# The share of the current that the model may miss, beyond white noise.
-_POOR_MISFIT = 0.1
-# A model that misses less than this has explained whatever looked like a jump.
-_CLOSE_MISFIT = 0.05
-# The largest relative standard errors of a value that is reported.
-_LEVEL_ERROR, _COUPLING_ERROR = 0.1, 0.2
-# What averaging samples into points may cost, however quiet the sweep.
-_AVERAGING_ERROR = 0.001
+_CHUNK_SWEEPS = 500
+_POOR_MISFIT = 0.1  # The share of the current that the model may miss, beyond white noise.
+_CLOSE_MISFIT = 0.05  # A model that misses less has explained whatever looked like a jump.
+_MAX_LEVEL_ERROR = 0.1  # The largest relative standard error of a level that is reported,
+_MAX_COUPLING_ERROR = 0.2  # and of a coupling.
+_AVERAGING_ERROR = 0.001  # The relative error of averaging samples into points.
 
 
 @dataclass(frozen=True)
@@ -88,30 +84,30 @@ def measure_sweeps(
     settings: SweepSettings = SweepSettings(),
     progress: Progress = no_progress,
 ) -> SweepMeasurements:
-    if len(sweeps) > MOST_SWEEPS:
-        raise InputError(f"There are over {MOST_SWEEPS:,} sweeps. Select fewer.")
+    if len(sweeps) > _MAX_SWEEPS:
+        raise InputError(f"There are over {_MAX_SWEEPS:,} sweeps. Select fewer.")
     ends = np.concatenate([np.empty((0, 2)), *(block.ends_v for block in sweeps.blocks)])
     known = np.isfinite(ends).all(axis=1) & (ends[:, 0] != ends[:, 1])
     if not known.any():
         raise InputError("None of these rows has a bias that sweeps.")
     low, high = np.quantile(ends[known], [0.002, 0.998], method="nearest")
-    grid_v = low + (np.arange(GRID_POINTS) + 0.5) * (high - low) / GRID_POINTS
-    usual = ends[known & full] if (known & full).any() else ends[known]
-    both_ways_v = max(np.median(np.minimum(-usual.min(axis=1), usual.max(axis=1))), 0)
+    grid_v = low + (np.arange(_GRID_POINTS) + 0.5) * (high - low) / _GRID_POINTS
+    typical = ends[known & full] if (known & full).any() else ends[known]
+    both_ways_v = max(np.median(np.minimum(-typical.min(axis=1), typical.max(axis=1))), 0)
     at_v = settings.rectification_bias_v or float(f"{0.9 * both_ways_v:.2g}")
 
     def measure(block: TraceBlock) -> NamedArrays:
         with np.errstate(all="ignore"):
-            return _readings(Curves.of(block), settings, grid_v, at_v or np.nan)
+            return _measure_curves(Curves.of(block), settings, grid_v, at_v or np.nan)
 
     chunks = [
-        block.take(slice(start, start + _AT_A_TIME))
+        block.take(slice(start, start + _CHUNK_SWEEPS))
         for block in sweeps.blocks
-        for start in range(0, len(block), _AT_A_TIME)
+        for start in range(0, len(block), _CHUNK_SWEEPS)
     ]
     parts = map_in_threads(measure, chunks, progress, "Fitting")
     found = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
-    quality = _quality(found, settings)
+    quality = _sweep_quality(found, settings)
     used = (quality == OK) | (settings.keep_flagged & ~found["short"] & ~found["open"])
     columns = {name: np.where(used, found[name], np.nan) for name in _MEASURES}
     columns = {"sweep_quality": quality, **columns, **_fit_columns(found["fits"], used, full)}
@@ -128,20 +124,20 @@ def measure_sweeps(
     )
 
 
-def _readings(
+def _measure_curves(
     curves: Curves, settings: SweepSettings, grid_v: AnyArray, at_v: float
 ) -> NamedArrays:
     broke, jumped = curves.jumps(settings.jump_factor)
     both_v = np.array([curves.transition_v(1), curves.transition_v(-1)])
     return {
-        "short": curves.points < FEWEST_POINTS,
+        "short": curves.points < MIN_POINTS,
         "open": curves.is_open(),
         "broke": broke,
         "jumped": jumped,
-        "tops_a": curves.tops * G0_SIEMENS,
+        "tops_a": curves.peak_currents * G0_SIEMENS,
         "clipped": curves.clipped,
         "rises": curves.rises,
-        "fits": _fits(curves, settings.temperature_k),
+        "fits": _fit_curves(curves, settings.temperature_k),
         "current_a": curves.on_grid(grid_v) * G0_SIEMENS,
         "noise_a": curves.noise * G0_SIEMENS,
         "low_bias_conductance_g0": np.where(curves.is_resolved, curves.conductance_g0, np.nan),
@@ -153,16 +149,16 @@ def _readings(
     }
 
 
-def _quality(found: NamedArrays, settings: SweepSettings) -> NDArray[np.str_]:
-    tops_a, saturated = found["tops_a"], found["clipped"].any(axis=1)
-    saturated |= (tops_a >= 0.99 * (settings.saturation_a or np.inf)).any(axis=1)
+def _sweep_quality(found: NamedArrays, settings: SweepSettings) -> NDArray[np.str_]:
+    peak_currents_a, saturated = found["tops_a"], found["clipped"].any(axis=1)
+    saturated |= (peak_currents_a >= 0.99 * (settings.saturation_a or np.inf)).any(axis=1)
     # Sweeps that stay at the amplifier's limit show where it is, for those that only touch it.
-    for top_a, clipped in zip(tops_a.T, found["clipped"].T, strict=True):
+    for peak_a, clipped in zip(peak_currents_a.T, found["clipped"].T, strict=True):
         if clipped.sum() >= 3:
-            at_rail = np.abs(top_a / np.median(top_a[clipped]) - 1) < 0.003
+            at_rail = np.abs(peak_a / np.median(peak_a[clipped]) - 1) < 0.003
             saturated |= at_rail & (at_rail[clipped].mean() > 0.5)
     unexplained = ~(found["fits"]["misfit"] < _CLOSE_MISFIT)
-    return _first_true(
+    return _first_reason(
         {
             "too few samples": found["short"],
             "saturated": saturated,
@@ -173,9 +169,9 @@ def _quality(found: NamedArrays, settings: SweepSettings) -> NDArray[np.str_]:
     )
 
 
-def _fits(curves: Curves, temperature_k: float) -> AnyArray:
-    starts = curves.first_guesses()
-    chosen = (curves.points >= FEWEST_POINTS) & ~curves.is_open()
+def _fit_curves(curves: Curves, temperature_k: float) -> AnyArray:
+    starts = curves.initial_guesses()
+    chosen = (curves.points >= MIN_POINTS) & ~curves.is_open()
     chosen &= np.isfinite(starts).all(axis=1) & (starts[:, 2] > 0)
     found, fits = np.zeros(chosen.sum(), FIT), np.full(len(chosen), np.nan, FIT)
     bias_v, current, noise = curves.bias_v[chosen], curves.current[chosen], curves.noise[chosen]
@@ -189,28 +185,23 @@ def _fit_columns(fits: AnyArray, used: BoolArray, full: BoolArray) -> dict[str, 
     """A value that the sweep does not determine is left empty."""
     level, left, right = np.exp(fits["model"][:, :3]).T
     errors = np.hypot(fits["stderr"], _AVERAGING_ERROR)
-    quality = _first_true(
-        {
-            "not fitted": ~used | ~full,
-            "poor fit": ~(fits["misfit"] < _POOR_MISFIT),
-            "level undetermined": ~(errors[:, 0] < _LEVEL_ERROR),
-            "couplings undetermined": ~(errors[:, 1:3].max(axis=1) < _COUPLING_ERROR),
-        }
-    )
-    has_all = quality == OK
-    has_level = has_all | (quality == "couplings undetermined")
+    is_fitted, is_close = used & full, fits["misfit"] < _POOR_MISFIT
+    has_level = is_fitted & is_close & (errors[:, 0] < _MAX_LEVEL_ERROR)
+    has_all = has_level & (errors[:, 1:3].max(axis=1) < _MAX_COUPLING_ERROR)
+    has_mean = has_level & (errors[:, 3] < _MAX_COUPLING_ERROR)
+    reasons = {
+        "not fitted": ~is_fitted,
+        "poor fit": ~is_close,
+        "level undetermined": ~has_level,
+        "couplings undetermined": ~has_all,
+    }
     columns = {
-        "fit_quality": quality,
-        "fit_residual": np.where(used & full, fits["residual"], np.nan),
+        "fit_quality": _first_reason(reasons),
+        "fit_residual": np.where(is_fitted, fits["residual"], np.nan),
     }
     for name, values, error, known in [
         ("level_offset", level, errors[:, 0], has_level),
-        (
-            "coupling",
-            np.sqrt(left * right),
-            errors[:, 3],
-            has_level & (errors[:, 3] < _COUPLING_ERROR),
-        ),
+        ("coupling", np.sqrt(left * right), errors[:, 3], has_mean),
         ("coupling_left", left, errors[:, 1], has_all),
         ("coupling_right", right, errors[:, 2], has_all),
     ]:
@@ -219,5 +210,5 @@ def _fit_columns(fits: AnyArray, used: BoolArray, full: BoolArray) -> dict[str, 
     return columns
 
 
-def _first_true(reasons: dict[str, Any]) -> NDArray[np.str_]:
+def _first_reason(reasons: dict[str, Any]) -> NDArray[np.str_]:
     return np.select(list(reasons.values()), list(reasons), OK)
