@@ -14,8 +14,7 @@ import psutil
 import pytest
 from nptdms import ChannelObject, TdmsWriter
 
-from harness.files.damaged import endless_hdf5
-from harness.files.formats import assert_traces, pulls, read, save_xlsx, statuses
+from harness.files.formats import assert_traces, endless_hdf5, pulls, read, save_xlsx, statuses
 from harness.reference_data import shared
 from harness.service.servers import eventually
 from junctura.core import isolation

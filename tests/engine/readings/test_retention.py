@@ -1,7 +1,6 @@
 """A rewritten file loses no trace, and gains none that was never measured."""
 
 import hashlib
-import io
 import itertools
 import tempfile
 from pathlib import Path
@@ -12,17 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.files import formats as samples
+from harness.files.formats import npy_bytes
 from junctura.core.sources import StoredFile, natural_key
 from junctura.engine.readings.retention import VersionHistory
 from junctura.engine.readings.segments import load_dataset, load_manifest
 from junctura.engine.readings.updating import update_reading
 
 PULLS = samples.pulls(400).astype(np.float32)
-
-
-def npy(array):
-    np.save(content := io.BytesIO(), array)
-    return content.getvalue()
 
 
 class Rewritten:
@@ -73,10 +68,10 @@ def numbers(dataset):
 
 def test_a_ring_buffer_keeps_what_it_overwrites_in_the_order_of_acquisition(tmp_path):
     ring = Rewritten(tmp_path)
-    ring.save("a.npy", npy(PULLS[380:390]))
-    ring.save("z.npy", npy(PULLS[390:]))
+    ring.save("a.npy", npy_bytes(PULLS[380:390]))
+    ring.save("z.npy", npy_bytes(PULLS[390:]))
     for start in range(0, 181, 15):
-        ring.save("ring.npy", npy(PULLS[start : start + 200]))
+        ring.save("ring.npy", npy_bytes(PULLS[start : start + 200]))
         dataset = ring.read()
         assert numbers(dataset) == [*range(380, 390), *range(start + 200), *range(390, 400)]
         assert ring.stored.unchanged_rows == (start and 195 + start)
@@ -93,10 +88,10 @@ def test_a_ring_buffer_keeps_what_it_overwrites_in_the_order_of_acquisition(tmp_
 )
 def test_every_trace_that_a_file_ever_held_is_there_once(tmp_path_factory, saves):
     files, held = Rewritten(tmp_path_factory.getbasetemp(), unit="g0", layout="rows"), {399}
-    files.save("c.npy", npy(PULLS[399:]))
+    files.save("c.npy", npy_bytes(PULLS[399:]))
     for name, rows, is_read in [*saves, ("a", {0}, True)]:
         own = [row + 20 * (name == "b") for row in rows]
-        files.save(f"{name}.npy", npy(PULLS[own]) if own else b"caught while being saved")
+        files.save(f"{name}.npy", npy_bytes(PULLS[own]) if own else b"caught while being saved")
         held |= set(own)
         if is_read:
             assert sorted(numbers(files.read())) == sorted(held)
@@ -104,10 +99,10 @@ def test_every_trace_that_a_file_ever_held_is_there_once(tmp_path_factory, saves
 
 def test_one_file_that_each_pull_overwrites_takes_its_unit_from_its_neighbours(tmp_path):
     files = Rewritten(tmp_path)
-    files.save("earlier.npy", npy(PULLS[:20]))
+    files.save("earlier.npy", npy_bytes(PULLS[:20]))
     never_closed = np.minimum(PULLS[20], 0.2)
     for trace in (never_closed, PULLS[21], PULLS[22]):
-        files.save("latest.npy", npy(trace))
+        files.save("latest.npy", npy_bytes(trace))
     dataset = files.read()
     assert len(dataset) == 23
     np.testing.assert_array_equal(dataset.traces[20].conductance_g0, never_closed)
@@ -117,18 +112,18 @@ def test_saturated_and_stuck_traces_are_kept_like_any_other(tmp_path):
     night = np.c_[np.full((25, 5000), 10, np.float32), PULLS[:25]]
     night[1], night[2, 5000:], night[12] = 10, 1e-7, 10
     ring = Rewritten(tmp_path, unit="g0")
-    ring.save("a.npy", npy(night[:20]))
-    ring.save("a.npy", npy(night[5:]))
+    ring.save("a.npy", npy_bytes(night[:20]))
+    ring.save("a.npy", npy_bytes(night[5:]))
     np.testing.assert_array_equal([trace.conductance_g0 for trace in ring.read().traces], night)
 
 
 def test_the_same_bytes_may_be_superseded_in_one_file_and_overwritten_in_another(tmp_path):
     files = Rewritten(tmp_path)
-    files.save("a.npy", npy(PULLS[:12]))
-    files.save("a.npy", npy(PULLS[:24]))
+    files.save("a.npy", npy_bytes(PULLS[:12]))
+    files.save("a.npy", npy_bytes(PULLS[:24]))
     files.read()
-    files.save("b.npy", npy(PULLS[:12]))
-    files.save("b.npy", npy(PULLS[30:42]))
+    files.save("b.npy", npy_bytes(PULLS[:12]))
+    files.save("b.npy", npy_bytes(PULLS[30:42]))
     files.read()
     del files.versions["a.npy"]
     assert numbers(files.read()) == [*range(12), *range(30, 42)]
@@ -137,7 +132,7 @@ def test_the_same_bytes_may_be_superseded_in_one_file_and_overwritten_in_another
 def test_a_zip_that_loses_a_member_keeps_its_traces(tmp_path):
     files = Rewritten(tmp_path)
     for first in (0, 1):
-        members = {f"{n}.npy": npy(PULLS[12 * (first + n) :][:12]) for n in range(3)}
+        members = {f"{n}.npy": npy_bytes(PULLS[12 * (first + n) :][:12]) for n in range(3)}
         files.save("night.zip", samples.zipped(members))
     assert numbers(files.read()) == list(range(48))
 
@@ -146,28 +141,28 @@ def test_a_zip_that_loses_a_member_keeps_its_traces(tmp_path):
 def test_room_set_aside_and_a_half_written_trace_are_no_traces(tmp_path, filler):
     files, early = Rewritten(tmp_path, unit="g0"), PULLS[:30].copy()
     early[20, 120:] = early[21:] = filler
-    files.save("a.npy", npy(early))
-    files.save("a.npy", npy(PULLS[5:30]))
+    files.save("a.npy", npy_bytes(early))
+    files.save("a.npy", npy_bytes(PULLS[5:30]))
     assert numbers(files.read()) == list(range(30))
 
 
 def test_a_recording_whose_header_is_rewritten_as_it_grows_retains_nothing(tmp_path):
     files, (stream, _) = Rewritten(tmp_path, unit="g0"), samples.cycles(12)
     for stop in (30, 300, 700, 2500, 5130, len(stream)):
-        files.save("stream.npy", npy(stream[:stop]))
+        files.save("stream.npy", npy_bytes(stream[:stop]))
         assert "earlier_version" not in files.read().rows
 
 
 def test_a_rolling_recording_keeps_each_rupture_once(tmp_path):
     files, (stream, crossings) = Rewritten(tmp_path, unit="g0"), samples.cycles(20)
     for start in range(0, len(stream) - 5999, 2500):
-        files.save("stream.npy", npy(stream[start : start + 6000]))
+        files.save("stream.npy", npy_bytes(stream[start : start + 6000]))
     rows = files.read().rows
     assert len(rows) == rows["fingerprint"].n_unique() == len(crossings)
 
 
 def test_readings_that_differ_in_their_axis_share_their_samples(tmp_path):
-    (tmp_path / "a.npy").write_bytes(content := npy(PULLS))
+    (tmp_path / "a.npy").write_bytes(content := npy_bytes(PULLS))
     files, lenders = [StoredFile("a.npy", tmp_path / "a.npy", len(content))], []
     for number, options in enumerate(
         [{"step_nm": 0.01}, {"step_nm": 0.02}, {"snap_back_nm": 0.5, "step_nm": 0.03}]

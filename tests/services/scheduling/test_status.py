@@ -3,7 +3,7 @@
 import pytest
 import sqlalchemy as sql
 
-from harness.files.damaged import endless_hdf5
+from harness.files.formats import endless_hdf5
 from harness.service.browser import check_accessibility, chromium, watched_page
 from harness.service.people import join
 from harness.service.servers import site_of
