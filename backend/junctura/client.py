@@ -69,7 +69,26 @@ class ChangedError(OSError):
 
 
 class Client:
-    """`url` and `token` default to JUNCTURA_URL and JUNCTURA_TOKEN."""
+    """A connection to a Junctura server.
+
+    A refusal raises JuncturaError, and an outage its subclass UnavailableError.
+
+    Parameters
+    ----------
+    url, token : str, optional
+        By default, JUNCTURA_URL and JUNCTURA_TOKEN.
+    ca_file : str, optional
+        The certificate of the authority that signed the server's.
+
+    Examples
+    --------
+    The methods' examples go on from this one.
+
+    >>> client = Client()
+    >>> dataset = client.create_dataset("BDT", read={"step_nm": 0.005})
+    >>> client.upload(dataset, "measurements")
+    >>> run = client.run("histograms", dataset)
+    """
 
     def __init__(
         self, url: str | None = None, token: str | None = None, ca_file: str | None = None
@@ -85,37 +104,112 @@ class Client:
         self._tls = ssl.create_default_context(cafile=ca_file) if secure else None
 
     def create_dataset(self, name: str, kind: str = "traces", **fields: Any) -> str:
-        """Its id. `fields` may be `read`, `project` and `details`."""
+        """Makes an empty dataset.
+
+        Parameters
+        ----------
+        name : str
+        kind : {"traces", "sequences"}
+        **fields
+            `read` (read options), `project` (an id) and `details` (molecule, tags and so on).
+
+        Returns
+        -------
+        str
+            Its id.
+
+        Examples
+        --------
+        >>> blank = client.create_dataset("Blank", details={"solvent": "mesitylene"})
+        """
         return str(self.request("POST", "/datasets", {"name": name, "kind": kind, **fields})["id"])
 
     def datasets(self, **filters: Any) -> list[dict[str, Any]]:
-        """Newest first. `filters` may be `project` and `search`."""
+        """Lists the datasets that the token reaches, newest first.
+
+        Parameters
+        ----------
+        **filters
+            `project` (an id), `name` (exact) and `search` (words in names and details).
+
+        Returns
+        -------
+        list of dict
+            Each has `id`, `name`, `kind`, `read`, `details`, `files` and `rows`.
+
+        Examples
+        --------
+        >>> [each["id"] for each in client.datasets(search="BDT")] == [dataset]
+        True
+        """
         found: list[dict[str, Any]] = []
         while page := self.request("GET", "/datasets", offset=len(found), limit=1000, **filters):
             found += page
         return found
 
     def files(self, dataset: str) -> dict[str, dict[str, Any]]:
-        """The `size_bytes` and `sha256` of each path."""
-        return {file["path"]: file for file in self.request("GET", _files(dataset))}
+        """Lists a dataset's files.
+
+        Parameters
+        ----------
+        dataset : str
+            Its id.
+
+        Returns
+        -------
+        dict
+            By path, the `size_bytes` and `sha256` of each.
+
+        Examples
+        --------
+        >>> list(client.files(dataset))
+        ['day-1.npy']
+        """
+        return {file["path"]: file for file in self.request("GET", _files_path(dataset))}
 
     def removed_files(self, dataset: str) -> list[dict[str, Any]]:
-        """The `path`, `size_bytes` and `sha256` of each file that was removed and not put back."""
-        return list(self.request("GET", _files(dataset), removed=True))
+        """Lists the files that were removed from a dataset and not put back.
+
+        Parameters
+        ----------
+        dataset : str
+            Its id.
+
+        Returns
+        -------
+        list of dict
+            The `path`, `size_bytes` and `sha256` of each.
+
+        Examples
+        --------
+        >>> client.removed_files(dataset)
+        []
+        """
+        return list(self.request("GET", _files_path(dataset), removed=True))
 
     def upload(self, dataset: str, *paths: str | Path, revise: bool = False) -> None:
         """Sends files, and all that folders hold. Calling it again sends only what is missing.
 
-        With `revise`, a changed file becomes a new version. A file that was removed from the
-        dataset is sent only if it is given itself, and not as part of a folder.
+        Parameters
+        ----------
+        dataset : str
+            Its id.
+        *paths : str or Path
+            A file that was removed from the dataset is sent only if it is named itself.
+        revise : bool
+            Whether a changed file becomes a new version. Otherwise it is refused.
+
+        Examples
+        --------
+        >>> client.upload(dataset, "measurements", revise=True)
         """
         stored, removed = self.files(dataset), self.removed_files(dataset)
-        for given in (Path(path).expanduser() for path in paths):
-            found = _walk(given, _fail) if given.is_dir() else [(given.name, given, given.stat())]
-            for local, path, status in sorted(found, key=lambda entry: _natural(entry[0])):
-                name, size = _storable(local), status.st_size
+        for root in (Path(path).expanduser() for path in paths):
+            found = _walk(root, _fail) if root.is_dir() else [(root.name, root, root.stat())]
+            for local, path, status in sorted(found, key=lambda entry: _natural_key(entry[0])):
+                name, size = _dataset_path(local), status.st_size
                 prefix = _longest_prefix(path, size, [stored[name]] if name in stored else [])
-                was_removed = [file for file in removed if file["path"] == name and path != given]
+                was_removed = [file for file in removed if file["path"] == name and path != root]
                 if not prefix and _longest_prefix(path, size, was_removed):
                     log.warning("Leaving out %s, which was removed from the dataset.", name)
                 elif not prefix:
@@ -124,9 +218,22 @@ class Client:
                     stored[name] = self.send(dataset, name, path, start, size, prefix[1])
 
     def remove(self, dataset: str, *names: str) -> None:
-        """Takes files out of a dataset, into the trash. Earlier runs keep their traces."""
+        """Moves files of a dataset into the trash. Earlier runs keep their traces.
+
+        Parameters
+        ----------
+        dataset : str
+            Its id.
+        *names : str
+            Paths within the dataset.
+
+        Examples
+        --------
+        >>> client.remove(dataset, "day-1.npy")
+        >>> client.upload(dataset, "measurements/day-1.npy")  # Named itself, it comes back.
+        """
         for name in names:
-            self.request("DELETE", _files(dataset, name))
+            self.request("DELETE", _files_path(dataset, name))
 
     def send(
         self,
@@ -139,7 +246,33 @@ class Client:
         revise: bool = False,
         before_last: Callable[[], None] = lambda: None,
     ) -> Any:
-        """Bytes `start` to `stop` of a file. `state`, the SHA-256 of those before, is advanced."""
+        """Sends a range of one file, in resumable pieces if it is large. `upload` is simpler.
+
+        Parameters
+        ----------
+        dataset, name : str
+            The dataset's id, and the path within it.
+        path : Path
+        start, stop : int
+            In bytes. `start` is 0, or the size that the server has.
+        state : hashlib.sha256
+            Of the bytes before `start`. It is updated with those sent.
+        revise : bool
+            As for `upload`.
+        before_last : callable
+            Called before the request that stores the file; it may raise to prevent that.
+
+        Returns
+        -------
+        dict
+            The stored file's `path`, `size_bytes` and `sha256`.
+
+        Examples
+        --------
+        >>> path = Path("measurements/day-1.npy")
+        >>> client.send(dataset, path.name, path, 0, path.stat().st_size, hashlib.sha256())["path"]
+        'day-1.npy'
+        """
         body, upload = b"", None
         if stop - start <= PIECE_BYTES:
             body = _read(path, start, stop)
@@ -148,18 +281,29 @@ class Client:
             upload = _digest(socket.gethostname(), path.absolute(), start)
             address = f"/datasets/{quote(dataset, safe='')}/uploads/{upload}"
             resumed = min(stop, start + self.request("GET", address)["received_bytes"])
-            _hashed(path, resumed, start, state)
+            _hash_range(path, resumed, start, state)
             for at, piece in _pieces(path, resumed, stop):
                 self.request("PUT", address, piece, offset=at - start)
                 state.update(piece)
         before_last()
         query = {"offset": start, "sha256": state.hexdigest(), "upload": upload, "revise": revise}
         # The server may go through the whole file before it answers.
-        return self.request("PUT", _files(dataset, name), body, 120 + stop / 1e7, **query)
+        return self.request("PUT", _files_path(dataset, name), body, 120 + stop / 1e7, **query)
 
     def download(self, dataset: str, name: str, target: str | Path) -> None:
-        """One of a dataset's files."""
-        self._save(_files(dataset, name), Path(target))
+        """Saves one of a dataset's files, byte for byte.
+
+        Parameters
+        ----------
+        dataset, name : str
+            The dataset's id, and the path within it.
+        target : str or Path
+
+        Examples
+        --------
+        >>> client.download(dataset, "day-1.npy", "copy.npy")
+        """
+        self._save(_files_path(dataset, name), Path(target))
 
     def run(
         self,
@@ -169,14 +313,54 @@ class Client:
         wait: bool = True,
         **parameters: Any,
     ) -> Any:
-        """The run, with its `summary` once it has succeeded."""
+        """Starts an analysis, and by default waits for it.
+
+        Parameters
+        ----------
+        analysis : str
+        *datasets : str
+            Their ids.
+        where : dict or list, optional
+            Selects rows, as `{"column": value}` or a list of conditions.
+        wait : bool
+        **parameters
+            The analysis's own.
+
+        Returns
+        -------
+        dict
+            The run: `id`, `state`, and `summary` once it has succeeded.
+
+        Examples
+        --------
+        >>> client.run("histograms", dataset, where={"trace": "0..19"})["summary"]["traces"]
+        20
+        """
         body = {"analysis": analysis, "datasets": datasets, "parameters": parameters}
         run = self.request("POST", "/runs", {**body, "where": where})
         return self.wait(run) if wait else run
 
     def wait(self, run: Any, timeout_s: float = float("inf")) -> Any:
-        """Outlasts a restart of the server. Raises JuncturaError unless the run succeeds."""
-        address, deadline = _run(run), time.monotonic() + timeout_s
+        """Waits for a run, even over a restart of the server. JuncturaError means that it failed.
+
+        Parameters
+        ----------
+        run : dict or str
+            A run, or its id.
+        timeout_s : float
+            After this, TimeoutError is raised, and the run goes on.
+
+        Returns
+        -------
+        dict
+            The run, with its `summary`.
+
+        Examples
+        --------
+        >>> client.wait(client.run("histograms", dataset, wait=False))["state"]
+        'succeeded'
+        """
+        address, deadline = _run_path(run), time.monotonic() + timeout_s
         while True:
             left_s = max(0, deadline - time.monotonic())
             try:
@@ -193,26 +377,107 @@ class Client:
                 raise TimeoutError(f"The run has not finished after {timeout_s:g} s. It goes on.")
 
     def cancel(self, run: Any) -> Any:
+        """Stops a run. One that has finished stays as it is.
+
+        Parameters
+        ----------
+        run : dict or str
+            A run, or its id.
+
+        Returns
+        -------
+        dict
+            The run.
+
+        Examples
+        --------
+        >>> client.cancel(run)["state"]
+        'succeeded'
+        """
         return self.request("POST", f"{_run(run)}/cancel")
 
     def cancel_reading(self, reading: Any) -> Any:
-        """A reading or a preview, or its id."""
+        """Stops a reading or a preview, and the runs that wait for it.
+
+        Parameters
+        ----------
+        reading : dict or str
+            A reading, or its id. One that has finished stays as it is.
+
+        Returns
+        -------
+        dict
+            The reading.
+
+        Examples
+        --------
+        >>> client.cancel_reading(run["datasets"][0]["reading"])["state"]
+        'succeeded'
+        """
         reading_id = reading if isinstance(reading, str) else reading["id"]
         return self.request("POST", f"/readings/{quote(reading_id, safe='')}/cancel")
 
     def table(self, run: Any) -> dict[str, list[Any]]:
-        """The run's table by column, as `pandas.DataFrame` takes it."""
-        content = b"".join(self._answer("GET", f"{_run(run)}/table.csv"))
+        """Fetches a run's table.
+
+        Parameters
+        ----------
+        run : dict or str
+            A run, or its id.
+
+        Returns
+        -------
+        dict of list
+            By column, as `pandas.DataFrame` takes it.
+
+        Examples
+        --------
+        >>> client.table(run)["trace"][:3]
+        [0, 1, 2]
+        """
+        content = b"".join(self._stream("GET", f"{_run(run)}/table.csv"))
         header, *rows = csv.reader(io.StringIO(content.decode(), newline=""))
-        return {name: _typed([row[i] for row in rows]) for i, name in enumerate(header)}
+        return {name: _parse_cells([row[i] for row in rows]) for i, name in enumerate(header)}
 
     def figure(self, run: Any, name: str, **view: Any) -> Any:
-        """For `plotly.io.show`."""
+        """Fetches one of a run's figures.
+
+        Parameters
+        ----------
+        run : dict or str
+            A run, or its id.
+        name : str
+        **view
+            The figure's own options.
+
+        Returns
+        -------
+        dict
+            A Plotly figure, for `plotly.io.show`.
+
+        Examples
+        --------
+        >>> "data" in client.figure(run, "histogram-1d")
+        True
+        """
         return self.request("GET", f"{_run(run)}/figures/{quote(name, safe='')}", **view)
 
     def fetch(self, run: Any, folder: str | Path) -> None:
-        """Saves table.csv, report.html, result.json, and any model or export."""
-        address, folder = _run(run), Path(folder)
+        """Saves a run's table.csv, report.html and result.json, and any model or export.
+
+        Parameters
+        ----------
+        run : dict or str
+            A run, or its id.
+        folder : str or Path
+
+        Examples
+        --------
+        >>> client.fetch(run, "results")
+        >>> Path("results/report.html").exists()
+        True
+        """
+        address, folder = _run_path(run), Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         for name in ("table.csv", "report.html"):
             self._save(f"{address}/{name}", folder / name)
@@ -222,10 +487,31 @@ class Client:
     def request(
         self, method: str, path: str, body: Any = None, timeout_s: float = 120, **query: Any
     ) -> Any:
-        """Any request under /api/v1. `body` is bytes, or is sent as JSON."""
-        if given := {key: value for key, value in query.items() if value is not None}:
+        """Makes any request of the REST API.
+
+        Parameters
+        ----------
+        method, path : str
+            The path follows /api/v1.
+        body : optional
+            Bytes, or anything else as JSON.
+        timeout_s : float
+        **query
+            Query parameters. Those that are None are left out.
+
+        Returns
+        -------
+        object
+            The response's JSON.
+
+        Examples
+        --------
+        >>> client.request("GET", f"/datasets/{dataset}")["name"]
+        'BDT'
+        """
+        if set_values := {key: value for key, value in query.items() if value is not None}:
             path += f"?{urlencode(given)}"
-        content = b"".join(self._answer(method, path, body, timeout_s))
+        content = b"".join(self._stream(method, path, body, timeout_s))
         try:
             return json.loads(content or "null")
         except ValueError:
@@ -235,12 +521,12 @@ class Client:
         unfinished = target.with_name(f"{target.name}.part")
         try:
             with unfinished.open("wb") as file:
-                file.writelines(self._answer("GET", path, timeout_s=600))
+                file.writelines(self._stream("GET", path, timeout_s=600))
             unfinished.replace(target)
         finally:
             unfinished.unlink(missing_ok=True)
 
-    def _answer(
+    def _stream(
         self, method: str, path: str, body: Any = None, timeout_s: float = 120
     ) -> Iterator[bytes]:
         """Straight to the server: through no proxy and after no redirect, for the token's sake."""
@@ -264,7 +550,7 @@ class Client:
                     connection.request(method, address, io.BytesIO(body or b""), headers)
                 response = connection.getresponse()
                 if response.status >= 300:
-                    raise _refusal(response)
+                    raise _error_from(response)
                 yield from iter(lambda: response.read(2**20), b"")
                 if response.length:
                     raise http.client.IncompleteRead(b"", response.length)
@@ -272,7 +558,7 @@ class Client:
             raise UnavailableError(f"{self.url} cannot be reached: {error}") from None
 
 
-def _refusal(response: http.client.HTTPResponse) -> JuncturaError:
+def _error_from(response: http.client.HTTPResponse) -> JuncturaError:
     status = response.status
     message = f"The server answered {status} {response.reason}."
     if status < 400:
@@ -282,15 +568,15 @@ def _refusal(response: http.client.HTTPResponse) -> JuncturaError:
         )
     with suppress(ValueError, KeyError, TypeError):
         message = json.loads(response.read(2**16))["detail"]
-    may_pass = status >= 500 or status in (408, 429)
-    return (UnavailableError if may_pass else JuncturaError)(message, status)
+    is_transient = status >= 500 or status in (408, 429)
+    return (UnavailableError if is_transient else JuncturaError)(message, status)
 
 
-def _files(dataset: str, name: str = "") -> str:
+def _files_path(dataset: str, name: str = "") -> str:
     return f"/datasets/{quote(dataset, safe='')}/files" + (f"/{quote(name)}" if name else "")
 
 
-def _dataset_called(client: Client, name_or_id: str, project: str | None) -> str | None:
+def _find_dataset_id(client: Client, name_or_id: str, project: str | None) -> str | None:
     listed = client.datasets(project=project)
     ids = [each["id"] for each in listed if name_or_id.strip() in (each["id"], each["name"])]
     if len(ids) > 1:
@@ -300,11 +586,11 @@ def _dataset_called(client: Client, name_or_id: str, project: str | None) -> str
     return ids[0] if ids else None
 
 
-def _run(run: Any) -> str:
+def _run_path(run: Any) -> str:
     return f"/runs/{quote(run if isinstance(run, str) else run['id'], safe='')}"
 
 
-def _typed(cells: list[str]) -> list[Any]:
+def _parse_cells(cells: list[str]) -> list[Any]:
     parsers: list[Callable[[str], Any]] = [int, float, {"true": True, "false": False}.__getitem__]
     if not any("_" in cell for cell in cells):  # Python reads 1_2 as a number.
         for parse in parsers:
@@ -328,7 +614,7 @@ def _pieces(path: Path, start: int, stop: int) -> Iterator[tuple[int, bytes]]:
         yield at, _read(path, at, min(stop, at + PIECE_BYTES))
 
 
-def _hashed(path: Path, stop: int, start: int = 0, state: Any = None) -> Any:
+def _hash_range(path: Path, stop: int, start: int = 0, state: Any = None) -> Any:
     state = state or hashlib.sha256()
     for _, piece in _pieces(path, start, stop):
         state.update(piece)
@@ -342,7 +628,7 @@ def _longest_prefix(
     state, done, found = hashlib.sha256(), 0, None
     for file in sorted(stored, key=lambda file: file["size_bytes"]):
         if file["size_bytes"] <= stop:
-            state, done = _hashed(path, file["size_bytes"], done, state), file["size_bytes"]
+            state, done = _hash_range(path, file["size_bytes"], done, state), file["size_bytes"]
             if state.hexdigest() == file["sha256"]:
                 found = file, state.copy()
     return found
@@ -352,13 +638,13 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(ascii([str(part) for part in parts]).encode()).hexdigest()[:32]
 
 
-def _natural(name: str) -> list[list[Any]]:
+def _natural_key(name: str) -> list[list[Any]]:
     """The order in which the server reads files."""
     pieces = (re.split(r"\s*([0-9]+)", part) for part in name.casefold().split("/"))
     return [[int(p) if i % 2 else p for i, p in enumerate(part)] for part in pieces]
 
 
-def _storable(name: str) -> str:
+def _dataset_path(name: str) -> str:
     """Spells out the characters that a path in a dataset cannot have."""
     return re.sub(r"[\x00-\x1f\\\ud800-\udfff]", lambda bad: f"%{ord(bad[0]) % 256:02X}", name)
 
@@ -370,7 +656,7 @@ def _fail(name: str, reason: str) -> None:
 def _walk(
     folder: Path,
     report: Callable[[str, str], None],
-    leave_out: Callable[[str], bool] = lambda name: False,
+    is_ignored: Callable[[str], bool] = lambda name: False,
     prefix: str = "",
     parents: frozenset[Path] = frozenset(),
 ) -> Iterator[tuple[str, Path, os.stat_result]]:
@@ -381,7 +667,7 @@ def _walk(
         report(prefix or str(folder), error.strerror or str(error))
         return
     for path in [] if real in parents else paths:
-        if leave_out(name := prefix + path.name):
+        if is_ignored(name := prefix + path.name):
             continue
         try:
             # Not from the listing: on Windows, that lags behind a file that is being written.
@@ -391,7 +677,7 @@ def _walk(
                 report(name, error.strerror or str(error))
             continue
         if stat.S_ISDIR(status.st_mode):
-            yield from _walk(path, report, leave_out, f"{name}/", parents | {real})
+            yield from _walk(path, report, is_ignored, f"{name}/", parents | {real})
         elif stat.S_ISREG(status.st_mode):
             yield name, path, status
         else:
@@ -400,7 +686,7 @@ def _walk(
 
 # The folder watcher.
 
-_MARK_BYTES = 512
+_SAMPLE_BYTES = 512
 _RECHECK_S = 120
 _RETRY_S = 60
 # The server may have been restored from a backup, with no request failing meanwhile.
@@ -408,8 +694,8 @@ _RELIST_S = 300
 _CHECK_IN_S = 60
 # A file that changes in place is sent whole. At every change, that would cost the square of its
 # size, so it waits until it rests or its data have grown by this factor.
-_WORTH_RESENDING = 1.5
-_LONGEST_PATIENCE_S = 3600
+_RESEND_GROWTH_FACTOR = 1.5
+_MAX_RESEND_DELAY_S = 3600
 # Once this share of its data is overwritten it goes at once: unsent traces may be next.
 _OVERWRITTEN_SHARE = 0.05
 _PROBES = 256
@@ -418,8 +704,8 @@ _PROBE_BYTES = 32
 # to keep its traces. Unrelated scans have a chance of 1 in 9! of doing that.
 _GROWING_SAVES = 8
 _LARGE_BYTES = 2**20
-# Checking a growing file from its start takes at most one part in this many of the time.
-_CHECKING_SHARE = 50
+# After hashing a growing file from its start, wait this many times as long before doing it again.
+_VERIFY_BACKOFF_FACTOR = 50
 # Smaller files, such as settings, may be alike without being the same file.
 _DISTINCTIVE_BYTES = 1024
 
@@ -433,6 +719,8 @@ _NO_ACCESS = {
 
 
 class Stamp(NamedTuple):
+    """What changes when a file is written or replaced."""
+
     size: int
     modified_ns: int
     inode: int
@@ -443,7 +731,7 @@ class Stamp(NamedTuple):
 
 
 class Sent(NamedTuple):
-    """What became of a local file."""
+    """How a local file was last sent. The journal stores these fields by position."""
 
     # In the dataset, with that file's size and checksum.
     path: str
@@ -451,11 +739,11 @@ class Sent(NamedTuple):
     sha256: str
     # The local file then, and digests of a few stretches of it.
     stamp: Stamp
-    marks: list[str]
+    sample_digests: list[str]
     # False until it has been compared once more, since not every write changes the stamp.
-    settled: bool = False
+    is_verified: bool = False
     # How long it must be quiet before it is sent whole again; 0 if it has only ever grown.
-    patience_s: float = 0
+    resend_delay_s: float = 0
     # Its paths before it was renamed, to which a restored server may have gone back.
     former_paths: Sequence[str] = ()
 
@@ -480,7 +768,7 @@ class Journal:
         compact.write_text("".join(f"{json.dumps(entry)}\n" for entry in kept))
         compact.replace(file)
 
-    def note(self, **entry: Any) -> None:
+    def record(self, **entry: Any) -> None:
         self._apply(entry)
         try:
             with self._file.open("a") as file:
@@ -503,14 +791,14 @@ class Journal:
             self.source[sent.path] = self.by_inode[sent.stamp.inode] = name
 
 
-class _Watched:
+class _WatchedFile:
     """A local file, and its times by the watcher's clock."""
 
     def __init__(self, name: str, path: Path, stamp: Stamp, now: float) -> None:
         self.name, self.path, self.stamp = name, path, stamp
         self.changed_at = self.waiting_since = now
-        self.is_quiet = self.must_hold_still = False
-        self.sent_at = self.retry_at = self.check_at = float("-inf")
+        self.is_quiet = self.must_not_change = False
+        self.sent_at = self.retry_at = self.verify_at = float("-inf")
         # The SHA-256 of what was sent, ready to take more.
         self.state: Any = None
         # The size and probes of the version that was last sent whole.
@@ -521,27 +809,29 @@ class _Watched:
         self.deferred: Stamp | None = None
         self.skipped: Stamp | None = None
 
-    def see(self, stamp: Stamp, now: float) -> None:
+    def update_stamp(self, stamp: Stamp, now: float) -> None:
         if stamp != self.stamp:
             self.stamp, self.changed_at = stamp, now
 
-    def marks(self, size: int) -> list[str]:
-        """Of its start, three places within, and its end, as of that size."""
-        length = min(_MARK_BYTES, size // 8)
+    def sample_digests(self, size: int) -> list[str]:
+        """Digests of five short ranges, at 0, 1/4, 1/2, 3/4 and the end of that size."""
+        length = min(_SAMPLE_BYTES, size // 8)
         places = ((size - length) * quarter // 4 for quarter in range(5))
         reached = [at for at in places if at + length <= self.stamp.size]
         return [_digest(_read(self.path, at, at + length))[:8] for at in reached]
 
-    def was_cut_short(self, sent: Sent) -> bool:
-        """As when it is being copied here again. Alike at its start only, it may be another."""
-        marks = self.marks(sent.size) if self.stamp.size < sent.size else []
-        return not self.stamp.size or (len(marks) > 1 and marks == sent.marks[: len(marks)])
+    def was_truncated(self, sent: Sent) -> bool:
+        """Shorter, with the same content so far: as while it is being copied here again."""
+        sample_digests = self.sample_digests(sent.size) if self.stamp.size < sent.size else []
+        return not self.stamp.size or (
+            len(sample_digests) > 1 and sample_digests == sent.sample_digests[: len(sample_digests)]
+        )
 
     def continues(self, sent: Sent) -> bool:
         """It has grown, and three distinct stretches within it are as they were."""
-        inner = sent.marks[1:4]
+        inner = sent.sample_digests[1:4]
         has_grown = self.stamp.size > sent.size >= _DISTINCTIVE_BYTES
-        return has_grown and len(set(inner)) == 3 and self.marks(sent.size)[1:4] == inner
+        return has_grown and len(set(inner)) == 3 and self.sample_digests(sent.size)[1:4] == inner
 
     def probes(self, size: int) -> list[int]:
         """Checksums of short stretches all over that size; 0 for padding, such as zeros or NaN."""
@@ -570,9 +860,9 @@ class _Watched:
         self.saved_size = self.stamp.size
         if is_overwritten:
             is_accumulating = self.growing_saves >= _GROWING_SAVES and size >= _LARGE_BYTES
-            return is_accumulating and self.stamp.size < _WORTH_RESENDING * size
+            return is_accumulating and self.stamp.size < _RESEND_GROWTH_FACTOR * size
         appended = _PROBES * (self.stamp.size - size) / size
-        return filled + appended <= (_WORTH_RESENDING - 1) * data
+        return filled + appended <= (_RESEND_GROWTH_FACTOR - 1) * data
 
     def usable_bytes(self) -> int:
         """How much of it makes sense while it is still being written."""
@@ -586,7 +876,7 @@ class _Watched:
         return size if recording or self.name.lower().endswith((".dat", ".bin")) else 0
 
     def require_unchanged(self) -> None:
-        if self.must_hold_still and Stamp.of(self.path.stat()) != self.stamp:
+        if self.must_not_change and Stamp.of(self.path.stat()) != self.stamp:
             raise ChangedError(f"{self.path} changed while it was read")
 
 
@@ -610,19 +900,19 @@ class Watcher:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._client, self._folder = client, Path(folder).expanduser().absolute()
-        self._wanted, self._fields = dataset, dict(fields or {})
+        self._dataset_name, self._fields = dataset, dict(fields or {})
         self._settle_s, self._clock = settle_s, clock
         self._ignore, self._also = [*TEMPORARY, *ignore], also
         key = _digest(client.url, self._folder, dataset, self._fields.get("project"))
         self._journal = Journal(Path(state_folder).expanduser() / f"{key}.journal")
         self._dataset = ""
-        self._watched: dict[str, _Watched] = {}
+        self._watched: dict[str, _WatchedFile] = {}
         # The server's files; None whenever they are in doubt.
         self._listed: dict[str, Any] | None = None
         self._by_sha256: dict[str, set[str]] = defaultdict(set)
         self._removed: list[dict[str, Any]] = []
         self._knows_removed, self._is_watching = False, True
-        self._said: dict[str, str] = {}
+        self._warnings: dict[str, str] = {}
         self._unlisted: list[str] = []
         self._listing_s = self._listed_at = self._checked_in_at = 0.0
 
@@ -643,7 +933,7 @@ class Watcher:
     def once(self) -> list[str]:
         """Sends what is complete now. Returns the names of what could not be sent."""
         self._is_watching = False
-        self._look()
+        self._scan()
         time.sleep(self._settle_s)
         self.step(everything=True)
         unsent = (file for file in self._watched.values() if not self._is_sent(file))
@@ -651,19 +941,21 @@ class Watcher:
 
     def step(self, everything: bool = False) -> None:
         """Looks at the folder, and sends what is due."""
-        self._look()
-        looked_at = self._clock()
+        self._scan()
+        scanned_at = self._clock()
         self._knows_removed = False
         try:
-            if self._listed is None or looked_at >= self._listed_at + _RELIST_S:
+            if self._listed is None or scanned_at >= self._listed_at + _RELIST_S:
                 self._connect()
-            elif looked_at >= self._checked_in_at + _CHECK_IN_S:
+            elif scanned_at >= self._checked_in_at + _CHECK_IN_S:
                 self._check_in(self._dataset)
-            due = [f for f in self._watched.values() if self._is_due(f, looked_at, everything)]
+            due = [f for f in self._watched.values() if self._is_due(f, scanned_at, everything)]
             # One that took another's name goes last, when that other has moved out of its way.
-            for file in sorted(due, key=lambda f: (self._is_successor(f), _natural(f.name))):
-                file.is_quiet = file.must_hold_still = looked_at - file.changed_at >= self._settle_s
-                self._try(file, may_defer=not everything)
+            for file in sorted(due, key=lambda f: (self._is_replacement(f), _natural_key(f.name))):
+                file.is_quiet = file.must_not_change = (
+                    scanned_at - file.changed_at >= self._settle_s
+                )
+                self._try_send(file, may_defer=not everything)
         except JuncturaError:
             self._listed = None
             raise
@@ -674,9 +966,11 @@ class Watcher:
         except JuncturaError as error:
             if not self._journal.dataset and not isinstance(error, UnavailableError):
                 raise
-            self._say("", f"Nothing is being sent. {error} The files wait here until it works.")
+            self._warn_once(
+                "", f"Nothing is being sent. {error} The files wait here until it works."
+            )
             return False
-        if self._said.pop("", None):
+        if self._warnings.pop("", None):
             log.info("Sending again.")
         return True
 
@@ -693,7 +987,9 @@ class Watcher:
             # now. And only at a start: one that is deleted during the night may yet be put back.
             if error.status != 409 or self._dataset:
                 raise
-            self._say("/deleted", "The dataset that this folder was sent to has been deleted.")
+            self._warn_once(
+                "/deleted", "The dataset that this folder was sent to has been deleted."
+            )
             self._check_in(dataset := self._find_dataset())
         files, removed = self._client.files(dataset), self._client.removed_files(dataset)
         if removed != self._removed:
@@ -702,13 +998,13 @@ class Watcher:
         self._listed, self._removed, self._listed_at = {}, removed, self._clock()
         self._knows_removed = True
         for file in files.values():
-            self._list(file)
+            self._add_stored(file)
         if not self._dataset:
-            self._journal.note(dataset=dataset)
+            self._journal.record(dataset=dataset)
             log.info("Sending %s to %s/#/live/%s", self._folder, self._client.url, dataset)
         self._dataset = dataset
 
-    def _list_removed(self) -> None:
+    def _refresh_removed(self) -> None:
         """Once in each step that sends, since a new version would bring a removed file back."""
         if not self._knows_removed and self._client.removed_files(self._dataset) != self._removed:
             self._connect()
@@ -726,34 +1022,34 @@ class Watcher:
         self._checked_in_at = self._clock()
 
     def _find_dataset(self) -> str:
-        found = _dataset_called(self._client, self._wanted, self._fields.get("project"))
-        if not found and re.fullmatch("[0-9a-f]{12}", self._wanted):
-            raise JuncturaError(f"This token reaches no dataset with the id {self._wanted}.")
+        found = _find_dataset_id(self._client, self._dataset_name, self._fields.get("project"))
+        if not found and re.fullmatch("[0-9a-f]{12}", self._dataset_name):
+            raise JuncturaError(f"This token reaches no dataset with the id {self._dataset_name}.")
         if found and "read" in self._fields:
             log.warning("The dataset exists, and keeps its read options. Change them on its page.")
-        return found or self._client.create_dataset(self._wanted, **self._fields)
+        return found or self._client.create_dataset(self._dataset_name, **self._fields)
 
-    def _list(self, file: Mapping[str, Any]) -> None:
+    def _add_stored(self, file: Mapping[str, Any]) -> None:
         self._stored[file["path"]] = file
         self._by_sha256[file["sha256"]].add(file["path"])
 
-    def _look(self) -> None:
+    def _scan(self) -> None:
         started, before = time.monotonic(), self._watched
         self._watched, self._unlisted = {}, []
-        for name, path, status in _walk(self._folder, self._cannot_list, self._is_left_out):
+        for name, path, status in _walk(self._folder, self._cannot_list, self._is_ignored):
             now, sent, stamp = self._clock(), self._journal.sent.get(name), Stamp.of(status)
-            file = before.get(name) or _Watched(name, path, sent.stamp if sent else stamp, now)
+            file = before.get(name) or _WatchedFile(name, path, sent.stamp if sent else stamp, now)
             if file.stamp != stamp and self._is_sent(file):
                 file.waiting_since = now
-            file.see(stamp, now)
+            file.update_stamp(stamp, now)
             self._watched[name] = file
         self._listing_s = time.monotonic() - started
 
     def _cannot_list(self, name: str, reason: str) -> None:
         self._unlisted.append(name)
-        self._say(name, f"{name} cannot be read yet: {reason}")
+        self._warn_once(name, f"{name} cannot be read yet: {reason}")
 
-    def _is_left_out(self, name: str) -> bool:
+    def _is_ignored(self, name: str) -> bool:
         if name in self._journal.sent:
             return False
         spellings = {name.lower(), name.lower().rpartition("/")[2]}
@@ -763,123 +1059,129 @@ class Watcher:
 
         if (pattern := first_match(self._ignore)) is None or first_match(self._also):
             return False
-        self._say(name, f"Leaving out {name}, which matches {pattern}; --also would send it.")
+        self._warn_once(name, f"Leaving out {name}, which matches {pattern}; --also would send it.")
         return True
 
-    def _say(self, subject: str, message: str) -> None:
-        """Once, and not at every look."""
-        if self._said.get(subject) != message:
-            self._said[subject] = message
+    def _warn_once(self, subject: str, message: str) -> None:
+        """Logs it, unless it is the same as the last on that subject."""
+        if self._warnings.get(subject) != message:
+            self._warnings[subject] = message
             log.warning("%s", message)
 
-    def _is_held(self, sent: Sent) -> bool:
+    def _is_on_server(self, sent: Sent) -> bool:
         return bool(self._stored.get(sent.path, {}).get("sha256") == sent.sha256)
 
-    def _is_unaccounted(self, path: str) -> bool:
+    def _is_untracked(self, path: str) -> bool:
         """The dataset has it, but not as any file here was last sent."""
         sent = self._journal.sent.get(self._journal.source.get(path, ""))
-        return path in self._stored and not (sent and self._is_held(sent))
+        return path in self._stored and not (sent and self._is_on_server(sent))
 
-    def _is_sent(self, file: _Watched) -> bool:
+    def _is_sent(self, file: _WatchedFile) -> bool:
         sent = self._journal.sent.get(file.name)
-        return sent is not None and sent.stamp == file.stamp and self._is_held(sent)
+        return sent is not None and sent.stamp == file.stamp and self._is_on_server(sent)
 
-    def _is_successor(self, file: _Watched) -> bool:
+    def _is_replacement(self, file: _WatchedFile) -> bool:
         sent = self._journal.sent.get(file.name)
         return bool(sent and (sent.stamp.inode != file.stamp.inode or file.stamp.size < sent.size))
 
-    def _is_due(self, file: _Watched, now: float, everything: bool) -> bool:
+    def _is_due(self, file: _WatchedFile, now: float, everything: bool) -> bool:
         sent, quiet_s = self._journal.sent.get(file.name), now - file.changed_at
         if now < file.retry_at or file.skipped == file.stamp:
             return False
         if sent and self._is_sent(file):
-            return not sent.settled and now >= max(file.sent_at + _RECHECK_S, file.check_at)
-        if sent and file.deferred == file.stamp and self._is_held(sent):
-            return quiet_s >= (self._settle_s if everything else sent.patience_s)
+            return not sent.is_verified and now >= max(file.sent_at + _RECHECK_S, file.verify_at)
+        if sent and file.deferred == file.stamp and self._is_on_server(sent):
+            return quiet_s >= (self._settle_s if everything else sent.resend_delay_s)
         waited_s = now - max(file.waiting_since, file.sent_at)
         # One that never comes to rest is followed as it grows.
         return quiet_s >= self._settle_s or waited_s >= self._settle_s * (1 if sent else 4)
 
-    def _try(self, file: _Watched, may_defer: bool) -> None:
+    def _try_send(self, file: _WatchedFile, may_defer: bool) -> None:
         """One file's trouble holds up no other."""
         unfinished = f"{file.name} is still being written, and goes when it rests (see --settle)."
         try:
             stop = file.stamp.size if file.is_quiet else file.usable_bytes()
             if not stop and not file.is_quiet:
-                self._say(file.name, unfinished)
+                self._warn_once(file.name, unfinished)
             elif may_defer and self._can_wait(file):
                 file.deferred = file.stamp
             else:
-                self._list_removed()
+                self._refresh_removed()
                 self._send(file, stop)
-                self._said.pop(file.name, None)
+                self._warnings.pop(file.name, None)
         except (ChangedError, FileNotFoundError):
             if not file.is_quiet:
-                self._say(file.name, unfinished)
+                self._warn_once(file.name, unfinished)
             file.retry_at = self._clock() + self._settle_s
         except OSError as error:
-            self._say(file.name, f"{file.name} cannot be read yet: {error.strerror or error}")
+            self._warn_once(file.name, f"{file.name} cannot be read yet: {error.strerror or error}")
             file.retry_at = self._clock() + self._settle_s
         except JuncturaError as error:
             if error.status not in (409, 413, 422, 500):
                 raise
-            is_repeated = file.name in self._said
-            self._say(file.name, f"{file.name} was not taken, and will be tried again: {error}")
+            is_repeated = file.name in self._warnings
+            self._warn_once(
+                file.name, f"{file.name} was not taken, and will be tried again: {error}"
+            )
             file.retry_at = self._clock() + (_RETRY_S if is_repeated else self._settle_s)
             self._connect()
 
-    def _can_wait(self, file: _Watched) -> bool:
+    def _can_wait(self, file: _WatchedFile) -> bool:
         sent = self._journal.sent.get(file.name)
-        if not sent or not self._is_held(sent) or file.stamp in (sent.stamp, file.deferred):
+        if not sent or not self._is_on_server(sent) or file.stamp in (sent.stamp, file.deferred):
             return False
         return file.can_wait()
 
-    def _send(self, file: _Watched, stop: int) -> None:
+    def _send(self, file: _WatchedFile, stop: int) -> None:
         sent, state, file.state = self._journal.sent.get(file.name), file.state, None
         if sent and state and self._has_only_grown(file, sent, stop):
             return self._put(file, sent.path, sent.size, stop, state)
-        own, renamed = self._own_paths(file), self._renamed_from(file, stop)
-        if sent and not self._is_held(sent):
-            renamed += [path for path in sent.former_paths if self._is_unaccounted(path)]
+        own, renamed = self._candidate_paths(file), self._renamed_from(file, stop)
+        if sent and not self._is_on_server(sent):
+            renamed += [path for path in sent.former_paths if self._is_untracked(path)]
         started = time.monotonic()
         prefix = _longest_prefix(file.path, stop, [self._stored[path] for path in own + renamed])
-        file.check_at = self._clock() + _CHECKING_SHARE * (time.monotonic() - started)
-        if not prefix and self._is_unwanted(file, stop, own):
+        file.verify_at = self._clock() + _VERIFY_BACKOFF_FACTOR * (time.monotonic() - started)
+        if not prefix and self._was_withdrawn(file, stop, own):
             file.skipped, file.sent_at = file.stamp, self._clock()
-        elif prefix := prefix or self._moved_here(file, stop):
+        elif prefix := prefix or self._moved_from(file, stop):
             path, start = prefix[0]["path"], prefix[0]["size_bytes"]
             self._put(file, path, start, stop, prefix[1], renames=path not in own)
         else:
             self._send_whole(file, stop, own, renamed)
         return None
 
-    def _send_whole(self, file: _Watched, stop: int, own: list[str], renamed: list[str]) -> None:
+    def _send_whole(
+        self, file: _WatchedFile, stop: int, own: list[str], renamed: list[str]
+    ) -> None:
         """As a new file, or as a new version of one, whose earlier traces the server keeps."""
-        sent, path = self._journal.sent.get(file.name), _storable(file.name)
-        if sent and self._is_held(sent) and file.was_cut_short(sent):
+        sent, path = self._journal.sent.get(file.name), _dataset_path(file.name)
+        if sent and self._is_on_server(sent) and file.was_truncated(sent):
             file.sent_at = self._clock()  # It may be being saved again, and yet hold what it held.
             if file.is_quiet:
                 log.warning("%s has been cut short. The dataset keeps all of it.", file.name)
-                kept = sent._replace(stamp=file.stamp, settled=True)
-                self._journal.note(name=file.name, sent=kept)
+                kept = sent._replace(stamp=file.stamp, is_verified=True)
+                self._journal.record(name=file.name, sent=kept)
         elif not (own or renamed):
             if any(removed["path"] == path for removed in self._removed):
                 log.warning("%s was removed from the dataset, but holds new data now.", file.name)
             # Noted first, in case the answer is lost and the file is then renamed.
-            intended = Sent(path, stop, "", file.stamp._replace(size=stop), file.marks(stop))
-            self._journal.note(name=file.name, sent=intended)
+            intended = Sent(
+                path, stop, "", file.stamp._replace(size=stop), file.sample_digests(stop)
+            )
+            self._journal.record(name=file.name, sent=intended)
             self._put(file, path, 0, stop, hashlib.sha256())
         elif stop:
             path = (own or renamed)[0]
             # Read while it is being overwritten, it could hold a trace made of two.
-            file.must_hold_still |= stop <= self._stored[path]["size_bytes"]
+            file.must_not_change |= stop <= self._stored[path]["size_bytes"]
             baseline = stop, file.probes(stop)
             self._put(file, path, 0, stop, hashlib.sha256(), revise=True, renames=not own)
             file.baseline = baseline
 
     def _put(
         self,
-        file: _Watched,
+        file: _WatchedFile,
         path: str,
         start: int,
         stop: int,
@@ -887,18 +1189,18 @@ class Watcher:
         revise: bool = False,
         renames: bool = False,
     ) -> None:
-        sent, is_settled = self._journal.sent.get(file.name), self._is_sent(file) and start == stop
-        patience_s = sent.patience_s if sent and sent.path == path else 0
+        sent, is_verified = self._journal.sent.get(file.name), self._is_sent(file) and start == stop
+        resend_delay_s = sent.resend_delay_s if sent and sent.path == path else 0
         if revise:
-            was_impatient = file.deferred == file.stamp
-            patience_s = patience_s * (2 if was_impatient else 1) or 2 * self._settle_s
+            was_deferred = file.deferred == file.stamp
+            resend_delay_s = resend_delay_s * (2 if was_deferred else 1) or 2 * self._settle_s
         if path not in self._stored or start < stop:
             arguments = (path, file.path, start, stop, state, revise, file.require_unchanged)
-            self._list(self._client.send(self._dataset, *arguments))
+            self._add_stored(self._client.send(self._dataset, *arguments))
             how = "more of" if start else "as a new version of" if revise else "as"
             log.info("Sent %s bytes %s %s", f"{stop - start:,}", how, path)
         # Where its new name is taken, it stays under the old.
-        renames = renames and _storable(file.name) not in self._stored
+        renames = renames and _dataset_path(file.name) not in self._stored
         before = self._journal.sent.get(self._journal.source.get(path, ""))
         former_paths = [*(before.former_paths if before else ()), *[path] * renames]
         stored = self._stored[self._rename(path, file) if renames else path]
@@ -906,33 +1208,35 @@ class Watcher:
         record = Sent(
             *(stored["path"], size, stored["sha256"]),
             stamp=file.stamp._replace(size=stop),
-            marks=file.marks(size),
-            settled=is_settled,
-            patience_s=min(patience_s, _LONGEST_PATIENCE_S),
+            sample_digests=file.sample_digests(size),
+            is_verified=is_verified,
+            resend_delay_s=min(resend_delay_s, _MAX_RESEND_DELAY_S),
             former_paths=former_paths,
         )
-        self._journal.note(name=file.name, sent=record)
+        self._journal.record(name=file.name, sent=record)
         file.sent_at, file.baseline = self._clock(), file.baseline if start == stop else None
         file.state = state if state.hexdigest() == stored["sha256"] else None
 
-    def _has_only_grown(self, file: _Watched, sent: Sent, stop: int) -> bool:
-        """At a glance, between the checks from its start."""
-        is_plausible = stop > sent.size and self._clock() < file.check_at and self._is_held(sent)
-        return is_plausible and file.marks(sent.size) == sent.marks
+    def _has_only_grown(self, file: _WatchedFile, sent: Sent, stop: int) -> bool:
+        """By sampled digests, between the full verifications."""
+        is_plausible = (
+            stop > sent.size and self._clock() < file.verify_at and self._is_on_server(sent)
+        )
+        return is_plausible and file.sample_digests(sent.size) == sent.sample_digests
 
-    def _own_paths(self, file: _Watched) -> list[str]:
+    def _candidate_paths(self, file: _WatchedFile) -> list[str]:
         """The dataset's files that it may have been sent as, the likeliest first."""
         sent = self._journal.sent.get(file.name)
         paths = [sent.path] if sent and sent.path in self._stored else []
-        return paths or [path for path in [_storable(file.name)] if path in self._stored]
+        return paths or [path for path in [_dataset_path(file.name)] if path in self._stored]
 
-    def _is_unwanted(self, file: _Watched, stop: int, own: list[str]) -> bool:
+    def _was_withdrawn(self, file: _WatchedFile, stop: int, own: list[str]) -> bool:
         """Someone has removed it from the dataset, or replaced it there with another version."""
         sent = self._journal.sent.get(file.name)
         origin = sent or self._journal.sent.get(self._journal.by_inode.get(file.stamp.inode, ""))
-        if sent and self._is_held(sent):
+        if sent and self._is_on_server(sent):
             return False
-        names = {_storable(file.name), origin and origin.path}
+        names = {_dataset_path(file.name), origin and origin.path}
         candidates = [
             removed
             for removed in self._removed
@@ -944,51 +1248,54 @@ class Watcher:
             file.path, stop, candidates
         ):
             message = f"Leaving out {file.name}, which was removed from the dataset."
-            self._say(f"/removed/{file.name}", message)
+            self._warn_once(f"/removed/{file.name}", message)
             return True
-        replaced = self._client.request("GET", _files(self._dataset), replaced=True) if own else []
+        replaced = (
+            self._client.request("GET", _files_path(self._dataset), replaced=True) if own else []
+        )
         versions = [v for v in replaced if v["path"] in own and v["size_bytes"] == stop]
         return _longest_prefix(file.path, stop, versions) is not None
 
-    def _renamed_from(self, file: _Watched, stop: int) -> list[str]:
+    def _renamed_from(self, file: _WatchedFile, stop: int) -> list[str]:
         """The dataset's file that it was sent as under a name that it no longer has."""
         name = self._journal.by_inode.get(file.stamp.inode, file.name)
         sent = self._journal.sent.get(name)
         if not sent or name == file.name or sent.stamp.inode != file.stamp.inode or not sent.size:
             return []
-        if sent.path not in self._stored or not self._has_left(sent.path) or sent.size > stop:
+        if sent.path not in self._stored or not self._is_source_gone(sent.path) or sent.size > stop:
             return []
         # Inodes are used again, so the content must agree too.
         agreeing = sum(
-            now == then for now, then in zip(file.marks(sent.size)[1:4], sent.marks[1:4])
+            now == then
+            for now, then in zip(file.sample_digests(sent.size)[1:4], sent.sample_digests[1:4])
         )
         is_distinctive = sent.size >= _DISTINCTIVE_BYTES or sent.stamp == file.stamp
         return [sent.path] if agreeing >= 2 and (is_distinctive or sent.size < stop) else []
 
-    def _has_left(self, path: str) -> bool:
+    def _is_source_gone(self, path: str) -> bool:
         file = self._watched.get(self._journal.source.get(path, path))
         if file is None:
             return True
         sent = self._journal.sent.get(file.name)
-        return sent is not None and (sent.path != path or self._is_successor(file))
+        return sent is not None and (sent.path != path or self._is_replacement(file))
 
-    def _moved_here(self, file: _Watched, stop: int) -> tuple[Mapping[str, Any], Any] | None:
+    def _moved_from(self, file: _WatchedFile, stop: int) -> tuple[Mapping[str, Any], Any] | None:
         """The dataset's file with the same bytes, if its own local file is gone."""
         if stop < _DISTINCTIVE_BYTES:
             return None
-        state = _hashed(file.path, stop)
+        state = _hash_range(file.path, stop)
         for path in sorted(self._by_sha256.get(state.hexdigest(), ())):
             stored = self._stored.get(path, {})
-            if stored.get("sha256") == state.hexdigest() and self._has_left(path):
+            if stored.get("sha256") == state.hexdigest() and self._is_source_gone(path):
                 return stored, state
         return None
 
-    def _rename(self, old: str, file: _Watched) -> str:
-        new = _storable(file.name)
+    def _rename(self, old: str, file: _WatchedFile) -> str:
+        new = _dataset_path(file.name)
         address = f"/datasets/{self._dataset}/uploads/rename"
-        self._list(self._client.request("POST", address, {"old": old, "new": new}))
+        self._add_stored(self._client.request("POST", address, {"old": old, "new": new}))
         del self._stored[old]
-        self._journal.note(name=self._journal.source.get(old, ""), sent=None)
+        self._journal.record(name=self._journal.source.get(old, ""), sent=None)
         log.info("Renamed %s to %s", old, new)
         return new
 
@@ -1023,60 +1330,60 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _client_for(given: argparse.Namespace) -> Client:
+def _client_for(args: argparse.Namespace) -> Client:
     token = os.environ.get("JUNCTURA_TOKEN")
-    if given.token_file:
+    if args.token_file:
         # PowerShell writes UTF-16, and Notepad may begin with a mark.
-        token = given.token_file.read_bytes().decode("ascii", "ignore").replace("\0", "")
+        token = args.token_file.read_bytes().decode("ascii", "ignore").replace("\0", "")
     elif not token and sys.stdin and sys.stdin.isatty():
         token = getpass.getpass("Token (not shown as you paste it): ")
-    return Client(given.url, token, given.ca_file)
+    return Client(args.url, token, args.ca_file)
 
 
-def _remove(given: argparse.Namespace) -> None:
-    client = _client_for(given)
-    dataset = _dataset_called(client, given.dataset or "", given.project)
+def _remove(args: argparse.Namespace) -> None:
+    client = _client_for(args)
+    dataset = _find_dataset_id(client, args.dataset or "", args.project)
     if dataset is None:
         raise JuncturaError("Give --dataset the id or name of a dataset that this token reaches.")
-    client.remove(dataset, given.folder.as_posix())
-    log.info("%s is in the trash, from where it can be put back.", given.folder.as_posix())
+    client.remove(dataset, args.folder.as_posix())
+    log.info("%s is in the trash, from where it can be put back.", args.folder.as_posix())
 
 
-def _watcher_for(given: argparse.Namespace) -> Watcher:
-    folder = Path(os.path.realpath(given.folder.expanduser()))
+def _watcher_for(args: argparse.Namespace) -> Watcher:
+    folder = Path(os.path.realpath(args.folder.expanduser()))
     if not folder.is_dir():
         raise JuncturaError(f"There is no folder {folder}.")
-    for own in filter(None, (given.token_file, given.state)):
+    for own in filter(None, (args.token_file, args.state)):
         path = Path(os.path.realpath(Path(own).expanduser()))
         is_hidden = folder in path.parents and path.relative_to(folder).parts[0].startswith(".")
         if folder in (path, *path.parents) and not is_hidden:
             raise JuncturaError(f"{own} would be sent with the data. Keep it outside {folder}.")
-    if not 0 <= given.settle <= _LONGEST_PATIENCE_S or not all("=" in o for o in given.read):
+    if not 0 <= args.settle <= _MAX_RESEND_DELAY_S or not all("=" in o for o in args.read):
         raise JuncturaError("Write --read as KEY=VALUE, and --settle as 0 to 3600 seconds.")
-    read = dict(option.split("=", 1) for option in given.read)
-    read.update({"profile": given.profile} if given.profile else {})
-    fields = {"kind": given.kind, "project": given.project, "read": read}
+    read = dict(option.split("=", 1) for option in args.read)
+    read.update({"profile": args.profile} if args.profile else {})
+    fields = {"kind": args.kind, "project": args.project, "read": read}
     return Watcher(
-        _client_for(given),
+        _client_for(args),
         folder,
-        given.dataset or folder.name,
+        args.dataset or folder.name,
         fields={name: value for name, value in fields.items() if value},
-        settle_s=given.settle,
-        ignore=given.ignore,
-        also=given.also,
-        state_folder=given.state,
+        settle_s=args.settle,
+        ignore=args.ignore,
+        also=args.also,
+        state_folder=args.state,
     )
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    given = _parser().parse_args(arguments)
+    args = _parser().parse_args(arguments)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%a %H:%M:%S")
     try:
-        if given.command == "remove":
-            _remove(given)
-        elif given.command == "watch":
-            _watcher_for(given).watch()
-        elif waiting := _watcher_for(given).once():
+        if args.command == "remove":
+            _remove(args)
+        elif args.command == "watch":
+            _watcher_for(args).watch()
+        elif waiting := _watcher_for(args).once():
             log.error("Not sent, or still being written: %s", ", ".join(waiting))
             return 1
     except (JuncturaError, OSError) as error:

@@ -1,0 +1,1 @@
+"""The fault run: a server whose parts are killed while clients upload and run."""

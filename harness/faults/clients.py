@@ -43,7 +43,7 @@ def jobs():
 
 class Clients:
     def __init__(self, server, seed):
-        self._server, self._chance, self._jobs = server, random.Random(seed), jobs()
+        self._server, self._rng, self._jobs = server, random.Random(seed), jobs()
         # The SHA-256 of each acknowledged file, by its address.
         self.files = {}
         # Each acknowledged run, as last seen.
@@ -56,7 +56,7 @@ class Clients:
         self.runs.clear()
 
     @contextmanager
-    def at_work(self):
+    def running(self):
         with ExitStack() as stack:
             stack.enter_context(repeating(self._record, every_s=0.2))
             for job in self._jobs:
@@ -67,27 +67,29 @@ class Clients:
                 self._stopping = True
 
     def result(self, run):
-        table = self._ask("GET", f"/runs/{run['id']}/table.csv").content
+        table = self._request("GET", f"/runs/{run['id']}/table.csv").content
         return run["summary"], hashlib.sha256(table).hexdigest()
 
     def _record(self):
-        content = self._chance.randbytes(self._chance.randrange(1, 400_000))
+        content = self._rng.randbytes(self._rng.randrange(1, 400_000))
         self._upload(self._instrument, f"{len(self.files)}.dat", content, pause_s=0.05)
 
     def _analyse(self, job):
         dataset = self._new_dataset(job.kind)
         for path, content in job.files.items():
             self._upload(dataset, path, content)
-        run = self._ask("POST", "/runs", json={"analysis": job.analysis, "datasets": [dataset]})
+        run = self._request("POST", "/runs", json={"analysis": job.analysis, "datasets": [dataset]})
         run = run.json()
         while True:
             self.runs[run["id"]] = run
             if self._stopping or run["state"] not in UNFINISHED:
                 return run
-            run = self._ask("GET", f"/runs/{run['id']}?wait_s=1").json()
+            run = self._request("GET", f"/runs/{run['id']}?wait_s=1").json()
 
     def _new_dataset(self, kind):
-        return self._ask("POST", "/datasets", json={"name": "faults", "kind": kind}).json()["id"]
+        return self._request("POST", "/datasets", json={"name": "faults", "kind": kind}).json()[
+            "id"
+        ]
 
     def _upload(self, dataset, path, content, pause_s=0):
         def slowly():
@@ -96,10 +98,10 @@ class Clients:
                 yield content[start : start + 100_000]
 
         address = f"/datasets/{dataset}/files/{path}"
-        self._ask("PUT", address, body=slowly)
+        self._request("PUT", address, body=slowly)
         self.files[address] = hashlib.sha256(content).hexdigest()
 
-    def _ask(self, method, path, body=lambda: None, **arguments):
+    def _request(self, method, path, body=lambda: None, **arguments):
         """Repeats a request until it succeeds, as a watcher does."""
         deadline = time.monotonic() + TIMEOUT_S
         while time.monotonic() < deadline:

@@ -28,9 +28,9 @@ class SmallDisk:
 
     def fill(self, for_s):
         self.full_until = time.monotonic() + for_s
-        self.keep()
+        self.maintain()
 
-    def keep(self):
+    def maintain(self):
         """Takes every free byte, again and again, until the time is up."""
         if time.monotonic() > self.full_until:
             return self._filler.unlink(missing_ok=True)
@@ -58,7 +58,7 @@ class SupervisedProcess:
         self.process = process or launch()
         self.down_until = 0
 
-    def keep(self):
+    def maintain(self):
         if self.process.poll() is not None and time.monotonic() > self.down_until:
             self.process = self.launch()
 
@@ -67,12 +67,12 @@ class Supervisor:
     def __init__(self, server, parts, disk, log_path, seed):
         self.server, self.disk, self.log_path = server, disk, log_path
         self.kinds = sorted({part.kind for part in parts} | {"job process"})
-        self._parts, self._chance, self._lock = parts, random.Random(seed), threading.Lock()
+        self._parts, self._rng, self._lock = parts, random.Random(seed), threading.Lock()
 
-    def keep(self):
+    def maintain(self):
         with self._lock:
             for kept in (*self._parts, *filter(None, [self.disk])):
-                kept.keep()
+                kept.maintain()
 
     def job_processes(self):
         jobs = []
@@ -90,7 +90,7 @@ class Supervisor:
         with suppress(psutil.Error):
             jobs = self.job_processes()
             if busy := [job for job in jobs if job.cpu_percent(0.03) > 0] or jobs:
-                self._chance.choice(busy).kill()
+                self._rng.choice(busy).kill()
                 return True
         return False
 
@@ -99,10 +99,10 @@ class Supervisor:
             alive = [p for p in self._parts if p.kind == kind and p.process.poll() is None]
             if not alive:
                 return False
-            part = self._chance.choice(alive)
-            away_s = 5 if self._chance.random() < 0.1 else self._chance.random()
+            part = self._rng.choice(alive)
+            away_s = 5 if self._rng.random() < 0.1 else self._rng.random()
             part.down_until = time.monotonic() + away_s
-            if kind == "worker" and self._chance.random() < 0.5:
+            if kind == "worker" and self._rng.random() < 0.5:
                 # Its jobs must notice by themselves.
                 part.process.kill()
                 part.process.wait()
@@ -110,8 +110,8 @@ class Supervisor:
                 kill_process_tree(part.process)
         return True
 
-    def wait_until_whole(self):
-        def is_whole():
+    def wait_until_healthy(self):
+        def is_healthy():
             with suppress(httpx.HTTPError):
                 status = self.server.http.get("/status").raise_for_status().json()
                 alive = sum(worker["alive"] for worker in status["workers"])
@@ -119,7 +119,7 @@ class Supervisor:
                 return running and alive >= _WORKERS and not status["problems"]
             return False
 
-        eventually(is_whole)
+        eventually(is_healthy)
 
     def stop(self):
         for part in reversed(self._parts):
@@ -155,11 +155,11 @@ def deployment(name, seed):
         parts += [
             SupervisedProcess("worker", partial(server.spawn, "worker")) for _ in range(_WORKERS)
         ]
-        whole = Supervisor(server, parts, disk, folder / "log", seed)
-        stack.callback(whole.stop)
-        stack.enter_context(repeating(whole.keep, every_s=0.1))
-        whole.wait_until_whole()
-        yield whole
+        supervisor = Supervisor(server, parts, disk, folder / "log", seed)
+        stack.callback(supervisor.stop)
+        stack.enter_context(repeating(supervisor.maintain, every_s=0.1))
+        supervisor.wait_until_healthy()
+        yield supervisor
 
 
 @contextmanager

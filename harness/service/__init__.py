@@ -1,0 +1,1 @@
+"""Real servers, their members and instruments, and a browser."""

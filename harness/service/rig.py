@@ -2,11 +2,15 @@
 
 import os
 import random
+import sys
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
 from junctura.client import Client, UnavailableError, Watcher
+
+OLDEST_PYTHON = next(Path.home().glob(".pyenv/versions/3.8*/bin/python"), sys.executable)
 
 
 class FlakyClient(Client):
@@ -25,11 +29,6 @@ class FlakyClient(Client):
         if self.fails():
             raise UnavailableError("The answer was lost.")
         return answer
-
-
-def upload_token(server):
-    project = server.json("GET", "/projects")[0]["id"]
-    return server.json("POST", "/tokens", json={"name": "rig", "upload_to": project})["secret"]
 
 
 class Rig:
@@ -85,6 +84,11 @@ class Rig:
     def local(self):
         files = (file for file in self.folder.rglob("*") if file.is_file())
         return {file.relative_to(self.folder).as_posix(): file.read_bytes() for file in files}
+
+
+def upload_token(server):
+    project = server.json("GET", "/projects")[0]["id"]
+    return server.json("POST", "/tokens", json={"name": "rig", "upload_to": project})["secret"]
 
 
 def lines(count, seed=0):

@@ -81,7 +81,7 @@ class Lab:
 
 @dataclass
 class Probe:
-    """`right` is a key of ALLOWED in test_routes.py."""
+    """`right` is a key of ALLOWED in tests/api/test_routes.py."""
 
     right: str
     path: dict = field(default_factory=dict)
@@ -318,4 +318,4 @@ API = {
     ],
 }
 
-PROBES = PAGES | {route.replace(" ", " /api/v1"): asks for route, asks in API.items()}
+PROBES = PAGES | {route.replace(" ", " /api/v1"): probes for route, probes in API.items()}

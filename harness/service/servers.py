@@ -15,6 +15,11 @@ import httpx
 import psutil
 
 from harness.reference_data import unavailable
+from junctura.services.accounts.credentials import (
+    TokenRequest,
+    create_api_token,
+    first_administrator,
+)
 from junctura.services.site import Settings, Site
 
 JUNCTURA = [sys.executable, "-m", "junctura"]
@@ -27,10 +32,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def eventually(look, timeout_s=TIMEOUT_S):
+def eventually(poll, timeout_s=TIMEOUT_S):
+    """Polls until `poll` returns something true, and returns that."""
     deadline = time.monotonic() + timeout_s
-    while not (found := look()):
-        assert time.monotonic() < deadline, "waited in vain"
+    while not (found := poll()):
+        assert time.monotonic() < deadline, "timed out"
         time.sleep(0.05)
     return found
 
@@ -77,8 +83,8 @@ class Postgres:
 
     def start(self):
         self.launch()
-        asking = [self.programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port)]
-        eventually(lambda: subprocess.run(asking).returncode == 0)
+        command = [self.programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port)]
+        eventually(lambda: subprocess.run(command).returncode == 0)
 
     def stop(self):
         with suppress(psutil.NoSuchProcess):
@@ -129,6 +135,8 @@ class Server:
         self.cwd = folder
         self.environment = {
             **{k: v for k, v in os.environ.items() if not k.startswith("JUNCTURA_")},
+            # Empty is off. Otherwise every process compiles Junctura's source anew.
+            "PYTHONDONTWRITEBYTECODE": "",
             "JUNCTURA_CACHE_DIR": str(folder / "cache"),
             "JUNCTURA_DATA_DIR": str(self.data_dir),
             "JUNCTURA_WARM_UP": "false",
@@ -137,13 +145,24 @@ class Server:
         }
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.token = self.cli("token", "create", "tests").stdout.strip()
+        self.token = self._create_token()
         self.http = httpx.Client(
             base_url=f"{self.url}/api/v1",
             headers={"Authorization": f"Bearer {self.token}"},
             timeout=TIMEOUT_S + 10,
             trust_env=False,
+            # Loopback has no TLS, and loading the certificates is slow.
+            verify=False,
         )
+
+    def _create_token(self):
+        """In this process, which is quicker, unless the server runs other code."""
+        if self.command != JUNCTURA or self.environment.get("PYTHONPATH"):
+            return self.cli("token", "create", "tests").stdout.strip()
+        with site_of(self) as site:
+            site.prepare()
+            owner, request = first_administrator(site), TokenRequest(name="tests")
+            return create_api_token(site, owner, request).secret
 
     def cli(self, *arguments, check=True):
         return subprocess.run(
@@ -190,6 +209,14 @@ class Server:
         with suppress(psutil.NoSuchProcess):
             self.process.terminate()
         self.process.communicate(timeout=30)
+
+    @contextmanager
+    def running(self, *options):
+        self.start(*options)
+        try:
+            yield self
+        finally:
+            self.stop()
 
     def __enter__(self):
         self.start()

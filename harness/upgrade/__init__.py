@@ -1,0 +1,1 @@
+"""Earlier releases, and data folders that they filled."""

@@ -36,8 +36,7 @@ def fill(folder, environment):
     inputs = dict(np.load(folder / "inputs.npz"))
     server = Server(folder, environment | {"JUNCTURA_WORKER_SLOTS": "1"})
     record = Record(server.token)
-    server.start()
-    try:
+    with server.running():
         _add_datasets(server, record, inputs)
         _add_changing_datasets(server, record, inputs["pulls"])
         _add_runs(server, record)
@@ -49,13 +48,8 @@ def fill(folder, environment):
         record.answers = dict(_answers(server))
         bundle = server.http.get(f"/runs/{record.runs['apply-network']}/bundle.zip")
         (folder / "bundle.zip").write_bytes(bundle.raise_for_status().content)
-    finally:
-        server.stop()
-    server.start("--no-worker")
-    try:
+    with server.running("--no-worker"):
         record.queued_run = server.submit("histograms", record.datasets["night"], bins=50)
-    finally:
-        server.stop()
     server.cli("backup", folder / "backup")
     return record
 

@@ -1,12 +1,8 @@
-"""The gate: links, cookies, hosts, tokens, and the limit on wrong passwords."""
-
-from concurrent.futures import ThreadPoolExecutor
+"""The gate: links, cookies, hosts and tokens."""
 
 import pytest
 
 from harness.service.people import FROM_PAGE, PASSWORD, client, code_of, invite, join, with_token
-from junctura.services.accounts import passwords
-from junctura.services.accounts.passwords import AttemptLimiter, TooManyAttemptsError
 
 
 def sign_in(browser, name, password=PASSWORD, address=None):
@@ -73,44 +69,10 @@ def test_a_token_is_shown_once_and_can_be_revoked(server):
     assert holder.http.get("/datasets").status_code == 401
 
 
-def test_a_guesser_is_stopped_and_locks_nobody_out(server):
-    member, colleague, guesser = join(server), join(server), client(server)
-    tries = passwords.MAX_FAILURES_PER_SOURCE
-    with ThreadPoolExecutor(4) as pool:
-        answers = pool.map(lambda n: sign_in(guesser, member.name, f"guess {n}"), range(tries + 3))
-    assert sorted(answer.status_code for answer in answers) == [401] * tries + [429] * 3
-    even_if_right = sign_in(guesser, member.name.upper())
-    assert even_if_right.status_code == 429
-    assert 0 < int(even_if_right.headers["Retry-After"]) <= passwords.FAILURE_WINDOW_S
-
-    assert sign_in(client(server), colleague.name).status_code == 204
-    assert sign_in(client(server), member.name, address="192.0.2.7").status_code == 204
-    assert sign_in(member.browser, member.name).status_code == 204
-    # Having signed in as someone else earns no further guesses.
-    assert sign_in(colleague.browser, member.name).status_code == 429
-    assert sign_in(guesser, member.name, "x" * 10_000).status_code == 413
-
-
-def test_attempts_are_limited_across_addresses_in_bounded_memory_and_forgotten_in_time():
-    now_s = [0]
-    counted = AttemptLimiter(lambda: now_s[0])
-    for address in range(passwords.MAX_FAILURES_PER_TARGET):
-        counted.begin("member", str(address), is_known=True)
-    for name in range(5 * passwords.MAX_UNKNOWN_NAMES):
-        counted.begin(str(name), "flood", is_known=False)
-    assert len(counted._unknown) == passwords.MAX_UNKNOWN_NAMES
-    with pytest.raises(TooManyAttemptsError, match="15 minutes"):
-        counted.begin("member", "another", is_known=True)
-    now_s[0] = passwords.FAILURE_WINDOW_S
-    counted.begin("member", "another", is_known=True)
-    assert len(counted._known["member"]) == 1
-
-
 def test_a_group_server_from_its_first_link_to_a_locked_out_administrator(deploy):
     public = "https://junctura.example.org"
     with deploy(JUNCTURA_PUBLIC_URL=public, JUNCTURA_ALLOWED_HOSTS="stm, Old.example") as server:
-        server.start("--no-worker")
-        try:
+        with server.running("--no-worker"):
             for host, expected in ("junctura.example.org", 200), ("old.example", 200), ("x", 400):
                 assert server.http.get("/me", headers={"Host": host}).status_code == expected
             assert server.link.startswith(f"{public}/sign-in?code=")
@@ -132,8 +94,6 @@ def test_a_group_server_from_its_first_link_to_a_locked_out_administrator(deploy
             chosen = {"code": code_of(reset), "password": PASSWORD}
             assert client(server).post("/set-password", json=chosen).status_code == 204
             assert sign_in(client(server), "owner").status_code == 204
-        finally:
-            server.stop()
         server.start("--no-worker")
         server.stop()
         assert server.link == f"{public}/sign-in"

@@ -1,3 +1,5 @@
+"""The README's curl example."""
+
 import json
 import os
 import re

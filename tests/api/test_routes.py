@@ -44,14 +44,14 @@ def lab(server):
 
 
 @pytest.fixture(scope="module")
-def asks(lab):
+def probes(lab):
     return [(route, make(lab)) for route, makers in PROBES.items() for make in makers]
 
 
-def send(http, route, ask):
+def send(http, route, probe):
     method, path = route.split()
-    url = http.base_url.copy_with(path=path.format(**ask.path))
-    return http.request(method, url, json=ask.json, params=ask.params, content=ask.content)
+    url = http.base_url.copy_with(path=path.format(**probe.path))
+    return http.request(method, url, json=probe.json, params=probe.params, content=probe.content)
 
 
 def test_every_route_has_a_request_to_try(app):
@@ -64,7 +64,7 @@ def test_every_route_has_a_request_to_try(app):
     assert routes == set(PROBES), "say in harness/service/route_probes.py who may use each route"
 
 
-def test_every_way_to_name_someones_data_is_tried(app, asks):
+def test_every_way_to_name_someones_data_is_tried(app, probes):
     described = app.openapi()
     for path, operations in described["paths"].items():
         for method, operation in operations.items():
@@ -75,13 +75,13 @@ def test_every_way_to_name_someones_data_is_tried(app, asks):
                 names |= set(
                     described["components"]["schemas"].get(model, {}).get("properties", [])
                 )
-            guarded = [a for r, a in asks if r == route and "outsider" not in ALLOWED[a.right][0]]
+            guarded = [a for r, a in probes if r == route and "outsider" not in ALLOWED[a.right][0]]
             tried = {name for a in guarded for name in [*(a.params or {}), *(a.json or {})]}
             assert names & REFERENCES <= tried, route
             assert guarded or "{" not in path, route
 
 
-def test_every_route_refuses_strangers(server, lab, asks):
+def test_every_route_refuses_strangers(server, lab, probes):
     disabled = join(server)
     personal = disabled.json("GET", "/projects")[0]["id"]
     strangers = {
@@ -95,15 +95,15 @@ def test_every_route_refuses_strangers(server, lab, asks):
     another_site = client(server, {"Origin": "http://other.example"})
     another_site.cookies = lab.owner.browser.cookies
     another_name = client(server, {**lab.owner.http.headers, "Host": "other.example"})
-    for route, ask in asks:
-        for who, http in strangers.items() if ask.right != "nothing" else ():
+    for route, probe in probes:
+        for who, http in strangers.items() if probe.right != "nothing" else ():
             expected = 303 if route == "GET /" else 401
-            assert send(http, route, ask).status_code == expected, (route, who)
-        assert route.startswith("GET") or send(another_site, route, ask).status_code == 403, route
-        assert send(another_name, route, ask).status_code == 400, route
+            assert send(http, route, probe).status_code == expected, (route, who)
+        assert route.startswith("GET") or send(another_site, route, probe).status_code == 403, route
+        assert send(another_name, route, probe).status_code == 400, route
 
 
-def test_every_route_refuses_members_and_tokens_without_the_right(lab, asks):
+def test_every_route_refuses_members_and_tokens_without_the_right(lab, probes):
     def state():
         datasets = lab.owner.json("GET", "/datasets")
         files = [lab.owner.json("GET", f"/datasets/{each['id']}/files") for each in datasets]
@@ -114,11 +114,11 @@ def test_every_route_refuses_members_and_tokens_without_the_right(lab, asks):
     for run in lab.owner.json("GET", "/runs"):
         lab.owner.wait(run["id"])
     before, faults = state(), []
-    for route, ask in asks:
-        for who in set(EVERYONE).difference(*ALLOWED[ask.right]):
-            answer = send(getattr(lab, who).http, route, ask)
+    for route, probe in probes:
+        for who in set(EVERYONE).difference(*ALLOWED[probe.right]):
+            answer = send(getattr(lab, who).http, route, probe)
             # A column that one may not see is an unknown column.
-            hides_a_column = ask.right == "own" and who in ("viewer", "editor")
+            hides_a_column = probe.right == "own" and who in ("viewer", "editor")
             refusals = (403, 404, 422) if hides_a_column and "column" in answer.text else (403, 404)
             if answer.status_code not in refusals or SECRET_NAME in answer.text:
                 faults.append((route, who, answer.status_code, answer.text[:200]))
@@ -139,9 +139,9 @@ def test_every_route_serves_those_with_the_right_and_shows_them_nothing_more(lab
     faults = []
     for route, makers in PROBES.items():
         for make in makers:
-            ask = make(lab)
-            for turn, who in enumerate(ALLOWED[ask.right][0]):
-                answer = send(getattr(lab, who).http, route, make(lab) if turn else ask)
+            probe = make(lab)
+            for turn, who in enumerate(ALLOWED[probe.right][0]):
+                answer = send(getattr(lab, who).http, route, make(lab) if turn else probe)
                 shown = [text for text in hidden_from.get(who, []) if text in answer.text]
                 # Their own token still names the project.
                 if (who, route) == ("former", "GET /api/v1/tokens"):

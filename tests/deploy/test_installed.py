@@ -1,10 +1,12 @@
 """Junctura installed away from the checkout does what the checkout does."""
 
+import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 import zipfile
+from contextlib import suppress
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -46,7 +48,7 @@ def test_an_installed_copy_serves_and_runs(source, wheel, tmp_path):
     requirement = wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
     # Only the dependencies are borrowed: a folder on the path has its own .pth files ignored.
     [packages] = environment.glob("lib/*/site-packages")
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "dependencies.pth").write_text(str(Path(pl.__file__).parents[1]))
     install = [*PIP, "--python", python, "install", "--ignore-installed", *OFFLINE, requirement]
     subprocess.run(install, check=True)
     where = subprocess.check_output(
@@ -57,6 +59,14 @@ def test_an_installed_copy_serves_and_runs(source, wheel, tmp_path):
     (tmp_path / "a.npy").write_bytes(samples.npy(0, 80))
     junctura.run("histograms", tmp_path / "a.npy").save(tmp_path / "expected")
     expected = pl.read_csv(tmp_path / "expected/table.csv")
+    # numba takes these only for a source file with the same content, and compiles the rest.
+    checkout = Path(junctura.__file__).parent
+    for kernel in checkout.rglob("*.nb[ic]"):
+        target = packages / "junctura" / kernel.relative_to(checkout)
+        if target.parents[1].exists():
+            target.parent.mkdir(exist_ok=True)
+            with suppress(FileNotFoundError):
+                shutil.copy(kernel, target)
     server = Server(tmp_path, command=[environment / "bin/junctura"])
     server.cli("run", "histograms", "a.npy", "--out", "out")
     assert pl.read_csv(tmp_path / "out/table.csv").equals(expected)

@@ -83,7 +83,9 @@ def test_a_viewers_run_is_their_own_and_closes_with_the_sharing(pair):
 
 def test_a_model_is_as_private_as_its_project(pair):
     owner, other = pair
-    model = owner.run("dna-train", architecture="nn-4", lengths="3-4")["id"]
+    model = owner.run("dna-train", architecture="nn-4", lengths="3-4", compare_descriptors=False)[
+        "id"
+    ]
     shared = new_project(owner, members={other.id: "edit"})
     dataset = new_dataset(owner, shared, {"s.txt": "GGAG\nATCG\n"}, kind="sequences")
     parameters = {"model": model, "solve_unsure": False}

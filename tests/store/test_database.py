@@ -1,4 +1,4 @@
-"""SQLite keeps no write-ahead log where that is not safe."""
+"""Migrations, and SQLite without a write-ahead log where that is not safe."""
 
 import sqlite3
 from contextlib import closing

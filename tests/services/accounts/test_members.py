@@ -73,7 +73,8 @@ def test_a_disabled_member_has_no_way_in_and_their_projects_can_be_handed_over(s
     assert not signs_in(server, member.name)
     assert status(server, "POST", f"{path}/hand-over", {"to": heir.id}) == 204
     assert status(heir, "GET", f"/datasets/{dataset}") == 200
-    assert [p["personal"] for p in heir.json("GET", "/projects")] == [True, False, False]
+    owned = [project for project in heir.json("GET", "/projects") if project["role"] == "own"]
+    assert [project["personal"] for project in owned] == [True, False, False]
 
     server.json("PATCH", path, json={"disabled": False})
     assert member.browser.get("/me").status_code == 401

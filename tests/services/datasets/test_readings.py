@@ -3,10 +3,11 @@
 import math
 from contextlib import suppress
 
+import polars as pl
 import pytest
 import sqlalchemy as sql
 
-from harness.service.servers import eventually
+from harness.service.servers import eventually, site_of
 from harness.traces import samples
 from junctura.services import projects, trash
 from junctura.services.access import ForbiddenError, NotFoundError
@@ -73,6 +74,9 @@ def test_fifteen_changes_of_the_step_leave_few_copies_of_the_samples(server):
         )
         made.append(server.reading(dataset)["id"])
 
+    with site_of(server) as site, site.database.writing() as db:
+        own = sql.update(Task).where(Task.id.in_(made))
+        db.execute(own.values(finished_at=Task.finished_at - cleanup.GRACE_S))
     eventually(lambda: server.http.get(f"/readings/{made[12]}").status_code == 404)
     eventually(lambda: stored_bytes() <= 4 * one_copy_bytes)
     assert server.table(server.run("histograms", dataset, where={"label": "good"})).height == 1
@@ -262,3 +266,17 @@ def test_a_colleagues_run_that_ended_without_a_result_holds_nothing(site, group,
     assert len(trash.erase_one(site, people["owner"], dataset).kept) == holds
     with site.database.reading() as db:
         assert (db.get(Run, run.id) is not None) == holds
+
+
+def test_later_files_extend_the_dataset_without_reading_the_first_again(server):
+    dataset = server.dataset({"2.npy": samples.npy(0, 60)}, read=samples.READ | {"unit": "g0"})
+    before = server.run("histograms", dataset)
+    server.upload(dataset, {"10.npy": samples.npy(60, 80)})
+    after = server.run("histograms", dataset)
+    [segment] = (server.data_dir / "outputs").glob(f"{after['datasets'][0]['reading']}-*")
+    assert pl.read_parquet(segment / "rows.parquet", glob=False).height == 20
+
+    files = {"2.npy": samples.npy(0, 60), "10.npy": samples.npy(60, 80)}
+    at_once = server.run("histograms", server.dataset(files, read=samples.READ | {"unit": "g0"}))
+    assert server.table(after).equals(server.table(at_once))
+    assert server.table(before).height == 60

@@ -2,11 +2,12 @@
 
 import hashlib
 import random
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from junctura.store import files as versions
+from harness.service.servers import eventually
 
 
 def sha256(content):
@@ -116,10 +117,50 @@ def test_a_changed_file_must_be_sent_as_a_revision_and_the_earlier_one_is_kept(t
     assert target.get(sha256=replaced["sha256"]).content == first
 
 
-def test_a_checksum_goes_on_without_the_file_and_finds_damage_after_a_restart(tmp_path):
-    known = versions.checksum([b"known"])
-    assert versions.checksum([b" too"], (tmp_path / "gone", 5, known)) == sha256(b"known too")
-    (tmp_path / "file").write_bytes(b"cold and more")
-    assert versions.checksum([b"er"], (tmp_path / "file", 4, sha256(b"cold"))) == sha256(b"colder")
-    with pytest.raises(OSError, match="checksum"):
-        versions.checksum([b"er"], (tmp_path / "file", 4, sha256(b"bold")))
+def test_a_file_is_kept_byte_for_byte_and_may_grow_but_not_change(server):
+    dataset = server.dataset({"day 1/a.txt": b"GGG\n"}, "sequences")
+    address = f"/datasets/{dataset}/files/day 1/a.txt"
+    server.upload(dataset, {"day 1/a.txt": b"GGG\n"})
+    assert server.http.put(address, content=b"AAA\nCCC\n").status_code == 409
+
+    server.upload(dataset, {"day 1/a.txt": b"GGG\nCCA\n"})
+    # A late repeat of the shorter upload takes nothing back.
+    server.upload(dataset, {"day 1/a.txt": b"GGG\n"})
+    assert server.http.get(address).content == b"GGG\nCCA\n"
+    assert server.json("GET", f"/datasets/{dataset}/files") == [
+        {
+            "path": "day 1/a.txt",
+            "size_bytes": 8,
+            "sha256": hashlib.sha256(b"GGG\nCCA\n").hexdigest(),
+        }
+    ]
+
+
+def test_simultaneous_uploads_all_arrive_in_natural_order(server):
+    dataset = server.dataset({}, "sequences")
+    names = [f"s{number}.txt" for number in range(30)]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda name: server.upload(dataset, {name: b"GAG\n"}), names * 2))
+    assert [file["path"] for file in server.json("GET", f"/datasets/{dataset}/files")] == names
+
+
+@pytest.mark.parametrize("path", ["a/%2E%2E/b", "/root", "a%00b", "a/", "x" * 1001])
+def test_a_path_must_be_a_plain_relative_one(server, path):
+    dataset = server.dataset({})
+    assert server.http.put(f"/datasets/{dataset}/files/{path}", content=b"1").status_code == 422
+
+
+def test_an_oversized_or_interrupted_upload_leaves_nothing(server):
+    dataset = server.dataset({})
+    endless = (b"0" * 2**20 for _ in range(21))
+    assert server.http.put(f"/datasets/{dataset}/files/big", content=endless).status_code == 413
+
+    incoming = server.data_dir / "incoming"
+    with socket.create_connection(("127.0.0.1", server.port)) as connection:
+        connection.sendall(
+            f"PUT /api/v1/datasets/{dataset}/files/half HTTP/1.1\r\nHost: 127.0.0.1\r\n"
+            f"Authorization: Bearer {server.token}\r\nContent-Length: 100\r\n\r\nhalf".encode()
+        )
+        eventually(lambda: any(incoming.glob("?" * 24)))
+    eventually(lambda: not any(incoming.glob("?" * 24)))
+    assert server.json("GET", f"/datasets/{dataset}/files") == []

@@ -1,3 +1,5 @@
+"""Bundles, methods and reports."""
+
 import zipfile
 
 import polars as pl

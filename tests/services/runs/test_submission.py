@@ -1,3 +1,5 @@
+"""Runs, from the request to the table."""
+
 import io
 
 import numpy as np

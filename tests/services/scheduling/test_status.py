@@ -1,9 +1,8 @@
-"""Files that make no progress, and jobs that make none."""
+"""Jobs that make no progress, on the status page."""
 
 import pytest
 import sqlalchemy as sql
 
-from harness.files.formats import endless_hdf5
 from harness.service.browser import check_accessibility, chromium, watched_page
 from harness.service.people import join
 from harness.service.servers import site_of
@@ -12,16 +11,6 @@ from junctura.services.accounts import credentials
 from junctura.services.runs import submission
 from junctura.services.scheduling import status, tasks, workers
 from junctura.store.tables import Task, Worker
-
-
-@pytest.mark.parametrize("preview", [True, False])
-def test_an_endless_file_fails_by_name_and_the_rest_import(server, preview):
-    dataset = server.dataset({"a-endless.h5": endless_hdf5(), "b.npy": samples.npy(0, 20)})
-    reading = server.reading(dataset, preview=preview)
-    endless, sound = reading["report"]["files"]
-    assert (endless["name"], endless["status"]) == ("a-endless.h5", "failed")
-    assert "no progress" in endless["detail"]
-    assert sound["rows"] == 20
 
 
 def let_time_pass(site, seconds):
@@ -57,8 +46,7 @@ def test_status_has_a_problem_while_every_place_is_stuck(site):
 @pytest.mark.parametrize("deploy", ["sqlite"], indirect=True)
 def test_an_administrator_cancels_a_stuck_reading_without_seeing_its_data(deploy):
     with deploy() as server, site_of(server) as site:
-        server.start("--no-worker")
-        try:
+        with server.running("--no-worker"):
             member = join(server)
             dataset = member.dataset({"secret.npy": samples.npy(0, 20)}, name="secret")
             reading, _ = (
@@ -77,5 +65,3 @@ def test_an_administrator_cancels_a_stuck_reading_without_seeing_its_data(deploy
                 page.get_by_role("row", name="no progress for 3 min").get_by_role("button").click()
                 page.get_by_text("0 running, 1 waiting").wait_for()
             assert member.json("GET", f"/readings/{reading['id']}")["state"] == "cancelled"
-        finally:
-            server.stop()

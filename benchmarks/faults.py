@@ -1,7 +1,15 @@
+"""Kills parts of a server at random and fills its disk, while people upload and run.
+
+python -m benchmarks.faults [--kills 200] [--seed 0] [--deployment sqlite|postgres-redis]
+
+It harms only processes that it has started, and fills only a tmpfs that it has mounted. Where it
+may not mount one, it leaves the full disk out, and says so.
+"""
+
 import argparse
 import sys
 
-from benchmarks import faults
+from harness.faults.run import DEPLOYMENTS, fault_run
 
 
 def listed(counts):
@@ -9,17 +17,17 @@ def listed(counts):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=faults.__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--deployment", choices=faults.DEPLOYMENTS)
+    parser.add_argument("--deployment", choices=DEPLOYMENTS)
     options = parser.parse_args()
 
     found = []
     print("| Deployment | Harm | Files acknowledged | Runs | Answers | Faults |")
     print("| --- | --- | --- | --- | --- | --- |", flush=True)
-    for name in [options.deployment] if options.deployment else faults.DEPLOYMENTS:
-        report = faults.fault_run(name, options.kills, options.seed)
+    for name in [options.deployment] if options.deployment else DEPLOYMENTS:
+        report = fault_run(name, options.kills, options.seed)
         harm = listed(report.harm) + "; no full disk" * ("full disk" not in report.harm)
         cells = name, harm, f"{report.files:,}", listed(report.runs), listed(report.answers)
         print(f"| {' | '.join(cells)} | {len(report.faults)} |", flush=True)
@@ -27,4 +35,5 @@ def main():
     sys.exit("\n".join(dict.fromkeys(found)) or 0)
 
 
-main()
+if __name__ == "__main__":
+    main()

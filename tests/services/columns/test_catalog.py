@@ -1,0 +1,31 @@
+"""Attached columns, their versions, and hiding them."""
+
+from harness.traces import samples
+
+
+def test_labels_follow_their_traces_when_a_file_arrives_out_of_order(server):
+    dataset = server.dataset({"b.npy": samples.npy(0, 30)}, read=samples.READ)
+    labels = "trace,mark\n3,odd\n17,odd\n20,fine\n"
+    server.json("PUT", f"/datasets/{dataset}/columns/marks.csv", content=labels)
+    server.upload(dataset, {"a.npy": samples.npy(30, 40)})
+
+    run = server.run("histograms", dataset, where={"mark": "odd"})
+    assert server.table(run).select("trace", "file", "position").rows() == [
+        (13, "b.npy", 3),
+        (27, "b.npy", 17),
+    ]
+    assert any("10 traces are newer" in note for note in run["summary"]["notes"])
+
+
+def test_columns_have_versions_and_a_wrong_count_is_refused(server):
+    dataset = server.dataset({"a.npy": samples.npy(0, 4)}, read=samples.READ)
+    address = f"/datasets/{dataset}/columns/Labels.txt"
+    assert server.http.put(address, content="0\n1\n1\n").status_code == 422
+    server.json("PUT", address, content="0\n1\n1\n0\n")
+    first = server.submit("histograms", dataset, where={"label": 1})
+    server.json("PUT", address, content="1\n0\n0\n0\n")
+
+    [column] = [c for c in server.json("GET", f"/datasets/{dataset}/columns") if not c["run"]]
+    assert (column["name"], column["version"]) == ("label", 2)
+    assert server.table(server.wait(first))["trace"].to_list() == [1, 2]
+    assert server.table(server.run("histograms", dataset, where={"label": 1})).height == 1
