@@ -394,7 +394,7 @@ class Client:
         >>> client.cancel(run)["state"]
         'succeeded'
         """
-        return self.request("POST", f"{_run(run)}/cancel")
+        return self.request("POST", f"{_run_path(run)}/cancel")
 
     def cancel_reading(self, reading: Any) -> Any:
         """Stops a reading or a preview, and the runs that wait for it.
@@ -435,7 +435,7 @@ class Client:
         >>> client.table(run)["trace"][:3]
         [0, 1, 2]
         """
-        content = b"".join(self._stream("GET", f"{_run(run)}/table.csv"))
+        content = b"".join(self._stream("GET", f"{_run_path(run)}/table.csv"))
         header, *rows = csv.reader(io.StringIO(content.decode(), newline=""))
         return {name: _parse_cells([row[i] for row in rows]) for i, name in enumerate(header)}
 
@@ -460,7 +460,7 @@ class Client:
         >>> "data" in client.figure(run, "histogram-1d")
         True
         """
-        return self.request("GET", f"{_run(run)}/figures/{quote(name, safe='')}", **view)
+        return self.request("GET", f"{_run_path(run)}/figures/{quote(name, safe='')}", **view)
 
     def fetch(self, run: Any, folder: str | Path) -> None:
         """Saves a run's table.csv, report.html and result.json, and any model or export.
@@ -510,7 +510,7 @@ class Client:
         'BDT'
         """
         if set_values := {key: value for key, value in query.items() if value is not None}:
-            path += f"?{urlencode(given)}"
+            path += f"?{urlencode(set_values)}"
         content = b"".join(self._stream(method, path, body, timeout_s))
         try:
             return json.loads(content or "null")

@@ -101,16 +101,15 @@ def test_the_examples_in_the_manual_work(server, tmp_path):
 
 
 def test_a_reading_is_cancelled_by_its_answer_or_its_id(deploy):
-    with deploy() as server:
-        with server.running("--no-worker"):
-            notebook, dataset = Client(server.url, server.token), server.dataset({"a.txt": b"1"})
-            whole, preview = (
-                server.json("POST", f"/datasets/{dataset}/readings", json={"preview": preview})
-                for preview in (False, True)
-            )
-            assert notebook.cancel_reading(whole)["state"] == "cancelled"
-            assert server.json("GET", f"/readings/{preview['id']}")["state"] == "queued"
-            assert notebook.cancel_reading(preview["id"])["state"] == "cancelled"
+    with deploy() as server, server.running("--no-worker"):
+        notebook, dataset = Client(server.url, server.token), server.dataset({"a.txt": b"1"})
+        whole, preview = (
+            server.json("POST", f"/datasets/{dataset}/readings", json={"preview": preview})
+            for preview in (False, True)
+        )
+        assert notebook.cancel_reading(whole)["state"] == "cancelled"
+        assert server.json("GET", f"/readings/{preview['id']}")["state"] == "queued"
+        assert notebook.cancel_reading(preview["id"])["state"] == "cancelled"
 
 
 def test_the_docstrings_have_examples_that_hold(server, tmp_path, monkeypatch):

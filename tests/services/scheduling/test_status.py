@@ -45,23 +45,22 @@ def test_status_has_a_problem_while_every_place_is_stuck(site):
 
 @pytest.mark.parametrize("deploy", ["sqlite"], indirect=True)
 def test_an_administrator_cancels_a_stuck_reading_without_seeing_its_data(deploy):
-    with deploy() as server, site_of(server) as site:
-        with server.running("--no-worker"):
-            member = join(server)
-            dataset = member.dataset({"secret.npy": samples.npy(0, 20)}, name="secret")
-            reading, _ = (
-                member.json("POST", f"/datasets/{dataset}/readings", json={"preview": preview})
-                for preview in (True, False)
-            )
-            workers.report_alive(site, "worker", False, 1)
-            tasks.renew(site, tasks.claim(site, reading["id"], "worker"), 0, "Reading secret", None)
-            let_time_pass(site, 200)
-            assert "secret" not in server.http.get("/status").text
-            with chromium() as browser, watched_page(browser, server.url) as page:
-                page.goto(server.link)
-                page.goto(f"{server.url}/#/status")
-                page.get_by_text("Every running job").wait_for()
-                check_accessibility(page)
-                page.get_by_role("row", name="no progress for 3 min").get_by_role("button").click()
-                page.get_by_text("0 running, 1 waiting").wait_for()
-            assert member.json("GET", f"/readings/{reading['id']}")["state"] == "cancelled"
+    with deploy() as server, site_of(server) as site, server.running("--no-worker"):
+        member = join(server)
+        dataset = member.dataset({"secret.npy": samples.npy(0, 20)}, name="secret")
+        reading, _ = (
+            member.json("POST", f"/datasets/{dataset}/readings", json={"preview": preview})
+            for preview in (True, False)
+        )
+        workers.report_alive(site, "worker", False, 1)
+        tasks.renew(site, tasks.claim(site, reading["id"], "worker"), 0, "Reading secret", None)
+        let_time_pass(site, 200)
+        assert "secret" not in server.http.get("/status").text
+        with chromium() as browser, watched_page(browser, server.url) as page:
+            page.goto(server.link)
+            page.goto(f"{server.url}/#/status")
+            page.get_by_text("Every running job").wait_for()
+            check_accessibility(page)
+            page.get_by_role("row", name="no progress for 3 min").get_by_role("button").click()
+            page.get_by_text("0 running, 1 waiting").wait_for()
+        assert member.json("GET", f"/readings/{reading['id']}")["state"] == "cancelled"
