@@ -24,10 +24,8 @@ MAX_TEMPERATURE_K = 1e4
 MAX_ENERGY_EV = 100.0
 # Several times any coupling between bases, and below most of them when written in meV.
 MAX_COUPLING_EV = 5.0
-_PUBLISHED_JSON = json.loads(
-    files("junctura.dna").joinpath("senthilkumar2005.json").read_text("utf-8")
-)
-CITATION: list[str] = _PUBLISHED_JSON["citation"]
+_DEFAULTS = json.loads(files("junctura.dna").joinpath("senthilkumar2005.json").read_text("utf-8"))
+CITATION: list[str] = _DEFAULTS["citation"]
 _TABLE_NAMES = ("site", "pair", "intra", "inter_55", "inter_33")
 
 
@@ -88,7 +86,7 @@ class LadderModel:
 
         The Fermi energy is guanine's site energy, unless `fermi_energy` is given.
         """
-        if unknown := set(changes) - set(_PUBLISHED_JSON):
+        if unknown := set(changes) - set(_DEFAULTS):
             known = ", ".join([*_TABLE_NAMES, "fermi_energy"])
             raise InputError(f"There is no table {min(unknown)!r}. Choose from: {known}.")
         if str(changes.get("unit", "eV")).lower() != "ev":
@@ -116,7 +114,7 @@ class LadderModel:
         8.178
         """
         return {"fermi_energy": self.fermi_energy} | {
-            name: dict(zip(_PUBLISHED_JSON[name], getattr(self, name), strict=True))
+            name: dict(zip(_DEFAULTS[name], getattr(self, name), strict=True))
             for name in _TABLE_NAMES
         }
 
@@ -161,7 +159,7 @@ def describe_condition(condition: Condition) -> str:
 
 
 def _merge_table(name: str, changes: Any) -> dict[str, float]:
-    table = dict(_PUBLISHED_JSON[name])
+    table = dict(_DEFAULTS[name])
     if not isinstance(changes, Mapping):
         raise InputError(f"Table `{name}` must give an energy for keys such as {min(table)!r}.")
     given = {str(key).upper(): value for key, value in changes.items()}

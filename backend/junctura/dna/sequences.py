@@ -49,9 +49,9 @@ class Sequences:
         codes = np.frombuffer(text.encode("ascii", "replace").translate(_TO_CODE), np.uint8)
         offsets = _offsets_from_lengths(lengths)
         if codes.max(initial=0) > 3:
-            position = int(np.argmax(codes > 3))
-            number = np.searchsorted(offsets, position, side="right")
-            raise InputError(f"Sequence {number} holds {text[position]!r}. Use only A, C, G and T.")
+            bad = int(np.argmax(codes > 3))
+            number = np.searchsorted(offsets, bad, side="right")
+            raise InputError(f"Sequence {number} holds {text[bad]!r}. Use only A, C, G and T.")
         return cls(codes, offsets)
 
     @classmethod
@@ -138,12 +138,10 @@ def all_junctions(length: int) -> Sequences:
         )
     numbers = np.arange(4**length, dtype=np.uint32)
     partners = np.zeros_like(numbers)
-    for position in range(length):
-        partners = (partners << 2) | (~(numbers >> 2 * position) & 3)
+    for i in range(length):
+        partners = (partners << 2) | (~(numbers >> 2 * i) & 3)
     numbers = numbers[numbers <= partners]
-    digits = [
-        (numbers >> 2 * position & 3).astype(np.uint8) for position in reversed(range(length))
-    ]
+    digits = [(numbers >> 2 * i & 3).astype(np.uint8) for i in reversed(range(length))]
     return Sequences.from_matrix(np.stack(digits, axis=1))
 
 
@@ -181,12 +179,12 @@ def _sort_keys(codes: UInt8Array) -> AnyArray:
 def _parse_family(pattern: str) -> list[tuple[str, range]]:
     """Each repeated unit, and its repeat counts."""
     text = _END_MARKS.sub("", "".join(pattern.upper().split()))
-    parts, position = [], 0
-    while position < len(text):
-        match = _FAMILY_TERM.match(text, position)
+    parts, start = [], 0
+    while start < len(text):
+        match = _FAMILY_TERM.match(text, start)
         if not match:
             raise InputError(
-                f"The family cannot be read from {text[position : position + 20]!r} on. Write A, "
+                f"The family cannot be read from {text[start : start + 20]!r} on. Write A, "
                 "C, G and T, with a repeated unit in brackets and its range in braces: G(A){3-14}G."
             )
         group, base, first, last = match.groups()
@@ -194,5 +192,5 @@ def _parse_family(pattern: str) -> list[tuple[str, range]]:
         if not counts:
             raise InputError(f"The family's range {first}-{last} runs backwards.")
         parts.append((group or base, counts))
-        position = match.end()
+        start = match.end()
     return parts

@@ -99,9 +99,7 @@ def test_other_conditions_get_a_model_of_their_own_which_is_kept(monkeypatch, tm
     monkeypatch.setenv("JUNCTURA_CACHE_DIR", str(tmp_path))
     quick = recipes.QUICK_RECIPES["strong"]
     schedule = replace(quick.schedule, window=6, channels=16, steps=300)
-    small = replace(
-        quick, schedule=schedule, lengths=range(3, 9), count=1500, calibration_seconds=0.02
-    )
+    small = replace(quick, schedule=schedule, lengths=range(3, 9), count=1500, check_seconds=0.02)
     monkeypatch.setitem(recipes.QUICK_RECIPES, "strong", small)
     texts, settings = random_strands({10: 50}), {"gamma_d_mev": 200, "solve_unsure": False}
     first = predict(texts, **settings)

@@ -12,13 +12,13 @@ from junctura.dna.solver import Physics
 
 def test_the_rebuild_gives_each_condition_its_own_output(tmp_path, monkeypatch):
     monkeypatch.setattr(rebuild, "ProcessPoolExecutor", lambda mp_context: ThreadPoolExecutor(1))
-    monkeypatch.setattr(rebuild, "_SOLVER_BATCHES", 3)
+    monkeypatch.setattr(rebuild, "_BATCHES", 3)
     tiny = {
         name: replace(
             recipe,
             schedule=replace(recipe.schedule, window=6, channels=16, steps=150),
             lengths=[3],
-            calibration_seconds=0,
+            check_seconds=0,
         )
         for name, recipe in rebuild.RECIPES.items()
     }

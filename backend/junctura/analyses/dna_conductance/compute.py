@@ -12,9 +12,7 @@ from junctura.analyses.dna_conductance.schema import (
     ConductanceParameters,
     ConductanceSummary,
 )
-from junctura.analyses.shared.dna.inputs import (
-    gather_sequences,
-)
+from junctura.analyses.shared.dna.inputs import gather_sequences
 from junctura.analyses.shared.dna.table import (
     ConditionRow,
     check_table_size,

@@ -49,9 +49,8 @@ def figures(result: Result[ConductanceSummary]) -> list[Figure]:
 
 def _spectrum(result: Result[ConductanceSummary], view: SpectrumView) -> PlotlyFigure:
     grid = ResultGrid.from_result(result)
-    column = max(
-        grid.matching_columns(view, "gamma_d_mev"), key=lambda i: grid.conditions[i]["gamma_d_mev"]
-    )
+    columns = grid.matching_columns(view, "gamma_d_mev")
+    column = max(columns, key=lambda i: grid.conditions[i]["gamma_d_mev"])
     condition, row = grid.conditions[column], _chosen_row(grid, column, view)
     ladder = LadderModel.from_tables(json.loads(str(result.arrays["tables"][0])))
     codes = Sequences.from_strings([row["sequence"]]).codes

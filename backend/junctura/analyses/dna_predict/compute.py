@@ -7,9 +7,7 @@ import polars as pl
 
 from junctura.analyses.base import Context, Result, Selection
 from junctura.analyses.dna_predict.schema import ConditionCheck, PredictParameters, PredictSummary
-from junctura.analyses.shared.dna.inputs import (
-    gather_sequences,
-)
+from junctura.analyses.shared.dna.inputs import gather_sequences
 from junctura.analyses.shared.dna.table import (
     ConditionRow,
     check_table_size,
@@ -49,10 +47,8 @@ def compute_predictions(
     predictor = _choose_predictor(sequences, parameters, context)
     # A model of a user's measurements must not be mixed with values of the ladder model.
     solve_unsure = parameters.solve_unsure and not predictor.from_table
-    screening_progress = subprogress(context.progress, 0.5, 0.9)
-    screening = screen(
-        sequences, conditions, predictor, solve_unsure, screening_progress, context.share
-    )
+    report = subprogress(context.progress, 0.5, 0.9)
+    screening = screen(sequences, conditions, predictor, solve_unsure, report, context.share)
     known = np.isfinite(screening.log10_g)
     if not known.any():
         raise InputError("No conductance could be computed. Run `dna-conductance` to see why.")
@@ -100,12 +96,10 @@ def _choose_predictor(
 ) -> Predictor:
     physics, conditions = parameters.physics(), parameters.conditions()
     if context.model_path is None:
-        library, share = (
-            PredictorLibrary(context.cache_folder, physics),
-            subprogress(context.progress, 0, 0.5),
-        )
+        library = PredictorLibrary(context.cache_folder, physics)
+        report = subprogress(context.progress, 0, 0.5)
         return predictor_for(
-            sequences, conditions, library, parameters.solve_unsure, parameters.device, share
+            sequences, conditions, library, parameters.solve_unsure, parameters.device, report
         )
     predictor = load_predictor(context.model_path)
     if predictor.physics != physics:
@@ -139,10 +133,9 @@ def _headline(screening: Screening, checks: list[ConditionCheck]) -> str:
     predicted = int(np.isfinite(screening.log10_g).sum()) - exact
     if not predicted:
         return f"Solved {counted(exact, 'conductance')} exactly, and predicted none."
-    text = (
-        f"Predicted {counted(predicted, 'conductance')}"
-        + f" and solved {exact:,} exactly" * bool(exact)
-    )
+    text = f"Predicted {counted(predicted, 'conductance')}"
+    if exact:
+        text += f" and solved {exact:,} exactly"
     if not (checked := sum(check["checked"] for check in checks)):
         return text + "; none could be checked against the exact solver."
     mean = sum(c["checked"] * (c["mean_error_decades"] or 0) for c in checks) / checked
@@ -152,10 +145,9 @@ def _headline(screening: Screening, checks: list[ConditionCheck]) -> str:
 def _describe_origin(predictor: Predictor, context: Context) -> str:
     if context.model_path is not None:
         return f"yours ({predictor.architecture})"
+    shipped = shipped_predictor().parts
     kinds = {
-        "shipped"
-        if any(part is shipped_part for shipped_part in shipped_predictor().parts)
-        else "trained on demand"
+        "shipped" if any(part is each for each in shipped) else "trained on demand"
         for part in predictor.parts
     }
     return " and ".join(sorted(kinds)) or "none, since solving was quicker than training one"

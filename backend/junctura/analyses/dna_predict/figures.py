@@ -19,7 +19,8 @@ def figures(result: Result[PredictSummary]) -> list[Figure]:
     )
     build = partial(_spot_check, result, grid)
     check = Figure("check", "Checked sample", caption, build, grid.view_type())
-    return [check] * bool(len(result.arrays["checked"])) + conductance_figures(result)
+    others = conductance_figures(result)
+    return [check, *others] if len(result.arrays["checked"]) else others
 
 
 def _spot_check(result: Result[PredictSummary], grid: ResultGrid, view: Parameters) -> PlotlyFigure:
@@ -27,11 +28,9 @@ def _spot_check(result: Result[PredictSummary], grid: ResultGrid, view: Paramete
     widths = result.table["uncertainty_decades"].gather(result.arrays["checked"]).to_numpy()
     shown, data = grid.series_columns(view), []
     for column, color in zip(shown, COLORS, strict=False):
-        in_column = columns == column
-        bars = {"array": widths[in_column].round(4), "color": color, "thickness": 1, "width": 0}
-        exact = result.arrays["checked_log10_g"][in_column]
-        points = parity_points(
-            grid, rows[in_column], exact, column, grid.label(column, shown), color
-        )
+        mask = columns == column
+        bars = {"array": widths[mask].round(4), "color": color, "thickness": 1, "width": 0}
+        exact = result.arrays["checked_log10_g"][mask]
+        points = parity_points(grid, rows[mask], exact, column, grid.label(column, shown), color)
         data.append(points | {"error_y": bars})
     return parity_figure(data, "Exact", grid.layout(shown))

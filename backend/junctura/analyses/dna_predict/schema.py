@@ -3,10 +3,7 @@
 from pydantic import Field
 
 from junctura.analyses.base import Summary
-from junctura.analyses.shared.dna.inputs import (
-    ConditionParameters,
-    SequenceParameters,
-)
+from junctura.analyses.shared.dna.inputs import ConditionParameters, SequenceParameters
 from junctura.analyses.shared.dna.table import ConditionRow
 from junctura.analyses.shared.dna.trends import TrendSummary
 from junctura.analyses.shared.parameters import Device

@@ -16,10 +16,7 @@ from junctura.analyses.dna_train.schema import (
     TrainSummary,
     ValidationScore,
 )
-from junctura.analyses.shared.dna.inputs import (
-    SequenceParameters,
-    gather_sequences,
-)
+from junctura.analyses.shared.dna.inputs import SequenceParameters, gather_sequences
 from junctura.analyses.shared.dna.table import (
     condition_rows,
     conductance_columns,
@@ -86,14 +83,14 @@ def _solve_training_set(
     if parameters.column:
         raise InputError("`column` names a column of your own values, but no dataset is given.")
     conditions, patterned = parameters.conditions(), parameters.repeats_and_blocks
-    calibration_count = min(1_000, parameters.sample_size // 10 + 40)
+    check_count = min(1_000, parameters.sample_size // 10 + 40)
     recipe = replace(
         QUICK_RECIPES["strong"],
         lengths=parameters.length_list(),
         count=parameters.sample_size,
         falloff=0,
-        calibration_seconds=calibration_count / 1_000,
-        calibration_count=calibration_count,
+        check_seconds=check_count / 1_000,
+        check_count=check_count,
         patterned=parameters.architecture == "series" if patterned is None else patterned,
     )
     lengths = recipe.training_sequences(parameters.seed).lengths
@@ -139,10 +136,9 @@ def _read_training_set(
     usable = frame["problem"].is_null().to_numpy()
     examples = Examples(rows.sequences, np.where(usable, measured.log10_g, np.nan)[:, None])
     in_training = usable.copy()
-    in_training[usable] = ~held_out_mask(examples.drop_unknown(), parameters.seed)
-    training, calibration = (
-        examples.take(np.flatnonzero(usable & side)) for side in (in_training, ~in_training)
-    )
+    known = examples.drop_unknown()
+    in_training[usable] = ~held_out_mask(known, parameters.seed)
+    training, calibration = known.split(~in_training[usable])
     source = f"column {measured.column!r}, read as {measured.unit}"
     return TrainingSet(frame, examples, in_training, training, calibration, source, from_table=True)
 

@@ -137,12 +137,10 @@ def _error_by_length(
     shown, data = grid.series_columns(view), []
     for column, color in zip(shown, COLORS, strict=False):
         from_trained = pl.col("length_bp") >= pl.col("length_bp").filter(set="training").min()
-        means = (
-            _condition_table(result, grid, column).filter(from_trained).group_by("set", "length_bp")
-        )
+        scored = _condition_table(result, grid, column).filter(from_trained)
         # Rounded, since polars sums in an order that varies from call to call.
         mean_error = pl.col("error_decades").abs().mean().round_sig_figs(6)
-        table = means.agg(mean_error, pl.len()).sort("length_bp")
+        table = scored.group_by("set", "length_bp").agg(mean_error, pl.len()).sort("length_bp")
         for name in ("held out", "training"):
             rows = table.filter(set=name)
             data.append(

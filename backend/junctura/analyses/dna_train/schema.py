@@ -6,9 +6,7 @@ from typing import Literal, Self, TypedDict
 from pydantic import Field, field_validator, model_validator
 
 from junctura.analyses.base import ADVANCED, Summary
-from junctura.analyses.shared.dna.inputs import (
-    ConditionParameters,
-)
+from junctura.analyses.shared.dna.inputs import ConditionParameters
 from junctura.analyses.shared.dna.table import ConditionRow
 from junctura.analyses.shared.parameters import Device, Seed
 from junctura.dna.sequences import MAX_BASE_PAIRS

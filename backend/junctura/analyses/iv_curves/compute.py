@@ -74,15 +74,12 @@ def compute_iv_curves(
         "rectification_bias_v": found.rectification_bias_v or None,
         "medians": list(medians.values()),
         "directions": _direction_rows(table.filter(in_medians)),
-        "sweep_quality": _value_counts(
-            table["sweep_quality"].filter(full if full.any() else ~full)
-        ),
-        "fit_quality": _value_counts(table["fit_quality"].filter(full & found.used)),
+        "sweep_quality": _tally(table["sweep_quality"].filter(full if full.any() else ~full)),
+        "fit_quality": _tally(table["fit_quality"].filter(full & found.used)),
     }
     notes = list(_notes(summary, medians, len(np.unique(junctions[in_medians]))))
-    return Result(
-        summary, table, _ensemble_arrays(found) | _example_arrays(found, full), notes=notes
-    )
+    arrays = _ensemble_arrays(found) | _example_arrays(found, full)
+    return Result(summary, table, arrays, notes=notes)
 
 
 def _ensemble_arrays(found: SweepMeasurements) -> NamedArrays:
@@ -134,7 +131,7 @@ def _direction_rows(table: pl.DataFrame) -> list[dict[str, str | float | None]]:
     return by_direction.sort("sweep_direction", descending=True).to_dicts()
 
 
-def _value_counts(values: pl.Series) -> dict[str, int]:
+def _tally(values: pl.Series) -> dict[str, int]:
     return dict(sorted(values.value_counts().iter_rows(), key=lambda item: (-item[1], item[0])))
 
 

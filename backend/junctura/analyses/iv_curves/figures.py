@@ -165,9 +165,8 @@ def _fowler_nordheim(result: Result[IvSummary], view: ExampleView) -> PlotlyFigu
             marker = {"size": 10, "symbol": "triangle-up", "color": style.nth_color(number)}
             marks = sweep_curve(1 / found_v, heights, _sweep_label(row), style.INK)
             data.append(marks | {"mode": "markers", "marker": marker, "showlegend": False})
-    data.append(
-        sweep_curve(inverse_v, ln_i_over_v2(arrays["current_curves"][0, 2]), "Median", style.INK)
-    )
+    median_a = arrays["current_curves"][0, 2]
+    data.append(sweep_curve(inverse_v, ln_i_over_v2(median_a), "Median", style.INK))
     return style.figure(
         data, xaxis=style.axis("1/V (V⁻¹)"), yaxis=style.axis("ln(|I|/V²), in A and V")
     )

@@ -71,9 +71,8 @@ def compute_pairs(
 
     missing = pl.Series(np.where(making[selected_rows], "no breaking trace", "no making trace"))
     partner = whole.ids["trace"].gather(_scatter(paired, partners.rows[selected_rows][paired]))
-    table = selection.ids.with_columns(partner_trace=partner).hstack(
-        pairs[_scatter(paired, pair_index)]
-    )
+    pair_columns = pairs[_scatter(paired, pair_index)]
+    table = selection.ids.with_columns(partner_trace=partner).hstack(pair_columns)
     table = table.with_columns(pl.col("pair_quality").fill_null(missing))
     summary = _summarise(table, pairs, at_turning_point, arrays, scan)
     notes = list(_notes(summary, scan.histograms.distance_unit))
@@ -88,9 +87,8 @@ def _row_indices(whole: Selection, selection: Selection) -> IntArray:
 
 def _scatter(chosen: BoolArray, values: IntArray) -> pl.Series:
     """`values` in the chosen places, and null in the others."""
-    return pl.repeat(None, len(chosen), dtype=pl.Int64, eager=True).scatter(
-        np.flatnonzero(chosen), values
-    )
+    nulls = pl.repeat(None, len(chosen), dtype=pl.Int64, eager=True)
+    return nulls.scatter(np.flatnonzero(chosen), values)
 
 
 def _explain_no_pairs(making: BoolArray) -> str:
@@ -193,9 +191,7 @@ def _summarise(
     median = max(float(np.median(snap_back)), lower_bound) if is_known else None
     stated = f"{median:.3g}" if is_known else lower_bound and f"at least {lower_bound:.3g}"
     batches = np.arange(len(snap_back)) * _STDERR_BATCHES // max(len(snap_back), 1)
-    methods = ["turning point"] * bool(at_turning_point.any()) + ["tunnelling"] * bool(
-        (~at_turning_point).any()
-    )
+    methods = {"turning point": at_turning_point.any(), "tunnelling": not at_turning_point.all()}
     stderr = median_stderr(snap_back, batches) if is_known else None
     bound = lower_bound if len(snap_back) < usable else None
     medians = (
@@ -217,7 +213,7 @@ def _summarise(
         "traces": len(table),
         **medians,
         "snap_back_pairs": len(snap_back),
-        "snap_back_from": " and ".join(methods),
+        "snap_back_from": " and ".join(name for name, is_used in methods.items() if is_used),
         "strongest_correlation": _correlation_peak(arrays, np.log10(scan.levels.contact_g0)),
         "pair_quality": dict(sorted(table["pair_quality"].value_counts().iter_rows())),
     }

@@ -127,9 +127,8 @@ def typical_curves_figure(
         band = {"fill": "toself", "fillcolor": f"rgba({red},{green},{blue},0.16)"}
         edge = sweep_curve(np.r_[x, x[::-1]], np.r_[low, high[::-1]], name, colors[name], width=0)
         bands.append(edge | band | {"showlegend": False, "hoverinfo": "skip"})
-        lines.append(
-            sweep_curve(x, mean if view.statistic == "mean" else median, name, colors[name])
-        )
+        y = mean if view.statistic == "mean" else median
+        lines.append(sweep_curve(x, y, name, colors[name]))
     title = ("|I| (nA)" if view.logarithmic else "Current (nA)") if is_current else "dI/dV (G₀)"
     scale = {"type": "log", "dtick": 1} if view.logarithmic else {"zeroline": True}
     return style.figure(
@@ -143,8 +142,6 @@ def typical_curves_figure(
 def sweep_curve(
     x: ArrayLike, y: ArrayLike, name: str, color: str, width: float = 2.2
 ) -> dict[str, Any]:
-    name = style.plain_text(name)
-    curve = line_curve(
-        np.round(np.asarray(x), 4), np.asarray(y, np.float32), name, color=color, width=width
-    )
+    name, x = style.plain_text(name), np.round(np.asarray(x), 4)
+    curve = line_curve(x, np.asarray(y, np.float32), name, color=color, width=width)
     return curve | {"legendgroup": name, "hovertemplate": "%{x:.3g}, %{y:.3g}"}

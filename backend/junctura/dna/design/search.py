@@ -26,8 +26,9 @@ from junctura.dna.solver import check_solving_time, estimate_core_seconds
 from junctura.learning.networks.device import DeviceChoice
 from junctura.learning.networks.window_network import PADDING, SYMBOLS, WindowNetwork, index_present
 
-# Seconds of one core: for the candidates, and for all rounds of substitutions.
+# Core seconds for solving the candidates.
 CANDIDATE_BUDGET_S = 10
+# Core seconds for all rounds of single substitutions.
 SUBSTITUTION_BUDGET_S = 120
 _BEAM_WIDTH_WITH_GC_LIMITS = 50_000
 _MAX_CANDIDATES = 2_000
@@ -80,22 +81,17 @@ def design(
             "motif on either strand. Relax one of them."
         )
 
-    def solve_exactly(strands: UInt8Array, step_progress: Progress) -> Float64Array:
-        return library.physics.log10_g(Sequences.from_matrix(strands), [condition], step_progress)[
-            :, 0
-        ]
+    def solve_exactly(strands: UInt8Array, start: float, stop: float) -> Float64Array:
+        sequences, report = Sequences.from_matrix(strands), subprogress(progress, start, stop)
+        return library.physics.log10_g(sequences, [condition], report)[:, 0]
 
-    codes, log10_g = _rank_distinct(
-        codes, solve_exactly(codes, subprogress(progress, 0.5, 0.8)), highest
-    )
+    codes, log10_g = _rank_distinct(codes, solve_exactly(codes, 0.5, 0.8), highest)
     if np.isnan(log10_g[0]):
         raise InputError("No candidate could be solved. Run `dna-conductance` on one to see why.")
     rounds = int(SUBSTITUTION_BUDGET_S / (3 * constraints.length * seconds))
     for done in range(rounds):
         best, variants = codes[0], _single_substitutions(codes[0])
-        effects = solve_exactly(
-            variants, subprogress(progress, 1 - 0.2 / (done + 1), 1 - 0.2 / (done + 2))
-        )
+        effects = solve_exactly(variants, 1 - 0.2 / (done + 1), 1 - 0.2 / (done + 2))
         # The last round only maps, so that the map is always that of the best strand.
         if done < rounds - 1:
             fits = constraints.allows(variants)
@@ -233,11 +229,9 @@ def _propose_candidates(
     lists = []
     for done, (part, output) in enumerate(guides):
         assert isinstance(part.network, WindowNetwork)
-        step_progress = subprogress(progress, done / len(guides), (done + 1) / len(guides))
+        report = subprogress(progress, done / len(guides), (done + 1) / len(guides))
         # Twice as many, since both strands of a duplex may fit the pattern.
-        lists.append(
-            beam_search(part.network, output, constraints, highest, 2 * count, step_progress)
-        )
+        lists.append(beam_search(part.network, output, constraints, highest, 2 * count, report))
     ranks = np.concatenate([np.arange(len(codes)) for codes in lists])
     codes = np.vstack(lists)[np.argsort(ranks, kind="stable")]
     return codes[first_occurrences(Sequences.from_matrix(codes))[:count]]

@@ -93,9 +93,8 @@ def compare_descriptors(
     canonical = sequences.canonical()
     descriptors = [word_count_descriptors(canonical, inputs) for inputs in WORD_LENGTH]
     # The slowest start first, so that no core is left waiting for one at the end.
-    jobs = [(x, log10_g, units, [seed, 0]) for x in descriptors for units in COMPARED_HIDDEN_UNITS][
-        ::-1
-    ]
+    jobs = [(x, log10_g, units, [seed, 0]) for x in descriptors for units in COMPARED_HIDDEN_UNITS]
+    jobs.reverse()
     errors = []
     fits = _fit_all(jobs, progress, "Comparing descriptors")
     for (features, *_), (network, in_training) in zip(jobs, fits, strict=True):

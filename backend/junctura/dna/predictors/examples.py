@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from junctura.core.arrays import AnyArray, Float64Array, IntArray, UInt8Array
+from junctura.core.arrays import AnyArray, BoolArray, Float64Array, IntArray, UInt8Array
 from junctura.dna.sequences import Sequences, all_junctions
 
 # Up to here, a uniform sample is drawn from the list of all junctions.
@@ -24,6 +24,10 @@ class Examples:
 
     def take(self, rows: AnyArray) -> "Examples":
         return Examples(self.sequences.take(rows), self.log10_g[rows])
+
+    def split(self, held_out: BoolArray) -> tuple["Examples", "Examples"]:
+        """The rest, and then those held out."""
+        return self.take(np.flatnonzero(~held_out)), self.take(np.flatnonzero(held_out))
 
     def select_conditions(self, columns: list[int]) -> "Examples":
         return Examples(self.sequences, self.log10_g[:, columns])

@@ -10,8 +10,13 @@ from pathlib import Path
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.dna.model import Condition
-from junctura.dna.predictors import model as model_file
-from junctura.dna.predictors.model import CalibratedNetwork, Predictor
+from junctura.dna.predictors.model import (
+    PREDICTOR_FORMAT,
+    CalibratedNetwork,
+    Predictor,
+    load_predictor,
+    serialise_predictor,
+)
 from junctura.dna.predictors.training import (
     QUICK_RECIPES,
     TrainingTask,
@@ -35,11 +40,11 @@ MAX_MODELS_PER_RUN = 20
 
 @cache
 def shipped_predictor() -> Predictor:
-    return model_file.load_predictor(SHIPPED_PATH)
+    return load_predictor(SHIPPED_PATH)
 
 
-def cache_key(*things: object) -> str:
-    return hashlib.sha256(repr(things).encode()).hexdigest()[:24]
+def cache_key(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:24]
 
 
 class PredictorLibrary:
@@ -50,9 +55,8 @@ class PredictorLibrary:
         self.physics = physics
 
     def is_shipped(self, condition: Condition) -> bool:
-        return self.physics == shipped_predictor().physics and shipped_predictor().has_condition(
-            condition
-        )
+        shipped = shipped_predictor()
+        return self.physics == shipped.physics and shipped.has_condition(condition)
 
     def predictor(
         self,
@@ -69,30 +73,27 @@ class PredictorLibrary:
             )
         parts = list(shipped_predictor().parts) if len(missing) < len(conditions) else []
         for done, condition in enumerate(missing):
-            step_progress = subprogress(progress, done / len(missing), (done + 1) / len(missing))
-            parts.append(
-                self._load_or_train(
-                    self.physics.with_fermi_energy(condition), device, step_progress
-                )
-            )
+            report = subprogress(progress, done / len(missing), (done + 1) / len(missing))
+            parts.append(self._load_or_train(condition, device, report))
         return Predictor(tuple(parts), self.physics)
 
     def _load_or_train(
         self, condition: Condition, device: DeviceChoice, progress: Progress
     ) -> CalibratedNetwork:
         # One condition a model, so that an answer never depends on what else was asked for.
+        condition = self.physics.with_fermi_energy(condition)
         recipe = QUICK_RECIPES[dephasing_regime(condition)]
         numbers = [float(value) for value in vars(condition).values()]
-        key = cache_key(model_file.FORMAT.version, numbers, self.physics, recipe)
+        key = cache_key(PREDICTOR_FORMAT.version, numbers, self.physics, recipe)
         path = self._folder / f"{key}.safetensors"
         with suppress(OSError, InputError):
-            return model_file.load_predictor(path).parts[0]
+            return load_predictor(path).parts[0]
         sets = exact_examples([condition], self.physics, recipe, 0, subprogress(progress, 0, 0.3))
         task, steps = TrainingTask([condition], self.physics, *sets), recipe.schedule.steps
         predictor = train_series(task, steps, device, subprogress(progress, 0.3, 1)).predictor
         self._folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
             draft = Path(scratch, path.name)
-            draft.write_bytes(model_file.serialise_predictor(predictor))
+            draft.write_bytes(serialise_predictor(predictor))
             draft.replace(path)
         return predictor.parts[0]

@@ -22,7 +22,7 @@ COVERAGE = 0.9
 # Lengths are pooled until a group has this many, which fixes its coverage to about ±5%.
 MIN_CALIBRATION_GROUP = 40
 Network = WindowNetwork | DescriptorEnsemble
-FORMAT = ModelFormat("dna-predictor", version=1)
+PREDICTOR_FORMAT = ModelFormat("dna-predictor", version=1)
 # The shipped model, for 20 conditions, is about 1 MB.
 _MAX_FILE_BYTES = 100_000_000
 
@@ -167,13 +167,13 @@ def serialise_predictor(predictor: Predictor) -> bytes:
         for record in (part.network, part.calibration)
         for field in fields(record)
     }
-    return FORMAT.to_bytes(metadata, arrays)
+    return PREDICTOR_FORMAT.to_bytes(metadata, arrays)
 
 
 def load_predictor(path: Path) -> Predictor:
     if path.stat().st_size > _MAX_FILE_BYTES:
         raise InputError(f"{path.name} is too large to be the model of a `dna-train` run.")
-    return FORMAT.load(path, _predictor_from_arrays)
+    return PREDICTOR_FORMAT.load(path, _predictor_from_arrays)
 
 
 def _pool_lengths(lengths: AnyArray) -> list[AnyArray]:

@@ -13,10 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from junctura.dna.model import Condition
-from junctura.dna.predictors import model as model_file
 from junctura.dna.predictors.examples import Examples
 from junctura.dna.predictors.library import PAPER_CONDITIONS, SHIPPED_PATH, cache_key
-from junctura.dna.predictors.model import CalibratedNetwork, Predictor
+from junctura.dna.predictors.model import CalibratedNetwork, Predictor, serialise_predictor
 from junctura.dna.predictors.training import Recipe, Regime, fit_series, group_by_regime
 from junctura.dna.sequences import Sequences
 from junctura.dna.solver import Physics
@@ -24,7 +23,7 @@ from junctura.learning.networks.device import DeviceChoice
 from junctura.learning.networks.window_network import Schedule
 
 _SEED = 0
-_SOLVER_BATCHES = 256
+_BATCHES = 256
 _LENGTHS = [*range(1, 8), *range(9, 25)]
 RECIPES: dict[Regime, Recipe] = {
     "coherent": Recipe(Schedule(10, 96, True, 12_000, 512), _LENGTHS, 70_000, 3.5, 4, 1000),
@@ -55,9 +54,7 @@ def rebuild(
     >>> predictor = rebuild(RECIPES, Path("exact-values"))  # doctest: +SKIP
     """
     folder.mkdir(parents=True, exist_ok=True)
-    groups = group_by_regime(
-        [Physics().with_fermi_energy(condition) for condition in PAPER_CONDITIONS]
-    )
+    groups = group_by_regime(list(map(Physics().with_fermi_energy, PAPER_CONDITIONS)))
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         fits = []
         for name, conditions in groups.items():
@@ -70,9 +67,8 @@ def rebuild(
                 _solve_cached(part, conditions, folder, pool) for part in drawn
             )
             print(f"{name}: training on {len(training):,} sequences", flush=True)
-            fits.append(
-                (calibration, pool.submit(fit_series, training, recipe.schedule, _SEED, device))
-            )
+            fit = pool.submit(fit_series, training, recipe.schedule, _SEED, device)
+            fits.append((calibration, fit))
         return Predictor(
             tuple(
                 CalibratedNetwork.calibrated(conditions, fit.result(), calibration)
@@ -86,14 +82,11 @@ def _solve_cached(
 ) -> Examples:
     path = folder / f"{cache_key(conditions, sequences.lines())}.npy"
     if not path.exists():
-        batches = [
-            np.arange(first, len(sequences), _SOLVER_BATCHES) for first in range(_SOLVER_BATCHES)
-        ]
+        batches = [np.arange(first, len(sequences), _BATCHES) for first in range(_BATCHES)]
         solve = partial(Physics().log10_g, conditions=conditions, threads=1)
         log10_g = np.empty((len(sequences), len(conditions)), np.float32)
-        log10_g[np.concatenate(batches)] = np.vstack(
-            [*pool.map(solve, map(sequences.take, batches))]
-        )
+        solved = pool.map(solve, map(sequences.take, batches))
+        log10_g[np.concatenate(batches)] = np.vstack(list(solved))
         np.save(path, log10_g)
     return Examples(sequences, np.load(path).astype(np.float64)).drop_unknown()
 
@@ -106,7 +99,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         predictor = rebuild(RECIPES, options.keep or Path(scratch), options.device)
-    options.out.write_bytes(model_file.serialise_predictor(predictor))
+    options.out.write_bytes(serialise_predictor(predictor))
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ SPOT_CHECK_SIZE = 100
 # Seconds of one core, for each condition.
 _SPOT_CHECK_BUDGET_S = 3
 _PREDICTION_S_PER_BASE = 1e-8
-# Each chunk puts its windows through the network anew.
+# Each chunk evaluates the network on its own windows, so small chunks would repeat that work.
 _MIN_ROWS_PER_CHUNK = 500_000
 # A list that is solved within this many core seconds is not worth training a model for.
 _MAX_SOLVING_INSTEAD_S = 15
@@ -87,7 +87,7 @@ def screen(
         return vars(predictor.predict(sequences.view(rows), [conditions[i] for i in columns]))
 
     seconds = sequences.lengths * (len(columns) * _PREDICTION_S_PER_BASE)
-    # Its calibration tells one training of a model from another.
+    # The calibration factors identify the model, so that all workers are known to use the same.
     basis = columns, *(part.calibration.factors for part in predictor.parts)
     chunks = Chunks(split_by_cost(seconds, _MIN_ROWS_PER_CHUNK), predict, basis)
     for rows, chunk in zip(chunks.spans, share(chunks, no_progress), strict=True):
@@ -108,9 +108,8 @@ def _solve_unsure(
     share: Share,
 ) -> None:
     solvable = _is_solvable(sequences)
-    is_unsure = (result.uncertainty_decades > MAX_UNCERTAINTY_DECADES) | is_resonant(
-        sequences, conditions
-    )
+    is_unsure = result.uncertainty_decades > MAX_UNCERTAINTY_DECADES
+    is_unsure |= is_resonant(sequences, conditions)
     unsure = [np.flatnonzero(solvable & column) for column in is_unsure.T]
     seconds = [
         estimate_core_seconds(sequences.lengths[rows], condition).sum()

@@ -52,13 +52,11 @@ def _encode_windows(codes: AnyArray, offsets: AnyArray, width: int, present: Any
     for row in range(len(offsets) - 1):
         start, stop = offsets[row], offsets[row + 1]
         window = size // 2  # all padding
-        for position in range(start, stop + half):
-            entering = SYMBOL_OF_BASE[codes[position]] if position < stop else PADDING
-            leaving = (
-                SYMBOL_OF_BASE[codes[position - width]] if position - width >= start else PADDING
-            )
+        for i in range(start, stop + half):
+            entering = SYMBOL_OF_BASE[codes[i]] if i < stop else PADDING
+            leaving = SYMBOL_OF_BASE[codes[i - width]] if i - width >= start else PADDING
             window = window * SYMBOLS + entering - leaving * size
-            if position >= start + half - 1:
+            if i >= start + half - 1:
                 windows[written] = window
                 written += 1
                 # Writing only once keeps threads from fighting over the cache line.
@@ -77,8 +75,8 @@ def _sum_terms(
         # Terms come in pairs, whose two sums stay in registers.
         for term in range(0, terms.shape[1], 2):
             first = second = 0.0
-            for position in range(start, start + offsets[row + 1] - offsets[row] + 1):
-                entry = term_index[windows[position]]
+            for i in range(start, start + offsets[row + 1] - offsets[row] + 1):
+                entry = term_index[windows[i]]
                 first += terms[entry, term]
                 second += terms[entry, term + 1]
             sums[row, term], sums[row, term + 1] = first, second

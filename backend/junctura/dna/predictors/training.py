@@ -36,7 +36,10 @@ _MAX_EPOCHS = 200
 
 @dataclass(frozen=True)
 class Recipe:
-    """The size of a series network, and the sequences that train and calibrate it."""
+    """The size of a series network, and the sequences that train and calibrate it.
+
+    Its `repr`, field names included, is part of the key under which a model is cached.
+    """
 
     schedule: Schedule
     lengths: Sequence[int]
@@ -44,8 +47,8 @@ class Recipe:
     # A length's share of `count` is ∝ length^−falloff, since short sequences are cheap to solve.
     falloff: float
     # What the calibration may spend on solving each length, and the most that it takes of one.
-    calibration_seconds: float = 0.6
-    calibration_count: int = 400
+    check_seconds: float = 0.6
+    check_count: int = 400
     patterned: bool = True
 
     def training_sequences(self, seed: int) -> Sequences:
@@ -57,9 +60,9 @@ class Recipe:
         ends = {min(self.lengths), max(self.lengths)}
         counts = {}
         for length in sorted({*CALIBRATION_LENGTHS, *ends}):
-            affordable = int(self.calibration_seconds / estimate_core_seconds(length, condition))
+            affordable = int(self.check_seconds / estimate_core_seconds(length, condition))
             if affordable >= MIN_CALIBRATION_GROUP or length in ends:
-                counts[length] = max(min(affordable, self.calibration_count), MIN_CALIBRATION_GROUP)
+                counts[length] = max(min(affordable, self.check_count), MIN_CALIBRATION_GROUP)
         return random_sequences(counts, np.random.default_rng([seed, 1]))
 
 
@@ -83,9 +86,8 @@ class TrainingTask:
 
     def calibrate(self, columns: list[int], network: Network) -> CalibratedNetwork:
         conditions = [self.physics.with_fermi_energy(self.conditions[column]) for column in columns]
-        return CalibratedNetwork.calibrated(
-            conditions, network, self.calibration.select_conditions(columns)
-        )
+        examples = self.calibration.select_conditions(columns)
+        return CalibratedNetwork.calibrated(conditions, network, examples)
 
 
 @dataclass(frozen=True)
@@ -138,11 +140,9 @@ def train_series(
     for done, (name, conditions) in enumerate(groups.items()):
         columns = [task.conditions.index(condition) for condition in conditions]
         schedule = replace(QUICK_RECIPES[name].schedule, steps=steps)
-        step_progress = subprogress(progress, done / len(groups), (done + 1) / len(groups))
+        report = subprogress(progress, done / len(groups), (done + 1) / len(groups))
         fit = _fit_series_to_table if task.from_table else fit_series
-        network = fit(
-            task.training.select_conditions(columns), schedule, task.seed, device, step_progress
-        )
+        network = fit(task.training.select_conditions(columns), schedule, task.seed, device, report)
         parts.append(task.calibrate(columns, network))
     return TrainingOutcome(Predictor(tuple(parts), task.physics, task.from_table))
 
@@ -154,14 +154,16 @@ def train_descriptor_networks(
     sequences, count = task.training.sequences, len(task.conditions)
     parts, errors, comparisons = [], [], []
     for column, log10_g in enumerate(task.training.log10_g.T):
-        step_progress = subprogress(progress, column / count, (column + 1) / count)
-        first = subprogress(step_progress, 0, 0.5 if compare else 1)
-        ensemble, fitted = fit_ensemble(sequences, log10_g, inputs, task.seed, progress=first)
+        report = subprogress(progress, column / count, (column + 1) / count)
+        first = subprogress(report, 0, 0.5 if compare else 1)
+        ensemble, in_fit = fit_ensemble(sequences, log10_g, inputs, task.seed, progress=first)
         parts.append(task.calibrate([column], ensemble))
-        unseen = np.ma.median(np.ma.masked_array(ensemble.predict_each(sequences), fitted), axis=0)
-        errors.append(unseen.filled(np.nan) - log10_g)
+        held_out = np.ma.median(
+            np.ma.masked_array(ensemble.predict_each(sequences), in_fit), axis=0
+        )
+        errors.append(held_out.filled(np.nan) - log10_g)
         if compare:
-            second = subprogress(step_progress, 0.5, 1)
+            second = subprogress(report, 0.5, 1)
             comparisons.append(compare_descriptors(sequences, log10_g, task.seed, second))
     predictor = Predictor(tuple(parts), task.physics, task.from_table)
     comparison = np.array(comparisons) if compare else None
@@ -178,15 +180,12 @@ def exact_examples(
     """Solved sequences to train on, and to calibrate on."""
     most_coherent = min(conditions, key=lambda condition: condition.gamma_d_mev)
     sets = []
-    for sequences, step_progress in (
+    for sequences, report in (
         (recipe.calibration_sequences(most_coherent, seed), subprogress(progress, 0, 0.3)),
         (recipe.training_sequences(seed), subprogress(progress, 0.3, 1)),
     ):
-        sets.append(
-            Examples(
-                sequences, physics.log10_g(sequences, conditions, step_progress)
-            ).drop_unknown()
-        )
+        log10_g = physics.log10_g(sequences, conditions, report)
+        sets.append(Examples(sequences, log10_g).drop_unknown())
         if len(sets[-1]) < 0.9 * len(sequences):
             raise InputError(
                 "The exact solver gives no number for many sequences at "
@@ -217,19 +216,15 @@ def _fit_series_to_table(
 ) -> WindowNetwork:
     """Whether measured resistances add or multiply is unknown, so both are tried."""
     steps = min(schedule.steps, _MAX_EPOCHS * max(len(training) // schedule.batch, 1))
-    is_validation = np.random.default_rng(seed).permutation(len(training)) < _HELD_OUT_SHARE * len(
-        training
-    )
-    fitting, validation = (
-        training.take(np.flatnonzero(side)) for side in (~is_validation, is_validation)
-    )
+    rank = np.random.default_rng(seed).permutation(len(training))
+    held_out = rank < _HELD_OUT_SHARE * len(training)
+    fitting, validation = training.split(held_out)
     errors = {}
     for products in (False, True):
         trial = replace(schedule, products=products, steps=min(steps, schedule.steps // 4))
-        step_progress = subprogress(progress, products / 6, (products + 1) / 6)
-        values, _ = predict_uncalibrated(
-            fit_series(fitting, trial, seed, device, step_progress), validation.sequences, [0]
-        )
+        report = subprogress(progress, products / 6, (products + 1) / 6)
+        network = fit_series(fitting, trial, seed, device, report)
+        values, _ = predict_uncalibrated(network, validation.sequences, [0])
         errors[products] = np.abs(values - validation.log10_g).mean()
     chosen = replace(schedule, products=bool(errors[True] < errors[False]), steps=steps)
     return fit_series(training, chosen, seed, device, subprogress(progress, 1 / 3, 1))

@@ -62,9 +62,8 @@ def solve_by_quadrature(h: Float64Array, gamma_lr: float, settings: Float64Array
         gauss_panels(mirrored, levels, gamma_lr, settings[i], 0.67, second[i])
     # Beside a smaller value, what lies outside the panels could matter.
     large_enough = first[:, 0] > 1e15 * np.exp(-WINDOW_KT)
-    return _log10_where_verified(
-        first, _agree(first, second, _QUADRATURE_TOLERANCES) & large_enough
-    )
+    agreed = _agree(first, second, _QUADRATURE_TOLERANCES)
+    return _log10_where_verified(first, agreed & large_enough)
 
 
 def coherent_in_process(

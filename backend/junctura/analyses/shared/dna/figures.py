@@ -152,9 +152,8 @@ def _mechanism_scatter(
     kinds, data = mechanism_index(alpha), []
     for kind, name in enumerate(MECHANISMS):
         members = np.flatnonzero(kinds == kind)
-        drawn = members[np.argsort(x[members])][
-            evenly_spaced_indices(len(members), _MAX_POINTS // 3)
-        ]
+        ordered = members[np.argsort(x[members])]
+        drawn = ordered[evenly_spaced_indices(len(members), _MAX_POINTS // 3)]
         points = grid.point_labels(drawn)
         labels = zip(points["text"], alpha[drawn], strict=True)
         data.append(

@@ -1,5 +1,6 @@
 """A DNA result as a grid of sequences by conditions, and the choice of conditions to draw."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -22,20 +23,16 @@ _LABEL_FORMATS = {
     "temperature_k": "{:g} K",
     "fermi_energy_ev": "E<sub>F</sub> = {:g} eV",
 }
-_VIEW_DESCRIPTION = "One of the run's values. Empty: its first."
+_VIEW_HELP = "One of the run's values. Empty: its first."
 _PARITY_HOVER = "%{text}<br>row %{customdata}<br>%{x:.3f}, predicted %{y:.3f}<extra></extra>"
 
 
 class SeriesView(Parameters):
     """Fixes everything but γ_d."""
 
-    gamma_lr_mev: float | None = Field(None, title="γ_LR (meV)", description=_VIEW_DESCRIPTION)
-    temperature_k: float | None = Field(
-        None, title="Temperature (K)", description=_VIEW_DESCRIPTION
-    )
-    fermi_energy_ev: float | None = Field(
-        None, title="Fermi energy (eV)", description=_VIEW_DESCRIPTION
-    )
+    gamma_lr_mev: float | None = Field(None, title="γ_LR (meV)", description=_VIEW_HELP)
+    temperature_k: float | None = Field(None, title="Temperature (K)", description=_VIEW_HELP)
+    fermi_energy_ev: float | None = Field(None, title="Fermi energy (eV)", description=_VIEW_HELP)
 
 
 @dataclass(frozen=True)
@@ -58,11 +55,7 @@ class ResultGrid:
 
     def view_type(self) -> type[Parameters]:
         """Offers a choice only where there is one."""
-        return (
-            SeriesView
-            if sum(len(self.values(key)) > 1 for key in _LABEL_FORMATS) > 1
-            else Parameters
-        )
+        return SeriesView if len(self._varying(range(len(self.conditions)))) > 1 else Parameters
 
     def matching_columns(self, view: Parameters, free: str | None = None) -> list[int]:
         """The conditions that match the view. Of those that it leaves open, only `free` varies."""
@@ -86,15 +79,14 @@ class ResultGrid:
 
     def label(self, column: int, drawn: list[int]) -> str:
         """What sets this condition apart from the others drawn."""
-        keys = [k for k in _LABEL_FORMATS if len({self.conditions[i][k] for i in drawn}) > 1]
-        return self._describe(column, keys or ["gamma_d_mev"])
+        return self._describe(column, self._varying(drawn) or ["gamma_d_mev"])
 
     def layout(self, drawn: list[int]) -> dict[str, Any]:
         """With a footnote of what the drawn conditions have in common."""
         margin = {"l": 60, "r": 16, "t": 36, "b": 76}
-        keys = [k for k in _LABEL_FORMATS if len({self.conditions[i][k] for i in drawn}) == 1]
+        keys = [key for key in _LABEL_FORMATS if key not in self._varying(drawn)]
         footnote = {"text": self._describe(drawn[0], keys), "font": {"size": 11, "color": MUTED}}
-        position = {
+        place = {
             "xref": "paper",
             "yref": "paper",
             "x": 1,
@@ -102,7 +94,7 @@ class ResultGrid:
             "yanchor": "top",
             "yshift": -52,
         }
-        return {"annotations": [{**footnote, **position, "showarrow": False}], "margin": margin}
+        return {"annotations": [{**footnote, **place, "showarrow": False}], "margin": margin}
 
     def point_labels(self, indices: IntArray) -> dict[str, Any]:
         """Each point's row number and hover text. Strands hold only bases, so need no escaping."""
@@ -115,6 +107,9 @@ class ResultGrid:
     ) -> PlotlyFigure:
         """Links a figure with one value per sequence to each sequence's first table row."""
         return link_rows(figure, x, y, rows=np.arange(len(self.rows)) * len(self.conditions))
+
+    def _varying(self, columns: Sequence[int]) -> list[str]:
+        return [k for k in _LABEL_FORMATS if len({self.conditions[i][k] for i in columns}) > 1]
 
     def _describe(self, column: int, keys: list[str]) -> str:
         return ", ".join(_LABEL_FORMATS[key].format(self.conditions[column][key]) for key in keys)

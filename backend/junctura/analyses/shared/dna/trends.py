@@ -84,9 +84,8 @@ def fit_length(lengths: IntArray, log10_g: Float64Array) -> LengthFit:
     decades_per_bp, log10_g_at_zero, exponential_r2 = _fit_line(lengths, log10_g)
     ohm_per_bp = ohm_at_zero = ohmic_r2 = None
     if log10_g.min() > _INSULATOR_LOG10_G:
-        ohm_per_bp, ohm_at_zero, ohmic_r2 = _fit_line(
-            lengths, QUANTUM_RESISTANCE_OHM * 10**-log10_g
-        )
+        resistance_ohm = QUANTUM_RESISTANCE_OHM * 10**-log10_g
+        ohm_per_bp, ohm_at_zero, ohmic_r2 = _fit_line(lengths, resistance_ohm)
     best_r2 = max(exponential_r2, ohmic_r2 or 0)
     laws = LengthLaws(
         trend="exponential" if best_r2 == exponential_r2 else "ohmic",
