@@ -18,7 +18,7 @@ from benchmarks.common import under_new_noise
 from harness.service.browser import chromium, watched_page
 from harness.service.servers import Server
 from harness.traces.molecules import CLEAR, difference_in_errors
-from junctura.analyses.compare.decay import fit_decay
+from junctura.analyses.compare.series import fit_decay
 from junctura.traces.simulator import Junction, simulate_traces
 
 SIZES = (2000, 200_000)

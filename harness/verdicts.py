@@ -3,6 +3,7 @@
 import junctura
 from junctura.analyses.live.tally import tally
 from junctura.analyses.shared.parameters import TraceParameters
+from junctura.core.notes import shown_sentences
 from tests.analyses.histograms.support import selection
 
 
@@ -12,7 +13,8 @@ def summaries(traces):
         for name in ("sort", "remove-tunnelling", "histograms")
     }
     everything = selection(traces, problem=[None] * len(traces))
-    return found | {"live": tally(everything, TraceParameters()).summary}
+    live = tally(everything, TraceParameters())
+    return found | {"live": live.summary | {"notes": shown_sentences(live.notes)}}
 
 
 def levels_of(summary):

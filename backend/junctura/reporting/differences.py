@@ -14,6 +14,7 @@ from junctura.core.wording import counted, listed
 from junctura.engine.conditions import parse_where
 from junctura.engine.results import FinishedRun
 from junctura.plotting import style
+from junctura.plotting.elements import diagonal_line
 from junctura.plotting.style import PlotlyFigure
 
 _CONDITION_LABELS = {
@@ -142,9 +143,7 @@ def paired_conductances(pairs: pl.DataFrame, titles: Sequence[str]) -> PlotlyFig
         "marker": {"color": style.PALETTE[0], "size": 8 if len(pairs) < 60 else 4, "opacity": 0.7},
         "hovertemplate": "%{text}<br>%{x:.3f} and %{y:.3f}<extra></extra>",
     }
-    values = pairs.select("first", "second").to_numpy()
-    low, high = float(values.min()) - 0.2, float(values.max()) + 0.2
-    line = {"color": style.MUTED, "width": 1, "dash": "dot"}
     across, up = (style.axis(f"{style.LOG_G_TITLE}, {title}") for title in titles)
-    equal = {"type": "line", "line": line, "x0": low, "y0": low, "x1": high, "y1": high}
+    values = pairs.select("first", "second").to_numpy()
+    equal = diagonal_line(values, color=style.MUTED, width=1, dash="dot")
     return style.figure([points], xaxis=across, yaxis=up, shapes=[equal])

@@ -7,10 +7,9 @@ from sklearn.metrics import adjusted_rand_score
 
 import junctura
 from harness.traces.molecules import dataset, difference_in_errors, named
-from junctura.analyses.compare import CompareParameters
-from junctura.analyses.compare.decay import fit_decay
-from junctura.analyses.compare.following import Step, follow
-from junctura.analyses.compare.groups import members_of
+from junctura.analyses.compare.compute import group_rows
+from junctura.analyses.compare.schema import CompareParameters
+from junctura.analyses.compare.series import PooledLevel, fit_decay, match_levels
 from junctura.analyses.shared.labels import Agreement
 from junctura.core.errors import InputError, validated
 from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
@@ -110,7 +109,7 @@ def test_the_first_step_is_followed_beside_an_ever_longer_second_one():
 )
 def test_one_level_is_followed_whichever_is_commonest(levels, followed):
     choices = choices_of(levels)
-    steps, _ = follow(choices, {name: float(name) for name in choices})
+    steps, _ = match_levels(choices, {name: float(name) for name in choices})
     assert [step.log_g0 for step in steps.values()] == followed
 
 
@@ -124,17 +123,19 @@ def test_one_level_is_followed_whichever_is_commonest(levels, followed):
     ],
 )
 def test_without_lengths_a_level_that_the_groups_share_is_compared(levels, followed, said):
-    steps, taken = follow(choices_of(levels), {})
+    steps, taken = match_levels(choices_of(levels), {})
     assert [step.log_g0 for step in steps.values()] == followed and said in taken
 
 
 def test_groups_are_in_the_order_of_their_numbers():
-    assert list(members_of(pl.Series("folder", ["C10", "C4", "C6"]))) == ["C4", "C6", "C10"]
+    assert list(group_rows(pl.Series("folder", ["C10", "C4", "C6"]))) == ["C4", "C6", "C10"]
 
 
 def choices_of(levels):
     return {
-        str(n): [Step(at, at - 0.03, at + 0.03, 0.2, traces, 0.01) for at, traces in own.items()]
+        str(n): [
+            PooledLevel(at, at - 0.03, at + 0.03, 0.2, traces, 0.01) for at, traces in own.items()
+        ]
         for n, own in enumerate(levels)
     }
 

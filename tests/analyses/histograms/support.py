@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ from junctura.analyses.base import Context, Selection
 from junctura.analyses.histograms import ANALYSIS
 from junctura.analyses.shared.parameters import TraceParameters
 from junctura.analyses.shared.scan import scan_selection
+from junctura.core.notes import shown_sentences
 
 
 def selection(traces, datasets=None, **columns):
@@ -21,7 +23,8 @@ def scanned(traces, **parameters):
 
 def analysed(traces, **parameters):
     chosen = traces if isinstance(traces, Selection) else selection(traces)
-    return ANALYSIS.compute(chosen, ANALYSIS.parameters(**parameters), Context(Path()))
+    result = ANALYSIS.compute(chosen, ANALYSIS.parameters(**parameters), Context(Path()))
+    return replace(result, summary=result.summary | {"notes": shown_sentences(result.notes)})
 
 
 def peaks(summary, kind="molecular"):

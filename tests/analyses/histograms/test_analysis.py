@@ -51,8 +51,8 @@ def test_any_number_of_traces(n_traces):
 
 
 def test_a_large_set_is_sampled_for_as_long_as_its_levels_need(monkeypatch):
-    monkeypatch.setattr(levels, "MOST_FITTED_WHOLE", 0)
-    monkeypatch.setattr(levels, "_FIRST_SAMPLE", 400)
+    monkeypatch.setattr(levels, "MAX_FITTED_WHOLE", 0)
+    monkeypatch.setattr(levels, "_FIRST_SAMPLE_TRACES", 400)
     common, rare = (
         analysed(simulate_traces(1500, [Molecule(share=share, log_g0=-3)], step_nm=0.01).traces)
         for share in (0.6, 0.02)
@@ -64,7 +64,8 @@ def test_a_large_set_is_sampled_for_as_long_as_its_levels_need(monkeypatch):
         assert drawn(result)["plateau-length"]["data"]
     # A column that most traces lacked would make a selection by it drop them unseen.
     assert "plateau_length_nm" not in common.table and "plateau_length_nm" in rare.table
-    assert "those of 400 traces" in notes(common)
+    [note] = (note for note in common.notes if note.kind == "levels_from_sample")
+    assert "those of 400 traces" in note.text
 
 
 @pytest.mark.parametrize(
@@ -76,7 +77,7 @@ def test_a_sample_grows_while_a_level_could_be_two(places, spread, is_settled):
     for _ in range(100):
         own = random.normal(random.choice(places, 250), spread)
         level = SimpleNamespace(trace_log_g0=own, log_g0=own.mean(), spread_decades=own.std())
-        settled.append(not levels._could_be_two(level))
+        settled.append(not levels._may_be_bimodal(level))
     assert np.mean(np.equal(settled, is_settled)) >= 0.95
 
 

@@ -169,7 +169,7 @@ def test_a_labs_own_model_decides_even_where_the_fit_finds_no_level(kept, yield_
     scan = scanned(simulate_traces(200, []).traces)
     steps, filtered = fit_and_filter(scan.traces)
     filtered = replace(filtered, probability=np.float32(np.arange(200) < kept))
-    found = filter_result(scan, steps, filtered, is_own_model=True)
+    found = filter_result(scan, steps, filtered, is_custom_model=True)
     assert found.summary["yield_percent"] == yield_percent
     assert found.summary["headline"].startswith("No molecule") == (not yield_percent)
     expected = ["molecular" if yield_percent else "unassigned"] * kept

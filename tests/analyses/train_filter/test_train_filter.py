@@ -8,8 +8,8 @@ import junctura
 from harness.filter_scoring import kept_and_removed, synthetic_set
 from harness.reference_data import shared
 from junctura import InputError, TraceSet
-from junctura.analyses.train_filter import LABELS, TrainParameters, parse_labels
-from junctura.analyses.train_filter.training import Lesson
+from junctura.analyses.train_filter.schema import LABELS, TrainParameters, parse_labels
+from junctura.analyses.train_filter.training import TrainingSet
 from junctura.traces.simulator import Junction, Molecule, Motion, simulate_traces
 
 QUICK = {"groups": 20, "epochs": 1}
@@ -113,10 +113,10 @@ def test_labels_of_groups_survive_as_text(labels, separator):
 @given(st.lists(st.integers(30, 900), min_size=4, max_size=4))
 def test_balancing_evens_classes_and_molecules(sizes):
     cells = np.repeat(np.arange(4), sizes)
-    lesson = Lesson(None, cells % 2, cells // 2, TrainParameters())
-    shown = np.bincount(cells[lesson.balanced(np.arange(len(cells)))])
+    data = TrainingSet(None, cells % 2, cells // 2, TrainParameters())
+    shown = np.bincount(cells[data.balanced(np.arange(len(cells)))])
     assert np.ptp(shown) <= 2
-    training, validation = lesson.split()
+    training, validation = data.split()
     assert sorted([*training, *validation]) == list(range(len(cells)))
 
 

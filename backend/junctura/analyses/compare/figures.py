@@ -1,4 +1,4 @@
-"""The figures of `compare`."""
+"""The figures of `compare`: histograms and their differences, levels, decay and agreement."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,11 +6,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, Result
-from junctura.analyses.compare.level_figures import compared, group_colors, peak_figures
+from junctura.analyses.compare.schema import CompareSummary, GroupRow
 from junctura.analyses.shared.figures.classes import CROSS_TABLE_CAPTION, cross_table
 from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
@@ -18,18 +17,20 @@ from junctura.analyses.shared.figures.trace_histograms import (
     histogram_1d,
     histogram_2d,
 )
+from junctura.analyses.shared.uncertainty import Z_95
+from junctura.core.arrays import Float64Array, IntArray
 from junctura.core.errors import InputError
 from junctura.core.wording import listed
 from junctura.plotting import style
-from junctura.plotting.elements import histogram_curve
+from junctura.plotting.elements import histogram_curve, line_curve, vertical_line
 from junctura.plotting.links import restrict_to_class
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.records import Histograms, bin_centers
 
-Vector = NDArray[np.float64]
-
 # Above this lies the gold contact.
 _GOLD_LOG_G = -0.3
+# Student's t for a 95% interval from 32 batches.
+_T_95 = 2.04
 
 
 class DifferenceView(Parameters):
@@ -42,7 +43,7 @@ class DifferenceView(Parameters):
 
 
 @dataclass(frozen=True)
-class Drawn:
+class _DrawnGroup:
     """A group that has histograms."""
 
     histograms: Histograms
@@ -50,10 +51,10 @@ class Drawn:
     has_molecule: bool
     # From samples to nm, where every group has distances: pulling speed then does not count.
     scale: float
-    batches: NDArray[np.int64]
-    batch_traces: NDArray[np.intp]
+    batches: IntArray
+    batch_traces: IntArray
 
-    def density(self, edges: Vector) -> tuple[Vector, Vector]:
+    def density(self, edges: Float64Array) -> tuple[Float64Array, Float64Array]:
         """Per trace and decade in any bins, and its variance from the batches' scatter."""
         below = np.pad(self.batches.cumsum(axis=1), ((0, 0), (1, 0)))
         sums = np.diff([np.interp(edges, self.histograms.log_g_edges, row) for row in below])
@@ -63,16 +64,16 @@ class Drawn:
         return density, (deviations**2).sum(axis=0) * count / max(count - 1, 1)
 
 
-def figures(result: Result) -> list[Figure]:
-    groups, unit = _groups(result)
-    step_blind = "" if unit == "nm" else " Without distances, a slower pull gives a taller curve."
+def figures(result: Result[CompareSummary]) -> list[Figure]:
+    groups, unit = _drawn_groups(result)
+    caveat = "" if unit == "nm" else " Without distances, a slower pull gives a taller curve."
     return [
-        *_agreement(result),
+        *_agreement_figures(result),
         Figure(
             "histogram-1d",
             "Conductance histograms",
             "Per trace, so that groups of any size compare directly. Dashes mark each group's "
-            f"{'levels' if 'levels' in result.summary else 'peaks'}.{step_blind}",
+            f"{'levels' if 'levels' in result.summary else 'peaks'}.{caveat}",
             partial(_overlay, result, groups, unit),
             Histogram1dView,
         ),
@@ -84,7 +85,7 @@ def figures(result: Result) -> list[Figure]:
             partial(_difference, groups, unit),
             DifferenceView,
         ),
-        *peak_figures(result),
+        *_level_figures(result),
         *(
             Figure(
                 f"histogram-2d-{number}",
@@ -98,9 +99,9 @@ def figures(result: Result) -> list[Figure]:
     ]
 
 
-def _groups(result: Result) -> tuple[dict[str, Drawn], str]:
+def _drawn_groups(result: Result[CompareSummary]) -> tuple[dict[str, _DrawnGroup], str]:
     rows, arrays = result.summary["groups"], result.arrays
-    colors = group_colors(result)
+    colors = _group_colors(result)
     found = {
         f"group_{n}_": (row, Histograms.from_arrays(arrays, f"group_{n}_"))
         for n, row in enumerate(rows)
@@ -108,10 +109,10 @@ def _groups(result: Result) -> tuple[dict[str, Drawn], str]:
     }
     in_nm = all(histograms.distance_unit == "nm" for _, histograms in found.values())
     return {
-        row["group"]: Drawn(
+        row["group"]: _DrawnGroup(
             histograms,
             colors[row["group"]],
-            compared(row) is not None,
+            _compared_level(row) is not None,
             histograms.step if in_nm else 1,
             arrays[f"{prefix}batches"],
             arrays[f"{prefix}batch_traces"],
@@ -121,7 +122,7 @@ def _groups(result: Result) -> tuple[dict[str, Drawn], str]:
 
 
 def _overlay(
-    result: Result, groups: dict[str, Drawn], unit: str, view: Histogram1dView
+    result: Result[CompareSummary], groups: dict[str, _DrawnGroup], unit: str, view: Histogram1dView
 ) -> PlotlyFigure:
     counts: dict[str, Any] = {name: g.histograms.counts * g.scale for name, g in groups.items()}
     scaled = {name: replace(g.histograms, counts=counts[name]) for name, g in groups.items()}
@@ -136,14 +137,13 @@ def _overlay(
             if center is not None
         ]
     figure["layout"]["shapes"] = [
-        {"type": "line", "line": {"color": groups[name].color, "width": 1, "dash": "dash"}}
-        | {"x0": center, "x1": center, "yref": "paper", "y0": 0, "y1": 1}
+        vertical_line(center, color=groups[name].color, width=1, dash="dash")
         for name, center in marked
     ]
     return figure
 
 
-def _difference(groups: dict[str, Drawn], unit: str, view: DifferenceView) -> PlotlyFigure:
+def _difference(groups: dict[str, _DrawnGroup], unit: str, view: DifferenceView) -> PlotlyFigure:
     name = view.reference or min(groups, key=lambda name: groups[name].has_molecule)
     if name not in groups:
         raise InputError(f"There is no group {name!r}. Choose from: {listed(list(groups), 24)}.")
@@ -155,8 +155,8 @@ def _difference(groups: dict[str, Drawn], unit: str, view: DifferenceView) -> Pl
             continue
         edges = np.linspace(low, high, max(round((high - low) * view.bins_per_decade), 1) + 1)
         (theirs, variance), (base, base_variance) = group.density(edges), reference.density(edges)
-        margin = 2.04 * np.sqrt(variance + base_variance)
-        curves += _banded(
+        margin = _T_95 * np.sqrt(variance + base_variance)
+        curves += _curve_with_band(
             f"{other} − {name}", bin_centers(edges), theirs - base, margin, group.color
         )
     figure = style.figure(
@@ -169,7 +169,9 @@ def _difference(groups: dict[str, Drawn], unit: str, view: DifferenceView) -> Pl
     return figure
 
 
-def _banded(name: str, x: Vector, y: Vector, margin: Vector, color: str) -> list[dict[str, Any]]:
+def _curve_with_band(
+    name: str, x: Float64Array, y: Float64Array, margin: Float64Array, color: str
+) -> list[dict[str, Any]]:
     line = histogram_curve(name, x, y, color, "log G %{x:.2f}")
     edge = {"line": {"width": 0}, "showlegend": False, "hoverinfo": "skip", "hovertemplate": None}
     return [
@@ -181,7 +183,7 @@ def _banded(name: str, x: Vector, y: Vector, margin: Vector, color: str) -> list
     ]
 
 
-def _image(groups: dict[str, Drawn], name: str, view: Histogram2dView) -> PlotlyFigure:
+def _image(groups: dict[str, _DrawnGroup], name: str, view: Histogram2dView) -> PlotlyFigure:
     own = groups[name].histograms
     alike = [
         g.histograms for g in groups.values() if g.histograms.distance_unit == own.distance_unit
@@ -193,7 +195,7 @@ def _image(groups: dict[str, Drawn], name: str, view: Histogram2dView) -> Plotly
     return restrict_to_class(figure, name, column="group")
 
 
-def _agreement(result: Result) -> Iterator[Figure]:
+def _agreement_figures(result: Result[CompareSummary]) -> Iterator[Figure]:
     if agreement := result.summary.get("agreement"):
         names = [result.arrays[f"agreement_{side}"].tolist() for side in ("first", "second")]
         titles = result.summary["compared_by"], agreement["with"]
@@ -203,3 +205,90 @@ def _agreement(result: Result) -> Iterator[Figure]:
             CROSS_TABLE_CAPTION,
             lambda _: cross_table(result.arrays["agreement_counts"], names, titles),
         )
+
+
+def _compared_level(row: GroupRow) -> tuple[float, float, float] | None:
+    """A group's level and its 95% interval. Results of release 0.1 compared the largest peak."""
+    if "level_log_g0" in row:
+        level, low, high = row["level_log_g0"], row["low_log_g0"], row["high_log_g0"]
+        return None if level is None or low is None or high is None else (level, low, high)
+    if (center := row["center_log_g0"]) is None:
+        return None
+    margin = Z_95 * (row["center_stderr_decades"] or 0)
+    return center, center - margin, center + margin
+
+
+def _group_colors(result: Result[CompareSummary]) -> dict[str, str]:
+    """Classes keep their colours. Among datasets, the first without a molecule is grey."""
+    rows = result.summary["groups"]
+    names = [row["group"] for row in rows]
+    if result.summary["compared_by"] not in ("dataset", "folder", "file"):
+        return style.class_colors(names)
+    blank = next((row["group"] for row in rows if not _compared_level(row)), None)
+    others = [name for name in names if name != blank]
+    return {n: style.MUTED if n == blank else style.nth_color(others.index(n)) for n in names}
+
+
+def _level_figures(result: Result[CompareSummary]) -> Iterator[Figure]:
+    rows, colors = result.summary["groups"], _group_colors(result)
+    with_level = [row for row in rows if _compared_level(row)]
+    what = "level" if "levels" in result.summary else "main peak"
+    if decay := result.summary.get("decay"):
+        yield Figure(
+            "decay",
+            "Conductance against molecular length",
+            f"Each group's {what} with its 95% interval, and the fit of G = G_c exp(−β L).",
+            lambda _: _decay(with_level, colors, decay),
+        )
+    elif len(with_level) > 1:
+        yield Figure(
+            "peaks",
+            f"{what.capitalize()}s",
+            f"Each group's {what}, with its 95% interval.",
+            lambda _: _side_by_side(with_level, colors),
+        )
+
+
+def _level_marker(row: GroupRow, x: float, color: str) -> dict[str, Any]:
+    level, low, high = _compared_level(row) or (np.nan,) * 3
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "name": style.plain_text(row["group"]),
+        "x": [x],
+        "y": [level],
+        "error_y": {"array": [high - level], "arrayminus": [level - low], "color": color},
+        "marker": {"color": color, "size": 9},
+        "hovertemplate": "log G %{y:.3f}",
+    }
+
+
+def _side_by_side(rows: list[GroupRow], colors: dict[str, str]) -> PlotlyFigure:
+    points = [_level_marker(row, place, colors[row["group"]]) for place, row in enumerate(rows)]
+    ticks = {"tickvals": list(range(len(rows))), "ticktext": [point["name"] for point in points]}
+    return style.figure(
+        points,
+        xaxis=style.axis("", range=[-0.6, len(rows) - 0.4], showgrid=False, **ticks),
+        yaxis=style.axis(style.LOG_G_TITLE),
+        showlegend=False,
+    )
+
+
+def _decay(rows: list[GroupRow], colors: dict[str, str], decay: dict[str, float]) -> PlotlyFigure:
+    unit = "nm" if "beta_per_nm" in decay else "unit"
+    beta, stderr = decay[f"beta_per_{unit}"], max(decay[f"beta_stderr_per_{unit}"], 0.01)
+    points = [
+        _level_marker(row, length, colors[row["group"]])
+        for row in rows
+        if (length := row["length_nm" if unit == "nm" else "length_unit"]) is not None
+    ]
+    lengths = [point["x"][0] for point in points]
+    ends = np.array([min(lengths), max(lengths)]) + 0.08 * np.ptp(lengths) * np.array([-1, 1])
+    log_g = decay["contact_log_g0"] - beta / np.log(10) * ends
+    name = f"β = {beta:.2f} ± {stderr:.2f} per {unit}"
+    fit = line_curve(ends, log_g, name, color=style.INK, width=1.3)
+    return style.figure(
+        [fit | {"hoverinfo": "skip"}, *points],
+        xaxis=style.axis("Molecular length (nm)" if unit == "nm" else "Repeat units"),
+        yaxis=style.axis(style.LOG_G_TITLE),
+    )

@@ -1,19 +1,143 @@
-"""Conductance against molecular length, over the groups that were given one."""
+"""Matches one level across a series of groups, and fits its decay with molecular length.
+
+See docs/compare.md.
+"""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from itertools import combinations, product
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import stdtrit
 
-from junctura.analyses.compare.decay import fit_decay
-from junctura.analyses.compare.following import Step
+from junctura.analyses.shared.levels import is_same_level
+from junctura.analyses.shared.parameters import Window
+from junctura.analyses.shared.uncertainty import Z_95
+from junctura.core.arrays import Float64Array
 from junctura.core.errors import InputError
+from junctura.core.notes import Note
 from junctura.core.wording import listed
+from junctura.traces.classification.verdict import Level, Verdict
 
-_ONLY_TWO = (
+# Real molecules lie about this far from their series' line.
+_SERIES_SCATTER_DECADES = 0.15
+# A level with under this share of the commonest one's traces may be an impurity.
+_MIN_POPULATION_RATIO = 0.25
+_LN_10 = float(np.log(10))
+_TWO_MOLECULES = Note(
+    "decay_of_two",
     "With two molecules, the error of β is from sampling alone: nothing shows how well an "
-    "exponential fits."
+    "exponential fits.",
 )
+
+
+@dataclass(frozen=True)
+class PooledLevel:
+    """A level, with all the classes that have it."""
+
+    log_g0: float
+    low_log_g0: float
+    high_log_g0: float
+    spread_decades: float
+    traces: int
+    stderr_decades: float
+
+
+@dataclass(frozen=True)
+class Decay:
+    """G = G_c exp(−β L), for a molecule of length L."""
+
+    # Per unit of length. Its 95% interval is ± `beta_margin`.
+    beta: float
+    beta_stderr: float
+    beta_margin: float
+    # At zero length.
+    contact_log_g0: float
+    contact_stderr_decades: float
+    # Of the molecules about the line, beyond their own errors.
+    scatter_decades: float
+
+
+def first_levels(verdict: Verdict, window: Window) -> list[PooledLevel]:
+    """Of each class, the first level in the window that a pull meets; from the highest.
+
+    A dimer or a second geometry comes later in the pull, however many samples it adds.
+    """
+    low, high = window
+    firsts = []
+    for each in verdict.classes:
+        inside = [
+            level
+            for level in each.levels
+            if (low is None or level.log_g0 > low) and (high is None or level.log_g0 < high)
+        ]
+        firsts += inside[:1]
+    alike: list[list[Level]] = []
+    for level in sorted(firsts, key=lambda level: -level.log_g0):
+        if not alike or not is_same_level(alike[-1][0], level):
+            alike.append([])
+        alike[-1].append(level)
+    return [_pool(levels) for levels in alike]
+
+
+def match_levels(
+    choices: Mapping[str, list[PooledLevel]], lengths: Mapping[str, float]
+) -> tuple[dict[str, PooledLevel], str]:
+    """The level to compare, for each group that has any; and the rule that chose it, in words."""
+    choices = {name: steps for name, steps in choices.items() if steps}
+    shares = {
+        name: np.array([step.traces for step in steps]) / sum(step.traces for step in steps)
+        for name, steps in choices.items()
+    }
+    indices = {name: _highest_well_populated(own) for name, own in shares.items()}
+    rule = "each group's highest well-populated one"
+    series = [name for name in choices if name in lengths]
+    if len({len(steps) for steps in choices.values()}) == 1:
+        # Which level is the commonest may change along a series, but their order does not.
+        indices = dict.fromkeys(
+            choices, _highest_well_populated(np.sum([*shares.values()], axis=0))
+        )
+        rule = "the highest well-populated one, at the same place in each group's order"
+    elif len({lengths[name] for name in series}) > 2:
+        levels = [np.array([step.log_g0 for step in choices[name]]) for name in series]
+        # Of two lines that fit, such as the monomers' and the dimers', the first steps' must win.
+        priors = [
+            np.where(np.arange(len(shares[name])) == indices[name], 1, shares[name] / 2)
+            for name in series
+        ]
+        on_line = _nearest_to_line([lengths[name] for name in series], levels, priors)
+        indices |= dict(zip(series, on_line, strict=True))
+        rule = "the one nearest to the series' line"
+    # In a series, one molecule's dimer can lie at the level of another's monomer.
+    elif len({lengths[name] for name in series}) < 2 and (common := _common_level(choices)):
+        indices, rule = common, "the highest that all groups share"
+    return {name: choices[name][index] for name, index in indices.items()}, rule
+
+
+def fit_decay(lengths: Float64Array, log_g: Float64Array, stderr_decades: Float64Array) -> Decay:
+    """Weighted least squares, with whatever further scatter makes χ² its degrees of dof.
+
+    That is Paule and Mandel's estimate. Needs two different lengths or more.
+    """
+    dof = len(lengths) - 2
+
+    def line(scatter: float) -> tuple[Float64Array, Float64Array, float]:
+        errors = np.hypot(stderr_decades, scatter)
+        fitted, covariance = np.polyfit(lengths, log_g, 1, w=1 / errors, cov="unscaled")
+        chi_squared = np.sum(((log_g - np.polyval(fitted, lengths)) / errors) ** 2)
+        return fitted, np.sqrt(np.diag(covariance)), float(chi_squared)
+
+    scatter = 0.0
+    if dof and line(0)[2] > dof:
+        scatter = brentq(lambda s: line(s)[2] - dof, 0, 2 * np.ptp(log_g))
+    (slope, intercept), (slope_error, intercept_error), chi_squared = line(scatter)
+    margin = Z_95 * slope_error
+    if dof:
+        # A few molecules say little of their own scatter, which Student's t allows for.
+        margin = max(margin, stdtrit(dof, 0.975) * slope_error * np.sqrt(chi_squared / dof))
+    beta, stderr, margin = (_LN_10 * float(value) for value in (-slope, slope_error, margin))
+    return Decay(beta, stderr, margin, float(intercept), float(intercept_error), scatter)
 
 
 def lengths_by_group(lengths: Mapping[str, float], names: Sequence[str]) -> dict[str, float]:
@@ -29,13 +153,17 @@ def lengths_by_group(lengths: Mapping[str, float], names: Sequence[str]) -> dict
 
 
 def decay_summary(
-    steps: Mapping[str, Step], lengths: Mapping[str, float], unit: str
-) -> tuple[dict[str, Any] | None, list[str]]:
+    steps: Mapping[str, PooledLevel], lengths: Mapping[str, float], unit: str
+) -> tuple[dict[str, float] | None, list[Note]]:
     """The fit and notes on it."""
     used = [name for name in lengths if name in steps]
-    notes = [f"{n} has no level, and is left out of the decay." for n in lengths if n not in steps]
+    notes = [
+        Note("not_in_decay", f"{name} has no level, and is left out of the decay.")
+        for name in lengths
+        if name not in steps
+    ]
     if len({lengths[name] for name in used}) < 2:
-        too_few = "No decay was fitted: that takes levels at two lengths."
+        too_few = Note("no_decay", "No decay was fitted: that takes levels at two lengths.")
         return None, notes + [too_few] * bool(lengths)
     points = [(lengths[name], steps[name].log_g0, steps[name].stderr_decades) for name in used]
     fit = fit_decay(*np.array(points).T)
@@ -49,4 +177,59 @@ def decay_summary(
         "scatter_decades": fit.scatter_decades,
     }
     summary = {"molecules": len(used)} | {key: round(value, 5) for key, value in values.items()}
-    return summary, notes + [_ONLY_TWO] * (len(used) == 2)
+    return summary, notes + [_TWO_MOLECULES] * (len(used) == 2)
+
+
+def _pool(levels: list[Level]) -> PooledLevel:
+    traces = [len(level.rows) for level in levels]
+    values = [
+        (e.log_g0, e.low_log_g0, e.high_log_g0, e.spread_decades, _total_stderr(e)) for e in levels
+    ]
+    # The intervals hold errors that the classes share, so they are averaged and do not shrink.
+    level, low, high, spread, stderr = np.average(values, axis=0, weights=traces).tolist()
+    return PooledLevel(level, low, high, spread, sum(traces), stderr)
+
+
+def _total_stderr(level: Level) -> float:
+    """Of sampling, and of a bias that is uniform within the rest of the interval (GUM 4.3.7)."""
+    half_width = max(level.log_g0 - level.low_log_g0, level.high_log_g0 - level.log_g0)
+    bias_bound = max(half_width - Z_95 * level.stderr_decades, 0)
+    # Levels drift, so neighbouring traces are alike: batch means allow for that.
+    batches = np.array_split(level.trace_log_g0, int(np.sqrt(len(level.trace_log_g0))))
+    means = [batch.mean() for batch in batches]
+    by_batches = np.std(means, ddof=1) / np.sqrt(len(means)) if len(means) > 1 else 0
+    return float(np.hypot(max(level.stderr_decades, by_batches), bias_bound / np.sqrt(3)))
+
+
+def _common_level(choices: Mapping[str, list[PooledLevel]]) -> dict[str, int]:
+    """In each group, the index of the highest level that all have; empty if there is none."""
+    for step in min(choices.values(), key=len, default=[]):
+        indices = {
+            name: int(np.argmin([abs(each.log_g0 - step.log_g0) for each in steps]))
+            for name, steps in choices.items()
+        }
+        if all(is_same_level(step, choices[name][index]) for name, index in indices.items()):
+            return indices
+    return {}
+
+
+def _highest_well_populated(shares: Float64Array) -> int:
+    return int(np.argmax(shares >= _MIN_POPULATION_RATIO * shares.max()))
+
+
+def _nearest_to_line(
+    lengths: list[float], levels: list[Float64Array], priors: list[Float64Array]
+) -> list[int]:
+    """Of the lines through two groups' levels, the likeliest: near a likely level of each group."""
+    candidates = []
+    for one, other in combinations(range(len(lengths)), 2):
+        if not (apart := lengths[other] - lengths[one]):
+            continue
+        for start, end in product(levels[one], levels[other]):
+            line = start + (end - start) * (np.array(lengths) - lengths[one]) / apart
+            costs = [
+                ((own - expected) / _SERIES_SCATTER_DECADES) ** 2 / 2 - np.log(prior)
+                for own, expected, prior in zip(levels, line, priors, strict=True)
+            ]
+            candidates.append((sum(map(min, costs)), [int(np.argmin(cost)) for cost in costs]))
+    return min(candidates)[1]

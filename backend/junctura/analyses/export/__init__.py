@@ -6,7 +6,7 @@ from typing import Literal
 import polars as pl
 from pydantic import Field
 
-from junctura.analyses.base import Analysis, Context, Parameters, Result, Selection
+from junctura.analyses.base import Analysis, Context, Parameters, Result, Selection, Summary
 
 
 class ExportParameters(Parameters):
@@ -15,7 +15,14 @@ class ExportParameters(Parameters):
     )
 
 
-def compute(selection: Selection, parameters: ExportParameters, context: Context) -> Result:
+class ExportSummary(Summary):
+    traces: int
+    samples: int
+
+
+def compute(
+    selection: Selection, parameters: ExportParameters, context: Context
+) -> Result[ExportSummary]:
     from junctura.traces.io.export import export_traces
 
     table = selection.ids.hstack(selection.columns)
@@ -27,7 +34,7 @@ def compute(selection: Selection, parameters: ExportParameters, context: Context
     def write(path: Path) -> None:
         export_traces(selection.traces, table, parameters.format, path)
 
-    summary = {
+    summary: ExportSummary = {
         "headline": f"Exported {len(selection):,} traces as {name}.",
         "traces": len(selection),
         "samples": int(selection.traces.lengths.sum()),

@@ -1,20 +1,20 @@
 """Histograms, fitted peaks and lengths of a selection of traces."""
 
-from typing import Any
-
 from junctura.analyses.base import Analysis, Context, Example, Result, Role, Selection, Shortcut
 from junctura.analyses.histograms.figures import figures
-from junctura.analyses.histograms.parameters import HistogramParameters
+from junctura.analyses.histograms.schema import HistogramParameters, HistogramSummary
 from junctura.analyses.shared.papers import LEVELS_METHOD
 
 
-def compute(selection: Selection, parameters: HistogramParameters, context: Context) -> Result:
-    from junctura.analyses.histograms.result import result_of
+def compute(
+    selection: Selection, parameters: HistogramParameters, context: Context
+) -> Result[HistogramSummary]:
+    from junctura.analyses.histograms.compute import compute_histograms
 
-    return result_of(selection, parameters, context)
+    return compute_histograms(selection, parameters, context)
 
 
-def _method(summary: dict[str, Any]) -> str:
+def _method(summary: HistogramSummary) -> str:
     peaks = (
         "Histograms were built from all selected traces on a logarithmic conductance axis. Peaks "
         "were fitted over a background, with standard errors from resampling whole traces."

@@ -1,6 +1,6 @@
-"""The figures of the `histograms` analysis."""
+"""The figures of `histograms`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, Result
+from junctura.analyses.histograms.schema import HistogramSummary
 from junctura.analyses.shared.figures.drift import drift_figures
 from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
@@ -22,15 +23,23 @@ from junctura.analyses.shared.figures.trace_histograms import (
     rupture_figures,
 )
 from junctura.analyses.shared.summaries import EXAMPLE_TRACES
-from junctura.core.arrays import AnyArray
 from junctura.plotting import style
-from junctura.plotting.elements import histogram_curve
+from junctura.plotting.elements import histogram_curve, line_curve, vertical_band, vertical_line
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.records import Histograms, bin_centers, clipped_log_g
 
 _FIT_COLOR = style.PALETTE[1]
-_SHADE = {"type": "rect", "fillcolor": "#EDF0F3", "line": {"width": 0}, "layer": "below"}
+_SHADE = {"fillcolor": "#EDF0F3", "layer": "below"}
+
+
+class TracesView(Parameters):
+    count: int = Field(
+        5, ge=1, le=EXAMPLE_TRACES, title="Traces", description="Taken evenly from the selection."
+    )
+    side_by_side: bool = Field(
+        True, title="Side by side", description="Otherwise they share one alignment point."
+    )
 
 
 class ConditionalView(Parameters):
@@ -39,7 +48,7 @@ class ConditionalView(Parameters):
     )
 
 
-def figures(result: Result) -> list[Figure]:
+def figures(result: Result[HistogramSummary]) -> list[Figure]:
     arrays = result.arrays
     histograms, has_levels = Histograms.from_arrays(arrays), bool(result.summary.get("levels"))
     return [
@@ -73,7 +82,7 @@ def figures(result: Result) -> list[Figure]:
             "Example traces",
             "Single traces from across the selection, shifted apart. Samples far below the "
             "noise, and negative ones, are drawn along the bottom.",
-            lambda view: traces_figure(arrays, _trace_names(result), view),
+            lambda view: _example_traces(result, view),
             TracesView,
         ),
         *drift_figures(result),
@@ -83,22 +92,22 @@ def figures(result: Result) -> list[Figure]:
     ]
 
 
-def _length_figures(result: Result, histograms: Histograms) -> Iterator[Figure]:
+def _length_figures(result: Result[HistogramSummary], histograms: Histograms) -> Iterator[Figure]:
     """The plateau's length; without a plateau, the way to the floor."""
     unit = histograms.distance_unit
-    listed = {row["column"]: row for row in result.summary["lengths"] if row["traces"]}
+    by_column = {row["column"]: row for row in result.summary["lengths"] if row["traces"]}
     for column, name, title in [
         (f"plateau_length_{unit}", "plateau-length", "Plateau length"),
         (f"length_{unit}", "trace-length", "Length from rupture to floor"),
     ]:
-        if column in listed:
-            build = partial(_lengths_of, result, column, f"{title} ({unit})", histograms.step)
-            yield Figure(name, title, listed[column]["definition"], build, LengthView)
+        if column in by_column:
+            build = partial(_length_figure, result, column, f"{title} ({unit})", histograms.step)
+            yield Figure(name, title, by_column[column]["definition"], build, LengthView)
             return
 
 
-def _lengths_of(
-    result: Result, column: str, title: str, step: float, view: LengthView
+def _length_figure(
+    result: Result[HistogramSummary], column: str, title: str, step: float, view: LengthView
 ) -> PlotlyFigure:
     if column not in result.table:
         sampled = {"Sampled traces": result.arrays["sampled_plateau_lengths"]}
@@ -107,7 +116,7 @@ def _lengths_of(
     return link_rows(length_histogram({"All traces": lengths}, step, title, view), lengths)
 
 
-def _conditional_figures(result: Result) -> Iterator[Figure]:
+def _conditional_figures(result: Result[HistogramSummary]) -> Iterator[Figure]:
     if not (condition := result.summary.get("condition")):
         return
     which = (
@@ -132,7 +141,7 @@ def _conditional_figures(result: Result) -> Iterator[Figure]:
         )
 
 
-def _conditional_histogram(result: Result, view: ConditionalView) -> PlotlyFigure:
+def _conditional_histogram(result: Result[HistogramSummary], view: ConditionalView) -> PlotlyFigure:
     condition, edges = result.summary["condition"], result.arrays["correlation_log_g_edges"]
     sums, log_g = result.arrays["conditional_sums"] / np.diff(edges), bin_centers(edges)
     traces = np.array([condition["traces"], condition["other_traces"]])
@@ -156,19 +165,11 @@ def _conditional_histogram(result: Result, view: ConditionalView) -> PlotlyFigur
         curves,
         xaxis=style.axis(style.LOG_G_TITLE),
         yaxis=style.axis(title, range=limits),
-        shapes=[_SHADE | _upright(condition["log_g_min"], condition["log_g_max"])],
+        shapes=[vertical_band(condition["log_g_min"], condition["log_g_max"], **_SHADE)],
     )
 
 
-def _trace_names(result: Result) -> dict[int, tuple[str, int]]:
-    names = {}
-    for row in result.arrays["example_rows"].tolist():
-        ids = result.table.row(row, named=True)
-        names[row] = f"{ids.get('dataset', '')} #{ids['trace']}".strip(), ids["trace"]
-    return names
-
-
-def _marked_histogram(result: Result, view: Histogram1dView) -> PlotlyFigure:
+def _marked_histogram(result: Result[HistogramSummary], view: Histogram1dView) -> PlotlyFigure:
     histograms = Histograms.from_arrays(result.arrays)
     figure = histogram_1d({"All traces": histograms}, view)
     layout, instrument = figure["layout"], result.summary["instrument"]
@@ -176,33 +177,34 @@ def _marked_histogram(result: Result, view: Histogram1dView) -> PlotlyFigure:
     mark_levels(figure, result.summary.get("levels", []))
     low, high = histograms.log_g_edges[[0, -1]].tolist()
     layout["shapes"], layout["annotations"] = [], []
-    if instrument["noise_floor_g0"]:
-        floor, top = np.log10([instrument["noise_floor_g0"], instrument["resolved_g0"]]).tolist()
+    if (floor_g0 := instrument["noise_floor_g0"]) and (top_g0 := instrument["resolved_g0"]):
+        floor, top = np.log10([floor_g0, top_g0]).tolist()
         if top > low - 0.5:
             low = min(low, floor - 0.25)
-            layout["shapes"].append(_SHADE | _upright(low, top))
-            _mark(layout, floor, "noise floor", style.MUTED, "center")
+            layout["shapes"].append(vertical_band(low, top, **_SHADE))
+            _label_log_g(layout, floor, "noise floor", style.MUTED, "center")
     # Even where the traces stop short of it: a wrong unit or gain then shows at a glance.
     if -4 < high < 0.1 or low < 0 < high:
         high = max(high, 0.3)
-        _mark(layout, 0, "1 G₀", style.MUTED, "left")
+        _label_log_g(layout, 0, "1 G₀", style.MUTED, "left")
     for peak in result.summary["peaks"]:
         center = peak["center_log_g0"]
         if peak["kind"] == "gold":
-            _mark(layout, center, f"gold {peak['conductance_g0']:.2f} G₀", _FIT_COLOR, "right")
+            _label_log_g(
+                layout, center, f"gold {peak['conductance_g0']:.2f} G₀", _FIT_COLOR, "right"
+            )
         else:
             text = f"{center:.2f}".replace("-", "−") + "?" * (peak.get("supported") is False)
-            _mark(layout, center, text, _FIT_COLOR, "center")
+            _label_log_g(layout, center, text, _FIT_COLOR, "center")
     layout["xaxis"].setdefault("range", [low, high])
     return figure
 
 
-def _fit_curves(result: Result) -> list[dict[str, Any]]:
+def _fit_curves(result: Result[HistogramSummary]) -> list[dict[str, Any]]:
     log_g, total, background = result.arrays["fit_curves"].round(4)
     own_log_g, own = result.arrays["fit_gaussians"].round(4)
     return [
-        {"type": "scatter", "mode": "lines", "name": name, "x": x, "y": y}
-        | {"line": {"color": _FIT_COLOR, "width": width, "dash": dash}}
+        line_curve(x, y, name, color=_FIT_COLOR, width=width, dash=dash)
         for name, x, y, width, dash in [
             ("Fit", log_g, total, 1.6, "solid"),
             ("Background", log_g, background, 1.6, "dot"),
@@ -211,13 +213,8 @@ def _fit_curves(result: Result) -> list[dict[str, Any]]:
     ]
 
 
-def _upright(left: float, right: float) -> dict[str, Any]:
-    return {"x0": left, "x1": right, "yref": "paper", "y0": 0, "y1": 1}
-
-
-def _mark(layout: dict[str, Any], log_g: float, text: str, color: str, anchor: str) -> None:
-    line = {"color": color, "width": 1, "dash": "dash"}
-    layout["shapes"].append({"type": "line", "line": line} | _upright(log_g, log_g))
+def _label_log_g(layout: dict[str, Any], log_g: float, text: str, color: str, anchor: str) -> None:
+    layout["shapes"].append(vertical_line(log_g, color=color, width=1, dash="dash"))
     layout["annotations"].append(
         {
             "x": log_g,
@@ -233,39 +230,19 @@ def _mark(layout: dict[str, Any], log_g: float, text: str, color: str, anchor: s
     )
 
 
-class TracesView(Parameters):
-    count: int = Field(
-        5, ge=1, le=EXAMPLE_TRACES, title="Traces", description="Taken evenly from the selection."
-    )
-    side_by_side: bool = Field(
-        True, title="Side by side", description="Otherwise they share one alignment point."
-    )
-
-
-def traces_figure(
-    arrays: Mapping[str, AnyArray], names: Mapping[int, tuple[str, int]], view: TracesView
-) -> PlotlyFigure:
-    """`names` gives the label and the trace number for each of `example_rows`."""
+def _example_traces(result: Result[HistogramSummary], view: TracesView) -> PlotlyFigure:
+    arrays, curves = result.arrays, []
     histograms, rows = Histograms.from_arrays(arrays), arrays["example_rows"]
-    spacing = 0.6 * histograms.distance_edges[-1] if view.side_by_side else 0
+    spacing = float(0.6 * histograms.distance_edges[-1]) if view.side_by_side else 0.0
     chosen = np.linspace(0, len(rows) - 1, min(view.count, len(rows))).round().astype(int)
-    curves = []
-    for place, number in enumerate(chosen):
-        label, trace = names[int(rows[number])]
+    for position, number in enumerate(chosen):
+        ids = result.table.row(int(rows[number]), named=True)
+        name = style.plain_text(f"{ids.get('dataset', '')} #{ids['trace']}".strip())
         drawn = np.isfinite(arrays["example_distance"][number])
-        conductance = arrays["example_g0"][number, drawn]
-        curves.append(
-            {
-                "type": "scatter",
-                "mode": "lines",
-                "name": style.plain_text(label),
-                "x": (arrays["example_distance"][number, drawn] + place * float(spacing)).round(4),
-                "y": clipped_log_g(conductance, histograms.log_g_edges[0]),
-                "customdata": np.full(len(conductance), trace),
-                "line": {"width": 1.1},
-                "hovertemplate": "log G %{y:.2f}",
-            }
-        )
+        x = (arrays["example_distance"][number, drawn] + position * spacing).round(4)
+        log_g = clipped_log_g(arrays["example_g0"][number, drawn], histograms.log_g_edges[0])
+        hover = {"customdata": np.full(len(x), ids["trace"]), "hovertemplate": "log G %{y:.2f}"}
+        curves.append(line_curve(x, log_g, name, width=1.1) | hover)
     return style.figure(
         curves,
         xaxis=style.axis(distance_title(histograms)),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from junctura.analyses.base import Figure, Result
+from junctura.analyses.base import Figure
 from junctura.analyses.shared.figures.drift import drift_figures, yield_figures
 from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
@@ -14,16 +14,17 @@ from junctura.analyses.shared.figures.trace_histograms import (
     histogram_2d,
     mark_levels,
 )
+from junctura.analyses.shared.summaries import AnyResult
 from junctura.plotting import style
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.records import Histograms, bin_centers
 
 _LATEST_BATCHES = 2
-_MOST_COLUMNS = 300
-_BINS_MERGED = 8
+_MAX_HISTORY_COLUMNS = 300
+_HISTORY_BINS_MERGED = 8
 
 
-def figures(result: Result) -> list[Figure]:
+def figures(result: AnyResult) -> list[Figure]:
     if not result.arrays:
         return []
     histograms = Histograms.from_arrays(result.arrays)
@@ -55,13 +56,13 @@ def figures(result: Result) -> list[Figure]:
     ]
 
 
-def _histogram(result: Result, histograms: Histograms, view: Histogram1dView) -> PlotlyFigure:
+def _histogram(result: AnyResult, histograms: Histograms, view: Histogram1dView) -> PlotlyFigure:
     figure = histogram_1d(_with_latest(result, histograms), view)
     mark_levels(figure, result.summary.get("levels", []))
     return figure
 
 
-def _with_latest(result: Result, histograms: Histograms) -> dict[str, Histograms]:
+def _with_latest(result: AnyResult, histograms: Histograms) -> dict[str, Histograms]:
     counts, traces = result.arrays["batch_counts"], result.arrays["batch_traces"]
     if len(traces) <= _LATEST_BATCHES:
         return {"All traces": histograms}
@@ -73,13 +74,13 @@ def _with_latest(result: Result, histograms: Histograms) -> dict[str, Histograms
     return {"All traces": histograms, f"Latest {latest.traces:,}": latest}
 
 
-def _history(result: Result, histograms: Histograms) -> PlotlyFigure:
+def _history(result: AnyResult, histograms: Histograms) -> PlotlyFigure:
     arrays = result.arrays
     batches = len(arrays["batch_traces"])
-    # A batch that has just begun would be all specks, so it joins the one before.
-    is_young = batches > 1 and arrays["batch_traces"][-1] < arrays["batch_traces"][-2] / 2
-    columns = np.arange(0, batches - is_young, 1 + batches // _MOST_COLUMNS)
-    rows = np.arange(0, len(histograms.counts), _BINS_MERGED)
+    # A batch that has just begun would be too noisy, so it joins the one before.
+    is_partial = batches > 1 and arrays["batch_traces"][-1] < arrays["batch_traces"][-2] / 2
+    columns = np.arange(0, batches - is_partial, 1 + batches // _MAX_HISTORY_COLUMNS)
+    rows = np.arange(0, len(histograms.counts), _HISTORY_BINS_MERGED)
     edges = histograms.log_g_edges[np.append(rows, -1)]
     counts = np.add.reduceat(np.add.reduceat(arrays["batch_counts"], columns), rows, axis=1)
     traces = np.add.reduceat(arrays["batch_traces"], columns).clip(1)

@@ -1,6 +1,4 @@
-"""Parts the traces that hold a molecule from those that only tunnel."""
-
-from typing import Any
+"""Separates the traces that hold a molecule from those that only tunnel."""
 
 from pydantic import Field
 
@@ -9,6 +7,7 @@ from junctura.analyses.shared import papers
 from junctura.analyses.shared.figures.filtering import filter_figures
 from junctura.analyses.shared.papers import LEVELS_METHOD
 from junctura.analyses.shared.parameters import FilterParameters
+from junctura.analyses.shared.summaries import FilterSummary
 from junctura.core.progress import subprogress
 
 
@@ -18,7 +17,9 @@ class RemoveParameters(FilterParameters):
     )
 
 
-def compute(selection: Selection, parameters: RemoveParameters, context: Context) -> Result:
+def compute(
+    selection: Selection, parameters: RemoveParameters, context: Context
+) -> Result[FilterSummary]:
     from junctura.analyses.shared.detection import fit_and_filter
     from junctura.analyses.shared.filtering import filter_result, scan_for_filter
 
@@ -35,10 +36,10 @@ def compute(selection: Selection, parameters: RemoveParameters, context: Context
         progress=subprogress(context.progress, 0.2, 0.85),
         share=context.share,
     )
-    return filter_result(scan, steps, filtered, is_custom_model=context.model_path is not None)  # type: ignore[return-value]
+    return filter_result(scan, steps, filtered, is_custom_model=context.model_path is not None)
 
 
-def _method(summary: dict[str, Any]) -> str:
+def _method(summary: FilterSummary) -> str:
     network = (
         "Unless a model is named, the network was Junctura's own, which was trained on simulated "
         "traces alone."

@@ -20,7 +20,9 @@ from junctura.analyses.base import (
     Shortcut,
 )
 from junctura.analyses.shared.figures.classes import class_figures
+from junctura.analyses.shared.figures.trace_histograms import Histogram2dView
 from junctura.analyses.shared.parameters import TraceParameters
+from junctura.analyses.shared.summaries import ClassRow, TraceSummary
 from junctura.core.progress import subprogress
 from junctura.core.wording import counted
 from junctura.plotting.style import PALETTE, PlotlyFigure
@@ -28,15 +30,17 @@ from junctura.plotting.style import PALETTE, PlotlyFigure
 CLASS_NAMES = ("inside", "outside")
 
 
-def _side(title: str, description: str, limit: float) -> Any:
+def _edge_field(title: str, description: str, limit: float) -> Any:
     return Field(ge=-limit, le=limit, title=title, description=description)
 
 
 class RegionParameters(TraceParameters):
-    from_distance: float = _side("From (nm or samples)", "Counted from the alignment point.", 1e9)
-    to_distance: float = _side("To (nm or samples)", "Counted from the alignment point.", 1e9)
-    from_log_g: float = _side("From log(G/G₀)", "The bottom of the box.", 30)
-    to_log_g: float = _side("To log(G/G₀)", "The top of the box.", 30)
+    from_distance: float = _edge_field(
+        "From (nm or samples)", "Counted from the alignment point.", 1e9
+    )
+    to_distance: float = _edge_field("To (nm or samples)", "Counted from the alignment point.", 1e9)
+    from_log_g: float = _edge_field("From log(G/G₀)", "The bottom of the box.", 30)
+    to_log_g: float = _edge_field("To log(G/G₀)", "The top of the box.", 30)
     least_samples: int = Field(
         1,
         ge=1,
@@ -46,15 +50,21 @@ class RegionParameters(TraceParameters):
     )
 
     @model_validator(mode="after")
-    def _in_order(self) -> Self:
+    def _check_order(self) -> Self:
         for name in ("distance", "log_g"):
             if getattr(self, f"from_{name}") >= getattr(self, f"to_{name}"):
                 raise ValueError(f"`from_{name}` must be below `to_{name}`")
         return self
 
 
-def compute(selection: Selection, parameters: RegionParameters, context: Context) -> Result:
-    from junctura.analyses.shared import classes as trace_classes
+class RegionSummary(TraceSummary):
+    classes: list[ClassRow]
+
+
+def compute(
+    selection: Selection, parameters: RegionParameters, context: Context
+) -> Result[RegionSummary]:
+    from junctura.analyses.shared.classes import Classes, class_arrays, class_rows, class_table
     from junctura.analyses.shared.scan import scan_selection
     from junctura.traces.histograms.features import samples_in_box
 
@@ -62,41 +72,41 @@ def compute(selection: Selection, parameters: RegionParameters, context: Context
     unit = scan.histograms.distance_unit
     distances = near, far = parameters.from_distance, parameters.to_distance
     log_g = low, high = parameters.from_log_g, parameters.to_log_g
-    looking = subprogress(context.progress, 0.4, 0.7)
+    counting = subprogress(context.progress, 0.4, 0.7)
     counts = samples_in_box(
         scan.traces,
         scan.found.marks,
         distances,
         log_g,
-        unit == "nm",
+        scan.in_nm,
         parameters.end_at_floor,
-        looking,
+        counting,
     )
     outside = counts < parameters.least_samples
-    classes = trace_classes.Classes(CLASS_NAMES, outside.astype(np.intp), np.ones(len(counts)))
-    table = trace_classes.class_table(scan, classes, samples_in_box=pl.Series(counts))
+    classes = Classes(CLASS_NAMES, outside.astype(np.intp), np.ones(len(counts)))
+    table = class_table(scan, classes, samples_in_box=pl.Series(counts))
     box = f"from {near:.3g} to {far:.3g} {unit}, and log G = {low:.3g} to {high:.3g}"
-    summary = {
+    summary: RegionSummary = {
         "headline": f"{(~outside).sum():,} of {counted(len(counts), 'trace')} pass through the box "
         f"{box.replace('-', '−')}.",
-        "classes": trace_classes.class_rows(classes),
+        "classes": class_rows(classes),
         **scan.summary(),
     }
-    arrays = trace_classes.class_arrays(scan, classes) | {"box": np.array([*distances, *log_g])}
-    return Result(summary, table.drop("probability"), arrays)
+    arrays = class_arrays(scan, classes) | {"box": np.array([*distances, *log_g])}
+    return Result(summary, table.drop("probability"), arrays, notes=scan.notes())
 
 
-def figures(result: Result) -> list[Figure]:
+def figures(result: Result[RegionSummary]) -> list[Figure]:
     corners = dict(zip(("x0", "x1", "y0", "y1"), result.arrays["box"].tolist(), strict=True))
     box = {"type": "rect", "line": {"color": PALETTE[1], "width": 2}, **corners}
 
-    def boxed(figure: Figure, view: Parameters) -> PlotlyFigure:
+    def with_box(figure: Figure, view: Parameters) -> PlotlyFigure:
         drawn = figure.build(view)
         drawn["layout"]["shapes"] = [box]
         return drawn
 
     return [
-        replace(each, build=partial(boxed, each)) if each.name.startswith("histogram-2d") else each
+        replace(each, build=partial(with_box, each)) if each.view is Histogram2dView else each
         for each in class_figures(result)
     ]
 

@@ -177,7 +177,7 @@ def scan_selection(
 ) -> TraceScan:
     if len(selection) * parameters.bins > _MAX_COUNTS:
         raise InputError(
-            f"{len(selection):,} traces with {parameters.bins} bins source are too many to hold. "
+            f"{len(selection):,} traces with {parameters.bins} bins each are too many to hold. "
             "Select fewer traces, or lower `bins`."
         )
     survey = survey or InstrumentSurvey.of(selection)

@@ -1,19 +1,18 @@
 """Standard errors and intervals that several analyses need."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from junctura.analyses.base import Selection
+from junctura.core.arrays import AnyArray, BoolArray, Float64Array, IntArray
 
 MIN_GROUPS = 5
 # Standard errors to either side of a 95% interval.
 Z_95 = 1.96
 
 
-def median_stderr(values: NDArray[Any], groups: NDArray[np.integer]) -> float | None:
+def median_stderr(values: AnyArray, groups: IntArray) -> float | None:
     """Of values that come in groups that vary together.
 
     Woodruff's: the error of the share below the median, read back through the quantiles.
@@ -28,16 +27,14 @@ def median_stderr(values: NDArray[Any], groups: NDArray[np.integer]) -> float | 
     return float((high - low) / (2 * Z_95))
 
 
-def wilson_interval(share: ArrayLike, count: ArrayLike) -> NDArray[np.float64]:
-    """The low and high end of Wilson's 95% interval, which stays honest at a share of 0 or 1."""
-    share, pull = np.asarray(share), Z_95**2 / np.asarray(count)
-    middle, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return (np.array([middle - reach, middle + reach]) / (1 + pull)).clip(0, 1)
+def wilson_interval(share: ArrayLike, count: ArrayLike) -> Float64Array:
+    """The low and high end of Wilson's 95% interval, which stays valid at a share of 0 or 1."""
+    share, z2_n = np.asarray(share), Z_95**2 / np.asarray(count)
+    center, half_width = share + z2_n / 2, np.sqrt(z2_n * share * (1 - share) + z2_n**2 / 4)
+    return (np.array([center - half_width, center + half_width]) / (1 + z2_n)).clip(0, 1)
 
 
-def junction_numbers(
-    selection: Selection, rows: NDArray[np.bool_] | None = None
-) -> NDArray[np.int64]:
+def junction_numbers(selection: Selection, rows: BoolArray | None = None) -> IntArray:
     """From 0 and without gaps, for all rows or those marked. One that names none has its own."""
     junction = selection.columns.get_column("junction", default=None)
     keys = selection.ids.with_columns(junction=pl.lit(junction).cast(pl.String))

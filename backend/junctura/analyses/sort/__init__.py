@@ -1,46 +1,20 @@
 """The whole chain with no tuning: fit every pull, find the classes, measure and explain them."""
 
-from typing import Any
-
-from pydantic import Field
-
-from junctura.analyses.base import ADVANCED, Analysis, Context, Result, Role, Selection, Shortcut
+from junctura.analyses.base import Analysis, Context, Result, Role, Selection, Shortcut
 from junctura.analyses.shared.papers import MAGYARKUTI, VAN_VEEN
-from junctura.analyses.shared.parameters import (
-    ClassRenames,
-    ClusterCount,
-    Device,
-    Seed,
-    TraceParameters,
-)
 from junctura.analyses.sort.figures import figures
+from junctura.analyses.sort.schema import SortParameters, SortSummary
 
 
-class SortParameters(TraceParameters):
-    clusters: ClusterCount = Field(
-        "auto",
-        title="Number of molecular classes",
-        description="`auto` takes one for each level, length or pattern that stands apart. A blank "
-        "has none, whatever is asked.",
-    )
-    names: ClassRenames = ""
-    model: str | None = Field(
-        None,
-        title="Tunnelling filter",
-        description="The model of a `train-filter` run. Empty: the one that comes with Junctura.",
-        json_schema_extra=ADVANCED,
-    )
-    seed: Seed = 0
-    device: Device = "auto"
+def compute(
+    selection: Selection, parameters: SortParameters, context: Context
+) -> Result[SortSummary]:
+    from junctura.analyses.sort.compute import sort_traces
+
+    return sort_traces(selection, parameters, context)
 
 
-def compute(selection: Selection, parameters: SortParameters, context: Context) -> Result:
-    from junctura.analyses.sort.result import result_of
-
-    return result_of(selection, parameters, context)
-
-
-def method(summary: dict[str, Any]) -> str:
+def _method(summary: SortSummary) -> str:
     explanation = (
         "the class was explained by the summed weight products of a network that tells it from "
         "the others."
@@ -73,7 +47,7 @@ ANALYSIS = Analysis(
     compute=compute,
     figures=figures,
     uses_network=True,
-    method=method,
+    method=_method,
     papers=(VAN_VEEN, MAGYARKUTI),
     model_from=("train-filter",),
     shortcut=Shortcut(Role.SORT_TRACES, "Sort the traces"),

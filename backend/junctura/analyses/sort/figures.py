@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from junctura.analyses.base import Figure, Result
 from junctura.analyses.shared.figures.classes import (
@@ -19,38 +18,42 @@ from junctura.analyses.shared.figures.cluster_count import number_figures
 from junctura.analyses.shared.figures.drift import yield_figures
 from junctura.analyses.shared.figures.explanation import swp_figure
 from junctura.analyses.shared.summaries import TUNNELLING_CLASS, UNASSIGNED_CLASS
+from junctura.analyses.sort.schema import SortSummary
+from junctura.core.arrays import FloatArray
 from junctura.plotting import style
-from junctura.plotting.elements import histogram_curve
+from junctura.plotting.elements import histogram_curve, vertical_band
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.records import bin_centers
 
-_FEW_STRAYS = 50
+_MIN_UNASSIGNED_SHOWN = 50
 
 
-def figures(result: Result) -> list[Figure]:
+def figures(result: Result[SortSummary]) -> list[Figure]:
     names = class_names(result)
     rest = {figure.name: figure for figure in fitted_class_figures(result)}
     first = rest.pop("histogram-1d")
-    listed = [
-        replace(first, build=partial(_without_few_strays, result, first)),
+    leading = [
+        replace(first, build=partial(_hide_few_unassigned, result, first)),
         *_level_figures(result),
         *_plateau_figures(result),
     ]
-    if len(listed) == 1 and f"histogram-2d-{class_slugs(names)[0]}" in rest:
-        listed.append(rest.pop(f"histogram-2d-{class_slugs(names)[0]}"))
-    listed.append(rest.pop("traces"))
+    if len(leading) == 1 and f"histogram-2d-{class_slugs(names)[0]}" in rest:
+        leading.append(rest.pop(f"histogram-2d-{class_slugs(names)[0]}"))
+    leading.append(rest.pop("traces"))
     for number, slug in enumerate(class_slugs(names)):
         if image := rest.pop(f"histogram-2d-{slug}", None):
-            listed += [image, *_swp_figures(result, number, slug)]
-    return [*listed, *yield_figures(result), *number_figures(result), *rest.values()]
+            leading += [image, *_swp_figures(result, number, slug)]
+    return [*leading, *yield_figures(result), *number_figures(result), *rest.values()]
 
 
-def _without_few_strays(result: Result, histogram: Figure, view: object) -> PlotlyFigure:
+def _hide_few_unassigned(
+    result: Result[SortSummary], histogram: Figure, view: object
+) -> PlotlyFigure:
     """Counts are per trace, so a few unassigned ones would be a jagged curve over the classes."""
     figure = histogram.build(view)
     if (
         result.summary.get("levels")
-        and (result.table["class"] == UNASSIGNED_CLASS).sum() < _FEW_STRAYS
+        and (result.table["class"] == UNASSIGNED_CLASS).sum() < _MIN_UNASSIGNED_SHOWN
     ):
         for curve in figure["data"]:
             if curve.get("name") == UNASSIGNED_CLASS:
@@ -58,29 +61,26 @@ def _without_few_strays(result: Result, histogram: Figure, view: object) -> Plot
     return figure
 
 
-def _level_figures(result: Result) -> Iterator[Figure]:
+def _level_figures(result: Result[SortSummary]) -> Iterator[Figure]:
     if "levels" in result.summary and result.table["plateau_log_g0"].count():
         yield Figure(
             "levels",
             "The traces' own levels",
             "Each trace counts once at each level that it shows. A molecule's plateaus gather; "
             "those of a dirty contact lie everywhere. Bands: each level's 95% interval.",
-            lambda _: _levels(result),
+            lambda _: _level_histogram(result),
         )
 
 
-def _levels(result: Result) -> PlotlyFigure:
-    rows, table, colors = (
-        result.summary["levels"],
-        result.table,
-        style.class_colors(class_names(result)),
-    )
-    own: dict[str, list[NDArray[np.floating]]] = {}
+def _level_histogram(result: Result[SortSummary]) -> PlotlyFigure:
+    rows, table = result.summary["levels"], result.table
+    colors = style.class_colors(class_names(result))
+    own: dict[str, list[FloatArray]] = {}
     for number, row in enumerate(rows):
         own.setdefault(row["class"], []).append(result.arrays[f"level_{number}_log_g0"])
-    strays = table["plateau_log_g0"].filter(table["class"] == UNASSIGNED_CLASS).drop_nulls()
+    unassigned = table["plateau_log_g0"].filter(table["class"] == UNASSIGNED_CLASS).drop_nulls()
     levels = {name: np.concatenate(parts) for name, parts in own.items()}
-    levels |= {UNASSIGNED_CLASS: strays.to_numpy()} if len(strays) else {}
+    levels |= {UNASSIGNED_CLASS: unassigned.to_numpy()} if len(unassigned) else {}
     every = np.concatenate([np.empty(0), *levels.values()])
     width = 0.05 if len(every) > 500 else 0.1 if len(every) > 100 else 0.2
     low, high = (every.min(), every.max()) if len(every) else (-6, 0)
@@ -91,28 +91,22 @@ def _levels(result: Result) -> PlotlyFigure:
         )
         for name, values in levels.items()
     ]
-    band = {
-        "type": "rect",
-        "yref": "paper",
-        "y0": 0,
-        "y1": 1,
-        "opacity": 0.35,
-        "line": {"width": 0},
-    }
+    bands = [
+        vertical_band(
+            row["low_log_g0"], row["high_log_g0"], opacity=0.35, fillcolor=colors[row["class"]]
+        )
+        for row in rows
+    ]
     return style.figure(
         curves,
         xaxis=style.axis(f"Plateau level, {style.LOG_G_TITLE}"),
         yaxis=style.axis("Traces", rangemode="tozero"),
         showlegend=True,
-        shapes=[
-            band
-            | {"x0": row["low_log_g0"], "x1": row["high_log_g0"], "fillcolor": colors[row["class"]]}
-            for row in rows
-        ],
+        shapes=bands,
     )
 
 
-def _plateau_figures(result: Result) -> Iterator[Figure]:
+def _plateau_figures(result: Result[SortSummary]) -> Iterator[Figure]:
     unit = next(iter(class_histograms(result).values())).distance_unit
     columns = f"plateau_length_{unit}", "plateau_log_g0"
     titles = [f"Plateau length ({unit})", f"Plateau level, {style.LOG_G_TITLE}"]
@@ -126,7 +120,7 @@ def _plateau_figures(result: Result) -> Iterator[Figure]:
         )
 
 
-def _swp_figures(result: Result, number: int, slug: str) -> Iterator[Figure]:
+def _swp_figures(result: Result[SortSummary], number: int, slug: str) -> Iterator[Figure]:
     name = class_names(result)[number]
     if f"class_{number}_swp" in result.arrays:
         yield Figure(
@@ -139,7 +133,7 @@ def _swp_figures(result: Result, number: int, slug: str) -> Iterator[Figure]:
         )
 
 
-def _swp(result: Result, number: int, _: object) -> PlotlyFigure:
+def _swp(result: Result[SortSummary], number: int, _: object) -> PlotlyFigure:
     arrays, names = result.arrays, class_names(result)
     return swp_figure(
         arrays["log_g_edges"],

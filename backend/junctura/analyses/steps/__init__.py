@@ -3,12 +3,15 @@
 from junctura.analyses.base import Analysis, Context, Result, Selection
 from junctura.analyses.shared.parameters import TraceParameters
 from junctura.analyses.steps.figures import figures
+from junctura.analyses.steps.schema import StepsSummary
 
 
-def compute(selection: Selection, parameters: TraceParameters, context: Context) -> Result:
-    from junctura.analyses.steps.result import result_of
+def compute(
+    selection: Selection, parameters: TraceParameters, context: Context
+) -> Result[StepsSummary]:
+    from junctura.analyses.steps.compute import list_plateaus
 
-    return result_of(selection, parameters, context)
+    return list_plateaus(selection, parameters, context)
 
 
 ANALYSIS = Analysis(

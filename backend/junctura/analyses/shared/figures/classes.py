@@ -23,13 +23,17 @@ from junctura.analyses.shared.figures.trace_histograms import (
 from junctura.analyses.shared.summaries import AnyResult
 from junctura.learning.preprocessing import subsample
 from junctura.plotting import style
-from junctura.plotting.elements import histogram_curve
+from junctura.plotting.elements import histogram_curve, line_curve
 from junctura.plotting.links import link_rows, restrict_to_class
-from junctura.plotting.style import PlotlyFigure, axis, class_colors, figure, plain_text
+from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.records import Histograms, bin_centers
 
-_POINTS_SHOWN = 3000
-_FEWEST_SHOWN = 100
+_SCATTER_POINTS = 3000
+_MIN_POINTS_PER_CLASS = 100
+_MAX_EXAMPLE_TRACES = 16
+CROSS_TABLE_CAPTION = (
+    "Traces by their class in each classification. Percentages and colours are shares of the row."
+)
 
 
 def class_names(result: AnyResult) -> list[str]:
@@ -63,7 +67,7 @@ def class_figures(result: AnyResult) -> list[Figure]:
     """The 1D histogram, each class's 2D histogram, then step lengths and initial configurations."""
     names, histograms = class_names(result), class_histograms(result)
     titled = {class_title(name): each for name, each in histograms.items()}
-    colors = [color for name, color in class_colors(names).items() if name in histograms]
+    colors = [color for name, color in style.class_colors(names).items() if name in histograms]
     return [
         Figure(
             "histogram-1d",
@@ -87,27 +91,25 @@ def class_figures(result: AnyResult) -> list[Figure]:
     ]
 
 
-def _class_image(name: str, histograms: Histograms, view: Histogram2dView) -> PlotlyFigure:
-    return restrict_to_class(histogram_2d(histograms, view), name)
-
-
 def class_scatter(result: AnyResult, columns: tuple[str, str], titles: list[str]) -> PlotlyFigure:
     """Two columns, by class. Large classes are thinned, but never so far as to lose a small one."""
     table, random, data = result.table, np.random.default_rng(0), []
     x, y = (table[column].to_numpy() for column in columns)
-    placed = np.isfinite(x + y)
-    for name, color in class_colors(class_names(result)).items():
-        rows = np.flatnonzero((table["class"] == name).fill_null(False).to_numpy() & placed)
+    is_finite = np.isfinite(x + y)
+    for name, color in style.class_colors(class_names(result)).items():
+        rows = np.flatnonzero((table["class"] == name).fill_null(False).to_numpy() & is_finite)
         if len(rows):
             shown = subsample(
-                rows, max(_POINTS_SHOWN * len(rows) // placed.sum(), _FEWEST_SHOWN), random
+                rows,
+                max(_SCATTER_POINTS * len(rows) // is_finite.sum(), _MIN_POINTS_PER_CLASS),
+                random,
             )
-            few = placed.sum() < 1000
+            few = is_finite.sum() < 1000
             data.append(
                 {
                     "type": "scatter",
                     "mode": "markers",
-                    "name": plain_text(name),
+                    "name": style.plain_text(name),
                     "x": x[shown],
                     "y": y[shown],
                     "customdata": table["trace"].to_numpy()[shown],
@@ -115,8 +117,8 @@ def class_scatter(result: AnyResult, columns: tuple[str, str], titles: list[str]
                     "hovertemplate": "trace %{customdata}: %{x:.3g}, %{y:.3g}",
                 }
             )
-    axes = {"xaxis": axis(titles[0]), "yaxis": axis(titles[1])}
-    return link_rows(figure(data, **axes, showlegend=True), x, y)
+    axes = {"xaxis": style.axis(titles[0]), "yaxis": style.axis(titles[1])}
+    return link_rows(style.figure(data, **axes, showlegend=True), x, y)
 
 
 def probability_figure(result: AnyResult) -> Figure:
@@ -126,16 +128,16 @@ def probability_figure(result: AnyResult) -> Figure:
             np.floor(10 * table["probability"].drop_nulls().to_numpy().min() - 1) / 10, 1, 41
         )
         curves = []
-        for name, color in class_colors(names).items():
+        for name, color in style.class_colors(names).items():
             values = table["probability"].filter(table["class"] == name).to_numpy()
             counts = np.histogram(values, edges)[0].astype(float)
             curves.append(
                 histogram_curve(class_title(name), bin_centers(edges), counts, color, "%{x:.2f}")
             )
-        drawn = figure(
+        drawn = style.figure(
             curves,
-            xaxis=axis("Probability of the class given"),
-            yaxis=axis("Traces", rangemode="tozero"),
+            xaxis=style.axis("Probability of the class given"),
+            yaxis=style.axis("Traces", rangemode="tozero"),
         )
         return link_rows(drawn, table["probability"])
 
@@ -145,9 +147,6 @@ def probability_figure(result: AnyResult) -> Figure:
         "Clear traces lie near 1. A network can also be sure of traces unlike any that it knows.",
         build,
     )
-
-
-_MOST_EXAMPLES = 16
 
 
 def fitted_class_figures(result: AnyResult) -> list[Figure]:
@@ -163,86 +162,11 @@ def fitted_class_figures(result: AnyResult) -> list[Figure]:
         "traces",
         "Example traces of each class",
         "Taken evenly through each class, not picked for their looks, and shifted apart.",
-        lambda _: _examples(result),
+        lambda _: _example_traces(result),
         wide=True,
     )
-    images = [each for each in others if each.name.startswith("histogram-2d")]
+    images = [each for each in others if each.view is Histogram2dView]
     return [fitted, *images, *_length_figures(result), *others[len(images) :], examples]
-
-
-def _with_fits(result: AnyResult, plain: Figure, view: Histogram1dView) -> PlotlyFigure:
-    figure = plain.build(view)
-    for number, (name, color) in enumerate(style.class_colors(class_names(result)).items()):
-        curves = result.arrays.get(f"class_{number}_fit_curves")
-        if curves is not None and np.isfinite(curves).any():
-            figure["data"].append(
-                {
-                    "type": "scatter",
-                    "mode": "lines",
-                    "name": f"{style.plain_text(name)}, fit",
-                    "x": curves[0].round(4),
-                    "y": curves[1].round(4),
-                    "line": {"color": color, "width": 2, "dash": "dash"},
-                    "showlegend": False,
-                }
-            )
-    return figure
-
-
-def _length_figures(result: AnyResult) -> Iterator[Figure]:
-    histograms, table = class_histograms(result), result.table
-    first = next(iter(histograms.values()))
-    column = table[f"plateau_length_{first.distance_unit}"]
-    lengths = {name: column.filter(table["class"] == name).drop_nulls() for name in histograms}
-    kept = {name: values.to_numpy() for name, values in lengths.items() if len(values)}
-    colors = [c for name, c in style.class_colors(class_names(result)).items() if name in kept]
-    title = f"Plateau length ({first.distance_unit})"
-    if kept:
-        yield Figure(
-            "plateau-length",
-            "Plateau length of each class",
-            "From the rupture to the plateau's end. The gap that the gold leaves as it snaps back "
-            "is not included.",
-            lambda view: link_rows(length_histogram(kept, first.step, title, view, colors), column),
-            LengthView,
-        )
-
-
-def _examples(result: AnyResult) -> PlotlyFigure:
-    histograms, start = class_histograms(result), 0.0
-    data: list[dict[str, Any]] = []
-    each = max(_MOST_EXAMPLES // len(histograms), 1)
-    for number, (name, color) in enumerate(style.class_colors(class_names(result)).items()):
-        if name not in histograms:
-            continue
-        rows, curves = (result.arrays[f"class_{number}_example_{k}"] for k in ("rows", "curves"))
-        for place, (row, curve) in enumerate(zip(rows[:each].tolist(), curves, strict=False)):
-            distance, log_g = curve[:, np.isfinite(curve[0])].astype(np.float64)
-            data.append(
-                {
-                    "type": "scatter",
-                    "mode": "lines",
-                    "name": style.plain_text(name),
-                    "legendgroup": str(number),
-                    "showlegend": place == 0,
-                    "x": (distance + start).round(4),
-                    "y": log_g.round(3),
-                    "customdata": np.full(len(log_g), result.table["trace"][row]),
-                    "line": {"color": color, "width": 1.1},
-                    "hovertemplate": "trace %{customdata}: log G %{y:.2f}",
-                }
-            )
-            start += 1.05 * distance.max(initial=0)
-    return style.figure(
-        data,
-        xaxis=style.axis(f"{distance_title(next(iter(histograms.values())))}, shifted"),
-        yaxis=style.axis(style.LOG_G_TITLE),
-    )
-
-
-CROSS_TABLE_CAPTION = (
-    "Traces by their class in each classification. Percentages and colours are shares of the row."
-)
 
 
 def cross_table(
@@ -272,3 +196,61 @@ def cross_table(
         for ticks, title in zip(names, titles, strict=True)
     )
     return style.figure([heatmap], xaxis=across, yaxis=down | {"autorange": "reversed"})
+
+
+def _class_image(name: str, histograms: Histograms, view: Histogram2dView) -> PlotlyFigure:
+    return restrict_to_class(histogram_2d(histograms, view), name)
+
+
+def _with_fits(result: AnyResult, plain: Figure, view: Histogram1dView) -> PlotlyFigure:
+    figure = plain.build(view)
+    for number, (name, color) in enumerate(style.class_colors(class_names(result)).items()):
+        curves = result.arrays.get(f"class_{number}_fit_curves")
+        if curves is not None and np.isfinite(curves).any():
+            x, y = curves[:2].round(4)
+            label = f"{style.plain_text(name)}, fit"
+            fit = line_curve(x, y, label, color=color, width=2, dash="dash")
+            figure["data"].append(fit | {"showlegend": False})
+    return figure
+
+
+def _length_figures(result: AnyResult) -> Iterator[Figure]:
+    histograms, table = class_histograms(result), result.table
+    first = next(iter(histograms.values()))
+    column = table[f"plateau_length_{first.distance_unit}"]
+    lengths = {name: column.filter(table["class"] == name).drop_nulls() for name in histograms}
+    kept = {name: values.to_numpy() for name, values in lengths.items() if len(values)}
+    colors = [c for name, c in style.class_colors(class_names(result)).items() if name in kept]
+    title = f"Plateau length ({first.distance_unit})"
+    if kept:
+        yield Figure(
+            "plateau-length",
+            "Plateau length of each class",
+            "From the rupture to the plateau's end. The gap that the gold leaves as it snaps back "
+            "is not included.",
+            lambda view: link_rows(length_histogram(kept, first.step, title, view, colors), column),
+            LengthView,
+        )
+
+
+def _example_traces(result: AnyResult) -> PlotlyFigure:
+    histograms, start = class_histograms(result), 0.0
+    data: list[dict[str, Any]] = []
+    limit = max(_MAX_EXAMPLE_TRACES // len(histograms), 1)
+    for number, (name, color) in enumerate(style.class_colors(class_names(result)).items()):
+        if name not in histograms:
+            continue
+        rows, curves = (result.arrays[f"class_{number}_example_{k}"] for k in ("rows", "curves"))
+        for position, (row, curve) in enumerate(zip(rows[:limit].tolist(), curves, strict=False)):
+            distance, log_g = curve[:, np.isfinite(curve[0])].astype(np.float64)
+            x, label = (distance + start).round(4), style.plain_text(name)
+            line = line_curve(x, log_g.round(3), label, color=color, width=1.1)
+            line |= {"legendgroup": str(number), "showlegend": position == 0}
+            line["customdata"] = np.full(len(x), result.table["trace"][row])
+            data.append(line | {"hovertemplate": "trace %{customdata}: log G %{y:.2f}"})
+            start += 1.05 * distance.max(initial=0)
+    return style.figure(
+        data,
+        xaxis=style.axis(f"{distance_title(next(iter(histograms.values())))}, shifted"),
+        yaxis=style.axis(style.LOG_G_TITLE),
+    )

@@ -11,10 +11,11 @@ from junctura.analyses.shared.summaries import AnyResult
 from junctura.analyses.shared.uncertainty import wilson_interval
 from junctura.core.arrays import AnyArray
 from junctura.plotting import style
+from junctura.plotting.elements import horizontal_line, line_curve
 from junctura.plotting.style import PlotlyFigure
 
-_MOST_BATCHES = 16
-_FEWEST_TRACES = 25
+_MAX_BATCHES = 16
+_MIN_BATCH_TRACES = 25
 
 
 def drift_figures(result: AnyResult) -> Iterator[Figure]:
@@ -34,7 +35,7 @@ def yield_figures(result: AnyResult) -> Iterator[Figure]:
     # Results without `levels` are from release 0.1, whose yield was all that was not tunnelling.
     others = ["tunnelling", "unassigned"] if "levels" in result.summary else ["tunnelling"]
     is_blank = result.summary.get("levels") == []
-    if not is_blank and result.table["class"].count() >= 2 * _FEWEST_TRACES:
+    if not is_blank and result.table["class"].count() >= 2 * _MIN_BATCH_TRACES:
         yield Figure(
             "yield",
             "Yield over time",
@@ -44,27 +45,22 @@ def yield_figures(result: AnyResult) -> Iterator[Figure]:
         )
 
 
-def _order(table: pl.DataFrame, rows: AnyArray) -> tuple[AnyArray, str]:
+def _acquisition_axis(table: pl.DataFrame, rows: AnyArray) -> tuple[AnyArray, str]:
     if "dataset" in table.columns:
         return rows, "Trace, counted through the datasets"
     return table["trace"].gather(rows).to_numpy(), "Trace, in order of acquisition"
 
 
-def _points(name: str, x: AnyArray, y: AnyArray, color: str) -> dict[str, Any]:
-    return {
-        "type": "scatter",
+def _batch_curve(name: str, x: AnyArray, y: AnyArray, color: str) -> dict[str, Any]:
+    return line_curve(x, y, name, color=color, width=1.3) | {
         "mode": "lines+markers",
-        "name": name,
-        "x": x,
-        "y": y,
-        "line": {"color": color, "width": 1.3},
         "marker": {"size": 5},
         "hovertemplate": "about trace %{x}: %{y:.3g}<extra></extra>",
     }
 
 
 def _drift(result: AnyResult) -> PlotlyFigure:
-    x, title = _order(result.table, result.arrays["drift_rows"])
+    x, title = _acquisition_axis(result.table, result.arrays["drift_rows"])
     gold, floor = result.arrays["drift_gold_g0"], result.arrays["drift_floor_g0"]
     # Wide enough that the scatter of a steady measurement looks level.
     gold_range = [np.nanmin(gold, initial=1) - 0.1, np.nanmax(gold, initial=1) + 0.1]
@@ -82,7 +78,7 @@ def _drift(result: AnyResult) -> PlotlyFigure:
     for number, domain, (name, values, color, limits) in zip(
         ("", "2"), domains, panels, strict=False
     ):
-        curves.append(_points(name, x, values, color) | {"yaxis": f"y{number}"})
+        curves.append(_batch_curve(name, x, values, color) | {"yaxis": f"y{number}"})
         axes[f"yaxis{number}"] = style.axis(name, domain=domain, range=list(map(float, limits)))
     return style.figure(curves, xaxis=style.axis(title), showlegend=False, **axes)
 
@@ -90,12 +86,12 @@ def _drift(result: AnyResult) -> PlotlyFigure:
 def _yield(table: pl.DataFrame, others: list[str]) -> PlotlyFigure:
     judged = table["class"].is_not_null().arg_true().to_numpy()
     molecular = ~table["class"].drop_nulls().is_in(others).to_numpy()
-    batches = min(len(judged) // _FEWEST_TRACES, _MOST_BATCHES)
+    batches = min(len(judged) // _MIN_BATCH_TRACES, _MAX_BATCHES)
     edges = np.arange(batches + 1) * len(judged) // batches
     sizes = np.diff(edges)
     share = np.add.reduceat(molecular, edges[:-1], dtype=np.int64) / sizes
     low, high = wilson_interval(share, sizes)
-    x, title = _order(table, judged[(edges[:-1] + edges[1:]) // 2])
+    x, title = _acquisition_axis(table, judged[(edges[:-1] + edges[1:]) // 2])
     bars = {
         "array": (100 * (high - share)).round(2),
         "arrayminus": (100 * (share - low)).round(2),
@@ -103,10 +99,9 @@ def _yield(table: pl.DataFrame, others: list[str]) -> PlotlyFigure:
         "width": 0,
     }
     overall = 100 * float(molecular.mean())
-    level = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": overall, "y1": overall}
     return style.figure(
-        [_points("Yield", x, (100 * share).round(2), style.PALETTE[2]) | {"error_y": bars}],
+        [_batch_curve("Yield", x, (100 * share).round(2), style.PALETTE[2]) | {"error_y": bars}],
         xaxis=style.axis(title),
         yaxis=style.axis("Traces with a molecule (%)", rangemode="tozero"),
-        shapes=[level | {"line": {"color": style.MUTED, "width": 1, "dash": "dash"}}],
+        shapes=[horizontal_line(overall, color=style.MUTED, width=1, dash="dash")],
     )

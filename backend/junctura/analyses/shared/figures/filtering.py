@@ -1,4 +1,4 @@
-"""The figures of a set that has been parted into molecular and tunnelling traces."""
+"""The figures of a set that has been split into molecular and tunnelling traces."""
 
 from typing import Any
 
@@ -8,14 +8,15 @@ from junctura.analyses.base import Figure
 from junctura.analyses.shared.figures.classes import class_figures
 from junctura.analyses.shared.figures.drift import yield_figures
 from junctura.analyses.shared.figures.trace_histograms import distance_title
-from junctura.analyses.shared.summaries import AnyResult
+from junctura.analyses.shared.summaries import TRACE_KINDS, AnyResult
 from junctura.plotting import style
+from junctura.plotting.elements import line_curve, vertical_line
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.records import Histograms, bin_centers
 
-KIND_COLORS = style.class_colors(["molecular", "tunnelling", "unassigned"])
-_ACROSS = 4
+KIND_COLORS = style.class_colors(TRACE_KINDS)
+_PANEL_COLUMNS = 4
 
 
 def filter_figures(result: AnyResult) -> list[Figure]:
@@ -52,14 +53,13 @@ def _probabilities(result: AnyResult) -> PlotlyFigure:
             bar | {"marker": {"color": KIND_COLORS[name]}, "hovertemplate": "%{x}: %{y} traces"}
         )
     limit = 1 - result.summary["network"]["threshold"]
-    line = {"type": "line", "x0": limit, "x1": limit, "yref": "paper", "y0": 0, "y1": 1}
     figure = style.figure(
         bars,
         xaxis=style.axis("Probability of being molecular", range=[0, 1]),
         yaxis=style.axis("Traces", type="log", dtick=1, range=[-0.2, np.log10(2 * len(values))]),
         barmode="stack",
         bargap=0.08,
-        shapes=[line | {"line": {"color": style.INK, "width": 1, "dash": "dash"}}],
+        shapes=[vertical_line(limit, color=style.INK, width=1, dash="dash")],
     )
     return link_rows(figure, values.to_numpy())
 
@@ -69,34 +69,30 @@ def _least_certain(result: AnyResult) -> PlotlyFigure:
     filled = next(n for n in range(len(KIND_COLORS)) if f"class_{n}_counts" in arrays)
     histograms = Histograms.from_arrays(arrays, f"class_{filled}_")
     lowest, count = histograms.log_g_edges[0] - 0.7, len(arrays["example_rows"])
-    across, down = min(count, _ACROSS), -(-count // _ACROSS)
+    across, down = min(count, _PANEL_COLUMNS), -(-count // _PANEL_COLUMNS)
     axes: dict[str, Any] = {}
-    for place, row in enumerate(result.table[arrays["example_rows"]].iter_rows(named=True)):
-        number, drawn = str(place + 1) * (place > 0), np.isfinite(arrays["example_distance"][place])
-        conductance_g0 = arrays["example_g0"][place, drawn].astype(np.float64)
-        curves.append(
-            {
-                "type": "scatter",
-                "mode": "lines",
-                "x": arrays["example_distance"][place, drawn].astype(np.float64).round(4),
-                "y": np.log10(np.maximum(conductance_g0, 10**lowest)).round(2),
-                "customdata": np.full(len(conductance_g0), row["trace"]),
-                "line": {"width": 1.2, "color": KIND_COLORS[row["class"]]},
-                "hovertemplate": "log G %{y:.2f}<extra></extra>",
-                "xaxis": f"x{number}",
-                "yaxis": f"y{number}",
-            }
-        )
+    for panel, row in enumerate(result.table[arrays["example_rows"]].iter_rows(named=True)):
+        number, drawn = str(panel + 1) * (panel > 0), np.isfinite(arrays["example_distance"][panel])
+        conductance_g0 = arrays["example_g0"][panel, drawn].astype(np.float64)
+        x = arrays["example_distance"][panel, drawn].astype(np.float64).round(4)
+        log_g = np.log10(np.maximum(conductance_g0, 10**lowest)).round(2)
+        curve = line_curve(x, log_g, width=1.2, color=KIND_COLORS[row["class"]])
+        curve |= {
+            "customdata": np.full(len(x), row["trace"]),
+            "xaxis": f"x{number}",
+            "yaxis": f"y{number}",
+        }
+        curves.append(curve | {"hovertemplate": "log G %{y:.2f}<extra></extra>"})
         name = style.plain_text(f"{row.get('dataset', 'trace')} {row['trace']}")
         corner = {"xref": f"x{number} domain", "yref": f"y{number} domain", "x": 1, "y": 1}
         text = f"{name}: {row['molecular_probability']:.2f}"
         titles.append(corner | {"text": text, "showarrow": False, "font": {"size": 12}})
         axes[f"xaxis{number}"] = style.axis(
-            distance_title(histograms) * (place >= count - across),
+            distance_title(histograms) * (panel >= count - across),
             range=histograms.distance_edges[[0, -1]].tolist(),
         )
         axes[f"yaxis{number}"] = style.axis(
-            style.LOG_G_TITLE * (place % across == 0),
+            style.LOG_G_TITLE * (panel % across == 0),
             range=[float(lowest), float(histograms.log_g_edges[-1])],
         )
     grid = {"rows": down, "columns": across, "pattern": "independent", "xgap": 0.15, "ygap": 0.22}

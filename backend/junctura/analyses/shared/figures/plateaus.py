@@ -1,21 +1,23 @@
-"""Figures of plateaus, from a table with a row for each; and each class's typical trace."""
+"""Figures of plateaus, from a table with a row for each."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
-from junctura.analyses.base import Figure, Result
+from junctura.analyses.base import Figure
 from junctura.analyses.shared.figures.classes import class_names, class_scatter
 from junctura.analyses.shared.figures.trace_histograms import value_histogram
 from junctura.analyses.shared.summaries import AnyResult
 from junctura.plotting import style
+from junctura.plotting.elements import diagonal_line
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
 
 
 def plateau_figures(result: AnyResult) -> Iterator[Figure]:
     """Of a result whose table is a `plateau_table` with a `class`."""
-    table, unit = result.table, _unit(result)
+    table, unit = result.table, result.summary["settings"]["distance_unit"]
     if table.is_empty():
         return
     per = unit.removesuffix("s")
@@ -53,10 +55,6 @@ def plateau_figures(result: AnyResult) -> Iterator[Figure]:
         )
 
 
-def _unit(result: AnyResult) -> str:
-    return str(result.summary["settings"]["distance_unit"])
-
-
 def _histogram(
     result: AnyResult, column: str, title: str, about: float | None = None
 ) -> PlotlyFigure:
@@ -71,9 +69,8 @@ def _transitions(result: AnyResult) -> PlotlyFigure:
     table = result.table.with_columns(next_log_g0=following)
     titles = [f"{which} plateau, {style.LOG_G_TITLE}" for which in ("One", "The next")]
     columns = "level_log_g0", "next_log_g0"
-    shown = class_scatter(Result(result.summary, table, result.arrays), columns, titles)
+    shown = class_scatter(replace(result, table=table), columns, titles)
     levels = table.select(columns).drop_nulls().to_numpy()
-    low, high = float(levels.min()) - 0.2, float(levels.max()) + 0.2
-    diagonal = {"type": "line", "x0": low, "y0": low, "x1": high, "y1": high, "layer": "below"}
-    shown["layout"]["shapes"] = [diagonal | {"line": {"color": style.MUTED, "width": 1}}]
+    diagonal = diagonal_line(levels, color=style.MUTED, width=1)
+    shown["layout"]["shapes"] = [diagonal | {"layer": "below"}]
     return shown

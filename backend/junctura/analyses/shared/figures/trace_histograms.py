@@ -1,4 +1,4 @@
-"""The 1D and 2D histograms and the correlation map, for any analysis of traces."""
+"""The 1D and 2D histograms, correlation map and length histograms of any set of traces."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters
@@ -20,16 +19,20 @@ from junctura.traces.histograms.records import Histograms, bin_centers
 # Above this lies the gold contact, which would dwarf a molecule.
 _GOLD_LOG_G = -0.5
 _COLORBAR = {"thickness": 12, "outlinewidth": 0, "xpad": 4}
+HistogramsByClass = Mapping[str, Histograms]
+GOLD_LENGTH_DEFINITION = (
+    "Distance spent between 0.5 and 1.5 G0 in the last contact before the rupture."
+)
 
 
-def _limit(title: str, largest: float) -> Any:
+def _limit_field(title: str, largest: float) -> Any:
     description = "Empty: all that the run kept."
     return Field(None, ge=-largest, le=largest, title=title, description=description)
 
 
 class _ConductanceRange(Parameters):
-    log_g_min: float | None = _limit("Lowest log(G/G₀)", 30)
-    log_g_max: float | None = _limit("Highest log(G/G₀)", 30)
+    log_g_min: float | None = _limit_field("Lowest log(G/G₀)", 30)
+    log_g_max: float | None = _limit_field("Highest log(G/G₀)", 30)
 
 
 class Histogram1dView(_ConductanceRange):
@@ -60,37 +63,28 @@ class Histogram2dView(_ConductanceRange):
         title="Bins merged",
         description="Along each axis. Empty: 2 for a small set, else 1.",
     )
-    distance_min: float | None = _limit("Distance from (nm or samples)", 1e9)
-    distance_max: float | None = _limit("Distance to (nm or samples)", 1e9)
+    distance_min: float | None = _limit_field("Distance from (nm or samples)", 1e9)
+    distance_max: float | None = _limit_field("Distance to (nm or samples)", 1e9)
 
 
-def axis_range(low: float | None, high: float | None, values: AnyArray) -> dict[str, Any]:
-    """An axis's settings for the ends that a viewer has set, if any."""
-    if low is None and high is None:
-        return {}
-    ends = [float(values[0]) if low is None else low, float(values[-1]) if high is None else high]
-    if ends[0] >= ends[1]:
-        raise InputError(f"A range cannot run from {ends[0]:g} to {ends[1]:g}. Change one end.")
-    return {"range": ends}
-
-
-def count_axis_limit(curves: Sequence[tuple[AnyArray, AnyArray]]) -> float:
-    """The top of a count axis, for pairs of log G and counts. Gold may run off it."""
-    tallest = max((counts.max(initial=0) for _, counts in curves), default=0)
-    below_gold = max((y[x < _GOLD_LOG_G].max(initial=0) for x, y in curves), default=0)
-    return float(1.12 * min(tallest, 1.5 * below_gold or tallest) or 1)
-
-
-def rebinned_density(
-    histograms: Histograms, bins_per_decade: float
-) -> tuple[Float64Array, Float64Array]:
-    """Bin centres, and samples per trace and decade, which does not depend on the bin width."""
-    edges = histograms.log_g_edges
-    merged = int(np.clip(round(1 / bins_per_decade / (edges[1] - edges[0])), 1, len(edges) - 1))
-    firsts = np.arange(0, len(histograms.counts), merged)
-    edges = np.append(edges[firsts], edges[-1])
-    counts = np.add.reduceat(histograms.counts, firsts)
-    return bin_centers(edges), counts / np.diff(edges) / max(histograms.traces, 1)
+class LengthView(Parameters):
+    bins: int | None = Field(
+        None,
+        ge=2,
+        le=500,
+        title="Bins",
+        description="Met as nearly as whole steps to a bin allow. Empty: by the number of traces.",
+    )
+    longest: float | None = Field(
+        None,
+        gt=0,
+        le=1e9,
+        title="Longest (nm or samples)",
+        description="Empty: enough for 99% of the traces.",
+    )
+    as_shares: bool = Field(
+        False, title="Equal areas", description="Shows each curve as a share of its own traces."
+    )
 
 
 def histogram_1d(
@@ -103,11 +97,11 @@ def histogram_1d(
     shown: dict[str, Any] = {}
     for number, (name, each) in enumerate(histograms.items()):
         log_g, density = rebinned_density(each, view.bins_per_decade)
-        shown = axis_range(view.log_g_min, view.log_g_max, each.log_g_edges)
+        shown = _axis_range(view.log_g_min, view.log_g_max, each.log_g_edges)
         low, high = shown.get("range", (-np.inf, np.inf))
         in_view.append((log_g, np.where((log_g >= low) & (log_g <= high), density, 0)))
         curves.append(
-            histogram_curve(name, log_g, density, class_color(number, colors), "log G %{x:.2f}")
+            histogram_curve(name, log_g, density, _curve_color(number, colors), "log G %{x:.2f}")
         )
     scale: dict[str, Any] = (
         {"type": "log"} if view.log_counts else {"range": [0, count_axis_limit(in_view)]}
@@ -121,30 +115,6 @@ def histogram_1d(
     )
 
 
-def mark_levels(figure: PlotlyFigure, levels: Sequence[Mapping[str, Any]]) -> None:
-    """Adds a summary's `levels` to a 1D histogram, along its foot."""
-    if not levels:
-        return
-    log_g0, low, high = (
-        np.array([row[f"{end}log_g0"] for row in levels]) for end in ("", "low_", "high_")
-    )
-    bars = {"array": (high - log_g0).round(3), "arrayminus": (log_g0 - low).round(3)}
-    figure["data"].append(
-        {
-            "type": "scatter",
-            "mode": "markers",
-            "name": "Level",
-            "x": log_g0,
-            "y": np.full(len(levels), 0.04),
-            "yaxis": "y2",
-            "error_x": bars | {"color": style.INK, "thickness": 1.2},
-            "marker": {"symbol": "diamond", "size": 8, "color": style.INK},
-            "hovertemplate": "level at log G %{x:.3f}",
-        }
-    )
-    figure["layout"]["yaxis2"] = {"overlaying": "y", "range": [0, 1], "visible": False}
-
-
 def histogram_2d(
     histograms: Histograms,
     view: Histogram2dView = Histogram2dView(),  # noqa: B008
@@ -152,7 +122,7 @@ def histogram_2d(
     distance = bin_centers(histograms.distance_edges)
     log_g = bin_centers(histograms.image_log_g_edges)
     image = histograms.image
-    # A small set is all specks in fine bins.
+    # Fine bins would leave a small set too sparse.
     merged = view.merge or (1 if image.sum() > 4 * image.size else 2)
     image, log_g, distance = _merged_image(image, log_g, distance, merged)
     heatmap = {
@@ -166,8 +136,8 @@ def histogram_2d(
         "colorbar": _COLORBAR | {"title": {"text": "Samples", "side": "right"}},
         "hovertemplate": "%{x:.3g}, log G %{y:.2f}: %{z} samples<extra></extra>",
     }
-    across = axis_range(view.distance_min, view.distance_max, histograms.distance_edges)
-    up = axis_range(view.log_g_min, view.log_g_max, histograms.log_g_edges)
+    across = _axis_range(view.distance_min, view.distance_max, histograms.distance_edges)
+    up = _axis_range(view.log_g_min, view.log_g_max, histograms.log_g_edges)
     return style.figure(
         [heatmap],
         xaxis=style.axis(distance_title(histograms), showgrid=False, **across),
@@ -204,118 +174,6 @@ def correlation_figure(correlation: FloatArray, log_g_edges: Float64Array) -> Pl
     )
 
 
-def distance_title(histograms: Histograms) -> str:
-    origin = f"from {histograms.align_g0:.3g} G₀"
-    if histograms.distance_unit == "nm":
-        return f"Distance {origin} (nm)"
-    return f"Samples {origin} (no distance axis)"
-
-
-def _merged_image(
-    image: IntArray, log_g: Float64Array, distance: Float64Array, by: int
-) -> tuple[IntArray, Float64Array, Float64Array]:
-    by = min(by, *image.shape)
-    rows, columns = len(log_g) // by, len(distance) // by
-    return (
-        image[: rows * by, : columns * by].reshape(rows, by, columns, by).sum(axis=(1, 3)),
-        log_g[: rows * by].reshape(rows, by).mean(axis=1),
-        distance[: columns * by].reshape(columns, by).mean(axis=1),
-    )
-
-
-def _color_limit(image: IntArray, log_g: Float64Array) -> float:
-    """Set by what lies between the floor and the gold contact, where a molecule would be."""
-    between = image[(log_g < _GOLD_LOG_G) & (log_g > log_g[0] + 0.5)]
-    filled = between[between > 0] if between.any() else image[image > 0]
-    return max(1.15 * float(np.quantile(filled, 0.985)), 2) if filled.size else 1
-
-
-def class_color(number: int, colors: Sequence[str] | None) -> str:
-    return colors[number] if colors else style.nth_color(number)
-
-
-Classes = Mapping[str, Histograms]
-
-GOLD_LENGTH_DEFINITION = (
-    "Distance spent between 0.5 and 1.5 G0 in the last contact before the rupture."
-)
-
-
-class LengthView(Parameters):
-    bins: int | None = Field(
-        None,
-        ge=2,
-        le=500,
-        title="Bins",
-        description="Met as nearly as whole steps to a bin allow. Empty: by the number of traces.",
-    )
-    longest: float | None = Field(
-        None,
-        gt=0,
-        le=1e9,
-        title="Longest (nm or samples)",
-        description="Empty: enough for 99% of the traces.",
-    )
-    as_shares: bool = Field(
-        False, title="Equal areas", description="Shows each curve as a share of its own traces."
-    )
-
-
-def rupture_figures(classes: Classes, colors: Sequence[str] | None = None) -> list[Figure]:
-    """`step-length` and `initial-configuration`, each only if the traces have one."""
-    steps = Figure(
-        "step-length",
-        "Length of the 1 G₀ step",
-        f"{GOLD_LENGTH_DEFINITION} Traces at zero broke straight from a thicker contact. A second "
-        "peak at greater length suggests a chain of atoms.",
-        lambda view: step_length_histogram(classes, view, colors),
-        LengthView,
-    )
-    initial = Figure(
-        "initial-configuration",
-        "Initial configuration",
-        "Only the samples just after the rupture: the state in which junctions form.",
-        lambda view: initial_histogram(classes, view, colors),
-        Histogram1dView,
-    )
-    has_steps = any(len(each.gold_lengths) for each in classes.values())
-    has_initial = any(each.initial_counts.any() for each in classes.values())
-    return [steps] * has_steps + [initial] * has_initial
-
-
-def initial_histogram(
-    classes: Classes,
-    view: Histogram1dView = Histogram1dView(),  # noqa: B008
-    colors: Sequence[str] | None = None,
-) -> PlotlyFigure:
-    """The 1D histogram of the first 0.1 nm after the rupture, one curve for each class."""
-    initial = {
-        name: replace(each, counts=each.initial_counts, traces=each.initial_traces)
-        for name, each in classes.items()
-    }
-    figure, first = histogram_1d(initial, view, colors), next(iter(classes.values()))
-    reach = f"{first.initial_length:.3g} {first.distance_unit}"
-    low, high = first.log_g_edges[[0, -1]].tolist()
-    figure["layout"]["xaxis"] = style.axis(
-        f"{style.LOG_G_TITLE} in the first {reach} after the rupture",
-        range=[low, min(high, 0) if low < -1 else high],
-    )
-    return figure
-
-
-def step_length_histogram(
-    classes: Classes,
-    view: LengthView = LengthView(),  # noqa: B008
-    colors: Sequence[str] | None = None,
-) -> PlotlyFigure:
-    first = next(iter(classes.values()))
-    lengths = {name: each.gold_lengths for name, each in classes.items()}
-    step = max(each.step for each in classes.values())
-    return length_histogram(
-        lengths, step, f"1 G₀ step length ({first.distance_unit})", view, colors
-    )
-
-
 def length_histogram(
     lengths: Mapping[str, FloatArray],
     step: float,
@@ -326,16 +184,20 @@ def length_histogram(
     """Traces by a length, for each class and for all of them. NaN is no length."""
     lengths = {name: values[np.isfinite(values)] for name, values in lengths.items()}
     pooled = np.concatenate(list(lengths.values()))
-    edges = _edges(pooled, step, view)
+    edges = _length_bin_edges(pooled, step, view)
     curves = [
         histogram_curve(
-            name, bin_centers(edges), _heights(values, edges, view), class_color(n, colors), "%{x}"
+            name,
+            bin_centers(edges),
+            _length_counts(values, edges, view),
+            _curve_color(n, colors),
+            "%{x}",
         )
         for n, (name, values) in enumerate(lengths.items())
     ]
     if len(curves) > 1:
         both = histogram_curve(
-            "All", bin_centers(edges), _heights(pooled, edges, view), style.INK, "%{x}"
+            "All", bin_centers(edges), _length_counts(pooled, edges, view), style.INK, "%{x}"
         )
         curves.append(both | {"fill": "none"})
     if beyond := int((pooled > edges[-1]).sum()):
@@ -354,21 +216,82 @@ def length_histogram(
     )
 
 
-def _edges(lengths: FloatArray, step: float, view: LengthView) -> Float64Array:
-    """Lengths are whole steps, so each bin takes as many of those: else they would beat."""
-    longest = view.longest or 1.25 * float(np.quantile(lengths, 0.99) if len(lengths) else 0)
-    bins = view.bins or int(np.clip(3.5 * len(lengths) ** (1 / 3), 10, 80))
-    width = step * max(round(longest / bins / step), 1)
-    return width * np.arange(max(math.ceil(longest / width), 3) + 2.0) - step / 2
+def rupture_figures(
+    classes: HistogramsByClass, colors: Sequence[str] | None = None
+) -> list[Figure]:
+    """`step-length` and `initial-configuration`, each only if the traces have one."""
+    steps = Figure(
+        "step-length",
+        "Length of the 1 G₀ step",
+        f"{GOLD_LENGTH_DEFINITION} Traces at zero broke straight from a thicker contact. A second "
+        "peak at greater length suggests a chain of atoms.",
+        lambda view: _step_length_histogram(classes, view, colors),
+        LengthView,
+    )
+    initial = Figure(
+        "initial-configuration",
+        "Initial configuration",
+        "Only the samples just after the rupture: the state in which junctions form.",
+        lambda view: _initial_histogram(classes, view, colors),
+        Histogram1dView,
+    )
+    has_steps = any(len(each.gold_lengths) for each in classes.values())
+    has_initial = any(each.initial_counts.any() for each in classes.values())
+    return [steps] * has_steps + [initial] * has_initial
 
 
-def _heights(lengths: FloatArray, edges: Float64Array, view: LengthView) -> Float64Array:
-    counts = np.histogram(lengths, edges)[0].astype(np.float64)
-    return counts * 100 / max(len(lengths), 1) if view.as_shares else counts
+def count_axis_limit(curves: Sequence[tuple[AnyArray, AnyArray]]) -> float:
+    """The top of a count axis, for pairs of log G and counts. Gold may run off it."""
+    tallest = max((counts.max(initial=0) for _, counts in curves), default=0)
+    below_gold = max((y[x < _GOLD_LOG_G].max(initial=0) for x, y in curves), default=0)
+    return float(1.12 * min(tallest, 1.5 * below_gold or tallest) or 1)
+
+
+def rebinned_density(
+    histograms: Histograms, bins_per_decade: float
+) -> tuple[Float64Array, Float64Array]:
+    """Bin centres, and samples per trace and decade, which does not depend on the bin width."""
+    edges = histograms.log_g_edges
+    merged = int(np.clip(round(1 / bins_per_decade / (edges[1] - edges[0])), 1, len(edges) - 1))
+    firsts = np.arange(0, len(histograms.counts), merged)
+    edges = np.append(edges[firsts], edges[-1])
+    counts = np.add.reduceat(histograms.counts, firsts)
+    return bin_centers(edges), counts / np.diff(edges) / max(histograms.traces, 1)
+
+
+def mark_levels(figure: PlotlyFigure, levels: Sequence[Mapping[str, Any]]) -> None:
+    """Adds a summary's `levels` to a 1D histogram, along its foot."""
+    if not levels:
+        return
+    log_g0, low, high = (
+        np.array([row[f"{end}log_g0"] for row in levels]) for end in ("", "low_", "high_")
+    )
+    bars = {"array": (high - log_g0).round(3), "arrayminus": (log_g0 - low).round(3)}
+    figure["data"].append(
+        {
+            "type": "scatter",
+            "mode": "markers",
+            "name": "Level",
+            "x": log_g0,
+            "y": np.full(len(levels), 0.04),
+            "yaxis": "y2",
+            "error_x": bars | {"color": style.INK, "thickness": 1.2},
+            "marker": {"symbol": "diamond", "size": 8, "color": style.INK},
+            "hovertemplate": "level at log G %{x:.3f}",
+        }
+    )
+    figure["layout"]["yaxis2"] = {"overlaying": "y", "range": [0, 1], "visible": False}
+
+
+def distance_title(histograms: Histograms) -> str:
+    origin = f"from {histograms.align_g0:.3g} G₀"
+    if histograms.distance_unit == "nm":
+        return f"Distance {origin} (nm)"
+    return f"Samples {origin} (no distance axis)"
 
 
 def value_histogram(
-    groups: Mapping[str, NDArray[Any]],
+    groups: Mapping[str, AnyArray],
     title: str,
     rows_title: str,
     about: float | None = None,
@@ -402,3 +325,78 @@ def value_histogram(
         yaxis=style.axis(rows_title, rangemode="tozero"),
         showlegend=len(groups) > 1,
     )
+
+
+def _axis_range(low: float | None, high: float | None, values: AnyArray) -> dict[str, Any]:
+    """An axis's settings for the ends that a viewer has set, if any."""
+    if low is None and high is None:
+        return {}
+    ends = [float(values[0]) if low is None else low, float(values[-1]) if high is None else high]
+    if ends[0] >= ends[1]:
+        raise InputError(f"A range cannot run from {ends[0]:g} to {ends[1]:g}. Change one end.")
+    return {"range": ends}
+
+
+def _merged_image(
+    image: IntArray, log_g: Float64Array, distance: Float64Array, by: int
+) -> tuple[IntArray, Float64Array, Float64Array]:
+    by = min(by, *image.shape)
+    rows, columns = len(log_g) // by, len(distance) // by
+    return (
+        image[: rows * by, : columns * by].reshape(rows, by, columns, by).sum(axis=(1, 3)),
+        log_g[: rows * by].reshape(rows, by).mean(axis=1),
+        distance[: columns * by].reshape(columns, by).mean(axis=1),
+    )
+
+
+def _color_limit(image: IntArray, log_g: Float64Array) -> float:
+    """Set by what lies between the floor and the gold contact, where a molecule would be."""
+    between = image[(log_g < _GOLD_LOG_G) & (log_g > log_g[0] + 0.5)]
+    filled = between[between > 0] if between.any() else image[image > 0]
+    return max(1.15 * float(np.quantile(filled, 0.985)), 2) if filled.size else 1
+
+
+def _curve_color(number: int, colors: Sequence[str] | None) -> str:
+    return colors[number] if colors else style.nth_color(number)
+
+
+def _initial_histogram(
+    classes: HistogramsByClass, view: Histogram1dView, colors: Sequence[str] | None
+) -> PlotlyFigure:
+    """The 1D histogram of the first 0.1 nm after the rupture, one curve for each class."""
+    initial = {
+        name: replace(each, counts=each.initial_counts, traces=each.initial_traces)
+        for name, each in classes.items()
+    }
+    figure, first = histogram_1d(initial, view, colors), next(iter(classes.values()))
+    reach = f"{first.initial_length:.3g} {first.distance_unit}"
+    low, high = first.log_g_edges[[0, -1]].tolist()
+    figure["layout"]["xaxis"] = style.axis(
+        f"{style.LOG_G_TITLE} in the first {reach} after the rupture",
+        range=[low, min(high, 0) if low < -1 else high],
+    )
+    return figure
+
+
+def _step_length_histogram(
+    classes: HistogramsByClass, view: LengthView, colors: Sequence[str] | None
+) -> PlotlyFigure:
+    first = next(iter(classes.values()))
+    lengths = {name: each.gold_lengths for name, each in classes.items()}
+    step = max(each.step for each in classes.values())
+    return length_histogram(
+        lengths, step, f"1 G₀ step length ({first.distance_unit})", view, colors
+    )
+
+
+def _length_bin_edges(lengths: FloatArray, step: float, view: LengthView) -> Float64Array:
+    """Lengths are whole steps, so a bin is too: any other width would alias."""
+    longest = view.longest or 1.25 * float(np.quantile(lengths, 0.99) if len(lengths) else 0)
+    bins = view.bins or int(np.clip(3.5 * len(lengths) ** (1 / 3), 10, 80))
+    width = step * max(round(longest / bins / step), 1)
+    return width * np.arange(max(math.ceil(longest / width), 3) + 2.0) - step / 2
+
+
+def _length_counts(lengths: FloatArray, edges: Float64Array, view: LengthView) -> Float64Array:
+    counts = np.histogram(lengths, edges)[0].astype(np.float64)
+    return counts * 100 / max(len(lengths), 1) if view.as_shares else counts

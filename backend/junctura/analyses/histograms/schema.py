@@ -1,11 +1,12 @@
-"""The parameters of `histograms`."""
+"""The parameters and summary of `histograms`."""
 
-from typing import Self
+from typing import NotRequired, Self, TypedDict
 
 from pydantic import Field, model_validator
 
-from junctura.analyses.base import ADVANCED
+from junctura.analyses.base import ADVANCED, Summary
 from junctura.analyses.shared.parameters import PeakParameters, log_g_field
+from junctura.analyses.shared.summaries import LevelRow, ScanSummary
 
 
 class HistogramParameters(PeakParameters):
@@ -33,9 +34,56 @@ class HistogramParameters(PeakParameters):
     )
 
     @model_validator(mode="after")
-    def _windows_are_in_order(self) -> Self:
+    def _check_windows(self) -> Self:
         self._check_order("plateau")
         self._check_order("condition")
         if self.window("condition").count(None) == 1:
             raise ValueError("set both `condition_log_g_min` and `condition_log_g_max`, or neither")
         return self
+
+
+class PeakRow(TypedDict):
+    # "gold" or "molecular".
+    kind: str
+    center_log_g0: float
+    center_stderr_decades: float
+    conductance_g0: float
+    width_decades: float
+    effective_traces: int
+    level_log_g0: NotRequired[float | None]
+    supported: NotRequired[bool]
+    shoulder: NotRequired[bool]
+
+
+class Median(TypedDict, total=False):
+    median_nm: float | None
+    median_samples: float | None
+
+
+class LengthRow(Median):
+    column: str
+    traces: int
+    definition: str
+
+
+class ConditionSummary(TypedDict):
+    """A trace meets the condition with more than `mean_samples` in this window."""
+
+    log_g_min: float
+    log_g_max: float
+    mean_samples: float
+    traces: int
+    other_traces: int
+
+
+class HistogramFindings(Summary):
+    molecular_classes: NotRequired[int]
+    levels: NotRequired[list[LevelRow]]
+    traces_fitted: NotRequired[int]
+    peaks: list[PeakRow]
+    lengths: list[LengthRow]
+    condition: NotRequired[ConditionSummary]
+
+
+class HistogramSummary(HistogramFindings, ScanSummary):
+    pass

@@ -1,7 +1,6 @@
-"""`steps`, from a selection to its table of plateaus and its summary."""
+"""The table of every fitted plateau, the transitions between levels, and typical traces."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,43 +17,54 @@ from junctura.analyses.shared.levels import (
 )
 from junctura.analyses.shared.parameters import TraceParameters
 from junctura.analyses.shared.scan import TraceScan, scan_selection
-from junctura.analyses.shared.summaries import TUNNELLING_CLASS, UNASSIGNED_CLASS
+from junctura.analyses.shared.summaries import (
+    TUNNELLING_CLASS,
+    UNASSIGNED_CLASS,
+    molecular_class_names,
+)
+from junctura.analyses.steps.schema import StepsSummary, TransitionRow
 from junctura.core.arrays import AnyArray, IntArray, NamedArrays
+from junctura.core.notes import Note
 from junctura.core.progress import subprogress
 from junctura.core.wording import counted
 from junctura.learning.preprocessing import subsample
 from junctura.tables.cells import escape_formulas
-from junctura.traces.classification import verdict as verdicts
-from junctura.traces.classification.verdict import MolecularClass, Verdict
+from junctura.traces.classification.verdict import TUNNELLING, UNASSIGNED, MolecularClass, Verdict
 from junctura.traces.steps.fitting import Steps
 
 TRACES_FILE = "traces.csv"
+_QUARTILE_POINTS = 160
+_MAX_QUARTILE_TRACES = 2000
+# A class's curve ends where fewer than this share of its records still go on.
+_MIN_RECORDED_SHARE = 0.5
 
 
-def result_of(selection: Selection, parameters: TraceParameters, context: Context) -> Result:
+def list_plateaus(
+    selection: Selection, parameters: TraceParameters, context: Context
+) -> Result[StepsSummary]:
     scan = scan_selection(selection, parameters, subprogress(context.progress, 0, 0.2))
-    judged = detect_in_rows(
+    detection = detect_in_rows(
         scan,
         np.arange(len(selection)),
         parameters.noise_floor_g0,
         subprogress(context.progress, 0.2, 0.9),
         context.share,
     )
-    steps, verdict, plateaus = judged.steps, judged.verdict, judged.plateaus
+    steps, verdict, plateaus = detection.steps, detection.verdict, detection.plateaus
     unit = scan.histograms.distance_unit
-    molecular = [f"molecular-{number + 1}" for number in range(len(verdict.classes))]
+    molecular = molecular_class_names(len(verdict.classes))
     labels = dict(enumerate(molecular)) | {
-        verdicts.UNASSIGNED: UNASSIGNED_CLASS,
-        verdicts.TUNNELLING: TUNNELLING_CLASS,
+        UNASSIGNED: UNASSIGNED_CLASS,
+        TUNNELLING: TUNNELLING_CLASS,
     }
     members = {name: np.flatnonzero(verdict.labels == label) for label, name in labels.items()}
     classes = pl.Series(verdict.labels).replace_strict(labels, default=None, return_dtype=pl.String)
     table = plateau_table(selection.ids, plateaus, unit)
     table = table.with_columns(classes.gather(plateaus["row"].copy()).alias("class"))
 
-    with_plateau, scanned = len(np.unique(plateaus["row"])), scan.summary()
+    with_plateau = len(np.unique(plateaus["row"]))
     by_class = zip(molecular, verdict.classes, strict=True)
-    summary = {
+    summary: StepsSummary = {
         "headline": _headline(verdict, len(plateaus), with_plateau, classes.count()),
         "plateaus": len(plateaus),
         "traces_with_plateau": with_plateau,
@@ -62,16 +72,16 @@ def result_of(selection: Selection, parameters: TraceParameters, context: Contex
         "molecular_classes": len(molecular),
         "levels": level_rows(verdict),
         "transitions": [row for each in by_class for row in _transitions(*each, plateaus)],
-        **scanned,
-        "notes": [
-            *noise_only_notes(selection, judged.noise_rows),
-            *_notes(judged, with_plateau),
-            *scan.notes(),
-        ],
+        **scan.summary(),
     }
+    notes = [
+        *noise_only_notes(selection, detection.noise_rows),
+        *_fit_notes(detection, with_plateau),
+        *scan.notes(),
+    ]
     traces = escape_formulas(_trace_table(scan, steps, classes, plateaus))
-    arrays = {"class_names": np.array(list(members))} | typical_arrays(scan, members)
-    return Result(summary, table, arrays, files={TRACES_FILE: traces.write_csv})
+    arrays = {"class_names": np.array(list(members))} | _quartile_arrays(scan, members)
+    return Result(summary, table, arrays, files={TRACES_FILE: traces.write_csv}, notes=notes)
 
 
 def _headline(verdict: Verdict, plateaus: int, with_plateau: int, judged: int) -> str:
@@ -83,8 +93,8 @@ def _headline(verdict: Verdict, plateaus: int, with_plateau: int, judged: int) -
 
 def _transitions(
     name: str, molecule: MolecularClass, plateaus: AnyArray
-) -> Iterator[dict[str, Any]]:
-    """How often each of a class's levels is followed by each other. Plateaus take the nearest."""
+) -> Iterator[TransitionRow]:
+    """Each plateau counts for the nearest of the class's levels."""
     own = plateaus[np.isin(plateaus["row"], molecule.rows)]
     levels = np.array([each.log_g0 for each in molecule.levels])
     nearest = np.abs(own["level_log_g0"][:, None] - levels).argmin(axis=1)
@@ -119,46 +129,45 @@ def _trace_table(
     )
 
 
-def _notes(judged: Detection, with_plateau: int) -> Iterator[str]:
-    yield from unassigned_notes(judged.verdict)  # type: ignore[misc]
-    if unfitted := int(np.sum(~judged.steps.pulls["fitted"])):
-        yield (
+def _fit_notes(detection: Detection, with_plateau: int) -> Iterator[Note]:
+    yield from unassigned_notes(detection.verdict)
+    if unfitted := int(np.sum(~detection.steps.pulls["fitted"])):
+        yield Note(
+            "not_fitted",
             f"Not fitted: {counted(unfitted, 'trace')}, with no fall out of contact or too few "
-            f"samples after it. `{TRACES_FILE}` has a row for every trace."
+            f"samples after it. `{TRACES_FILE}` has a row for every trace.",
         )
-    if unlisted := int(judged.has_plateau.sum()) - with_plateau:
-        yield (
+    if unlisted := int(detection.has_plateau.sum()) - with_plateau:
+        yield Note(
+            "plateau_by_network_only",
             f"The filter network is sure of a plateau in {counted(unlisted, 'more trace')}, where "
-            f"the fit finds none. They have a row in `{TRACES_FILE}` only."
+            f"the fit finds none. They have a row in `{TRACES_FILE}` only.",
         )
-    if any(molecule.share_is_lower_bound for molecule in judged.verdict.classes):
-        yield (
+    if any(molecule.share_is_lower_bound for molecule in detection.verdict.classes):
+        yield Note(
+            "hidden_plateaus",
             "Some plateaus end under the tunnelling current or the noise, and are not listed. The "
-            "levels' intervals allow for them."
+            "levels' intervals allow for them.",
         )
 
 
-_POINTS = 160
-_MOST_TRACES = 2000
-# A class's curve ends where fewer than this share of its records still go on.
-_RECORDED_SHARE = 0.5
-
-
-def typical_arrays(scan: TraceScan, members: dict[str, IntArray]) -> NamedArrays:
-    """What `figures.plateaus.typical_traces` draws: the quartiles of log G at each distance."""
+def _quartile_arrays(scan: TraceScan, members: dict[str, IntArray]) -> NamedArrays:
+    """Each class's typical trace: the quartiles of log G at each distance."""
     far, (low, high) = scan.histograms.distance_edges[-1], scan.log_g_edges[[0, -1]].tolist()
-    distances, random = np.linspace(-0.1 * far, far, _POINTS), np.random.default_rng(0)
+    distances, random = np.linspace(-0.1 * far, far, _QUARTILE_POINTS), np.random.default_rng(0)
     quartiles = {}
     for name, rows in members.items():
         if len(rows := rows[scan.found.marks["zero"][rows] > 0]):
             heights = heights_at(
-                scan, subsample(rows, _MOST_TRACES, random), distances, (low, high)
+                scan, subsample(rows, _MAX_QUARTILE_TRACES, random), distances, (low, high)
             )
             recorded = np.isfinite(heights).sum(axis=0)
             # Sorting puts NaN last.
-            places = np.rint(np.outer([0.25, 0.5, 0.75], (recorded - 1).clip(0))).astype(np.intp)
-            values = np.take_along_axis(np.sort(heights, axis=0), places, axis=0) + low
-            quartiles[name] = np.where(recorded >= _RECORDED_SHARE * len(heights), values, np.nan)
+            ranks = np.rint(np.outer([0.25, 0.5, 0.75], (recorded - 1).clip(0))).astype(np.intp)
+            values = np.take_along_axis(np.sort(heights, axis=0), ranks, axis=0) + low
+            quartiles[name] = np.where(
+                recorded >= _MIN_RECORDED_SHARE * len(heights), values, np.nan
+            )
     if not quartiles:
         return {}
     return {

@@ -1,0 +1,114 @@
+"""The parameters and summary of `compare`."""
+
+import json
+import re
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
+
+from pydantic import Field, field_validator
+
+from junctura.analyses.base import (
+    ADVANCED,
+    Summary,
+)
+from junctura.analyses.shared.labels import AgreementSummary
+from junctura.analyses.shared.parameters import PeakParameters
+from junctura.analyses.shared.summaries import LevelRow
+
+_LENGTH_ENTRY = re.compile(
+    r"(?P<group>[^=;\n]+?)[=:] *+(?P<length>-?\d*+[.,]?\d*+) *+(nm)?([;,\r\n]\s*|$)"
+)
+
+
+class CompareParameters(PeakParameters):
+    column: str = Field(
+        "dataset",
+        min_length=1,
+        title="Compare by",
+        description="A column of classes or labels. `dataset` compares the datasets, or else the "
+        "folders or files of one.",
+    )
+    against: str | None = Field(
+        None,
+        title="Agreement with",
+        description="A second column of classes, to be set against the first.",
+    )
+    lengths: dict[str, Annotated[float, Field(ge=0, le=1e4)]] | None = Field(
+        None,
+        title="Molecular lengths",
+        description="For the decay constant, such as `C6=0.9; C8=1.15; C10=1.4`. A blank has none.",
+    )
+    length_unit: Literal["nm", "unit"] = Field(
+        "nm",
+        title="Lengths are in",
+        description="`unit` counts repeat units, such as methylene groups or rings.",
+        json_schema_extra=ADVANCED,
+    )
+
+    @field_validator("lengths", mode="before")
+    @classmethod
+    def _lengths_from_text(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        if len(text := value.strip()) > 5000:
+            raise ValueError("this is too long for a list of lengths")
+        if text.startswith("{"):
+            return json.loads(text)
+        lengths, position = {}, 0
+        while position < len(text):
+            if not (match := _LENGTH_ENTRY.match(text, position)):
+                raise ValueError(f"cannot read {text[position:][:40]!r}. Write `C6=0.9; C8=1.15`")
+            if (group := match["group"].strip()) in lengths:
+                raise ValueError(f"{group!r} is given twice")
+            lengths[group], position = match["length"].replace(",", "."), match.end()
+        return lengths
+
+
+class MolecularLength(TypedDict, total=False):
+    length_nm: float | None
+    length_unit: float | None
+
+
+class GroupRow(MolecularLength):
+    group: str
+    traces: int
+    traces_used: int
+    # The compared level, and its 95% interval. Release 0.1.0 compared the peak instead.
+    level_log_g0: NotRequired[float | None]
+    low_log_g0: NotRequired[float | None]
+    high_log_g0: NotRequired[float | None]
+    level_stderr_decades: NotRequired[float | None]
+    # The histogram's peak at that level.
+    center_log_g0: float | None
+    center_stderr_decades: float | None
+    width_decades: float | None
+    other_peaks_log_g0: list[float]
+
+
+class GroupLevelRow(LevelRow):
+    group: str
+
+
+class DifferenceRow(TypedDict):
+    group: str
+    minus: str
+    difference_decades: float
+    stderr_decades: float
+    conductance_ratio: float
+    differs_from_zero: bool
+
+
+_OtherColumn = TypedDict("_OtherColumn", {"with": str})
+
+
+class AgreementWith(_OtherColumn, AgreementSummary):
+    pass
+
+
+class CompareSummary(Summary):
+    compared_by: str
+    groups: list[GroupRow]
+    levels: NotRequired[list[GroupLevelRow]]
+    differences: list[DifferenceRow]
+    # The keys of β end in `_per_nm` or `_per_unit`.
+    decay: NotRequired[dict[str, float]]
+    agreement: NotRequired[AgreementWith]
