@@ -19,7 +19,6 @@ from sqlalchemy.orm import Session
 from junctura.analyses.base import Context, Result, Selection
 from junctura.analyses.registry import get_analysis
 from junctura.analyses.shared.parameters import TraceParameters
-from junctura.analyses.shared.summaries import AnyResult
 from junctura.core.chunks import Share
 from junctura.core.errors import InputError, MissingOptionError, validated
 from junctura.core.progress import Progress, no_progress, subprogress
@@ -159,7 +158,7 @@ def _store_live_tally(
     parameters = TraceParameters.model_validate(reading.live)
     earlier = FinishedRun.load(tallied / TALLY_FOLDER).result if tallied else None
 
-    def compute(selection: Selection, parameters: TraceParameters, context: Context) -> AnyResult:
+    def compute(selection: Selection, parameters: TraceParameters, context: Context) -> Result[Any]:
         return tally(selection, parameters, earlier, stored.unchanged_rows, progress)
 
     try:

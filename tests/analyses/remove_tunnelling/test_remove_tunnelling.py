@@ -119,7 +119,7 @@ def test_records_that_begin_after_the_rupture_keep_their_plateaus():
 
 
 def test_chunks_change_nothing(made, run, monkeypatch):
-    monkeypatch.setattr(chunks, "_LEAST_SECONDS", 0.002)
+    monkeypatch.setattr(chunks, "_MIN_SECONDS", 0.002)
     found = filter_traces(made.traces).probability
     assert found == pytest.approx(run.table["molecular_probability"].to_numpy(), abs=1e-5)
 

@@ -26,8 +26,7 @@ from junctura.analyses.compare.series import (
 )
 from junctura.analyses.shared.detection import fit_sample, sample_fit_notes
 from junctura.analyses.shared.labels import Agreement, agreement_headline, column_of, factorise
-from junctura.analyses.shared.levels import distinct_levels, level_rows
-from junctura.analyses.shared.parameters import peak_choice
+from junctura.analyses.shared.levels import distinct_levels, level_rows, peak_choice
 from junctura.analyses.shared.scan import scan_selection
 from junctura.analyses.shared.sources import InstrumentSurvey
 from junctura.analyses.shared.summaries import format_log_g

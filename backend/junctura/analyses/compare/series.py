@@ -116,7 +116,7 @@ def match_levels(
 
 
 def fit_decay(lengths: Float64Array, log_g: Float64Array, stderr_decades: Float64Array) -> Decay:
-    """Weighted least squares, with whatever further scatter makes χ² its degrees of dof.
+    """Weighted least squares, with whatever further scatter makes χ² its degrees of freedom.
 
     That is Paule and Mandel's estimate. Needs two different lengths or more.
     """

@@ -25,8 +25,8 @@ from junctura.analyses.histograms.schema import (
 )
 from junctura.analyses.shared.curves import example_arrays, fit_arrays
 from junctura.analyses.shared.detection import SampleFit, fit_sample, sample_fit_notes
-from junctura.analyses.shared.levels import distinct_levels, level_rows, verdict_phrase
-from junctura.analyses.shared.parameters import Window, peak_choice
+from junctura.analyses.shared.levels import distinct_levels, level_rows, peak_choice, verdict_phrase
+from junctura.analyses.shared.parameters import Window
 from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.analyses.shared.sources import InstrumentSurvey
 from junctura.analyses.shared.summaries import format_log_g, three_figures

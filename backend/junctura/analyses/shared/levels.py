@@ -1,4 +1,4 @@
-"""Molecular levels and plateau lengths as rows, columns and words, the same in every analysis."""
+"""Levels, peaks and plateau lengths as rows, columns and words, the same in every analysis."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
+from junctura.analyses.shared.parameters import PeakParameters
 from junctura.analyses.shared.summaries import (
     LevelRow,
     MedianLengths,
@@ -19,6 +20,7 @@ from junctura.core.notes import Note
 from junctura.core.wording import counted, listed
 from junctura.traces.classification.mixture import MIN_CLASS_TRACES
 from junctura.traces.classification.verdict import UNASSIGNED, Level, Verdict, median_length
+from junctura.traces.peaks.finding import PeakChoice
 from junctura.traces.steps.fitting import Steps
 
 # Plateaus in fewer of the traces than this are what any instrument gives now and then.
@@ -174,3 +176,9 @@ def plateau_table(ids: pl.DataFrame, plateaus: AnyArray, unit: str) -> pl.DataFr
 def float32_column(values: FloatArray) -> pl.Series:
     """Without the digits that single precision leaves behind. NaN becomes empty."""
     return pl.Series(values.astype(np.float64), nan_to_null=True).round_sig_figs(5)
+
+
+def peak_choice(parameters: PeakParameters) -> PeakChoice | None:
+    """None unless the user has asked for a number of peaks or a window."""
+    choice = PeakChoice(parameters.peaks, parameters.window("fit"), is_forced=True)
+    return None if choice == PeakChoice(is_forced=True) else choice

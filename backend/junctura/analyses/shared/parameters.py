@@ -12,7 +12,6 @@ from junctura.analyses.shared.summaries import TUNNELLING_CLASS
 from junctura.core.errors import InputError
 from junctura.core.wording import listed
 from junctura.learning.networks.device import DeviceChoice
-from junctura.traces.peaks.finding import PeakChoice
 
 NoiseFloor = Annotated[
     float | None,
@@ -175,11 +174,6 @@ class PeakParameters(TraceParameters):
     def _check_fit_window(self) -> Self:
         self._check_order("fit")
         return self
-
-
-def peak_choice(parameters: PeakParameters) -> PeakChoice | None:
-    choice = PeakChoice(parameters.peaks, parameters.window("fit"), is_forced=True)
-    return None if choice == PeakChoice(is_forced=True) else choice
 
 
 class FilterParameters(Parameters):

@@ -54,7 +54,7 @@ class TraceScan:
     selection: Selection
     # The selection's traces, with those that have a reading problem emptied.
     traces: TraceSet
-    # Of source dataset or folder, and the worst of them.
+    # Of each dataset or folder, and the worst of them.
     instruments: dict[str, Instrument]
     instrument: Instrument
     digitisers_g0: Float32Array

@@ -171,7 +171,7 @@ def leave_one_out(data: TrainingSet, progress: Progress) -> Iterator[tuple[int, 
 def compare_with_clustering(
     data: TrainingSet, test_sets: Sequence[Predictions]
 ) -> list[BaselineRow]:
-    """The mean over the test_sets, at each ratio that all of them can make up."""
+    """The mean over the test sets, at each ratio that all of them can make up."""
     sizes = [np.bincount(data.labels[held_out.rows], minlength=2) for held_out in test_sets]
     test_sets = [
         held_out for held_out, size in zip(test_sets, sizes, strict=True) if size.min() >= 5
