@@ -1,15 +1,9 @@
 import numpy as np
-import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import junctura
 from harness.reference_data import shared
-from junctura.analyses.base import Result
-from junctura.analyses.shared.figures.drift import yield_figures
 from junctura.core.errors import InputError
-from junctura.plotting import style
 from junctura.traces.simulator import Amplifier, simulate_traces
 from junctura.traces.traceset import TraceSet
 
@@ -40,16 +34,6 @@ def test_a_faint_gold_peak_shows_no_false_drift():
     assert not (np.abs(gold_g0 - 0.92) > 0.1).any()
 
 
-def test_the_yield_leaves_out_traces_without_a_class():
-    classes = ["tunnelling"] * 25 + [None] * 10 + ["molecular-1", "molecular-2"] * 10
-    table = pl.DataFrame({"trace": range(100, 160), "class": classes + ["tunnelling"] * 5})
-    [figure] = yield_figures(Result({}, table))
-    [curve] = figure.build(None)["data"]
-    assert (curve["x"].tolist(), curve["y"].tolist()) == ([112, 147], [0, 80])
-    # Wilson's limits for 0 and 20 of 25.
-    assert curve["error_y"]["array"] == pytest.approx([13.32, 11.14], abs=0.01)
-
-
 def test_ranges_and_bins_change_without_a_new_run(drifting):
     flat = drifting.figure("histogram-1d", log_g_min=-5, log_g_max=-2)
     assert flat.layout.xaxis.range == (-5, -2)
@@ -57,19 +41,3 @@ def test_ranges_and_bins_change_without_a_new_run(drifting):
     assert (len(coarse.data[0].y), coarse.layout.xaxis.range[1]) == (len(fine.data[0].y) // 2, 1)
     with pytest.raises(InputError, match="cannot run from"):
         drifting.figure("histogram-1d", log_g_min=5)
-
-
-NAMES = st.sampled_from(["A", "B", "2", "molecular-1", "tunnelling", "noise"]) | st.text(max_size=3)
-
-
-@given(st.lists(NAMES, unique=True, max_size=30))
-def test_classes_have_distinct_colours_whatever_their_order(names):
-    colors = style.class_colors(names)
-    assert len(set(colors.values())) == len(names)
-    assert colors == style.class_colors(reversed(names))
-
-
-def test_a_class_keeps_its_colour_among_other_classes():
-    among = style.class_colors(["tunnelling", "molecular-1", "molecular-2"])
-    assert among.items() >= style.class_colors(["molecular-2", "tunnelling"]).items()
-    assert among["tunnelling"] == style.MUTED

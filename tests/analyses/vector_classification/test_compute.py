@@ -5,6 +5,7 @@ import junctura
 from harness.traces.mixtures import plateaus
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.core.json_text import json_bytes
+from junctura.traces.simulator import Molecule, simulate_traces
 from junctura.traces.traceset import TraceSet
 
 NAME = "vector-classification"
@@ -128,3 +129,17 @@ def test_datasets_with_different_steps_share_one_space(tmp_path):
     run = junctura.run(NAME, datasets)
     assert run.table["class"].to_list() == ["A", "B"] * 300
     assert run.figure("polar").data[0].customdata[-1][4].startswith("coarse &amp;c")
+
+
+def test_headline_says_what_its_shares_leave_out():
+    traces = simulate_traces(200, [Molecule(share=0.5, length_nm=0.9)]).traces
+    rows = [traces[row].conductance_g0 for row in range(len(traces))]
+    cut = [g[: np.argmax(g < 0.5) + 3] if row % 4 == 0 else g for row, g in enumerate(rows)]
+    whole, partial = (
+        junctura.run("vector-classification", TraceSet.from_arrays(each, 0.005))
+        for each in (rows, cut)
+    )
+    assert "leave out" not in whole.summary["headline"]
+    share = partial.table["class"].is_null().mean()
+    assert share > 0.2
+    assert f"leave out the {share:.0%} that have no vector" in partial.summary["headline"]

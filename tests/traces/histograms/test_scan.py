@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.traces.scans import scanned, stepped
 from junctura.traces import traceset as blocks
 from junctura.traces.histograms.quality import quality_flags
 from junctura.traces.histograms.records import Grid, Levels, bin_centers
 from junctura.traces.histograms.scan import scan as scan_set
 from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
 from junctura.traces.traceset import TraceBlock, TraceSet
-from tests.analyses.histograms.support import scanned, stepped
 
 LEVELS = Levels(contact_g0=0.5, align_g0=0.5, floor_g0=1e-6, rest=20.0, end_at_floor=True)
 GRID = Grid(-6.0, 1.0, 280, -50.0, 2.0, 100)

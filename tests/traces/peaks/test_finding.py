@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from harness.traces.plain import plain_traces
+from harness.traces.scans import histograms_result, peaks, scanned
 from junctura.traces.peaks.finding import find_peaks
 from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
 from junctura.traces.traceset import TraceSet
-from tests.analyses.histograms.support import analysed, peaks, scanned
 
 # Tunnelling starts well below the plateau, so the histogram peaks at the molecule's own level.
 CLEAR = Junction(snap_back_log_g0=-4.5, pull_nm=1.3)
@@ -15,7 +15,7 @@ STRAIGHT = Junction(curvature_per_nm=0)
 def summary(n_traces, molecules, junction=CLEAR, amplifier=None, seed=0, **parameters):
     amplifier = amplifier or Amplifier()
     simulated = simulate_traces(n_traces, molecules, junction, amplifier, step_nm=0.01, seed=seed)
-    return analysed(simulated.traces, **parameters).summary
+    return histograms_result(simulated.traces, **parameters).summary
 
 
 def test_centre_width_and_traces():
@@ -68,7 +68,8 @@ def test_the_level_stands_beside_a_peak_that_tunnelling_raises():
 def test_making_traces_give_the_same_peak_and_level():
     traces = simulate_traces(400, samples=600).conductance_g0
     both = (
-        peaks(analysed(TraceSet.from_arrays(g, 0.005)).summary) for g in (traces, traces[:, ::-1])
+        peaks(histograms_result(TraceSet.from_arrays(g, 0.005)).summary)
+        for g in (traces, traces[:, ::-1])
     )
     [breaking], [making] = both
     assert breaking["level_log_g0"] is not None
@@ -171,7 +172,9 @@ def test_gold_peak_on_a_rising_background():
             levels * rng.normal(1, 0.01, (100, 15)),
         ]
         traces = TraceSet.from_arrays(np.hstack([*parts, rng.normal(0, 1e-6, (100, 60))]))
-        found += [10 ** peak["center_log_g0"] for peak in peaks(analysed(traces).summary, "gold")]
+        found += [
+            10 ** peak["center_log_g0"] for peak in peaks(histograms_result(traces).summary, "gold")
+        ]
     assert len(found) == 20
     assert np.mean(found) == pytest.approx(0.93, abs=0.005)
 
@@ -193,4 +196,4 @@ def test_saturation_near_1_g0_is_no_gold_peak():
 def test_a_floor_that_grows_louder_is_no_peak(noise_g0, rectifies):
     amplifiers = {900: Amplifier(1e-7), 400: Amplifier(noise_g0, rectifies=rectifies)}
     sets = [simulate_traces(n, [], STRAIGHT, each, 0.01).traces for n, each in amplifiers.items()]
-    assert peaks(analysed(TraceSet.join(sets)).summary) == []
+    assert peaks(histograms_result(TraceSet.join(sets)).summary) == []

@@ -4,8 +4,8 @@ import pytest
 
 import junctura
 from harness.reference_data import shared
+from harness.traces.scans import histograms_result, peaks, scanned
 from junctura.traces.traceset import TraceSet
-from tests.analyses.histograms.support import analysed, peaks, scanned
 
 
 def real(name, **read):
@@ -51,7 +51,7 @@ def test_no_trap_is_a_peak_in_any_half(name, read):
     traces = junctura.read_traces(shared(f"traces/real/{name}"), **read).traces
     rng = np.random.default_rng(0)
     for _ in range(8):
-        result = analysed(traces.take(rng.random(len(traces)) < 0.5))
+        result = histograms_result(traces.take(rng.random(len(traces)) < 0.5))
         assert peaks(result.summary) == []
         assert name.startswith("dna") or result.summary["levels"] == []
 
@@ -61,7 +61,7 @@ def test_undershoot_and_closing_again_make_no_length():
     assert rows["plateau_length_samples"].count() == 48
     assert rows["plateau_length_samples"].min() > 10
     traces = junctura.read_traces(shared("traces/real/igor-block")).traces
-    table = analysed(traces, plateau_log_g_min=-3).table.drop_nulls("length_nm")
+    table = histograms_result(traces, plateau_log_g_min=-3).table.drop_nulls("length_nm")
     assert len(table) > 90
     assert (table["plateau_length_nm"] <= table["length_nm"]).all()
 
@@ -70,7 +70,7 @@ def test_the_classes_of_cryo():
     traces = synthetic("cryo", 0.005)
     subclass = pl.read_csv(shared("traces/synthetic/cryo.truth.csv"))["subclass"]
     high, low = (
-        analysed(traces.take(subclass.eq_missing(name).to_numpy()))
+        histograms_result(traces.take(subclass.eq_missing(name).to_numpy()))
         for name in ("high_start", "low_start")
     )
     assert (len(peaks(high.summary)), len(peaks(low.summary))) == (2, 1)
@@ -79,7 +79,7 @@ def test_the_classes_of_cryo():
     # The double Gaussian of the unsorted set finds the two plateaus of `high_start`.
     both = [
         sorted(p["center_log_g0"] for p in peaks(r.summary))
-        for r in (high, analysed(traces, peaks=2))
+        for r in (high, histograms_result(traces, peaks=2))
     ]
     assert both[1] == pytest.approx(both[0], abs=0.06)
 
@@ -119,14 +119,14 @@ def test_a_faint_real_peak_on_a_sloping_background():
     ("name", "step_nm", "count"), [("room-force", 0.005, 2), ("three-molecules", 0.008, 3)]
 )
 def test_one_peak_for_each_plateau(name, step_nm, count):
-    assert len(peaks(analysed(synthetic(name, step_nm)).summary)) == count
+    assert len(peaks(histograms_result(synthetic(name, step_nm)).summary)) == count
 
 
 @pytest.mark.parametrize("name", ["high", "low", "late_jump"])
 def test_each_class_of_low_yield_has_one_peak(name):
     subclass = pl.read_csv(shared("traces/synthetic/low-yield.truth.csv"))["subclass"]
     traces = synthetic("low-yield", 0.008).take(subclass.eq_missing(name).to_numpy())
-    [peak] = peaks(analysed(traces).summary)
+    [peak] = peaks(histograms_result(traces).summary)
     assert peak["center_stderr_decades"] < 0.05
 
 
@@ -137,4 +137,7 @@ def test_low_yield_keeps_its_late_jumps_and_its_blank_has_no_peak():
     ended, whole = (scanned(traces, end_at_floor=end) for end in (True, False))
     plateau = ended.log_g_centers > -5
     np.testing.assert_array_equal(ended.counts[late][:, plateau], whole.counts[late][:, plateau])
-    assert peaks(analysed(traces.take((truth["kind"] == "tunnelling").to_numpy())).summary) == []
+    assert (
+        peaks(histograms_result(traces.take((truth["kind"] == "tunnelling").to_numpy())).summary)
+        == []
+    )

@@ -2,7 +2,6 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import plotly.graph_objects as go
@@ -11,11 +10,11 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from harness.traces.scans import histograms_result, selection_of, stepped
 from junctura.analyses.histograms import ANALYSIS, levels
 from junctura.core.errors import InputError
 from junctura.traces.simulator import Amplifier, Molecule, simulate_traces
 from junctura.traces.traceset import TraceSet
-from tests.analyses.histograms.support import analysed, scanned, selection, stepped
 
 
 def drawn(result):
@@ -31,7 +30,7 @@ def notes(result):
 @pytest.mark.parametrize("n_traces", [1, 2, 40, 3000])
 def test_any_number_of_traces(n_traces):
     traces = simulate_traces(n_traces).traces
-    result = analysed(traces)
+    result = histograms_result(traces)
     assert result.summary["traces"] == result.table.height == n_traces
     assert result.summary["samples"] == sum(result.summary["sample_counts"].values())
     assert result.summary["samples"] == traces.lengths.sum()
@@ -54,7 +53,9 @@ def test_a_large_set_is_sampled_for_as_long_as_its_levels_need(monkeypatch):
     monkeypatch.setattr(levels, "MAX_FITTED_WHOLE", 0)
     monkeypatch.setattr(levels, "_FIRST_SAMPLE_TRACES", 400)
     common, rare = (
-        analysed(simulate_traces(1500, [Molecule(share=share, log_g0=-3)], step_nm=0.01).traces)
+        histograms_result(
+            simulate_traces(1500, [Molecule(share=share, log_g0=-3)], step_nm=0.01).traces
+        )
         for share in (0.6, 0.02)
     )
     assert (common.summary["traces_fitted"], rare.summary["traces_fitted"]) == (400, 1500)
@@ -68,19 +69,6 @@ def test_a_large_set_is_sampled_for_as_long_as_its_levels_need(monkeypatch):
     assert "those of 400 traces" in note.text
 
 
-@pytest.mark.parametrize(
-    ("places", "spread", "is_settled"),
-    [([-3.2], 0.25, True), ([-3.2, -4], 0.3, False), ([-3.2, -3.7], 0.15, False)],
-)
-def test_a_sample_grows_while_a_level_could_be_two(places, spread, is_settled):
-    random, settled = np.random.default_rng(0), []
-    for _ in range(100):
-        own = random.normal(random.choice(places, 250), spread)
-        level = SimpleNamespace(trace_log_g0=own, log_g0=own.mean(), spread_decades=own.std())
-        settled.append(not levels._may_be_bimodal(level))
-    assert np.mean(np.equal(settled, is_settled)) >= 0.95
-
-
 any_level = st.floats(width=32) | st.sampled_from([0, -1e-7, 1e-7, 1e-3, 1, 3])
 any_trace = st.lists(st.tuples(any_level, st.integers(0, 40)), min_size=1, max_size=5)
 
@@ -92,7 +80,7 @@ any_trace = st.lists(st.tuples(any_level, st.integers(0, 40)), min_size=1, max_s
 def test_any_samples_give_a_result_or_a_refusal(stretches, step_nm):
     traces = TraceSet.from_arrays([stepped(*each) for each in stretches], step_nm)
     try:
-        result = analysed(traces)
+        result = histograms_result(traces)
     except InputError as refusal:
         assert "`unit`" in str(refusal)
     else:
@@ -102,7 +90,7 @@ def test_any_samples_give_a_result_or_a_refusal(stretches, step_nm):
 
 def test_unreadable_traces_keep_their_rows():
     traces = simulate_traces(4).traces
-    result = analysed(selection(traces, problem=[None, "cut short", None, None]))
+    result = histograms_result(selection_of(traces, problem=[None, "cut short", None, None]))
     assert result.table["quality"].to_list() == ["ok", "cut short", "ok", "ok"]
     assert result.summary["traces_used"] == 3
     assert result.summary["sample_counts"]["in_unreadable_traces"] == traces.lengths[1]
@@ -112,7 +100,7 @@ def test_without_a_distance_axis_everything_is_in_samples():
     simulated = simulate_traces(30)
     bare = TraceSet.from_arrays(simulated.conductance_g0)
     for traces in (bare, TraceSet.join([simulated.traces, bare])):
-        result = analysed(traces)
+        result = histograms_result(traces)
         assert "in samples" in notes(result)
         assert "length_samples" in result.table.columns
         for name in ("histogram-2d", "traces"):
@@ -124,7 +112,9 @@ def test_joined_sets_use_the_range_that_all_resolve(apart_by):
     quiet = simulate_traces(900, amplifier=Amplifier(1e-8, saturation_g0=3))
     noisy = simulate_traces(25, amplifier=Amplifier(1e-5))
     names = ["quiet/a.csv"] * 900 + ["noisy/a.csv"] * 25
-    result = analysed(selection(TraceSet.join([quiet.traces, noisy.traces]), **{apart_by: names}))
+    result = histograms_result(
+        selection_of(TraceSet.join([quiet.traces, noisy.traces]), **{apart_by: names})
+    )
     settings = result.summary["settings"]
     assert settings["log_g_min"] == pytest.approx(np.log10(3.5e-5), abs=0.1)
     assert settings["log_g_max"] < np.log10(3)
@@ -132,16 +122,12 @@ def test_joined_sets_use_the_range_that_all_resolve(apart_by):
     assert "all parts resolve" in notes(result)
 
 
-def test_step_length_is_no_feature_of_a_trace():
-    sets = [simulate_traces(300, [], step_nm=step).traces for step in (0.004, 0.01)]
-    totals = scanned(TraceSet.join(sets)).counts.sum(axis=1)
-    assert totals[:300].mean() == pytest.approx(totals[300:].mean(), rel=0.05)
-
-
 def test_an_offset_is_offered():
-    result = analysed(simulate_traces(100, amplifier=Amplifier(2e-6, -3e-5)).traces)
+    result = histograms_result(simulate_traces(100, amplifier=Amplifier(2e-6, -3e-5)).traces)
     assert "`offset_g0=-3e-05`" in notes(result)
-    assert "offset" not in notes(analysed(simulate_traces(100, amplifier=Amplifier(2e-6)).traces))
+    assert "offset" not in notes(
+        histograms_result(simulate_traces(100, amplifier=Amplifier(2e-6)).traces)
+    )
 
 
 @pytest.mark.parametrize(
@@ -157,7 +143,7 @@ def test_an_offset_is_offered():
 )
 def test_refusals(parameters, message):
     with pytest.raises(InputError, match=message):
-        analysed(simulate_traces(20).traces, **parameters)
+        histograms_result(simulate_traces(20).traces, **parameters)
 
 
 def test_the_module_loads_without_heavy_libraries():

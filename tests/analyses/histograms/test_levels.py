@@ -1,9 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import junctura
+from harness.traces.scans import histograms_result, scanned, stepped
+from junctura.analyses.histograms import levels
 from junctura.analyses.shared.figures.trace_histograms import LengthView, rupture_figures
 from junctura.core.errors import InputError
 from junctura.traces.histograms.features import fall_lengths
@@ -11,7 +15,6 @@ from junctura.traces.histograms.records import Levels, bin_centers
 from junctura.traces.histograms.scan import scan
 from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
 from junctura.traces.traceset import TraceBlock, TraceSet
-from tests.analyses.histograms.support import analysed, scanned, stepped
 
 LEVELS = Levels(contact_g0=0.5, align_g0=0.5, floor_g0=1e-6, rest=20.0, end_at_floor=True)
 GOLD, FLOOR = [(2, 5), (1, 10)], (1e-7, 50)
@@ -53,7 +56,7 @@ def test_lengths_lie_within_any_trace(stretches):
 def test_lengths_match_the_simulator(undershoot):
     molecule = Molecule(share=0.6, log_g0=-3.2, length_nm=0.9, gold_step_nm=0.35)
     simulated = simulate_traces(600, [molecule], amplifier=Amplifier(undershoot=undershoot))
-    result, truth = analysed(simulated.traces), simulated.truth
+    result, truth = histograms_result(simulated.traces), simulated.truth
     errors = (result.table["plateau_length_nm"] - truth["plateau_length_nm"]).drop_nulls().abs()
     assert len(errors) == truth["plateau_length_nm"].count()
     assert errors.quantile(0.95) < 0.0051
@@ -70,7 +73,8 @@ def test_dwell_is_the_length_of_a_late_plateau():
         400, [Molecule(share=1, log_g0=-2.5, late_jump_nm=0.5)], Junction(snap_back_log_g0=-4.5)
     )
     errors = (
-        analysed(simulated.traces).table["plateau_dwell_nm"] - simulated.truth["plateau_length_nm"]
+        histograms_result(simulated.traces).table["plateau_dwell_nm"]
+        - simulated.truth["plateau_length_nm"]
     )
     assert errors.abs().quantile(0.8) < 0.0051
 
@@ -86,7 +90,7 @@ def test_a_double_plateau_has_one_length_and_dwell_in_every_analysis():
     for column in columns:
         assert (runs[0].table[column] - made.truth["plateau_length_nm"]).abs().median() < 0.01
     table = runs[1].table
-    lower = analysed(made.traces, plateau_log_g_max=-3.25).table["plateau_dwell_nm"]
+    lower = histograms_result(made.traces, plateau_log_g_max=-3.25).table["plateau_dwell_nm"]
     assert (table["plateau_end_nm"] + lower - table["plateau_length_nm"]).abs().median() < 0.01
     assert lower.median() > 0.2
 
@@ -105,7 +109,9 @@ def test_gold_length_is_of_the_last_whole_step():
 
 @pytest.mark.parametrize("saturation_g0", [0.007, 1.2])
 def test_saturation_is_no_gold_step(saturation_g0):
-    result = analysed(simulate_traces(50, amplifier=Amplifier(saturation_g0=saturation_g0)).traces)
+    result = histograms_result(
+        simulate_traces(50, amplifier=Amplifier(saturation_g0=saturation_g0)).traces
+    )
     assert result.table["gold_length_nm"].count() == 0
     assert "No 1 G0 step length for 50 traces" in " ".join(result.summary["notes"])
 
@@ -114,7 +120,7 @@ def test_uneven_distances():
     trace = stepped((2, 1), (1, 49), (1e-3, 25), (1e-7, 100))
     distance = np.cumsum(stepped((0.01, 50), (0.22, 1), (0.02, 124)))
     block = TraceBlock(trace, np.array([0]), np.array([175]), np.array([0.018]), distance)
-    result = analysed(TraceSet((block,)), plateau_log_g_min=-4)
+    result = histograms_result(TraceSet((block,)), plateau_log_g_min=-4)
     assert result.table["plateau_length_nm"][0] == pytest.approx(0.7, abs=1e-4)
     assert result.table["plateau_dwell_nm"][0] == pytest.approx(0.48, abs=1e-4)
     assert result.arrays["initial_counts"].sum() == 5
@@ -122,11 +128,11 @@ def test_uneven_distances():
 
 def test_a_blank_has_a_plateau_length_only_on_request():
     blank = simulate_traces(200, []).traces
-    assert "plateau_length_nm" not in analysed(blank).table
-    assert analysed(blank, plateau_log_g_min=-5).table["plateau_length_nm"].count() == 200
+    assert "plateau_length_nm" not in histograms_result(blank).table
+    assert histograms_result(blank, plateau_log_g_min=-5).table["plateau_length_nm"].count() == 200
     for window in ({"plateau_log_g_min": -9}, {"plateau_log_g_max": -2}):
         with pytest.raises(InputError, match="`plateau_log_g_min`"):
-            analysed(blank, **window)
+            histograms_result(blank, **window)
 
 
 @pytest.mark.parametrize("align_g0", [None, 1e-5, 1.5])
@@ -134,7 +140,7 @@ def test_a_blank_has_a_plateau_length_only_on_request():
 def test_initial_configuration_whatever_the_alignment(align_g0, initial_length, samples):
     trace = stepped(*GOLD, (2e-3, 25), (2e-4, 40), FLOOR)
     traces = TraceSet.from_arrays([trace] * 3, 0.01)
-    arrays = analysed(traces, align_g0=align_g0, initial_length=initial_length).arrays
+    arrays = histograms_result(traces, align_g0=align_g0, initial_length=initial_length).arrays
     [log_g] = bin_centers(arrays["log_g_edges"])[arrays["initial_counts"] > 0]
     assert log_g == pytest.approx(np.log10(2e-3), abs=0.01)
     assert arrays["initial_counts"].sum() == 3 * samples
@@ -162,7 +168,7 @@ def test_classes_are_overlaid_and_steps_leave_no_comb():
 def test_conditional_histogram_finds_what_goes_together():
     chained = Molecule("chained", 0.4, -4, length_nm=1, gold_step_nm=0.5)
     simulated = simulate_traces(600, [chained, Molecule("plain", 0.6, -2.5)])
-    result = analysed(simulated.traces, condition_log_g_min=-0.2, condition_log_g_max=0.1)
+    result = histograms_result(simulated.traces, condition_log_g_min=-0.2, condition_log_g_max=0.1)
     meets = result.table["meets_condition"]
     assert (meets == (simulated.truth["subclass"] == "chained")).mean() > 0.93
     assert result.summary["condition"]["traces"] == meets.sum() == result.arrays["condition_traces"]
@@ -182,7 +188,7 @@ def test_gaps_keep_the_step_length_and_are_flagged():
         [*GOLD, (1e-3, 9), (np.nan, 30), FLOOR],
     ]
     traces = TraceSet.from_arrays([stepped(*each) for each in cases], 0.01)
-    result = analysed(traces, noise_floor_g0=1e-6)
+    result = histograms_result(traces, noise_floor_g0=1e-6)
     assert result.table["gold_length_nm"].to_list() == [0.1] * 3
     assert result.table["quality"].to_list() == ["missing samples", "ok", "missing samples"]
     assert "are missing from 2 traces." in " ".join(result.summary["notes"])
@@ -204,8 +210,8 @@ def plateaus(highest_g0=np.inf, samples=None):
 
 
 def test_no_plateau_length_from_a_zero_within_the_plateau():
-    assert analysed(plateaus(1e-2)).table["plateau_length_nm"].median() == 0.5
-    result = analysed(plateaus(1e-3))
+    assert histograms_result(plateaus(1e-2)).table["plateau_length_nm"].median() == 0.5
+    result = histograms_result(plateaus(1e-3))
     assert result.summary["peaks"]
     assert "plateau_length_nm" not in result.table
     assert "plateau lengths are not given" in " ".join(result.summary["notes"])
@@ -213,8 +219,23 @@ def test_no_plateau_length_from_a_zero_within_the_plateau():
 
 def test_records_that_end_on_the_plateau_are_noted():
     def warns(traces, **parameters):
-        return "end on a plateau" in " ".join(analysed(traces, **parameters).summary["notes"])
+        return "end on a plateau" in " ".join(
+            histograms_result(traces, **parameters).summary["notes"]
+        )
 
     assert warns(plateaus(samples=120))
     assert not warns(plateaus(samples=120), noise_floor_g0=1e-6)
     assert not warns(plateaus())
+
+
+@pytest.mark.parametrize(
+    ("places", "spread", "is_settled"),
+    [([-3.2], 0.25, True), ([-3.2, -4], 0.3, False), ([-3.2, -3.7], 0.15, False)],
+)
+def test_a_sample_grows_while_a_level_could_be_two(places, spread, is_settled):
+    random, settled = np.random.default_rng(0), []
+    for _ in range(100):
+        own = random.normal(random.choice(places, 250), spread)
+        level = SimpleNamespace(trace_log_g0=own, log_g0=own.mean(), spread_decades=own.std())
+        settled.append(not levels._may_be_bimodal(level))
+    assert np.mean(np.equal(settled, is_settled)) >= 0.95

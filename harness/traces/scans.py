@@ -11,18 +11,18 @@ from junctura.analyses.shared.scan import scan_selection
 from junctura.core.notes import shown_sentences
 
 
-def selection(traces, datasets=None, **columns):
+def selection_of(traces, datasets=None, **columns):
     ids = {} if datasets is None else {"dataset": datasets}
     ids["trace"] = np.arange(len(traces))
     return Selection(pl.DataFrame(ids), pl.DataFrame(columns), traces)
 
 
 def scanned(traces, **parameters):
-    return scan_selection(selection(traces), TraceParameters(**parameters))
+    return scan_selection(selection_of(traces), TraceParameters(**parameters))
 
 
-def analysed(traces, **parameters):
-    chosen = traces if isinstance(traces, Selection) else selection(traces)
+def histograms_result(traces, **parameters):
+    chosen = traces if isinstance(traces, Selection) else selection_of(traces)
     result = ANALYSIS.compute(chosen, ANALYSIS.parameters(**parameters), Context(Path()))
     return replace(result, summary=result.summary | {"notes": shown_sentences(result.notes)})
 

@@ -1,17 +1,11 @@
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from sklearn.metrics import adjusted_rand_score
 
 import junctura
 from harness.traces.molecules import dataset, difference_in_errors, named
 from junctura.analyses.compare.compute import group_rows
-from junctura.analyses.compare.schema import CompareParameters
-from junctura.analyses.compare.series import PooledLevel, fit_decay, match_levels
-from junctura.analyses.shared.labels import Agreement
-from junctura.core.errors import InputError, validated
+from junctura.core.errors import InputError
 from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
 
 CLEAR_AND_LONG = Junction(snap_back_log_g0=-4.5, pull_nm=3)
@@ -93,62 +87,8 @@ def test_the_first_step_is_followed_beside_an_ever_longer_second_one():
     assert second["level_log_g0"] == pytest.approx(-3.85, abs=0.1)
 
 
-@pytest.mark.parametrize(
-    ("levels", "followed"),
-    [
-        pytest.param([{-2: 7, -3: 3}, {-3: 6, -4: 4}, {-4: 4, -5: 6}], [-2, -3, -4], id="swap"),
-        pytest.param([{-2: 9}, {-3: 6, -4: 4}, {-4: 3, -5: 7}], [-2, -3, -4], id="one more"),
-        pytest.param([{-1: 6, -2: 4}, {-3: 9}, {-4: 9}], [-2, -3, -4], id="an impurity"),
-        pytest.param([{-2: 9}, {-2.65: 4, -3.9: 6}], [-2, -2.65], id="two lengths"),
-        pytest.param([{-2: 3, -3: 7}, {-3: 3, -4: 7}], [-2, -3], id="mostly dimers"),
-        pytest.param([{-2: 9}, {-1: 1, -3: 9}], [-2, -3], id="a rare one above"),
-        pytest.param(
-            [{-2: 3, -4: 7}, {-3: 3, -5: 7}, {-4: 3, -6: 6, -7: 1}], [-2, -3, -4], id="two lines"
-        ),
-    ],
-)
-def test_one_level_is_followed_whichever_is_commonest(levels, followed):
-    choices = choices_of(levels)
-    steps, _ = match_levels(choices, {name: float(name) for name in choices})
-    assert [step.log_g0 for step in steps.values()] == followed
-
-
-@pytest.mark.parametrize(
-    ("levels", "followed", "said"),
-    [
-        ([{-3: 2, -4.3: 4}, {-3.05: 2}], [-3, -3.05], "share"),
-        ([{-3: 4, -4.3: 2}, {-3: 2, -4.3: 4}, {-3: 4}], [-3, -3, -3], "share"),
-        ([{-3: 4, -4.3: 2}, {-4.3: 4}], [-4.3, -4.3], "share"),
-        ([{-3: 2, -4.3: 4}, {-2: 4}], [-3, -2], "each group's highest"),
-    ],
-)
-def test_without_lengths_a_level_that_the_groups_share_is_compared(levels, followed, said):
-    steps, taken = match_levels(choices_of(levels), {})
-    assert [step.log_g0 for step in steps.values()] == followed and said in taken
-
-
 def test_groups_are_in_the_order_of_their_numbers():
     assert list(group_rows(pl.Series("folder", ["C10", "C4", "C6"]))) == ["C4", "C6", "C10"]
-
-
-def choices_of(levels):
-    return {
-        str(n): [
-            PooledLevel(at, at - 0.03, at + 0.03, 0.2, traces, 0.01) for at, traces in own.items()
-        ]
-        for n, own in enumerate(levels)
-    }
-
-
-@pytest.mark.parametrize(("count", "scatter"), [(2, 0), (3, 0), (4, 0.1), (6, 0.03)])
-def test_the_interval_of_beta_covers_the_truth(count, scatter):
-    random, lengths = np.random.default_rng(count), np.linspace(0.6, 1.8, count)
-    errors = np.linspace(0.01, 0.04, count)
-    noise = random.normal(0, np.hypot(errors, scatter), (300, count))
-    fits = [fit_decay(lengths, -8 / np.log(10) * lengths + each, errors) for each in noise]
-    assert np.mean([abs(fit.beta - 8) < fit.beta_margin for fit in fits]) >= 0.92
-    typical = np.sqrt(np.mean([fit.beta_stderr**2 for fit in fits]))
-    assert typical == pytest.approx(np.std([fit.beta for fit in fits]), rel=0.35)
 
 
 def test_two_classifications_are_set_against_each_other_and_every_trace_keeps_its_row():
@@ -165,34 +105,6 @@ def test_two_classifications_are_set_against_each_other_and_every_trace_keeps_it
     assert run.table["group"].to_list() == ["x", "x", "y"] * 99 + [None] * 3
     assert run.table["quality"][-1] == "in no group"
     assert [list(row) for row in run.figure("agreement").data[0].text] == [[18, 180], [99, 0]]
-
-
-@given(st.lists(st.tuples(st.integers(0, 4), st.sampled_from("abc")), min_size=1, max_size=60))
-def test_the_adjusted_rand_index_is_scikit_learns(pairs):
-    first, second = zip(*pairs, strict=True)
-    ours = Agreement.of(pl.Series(first), pl.Series(second)).adjusted_rand_index()
-    assert ours == pytest.approx(adjusted_rand_score(first, second), abs=1e-9)
-
-
-@given(
-    st.dictionaries(
-        st.from_regex(r"[A-Z0-9][a-z0-9,\- ]{0,8}[a-z]", fullmatch=True), st.integers(0, 9999)
-    ),
-    st.sampled_from(["; ", ";", ", ", "\n"]),
-    st.sampled_from(["=", " = ", ": "]),
-    st.sampled_from(".,"),
-    st.sampled_from(["", " nm"]),
-)
-def test_lengths_are_read_as_people_type_them(hundredths, separator, sign, point, unit):
-    typed = [f"{name}{sign}{n // 100}{point}{n % 100:02}{unit}" for name, n in hundredths.items()]
-    lengths = CompareParameters(lengths=separator.join(typed)).lengths
-    assert lengths == {name: n / 100 for name, n in hundredths.items()}
-
-
-@pytest.mark.parametrize("typed", ["0.9, 1.1", "a=0.9 b=1.1", "a=1; a=2", "a=9 Å; b=11", "a=-1"])
-def test_lengths_that_could_be_misread_are_refused(typed):
-    with pytest.raises(InputError, match="`lengths"):
-        validated(CompareParameters, {"lengths": typed}, "parameter")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import junctura
+from harness.traces.scans import scanned
 from junctura.traces.simulator import Molecule, simulate_traces
 from junctura.traces.traceset import TraceSet
 
@@ -26,15 +27,7 @@ def test_classes_that_follow_folders_are_noted(tmp_path, shares, follows):
         assert ("follow the datasets or folders" in notes) == follows
 
 
-def test_headline_says_what_its_shares_leave_out():
-    traces = simulate_traces(200, [Molecule(share=0.5, length_nm=0.9)]).traces
-    rows = [traces[row].conductance_g0 for row in range(len(traces))]
-    cut = [g[: np.argmax(g < 0.5) + 3] if row % 4 == 0 else g for row, g in enumerate(rows)]
-    whole, partial = (
-        junctura.run("vector-classification", TraceSet.from_arrays(each, 0.005))
-        for each in (rows, cut)
-    )
-    assert "leave out" not in whole.summary["headline"]
-    share = partial.table["class"].is_null().mean()
-    assert share > 0.2
-    assert f"leave out the {share:.0%} that have no vector" in partial.summary["headline"]
+def test_step_length_is_no_feature_of_a_trace():
+    sets = [simulate_traces(300, [], step_nm=step).traces for step in (0.004, 0.01)]
+    totals = scanned(TraceSet.join(sets)).counts.sum(axis=1)
+    assert totals[:300].mean() == pytest.approx(totals[300:].mean(), rel=0.05)
