@@ -190,8 +190,11 @@ def test_an_array_of_several_slabs_arrives_whole(tmp_path, chunks):
 
 
 def test_a_spreadsheet_of_columns_is_under_the_same_limit(tmp_path, monkeypatch):
-    """No workbook is known that hangs the library, so this one is left no time."""
-    save_xlsx(tmp_path / "a.xlsx", {"labels": np.ones((4000, 10)).tolist()})
+    """No workbook is known that hangs the library, so this one is left no time.
+
+    It is large enough to take several ticks of the CPU timer.
+    """
+    save_xlsx(tmp_path / "a.xlsx", {"labels": np.ones((12_000, 10)).tolist()})
     monkeypatch.setattr(sheets, "_ALLOCATION_CPU_S", 1e-6 - isolation.BASE_CPU_S)
     monkeypatch.setattr(sheets, "_CPU_S_PER_BYTE", 0)
     with pytest.raises(InputError, match=r"a\.xlsx: reading it makes no progress"):

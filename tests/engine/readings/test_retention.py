@@ -77,6 +77,7 @@ def test_a_ring_buffer_keeps_what_it_overwrites_in_the_order_of_acquisition(tmp_
         assert ring.stored.unchanged_rows == (start and 195 + start)
     assert dataset.rows["earlier_version"].count() == 180
     assert dataset.report.notes[0].startswith("Kept 180 traces that only earlier versions of ring")
+    assert [note.kind for note in dataset.report.tagged_notes] == ["retained_traces"]
     assert len(ring.stored.folders) <= 5
 
 

@@ -1,6 +1,6 @@
 """However a dataset's bytes arrive, its reading is that of all of them at once."""
 
-import io
+import json
 import tempfile
 from itertools import pairwise
 from pathlib import Path
@@ -11,6 +11,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from harness.files import formats as samples
+from harness.files.formats import npy_bytes
 from harness.reference_data import shared
 from harness.traces.samples import READ, npy
 from junctura.analyses.live.tally import tally
@@ -54,7 +55,8 @@ class Measurement:
 
 def assert_equal(grown, at_once):
     assert grown.rows.equals(at_once.rows)
-    assert (grown.report.files, grown.report.notes) == (at_once.report.files, at_once.report.notes)
+    assert grown.report.files == at_once.report.files
+    assert grown.report.tagged_notes == at_once.report.tagged_notes
     np.testing.assert_array_equal(grown.traces.step_nm, at_once.traces.step_nm)
     for one, other in zip(grown.traces, at_once.traces, strict=True):
         assert one.conductance_g0.tobytes() == other.conductance_g0.tobytes()
@@ -63,11 +65,6 @@ def assert_equal(grown, at_once):
 
 def text(values, header=None, separator=","):
     return samples.table(np.reshape(values, (len(values), -1)), separator, header).encode()
-
-
-def saved(array):
-    np.save(file := io.BytesIO(), array)
-    return file.getvalue()
 
 
 def tdms(stream, home):
@@ -107,11 +104,13 @@ def test_a_growing_file_is_read_from_near_its_last_end(tmp_path, name, monkeypat
 @pytest.mark.parametrize(
     "files",
     [
-        lambda: {f"run {n}.npy": saved(part) for n, part in enumerate(np.array_split(STREAM, 97))},
-        lambda: {f"{n}.npy": saved(trace) for n, trace in enumerate(samples.ragged(200))},
+        lambda: {
+            f"run {n}.npy": npy_bytes(part) for n, part in enumerate(np.array_split(STREAM, 97))
+        },
+        lambda: {f"{n}.npy": npy_bytes(trace) for n, trace in enumerate(samples.ragged(200))},
         lambda: {f"{n}.csv": text(samples.with_x(t)) for n, t in enumerate(samples.ragged(200))},
         lambda: {
-            f"day {n // 30}/run {n}.npy": saved(part)
+            f"day {n // 30}/run {n}.npy": npy_bytes(part)
             for n, part in enumerate(np.array_split(STREAM, 41))
         },
     ],
@@ -135,7 +134,7 @@ def test_a_real_recording_grows_file_by_file(tmp_path):
     stream = np.tile(real, 24) * np.random.default_rng(0).normal(1, 0.01, 24 * len(real))
     measurement = Measurement(tmp_path, {})
     for number, part in enumerate(np.array_split(stream.astype(np.float32), 70)):
-        measurement.put(f"blank {number}.npy", saved(part))
+        measurement.put(f"blank {number}.npy", npy_bytes(part))
         if number > 63:
             measurement.read()
     assert max(measurement.reread) == 8
@@ -146,7 +145,7 @@ def test_a_real_recording_grows_file_by_file(tmp_path):
 @example(8)
 @given(st.integers(0, 10**6))
 def test_any_history_gives_the_reading_of_the_whole(tmp_path_factory, seed):
-    """With flickers about as long as the shortest stay that counts, whose limit moves as the
+    """With flickers about as long as the shortest dwell that counts, whose limit moves as the
     pulls slow down; and with files that come late, change or go."""
     random = np.random.default_rng(seed)
     pulls = [samples.pull(random, 150 + int(n * random.uniform(0, 3))) for n in range(220)]
@@ -156,9 +155,9 @@ def test_any_history_gives_the_reading_of_the_whole(tmp_path_factory, seed):
     parts = np.split(stream, np.unique(random.integers(1, len(stream) // 100, 30)) * 100)
     measurement = Measurement(tmp_path_factory.mktemp("history"), OPTIONS | {"unit": "g0"})
     for number in np.argsort(np.arange(len(parts)) + random.exponential(0.5, len(parts))):
-        measurement.put(f"run {number}.npy", saved(parts[number]))
+        measurement.put(f"run {number}.npy", npy_bytes(parts[number]))
         if random.random() < 0.05:
-            measurement.put(f"run {max(number - 3, 0)}.npy", saved(parts[0]))
+            measurement.put(f"run {max(number - 3, 0)}.npy", npy_bytes(parts[0]))
         if random.random() < 0.05 and len(measurement.files) > 1:
             del measurement.files[random.choice(list(measurement.files))]
         if random.random() < 0.1:
@@ -179,7 +178,7 @@ def test_traces_that_run_down_a_file_are_all_read_again_as_it_grows(tmp_path):
 def test_segments_stay_few_and_zips_and_sequences_grow_too(tmp_path):
     traces, sequences = Measurement(tmp_path), Measurement(tmp_path, {}, "sequences")
     for number in range(40):
-        block = saved(samples.pulls(seed=number))
+        block = npy_bytes(samples.pulls(seed=number))
         traces.put(f"{number}.zip", samples.zipped({"a.npy": block, "notes.md": "fine"}))
         sequences.put(f"{number}.txt", b"GA" + b"C" * (number % 9) + b"\n")
         for measurement in (traces, sequences):
@@ -188,11 +187,38 @@ def test_segments_stay_few_and_zips_and_sequences_grow_too(tmp_path):
     assert not any(traces.reread + sequences.reread)
 
 
+def test_the_note_on_a_recordings_start_outlasts_its_growth(tmp_path):
+    after_rupture = np.argmax(STREAM < 0.5)
+    content, measurement = text(STREAM[after_rupture:], ["G/G0"]), Measurement(tmp_path)
+    for share in (0.6, 0.8):
+        measurement.put("stream.txt", content, content.index(b"\n", int(share * len(content))) + 1)
+        kinds = [note.kind for note in measurement.read().report.tagged_notes]
+        assert kinds.count("unfinished_start") == 1
+    assert measurement.reread[-1] == 8
+
+
+def test_a_reading_of_format_1_keeps_its_notes_and_is_read_anew_as_it_grows(tmp_path):
+    measurement = Measurement(tmp_path)
+    measurement.put("1.npy", npy_bytes(samples.pulls()))
+    report = measurement.read().report.model_dump(exclude={"tagged_notes"})
+    [folder] = measurement.stored.folders
+    for name in ("manifest.json", "trail.json", "trail.npz"):
+        (folder / name).unlink()
+    notes = ["1.npy: It is truncated."]
+    (folder / "reading.json").write_text(json.dumps(report | {"format": 1, "notes": notes}))
+    loaded = load_dataset("", "traces", [folder]).report
+    assert loaded.model_dump()["notes"] == notes
+    assert [note.kind for note in loaded.tagged_notes] == ["unclassified"]
+
+    measurement.put("2.npy", npy_bytes(samples.pulls(seed=1)))
+    assert len(measurement.read()) == 24
+
+
 def test_a_stray_file_is_left_out_of_the_update_as_of_the_whole(tmp_path):
     measurement = Measurement(tmp_path)
-    measurement.put("1.npy", saved(samples.pulls(100)))
+    measurement.put("1.npy", npy_bytes(samples.pulls(100)))
     measurement.read()
-    measurement.put("2.npy", saved(samples.pulls(100) * 3e-3))
+    measurement.put("2.npy", npy_bytes(samples.pulls(100) * 3e-3))
     assert [file.status for file in measurement.read().report.files] == ["read", "failed"]
 
 

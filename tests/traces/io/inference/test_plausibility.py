@@ -200,3 +200,11 @@ def test_falling_distances_are_not_times(tmp_path, count):
     rows = np.concatenate([with_x(trace)[::-1] for trace in PULLS[:count]])
     (tmp_path / "a.txt").write_text(table(rows))
     assert_traces(read(tmp_path, unit="g0", speed_nm_per_s=10), closing, STEP_NM)
+
+
+@pytest.mark.parametrize("name", ["data", "data_columns"])
+def test_the_name_of_an_array_is_not_taken_for_its_layout(tmp_path, name):
+    """Unlike columns may be other channels, and are refused. Unlike rows are traces."""
+    traces = np.array([PULLS[0], PULLS[1] * 1e-3])
+    np.savez(tmp_path / "a.npz", **{name: traces})
+    assert_traces(read(tmp_path, unit="g0"), traces)
