@@ -1,3 +1,5 @@
+"""Scans and `histograms` results of bare traces, without the engine."""
+
 from dataclasses import replace
 from pathlib import Path
 

@@ -110,7 +110,7 @@ def length_notes(
     scan: TraceScan, fitted: SampleFit | None, plateaus: DefinedLengths | None
 ) -> Iterator[Note]:
     """Lengths that the record cuts short are left out, which the histograms cannot show."""
-    unit, marks = scan.histograms.distance_unit, scan.found.marks
+    unit, marks = scan.histograms.distance_unit, scan.marks
     broken = int(np.sum((marks["rupture"] >= 0) & marks["opens"]))
     if cut := broken - scan.table[f"gold_length_{unit}"].count():
         yield Note(
@@ -174,7 +174,7 @@ def _lengths_to_level(scan: TraceScan, low: float, high: float | None) -> Define
             f"Set `plateau_log_g_min` between {noise:.2f}, the top of the noise, and "
             f"{high:.2f}; it is {low:.2f}."
         )
-    marks = scan.found.marks
+    marks = scan.marks
     length, dwell = fall_lengths(scan.traces, marks, (low, high), scan.in_nm)
     definitions = (
         f"From the rupture to the last fall through log G = {format_log_g(low, 2)}, past any dip. "

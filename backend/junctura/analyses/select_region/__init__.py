@@ -75,7 +75,7 @@ def compute(
     counting = subprogress(context.progress, 0.4, 0.7)
     counts = samples_in_box(
         scan.traces,
-        scan.found.marks,
+        scan.marks,
         distances,
         log_g,
         scan.in_nm,

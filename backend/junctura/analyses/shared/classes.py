@@ -62,7 +62,7 @@ def merge_classes(classes: Classes) -> Classes:
 def class_table(scan: TraceScan, classes: Classes, **columns: pl.Series) -> pl.DataFrame:
     quality = scan.table["quality"]
     # Any other trace that cannot be analysed already has its reason.
-    empty = pl.Series(scan.found.marks["opens"] & ~scan.usable)
+    empty = pl.Series(scan.marks["opens"] & ~scan.usable)
     reason = "no samples in range"
     return scan.selection.ids.with_columns(
         name_column(classes.names, classes.numbers).alias("class"),

@@ -27,7 +27,7 @@ def heights_at(
     if not scan.in_nm:
         blocks = (replace(b, step_nm=np.ones(len(b)), distance_nm=None) for b in traces.blocks)
         traces = TraceSet(tuple(blocks))
-    marks, end_at_floor = scan.found.marks[rows], scan.levels.end_at_floor
+    marks, end_at_floor = scan.marks[rows], scan.levels.end_at_floor
     return interpolate(traces, marks, distances, log_g_range, end_at_floor).heights_decades
 
 
@@ -44,7 +44,7 @@ def example_arrays(scan: TraceScan) -> NamedArrays:
     near, far = scan.histograms.distance_edges[[0, -1]]
     distances, conductances = np.full((2, len(rows), _EXAMPLE_POINTS), np.nan, np.float32)
     for number, row in enumerate(rows):
-        distance, conductance = align_trace(scan.traces[row], scan.found.marks[row], scan.in_nm)
+        distance, conductance = align_trace(scan.traces[row], scan.marks[row], scan.in_nm)
         shown = np.flatnonzero((distance >= near) & (distance <= far))
         shown = shown[decimation_indices(conductance[shown], _EXAMPLE_POINTS)]
         distances[number, : len(shown)] = distance[shown]
@@ -58,7 +58,7 @@ def class_example_arrays(part: TraceScan, members: IntArray) -> NamedArrays:
     far = part.histograms.distance_edges[-1]
     curves = np.full((len(chosen), 2, _CLASS_EXAMPLE_POINTS), np.nan, np.float32)
     for curve, row in zip(curves, chosen.tolist(), strict=True):
-        mark = part.found.marks[row]
+        mark = part.marks[row]
         distance, conductance_g0 = align_trace(part.traces[row], mark, part.in_nm)
         end = min(distance[min(mark["end"], len(distance) - 1)] + 0.08 * far, far)
         shown = np.flatnonzero((distance >= -0.08 * far) & (distance <= end))

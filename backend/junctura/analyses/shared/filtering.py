@@ -141,6 +141,6 @@ def _least_certain_arrays(scan: TraceScan, filtered: FilterOutput) -> NamedArray
     rows = np.argsort(margin, kind="stable")[
         : min(_LEAST_CERTAIN_TRACES, np.isfinite(margin).sum())
     ]
-    found = replace(scan.found, marks=scan.found.marks[rows])
+    found = replace(scan.found, marks=scan.marks[rows])
     arrays = example_arrays(replace(scan, traces=scan.traces.take(rows), found=found))
     return arrays | {"example_rows": rows}

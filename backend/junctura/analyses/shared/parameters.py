@@ -61,6 +61,7 @@ BinSweep = Annotated[
 ]
 _MAX_NAME_LENGTH = 60
 _MAX_CLUSTERS = 100
+MAX_LIST_NUMBERS = 1_000
 # In log G; an end that is None is chosen.
 Window = tuple[float | None, float | None]
 
@@ -250,9 +251,6 @@ def rename_classes(names: Sequence[str], text: str) -> list[str]:
             raise InputError(f"`{TUNNELLING_CLASS}` keeps its name, since the yield counts on it.")
         new[old] = TUNNELLING_CLASS if name.lower() in (TUNNELLING_CLASS, "tunneling") else name
     return list(new.values())
-
-
-MAX_LIST_NUMBERS = 1_000
 
 
 def _as_number_list(value: Any) -> Any:

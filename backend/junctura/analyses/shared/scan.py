@@ -17,7 +17,7 @@ from junctura.analyses.shared.sources import (
     with_noise_floor,
 )
 from junctura.analyses.shared.summaries import ScanSummary, three_figures
-from junctura.core.arrays import BoolArray, Float32Array, Float64Array, IntArray
+from junctura.core.arrays import AnyArray, BoolArray, Float32Array, Float64Array, IntArray
 from junctura.core.chunks import Share, compute_locally
 from junctura.core.errors import InputError
 from junctura.core.notes import Note, Severity
@@ -60,6 +60,7 @@ class TraceScan:
     digitisers_g0: Float32Array
     levels: Levels
     grid: Grid
+    # What the pass over the traces gave.
     found: Scan
     # True if steps differ among the traces, and `counts` are scaled to the median step.
     rescaled: bool
@@ -67,6 +68,11 @@ class TraceScan:
     @property
     def histograms(self) -> Histograms:
         return self.found.histograms
+
+    @property
+    def marks(self) -> AnyArray:
+        """A record for each trace: its rupture, its end and its counts of samples."""
+        return self.found.marks
 
     @property
     def in_nm(self) -> bool:
@@ -89,16 +95,16 @@ class TraceScan:
     @cached_property
     def usable(self) -> BoolArray:
         """Traces that open, and have samples in range."""
-        return self.found.marks["opens"] & (self.found.marks["in_range"] > 0)
+        return self.marks["opens"] & (self.marks["in_range"] > 0)
 
     @cached_property
     def flags(self) -> dict[str, BoolArray]:
-        return find_flags(self.traces, self.found.marks, self.instrument)
+        return find_flags(self.traces, self.marks, self.instrument)
 
     @cached_property
     def table(self) -> pl.DataFrame:
         """Beside the selection's ids. Samples are numbered as they were recorded."""
-        marks, unit = self.found.marks, self.histograms.distance_unit
+        marks, unit = self.marks, self.histograms.distance_unit
         making, last = marks["making"], self.traces.lengths - 1
         gold_lengths = np.where(has_gold_step(marks, self.levels), marks["gold_length"], np.nan)
         quality, problems = describe_flags(self.flags), reading_problems(self.selection)
@@ -233,7 +239,7 @@ def _scale_to_median_step(counts: Float32Array, traces: TraceSet) -> bool:
 
 
 def _summarise(scan: TraceScan) -> ScanSummary:
-    marks, histograms, levels = scan.found.marks, scan.histograms, scan.levels
+    marks, histograms, levels = scan.marks, scan.histograms, scan.levels
     samples = int(scan.selection.traces.lengths.sum())
     flagged = np.any(list(scan.flags.values()), axis=0)
     summary: ScanSummary = {
@@ -275,7 +281,7 @@ def _instrument_row(instrument: Instrument) -> dict[str, float | None]:
 
 
 def _omission_notes(scan: TraceScan, has_end_at_floor: bool) -> Iterator[Note]:
-    marks, histograms = scan.found.marks, scan.histograms
+    marks, histograms = scan.marks, scan.histograms
     if after_end := int(marks["after_end"].sum()):
         resolved = int(marks["after_end_resolved"].sum())
         is_loss = resolved > _MAX_ROUTINE_LOSS_SHARE * marks["in_range"].sum()
@@ -328,7 +334,7 @@ def _distance_notes(scan: TraceScan) -> Iterator[Note]:
 
 
 def _floor_may_be_plateau(scan: TraceScan) -> bool:
-    marks, resolved_g0 = scan.found.marks, scan.instrument.resolved_g0 or 0
+    marks, resolved_g0 = scan.marks, scan.instrument.resolved_g0 or 0
     estimated = any(source.resolved_g0 == resolved_g0 for source in scan.instruments.values())
     reach_zero = np.mean(marks["negative"] + marks["zeros"] > 0)
     return bool(
@@ -363,7 +369,7 @@ def _instrument_notes(scan: TraceScan) -> Iterator[Note]:
             f"{max(floors):.2g} G0 in another. The default range is what all parts resolve.",
         )
     # Rectified noise has a positive mean without any offset, so it takes a larger one to show.
-    noise_multiple = 0.5 if scan.found.marks["negative"].any() else 3
+    noise_multiple = 0.5 if scan.marks["negative"].any() else 3
     for name, source in scan.instruments.items():
         if (
             source.offset_g0

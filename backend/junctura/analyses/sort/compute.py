@@ -141,7 +141,7 @@ def _rescan_if_cut_off(
 ) -> TraceScan:
     """The histograms end at the noisiest floor and the first rest, and a class may lie beyond."""
     changes: dict[str, float] = {}
-    marks = scan.found.marks
+    marks = scan.marks
     for each in verdict.classes:
         pulls = steps.pulls[each.rows]
         floor_g0 = float(np.median(pulls["resolved_g0"]))

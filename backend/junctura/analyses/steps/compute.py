@@ -157,7 +157,7 @@ def _quartile_arrays(scan: TraceScan, members: dict[str, IntArray]) -> NamedArra
     distances, random = np.linspace(-0.1 * far, far, _QUARTILE_POINTS), np.random.default_rng(0)
     quartiles = {}
     for name, rows in members.items():
-        if len(rows := rows[scan.found.marks["zero"][rows] > 0]):
+        if len(rows := rows[scan.marks["zero"][rows] > 0]):
             heights = heights_at(
                 scan, subsample(rows, _MAX_QUARTILE_TRACES, random), distances, (low, high)
             )
