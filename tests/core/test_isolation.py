@@ -10,6 +10,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import polars as pl
 import psutil
 import pytest
 from nptdms import ChannelObject, TdmsWriter
@@ -21,8 +22,8 @@ from junctura.core import isolation
 from junctura.core.errors import InputError
 from junctura.core.isolation import expect_progress, isolated
 from junctura.core.sources import SourceFile
+from junctura.engine.attaching import columns_from_file
 from junctura.tables import workbooks as sheets
-from junctura.tables.table import read_table
 
 PULLS = pulls()
 
@@ -198,4 +199,4 @@ def test_a_spreadsheet_of_columns_is_under_the_same_limit(tmp_path, monkeypatch)
     monkeypatch.setattr(sheets, "_ALLOCATION_CPU_S", 1e-6 - isolation.BASE_CPU_S)
     monkeypatch.setattr(sheets, "_CPU_S_PER_BYTE", 0)
     with pytest.raises(InputError, match=r"a\.xlsx: reading it makes no progress"):
-        read_table(SourceFile("a.xlsx", tmp_path / "a.xlsx"))
+        columns_from_file(SourceFile("a.xlsx", tmp_path / "a.xlsx"), "traces", pl.DataFrame())

@@ -1,230 +1,199 @@
-"""How a text file of numbers is written: its separator, its decimal mark, and its header."""
+"""How a table is written: its separator and decimal mark, and its titles, header and units."""
 
 import csv
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 
 from junctura.core.errors import InputError
-from junctura.core.text import decode
-from junctura.tables.scanner import CELLS, OFFSET, REPEATS, SPACE, TEXT, WORDS, scan
+from junctura.tables.cells import MISSING_VALUES, parse_numbers
 
-_COMMA_NUMBER = re.compile(rb"[-+]?\d+(,\d+)?([eE][-+]?\d+)?|[A-Za-z#/-]+")
-_LONE_NUMBER = re.compile(rb"[ \t]*\d+[ \t;,]*[\r\n]")
-_LIKE_A_NUMBER = re.compile(r"[-+(]?\d[\d.,'\s]*([eE][-+]?\d+)?[-)]?")
-_SHAPE = re.compile(rb"[ \t]*\d+(?:[ \t;,]+\d+){0,2}[ \t;,]*[\r\n]")
-_DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
-_LINE = re.compile(rb"[^\r\n]*")
-# What pandas writes over unnamed columns: `,0,1,2` or `name,0,1,2`.
-_NUMBERED_HEADER = re.compile(rb'[A-Za-z_" ]*[,;\t]"?0"?([,;\t]"?1"?[,;\t].*?)?(?:\r\n?|\n)')
-_MAX_HEADER_LINES = 1000
-# Text may stand in this many columns at either end of a line.
-_END_COLUMNS = 16
+# As a separator: no mark splits the lines, so any spaces and tabs may.
+SPACE = " "
+
+# The cells of one row; an empty one may be None.
+Row = Sequence[str | None]
+
+# Hostile lines must not keep a regular expression busy.
+_MAX_SPLIT_CHARACTERS = 100_000
+_HEADER_SEARCH_ROWS = 50
+_COMMA_NUMBER = re.compile(rb"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
+_MISSING_BYTES = {word.encode() for word in MISSING_VALUES}
+_LABEL_HEADINGS = {"label", "labels", "class", "kind", "category"}
+_UNIT = re.compile(r"[fpnuµμ\ufffdmkMG]?([smSAVNKΩÅ]|Hz|eV|[Oo]hms?)|(G/)?G_?0|°C|%|bp|nt")
+_BRACKETS_OR_DASH = re.compile(r"\(.*\)|\[.*\]|-(.*-)?|[–—#]", re.DOTALL)
+# Under a row of group names, these are headings and no units.
+_QUANTITY_SYMBOLS = {"t", "G", "I", "x", "z"}
 
 
-@dataclass(frozen=True)
-class Dialect:
-    separator: int
-    decimal: int
-    # A bit for each column that holds text all the way down, such as names or time stamps.
-    text_columns: int
-    # Where the numbers start.
-    offset: int
-    # The lines above them, blank ones included.
-    preamble: list[str]
-    # The places of such columns that follow the samples, and lie beyond those bits.
-    late_text: tuple[int, ...] = ()
-
-    @property
-    def text_places(self) -> list[int]:
-        return [p for p in range(_END_COLUMNS) if self.text_columns >> p & 1] + [*self.late_text]
+class Dialect(NamedTuple):
+    separator: str = SPACE
+    decimal: str = "."
 
     def split(self, line: str) -> list[str]:
+        """The cells of a line. Between spaces, a unit in brackets stays with its heading."""
+        line = line[:_MAX_SPLIT_CHARACTERS]
         if self.separator != SPACE:
-            cells = next(csv.reader([line[:100_000]], delimiter=chr(self.separator)), [])
+            cells = next(csv.reader([line], delimiter=self.separator), [])
             return [cell.strip(' \t"') for cell in cells]
-        line = line[:100_000].strip("#% \t")
+        line = line.strip("#% \t")
         if re.search(r"\t| {2}", line):
             return [cell.strip() for cell in re.split(r"\t| {2}", line) if cell.strip()]
         return re.findall(r"[^\s(\[]+(?:\s?[(\[][^)\]]{0,40}[)\]])?|\S+", line)
 
-    def header(self, width: int) -> list[str]:
-        """The name of each column, joined with its unit if that stands on a line of its own."""
-        lines = [line for line in self.preamble if line.strip(' \t;,"`')][-2:]
-        whole = width == 1 and self.separator == SPACE
-        rows = [[line.strip(' \t;,"')] if whole else self.split(line) for line in lines]
-        return _joined_header(rows, width)
 
+def find_dialect(head: bytes, *, numeric: bool) -> Dialect:
+    """From the start of a file, in UTF-8.
 
-def _joined_header(rows: list[list[str]], width: int) -> list[str]:
-    """From the last rows above the numbers; empty if they are titles."""
-    rows = [row for row in rows[-2:] if len(row) >= min(width, 64) and any(row)]
-    if not rows or (width > 2 and not any(rows[-1][1:])):
-        return []
-    names = rows[-1]
-    bare = (re.fullmatch(r"[(\[]?(\S{0,3}|G/G_?0|k?Ohms?)[)\]]?", name) for name in names)
-    if (
-        len(rows) == 2
-        and all(bare)
-        and all(rows[0][: min(width, 2)])
-        and len(rows[0]) >= len(names)
-    ):
-        units = [name.strip("()[]") for name in names]
-        # Short names, such as `t` and `G`, under a row of group names are no units.
-        if not {"t", "G", "I", "x", "z"} & set(units):
-            return [f"{top} ({unit})" for top, unit in zip(rows[0], units, strict=False)]
-    return names
-
-
-def find_dialect(head: bytes) -> Dialect:
-    """`head` is the start of the file, up to a line end."""
-    marks = Dialect(*_marks(head), 0, 0, [])
-    runs = scan(head, marks.separator, marks.decimal).runs
-    if (runs[:, CELLS] == runs[:, WORDS]).all():
-        raise InputError("it holds no numbers, so it is not a trace file.")
-    text_columns = _text_columns(head, runs, marks) if runs[:, TEXT].any() else 0
-    first = _first_data_run(head, runs, marks, text_columns)
-    offset = int(runs[first, OFFSET])
-    numbered = _NUMBERED_HEADER.match(head, offset)
-    if numbered and (numbered[1] or not runs[first, TEXT] & text_columns):
-        offset = numbered.end()
-    preamble = re.split(r"\r\n|\r|\n", decode(head[:offset]))[:-1]
-    late_text = _late_text(head, runs[runs[:, OFFSET] >= offset], marks)
-    return Dialect(marks.separator, marks.decimal, text_columns, offset, preamble, late_text)
-
-
-def cells_pattern(separator: int, places: Sequence[int]) -> re.Pattern[bytes]:
-    """Matches any line, with a group for the cell at each place that it reaches."""
-    marks = rb" \t" if separator == SPACE else re.escape(bytes([separator]))
-    mark = b"[%s]%s" % (marks, b"++" if separator == SPACE else b"")
-    cell = rb'(?:[ ]*+(?:"[^"]*+")++)?+[^%s]*+' % marks
-    pattern = b""
-    for before, place in reversed([*zip([None, *places], places, strict=False)]):
-        skipped = b"(?:%s%s){%d}" % (cell, mark, place if before is None else place - before - 1)
-        pattern = b"(?:%s%s(%s)%s)?" % (b"" if before is None else mark, skipped, cell, pattern)
-    return re.compile((rb"[ \t]*+" if separator == SPACE else b"") + pattern)
-
-
-def unquoted(cell: str) -> str:
-    cell = cell.strip()
-    return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
-
-
-def line_at(text: bytes, offset: int) -> str:
-    return decode(_LINE.match(text, offset)[0])  # type: ignore[index]
-
-
-def _text_columns(head: bytes, runs: NDArray[np.int64], marks: Dialect) -> int:
-    """Text in the same column of most lines belongs to the table, unless it is a misread number."""
-    numbers = runs[:, CELLS] - runs[:, WORDS]
-    weights, found = runs[:, REPEATS] * numbers, 0
-    for column in range(_END_COLUMNS):
-        has_text = (runs[:, TEXT] >> column & 1) * (numbers > 0)
-        if has_text @ weights > 0.5 * weights.sum() and has_text.sum() > 1:
-            line = line_at(head, runs[np.flatnonzero(has_text)[-1], OFFSET])
-            cells = line.split() if marks.separator == SPACE else marks.split(line)
-            cell = cells[column] if column < len(cells) else ""
-            if _is_no_misread_number(cell):
-                found |= 1 << column
-    return found
-
-
-def _late_text(head: bytes, runs: NDArray[np.int64], marks: Dialect) -> tuple[int, ...]:
-    """The same among the last columns of a wide table. Missing values count for neither side."""
-    worded = runs[runs[:, TEXT] >> _END_COLUMNS != 0]
-    if len(worded) < 2:
-        return ()
-    width = int(worded[:, CELLS].max())
-    places = range(max(_END_COLUMNS, width - _END_COLUMNS), width)
-    pattern = cells_pattern(marks.separator, places)
-    words, numbers = np.zeros((2, len(places)), int)
-    for run in runs[:32]:
-        cells = pattern.match(line_at(head, run[OFFSET]).encode()).groups()  # type: ignore[union-attr]
-        for index, cell in enumerate(cells):
-            found = scan((cell or b"") + b"\n", marks.separator, marks.decimal)
-            if found.runs[:, TEXT].any():
-                words[index] += _is_no_misread_number(unquoted(decode(cell)))
-            elif np.isfinite(found.values).any():
-                numbers[index] += run[REPEATS]
-    return tuple(p for p, w, n in zip(places, words, numbers, strict=True) if w > max(n, 1))
-
-
-def _is_no_misread_number(cell: str) -> bool:
-    return not _LIKE_A_NUMBER.fullmatch(cell[:50]) or bool(_DATE.fullmatch(cell))
-
-
-def _first_data_run(head: bytes, runs: NDArray[np.int64], marks: Dialect, text_columns: int) -> int:
-    numbers = runs[:, CELLS] - runs[:, WORDS]
-    is_data = (runs[:, TEXT] & ~text_columns == 0) & (numbers > 0)
-    # A line with one spoilt cell must be refused, not passed over as a title.
-    is_data |= (numbers >= 8) & (numbers > 3 * runs[:, WORDS])
-    # A lone whole number among the titles, such as a year or a count.
-    for run in np.flatnonzero(is_data[: np.flatnonzero(~is_data[:50]).max(initial=0)]):
-        if runs[run, REPEATS] > 2 or not _LONE_NUMBER.match(head, runs[run, OFFSET]):
-            break
-        is_data[run] = False
-    first = int(is_data.argmax()) if is_data.any() else len(runs)
-    # The shape of the matrix, written above it.
-    is_narrow = first + 1 < len(runs) and runs[first + 1, CELLS] >= 8 and runs[first, REPEATS] == 1
-    if is_narrow and _SHAPE.match(head, runs[first, OFFSET]):
-        return first + 1
-    while 0 < first <= _MAX_HEADER_LINES and numbers[first - 1]:
-        cells = marks.split(line_at(head, runs[first - 1, OFFSET]))
-        as_wide = runs[first - 1, CELLS] == runs[min(first, len(runs) - 1), CELLS]
-        if not as_wide or not all(re.search(r"\d", cell) for cell in cells if cell):
-            break
-        first -= 1
-    if first == len(runs) or first > _MAX_HEADER_LINES:
-        raise InputError(
-            "it holds no table of plain numbers. Write one number in each cell, with the same "
-            "decimal mark throughout and no thousands marks."
-        )
-    return first
-
-
-def _marks(head: bytes) -> tuple[int, int]:
-    """The separator and the decimal mark, from the last lines that are mostly numbers."""
-    ends = head[-4096:].splitlines()
-    lines = ends[1:] if len(head) > 4096 and len(ends) > 2 else ends
-    lines = list(islice(filter(_is_numeric, reversed(lines)), 16))[::-1]
-    if not lines:
-        lines = [line[:4096] for line in head[:65_536].splitlines() if _is_numeric(line[:4096])][
-            :24
-        ]
-    half = len(lines) / 2
+    A `numeric` table is judged by its last lines of numbers, since its titles may be long and hold
+    any mark. Any other is judged by its first lines.
+    """
+    lines = _last_numeric_lines(head) if numeric else _first_lines(head)
     sample = b"\n".join(lines)
     commas, points = (len(re.findall(rb"\d" + mark + rb"\d", sample)) for mark in (b",", rb"\."))
-    decimal = ord("," if commas > points else ".")
+    separator = _find_separator(lines, numeric, has_points=points > 0)
+    if separator is None:
+        return Dialect(SPACE, ".")
+    if separator == ",":
+        is_decimal = not (numeric and points) and _is_decimal_comma(lines, numeric)
+        return Dialect(SPACE, ",") if is_decimal else Dialect(",", ".")
+    if numeric and separator == "\t" and b":" not in sample:
+        # Tabs and spaces mixed. In a time stamp, which has a colon, a space splits nothing.
+        spaced = sum(bool(re.search(rb"\d +[-\d]", line)) for line in lines)
+        separator = SPACE if 2 * spaced > len(lines) else separator
     if not commas and not points:
-        # The last lines hold only padding or whole numbers.
-        decimal = ord("," if head.count(b",", 0, 8192) > head.count(b".", 0, 8192) else ".")
-    for mark in (b";", b"\t", b"|"):
-        if sum(_may_part(line, mark) for line in lines) > half:
-            if mark == b"\t" and sum(bool(re.search(rb"\d +[-\d]", x)) for x in lines) > half:
-                return (ord("\t") if b":" in sample else SPACE), decimal
-            return ord(mark), decimal
-    if sum(b"," in line for line in lines) <= (half if points else 0):
-        return SPACE, ord(".")
-    tokens = sample.replace(b'"', b"").split()
-    if not points and sum(bool(_COMMA_NUMBER.fullmatch(x)) for x in tokens) > 0.9 * len(tokens):
-        wholes = [token.partition(b",")[0] for token in tokens]
-        counts_up = len(wholes) > 8 and all(whole.isdigit() and len(whole) < 18 for whole in wholes)
-        if not (counts_up and (np.diff([int(whole) for whole in wholes]) == 1).all()):
-            return SPACE, ord(",")
-    return ord(","), ord(".")
+        # The sample holds only padding or whole numbers.
+        commas, points = head.count(b",", 0, 8192), head.count(b".", 0, 8192)
+    return Dialect(separator, "," if commas > points else ".")
 
 
-def _may_part(line: bytes, mark: bytes) -> bool:
-    """Beside far more commas or tabs, it belongs to a cell of text."""
-    return 8 * line.count(mark) > max(line.count(b","), line.count(b"\t"))
+def find_header(cells: pl.DataFrame, key: str, count: int) -> int | None:
+    """The row that names the columns, below any titles; or None if there is none.
+
+    `key` is a heading in lower case that the header may have. `count` values are expected.
+    """
+    if len(cells) == 1 and cells.width in (1, count):
+        return None
+    rows = [[cell for cell in row if cell] for row in cells.head(_HEADER_SEARCH_ROWS).rows()]
+    for index, row in enumerate(rows):
+        is_title = len(row) == 1 < cells.width and index + 1 < len(rows)
+        if key in map(str.casefold, row) and not is_title:
+            return index
+    # Titles are narrower than the table.
+    widest = max(rows, key=len)
+    if has_number(widest):
+        return None
+    if cells.width == 1:
+        is_number = parse_numbers(cells[:_HEADER_SEARCH_ROWS, 0]).is_not_null()
+        if is_number.any() and is_number[(first := is_number.arg_true()[0]) :].all():
+            return int(first) - 1
+        # In a bare list of words, only a repeat or the count shows that the first is a value.
+        if widest[0].casefold() not in _LABEL_HEADINGS:
+            if (cells[:, 0] == widest[0]).sum() > 1:
+                return None
+            if len(cells) == count:
+                raise InputError(
+                    f"`{widest[0]}` may be a heading or a value. Put `label` on a line above the "
+                    "values."
+                )
+    return rows.index(widest)
 
 
-def _is_numeric(line: bytes) -> bool:
+def headings_above(preamble: list[str], dialect: Dialect, width: int) -> list[str]:
+    """The names of `width` columns of numbers, from the lines above; empty if those are titles.
+
+    Units on a line of their own are joined to the names, as in "Current (nA)".
+    """
+    lines = [line for line in preamble if line.strip(' \t;,"`')][-2:]
+    is_one_cell = width == 1 and dialect.separator == SPACE
+    rows = [[line.strip(' \t;,"')] if is_one_cell else dialect.split(line) for line in lines]
+    rows = [row for row in rows if len(row) >= min(width, 64) and any(row)]
+    if not rows or (width > 2 and not any(rows[-1][1:])):
+        return []
+    names, last = rows[0], rows[-1]
+    if len(rows) == 2 and len(names) >= len(last) and all(names[: min(width, 2)]):
+        units = [cell.strip("()[]") for cell in last]
+        if is_units_row(units):
+            return [f"{name} ({unit})" for name, unit in zip(names, units, strict=False)]
+    return last
+
+
+def is_units_row(row: Row, next_row: Row | None = None) -> bool:
+    """Whether the row under a header holds units.
+
+    Give `next_row` if the row could as well be data. A unit must then be in brackets, or be a
+    known symbol above a number. Otherwise any very short word may be a unit.
+    """
+    if next_row is None:
+        return not _QUANTITY_SYMBOLS.intersection(row) and all(
+            re.fullmatch(r"\S{1,3}", cell) or _UNIT.fullmatch(cell) for cell in row if cell
+        )
+    return all(
+        _BRACKETS_OR_DASH.fullmatch(cell) or (_UNIT.fullmatch(cell) and has_number([below]))
+        for cell, below in zip(row, next_row, strict=True)
+        if cell
+    )
+
+
+def has_number(row: Row) -> bool:
+    return parse_numbers(pl.Series(row, dtype=pl.String)).count() > 0
+
+
+def _first_lines(head: bytes) -> list[bytes]:
+    lines = re.sub(rb'"[^"]*"', b"x", head).split(b"\n", 200)[:200]
+    return [line.strip(b" ") for line in lines if line.strip(b" \t;,")]
+
+
+def _last_numeric_lines(head: bytes) -> list[bytes]:
+    tail = head[-4096:].splitlines()
+    whole = tail[1:] if len(head) > 4096 and len(tail) > 2 else tail
+    if lines := list(islice(filter(_is_mostly_digits, reversed(whole)), 16)):
+        return lines[::-1]
+    starts = (line[:4096] for line in head[:65_536].splitlines())
+    return list(islice(filter(_is_mostly_digits, starts), 24))
+
+
+def _is_mostly_digits(line: bytes) -> bool:
     text = line.lower().replace(b"nan", b"0")
     digits = len(text) - len(text.translate(None, b"0123456789"))
     letters = len(text) - len(text.translate(None, b"abcdfghijklmnopqrstuvwxyz"))
-    return digits > letters / 2 or (digits > 0 and len(re.findall(rb"[,;\t]", text)) > 0)
+    return digits > letters / 2 or (digits > 0 and bool(re.search(rb"[,;\t]", text)))
+
+
+def _find_separator(lines: list[bytes], numeric: bool, has_points: bool) -> str | None:
+    """The first mark that splits enough lines. A comma comes last, since it may be decimal."""
+    # Beside numbers a tab may be padding. In text, a semicolon or a bar may be part of a cell.
+    marks = ";\t|," if numeric else "\t;,"
+    counts = {mark: sum(_splits(line, mark.encode(), numeric) for line in lines) for mark in marks}
+    most = max(counts.values())
+    # Rows of text may end early, and up to ten titles may hold another mark.
+    needed = len(lines) // 2 + 1 if numeric else max(most / 2, most - 10, 1)
+    found = next((mark for mark in marks if counts[mark] >= needed), None)
+    return found or ("," if counts[","] and not has_points else None)
+
+
+def _splits(line: bytes, mark: bytes, numeric: bool) -> bool:
+    """In a long row of numbers, a mark beside eight times as many others is part of a label."""
+    return 8 * line.count(mark) > (max(line.count(b","), line.count(b"\t")) if numeric else 0)
+
+
+def _is_decimal_comma(lines: list[bytes], numeric: bool) -> bool:
+    """Whether `1,5` is one number, in lines that no other mark splits."""
+    if not numeric:
+        # Only a single heading shows that these are not pairs of a row's number and its class.
+        heading, *values = lines
+        is_single = b"," not in heading and not _COMMA_NUMBER.fullmatch(heading)
+        return is_single and all(map(_fits_decimal_comma, values))
+    words = b" ".join(lines).replace(b'"', b"").split()
+    fitting = [w for w in words if _fits_decimal_comma(w) or re.fullmatch(rb"[A-Za-z#/-]+", w)]
+    firsts = [word.partition(b",")[0] for word in words]
+    is_index = len(firsts) > 8 and all(first.isdigit() and len(first) < 18 for first in firsts)
+    counts_up = is_index and all(b - a == 1 for a, b in pairwise(map(int, firsts)))
+    return len(fitting) > 0.9 * len(words) and not counts_up
+
+
+def _fits_decimal_comma(cell: bytes) -> bool:
+    return bool(_COMMA_NUMBER.fullmatch(cell)) or cell.lower() in _MISSING_BYTES

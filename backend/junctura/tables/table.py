@@ -1,56 +1,50 @@
-"""Delimited text and spreadsheets, as people save them, to cells of text."""
+"""A text table or a sheet, read whole into cells of text."""
 
 import csv
 import io
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from junctura.core.arrays import IntArray
 from junctura.core.errors import InputError
 from junctura.core.sources import SourceFile
 from junctura.core.text import decode, unix_lines
+from junctura.tables.dialect import SPACE, find_dialect
 from junctura.tables.workbooks import is_spreadsheet, read_sheets
 
 MAX_TABLE_BYTES = 2**30
 MAX_TABLE_COLUMNS = 2_000
 MAX_TABLE_CELLS = 100_000_000
 
-_COMMA_NUMBER = r"[-+]?[0-9]+(?:,[0-9]+)?(?:[eE][-+]?[0-9]+)?"
+_HEAD_CHARACTERS = 200_000
 
 
 @dataclass(frozen=True)
 class Table:
-    """Every row that holds anything, titles and header included: the caller finds the header."""
+    """Every row that holds anything, titles and header included."""
 
     # String columns `column_0`, `column_1`, …, stripped; an empty or absent cell is null.
     cells: pl.DataFrame
     # The line or spreadsheet row of each, from 1.
-    lines: NDArray[np.int64]
+    lines: IntArray
     # None for a spreadsheet, or for text in one column.
     separator: str | None = None
 
 
 def read_table(source: SourceFile) -> Table:
-    """A text table, or the one sheet of a spreadsheet. A refusal names the file."""
-    try:
-        if source.path.stat().st_size > MAX_TABLE_BYTES:
-            raise InputError("the table is larger than 1 GiB. Split it.")
-        data = source.path.read_bytes()
-        if is_spreadsheet(source.name, data[:8]):
-            return _spreadsheet_table(data)
-        return parse_table(decode(data))
-    except InputError as error:
-        raise InputError(f"{source.name}: {error}") from None
+    """A text table, or the one sheet of a spreadsheet. A refusal does not name the file."""
+    if source.path.stat().st_size > MAX_TABLE_BYTES:
+        raise InputError("the table is larger than 1 GiB. Split it.")
+    data = source.path.read_bytes()
+    is_sheet = is_spreadsheet(source.name, data[:8])
+    return _read_sheet(data) if is_sheet else parse_table(decode(data))
 
 
 def parse_table(text: str) -> Table:
-    """The same for text already decoded, such as a paste. A refusal does not name the file."""
+    """The same for text already decoded, such as a paste."""
     if "\0" in text:
         raise InputError("this is not text. Save it as CSV (UTF-8) or .xlsx.")
     text = unix_lines(text)
@@ -59,31 +53,22 @@ def parse_table(text: str) -> Table:
     text = text[hint.end() :] if hint else text
     if "```" in text:
         text = re.sub(r"(?m)^```\w*[ \t]*$", "", text)
-    separator = hint[1] if hint else _find_separator(text[:200_000])
+    found = find_dialect(text[:_HEAD_CHARACTERS].encode(errors="replace"), numeric=False).separator
+    # Spaces occur within labels and sequences, so they split no cells here.
+    separator = hint[1] if hint else None if found == SPACE else found
     if '"' in text:
-        return _tidy(*_quoted_rows(text, separator), separator)
-    lines = pl.Series([text]).str.split("\n")[0]
-    rows = lines.str.split(separator or "\n")
-    return _tidy(rows, np.arange(1, len(rows) + 1), separator)
+        return _to_table(*_split_quoted(text, separator), separator)
+    rows = split_lines(text).str.split(separator or "\n")
+    return _to_table(rows, np.arange(1, len(rows) + 1), separator)
 
 
-def _find_separator(head: str) -> str | None:
-    """The mark that splits most lines; a comma comes last, since it is also a decimal mark."""
-    unquoted = re.sub(r'"[^"]*"', "x", head).split("\n")
-    lines = [line.strip(" ") for line in islice(unquoted, 200) if line.strip(" \t;,")]
-    counts = {mark: sum(mark in line for line in lines) for mark in "\t;,"}
-    most = max(counts.values())
-    if not most:
-        return None
-    # A few title lines may hold commas and no separator.
-    separator = next(mark for mark, count in counts.items() if count >= max(most / 2, most - 10))
-    one_heading = "," not in lines[0] and not re.fullmatch(_COMMA_NUMBER, lines[0])
-    if separator == "," and one_heading and all(re.fullmatch(_COMMA_NUMBER, x) for x in lines[1:]):
-        return None
-    return separator
+def split_lines(text: str) -> pl.Series:
+    lines: pl.Series = pl.Series([text]).str.split("\n")[0]
+    return lines
 
 
-def _quoted_rows(text: str, separator: str | None) -> tuple[pl.Series, NDArray[np.int64]]:
+def _split_quoted(text: str, separator: str | None) -> tuple[pl.Series, IntArray]:
+    """A list of cells for each row, and the line on which the row starts."""
     reader = csv.reader(io.StringIO(text), delimiter=separator or "\0", skipinitialspace=True)
     rows, lines = [], [1]
     try:
@@ -97,20 +82,21 @@ def _quoted_rows(text: str, separator: str | None) -> tuple[pl.Series, NDArray[n
     return pl.Series(rows, dtype=pl.String).str.split("\0"), np.array(lines[:-1], np.int64)
 
 
-def _spreadsheet_table(data: bytes) -> Table:
+def _read_sheet(data: bytes) -> Table:
     sheets = dict(read_sheets(io.BytesIO(data)))
     if len(sheets) > 1:
         raise InputError(f"several sheets hold data ({', '.join(sheets)}). Save one by itself.")
-    rows: Sequence[Sequence[Any]] = next(iter(sheets.values()), [])
+    rows = next(iter(sheets.values()), [])
     joined = pl.Series(["\0".join(map(_cell_text, row)) for row in rows], dtype=pl.String)
-    return _tidy(joined.str.split("\0"), np.arange(1, len(rows) + 1), None)
+    return _to_table(joined.str.split("\0"), np.arange(1, len(rows) + 1), None)
 
 
 def _cell_text(cell: object) -> str:
     return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _tidy(rows: pl.Series, lines: NDArray[np.int64], separator: str | None) -> Table:
+def _to_table(rows: pl.Series, lines: IntArray, separator: str | None) -> Table:
+    """From a list of cells for each row. Leaves out empty rows, and empty columns at the end."""
     width = int(rows.list.len().to_numpy().max(initial=1))
     if width > MAX_TABLE_COLUMNS or width * len(rows) > MAX_TABLE_CELLS:
         raise InputError(

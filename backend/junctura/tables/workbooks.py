@@ -30,7 +30,7 @@ def read_sheets(stream: IO[bytes]) -> Iterator[tuple[str, list[list[Any]]]]:
     size_bytes = stream.seek(0, io.SEEK_END)
     try:
         if zipfile.is_zipfile(stream):
-            size_bytes = _checked_size(zipfile.ZipFile(stream))
+            size_bytes = _check_unpacked_size(zipfile.ZipFile(stream))
     except InputError:
         raise
     except Exception as error:
@@ -41,6 +41,8 @@ def read_sheets(stream: IO[bytes]) -> Iterator[tuple[str, list[list[Any]]]]:
 
 
 class _Workbook:
+    """Lives in the child process, where a hang or a crash of the library does no harm."""
+
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
         self.close = stream.close
@@ -50,18 +52,18 @@ class _Workbook:
 
         expect_progress(parsing_cpu_s)
         book = CalamineWorkbook.from_filelike(self._stream)
-        for described in book.sheets_metadata:
-            if described.typ == SheetTypeEnum.WorkSheet:
+        for metadata in book.sheets_metadata:
+            if metadata.typ == SheetTypeEnum.WorkSheet:
                 expect_progress(parsing_cpu_s)
-                sheet = book.get_sheet_by_name(described.name, load_merged_cells=False)
+                sheet = book.get_sheet_by_name(metadata.name, load_merged_cells=False)
                 last_row, last_column = sheet.end or (0, 0)
                 expect_progress((last_row + 1) * (last_column + 1) * _CPU_S_PER_CELL)
                 if rows := sheet.to_python(skip_empty_area=False):
-                    yield described.name, rows
+                    yield metadata.name, rows
 
 
-def _checked_size(book: zipfile.ZipFile) -> int:
-    """A sheet is held as a full rectangle, so two far-apart cells could exhaust memory."""
+def _check_unpacked_size(book: zipfile.ZipFile) -> int:
+    """Gives the bytes. A sheet is held as a rectangle, so two far cells could exhaust memory."""
     unpacked_bytes = sum(part.file_size for part in book.infolist())
     if unpacked_bytes > MAX_UNPACKED_BYTES:
         raise InputError("the spreadsheet unpacks to over 1 GiB. Save it as CSV.")

@@ -1,4 +1,4 @@
-"""Checks second strands: in a column of their own, or drawn on the line below the first."""
+"""Entries that span several cells or lines: second strands, and strands that wrap."""
 
 from typing import NamedTuple
 
@@ -6,30 +6,17 @@ import polars as pl
 
 from junctura.dna.io.notation import (
     PRIME,
+    MismatchError,
     NotationError,
-    check_partner,
-    heads_partners,
-    nearly_pairs,
+    check_complement,
+    is_complement_heading,
+    is_near_complement,
     reverse_complement,
 )
 
 _RUNGS = r"^[\s|]*\|[\s|:xX*.]*$"
-
-
-def check_partner_column(rows: pl.DataFrame) -> pl.DataFrame:
-    """Fills `reason` where `partner` is not the complement of `strand`."""
-    complement = pl.col("strand").str.replace_many(list("ACGT"), list("TGCA"))
-    plain = (pl.col("partner") == complement) | (pl.col("partner") == complement.str.reverse())
-    reasons = {}
-    for index, strand, partner in (
-        rows.with_row_index().filter(~plain).select("index", "strand", "partner").iter_rows()
-    ):
-        try:
-            check_partner(strand, partner)
-        except NotationError as error:
-            about_second = "second strand" in str(error)
-            reasons[index] = str(error) if about_second else f"in the second strand, {error}"
-    return _with_reasons(rows, reasons)
+_OPENING = rf"^\x00?([53])\s*(?:{PRIME}|-)"
+_CLOSING = rf"([53])\s*{PRIME}$|-([53])$"
 
 
 class _Line(NamedTuple):
@@ -39,85 +26,17 @@ class _Line(NamedTuple):
     written: str | None
     strand: str | None
     # It has a name or values of its own.
-    separate: bool
-    rungs: bool
-    from_3: bool
+    has_fields: bool
+    # It holds only the |||| between two strands.
+    is_rungs: bool
+    starts_at_3: bool
 
 
-def join_drawn_duplexes(rows: pl.DataFrame) -> pl.DataFrame:
-    """Sets `dropped` on a second strand drawn below its first, and on the rungs between."""
-    written = pl.col("written")
-    if not rows["written"].str.contains(r"^[3|]").any():
-        return rows
-    described = rows.with_columns(
-        rungs=written.str.contains(_RUNGS).fill_null(False),
-        from_3=written.str.contains(rf"^3\s*(?:{PRIME}|-)").fill_null(False),
-    ).select(_Line._fields)
-    dropped, taken = described["rungs"].to_list(), -1
-    reasons: dict[int, str] = {}
-    turns = described["from_3"].filter(~described["rungs"])
-    places = (~described["rungs"]).arg_true()
-    for turn in (turns != turns.shift(1)).arg_true():
-        first, second = places[turn - 1], places[turn]
-        nearby = (first, second, *places[turn + 1 : turn + 2])
-        top, bottom, *below = (_Line(*described.row(place)) for place in nearby)
-        if first == taken or bottom.line - top.last_line != second - first:
-            continue
-        follower = below[0] if below and below[0].line == bottom.last_line + 1 else None
-        drawn = second - first > 1
-        pairing = bool(top.strand and bottom.strand and nearly_pairs(top.strand, bottom.strand))
-        if not (drawn or _may_be_duplex(top, bottom, follower, pairing)):
-            continue
-        taken = second
-        # A named line keeps its row, since its name may be looked for; so does a doubtful one.
-        dropped[second] = not bottom.separate and (pairing or (drawn and bool(bottom.strand)))
-        if top.strand and reverse_complement(top.strand) != bottom.strand:
-            reason = (
-                f"the strand on line {bottom.line} is not the exact complement of that on line "
-                f"{top.line}. If they are separate sequences, leave an empty line between them."
-            )
-            reasons |= dict.fromkeys([first, second] if bottom.strand else [first], reason)
-    return _with_reasons(rows, reasons).with_columns(dropped=pl.Series(dropped))
+def join_wrapped_strands(rows: pl.DataFrame) -> pl.DataFrame:
+    """Joins a strand that opens with 5′ or 3′ on one line and closes on a later one.
 
-
-def _may_be_duplex(top: _Line, bottom: _Line, follower: _Line | None, pairing: bool) -> bool:
-    """False where two neighbours that run opposite ways are plainly entries of a list."""
-    if not top.strand:
-        return False
-    partner = reverse_complement(top.strand)
-    # The same strand again, written from its other end, is no second strand.
-    if top.strand == bottom.strand != partner:
-        return False
-    if top.from_3:
-        opens_its_own = follower is not None and follower.from_3
-        marked = (bottom.written or "").startswith("5")
-        return pairing and marked and not opens_its_own
-    if not (top.written or "").startswith("5"):
-        return pairing and partner != bottom.strand and not bottom.separate
-    if pairing or bottom.strand == partner[::-1]:
-        return True
-    if bottom.separate:
-        return heads_partners(bottom.name)
-    if follower and follower.from_3:
-        return False
-    short, long = sorted([partner, bottom.strand or partner], key=len)
-    return len(short) > 0.6 * len(long) or short in long
-
-
-def _with_reasons(rows: pl.DataFrame, reasons: dict[int, str]) -> pl.DataFrame:
-    if not reasons:
-        return rows
-    return rows.with_columns(rows["reason"].scatter(list(reasons), list(reasons.values())))
-
-
-_OPENING = rf"^\x00?([53])\s*(?:{PRIME}|-)"
-_CLOSING = rf"([53])\s*{PRIME}$|-([53])$"
-
-
-def join_wrapped(rows: pl.DataFrame) -> pl.DataFrame:
-    """Sets `dropped` on the later lines and `last_line` on the first, or else `doubt` on all.
-
-    A row that is `separate` has a name or values of its own, and continues nothing.
+    Sets `is_dropped` on the later lines and `last_line` on the first, or else `ambiguity` on all.
+    A row with a name or values of its own continues nothing.
     """
     rows = rows.with_columns(last_line="line")
     if not rows["written"].str.contains(r"^\x00?[53]").any():
@@ -125,7 +44,7 @@ def join_wrapped(rows: pl.DataFrame) -> pl.DataFrame:
     written = pl.col("written")
     marked = (
         rows.with_row_index()
-        .filter(~pl.col("dropped"))
+        .filter(~pl.col("is_dropped"))
         .select(
             "index",
             opens=written.str.extract(_OPENING),
@@ -137,28 +56,112 @@ def join_wrapped(rows: pl.DataFrame) -> pl.DataFrame:
     starts = (open_only & close_only.shift(-1, fill_value=False)).arg_true()
     if starts.is_empty():
         return rows
-    index, lines, own = (
-        marked["index"].to_list(),
-        rows["line"].to_list(),
-        rows["separate"].to_list(),
-    )
-    changed = {name: rows[name].to_list() for name in ("written", "last_line", "dropped", "doubt")}
+    index = marked["index"].to_list()
+    lines, has_fields = rows["line"].to_list(), rows["has_fields"].to_list()
+    changed = rows["written", "last_line", "is_dropped", "ambiguity"].to_dict(as_series=False)
     for start in starts:
         first, last = index[start], index[start + 1]
         # Both strands of a duplex, wrapped together.
-        interleaved = start > 0 and open_only[start - 1] and any(close_only[start + 2 : start + 3])
-        if interleaved:
+        is_duplex = start > 0 and open_only[start - 1] and any(close_only[start + 2 : start + 3])
+        if is_duplex:
             first, last = index[start - 1], index[start + 2]
         count, pieces = last - first, changed["written"][first : last + 1]
-        if interleaved or lines[last] - lines[first] != count or any(own[first + 1 : last + 1]):
-            changed["doubt"][first : last + 1] = [
+        has_gap = lines[last] - lines[first] != count
+        if is_duplex or has_gap or any(has_fields[first + 1 : last + 1]):
+            changed["ambiguity"][first : last + 1] = [
                 f"a strand seems to run from line {lines[first]} to line {lines[last]}. "
                 "Put each strand on one line, with both ends marked."
             ] * (count + 1)
             continue
         changed["written"][first] = "".join(piece or "" for piece in pieces).replace("\0", "")
         changed["last_line"][first] = lines[last]
-        changed["dropped"][first + 1 : last + 1] = [True] * count
+        changed["is_dropped"][first + 1 : last + 1] = [True] * count
     return rows.with_columns(
         pl.Series(name, values, dtype=rows[name].dtype) for name, values in changed.items()
     )
+
+
+def check_complement_column(rows: pl.DataFrame) -> pl.DataFrame:
+    """Fills `reason` where `complement` is not the complement of `strand`."""
+    expected = pl.col("strand").str.replace_many(list("ACGT"), list("TGCA"))
+    is_exact = (pl.col("complement") == expected) | (pl.col("complement") == expected.str.reverse())
+    reasons = {}
+    for index, strand, complement in (
+        rows.with_row_index().filter(~is_exact).select("index", "strand", "complement").iter_rows()
+    ):
+        try:
+            check_complement(strand, complement)
+        except MismatchError as error:
+            reasons[index] = str(error)
+        except NotationError as error:
+            reasons[index] = f"in the second strand, {error}"
+    return _set_reasons(rows, reasons)
+
+
+def join_drawn_duplexes(rows: pl.DataFrame) -> pl.DataFrame:
+    """Sets `is_dropped` on a second strand drawn below its first, and on the rungs between."""
+    written = pl.col("written")
+    if not rows["written"].str.contains(r"^[3|]").any():
+        return rows
+    lines = rows.with_columns(
+        is_rungs=written.str.contains(_RUNGS).fill_null(False),
+        starts_at_3=written.str.contains(rf"^3\s*(?:{PRIME}|-)").fill_null(False),
+    ).select(_Line._fields)
+    is_dropped, last_paired = lines["is_rungs"].to_list(), -1
+    reasons: dict[int, str] = {}
+    from_3_end = lines["starts_at_3"].filter(~lines["is_rungs"])
+    strand_rows = (~lines["is_rungs"]).arg_true()
+    for turn in (from_3_end != from_3_end.shift(1)).arg_true():
+        first, second = strand_rows[turn - 1], strand_rows[turn]
+        nearby = (first, second, *strand_rows[turn + 1 : turn + 2])
+        top, bottom, *below = (_Line(*lines.row(row)) for row in nearby)
+        if first == last_paired or bottom.line - top.last_line != second - first:
+            continue
+        next_line = below[0] if below and below[0].line == bottom.last_line + 1 else None
+        has_rungs = second - first > 1
+        is_paired = is_near_complement(top.strand, bottom.strand)
+        if not (has_rungs or _is_probable_duplex(top, bottom, next_line, is_paired)):
+            continue
+        last_paired = second
+        # A named line keeps its row, since its name may be looked for; so does a doubtful one.
+        is_certain = is_paired or (has_rungs and bool(bottom.strand))
+        is_dropped[second] = is_certain and not bottom.has_fields
+        if top.strand and reverse_complement(top.strand) != bottom.strand:
+            reason = (
+                f"the strand on line {bottom.line} is not the exact complement of that on line "
+                f"{top.line}. If they are separate sequences, leave an empty line between them."
+            )
+            reasons |= dict.fromkeys([first, second] if bottom.strand else [first], reason)
+    return _set_reasons(rows, reasons).with_columns(is_dropped=pl.Series(is_dropped))
+
+
+def _is_probable_duplex(
+    top: _Line, bottom: _Line, next_line: _Line | None, is_paired: bool
+) -> bool:
+    """False where two neighbours that run opposite ways are plainly entries of a list."""
+    if not top.strand:
+        return False
+    complement = reverse_complement(top.strand)
+    # The same strand again, written from its other end, is no second strand.
+    if top.strand == bottom.strand != complement:
+        return False
+    if top.starts_at_3:
+        starts_next_duplex = next_line is not None and next_line.starts_at_3
+        marked = (bottom.written or "").startswith("5")
+        return is_paired and marked and not starts_next_duplex
+    if not (top.written or "").startswith("5"):
+        return is_paired and complement != bottom.strand and not bottom.has_fields
+    if is_paired or bottom.strand == complement[::-1]:
+        return True
+    if bottom.has_fields:
+        return is_complement_heading(bottom.name)
+    if next_line and next_line.starts_at_3:
+        return False
+    short, long = sorted([complement, bottom.strand or complement], key=len)
+    return len(short) > 0.6 * len(long) or short in long
+
+
+def _set_reasons(rows: pl.DataFrame, reasons: dict[int, str]) -> pl.DataFrame:
+    if not reasons:
+        return rows
+    return rows.with_columns(rows["reason"].scatter(list(reasons), list(reasons.values())))

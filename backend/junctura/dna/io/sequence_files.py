@@ -13,34 +13,38 @@ from junctura.core.progress import Progress, no_progress
 from junctura.core.reading import FileReport, Reading, ReadReport
 from junctura.core.sources import SourceFile
 from junctura.core.text import decode, unix_lines
-from junctura.dna.io.directions import with_directions
-from junctura.dna.io.duplexes import check_partner_column, join_drawn_duplexes, join_wrapped
-from junctura.dna.io.notation import PRIME, encode, holds_bases, parse_column
-from junctura.dna.io.sequence_tables import Entries, table_entries
-from junctura.dna.io.spaced_lines import AMBIGUOUS
-from junctura.tables.table import Table, parse_table, read_table
+from junctura.dna.io.directions import apply_directions
+from junctura.dna.io.duplexes import (
+    check_complement_column,
+    join_drawn_duplexes,
+    join_wrapped_strands,
+)
+from junctura.dna.io.notation import PRIME, is_probable_sequence, parse_strands
+from junctura.dna.io.sequence_tables import Entries, find_entries
+from junctura.dna.io.spaced_lines import AMBIGUOUS_MARK
+from junctura.tables.cells import is_missing
+from junctura.tables.table import Table, parse_table, read_table, split_lines
 from junctura.tables.workbooks import is_spreadsheet
-
-__all__ = ["encode", "read_sequence_text", "read_sequences"]
 
 # Unpacked. Ten million named 18-mers take about 300 MB.
 MAX_FILE_BYTES = 2**29
 MAX_FILE_LINES = 25_000_000
 _SHOWN_CHARACTERS = 250
-_NAME_OR_BASES = (
+_AMBIGUOUS_NAME = (
     "it is unclear where the name ends or begins. Write `name: sequence`, or close up the spaces "
     "in the sequence."
 )
-_CLUTTER = re.compile(r"(^|/)(\.DS_Store|Thumbs\.db|desktop\.ini|\._[^/]*|~\$[^/]*)$")
+_SYSTEM_FILE = re.compile(r"(^|/)(\.DS_Store|Thumbs\.db|desktop\.ini|\._[^/]*|~\$[^/]*)$")
 _MARKDOWN_RULE = re.compile(r"(?m)^\|[ :]*-[-:| ]*$")
 # `#1` is a name, and `#,` a heading.
 _COMMENT = re.compile(r"(?m)^#(?![0-9,;\t]).*")
 # Like a row of a table or a named line, but for the mark.
-_HASHED_ROW = re.compile(
+_COMMENTED_ROW = re.compile(
     r"(?i)#[ACGT]+ *[,;\t]"
     r"|#\S(?:.*[,;\t:=]|\S* )[ \"]*(?:[53]\W{1,3})?[ACGTUN][ACGTUN ]*"
     r"(?:\W{0,2}[53]\W)?\"?(?:[,;\t]|$| [-\d])"
 )
+_NON_BASE = r"[^ACGTacgt\s53-]"
 _OTHER_FORMATS = {
     "FASTQ": r"@.*\n.*\n\+",
     "GenBank": r"LOCUS\s|(ORIGIN\s+)?1( [a-z]{10}){6}\s+61 ",
@@ -58,15 +62,14 @@ def read_sequences(sources: Sequence[SourceFile], progress: Progress = no_progre
     frames, reports = [], []
     for number, source in enumerate(sources):
         progress(number / len(sources), f"Reading {source.name}")
-        if _CLUTTER.search(source.name):
+        if _SYSTEM_FILE.search(source.name):
             reports.append(FileReport(name=source.name, status="skipped", detail="a system file"))
             continue
         try:
-            entries = _file_entries(source)
-            rows = _checked_rows(entries, source.name)
+            entries = _read_entries(source)
+            rows = _parse_entries(entries, source.name)
         except InputError as error:
-            cause = str(error).removeprefix(f"{source.name}: ")
-            reports.append(FileReport(name=source.name, status="failed", detail=cause))
+            reports.append(FileReport(name=source.name, status="failed", detail=str(error)))
             continue
         frames.append(rows)
         reports.append(
@@ -77,19 +80,32 @@ def read_sequences(sources: Sequence[SourceFile], progress: Progress = no_progre
     ]
     if not frames:
         raise InputError(" ".join(failures[:10]) or "There are no sequence files.")
-    rows = pl.concat(frames, how="diagonal_relaxed")
-    return Reading(rows, ReadReport(files=reports, self_contained=True))
+    return Reading(_concatenate(frames), ReadReport(files=reports, self_contained=True))
 
 
 def read_sequence_text(text: str, name: str) -> pl.DataFrame:
     """The same rows from typed text, which messages call `name`."""
     try:
-        return _checked_rows(_text_entries(text), name)
+        return _parse_entries(_text_entries(text), name)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 
 
-def _file_entries(source: SourceFile) -> Entries:
+def _concatenate(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """A column that is `NA` all down one file is missing there, if it has numbers in another."""
+    numeric = {c.name for frame in frames for c in frame if c.dtype.is_numeric()}
+    cleared = (
+        frame.with_columns(
+            pl.lit(None).alias(c.name)
+            for c in frame
+            if c.name in numeric and c.dtype == pl.String and is_missing(c).all()
+        )
+        for frame in frames
+    )
+    return pl.concat(cleared, how="diagonal_relaxed")
+
+
+def _read_entries(source: SourceFile) -> Entries:
     with source.path.open("rb") as file:
         start = file.read(8)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -99,7 +115,7 @@ def _file_entries(source: SourceFile) -> Entries:
             )
         table = read_table(source)
         text = _sheet_text(table)
-        return _directed(table_entries(table, text), text)
+        return _add_directions(find_entries(table, text), text)
     try:
         with (gzip.open if start.startswith(b"\x1f\x8b") else open)(source.path, "rb") as stream:
             data = stream.read(MAX_FILE_BYTES + 1)
@@ -127,87 +143,77 @@ def _text_entries(text: str) -> Entries:
     if text.count("\n") > MAX_FILE_LINES:
         raise InputError(f"it has over {MAX_FILE_LINES:,} lines. Split it.")
     if ">" in text and re.search(r'(?m)^[ \t"]*>', text):
-        return _directed(fasta_entries(_COMMENT.sub("", text) if "#" in text else text), text)
+        records = _COMMENT.sub("", text) if "#" in text else text
+        return _add_directions(_fasta_entries(records), text)
     data = text
     if "#" in text:
         # Blanked, to keep the line numbers.
-        data = _COMMENT.sub(lambda line: line[0] * bool(_HASHED_ROW.match(line[0][:1000])), text)
+        data = _COMMENT.sub(lambda line: line[0] * bool(_COMMENTED_ROW.match(line[0][:1000])), text)
     if "---" in data and _MARKDOWN_RULE.search(data):
         data = re.sub(r"(?m)^\|", "", _MARKDOWN_RULE.sub("", data)).replace("|", "\t")
-    entries = _directed(table_entries(parse_table(data), data), text)
-    return _doubting_hashed_rows(entries, text) if "#" in data else entries
+    entries = _add_directions(find_entries(parse_table(data), data), text)
+    if "#" not in data:
+        return entries
+    is_commented = split_lines(text).str.contains(r"^#[^0-9,;\t]").gather(entries.rows["line"] - 1)
+    reason = "this may be a row or a comment. Remove the #, or put a space after it."
+    return entries.flag(is_commented, reason)
 
 
-def _directed(entries: Entries, text: str) -> Entries:
-    rows = entries.rows.with_columns(dropped=False)
-    if "doubt" not in rows.columns:
-        rows = rows.with_columns(doubt=pl.lit(None, pl.String))
-    return replace(entries, rows=with_directions(rows, text, entries.heading))
+def _add_directions(entries: Entries, text: str) -> Entries:
+    rows = entries.rows.with_columns(is_dropped=False)
+    return replace(entries, rows=apply_directions(rows, text, entries.heading))
 
 
-def _doubting_hashed_rows(entries: Entries, text: str) -> Entries:
-    hashed = pl.Series([text]).str.split("\n")[0].str.contains(r"^#[^0-9,;\t]")
-    doubt = pl.when(hashed.gather(entries.rows["line"] - 1)).then(
-        pl.lit("this may be a row or a comment. Remove the #, or put a space after it.")
-    )
-    return replace(entries, rows=entries.rows.with_columns(doubt=pl.coalesce(doubt, "doubt")))
-
-
-def _checked_rows(entries: Entries, file_name: str) -> pl.DataFrame:
+def _parse_entries(entries: Entries, file_name: str) -> pl.DataFrame:
+    """The dataset's rows: `file`, `position`, `name`, `sequence`, `problem` and other columns."""
     others = [] if entries.others is None else entries.others.get_columns()
-    separate = pl.any_horizontal(pl.col("name").is_not_null(), *(c.is_not_null() for c in others))
-    rows = entries.rows.with_columns(separate=separate)
-    if entries.layout != "FASTA":
-        rows = join_wrapped(rows)
-    if rows["dropped"].any():
-        others = [column.filter(~rows["dropped"]) for column in others]
+    has_fields = pl.any_horizontal(pl.col("name").is_not_null(), *(c.is_not_null() for c in others))
+    rows = entries.rows.with_columns(has_fields=has_fields)
+    if not entries.is_fasta:
+        rows = join_wrapped_strands(rows)
+    if rows["is_dropped"].any():
+        others = [column.filter(~rows["is_dropped"]) for column in others]
         others = [column for column in others if column.count()]
-        rows = rows.filter(~pl.col("dropped"))
+        rows = rows.filter(~pl.col("is_dropped"))
     if rows.is_empty():
         raise InputError("no DNA sequence was found.")
-    strands, reasons = parse_column(rows["written"], rows["backwards"])
+    strands, reasons = parse_strands(rows["written"], rows["is_reversed"])
     rows = rows.with_columns(strand=strands, reason=reasons)
-    if "partner" in rows.columns:
-        rows = check_partner_column(rows)
-    elif entries.layout != "FASTA":
+    if "complement" in rows.columns:
+        rows = check_complement_column(rows)
+    elif not entries.is_fasta:
         rows = join_drawn_duplexes(rows)
     rows = rows.with_columns(
-        reason=pl.coalesce("doubt", "reason"), dropped=pl.col("dropped") & pl.col("doubt").is_null()
+        reason=pl.coalesce("ambiguity", "reason"),
+        is_dropped=pl.col("is_dropped") & pl.col("ambiguity").is_null(),
     )
-    written, good = pl.col("written"), pl.col("reason").is_null()
-    reason = (
-        pl.when(written.str.starts_with(AMBIGUOUS)).then(pl.lit(_NAME_OR_BASES)).otherwise("reason")
-    )
-    shown = written.str.strip_prefix(AMBIGUOUS).str.head(_SHOWN_CHARACTERS)
+    written, is_good = pl.col("written"), pl.col("reason").is_null()
+    is_marked = written.str.starts_with(AMBIGUOUS_MARK)
+    reason = pl.when(is_marked).then(pl.lit(_AMBIGUOUS_NAME)).otherwise("reason")
+    shown = written.str.strip_prefix(AMBIGUOUS_MARK).str.head(_SHOWN_CHARACTERS)
     if rows["reason"].count():
         problem = pl.format("{}, line {}: {}", pl.lit(file_name), "line", reason)
         rows = rows.with_columns(
-            strand=pl.when(good).then("strand").otherwise(shown), reason=problem
+            strand=pl.when(is_good).then("strand").otherwise(shown), reason=problem
         )
     table = rows.select("name", sequence="strand", problem="reason").hstack(others)
-    return table.filter(~rows["dropped"]).select(
+    return table.filter(~rows["is_dropped"]).select(
         pl.repeat(file_name, pl.len(), dtype=pl.String).alias("file"),
         pl.int_range(pl.len()).alias("position"),
         pl.all(),
     )
 
 
-_NO_BASE = r"[^ACGTacgt\s53-]"
-
-
-def fasta_entries(text: str) -> Entries:
+def _fasta_entries(text: str) -> Entries:
     """`line` is that of a record's first doubtful letter, or else where its sequence starts."""
     written = pl.col("written")
-    lines = (
-        pl.Series([text]).str.split("\n")[0].str.strip_chars(" \t\xa0\"").to_frame("written")
-        .with_row_index("line", offset=1)
-        .filter(written != "", ~written.str.starts_with(";"), ~written.str.starts_with("```"))
-    )  # fmt: skip
+    lines = split_lines(text).str.strip_chars(' \t\xa0"').to_frame("written")
+    lines = lines.with_row_index("line", offset=1).filter(~written.str.contains("^(;|```|$)"))
     is_name = lines["written"].str.starts_with(">")
     start = is_name.arg_max() or 0
     # Above the first record there may be a title, or sequences that have no name.
     unnamed = lines[:start].filter(
-        pl.Series(map(holds_bases, lines["written"][:start]), dtype=pl.Boolean)
+        pl.Series(map(is_probable_sequence, lines["written"][:start]), dtype=pl.Boolean)
     )
     lines, is_name = lines[start:], is_name[start:]
     names = lines.filter(is_name).select(
@@ -217,16 +223,17 @@ def fasta_entries(text: str) -> Entries:
     if len(names) == len(body) and is_name.gather_every(2).all():
         records = body.with_columns(names["name"])
     else:
-        records = _unwrapped(names, body.with_columns(record=is_name.cum_sum().filter(~is_name)))
-    return Entries(pl.concat([unnamed, records], how="diagonal"), "FASTA")
+        record = is_name.cum_sum().filter(~is_name)
+        records = _join_record_lines(names, body.with_columns(record=record))
+    return Entries(pl.concat([unnamed, records], how="diagonal"), "FASTA", is_fasta=True)
 
 
-def _unwrapped(names: pl.DataFrame, body: pl.DataFrame) -> pl.DataFrame:
-    doubtful = pl.col("written").str.replace_all(PRIME, "").str.contains(_NO_BASE)
+def _join_record_lines(names: pl.DataFrame, body: pl.DataFrame) -> pl.DataFrame:
+    is_bad = pl.col("written").str.replace_all(PRIME, "").str.contains(_NON_BASE)
     joined = (
-        body.with_columns(doubtful=pl.when(doubtful).then("line"))
+        body.with_columns(first_bad_line=pl.when(is_bad).then("line"))
         .group_by("record")
-        .agg(pl.col("written"), pl.col("doubtful").min(), first=pl.col("line").min())
+        .agg(pl.col("written"), pl.col("first_bad_line").min(), first=pl.col("line").min())
     )
     return (
         names.with_row_index("record", offset=1)
@@ -234,6 +241,6 @@ def _unwrapped(names: pl.DataFrame, body: pl.DataFrame) -> pl.DataFrame:
         .select(
             "name",
             pl.col("written").list.join(""),
-            line=pl.coalesce("doubtful", "first", "line"),
+            line=pl.coalesce("first_bad_line", "first", "line"),
         )
     )

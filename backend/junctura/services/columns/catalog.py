@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 from junctura.analyses.base import Parameters
 from junctura.core.errors import InputError
 from junctura.core.reading import NUMBER_COLUMN
-from junctura.engine import column_parser
+from junctura.engine import attaching
 from junctura.engine.conditions import Condition, column_key
 from junctura.engine.readings.segments import load_stated_columns
 from junctura.engine.results import TABLE_FILE
@@ -224,7 +224,7 @@ def attach_file(
     parquet = _parse_in_subprocess(
         file_name, incoming.path, kind, readings.segment_folders(site, reading)
     )
-    caveat = pl.read_parquet_metadata(parquet)[column_parser.CAVEAT_KEY]
+    caveat = pl.read_parquet_metadata(parquet)[attaching.CAVEAT_KEY]
     origin = f"{file_name}, {caveat}" if caveat else file_name
     return add(site, user, {reading: pl.read_parquet(parquet)}, origin, replace=True)
 
@@ -292,7 +292,7 @@ def _views(columns: Sequence[Column]) -> list[ColumnView]:
 
 def _parse_in_subprocess(name: str, path: Path, kind: str, segments: list[Path]) -> bytes:
     """As Parquet. A large or malformed table could block the server, or exhaust its memory."""
-    command = [sys.executable, "-P", "-m", column_parser.__name__]
+    command = [sys.executable, "-P", "-m", attaching.__name__]
     request = json.dumps([name, path, kind, segments], default=str).encode()
     remedy = "Attach fewer columns at a time, as CSV."
     try:
@@ -302,7 +302,7 @@ def _parse_in_subprocess(name: str, path: Path, kind: str, segments: list[Path])
             )
     except subprocess.TimeoutExpired:
         raise InputError(f"{name} takes over {_PARSE_TIMEOUT_S} s to read. {remedy}") from None
-    if done.returncode == column_parser.EXIT_REFUSED:
+    if done.returncode == attaching.EXIT_REFUSED:
         raise InputError(json.loads(done.stdout))
     if done.returncode:
         raise InputError(f"{name} could not be read, perhaps for lack of memory. {remedy}")

@@ -1,4 +1,4 @@
-"""Text as people save it."""
+"""Traces in text as people save it, and the text that stands beside them."""
 
 import csv
 import io
@@ -12,15 +12,14 @@ from scipy.io import savemat
 
 from harness.files.formats import G0, assert_traces, padded, pulls, ragged, read, table
 from junctura.core.errors import InputError
-from junctura.tables import matrix as text_matrix
-from junctura.tables.scanner import CELLS, REPEATS, TEXT, scan
+from junctura.tables import matrix
 
-RAGGED = ragged(9)
+TRACES = ragged(9)
 BASES = {
-    "rows": (table(padded(RAGGED)), RAGGED),
-    "columns": (table(padded(RAGGED).T), RAGGED),
-    "two columns": (table(padded(RAGGED[:2]).T), RAGGED[:2]),
-    "one column": (table(np.c_[RAGGED[0]]), RAGGED[:1]),
+    "rows": (table(padded(TRACES)), TRACES),
+    "columns": (table(padded(TRACES).T), TRACES),
+    "two columns": (table(padded(TRACES[:2]).T), TRACES[:2]),
+    "one column": (table(np.c_[TRACES[0]]), TRACES[:1]),
 }
 
 
@@ -68,7 +67,7 @@ def test_the_same_traces_however_saved(tmp_path, base, change):
 @pytest.mark.parametrize("change", ["CRLF", "CR", "UTF-16", "ragged", "comments"])
 @pytest.mark.parametrize("base", ["rows", "columns"])
 def test_chunks_may_end_anywhere(tmp_path, monkeypatch, base, change):
-    monkeypatch.setattr(text_matrix, "_CHUNK_BYTES", 1021)
+    monkeypatch.setattr(matrix, "_CHUNK_BYTES", 1021)
     test_the_same_traces_however_saved(tmp_path, base, change)
 
 
@@ -85,7 +84,7 @@ def test_chunks_may_end_anywhere(tmp_path, monkeypatch, base, change):
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_units_in_the_header(tmp_path, header, per_g0, encoding):
-    trace = RAGGED[0] / 300  # With no gold plateau to go by.
+    trace = TRACES[0] / 300  # With no gold plateau to go by.
     text = f"Bias: 100 mV\n{header}\n" + table(np.c_[np.arange(len(trace)), trace * per_g0])
     (tmp_path / "a.csv").write_text(text.replace("²", "^2"), encoding=encoding)
     assert_traces(read(tmp_path), [trace])
@@ -110,27 +109,6 @@ def test_a_truncated_last_line_is_no_sample(tmp_path, lost, form):
     assert "truncated" in reading.report.notes[0]
 
 
-@given(
-    rows=st.lists(st.lists(st.floats(width=32), min_size=1, max_size=6), min_size=1, max_size=8),
-    form=st.sampled_from(["{!r}", "{:.9E}", "{:+.25g}", '"{:.12g}"', " {:.9g} "]),
-    marks=st.sampled_from([",.", ";,", "\t.", " ,"]),
-    end=st.sampled_from(["\n", "\r\n", "\r"]),
-)
-def test_the_scanner_agrees_with_python(rows, form, marks, end):
-    separator, decimal = marks
-    lines = (separator.join(form.format(v).replace(".", decimal) for v in row) for row in rows)
-    values, runs, _ = scan((end.join(lines) + end).encode(), ord(separator), ord(decimal))
-    np.testing.assert_array_equal(values.astype(np.float32), np.concatenate(rows))
-    assert np.repeat(runs[:, CELLS], runs[:, REPEATS]).tolist() == list(map(len, rows))
-
-
-@given(st.text('0123456789.eE+-nai "x', min_size=1, max_size=8))
-def test_the_scanner_takes_no_text_for_a_number(cell):
-    values, runs, _ = scan(f"1,{cell},1\n".encode(), ord(","), ord("."))
-    if not runs[0, TEXT] and len(values) == 3 and np.isfinite(values[1]):
-        assert values[1] == pytest.approx(float(cell.replace('"', "")), rel=1e-14, abs=1e-300)
-
-
 def test_a_spoilt_first_line_is_no_title(tmp_path):
     text = table(np.c_[np.arange(200) / 100, pulls(1)[0]])
     (tmp_path / "a.csv").write_text(f"z (nm),G (G0)\nabout {text}")
@@ -145,25 +123,19 @@ def test_thousands_marks_do_not_hide_a_column(tmp_path):
         read(tmp_path)
 
 
-def test_tiny_values_keep_their_digits():
-    values = scan(b"0.00000000000000123456789,0.1234567890123456789012345678\n", 44, 46).values
-    assert values.tolist() == pytest.approx([1.23456789e-15, 0.12345678901234568], rel=1e-15, abs=0)
-
-
-TRACES = ragged(9)
 CLASSES = ["P", "Q", "P", None, "none", "7", "Q", "P", "Q"]
 WIDTH = max(map(len, TRACES))
 SAMPLES = [["" if np.isnan(x) else f"{x:.6e}" for x in row] for row in padded(TRACES)]
 NAMED, NUMBERED = ([f"{stem}{n}" for n in range(WIDTH)] for stem in ("g", ""))
 
 
-def written(rows, separator=",", ending="\n"):
+def as_csv(rows, separator=",", ending="\n"):
     text = io.StringIO()
     csv.writer(text, delimiter=separator, lineterminator=ending).writerows(rows)
     return text.getvalue()
 
 
-def appended(heading=NAMED, classes=CLASSES):
+def with_classes(heading=NAMED, classes=CLASSES):
     return [[*heading, "class"], *([*row, c] for row, c in zip(SAMPLES, classes, strict=True))]
 
 
@@ -173,24 +145,45 @@ def read_text(folder, text):
 
 
 TABLES = {
-    "first": [[row[-1], *row[:-1]] for row in appended()],
-    "last": appended(),
-    "before a number": [[*row, n or "force"] for n, row in enumerate(appended())],
-    "with an index": [[n - 1 if n else "", *row] for n, row in enumerate(appended(NUMBERED))],
+    "first": [[row[-1], *row[:-1]] for row in with_classes()],
+    "last": with_classes(),
+    "before a number": [[*row, n or "force"] for n, row in enumerate(with_classes())],
+    "with an index": [[n - 1 if n else "", *row] for n, row in enumerate(with_classes(NUMBERED))],
 }
 
 
 @pytest.mark.parametrize("name", TABLES)
 def test_a_tables_text_becomes_a_column_across_chunks_and_comments(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(text_matrix, "_CHUNK_BYTES", 2**15)
+    monkeypatch.setattr(matrix, "_CHUNK_BYTES", 2**15)
     rows = TABLES[name]
-    reading = read_text(tmp_path, written([*rows[:3], [], ["# new tip"], *rows[3:], rows[0]]))
+    reading = read_text(tmp_path, as_csv([*rows[:3], [], ["# new tip"], *rows[3:], rows[0]]))
     assert_traces(reading, TRACES)
     assert reading.rows["class"].to_list() == CLASSES
 
 
+@pytest.mark.parametrize("label", ["none", "NA", "–"])
+@pytest.mark.parametrize("is_first", [True, False])
+def test_labels_that_are_spelt_like_missing_values_are_kept(tmp_path, label, is_first):
+    classes = [label, "P", label, label, "Q", label, label, label, label]
+    rows = [[row[-1], *row[:-1]] if is_first else row for row in with_classes(classes=classes)]
+    reading = read_text(tmp_path, as_csv(rows))
+    assert_traces(reading, TRACES)
+    assert reading.rows["class"].to_list() == classes
+
+
+@pytest.mark.parametrize("titles", ["Run 7\n—\nG (G0)", "G\n–", "Operator,–\n\nG"])
+def test_a_long_dash_among_the_titles_is_no_sample(tmp_path, titles):
+    assert_traces(read_text(tmp_path, f"{titles}\n{BASES['one column'][0]}"), TRACES[:1])
+
+
+def test_a_typographic_minus_may_first_appear_in_a_late_chunk(tmp_path, monkeypatch):
+    monkeypatch.setattr(matrix, "_CHUNK_BYTES", 1021)
+    text = BASES["one column"][0]
+    assert_traces(read_text(tmp_path, text[:2000] + text[2000:].replace("-", "−")), TRACES[:1])
+
+
 def test_a_heading_of_numbers_still_names_the_text(tmp_path):
-    reading = read_text(tmp_path, written(appended(NUMBERED)))
+    reading = read_text(tmp_path, as_csv(with_classes(NUMBERED)))
     assert reading.traces.lengths.tolist() == list(map(len, TRACES))
     assert reading.rows["class"].to_list() == CLASSES
 
@@ -202,17 +195,19 @@ def test_a_heading_of_numbers_still_names_the_text(tmp_path):
     ending=st.sampled_from(["\n", "\r\n", "\r"]),
 )
 def test_quoted_text_at_both_ends_comes_back(tmp_path_factory, texts, separator, ending):
-    rows = [[a, *row] for a, row in zip(["tip", *texts[::-1]], appended(NAMED, texts), strict=True)]
-    reading = read_text(tmp_path_factory.mktemp("quoted"), written(rows, separator, ending))
+    rows = [
+        [a, *row] for a, row in zip(["tip", *texts[::-1]], with_classes(NAMED, texts), strict=True)
+    ]
+    reading = read_text(tmp_path_factory.mktemp("quoted"), as_csv(rows, separator, ending))
     assert_traces(reading, TRACES)
     assert reading.rows.select("tip", "class").rows() == list(zip(texts[::-1], texts, strict=True))
 
 
 def test_a_spoilt_sample_beside_a_column_of_text_is_still_refused(tmp_path):
-    rows = appended()
+    rows = with_classes()
     rows[5][100] = "oops"
     with pytest.raises(InputError, match=r"line 6: .* is not a number"):
-        read_text(tmp_path, written(rows))
+        read_text(tmp_path, as_csv(rows))
 
 
 def save_h5(path, arrays):

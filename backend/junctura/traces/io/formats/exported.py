@@ -17,6 +17,7 @@ from junctura.core.errors import InputError
 from junctura.core.spool import Spool
 from junctura.core.text import decode
 from junctura.tables.cells import infer_type
+from junctura.tables.dialect import Dialect
 from junctura.traces.io.formats.base import Bias, InputFile, Layout, Part, report_damage
 
 EXPORT_FORMAT = 1
@@ -156,12 +157,12 @@ def _read_header(
 
 
 def _parse_numbers(piece: bytes, separator: bytes, line: int) -> Float64Array:
-    from junctura.tables.scanner import TEXT, scan
+    from junctura.tables.scanner import TEXT_MASK, scan
 
     decimal = "," if separator != b"," and b"," in piece else "."
     # A further cell, since the scanner leaves out the empty ones at a line's end.
-    values, runs, _ = scan(piece + separator + b"0\n", ord(separator), ord(decimal))
-    if runs[0, TEXT]:
+    values, runs, _ = scan(piece + separator + b"0\n", Dialect(separator.decode(), decimal))
+    if runs[0, TEXT_MASK]:
         raise _line_error(line)
     return values[:-1]
 

@@ -9,10 +9,11 @@ import numpy as np
 from junctura.core.errors import InputError
 from junctura.core.spool import CHUNK_VALUES, excerpt, iter_chunks
 from junctura.core.text import decode
-from junctura.tables.matrix import read_matrix, utf8_chunks
+from junctura.tables.matrix import utf8_chunks
 from junctura.traces.io.formats.base import MAX_TRACES, Bias, InputFile, Layout, Part
 from junctura.traces.io.formats.names import header_settings, leading_number
 from junctura.traces.io.formats.numpy_files import flat_array
+from junctura.traces.io.formats.text import read_matrix
 from junctura.traces.io.formats.variables import Variable
 
 # The push rod's travel in Delft's instrument.
@@ -35,8 +36,7 @@ def read_delft(file: InputFile) -> list[Part]:
     for section, direction in zip(sections, ("breaking", "making"), strict=False):
         if not section.strip():
             continue
-        end = max(section.rfind(b"\n"), section.rfind(b"\r")) + 1
-        rows = read_matrix(iter([section[:end], section[end:]]), file).values
+        rows = read_matrix([section], file)[0].values
         if rows.shape[1] < 2:
             raise InputError(f"its {direction} rows lack a column: expected time and conductance.")
         part = Part([rows[:, 1]], Layout.DELFT_CYCLE, "g0", axis=[rows[:, 0]], axis_unit="s")

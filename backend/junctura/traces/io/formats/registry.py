@@ -47,7 +47,7 @@ READERS = {
     "npz": Reader(
         "numpy_files:read_npz", lambda name, head: name.endswith(".npz") and head[:2] == b"PK"
     ),
-    "spreadsheet": Reader("spreadsheet:read", is_spreadsheet),
+    "spreadsheet": Reader("text:read_spreadsheet", is_spreadsheet),
     "hdf5": Reader("hdf5:read", _is_hdf5),
     "matlab": Reader("matlab:read", lambda name, head: head[124:128] in (b"\0\1IM", b"\1\0MI")),
     "tdms": Reader("tdms:read", lambda name, head: head.startswith(b"TDSm")),
