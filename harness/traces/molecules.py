@@ -1,5 +1,7 @@
 """Simulated molecules whose plateaus stand clear of the tunnelling current."""
 
+import numpy as np
+
 import junctura
 from junctura.local.datasets import Dataset
 from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_traces
@@ -25,3 +27,14 @@ def difference_in_errors(seed, true_decades=0.3, **settings):
     ]
     [row] = junctura.run("compare", pair).summary["differences"]
     return (row["difference_decades"] - true_decades) / row["stderr_decades"]
+
+
+HIGH = Molecule("high", 0.6, -2.6, spread_decades=0.15, length_nm=0.6)
+
+LOW = Molecule("low", 0.4, -4.2, spread_decades=0.15, length_nm=0.9)
+
+STEEP = Junction(snap_back_log_g0=-3.5, tunnelling_decades_per_nm=10, curvature_per_nm=0)
+
+
+def rows_of(simulated):
+    return [row[np.isfinite(row)] for row in simulated.conductance_g0]

@@ -8,29 +8,23 @@ import pytest
 import junctura
 from harness.reference_data import shared
 from harness.scoring import accuracy
+from harness.traces.molecules import HIGH, LOW, STEEP, rows_of
 from harness.traces.varied_sets import varied_set
 from junctura.core.errors import InputError
 from junctura.core.json_text import json_bytes
 from junctura.learning.clustering import pipeline
 from junctura.learning.clustering.methods import Method
 from junctura.traces.simulated_labs import simulate_lab
-from junctura.traces.simulator import Junction, Molecule, simulate_traces
+from junctura.traces.simulator import simulate_traces
 from junctura.traces.sweeps.simulator import simulate_sweeps
 from junctura.traces.traceset import TraceSet
 
 FEATURES = ["plateau", "histogram", "image", "both", "trace"]
-HIGH = Molecule("high", 0.6, -2.6, spread_decades=0.15, length_nm=0.6)
-LOW = Molecule("low", 0.4, -4.2, spread_decades=0.15, length_nm=0.9)
-STEEP = Junction(snap_back_log_g0=-3.5, tunnelling_decades_per_nm=10, curvature_per_nm=0)
 
 
 @cache
 def two_molecules():
     return simulate_traces(300, [HIGH, LOW], STEEP, step_nm=0.008)
-
-
-def rows_of(simulated):
-    return [row[np.isfinite(row)] for row in simulated.conductance_g0]
 
 
 def score(run, rows=slice(None)):

@@ -8,12 +8,12 @@ import pytest
 import junctura
 from harness.reference_data import shared
 from harness.scoring import among_molecular
+from harness.traces.molecules import HIGH, LOW, STEEP, rows_of
 from harness.traces.varied_sets import KINDS, varied_set
 from junctura.core.errors import InputError
 from junctura.traces.simulated_labs import simulate_lab
 from junctura.traces.simulator import Junction, Molecule, simulate_traces
 from junctura.traces.traceset import TraceSet
-from tests.analyses.cluster.test_compute import HIGH, LOW, STEEP, rows_of
 
 MOLECULES = [replace(HIGH, share=0.2), replace(LOW, share=0.15)]
 
