@@ -306,12 +306,7 @@ class Client:
         self._save(_files_path(dataset, name), Path(target))
 
     def run(
-        self,
-        analysis: str,
-        *datasets: str,
-        where: Any = None,
-        wait: bool = True,
-        **parameters: Any,
+        self, analysis: str, *datasets: str, where: Any = None, wait: bool = True, **parameters: Any
     ) -> Any:
         """Starts an analysis, and by default waits for it.
 
@@ -739,7 +734,7 @@ class Sent(NamedTuple):
     sha256: str
     # The local file then, and digests of a few stretches of it.
     stamp: Stamp
-    sample_digests: list[str]
+    digests: list[str]
     # False until it has been compared once more, since not every write changes the stamp.
     is_verified: bool = False
     # How long it must be quiet before it is sent whole again; 0 if it has only ever grown.
@@ -797,7 +792,7 @@ class _WatchedFile:
     def __init__(self, name: str, path: Path, stamp: Stamp, now: float) -> None:
         self.name, self.path, self.stamp = name, path, stamp
         self.changed_at = self.waiting_since = now
-        self.is_quiet = self.must_not_change = False
+        self.is_quiet = self.must_be_stable = False
         self.sent_at = self.retry_at = self.verify_at = float("-inf")
         # The SHA-256 of what was sent, ready to take more.
         self.state: Any = None
@@ -813,7 +808,7 @@ class _WatchedFile:
         if stamp != self.stamp:
             self.stamp, self.changed_at = stamp, now
 
-    def sample_digests(self, size: int) -> list[str]:
+    def digests(self, size: int) -> list[str]:
         """Digests of five short ranges, at 0, 1/4, 1/2, 3/4 and the end of that size."""
         length = min(_SAMPLE_BYTES, size // 8)
         places = ((size - length) * quarter // 4 for quarter in range(5))
@@ -822,16 +817,14 @@ class _WatchedFile:
 
     def was_truncated(self, sent: Sent) -> bool:
         """Shorter, with the same content so far: as while it is being copied here again."""
-        sample_digests = self.sample_digests(sent.size) if self.stamp.size < sent.size else []
-        return not self.stamp.size or (
-            len(sample_digests) > 1 and sample_digests == sent.sample_digests[: len(sample_digests)]
-        )
+        digests = self.digests(sent.size) if self.stamp.size < sent.size else []
+        return not self.stamp.size or (len(digests) > 1 and digests == sent.digests[: len(digests)])
 
     def continues(self, sent: Sent) -> bool:
         """It has grown, and three distinct stretches within it are as they were."""
-        inner = sent.sample_digests[1:4]
+        inner = sent.digests[1:4]
         has_grown = self.stamp.size > sent.size >= _DISTINCTIVE_BYTES
-        return has_grown and len(set(inner)) == 3 and self.sample_digests(sent.size)[1:4] == inner
+        return has_grown and len(set(inner)) == 3 and self.digests(sent.size)[1:4] == inner
 
     def probes(self, size: int) -> list[int]:
         """Checksums of short stretches all over that size; 0 for padding, such as zeros or NaN."""
@@ -876,7 +869,7 @@ class _WatchedFile:
         return size if recording or self.name.lower().endswith((".dat", ".bin")) else 0
 
     def require_unchanged(self) -> None:
-        if self.must_not_change and Stamp.of(self.path.stat()) != self.stamp:
+        if self.must_be_stable and Stamp.of(self.path.stat()) != self.stamp:
             raise ChangedError(f"{self.path} changed while it was read")
 
 
@@ -952,9 +945,7 @@ class Watcher:
             due = [f for f in self._watched.values() if self._is_due(f, scanned_at, everything)]
             # One that took another's name goes last, when that other has moved out of its way.
             for file in sorted(due, key=lambda f: (self._is_replacement(f), _natural_key(f.name))):
-                file.is_quiet = file.must_not_change = (
-                    scanned_at - file.changed_at >= self._settle_s
-                )
+                file.is_quiet = file.must_be_stable = scanned_at - file.changed_at >= self._settle_s
                 self._try_send(file, may_defer=not everything)
         except JuncturaError:
             self._listed = None
@@ -966,9 +957,7 @@ class Watcher:
         except JuncturaError as error:
             if not self._journal.dataset and not isinstance(error, UnavailableError):
                 raise
-            self._warn_once(
-                "", f"Nothing is being sent. {error} The files wait here until it works."
-            )
+            self._warn("", f"Nothing is being sent. {error} The files wait here until it works.")
             return False
         if self._warnings.pop("", None):
             log.info("Sending again.")
@@ -987,9 +976,7 @@ class Watcher:
             # now. And only at a start: one that is deleted during the night may yet be put back.
             if error.status != 409 or self._dataset:
                 raise
-            self._warn_once(
-                "/deleted", "The dataset that this folder was sent to has been deleted."
-            )
+            self._warn("/deleted", "The dataset that this folder was sent to has been deleted.")
             self._check_in(dataset := self._find_dataset())
         files, removed = self._client.files(dataset), self._client.removed_files(dataset)
         if removed != self._removed:
@@ -1047,7 +1034,7 @@ class Watcher:
 
     def _cannot_list(self, name: str, reason: str) -> None:
         self._unlisted.append(name)
-        self._warn_once(name, f"{name} cannot be read yet: {reason}")
+        self._warn(name, f"{name} cannot be read yet: {reason}")
 
     def _is_ignored(self, name: str) -> bool:
         if name in self._journal.sent:
@@ -1059,26 +1046,26 @@ class Watcher:
 
         if (pattern := first_match(self._ignore)) is None or first_match(self._also):
             return False
-        self._warn_once(name, f"Leaving out {name}, which matches {pattern}; --also would send it.")
+        self._warn(name, f"Leaving out {name}, which matches {pattern}; --also would send it.")
         return True
 
-    def _warn_once(self, subject: str, message: str) -> None:
+    def _warn(self, subject: str, message: str) -> None:
         """Logs it, unless it is the same as the last on that subject."""
         if self._warnings.get(subject) != message:
             self._warnings[subject] = message
             log.warning("%s", message)
 
-    def _is_on_server(self, sent: Sent) -> bool:
+    def _is_stored(self, sent: Sent) -> bool:
         return bool(self._stored.get(sent.path, {}).get("sha256") == sent.sha256)
 
     def _is_untracked(self, path: str) -> bool:
         """The dataset has it, but not as any file here was last sent."""
         sent = self._journal.sent.get(self._journal.source.get(path, ""))
-        return path in self._stored and not (sent and self._is_on_server(sent))
+        return path in self._stored and not (sent and self._is_stored(sent))
 
     def _is_sent(self, file: _WatchedFile) -> bool:
         sent = self._journal.sent.get(file.name)
-        return sent is not None and sent.stamp == file.stamp and self._is_on_server(sent)
+        return sent is not None and sent.stamp == file.stamp and self._is_stored(sent)
 
     def _is_replacement(self, file: _WatchedFile) -> bool:
         sent = self._journal.sent.get(file.name)
@@ -1090,7 +1077,7 @@ class Watcher:
             return False
         if sent and self._is_sent(file):
             return not sent.is_verified and now >= max(file.sent_at + _RECHECK_S, file.verify_at)
-        if sent and file.deferred == file.stamp and self._is_on_server(sent):
+        if sent and file.deferred == file.stamp and self._is_stored(sent):
             return quiet_s >= (self._settle_s if everything else sent.resend_delay_s)
         waited_s = now - max(file.waiting_since, file.sent_at)
         # One that never comes to rest is followed as it grows.
@@ -1102,7 +1089,7 @@ class Watcher:
         try:
             stop = file.stamp.size if file.is_quiet else file.usable_bytes()
             if not stop and not file.is_quiet:
-                self._warn_once(file.name, unfinished)
+                self._warn(file.name, unfinished)
             elif may_defer and self._can_wait(file):
                 file.deferred = file.stamp
             else:
@@ -1111,24 +1098,22 @@ class Watcher:
                 self._warnings.pop(file.name, None)
         except (ChangedError, FileNotFoundError):
             if not file.is_quiet:
-                self._warn_once(file.name, unfinished)
+                self._warn(file.name, unfinished)
             file.retry_at = self._clock() + self._settle_s
         except OSError as error:
-            self._warn_once(file.name, f"{file.name} cannot be read yet: {error.strerror or error}")
+            self._warn(file.name, f"{file.name} cannot be read yet: {error.strerror or error}")
             file.retry_at = self._clock() + self._settle_s
         except JuncturaError as error:
             if error.status not in (409, 413, 422, 500):
                 raise
             is_repeated = file.name in self._warnings
-            self._warn_once(
-                file.name, f"{file.name} was not taken, and will be tried again: {error}"
-            )
+            self._warn(file.name, f"{file.name} was not taken, and will be tried again: {error}")
             file.retry_at = self._clock() + (_RETRY_S if is_repeated else self._settle_s)
             self._connect()
 
     def _can_wait(self, file: _WatchedFile) -> bool:
         sent = self._journal.sent.get(file.name)
-        if not sent or not self._is_on_server(sent) or file.stamp in (sent.stamp, file.deferred):
+        if not sent or not self._is_stored(sent) or file.stamp in (sent.stamp, file.deferred):
             return False
         return file.can_wait()
 
@@ -1137,7 +1122,7 @@ class Watcher:
         if sent and state and self._has_only_grown(file, sent, stop):
             return self._put(file, sent.path, sent.size, stop, state)
         own, renamed = self._candidate_paths(file), self._renamed_from(file, stop)
-        if sent and not self._is_on_server(sent):
+        if sent and not self._is_stored(sent):
             renamed += [path for path in sent.former_paths if self._is_untracked(path)]
         started = time.monotonic()
         prefix = _longest_prefix(file.path, stop, [self._stored[path] for path in own + renamed])
@@ -1156,7 +1141,7 @@ class Watcher:
     ) -> None:
         """As a new file, or as a new version of one, whose earlier traces the server keeps."""
         sent, path = self._journal.sent.get(file.name), _dataset_path(file.name)
-        if sent and self._is_on_server(sent) and file.was_truncated(sent):
+        if sent and self._is_stored(sent) and file.was_truncated(sent):
             file.sent_at = self._clock()  # It may be being saved again, and yet hold what it held.
             if file.is_quiet:
                 log.warning("%s has been cut short. The dataset keeps all of it.", file.name)
@@ -1166,15 +1151,13 @@ class Watcher:
             if any(removed["path"] == path for removed in self._removed):
                 log.warning("%s was removed from the dataset, but holds new data now.", file.name)
             # Noted first, in case the answer is lost and the file is then renamed.
-            intended = Sent(
-                path, stop, "", file.stamp._replace(size=stop), file.sample_digests(stop)
-            )
+            intended = Sent(path, stop, "", file.stamp._replace(size=stop), file.digests(stop))
             self._journal.record(name=file.name, sent=intended)
             self._put(file, path, 0, stop, hashlib.sha256())
         elif stop:
             path = (own or renamed)[0]
             # Read while it is being overwritten, it could hold a trace made of two.
-            file.must_not_change |= stop <= self._stored[path]["size_bytes"]
+            file.must_be_stable |= stop <= self._stored[path]["size_bytes"]
             baseline = stop, file.probes(stop)
             self._put(file, path, 0, stop, hashlib.sha256(), revise=True, renames=not own)
             file.baseline = baseline
@@ -1208,7 +1191,7 @@ class Watcher:
         record = Sent(
             *(stored["path"], size, stored["sha256"]),
             stamp=file.stamp._replace(size=stop),
-            sample_digests=file.sample_digests(size),
+            digests=file.digests(size),
             is_verified=is_verified,
             resend_delay_s=min(resend_delay_s, _MAX_RESEND_DELAY_S),
             former_paths=former_paths,
@@ -1219,10 +1202,8 @@ class Watcher:
 
     def _has_only_grown(self, file: _WatchedFile, sent: Sent, stop: int) -> bool:
         """By sampled digests, between the full verifications."""
-        is_plausible = (
-            stop > sent.size and self._clock() < file.verify_at and self._is_on_server(sent)
-        )
-        return is_plausible and file.sample_digests(sent.size) == sent.sample_digests
+        is_plausible = stop > sent.size and self._clock() < file.verify_at and self._is_stored(sent)
+        return is_plausible and file.digests(sent.size) == sent.digests
 
     def _candidate_paths(self, file: _WatchedFile) -> list[str]:
         """The dataset's files that it may have been sent as, the likeliest first."""
@@ -1234,7 +1215,7 @@ class Watcher:
         """Someone has removed it from the dataset, or replaced it there with another version."""
         sent = self._journal.sent.get(file.name)
         origin = sent or self._journal.sent.get(self._journal.by_inode.get(file.stamp.inode, ""))
-        if sent and self._is_on_server(sent):
+        if sent and self._is_stored(sent):
             return False
         names = {_dataset_path(file.name), origin and origin.path}
         candidates = [
@@ -1244,11 +1225,10 @@ class Watcher:
             or removed["size_bytes"] == stop >= _DISTINCTIVE_BYTES
         ]
         was_sent = origin and any(removed["sha256"] == origin.sha256 for removed in candidates)
-        if (origin and was_sent and file.continues(origin)) or _longest_prefix(
-            file.path, stop, candidates
-        ):
+        has_grown = origin and was_sent and file.continues(origin)
+        if has_grown or _longest_prefix(file.path, stop, candidates):
             message = f"Leaving out {file.name}, which was removed from the dataset."
-            self._warn_once(f"/removed/{file.name}", message)
+            self._warn(f"/removed/{file.name}", message)
             return True
         replaced = (
             self._client.request("GET", _files_path(self._dataset), replaced=True) if own else []
@@ -1266,8 +1246,7 @@ class Watcher:
             return []
         # Inodes are used again, so the content must agree too.
         agreeing = sum(
-            now == then
-            for now, then in zip(file.sample_digests(sent.size)[1:4], sent.sample_digests[1:4])
+            now == then for now, then in zip(file.digests(sent.size)[1:4], sent.digests[1:4])
         )
         is_distinctive = sent.size >= _DISTINCTIVE_BYTES or sent.stamp == file.stamp
         return [sent.path] if agreeing >= 2 and (is_distinctive or sent.size < stop) else []

@@ -13,72 +13,61 @@ from junctura.api.dependencies import CurrentSite, CurrentUser
 from junctura.api.gate import read_cookie, set_cookie
 from junctura.services.accounts import credentials, members, passwords
 from junctura.services.accounts.credentials import NewToken, TokenRequest, TokenView
-from junctura.services.accounts.members import (
-    HandOver,
-    Invitation,
-    MemberChange,
-    MemberLink,
-    MemberView,
-    OwnChange,
-    OwnView,
-)
-from junctura.services.accounts.passwords import (
-    AttemptLimiter,
-    LinkCode,
-    PasswordByLink,
-    PasswordChange,
-    SignedIn,
-    SignInRequest,
-)
 
 members_router = APIRouter(tags=["Members"])
 access_router = APIRouter(tags=["Access"])
-_sign_in_limiter = AttemptLimiter()
+_attempts = passwords.AttemptLimiter()
 # Each hash takes 64 MB. Requests that wait for the limiter hold no thread.
 _hash_limiter = CapacityLimiter(2)
 _lock_by_address: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
 @members_router.get("/me")
-def get_own_account(user: CurrentUser) -> OwnView:
+def get_own_account(user: CurrentUser) -> members.OwnView:
     """Whose sign-in or token this is."""
     return members.own_view(user)
 
 
 @members_router.patch("/me")
-def change_own_account(request: OwnChange, site: CurrentSite, user: CurrentUser) -> MemberView:
+def change_own_account(
+    request: members.OwnChange, site: CurrentSite, user: CurrentUser
+) -> members.MemberView:
     """Changes the name that you sign in with."""
     return members.change(site, user, user.id, request)
 
 
 @members_router.get("/members")
-def list_members(site: CurrentSite, user: CurrentUser) -> list[MemberView]:
+def list_members(site: CurrentSite, user: CurrentUser) -> list[members.MemberView]:
     """Everyone in the group."""
     return members.list_all(site, user)
 
 
 @members_router.post("/members", status_code=201)
-def invite_member(request: Invitation, site: CurrentSite, user: CurrentUser) -> MemberLink:
+def invite_member(
+    request: members.Invitation, site: CurrentSite, user: CurrentUser
+) -> members.MemberLink:
     """Administrators: makes an account, and a link with which to choose its password."""
     return members.invite(site, user, request)
 
 
 @members_router.patch("/members/{id}")
 def change_member(
-    id: str, request: MemberChange, site: CurrentSite, user: CurrentUser
-) -> MemberView:
+    id: str, request: members.MemberChange, site: CurrentSite, user: CurrentUser
+) -> members.MemberView:
     """Administrators: renames, appoints, disables or enables a member."""
     return members.change(site, user, id, request)
 
 
 @members_router.post("/members/{id}/reset")
-def reset_password(id: str, site: CurrentSite, user: CurrentUser) -> MemberLink:
+def reset_password(id: str, site: CurrentSite, user: CurrentUser) -> members.MemberLink:
     """Administrators: ends their password, sessions and full tokens, and gives a new link."""
     return members.reset_password(site, user, id)
 
 
 @members_router.post("/members/{id}/hand-over", status_code=204)
-def hand_over_projects(id: str, request: HandOver, site: CurrentSite, user: CurrentUser) -> None:
+def hand_over_projects(
+    id: str, request: members.HandOver, site: CurrentSite, user: CurrentUser
+) -> None:
     """Administrators: gives a disabled member's projects to another member."""
     members.hand_over(site, user, id, request)
 
@@ -102,32 +91,34 @@ def revoke_token(id: str, site: CurrentSite, user: CurrentUser) -> None:
 
 
 @access_router.post("/sign-in", status_code=204)
-async def sign_in(body: SignInRequest, request: Request, site: CurrentSite) -> Response:
+async def sign_in(body: passwords.SignInRequest, request: Request, site: CurrentSite) -> Response:
     """Begins a browser's session. Needs no token."""
     address, device_token = _client_address(request), read_cookie(request, "mark")
     return await _start_session(
-        request, passwords.sign_in, site, _sign_in_limiter, body, address, device_token
+        request, passwords.sign_in, site, _attempts, body, address, device_token
     )
 
 
 @access_router.post("/link-holder")
-def get_link_holder(body: LinkCode, site: CurrentSite) -> OwnView:
+def get_link_holder(body: passwords.LinkCode, site: CurrentSite) -> members.OwnView:
     """Whom an invitation or a reset link is for. Needs no token."""
     return members.own_view(passwords.link_holder(site, body))
 
 
 @access_router.post("/set-password", status_code=204)
-async def set_password(body: PasswordByLink, request: Request, site: CurrentSite) -> Response:
+async def set_password(
+    body: passwords.PasswordByLink, request: Request, site: CurrentSite
+) -> Response:
     """Uses up an invitation or a reset link, and begins a session. Needs no token."""
     return await _start_session(request, passwords.set_by_link, site, body)
 
 
 @access_router.put("/me/password", status_code=204)
 async def change_password(
-    body: PasswordChange, request: Request, site: CurrentSite, user: CurrentUser
+    body: passwords.PasswordChange, request: Request, site: CurrentSite, user: CurrentUser
 ) -> Response:
     """Changes your password, and signs out your other browsers."""
-    return await _start_session(request, passwords.change, site, _sign_in_limiter, user, body)
+    return await _start_session(request, passwords.change, site, _attempts, user, body)
 
 
 @access_router.post("/sign-out", status_code=204)
@@ -138,7 +129,7 @@ def sign_out(request: Request, response: Response, site: CurrentSite, user: Curr
 
 
 async def _start_session(
-    request: Request, authenticate: Callable[..., SignedIn], *arguments: Any
+    request: Request, authenticate: Callable[..., passwords.SignedIn], *arguments: Any
 ) -> Response:
     # One at a time from each address, so that a flood delays only its own sender.
     async with _lock_by_address.setdefault(_client_address(request), asyncio.Lock()):

@@ -28,13 +28,6 @@ from junctura.services.datasets.catalog import DatasetChange, DatasetRequest, Da
 from junctura.services.datasets.files import FileView
 from junctura.services.datasets.instruments import CheckIn
 from junctura.services.datasets.live import LiveRequest, LiveView
-from junctura.services.datasets.uploads import (
-    UPLOAD_NAME,
-    ByteOffset,
-    Renaming,
-    UploadOptions,
-    UploadView,
-)
 from junctura.services.runs import overview
 from junctura.services.runs.overview import OverviewRequest, RunNode
 from junctura.services.runs.submission import RunView
@@ -51,7 +44,7 @@ def _record_instrument(request: Request, site: CurrentSite, user: CurrentUser) -
 
 
 files_router = APIRouter(tags=["Files"], dependencies=[Depends(_record_instrument)])
-UploadName = Annotated[str, Path(pattern=UPLOAD_NAME, description="Any that you choose.")]
+UploadName = Annotated[str, Path(pattern=uploads.UPLOAD_NAME, description="Any that you choose.")]
 ViewT = TypeVar("ViewT")
 _storing = anyio.Semaphore(1)
 _MAX_STORE_WAIT_S = 2
@@ -123,7 +116,7 @@ def get_thumbnail(id: str, site: CurrentSite, user: CurrentUser) -> Response:
 async def upload_file(
     id: str,
     path: str,
-    options: Annotated[UploadOptions, Query()],
+    options: Annotated[uploads.UploadOptions, Query()],
     request: Request,
     site: CurrentSite,
     user: CurrentUser,
@@ -170,7 +163,9 @@ def download_file(
 
 
 @files_router.post("/datasets/{id}/uploads/rename")
-def rename_file(id: str, request: Renaming, site: CurrentSite, user: CurrentUser) -> FileView:
+def rename_file(
+    id: str, request: uploads.Renaming, site: CurrentSite, user: CurrentUser
+) -> FileView:
     """Gives a file another path. Earlier runs keep the old one."""
     return uploads.rename(site, user, id, request)
 
@@ -182,8 +177,8 @@ async def upload_piece(
     request: Request,
     site: CurrentSite,
     user: CurrentUser,
-    offset: ByteOffset = 0,
-) -> UploadView:
+    offset: uploads.ByteOffset = 0,
+) -> uploads.UploadView:
     """Adds a piece to a large upload. To finish it, PUT a file with `upload` and `sha256`."""
     await run_in_threadpool(uploads.check_target, site, user, id)
     with site.files.incoming() as incoming:
@@ -192,7 +187,9 @@ async def upload_piece(
 
 
 @files_router.get("/datasets/{id}/uploads/{upload}")
-def get_upload(id: str, upload: UploadName, site: CurrentSite, user: CurrentUser) -> UploadView:
+def get_upload(
+    id: str, upload: UploadName, site: CurrentSite, user: CurrentUser
+) -> uploads.UploadView:
     """How much of a large upload has arrived."""
     return uploads.get_upload(site, user, id, upload)
 

@@ -35,9 +35,7 @@ class Problem(BaseModel):
     detail: str
 
 
-RESPONSES: dict[int | str, dict[str, Any]] = {
-    "4XX": {"description": "Refused", "model": Problem},
-}
+RESPONSES: dict[int | str, dict[str, Any]] = {"4XX": {"description": "Refused", "model": Problem}}
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:

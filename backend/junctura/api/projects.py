@@ -5,15 +5,6 @@ from fastapi import APIRouter, Response
 from junctura.api.dependencies import CurrentSite, CurrentUser
 from junctura.services import projects, trash
 from junctura.services.datasets import files
-from junctura.services.projects import (
-    ChangedProject,
-    DatasetMove,
-    Move,
-    ProjectChange,
-    ProjectRequest,
-    ProjectView,
-    Warnings,
-)
 from junctura.services.trash import Emptied, Erasure, StrandedRun, TrashItem
 
 projects_router = APIRouter(tags=["Projects"])
@@ -21,27 +12,29 @@ trash_router = APIRouter(tags=["Trash"])
 
 
 @projects_router.get("/projects")
-def list_projects(site: CurrentSite, user: CurrentUser) -> list[ProjectView]:
+def list_projects(site: CurrentSite, user: CurrentUser) -> list[projects.ProjectView]:
     """Your projects, then those shared with you."""
     return projects.list_all(site, user)
 
 
 @projects_router.post("/projects", status_code=201)
-def create_project(request: ProjectRequest, site: CurrentSite, user: CurrentUser) -> ProjectView:
+def create_project(
+    request: projects.ProjectRequest, site: CurrentSite, user: CurrentUser
+) -> projects.ProjectView:
     """Makes a project, private unless you share it."""
     return projects.create(site, user, request)
 
 
 @projects_router.get("/projects/{id}")
-def get_project(id: str, site: CurrentSite, user: CurrentUser) -> ProjectView:
+def get_project(id: str, site: CurrentSite, user: CurrentUser) -> projects.ProjectView:
     """One project."""
     return projects.get(site, user, id)
 
 
 @projects_router.patch("/projects/{id}")
 def change_project(
-    id: str, request: ProjectChange, site: CurrentSite, user: CurrentUser
-) -> ChangedProject:
+    id: str, request: projects.ProjectChange, site: CurrentSite, user: CurrentUser
+) -> projects.ChangedProject:
     """Renames, shares or gives away a project of yours."""
     return projects.change(site, user, id, request)
 
@@ -54,19 +47,19 @@ def delete_project(id: str, site: CurrentSite, user: CurrentUser) -> None:
 
 @projects_router.post(
     "/datasets/{id}/move",
-    response_model=Warnings,
+    response_model=projects.Warnings,
     responses={204: {"description": "There is nothing to warn of."}},
 )
 def move_dataset(
-    id: str, request: DatasetMove, site: CurrentSite, user: CurrentUser
-) -> Warnings | Response:
+    id: str, request: projects.DatasetMove, site: CurrentSite, user: CurrentUser
+) -> projects.Warnings | Response:
     """Moves it and its runs from a project that you own to one that you may edit."""
     moved = projects.move_dataset(site, user, id, request)
     return moved if moved.warnings else Response(status_code=204)
 
 
 @projects_router.post("/runs/{id}/move", status_code=204)
-def move_run(id: str, request: Move, site: CurrentSite, user: CurrentUser) -> None:
+def move_run(id: str, request: projects.Move, site: CurrentSite, user: CurrentUser) -> None:
     """Moves it from a project that you own to one that you may edit."""
     projects.move_run(site, user, id, request)
 

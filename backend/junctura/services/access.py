@@ -72,20 +72,23 @@ def accessible_projects(user: User, to: Permission = "view") -> sql.Select[str]:
     return sql.select(Project.id).where(allowed).correlate(None)
 
 
+def may_access(db: Session, user: User, project_id: str, to: Permission) -> bool:
+    query = accessible_projects(user, to).where(Project.id == project_id)
+    return is_valid_id(project_id) and db.scalar(query) is not None
+
+
 def resolve_project(
     db: Session, user: User, project_id: str | None, to: Permission = "edit"
 ) -> str:
     """The id of that project, once permitted. By default, the token's or the personal one."""
     project_id = user.only_uploads_to if project_id is None else project_id
     if project_id is None:
-        return db.scalars(
-            accessible_projects(user, "own").order_by(Project.personal.desc()).limit(1)
-        ).one()
-    if is_valid_id(project_id):
-        if db.scalar(accessible_projects(user, to).where(Project.id == project_id)):
-            return project_id
-        if db.scalar(accessible_projects(user, "list").where(Project.id == project_id)):
-            raise _forbidden(user, to)
+        personal_first = accessible_projects(user, "own").order_by(Project.personal.desc())
+        return db.scalars(personal_first.limit(1)).one()
+    if may_access(db, user, project_id, to):
+        return project_id
+    if may_access(db, user, project_id, "list"):
+        raise _forbidden(user, to)
     raise NotFoundError(f"There is no project {project_id[:40]!r}.")
 
 
@@ -93,10 +96,8 @@ def resolve_run_project(
     db: Session, user: User, project_id: str | None, first: Dataset | None
 ) -> str:
     """That project; or else the first dataset's, if the user may edit it; or else their own."""
-    if project_id is None and first is not None:
-        project_id = db.scalar(
-            accessible_projects(user, "edit").where(Project.id == first.project_id)
-        )
+    if project_id is None and first and may_access(db, user, first.project_id, "edit"):
+        project_id = first.project_id
     return resolve_project(db, user, project_id)
 
 
@@ -155,10 +156,8 @@ def may_cancel(user: User, table: type[TaskT]) -> sql.ColumnElement[bool]:
 def fetch_to_cancel(db: Session, user: User, table: type[TaskT], task_id: str) -> TaskT:
     """A task that succeeded or failed is found only by those who may also view it."""
     if is_valid_id(task_id):
-        is_cancellable = table.state.in_([*UNFINISHED, "cancelled"]) | is_accessible(user, table)
-        query = sql.select(table).where(
-            table.id == task_id, may_cancel(user, table), is_cancellable
-        )
+        is_shown = table.state.in_([*UNFINISHED, "cancelled"]) | is_accessible(user, table)
+        query = sql.select(table).where(table.id == task_id, may_cancel(user, table), is_shown)
         if task := db.scalar(query):
             return task
     return fetch(db, user, table, task_id, to="edit")
@@ -211,11 +210,7 @@ def _record_sources(db: Session, _: Any) -> None:
         if isinstance(run, Run):
             runs = {run.model_run_id, *(column.run_id for column in run.columns)} - {None}
             indirect = sql.select(run_sources.c.source_id).where(run_sources.c.run_id.in_(runs))
-            sources = {
-                *runs,
-                *db.scalars(indirect),
-                *(run_input.reading_id for run_input in run.inputs),
-            }
+            sources = {*runs, *db.scalars(indirect), *(each.reading_id for each in run.inputs)}
             if sources:
                 rows = [{"run_id": run.id, "source_id": source} for source in sources]
                 db.execute(run_sources.insert(), rows)

@@ -23,14 +23,7 @@ from junctura.services.access import Name, Request
 from junctura.services.columns import labels
 from junctura.services.columns.catalog import RunColumns
 from junctura.services.columns.values import column_values, stored_values
-from junctura.services.datasets import identity, readings
-from junctura.services.datasets.viewer import (
-    FitView,
-    OpenReading,
-    fit_view,
-    load_dataset,
-    open_reading,
-)
+from junctura.services.datasets import identity, readings, viewer
 from junctura.services.site import Site
 from junctura.store.tables import Column, User
 
@@ -78,7 +71,7 @@ class TraceView(BaseModel):
     thinned: bool
     values: dict[str, str] = Field(description="Its columns, rounded for display.")
     label: labels.Standing | None
-    fit: FitView | None = Field(description="If it was asked for, and the trace has one.")
+    fit: viewer.FitView | None = Field(description="If it was asked for, and the trace has one.")
 
 
 class Measurements(BaseModel):
@@ -89,7 +82,7 @@ class Measurements(BaseModel):
 
 def count_measurements(site: Site, user: User, reading_id: str) -> Measurements:
     with site.database.reading() as db:
-        counts = open_reading(site, db, user, reading_id).kinds.value_counts()
+        counts = viewer.open_reading(site, db, user, reading_id).kinds.value_counts()
     return Measurements(**{f"{kind}s": count for kind, count in counts.iter_rows()})
 
 
@@ -119,7 +112,7 @@ def get_trace(
     site: Site, user: User, reading_id: str, number: int, request: TraceRequest
 ) -> TraceView:
     with site.database.reading() as db:
-        opened = open_reading(site, db, user, reading_id)
+        opened = viewer.open_reading(site, db, user, reading_id)
         values = {name: value for name, value in opened.row(number).items() if value is not None}
         values.pop(CONVERTED_FINGERPRINT, None)
         for key, column in _resolve_columns(db, user, opened, [], request.column)[2].items():
@@ -139,7 +132,7 @@ def get_trace(
         thinned=curve.thinned,
         values={name: presentation.format_value(value) for name, value in values.items()},
         label=label,
-        fit=fit_view(opened, number) if request.fit else None,
+        fit=viewer.fit_view(opened, number) if request.fit else None,
     )
 
 
@@ -153,9 +146,9 @@ class _Ordering:
 
 def _open_ordering(
     site: Site, user: User, reading_id: str, request: OrderRequest
-) -> tuple[OpenReading, _Ordering]:
+) -> tuple[viewer.OpenReading, _Ordering]:
     with site.database.reading() as db:
-        opened = open_reading(site, db, user, reading_id)
+        opened = viewer.open_reading(site, db, user, reading_id)
         keys = [request.sort or "trace", request.unlabelled or "trace"]
         where, (sort, _), columns = _resolve_columns(
             db, user, opened, parse_where(request.where), keys
@@ -165,31 +158,31 @@ def _open_ordering(
 
 
 def _resolve_columns(
-    db: Session, user: User, opened: OpenReading, where: list[Condition], keys: list[str]
+    db: Session, user: User, opened: viewer.OpenReading, where: list[Condition], keys: list[str]
 ) -> tuple[list[Condition], list[str], dict[str, Column]]:
     """The conditions and keys with their runs' ids, and the stored columns among them."""
     if not (where or keys):
         return where, keys, {}
     run_columns = RunColumns(opened.site, db, user, [opened.reading.dataset_id])
-    where, keys = (
-        list(map(run_columns.resolve_condition, where)),
-        list(map(run_columns.resolve_key, keys)),
-    )
+    where = list(map(run_columns.resolve_condition, where))
+    keys = list(map(run_columns.resolve_key, keys))
     named = {key.casefold() for key in (*keys, *(condition.key for condition in where))}
     given = {column_key(column.name, column.run_id): column for column in run_columns.selected}
     return where, keys, {key: column for key, column in given.items() if key.casefold() in named}
 
 
-def _order_key(opened: OpenReading, request: OrderRequest, columns: dict[str, Column]) -> str:
+def _order_key(
+    opened: viewer.OpenReading, request: OrderRequest, columns: dict[str, Column]
+) -> str:
     versions = [(column.id, column.version) for column in columns.values()]
     return f"{opened.reading.id} {request!r} {versions}"
 
 
 @caching.cached(_order_key)
 def _compute_ordering(
-    opened: OpenReading, request: OrderRequest, columns: dict[str, Column]
+    opened: viewer.OpenReading, request: OrderRequest, columns: dict[str, Column]
 ) -> _Ordering:
-    dataset, notes = load_dataset(opened.site, opened.reading), []
+    dataset, notes = viewer.load_dataset(opened.site, opened.reading), []
     for key, column in columns.items():
         values, missing = column_values(opened.site, column, opened.reading)
         dataset = dataset.with_columns({key: values})

@@ -39,15 +39,10 @@ from junctura.engine.readings.updating import StoredReading, update_reading
 from junctura.engine.results import RECORD_FILE, FinishedRun
 from junctura.services.columns import catalog
 from junctura.services.columns.values import column_values
-from junctura.services.datasets import readings, viewer
+from junctura.services.datasets import identity, viewer
 from junctura.services.datasets.files import files_at, stored_files
-from junctura.services.datasets.identity import (
-    earlier_versions_used,
-    file_histories,
-    has_same_locations,
-)
 from junctura.services.datasets.live import TALLY_FOLDER
-from junctura.services.datasets.readings import segment_folders
+from junctura.services.datasets.readings import require_success, segment_folders
 from junctura.services.runs import results
 from junctura.services.scheduling import tasks
 from junctura.services.scheduling.chunks import HelpEnded, Helper, Leader
@@ -57,6 +52,7 @@ from junctura.services.site import DISK_FULL, Site, classify_outage, has_free_sp
 from junctura.store.tables import File, Reading, Run, RunInput, Task
 
 log = logging.getLogger(__name__)
+_PREVIEW_TRACES = 200
 
 
 def perform(site: Site, job: Claim | Offer, progress: Progress) -> Outcome:
@@ -86,9 +82,6 @@ def _failure(task_id: str, error: Exception) -> Failure:
         f"Junctura itself failed ({type(error).__name__}: {error}). "
         "The server's log has the details."
     )
-
-
-PREVIEW_TRACES = 200
 
 
 def _perform_reading(site: Site, claim: Claim, progress: Progress) -> Success:
@@ -142,9 +135,11 @@ def _history(site: Site, reading: Reading, others: Sequence[Reading]) -> Version
         if db.scalar(rewritten.limit(1)) is None:
             return None
     replaced = {
-        p: each.replaced for p, each in file_histories(site, reading).items() if each.replaced
+        p: each.replaced
+        for p, each in identity.file_histories(site, reading).items()
+        if each.replaced
     }
-    alike = next((other for other in others if has_same_locations(other, reading)), None)
+    alike = next((other for other in others if identity.has_same_locations(other, reading)), None)
     manifest = load_manifest(segment_folders(site, alike)) if alike else None
     return VersionHistory(replaced, manifest.superseded() if manifest else set())
 
@@ -179,7 +174,7 @@ def _store_preview(
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
         sources = [file.whole(Path(scratch)) for file in files]
         sample = read_dataset(
-            "", "traces", sources, reading.options, None, progress, PREVIEW_TRACES
+            "", "traces", sources, reading.options, None, progress, _PREVIEW_TRACES
         )
         # The report is shown on its own, so its notes are kept out of the summary.
         unreported = replace(sample, report=ReadReport())
@@ -236,7 +231,7 @@ def _load_input(
 ) -> tuple[LoadedDataset, dict[str, Any]]:
     """One input with its columns, and its entry in the provenance."""
     reading = run_input.reading
-    readings.require_success(reading)
+    require_success(reading)
     dataset = viewer.load_dataset(site, reading, run_input.label)
     own = [column for column in run.columns if column.dataset_id == reading.dataset_id]
     for column in own:
@@ -248,7 +243,7 @@ def _load_input(
         files=[file.model_dump() for file in files],
         columns=[{"id": c.id, "name": c.name, "version": c.version, "run": c.run_id} for c in own],
     )
-    if versions := earlier_versions_used(site, reading):
+    if versions := identity.earlier_versions_used(site, reading):
         described["earlier_versions"] = [
             {"path": each.name, "size_bytes": each.size_bytes, "sha256": each.sha256}
             for each in versions

@@ -143,13 +143,9 @@ def has_free_space(site: Site, for_bytes: int = 0) -> bool:
 def classify_outage(error: BaseException) -> Outage | None:
     # Not the whole of a database error, which also quotes the user's values.
     cause = error.orig if isinstance(error, exc.DBAPIError) else error
-    if not isinstance(cause, ValueError) and any(
-        words in str(cause) for words in _DISK_FULL_MESSAGES
-    ):
+    text = "" if isinstance(cause, ValueError) else str(cause)
+    if any(message in text for message in _DISK_FULL_MESSAGES):
         return DISK_FULL
-    is_disconnected = isinstance(error, exc.DBAPIError) and error.connection_invalidated
-    return (
-        NO_DATABASE
-        if is_disconnected or isinstance(error, exc.OperationalError | exc.TimeoutError)
-        else None
-    )
+    if isinstance(error, exc.DBAPIError) and error.connection_invalidated:
+        return NO_DATABASE
+    return NO_DATABASE if isinstance(error, exc.OperationalError | exc.TimeoutError) else None

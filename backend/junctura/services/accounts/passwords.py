@@ -167,10 +167,8 @@ def _replace_password(db: Session, user: User, password_hash: str) -> SignedIn:
 
 
 def _start_session(db: Session, user: User) -> SignedIn:
-    return SignedIn(
-        credentials.issue_token(db, user, "session").secret,
-        _device_token(user, secrets.token_hex(8)),
-    )
+    session = credentials.issue_token(db, user, "session").secret
+    return SignedIn(session, _device_token(user, secrets.token_hex(8)))
 
 
 def _device_token(user: User, nonce: str) -> str:
@@ -178,11 +176,9 @@ def _device_token(user: User, nonce: str) -> str:
     return f"{nonce}.{proof.hex()}"
 
 
-def _is_known_device(user: User, device_token: str) -> bool:
-    expected = _device_token(user, device_token.partition(".")[0])
-    return user.password_hash is not None and hmac.compare_digest(
-        device_token.encode(), expected.encode()
-    )
+def _is_known_device(user: User, token: str) -> bool:
+    expected = _device_token(user, token.partition(".")[0])
+    return user.password_hash is not None and hmac.compare_digest(token.encode(), expected.encode())
 
 
 def _new_hash(user: User, password: str) -> str:

@@ -15,18 +15,10 @@ from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.core.wording import listed
 from junctura.engine.results import RECORD_FILE, TABLE_FILE
-from junctura.services.backup import archive
+from junctura.services.backup import archive, snapshot
 from junctura.services.backup.archive import Entry, Manifest
-from junctura.services.backup.snapshot import (
-    Inventory,
-    copy_rows,
-    open_sqlite,
-    output_name,
-    unit_of,
-    upload_name,
-)
 from junctura.services.datasets.catalog import Details
-from junctura.services.datasets.files import IS_PRESENT, versions_up_to
+from junctura.services.datasets.files import IS_PRESENT, add_version, versions_up_to
 from junctura.services.site import Site
 from junctura.store.tables import Base, Column, Dataset, File, Reading, Run, Task, User
 
@@ -54,16 +46,16 @@ def restore(site: Site, backup: Path, progress: Progress = no_progress) -> Resto
                 f"The database in {backup} is missing or damaged, and nothing can be restored "
                 "without it. Use another backup."
             )
-        with open_sqlite(copy) as saved:
+        with snapshot.open_sqlite(copy) as saved:
             with saved.writing() as db:
-                inventory = Inventory.of(db)
+                inventory = snapshot.Inventory.of(db)
                 files, lost = _copy_files(backup, data, manifest, inventory, progress)
                 _record_losses(db, lost, files)
             with site.database.writing() as db:
                 _require_empty(db)
                 for table in reversed(Base.metadata.sorted_tables):
                     db.execute(table.delete())
-                copy_rows(saved, db.connection())
+                snapshot.copy_rows(saved, db.connection())
     return RestoreReport(manifest.created, files, inventory.describe(lost))
 
 
@@ -78,7 +70,7 @@ def _require_empty(db: Session) -> None:
 
 
 def _copy_files(
-    backup: Path, data: Path, manifest: Manifest, inventory: Inventory, progress: Progress
+    backup: Path, data: Path, manifest: Manifest, inventory: snapshot.Inventory, progress: Progress
 ) -> tuple[dict[str, Entry], set[str]]:
     """Gives what was restored, and the names of what was not, or only in part."""
     databases = manifest.databases
@@ -90,7 +82,7 @@ def _copy_files(
             name: [entry] for name in unlisted if (entry := archive.hash_file(backup / name))
         }
     wanted |= inventory.uploads
-    files, lost = {}, inventory.outputs - set(map(unit_of, wanted))
+    files, lost = {}, inventory.outputs - set(map(snapshot.unit_of, wanted))
     for done, (name, versions) in enumerate(wanted.items()):
         progress(done / len(wanted), "Copying files")
         if entry := _copy_longest_intact(backup / name, data / name, versions):
@@ -122,7 +114,7 @@ def _record_losses(db: Session, lost: Collection[str], restored: Mapping[str, En
     """Marks what was lost in the tables, so that no new run depends on it. Deletes nothing."""
     if lost:
         _roll_back_files(db, lost, restored)
-        _fail_readings(db, set(map(unit_of, lost)))
+        _fail_readings(db, set(map(snapshot.unit_of, lost)))
         _fail_runs(db, lost)
         _hide_columns(db, restored)
 
@@ -132,23 +124,23 @@ def _roll_back_files(db: Session, lost: Collection[str], restored: Mapping[str, 
     rolled_back = defaultdict(list)
 
     def is_intact(version: File) -> bool:
-        entry = restored.get(upload_name(version.blob))
+        entry = restored.get(snapshot.upload_name(version.blob))
         return entry is not None and entry.size_bytes >= version.size_bytes
 
     for file in db.scalars(sql.select(File).where(IS_PRESENT)).all():
-        if upload_name(file.blob) not in lost or is_intact(file):
+        if snapshot.upload_name(file.blob) not in lost or is_intact(file):
             continue
         intact = next(filter(is_intact, reversed(versions_up_to(db, file))), None)
         dataset = db.get_one(Dataset, file.dataset_id)
-        dataset.revision += 1
-        file.ended_at = dataset.revision
         if intact is None:
+            dataset.revision += 1
+            file.ended_at = dataset.revision
             rolled_back[dataset].append(file.path)
             continue
         # So that readings count it among the versions that cannot be read.
         file.replaced = intact.replaced
         content = {name: getattr(intact, name) for name in ("size_bytes", "sha256", "blob")}
-        db.add(File(dataset_id=dataset.id, revision=dataset.revision, path=file.path, **content))
+        add_version(db, dataset, file, **content)
         part = "the last version" if intact.replaced else "the end"
         rolled_back[dataset].append(f"{part} of {file.path}")
     for dataset, paths in rolled_back.items():
@@ -162,17 +154,19 @@ def _roll_back_files(db: Session, lost: Collection[str], restored: Mapping[str, 
 def _fail_readings(db: Session, damaged_folders: set[str]) -> None:
     """The next run then reads the dataset's files again."""
     for reading in db.scalars(sql.select(Reading)).all():
-        if damaged_folders & set(map(output_name, reading.segments)):
+        if damaged_folders & set(map(snapshot.output_name, reading.segments)):
             reading.state = "failed"
             reading.error = "This reading was damaged in a backup. Start a new reading or run."
 
 
 def _fail_runs(db: Session, lost: Collection[str]) -> None:
     """A run that lost only a download, such as its model, keeps its other results."""
-    damaged_folders = set(map(unit_of, lost))
+    damaged_folders = set(map(snapshot.unit_of, lost))
     for run in db.scalars(sql.select(Run).where(Run.folder.is_not(None))).all():
-        if (folder := output_name(run.folder or "")) in damaged_folders:
-            missing = {name.removeprefix(f"{folder}/") for name in lost if unit_of(name) == folder}
+        if (folder := snapshot.output_name(run.folder or "")) in damaged_folders:
+            missing = {
+                name.removeprefix(f"{folder}/") for name in lost if snapshot.unit_of(name) == folder
+            }
             if RECORD_FILE in missing or not missing <= set(run.files):
                 run.state = "failed"
                 run.error = "Its results were damaged in a backup. Run it again."
@@ -183,5 +177,5 @@ def _hide_columns(db: Session, restored: Collection[str]) -> None:
     """Every new run is given a dataset's attached columns, unless they are hidden."""
     attached = sql.select(Column).filter_by(run_id=None).where(Column.folder.is_not(None))
     for column in db.scalars(attached):
-        if f"{output_name(column.folder or '')}/{TABLE_FILE}" not in restored:
+        if f"{snapshot.output_name(column.folder or '')}/{TABLE_FILE}" not in restored:
             column.hidden = True

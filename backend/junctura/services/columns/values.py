@@ -17,20 +17,13 @@ from junctura.core.wording import counted
 from junctura.engine.results import TABLE_FILE
 from junctura.services.caching import cached
 from junctura.services.datasets import identity
-from junctura.services.datasets.identity import (
-    TRACE_LOCATION,
-    count_absent,
-    load_fingerprints,
-    match_subset,
-    reading_rows,
-)
 from junctura.services.site import Site
 from junctura.store.tables import Column, Label, Reading, User
 from junctura.traces.identity.matching import distinctive_mask, first_equal_rows, first_matches
 
 _TRACE_FIELDS = {
     **dict.fromkeys([FINGERPRINT, CONVERTED_FINGERPRINT, "reading_id", "file"], pl.String()),
-    **dict.fromkeys(["trace", *TRACE_LOCATION[1:]], pl.Int64()),
+    **dict.fromkeys(["trace", *identity.TRACE_LOCATION[1:]], pl.Int64()),
 }
 _FIELDS = _TRACE_FIELDS | {"value": pl.String(), "version": pl.Int64(), "undone_in": pl.Int64()}
 # Each key press makes a version, so the log is cached only up to multiples of this.
@@ -52,7 +45,7 @@ def column_values(site: Site, column: Column, reading: Reading) -> tuple[pl.Seri
 @cached(lambda site, c, reading: (site, c.folder, c.label, c.name, c.reading_id, reading.id))
 def stored_values(site: Site, column: Column, reading: Reading) -> tuple[pl.Series, list[Note]]:
     """Like `column_values`, without the labels given one at a time."""
-    rows, kind, old = reading_rows(site, reading), reading.dataset.kind, column.reading_id
+    rows, kind, old = identity.reading_rows(site, reading), reading.dataset.kind, column.reading_id
     if column.folder is None:
         unlabelled = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
         return rows.get_column(column.name, default=unlabelled), []
@@ -66,17 +59,17 @@ def stored_values(site: Site, column: Column, reading: Reading) -> tuple[pl.Seri
     known = stored.select(number=NUMBER_COLUMN[kind], value=value).drop_nulls().collect()
     numbers, notes = known["number"].to_numpy(), []
     if old == reading.id:
-        found = match_subset(site, reading, reading, numbers)
+        found = identity.match_subset(site, reading, reading, numbers)
     else:
         with site.database.reading() as db:
             earlier = db.get_one(Reading, old)
         try:
-            found = match_subset(site, reading, earlier, numbers)
+            found = identity.match_subset(site, reading, earlier, numbers)
         except FileNotFoundError:
             damaged = f"{column.name!r} has no values: its reading was lost with a damaged backup."
             return known["value"].clear(rows.height), [Note("column_damaged", damaged)]
-        lost = count_absent(site, reading, earlier, numbers)
-        new = count_absent(site, earlier, reading, np.flatnonzero(found < 0))
+        lost = identity.count_absent(site, reading, earlier, numbers)
+        new = identity.count_absent(site, earlier, reading, np.flatnonzero(found < 0))
         if lost:
             notes.append(_not_carried_over(lost, column, kind))
         if new:
@@ -90,7 +83,7 @@ def stored_values(site: Site, column: Column, reading: Reading) -> tuple[pl.Seri
 
 def trace_identity(site: Site, reading: Reading, trace: int) -> dict[str, Any]:
     """How a `Label` names that trace."""
-    group, fields = load_fingerprints(site, reading)[trace], dict.fromkeys(_TRACE_FIELDS)
+    group, fields = identity.load_fingerprints(site, reading)[trace], dict.fromkeys(_TRACE_FIELDS)
     if distinctive_mask(group).all() and not identity.is_format_1(site, reading):
         return fields | group.row(0, named=True)
     return fields | {"reading_id": reading.id, "trace": trace}
@@ -113,7 +106,7 @@ def load_labels(site: Site, column: Column) -> pl.DataFrame:
 def newest_labels(site: Site, labels: pl.DataFrame, reading: Reading, rows: IntArray) -> IntArray:
     """For each of some rows of the reading, the age of the label that holds for it; or −1."""
     known = labels.drop_nulls(FINGERPRINT)
-    newest = _ages_at(known, first_matches(load_fingerprints(site, reading)[rows], known))
+    newest = _ages_at(known, first_matches(identity.load_fingerprints(site, reading)[rows], known))
     for ages, _ in _match_row_labels(site, labels, reading):
         is_newer = (newest < 0) | ((ages[rows] >= 0) & (ages[rows] < newest))
         newest = np.where(is_newer, ages[rows], newest)
@@ -135,7 +128,9 @@ def _place_labels(
     known = labels.drop_nulls(FINGERPRINT)
     rows = identity.trace_index(site, reading).candidates(known)
     is_matched = np.zeros(len(labels), bool)
-    is_matched[known["age"]] = first_matches(known, load_fingerprints(site, reading)[rows]) >= 0
+    is_matched[known["age"]] = (
+        first_matches(known, identity.load_fingerprints(site, reading)[rows]) >= 0
+    )
     for ages, are_present in _match_row_labels(site, labels, reading):
         rows = np.union1d(rows, np.flatnonzero(ages >= 0))
         is_matched[are_present] = True
@@ -163,14 +158,14 @@ def _match_row_labels(
         # Release 0.1.0 did not record the reading, so that was guessed; its cuts may differ.
         if len(unlocated):
             found = first_equal_rows(
-                identity.row_locations(site, new).select(TRACE_LOCATION), unlocated
+                identity.row_locations(site, new).select(identity.TRACE_LOCATION), unlocated
             )
             yield _ages_at(unlocated, found), unlocated["age"].to_numpy()[found[found >= 0]]
 
 
 def _labelled_rows(site: Site, labels: pl.DataFrame, reading: Reading) -> IntArray:
     places = identity.row_locations(site, reading)
-    by_place = pl.Series(first_equal_rows(labels.select(TRACE_LOCATION), places))
+    by_place = pl.Series(first_equal_rows(labels.select(identity.TRACE_LOCATION), places))
     return labels["trace"].fill_null(by_place).to_numpy()
 
 

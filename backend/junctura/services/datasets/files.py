@@ -60,11 +60,13 @@ def list_all(
     with site.database.reading() as db:
         revision = fetch(db, user, Dataset, dataset_id, to="list").revision
         if removed:
-            query = _VIEW_FIELDS.where(File.dataset_id == dataset_id, IS_REMOVED).order_by(
-                File.revision
-            )
-            return [FileView.model_validate(row) for row in db.execute(query)]
-        return (_replaced_versions if replaced else files_at)(db, dataset_id, revision)
+            wanted = IS_REMOVED
+        elif replaced:
+            wanted = File.replaced & (File.ended_at <= revision) & (File.blob != ERASED)
+        else:
+            return files_at(db, dataset_id, revision)
+        query = _VIEW_FIELDS.where(File.dataset_id == dataset_id, wanted).order_by(File.revision)
+        return [FileView.model_validate(row) for row in db.execute(query)]
 
 
 def list_earlier(site: Site, user: User, dataset_id: str) -> list[EarlierVersion]:
@@ -118,11 +120,10 @@ def download(
     with site.database.reading() as db:
         fetch(db, user, Dataset, dataset_id)
         path = checked_path(path)
-        file = (
-            version_with_checksum(db, dataset_id, path, sha256)
-            if sha256
-            else current_version(db, dataset_id, path)
-        )
+        if sha256:
+            file = version_with_checksum(db, dataset_id, path, sha256)
+        else:
+            file = current_version(db, dataset_id, path)
     if file is None:
         raise NotFoundError(f"The dataset has no such file as {path}.")
     stored = site.files.upload(file.blob)
@@ -147,12 +148,9 @@ def version_with_checksum(db: Session, dataset_id: str, path: str, sha256: str) 
 def versions_up_to(db: Session, last: File) -> list[File]:
     """All versions of one file, whatever they were called, oldest first."""
     own = File.dataset_id == last.dataset_id
-    lineage = (
-        sql.select(File.revision).where(own, File.revision == last.revision).cte(recursive=True)
-    )
-    lineage = lineage.union_all(
-        sql.select(File.revision).where(own, File.ended_at == lineage.c.revision)
-    )
+    revisions = sql.select(File.revision).where(own)
+    lineage = revisions.where(File.revision == last.revision).cte(recursive=True)
+    lineage = lineage.union_all(revisions.where(File.ended_at == lineage.c.revision))
     versions = sql.select(File).where(own, File.revision.in_(lineage.select()))
     return list(db.scalars(versions.order_by(File.revision)))
 
@@ -176,9 +174,8 @@ def files_at(db: Session, dataset_id: str, revision: int) -> list[FileView]:
     started = _VIEW_FIELDS.where(File.dataset_id == dataset_id, File.revision <= revision)
     started = started.where(File.trash_id.is_(None))
     # As two queries, each of which the index answers without a look at older versions.
-    current = started.where(File.ended_at.is_(None)).union_all(
-        started.where(File.ended_at > revision)
-    )
+    ended_later = started.where(File.ended_at > revision)
+    current = started.where(File.ended_at.is_(None)).union_all(ended_later)
     rows = sorted(db.execute(current), key=lambda row: natural_key(row.path))
     return [FileView.model_validate(row) for row in rows]
 
@@ -194,12 +191,3 @@ def stored_files(site: Site, db: Session, reading: Reading) -> list[StoredFile]:
         )
         for file in files_at(db, reading.dataset_id, reading.revision)
     ]
-
-
-def _replaced_versions(db: Session, dataset_id: str, revision: int) -> list[FileView]:
-    """The versions that had been rewritten by that revision, oldest first."""
-    query = _VIEW_FIELDS.where(
-        File.dataset_id == dataset_id, File.replaced, File.ended_at <= revision
-    )
-    query = query.where(File.blob != ERASED)
-    return [FileView.model_validate(row) for row in db.execute(query.order_by(File.revision))]

@@ -171,10 +171,8 @@ def match_rows(site: Site, new: Reading, old: Reading) -> IntArray:
     by_location = first_equal_rows(row_locations(site, new), row_locations(site, old))
     if not (is_format_1(site, old) or is_format_1(site, new)):
         # A flat trace whose neighbours were removed has only its location to go by.
-        new_prints, old_prints = (reading_rows(site, each)[FINGERPRINT] for each in (new, old))
-        by_location = np.where(
-            (new_prints == old_prints.gather(by_location)).to_numpy(), by_location, -1
-        )
+        after, before = (reading_rows(site, each)[FINGERPRINT] for each in (new, old))
+        by_location = np.where((after == before.gather(by_location)).to_numpy(), by_location, -1)
     return np.where(found < 0, by_location, found)
 
 

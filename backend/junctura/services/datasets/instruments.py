@@ -14,17 +14,16 @@ from sqlalchemy.orm import Session
 from junctura.services.access import (
     ConflictError,
     ForbiddenError,
-    Permission,
     Request,
-    accessible_projects,
     fetch,
     is_accessible,
     is_valid_id,
+    may_access,
     select_visible,
 )
 from junctura.services.datasets.files import IS_REMOVED, checked_path, current_version
 from junctura.services.site import Site
-from junctura.store.tables import Dataset, File, Instrument, Project, Token, User
+from junctura.store.tables import Dataset, File, Instrument, Token, User
 
 # So that most requests need not write.
 _SEEN_AT_RESOLUTION_S = 45
@@ -72,10 +71,8 @@ def record_request(
         registered = db.get(Instrument, (dataset_id, user.token_id))
         if registered is None and not user.only_uploads_to and not is_watching:
             return
-        permission: Permission = "list" if registered else "upload"
-        dataset = db.scalar(
-            select_visible(user, Dataset, permission).where(Dataset.id == dataset_id)
-        )
+        visible = select_visible(user, Dataset, "list" if registered else "upload")
+        dataset = db.scalar(visible.where(Dataset.id == dataset_id))
         has_lost_access = registered and not dataset and not _was_deleted(db, user, dataset_id)
     is_stale = registered and (
         time.time() > registered.seen_at + _SEEN_AT_RESOLUTION_S
@@ -193,8 +190,7 @@ def _blocking_reason(db: Session, instrument: Instrument, project_id: str) -> st
             "Its token uploads only into the project that the dataset came from. Start its "
             "watcher again with a token for the new one; the files wait on its PC."
         )
-    editable = accessible_projects(User(id=member.id), "upload")
-    if db.scalar(editable.where(Project.id == project_id)) is None:
+    if not may_access(db, User(id=member.id), project_id, "upload"):
         return f"{member.name} may not edit the dataset's project. Let them, and it goes on."
     return None
 

@@ -20,8 +20,14 @@ from junctura.services.datasets.files import (
     version_with_checksum,
 )
 from junctura.services.site import Site
-from junctura.store import files
-from junctura.store.files import GROWING_SUFFIX, IncomingFile, iter_blocks, write_from
+from junctura.store.files import (
+    GROWING_SUFFIX,
+    IncomingFile,
+    checksum,
+    is_extension,
+    iter_blocks,
+    write_from,
+)
 from junctura.store.tables import Dataset, File, User
 
 UPLOAD_NAME = r"^[0-9a-z-]{1,100}$"
@@ -81,9 +87,8 @@ def add_file(
     with site.files.lock("path", dataset_id, path):
         with site.database.reading() as db:
             dataset = fetch(db, user, Dataset, dataset_id, to="upload")
-            destination = _Destination(
-                site, user, dataset, path, current_version(db, dataset_id, path)
-            )
+            current = current_version(db, dataset_id, path)
+        destination = _Destination(site, user, dataset, path, current)
         if options.upload is None:
             return destination.store(body, options, is_legacy)
         if incoming.size_bytes or not options.sha256:
@@ -160,31 +165,22 @@ class _Destination:
         upload token could guess them one by one."""
         current, end = self._current, options.offset + received.stat().st_size
         _check_size(self._site, end)
-        if options.offset not in (0, stored_bytes := current.size_bytes if current else 0):
-            wrong_offset = (
-                f"The dataset has {stored_bytes:,} bytes of {self._path}. Go on from there."
-            )
+        if options.offset not in (0, size := current.size_bytes if current else 0):
+            wrong_offset = f"The dataset has {size:,} bytes of {self._path}. Go on from there."
             return self.accept_repeat(options.sha256 or "", otherwise=ConflictError(wrong_offset))
         if current is None:
-            return self._store_whole(
-                received, self._verified_checksum(options, iter_blocks(received))
+            return self._store_whole(received, self._checksum(options, iter_blocks(received)))
+        stored, overlap = self._site.files.upload(current.blob), size - options.offset
+        if options.offset or is_extension(stored, size, received):
+            sha256 = self._checksum(
+                options, iter_blocks(received, overlap), (stored, size, current.sha256)
             )
-        stored, overlap_bytes = self._site.files.upload(current.blob), stored_bytes - options.offset
-        if options.offset or files.is_extension(stored, stored_bytes, received):
-            sha256 = self._verified_checksum(
-                options,
-                iter_blocks(received, overlap_bytes),
-                (stored, stored_bytes, current.sha256),
-            )
-            if end == stored_bytes:
+            if end == size:
                 return FileView.model_validate(current)
-            return self._append(current, iter_blocks(received, overlap_bytes), end, sha256)
-        sha256 = self._verified_checksum(options, iter_blocks(received))
-        if options.revise and (
-            not is_legacy or _seems_to_keep_data(stored, stored_bytes, received)
-        ):
-            return self._store_whole(received, sha256)
-        if self._was_lost(current, sha256):
+            return self._append(current, iter_blocks(received, overlap), end, sha256)
+        sha256 = self._checksum(options, iter_blocks(received))
+        may_revise = options.revise and (not is_legacy or _keeps_data(stored, size, received))
+        if may_revise or self._was_lost(current, sha256):
             return self._store_whole(received, sha256)
         return self.accept_repeat(sha256, otherwise=self._conflict())
 
@@ -197,20 +193,18 @@ class _Destination:
 
     def _was_lost(self, current: File, sha256: str) -> bool:
         """Whether `current` only stands in for this version, which a backup could not restore."""
-        before = sql.select(File.blob).filter_by(
-            dataset_id=current.dataset_id, ended_at=current.revision
-        )
+        same = sql.select(File.blob).filter_by(dataset_id=current.dataset_id, sha256=sha256)
         with self._site.database.reading() as db:
-            blob = db.scalar(before.filter_by(sha256=sha256))
+            blob = db.scalar(same.filter_by(ended_at=current.revision))
         return blob is not None and not self._site.files.upload(blob).exists()
 
-    def _verified_checksum(
+    def _checksum(
         self,
         options: UploadOptions,
         data: Iterator[bytes],
         after: tuple[Path, int, str] | None = None,
     ) -> str:
-        sha256 = files.checksum(data, after)
+        sha256 = checksum(data, after)
         if options.sha256 and options.sha256.lower() != sha256:
             raise _ChecksumError(
                 f"{self._path} would have the SHA-256 {sha256}, not the one given, so nothing was "
@@ -226,15 +220,15 @@ class _Destination:
     def _append(
         self, current: File, added: Iterator[bytes], size_bytes: int, sha256: str
     ) -> FileView:
-        files = self._site.files
+        store = self._site.files
         if current.blob.endswith(GROWING_SUFFIX):
-            write_from(current.size_bytes, files.upload(current.blob), added)
+            write_from(current.size_bytes, store.upload(current.blob), added)
             return self._record(size_bytes, sha256, current.blob)
         blob = secrets.token_hex(16) + GROWING_SUFFIX
-        with files.incoming() as copy:
-            for block in chain(iter_blocks(files.upload(current.blob)), added):
+        with store.incoming() as copy:
+            for block in chain(iter_blocks(store.upload(current.blob)), added):
                 copy.write(block)
-            with files.keep(copy.finish(), blob):
+            with store.keep(copy.finish(), blob):
                 return self._record(size_bytes, sha256, blob)
 
     def _record(self, size_bytes: int, sha256: str, blob: str, replaces: bool = False) -> FileView:
@@ -263,7 +257,7 @@ def _check_size(site: Site, size_bytes: int) -> None:
         raise TooLargeError(f"A file may have at most {limit:,} bytes. Split it.")
 
 
-def _seems_to_keep_data(stored: Path, size_bytes: int, received: Path) -> bool:
+def _keeps_data(stored: Path, size_bytes: int, received: Path) -> bool:
     """Whether `received` holds samples of the stored file, at the same or a later offset."""
     if received.stat().st_size < size_bytes:
         return False

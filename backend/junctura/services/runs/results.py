@@ -16,13 +16,7 @@ from junctura.engine.results import MODEL_FILE, TABLE_FILE, FinishedRun
 from junctura.reporting import differences, presentation
 from junctura.reporting.bundle import BundledInput, bundle_chunks
 from junctura.reporting.methods import Methods, write_methods
-from junctura.services.access import (
-    ConflictError,
-    NotFoundError,
-    Permission,
-    Request,
-    fetch,
-)
+from junctura.services.access import ConflictError, NotFoundError, Permission, Request, fetch
 from junctura.services.caching import cached
 from junctura.services.columns.values import column_values
 from junctura.services.datasets import readings
@@ -139,9 +133,7 @@ def compare_runs(site: Site, user: User, run_id: str, request: DifferencesReques
 def input_readings(site: Site, user: User, run_id: str, to: Permission) -> dict[str, Reading]:
     """The run's readings, by their names in its table."""
     with site.database.reading() as db:
-        inputs = {
-            run_input.label: run_input.reading for run_input in fetch(db, user, Run, run_id).inputs
-        }
+        inputs = {each.label: each.reading for each in fetch(db, user, Run, run_id).inputs}
         for reading in inputs.values():
             fetch(db, user, Dataset, reading.dataset.id, to=to)
     if not inputs:
@@ -203,9 +195,7 @@ def _choose_conditions(
     available: list[list[str]], request: DifferencesRequest, same_run: bool
 ) -> list[str]:
     """By default, a condition that two runs share; or the first and last of one run."""
-    shared = (
-        [] if same_run else [condition for condition in available[0] if condition in available[1]]
-    )
+    shared = [] if same_run else [name for name in available[0] if name in available[1]]
     defaults = [shared[0]] * 2 if shared else [available[0][0], available[1][-1]]
     chosen = [request.first or defaults[0], request.second or defaults[1]]
     for condition, known in zip(chosen, available, strict=True):
@@ -242,9 +232,7 @@ def _fingerprinted_classes(site: Site, user: User, run_id: str, run: FinishedRun
 def _fetch_succeeded(site: Site, user: User, run_id: str) -> tuple[Run, Path]:
     with site.database.reading() as db:
         run = fetch(db, user, Run, run_id)
-        overview_readings = (
-            [run_input.reading_id for run_input in run.inputs] if run.is_overview else []
-        )
+        overview_readings = [each.reading_id for each in run.inputs] if run.is_overview else []
     for reading_id in overview_readings:
         readings.mark_used(site, reading_id)
     if run.folder is None:

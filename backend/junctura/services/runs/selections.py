@@ -14,8 +14,7 @@ from junctura.engine.picking import nearest_row, rows_within
 from junctura.services.access import ConflictError, Name, Request
 from junctura.services.columns import catalog
 from junctura.services.datasets.identity import reading_rows
-from junctura.services.runs import results
-from junctura.services.runs.results import dataset_rows, input_readings
+from junctura.services.runs.results import dataset_rows, input_readings, open_result
 from junctura.services.site import Site
 from junctura.store.tables import Reading, User
 
@@ -64,7 +63,7 @@ class ClassesRequest(Request):
 
 
 def select_shape(site: Site, user: User, run_id: str, request: ShapeRequest) -> Selected:
-    finished = results.open_result(site, user, run_id)
+    finished = open_result(site, user, run_id)
     inputs = input_readings(site, user, run_id, "edit" if request.name else "view")
     inside, placed = rows_within(finished, request.figure, request.view, request.x, request.y)
     ids = ["dataset"] * (len(inputs) > 1) + [_number_column(inputs)]
@@ -76,11 +75,9 @@ def select_shape(site: Site, user: User, run_id: str, request: ShapeRequest) -> 
     if request.name:
         if chosen.is_empty():
             raise InputError("Nothing lies within that shape.")
-        yes_or_no = pl.when("inside").then(pl.lit("yes")).otherwise(pl.lit("no"))
+        value = pl.when("inside").then(pl.lit("yes")).otherwise(pl.lit("no"))
         origin = f"selected on {request.figure} of {finished.analysis} {run_id}"
-        _store_column(
-            site, user, inputs, marked.with_columns(value=yes_or_no), request.name, origin
-        )
+        _store_column(site, user, inputs, marked.with_columns(value=value), request.name, origin)
         where = [Condition(column=request.name, values=["yes"])]
     return Selected(
         rows=chosen.height,
@@ -93,10 +90,8 @@ def select_shape(site: Site, user: User, run_id: str, request: ShapeRequest) -> 
 
 
 def find_point(site: Site, user: User, run_id: str, request: PointRequest) -> Point:
-    finished, inputs = (
-        results.open_result(site, user, run_id),
-        input_readings(site, user, run_id, "view"),
-    )
+    finished = open_result(site, user, run_id)
+    inputs = input_readings(site, user, run_id, "view")
     table = finished.result.without_duplicates().table
     has_number = (table[_number_column(inputs)].cast(pl.Int64) == request.number).to_numpy()
     row = nearest_row(finished, request.figure, request.view, has_number, request.x, request.y)
@@ -107,10 +102,8 @@ def find_point(site: Site, user: User, run_id: str, request: PointRequest) -> Po
 def rename_classes(
     site: Site, user: User, run_id: str, request: ClassesRequest
 ) -> list[catalog.ColumnView]:
-    finished, inputs = (
-        results.open_result(site, user, run_id),
-        input_readings(site, user, run_id, "edit"),
-    )
+    finished = open_result(site, user, run_id)
+    inputs = input_readings(site, user, run_id, "edit")
     table = finished.result.table
     if "class" not in table or table.select(r"^(dataset|trace|row)$").is_duplicated().any():
         raise InputError("This run does not give each row a class.")
