@@ -50,7 +50,7 @@ def test_many_chunks_give_what_one_gives(monkeypatch, analysis, parameters):
         return junctura.run(analysis, sequences=strands(150), **parameters)
 
     whole, counts = run(), []
-    monkeypatch.setattr(chunks, "_LEAST_SECONDS", 1e-6)
+    monkeypatch.setattr(chunks, "_MIN_SECONDS", 1e-6)
     monkeypatch.setattr(chunks.Chunks, "progress_in", spy(chunks.Chunks.progress_in, counts))
     monkeypatch.setattr(solver, "_MIN_TASKS_PER_CHUNK", 1)
     monkeypatch.setattr(screening, "_MIN_ROWS_PER_CHUNK", 20)
