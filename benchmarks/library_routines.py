@@ -9,10 +9,12 @@ import contextlib
 import importlib
 import io
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,6 +41,7 @@ def sklearn_spectral_embedding(points, count, seed):
     from sklearn.manifold import spectral_embedding
     from sklearn.neighbors import kneighbors_graph
 
+    warnings.filterwarnings("ignore", "Graph is not fully connected")
     graph = kneighbors_graph(points, 10)
     return spectral_embedding(
         graph + graph.T, n_components=count, drop_first=False, random_state=seed
@@ -126,12 +129,7 @@ COMPARISONS = {
         {"column": "file"},
     ),
     "adam": Comparison(("networks.classifier._Adam",), TorchAdam, "pca-nn"),
-    "muon": Comparison(
-        ("networks.window_training._muon_step",),
-        torch_muon_step,
-        "dna-train",
-        {"lengths": "3-5", "steps": 300},
-    ),
+    "muon": Comparison(("networks.window_training._muon_step",), torch_muon_step, "dna-train"),
     "normal-equations": Comparison(
         ("networks.levenberg_marquardt.normal_equations",),
         dense_normal_equations,
@@ -174,7 +172,9 @@ def save_traces(folder, count):
 def compare(name, folder, tries):
     def child(variant):
         command = [sys.executable, "-m", __spec__.name, name, "--child", variant, str(folder)]
-        return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+        # Idle threads spin, which would count against the libraries that start them.
+        env = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        return json.loads(subprocess.check_output(command, env=env))
 
     own, library = np.min([[child("own"), child("library")] for _ in range(tries)], axis=0)
     cells = [f"{a:.2f} s → {b:.2f} s ({b / a - 1:+.0%})" for a, b in zip(own, library, strict=True)]

@@ -121,7 +121,7 @@ def test_too_few_traces_are_refused():
 def test_a_sample_is_owned_up_to(monkeypatch):
     monkeypatch.setattr(pipeline, "MAX_QUADRATIC_SAMPLE", 120)
     run = junctura.run("cluster", two_molecules().traces, method="agglomerative", features="image")
-    assert "random sample of 120 traces. The other 180" in run.summary["notes"][0]
+    assert "random sample of 120 traces. The other 180" in run.result.notes[0].text
     assert score(run) > 0.97
 
 

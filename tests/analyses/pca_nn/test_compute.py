@@ -11,8 +11,8 @@ from safetensors.numpy import save_file
 import junctura
 from harness.split_scoring import molecular_accuracy
 from junctura.analyses.base import Selection
-from junctura.analyses.pca_nn import PcaNnParameters
 from junctura.analyses.pca_nn import split as pca_nn_split
+from junctura.analyses.pca_nn.schema import PcaNnParameters
 from junctura.analyses.shared.scan import scan_selection
 from junctura.analyses.shared.trace_network import TraceNetwork
 from junctura.core.errors import InputError

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from junctura.analyses.base import Selection
-from junctura.analyses.supervised_nn import SupervisedParameters
-from junctura.analyses.supervised_nn.labels import check_sizes, training_labels
+from junctura.analyses.supervised_nn.labels import check_class_sizes, training_labels
+from junctura.analyses.supervised_nn.schema import SupervisedParameters
 from junctura.core.errors import InputError
 
 
@@ -14,7 +14,7 @@ def labels_of(values, others=None, **parameters):
     columns = pl.DataFrame({"x": values, **(others or {})})
     selection = Selection(pl.DataFrame({"trace": range(len(columns))}), columns)
     labels = training_labels(selection, SupervisedParameters(**{"column": "x"} | parameters))
-    check_sizes(labels)
+    check_class_sizes(labels)
     return labels
 
 
@@ -79,7 +79,7 @@ def test_a_code_for_failed_measurements_is_not_a_tail():
     labels = labels_of(values)
     assert labels.tail_limits == pytest.approx((0.6, 2.4), abs=0.05)
     assert set(labels.numbers[500:]) == {-1}
-    assert "15 outliers" in labels.notes[0]
+    assert "15 outliers" in labels.notes[0].text
 
 
 @pytest.mark.parametrize(

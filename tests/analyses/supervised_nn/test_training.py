@@ -100,7 +100,7 @@ def test_a_measurement_teaches_more_than_its_own_threshold():
 
 
 def test_a_large_set_keeps_its_class_shares_in_a_sample(monkeypatch):
-    monkeypatch.setattr(supervised_nn_training, "MOST_EXAMPLES", 200)
+    monkeypatch.setattr(supervised_nn_training, "MAX_EXAMPLES", 200)
     run = train(KINDS, ignore="unclear" if "unclear" in KINDS else "", **QUICK)
     assert run.table["trained_as"].count() == 200
     assert run.summary["chance_percent"] == pytest.approx(

@@ -157,7 +157,7 @@ def test_traces_beyond_the_sample_get_their_class_by_a_rule_or_by_their_own_fit(
     needed, monkeypatch
 ):
     monkeypatch.setattr(classes, "SAMPLE_SIZE", 400)
-    monkeypatch.setattr(classes, "RULE_AGREEMENT", needed)
+    monkeypatch.setattr(classes, "MIN_RULE_AGREEMENT", needed)
     traces, is_long = plain_set("short and long", 501)
     run = classified(traces)
     assert accuracy(run, is_long) >= 0.98

@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from junctura.analyses.vector_classification.cylinder import cylinder_of
+from junctura.analyses.vector_classification.space import cylindrical_coordinates
 
 
 @given(st.integers(0, 10_000), st.integers(1, 2500), st.floats(-9, -4))
 def test_coordinates_follow_their_equations(seed, count, origin):
     random = np.random.default_rng(seed)
     vectors, reference = random.uniform(0, 3, (count, 16)), random.uniform(0, 3, 16)
-    found = cylinder_of(vectors, reference, origin)
+    found = cylindrical_coordinates(vectors, reference, origin)
 
     y, r = vectors - reference, reference + origin
     cosine = -(y @ r) / np.linalg.norm(y, axis=1) / np.linalg.norm(r)
@@ -21,7 +21,7 @@ def test_coordinates_follow_their_equations(seed, count, origin):
 
 def test_special_vectors():
     reference = np.array([-3.0, -4.0])
-    found = cylinder_of(np.array([[0, 0], [-6, -8], [-3, -4], [np.nan, 0]]), reference)
+    found = cylindrical_coordinates(np.array([[0, 0], [-6, -8], [-3, -4], [np.nan, 0]]), reference)
     assert found.distance == pytest.approx([5, 5, 0, np.nan], nan_ok=True)
     assert found.angle_deg == pytest.approx([0, 180, np.nan, np.nan], nan_ok=True, abs=1e-5)
     assert found.share_above == pytest.approx([1, 0, 0, np.nan], nan_ok=True)

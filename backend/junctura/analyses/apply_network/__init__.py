@@ -1,43 +1,27 @@
 """Classes from a network that was trained on other traces."""
 
-from pydantic import Field
-
+from junctura.analyses.apply_network.schema import ApplyParameters, ApplySummary
 from junctura.analyses.base import (
     Analysis,
     Context,
     Example,
     Figure,
-    Parameters,
     Result,
     Selection,
 )
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.figures.classes import class_figures, probability_figure
-from junctura.analyses.shared.parameters import Device, TraceParameters
-
-_SHARED = TraceParameters.model_fields
 
 
-class ApplyParameters(Parameters):
-    model: str = Field(
-        min_length=1, title="Model", description="From a `pca-nn` or `supervised-nn` run."
-    )
-    # The model sets the bins, the range and where traces end.
-    align_g0: float | None = _SHARED["align_g0"]  # type: ignore[assignment]
-    noise_floor_g0: float | None = _SHARED["noise_floor_g0"]  # type: ignore[assignment]
-    distance_min: float | None = _SHARED["distance_min"]  # type: ignore[assignment]
-    distance_max: float | None = _SHARED["distance_max"]  # type: ignore[assignment]
-    device: Device = "auto"
+def compute(
+    selection: Selection, parameters: ApplyParameters, context: Context
+) -> Result[ApplySummary]:
+    from junctura.analyses.apply_network.compute import apply_network
+
+    return apply_network(selection, parameters, context)
 
 
-def compute(selection: Selection, parameters: ApplyParameters, context: Context) -> Result:
-    from junctura.analyses.apply_network.compute import apply
-
-    assert context.model_path is not None
-    return apply(context.model_path, selection, parameters, context.progress)
-
-
-def figures(result: Result) -> list[Figure]:
+def figures(result: Result[ApplySummary]) -> list[Figure]:
     return [*class_figures(result), probability_figure(result)]
 
 

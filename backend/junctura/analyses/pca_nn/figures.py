@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from junctura.analyses.base import Figure, Result
+from junctura.analyses.pca_nn.schema import CLASS_NAMES, PcaNnSummary, TreeRow
 from junctura.analyses.shared.figures.classes import class_figures, class_names
 from junctura.analyses.shared.figures.components import (
     ComponentsView,
@@ -15,24 +15,26 @@ from junctura.analyses.shared.figures.explanation import baseline_figures, swp_f
 from junctura.analyses.shared.figures.trace_histograms import correlation_figure
 from junctura.plotting.style import PlotlyFigure, class_colors, figure, plain_text
 
-# The low end of the projection, then the high end.
-CLASS_NAMES = ("A", "B")
 # Results of release 0.1.0 do not name the axis of their `separation`.
-_FIRST_SEPARATION_AXIS = "Length, level and spread combined (standard deviations)"
+_RELEASED_SEPARATION_AXIS = "Length, level and spread combined (standard deviations)"
 
 
-def figures(result: Result) -> list[Figure]:
+# In the tree, a class that is split again.
+_SPLIT_COLOR = "#DDE3E9"
+
+
+def figures(result: Result[PcaNnSummary]) -> list[Figure]:
     arrays, component = result.arrays, result.summary["component"]
     edges = arrays["log_g_edges"]
-    histogram, *of_classes = class_figures(result)
+    histogram, *per_class = class_figures(result)
     tree = result.summary.get("tree", [])
     deeper = [node["class"] for node in tree[1:] if node["class"] not in class_names(result)]
     return [
-        *([_tree(result)] if tree else []),
+        *([_tree_figure(result)] if tree else []),
         histogram,
-        *(_swp(result, path) for path in ("", *deeper)),
-        *of_classes,
-        *_distributions(result),
+        *(_swp_figure(result, path) for path in ("", *deeper)),
+        *per_class,
+        *_distribution_figures(result),
         *baseline_figures(result, CLASS_NAMES, "agreement_percent", "count"),
         Figure(
             "components",
@@ -54,16 +56,16 @@ def figures(result: Result) -> list[Figure]:
     ]
 
 
-def _tree(result: Result) -> Figure:
+def _tree_figure(result: Result[PcaNnSummary]) -> Figure:
     return Figure(
         "tree",
         "Classes and their shares",
         "Each class lies under the one that it was split from, and is as wide as its share.",
-        lambda _: tree_figure(result.summary["tree"], class_names(result)),
+        lambda _: _icicle(result.summary["tree"], class_names(result)),
     )
 
 
-def _swp(result: Result, path: str) -> Figure:
+def _swp_figure(result: Result[PcaNnSummary], path: str) -> Figure:
     """Of the network that splits the class `path`, or all the traces if that is empty."""
     arrays, prefix = result.arrays, path.replace("/", "") + "_" * bool(path)
     names = [f"{path}/{name}".lstrip("/") for name in CLASS_NAMES]
@@ -84,10 +86,10 @@ def _swp(result: Result, path: str) -> Figure:
     )
 
 
-def _distributions(result: Result) -> list[Figure]:
+def _distribution_figures(result: Result[PcaNnSummary]) -> list[Figure]:
     arrays, component = result.arrays, result.summary["component"]
 
-    def projection(_: object) -> dict[str, object]:
+    def projection(_: object) -> PlotlyFigure:
         table = result.table.with_row_index().drop_nulls("class")
         return distribution_figure(
             table["projection"].to_numpy(),
@@ -115,18 +117,13 @@ def _distributions(result: Result) -> list[Figure]:
                 arrays["separation"],
                 arrays["separation_in_b"],
                 CLASS_NAMES,
-                str(arrays.get("separation_axis", _FIRST_SEPARATION_AXIS)),
+                str(arrays.get("separation_axis", _RELEASED_SEPARATION_AXIS)),
             ),
         ),
     ]
 
 
-# In the tree, a class that is split again.
-_SPLIT_COLOR = "#DDE3E9"
-
-
-def tree_figure(nodes: Sequence[dict[str, Any]], leaves: Sequence[str]) -> PlotlyFigure:
-    """`nodes` are the rows of a summary's `tree`, parents first."""
+def _icicle(nodes: Sequence[TreeRow], leaves: Sequence[str]) -> PlotlyFigure:
     colors = class_colors(leaves)
     paths = [node["class"] for node in nodes]
     icicle = {

@@ -1,13 +1,14 @@
-"""The steps of `pca-nn`, from a selection to a class for every trace."""
+"""Splits traces in two by a principal component and a network, and splits the classes again."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from junctura.analyses.base import Selection
+from junctura.analyses.pca_nn.schema import CLASS_NAMES, PcaNnParameters
 from junctura.analyses.shared.plateau_measures import measure_rows
 from junctura.analyses.shared.scan import TraceScan, scan_selection
 from junctura.analyses.shared.trace_artefacts import RecordingArtefacts
@@ -28,38 +29,38 @@ from junctura.learning.separation.screening import (
     find_sound_valleys,
 )
 from junctura.learning.separation.splits import Measures
-from junctura.learning.separation.stability import SplitHalves
+from junctura.learning.separation.stability import MIN_STABILITY, SplitHalves
 from junctura.traces.histograms.records import correlation_map
 
-if TYPE_CHECKING:
-    from junctura.analyses.pca_nn import PcaNnParameters
-
-FEWEST_IN_TAIL = 10
-# Components are judged on a random sample of at most this many traces, and the network sees at
+_MIN_TAIL_TRACES = 10
+# Components are assessed on a random sample of at most this many traces, and the network sees at
 # most this many of each tail.
 SAMPLE_SIZE = 4000
-_CANDIDATES = 6
-# The tails are soon learnt, where they are only the start.
-_STEPS_BEFORE_GAP = 30
-# Until it gives so many traces their side of the valley, the network is worth training further.
-_LEARNT_SHARE, _FURTHER_STEPS = 0.97, 300
+_CANDIDATE_COMPONENTS = 6
+# On the tails, when training on the two sides of a valley follows.
+_WARM_UP_STEPS = 30
+# The network trains for some more steps if it puts a smaller share on their side of the valley.
+_MIN_LEARNT_SHARE = 0.97
+_EXTRA_STEPS = 300
+# Classes stand for two groups if they put this share of the traces on their side of the valley.
+_MIN_VALLEY_AGREEMENT = 0.9
 
 
 @dataclass(frozen=True)
-class Split:
+class ClassSplit:
     scan: TraceScan
     # The traces that were split.
     rows: BoolArray
-    parameters: "PcaNnParameters"
+    parameters: PcaNnParameters
     correlation: FloatArray
     components: Components
     candidates: list[Candidate]
     chosen: Candidate
-    # The sample of traces that was judged, and its measures.
-    recording: RecordingArtefacts
+    # The sample on which the components were assessed.
+    sample: RecordingArtefacts
     measures: Measures
     # Of that sample, those on class B's side of the chosen component's valley, if it has one.
-    beyond_valley: BoolArray | None
+    valley_sides: BoolArray | None
     # Networks that differ only in their seed. The first gives the classes.
     seeds: list[Classifier]
     # For every selected trace, NaN if it is not in `rows`; the probability is of class B.
@@ -81,12 +82,47 @@ class Split:
     @property
     def valley_agreement(self) -> float:
         """The share of the sample whose class is its side of the valley."""
-        return float(np.mean(self.members[1][self.recording.rows] == self.beyond_valley))
+        return float(np.mean(self.members[1][self.sample.rows] == self.valley_sides))
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the classes cannot be relied on, if they cannot."""
+        chosen = self.chosen
+        if chosen.confounding.is_strong and self.parameters.component == "auto":
+            return "every leading component follows an artefact of the recording"
+        if not chosen.is_stable:
+            return (
+                f"resampling does not reproduce the split on component {chosen.component} "
+                f"(stability {chosen.stability:.2f}, under {MIN_STABILITY})"
+            )
+        if not all(members.any() for members in self.members):
+            return "the network puts every trace in one class"
+        return None
+
+    @property
+    def is_reliable(self) -> bool:
+        """Whether the classes are two groups, so that their members and shares can be quoted."""
+        is_sound = self.doubt is None and self.chosen.has_two_groups
+        return is_sound and self.valley_agreement >= _MIN_VALLEY_AGREEMENT
+
+
+@dataclass(frozen=True)
+class TreeNode:
+    # Such as `B/A`; empty for all the traces.
+    path: str
+    # None for a class that stays whole.
+    split: ClassSplit | None
+    # How it was split, or why not.
+    verdict: str
+
+    @property
+    def children(self) -> list[str]:
+        return [f"{self.path}/{name}".lstrip("/") for name in CLASS_NAMES] if self.split else []
 
 
 def split_selection(
-    selection: Selection, parameters: "PcaNnParameters", progress: Progress = no_progress
-) -> Split:
+    selection: Selection, parameters: PcaNnParameters, progress: Progress
+) -> ClassSplit:
     choose_device(parameters.device)
     _check_tails(len(selection), len(selection), parameters.tail_fraction)
     scan = scan_selection(selection, parameters, subprogress(progress, 0, 0.5))
@@ -96,20 +132,20 @@ def split_selection(
 def split_rows(
     scan: TraceScan,
     rows: BoolArray,
-    parameters: "PcaNnParameters",
+    parameters: PcaNnParameters,
     progress: Progress = no_progress,
-) -> Split:
+) -> ClassSplit:
     usable, device = np.flatnonzero(rows), choose_device(parameters.device)
     _check_tails(len(usable), len(rows), parameters.tail_fraction)
     random = np.random.default_rng(parameters.seed)
-    recording = RecordingArtefacts(scan, subsample(usable, SAMPLE_SIZE, random))
-    sample = scan.counts[recording.rows]
-    measures = measure_rows(scan, recording.rows, parameters.noise_floor_g0)
+    sample = RecordingArtefacts(scan, subsample(usable, SAMPLE_SIZE, random))
+    sample_counts = scan.counts[sample.rows]
+    measures = measure_rows(scan, sample.rows, parameters.noise_floor_g0)
     with one_thread():
         progress(0.5, "Judging the principal components")
         correlation = correlation_map(scan.counts, rows)
-        components = _components(correlation, parameters.component)
-        candidates = _judge(components, recording, measures, parameters.seed)
+        components = _leading_components(correlation, parameters.component)
+        candidates = _assess(components, sample, measures, parameters.seed)
         chosen = _choose(candidates, parameters.component)
         projection = scan.counts @ components.vectors[chosen.component - 1].astype(np.float32)
         projection -= projection[usable].mean(dtype=np.float64)
@@ -117,26 +153,29 @@ def split_rows(
 
         progress(0.7, "Training the network")
         hidden = parameters.hidden_neurons or default_hidden_neurons(parameters.bins)
-        trainer = Trainer(sample, hidden, parameters.seed, device, copies=parameters.seeds)
+        trainer = Trainer(sample_counts, hidden, parameters.seed, device, copies=parameters.seeds)
         examples = np.concatenate([subsample(tail, SAMPLE_SIZE, random) for tail in (low, high)])
-        beyond = chosen.valley.sides if chosen.valley else None
-        if chosen.valley and chosen.valley.auc(projection[recording.rows]) < 0.5:
-            beyond = ~chosen.valley.sides
-        refines = parameters.refine and beyond is not None
+        valley_sides = chosen.valley.sides if chosen.valley else None
+        if chosen.valley and chosen.valley.auc(projection[sample.rows]) < 0.5:
+            valley_sides = ~chosen.valley.sides
+        refines = parameters.refine and valley_sides is not None
         sides = np.repeat([0.0, 1.0], len(examples) // 2)
         seeds = trainer.fit_all(
-            scan.counts[examples], sides, steps=_STEPS_BEFORE_GAP if refines else DEFAULT_STEPS
+            scan.counts[examples], sides, steps=_WARM_UP_STEPS if refines else DEFAULT_STEPS
         )
-        by_tails = seeds[0].probabilities(sample, device) > 0.5
-        if refines and beyond is not None:
-            seeds = trainer.fit_all(sample, beyond * 1.0)
-            if np.mean((seeds[0].probabilities(sample, device) > 0.5) == beyond) < _LEARNT_SHARE:
-                seeds = trainer.fit_all(sample, beyond * 1.0, steps=_FURTHER_STEPS)
+        by_tails = seeds[0].probabilities(sample_counts, device) > 0.5
+        if refines and valley_sides is not None:
+            seeds = trainer.fit_all(sample_counts, valley_sides * 1.0)
+            if (
+                np.mean((seeds[0].probabilities(sample_counts, device) > 0.5) == valley_sides)
+                < _MIN_LEARNT_SHARE
+            ):
+                seeds = trainer.fit_all(sample_counts, valley_sides * 1.0, steps=_EXTRA_STEPS)
 
         progress(0.85, "Classifying every trace")
         probability = seeds[0].probabilities(scan.counts, device)
-        in_b = probability[recording.rows] > 0.5
-    return Split(
+        in_b = probability[sample.rows] > 0.5
+    return ClassSplit(
         scan,
         rows,
         parameters,
@@ -144,9 +183,9 @@ def split_rows(
         components,
         candidates,
         chosen,
-        recording,
+        sample,
         measures,
-        beyond,
+        valley_sides,
         seeds=seeds,
         projection=np.where(rows, projection, np.nan),
         probability=np.where(rows, probability, np.nan),
@@ -155,36 +194,45 @@ def split_rows(
     )
 
 
-def _judge(
-    components: Components, recording: RecordingArtefacts, measures: Measures, seed: int
+def grow_tree(first: ClassSplit, progress: Progress) -> list[TreeNode]:
+    """Parents come before their children. The first split is kept, whatever it shows."""
+    root = TreeNode("", first, _reason_to_stop(first) or _split_verdict(first))
+    skip_reason = (
+        "not tried: the first split shows no reliable groups" if _reason_to_stop(first) else None
+    )
+    return list(_with_descendants(root, first.parameters.depth - 1, skip_reason, progress))
+
+
+def _assess(
+    components: Components, sample: RecordingArtefacts, measures: Measures, seed: int
 ) -> list[Candidate]:
-    counts, screen = recording.scan.counts[recording.rows], ConfounderScreen(recording.artefacts)
-    valleys = find_sound_valleys(measures, screen, counts[:, recording.clear_bins])
+    counts, screen = sample.scan.counts[sample.rows], ConfounderScreen(sample.confounders)
+    valleys = find_sound_valleys(measures, screen, counts[:, sample.clear_bins])
     halves = SplitHalves(counts, len(components), seed)
     return assess_components(valleys, halves, components.vectors @ counts.T, screen)
 
 
 def _check_tails(usable: int, selected: int, fraction: float) -> None:
     size = tail_size(usable, fraction)
-    if size >= FEWEST_IN_TAIL:
+    if size >= _MIN_TAIL_TRACES:
         return
     have = counted(usable, "trace")
     if usable < selected:
         have = f"the {have} that can be analysed (of {selected:,} selected)"
     remedy = "Select more traces"
-    if usable >= 2 * FEWEST_IN_TAIL:
-        least = math.ceil(100 * FEWEST_IN_TAIL / usable) / 100
-        remedy += f", or raise `tail_fraction` to {least:g} or more"
+    if usable >= 2 * _MIN_TAIL_TRACES:
+        min_fraction = math.ceil(100 * _MIN_TAIL_TRACES / usable) / 100
+        remedy += f", or raise `tail_fraction` to {min_fraction:g} or more"
     raise InputError(
         f"Too few traces: {100 * fraction:.3g}% tails of {have} hold {size} each, and the network "
-        f"needs at least {FEWEST_IN_TAIL} in each tail. That takes "
-        f"{np.ceil(FEWEST_IN_TAIL / fraction - 1e-9):,.0f} traces. {remedy}."
+        f"needs at least {_MIN_TAIL_TRACES} in each tail. That takes "
+        f"{np.ceil(_MIN_TAIL_TRACES / fraction - 1e-9):,.0f} traces. {remedy}."
     )
 
 
-def _components(correlation: FloatArray, wanted: str | int) -> Components:
+def _leading_components(correlation: FloatArray, wanted: str | int) -> Components:
     needed = wanted if isinstance(wanted, int) else 1
-    components = principal_components(correlation, max(_CANDIDATES, needed))
+    components = principal_components(correlation, max(_CANDIDATE_COMPONENTS, needed))
     if not components:
         raise InputError(
             "All these traces have the same histogram, so there is nothing to split. Check the "
@@ -202,3 +250,42 @@ def _choose(candidates: list[Candidate], wanted: str | int) -> Candidate:
     if isinstance(wanted, int):
         return candidates[wanted - 1]
     return max(candidates, key=lambda candidate: candidate.preference)
+
+
+def _with_descendants(
+    node: TreeNode, levels: int, skip_reason: str | None, progress: Progress
+) -> Iterator[TreeNode]:
+    yield node
+    if node.split is None:
+        return
+    # A component's number means something else in each class.
+    parameters = node.split.parameters.model_copy(update={"component": "auto"})
+    for index, (path, members) in enumerate(zip(node.children, node.split.members, strict=True)):
+        if skip_reason or not levels:
+            yield TreeNode(path, None, skip_reason or "not tried: at the `depth` asked for")
+            continue
+        child_progress = subprogress(progress, index / 2, (index + 1) / 2)
+        child_progress(0, f"Splitting class {path}")
+        try:
+            split = split_rows(node.split.scan, members, parameters)
+        except InputError:
+            yield TreeNode(path, None, "too few different traces to split")
+            continue
+        reason = _reason_to_stop(split)
+        child = TreeNode(path, None if reason else split, reason or _split_verdict(split))
+        yield from _with_descendants(child, levels - 1, None, child_progress)
+
+
+def _reason_to_stop(split: ClassSplit) -> str | None:
+    if split.doubt:
+        return split.doubt
+    if split.chosen.confounding.is_strong:
+        return f"follows {split.chosen.confounding.name}"
+    if not split.chosen.has_two_groups:
+        return "one continuum"
+    return None if split.is_reliable else "two groups that the network does not tell apart"
+
+
+def _split_verdict(split: ClassSplit) -> str:
+    chosen = split.chosen
+    return f"two groups on component {chosen.component} (stability {chosen.stability:.2f})"

@@ -1,34 +1,33 @@
 """What a `pca-nn` split means, in words and small tables."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from junctura.analyses.pca_nn.figures import CLASS_NAMES
-from junctura.analyses.pca_nn.split import SAMPLE_SIZE, Split
-from junctura.analyses.shared.summaries import format_log_g, percent
+from junctura.analyses.pca_nn.schema import (
+    CLASS_NAMES,
+    ComponentRow,
+    ExcessRow,
+    PcaNnSummary,
+    TreeRow,
+)
+from junctura.analyses.pca_nn.split import SAMPLE_SIZE, ClassSplit, TreeNode
+from junctura.analyses.shared.summaries import ExplanationSummary, Structure, format_log_g, percent
 from junctura.core.arrays import FloatArray
+from junctura.core.notes import Note
 from junctura.learning.preprocessing import tail_size
 from junctura.learning.separation.screening import Candidate
-from junctura.learning.separation.stability import MIN_STABILITY
-
-if TYPE_CHECKING:
-    from junctura.analyses.pca_nn.tree import Node
-
-# Classes stand for two groups if they put this share of the traces on their side of the valley.
-_LEAST_AGREEMENT = 0.9
 
 
-def summarise(split: Split, explanation: dict[str, Any]) -> dict[str, Any]:
-    chosen, scanned = split.chosen, split.scan.summary()
-    classified, classes = int(split.scan.usable.sum()), _classes(split)
+def summarise(split: ClassSplit, explanation: ExplanationSummary) -> PcaNnSummary:
+    chosen = split.chosen
+    classified, classes = int(split.scan.usable.sum()), _class_rows(split)
     tail = tail_size(classified, split.parameters.tail_fraction)
-    summary = {
+    return {
         "headline": _headline(split, classes),
         "component": chosen.component,
-        "reliable": is_reliable(split),
-        "structure": "unknown" if doubt_of(split) else _structure(chosen),
+        "reliable": split.is_reliable,
+        "structure": "unknown" if split.doubt else _structure(chosen),
         "stability": chosen.stability,
         "traces_classified": classified,
         "classes": classes,
@@ -41,83 +40,128 @@ def summarise(split: Split, explanation: dict[str, Any]) -> dict[str, Any]:
             "trained_on_each_tail": min(tail, SAMPLE_SIZE),
             "boundary_moved_into_gap": split.moved_share is not None,
         },
+        **split.scan.summary(),
     }
-    return summary | scanned | {"notes": [*_notes(split), *split.scan.notes()]}
 
 
-def summarise_tree(first: dict[str, Any], nodes: list["Node"]) -> dict[str, Any]:
-    """Adds the tree to the first split's summary, whose `classes` become the final ones."""
+def summarise_tree(first: PcaNnSummary, nodes: list[TreeNode]) -> PcaNnSummary:
+    """Adds the tree to the first split's summary, whose `classes` become the leaves."""
     total = first["traces_classified"]
-    rows = {"": {"class": "all", "traces": total, "share_percent": 100.0}}
-    for node in nodes:
-        for path, row in zip(
-            node.children, _classes(node.split) if node.split else (), strict=True
-        ):
-            rows[path] = row | {"class": path, "share_percent": percent(row["traces"] / total)}
-    tree = [
-        {key: rows[node.path][key] for key in ("class", "traces", "share_percent")}
-        | {
+    rows: dict[str, ExcessRow] = {
+        path: {**row, "class": path, "share_percent": percent(row["traces"] / total)}
+        for node in nodes
+        if node.split
+        for path, row in zip(node.children, _class_rows(node.split), strict=True)
+    }
+    sizes = {"": total} | {path: row["traces"] for path, row in rows.items()}
+    tree: list[TreeRow] = [
+        {
+            "class": node.path or "all",
+            "traces": sizes[node.path],
+            "share_percent": percent(sizes[node.path] / total),
             "share_of_parent_percent": percent(
-                rows[node.path]["traces"] / rows[node.path.rpartition("/")[0]]["traces"]
+                sizes[node.path] / sizes[node.path.rpartition("/")[0]]
             ),
             "verdict": node.verdict,
         }
         for node in nodes
     ]
     leaves = [rows[node.path] for node in nodes if not node.split]
-    if len(leaves) == 2:
-        headline, notes = f"{first['headline']} Neither class is split again.", []
-    else:
+    headline = f"{first['headline']} Neither class is split again."
+    if len(leaves) > 2:
         listed = ", ".join(f"{row['class']} ({row['share_percent']:.0f}%)" for row in leaves)
         headline = f"{len(leaves)} groups from {len(leaves) - 1} splits: {listed}."
-        notes = [
-            "`projection`, and all that concerns components, regions and methods, is of the first "
-            "split. A class's excess is over the other side of its last split."
-        ]
-    changed = {"headline": headline, "classes": leaves, "notes": notes + first["notes"]}
-    return {"headline": headline, "tree": tree} | first | changed
+    summary: PcaNnSummary = {"headline": headline, "tree": tree, **first}
+    summary.update({"headline": headline, "classes": leaves})
+    return summary
 
 
-def _structure(candidate: Candidate) -> str:
+def split_notes(split: ClassSplit) -> Iterator[Note]:
+    chosen, classified = split.chosen, int(split.scan.usable.sum())
+    best = max(split.candidates, key=lambda candidate: candidate.preference)
+    if chosen.confounding.is_strong:
+        yield Note.warning(
+            "follows_artefact",
+            f"Warning: component {chosen.component} {_describe_confounding(chosen)}. Its "
+            "classes describe the recording, not the junction.",
+        )
+    if best is not chosen:
+        found = (
+            ", which shows two groups"
+            if best.has_two_groups and not best.confounding.is_strong
+            else ""
+        )
+        yield Note(
+            "better_component", f"`component=auto` would take component {best.component}{found}."
+        )
+    if split.doubt:
+        yield Note(
+            "unreliable_split",
+            "The classes and figures are given for inspection only. More traces may help.",
+        )
+    elif not chosen.has_two_groups:
+        yield Note(
+            "continuum",
+            "Nothing shows separate groups here, so read the classes as the two ends of one "
+            "population, and their shares as no measure of yield. Groups that overlap widely "
+            "can go unseen.",
+        )
+    elif not split.is_reliable:
+        remedy = "`cluster` parts them" if split.parameters.refine else "`refine=true` follows it"
+        yield Note(
+            "network_misses_valley",
+            f"The classes are given for inspection only. The valley is real, and {remedy}.",
+        )
+    elif chosen.valley and chosen.valley.split.by_detection:
+        yield Note(
+            "split_by_detection",
+            "The groups are the traces with a plateau and those without. Some plateaus hide under "
+            "the tunnelling current; `sort` says how many may.",
+        )
+    yield from split.scan.source_notes(*split.members)
+    if split.moved_share is not None:
+        yield Note.method(
+            "boundary_refined",
+            "After learning the tails, the network learnt to put its boundary where traces are "
+            f"sparsest. That changed the class of {split.moved_share:.1%} of them; "
+            "`refine=false` learns from the tails alone.",
+        )
+    if split.sample.has_noisier_traces:
+        floor_g0 = split.sample.highest_floor_g0
+        yield Note(
+            "noisier_traces",
+            f"In some traces the noise reaches {floor_g0:.2g} G0. Set "
+            f"`noise_floor_g0={floor_g0:.2g}` to keep it out of the histograms.",
+        )
+    if classified > SAMPLE_SIZE:
+        yield Note.method(
+            "trained_on_sample",
+            f"Components were judged on {SAMPLE_SIZE:,} random traces, and the network was trained "
+            f"on those and at most {SAMPLE_SIZE:,} of each tail. The components, tails and classes "
+            "are those of all the traces.",
+        )
+
+
+def _structure(candidate: Candidate) -> Structure:
     return "two groups" if candidate.has_two_groups else "continuum"
 
 
-def _follows(candidate: Candidate) -> str:
+def _describe_confounding(candidate: Candidate) -> str:
     return f"follows {candidate.confounding.name} (r = {candidate.confounding.correlation:.2f})"
 
 
-def doubt_of(split: Split) -> str | None:
-    """Why the classes cannot be relied on, if they cannot."""
-    chosen = split.chosen
-    if chosen.confounding.is_strong and split.parameters.component == "auto":
-        return "every leading component follows an artefact of the recording"
-    if not chosen.is_stable:
-        return (
-            f"resampling does not reproduce the split on component {chosen.component} "
-            f"(stability {chosen.stability:.2f}, under {MIN_STABILITY})"
-        )
-    if not all(members.any() for members in split.members):
-        return "the network puts every trace in one class"
-    return None
-
-
-def is_reliable(split: Split) -> bool:
-    """Whether the classes are two groups, so that their members and shares can be quoted."""
-    sound = doubt_of(split) is None and split.chosen.has_two_groups
-    return sound and split.valley_agreement >= _LEAST_AGREEMENT
-
-
-def _headline(split: Split, classes: list[dict[str, Any]]) -> str:
-    if doubt := doubt_of(split):
+def _headline(split: ClassSplit, classes: list[ExcessRow]) -> str:
+    if doubt := split.doubt:
         return f"No reliable classes: {doubt}."
     chosen = split.chosen
     if chosen.confounding.is_strong:
-        return f"Component {chosen.component} {_follows(chosen)}, so its classes show an artefact."
+        follows = _describe_confounding(chosen)
+        return f"Component {chosen.component} {follows}, so its classes show an artefact."
     first, second = (
-        f"{row['class']} ({row['share_percent']:.0f}% of traces) {_excess_words(row)}"
+        f"{row['class']} ({row['share_percent']:.0f}% of traces) {_describe_excess(row)}"
         for row in sorted(classes, key=lambda row: row["excess_peak_log_g0"] is None)
     )
-    if chosen.has_two_groups and not is_reliable(split):
+    if chosen.has_two_groups and not split.is_reliable:
         return (
             f"No reliable classes: there are two groups, but the network puts "
             f"{1 - split.valley_agreement:.0%} of the traces on the wrong side of the valley."
@@ -127,18 +171,18 @@ def _headline(split: Split, classes: list[dict[str, Any]]) -> str:
     return f"One continuum, cut in two on component {chosen.component}: {first}, and {second}."
 
 
-def _excess_words(row: dict[str, Any]) -> str:
+def _describe_excess(row: ExcessRow) -> str:
     peak = row["excess_peak_log_g0"]
     return "lacks them" if peak is None else f"has more counts near log G = {format_log_g(peak)}"
 
 
-def _classes(split: Split) -> list[dict[str, Any]]:
-    sides = [members[split.recording.rows] for members in split.members]
-    counts = split.scan.counts[split.recording.rows]
+def _class_rows(split: ClassSplit) -> list[ExcessRow]:
+    sides = [members[split.sample.rows] for members in split.members]
+    counts = split.scan.counts[split.sample.rows]
     means = [counts[side].sum(axis=0) / max(side.sum(), 1) for side in sides]
     # Differences of roots, so that a small change in the tall gold peak does not stand out.
     excess = np.sqrt(means[0]) - np.sqrt(means[1])
-    rows = []
+    rows: list[ExcessRow] = []
     for name, members, own in zip(CLASS_NAMES, split.members, (excess, -excess), strict=True):
         start, peak, stop = _largest_excess(own, split.scan.log_g_edges)
         rows.append(
@@ -166,23 +210,23 @@ def _largest_excess(excess: FloatArray, edges: FloatArray) -> tuple[float | None
     return tuple(round(float(value), 2) + 0.0 for value in (edges[start], peak, edges[stop]))
 
 
-def _component_row(split: Split, candidate: Candidate) -> dict[str, Any]:
-    tested = candidate.valley.split.separation if candidate.valley else None
+def _component_row(split: ClassSplit, candidate: Candidate) -> ComponentRow:
+    separation = candidate.valley.split.separation if candidate.valley else None
     share = split.components.variance_shares[candidate.component - 1]
     return {
         "component": candidate.component,
         "variance_percent": percent(share),
         "stability": candidate.stability,
-        "gap_depth": round(tested.depth, 2) if tested else None,
-        "gap_strength": tested.rounded_sigmas if tested else None,
+        "gap_depth": round(separation.depth, 2) if separation else None,
+        "gap_strength": separation.rounded_sigmas if separation else None,
         "verdict": _verdict(split, candidate),
     }
 
 
-def _verdict(split: Split, candidate: Candidate) -> str:
+def _verdict(split: ClassSplit, candidate: Candidate) -> str:
     chosen = split.chosen
     if candidate.confounding.is_strong:
-        finding = _follows(candidate)
+        finding = _describe_confounding(candidate)
     elif not candidate.is_stable:
         finding = "not reproduced by resampling"
     else:
@@ -198,57 +242,5 @@ def _verdict(split: Split, candidate: Candidate) -> str:
     if chosen.valley:
         return "no gap of its own"
     if candidate.confounding.is_moderate and not chosen.confounding.is_moderate:
-        return f"{finding}; partly {_follows(candidate)}"
+        return f"{finding}; partly {_describe_confounding(candidate)}"
     return f"{finding}; less variance than component {chosen.component}"
-
-
-def _notes(split: Split) -> Iterator[str]:
-    chosen, classified = split.chosen, int(split.scan.usable.sum())
-    best = max(split.candidates, key=lambda candidate: candidate.preference)
-    if chosen.confounding.is_strong:
-        yield (
-            f"Warning: component {chosen.component} {_follows(chosen)}. Its classes describe the "
-            "recording, not the junction."
-        )
-    if best is not chosen:
-        found = (
-            ", which shows two groups"
-            if best.has_two_groups and not best.confounding.is_strong
-            else ""
-        )
-        yield f"`component=auto` would take component {best.component}{found}."
-    if doubt_of(split):
-        yield "The classes and figures are given for inspection only. More traces may help."
-    elif not chosen.has_two_groups:
-        yield (
-            "Nothing shows separate groups here, so read the classes as the two ends of one "
-            "population, and their shares as no measure of yield. Groups that overlap widely "
-            "can go unseen."
-        )
-    elif not is_reliable(split):
-        remedy = "`cluster` parts them" if split.parameters.refine else "`refine=true` follows it"
-        yield f"The classes are given for inspection only. The valley is real, and {remedy}."
-    elif chosen.valley and chosen.valley.split.by_detection:
-        yield (
-            "The groups are the traces with a plateau and those without. Some plateaus hide under "
-            "the tunnelling current; `sort` says how many may."
-        )
-    yield from split.scan.source_notes(*split.members)  # type: ignore[misc]
-    if split.moved_share is not None:
-        yield (
-            "After learning the tails, the network learnt to put its boundary where traces are "
-            f"sparsest. That changed the class of {split.moved_share:.1%} of them; "
-            "`refine=false` learns from the tails alone."
-        )
-    if split.recording.has_loud_traces:
-        loud_g0 = split.recording.loud_floor_g0
-        yield (
-            f"In some traces the noise reaches {loud_g0:.2g} G0. Set "
-            f"`noise_floor_g0={loud_g0:.2g}` to keep it out of the histograms."
-        )
-    if classified > SAMPLE_SIZE:
-        yield (
-            f"Components were judged on {SAMPLE_SIZE:,} random traces, and the network was trained "
-            f"on those and at most {SAMPLE_SIZE:,} of each tail. The components, tails and classes "
-            "are those of all the traces."
-        )

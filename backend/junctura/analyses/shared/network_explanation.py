@@ -1,24 +1,32 @@
-"""What is kept of an explanation of a network: tables for the summary, and arrays for figures."""
+"""A network's explanation as a result keeps it: tables for the summary, and arrays for figures."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from junctura.analyses.shared.summaries import format_log_g, percent
-from junctura.core.arrays import BoolArray, FloatArray, IntArray
+from junctura.analyses.shared.summaries import (
+    FULL_NETWORK,
+    MANY_REGION_NETWORK,
+    TWO_REGION_NETWORK,
+    ExplanationSummary,
+    MethodScore,
+    ScoreKey,
+    format_log_g,
+    percent,
+)
+from junctura.core.arrays import BoolArray, FloatArray, IntArray, NamedArrays
 from junctura.learning.networks.explanation import Explanation, region_basis
 from junctura.learning.networks.validation import CrossValidation
 
+# Along each axis of the two-input network's decision surface.
 _GRID_POINTS = 60
 
 
 @dataclass(frozen=True)
 class ExplanationReport:
     explanation: Explanation
-    examples: CrossValidation
+    validation: CrossValidation
     # Each example's row in the selection.
     rows: IntArray
     names: Sequence[str]
@@ -32,10 +40,14 @@ class ExplanationReport:
     # The network's inputs for every trace of the selection.
     inputs: FloatArray
 
-    def summary(self, score: str) -> dict[str, Any]:
-        """`score` is the key under which accuracies are listed."""
+    def summary(self, score_key: ScoreKey) -> ExplanationSummary:
+        def score(accuracy: float) -> MethodScore:
+            row = MethodScore()
+            row[score_key] = percent(accuracy)
+            return row
+
         edges = self.log_g_edges.round(2).tolist()
-        summary: dict[str, Any] = {
+        summary: ExplanationSummary = {
             "regions": [
                 {
                     "from_log_g0": edges[region.start],
@@ -46,31 +58,29 @@ class ExplanationReport:
                 for region in self.explanation.regions
             ],
             "methods": [
-                {"method": method, "uses": uses, score: percent(accuracy)}
+                {"method": method, "uses": uses, **score(accuracy)}
                 for method, uses, accuracy in self._methods()
             ],
         }
         if self.by_bins:
-            summary["by_bins"] = [
-                {"bins": bins, score: percent(accuracy)} for bins, accuracy in self.by_bins.items()
-            ]
+            summary["by_bins"] = [{"bins": n, **score(each)} for n, each in self.by_bins.items()]
         return summary
 
-    def arrays(self, usable: BoolArray) -> dict[str, NDArray[Any]]:
-        regions, examples = self.explanation.regions, self.examples
+    def arrays(self, usable: BoolArray) -> NamedArrays:
+        regions, validation = self.explanation.regions, self.validation
         arrays = {
             "swp_by_seed": self.explanation.swp_by_seed,
             "regions": np.array([(r.start, r.stop, r.favours) for r in regions]).reshape(-1, 3),
         }
-        if examples.classes > 2 or len(regions) != 2:
+        if validation.classes > 2 or len(regions) != 2:
             return arrays
-        basis = region_basis(regions, examples.counts.shape[1])
+        basis = region_basis(regions, validation.counts.shape[1])
         sums = np.where(usable[:, None], self.inputs @ basis.astype(np.float32), np.nan)
-        reach = 1.15 * np.nanquantile(sums, 0.995, axis=0) + 1
-        axes = np.linspace(0, reach, _GRID_POINTS).T
+        upper_limits = 1.15 * np.nanquantile(sums, 0.995, axis=0) + 1
+        axes = np.linspace(0, upper_limits, _GRID_POINTS).T
         # Histograms with these sums, spread evenly over each region.
         grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2) @ (basis / basis.sum(axis=0)).T
-        surface = self.explanation.region_network.probabilities(grid, examples.device)
+        surface = self.explanation.region_network.probabilities(grid, validation.device)
         return arrays | {
             "region_sums": sums,
             "region_axes": axes,
@@ -78,26 +88,24 @@ class ExplanationReport:
         }
 
     def _methods(self) -> Iterator[tuple[str, str, float]]:
-        found = self.explanation
+        explanation = self.explanation
         if self.accuracy is not None:
-            yield "network", f"{len(self.log_g_edges) - 1} bins", self.accuracy
-        spans = "; ".join(self._span(region.start, region.stop) for region in found.regions)
-        name = "two-input network" if self.examples.classes == 2 else "one input for each class"
-        yield name, spans, found.region_accuracy
-        if found.sign:
-            number = self.components[found.sign.index]
-            yield "sign of the projection", f"component {number}", found.sign.accuracy
-        if window := found.window:
+            yield FULL_NETWORK, f"{len(self.log_g_edges) - 1} bins", self.accuracy
+        spans = "; ".join(self._span(region.start, region.stop) for region in explanation.regions)
+        name = TWO_REGION_NETWORK if self.validation.classes == 2 else MANY_REGION_NETWORK
+        yield name, spans, explanation.region_accuracy
+        if explanation.sign:
+            number = self.components[explanation.sign.index]
+            yield "sign of the projection", f"component {number}", explanation.sign.accuracy
+        if window := explanation.window:
             bins = np.flatnonzero(window.rule.bin_weights)
             uses = (
                 f"{self.names[window.rule.above]} if over {window.rule.threshold:.3g} in "
                 f"{self._span(bins[0], bins[-1] + 1)}"
             )
             yield "points in a window", uses, window.accuracy
-        yield "chance", "always the same class", self.examples.chance
+        yield "chance", "always the same class", self.validation.chance
 
     def _span(self, start: int, stop: int) -> str:
-        return (
-            f"log G {format_log_g(self.log_g_edges[start])} to "
-            f"{format_log_g(self.log_g_edges[stop])}"
-        )
+        low, high = map(format_log_g, self.log_g_edges[[start, stop]])
+        return f"log G {low} to {high}"

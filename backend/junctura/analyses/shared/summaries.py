@@ -5,7 +5,7 @@ only in that unit, a summary has one.
 """
 
 from collections.abc import Mapping
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from junctura.analyses.base import Result, Summary
 
@@ -112,6 +112,50 @@ class FilterSummary(TraceSummary):
     levels: NotRequired[list[LevelRow]]
     classes: list[ClassRow]
     network: FilterNetwork
+
+
+# Whether an unsupervised split found groups. "unknown" if the split itself is in doubt.
+Structure = Literal["two groups", "continuum", "unknown"]
+
+
+class RegionRow(TypedDict):
+    from_log_g0: float
+    to_log_g0: float
+    favours: str
+    share_of_decision_percent: float
+
+
+class MethodScore(TypedDict, total=False):
+    """One of these: against labels, or against the network's classes where there are none."""
+
+    accuracy_percent: float
+    agreement_percent: float
+
+
+ScoreKey = Literal["accuracy_percent", "agreement_percent"]
+
+
+class MethodRow(MethodScore):
+    method: str
+    uses: str
+
+
+class BinCountRow(MethodScore):
+    bins: int
+
+
+class ExplanationSummary(TypedDict, total=False):
+    regions: list[RegionRow]
+    methods: list[MethodRow]
+    by_bins: list[BinCountRow]
+
+
+# The values of `MethodRow.method` for the whole network, and for the one that sees only regions.
+FULL_NETWORK = "network"
+TWO_REGION_NETWORK = "two-input network"
+MANY_REGION_NETWORK = "one input for each class"
+# The `verdict` of the row of `number_of_classes` that was taken.
+CHOSEN_VERDICT = "chosen"
 
 
 def molecular_class_names(count: int) -> list[str]:

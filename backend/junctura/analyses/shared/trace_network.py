@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 
 from junctura.analyses.shared.classes import Classes
+from junctura.analyses.shared.scan import TraceScan
 from junctura.core.arrays import BoolArray, FloatArray, IntArray
 from junctura.core.chunks import Arrays
 from junctura.core.model_files import ModelFormat
@@ -15,23 +16,22 @@ from junctura.learning.networks.classifier import Classifier
 from junctura.learning.preprocessing import blur_matrix
 from junctura.traces.histograms.records import bin_centers
 
-if TYPE_CHECKING:
-    from junctura.analyses.shared.scan import TraceScan
-
 _FORMAT = ModelFormat("trace-histogram-network", version=1)
-_EXAMPLES = 300
+_STORED_EXAMPLES = 300
 _JUMP_BLUR_DECADES = 0.08
 
 
 @dataclass(frozen=True)
 class TraceNetwork:
+    """The model of a `pca-nn` or `supervised-nn` run, with what is needed to apply it again."""
+
     # Takes a trace's counts between `log_g_edges`, and gives the probabilities of `classes`.
     classifier: Classifier
     log_g_edges: FloatArray
     classes: tuple[str, ...]
     # The distance that one count stands for; None without a distance axis.
     step_nm: float | None
-    # Where the traces were ended: the fields of `traces.kernels.Levels`.
+    # Where the traces were ended: the fields of `TraceScan.levels`.
     levels: dict[str, float | bool]
     # The inputs of some traces of the set that it was made for.
     examples: FloatArray
@@ -43,9 +43,9 @@ class TraceNetwork:
     branches: dict[str, Classifier] = field(default_factory=dict)
 
     @classmethod
-    def of_scan(
+    def from_scan(
         cls,
-        scan: "TraceScan",
+        scan: TraceScan,
         classifier: Classifier,
         classes: tuple[str, ...],
         takes_shares: bool = False,
@@ -53,10 +53,12 @@ class TraceNetwork:
         branches: dict[str, Classifier] | None = None,
     ) -> "TraceNetwork":
         usable = np.flatnonzero(scan.usable)
-        rows = np.random.default_rng(0).choice(usable, min(len(usable), _EXAMPLES), replace=False)
+        rows = np.random.default_rng(0).choice(
+            usable, min(len(usable), _STORED_EXAMPLES), replace=False
+        )
         examples = bin_percentages(scan.counts[rows]) if takes_shares else scan.counts[rows]
-        about = scan.log_g_edges, classes, count_step_nm(scan), scan.levels._asdict()
-        return cls(classifier, *about, examples, takes_shares, jump_counts, branches or {})
+        metadata = scan.log_g_edges, classes, count_step_nm(scan), scan.levels._asdict()
+        return cls(classifier, *metadata, examples, takes_shares, jump_counts, branches or {})
 
     def classify(self, inputs: FloatArray, usable: BoolArray, device: torch.device) -> Classes:
         """The final class of each usable row. Probabilities multiply along a path."""
@@ -64,9 +66,9 @@ class TraceNetwork:
         inputs = subtract_jump_counts(inputs, self.log_g_edges, self.jump_counts)
         numbers, probability = np.full(len(inputs), -1), np.where(usable, 1.0, np.nan)
 
-        def descend(prefix: str, rows: IntArray, found: FloatArray) -> None:
-            probability[rows] *= found.max(axis=1)
-            chosen = found.argmax(axis=1)
+        def descend(prefix: str, rows: IntArray, probabilities: FloatArray) -> None:
+            probability[rows] *= probabilities.max(axis=1)
+            chosen = probabilities.argmax(axis=1)
             for number, name in enumerate(self.classes):
                 members, path = rows[chosen == number], prefix + name
                 if branch := self.branches.get(path):
@@ -83,13 +85,16 @@ class TraceNetwork:
 
     def reliance(self, bins: BoolArray) -> float:
         """The share of |SWP| × spread that lies in `bins`, for the split where that is largest."""
-        spread = subtract_jump_counts(self.examples, self.log_g_edges, self.jump_counts).std(axis=0)
+        std = subtract_jump_counts(self.examples, self.log_g_edges, self.jump_counts).std(axis=0)
         splits = (self.classifier, *self.branches.values())
-        pulls = (np.abs(each.summed_weight_products.T * spread) for each in splits)
-        return max(float(pull[..., bins].sum() / (pull.sum() or 1)) for pull in pulls)
+        importances = (np.abs(each.summed_weight_products.T * std) for each in splits)
+        return max(
+            float(importance[..., bins].sum() / (importance.sum() or 1))
+            for importance in importances
+        )
 
     def to_bytes(self) -> bytes:
-        about = {
+        metadata = {
             "classes": self.classes,
             "step_nm": self.step_nm,
             "levels": self.levels,
@@ -100,30 +105,50 @@ class TraceNetwork:
         arrays = {"log_g_edges": self.log_g_edges, "examples": self.examples}
         for path, classifier in {"": self.classifier, **self.branches}.items():
             arrays |= {_key(path, name): each for name, each in classifier.arrays().items()}
-        return _FORMAT.to_bytes(about, arrays)
+        return _FORMAT.to_bytes(metadata, arrays)
 
     @classmethod
     def load(cls, path: Path) -> "TraceNetwork":
+        """Reads a model file.
+
+        Parameters
+        ----------
+        path
+            The `model.safetensors` of a `pca-nn` or `supervised-nn` run.
+
+        Returns
+        -------
+        TraceNetwork
+            `InputError` is raised for a file that is damaged, newer, or of another kind.
+
+        Examples
+        --------
+        >>> from junctura.traces.simulator import simulate_traces
+        >>> run = junctura.run("pca-nn", simulate_traces(100).traces)
+        >>> _ = Path("model.safetensors").write_bytes(run.result.model)
+        >>> TraceNetwork.load(Path("model.safetensors")).classes
+        ('A', 'B')
+        """
         return _FORMAT.load(path, cls._from_file)
 
     @classmethod
-    def _from_file(cls, about: dict[str, Any], arrays: Arrays) -> "TraceNetwork":
+    def _from_file(cls, metadata: dict[str, Any], arrays: Arrays) -> "TraceNetwork":
         network = cls(
             _classifier(arrays, ""),
             arrays["log_g_edges"],
-            tuple(map(str, about["classes"])),
-            about["step_nm"],
-            about["levels"],
+            tuple(map(str, metadata["classes"])),
+            metadata["step_nm"],
+            metadata["levels"],
             arrays["examples"],
-            bool(about["takes_shares"]),
-            float(about["jump_counts"]),
-            {name: _classifier(arrays, name) for name in about["branches"]},
+            bool(metadata["takes_shares"]),
+            float(metadata["jump_counts"]),
+            {name: _classifier(arrays, name) for name in metadata["branches"]},
         )
-        if not network._is_whole():
+        if not network._is_consistent():
             raise ValueError("the arrays do not form a trace network")
         return network
 
-    def _is_whole(self) -> bool:
+    def _is_consistent(self) -> bool:
         bins, classes = len(self.log_g_edges) - 1, len(self.classes)
         outputs = () if classes == 2 else (classes,)
         for classifier in (self.classifier, *self.branches.values()):
@@ -147,7 +172,7 @@ def bin_percentages(counts: FloatArray) -> FloatArray:
 def subtract_jump_counts(
     inputs: FloatArray, log_g_edges: FloatArray, jump_counts: float
 ) -> FloatArray:
-    """Blurred histograms less `jump_counts` in every bin, so that stray samples leave nothing."""
+    """Blurred histograms less `jump_counts` in every bin, to erase the samples within jumps."""
     if not jump_counts:
         return inputs
     blurred = inputs @ blur_matrix(bin_centers(log_g_edges), _JUMP_BLUR_DECADES).astype(np.float32)
@@ -155,9 +180,9 @@ def subtract_jump_counts(
     return np.maximum(blurred, 0, out=blurred)
 
 
-def count_step_nm(scan: "TraceScan") -> float | None:
+def count_step_nm(scan: TraceScan) -> float | None:
     """The distance that one of the scan's counts stands for."""
-    if scan.histograms.distance_unit != "nm":
+    if not scan.in_nm:
         return None
     return float(np.median(scan.traces.step_nm[scan.traces.lengths > 1]))
 

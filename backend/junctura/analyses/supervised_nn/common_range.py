@@ -19,6 +19,7 @@ from junctura.analyses.supervised_nn.labels import TrainingLabels
 from junctura.core.arrays import BoolArray, FloatArray, IntArray
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress
+from junctura.learning.preprocessing import batches
 from junctura.traces.histograms.instrument import (
     GOLD_CONTACT_G0,
     Instrument,
@@ -29,18 +30,22 @@ from junctura.traces.histograms.scan import scan as scan_traces
 from junctura.traces.traceset import TraceSet
 
 # Fewer traces than this say little of their instrument.
-_FEWEST_TRACES = 20
-_MOST_PARTS = 48
-_NARROWEST_DECADES = 0.3
-# The range keeps these factors clear of what the amplifier does to a signal.
-_ABOVE_NOISE, _ABOVE_STEP, _ABOVE_OFFSET, _UNDER_TOP = 4, 8, 15, 1.3
+_MIN_PART_TRACES = 20
+_MAX_PARTS = 48
+_MIN_RANGE_DECADES = 0.3
+# The range keeps these factors above the noise, the digitiser's step and the offset.
+_NOISE_MARGIN = 4
+_DIGITISER_MARGIN = 8
+_OFFSET_MARGIN = 15
+# And this factor below saturation.
+_TOP_MARGIN = 1.3
 # Records without a gold contact begin at their last saturated sample, which thins out what is near.
-_UNDER_CUT_TOP = 3
+_CUT_TOP_MARGIN = 3
 # A slow amplifier, or averaging, leaves up to about this many samples in each decade of a jump.
 _JUMP_SAMPLES_PER_DECADE = 6
 # Beyond this ratio of steps, a network can tell the classes by how rough their histograms are.
-UNEVEN_SAMPLING = 2.2
-_THINNED_AT_A_TIME = 1024
+MAX_STEP_RATIO = 2.2
+_THINNING_BATCH_TRACES = 1024
 
 
 @dataclass(frozen=True)
@@ -60,54 +65,54 @@ class _Part:
         samples = [self.traces[row].conductance_g0 for row in sample_rows(self.traces)]
         tops = [np.max(g, initial=0, where=np.isfinite(g)) for g in samples]
         highest = min(float(np.quantile(tops, 0.25)), found.saturation_g0 or np.inf)
-        highest /= _UNDER_TOP if found.contact_g0 == GOLD_CONTACT_G0 else _UNDER_CUT_TOP
+        highest /= _TOP_MARGIN if found.contact_g0 == GOLD_CONTACT_G0 else _CUT_TOP_MARGIN
         if not found.resolved_g0:
             ends = [np.min(g, initial=highest, where=g > 0) for g in samples]
             return 2 * float(np.median(ends)), highest
         lowest = max(
-            _ABOVE_NOISE * found.resolved_g0,
-            _ABOVE_STEP * (found.digitiser_step_g0 or 0),
-            _ABOVE_OFFSET * abs(found.offset_g0 or 0),
+            _NOISE_MARGIN * found.resolved_g0,
+            _DIGITISER_MARGIN * (found.digitiser_step_g0 or 0),
+            _OFFSET_MARGIN * abs(found.offset_g0 or 0),
         )
         return lowest, highest
 
 
 @dataclass(frozen=True)
-class Recordings:
+class ClassRecordings:
     """How the traces of each class were recorded."""
 
     selection: Selection
     labels: TrainingLabels
 
-    def difference(self) -> str | None:
+    def find_difference(self) -> str | None:
         """What shows that the classes were recorded apart, if anything does."""
         for name, sources in self._sources():
-            if self._follows(sources):
+            if self._is_confounded_with(sources):
                 return f"the classes follow the {name}s"
         classes = [self._part(self.labels.numbers == n) for n in range(len(self.labels.names))]
-        classes = [part for part in classes if len(part.traces) >= _FEWEST_TRACES]
+        classes = [part for part in classes if len(part.traces) >= _MIN_PART_TRACES]
         numbers = self.labels.numbers[self.labels.numbers >= 0]
-        # Estimates of noise scatter, and settings hardly change from one trace to the next.
-        alternate = np.mean(np.diff(numbers) != 0) > 0.1
-        differences = _differences(classes, noise_ratio=2.5 if alternate else 1.5)
+        # Interleaved classes seldom differ in settings, so their noise estimates get more room.
+        is_interleaved = np.mean(np.diff(numbers) != 0) > 0.1
+        differences = _differing_settings(classes, noise_ratio=2.5 if is_interleaved else 1.5)
         return next((f"the classes differ in {name}" for name in differences), None)
 
     def scan(self, parameters: TraceParameters, progress: Progress) -> TraceScan:
-        """Over no more than every part resolves."""
+        """Scans over only the range of log G that every part resolves."""
         names = self._part_names()
         parts = {name: self._part((names == name).to_numpy()) for name in names.unique().sort()}
         ranges = {name: part.range_g0 for name, part in parts.items() if part.instrument.highest_g0}
         ranges = {name: ends for name, ends in ranges.items() if min(ends) > 0}
         if not ranges:
             return scan_selection(self.selection, parameters, progress)
-        loudest = max(ranges, key=lambda name: ranges[name][0])
-        shallowest = min(ranges, key=lambda name: ranges[name][1])
-        low = math.ceil(50 * math.log10(max(ranges[loudest][0], 1e-12))) / 50
-        high = math.floor(50 * math.log10(min(ranges[shallowest][1], 10))) / 50
-        if high - low < _NARROWEST_DECADES:
+        noisiest = max(ranges, key=lambda name: ranges[name][0])
+        most_clipped = min(ranges, key=lambda name: ranges[name][1])
+        low = math.ceil(50 * math.log10(max(ranges[noisiest][0], 1e-12))) / 50
+        high = math.floor(50 * math.log10(min(ranges[most_clipped][1], 10))) / 50
+        if high - low < _MIN_RANGE_DECADES:
             raise InputError(
-                f"The classes have no range in common: {loudest} is resolved only above log G = "
-                f"{format_log_g(low)}, and {shallowest} only below {format_log_g(high)}. "
+                f"The classes have no range in common: {noisiest} is resolved only above log G = "
+                f"{format_log_g(low)}, and {most_clipped} only below {format_log_g(high)}. "
                 "Check the read options "
                 "`unit`, `bias_v` and `gain_a_per_v` of each."
             )
@@ -116,13 +121,13 @@ class Recordings:
         if parameters.log_g_max is not None:
             high = min(high, parameters.log_g_max)
         # As datasets, so that the scan finds each part's own floor and digitiser.
-        apart = Selection(
+        by_part = Selection(
             names.to_frame("dataset"),
             self.selection.columns.drop("file", strict=False),
             self.selection.traces,
         )
         narrowed = parameters.model_copy(update={"log_g_min": low, "log_g_max": high})
-        return replace(scan_selection(apart, narrowed, progress), selection=self.selection)
+        return replace(scan_selection(by_part, narrowed, progress), selection=self.selection)
 
     def _sources(self) -> Iterator[tuple[str, pl.Series]]:
         """Each trace's dataset, then its folder, then its file."""
@@ -136,8 +141,8 @@ class Recordings:
                 pl.select(pl.concat_str(parts, separator="/", ignore_nulls=True)).to_series(),
             )
 
-    def _follows(self, sources: pl.Series) -> bool:
-        """True if a trace's source is a good guess at its class, from its neighbour there."""
+    def _is_confounded_with(self, sources: pl.Series) -> bool:
+        """Whether two traces of one source share a class clearly more often than by chance."""
         labelled = self.labels.numbers >= 0
         source = sources.rank("dense").fill_null(0).to_numpy()[labelled]
         order = np.argsort(source, kind="stable")
@@ -146,20 +151,22 @@ class Recordings:
             return False
         table = np.zeros((source.max() + 1, labels.max() + 1))
         np.add.at(table, (source[order], labels), 1)
-        alike = (table * (table - 1)).sum() / (table.sum(axis=1) * (table.sum(axis=1) - 1)).sum()
+        same_class = (table * (table - 1)).sum() / (
+            table.sum(axis=1) * (table.sum(axis=1) - 1)
+        ).sum()
         by_chance = np.sum((table.sum(axis=0) / table.sum()) ** 2)
-        return bool(alike - by_chance > 0.15 * (1 - by_chance))
+        return bool(same_class - by_chance > 0.15 * (1 - by_chance))
 
     def _part_names(self) -> pl.Series:
         """By class, and within it by the finest source that leaves few parts, none of them tiny."""
         names = classes = name_column(self.labels.names, self.labels.numbers)
-        if classes.null_count() < _FEWEST_TRACES:
+        if classes.null_count() < _MIN_PART_TRACES:
             names = classes = classes.forward_fill().backward_fill()
         names = classes = classes.fill_null("unlabelled")
         for _, sources in self._sources():
             finer = classes + ": " + sources
             sizes = finer.unique_counts().to_numpy()
-            if names.n_unique() < len(sizes) <= _MOST_PARTS and sizes.min() >= _FEWEST_TRACES:
+            if names.n_unique() < len(sizes) <= _MAX_PARTS and sizes.min() >= _MIN_PART_TRACES:
                 names = finer
         return names
 
@@ -184,14 +191,14 @@ def evenly_sampled_counts(scan: TraceScan, rows: IntArray, labels: IntArray) -> 
     if not (unit_nm := count_step_nm(scan)):
         return scan.counts
     steps_nm = scan.traces.step_nm
-    usual_nm = [np.median(steps_nm[rows[labels == label]]) for label in np.unique(labels)]
-    if max(usual_nm) <= UNEVEN_SAMPLING * min(usual_nm):
+    median_nm = [np.median(steps_nm[rows[labels == label]]) for label in np.unique(labels)]
+    if max(median_nm) <= MAX_STEP_RATIO * min(median_nm):
         return scan.counts
     counts = scan.counts.copy()
-    strides = np.where(scan.usable, np.rint(max(usual_nm) / steps_nm.clip(1e-9)), 1)
+    strides = np.where(scan.usable, np.rint(max(median_nm) / steps_nm.clip(1e-9)), 1)
     for stride in np.unique(strides[strides > 1]).astype(int).tolist():
         fine = np.flatnonzero(strides == stride)
-        for part in np.array_split(fine, 1 + len(fine) // _THINNED_AT_A_TIME):
+        for part in batches(fine, _THINNING_BATCH_TRACES):
             thinned = TraceSet.from_arrays(
                 [scan.traces[row].conductance_g0[::stride] for row in part.tolist()],
                 stride * float(np.median(steps_nm[part])),
@@ -208,7 +215,7 @@ def evenly_sampled_counts(scan: TraceScan, rows: IntArray, labels: IntArray) -> 
     return counts
 
 
-def _differences(parts: list[_Part], noise_ratio: float) -> Iterator[str]:
+def _differing_settings(parts: list[_Part], noise_ratio: float) -> Iterator[str]:
     found = [part.instrument for part in parts]
     # A floor that stays clear of zero may be a plateau that lasts to the end.
     noises = [

@@ -1,12 +1,11 @@
-"""What is kept of `supervised-nn`: its summary, table, arrays and model."""
+"""`supervised-nn`, from labelled traces to its result."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from junctura.analyses.base import Result
+from junctura.analyses.base import Result, Selection
 from junctura.analyses.shared.classes import (
     class_arrays,
     class_rows,
@@ -15,58 +14,70 @@ from junctura.analyses.shared.classes import (
     unclassified_notes,
 )
 from junctura.analyses.shared.summaries import format_log_g, percent
-from junctura.analyses.supervised_nn.common_range import UNEVEN_SAMPLING
-from junctura.analyses.supervised_nn.training import Trained
-from junctura.core.arrays import IntArray
+from junctura.analyses.supervised_nn.common_range import MAX_STEP_RATIO
+from junctura.analyses.supervised_nn.labels import TrainingLabels
+from junctura.analyses.supervised_nn.schema import SupervisedParameters, SupervisedSummary
+from junctura.analyses.supervised_nn.training import Training, train
+from junctura.core.arrays import FloatArray, IntArray
+from junctura.core.notes import Note
+from junctura.core.progress import Progress
 from junctura.core.wording import counted
 
 # Accuracy counts as better than chance from this many standard errors above it.
-_SIGMAS = 2.5
+_MIN_SIGMAS_OVER_CHANCE = 2.5
 
 
-def result_of(trained: Trained) -> Result:
-    scan, labels, examples = trained.scan, trained.labels, trained.explained.examples
+def learn_classes(
+    selection: Selection,
+    labels: TrainingLabels,
+    parameters: SupervisedParameters,
+    progress: Progress,
+) -> Result[SupervisedSummary]:
+    training = train(selection, labels, parameters, progress)
+    scan, validation = training.scan, training.report.validation
     table = class_table(
         scan,
-        trained.classes,
-        trained_as=_of_examples(trained, examples.labels),
-        held_out_class=_of_examples(trained, trained.held_out),
-        class_by_regions=name_column(labels.names, trained.by_regions),
+        training.classes,
+        trained_as=_example_column(training, validation.labels),
+        held_out_class=_example_column(training, training.held_out),
+        class_by_regions=name_column(labels.names, training.by_regions),
     )
-    arrays = class_arrays(scan, trained.classes) | trained.explained.arrays(scan.usable)
-    arrays["confusion"] = examples.confusion(trained.held_out)
+    arrays = class_arrays(scan, training.classes) | training.report.arrays(scan.usable)
+    confusion = arrays["confusion"] = validation.confusion(training.held_out)
     if labels.values is not None:
         arrays |= {"values": labels.values, "tail_limits": np.array(labels.tail_limits)}
-    return Result(_summary(trained), table, arrays, trained.network.to_bytes())
-
-
-def _of_examples(trained: Trained, found: IntArray) -> pl.Series:
-    numbers = np.full(len(trained.scan.usable), -1)
-    numbers[trained.explained.rows] = found
-    return name_column(trained.labels.names, numbers)
-
-
-def _summary(trained: Trained) -> dict[str, Any]:
-    examples, labels, scanned = trained.explained.examples, trained.labels, trained.scan.summary()
-    confusion = examples.confusion(trained.held_out)
     recalls = np.diag(confusion) / confusion.sum(axis=1)
-    accuracy = examples.accuracy(trained.held_out)
-    stderr = examples.accuracy_stderr(trained.held_out)
-    learnt = accuracy > examples.chance + _SIGMAS * stderr
-    summary: dict[str, Any] = {
-        "headline": _headline(trained, learnt, accuracy, stderr),
-        "column": trained.parameters.column,
+    summary = _summary(training, confusion, recalls)
+    notes = [*labels.notes, *_notes(training, summary["better_than_chance"], recalls)]
+    notes += [*unclassified_notes(training.classes), *scan.notes()]
+    return Result(summary, table, arrays, training.network.to_bytes(), notes=notes)
+
+
+def _example_column(training: Training, classes: IntArray) -> pl.Series:
+    numbers = np.full(len(training.scan.usable), -1)
+    numbers[training.report.rows] = classes
+    return name_column(training.labels.names, numbers)
+
+
+def _summary(training: Training, confusion: IntArray, recalls: FloatArray) -> SupervisedSummary:
+    validation, labels = training.report.validation, training.labels
+    accuracy = validation.accuracy(training.held_out)
+    stderr = validation.accuracy_stderr(training.held_out)
+    beats_chance = accuracy > validation.chance + _MIN_SIGMAS_OVER_CHANCE * stderr
+    summary: SupervisedSummary = {
+        "headline": _headline(training, beats_chance, accuracy, stderr),
+        "column": training.parameters.column,
         "treated_as": "labels" if labels.values is None else "measurement",
-        "better_than_chance": learnt,
+        "better_than_chance": beats_chance,
         "accuracy_percent": percent(accuracy),
         "accuracy_stderr_percent": percent(stderr),
-        "chance_percent": percent(examples.chance),
+        "chance_percent": percent(validation.chance),
         "balanced_accuracy_percent": percent(recalls.mean()),
-        "traces_classified": int(trained.scan.usable.sum()),
+        "traces_classified": int(training.scan.usable.sum()),
         "classes": [
-            row | {"trained_on": int(size), "recognised_percent": percent(recall)}
+            {**row, "trained_on": int(size), "recognised_percent": percent(recall)}
             for row, size, recall in zip(
-                class_rows(trained.classes), confusion.sum(axis=1), recalls, strict=True
+                class_rows(training.classes), confusion.sum(axis=1), recalls, strict=True
             )
         ],
         "confusion": [
@@ -74,87 +85,104 @@ def _summary(trained: Trained) -> dict[str, Any]:
             | {f"found as {name}": int(n) for name, n in zip(labels.names, row, strict=True)}
             for label, row in zip(labels.names, confusion, strict=True)
         ],
-        **trained.explained.summary("accuracy_percent"),
+        **training.report.summary("accuracy_percent"),
         "network": {
-            "inputs": trained.parameters.bins,
-            "hidden_neurons": len(trained.network.classifier.hidden_biases),
-            "folds": examples.folds,
-            "classes_balanced": trained.balanced,
-            "common_range_only": bool(trained.apart) and trained.parameters.common_range != "no",
-            "takes_shares": trained.network.takes_shares,
+            "inputs": training.parameters.bins,
+            "hidden_neurons": len(training.network.classifier.hidden_biases),
+            "folds": validation.folds,
+            "classes_balanced": training.is_balanced,
+            "common_range_only": bool(training.recorded_apart)
+            and training.parameters.common_range != "no",
+            "takes_shares": training.network.takes_shares,
         },
+        **training.scan.summary(),
     }
     if labels.tail_limits:
         summary["tails"] = {"low_up_to": labels.tail_limits[0], "high_from": labels.tail_limits[1]}
-    notes = [*labels.notes, *_notes(trained, learnt, recalls), *unclassified_notes(trained.classes)]
-    return summary | scanned | {"notes": notes + trained.scan.notes()}
+    return summary
 
 
-def _headline(trained: Trained, learnt: bool, accuracy: float, stderr: float) -> str:
-    names, column = trained.labels.names, trained.parameters.column
+def _headline(training: Training, beats_chance: bool, accuracy: float, stderr: float) -> str:
+    names, column = training.labels.names, training.parameters.column
     what = f"{names[0]} from {names[1]}" if len(names) == 2 else f"the {len(names)} classes apart"
-    if trained.labels.values is not None:
+    if training.labels.values is not None:
         what = f"the low tail of {column} from the high"
     score = (
         f"{100 * accuracy:.1f} ± {100 * stderr:.1f}% of held-out traces are right, against "
-        f"{trained.explained.examples.chance:.0%} by chance"
+        f"{training.report.validation.chance:.0%} by chance"
     )
-    return f"The network {'tells' if learnt else 'cannot tell'} {what}: {score}."
+    return f"The network {'tells' if beats_chance else 'cannot tell'} {what}: {score}."
 
 
-def _notes(trained: Trained, learnt: bool, recalls: np.ndarray) -> Iterator[str]:
-    labels, used = trained.labels, len(trained.explained.rows)
-    yield from _range_notes(trained)
-    if not learnt:
-        yield "The classes, regions and figures are given for inspection only."
-    elif len(recalls) > 2 and not trained.apart and recalls.min() < 0.5:
+def _notes(training: Training, beats_chance: bool, recalls: FloatArray) -> Iterator[Note]:
+    labels, used = training.labels, len(training.report.rows)
+    yield from _range_notes(training)
+    if not beats_chance:
+        yield Note(
+            "chance_accuracy", "The classes, regions and figures are given for inspection only."
+        )
+    elif len(recalls) > 2 and not training.recorded_apart and recalls.min() < 0.5:
         name = labels.names[int(recalls.argmin())]
-        yield (
+        yield Note(
+            "class_not_recognised",
             f"Only {recalls.min():.0%} of the class {name} is recognised. If it marks doubtful "
-            f"traces, `ignore={name}` leaves it out of training."
+            f"traces, `ignore={name}` leaves it out of training.",
         )
     if labels.values is not None:
-        yield (
+        yield Note(
+            "scored_on_tails",
             "Accuracy is against the tails, which are only a clue to the classes. The traces "
-            "between them are classified too."
+            "between them are classified too.",
         )
-    if trained.balanced:
-        yield "Every class weighs the same, in training and in each accuracy."
-    labelled = int(np.sum((labels.numbers >= 0) & trained.scan.usable))
+    if training.is_balanced:
+        yield Note.method(
+            "classes_balanced", "Every class weighs the same, in training and in each accuracy."
+        )
+    labelled = int(np.sum((labels.numbers >= 0) & training.scan.usable))
     if used < labelled:
-        yield f"Trained and scored on a random {used:,} of the {labelled:,} labelled traces."
+        yield Note.method(
+            "trained_on_sample",
+            f"Trained and scored on a random {used:,} of the {labelled:,} labelled traces.",
+        )
     if lost := int(np.sum(labels.numbers >= 0)) - labelled:
-        yield f"Training lacks {counted(lost, 'labelled trace')} that cannot be analysed."
+        yield Note(
+            "unusable_labelled_traces",
+            f"Training lacks {counted(lost, 'labelled trace')} that cannot be analysed.",
+        )
 
 
-def _range_notes(trained: Trained) -> Iterator[str]:
-    if not trained.apart:
+def _range_notes(training: Training) -> Iterator[Note]:
+    if not training.recorded_apart:
         return
-    if trained.parameters.common_range == "no":
-        yield (
-            f"Warning: {trained.apart}, and `common_range` is off. The network may have learnt "
-            "the amplifier's settings."
+    if training.parameters.common_range == "no":
+        yield Note.warning(
+            "common_range_off",
+            f"Warning: {training.recorded_apart}, and `common_range` is off. The network may "
+            "have learnt the amplifier's settings.",
         )
         return
-    low, high = (format_log_g(edge, 2) for edge in trained.scan.log_g_edges[[0, -1]])
-    yield (
-        f"Since {trained.apart}, only log G from {low} to {high} is used: all of them resolve "
-        "that, well clear of noise and saturation. `common_range=no` lifts this."
+    low, high = (format_log_g(edge, 2) for edge in training.scan.log_g_edges[[0, -1]])
+    yield Note(
+        "common_range",
+        f"Since {training.recorded_apart}, only log G from {low} to {high} is used: all of "
+        "them resolve that, well clear of noise and saturation. `common_range=no` lifts this.",
     )
-    if trained.network.takes_shares:
-        yield (
+    if training.network.takes_shares:
+        yield Note(
+            "shapes_only",
             "Without a distance axis, step lengths cannot be matched. So the network sees only the "
-            "shape of each histogram, as percentages. Give `step_nm` to let lengths count."
+            "shape of each histogram, as percentages. Give `step_nm` to let lengths count.",
         )
-        if (ratio := _samples_ratio(trained)) > UNEVEN_SAMPLING:
-            yield (
+        if (ratio := _samples_ratio(training)) > MAX_STEP_RATIO:
+            yield Note.warning(
+                "uneven_sampling",
                 f"Warning: one class has {ratio:.1f} times the samples of another. Fewer samples "
-                "make rougher histograms, and the network may have learnt that alone."
+                "make rougher histograms, and the network may have learnt that alone.",
             )
 
 
-def _samples_ratio(trained: Trained) -> float:
-    rows = trained.explained.rows
-    samples, numbers = trained.scan.found.marks["in_range"][rows], trained.labels.numbers[rows]
+def _samples_ratio(training: Training) -> float:
+    rows = training.report.rows
+    samples, numbers = training.scan.found.marks["in_range"][rows], training.labels.numbers[rows]
     medians = [np.median(samples[numbers == number]) for number in np.unique(numbers)]
     return float(max(medians) / min(medians))

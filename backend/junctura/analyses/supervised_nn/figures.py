@@ -11,13 +11,14 @@ from junctura.analyses.shared.figures.classes import (
 )
 from junctura.analyses.shared.figures.components import distribution_figure
 from junctura.analyses.shared.figures.explanation import baseline_figures, swp_figure
+from junctura.analyses.supervised_nn.schema import SupervisedSummary
 from junctura.plotting.style import PlotlyFigure, plain_text
 
 
-def figures(result: Result) -> list[Figure]:
+def figures(result: Result[SupervisedSummary]) -> list[Figure]:
     arrays, names = result.arrays, class_names(result)
     unit = "percent" if result.summary["network"]["takes_shares"] else "count"
-    histogram, *of_classes = class_figures(result)
+    histogram, *per_class = class_figures(result)
     return [
         histogram,
         Figure(
@@ -29,8 +30,8 @@ def figures(result: Result) -> list[Figure]:
                 arrays["log_g_edges"], arrays["swp_by_seed"], names, arrays["regions"], unit=unit
             ),
         ),
-        *of_classes,
-        *([_measurement(result)] if "values" in arrays else []),
+        *per_class,
+        *([_measurement_figure(result)] if "values" in arrays else []),
         Figure(
             "confusion",
             "Confusion matrix",
@@ -43,7 +44,7 @@ def figures(result: Result) -> list[Figure]:
     ]
 
 
-def _measurement(result: Result) -> Figure:
+def _measurement_figure(result: Result[SupervisedSummary]) -> Figure:
     def build(_: object) -> PlotlyFigure:
         values, classes, names = result.arrays["values"], result.table["class"], class_names(result)
         known = np.isfinite(values) & classes.is_not_null().to_numpy()

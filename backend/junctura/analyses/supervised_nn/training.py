@@ -1,7 +1,6 @@
-"""The steps of `supervised-nn`, from labels to a class for every trace."""
+"""Trains and cross-validates the network of `supervised-nn`, and classifies every trace."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,44 +16,42 @@ from junctura.analyses.shared.trace_network import (
     subtract_jump_counts,
 )
 from junctura.analyses.supervised_nn.common_range import (
-    Recordings,
+    ClassRecordings,
     evenly_sampled_counts,
     jump_counts,
 )
-from junctura.analyses.supervised_nn.labels import SOURCE_COLUMNS, TrainingLabels, check_sizes
+from junctura.analyses.supervised_nn.labels import SOURCE_COLUMNS, TrainingLabels, check_class_sizes
+from junctura.analyses.supervised_nn.schema import SupervisedParameters
 from junctura.core.arrays import FloatArray, IntArray
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, subprogress
 from junctura.core.threads import one_thread
 from junctura.learning.networks.device import choose_device
 from junctura.learning.networks.explanation import accuracy_by_bins, default_hidden_neurons, explain
-from junctura.learning.networks.validation import CrossValidation
+from junctura.learning.networks.validation import NO_FOLD, CrossValidation
 from junctura.learning.pca import principal_components
 from junctura.learning.preprocessing import blur_matrix, subsample
 
-if TYPE_CHECKING:
-    from junctura.analyses.supervised_nn import SupervisedParameters
-
 # Of all classes together. Training looks at 48,000 rows in all, so more would add little.
-MOST_EXAMPLES = 24_000
+MAX_EXAMPLES = 24_000
 # Neighbouring bins then get similar weights, which a few hundred labels can pin down.
 _BLUR_DECADES = 0.1
 _COMPONENTS_TRIED = 3
 
 
 @dataclass(frozen=True)
-class Trained:
+class Training:
     scan: TraceScan
-    parameters: "SupervisedParameters"
+    parameters: SupervisedParameters
     labels: TrainingLabels
-    # Why only the common range was used, if it was.
-    apart: str | None
-    balanced: bool
+    # Why the classes count as recorded apart, if they do.
+    recorded_apart: str | None
+    is_balanced: bool
     network: TraceNetwork
     classes: Classes
     # Each trace's class by the network that sees only the regions.
     by_regions: IntArray
-    explained: ExplanationReport
+    report: ExplanationReport
     # Each example's class by a network that has not seen it.
     held_out: IntArray
 
@@ -62,96 +59,104 @@ class Trained:
 def train(
     selection: Selection,
     labels: TrainingLabels,
-    parameters: "SupervisedParameters",
+    parameters: SupervisedParameters,
     progress: Progress,
-) -> Trained:
+) -> Training:
     device = choose_device(parameters.device)
-    recordings = Recordings(selection, labels)
-    apart = _why_apart(recordings, parameters)
-    guarded = apart if parameters.common_range != "no" else None
-    if guarded:
+    recordings = ClassRecordings(selection, labels)
+    recorded_apart = _why_recorded_apart(recordings, parameters)
+    uses_common_range = bool(recorded_apart) and parameters.common_range != "no"
+    if uses_common_range:
         scan = recordings.scan(parameters, subprogress(progress, 0, 0.3))
     else:
         scan = scan_selection(selection, parameters, subprogress(progress, 0, 0.3))
-    check_sizes(labels, scan.usable)
+    check_class_sizes(labels, scan.usable)
     # Without distances, more counts may mean only a slower pull or a faster digitiser.
-    takes_shares = bool(guarded) and count_step_nm(scan) is None
-    balanced = parameters.balance == "yes" or (
-        parameters.balance == "auto" and (bool(apart) or labels.values is not None)
+    takes_shares = uses_common_range and count_step_nm(scan) is None
+    is_balanced = parameters.balance == "yes" or (
+        parameters.balance == "auto" and (bool(recorded_apart) or labels.values is not None)
     )
-    rows, weights = _sample(scan, labels, balanced, parameters.seed)
+    rows, weights = _sample(scan, labels, is_balanced, parameters.seed)
     numbers = labels.numbers[rows]
-    counts = evenly_sampled_counts(scan, rows, numbers) if guarded else scan.counts
+    counts = evenly_sampled_counts(scan, rows, numbers) if uses_common_range else scan.counts
     counts = bin_percentages(counts) if takes_shares else counts
-    jumps = jump_counts(scan, rows, numbers) if guarded else 0.0
+    jumps = jump_counts(scan, rows, numbers) if uses_common_range else 0.0
     inputs = subtract_jump_counts(counts, scan.log_g_edges, jumps)
     folds = min(parameters.folds, int(np.bincount(numbers).min()))
-    examples = CrossValidation(inputs[rows], numbers, weights, folds, parameters.seed, device)
-    if not np.ptp(examples.counts, axis=0).any():
+    validation = CrossValidation(inputs[rows], numbers, weights, folds, parameters.seed, device)
+    if not np.ptp(validation.counts, axis=0).any():
         raise InputError(
             "All the labelled traces have the same histogram, so there is nothing to learn. Check "
             "that the files are not copies of one trace."
         )
     with one_thread():
         progress(0.3, "Training the network")
-        hidden, folds = (
-            parameters.hidden_neurons or default_hidden_neurons(parameters.bins),
-            examples.folds,
-        )
-        without = [*[-1] * parameters.seeds, *range(folds)]
-        networks = examples.train(
-            hidden, without, blur_matrix(scan.log_g_centers, _BLUR_DECADES)[None]
+        hidden = parameters.hidden_neurons or default_hidden_neurons(parameters.bins)
+        held_out_folds = [*[NO_FOLD] * parameters.seeds, *range(folds)]
+        networks = validation.train(
+            hidden, held_out_folds, blur_matrix(scan.log_g_centers, _BLUR_DECADES)[None]
         )
         seeds, by_fold = networks[:-folds], networks[-folds:]
-        held_out = examples.predict_by_networks(by_fold)
-        accuracy = examples.accuracy(held_out)
+        held_out = validation.predict_by_networks(by_fold)
+        accuracy = validation.accuracy(held_out)
 
         progress(0.6, "Trying simpler methods")
         vectors = principal_components(scan.correlation(), _COMPONENTS_TRIED).vectors
         explanation = explain(
-            examples, seeds, vectors, inputs.mean(axis=0, where=scan.usable[:, None]), by_fold
+            validation, seeds, vectors, inputs.mean(axis=0, where=scan.usable[:, None]), by_fold
         )
         by_bins = {}
         if parameters.bin_sweep:
-            by_bins = accuracy_by_bins(examples) | {parameters.bins: accuracy}
+            by_bins = accuracy_by_bins(validation) | {parameters.bins: accuracy}
 
         progress(0.85, "Classifying every trace")
-        network = TraceNetwork.of_scan(scan, seeds[0], labels.names, takes_shares, jumps)
+        network = TraceNetwork.from_scan(scan, seeds[0], labels.names, takes_shares, jumps)
         classes = network.classify(counts, scan.usable, device)
         by_regions = explanation.region_network.class_probabilities(inputs, device).argmax(axis=1)
-    tried = range(1, len(vectors) + 1)
-    explained = ExplanationReport(
+    components = range(1, len(vectors) + 1)
+    report = ExplanationReport(
         explanation,
-        examples,
+        validation,
         rows,
         labels.names,
         scan.log_g_edges,
         by_bins,
         accuracy,
-        tried,
+        components,
         inputs,
     )
     by_regions = np.where(scan.usable, by_regions, -1)
-    return Trained(
-        scan, parameters, labels, apart, balanced, network, classes, by_regions, explained, held_out
+    return Training(
+        scan,
+        parameters,
+        labels,
+        recorded_apart,
+        is_balanced,
+        network,
+        classes,
+        by_regions,
+        report,
+        held_out,
     )
 
 
-def _why_apart(recordings: Recordings, parameters: "SupervisedParameters") -> str | None:
+def _why_recorded_apart(
+    recordings: ClassRecordings, parameters: SupervisedParameters
+) -> str | None:
     if (column := parameters.column.strip().lower()) in SOURCE_COLUMNS:
         return f"the classes are {column_of(recordings.selection, column).name}s"
     if parameters.common_range == "yes":
         return "`common_range` is set"
-    return recordings.difference()
+    return recordings.find_difference()
 
 
 def _sample(
-    scan: TraceScan, labels: TrainingLabels, balanced: bool, seed: int
+    scan: TraceScan, labels: TrainingLabels, is_balanced: bool, seed: int
 ) -> tuple[IntArray, FloatArray]:
     """The traces to train on, and the weight of each."""
     random, classes = np.random.default_rng(seed), len(labels.names)
     members = [np.flatnonzero(scan.usable & (labels.numbers == n)) for n in range(classes)]
-    kept = [subsample(each, MOST_EXAMPLES // classes, random) for each in members]
+    kept = [subsample(each, MAX_EXAMPLES // classes, random) for each in members]
     rows = np.sort(np.concatenate(kept))
     sizes, kept_sizes = (np.array([len(each) for each in sets]) for sets in (members, kept))
-    return rows, ((1 if balanced else sizes) / kept_sizes)[labels.numbers[rows]]
+    return rows, ((1 if is_balanced else sizes) / kept_sizes)[labels.numbers[rows]]

@@ -9,7 +9,6 @@ import polars as pl
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, Result
-from junctura.analyses.pca_nn.figures import CLASS_NAMES
 from junctura.analyses.shared.figures.components import (
     ComponentsView,
     components_figure,
@@ -24,8 +23,10 @@ from junctura.analyses.shared.figures.trace_histograms import (
     histogram_2d,
     rupture_figures,
 )
+from junctura.analyses.vector_classification.schema import PartedBy, VectorSummary
 from junctura.core.arrays import FloatArray
 from junctura.learning.preprocessing import subsample
+from junctura.plotting.elements import line_curve
 from junctura.plotting.links import link_rows, restrict_to_class, with_meta
 from junctura.plotting.style import (
     INK,
@@ -40,30 +41,43 @@ from junctura.plotting.style import (
 from junctura.traces.histograms.records import Histograms
 
 _REFERENCE_COLOR = "#C8102E"
-_SCORE_TITLES = {
-    "plateau length": "Plateau length, rescaled and counted from the boundary",
-    "plateau level and shape": "Plateau measures combined (the means lie 1 apart)",
-    "having a plateau": "Logarithm of the evidence for a plateau (the means lie 1 apart)",
-    # Only in results of release 0.1.0.
-    "vector coordinates": "Vector coordinates combined (standard deviations)",
+_SCORE_TITLES: dict[str | None, str] = {
+    PartedBy.LENGTH: "Plateau length, rescaled and counted from the boundary",
+    PartedBy.SHAPE: "Plateau measures combined (the means lie 1 apart)",
+    PartedBy.DETECTION: "Logarithm of the evidence for a plateau (the means lie 1 apart)",
+    PartedBy.COORDINATES: "Vector coordinates combined (standard deviations)",
 }
 
 
-def figures(result: Result) -> list[Figure]:
+_ARM_NAMES = ("A", "B")
+_GRID_COLOR = "#DDE2E8"
+_HOVER = (
+    "trace %{customdata[0]}<br>distance %{customdata[1]:.3g}<br>angle %{customdata[2]:.1f}°"
+    "<br>share above %{customdata[3]:.2f}"
+)
+
+
+class PointsView(Parameters):
+    traces: int = Field(
+        3000, ge=1, le=10_000, title="Traces shown", description="A random sample of this many."
+    )
+
+
+def figures(result: Result[VectorSummary]) -> list[Figure]:
     return [
         Figure(
             "polar",
             "Distance and angle from the reference",
             "Each point is a trace. The higher it lies, as a longer plateau does, the smaller "
             "its angle. At 90° it lies as much above the reference as below.",
-            partial(polar_figure, result.table),
+            partial(_polar_figure, result.table),
             PointsView,
         ),
         Figure(
             "reference",
             "The reference over all traces",
             "Distances and angles are measured from the red curve, over its length.",
-            partial(_reference, result),
+            partial(_reference_figure, result),
             Histogram2dView,
         ),
         *_class_figures(result),
@@ -72,14 +86,14 @@ def figures(result: Result) -> list[Figure]:
             "Cylindrical plot",
             "The polar plot, with the share of points at which a trace lies above the reference "
             "as its height. Drag to turn it.",
-            partial(cylinder_figure, result.table),
+            partial(_cylinder_figure, result.table),
             PointsView,
         ),
         *(_component_figures(result) if len(result.arrays["components"]) else []),
     ]
 
 
-def _class_figures(result: Result) -> list[Figure]:
+def _class_figures(result: Result[VectorSummary]) -> list[Figure]:
     arrays, names = result.arrays, [row["class"] for row in result.summary["classes"]]
     classes = {n: Histograms.from_arrays(arrays, f"{n}_") for n in names if f"{n}_counts" in arrays}
     shown = [
@@ -87,7 +101,7 @@ def _class_figures(result: Result) -> list[Figure]:
             f"histogram-2d-{name}",
             f"Class {name}: conductance against distance",
             "The line is the class's mean vector.",
-            partial(_with_mean, result, name, histograms),
+            partial(_class_image_figure, result, name, histograms),
             Histogram2dView,
         )
         for name, histograms in classes.items()
@@ -104,24 +118,24 @@ def _class_figures(result: Result) -> list[Figure]:
             )
         )
     if "separation" in arrays:
-        scores, along = arrays["separation"], result.summary["parted_by"]
+        scores, parted_by = arrays["separation"], result.summary["parted_by"]
         rows = arrays["separation_rows"]
-        in_b = (result.table["class"].gather(rows) == CLASS_NAMES[1]).to_numpy()
+        in_b = (result.table["class"].gather(rows) == _ARM_NAMES[1]).to_numpy()
         linked_rows = None if arrays.get("separation_is_sample") else rows
-        title = _SCORE_TITLES.get(along, f"Projection onto {along} (decades)")
+        title = _SCORE_TITLES.get(parted_by, f"Projection onto {parted_by} (decades)")
         shown.append(
             Figure(
                 "separation",
                 "Two groups or a continuum?",
                 "The measure that parts the classes. Groups leave a hump on "
                 "each side. Along a component, so can plateaus that outlast the window.",
-                lambda _: distribution_figure(scores, in_b, CLASS_NAMES, title, rows=linked_rows),
+                lambda _: distribution_figure(scores, in_b, _ARM_NAMES, title, rows=linked_rows),
             )
         )
     return shown + (rupture_figures(titled) if classes else [])
 
 
-def _component_figures(result: Result) -> list[Figure]:
+def _component_figures(result: Result[VectorSummary]) -> list[Figure]:
     arrays = result.arrays
     distances_nm, title = arrays["distances_nm"], distance_title(Histograms.from_arrays(arrays))
     half_step = (distances_nm[1] - distances_nm[0]) / 2
@@ -159,58 +173,41 @@ def _component_figures(result: Result) -> list[Figure]:
     ]
 
 
-def _reference(result: Result, view: Histogram2dView) -> PlotlyFigure:
+def _reference_figure(result: Result[VectorSummary], view: Histogram2dView) -> PlotlyFigure:
     name = "tunnelling curve" if result.summary["reference"] == "tunnelling" else "mean + PC1"
     line = _line(result, result.arrays["reference_log_g0"], f"reference: {name}", _REFERENCE_COLOR)
     return _overlaid(histogram_2d(Histograms.from_arrays(result.arrays), view), line)
 
 
-def _with_mean(
-    result: Result, name: str, histograms: Histograms, view: Histogram2dView
+def _class_image_figure(
+    result: Result[VectorSummary], name: str, histograms: Histograms, view: Histogram2dView
 ) -> PlotlyFigure:
     mean = result.arrays[f"{name}_mean_log_g0"]
     image = restrict_to_class(histogram_2d(histograms, view), name)
     return _overlaid(image, _line(result, mean, "mean vector", PALETTE[4]))
 
 
-def _line(result: Result, log_g: FloatArray, name: str, color: str) -> dict[str, Any]:
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "name": name,
-        "x": result.arrays["distances_nm"].round(4),
-        "y": log_g.round(3),
-        "line": {"color": color, "width": 2.5},
-        "hovertemplate": "%{x:.2f} nm: log G %{y:.2f}<extra></extra>",
-    }
+def _line(
+    result: Result[VectorSummary], log_g: FloatArray, name: str, color: str
+) -> dict[str, Any]:
+    distances_nm = result.arrays["distances_nm"].round(4)
+    hover = {"hovertemplate": "%{x:.2f} nm: log G %{y:.2f}<extra></extra>"}
+    return line_curve(distances_nm, log_g.round(3), name, color=color, width=2.5) | hover
 
 
 def _overlaid(shown: PlotlyFigure, line: dict[str, Any]) -> PlotlyFigure:
     return {"data": [*shown["data"], line], "layout": shown["layout"] | {"showlegend": True}}
 
 
-_GRID_COLOR = "#DDE2E8"
-_HOVER = (
-    "trace %{customdata[0]}<br>distance %{customdata[1]:.3g}<br>angle %{customdata[2]:.1f}°"
-    "<br>share above %{customdata[3]:.2f}"
-)
-
-
-class PointsView(Parameters):
-    traces: int = Field(
-        3000, ge=1, le=10_000, title="Traces shown", description="A random sample of this many."
-    )
-
-
-def polar_figure(table: pl.DataFrame, view: PointsView) -> PlotlyFigure:
+def _polar_figure(table: pl.DataFrame, view: PointsView) -> PlotlyFigure:
     points = [
         {
             "type": "scatterpolar",
             "r": rows["distance"].to_numpy(),
             "theta": rows["angle"].to_numpy(),
         }
-        | marks
-        for rows, marks in _classes(table, view, size=4)
+        | markers
+        for rows, markers in _class_points(table, view, size=4)
     ]
     lines = {"gridcolor": _GRID_COLOR, "linecolor": MUTED}
     polar = {
@@ -226,7 +223,7 @@ def polar_figure(table: pl.DataFrame, view: PointsView) -> PlotlyFigure:
     return _linked(shown, table)
 
 
-def cylinder_figure(table: pl.DataFrame, view: PointsView) -> PlotlyFigure:
+def _cylinder_figure(table: pl.DataFrame, view: PointsView) -> PlotlyFigure:
     points = [
         {
             "type": "scatter3d",
@@ -234,8 +231,8 @@ def cylinder_figure(table: pl.DataFrame, view: PointsView) -> PlotlyFigure:
             "y": (rows["distance"] * rows["angle"].radians().sin()).round(3).to_numpy(),
             "z": rows["share_above"].to_numpy(),
         }
-        | marks
-        for rows, marks in _classes(table, view, size=2)
+        | markers
+        for rows, markers in _class_points(table, view, size=2)
     ]
     scene = {
         "xaxis": _scene_axis("‖Y‖ cos θ"),
@@ -256,7 +253,7 @@ def _linked(shown: PlotlyFigure, table: pl.DataFrame) -> PlotlyFigure:
     return link_rows(shown, *table.select(x=distance * angle.cos(), y=distance * angle.sin()))
 
 
-def _classes(
+def _class_points(
     table: pl.DataFrame, view: PointsView, size: int
 ) -> Iterator[tuple[pl.DataFrame, dict[str, Any]]]:
     """The rows of each class that are shown, and how they are marked."""

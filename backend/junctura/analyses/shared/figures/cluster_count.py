@@ -1,28 +1,31 @@
+"""Figures that show why a clustering has the number of classes that it has."""
+
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from junctura.analyses.base import Figure
 from junctura.analyses.shared.figures.classes import class_names
-from junctura.analyses.shared.summaries import AnyResult
+from junctura.analyses.shared.summaries import CHOSEN_VERDICT, AnyResult
 from junctura.plotting import style
+from junctura.plotting.elements import horizontal_line
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.records import bin_centers
 
 # Results of release 0.1.0 do not store the significance that their gaps needed.
-_FIRST_CRITICAL_SIGMAS = 3.0
+_RELEASED_CRITICAL_SIGMAS = 3.0
 
 
 def number_figures(result: AnyResult) -> Iterator[Figure]:
     arrays, rows = result.arrays, result.summary.get("number_of_classes", [])[1:]
-    critical = float(arrays.get("critical_sigmas", _FIRST_CRITICAL_SIGMAS))
+    critical = float(arrays.get("critical_sigmas", _RELEASED_CRITICAL_SIGMAS))
     if rows:
         yield Figure(
             "number-of-classes",
             "Why this many classes",
             "For each number of groups, the weakest gap between two of them. The choice is the "
             "largest number that reaches the dashed line, or one if none does.",
-            lambda _: _number(rows, critical),
+            lambda _: _count_figure(rows, critical),
         )
     if "weakest_counts" in arrays:
         sigmas, names = float(arrays["weakest_sigmas"]), arrays["weakest_names"].tolist()
@@ -33,7 +36,7 @@ def number_figures(result: AnyResult) -> Iterator[Figure]:
             "Along the direction that parts them best. Two humps are two classes; one hump is one "
             f"class cut in two. The valley here has {sigmas:.1f} standard errors, and "
             f"{critical:g} count as a gap.",
-            partial(_gap, result, "weakest", [(name, colors[name]) for name in names]),
+            partial(_gap_figure, result, "weakest", [(name, colors[name]) for name in names]),
         )
     if "refused_counts" in arrays:
         yield Figure(
@@ -42,32 +45,37 @@ def number_figures(result: AnyResult) -> Iterator[Figure]:
             "The clearest further split that was found. Its parts join into one hump, are too "
             "small to tell, or are both tunnelling. The gap counts for "
             f"{float(arrays['refused_sigmas']):.1f} standard errors.",
-            partial(_gap, result, "refused", [("one part", "#A9B4C0"), ("the other", "#5B6775")]),
+            partial(
+                _gap_figure, result, "refused", [("one part", "#A9B4C0"), ("the other", "#5B6775")]
+            ),
         )
 
 
-def _number(rows: list[dict[str, Any]], critical: float) -> PlotlyFigure:
+def _count_figure(rows: list[dict[str, Any]], critical: float) -> PlotlyFigure:
     sigmas = [row["weakest_gap_sigmas"] for row in rows]
+    is_chosen = [row["verdict"] == CHOSEN_VERDICT for row in rows]
     bars = {
         "type": "bar",
         "x": [row["groups"] for row in rows],
         "y": sigmas,
-        "text": ["chosen" * (row["verdict"] == "chosen") for row in rows],
+        "text": ["chosen" * each for each in is_chosen],
         "textposition": "outside",
-        "marker": {"color": [style.INK if r["verdict"] == "chosen" else "#A9B4C0" for r in rows]},
+        "marker": {"color": [style.INK if each else "#A9B4C0" for each in is_chosen]},
         "hovertemplate": "%{x} groups: %{y}<extra></extra>",
     }
-    line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": critical, "y1": critical}
+
     return style.figure(
         [bars],
         xaxis=style.axis("Number of groups", dtick=1),
         yaxis=style.axis("Weakest gap (standard errors)", range=[0, 1.15 * max(*sigmas, critical)]),
-        shapes=[line | {"line": {"color": style.PALETTE[1], "width": 1.5, "dash": "dash"}}],
+        shapes=[horizontal_line(critical, color=style.PALETTE[1], width=1.5, dash="dash")],
         bargap=0.45,
     )
 
 
-def _gap(result: AnyResult, key: str, sides: list[tuple[str, str]], _: object) -> PlotlyFigure:
+def _gap_figure(
+    result: AnyResult, key: str, sides: list[tuple[str, str]], _: object
+) -> PlotlyFigure:
     bars = [
         {
             "type": "bar",

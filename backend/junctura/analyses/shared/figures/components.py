@@ -8,6 +8,7 @@ from pydantic import Field
 
 from junctura.analyses.base import Parameters
 from junctura.core.arrays import BoolArray, FloatArray, IntArray
+from junctura.plotting.elements import line_curve, vertical_band
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import (
     INK,
@@ -37,7 +38,7 @@ class ComponentsView(Parameters):
 
 
 def components_figure(
-    log_g_edges: FloatArray,
+    edges: FloatArray,
     vectors: FloatArray,
     variance_shares: FloatArray,
     used: int,
@@ -45,13 +46,14 @@ def components_figure(
 ) -> PlotlyFigure:
     """`used` counts from 1."""
     lines = [
-        _line(
-            log_g_edges,
+        line_curve(
+            bin_centers(edges),
             vector,
             f"PC{number} ({share:.0%})",
             color=INK if number == used else _COMPONENT_COLORS[(number - 1) % 5],
             width=2.5 if number == used else 1.5,
         )
+        | {"hovertemplate": "log G %{x:.2f}<br>%{y:.3f}"}
         for number, (vector, share) in enumerate(zip(vectors, variance_shares, strict=True), 1)
         if number <= view.shown or number == used
     ]
@@ -75,18 +77,18 @@ def distribution_figure(
 
     Given the `rows` of the table that the values belong to, a range of them can be selected.
     """
-    edges, colors = _edges(values), list(class_colors(classes).values())
+    edges, colors = _histogram_edges(values), list(class_colors(classes).values())
     # Outliers are gathered in the end bins rather than dropped.
     values = values.clip(edges[0], edges[-1])
-    steps = [_steps(edges, values, "all traces", INK, filled=False)]
+    curves = [_step_curve(edges, values, "all traces", INK, filled=False)]
     for name, members, color in zip(classes, (~in_second, in_second), colors, strict=True):
-        steps.append(_steps(edges, values[members], f"class {plain_text(name)}", color))
+        curves.append(_step_curve(edges, values[members], f"class {plain_text(name)}", color))
     layout: dict[str, Any] = {}
     if tail_limits is not None:
         ends = (edges[0], edges[-1])
         layout["shapes"] = list(map(_tail_band, ends, tail_limits, colors, ("left", "right")))
     shown = figure(
-        steps,
+        curves,
         xaxis=axis(title, range=[edges[0], edges[-1]]),
         yaxis=axis("Traces", rangemode="tozero"),
         **layout,
@@ -94,19 +96,7 @@ def distribution_figure(
     return shown if rows is None else link_rows(shown, values, rows=rows)
 
 
-def _line(log_g_edges: FloatArray, values: FloatArray, name: str, **line: Any) -> dict[str, Any]:
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "name": name,
-        "x": bin_centers(log_g_edges),
-        "y": values,
-        "line": line,
-        "hovertemplate": "log G %{x:.2f}<br>%{y:.3f}",
-    }
-
-
-def _edges(values: FloatArray) -> FloatArray:
+def _histogram_edges(values: FloatArray) -> FloatArray:
     low, first, third, high = np.quantile(values, [0.005, 0.25, 0.75, 0.995]).tolist()
     margin = 0.12 * (high - low) or 1.0
     # Half of Freedman and Diaconis's width, which is made for a single hump.
@@ -115,32 +105,18 @@ def _edges(values: FloatArray) -> FloatArray:
     return np.linspace(low - margin, high + margin, bins + 1)
 
 
-def _steps(
+def _step_curve(
     edges: FloatArray, values: FloatArray, name: str, color: str, filled: bool = True
 ) -> dict[str, Any]:
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "name": name,
-        "x": bin_centers(edges),
-        "y": np.histogram(values, edges)[0],
-        "line": {"shape": "hvh", "color": color, "width": 1.5 if filled else 2.5},
+    counts, width = np.histogram(values, edges)[0], 1.5 if filled else 2.5
+    return line_curve(bin_centers(edges), counts, name, shape="hvh", color=color, width=width) | {
         "fill": "tozeroy" if filled else "none",
         "hovertemplate": "%{y} traces near %{x:.3g}",
     }
 
 
 def _tail_band(end: float, limit: float, color: str, side: str) -> dict[str, Any]:
-    return {
-        "type": "rect",
-        "x0": float(end),
-        "x1": float(limit),
-        "yref": "paper",
-        "y0": 0,
-        "y1": 1,
-        "fillcolor": color,
-        "opacity": 0.13,
-        "line": {"width": 0},
-        "layer": "below",
-        "label": {"text": "training tail", "textposition": f"top {side}", "padding": 6},
-    }
+    label = {"text": "training tail", "textposition": f"top {side}", "padding": 6}
+    return vertical_band(
+        float(end), float(limit), fillcolor=color, opacity=0.13, layer="below", label=label
+    )

@@ -5,10 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from junctura.analyses.base import Figure, Result
+from junctura.analyses.base import Figure
 from junctura.analyses.shared.figures.classes import class_title
+from junctura.analyses.shared.summaries import (
+    FULL_NETWORK,
+    MANY_REGION_NETWORK,
+    TWO_REGION_NETWORK,
+    AnyResult,
+    MethodRow,
+    ScoreKey,
+)
 from junctura.core.arrays import FloatArray
 from junctura.learning.preprocessing import subsample
+from junctura.plotting.elements import line_curve, vertical_band
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import (
     INK,
@@ -24,6 +33,7 @@ from junctura.plotting.style import (
 from junctura.traces.histograms.records import bin_centers
 
 _POINTS_SHOWN = 1500
+_REGION_NETWORKS = (TWO_REGION_NETWORK, MANY_REGION_NETWORK)
 
 
 def swp_figure(
@@ -41,17 +51,17 @@ def swp_figure(
     if mean.ndim == 1:
         parts = zip(titles, (np.minimum(mean, 0), np.maximum(mean, 0)), colors, strict=True)
         data = [_bars(log_g, part, f"towards {title}", color) for title, part, color in parts]
-        data.append(_band(log_g, swp_by_seed, INK) | {"showlegend": len(swp_by_seed) > 1})
+        data.append(_seed_band(log_g, swp_by_seed, INK) | {"showlegend": len(swp_by_seed) > 1})
     else:
         data = [_line(log_g, mean[:, n], titles[n], colors[n]) for n in range(len(names))]
-        data += [_band(log_g, swp_by_seed[..., n], colors[n]) for n in range(len(names))]
+        data += [_seed_band(log_g, swp_by_seed[..., n], colors[n]) for n in range(len(names))]
     layout: dict[str, Any] = {}
     if component:
         number, vector = component
         data.append(_line(log_g, vector, f"PC{number}", INK) | {"yaxis": "y2"})
         layout["yaxis2"] = axis(
             f"Weight in PC{number}",
-            range=_about_zero(vector),
+            range=_symmetric_range(vector),
             overlaying="y",
             side="right",
             showgrid=False,
@@ -61,56 +71,66 @@ def swp_figure(
         data,
         xaxis=axis(LOG_G_TITLE),
         yaxis=axis(
-            f"SWP (per {unit})", range=_about_zero(swp_by_seed), zeroline=True, zerolinecolor=MUTED
+            f"SWP (per {unit})",
+            range=_symmetric_range(swp_by_seed),
+            zeroline=True,
+            zerolinecolor=MUTED,
         ),
-        shapes=[_shade(log_g_edges[a], log_g_edges[b], colors[n]) for a, b, n in regions],
+        shapes=[
+            vertical_band(
+                *log_g_edges[[a, b]].tolist(), fillcolor=colors[n], opacity=0.1, layer="below"
+            )
+            for a, b, n in regions
+        ],
         barmode="overlay",
         bargap=0,
         **layout,
     )
 
 
-def baseline_figures(result: Result, names: Sequence[str], score: str, unit: str) -> list[Figure]:
+def baseline_figures(
+    result: AnyResult, names: Sequence[str], score: ScoreKey, unit: str
+) -> list[Figure]:
     """`score` is the key of the summary's `methods`, and `unit` what the network's inputs are."""
     summary, arrays = result.summary, result.arrays
-    title = "Accuracy" if score.startswith("accuracy") else "Agreement with the network"
-    listed = []
+    title = "Accuracy" if score == "accuracy_percent" else "Agreement with the network"
+    figures = []
     if "region_sums" in arrays:
-        listed.append(
+        figures.append(
             Figure(
                 "two-inputs",
                 "The two-input network",
                 "Traces by what they hold in the two shaded regions of the SWP figure. The line is "
                 "the boundary of a network that sees only these two numbers.",
-                lambda _: _two_inputs(result, names, unit),
+                lambda _: _two_inputs_figure(result, names, unit),
             )
         )
     if "methods" in summary:
-        listed.append(
+        figures.append(
             Figure(
                 "methods",
                 "Simpler methods beside the network",
                 "Each is set up on some traces and scored on others. A simple rule that does as "
                 "well as the network is the better one to publish.",
-                lambda _: _methods(summary["methods"], score, title),
+                lambda _: _methods_figure(summary["methods"], score, title),
             )
         )
     if "by_bins" in summary:
-        listed.append(
+        figures.append(
             Figure(
                 "accuracy-by-bins",
                 f"{title} against the number of bins",
                 "Networks that see the same range in fewer bins. The diamond is the network that "
                 "sees only the regions found from SWP.",
-                lambda _: _by_bins(summary, score, title),
+                lambda _: _by_bins_figure(summary, score, title),
             )
         )
-    return listed
+    return figures
 
 
-def _two_inputs(result: Result, names: Sequence[str], unit: str) -> PlotlyFigure:
+def _two_inputs_figure(result: AnyResult, names: Sequence[str], unit: str) -> PlotlyFigure:
     arrays, colors = result.arrays, class_colors(names)
-    sums, reaches = arrays["region_sums"], arrays["region_axes"]
+    sums, grid_axes = arrays["region_sums"], arrays["region_axes"]
     drawn = subsample(
         np.flatnonzero(np.isfinite(sums[:, 0])), _POINTS_SHOWN, np.random.default_rng(0)
     )
@@ -120,8 +140,8 @@ def _two_inputs(result: Result, names: Sequence[str], unit: str) -> PlotlyFigure
     members = {name: drawn[classes.eq_missing(name).to_numpy()] for name in names}
     boundary = {
         "type": "contour",
-        "x": reaches[0],
-        "y": reaches[1],
+        "x": grid_axes[0],
+        "y": grid_axes[1],
         "z": arrays["region_surface"].round(4),
         "contours": {"start": 0.5, "end": 0.5, "size": 1, "coloring": "none"},
         "autocontour": False,
@@ -148,15 +168,17 @@ def _two_inputs(result: Result, names: Sequence[str], unit: str) -> PlotlyFigure
     x, y = (
         axis(
             f"{amount} in log G {low:.1f} to {high:.1f}".replace("-", "−"),
-            range=[-0.02 * reach[-1], reach[-1]],
+            range=[-0.02 * grid[-1], grid[-1]],
         )
-        for (low, high), reach in zip(spans, reaches, strict=True)
+        for (low, high), grid in zip(spans, grid_axes, strict=True)
     )
     return link_rows(figure([*points, boundary], xaxis=x, yaxis=y), *sums.T)
 
 
-def _methods(rows: Sequence[Mapping[str, Any]], score: str, title: str) -> PlotlyFigure:
-    colors = [PALETTE[0] if "network" in row["method"] else MUTED for row in rows]
+def _methods_figure(rows: Sequence[MethodRow], score: ScoreKey, title: str) -> PlotlyFigure:
+    colors = [
+        PALETTE[0] if row["method"] in (FULL_NETWORK, TWO_REGION_NETWORK) else MUTED for row in rows
+    ]
     bars = {
         "type": "bar",
         "orientation": "h",
@@ -175,7 +197,7 @@ def _methods(rows: Sequence[Mapping[str, Any]], score: str, title: str) -> Plotl
     )
 
 
-def _by_bins(summary: Mapping[str, Any], score: str, title: str) -> PlotlyFigure:
+def _by_bins_figure(summary: Mapping[str, Any], score: ScoreKey, title: str) -> PlotlyFigure:
     bins, scores = ([row[key] for row in summary["by_bins"]] for key in ("bins", score))
     hover = {"hovertemplate": "%{x} inputs: %{y:.1f}%<extra></extra>"}
     even = _line(np.array(bins), np.array(scores), "even bins", PALETTE[0]) | hover
@@ -184,7 +206,7 @@ def _by_bins(summary: Mapping[str, Any], score: str, title: str) -> PlotlyFigure
         "mode": "markers",
         "name": "regions from SWP",
         "x": [max(len(summary["regions"]), 1)],
-        "y": [row[score] for row in summary["methods"] if "input" in row["method"]],
+        "y": [row[score] for row in summary["methods"] if row["method"] in _REGION_NETWORKS],
         "marker": {"color": PALETTE[1], "size": 12, "symbol": "diamond"},
     }
     return figure(
@@ -206,18 +228,11 @@ def _bars(log_g: FloatArray, values: FloatArray, name: str, color: str) -> dict[
 
 
 def _line(x: FloatArray, y: FloatArray, name: str, color: str) -> dict[str, Any]:
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "name": name,
-        "x": x,
-        "y": y,
-        "line": {"color": color, "width": 2},
-        "hovertemplate": "log G %{x:.2f}<br>%{y:.3g}",
-    }
+    hover = {"hovertemplate": "log G %{x:.2f}<br>%{y:.3g}"}
+    return line_curve(x, y, name, color=color, width=2) | hover
 
 
-def _band(log_g: FloatArray, by_seed: FloatArray, color: str) -> dict[str, Any]:
+def _seed_band(log_g: FloatArray, by_seed: FloatArray, color: str) -> dict[str, Any]:
     return {
         "type": "scatter",
         "mode": "none",
@@ -232,13 +247,7 @@ def _band(log_g: FloatArray, by_seed: FloatArray, color: str) -> dict[str, Any]:
     }
 
 
-def _shade(start: float, stop: float, color: str) -> dict[str, Any]:
-    place = {"x0": float(start), "x1": float(stop), "yref": "paper", "y0": 0, "y1": 1}
-    look = {"fillcolor": color, "opacity": 0.1, "line": {"width": 0}, "layer": "below"}
-    return {"type": "rect", **place, **look}
-
-
-def _about_zero(values: FloatArray) -> list[float]:
+def _symmetric_range(values: FloatArray) -> list[float]:
     """Two axes with such ranges share their zero."""
-    reach = 1.08 * float(np.abs(values).max()) or 1.0
-    return [-reach, reach]
+    limit = 1.08 * float(np.abs(values).max()) or 1.0
+    return [-limit, limit]
