@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from junctura.analyses.base import NextStep, Shortcut
 from junctura.analyses.registry import NAMES, get_analysis
-from junctura.api.dependencies import CurrentUser
+from junctura.api.dependencies import UserDep
 from junctura.engine.reference import FormField, form_fields
 from junctura.plotting.style import class_colors
 from junctura.traces.io.options import ReadOptions
@@ -31,20 +31,20 @@ class AnalysisView(BaseModel):
 
 
 @router.get("/analyses")
-def list_analyses(user: CurrentUser) -> list[AnalysisView]:
+def list_analyses(user: UserDep) -> list[AnalysisView]:
     """Every analysis, with its parameters."""
     return [_view(name) for name in NAMES]
 
 
 @router.get("/read-options")
-def list_read_options(user: CurrentUser) -> list[FormField]:
+def list_read_options(user: UserDep) -> list[FormField]:
     """The options for reading trace files."""
     return form_fields(ReadOptions)
 
 
 @router.get("/class-colors")
 def get_class_colors(
-    user: CurrentUser, name: Annotated[list[str], Query(max_length=1000)]
+    user: UserDep, name: Annotated[list[str], Query(max_length=1000)]
 ) -> dict[str, str]:
     """The colours that figures give to a column's classes. Name them all."""
     return class_colors(name)

@@ -10,7 +10,7 @@ from fastapi.staticfiles import StaticFiles
 
 from junctura._version import __version__
 from junctura.api import accounts, analyses, datasets, problems, projects, readings, runs
-from junctura.api.dependencies import CurrentSite
+from junctura.api.dependencies import SiteDep
 from junctura.api.gate import Gate, set_cookie
 from junctura.services.accounts import credentials
 from junctura.services.site import Site
@@ -57,13 +57,13 @@ def make_app(site: Site) -> FastAPI:
 
 
 @pages_router.get("/health")
-def health(site: CurrentSite) -> dict[str, str]:
+def health(site: SiteDep) -> dict[str, str]:
     site.database.engine.connect().close()
     return {"status": "ok"}
 
 
 @pages_router.get("/sign-in")
-def sign_in(request: Request, site: CurrentSite, code: str | None = None) -> Response:
+def sign_in(request: Request, site: SiteDep, code: str | None = None) -> Response:
     session = credentials.sign_in_by_link(site, code) if code else None
     if session is None:
         return FileResponse(FOLDER / "sign-in.html", 401 if code else 200)

@@ -13,10 +13,10 @@ from fastapi.responses import StreamingResponse
 from junctura.analyses.shared.parameters import TraceParameters
 from junctura.api.dependencies import (
     RAW_BODY,
-    CurrentSite,
-    CurrentUser,
     Limit,
     Offset,
+    SiteDep,
+    UserDep,
     is_large,
     json_response,
     receive_body,
@@ -35,7 +35,7 @@ from junctura.services.runs.submission import RunView
 datasets_router = APIRouter(prefix="/datasets", tags=["Datasets"])
 
 
-def _record_instrument(request: Request, site: CurrentSite, user: CurrentUser) -> None:
+def _record_instrument(request: Request, site: SiteDep, user: UserDep) -> None:
     """Runs before every request for a dataset's files."""
     dataset_id, path = (request.path_params.get(name, "") for name in ("id", "path"))
     instruments.record_request(site, user, dataset_id)
@@ -53,21 +53,21 @@ profiles_router = APIRouter(prefix="/profiles", tags=["Instrument profiles"])
 
 
 @datasets_router.post("", status_code=201)
-def create_dataset(request: DatasetRequest, site: CurrentSite, user: CurrentUser) -> DatasetView:
+def create_dataset(request: DatasetRequest, site: SiteDep, user: UserDep) -> DatasetView:
     """Makes an empty dataset."""
     return catalog.create(site, user, request)
 
 
 @datasets_router.post("/example", status_code=201)
-def create_example(site: CurrentSite, user: CurrentUser, project: str | None = None) -> DatasetView:
+def create_example(site: SiteDep, user: UserDep, project: str | None = None) -> DatasetView:
     """Makes a dataset of simulated traces, and another of their blank."""
     return catalog.create_example(site, user, project)
 
 
 @datasets_router.get("")
 def list_datasets(
-    site: CurrentSite,
-    user: CurrentUser,
+    site: SiteDep,
+    user: UserDep,
     project: str | None = None,
     name: str | None = None,
     search: str = "",
@@ -79,35 +79,33 @@ def list_datasets(
 
 
 @datasets_router.get("/{id}")
-def get_dataset(id: str, site: CurrentSite, user: CurrentUser) -> DatasetView:
+def get_dataset(id: str, site: SiteDep, user: UserDep) -> DatasetView:
     """One dataset."""
     return catalog.get(site, user, id)
 
 
 @datasets_router.patch("/{id}")
-def change_dataset(
-    id: str, request: DatasetChange, site: CurrentSite, user: CurrentUser
-) -> DatasetView:
+def change_dataset(id: str, request: DatasetChange, site: SiteDep, user: UserDep) -> DatasetView:
     """Changes its name, details or read options. Later runs read the same files again."""
     return catalog.change(site, user, id, request)
 
 
 @datasets_router.post("/{id}/overview")
 def get_default_run(
-    id: str, request: OverviewRequest, site: CurrentSite, user: CurrentUser
+    id: str, request: OverviewRequest, site: SiteDep, user: UserDep
 ) -> RunView | None:
     """An analysis of all its present files with default parameters, started only if need be."""
     return overview.default_run(site, user, id, request)
 
 
 @datasets_router.get("/{id}/tree")
-def get_tree(id: str, site: CurrentSite, user: CurrentUser) -> list[RunNode]:
+def get_tree(id: str, site: SiteDep, user: UserDep) -> list[RunNode]:
     """Its latest 200 runs, each with its classes and the class that it went on from."""
     return overview.tree(site, user, id)
 
 
 @datasets_router.get("/{id}/thumbnail.svg", response_class=Response)
-def get_thumbnail(id: str, site: CurrentSite, user: CurrentUser) -> Response:
+def get_thumbnail(id: str, site: SiteDep, user: UserDep) -> Response:
     """Its latest conductance histogram, small."""
     return Response(overview.thumbnail(site, user, id), media_type="image/svg+xml")
 
@@ -118,8 +116,8 @@ async def upload_file(
     path: str,
     options: Annotated[uploads.UploadOptions, Query()],
     request: Request,
-    site: CurrentSite,
-    user: CurrentUser,
+    site: SiteDep,
+    user: UserDep,
 ) -> FileView:
     """Stores the body as a file, or adds it to one. Repeating it changes nothing."""
     if is_large(request):
@@ -134,16 +132,14 @@ async def upload_file(
 
 @files_router.get("/datasets/{id}/files")
 def list_files(
-    id: str, site: CurrentSite, user: CurrentUser, replaced: bool = False, removed: bool = False
+    id: str, site: SiteDep, user: UserDep, replaced: bool = False, removed: bool = False
 ) -> list[FileView]:
     """Its files, in the order that they are read; or those that were rewritten, or removed."""
     return files.list_all(site, user, id, replaced, removed)
 
 
 @files_router.get("/datasets/{id}/earlier-versions")
-def list_earlier_versions(
-    id: str, site: CurrentSite, user: CurrentUser
-) -> list[files.EarlierVersion]:
+def list_earlier_versions(id: str, site: SiteDep, user: UserDep) -> list[files.EarlierVersion]:
     """The rewritten versions of its present files, newest first. It keeps the traces they held."""
     return files.list_earlier(site, user, id)
 
@@ -152,8 +148,8 @@ def list_earlier_versions(
 def download_file(
     id: str,
     path: str,
-    site: CurrentSite,
-    user: CurrentUser,
+    site: SiteDep,
+    user: UserDep,
     sha256: Annotated[str | None, Query(pattern="^[0-9a-fA-F]{64}$")] = None,
 ) -> StreamingResponse:
     """A file as it was uploaded, or its earlier version with that checksum."""
@@ -163,9 +159,7 @@ def download_file(
 
 
 @files_router.post("/datasets/{id}/uploads/rename")
-def rename_file(
-    id: str, request: uploads.Renaming, site: CurrentSite, user: CurrentUser
-) -> FileView:
+def rename_file(id: str, request: uploads.Renaming, site: SiteDep, user: UserDep) -> FileView:
     """Gives a file another path. Earlier runs keep the old one."""
     return uploads.rename(site, user, id, request)
 
@@ -175,8 +169,8 @@ async def upload_piece(
     id: str,
     upload: UploadName,
     request: Request,
-    site: CurrentSite,
-    user: CurrentUser,
+    site: SiteDep,
+    user: UserDep,
     offset: uploads.ByteOffset = 0,
 ) -> uploads.UploadView:
     """Adds a piece to a large upload. To finish it, PUT a file with `upload` and `sha256`."""
@@ -187,63 +181,57 @@ async def upload_piece(
 
 
 @files_router.get("/datasets/{id}/uploads/{upload}")
-def get_upload(
-    id: str, upload: UploadName, site: CurrentSite, user: CurrentUser
-) -> uploads.UploadView:
+def get_upload(id: str, upload: UploadName, site: SiteDep, user: UserDep) -> uploads.UploadView:
     """How much of a large upload has arrived."""
     return uploads.get_upload(site, user, id, upload)
 
 
 @files_router.get("/client.py")
-def download_client(user: CurrentUser) -> Response:
+def download_client(user: UserDep) -> Response:
     """The notebook client and folder watcher, for any Python from 3.8."""
     script = resources.files("junctura").joinpath("client.py").read_bytes()
     return Response(script, media_type="text/x-python", headers=_save_as("client.py"))
 
 
 @live_router.put("/datasets/{id}/watcher", status_code=204)
-def check_in_watcher(id: str, request: CheckIn, site: CurrentSite, user: CurrentUser) -> None:
+def check_in_watcher(id: str, request: CheckIn, site: SiteDep, user: UserDep) -> None:
     """Shows that a watcher runs; send it every minute. 409 means that the dataset was deleted."""
     instruments.check_in(site, user, id, request)
 
 
 @live_router.get("/live-parameters")
-def list_live_parameters(user: CurrentUser) -> list[FormField]:
+def list_live_parameters(user: UserDep) -> list[FormField]:
     """What can be saved for a dataset's live view."""
     return form_fields(TraceParameters)
 
 
 @live_router.get("/datasets/{id}/live")
-def look_live(id: str, site: CurrentSite, user: CurrentUser) -> LiveView:
+def look_live(id: str, site: SiteDep, user: UserDep) -> LiveView:
     """The latest histograms, yield and drift. If files have come since, an update starts."""
     return live.get_view(site, user, id)
 
 
 @live_router.put("/datasets/{id}/live")
-def save_live(id: str, request: LiveRequest, site: CurrentSite, user: CurrentUser) -> LiveView:
+def save_live(id: str, request: LiveRequest, site: SiteDep, user: UserDep) -> LiveView:
     """Saves the parameters of the live view with the dataset."""
     return live.save_parameters(site, user, id, request)
 
 
 @live_router.get("/datasets/{id}/live/figures/{name}")
-def get_live_figure(
-    id: str, name: str, request: Request, site: CurrentSite, user: CurrentUser
-) -> Response:
+def get_live_figure(id: str, name: str, request: Request, site: SiteDep, user: UserDep) -> Response:
     """A Plotly figure of the latest update. Query parameters change its view."""
     figures = live.live_figures(site, user, id)
     return json_response(build_figure(figures, name, dict(request.query_params)))
 
 
 @profiles_router.get("")
-def list_profiles(site: CurrentSite, user: CurrentUser) -> dict[str, dict[str, Any]]:
+def list_profiles(site: SiteDep, user: UserDep) -> dict[str, dict[str, Any]]:
     """Each profile's read options, by its name."""
     return catalog.list_profiles(site, user)
 
 
 @profiles_router.put("/{name}")
-def save_profile(
-    name: str, read: dict[str, Any], site: CurrentSite, user: CurrentUser
-) -> dict[str, Any]:
+def save_profile(name: str, read: dict[str, Any], site: SiteDep, user: UserDep) -> dict[str, Any]:
     """Saves the body's read options, for use as `"read": {"profile": name}`.
 
     Only its maker or an administrator may replace one.
@@ -252,7 +240,7 @@ def save_profile(
 
 
 @profiles_router.delete("/{name}", status_code=204)
-def delete_profile(name: str, site: CurrentSite, user: CurrentUser) -> None:
+def delete_profile(name: str, site: SiteDep, user: UserDep) -> None:
     """Forgets it. Datasets that used it keep its options."""
     catalog.delete_profile(site, user, name)
 

@@ -26,7 +26,7 @@ async def _current_site(request: Request) -> Site:
     return request.app.state.site
 
 
-CurrentSite = Annotated[Site, Depends(_current_site)]
+SiteDep = Annotated[Site, Depends(_current_site)]
 
 
 # The gate has checked the token; naming the scheme here puts it in the OpenAPI description.
@@ -36,7 +36,7 @@ async def _current_user(
     return request.state.user
 
 
-CurrentUser = Annotated[User, Depends(_current_user)]
+UserDep = Annotated[User, Depends(_current_user)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 WaitS = Annotated[

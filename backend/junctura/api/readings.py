@@ -7,8 +7,8 @@ from fastapi.concurrency import run_in_threadpool
 
 from junctura.api.dependencies import (
     RAW_BODY,
-    CurrentSite,
-    CurrentUser,
+    SiteDep,
+    UserDep,
     WaitS,
     figure_response,
     json_response,
@@ -31,30 +31,26 @@ traces_router = APIRouter(prefix="/readings", tags=["Traces"])
 
 
 @readings_router.post("/datasets/{id}/readings", status_code=202)
-def start_reading(
-    id: str, request: ReadingRequest, site: CurrentSite, user: CurrentUser
-) -> ReadingView:
+def start_reading(id: str, request: ReadingRequest, site: SiteDep, user: UserDep) -> ReadingView:
     """Reads the files, or previews them. A run does not need this: it reads what it takes."""
     return readings.start(site, user, id, request)
 
 
 @readings_router.get("/readings/{id}")
-async def get_reading(
-    id: str, site: CurrentSite, user: CurrentUser, wait_s: WaitS = 0
-) -> ReadingView:
+async def get_reading(id: str, site: SiteDep, user: UserDep, wait_s: WaitS = 0) -> ReadingView:
     """What was detected and what became of each file; or which options are still needed."""
     return await wait_until_finished(lambda: readings.get(site, user, id), wait_s)
 
 
 @readings_router.post("/readings/{id}/cancel")
-def cancel_reading(id: str, site: CurrentSite, user: CurrentUser) -> ReadingView:
+def cancel_reading(id: str, site: SiteDep, user: UserDep) -> ReadingView:
     """Stops it, and the runs that wait for it. A finished reading stays as it is."""
     return readings.cancel(site, user, id)
 
 
 @readings_router.get("/readings/{id}/figures/{name}")
 def get_preview_figure(
-    id: str, name: str, request: Request, site: CurrentSite, user: CurrentUser
+    id: str, name: str, request: Request, site: SiteDep, user: UserDep
 ) -> Response:
     """A figure of `histograms`, for a preview's traces."""
     return figure_response(readings.preview_histograms(site, user, id), name, request)
@@ -62,7 +58,7 @@ def get_preview_figure(
 
 @columns_router.put("/datasets/{id}/columns/{file_name}", openapi_extra=RAW_BODY)
 async def attach_columns(
-    id: str, file_name: str, request: Request, site: CurrentSite, user: CurrentUser
+    id: str, file_name: str, request: Request, site: SiteDep, user: UserDep
 ) -> list[ColumnView]:
     """Attaches the columns of the body, a table or a list of labels, to the present rows."""
     await run_in_threadpool(catalog.check_may_attach, site, user, id, file_name)
@@ -76,14 +72,14 @@ async def attach_columns(
 
 
 @columns_router.get("/datasets/{id}/columns")
-def list_columns(id: str, site: CurrentSite, user: CurrentUser) -> list[ColumnView]:
+def list_columns(id: str, site: SiteDep, user: UserDep) -> list[ColumnView]:
     """Its attached columns, and those that runs have made."""
     return catalog.list_all(site, user, id)
 
 
 @columns_router.patch("/datasets/{id}/columns")
 def hide_column(
-    id: str, request: catalog.HidingRequest, site: CurrentSite, user: CurrentUser
+    id: str, request: catalog.HidingRequest, site: SiteDep, user: UserDep
 ) -> ColumnView:
     """Hides an attached column, or shows it again. A run that names it still gets it."""
     return catalog.hide(site, user, id, request)
@@ -91,7 +87,7 @@ def hide_column(
 
 @columns_router.post("/runs/{id}/selections")
 def select_shape(
-    id: str, request: selections.ShapeRequest, site: CurrentSite, user: CurrentUser
+    id: str, request: selections.ShapeRequest, site: SiteDep, user: UserDep
 ) -> selections.Selected:
     """Counts all rows within a shape on a figure. With a `name`, stores them as a column."""
     return selections.select_shape(site, user, id, request)
@@ -99,7 +95,7 @@ def select_shape(
 
 @columns_router.post("/runs/{id}/point")
 def find_point(
-    id: str, request: selections.PointRequest, site: CurrentSite, user: CurrentUser
+    id: str, request: selections.PointRequest, site: SiteDep, user: UserDep
 ) -> selections.Point:
     """Which dataset a point of a figure belongs to. Changes nothing."""
     return selections.find_point(site, user, id, request)
@@ -107,7 +103,7 @@ def find_point(
 
 @columns_router.post("/runs/{id}/classes")
 def rename_classes(
-    id: str, request: selections.ClassesRequest, site: CurrentSite, user: CurrentUser
+    id: str, request: selections.ClassesRequest, site: SiteDep, user: UserDep
 ) -> list[ColumnView]:
     """Stores its classes, merged and renamed, as a new column. The run stays as it is."""
     return selections.rename_classes(site, user, id, request)
@@ -117,22 +113,22 @@ def rename_classes(
 def compare_runs(
     id: str,
     request: Annotated[results.DifferencesRequest, Query()],
-    site: CurrentSite,
-    user: CurrentUser,
+    site: SiteDep,
+    user: UserDep,
 ) -> results.Differences:
     """The settings that differ from another run's, and how far their results agree."""
     return results.compare_runs(site, user, id, request)
 
 
 @traces_router.get("/{id}/measurements")
-def count_measurements(id: str, site: CurrentSite, user: CurrentUser) -> browser.Measurements:
+def count_measurements(id: str, site: SiteDep, user: UserDep) -> browser.Measurements:
     """How many of its rows are traces, sweeps and holds."""
     return browser.count_measurements(site, user, id)
 
 
 @traces_router.post("/{id}/order")
 def order_traces(
-    id: str, request: browser.OrderRequest, site: CurrentSite, user: CurrentUser
+    id: str, request: browser.OrderRequest, site: SiteDep, user: UserDep
 ) -> browser.Order:
     """The numbers of up to 500 selected traces, in order. Changes nothing."""
     return browser.order_traces(site, user, id, request)
@@ -140,7 +136,7 @@ def order_traces(
 
 @traces_router.post("/{id}/histogram")
 def draw_histogram(
-    id: str, request: browser.SelectionRequest, site: CurrentSite, user: CurrentUser
+    id: str, request: browser.SelectionRequest, site: SiteDep, user: UserDep
 ) -> Response:
     """A Plotly figure: the 2D histogram of up to 2,000 of the selected traces. Changes nothing."""
     return json_response(browser.draw_histogram(site, user, id, request))
@@ -151,8 +147,8 @@ def get_trace(
     id: str,
     number: int,
     request: Annotated[browser.TraceRequest, Query()],
-    site: CurrentSite,
-    user: CurrentUser,
+    site: SiteDep,
+    user: UserDep,
 ) -> browser.TraceView:
     """One trace, aligned, and thinned to 3,000 points that keep every spike."""
     return browser.get_trace(site, user, id, number, request)
@@ -160,21 +156,19 @@ def get_trace(
 
 @traces_router.post("/{id}/labels")
 def give_label(
-    id: str, request: labels.LabelRequest, site: CurrentSite, user: CurrentUser
+    id: str, request: labels.LabelRequest, site: SiteDep, user: UserDep
 ) -> labels.LabelView:
     """Labels one trace, which makes a new version of the dataset's column."""
     return labels.add_label(site, user, id, request)
 
 
 @traces_router.delete("/{id}/labels/{label}", status_code=204)
-def undo_label(id: str, label: str, site: CurrentSite, user: CurrentUser) -> None:
+def undo_label(id: str, label: str, site: SiteDep, user: UserDep) -> None:
     """Takes back a label that you gave. The one before it stands again."""
     labels.undo_label(site, user, id, label)
 
 
 @traces_router.get("/{id}/labels")
-def count_labels(
-    id: str, site: CurrentSite, user: CurrentUser, column: Name = "label"
-) -> dict[str, int]:
+def count_labels(id: str, site: SiteDep, user: UserDep, column: Name = "label") -> dict[str, int]:
     """How many traces have each label."""
     return labels.count_labels(site, user, id, column)

@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field
 
 from junctura.analyses.base import Widget
 from junctura.api.dependencies import (
-    CurrentSite,
-    CurrentUser,
     Limit,
     Offset,
+    SiteDep,
+    UserDep,
     WaitS,
     figure_response,
     wait_until_finished,
@@ -44,15 +44,15 @@ class FigureView(BaseModel):
 
 
 @runs_router.post("", status_code=202)
-def start_run(request: RunRequest, site: CurrentSite, user: CurrentUser) -> RunView:
+def start_run(request: RunRequest, site: SiteDep, user: UserDep) -> RunView:
     """Queues an analysis of the files uploaded so far."""
     return submission.submit(site, user, request)
 
 
 @runs_router.get("")
 def list_runs(
-    site: CurrentSite,
-    user: CurrentUser,
+    site: SiteDep,
+    user: UserDep,
     dataset: str | None = None,
     project: str | None = None,
     with_model: bool = False,
@@ -64,25 +64,25 @@ def list_runs(
 
 
 @runs_router.get("/{id}")
-async def get_run(id: str, site: CurrentSite, user: CurrentUser, wait_s: WaitS = 0) -> RunView:
+async def get_run(id: str, site: SiteDep, user: UserDep, wait_s: WaitS = 0) -> RunView:
     """Its state and progress, and then its summary or error."""
     return await wait_until_finished(lambda: submission.get(site, user, id), wait_s)
 
 
 @runs_router.post("/{id}/cancel")
-def cancel_run(id: str, site: CurrentSite, user: CurrentUser) -> RunView:
+def cancel_run(id: str, site: SiteDep, user: UserDep) -> RunView:
     """Stops it, as its starter and an administrator always may. A finished run stays as it is."""
     return submission.cancel(site, user, id)
 
 
 @runs_router.get("/{id}/sections")
-def get_sections(id: str, site: CurrentSite, user: CurrentUser) -> list[presentation.Section]:
+def get_sections(id: str, site: SiteDep, user: UserDep) -> list[presentation.Section]:
     """The summary and parameters, as text for display."""
     return presentation.run_sections(results.open_result(site, user, id))
 
 
 @runs_router.get("/{id}/figures")
-def list_figures(id: str, site: CurrentSite, user: CurrentUser) -> list[FigureView]:
+def list_figures(id: str, site: SiteDep, user: UserDep) -> list[FigureView]:
     """The figures that it has."""
     return [
         FigureView.model_validate(vars(figure) | {"view": form_fields(figure.view)})
@@ -91,9 +91,7 @@ def list_figures(id: str, site: CurrentSite, user: CurrentUser) -> list[FigureVi
 
 
 @runs_router.get("/{id}/figures/{name}")
-def get_figure(
-    id: str, name: str, request: Request, site: CurrentSite, user: CurrentUser
-) -> Response:
+def get_figure(id: str, name: str, request: Request, site: SiteDep, user: UserDep) -> Response:
     """A Plotly figure. Query parameters change its view."""
     return figure_response(results.open_result(site, user, id), name, request)
 
@@ -101,8 +99,8 @@ def get_figure(
 @runs_router.get("/{id}/table")
 def get_table_page(
     id: str,
-    site: CurrentSite,
-    user: CurrentUser,
+    site: SiteDep,
+    user: UserDep,
     offset: Offset = 0,
     limit: Limit = 100,
     sort: str | None = None,
@@ -113,13 +111,13 @@ def get_table_page(
 
 
 @runs_router.get("/{id}/files/{name}")
-def get_file(id: str, name: str, site: CurrentSite, user: CurrentUser) -> FileResponse:
+def get_file(id: str, name: str, site: SiteDep, user: UserDep) -> FileResponse:
     """One of its `files`: result.json, a model, or exported traces."""
     return FileResponse(results.result_file(site, user, id, name), filename=name)
 
 
 @publishing_router.get("/{id}/table.csv", response_class=StreamingResponse)
-def get_table(id: str, site: CurrentSite, user: CurrentUser) -> StreamingResponse:
+def get_table(id: str, site: SiteDep, user: UserDep) -> StreamingResponse:
     """The whole table."""
     table = results.open_result(site, user, id).result.table
     return StreamingResponse(
@@ -128,20 +126,20 @@ def get_table(id: str, site: CurrentSite, user: CurrentUser) -> StreamingRespons
 
 
 @publishing_router.get("/{id}/report.html", response_class=HTMLResponse)
-def get_report(id: str, site: CurrentSite, user: CurrentUser) -> HTMLResponse:
+def get_report(id: str, site: SiteDep, user: UserDep) -> HTMLResponse:
     """The summary, figures and methods as one file that needs no network."""
     report = render_report(results.open_result(site, user, id), results.methods(site, user, id))
     return HTMLResponse(report, headers=_save_as(f"report-{id}.html"))
 
 
 @publishing_router.get("/{id}/methods")
-def get_methods(id: str, site: CurrentSite, user: CurrentUser) -> Methods:
+def get_methods(id: str, site: SiteDep, user: UserDep) -> Methods:
     """A methods paragraph for it and each run that it draws on, and the papers to cite."""
     return results.methods(site, user, id)
 
 
 @publishing_router.get("/{id}/bundle.zip", response_class=StreamingResponse)
-def get_bundle(id: str, site: CurrentSite, user: CurrentUser) -> StreamingResponse:
+def get_bundle(id: str, site: SiteDep, user: UserDep) -> StreamingResponse:
     """The run with all its inputs, for `junctura repeat`."""
     chunks = results.bundle(site, user, id)
     return StreamingResponse(
@@ -150,7 +148,7 @@ def get_bundle(id: str, site: CurrentSite, user: CurrentUser) -> StreamingRespon
 
 
 @status_router.get("/status")
-def get_status(site: CurrentSite, user: CurrentUser) -> Status:
+def get_status(site: SiteDep, user: UserDep) -> Status:
     """The workers, the queue and the disk. Jobs that are none of yours are only counted."""
     return status.get(site, user)
 
