@@ -159,10 +159,10 @@ class MatrixReader:
             cells = self._layout.dialect.split(line)
             column = (mask & -mask).bit_length() - 1  # The lowest bit.
             cell = f"`{cells[column][:30]}`" if column < min(LAST_BIT, len(cells)) else "a cell"
-            self._pending_error = self._pending_error or InputError(
-                f"line {self._line_number + run[LINE]}: {cell} is not a number. Correct it, or "
-                "write nan."
-            )
+            is_mixed = re.fullmatch(r"`[-+]?\d+[.,]\d+([eE][-+]?\d+)?`", cell)
+            remedy = "Use one decimal mark throughout" if is_mixed else "Correct it, or write nan"
+            message = f"line {self._line_number + run[LINE]}: {cell} is not a number. {remedy}."
+            self._pending_error = self._pending_error or InputError(message)
             if run[N_CELLS] - run[N_TEXT] > 2 or not _PROSE_OR_RULE.match(line):
                 raise self._pending_error
 

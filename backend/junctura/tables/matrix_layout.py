@@ -91,6 +91,7 @@ class TextColumns:
         for number, line in enumerate(lines):
             if not line.strip(self._blanks) or not (found := self._pattern.match(line)):
                 continue
+            _check_quotes(line)
             cells[number] = found.groups(b"")
             if line not in self._preamble:
                 for group in reversed(self._trailing_groups):
@@ -132,6 +133,8 @@ def _layout_of(head: bytes) -> MatrixLayout:
     last_columns = range(max(_END_COLUMNS, width - _END_COLUMNS), width)
     trailing = _vote_on_text(head, body, dialect, last_columns)
     preamble = unix_lines(decode(head[:offset])).split("\n")[:-1]
+    if text_mask and preamble and line_at(head, offset).count('"') % 2:
+        _check_quotes(preamble[-1].encode())
     return MatrixLayout(dialect, offset, preamble, text_mask, trailing)
 
 
@@ -220,6 +223,12 @@ def _cells_pattern(dialect: Dialect, indices: Sequence[int]) -> re.Pattern[bytes
         skipped = b"(?:%s%s){%d}" % (cell, mark, index - before - 1)
         pattern = b"(?:%s%s(%s)%s)?" % (mark if before >= 0 else b"", skipped, cell, pattern)
     return re.compile((rb"[ \t]*+" if is_spaced else b"") + pattern)
+
+
+def _check_quotes(line: bytes) -> None:
+    """The scanner ends a row at every line end, even within quotation marks."""
+    if line.count(b'"') % 2 and (cell := re.search(rb'(?:^|[,;\t])"([^"]*)$', line)):
+        raise InputError(f"the cell `{decode(cell[1][:30])}` holds a line break. Remove it.")
 
 
 def _count_numbers(runs: IntArray) -> IntArray:

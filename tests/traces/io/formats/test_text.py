@@ -236,3 +236,18 @@ def test_an_array_of_strings_becomes_a_column_that_importing_does_not_act_on(nam
     assert_traces(reading, TRACES)
     assert reading.rows["class"].to_list() == reading.rows["source_problem"].to_list() == CLASSES
     assert reading.rows["problem"].null_count() == len(TRACES)
+
+
+@pytest.mark.parametrize("row", [1, 4])
+@pytest.mark.parametrize(("name", "column"), [("first", 0), ("last", -1)])
+def test_a_line_break_in_a_label_is_refused(tmp_path, name, column, row):
+    rows = [list(cells) for cells in TABLES[name]]
+    rows[row][column] = "high\nor low"
+    with pytest.raises(InputError, match="`high` holds a line break"):
+        read_text(tmp_path, as_csv(rows))
+
+
+def test_mixed_decimal_marks_are_named_as_the_cause(tmp_path):
+    lines = "".join(f"0,{i:03};{g:.6e}\n" for i, g in enumerate(TRACES[0]))
+    with pytest.raises(InputError, match="line 2: `0,000`.*one decimal mark"):
+        read_text(tmp_path, f"z (nm);G (G0)\n{lines}")
