@@ -175,3 +175,11 @@ def test_a_heading_is_never_a_pattern(tmp_path, heading):
     path.write_text(f"sequence,{heading},ab\nACGT,1,2\nGGCC,3,4\n")
     assert junctura.read_sequences(path).table[f"{heading}_in_table"].to_list() == [1, 3]
     assert junctura.run("dna-conductance", path).table["log10_g"].count() == 2
+
+
+@pytest.mark.parametrize(
+    ("unit", "heading"), [("(µS)", "G (µS)"), ("nS", "G (nS)"), ("[MΩ]", "G (MΩ)"), ("(G0)", "G")]
+)
+def test_a_row_of_units_keeps_a_conductance_from_passing_for_g0(unit, heading):
+    rows = read_sequence_text(f"name,sequence,G\n,,{unit}\na,AACG,0.1\nb,GGCA,0.2", "x")
+    assert rows[heading].to_list() == [0.1, 0.2]

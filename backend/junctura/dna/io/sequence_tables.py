@@ -78,7 +78,9 @@ def find_entries(table: Table, text: str) -> Entries:
     else:
         main, complement = _find_strand_columns(header, [column[first:] for column in columns])
     header_line = lines[first - 1] if any(header) else None
-    first += any(header) and _has_units_row(cells[first:], main)
+    top, below, *_ = *cells[first : first + 2].rows(), [None] * cells.width
+    if any(header) and not is_probable_sequence(top[main]) and is_units_row(top, below):
+        header, first = list(map(_with_unit, header, top)), first + 1
     last = cells.height - _is_footer(cells.row(-1), main)
     body, lines = cells[first:last], lines[first:last]
     if header_line is None:
@@ -213,9 +215,10 @@ def _is_title(row: Cells, main: int) -> bool:
     return is_heading(row[main] if main == 0 else row[0] if not row[main] else None)
 
 
-def _has_units_row(body: pl.DataFrame, main: int) -> bool:
-    row, next_row, *_ = *body.head(2).rows(), [None] * body.width
-    return not is_probable_sequence(row[main]) and is_units_row(row, next_row)
+def _with_unit(heading: str | None, unit: str | None) -> str | None:
+    """Without its unit in the heading, a conductance or a resistance would pass for G/G0."""
+    symbol = re.fullmatch(r"[(\[]?(\w?S|[kMG]?(?:Ω|[Oo]hms?))[)\]]?", unit or "")
+    return f"{heading} ({symbol[1]})" if heading and symbol else heading
 
 
 def _is_footer(row: Row, main: int) -> bool:
