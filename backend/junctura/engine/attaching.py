@@ -30,14 +30,8 @@ from junctura.core.reading import (
 from junctura.core.sources import SourceFile
 from junctura.core.wording import counted
 from junctura.engine.readings.segments import load_rows
-from junctura.tables.cells import (
-    infer_type,
-    is_column_pattern,
-    is_missing,
-    parse_numbers,
-    unescape_formulas,
-)
-from junctura.tables.dialect import Row, find_header, has_number, is_units_row
+from junctura.tables.cells import infer_type, is_column_pattern, parse_numbers, unescape_formulas
+from junctura.tables.dialect import Row, find_header, has_units_row
 from junctura.tables.table import read_table
 from junctura.traces.identity.matching import first_matches, first_occurrences, match_traces
 
@@ -89,11 +83,8 @@ def columns_from_values(
         numbers = table[number]
         known = numbers.dtype.is_integer() and numbers.is_between(0, rows.height - 1).all()
         if not known or numbers.has_nulls() or numbers.is_duplicated().any():
-            raise InputError(
-                f"`{number}` must hold numbers from 0 to {rows.height - 1}, once each."
-            )
-        all_rows = pl.select(pl.int_range(rows.height).alias(number))
-        table = _left_join(all_rows, table.cast({number: pl.Int64}), [number])
+            raise InputError(f"`{number}` must hold numbers from 0 to {len(rows) - 1}, once each.")
+        table = _in_order(table.drop(number), numbers, len(rows))
     elif table.height != rows.height:
         raise InputError(
             f"There are {table.height:,} values for {rows.height:,} {kind}. Give one for each, "
@@ -121,7 +112,7 @@ def read_columns(source: SourceFile, number_column: str, count: int) -> pl.DataF
             raise InputError(f"line {line} is not UTF-8. Save the table as CSV UTF-8 or .xlsx.")
     if number_column == "trace" and _has_fingerprints(cells):
         return pl.DataFrame([c if c.name == FINGERPRINT else infer_type(c) for c in cells])
-    if header is not None and _has_units_row(cells, number_column, count):
+    if header is not None and has_units_row(cells, number_column, count):
         cells, lines = cells[1:], lines[1:]
     if number_column not in cells.columns:
         if len(cells) != count:
@@ -132,8 +123,8 @@ def read_columns(source: SourceFile, number_column: str, count: int) -> pl.DataF
         return pl.DataFrame([infer_type(column) for column in cells])
     if cells.width == 1 or cells.is_empty():
         raise InputError(f"it holds no values beside the `{number_column}` column.")
-    order = _row_order(cells[number_column], lines, count)
-    return pl.DataFrame([infer_type(c).gather(order) for c in cells.drop(number_column)])
+    numbers = _parse_row_numbers(cells[number_column], lines, count)
+    return _in_order(pl.DataFrame(list(map(infer_type, cells.drop(number_column)))), numbers, count)
 
 
 def main() -> int:
@@ -148,18 +139,6 @@ def main() -> int:
     table.write_parquet(parquet, metadata={CAVEAT_KEY: caveat})
     sys.stdout.buffer.write(parquet.getbuffer())
     return 0
-
-
-def _has_units_row(cells: pl.DataFrame, number_column: str, count: int) -> bool:
-    """Only a row that the table has no other use for can be one."""
-    if len(cells) < 2 or has_number(row := cells.row(0)):
-        return False
-    if number_column in cells.columns:
-        if cells[number_column][0] in ("-", "(-)", "[-]", "#"):
-            return True
-    elif len(cells) != count + 1:
-        return False
-    return not is_missing(pl.Series(row, dtype=pl.String)).all() and is_units_row(row, cells.row(1))
 
 
 def _as_labels(cells: pl.DataFrame, count: int) -> pl.DataFrame:
@@ -196,8 +175,7 @@ def _name_columns(cells: pl.DataFrame, header: Row, number_column: str) -> pl.Da
     return pl.DataFrame(columns)
 
 
-def _row_order(cells: pl.Series, lines: IntArray, count: int) -> pl.Series:
-    """For each row of the dataset, its row in the table, or null."""
+def _parse_row_numbers(cells: pl.Series, lines: IntArray, count: int) -> pl.Series:
     numbers = parse_numbers(cells)
     known = (numbers.is_between(0, count - 1) & (numbers == numbers.round())).fill_null(False)
     if not known.all():
@@ -207,13 +185,16 @@ def _row_order(cells: pl.Series, lines: IntArray, count: int) -> pl.Series:
             f"They are counted from 0 to {count - 1}."
         )
     if not (is_first := numbers.is_first_distinct()).all():
-        index = (~is_first).arg_true()[0]
-        raise InputError(
-            f"line {lines[index]}: {cells.name} {cells[index]} is given twice. Keep one."
-        )
+        row = (~is_first).arg_true()[0]
+        raise InputError(f"line {lines[row]}: {cells.name} {cells[row]} is given twice. Keep one.")
+    return numbers
+
+
+def _in_order(table: pl.DataFrame, numbers: pl.Series, count: int) -> pl.DataFrame:
+    """Each row goes to the place of its number. The others are null."""
     order = np.full(count, -1)
     order[numbers.cast(pl.Int64).to_numpy()] = np.arange(len(numbers))
-    return pl.Series(order).replace(-1, None)
+    return table.select(pl.all().gather(pl.Series(order).replace(-1, None)))
 
 
 def _has_fingerprints(table: pl.DataFrame) -> bool:
@@ -283,7 +264,7 @@ def _match_by_file(table: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
         return table.drop(key)
     is_unique = origins.is_unique().all() and attached.select(key).is_unique().all()
     if is_unique and attached.join(origins, on=key, how="anti").is_empty():
-        return _left_join(origins, attached, key)
+        return origins.join(attached, on=key, how="left", maintain_order="left").drop(key)
     raise InputError(
         "its `file` column does not fit these traces, so it seems to belong to other files. "
         "Remove that column to match by number or order alone."
@@ -309,10 +290,6 @@ def _is_shuffled_index(column: pl.Series) -> bool:
         return False
     ordered = column.sort().to_numpy()
     return ordered[0] in (0, 1) and bool((np.diff(ordered) == 1).all())
-
-
-def _left_join(wanted: pl.DataFrame, table: pl.DataFrame, key: list[str]) -> pl.DataFrame:
-    return wanted.join(table, on=key, how="left", maintain_order="left").drop(key)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from junctura.core.errors import InputError
+from junctura.core.text import decode
 from junctura.tables.cells import MISSING_VALUES, parse_numbers
 
 # As a separator: no mark splits the lines, so any spaces and tabs may.
@@ -17,11 +18,8 @@ SPACE = " "
 # The cells of one row; an empty one may be None.
 Row = Sequence[str | None]
 
-# Hostile lines must not keep a regular expression busy.
-_MAX_SPLIT_CHARACTERS = 100_000
 _HEADER_SEARCH_ROWS = 50
 _COMMA_NUMBER = re.compile(rb"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
-_MISSING_BYTES = {word.encode() for word in MISSING_VALUES}
 _LABEL_HEADINGS = {"label", "labels", "class", "kind", "category"}
 _UNIT = re.compile(r"[fpnuµμ\ufffdmkMG]?([smSAVNKΩÅ]|Hz|eV|[Oo]hms?)|(G/)?G_?0|°C|%|bp|nt")
 _BRACKETS_OR_DASH = re.compile(r"\(.*\)|\[.*\]|-(.*-)?|[–—#]", re.DOTALL)
@@ -35,7 +33,7 @@ class Dialect(NamedTuple):
 
     def split(self, line: str) -> list[str]:
         """The cells of a line. Between spaces, a unit in brackets stays with its heading."""
-        line = line[:_MAX_SPLIT_CHARACTERS]
+        line = line[:100_000]  # Bounds the time that the patterns take.
         if self.separator != SPACE:
             cells = next(csv.reader([line], delimiter=self.separator), [])
             return [cell.strip(' \t"') for cell in cells]
@@ -84,7 +82,7 @@ def find_header(cells: pl.DataFrame, key: str, count: int) -> int | None:
             return index
     # Titles are narrower than the table.
     widest = max(rows, key=len)
-    if has_number(widest):
+    if _has_number(widest):
         return None
     if cells.width == 1:
         is_number = parse_numbers(cells[:_HEADER_SEARCH_ROWS, 0]).is_not_null()
@@ -95,11 +93,20 @@ def find_header(cells: pl.DataFrame, key: str, count: int) -> int | None:
             if (cells[:, 0] == widest[0]).sum() > 1:
                 return None
             if len(cells) == count:
-                raise InputError(
-                    f"`{widest[0]}` may be a heading or a value. Put `label` on a line above the "
-                    "values."
-                )
+                remedy = "Put `label` on a line above the values."
+                raise InputError(f"`{widest[0]}` may be a heading or a value. {remedy}")
     return rows.index(widest)
+
+
+def has_units_row(body: pl.DataFrame, key: str, count: int) -> bool:
+    """Of the named columns below `find_header`'s row. Only a row with no other use can be one."""
+    if len(body) < 2 or _has_number(row := body.row(0)):
+        return False
+    if key in body and body[key][0] in ("-", "(-)", "[-]", "#"):
+        return True
+    is_blank = all(cell.lower() in MISSING_VALUES for cell in row if cell)
+    is_spare = key in body or len(body) == count + 1
+    return is_spare and not is_blank and is_units_row(row, body.row(1))
 
 
 def headings_above(preamble: list[str], dialect: Dialect, width: int) -> list[str]:
@@ -132,13 +139,13 @@ def is_units_row(row: Row, next_row: Row | None = None) -> bool:
             re.fullmatch(r"\S{1,3}", cell) or _UNIT.fullmatch(cell) for cell in row if cell
         )
     return all(
-        _BRACKETS_OR_DASH.fullmatch(cell) or (_UNIT.fullmatch(cell) and has_number([below]))
+        _BRACKETS_OR_DASH.fullmatch(cell) or (_UNIT.fullmatch(cell) and _has_number([below]))
         for cell, below in zip(row, next_row, strict=True)
         if cell
     )
 
 
-def has_number(row: Row) -> bool:
+def _has_number(row: Row) -> bool:
     return parse_numbers(pl.Series(row, dtype=pl.String)).count() > 0
 
 
@@ -196,4 +203,4 @@ def _is_decimal_comma(lines: list[bytes], numeric: bool) -> bool:
 
 
 def _fits_decimal_comma(cell: bytes) -> bool:
-    return bool(_COMMA_NUMBER.fullmatch(cell)) or cell.lower() in _MISSING_BYTES
+    return bool(_COMMA_NUMBER.fullmatch(cell)) or decode(cell).lower() in MISSING_VALUES

@@ -4,10 +4,9 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -18,38 +17,22 @@ from junctura.core.spool import CHUNK_VALUES, Spool, load_view
 from junctura.core.text import decode_chunks
 from junctura.core.threads import cpu_count
 from junctura.tables.dialect import SPACE, headings_above
-from junctura.tables.matrix_layout import (
-    NO_NUMBERS,
-    WIDE_CELLS,
-    MatrixLayout,
-    TextColumns,
-    find_layout,
-    line_at,
-)
-from junctura.tables.scanner import (
-    LAST_BIT,
-    LINE,
-    N_CELLS,
-    N_LINES,
-    N_TEXT,
-    OFFSET,
-    TEXT_MASK,
-    Scan,
-    scan,
-)
+from junctura.tables.matrix_layout import MatrixLayout, TextColumns, find_layout, line_at
+from junctura.tables.scanner import LINE, N_CELLS, N_LINES, N_TEXT, OFFSET, TEXT_MASK, Scan, scan
 
 MAX_LINE_BYTES = 64 * 2**20
 _CHUNK_BYTES = 2**20
 # Changes of line length, each of which takes memory.
 _MAX_RUNS = 5_000_000
+# A line with no more cells holds one sample's channels, and no trace.
+_NARROW_CELLS = 8
 _THREADS = min(4, cpu_count())
 # `#NAME?` is a spreadsheet's error, and no comment.
 _COMMENT = re.compile(r"\s*(#(?![A-Z]+[!?])|%|//|```)")
 _PROSE_OR_RULE = re.compile(r'\s*"?[^\W\d]{2}|\s*[-=*_]{3}')
 
 
-@dataclass(frozen=True)
-class TextMatrix:
+class TextMatrix(NamedTuple):
     # Short lines are padded with NaN.
     values: FloatArray
     header: list[str]
@@ -80,9 +63,11 @@ class MatrixReader:
         self._chunks: Iterator[bytes] = chain([body], rest)
         self._texts = None
         # A recording's millions of time stamps are of no use, and slow to collect.
-        if (layout.text_mask or layout.trailing_text) and _is_wide(body, layout):
-            self._texts = TextColumns(layout)
-            self._chunks = map(self._texts.extract, self._chunks)
+        if layout.text_mask or layout.trailing_text:
+            cells = scan(line_at(body, 0).encode() + b"\n", layout.dialect).values
+            if len(cells) > _NARROW_CELLS:
+                self._texts = TextColumns(layout)
+                self._chunks = map(self._texts.extract, self._chunks)
         self._spool: Spool | None = None
         # The cells and the lines of each run, by chunk.
         self._run_shapes: list[IntArray] = []
@@ -94,8 +79,7 @@ class MatrixReader:
 
     def read_chunks(self) -> Iterator[list[str]]:
         """Yields each chunk's comments and repeated titles."""
-        for chunk, found in _scan_in_parallel(self._chunks, self._layout):
-            values, runs, line_count = found
+        for chunk, (values, runs, line_count) in _scan_chunks(self._chunks, self._layout):
             is_text = runs[:, TEXT_MASK] & ~self._layout.text_mask != 0
             # A comment passes for a line that has only its name.
             for index in np.flatnonzero(~is_text & (runs[:, N_CELLS] == runs[:, N_TEXT])):
@@ -116,7 +100,9 @@ class MatrixReader:
     def finish(self, check_size: Callable[[tuple[int, int], int], None]) -> TextMatrix:
         """`check_size` may refuse a shape and item size before short lines are padded to it."""
         if self._spool is None:
-            raise self._pending_error or InputError(NO_NUMBERS)
+            raise self._pending_error or InputError(
+                "it holds no numbers, so it is not a trace file."
+            )
         if self._pending_error:
             self._notes.append(Note("footer", "The text below its last numbers was left out."))
         values, layout = self._spool.finish(), self._layout
@@ -134,7 +120,7 @@ class MatrixReader:
     def _append(self, values: FloatArray, runs: IntArray) -> None:
         if self._spool is None:
             # Only a narrow table has times, which may need double precision.
-            is_narrow = 1 < runs[0, N_CELLS] <= WIDE_CELLS
+            is_narrow = 1 < runs[0, N_CELLS] <= _NARROW_CELLS
             self._spool = Spool(np.float64 if is_narrow else np.float32, self._scratch)
         self._spool.append(values)
         self.values_read = self._spool.size
@@ -157,8 +143,8 @@ class MatrixReader:
                 continue
             mask = int(run[TEXT_MASK]) & ~self._layout.text_mask
             cells = self._layout.dialect.split(line)
-            column = (mask & -mask).bit_length() - 1  # The lowest bit.
-            cell = f"`{cells[column][:30]}`" if column < min(LAST_BIT, len(cells)) else "a cell"
+            column = (mask & -mask).bit_length() - 1  # The lowest bit; the 62nd is any later one.
+            cell = f"`{cells[column][:30]}`" if column < min(62, len(cells)) else "a cell"
             is_mixed = re.fullmatch(r"`[-+]?\d+[.,]\d+([eE][-+]?\d+)?`", cell)
             remedy = "Use one decimal mark throughout" if is_mixed else "Correct it, or write nan"
             message = f"line {self._line_number + run[LINE]}: {cell} is not a number. {remedy}."
@@ -208,28 +194,19 @@ def line_chunks(chunks: Iterable[bytes]) -> Iterator[bytes]:
         yield b"".join(pending)
 
 
-def _is_wide(body: bytes, layout: MatrixLayout) -> bool:
-    return len(scan(line_at(body, 0).encode() + b"\n", layout.dialect).values) > WIDE_CELLS
-
-
-def _scan_in_parallel(
-    chunks: Iterator[bytes], layout: MatrixLayout
-) -> Iterator[tuple[bytes, Scan]]:
-    """In order. A file of one chunk starts no threads."""
+def _scan_chunks(chunks: Iterator[bytes], layout: MatrixLayout) -> Iterator[tuple[bytes, Scan]]:
+    """In order, on threads that start only if there is a second chunk."""
     first = next(chunks)
     yield first, scan(first, layout.dialect, layout.text_mask)
-    if (second := next(chunks, None)) is None:
-        return
     pending: deque[tuple[bytes, Future[Scan]]] = deque()
     with ThreadPoolExecutor(_THREADS) as pool:
-        for chunk in chain([second], chunks):
+        for chunk in chunks:
             pending.append((chunk, pool.submit(scan, chunk, layout.dialect, layout.text_mask)))
             # Very long lines are scanned one at a time, to bound the memory.
             while len(pending) > (2 * _THREADS if len(chunk) < 4 * _CHUNK_BYTES else 0):
                 text, future = pending.popleft()
                 yield text, future.result()
-        for text, future in pending:
-            yield text, future.result()
+        yield from ((text, future.result()) for text, future in pending)
 
 
 def _pad_lines(values: FloatArray, runs: IntArray, width: int, scratch: Path | None) -> FloatArray:

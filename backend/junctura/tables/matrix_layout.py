@@ -3,8 +3,8 @@
 import re
 from collections import deque
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,8 @@ from junctura.core.text import decode, unix_lines
 from junctura.tables.dialect import SPACE, Dialect, find_dialect
 from junctura.tables.scanner import N_CELLS, N_LINES, N_TEXT, OFFSET, TEXT_MASK, scan
 
-NO_NUMBERS = "it holds no numbers, so it is not a trace file."
 # A line with so many numbers is data, and no title.
-WIDE_CELLS = 8
+_WIDE_CELLS = 8
 
 _HEAD_BYTES = 2**15
 _MAX_TITLE_LINES = 1000
@@ -28,16 +27,14 @@ _SERIES_HEADER = re.compile(rb"0\r?\n(?!-?0\.000|[-0-9.]+[eE]-(?:0[4-9]|[1-9]))"
 # What pandas writes over unnamed columns: `,0,1,2` or `name,0,1,2`.
 _NUMBERED_HEADER = re.compile(rb'[A-Za-z_" ]*[,;\t]"?0"?([,;\t]"?1"?[,;\t].*?)?(?:\r\n?|\n)')
 _LONE_INTEGER = re.compile(rb"[ \t]*\d+[ \t;,]*[\r\n]")
-_MATRIX_SHAPE = re.compile(rb"[ \t]*\d+(?:[ \t;,]+\d+){0,2}[ \t;,]*[\r\n]")
+_SHAPE_LINE = re.compile(rb"[ \t]*\d+(?:[ \t;,]+\d+){0,2}[ \t;,]*[\r\n]")
 _MALFORMED_NUMBER = re.compile(r"[-+(]?\d[\d.,'\s]*([eE][-+]?\d+)?[-)]?")
 _DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
 _LINE = re.compile(rb"[^\r\n]*")
 _LINE_WITHOUT_DIGITS = re.compile(rb"(?<![^\r\n])[^\d\r\n]++(?![^\r\n])")
-_LONG_DASH = re.compile("–|—".encode())
 
 
-@dataclass(frozen=True)
-class MatrixLayout:
+class MatrixLayout(NamedTuple):
     dialect: Dialect
     # The byte at which the numbers start.
     offset: int
@@ -51,10 +48,9 @@ class MatrixLayout:
 
 def find_layout(chunk: bytes) -> MatrixLayout:
     """From a few of the first lines where those suffice: a dataset may have thousands of files."""
-    if (header := _SERIES_HEADER.match(chunk)) and _BARE_COLUMN.match(chunk, header.end()):
-        return MatrixLayout(Dialect(), header.end(), [""])
-    if _BARE_COLUMN.match(chunk):
-        return MatrixLayout(Dialect(), 0, [])
+    offset = header.end() if (header := _SERIES_HEADER.match(chunk)) else 0
+    if _BARE_COLUMN.match(chunk, offset):
+        return MatrixLayout(Dialect(), offset, [""] if header else [])
     end = chunk.find(b"\n", 2048) + 1
     if end and not chunk[:end].translate(None, b"0123456789+-.,;eE \t\r\n"):
         return _layout_of(chunk[:end])
@@ -117,7 +113,7 @@ def _layout_of(head: bytes) -> MatrixLayout:
     dialect = find_dialect(head, numeric=True)
     runs = scan(_mask_dashes(head), dialect).runs
     if not _count_numbers(runs).any():
-        raise InputError(NO_NUMBERS)
+        raise InputError("it holds no numbers, so it is not a trace file.")
     text_mask = _majority_text_mask(head, runs, dialect) if runs[:, TEXT_MASK].any() else 0
     first = runs[_first_data_run(head, runs, dialect, text_mask)]
     offset = int(first[OFFSET])
@@ -126,7 +122,7 @@ def _layout_of(head: bytes) -> MatrixLayout:
         offset = numbered.end()
     body = runs[runs[:, OFFSET] >= offset]
     # Labels in front of the samples, most of which are spelt like missing values.
-    wide = body[_count_numbers(body) >= WIDE_CELLS]
+    wide = body[_count_numbers(body) >= _WIDE_CELLS]
     doubtful = _set_bits(int(np.bitwise_or.reduce(wide[:, TEXT_MASK])) & ~text_mask)
     text_mask |= sum(1 << index for index in _vote_on_text(head, wide, dialect, doubtful))
     width = int(body[body[:, TEXT_MASK] >> _END_COLUMNS != 0, N_CELLS].max(initial=0))
@@ -142,14 +138,14 @@ def _mask_dashes(head: bytes) -> bytes:
     """In a line without digits, a long dash is part of a title or a unit, and no missing sample."""
     if head.isascii():
         return head
-    return _LINE_WITHOUT_DIGITS.sub(lambda line: _LONG_DASH.sub(b"???", line[0]), head)
+    return _LINE_WITHOUT_DIGITS.sub(lambda line: re.sub("–|—".encode(), b"???", line[0]), head)
 
 
 def _first_data_run(head: bytes, runs: IntArray, dialect: Dialect, text_mask: int) -> int:
     numbers = _count_numbers(runs)
     is_data = (runs[:, TEXT_MASK] & ~text_mask == 0) & (numbers > 0)
     # A line with one spoilt cell must be refused, not passed over as a title.
-    is_data |= (numbers >= WIDE_CELLS) & (numbers > 3 * runs[:, N_TEXT])
+    is_data |= (numbers >= _WIDE_CELLS) & (numbers > 3 * runs[:, N_TEXT])
     # A lone whole number among the titles, such as a year or a count.
     last_title = np.flatnonzero(~is_data[:50]).max(initial=0)
     for run in np.flatnonzero(is_data[:last_title]):
@@ -157,12 +153,8 @@ def _first_data_run(head: bytes, runs: IntArray, dialect: Dialect, text_mask: in
             break
         is_data[run] = False
     first = int(is_data.argmax()) if is_data.any() else len(runs)
-    is_above_wide = first + 1 < len(runs) and runs[first + 1, N_CELLS] >= WIDE_CELLS
-    if (
-        is_above_wide
-        and runs[first, N_LINES] == 1
-        and _MATRIX_SHAPE.match(head, runs[first, OFFSET])
-    ):
+    is_wide_next = first + 1 < len(runs) and runs[first + 1, N_CELLS] >= _WIDE_CELLS
+    if is_wide_next and runs[first, N_LINES] == 1 and _SHAPE_LINE.match(head, runs[first, OFFSET]):
         return first + 1
     # Lines just above, as wide and with digits in every cell, are spoilt data too.
     while 0 < first <= _MAX_TITLE_LINES and numbers[first - 1]:

@@ -16,15 +16,14 @@ from junctura.tables.dialect import Dialect
 # The columns of `Scan.runs`.
 N_CELLS = 0  # Of each line, up to its last cell that is not empty.
 N_LINES = 1
-TEXT_MASK = 2  # A bit for each column that holds text; `LAST_BIT` stands for all the later ones.
+TEXT_MASK = 2  # A bit for each column that holds text; bit 62 stands for all the later ones.
 N_TEXT = 3  # Cells of text in the first line.
 OFFSET = 4  # The byte at which the run starts.
 LINE = 5  # The line at which it starts, from 0.
-LAST_BIT = 62
 
 _TAB, _LF, _CR, _SPACE, _QUOTE, _PLUS, _COMMA, _MINUS, _ZERO = b'\t\n\r "+,-0'
 _UPPER_A, _UPPER_Z, _A, _E, _N = b"AZaen"
-_LOWER_CASE_BIT = 32
+_CASE_BIT = 32
 # What a cell holds.
 _EMPTY, _VALUE, _TEXT = range(3)
 
@@ -106,7 +105,7 @@ def _parse_number(data: AnyArray, i: int, decimal: int) -> tuple[float, int, boo
                 exponent -= count
             i += count
             digits += count
-    if _at(data, i) | _LOWER_CASE_BIT == _E and digits:
+    if _at(data, i) | _CASE_BIT == _E and digits:
         is_negative_power = _at(data, i + 1) == _MINUS
         i += 1 + (is_negative_power | (_at(data, i + 1) == _PLUS))
         power, first = 0, i
@@ -123,7 +122,7 @@ def _parse_number(data: AnyArray, i: int, decimal: int) -> tuple[float, int, boo
 
 
 @_inlined
-def _parse_scientific(data: AnyArray, i: int, decimal: int) -> tuple[float, int]:
+def _parse_fast(data: AnyArray, i: int, decimal: int) -> tuple[float, int]:
     """The fast path for [-]d.ddd[e±dd], as instruments write: the value and its end, or -1."""
     negative = _at(data, i) == _MINUS
     i += negative
@@ -152,17 +151,12 @@ def _parse_scientific(data: AnyArray, i: int, decimal: int) -> tuple[float, int]
 
 
 @_compiled
-def _parse_scientific_cells(
-    data: AnyArray,
-    i: int,
-    mark: int,
-    decimal: int,
-    values: Float64Array,
-    count: int,
+def _parse_fast_cells(
+    data: AnyArray, i: int, mark: int, decimal: int, values: Float64Array, count: int
 ) -> tuple[int, int]:
     """Reads such numbers while `mark` follows each: where that ends, and the new count."""
     while True:
-        value, end = _parse_scientific(data, i, decimal)
+        value, end = _parse_fast(data, i, decimal)
         if end < 0:
             return i, count
         if _at(data, end) != mark:
@@ -174,9 +168,7 @@ def _parse_scientific_cells(
 
 
 @_compiled
-def _parse_other_cell(
-    data: AnyArray, i: int, separator: int, decimal: int
-) -> tuple[float, int, int]:
+def _parse_odd_cell(data: AnyArray, i: int, separator: int, decimal: int) -> tuple[float, int, int]:
     """Any cell but a bare number: its value, its end, and what it holds."""
     quoted = _at(data, i) == _QUOTE
     i += quoted
@@ -195,9 +187,9 @@ def _parse_other_cell(
             quoted = not quoted and length > 0 and _at(data, i - 1) == _QUOTE
         elif byte != _SPACE and byte != _TAB:
             is_number = is_number and i < end
-            code = (
-                (code << 8) | (byte | _LOWER_CASE_BIT if _UPPER_A <= byte <= _UPPER_Z else byte)
-            ) & (2**56 - 1)
+            code = ((code << 8) | (byte | _CASE_BIT if _UPPER_A <= byte <= _UPPER_Z else byte)) & (
+                2**56 - 1
+            )
             length += 1
         i += 1
     if is_number or not length:
@@ -222,19 +214,19 @@ def _scan(
     i, count, run, line, last_cells = 0, 0, -1, 0, -1
     while i < len(data) and run + 1 < len(runs):
         if last_cells == 1:
-            i, reached = _parse_scientific_cells(data, i, _LF, decimal, values, count)
+            i, reached = _parse_fast_cells(data, i, _LF, decimal, values, count)
             runs[run, N_LINES] += reached - count
             line, count = line + reached - count, reached
             if i == len(data):
                 break
         offset, cell, cells, text, text_cells = i, 0, 0, 0, 0
         while True:
-            i, reached = _parse_scientific_cells(data, i, separator, decimal, values, count + cell)
+            i, reached = _parse_fast_cells(data, i, separator, decimal, values, count + cell)
             if reached > count + cell:
                 cell = cells = reached - count
             while _at(data, i) == _SPACE or (_at(data, i) == _TAB and separator != _TAB):
                 i += 1
-            value, end = _parse_scientific(data, i, decimal)
+            value, end = _parse_fast(data, i, decimal)
             is_number = end >= 0 and _at(data, end) <= _CR
             if not is_number:
                 value, end, is_number = _parse_number(data, i, decimal)
@@ -244,9 +236,9 @@ def _scan(
                 if end == i and i + 3 < len(data) and _is_nan(data, i, separator):
                     value, end = np.nan, i + 3
                 else:
-                    value, end, kind = _parse_other_cell(data, i, separator, decimal)
+                    value, end, kind = _parse_odd_cell(data, i, separator, decimal)
                     if kind == _TEXT:
-                        text |= 1 << min(cell, LAST_BIT)
+                        text |= 1 << min(cell, 62)
                         text_cells += 1
                 byte = _at(data, end)
             values[np.uint64(count + cell)] = value
@@ -274,8 +266,8 @@ def _scan(
 
 @_inlined
 def _is_nan(data: AnyArray, i: int, separator: int) -> bool:
-    if _at(data, i) | _LOWER_CASE_BIT != _N or _at(data, i + 1) | _LOWER_CASE_BIT != _A:
+    if _at(data, i) | _CASE_BIT != _N or _at(data, i + 1) | _CASE_BIT != _A:
         return False
     after = _at(data, i + 3)
     is_cell_end = after == separator or after == _LF or after == _CR
-    return _at(data, i + 2) | _LOWER_CASE_BIT == _N and is_cell_end
+    return _at(data, i + 2) | _CASE_BIT == _N and is_cell_end

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,11 +19,8 @@ MAX_TABLE_BYTES = 2**30
 MAX_TABLE_COLUMNS = 2_000
 MAX_TABLE_CELLS = 100_000_000
 
-_HEAD_CHARACTERS = 200_000
 
-
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     """Every row that holds anything, titles and header included."""
 
     # String columns `column_0`, `column_1`, …, stripped; an empty or absent cell is null.
@@ -53,7 +50,7 @@ def parse_table(text: str) -> Table:
     text = text[hint.end() :] if hint else text
     if "```" in text:
         text = re.sub(r"(?m)^```\w*[ \t]*$", "", text)
-    found = find_dialect(text[:_HEAD_CHARACTERS].encode(errors="replace"), numeric=False).separator
+    found = find_dialect(text[:200_000].encode(errors="replace"), numeric=False).separator
     # Spaces occur within labels and sequences, so they split no cells here.
     separator = hint[1] if hint else None if found == SPACE else found
     if '"' in text:
@@ -63,8 +60,7 @@ def parse_table(text: str) -> Table:
 
 
 def split_lines(text: str) -> pl.Series:
-    lines: pl.Series = pl.Series([text]).str.split("\n")[0]
-    return lines
+    return pl.Series([text]).str.split("\n")[0]
 
 
 def _split_quoted(text: str, separator: str | None) -> tuple[pl.Series, IntArray]:

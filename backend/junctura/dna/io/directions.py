@@ -4,12 +4,7 @@ import re
 
 import polars as pl
 
-from junctura.dna.io.notation import (
-    PRIME,
-    SAMPLE_CHARACTERS,
-    is_complement_heading,
-    is_probable_sequence,
-)
+from junctura.dna.io.notation import PRIME, SAMPLE_LENGTH, is_complement_heading, is_dna_like
 from junctura.tables.table import split_lines
 
 FORWARD = "5′ to 3′"
@@ -70,7 +65,7 @@ def apply_directions(
     from_heading = heading_direction(heading[1]) if heading else None
     is_unstated = from_heading in (None, FORWARD) and "direction" not in rows.columns
     if is_unstated and not pl.Series([text]).str.contains(_MENTION_3_TO_5).item():
-        return rows.with_columns(is_reversed=False)
+        return rows.with_columns(is_reversed=False, is_dropped=False)
     if "direction" not in rows.columns:
         rows = rows.with_columns(direction=pl.lit(None, pl.String))
     # Half of a title that has a comma in it may pass for a cell of directions.
@@ -101,7 +96,7 @@ def _find_statements(
     """Directions by line; rows with a remark on 3′ to 5′; rows that are only a statement."""
     stated, remarks, titles = {}, [], []
     for line, text, written in lines.iter_rows():
-        direction, has_strand = _stated_direction(text), is_probable_sequence(written)
+        direction, has_strand = _stated_direction(text), is_dna_like(written)
         if heading and line == heading[0]:
             cells = [cell for cell in re.split("[,;\t]", text) if not is_complement_heading(cell)]
             if any(re.search(_MENTION_3_TO_5, cell) for cell in cells):
@@ -148,12 +143,12 @@ def _assign_directions(
     return rows.with_columns(
         is_reversed=direction == BACKWARD,
         ambiguity=pl.coalesce("ambiguity", ambiguity),
-        is_dropped=pl.col("is_dropped") | line.is_in(titles),
+        is_dropped=line.is_in(titles),
     )
 
 
 def _has_mention(text: str | None) -> bool:
-    return bool(re.search(_ANY_MENTION, (text or "")[:SAMPLE_CHARACTERS]))
+    return bool(re.search(_ANY_MENTION, (text or "")[:SAMPLE_LENGTH]))
 
 
 def _is_only_direction(text: str) -> bool:

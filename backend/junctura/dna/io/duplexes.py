@@ -32,7 +32,7 @@ class _Line(NamedTuple):
     starts_at_3: bool
 
 
-def join_wrapped_strands(rows: pl.DataFrame) -> pl.DataFrame:
+def join_wrapped(rows: pl.DataFrame) -> pl.DataFrame:
     """Joins a strand that opens with 5′ or 3′ on one line and closes on a later one.
 
     Sets `is_dropped` on the later lines and `last_line` on the first, or else `ambiguity` on all.
@@ -81,7 +81,7 @@ def join_wrapped_strands(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def check_complement_column(rows: pl.DataFrame) -> pl.DataFrame:
+def check_complements(rows: pl.DataFrame) -> pl.DataFrame:
     """Fills `reason` where `complement` is not the complement of `strand`."""
     expected = pl.col("strand").str.replace_many(list("ACGT"), list("TGCA"))
     is_exact = (pl.col("complement") == expected) | (pl.col("complement") == expected.str.reverse())
@@ -98,7 +98,7 @@ def check_complement_column(rows: pl.DataFrame) -> pl.DataFrame:
     return _set_reasons(rows, reasons)
 
 
-def join_drawn_duplexes(rows: pl.DataFrame) -> pl.DataFrame:
+def join_duplexes(rows: pl.DataFrame) -> pl.DataFrame:
     """Sets `is_dropped` on a second strand drawn below its first, and on the rungs between."""
     written = pl.col("written")
     if not rows["written"].str.contains(r"^[3|]").any():

@@ -13,7 +13,7 @@ from junctura.dna.sequences import Sequences
 # Far above what any analysis takes; a longer one is a gene or a genome given by mistake.
 MAX_WRITTEN_BASES = 10_000
 # Enough of a cell to tell what kind of text it holds.
-SAMPLE_CHARACTERS = 300
+SAMPLE_LENGTH = 300
 
 PRIME = "['′’‘´`ʹʼ\ufffd]"
 _DASH = "[-‐‑‒–—−\ufffd]"
@@ -105,14 +105,14 @@ def is_near_complement(strand: str | None, other: str | None) -> bool:
 
 def is_mostly_bases(written: str | None) -> bool:
     """Whether 60% of the characters are bases: true despite typos, and false for most names."""
-    text = _normalise((written or "")[:SAMPLE_CHARACTERS])
+    text = _normalise((written or "")[:SAMPLE_LENGTH])
     if re.search(r"^[A-Z]{1,5}[0-9]+$|_", text):
         return False
     text = re.sub(rf"[53]{PRIME}|\W", "", text)
     return bool(text) and sum(map(text.count, "ACGTUN")) >= 0.6 * len(text)
 
 
-def is_valid_sequence(written: str | None) -> bool:
+def is_valid_dna(written: str | None) -> bool:
     return _try_parse(written, False)[0] is not None
 
 
@@ -149,18 +149,18 @@ def is_common_label(word: str) -> bool:
 
 def is_heading(cell: str | None) -> bool:
     """Whether a cell above the sequences is surely words, and no mistyped sequence."""
-    cell = (cell or "")[:SAMPLE_CHARACTERS]
+    cell = (cell or "")[:SAMPLE_LENGTH]
     words = re.findall(r"[^\W\d_]+", cell)
-    if any(is_probable_sequence(word) and re.search("(?i)[ACGTUN]{4}", word) for word in words):
+    if any(is_dna_like(word) and re.search("(?i)[ACGTUN]{4}", word) for word in words):
         return False
     if is_sequence_heading(cell) or is_complement_heading(cell):
         return True
     is_prose = len(cell.split()) > 1 and any(re.search("[EIOeio]", word) for word in words)
-    is_bases = is_mostly_bases if cell.isupper() or cell.islower() else is_probable_sequence
+    is_bases = is_mostly_bases if cell.isupper() or cell.islower() else is_dna_like
     return bool(_BASE_LIKE_WORD.fullmatch(_lower_words(cell))) or (is_prose and not is_bases(cell))
 
 
-def is_probable_sequence(text: str | None) -> bool:
+def is_dna_like(text: str | None) -> bool:
     """`is_mostly_bases`, but false for ordinary words such as "data"."""
     if not is_mostly_bases(text):
         return False
@@ -211,5 +211,5 @@ def _explain_bad_letter(letter: str) -> str:
 
 
 def _lower_words(heading: str | None) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", (heading or "")[:SAMPLE_CHARACTERS])
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", (heading or "")[:SAMPLE_LENGTH])
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))

@@ -5,6 +5,7 @@ import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -14,12 +15,8 @@ from junctura.core.reading import FileReport, Reading, ReadReport
 from junctura.core.sources import SourceFile
 from junctura.core.text import decode, unix_lines
 from junctura.dna.io.directions import apply_directions
-from junctura.dna.io.duplexes import (
-    check_complement_column,
-    join_drawn_duplexes,
-    join_wrapped_strands,
-)
-from junctura.dna.io.notation import PRIME, is_probable_sequence, parse_strands
+from junctura.dna.io.duplexes import check_complements, join_duplexes, join_wrapped
+from junctura.dna.io.notation import PRIME, is_dna_like, parse_strands
 from junctura.dna.io.sequence_tables import Entries, find_entries
 from junctura.dna.io.spaced_lines import AMBIGUOUS_MARK
 from junctura.tables.cells import is_missing
@@ -29,7 +26,6 @@ from junctura.tables.workbooks import is_spreadsheet
 # Unpacked. Ten million named 18-mers take about 300 MB.
 MAX_FILE_BYTES = 2**29
 MAX_FILE_LINES = 25_000_000
-_SHOWN_CHARACTERS = 250
 _AMBIGUOUS_NAME = (
     "it is unclear where the name ends or begins. Write `name: sequence`, or close up the spaces "
     "in the sequence."
@@ -62,23 +58,18 @@ def read_sequences(sources: Sequence[SourceFile], progress: Progress = no_progre
     frames, reports = [], []
     for number, source in enumerate(sources):
         progress(number / len(sources), f"Reading {source.name}")
+        report = partial(FileReport, name=source.name)
         if _SYSTEM_FILE.search(source.name):
-            reports.append(FileReport(name=source.name, status="skipped", detail="a system file"))
+            reports.append(report(status="skipped", detail="a system file"))
             continue
         try:
             entries = _read_entries(source)
-            rows = _parse_entries(entries, source.name)
+            frames.append(_parse_entries(entries, source.name))
+            reports.append(report(status="read", rows=len(frames[-1]), detail=entries.layout))
         except InputError as error:
-            reports.append(FileReport(name=source.name, status="failed", detail=str(error)))
-            continue
-        frames.append(rows)
-        reports.append(
-            FileReport(name=source.name, status="read", rows=len(rows), detail=entries.layout)
-        )
-    failures = [
-        f"{report.name}: {report.detail}" for report in reports if report.status == "failed"
-    ]
+            reports.append(report(status="failed", detail=str(error)))
     if not frames:
+        failures = [f"{file.name}: {file.detail}" for file in reports if file.status == "failed"]
         raise InputError(" ".join(failures[:10]) or "There are no sequence files.")
     return Reading(_concatenate(frames), ReadReport(files=reports, self_contained=True))
 
@@ -94,15 +85,10 @@ def read_sequence_text(text: str, name: str) -> pl.DataFrame:
 def _concatenate(frames: list[pl.DataFrame]) -> pl.DataFrame:
     """A column that is `NA` all down one file is missing there, if it has numbers in another."""
     numeric = {c.name for frame in frames for c in frame if c.dtype.is_numeric()}
-    cleared = (
-        frame.with_columns(
-            pl.lit(None).alias(c.name)
-            for c in frame
-            if c.name in numeric and c.dtype == pl.String and is_missing(c).all()
-        )
-        for frame in frames
-    )
-    return pl.concat(cleared, how="diagonal_relaxed")
+    for index, frame in enumerate(frames):
+        texts = (c for c in frame if c.name in numeric and c.dtype == pl.String)
+        frames[index] = frame.with_columns(**{c.name: None for c in texts if is_missing(c).all()})
+    return pl.concat(frames, how="diagonal_relaxed")
 
 
 def _read_entries(source: SourceFile) -> Entries:
@@ -160,8 +146,7 @@ def _text_entries(text: str) -> Entries:
 
 
 def _add_directions(entries: Entries, text: str) -> Entries:
-    rows = entries.rows.with_columns(is_dropped=False)
-    return replace(entries, rows=apply_directions(rows, text, entries.heading))
+    return replace(entries, rows=apply_directions(entries.rows, text, entries.heading))
 
 
 def _parse_entries(entries: Entries, file_name: str) -> pl.DataFrame:
@@ -170,7 +155,7 @@ def _parse_entries(entries: Entries, file_name: str) -> pl.DataFrame:
     has_fields = pl.any_horizontal(pl.col("name").is_not_null(), *(c.is_not_null() for c in others))
     rows = entries.rows.with_columns(has_fields=has_fields)
     if not entries.is_fasta:
-        rows = join_wrapped_strands(rows)
+        rows = join_wrapped(rows)
     if rows["is_dropped"].any():
         others = [column.filter(~rows["is_dropped"]) for column in others]
         others = [column for column in others if column.count()]
@@ -180,9 +165,9 @@ def _parse_entries(entries: Entries, file_name: str) -> pl.DataFrame:
     strands, reasons = parse_strands(rows["written"], rows["is_reversed"])
     rows = rows.with_columns(strand=strands, reason=reasons)
     if "complement" in rows.columns:
-        rows = check_complement_column(rows)
+        rows = check_complements(rows)
     elif not entries.is_fasta:
-        rows = join_drawn_duplexes(rows)
+        rows = join_duplexes(rows)
     rows = rows.with_columns(
         reason=pl.coalesce("ambiguity", "reason"),
         is_dropped=pl.col("is_dropped") & pl.col("ambiguity").is_null(),
@@ -190,7 +175,7 @@ def _parse_entries(entries: Entries, file_name: str) -> pl.DataFrame:
     written, is_good = pl.col("written"), pl.col("reason").is_null()
     is_marked = written.str.starts_with(AMBIGUOUS_MARK)
     reason = pl.when(is_marked).then(pl.lit(_AMBIGUOUS_NAME)).otherwise("reason")
-    shown = written.str.strip_prefix(AMBIGUOUS_MARK).str.head(_SHOWN_CHARACTERS)
+    shown = written.str.strip_prefix(AMBIGUOUS_MARK).str.head(250)
     if rows["reason"].count():
         problem = pl.format("{}, line {}: {}", pl.lit(file_name), "line", reason)
         rows = rows.with_columns(
@@ -213,7 +198,7 @@ def _fasta_entries(text: str) -> Entries:
     start = is_name.arg_max() or 0
     # Above the first record there may be a title, or sequences that have no name.
     unnamed = lines[:start].filter(
-        pl.Series(map(is_probable_sequence, lines["written"][:start]), dtype=pl.Boolean)
+        pl.Series(map(is_dna_like, lines["written"][:start]), dtype=pl.Boolean)
     )
     lines, is_name = lines[start:], is_name[start:]
     names = lines.filter(is_name).select(

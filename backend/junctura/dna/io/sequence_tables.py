@@ -9,12 +9,12 @@ from junctura.core.errors import InputError
 from junctura.dna.io.directions import column_directions
 from junctura.dna.io.notation import (
     is_complement_heading,
+    is_dna_like,
     is_heading,
     is_name_heading,
     is_near_complement,
-    is_probable_sequence,
     is_sequence_heading,
-    is_valid_sequence,
+    is_valid_dna,
     parse_strand,
 )
 from junctura.dna.io.spaced_lines import split_named_lines, split_under_header
@@ -79,7 +79,7 @@ def find_entries(table: Table, text: str) -> Entries:
         main, complement = _find_strand_columns(header, [column[first:] for column in columns])
     header_line = lines[first - 1] if any(header) else None
     top, below, *_ = *cells[first : first + 2].rows(), [None] * cells.width
-    if any(header) and not is_probable_sequence(top[main]) and is_units_row(top, below):
+    if any(header) and not is_dna_like(top[main]) and is_units_row(top, below):
         header, first = list(map(_with_unit, header, top)), first + 1
     last = cells.height - _is_footer(cells.row(-1), main)
     body, lines = cells[first:last], lines[first:last]
@@ -153,15 +153,15 @@ def _split_at_spaces(cells: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
 
 def _has_sequences(cells: Cells) -> bool:
     """False for another kind of file in which a stray word happens to spell bases."""
-    found = sum(map(is_probable_sequence, cells))
+    found = sum(map(is_dna_like, cells))
     headed = any(str(cell).lower() == "sequence" for cell in cells[:20])
     return found > 0 and (headed or 5 * found >= len(list(filter(None, cells))) - 10)
 
 
 def _sequence_score(cells: Cells) -> float:
     """How much a column looks like sequences. Very short ones may be names."""
-    found = [cell for cell in cells if cell and is_probable_sequence(cell)]
-    return sum(min(len(cell), 4) * (1 if is_valid_sequence(cell) else 0.4) for cell in found)
+    found = [cell for cell in cells if cell and is_dna_like(cell)]
+    return sum(min(len(cell), 4) * (1 if is_valid_dna(cell) else 0.4) for cell in found)
 
 
 def _count_titles(cells: pl.DataFrame) -> int:
@@ -177,11 +177,11 @@ def _is_sequence_list(cells: pl.DataFrame) -> bool:
     found = [cell for row in cells.head(20).rows() for cell in row if cell]
     if len(found) == 2 and (found[1][0] == "3" or found[0].isupper() != found[1].isupper()):
         return False
-    return all(map(is_probable_sequence, found)) and (cells.width > 2 or len(found[0]) > 1)
+    return all(map(is_dna_like, found)) and (cells.width > 2 or len(found[0]) > 1)
 
 
 def _is_duplex(first: str | None, second: str | None) -> bool:
-    if not (first and second and is_valid_sequence(first) and is_valid_sequence(second)):
+    if not (first and second and is_valid_dna(first) and is_valid_dna(second)):
         return False
     either_way = parse_strand(second), parse_strand(second, is_reversed=True)
     return any(is_near_complement(parse_strand(first), other) for other in either_way)
@@ -189,7 +189,7 @@ def _is_duplex(first: str | None, second: str | None) -> bool:
 
 def _find_header(columns: list[Cells], main: int) -> tuple[Cells, int]:
     """The headings, and the first row of data. A doubtful row is data, so that it gets reported."""
-    first = next(row for row, cell in enumerate(columns[main]) if is_probable_sequence(cell))
+    first = next(row for row, cell in enumerate(columns[main]) if is_dna_like(cell))
     top = [column[first] for column in columns]
     # The heading `G` stands over the sequences if every row is shifted.
     if len(top[main] or "") == 1 and "sequence" in (str(cell).lower() for cell in top):
@@ -222,7 +222,7 @@ def _with_unit(heading: str | None, unit: str | None) -> str | None:
 
 
 def _is_footer(row: Row, main: int) -> bool:
-    return not is_probable_sequence(row[main]) and bool(re.fullmatch(_FOOTER, row[0] or ""))
+    return not is_dna_like(row[main]) and bool(re.fullmatch(_FOOTER, row[0] or ""))
 
 
 def _find_strand_columns(header: Cells, columns: list[Cells]) -> tuple[int, int | None]:

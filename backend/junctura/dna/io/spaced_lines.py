@@ -11,13 +11,13 @@ import polars as pl
 from junctura.dna.io.notation import (
     MAX_WRITTEN_BASES,
     PRIME,
-    SAMPLE_CHARACTERS,
+    SAMPLE_LENGTH,
     is_common_label,
     is_complement_heading,
+    is_dna_like,
     is_name_heading,
-    is_probable_sequence,
     is_sequence_heading,
-    is_valid_sequence,
+    is_valid_dna,
 )
 
 # Stands before a line that could be read in two ways.
@@ -50,7 +50,7 @@ def split_under_header(lines: pl.Series) -> pl.DataFrame | None:
         if len(words) < 2 or {len(below) for below in sample[row + 1 :]} != {len(words)}:
             continue
         is_named = any(map(is_name_heading, words)) or any(map(is_complement_heading, words))
-        if is_named or not all(map(is_probable_sequence, sample[row + 1])):
+        if is_named or not all(map(is_dna_like, sample[row + 1])):
             cells = lines.str.replace_all(r"\s+", " ").str.splitn(" ", len(words))
             return cells.struct.unnest()
     return None
@@ -96,7 +96,7 @@ def _split_pairs(lines: pl.Series) -> pl.DataFrame:
 
 def _is_ambiguous_name(word: str, neighbour: str) -> bool:
     """Whether a word in a name's place could as well belong to the sequence beside it."""
-    if len(word) < min(3, len(neighbour)) or not is_probable_sequence(word):
+    if len(word) < min(3, len(neighbour)) or not is_dna_like(word):
         return False
     return bool(re.fullmatch("(?i)[ACGTUN]+", word)) or word.isupper() == neighbour.isupper()
 
@@ -114,7 +114,7 @@ def _line_cells(
         return [" ".join(parts.name), " ".join(parts.groups)]
     heading = [i for i, word in enumerate(words) if is_sequence_heading(word) and word.isalpha()]
     has_long_group = any(len(group) >= 4 for group in parts.groups)
-    if heading and not has_long_group and not (has_names and is_valid_sequence(words[-1])):
+    if heading and not has_long_group and not (has_names and is_valid_dna(words[-1])):
         return [" ".join(words[: heading[-1]]), *words[heading[-1] :]]
     if has_names and not parts.groups and len(words) == 2 and words[1].isupper():
         return words
@@ -125,7 +125,7 @@ def _line_cells(
         return ["", AMBIGUOUS_MARK + line] if ambiguous else [*parts.groups, *parts.after]
     if has_labels and len(parts.groups) > 1 and not _has_label(parts):
         *groups, last = parts.groups
-        is_bases = is_valid_sequence(last) or _END_MARK.search(last)
+        is_bases = is_valid_dna(last) or _END_MARK.search(last)
         if is_bases or _is_ambiguous_name(last, groups[-1]):
             return ["", AMBIGUOUS_MARK + line]
         return [" ".join(parts.name), " ".join(groups), last, *parts.after]
@@ -140,18 +140,18 @@ def _line_cells(
 def _split_words(line: str) -> _LineWords:
     if len(line) > MAX_WRITTEN_BASES:
         return _LineWords([], [line], [])
-    marked = _MARKED_NAME.match(line[:SAMPLE_CHARACTERS])
-    if marked and is_probable_sequence(rest := line[marked.end() :]):
+    marked = _MARKED_NAME.match(line[:SAMPLE_LENGTH])
+    if marked and is_dna_like(rest := line[marked.end() :]):
         name = marked[1] or marked[2] or marked[3] or ""
         # Two strands may be joined by a colon too.
-        if not (is_valid_sequence(line) or re.search(rf"[53]{PRIME}", name)):
+        if not (is_valid_dna(line) or re.search(rf"[53]{PRIME}", name)):
             return _LineWords(name.split(), [rest], [], is_delimited=True)
-    words = [line] if re.search(rf"[53]{PRIME}", line) and is_valid_sequence(line) else line.split()
-    is_bases = [is_probable_sequence(word) or bool(_END_MARK.search(word)) for word in words]
+    words = [line] if re.search(rf"[53]{PRIME}", line) and is_valid_dna(line) else line.split()
+    is_bases = [is_dna_like(word) or bool(_END_MARK.search(word)) for word in words]
     if not any(is_bases):
         return _LineWords(words, [], [])
     # The sequence grows outwards from the word that is most surely part of it.
-    ranks = [(is_bases[i], is_valid_sequence(word), len(word)) for i, word in enumerate(words)]
+    ranks = [(is_bases[i], is_valid_dna(word), len(word)) for i, word in enumerate(words)]
     start = ranks.index(max(ranks))
     stop, size = start + 1, len(words[start])
 

@@ -249,5 +249,5 @@ def test_a_line_break_in_a_label_is_refused(tmp_path, name, column, row):
 
 def test_mixed_decimal_marks_are_named_as_the_cause(tmp_path):
     lines = "".join(f"0,{i:03};{g:.6e}\n" for i, g in enumerate(TRACES[0]))
-    with pytest.raises(InputError, match="line 2: `0,000`.*one decimal mark"):
+    with pytest.raises(InputError, match=r"line 2: `0,000`.*one decimal mark"):
         read_text(tmp_path, f"z (nm);G (G0)\n{lines}")
