@@ -11,13 +11,13 @@ import numpy as np
 from numba import njit
 
 from junctura.core.arrays import ComplexArray, Float64Array
+from junctura.core.numba_internals import NO_WRAPPERS
 
 # No flag that assumes finite numbers: a breakdown must come out as NaN.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 _cached_kernel = njit(cache=True, **_OPTIONS)
 # Called only from compiled code. Leaving out the wrappers shortens the first run.
-_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_inner_kernel = njit(**_OPTIONS, **_INNER)
+_inner_kernel = njit(**_OPTIONS, **NO_WRAPPERS)
 
 # A resonance narrower than this is lost in the rounding of its own position.
 RESOLUTION_EV = 1e-13
