@@ -1,11 +1,14 @@
 """Starting jobs, and supervising each on a thread of its own."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+
+from cachetools import TTLCache
 
 from junctura.services.scheduling import tasks, workers
 from junctura.services.scheduling.tasks import Claim, Failure, Interruption, Outcome
@@ -15,7 +18,6 @@ from junctura.store.tables import new_id
 from junctura_worker.job_process import IdleProcesses, JobProcess
 from junctura_worker.places import Place, in_turn, may_stay, place_for
 from junctura_worker.processes import logging_errors
-from junctura_worker.timing import Cooldown, TimeLeft
 
 # How long a task is left to a worker that has less to do.
 _DEFER_S = 1.0
@@ -24,15 +26,8 @@ _TURNOVER_S = 0.4
 _HELP_AGAIN_S = 20
 _MAX_STORE_FAILURES = 10
 _NOT_STORED = Failure("Storing the result failed. The server's log has the details.")
-
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class _Job:
-    process: JobProcess
-    # Helping takes none.
-    place: Place | None
+_MIN_EXTRAPOLATION_S = 1.5
 
 
 class Dispatcher:
@@ -46,7 +41,7 @@ class Dispatcher:
         self._stopping = False
         self._last_served: dict[str, float] = {}
         self._left_to_others: dict[str, float] = {}
-        self._helped = Cooldown(_HELP_AGAIN_S)
+        self._helped: TTLCache[Claim | Offer, None] = TTLCache(math.inf, _HELP_AGAIN_S)
 
     @property
     def jobs(self) -> list[Claim | Offer]:
@@ -58,7 +53,8 @@ class Dispatcher:
         while has_free_space(self._site):
             outlook = workers.outlook(self._site, self.worker_id, self.has_gpu)
             if not self._start_next(outlook):
-                offer = next((o for o in outlook.offers if not self._helped.holds(o)), None)
+                with self._lock:
+                    offer = next((o for o in outlook.offers if o not in self._helped), None)
                 if offer and not self.jobs:
                     self._start(offer, None)
                 return
@@ -118,7 +114,8 @@ class Dispatcher:
                 message, outcome = "Job ended", self._perform(work, process, place)
             else:
                 message, outcome = "Help ended", process.run(work, lambda *_: self._end_help(work))
-                self._helped.start(work)
+                with self._lock:
+                    self._helped[work] = None
             log_fields |= {"outcome": type(outcome).__name__.lower()}
             log_fields |= vars(outcome) if isinstance(outcome, Interruption) else {}
             log.info(message, extra=log_fields | {"seconds": round(time.monotonic() - started, 3)})
@@ -174,3 +171,27 @@ class Dispatcher:
             if tasks.is_abandoned(self._site, offer.task_id):
                 return Interruption()
         return None
+
+
+class TimeLeft:
+    """Extrapolates from the first progress seen, so that starting up does not count."""
+
+    def __init__(self) -> None:
+        self._first: tuple[float, float] | None = None
+
+    def __call__(self, progress: float) -> float | None:
+        if not 0 < progress < 1:
+            return None
+        if self._first is None or progress < self._first[1]:
+            self._first = time.monotonic(), progress
+        spent_s, done = time.monotonic() - self._first[0], progress - self._first[1]
+        if done <= 0 or spent_s < _MIN_EXTRAPOLATION_S:
+            return None
+        return round(spent_s * (1 - progress) / done, 1)
+
+
+@dataclass(frozen=True)
+class _Job:
+    process: JobProcess
+    # Helping takes none.
+    place: Place | None

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import math
 import multiprocessing
 import os
 import platform
@@ -9,6 +10,7 @@ import signal
 import struct
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.process import BaseProcess
@@ -16,12 +18,11 @@ from typing import Any
 
 from junctura.services.logs import configure_logging
 from junctura.services.site import classify_outage
-from junctura_worker.timing import Cooldown
 
 # Forking after OpenMP has started hangs, and Windows cannot fork at all.
 SPAWN = multiprocessing.get_context("spawn")
 log = logging.getLogger(__name__)
-_logged = Cooldown(60)
+_logged_at: dict[str, float] = {}
 # Python has no call for it.
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
 _SLICE_NS = 10_000_000
@@ -65,8 +66,8 @@ def logging_errors(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not _logged.holds(what):
-            _logged.start(what)
+        if time.monotonic() > _logged_at.get(what, -math.inf) + 60:
+            _logged_at[what] = time.monotonic()
             cause = {"cause": str(getattr(error, "orig", error))}
             log.error("%s failed", what, extra=cause, exc_info=not classify_outage(error))
 

@@ -11,16 +11,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from junctura.analyses.shared.parameters import TraceParameters
-from junctura.api.dependencies import (
-    RAW_BODY,
-    Limit,
-    Offset,
-    SiteDep,
-    UserDep,
-    is_large,
-    json_response,
-    receive_body,
-)
+from junctura.api import dependencies
+from junctura.api.dependencies import Limit, Offset, SiteDep, UserDep
 from junctura.engine.reference import FormField, form_fields
 from junctura.engine.results import build_figure
 from junctura.services.datasets import catalog, files, instruments, live, uploads
@@ -110,7 +102,7 @@ def get_thumbnail(id: str, site: SiteDep, user: UserDep) -> Response:
     return Response(overview.thumbnail(site, user, id), media_type="image/svg+xml")
 
 
-@files_router.put("/datasets/{id}/files/{path:path}", openapi_extra=RAW_BODY)
+@files_router.put("/datasets/{id}/files/{path:path}", openapi_extra=dependencies.RAW_BODY)
 async def upload_file(
     id: str,
     path: str,
@@ -120,10 +112,10 @@ async def upload_file(
     user: UserDep,
 ) -> FileView:
     """Stores the body as a file, or adds it to one. Repeating it changes nothing."""
-    if is_large(request):
+    if dependencies.is_large(request):
         await run_in_threadpool(uploads.check_target, site, user, id, path)
     with site.files.incoming() as incoming:
-        await receive_body(request, incoming, site.settings.max_upload_bytes)
+        await dependencies.receive_body(request, incoming, site.settings.max_upload_bytes)
         is_legacy = uploads.is_legacy_watcher(request.headers, request.query_params)
         return await _store_serially(
             uploads.add_file, site, user, id, path, incoming, options, is_legacy
@@ -164,7 +156,7 @@ def rename_file(id: str, request: uploads.Renaming, site: SiteDep, user: UserDep
     return uploads.rename(site, user, id, request)
 
 
-@files_router.put("/datasets/{id}/uploads/{upload}", openapi_extra=RAW_BODY)
+@files_router.put("/datasets/{id}/uploads/{upload}", openapi_extra=dependencies.RAW_BODY)
 async def upload_piece(
     id: str,
     upload: UploadName,
@@ -176,7 +168,7 @@ async def upload_piece(
     """Adds a piece to a large upload. To finish it, PUT a file with `upload` and `sha256`."""
     await run_in_threadpool(uploads.check_target, site, user, id)
     with site.files.incoming() as incoming:
-        await receive_body(request, incoming, site.settings.max_upload_bytes)
+        await dependencies.receive_body(request, incoming, site.settings.max_upload_bytes)
         return await _store_serially(uploads.add_piece, site, user, id, upload, offset, incoming)
 
 
@@ -221,7 +213,7 @@ def save_live(id: str, request: LiveRequest, site: SiteDep, user: UserDep) -> Li
 def get_live_figure(id: str, name: str, request: Request, site: SiteDep, user: UserDep) -> Response:
     """A Plotly figure of the latest update. Query parameters change its view."""
     figures = live.live_figures(site, user, id)
-    return json_response(build_figure(figures, name, dict(request.query_params)))
+    return dependencies.json_response(build_figure(figures, name, dict(request.query_params)))
 
 
 @profiles_router.get("")

@@ -5,16 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from junctura.api.dependencies import (
-    RAW_BODY,
-    SiteDep,
-    UserDep,
-    WaitS,
-    figure_response,
-    json_response,
-    receive_body,
-    wait_until_finished,
-)
+from junctura.api import dependencies
+from junctura.api.dependencies import SiteDep, UserDep, WaitS
 from junctura.services import browser
 from junctura.services.access import Name
 from junctura.services.columns import catalog, labels
@@ -39,7 +31,7 @@ def start_reading(id: str, request: ReadingRequest, site: SiteDep, user: UserDep
 @readings_router.get("/readings/{id}")
 async def get_reading(id: str, site: SiteDep, user: UserDep, wait_s: WaitS = 0) -> ReadingView:
     """What was detected and what became of each file; or which options are still needed."""
-    return await wait_until_finished(lambda: readings.get(site, user, id), wait_s)
+    return await dependencies.wait_until_finished(lambda: readings.get(site, user, id), wait_s)
 
 
 @readings_router.post("/readings/{id}/cancel")
@@ -53,19 +45,21 @@ def get_preview_figure(
     id: str, name: str, request: Request, site: SiteDep, user: UserDep
 ) -> Response:
     """A figure of `histograms`, for a preview's traces."""
-    return figure_response(readings.preview_histograms(site, user, id), name, request)
+    return dependencies.figure_response(readings.preview_histograms(site, user, id), name, request)
 
 
-@columns_router.put("/datasets/{id}/columns/{file_name}", openapi_extra=RAW_BODY)
+@columns_router.put("/datasets/{id}/columns/{file_name}", openapi_extra=dependencies.RAW_BODY)
 async def attach_columns(
     id: str, file_name: str, request: Request, site: SiteDep, user: UserDep
 ) -> list[ColumnView]:
     """Attaches the columns of the body, a table or a list of labels, to the present rows."""
     await run_in_threadpool(catalog.check_may_attach, site, user, id, file_name)
     with site.files.incoming() as incoming:
-        await receive_body(request, incoming, _MAX_COLUMN_FILE_BYTES)
+        await dependencies.receive_body(request, incoming, _MAX_COLUMN_FILE_BYTES)
         reading = await run_in_threadpool(readings.start, site, user, id, readings.ReadingRequest())
-        await wait_until_finished(lambda: readings.get(site, user, reading.id), _WAIT_FOR_READING_S)
+        await dependencies.wait_until_finished(
+            lambda: readings.get(site, user, reading.id), _WAIT_FOR_READING_S
+        )
         return await run_in_threadpool(
             catalog.attach_file, site, user, reading.id, file_name, incoming
         )
@@ -111,10 +105,7 @@ def rename_classes(
 
 @columns_router.get("/runs/{id}/differences")
 def compare_runs(
-    id: str,
-    request: Annotated[results.DifferencesRequest, Query()],
-    site: SiteDep,
-    user: UserDep,
+    id: str, request: Annotated[results.DifferencesRequest, Query()], site: SiteDep, user: UserDep
 ) -> results.Differences:
     """The settings that differ from another run's, and how far their results agree."""
     return results.compare_runs(site, user, id, request)
@@ -139,7 +130,7 @@ def draw_histogram(
     id: str, request: browser.SelectionRequest, site: SiteDep, user: UserDep
 ) -> Response:
     """A Plotly figure: the 2D histogram of up to 2,000 of the selected traces. Changes nothing."""
-    return json_response(browser.draw_histogram(site, user, id, request))
+    return dependencies.json_response(browser.draw_histogram(site, user, id, request))
 
 
 @traces_router.get("/{id}/traces/{number}")

@@ -5,22 +5,13 @@ from collections.abc import Iterator
 import polars as pl
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse, HTMLResponse, StreamingResponse
-from pydantic import BaseModel, Field
 
-from junctura.analyses.base import Widget
-from junctura.api.dependencies import (
-    Limit,
-    Offset,
-    SiteDep,
-    UserDep,
-    WaitS,
-    figure_response,
-    wait_until_finished,
-)
-from junctura.engine.reference import FormField, form_fields
+from junctura.api import dependencies
+from junctura.api.dependencies import Limit, Offset, SiteDep, UserDep, WaitS
 from junctura.reporting import presentation
 from junctura.reporting.methods import Methods
 from junctura.reporting.report import render_report
+from junctura.services.datasets.live import FigureView
 from junctura.services.runs import results, submission
 from junctura.services.runs.results import TablePage
 from junctura.services.runs.submission import RunRequest, RunView
@@ -32,15 +23,6 @@ runs_router = APIRouter(prefix="/runs", tags=["Runs"])
 publishing_router = APIRouter(prefix="/runs", tags=["Publishing"])
 _CSV_BATCH_ROWS = 100_000
 status_router = APIRouter(tags=["Status"])
-
-
-class FigureView(BaseModel):
-    name: str
-    title: str
-    caption: str
-    wide: bool
-    widget: Widget
-    view: list[FormField] = Field(description="The query parameters that the figure takes.")
 
 
 @runs_router.post("", status_code=202)
@@ -66,7 +48,7 @@ def list_runs(
 @runs_router.get("/{id}")
 async def get_run(id: str, site: SiteDep, user: UserDep, wait_s: WaitS = 0) -> RunView:
     """Its state and progress, and then its summary or error."""
-    return await wait_until_finished(lambda: submission.get(site, user, id), wait_s)
+    return await dependencies.wait_until_finished(lambda: submission.get(site, user, id), wait_s)
 
 
 @runs_router.post("/{id}/cancel")
@@ -84,16 +66,13 @@ def get_sections(id: str, site: SiteDep, user: UserDep) -> list[presentation.Sec
 @runs_router.get("/{id}/figures")
 def list_figures(id: str, site: SiteDep, user: UserDep) -> list[FigureView]:
     """The figures that it has."""
-    return [
-        FigureView.model_validate(vars(figure) | {"view": form_fields(figure.view)})
-        for figure in results.open_result(site, user, id).figures()
-    ]
+    return list(map(FigureView.of, results.open_result(site, user, id).figures()))
 
 
 @runs_router.get("/{id}/figures/{name}")
 def get_figure(id: str, name: str, request: Request, site: SiteDep, user: UserDep) -> Response:
     """A Plotly figure. Query parameters change its view."""
-    return figure_response(results.open_result(site, user, id), name, request)
+    return dependencies.figure_response(results.open_result(site, user, id), name, request)
 
 
 @runs_router.get("/{id}/table")

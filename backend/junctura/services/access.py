@@ -7,18 +7,8 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 from sqlalchemy.orm import Session, aliased
 
 from junctura.core.errors import InputError
-from junctura.store.tables import (
-    UNFINISHED,
-    Base,
-    Column,
-    Dataset,
-    Project,
-    Reading,
-    Run,
-    Share,
-    User,
-    run_sources,
-)
+from junctura.store import tables
+from junctura.store.tables import Base, Column, Dataset, Project, Reading, Run, Share, User
 
 _NO_CONTROLS = r"^[^\x00-\x1f\x7f-\x9f]*$"
 Name = Annotated[
@@ -108,8 +98,8 @@ def is_accessible(
     allowed: sql.ColumnElement[bool] = table.project_id.in_(accessible_projects(user, to))
     if table is Run:
         allowed &= ~sql.exists().where(
-            run_sources.c.run_id == Run.id,
-            run_sources.c.source_id == _SOURCE.c.id,
+            tables.run_sources.c.run_id == Run.id,
+            tables.run_sources.c.source_id == _SOURCE.c.id,
             _SOURCE.c.project_id.not_in(accessible_projects(user)),
         )
     return allowed
@@ -156,7 +146,7 @@ def may_cancel(user: User, table: type[TaskT]) -> sql.ColumnElement[bool]:
 def fetch_to_cancel(db: Session, user: User, table: type[TaskT], task_id: str) -> TaskT:
     """A task that succeeded or failed is found only by those who may also view it."""
     if is_valid_id(task_id):
-        is_shown = table.state.in_([*UNFINISHED, "cancelled"]) | is_accessible(user, table)
+        is_shown = table.state.in_([*tables.UNFINISHED, "cancelled"]) | is_accessible(user, table)
         query = sql.select(table).where(table.id == task_id, may_cancel(user, table), is_shown)
         if task := db.scalar(query):
             return task
@@ -209,8 +199,10 @@ def _record_sources(db: Session, _: Any) -> None:
     for run in db.new:
         if isinstance(run, Run):
             runs = {run.model_run_id, *(column.run_id for column in run.columns)} - {None}
-            indirect = sql.select(run_sources.c.source_id).where(run_sources.c.run_id.in_(runs))
+            indirect = sql.select(tables.run_sources.c.source_id).where(
+                tables.run_sources.c.run_id.in_(runs)
+            )
             sources = {*runs, *db.scalars(indirect), *(each.reading_id for each in run.inputs)}
             if sources:
                 rows = [{"run_id": run.id, "source_id": source} for source in sources]
-                db.execute(run_sources.insert(), rows)
+                db.execute(tables.run_sources.insert(), rows)

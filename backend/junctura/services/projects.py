@@ -19,18 +19,8 @@ from junctura.services.access import (
 from junctura.services.accounts.members import fetch_member
 from junctura.services.datasets import instruments
 from junctura.services.site import Site
-from junctura.store.tables import (
-    Dataset,
-    Project,
-    Reading,
-    Role,
-    Run,
-    RunInput,
-    Share,
-    Task,
-    User,
-    name_key,
-)
+from junctura.store import tables
+from junctura.store.tables import Dataset, Project, Reading, Role, Run, RunInput, Share, Task, User
 
 GroupRole = Role | Literal["none"]
 
@@ -94,7 +84,7 @@ def get(site: Site, user: User, project_id: str) -> ProjectView:
 
 def find_by_name(site: Site, user: User, name_or_id: str) -> ProjectView:
     projects = list_all(site, user)
-    found = [p for p in projects if name_key(name_or_id) in (p.id, name_key(p.name))]
+    found = [p for p in projects if tables.name_key(name_or_id) in (p.id, tables.name_key(p.name))]
     if len(found) != 1:
         known = ", ".join(f"{p.name} ({p.id})" for p in found or projects)
         raise InputError(f"{name_or_id!r} names no single project. Give one of: {known}.")

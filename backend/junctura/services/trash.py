@@ -28,20 +28,8 @@ from junctura.services.datasets import cleanup, files
 from junctura.services.runs import submission
 from junctura.services.scheduling import tasks
 from junctura.services.site import Site
-from junctura.store.tables import (
-    ERASED,
-    Dataset,
-    File,
-    Project,
-    Reading,
-    Run,
-    RunInput,
-    Task,
-    User,
-    referenced_outputs,
-    referenced_uploads,
-    run_sources,
-)
+from junctura.store import tables
+from junctura.store.tables import Dataset, File, Project, Reading, Run, RunInput, Task, User
 
 _WAIT_FOR_JOBS_S = 3
 _ENDED_WITHOUT_RESULT = Run.state.in_(["failed", "cancelled"]) & Run.folder.is_(None)
@@ -91,11 +79,11 @@ def trash_dataset(site: Site, user: User, dataset_id: str) -> None:
         dataset.trashed_at = now = time.time()
         dataset.trashed_by = user.id
         inputs = sql.select(RunInput.run_id).join(Reading).join(Dataset)
-        attached_runs = select_visible(user, Run, "edit").where(
+        along = select_visible(user, Run, "edit").where(
             Run.id.in_(inputs.where(Dataset.id == dataset.id)),
             Run.id.not_in(inputs.where(Dataset.trashed_at.is_(None))),
         )
-        for run in db.scalars(attached_runs).all():
+        for run in db.scalars(along).all():
             tasks.cancel(db, run.id)
             run.trashed_at, run.trashed_by = now, user.id
         for reading in db.scalars(sql.select(Reading).filter_by(dataset_id=dataset.id)).all():
@@ -113,7 +101,7 @@ def trash_run(site: Site, user: User, run_id: str) -> None:
 
 def list_all(site: Site, user: User) -> list[TrashItem]:
     with site.database.reading() as db:
-        contents = _trash_contents(db, user)
+        contents = _contents(db, user)
         item_of_run = {run: item.id for item in contents for run in _listed_runs(item)}
         return [_view(db, user, item, item_of_run) for item in contents]
 
@@ -133,24 +121,26 @@ def list_stranded(site: Site, user: User) -> list[StrandedRun]:
 
 def restore(site: Site, user: User, item_id: str) -> None:
     with site.files.lock_uploads(), site.database.writing() as db:
-        item = _find(_trash_contents(db, user), item_id)
+        item = _find(_contents(db, user), item_id)
         if isinstance(item.row, File):
             return files.restore(db, user, item.row)
         readings = db.scalars(sql.select(Reading).filter_by(dataset_id=item.id)).all()
-        for each in (item.row, *item.attached_runs, *readings):
+        for each in (item.row, *item.own_runs, *readings):
             each.trashed_at = each.trashed_by = None
 
 
 def erase(site: Site, user: User, item_ids: Collection[str]) -> Emptied:
     """Exactly these, as far as they are still in the trash."""
-    return _erase(site, user, item_ids, lambda _, items: [i for i in items if i.id in item_ids])
+    return _erase(
+        site, user, item_ids, lambda db: [i for i in _contents(db, user) if i.id in item_ids]
+    )
 
 
 def erase_one(site: Site, user: User, item_id: str) -> Emptied:
     """With the runs that draw on it and that the user has trashed; or else nothing at all."""
 
-    def choose(db: Session, contents: list[_Item]) -> list[_Item]:
-        item = _find(contents, item_id)
+    def choose(db: Session) -> list[_Item]:
+        item = _find(contents := _contents(db, user), item_id)
         holders = item.holders(db)
         own = [each for each in contents if each.id in holders and each.row.trashed_by == user.id]
         return [item, *own] if holders == {each.id for each in own} else []
@@ -161,7 +151,7 @@ def erase_one(site: Site, user: User, item_id: str) -> Emptied:
 def empty(site: Site, user: User) -> Emptied:
     """All that the user has put there."""
     with site.database.reading() as db:
-        own = {item.id for item in _trash_contents(db, user) if item.row.trashed_by == user.id}
+        own = {item.id for item in _contents(db, user) if item.row.trashed_by == user.id}
     return erase(site, user, own)
 
 
@@ -171,22 +161,22 @@ class _Item:
 
     row: Dataset | File | Run
     # The runs that went into the trash with a dataset.
-    attached_runs: list[Run]
+    own_runs: list[Run]
     # The ids of the readings that hold its traces, and of the runs that are erased with it.
     readings: set[str]
     runs: set[str]
 
     @classmethod
-    def of(cls, db: Session, row: Dataset | File | Run, attached_runs: list[Run]) -> Self:
+    def of(cls, db: Session, row: Dataset | File | Run, own_runs: list[Run]) -> Self:
         readings: set[str] = set()
         if isinstance(row, File):
             readings = files.readings_containing(db, row)
         elif isinstance(row, Dataset):
             readings = set(db.scalars(sql.select(Reading.id).filter_by(dataset_id=row.id)))
-        runs = {run.id for run in (row, *attached_runs) if isinstance(run, Run)}
+        runs = {run.id for run in (row, *own_runs) if isinstance(run, Run)}
         unneeded = sql.select(Run.id).where(Run.is_overview | _ENDED_WITHOUT_RESULT)
         runs |= set(db.scalars(unneeded.where(Run.id.in_(_dependent_runs(readings | runs)))))
-        return cls(row, attached_runs, readings, runs)
+        return cls(row, own_runs, readings, runs)
 
     @property
     def id(self) -> str:
@@ -201,8 +191,14 @@ class _Item:
         return set(db.scalars(_dependent_runs(self.tasks))) - self.runs
 
 
+# Asked again under the locks, since the trash may have changed.
+_Choose = Callable[[Session], list[_Item]]
+
+
 def _dependent_runs(task_ids: set[str]) -> sql.Select[str]:
-    return sql.select(run_sources.c.run_id).where(run_sources.c.source_id.in_(task_ids))
+    return sql.select(tables.run_sources.c.run_id).where(
+        tables.run_sources.c.source_id.in_(task_ids)
+    )
 
 
 def _erasable(db: Session, items: Sequence[_Item]) -> list[_Item]:
@@ -216,21 +212,21 @@ def _erasable(db: Session, items: Sequence[_Item]) -> list[_Item]:
         items = free
 
 
-def _erase_chosen(site: Site, choose: Callable[[Session], list[_Item]]) -> int:
-    """Skips what another run depends on, or a job still has open. Returns the bytes freed."""
+def _erase(site: Site, user: User, asked: Collection[str], choose: _Choose) -> Emptied:
+    """Skips what another run depends on, or a job still has open."""
     _stop_jobs(site, choose)
     # An upload of the same bytes must not count on a file that is about to go. Restoring waits too.
     with site.files.lock_uploads():
         with site.database.writing() as db:
-            uploads, outputs = referenced_uploads(db), referenced_outputs(db)
+            uploads, outputs = tables.referenced_uploads(db), tables.referenced_outputs(db)
             _lock(db, choose(db))
             db.expire_all()
-            erased = _erasable(db, [item for item in choose(db) if not _is_busy(db, item)])
+            erased = _erasable(db, [item for item in choose(db) if not _busy_tasks(db, [item])])
             datasets = {item.id for item in erased if isinstance(item.row, Dataset)}
             _delete(db, erased, datasets)
             # Never all unreferenced files: those may belong to a job, or to another database.
-            uploads -= referenced_uploads(db)
-            outputs -= referenced_outputs(db)
+            uploads -= tables.referenced_uploads(db)
+            outputs -= tables.referenced_outputs(db)
         freed_bytes = sum(_unlink(site.files.upload(blob)) for blob in uploads)
     freed_bytes += sum(_unlink(path) for each in datasets for path in site.files.all_pieces(each))
     # A file that is mapped into memory keeps its room on the disk.
@@ -239,7 +235,7 @@ def _erase_chosen(site: Site, choose: Callable[[Session], list[_Item]]) -> int:
         stored = site.files.output(folder).rglob("*")
         freed_bytes += sum(file.stat().st_size for file in stored if file.is_file())
         site.files.discard_output(folder)
-    return freed_bytes
+    return Emptied(freed_bytes=freed_bytes, kept=[i for i in list_all(site, user) if i.id in asked])
 
 
 def _unlink(path: Path) -> int:
@@ -250,17 +246,16 @@ def _unlink(path: Path) -> int:
     return 0
 
 
-def _stop_jobs(site: Site, choose: Callable[[Session], list[_Item]]) -> None:
+def _stop_jobs(site: Site, choose: _Choose) -> None:
     with site.database.writing() as db:
         _lock(db, choose(db))
         items = _erasable(db, choose(db))
-        busy = sql.select(Task.id).where(Task.id.in_(_task_ids(items)), cleanup.IS_BUSY)
-        for task_id in db.scalars(busy).all():
+        for task_id in _busy_tasks(db, items):
             tasks.cancel(db, task_id)
     deadline = time.monotonic() + _WAIT_FOR_JOBS_S
     while time.monotonic() < deadline:
         with site.database.reading() as db:
-            if not any(_is_busy(db, item) for item in items):
+            if not _busy_tasks(db, items):
                 return
         time.sleep(0.1)
 
@@ -269,9 +264,9 @@ def _task_ids(items: Sequence[_Item]) -> set[str]:
     return {task for item in items for task in item.tasks}
 
 
-def _is_busy(db: Session, item: _Item) -> bool:
-    busy = sql.select(Task.id).where(Task.id.in_(item.tasks), cleanup.IS_BUSY)
-    return db.scalar(busy.limit(1)) is not None
+def _busy_tasks(db: Session, items: Sequence[_Item]) -> Sequence[str]:
+    busy = sql.select(Task.id).where(Task.id.in_(_task_ids(items)), cleanup.IS_BUSY)
+    return db.scalars(busy).all()
 
 
 def _lock(db: Session, items: Sequence[_Item]) -> None:
@@ -279,9 +274,8 @@ def _lock(db: Session, items: Sequence[_Item]) -> None:
     rows = [item.row for item in items]
     datasets = {row.dataset_id if isinstance(row, File) else row.id for row in rows}
     for table, ids in ((Dataset, datasets), (Task, _task_ids(items))):
-        db.execute(
-            sql.select(table.id).where(table.id.in_(ids)).order_by(table.id).with_for_update()
-        )
+        in_order = sql.select(table.id).where(table.id.in_(ids)).order_by(table.id)
+        db.execute(in_order.with_for_update())
 
 
 def _delete(db: Session, items: Sequence[_Item], datasets: set[str]) -> None:
@@ -295,21 +289,11 @@ def _delete(db: Session, items: Sequence[_Item], datasets: set[str]) -> None:
 def _erase_file(db: Session, removal: File, readings: set[str]) -> None:
     """Its rows stay, which tells a watcher not to send it again."""
     for version in files.versions_up_to(db, removal):
-        version.blob = ERASED
+        version.blob = tables.ERASED
     db.flush()
     # What has to stay for now, the workers free later.
     unused = sql.select(Reading.id).where(Reading.id.in_(readings), cleanup.IS_UNREFERENCED)
     cleanup.delete_readings(db, removal.dataset_id, db.scalars(unused).all())
-
-
-def _erase(
-    site: Site,
-    user: User,
-    asked: Collection[str],
-    choose: Callable[[Session, list[_Item]], list[_Item]],
-) -> Emptied:
-    freed_bytes = _erase_chosen(site, lambda db: choose(db, _trash_contents(db, user)))
-    return Emptied(freed_bytes=freed_bytes, kept=[i for i in list_all(site, user) if i.id in asked])
 
 
 def _stranded(user: User) -> sql.Select[Run]:
@@ -319,18 +303,18 @@ def _stranded(user: User) -> sql.Select[Run]:
     )
 
 
-def _trash_contents(db: Session, user: User) -> list[_Item]:
+def _contents(db: Session, user: User) -> list[_Item]:
     """Newest first. A run that went with a dataset has that dataset's time, and is part of it."""
     editable = sql.select(Dataset).where(is_accessible(user, Dataset, "edit"))
     datasets = {row.id: row for row in db.scalars(editable.where(Dataset.trashed_at.is_not(None)))}
     # Those of a trashed dataset are part of it.
     in_use = editable.where(Dataset.trashed_at.is_(None)).with_only_columns(Dataset.id)
-    removals = sql.select(File).where(files.IS_REMOVED, File.blob != ERASED)
+    removals = sql.select(File).where(files.IS_REMOVED, File.blob != tables.ERASED)
     rows: list[Dataset | File | Run] = [
         *datasets.values(),
         *db.scalars(removals.where(File.dataset_id.in_(in_use))),
     ]
-    attached_runs = defaultdict(list)
+    own_runs = defaultdict(list)
     trashed_runs = (
         sql.select(Run)
         .where(
@@ -342,13 +326,11 @@ def _trash_contents(db: Session, user: User) -> list[_Item]:
     for run in db.scalars(trashed_runs):
         inputs = (datasets.get(run_input.reading.dataset_id) for run_input in run.inputs)
         if parent := next((d for d in inputs if d and d.trashed_at == run.trashed_at), None):
-            attached_runs[parent].append(run)
+            own_runs[parent].append(run)
         else:
             rows.append(run)
     rows.sort(key=lambda row: -(row.trashed_at or 0))
-    return [
-        _Item.of(db, row, attached_runs[row] if isinstance(row, Dataset) else []) for row in rows
-    ]
+    return [_Item.of(db, row, own_runs[row] if isinstance(row, Dataset) else []) for row in rows]
 
 
 def _find(contents: list[_Item], item_id: str) -> _Item:
@@ -358,7 +340,7 @@ def _find(contents: list[_Item], item_id: str) -> _Item:
 
 
 def _listed_runs(item: _Item) -> list[str]:
-    return [run.id for run in (item.row, *item.attached_runs) if isinstance(run, Run)]
+    return [run.id for run in (item.row, *item.own_runs) if isinstance(run, Run)]
 
 
 def _view(db: Session, user: User, item: _Item, item_of_run: dict[str, str]) -> TrashItem:
@@ -382,7 +364,7 @@ def _view(db: Session, user: User, item: _Item, item_of_run: dict[str, str]) -> 
         is_yours=row.trashed_by == user.id,
         runs=len(item.runs - {item.id}),
         needed_by=sorted({item_of_run[run] for run in holders if run in item_of_run}),
-        held_by=_holder_views(db, user, holders - set(item_of_run)),
+        held_by=_holders(db, user, holders - set(item_of_run)),
     )
 
 
@@ -393,7 +375,7 @@ def _run_name(db: Session, user: User, run: Run) -> str:
     return f"{run.analysis} of {inputs}" if inputs else run.analysis
 
 
-def _holder_views(db: Session, user: User, run_ids: set[str]) -> list[Holder]:
+def _holders(db: Session, user: User, run_ids: set[str]) -> list[Holder]:
     if not run_ids:
         return []
     held = Run.id.in_(run_ids)

@@ -4,7 +4,7 @@ import secrets
 import time
 import unicodedata
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import sqlalchemy as sql
 from sqlalchemy import JSON, ForeignKey, Index
@@ -271,6 +271,12 @@ class Reading(Task):
     used_at: Mapped[float | None]
 
     dataset: Mapped[Dataset] = relationship()
+
+    @classmethod
+    def of(cls, dataset: Dataset, options: Mapping[str, Any], **fields: Any) -> Self:
+        """A new reading of its present files."""
+        files = {"dataset_id": dataset.id, "revision": dataset.revision, "is_preview": False}
+        return cls(project_id=dataset.project_id, options=options, **files | fields)
 
     @property
     def changed_since(self) -> list[Change]:

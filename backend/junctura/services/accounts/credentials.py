@@ -11,7 +11,7 @@ import sqlalchemy as sql
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
-from junctura.services.access import Name, NotFoundError, Request, resolve_project
+from junctura.services.access import Name, NotFoundError, Request, is_valid_id, resolve_project
 from junctura.services.site import Site
 from junctura.store.tables import Token, TokenKind, User
 
@@ -134,9 +134,8 @@ def list_api_tokens(site: Site, user: User) -> list[TokenView]:
 
 def revoke_api_token(site: Site, user: User, token_id: str) -> None:
     with site.database.writing() as db:
-        for token in db.scalars(_api_tokens(user)):
-            if token.id == token_id:
-                return db.delete(token)
+        if is_valid_id(token_id) and (token := db.scalar(_api_tokens(user).filter_by(id=token_id))):
+            return db.delete(token)
     raise NotFoundError("There is no such token.")
 
 

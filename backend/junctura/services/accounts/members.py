@@ -7,14 +7,8 @@ import sqlalchemy as sql
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from junctura.services.access import (
-    ConflictError,
-    Name,
-    NotFoundError,
-    Request,
-    is_valid_id,
-    require_administrator,
-)
+from junctura.services import access
+from junctura.services.access import ConflictError, Name, NotFoundError, Request
 from junctura.services.accounts import credentials
 from junctura.services.site import Site
 from junctura.store.tables import Project, Token, User, add_member, add_personal_project, name_key
@@ -74,13 +68,13 @@ def find_by_name(site: Site, name: str) -> User:
 
 
 def fetch_member(db: Session, member_id: str) -> User:
-    if is_valid_id(member_id) and (member := db.get(User, member_id)):
+    if access.is_valid_id(member_id) and (member := db.get(User, member_id)):
         return member
     raise NotFoundError(f"There is no member {member_id[:40]!r}.")
 
 
 def invite(site: Site, user: User, request: Invitation) -> MemberLink:
-    require_administrator(user)
+    access.require_administrator(user)
     with site.database.writing() as db:
         _lock_members(db)
         _check_name_is_free(db, request.name, None)
@@ -89,7 +83,7 @@ def invite(site: Site, user: User, request: Invitation) -> MemberLink:
 
 def reset_password(site: Site, user: User, member_id: str) -> MemberLink:
     """Revokes every credential that can read. Upload tokens stay valid."""
-    require_administrator(user)
+    access.require_administrator(user)
     with site.database.writing() as db:
         _lock_members(db)
         member = fetch_member(db, member_id)
@@ -102,7 +96,7 @@ def reset_password(site: Site, user: User, member_id: str) -> MemberLink:
 
 def change(site: Site, user: User, member_id: str, request: OwnChange) -> MemberView:
     if member_id != user.id or isinstance(request, MemberChange):
-        require_administrator(user)
+        access.require_administrator(user)
     with site.database.writing() as db:
         everyone = _lock_members(db)
         member = fetch_member(db, member_id)
@@ -119,7 +113,7 @@ def change(site: Site, user: User, member_id: str, request: OwnChange) -> Member
 
 def hand_over(site: Site, user: User, member_id: str, request: HandOver) -> None:
     """So that the measurements of someone who has left stay with the group."""
-    require_administrator(user)
+    access.require_administrator(user)
     with site.database.writing() as db:
         _lock_members(db)
         member, recipient = fetch_member(db, member_id), fetch_member(db, request.to)

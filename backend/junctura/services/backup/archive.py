@@ -111,10 +111,6 @@ def hash_file(path: Path) -> Entry | None:
     return None
 
 
-def is_intact(path: Path, entry: Entry) -> bool:
-    return longest_intact(path, [entry]) is not None
-
-
 def longest_intact(path: Path, versions: Iterable[Entry]) -> Entry | None:
     """The longest of a growing file's versions whose checksum holds, in one pass."""
     digest, size, intact = hashlib.sha256(), 0, None

@@ -197,7 +197,7 @@ class _Copier:
         for source in self._data.glob("profiles/*.json"):
             name = source.relative_to(self._data).as_posix()
             copy, recorded = self._backup / name, self._recorded.get(name)
-            was_intact = bool(recorded and archive.is_intact(copy, recorded))
+            was_intact = bool(recorded and archive.longest_intact(copy, [recorded]))
             try:
                 validate_read_options("traces", profiles.get(source.stem))
                 entry = archive.write_atomically(copy, archive.read_blocks(source))

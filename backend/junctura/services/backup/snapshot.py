@@ -11,18 +11,10 @@ from sqlalchemy.orm import Session
 
 from junctura.core.errors import InputError
 from junctura.services.backup.archive import Entry
+from junctura.store import tables
 from junctura.store.database import Database
 from junctura.store.files import FileStore
-from junctura.store.tables import (
-    Base,
-    Column,
-    Dataset,
-    File,
-    Reading,
-    Run,
-    referenced_outputs,
-    referenced_uploads,
-)
+from junctura.store.tables import Base, Column, Dataset, File, Reading, Run
 
 # Gives paths within a data folder or a backup, which are laid out alike.
 _LAYOUT = FileStore(Path())
@@ -41,12 +33,14 @@ class Inventory:
 
     @classmethod
     def of(cls, db: Session) -> "Inventory":
-        uploads: dict[str, list[Entry]] = {upload_name(blob): [] for blob in referenced_uploads(db)}
+        uploads: dict[str, list[Entry]] = {
+            upload_name(blob): [] for blob in tables.referenced_uploads(db)
+        }
         versions = sql.select(File.blob, File.size_bytes, File.sha256).distinct()
         for blob, size_bytes, sha256 in db.execute(versions.order_by(File.size_bytes.desc())):
             if (name := upload_name(blob)) in uploads:
                 uploads[name].append(Entry(size_bytes=size_bytes, sha256=sha256))
-        return cls(uploads, set(map(output_name, referenced_outputs(db))), _contents(db))
+        return cls(uploads, set(map(output_name, tables.referenced_outputs(db))), _contents(db))
 
     def output_files(self, root: Path) -> set[str]:
         """Those that a data folder or a backup has."""

@@ -21,13 +21,8 @@ from junctura.engine import attaching
 from junctura.engine.conditions import Condition, column_key
 from junctura.engine.readings.segments import load_stated_columns
 from junctura.engine.results import TABLE_FILE
-from junctura.services.access import (
-    ConflictError,
-    NotFoundError,
-    Request,
-    fetch,
-    select_visible_columns,
-)
+from junctura.services import access
+from junctura.services.access import ConflictError, NotFoundError, Request, fetch
 from junctura.services.caching import cached
 from junctura.services.datasets import readings
 from junctura.services.datasets.files import checked_path
@@ -276,7 +271,7 @@ def _only_run(columns: Sequence[Column]) -> str | None:
 
 
 def _made_by_runs(db: Session, user: User, dataset_ids: Sequence[str]) -> Sequence[Column]:
-    visible = select_visible_columns(user).where(Column.dataset_id.in_(dataset_ids))
+    visible = access.select_visible_columns(user).where(Column.dataset_id.in_(dataset_ids))
     return db.scalars(visible.where(Column.run_id.is_not(None)).order_by(Column.created_at)).all()
 
 

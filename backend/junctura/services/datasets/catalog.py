@@ -13,14 +13,8 @@ from sqlalchemy.orm import Session
 from junctura.core.reading import Kind
 from junctura.engine.dataset import validate_read_options
 from junctura.engine.profiles import Profiles
-from junctura.services.access import (
-    ForbiddenError,
-    Name,
-    Request,
-    fetch,
-    resolve_project,
-    select_visible,
-)
+from junctura.services import access
+from junctura.services.access import ForbiddenError, Name, Request, fetch
 from junctura.services.datasets import uploads
 from junctura.services.datasets.files import IS_PRESENT
 from junctura.services.datasets.instruments import refuse_recreation
@@ -81,7 +75,7 @@ def expand_read_options(site: Site, kind: Kind, read: Mapping[str, Any]) -> dict
 def create(site: Site, user: User, request: DatasetRequest) -> DatasetView:
     read = expand_read_options(site, request.kind, request.read)
     with site.database.writing() as db:
-        project_id = resolve_project(db, user, request.project, "upload")
+        project_id = access.resolve_project(db, user, request.project, "upload")
         refuse_recreation(db, user, project_id, request.name)
         dataset = Dataset(
             project_id=project_id,
@@ -109,10 +103,12 @@ def list_all(
     name: str | None = None,
     search: str = "",
 ) -> list[DatasetView]:
-    query = select_visible(user, Dataset, "list").order_by(Dataset.created_at.desc())
+    query = access.select_visible(user, Dataset, "list").order_by(Dataset.created_at.desc())
     with site.database.reading() as db:
         if project_id is not None:
-            query = query.where(Dataset.project_id == resolve_project(db, user, project_id, "list"))
+            query = query.where(
+                Dataset.project_id == access.resolve_project(db, user, project_id, "list")
+            )
         if name is None and not search:
             return _views(db, db.scalars(query.offset(offset).limit(limit)).all())
         # Here and not in SQL, where SQLite folds the case of ASCII alone and JSON is escaped.

@@ -8,19 +8,9 @@ from filelock import Timeout
 from sqlalchemy.orm import Session, aliased
 
 from junctura.services.site import Site
+from junctura.store import tables
 from junctura.store.database import NOW_S
-from junctura.store.tables import (
-    UNFINISHED,
-    Base,
-    Column,
-    Dataset,
-    Label,
-    Reading,
-    Run,
-    RunInput,
-    Task,
-    run_sources,
-)
+from junctura.store.tables import Base, Column, Dataset, Label, Reading, Run, RunInput, Task
 
 # Time for whoever waits for a reading to fetch it.
 GRACE_S = 15
@@ -30,7 +20,7 @@ _SMALL_KEPT_S = 3600
 _RECENT_KEPT = 2
 _RECENT_KEPT_S = 24 * 3600
 
-IS_BUSY = Task.state.in_(UNFINISHED) | Task.lease_until.is_not(None)
+IS_BUSY = Task.state.in_(tables.UNFINISHED) | Task.lease_until.is_not(None)
 _DISPOSABLE_OVERVIEWS = (
     sql.select(Run.id)
     .where(Run.is_overview, Run.trashed_at.is_(None), ~IS_BUSY, Run.finished_at < NOW_S - GRACE_S)
@@ -41,8 +31,8 @@ _DISPOSABLE_OVERVIEWS = (
 IS_UNREFERENCED = sql.and_(
     Reading.live.is_(None),
     Reading.id.not_in(
-        sql.select(run_sources.c.source_id).where(
-            run_sources.c.run_id.not_in(_DISPOSABLE_OVERVIEWS)
+        sql.select(tables.run_sources.c.source_id).where(
+            tables.run_sources.c.run_id.not_in(_DISPOSABLE_OVERVIEWS)
         )
     ),
     Reading.id.not_in(

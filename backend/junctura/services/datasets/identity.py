@@ -22,12 +22,8 @@ from junctura.services.datasets import readings
 from junctura.services.site import Site
 from junctura.store.files import GROWING_SUFFIX
 from junctura.store.tables import File, Reading
-from junctura.traces.identity.matching import (
-    TraceIndex,
-    first_equal_rows,
-    first_occurrences,
-    match_traces,
-)
+from junctura.traces.identity import matching
+from junctura.traces.identity.matching import TraceIndex
 
 TRACE_LOCATION = ["file", "position", "first_sample", "samples"]
 _SEQUENCE_LOCATION = ["file", "position", "sequence"]
@@ -105,7 +101,7 @@ def trace_index(site: Site, reading: Reading) -> TraceIndex:
 
 @cached(reading_key)
 def original_rows(site: Site, reading: Reading) -> IntArray:
-    return first_occurrences(reading_rows(site, reading))
+    return matching.first_occurrences(reading_rows(site, reading))
 
 
 def load_fingerprints(site: Site, reading: Reading) -> pl.DataFrame:
@@ -160,15 +156,15 @@ def match_rows(site: Site, new: Reading, old: Reading) -> IntArray:
     if new.id == old.id:
         return np.arange(len(reading_rows(site, new)))
     if FINGERPRINT not in reading_rows(site, new):
-        found = first_equal_rows(
+        found = matching.first_equal_rows(
             *(row_locations(site, each).drop("rewrites") for each in (new, old))
         )
         named = (reading_rows(site, each).select("name", "sequence") for each in (new, old))
-        return np.where(found < 0, first_equal_rows(*named), found)
-    found = match_traces(load_fingerprints(site, new), load_fingerprints(site, old))
+        return np.where(found < 0, matching.first_equal_rows(*named), found)
+    found = matching.match_traces(load_fingerprints(site, new), load_fingerprints(site, old))
     if (found >= 0).all() or not has_same_locations(old, new):
         return found
-    by_location = first_equal_rows(row_locations(site, new), row_locations(site, old))
+    by_location = matching.first_equal_rows(row_locations(site, new), row_locations(site, old))
     if not (is_format_1(site, old) or is_format_1(site, new)):
         # A flat trace whose neighbours were removed has only its location to go by.
         after, before = (reading_rows(site, each)[FINGERPRINT] for each in (new, old))

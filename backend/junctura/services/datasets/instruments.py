@@ -11,16 +11,8 @@ import sqlalchemy as sql
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from junctura.services.access import (
-    ConflictError,
-    ForbiddenError,
-    Request,
-    fetch,
-    is_accessible,
-    is_valid_id,
-    may_access,
-    select_visible,
-)
+from junctura.services import access
+from junctura.services.access import ConflictError, ForbiddenError, Request, fetch
 from junctura.services.datasets.files import IS_REMOVED, checked_path, current_version
 from junctura.services.site import Site
 from junctura.store.tables import Dataset, File, Instrument, Token, User
@@ -53,7 +45,7 @@ def check_in(site: Site, user: User, dataset_id: str, request: CheckIn) -> None:
     """ConflictError means that the dataset was deleted, and so may be made again."""
     record_request(site, user, dataset_id, request.watching)
     with site.database.reading() as db:
-        if is_valid_id(dataset_id) and _was_deleted(db, user, dataset_id):
+        if access.is_valid_id(dataset_id) and _was_deleted(db, user, dataset_id):
             raise ConflictError(f"There is no dataset {dataset_id!r} any more: it was deleted.")
         fetch(db, user, Dataset, dataset_id, to="upload")
 
@@ -65,13 +57,13 @@ def record_request(
 
     That is a 403, since clients take a 404 for a deletion, and make the dataset again.
     """
-    if user.token_id is None or not is_valid_id(dataset_id):
+    if user.token_id is None or not access.is_valid_id(dataset_id):
         return
     with site.database.reading() as db:
         registered = db.get(Instrument, (dataset_id, user.token_id))
         if registered is None and not user.only_uploads_to and not is_watching:
             return
-        visible = select_visible(user, Dataset, "list" if registered else "upload")
+        visible = access.select_visible(user, Dataset, "list" if registered else "upload")
         dataset = db.scalar(visible.where(Dataset.id == dataset_id))
         has_lost_access = registered and not dataset and not _was_deleted(db, user, dataset_id)
     is_stale = registered and (
@@ -114,7 +106,7 @@ def refuse_recreation(db: Session, user: User, project_id: str, name: str) -> No
 
 def refuse_removed(site: Site, user: User, dataset_id: str, path: str, sha256: str) -> None:
     """A program that mirrors a folder would take a removed file for one that was lost."""
-    if not user.only_uploads_to or not is_valid_id(sha256):
+    if not user.only_uploads_to or not access.is_valid_id(sha256):
         return
     path, sha256 = checked_path(path), sha256.lower()
     with site.database.reading() as db:
@@ -190,7 +182,7 @@ def _blocking_reason(db: Session, instrument: Instrument, project_id: str) -> st
             "Its token uploads only into the project that the dataset came from. Start its "
             "watcher again with a token for the new one; the files wait on its PC."
         )
-    if not may_access(db, User(id=member.id), project_id, "upload"):
+    if not access.may_access(db, User(id=member.id), project_id, "upload"):
         return f"{member.name} may not edit the dataset's project. Let them, and it goes on."
     return None
 
@@ -218,7 +210,7 @@ def _was_deleted(db: Session, user: User, dataset_id: str) -> bool:
     dataset = sql.select(Dataset).where(Dataset.id == dataset_id)
     if db.scalar(dataset) is not None:
         trashed = dataset.where(
-            is_accessible(user, Dataset, "upload"), Dataset.trashed_at.is_not(None)
+            access.is_accessible(user, Dataset, "upload"), Dataset.trashed_at.is_not(None)
         )
         return db.scalar(trashed) is not None
     registered = db.get(Instrument, (dataset_id, user.token_id or ""))

@@ -6,13 +6,13 @@ Only a request for the view starts an update, so an unwatched dataset costs noth
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import sqlalchemy as sql
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from junctura.analyses.base import Figure, Result
+from junctura.analyses.base import Figure, Result, Widget
 from junctura.analyses.live.figures import figures
 from junctura.analyses.shared.parameters import TraceParameters
 from junctura.core.errors import InputError, validated
@@ -39,12 +39,17 @@ class LiveRequest(Request):
     parameters: dict[str, Any] = Field({}, description="Those of `histograms` that set its bins.")
 
 
-class LiveFigure(BaseModel):
+class FigureView(BaseModel):
     name: str
     title: str
     caption: str
     wide: bool
-    view: list[FormField]
+    widget: Widget
+    view: list[FormField] = Field(description="The query parameters that the figure takes.")
+
+    @classmethod
+    def of(cls, figure: Figure) -> Self:
+        return cls.model_validate(vars(figure) | {"view": _view_fields(figure.view)})
 
 
 class LiveView(BaseModel):
@@ -58,7 +63,7 @@ class LiveView(BaseModel):
     traces: int = 0
     molecular_share: float | None = None
     notes: list[str] = []
-    figures: list[LiveFigure] = []
+    figures: list[FigureView] = []
 
 
 def get_view(site: Site, user: User, dataset_id: str) -> LiveView:
@@ -85,7 +90,7 @@ def get_view(site: Site, user: User, dataset_id: str) -> LiveView:
             "last_upload_at": last_upload_at,
             "instruments": instrument_views,
             "error": (ended and ended.error) or summary.get("error"),
-            "figures": [_figure_view(figure) for figure in figures(result)] if result else [],
+            "figures": [FigureView.of(figure) for figure in figures(result)] if result else [],
         }
     )
 
@@ -144,17 +149,7 @@ def _start_update(site: Site, user: User, dataset_id: str) -> None:
         shown = _latest_success(updates)
         superseded = [update.id for update in updates[1:] if update is not shown]
         freed = cleanup.delete_readings(db, dataset.id, superseded)
-        db.add(
-            Reading(
-                project_id=dataset.project_id,
-                user_id=user.id,
-                dataset_id=dataset.id,
-                revision=dataset.revision,
-                options=dataset.read,
-                is_preview=False,
-                live=dataset.live,
-            )
-        )
+        db.add(Reading.of(dataset, dataset.read, user_id=user.id, live=dataset.live))
     site.wake_worker()
     for folder in freed:
         site.files.discard_output(folder)
@@ -166,7 +161,3 @@ def _latest_success(updates: Sequence[Reading]) -> Reading | None:
 
 def _result(site: Site, update: Reading) -> Result:
     return _load_result(site.files.output(update.folder or "") / TALLY_FOLDER).result
-
-
-def _figure_view(figure: Figure) -> LiveFigure:
-    return LiveFigure.model_validate(vars(figure) | {"view": _view_fields(figure.view)})

@@ -66,17 +66,12 @@ def get_or_queue(
     """The reading of the dataset's present files, queued if need be. Lock the dataset first."""
     if not files.has_files(db, dataset.id):
         raise InputError(f"The dataset {dataset.name!r} has no files. Upload some first.")
-    identity = {"dataset_id": dataset.id, "revision": dataset.revision, "is_preview": preview}
-    usable = (
-        sql.select(Reading)
-        .filter_by(**identity)
-        .where(Reading.state.not_in(["failed", "cancelled"]), Reading.live.is_(None))
-    )
-    for reading in db.scalars(usable):
+    same = sql.select(Reading).filter_by(dataset_id=dataset.id, revision=dataset.revision)
+    usable = Reading.state.not_in(["failed", "cancelled"]) & Reading.live.is_(None)
+    for reading in db.scalars(same.filter_by(is_preview=preview).where(usable)):
         if reading.options == options:
             return reading
-    reading = Reading(project_id=dataset.project_id, options=options, **identity)
-    db.add(reading)
+    db.add(reading := Reading.of(dataset, options, is_preview=preview))
     db.flush()
     return reading
 

@@ -12,13 +12,8 @@ from pydantic import BaseModel, Field
 
 from junctura.core.errors import InputError
 from junctura.services.access import ConflictError, NotFoundError, Request, TooLargeError, fetch
-from junctura.services.datasets.files import (
-    FileView,
-    add_version,
-    checked_path,
-    current_version,
-    version_with_checksum,
-)
+from junctura.services.datasets import files
+from junctura.services.datasets.files import FileView
 from junctura.services.site import Site
 from junctura.store.files import (
     GROWING_SUFFIX,
@@ -68,7 +63,7 @@ class UploadView(BaseModel):
 def check_target(site: Site, user: User, dataset_id: str, path: str | None = None) -> None:
     """What can be refused before a large body is received."""
     if path is not None:
-        checked_path(path)
+        files.checked_path(path)
     with site.database.reading() as db:
         fetch(db, user, Dataset, dataset_id, to="upload")
 
@@ -82,12 +77,12 @@ def add_file(
     options: UploadOptions = _WHOLE_FILE,
     is_legacy: bool = False,
 ) -> FileView:
-    path, body = checked_path(path), incoming.finish()
+    path, body = files.checked_path(path), incoming.finish()
     # Comparing gigabytes must not hold the database's lock, so each path has its own.
     with site.files.lock("path", dataset_id, path):
         with site.database.reading() as db:
             dataset = fetch(db, user, Dataset, dataset_id, to="upload")
-            current = current_version(db, dataset_id, path)
+            current = files.current_version(db, dataset_id, path)
         destination = _Destination(site, user, dataset, path, current)
         if options.upload is None:
             return destination.store(body, options, is_legacy)
@@ -129,14 +124,14 @@ def get_upload(site: Site, user: User, dataset_id: str, name: str) -> UploadView
 
 
 def rename(site: Site, user: User, dataset_id: str, request: Renaming) -> FileView:
-    old, new = checked_path(request.old), checked_path(request.new)
+    old, new = files.checked_path(request.old), files.checked_path(request.new)
     with site.files.lock("path", dataset_id, old), site.database.writing() as db:
         dataset = fetch(db, user, Dataset, dataset_id, lock=True, to="upload")
-        if (file := current_version(db, dataset_id, old)) is None:
+        if (file := files.current_version(db, dataset_id, old)) is None:
             raise NotFoundError(f"The dataset has no file {old}.")
-        if current_version(db, dataset_id, new):
+        if files.current_version(db, dataset_id, new):
             raise ConflictError(f"The dataset already has a file {new}.")
-        return add_version(db, dataset, file, path=new)
+        return files.add_version(db, dataset, file, path=new)
 
 
 def is_legacy_watcher(headers: Mapping[str, str], query: Mapping[str, str]) -> bool:
@@ -187,7 +182,9 @@ class _Destination:
     def accept_repeat(self, sha256: str, otherwise: InputError | None = None) -> FileView:
         """A retry of an upload that is already stored succeeds, and changes nothing."""
         with self._site.database.reading() as db:
-            if self._current and version_with_checksum(db, self._dataset_id, self._path, sha256):
+            if self._current and files.version_with_checksum(
+                db, self._dataset_id, self._path, sha256
+            ):
                 return FileView.model_validate(self._current)
         raise otherwise or NotFoundError("There is no such upload. Send its pieces first.")
 
@@ -234,12 +231,12 @@ class _Destination:
     def _record(self, size_bytes: int, sha256: str, blob: str, replaces: bool = False) -> FileView:
         with self._site.database.writing() as db:
             dataset = fetch(db, self._user, Dataset, self._dataset_id, lock=True, to="upload")
-            if earlier := current_version(db, dataset.id, self._path):
+            if earlier := files.current_version(db, dataset.id, self._path):
                 if not self._current:  # Another file was just renamed to it.
                     raise self._conflict()
                 earlier.replaced = replaces
             content = {"size_bytes": size_bytes, "sha256": sha256, "blob": blob}
-            return add_version(db, dataset, earlier, path=self._path, **content)
+            return files.add_version(db, dataset, earlier, path=self._path, **content)
 
     def _conflict(self) -> ConflictError:
         return ConflictError(

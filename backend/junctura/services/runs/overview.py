@@ -13,15 +13,15 @@ from junctura.core.errors import validated
 from junctura.engine.conditions import Condition, parse_where
 from junctura.plotting.style import class_colors
 from junctura.reporting.report import THUMBNAIL_ANALYSES, thumbnail_svg
-from junctura.services.access import Request, fetch, select_visible
+from junctura.services.access import Request, fetch
 from junctura.services.caching import cached
 from junctura.services.datasets import readings
 from junctura.services.runs import submission
 from junctura.services.runs.submission import RunRequest, RunView
 from junctura.services.site import Site
-from junctura.store.tables import Dataset, Reading, Run, RunInput, State, User
+from junctura.store.tables import Dataset, Run, State, User
 
-_MOST_RUNS = 200
+_MAX_RUNS = 200
 # These state one verdict, as `levels`. A result of 0.1 may contradict it, and is made again.
 _WITH_VERDICT = ("histograms", "remove-tunnelling", "sort")
 
@@ -53,23 +53,26 @@ class RunNode(BaseModel):
     parent_class: str | None
 
 
-def default_run(site: Site, user: User, dataset_id: str, ask: OverviewRequest) -> RunView | None:
+def default_run(
+    site: Site, user: User, dataset_id: str, request: OverviewRequest
+) -> RunView | None:
     """The latest run with default parameters on all of the dataset as it is now.
 
     An overview that this starts is in the dataset's project, even if the user may only view that.
     Any other analysis is the user's own run.
     """
-    if run := _found_or_started(site, user, dataset_id, ask):
+    if run := _find_or_start(site, user, dataset_id, request):
         readings.mark_used(site, run.datasets[0].reading)
     return run
 
 
-def _found_or_started(
-    site: Site, user: User, dataset_id: str, ask: OverviewRequest
+def _find_or_start(
+    site: Site, user: User, dataset_id: str, request: OverviewRequest
 ) -> RunView | None:
-    defaults = validated(get_analysis(ask.analysis).parameters, {}, "parameter")
-    wanted = Run.analysis == ask.analysis
-    if ask.retry:
+    analysis = get_analysis(name := request.analysis)
+    defaults = validated(analysis.parameters, {}, "parameter")
+    wanted = Run.analysis == request.analysis
+    if request.retry:
         wanted &= Run.state.not_in(["failed", "cancelled"])
 
     def find(db: Session, dataset: Dataset) -> RunView | None:
@@ -80,17 +83,14 @@ def _found_or_started(
         return None
 
     with site.database.reading() as db:
-        if (found := find(db, fetch(db, user, Dataset, dataset_id))) or not ask.start:
+        if (found := find(db, fetch(db, user, Dataset, dataset_id))) or not request.start:
             return found
     with site.database.writing() as db:
         dataset = fetch(db, user, Dataset, dataset_id, lock=True)
         if found := find(db, dataset):
             return found
-        run = submission.queue(
-            site, db, user, RunRequest(analysis=ask.analysis, datasets=[dataset_id])
-        )
-        shortcut = get_analysis(ask.analysis).shortcut
-        if shortcut and shortcut.role.is_overview:
+        run = submission.queue(site, db, user, RunRequest(analysis=name, datasets=[dataset_id]))
+        if analysis.shortcut and analysis.shortcut.role.is_overview:
             run.project_id, run.is_overview = dataset.project_id, True
         started = submission.view(run)
     site.wake_worker()
@@ -109,7 +109,7 @@ def thumbnail(site: Site, user: User, dataset_id: str) -> str:
 
 def tree(site: Site, user: User, dataset_id: str) -> list[RunNode]:
     with site.database.reading() as db:
-        latest = _runs_of(user, fetch(db, user, Dataset, dataset_id)).limit(_MOST_RUNS)
+        latest = submission.select_runs(user, fetch(db, user, Dataset, dataset_id)).limit(_MAX_RUNS)
         return [_node(run) for run in db.scalars(latest)]
 
 
@@ -117,18 +117,14 @@ def _lacks_verdict(run: Run) -> bool:
     return run.analysis in _WITH_VERDICT and run.summary is not None and "levels" not in run.summary
 
 
-def _runs_of(user: User, dataset: Dataset) -> sql.Select[Run]:
-    of_dataset = sql.select(RunInput.run_id).join(Reading).filter_by(dataset_id=dataset.id)
-    own = select_visible(user, Run).where(Run.id.in_(of_dataset))
-    return own.options(submission.WITH_INPUTS).order_by(Run.created_at.desc())
-
-
 def _whole_runs(
     db: Session, user: User, dataset: Dataset, wanted: sql.ColumnElement[bool]
 ) -> Iterator[Run]:
     """Those of all of this dataset and of no other, newest first."""
-    query = _runs_of(user, dataset).where(wanted, sql.cast(Run.conditions, sql.Text) == "[]")
-    query = query.options(defer(Run.summary)).limit(_MOST_RUNS)
+    query = submission.select_runs(user, dataset).where(
+        wanted, sql.cast(Run.conditions, sql.Text) == "[]"
+    )
+    query = query.options(defer(Run.summary)).limit(_MAX_RUNS)
     return (run for run in db.scalars(query).all() if len(run.inputs) == 1)
 
 

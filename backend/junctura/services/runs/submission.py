@@ -12,22 +12,15 @@ from junctura.engine.conditions import Condition, parse_where
 from junctura.engine.dataset import distinct_names
 from junctura.engine.execution import check_input_kinds
 from junctura.engine.results import MODEL_FILE
-from junctura.services.access import (
-    NotFoundError,
-    Request,
-    fetch,
-    fetch_to_cancel,
-    resolve_project,
-    resolve_run_project,
-    select_visible,
-)
+from junctura.services import access
+from junctura.services.access import NotFoundError, Request, fetch
 from junctura.services.columns import catalog
 from junctura.services.datasets import readings
 from junctura.services.scheduling import tasks
 from junctura.services.site import Site
 from junctura.store.tables import Dataset, Reading, Run, RunInput, User
 
-WITH_INPUTS = selectinload(Run.inputs).joinedload(RunInput.reading).selectinload(Reading.dataset)
+_WITH_INPUTS = selectinload(Run.inputs).joinedload(RunInput.reading).selectinload(Reading.dataset)
 
 
 class RunRequest(Request):
@@ -99,7 +92,7 @@ def queue(site: Site, db: Session, user: User, request: RunRequest) -> Run:
         if run_input.reading.state == "queued" and run_input.reading.user_id is None:
             run_input.reading.user_id = user.id
     run = Run(
-        project_id=resolve_run_project(
+        project_id=access.resolve_run_project(
             db, user, request.project, datasets[0] if datasets else None
         ),
         user_id=user.id,
@@ -139,25 +132,32 @@ def list_all(
     limit: int,
     project_id: str | None = None,
 ) -> list[RunView]:
-    loading = WITH_INPUTS, selectinload(Run.user), defer(Run.summary)
-    query = select_visible(user, Run).options(*loading).order_by(Run.created_at.desc())
-    if with_model:
-        query = query.where(sql.cast(Run.files, sql.Text).contains(MODEL_FILE))
     with site.database.reading() as db:
-        if dataset_id is not None:
-            dataset = fetch(db, user, Dataset, dataset_id)
-            of_dataset = sql.select(RunInput.run_id).join(Reading).filter_by(dataset_id=dataset.id)
-            query = query.where(Run.id.in_(of_dataset))
+        dataset = None if dataset_id is None else fetch(db, user, Dataset, dataset_id)
+        query = select_runs(user, dataset).options(selectinload(Run.user), defer(Run.summary))
+        if with_model:
+            query = query.where(sql.cast(Run.files, sql.Text).contains(MODEL_FILE))
         if project_id is not None:
-            query = query.where(Run.project_id == resolve_project(db, user, project_id, "view"))
+            query = query.where(
+                Run.project_id == access.resolve_project(db, user, project_id, "view")
+            )
         listed = db.scalars(query.offset(offset).limit(limit))
         return [view(run, with_summary=False) for run in listed]
+
+
+def select_runs(user: User, dataset: Dataset | None) -> sql.Select[Run]:
+    """The visible runs, of one dataset or of any, newest first and with their inputs."""
+    query = access.select_visible(user, Run).options(_WITH_INPUTS).order_by(Run.created_at.desc())
+    if dataset is None:
+        return query
+    of_dataset = sql.select(RunInput.run_id).join(Reading).filter_by(dataset_id=dataset.id)
+    return query.where(Run.id.in_(of_dataset))
 
 
 def cancel(site: Site, user: User, run_id: str) -> RunView:
     """A finished run stays as it is."""
     with site.database.writing() as db:
-        stop(db, run := fetch_to_cancel(db, user, Run, run_id))
+        stop(db, run := access.fetch_to_cancel(db, user, Run, run_id))
     try:
         return get(site, user, run_id)
     except NotFoundError:
@@ -196,11 +196,9 @@ def _model_run_id(db: Session, user: User, model: str | None) -> str | None:
 
 def view(run: Run, with_summary: bool = True) -> RunView:
     fields = tasks.task_fields(run)
-    for run_input in run.inputs:
-        if run.state == "queued" and run_input.reading.state == "running":
-            fields["stage"] = (
-                f"Reading the files of {run_input.label}: {run_input.reading.progress:.0%}"
-            )
+    for each in run.inputs:
+        if run.state == "queued" and each.reading.state == "running":
+            fields["stage"] = f"Reading the files of {each.label}: {each.reading.progress:.0%}"
     return RunView(
         **fields,
         analysis=run.analysis,
