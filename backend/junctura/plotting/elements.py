@@ -12,6 +12,16 @@ def line_curve(x: Any, y: Any, name: str | None = None, **line: Any) -> dict[str
     return curve if name is None else curve | {"name": name}
 
 
+def marker_curve(x: Any, y: Any, name: str | None = None, **marker: Any) -> dict[str, Any]:
+    """`marker` is Plotly's: `color`, `size`, `opacity`. Add other settings with `|`."""
+    points = {"type": "scatter", "mode": "markers", "x": x, "y": y, "marker": marker}
+    return points if name is None else points | {"name": name}
+
+
+def heatmap(x: Any, y: Any, z: Any, **settings: Any) -> dict[str, Any]:
+    return {"type": "heatmap", "x": x, "y": y, "z": z, **settings}
+
+
 def histogram_curve(
     name: str, x: FloatArray, y: FloatArray, color: str, hover_x: str
 ) -> dict[str, Any]:

@@ -17,8 +17,8 @@ from junctura.core.errors import InputError
 from junctura.dna.model import BOLTZMANN_EV_PER_K, LadderModel
 from junctura.dna.sequences import BASES, Sequences
 from junctura.dna.solver import spectrum
-from junctura.plotting.elements import line_curve
-from junctura.plotting.style import INK, MUTED, PALETTE, PlotlyFigure, axis, figure, plain_text
+from junctura.plotting.elements import line_curve, vertical_band, vertical_line
+from junctura.plotting.style import INK, MUTED, PALETTE, PlotlyFigure, axis, plain_text
 
 _BASE_COLORS = (PALETTE[2], PALETTE[0], PALETTE[1], PALETTE[3])
 # Beyond these, the total transmission is too slow to draw at once, or lost in rounding.
@@ -57,29 +57,23 @@ def _spectrum(result: Result[ConductanceSummary], view: SpectrumView) -> PlotlyF
     [h] = ladder.hamiltonians(codes[None])
     fermi = condition["fermi_energy_ev"] - ladder.fermi_energy
 
-    layout = grid.layout([column])
     title = f"Row {row['row']}" + (f": {plain_text(row['name'][:40])}" if row["name"] else "")
     position = {"xref": "x domain", "yref": "paper", "x": 0.5, "y": 0.9, "showarrow": False}
-    layout["annotations"] += [{"text": title, **position}, *_end_labels(len(codes))]
     window = 5 * BOLTZMANN_EV_PER_K * condition["temperature_k"]
-    band = {"xref": "x2", "yref": "y2 domain", "y0": 0, "y1": 1, "layer": "below"}
-    layout["shapes"] = [
-        {"type": "rect", "x0": -window, "x1": window, "fillcolor": "#F6EBCB", "line": {"width": 0}}
-        | band,
-        {"type": "line", "x0": 0, "x1": 0, "line": {"color": PALETTE[4], "width": 1}} | band,
-    ]
+    band = vertical_band(-window, window, fillcolor="#F6EBCB")
+    line = vertical_line(0, color=PALETTE[4], width=1)
+    on_spectrum = {"xref": "x2", "yref": "y2 domain", "layer": "below"}
     margin = max(1.6, 0.12 * len(codes))
-    plot = figure(
-        [
-            *_ladder_traces(codes, h, ladder.fermi_energy),
-            *_transmission_curves(h, condition, fermi),
-        ],
+    plot = grid.figure(
+        _ladder_traces(codes, h, ladder.fermi_energy) + _transmission(h, condition, fermi),
+        [column],
+        annotations=[{"text": title, **position}, *_end_labels(len(codes))],
+        shapes=[band | on_spectrum, line | on_spectrum],
         xaxis={"domain": [0, 0.44], "visible": False, "range": [-margin, len(codes) - 1 + margin]},
         yaxis={"visible": False, "range": [-1.6, 2.6], "fixedrange": True},
         xaxis2=axis("E − E<sub>F</sub> (eV)", domain=[0.53, 1], anchor="y2"),
         yaxis2=axis("log T", anchor="x2"),
         showlegend=True,
-        **layout,
     )
     plot["layout"]["legend"] |= {"x": 0.53}
     return plot
@@ -103,7 +97,7 @@ def _chosen_row(grid: ResultGrid, column: int, view: SpectrumView) -> dict[str, 
     return row
 
 
-def _transmission_curves(
+def _transmission(
     h: Float64Array, condition: dict[str, float], fermi: float
 ) -> list[dict[str, Any]]:
     gamma_lr, gamma_d = condition["gamma_lr_mev"] / 1000, condition["gamma_d_mev"] / 1000
@@ -116,17 +110,12 @@ def _transmission_curves(
         total = spectrum.log10_total_transmission(h, gamma_lr, gamma_d, energies)
         curves.append(("dephased: total", PALETTE[0], 2.0, total))
     hover = "%{x:.4f} eV: %{y:.2f}<extra>%{fullData.name}</extra>"
-    return [
-        line_curve(
-            energies - fermi,
-            np.where(np.isfinite(values), values, np.nan).round(3),
-            name,
-            color=color,
-            width=width,
-        )
-        | {"xaxis": "x2", "yaxis": "y2", "hovertemplate": hover}
-        for name, color, width, values in curves
-    ]
+    traces = []
+    for name, color, width, values in curves:
+        y = np.where(np.isfinite(values), values, np.nan).round(3)
+        curve = line_curve(energies - fermi, y, name, color=color, width=width)
+        traces.append(curve | {"xaxis": "x2", "yaxis": "y2", "hovertemplate": hover})
+    return traces
 
 
 def _ladder_traces(codes: UInt8Array, h: Float64Array, zero_ev: float) -> list[dict[str, Any]]:
@@ -145,12 +134,9 @@ def _ladder_traces(codes: UInt8Array, h: Float64Array, zero_ev: float) -> list[d
         traces.append(common | path | {"mode": "lines", "line": line})
     margin = max(1.0, 0.075 * len(codes))
     for site, lead in ((1, -margin), (-2, x[-1] + margin)):
-        traces.append(
-            common
-            | {"x": [x[site], lead], "y": [y[site]] * 2, "mode": "lines+markers"}
-            | {"line": {"color": PALETTE[4], "width": 3}}
-            | {"marker": {"symbol": "square", "size": [0, 26], "color": PALETTE[4], "opacity": 1}}
-        )
+        wire = line_curve([x[site], lead], [y[site]] * 2, color=PALETTE[4], width=3)
+        marker = {"symbol": "square", "size": [0, 26], "color": PALETTE[4], "opacity": 1}
+        traces.append(common | wire | {"mode": "lines+markers", "marker": marker})
     nodes = {
         "x": x,
         "y": y,

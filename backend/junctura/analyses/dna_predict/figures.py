@@ -33,4 +33,4 @@ def _spot_check(result: Result[PredictSummary], grid: ResultGrid, view: Paramete
         exact = result.arrays["checked_log10_g"][mask]
         points = parity_points(grid, rows[mask], exact, column, grid.label(column, shown), color)
         data.append(points | {"error_y": bars})
-    return parity_figure(data, "Exact", grid.layout(shown))
+    return parity_figure(grid, data, shown, "Exact")

@@ -28,21 +28,12 @@ from junctura.core.errors import InputError
 from junctura.core.notes import Note
 from junctura.core.progress import Progress, subprogress
 from junctura.dna.io.notation import decode
-from junctura.dna.model import Condition
+from junctura.dna.predictors import training
 from junctura.dna.predictors.examples import Examples, merge_examples
 from junctura.dna.predictors.model import serialise_predictor
-from junctura.dna.predictors.training import (
-    MIN_TRAINING_JUNCTIONS,
-    QUICK_RECIPES,
-    TrainingOutcome,
-    TrainingTask,
-    exact_examples,
-    held_out_mask,
-    train_descriptor_networks,
-    train_series,
-)
+from junctura.dna.predictors.training import TrainingOutcome, TrainingTask
 from junctura.dna.sequences import MAX_BASE_PAIRS
-from junctura.dna.solver import Physics, check_solving_time, estimate_core_seconds
+from junctura.dna.solver import check_solving_time, estimate_core_seconds
 
 
 @dataclass(frozen=True)
@@ -51,41 +42,36 @@ class TrainingSet:
     frame: pl.DataFrame
     examples: Examples
     in_training: BoolArray
-    training: Examples
-    calibration: Examples
+    task: TrainingTask
     source: str
-    from_table: bool = False
 
 
 def compute_training(
     selection: Selection, parameters: TrainParameters, context: Context
 ) -> Result[TrainSummary]:
-    physics, progress = parameters.physics(), context.progress
     if len(selection):
-        data = _read_training_set(selection, parameters, physics)
+        data = _read_training_set(selection, parameters)
     else:
-        data = _solve_training_set(parameters, physics, subprogress(progress, 0, 0.2))
-    conditions, progress = parameters.conditions(), subprogress(progress, 0.2, 1)
-    task = TrainingTask(
-        conditions, physics, data.training, data.calibration, data.from_table, parameters.seed
-    )
+        data = _solve_training_set(parameters, subprogress(context.progress, 0, 0.2))
+    task, progress = data.task, subprogress(context.progress, 0.2, 1)
     if parameters.architecture == "series":
-        outcome = train_series(task, parameters.steps, parameters.device, progress)
+        outcome = training.train_series(task, parameters.steps, parameters.device, progress)
     else:
         inputs = int(parameters.architecture.removeprefix("nn-"))
-        outcome = train_descriptor_networks(task, inputs, parameters.compare_descriptors, progress)
-    return _evaluate(data, conditions, outcome)
+        outcome = training.train_descriptor_networks(
+            task, inputs, parameters.compare_descriptors, progress
+        )
+    return _evaluate(data, outcome)
 
 
-def _solve_training_set(
-    parameters: TrainParameters, physics: Physics, progress: Progress
-) -> TrainingSet:
+def _solve_training_set(parameters: TrainParameters, progress: Progress) -> TrainingSet:
     if parameters.column:
         raise InputError("`column` names a column of your own values, but no dataset is given.")
-    conditions, patterned = parameters.conditions(), parameters.repeats_and_blocks
+    conditions, physics = parameters.conditions(), parameters.physics()
+    patterned = parameters.repeats_and_blocks
     check_count = min(1_000, parameters.sample_size // 10 + 40)
     recipe = replace(
-        QUICK_RECIPES["strong"],
+        training.QUICK_RECIPES["strong"],
         lengths=parameters.length_list(),
         count=parameters.sample_size,
         falloff=0,
@@ -94,24 +80,25 @@ def _solve_training_set(
         patterned=parameters.architecture == "series" if patterned is None else patterned,
     )
     lengths = recipe.training_sequences(parameters.seed).lengths
-    if len(lengths) < MIN_TRAINING_JUNCTIONS:
+    if len(lengths) < training.MIN_TRAINING_JUNCTIONS:
         raise InputError(f"These lengths have only {len(lengths)} junctions. Add a longer one.")
     check_solving_time(
         sum(estimate_core_seconds(lengths, condition).sum() for condition in conditions),
         f"{len(lengths):,} sequences",
         "Lower `sample_size` or `lengths`, or give fewer conditions.",
     )
-    training, calibration = exact_examples(conditions, physics, recipe, parameters.seed, progress)
-    examples = merge_examples(training, calibration)
+    train, calibration = training.exact_examples(
+        conditions, physics, recipe, parameters.seed, progress
+    )
+    examples = merge_examples(train, calibration)
     frame = pl.select(row=pl.int_range(len(examples)), sequence=decode(examples.sequences))
-    in_training = np.arange(len(examples)) < len(training)
-    return TrainingSet(frame, examples, in_training, training, calibration, "the exact solver")
+    in_training = np.arange(len(examples)) < len(train)
+    task = TrainingTask(conditions, physics, train, calibration, seed=parameters.seed)
+    return TrainingSet(frame, examples, in_training, task, "the exact solver")
 
 
-def _read_training_set(
-    selection: Selection, parameters: TrainParameters, physics: Physics
-) -> TrainingSet:
-    conditions = parameters.conditions()
+def _read_training_set(selection: Selection, parameters: TrainParameters) -> TrainingSet:
+    conditions, physics = parameters.conditions(), parameters.physics()
     if len(conditions) > 1:
         raise InputError("A table holds values for one set of conditions. Give one value of each.")
     if parameters.lengths or parameters.sample_size != PAPER_SEQUENCES:
@@ -119,12 +106,8 @@ def _read_training_set(
     if len(selection) > MAX_SEQUENCES:
         raise InputError(f"There are {len(selection):,} rows; training takes {MAX_SEQUENCES:,}.")
     rows = gather_sequences(selection, SequenceParameters())
-    measured = read_measurements(
-        selection.columns,
-        parameters.column,
-        parameters.unit,
-        physics.with_fermi_energy(conditions[0]),
-    )
+    condition = physics.with_fermi_energy(conditions[0])
+    measured = read_measurements(selection.columns, parameters.column, parameters.unit, condition)
     frame = rows.frame.with_columns(
         pl.col("problem").fill_null(
             pl.when(pl.Series(np.isnan(measured.log10_g)))
@@ -137,16 +120,15 @@ def _read_training_set(
     examples = Examples(rows.sequences, np.where(usable, measured.log10_g, np.nan)[:, None])
     in_training = usable.copy()
     known = examples.drop_unknown()
-    in_training[usable] = ~held_out_mask(known, parameters.seed)
-    training, calibration = known.split(~in_training[usable])
+    in_training[usable] = ~training.held_out_mask(known, parameters.seed)
+    sets = known.split(~in_training[usable])
+    task = TrainingTask(conditions, physics, *sets, from_table=True, seed=parameters.seed)
     source = f"column {measured.column!r}, read as {measured.unit}"
-    return TrainingSet(frame, examples, in_training, training, calibration, source, from_table=True)
+    return TrainingSet(frame, examples, in_training, task, source)
 
 
-def _evaluate(
-    data: TrainingSet, conditions: list[Condition], outcome: TrainingOutcome
-) -> Result[TrainSummary]:
-    predictor = outcome.predictor
+def _evaluate(data: TrainingSet, outcome: TrainingOutcome) -> Result[TrainSummary]:
+    predictor, conditions = outcome.predictor, data.task.conditions
     prediction = predictor.predict(data.examples.sequences, conditions)
     errors = prediction.log10_g - data.examples.log10_g
     lengths, usable = data.examples.sequences.lengths, np.isfinite(errors[:, 0])
@@ -179,12 +161,12 @@ def _evaluate(
     means = [score["held_out_error_decades"] for score in scores]
     error = " to ".join(dict.fromkeys(f"{value:.2g}" for value in (min(means), max(means))))
     summary: TrainSummary = {
-        "headline": f"Trained {predictor.architecture} on {len(data.training):,} sequences of "
-        f"{_format_range(data.training.sequences.lengths)} base pairs: on others of "
+        "headline": f"Trained {predictor.architecture} on {len(data.task.training):,} sequences of "
+        f"{_format_range(data.task.training.sequences.lengths)} base pairs: on others of "
         f"{_format_range(scored_lengths)}, its mean error is {error} decades.",
         "architecture": predictor.architecture,
         "values_from": data.source,
-        "training_sequences": len(data.training),
+        "training_sequences": len(data.task.training),
         "held_out_sequences": int(scored.sum()),
         "held_out_lengths_bp": scored_lengths,
         "conditions": scores,
@@ -213,9 +195,8 @@ def _format_range(lengths: list[int] | IntArray) -> str:
 def _validation_score(outcome: TrainingOutcome, column: int) -> ValidationScore:
     if outcome.validation_errors is None:
         return {}
-    return {
-        "validation_and_test_error_decades": _mean_absolute(outcome.validation_errors[:, column])
-    }
+    error = _mean_absolute(outcome.validation_errors[:, column])
+    return {"validation_and_test_error_decades": error}
 
 
 def _notes(data: TrainingSet, usable: BoolArray) -> Iterator[Note]:
@@ -223,8 +204,8 @@ def _notes(data: TrainingSet, usable: BoolArray) -> Iterator[Note]:
         first = data.frame["problem"].drop_nulls()[0]
         text = f"Rows left out of training: {(~usable).sum():,}. The first: {first}"
         yield Note("rows_left_out", text)
-    if data.from_table:
-        lengths = data.calibration.sequences.lengths
+    if data.task.from_table:
+        lengths = data.task.calibration.sequences.lengths
         yield Note(
             "trained_on_own_values",
             f"The values come from {data.source}. The intervals rest on {len(lengths):,} "

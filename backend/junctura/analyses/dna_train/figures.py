@@ -20,9 +20,8 @@ from junctura.analyses.shared.dna.grid import (
 )
 from junctura.dna.predictors.descriptors import COMPARED_HIDDEN_UNITS, WORD_LENGTH
 from junctura.plotting.elements import line_curve
-from junctura.plotting.style import MUTED, PALETTE, PlotlyFigure, axis, figure
+from junctura.plotting.style import MUTED, PALETTE, PlotlyFigure, axis
 
-_ERROR_TITLE = "Mean absolute error (decades)"
 _MAX_POINTS = 3_000
 _SET_COLORS = {"training": MUTED, "validation and test": PALETTE[1], "held out": PALETTE[0]}
 
@@ -42,21 +41,21 @@ def figures(result: Result[TrainSummary]) -> list[Figure]:
             "Errors",
             "Predicted minus true log G, on the training sequences and on others of the lengths in "
             "the summary. The end bars also count everything beyond them.",
-            partial(_error_histogram, result, grid),
+            partial(_error_histogram, result),
             view,
         ),
         Figure(
             "predicted",
             "Predicted against true",
             "Each point is a sequence. A perfect model would put all of them on the line.",
-            partial(_parity, result, grid),
+            partial(_parity, result),
             view,
         ),
         Figure(
             "length",
             "Error against length",
             "Filled points are held-out sequences, and open ones training sequences.",
-            partial(_error_by_length, result, grid),
+            partial(_error_by_length, result),
             grid.view_type(),
         ),
     ]
@@ -65,132 +64,93 @@ def figures(result: Result[TrainSummary]) -> list[Figure]:
             "One network of each descriptor and size. Solid lines are its validation and test "
             "sequences, dotted lines its training sequences; a widening gap is overfitting."
         )
-        build = partial(_descriptor_comparison, result, grid)
+        build = partial(_descriptor_comparison, result)
         offered.append(Figure("descriptors", "Descriptors compared", caption, build, view))
     return offered
 
 
-def _condition_table(result: Result[TrainSummary], grid: ResultGrid, column: int) -> pl.DataFrame:
-    """The rows of one condition, each with its `index` in the grid."""
-    return result.table.gather_every(len(grid.conditions), column).with_row_index()
+def _tables_by_set(result: Result[TrainSummary], column: int) -> dict[str, pl.DataFrame]:
+    """The rows of one condition, each with its sequence's `index`."""
+    table = result.table.gather_every(len(result.summary["conditions"]), column).with_row_index()
+    return {name: table.filter(set=name) for name in ("training", "held out")}
 
 
-def _tables_by_set(
-    result: Result[TrainSummary], grid: ResultGrid, column: int
-) -> dict[str, pl.DataFrame]:
-    table = _condition_table(result, grid, column)
-    scored = pl.col("length_bp").is_in(result.summary["held_out_lengths_bp"])
-    return {
-        "training": table.filter(set="training"),
-        "held out": table.filter(scored, set="held out"),
-    }
+def _scored_sets(result: Result[TrainSummary], column: int) -> dict[str, pl.DataFrame]:
+    sets, lengths = _tables_by_set(result, column), result.summary["held_out_lengths_bp"]
+    return sets | {"held out": sets["held out"].filter(pl.col("length_bp").is_in(lengths))}
 
 
-def _error_histogram(
-    result: Result[TrainSummary], grid: ResultGrid, view: Parameters
-) -> PlotlyFigure:
+def _error_histogram(result: Result[TrainSummary], view: Parameters) -> PlotlyFigure:
+    grid = ResultGrid.from_result(result)
     [column] = grid.matching_columns(view)
-    errors = {
-        k: rows["error_decades"].to_numpy()
-        for k, rows in _tables_by_set(result, grid, column).items()
-    }
+    errors = {k: v["error_decades"].to_numpy() for k, v in _scored_sets(result, column).items()}
     if "validation_errors" in result.arrays:
         values = result.arrays["validation_errors"][:, column]
         errors["validation and test"] = values[np.isfinite(values)]
     limit = max(1.5 * np.quantile(np.abs(errors["held out"]), 0.97), 1e-3)
     bins = int(np.clip(np.sqrt(len(errors["held out"])), 5, 25))
-    edges = np.linspace(-limit, limit, 2 * bins + 2)
-    data = [
-        {
-            "type": "scatter",
-            "mode": "lines",
-            "x": (edges[:-1] + edges[1:]) / 2,
-            "y": 100 * np.histogram(errors[name].clip(-limit, limit), edges)[0] / len(errors[name]),
-            "name": name,
-            "line": {"color": color, "shape": "hvh", "width": 1.8},
-            "hovertemplate": "%{y:.1f}% near %{x:.3f}<extra>%{fullData.name}</extra>",
-        }
-        for name, color in _SET_COLORS.items()
-        if name in errors
-    ]
-    return figure(
-        data,
-        xaxis=axis("Error (decades)"),
-        yaxis=axis("Sequences (%)", rangemode="tozero"),
-        **grid.layout([column]),
-    )
+    edges, data = np.linspace(-limit, limit, 2 * bins + 2), []
+    for name in [name for name in _SET_COLORS if name in errors]:
+        counts = np.histogram(errors[name].clip(-limit, limit), edges)[0]
+        x, y = (edges[:-1] + edges[1:]) / 2, 100 * counts / len(errors[name])
+        curve = line_curve(x, y, name, color=_SET_COLORS[name], shape="hvh", width=1.8)
+        curve["hovertemplate"] = "%{y:.1f}% near %{x:.3f}<extra>%{fullData.name}</extra>"
+        data.append(curve)
+    y_axis = axis("Sequences (%)", rangemode="tozero")
+    return grid.figure(data, [column], xaxis=axis("Error (decades)"), yaxis=y_axis)
 
 
-def _parity(result: Result[TrainSummary], grid: ResultGrid, view: Parameters) -> PlotlyFigure:
+def _parity(result: Result[TrainSummary], view: Parameters) -> PlotlyFigure:
+    grid, data = ResultGrid.from_result(result), []
     [column] = grid.matching_columns(view)
-    data = []
-    for name, rows in _tables_by_set(result, grid, column).items():
+    for name, rows in _scored_sets(result, column).items():
         drawn = rows[evenly_spaced_indices(len(rows), _MAX_POINTS)]
         indices, true = drawn["index"].to_numpy(), drawn["target_log10_g"].to_numpy()
         data.append(parity_points(grid, indices, true, column, name, _SET_COLORS[name]))
-    return parity_figure(data, "True", grid.layout([column]))
+    return parity_figure(grid, data, [column], "True")
 
 
-def _error_by_length(
-    result: Result[TrainSummary], grid: ResultGrid, view: Parameters
-) -> PlotlyFigure:
-    shown, data = grid.series_columns(view), []
+def _error_by_length(result: Result[TrainSummary], view: Parameters) -> PlotlyFigure:
+    grid, data = ResultGrid.from_result(result), []
+    shown = grid.series_columns(view)
+    # Rounded, since polars sums in an order that varies from call to call.
+    mean_error = pl.col("error_decades").abs().mean().round_sig_figs(6).alias("error")
     for column, color in zip(shown, COLORS, strict=False):
-        from_trained = pl.col("length_bp") >= pl.col("length_bp").filter(set="training").min()
-        scored = _condition_table(result, grid, column).filter(from_trained)
-        # Rounded, since polars sums in an order that varies from call to call.
-        mean_error = pl.col("error_decades").abs().mean().round_sig_figs(6)
-        table = scored.group_by("set", "length_bp").agg(mean_error, pl.len()).sort("length_bp")
+        sets = _tables_by_set(result, column)
         for name in ("held out", "training"):
-            rows = table.filter(set=name)
-            data.append(
-                {
-                    **_error_curve(
-                        rows["length_bp"], rows["error_decades"], color, name == "held out"
-                    ),
-                    "name": grid.label(column, shown) if len(shown) > 1 else name,
-                    "legendgroup": str(column) if len(shown) > 1 else name,
-                    "showlegend": name == "held out" or len(shown) == 1,
-                    "text": rows["len"].to_list(),
-                    "hovertemplate": "%{x} bp: %{y:.3g}, from %{text}<extra></extra>",
-                }
-            )
-    return figure(
-        data,
-        xaxis=axis("Length (base pairs)"),
-        yaxis=axis(_ERROR_TITLE, type="log", dtick="D2", tickformat="~g"),
-        **grid.layout(shown),
-    )
+            rows = sets[name].filter(pl.col("length_bp") >= sets["training"]["length_bp"].min())
+            rows = rows.group_by("length_bp").agg(mean_error, pl.len()).sort("length_bp")
+            curve = _error_curve(rows["length_bp"], rows["error"], color, name == "held out")
+            curve |= {
+                "name": grid.label(column, shown) if len(shown) > 1 else name,
+                "legendgroup": str(column) if len(shown) > 1 else name,
+                "showlegend": name == "held out" or len(shown) == 1,
+                "text": rows["len"].to_list(),
+                "hovertemplate": "%{x} bp: %{y:.3g}, from %{text}<extra></extra>",
+            }
+            data.append(curve)
+    return grid.figure(data, shown, xaxis=axis("Length (base pairs)"), yaxis=_error_axis())
 
 
-def _descriptor_comparison(
-    result: Result[TrainSummary], grid: ResultGrid, view: Parameters
-) -> PlotlyFigure:
+def _descriptor_comparison(result: Result[TrainSummary], view: Parameters) -> PlotlyFigure:
+    grid, data = ResultGrid.from_result(result), []
     [column] = grid.matching_columns(view)
-    data = [
-        {
-            **_error_curve(COMPARED_HIDDEN_UNITS, errors[:, held_out], color, bool(held_out)),
-            "name": f"NN-{inputs}",
-            "legendgroup": str(inputs),
-            "showlegend": bool(held_out),
-            "hovertemplate": "%{x} units: %{y:.3g}<extra>%{fullData.name}</extra>",
-        }
-        for inputs, errors, color in zip(
-            WORD_LENGTH, result.arrays["comparison"][column], PALETTE, strict=True
-        )
-        for held_out in (1, 0)
-    ]
-    return figure(
-        data,
-        xaxis=axis("Hidden units", tickvals=list(COMPARED_HIDDEN_UNITS)),
-        yaxis=axis(_ERROR_TITLE, type="log", dtick="D2", tickformat="~g"),
-        **grid.layout([column]),
-    )
+    hover = "%{x} units: %{y:.3g}<extra>%{fullData.name}</extra>"
+    for i, inputs in enumerate(WORD_LENGTH):
+        for held_out in (True, False):
+            errors = result.arrays["comparison"][column, i, :, int(held_out)]
+            curve = _error_curve(COMPARED_HIDDEN_UNITS, errors, PALETTE[i], held_out)
+            curve |= {"name": f"NN-{inputs}", "legendgroup": str(inputs), "showlegend": held_out}
+            data.append(curve | {"hovertemplate": hover})
+    x_axis = axis("Hidden units", tickvals=list(COMPARED_HIDDEN_UNITS))
+    return grid.figure(data, [column], xaxis=x_axis, yaxis=_error_axis())
+
+
+def _error_axis() -> dict[str, Any]:
+    return axis("Mean absolute error (decades)", type="log", dtick="D2", tickformat="~g")
 
 
 def _error_curve(x: ArrayLike, y: ArrayLike, color: str, held_out: bool) -> dict[str, Any]:
-    line = line_curve(
-        np.array(x), np.array(y), color=color, dash="solid" if held_out else "dot", width=1.3
-    )
-    marker = {"color": color, "symbol": "circle" if held_out else "circle-open", "size": 7}
-    return line | {"mode": "lines+markers", "marker": marker}
+    dash, symbol = ("solid", "circle") if held_out else ("dot", "circle-open")
+    line = line_curve(np.array(x), np.array(y), color=color, dash=dash, width=1.3)
+    return line | {"mode": "lines+markers", "marker": {"color": color, "symbol": symbol, "size": 7}}

@@ -9,7 +9,7 @@ from pydantic import Field
 from junctura.analyses.base import Figure, Parameters, Result
 from junctura.analyses.flicker_noise.schema import NoiseSummary
 from junctura.plotting import style
-from junctura.plotting.elements import line_curve, vertical_band
+from junctura.plotting.elements import heatmap, line_curve, vertical_band
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
 
@@ -49,18 +49,9 @@ def _noise_map(result: Result[NoiseSummary], view: MapView) -> PlotlyFigure:
     log_noise = table["noise_power"].log10().to_numpy() - power * log_g
     shown = np.isfinite(log_noise)
     counts, x_edges, y_edges = np.histogram2d(log_g[shown], log_noise[shown], view.bins)
-    data = [
-        {
-            "type": "heatmap",
-            "x": x_edges,
-            "y": y_edges,
-            "z": counts.T,
-            "zmin": 0,
-            "colorscale": style.DENSITY_SCALE,
-            "colorbar": {"title": {"text": "Segments", "side": "right"}, "thickness": 12},
-            "hovertemplate": "%{z} segments<extra></extra>",
-        }
-    ]
+    image = heatmap(x_edges, y_edges, counts.T, zmin=0, colorscale=style.DENSITY_SCALE)
+    colorbar = {"title": {"text": "Segments", "side": "right"}, "thickness": 12}
+    data = [image | {"colorbar": colorbar, "hovertemplate": "%{z} segments<extra></extra>"}]
     ends = x_edges[[0, -1]]
     exponent, intercept = summary["exponent"], summary["intercept_decades"]
     if exponent is not None and intercept is not None:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+import polars as pl
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters, Result
@@ -18,6 +19,7 @@ from junctura.analyses.shared.sweeps import (
 )
 from junctura.core.arrays import AnyArray, IntArray
 from junctura.plotting import style
+from junctura.plotting.elements import heatmap, marker_curve
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.records import bin_centers
@@ -186,10 +188,8 @@ def _sweep_label(row: Mapping[str, Any]) -> str:
 
 
 def _histogram_2d(result: Result[IvSummary], name: str, view: ImageView) -> PlotlyFigure:
-    images, log_values = (
-        result.arrays[f"{name}_images"],
-        bin_centers(result.arrays[f"{name}_edges"]),
-    )
+    images, bias_v = result.arrays[f"{name}_images"], result.arrays["bias_v"].round(4)
+    log_values = bin_centers(result.arrays[f"{name}_edges"])
     # A few sweeps are all specks in fine bins.
     if images.sum(axis=(0, 1)).max() < 500:
         images, log_values = images[:, ::2] + images[:, 1::2], log_values.reshape(-1, 2).mean(1)
@@ -202,17 +202,9 @@ def _histogram_2d(result: Result[IvSummary], name: str, view: ImageView) -> Plot
     data, axes = [], {}
     for number, (direction, image) in enumerate(shown.items()):
         suffix = str(number + 1) * bool(number)
-        data.append(
-            {
-                "type": "heatmap",
-                "x": result.arrays["bias_v"].round(4),
-                "y": log_values.round(4),
-                "z": image,
-                "xaxis": f"x{suffix}",
-                "coloraxis": "coloraxis",
-                "hovertemplate": "%{x:.2f} V, %{y:.2f}: %{z} sweeps<extra></extra>",
-            }
-        )
+        cells = heatmap(bias_v, log_values.round(4), image, xaxis=f"x{suffix}")
+        hover = "%{x:.2f} V, %{y:.2f}: %{z} sweeps<extra></extra>"
+        data.append(cells | {"coloraxis": "coloraxis", "hovertemplate": hover})
         domain = [0, 1] if len(shown) == 1 else [0.52 * number, 0.52 * number + 0.48]
         axes[f"xaxis{suffix}"] = style.axis(f"Bias, {direction} (V)", showgrid=False, domain=domain)
     colorbar = {"thickness": 12, "outlinewidth": 0, "title": {"text": "Sweeps", "side": "right"}}
@@ -250,30 +242,16 @@ def _transition_histogram(result: Result[IvSummary]) -> PlotlyFigure:
 
 
 def _level_scatter(result: Result[IvSummary]) -> PlotlyFigure:
-    table = result.table.drop_nulls("coupling_ev")
-    table = table.gather_every(1 + len(table) // _MAX_POINTS)
-    data = []
-    for direction, color in _DIRECTION_COLORS.items():
-        rows = table.filter(sweep_direction=direction)
-        data.append(
-            {
-                "type": "scatter",
-                "mode": "markers",
-                "name": direction,
-                "x": rows["level_offset_ev"].to_numpy().round(4),
-                "y": (1e3 * rows["coupling_ev"].to_numpy()).round(4),
-                "customdata": rows["trace"].to_numpy(),
-                "marker": {"color": color, "size": 4 if len(table) > 200 else 8, "opacity": 0.55},
-                "hovertemplate": "#%{customdata}: %{x:.3g} eV, %{y:.3g} meV<extra></extra>",
-            }
-        )
-    figure = style.figure(
-        data,
-        xaxis=style.axis("Level offset |ε₀| (eV)"),
-        yaxis=style.axis("Coupling (meV)", type="log", dtick="D2"),
-    )
-    return link_rows(
-        figure,
-        result.table["level_offset_ev"].to_numpy(),
-        1e3 * result.table["coupling_ev"].to_numpy(),
-    )
+    table = result.table.with_columns(x="level_offset_ev", y=1e3 * pl.col("coupling_ev"))
+    drawn = table.drop_nulls("y")
+    drawn = drawn.gather_every(1 + len(drawn) // _MAX_POINTS)
+    size, data = 4 if len(drawn) > 200 else 8, []
+    hover = "#%{customdata}: %{x:.3g} eV, %{y:.3g} meV<extra></extra>"
+    for name, color in _DIRECTION_COLORS.items():
+        rows = drawn.filter(sweep_direction=name)
+        x, y, traces = (rows[key].to_numpy() for key in ("x", "y", "trace"))
+        points = marker_curve(x.round(4), y.round(4), name, color=color, size=size, opacity=0.55)
+        data.append(points | {"customdata": traces, "hovertemplate": hover})
+    y_axis = style.axis("Coupling (meV)", type="log", dtick="D2")
+    figure = style.figure(data, xaxis=style.axis("Level offset |ε₀| (eV)"), yaxis=y_axis)
+    return link_rows(figure, table["x"].to_numpy(), table["y"].to_numpy())

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from junctura.core.arrays import AnyArray, BoolArray, Float64Array
-from junctura.core.progress import Progress, no_progress
+from junctura.core.progress import Progress
 from junctura.core.threads import map_in_threads, one_thread
 from junctura.dna.sequences import Sequences
 from junctura.learning.networks.shallow_network import ShallowNetwork
@@ -72,11 +72,7 @@ class DescriptorEnsemble:
 
 
 def fit_ensemble(
-    sequences: Sequences,
-    log10_g: AnyArray,
-    inputs: int,
-    seed: int = 0,
-    progress: Progress = no_progress,
+    sequences: Sequences, log10_g: AnyArray, inputs: int, seed: int, progress: Progress
 ) -> tuple[DescriptorEnsemble, BoolArray]:
     """Also gives, shaped (networks, sequences), which were in each network's training half."""
     features = word_count_descriptors(sequences.canonical(), inputs)
@@ -87,7 +83,7 @@ def fit_ensemble(
 
 
 def compare_descriptors(
-    sequences: Sequences, log10_g: AnyArray, seed: int = 0, progress: Progress = no_progress
+    sequences: Sequences, log10_g: AnyArray, seed: int, progress: Progress
 ) -> Float64Array:
     """Single networks' mean errors, shaped (descriptors, sizes, 2): in training, and outside it."""
     canonical = sequences.canonical()

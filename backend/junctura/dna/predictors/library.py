@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, no_progress, subprogress
+from junctura.core.progress import Progress, subprogress
 from junctura.dna.model import Condition
 from junctura.dna.predictors.model import (
     PREDICTOR_FORMAT,
@@ -59,10 +59,7 @@ class PredictorLibrary:
         return self.physics == shipped.physics and shipped.has_condition(condition)
 
     def predictor(
-        self,
-        conditions: Sequence[Condition],
-        device: DeviceChoice = "auto",
-        progress: Progress = no_progress,
+        self, conditions: Sequence[Condition], device: DeviceChoice, progress: Progress
     ) -> Predictor:
         """Trains and caches whatever is missing."""
         missing = [condition for condition in conditions if not self.is_shipped(condition)]

@@ -82,9 +82,8 @@ class CalibratedNetwork:
     def calibrated(
         cls, conditions: Sequence[Condition], network: Network, examples: Examples
     ) -> Self:
-        values, scales = predict_uncalibrated(
-            network, examples.sequences, list(range(len(conditions)))
-        )
+        outputs = list(range(len(conditions)))
+        values, scales = predict_uncalibrated(network, examples.sequences, outputs)
         calibration = Calibration.fit(examples.sequences.lengths, values - examples.log10_g, scales)
         return cls(tuple(conditions), network, calibration)
 
@@ -180,10 +179,7 @@ def _pool_lengths(lengths: AnyArray) -> list[AnyArray]:
     groups, pending = [], np.empty(0, int)
     for length in np.unique(lengths):
         pending = np.r_[pending, np.flatnonzero(lengths == length)]
-        if (
-            len(pending) >= MIN_CALIBRATION_GROUP
-            and (lengths > length).sum() >= MIN_CALIBRATION_GROUP
-        ):
+        if min(len(pending), (lengths > length).sum()) >= MIN_CALIBRATION_GROUP:
             groups.append(pending)
             pending = np.empty(0, int)
     return [*groups, pending]
@@ -201,13 +197,9 @@ def _predictor_from_arrays(metadata: dict[str, Any], arrays: NamedArrays) -> Pre
         return record(*(arrays[f"{number}.{field.name}"] for field in fields(record)))
 
     network = WindowNetwork if metadata["architecture"] == "series" else DescriptorEnsemble
-    parts = tuple(
-        CalibratedNetwork(
-            tuple(Condition(*values) for values in conditions),
-            build(network, number),
-            build(Calibration, number),
-        )
-        for number, conditions in enumerate(metadata["conditions"])
-    )
+    parts = []
+    for i, rows in enumerate(metadata["conditions"]):
+        conditions = tuple(Condition(*row) for row in rows)
+        parts.append(CalibratedNetwork(conditions, build(network, i), build(Calibration, i)))
     physics = Physics(LadderModel.from_tables(metadata["tables"]), metadata["probe"])
-    return Predictor(parts, physics, bool(metadata["from_table"]))
+    return Predictor(tuple(parts), physics, bool(metadata["from_table"]))

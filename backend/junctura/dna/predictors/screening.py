@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from junctura.core.arrays import BoolArray, Float64Array, IntArray, NamedArrays
-from junctura.core.chunks import Chunks, Share, compute_locally, split_by_cost
+from junctura.core.chunks import Chunks, Share, split_by_cost
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.dna.model import Condition
 from junctura.dna.predictors.library import PredictorLibrary
@@ -51,8 +51,8 @@ def predictor_for(
     conditions: Sequence[Condition],
     library: PredictorLibrary,
     solve_unsure: bool,
-    device: DeviceChoice = "auto",
-    progress: Progress = no_progress,
+    device: DeviceChoice,
+    progress: Progress,
 ) -> Predictor:
     """With `solve_unsure`, trains no model for a list that is quicker to solve."""
 
@@ -72,8 +72,8 @@ def screen(
     conditions: Sequence[Condition],
     predictor: Predictor,
     solve_unsure: bool,
-    progress: Progress = no_progress,
-    share: Share = compute_locally,
+    progress: Progress,
+    share: Share,
 ) -> Screening:
     """With `solve_unsure`, a condition that the predictor lacks is solved throughout."""
     shape = (len(sequences), len(conditions))

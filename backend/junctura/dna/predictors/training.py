@@ -208,11 +208,7 @@ def held_out_mask(examples: Examples, seed: int) -> BoolArray:
 
 
 def _fit_series_to_table(
-    training: Examples,
-    schedule: Schedule,
-    seed: int = 0,
-    device: DeviceChoice = "auto",
-    progress: Progress = no_progress,
+    training: Examples, schedule: Schedule, seed: int, device: DeviceChoice, progress: Progress
 ) -> WindowNetwork:
     """Whether measured resistances add or multiply is unknown, so both are tried."""
     steps = min(schedule.steps, _MAX_EPOCHS * max(len(training) // schedule.batch, 1))

@@ -6,21 +6,13 @@ from typing import Any
 import numpy as np
 
 from junctura.analyses.base import Figure, Parameters
+from junctura.analyses.shared.dna import trends
 from junctura.analyses.shared.dna.grid import COLORS, ResultGrid, evenly_spaced_indices
-from junctura.analyses.shared.dna.trends import (
-    MECHANISM_EDGES,
-    MECHANISMS,
-    MIN_FITTED_LENGTHS,
-    LengthFit,
-    dephasing_exponent,
-    fit_length,
-    mechanism_index,
-    median_by_length,
-)
 from junctura.analyses.shared.summaries import AnyResult
 from junctura.core.arrays import AnyArray, IntArray
 from junctura.dna.model import QUANTUM_RESISTANCE_OHM, RISE_NM_PER_BASE_PAIR
-from junctura.plotting.style import INK, LOG_G_TITLE, MUTED, PALETTE, PlotlyFigure, axis, figure
+from junctura.plotting.elements import line_curve, marker_curve
+from junctura.plotting.style import INK, LOG_G_TITLE, MUTED, PALETTE, PlotlyFigure, axis
 
 _MAX_POINTS = 10_500
 _MAX_AXIS_LETTERS = 50
@@ -44,23 +36,19 @@ def conductance_figures(result: AnyResult) -> list[Figure]:
             "Sequences in order of their conductance under the first condition in the legend. "
             "Dephasing lifts poor conductors by decades, and barely moves good ones."
         )
-        figures += [
-            Figure(
-                "sorted", "Sorted conductances", caption, partial(_ranked_conductances, grid), view
-            )
-        ]
+        figures += [Figure("sorted", "Sorted conductances", caption, partial(_ranked, grid), view)]
     if between := result.summary.get("alpha_between"):
-        ballistic, hopping = MECHANISM_EDGES
+        ballistic, hopping = trends.MECHANISM_EDGES
         caption = (
             f"Each point is a sequence, with G ∝ γ_d^α. It is ballistic below α = {ballistic}, and "
             f"hopping above {hopping}. The lines mark α = 0, 1 and 2."
         )
         pair = (between["lower_gamma_d_mev"], between["higher_gamma_d_mev"])
-        build = partial(_mechanism_scatter, grid, pair)
+        build = partial(_mechanisms, grid, pair)
         figures += [Figure("mechanism", "Transport mechanisms", caption, build, view)]
     lengths = grid.rows["sequence"].str.len_bytes().fill_null(0).to_numpy().astype(np.int64)
     solved_lengths = lengths[np.isfinite(grid.log10_g).any(axis=1)]
-    if np.count_nonzero(np.bincount(solved_lengths)) >= MIN_FITTED_LENGTHS:
+    if np.count_nonzero(np.bincount(solved_lengths)) >= trends.MIN_FITTED_LENGTHS:
         build = partial(_against_length, grid, lengths)
         figures += [Figure("length", "Against length", _LENGTH_CAPTION, build, view, wide=True)]
     return figures
@@ -76,126 +64,79 @@ def _histogram(grid: ResultGrid, view: Parameters) -> PlotlyFigure:
     edges = lowest + width * np.arange(-1.5, (highest - lowest) / width + 2)
     if len(edges) < 10:
         edges = lowest + width * np.arange(-5.5, 12)
-    data = []
+    data: list[dict[str, Any]] = []
     for column, values, color in zip(columns, series, COLORS, strict=False):
+        x, y = (edges[:-1] + edges[1:]) / 2, np.histogram(values, edges)[0]
         if len(columns) == 1:
-            appearance: dict[str, Any] = {"type": "bar", "marker": {"color": color}}
+            trace: dict[str, Any] = {"type": "bar", "x": x, "y": y, "marker": {"color": color}}
         else:
-            line = {"color": color, "shape": "hvh", "width": 1.5}
-            appearance = {"type": "scatter", "mode": "lines", "line": line}
-            appearance |= {"fill": "tozeroy", "fillcolor": _translucent(color)}
-        data.append(
-            {
-                "x": (edges[:-1] + edges[1:]) / 2,
-                "y": np.histogram(values, edges)[0],
-                "name": grid.label(column, columns),
-                "hovertemplate": "%{y} near %{x:.2f}<extra>%{fullData.name}</extra>",
-                **appearance,
-            }
-        )
+            fill = "rgba({},{},{},0.12)".format(*bytes.fromhex(color[1:]))
+            trace = line_curve(x, y, color=color, shape="hvh", width=1.5)
+            trace |= {"fill": "tozeroy", "fillcolor": fill}
+        hover = "%{y} near %{x:.2f}<extra>%{fullData.name}</extra>"
+        data.append(trace | {"name": grid.label(column, columns), "hovertemplate": hover})
     integer_ticks = {"dtick": 1} if max(trace["y"].max() for trace in data) < 6 else {}
-    plot = figure(
-        data,
-        xaxis=axis(LOG_G_TITLE),
-        yaxis=axis("Sequences", rangemode="tozero", **integer_ticks),
-        bargap=0.05,
-        **grid.layout(columns),
-    )
+    y_axis = axis("Sequences", rangemode="tozero", **integer_ticks)
+    plot = grid.figure(data, columns, xaxis=axis(LOG_G_TITLE), yaxis=y_axis, bargap=0.05)
     # Under several conditions, a range would not say which one it means.
     return grid.linked(plot, grid.log10_g[:, columns[0]]) if len(columns) == 1 else plot
 
 
-def _translucent(color: str) -> str:
-    return "rgba({},{},{},0.12)".format(*bytes.fromhex(color[1:]))
-
-
-def _ranked_conductances(grid: ResultGrid, view: Parameters) -> PlotlyFigure:
+def _ranked(grid: ResultGrid, view: Parameters) -> PlotlyFigure:
     columns = grid.series_columns(view)
     solved = np.flatnonzero(np.isfinite(grid.log10_g[:, columns]).any(axis=1))
     # Ties keep their order while every point is drawn; a stable sort is several times slower.
     order = solved[np.argsort(grid.log10_g[solved, columns[0]], stable=len(solved) <= 2_500)]
     ranks = evenly_spaced_indices(len(order), min(2_500, _MAX_POINTS // len(columns)))
     points = grid.point_labels(order[ranks])
-    data = [
-        {
-            "type": "scatter",
-            "mode": "markers",
-            "x": ranks + 1,
-            "y": grid.log10_g[order[ranks], column].round(4),
-            "name": grid.label(column, columns),
-            "marker": {"color": color, "size": 8 if len(ranks) < 60 else 3.5},
-            "hovertemplate": _HOVER,
-            **points,
-        }
-        for column, color in zip(columns, COLORS, strict=False)
-    ]
+    size, data = 8 if len(ranks) < 60 else 3.5, []
+    for column, color in zip(columns, COLORS, strict=False):
+        y, name = grid.log10_g[order[ranks], column].round(4), grid.label(column, columns)
+        trace = marker_curve(ranks + 1, y, name, color=color, size=size)
+        data.append(trace | points | {"hovertemplate": _HOVER})
     shown = "" if len(ranks) == len(order) else f" ({len(ranks):,} of {len(order):,} drawn)"
     x_axis = axis(f"Rank{shown}", tickformat=",d", **({"dtick": 1} if len(order) < 10 else {}))
     if len(order) * (max(map(len, points["text"]), default=0) + 1) <= _MAX_AXIS_LETTERS:
         x_axis |= {"tickvals": ranks + 1, "ticktext": points["text"], "tickangle": 0}
-    plot = figure(data, xaxis=x_axis, yaxis=axis(LOG_G_TITLE), **grid.layout(columns))
+    plot = grid.figure(data, columns, xaxis=x_axis, yaxis=axis(LOG_G_TITLE))
     plot["layout"]["legend"] |= {"itemsizing": "constant"}
     rank = np.full(len(grid.rows), np.nan)
     rank[order] = np.arange(len(order)) + 1
     return grid.linked(plot, rank)
 
 
-def _mechanism_scatter(
-    grid: ResultGrid, pair: tuple[float, float], view: Parameters
-) -> PlotlyFigure:
-    by_gamma_d = {
-        grid.conditions[i]["gamma_d_mev"]: i for i in grid.matching_columns(view, "gamma_d_mev")
-    }
-    columns = [by_gamma_d[gamma_d] for gamma_d in pair]
+def _mechanisms(grid: ResultGrid, pair: tuple[float, float], view: Parameters) -> PlotlyFigure:
+    matching = grid.matching_columns(view, "gamma_d_mev")
+    columns = [i for value in pair for i in matching if grid.conditions[i]["gamma_d_mev"] == value]
     x, y = grid.log10_g[:, columns].T
-    alpha = dephasing_exponent((x, y), pair)
-    kinds, data = mechanism_index(alpha), []
-    for kind, name in enumerate(MECHANISMS):
+    alpha = trends.dephasing_exponent((x, y), pair)
+    kinds, data = trends.mechanism_index(alpha), []
+    for kind, (name, color) in enumerate(zip(trends.MECHANISMS, _MECHANISM_COLORS, strict=True)):
         members = np.flatnonzero(kinds == kind)
         ordered = members[np.argsort(x[members])]
         drawn = ordered[evenly_spaced_indices(len(members), _MAX_POINTS // 3)]
         points = grid.point_labels(drawn)
         labels = zip(points["text"], alpha[drawn], strict=True)
-        data.append(
-            {
-                "type": "scatter",
-                "mode": "markers",
-                "x": x[drawn].round(4),
-                "y": y[drawn].round(4),
-                "name": f"{name} ({len(members):,})",
-                "marker": {"color": _MECHANISM_COLORS[kind], "size": 8 if len(x) < 60 else 3.5},
-                "customdata": points["customdata"],
-                "text": [f"{strand}<br>α = {value:.2f}" for strand, value in labels],
-                "hovertemplate": _HOVER,
-            }
-        )
-    known = kinds >= 0
-    (left, right), (bottom, top) = _padded_range(x[known]), _padded_range(y[known])
-    layout = grid.layout(columns)
+        points["text"] = [f"{strand}<br>α = {value:.2f}" for strand, value in labels]
+        name, size = f"{name} ({len(members):,})", 8 if len(x) < 60 else 3.5
+        trace = marker_curve(x[drawn].round(4), y[drawn].round(4), name, color=color, size=size)
+        data.append(trace | points | {"hovertemplate": _HOVER})
+    (left, right), (bottom, top) = _padded_range(x[kinds >= 0]), _padded_range(y[kinds >= 0])
+    layout: dict[str, Any] = {"shapes": [], "annotations": [], "showlegend": True}
     for exponent in range(3):
-        offset_decades = exponent * np.log10(pair[1] / pair[0])
+        offset = exponent * np.log10(pair[1] / pair[0])
         line = {"color": MUTED, "width": 1, "dash": "dot"}
-        ends = {"x0": left, "x1": right, "y0": left + offset_decades, "y1": right + offset_decades}
-        layout.setdefault("shapes", []).append({"type": "line", "line": line, **ends})
+        ends = {"x0": left, "x1": right, "y0": left + offset, "y1": right + offset}
+        layout["shapes"].append({"type": "line", "line": line, **ends})
         # At the upper end, where there are fewest points.
-        end = min(right, top - offset_decades - 0.04 * (top - bottom))
-        if end > left and end + offset_decades > bottom:
+        end = min(right, top - offset - 0.04 * (top - bottom))
+        if end > left and end + offset > bottom:
             label = {"text": f"α = {exponent}", "showarrow": False, "font": {"color": INK}}
-            position = {
-                "x": end,
-                "y": end + offset_decades,
-                "xanchor": "right",
-                "yanchor": "middle",
-            }
+            position = {"x": end, "y": end + offset, "xanchor": "right", "yanchor": "middle"}
             layout["annotations"].append(label | position | {"yshift": 6})
     titles = [f"{LOG_G_TITLE} at {grid.label(column, columns)}" for column in columns]
-    plot = figure(
-        data,
-        xaxis=axis(titles[0], range=[left, right]),
-        yaxis=axis(titles[1], range=[bottom, top]),
-        showlegend=True,
-        **layout,
-    )
+    x_axis, y_axis = axis(titles[0], range=[left, right]), axis(titles[1], range=[bottom, top])
+    plot = grid.figure(data, columns, xaxis=x_axis, yaxis=y_axis, **layout)
     plot["layout"]["legend"] |= {"itemsizing": "constant"}
     return grid.linked(plot, x, y)
 
@@ -208,23 +149,19 @@ def _padded_range(values: AnyArray) -> tuple[float, float]:
 
 def _against_length(grid: ResultGrid, lengths: IntArray, view: Parameters) -> PlotlyFigure:
     columns = grid.series_columns(view)
-    medians = [median_by_length(lengths, grid.log10_g[:, column]) for column in columns]
+    medians = [trends.median_by_length(lengths, grid.log10_g[:, column]) for column in columns]
     fits = [
-        fit_length(n, log10_g) if len(n) >= MIN_FITTED_LENGTHS else None for n, log10_g in medians
+        trends.fit_length(n, g) if len(n) >= trends.MIN_FITTED_LENGTHS else None for n, g in medians
     ]
-    any_ohmic = any(map(_is_ohmic, fits))
-    shown = [
-        g
-        for (_, g), fit in zip(medians, fits, strict=True)
-        if len(g) and _is_ohmic(fit) == any_ohmic
-    ]
+    is_ohmic = [fit is not None and fit.laws["trend"] == "ohmic" for fit in fits]
+    shown = [g for i, (_, g) in enumerate(medians) if len(g) and is_ohmic[i] == any(is_ohmic)]
     # On one linear axis, the largest resistance would flatten all the others.
     relative = bool(shown) and (np.ptp([g.min() for g in shown]) > 1.3 or shown[0].min() < -200)
     data = []
     for column, (n, log10_g), fit, color in zip(columns, medians, fits, COLORS, strict=False):
         name = grid.label(column, columns) + _fit_label(fit)
         trace = partial(_length_curve, n, name, color)
-        ohmic = _is_ohmic(fit)
+        ohmic = is_ohmic[columns.index(column)]
         exponential = fit is not None and fit.laws["trend"] == "exponential"
         data.append(trace(log10_g, "markers" if exponential else "lines+markers", showlegend=True))
         if fit and exponential:
@@ -232,47 +169,36 @@ def _against_length(grid: ResultGrid, lengths: IntArray, view: Parameters) -> Pl
             data.append(trace(fit.log10_g_at_zero - decades, "lines"))
         right = partial(trace, xaxis="x2", yaxis="y2")
         log10_unit = log10_g.min(initial=0) if relative else np.log10(QUANTUM_RESISTANCE_OHM)
-        if ohmic == any_ohmic:
+        if ohmic == any(is_ohmic):
             resistance = 10 ** np.minimum(log10_unit - log10_g, 300)
             data.append(right(resistance, "markers" if ohmic else "lines+markers"))
         if fit and ohmic:
             line = (fit.resistance_at_zero_ohm or 0) + (fit.laws["ohmic_slope_ohm_per_bp"] or 0) * n
             data.append(right(line * 10**log10_unit / QUANTUM_RESISTANCE_OHM, "lines"))
     title = "Resistance / its largest value" if relative else "Resistance (Ω)"
-    return figure(
+    return grid.figure(
         data,
+        columns,
         xaxis=axis("Length (base pairs)", domain=[0, 0.45]),
         yaxis=axis(LOG_G_TITLE),
         xaxis2=axis("Length (base pairs)", domain=[0.55, 1], anchor="y2"),
         yaxis2=axis(title, anchor="x2", rangemode="tozero", exponentformat="SI"),
         showlegend=True,
-        **grid.layout(columns),
     )
 
 
-def _is_ohmic(fit: LengthFit | None) -> bool:
-    return fit is not None and fit.laws["trend"] == "ohmic"
-
-
 def _length_curve(
-    x: AnyArray, name: str, color: str, y: AnyArray, mode: str, **settings: Any
+    x: AnyArray, name: str, color: str, y: AnyArray, mode: str, **extra: Any
 ) -> dict[str, Any]:
-    return {
-        "type": "scatter",
-        "mode": mode,
-        "x": x,
-        "y": y,
-        "name": name,
-        "legendgroup": name,
-        "showlegend": False,
-        "marker": {"color": color, "size": 7},
-        "line": {"color": color, "width": 1.2, "dash": "dash" if mode == "lines" else "solid"},
-        "hovertemplate": "%{x} bp: %{y:.4g}<extra></extra>",
-        **settings,
-    }
+    dash = "dash" if mode == "lines" else "solid"
+    curve = line_curve(x, y, name, color=color, width=1.2, dash=dash)
+    curve |= {"mode": mode, "marker": {"color": color, "size": 7}, "legendgroup": name}
+    return (
+        curve | {"showlegend": False, "hovertemplate": "%{x} bp: %{y:.4g}<extra></extra>"} | extra
+    )
 
 
-def _fit_label(fit: LengthFit | None) -> str:
+def _fit_label(fit: trends.LengthFit | None) -> str:
     if fit is None:
         return ""
     if fit.laws["trend"] == "exponential":

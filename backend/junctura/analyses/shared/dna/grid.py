@@ -13,6 +13,7 @@ from junctura.analyses.base import Parameters
 from junctura.analyses.shared.summaries import AnyResult
 from junctura.core.arrays import Float64Array, FloatArray, IntArray
 from junctura.core.errors import InputError
+from junctura.plotting.elements import marker_curve
 from junctura.plotting.links import link_rows
 from junctura.plotting.style import INK, LOG_G_TITLE, MUTED, PALETTE, PlotlyFigure, axis, figure
 
@@ -24,7 +25,7 @@ _LABEL_FORMATS = {
     "fermi_energy_ev": "E<sub>F</sub> = {:g} eV",
 }
 _VIEW_HELP = "One of the run's values. Empty: its first."
-_PARITY_HOVER = "%{text}<br>row %{customdata}<br>%{x:.3f}, predicted %{y:.3f}<extra></extra>"
+_FOOTNOTE_AT = {"xref": "paper", "yref": "paper", "x": 1, "y": 0, "yanchor": "top", "yshift": -52}
 
 
 class SeriesView(Parameters):
@@ -81,20 +82,13 @@ class ResultGrid:
         """What sets this condition apart from the others drawn."""
         return self._describe(column, self._varying(drawn) or ["gamma_d_mev"])
 
-    def layout(self, drawn: list[int]) -> dict[str, Any]:
+    def figure(self, data: list[dict[str, Any]], drawn: list[int], **layout: Any) -> PlotlyFigure:
         """With a footnote of what the drawn conditions have in common."""
-        margin = {"l": 60, "r": 16, "t": 36, "b": 76}
         keys = [key for key in _LABEL_FORMATS if key not in self._varying(drawn)]
-        footnote = {"text": self._describe(drawn[0], keys), "font": {"size": 11, "color": MUTED}}
-        place = {
-            "xref": "paper",
-            "yref": "paper",
-            "x": 1,
-            "y": 0,
-            "yanchor": "top",
-            "yshift": -52,
-        }
-        return {"annotations": [{**footnote, **place, "showarrow": False}], "margin": margin}
+        footnote = {"text": self._describe(drawn[0], keys), "showarrow": False, **_FOOTNOTE_AT}
+        footnote |= {"font": {"size": 11, "color": MUTED}}
+        layout["annotations"] = [footnote, *layout.get("annotations", [])]
+        return figure(data, margin={"l": 60, "r": 16, "t": 36, "b": 76}, **layout)
 
     def point_labels(self, indices: IntArray) -> dict[str, Any]:
         """Each point's row number and hover text. Strands hold only bases, so need no escaping."""
@@ -123,30 +117,21 @@ def evenly_spaced_indices(count: int, limit: int) -> IntArray:
 def parity_points(
     grid: ResultGrid, rows: IntArray, true: FloatArray, column: int, name: str, color: str
 ) -> dict[str, Any]:
-    return {
-        "type": "scatter",
-        "mode": "markers",
-        "x": true.round(4),
-        "y": grid.log10_g[rows, column].round(4),
-        "name": name,
-        "marker": {"color": color, "size": 5 if len(rows) < 300 else 3.5, "opacity": 0.75},
-        "hovertemplate": _PARITY_HOVER,
-        **grid.point_labels(rows),
-    }
+    predicted, size = grid.log10_g[rows, column].round(4), 5 if len(rows) < 300 else 3.5
+    points = marker_curve(true.round(4), predicted, name, color=color, size=size, opacity=0.75)
+    hover = "%{text}<br>row %{customdata}<br>%{x:.3f}, predicted %{y:.3f}<extra></extra>"
+    return points | grid.point_labels(rows) | {"hovertemplate": hover}
 
 
-def parity_figure(data: list[dict[str, Any]], truth: str, layout: dict[str, Any]) -> PlotlyFigure:
+def parity_figure(
+    grid: ResultGrid, data: list[dict[str, Any]], drawn: list[int], truth: str
+) -> PlotlyFigure:
     """Predicted against true values, with the line on which they are equal."""
     values = np.concatenate([trace["x"] for trace in data])
     low, high = (values.min() - 0.1, values.max() + 0.1) if len(values) else (-1, 0)
-    line = {"color": MUTED, "width": 1}
     ends = {"x0": float(low), "y0": float(low), "x1": float(high), "y1": float(high)}
-    plot = figure(
-        data,
-        xaxis=axis(f"{truth} {LOG_G_TITLE}"),
-        yaxis=axis(f"Predicted {LOG_G_TITLE}"),
-        shapes=[{"type": "line", "layer": "below", "line": line, **ends}],
-        **layout,
-    )
+    diagonal = {"type": "line", "layer": "below", "line": {"color": MUTED, "width": 1}, **ends}
+    x, y = axis(f"{truth} {LOG_G_TITLE}"), axis(f"Predicted {LOG_G_TITLE}")
+    plot = grid.figure(data, drawn, xaxis=x, yaxis=y, shapes=[diagonal])
     plot["layout"]["legend"] |= {"itemsizing": "constant"}
     return plot
