@@ -82,7 +82,11 @@ class Background:
 
 
 def welch_spectra(batch: Batch, frequencies: Frequencies) -> Spectra:
-    """Frames overlap by about half, and reach both ends. Each segment must hold one."""
+    """Frames overlap by about half, and reach both ends. Each segment must hold one.
+
+    With `scipy.signal.welch`, `flicker-noise` of 2,000 holds takes 44% longer in a warm process,
+    and 22% longer as a command (benchmarks.trace_routines).
+    """
     window, weights = _window_and_weights(frequencies, batch.rate_hz)
     slack = batch.block.stops - batch.block.starts - len(window)
     counts = np.round(2 * slack / len(window)).astype(np.int64) + 1

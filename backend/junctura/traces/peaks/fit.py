@@ -5,7 +5,7 @@ rises with log G. Each rise that the batches of traces agree on is the low flank
 the floor or a sloping background hides that flank, a peak still makes the histogram concave.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -279,6 +279,9 @@ def _fit_window(
     expected: Float64Array,
     last: GaussianFit | None,
 ) -> GaussianFit:
+    # Figures import this module, and must not wait for SciPy.
+    from scipy.optimize import least_squares
+
     log_g, scale = part.log_g, part.density.max()
     density, bin_width = part.density / scale, log_g[1] - log_g[0]
     tunnelling_share = (part.tunnelling_share + 1e-3) / (part.tunnelling_share.max() + 1e-3)
@@ -288,38 +291,44 @@ def _fit_window(
     noise = float(np.linalg.norm(part.deviations * weights)) / scale
     ridges = np.array([0.004 + _STEP_RIDGE * noise, _SLOPE_RIDGE])
 
-    perturbations = (
-        _DIFFERENCE_STEP * np.eye(3 * len(centers) + _BACKGROUND_TERMS + 1, k=-1)[:, :-1]
-    )
+    size = 3 * len(centers) + _BACKGROUND_TERMS
+    perturbations = _DIFFERENCE_STEP * np.eye(size + 1, size, k=-1)
 
-    def linearised(parameters: Float64Array) -> tuple[Float64Array, Float64Array]:
-        rows = parameters + perturbations
-        residuals = (np.add(*_model(log_g, tunnelling_share, rows)) - density) * weights
-        residuals = np.column_stack([residuals, ridges * rows[:, 1:_BACKGROUND_TERMS]])
-        return residuals[0], (residuals[1:] - residuals[0]) / _DIFFERENCE_STEP
+    def residuals(rows: Float64Array) -> Float64Array:
+        misfits = (np.add(*_model(log_g, tunnelling_share, rows)) - density) * weights
+        return np.column_stack([misfits, ridges * rows[:, 1:_BACKGROUND_TERMS]])
+
+    def jacobian(parameters: Float64Array) -> Float64Array:
+        """Forward differences, all in one evaluation of the model."""
+        values = residuals(parameters + perturbations)
+        return (values[1:] - values[0]).T / _DIFFERENCE_STEP
 
     ends = density[[0, -1]]
-    heights = (np.interp(centers, log_g, density) - ends.mean()).clip(0.05)
-    parameters = np.concatenate([[ends[0], 0, 0], heights, centers, np.log(widths)])
+    terms, heights = [ends[0], 0, 0], (np.interp(centers, log_g, density) - ends.mean()).clip(0.05)
     if last is not None:
-        parameters[: _BACKGROUND_TERMS + len(centers)] = (
-            *last.background_terms,
-            *last.heights / scale,
-        )
+        terms, heights = list(last.background_terms), last.heights / scale
+    start = np.concatenate([terms, heights, centers, np.log(widths)])
     counts = [1, 1, 1, *[len(centers)] * 3]
-    lowest = np.repeat(
+    lower = np.repeat(
         [_MIN_BACKGROUND, -_MAX_STEP, -20, 0, log_g[0], np.log(bin_width / 2)], counts
     )
-    highest = np.repeat([20, _MAX_STEP, _MAX_SLOPE, 20, log_g[-1], np.log(np.ptp(log_g))], counts)
-    # The first round only sets the window and weights of the next.
-    tolerance = 1e-2 if last is None else 2e-4
-    parameters, gradients = _minimise(linearised, parameters, lowest, highest, tolerance)
-
+    upper = np.repeat([20, _MAX_STEP, _MAX_SLOPE, 20, log_g[-1], np.log(np.ptp(log_g))], counts)
+    solution = least_squares(
+        lambda parameters: residuals(parameters[None])[0],
+        start.clip(lower, upper),
+        jacobian,
+        bounds=(lower, upper),
+        x_scale="jac",
+        # The first round only sets the window and weights of the next.
+        ftol=1e-2 if last is None else 2e-4,
+        max_nfev=60,
+    )
+    parameters, normal = solution.x, solution.jac.T @ solution.jac
     peaks, background = _model(log_g, tunnelling_share, parameters[None])
     heights, centers, log_widths = parameters[_BACKGROUND_TERMS:].reshape(3, -1)
-    responses = (
-        np.linalg.solve(_curvature(gradients, 1e-9), gradients)[:, : len(log_g)] * weights / scale
-    )
+    # (JᵀJ)⁻¹Jᵀ, with a ridge for a parameter that the bins do not determine.
+    normal += np.diag(1e-9 * np.diag(normal) + 1e-12)
+    sensitivities = np.linalg.solve(normal, solution.jac[: len(log_g)].T) * weights / scale
     return GaussianFit(
         log_g=log_g,
         total=(peaks + background)[0] * scale,
@@ -327,38 +336,7 @@ def _fit_window(
         heights=heights * scale,
         centers=centers,
         widths=np.exp(log_widths),
-        center_sensitivities=responses[_BACKGROUND_TERMS:].reshape(3, len(centers), -1)[1],
+        center_sensitivities=sensitivities[_BACKGROUND_TERMS:].reshape(3, len(centers), -1)[1],
         weights=weights**2,
         background_terms=parameters[:_BACKGROUND_TERMS],
     )
-
-
-def _curvature(gradients: Float64Array, damping: float) -> Float64Array:
-    curvature = gradients @ gradients.T
-    return curvature + np.diag(damping * np.diag(curvature) + 1e-12)
-
-
-def _minimise(
-    linearised: Callable[[Float64Array], tuple[Float64Array, Float64Array]],
-    parameters: Float64Array,
-    lowest: Float64Array,
-    highest: Float64Array,
-    tolerance: float,
-) -> tuple[Float64Array, Float64Array]:
-    """Levenberg and Marquardt's method. Importing SciPy's would take longer than the analysis."""
-    parameters, damping = parameters.clip(lowest, highest), 1e-2
-    misfit, gradients = linearised(parameters)
-    for _ in range(60):
-        downhill = -gradients @ misfit
-        free = np.where(downhill > 0, parameters < highest, parameters > lowest)
-        step = np.linalg.solve(_curvature(gradients * free[:, None], damping), downhill * free)
-        trial = (parameters + step).clip(lowest, highest)
-        trial_misfit, trial_gradients = linearised(trial)
-        gain = misfit @ misfit - trial_misfit @ trial_misfit
-        if gain < 0:
-            damping *= 6
-            continue
-        parameters, misfit, gradients, damping = trial, trial_misfit, trial_gradients, damping / 6
-        if gain <= tolerance * (misfit @ misfit) + 1e-14:
-            break
-    return parameters, gradients

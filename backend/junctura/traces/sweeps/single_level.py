@@ -144,7 +144,11 @@ def _levenberg_marquardt(
     thermal: float,
     out: Any,
 ) -> None:
-    """Levenberg-Marquardt, in place. Leaves `out` at the best model."""
+    """Fits in place, and leaves `out` at the best model.
+
+    With SciPy's `least_squares`, `iv-curves` of 2,000 sweeps takes at least 3 times as long in a
+    warm process, and 48% longer as a command (benchmarks.trace_routines).
+    """
     trial, gradient = np.zeros(4), np.zeros(4)
     trial_out, inverse = np.zeros((len(bias), 5)), np.zeros((4, 4))
     evaluate_model(model, bias, thermal, out)
