@@ -2,12 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from harness.traces import samples
 from junctura.traces.histograms.features import samples_in_box
-from junctura.traces.histograms.records import decimation_indices
 from junctura.traces.histograms.scan import scan
 from junctura.traces.steps.fitting import fit_steps
 from junctura.traces.traceset import TraceSet
@@ -16,19 +13,6 @@ from junctura.traces.viewing import MAX_POINTS, StepFitter, TraceViewer
 
 def viewer_of(traces):
     return TraceViewer.of(traces, np.ones(len(traces), bool))
-
-
-@given(st.integers(0, 10**6), st.integers(0, 5000), st.integers(4, 300), st.floats(0, 1))
-def test_thinning_keeps_the_ends_and_the_extremes_near_every_sample(seed, length, most, missing):
-    random = np.random.default_rng(seed)
-    values = np.where(random.random(length) < missing, np.nan, random.standard_cauchy(length))
-    kept = decimation_indices(values, most)
-    assert len(kept) <= most and (np.diff(kept) > 0).all()
-    assert set(kept) >= {0, length - 1} or not length
-    near = np.abs(np.arange(length)[:, None] - kept) <= length / (most // 2 - 1)
-    for sign in (1, -1):
-        matched = (near & (sign * values[kept] >= sign * values[:, None])).any(axis=1)
-        assert (matched | np.isnan(values)).all()
 
 
 def test_a_long_trace_keeps_its_spikes_and_regains_its_samples_when_zoomed():

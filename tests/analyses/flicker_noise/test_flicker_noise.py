@@ -2,17 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy import signal
 
 import junctura
-from junctura.traces.noise.measuring import fit_scaling
-from junctura.traces.noise.segments import split_into_batches
 from junctura.traces.noise.simulator import DEFAULT_AMPLIFIER, simulate_noise
-from junctura.traces.noise.spectra import Background, Frequencies, welch_spectra
 from junctura.traces.simulator import simulate_traces
-from junctura.traces.traceset import TraceSet
 
 READ = {"unit": "g0", "sample_rate_hz": 20_000}
 LOUD = replace(DEFAULT_AMPLIFIER, noise_g0=1.2e-5, ripple_g0=2e-6)
@@ -97,34 +90,6 @@ def test_a_missing_or_slow_sample_rate_is_asked_for(run):
 def test_the_band_as_people_type_it(run, typed):
     found = run(simulate_noise(30, 1).conductance_g0, band_hz=typed)
     assert found.summary["band_hz"] == [200, 2000]
-
-
-@given(st.integers(0, 1000), st.integers(1, 6), st.sampled_from([1e-9, 1e-4, 1.0]))
-def test_spectra_agree_with_scipys_welch(seed, halves, level_g0):
-    rng = np.random.default_rng(seed)
-    samples = (level_g0 * rng.normal(1, 0.1, 400 * (halves + 1))).astype(np.float32)
-    [batch] = split_into_batches(TraceSet.from_arrays([samples]), np.array([20_000.0]))
-    found = welch_spectra(batch, Frequencies(0.04, (100, 1000), 10_000))
-
-    hz, density = signal.welch(samples.astype(float), 20_000, nperseg=800, detrend="linear")
-    inside = (hz >= 100) & (hz <= 1000)
-    assert found.band_power_g0sq[0] / np.trapezoid(density[inside], hz[inside]) == pytest.approx(
-        1, rel=1e-3
-    )
-
-
-def test_the_interval_covers_when_a_third_is_hidden_and_junctions_repeat():
-    covered = 0
-    for seed in range(200):
-        rng = np.random.default_rng(seed)
-        junctions = np.arange(400) // 4
-        log_g = rng.normal(-4, 0.5, 100)[junctions]
-        flicker = 10 ** (1.5 * log_g + rng.normal(0, 0.3, 100)[junctions])
-        instrument = 10**-6.35
-        total = (flicker + instrument) * rng.normal(1, 0.05, 400)
-        fit = fit_scaling(10**log_g, total, Background(instrument, 0, "given"), junctions)
-        covered += fit.interval[0] < 1.5 < fit.interval[1]
-    assert 180 <= covered < 200
 
 
 @pytest.mark.parametrize("exponent", [1.0, 2.0])

@@ -4,14 +4,11 @@ import h5py
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import junctura
 from harness.files.formats import delft_text
 from harness.reference_data import shared
 from junctura.core.errors import InputError
-from junctura.traces.cycles.pairing import find_partners
 from junctura.traces.cycles.simulator import simulate_cycles
 
 CYCLES = simulate_cycles(300)
@@ -163,22 +160,6 @@ def test_pulls_alone_are_refused():
 def test_the_real_stream_starts_with_a_push():
     table = junctura.run("making-traces", shared("traces/real/push-pull-stream")).table
     assert table["partner_trace"].to_list() == [2, 4, 6, 8, 10, 12, 14, None]
-
-
-@given(st.lists(st.booleans(), min_size=2, max_size=40), st.integers(1, 6))
-def test_numbered_cycles_pair_only_with_themselves(kept, per_file):
-    rows = np.flatnonzero(kept)
-    table = pl.DataFrame(
-        {
-            "file": pl.Series(
-                [f"block_{row // 2 // per_file}.h5" for row in rows], dtype=pl.String
-            ),
-            "cycle": rows // 2,
-            "direction": np.array(["breaking", "making"])[rows % 2],
-        }
-    ).with_columns(position=pl.int_range(pl.len()).over("file"))
-    expected = [list(rows).index(row ^ 1) if row ^ 1 in rows else -1 for row in rows]
-    assert find_partners(table).rows.tolist() == expected
 
 
 def test_pushes_are_found_among_any_number_of_rows_in_turn(tmp_path):

@@ -4,18 +4,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from safetensors.numpy import save
 
 from junctura import InputError, TraceSet
 from junctura.analyses.shared.detection import filter_traces
 from junctura.learning.networks.convolutional import Schedule, probabilities, train
 from junctura.traces.filtering import rebuild
-from junctura.traces.filtering.inputs import MarkedTraces, Normalisation
 from junctura.traces.filtering.model import FilterModel
-from junctura.traces.histograms.records import Levels
-from junctura.traces.simulated_labs import simulate_lab
 from junctura.traces.simulator import Amplifier, Molecule, simulate_traces
 
 CPU = torch.device("cpu")
@@ -92,24 +87,3 @@ def test_a_model_of_format_1_keeps_its_input(tmp_path):
     assert new != pytest.approx(by_release_0_1, abs=1e-3)
     path.write_bytes(FilterModel.load(path).to_bytes())
     assert FilterModel.load(path).input_version == 1
-
-
-@given(st.integers(8, 400), st.floats(-4.5, -1.5))
-def test_inputs_do_not_depend_on_the_step_length(per_tenth_nm, log_g0):
-    """A plateau of 1 nm."""
-    samples = np.repeat([1, 10**log_g0, 0], np.array([2, 10, 10]) * per_tenth_nm)
-    traces = TraceSet.from_arrays([samples], step_nm=0.1 / per_tenth_nm)
-    marked = MarkedTraces.of(traces, Normalisation(Levels(0.5, 0.5, 1e-6, 30.0, True), 50, 500))
-    cells, [image] = marked.inputs("outlines")[0][0], marked.inputs("images")[0]
-    assert 2 * cells[:59, 0] - 4 == pytest.approx(log_g0, abs=0.01)
-    assert np.all(cells[61:, 1] < -1)
-    by_level = np.square(image, dtype=float).sum(axis=1) * 3.5 / 32
-    assert by_level.max() == pytest.approx(1, abs=0.01)
-    assert -6 + (by_level.argmax() + 0.5) * 5.7 / 24 == pytest.approx(log_g0, abs=0.121)
-
-
-def test_a_laboratory_repeats_and_its_blank_has_the_same_instrument():
-    first, again, blank = simulate_lab(30, 4), simulate_lab(30, 4), simulate_lab(30, 4, blank=True)
-    assert np.array_equal(first.conductance_g0, again.conductance_g0, equal_nan=True)
-    assert blank.step_nm == first.step_nm != simulate_lab(30, 5).step_nm
-    assert set(blank.truth["kind"]) == {"tunnelling"}

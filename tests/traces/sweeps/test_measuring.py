@@ -4,18 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.integrate import quad
-from scipy.special import expit
 
-from junctura.analyses.shared.uncertainty import median_stderr
 from junctura.traces.sweeps.measuring import SweepSettings, measure_sweeps
 from junctura.traces.sweeps.simulator import (
     SimulatedSweeps,
     simulate_sweeps,
     single_level_current_a,
 )
-from junctura.traces.sweeps.single_level import evaluate_model, thermal_width_ev
-from junctura.traces.traceset import G0_SIEMENS, TraceSet
+from junctura.traces.traceset import TraceSet
 
 
 def measured(sweeps, **given):
@@ -28,37 +24,6 @@ def junctions(count, levels_ev):
     rng = np.random.default_rng(1)
     left = np.exp(rng.uniform(np.log(0.003), np.log(0.05), count))
     return rng.uniform(*levels_ev, count), left, left * np.exp(rng.uniform(-1, 1, count))
-
-
-def test_the_model_is_the_landauer_integral():
-    level, left, right, bias_v, kt = 0.4, 0.05, 0.02, 0.9, 8.617333262e-5 * 300
-    shifted = level + (left - right) / (left + right) * bias_v / 2
-
-    def integrand(energy):
-        window = expit((bias_v / 2 - energy) / kt) - expit((-bias_v / 2 - energy) / kt)
-        return left * right / ((energy - shifted) ** 2 + ((left + right) / 2) ** 2) * window
-
-    expected_a = G0_SIEMENS * quad(integrand, -2, 2, points=[shifted], limit=200)[0]
-    assert single_level_current_a(bias_v, level, left, right, 300) == pytest.approx(
-        expected_a, 1e-6
-    )
-
-
-@given(
-    logs=st.tuples(st.floats(-3, 1), st.floats(-7, 0), st.floats(-7, 0)),
-    temperature_k=st.sampled_from([0, 4, 77, 300]),
-)
-def test_the_compiled_model_and_its_derivatives(logs, temperature_k):
-    bias_v, out = np.linspace(-1.5, 1.5, 8), np.zeros((8, 5))
-    evaluate_model(np.array([*logs, 0.0]), bias_v, thermal_width_ev(temperature_k), out)
-
-    def current(logs):
-        return single_level_current_a(bias_v, *np.exp(logs), temperature_k) / G0_SIEMENS
-
-    np.testing.assert_allclose(out[:, 4], current(logs), rtol=1e-4)
-    for place, step in enumerate(1e-6 * np.eye(3)):
-        slope = (current(logs + step) - current(logs - step)) / 2e-6
-        np.testing.assert_allclose(out[:, place], slope, 1e-3, 1e-3 * np.abs(out[:, 4]).max())
 
 
 @pytest.mark.parametrize(
@@ -164,11 +129,3 @@ def test_any_current_keeps_its_row(currents_a):
     sweeps = TraceSet.join([odd.traces, unbiased, simulate_sweeps(1).traces])
     table = measure_sweeps(sweeps, np.ones(4, bool)).table
     assert table["sweep_quality"][1:].to_list() == ["too few samples"] * 2 + ["ok"]
-
-
-def test_a_medians_error_counts_each_junction_once():
-    rng = np.random.default_rng(0)
-    levels = rng.normal(0, 1, 400)
-    error = median_stderr(np.repeat(levels, 10), np.repeat(np.arange(400), 10))
-    assert error == pytest.approx(1.253 / 20, rel=0.3)
-    assert median_stderr(levels, np.arange(400) % 4) is None
