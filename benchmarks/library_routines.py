@@ -134,7 +134,7 @@ COMPARISONS = {
         ("networks.levenberg_marquardt.normal_equations",),
         dense_normal_equations,
         "dna-train",
-        {"architecture": "nn-66", "compare_descriptors": False},
+        {"architecture": "nn-66", "lengths": "3-6", "compare_descriptors": False},
     ),
 }
 

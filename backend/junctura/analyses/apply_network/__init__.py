@@ -1,14 +1,7 @@
 """Classes from a network that was trained on other traces."""
 
 from junctura.analyses.apply_network.schema import ApplyParameters, ApplySummary
-from junctura.analyses.base import (
-    Analysis,
-    Context,
-    Example,
-    Figure,
-    Result,
-    Selection,
-)
+from junctura.analyses.base import Analysis, Context, Example, Figure, Result, Selection
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.figures.classes import class_figures, probability_figure
 

@@ -130,10 +130,7 @@ def split_selection(
 
 
 def split_rows(
-    scan: TraceScan,
-    rows: BoolArray,
-    parameters: PcaNnParameters,
-    progress: Progress = no_progress,
+    scan: TraceScan, rows: BoolArray, parameters: PcaNnParameters, progress: Progress = no_progress
 ) -> ClassSplit:
     usable, device = np.flatnonzero(rows), choose_device(parameters.device)
     _check_tails(len(usable), len(rows), parameters.tail_fraction)

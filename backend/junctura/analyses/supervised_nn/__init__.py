@@ -1,14 +1,6 @@
 """Classes from examples: a network learns from labels, a measured number, or whole datasets."""
 
-from junctura.analyses.base import (
-    Analysis,
-    Context,
-    Example,
-    Result,
-    Role,
-    Selection,
-    Shortcut,
-)
+from junctura.analyses.base import Analysis, Context, Example, Result, Role, Selection, Shortcut
 from junctura.analyses.shared import papers
 from junctura.analyses.supervised_nn.figures import figures
 from junctura.analyses.supervised_nn.schema import SupervisedParameters, SupervisedSummary

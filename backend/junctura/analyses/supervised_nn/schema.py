@@ -4,10 +4,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from pydantic import Field, field_validator
 
-from junctura.analyses.base import (
-    ADVANCED,
-    Parameters,
-)
+from junctura.analyses.base import ADVANCED, Parameters
 from junctura.analyses.shared.parameters import BinSweep, NetworkParameters, Seeds
 from junctura.analyses.shared.summaries import ClassRow, ExplanationSummary, TraceSummary
 

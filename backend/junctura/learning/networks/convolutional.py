@@ -11,10 +11,7 @@ import numpy as np
 
 from junctura.core.arrays import AnyArray, BoolArray, Float32Array, IntArray
 from junctura.core.progress import Progress, no_progress
-from junctura.learning.networks.device import (
-    in_batches,
-    with_batch_that_fits,
-)
+from junctura.learning.networks.device import in_batches, with_batch_that_fits
 
 if TYPE_CHECKING:
     import torch
