@@ -1,9 +1,13 @@
 """What tests of every part share."""
 
 import os
+from functools import cache
 from pathlib import Path
 
+import polars as pl
 import pytest
+
+import junctura
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -22,3 +26,10 @@ def shared(relative):
     if not path.exists():
         unavailable(f"needs the reference data: put it in ../shared/{relative}")
     return path
+
+
+@cache
+def synthetic_traces(name, **read):
+    """The traces of a synthetic reference set, and its table of truths."""
+    traces = junctura.read_traces(shared(f"traces/synthetic/{name}.npz"), **read).traces
+    return traces, pl.read_csv(shared(f"traces/synthetic/{name}.truth.csv"))

@@ -1,4 +1,4 @@
-"""Classes against a known truth."""
+"""Two classes, A and B, against a known truth."""
 
 import numpy as np
 
@@ -13,3 +13,9 @@ def accuracy(run, truth, scored=slice(None)):
 def molecular_accuracy(run, truth):
     kinds = truth["kind"].to_numpy()
     return accuracy(run, kinds == "molecular", kinds != "unclear")
+
+
+def correlation(first, second):
+    """Pearson's |r|; 0 if `first` is constant."""
+    first, second = np.asarray(first, float), np.asarray(second, float)
+    return abs(np.corrcoef(first, second)[0, 1]) if np.ptp(first) else 0

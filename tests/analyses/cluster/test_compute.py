@@ -27,6 +27,11 @@ def two_molecules():
     return simulate_traces(300, [HIGH, LOW], STEEP, step_nm=0.008)
 
 
+@cache
+def three_classes():
+    return junctura.run("cluster", two_molecules().traces, clusters=3)
+
+
 def score(run, rows=slice(None)):
     return accuracy(run.table["class"][rows], two_molecules().truth["subclass"])
 
@@ -89,8 +94,8 @@ def test_no_distance_axis_is_needed_and_bad_traces_keep_their_rows(features):
     ["1+2=<b>a, b; 3=low", "Cluster-1 = <b>a, b\n3=low, 2=<b>a, b", {"1,2": "<b>a, b", 3: "low"}],
 )
 def test_classes_are_merged_and_renamed(names):
-    traces = two_molecules().traces
-    plain, run = (junctura.run("cluster", traces, clusters=3, names=each) for each in ("", names))
+    plain = three_classes()
+    run = junctura.run("cluster", two_molecules().traces, clusters=3, names=names)
     new = {"cluster-1": "<b>a, b", "cluster-2": "<b>a, b", "cluster-3": "low"}
     assert run.table["class"].equals(plain.table["class"].replace(new))
     assert [row["class"] for row in run.summary["classes"]] == ["<b>a, b", "low"]
@@ -121,7 +126,7 @@ def test_too_few_traces_are_refused():
 def test_a_sample_is_owned_up_to(monkeypatch):
     monkeypatch.setattr(pipeline, "MAX_QUADRATIC_SAMPLE", 120)
     run = junctura.run("cluster", two_molecules().traces, method="agglomerative", features="image")
-    assert "random sample of 120 traces. The other 180" in run.result.notes[0].text
+    assert "random sample of 120 traces. The other 180" in run.summary["notes"][0]
     assert score(run) > 0.97
 
 

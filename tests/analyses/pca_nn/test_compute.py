@@ -151,7 +151,7 @@ def test_a_large_set_is_learnt_from_a_sample(monkeypatch):
 
 @pytest.mark.parametrize("bins", [2, 10, 300])
 def test_any_number_of_bins_gives_every_trace_a_class(bins):
-    run = junctura.run("pca-nn", TRACES, bins=bins)
+    run = junctura.run("pca-nn", TRACES, bins=bins, seeds=1)
     assert set(run.table["class"]) == {"A", "B"}
     assert run.summary["network"]["hidden_neurons"] == 1.5 * bins
 
@@ -211,7 +211,7 @@ def test_odd_sets_give_a_whole_result_or_a_refusal(seed, kinds, samples, spoilt,
     rows = SIMULATED.conductance_g0[random.integers(kinds, size=60), 60 : 360 : 300 // samples]
     rows[random.random(rows.shape) < 0.02] = spoilt
     try:
-        run = junctura.run("pca-nn", TraceSet.from_arrays(rows), bins=bins)
+        run = junctura.run("pca-nn", TraceSet.from_arrays(rows), bins=bins, seeds=1)
     except InputError:
         return
     classified = run.table.drop_nulls("class")

@@ -1,5 +1,7 @@
 """What `component=auto` finds in simulated sets, and what it must not."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,6 +12,10 @@ from junctura.traces.simulator import Amplifier, Junction, Molecule, simulate_tr
 from junctura.traces.traceset import TraceSet
 
 PLATEAU = Molecule(log_g0=-3.3, length_nm=0.8)
+
+
+# The first seed alone gives the classes.
+run_pca_nn = partial(junctura.run, "pca-nn", seeds=1)
 
 
 @pytest.mark.parametrize(
@@ -27,7 +33,7 @@ PLATEAU = Molecule(log_g0=-3.3, length_nm=0.8)
 )
 def test_molecular_traces_are_told_from_tunnelling(molecule, settings):
     simulated = simulate_traces(800, [molecule], seed=11, **settings)
-    run = junctura.run("pca-nn", simulated.traces)
+    run = run_pca_nn(simulated.traces)
 
     assert run.summary["structure"] == "two groups"
     assert molecular_accuracy(run, simulated.truth) >= 0.94
@@ -39,7 +45,7 @@ def test_molecular_traces_are_told_from_tunnelling(molecule, settings):
 def test_two_kinds_of_plateau_are_two_groups(other):
     molecules = [Molecule("first", 0.5, -3, length_nm=0.7), Molecule("other", 0.5, **other)]
     simulated = simulate_traces(800, molecules, Junction(pull_nm=3), seed=12)
-    run = junctura.run("pca-nn", simulated.traces)
+    run = run_pca_nn(simulated.traces)
 
     assert run.summary["headline"].startswith("Two groups")
     assert accuracy(run, simulated.truth["subclass"].to_numpy() == "first") >= 0.94
@@ -50,7 +56,7 @@ def test_two_kinds_of_plateau_are_two_groups(other):
     [[], [Molecule(share=1)], [Molecule(share=1, log_g0=-3, spread_decades=0.5, length_nm=1)]],
 )
 def test_one_population_is_a_continuum(molecules):
-    summary = junctura.run("pca-nn", simulate_traces(1500, molecules, seed=13).traces).summary
+    summary = run_pca_nn(simulate_traces(1500, molecules, seed=13).traces).summary
     assert summary["structure"] == "continuum"
     assert summary["headline"].startswith("One continuum")
 
@@ -73,7 +79,7 @@ def test_one_population_is_a_continuum(molecules):
 )
 def test_a_change_of_instrument_halfway_is_no_class(change):
     halves = [simulate_traces(400, [], seed=14), simulate_traces(400, [], seed=15, **change)]
-    run = junctura.run("pca-nn", TraceSet.join([half.traces for half in halves]))
+    run = run_pca_nn(TraceSet.join([half.traces for half in halves]))
 
     assert run.summary["structure"] != "two groups"
     assert accuracy(run, np.arange(800) < 400) < 0.7
@@ -87,7 +93,7 @@ def test_a_strong_tail_in_some_traces_does_not_hide_the_molecule(step_nm):
         simulate_traces(120, [PLATEAU], amplifier=slow, seed=1),
     ]
     traces = TraceSet.from_arrays([row for each in sets for row in each.conductance_g0], step_nm)
-    run = junctura.run("pca-nn", traces)
+    run = run_pca_nn(traces)
 
     assert molecular_accuracy(run, pl.concat([each.truth for each in sets])) > 0.9
     assert any("amplifier's tail" in row["verdict"] for row in run.summary["components"])
@@ -103,7 +109,7 @@ def test_a_strong_tail_in_some_traces_does_not_hide_the_molecule(step_nm):
 )
 def test_a_low_unbroken_or_sloping_plateau_is_no_tail(molecule):
     simulated = simulate_traces(800, [molecule], seed=17)
-    run = junctura.run("pca-nn", simulated.traces)
+    run = run_pca_nn(simulated.traces)
 
     assert run.summary["structure"] == "two groups"
     assert molecular_accuracy(run, simulated.truth) > 0.9
@@ -119,16 +125,16 @@ def two_speeds():
 
 def test_auto_passes_over_record_length_and_says_so(two_speeds):
     traces, molecular = two_speeds
-    run = junctura.run("pca-nn", traces)
+    run = run_pca_nn(traces)
 
     assert accuracy(run, molecular) > 0.9
     assert run.summary["components"][0]["verdict"].startswith("follows")
 
 
 def test_a_component_that_is_asked_for_is_used_with_a_warning(two_speeds):
-    run = junctura.run("pca-nn", two_speeds[0], component=1)
+    run = run_pca_nn(two_speeds[0], component=1)
 
     assert run.summary["component"] == 1
-    assert not run.table.equals(junctura.run("pca-nn", two_speeds[0]).table)
+    assert not run.table.equals(run_pca_nn(two_speeds[0]).table)
     assert "artefact" in run.summary["headline"]
     assert run.summary["notes"][0].startswith("Warning: component 1 follows")

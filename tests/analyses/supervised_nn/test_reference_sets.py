@@ -1,14 +1,13 @@
 import pytest
 
 import junctura
-from harness.reference_data import shared
+from harness.reference_data import shared, synthetic_traces
 from harness.traces.digitised import QUICK, right, some_labels
-from tests.analyses.pca_nn.test_reference_sets import synthetic
 
 
 @pytest.mark.parametrize("seed", [0, 1])
 def test_320_labels_of_cryo_are_enough_even_for_two_inputs(seed):
-    traces, truth = synthetic("cryo", step_nm=0.005)
+    traces, truth = synthetic_traces("cryo", step_nm=0.005)
     columns = {"label": some_labels(truth["kind"], 320, seed)}
     run = junctura.run("supervised-nn", traces, columns=columns, column="label", bin_sweep=False)
     assert right(run, truth["kind"]) >= 0.97
@@ -17,8 +16,12 @@ def test_320_labels_of_cryo_are_enough_even_for_two_inputs(seed):
 
 @pytest.mark.parametrize("outlier", [False, True])
 def test_forces_find_the_rupture_class(outlier):
-    traces, truth = synthetic("room-force", step_nm=0.005)
-    force = truth["rupture_force_nn"].scatter(7, 250.0) if outlier else truth["rupture_force_nn"]
+    traces, truth = synthetic_traces("room-force", step_nm=0.005)
+    force = (
+        truth["rupture_force_nn"].clone().scatter(7, 250.0)
+        if outlier
+        else truth["rupture_force_nn"]
+    )
     run = junctura.run("supervised-nn", traces, columns={"force": force}, column="force", **QUICK)
     assert right(run, truth["subclass"].str.strip_suffix("_rupture")) >= 0.9
 

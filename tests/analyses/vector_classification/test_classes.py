@@ -3,6 +3,7 @@ import pytest
 
 import junctura
 from harness.reference_data import shared
+from harness.split_scoring import correlation
 from harness.traces.mixtures import KINDS, REFERENCES, accuracy, plain_set, plateaus, simulated_set
 from junctura.analyses.vector_classification import classes
 from junctura.traces.simulator import Amplifier, Molecule, simulate_traces
@@ -13,11 +14,6 @@ def classified(traces, step_nm=0.005, **parameters):
     if isinstance(traces, np.ndarray):
         traces = TraceSet.from_arrays(traces, step_nm)
     return junctura.run("vector-classification", traces, **parameters)
-
-
-def correlation(first, second):
-    first, second = np.asarray(first, float), np.asarray(second, float)
-    return abs(np.corrcoef(first, second)[0, 1]) if np.ptp(first) else 0
 
 
 @pytest.mark.parametrize("make", [simulated_set, plain_set])

@@ -5,7 +5,7 @@ from typing import TypedDict
 from pydantic import Field
 
 from junctura.analyses.base import Parameters
-from junctura.analyses.shared.parameters import Device, TraceParameters
+from junctura.analyses.shared.parameters import Device, NoiseFloor, TraceParameters
 from junctura.analyses.shared.summaries import ClassRow, TraceSummary
 
 _TRACE_FIELDS = TraceParameters.model_fields
@@ -17,7 +17,7 @@ class ApplyParameters(Parameters):
     )
     # The model sets the bins, the range and where traces end.
     align_g0: float | None = _TRACE_FIELDS["align_g0"]  # type: ignore[assignment]
-    noise_floor_g0: float | None = _TRACE_FIELDS["noise_floor_g0"]  # type: ignore[assignment]
+    noise_floor_g0: NoiseFloor = None
     distance_min: float | None = _TRACE_FIELDS["distance_min"]  # type: ignore[assignment]
     distance_max: float | None = _TRACE_FIELDS["distance_max"]  # type: ignore[assignment]
     device: Device = "auto"

@@ -95,7 +95,7 @@ def evidence_notes(clustering: Clustering, names: Sequence[str], noun: str) -> I
             "under about 20 members, go unseen; set `clusters` to cut them all the same.",
         )
     if fitted < total:
-        yield Note.method(
+        yield Note(
             "clustered_on_sample",
             f"Classes were found in a random sample of {fitted:,} {noun}s. The other "
             f"{total - fitted:,} were assigned to them, by a rule that agrees with "

@@ -31,7 +31,7 @@ _TRACE_POINTS = _IMAGE_SIDE * _POINTS_PER_COLUMN
 
 def has_features(scan: TraceScan, features: Features) -> BoolArray:
     """The traces that have these features: some count distance from the alignment point."""
-    aligned = scan.found.marks["zero"] > 0
+    aligned = scan.marks["zero"] > 0
     return scan.usable & (aligned | (features in ("plateau", "histogram")))
 
 

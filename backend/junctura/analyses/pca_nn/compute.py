@@ -5,11 +5,12 @@ import polars as pl
 
 from junctura.analyses.base import Context, Result, Selection
 from junctura.analyses.pca_nn.schema import CLASS_NAMES, PcaNnParameters, PcaNnSummary
-from junctura.analyses.pca_nn.split import ClassSplit, grow_tree, split_selection
+from junctura.analyses.pca_nn.split import ClassSplit, check_tails, grow_tree, split_rows
 from junctura.analyses.pca_nn.summary import split_notes, summarise, summarise_tree
 from junctura.analyses.shared.classes import class_arrays, class_table, unclassified_notes
 from junctura.analyses.shared.network_explanation import ExplanationReport
 from junctura.analyses.shared.plateau_measures import EVIDENCE_RESOLUTION
+from junctura.analyses.shared.scan import scan_selection
 from junctura.analyses.shared.trace_network import TraceNetwork
 from junctura.core.arrays import NamedArrays
 from junctura.core.notes import Note
@@ -31,23 +32,33 @@ def find_two_classes(
     selection: Selection, parameters: PcaNnParameters, context: Context
 ) -> Result[PcaNnSummary]:
     first_share = 0.8 if parameters.depth == 1 else 0.4
-    split = split_selection(selection, parameters, subprogress(context.progress, 0, first_share))
+    progress = subprogress(context.progress, 0, first_share)
+    device = choose_device(parameters.device)
+    check_tails(len(selection), len(selection), parameters.tail_fraction)
+    scan = scan_selection(selection, parameters, subprogress(progress, 0, 0.5))
+    split = split_rows(scan, scan.usable, parameters, progress)
     progress = subprogress(context.progress, first_share, 1)
-    scan, nodes = split.scan, grow_tree(split, subprogress(progress, 0, 0.7))
+    nodes = grow_tree(split, subprogress(progress, 0, 0.7))
     deeper = {node.path: node.split for node in nodes[1:] if node.split}
     branches = {path: each.classifier for path, each in deeper.items()}
     network = TraceNetwork.from_scan(scan, split.classifier, CLASS_NAMES, branches=branches)
     with one_thread():
         progress(0.7, "Trying simpler methods")
         report = _explain(split)
-        classes = network.classify(scan.counts, scan.usable, choose_device(parameters.device))
+        classes = network.classify(scan.counts, scan.usable, device)
     summary = summarise(split, report.summary("agreement_percent") if report else {})
     notes = [*split_notes(split), *scan.notes(), *unclassified_notes(classes)]
     if deeper:
         notes.insert(0, _FIRST_SPLIT_NOTE)
     if parameters.depth > 1:
         summary = summarise_tree(summary, nodes)
-    arrays = class_arrays(scan, classes) | _split_arrays(split)
+    arrays = class_arrays(scan, classes) | _weight_arrays(split, "") | _separation_arrays(split)
+    arrays |= {
+        "correlation": split.correlation.astype(np.float32),
+        "components": split.components.vectors,
+        "variance_shares": split.components.variance_shares,
+        "tail_limits": np.array(split.tail_limits),
+    }
     arrays |= report.arrays(scan.usable) if report else {}
     for path, each in deeper.items():
         arrays |= _weight_arrays(each, path.replace("/", "") + "_")
@@ -63,36 +74,13 @@ def _explain(split: ClassSplit) -> ExplanationReport | None:
     if np.bincount(labels, minlength=2).min() < 2 * _FOLDS:
         return None
     device, number = choose_device(parameters.device), split.chosen.component
-    counts = scan.counts[rows]
-    validation = CrossValidation(
-        counts, labels, np.ones(len(rows)), _FOLDS, parameters.seed, device
-    )
-    vectors = split.components.vectors[[number - 1]]
+    counts, seed = scan.counts[rows], parameters.seed
+    validation = CrossValidation(counts, labels, np.ones(len(rows)), _FOLDS, seed, device)
+    vectors, edges = split.components.vectors[[number - 1]], scan.log_g_edges
     explanation = explain(validation, split.seeds, vectors, counts.mean(axis=0))
     by_bins = accuracy_by_bins(validation) if parameters.bin_sweep else {}
     return ExplanationReport(
-        explanation,
-        validation,
-        rows,
-        CLASS_NAMES,
-        scan.log_g_edges,
-        by_bins,
-        accuracy=None,
-        components=[number],
-        inputs=scan.counts,
-    )
-
-
-def _split_arrays(split: ClassSplit) -> NamedArrays:
-    return (
-        _weight_arrays(split, "")
-        | _separation_arrays(split)
-        | {
-            "correlation": split.correlation.astype(np.float32),
-            "components": split.components.vectors,
-            "variance_shares": split.components.variance_shares,
-            "tail_limits": np.array(split.tail_limits),
-        }
+        explanation, validation, CLASS_NAMES, edges, scan.counts, by_bins, first_component=number
     )
 
 

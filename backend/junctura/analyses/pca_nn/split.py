@@ -7,10 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from junctura.analyses.base import Selection
 from junctura.analyses.pca_nn.schema import CLASS_NAMES, PcaNnParameters
 from junctura.analyses.shared.plateau_measures import measure_rows
-from junctura.analyses.shared.scan import TraceScan, scan_selection
+from junctura.analyses.shared.scan import TraceScan
 from junctura.analyses.shared.trace_artefacts import RecordingArtefacts
 from junctura.core.arrays import BoolArray, FloatArray
 from junctura.core.errors import InputError
@@ -120,54 +119,44 @@ class TreeNode:
         return [f"{self.path}/{name}".lstrip("/") for name in CLASS_NAMES] if self.split else []
 
 
-def split_selection(
-    selection: Selection, parameters: PcaNnParameters, progress: Progress
-) -> ClassSplit:
-    choose_device(parameters.device)
-    _check_tails(len(selection), len(selection), parameters.tail_fraction)
-    scan = scan_selection(selection, parameters, subprogress(progress, 0, 0.5))
-    return split_rows(scan, scan.usable, parameters, progress)
-
-
 def split_rows(
     scan: TraceScan, rows: BoolArray, parameters: PcaNnParameters, progress: Progress = no_progress
 ) -> ClassSplit:
     usable, device = np.flatnonzero(rows), choose_device(parameters.device)
-    _check_tails(len(usable), len(rows), parameters.tail_fraction)
+    check_tails(len(usable), len(rows), parameters.tail_fraction)
     random = np.random.default_rng(parameters.seed)
     sample = RecordingArtefacts(scan, subsample(usable, SAMPLE_SIZE, random))
-    sample_counts = scan.counts[sample.rows]
+    counts = scan.counts[sample.rows]
     measures = measure_rows(scan, sample.rows, parameters.noise_floor_g0)
     with one_thread():
         progress(0.5, "Judging the principal components")
         correlation = correlation_map(scan.counts, rows)
         components = _leading_components(correlation, parameters.component)
         candidates = _assess(components, sample, measures, parameters.seed)
-        chosen = _choose(candidates, parameters.component)
+        chosen = max(candidates, key=lambda candidate: candidate.preference)
+        if isinstance(parameters.component, int):
+            chosen = candidates[parameters.component - 1]
         projection = scan.counts @ components.vectors[chosen.component - 1].astype(np.float32)
         projection -= projection[usable].mean(dtype=np.float64)
         low, high = (usable[tail] for tail in tails(projection[usable], parameters.tail_fraction))
 
         progress(0.7, "Training the network")
         hidden = parameters.hidden_neurons or default_hidden_neurons(parameters.bins)
-        trainer = Trainer(sample_counts, hidden, parameters.seed, device, copies=parameters.seeds)
+        trainer = Trainer(counts, hidden, parameters.seed, device, copies=parameters.seeds)
         examples = np.concatenate([subsample(tail, SAMPLE_SIZE, random) for tail in (low, high)])
         valley_sides = chosen.valley.sides if chosen.valley else None
         if chosen.valley and chosen.valley.auc(projection[sample.rows]) < 0.5:
             valley_sides = ~chosen.valley.sides
         refines = parameters.refine and valley_sides is not None
         sides = np.repeat([0.0, 1.0], len(examples) // 2)
-        seeds = trainer.fit_all(
-            scan.counts[examples], sides, steps=_WARM_UP_STEPS if refines else DEFAULT_STEPS
-        )
-        by_tails = seeds[0].probabilities(sample_counts, device) > 0.5
+        steps = _WARM_UP_STEPS if refines else DEFAULT_STEPS
+        seeds = trainer.fit_all(scan.counts[examples], sides, steps=steps)
+        by_tails = seeds[0].probabilities(counts, device) > 0.5
         if refines and valley_sides is not None:
-            seeds = trainer.fit_all(sample_counts, valley_sides * 1.0)
-            if (
-                np.mean((seeds[0].probabilities(sample_counts, device) > 0.5) == valley_sides)
-                < _MIN_LEARNT_SHARE
-            ):
-                seeds = trainer.fit_all(sample_counts, valley_sides * 1.0, steps=_EXTRA_STEPS)
+            seeds = trainer.fit_all(counts, valley_sides * 1.0)
+            learnt = (seeds[0].probabilities(counts, device) > 0.5) == valley_sides
+            if learnt.mean() < _MIN_LEARNT_SHARE:
+                seeds = trainer.fit_all(counts, valley_sides * 1.0, steps=_EXTRA_STEPS)
 
         progress(0.85, "Classifying every trace")
         probability = seeds[0].probabilities(scan.counts, device)
@@ -193,23 +182,13 @@ def split_rows(
 
 def grow_tree(first: ClassSplit, progress: Progress) -> list[TreeNode]:
     """Parents come before their children. The first split is kept, whatever it shows."""
-    root = TreeNode("", first, _reason_to_stop(first) or _split_verdict(first))
-    skip_reason = (
-        "not tried: the first split shows no reliable groups" if _reason_to_stop(first) else None
-    )
+    reason = _reason_to_stop(first)
+    root = TreeNode("", first, reason or _split_verdict(first))
+    skip_reason = "not tried: the first split shows no reliable groups" if reason else None
     return list(_with_descendants(root, first.parameters.depth - 1, skip_reason, progress))
 
 
-def _assess(
-    components: Components, sample: RecordingArtefacts, measures: Measures, seed: int
-) -> list[Candidate]:
-    counts, screen = sample.scan.counts[sample.rows], ConfounderScreen(sample.confounders)
-    valleys = find_sound_valleys(measures, screen, counts[:, sample.clear_bins])
-    halves = SplitHalves(counts, len(components), seed)
-    return assess_components(valleys, halves, components.vectors @ counts.T, screen)
-
-
-def _check_tails(usable: int, selected: int, fraction: float) -> None:
+def check_tails(usable: int, selected: int, fraction: float) -> None:
     size = tail_size(usable, fraction)
     if size >= _MIN_TAIL_TRACES:
         return
@@ -227,6 +206,15 @@ def _check_tails(usable: int, selected: int, fraction: float) -> None:
     )
 
 
+def _assess(
+    components: Components, sample: RecordingArtefacts, measures: Measures, seed: int
+) -> list[Candidate]:
+    counts, screen = sample.scan.counts[sample.rows], ConfounderScreen(sample.confounders)
+    valleys = find_sound_valleys(measures, screen, counts[:, sample.clear_bins])
+    halves = SplitHalves(counts, len(components), seed)
+    return assess_components(valleys, halves, components.vectors @ counts.T, screen)
+
+
 def _leading_components(correlation: FloatArray, wanted: str | int) -> Components:
     needed = wanted if isinstance(wanted, int) else 1
     components = principal_components(correlation, max(_CANDIDATE_COMPONENTS, needed))
@@ -241,12 +229,6 @@ def _leading_components(correlation: FloatArray, wanted: str | int) -> Component
             f"`component` to auto, or to at most {len(components)}."
         )
     return components
-
-
-def _choose(candidates: list[Candidate], wanted: str | int) -> Candidate:
-    if isinstance(wanted, int):
-        return candidates[wanted - 1]
-    return max(candidates, key=lambda candidate: candidate.preference)
 
 
 def _with_descendants(

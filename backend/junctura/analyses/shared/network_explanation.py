@@ -15,7 +15,7 @@ from junctura.analyses.shared.summaries import (
     format_log_g,
     percent,
 )
-from junctura.core.arrays import BoolArray, FloatArray, IntArray, NamedArrays
+from junctura.core.arrays import BoolArray, FloatArray, NamedArrays
 from junctura.learning.networks.explanation import Explanation, region_basis
 from junctura.learning.networks.validation import CrossValidation
 
@@ -27,18 +27,16 @@ _GRID_POINTS = 60
 class ExplanationReport:
     explanation: Explanation
     validation: CrossValidation
-    # Each example's row in the selection.
-    rows: IntArray
     names: Sequence[str]
     log_g_edges: FloatArray
+    # The network's inputs for every trace of the selection.
+    inputs: FloatArray
     # Held-out accuracy by the number of bins, the network's own included; or empty.
     by_bins: dict[int, float]
     # Of the whole network, where there are labels to score it against.
-    accuracy: float | None
-    # The numbers of the components that `explain` was given.
-    components: Sequence[int]
-    # The network's inputs for every trace of the selection.
-    inputs: FloatArray
+    accuracy: float | None = None
+    # The number of the first of the consecutive components that `explain` was given.
+    first_component: int = 1
 
     def summary(self, score_key: ScoreKey) -> ExplanationSummary:
         def score(accuracy: float) -> MethodScore:
@@ -95,7 +93,7 @@ class ExplanationReport:
         name = TWO_REGION_NETWORK if self.validation.classes == 2 else MANY_REGION_NETWORK
         yield name, spans, explanation.region_accuracy
         if explanation.sign:
-            number = self.components[explanation.sign.index]
+            number = self.first_component + explanation.sign.index
             yield "sign of the projection", f"component {number}", explanation.sign.accuracy
         if window := explanation.window:
             bins = np.flatnonzero(window.rule.bin_weights)

@@ -48,7 +48,7 @@ class RecordingArtefacts:
 
     @property
     def confounders(self) -> list[Confounder]:
-        marks, counts = self.scan.found.marks[self.rows], self.scan.counts[self.rows]
+        marks, counts = self.scan.marks[self.rows], self.scan.counts[self.rows]
         at_floor = marks["after_end"] + marks["zeros"] + marks["negative"]
         # Outside a range that the user narrowed lie real plateaus, not the floor or saturation.
         if self._near_floor.any():
@@ -105,7 +105,7 @@ class RecordingArtefacts:
         # A record that stops soon after the fall to the floor still holds that fall.
         later, earlier = (half.sum(axis=1) for half in np.split(np.abs(ends), 2, axis=1))
         steady = earlier <= 1.5 * later
-        closes = self.scan.found.marks["closes_again"][self.rows]
+        closes = self.scan.marks["closes_again"][self.rows]
         return np.where((noisy | low) & steady & ~closes & np.isfinite(top), top, np.nan)
 
     @property
@@ -115,7 +115,7 @@ class RecordingArtefacts:
         A molecule ends in a drop, or stays level. Tunnelling is quicker: here, the last decade
         alone takes about as long as the shorter traces do in all.
         """
-        marks = self.scan.found.marks[self.rows]
+        marks = self.scan.marks[self.rows]
         starts = marks["rupture"].clip(0)
         lengths = np.where(marks["rupture"] < 0, 0, marks["end"] - starts)
         fractions = np.linspace(0, 1, _SEGMENTS * _SEGMENT_SAMPLES, endpoint=False)
@@ -151,7 +151,7 @@ class RecordingArtefacts:
         return self._samples(last - inwards)
 
     def _samples(self, indices: IntArray) -> FloatArray:
-        making = self.scan.found.marks["making"][self.rows]
+        making = self.scan.marks["making"][self.rows]
         return samples_at(self.scan.traces.take(self.rows), indices, making)
 
     @cached_property

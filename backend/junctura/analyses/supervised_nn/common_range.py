@@ -181,7 +181,7 @@ def jump_counts(scan: TraceScan, rows: IntArray, labels: IntArray) -> float:
     if step_nm := count_step_nm(scan):
         per_sample = np.nanquantile(scan.traces.step_nm[rows], 0.99) / step_nm
     else:
-        totals = scan.found.marks["in_range"][rows]
+        totals = scan.marks["in_range"][rows]
         per_sample = 100 / min(np.median(totals[labels == label]) for label in np.unique(labels))
     return float(_JUMP_SAMPLES_PER_DECADE * per_sample * np.diff(scan.log_g_edges)[0])
 

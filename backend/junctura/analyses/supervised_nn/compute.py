@@ -55,7 +55,7 @@ def learn_classes(
 
 def _example_column(training: Training, classes: IntArray) -> pl.Series:
     numbers = np.full(len(training.scan.usable), -1)
-    numbers[training.report.rows] = classes
+    numbers[training.rows] = classes
     return name_column(training.labels.names, numbers)
 
 
@@ -115,12 +115,10 @@ def _headline(training: Training, beats_chance: bool, accuracy: float, stderr: f
 
 
 def _notes(training: Training, beats_chance: bool, recalls: FloatArray) -> Iterator[Note]:
-    labels, used = training.labels, len(training.report.rows)
+    labels, used = training.labels, len(training.rows)
     yield from _range_notes(training)
     if not beats_chance:
-        yield Note(
-            "chance_accuracy", "The classes, regions and figures are given for inspection only."
-        )
+        yield Note("at_chance", "The classes, regions and figures are given for inspection only.")
     elif len(recalls) > 2 and not training.recorded_apart and recalls.min() < 0.5:
         name = labels.names[int(recalls.argmin())]
         yield Note(
@@ -136,19 +134,15 @@ def _notes(training: Training, beats_chance: bool, recalls: FloatArray) -> Itera
         )
     if training.is_balanced:
         yield Note.method(
-            "classes_balanced", "Every class weighs the same, in training and in each accuracy."
+            "balanced", "Every class weighs the same, in training and in each accuracy."
         )
     labelled = int(np.sum((labels.numbers >= 0) & training.scan.usable))
     if used < labelled:
-        yield Note.method(
-            "trained_on_sample",
-            f"Trained and scored on a random {used:,} of the {labelled:,} labelled traces.",
-        )
+        text = f"Trained and scored on a random {used:,} of the {labelled:,} labelled traces."
+        yield Note.method("trained_on_sample", text)
     if lost := int(np.sum(labels.numbers >= 0)) - labelled:
-        yield Note(
-            "unusable_labelled_traces",
-            f"Training lacks {counted(lost, 'labelled trace')} that cannot be analysed.",
-        )
+        text = f"Training lacks {counted(lost, 'labelled trace')} that cannot be analysed."
+        yield Note("unusable_labelled_traces", text)
 
 
 def _range_notes(training: Training) -> Iterator[Note]:
@@ -182,7 +176,7 @@ def _range_notes(training: Training) -> Iterator[Note]:
 
 
 def _samples_ratio(training: Training) -> float:
-    rows = training.report.rows
-    samples, numbers = training.scan.found.marks["in_range"][rows], training.labels.numbers[rows]
+    rows = training.rows
+    samples, numbers = training.scan.marks["in_range"][rows], training.labels.numbers[rows]
     medians = [np.median(samples[numbers == number]) for number in np.unique(numbers)]
     return float(max(medians) / min(medians))

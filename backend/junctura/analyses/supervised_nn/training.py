@@ -1,6 +1,7 @@
 """Trains and cross-validates the network of `supervised-nn`, and classifies every trace."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -41,9 +42,9 @@ _COMPONENTS_TRIED = 3
 
 @dataclass(frozen=True)
 class Training:
-    scan: TraceScan
     parameters: SupervisedParameters
     labels: TrainingLabels
+    scan: TraceScan
     # Why the classes count as recorded apart, if they do.
     recorded_apart: str | None
     is_balanced: bool
@@ -52,7 +53,8 @@ class Training:
     # Each trace's class by the network that sees only the regions.
     by_regions: IntArray
     report: ExplanationReport
-    # Each example's class by a network that has not seen it.
+    # The examples' rows, and each one's class by a network that has not seen it.
+    rows: IntArray
     held_out: IntArray
 
 
@@ -64,12 +66,15 @@ def train(
 ) -> Training:
     device = choose_device(parameters.device)
     recordings = ClassRecordings(selection, labels)
-    recorded_apart = _why_recorded_apart(recordings, parameters)
-    uses_common_range = bool(recorded_apart) and parameters.common_range != "no"
-    if uses_common_range:
-        scan = recordings.scan(parameters, subprogress(progress, 0, 0.3))
+    if (column := parameters.column.strip().lower()) in SOURCE_COLUMNS:
+        recorded_apart: str | None = f"the classes are {column_of(selection, column).name}s"
+    elif parameters.common_range == "yes":
+        recorded_apart = "`common_range` is set"
     else:
-        scan = scan_selection(selection, parameters, subprogress(progress, 0, 0.3))
+        recorded_apart = recordings.find_difference()
+    uses_common_range = bool(recorded_apart) and parameters.common_range != "no"
+    scan_traces = recordings.scan if uses_common_range else partial(scan_selection, selection)
+    scan = scan_traces(parameters, subprogress(progress, 0, 0.3))
     check_class_sizes(labels, scan.usable)
     # Without distances, more counts may mean only a slower pull or a faster digitiser.
     takes_shares = uses_common_range and count_step_nm(scan) is None
@@ -93,18 +98,16 @@ def train(
         progress(0.3, "Training the network")
         hidden = parameters.hidden_neurons or default_hidden_neurons(parameters.bins)
         held_out_folds = [*[NO_FOLD] * parameters.seeds, *range(folds)]
-        networks = validation.train(
-            hidden, held_out_folds, blur_matrix(scan.log_g_centers, _BLUR_DECADES)[None]
-        )
+        basis = blur_matrix(scan.log_g_centers, _BLUR_DECADES)
+        networks = validation.train(hidden, held_out_folds, basis[None])
         seeds, by_fold = networks[:-folds], networks[-folds:]
         held_out = validation.predict_by_networks(by_fold)
         accuracy = validation.accuracy(held_out)
 
         progress(0.6, "Trying simpler methods")
         vectors = principal_components(scan.correlation(), _COMPONENTS_TRIED).vectors
-        explanation = explain(
-            validation, seeds, vectors, inputs.mean(axis=0, where=scan.usable[:, None]), by_fold
-        )
+        mean_inputs = inputs.mean(axis=0, where=scan.usable[:, None])
+        explanation = explain(validation, seeds, vectors, mean_inputs, by_fold)
         by_bins = {}
         if parameters.bin_sweep:
             by_bins = accuracy_by_bins(validation) | {parameters.bins: accuracy}
@@ -113,41 +116,23 @@ def train(
         network = TraceNetwork.from_scan(scan, seeds[0], labels.names, takes_shares, jumps)
         classes = network.classify(counts, scan.usable, device)
         by_regions = explanation.region_network.class_probabilities(inputs, device).argmax(axis=1)
-    components = range(1, len(vectors) + 1)
-    report = ExplanationReport(
-        explanation,
-        validation,
-        rows,
-        labels.names,
-        scan.log_g_edges,
-        by_bins,
-        accuracy,
-        components,
-        inputs,
-    )
     by_regions = np.where(scan.usable, by_regions, -1)
+    report = ExplanationReport(
+        explanation, validation, labels.names, scan.log_g_edges, inputs, by_bins, accuracy
+    )
     return Training(
-        scan,
         parameters,
         labels,
+        scan,
         recorded_apart,
         is_balanced,
         network,
         classes,
         by_regions,
         report,
+        rows,
         held_out,
     )
-
-
-def _why_recorded_apart(
-    recordings: ClassRecordings, parameters: SupervisedParameters
-) -> str | None:
-    if (column := parameters.column.strip().lower()) in SOURCE_COLUMNS:
-        return f"the classes are {column_of(recordings.selection, column).name}s"
-    if parameters.common_range == "yes":
-        return "`common_range` is set"
-    return recordings.find_difference()
 
 
 def _sample(

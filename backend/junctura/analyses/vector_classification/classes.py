@@ -42,8 +42,6 @@ MIN_RULE_AGREEMENT = 0.98
 
 _RULE_COMPONENTS = 6
 _BATCH_ROWS = 8192
-
-
 # A rest at the floor counts as seen if it lasts this share of the way from rupture to floor.
 _SEEN_REST_SHARE = 0.3
 _SEEN_REST_SAMPLES = 20
@@ -65,11 +63,11 @@ class VectorClasses:
     stability: float | None = None
     # Why the split is not to be relied on, or was not made.
     doubt: str | None = None
+    dbscan_radius: float | None = None
     # Each trace's distance from the boundary between the arms, positive in B; NaN if it has none.
     scores: FloatArray | None = None
     # True if only the sample has `scores`, and a rule learnt from it classified the others.
     by_rule: bool = False
-    dbscan_radius: float | None = None
     # The confounder of the first component, if a later one was cut for that reason.
     first_confounding: Confounding | None = None
 
@@ -96,10 +94,8 @@ def find_classes(space: VectorSpace) -> VectorClasses:
     if not space.components:
         return VectorClasses({"A": complete}, doubt="the traces are all alike within the window")
     chosen = subsample(rows, SAMPLE_SIZE, np.random.default_rng(parameters.seed))
-    artefacts, heights = (
-        RecordingArtefacts(space.scan, chosen),
-        space.vectors.heights_decades[chosen],
-    )
+    artefacts = RecordingArtefacts(space.scan, chosen)
+    heights = space.vectors.heights_decades[chosen]
     sample = _Sample(
         chosen,
         heights,
@@ -111,23 +107,19 @@ def find_classes(space: VectorSpace) -> VectorClasses:
     with one_thread():
         if parameters.method == "dbscan":
             return _dbscan_classes(space, sample)
-        valleys = find_sound_valleys(
-            sample.measures, ConfounderScreen(sample.confounders), sample.clear_counts
-        )
-    return (
-        _split_at_valley(space, sample, valleys[0]) if valleys else _split_at_median(space, sample)
-    )
+        screen = ConfounderScreen(sample.confounders)
+        valleys = find_sound_valleys(sample.measures, screen, sample.clear_counts)
+    return _cut_at_valley(space, sample, valleys[0]) if valleys else _cut_at_median(space, sample)
 
 
-def _split_at_valley(space: VectorSpace, sample: _Sample, valley: Valley) -> VectorClasses:
+def _cut_at_valley(space: VectorSpace, sample: _Sample, valley: Valley) -> VectorClasses:
     complete, split = space.vectors.complete, valley.split
     rows, measures = sample.rows, sample.measures
     scores, sides = np.full(len(complete), np.nan), np.zeros(len(complete), bool)
     if len(others := np.setdiff1d(np.flatnonzero(complete), rows, assume_unique=True)):
         side_of = _fit_side_rule(space, sample, valley.sides)
         if np.mean(side_of(rows) == valley.sides) >= MIN_RULE_AGREEMENT:
-            parts = batches(others, _BATCH_ROWS)
-            sides[others] = np.concatenate([side_of(part) for part in parts])
+            sides[others] = np.concatenate([side_of(part) for part in batches(others, _BATCH_ROWS)])
         else:
             rows = np.flatnonzero(complete)
             measures = measure_rows(space.scan, rows, space.parameters.noise_floor_g0)
@@ -159,10 +151,8 @@ def _fit_side_rule(
 def _parting_measure(valley: Valley, measures: Measures) -> str:
     if valley.split.by_detection:
         return PartedBy.DETECTION
-    lengths, sides = (
-        measures.values[measures.detected, LENGTH_COLUMN],
-        valley.sides[measures.detected],
-    )
+    lengths = measures.values[measures.detected, LENGTH_COLUMN]
+    sides = valley.sides[measures.detected]
     by_length = max(
         split_agreement(sides, lengths > np.quantile(lengths, share))
         for share in (sides.mean(), 1 - sides.mean())
@@ -170,7 +160,7 @@ def _parting_measure(valley: Valley, measures: Measures) -> str:
     return PartedBy.LENGTH if by_length >= SAME_SPLIT_AGREEMENT else PartedBy.SHAPE
 
 
-def _split_at_median(space: VectorSpace, sample: _Sample) -> VectorClasses:
+def _cut_at_median(space: VectorSpace, sample: _Sample) -> VectorClasses:
     """Along the first component that is stable and follows no artefact."""
     complete, vectors = space.vectors.complete, space.components.vectors
     confounding = _component_confounding(sample.confounders, sample.heights, vectors)
@@ -225,27 +215,19 @@ def _dbscan_classes(space: VectorSpace, sample: _Sample) -> VectorClasses:
     first, second = members["A"][sample.rows], members["B"][sample.rows]
 
     def refit(half: IntArray) -> BoolArray:
-        again = fit_dbscan(points[half], max(neighbours // 2, 2), found.radius)
-        return _best_matching_cluster(second, again.labels(points))
+        """The cluster of a half that best matches B."""
+        again = fit_dbscan(points[half], max(neighbours // 2, 2), found.radius).labels(points)
+        clusters = (again == label for label in range(max(again.max(), 0) + 1))
+        return max(clusters, key=lambda cluster: split_agreement(cluster, second))
 
     split = sample.measures.test_split(np.flatnonzero(first), np.flatnonzero(second))
-    confounding = Valley.of(
-        split, second, ConfounderScreen(sample.confounders), sample.clear_counts
-    ).confounding
+    screen = ConfounderScreen(sample.confounders)
+    confounding = Valley.of(split, second, screen, sample.clear_counts).confounding
     stability = sample.halves.rule_stability(refit)
+    doubt = _doubt(confounding, stability)
     return VectorClasses(
-        members,
-        PartedBy.DENSITY,
-        split.is_significant,
-        stability,
-        _doubt(confounding, stability),
-        dbscan_radius=found.radius,
+        members, PartedBy.DENSITY, split.is_significant, stability, doubt, found.radius
     )
-
-
-def _best_matching_cluster(wanted: BoolArray, labels: IntArray) -> BoolArray:
-    clusters = (labels == label for label in range(max(labels.max(), 0) + 1))
-    return max(clusters, key=lambda cluster: split_agreement(cluster, wanted))
 
 
 def _doubt(confounding: Confounding, stability: float) -> str | None:
@@ -267,7 +249,7 @@ def _vector_confounders(
     irrelevant = {Artefact.TIME_AT_FLOOR}
     # Past its rest, a record adds nothing to the vector. So its length can mislead only where
     # records stop at the fall, and the rest is assumed rather than seen.
-    ends, zeros = (scan.found.marks[name][rows] for name in ("end", "zero"))
+    ends, zeros = (scan.marks[name][rows] for name in ("end", "zero"))
     needed = max(_SEEN_REST_SHARE * float(np.median(ends - zeros)), _SEEN_REST_SAMPLES)
     if np.median(scan.traces.lengths[rows] - ends) > needed:
         irrelevant.add(Artefact.RECORD_LENGTH)
@@ -286,10 +268,8 @@ def _component_confounding(
     projections = heights @ components.T
     raised = np.maximum(heights, _NEAR_FLOOR_DECADES) @ components.T
     correlations = np.mean(standardise(projections) * standardise(raised), axis=0)
-    whole = ConfounderScreen(confounders)
-    clear = ConfounderScreen(
-        [each for each in confounders if each.name != Artefact.COUNTS_NEAR_FLOOR]
-    )
+    others = [each for each in confounders if each.name != Artefact.COUNTS_NEAR_FLOOR]
+    whole, clear = ConfounderScreen(confounders), ConfounderScreen(others)
     return [
         (clear if correlation >= _UNCHANGED_CORRELATION else whole).strongest(projection)
         for projection, correlation in zip(projections.T, correlations, strict=True)

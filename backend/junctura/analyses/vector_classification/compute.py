@@ -65,7 +65,7 @@ def _missing_vector_reasons(space: VectorSpace) -> pl.Series:
     scan, heights = space.scan, space.vectors.heights_decades
     cases = {
         None: space.vectors.complete | scan.flags["no samples"],
-        f"no fall through {scan.levels.align_g0:.3g} G0": scan.found.marks["zero"] < 0,
+        f"no fall through {scan.levels.align_g0:.3g} G0": scan.marks["zero"] < 0,
         _ENDS_EARLY: np.isnan(heights[:, -1]),
         "starts within the window": np.isnan(heights[:, 0]),
     }

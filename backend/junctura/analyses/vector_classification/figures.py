@@ -26,18 +26,10 @@ from junctura.analyses.shared.figures.trace_histograms import (
 from junctura.analyses.vector_classification.schema import PartedBy, VectorSummary
 from junctura.core.arrays import FloatArray
 from junctura.learning.preprocessing import subsample
+from junctura.plotting import style
 from junctura.plotting.elements import line_curve
 from junctura.plotting.links import link_rows, restrict_to_class, with_meta
-from junctura.plotting.style import (
-    INK,
-    MUTED,
-    PALETTE,
-    PlotlyFigure,
-    axis,
-    class_colors,
-    figure,
-    plain_text,
-)
+from junctura.plotting.style import PlotlyFigure, axis, figure, plain_text
 from junctura.traces.histograms.records import Histograms
 
 _REFERENCE_COLOR = "#C8102E"
@@ -184,7 +176,7 @@ def _class_image_figure(
 ) -> PlotlyFigure:
     mean = result.arrays[f"{name}_mean_log_g0"]
     image = restrict_to_class(histogram_2d(histograms, view), name)
-    return _overlaid(image, _line(result, mean, "mean vector", PALETTE[4]))
+    return _overlaid(image, _line(result, mean, "mean vector", style.PALETTE[4]))
 
 
 def _line(
@@ -209,7 +201,7 @@ def _polar_figure(table: pl.DataFrame, view: PointsView) -> PlotlyFigure:
         | markers
         for rows, markers in _class_points(table, view, size=4)
     ]
-    lines = {"gridcolor": _GRID_COLOR, "linecolor": MUTED}
+    lines = {"gridcolor": _GRID_COLOR, "linecolor": style.MUTED}
     polar = {
         "sector": [0, 180],
         "bgcolor": "#FFFFFF",
@@ -261,7 +253,7 @@ def _class_points(
     shown = table[subsample(placed, view.traces, np.random.default_rng(0))].with_columns(
         pl.col("distance", "share_above").round(3), angle=pl.col("angle_deg").fill_null(0).round(2)
     )
-    colors = class_colors(table["class"].drop_nulls().unique())
+    colors = style.class_colors(table["class"].drop_nulls().unique())
     values, hover = ["trace", "distance", "angle", "share_above"], _HOVER
     if "dataset" in shown.columns:
         names = shown["dataset"].cast(pl.String).to_list()
@@ -283,8 +275,8 @@ def _class_points(
 def _scene_axis(title: str) -> dict[str, Any]:
     return {
         "title": {"text": title, "font": {"size": 12}},
-        "tickfont": {"size": 11, "color": INK},
+        "tickfont": {"size": 11, "color": style.INK},
         "gridcolor": _GRID_COLOR,
-        "zerolinecolor": MUTED,
+        "zerolinecolor": style.MUTED,
         "nticks": 6,
     }

@@ -67,7 +67,7 @@ def build_vector_space(
     scan = scan_selection(selection, parameters, subprogress(progress, 0, 0.6))
     vectors = interpolate(
         scan.traces,
-        scan.found.marks,
+        scan.marks,
         np.linspace(parameters.window_start_nm, parameters.window_stop_nm, parameters.points),
         (scan.grid.log_g_min, scan.grid.log_g_max),
         parameters.end_at_floor,
@@ -148,7 +148,7 @@ def _biases(selection: Selection, parameters: VectorParameters) -> pl.Series:
 def _check_complete(scan: TraceScan, vectors: Vectors) -> None:
     if vectors.complete.any():
         return
-    if (scan.found.marks["zero"] < 0).all():
+    if (scan.marks["zero"] < 0).all():
         raise InputError(
             f"No trace falls through {scan.levels.align_g0:.3g} G0, where they are aligned. Set "
             "`align_g0` to a level that they cross."

@@ -8,23 +8,14 @@ from pydantic import Field
 
 from junctura.analyses.base import Parameters
 from junctura.core.arrays import BoolArray, FloatArray, IntArray
+from junctura.plotting import style
 from junctura.plotting.elements import line_curve, vertical_band
 from junctura.plotting.links import link_rows
-from junctura.plotting.style import (
-    INK,
-    LOG_G_TITLE,
-    MUTED,
-    PALETTE,
-    PlotlyFigure,
-    axis,
-    class_colors,
-    figure,
-    plain_text,
-)
+from junctura.plotting.style import PlotlyFigure, axis, figure, plain_text
 from junctura.traces.histograms.records import bin_centers
 
 # The first two colours are the classes'.
-_COMPONENT_COLORS = (*PALETTE[2:], MUTED)
+_COMPONENT_COLORS = (*style.PALETTE[2:], style.MUTED)
 
 
 class ComponentsView(Parameters):
@@ -50,7 +41,7 @@ def components_figure(
             bin_centers(edges),
             vector,
             f"PC{number} ({share:.0%})",
-            color=INK if number == used else _COMPONENT_COLORS[(number - 1) % 5],
+            color=style.INK if number == used else _COMPONENT_COLORS[(number - 1) % 5],
             width=2.5 if number == used else 1.5,
         )
         | {"hovertemplate": "log G %{x:.2f}<br>%{y:.3f}"}
@@ -59,8 +50,8 @@ def components_figure(
     ]
     return figure(
         lines,
-        xaxis=axis(LOG_G_TITLE),
-        yaxis=axis("Weight", zeroline=True, zerolinecolor=MUTED),
+        xaxis=axis(style.LOG_G_TITLE),
+        yaxis=axis("Weight", zeroline=True, zerolinecolor=style.MUTED),
         showlegend=True,
     )
 
@@ -77,10 +68,10 @@ def distribution_figure(
 
     Given the `rows` of the table that the values belong to, a range of them can be selected.
     """
-    edges, colors = _histogram_edges(values), list(class_colors(classes).values())
+    edges, colors = _histogram_edges(values), list(style.class_colors(classes).values())
     # Outliers are gathered in the end bins rather than dropped.
     values = values.clip(edges[0], edges[-1])
-    curves = [_step_curve(edges, values, "all traces", INK, filled=False)]
+    curves = [_step_curve(edges, values, "all traces", style.INK, filled=False)]
     for name, members, color in zip(classes, (~in_second, in_second), colors, strict=True):
         curves.append(_step_curve(edges, values[members], f"class {plain_text(name)}", color))
     layout: dict[str, Any] = {}

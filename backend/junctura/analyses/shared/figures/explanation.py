@@ -1,6 +1,7 @@
 """Figures that show why a network decides as it does."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,19 +18,10 @@ from junctura.analyses.shared.summaries import (
 )
 from junctura.core.arrays import FloatArray
 from junctura.learning.preprocessing import subsample
+from junctura.plotting import style
 from junctura.plotting.elements import line_curve, vertical_band
 from junctura.plotting.links import link_rows
-from junctura.plotting.style import (
-    INK,
-    LOG_G_TITLE,
-    MUTED,
-    PALETTE,
-    PlotlyFigure,
-    axis,
-    class_colors,
-    figure,
-    plain_text,
-)
+from junctura.plotting.style import PlotlyFigure, axis, figure, plain_text
 from junctura.traces.histograms.records import bin_centers
 
 _POINTS_SHOWN = 1500
@@ -46,19 +38,21 @@ def swp_figure(
     colors: Sequence[str] = (),
 ) -> PlotlyFigure:
     """The mean over seeds and their range, with regions shaded, and perhaps a component on top."""
-    log_g, colors = bin_centers(log_g_edges), colors or list(class_colors(names).values())
+    log_g, colors = bin_centers(log_g_edges), colors or list(style.class_colors(names).values())
     mean, titles = swp_by_seed.mean(axis=0), [plain_text(class_title(name)) for name in names]
     if mean.ndim == 1:
         parts = zip(titles, (np.minimum(mean, 0), np.maximum(mean, 0)), colors, strict=True)
         data = [_bars(log_g, part, f"towards {title}", color) for title, part, color in parts]
-        data.append(_seed_band(log_g, swp_by_seed, INK) | {"showlegend": len(swp_by_seed) > 1})
+        data.append(
+            _seed_band(log_g, swp_by_seed, style.INK) | {"showlegend": len(swp_by_seed) > 1}
+        )
     else:
         data = [_line(log_g, mean[:, n], titles[n], colors[n]) for n in range(len(names))]
         data += [_seed_band(log_g, swp_by_seed[..., n], colors[n]) for n in range(len(names))]
     layout: dict[str, Any] = {}
     if component:
         number, vector = component
-        data.append(_line(log_g, vector, f"PC{number}", INK) | {"yaxis": "y2"})
+        data.append(_line(log_g, vector, f"PC{number}", style.INK) | {"yaxis": "y2"})
         layout["yaxis2"] = axis(
             f"Weight in PC{number}",
             range=_symmetric_range(vector),
@@ -67,21 +61,13 @@ def swp_figure(
             showgrid=False,
             tickmode="auto",
         )
+    limits = _symmetric_range(swp_by_seed)
+    shade = partial(vertical_band, opacity=0.1, layer="below")
     return figure(
         data,
-        xaxis=axis(LOG_G_TITLE),
-        yaxis=axis(
-            f"SWP (per {unit})",
-            range=_symmetric_range(swp_by_seed),
-            zeroline=True,
-            zerolinecolor=MUTED,
-        ),
-        shapes=[
-            vertical_band(
-                *log_g_edges[[a, b]].tolist(), fillcolor=colors[n], opacity=0.1, layer="below"
-            )
-            for a, b, n in regions
-        ],
+        xaxis=axis(style.LOG_G_TITLE),
+        yaxis=axis(f"SWP (per {unit})", range=limits, zeroline=True, zerolinecolor=style.MUTED),
+        shapes=[shade(*log_g_edges[[a, b]].tolist(), fillcolor=colors[n]) for a, b, n in regions],
         barmode="overlay",
         bargap=0,
         **layout,
@@ -90,46 +76,38 @@ def swp_figure(
 
 def baseline_figures(
     result: AnyResult, names: Sequence[str], score: ScoreKey, unit: str
-) -> list[Figure]:
+) -> Iterator[Figure]:
     """`score` is the key of the summary's `methods`, and `unit` what the network's inputs are."""
     summary, arrays = result.summary, result.arrays
     title = "Accuracy" if score == "accuracy_percent" else "Agreement with the network"
-    figures = []
     if "region_sums" in arrays:
-        figures.append(
-            Figure(
-                "two-inputs",
-                "The two-input network",
-                "Traces by what they hold in the two shaded regions of the SWP figure. The line is "
-                "the boundary of a network that sees only these two numbers.",
-                lambda _: _two_inputs_figure(result, names, unit),
-            )
+        yield Figure(
+            "two-inputs",
+            "The two-input network",
+            "Traces by what they hold in the two shaded regions of the SWP figure. The line is "
+            "the boundary of a network that sees only these two numbers.",
+            lambda _: _two_inputs_figure(result, names, unit),
         )
     if "methods" in summary:
-        figures.append(
-            Figure(
-                "methods",
-                "Simpler methods beside the network",
-                "Each is set up on some traces and scored on others. A simple rule that does as "
-                "well as the network is the better one to publish.",
-                lambda _: _methods_figure(summary["methods"], score, title),
-            )
+        yield Figure(
+            "methods",
+            "Simpler methods beside the network",
+            "Each is set up on some traces and scored on others. A simple rule that does as "
+            "well as the network is the better one to publish.",
+            lambda _: _methods_figure(summary["methods"], score, title),
         )
     if "by_bins" in summary:
-        figures.append(
-            Figure(
-                "accuracy-by-bins",
-                f"{title} against the number of bins",
-                "Networks that see the same range in fewer bins. The diamond is the network that "
-                "sees only the regions found from SWP.",
-                lambda _: _by_bins_figure(summary, score, title),
-            )
+        yield Figure(
+            "accuracy-by-bins",
+            f"{title} against the number of bins",
+            "Networks that see the same range in fewer bins. The diamond is the network that "
+            "sees only the regions found from SWP.",
+            lambda _: _by_bins_figure(summary, score, title),
         )
-    return figures
 
 
 def _two_inputs_figure(result: AnyResult, names: Sequence[str], unit: str) -> PlotlyFigure:
-    arrays, colors = result.arrays, class_colors(names)
+    arrays, colors = result.arrays, style.class_colors(names)
     sums, grid_axes = arrays["region_sums"], arrays["region_axes"]
     drawn = subsample(
         np.flatnonzero(np.isfinite(sums[:, 0])), _POINTS_SHOWN, np.random.default_rng(0)
@@ -145,7 +123,7 @@ def _two_inputs_figure(result: AnyResult, names: Sequence[str], unit: str) -> Pl
         "z": arrays["region_surface"].round(4),
         "contours": {"start": 0.5, "end": 0.5, "size": 1, "coloring": "none"},
         "autocontour": False,
-        "line": {"color": INK, "width": 2},
+        "line": {"color": style.INK, "width": 2},
         "name": "boundary",
         "showscale": False,
         "hoverinfo": "skip",
@@ -177,7 +155,8 @@ def _two_inputs_figure(result: AnyResult, names: Sequence[str], unit: str) -> Pl
 
 def _methods_figure(rows: Sequence[MethodRow], score: ScoreKey, title: str) -> PlotlyFigure:
     colors = [
-        PALETTE[0] if row["method"] in (FULL_NETWORK, TWO_REGION_NETWORK) else MUTED for row in rows
+        style.PALETTE[0] if row["method"] in (FULL_NETWORK, TWO_REGION_NETWORK) else style.MUTED
+        for row in rows
     ]
     bars = {
         "type": "bar",
@@ -200,14 +179,14 @@ def _methods_figure(rows: Sequence[MethodRow], score: ScoreKey, title: str) -> P
 def _by_bins_figure(summary: Mapping[str, Any], score: ScoreKey, title: str) -> PlotlyFigure:
     bins, scores = ([row[key] for row in summary["by_bins"]] for key in ("bins", score))
     hover = {"hovertemplate": "%{x} inputs: %{y:.1f}%<extra></extra>"}
-    even = _line(np.array(bins), np.array(scores), "even bins", PALETTE[0]) | hover
+    even = _line(np.array(bins), np.array(scores), "even bins", style.PALETTE[0]) | hover
     regions = {
         "type": "scatter",
         "mode": "markers",
         "name": "regions from SWP",
         "x": [max(len(summary["regions"]), 1)],
         "y": [row[score] for row in summary["methods"] if row["method"] in _REGION_NETWORKS],
-        "marker": {"color": PALETTE[1], "size": 12, "symbol": "diamond"},
+        "marker": {"color": style.PALETTE[1], "size": 12, "symbol": "diamond"},
     }
     return figure(
         [even | {"mode": "lines+markers"}, regions | hover],
