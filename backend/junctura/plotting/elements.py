@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from junctura.core.arrays import FloatArray
+from junctura.core.arrays import AnyArray, FloatArray
 from junctura.plotting import style
 
 
@@ -33,6 +33,19 @@ def histogram_curve(
         "fillcolor": f"rgba({red},{green},{blue},0.18)",
         "hovertemplate": hover_x + ": %{y:.3g}",
     }
+
+
+def density_heatmap(z: AnyArray, zmax: float, **settings: Any) -> dict[str, Any]:
+    scale = {"zmin": 0, "zmax": zmax, "colorscale": style.DENSITY_SCALE}
+    return {"type": "heatmap", "z": z, **scale, **settings}
+
+
+def colorbar(title: str, **settings: Any) -> dict[str, Any]:
+    return {
+        "thickness": 12,
+        "outlinewidth": 0,
+        "title": {"text": title, "side": "right"},
+    } | settings
 
 
 def vertical_line(x: float, **line: Any) -> dict[str, Any]:

@@ -46,7 +46,7 @@ def test_each_trace_is_judged_against_the_floor_of_its_time(noisy):
 
 
 def test_a_trace_is_dropped_only_from_the_threshold_on():
-    filtered = FilterOutput(np.array([0.39, 0.41, 0.5, np.nan], np.float32), 0.6, None, [])
+    filtered = FilterOutput(np.array([0.39, 0.41, 0.5, np.nan], np.float32), 0.6, None, [], [])
     assert filtered.tunnelling.tolist() == [True, False, False, False]
     assert filtered.molecular.tolist() == [False, True, True, False]
 

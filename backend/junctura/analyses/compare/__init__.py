@@ -1,14 +1,6 @@
 """Datasets or classes side by side: histograms, levels, decay with length, and agreement."""
 
-from junctura.analyses.base import (
-    Analysis,
-    Context,
-    Example,
-    Result,
-    Role,
-    Selection,
-    Shortcut,
-)
+from junctura.analyses.base import Analysis, Context, Example, Result, Role, Selection, Shortcut
 from junctura.analyses.compare.figures import figures
 from junctura.analyses.compare.schema import CompareParameters, CompareSummary
 from junctura.analyses.shared.papers import LEVELS_METHOD

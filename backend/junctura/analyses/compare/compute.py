@@ -52,6 +52,8 @@ _SEVERAL_LEVELS = (
     "`fit_log_g_max` choose another."
 )
 _MAX_GROUPS = 24
+# The level that is compared, by the name of its group.
+_Levels = Mapping[str, PooledLevel]
 
 
 @dataclass(frozen=True)
@@ -79,36 +81,33 @@ def compare_groups(
     agreement, arrays = _agreement(selection, column, parameters.against)
     ends = np.cumsum([0, *map(len, members.values())]) / len(selection)
     groups = [
-        _measure_group(
-            name, selection, rows, parameters, subprogress(progress, ends[n], ends[n + 1])
-        )
+        _measure_group(name, selection, rows, parameters, subprogress(progress, *ends[n : n + 2]))
         for n, (name, rows) in enumerate(members.items())
     ]
     if not any(group.histograms for group in groups):
         raise InputError(groups[0].notes[0].text)
 
-    unit = parameters.length_unit
-    window = parameters.window("fit")
+    unit, window = parameters.length_unit, parameters.window("fit")
     choices = {g.name: first_levels(g.verdict, window) for g in groups if g.verdict}
-    steps, rule = match_levels(choices, lengths)
-    decay, notes = decay_summary(steps, lengths, unit)
+    levels, rule = match_levels(choices, lengths)
+    decay, notes = decay_summary(levels, lengths, unit)
     summary: CompareSummary = {
         "headline": "",
         "compared_by": column.name,
-        "groups": [_group_row(group, steps.get(group.name), lengths, unit) for group in groups],
+        "groups": [_group_row(group, levels.get(group.name), lengths, unit) for group in groups],
         "levels": [
             {"group": group.name, **row}
             for group in groups
             for row in (level_rows(group.verdict) if group.verdict else ())
         ],
-        "differences": _differences(steps),
+        "differences": list(_differences(levels)),
     }
     if decay:
         summary["decay"] = decay
     if agreement:
         summary["agreement"] = agreement
-    summary["headline"] = _headline(summary, steps, unit)
-    notes += _group_notes(groups, steps, rule, column, len(selection))
+    summary["headline"] = _headline(summary, levels, unit)
+    notes += _group_notes(groups, levels, rule, column, len(selection))
 
     names, quality = (pl.repeat(None, len(selection), dtype=pl.String, eager=True) for _ in "ab")
     for number, (group, rows) in enumerate(zip(groups, members.values(), strict=True)):
@@ -152,13 +151,13 @@ def _agreement(
 
 
 def _group_row(
-    group: Group, step: PooledLevel | None, lengths: dict[str, float], unit: str
+    group: Group, level: PooledLevel | None, lengths: dict[str, float], unit: str
 ) -> GroupRow:
     """With the histogram's peak that belongs to the compared level; without one, its largest."""
     peak = next(iter(group.peaks), None)
-    if step and peak:
-        peak = min(group.peaks, key=lambda each: abs(each.center_log_g0 - step.log_g0))
-        if abs(peak.center_log_g0 - step.log_g0) > peak.width_decades + step.spread_decades:
+    if level and peak:
+        peak = min(group.peaks, key=lambda each: abs(each.center_log_g0 - level.log_g0))
+        if abs(peak.center_log_g0 - level.log_g0) > peak.width_decades + level.spread_decades:
             peak = None
     length = MolecularLength()
     if lengths:
@@ -168,10 +167,10 @@ def _group_row(
         "traces": len(group.quality),
         "traces_used": group.histograms.traces if group.histograms else 0,
         **length,
-        "level_log_g0": round(step.log_g0, 5) if step else None,
-        "low_log_g0": round(step.low_log_g0, 5) if step else None,
-        "high_log_g0": round(step.high_log_g0, 5) if step else None,
-        "level_stderr_decades": round(step.stderr_decades, 5) if step else None,
+        "level_log_g0": round(level.log_g0, 5) if level else None,
+        "low_log_g0": round(level.low_log_g0, 5) if level else None,
+        "high_log_g0": round(level.high_log_g0, 5) if level else None,
+        "level_stderr_decades": round(level.stderr_decades, 5) if level else None,
         "center_log_g0": round(peak.center_log_g0, 5) if peak else None,
         "center_stderr_decades": round(peak.center_stderr_decades, 5) if peak else None,
         "width_decades": round(peak.width_decades, 5) if peak else None,
@@ -179,25 +178,21 @@ def _group_row(
     }
 
 
-def _differences(steps: Mapping[str, PooledLevel]) -> list[DifferenceRow]:
+def _differences(levels: _Levels) -> Iterator[DifferenceRow]:
     """For every pair."""
-    rows: list[DifferenceRow] = []
-    for (earlier, a), (later, b) in combinations(steps.items(), 2):
+    for (earlier, a), (later, b) in combinations(levels.items(), 2):
         difference, stderr = b.log_g0 - a.log_g0, math.hypot(a.stderr_decades, b.stderr_decades)
-        rows.append(
-            {
-                "group": later,
-                "minus": earlier,
-                "difference_decades": round(difference, 5),
-                "stderr_decades": round(stderr, 5),
-                "conductance_ratio": float(f"{10**difference:.4g}"),
-                "differs_from_zero": abs(difference) > Z_95 * stderr,
-            }
-        )
-    return rows
+        yield {
+            "group": later,
+            "minus": earlier,
+            "difference_decades": round(difference, 5),
+            "stderr_decades": round(stderr, 5),
+            "conductance_ratio": float(f"{10**difference:.4g}"),
+            "differs_from_zero": abs(difference) > Z_95 * stderr,
+        }
 
 
-def _headline(summary: CompareSummary, steps: Mapping[str, PooledLevel], unit: str) -> str:
+def _headline(summary: CompareSummary, levels: _Levels, unit: str) -> str:
     differences, names = summary["differences"], [row["group"] for row in summary["groups"]]
     if decay := summary.get("decay"):
         beta, stderr, low, high = (
@@ -217,11 +212,11 @@ def _headline(summary: CompareSummary, steps: Mapping[str, PooledLevel], unit: s
         caveat = "" if row["differs_from_zero"] else ", which is within their errors"
         apart = f"{size} decades {side} that of {row['minus']}"
         return f"The level of {row['group']} lies {apart}{caveat}."
-    if not steps:
+    if not levels:
         return "No group has a molecular level."
-    places = [f"{_with_error(s.log_g0, s.stderr_decades)} in {name}" for name, s in steps.items()]
-    without = listed([name for name in names if name not in steps], 4)
-    found = f"{'Levels' if len(steps) > 1 else 'A level'} at log(G/G0) = {listed(places, 4)}"
+    places = [f"{_with_error(s.log_g0, s.stderr_decades)} in {name}" for name, s in levels.items()]
+    without = listed([name for name in names if name not in levels], 4)
+    found = f"{'Levels' if len(levels) > 1 else 'A level'} at log(G/G0) = {listed(places, 4)}"
     return f"{found}; none in {without}." if without else f"{found}."
 
 
@@ -230,24 +225,20 @@ def _with_error(value: float, stderr: float) -> str:
 
 
 def _group_notes(
-    groups: Sequence[Group],
-    steps: Mapping[str, PooledLevel],
-    rule: str,
-    column: pl.Series,
-    selected: int,
+    groups: Sequence[Group], levels: _Levels, rule: str, column: pl.Series, selected: int
 ) -> Iterator[Note]:
     if outside := selected - sum(len(group.quality) for group in groups):
         yield Note(
             "in_no_group",
             f"In no group, for lack of a value in {column.name!r}: {counted(outside, 'trace')}.",
         )
-    if column.name.startswith("class") and len(steps) > 1:
+    if column.name.startswith("class") and len(levels) > 1:
         yield _CIRCULAR_CLASSES
     groups_by_note: dict[Note, list[str]] = {}
     several_levels = Note("several_levels", _SEVERAL_LEVELS.format(rule))
     for group in groups:
-        levels = len(distinct_levels(group.verdict)) if group.verdict else 0
-        is_choice = levels > 1 and len(steps) > 1
+        own = distinct_levels(group.verdict) if group.verdict else []
+        is_choice = len(own) > 1 and len(levels) > 1
         for note in [*[several_levels] * is_choice, *group.notes]:
             groups_by_note.setdefault(note, []).append(group.name)
     for note, names in groups_by_note.items():
@@ -268,9 +259,8 @@ def _measure_group(
         scan = scan_selection(own, parameters, subprogress(progress, 0, 0.3), survey=survey)
     except InputError as error:
         quality = pl.repeat("not analysed", len(rows), eager=True)
-        return Group(
-            name, quality, [Note("not_analysed", f"Not analysed. {error}")], None, [], None, {}
-        )
+        note = Note("not_analysed", f"Not analysed. {error}")
+        return Group(name, quality, [note], None, [], None, {})
     everything, fitting = np.arange(len(rows)), subprogress(progress, 0.3, 1)
     fitted = fit_sample(survey, everything, parameters.noise_floor_g0, fitting)
     verdict, plateau_share = (fitted.verdict, fitted.plateau_share) if fitted else (None, None)

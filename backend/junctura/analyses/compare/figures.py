@@ -22,7 +22,7 @@ from junctura.core.arrays import Float64Array, IntArray
 from junctura.core.errors import InputError
 from junctura.core.wording import listed
 from junctura.plotting import style
-from junctura.plotting.elements import histogram_curve, line_curve, vertical_line
+from junctura.plotting.elements import histogram_curve, line_curve, marker_curve, vertical_line
 from junctura.plotting.links import restrict_to_class
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.records import Histograms, bin_centers
@@ -172,15 +172,16 @@ def _difference(groups: dict[str, _DrawnGroup], unit: str, view: DifferenceView)
 def _curve_with_band(
     name: str, x: Float64Array, y: Float64Array, margin: Float64Array, color: str
 ) -> list[dict[str, Any]]:
-    line = histogram_curve(name, x, y, color, "log G %{x:.2f}")
-    edge = {"line": {"width": 0}, "showlegend": False, "hoverinfo": "skip", "hovertemplate": None}
-    return [
-        line | edge | {"name": f"{line['name']}, low", "y": (y - margin).round(5), "fill": "none"},
-        line
-        | edge
-        | {"name": f"{line['name']}, high", "y": (y + margin).round(5), "fill": "tonexty"},
-        line | {"line": {"color": color, "width": 2}, "fill": "none"},
-    ]
+    line = histogram_curve(name, x, y, color, "log G %{x:.2f}") | {"fill": "none"}
+    edge = line | {
+        "line": {"width": 0},
+        "showlegend": False,
+        "hoverinfo": "skip",
+        "hovertemplate": None,
+    }
+    low = edge | {"name": f"{line['name']}, low", "y": (y - margin).round(5)}
+    high = edge | {"name": f"{line['name']}, high", "y": (y + margin).round(5), "fill": "tonexty"}
+    return [low, high, line | {"line": {"color": color, "width": 2}}]
 
 
 def _image(groups: dict[str, _DrawnGroup], name: str, view: Histogram2dView) -> PlotlyFigure:
@@ -251,16 +252,9 @@ def _level_figures(result: Result[CompareSummary]) -> Iterator[Figure]:
 
 def _level_marker(row: GroupRow, x: float, color: str) -> dict[str, Any]:
     level, low, high = _compared_level(row) or (np.nan,) * 3
-    return {
-        "type": "scatter",
-        "mode": "markers",
-        "name": style.plain_text(row["group"]),
-        "x": [x],
-        "y": [level],
-        "error_y": {"array": [high - level], "arrayminus": [level - low], "color": color},
-        "marker": {"color": color, "size": 9},
-        "hovertemplate": "log G %{y:.3f}",
-    }
+    marker = marker_curve([x], [level], style.plain_text(row["group"]), color=color, size=9)
+    bars = {"array": [high - level], "arrayminus": [level - low], "color": color}
+    return marker | {"error_y": bars, "hovertemplate": "log G %{y:.3f}"}
 
 
 def _side_by_side(rows: list[GroupRow], colors: dict[str, str]) -> PlotlyFigure:

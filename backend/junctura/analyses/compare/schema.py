@@ -6,10 +6,7 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from pydantic import Field, field_validator
 
-from junctura.analyses.base import (
-    ADVANCED,
-    Summary,
-)
+from junctura.analyses.base import ADVANCED, Summary
 from junctura.analyses.shared.labels import AgreementSummary
 from junctura.analyses.shared.parameters import PeakParameters
 from junctura.analyses.shared.summaries import LevelRow

@@ -153,10 +153,8 @@ def _conditional_histogram(result: Result[HistogramSummary], view: ConditionalVi
         for k in np.flatnonzero(traces)
     ]
     if not view.difference:
-        curves.append(
-            histogram_curve("All", log_g, everything, style.INK, "log G %{x:.2f}")
-            | {"fill": "none"}
-        )
+        curve = histogram_curve("All", log_g, everything, style.INK, "log G %{x:.2f}")
+        curves.append(curve | {"fill": "none"})
     # Gold may run off the top.
     scaled = shown[:, log_g < max(-0.5, log_g[len(log_g) // 2])][traces > 0]
     limits = [1.12 * float(scaled.min(initial=0)), 1.12 * float(scaled.max(initial=0)) or 1]
@@ -190,9 +188,8 @@ def _marked_histogram(result: Result[HistogramSummary], view: Histogram1dView) -
     for peak in result.summary["peaks"]:
         center = peak["center_log_g0"]
         if peak["kind"] == "gold":
-            _label_log_g(
-                layout, center, f"gold {peak['conductance_g0']:.2f} G₀", _FIT_COLOR, "right"
-            )
+            text = f"gold {peak['conductance_g0']:.2f} G₀"
+            _label_log_g(layout, center, text, _FIT_COLOR, "right")
         else:
             text = f"{center:.2f}".replace("-", "−") + "?" * (peak.get("supported") is False)
             _label_log_g(layout, center, text, _FIT_COLOR, "center")
@@ -204,30 +201,18 @@ def _fit_curves(result: Result[HistogramSummary]) -> list[dict[str, Any]]:
     log_g, total, background = result.arrays["fit_curves"].round(4)
     own_log_g, own = result.arrays["fit_gaussians"].round(4)
     return [
-        line_curve(x, y, name, color=_FIT_COLOR, width=width, dash=dash)
-        for name, x, y, width, dash in [
-            ("Fit", log_g, total, 1.6, "solid"),
-            ("Background", log_g, background, 1.6, "dot"),
-            ("Gaussian", own_log_g, own, 0.8, "solid"),
-        ]
+        line_curve(log_g, total, "Fit", color=_FIT_COLOR, width=1.6, dash="solid"),
+        line_curve(log_g, background, "Background", color=_FIT_COLOR, width=1.6, dash="dot"),
+        line_curve(own_log_g, own, "Gaussian", color=_FIT_COLOR, width=0.8, dash="solid"),
     ]
 
 
 def _label_log_g(layout: dict[str, Any], log_g: float, text: str, color: str, anchor: str) -> None:
     layout["shapes"].append(vertical_line(log_g, color=color, width=1, dash="dash"))
-    layout["annotations"].append(
-        {
-            "x": log_g,
-            "y": 1,
-            "yref": "paper",
-            "xanchor": anchor,
-            "xshift": {"left": 2, "center": 0, "right": -2}[anchor],
-            "yanchor": "bottom",
-            "text": text,
-            "font": {"size": 12, "color": color},
-            "showarrow": False,
-        }
-    )
+    above = {"x": log_g, "y": 1, "yref": "paper", "yanchor": "bottom", "xanchor": anchor}
+    label = {"text": text, "font": {"size": 12, "color": color}, "showarrow": False}
+    shift = {"left": 2, "center": 0, "right": -2}[anchor]
+    layout["annotations"].append(above | label | {"xshift": shift})
 
 
 def _example_traces(result: Result[HistogramSummary], view: TracesView) -> PlotlyFigure:

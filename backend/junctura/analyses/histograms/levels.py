@@ -145,18 +145,15 @@ def _may_be_bimodal(level: Level) -> bool:
     if spread > _BIMODAL_SPREAD_DECADES:
         return True
     histogram = WeightedHistogram.of(values, np.ones(len(values)), spread / 4)
-    no_background = np.empty((0, len(histogram.centers)))
+    background = np.empty((0, len(histogram.centers)))
     one, two = (
-        fit_mixture(
-            histogram, no_background, level.log_g0 + spread * at, np.full(len(at), spread / 2)
-        )
+        fit_mixture(histogram, background, level.log_g0 + spread * at, np.full(len(at), spread / 2))
         for at in (np.zeros(1), np.array([-0.8, 0.8]))
     )
     gain = two.log_likelihood - one.log_likelihood
     are_apart = np.ptp(two.means) > _MIN_SEPARATION_SIGMAS * two.spreads.mean()
-    return bool(
-        gain > _MIN_LOG_LIKELIHOOD_GAIN and are_apart and two.weights.min() > _MIN_COMPONENT_SHARE
-    )
+    are_populated = two.weights.min() > _MIN_COMPONENT_SHARE
+    return bool(gain > _MIN_LOG_LIKELIHOOD_GAIN and are_apart and are_populated)
 
 
 def _sample(survey: InstrumentSurvey, size: int) -> IntArray:
@@ -174,13 +171,12 @@ def _lengths_to_level(scan: TraceScan, low: float, high: float | None) -> Define
             f"Set `plateau_log_g_min` between {noise:.2f}, the top of the noise, and "
             f"{high:.2f}; it is {low:.2f}."
         )
-    marks = scan.marks
+    marks, lower, upper = scan.marks, format_log_g(low, 2), format_log_g(high, 2)
     length, dwell = fall_lengths(scan.traces, marks, (low, high), scan.in_nm)
     definitions = (
-        f"From the rupture to the last fall through log G = {format_log_g(low, 2)}, past any dip. "
+        f"From the rupture to the last fall through log G = {lower}, past any dip. "
         "Tunnelling traces have one too, and make the peak at short lengths.",
-        f"The part of that spent between log G = {format_log_g(low, 2)} and "
-        f"{format_log_g(high, 2)}.",
+        f"The part of that spent between log G = {lower} and {upper}.",
     )
     truncated = int(np.sum((marks["rupture"] >= 0) & marks["opens"] & np.isnan(length)))
     return DefinedLengths(PlateauLengths(length, dwell, truncated), True, definitions)

@@ -16,6 +16,7 @@ from junctura.analyses.shared.figures.trace_histograms import (
 )
 from junctura.analyses.shared.summaries import AnyResult
 from junctura.plotting import style
+from junctura.plotting.elements import colorbar, density_heatmap
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.records import Histograms, bin_centers
 
@@ -57,21 +58,14 @@ def figures(result: AnyResult) -> list[Figure]:
 
 
 def _histogram(result: AnyResult, histograms: Histograms, view: Histogram1dView) -> PlotlyFigure:
-    figure = histogram_1d(_with_latest(result, histograms), view)
+    shown = {"All traces": histograms}
+    if len(result.arrays["batch_traces"]) > _LATEST_BATCHES:
+        counts = result.arrays["batch_counts"][-_LATEST_BATCHES:].sum(axis=0)
+        traces = int(result.arrays["batch_traces"][-_LATEST_BATCHES:].sum())
+        shown[f"Latest {traces:,}"] = replace(histograms, counts=counts, traces=traces)
+    figure = histogram_1d(shown, view)
     mark_levels(figure, result.summary.get("levels", []))
     return figure
-
-
-def _with_latest(result: AnyResult, histograms: Histograms) -> dict[str, Histograms]:
-    counts, traces = result.arrays["batch_counts"], result.arrays["batch_traces"]
-    if len(traces) <= _LATEST_BATCHES:
-        return {"All traces": histograms}
-    latest = replace(
-        histograms,
-        counts=counts[-_LATEST_BATCHES:].sum(axis=0),
-        traces=int(traces[-_LATEST_BATCHES:].sum()),
-    )
-    return {"All traces": histograms, f"Latest {latest.traces:,}": latest}
 
 
 def _history(result: AnyResult, histograms: Histograms) -> PlotlyFigure:
@@ -89,23 +83,13 @@ def _history(result: AnyResult, histograms: Histograms) -> PlotlyFigure:
     firsts = [0]
     for middle in arrays["drift_rows"][:-1].tolist():
         firsts.append(2 * middle - firsts[-1])
-    heatmap = {
-        "type": "heatmap",
-        "x": result.table["trace"][[*np.array(firsts)[columns].tolist(), -1]].to_numpy(),
-        "y": edges.round(4),
-        "z": np.ascontiguousarray(density.T.round(2)),
-        "zmin": 0,
-        "zmax": count_axis_limit([(bin_centers(edges), density.mean(axis=0))]) * 0.7,
-        "colorscale": style.DENSITY_SCALE,
-        "colorbar": {
-            "thickness": 12,
-            "outlinewidth": 0,
-            "title": {"text": "Samples per trace and decade", "side": "right"},
-        },
-        "hovertemplate": "about trace %{x}, log G %{y:.2f}: %{z}<extra></extra>",
-    }
+    x = result.table["trace"][[*np.array(firsts)[columns].tolist(), -1]].to_numpy()
+    limit = count_axis_limit([(bin_centers(edges), density.mean(axis=0))]) * 0.7
+    cells = density_heatmap(np.ascontiguousarray(density.T.round(2)), limit, x=x, y=edges.round(4))
+    cells["colorbar"] = colorbar("Samples per trace and decade")
+    cells["hovertemplate"] = "about trace %{x}, log G %{y:.2f}: %{z}<extra></extra>"
     return style.figure(
-        [heatmap],
+        [cells],
         xaxis=style.axis("Trace, in order of acquisition", showgrid=False),
         yaxis=style.axis(style.LOG_G_TITLE, showgrid=False),
     )

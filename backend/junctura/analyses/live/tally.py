@@ -41,13 +41,7 @@ _BATCH_SIZES = ((0, 100), (1600, 200), (6400, 400))
 _UNSETTLED_TRACES = 32
 _MIN_DRIFT_TRACES = 20
 _SUMMED_ARRAYS = ("traces", "aligned_traces", "counts", "image", "initial_counts", "initial_traces")
-_PER_BATCH_ARRAYS = (
-    "batch_counts",
-    "batch_traces",
-    "drift_rows",
-    "drift_gold_g0",
-    "drift_floor_g0",
-)
+_BATCH_ARRAYS = ("batch_counts", "batch_traces", "drift_rows", "drift_gold_g0", "drift_floor_g0")
 NO_TRACES = pl.DataFrame(schema={"trace": pl.Int64, "class": pl.String})
 
 
@@ -82,17 +76,14 @@ def tally(
     """`earlier` is the tally, under these parameters, of a dataset that had the same first rows."""
     usable = selection.columns["problem"].is_null().arg_true().to_numpy()
     numbers, traces = selection.ids["trace"][usable], selection.traces.take(usable)
-    basis = max(
-        (count for count in _CALIBRATION_COUNTS if count + _UNSETTLED_TRACES <= len(traces)),
-        default=None,
-    )
+    reached = [count for count in _CALIBRATION_COUNTS if count + _UNSETTLED_TRACES <= len(traces)]
+    basis = max(reached, default=None)
     if earlier and basis and _can_resume(earlier, basis, numbers, unchanged_rows):
         frame, closed = earlier.summary["frame"], _closed_arrays(earlier)
     else:
         first = usable[:basis]
-        chosen = Selection(
-            selection.ids[first], selection.columns[first], traces.take(range(len(first)))
-        )
+        ids, columns = selection.ids[first], selection.columns[first]
+        chosen = Selection(ids, columns, traces.take(range(len(first))))
         frame, closed = _choose_frame(chosen, parameters, basis), {}
     if frame["in_nm"] and not has_distance(traces):
         raise InputError("Some of the traces have no distance axis. Set the read option `step_nm`.")
@@ -127,12 +118,9 @@ def _can_resume(earlier: AnyResult, basis: int, numbers: pl.Series, unchanged_ro
     if earlier.summary.get("frame", {}).get("basis") != basis:
         return False
     # Another release's table of plateaus may be missing, or have other fields.
-    layouts = [getattr(earlier.arrays.get(name), "dtype", None) for name in ("pulls", "plateaus")]
-    if any(
-        found is None or found.names != own.names
-        for found, own in zip(layouts, (PULL, PLATEAU), strict=True)
-    ):
-        return False
+    for name, dtype in (("pulls", PULL), ("plateaus", PLATEAU)):
+        if name not in earlier.arrays or earlier.arrays[name].dtype.names != dtype.names:
+            return False
     closed = earlier.table["trace"][: earlier.summary["closed"][0]]
     return closed.equals(numbers[: len(closed)]) and closed[-1] < unchanged_rows
 
@@ -140,7 +128,7 @@ def _can_resume(earlier: AnyResult, basis: int, numbers: pl.Series, unchanged_ro
 def _closed_arrays(result: AnyResult) -> NamedArrays:
     traces, batches = result.summary["closed"]
     arrays = {name: result.arrays[f"closed_{name}"] for name in _SUMMED_ARRAYS}
-    arrays |= {name: result.arrays[name][:batches] for name in _PER_BATCH_ARRAYS}
+    arrays |= {name: result.arrays[name][:batches] for name in _BATCH_ARRAYS}
     arrays |= {name: result.arrays[name][:traces] for name in ("pulls", "probability")}
     plateaus = result.arrays["plateaus"]
     return arrays | {"plateaus": plateaus[plateaus["row"] < traces]}
@@ -165,11 +153,9 @@ def _batches(start: int, count: int) -> Iterator[tuple[int, int]]:
 
 
 def _bin_batch(traces: TraceSet, start: int, frame: Frame) -> NamedArrays:
-    levels = Levels(*frame["levels"])
+    levels, grid = Levels(*frame["levels"]), Grid(*frame["grid"])
     digitisers_g0 = np.full(len(traces), frame["digitiser_g0"], np.float32)
-    found = scan(
-        traces, levels, Grid(*frame["grid"]), in_nm=frame["in_nm"], digitisers_g0=digitisers_g0
-    )
+    found = scan(traces, levels, grid, in_nm=frame["in_nm"], digitisers_g0=digitisers_g0)
     drift = drift_arrays(traces, found, 0 if levels.contact_g0 == GOLD_CONTACT_G0 else None)
     histograms = replace(found.histograms, gold_lengths=np.empty(0, np.float32))
     arrays = histograms.to_arrays() | {
@@ -202,10 +188,8 @@ def _merge_batches(parts: list[NamedArrays]) -> NamedArrays:
     if not (parts := [part for part in parts if part]):
         return {}
     summed = {name: np.asarray(sum(part[name] for part in parts)) for name in _SUMMED_ARRAYS}
-    concatenated = (*_PER_BATCH_ARRAYS, "pulls", "plateaus", "probability")
-    return {**parts[-1], **summed} | {
-        n: np.concatenate([part[n] for part in parts]) for n in concatenated
-    }
+    names = (*_BATCH_ARRAYS, "pulls", "plateaus", "probability")
+    return parts[-1] | summed | {n: np.concatenate([part[n] for part in parts]) for n in names}
 
 
 def _headline(verdict: Verdict) -> str:

@@ -30,17 +30,15 @@ from junctura.plotting.style import PALETTE, PlotlyFigure
 CLASS_NAMES = ("inside", "outside")
 
 
-def _edge_field(title: str, description: str, limit: float) -> Any:
+def _edge(title: str, description: str, limit: float) -> Any:
     return Field(ge=-limit, le=limit, title=title, description=description)
 
 
 class RegionParameters(TraceParameters):
-    from_distance: float = _edge_field(
-        "From (nm or samples)", "Counted from the alignment point.", 1e9
-    )
-    to_distance: float = _edge_field("To (nm or samples)", "Counted from the alignment point.", 1e9)
-    from_log_g: float = _edge_field("From log(G/G₀)", "The bottom of the box.", 30)
-    to_log_g: float = _edge_field("To log(G/G₀)", "The top of the box.", 30)
+    from_distance: float = _edge("From (nm or samples)", "Counted from the alignment point.", 1e9)
+    to_distance: float = _edge("To (nm or samples)", "Counted from the alignment point.", 1e9)
+    from_log_g: float = _edge("From log(G/G₀)", "The bottom of the box.", 30)
+    to_log_g: float = _edge("To log(G/G₀)", "The top of the box.", 30)
     least_samples: int = Field(
         1,
         ge=1,
@@ -74,13 +72,7 @@ def compute(
     log_g = low, high = parameters.from_log_g, parameters.to_log_g
     counting = subprogress(context.progress, 0.4, 0.7)
     counts = samples_in_box(
-        scan.traces,
-        scan.marks,
-        distances,
-        log_g,
-        scan.in_nm,
-        parameters.end_at_floor,
-        counting,
+        scan.traces, scan.marks, distances, log_g, scan.in_nm, parameters.end_at_floor, counting
     )
     outside = counts < parameters.least_samples
     classes = Classes(CLASS_NAMES, outside.astype(np.intp), np.ones(len(counts)))

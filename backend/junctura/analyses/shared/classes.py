@@ -1,7 +1,7 @@
 """Classes of traces as a result keeps them: the table, their sizes, histograms and peaks."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal, NamedTuple
 
@@ -24,7 +24,6 @@ from junctura.core.errors import InputError
 from junctura.core.notes import Note
 from junctura.core.wording import counted
 from junctura.traces.histograms.quality import OK
-from junctura.traces.histograms.scan import scan as scan_traces
 from junctura.traces.peaks.finding import PeakChoice, find_peaks
 from junctura.traces.peaks.fit import GaussianFit
 from junctura.traces.peaks.measures import Peak
@@ -60,28 +59,23 @@ def merge_classes(classes: Classes) -> Classes:
 
 
 def class_table(scan: TraceScan, classes: Classes, **columns: pl.Series) -> pl.DataFrame:
-    quality = scan.table["quality"]
+    quality, reason = scan.table["quality"], "no samples in range"
     # Any other trace that cannot be analysed already has its reason.
     empty = pl.Series(scan.marks["opens"] & ~scan.usable)
-    reason = "no samples in range"
+    with_reason = (quality + f"; {reason}").set(quality == OK, reason)
     return scan.selection.ids.with_columns(
         name_column(classes.names, classes.numbers).alias("class"),
         probability=pl.Series(classes.probability, nan_to_null=True).round(6),
         **columns,
-        quality=pl.when(~empty)
-        .then(quality)
-        .when(quality == OK)
-        .then(pl.lit(reason))
-        .otherwise(quality + f"; {reason}"),
+        quality=with_reason.zip_with(empty, quality),
     )
 
 
 def explain_unclassified(table: pl.DataFrame, scan: TraceScan, reason: str) -> pl.DataFrame:
     """Gives `reason` to the traces that have no class, though the scan could use them."""
     unexplained = pl.col("class").is_null() & pl.Series(scan.usable)
-    return table.with_columns(
-        quality=pl.when(unexplained).then(pl.lit(reason)).otherwise("quality")
-    )
+    quality = pl.when(unexplained).then(pl.lit(reason)).otherwise("quality")
+    return table.with_columns(quality=quality)
 
 
 def class_arrays(scan: TraceScan, classes: Classes) -> NamedArrays:
@@ -111,10 +105,7 @@ def unclassified_notes(classes: Classes, noun: str = "trace") -> Iterator[Note]:
 
 
 def measure_classes(
-    scan: TraceScan,
-    classes: Classes,
-    levels: FloatArray,
-    with_plateau: Collection[str],
+    scan: TraceScan, classes: Classes, levels: FloatArray, with_plateau: Collection[str]
 ) -> ClassMeasures:
     """`levels` is each trace's plateau level, or NaN. Only classes `with_plateau` get a peak."""
     rows: list[MeasuredClassRow] = [{**row} for row in class_rows(classes)]
@@ -123,7 +114,7 @@ def measure_classes(
         members = np.flatnonzero(classes.numbers == number)
         if not len(members):
             continue
-        part = _rescan(scan, members)
+        part = scan.subset(members, scan.counts.shape[1])
         peaks, fits = _molecular_peaks(part, levels[members]) if name in with_plateau else ([], [])
         rows[number] = {**row, **_peak_summary(peaks)}
         own = part.histograms.to_arrays() | fit_arrays(fits) | class_example_arrays(part, members)
@@ -163,19 +154,6 @@ def class_measure_notes(
     count = min(len(classes.names), _MAX_CLASSES_PAIRED)
     pairs = combinations([classes.numbers == number for number in range(count)], 2)
     yield from dict.fromkeys(note for one, other in pairs for note in scan.source_notes(other, one))
-
-
-def _rescan(scan: TraceScan, rows: IntArray) -> TraceScan:
-    traces, digitisers_g0 = scan.traces.take(rows), scan.digitisers_g0[rows]
-    found = scan_traces(
-        traces,
-        scan.levels,
-        scan.grid,
-        in_nm=scan.in_nm,
-        bins=scan.counts.shape[1],
-        digitisers_g0=digitisers_g0,
-    )
-    return replace(scan, traces=traces, digitisers_g0=digitisers_g0, found=found)
 
 
 def _molecular_peaks(part: TraceScan, levels: FloatArray) -> tuple[list[Peak], list[GaussianFit]]:

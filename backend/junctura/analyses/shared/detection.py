@@ -5,7 +5,7 @@ Every analysis takes its verdict from here, so that they all agree.
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Lock
 
@@ -69,7 +69,7 @@ class FilterOutput:
     model: FilterModel
     notes: list[Note]
     # The rows of each dataset or folder that holds only noise.
-    noise_rows: IntArray = field(default_factory=lambda: np.zeros(0, np.intp))
+    noise_rows: IntArray
 
     @property
     def tunnelling(self) -> BoolArray:
@@ -214,8 +214,7 @@ def filter_traces(
 
     `resolved_g0` is the top of each trace's own noise, which is measured unless it is given.
     """
-    if not isinstance(model, FilterModel):
-        model = FilterModel.load(model)
+    model = model if isinstance(model, FilterModel) else FilterModel.load(model)
     if model.takes == "images" and not has_distance(traces):
         raise InputError(
             "This model takes 2D histograms in nm, and these traces have no distance axis. Give "
@@ -226,24 +225,22 @@ def filter_traces(
     is_noise = np.zeros(len(traces), bool)
     sources = sources or [(np.arange(len(traces)), estimate_instrument(traces))]
     for number, (rows, instrument) in enumerate(sources):
-        if instrument.highest_g0:
-            part = traces.take(rows)
-            own_g0 = None
-            if model.input_version > 1 and resolved_g0 is not None:
-                own_g0 = resolved_g0[rows]
-            elif model.input_version > 1:
-                own_g0 = noise_floors(part, instrument)["resolved_g0"]
-            setting = find_normalisation(part, instrument, own_g0)
-            setting = replace(setting, input_version=model.input_version)
-            if setting.is_noise:
-                is_noise[rows] = True
-                continue
-            source_progress = subprogress(
-                progress, number / len(sources), (number + 1) / len(sources)
-            )
-            found = share(_prediction_chunks(part, setting, own_g0, model, device), source_progress)
-            probability[rows] = np.concatenate([each["probability"] for each in found])
-            notes += _source_notes(part, setting)
+        if not instrument.highest_g0:
+            continue
+        part, own_g0 = traces.take(rows), None
+        if model.input_version > 1 and resolved_g0 is not None:
+            own_g0 = resolved_g0[rows]
+        elif model.input_version > 1:
+            own_g0 = noise_floors(part, instrument)["resolved_g0"]
+        setting = find_normalisation(part, instrument, own_g0)
+        setting = replace(setting, input_version=model.input_version)
+        if setting.is_noise:
+            is_noise[rows] = True
+            continue
+        source_progress = subprogress(progress, number / len(sources), (number + 1) / len(sources))
+        found = share(_prediction_chunks(part, setting, own_g0, model, device), source_progress)
+        probability[rows] = np.concatenate([each["probability"] for each in found])
+        notes += _source_notes(part, setting)
     if np.isnan(probability).all():
         if is_noise.any():
             raise OnlyNoiseError(f"These do not look like breaking traces: {_NOISE_REASON}")

@@ -49,16 +49,14 @@ def filter_result(
     is_custom_model: bool,
     **columns: pl.Series,
 ) -> Result[FilterSummary]:
-    molecular = filtered.probability.astype(np.float64)
     verdict = classify(steps, filtered.probability)
     classes = _assign_classes(filtered, verdict, is_custom_model)
     kept, judged = int(np.sum(classes.numbers == 0)), int(np.sum(classes.numbers >= 0))
     share = low = high = None
     if kept:
         share, low, high = map(percent, [kept / judged, *wilson_interval(kept / judged, judged)])
-        headline = _yield_headline(
-            verdict, kept, judged, f"{share}% (95% interval {low} to {high}%)"
-        )
+        interval = f"{share}% (95% interval {low} to {high}%)"
+        headline = _yield_headline(verdict, kept, judged, interval)
     else:
         headline = _blank_headline(verdict, judged, int(np.sum(classes.numbers == 2)))
     summary: FilterSummary = {
@@ -79,12 +77,8 @@ def filter_result(
         *unclassified_notes(classes),
         *scan.notes(has_end_at_floor=False),
     ]
-    table = class_table(
-        scan,
-        classes,
-        molecular_probability=pl.Series(molecular, nan_to_null=True).round(6),
-        **columns,
-    )
+    molecular = pl.Series(filtered.probability.astype(np.float64), nan_to_null=True).round(6)
+    table = class_table(scan, classes, molecular_probability=molecular, **columns)
     arrays = class_arrays(scan, classes) | _least_certain_arrays(scan, filtered)
     return Result(summary, table, arrays, notes=notes)
 
@@ -107,11 +101,8 @@ def _assign_classes(filtered: FilterOutput, verdict: Verdict, is_custom_model: b
 def _tunnelling_probability(filtered: FilterOutput, verdict: Verdict) -> Float64Array:
     """Of the network and the fit together, scaled so that `sort`'s border lies at `THRESHOLD`."""
     p_plateau = np.fmax(verdict.certainty, filtered.probability).clip(min=1e-6)
-    return np.where(
-        verdict.labels == TUNNELLING,
-        THRESHOLD + (1 - THRESHOLD) * verdict.certainty,
-        THRESHOLD * (1 - p_plateau),
-    )
+    if_tunnelling = THRESHOLD + (1 - THRESHOLD) * verdict.certainty
+    return np.where(verdict.labels == TUNNELLING, if_tunnelling, THRESHOLD * (1 - p_plateau))
 
 
 def _exceeds_false_alarms(filtered: FilterOutput) -> bool:
@@ -138,9 +129,8 @@ def _blank_headline(verdict: Verdict, judged: int, unassigned: int) -> str:
 
 def _least_certain_arrays(scan: TraceScan, filtered: FilterOutput) -> NamedArrays:
     margin = np.abs(1 - filtered.probability - filtered.threshold)
-    rows = np.argsort(margin, kind="stable")[
-        : min(_LEAST_CERTAIN_TRACES, np.isfinite(margin).sum())
-    ]
+    count = min(_LEAST_CERTAIN_TRACES, np.isfinite(margin).sum())
+    rows = np.argsort(margin, kind="stable")[:count]
     found = replace(scan.found, marks=scan.marks[rows])
     arrays = example_arrays(replace(scan, traces=scan.traces.take(rows), found=found))
     return arrays | {"example_rows": rows}

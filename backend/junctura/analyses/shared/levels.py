@@ -155,19 +155,13 @@ def fitted_plateau_lengths(
 
 def plateau_table(ids: pl.DataFrame, plateaus: AnyArray, unit: str) -> pl.DataFrame:
     """`ids` are those of the traces that were fitted, and `unit` is nm or samples."""
-    fields = {
-        "level_log_g0": "level_log_g0",
-        f"slope_decades_per_{unit.removesuffix('s')}": "slope",
-        f"start_{unit}": "start",
-        f"length_{unit}": "length",
-        f"clear_length_{unit}": "clear_length",
-        "level_stderr_decades": "level_stderr_decades",
-        "drop_decades": "drop_decades",
-        "evidence": "evidence",
-    }
+    lengths = ("start", "length", "clear_length")
+    fields = ("level_log_g0", "slope", *lengths, "level_stderr_decades", "drop_decades", "evidence")
+    with_unit = {name: f"{name}_{unit}" for name in lengths}
+    with_unit["slope"] = f"slope_decades_per_{unit.removesuffix('s')}"
     return ids[plateaus["row"].copy()].with_columns(
         step=plateaus["step"].astype(np.int64),
-        **{name: float32_column(plateaus[field]) for name, field in fields.items()},
+        **{with_unit.get(field, field): float32_column(plateaus[field]) for field in fields},
         first_sample=plateaus["first_sample"].copy(),
         stop_sample=plateaus["stop_sample"].copy(),
     )

@@ -67,14 +67,14 @@ Window = tuple[float | None, float | None]
 
 
 def log_g_field(title: str, description: str, advanced: bool = True) -> Any:
-    return Field(
-        None,
-        ge=-20,
-        le=6,
-        title=f"{title} log(G/G₀)",
-        description=description,
-        json_schema_extra=ADVANCED if advanced else None,
-    )
+    title, extra = f"{title} log(G/G₀)", ADVANCED if advanced else None
+    return Field(None, ge=-20, le=6, title=title, description=description, json_schema_extra=extra)
+
+
+def _distance_field(end: str) -> Any:
+    title = f"2D histogram {end} (nm or samples)"
+    text = "Counted from the alignment point. Empty: chosen to fit the traces."
+    return Field(None, ge=-1e9, le=1e9, title=title, description=text, json_schema_extra=ADVANCED)
 
 
 class TraceParameters(Parameters):
@@ -114,22 +114,8 @@ class TraceParameters(Parameters):
         json_schema_extra=ADVANCED,
     )
     noise_floor_g0: NoiseFloor = None
-    distance_min: float | None = Field(
-        None,
-        ge=-1e9,
-        le=1e9,
-        title="2D histogram from (nm or samples)",
-        description="Counted from the alignment point. Empty: chosen to fit the traces.",
-        json_schema_extra=ADVANCED,
-    )
-    distance_max: float | None = Field(
-        None,
-        ge=-1e9,
-        le=1e9,
-        title="2D histogram to (nm or samples)",
-        description="Counted from the alignment point. Empty: chosen to fit the traces.",
-        json_schema_extra=ADVANCED,
-    )
+    distance_min: float | None = _distance_field("from")
+    distance_max: float | None = _distance_field("to")
 
 
 class NetworkParameters(TraceParameters):

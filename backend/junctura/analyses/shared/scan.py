@@ -44,7 +44,7 @@ _CONFOUNDED_VARIANCE_SHARE = 0.7
 # A logarithmic amplifier never reads zero either, but its floor lies under this.
 _HIGH_FLOOR_G0 = 3e-5
 # At a true noise floor, more of the traces than this read zero or less somewhere.
-_MIN_SHARE_REACHING_ZERO = 0.15
+_MIN_ZERO_SHARE = 0.15
 # Ending traces at the floor is a real loss if it drops more signal than this share of what is kept.
 _MAX_ROUTINE_LOSS_SHARE = 0.05
 
@@ -128,16 +128,17 @@ class TraceScan:
             nan_to_null=True,
         )
 
-    def histograms_of(self, rows: ArrayLike) -> Histograms:
-        """The histograms of some traces, given by a mask or by number, on the same bins."""
+    def subset(self, rows: ArrayLike, bins: int = 0) -> "TraceScan":
+        """Scans some traces again on the same grid. `rows` is a mask, or their numbers."""
         rows = np.arange(len(self.traces))[np.asarray(rows)] if np.size(rows) else np.arange(0)
-        return scan(
-            self.traces.take(rows),
-            self.levels,
-            self.grid,
-            in_nm=self.in_nm,
-            digitisers_g0=self.digitisers_g0[rows],
-        ).histograms
+        traces, steps_g0 = self.traces.take(rows), self.digitisers_g0[rows]
+        found = scan(
+            traces, self.levels, self.grid, in_nm=self.in_nm, bins=bins, digitisers_g0=steps_g0
+        )
+        return replace(self, traces=traces, digitisers_g0=steps_g0, found=found)
+
+    def histograms_of(self, rows: ArrayLike) -> Histograms:
+        return self.subset(rows).histograms
 
     def correlation(self) -> Float64Array:
         with one_thread():
@@ -150,7 +151,43 @@ class TraceScan:
         return with_noise_floor(sources, noise_floor_g0)
 
     def summary(self) -> ScanSummary:
-        return _summarise(self)
+        marks, histograms, levels = self.marks, self.histograms, self.levels
+        samples = int(self.selection.traces.lengths.sum())
+        flagged = np.any(list(self.flags.values()), axis=0)
+        summary: ScanSummary = {
+            "traces": len(marks),
+            "samples": samples,
+            "traces_used": histograms.traces,
+            "traces_aligned": histograms.aligned_traces,
+            "sample_counts": {
+                "in_range": int(marks["in_range"].sum()),
+                "below_range": int(marks["below_range"].sum()),
+                "above_range": int(marks["above_range"].sum()),
+                "after_end": int(marks["after_end"].sum()),
+                "zero": int(marks["zeros"].sum()),
+                "negative": int(marks["negative"].sum()),
+                "missing": int(marks["missing"].sum()),
+                "in_unreadable_traces": samples - int(self.traces.lengths.sum()),
+            },
+            "quality": {"ok": int((~flagged).sum())}
+            | {reason: int(rows.sum()) for reason, rows in self.flags.items() if rows.any()},
+            "instrument": _instrument_row(self.instrument),
+            "settings": {
+                "align_g0": three_figures(levels.align_g0),
+                "log_g_min": self.grid.log_g_min,
+                "log_g_max": self.grid.log_g_max,
+                "distance_unit": histograms.distance_unit,
+            },
+        }
+        summary["settings"]["rest_nm" if self.in_nm else "rest_samples"] = three_figures(
+            levels.rest
+        )
+        if len(self.instruments) > 1:
+            summary["instruments"] = [
+                {"source": name, **_instrument_row(source)}
+                for name, source in self.instruments.items()
+            ]
+        return summary
 
     def notes(self, has_end_at_floor: bool = True) -> list[Note]:
         """`has_end_at_floor` says whether the analysis has that parameter, for a note to offer."""
@@ -197,14 +234,10 @@ def scan_selection(
     levels = choose_levels(
         traces, instrument, parameters.align_g0, parameters.rest_nm, parameters.end_at_floor
     )
+    log_g = parameters.log_g_min, parameters.log_g_max
+    distances = parameters.distance_min, parameters.distance_max
     grid = choose_grid(
-        traces,
-        instrument,
-        levels,
-        parameters.bins,
-        (parameters.log_g_min, parameters.log_g_max),
-        (parameters.distance_min, parameters.distance_max),
-        initial_length,
+        traces, instrument, levels, parameters.bins, log_g, distances, initial_length
     )
     in_nm = has_distance(traces)
     found = scan(
@@ -236,43 +269,6 @@ def _scale_to_median_step(counts: Float32Array, traces: TraceSet) -> bool:
         return False
     counts *= scales.astype(np.float32)[:, None]
     return True
-
-
-def _summarise(scan: TraceScan) -> ScanSummary:
-    marks, histograms, levels = scan.marks, scan.histograms, scan.levels
-    samples = int(scan.selection.traces.lengths.sum())
-    flagged = np.any(list(scan.flags.values()), axis=0)
-    summary: ScanSummary = {
-        "traces": len(marks),
-        "samples": samples,
-        "traces_used": histograms.traces,
-        "traces_aligned": histograms.aligned_traces,
-        "sample_counts": {
-            "in_range": int(marks["in_range"].sum()),
-            "below_range": int(marks["below_range"].sum()),
-            "above_range": int(marks["above_range"].sum()),
-            "after_end": int(marks["after_end"].sum()),
-            "zero": int(marks["zeros"].sum()),
-            "negative": int(marks["negative"].sum()),
-            "missing": int(marks["missing"].sum()),
-            "in_unreadable_traces": samples - int(scan.traces.lengths.sum()),
-        },
-        "quality": {"ok": int((~flagged).sum())}
-        | {reason: int(rows.sum()) for reason, rows in scan.flags.items() if rows.any()},
-        "instrument": _instrument_row(scan.instrument),
-        "settings": {
-            "align_g0": three_figures(levels.align_g0),
-            "log_g_min": scan.grid.log_g_min,
-            "log_g_max": scan.grid.log_g_max,
-            "distance_unit": histograms.distance_unit,
-        },
-    }
-    summary["settings"]["rest_nm" if scan.in_nm else "rest_samples"] = three_figures(levels.rest)
-    if len(scan.instruments) > 1:
-        summary["instruments"] = [
-            {"source": name, **_instrument_row(source)} for name, source in scan.instruments.items()
-        ]
-    return summary
 
 
 def _instrument_row(instrument: Instrument) -> dict[str, float | None]:
@@ -333,15 +329,6 @@ def _distance_notes(scan: TraceScan) -> Iterator[Note]:
         )
 
 
-def _floor_may_be_plateau(scan: TraceScan) -> bool:
-    marks, resolved_g0 = scan.marks, scan.instrument.resolved_g0 or 0
-    estimated = any(source.resolved_g0 == resolved_g0 for source in scan.instruments.values())
-    reach_zero = np.mean(marks["negative"] + marks["zeros"] > 0)
-    return bool(
-        estimated and resolved_g0 > _HIGH_FLOOR_G0 and reach_zero < _MIN_SHARE_REACHING_ZERO
-    )
-
-
 def _instrument_notes(scan: TraceScan) -> Iterator[Note]:
     instrument, several = scan.instrument, len(scan.instruments) > 1
     if instrument.contact_g0 != GOLD_CONTACT_G0:
@@ -354,14 +341,17 @@ def _instrument_notes(scan: TraceScan) -> Iterator[Note]:
         yield Note(
             "no_noise_floor", "The traces never settle at a noise floor, so none was estimated."
         )
-    if _floor_may_be_plateau(scan):
+    resolved_g0 = instrument.resolved_g0 or 0
+    floors = [source.resolved_g0 for source in scan.instruments.values() if source.resolved_g0]
+    reach_zero = np.mean(scan.marks["negative"] + scan.marks["zeros"] > 0)
+    # A floor that is not among the estimates was given by the user.
+    if resolved_g0 in floors and resolved_g0 > _HIGH_FLOOR_G0 and reach_zero < _MIN_ZERO_SHARE:
         yield Note(
             "high_noise_floor",
             f"The level at which traces end was taken for the noise floor, so all under "
             f"{instrument.resolved_g0:.2g} G0 is left out. It is high, and hardly ever reads zero "
             "or less: if the records end on a plateau, set a lower `noise_floor_g0`.",
         )
-    floors = [source.resolved_g0 for source in scan.instruments.values() if source.resolved_g0]
     if floors and max(floors) > 1.5 * min(floors):
         yield Note(
             "noise_floors_differ",
@@ -371,11 +361,7 @@ def _instrument_notes(scan: TraceScan) -> Iterator[Note]:
     # Rectified noise has a positive mean without any offset, so it takes a larger one to show.
     noise_multiple = 0.5 if scan.marks["negative"].any() else 3
     for name, source in scan.instruments.items():
-        if (
-            source.offset_g0
-            and source.noise_g0
-            and abs(source.offset_g0) > noise_multiple * source.noise_g0
-        ):
+        if source.noise_g0 and abs(source.offset_g0 or 0) > noise_multiple * source.noise_g0:
             yield Note(
                 "amplifier_offset",
                 f"Open junctions{f' in {name}' if several else ''} read {source.offset_g0:.2g} G0, "

@@ -74,10 +74,8 @@ def subset_sources(sources: Sequence[Source], rows: IntArray) -> list[Source]:
     return [(own, instrument) for own, instrument in places if len(own)]
 
 
-def with_noise_floor(sources: Sequence[Source], noise_floor_g0: float | None) -> list[Source]:
-    if not noise_floor_g0:
-        return list(sources)
-    return [(rows, replace(each, resolved_g0=noise_floor_g0)) for rows, each in sources]
+def with_noise_floor(sources: Sequence[Source], floor_g0: float | None) -> list[Source]:
+    return [(rows, replace(own, resolved_g0=floor_g0 or own.resolved_g0)) for rows, own in sources]
 
 
 def _empty_rows(traces: TraceSet, rows: BoolArray) -> TraceSet:

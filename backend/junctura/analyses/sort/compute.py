@@ -94,7 +94,7 @@ def sort_traces(
     classes, names = _name_classes(verdict, parameters.names)
     molecular = [name for name in classes.names if name not in _NON_MOLECULAR]
     parts = {
-        name: [each for each, its in zip(verdict.classes, names, strict=True) if its == name]
+        name: [each for each, new in zip(verdict.classes, names, strict=True) if new == name]
         for name in molecular
     }
 
@@ -141,19 +141,16 @@ def _rescan_if_cut_off(
 ) -> TraceScan:
     """The histograms end at the noisiest floor and the first rest, and a class may lie beyond."""
     changes: dict[str, float] = {}
-    marks = scan.marks
     for each in verdict.classes:
-        pulls = steps.pulls[each.rows]
-        floor_g0 = float(np.median(pulls["resolved_g0"]))
+        floor_g0 = float(np.median(steps.pulls["resolved_g0"][each.rows]))
         lowest_g0 = 10 ** np.quantile(each.levels[-1].trace_log_g0, _MAX_CUT_OFF_SHARE)
         if 2 * floor_g0 < scan.levels.floor_g0 > lowest_g0 / 2 and not parameters.noise_floor_g0:
             changes["noise_floor_g0"] = min(floor_g0, changes.get("noise_floor_g0", np.inf))
-        cut_off = marks["length"][each.rows] < 0.9 * verdict.length[each.rows]
+        cut_off = scan.marks["length"][each.rows] < 0.9 * verdict.length[each.rows]
         if cut_off.mean() > _MAX_CUT_OFF_SHARE and verdict.in_nm and not parameters.rest_nm:
             changes["rest_nm"] = max(each.length, scan.levels.rest, changes.get("rest_nm", 0))
-    return (
-        scan_selection(scan.selection, parameters.model_copy(update=changes)) if changes else scan
-    )
+    wider = parameters.model_copy(update=changes)
+    return scan_selection(scan.selection, wider) if changes else scan
 
 
 def _name_classes(verdict: Verdict, renames: str) -> tuple[Classes, list[str]]:
@@ -170,11 +167,8 @@ def _class_row(
     row: MeasuredClassRow, parts: list[MolecularClass], lengths: PlateauLengths, unit: str
 ) -> SortClassRow:
     """Classes that the user has merged go by the largest of them."""
-    size: ClassRow = {
-        "class": row["class"],
-        "traces": row["traces"],
-        "share_percent": row["share_percent"],
-    }
+    name, traces, share = row["class"], row["traces"], row["share_percent"]
+    size: ClassRow = {"class": name, "traces": traces, "share_percent": share}
     if not parts:
         return {**size, "behaviour": None}
     largest = max(parts, key=lambda each: each.share)
@@ -198,14 +192,9 @@ def _level_rows(verdict: Verdict, names: list[str], molecular: list[str]) -> lis
 
 def _level_arrays(parts: _Molecules) -> NamedArrays:
     """The traces' own levels, for each row of the summary's `levels`."""
-    levels = [
-        level
-        for own in parts.values()
-        for level in sorted((x for each in own for x in each.levels), key=lambda x: -x.log_g0)
-    ]
-    return {
-        f"level_{n}_log_g0": each.trace_log_g0.astype(np.float32) for n, each in enumerate(levels)
-    }
+    by_class = ([level for each in own for level in each.levels] for own in parts.values())
+    levels = [x.trace_log_g0 for own in by_class for x in sorted(own, key=lambda x: -x.log_g0)]
+    return {f"level_{n}_log_g0": values.astype(np.float32) for n, values in enumerate(levels)}
 
 
 def _rounded_column(values: FloatArray, digits: int) -> pl.Series:
@@ -214,12 +203,10 @@ def _rounded_column(values: FloatArray, digits: int) -> pl.Series:
 
 def _describe_class(row: SortClassRow, parts: list[MolecularClass]) -> str:
     levels = [format_level(level) for each in parts for level in each.levels]
-    behaviour = parts[0].behaviour if len(parts) == 1 and len(levels) > 1 else "single"
-    where = {
-        "single": f"at log G = {listed(levels)}",
-        "stepped": f"stepping between log G = {' and '.join(levels)}",
-        "switching": f"switching between log G = {' and '.join(levels)}",
-    }[behaviour]
+    where = f"at log G = {listed(levels)}"
+    if len(parts) == 1 and len(levels) > 1 and parts[0].behaviour != "single":
+        verb = "stepping" if parts[0].behaviour == "stepped" else "switching"
+        where = f"{verb} between log G = {' and '.join(levels)}"
     share = f"{'at least ' * row['share_is_lower_bound']}{row['share_percent']:.3g}%"
     return f"{row['class']} {where} in {share} of traces"
 
@@ -333,9 +320,8 @@ def _one_versus_rest(
     device, folds = choose_device(parameters.device), np.arange(len(labels)) % _FOLDS
     sampling_weights = weights * (folds != np.arange(_FOLDS)[:, None])
     with one_thread():
-        trainer = Trainer(
-            counts, default_hidden_neurons(counts.shape[1]), parameters.seed, device, copies=_FOLDS
-        )
+        hidden = default_hidden_neurons(counts.shape[1])
+        trainer = Trainer(counts, hidden, parameters.seed, device, copies=_FOLDS)
         networks = trainer.fit_all(counts, labels.astype(np.float32), sampling_weights)
         given = np.array([network.probabilities(counts, device) for network in networks]) > 0.5
         swp = np.array([network.summed_weight_products for network in networks])

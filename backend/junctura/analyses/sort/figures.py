@@ -17,13 +17,13 @@ from junctura.analyses.shared.figures.classes import (
 from junctura.analyses.shared.figures.cluster_count import number_figures
 from junctura.analyses.shared.figures.drift import yield_figures
 from junctura.analyses.shared.figures.explanation import swp_figure
+from junctura.analyses.shared.figures.trace_histograms import count_curve
 from junctura.analyses.shared.summaries import TUNNELLING_CLASS, UNASSIGNED_CLASS
 from junctura.analyses.sort.schema import SortSummary
 from junctura.core.arrays import FloatArray
 from junctura.plotting import style
-from junctura.plotting.elements import histogram_curve, vertical_band
+from junctura.plotting.elements import vertical_band
 from junctura.plotting.style import PlotlyFigure
-from junctura.traces.histograms.records import bin_centers
 
 _MIN_UNASSIGNED_SHOWN = 50
 
@@ -85,12 +85,7 @@ def _level_histogram(result: Result[SortSummary]) -> PlotlyFigure:
     width = 0.05 if len(every) > 500 else 0.1 if len(every) > 100 else 0.2
     low, high = (every.min(), every.max()) if len(every) else (-6, 0)
     edges = width * np.arange(np.floor((low - 0.5) / width), np.ceil((high + 0.5) / width) + 1)
-    curves = [
-        histogram_curve(
-            name, bin_centers(edges), 1.0 * np.histogram(values, edges)[0], colors[name], "%{x:.2f}"
-        )
-        for name, values in levels.items()
-    ]
+    curves = [count_curve(name, x, edges, colors[name], "%{x:.2f}") for name, x in levels.items()]
     bands = [
         vertical_band(
             row["low_log_g0"], row["high_log_g0"], opacity=0.35, fillcolor=colors[row["class"]]

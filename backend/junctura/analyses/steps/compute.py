@@ -43,20 +43,13 @@ def list_plateaus(
     selection: Selection, parameters: TraceParameters, context: Context
 ) -> Result[StepsSummary]:
     scan = scan_selection(selection, parameters, subprogress(context.progress, 0, 0.2))
-    detection = detect_in_rows(
-        scan,
-        np.arange(len(selection)),
-        parameters.noise_floor_g0,
-        subprogress(context.progress, 0.2, 0.9),
-        context.share,
-    )
+    rows, fitting = np.arange(len(selection)), subprogress(context.progress, 0.2, 0.9)
+    detection = detect_in_rows(scan, rows, parameters.noise_floor_g0, fitting, context.share)
     steps, verdict, plateaus = detection.steps, detection.verdict, detection.plateaus
     unit = scan.histograms.distance_unit
     molecular = molecular_class_names(len(verdict.classes))
-    labels = dict(enumerate(molecular)) | {
-        UNASSIGNED: UNASSIGNED_CLASS,
-        TUNNELLING: TUNNELLING_CLASS,
-    }
+    labels = dict(enumerate(molecular))
+    labels |= {UNASSIGNED: UNASSIGNED_CLASS, TUNNELLING: TUNNELLING_CLASS}
     members = {name: np.flatnonzero(verdict.labels == label) for label, name in labels.items()}
     classes = pl.Series(verdict.labels).replace_strict(labels, default=None, return_dtype=pl.String)
     table = plateau_table(selection.ids, plateaus, unit)
@@ -74,11 +67,7 @@ def list_plateaus(
         "transitions": [row for each in by_class for row in _transitions(*each, plateaus)],
         **scan.summary(),
     }
-    notes = [
-        *noise_only_notes(selection, detection.noise_rows),
-        *_fit_notes(detection, with_plateau),
-        *scan.notes(),
-    ]
+    notes = [*_fit_notes(selection, detection, with_plateau), *scan.notes()]
     traces = escape_formulas(_trace_table(scan, steps, classes, plateaus))
     arrays = {"class_names": np.array(list(members))} | _quartile_arrays(scan, members)
     return Result(summary, table, arrays, files={TRACES_FILE: traces.write_csv}, notes=notes)
@@ -113,23 +102,18 @@ def _trace_table(
     scan: TraceScan, steps: Steps, classes: pl.Series, plateaus: AnyArray
 ) -> pl.DataFrame:
     pulls, per = steps.pulls, scan.histograms.distance_unit.removesuffix("s")
-    fields = {
-        "tunnelling_log_g0": "tunnelling_log_g0",
-        f"tunnelling_decades_per_{per}": "tunnelling_decay",
-        "offset_g0": "offset_g0",
-        "noise_g0": "noise_g0",
-        "scatter_decades": "scatter_decades",
-    }
+    fields = ("tunnelling_log_g0", "tunnelling_decay", "offset_g0", "noise_g0", "scatter_decades")
     return scan.selection.ids.with_columns(
         classes.alias("class"),
         fitted=pulls["fitted"].copy(),
         plateaus=np.bincount(plateaus["row"], minlength=len(pulls)),
-        **{name: float32_column(pulls[field]) for name, field in fields.items()},
+        **{field: float32_column(pulls[field]) for field in fields},
         quality=scan.table["quality"],
-    )
+    ).rename({"tunnelling_decay": f"tunnelling_decades_per_{per}"})
 
 
-def _fit_notes(detection: Detection, with_plateau: int) -> Iterator[Note]:
+def _fit_notes(selection: Selection, detection: Detection, with_plateau: int) -> Iterator[Note]:
+    yield from noise_only_notes(selection, detection.noise_rows)
     yield from unassigned_notes(detection.verdict)
     if unfitted := int(np.sum(~detection.steps.pulls["fitted"])):
         yield Note(
@@ -158,16 +142,13 @@ def _quartile_arrays(scan: TraceScan, members: dict[str, IntArray]) -> NamedArra
     quartiles = {}
     for name, rows in members.items():
         if len(rows := rows[scan.marks["zero"][rows] > 0]):
-            heights = heights_at(
-                scan, subsample(rows, _MAX_QUARTILE_TRACES, random), distances, (low, high)
-            )
+            rows = subsample(rows, _MAX_QUARTILE_TRACES, random)
+            heights = heights_at(scan, rows, distances, (low, high))
             recorded = np.isfinite(heights).sum(axis=0)
             # Sorting puts NaN last.
             ranks = np.rint(np.outer([0.25, 0.5, 0.75], (recorded - 1).clip(0))).astype(np.intp)
             values = np.take_along_axis(np.sort(heights, axis=0), ranks, axis=0) + low
-            quartiles[name] = np.where(
-                recorded >= _MIN_RECORDED_SHARE * len(heights), values, np.nan
-            )
+            quartiles[name] = np.where(recorded >= _MIN_RECORDED_SHARE * len(rows), values, np.nan)
     if not quartiles:
         return {}
     return {

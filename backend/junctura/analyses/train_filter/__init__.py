@@ -1,12 +1,6 @@
 """A lab's own tunnelling filter: the paper's network, or the shipped one fine-tuned."""
 
-from junctura.analyses.base import (
-    Analysis,
-    Context,
-    Example,
-    Result,
-    Selection,
-)
+from junctura.analyses.base import Analysis, Context, Example, Result, Selection
 from junctura.analyses.shared import papers
 from junctura.analyses.train_filter.figures import figures
 from junctura.analyses.train_filter.schema import TrainParameters, TrainSummary

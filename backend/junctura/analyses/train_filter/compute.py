@@ -82,13 +82,8 @@ def train_filter(
         sources=sources,
         resolved_g0=resolved_g0,
     )
-    result = filter_result(
-        scan,
-        steps,
-        filtered,
-        is_custom_model=True,
-        **_training_columns(len(selection), data, wall, validation),
-    )
+    columns = _training_columns(len(selection), data, wall, validation)
+    result = filter_result(scan, steps, filtered, is_custom_model=True, **columns)
     notes = [*_training_notes(len(selection), data, wall, bool(left_out)), *result.notes]
     arrays = result.arrays | {"learning_curves": np.array(curves)} | (wall.arrays if wall else {})
     summary: TrainSummary = {"headline": "", **evaluation, **result.summary}

@@ -11,7 +11,7 @@ from junctura.analyses.shared.figures.filtering import KIND_COLORS, filter_figur
 from junctura.analyses.train_filter.schema import BaselineRow, MoleculeRow, TrainSummary
 from junctura.core.arrays import AnyArray, Float64Array
 from junctura.plotting import style
-from junctura.plotting.elements import line_curve
+from junctura.plotting.elements import density_heatmap, line_curve
 from junctura.plotting.style import PlotlyFigure
 
 _LABEL_COLORS = KIND_COLORS | {"skip": style.PALETTE[4]}
@@ -154,7 +154,6 @@ def _wall(result: Result[TrainSummary]) -> PlotlyFigure:
                 "left": left,
             }
         )
-    heatmap = {"type": "heatmap", "z": mosaic, "zmin": 0, "zmax": 99, "hoverinfo": "skip"}
     legend_entries = [
         line_curve([None], [None], name, color=color, width=3)
         for name, color in _LABEL_COLORS.items()
@@ -166,7 +165,7 @@ def _wall(result: Result[TrainSummary]) -> PlotlyFigure:
     ).replace("-", "−")
     bare = {"showticklabels": False, "showgrid": False, "showline": False, "ticks": ""}
     return style.figure(
-        [heatmap | {"colorscale": style.DENSITY_SCALE, "showscale": False}, *legend_entries],
+        [density_heatmap(mosaic, 99, hoverinfo="skip", showscale=False), *legend_entries],
         xaxis=style.axis(scale, range=[-1, mosaic.shape[1] - _TILE_GAP_BINS], **bare),
         yaxis=style.axis("", range=[len(mosaic) - _TILE_GAP_BINS, -1], **bare),
         shapes=[_tile_frame(tile, rows, columns) for tile in tiles],
@@ -199,12 +198,7 @@ def _tile_frame(tile: Tile, rows: int, columns: int) -> dict[str, Any]:
 
 
 def _tile_title(tile: Tile, columns: int) -> dict[str, Any]:
-    return {
-        "x": tile["left"] + columns - 0.7,
-        "y": tile["top"] - 0.3,
-        "xanchor": "right",
-        "yanchor": "top",
-        "text": f"<b>{tile['group']}</b> ({tile['traces']:,})",
-        "showarrow": False,
-        "font": {"size": 10},
-    }
+    text = f"<b>{tile['group']}</b> ({tile['traces']:,})"
+    x, y = tile["left"] + columns - 0.7, tile["top"] - 0.3
+    corner = {"x": x, "y": y, "xanchor": "right", "yanchor": "top"}
+    return corner | {"text": text, "showarrow": False, "font": {"size": 10}}

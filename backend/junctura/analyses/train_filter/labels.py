@@ -114,11 +114,7 @@ def column_labels(selection: Selection, name: str) -> IntArray:
 
 
 def gather_examples(
-    scan: TraceScan,
-    sources: list[Source],
-    resolved_g0: Float32Array,
-    wanted: IntArray,
-    seed: int,
+    scan: TraceScan, sources: list[Source], resolved_g0: Float32Array, wanted: IntArray, seed: int
 ) -> Examples:
     """Of the rows `wanted`, those that can be judged; a sample if they are very many."""
     wanted = subsample(wanted, MAX_EXAMPLES, np.random.default_rng(seed))

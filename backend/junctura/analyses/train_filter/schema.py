@@ -5,10 +5,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from pydantic import Field, field_validator
 
-from junctura.analyses.base import (
-    ADVANCED,
-    Parameters,
-)
+from junctura.analyses.base import ADVANCED, Parameters
 from junctura.analyses.shared.parameters import FilterParameters, Seed
 from junctura.analyses.shared.summaries import FilterSummary
 

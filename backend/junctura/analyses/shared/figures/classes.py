@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from junctura.analyses.base import Figure
 from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
     Histogram2dView,
     LengthView,
+    count_curve,
     distance_title,
     histogram_1d,
     histogram_2d,
@@ -21,12 +21,13 @@ from junctura.analyses.shared.figures.trace_histograms import (
     rupture_figures,
 )
 from junctura.analyses.shared.summaries import AnyResult
+from junctura.core.arrays import AnyArray
 from junctura.learning.preprocessing import subsample
 from junctura.plotting import style
-from junctura.plotting.elements import histogram_curve, line_curve
+from junctura.plotting.elements import density_heatmap, line_curve, marker_curve
 from junctura.plotting.links import link_rows, restrict_to_class
 from junctura.plotting.style import PlotlyFigure
-from junctura.traces.histograms.records import Histograms, bin_centers
+from junctura.traces.histograms.records import Histograms
 
 _SCATTER_POINTS = 3000
 _MIN_POINTS_PER_CLASS = 100
@@ -99,47 +100,28 @@ def class_scatter(result: AnyResult, columns: tuple[str, str], titles: list[str]
     for name, color in style.class_colors(class_names(result)).items():
         rows = np.flatnonzero((table["class"] == name).fill_null(False).to_numpy() & is_finite)
         if len(rows):
-            shown = subsample(
-                rows,
-                max(_SCATTER_POINTS * len(rows) // is_finite.sum(), _MIN_POINTS_PER_CLASS),
-                random,
-            )
-            few = is_finite.sum() < 1000
-            data.append(
-                {
-                    "type": "scatter",
-                    "mode": "markers",
-                    "name": style.plain_text(name),
-                    "x": x[shown],
-                    "y": y[shown],
-                    "customdata": table["trace"].to_numpy()[shown],
-                    "marker": {"color": color, "size": 7 if few else 4, "opacity": 0.6},
-                    "hovertemplate": "trace %{customdata}: %{x:.3g}, %{y:.3g}",
-                }
-            )
+            limit = max(_SCATTER_POINTS * len(rows) // is_finite.sum(), _MIN_POINTS_PER_CLASS)
+            shown, size = subsample(rows, limit, random), 7 if is_finite.sum() < 1000 else 4
+            label = style.plain_text(name)
+            dots = marker_curve(x[shown], y[shown], label, color=color, size=size, opacity=0.6)
+            dots["customdata"] = table["trace"].to_numpy()[shown]
+            data.append(dots | {"hovertemplate": "trace %{customdata}: %{x:.3g}, %{y:.3g}"})
     axes = {"xaxis": style.axis(titles[0]), "yaxis": style.axis(titles[1])}
     return link_rows(style.figure(data, **axes, showlegend=True), x, y)
 
 
 def probability_figure(result: AnyResult) -> Figure:
     def build(_: object) -> PlotlyFigure:
-        names, table = class_names(result), result.table
+        probability, classes, curves = result.table["probability"], result.table["class"], []
         edges = np.linspace(
-            np.floor(10 * table["probability"].drop_nulls().to_numpy().min() - 1) / 10, 1, 41
+            np.floor(10 * probability.drop_nulls().to_numpy().min() - 1) / 10, 1, 41
         )
-        curves = []
-        for name, color in style.class_colors(names).items():
-            values = table["probability"].filter(table["class"] == name).to_numpy()
-            counts = np.histogram(values, edges)[0].astype(float)
-            curves.append(
-                histogram_curve(class_title(name), bin_centers(edges), counts, color, "%{x:.2f}")
-            )
-        drawn = style.figure(
-            curves,
-            xaxis=style.axis("Probability of the class given"),
-            yaxis=style.axis("Traces", rangemode="tozero"),
-        )
-        return link_rows(drawn, table["probability"])
+        for name, color in style.class_colors(class_names(result)).items():
+            values = probability.filter(classes == name).to_numpy()
+            curves.append(count_curve(class_title(name), values, edges, color, "%{x:.2f}"))
+        x_axis = style.axis("Probability of the class given")
+        drawn = style.figure(curves, xaxis=x_axis, yaxis=style.axis("Traces", rangemode="tozero"))
+        return link_rows(drawn, probability)
 
     return Figure(
         "probability",
@@ -170,22 +152,13 @@ def fitted_class_figures(result: AnyResult) -> list[Figure]:
 
 
 def cross_table(
-    counts: NDArray[np.number], names: Sequence[Sequence[str]], titles: Sequence[str]
+    counts: AnyArray, names: Sequence[Sequence[str]], titles: Sequence[str]
 ) -> PlotlyFigure:
     """`names` and `titles` are those of the rows, and then of the columns."""
-    heatmap = {
-        "type": "heatmap",
-        "z": (100 * counts / counts.sum(axis=1, keepdims=True).clip(1)).round(1),
-        "text": counts.tolist(),
-        "zmin": 0,
-        "zmax": 100,
-        "colorscale": style.DENSITY_SCALE,
-        "showscale": False,
-        "xgap": 2,
-        "ygap": 2,
-        "texttemplate": "%{text}<br>%{z:.0f}%" if max(counts.shape) <= 6 else "%{text}",
-        "hovertemplate": "%{y} and %{x}: %{text} traces, %{z}%<extra></extra>",
-    }
+    shares = (100 * counts / counts.sum(axis=1, keepdims=True).clip(1)).round(1)
+    cells = density_heatmap(shares, 100, text=counts.tolist(), showscale=False, xgap=2, ygap=2)
+    cells["texttemplate"] = "%{text}<br>%{z:.0f}%" if max(counts.shape) <= 6 else "%{text}"
+    cells["hovertemplate"] = "%{y} and %{x}: %{text} traces, %{z}%<extra></extra>"
     down, across = (
         style.axis(
             style.plain_text(title),
@@ -195,7 +168,7 @@ def cross_table(
         )
         for ticks, title in zip(names, titles, strict=True)
     )
-    return style.figure([heatmap], xaxis=across, yaxis=down | {"autorange": "reversed"})
+    return style.figure([cells], xaxis=across, yaxis=down | {"autorange": "reversed"})
 
 
 def _class_image(name: str, histograms: Histograms, view: Histogram2dView) -> PlotlyFigure:

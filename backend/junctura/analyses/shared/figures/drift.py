@@ -66,20 +66,17 @@ def _drift(result: AnyResult) -> PlotlyFigure:
     gold_range = [np.nanmin(gold, initial=1) - 0.1, np.nanmax(gold, initial=1) + 0.1]
     floor_range = [0, 1.5 * np.nanmax(floor, initial=0) or 1]
     panels = [
-        (name, values, color, limits)
-        for name, values, color, limits in [
-            ("Noise floor (G₀)", floor, style.PALETTE[0], floor_range),
-            ("Gold peak (G₀)", gold, style.PALETTE[4], gold_range),
-        ]
-        if np.isfinite(values).any()
+        ("Noise floor (G₀)", floor, style.PALETTE[0], floor_range),
+        ("Gold peak (G₀)", gold, style.PALETTE[4], gold_range),
     ]
-    domains = [[0, 0.45], [0.55, 1]] if len(panels) > 1 else [[0, 1]]
+    panels = [panel for panel in panels if np.isfinite(panel[1]).any()]
+    domains = {"": [0, 0.45], "2": [0.55, 1]} if len(panels) > 1 else {"": [0, 1]}
     curves, axes = [], {}
-    for number, domain, (name, values, color, limits) in zip(
-        ("", "2"), domains, panels, strict=False
-    ):
-        curves.append(_batch_curve(name, x, values, color) | {"yaxis": f"y{number}"})
-        axes[f"yaxis{number}"] = style.axis(name, domain=domain, range=list(map(float, limits)))
+    for suffix, (name, values, color, limits) in zip(domains, panels, strict=False):
+        curves.append(_batch_curve(name, x, values, color) | {"yaxis": f"y{suffix}"})
+        axes[f"yaxis{suffix}"] = style.axis(
+            name, domain=domains[suffix], range=[*map(float, limits)]
+        )
     return style.figure(curves, xaxis=style.axis(title), showlegend=False, **axes)
 
 
@@ -92,12 +89,8 @@ def _yield(table: pl.DataFrame, others: list[str]) -> PlotlyFigure:
     share = np.add.reduceat(molecular, edges[:-1], dtype=np.int64) / sizes
     low, high = wilson_interval(share, sizes)
     x, title = _acquisition_axis(table, judged[(edges[:-1] + edges[1:]) // 2])
-    bars = {
-        "array": (100 * (high - share)).round(2),
-        "arrayminus": (100 * (share - low)).round(2),
-        "thickness": 1,
-        "width": 0,
-    }
+    above, below = (100 * (high - share)).round(2), (100 * (share - low)).round(2)
+    bars = {"array": above, "arrayminus": below, "thickness": 1, "width": 0}
     overall = 100 * float(molecular.mean())
     return style.figure(
         [_batch_curve("Yield", x, (100 * share).round(2), style.PALETTE[2]) | {"error_y": bars}],

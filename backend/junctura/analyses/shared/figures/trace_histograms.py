@@ -6,19 +6,25 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field
 
 from junctura.analyses.base import Figure, Parameters
 from junctura.core.arrays import AnyArray, Float64Array, FloatArray, IntArray
 from junctura.core.errors import InputError
 from junctura.plotting import style
-from junctura.plotting.elements import histogram_curve
+from junctura.plotting.elements import (
+    colorbar,
+    density_heatmap,
+    heatmap,
+    histogram_curve,
+    marker_curve,
+)
 from junctura.plotting.style import PlotlyFigure
 from junctura.traces.histograms.records import Histograms, bin_centers
 
 # Above this lies the gold contact, which would dwarf a molecule.
 _GOLD_LOG_G = -0.5
-_COLORBAR = {"thickness": 12, "outlinewidth": 0, "xpad": 4}
 HistogramsByClass = Mapping[str, Histograms]
 GOLD_LENGTH_DEFINITION = (
     "Distance spent between 0.5 and 1.5 G0 in the last contact before the rupture."
@@ -88,9 +94,7 @@ class LengthView(Parameters):
 
 
 def histogram_1d(
-    histograms: Mapping[str, Histograms],
-    view: Histogram1dView = Histogram1dView(),  # noqa: B008
-    colors: Sequence[str] | None = None,
+    histograms: Mapping[str, Histograms], view: Histogram1dView, colors: Sequence[str] | None = None
 ) -> PlotlyFigure:
     """One curve for each named set of traces."""
     curves, in_view = [], []
@@ -100,12 +104,9 @@ def histogram_1d(
         shown = _axis_range(view.log_g_min, view.log_g_max, each.log_g_edges)
         low, high = shown.get("range", (-np.inf, np.inf))
         in_view.append((log_g, np.where((log_g >= low) & (log_g <= high), density, 0)))
-        curves.append(
-            histogram_curve(name, log_g, density, _curve_color(number, colors), "log G %{x:.2f}")
-        )
-    scale: dict[str, Any] = (
-        {"type": "log"} if view.log_counts else {"range": [0, count_axis_limit(in_view)]}
-    )
+        color = _curve_color(number, colors)
+        curves.append(histogram_curve(name, log_g, density, color, "log G %{x:.2f}"))
+    scale = {"type": "log"} if view.log_counts else {"range": [0, count_axis_limit(in_view)]}
     return style.figure(
         curves,
         xaxis=style.axis(style.LOG_G_TITLE, **shown),
@@ -115,31 +116,21 @@ def histogram_1d(
     )
 
 
-def histogram_2d(
-    histograms: Histograms,
-    view: Histogram2dView = Histogram2dView(),  # noqa: B008
-) -> PlotlyFigure:
+def histogram_2d(histograms: Histograms, view: Histogram2dView) -> PlotlyFigure:
     distance = bin_centers(histograms.distance_edges)
     log_g = bin_centers(histograms.image_log_g_edges)
     image = histograms.image
     # Fine bins would leave a small set too sparse.
     merged = view.merge or (1 if image.sum() > 4 * image.size else 2)
     image, log_g, distance = _merged_image(image, log_g, distance, merged)
-    heatmap = {
-        "type": "heatmap",
-        "x": distance.round(5),
-        "y": log_g.round(4),
-        "z": image,
-        "zmin": 0,
-        "zmax": _color_limit(image, log_g) / view.contrast,
-        "colorscale": style.DENSITY_SCALE,
-        "colorbar": _COLORBAR | {"title": {"text": "Samples", "side": "right"}},
-        "hovertemplate": "%{x:.3g}, log G %{y:.2f}: %{z} samples<extra></extra>",
-    }
+    limit = _color_limit(image, log_g) / view.contrast
+    cells = density_heatmap(image, limit, x=distance.round(5), y=log_g.round(4))
+    cells["colorbar"] = colorbar("Samples", xpad=4)
+    cells["hovertemplate"] = "%{x:.3g}, log G %{y:.2f}: %{z} samples<extra></extra>"
     across = _axis_range(view.distance_min, view.distance_max, histograms.distance_edges)
     up = _axis_range(view.log_g_min, view.log_g_max, histograms.log_g_edges)
     return style.figure(
-        [heatmap],
+        [cells],
         xaxis=style.axis(distance_title(histograms), showgrid=False, **across),
         yaxis=style.axis(style.LOG_G_TITLE, showgrid=False, **up),
         meta={
@@ -156,22 +147,12 @@ def correlation_figure(correlation: FloatArray, log_g_edges: Float64Array) -> Pl
     apart = np.abs(log_g[:, None] - log_g) > 0.5
     limit = float(np.quantile(np.abs(correlation[apart]), 0.99)) if apart.any() else 1
     limit = min(max(1.3 * limit, 0.1), 1)
-    heatmap = {
-        "type": "heatmap",
-        "x": log_g,
-        "y": log_g,
-        "z": np.round(correlation, 3 if len(log_g) <= 200 else 2),
-        "zmin": -limit,
-        "zmax": limit,
-        "colorscale": style.DIVERGING_SCALE,
-        "colorbar": _COLORBAR | {"title": {"text": "Correlation", "side": "right"}},
-        "hovertemplate": "log G %{x:.2f} with %{y:.2f}: %{z:.2f}<extra></extra>",
-    }
-    return style.figure(
-        [heatmap],
-        xaxis=style.axis(style.LOG_G_TITLE, showgrid=False),
-        yaxis=style.axis(style.LOG_G_TITLE, showgrid=False),
-    )
+    z = np.round(correlation, 3 if len(log_g) <= 200 else 2)
+    cells = heatmap(log_g, log_g, z, zmin=-limit, zmax=limit, colorscale=style.DIVERGING_SCALE)
+    cells["colorbar"] = colorbar("Correlation", xpad=4)
+    cells["hovertemplate"] = "log G %{x:.2f} with %{y:.2f}: %{z:.2f}<extra></extra>"
+    x_axis, y_axis = (style.axis(style.LOG_G_TITLE, showgrid=False) for _ in "xy")
+    return style.figure([cells], xaxis=x_axis, yaxis=y_axis)
 
 
 def length_histogram(
@@ -185,29 +166,20 @@ def length_histogram(
     lengths = {name: values[np.isfinite(values)] for name, values in lengths.items()}
     pooled = np.concatenate(list(lengths.values()))
     edges = _length_bin_edges(pooled, step, view)
-    curves = [
-        histogram_curve(
-            name,
-            bin_centers(edges),
-            _length_counts(values, edges, view),
-            _curve_color(n, colors),
-            "%{x}",
-        )
-        for n, (name, values) in enumerate(lengths.items())
-    ]
+
+    def curve(name: str, values: FloatArray, color: str) -> dict[str, Any]:
+        counts = np.histogram(values, edges)[0].astype(np.float64)
+        counts = counts * 100 / max(len(values), 1) if view.as_shares else counts
+        drawn = histogram_curve(name, bin_centers(edges), counts, color, "%{x}")
+        # A curve runs between bin centres, which would leave out half of the first bin.
+        x = np.append(2 * edges[0] - drawn["x"][0], drawn["x"])
+        return drawn | {"x": x, "y": np.append(0, drawn["y"])}
+
+    curves = [curve(*named, _curve_color(n, colors)) for n, named in enumerate(lengths.items())]
     if len(curves) > 1:
-        both = histogram_curve(
-            "All", bin_centers(edges), _length_counts(pooled, edges, view), style.INK, "%{x}"
-        )
-        curves.append(both | {"fill": "none"})
+        curves.append(curve("All", pooled, style.INK) | {"fill": "none"})
     if beyond := int((pooled > edges[-1]).sum()):
         title += f"; traces off the axis: {beyond:,}"
-    # Each curve runs between bin centres, which would leave out half of the first bin.
-    for curve in curves:
-        curve["x"], curve["y"] = (
-            np.append(2 * edges[0] - curve["x"][0], curve["x"]),
-            np.append(0, curve["y"]),
-        )
     return style.figure(
         curves,
         xaxis=style.axis(title, range=edges[[0, -1]].tolist()),
@@ -237,9 +209,7 @@ def value_histogram(
     first, last = np.floor((low - margin) / width) - 1, np.ceil((high + margin) / width) + 2
     edges = np.arange(first, last) * width - step / 2
     curves = [
-        histogram_curve(
-            name, bin_centers(edges), np.histogram(values, edges)[0] * 1.0, color, "%{x:.3g}"
-        )
+        count_curve(name, values, edges, color, "%{x:.3g}")
         for (name, values), color in zip(known.items(), colors, strict=False)
         if len(values)
     ]
@@ -304,19 +274,10 @@ def mark_levels(figure: PlotlyFigure, levels: Sequence[Mapping[str, Any]]) -> No
         np.array([row[f"{end}log_g0"] for row in levels]) for end in ("", "low_", "high_")
     )
     bars = {"array": (high - log_g0).round(3), "arrayminus": (log_g0 - low).round(3)}
-    figure["data"].append(
-        {
-            "type": "scatter",
-            "mode": "markers",
-            "name": "Level",
-            "x": log_g0,
-            "y": np.full(len(levels), 0.04),
-            "yaxis": "y2",
-            "error_x": bars | {"color": style.INK, "thickness": 1.2},
-            "marker": {"symbol": "diamond", "size": 8, "color": style.INK},
-            "hovertemplate": "level at log G %{x:.3f}",
-        }
-    )
+    y = np.full(len(levels), 0.04)
+    marks = marker_curve(log_g0, y, "Level", symbol="diamond", size=8, color=style.INK)
+    marks |= {"yaxis": "y2", "error_x": bars | {"color": style.INK, "thickness": 1.2}}
+    figure["data"].append(marks | {"hovertemplate": "level at log G %{x:.3f}"})
     figure["layout"]["yaxis2"] = {"overlaying": "y", "range": [0, 1], "visible": False}
 
 
@@ -325,6 +286,13 @@ def distance_title(histograms: Histograms) -> str:
     if histograms.distance_unit == "nm":
         return f"Distance {origin} (nm)"
     return f"Samples {origin} (no distance axis)"
+
+
+def count_curve(
+    name: str, values: ArrayLike, edges: Float64Array, color: str, hover_x: str
+) -> dict[str, Any]:
+    counts = np.histogram(values, edges)[0].astype(np.float64)
+    return histogram_curve(name, bin_centers(edges), counts, color, hover_x)
 
 
 def _axis_range(low: float | None, high: float | None, values: AnyArray) -> dict[str, Any]:
@@ -383,10 +351,8 @@ def _step_length_histogram(
 ) -> PlotlyFigure:
     first = next(iter(classes.values()))
     lengths = {name: each.gold_lengths for name, each in classes.items()}
-    step = max(each.step for each in classes.values())
-    return length_histogram(
-        lengths, step, f"1 G₀ step length ({first.distance_unit})", view, colors
-    )
+    title = f"1 G₀ step length ({first.distance_unit})"
+    return length_histogram(lengths, max(h.step for h in classes.values()), title, view, colors)
 
 
 def _length_bin_edges(lengths: FloatArray, step: float, view: LengthView) -> Float64Array:
@@ -395,8 +361,3 @@ def _length_bin_edges(lengths: FloatArray, step: float, view: LengthView) -> Flo
     bins = view.bins or int(np.clip(3.5 * len(lengths) ** (1 / 3), 10, 80))
     width = step * max(round(longest / bins / step), 1)
     return width * np.arange(max(math.ceil(longest / width), 3) + 2.0) - step / 2
-
-
-def _length_counts(lengths: FloatArray, edges: Float64Array, view: LengthView) -> Float64Array:
-    counts = np.histogram(lengths, edges)[0].astype(np.float64)
-    return counts * 100 / max(len(lengths), 1) if view.as_shares else counts
