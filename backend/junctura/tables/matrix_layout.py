@@ -79,6 +79,7 @@ class TextColumns:
         # For each chunk that is being scanned, the cells of its lines by their numbers.
         self._pending: deque[dict[int, Sequence[bytes]]] = deque()
         self._rows: list[Sequence[bytes]] = []
+        self._previous_line = b""
 
     def extract(self, chunk: bytes) -> bytes:
         """Gives the chunk with nan for the text after the samples, which the scanner refuses."""
@@ -87,7 +88,9 @@ class TextColumns:
         for number, line in enumerate(lines):
             if not line.strip(self._blanks) or not (found := self._pattern.match(line)):
                 continue
-            _check_quotes(line)
+            # A file that is cut short may leave the quote of its last line open.
+            _check_quotes(self._previous_line)
+            self._previous_line = line
             cells[number] = found.groups(b"")
             if line not in self._preamble:
                 for group in reversed(self._trailing_groups):

@@ -251,3 +251,8 @@ def test_mixed_decimal_marks_are_named_as_the_cause(tmp_path):
     lines = "".join(f"0,{i:03};{g:.6e}\n" for i, g in enumerate(TRACES[0]))
     with pytest.raises(InputError, match=r"line 2: `0,000`.*one decimal mark"):
         read_text(tmp_path, f"z (nm);G (G0)\n{lines}")
+
+
+def test_a_quote_that_the_end_of_the_file_leaves_open_loses_no_trace(tmp_path):
+    text = as_csv(TABLES["last"]).removesuffix("Q\n") + '"Q'
+    assert_traces(read_text(tmp_path, text), TRACES)
