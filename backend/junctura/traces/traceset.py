@@ -31,10 +31,8 @@ _KEPT_MAPPED_BYTES = 1 << 28  # Larger sets release their mapped pages as they a
 @dataclass(frozen=True)
 class Trace:
     conductance_g0: Float32Array
-    # None without a distance axis.
-    distance_nm: FloatArray | None
-    # Across the junction; None without a bias channel.
-    bias_v: Float32Array | None = None
+    distance_nm: FloatArray | None  # None without a distance axis.
+    bias_v: Float32Array | None = None  # Across the junction; None without a bias channel.
 
     @property
     def current_a(self) -> Float32Array | None:
@@ -248,10 +246,8 @@ def map_blocks(
 
     # A few chunks to a core: each holds the GIL for a moment.
     per_core = int(traces.lengths.sum()) // (4 * cpu_count())
-    chunks = list(
-        _split_into_chunks(traces, min(max(per_core, _CHUNK_SAMPLES), 4 * _CHUNK_SAMPLES))
-    )
-    map_in_threads(visit, chunks, progress, stage)
+    chunks = _split_into_chunks(traces, min(max(per_core, _CHUNK_SAMPLES), 4 * _CHUNK_SAMPLES))
+    map_in_threads(visit, list(chunks), progress, stage)
 
 
 def read_only(values: Any, dtype: type | None = None) -> AnyArray:

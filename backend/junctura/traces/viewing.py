@@ -34,8 +34,7 @@ class Curve:
     x: Float64Array
     y: Float64Array
     thinned: bool
-    # The axes' titles, if it has no place in the 2D histogram.
-    axes: tuple[str, str] | None = None
+    axes: tuple[str, str] | None = None  # The axes' titles, if it has no place in the 2D histogram.
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.traces.scans import scanned, stepped
-from junctura.traces import traceset as blocks
+from junctura.traces import traceset
 from junctura.traces.histograms.quality import quality_flags
 from junctura.traces.histograms.records import Grid, Levels, bin_centers
 from junctura.traces.histograms.scan import scan as scan_set
@@ -160,9 +160,9 @@ def test_threads_blocks_and_mapping_change_nothing(monkeypatch, tmp_path):
     whole = scanned(simulated.traces)
     np.save(tmp_path / "traces.npy", simulated.conductance_g0)
     mapped = replace(simulated, conductance_g0=np.load(tmp_path / "traces.npy", mmap_mode="r"))
-    monkeypatch.setattr(blocks, "_CHUNK_SAMPLES", 3000)
-    monkeypatch.setattr(blocks, "_KEPT_MAPPED_BYTES", 0)
-    monkeypatch.setattr(blocks, "cores", lambda: 5)
+    monkeypatch.setattr(traceset, "_CHUNK_SAMPLES", 3000)
+    monkeypatch.setattr(traceset, "_KEPT_MAPPED_BYTES", 0)
+    monkeypatch.setattr(traceset, "cpu_count", lambda: 5)
     parts = scanned(TraceSet.join([mapped.traces.take(r) for r in np.split(np.arange(200), 4)]))
     np.testing.assert_array_equal(parts.counts, whole.counts)
     np.testing.assert_array_equal(parts.histograms.image, whole.histograms.image)

@@ -60,29 +60,26 @@ def find_classes(
         faint_log_g0=states.level[~seeds & (evidence > 0), 0],
     )
     found = find_patterns(states, seeds, pulls["bend_length"].astype(float), null)
-    patterns = [
-        each for each in found if _is_molecular(each, states, seeds, network, pulls, null, in_nm)
-    ]
+    patterns = [p for p in found if _is_molecular(p, states, seeds, network, pulls, null, in_nm)]
     if not patterns:
         return []
     features = _trace_features(states, pulls["gold_length"].astype(float))
-    in_any_class = np.sum([each.probabilities for each in patterns], axis=0) + 1e-300
+    in_any_class = np.sum([each.membership for each in patterns], axis=0) + 1e-300
     if count and count != len(patterns):
         patterns = _force_class_count(count, patterns, states, seeds, features)
     else:
         patterns = _refine_boundaries(patterns, states, seeds, features)
-    patterns.sort(key=lambda each: -each.level_moments(states, 0, seeds)[0])
+    patterns.sort(key=lambda each: -each.moments(states, seeds)[0])
 
     is_member = _is_member(evidence, network, seeds, in_any_class, traces)
-    likeliest = np.argmax([each.probabilities for each in patterns], axis=0)
-    classes = [
-        (
-            replace(each, probabilities=is_member * each.probabilities / in_any_class),
-            is_member & (likeliest == number),
-        )
-        for number, each in enumerate(patterns)
-    ]
-    return [each for each in classes if each[1].sum() >= (1 if count else MIN_CLASS_TRACES)]
+    likeliest = np.argmax([each.membership for each in patterns], axis=0)
+    classes = []
+    for number, each in enumerate(patterns):
+        members = is_member & (likeliest == number)
+        if members.sum() >= (1 if count else MIN_CLASS_TRACES):
+            membership = is_member * each.membership / in_any_class
+            classes.append((replace(each, membership=membership), members))
+    return classes
 
 
 def _is_molecular(
@@ -95,23 +92,18 @@ def _is_molecular(
     in_nm: bool,
 ) -> bool:
     """A soft contact or an amplifier can make plateaus cluster too."""
-    members = seeds & (pattern.probabilities > _MIN_MEMBERSHIP)
+    members = seeds & (pattern.membership > _MIN_MEMBERSHIP)
     # A trace that the network could not judge has exactly 0.5, and counts in favour.
     if not members.any() or np.mean(network[members] >= 0.5) < _NETWORK_SHARE:
         return False
-    level, spread = pattern.level_moments(states, 0, seeds)
-    class_null = replace(
-        null, ceiling_log_g0=float(np.log10(np.median(pulls["ceiling_g0"][members])))
-    )
+    level, spread = pattern.moments(states, seeds)
+    ceiling = float(np.log10(np.median(pulls["ceiling_g0"][members])))
+    is_too_high = replace(null, ceiling_log_g0=ceiling).is_too_high(level, spread)
     last_end = states.last_end[members]
     gold = pulls["gold_length"][members & (pulls["gold_length"] > 0)]
     neck = _NECK_NM if in_nm else _NECK_SHARE * np.median(gold) if len(gold) else 0
     is_neck = level > _NECK_LOG_G0 and np.median(last_end) < neck
-    return bool(
-        has_molecular_lengths(last_end)
-        and not is_neck
-        and not class_null.is_too_high(level, spread)
-    )
+    return has_molecular_lengths(last_end) and not is_neck and not is_too_high
 
 
 def _is_member(
@@ -155,16 +147,11 @@ def _refine_boundaries(
     ]
     if len(competing) < 2:
         return patterns
-    rounds = (
-        _STEPPED_EM_ROUNDS if any(each.behaviour == "stepped" for each in patterns) else _EM_ROUNDS
-    )
-    probabilities = np.array([patterns[n].probabilities for n in competing])
-    probabilities = _reassign_by_em(probabilities, states.count == 1, seeds, features, rounds)
-    changed = dict(zip(competing, probabilities, strict=True))
-    return [
-        replace(each, probabilities=changed.get(n, each.probabilities))
-        for n, each in enumerate(patterns)
-    ]
+    rounds = _STEPPED_EM_ROUNDS if any(p.behaviour == "stepped" for p in patterns) else _EM_ROUNDS
+    membership = np.array([patterns[n].membership for n in competing])
+    membership = _reassign_by_em(membership, states.count == 1, seeds, features, rounds)
+    changed = dict(zip(competing, membership, strict=True))
+    return [replace(p, membership=changed.get(n, p.membership)) for n, p in enumerate(patterns)]
 
 
 def _force_class_count(
@@ -173,31 +160,28 @@ def _force_class_count(
     """Merges the nearest classes, or halves the largest, until there are `count`."""
     patterns = list(patterns)
     while len(patterns) > count:
-        patterns.sort(key=lambda each: each.level_moments(states, 0, seeds))
-        n = int(np.diff([each.level_moments(states, 0, seeds)[0] for each in patterns]).argmin())
+        patterns.sort(key=lambda each: each.moments(states, seeds))
+        n = int(np.diff([each.moments(states, seeds)[0] for each in patterns]).argmin())
         merged, kept = sorted(patterns[n : n + 2], key=lambda each: len(each.states))
-        shown = kept.states.copy()
-        shown[0] = np.where(merged.probabilities > kept.probabilities, merged.states[0], shown[0])
-        patterns[n : n + 2] = [
-            replace(kept, probabilities=kept.probabilities + merged.probabilities, states=shown)
-        ]
+        numbers = kept.states.copy()
+        numbers[0] = np.where(merged.membership > kept.membership, merged.states[0], numbers[0])
+        membership = kept.membership + merged.membership
+        patterns[n : n + 2] = [replace(kept, membership=membership, states=numbers)]
     while len(patterns) < count:
-        patterns.sort(key=lambda each: np.sum(seeds & (each.probabilities > 0.5)))
+        patterns.sort(key=lambda each: np.sum(seeds & (each.membership > 0.5)))
         whole = patterns[-1]
-        members = seeds & (whole.probabilities > 0.5)
+        members = seeds & (whole.membership > 0.5)
         if members.sum() < 2:
             break
         # Along the level or the length, whichever varies more.
         along = features[:, features[members, :2].std(axis=0).argmax()]
         upper = along > np.median(along[members])
-        patterns[-1:] = [
-            replace(whole, probabilities=whole.probabilities * side) for side in (upper, ~upper)
-        ]
+        patterns[-1:] = [replace(whole, membership=whole.membership * s) for s in (upper, ~upper)]
     return patterns
 
 
 def _reassign_by_em(
-    probabilities: Float64Array,
+    membership: Float64Array,
     movable: BoolArray,
     seeds: BoolArray,
     features: Float64Array,
@@ -205,9 +189,9 @@ def _reassign_by_em(
 ) -> Float64Array:
     """EM on (classes, traces), which keeps each trace's probability of being in any class."""
     training = np.flatnonzero(seeds)[:: 1 + int(seeds.sum()) // _MAX_TRAINING_TRACES]
-    probabilities, in_any_class = probabilities.copy(), probabilities.sum(axis=0)
+    membership, in_any_class = membership.copy(), membership.sum(axis=0)
     for number in range(rounds):
-        weights, points = probabilities[:, training] + 1e-12, features[training]
+        weights, points = membership[:, training] + 1e-12, features[training]
         sizes = weights.sum(axis=1)[:, None, None]
         means = weights @ points / sizes[:, 0]
         offsets = points - means[:, None]
@@ -222,5 +206,5 @@ def _reassign_by_em(
         squares = np.sum(offsets @ np.linalg.inv(covariances) * offsets, axis=2)
         logs = (np.log(shares) - np.linalg.slogdet(covariances)[1] / 2)[:, None] - squares / 2
         odds = np.exp(logs - logs.max(axis=0))
-        probabilities[:, rows] = in_any_class[rows] * odds / odds.sum(axis=0)
-    return probabilities
+        membership[:, rows] = in_any_class[rows] * odds / odds.sum(axis=0)
+    return membership

@@ -8,6 +8,7 @@ histogram, so its cost does not grow with the number of traces.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 from scipy.special import bdtr, pdtrc
@@ -41,7 +42,7 @@ _FALSE_PER_TRACE = 3e-4  # and for each trace.
 # ln(Q3/Q1) of exponential lengths, as of thermal rupture,
 _QUARTILE_LOG_RATIO = float(np.log(np.log(4) / np.log(4 / 3)))
 _QUARTILE_VARIANCE = 3.9  # and its variance times their number.
-# Two modes are one drifting level if detrending leaves less, over theirs.
+# Two modes are one drifting level if its detrended variance is within this ratio of theirs.
 _DRIFT_VARIANCE_RATIO = 1.15
 
 
@@ -49,13 +50,10 @@ _DRIFT_VARIANCE_RATIO = 1.15
 class WeightedHistogram:
     centers: Float64Array
     counts: Float64Array
-    # No component is narrower.
-    min_sigma: float
+    min_sigma: float  # No component is narrower.
 
     @classmethod
-    def of(
-        cls, values: Float64Array, weights: Float64Array, min_sigma: float
-    ) -> "WeightedHistogram":
+    def of(cls, values: Float64Array, weights: Float64Array, min_sigma: float) -> Self:
         width = min_sigma * 2 / 3
         bins, places = np.unique(np.round(values / width), return_inverse=True)
         return cls(bins * width, np.bincount(places, weights).astype(float), min_sigma)
@@ -85,14 +83,11 @@ class Mixture:
         if len(order) > 1:
             grid = np.linspace(self.means[order[:-1]], self.means[order[1:]], 24, axis=1)
             density = self.gaussians(grid.ravel()).sum(axis=0)
-            neighbour_peaks = np.minimum(
-                np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1]
-            )
+            left, right = np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1]
             inner = density[1:-1]
             is_lowest = (inner < density[:-2]) & (inner <= density[2:])
-            is_valley = np.r_[
-                False, is_lowest & (inner < (1 - min_valley) * neighbour_peaks[1:-1]), False
-            ]
+            is_deep = inner < (1 - min_valley) * np.minimum(left, right)[1:-1]
+            is_valley = np.r_[False, is_lowest & is_deep, False]
             modes[order[1:]] = np.cumsum(is_valley.reshape(grid.shape).any(axis=1))
         return modes
 
@@ -111,8 +106,7 @@ class NullModel:
     floor_log_g0: float
     ceiling_log_g0: float
     traces: int
-    # The levels of the plateaus that are too faint to seed a class.
-    faint_log_g0: Float64Array
+    faint_log_g0: Float64Array  # The levels of the plateaus that are too faint to seed a class.
 
     @property
     def span_decades(self) -> float:
@@ -128,13 +122,11 @@ class NullModel:
         x = ((levels - self.floor_log_g0) / self.span_decades).clip(0.02, 0.98)
         return 3 / self.span_decades * np.array([(1 - x) ** 2, 2 * x * (1 - x), x**2])
 
-    def explains_count(self, size: float, level: float, spread: float) -> bool:
+    def explains_count(self, size: int, level: float, spread: float) -> bool:
         """True if tunnelling's false alarms could be so many at this level (Poisson test)."""
         faint = np.sum(np.abs(self.faint_log_g0 - level) < 2 * spread)
         expected = _FALSE_PER_FAINT * faint + _FALSE_PER_TRACE * self.traces
-        return bool(
-            round(size) < MIN_CLASS_TRACES or pdtrc(round(size) - 1, expected) > _FALSE_ALARM_RATE
-        )
+        return bool(size < MIN_CLASS_TRACES or pdtrc(size - 1, expected) > _FALSE_ALARM_RATE)
 
 
 def find_level_clusters(
@@ -169,9 +161,8 @@ def find_level_clusters(
 def split_by_length(log_lengths: Float64Array, weights: Float64Array) -> Float64Array:
     """(parts, traces): membership probabilities of each mode of length. Often there is one."""
     whole, used = np.ones((1, len(weights))), weights > 0.05
-    if weights.sum() < 4 * MIN_CLASS_TRACES or not has_molecular_lengths(
-        np.exp(log_lengths[weights > 0.25])
-    ):
+    lengths = np.exp(log_lengths[weights > 0.25])
+    if weights.sum() < 4 * MIN_CLASS_TRACES or not has_molecular_lengths(lengths):
         return whole
     # The Wilson–Hilferty cube root makes a gamma distribution near Gaussian.
     values = 3 * np.exp((log_lengths - np.median(log_lengths[used])) / 3)
@@ -209,10 +200,8 @@ def choose_mixture(histogram: WeightedHistogram, fixed: Float64Array) -> Mixture
     per_gaussian = max(2 * per_parameter, _MIN_GAIN)
     best_score, failures = best.log_likelihood, 0
     for count in range(1, int(min(histogram.size / 4, _MAX_COMPONENTS)) + 1):
-        fits = [
-            fit_mixture(histogram, fixed, *start)
-            for start in _initial_guesses(histogram, fixed, last)
-        ]
+        guesses = _initial_guesses(histogram, fixed, last)
+        fits = [fit_mixture(histogram, fixed, *guess) for guess in guesses]
         last = max(fits, key=lambda each: each.log_likelihood)
         scores = [(last.log_likelihood - count * per_gaussian - per_parameter, last)]
         if count > 1:
@@ -337,10 +326,8 @@ def _is_significant(
 ) -> bool:
     """Whether the `selected` Gaussians are a cluster that the null model cannot explain."""
     level, spread = mixture.moments(selected)
-    at, size = (
-        np.array([level]),
-        histogram.size * float(mixture.weights[: len(selected)] @ selected),
-    )
+    at = np.array([level])
+    size = round(histogram.size * float(mixture.weights[: len(selected)] @ selected))
     background = mixture.weights[-3:] @ null.background(at)
     if (
         mixture.gaussians(at)[selected].sum() < _MIN_CONTRAST * background[0]
@@ -349,9 +336,8 @@ def _is_significant(
         or null.explains_count(size, level, spread)
     ):
         return False
-    rest = normal_density(
-        histogram.centers, mixture.means[~selected, None], mixture.spreads[~selected, None]
-    )
+    others = mixture.means[~selected, None], mixture.spreads[~selected, None]
+    rest = normal_density(histogram.centers, *others)
     without = fit_mixture(histogram, np.vstack([rest, fixed]), np.empty(0), np.empty(0))
     return mixture.log_likelihood - without.log_likelihood > _CLUSTER_EVIDENCE
 
@@ -378,7 +364,6 @@ def _has_valley(
 ) -> bool:
     """The binomial test of the counts at the fitted valley against those at the lower peak."""
     places = np.array([grid[0], grid[-1], grid[mixture.gaussians(grid).sum(axis=0).argmin()]])
-    *peaks, valley = (
-        (np.abs(values - places[:, None]) < (grid[-1] - grid[0]) / 7) @ weights
-    ).round()
+    is_near = np.abs(values - places[:, None]) < (grid[-1] - grid[0]) / 7
+    *peaks, valley = (is_near @ weights).round()
     return bool(bdtr(valley, int(valley + min(peaks)), 0.5) < _VALLEY_ERROR_RATE)

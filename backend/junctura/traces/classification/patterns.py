@@ -40,12 +40,11 @@ class States:
 
     rows: IntArray
     count: IntArray
-    # (traces, MOST_STATES), from the highest state; NaN where there is none.
+    # (traces, MAX_STATES), from the highest state; NaN where there is none.
     level: Float64Array
     slope: Float64Array
     start: Float64Array
     end: Float64Array
-    clear_length: Float64Array
     evidence: Float64Array
     # Where it jumps up to its strongest plateau; 0 if it comes down to that.
     binding_distance: Float64Array
@@ -78,19 +77,25 @@ class Pattern:
     """A class, over the traces of `States`."""
 
     behaviour: Behaviour
-    # For each trace, that it belongs to this class.
-    probabilities: Float64Array
+    membership: Float64Array  # Each trace's probability of belonging to it.
     # (levels, traces): the trace's state at each of the class's levels, or -1 if it shows none.
     states: IntArray
     binds_late: bool = False
 
-    def level_moments(self, states: States, number: int, seeds: BoolArray) -> tuple[float, float]:
+    def moments(self, states: States, seeds: BoolArray, number: int = 0) -> tuple[float, float]:
         """The mean and σ of one of its levels."""
-        state_numbers = np.flatnonzero((self.states[number] >= 0) & seeds)
-        return _weighted_moments(
-            states.level[state_numbers, self.states[number, state_numbers]],
-            self.probabilities[state_numbers],
-        )
+        rows = np.flatnonzero((self.states[number] >= 0) & seeds)
+        return _moments(states.level[rows, self.states[number, rows]], self.membership[rows])
+
+    def all_moments(self, states: States, seeds: BoolArray) -> list[tuple[float, float]]:
+        return [self.moments(states, seeds, number) for number in range(len(self.states))]
+
+    def with_singles(self, states: States, membership: Float64Array, number: int) -> "Pattern":
+        """With more traces, which show only this one of its levels; or with -1 a blend of them."""
+        numbers = self.states.copy()
+        if number >= 0:
+            numbers[number, (membership > 0.5) & (states.count == 1)] = 0
+        return replace(self, membership=self.membership + membership, states=numbers)
 
 
 def find_states(steps: Steps) -> States:
@@ -104,9 +109,8 @@ def find_states(steps: Steps) -> States:
     is_return = follows & (start > np.roll(start + 1.001 * length, 1))
 
     # A sloping plateau that was cut in two has two levels, but no jump between them.
-    jumps = is_return | (
-        follows & (np.abs(np.roll(plateaus["drop_decades"], 1)) > _MIN_JUMP_DECADES)
-    )
+    follows_jump = np.abs(np.roll(plateaus["drop_decades"], 1)) > _MIN_JUMP_DECADES
+    jumps = is_return | (follows & follows_jump)
     order = np.lexsort((-level, trace))
     is_gap = follows & (-np.diff(level[order], prepend=0) > STATE_GAP_DECADES)
     gaps = np.cumsum(is_gap & (np.bincount(trace, jumps, len(rows)) > 0)[trace])
@@ -138,7 +142,6 @@ def find_states(steps: Steps) -> States:
         slope=total(weight * plateaus["slope"]) / weights,
         start=extreme(np.fmin, start),
         end=extreme(np.fmax, start + length),
-        clear_length=total(plateaus["clear_length"]) + 0 * weights,
         evidence=total(plateaus["evidence"]) + 0 * weights,
         binding_distance=(start * (~follows | is_return | is_rise))[strongest],
         rises=rises,
@@ -150,39 +153,35 @@ def find_patterns(
     states: States, seeds: BoolArray, pull_length: Float64Array, null: NullModel
 ) -> list[Pattern]:
     """`seeds` are the traces whose plateaus are beyond doubt."""
-    multilevel = _multilevel_patterns(states, seeds, null)
-    singles: list[Pattern] = []
-    unclaimed = _unclaimed(multilevel, len(seeds))
-    returns_often = (seeds * unclaimed) @ (states.returns > 0) > _SWITCHING_SHARE * (
-        seeds @ unclaimed
-    )
-    late = (states.binding_distance > _LATE_SHARE * pull_length) & ~returns_often
-    if (seeds * unclaimed) @ late > _MIN_PATTERN_SHARE * (seeds @ unclaimed):
-        multilevel, singles = _single_level_patterns(
-            states, seeds, unclaimed * late, multilevel, null
-        )
-        clustered = sum(each.probabilities @ seeds for each in singles)
-        is_pattern = clustered > _MIN_CLUSTERED_SHARE * (
-            seeds * late @ _unclaimed(multilevel, len(seeds))
-        )
-        singles = [replace(each, binds_late=True) for each in singles if is_pattern]
-    unclaimed = _unclaimed(multilevel + singles, len(seeds))
-    multilevel, prompt = _single_level_patterns(states, seeds, unclaimed, multilevel, null)
-    singles, prompt = _absorb_partial_classes(states, seeds, singles, prompt)
-    multilevel, singles = _absorb_partial_classes(states, seeds, multilevel, singles + prompt)
-    return multilevel + [
-        part for each in singles for part in _split_pattern_by_length(states, seeds, each)
-    ]
+    patterns = _multilevel_patterns(states, seeds, null)
+    free = _unclaimed(patterns, len(seeds))
+    returns_often = (seeds * free) @ (states.returns > 0) > _SWITCHING_SHARE * (seeds @ free)
+    is_late = (states.binding_distance > _LATE_SHARE * pull_length) & ~returns_often
+    late: list[Pattern] = []
+    if (seeds * free) @ is_late > _MIN_PATTERN_SHARE * (seeds @ free):
+        patterns, found = _single_level_patterns(states, seeds, free * is_late, patterns, null)
+        late_seeds = seeds * is_late @ _unclaimed(patterns, len(seeds))
+        if sum(each.membership @ seeds for each in found) > _MIN_CLUSTERED_SHARE * late_seeds:
+            late = [replace(each, binds_late=True) for each in found]
+    free = _unclaimed(patterns + late, len(seeds))
+    patterns, prompt = _single_level_patterns(states, seeds, free, patterns, null)
+    late, prompt = _absorb_partial_classes(states, seeds, late, prompt)
+    patterns, singles = _absorb_partial_classes(states, seeds, patterns, late + prompt)
+    log_lengths = np.log(states.at_main_state(states.end) + 1e-9)
+    for each in singles:
+        parts = split_by_length(log_lengths, each.membership * seeds)
+        patterns += [replace(each, membership=each.membership * part) for part in parts]
+    return patterns
 
 
-def _weighted_moments(levels: Float64Array, weights: Float64Array) -> tuple[float, float]:
+def _moments(levels: Float64Array, weights: Float64Array) -> tuple[float, float]:
     weights = (weights + 1e-12) / (weights + 1e-12).sum()
     mean = weights @ levels
     return float(mean), max(float(np.sqrt(weights @ (levels - mean) ** 2)), MIN_LEVEL_SIGMA)
 
 
 def _unclaimed(patterns: list[Pattern], count: int) -> Float64Array:
-    return np.clip(1 - sum((each.probabilities for each in patterns), np.zeros(count)), 0, 1)
+    return np.clip(1 - sum((each.membership for each in patterns), np.zeros(count)), 0, 1)
 
 
 def _multilevel_patterns(states: States, seeds: BoolArray, null: NullModel) -> list[Pattern]:
@@ -193,34 +192,29 @@ def _multilevel_patterns(states: States, seeds: BoolArray, null: NullModel) -> l
     upper, lower = states.level[:, 0], np.where(has_several, states.level[:, 1], 0)
     numbers = np.arange(MAX_STATES)[:, None]
     state_numbers = np.where((states.count > numbers) & has_several, numbers, -1)
-    for at_upper in (
-        has_several * find_level_clusters(upper, 1.0 * seeds * has_several, states.rows, null)[0]
-    ):
-        level, spread = _weighted_moments(upper, at_upper * seeds)
+    uppers, _ = find_level_clusters(upper, 1.0 * seeds * has_several, states.rows, null)
+    for at_upper in has_several * uppers:
+        level, spread = _moments(upper, at_upper * seeds)
         near = seeds & (np.abs(upper - level) < 2 * spread)
         is_rare = at_upper @ seeds < _MIN_PATTERN_SHARE * near.sum()
-        if is_rare and _weighted_moments(upper - lower, at_upper * seeds)[0] < _FALSE_STEP_DECADES:
+        if is_rare and _moments(upper - lower, at_upper * seeds)[0] < _FALSE_STEP_DECADES:
             continue
         below = NullModel(null.floor_log_g0 - _INTO_NOISE_DECADES, level, null.traces, np.empty(0))
         seconds = at_upper * find_level_clusters(lower, at_upper * seeds, states.rows, below)[0]
         if seconds.sum(axis=0) @ seeds < _MIN_CLUSTERED_SHARE * np.sum(near & has_several):
             continue
-        for probabilities in seconds[seconds @ seeds > _MIN_PATTERN_SHARE * (at_upper @ seeds)]:
-            goes_up_and_down = states.rises > 0, states.end[:, 1] > 1.001 * states.start[:, 0]
-            switches = (
-                np.average(goes_up_and_down, axis=1, weights=probabilities).min() > _SWITCHING_SHARE
-            )
-            own = state_numbers[(state_numbers >= 0) @ probabilities > probabilities.sum() / 2]
-            pattern = Pattern("switching" if switches else "stepped", probabilities, own)
+        for membership in seconds[seconds @ seeds > _MIN_PATTERN_SHARE * (at_upper @ seeds)]:
+            up_and_down = states.rises > 0, states.end[:, 1] > 1.001 * states.start[:, 0]
+            switches = np.average(up_and_down, axis=1, weights=membership).min() > _SWITCHING_SHARE
+            own = state_numbers[(state_numbers >= 0) @ membership > membership.sum() / 2]
+            pattern = Pattern("switching" if switches else "stepped", membership, own)
             found.append(_assign_nearest_states(states, seeds, pattern) if switches else pattern)
     return found
 
 
 def _assign_nearest_states(states: States, seeds: BoolArray, pattern: Pattern) -> Pattern:
     """Switching too fast to resolve reads as a further state, between the true ones."""
-    means = np.array(
-        [pattern.level_moments(states, n, seeds)[0] for n in range(len(pattern.states))]
-    )
+    means = np.array(pattern.all_moments(states, seeds))[:, 0]
     nearest = np.nan_to_num(np.abs(states.level - means[:, None, None]), nan=np.inf).argmin(axis=2)
     has_more = (states.count > len(means)) & (np.diff(nearest, axis=0) > 0).all(axis=0)
     return replace(pattern, states=np.where(has_more, nearest, pattern.states))
@@ -238,46 +232,23 @@ def _single_level_patterns(
     A trace of a multilevel class may show one level only: its steps were too small to tell apart,
     or it never switched. So the multilevel classes claim theirs, and are returned with them.
     """
-    known, owners = [], []
-    for number, pattern in enumerate(multilevel):
+    known, owners, multilevel, singles = [], [], list(multilevel), []
+    for n, pattern in enumerate(multilevel):
         if pattern.behaviour == "stepped":
-            known.append(
-                _weighted_moments(
-                    states.mean_level, pattern.probabilities * seeds * (states.count > 1)
-                )
-            )
-            owners.append((number, -1))
+            weights = pattern.membership * seeds * (states.count > 1)
+            known.append(_moments(states.mean_level, weights))
+            owners.append((n, -1))
         else:
-            known += [
-                pattern.level_moments(states, place, seeds) for place in range(len(pattern.states))
-            ]
-            owners += [(number, place) for place in range(len(pattern.states))]
+            known += pattern.all_moments(states, seeds)
+            owners += [(n, number) for number in range(len(pattern.states))]
     levels = states.at_main_state(states.level)
-    clusters, taken = find_level_clusters(levels, available * seeds, states.rows, null, known)
-    multilevel = list(multilevel)
-    for (number, place), shares in zip(owners, taken, strict=True):
-        multilevel[number] = _add_single_level_traces(
-            states, multilevel[number], shares * available, place
-        )
-    singles = []
-    for probabilities in clusters * available:
-        returns_often = np.average(states.returns > 0, weights=probabilities) > 2 * _SWITCHING_SHARE
-        singles.append(
-            Pattern("switching" if returns_often else "single", probabilities, states.main[None])
-        )
+    clusters, claimed = find_level_clusters(levels, available * seeds, states.rows, null, known)
+    for (n, number), membership in zip(owners, claimed * available, strict=True):
+        multilevel[n] = multilevel[n].with_singles(states, membership, number)
+    for membership in clusters * available:
+        returns = np.average(states.returns > 0, weights=membership) > 2 * _SWITCHING_SHARE
+        singles.append(Pattern("switching" if returns else "single", membership, states.main[None]))
     return multilevel, singles
-
-
-def _add_single_level_traces(
-    states: States, pattern: Pattern, probabilities: Float64Array, place: int
-) -> Pattern:
-    """Adds traces that show one level of a multilevel class, or with -1 a blend of them."""
-    state_numbers = pattern.states.copy()
-    if place >= 0:
-        state_numbers[place, (probabilities > 0.5) & (states.count == 1)] = 0
-    return replace(
-        pattern, probabilities=pattern.probabilities + probabilities, states=state_numbers
-    )
 
 
 def _absorb_partial_classes(
@@ -286,29 +257,17 @@ def _absorb_partial_classes(
     """A few traces at or between the levels of a multilevel or late class had part of it hidden."""
     multilevel, kept = list(multilevel), []
     for single in singles:
-        level, size = single.level_moments(states, 0, seeds)[0], single.probabilities @ seeds
+        level, size = single.moments(states, seeds)[0], single.membership @ seeds
         for number, pattern in enumerate(multilevel):
-            is_small = size < _PARTIAL_RATIO * (pattern.probabilities @ seeds)
+            is_small = size < _PARTIAL_RATIO * (pattern.membership @ seeds)
             if (pattern.behaviour == "stepped" or pattern.binds_late) and not is_small:
                 continue
-            places = range(len(pattern.states))
-            means, spreads = np.array(
-                [pattern.level_moments(states, each, seeds) for each in places]
-            ).T
+            means, spreads = np.array(pattern.all_moments(states, seeds)).T
             z_scores = np.abs(level - means) / spreads
             if z_scores.min() < 2 or (is_small and means[-1] < level < means[0]):
                 place = int(z_scores.argmin()) if z_scores.min() < 1 else -1
-                multilevel[number] = _add_single_level_traces(
-                    states, pattern, single.probabilities, place
-                )
+                multilevel[number] = pattern.with_singles(states, single.membership, place)
                 break
         else:
             kept.append(single)
     return multilevel, kept
-
-
-def _split_pattern_by_length(states: States, seeds: BoolArray, pattern: Pattern) -> list[Pattern]:
-    parts = split_by_length(
-        np.log(states.at_main_state(states.end) + 1e-9), pattern.probabilities * seeds
-    )
-    return [replace(pattern, probabilities=pattern.probabilities * shares) for shares in parts]

@@ -28,7 +28,7 @@ _MODEL_ERROR_DECADES = 0.012  # The fit's own bias, up to this on simulated pull
 _SWITCHING_ERROR_DECADES = 0.025  # Unresolved stays bias switching levels towards each other.
 _VISIBLE_SIGMAS = 2.5  # A plateau is seen if it ends above tunnelling, and this noise.
 _CENSORING_MARGIN = 2.5  # The seen plateaus are the least easily hidden, so the bias is larger.
-_CENSORING_TRIALS = 2000
+_TRIALS = 2000  # Of the simulation of hidden plateaus.
 _GAP_SIGMAS = 2.3  # Steps are all resolved if their mean is so far above the smallest.
 
 
@@ -57,12 +57,9 @@ class Level:
 class MolecularClass:
     behaviour: Behaviour
     rows: IntArray
-    # Of the traces that were judged.
-    share: float
-    # From the highest.
-    levels: tuple[Level, ...]
-    # The median distance from the rupture to the junction's end.
-    length: float
+    share: float  # Of the traces that were judged.
+    levels: tuple[Level, ...]  # From the highest.
+    length: float  # The median distance from the rupture to the junction's end.
 
     @property
     def main(self) -> Level:
@@ -76,12 +73,10 @@ class MolecularClass:
 
 @dataclass(frozen=True)
 class Verdict:
-    # From the highest; none if there is no molecule.
-    classes: tuple[MolecularClass, ...]
+    classes: tuple[MolecularClass, ...]  # From the highest; none if there is no molecule.
     # For each trace: its place in `classes`, or one of the three negative labels above.
     labels: IntArray
-    # Of that label; it ranks traces and is not calibrated.
-    certainty: Float64Array
+    certainty: Float64Array  # Of that label; it ranks traces and is not calibrated.
     # NaN without a plateau. Of the trace's plateau at its class's `main` level, or else its
     # clearest: its level, and its end from the rupture; or the end of all switching.
     level_log_g0: Float64Array
@@ -94,20 +89,6 @@ class Verdict:
     def yield_share(self) -> float | None:
         """Of the judged traces, those in a molecular class. None if there is no such class."""
         return sum(each.share for each in self.classes) if self.classes else None
-
-
-@dataclass(frozen=True)
-class _Plateaus:
-    """The plateaus that may be at one level, one from each trace."""
-
-    rows: IntArray
-    # The probability that each belongs to the class, and whether it was given that class.
-    probabilities: Float64Array
-    is_member: BoolArray
-    log_g0: Float64Array
-    slope: Float64Array
-    length: Float64Array
-    end: Float64Array
 
 
 def classify(steps: Steps, probability: FloatArray, count: int | None = None) -> Verdict:
@@ -123,30 +104,23 @@ def classify(steps: Steps, probability: FloatArray, count: int | None = None) ->
     labels = np.where(judged, TUNNELLING, NOT_JUDGED)
     needed = np.where(pulls["evidence"] > 0, SURE_PROBABILITY, _CERTAIN_PROBABILITY)
     labels[steps.has_plateau | (network >= needed)] = UNASSIGNED
-    molecular_certainty = np.maximum(
-        network, steps.has_plateau * -np.expm1(-pulls["evidence"] / _EVIDENCE_SCALE)
-    )
-    certainty = np.where(
-        judged, np.where(labels == TUNNELLING, 1 - network, molecular_certainty), np.nan
-    )
+    by_fit = steps.has_plateau * -np.expm1(-pulls["evidence"] / _EVIDENCE_SCALE)
+    confidence = np.maximum(network, by_fit)
+    certainty = np.where(judged, np.where(labels == TUNNELLING, 1 - network, confidence), np.nan)
     measures = np.full((3, len(pulls)), np.nan)
     measures[:, states.rows] = _trace_measures(states, None)
 
     classes: list[MolecularClass] = []
-    found = find_classes(
-        states, pulls[states.rows], network[states.rows], traces, steps.in_nm, count
-    )
-    for pattern, members in found:
-        rows, last_end = states.rows[members], median_length(states.last_end[members])
-        labels[rows], certainty[rows] = (
-            len(classes),
-            molecular_certainty[rows] * pattern.probabilities[members],
-        )
+    given = pulls[states.rows], network[states.rows]
+    for pattern, members in find_classes(states, *given, traces, steps.in_nm, count):
+        rows, end = states.rows[members], median_length(states.last_end[members])
+        labels[rows], certainty[rows] = len(classes), confidence[rows] * pattern.membership[members]
         measures[:, rows] = _trace_measures(states, pattern)[:, members]
-        levels = _class_levels(steps, states, pattern, members)
-        classes.append(
-            MolecularClass(pattern.behaviour, rows, len(rows) / traces, levels, last_end)
-        )
+        found = (_measure_level(pulls, states, pattern, members, each) for each in pattern.states)
+        levels = tuple(filter(None, found))
+        if pattern.behaviour == "stepped":
+            levels = _widen_for_unresolved_steps(levels)
+        classes.append(MolecularClass(pattern.behaviour, rows, len(rows) / traces, levels, end))
     measures[:, (labels == TUNNELLING) | ~judged] = np.nan
     level, main_length, length = measures
     return Verdict(tuple(classes), labels, certainty, level, main_length, length, steps.in_nm)
@@ -170,60 +144,48 @@ def _trace_measures(states: States, pattern: Pattern | None) -> Float64Array:
     return np.array([level, end, np.fmax.reduce(states.end[traces, state_numbers.clip(0)])])
 
 
-def _class_levels(
-    steps: Steps, states: States, pattern: Pattern, members: BoolArray
-) -> tuple[Level, ...]:
-    levels = []
-    for state_numbers in pattern.states:
-        own = np.flatnonzero((state_numbers >= 0) & (pattern.probabilities > 1e-3))
-        if not members[own].any():
-            continue
-        at = own, state_numbers[own]
-        # The states of a junction that switches share its whole length.
-        switches = pattern.behaviour == "switching"
-        end = states.last_end[own] if switches else states.end[at]
-        plateaus = _Plateaus(
-            rows=states.rows[own],
-            probabilities=pattern.probabilities[own],
-            is_member=members[own],
-            log_g0=states.level[at],
-            slope=states.slope[at],
-            length=end if switches else end - states.start[at],
-            end=end,
-        )
-        levels.append(_measure_level(plateaus, steps.pulls, switches))
-    return _widen_for_unresolved_steps(levels) if pattern.behaviour == "stepped" else tuple(levels)
+def _measure_level(
+    pulls: AnyArray, states: States, pattern: Pattern, members: BoolArray, numbers: IntArray
+) -> Level | None:
+    """The level that each trace shows as its state `numbers`; None if no member shows it.
 
+    Traces are weighted by membership: hard labels would push overlapping classes apart.
+    """
+    rows = np.flatnonzero((numbers >= 0) & (pattern.membership > 1e-3))
+    weights, members, at = pattern.membership[rows], members[rows], (rows, numbers[rows])
+    if not members.any():
+        return None
+    # The states of a junction that switches share its whole length.
+    switches = pattern.behaviour == "switching"
+    end = states.last_end[rows] if switches else states.end[at]
+    length = end if switches else end - states.start[at]
+    log_g0, slope = states.level[at], states.slope[at]
 
-def _measure_level(plateaus: _Plateaus, pulls: AnyArray, switches: bool) -> Level:
-    """Weights traces by probability: hard labels would push overlapping classes apart."""
-    weights, members = plateaus.probabilities, plateaus.is_member
-    mean = float(np.average(plateaus.log_g0, weights=weights))
-    squares = np.square(plateaus.log_g0 - mean)
-    size = max(float(weights.sum()), 2)
+    mean = float(np.average(log_g0, weights=weights))
+    squares, size = np.square(log_g0 - mean), max(float(weights.sum()), 2)
     variance = float(weights @ squares / (size - 1)) + 1e-12
     # Uncertain membership reduces the Fisher information (Louis 1982).
     informative = max(1 - 1.5 * float((weights * (1 - weights)) @ squares) / variance / size, 0.1)
-    stderr = np.sqrt(variance / size / informative)
-    margin = stdtrit(size - 1, 0.975) * stderr + (
-        _SWITCHING_ERROR_DECADES if switches else _MODEL_ERROR_DECADES
-    )
-    hidden_share, shift = _simulate_censoring(plateaus, mean, np.sqrt(variance), pulls)
+    spread, stderr = float(np.sqrt(variance)), float(np.sqrt(variance / size / informative))
+    model_error = _SWITCHING_ERROR_DECADES if switches else _MODEL_ERROR_DECADES
+    margin = stdtrit(size - 1, 0.975) * stderr + model_error
+    fall = slope * length / 2
+    hidden_share, shift = _simulate_censoring(mean, spread, fall[members], end[members], pulls)
     return Level(
         log_g0=mean,
         low_log_g0=float(mean - margin - _CENSORING_MARGIN * shift),
         high_log_g0=float(mean + margin),
-        stderr_decades=float(stderr),
-        spread_decades=float(np.sqrt(variance)),
-        slope=float(np.median(plateaus.slope[members])),
-        length=median_length(plateaus.length[members]),
+        stderr_decades=stderr,
+        spread_decades=spread,
+        slope=float(np.median(slope[members])),
+        length=median_length(length[members]),
         hidden_share=hidden_share,
-        rows=plateaus.rows[members],
-        trace_log_g0=plateaus.log_g0[members],
+        rows=states.rows[rows[members]],
+        trace_log_g0=log_g0[members],
     )
 
 
-def _widen_for_unresolved_steps(levels: list[Level]) -> tuple[Level, ...]:
+def _widen_for_unresolved_steps(levels: tuple[Level, ...]) -> tuple[Level, ...]:
     """Pulls with a small step show one level, so the means of the rest lie too far apart.
 
     Where the steps' sizes reach down to the smallest that is resolved, the intervals reach inwards.
@@ -240,22 +202,16 @@ def _widen_for_unresolved_steps(levels: list[Level]) -> tuple[Level, ...]:
 
 
 def _simulate_censoring(
-    plateaus: _Plateaus, mean: float, spread: float, pulls: AnyArray
+    mean: float, spread: float, fall: Float64Array, end: Float64Array, pulls: AnyArray
 ) -> tuple[float, float]:
-    """Lays the class's plateaus over other pulls' tunnelling and noise.
+    """Lays plateaus, which end `fall` under their level, over other pulls' tunnelling and noise.
 
     Returns the share that is then hidden, and how far that raises the mean of the rest.
     """
     random = np.random.default_rng(0)
-    own = random.choice(np.flatnonzero(plateaus.is_member), _CENSORING_TRIALS)
-    others = pulls[
-        random.choice(np.flatnonzero(np.isfinite(pulls["tunnelling_decay"])), _CENSORING_TRIALS)
-    ]
-    offsets = spread * ndtri((np.arange(_CENSORING_TRIALS) + 0.5) / _CENSORING_TRIALS)
-    at_end = mean + offsets - plateaus.slope[own] * plateaus.length[own] / 2
-    visible_above = np.maximum(
-        tunnelling_log_g0(others, plateaus.end[own]),
-        np.log10(_VISIBLE_SIGMAS * others["noise_g0"]),
-    )
-    seen = at_end > visible_above
+    drawn = random.choice(len(end), _TRIALS)
+    others = pulls[random.choice(np.flatnonzero(np.isfinite(pulls["tunnelling_decay"])), _TRIALS)]
+    offsets = spread * ndtri((np.arange(_TRIALS) + 0.5) / _TRIALS)
+    noise = np.log10(_VISIBLE_SIGMAS * others["noise_g0"])
+    seen = mean + offsets - fall[drawn] > np.maximum(tunnelling_log_g0(others, end[drawn]), noise)
     return float(1 - seen.mean()), max(float(offsets[seen].mean()), 0) if seen.any() else spread

@@ -31,8 +31,7 @@ _CROSSING_RATIO = 1.7  # within this ratio of the typical distance.
 
 @dataclass(frozen=True)
 class Partners:
-    # For each row, that of its partner; −1 without one.
-    rows: IntArray
+    rows: IntArray  # For each row, that of its partner; −1 without one.
     # Whether the instrument saved the two as one cycle, so that they meet where the piezo turned.
     meet: BoolArray
 

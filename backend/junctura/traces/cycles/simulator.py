@@ -17,8 +17,7 @@ class SimulatedCycles:
     # Pulls and pushes in turn, one to a row. Laid end to end, they are a continuous recording.
     conductance_g0: Float32Array
     step_nm: float
-    # One row per cycle: `snap_back_nm`, `molecular` and `recaptured`.
-    truth: pl.DataFrame
+    truth: pl.DataFrame  # One row per cycle: `snap_back_nm`, `molecular` and `recaptured`.
 
     @property
     def traces(self) -> TraceSet:

@@ -17,7 +17,7 @@ from junctura.core.progress import Progress, no_progress
 from junctura.learning.networks.convolutional import Inputs
 from junctura.traces.histograms.instrument import GOLD_CONTACT_G0, Instrument, sample_rows
 from junctura.traces.histograms.records import Levels
-from junctura.traces.histograms.scan import scan
+from junctura.traces.histograms.scan import rest_length, scan
 from junctura.traces.traceset import BlockArrays, TraceSet, map_blocks
 
 # What a network takes: outlines as the shipped one does, or images as in the paper.
@@ -36,7 +36,6 @@ DISTANCE_RANGE_NM = (-0.5, 3.0)
 
 _CONTACT_G0_BY_VERSION = {1: 0.1, 2: GOLD_CONTACT_G0}
 _SAMPLED_TRACES = 512
-_MIN_REST_SAMPLES = 30
 _DEFAULT_FLOOR_G0 = 1e-9  # Where the traces show none.
 _FLOOR_MARGIN = 1.3  # A trace rests under so many times the top of the noise.
 _BATCH_TRACES = 1024  # Whose inputs are held at once on each core.
@@ -64,8 +63,7 @@ class MarkedTraces:
     traces: TraceSet
     normalisation: Normalisation
     marks: AnyArray
-    # Each trace rests under its own floor.
-    floors_g0: Float64Array
+    floors_g0: Float64Array  # Each trace rests under its own floor.
     # If set, images cover this range in samples instead of the paper's in nm.
     sample_range: tuple[float, float] | None = None
 
@@ -77,7 +75,7 @@ class MarkedTraces:
         resolved_g0: Float32Array | None = None,
         sample_range: tuple[float, float] | None = None,
     ) -> "MarkedTraces":
-        """`resolved_g0` is as for `find_setting`."""
+        """`resolved_g0` is as for `find_normalisation`."""
         floors_g0 = np.full(len(traces), normalisation.levels.floor_g0)
         if resolved_g0 is not None:
             floors_g0 = _rest_thresholds_g0(resolved_g0)
@@ -105,22 +103,13 @@ class MarkedTraces:
                 rows = slice(start, min(start + _BATCH_TRACES, block.stop))
                 within = slice(rows.start - block.start, rows.stop - block.start)
                 part = arrays[0], arrays[1], arrays[2][within], arrays[3][within]
+                marks, floors_g0 = self.marks[rows], self.floors_g0[rows]
                 if takes == "outlines":
-                    work(
-                        _make_outlines(
-                            part, self.marks[rows], self.floors_g0[rows], self.normalisation
-                        ),
-                        rows,
-                    )
+                    work(_make_outlines(part, marks, floors_g0, self.normalisation), rows)
                 else:
-                    work(
-                        [
-                            np.sqrt(
-                                _make_images(part, self.marks[rows], steps[rows], distance_range)
-                            )
-                        ],
-                        rows,
-                    )
+                    images = np.zeros((len(marks), _ROWS, _COLUMNS), np.float32)
+                    _fill_images(*part, marks, steps[rows], *distance_range, images)
+                    work([np.sqrt(images)], rows)
 
         map_blocks(visit, self.traces, in_nm, progress, "Filtering")
 
@@ -142,19 +131,17 @@ def find_normalisation(
     sampled, contact_g0 = sample_rows(traces, _SAMPLED_TRACES), instrument.contact_g0
     sample = traces.take(sampled)
     floor_g0 = _FLOOR_MARGIN * (instrument.resolved_g0 or _DEFAULT_FLOOR_G0)
-    levels = Levels(contact_g0, contact_g0, floor_g0, float(_MIN_REST_SAMPLES), True)
+    levels = Levels(contact_g0, contact_g0, floor_g0, rest_length(), True)
     floors_g0 = None if resolved_g0 is None else _rest_thresholds_g0(resolved_g0[sampled])
     marks = scan(sample, levels, in_nm=False, floors_g0=floors_g0).marks
     rows = marks["opens"] if marks["opens"].any() else slice(None)
     starts = marks["rupture"][rows].clip(0)
     lower_quartile, median = np.quantile(marks["end"][rows] - starts, [0.25, 0.5])
     record = np.median(sample.lengths[rows] - starts)
-    # Long enough for a molecule that binds after the tunnelling current has faded.
-    rest = max(2 * median, 0.12 * record, _MIN_REST_SAMPLES)
     # Gold and saturation give every trace about the same top; tunnelling starts anywhere.
     lacks_contact = contact_g0 < min(GOLD_CONTACT_G0, (instrument.highest_g0 or 0) / 10)
     is_noise = contact_g0 < GOLD_CONTACT_G0 and bool(marks["closes_again"][rows].mean() > 0.8)
-    levels = levels._replace(rest=float(rest))
+    levels = levels._replace(rest=rest_length(median, record))
     return Normalisation(levels, float(lower_quartile), float(record), lacks_contact, is_noise)
 
 
@@ -167,14 +154,13 @@ def _make_outlines(
 ) -> tuple[Float32Array, Float32Array]:
     """(traces, CELLS, CHANNELS) and (traces, SCALARS), all of about unit size."""
     conductance_g0, _, starts, stops = arrays
-    levels = normalisation.levels
     cells, lengths = np.empty((4, len(marks), CELLS), np.float32), np.empty(len(marks), np.float32)
     neck_g0 = _CONTACT_G0_BY_VERSION[normalisation.input_version]
     if normalisation.lacks_contact:
         marks = marks.copy()
         marks["rupture"] = 0
     else:
-        neck_g0 = min(neck_g0, levels.contact_g0)
+        neck_g0 = min(neck_g0, normalisation.levels.contact_g0)
     _fill_cells(conductance_g0, starts, stops, marks, neck_g0, cells, lengths)
     floor_g0 = floors_g0.astype(np.float32)[:, None]
     floor = np.log10(floor_g0)
@@ -214,9 +200,9 @@ def _fill_cells(
     """
     for row in range(len(starts)):
         mark, count = marks[row], stops[row] - starts[row]
-        origin, direction = (stops[row] - 1, -1) if mark.making else (starts[row], 1)
+        origin, stride = (stops[row] - 1, -1) if mark.making else (starts[row], 1)
         first = max(mark.rupture, 0)
-        while first < mark.end and not conductance_g0[origin + direction * first] < neck_g0:
+        while first < mark.end and not conductance_g0[origin + stride * first] < neck_g0:
             first += 1
         lengths[row] = mark.end - first
         # A few cells more, to show the fall to the floor.
@@ -226,7 +212,7 @@ def _fill_cells(
             total, taken, high, low = 0.0, 0, -np.inf, np.inf
             stop = min(first + int((cell + 1) * width), count)
             for i in range(first + int(cell * width), stop):
-                value = np.float64(conductance_g0[origin + direction * i])
+                value = np.float64(conductance_g0[origin + stride * i])
                 if abs(value) < np.inf:
                     total, taken = total + value, taken + 1
                     high, low = max(high, value), min(low, value)
@@ -239,21 +225,6 @@ def _fill_cells(
             cells[3, row, cell] = first + int(cell * width) < count
 
 
-def _make_images(
-    arrays: BlockArrays,
-    marks: AnyArray,
-    steps: Float64Array,
-    distance_range: tuple[float, float],
-) -> Float32Array:
-    """(traces, rows, columns): the share of a column's distance that is spent in each bin.
-
-    So the step length drops out. Distance counts from the rupture, and a trace ends at its rest.
-    """
-    found = np.zeros((len(marks), _ROWS, _COLUMNS), np.float32)
-    _fill_images(*arrays, marks, steps, *distance_range, *LOG_G_RANGE, found)
-    return found
-
-
 @njit(cache=True, nogil=True, error_model="numpy")
 def _fill_images(
     conductance_g0: Float32Array,
@@ -264,21 +235,24 @@ def _fill_images(
     steps: Float64Array,
     near: float,
     far: float,
-    lowest: float,
-    highest: float,
     found: Float32Array,
 ) -> None:
+    """(traces, rows, columns): the share of a column's distance that is spent in each bin.
+
+    So the step length drops out. Distance counts from the rupture, and a trace ends at its rest.
+    """
+    lowest, highest = LOG_G_RANGE
     width, height = (far - near) / _COLUMNS, (highest - lowest) / _ROWS
     for trace in range(len(starts)):
         mark, step = marks[trace], steps[trace]
-        origin, direction = (stops[trace] - 1, -1) if mark.making else (starts[trace], 1)
+        origin, stride = (stops[trace] - 1, -1) if mark.making else (starts[trace], 1)
         zero = max(mark.rupture - 1, 0)
         for i in range(1, mark.end):
-            at = origin + direction * i
+            at = origin + stride * i
             place = (i - zero) * step
             if len(distance):
-                place = np.sign(i - zero) * abs(distance[at] - distance[origin + direction * zero])
-                step = min(abs(distance[at] - distance[at - direction]), width)
+                place = np.sign(i - zero) * abs(distance[at] - distance[origin + stride * zero])
+                step = min(abs(distance[at] - distance[at - stride]), width)
             row, column = (np.log10(conductance_g0[at]) - lowest) / height, (place - near) / width
             if 0 <= row < _ROWS and 0 <= column < _COLUMNS and step > 0:
                 found[trace, int(row), int(column)] += step / width

@@ -14,7 +14,6 @@ SHIPPED = Path(__file__).with_name("shipped.safetensors")
 # As in the paper, a trace is dropped only if it is at least this likely to be tunnelling.
 THRESHOLD = 0.6
 
-
 _FORMAT = ModelFormat("tunnelling-filter", version=2)
 _SHAPES = {
     "outlines": convolutional.outline_shapes(CELLS, CHANNELS, SCALARS),
@@ -28,8 +27,7 @@ class FilterModel:
 
     takes: InputKind
     weights: Weights
-    # Completes "trained on …".
-    trained_on: str = ""
+    trained_on: str = ""  # Completes "trained on …".
     # The share of tunnelling traces, unseen in training, that it kept.
     false_alarm_share: float = 0.0
     input_version: int = INPUT_VERSION
@@ -40,9 +38,8 @@ class FilterModel:
 
     @property
     def logits(self) -> Logits:
-        return (
-            convolutional.outline_logits if self.takes == "outlines" else convolutional.image_logits
-        )
+        takes_images = self.takes == "images"
+        return convolutional.image_logits if takes_images else convolutional.outline_logits
 
     def to_bytes(self) -> bytes:
         metadata = {name: value for name, value in vars(self).items() if name != "weights"}
@@ -74,11 +71,8 @@ class FilterModel:
         origin, false_alarm_share = str(metadata["trained_on"]), metadata["false_alarm_share"]
         model = cls(metadata["takes"], weights, origin, false_alarm_share, version)
         has_layout = _layout(weights) == _layout(cls.untrained(model.takes, 0).weights)
-        if (
-            not has_layout
-            or not 0 <= false_alarm_share <= 1
-            or not 1 <= version <= metadata["format"]
-        ):
+        is_in_range = 0 <= false_alarm_share <= 1 and 1 <= version <= metadata["format"]
+        if not (has_layout and is_in_range):
             raise ValueError("the arrays do not form a filter")
         return model
 

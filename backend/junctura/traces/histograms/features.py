@@ -13,7 +13,7 @@ from junctura.traces.traceset import BlockArrays, TraceSet, map_blocks
 
 _SPIKE_SAMPLES = 2  # A stay above a window's lower edge is a spike unless it is longer than this,
 _SPIKE_NM = 0.01  # and than this.
-_ON_SAMPLE_STEPS = 1e-3  # A point this near a sample lies on it: distances are single precision.
+_ON_SAMPLE = 1e-3  # In steps: the tolerance for a point to lie on a sample.
 
 
 @dataclass(frozen=True)
@@ -131,14 +131,12 @@ def _count_in_box(
         if zero < 0:
             continue
         first, last = (stops[row] - 1, starts[row]) if making else (starts[row], stops[row] - 1)
-        direction = -1 if making else 1
+        stride = -1 if making else 1
         for i in range(end):
-            if low_g0 <= conductance_g0[first + direction * i] <= high_g0:
+            if low_g0 <= conductance_g0[first + stride * i] <= high_g0:
                 at = (i - zero + 0.5) * steps[row]
                 if len(distance):
-                    moved = (
-                        distance[first + direction * i] - distance[first + direction * (zero - 1)]
-                    )
+                    moved = distance[first + stride * i] - distance[first + stride * (zero - 1)]
                     at = (moved if distance[last] > distance[first] else -moved) - steps[row] / 2
                 counts[row] += near <= at <= far
 
@@ -163,7 +161,7 @@ def _bracket_traces(
     `distance_nm` is empty where steps are even. Where it runs back, the first passage counts.
     """
     for row in range(len(starts)):
-        step, zero, point = steps_nm[row], zeros[row], 0
+        step, zero, point, beyond = steps_nm[row], zeros[row], 0, np.nan
         if zero > 0 and step > 0:
             first, stride = (stops[row] - 1, -1) if making[row] else (starts[row], 1)
             origin, sign = 0.0, 1.0
@@ -179,19 +177,14 @@ def _bracket_traces(
                 here_nm = sign * distance_nm[at] - origin if len(distance_nm) else (i - zero) * step
                 if not abs(value) + abs(here_nm) < np.inf:
                     continue
-                while (
-                    point < len(wanted_nm) and wanted_nm[point] <= here_nm + _ON_SAMPLE_STEPS * step
-                ):
+                while point < len(wanted_nm) and wanted_nm[point] <= here_nm + _ON_SAMPLE * step:
                     sides[0, row, point], sides[1, row, point] = before, value
-                    sides[2, row, point] = min(
-                        (wanted_nm[point] - before_nm) / (here_nm - before_nm), 1.0
-                    )
+                    weight = (wanted_nm[point] - before_nm) / (here_nm - before_nm)
+                    sides[2, row, point] = min(weight, 1.0)
                     point += 1
                 before, before_nm = value, here_nm
                 if point == len(wanted_nm):
                     break
             beyond = 0.0 if rests[row] or before <= floor_g0 else np.nan
-        else:
-            beyond = np.nan
         for k in range(point, len(wanted_nm)):
             sides[0, row, k] = sides[1, row, k] = sides[2, row, k] = beyond

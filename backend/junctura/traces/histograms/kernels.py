@@ -25,7 +25,6 @@ _LOWEST = np.finfo(np.float32).min
 # A golden-ratio sequence, even over [-0.5, 0.5) however few are taken in a row.
 _DITHER = (np.arange(_PIECE + 256) * (np.sqrt(5) - 1) / 2 % 1 - 0.5).astype(np.float32)
 
-
 f32 = np.float32
 # Helpers get no wrapper for Python to call, nor reference counts: both cost compile time.
 _helper = njit(
@@ -297,11 +296,7 @@ def _count_unbinned(samples: Float32Array, stop: int, levels: Levels, mark: Any)
 
 @_helper
 def _find_slots(
-    samples: Float32Array,
-    dither: Float32Array,
-    digitiser: f32,
-    grid: Grid,
-    slots: AnyArray,
+    samples: Float32Array, dither: Float32Array, digitiser: f32, grid: Grid, slots: AnyArray
 ) -> None:
     """Slot 0 takes what has no logarithm, 1 what is below the range; bins follow a spare row."""
     per_decade = grid.fine_bins / (grid.log_g_max - grid.log_g_min)
@@ -404,11 +399,7 @@ def _bin_initial(
 
 @_helper
 def _flush_counts(
-    fine: AnyArray,
-    rows: AnyArray,
-    counts: Float32Array,
-    batch: IntArray,
-    mark: Any,
+    fine: AnyArray, rows: AnyArray, counts: Float32Array, batch: IntArray, mark: Any
 ) -> None:
     """Moves one trace's fine histogram into its own coarse one and its batch's."""
     mark.below_range, mark.above_range = fine[1], fine[-1]

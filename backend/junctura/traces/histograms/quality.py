@@ -40,13 +40,13 @@ def find_flags(traces: TraceSet, marks: AnyArray, instrument: Instrument) -> dic
         short_step |= marks["gold_length"] < _MIN_GOLD_NM
     # An amplifier that cannot reach 1 G0 says nothing of the contact.
     shows_gold = instrument.contact_g0 == GOLD_CONTACT_G0
+    making_is_rare = marks["making"].sum() < _MIN_MAKING_SHARE * filled.sum()
     return {
         "no samples": ~filled,
         "never closes": filled & ~marks["closes"],
         "never opens": filled & ~marks["opens"],
         "closes again": marks["closes_again"],
-        "closes instead of opening": marks["making"]
-        & (marks["making"].sum() < _MIN_MAKING_SHARE * filled.sum()),
+        "closes instead of opening": marks["making"] & making_is_rare,
         "no gold plateau": (marks["rupture"] >= 0) & marks["opens"] & short_step & shows_gold,
         "missing samples": marks["has_gaps"],
     }
@@ -70,9 +70,8 @@ def drift_arrays(traces: TraceSet, found: Scan, gold_log_g0: float | None) -> Na
     gold = np.full(count, np.nan)
     if gold_log_g0 is not None:
         log_g = bin_centers(found.histograms.log_g_edges)
-        modes = _smoothed_modes(np.add.reduceat(found.batches, halves), log_g, gold_log_g0).reshape(
-            -1, 2
-        )
+        counts = np.add.reduceat(found.batches, halves)
+        modes = _smoothed_modes(counts, log_g, gold_log_g0).reshape(-1, 2)
         # Where gold is faint, the highest bin is one trace's plateau, and would pass for drift.
         gold = np.where(np.ptp(modes, axis=1) <= _AGREEMENT_DECADES, modes.mean(axis=1), np.nan)
     return {

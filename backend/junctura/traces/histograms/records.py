@@ -14,7 +14,6 @@ from junctura.core.arrays import (
     BoolArray,
     Float32Array,
     Float64Array,
-    FloatArray,
     IntArray,
     NamedArrays,
 )
@@ -23,7 +22,6 @@ from junctura.traces.traceset import Trace, TraceSet
 # Bins of the 1D histogram to each row of the 2D one. It is compiled into `kernels.py`, and numba
 # notices a change only once that file is saved again.
 FINE_BINS_PER_ROW = 4
-
 
 # What a scan finds in each trace. Samples count from the closed end; -1 is "none".
 MARKS = np.dtype(
@@ -172,7 +170,7 @@ def samples_at(traces: TraceSet, places: IntArray, making: BoolArray) -> Float64
     return np.concatenate(found).astype(np.float64)
 
 
-def decimation_indices(values: FloatArray, max_points: int) -> IntArray:
+def decimation_indices(values: AnyArray, max_points: int) -> IntArray:
     """Min-max decimation, which loses no spike: the ends, and each window's extremes."""
     if len(values) <= max_points:
         return np.arange(len(values))
@@ -185,6 +183,6 @@ def decimation_indices(values: FloatArray, max_points: int) -> IntArray:
     return np.unique(np.concatenate([[0, len(values) - 1], starts + lowest, starts + highest]))
 
 
-def clipped_log_g(conductance_g0: FloatArray, log_g_min: float) -> Float64Array:
+def clipped_log_g(conductance_g0: AnyArray, log_g_min: float) -> Float64Array:
     """Samples far below the histograms' range, and negative ones, lie a decade under it."""
     return np.log10(np.maximum(conductance_g0.astype(np.float64), 10 ** (log_g_min - 1))).round(3)

@@ -12,7 +12,6 @@ from junctura.core.arrays import (
     BoolArray,
     Float32Array,
     Float64Array,
-    FloatArray,
     IntArray,
     NamedArrays,
 )
@@ -23,6 +22,8 @@ from junctura.traces.histograms.instrument import GOLD_CONTACT_G0, Instrument, s
 from junctura.traces.histograms.kernels import scan_traces
 from junctura.traces.histograms.records import FINE_BINS_PER_ROW, MARKS, Grid, Histograms, Levels
 from junctura.traces.traceset import BlockArrays, TraceSet, has_distance, map_blocks
+
+_Limits = tuple[float | None, float | None]  # Each is None to have it chosen.
 
 BATCHES = 32  # Of consecutive traces. A peak's standard error is a jackknife over them.
 NO_GRID = Grid(0.0, 1.0, 0, 0.0, 1.0, 0)  # Marks the traces, and bins nothing.
@@ -40,10 +41,8 @@ _MIN_REST_SAMPLES = 30  # and the limit without a distance axis.
 class Scan:
     """What the pass finds."""
 
-    # A record of `MARKS` for each trace.
-    marks: AnyArray
-    # Each trace's own histogram.
-    counts: Float32Array
+    marks: AnyArray  # A record of `MARKS` for each trace.
+    counts: Float32Array  # Each trace's own histogram.
     # The fine 1D histogram of each batch, and the batch that each trace is in.
     batches: IntArray
     batch_of: IntArray
@@ -81,7 +80,7 @@ def scan(
     in_nm: bool,
     bins: int = 0,
     digitisers_g0: Float32Array | None = None,
-    floors_g0: FloatArray | None = None,
+    floors_g0: AnyArray | None = None,
     progress: Progress = no_progress,
     share: Share = compute_locally,
 ) -> Scan:
@@ -117,9 +116,8 @@ def scan(
                 parts.append(per_thread.sums)
             rows = slice(span.start + within.start, span.start + within.stop)
             given = steps[rows], digitisers[rows], floors[rows], batch_of[rows]
-            scan_traces(
-                *arrays, *given, levels, grid, marks[rows], counts[rows], *per_thread.sums.values()
-            )
+            sums = per_thread.sums.values()
+            scan_traces(*arrays, *given, levels, grid, marks[rows], counts[rows], *sums)
 
         some = traces if len(spans) == 1 else traces.take(np.arange(span.start, span.stop))
         map_blocks(scan_chunk, some, in_nm, progress, "Making histograms")
@@ -188,13 +186,18 @@ def choose_levels(
     return levels._replace(rest=float(rest_nm))
 
 
+def rest_length(pull_length: float = 0, record_length: float = 0, step: float = 1) -> float:
+    """A rest that outlasts a molecule which binds only after the tunnelling current has faded."""
+    return float(max(2 * pull_length, 0.12 * record_length, _MIN_REST_SAMPLES * step))
+
+
 def choose_grid(
     traces: TraceSet,
     instrument: Instrument,
     levels: Levels,
     bins: int,
-    log_g_range: tuple[float | None, float | None] = (None, None),
-    distance_range: tuple[float | None, float | None] = (None, None),
+    log_g_range: _Limits = (None, None),
+    distance_range: _Limits = (None, None),
     initial_length: float | None = None,
 ) -> Grid:
     """A grid whose fine bins make up `bins` coarse ones. Limits left as None are chosen."""
@@ -208,15 +211,11 @@ def choose_grid(
     fine_bins = FINE_BINS_PER_ROW * bins * math.ceil(_IMAGE_BINS / bins)
     # Without a distance axis: a tenth of the typical pull, which is about 1 nm long.
     default = _INITIAL_NM if has_distance(traces) else max(round(levels.rest / 20), 3)
-    columns = max(last - first, 1)
-    return Grid(
-        low, high, fine_bins, first * width, width, columns, float(initial_length or default)
-    )
+    columns, initial = max(last - first, 1), float(initial_length or default)
+    return Grid(low, high, fine_bins, first * width, width, columns, initial)
 
 
-def _fill_range(
-    given: tuple[float | None, float | None], default: tuple[float, float], name: str
-) -> tuple[float, float]:
+def _fill_range(given: _Limits, default: tuple[float, float], name: str) -> tuple[float, float]:
     low, high = (float(b if a is None else a) for a, b in zip(given, default, strict=True))
     if high - low < 1e-3:
         raise InputError(

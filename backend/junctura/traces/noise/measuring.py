@@ -126,11 +126,10 @@ def fit_scaling(
     """
     log_g, power = np.log10(conductance_g0), background.band_power_g0sq
     # The instrument's noise is uncertain too, by the same amount for every junction.
-    fits = [
+    best, low, high = [
         _tobit_line(log_g, total_power_g0sq, max(power + shift, 0), junctions)
         for shift in (0, -background.stderr_g0sq, background.stderr_g0sq)
     ]
-    best, low, high = fits
     if best is None or low is None or high is None:
         return None
     intercept, exponent, scatter, stderr = best
@@ -147,17 +146,12 @@ def _choose_frame_s(segments_s: Float64Array, lowest_hz: float) -> float:
 
 def _open_end_spectra(batches: list[Batch], frequencies: Frequencies) -> Spectra:
     every = 1 + sum(len(batch.rows) for batch in batches) // _MAX_OPEN_ENDS
-    some = [
-        Batch(b.rows[::every], b.block.take(slice(None, None, every)), b.rate_hz) for b in batches
-    ]
-    return Spectra.join(
-        map_in_threads(
-            lambda batch: welch_spectra(
-                segments.open_ends(batch, frequencies.frame_s), frequencies
-            ),
-            some,
-        )
-    )
+
+    def open_end_spectra(batch: Batch) -> Spectra:
+        some = Batch(batch.rows[::every], batch.block.take(slice(None, None, every)), batch.rate_hz)
+        return welch_spectra(segments.open_ends(some, frequencies.frame_s), frequencies)
+
+    return Spectra.join(map_in_threads(open_end_spectra, batches))
 
 
 def _tobit_line(

@@ -105,11 +105,7 @@ def plateau_spans(plateaus: AnyArray, traces: int, range_g0: tuple[float, float]
 
 
 def steady_segments(
-    batch: Batch,
-    is_hold: BoolArray,
-    spans: IntArray,
-    block_s: float,
-    range_g0: tuple[float, float],
+    batch: Batch, is_hold: BoolArray, spans: IntArray, block_s: float, range_g0: tuple[float, float]
 ) -> tuple[Batch, IntArray]:
     """The batch cut down to its holds and `plateau_spans`, and a verdict on each."""
     block, width = batch.block, max(round(block_s * batch.rate_hz), 1)

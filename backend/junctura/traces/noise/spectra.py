@@ -22,7 +22,6 @@ _FLOOR_SIGMAS = 2  # The floor is taken instead of the white part if it is so fa
 _DOF_PER_HZ_S = 0.55  # Independent values in a segment's power, if its spectrum falls as 1/f.
 _MAX_FLOOR_SEGMENTS = 1000  # Sampled for the fit of the floor.
 
-
 # Gauss–Hermite quadrature over the log-normal scatter.
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
 _WEIGHTS /= _WEIGHTS.sum()
@@ -57,8 +56,7 @@ class Spectra:
 
     conductance_g0: Float64Array
     band_power_g0sq: Float64Array
-    # (segments, bins), one-sided.
-    density_g0sq_per_hz: Float32Array
+    density_g0sq_per_hz: Float32Array  # (segments, bins), one-sided.
 
     @classmethod
     def join(cls, parts: list["Spectra"]) -> "Spectra":
@@ -172,10 +170,8 @@ def _windowed_frames(
 
 def _white_part(spectra: Spectra, frequencies: Frequencies) -> Background:
     """What the least conducting junctions hold beyond their flicker noise."""
-    count = len(spectra.conductance_g0)
-    quiet = spectra.take(
-        np.argsort(spectra.conductance_g0)[: max(int(_QUIET_SHARE * count), _JACKKNIFE_FOLDS)]
-    )
+    count = max(int(_QUIET_SHARE * len(spectra.conductance_g0)), _JACKKNIFE_FOLDS)
+    quiet = spectra.take(np.argsort(spectra.conductance_g0)[:count])
     noisy = spectra.take(spectra.band_power_g0sq >= np.median(spectra.band_power_g0sq))
     noisy_density, noisy_power = noisy.mean_density(), noisy.band_power_g0sq.mean()
 
@@ -187,7 +183,6 @@ def _white_part(spectra: Spectra, frequencies: Frequencies) -> Background:
         return power - share * (noisy_power - power), density - share * shape
 
     power, density = beyond_flicker(quiet)
-    # A jackknife.
     folds = np.arange(len(quiet.conductance_g0)) % _JACKKNIFE_FOLDS
     others = [beyond_flicker(quiet.take(folds != fold))[0] for fold in range(_JACKKNIFE_FOLDS)]
     stderr = float(np.std(others) * np.sqrt(_JACKKNIFE_FOLDS - 1))

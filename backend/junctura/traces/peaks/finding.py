@@ -24,7 +24,6 @@ from junctura.traces.peaks.fit import (
 from junctura.traces.peaks.measures import (
     BIN_DECADES,
     MIN_PEAK_TRACES,
-    MOLECULAR_LOG_G,
     Peak,
     batched_histogram,
     correct_for_offset,
@@ -52,8 +51,7 @@ _MIN_SEPARATION_WIDTHS = 0.75  # Any closer, and two Gaussians describe the shap
 class PeakChoice:
     """What the user directs: a number of Gaussians, a window, or both."""
 
-    # None: as many as the histogram has rises.
-    count: int | None = None
+    count: int | None = None  # None: as many as the histogram has rises.
     # In log G. An end that is None follows the Gaussians.
     window: tuple[float | None, float | None] = (None, None)
     # If true, Gaussians that the traces do not support are fitted too, and marked.
@@ -85,22 +83,18 @@ def find_peaks(
 
 
 def _peaks_at_rises(scan: Scan, instrument: Instrument) -> Iterator[_FittedPeaks]:
-    low, high = trusted_range(scan, instrument, MOLECULAR_LOG_G)
+    low, high = trusted = trusted_range(scan, instrument)
     histogram = batched_histogram(scan).between(low, high)
     if len(histogram.log_g) < 10:
         return
     groups = _group_overlapping(find_rises(correct_for_offset(histogram, scan, instrument)))
     # Each group is fitted as far as halfway to its neighbours.
     borders = [low, *((a[-1][0] + b[0][0]) / 2 for a, b in pairwise(groups)), high]
-    for group, limits in zip(groups, pairwise(borders), strict=False):
-        guesses = group
+    for guesses, limits in zip(groups, pairwise(borders), strict=False):
         while guesses and (fit := fit_gaussians(histogram, guesses, limits)):
             peaks = measure_peaks(scan, fit, "molecular")
-            valid = [
-                is_plateau(scan, fit, p, (low, high), instrument)
-                and not is_part_of_another(p, peaks)
-                for p in peaks
-            ]
+            separate = [peak for peak in peaks if not is_part_of_another(peak, peaks)]
+            valid = [p in separate and is_plateau(scan, fit, p, trusted, instrument) for p in peaks]
             if all(valid) and len(peaks) > 1:
                 valid = [_is_needed(histogram, fit, k) for k in range(len(peaks))]
             if all(valid):
@@ -108,34 +102,27 @@ def _peaks_at_rises(scan: Scan, instrument: Instrument) -> Iterator[_FittedPeaks
                 break
             invalid = (k for k, ok in enumerate(valid) if not ok)
             # A valid one starts from its fit, since its rise may have been split.
-            fitted = zip(fit.centers.tolist(), fit.widths.tolist(), strict=True)
-            guesses = [
-                new if ok else old for ok, new, old in zip(valid, fitted, guesses, strict=True)
-            ]
+            guesses = [fit.guesses[k] if ok else guesses[k] for k, ok in enumerate(valid)]
             del guesses[min(invalid, key=lambda k: peaks[k].samples_per_trace)]
 
 
 def _peaks_at_concavities(
-    scan: Scan,
-    instrument: Instrument,
-    plateau_share: PlateauShare,
-    known: list[_FittedPeaks],
+    scan: Scan, instrument: Instrument, plateau_share: PlateauShare, known: list[_FittedPeaks]
 ) -> Iterator[_FittedPeaks]:
     """At most one in each stretch of log G that the `known` fits leave free."""
 
     def count_plateaus(center: float, width: float) -> float:
         return plateau_share(center - 2 * width, center + 2 * width) * scan.histograms.traces
 
-    trusted = trusted_range(scan, instrument, MOLECULAR_LOG_G)
+    trusted = trusted_range(scan, instrument)
     whole = batched_histogram(scan).between(*trusted)
     edges = [trusted[0], *(end for _, fit in known for end in fit.log_g[[0, -1]]), trusted[1]]
     for limits in zip(edges[::2], edges[1::2], strict=True):
         histogram = whole.between(*limits)
         if len(histogram.log_g) < 20:
             continue
-        for strength, center, width in find_concavities(
-            correct_for_offset(histogram, scan, instrument)
-        ):
+        corrected = correct_for_offset(histogram, scan, instrument)
+        for strength, center, width in find_concavities(corrected):
             if strength < _CONCAVITY_SIGMAS:
                 break
             if count_plateaus(center, width) < MIN_PEAK_TRACES["molecular"]:
@@ -166,11 +153,8 @@ def _gold_peak(scan: Scan, instrument: Instrument) -> Iterator[_FittedPeaks]:
     if fit := fit_gaussians(histogram, [guess], (low, high)):
         [peak] = measure_peaks(scan, fit, "gold", _GOLD_BIN_DECADES)
         center, width = peak.center_log_g0, peak.width_decades
-        if (
-            max(_GOLD_LOG_G[0], low + width) < center < min(_GOLD_LOG_G[1], high - width)
-            and width < 0.12
-            and is_prominent(peak)
-        ):
+        is_inside = max(_GOLD_LOG_G[0], low + width) < center < min(_GOLD_LOG_G[1], high - width)
+        if is_inside and width < 0.12 and is_prominent(peak):
             yield [peak], fit
 
 
@@ -196,9 +180,9 @@ def _is_needed(histogram: BatchedHistogram, fit: GaussianFit, number: int) -> bo
     """True if the other Gaussians cannot stand in for this one. The largest is never in doubt."""
     if number == np.argmax(fit.heights * fit.widths):
         return True
-    others = np.delete(np.column_stack([fit.centers, fit.widths]), number, axis=0)
+    others = fit.guesses[:number] + fit.guesses[number + 1 :]
     window = fit.log_g[0], fit.log_g[-1]
-    fewer = fit_gaussians(histogram, [(center, width) for center, width in others], window, window)
+    fewer = fit_gaussians(histogram, others, window, window)
     gain, error = chi2_gain(histogram, fewer, fit) if fewer else (1, 0)
     return gain > GAIN_SIGMAS * error
 
@@ -238,7 +222,7 @@ class _WindowFitter:
     ) -> None:
         self.scan, self.instrument, self.choice = scan, instrument, choice
         self.at_concavities = [(peak.center_log_g0, peak.width_decades) for peak in at_concavities]
-        self.trusted = trusted = trusted_range(scan, instrument, MOLECULAR_LOG_G)
+        self.trusted = trusted = trusted_range(scan, instrument)
         low = trusted[0] if choice.window[0] is None else max(trusted[0], choice.window[0])
         high = trusted[1] if choice.window[1] is None else min(trusted[1], choice.window[1])
         self.limits, min_bins = (low, high), 3 * (choice.count or 1) + 6
@@ -263,9 +247,7 @@ class _WindowFitter:
         return measure_peaks(self.scan, fit, "molecular", self.bin_decades)
 
     def is_valid(self, fit: GaussianFit, peak: Peak, peaks: list[Peak]) -> bool:
-        is_at_concavity = any(
-            abs(peak.center_log_g0 - at) < width for at, width in self.at_concavities
-        )
+        is_at_concavity = any(abs(peak.center_log_g0 - at) < w for at, w in self.at_concavities)
         # A narrow window may cut a flank that the histogram does show.
         return (
             is_plateau(self.scan, fit, peak, self.trusted, self.instrument, is_at_concavity)
@@ -282,9 +264,7 @@ class _WindowFitter:
         while best and len(best.centers) < (self.choice.count or 0):
             tried = filter(None, map(self._valid_fit, _guesses_with_one_more(best)))
             gains = [(*chi2_gain(self.histogram, best, more), more) for more in tried]
-            significant = [
-                (gain, more) for gain, error, more in gains if gain > GAIN_SIGMAS * error
-            ]
+            significant = [(gain, fit) for gain, error, fit in gains if gain > GAIN_SIGMAS * error]
             if not significant:
                 break
             best = max(significant, key=lambda pair: pair[0])[1]
@@ -317,8 +297,7 @@ class _WindowFitter:
 
 def _guesses_with_one_more(fit: GaussianFit) -> Iterator[_Guesses]:
     """Each Gaussian split in two, or with a neighbour on either side."""
-    guesses = list(zip(fit.centers.tolist(), fit.widths.tolist(), strict=True))
-    for k, (center, width) in enumerate(guesses):
-        others, narrower = guesses[:k] + guesses[k + 1 :], 0.7 * width
+    for k, (center, width) in enumerate(fit.guesses):
+        others, narrower = fit.guesses[:k] + fit.guesses[k + 1 :], 0.7 * width
         for below, above in [(-0.7, 0.7), (0, 2), (-2, 0), (0, 3.5), (-3.5, 0)]:
             yield [*others, (center + below * width, narrower), (center + above * width, narrower)]

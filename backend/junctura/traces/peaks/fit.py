@@ -46,30 +46,9 @@ class BatchedHistogram:
     # The share of traces that pass each level on their way down, rather than snap back past it.
     tunnelling_share: Float64Array
 
-    @classmethod
-    def of(
-        cls,
-        log_g: Float64Array,
-        batches: Float64Array,
-        traces: Float64Array,
-        tunnelling_share: Float64Array,
-    ) -> "BatchedHistogram":
-        """From each batch's samples per decade, and its number of traces."""
-        density = batches.sum(axis=0) / traces.sum()
-        # What leaving each batch out would do: the jackknife.
-        without = (batches.sum(axis=0) - batches) / (traces.sum() - traces).clip(1)[:, None]
-        return cls(
-            log_g, density, (without - density) * np.sqrt(1 - 1 / len(traces)), tunnelling_share
-        )
-
     def between(self, low: float, high: float) -> "BatchedHistogram":
         inside = (self.log_g >= low) & (self.log_g <= high)
-        return BatchedHistogram(
-            self.log_g[inside],
-            self.density[inside],
-            self.deviations[:, inside],
-            self.tunnelling_share[inside],
-        )
+        return BatchedHistogram(*(values[..., inside] for values in vars(self).values()))
 
     def stderr(self, weights: Float64Array) -> Float64Array:
         return np.linalg.norm(weights @ self.deviations.T, axis=-1)
@@ -86,8 +65,7 @@ class _Rise(NamedTuple):
     low: float
     high: float
     smoothing: float
-    # In standard errors.
-    strength: float
+    strength: float  # In standard errors.
 
     @property
     def is_significant(self) -> bool:
@@ -114,10 +92,13 @@ class GaussianFit:
     widths: Float64Array
     # Row k: how far centre k moves for a unit change in each bin.
     center_sensitivities: Float64Array
-    # How much the misfit in each bin counted.
-    weights: Float64Array
-    # Where the next round starts from.
-    background_terms: Float64Array
+    weights: Float64Array  # How much the misfit in each bin counted.
+    background_terms: Float64Array  # Where the next round starts from.
+
+    @property
+    def guesses(self) -> list[tuple[float, float]]:
+        """Each (centre, width), to start another fit from."""
+        return list(zip(self.centers.tolist(), self.widths.tolist(), strict=True))
 
     @property
     def gaussians(self) -> Float64Array:
@@ -192,9 +173,7 @@ def chi2_gain(
     histogram: BatchedHistogram, fewer: GaussianFit, more: GaussianFit
 ) -> tuple[float, float]:
     """How much less `more` misfits the bins that both cover, and the standard error of that."""
-    part = histogram.between(
-        max(fewer.log_g[0], more.log_g[0]), min(fewer.log_g[-1], more.log_g[-1])
-    )
+    part = histogram.between(*fewer.log_g[[0, -1]]).between(*more.log_g[[0, -1]])
     before, after = (np.interp(part.log_g, fit.log_g, fit.total) for fit in (fewer, more))
     change = (after - before) * np.interp(part.log_g, fewer.log_g, fewer.weights)
     # The misfit falls by change·(2 density − before − after); were `fewer` right, twice the noise
@@ -211,9 +190,8 @@ def _rises(histogram: BatchedHistogram) -> Iterator[_Rise]:
         error = histogram.stderr(filters) + 1e-3 * histogram.density.max()
         steepest = (slope[1:-1] >= slope[:-2]) & (slope[1:-1] > slope[2:])
         for at in sorted((np.flatnonzero(steepest) + 1).tolist(), key=lambda at: -slope[at]):
-            if slope[at] > _NEIGHBOUR_RISE_SIGMAS * error[at] and (
-                span := _rise_span(slope, error, at)
-            ):
+            is_steep = slope[at] > _NEIGHBOUR_RISE_SIGMAS * error[at]
+            if is_steep and (span := _rise_span(slope, error, at)):
                 strength = float((slope / error)[span[0] : span[1]].max())
                 yield _Rise(float(log_g[span[0]]), float(log_g[span[1]]), smoothing, strength)
 
@@ -257,9 +235,8 @@ def _model(
 ) -> tuple[Float64Array, Float64Array]:
     """The peaks and the background, for each row of parameters."""
     level, step, slope = parameters[:, :_BACKGROUND_TERMS].T[..., None]
-    heights, centers, log_widths = (
-        parameters[:, _BACKGROUND_TERMS:].reshape(len(level), 3, -1, 1).swapaxes(0, 1)
-    )
+    gaussians = parameters[:, _BACKGROUND_TERMS:].reshape(len(level), 3, -1, 1)
+    heights, centers, log_widths = gaussians.swapaxes(0, 1)
     squares = ((log_g - centers) / np.exp(log_widths)) ** 2
     shapes = np.exp(-0.5 * np.minimum(squares, 200))
     # A trace that leaves a plateau skips the tunnelling below it, or only then begins it. So the
@@ -308,11 +285,9 @@ def _fit_window(
     if last is not None:
         terms, heights = list(last.background_terms), last.heights / scale
     start = np.concatenate([terms, heights, centers, np.log(widths)])
-    counts = [1, 1, 1, *[len(centers)] * 3]
-    lower = np.repeat(
-        [_MIN_BACKGROUND, -_MAX_STEP, -20, 0, log_g[0], np.log(bin_width / 2)], counts
-    )
-    upper = np.repeat([20, _MAX_STEP, _MAX_SLOPE, 20, log_g[-1], np.log(np.ptp(log_g))], counts)
+    lowest = [_MIN_BACKGROUND, -_MAX_STEP, -20, 0, log_g[0], np.log(bin_width / 2)]
+    highest = [20, _MAX_STEP, _MAX_SLOPE, 20, log_g[-1], np.log(np.ptp(log_g))]
+    lower, upper = np.repeat([lowest, highest], [1, 1, 1, *[len(centers)] * 3], axis=1)
     solution = least_squares(
         lambda parameters: residuals(parameters[None])[0],
         start.clip(lower, upper),

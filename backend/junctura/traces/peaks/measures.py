@@ -11,8 +11,9 @@ from junctura.traces.histograms.records import bin_centers
 from junctura.traces.histograms.scan import BATCHES, Scan
 from junctura.traces.peaks.fit import BatchedHistogram, GaussianFit
 
+PeakKind = Literal["molecular", "gold"]
 BIN_DECADES = 0.035
-MOLECULAR_LOG_G = (-np.inf, -0.25)  # The range in which molecular peaks are sought.
+_MOLECULAR_LOG_G = (-np.inf, -0.25)  # The range in which molecular peaks are sought.
 MIN_PEAK_TRACES = {"molecular": 10, "gold": 3}  # Of a peak's `effective_traces`.
 _MIN_OWN_SHARE = {"molecular": 0.1, "gold": 0.3}
 _ABOVE_NOISE_DECADES = 0.3  # A peak lies at least so far above the top of the noise.
@@ -23,20 +24,16 @@ _SETTLED_SAMPLES = 25  # Traces with fewer at the floor do not show the amplifie
 
 @dataclass(frozen=True)
 class Peak:
-    kind: Literal["molecular", "gold"]
+    kind: PeakKind
     center_log_g0: float
-    # The centre ± 1.96 of these is its 95% interval.
-    center_stderr_decades: float
-    # The Gaussian's standard deviation.
-    width_decades: float
+    center_stderr_decades: float  # The centre ± 1.96 of these is its 95% interval.
+    width_decades: float  # The Gaussian's standard deviation.
     # How many equal contributions would be as evenly shared as the real ones.
     effective_traces: float
-    # Its area: the mean length of the plateau, over all traces.
-    samples_per_trace: float
+    samples_per_trace: float  # Its area: the mean length of the plateau, over all traces.
     # How much of the histogram at the centre is the peak's own, and not background or neighbours.
     own_share: float
-    # The fit ends within two widths of the centre.
-    cut_off: bool
+    cut_off: bool  # The fit ends within two widths of the centre.
     # The histogram does not rise towards it: it was fitted only because it was asked for.
     shoulder: bool = False
     # False for a Gaussian that is there only because the user asked for so many.
@@ -44,7 +41,7 @@ class Peak:
 
 
 def trusted_range(
-    scan: Scan, instrument: Instrument, within: tuple[float, float]
+    scan: Scan, instrument: Instrument, within: tuple[float, float] = _MOLECULAR_LOG_G
 ) -> tuple[float, float]:
     """Whatever range was asked for, neither the floor nor saturation is searched."""
     edges = scan.histograms.log_g_edges
@@ -63,12 +60,12 @@ def batched_histogram(
     counts = counts.reshape(batches, -1, counts.shape[1]).sum(axis=1)
     counts = counts.reshape(batches, -1, merged) @ np.ones(merged)
     traces = scan.batch_traces.reshape(batches, -1).sum(axis=1, dtype=np.float64)
-    return BatchedHistogram.of(
-        bin_centers(edges),
-        counts / np.diff(edges),
-        traces,
-        np.interp(bin_centers(edges), bin_centers(scan.log_g_edges), scan.tunnelling_share),
-    )
+    log_g, per_decade = bin_centers(edges), counts / np.diff(edges)
+    density = per_decade.sum(axis=0) / traces.sum()
+    # What leaving each batch out would do: the jackknife.
+    without = (per_decade.sum(axis=0) - per_decade) / (traces.sum() - traces).clip(1)[:, None]
+    share = np.interp(log_g, bin_centers(scan.log_g_edges), scan.tunnelling_share)
+    return BatchedHistogram(log_g, density, (without - density) * np.sqrt(1 - 1 / batches), share)
 
 
 def correct_for_offset(
@@ -88,15 +85,11 @@ def correct_for_offset(
 
 
 def measure_peaks(
-    scan: Scan,
-    fit: GaussianFit,
-    kind: Literal["molecular", "gold"],
-    bin_decades: float = BIN_DECADES,
+    scan: Scan, fit: GaussianFit, kind: PeakKind, bin_decades: float = BIN_DECADES
 ) -> list[Peak]:
     peaks, errors = [], _center_stderrs(scan, fit, bin_decades)
-    for height, center, width, error in zip(
-        fit.heights, fit.centers.tolist(), fit.widths.tolist(), errors.tolist(), strict=True
-    ):
+    gaussians = np.column_stack([fit.heights, fit.centers, fit.widths, errors])
+    for height, center, width, error in gaussians.tolist():
         shares = _trace_contributions(scan, fit, center, width)
         effective = shares.sum() ** 2 / (shares @ shares) if shares.any() else 0
         area = height * width * np.sqrt(2 * np.pi)
@@ -118,12 +111,13 @@ def is_plateau(
 ) -> bool:
     """False for a peak that the floor, the amplifier or the end of the records could make."""
     center, width = peak.center_log_g0, peak.width_decades
-    # Fitted plateaus vouch for a peak at a bend, so less of its low flank need show.
+    # Fitted plateaus vouch for a peak at a concavity, so less of its low flank need show.
     lowest = limits[0] + (1 if is_at_concavity else 1.7) * width
     lowest = max(lowest, np.log10(instrument.resolved_g0 or 1e-30) + _ABOVE_NOISE_DECADES)
-    if not (lowest < center < limits[1] - width and is_prominent(peak)):
-        return False
-    if width > _MAX_WIDTH_DECADES:
+    if (
+        not (lowest < center < limits[1] - width and is_prominent(peak))
+        or width > _MAX_WIDTH_DECADES
+    ):
         return False
     # A sample or two from each trace is the amplifier settling.
     if peak.samples_per_trace * scan.histograms.traces < 1.5 * peak.effective_traces:
@@ -143,13 +137,18 @@ def is_prominent(peak: Peak) -> bool:
 
 
 def is_part_of_another(peak: Peak, peaks: list[Peak], widths: float = 1.0) -> bool:
-    """True for a larger peak's satellite, or within `widths` times the sum of their widths."""
-    return _is_satellite(peak, peaks) or any(
-        other.samples_per_trace > peak.samples_per_trace
-        and abs(other.center_log_g0 - peak.center_log_g0)
-        < widths * (other.width_decades + peak.width_decades)
-        for other in peaks
-    )
+    """True within `widths` times the sum of its own and a larger peak's width.
+
+    A small or poorly located peak is the larger one's noise or skew, up to 3 times that sum.
+    """
+    is_poorly_located = peak.center_stderr_decades > 0.4 * peak.width_decades
+    for other in peaks:
+        is_minor = is_poorly_located or other.samples_per_trace > 15 * peak.samples_per_trace
+        reach = (3 if is_minor else widths) * (other.width_decades + peak.width_decades)
+        is_near = abs(other.center_log_g0 - peak.center_log_g0) < reach
+        if is_near and other.samples_per_trace > peak.samples_per_trace:
+            return True
+    return False
 
 
 def _center_stderrs(scan: Scan, fit: GaussianFit, bin_decades: float) -> Float64Array:
@@ -175,14 +174,3 @@ def _trace_contributions(scan: Scan, fit: GaussianFit, center: float, width: flo
     background = weights @ np.interp(bin_centers(edges)[bins], fit.log_g, fit.background)
     samples = scan.counts[:, bins] @ weights.astype(np.float32)
     return (samples - max(background, 0) * (edges[1] - edges[0])).clip(0).astype(np.float64)
-
-
-def _is_satellite(peak: Peak, peaks: list[Peak]) -> bool:
-    """Beside a larger peak, a small or poorly located one is that peak's noise or skew."""
-    is_poorly_located = peak.center_stderr_decades > 0.4 * peak.width_decades
-    return any(
-        other.samples_per_trace > peak.samples_per_trace * (1 if is_poorly_located else 15)
-        and abs(other.center_log_g0 - peak.center_log_g0)
-        < 3 * (other.width_decades + peak.width_decades)
-        for other in peaks
-    )

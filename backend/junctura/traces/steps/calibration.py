@@ -12,6 +12,7 @@ from junctura.traces.histograms.instrument import (
     sample_rows,
 )
 from junctura.traces.histograms.records import Levels
+from junctura.traces.histograms.scan import rest_length
 from junctura.traces.steps.compiled import LN_10
 from junctura.traces.steps.floor import noise_floors
 from junctura.traces.steps.kernel import fit_segments, mark_pulls
@@ -20,9 +21,6 @@ from junctura.traces.traceset import MAD_TO_SIGMA, TraceSet
 
 _SAMPLED_TRACES = 192
 _ROUND_STRIDES = (4, 2, 1)  # Each round of fitting takes every nth sampled trace.
-_MIN_REST_SAMPLES = 30
-_REST_PULL_LENGTHS = 2  # A molecule may still bind for so many pull lengths after tunnelling fades,
-_REST_RECORD_SHARE = 0.12  # or for this share of the record.
 _MIN_TUNNELLING_DECADES = 1.0  # A pull must show this much tunnelling to inform the prior.
 _MIN_INFORMATIVE = 5  # Pulls or plateaus needed to update the prior.
 _MAX_SHRINKAGE = 0.5  # A plateau informs the prior's slope if that has less weight in its own.
@@ -33,7 +31,7 @@ _LAG_WINDOWS = 12  # The tail of a record is averaged into so many.
 _MAX_TAIL_SCATTER = 0.08  # Relative to G. A noisier lag cannot be undone, and counts as tunnelling.
 
 _MAX_SLOPE_SHARE = 0.6  # A plateau falls at less than this share of the rate of tunnelling.
-_MIN_LENGTH_DECADES = 0.25  # It lasts as long as tunnelling takes to lose this much,
+_MIN_LENGTH_DECADES = 0.25  # It lasts as long as tunnelling takes to lose this much.
 _MIN_PLATEAU_SAMPLES = 2
 _LATE_JUMP_EVIDENCE = 30.0  # Needed by what precedes a jump up: with no fall, it may be a tail.
 
@@ -51,24 +49,19 @@ def calibrate(
     sample = traces.take(sample_rows(traces, _SAMPLED_TRACES))
     floors = noise_floors(sample, instrument, floor_g0)
     steps = sample.spacing(in_nm)
-    step = _finite_median(steps, 1.0)
-    contact_g0, shortest = instrument.contact_g0, _MIN_REST_SAMPLES * step
-    levels = Levels(contact_g0, contact_g0, 0.0, shortest, True)
+    step = _median(steps, 1.0)
+    contact_g0 = instrument.contact_g0
+    levels = Levels(contact_g0, contact_g0, 0.0, rest_length(step=step), True)
     pulls = mark_pulls(sample, floors, levels, in_nm)
     opens = pulls["fitted"]
     lengths = ((pulls["end_sample"] - pulls["rupture_sample"]) * steps)[opens]
     records = ((sample.lengths - pulls["rupture_sample"]) * steps)[opens]
-    rest = max(
-        _REST_PULL_LENGTHS * _finite_median(lengths, 0),
-        _REST_RECORD_SHARE * _finite_median(records, 0),
-        shortest,
-    )
-    levels = levels._replace(rest=rest)
+    levels = levels._replace(rest=rest_length(_median(lengths), _median(records), step))
     marked = mark_pulls(sample, floors, levels, in_nm)
 
     # The lower quartile is tunnelling at all but the highest yields.
     scale = max(float(np.quantile(lengths, 0.25)) if len(lengths) else 0, 4 * step)
-    prior = _initial_prior(instrument, _finite_median(floors["resolved_g0"], 1e-9), scale)
+    prior = _initial_prior(instrument, _median(floors["resolved_g0"], 1e-9), scale)
     prior = prior._replace(lag=_estimate_lag(sample, marked, steps))
     for stride in _ROUND_STRIDES:
         rows = np.arange(0, len(sample), max(stride * len(sample) // _SAMPLED_TRACES, 1))
@@ -82,15 +75,12 @@ def calibrate(
 def is_plateau(segments: AnyArray, prior: Prior) -> BoolArray:
     """False for the contact's last moments, and for tunnelling that slips or has a tail."""
     decay = prior.decay / LN_10 / prior.scale
+    has_jump_or_fall = (segments["start"] > 0) | (segments["drop_decades"] >= 0)
     return np.asarray(
         (np.abs(segments["slope"]) < _MAX_SLOPE_SHARE * decay)
         & (segments["length"] * decay > _MIN_LENGTH_DECADES)
         & (segments["stop_sample"] - segments["first_sample"] >= _MIN_PLATEAU_SAMPLES)
-        & (
-            (segments["start"] > 0)
-            | (segments["drop_decades"] >= 0)
-            | (segments["evidence"] > _LATE_JUMP_EVIDENCE)
-        )
+        & (has_jump_or_fall | (segments["evidence"] > _LATE_JUMP_EVIDENCE))
         & (segments["level_log_g0"] < np.log10(prior.ceiling_g0))
     )
 
@@ -124,18 +114,15 @@ def _update_prior(
 ) -> Prior:
     per_scale, slope_sigma = LN_10 * prior.scale, prior.slope_sigma
     prior = prior._replace(
-        roughness=max(_finite_median(roughness, prior.roughness), _MIN_ROUGHNESS),
-        correlation=_finite_median(pulls["correlation_length"] / prior.scale, prior.correlation),
+        roughness=max(_median(roughness, prior.roughness), _MIN_ROUGHNESS),
+        correlation=_median(pulls["correlation_length"] / prior.scale, prior.correlation),
     )
-    informative = pulls[pulls["tunnelling_seen_decades"] > _MIN_TUNNELLING_DECADES]
-    decays, bends = (
-        informative["tunnelling_decay"] * per_scale,
-        informative["tunnelling_bend"] * per_scale,
-    )
-    if len(informative) >= _MIN_INFORMATIVE and _finite_median(decays, 0) > 0:
-        start, start_sigma = _median_and_sigma(informative["tunnelling_log_g0"] * LN_10)
+    useful = pulls[pulls["tunnelling_seen_decades"] > _MIN_TUNNELLING_DECADES]
+    decays, bends = (useful["tunnelling_decay"] * per_scale, useful["tunnelling_bend"] * per_scale)
+    if len(useful) >= _MIN_INFORMATIVE and _median(decays) > 0:
+        start, start_sigma = _median_and_sigma(useful["tunnelling_log_g0"] * LN_10)
         decay, decay_sigma = _median_and_sigma(decays)
-        bend = float(np.clip(_finite_median(bends, 0) / decay, 0, 0.95))
+        bend = float(np.clip(_median(bends) / decay, 0, 0.95))
         min_sigma = _MIN_SIGMA_SHARE * decay
         prior = prior._replace(
             start=start,
@@ -150,9 +137,7 @@ def _update_prior(
     shrinkage = np.square(plateaus["slope_stderr"] * per_scale / slope_sigma)
     departures = (plateaus["slope"] * per_scale - prior.slope) / (1 - shrinkage.clip(max=0.9))
     if np.sum(shrinkage < _MAX_SHRINKAGE) >= _MIN_INFORMATIVE:
-        prior = prior._replace(
-            slope=prior.slope + _finite_median(departures[shrinkage < _MAX_SHRINKAGE], 0)
-        )
+        prior = prior._replace(slope=prior.slope + _median(departures[shrinkage < _MAX_SHRINKAGE]))
     return prior
 
 
@@ -169,10 +154,9 @@ def _estimate_lag(traces: TraceSet, pulls: AnyArray, steps: Float64Array) -> flo
         pull = pulls[row]
         samples = traces[row].conductance_g0[:: -1 if pull["making"] else 1]
         width = (len(samples) - pull["rupture_sample"]) // _LAG_WINDOWS
-        if width:
-            if not (np.abs(samples[-width * _LAG_WINDOWS :]) < MAX_VALID_G0).all():
-                continue
-            means = samples[-width * _LAG_WINDOWS :].reshape(_LAG_WINDOWS, -1).mean(axis=1)
+        tail = samples[-width * _LAG_WINDOWS :]
+        if width and (np.abs(tail) < MAX_VALID_G0).all():
+            means = tail.reshape(_LAG_WINDOWS, -1).mean(axis=1)
             rises = np.diff(1 / means.clip(1e-15)) / (width * steps[row])
             scatter = np.abs(np.diff(samples[-width - 1 :])).mean()
             if rises[-3:].min() > 0.1 * rises.max() > 0 and scatter < _MAX_TAIL_SCATTER * means[-1]:
@@ -180,11 +164,12 @@ def _estimate_lag(traces: TraceSet, pulls: AnyArray, steps: Float64Array) -> flo
     return float(np.quantile(lags, 0.25)) if len(lags) > len(rows) / 2 else 0.0
 
 
-def _finite_median(values: AnyArray, default: float) -> float:
+def _median(values: AnyArray, default: float = 0) -> float:
+    """Of the finite values."""
     finite = values[np.isfinite(values)]
     return float(np.median(finite) if len(finite) else default)
 
 
 def _median_and_sigma(values: AnyArray) -> tuple[float, float]:
-    median = _finite_median(values, 0)
-    return median, MAD_TO_SIGMA * _finite_median(np.abs(values - median), 0)
+    median = _median(values)
+    return median, MAD_TO_SIGMA * _median(np.abs(values - median))

@@ -37,7 +37,6 @@ _MEAN_ABSOLUTE_TO_SIGMA = np.sqrt(np.pi / 2)
 _PLAIN = -1  # A cell's role, unless it is the number of the jump before it.
 _DROPPED = -2
 
-
 # Cells past the last one in use have no weight.
 CELL_ARRAYS = np.dtype(
     [
@@ -46,8 +45,7 @@ CELL_ARRAYS = np.dtype(
         ("first", "i8", CELLS),
         ("stop", "i8", CELLS),
         ("position", "f4", CELLS),
-        # Tunnelling's departure from a straight line, per unit of bend.
-        ("bend", "f4", CELLS),
+        ("bend", "f4", CELLS),  # Tunnelling's departure from a straight line, per unit of bend.
         # AR(1) noise: (r[k] − correlation[k] · r[k−1]) · weight[k] is white, with unit variance.
         ("correlation", "f4", CELLS),
         ("weight", "f4", CELLS),
@@ -58,8 +56,7 @@ CELL_ARRAYS = np.dtype(
         ("change", "f4", CELLS),
         ("sigma", "f4", CELLS),
         ("role", "i8", CELLS),
-        # The σ that undoing the amplifier's lag adds.
-        ("lag_error", "f4", CELLS),
+        ("lag_error", "f4", CELLS),  # The σ that undoing the amplifier's lag adds.
         # Of the noise in each cell that is kept, and between two that were neighbours.
         ("variance", "f4", CELLS),
         ("base_correlation", "f4"),
@@ -148,13 +145,14 @@ def measure_noise(cells: Record, count: int, fall: float, roughness: float) -> f
 
 
 @helper
-def find_jumps(cells: Record, count: int, fall: float, settling_cells: int) -> int:
+def find_jumps(cells: Record, count: int, fall: float, step: float) -> int:
     """Gives each cell its role: plain, dropped, or the number of the jump that it follows.
 
     Cells within a jump are dropped, as are spikes and the amplifier's settling.
     """
     change, sigma, role, size = cells.change, cells.sigma, cells.role, cells.scratch[0]
-    changes = count - 1
+    changes, samples_per_cell = count - 1, (cells.stop[count - 1] - cells.first[0]) / count
+    settling_cells = int(_SETTLING_SHARE / step / samples_per_cell) + 1
     role[:] = _PLAIN
     for k in range(1, changes):
         into, out_of = change[k - 1], change[k]
@@ -247,9 +245,3 @@ def reweight_for_levels(cells: Record, count: int) -> None:
         correlation = cells.correlation[k] = cells.correlation[k] * new / old
         innovation = inflation * cells.variance[k] * (f32(1) - correlation * correlation)
         cells.weight[k] = f32(k < count) / np.sqrt(innovation)
-
-
-@helper
-def count_settling_cells(cells: Record, count: int, step: float) -> int:
-    samples_per_cell = (cells.stop[count - 1] - cells.first[0]) / count
-    return int(_SETTLING_SHARE / step / samples_per_cell) + 1

@@ -27,13 +27,11 @@ _SECONDS_PER_TRACE = 3e-5  # For sharing the work out in chunks.
 class Steps:
     """See `records` for the fields and their units."""
 
-    # A `PULL` record for each trace.
-    pulls: AnyArray
+    pulls: AnyArray  # A `PULL` record for each trace.
     # `PLATEAU` records by row and step, faint ones included. `sort` takes a faint one only if the
     # filter network and a class of clear ones support it.
     candidates: AnyArray
-    # False if distances are in samples.
-    in_nm: bool
+    in_nm: bool  # False if distances are in samples.
 
     @cached_property
     def plateaus(self) -> AnyArray:
@@ -61,9 +59,7 @@ class Steps:
 
 @dataclass(frozen=True)
 class TraceFit:
-    # One `PULL` record, and the trace's clear `PLATEAU` records.
-    pull: Any
-    plateaus: AnyArray
+    plateaus: AnyArray  # The trace's clear `PLATEAU` records.
     # For each sample as recorded; NaN in contact and past the fit. The first is the whole model.
     conductance_g0: Float64Array
     tunnelling_g0: Float64Array
@@ -84,15 +80,12 @@ def fit_steps(
         part = traces.take(rows)
         floors = noise_floors(part, instrument, floor_g0)
         calibration = calibrate(part, instrument, in_nm, floor_g0)
-        chunks, done = _fit_in_chunks(part, floors, calibration), 0
-        for chunk in share(
-            chunks, subprogress(progress, number / len(sources), (number + 1) / len(sources))
-        ):
-            chunk_rows = rows[done : done + len(chunk["pulls"])]
-            pulls[chunk_rows], plateaus = chunk["pulls"], chunk["plateaus"].copy()
-            plateaus["row"] = chunk_rows[plateaus["row"]]
+        chunks = _fit_in_chunks(part, floors, calibration)
+        report = subprogress(progress, number / len(sources), (number + 1) / len(sources))
+        for span, chunk in zip(chunks.spans, share(chunks, report), strict=True):
+            pulls[rows[span]], plateaus = chunk["pulls"], chunk["plateaus"].copy()
+            plateaus["row"] = rows[span][plateaus["row"]]
             found.append(plateaus)
-            done += len(chunk_rows)
     candidates = np.concatenate(found)
     if len(sources) > 1:
         candidates = candidates[np.argsort(candidates["row"], kind="stable")]
@@ -111,9 +104,7 @@ def fit_trace(
     """
     instrument = instrument or estimate_instrument(traces)
     calibration = calibration or calibrate(traces, instrument, has_distance(traces))
-    near = np.arange(
-        max(row - 4 * NEIGHBOUR_TRACES, 0), min(row + 4 * NEIGHBOUR_TRACES + 1, len(traces))
-    )
+    near = np.flatnonzero(np.abs(np.arange(len(traces)) - row) <= 4 * NEIGHBOUR_TRACES)
     floors, one = noise_floors(traces.take(near), instrument)[near == row], traces.take([row])
     pulls = mark_pulls(one, floors, calibration.levels, calibration.in_nm)
     segments, _ = fit_segments(one, pulls, calibration.prior, calibration.in_nm)
@@ -137,7 +128,7 @@ def fit_trace(
     total_g0 = np.maximum(total_g0, pull["noise_g0"])
     if calibration.prior.lag:
         _apply_lag(total_g0[::direction], calibration.prior.lag / step)
-    return TraceFit(pull, plateaus, total_g0, tunnelling_g0)
+    return TraceFit(plateaus, total_g0, tunnelling_g0)
 
 
 def tunnelling_log_g0(pulls: Any, distance: Any) -> Float64Array:

@@ -33,16 +33,8 @@ _UNSEEN_RATIO = 10  # If no trace shows its floor, noise is taken so far under t
 _RESOLVED_SIGMAS = 3.5  # The top of the noise, above the offset.
 _MIN_NOISE_G0 = 1e-12
 
-
-FLOOR = np.dtype(
-    [
-        # The mean and the deviation of an open junction's samples; the latter includes ripple.
-        ("offset_g0", "f4"),
-        ("noise_g0", "f4"),
-        # The top of that noise, as in `Instrument`.
-        ("resolved_g0", "f4"),
-    ]
-)
+# The mean and σ of an open junction's samples, ripple included; and the top of that noise.
+FLOOR = np.dtype([("offset_g0", "f4"), ("noise_g0", "f4"), ("resolved_g0", "f4")])
 
 
 def noise_floors(
@@ -67,20 +59,15 @@ def noise_floors(
     if at_floor.any():
         # A trace that ends on a plateau takes the floor of those before it.
         last, offset, noise = (np.cumsum(at_floor) - 1).clip(0), offset[at_floor], noise[at_floor]
-        floors["offset_g0"] = np.where(
-            at_floor, offset[last], _running_percentile(offset, 50)[last]
-        )
-        floors["noise_g0"] = np.maximum(
-            at_floor * noise[last], _running_percentile(noise, 50)[last]
-        )
+        floors["offset_g0"] = np.where(at_floor, offset[last], _rolling(offset, 50)[last])
+        floors["noise_g0"] = np.maximum(at_floor * noise[last], _rolling(noise, 50)[last])
     # Under a clamp, the samples at rest are all equal.
     floors["noise_g0"][floors["noise_g0"] == 0] = (instrument.noise_floor_g0 or 0) / 2
     min_noise_g0 = max(instrument.digitiser_step_g0 or 0, _MIN_NOISE_G0)
     offset, noise = floors["offset_g0"], floors["noise_g0"].clip(min_noise_g0)
     floors["noise_g0"] = noise
-    floors["resolved_g0"] = np.maximum(
-        np.abs(offset) + _RESOLVED_SIGMAS * noise, 2 * np.hypot(offset, noise)
-    )
+    top = np.abs(offset) + _RESOLVED_SIGMAS * noise
+    floors["resolved_g0"] = np.maximum(top, 2 * np.hypot(offset, noise))
     if resolved_g0:
         floors["offset_g0"] = offset = offset.clip(-resolved_g0 / 2, resolved_g0 / 2)
         floors["noise_g0"] = (resolved_g0 - np.abs(offset)) / _RESOLVED_SIGMAS
@@ -88,7 +75,8 @@ def noise_floors(
     return floors
 
 
-def _running_percentile(values: Float32Array, percentile: int) -> Float32Array:
+def _rolling(values: Float32Array, percentile: int) -> Float32Array:
+    """A percentile over each trace's neighbours."""
     width = min(2 * NEIGHBOUR_TRACES + 1, len(values))
     return np.asarray(percentile_filter(values, percentile, width, mode="reflect"))
 
@@ -100,15 +88,13 @@ def _is_floor(rests: Float32Array, instrument: Instrument) -> BoolArray:
     if not len(rows):
         return np.zeros(0, bool)
     is_open = rms < max(instrument.contact_g0 / OPEN_RATIO, instrument.resolved_g0 or 0)
-    is_settled, is_typical = (
-        is_open & (is_settled > 0),
-        rms <= _SAME_FLOOR_RATIO * (instrument.noise_floor_g0 or 0),
-    )
+    is_settled = is_open & (is_settled > 0)
+    is_typical = rms <= _SAME_FLOOR_RATIO * (instrument.noise_floor_g0 or 0)
     # Noise swings through zero, and a plateau does not.
     white = flicker > _WHITE_SHARE * noise
     is_certain = (is_typical & (offset <= noise)) | (is_settled & (offset <= noise / 2))
     is_certain |= is_settled & white & (offset < _RECTIFIED_RATIO * noise)
-    steady = _running_percentile(rms, 75) < _STEADY_RATIO * _running_percentile(rms, 25)
+    steady = _rolling(rms, 75) < _STEADY_RATIO * _rolling(rms, 25)
     # Just after a change, only the traces that follow are alike.
     steady_ahead = steady[(rows + NEIGHBOUR_TRACES).clip(max=rows[-1])]
     quiet = (flicker < _FLICKER_SHARE * offset) | ((steady | steady_ahead) & white)
@@ -129,10 +115,7 @@ def _is_floor(rests: Float32Array, instrument: Instrument) -> BoolArray:
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 def _measure_rests(
-    conductance_g0: Float32Array,
-    starts: IntArray,
-    stops: IntArray,
-    rests: Float32Array,
+    conductance_g0: Float32Array, starts: IntArray, stops: IntArray, rests: Float32Array
 ) -> None:
     """Fills a row for each trace: (offset, σ, settled, flicker).
 

@@ -14,7 +14,6 @@ from junctura.traces.steps.cells import (
     CELL_ARRAYS,
     average_into_cells,
     compact_and_weight,
-    count_settling_cells,
     find_jumps,
     measure_noise,
     reweight_for_levels,
@@ -63,11 +62,7 @@ def mark_pulls(traces: TraceSet, floors: AnyArray, levels: Levels, in_nm: bool) 
 
 
 def fit_segments(
-    traces: TraceSet,
-    pulls: AnyArray,
-    prior: Prior,
-    in_nm: bool,
-    progress: Progress = no_progress,
+    traces: TraceSet, pulls: AnyArray, prior: Prior, in_nm: bool, progress: Progress = no_progress
 ) -> tuple[AnyArray, Float32Array]:
     """Completes `pulls`. Returns every fitted segment as a `PLATEAU`, and each pull's roughness."""
     steps = traces.spacing(in_nm)
@@ -149,51 +144,46 @@ def _fit_pull(
     plateaus: AnyArray,
 ) -> float:
     """Fills `pull` and its first `pull.plateaus` of `plateaus`. Returns its roughness or NaN."""
-    length, direction = len(samples), -1 if pull.making else 1
+    length, stride = len(samples), -1 if pull.making else 1
     origin = length - 1 if pull.making else 0
-    while (
-        pull.rupture_sample
-        and samples[origin + direction * (pull.rupture_sample - 1)] < prior.ceiling_g0
-    ):
-        pull.rupture_sample -= 1
+    rupture = pull.rupture_sample
+    while rupture and samples[origin + stride * (rupture - 1)] < prior.ceiling_g0:
+        rupture -= 1
+    pull.rupture_sample = rupture
     pull_samples = pull.end_sample - pull.rupture_sample
     pull.length = _distance(distances, pull, step, pull_samples)
     stop = min(pull.end_sample + max(int(_MARGIN_SHARE * pull_samples), _MARGIN_SAMPLES), length)
-    while (
-        stop > pull.end_sample and samples[origin + direction * (stop - 1)] > 10 * pull.resolved_g0
-    ):
+    while stop > pull.end_sample and samples[origin + stride * (stop - 1)] > 10 * pull.resolved_g0:
         stop -= 1
     values = scratch[: max(stop - pull.rupture_sample, 0)]
     if len(values) <= _MIN_CELLS:
         return np.nan
     softness, scaled_step = _softness_g0(pull, prior.lag / step), step / prior.scale
     _transform(samples, pull, softness, values)
-    count = average_into_cells(
-        values, pull.offset_g0 / softness, prior.lag / step / softness, cells
-    )
+    offset, lag = pull.offset_g0 / softness, prior.lag / step / softness
+    count = average_into_cells(values, offset, lag, cells)
     fall = prior.decay * (1 - prior.bend / 2) * scaled_step * len(values) / count
     roughness = measure_noise(cells, count, fall, prior.roughness)
-    jumps = find_jumps(cells, count, fall, count_settling_cells(cells, count, scaled_step))
+    jumps = find_jumps(cells, count, fall, scaled_step)
     count = compact_and_weight(cells, count, jumps, scaled_step, prior)
     if count < _MIN_CELLS:
         return np.nan
-    pull_prior = Prior(*prior[:3], prior.start - np.log(softness), *prior[4:])
-    segments = find_segments(cells, count, jumps, pull_prior, search)
+    # From here on, ln G counts from the softness.
+    prior = Prior(*prior[:3], prior.start - np.log(softness), *prior[4:])
+    segments = find_segments(cells, count, jumps, prior, search)
     reweight_for_levels(cells, count)
-    gauss_newton(cells, search.best, segments, pull_prior, search.solver)
-    _describe_pull(cells, count, search, pull_prior, softness, pull)
-    segments = segments or find_sinking_plateau(cells, count, pull_prior, search)
+    gauss_newton(cells, search.best, segments, prior, search.solver)
+    _describe_pull(cells, count, search, prior, softness, pull)
+    segments = segments or find_sinking_plateau(cells, count, prior, search)
     if segments:
-        evaluate(cells, search.best, segments, pull_prior, search.solver)
+        evaluate(cells, search.best, segments, prior, search.solver)
         if search.evidence[0]:
-            _describe_pull(cells, count, search, pull_prior, softness, pull)
-        linearise(cells, search.best, segments, pull_prior, search.solver)
+            _describe_pull(cells, count, search, prior, softness, pull)
+        linearise(cells, search.best, segments, prior, search.solver)
     pull.plateaus = segments - search.best.has_slide
     for j in range(pull.plateaus):
         plateau = plateaus[j]
-        _describe_segment(
-            values, cells, count, search, segments, j, scaled_step, pull_prior, plateau
-        )
+        _describe_segment(values, cells, count, search, segments, j, scaled_step, prior, plateau)
         plateau.level_log_g0 = (plateau.level_log_g0 + np.log(softness)) / LN_10
         _convert_units(plateau, pull, distances, step, length, prior)
     return roughness
@@ -330,11 +320,8 @@ def _describe_segment(
         plateau.slide = model.parameters[slope + 2] / LN_10
         plateau.drop_decades = cells.value[stop - 1] / LN_10
     elif stop < count:
-        fitted = (
-            cells.value[stop - 1] - solver.raw[0, stop],
-            cells.value[stop] - solver.raw[0, stop + 1],
-        )
-        plateau.drop_decades = (fitted[0] - fitted[1]) / LN_10
+        before = cells.value[stop - 1] - solver.raw[0, stop]
+        plateau.drop_decades = (before - (cells.value[stop] - solver.raw[0, stop + 1])) / LN_10
     plateau.evidence = search.evidence[j]
 
 

@@ -38,7 +38,6 @@ _MAX_STEP = 1.5  # No step changes ln T or ln M by much more.
 _RIDGE = 0.02  # Added to the diagonal of the normal matrix.
 _FLOOR_Y = 0.5  # The y of a cell at 2.5 σ of the floor's noise.
 
-
 MODEL = np.dtype(
     [
         # Each segment's first cell and the one past its last, in order.

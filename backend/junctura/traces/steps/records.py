@@ -15,16 +15,13 @@ PULL = np.dtype(
         # False for a trace that is empty, never opens, or has too few samples to fit.
         ("fitted", "?"),
         ("making", "?"),
-        # A long run of missing samples was bridged.
-        ("has_gap", "?"),
+        ("has_gap", "?"),  # A long run of missing samples was bridged.
         # Numbered as recorded: the first sample out of contact, and the first at rest or, if the
         # trace never rests, its last.
         ("rupture_sample", "i8"),
         ("end_sample", "i8"),
-        # From the rupture to there.
-        ("length", "f4"),
-        # The length of the last 1 G0 step; NaN without one.
-        ("gold_length", "f4"),
+        ("length", "f4"),  # From the rupture to there.
+        ("gold_length", "f4"),  # The length of the last 1 G0 step; NaN without one.
         # As in `floor.FLOOR`.
         ("offset_g0", "f4"),
         ("noise_g0", "f4"),
@@ -67,10 +64,8 @@ PLATEAU = np.dtype(
         ("stop_sample", "i8"),
         # From its end to what follows; negative for a jump up, and 0 where the record ends.
         ("drop_decades", "f4"),
-        # The slope at which it then slides off; infinite if it ends in a jump.
-        ("slide", "f4"),
-        # The log-likelihood that the fit loses without it.
-        ("evidence", "f4"),
+        ("slide", "f4"),  # The slope at which it then slides off; infinite if it ends in a jump.
+        ("evidence", "f4"),  # The log-likelihood that the fit loses without it.
     ],
     align=True,
 )
@@ -82,10 +77,8 @@ class Prior(NamedTuple):
     Logarithms are natural, and slopes are per `scale`.
     """
 
-    # The typical distance from rupture to floor.
-    scale: float
-    # A junction under this is out of contact.
-    ceiling_g0: float
+    scale: float  # The typical distance from rupture to floor.
+    ceiling_g0: float  # A junction under this is out of contact.
     # A logarithmic amplifier's response: G_true = G + lag · d(ln G)/dz. In G0 × distance.
     lag: float
     # Tunnelling: ln G at the rupture, and its initial decay rate.

@@ -31,7 +31,6 @@ _SLIP_SIGMA = 0.7  # In ln G: tunnelling itself slips when an atom moves.
 _MIN_BULGE_Y = 0.35  # Above a fit of tunnelling alone, for a slide to be tried.
 _SLIDE_PENALTY = 3.0  # In log-likelihood, for the slide's two parameters.
 
-
 SEARCH = np.dtype(
     [
         ("best", MODEL),
@@ -40,8 +39,7 @@ SEARCH = np.dtype(
         # The cells that follow the jumps taken so far, in order; and the same with one more.
         ("taken", "i8", MAX_SEGMENTS),
         ("tried", "i8", MAX_SEGMENTS),
-        # Of each segment of the best model.
-        ("evidence", "f8", MAX_SEGMENTS),
+        ("evidence", "f8", MAX_SEGMENTS),  # Of each segment of the best model.
     ],
     align=True,
 )

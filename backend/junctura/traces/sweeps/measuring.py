@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from junctura.core.arrays import (
     AnyArray,
@@ -134,7 +133,7 @@ def _measure_curves(
         "open": curves.is_open(),
         "broke": broke,
         "jumped": jumped,
-        "tops_a": curves.peak_currents * G0_SIEMENS,
+        "peaks_a": curves.peak_currents * G0_SIEMENS,
         "clipped": curves.clipped,
         "rises": curves.rises,
         "fits": _fit_curves(curves, settings.temperature_k),
@@ -149,8 +148,8 @@ def _measure_curves(
     }
 
 
-def _sweep_quality(found: NamedArrays, settings: SweepSettings) -> NDArray[np.str_]:
-    peak_currents_a, saturated = found["tops_a"], found["clipped"].any(axis=1)
+def _sweep_quality(found: NamedArrays, settings: SweepSettings) -> AnyArray:
+    peak_currents_a, saturated = found["peaks_a"], found["clipped"].any(axis=1)
     saturated |= (peak_currents_a >= 0.99 * (settings.saturation_a or np.inf)).any(axis=1)
     # Sweeps that stay at the amplifier's limit show where it is, for those that only touch it.
     for peak_a, clipped in zip(peak_currents_a.T, found["clipped"].T, strict=True):
@@ -158,15 +157,8 @@ def _sweep_quality(found: NamedArrays, settings: SweepSettings) -> NDArray[np.st
             at_rail = np.abs(peak_a / np.median(peak_a[clipped]) - 1) < 0.003
             saturated |= at_rail & (at_rail[clipped].mean() > 0.5)
     unexplained = ~(found["fits"]["misfit"] < _CLOSE_MISFIT)
-    return _first_reason(
-        {
-            "too few samples": found["short"],
-            "saturated": saturated,
-            "open": found["open"],
-            "broke": found["broke"] & unexplained,
-            "jumped": found["jumped"] & unexplained,
-        }
-    )
+    reasons = {"too few samples": found["short"], "saturated": saturated, "open": found["open"]}
+    return _first_reason(reasons | {key: found[key] & unexplained for key in ("broke", "jumped")})
 
 
 def _fit_curves(curves: Curves, temperature_k: float) -> AnyArray:
@@ -181,7 +173,7 @@ def _fit_curves(curves: Curves, temperature_k: float) -> AnyArray:
     return fits
 
 
-def _fit_columns(fits: AnyArray, used: BoolArray, full: BoolArray) -> dict[str, Any]:
+def _fit_columns(fits: AnyArray, used: BoolArray, full: BoolArray) -> NamedArrays:
     """A value that the sweep does not determine is left empty."""
     level, left, right = np.exp(fits["model"][:, :3]).T
     errors = np.hypot(fits["stderr"], _AVERAGING_ERROR)
@@ -210,5 +202,5 @@ def _fit_columns(fits: AnyArray, used: BoolArray, full: BoolArray) -> dict[str, 
     return columns
 
 
-def _first_reason(reasons: dict[str, Any]) -> NDArray[np.str_]:
+def _first_reason(reasons: dict[str, Any]) -> AnyArray:
     return np.select(list(reasons.values()), list(reasons), OK)

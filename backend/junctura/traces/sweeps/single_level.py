@@ -19,7 +19,6 @@ _UPPER_BOUNDS = (math.log(30), math.log(30), math.log(30), math.inf)
 _LEVEL_SHARES = (0.05, 0.1, 0.16, 0.23, 0.3, 0.38, 0.47, 0.6, 0.8, 1.5)
 _GRID = np.array([(level, tilt) for level in _LEVEL_SHARES for tilt in np.linspace(-0.9, 0.9, 7)])
 
-
 FIT = np.dtype(
     [
         ("model", "f8", 4),
@@ -31,7 +30,6 @@ FIT = np.dtype(
     ],
     align=True,
 )
-
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy")
 _helper = njit(error_model="numpy", fastmath={"contract", "reassoc", "arcp"})
@@ -244,10 +242,8 @@ def _fill_statistics(current: Float64Array, weights: Float64Array, out: Any, fit
         white += (residual - before) ** 2 / 2
         if i:
             lagged += residual * before * math.sqrt(weights[i] * weights[i - 1])
-    fit.residual, fit.misfit = (
-        math.sqrt(squares / signal),
-        math.sqrt(max(squares - white, 0.0) / signal),
-    )
+    fit.residual = math.sqrt(squares / signal)
+    fit.misfit = math.sqrt(max(squares - white, 0.0) / signal)
     # Residuals that wander hold fewer independent values. The fit hides part of their correlation.
     cost = _cost(current, weights, out)
     correlation = min(max(lagged / cost + (4 + 8 * max(lagged / cost, 0.0)) / count, 0.0), 0.98)
