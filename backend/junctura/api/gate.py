@@ -35,7 +35,7 @@ def _any_of(*requests: str) -> re.Pattern[str]:
 
 
 PUBLIC_REQUESTS = _any_of(
-    r"(GET|HEAD) /(health|sign-in|static/(sign-in\.js|style\.css|icon\.svg))",
+    r"(GET|HEAD) /(health|sign-in|static/(sign-in\.js|styles/base\.css|icon\.svg))",
     r"POST /api/v1/(sign-in|set-password|link-holder)",
 )
 # All that an upload token may request. The services then restrict it to its project.

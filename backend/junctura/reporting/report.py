@@ -19,7 +19,6 @@ from junctura.traces.histograms.records import Histograms
 from junctura_frontend import STATIC_FOLDER, plotly_script
 
 _MAX_ROWS = 100
-_SCRIPTS = ("draw.js", "saving.js")
 
 
 def render_report(run: FinishedRun, methods: Methods | None = None) -> str:
@@ -41,9 +40,9 @@ def render_report(run: FinishedRun, methods: Methods | None = None) -> str:
             header=table.columns,
             rows=presentation.format_cells(table.head(_MAX_ROWS)),
         ),
-        style=(STATIC_FOLDER / "style.css").read_text("utf-8"),
+        style=(STATIC_FOLDER / "styles/base.css").read_text("utf-8"),
         plotly_script=plotly_script().read_text("utf-8"),
-        draw_script="".join((STATIC_FOLDER / name).read_text("utf-8") for name in _SCRIPTS),
+        draw_script=(STATIC_FOLDER / "figures/draw.js").read_text("utf-8"),
     )
 
 

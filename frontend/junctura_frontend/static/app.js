@@ -1,21 +1,49 @@
-// The shell: shows the view that the address names.
+// The shell: the menu, the theme, and the router, which draws the view that `#/NAME/ID?query` names.
 
-import { post } from "./api.js";
-import { datasetFrame } from "./dataset.js";
-import { empty, fill, h, withCode } from "./dom.js";
-import { redrawAll } from "./draw.js";
-import { DATASET_TABS, VIEWS } from "./views.js";
+import { isNotFound, post } from "./core/api.js";
+import { emptyState, fill, h, link, messageOf, withCode } from "./core/dom.js";
+import { redrawAll } from "./figures/draw.js";
 
-const [main, menu, theme] = ["main", ".menu", "#theme"].map((name) => document.querySelector(name));
+/** Each module loads when it is first needed. @type {Record<string, () => Promise<View>>} */
+const VIEWS = {
+  "": async () => (await import("./datasets/library.js")).libraryView,
+  runs: async () => (await import("./runs/run.js")).runView,
+  analyses: async () => (await import("./runs/launcher.js")).launcherView,
+  compare: async () => (await import("./runs/comparison.js")).comparisonView,
+  projects: async () => (await import("./team/projects.js")).projectsView,
+  account: async () => (await import("./team/accounts.js")).accountView,
+  members: async () => (await import("./team/accounts.js")).membersView,
+  status: async () => (await import("./server/status.js")).statusView,
+  api: async () => (await import("./server/api-reference.js")).referenceView,
+  trash: async () => (await import("./server/trash.js")).trashView,
+};
 
-async function show(page, name, id, query) {
-  const isTab = Object.hasOwn(DATASET_TABS, name);
-  if (!isTab && !Object.hasOwn(VIEWS, name)) throw new Error("There is no page at this address.");
-  const [file, view] = (isTab ? DATASET_TABS : VIEWS)[name];
-  const [module, frame] = await Promise.all([import(file), isTab && datasetFrame(page, id, name)]);
-  if (page.isConnected) await module[view](frame ? frame.body : page, id, query, frame);
+/** These are drawn under a dataset's heading. @type {Record<string, () => Promise<DatasetTab>>} */
+const DATASET_TABS = {
+  datasets: async () => (await import("./datasets/overview.js")).overviewTab,
+  traces: async () => (await import("./traces/browser.js")).browserTab,
+  analyse: async () => (await import("./runs/launcher.js")).launcherTab,
+  files: async () => (await import("./datasets/files.js")).filesTab,
+  live: async () => (await import("./datasets/live.js")).liveTab,
+};
+
+const main = /** @type {HTMLElement} */ (document.querySelector("main"));
+const menu = /** @type {HTMLDetailsElement} */ (document.querySelector(".menu"));
+const theme = /** @type {HTMLSelectElement} */ (document.querySelector("#theme"));
+
+/** @param {HTMLElement} page @param {string} name @param {string} id @param {URLSearchParams} query */
+async function showView(page, name, id, query) {
+  if (Object.hasOwn(DATASET_TABS, name)) {
+    const framed = import("./datasets/heading.js").then(({ datasetFrame }) => datasetFrame(page, id, name));
+    const [tab, frame] = await Promise.all([DATASET_TABS[name](), framed]);
+    if (page.isConnected) await tab(frame, query);
+  } else if (Object.hasOwn(VIEWS, name)) {
+    const view = await VIEWS[name]();
+    if (page.isConnected) await view(page, id, query);
+  } else throw new Error("There is no page at this address.");
 }
 
+/** @param {Event} [event] */
 async function route(event) {
   const [, name = "", id = "", query] = location.hash.match(/^#\/([^/?]*)\/?([^?]*)\??(.*)/) ?? [];
   for (const plot of document.querySelectorAll(".js-plotly-plot")) Plotly.purge(plot);
@@ -23,24 +51,27 @@ async function route(event) {
   const page = h("div.view");
   fill(main, page);
   menu.open = false;
-  for (const link of document.querySelectorAll(".bar nav a")) {
-    link.ariaCurrent = link.hash === `#/${name}` && !id ? "page" : null;
+  for (const anchor of document.querySelectorAll(".bar nav a")) {
+    anchor.ariaCurrent = anchor.getAttribute("href") === `#/${name}` && !id ? "page" : null;
   }
   if (event) main.focus({ preventScroll: true });
   scrollTo(0, 0);
   try {
-    await show(page, name, encodeURIComponent(id), new URLSearchParams(query));
+    await showView(page, name, encodeURIComponent(id), new URLSearchParams(query));
   } catch (error) {
-    fill(page,
-      h("h1", null, "This cannot be shown"),
-      h("div", { role: "alert" }, empty(withCode(error.message),
-        error.status === 404 && ["It may be in the ", h("a", { href: "#/trash" }, "trash"), ", or in a project that is not shared with you."],
-        h("a", { href: "#/" }, "Back to the library"))));
+    const hint = ["It may be in the ", link("#/trash", "trash"), ", or in a project that is not shared with you."];
+    const problem = emptyState(
+      withCode(messageOf(error)),
+      isNotFound(error) && hint,
+      link("#/", "Back to the library"),
+    );
+    fill(page, h("h1", "This cannot be shown"), h("div", { role: "alert" }, problem));
   }
 }
 
 function applyTheme() {
-  theme.value = document.documentElement.dataset.theme = localStorage.theme ?? "";
+  theme.value = localStorage.getItem("theme") ?? "";
+  document.documentElement.dataset.theme = theme.value;
   redrawAll();
 }
 
@@ -50,15 +81,19 @@ new MutationObserver(() => {
 }).observe(main, { childList: true, subtree: true });
 
 theme.addEventListener("change", () => {
-  localStorage.theme = theme.value;
+  localStorage.setItem("theme", theme.value);
   applyTheme();
 });
-document.querySelector("#sign-out").addEventListener("click", async () => {
+document.querySelector("#sign-out")?.addEventListener("click", async () => {
   await post("/sign-out");
   location.assign("/sign-in");
 });
-addEventListener("click", ({ target }) => (menu.open &&= menu.contains(target)));
-addEventListener("keydown", ({ key }) => (menu.open &&= key !== "Escape"));
+addEventListener("click", (event) => {
+  if (!event.composedPath().includes(menu)) menu.open = false;
+});
+addEventListener("keydown", ({ key }) => {
+  if (key === "Escape") menu.open = false;
+});
 // A file dropped beside its target would otherwise replace the page.
 for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.preventDefault());
 addEventListener("hashchange", route);

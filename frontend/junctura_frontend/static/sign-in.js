@@ -1,11 +1,14 @@
 // Signing in, and choosing a password after an invitation or a reset.
 // It imports nothing, since the other scripts are served only after a sign-in.
 
-const find = (selector) => document.querySelector(selector);
-const [name, password, errors, button] = ["#name", "#password", ".error", "button"].map(find);
+/** @param {string} selector */
+const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
+const [nameInput, password] = /** @type {HTMLInputElement[]} */ (["#name", "#password"].map(find));
+const [errors, button] = [".error", "button"].map(find);
 let code = new URLSearchParams(location.hash.slice(1)).get("code");
 
-async function post(path, body) {
+/** @type {Sender<"post">} */
+const post = async (path, body) => {
   const response = await fetch(`/api/v1${path}`, {
     method: "POST",
     headers: { "X-Junctura-Page": "1", "Content-Type": "application/json" },
@@ -14,22 +17,23 @@ async function post(path, body) {
     throw new Error("Junctura does not answer. Is it still running?");
   });
   if (!response.ok) throw new Error((await response.json()).detail);
-  return response;
-}
+  return JSON.parse((await response.text()) || "null");
+};
 
+/** @param {() => Promise<void>} action */
 async function whileBusy(action) {
   errors.textContent = "";
-  button.disabled = true;
-  await action().catch((error) => (errors.textContent = error.message));
-  button.disabled = false;
+  button.toggleAttribute("disabled", true);
+  await action().catch((error) => errors.append(error.message));
+  button.toggleAttribute("disabled", false);
 }
 
 async function offerNewPassword() {
-  const response = await post("/link-holder", { code }).catch((error) => {
+  const holder = await post("/link-holder", { code: code ?? "" }).catch((error) => {
     code = null;
     throw error;
   });
-  Object.assign(name, { value: (await response.json()).name, readOnly: true });
+  Object.assign(nameInput, { value: holder.name, readOnly: true });
   Object.assign(password, { autocomplete: "new-password", minLength: 12 }).focus();
   find("h1 span").textContent = "Choose a password";
   button.textContent = "Save and sign in";
@@ -41,7 +45,7 @@ find("form").addEventListener("submit", (event) => {
   event.preventDefault();
   whileBusy(async () => {
     if (code) await post("/set-password", { code, password: password.value });
-    else await post("/sign-in", { name: name.value, password: password.value });
+    else await post("/sign-in", { name: nameInput.value, password: password.value });
     location.replace(location.hash.startsWith("#/") ? `/${location.hash}` : "/");
   });
 });

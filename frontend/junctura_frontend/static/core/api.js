@@ -1,0 +1,75 @@
+// The REST API. Paths, queries, bodies and answers are type-checked against the server's OpenAPI schema.
+
+export const BASE = "/api/v1";
+
+export class ApiError extends Error {
+  /** @param {string} message @param {number} status */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** Whether trying again may help: the server is unreachable or has failed. @param {unknown} error */
+export const isTransient = (error) => !(error instanceof ApiError && error.status < 500);
+
+/** @param {unknown} error */
+export const isNotFound = (error) => error instanceof ApiError && error.status === 404;
+
+/** Leaves out null and undefined, and repeats the name for each item of a list. @param {object} query */
+function queryString(query) {
+  const entries = Object.entries(query).flatMap(([name, value]) => [value ?? []].flat().map((item) => [name, item]));
+  return entries.length ? `?${new URLSearchParams(entries)}` : "";
+}
+
+/** Untyped: prefer `get` and the others. @param {string} method @param {string} path @param {unknown} [body] */
+export async function request(method, path, body, query = {}) {
+  const isJson = body !== undefined && !(body instanceof Blob);
+  const response = await fetch(BASE + path + queryString(query), {
+    method,
+    headers: { "X-Junctura-Page": "1", ...(isJson && { "Content-Type": "application/json" }) },
+    body: isJson ? JSON.stringify(body) : body,
+  }).catch(() => {
+    throw new Error("Junctura does not answer. Is it still running?");
+  });
+  if (response.status === 401) location.assign(`/sign-in${location.hash}`);
+  if (!response.ok) {
+    // A proxy's error is not JSON.
+    const problem = await response.json().catch(() => ({}));
+    const message = problem.detail ?? `Junctura does not answer (${response.status}). Try again shortly.`;
+    throw new ApiError(message, response.status);
+  }
+  return response.status === 204 ? null : response.json();
+}
+
+/** @type {Getter} */
+export const get = (path, query) => request("GET", path, undefined, query ?? {});
+/** @type {Sender<"post">} */
+export const post = (path, body, query) => request("POST", path, body, query ?? {});
+/** @type {Sender<"put">} */
+export const put = (path, body) => request("PUT", path, body);
+/** @type {Sender<"patch">} */
+export const patch = (path, body) => request("PATCH", path, body);
+/** @type {Sender<"delete">} */
+export const del = (path) => request("DELETE", path);
+
+/** @param {number} ms */
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** @param {string} datasetId */
+export const visibleColumns = async (datasetId) =>
+  (await get(`/datasets/${datasetId}/columns`)).filter(({ hidden }) => !hidden);
+
+/** @param {string[]} names @returns {Promise<Record<string, string>>} */
+export const classColors = async (names) => (names.length ? get("/class-colors", { name: names }) : {});
+
+/**
+ * An address of the page, with those of `values` that are set. Conditions go in as JSON.
+ * @param {string} path @param {Values & {where?: Condition[] | null}} values
+ */
+export function address(path, { where, ...values }) {
+  /** @type {[string, unknown][]} */
+  const entries = Object.entries({ where: where?.length ? JSON.stringify(where) : null, ...values });
+  const set = entries.filter(([, value]) => value || value === 0);
+  return `${path}?${new URLSearchParams(set.map(([name, value]) => [name, String(value)]))}`;
+}

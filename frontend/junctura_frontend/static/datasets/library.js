@@ -1,0 +1,152 @@
+// The first page: ways to bring data in, and every dataset, to search and to compare.
+
+import { listAnalyses, shortcutFor, startShortcut } from "../core/analyses.js";
+import { address, BASE, get, post, sleep } from "../core/api.js";
+import { emptyState, errorBox, fill, guarded, h, link, linkButton, showError, tabBar } from "../core/dom.js";
+import { formatDate, projectName } from "../core/format.js";
+import { chosenProject, projectPicker } from "../team/placement.js";
+import { detailsLine, sizeText } from "./heading.js";
+import { datasetNameFor, dropZone, uploadFile } from "./upload.js";
+
+const PAGE_SIZE = 30;
+const TYPING_PAUSE_MS = 200;
+
+// Outlives the view, so that a typing error can be mended without pasting again.
+let lastPasted = "";
+
+/** @type {View} */
+export async function libraryView(page, _id, query) {
+  const filter = {
+    project: query.get("project"),
+    search: query.get("search") ?? "",
+    offset: Number(query.get("offset")),
+  };
+  /** @param {Partial<typeof filter>} wanted */
+  const addressOf = (wanted) => address("#/", { ...wanted, offset: wanted.offset || null });
+  const fetchPage = () => get("/datasets", { ...filter, project: filter.project || null, limit: PAGE_SIZE + 1 });
+  const [first, projects, sequences] = await Promise.all([fetchPage(), get("/projects"), sequencesCard()]);
+  const [list, errors] = [h("div"), errorBox()];
+  /** @type {Set<string>} */
+  const ticked = new Set();
+  const onclick = () => location.assign(`#/compare?datasets=${[...ticked]}`);
+  const compare = h("button", { disabled: true, title: "Tick two datasets or more", onclick }, "Compare ticked");
+
+  /** @param {Dataset} dataset */
+  function checkbox({ id, name, kind }) {
+    function onchange() {
+      if (!ticked.delete(id)) ticked.add(id);
+      compare.disabled = ticked.size < 2;
+    }
+    const state = { checked: ticked.has(id), disabled: kind !== "traces" };
+    return h("input", { type: "checkbox", "aria-label": `Compare ${name}`, onchange, ...state });
+  }
+  /** @param {Dataset[]} datasets */
+  function show(datasets) {
+    const items = datasets.slice(0, PAGE_SIZE).map((dataset) => datasetItem(dataset, projects, checkbox(dataset)));
+    const nothing = filter.search
+      ? emptyState("No dataset matches.", "Search looks in names, molecules, solvents, dates, tags and notes.")
+      : emptyState("No datasets here yet.", "Drop last night's folder above, or try the example.");
+    const pager = [
+      filter.offset > 0 &&
+        linkButton(addressOf({ ...filter, offset: Math.max(filter.offset - PAGE_SIZE, 0) }), "Newer"),
+      datasets.length > PAGE_SIZE && linkButton(addressOf({ ...filter, offset: filter.offset + PAGE_SIZE }), "Older"),
+    ];
+    fill(list, items.length ? h("ul.datasets", items) : nothing, h("div.row", pager));
+  }
+
+  const placeholder = "Search by name, molecule, solvent, tag or note";
+  const search = h("input.search", { type: "search", value: filter.search, "aria-label": "Search", placeholder });
+  search.addEventListener("input", async () => {
+    const { value } = search;
+    Object.assign(filter, { search: value, offset: 0 });
+    const isCurrent = () => filter.search === value && page.isConnected;
+    await sleep(TYPING_PAUSE_MS);
+    if (!isCurrent()) return;
+    history.replaceState(null, "", addressOf(filter));
+    fill(errors);
+    try {
+      const found = await fetchPage();
+      if (isCurrent()) show(found);
+    } catch (error) {
+      showError(errors, error);
+    }
+  });
+
+  const { project } = filter;
+  const tabs = projects.length > 1 ? projects.map((one) => [addressOf({ project: one.id }), projectName(one)]) : [];
+  const manage = h("a.push", { href: `#/projects/${project ?? ""}` }, project ? "Share this project…" : "New project…");
+  show(first);
+  fill(
+    page,
+    h("h1", "Library"),
+    projectPicker(projects, project),
+    h("div.grid.begin", tracesCard(), sequences),
+    tabBar("Projects", [[addressOf({}), "All datasets"], ...tabs], addressOf({ project }), manage),
+    h("div.row", { hidden: first.length === 0 && !filter.search }, search, compare),
+    errors,
+    list,
+  );
+}
+
+/** @param {Dataset} dataset @param {Project[]} projects @param {Child} checkbox */
+function datasetItem(dataset, projects, checkbox) {
+  const { id, name, details } = dataset;
+  const project = projects.length > 1 && projects.find((one) => one.id === dataset.project);
+  const origin = h("div", project && `${projectName(project)} · `, formatDate(dataset.created_at));
+  const notes = details.notes && h("p.quiet.clipped", details.notes);
+  return h(
+    "li",
+    checkbox,
+    h("img", { src: `${BASE}/datasets/${id}/thumbnail.svg`, alt: "", width: 132, height: 56, loading: "lazy" }),
+    h("div", h("a.name", { href: `#/datasets/${id}` }, name), detailsLine(details), notes),
+    h("div.facts.quiet", h("div", sizeText(dataset)), origin),
+  );
+}
+
+/** @param {string} name @param {Dataset["kind"]} kind */
+const createDataset = (name, kind) => post("/datasets", { name, kind, project: chosenProject() });
+
+/** @param {Dataset} dataset */
+const openDataset = (dataset) => location.assign(`#/datasets/${dataset.id}`);
+
+/** @param {Dataset["kind"]} kind @param {Child[]} prompt */
+const newDatasetZone = (kind, ...prompt) =>
+  dropZone(prompt, (files) => createDataset(datasetNameFor(files), kind), openDataset);
+
+function tracesCard() {
+  const errors = errorBox();
+  const onclick = guarded(errors, () =>
+    post("/datasets/example", undefined, { project: chosenProject() }).then(openDataset),
+  );
+  const formats = h("small", "Text, spreadsheets, NumPy, MATLAB, Igor, TDMS, HDF5 or zip");
+  const header = h("header", h("h2", "Break-junction traces"), h("button.link", { onclick }, "Try an example"));
+  const zone = newDatasetZone("traces", h("b", "Drop a folder or files here"), formats);
+  return h("section.card", { id: "traces" }, header, zone, errors);
+}
+
+async function sequencesCard() {
+  const { label } = await shortcutFor("sequence_overview");
+  const withoutInput = (await listAnalyses()).filter(({ takes }) => takes === "nothing");
+  const placeholder = "Paste sequences from 5′ to 3′, one per line or as FASTA";
+  const text = h("textarea", {
+    rows: 4,
+    required: true,
+    spellcheck: "false",
+    "aria-label": "DNA sequences",
+    placeholder,
+  });
+  text.value = lastPasted;
+  const errors = errorBox();
+  const onsubmit = guarded(errors, async () => {
+    lastPasted = text.value;
+    const words = text.value.trim().split(/\s+/, 20).join(" ");
+    const dataset = await createDataset(`Pasted: ${words.length > 36 ? `${words.slice(0, 35)}…` : words}`, "sequences");
+    await uploadFile(dataset.id, "pasted.txt", new Blob([text.value]));
+    await startShortcut("sequence_overview", { datasets: [dataset.id] });
+  });
+  const links = withoutInput.map(({ name, title }) => link(`#/analyses/${name}`, title));
+  const zone = h("div", newDatasetZone("sequences", h("small", "Or drop files here")));
+  const inputs = h("div.side-by-side", h("form", { onsubmit }, text, h("button", label)), zone);
+  const header = h("header", h("h2", "DNA sequences"), h("span.row.inner", links));
+  return h("section.card", { id: "sequences" }, header, inputs, errors);
+}

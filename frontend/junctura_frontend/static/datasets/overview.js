@@ -1,0 +1,170 @@
+// A dataset at a glance: the runs that are made unasked, the next step, and the tree of all its runs.
+
+import { analysisOf, listAnalyses, shortcutFor, startShortcut, summaryOf } from "../core/analyses.js";
+import { address, get, post } from "../core/api.js";
+import { classCondition } from "../core/columns.js";
+import {
+  emptyState,
+  errorBox,
+  fill,
+  guarded,
+  h,
+  link,
+  linkButton,
+  noteList,
+  stateChip,
+  swatch,
+  wideCard,
+  withCode,
+} from "../core/dom.js";
+import { counted, formatTime, typeset } from "../core/format.js";
+import { awaitReading, awaitRun, missingOptionsForm, outdatedChip } from "../core/tasks.js";
+import { runFigureCard, tableCard } from "../figures/cards.js";
+import { failedReadingCard, noFilesNotice } from "./reading.js";
+
+// Beyond this many rows a slow analysis waits to be asked for, since it would hold up others.
+const MAX_ROWS_UNASKED = 20_000;
+// With fewer traces, sweeps or holds come first if they are more.
+const MIN_TRACES = 50;
+const DEFAULT_FIGURE_COUNT = 2;
+const OTHER_MEASUREMENTS = /** @type {const} */ (["sweep", "hold"]);
+
+/** @type {DatasetTab} */
+export async function overviewTab(frame) {
+  const { dataset, body } = frame;
+  if (dataset.files === 0) return void fill(body, noFilesNotice(dataset.id));
+  const [notes, results, tree] = [h("p.own-notes"), h("div.slot"), h("div.slot")];
+  const showNotes = () => fill(notes, dataset.details.notes);
+  body.addEventListener("details", showNotes);
+  const showTree = async () => body.isConnected && fill(tree, await runTree(dataset.id));
+  const nextSteps = h("div", await nextStep(dataset));
+  fill(body, showNotes(), nextSteps, h("div.grid", results, tree));
+  await Promise.all([showTree(), showResults(results, nextSteps, frame)]);
+  await showTree();
+}
+
+/** @param {Dataset} dataset */
+async function nextStep({ id, kind }) {
+  /** @param {Child} button @param {string} hint */
+  const step = (button, hint) => h("div.row.next", button, h("span.quiet", hint));
+  const { analysis, label } = await shortcutFor(kind === "sequences" ? "sequence_overview" : "sort_traces");
+  if (kind === "sequences") {
+    const button = h("a.button.primary", { href: address(`#/analyse/${id}`, { analysis }) }, "Compare conditions");
+    return step(button, "Give lists of dephasing, coupling or temperature.");
+  }
+  const sorted = await post(`/datasets/${id}/overview`, { analysis, start: false });
+  if (sorted && !["failed", "cancelled"].includes(sorted.state)) {
+    const button = h("a.button.primary", { href: `#/runs/${sorted.id}` }, "Open the sorted traces");
+    return step(button, typeset(sorted.headline ?? "Sorting is under way."));
+  }
+  const errors = errorBox();
+  const onclick = guarded(errors, () => startShortcut("sort_traces", { datasets: [id] }));
+  const hint = "Removes tunnelling, finds the molecular classes and fits each. It needs no settings.";
+  return [step(h("button.primary", { onclick }, label), hint), errors];
+}
+
+/** @param {HTMLElement} slot @param {HTMLElement} nextSteps @param {DatasetFrame} frame */
+async function showResults(slot, nextSteps, { dataset: { id, kind }, update }) {
+  const reading = await awaitReading(slot, await post(`/datasets/${id}/readings`, {}));
+  if (!reading) return;
+  if (reading.state !== "succeeded") {
+    fill(nextSteps);
+    return fill(slot, await failedReadingCard(reading));
+  }
+  update({ rows: reading.rows });
+  const start = (reading.rows ?? 0) <= MAX_ROWS_UNASKED;
+  /** @type {Presenter} */
+  const brief = (run, figures) => [headlineBlock(run, "All results"), figures, kind === "sequences" && tableCard(run)];
+  if (kind === "sequences") return showOverviewRun(slot, id, "sequence_overview", { start }, brief);
+
+  const counts = await get(`/readings/${reading.id}/measurements`);
+  const others = OTHER_MEASUREMENTS.filter((name) => counts[`${name}s`] > 0);
+  const main = counts.traces < MIN_TRACES && others.find((name) => counts[`${name}s`] > counts.traces);
+  if (main) fill(nextSteps);
+  for (const name of others) {
+    const { analysis, label } = await shortcutFor(`${name}_overview`);
+    const traces = address(`#/traces/${id}`, { where: [{ column: "measurement", values: [name] }] });
+    const analyse = name !== main && linkButton(address(`#/analyse/${id}`, { analysis }), label);
+    nextSteps.append(h("div.row.next", analyse, linkButton(traces, `Browse the ${counted(counts[`${name}s`], name)}`)));
+  }
+  if (main) return showOverviewRun(slot, id, `${main}_overview`, { start }, brief);
+
+  const yieldSlot = h("div.slot");
+  /** @type {Presenter} */
+  const withYield = (run, figures) => [headlineBlock(run, "Peaks, lengths and correlation"), figures, yieldSlot];
+  await showOverviewRun(slot, id, "trace_overview", { start: true }, withYield);
+  if (yieldSlot.isConnected) await showOverviewRun(yieldSlot, id, "yield_overview", { start }, (_, figures) => figures);
+}
+
+/** @typedef {(run: Run, figures: Child) => Child} Presenter */
+
+/**
+ * Fills `slot` with the default run of the analysis that has `role`, or with what stands in its way.
+ * @param {HTMLElement} slot @param {string} id @param {Role} role
+ * @param {{start: boolean, retry?: boolean}} how @param {Presenter} present
+ */
+async function showOverviewRun(slot, id, role, how, present) {
+  const { analysis, label, figures: names } = await shortcutFor(role);
+  const started = await post(`/datasets/${id}/overview`, { analysis, ...how });
+  const run = started && (await awaitRun(slot, started));
+  if (!slot.isConnected) return;
+  if (run?.state === "succeeded") {
+    const figures = (await get(`/runs/${run.id}/figures`))
+      .filter(({ name }, i) => (names.length ? names.includes(name) : i < DEFAULT_FIGURE_COUNT))
+      .map((figure) => runFigureCard(run, figure));
+    fill(slot, present(run, figures));
+  } else if (run?.missing_options.length) {
+    fill(slot, await missingOptionsForm(run, run.datasets[0]));
+  } else {
+    const errors = errorBox(run?.error);
+    const onclick = guarded(errors, () => showOverviewRun(slot, id, role, { start: true, retry: true }, present));
+    const check = run?.error && linkButton(`#/files/${id}`, "Check the files and how they are read");
+    const button = h("button", { onclick }, run?.error ? "Try again" : label);
+    fill(slot, h("div.card.wide", errors, h("div.row.inner", check, button)));
+  }
+}
+
+/** @param {Run} run @param {string} linkText */
+function headlineBlock(run, linkText) {
+  const { headline, notes, read_as = {} } = summaryOf(run);
+  const readAs = Object.entries(read_as).map(([name, how]) => [`${name}: `, withCode(how), " · "]);
+  return h(
+    "div.wide",
+    h("p.headline", typeset(headline), " ", link(`#/runs/${run.id}`, linkText)),
+    h("p.quiet.read-as", readAs, link(`#/files/${run.datasets[0].id}`, "How the files are read")),
+    noteList(notes.map(typeset)),
+  );
+}
+
+/** The runs with their classes, and under each class the runs that went on from it. @param {string} datasetId */
+async function runTree(datasetId) {
+  const [runs, analyses] = await Promise.all([get(`/datasets/${datasetId}/tree`), listAnalyses()]);
+  /** @param {RunNode} run @param {string} name */
+  const childrenOf = (run, name) => runs.filter((child) => child.parent_run === run.id && child.parent_class === name);
+  const children = new Set(runs.flatMap((run) => run.classes.flatMap(({ name }) => childrenOf(run, name))));
+  /** @param {Child[]} items */
+  const list = (items) => items.length > 0 && h("ul.tree", items);
+
+  /** @param {RunNode} run @returns {Child} */
+  function runItem(run) {
+    const classes = run.classes.map(({ name, color, traces, share_percent }) => {
+      const browse = address(`#/traces/${datasetId}`, { where: classCondition(run, name), run: run.id });
+      const size = traces !== null && h("span.quiet", ` ${share_percent}% · ${counted(traces, "trace")}`);
+      return h(
+        "li",
+        swatch(color),
+        traces === 0 ? name : link(browse, name),
+        size,
+        list(childrenOf(run, name).map(runItem)),
+      );
+    });
+    const title = h("a.name", { href: `#/runs/${run.id}` }, analysisOf(run, analyses).title);
+    const chips = [run.state !== "succeeded" && [stateChip(run.state), " "], outdatedChip(run)];
+    const outcome = h("small", `${formatTime(run.created_at)} · `, withCode(typeset(run.outcome)));
+    return h("li", title, " ", chips, outcome, list(classes));
+  }
+
+  const roots = list(runs.filter((run) => !children.has(run)).map(runItem));
+  const nothing = emptyState("Your runs will be listed here.", "Each class shows the runs that went on from it.");
+  return Object.assign(wideCard("Runs and classes", roots || nothing), { id: "classes" });
+}

@@ -1,0 +1,147 @@
+// How a dataset's files are read: a preview that follows the read options, and what stands in for a failed reading.
+
+import { get, patch, post, put } from "../core/api.js";
+import {
+  definitionList,
+  emptyState,
+  errorBox,
+  fill,
+  guarded,
+  h,
+  link,
+  linkButton,
+  noteList,
+  reloadView,
+  showError,
+  stateChip,
+  table,
+} from "../core/dom.js";
+import { counted, typeset } from "../core/format.js";
+import { options, parameterFields } from "../core/forms.js";
+import { awaitReading, missingOptionsForm } from "../core/tasks.js";
+import { figureCard } from "../figures/cards.js";
+
+/** Gives a button that removes a file, if the user may. @typedef {(path: string, errors: Element) => Child} RemoveButton */
+
+const TYPING_PAUSE_MS = 700;
+const PREVIEW_FIGURES = [
+  { name: "traces", title: "Preview: a few traces" },
+  { name: "histogram-1d", title: "Preview: histogram" },
+];
+
+/** @param {string} datasetId */
+export const noFilesNotice = (datasetId) =>
+  emptyState("This dataset has no files.", link(`#/files/${datasetId}`, "Add some"));
+
+/** @param {Reading} reading */
+export async function failedReadingCard(reading) {
+  if (reading.missing_options.length) return missingOptionsForm(reading, { id: reading.dataset, read: reading.read });
+  const check = linkButton(`#/files/${reading.dataset}`, "Check the files and how they are read");
+  const buttons = h("div.row", check, h("button", { onclick: reloadView }, "Try again"));
+  return h("div.card.wide.asking", errorBox(reading.error ?? "Reading the files was cancelled."), buttons);
+}
+
+/** Call `show` once the elements are on the page. @param {DatasetFrame} frame @param {RemoveButton} removeButton */
+export async function readingPanel({ dataset, canEdit, body, update }, removeButton) {
+  const hasOptions = dataset.kind === "traces";
+  const [readOptions, profiles] = hasOptions ? await Promise.all([get("/read-options"), get("/profiles")]) : [[], {}];
+  const fields = parameterFields(readOptions, dataset.read);
+  const [status, errors, plots] = [h("div", { role: "status" }), errorBox(), h("div.grid.wide.inner")];
+  const settings = h("details", { hidden: !(hasOptions && canEdit) }, h("summary", "Read options"));
+  let latestRequest = 0;
+
+  /** @param {() => boolean} isCurrent */
+  async function preview(isCurrent) {
+    const started = await post(`/datasets/${dataset.id}/readings`, { preview: true });
+    const reading = isCurrent() && (await awaitReading(status, started, isCurrent));
+    if (!reading || !isCurrent()) return;
+    fields.markMissing(reading.missing_options);
+    if (reading.missing_options.length) settings.open = true;
+    if (reading.state !== "succeeded") throw new Error(reading.error ?? "Reading was cancelled.");
+    fill(status, readingReport(reading, removeButton, errors));
+    if (!reading.preview) return;
+    const cards = PREVIEW_FIGURES.map((info) =>
+      figureCard(info, () => get(`/readings/${reading.id}/figures/${info.name}`)),
+    );
+    fill(plots, cards);
+  }
+
+  async function show({ saveOptions = false } = {}) {
+    const request = ++latestRequest;
+    const isCurrent = () => request === latestRequest && body.isConnected;
+    fill(errors);
+    plots.classList.add("stale");
+    try {
+      if (saveOptions) update(await patch(`/datasets/${dataset.id}`, { read: fields.values() }));
+      await preview(isCurrent);
+    } catch (error) {
+      if (!isCurrent()) return;
+      showError(errors, error);
+      fill(status, h("div.row", h("button", { onclick: () => show() }, "Try again")));
+      fill(plots);
+    }
+    if (isCurrent()) plots.classList.remove("stale");
+  }
+
+  let timer = 0;
+  let saved = JSON.stringify(fields.values());
+  function saveAfter(delayMs = 0) {
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      const typed = JSON.stringify(fields.values());
+      if (typed !== saved) show({ saveOptions: true });
+      saved = typed;
+    }, delayMs);
+  }
+  fields.element.addEventListener("input", () => saveAfter(TYPING_PAUSE_MS));
+  // Leaving a field saves at once, before the next click can start a run under the old options.
+  fields.element.addEventListener("change", () => saveAfter());
+  settings.append(profileControls(profiles, fields, errors, saveAfter), fields.element);
+  const card = h("section.card.wide", { id: "reading" }, h("h2", "How the files are read"), errors, status, settings);
+  return { elements: [card, plots], show };
+}
+
+/** @param {Reading} reading @param {RemoveButton} removeButton @param {Element} errors */
+function readingReport({ report, preview, rows, notes }, removeButton, errors) {
+  if (!report) return null;
+  const failures = report.files.filter(({ status }) => status === "failed").length;
+  const fileRows = report.files.map((file) => [
+    file.name,
+    stateChip(file.status),
+    !preview && file.rows,
+    [file.detail, " ", file.status === "failed" && removeButton(file.name, errors)],
+  ]);
+  const files = table(["File", "Status", preview ? "" : "Rows", "Detail"], fileRows);
+  const count = counted(rows ?? 0, preview ? "trace" : "sequence");
+  return [
+    h("p", preview ? `The preview shows ${count}. A run reads them all.` : `Found ${count}.`),
+    definitionList(Object.entries(report.detected)),
+    failures > 0 && errorBox(`${counted(failures, "file")} cannot be read: see below.`),
+    noteList(report.notes),
+    noteList(notes.map(typeset)),
+    h("details", { open: failures > 0 }, h("summary", "Files"), files),
+  ];
+}
+
+/**
+ * @param {Record<string, Values>} profiles @param {import("../core/forms.js").ParameterFields} fields
+ * @param {Element} errors @param {() => void} onapplied
+ */
+function profileControls(profiles, fields, errors, onapplied) {
+  const picker = h("select", { "aria-label": "Instrument profile", onchange });
+  const listProfiles = () =>
+    fill(picker, options([["", "Use a profile…"], ...Object.keys(profiles).map((name) => [name])]));
+  function onchange() {
+    if (!picker.value) return;
+    fields.set(profiles[picker.value]);
+    onapplied();
+  }
+  const onclick = guarded(errors, async () => {
+    const name = prompt("Save these options under the instrument's name", picker.value);
+    if (!name) return;
+    await put(`/profiles/${encodeURIComponent(name)}`, fields.values());
+    profiles = await get("/profiles");
+    listProfiles().value = name.toLowerCase();
+  });
+  return h("div.row", listProfiles(), h("button", { onclick }, "Save as a profile"));
+}

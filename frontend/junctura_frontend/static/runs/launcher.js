@@ -1,0 +1,147 @@
+// The form that starts a run: which analysis, of which rows, with which parameters.
+
+import { datasetIds, listAnalyses, startRun } from "../core/analyses.js";
+import { get, visibleColumns } from "../core/api.js";
+import { columnLabel, conditionEditor, conditionsFrom } from "../core/columns.js";
+import { errorBox, fill, guarded, h, noteList, withCode } from "../core/dom.js";
+import { formatTime } from "../core/format.js";
+import { parameterFields } from "../core/forms.js";
+import { isUploading } from "../datasets/upload.js";
+import { chosenProject, projectPicker } from "../team/placement.js";
+
+/** What the form starts with. `read` has the read options of a run that is repeated. @typedef {RunRequest & {read?: Values}} Preset */
+
+/** What was typed at each address, for when the form is drawn again. @type {Map<string, Preset>} */
+const drafts = new Map();
+
+/** @type {DatasetTab} */
+export async function launcherTab({ dataset, body }, query) {
+  const [columns, analyses, preset] = await Promise.all([
+    visibleColumns(dataset.id),
+    listAnalyses(),
+    presetFrom(query),
+  ]);
+  const offered = analyses.filter(({ takes }) => takes === dataset.kind);
+  // An earlier run keeps its reading, but a new one takes the dataset's present options.
+  const [before, now] = [preset.read ?? dataset.read, dataset.read].map((read) => JSON.stringify(read));
+  const warning = `The read options have changed since that run. It had \`${before}\`; set them under Files.`;
+  fill(body, before !== now && noteList([warning]), await launcherForm(offered, preset, dataset, columns));
+}
+
+/** For the analyses that need no dataset. @type {View} */
+export async function launcherView(page, name, query) {
+  const [analyses, preset, projects] = await Promise.all([listAnalyses(), presetFrom(query, name), get("/projects")]);
+  const offered = analyses.filter(({ input_optional, takes }) => input_optional || takes === "nothing");
+  const form = await launcherForm(offered, { ...preset, analysis: name });
+  fill(page, h("h1", "Start without a dataset"), projectPicker(projects), form);
+}
+
+/**
+ * `?again=RUN` repeats a run's settings, and `?model=RUN` or `?conditions=RUN` is a next step from it.
+ * Otherwise the address may give `analysis`, `parameters`, `where`, and `with` other datasets.
+ * @param {URLSearchParams} query @param {string} [analysis] @returns {Promise<Preset>}
+ */
+async function presetFrom(query, analysis) {
+  const id = query.get("again") ?? query.get("conditions") ?? query.get("model");
+  if (!id) {
+    return {
+      analysis: query.get("analysis") ?? undefined,
+      parameters: JSON.parse(query.get("parameters") ?? "{}"),
+      where: conditionsFrom(query),
+      datasets: query.get("with")?.split(","),
+    };
+  }
+  const run = await get(`/runs/${encodeURIComponent(id)}`);
+  if (query.has("again")) {
+    const { parameters, where } = run;
+    return { analysis: run.analysis, parameters, where, datasets: datasetIds(run), read: run.datasets[0]?.read };
+  }
+  const fields = (await listAnalyses()).find(({ name }) => name === analysis)?.fields ?? [];
+  const shared = fields.filter((field) => !field.replaces_dataset).map(({ name }) => [name, run.parameters[name]]);
+  if (query.has("model")) return { parameters: { ...Object.fromEntries(shared), model: id } };
+  // Of several conditions the first, since a design is for one.
+  const first = shared.map(([name, value]) => [name, Array.isArray(value) ? value[0] : value]);
+  return { parameters: { ...Object.fromEntries(first), pattern: await patternLike(run) } };
+}
+
+/** A design competes with the run's sequences, so it is as long as the first of them. @param {Run} run */
+async function patternLike(run) {
+  const { columns, text } = await get(`/runs/${run.id}/table`, { limit: 1 });
+  const length = Number(text[0]?.[columns.indexOf("length_bp")]);
+  return length ? `N{${length}}` : null;
+}
+
+/** @param {Analysis[]} offered @param {Preset} given @param {Dataset} [dataset] @param {Column[]} columns */
+async function launcherForm(offered, given, dataset, columns = []) {
+  const { hash } = location;
+  const preset = drafts.get(hash) ?? given;
+  const trainedRuns = await get("/runs", { with_model: true, limit: 200 });
+  const columnChoices = [
+    ...columns.map((column) => [column.key, columnLabel(column)]),
+    ["dataset"],
+    ["folder"],
+    ["file"],
+  ];
+  const others = dataset && (await otherDatasets(dataset, preset.datasets ?? []));
+  const conditions = dataset && conditionEditor(dataset.kind, columns, preset.where ?? []);
+  const [about, parameters, errors] = [h("div"), h("div"), errorBox()];
+  const buttons = offered.map((analysis) =>
+    h("button", { type: "button", onclick: () => switchTo(analysis) }, analysis.title),
+  );
+
+  /** @param {Analysis} analysis @param {Values} [initial] */
+  function show(analysis, initial) {
+    for (const [i, button] of buttons.entries()) button.ariaPressed = String(offered[i] === analysis);
+    const specs = analysis.fields.filter((field) => !(dataset && field.replaces_dataset));
+    const models = trainedRuns.filter((run) => analysis.model_from.includes(run.analysis)).map(modelChoice);
+    const fields = parameterFields(specs, initial, { column: columnChoices, model: models });
+    fill(about, h("h2", analysis.title), h("p.quiet", withCode(analysis.description)));
+    fill(parameters, fields.element);
+    fill(errors);
+    return { analysis, fields };
+  }
+  let chosen = show(offered.find(({ name }) => name === preset.analysis) ?? offered[0], preset.parameters);
+  /** Ranges and conditions carry over from one analysis to the next; a model does not. @param {Analysis} analysis */
+  function switchTo(analysis) {
+    chosen = show(analysis, { ...chosen.fields.values(), model: null });
+  }
+
+  const request = () => ({
+    analysis: chosen.analysis.name,
+    datasets: dataset && others ? [dataset.id, ...others.ids()] : [],
+    parameters: chosen.fields.values(),
+    where: conditions?.values(),
+    project: chosenProject(),
+  });
+  const saveDraft = () => drafts.set(hash, request());
+  const onsubmit = guarded(errors, async () => {
+    if (request().datasets.some(isUploading)) throw new Error("Files are still being sent. Wait for them.");
+    await startRun(request());
+  });
+  const selection = dataset && h("div.selection", others?.element, conditions?.element);
+  return h(
+    "form.launcher",
+    { id: "launcher", onsubmit, oninput: saveDraft, onchange: saveDraft, onclick: saveDraft },
+    h("div.choices", { role: "group", "aria-label": "Analysis" }, buttons),
+    h("div.card", about, parameters, selection, errors, h("div.row", h("button.primary", "Run"))),
+  );
+}
+
+/** @param {Run} run */
+function modelChoice(run) {
+  const facts = [run.analysis, ...run.datasets.map(({ name }) => name), formatTime(run.created_at)].join(", ");
+  return [run.id, `${facts}${run.is_outdated ? " (earlier reading)" : ""}: ${run.headline}`];
+}
+
+/** Further datasets to take along, such as a blank beside a sample. @param {Dataset} dataset @param {string[]} chosenIds */
+async function otherDatasets(dataset, chosenIds) {
+  const all = await get("/datasets", { limit: 1000 });
+  const others = all.filter(({ id, kind }) => id !== dataset.id && kind === dataset.kind);
+  const boxes = others.map(({ id }) => h("input", { type: "checkbox", value: id, checked: chosenIds.includes(id) }));
+  const labels = others.map(({ name, created_at }, i) =>
+    h("label", boxes[i], ` ${name} `, h("small", formatTime(created_at))),
+  );
+  const ids = () => boxes.filter((box) => box.checked).map((box) => box.value);
+  const content = [h("summary", "Together with other datasets"), h("div.fields.scroll", labels)];
+  return { element: others.length > 0 && h("details", { open: ids().length > 0 }, content), ids };
+}

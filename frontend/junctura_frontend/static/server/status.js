@@ -1,0 +1,102 @@
+// The workers, the queue and the disk, kept up to date.
+
+import { get, post } from "../core/api.js";
+import {
+  emptyState,
+  errorBox,
+  fill,
+  guarded,
+  h,
+  link,
+  messageOf,
+  stateChip,
+  table,
+  wideCard,
+  withCode,
+} from "../core/dom.js";
+import { counted, formatTime, formatTimeLeft, joinPresent } from "../core/format.js";
+
+/** @typedef {ServerStatus["queue"]["jobs"][number]} Job */
+
+const REFRESH_MS = 2000;
+
+/** @type {View} */
+export async function statusView(page) {
+  const [problems, errors, cards] = [errorBox(), errorBox(), h("div.grid")];
+  /** @param {Job} job */
+  function cancelButton(job) {
+    const onclick = guarded(errors, async () => {
+      await post(`/${job.analysis ? "runs" : "readings"}/${job.id}/cancel`);
+      button.blur();
+      await refresh();
+    });
+    /** @type {HTMLButtonElement} */
+    const button = h("button", { onclick }, "Cancel");
+    return button;
+  }
+  /** Only on a change, since a screen reader announces each one. @param {string} text */
+  const warn = (text) => problems.textContent === text.replaceAll("`", "") || fill(problems, withCode(text));
+  async function refresh() {
+    const status = await get("/status");
+    warn(status.problems.join("\n"));
+    // Redrawing would take the keyboard's focus away.
+    if (cards.querySelector(":focus-visible")) return;
+    fill(cards, queueCard(status, cancelButton), workersCard(status), diskCard(status.disk));
+  }
+  await refresh();
+  fill(page, h("h1", "Status"), problems, errors, cards);
+  const timer = setInterval(() => {
+    if (!page.isConnected) clearInterval(timer);
+    else if (!document.hidden) refresh().catch((error) => warn(messageOf(error)));
+  }, REFRESH_MS);
+}
+
+/** @param {ServerStatus} status @param {(job: Job) => Child} cancelButton */
+function queueCard({ queue: { running, queued, jobs }, workers }, cancelButton) {
+  if (running + queued === 0) return wideCard("Queue", h("p.quiet", "Nothing is running or waiting."));
+  const rows = jobs.map((job) => {
+    const pace = job.stuck_s ? `no progress for ${Math.floor(job.stuck_s / 60)} min` : formatTimeLeft(job.seconds_left);
+    const bar = job.state === "running" && h("progress", { value: job.progress, "aria-label": "Progress" });
+    return [
+      job.analysis && job.may_view ? link(`#/runs/${job.id}`, job.analysis) : (job.analysis ?? "Reading files"),
+      job.may_view ? job.datasets.join(", ") : h("span.quiet", "not shared with you"),
+      job.user,
+      stateChip(job.state),
+      [bar, h("small", joinPresent([job.stage, pace], ", "))],
+      workers.find(({ id }) => id === job.worker)?.host,
+      formatTime(job.created_at),
+      job.may_cancel && cancelButton(job),
+    ];
+  });
+  const unlisted = running + queued - jobs.length;
+  return wideCard(
+    "Queue",
+    h("p", `${running} running, ${queued} waiting.`),
+    rows.length > 0 && table(["Job", "Data", "Member", "State", "Progress", "Worker", "Asked for", "Action"], rows),
+    unlisted > 0 &&
+      h("p.quiet", `${counted(unlisted, "job")} not listed: in projects that you cannot see, or further back.`),
+  );
+}
+
+/** @param {ServerStatus} status */
+function workersCard({ workers }) {
+  const rows = workers.map(({ host, alive, jobs, slots, cores, has_gpu, version, started_at }) => {
+    const activity = jobs ? h("span.state", "busy") : h("span.state.succeeded", "idle");
+    const state = alive ? activity : h("span.state.failed", "silent");
+    return [host, state, alive && jobs, slots, cores, has_gpu ? "yes" : "no", version, formatTime(started_at)];
+  });
+  const header = ["Machine", "State", "Jobs", "Slots", "Cores", "GPU", "Version", "Started"];
+  return wideCard("Workers", rows.length > 0 ? table(header, rows) : emptyState("No worker has reported"));
+}
+
+/** @param {ServerStatus["disk"]} disk */
+function diskCard({ total_bytes, free_bytes }) {
+  const [free, total] = [free_bytes, total_bytes].map((bytes) =>
+    bytes >= 1e12 ? `${(bytes / 1e12).toFixed(2)} TB` : `${(bytes / 1e9).toFixed(1)} GB`,
+  );
+  return wideCard(
+    "Disk",
+    h("progress", { value: 1 - free_bytes / total_bytes, "aria-label": "Share of the disk in use" }),
+    h("p", `${free} free of ${total}. Emptying the `, link("#/trash", "trash"), " frees more."),
+  );
+}
