@@ -1,9 +1,8 @@
-"""Removing files, the trash and cancelling, in Chromium. No worker runs, so every job waits."""
+"""Removing files, the trash and cancelling. No worker runs, so every job waits."""
 
 import pytest
-from playwright.sync_api import expect
 
-from harness.service.browser import check_accessibility, watched_page
+from harness.service.browser import check_accessibility, click, expect
 from harness.service.people import join, new_dataset, new_project
 from harness.service.servers import Server
 
@@ -11,22 +10,9 @@ MARKUP = "<img src=x> #1?.txt"
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("trash"))
-    server.start("--no-worker")
-    yield server
-    server.stop()
-
-
-@pytest.fixture
-def page(browser, server):
-    with watched_page(browser, server.url) as watched:
-        watched.goto(server.link)
-        yield watched
-
-
-def click(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
+def running_server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("trash")).running("--no-worker") as running:
+        yield running
 
 
 def accept_confirmation(page, action):
