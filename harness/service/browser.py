@@ -17,6 +17,8 @@ from harness.traces import samples
 
 # How long an assertion may stay false while the page asks nothing of the server.
 _IDLE_TIMEOUT_S = 10
+# The whole report is large, and slow to hand over.
+_RUN_AXE = "async (options) => (await axe.run(options)).violations"
 
 
 @dataclass
@@ -176,16 +178,18 @@ def draw_all(page):
 
 def check_accessibility(page):
     """axe finds nothing serious. Only contrast can differ in the dark theme."""
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
     found = []
     for scheme, rules in [
         ("dark", {"runOnly": ["color-contrast", "link-in-text-block"]}),
         ("light", {}),
     ]:
         page.emulate_media(color_scheme=scheme)
-        report = Axe().run(page, options={"resultTypes": ["violations"], **rules}).response
+        violations = page.evaluate(_RUN_AXE, {"resultTypes": ["violations"], **rules})
         found += [
             f"{scheme}: {violation['id']}: {node['html'][:200]}: {node['failureSummary']}"
-            for violation in report["violations"]
+            for violation in violations
             if violation["impact"] in ("serious", "critical")
             for node in violation["nodes"]
         ]

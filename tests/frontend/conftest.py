@@ -20,7 +20,7 @@ def running_server(tmp_path_factory):
 @pytest.fixture
 def server(running_server):
     """As a new member sees it, so that each test starts with an empty library."""
-    return join(running_server)
+    return join(running_server, administrator=True)
 
 
 @pytest.fixture

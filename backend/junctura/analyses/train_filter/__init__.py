@@ -30,5 +30,4 @@ ANALYSIS = Analysis(
     "traces, on 80% of the labelled traces, balanced across classes and molecules. Unless a column "
     "or blanks gave them, the labels were those of groups found by k-means on 2D histograms.",
     papers=(papers.VAN_VEEN,),
-    model_from=("train-filter",),
 )

@@ -5,7 +5,10 @@ import { fill, h } from "./dom.js";
 import { formatTime, shortId } from "./format.js";
 import { options } from "./forms.js";
 
-/** A column that a menu offers, which the server need not list. @typedef {Partial<Column> & {name: string}} MenuColumn */
+/**
+ * A column that a menu offers, which the server need not list.
+ * @typedef {Partial<Column> & {name: string}} MenuColumn
+ */
 
 /** @type {Record<Dataset["kind"], MenuColumn[]>} */
 const BUILT_IN_COLUMNS = {

@@ -116,7 +116,10 @@ export function guarded(box, action) {
 
 export const reloadView = () => dispatchEvent(new Event("hashchange"));
 
-/** Calls `action` once, when the element first comes near the screen. @param {Element} element @param {() => void} action */
+/**
+ * Calls `action` once, when the element first comes near the screen.
+ * @param {Element} element @param {() => void} action
+ */
 export function whenNearScreen(element, action) {
   const observer = new IntersectionObserver(
     (entries) => {

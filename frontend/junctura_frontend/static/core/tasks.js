@@ -10,8 +10,10 @@ const LONG_POLL_S = 0.5;
 const RETRY_MS = 1000;
 const CHANGE_NAMES = { options: "read options", files: "files" };
 
-/** Shows a run's progress in `element`. Gives the finished run, or null once the element has left the page.
- * @param {Element} element @param {Run} run */
+/**
+ * Shows a run's progress in `element`. Gives the finished run, or null once the element has left the page.
+ * @param {Element} element @param {Run} run
+ */
 export const awaitRun = (element, run) =>
   awaitTask(element, run, {
     poll: () => get(`/runs/${run.id}`, { wait_s: LONG_POLL_S }),

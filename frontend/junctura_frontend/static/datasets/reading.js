@@ -21,7 +21,10 @@ import { options, parameterFields } from "../core/forms.js";
 import { awaitReading, missingOptionsForm } from "../core/tasks.js";
 import { figureCard } from "../figures/cards.js";
 
-/** Gives a button that removes a file, if the user may. @typedef {(path: string, errors: Element) => Child} RemoveButton */
+/**
+ * Gives a button that removes a file, if the user may.
+ * @typedef {(path: string, errors: Element) => Child} RemoveButton
+ */
 
 const TYPING_PAUSE_MS = 700;
 const PREVIEW_FIGURES = [

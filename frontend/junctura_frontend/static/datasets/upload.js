@@ -70,8 +70,10 @@ export function dropZone(prompt, datasetFor, onuploaded) {
   return [fill(zone, prompt, h("div.row", pickers), status), errors];
 }
 
-/** Gives a message for each file that failed.
- * @param {string} datasetId @param {Upload[]} files @param {(sent: number) => void} onprogress */
+/**
+ * Gives a message for each file that failed.
+ * @param {string} datasetId @param {Upload[]} files @param {(sent: number) => void} onprogress
+ */
 async function uploadAll(datasetId, files, onprogress) {
   const queue = files.values();
   /** @type {string[]} */

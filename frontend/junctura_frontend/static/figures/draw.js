@@ -77,8 +77,10 @@ function themedColor(color) {
   return `rgba(${channels},${alpha})`;
 }
 
-/** A copy, since Plotly writes into what it is given. Long arrays of data are shared.
- * @param {unknown} value @returns {unknown} */
+/**
+ * A copy, since Plotly writes into what it is given. Long arrays of data are shared.
+ * @param {unknown} value @returns {unknown}
+ */
 function themedCopy(value, isColor = false) {
   if (Array.isArray(value)) {
     const isData = !isColor && value.length > 3 && value[0]?.constructor !== Object;

@@ -112,7 +112,9 @@ function addShapeTool(target, label, layout, panelFor) {
   });
 }
 
-/** @param {PlotCard} target @param {boolean} isRange @param {Run} run @param {FigureRef} shown @param {boolean} isTraces */
+/**
+ * @param {PlotCard} target @param {boolean} isRange @param {Run} run @param {FigureRef} shown @param {boolean} isTraces
+ */
 function addSelectionTool(target, isRange, run, shown, isTraces) {
   const lasso = { dragmode: "lasso", ...(target.plot.layout.polar && POLAR_RESET) };
   const layout = isRange ? { dragmode: "select", selectdirection: "h" } : lasso;

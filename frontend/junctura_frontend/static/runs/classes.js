@@ -33,14 +33,19 @@ export async function classCards(run) {
   return [h("ul.classes", { "aria-label": "Classes" }, cards), errors, renamingForm(run, rows)];
 }
 
-/** The form for another analysis of the run's datasets. @param {Run} run @param {Parameters<typeof address>[1]} values */
+/**
+ * The form for another analysis of the run's datasets.
+ * @param {Run} run @param {Parameters<typeof address>[1]} values
+ */
 function launcherAddress(run, values) {
   const [first, ...others] = datasetIds(run);
   return address(`#/analyse/${first}`, { with: others.join(), ...values });
 }
 
-/** The histogram's peak reads high, so it is shown only without levels, as in results of 0.1.0.
- * @param {Run} run @param {ClassRow} row */
+/**
+ * The histogram's peak reads high, so it is shown only without levels, as in results of 0.1.0.
+ * @param {Run} run @param {ClassRow} row
+ */
 function conductanceText(run, row) {
   const levels = (summaryOf(run).levels ?? []).filter(
     (level) => level.class === row.class || row.class === "molecular",

@@ -74,7 +74,10 @@ function datasetsCard(datasets, chosen) {
   return wideCard("Datasets", form);
 }
 
-/** Its classes are fetched once it is ticked. @param {Dataset} dataset @param {boolean} checked @param {Element} errors */
+/**
+ * Its classes are fetched once it is ticked.
+ * @param {Dataset} dataset @param {boolean} checked @param {Element} errors
+ */
 function datasetRow(dataset, checked, errors) {
   const { name, details } = dataset;
   const subset = select([["", "all"]], "", { "aria-label": `Traces of ${name}` });

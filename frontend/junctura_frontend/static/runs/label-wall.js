@@ -49,7 +49,10 @@ function tileCanvas(mosaic, { top, left }, { rows, columns }) {
   return canvas;
 }
 
-/** A click changes `tile.label`. @param {Tile} tile @param {Child} canvas @param {WallMeta["colors"]} colors @param {() => void} onchange */
+/**
+ * A click changes `tile.label`.
+ * @param {Tile} tile @param {Child} canvas @param {WallMeta["colors"]} colors @param {() => void} onchange
+ */
 function tileButton(tile, canvas, colors, onchange) {
   const [label, trainedLabel] = [h("span"), tile.label];
   const title = `${counted(tile.traces, "trace")}; the shipped filter gives ${tile.score} and suggests ${tile.suggested}`;

@@ -9,7 +9,10 @@ import { parameterFields } from "../core/forms.js";
 import { isUploading } from "../datasets/upload.js";
 import { chosenProject, projectPicker } from "../team/placement.js";
 
-/** What the form starts with. `read` has the read options of a run that is repeated. @typedef {RunRequest & {read?: Values}} Preset */
+/**
+ * What the form starts with. `read` has the read options of a run that is repeated.
+ * @typedef {RunRequest & {read?: Values}} Preset
+ */
 
 /** What was typed at each address, for when the form is drawn again. @type {Map<string, Preset>} */
 const drafts = new Map();
@@ -133,7 +136,10 @@ function modelChoice(run) {
   return [run.id, `${facts}${run.is_outdated ? " (earlier reading)" : ""}: ${run.headline}`];
 }
 
-/** Further datasets to take along, such as a blank beside a sample. @param {Dataset} dataset @param {string[]} chosenIds */
+/**
+ * Further datasets to take along, such as a blank beside a sample.
+ * @param {Dataset} dataset @param {string[]} chosenIds
+ */
 async function otherDatasets(dataset, chosenIds) {
   const all = await get("/datasets", { limit: 1000 });
   const others = all.filter(({ id, kind }) => id !== dataset.id && kind === dataset.kind);

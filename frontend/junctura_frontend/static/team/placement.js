@@ -24,8 +24,10 @@ export const isEditable = (project) => project.role !== "view";
 /** @param {Project} project */
 const projectChoice = (project) => [project.id, `${projectName(project)}: ${sharingText(project)}`];
 
-/** Starts at `preferredId` if that may be edited, or else at the personal project.
- * @param {Project[]} projects @param {string | null} [preferredId] */
+/**
+ * Starts at `preferredId` if that may be edited, or else at the personal project.
+ * @param {Project[]} projects @param {string | null} [preferredId]
+ */
 export function projectPicker(projects, preferredId) {
   const editable = projects.filter(isEditable);
   picker = select(editable.map(projectChoice), editable.find(({ id }) => id === preferredId)?.id);
@@ -35,8 +37,10 @@ export function projectPicker(projects, preferredId) {
 /** That of the picker on the page, if there is one. */
 export const chosenProject = () => (picker?.isConnected ? picker.value : undefined);
 
-/** A line that says where the item is, and whether the user may edit it there.
- * @param {Collection} collection @param {Dataset | Run} item */
+/**
+ * A line that says where the item is, and whether the user may edit it there.
+ * @param {Collection} collection @param {Dataset | Run} item
+ */
 export async function placementOf(collection, item) {
   const projects = await get("/projects");
   const line = h("div.row.quiet.project-line");
@@ -54,7 +58,10 @@ export async function placementOf(collection, item) {
   return { line, canEdit: projects.some((project) => project.id === item.project && isEditable(project)) };
 }
 
-/** The trash gives it back, so nothing is asked first. @param {Collection} collection @param {string} id @param {Element} errors */
+/**
+ * The trash gives it back, so nothing is asked first.
+ * @param {Collection} collection @param {string} id @param {Element} errors
+ */
 export function trashButton(collection, id, errors) {
   const onclick = guarded(errors, async () => {
     await del(`/${collection}/${id}`);
@@ -63,7 +70,12 @@ export function trashButton(collection, id, errors) {
   return h("button.danger", { onclick }, "Move to trash");
 }
 
-/** @param {Collection} collection @param {string} id @param {Project[]} targets @param {(projectId: string) => void} onmoved */
+/**
+ * @param {Collection} collection
+ * @param {string} id
+ * @param {Project[]} targets
+ * @param {(projectId: string) => void} onmoved
+ */
 function moveForm(collection, id, targets, onmoved) {
   const errors = errorBox();
   const target = select(targets.map(projectChoice), undefined, { "aria-label": "Move to" });

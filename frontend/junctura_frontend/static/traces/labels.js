@@ -73,7 +73,11 @@ export async function labelPanel(reading, column, press) {
     tally = await fetchTally().catch(() => tally);
     refresh();
   }
-  /** @param {number} trace @param {Label} label Empty for an undo. @param {() => Promise<{overruled: Label | null} | null>} send */
+  /**
+   * @param {number} trace
+   * @param {Label} label Empty for an undo.
+   * @param {() => Promise<{overruled: Label | null} | null>} send
+   */
   async function save(trace, label, send) {
     unsaved.set(trace, label);
     try {
@@ -125,7 +129,10 @@ export async function labelPanel(reading, column, press) {
   };
 }
 
-/** Sends after all earlier requests, and retries. @template T @param {() => Promise<T>} send @param {() => void} onretry */
+/**
+ * Sends after all earlier requests, and retries.
+ * @template T @param {() => Promise<T>} send @param {() => void} onretry
+ */
 function enqueue(send, onretry) {
   async function sendUntilAnswered() {
     for (;;) {
@@ -152,7 +159,10 @@ function enqueue(send, onretry) {
 /** `crypto.randomUUID` is missing where a lab's server has no TLS. */
 const randomId = () => [...crypto.getRandomValues(new Uint32Array(4))].map((part) => part.toString(36)).join("");
 
-/** What the keys 1 to 9 stand for. Each person's choice is kept in their browser. @param {string} storageKey @param {string[]} used */
+/**
+ * What the keys 1 to 9 stand for. Each person's choice is kept in their browser.
+ * @param {string} storageKey @param {string[]} used
+ */
 function keyLabels(storageKey, used) {
   const defaults = used.every((name) => USUAL_LABELS.includes(name)) ? USUAL_LABELS : [];
   /** @type {string[]} */

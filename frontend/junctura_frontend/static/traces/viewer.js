@@ -219,7 +219,10 @@ async function trainingControls({ reading, state, navigate }) {
   return [h("button.primary", { onclick }, (await shortcutFor("learn_labels")).label), progress, errors];
 }
 
-/** The column that is sorted by, then those of the runs in the address, then the attached ones. @param {Browsing} browsing */
+/**
+ * The column that is sorted by, then those of the runs in the address, then the attached ones.
+ * @param {Browsing} browsing
+ */
 function columnsToShow({ state, columns }) {
   const runs = [state.run, columns.find(({ key }) => key === state.sort)?.run, ...state.where.map(({ run }) => run)];
   /** @param {Column} column */
