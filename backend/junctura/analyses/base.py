@@ -1,9 +1,10 @@
 """What an analysis is. The command line, REST schema, web form and docs all come from this.
 
-The web server imports every analysis module for its parameters and figures. So a module imports
-torch, numba and SciPy inside `compute`, never at its top.
+The web server imports every analysis for its parameters and figures. So only its `compute.py`,
+which `lazy_import` loads, may import torch, numba or SciPy.
 """
 
+import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum, auto
@@ -12,7 +13,7 @@ from typing import Any, Generic, Literal, TypedDict
 
 import polars as pl
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypeVar
 
 from junctura.core.chunks import Share, compute_locally
@@ -26,17 +27,34 @@ from junctura.traces.traceset import TraceSet
 class Parameters(BaseModel):
     """Base of an analysis's parameters and a figure's view parameters.
 
-    Each field has a `title` (with its unit) and a one-line `description`; common ones come first.
+    Each field has a title with its unit, and a docstring as its help; common ones come first.
     Values may arrive as the text that a user typed. A field named `model` names a trained model:
     see `Context.model_path`. No other field may name a file. One named `column` names a column of
     the selection.
     """
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
 
 
 # For `Field(json_schema_extra=…)`: the form folds the field away under "More".
 ADVANCED: dict[str, Any] = {"advanced": True}
+
+
+def parameter(default: Any, title: str, **limits: Any) -> Any:
+    """A field of `Parameters`. A default of `...` makes it required."""
+    return Field(default, title=title, **limits)
+
+
+def advanced(default: Any, title: str, **limits: Any) -> Any:
+    """A `parameter` that the form folds away."""
+    return Field(default, title=title, json_schema_extra=ADVANCED, **limits)
+
+
+def lazy_import(name: str) -> Callable[..., Any]:
+    """The function "module:name", imported when it is first called."""
+    return lambda *arguments: pkgutil.resolve_name(name)(*arguments)
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,7 @@ def validated(model: type[ModelT], values: Mapping[str, Any], noun: str) -> Mode
                 problems.append(f"Unknown {noun} `{location[0]}`. Known: {known}.")
             elif problem["type"] == "missing" and len(location) == 1:
                 about = model.model_fields[str(location[0])].description or ""
+                about = about.replace("\n", " ")
                 problems.append(f"Set the {noun} `{location[0]}`. {about}".strip())
             elif location:
                 # Below the field, Pydantic also lists the members of a union, as `list[float]`.

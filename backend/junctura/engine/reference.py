@@ -49,7 +49,7 @@ def form_fields(model: type[BaseModel]) -> list[FormField]:
             FormField(
                 name=name,
                 title=field_schema.get("title", name),
-                description=field_schema.get("description", ""),
+                description=field_schema.get("description", "").replace("\n", " "),
                 control=_control(name, {form.get("type") for form in variants}, all(choices)),
                 choices=[str(choice) for group in choices for choice in group],
                 default_text=_default_text(field_schema.get("default")),

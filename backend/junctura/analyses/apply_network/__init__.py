@@ -1,17 +1,9 @@
 """Classes from a network that was trained on other traces."""
 
 from junctura.analyses.apply_network.schema import ApplyParameters, ApplySummary
-from junctura.analyses.base import Analysis, Context, Example, Figure, Result, Selection
+from junctura.analyses.base import Analysis, Example, Figure, Result, lazy_import
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.figures.classes import class_figures, probability_figure
-
-
-def compute(
-    selection: Selection, parameters: ApplyParameters, context: Context
-) -> Result[ApplySummary]:
-    from junctura.analyses.apply_network.compute import apply_network
-
-    return apply_network(selection, parameters, context)
 
 
 def figures(result: Result[ApplySummary]) -> list[Figure]:
@@ -25,7 +17,7 @@ ANALYSIS = Analysis(
     "rescaled to their step length. Refuses traces that do not resolve what it needs.",
     takes="traces",
     parameters=ApplyParameters,
-    compute=compute,
+    compute=lazy_import(f"{__name__}.compute:apply_network"),
     example=Example(model_from="pca-nn"),
     figures=figures,
     uses_network=True,

@@ -2,9 +2,7 @@
 
 from typing import TypedDict
 
-from pydantic import Field
-
-from junctura.analyses.base import Parameters
+from junctura.analyses.base import Parameters, parameter
 from junctura.analyses.shared.parameters import Device, NoiseFloor, TraceParameters
 from junctura.analyses.shared.summaries import ClassRow, TraceSummary
 
@@ -12,9 +10,8 @@ _TRACE_FIELDS = TraceParameters.model_fields
 
 
 class ApplyParameters(Parameters):
-    model: str = Field(
-        min_length=1, title="Model", description="From a `pca-nn` or `supervised-nn` run."
-    )
+    model: str = parameter(..., "Model", min_length=1)
+    """From a `pca-nn` or `supervised-nn` run."""
     # The model sets the bins, the range and where traces end.
     align_g0: float | None = _TRACE_FIELDS["align_g0"]  # type: ignore[assignment]
     noise_floor_g0: NoiseFloor = None

@@ -1,18 +1,9 @@
 """Classes of traces or sweeps, by a choice of features, reduction and method."""
 
-from junctura.analyses.base import Analysis, Context, Result, Selection
+from junctura.analyses.base import Analysis, lazy_import
 from junctura.analyses.cluster.figures import figures
-from junctura.analyses.cluster.schema import ClusterParameters, ClusterSummary
+from junctura.analyses.cluster.schema import ClusterParameters
 from junctura.analyses.shared.papers import VAN_VEEN
-
-
-def compute(
-    selection: Selection, parameters: ClusterParameters, context: Context
-) -> Result[ClusterSummary]:
-    from junctura.analyses.cluster.compute import cluster_selection
-
-    return cluster_selection(selection, parameters, context)
-
 
 ANALYSIS = Analysis(
     name="cluster",
@@ -21,7 +12,7 @@ ANALYSIS = Analysis(
     "and shows how many classes they support.",
     takes="traces",
     parameters=ClusterParameters,
-    compute=compute,
+    compute=lazy_import(f"{__name__}.compute:cluster_selection"),
     figures=figures,
     method="Traces were clustered without labels. Where the number of classes was not given, they "
     "were over-clustered, and groups were merged until every pair had a significant gap in density "

@@ -3,9 +3,9 @@
 import re
 from typing import Any, Literal, NotRequired, TypedDict
 
-from pydantic import Field, field_validator
+from pydantic import field_validator
 
-from junctura.analyses.base import ADVANCED, Summary
+from junctura.analyses.base import Summary, advanced, parameter
 from junctura.analyses.shared.parameters import ClassRenames, ClusterCount, Seed, TraceParameters
 from junctura.analyses.shared.summaries import MeasuredClassRow, ScanSummary
 from junctura.learning.clustering.methods import Method
@@ -26,35 +26,19 @@ _SPELLINGS = {
 
 
 class ClusterParameters(TraceParameters):
-    features: Features = Field(
-        "plateau",
-        title="Features",
-        description="What traces are compared by: their plateau's level, length and shape; their "
-        "1D histogram, 2D image or both; or the interpolated trace. `steps` clusters each "
-        "plateau by itself instead. Sweeps have their own.",
-    )
-    reduction: Reduction = Field(
-        "pca", title="Reduction", description="How the features are cut down before clustering."
-    )
-    method: Method = Field(
-        "gaussian-mixture",
-        title="Method",
-        description="Only `hdbscan` leaves traces in no class, as `unassigned`.",
-    )
-    clusters: ClusterCount = Field(
-        "auto",
-        title="Number of classes",
-        description="`auto` takes the most that all have a gap between them, which may be one.",
-    )
+    features: Features = parameter("plateau", "Features")
+    """What traces are compared by: their plateau's level, length and shape; their 1D histogram, 2D
+    image or both; or the interpolated trace. `steps` clusters each plateau by itself instead.
+    Sweeps have their own."""
+    reduction: Reduction = parameter("pca", "Reduction")
+    """How the features are cut down before clustering."""
+    method: Method = parameter("gaussian-mixture", "Method")
+    """Only `hdbscan` leaves traces in no class, as `unassigned`."""
+    clusters: ClusterCount = parameter("auto", "Number of classes")
+    """`auto` takes the most that all have a gap between them, which may be one."""
     names: ClassRenames = ""
-    components: int = Field(
-        10,
-        ge=2,
-        le=50,
-        title="Principal components",
-        description="How many `pca` keeps, and t-SNE starts from.",
-        json_schema_extra=ADVANCED,
-    )
+    components: int = advanced(10, "Principal components", ge=2, le=50)
+    """How many `pca` keeps, and t-SNE starts from."""
     seed: Seed = 0
 
     @field_validator("features", "reduction", "method", mode="before")

@@ -6,9 +6,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from pydantic import Field
 
-from junctura.analyses.base import Figure, Parameters, Result
+from junctura.analyses.base import Figure, Parameters, Result, parameter
 from junctura.analyses.compare.schema import CompareSummary, GroupRow
 from junctura.analyses.shared.figures.classes import CROSS_TABLE_CAPTION, cross_table
 from junctura.analyses.shared.figures.trace_histograms import (
@@ -34,12 +33,10 @@ _T_95 = 2.04
 
 
 class DifferenceView(Parameters):
-    reference: str | None = Field(
-        None,
-        title="Subtract",
-        description="A group's name. Empty: the first blank (with no molecule), or the first.",
-    )
-    bins_per_decade: int = Field(10, ge=1, le=50, title="Bins per decade", description="Of log G.")
+    reference: str | None = parameter(None, "Subtract")
+    """A group's name. Empty: the first blank (with no molecule), or the first."""
+    bins_per_decade: int = parameter(10, "Bins per decade", ge=1, le=50)
+    """Of log G."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from pydantic import Field, field_validator
 
-from junctura.analyses.base import ADVANCED, Summary
+from junctura.analyses.base import Summary, advanced, parameter
 from junctura.analyses.shared.labels import AgreementSummary
 from junctura.analyses.shared.parameters import PeakParameters
 from junctura.analyses.shared.summaries import LevelRow
@@ -17,29 +17,17 @@ _LENGTH_ENTRY = re.compile(
 
 
 class CompareParameters(PeakParameters):
-    column: str = Field(
-        "dataset",
-        min_length=1,
-        title="Compare by",
-        description="A column of classes or labels. `dataset` compares the datasets, or else the "
-        "folders or files of one.",
+    column: str = parameter("dataset", "Compare by", min_length=1)
+    """A column of classes or labels. `dataset` compares the datasets, or else the folders or files
+    of one."""
+    against: str | None = parameter(None, "Agreement with")
+    """A second column of classes, to be set against the first."""
+    lengths: dict[str, Annotated[float, Field(ge=0, le=1e4)]] | None = parameter(
+        None, "Molecular lengths"
     )
-    against: str | None = Field(
-        None,
-        title="Agreement with",
-        description="A second column of classes, to be set against the first.",
-    )
-    lengths: dict[str, Annotated[float, Field(ge=0, le=1e4)]] | None = Field(
-        None,
-        title="Molecular lengths",
-        description="For the decay constant, such as `C6=0.9; C8=1.15; C10=1.4`. A blank has none.",
-    )
-    length_unit: Literal["nm", "unit"] = Field(
-        "nm",
-        title="Lengths are in",
-        description="`unit` counts repeat units, such as methylene groups or rings.",
-        json_schema_extra=ADVANCED,
-    )
+    """For the decay constant, such as `C6=0.9; C8=1.15; C10=1.4`. A blank has none."""
+    length_unit: Literal["nm", "unit"] = advanced("nm", "Lengths are in")
+    """`unit` counts repeat units, such as methylene groups or rings."""
 
     @field_validator("lengths", mode="before")
     @classmethod

@@ -2,27 +2,16 @@
 
 from junctura.analyses.base import (
     Analysis,
-    Context,
     Example,
     ExampleData,
     NextStep,
-    Result,
     Role,
-    Selection,
     Shortcut,
+    lazy_import,
 )
 from junctura.analyses.dna_conductance.figures import figures
-from junctura.analyses.dna_conductance.schema import ConductanceParameters, ConductanceSummary
+from junctura.analyses.dna_conductance.schema import ConductanceParameters
 from junctura.analyses.shared import papers
-
-
-def compute(
-    selection: Selection, parameters: ConductanceParameters, context: Context
-) -> Result[ConductanceSummary]:
-    from junctura.analyses.dna_conductance.compute import compute_conductance
-
-    return compute_conductance(selection, parameters, context)
-
 
 ANALYSIS = Analysis(
     name="dna-conductance",
@@ -31,7 +20,7 @@ ANALYSIS = Analysis(
     "electrodes, from a ladder model with Büttiker probes.",
     takes="sequences",
     parameters=ConductanceParameters,
-    compute=compute,
+    compute=lazy_import(f"{__name__}.compute:compute_conductance"),
     example=Example({"family": "G(A){1-6}G", "gamma_d_mev": "0, 1e-4, 10"}, ExampleData.NONE),
     benchmark=Example(data=ExampleData.SEQUENCES, max_rows=10_000),
     figures=figures,

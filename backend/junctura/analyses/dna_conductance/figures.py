@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import Field
 
-from junctura.analyses.base import Figure, Result
+from junctura.analyses.base import Figure, Result, parameter
 from junctura.analyses.dna_conductance.schema import ConductanceSummary
 from junctura.analyses.shared.dna.figures import conductance_figures
 from junctura.analyses.shared.dna.grid import ResultGrid, SeriesView
@@ -32,13 +31,12 @@ _CAPTION = (
 
 
 class SpectrumView(SeriesView):
-    row: int | None = Field(None, title="Row", description="Empty: the best conductor.")
-    gamma_d_mev: float | None = Field(
-        None, title="γ_d (meV)", description="One of the run's values. Empty: its largest."
-    )
-    dataset: str | None = Field(
-        None, title="Dataset", description="Which dataset the row is in, if the run has several."
-    )
+    row: int | None = parameter(None, "Row")
+    """Empty: the best conductor."""
+    gamma_d_mev: float | None = parameter(None, "γ_d (meV)")
+    """One of the run's values. Empty: its largest."""
+    dataset: str | None = parameter(None, "Dataset")
+    """Which dataset the row is in, if the run has several."""
 
 
 def figures(result: Result[ConductanceSummary]) -> list[Figure]:

@@ -1,18 +1,9 @@
 """The DNA sequences with the highest or lowest conductance under a set of constraints."""
 
-from junctura.analyses.base import Analysis, Context, Example, ExampleData, Result, Selection
+from junctura.analyses.base import Analysis, Example, ExampleData, lazy_import
 from junctura.analyses.dna_design.figures import figures
-from junctura.analyses.dna_design.schema import DesignParameters, DesignSummary
+from junctura.analyses.dna_design.schema import DesignParameters
 from junctura.analyses.shared import papers
-
-
-def compute(
-    selection: Selection, parameters: DesignParameters, context: Context
-) -> Result[DesignSummary]:
-    from junctura.analyses.dna_design.compute import compute_design
-
-    return compute_design(selection, parameters, context)
-
 
 ANALYSIS = Analysis(
     name="dna-design",
@@ -21,7 +12,7 @@ ANALYSIS = Analysis(
     "what each single substitution would do to the first.",
     takes="nothing",
     parameters=DesignParameters,
-    compute=compute,
+    compute=lazy_import(f"{__name__}.compute:compute_design"),
     example=Example({"pattern": "GNNNG"}, ExampleData.NONE),
     benchmark=Example({"pattern": "N" * 12}, ExampleData.NONE),
     figures=figures,

@@ -3,9 +3,9 @@
 import re
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
-from junctura.analyses.base import Summary
+from junctura.analyses.base import Summary, parameter
 from junctura.analyses.shared.dna.inputs import ConditionParameters
 from junctura.analyses.shared.dna.table import ConditionRow
 from junctura.analyses.shared.parameters import Device
@@ -13,30 +13,18 @@ from junctura.dna.design.constraints import Constraints
 
 
 class DesignParameters(ConditionParameters):
-    pattern: str = Field(
-        "N{12}",
-        max_length=2_000,
-        title="Pattern",
-        description="IUPAC letters from 5′ to 3′, such as GNNWWNNC or GC(N){20}GC; N is any base.",
-    )
-    goal: Literal["highest", "lowest"] = Field(
-        "highest", title="Goal", description="Whether to look for good or poor conductors."
-    )
-    gc_min_percent: float = Field(
-        0, ge=0, le=100, title="Least GC content (%)", description="Of the whole sequence."
-    )
-    gc_max_percent: float = Field(
-        100, ge=0, le=100, title="Most GC content (%)", description="Of the whole sequence."
-    )
-    forbidden: str = Field(
-        "",
-        max_length=2_000,
-        title="Forbidden motifs",
-        description="IUPAC motifs that neither strand may hold, between commas: GGGG, GAATTC.",
-    )
-    count: int = Field(
-        20, ge=1, le=10_000, title="Sequences", description="How many of the best to list."
-    )
+    pattern: str = parameter("N{12}", "Pattern", max_length=2_000)
+    """IUPAC letters from 5′ to 3′, such as GNNWWNNC or GC(N){20}GC; N is any base."""
+    goal: Literal["highest", "lowest"] = parameter("highest", "Goal")
+    """Whether to look for good or poor conductors."""
+    gc_min_percent: float = parameter(0, "Least GC content (%)", ge=0, le=100)
+    """Of the whole sequence."""
+    gc_max_percent: float = parameter(100, "Most GC content (%)", ge=0, le=100)
+    """Of the whole sequence."""
+    forbidden: str = parameter("", "Forbidden motifs", max_length=2_000)
+    """IUPAC motifs that neither strand may hold, between commas: GGGG, GAATTC."""
+    count: int = parameter(20, "Sequences", ge=1, le=10_000)
+    """How many of the best to list."""
     device: Device = "auto"
 
     @field_validator("forbidden", mode="before")

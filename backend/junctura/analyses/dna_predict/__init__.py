@@ -2,25 +2,14 @@
 
 from junctura.analyses.base import (
     Analysis,
-    Context,
     Example,
     ExampleData,
     NextStep,
-    Result,
-    Selection,
+    lazy_import,
 )
 from junctura.analyses.dna_predict.figures import figures
-from junctura.analyses.dna_predict.schema import PredictParameters, PredictSummary
+from junctura.analyses.dna_predict.schema import PredictParameters
 from junctura.analyses.shared import papers
-
-
-def compute(
-    selection: Selection, parameters: PredictParameters, context: Context
-) -> Result[PredictSummary]:
-    from junctura.analyses.dna_predict.compute import compute_predictions
-
-    return compute_predictions(selection, parameters, context)
-
 
 ANALYSIS = Analysis(
     name="dna-predict",
@@ -29,7 +18,7 @@ ANALYSIS = Analysis(
     "uncertainty, and checked against the exact solver.",
     takes="sequences",
     parameters=PredictParameters,
-    compute=compute,
+    compute=lazy_import(f"{__name__}.compute:compute_predictions"),
     example=Example({"length": 4}, ExampleData.NONE),
     benchmark=Example(data=ExampleData.SEQUENCES),
     figures=figures,

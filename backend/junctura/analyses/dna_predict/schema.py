@@ -1,8 +1,6 @@
 """The parameters and summary of `dna-predict`."""
 
-from pydantic import Field
-
-from junctura.analyses.base import Summary
+from junctura.analyses.base import Summary, parameter
 from junctura.analyses.shared.dna.inputs import ConditionParameters, SequenceParameters
 from junctura.analyses.shared.dna.table import ConditionRow
 from junctura.analyses.shared.dna.trends import TrendSummary
@@ -10,17 +8,11 @@ from junctura.analyses.shared.parameters import Device
 
 
 class PredictParameters(ConditionParameters, SequenceParameters):
-    model: str | None = Field(
-        None,
-        title="Model",
-        description="From `dna-train`, for the same conditions. Empty: the shipped model, or one "
-        "trained on demand.",
-    )
-    solve_unsure: bool = Field(
-        True,
-        title="Solve unsure sequences",
-        description="Solve exactly any sequence whose 90% interval reaches beyond a factor of 3.",
-    )
+    model: str | None = parameter(None, "Model")
+    """From `dna-train`, for the same conditions. Empty: the shipped model, or one trained on
+    demand."""
+    solve_unsure: bool = parameter(True, "Solve unsure sequences")
+    """Solve exactly any sequence whose 90% interval reaches beyond a factor of 3."""
     device: Device = "auto"
 
 

@@ -2,25 +2,14 @@
 
 from junctura.analyses.base import (
     Analysis,
-    Context,
     Example,
     ExampleData,
     NextStep,
-    Result,
-    Selection,
+    lazy_import,
 )
 from junctura.analyses.dna_train.figures import figures
-from junctura.analyses.dna_train.schema import TrainParameters, TrainSummary
+from junctura.analyses.dna_train.schema import TrainParameters
 from junctura.analyses.shared import papers
-
-
-def compute(
-    selection: Selection, parameters: TrainParameters, context: Context
-) -> Result[TrainSummary]:
-    from junctura.analyses.dna_train.compute import compute_training
-
-    return compute_training(selection, parameters, context)
-
 
 ANALYSIS = Analysis(
     name="dna-train",
@@ -29,7 +18,7 @@ ANALYSIS = Analysis(
     "your own table, and shows how well it does on sequences that it has not seen.",
     takes="sequences",
     parameters=TrainParameters,
-    compute=compute,
+    compute=lazy_import(f"{__name__}.compute:compute_training"),
     example=Example({"architecture": "nn-4", "lengths": "3-4"}, ExampleData.NONE),
     benchmark=Example({"architecture": "nn-16", "lengths": "3-6"}, ExampleData.NONE),
     figures=figures,

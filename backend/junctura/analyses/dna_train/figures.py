@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
-from pydantic import Field
 
-from junctura.analyses.base import Figure, Parameters, Result
+from junctura.analyses.base import Figure, Parameters, Result, parameter
 from junctura.analyses.dna_train.schema import TrainSummary
 from junctura.analyses.shared.dna.grid import (
     COLORS,
@@ -27,9 +26,8 @@ _SET_COLORS = {"training": MUTED, "validation and test": PALETTE[1], "held out":
 
 
 class ConditionView(SeriesView):
-    gamma_d_mev: float | None = Field(
-        None, title="γ_d (meV)", description="One of the run's values. Empty: its first."
-    )
+    gamma_d_mev: float | None = parameter(None, "γ_d (meV)")
+    """One of the run's values. Empty: its first."""
 
 
 def figures(result: Result[TrainSummary]) -> list[Figure]:

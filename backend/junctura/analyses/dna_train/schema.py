@@ -3,9 +3,9 @@
 import re
 from typing import Literal, Self, TypedDict
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
-from junctura.analyses.base import ADVANCED, Summary
+from junctura.analyses.base import Summary, advanced, parameter
 from junctura.analyses.shared.dna.inputs import ConditionParameters
 from junctura.analyses.shared.dna.table import ConditionRow
 from junctura.analyses.shared.parameters import Device, Seed
@@ -20,57 +20,25 @@ Unit = Literal["auto", "g0", "log10_g0", "siemens", "microsiemens", "nanosiemens
 
 
 class TrainParameters(ConditionParameters):
-    architecture: Literal["series", "nn-4", "nn-6", "nn-16", "nn-18", "nn-64", "nn-66"] = Field(
-        "series",
-        title="Architecture",
-        description="Series adds resistances along the chain. The others are the paper's, by their "
-        "number of inputs.",
+    architecture: Literal["series", "nn-4", "nn-6", "nn-16", "nn-18", "nn-64", "nn-66"] = parameter(
+        "series", "Architecture"
     )
-    lengths: str | None = Field(
-        None,
-        max_length=1_000,
-        title="Lengths (bp)",
-        description="To train on, such as 3-7, 8 or 3-7, 10. Empty: the paper's 3-7, or 3-20 for "
-        "series.",
-    )
-    sample_size: int = Field(
-        PAPER_SEQUENCES,
-        ge=50,
-        le=MAX_SEQUENCES,
-        title="Sequences",
-        description="The most to train on. Lengths with more than their share are sampled.",
-    )
-    column: str | None = Field(
-        None,
-        title="Conductance column",
-        description="With a dataset: the column of your own values. Empty: the only one that fits.",
-    )
-    unit: Unit = Field(
-        "auto",
-        title="Unit of that column",
-        description="Auto reads it from the heading, and otherwise takes G/G0.",
-    )
-    repeats_and_blocks: bool | None = Field(
-        None,
-        title="Repeats and blocks",
-        description="Make half of a sample repeats, blocks and lopsided compositions. Empty: only "
-        "for series.",
-        json_schema_extra=ADVANCED,
-    )
-    compare_descriptors: bool = Field(
-        True,
-        title="Compare descriptors",
-        description="With one of the paper's networks, also train all six at 5, 10 and 15 units.",
-        json_schema_extra=ADVANCED,
-    )
-    steps: int = Field(
-        3_000,
-        ge=10,
-        le=100_000,
-        title="Training steps",
-        description="For series, each on 128 sequences. 3,000 take under a minute.",
-        json_schema_extra=ADVANCED,
-    )
+    """Series adds resistances along the chain. The others are the paper's, by their number of
+    inputs."""
+    lengths: str | None = parameter(None, "Lengths (bp)", max_length=1_000)
+    """To train on, such as 3-7, 8 or 3-7, 10. Empty: the paper's 3-7, or 3-20 for series."""
+    sample_size: int = parameter(PAPER_SEQUENCES, "Sequences", ge=50, le=MAX_SEQUENCES)
+    """The most to train on. Lengths with more than their share are sampled."""
+    column: str | None = parameter(None, "Conductance column")
+    """With a dataset: the column of your own values. Empty: the only one that fits."""
+    unit: Unit = parameter("auto", "Unit of that column")
+    """Auto reads it from the heading, and otherwise takes G/G0."""
+    repeats_and_blocks: bool | None = advanced(None, "Repeats and blocks")
+    """Make half of a sample repeats, blocks and lopsided compositions. Empty: only for series."""
+    compare_descriptors: bool = advanced(True, "Compare descriptors")
+    """With one of the paper's networks, also train all six at 5, 10 and 15 units."""
+    steps: int = advanced(3_000, "Training steps", ge=10, le=100_000)
+    """For series, each on 128 sequences. 3,000 take under a minute."""
     seed: Seed = 0
     device: Device = "auto"
 

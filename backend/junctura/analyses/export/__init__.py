@@ -4,15 +4,21 @@ from pathlib import Path
 from typing import Literal
 
 import polars as pl
-from pydantic import Field
 
-from junctura.analyses.base import Analysis, Context, Parameters, Result, Selection, Summary
+from junctura.analyses.base import (
+    Analysis,
+    Context,
+    Parameters,
+    Result,
+    Selection,
+    Summary,
+    parameter,
+)
 
 
 class ExportParameters(Parameters):
-    format: Literal["csv", "npz", "mat", "h5"] = Field(
-        "csv", title="Format", description="Text, NumPy, MATLAB or HDF5."
-    )
+    format: Literal["csv", "npz", "mat", "h5"] = parameter("csv", "Format")
+    """Text, NumPy, MATLAB or HDF5."""
 
 
 class ExportSummary(Summary):

@@ -2,26 +2,15 @@
 
 from junctura.analyses.base import (
     Analysis,
-    Context,
     Example,
     ExampleData,
-    Result,
     Role,
-    Selection,
     Shortcut,
+    lazy_import,
 )
 from junctura.analyses.flicker_noise.figures import figures
-from junctura.analyses.flicker_noise.schema import NoiseParameters, NoiseSummary
+from junctura.analyses.flicker_noise.schema import NoiseParameters
 from junctura.analyses.shared import papers
-
-
-def compute(
-    selection: Selection, parameters: NoiseParameters, context: Context
-) -> Result[NoiseSummary]:
-    from junctura.analyses.flicker_noise.compute import compute_noise
-
-    return compute_noise(selection, parameters, context)
-
 
 ANALYSIS = Analysis(
     name="flicker-noise",
@@ -31,7 +20,7 @@ ANALYSIS = Analysis(
     takes="traces",
     measurements=("hold", "trace"),
     parameters=NoiseParameters,
-    compute=compute,
+    compute=lazy_import(f"{__name__}.compute:compute_noise"),
     example=Example(data=ExampleData.NOISE),
     figures=figures,
     method="The power spectrum of each steady plateau or hold was estimated by Welch's method "

@@ -4,9 +4,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from pydantic import Field
 
-from junctura.analyses.base import Figure, Parameters, Result
+from junctura.analyses.base import Figure, Parameters, Result, parameter
 from junctura.analyses.flicker_noise.schema import NoiseSummary
 from junctura.plotting import style
 from junctura.plotting.elements import heatmap, line_curve, vertical_band
@@ -17,10 +16,10 @@ _INSTRUMENT_LINE: dict[str, Any] = {"color": style.MUTED, "width": 1.5, "dash": 
 
 
 class MapView(Parameters):
-    divide_by_g_to_the: float = Field(
-        0, ge=0, le=4, title="Divide by G to the power", description="At the exponent, it is level."
-    )
-    bins: int = Field(40, ge=5, le=200, title="Bins", description="Along each axis.")
+    divide_by_g_to_the: float = parameter(0, "Divide by G to the power", ge=0, le=4)
+    """At the exponent, it is level."""
+    bins: int = parameter(40, "Bins", ge=5, le=200)
+    """Along each axis."""
 
 
 def figures(result: Result[NoiseSummary]) -> list[Figure]:

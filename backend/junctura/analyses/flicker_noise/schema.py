@@ -3,9 +3,9 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, model_validator
 
-from junctura.analyses.base import ADVANCED, Parameters, Summary
+from junctura.analyses.base import Parameters, Summary, advanced, parameter
 from junctura.analyses.shared.parameters import NumberList
 
 
@@ -16,33 +16,16 @@ def _range_as_list(value: Any) -> Any:
 
 
 class NoiseParameters(Parameters):
-    band_hz: Annotated[NumberList, BeforeValidator(_range_as_list)] = Field(
-        [100.0, 1000.0],
-        title="Band (Hz)",
-        description="The two frequencies between which the spectrum is integrated.",
+    band_hz: Annotated[NumberList, BeforeValidator(_range_as_list)] = parameter(
+        [100.0, 1000.0], "Band (Hz)"
     )
-    log_g_min: float | None = Field(
-        None,
-        ge=-15,
-        le=3,
-        title="Lowest log(G/G₀)",
-        description="Plateaus are looked for above this. Empty: just above the open junction.",
-    )
-    log_g_max: float = Field(
-        -0.5,
-        ge=-15,
-        le=3,
-        title="Highest log(G/G₀)",
-        description="Plateaus are looked for below this. The default leaves out gold contacts.",
-    )
-    instrument_noise_g0: float | None = Field(
-        None,
-        ge=0,
-        le=1,
-        title="Instrument noise (G₀)",
-        description="Its root mean square within the band. Empty: measured from the traces.",
-        json_schema_extra=ADVANCED,
-    )
+    """The two frequencies between which the spectrum is integrated."""
+    log_g_min: float | None = parameter(None, "Lowest log(G/G₀)", ge=-15, le=3)
+    """Plateaus are looked for above this. Empty: just above the open junction."""
+    log_g_max: float = parameter(-0.5, "Highest log(G/G₀)", ge=-15, le=3)
+    """Plateaus are looked for below this. The default leaves out gold contacts."""
+    instrument_noise_g0: float | None = advanced(None, "Instrument noise (G₀)", ge=0, le=1)
+    """Its root mean square within the band. Empty: measured from the traces."""
 
     @model_validator(mode="after")
     def _check_ranges(self) -> Self:

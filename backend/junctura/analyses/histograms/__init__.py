@@ -1,17 +1,9 @@
 """Histograms, fitted peaks and lengths of a selection of traces."""
 
-from junctura.analyses.base import Analysis, Context, Example, Result, Role, Selection, Shortcut
+from junctura.analyses.base import Analysis, Example, Role, Shortcut, lazy_import
 from junctura.analyses.histograms.figures import figures
 from junctura.analyses.histograms.schema import HistogramParameters, HistogramSummary
 from junctura.analyses.shared.papers import LEVELS_METHOD
-
-
-def compute(
-    selection: Selection, parameters: HistogramParameters, context: Context
-) -> Result[HistogramSummary]:
-    from junctura.analyses.histograms.compute import compute_histograms
-
-    return compute_histograms(selection, parameters, context)
 
 
 def _method(summary: HistogramSummary) -> str:
@@ -29,7 +21,7 @@ ANALYSIS = Analysis(
     "and plateau lengths, and the correlation map.",
     takes="traces",
     parameters=HistogramParameters,
-    compute=compute,
+    compute=lazy_import(f"{__name__}.compute:compute_histograms"),
     example=Example({"plateau_log_g_min": -5}),
     benchmark=Example(),
     figures=figures,

@@ -5,9 +5,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from pydantic import Field
 
-from junctura.analyses.base import Figure, Parameters, Result
+from junctura.analyses.base import Figure, Parameters, Result, parameter
 from junctura.analyses.histograms.schema import HistogramSummary
 from junctura.analyses.shared.figures.drift import drift_figures
 from junctura.analyses.shared.figures.trace_histograms import (
@@ -34,18 +33,15 @@ _SHADE = {"fillcolor": "#EDF0F3", "layer": "below"}
 
 
 class TracesView(Parameters):
-    count: int = Field(
-        5, ge=1, le=EXAMPLE_TRACES, title="Traces", description="Taken evenly from the selection."
-    )
-    side_by_side: bool = Field(
-        True, title="Side by side", description="Otherwise they share one alignment point."
-    )
+    count: int = parameter(5, "Traces", ge=1, le=EXAMPLE_TRACES)
+    """Taken evenly from the selection."""
+    side_by_side: bool = parameter(True, "Side by side")
+    """Otherwise they share one alignment point."""
 
 
 class ConditionalView(Parameters):
-    difference: bool = Field(
-        False, title="Difference", description="Subtracts the histogram of all traces from each."
-    )
+    difference: bool = parameter(False, "Difference")
+    """Subtracts the histogram of all traces from each."""
 
 
 def figures(result: Result[HistogramSummary]) -> list[Figure]:

@@ -2,9 +2,9 @@
 
 from typing import NotRequired, Self, TypedDict
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
-from junctura.analyses.base import ADVANCED, Summary
+from junctura.analyses.base import Summary, advanced
 from junctura.analyses.shared.parameters import PeakParameters, log_g_field
 from junctura.analyses.shared.summaries import LevelRow, ScanSummary
 
@@ -24,14 +24,10 @@ class HistogramParameters(PeakParameters):
     condition_log_g_max: float | None = log_g_field(
         "Condition to", "Empty: one width above the largest peak."
     )
-    initial_length: float | None = Field(
-        None,
-        gt=0,
-        le=1e6,
-        title="Initial configuration (nm or samples)",
-        description="How far after the rupture it reaches. Empty: 0.1 nm.",
-        json_schema_extra=ADVANCED,
+    initial_length: float | None = advanced(
+        None, "Initial configuration (nm or samples)", gt=0, le=1e6
     )
+    """How far after the rupture it reaches. Empty: 0.1 nm."""
 
     @model_validator(mode="after")
     def _check_windows(self) -> Self:

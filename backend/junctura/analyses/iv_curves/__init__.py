@@ -2,23 +2,14 @@
 
 from junctura.analyses.base import (
     Analysis,
-    Context,
     Example,
     ExampleData,
-    Result,
     Role,
-    Selection,
     Shortcut,
+    lazy_import,
 )
 from junctura.analyses.iv_curves.figures import figures
-from junctura.analyses.iv_curves.schema import IvParameters, IvSummary
-
-
-def compute(selection: Selection, parameters: IvParameters, context: Context) -> Result[IvSummary]:
-    from junctura.analyses.iv_curves.compute import compute_iv_curves
-
-    return compute_iv_curves(selection, parameters, context)
-
+from junctura.analyses.iv_curves.schema import IvParameters
 
 ANALYSIS = Analysis(
     name="iv-curves",
@@ -27,7 +18,7 @@ ANALYSIS = Analysis(
     "rectification, transition voltages and single-level fits of bias sweeps.",
     takes="traces",
     parameters=IvParameters,
-    compute=compute,
+    compute=lazy_import(f"{__name__}.compute:compute_iv_curves"),
     example=Example(data=ExampleData.SWEEPS),
     figures=figures,
     measurements=("sweep",),

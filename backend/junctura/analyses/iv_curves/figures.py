@@ -6,9 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from pydantic import Field
 
-from junctura.analyses.base import Figure, Parameters, Result
+from junctura.analyses.base import Figure, Parameters, Result, parameter
 from junctura.analyses.iv_curves.schema import IvSummary
 from junctura.analyses.shared.figures.trace_histograms import value_histogram
 from junctura.analyses.shared.sweeps import (
@@ -36,16 +35,15 @@ _LOG_TITLES = {"current": "log(|I|/A)", "differential": "log(dI/dV / G₀)"}
 
 
 class ExampleView(Parameters):
-    page: int = Field(1, ge=1, le=4, title="Page", description="Six further sweeps on each.")
+    page: int = parameter(1, "Page", ge=1, le=4)
+    """Six further sweeps on each."""
 
 
 class ImageView(Parameters):
-    direction: Literal["both", "rising", "falling"] = Field(
-        "both", title="Direction", description="Of the bias. Side by side, if both."
-    )
-    contrast: float = Field(
-        1, ge=0.01, le=100, title="Contrast", description="Above 1, fainter features show."
-    )
+    direction: Literal["both", "rising", "falling"] = parameter("both", "Direction")
+    """Of the bias. Side by side, if both."""
+    contrast: float = parameter(1, "Contrast", ge=0.01, le=100)
+    """Above 1, fainter features show."""
 
 
 def figures(result: Result[IvSummary]) -> list[Figure]:

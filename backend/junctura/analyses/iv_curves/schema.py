@@ -2,43 +2,20 @@
 
 from typing import Literal, TypedDict
 
-from pydantic import Field
-
-from junctura.analyses.base import ADVANCED, Parameters, Summary
+from junctura.analyses.base import Parameters, Summary, advanced, parameter
 
 
 class IvParameters(Parameters):
-    temperature_k: float = Field(
-        300, ge=0, le=1000, title="Temperature (K)", description="For the single-level fits."
-    )
-    rectification_bias_v: float | None = Field(
-        None,
-        gt=0,
-        le=100,
-        title="Rectification at (V)",
-        description="Empty: 90% of the bias that the sweeps reach either way.",
-    )
-    flagged: Literal["leave-out", "keep"] = Field(
-        "leave-out",
-        title="Flagged sweeps",
-        description="Whether sweeps that broke, jumped or saturated are measured and drawn too.",
-    )
-    jump_factor: float = Field(
-        4,
-        ge=1.2,
-        le=1e6,
-        title="Jump factor",
-        description="A sweep is flagged if I/V changes at once by this factor.",
-        json_schema_extra=ADVANCED,
-    )
-    saturation_a: float | None = Field(
-        None,
-        gt=0,
-        le=10,
-        title="Amplifier limit (A)",
-        description="A sweep that reaches it is flagged. Empty: only those with a flat top are.",
-        json_schema_extra=ADVANCED,
-    )
+    temperature_k: float = parameter(300, "Temperature (K)", ge=0, le=1000)
+    """For the single-level fits."""
+    rectification_bias_v: float | None = parameter(None, "Rectification at (V)", gt=0, le=100)
+    """Empty: 90% of the bias that the sweeps reach either way."""
+    flagged: Literal["leave-out", "keep"] = parameter("leave-out", "Flagged sweeps")
+    """Whether sweeps that broke, jumped or saturated are measured and drawn too."""
+    jump_factor: float = advanced(4, "Jump factor", ge=1.2, le=1e6)
+    """A sweep is flagged if I/V changes at once by this factor."""
+    saturation_a: float | None = advanced(None, "Amplifier limit (A)", gt=0, le=10)
+    """A sweep that reaches it is flagged. Empty: only those with a flat top are."""
 
 
 class MedianRow(TypedDict):

@@ -1,17 +1,8 @@
 """Each breaking trace with the making trace that follows it."""
 
-from junctura.analyses.base import Analysis, Context, Example, ExampleData, Result, Selection
+from junctura.analyses.base import Analysis, Example, ExampleData, lazy_import
 from junctura.analyses.making_traces.figures import figures
-from junctura.analyses.making_traces.schema import MakingParameters, MakingSummary
-
-
-def compute(
-    selection: Selection, parameters: MakingParameters, context: Context
-) -> Result[MakingSummary]:
-    from junctura.analyses.making_traces.compute import compute_pairs
-
-    return compute_pairs(selection, parameters, context)
-
+from junctura.analyses.making_traces.schema import MakingParameters
 
 ANALYSIS = Analysis(
     name="making-traces",
@@ -21,7 +12,7 @@ ANALYSIS = Analysis(
     takes="traces",
     measurements=("trace", "making"),
     parameters=MakingParameters,
-    compute=compute,
+    compute=lazy_import(f"{__name__}.compute:compute_pairs"),
     example=Example(data=ExampleData.CYCLES),
     figures=figures,
     method="Each breaking trace was paired with the making trace that followed it. The "

@@ -3,9 +3,8 @@
 from functools import partial
 
 import numpy as np
-from pydantic import Field
 
-from junctura.analyses.base import Figure, Parameters, Result
+from junctura.analyses.base import Figure, Parameters, Result, parameter
 from junctura.analyses.making_traces.schema import MakingSummary
 from junctura.analyses.shared.figures.trace_histograms import (
     Histogram1dView,
@@ -25,7 +24,8 @@ _PAIRS_PER_PAGE = 3
 
 
 class PairsView(Parameters):
-    page: int = Field(1, ge=1, le=4, title="Page", description="Three further pairs on each.")
+    page: int = parameter(1, "Page", ge=1, le=4)
+    """Three further pairs on each."""
 
 
 def figures(result: Result[MakingSummary]) -> list[Figure]:

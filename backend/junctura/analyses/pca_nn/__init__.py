@@ -1,18 +1,9 @@
 """Two classes of traces, without labels: a network learns the tails of a principal component."""
 
-from junctura.analyses.base import Analysis, Context, Result, Role, Selection, Shortcut
+from junctura.analyses.base import Analysis, Role, Shortcut, lazy_import
 from junctura.analyses.pca_nn.figures import figures
-from junctura.analyses.pca_nn.schema import PcaNnParameters, PcaNnSummary
+from junctura.analyses.pca_nn.schema import PcaNnParameters
 from junctura.analyses.shared import papers
-
-
-def compute(
-    selection: Selection, parameters: PcaNnParameters, context: Context
-) -> Result[PcaNnSummary]:
-    from junctura.analyses.pca_nn.compute import find_two_classes
-
-    return find_two_classes(selection, parameters, context)
-
 
 ANALYSIS = Analysis(
     name="pca-nn",
@@ -21,7 +12,7 @@ ANALYSIS = Analysis(
     "whether the classes are separate groups or one continuum.",
     takes="traces",
     parameters=PcaNnParameters,
-    compute=compute,
+    compute=lazy_import(f"{__name__}.compute:find_two_classes"),
     figures=figures,
     uses_network=True,
     method="Each trace's conductance histogram was projected onto a principal component of the "

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from pydantic import Field, field_validator
 
-from junctura.analyses.base import ADVANCED
+from junctura.analyses.base import advanced, parameter
 from junctura.analyses.shared.parameters import BinSweep, NetworkParameters, Seeds
 from junctura.analyses.shared.summaries import ClassRow, ExplanationSummary, Structure, TraceSummary
 
@@ -14,34 +14,19 @@ _MAX_COMPONENT = 20
 
 
 class PcaNnParameters(NetworkParameters):
-    component: Literal["auto"] | Annotated[int, Field(ge=1, le=_MAX_COMPONENT)] = Field(
-        "auto",
-        title="Principal component",
-        description="The one to split on, counted from 1. `auto` takes the one that best parts "
-        "the traces without following an artefact.",
+    component: Literal["auto"] | Annotated[int, Field(ge=1, le=_MAX_COMPONENT)] = parameter(
+        "auto", "Principal component"
     )
-    depth: int = Field(
-        1,
-        ge=1,
-        le=20,
-        title="Levels of splitting",
-        description="Above 1, each class is split again for as long as it parts into two reliable "
-        "groups. Classes are then named like `B/A`.",
-    )
-    tail_fraction: float = Field(
-        0.2,
-        gt=0,
-        le=0.5,
-        title="Share of traces in each tail",
-        description="The network learns from this share at either end of the projection.",
-    )
-    refine: bool = Field(
-        True,
-        title="Move the boundary into the gap",
-        description="Where the traces thin out between the tails, train on until the boundary "
-        "lies there. Off: learn from the tails alone, as published.",
-        json_schema_extra=ADVANCED,
-    )
+    """The one to split on, counted from 1. `auto` takes the one that best parts the traces without
+    following an artefact."""
+    depth: int = parameter(1, "Levels of splitting", ge=1, le=20)
+    """Above 1, each class is split again for as long as it parts into two reliable groups. Classes
+    are then named like `B/A`."""
+    tail_fraction: float = parameter(0.2, "Share of traces in each tail", gt=0, le=0.5)
+    """The network learns from this share at either end of the projection."""
+    refine: bool = advanced(True, "Move the boundary into the gap")
+    """Where the traces thin out between the tails, train on until the boundary lies there. Off:
+    learn from the tails alone, as published."""
     seeds: Seeds = 3
     bin_sweep: BinSweep = False
 

@@ -1,8 +1,6 @@
 """Separates the traces that hold a molecule from those that only tunnel."""
 
-from pydantic import Field
-
-from junctura.analyses.base import Analysis, Context, Result, Role, Selection, Shortcut
+from junctura.analyses.base import Analysis, Context, Result, Role, Selection, Shortcut, parameter
 from junctura.analyses.shared import papers
 from junctura.analyses.shared.figures.filtering import filter_figures
 from junctura.analyses.shared.papers import LEVELS_METHOD
@@ -12,9 +10,8 @@ from junctura.core.progress import subprogress
 
 
 class RemoveParameters(FilterParameters):
-    model: str | None = Field(
-        None, title="Model", description="From a `train-filter` run. Empty: the shipped model."
-    )
+    model: str | None = parameter(None, "Model")
+    """From a `train-filter` run. Empty: the shipped model."""
 
 
 def compute(

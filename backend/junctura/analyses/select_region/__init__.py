@@ -18,6 +18,7 @@ from junctura.analyses.base import (
     Role,
     Selection,
     Shortcut,
+    parameter,
 )
 from junctura.analyses.shared.figures.classes import class_figures
 from junctura.analyses.shared.figures.trace_histograms import Histogram2dView
@@ -39,13 +40,8 @@ class RegionParameters(TraceParameters):
     to_distance: float = _edge("To (nm or samples)", "Counted from the alignment point.", 1e9)
     from_log_g: float = _edge("From log(G/G₀)", "The bottom of the box.", 30)
     to_log_g: float = _edge("To log(G/G₀)", "The top of the box.", 30)
-    least_samples: int = Field(
-        1,
-        ge=1,
-        le=10**9,
-        title="Samples in the box",
-        description="A trace needs this many. More than 1 leaves out spikes and brief crossings.",
-    )
+    least_samples: int = parameter(1, "Samples in the box", ge=1, le=10**9)
+    """A trace needs this many. More than 1 leaves out spikes and brief crossings."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:

@@ -1,13 +1,13 @@
 """The parameters that several analyses take."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from junctura.analyses.base import ADVANCED, Parameters
+from junctura.analyses.base import ADVANCED, Parameters, advanced, parameter
 from junctura.analyses.shared.summaries import TUNNELLING_CLASS
 from junctura.core.errors import InputError
 from junctura.core.wording import listed
@@ -66,53 +66,31 @@ MAX_LIST_NUMBERS = 1_000
 Window = tuple[float | None, float | None]
 
 
-def log_g_field(title: str, description: str, advanced: bool = True) -> Any:
-    title, extra = f"{title} log(G/G₀)", ADVANCED if advanced else None
-    return Field(None, ge=-20, le=6, title=title, description=description, json_schema_extra=extra)
+def log_g_field(title: str, description: str, field: Callable[..., Any] = advanced) -> Any:
+    return field(None, f"{title} log(G/G₀)", ge=-20, le=6, description=description)
 
 
 def _distance_field(end: str) -> Any:
     title = f"2D histogram {end} (nm or samples)"
     text = "Counted from the alignment point. Empty: chosen to fit the traces."
-    return Field(None, ge=-1e9, le=1e9, title=title, description=text, json_schema_extra=ADVANCED)
+    return advanced(None, title, ge=-1e9, le=1e9, description=text)
 
 
 class TraceParameters(Parameters):
     # For every analysis that starts from a scan of traces.
-    align_g0: float | None = Field(
-        None,
-        ge=1e-15,
-        le=1e3,
-        title="Align at (G₀)",
-        description="Distance counts from the last fall through this level. Empty: 0.5 G₀, or "
-        "half the starting level of traces that never reach gold.",
-    )
-    log_g_min: float | None = log_g_field("Lowest", "Empty: just above the noise.", advanced=False)
+    align_g0: float | None = parameter(None, "Align at (G₀)", ge=1e-15, le=1e3)
+    """Distance counts from the last fall through this level. Empty: 0.5 G₀, or half the starting
+    level of traces that never reach gold."""
+    log_g_min: float | None = log_g_field("Lowest", "Empty: just above the noise.", parameter)
     log_g_max: float | None = log_g_field(
-        "Highest", "Empty: just below saturation, and at most 10 G₀.", advanced=False
+        "Highest", "Empty: just below saturation, and at most 10 G₀.", parameter
     )
-    bins: int = Field(
-        100,
-        ge=2,
-        le=500,
-        title="Bins per trace",
-        description="Bins of log G in each trace's own histogram, and so in the correlation map.",
-        json_schema_extra=ADVANCED,
-    )
-    end_at_floor: bool = Field(
-        True,
-        title="End traces at the floor",
-        description="Leave out what follows once a trace has rested at the noise floor.",
-        json_schema_extra=ADVANCED,
-    )
-    rest_nm: float | None = Field(
-        None,
-        gt=0,
-        le=1e6,
-        title="Rest that ends a trace (nm)",
-        description="Empty: twice the usual way from rupture to floor, from 0.25 to 0.75 nm.",
-        json_schema_extra=ADVANCED,
-    )
+    bins: int = advanced(100, "Bins per trace", ge=2, le=500)
+    """Bins of log G in each trace's own histogram, and so in the correlation map."""
+    end_at_floor: bool = advanced(True, "End traces at the floor")
+    """Leave out what follows once a trace has rested at the noise floor."""
+    rest_nm: float | None = advanced(None, "Rest that ends a trace (nm)", gt=0, le=1e6)
+    """Empty: twice the usual way from rupture to floor, from 0.25 to 0.75 nm."""
     noise_floor_g0: NoiseFloor = None
     distance_min: float | None = _distance_field("from")
     distance_max: float | None = _distance_field("to")
@@ -121,27 +99,15 @@ class TraceParameters(Parameters):
 class NetworkParameters(TraceParameters):
     """For a network on histograms of traces."""
 
-    hidden_neurons: int | None = Field(
-        None,
-        ge=1,
-        le=2000,
-        title="Hidden neurons",
-        description="Empty: 1.5 times the number of bins.",
-        json_schema_extra=ADVANCED,
-    )
+    hidden_neurons: int | None = advanced(None, "Hidden neurons", ge=1, le=2000)
+    """Empty: 1.5 times the number of bins."""
     seed: Seed = 0
     device: Device = "auto"
 
 
 class PeakParameters(TraceParameters):
-    peaks: int | None = Field(
-        None,
-        ge=1,
-        le=6,
-        title="Molecular peaks",
-        description="Gaussians to fit; those that the traces do not support are marked. "
-        "Empty: the clear peaks.",
-    )
+    peaks: int | None = parameter(None, "Molecular peaks", ge=1, le=6)
+    """Gaussians to fit; those that the traces do not support are marked. Empty: the clear peaks."""
     fit_log_g_min: float | None = log_g_field(
         "Fit from", "Empty: four widths below the lowest peak."
     )
@@ -164,14 +130,8 @@ class PeakParameters(TraceParameters):
 
 
 class FilterParameters(Parameters):
-    threshold: float = Field(
-        0.6,
-        ge=0.01,
-        le=0.9999,
-        title="Probability needed to drop a trace",
-        description="A trace counts as tunnelling from this probability. Higher keeps more.",
-        json_schema_extra=ADVANCED,
-    )
+    threshold: float = advanced(0.6, "Probability needed to drop a trace", ge=0.01, le=0.9999)
+    """A trace counts as tunnelling from this probability. Higher keeps more."""
     noise_floor_g0: NoiseFloor = None
     device: Device = "auto"
 

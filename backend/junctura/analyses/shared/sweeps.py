@@ -7,9 +7,8 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
-from pydantic import Field
 
-from junctura.analyses.base import Figure, Parameters, Selection
+from junctura.analyses.base import Figure, Parameters, Selection, parameter
 from junctura.analyses.shared.summaries import AnyResult
 from junctura.core.arrays import AnyArray, BoolArray, Float32Array, Float64Array, NamedArrays
 from junctura.core.progress import Progress, no_progress
@@ -23,17 +22,17 @@ BIAS_TITLE = "Bias (V)"
 
 
 class CurveView(Parameters):
-    quantity: Literal["current", "differential"] = Field(
-        "current", title="Quantity", description="The current, or dI/dV."
-    )
-    statistic: Literal["mean", "median"] = Field(
-        "mean", title="Line", description="The mean leans towards the best conducting junctions."
-    )
-    logarithmic: bool = Field(False, title="Logarithmic", description="Shows the size alone.")
+    quantity: Literal["current", "differential"] = parameter("current", "Quantity")
+    """The current, or dI/dV."""
+    statistic: Literal["mean", "median"] = parameter("mean", "Line")
+    """The mean leans towards the best conducting junctions."""
+    logarithmic: bool = parameter(False, "Logarithmic")
+    """Shows the size alone."""
 
 
 class _ClassView(CurveView):
-    logarithmic: bool = Field(True, title="Logarithmic", description="Shows the size alone.")
+    logarithmic: bool = parameter(True, "Logarithmic")
+    """Shows the size alone."""
 
 
 @dataclass(frozen=True)

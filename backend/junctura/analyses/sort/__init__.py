@@ -1,17 +1,9 @@
 """The whole chain with no tuning: fit every pull, find the classes, measure and explain them."""
 
-from junctura.analyses.base import Analysis, Context, Result, Role, Selection, Shortcut
+from junctura.analyses.base import Analysis, Role, Shortcut, lazy_import
 from junctura.analyses.shared.papers import MAGYARKUTI, VAN_VEEN
 from junctura.analyses.sort.figures import figures
 from junctura.analyses.sort.schema import SortParameters, SortSummary
-
-
-def compute(
-    selection: Selection, parameters: SortParameters, context: Context
-) -> Result[SortSummary]:
-    from junctura.analyses.sort.compute import sort_traces
-
-    return sort_traces(selection, parameters, context)
 
 
 def _method(summary: SortSummary) -> str:
@@ -44,7 +36,7 @@ ANALYSIS = Analysis(
     "the rest, and gives each one's conductance, length and share.",
     takes="traces",
     parameters=SortParameters,
-    compute=compute,
+    compute=lazy_import(f"{__name__}.compute:sort_traces"),
     figures=figures,
     uses_network=True,
     method=_method,

@@ -2,9 +2,7 @@
 
 from typing import NotRequired
 
-from pydantic import Field
-
-from junctura.analyses.base import ADVANCED, Summary
+from junctura.analyses.base import Summary, advanced, parameter
 from junctura.analyses.shared.parameters import (
     ClassRenames,
     ClusterCount,
@@ -23,19 +21,12 @@ from junctura.analyses.shared.summaries import (
 
 
 class SortParameters(TraceParameters):
-    clusters: ClusterCount = Field(
-        "auto",
-        title="Number of molecular classes",
-        description="`auto` takes one for each level, length or pattern that stands apart. A blank "
-        "has none, whatever is asked.",
-    )
+    clusters: ClusterCount = parameter("auto", "Number of molecular classes")
+    """`auto` takes one for each level, length or pattern that stands apart. A blank has none,
+    whatever is asked."""
     names: ClassRenames = ""
-    model: str | None = Field(
-        None,
-        title="Tunnelling filter",
-        description="The model of a `train-filter` run. Empty: the one that comes with Junctura.",
-        json_schema_extra=ADVANCED,
-    )
+    model: str | None = advanced(None, "Tunnelling filter")
+    """The model of a `train-filter` run. Empty: the one that comes with Junctura."""
     seed: Seed = 0
     device: Device = "auto"
 

@@ -2,68 +2,37 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
-from pydantic import Field, field_validator
+from pydantic import field_validator
 
-from junctura.analyses.base import ADVANCED, Parameters
+from junctura.analyses.base import Parameters, advanced, parameter
 from junctura.analyses.shared.parameters import BinSweep, NetworkParameters, Seeds
 from junctura.analyses.shared.summaries import ClassRow, ExplanationSummary, TraceSummary
 
 
 class _LabelParameters(Parameters):
-    column: str = Field(
-        min_length=1,
-        title="Column to learn",
-        description="Labels or a measured number; empty cells are unlabelled. `dataset`, `folder` "
-        "or `file` makes those the classes.",
+    column: str = parameter(..., "Column to learn", min_length=1)
+    """Labels or a measured number; empty cells are unlabelled. `dataset`, `folder` or `file` makes
+    those the classes."""
+    ignore: list[str] = parameter([], "Leave out of training", max_length=100)
+    """Values such as `unclear`, or of another column, as `kind=unclear`. Those traces still get a
+    class. Empty: `unclear` and the like, and −1 among numbered classes; `nothing` keeps those
+    too."""
+    tails: Literal["range", "quantile"] = parameter("range", "Tails of a measured number")
+    """Each tail is a share of the range of values, or a share of the traces."""
+    tail_fraction: float = parameter(0.2, "Share in each tail", gt=0, le=0.5)
+    """For a measured number, the network learns from this share at either end."""
+    treat_as: Literal["auto", "labels", "measurement"] = advanced("auto", "Treat the column as")
+    """`auto`: text, and numbers with up to 12 different values, are labels."""
+    balance: Literal["auto", "yes", "no"] = advanced("auto", "Balance the classes")
+    """Repeat smaller classes until all weigh the same. `auto`: for tails and for classes that were
+    recorded apart."""
+    common_range: Literal["auto", "yes", "no"] = advanced(
+        "auto", "Use only what all classes resolve"
     )
-    ignore: list[str] = Field(
-        [],
-        max_length=100,
-        title="Leave out of training",
-        description="Values such as `unclear`, or of another column, as `kind=unclear`. Those "
-        "traces still get a class. Empty: `unclear` and the like, and −1 among numbered "
-        "classes; `nothing` keeps those too.",
-    )
-    tails: Literal["range", "quantile"] = Field(
-        "range",
-        title="Tails of a measured number",
-        description="Each tail is a share of the range of values, or a share of the traces.",
-    )
-    tail_fraction: float = Field(
-        0.2,
-        gt=0,
-        le=0.5,
-        title="Share in each tail",
-        description="For a measured number, the network learns from this share at either end.",
-    )
-    treat_as: Literal["auto", "labels", "measurement"] = Field(
-        "auto",
-        title="Treat the column as",
-        description="`auto`: text, and numbers with up to 12 different values, are labels.",
-        json_schema_extra=ADVANCED,
-    )
-    balance: Literal["auto", "yes", "no"] = Field(
-        "auto",
-        title="Balance the classes",
-        description="Repeat smaller classes until all weigh the same. `auto`: for tails and for "
-        "classes that were recorded apart.",
-        json_schema_extra=ADVANCED,
-    )
-    common_range: Literal["auto", "yes", "no"] = Field(
-        "auto",
-        title="Use only what all classes resolve",
-        description="Keeps the amplifier's settings from being learnt. `auto`: if the classes "
-        "were recorded apart.",
-        json_schema_extra=ADVANCED,
-    )
-    folds: int = Field(
-        5,
-        ge=2,
-        le=20,
-        title="Cross-validation folds",
-        description="Each labelled trace is scored by a network that has not seen its fold.",
-        json_schema_extra=ADVANCED,
-    )
+    """Keeps the amplifier's settings from being learnt. `auto`: if the classes were recorded
+    apart."""
+    folds: int = advanced(5, "Cross-validation folds", ge=2, le=20)
+    """Each labelled trace is scored by a network that has not seen its fold."""
     seeds: Seeds = 5
     bin_sweep: BinSweep = True
 

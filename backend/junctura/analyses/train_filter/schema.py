@@ -3,9 +3,9 @@
 import re
 from typing import Any, Literal, NotRequired, TypedDict
 
-from pydantic import Field, field_validator
+from pydantic import field_validator
 
-from junctura.analyses.base import ADVANCED, Parameters
+from junctura.analyses.base import Parameters, advanced, parameter
 from junctura.analyses.shared.parameters import FilterParameters, Seed
 from junctura.analyses.shared.summaries import FilterSummary
 
@@ -14,69 +14,29 @@ LABELS = ("tunnelling", "molecular", "skip")
 
 
 class _TrainingOptions(Parameters):
-    network: Literal["paper", "fine-tune"] = Field(
-        "paper",
-        title="Network",
-        description="`paper`: van Veen et al.'s, trained afresh on 2D histograms. `fine-tune`: "
-        "the shipped one, adapted; it needs few labels, and no distance axis.",
-    )
-    column: str | None = Field(
-        None,
-        title="Column of labels",
-        description="`molecular` or `tunnelling` (or 1 or 0); empty and `unclear` cells are left "
-        "out. Empty: label groups of traces on the wall.",
-    )
-    molecule_column: str | None = Field(
-        None,
-        title="Column of molecules",
-        description="Molecules are balanced, and left out in turn as a test. Empty: `molecule` if "
-        "it is attached, or else the datasets or folders.",
-    )
-    blanks: str = Field(
-        "",
-        max_length=10_000,
-        title="Blanks",
-        description="The datasets, folders or molecules that hold tunnelling alone, with `;` "
-        "between them; or `all`.",
-    )
-    labels: str = Field(
-        "",
-        max_length=20_000,
-        title="Labels of groups",
-        description="Overrides the wall's suggestions, as `12=molecular; 40=tunnelling; 7=skip`.",
-    )
-    groups: int = Field(
-        100,
-        ge=2,
-        le=400,
-        title="Groups on the wall",
-        description="The same traces, number and seed give the same groups.",
-        json_schema_extra=ADVANCED,
-    )
-    wall_id: str = Field(
-        "",
-        max_length=40,
-        title="Wall that the labels are for",
-        description="From that run's summary. If the groups come out otherwise, as when the "
-        "dataset has grown, `labels` is refused.",
-        json_schema_extra=ADVANCED,
-    )
-    epochs: int | None = Field(
-        None,
-        ge=1,
-        le=1000,
-        title="Epochs",
-        description="Empty: 20 for the paper's network, 6 to fine-tune.",
-        json_schema_extra=ADVANCED,
-    )
-    batch: int = Field(
-        32,
-        ge=8,
-        le=10_000,
-        title="Traces in a batch",
-        description="The paper took 1,600, with 200,000 traces and 200 epochs.",
-        json_schema_extra=ADVANCED,
-    )
+    network: Literal["paper", "fine-tune"] = parameter("paper", "Network")
+    """`paper`: van Veen et al.'s, trained afresh on 2D histograms. `fine-tune`: the shipped one,
+    adapted; it needs few labels, and no distance axis."""
+    column: str | None = parameter(None, "Column of labels")
+    """`molecular` or `tunnelling` (or 1 or 0); empty and `unclear` cells are left out. Empty: label
+    groups of traces on the wall."""
+    molecule_column: str | None = parameter(None, "Column of molecules")
+    """Molecules are balanced, and left out in turn as a test. Empty: `molecule` if it is attached,
+    or else the datasets or folders."""
+    blanks: str = parameter("", "Blanks", max_length=10_000)
+    """The datasets, folders or molecules that hold tunnelling alone, with `;` between them; or
+    `all`."""
+    labels: str = parameter("", "Labels of groups", max_length=20_000)
+    """Overrides the wall's suggestions, as `12=molecular; 40=tunnelling; 7=skip`."""
+    groups: int = advanced(100, "Groups on the wall", ge=2, le=400)
+    """The same traces, number and seed give the same groups."""
+    wall_id: str = advanced("", "Wall that the labels are for", max_length=40)
+    """From that run's summary. If the groups come out otherwise, as when the dataset has grown,
+    `labels` is refused."""
+    epochs: int | None = advanced(None, "Epochs", ge=1, le=1000)
+    """Empty: 20 for the paper's network, 6 to fine-tune."""
+    batch: int = advanced(32, "Traces in a batch", ge=8, le=10_000)
+    """The paper took 1,600, with 200,000 traces and 200 epochs."""
     seed: Seed = 0
 
     @field_validator("labels")

@@ -1,18 +1,9 @@
 """Traces as vectors about a reference trace, and the arms or clusters that they form."""
 
-from junctura.analyses.base import Analysis, Context, Result, Selection
+from junctura.analyses.base import Analysis, lazy_import
 from junctura.analyses.shared import papers
 from junctura.analyses.vector_classification.figures import figures
-from junctura.analyses.vector_classification.schema import VectorParameters, VectorSummary
-
-
-def compute(
-    selection: Selection, parameters: VectorParameters, context: Context
-) -> Result[VectorSummary]:
-    from junctura.analyses.vector_classification.compute import classify_vectors
-
-    return classify_vectors(selection, parameters, context)
-
+from junctura.analyses.vector_classification.schema import VectorParameters
 
 ANALYSIS = Analysis(
     name="vector-classification",
@@ -21,7 +12,7 @@ ANALYSIS = Analysis(
     "the arms that the traces form, such as short and long plateaus.",
     takes="traces",
     parameters=VectorParameters,
-    compute=compute,
+    compute=lazy_import(f"{__name__}.compute:classify_vectors"),
     figures=figures,
     method="Each trace was described by its distance and angle from a reference trace, and "
     "classified by its place in those coordinates.",

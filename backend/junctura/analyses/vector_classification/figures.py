@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import Field
 
-from junctura.analyses.base import Figure, Parameters, Result
+from junctura.analyses.base import Figure, Parameters, Result, parameter
 from junctura.analyses.shared.figures.components import (
     ComponentsView,
     components_figure,
@@ -50,9 +49,8 @@ _HOVER = (
 
 
 class PointsView(Parameters):
-    traces: int = Field(
-        3000, ge=1, le=10_000, title="Traces shown", description="A random sample of this many."
-    )
+    traces: int = parameter(3000, "Traces shown", ge=1, le=10_000)
+    """A random sample of this many."""
 
 
 def figures(result: Result[VectorSummary]) -> list[Figure]:

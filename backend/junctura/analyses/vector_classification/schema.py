@@ -3,88 +3,37 @@
 from enum import StrEnum
 from typing import Any, Literal, NotRequired, Self, TypedDict
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
-from junctura.analyses.base import ADVANCED
+from junctura.analyses.base import advanced, parameter
 from junctura.analyses.shared.parameters import Seed, TraceParameters
 from junctura.analyses.shared.summaries import ClassRow, Structure, TraceSummary
 
 
 class VectorParameters(TraceParameters):
-    reference: Literal["pc1", "tunnelling"] = Field(
-        "pc1",
-        title="Reference trace",
-        description="`pc1`: the mean trace plus the first principal component. `tunnelling`: an "
-        "ideal tunnelling curve, which needs the bias.",
+    reference: Literal["pc1", "tunnelling"] = parameter("pc1", "Reference trace")
+    """`pc1`: the mean trace plus the first principal component. `tunnelling`: an ideal tunnelling
+    curve, which needs the bias."""
+    method: Literal["arms", "dbscan"] = parameter("arms", "Classes")
+    """`arms` parts the two arms of the vector plot. `dbscan` finds dense clusters, as published."""
+    window_start_nm: float = parameter(0, "Vectors from (nm)", ge=-1000, le=1000)
+    """Counted from the alignment point."""
+    window_stop_nm: float = parameter(1, "Vectors to (nm)", ge=-1000, le=1000)
+    """Should reach past the end of the longest plateaus."""
+    points: int = advanced(128, "Points per vector", ge=4, le=400)
+    """Evenly spaced, both ends of the window included."""
+    start_current_na: float = advanced(20, "Tunnelling reference: I₀ (nA)", ge=1e-6, le=1e6)
+    """Its current at the alignment point."""
+    decay_per_angstrom: float = advanced(0.5, "Tunnelling reference: β (1/Å)", gt=0, le=100)
+    """Its current falls as exp(−β × distance)."""
+    bias_v: float | None = advanced(None, "Tunnelling reference: bias (V)", ge=-100, le=100)
+    """Turns I₀ into a conductance. Empty: the bias that the traces were read with."""
+    dbscan_radius: float | None = advanced(
+        None, "DBSCAN radius (standard deviations)", gt=0, le=100
     )
-    method: Literal["arms", "dbscan"] = Field(
-        "arms",
-        title="Classes",
-        description="`arms` parts the two arms of the vector plot. `dbscan` finds dense clusters, "
-        "as published.",
-    )
-    window_start_nm: float = Field(
-        0,
-        ge=-1000,
-        le=1000,
-        title="Vectors from (nm)",
-        description="Counted from the alignment point.",
-    )
-    window_stop_nm: float = Field(
-        1,
-        ge=-1000,
-        le=1000,
-        title="Vectors to (nm)",
-        description="Should reach past the end of the longest plateaus.",
-    )
-    points: int = Field(
-        128,
-        ge=4,
-        le=400,
-        title="Points per vector",
-        description="Evenly spaced, both ends of the window included.",
-        json_schema_extra=ADVANCED,
-    )
-    start_current_na: float = Field(
-        20,
-        ge=1e-6,
-        le=1e6,
-        title="Tunnelling reference: I₀ (nA)",
-        description="Its current at the alignment point.",
-        json_schema_extra=ADVANCED,
-    )
-    decay_per_angstrom: float = Field(
-        0.5,
-        gt=0,
-        le=100,
-        title="Tunnelling reference: β (1/Å)",
-        description="Its current falls as exp(−β × distance).",
-        json_schema_extra=ADVANCED,
-    )
-    bias_v: float | None = Field(
-        None,
-        ge=-100,
-        le=100,
-        title="Tunnelling reference: bias (V)",
-        description="Turns I₀ into a conductance. Empty: the bias that the traces were read with.",
-        json_schema_extra=ADVANCED,
-    )
-    dbscan_radius: float | None = Field(
-        None,
-        gt=0,
-        le=100,
-        title="DBSCAN radius (standard deviations)",
-        description="Empty: wide enough to make 90% of the traces core points.",
-        json_schema_extra=ADVANCED,
-    )
-    dbscan_neighbours: int = Field(
-        20,
-        ge=2,
-        le=1000,
-        title="DBSCAN neighbours",
-        description="A core point has this many traces within the radius, among 4,000 at most.",
-        json_schema_extra=ADVANCED,
-    )
+    """Empty: wide enough to make 90% of the traces core points."""
+    dbscan_neighbours: int = advanced(20, "DBSCAN neighbours", ge=2, le=1000)
+    """A core point has this many traces within the radius, among 4,000 at most."""
     seed: Seed = 0
 
     @field_validator("reference", "method", mode="before")

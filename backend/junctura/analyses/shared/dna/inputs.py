@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import polars as pl
-from pydantic import Field, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
-from junctura.analyses.base import ADVANCED, Parameters, Selection
+from junctura.analyses.base import Parameters, Selection, advanced, parameter
 from junctura.analyses.shared.parameters import NumberList
 from junctura.core.errors import InputError
 from junctura.dna.io.notation import decode, encode
@@ -23,40 +23,19 @@ MAX_TYPED_CHARACTERS = 1_000_000
 
 
 class ConditionParameters(Parameters):
-    gamma_lr_mev: NumberList = Field(
-        [50.0],
-        title="Lead coupling γ_LR (meV)",
-        description="How strongly each 3′ end is bound to its electrode. One value or a list.",
-    )
-    gamma_d_mev: NumberList = Field(
-        [10.0],
-        title="Dephasing γ_d (meV)",
-        description="Scattering by the environment; 0 is a rigid molecule. One value or a list, "
-        "such as 0, 1, 10.",
-    )
-    temperature_k: NumberList = Field(
-        [300.0],
-        title="Temperature (K)",
-        description="Of the electrons in the leads. One value or a list.",
-    )
-    probe: Literal["voltage-temperature", "voltage"] = Field(
-        "voltage-temperature",
-        title="Probes",
-        description="Voltage probes draw no net charge; voltage-temperature probes no heat either.",
-        json_schema_extra=ADVANCED,
-    )
-    fermi_energy_ev: NumberList = Field(
-        [],
-        title="Fermi energy (eV)",
-        description="On the scale of the site energies. Empty: guanine's, 8.178 eV as published.",
-        json_schema_extra=ADVANCED,
-    )
-    tables: dict[str, Any] | None = Field(
-        None,
-        title="Parameter tables (JSON, eV)",
-        description='Entries that replace the published ones, such as {"site": {"A": 8.5}}.',
-        json_schema_extra=ADVANCED,
-    )
+    gamma_lr_mev: NumberList = parameter([50.0], "Lead coupling γ_LR (meV)")
+    """How strongly each 3′ end is bound to its electrode. One value or a list."""
+    gamma_d_mev: NumberList = parameter([10.0], "Dephasing γ_d (meV)")
+    """Scattering by the environment; 0 is a rigid molecule. One value or a list, such as 0, 1,
+    10."""
+    temperature_k: NumberList = parameter([300.0], "Temperature (K)")
+    """Of the electrons in the leads. One value or a list."""
+    probe: Literal["voltage-temperature", "voltage"] = advanced("voltage-temperature", "Probes")
+    """Voltage probes draw no net charge; voltage-temperature probes no heat either."""
+    fermi_energy_ev: NumberList = advanced([], "Fermi energy (eV)")
+    """On the scale of the site energies. Empty: guanine's, 8.178 eV as published."""
+    tables: dict[str, Any] | None = advanced(None, "Parameter tables (JSON, eV)")
+    """Entries that replace the published ones, such as {"site": {"A": 8.5}}."""
 
     @field_validator("tables", mode="before")
     @classmethod
@@ -97,26 +76,14 @@ class ConditionParameters(Parameters):
 
 
 class SequenceParameters(Parameters):
-    sequences: str | None = Field(
-        None,
-        max_length=MAX_TYPED_CHARACTERS,
-        title="Sequences",
-        description="Instead of a dataset: sequences from 5′ to 3′, between commas or on lines.",
-        json_schema_extra=ADVANCED,
+    sequences: str | None = advanced(None, "Sequences", max_length=MAX_TYPED_CHARACTERS)
+    """Instead of a dataset: sequences from 5′ to 3′, between commas or on lines."""
+    length: int | None = parameter(
+        None, "Every sequence of length (bp)", ge=1, le=MAX_ENUMERATED_LENGTH
     )
-    length: int | None = Field(
-        None,
-        ge=1,
-        le=MAX_ENUMERATED_LENGTH,
-        title="Every sequence of length (bp)",
-        description="Instead of a dataset: every distinct junction with this many base pairs.",
-    )
-    family: str | None = Field(
-        None,
-        max_length=2_000,
-        title="Family",
-        description="Instead of a dataset: a pattern with a repeated unit, such as G(A){3-14}G.",
-    )
+    """Instead of a dataset: every distinct junction with this many base pairs."""
+    family: str | None = parameter(None, "Family", max_length=2_000)
+    """Instead of a dataset: a pattern with a repeated unit, such as G(A){3-14}G."""
 
     @field_validator("family")
     @classmethod

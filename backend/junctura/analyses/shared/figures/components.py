@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pydantic import Field
 
-from junctura.analyses.base import Parameters
+from junctura.analyses.base import Parameters, parameter
 from junctura.core.arrays import BoolArray, FloatArray, IntArray
 from junctura.plotting import style
 from junctura.plotting.elements import line_curve, vertical_band
@@ -19,13 +18,8 @@ _COMPONENT_COLORS = (*style.PALETTE[2:], style.MUTED)
 
 
 class ComponentsView(Parameters):
-    shown: int = Field(
-        3,
-        ge=1,
-        le=20,
-        title="Components shown",
-        description="The leading ones. The one used is always shown.",
-    )
+    shown: int = parameter(3, "Components shown", ge=1, le=20)
+    """The leading ones. The one used is always shown."""
 
 
 def components_figure(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from junctura.analyses.base import Figure, Parameters
+from junctura.analyses.base import Figure, Parameters, parameter
 from junctura.core.arrays import AnyArray, Float64Array, FloatArray, IntArray
 from junctura.core.errors import InputError
 from junctura.plotting import style
@@ -42,55 +42,28 @@ class _ConductanceRange(Parameters):
 
 
 class Histogram1dView(_ConductanceRange):
-    bins_per_decade: int = Field(
-        30,
-        ge=1,
-        le=200,
-        title="Bins per decade",
-        description="Met as nearly as merging the stored bins allows.",
-    )
-    log_counts: bool = Field(
-        False, title="Logarithmic counts", description="Shows weak features beside strong ones."
-    )
+    bins_per_decade: int = parameter(30, "Bins per decade", ge=1, le=200)
+    """Met as nearly as merging the stored bins allows."""
+    log_counts: bool = parameter(False, "Logarithmic counts")
+    """Shows weak features beside strong ones."""
 
 
 class Histogram2dView(_ConductanceRange):
-    contrast: float = Field(
-        1,
-        ge=0.01,
-        le=100,
-        title="Contrast",
-        description="Above 1, fainter features show; below 1, the densest ones do.",
-    )
-    merge: int | None = Field(
-        None,
-        ge=1,
-        le=16,
-        title="Bins merged",
-        description="Along each axis. Empty: 2 for a small set, else 1.",
-    )
+    contrast: float = parameter(1, "Contrast", ge=0.01, le=100)
+    """Above 1, fainter features show; below 1, the densest ones do."""
+    merge: int | None = parameter(None, "Bins merged", ge=1, le=16)
+    """Along each axis. Empty: 2 for a small set, else 1."""
     distance_min: float | None = _limit_field("Distance from (nm or samples)", 1e9)
     distance_max: float | None = _limit_field("Distance to (nm or samples)", 1e9)
 
 
 class LengthView(Parameters):
-    bins: int | None = Field(
-        None,
-        ge=2,
-        le=500,
-        title="Bins",
-        description="Met as nearly as whole steps to a bin allow. Empty: by the number of traces.",
-    )
-    longest: float | None = Field(
-        None,
-        gt=0,
-        le=1e9,
-        title="Longest (nm or samples)",
-        description="Empty: enough for 99% of the traces.",
-    )
-    as_shares: bool = Field(
-        False, title="Equal areas", description="Shows each curve as a share of its own traces."
-    )
+    bins: int | None = parameter(None, "Bins", ge=2, le=500)
+    """Met as nearly as whole steps to a bin allow. Empty: by the number of traces."""
+    longest: float | None = parameter(None, "Longest (nm or samples)", gt=0, le=1e9)
+    """Empty: enough for 99% of the traces."""
+    as_shares: bool = parameter(False, "Equal areas")
+    """Shows each curve as a share of its own traces."""
 
 
 def histogram_1d(
