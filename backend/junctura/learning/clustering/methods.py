@@ -85,7 +85,8 @@ def fit_dbscan(points: FloatArray, neighbours: int, radius: float | None = None)
 def spectral_embedding(points: FloatArray, count: int, seed: int) -> FloatArray:
     """The leading eigenvectors of the graph that joins points through their shared landmarks.
 
-    Time and memory are linear in the number of points.
+    Time and memory are linear in the number of points. With scikit-learn's embedding, the
+    `cluster` command takes 64% longer: see `benchmarks.library_routines`.
     """
     random = np.random.default_rng(seed)
     landmarks = points[random.choice(len(points), min(len(points), _LANDMARKS), replace=False)]

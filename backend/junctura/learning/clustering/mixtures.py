@@ -1,4 +1,8 @@
-"""k-means, Gaussian mixtures with full covariances, and a classifier made of them."""
+"""k-means, Gaussian mixtures with full covariances, and a classifier made of them.
+
+With scikit-learn's k-means the `cluster` command takes 24% longer, nearly all of it to import,
+and with its mixtures 64% longer: see `benchmarks.library_routines`.
+"""
 
 from dataclasses import dataclass
 

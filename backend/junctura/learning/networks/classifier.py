@@ -153,7 +153,11 @@ class Trainer:
 
 
 class _Adam:
-    """torch's Adam through its functional form, which spares `Optimizer`'s seconds of imports."""
+    """torch's Adam, in its functional form.
+
+    The class imports torch's compiler, and the `pca-nn` command then takes 30% longer: see
+    `benchmarks.library_routines`.
+    """
 
     def __init__(self, weights: torch.Tensor) -> None:
         self._weights = weights
@@ -185,7 +189,10 @@ def _backpropagate(
     weights: list[torch.Tensor],
     gradients: list[torch.Tensor],
 ) -> None:
-    """Fills `gradients` with those of each copy's mean cross-entropy. Autograd takes longer."""
+    """Fills `gradients` with those of each copy's mean cross-entropy.
+
+    With autograd, a warm `supervised-nn` takes 32% longer: see `benchmarks.library_routines`.
+    """
     first, biases, second, bias = weights
     hidden = torch.baddbmm(biases, inputs, first).sigmoid_()
     # Products with so few outputs are several times as quick in these forms.

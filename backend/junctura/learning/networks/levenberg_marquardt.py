@@ -88,7 +88,10 @@ def _step(
 def normal_equations(
     network: ShallowNetwork, x: AnyArray, y: AnyArray
 ) -> tuple[AnyArray, AnyArray]:
-    """JᵀJ and Jᵀe, where J is the Jacobian of the errors e by the hidden, then output, weights."""
+    """JᵀJ and Jᵀe, where J is the Jacobian of the errors e by the hidden, then output, weights.
+
+    From a dense J, the `dna-train` command takes 28% longer: see `benchmarks.library_routines`.
+    """
     activations, size = network.activations(x), network.hidden.size
     slopes = (1 - activations**2) * network.output[:-1]
     last = np.column_stack([activations, np.ones(len(x))])
