@@ -11,7 +11,7 @@ from junctura._version import __version__
 from junctura.analyses.base import Analysis, Context, Parameters, Result, Selection
 from junctura.core.errors import InputError
 from junctura.core.json_text import plain_json
-from junctura.core.notes import Note, shown_sentences
+from junctura.core.notes import Note, Severity, shown_sentences
 from junctura.core.reading import CONVERTED_FINGERPRINT, FINGERPRINT, Kind
 from junctura.engine.conditions import Condition
 from junctura.engine.dataset import LoadedDataset
@@ -41,26 +41,18 @@ def execute(
     selection, selection_notes = select(datasets, conditions, analysis.measurements)
     result = analysis.compute(selection, parameters, context)
 
-    summary = dict(result.summary)
-    notes: list[Any] = []
+    summary, notes = dict(result.summary), []
     for dataset in datasets:
         prefix = f"{dataset.name}: " if len(datasets) > 1 else ""
-        notes += [
-            _as_note(note).about(dataset.name) if prefix else note
-            for note in _reading_notes(dataset)
-        ]
+        notes += [replace(note, text=prefix + note.text) for note in _reading_notes(dataset)]
         for setting, value in dataset.report.detected.items():
             summary.setdefault("read_as", {})[prefix + setting] = value
-    notes = [*map(_as_note, [*notes, *selection_notes, *result.notes, *summary.get("notes", [])])]
+    notes += [*selection_notes, *result.notes]
     summary["notes"] = shown_sentences(notes)
     result = replace(result, summary=summary, notes=notes)
     if analysis.takes == "traces":
         result = _with_origins(with_duplicates(result, selection), selection)
     return replace(result, summary=plain_json(result.summary))
-
-
-def _as_note(note: Note | str) -> Note:
-    return Note.unclassified(note) if isinstance(note, str) else note
 
 
 def run_provenance(conditions: Sequence[Condition]) -> dict[str, Any]:
@@ -77,7 +69,7 @@ def run_provenance(conditions: Sequence[Condition]) -> dict[str, Any]:
     }
 
 
-def _reading_notes(dataset: LoadedDataset) -> list[Any]:
+def _reading_notes(dataset: LoadedDataset) -> list[Note]:
     notes = []
     for status, lead in (
         ("failed", "Could not be read, and left out"),
@@ -92,7 +84,8 @@ def _reading_notes(dataset: LoadedDataset) -> list[Any]:
         if len(files) > len(named):
             named.append(f"and {len(files) - len(named):,} more, listed in the provenance")
         if named:
-            notes.append(f"{lead}: {'; '.join(named)}.")
+            severity = Severity.WARNING if status == "failed" else Severity.CAUTION
+            notes.append(Note(f"{status}_files", f"{lead}: {'; '.join(named)}.", severity))
     return [*notes, *dataset.report.tagged_notes]
 
 

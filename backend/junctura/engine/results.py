@@ -85,7 +85,7 @@ class FinishedRun:
 
 def _stored_notes(record: Mapping[str, Any]) -> list[Note]:
     if record["format"] == 1:
-        return [Note.unclassified(text) for text in record["summary"]["notes"]]
+        return [Note.unclassified(text) for text in record["summary"].get("notes", ())]
     return [Note(n["kind"], n["text"], Severity(n["severity"])) for n in record["notes"]]
 
 
