@@ -10,9 +10,9 @@ Z_NM = (np.arange(500) + 0.5) * STEP_NM
 
 
 def wander(random, count, decades, samples=4):
-    keep = np.exp(-1 / samples)
-    kicks = random.normal(0, decades * np.sqrt(1 - keep**2), (count, len(Z_NM) + 50))
-    return lfilter([1], [1, -keep], kicks)[:, 50:]
+    correlation = np.exp(-1 / samples)
+    innovations = random.normal(0, decades * np.sqrt(1 - correlation**2), (count, len(Z_NM) + 50))
+    return lfilter([1], [1, -correlation], innovations)[:, 50:]
 
 
 def plateau(random, levels, ends_nm, starts_nm=0.0, slope=0.0, slide=np.inf):

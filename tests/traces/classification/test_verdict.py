@@ -7,6 +7,16 @@ from junctura.traces.classification.verdict import UNASSIGNED, classify
 from junctura.traces.steps.fitting import Steps, fit_steps
 
 
+@pytest.fixture
+def random():
+    return np.random.default_rng(7)
+
+
+def verdict_of_rows(rows):
+    steps, filtered = fit_and_filter(traces_of(rows))
+    return classify(steps, filtered.probability)
+
+
 def verdict_of(random, molecule_g0, **recording):
     return verdict_of_rows(record(random, molecule_g0, **recording))
 
@@ -15,9 +25,12 @@ def levels_of(verdict):
     return [[level.log_g0 for level in each.levels] for each in verdict.classes]
 
 
-@pytest.fixture
-def random():
-    return np.random.default_rng(7)
+def two_steps(random, count, first, second, share=1):
+    levels, ends = molecule(random, count, first, length_nm=0.6)
+    seconds = molecule(random, count, second, share=share)[0] + 0 * levels
+    both = plateau(random, levels, ends) + plateau(random, seconds, ends + 0.6, ends)
+    steps, filtered = fit_and_filter(traces_of(record(random, both)))
+    return steps, filtered.probability
 
 
 @pytest.mark.parametrize(
@@ -94,7 +107,7 @@ def test_a_molecule_stands_out_from_a_dirty_contact(random):
     assert np.ravel(levels_of(verdict)) == pytest.approx([-3.5], abs=0.05)
 
 
-def test_shoulders_of_every_length_are_no_molecule_though_their_levels_gather(random):
+def test_shoulders_of_every_length_are_no_molecule_though_their_levels_cluster(random):
     steps = fit_steps(traces_of(record(random, plateau(random, *molecule(random, 600, -2.5, 0.4)))))
     assert classify(steps, np.full(600, 0.9)).classes
     # As wide as on real gold, where shoulders last from 0.01 to 3 nm.
@@ -105,11 +118,6 @@ def test_shoulders_of_every_length_are_no_molecule_though_their_levels_gather(ra
 def test_the_neck_of_the_gold_contact_is_no_molecule(random):
     levels, ends = molecule(random, 400, -0.8, 0.15, length_nm=0.05)
     assert not verdict_of(random, plateau(random, levels, ends)).classes
-
-
-def verdict_of_rows(rows):
-    steps, filtered = fit_and_filter(traces_of(rows))
-    return classify(steps, filtered.probability)
 
 
 @pytest.mark.parametrize("share", [0.9, 1])
@@ -142,14 +150,6 @@ def test_a_dropout_is_no_plateau(random):
 def test_the_fit_decides_alone_where_the_network_cannot(random):
     steps = fit_steps(traces_of(record(random, plateau(random, *molecule(random, 200, -3.5)))))
     assert len(classify(steps, np.full(200, np.nan)).classes) == 1
-
-
-def two_steps(random, count, first, second, share=1):
-    levels, ends = molecule(random, count, first, length_nm=0.6)
-    seconds = molecule(random, count, second, share=share)[0] + 0 * levels
-    both = plateau(random, levels, ends) + plateau(random, seconds, ends + 0.6, ends)
-    steps, filtered = fit_and_filter(traces_of(record(random, both)))
-    return steps, filtered.probability
 
 
 def test_a_rare_second_step_is_no_molecule_of_its_own(random):

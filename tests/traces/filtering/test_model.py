@@ -30,7 +30,7 @@ def test_numpy_and_torch_agree(examples):
 def test_batches_that_do_not_fit_give_the_same_weights(examples):
     model = FilterModel.untrained("outlines", 0)
 
-    def cramped(library, weights, cells, scalars):
+    def out_of_memory_above_20(library, weights, cells, scalars):
         if len(cells) > 20:
             raise torch.OutOfMemoryError
         return model.logits(library, weights, cells, scalars)
@@ -39,7 +39,7 @@ def test_batches_that_do_not_fit_give_the_same_weights(examples):
         probabilities(
             logits, train(logits, model.weights, *examples, Schedule(1, 64), CPU), examples[0], CPU
         )
-        for logits in (model.logits, cramped)
+        for logits in (model.logits, out_of_memory_above_20)
     )
     assert parts == pytest.approx(whole, abs=1e-3)
 

@@ -1,3 +1,5 @@
+from functools import lru_cache
+
 import numpy as np
 import pytest
 
@@ -12,10 +14,20 @@ CLEAR = Junction(snap_back_log_g0=-4.5, pull_nm=1.3)
 STRAIGHT = Junction(curvature_per_nm=0)
 
 
+@lru_cache(maxsize=3)
+def simulated(n_traces, molecules, junction, amplifier, seed):
+    return simulate_traces(n_traces, molecules, junction, amplifier, 0.01, seed=seed).traces
+
+
 def summary(n_traces, molecules, junction=CLEAR, amplifier=None, seed=0, **parameters):
-    amplifier = amplifier or Amplifier()
-    simulated = simulate_traces(n_traces, molecules, junction, amplifier, step_nm=0.01, seed=seed)
-    return histograms_result(simulated.traces, **parameters).summary
+    traces = simulated(n_traces, tuple(molecules), junction, amplifier or Amplifier(), seed)
+    return histograms_result(traces, **parameters).summary
+
+
+def fitted_peaks(traces, kind="molecular"):
+    """Of the histogram alone, without the step model and the filter that the analysis adds."""
+    found = scanned(traces)
+    return [peak for peak in find_peaks(found.found, found.instrument)[0] if peak.kind == kind]
 
 
 def test_centre_width_and_traces():
@@ -32,8 +44,9 @@ def test_centre_width_and_traces():
 def test_interval_covers_the_truth_under_drift():
     drifting = Junction(snap_back_log_g0=-4.5, pull_nm=1.3, drift_decades=0.2, drift_traces=6)
     molecule = Molecule(share=0.8, log_g0=-2.5, spread_decades=0.15)
-    fitted = [peaks(summary(480, [molecule], drifting, seed=seed))[0] for seed in range(60)]
-    scores = np.array([(p["center_log_g0"] + 2.5) / p["center_stderr_decades"] for p in fitted])
+    sets = (simulated(480, (molecule,), drifting, Amplifier(), seed) for seed in range(60))
+    fitted = [fitted_peaks(traces)[0] for traces in sets]
+    scores = np.array([(p.center_log_g0 + 2.5) / p.center_stderr_decades for p in fitted])
     assert np.mean(np.abs(scores) < 1.96) >= 0.88
     assert 0.75 < scores.std() < 1.25
 
@@ -48,8 +61,7 @@ def test_double_plateau_gives_two_peaks():
 def test_errors_are_right_for_plain_traces(shape, levels):
     scores = []
     for seed in range(40 // len(levels)):
-        found = scanned(plain_traces(shape, levels, 500 * len(levels), seed=seed))
-        fitted = [p for p in find_peaks(found.found, found.instrument)[0] if p.kind == "molecular"]
+        fitted = fitted_peaks(plain_traces(shape, levels, 500 * len(levels), seed=seed))
         pairs = zip(sorted(fitted, key=lambda peak: peak.center_log_g0), levels, strict=True)
         scores += [(p.center_log_g0 - level) / p.center_stderr_decades for p, level in pairs]
     assert abs(np.mean(scores)) < 0.5
@@ -136,6 +148,9 @@ def test_a_chosen_peak_among_two(asked, center):
 
 
 @pytest.mark.parametrize(
+    "settings", [{}, {"peaks": 2}, {"log_g_min": -10, "log_g_max": 2, "end_at_floor": False}]
+)
+@pytest.mark.parametrize(
     ("junction", "amplifier"),
     [
         pytest.param(Junction(), Amplifier(undershoot=0.3), id="curved"),
@@ -148,12 +163,9 @@ def test_a_chosen_peak_among_two(asked, center):
         pytest.param(CLEAR, Amplifier(2e-8, tail_g0=2e-5, tail_samples=10), id="tail"),
     ],
 )
-@pytest.mark.parametrize(
-    "wide", [{}, {"peaks": 2}, {"log_g_min": -10, "log_g_max": 2, "end_at_floor": False}]
-)
-def test_no_peak_in_a_blank(junction, amplifier, wide):
+def test_no_peak_in_a_blank(junction, amplifier, settings):
     for seed, n_traces in enumerate([40, 300, 3000]):
-        found = summary(n_traces, [], junction, amplifier, seed, **wide)
+        found = summary(n_traces, [], junction, amplifier, seed, **settings)
         assert not any(peak["supported"] for peak in peaks(found))
         assert found["levels"] == []
 
@@ -172,9 +184,7 @@ def test_gold_peak_on_a_rising_background():
             levels * rng.normal(1, 0.01, (100, 15)),
         ]
         traces = TraceSet.from_arrays(np.hstack([*parts, rng.normal(0, 1e-6, (100, 60))]))
-        found += [
-            10 ** peak["center_log_g0"] for peak in peaks(histograms_result(traces).summary, "gold")
-        ]
+        found += [10**peak.center_log_g0 for peak in fitted_peaks(traces, "gold")]
     assert len(found) == 20
     assert np.mean(found) == pytest.approx(0.93, abs=0.005)
 

@@ -176,7 +176,7 @@ SAMPLES = st.one_of(st.floats(width=32), st.sampled_from([0.0, 1.0, 2.0**-10, 2.
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.lists(arrays(np.float32, st.integers(0, 200), elements=SAMPLES), max_size=4))
-def test_any_samples_beside_sound_traces_give_plateaus_within_their_trace(odd):
+def test_any_samples_beside_ordinary_traces_give_plateaus_within_their_trace(odd):
     traces = traces_of([*one_molecule(count=24)[0], *odd])
     with np.errstate(over="ignore", invalid="ignore"):
         steps = fit_steps(traces)
