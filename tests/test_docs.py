@@ -17,13 +17,13 @@ from markdown_it import MarkdownIt
 from typer.testing import CliRunner
 
 from harness.reference_data import ROOT
+from harness.traces.biased import ramps, recording
 from junctura.analyses.registry import get_analysis
 from junctura.cli.main import app
 from junctura.traces.cycles.simulator import simulate_cycles
 from junctura.traces.noise.simulator import simulate_noise
 from junctura.traces.simulator import Molecule, simulate_traces
 from junctura.traces.traceset import G0_SIEMENS
-from tests.traces.io.assembly.test_biased import ramps, recording
 
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 # Blocks that are not run here, by their page and first words.

@@ -1,7 +1,5 @@
 """Recordings with a bias channel: constant-bias traces, sweeps and holds."""
 
-from itertools import pairwise
-
 import h5py
 import numpy as np
 import polars as pl
@@ -9,35 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.files.formats import G0, cell, pulls, read, save_mat, save_tdms, statuses, table
+from harness.files.formats import G0, cell, read, save_mat, save_tdms, statuses, table
+from harness.traces.biased import PULLS, curve_a, ramps, recording
 from junctura.core.errors import InputError, MissingOptionError
 from junctura.traces.io.sample_store import open_traces
 from junctura.traces.sweeps.ramps import bias_noise_v, find_ramps
-
-PULLS = pulls(6, 400)
-
-
-def ramps(*limits_v, step_v=0.005):
-    return np.concatenate(
-        [
-            np.linspace(a, b, round(abs(b - a) / step_v), endpoint=False)
-            for a, b in pairwise(limits_v)
-        ]
-    )
-
-
-def curve_a(bias_v, g0=1e-3):
-    return g0 * G0 * (bias_v + bias_v**3)
-
-
-def recording(program, rest_v=0.05):
-    """Pulls that pause for `program`, each followed by a push. Junction k conducts k + 1 mG0."""
-    bias, current = [], []
-    for number, (pull, push) in enumerate(zip(PULLS[::2], PULLS[1::2], strict=True)):
-        g = np.r_[pull, push[::-1]] * G0 * rest_v
-        bias += [np.full(130, rest_v), program, np.full(670, rest_v)]
-        current += [g[:130], curve_a(program, 1e-3 * (number + 1)), g[130:]]
-    return np.concatenate(bias), np.concatenate(current)
 
 
 def of_kind(reading, kind):
