@@ -88,9 +88,7 @@ class Container:
                 self._expect_progress()
                 node = self._file[reference]
                 is_plain = isinstance(node, h5py.Dataset) and not node.dtype.hasobject
-                yield (
-                    self._describe_array("", reference, node, is_wanted=True) if is_plain else None
-                )
+                yield (self._describe("", reference, node, is_wanted=True) if is_plain else None)
 
     def slabs(
         self, handle: int, rows: int | None = None, field: str | None = None
@@ -100,9 +98,7 @@ class Container:
         dataset = self._file[self._keys[handle]]
         shape = dataset.shape if rows is None else (min(rows, len(dataset)), *dataset.shape[1:])
         is_variable = dataset.dtype.hasobject and field is None
-        for slab in _slab_selections(
-            shape, dataset.chunks, _SLAB_OBJECTS if is_variable else _SLAB_VALUES
-        ):
+        for slab in _slabs(shape, dataset.chunks, _SLAB_OBJECTS if is_variable else _SLAB_VALUES):
             yield self._read(dataset, slab, field)
 
     def _walk_member(self, path: str, node: Any) -> Iterator[Group | Array]:
@@ -115,9 +111,9 @@ class Container:
         if isinstance(node, h5py.Group):
             yield from self.walk(f"{path}/", node)
         elif isinstance(node, h5py.Dataset) and node.shape is not None:
-            yield self._describe_array(path, path, node, is_wanted=False)
+            yield self._describe(path, path, node, is_wanted=False)
 
-    def _describe_array(self, path: str, key: Any, dataset: h5py.Dataset, is_wanted: bool) -> Array:
+    def _describe(self, path: str, key: Any, dataset: h5py.Dataset, is_wanted: bool) -> Array:
         if dataset.is_virtual or dataset.external:
             raise InputError(
                 f"`{dataset.name}` keeps its values in another file, which is not read."
@@ -155,9 +151,7 @@ class Container:
         expect_progress(self._file_cpu_s + extra_cpu_s)
 
 
-def _slab_selections(
-    shape: tuple[int, ...], chunks: tuple[int, ...] | None, values: int
-) -> Iterator[Slab]:
+def _slabs(shape: tuple[int, ...], chunks: tuple[int, ...] | None, values: int) -> Iterator[Slab]:
     """Selections of about `values` that cover an array, along whole chunks where those fit."""
     if not shape:
         yield ()
@@ -165,10 +159,7 @@ def _slab_selections(
     row = max(1, math.prod(shape[1:]))
     if row > 4 * values:
         for index in range(shape[0]):
-            yield from (
-                (index, *rest)
-                for rest in _slab_selections(shape[1:], chunks and chunks[1:], values)
-            )
+            yield from ((index, *rest) for rest in _slabs(shape[1:], chunks and chunks[1:], values))
         return
     unit = min(chunks[0], max(1, 8 * values // row)) if chunks else 1
     step = max(1, values // (row * unit)) * unit

@@ -290,9 +290,8 @@ class _Session:
             yield from getattr(self._reader, request[0])(*request[1:])
         else:
             reader, path, scratch = request
-            stream = self._open.enter_context(
-                path.open("rb") if path else self._receive_file(scratch)
-            )
+            stream = path.open("rb") if path else self._receive_file(scratch)
+            self._open.enter_context(stream)
             expect_progress()
             self._reader = reader(stream)
             self._open.callback(self._reader.close)

@@ -37,24 +37,23 @@ class Spool:
 
     def append(self, values: AnyArray) -> None:
         """`values` must not change afterwards."""
+        flat = np.ascontiguousarray(values, self.dtype).reshape(-1)
         start, self.size = self.size, self.size + values.size
         if self._file is None and self.size * self.dtype.itemsize > MAX_IN_MEMORY_BYTES:
             self._file = tempfile.TemporaryFile(dir=self._scratch)  # noqa: SIM115
             self._file.write(self._buffer[:start].view(np.uint8).data)
             self._buffer = self._buffer[:0].copy()
         if self._file is not None:
-            self._file.write(
-                np.ascontiguousarray(values, self.dtype).reshape(-1).view(np.uint8).data
-            )
+            self._file.write(flat.view(np.uint8).data)
         elif not start:
-            self._buffer = np.ascontiguousarray(values, self.dtype).reshape(-1)
+            self._buffer = flat
         else:
             if len(self._buffer) < self.size:
                 # Pages that are never written cost nothing.
                 grown = np.empty(MAX_IN_MEMORY_BYTES // self.dtype.itemsize, self.dtype)
                 grown[:start] = self._buffer[:start]
                 self._buffer = grown
-            self._buffer[start : self.size] = values.reshape(-1)
+            self._buffer[start : self.size] = flat
 
     def pad_to(self, size: int) -> None:
         while self.size < size:
@@ -68,11 +67,8 @@ class Spool:
     def finish(self) -> AnyArray:
         if self._file is None:
             values, self._buffer = self._buffer[: self.size], np.empty(0, self.dtype)
-            return (
-                values.copy()
-                if values.nbytes < MAX_IN_MEMORY_BYTES // 16 and values.base is not None
-                else values
-            )
+            is_small_view = values.nbytes < MAX_IN_MEMORY_BYTES // 16 and values.base is not None
+            return values.copy() if is_small_view else values
         with self._file as file:
             file.flush()
             return map_array(file, self.dtype, self.size)
@@ -96,11 +92,7 @@ def mapping_of(array: AnyArray) -> mmap.mmap | None:
 def release_pages(array: AnyArray) -> None:
     """Pages of a large mapped file count as this process's memory until they are handed back."""
     mapping = mapping_of(array)
-    if (
-        mapping is not None
-        and len(mapping) > MAX_IN_MEMORY_BYTES
-        and hasattr(mmap, "MADV_DONTNEED")
-    ):
+    if mapping and len(mapping) > MAX_IN_MEMORY_BYTES and hasattr(mmap, "MADV_DONTNEED"):
         mapping.madvise(mmap.MADV_DONTNEED)
 
 

@@ -27,6 +27,9 @@ from junctura.traces.io.growth.overwritten import overwritten_rows
 from junctura.traces.io.options import ReadOptions
 from junctura.traces.traceset import TraceSet
 
+_VersionReader = Callable[[StoredFile], TraceReading | None]
+_Lost = tuple[pl.DataFrame, TraceSet]
+
 
 @dataclass(frozen=True)
 class VersionHistory:
@@ -54,9 +57,10 @@ def retain(
     read_options = ReadOptions(**options)
     is_valid = all(_is_prefix(history.replaced.get(n, ()), c) for n, c in manifest.compared.items())
     # A calibrated step changes with every new trace.
-    if not is_valid or any(
+    is_calibrated = any(
         read_options.for_file(n).tunnelling_decades_per_nm for n in history.replaced
-    ):
+    )
+    if not is_valid or is_calibrated:
         manifest = Manifest(chain=manifest.chain)
     present = segments.load_trace_reading([folder.parent / name for name in manifest.chain])
     compared = {name: list(manifest.compared.get(name, ())) for name in history.replaced}
@@ -66,9 +70,8 @@ def retain(
     read, gathered = _version_reader(present, read_options, scratch), list[Path]()
     for rows, traces in _iter_lost_traces(rewritten, history, compared, read, progress):
         count = segments.chain_length(gathered)
-        gathered = segments.add_segment(
-            scratch / f"retained-{count}", gathered, count, rows, traces
-        )
+        part = scratch / f"retained-{count}"
+        gathered = segments.add_segment(part, gathered, count, rows, traces)
     chain = [folder.parent / name / segments.RETAINED_FOLDER for name in manifest.retained_chain]
     if gathered:
         added = segments.chain_rows(gathered), segments.chain_traces(gathered)
@@ -91,17 +94,15 @@ def _iter_lost_traces(
     files: Sequence[StoredFile],
     history: VersionHistory,
     compared: dict[str, list[Comparison]],
-    read: Callable[[StoredFile], TraceReading | None],
+    read: _VersionReader,
     progress: Progress,
-) -> Iterator[tuple[pl.DataFrame, TraceSet]]:
+) -> Iterator[_Lost]:
     """Yields the traces lost by each version that is not yet in `compared`, and adds it there.
 
     A version with no readable successor comes last and is not added, so it is compared again later.
     """
 
-    def lost_traces(
-        version: StoredFile, reading: TraceReading, rows: IntArray
-    ) -> Iterator[tuple[pl.DataFrame, TraceSet]]:
+    def lost_traces(version: StoredFile, reading: TraceReading, rows: IntArray) -> Iterator[_Lost]:
         if len(rows):
             origin = pl.lit(version.sha256).alias(EARLIER_VERSION)
             yield reading.rows[rows].with_columns(origin), reading.traces.take(rows)
@@ -130,9 +131,7 @@ def _is_prefix(versions: Sequence[StoredFile], compared: list[Comparison]) -> bo
     return [version.revision for version in versions[: len(compared)]] == [c for c, _ in compared]
 
 
-def _version_reader(
-    present: TraceReading, options: ReadOptions, scratch: Path
-) -> Callable[[StoredFile], TraceReading | None]:
+def _version_reader(present: TraceReading, options: ReadOptions, scratch: Path) -> _VersionReader:
     """Reads one version alone, with what the present files have shown of the unit and the step."""
 
     def read(version: StoredFile) -> TraceReading | None:
@@ -153,7 +152,7 @@ def _with_successors(
     versions: Sequence[StoredFile],
     present: StoredFile,
     superseded: Collection[int],
-    read: Callable[[StoredFile], TraceReading | None],
+    read: _VersionReader,
 ) -> Iterator[tuple[StoredFile, TraceReading | None, TraceReading | None]]:
     """Each version in turn, its reading, and that of the next one that has a reading."""
     pending: list[tuple[StoredFile, TraceReading | None]] = []
@@ -199,10 +198,8 @@ def _still_missing(
 def _first_rows(rows: pl.DataFrame, names: Sequence[str]) -> IntArray:
     """Where the rows of each named file begin, or would."""
     runs = rows["file"].rle().struct.unnest()
-    files, firsts = (
-        runs["value"].to_list(),
-        np.r_[0, np.cumsum(runs["len"].to_numpy(), dtype=np.int64)],
-    )
+    files = runs["value"].to_list()
+    firsts = np.r_[0, np.cumsum(runs["len"].to_numpy(), dtype=np.int64)]
     return firsts[[bisect_left(files, natural_key(name), key=natural_key) for name in names]]
 
 

@@ -101,10 +101,8 @@ def add_segment(
         own = _read_rows(part, count)
         if trace_sets and own["samples"].sum() > _MAX_MERGED_SAMPLES:
             break
-        tables, trace_sets = (
-            [own, *tables],
-            trace_sets and [_open_segment(part, count), *trace_sets],
-        )
+        tables.insert(0, own)
+        trace_sets = trace_sets and [_open_segment(part, count), *trace_sets]
         kept = first
         parts.pop()
     (folder / _SAMPLES_FOLDER).mkdir(parents=True)
@@ -135,13 +133,9 @@ def write_manifest(folder: Path, manifest: Manifest, order: IntArray | None) -> 
     _write_record(folder / _MANIFEST_FILE, manifest.model_dump())
     if order is not None:
         np.save(folder / _ORDER_FILE, order)
-    samples_owners = [
-        _read_record(folder.parent / n / _PLACE_FILE).get("conductance_from")
-        for n in manifest.chain
-    ]
-    names = dict.fromkeys(
-        [*filter(None, samples_owners), *manifest.retained_chain, *manifest.chain]
-    )
+    owners = [_samples_owner(folder.parent / name).name for name in manifest.chain]
+    lenders = [name for name in owners if name not in manifest.chain]
+    names = dict.fromkeys([*lenders, *manifest.retained_chain, *manifest.chain])
     return [*(folder.parent / name for name in names if name != folder.name), folder]
 
 
@@ -188,9 +182,8 @@ def load_rows(folders: Sequence[Path], columns: list[str] | None = None) -> pl.D
     present, retained = chains(folders)
     rows = chain_rows(present, columns)
     if retained:
-        return concat_rows([rows, chain_rows(retained, columns)])[
-            np.load(folders[-1] / _ORDER_FILE)
-        ]
+        order = np.load(folders[-1] / _ORDER_FILE)
+        return concat_rows([rows, chain_rows(retained, columns)])[order]
     if "samples" in rows and not load_manifest(folders):
         return with_fingerprints(rows, chain_traces(present))
     return rows
@@ -249,9 +242,10 @@ def _read_rows(folder: Path, count: int, columns: list[str] | None = None) -> pl
     return pl.read_parquet(folder / _ROWS_FILE, columns=columns, glob=False)[:count]
 
 
+def _samples_owner(folder: Path) -> Path:
+    return folder.with_name(_read_record(folder / _PLACE_FILE).get("conductance_from", folder.name))
+
+
 def _open_segment(folder: Path, count: int) -> TraceSet:
-    samples_owner = folder.with_name(
-        _read_record(folder / _PLACE_FILE).get("conductance_from", folder.name)
-    )
-    traces = open_traces(folder / _SAMPLES_FOLDER, samples_owner / _SAMPLES_FOLDER)
+    traces = open_traces(folder / _SAMPLES_FOLDER, _samples_owner(folder) / _SAMPLES_FOLDER)
     return traces if len(traces) == count else traces.take(range(count))

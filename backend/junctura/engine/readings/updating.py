@@ -53,15 +53,10 @@ def update_reading(
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as name:
         scratch, extend = Path(name), _extend_traces if kind == "traces" else _extend_sequences
         kept, chain = 0, [folder]
-        if (
-            earlier
-            and before
-            and (extension := extend(earlier, files, options, scratch, own_progress))
-        ):
-            (kept, rest), chain = extension, segments.chains(earlier.folders)[0]
-            chain = segments.add_segment(
-                folder, chain, kept, rest.rows, getattr(rest, "traces", None)
-            )
+        if earlier and before and (added := extend(earlier, files, options, scratch, own_progress)):
+            (kept, rest), chain = added, segments.chains(earlier.folders)[0]
+            traces = getattr(rest, "traces", None)
+            chain = segments.add_segment(folder, chain, kept, rest.rows, traces)
             segments.write_file_state(folder, kind, rest)
         else:
             sources = [file.whole(scratch) for file in files]
@@ -77,9 +72,8 @@ def update_reading(
     folders = segments.write_manifest(folder, manifest, order)
     if earlier and before and (before.retained_chain or manifest.retained_chain):
         kept = _count_common_rows(earlier.folders, folders)
-    return StoredReading(
-        files, folders, segments.chain_length(chain) if order is None else len(order), kept
-    )
+    n_rows = segments.chain_length(chain) if order is None else len(order)
+    return StoredReading(files, folders, n_rows, kept)
 
 
 def _count_common_rows(*readings: Sequence[Path]) -> int:
@@ -106,9 +100,8 @@ def _extend_traces(
     reading = segments.load_trace_reading(segments.chains(earlier.folders)[0])
     if not changed:
         return len(reading.rows), replace(reading, rows=reading.rows.clear(), traces=TraceSet(()))
-    return extend(
-        reading, Changes(files, changed, grown), ReadOptions(**options), scratch, progress
-    )
+    changes = Changes(files, changed, grown)
+    return extend(reading, changes, ReadOptions(**options), scratch, progress)
 
 
 def _extend_sequences(

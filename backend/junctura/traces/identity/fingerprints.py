@@ -134,11 +134,7 @@ def _is_distinctive(bits: NDArray[np.int32]) -> bool:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _narrow_to_rupture(
-    samples: Float32Array,
-    starts: IntArray,
-    stops: IntArray,
-    lowest: IntArray,
-    highest: IntArray,
+    samples: Float32Array, starts: IntArray, stops: IntArray, lowest: IntArray, highest: IntArray
 ) -> None:
     for row in range(len(starts)):
         start, stop = starts[row], stops[row]

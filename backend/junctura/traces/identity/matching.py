@@ -47,9 +47,8 @@ def distinctive_mask(rows: pl.DataFrame) -> BoolArray:
 def first_matches(wanted: pl.DataFrame, known: pl.DataFrame) -> IntArray:
     """For each row of `wanted`, the first distinctive row of `known` that is the same; or −1."""
     targets = _Sketches.of(known)
-    first = _first_near_match(
-        _Sketches.of(wanted), targets.take(targets.are_distinctive), len(wanted)
-    )
+    targets = targets.take(targets.are_distinctive)
+    first = _first_near_match(_Sketches.of(wanted), targets, len(wanted))
     return np.where(first < len(known), first, -1)
 
 
@@ -67,20 +66,16 @@ def match_traces(wanted: pl.DataFrame, known: pl.DataFrame) -> IntArray:
         return found
     found = np.where(found < 0, _match_in_runs(wanted, known), found)
     is_taken = np.isin(np.arange(len(known)), found)
-    unmatched = np.flatnonzero(
-        (found < 0) & ~is_distinctive & _are_neighbours_matched(found >= 0, is_distinctive).any(0)
-    )
+    has_matched_neighbour = _are_neighbours_matched(found >= 0, is_distinctive).any(0)
+    unmatched = np.flatnonzero((found < 0) & ~is_distinctive & has_matched_neighbour)
     is_available = ~is_taken & _are_neighbours_matched(is_taken, distinctive_mask(known)).any(0)
     if not (is_distinctive.any() and distinctive_mask(known).any()):
         # With no distinctive neighbours, all of one set must be in the other.
-        is_held = (
-            (_match_by_occurrence(*pair) >= 0).all() for pair in ((wanted, known), (known, wanted))
-        )
-        if any(is_held):
+        pairs = (wanted, known), (known, wanted)
+        if any((_match_by_occurrence(*pair) >= 0).all() for pair in pairs):
             unmatched, is_available = np.flatnonzero(found < 0), ~is_taken
-    found[unmatched] = np.r_[np.flatnonzero(is_available), -1][
-        _match_by_occurrence(wanted[unmatched], known.filter(is_available))
-    ]
+    matches = _match_by_occurrence(wanted[unmatched], known.filter(is_available))
+    found[unmatched] = np.r_[np.flatnonzero(is_available), -1][matches]
     return found
 
 
@@ -106,9 +101,7 @@ def first_occurrences(rows: pl.DataFrame) -> IntArray:
 
 def _match_by_occurrence(wanted: pl.DataFrame, known: pl.DataFrame) -> IntArray:
     occurrence = pl.int_range(pl.len()).over(FINGERPRINT).alias("occurrence")
-    return first_equal_rows(
-        wanted.select(FINGERPRINT, occurrence), known.select(FINGERPRINT, occurrence)
-    )
+    return first_equal_rows(*(rows.select(FINGERPRINT, occurrence) for rows in (wanted, known)))
 
 
 def _are_neighbours_matched(is_matched: BoolArray, is_distinctive: BoolArray) -> BoolArray:
@@ -199,10 +192,8 @@ class _Sketches:
     def cells(self) -> tuple[IntArray, IntArray]:
         """Entries, each with a cell that it lies in or next to. Near sketches share a cell."""
         reach, cells_per_axis = (_TOLERANCE_COUNTS + 1) // 2, PROJECTION_MODULUS // _CELL_WIDTH
-        low, high = (
-            ((self.counts + shift) & (PROJECTION_MODULUS - 1)) // _CELL_WIDTH
-            for shift in (-reach, reach)
-        )
+        low = ((self.counts - reach) & (PROJECTION_MODULUS - 1)) // _CELL_WIDTH
+        high = ((self.counts + reach) & (PROJECTION_MODULUS - 1)) // _CELL_WIDTH
         entries, cells = np.arange(len(self.rows)), np.zeros(len(self.rows), np.int64)
         for axis in range(PROJECTIONS):
             cells = cells * cells_per_axis + low[axis]
@@ -220,9 +211,7 @@ def _first_near_match(queries: _Sketches, targets: _Sketches, count: int) -> Int
     first = np.full(count, np.iinfo(np.int64).max)
     targets = targets.take(np.argsort(targets.rows, kind="stable"))
     # Equal ones are found even in a crowded cell.
-    equal = first_equal_rows(
-        queries.fingerprints.to_frame("key"), targets.fingerprints.to_frame("key")
-    )
+    equal = first_equal_rows(*(each.fingerprints.to_frame("key") for each in (queries, targets)))
     np.minimum.at(first, queries.rows[equal >= 0], targets.rows[equal[equal >= 0]])
 
     (own, own_cells), (others, cells) = queries.cells(), targets.cells()
@@ -232,10 +221,8 @@ def _first_near_match(queries: _Sketches, targets: _Sketches, count: int) -> Int
     for _ in range(_MAX_COMPARED_IN_CELL):
         in_cell = cells[at] == own_cells
         own, own_cells, at = own[in_cell], own_cells[in_cell], at[in_cell]
-        gaps = (
-            queries.counts[:, own] - targets.counts[:, others[at]] + _TOLERANCE_COUNTS
-        ) % PROJECTION_MODULUS
-        close = (gaps <= 2 * _TOLERANCE_COUNTS).all(axis=0)
+        gaps = queries.counts[:, own] - targets.counts[:, others[at]] + _TOLERANCE_COUNTS
+        close = (gaps % PROJECTION_MODULUS <= 2 * _TOLERANCE_COUNTS).all(axis=0)
         np.minimum.at(first, queries.rows[own[close]], targets.rows[others[at[close]]])
         own, own_cells, at = own[~close], own_cells[~close], at[~close] + 1
         if not len(own):

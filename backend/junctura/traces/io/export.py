@@ -4,7 +4,7 @@ import json
 import re
 import struct
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain, compress
 from pathlib import Path
 from typing import IO, Literal
@@ -75,7 +75,7 @@ def _row_groups(traces: TraceSet, rows: int) -> Iterator[tuple[slice, TraceSet]]
         yield slice(start, stop), traces.take(range(start, stop))
 
 
-def _column_spans(width: int, columns: int) -> list[slice]:
+def _spans(width: int, columns: int) -> list[slice]:
     return [slice(start, min(start + columns, width)) for start in range(0, width, columns)]
 
 
@@ -103,26 +103,19 @@ def _tiles(
     width = _width(traces)
     height = min(len(traces), max(min_rows, CHUNK_VALUES // width))
     for rows, group in _row_groups(traces, height):
-        for span in _column_spans(width, CHUNK_VALUES // height):
+        for span in _spans(width, CHUNK_VALUES // height):
             yield rows, span, _tile(group, channel, span)
 
 
 def _metadata_arrays(traces: TraceSet, columns: pl.DataFrame) -> dict[str, AnyArray]:
     """Everything but the samples, under names that MATLAB accepts."""
-    arrays = {
-        FORMAT_KEY: np.array(EXPORT_FORMAT),
-        "samples": traces.lengths,
-        "step_nm": traces.step_nm,
-    }
+    arrays = {FORMAT_KEY: np.array(EXPORT_FORMAT)}
+    arrays |= {"samples": traces.lengths, "step_nm": traces.step_nm}
     described = []
     for number, column in enumerate(columns):
         key = re.sub(r"[^A-Za-z0-9]+", "_", column.name).strip("_")[:30]
-        if (
-            not key[:1].isalpha()
-            or key in arrays
-            or key in _RESERVED_NAMES
-            or key.startswith("column_")
-        ):
+        is_taken = key in arrays or key in _RESERVED_NAMES or key.startswith("column_")
+        if is_taken or not key[:1].isalpha():
             key = f"column_{number}"
         if column.dtype.is_numeric() or column.dtype == pl.Boolean:
             kind = "whole" if column.dtype.is_integer() else "number"
@@ -213,9 +206,7 @@ def _write_csv(traces: TraceSet, columns: pl.DataFrame, path: Path) -> None:
     # A trace stays on one line.
     leading = leading.with_columns(pl.col(pl.String).str.replace_all(r"[\r\n]+", " "))
     leading = leading.rename(lambda name: re.sub(r"[\r\n]+", " ", name))
-    stretches = [
-        (name, span) for name in channels for span in _column_spans(width, _CSV_TILE_VALUES)
-    ]
+    stretches = [(name, span) for name in channels for span in _spans(width, _CSV_TILE_VALUES)]
     with path.open("w", encoding="utf-8", newline="") as file:
         file.write(leading.clear().write_csv().removesuffix("\n"))
         for name, span in stretches:
@@ -244,9 +235,4 @@ def _csv_cells(traces: TraceSet, channel: str, span: slice) -> list[str]:
     ]
 
 
-_WRITERS: dict[str, Callable[[TraceSet, pl.DataFrame, Path], None]] = {
-    "csv": _write_csv,
-    "npz": _write_npz,
-    "mat": _write_mat,
-    "h5": _write_h5,
-}
+_WRITERS = {"csv": _write_csv, "npz": _write_npz, "mat": _write_mat, "h5": _write_h5}

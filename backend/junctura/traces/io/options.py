@@ -7,25 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from junctura.core.errors import validated
 
-Unit = Literal[
-    "g0",
-    "log10_g0",
-    "ln_g0",
-    "siemens",
-    "millisiemens",
-    "microsiemens",
-    "nanosiemens",
-    "ohm",
-    "kiloohm",
-    "megaohm",
-    "ampere",
-    "milliampere",
-    "microampere",
-    "nanoampere",
-    "picoampere",
-    "volt",
-    "millivolt",
-]
+_Conductance = Literal["siemens", "millisiemens", "microsiemens", "nanosiemens"]
+_Resistance = Literal["ohm", "kiloohm", "megaohm"]
+_Current = Literal["ampere", "milliampere", "microampere", "nanoampere", "picoampere"]
+Unit = Literal["g0", "log10_g0", "ln_g0", _Conductance, _Resistance, _Current, "volt", "millivolt"]
 LayoutOption = Literal["rows", "columns", "pairs", "one_per_file", "stream"]
 AxisUnit = Literal["nm", "angstrom", "pm", "um", "m", "s", "ms", "us", "volt", "none"]
 

@@ -32,10 +32,7 @@ def sample_spool(folder: Path | None) -> Spool:
 
 
 def build_trace_set(
-    spans: AnyArray,
-    arrays: list[Float32Array],
-    distance_nm: Float32Array,
-    bias_v: Float32Array,
+    spans: AnyArray, arrays: list[Float32Array], distance_nm: Float32Array, bias_v: Float32Array
 ) -> TraceSet:
     """One block for each run of traces that share their arrays.
 
@@ -110,9 +107,8 @@ def open_traces(folder: Path, conductance_folder: Path | None = None) -> TraceSe
     conductance_g0 = _map_float32((conductance_folder or folder) / CONDUCTANCE_FILE)
     distance_nm, bias_v = _map_float32(folder / _DISTANCE_FILE), _map_float32(folder / _BIAS_FILE)
     # Compiled loops trust the spans.
-    sizes = np.where(
-        spans["uneven"], min(len(distance_nm), len(conductance_g0)), len(conductance_g0)
-    )
+    n_samples = len(conductance_g0)
+    sizes = np.where(spans["uneven"], min(len(distance_nm), n_samples), n_samples)
     if (spans["stop"] > sizes).any() or len(bias_v) not in (0, len(conductance_g0)):
         raise InputError("The stored traces are truncated. Read the dataset's files again.")
     return build_trace_set(spans, [conductance_g0], distance_nm, bias_v)

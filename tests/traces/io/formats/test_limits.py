@@ -29,7 +29,7 @@ from junctura.core.errors import InputError
 from junctura.core.sources import SourceFile, find_sources
 from junctura.traces.io.assembly import reading as preview
 from junctura.traces.io.assembly.reading import read_traces
-from junctura.traces.io.formats import archives, registry
+from junctura.traces.io.formats import base, registry
 from junctura.traces.io.options import ReadOptions
 
 PULLS = pulls()
@@ -99,7 +99,7 @@ def test_zip_expansion_and_nesting(tmp_path):
 
 def test_file_size_and_count(tmp_path, monkeypatch):
     monkeypatch.setattr(registry, "MAX_FILE_BYTES", 1000)
-    monkeypatch.setattr(archives, "MAX_FILES", 3)
+    monkeypatch.setattr(base, "MAX_FILES", 3)
     (tmp_path / "a.csv").write_text(CSV)
     assert_refused_cheaply(tmp_path / "a.csv", "larger than")
     (tmp_path / "x.zip").write_bytes(zipped(dict.fromkeys("abcd", "1")))

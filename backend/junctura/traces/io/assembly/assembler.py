@@ -7,18 +7,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from junctura.core import spool
 from junctura.core.arrays import AnyArray, BoolArray, Float32Array, Float64Array, IntArray
 from junctura.core.errors import InputError, MissingOptionError
-from junctura.core.spool import (
-    CHUNK_VALUES,
-    Spool,
-    even_slice,
-    iter_concatenated,
-    load_view,
-    release_pages,
-    row_blocks,
-    unpadded_lengths,
-)
 from junctura.traces.io import sample_store
 from junctura.traces.io.assembly.batches import (
     Batch,
@@ -29,15 +20,7 @@ from junctura.traces.io.assembly.batches import (
 )
 from junctura.traces.io.assembly.biased import BiasedParts
 from junctura.traces.io.formats.base import MAX_TRACES, SMALL_FILE_BYTES, InputFile, Part
-from junctura.traces.io.inference.cutting import (
-    GOLD_CLOSED_G0,
-    SignalGroup,
-    are_separate_holds,
-    closed_level_g0,
-    find_crossings,
-    plan_cuts,
-    split_signals,
-)
+from junctura.traces.io.inference import cutting
 from junctura.traces.io.inference.distance import (
     CALIBRATED,
     Distance,
@@ -49,6 +32,7 @@ from junctura.traces.io.inference.distance import (
     with_snap_back,
 )
 from junctura.traces.io.inference.unit_detection import ResolvedUnit
+from junctura.traces.io.sample_store import SPAN_DTYPE
 from junctura.traces.traceset import TraceSet
 
 # The kind of the note on samples before a recording's first whole trace.
@@ -62,14 +46,14 @@ class Assembler:
 
     def __init__(self, folder: Path | None) -> None:
         self.batches: list[Batch] = []
-        self.signals: list[SignalGroup] = []
+        self.signals: list[cutting.SignalGroup] = []
         self._folder = folder
         self._samples = sample_store.sample_spool(folder)
         # Beside the samples of converted batches, until they are fingerprinted.
-        self._recorded = Spool("<f4", folder)
-        self._distances = Spool("<f4", folder)
+        self._recorded = spool.Spool("<f4", folder)
+        self._distances = spool.Spool("<f4", folder)
         self._in_place: list[Float32Array] = []
-        self._biases = Spool("<f4", folder)
+        self._biases = spool.Spool("<f4", folder)
         self._biased = BiasedParts(folder)
         self._n_traces = self._n_parts = 0
         # The rows of the batches as they were recorded, if that is another order.
@@ -98,7 +82,7 @@ class Assembler:
             lengths = np.array([len(trace) for trace in part.traces], np.int64)
             if part.bias:
                 self._biases.pad_to(self._samples.size)
-                for values in iter_concatenated(part.bias.lines, lengths):
+                for values in spool.iter_concatenated(part.bias.lines, lengths):
                     self._biases.append(values)
             self._store(resolved, lengths)
 
@@ -114,13 +98,10 @@ class Assembler:
         distance = infer_distance(part, lengths, file.options, conversion.options)
         if not placement.has_traces:
             distance = Distance(np.full(len(lengths), np.nan), DistanceSource())
-        spans = np.zeros(len(lengths), sample_store.SPAN_DTYPE)
+        spans = np.zeros(len(lengths), SPAN_DTYPE)
         spans["step_nm"] = distance.step_nm
-        if (
-            recorded is None
-            and distance.uneven_scale is None
-            and self._can_use_in_place(file, part)
-        ):
+        is_unchanged = recorded is None and distance.uneven_scale is None
+        if is_unchanged and self._can_use_in_place(file, part):
             assert isinstance(part.traces, np.ndarray)
             self._in_place.append(part.traces.reshape(-1))
             spans["array"] = len(self._in_place)
@@ -134,10 +115,10 @@ class Assembler:
                     self._distances.append(values)
             if recorded is not None:
                 self._recorded.pad_to(self._samples.size)
-                for values in iter_concatenated(recorded, lengths):
+                for values in spool.iter_concatenated(recorded, lengths):
                     self._recorded.append(values)
             try:
-                for values in iter_concatenated(part.traces, lengths):
+                for values in spool.iter_concatenated(part.traces, lengths):
                     self._samples.append(conversion(values))
                     file.progress(1)
             except MissingOptionError as error:
@@ -146,30 +127,18 @@ class Assembler:
         columns = dict(part.columns)
         if conversion.options.bias_v is not None:
             columns["bias_v"] = np.full(len(lengths), conversion.options.bias_v)
-        self.batches.append(
-            Batch(
-                file,
-                part.layout,
-                part.layout.value + part.layout_suffix,
-                spans,
-                columns,
-                distance.source,
-                part.is_uncut,
-                part.is_exact,
-                placement,
-                is_converted=recorded is not None,
-            )
-        )
+        batch = Batch(file, part.layout, spans, columns, distance.source, placement)
+        batch.description = part.layout.value + part.layout_suffix
+        batch.is_uncut, batch.is_exact = part.is_uncut, part.is_exact
+        batch.is_converted = recorded is not None
+        self.batches.append(batch)
 
     def _can_use_in_place(self, file: InputFile, part: Part) -> bool:
         """Whether the samples can be used where they lie, with no copy."""
         matrix = part.traces
-        if (
-            self._folder
-            or part.is_uncut
-            or file.options.snap_back_nm
-            or not isinstance(matrix, np.ndarray)
-        ):
+        if self._folder or part.is_uncut or file.options.snap_back_nm:
+            return False
+        if not isinstance(matrix, np.ndarray):
             return False
         is_plain = matrix.dtype == np.float32 and matrix.flags.c_contiguous and matrix.flags.aligned
         return is_plain and matrix.nbytes > SMALL_FILE_BYTES and len(self._in_place) < _MAX_IN_PLACE
@@ -184,13 +153,10 @@ class Assembler:
         for batch in self.batches:
             _mark_making(batch, arrays)
         self._calibrate(arrays)
-        spans = np.concatenate(
-            [batch.spans for batch in self.batches], dtype=sample_store.SPAN_DTYPE
-        )
+        spans = np.concatenate([batch.spans for batch in self.batches], dtype=SPAN_DTYPE)
         traces = sample_store.build_trace_set(spans, arrays, distances, biases)
-        self.fingerprints = fingerprint_batches(
-            self.batches, traces, arrays[0], self._recorded.finish()
-        )
+        recorded = self._recorded.finish()
+        self.fingerprints = fingerprint_batches(self.batches, traces, arrays[0], recorded)
         snap_back_nm = np.repeat(
             [(b.file.options.snap_back_nm or 0.0) * b.placement.has_traces for b in self.batches],
             [len(batch.spans) for batch in self.batches],
@@ -204,16 +170,16 @@ class Assembler:
         return sample_store.build_trace_set(spans, arrays, distances, biases)
 
     def close(self) -> None:
-        for spool in (self._samples, self._recorded, self._distances, self._biases, self._biased):
-            spool.close()
+        for store in (self._samples, self._recorded, self._distances, self._biases, self._biased):
+            store.close()
 
     def _cut(self, run: list[Batch], samples: Float32Array) -> None:
         """Replaces the one span of each uncut batch by the traces that start in it."""
         origin = run[0].spans["start"][0]
         samples = samples[origin : run[-1].spans["stop"][0]]
         self.signals.append(_signal_group(run, samples))
-        plan = plan_cuts(self.signals[-1])
-        edges, joins, found = plan.edges, plan.may_join, split_signals(samples, plan)
+        plan = cutting.plan_cuts(self.signals[-1])
+        edges, joins, found = plan.edges, plan.may_join, cutting.split_signals(samples, plan)
         if not found.recordings and not found.making.any():
             return
         bounds = np.searchsorted(found.signals, np.arange(len(run) + 1))
@@ -257,11 +223,9 @@ class Assembler:
         uncalibrated.sort(key=lambda batch: batch.file.folder)
         for _, group in groupby(uncalibrated, key=lambda batch: batch.file.folder):
             batches = list(group)
-            spans = np.concatenate(
-                [b.spans[~_making_mask(b)] for b in batches], dtype=sample_store.SPAN_DTYPE
-            )
-            chosen = spans[spans["stop"] - spans["start"] < CHUNK_VALUES]
-            chosen = chosen[even_slice(len(chosen), 1000)]
+            spans = np.concatenate([b.spans[~_making_mask(b)] for b in batches], dtype=SPAN_DTYPE)
+            chosen = spans[spans["stop"] - spans["start"] < spool.CHUNK_VALUES]
+            chosen = chosen[spool.even_slice(len(chosen), 1000)]
             traces = [arrays[span["array"]][span["start"] : span["stop"]] for span in chosen]
             step_nm = calibrated_step_nm(traces, batches[0].file.options)
             for batch in batches:
@@ -276,36 +240,33 @@ class Assembler:
             raise MissingOptionError(
                 "`snap_back_nm` needs a distance axis. Set `step_nm` as well.", ["step_nm"]
             )
-        spool = Spool("<f4", self._folder)
+        store = spool.Spool("<f4", self._folder)
         for row in np.flatnonzero(~has_no_axis & (spans["array"] == 0)):
             trace = traces[int(row)]
-            spool.pad_to(spans["start"][row])
-            x = (
-                np.zeros(len(trace.conductance_g0))
-                if trace.distance_nm is None
-                else trace.distance_nm
-            )
-            spool.append(with_snap_back(trace.conductance_g0, x, snap_back_nm[row]))
+            axis = trace.distance_nm
+            store.pad_to(spans["start"][row])
+            x = np.zeros(len(trace.conductance_g0)) if axis is None else axis
+            store.append(with_snap_back(trace.conductance_g0, x, snap_back_nm[row]))
             if row % 1024 == 0:
-                release_pages(trace.conductance_g0)
+                spool.release_pages(trace.conductance_g0)
         spans["uneven"] = ~has_no_axis & (spans["array"] == 0)
-        return spool.finish()
+        return store.finish()
 
 
-def _signal_group(run: list[Batch], samples: Float32Array) -> SignalGroup:
+def _signal_group(run: list[Batch], samples: Float32Array) -> cutting.SignalGroup:
     options, origin = run[0].file.options, run[0].spans["start"][0]
-    closed_g0 = options.closed_g0 or closed_level_g0(samples)
+    closed_g0 = options.closed_g0 or cutting.closed_level_g0(samples)
     edges = np.array([origin, *(batch.spans["stop"][0] for batch in run)]) - origin
     layout = options.layout or ("stream" if any(b.placement.is_stream for b in run) else None)
-    is_guessed = not options.closed_g0 and closed_g0 != GOLD_CLOSED_G0
-    if not layout and is_guessed and are_separate_holds(samples, edges):
+    is_guessed = not options.closed_g0 and closed_g0 != cutting.GOLD_CLOSED_G0
+    if not layout and is_guessed and cutting.are_separate_holds(samples, edges):
         layout = "one_per_file"
     follow_on = enumerate(batch.placement.continues_previous for batch in run[1:])
-    return SignalGroup(
+    return cutting.SignalGroup(
         files=[batch.file.name for batch in run],
         edges=edges,
         alike=np.array([_have_same_step(a, b) for a, b in pairwise(run)], bool),
-        crossings=find_crossings(samples, closed_g0),
+        crossings=cutting.find_crossings(samples, closed_g0),
         closed_g0=closed_g0,
         is_level_given=bool(options.closed_g0),
         layout=layout,
@@ -322,10 +283,9 @@ def _mark_making(batch: Batch, arrays: list[Float32Array]) -> None:
 
     def closes(own: AnyArray) -> BoolArray:
         first, last = (samples.take(at, mode="clip") for at in (own["start"], own["stop"] - 1))
-        release_pages(samples)
-        return (
-            (first < GOLD_CLOSED_G0 / 10) & (last > GOLD_CLOSED_G0) & (own["stop"] > own["start"])
-        )
+        spool.release_pages(samples)
+        is_closing = (first < cutting.GOLD_CLOSED_G0 / 10) & (last > cutting.GOLD_CLOSED_G0)
+        return is_closing & (own["stop"] > own["start"])
 
     # An odd stride, since pulls and pushes may take turns.
     if closes(spans[:: len(spans) // 255 | 1]).mean() >= 0.4:
@@ -348,9 +308,7 @@ def _have_same_step(one: Batch, other: Batch) -> bool:
 
 def _uncut_runs(batches: list[Batch]) -> Iterator[list[Batch]]:
     """Single signals of one folder that lie end to end."""
-    for (is_uncut, _), group in groupby(
-        batches, key=lambda batch: (batch.is_uncut, batch.file.folder)
-    ):
+    for (is_uncut, _), group in groupby(batches, key=lambda b: (b.is_uncut, b.file.folder)):
         if is_uncut:
             yield list(group)
 
@@ -359,7 +317,7 @@ def _trace_lengths(part: Part, unit: str) -> IntArray:
     """Each trace's number of samples, without padding."""
     if part.is_exact:
         return np.array([len(trace) for trace in part.traces], np.int64)
-    lengths = unpadded_lengths(part.traces)
+    lengths = spool.unpadded_lengths(part.traces)
     if unit in ("log10_g0", "ln_g0") and not part.is_uncut:
         # Zeros after the floor are padding too; as logarithms they would be a gold plateau.
         for row, trace in enumerate(part.traces):
@@ -374,11 +332,11 @@ def _trace_lengths(part: Part, unit: str) -> IntArray:
 
 def _without_zero_padding(matrix: AnyArray, lengths: IntArray) -> IntArray:
     """Zeros are padding if they fill a whole trace, or only ever follow a resolved noise floor."""
-    if not matrix.size or load_view(matrix[:, -1]).all():
+    if not matrix.size or spool.load_view(matrix[:, -1]).all():
         return lengths
     kept, last = lengths.copy(), np.zeros(len(matrix))
     has_inner_zeros = False
-    for rows, block in row_blocks(matrix):
+    for rows, block in spool.row_blocks(matrix):
         filled = np.abs(block) > 0
         kept[rows] = (block.shape[1] - filled[:, ::-1].argmax(1)) * filled.any(1)
         last[rows] = block[np.arange(len(block)), kept[rows] - 1]

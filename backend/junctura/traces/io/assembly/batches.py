@@ -67,16 +67,16 @@ class Batch:
 
     file: InputFile
     layout: Layout
-    # The layout, as the report words it.
-    description: str
     spans: AnyArray
     columns: dict[str, Any]
     distance_source: DistanceSource
-    is_uncut: bool
-    is_exact: bool
     placement: Placement
+    # The layout, as the report words it.
+    description: str = ""
+    is_uncut: bool = False
+    is_exact: bool = False
     # Whether its samples differ from those that were recorded.
-    is_converted: bool
+    is_converted: bool = False
     # Where each trace starts in the file's signal, if it was cut from one.
     first_sample: IntArray | None = None
     # The span of the continuous recording that its traces were cut from.
@@ -98,10 +98,8 @@ def trace_table(
         first_sample=pl.Series(np.concatenate(firsts), dtype=pl.Int64),
         samples=pl.Series(np.concatenate([b.spans["stop"] - b.spans["start"] for b in batches])),
     )
-    stated = {
-        name: _stated_column(batches, name)
-        for name in dict.fromkeys(n for b in batches for n in b.columns)
-    }
+    column_names = dict.fromkeys(name for batch in batches for name in batch.columns)
+    stated = {name: _stated_column(batches, name) for name in column_names}
     empty = pl.when(pl.col("samples") == 0).then(pl.lit("no samples"))
     earlier = stated.pop("problem", pl.Series([None] * len(rows))).cast(pl.String)
     rows = rows.with_columns(problem=pl.coalesce(earlier, empty))
@@ -112,9 +110,7 @@ def trace_table(
     if any(batch.placement.stretches for batch in batches) and "measurement" in stated:
         stated["measurement"] = stated["measurement"].fill_null("trace")
     for name, values in stated.items():
-        while (
-            name in rows.columns or name in _RESERVED_COLUMNS or not name or is_column_pattern(name)
-        ):
+        while not name or name in (*rows.columns, *_RESERVED_COLUMNS) or is_column_pattern(name):
             name = f"source_{name}"
         rows = rows.with_columns(values.alias(storable(name)))
     rows = rows if order is None else rows[order]
@@ -122,10 +118,7 @@ def trace_table(
 
 
 def fingerprint_batches(
-    batches: Sequence[Batch],
-    traces: TraceSet,
-    conductance_g0: Float32Array,
-    recorded: Float32Array,
+    batches: Sequence[Batch], traces: TraceSet, conductance_g0: Float32Array, recorded: Float32Array
 ) -> pl.DataFrame:
     """Both fingerprints of each of the batches' `traces`.
 
@@ -211,9 +204,7 @@ def _stated_column(batches: Sequence[Batch], name: str) -> pl.Series:
         return numbers.cast(pl.Int64) if whole and is_label else numbers
     if kinds == {bool}:
         return pl.Series(values, dtype=pl.Boolean)
-    return pl.Series(
-        [None if value is None else storable(str(value)) for value in values], dtype=pl.String
-    )
+    return pl.Series([None if v is None else storable(str(v)) for v in values], dtype=pl.String)
 
 
 def _place_traces(batch: Batch) -> list[tuple[int, int, str]]:

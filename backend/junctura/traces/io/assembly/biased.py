@@ -79,18 +79,16 @@ class BiasedParts:
                 recorded.append(values)
                 signal.append(convert(values))
             for values in iter_chunks(part.bias.lines[line][:length]):
-                bias.append(
-                    np.where(np.isfinite(values), values * part.bias.volts_per_unit, np.nan)
-                )
+                volts = values * part.bias.volts_per_unit
+                bias.append(np.where(np.isfinite(values), volts, np.nan))
             bias.pad_to(signal.size)
             if part.axis is not None:
                 axis.pad_to(edges[line])
                 for values in iter_chunks(part.axis[line][:length]):
                     axis.append(values)
         kept = replace(part, traces=[], axis=None if part.axis is None else [], bias=None)
-        self._sources.append(
-            _PendingPart(file, kept, conversion, number, part.bias.evidence, edges)
-        )
+        pending = _PendingPart(file, kept, conversion, number, part.bias.evidence, edges)
+        self._sources.append(pending)
 
     def close(self) -> None:
         for spool in self._spools:
@@ -155,9 +153,8 @@ class BiasedParts:
             groups = [[(first, line)] for line in range(len(first.edges) - 1)]
         cache = SweepCache(self._bias)
         for lines in groups:
-            edges = np.array(
-                [*(s.edges[i] for s, i in lines), lines[-1][0].edges[lines[-1][1] + 1]]
-            )
+            last, last_line = lines[-1]
+            edges = np.array([*(s.edges[i] for s, i in lines), last.edges[last_line + 1]])
             if not (found := cache.lookup(edges)):
                 found = find_stretches(
                     self._bias, self._conductance_g0, edges, first.part, first.file
@@ -197,16 +194,14 @@ class BiasedParts:
         span = slice(*source.edges)
         level = float(f"{np.nanmedian(excerpt(self._bias[span])):.7g}")
         bias_v = source.file.options.bias_v or level
-        options = source.conversion.options.model_copy(
-            update={"bias_v": bias_v, "log_amplifier": None}
-        )
+        update = {"bias_v": bias_v, "log_amplifier": None}
+        options = source.conversion.options.model_copy(update=update)
         sign = np.sign(bias_v) * (1 if self._is_unsigned else self._sign * np.sign(level))
         conversion = Conversion("ampere" if self._is_current else "g0", options, sign)
         axis = None if source.part.axis is None else [self._axis[span]]
         part = replace(source.part, traces=[self._signal[span]], axis=axis)
-        return ResolvedPart(
-            source.file, part, conversion, Placement(source.number), [self._recorded[span]]
-        )
+        placement = Placement(source.number)
+        return ResolvedPart(source.file, part, conversion, placement, [self._recorded[span]])
 
     def _collect_rows(self, source: _PendingPart, are_traces: bool) -> Iterator[ResolvedPart]:
         """One row for each line's constant-bias stretches together, or for each sweep and hold."""
@@ -232,18 +227,16 @@ class BiasedParts:
         elif part.axis is not None:
             part.axis = [self._compact_axis(source, row) for row in rows]
         stretches = [[stretch for _, stretch in row] for row in rows]
-        placement = Placement(
-            source.number, lines, source.edges[lines], stretches, source.is_stream
-        )
+        origins = source.edges[lines]
+        placement = Placement(source.number, lines, origins, stretches, source.is_stream)
         done = {"bias_v": None, "offset_g0": None, "series_resistance_ohm": None}
         recorded = Spool("<f4", self._scratch)
         for _, stretch in chosen:
             for values in iter_chunks(self._recorded[stretch.start : stretch.stop]):
                 recorded.append(values)
         conversion = Conversion("g0", options.model_copy(update=done))
-        yield ResolvedPart(
-            source.file, part, conversion, placement, np.split(recorded.finish(), ends)
-        )
+        originals = np.split(recorded.finish(), ends)
+        yield ResolvedPart(source.file, part, conversion, placement, originals)
 
     def _apply_corrections(
         self, stretches: list[Stretch], options: ReadOptions

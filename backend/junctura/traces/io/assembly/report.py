@@ -131,9 +131,7 @@ class FileOutcomes:
         self._unread: dict[str, FileReport] = {}
         self._needed: list[str] = []
         # For each setting, the folders in which each value was found.
-        self._detected: dict[str, dict[str, dict[str, None]]] = defaultdict(
-            lambda: defaultdict(dict)
-        )
+        self._detected: dict[str, dict[str, dict[str, None]]] = {}
         self._depends_on_other_files = False
         self._read: set[str] = set()
         self._lacking_unit: list[tuple[InputFile, MissingOptionError]] = []
@@ -161,11 +159,10 @@ class FileOutcomes:
             return
         if not are_all_seen and 2 * len(self._lacking_unit) < len(files):
             return
-        others = [
-            file.size
-            for file in files
-            if (file.name in self._read if are_all_seen else file.name not in self._unread)
-        ]
+        if are_all_seen:
+            others = [file.size for file in files if file.name in self._read]
+        else:
+            others = [file.size for file in files if file.name not in self._unread]
         lacking = [file.size for file, _ in self._lacking_unit]
         if len(lacking) > len(others) and sum(lacking) > sum(others):
             file, error = self._lacking_unit[0]
@@ -179,7 +176,7 @@ class FileOutcomes:
             if value := getattr(file.options, name):
                 found[name] = f"{value:g} {effect}"
         for name, text in found.items():
-            self._detected[name][text][file.folder] = None
+            self._detected.setdefault(name, {}).setdefault(text, {})[file.folder] = None
 
     def no_traces_error(self, entries: Sequence[InputFile | FileReport]) -> InputError:
         """The error to raise if no file gave a trace."""
@@ -198,11 +195,11 @@ class FileOutcomes:
         self, entries: Sequence[InputFile | FileReport], batches: Sequence[Batch]
     ) -> ReadLedger:
         counts: Counter[str] = Counter()
-        last_batches = {}
+        last_batches, layouts = {}, self._detected.setdefault("layout", {})
         for batch in batches:
             counts[batch.file.name] += len(batch.spans)
             last_batches[batch.file.name] = batch
-            self._detected["layout"][batch.description][batch.file.folder] = None
+            layouts.setdefault(batch.description, {})[batch.file.folder] = None
         files, notes = [], []
         for entry in entries:
             if isinstance(entry, FileReport):

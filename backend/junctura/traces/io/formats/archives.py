@@ -3,7 +3,7 @@
 import re
 import stat
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -14,14 +14,8 @@ from junctura.core.errors import InputError
 from junctura.core.reading import FileReport
 from junctura.core.sources import SourceFile, natural_key
 from junctura.core.text import storable
-from junctura.traces.io.formats.base import (
-    MAX_ARCHIVE_DEPTH,
-    MAX_EXPANSION,
-    MAX_FILES,
-    InputFile,
-    expansion_limit,
-    report_damage,
-)
+from junctura.traces.io.formats import base
+from junctura.traces.io.formats.base import InputFile, report_damage
 
 _MAX_PATH_LENGTH = 1000
 # Python unpacks the other methods without a bound on memory.
@@ -39,7 +33,7 @@ class _ExpansionBudget:
     """What one uploaded zip may still unpack to, with all the zips inside it."""
 
     bytes: int
-    files: int = MAX_FILES
+    files: int = base.MAX_FILES
 
 
 class OpenArchives:
@@ -54,7 +48,7 @@ class OpenArchives:
                 stream = on_failure.enter_context(file.open_seekable())
                 self._open[file.open] = zipfile.ZipFile(stream), stream
                 on_failure.pop_all()
-            self.close(keep=2 * MAX_ARCHIVE_DEPTH)
+            self.close(keep=2 * base.MAX_ARCHIVE_DEPTH)
         return self._open[file.open][0]
 
     def open_member(self, file: InputFile, member: zipfile.ZipInfo) -> IO[bytes]:
@@ -81,7 +75,7 @@ def list_files(
             entries.append(_failure_report(name, f"it cannot be opened ({error.strerror})."))
             continue
         file = InputFile(name, size, partial(_open, source.path), size, scratch=scratch)
-        entries += _expand(file, archives, _ExpansionBudget(expansion_limit(size)), depth=1)
+        entries += _expand(file, archives, _ExpansionBudget(base.expansion_limit(size)), depth=1)
         _check_count(len(entries))
     return sorted(entries, key=lambda entry: natural_key(entry.name))
 
@@ -106,8 +100,10 @@ def _open(path: Path) -> IO[bytes]:
 
 
 def _check_count(count: int) -> None:
-    if count > MAX_FILES:
-        raise InputError(f"There are over {MAX_FILES:,} files. Split them into several datasets.")
+    if count > base.MAX_FILES:
+        raise InputError(
+            f"There are over {base.MAX_FILES:,} files. Split them into several datasets."
+        )
 
 
 def _failure_report(name: str, cause: str) -> FileReport:
@@ -122,12 +118,27 @@ def _expand(
     if not file.name.lower().endswith(".zip") or not file.size:
         return [file]
     try:
-        if depth > MAX_ARCHIVE_DEPTH:
-            raise InputError(f"zips are nested over {MAX_ARCHIVE_DEPTH} deep. Unpack it first.")
+        if depth > base.MAX_ARCHIVE_DEPTH:
+            raise InputError(
+                f"zips are nested over {base.MAX_ARCHIVE_DEPTH} deep. Unpack it first."
+            )
         members = _checked_members(archives.get(file), budget)
-        return list(_member_entries(file, members, archives, budget, depth))
     except InputError as error:
         return [_failure_report(file.name, str(error))]
+    entries: list[InputFile | FileReport] = []
+    seen = set()
+    for member in members:
+        name = f"{file.name}/" + member.filename.replace("\\", "/").removeprefix("./")
+        cause = "the zip holds this name twice." if name in seen else why_unreadable(member)
+        seen.add(name)
+        if cause:
+            entries.append(_failure_report(name[: 2 * _MAX_PATH_LENGTH], cause))
+            continue
+        packed = min(member.compress_size, file.packed_size)
+        opener = partial(archives.open_member, file, member)
+        inner = InputFile(name, member.file_size, opener, packed, scratch=file.scratch)
+        entries += _expand(inner, archives, budget, depth + 1)
+    return entries
 
 
 def _checked_members(archive: zipfile.ZipFile, budget: _ExpansionBudget) -> list[zipfile.ZipInfo]:
@@ -137,33 +148,13 @@ def _checked_members(archive: zipfile.ZipFile, budget: _ExpansionBudget) -> list
     budget.files -= len(members)
     budget.bytes -= sum(member.file_size for member in members)
     if budget.files < 0:
-        raise InputError(f"the zip holds over {MAX_FILES:,} files. Split it.")
+        raise InputError(f"the zip holds over {base.MAX_FILES:,} files. Split it.")
     if budget.bytes < 0:
         raise InputError(
-            f"the zip unpacks to over {MAX_EXPANSION} times its size. Unpack it, if it is sound."
+            f"the zip unpacks to over {base.MAX_EXPANSION} times its size. "
+            "Unpack it, if it is sound."
         )
     return members
-
-
-def _member_entries(
-    file: InputFile,
-    members: list[zipfile.ZipInfo],
-    archives: OpenArchives,
-    budget: _ExpansionBudget,
-    depth: int,
-) -> Iterator[InputFile | FileReport]:
-    seen = set()
-    for member in members:
-        name = f"{file.name}/" + member.filename.replace("\\", "/").removeprefix("./")
-        cause = "the zip holds this name twice." if name in seen else why_unreadable(member)
-        seen.add(name)
-        if cause:
-            yield _failure_report(name[: 2 * _MAX_PATH_LENGTH], cause)
-            continue
-        packed = min(member.compress_size, file.packed_size)
-        opener = partial(archives.open_member, file, member)
-        inner = InputFile(name, member.file_size, opener, packed, scratch=file.scratch)
-        yield from _expand(inner, archives, budget, depth + 1)
 
 
 def _is_non_data(name: str) -> bool:

@@ -21,11 +21,6 @@ from junctura.traces.io.formats.base import (
     Part,
 )
 from junctura.traces.io.formats.names import Meaning, parse_name
-from junctura.traces.io.formats.shapes import (
-    detect_bias_current_conductance,
-    detect_unnamed_bias,
-    with_bias,
-)
 from junctura.traces.io.units import VOLTS
 
 # Up to this many lines may be the channels of one recording; more are traces.
@@ -48,16 +43,14 @@ def line_parts(
         if not file.options.layout and _is_only_axis(lines[0], only):
             raise CompanionFileError("an axis, with no signal")
         unit = only.unit if only.role == "signal" else None
-        return [
-            Part(lines, Layout.ONE_COLUMN if in_columns else Layout.ONE_ROW, unit, is_uncut=True)
-        ]
+        layout = Layout.ONE_COLUMN if in_columns else Layout.ONE_ROW
+        return [Part(lines, layout, unit, is_uncut=True)]
     meanings = _parse_names(names)
     _reject_non_traces(meanings)
     if biased := _part_with_bias(lines, meanings, file):
         return [biased]
-    if not file.options.layout and all(
-        _is_only_axis(x, Meaning("unknown")) for x in lines[:MAX_CHANNELS]
-    ):
+    are_axes = (_is_only_axis(line, Meaning("unknown")) for line in lines[:MAX_CHANNELS])
+    if not file.options.layout and all(are_axes):
         raise CompanionFileError("distances or times, with no signal")
     are_channels = len(lines) <= MAX_CHANNELS
     meanings = _infer_roles(lines, meanings, are_channels)
@@ -79,7 +72,7 @@ def line_parts(
     traces = lines[signals[0] : signals[-1] + 1] if is_contiguous else [lines[i] for i in signals]
     part = Part(traces, Layout.COLUMNS if in_columns else Layout.ROWS, unit)
     if (bias := _bias_line(meanings)) is not None:
-        part = with_bias(part, [lines[bias]] * len(signals), meanings[bias].unit, file)
+        part = shapes.with_bias(part, [lines[bias]] * len(signals), meanings[bias].unit, file)
     if axis is None:
         return [part]
     part.layout = Layout.COLUMNS_SHARED_X if in_columns else Layout.ROWS_SHARED_X
@@ -90,14 +83,14 @@ def line_parts(
 def _part_with_bias(lines: AnyArray, meanings: list[Meaning], file: InputFile) -> Part | None:
     """Unnamed lines of bias and current, or named ones that alternate."""
     if all(found.role == "unknown" for found in meanings):
-        three = detect_bias_current_conductance(lines, file) if len(lines) == 3 else None
-        return three or detect_unnamed_bias(lines, file)
+        three = shapes.detect_bias_current_conductance(lines, file) if len(lines) == 3 else None
+        return three or shapes.detect_unnamed_bias(lines, file)
     biases = {found.role == "bias" or found.quantity == "voltage" for found in meanings[::2]}
     currents = {found.quantity for found in meanings[1::2]}
     if len(lines) < 4 or len(lines) % 2 or biases != {True} or currents != {"current"}:
         return None
     part = Part(lines[1::2], Layout.BIAS_CURRENT_PAIRS, _signal_unit(meanings[1::2]))
-    return with_bias(part, lines[::2], meanings[0].unit, file)
+    return shapes.with_bias(part, lines[::2], meanings[0].unit, file)
 
 
 def _parse_names(names: list[str]) -> list[Meaning]:
@@ -214,9 +207,8 @@ def _with_axis(part: Part, axis: Any, found: Meaning, usually_distance: bool) ->
 
 
 def _bias_line(meanings: list[Meaning]) -> int | None:
-    return next(
-        (i for i, found in enumerate(meanings[:MAX_CHANNELS]) if found.role == "bias"), None
-    )
+    roles = [found.role for found in meanings[:MAX_CHANNELS]]
+    return roles.index("bias") if "bias" in roles else None
 
 
 def _single_signal_parts(
@@ -227,13 +219,8 @@ def _single_signal_parts(
     y, unit = lines[signal], _signal_unit([meanings[signal]])
     part = Part([y], Layout.ONE_SIGNAL, unit, is_uncut=True)
     x = None if axis is None or axis == signal else lines[axis]
-    if (
-        x is not None
-        and axis is not None
-        and not meanings[axis].quantity
-        and len(lines) == 2
-        and not file.options.axis_unit
-    ):
+    is_bare_pair = len(lines) == 2 and not file.options.axis_unit
+    if is_bare_pair and x is not None and axis is not None and not meanings[axis].quantity:
         _reject_histogram(shapes.finite_head(x), shapes.finite_head(y))
     edges = [np.array([0, len(y)])]
     if file.options.layout not in ("stream", "one_per_file"):
@@ -251,7 +238,9 @@ def _single_signal_parts(
         part = replace(part, traces=[y[span] for span in spans], is_uncut=False)
         part.layout = Layout.CONSECUTIVE
     if (bias := _bias_line(meanings)) is not None and bias != signal:
-        part = with_bias(part, [lines[bias][span] for span in spans], meanings[bias].unit, file)
+        part = shapes.with_bias(
+            part, [lines[bias][span] for span in spans], meanings[bias].unit, file
+        )
     if x is None or axis is None:
         return [part]
     zeroed = bool(x[0] < 0 or x[-1] < 0)

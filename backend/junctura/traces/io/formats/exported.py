@@ -54,10 +54,8 @@ def read_exported_arrays(arrays: Mapping[str, Any]) -> list[Part]:
             fits = matrix.ndim == 2 and len(matrix) == len(lengths) and matrix.dtype.kind == "f"
             if not fits or not ((lengths >= 0) & (lengths <= matrix.shape[1])).all():
                 raise ValueError("`samples` does not fit the matrix")
-        columns = {
-            name: _typed_column(arrays[key], kind)
-            for name, key, kind in json.loads(_decode_texts(arrays["columns_json"])[0])
-        }
+        described = json.loads(_decode_texts(arrays["columns_json"])[0])
+        columns = {name: _typed_column(arrays[key], kind) for name, key, kind in described}
         steps = np.ravel(arrays["step_nm"]).astype(np.float64)
         if {len(steps), *map(len, columns.values())} != {len(lengths)}:
             raise ValueError("its columns differ in length")
@@ -194,9 +192,8 @@ def _line_error(number: int) -> InputError:
 
 def _csv_column(cells: list[str | None]) -> pl.Series:
     texts = pl.Series(cells, dtype=pl.String)
-    return (
-        texts == "true" if any(cells) and {*cells} <= {"true", "false", None} else infer_type(texts)
-    )
+    is_flag = any(cells) and {*cells} <= {"true", "false", None}
+    return texts == "true" if is_flag else infer_type(texts)
 
 
 def _leading_cells(text: bytes, separator: bytes, line: int) -> list[str]:
@@ -209,9 +206,7 @@ def _leading_cells(text: bytes, separator: bytes, line: int) -> list[str]:
 
 
 def _export_part(
-    channels: Mapping[str, Sequence[AnyArray]],
-    step_nm: Float64Array,
-    columns: dict[str, Any],
+    channels: Mapping[str, Sequence[AnyArray]], step_nm: Float64Array, columns: dict[str, Any]
 ) -> Part:
     traces, axes = channels["conductance_g0"], channels.get("distance_nm")
     part = Part(traces, Layout.EXPORT, "g0", axes, step_nm, "nm", columns=columns, is_exact=True)

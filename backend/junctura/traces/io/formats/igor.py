@@ -25,14 +25,12 @@ def read(file: InputFile) -> list[Part]:
         with report_damage("Igor wave"):
             wave = binarywave.load(stream)["wave"]
             header, data = wave["wave_header"], np.asarray(wave["wData"])
-            unit = _decode_field(wave.get("data_units")) or _decode_field(header["dataUnits"])
+            unit = _decode(wave.get("data_units")) or _decode(header["dataUnits"])
             step = float(header["sfA"][0] if "sfA" in header else header["hsA"])
-            x_unit = _decode_field(
-                header["dimUnits"][0] if "dimUnits" in header else header["xUnits"]
-            )
+            x_unit = _decode(header["dimUnits"][0] if "dimUnits" in header else header["xUnits"])
             # A unit of over three bytes is kept after the data, with those of the other axes.
             if long_bytes := wave["bin_header"].get("dimEUnitsSize", [0])[0]:
-                x_unit = _decode_field(wave["dimension_units"][:long_bytes])
+                x_unit = _decode(wave["dimension_units"][:long_bytes])
     if data.dtype.kind not in "fiu":
         raise InputError("the wave holds text or complex numbers, not traces.")
     parts = matrix_parts(data, file)
@@ -43,7 +41,7 @@ def read(file: InputFile) -> list[Part]:
     return parts
 
 
-def _decode_field(field: Any) -> str:
+def _decode(field: Any) -> str:
     return decode(b"".join(np.atleast_1d(b"" if field is None else field).tolist())).strip("\0 ")
 
 

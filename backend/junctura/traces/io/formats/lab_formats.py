@@ -1,7 +1,6 @@
 """The formats of single labs' acquisition programs: Delft's and Budapest's."""
 
 import re
-from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +13,7 @@ from junctura.traces.io.formats.base import MAX_TRACES, Bias, InputFile, Layout,
 from junctura.traces.io.formats.names import header_settings, leading_number
 from junctura.traces.io.formats.numpy_files import flat_array
 from junctura.traces.io.formats.text import read_matrix
-from junctura.traces.io.formats.variables import Variable
+from junctura.traces.io.formats.variables import Variables
 
 # The push rod's travel in Delft's instrument.
 _PIEZO_NM_PER_V = 300
@@ -68,7 +67,7 @@ def read_float_dat(file: InputFile) -> list[Part]:
     return [Part(traces, Layout.FLOAT_DAT, "g0")]
 
 
-def budapest_parts(variables: Mapping[str, Variable], file: InputFile) -> list[Part]:
+def budapest_parts(variables: Variables, file: InputFile) -> list[Part]:
     """Budapest's HDF5 blocks of pulls, pushes and holds. Empty if the file has another layout."""
     found = (match for match in map(_BUDAPEST_PATH.fullmatch, variables) if match)
     matches = sorted(found, key=lambda match: (int(match[2]), match[1]))
@@ -99,40 +98,30 @@ def _delft_setting(settings: dict[str, str], *keys: str) -> float | None:
     return next((leading_number(settings[key])[0] for key in keys if key in settings), None)
 
 
-def _numeric_attribute(variables: Mapping[str, Variable], path: str, name: str) -> float:
+def _attribute(variables: Variables, path: str, name: str) -> float:
     value = variables[path].attributes.get(name) if path in variables else None
     return float(value) if isinstance(value, np.number) and value else np.nan
 
 
-def _budapest_cycles(
-    matches: list[re.Match[str]], variables: Mapping[str, Variable], file: InputFile
-) -> Part:
+def _budapest_cycles(matches: list[re.Match[str]], variables: Variables, file: InputFile) -> Part:
     """Linear G/G0, with the step in piezo volts on each dataset and the settings on the pull."""
     pulls = [f"pull/trace_{match[2]}/conductance" for match in matches]
-    part = Part(
-        [variables[match[0]].load(None) for match in matches],
-        Layout.BUDAPEST_CYCLES,
-        "g0",
-        axis_step=np.array([_numeric_attribute(variables, match[0], "dz") for match in matches]),
-        axis_unit="volt",
-    )
-    part.columns["bias_v"] = [
-        _numeric_attribute(variables, path, "bias_mv") / 1000 for path in pulls
-    ]
-    rates_hz = np.array([_numeric_attribute(variables, path, "sample_rate") for path in pulls])
+    traces = [variables[match[0]].load(None) for match in matches]
+    steps_v = np.array([_attribute(variables, match[0], "dz") for match in matches])
+    part = Part(traces, Layout.BUDAPEST_CYCLES, "g0", axis_step=steps_v, axis_unit="volt")
+    part.columns["bias_v"] = [_attribute(variables, path, "bias_mv") / 1000 for path in pulls]
+    rates_hz = np.array([_attribute(variables, path, "sample_rate") for path in pulls])
     if np.isfinite(rates_hz).any():
         part.columns["sample_rate_hz"] = rates_hz
     resistances = {
-        _numeric_attribute(variables, path, "R_serial") for path in pulls[:: len(pulls) - 1 or 1]
+        _attribute(variables, path, "R_serial") for path in pulls[:: len(pulls) - 1 or 1]
     }
     if len(resistances) == 1 and (series_ohm := resistances.pop()) > 0:
         file.folder_settings["series_resistance_ohm"] = series_ohm
     return part
 
 
-def _budapest_holds(
-    matches: list[re.Match[str]], variables: Mapping[str, Variable], file: InputFile
-) -> Part:
+def _budapest_holds(matches: list[re.Match[str]], variables: Variables, file: InputFile) -> Part:
     """Volts and amperes, through the series resistor. The first sample of each is stale."""
     biases = [match[0].replace("hold_current", "hold_bias") for match in matches]
     for match, path in zip(matches, biases, strict=True):
@@ -144,11 +133,6 @@ def _budapest_holds(
             file.note(
                 "assumed_setting", f"Holds do not state `{name}`, so the usual {value:g} was taken."
             )
-    return Part(
-        [variables[match[0]].load(None)[1:] for match in matches],
-        Layout.BUDAPEST_HOLDS,
-        "ampere",
-        stated=stated,
-        bias=Bias([variables[path].load(None)[1:] for path in biases]),
-        are_holds=True,
-    )
+    currents = [variables[match[0]].load(None)[1:] for match in matches]
+    bias = Bias([variables[path].load(None)[1:] for path in biases])
+    return Part(currents, Layout.BUDAPEST_HOLDS, "ampere", stated=stated, bias=bias, are_holds=True)

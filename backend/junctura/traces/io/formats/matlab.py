@@ -11,13 +11,8 @@ from typing import Any
 import numpy as np
 
 from junctura.core.errors import InputError
-from junctura.traces.io.formats.base import (
-    MAX_LOADED_BYTES,
-    InputFile,
-    Part,
-    expansion_limit,
-    report_damage,
-)
+from junctura.traces.io.formats import base
+from junctura.traces.io.formats.base import InputFile, Part, report_damage
 from junctura.traces.io.formats.variables import Variable, variable_parts
 
 # Types of data elements, and the bytes of one value of each numeric type.
@@ -59,7 +54,7 @@ def _validate_and_inflate(data: bytes, file: InputFile) -> bytearray:
     """The same file, uncompressed, and with objects and sparse matrices emptied."""
     order = "<" if data[126:128] == b"IM" else ">"
     plain, position = bytearray(data[:128]), 128
-    limit = min(MAX_LOADED_BYTES, expansion_limit(file.packed_size))
+    limit = min(base.MAX_LOADED_BYTES, base.expansion_limit(file.packed_size))
     checker = _StructureChecker(plain, order)
     while position < len(data):
         kind, size = struct.unpack(f"{order}II", data[position : position + 8].ljust(8, b"\xff"))

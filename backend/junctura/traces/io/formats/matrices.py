@@ -36,14 +36,7 @@ _PULL_NM_SLOT = 2
 _SPEED_NM_PER_S_SLOT = 3
 _BIAS_MV_SLOT = 12
 # Importing acts on these, so a file's own words must not pass for them.
-_RESERVED_COLUMNS = (
-    "problem",
-    "measurement",
-    "junction",
-    "continues",
-    "sample_rate_hz",
-    "direction",
-)
+_RESERVED = ("problem", "measurement", "junction", "continues", "sample_rate_hz", "direction")
 _DIRECTIONS = {"making", "breaking", None}
 
 
@@ -74,14 +67,12 @@ def matrix_parts(matrix: AnyArray, file: InputFile, header: Sequence[str] = ()) 
         columns, header = columns | trailing, header[: len(header) - len(trailing)]
     parts = line_parts(lines, header if in_columns else [], file, in_columns=in_columns)
     for part in parts:
-        part.is_columnwise = (
-            in_columns and len(part.traces) > 1 and isinstance(part.traces, np.ndarray)
-        )
+        is_matrix = isinstance(part.traces, np.ndarray)
+        part.is_columnwise = in_columns and is_matrix and len(part.traces) > 1
         if not in_columns:
             part.columns |= {k: v[-len(part.traces) :] for k, v in columns.items()}
-            part.unit = part.unit or (
-                parse_name(header[-1]).unit if _ends_with_signal(header) else None
-            )
+            if not part.unit and header and parse_name(header[-1]).role == "signal":
+                part.unit = parse_name(header[-1]).unit
     return parts
 
 
@@ -111,15 +102,9 @@ def add_text_column(part: Part, name: str, texts: Sequence[str], file: InputFile
         )
         return
     is_direction = name == "direction" and set(values) <= _DIRECTIONS
-    is_reserved = (
-        name in (*_RESERVED_COLUMNS, FINGERPRINT, CONVERTED_FINGERPRINT) and not is_direction
-    )
+    is_reserved = name in (*_RESERVED, FINGERPRINT, CONVERTED_FINGERPRINT) and not is_direction
     part.columns.pop(name, None)
     part.columns[f"source_{name}" if is_reserved else name] = values
-
-
-def _ends_with_signal(header: Sequence[str]) -> bool:
-    return bool(header) and parse_name(header[-1]).role == "signal"
 
 
 def _igor_block(lines: AnyArray) -> Part | None:
@@ -196,9 +181,8 @@ def _split_leading_columns(
             break
         name = header[index] if index < len(header) else ""
         role = parse_name(name).role
-        is_named = role in ("number", "label", "other", "bias") or _is_metadata_heading(
-            name, header
-        )
+        is_named = role in ("number", "label", "other", "bias")
+        is_named = is_named or _is_metadata_heading(name, header)
         # The first 64 traces rule it out cheaply in nearly every file.
         if not is_named and not (_starts_with_index(lines[:64]) and _starts_with_index(lines)):
             break

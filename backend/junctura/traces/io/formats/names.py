@@ -32,14 +32,8 @@ _SIGNAL_UNITS = {
     },
     "voltage": {**dict.fromkeys(("v", "volt", "volts"), "volt"), "mv": "millivolt"},
 }
-_LENGTH_UNITS = {
-    "nm": "nm",
-    **dict.fromkeys(("å", "ang", "angstroms", "\ufffd"), "angstrom"),
-    "angstrom": "angstrom",
-    "pm": "pm",
-    "um": "um",
-    "m": "m",
-}
+_LENGTH_UNITS = {unit: unit for unit in ("nm", "angstrom", "pm", "um", "m")}
+_LENGTH_UNITS |= dict.fromkeys(("å", "ang", "angstroms", "\ufffd"), "angstrom")
 _TIME_UNITS = {**dict.fromkeys(("s", "sec", "seconds"), "s"), "ms": "ms", "us": "us"}
 _PIEZO_UNITS = dict.fromkeys(("v", "volt", "volts"), "volt")
 # The first kind with a word in the name wins. Single letters count only as the first word.

@@ -11,14 +11,9 @@ from numpy.lib import format as npy_format
 from junctura.core.arrays import AnyArray
 from junctura.core.errors import InputError
 from junctura.core.spool import CHUNK_VALUES, Spool, map_array
+from junctura.traces.io.formats import base
 from junctura.traces.io.formats.archives import why_unreadable
-from junctura.traces.io.formats.base import (
-    MAX_FILES,
-    SMALL_FILE_BYTES,
-    InputFile,
-    Part,
-    report_damage,
-)
+from junctura.traces.io.formats.base import InputFile, Part, report_damage
 from junctura.traces.io.formats.variables import Variable, variable_parts
 
 
@@ -36,15 +31,14 @@ def read_npy(file: InputFile) -> list[Part]:
         stream.seek(offset)
         array = flat_array(stream, dtype, math.prod(shape)).reshape(shape, order=order)
     if dtype.names:
-        return variable_parts(
-            {name: Variable.of(_checked_text(array[name])) for name in dtype.names}, file
-        )
+        fields = {name: Variable.of(_checked_text(array[name])) for name in dtype.names}
+        return variable_parts(fields, file)
     return variable_parts({"": Variable.of(array)}, file)
 
 
 def flat_array(stream: IO[bytes], dtype: np.dtype[Any], count: int) -> AnyArray:
     """The next `count` values of a stream from `InputFile.open_seekable`."""
-    if count * dtype.itemsize > SMALL_FILE_BYTES:
+    if count * dtype.itemsize > base.SMALL_FILE_BYTES:
         return map_array(stream, dtype, count, stream.tell())
     data = stream.read(count * dtype.itemsize)
     if len(data) < count * dtype.itemsize:
@@ -57,11 +51,12 @@ def read_npz(file: InputFile) -> list[Part]:
         with report_damage("NumPy archive"):
             archive = zipfile.ZipFile(stream)
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-        if len(members) > MAX_FILES:
-            raise InputError(f"it holds over {MAX_FILES:,} arrays. Save them as one matrix.")
+        if len(members) > base.MAX_FILES:
+            raise InputError(f"it holds over {base.MAX_FILES:,} arrays. Save them as one matrix.")
         file.check_declared_size([sum(member.file_size for member in members)])
         variables, refusal = {}, None
         for member in members:
+            name = member.filename.removesuffix(".npy")
             if cause := why_unreadable(member):
                 raise InputError(f"{member.filename}: {cause}")
             try:
@@ -69,13 +64,11 @@ def read_npz(file: InputFile) -> list[Part]:
                     shape, _, dtype = _read_header(array, member.file_size)
             except _PickledArrayError as error:
                 # Pickled settings may lie beside plain traces.
-                file.note(
-                    "pickled_array", f"`{member.filename[:-4]}` is pickled, and was not loaded."
-                )
+                file.note("pickled_array", f"`{name}` is pickled, and was not loaded.")
                 refusal = error
                 continue
             load = partial(_load_member, archive, member, file)
-            variables[member.filename[:-4]] = Variable(shape, dtype.kind, load)
+            variables[name] = Variable(shape, dtype.kind, load)
         if refusal and not any(len(variable.shape) > 1 for variable in variables.values()):
             raise refusal
         return variable_parts(variables, file)
@@ -99,11 +92,8 @@ def _read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], Any, np
         )
     if min(shape, default=0) < 0 or max(shape, default=0) > size or len(shape) > 8:
         raise InputError(f"it is truncated or damaged: it declares the shape {shape}.")
-    if (
-        not dtype.itemsize
-        or dtype.shape
-        or stream.tell() + math.prod(shape) * dtype.itemsize > size
-    ):
+    end = stream.tell() + math.prod(shape) * dtype.itemsize
+    if not dtype.itemsize or dtype.shape or end > size:
         raise InputError(
             f"it is truncated: it declares {shape} values of {dtype}, but holds fewer."
         )

@@ -37,10 +37,8 @@ def is_axis(values: Float64Array) -> bool:
     turns = np.count_nonzero((steps[1:] > 0) != (steps[:-1] > 0))
     # Tunnelling falls steadily too, in logarithms, so a falling axis must be more exact.
     falls = np.count_nonzero(steps < 0) > 0.75 * len(steps)
-    if (
-        np.count_nonzero(steady) >= (0.98 if falls else 0.85) * len(steps)
-        and turns < len(steps) / 4
-    ):
+    min_steady = (0.98 if falls else 0.85) * len(steps)
+    if np.count_nonzero(steady) >= min_steady and turns < len(steps) / 4:
         return True
     # Measured with jitter, and perhaps restarting. Logarithms of making traces reach lower.
     if len(values) >= 256 and values.min() > -2:
@@ -84,9 +82,8 @@ def time_axis(matrix: AnyArray) -> int | None:
     if not sample.size:
         return None
     # Ranks make the unit irrelevant. Padding ranks lowest, like the floor that it follows.
-    _, inverse, counts = np.unique(
-        np.where(np.isnan(sample), -np.inf, sample), return_inverse=True, return_counts=True
-    )
+    padded_lowest = np.where(np.isnan(sample), -np.inf, sample)
+    _, inverse, counts = np.unique(padded_lowest, return_inverse=True, return_counts=True)
     ranks = (np.cumsum(counts) - counts / 2)[inverse].reshape(sample.shape)
     variance, lagged = [], []
     for lines in (ranks.T, ranks):
@@ -105,10 +102,8 @@ def time_axis(matrix: AnyArray) -> int | None:
         # Holds, unless their levels follow one another as smoothly as a trace's samples do.
         return smoother if lagged[1 - smoother] < 0.65 * variance[1 - smoother] else None
     for axis in (0, 1):
-        if (
-            smooth[axis]
-            and variance[axis] > (1.5 if smooth[1 - axis] else 0.5) * variance[1 - axis]
-        ):
+        min_ratio = 1.5 if smooth[1 - axis] else 0.5
+        if smooth[axis] and variance[axis] > min_ratio * variance[1 - axis]:
             return None if smoother == 1 - axis and smooth[smoother] else axis
     return smoother if smoother is not None and smooth[smoother] else None
 
@@ -161,11 +156,7 @@ def detect_unnamed_bias(lines: TraceArrays, file: InputFile, may_guess: bool = T
         return None
     x, y = (excerpt(lines[i]).astype(np.float64) for i in (0, 1))
     x[np.isinf(x)] = np.nan
-    if (
-        min(len(x), len(y)) < MIN_SAMPLES
-        or len(x) != len(y)
-        or not np.fmax.reduce(np.abs(x)) < _MAX_BIAS_V
-    ):
+    if not (len(x) == len(y) >= MIN_SAMPLES and np.fmax.reduce(np.abs(x)) < _MAX_BIAS_V):
         return None
     is_pair = count == 2 and options.unit is not None
     if options.unit is None and not _may_be_sweep(x, y):

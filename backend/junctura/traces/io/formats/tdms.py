@@ -12,6 +12,7 @@ import numpy as np
 from junctura.core.arrays import AnyArray
 from junctura.core.errors import InputError
 from junctura.core.spool import Spool
+from junctura.traces.io.formats import shapes
 from junctura.traces.io.formats.base import InputFile, Layout, Part, report_damage
 from junctura.traces.io.formats.channels import MAX_CHANNELS, PREFERRED_QUANTITIES
 from junctura.traces.io.formats.names import (
@@ -20,12 +21,6 @@ from junctura.traces.io.formats.names import (
     parse_name,
     parse_unit,
     stated_options,
-)
-from junctura.traces.io.formats.shapes import (
-    detect_bias_current_conductance,
-    detect_unnamed_bias,
-    is_steady,
-    with_bias,
 )
 from junctura.traces.io.units import AMPERES, VOLTS
 
@@ -114,12 +109,9 @@ class _StreamPrefix(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        from_end = whence == io.SEEK_END
-        return (
-            self._stream.seek(self._size + offset)
-            if from_end
-            else self._stream.seek(offset, whence)
-        )
+        if whence == io.SEEK_END:
+            return self._stream.seek(self._size + offset)
+        return self._stream.seek(offset, whence)
 
     def readinto(self, buffer: Any) -> int:
         view = memoryview(buffer).cast("B")[: max(0, self._size - self._stream.tell())]
@@ -138,14 +130,10 @@ def _written_length(stream: IO[bytes], end: int) -> int:
 
 def _channel_meaning(channel: Any) -> Meaning:
     written = str(channel.properties.get("unit_string", ""))
-    named = parse_name(
-        f"{channel.name} ({written})" if written and "(" not in written else channel.name
-    )
-    if (
-        named.role in ("signal", "unknown")
-        and named.unit in (None, AMBIGUOUS_UNIT)
-        and parse_unit(written)
-    ):
+    has_unit = written and "(" not in written
+    named = parse_name(f"{channel.name} ({written})" if has_unit else channel.name)
+    lacks_unit = named.role in ("signal", "unknown") and named.unit in (None, AMBIGUOUS_UNIT)
+    if lacks_unit and parse_unit(written):
         return Meaning("signal", parse_unit(written), named.quantity)
     return named
 
@@ -154,14 +142,11 @@ def _group_parts(channels: list[Any], properties: dict[str, Any], file: InputFil
     meanings = {channel.name: _channel_meaning(channel) for channel in channels}
     signals = [c for c in channels if meanings[c.name].role in ("signal", "unknown", "number")]
     stems = {re.sub(r"\d+", "", channel.name).lower() for channel in signals}
+    is_numbered = len(signals) > 1 and len(stems) == 1
     if wanted := file.options.channel:
         numbered = enumerate(channels, 1)
         signals = [c for n, c in numbered if wanted.casefold() in (c.name.casefold(), str(n))][:1]
-    elif (
-        len(signals) > 1
-        and len(stems) == 1
-        and (len(signals) > MAX_CHANNELS or "trace" in min(stems))
-    ):
+    elif is_numbered and (len(signals) > MAX_CHANNELS or "trace" in min(stems)):
         return [_channel_part(channel, meanings, [], properties, file) for channel in signals]
     elif biased := _detect_bias_channels(channels, meanings, file):
         biased.stated = _stated_settings(channels[1], properties)
@@ -185,8 +170,10 @@ def _detect_bias_channels(
     if not unnamed and len(channels) < 3:
         return None
     lines = [_load_samples(channel, file) for channel in channels[:3]]
-    three = detect_bias_current_conductance(lines, file)
-    return three or (detect_unnamed_bias(lines[:2], file, may_guess=False) if unnamed else None)
+    three = shapes.detect_bias_current_conductance(lines, file)
+    return three or (
+        shapes.detect_unnamed_bias(lines[:2], file, may_guess=False) if unnamed else None
+    )
 
 
 def _stated_settings(channel: Any, properties: dict[str, Any]) -> dict[str, float]:
@@ -200,7 +187,7 @@ def _stated_settings(channel: Any, properties: dict[str, Any]) -> dict[str, floa
 
 def _constant_bias_setting(channel: Any, found: Meaning, file: InputFile) -> dict[str, float]:
     bias = _load_samples(channel, file)
-    if not is_steady(bias):
+    if not shapes.is_steady(bias):
         raise InputError("its bias changes, but is not sampled with the current. Save them alike.")
     return {"bias_v": float(np.nanmedian(bias)) * VOLTS[found.unit]} if found.unit in VOLTS else {}
 
@@ -224,7 +211,7 @@ def _channel_part(
                 # Logged at a rate of its own, so it serves only as a setting.
                 part.stated |= _constant_bias_setting(other, found, file)
             else:
-                part = with_bias(part, [_load_samples(other, file)], found.unit, file)
+                part = shapes.with_bias(part, [_load_samples(other, file)], found.unit, file)
         elif found.quantity == "distance" and found.unit and len(other) == len(channel):
             part.axis, part.axis_unit = [_load_samples(other, file)], found.unit
     return part

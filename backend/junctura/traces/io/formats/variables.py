@@ -66,8 +66,12 @@ class Variable:
         return self.kind != "O" and self.size == max(self.shape, default=1)
 
 
-def variable_parts(variables: Mapping[str, Variable], file: InputFile) -> list[Part]:
-    """`variables` is keyed by path, with `/` between a struct or group and its member."""
+# By path, with `/` between a struct or group and its member.
+Variables = Mapping[str, Variable]
+
+
+def variable_parts(variables: Variables, file: InputFile) -> list[Part]:
+
     if FORMAT_KEY in variables:
         return read_exported_arrays({name: v.load(None) for name, v in variables.items()})
     if {"Amp", "Vbias"} <= variables.keys() and max(v.size for v in variables.values()) < 100:
@@ -80,9 +84,8 @@ def variable_parts(variables: Mapping[str, Variable], file: InputFile) -> list[P
     own = [(_stated_unit(found, name), stated_options(found)) for found in settings]
     parts = _member_parts(name, [variables[member] for member in members], file)
     is_per_part = len(parts) > 1 and (len(parts) == len(own) or file.is_clipped)
-    for part, (unit, stated) in zip(
-        parts, own if is_per_part else own[:1] * len(parts), strict=False
-    ):
+    settings_of_parts = own if is_per_part else own[:1] * len(parts)
+    for part, (unit, stated) in zip(parts, settings_of_parts, strict=False):
         part.layout_suffix = f", in `{name}`" if name else ""
         part.unit = part.unit or unit
         part.stated = (stated if is_per_part or len(own) == 1 else {}) | part.stated
@@ -117,7 +120,7 @@ def _unit_in_name(path: str) -> str | None:
     return found.unit if found.role == "signal" else None
 
 
-def _group_numbered(variables: Mapping[str, Variable]) -> dict[str, list[str]]:
+def _group_numbered(variables: Variables) -> dict[str, list[str]]:
     """The arrays of numbers, with those that differ only in a number, as `trace_7`, together."""
     groups = defaultdict(list)
     for name in sorted(variables, key=natural_key):
@@ -127,16 +130,11 @@ def _group_numbered(variables: Mapping[str, Variable]) -> dict[str, list[str]]:
     return {names[0] if len(names) == 1 else key: names for key, names in groups.items()}
 
 
-def _choose_traces(
-    groups: dict[str, list[str]], variables: Mapping[str, Variable], file: InputFile
-) -> str:
+def _choose_traces(groups: dict[str, list[str]], variables: Variables, file: InputFile) -> str:
     """The family that holds the traces."""
     if len(variables) == len(groups) == 1 and parse_name(_leaf(next(iter(groups)))).role != "label":
         return next(iter(groups))
-    large = {
-        name: max((variables[member] for member in members), key=lambda v: v.size)
-        for name, members in groups.items()
-    }
+    large = {n: max((variables[m] for m in groups[n]), key=lambda v: v.size) for n in groups}
     large = {name: v for name, v in large.items() if v.size >= MIN_SAMPLES or v.kind == "O"}
     known = ", ".join(list(large)[:20])
     if channel := (file.options.channel or "").strip("/").casefold():
@@ -152,11 +150,8 @@ def _choose_traces(
     meanings = {name: parse_name(_leaf(name)) for name in large}
     plural = {n for n in large if not large[n].is_vector or len(groups[n]) > 1}
     roles = {name: meanings[name].role for name in large}
-    candidates = [
-        n
-        for n in large
-        if roles[n] in ("signal", "unknown") or (roles[n] == "number" and n in plural)
-    ]
+    numbered = {n for n in plural if roles[n] == "number"}
+    candidates = [n for n in large if roles[n] in ("signal", "unknown") or n in numbered]
     candidates = [n for n in candidates if large[n].kind != "O" or _has_numbers(large[n])]
     if not candidates and large:
         raise CompanionFileError(f"no traces, only {known}")
@@ -165,10 +160,7 @@ def _choose_traces(
     # Beside a matrix or a cell array, a vector is an axis or a value for each trace.
     many = [n for n in candidates if not large[n].is_vector or len(groups[n]) > MAX_CHANNELS]
     candidates = many or candidates
-    named = [
-        [n for n in candidates if meanings[n].quantity == quantity]
-        for quantity in PREFERRED_QUANTITIES
-    ]
+    named = [[n for n in candidates if meanings[n].quantity == q] for q in PREFERRED_QUANTITIES]
     named.append([n for n in candidates if re.match(r"traces?(\W|_|$)", _leaf(n), re.IGNORECASE)])
     candidates = next((names for names in named if names), candidates)
     if len(candidates) > 1:
@@ -186,7 +178,7 @@ def _has_numbers(cell: Variable) -> bool:
     )
 
 
-def _scalars_by_group(variables: Mapping[str, Variable]) -> dict[str, dict[str, Any]]:
+def _scalars_by_group(variables: Variables) -> dict[str, dict[str, Any]]:
     """The single values of each struct or group."""
     scalars: dict[str, dict[str, Any]] = defaultdict(dict)
     for name, variable in variables.items():
@@ -228,9 +220,7 @@ def _member_parts(name: str, members: list[Variable], file: InputFile) -> list[P
     if are_traces or not vectors:
         return [_cell_part(arrays, file)]
     if len(arrays) <= 3 and len({array.size for array in arrays}) == 1 and name == "arr_#":
-        file.check_fits_in_memory(
-            sum(array.nbytes for array in arrays), "Save the signal by itself."
-        )
+        file.check_fits_in_memory(sum(a.nbytes for a in arrays), "Save the signal by itself.")
         return matrix_parts(np.stack([array.ravel() for array in arrays]), file)
     return [Part([array.ravel()], Layout.NUMBERED_ARRAYS, is_uncut=True) for array in arrays]
 
@@ -247,11 +237,7 @@ def _load_matrix(variable: Variable, file: InputFile) -> AnyArray:
 
 
 def _attach_side_arrays(
-    part: Part,
-    chosen: str,
-    groups: dict[str, list[str]],
-    variables: Mapping[str, Variable],
-    file: InputFile,
+    part: Part, chosen: str, groups: dict[str, list[str]], variables: Variables, file: InputFile
 ) -> None:
     """Takes up the arrays beside the traces: an axis, a bias, or one value for each trace."""
     own = [variables[member] for member in groups[chosen]]
@@ -263,7 +249,7 @@ def _attach_side_arrays(
         first = others[0]
         if found.role == "axis" and found.unit != "none" and first.size > 1:
             is_better = not part.has_axis or (found.quantity == "distance" and found.unit)
-            if is_better and (axis := _aligned_with_traces(part, own, others, file)) is not None:
+            if is_better and (axis := _aligned(part, own, others, file)) is not None:
                 written = first.attributes.get("unit", first.attributes.get("units", ""))
                 unit = found.unit or (
                     parse_axis_unit(str(_scalar_value(written))) if np.size(written) else None
@@ -273,11 +259,8 @@ def _attach_side_arrays(
                 continue
         is_bias = found.role == "bias" or (found.quantity, signal) == ("voltage", "current")
         is_per_trace = len(others) == 1 and first.is_vector and first.size == len(part.traces) > 1
-        if (
-            is_bias
-            and not is_per_trace
-            and (lines := _aligned_with_traces(part, own, others, file)) is not None
-        ):
+        lines = _aligned(part, own, others, file) if is_bias and not is_per_trace else None
+        if lines is not None:
             biased = with_bias(part, lines, found.unit, file)
             part.bias, part.columns = biased.bias, biased.columns
         elif is_per_trace:
@@ -299,7 +282,7 @@ def _load_texts(variable: Variable) -> list[str] | None:
     return None
 
 
-def _aligned_with_traces(
+def _aligned(
     part: Part, own: list[Variable], others: list[Variable], file: InputFile
 ) -> TraceArrays | None:
     """The x values in the arrangement of the traces; None if they do not fit."""
@@ -343,11 +326,10 @@ def _cell_part(cells: Sequence[Any], file: InputFile) -> Part:
     def column(index: int) -> list[AnyArray]:
         return [table[:, index] if table.size else _EMPTY for table in tables]
 
-    x, y = _xy_columns(largest if in_columns else largest.T, file)
+    largest = largest if in_columns else largest.T
+    x, y = _xy_columns(largest, file)
     part = Part(column(y), Layout.CELLS)
-    if width == 2 and detect_unnamed_bias(
-        largest.T if in_columns else largest, file, may_guess=False
-    ):
+    if width == 2 and detect_unnamed_bias(largest.T, file, may_guess=False):
         part.traces, part.bias = column(1), Bias(column(0))
         part.unit = AMBIGUOUS_UNIT
     elif x is not None:

@@ -78,19 +78,13 @@ class _FileIndex:
 
     def first_changed_row(self) -> int:
         changed, grown = self.changes.changed, self.grown
-        file_number = next(
-            (i for i, name in enumerate(self.names) if name in changed), len(self.names)
-        )
-        return self.first_rows[
-            file_number + (file_number < len(self.names) and self.names[file_number] in grown)
-        ]
+        number = next((i for i, name in enumerate(self.names) if name in changed), len(self.names))
+        return self.first_rows[number + (number < len(self.names) and self.names[number] in grown)]
 
     def first_displaced_row(self, later: TraceReading) -> int:
         """The row at which the first newly read file sorts in among the earlier ones."""
         known = set(self.names)
-        read = (
-            self.container_of(file.name) for file in later.ledger.files if file.status == "read"
-        )
+        read = (self.container_of(f.name) for f in later.ledger.files if f.status == "read")
         if (first := next((name for name in read if name not in known), None)) is None:
             return self.first_rows[-1]
         return self.first_rows[bisect_left(self.names, natural_key(first), key=natural_key)]
@@ -160,41 +154,37 @@ class _Window:
 
     def __init__(self, index: _FileIndex, row: int, scratch: Path) -> None:
         self._index, self._earlier = index, index.earlier
-        file_number = bisect_right(index.first_rows, row) - 1
-        self._names = {*index.names[file_number:], *index.changes.changed}
-        self._cropped = (
-            self._crop(file_number, row, scratch) if row > index.first_rows[file_number] else None
-        )
+        number = bisect_right(index.first_rows, row) - 1
+        self._names = {*index.names[number:], *index.changes.changed}
+        self._cropped = self._crop(number, row, scratch) if row > index.first_rows[number] else None
         self.sources = [
             self._cropped if self._cropped and self._cropped.name == name else file.whole(scratch)
             for name in self._names
             if (file := index.files.get(name))
         ]
 
-    def _crop(self, file_number: int, row: int, scratch: Path) -> SourceFile | None:
-        index, name = self._index, self._index.names[file_number]
+    def _crop(self, number: int, row: int, scratch: Path) -> SourceFile | None:
+        index, name = self._index, self._index.names[number]
         is_intact = name not in index.changes.changed or name in index.grown
         if not is_intact or name not in index.sequential:
             return None
-        fraction = (row - index.first_rows[file_number]) / (
-            index.first_rows[file_number + 1] - index.first_rows[file_number]
-        )
+        first, stop = index.first_rows[number : number + 2]
+        fraction = (row - first) / (stop - first)
         for signals in self._earlier.signals:
             if name in signals.files:
                 start, stop = signals.edges[signals.files.index(name) :][:2]
                 fraction = min(1, self._earlier.rows["first_sample"][row] / (stop - start))
         skipped = int(fraction * index.grown.get(name, index.files[name].size_bytes))
-        return (
-            _read_tail(index.files[name], scratch, skipped) if skipped > _MIN_CROP_BYTES else None
-        )
+        if skipped <= _MIN_CROP_BYTES:
+            return None
+        return _read_tail(index.files[name], scratch, skipped)
 
     def seam(self, later: TraceReading, first_stale: int, overlap: int) -> Seam | None:
         if not overlap:
             return Seam(first_stale, 0, later.rows, []) if later.ledger.self_contained else None
         kept = first_stale - _UNSETTLED_TRACES
-        is_cropped = bool(
-            self._cropped and self._cropped.name == self._earlier.rows["file"][kept - 1]
-        )
+        name = self._earlier.rows["file"][kept - 1]
+        is_cropped = bool(self._cropped and self._cropped.name == name)
         return find_seam(self._earlier, later, kept, is_cropped)
 
     def ledger(self, later: TraceReading, seam: Seam) -> ReadLedger:

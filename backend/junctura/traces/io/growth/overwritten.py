@@ -68,9 +68,8 @@ def _recut_mask(earlier: TraceReading, later: TraceReading) -> BoolArray:
     if shift == 0:
         return ~held
     for is_making in (False, True):
-        old_rows, new_rows = (
-            np.flatnonzero(_making_mask(each) == is_making) for each in (earlier, later)
-        )
+        old_rows = np.flatnonzero(_making_mask(earlier) == is_making)
+        new_rows = np.flatnonzero(_making_mask(later) == is_making)
         # Old traces that overlap a new one in the same direction.
         next_one = np.searchsorted(new.stops[new_rows] + shift, old.starts[old_rows], "right")
         starts = np.r_[new.starts[new_rows] + shift, np.iinfo(np.int64).max]

@@ -13,13 +13,8 @@ import polars as pl
 from junctura.core.reading import concat_rows
 from junctura.core.sources import natural_key
 from junctura.traces.io.assembly.reading import TraceReading
-from junctura.traces.io.inference.cutting import (
-    GOLD_CLOSED_G0,
-    CutPlan,
-    SignalGroup,
-    Switches,
-    plan_cuts,
-)
+from junctura.traces.io.inference import cutting
+from junctura.traces.io.inference.cutting import CutPlan, SignalGroup, plan_cuts
 from junctura.traces.traceset import Trace
 
 # More than the 16 crossings by which a recording's way of cutting is chosen.
@@ -46,11 +41,8 @@ def find_seam(
     last = earlier.rows.row(kept - 1, named=True)
     is_candidate = (later.rows["file"] == last["file"]) & (later.rows["samples"] == last["samples"])
     ends = (is_candidate.arg_true() + 1).to_list()
-    matches = [
-        end
-        for end in ends
-        if end >= _SHARED_TRACES and _have_same_traces(earlier, kept, later, end)
-    ]
+    ends = [end for end in ends if end >= _SHARED_TRACES]
+    matches = [end for end in ends if _have_same_traces(earlier, kept, later, end)]
     if len(matches) != 1:
         return None
     resumed = matches[0]
@@ -65,15 +57,11 @@ def find_seam(
 
 
 def _have_same_traces(earlier: TraceReading, kept: int, later: TraceReading, resumed: int) -> bool:
-    backwards = range(1, _SHARED_TRACES + 1)
-    if not all(
-        _is_same_trace(earlier.traces[kept - n], later.traces[resumed - n]) for n in backwards
-    ):
+    n = _SHARED_TRACES
+    pairs = ((earlier.traces[kept - i], later.traces[resumed - i]) for i in range(1, n + 1))
+    if not all(_is_same_trace(*pair) for pair in pairs):
         return False
-    both = [
-        earlier.rows[kept - _SHARED_TRACES : kept],
-        later.rows[resumed - _SHARED_TRACES : resumed],
-    ]
+    both = [earlier.rows[kept - n : kept], later.rows[resumed - n : resumed]]
     rows = concat_rows(both).drop(_FILE_RELATIVE_COLUMNS)
     return rows[:_SHARED_TRACES].equals(rows[_SHARED_TRACES:])
 
@@ -88,20 +76,15 @@ def _joined_signals(
 ) -> list[SignalGroup] | None:
     """The signals of the whole, if cutting them all at once gives the same traces."""
     name = earlier.rows["file"][kept - 1]
-    old_groups, new_groups = (
-        [s for s in each.signals if name in s.files] for each in (earlier, later)
-    )
-    if not old_groups and not new_groups:
+    olds, news = ([s for s in each.signals if name in s.files] for each in (earlier, later))
+    if not olds and not news:
         return [each for each in later.signals if natural_key(each.files[0]) > natural_key(name)]
     # A file of several signals does not say which of them a row is from.
-    if any(
-        len(found) != 1 or found[0].files.count(name) != 1 for found in (old_groups, new_groups)
-    ):
+    if any(len(found) != 1 or found[0].files.count(name) != 1 for found in (olds, news)):
         return None
-    old, new = old_groups[0], new_groups[0]
-    if old.closed_g0 != new.closed_g0 or not (
-        old.is_level_given or old.closed_g0 == GOLD_CLOSED_G0
-    ):
+    old, new = olds[0], news[0]
+    is_level_fixed = old.is_level_given or old.closed_g0 == cutting.GOLD_CLOSED_G0
+    if old.closed_g0 != new.closed_g0 or not is_level_fixed:
         return None
     old_file, new_file = old.files.index(name), new.files.index(name)
     at = old.edges[old_file] + earlier.rows["first_sample"][kept - 1]
@@ -139,7 +122,7 @@ def _splice(
         files=old.files[:old_file] + new.files[new_file:],
         edges=np.r_[old.edges[: old_file + 1], new.edges[new_file + 1 :] + shift],
         alike=np.r_[old.alike[:old_file], new.alike[new_file:]],
-        crossings=Switches(crossings, old.crossings.starts_closed),
+        crossings=cutting.Switches(crossings, old.crossings.starts_closed),
     )
 
 

@@ -14,7 +14,7 @@ from junctura.traces.io.formats.base import InputFile, Part
 from junctura.traces.io.formats.shapes import is_steady
 
 # G/G0 of a span, at its bias.
-ConductanceFunction = Callable[[slice, Any], Float32Array]
+Conductance = Callable[[slice, Any], Float32Array]
 
 # Left out after each step of the bias, while the amplifier settles.
 _SETTLING_SAMPLES = 10
@@ -61,11 +61,7 @@ class SweepCache:
 
 
 def find_stretches(
-    bias_v: Float32Array,
-    conductance: ConductanceFunction,
-    edges: IntArray,
-    part: Part,
-    file: InputFile,
+    bias_v: Float32Array, conductance: Conductance, edges: IntArray, part: Part, file: InputFile
 ) -> list[Stretch]:
     """A recording's stretches, in order. `edges` bounds its files; no trace stretch spans two."""
     from junctura.traces.sweeps.ramps import bias_noise_v, find_ramps, find_rests
@@ -74,9 +70,7 @@ def find_stretches(
     applied = _applied_bias(bias_v, conductance, whole)
     probe = excerpt(applied, 2**16)
     noise_v, amplitude_v = bias_noise_v(probe), float(np.fmax.reduce(np.abs(probe), initial=0))
-    apart = file.options.layout != "stream" and _are_separate_measurements(
-        applied, edges - origin, amplitude_v
-    )
+    apart = file.options.layout != "stream" and _are_separate(applied, edges - origin, amplitude_v)
     breaks = edges if apart else edges[[0, -1]]
     ramps = np.concatenate(
         [a + find_ramps(applied[a:b], noise_v, amplitude_v) for a, b in pairwise(breaks - origin)]
@@ -89,7 +83,7 @@ def find_stretches(
     if (
         rests
         and not part.are_holds
-        and (part.is_uncut or not len(ramps) or _any_reaches_contact(rests, conductance))
+        and (part.is_uncut or not len(ramps) or _is_any_closed(rests, conductance))
     ):
         _mark_traces(rests, conductance, file.options.closed_g0 or _CONTACT_G0)
     sweeps = [Stretch("sweep", origin + start, origin + stop) for start, stop in ramps.tolist()]
@@ -101,9 +95,7 @@ def find_stretches(
     return [piece for stretch in found for piece in _split_at_files(stretch, edges)]
 
 
-def _applied_bias(
-    bias_v: Float32Array, conductance: ConductanceFunction, whole: slice
-) -> Float32Array:
+def _applied_bias(bias_v: Float32Array, conductance: Conductance, whole: slice) -> Float32Array:
     """V·(1 + R·G), if the channel is the junction's voltage, which sags by I·R in contact."""
     probe = slice(whole.start, whole.stop, even_slice(whole.stop - whole.start, 2**14).step)
     v = bias_v[probe].astype(np.float64)
@@ -119,13 +111,12 @@ def _applied_bias(
     return applied.astype(np.float32)
 
 
-def _are_separate_measurements(bias_v: Float32Array, edges: IntArray, amplitude_v: float) -> bool:
+def _are_separate(bias_v: Float32Array, edges: IntArray, amplitude_v: float) -> bool:
     """Whether each file is a measurement of its own, so that no sweep runs on into the next."""
     if len(edges) < 3 or not np.diff(edges).all():
         return False
-    return bool(np.ptp(bias_v[edges[:-1]]) < 0.01 * amplitude_v) and not any(
-        is_steady(bias_v[a:b]) for a, b in pairwise(edges)
-    )
+    starts_alike = np.ptp(bias_v[edges[:-1]]) < 0.01 * amplitude_v
+    return bool(starts_alike) and not any(is_steady(bias_v[a:b]) for a, b in pairwise(edges))
 
 
 def _hold_stretch(
@@ -140,25 +131,23 @@ def _hold_stretch(
     return Stretch("hold", start, stop, float(f"{level_v:.6g}"), is_flat)
 
 
-def _reaches_contact(rest: Stretch, conductance: ConductanceFunction, closed_g0: float) -> bool:
+def _is_closed(rest: Stretch, conductance: Conductance, closed_g0: float) -> bool:
     starts = range(rest.start, rest.stop, CHUNK_VALUES)
     spans = (slice(start, min(start + CHUNK_VALUES, rest.stop)) for start in starts)
     return any((conductance(span, rest.level_v) > closed_g0).sum() > 3 for span in spans)
 
 
-def _any_reaches_contact(rests: list[Stretch], conductance: ConductanceFunction) -> bool:
-    return any(_reaches_contact(rest, conductance, _CONTACT_G0) for rest in rests)
+def _is_any_closed(rests: list[Stretch], conductance: Conductance) -> bool:
+    return any(_is_closed(rest, conductance, _CONTACT_G0) for rest in rests)
 
 
-def _mark_traces(rests: list[Stretch], conductance: ConductanceFunction, closed_g0: float) -> None:
+def _mark_traces(rests: list[Stretch], conductance: Conductance, closed_g0: float) -> None:
     """Traces are taken at the biases at which the contact closes, or else at the commonest."""
     ordered = sorted(rests, key=lambda rest: rest.level_v or 0)
     levels = np.array([rest.level_v for rest in ordered])
     cuts = np.flatnonzero(np.diff(levels) > 0.05 * np.abs(levels[1:])) + 1
     groups = [ordered[a:b] for a, b in pairwise([0, *cuts, len(ordered)])]
-    pulled = [
-        g for g in groups if any(_reaches_contact(rest, conductance, closed_g0) for rest in g)
-    ]
+    pulled = [g for g in groups if any(_is_closed(rest, conductance, closed_g0) for rest in g)]
     for group in pulled or [max(groups, key=lambda g: sum(r.stop - r.start for r in g))]:
         for rest in group:
             rest.kind = "trace"
@@ -181,8 +170,6 @@ def _label_sweeps(found: list[Stretch], ends_v: AnyArray, breaks: IntArray) -> N
 def _split_at_files(stretch: Stretch, edges: IntArray) -> list[Stretch]:
     if stretch.kind != "trace":
         return [stretch]
-    inner = edges[
-        np.searchsorted(edges, stretch.start, "right") : np.searchsorted(edges, stretch.stop)
-    ]
-    bounds = [stretch.start, *np.unique(inner).tolist(), stretch.stop]
+    first, stop = edges.searchsorted(stretch.start, "right"), edges.searchsorted(stretch.stop)
+    bounds = [stretch.start, *np.unique(edges[first:stop]).tolist(), stretch.stop]
     return [Stretch("trace", a, b, stretch.level_v, stretch.is_flat) for a, b in pairwise(bounds)]

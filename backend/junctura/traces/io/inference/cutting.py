@@ -13,15 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from junctura.core import spool
 from junctura.core.arrays import AnyArray, BoolArray, Float64Array, IntArray
-from junctura.core.spool import (
-    CHUNK_VALUES,
-    even_slice,
-    excerpt,
-    iter_chunks,
-    release_pages,
-    unpadded_lengths,
-)
 
 GOLD_CLOSED_G0 = 0.5
 # A dwell under this fraction of the typical one is a spike, or a contact flickering as it breaks.
@@ -103,7 +96,7 @@ class CutPlan:
 
 def closed_level_g0(samples: AnyArray) -> float:
     """0.5 G0, or half the top of the range where the amplifier saturates below a gold contact."""
-    values = excerpt(samples)
+    values = spool.excerpt(samples)
     values = values[np.isfinite(values)]
     if not len(values) or (values > 1.2 * GOLD_CLOSED_G0).mean() > 1e-3:
         return GOLD_CLOSED_G0
@@ -118,7 +111,7 @@ def find_switches(samples: AnyArray, closed_g0: float) -> Switches:
 def find_crossings(samples: AnyArray, closed_g0: float) -> Switches:
     """Every change between closed (> `closed_g0`) and open (< a tenth of it), however brief."""
     found, states, state, offset, total = [], [], 0, 0, 0
-    for piece in iter_chunks(samples):
+    for piece in spool.iter_chunks(samples):
         level = (piece > closed_g0).view(np.int8) - (piece < closed_g0 / 10).view(np.int8)
         entries = np.r_[0, np.flatnonzero(level[1:] != level[:-1]) + 1]
         entries = entries[level[entries] != 0]
@@ -140,7 +133,7 @@ def are_separate_holds(samples: AnyArray, edges: IntArray) -> bool:
     firsts = np.flatnonzero(np.minimum(lengths[:-1], lengths[1:]) >= _HOLD_PROBES)
     if len(firsts) < 2:
         return False
-    firsts = firsts[even_slice(len(firsts), _MAX_PROBED_FILES)]
+    firsts = firsts[spool.even_slice(len(firsts), _MAX_PROBED_FILES)]
     own, following = (
         np.array([_log_levels(samples[edges[i] : edges[i + 1]]) for i in files])
         for files in (firsts, firsts + 1)
@@ -185,9 +178,8 @@ def split_signals(samples: AnyArray, plan: CutPlan) -> TraceSpans:
             found.append(([first], [start], [end], [plan.making[first]]))
             continue
         at = switches.at[firsts[first] : lasts[stop - 1]] - start
-        cuts = _cut_recording(
-            samples[start:end], Switches(at, bool(switches.closed_after(firsts[first])))
-        )
+        own = Switches(at, bool(switches.closed_after(firsts[first])))
+        cuts = _cut_recording(samples[start:end], own)
         signals = np.searchsorted(edges[first:stop], start + cuts.starts, side="right") - 1 + first
         found.append((signals, start + cuts.starts, start + cuts.stops, cuts.making))
         recordings.append((int(first), int(stop) - 1))
@@ -209,13 +201,8 @@ def may_continue(names: Sequence[str]) -> BoolArray:
     is_counter = not strides and not any(_TIME_STAMP.search(name) for name in names)
     counts_by_one = is_counter or counted.count(1) >= max(1, len(counted) / 2)
     numbered = any(same for same, _ in steps)
-    return np.array(
-        [
-            (same or not numbered) and not (counts_by_one and step and step > 1)
-            for same, step in steps
-        ],
-        dtype=bool,
-    )
+    skips = [bool(counts_by_one and step and step > 1) for _, step in steps]
+    return np.array([same or not numbered for same, _ in steps], bool) & ~np.array(skips, bool)
 
 
 def _without_glitches(switches: Switches, size: int) -> Switches:
@@ -260,12 +247,11 @@ def _cut_recording(samples: AnyArray, switches: Switches) -> _Cuts:
     making = switches.closed_after(np.arange(1, len(at) + 1))
     if _are_pulls_end_to_end(samples, at, making):
         edges = np.unique(np.r_[0, at[making], size])
-        lengths = unpadded_lengths([samples[start:stop] for start, stop in pairwise(edges)])
+        lengths = spool.unpadded_lengths([samples[start:stop] for start, stop in pairwise(edges)])
         return _Cuts(edges[:-1], edges[:-1] + lengths, np.zeros(len(lengths), bool))
     bounds = np.r_[0, at, size]
-    edges, has_turned = _turning_points(
-        samples, bounds, switches.closed_after(np.arange(len(at) + 1))
-    )
+    closed = switches.closed_after(np.arange(len(at) + 1))
+    edges, has_turned = _turning_points(samples, bounds, closed)
     # At either end, leave out only what belongs to a trace that was not recorded whole.
     edges[0] = edges[0] if has_turned[0, 0] else 0
     edges[-1] = edges[-1] if has_turned[-1, 1] else size
@@ -283,18 +269,19 @@ def _turning_points(
     middles, has_turned = np.empty(len(starts), np.int64), np.empty((len(starts), 2), bool)
     # Each dwell is probed in blocks, whose highest samples rise above noise and ripple.
     probes = (np.arange(_DWELL_PROBES * 4).reshape(_DWELL_PROBES, 4).T + 0.5) / (_DWELL_PROBES * 4)
-    batches = np.flatnonzero(np.diff(starts // (4 * CHUNK_VALUES) + np.arange(len(starts)) // 1024))
+    batches = np.flatnonzero(
+        np.diff(starts // (4 * spool.CHUNK_VALUES) + np.arange(len(starts)) // 1024)
+    )
     for first, stop in pairwise([0, *(batches + 1), len(starts)]):
         own = slice(first, stop)
         places = starts[own, None] + (probes[:, None, :] * lengths[own, None]).astype(np.int64)
         level = np.fmax.reduce(np.abs(samples[places]), axis=0)
-        release_pages(samples)
+        spool.release_pages(samples)
         top = np.fmax.reduce(level, axis=1, keepdims=True)
         # Noise now and then reads near zero, so the very lowest block is no measure of the floor.
         floor = np.sort(level, axis=1)[:, 2:3]
-        resting = np.where(closed[own, None], level >= 0.95 * top, level <= 4 * floor).cumsum(
-            axis=1
-        )
+        is_resting = np.where(closed[own, None], level >= 0.95 * top, level <= 4 * floor)
+        resting = is_resting.cumsum(axis=1)
         block = (resting > resting[:, -1:] // 2).argmax(axis=1)
         middles[own] = starts[own] + ((block + 0.5) / _DWELL_PROBES * lengths[own]).astype(np.int64)
         far = np.where(closed[own, None], level < 0.4 * top, (level > 30 * floor) & (floor > 0))
@@ -334,10 +321,7 @@ def _switches_within(switches: Switches, edges: IntArray) -> tuple[IntArray, Int
 
 
 def _is_continuous(
-    inner: IntArray,
-    closings: IntArray,
-    jumps: BoolArray,
-    restarts: BoolArray,
+    inner: IntArray, closings: IntArray, jumps: BoolArray, restarts: BoolArray
 ) -> bool:
     """Files of one trace each end open and start closed; a stream carries on where it was."""
     if not len(jumps) or not inner.sum():
@@ -347,6 +331,5 @@ def _is_continuous(
     # Among few files, a rupture may fall on the boundary by chance. A file that starts closed
     # after one that ended open is another pull, though either may close again within itself.
     by_chance = len(jumps) < 4 and not (restarts.any() and np.mean(closings > 0) < 1)
-    return bool(
-        jumps.mean() <= 0.34 or (by_chance and inner.sum() + jumps.sum() >= 2.5 * len(inner))
-    )
+    has_many_switches = inner.sum() + jumps.sum() >= 2.5 * len(inner)
+    return bool(jumps.mean() <= 0.34 or (by_chance and has_many_switches))

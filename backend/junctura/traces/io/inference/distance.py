@@ -139,12 +139,8 @@ def _nm_per_axis_unit(
             return SECONDS[unit] * speed, "from the push rod's travel and `attenuation`"
         return None, "the file gives the push rod's travel: set `attenuation`"
     known = np.isfinite(steps)
-    if (
-        unit is None
-        and options.speed_nm_per_s
-        and part.axis is not None
-        and not _is_zeroed(part.axis)
-    ):
+    may_be_time = unit is None and part.axis is not None and not _is_zeroed(part.axis)
+    if may_be_time and options.speed_nm_per_s:
         return options.speed_nm_per_s, "from the speed, with x taken as s (else set `axis_unit`)"
     if unit is None and part.axis_is_distance and known.any() and not options.step_nm:
         step, travel = np.median(steps[known]), np.median((steps * lengths)[known])
@@ -155,9 +151,7 @@ def _nm_per_axis_unit(
 
 def _is_zeroed(axes: TraceArrays) -> bool:
     """Distances are often counted from the rupture, and fall as it closes; times do neither."""
-    return any(
-        len(axis) and (axis[0] < 0 or (len(axis) > 1 and axis[1] < axis[0])) for axis in axes[:10]
-    )
+    return any(len(x) and (x[0] < 0 or (len(x) > 1 and x[1] < x[0])) for x in axes[:10])
 
 
 def _axis_steps(part: Part, lengths: IntArray) -> tuple[Float64Array, bool]:
@@ -194,9 +188,8 @@ def _decades_per_sample(trace: Float32Array, low: float, high: float) -> float |
     # A dip at the rupture is brief; the floor is not.
     width = max(1, int(below.sum()) // 4)
     totals = np.r_[0, np.cumsum(below)]
-    floor_starts = np.flatnonzero(
-        below[: len(below) - width + 1] & (totals[width:] - totals[:-width] > 0.9 * width)
-    )
+    stays_below = totals[width:] - totals[:-width] > 0.9 * width
+    floor_starts = np.flatnonzero(below[: len(below) - width + 1] & stays_below)
     if not len(floor_starts):
         return None
     above = np.flatnonzero(trace[: floor_starts[0]] > high)

@@ -49,9 +49,8 @@ def _check_not_integers(part: Part, file: InputFile) -> None:
     """Refuses too few numbers, or only whole ones, unless the file names their unit."""
     if part.unit:
         return
-    values = np.concatenate(
-        [excerpt(trace, 2**15) for trace in part.traces[even_slice(len(part.traces), 200)]]
-    )
+    traces = part.traces[even_slice(len(part.traces), 200)]
+    values = np.concatenate([excerpt(trace, 2**15) for trace in traces])
     values = values[np.isfinite(values)]
     if len(values) < (1 if file.options.layout else MIN_SAMPLES // 2):
         raise InputError("it holds too few numbers for a trace.")
@@ -72,9 +71,8 @@ def _check_not_recordings(part: Part) -> None:
         return
     # Among many, one may be a trace whose contact came back.
     few = len(part.traces) <= MAX_CHANNELS
-    if (any if few else all)(
-        map(_opens_and_closes_repeatedly, part.traces[: MAX_CHANNELS if few else 3])
-    ):
+    are_recordings = map(_opens_and_closes_repeatedly, part.traces[: MAX_CHANNELS if few else 3])
+    if any(are_recordings) if few else all(are_recordings):
         raise AmbiguousLayoutError(
             f"its {len(part.traces)} rows or columns include continuous recordings. Set `channel` "
             "to the one to cut, or `layout` to rows or columns if each is one trace.",

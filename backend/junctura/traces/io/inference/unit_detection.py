@@ -207,15 +207,10 @@ def _plateau_strength(sorted_traces: list[AnyArray], unit: str) -> Plateau:
     else:
         has_wide_range = unit == "g0" and _exceeds_converter_range(sorted_traces, top)
     unclipped = density[_VALLEY_WINDOW + 1 :][_EDGES_G0[_VALLEY_WINDOW + 2 :] < 0.9 * top]
-    stands_out = at_gold > 1.3 * density[_TUNNELLING_WINDOW] and at_gold > 0.2 * unclipped.max(
-        initial=0
-    )
+    stands_out = at_gold > max(1.3 * density[_TUNNELLING_WINDOW], 0.2 * unclipped.max(initial=0))
     is_peak = top < 12 or at_gold > max(lower.max(), valley)
-    return (
-        Plateau.FAINT
-        if has_wide_range and top > 2.5 and stands_out and is_peak
-        else Plateau.POSSIBLE
-    )
+    is_faint = has_wide_range and top > 2.5 and stands_out and is_peak
+    return Plateau.FAINT if is_faint else Plateau.POSSIBLE
 
 
 def _exceeds_converter_range(sorted_traces: list[AnyArray], top: float) -> bool:
