@@ -194,7 +194,8 @@ def _loss(weights: dict[str, torch.Tensor], batch: _Batch, products: bool) -> to
 def _muon_step(matrices: torch.Tensor, momentum: torch.Tensor, rate: float, decay: float) -> None:
     """Muon (Jordan et al., 2024): step along the nearest orthogonal matrix to the momentum.
 
-    torch's own takes one matrix at a time, which is several times slower for layers this small.
+    torch's own, from 2.9 on, takes one matrix at a time, and a warm `dna-train` then takes 20%
+    longer: see `benchmarks.library_routines`.
     """
     assert matrices.grad is not None
     momentum.lerp_(matrices.grad, 0.1)
