@@ -18,7 +18,7 @@ from harness.traces import samples
 
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
-PACKAGE_FOLDERS = ("backend", "frontend", "migrations", "worker")
+PACKAGE_FOLDERS = ("backend", "frontend/junctura_frontend", "migrations", "worker")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -37,7 +37,9 @@ def wheel(tmp_path_factory):
 def test_the_wheel_holds_every_file_of_the_packages(wheel):
     tracked = subprocess.check_output(["git", "ls-files", *PACKAGE_FOLDERS], cwd=ROOT, text=True)
     expected = {path.partition("/")[2] for path in tracked.splitlines()}
-    assert expected <= set(zipfile.ZipFile(wheel).namelist())
+    packed = set(zipfile.ZipFile(wheel).namelist())
+    assert expected <= packed
+    assert not any("node_modules" in path for path in packed)
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
