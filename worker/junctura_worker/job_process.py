@@ -126,6 +126,6 @@ def _serve_jobs(settings: Settings, pipe: Connection) -> None:
             return
         pipe.send(perform(site, job, _ProgressSender(pipe)))
         # Unmaps the job's files. What is left is imports and kernels, which last: searching them
-        # for garbage again would add 0.3 s to every job.
+        # for garbage again would add 0.1 to 0.4 s to every job.
         caching.clear()
         gc.freeze()
