@@ -39,6 +39,7 @@ EXEMPT = {
         "junctura token",
     ): "has placeholders; see tests/services/accounts/test_members.py",
     ("accounts.md", "FUZZ_EXAMPLES"): "a longer run of a test",
+    ("architecture.md", "backend"): "the tree of folders",
     ("backups.md", "junctura backup"): "writes to system folders; see tests/services/backup",
     ("deployment.md", "echo"): "needs Docker; see tests/deploy/test_compose.py",
     ("deployment.md", "server {"): "nginx's configuration",

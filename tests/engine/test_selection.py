@@ -79,7 +79,7 @@ def test_making_traces_are_left_out_with_a_note_unless_asked_for():
     selection, notes = select(datasets, [])
     assert selection.ids.rows() == [("cut", 0), ("cut", 2), ("plain", 0)]
     assert numbers(selection.traces) == [0, 2, 4]
-    assert "2 making traces" in notes[0]
+    assert "2 making traces" in notes[0].text
     assert numbers(select(datasets, parse_where({"direction": "making"}))[0].traces) == [1, 3]
 
 
