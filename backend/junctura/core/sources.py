@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -59,8 +59,13 @@ def natural_key(name: str) -> tuple[list[list[str | int]], str]:
     return [[int(p) if i % 2 else p for i, p in enumerate(part)] for part in pieces], name
 
 
-def find_sources(paths: Iterable[PathLike]) -> list[SourceFile]:
-    """Every file at or under `paths`, in natural order, named from their common folder."""
+def find_sources(
+    paths: Iterable[PathLike], states_settings: Callable[[str], object] = lambda name: False
+) -> list[SourceFile]:
+    """Every file at or under `paths`, in natural order, named from their common folder.
+
+    If the name of that folder or of one above it `states_settings`, the names start with it.
+    """
     roots = [Path(os.path.abspath(Path(path).expanduser())) for path in paths]  # noqa: PTH100
     if not roots:
         return []
@@ -68,7 +73,8 @@ def find_sources(paths: Iterable[PathLike]) -> list[SourceFile]:
     for file, count in Counter(found).items():
         if count > 1:
             raise InputError(f"{file} is given twice, and would count twice. Give it once.")
-    base = os.path.commonpath([root if root.is_dir() else root.parent for root in roots])
+    base = Path(os.path.commonpath([root if root.is_dir() else root.parent for root in roots]))
+    base = next((each.parent for each in (base, *base.parents) if states_settings(each.name)), base)
     sources = [SourceFile(file.relative_to(base).as_posix(), file) for file in found]
     return sorted(sources, key=lambda source: natural_key(source.name))
 

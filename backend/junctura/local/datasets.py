@@ -24,6 +24,7 @@ from junctura.engine.dataset import (
 from junctura.engine.measurements import with_measurements
 from junctura.engine.profiles import Profiles
 from junctura.reporting.output_folder import without_earlier_output
+from junctura.traces.io.formats.names import folder_options
 from junctura.traces.traceset import TraceSet
 
 Paths = PathLike | Iterable[PathLike]
@@ -225,7 +226,7 @@ def read_local_files(
 ) -> Dataset:
     roots = [Path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     options = validate_read_options(kind, Profiles(default_data_folder()).expand(options))
-    sources, notes = without_earlier_output(find_sources(roots), roots)
+    sources, notes = without_earlier_output(find_sources(roots, folder_options), roots)
     if not sources:
         raise InputError("There are no files to read.")
     files = tuple(map(FileSnapshot.now, sources))

@@ -79,7 +79,7 @@ def _split_quoted(text: str, separator: str | None) -> tuple[pl.Series, IntArray
 
 
 def _read_sheet(data: bytes) -> Table:
-    sheets = dict(read_sheets(io.BytesIO(data)))
+    sheets = {name: rows for name, rows in read_sheets(io.BytesIO(data)) if rows}
     if len(sheets) > 1:
         raise InputError(f"several sheets hold data ({', '.join(sheets)}). Save one by itself.")
     rows = next(iter(sheets.values()), [])
@@ -88,7 +88,7 @@ def _read_sheet(data: bytes) -> Table:
 
 
 def _cell_text(cell: object) -> str:
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    return repr(cell).removesuffix(".0").replace("nan", "") if type(cell) is float else str(cell)
 
 
 def _to_table(rows: pl.Series, lines: IntArray, separator: str | None) -> Table:

@@ -1,6 +1,7 @@
 """Spreadsheets (.xlsx, .xls, .ods) as rows of cells."""
 
 import io
+import math
 import re
 import zipfile
 from collections.abc import Iterator
@@ -25,8 +26,11 @@ def is_spreadsheet(name: str, head: bytes) -> bool:
     return name.lower().endswith(SPREADSHEET_SUFFIXES) and head.startswith((b"PK", b"\xd0\xcf"))
 
 
-def read_sheets(stream: IO[bytes]) -> Iterator[tuple[str, list[list[Any]]]]:
-    """The name and rows of each sheet that holds anything. An empty cell is ""."""
+def read_sheets(stream: IO[bytes]) -> Iterator[tuple[str, list[list[Any]] | None]]:
+    """The name and rows of each sheet that holds anything; no rows for a hidden one.
+
+    An empty cell is "", and an error such as #NUM! is NaN.
+    """
     size_bytes = stream.seek(0, io.SEEK_END)
     try:
         if zipfile.is_zipfile(stream):
@@ -47,19 +51,22 @@ class _Workbook:
         self._stream = stream
         self.close = stream.close
 
-    def sheets(self, parsing_cpu_s: float) -> Iterator[tuple[str, list[list[Any]]]]:
-        from python_calamine import CalamineWorkbook, SheetTypeEnum
+    def sheets(self, parsing_cpu_s: float) -> Iterator[tuple[str, list[list[Any]] | None]]:
+        from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
         expect_progress(parsing_cpu_s)
         book = CalamineWorkbook.from_filelike(self._stream)
         for metadata in book.sheets_metadata:
-            if metadata.typ == SheetTypeEnum.WorkSheet:
+            if metadata.visible != SheetVisibleEnum.Visible:
+                yield metadata.name, None
+            elif metadata.typ == SheetTypeEnum.WorkSheet:
                 expect_progress(parsing_cpu_s)
                 sheet = book.get_sheet_by_name(metadata.name, load_merged_cells=False)
                 last_row, last_column = sheet.end or (0, 0)
                 expect_progress((last_row + 1) * (last_column + 1) * _CPU_S_PER_CELL)
-                if rows := sheet.to_python(skip_empty_area=False):
-                    yield metadata.name, rows
+                if rows := sheet.to_python(skip_empty_area=False, preserve_errors=True):
+                    cells = [[math.nan if type(c) is CellError else c for c in row] for row in rows]
+                    yield metadata.name, cells
 
 
 def _check_unpacked_size(book: zipfile.ZipFile) -> int:

@@ -315,7 +315,7 @@ def _uncut_runs(batches: list[Batch]) -> Iterator[list[Batch]]:
 
 def _trace_lengths(part: Part, unit: str) -> IntArray:
     """Each trace's number of samples, without padding."""
-    if part.is_exact:
+    if part.is_exact or not part.is_padded:
         return np.array([len(trace) for trace in part.traces], np.int64)
     lengths = spool.unpadded_lengths(part.traces)
     if unit in ("log10_g0", "ln_g0") and not part.is_uncut:

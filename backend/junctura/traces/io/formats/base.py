@@ -127,6 +127,8 @@ class Part:
     is_columnwise: bool = False
     # Junctura's own export: lengths and distances are to be taken as they are.
     is_exact: bool = False
+    # If false, trailing NaN is missing samples.
+    is_padded: bool = True
     bias: Bias | None = None
     # The piezo was still throughout, so a stretch of constant bias is a hold and no trace.
     are_holds: bool = False

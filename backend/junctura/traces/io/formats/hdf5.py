@@ -15,6 +15,7 @@ from junctura.core.spool import CHUNK_VALUES, Spool
 from junctura.traces.io.formats.base import InputFile, Part
 from junctura.traces.io.formats.lab_formats import budapest_parts
 from junctura.traces.io.formats.matlab import struct_field
+from junctura.traces.io.formats.properties import is_settings
 from junctura.traces.io.formats.variables import Variable, variable_parts
 
 
@@ -38,12 +39,17 @@ class _VariableLoader:
         for node in list(self._remote("walk")):
             if isinstance(node, Group):
                 inherited[node.prefix] = inherited.get(_parent(node.prefix), {}) | node.attributes
+                if is_settings(node.prefix[:-1].rpartition("/")[2]) and not is_matlab:
+                    for name, value in node.attributes.items():
+                        yield node.prefix + name, Variable.of(np.array(value))
                 continue
             self._file.check_declared_size(node.shape, node.dtype.itemsize)
             if is_matlab:
                 yield node.path, self._matlab_variable(node)
             else:
-                yield from self._variables(node, inherited[_parent(node.path)] | node.attributes)
+                attributes = inherited[_parent(node.path)] | node.attributes
+                for path, variable in self._variables(node, attributes):
+                    yield path, variable.unpacked(node.attributes, self._file)
 
     def _variables(
         self, array: Array, attributes: Mapping[str, Any]

@@ -2,7 +2,9 @@
 
 import logging
 import math
+import re
 import struct
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,8 @@ from junctura.core.errors import InputError
 from junctura.core.text import decode
 from junctura.traces.io.formats.base import InputFile, Part, report_damage
 from junctura.traces.io.formats.matrices import matrix_parts
-from junctura.traces.io.formats.names import parse_axis_unit, parse_unit
+from junctura.traces.io.formats.names import header_settings, parse_axis_unit
+from junctura.traces.io.formats.properties import apply_properties
 
 
 def read(file: InputFile) -> list[Part]:
@@ -26,19 +29,31 @@ def read(file: InputFile) -> list[Part]:
             wave = binarywave.load(stream)["wave"]
             header, data = wave["wave_header"], np.asarray(wave["wData"])
             unit = _decode(wave.get("data_units")) or _decode(header["dataUnits"])
-            step = float(header["sfA"][0] if "sfA" in header else header["hsA"])
-            x_unit = _decode(header["dimUnits"][0] if "dimUnits" in header else header["xUnits"])
+            steps = np.atleast_1d(header["sfA"] if "sfA" in header else header["hsA"])
+            units = [_decode(axis) for axis in header.get("dimUnits", [header.get("xUnits")])]
             # A unit of over three bytes is kept after the data, with those of the other axes.
-            if long_bytes := wave["bin_header"].get("dimEUnitsSize", [0])[0]:
-                x_unit = _decode(wave["dimension_units"][:long_bytes])
+            ends = np.cumsum([0, *wave["bin_header"].get("dimEUnitsSize", [])])
+            for axis, (start, stop) in enumerate(pairwise(ends)):
+                units[axis] = _decode(wave["dimension_units"][start:stop]) or units[axis]
+            note = _decode(wave.get("note"))
     if data.dtype.kind not in "fiu":
         raise InputError("the wave holds text or complex numbers, not traces.")
     parts = matrix_parts(data, file)
+    along = int(len(units) > 1 and (parts[0].layout.is_by_row or data.shape[0] == 1))
+    return with_wave_scaling(parts, unit, float(steps[along]), units[along], file, note)
+
+
+def with_wave_scaling(
+    parts: list[Part], unit: str, step: float, x_unit: str, file: InputFile, note: str = ""
+) -> list[Part]:
+    """`step` and `x_unit` are the scaling along a trace; `note` may state settings."""
+    values: dict[str, Any] = {**header_settings(re.split(r"[\r\n;]", note))}
     for part in parts:
-        part.unit = part.unit or parse_unit(unit)
-        if not part.has_axis and (part.is_uncut or part.is_columnwise) and parse_axis_unit(x_unit):
+        if not part.has_axis and x_unit:
             part.axis_step, part.axis_unit = step, parse_axis_unit(x_unit)
-    return parts
+        elif not part.has_axis:
+            values["deltax"] = step
+    return apply_properties(parts, values | {"data units": unit}, file)
 
 
 def _decode(field: Any) -> str:

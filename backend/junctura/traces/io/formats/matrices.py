@@ -25,8 +25,8 @@ from junctura.traces.io.formats.names import (
     AMBIGUOUS_UNIT,
     header_settings,
     parse_name,
-    stated_options,
 )
+from junctura.traces.io.formats.properties import apply_properties
 from junctura.traces.io.formats.shapes import is_steady
 
 # Values after each pull of an Igor block: two zeros and twenty settings.
@@ -80,15 +80,18 @@ def table_parts(
     matrix: AnyArray, header: Sequence[str], titles: list[str], file: InputFile
 ) -> list[Part]:
     """The same for a table, whose `titles` may state settings or the unit."""
-    parts = matrix_parts(matrix, file, header)
     settings = header_settings(titles)
-    stated = stated_options(settings)
+    if {"x axis unit", "y axis unit"} <= settings.keys() and matrix.shape[1] % 2 == 0:
+        # WSxM names its pairs of columns so, as in "X axis text: Z [#x]".
+        names = {a: settings.get(f"{a} axis text", a).partition("[")[0] for a in "xy"}
+        header = [f"{names[a]} ({settings[f'{a} axis unit']})" for a in "xy"]
+        header *= matrix.shape[1] // 2
+    parts = apply_properties(matrix_parts(matrix, file, header), settings, file)
     named = [parse_name(title.strip(" \t;,")) for title in titles[-3:] if len(title) < 40]
     units = {found.unit for found in named if found.role == "signal"} - {None, AMBIGUOUS_UNIT}
     for part in parts:
         if settings.get("x_dimension", "").lower().startswith("time"):  # LabVIEW
             part.axis_unit = part.axis_unit or "s"
-        part.stated = stated | part.stated
         if not part.unit and not header and len(units) == 1:
             part.unit = next(iter(units))
     return parts

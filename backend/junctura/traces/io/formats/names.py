@@ -49,16 +49,29 @@ _QUANTITY_WORDS = {
     "time": "time timestamp t",
     "voltage": "voltage volts amplifier output u v",
 }
+_SPELLED_UNIT = re.compile(
+    r"(?i)\b(milli|micro|nano|pico|(?=sec|met))(sec(?:ond)?|met(?:er|re)|amp(?:ere)?|volt|siemens)s?\b"
+)
 _STATISTIC_NAMES = ("mean", "average", "avg", "median", "std", "stdev", "sum", "total")
 _TRACE_NUMBER_NAME = re.compile(r"(trace|curve|cycle|run)( (id|no|nr|num|number|index))?|id")
 _SAMPLE_INDEX_NAME = re.compile(r"(sample|point|row|index)( (no|nr|number|index))?|n|#")
 # For each read option, the pattern of its name and the factor for each unit.
 _SETTINGS: dict[str, tuple[str, dict[str, float]]] = {
-    "bias_v": (r"(bias voltage|v ?bias|bias)", {"v": 1, "mv": 1e-3}),
+    "bias_v": (
+        r"(bias voltage|v ?bias|((topography|sample|tip|applied) )?bias)",
+        {"v": 1, "mv": 1e-3},
+    ),
     "gain_a_per_v": (r"(amplifier )?gain", {"a v": 1, "a per v": 1, "na v": 1e-9, "ua v": 1e-6}),
-    "step_nm": (r"step( size)?", {"nm": 1, "pm": 1e-3}),
+    "step_nm": (
+        r"(step( size)?|(d|delta )[xz]|(wf|x) (increment|step))",
+        {"nm": 1, "pm": 1e-3, "um": 1e3, "m": 1e9},
+    ),
+    "interval_s": (
+        r"((d|delta )[tx]|(wf|x|time|sampl(e|ing)) (increment|step|interval|period))",
+        {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9},
+    ),
     "speed_nm_per_s": (r"(pull )?speed", {"nm s": 1, "nm per s": 1}),
-    "sample_rate_hz": (r"sampl(e|ing) (rate|frequency)", {"": 1, "hz": 1, "khz": 1e3}),
+    "sample_rate_hz": (r"(sampl(e|ing) ?(rate|frequency)|fs(?= .))", {"": 1, "hz": 1, "khz": 1e3}),
 }
 
 
@@ -101,7 +114,9 @@ def parse_name(name: str) -> Meaning:
         # A bare x may as well be time.
         return Meaning("axis", unit, "" if words[:1] == ["x"] and not unit else "distance")
     if quantity == "time" or (not quantity and symbol in _TIME_UNITS):
-        return Meaning("axis", _TIME_UNITS.get(symbol.lower()), "time")
+        return Meaning(
+            "axis", _TIME_UNITS.get(symbol.lower(), bracketed and AMBIGUOUS_UNIT), "time"
+        )
     for kind, units in _SIGNAL_UNITS.items():
         if symbol.lower() in units and (quantity in (kind, "") or kind == "voltage"):
             is_log = re.search(r"\b(log|lg|ln)", lower) and kind != "voltage"
@@ -135,6 +150,8 @@ def stated_options(values: Mapping[str, Any]) -> dict[str, float]:
             found = re.fullmatch(rf"{pattern} ?(?P<unit>.*)", words)
             if found and found["unit"] in scales and (number > 0 or option == "bias_v"):
                 stated[option] = number * scales[found["unit"]]
+    if interval_s := stated.pop("interval_s", None):
+        stated.setdefault("sample_rate_hz", 1 / interval_s)
     return stated
 
 
@@ -177,7 +194,13 @@ def folder_options(folder: str) -> dict[str, float]:
 def _normalise(name: str) -> str:
     # The only prefix outside ASCII is µ, so that is what an undecodable byte before a unit was.
     text = unicodedata.normalize("NFKC", name[:200])
+    text = _SPELLED_UNIT.sub(lambda unit: _symbol(unit[1] or "", unit[2]), text)
     return re.sub(r"μ|\ufffd+(?=[AaSsVvm]\b)", "u", text).strip(" \t\"'#%")
+
+
+def _symbol(prefix: str, unit: str) -> str:
+    letter = unit[0].upper() if unit.lower().startswith(("a", "v", "si")) else unit[0].lower()
+    return prefix.lower().replace("micro", "u")[:1] + letter
 
 
 def _has_any_word(words: list[str], known: list[str]) -> bool:

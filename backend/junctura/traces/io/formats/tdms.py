@@ -5,6 +5,8 @@ import logging
 import re
 import struct
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import IO, Any
 
 import numpy as np
@@ -13,46 +15,66 @@ from junctura.core.arrays import AnyArray
 from junctura.core.errors import InputError
 from junctura.core.spool import Spool
 from junctura.traces.io.formats import shapes
-from junctura.traces.io.formats.base import InputFile, Layout, Part, report_damage
+from junctura.traces.io.formats.base import MIN_SAMPLES, InputFile, Layout, Part, report_damage
 from junctura.traces.io.formats.channels import MAX_CHANNELS, PREFERRED_QUANTITIES
 from junctura.traces.io.formats.names import (
     AMBIGUOUS_UNIT,
     Meaning,
     parse_name,
     parse_unit,
-    stated_options,
+)
+from junctura.traces.io.formats.properties import (
+    UNIT,
+    apply_properties,
+    find_names,
+    find_text,
+    is_auxiliary,
+    is_settings,
+    note_skipped,
+    packing_names,
+    unpack,
 )
 from junctura.traces.io.units import AMPERES, VOLTS
 
 _LEAD_IN_BYTES = 28
+_HAS_METADATA = 1 << 1
 _BIG_ENDIAN = 1 << 6
+# Instruments chain two or three.
 _MAX_SCALES = 1000
+# A longer run of zeros at the end was never written.
+_MAX_ZERO_BYTES = 64
+
+
+@dataclass(frozen=True)
+class _Channel:
+    data: Any
+    name: str
+    meaning: Meaning
+    # Its own, after those of the file and its group.
+    properties: dict[str, Any]
+    # The samples that it would have, had the last segment been written whole.
+    declared: int
 
 
 def read(file: InputFile) -> list[Part]:
-    from nptdms import TdmsFile
     from nptdms.log import log_manager
 
-    log_manager.set_level(logging.ERROR)  # Its warnings reach the user as notes.
+    log_manager.set_level(logging.ERROR)  # What it warns of is checked here.
     size = file.bytes_to_read()
     with file.open_seekable(size) as stream:
-        end, truncated = _intact_length(stream, size)
         with report_damage("TDMS file"):
-            tdms = TdmsFile.open(io.BufferedReader(_StreamPrefix(stream, end)))
+            tdms, truncated = _open(stream, size)
             _check_scales(tdms)
-            groups = [(g, [c for c in g.channels() if _is_numeric(c)]) for g in tdms.groups()]
-            declared = sum(len(channel) for _, channels in groups for channel in channels)
-        if declared > file.size:
-            raise InputError(f"the TDMS file is damaged: it declares {declared:,} samples.")
+            groups = _signal_groups(tdms, truncated, file)
         parts: list[Part] = []
-        for group, channels in groups:
+        for channels in groups:
             if file.max_values and sum(len(p.traces[0]) for p in parts) > file.max_values:
                 file.is_clipped = True
                 break
-            parts += _group_parts(channels, {**tdms.properties, **group.properties}, file)
+            parts += [p for p in _group_parts(channels, truncated, file) if len(p.traces[0])]
     if not parts:
-        names = ", ".join(dict.fromkeys(c.name for _, channels in groups for c in channels))
-        if names:
+        names = ", ".join(dict.fromkeys(c.name for channels in groups for c in channels))
+        if names and not truncated:
             raise InputError(f"it has no such channel. Set `channel` to one of: {names[:300]}.")
         raise InputError(
             "it is truncated before any samples." if truncated else "it holds no samples."
@@ -60,6 +82,51 @@ def read(file: InputFile) -> list[Part]:
     if truncated and size == file.size:
         file.note("truncated_file", "It is truncated: its whole samples were read.")
     return parts
+
+
+def _open(stream: IO[bytes], size: int) -> tuple[Any, bool]:
+    """The file as far as it is sound, and whether a crash cut it short."""
+    from nptdms import TdmsFile
+
+    last_segment, end, truncated = _intact_length(stream, size)
+    tdms = TdmsFile.open(io.BufferedReader(_StreamPrefix(stream, end)))
+    status = tdms.file_status
+    if len(status.channel_statuses or ()) > 1 and not status.incomplete_final_segment:
+        # It was closed with too few bytes, which the library would share among the channels.
+        return TdmsFile.open(io.BufferedReader(_StreamPrefix(stream, last_segment))), True
+    return tdms, truncated
+
+
+def _signal_groups(tdms: Any, truncated: bool, file: InputFile) -> list[list[_Channel]]:
+    """The channels of each group that holds signal, with the settings that the others state."""
+    statuses = tdms.file_status.channel_statuses or {}
+    lost = {path: each.expected_length - each.read_length for path, each in statuses.items()}
+    groups: dict[str, list[_Channel]] = {}
+    settings = dict(tdms.properties)
+    for group in tdms.groups():
+        settings |= group.properties if is_settings(group.name) else {}
+        # Time stamps go last, so that they take no channel's number.
+        for data in sorted(group.channels(), key=lambda data: data.dtype.kind == "M"):
+            if len(data) > file.size:
+                raise InputError(f"the TDMS file is damaged: it declares {len(data):,} samples.")
+            declared = len(data) + lost.get(data.path, 0)
+            if declared == len(data) == 1 and is_settings(group.name):
+                settings[data.name] = f"{data[0]} {find_text(data.properties, UNIT)}".strip()
+            # A channel that the crash left empty keeps its place, or the next would take it.
+            if (declared and data.dtype.kind in "fiuM") or (truncated and not declared):
+                own = {**group.properties, **data.properties}
+                channel = _Channel(data, data.name, _channel_meaning(data), own, declared)
+                groups.setdefault(group.name, []).append(channel)
+    wanted = (file.options.channel or "").casefold()
+    kept = [g for g in groups if any(c.name.casefold() == wanted for c in groups[g])] or [*groups]
+    for is_signal in (
+        lambda g: not is_auxiliary(g),
+        lambda g: any(c.declared >= MIN_SAMPLES for c in groups[g]),
+        lambda g: any(c.meaning.quantity in PREFERRED_QUANTITIES[:-1] for c in groups[g]),
+    ):
+        kept = list(filter(is_signal, kept)) or kept
+    note_skipped([name for name in groups if name not in kept], file)
+    return [[replace(c, properties=settings | c.properties) for c in groups[g]] for g in kept]
 
 
 def _check_scales(tdms: Any) -> None:
@@ -71,28 +138,27 @@ def _check_scales(tdms: Any) -> None:
             raise InputError(f"the TDMS file is damaged: it declares {declared:,} scales.")
 
 
-def _is_numeric(channel: Any) -> bool:
-    return bool(len(channel) and channel.dtype.kind in "fiu")
-
-
-def _intact_length(stream: IO[bytes], size: int) -> tuple[int, bool]:
-    """The bytes that hold segments, and whether a crash cut the file short."""
-    position = 0
+def _intact_length(stream: IO[bytes], size: int) -> tuple[int, int, bool]:
+    """Where the last segment starts and ends, and whether a crash cut the file short."""
+    start = position = 0
     while position < size:
         stream.seek(position)
         lead_in = stream.read(_LEAD_IN_BYTES)
         if not any(lead_in):
-            return _written_length(stream, position), True
+            return start, _written_length(stream, position), True
         if len(lead_in) < _LEAD_IN_BYTES or not any(lead_in[4:]):
-            return position, True
+            return start, position, True
         if not lead_in.startswith(b"TDSm"):
             raise InputError(f"the TDMS file is damaged: no segment starts at byte {position:,}.")
         order = ">" if lead_in[4] & _BIG_ENDIAN else "<"
-        position += _LEAD_IN_BYTES + struct.unpack_from(f"{order}Q", lead_in, 12)[0]
+        length, metadata_length = struct.unpack_from(f"{order}QQ", lead_in, 12)
+        if lead_in[4] & _HAS_METADATA and not metadata_length and position + length > size:
+            return start, position, True  # Its lengths were never filled in.
+        start, position = position, position + _LEAD_IN_BYTES + length
     if position == size:
-        return size, False
+        return start, size, False
     written = _written_length(stream, size)
-    return written if size - written > 64 else size, True
+    return start, written if size - written > _MAX_ZERO_BYTES else size, True
 
 
 class _StreamPrefix(io.RawIOBase):
@@ -129,7 +195,9 @@ def _written_length(stream: IO[bytes], end: int) -> int:
 
 
 def _channel_meaning(channel: Any) -> Meaning:
-    written = str(channel.properties.get("unit_string", ""))
+    if channel.dtype.kind == "M":
+        return Meaning("axis", "s", "time")
+    written = find_text(channel.properties, "unitstring") or find_text(channel.properties, UNIT)
     has_unit = written and "(" not in written
     named = parse_name(f"{channel.name} ({written})" if has_unit else channel.name)
     lacks_unit = named.role in ("signal", "unknown") and named.unit in (None, AMBIGUOUS_UNIT)
@@ -138,94 +206,117 @@ def _channel_meaning(channel: Any) -> Meaning:
     return named
 
 
-def _group_parts(channels: list[Any], properties: dict[str, Any], file: InputFile) -> list[Part]:
-    meanings = {channel.name: _channel_meaning(channel) for channel in channels}
-    signals = [c for c in channels if meanings[c.name].role in ("signal", "unknown", "number")]
+def _group_parts(channels: list[_Channel], truncated: bool, file: InputFile) -> list[Part]:
+    signals = [c for c in channels if c.meaning.role in ("signal", "unknown", "number")]
     stems = {re.sub(r"\d+", "", channel.name).lower() for channel in signals}
     is_numbered = len(signals) > 1 and len(stems) == 1
     if wanted := file.options.channel:
         numbered = enumerate(channels, 1)
         signals = [c for n, c in numbered if wanted.casefold() in (c.name.casefold(), str(n))][:1]
     elif is_numbered and (len(signals) > MAX_CHANNELS or "trace" in min(stems)):
-        return [_channel_part(channel, meanings, [], properties, file) for channel in signals]
-    elif biased := _detect_bias_channels(channels, meanings, file):
-        biased.stated = _stated_settings(channels[1], properties)
-        return [biased]
+        return [
+            _described(_channel_part(c, [], file), c, channels, truncated, file) for c in signals
+        ]
+    elif biased := _detect_bias_channels(channels, truncated, file):
+        return [_described(biased, channels[1], channels, truncated, file)]
+    signals = [c for c in signals if not 0 < c.declared < MIN_SAMPLES] or signals
     for quantity in ("current",) * (file.options.unit in AMPERES) + PREFERRED_QUANTITIES[:-1]:
-        signals = [c for c in signals if meanings[c.name].quantity == quantity] or signals
+        signals = [c for c in signals if c.meaning.quantity == quantity] or signals
     if len(signals) > 1:
         file.note(
             "chosen_channel", f"Channel `{signals[0].name}` was read. For another, set `channel`."
         )
-    return [_channel_part(channel, meanings, channels, properties, file) for channel in signals[:1]]
+    return [
+        _described(_channel_part(c, channels, file), c, channels, truncated, file)
+        for c in signals[:1]
+    ]
+
+
+def _are_sampled_alike(channel: _Channel, other: _Channel, may_differ: bool) -> bool:
+    """Channels that are written in turn end apart, but by less than half if their rate is one."""
+    return abs(other.declared - channel.declared) <= may_differ * channel.declared / 2
 
 
 def _detect_bias_channels(
-    channels: list[Any], meanings: dict[str, Meaning], file: InputFile
+    channels: list[_Channel], truncated: bool, file: InputFile
 ) -> Part | None:
     """The first channels, if their values show them to be a bias and what it drives."""
-    if len(channels) < 2 or len(channels[0]) != len(channels[1]):
+    first = list(takewhile(lambda c: _are_sampled_alike(channels[0], c, truncated), channels[:3]))
+    unnamed = all(c.meaning.quantity in ("", "voltage") for c in first[:2])
+    if len(first) < 3 - unnamed:
         return None
-    unnamed = all(meanings[c.name].quantity in ("", "voltage") for c in channels[:2])
-    if not unnamed and len(channels) < 3:
-        return None
-    lines = [_load_samples(channel, file) for channel in channels[:3]]
-    three = shapes.detect_bias_current_conductance(lines, file)
-    return three or (
-        shapes.detect_unnamed_bias(lines[:2], file, may_guess=False) if unnamed else None
-    )
+    lines = [_load_samples(channel, file) for channel in first]
+    three, two = ([line[: min(map(len, lines[:n]))] for line in lines[:n]] for n in (3, 2))
+    found = shapes.detect_bias_current_conductance(three, file) if len(three[0]) else None
+    return found or (shapes.detect_unnamed_bias(two, file, may_guess=False) if unnamed else None)
 
 
-def _stated_settings(channel: Any, properties: dict[str, Any]) -> dict[str, float]:
-    stated = stated_options({**properties, **channel.properties})
-    interval_s = channel.properties.get("wf_increment")
-    # LabVIEW writes 1 where it knows no better.
-    if isinstance(interval_s, float) and 1e-12 < interval_s < 1:
-        stated["sample_rate_hz"] = 1 / interval_s
-    return stated
-
-
-def _constant_bias_setting(channel: Any, found: Meaning, file: InputFile) -> dict[str, float]:
-    bias = _load_samples(channel, file)
-    if not shapes.is_steady(bias):
-        raise InputError("its bias changes, but is not sampled with the current. Save them alike.")
-    return {"bias_v": float(np.nanmedian(bias)) * VOLTS[found.unit]} if found.unit in VOLTS else {}
-
-
-def _channel_part(
-    channel: Any,
-    meanings: dict[str, Meaning],
-    siblings: list[Any],
-    properties: dict[str, Any],
-    file: InputFile,
+def _described(
+    part: Part, channel: _Channel, siblings: list[_Channel], truncated: bool, file: InputFile
 ) -> Part:
-    named = meanings[channel.name]
-    unit = named.unit if named.role == "signal" else None
-    part = Part([_load_samples(channel, file)], Layout.TDMS_CHANNEL, unit, is_uncut=True)
-    part.stated = _stated_settings(channel, properties)
-    for other in siblings:
-        found = meanings[other.name]
-        is_bias = found.role == "bias" or (found.quantity, named.quantity) == ("voltage", "current")
-        if is_bias and other is not channel and not part.bias:
-            if abs(len(other) - len(channel)) > len(channel) / 2:
-                # Logged at a rate of its own, so it serves only as a setting.
-                part.stated |= _constant_bias_setting(other, found, file)
-            else:
-                part = shapes.with_bias(part, [_load_samples(other, file)], found.unit, file)
-        elif found.quantity == "distance" and found.unit and len(other) == len(channel):
-            part.axis, part.axis_unit = [_load_samples(other, file)], found.unit
+    """With the settings and the axis that the file states for this channel."""
+    values = {"wf_xunit_string": "s"} | {k: v for k, v in channel.properties.items() if v != ""}
+    used = packing_names(channel.data.properties) + find_names(values, UNIT) * bool(part.unit)
+    # LabVIEW writes 1 s where it knows no better.
+    if (values.get("wf_increment"), values["wf_xunit_string"]) == (1, "s"):
+        used.append("wf_increment")
+    apply_properties([part], values | dict.fromkeys(used, ""), file)
+    axes = [c for c in siblings if c.meaning.quantity == "distance" and c.meaning.unit]
+    if "sample_rate_hz" not in part.stated:
+        axes = [c for c in siblings if c.meaning.quantity == "time"] + axes
+    samples = part.traces[0]
+    for other in (other for other in axes[::-1] if other is not channel):
+        if _are_sampled_alike(channel, other, truncated) and len(other.data) > len(samples) / 2:
+            axis = _load_samples(other, file)[: len(samples)]
+            return replace(
+                part, traces=[samples[: len(axis)]], axis=[axis], axis_unit=other.meaning.unit
+            )
+        file.note("ignored_column", f"`{other.name}` was left out: its length differs.")
     return part
 
 
-def _load_samples(channel: Any, file: InputFile) -> AnyArray:
-    spool = Spool(channel.dtype, file.scratch)
-    for values in _iter_chunks(channel):
-        spool.append(values)
-        file.progress(min(1, spool.size / len(channel)))
-        if file.max_values and file.max_values <= spool.size < len(channel):
+def _channel_part(channel: _Channel, siblings: list[_Channel], file: InputFile) -> Part:
+    named = channel.meaning
+    unit = named.unit if named.role == "signal" else None
+    part = Part([_load_samples(channel, file)], Layout.TDMS_CHANNEL, unit, is_uncut=True)
+    for other in siblings:
+        found = other.meaning
+        is_bias = found.role == "bias" or (found.quantity, named.quantity) == ("voltage", "current")
+        if is_bias and other is not channel and not part.bias and len(other.data):
+            bias = _load_samples(other, file)
+            if _are_sampled_alike(channel, other, may_differ=True):
+                part = shapes.with_bias(part, [bias], found.unit, file)
+            elif not shapes.is_steady(bias):
+                raise InputError(
+                    "its bias changes, but is not sampled with the current. Save them alike."
+                )
+            elif found.unit in VOLTS:
+                part.stated["bias_v"] = float(np.nanmedian(bias)) * VOLTS[found.unit]
+    return part
+
+
+def _load_samples(channel: _Channel, file: InputFile) -> AnyArray:
+    from nptdms.scaling import get_scaling
+
+    data, stated = channel.data, channel.properties
+    if not len(data):
+        return np.empty(0)
+    kind = find_text(stated, r"niscale\d+scaletype")
+    is_raw = stated.get("NI_Scaling_Status") != "scaled" and stated.get("NI_Number_Of_Scales") != 0
+    with report_damage("TDMS file"):
+        if kind and is_raw and get_scaling(stated, {}, {}) is None:
+            raise InputError(
+                f"`{channel.name}` has a scale that cannot be applied ({kind[:40]}). "
+                "Save it with its scale applied."
+            )
+    spool = Spool(np.int64 if data.dtype.kind == "M" else data.dtype, file.scratch)
+    for values in _iter_chunks(data):
+        spool.append(values.view(spool.dtype))
+        file.progress(min(1, spool.size / len(data)))
+        if file.max_values and file.max_values <= spool.size < len(data):
             file.is_clipped = True
             break
-    return spool.finish()
+    return unpack(spool.finish().view(data.dtype), data.properties, file)
 
 
 def _iter_chunks(channel: Any) -> Iterator[AnyArray]:

@@ -5,14 +5,22 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import Any
 
 from junctura.core.errors import InputError
+from junctura.core.spool import unpadded_lengths
 from junctura.tables.matrix import MatrixReader, TextMatrix, line_chunks, utf8_chunks
 from junctura.tables.workbooks import read_sheets
 from junctura.traces.io.formats.base import MIN_SAMPLES, CompanionFileError, InputFile, Part
 from junctura.traces.io.formats.exported import is_exported_csv, read_exported_csv
 from junctura.traces.io.formats.matrices import add_text_column, table_parts
 from junctura.traces.io.formats.names import header_settings, parse_name, stated_options
+from junctura.traces.io.formats.properties import (
+    apply_properties,
+    is_auxiliary,
+    is_settings,
+    note_skipped,
+)
 from junctura.traces.io.units import AMPERES, VOLTS
 
 _NUMERIC_LINE = re.compile(rb"[-+0-9.,eE \t]+")
@@ -43,23 +51,45 @@ def read_spreadsheet(file: InputFile) -> list[Part]:
     parts: list[Part] = []
     errors = {}
     with file.open_seekable() as stream:
-        for sheet, rows in read_sheets(stream):
-            text = io.StringIO()
-            csv.writer(text, delimiter=";").writerows(rows)
-            try:
-                found = _read_parts(iter([text.getvalue().encode()]), file)
-            except InputError as error:
-                errors[sheet] = error
-                continue
-            for part in found:
-                part.columns["sheet"] = [sheet] * len(part.traces)
-            parts += found
+        sheets = dict(read_sheets(stream))
+    visible = {name: rows for name, rows in sheets.items() if rows}
+    signals = {name: rows for name, rows in visible.items() if not is_auxiliary(name)} or visible
+    note_skipped([name for name in visible if name not in signals], file)
+    for sheet in (name for name in sheets if name not in visible):
+        file.note("hidden_sheet", f"Sheet `{sheet}` is hidden, and was skipped.")
+    for sheet, rows in signals.items():
+        try:
+            found = _sheet_parts(sheet, rows, file)
+        except InputError as error:
+            errors[sheet] = error
+            continue
+        for part in found:
+            part.columns["sheet"] = [sheet] * len(part.traces)
+        parts += found
     if not parts:
         raise next(iter(errors.values()), InputError("the spreadsheet is empty."))
     if len(parts) == 1:
         del parts[0].columns["sheet"]
     for sheet, cause in errors.items():
         file.note("unread_sheet", f"Sheet `{sheet}` was not read: {cause}")
+    settings = (row for name in visible if is_settings(name) for row in visible[name])
+    return apply_properties(parts, {str(k): " ".join(map(str, v)) for k, *v in settings}, file)
+
+
+def _sheet_parts(sheet: str, rows: list[list[Any]], file: InputFile) -> list[Part]:
+    def parse(cells: Iterable[list[Any]]) -> list[Part]:
+        csv.writer(text := io.StringIO(), delimiter=";").writerows(cells)
+        return _read_parts(iter([text.getvalue().encode()]), file)
+
+    parts = parse(rows)
+    if count := sum(cell != cell for row in rows for cell in row):
+        file.note("error_cells", f"Sheet `{sheet}`: {count:,} error cells are missing samples.")
+        # Trailing NaN is padding and infinity is not, which shows where each trace ends.
+        marked = parse([cell if cell == cell else "inf" for cell in row] for row in rows)
+        for part, twin in zip(parts, marked, strict=False):
+            if (twin.layout, len(twin.traces)) == (part.layout, len(part.traces)):
+                spans = zip(part.traces, unpadded_lengths(twin.traces), strict=True)
+                part.traces, part.is_padded = [trace[:length] for trace, length in spans], False
     return parts
 
 

@@ -15,7 +15,7 @@ from junctura.core.errors import InputError
 from junctura.core.sources import natural_key
 from junctura.core.spool import TraceArrays
 from junctura.core.text import decode
-from junctura.traces.io.formats import shapes
+from junctura.traces.io.formats import properties, shapes
 from junctura.traces.io.formats.base import (
     MIN_SAMPLES,
     AmbiguousLayoutError,
@@ -33,11 +33,12 @@ from junctura.traces.io.formats.names import (
     parse_axis_unit,
     parse_name,
     parse_unit,
-    stated_options,
 )
 from junctura.traces.io.formats.shapes import detect_unnamed_bias, with_bias
+from junctura.traces.io.units import VOLTS
 
 _EMPTY = np.empty(0)
+_SMAUG_TRACES = r"[^/]+/Trace(s|#|1)"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,23 @@ class Variable:
         if isinstance(value, list):
             return cls((len(value),), "O", lambda rows: value[:rows])
         return cls(value.shape, value.dtype.kind, lambda rows: value[:rows] if rows else value)
+
+    def unpacked(self, stated: Mapping[str, Any], file: InputFile) -> "Variable":
+        """With the `stated` scale applied, which its attributes then no longer give."""
+        used = dict.fromkeys(properties.packing_names(stated), "")
+        if self.kind in "Mm":
+            used = {"units": "s"}
+        elif not used or self.kind not in "fiuO":
+            return self
+
+        def load(rows: int | None) -> Any:
+            if isinstance(stored := self.load(rows), list):
+                return [properties.unpack(np.asarray(cell), stated, file) for cell in stored]
+            return properties.unpack(stored, stated, file)
+
+        return Variable(
+            self.shape, "O" if self.kind == "O" else "f", load, {**self.attributes, **used}
+        )
 
     @property
     def size(self) -> int:
@@ -76,19 +94,29 @@ def variable_parts(variables: Variables, file: InputFile) -> list[Part]:
         return read_exported_arrays({name: v.load(None) for name, v in variables.items()})
     if {"Amp", "Vbias"} <= variables.keys() and max(v.size for v in variables.values()) < 100:
         raise CompanionFileError("the settings of several experiments")
+    scalars = _scalars_by_group(variables)
+    arrays = _without_auxiliary(variables, file)
+    variables = {path: array.unpacked({}, file) for path, array in arrays.items()}
     groups = _group_numbered(variables)
     name = _choose_traces(groups, variables, file)
     members = groups[name]
-    scalars = _scalars_by_group(variables)
     settings = [_settings_of(scalars, member, variables[member]) for member in members]
-    own = [(_stated_unit(found, name), stated_options(found)) for found in settings]
-    parts = _member_parts(name, [variables[member] for member in members], file)
+    signals = [variables[member] for member in members]
+    for index, found in enumerate(settings):
+        # A factor beside or above an array may be another's, unless this one holds counts.
+        if signals[index].kind in "iu":
+            signals[index] = signals[index].unpacked(found, file)
+            settings[index] = found | dict.fromkeys(properties.packing_names(found), "")
+    own = [(_stated_unit(each, name), properties.stated_settings(each, file)) for each in settings]
+    parts = _member_parts(name, signals, file)
     is_per_part = len(parts) > 1 and (len(parts) == len(own) or file.is_clipped)
     settings_of_parts = own if is_per_part else own[:1] * len(parts)
     for part, (unit, stated) in zip(parts, settings_of_parts, strict=False):
         part.layout_suffix = f", in `{name}`" if name else ""
         part.unit = part.unit or unit
         part.stated = (stated if is_per_part or len(own) == 1 else {}) | part.stated
+        written = properties.find_text(settings[0], properties.AXIS_UNIT)
+        part.axis_unit = part.axis_unit or parse_axis_unit(written)
         _apply_toolbox_conventions(part, name, settings[0], "Labels" in variables)
     if len(parts) > 1:
         return parts
@@ -107,8 +135,21 @@ def variable_parts(variables: Variables, file: InputFile) -> list[Part]:
 
 
 def _stated_unit(settings: Mapping[str, Any], name: str) -> str | None:
-    written = next((settings[k] for k in ("unit", "units", "Unit", "Units") if k in settings), "")
-    return parse_unit(str(written)) or _unit_in_name(name)
+    if re.fullmatch(_SMAUG_TRACES, name) or "y_Log" in settings:
+        # There, `y_units` names the unit of which the samples may be the logarithm.
+        settings = {**settings, "y_units": ""}
+    return parse_unit(properties.find_text(settings, properties.UNIT)) or _unit_in_name(name)
+
+
+def _without_auxiliary(variables: Variables, file: InputFile) -> Variables:
+    """Leaves out settings and calibrations, unless they are asked for or nothing else is there."""
+    channel = (file.options.channel or "").split("/")
+    aside = {p: n for p in variables for n in p.split("/") if properties.is_auxiliary(n)}
+    kept = {p: v for p, v in variables.items() if p not in aside or aside[p] in channel}
+    if not any(v.kind == "O" or v.size >= MIN_SAMPLES for v in kept.values()):
+        return variables
+    properties.note_skipped(dict.fromkeys(aside[p] for p in aside if p not in kept), file)
+    return kept
 
 
 def _leaf(path: str) -> str:
@@ -183,7 +224,8 @@ def _scalars_by_group(variables: Variables) -> dict[str, dict[str, Any]]:
     scalars: dict[str, dict[str, Any]] = defaultdict(dict)
     for name, variable in variables.items():
         if variable.size == 1 and variable.kind in "fiuUS":
-            scalars[name.rpartition("/")[0]][_leaf(name)] = variable.load(None)
+            parents = [part for part in name.split("/")[:-1] if not properties.is_settings(part)]
+            scalars["/".join(parents)][_leaf(name)] = variable.load(None)
     return {group: dict(islice(found.items(), 200)) for group, found in scalars.items()}
 
 
@@ -247,24 +289,26 @@ def _attach_side_arrays(
         if name == chosen or len(others) not in (1, len(own)):
             continue
         first = others[0]
+        written = properties.find_text(_settings_of({}, name, first), properties.UNIT)
         if found.role == "axis" and found.unit != "none" and first.size > 1:
             is_better = not part.has_axis or (found.quantity == "distance" and found.unit)
             if is_better and (axis := _aligned(part, own, others, file)) is not None:
-                written = first.attributes.get("unit", first.attributes.get("units", ""))
-                unit = found.unit or (
-                    parse_axis_unit(str(_scalar_value(written))) if np.size(written) else None
-                )
-                part.axis, part.axis_unit = axis, unit
+                part.axis = axis
+                part.axis_unit = found.unit or parse_axis_unit(written) or part.axis_unit
                 part.axis_is_distance = found.quantity == "distance"
                 continue
         is_bias = found.role == "bias" or (found.quantity, signal) == ("voltage", "current")
         is_per_trace = len(others) == 1 and first.is_vector and first.size == len(part.traces) > 1
         lines = _aligned(part, own, others, file) if is_bias and not is_per_trace else None
         if lines is not None:
-            biased = with_bias(part, lines, found.unit, file)
+            biased = with_bias(
+                part, lines, found.unit if found.unit in VOLTS else parse_unit(written), file
+            )
             part.bias, part.columns = biased.bias, biased.columns
         elif is_per_trace:
             part.columns[_leaf(name)] = first.load(None).ravel()
+        elif first.size > 1 and (is_bias or (found.role == "axis" and not part.has_axis)):
+            file.note("ignored_column", f"`{name}` was left out: it does not fit the traces.")
 
 
 def _load_texts(variable: Variable) -> list[str] | None:
@@ -364,7 +408,7 @@ def _apply_toolbox_conventions(
         part.axis_unit = "s"
     elif name == "Data" and has_labels and _looks_logarithmic(part):
         part.unit, part.axis_unit = part.unit or "log10_g0", "nm"
-    elif re.fullmatch(r"[^/]+/Trace(s|#|1)", name):  # SMAUG
+    elif re.fullmatch(_SMAUG_TRACES, name):
         unit = parse_unit(str(settings.get("y_units", "G_0")))
         if settings.get("y_Log", _looks_logarithmic(part)):
             unit = "log10_g0" if unit == "g0" else None

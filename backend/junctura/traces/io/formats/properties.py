@@ -1,0 +1,134 @@
+"""What a file's attributes, properties or header lines state of scale, unit and axis."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from junctura.core.arrays import AnyArray
+from junctura.core.errors import InputError
+from junctura.core.spool import Spool, iter_chunks
+from junctura.core.text import decode
+from junctura.traces.io.formats.base import InputFile, Part
+from junctura.traces.io.formats.names import (
+    leading_number,
+    parse_axis_unit,
+    parse_unit,
+    stated_options,
+)
+
+# Patterns of names, in lower case and with only their letters and digits.
+UNIT = "unitstring|niunitdescription|(y|yaxis|data)?units?(label)?"
+AXIS_UNIT = "wfxunitstring|x(axis)?units?(label)?"
+FACTOR = "(scal(e|ing)|conversion)(factor)?|multiplier"
+_OFFSET = "(add)?offset"
+_FILL = "fillvalue|missingvalue"
+_STEP = "wfincrement|(d|delta)[txz]|(x|time|sampl(e|ing))(step|interval|increment|period)"
+_SETTING = (
+    f"{_STEP}|(y|adc)?({FACTOR}|(conversion)?offset|gain)\\d*|fs|samplerate|speed|step(size)?"
+)
+_SETTINGS_GROUP = "settings?|param(eter)?s|config(uration)?|setup|meta(data)?|header|info"
+_APPARATUS = "(instrument|amplifier|acquisition|measurement|experiment|daq|adc|piezo)?"
+# A note names no more, to stay readable.
+_MAX_LISTED = 8
+
+
+def is_settings(name: str) -> bool:
+    """Whether a group, struct or sheet of this name holds the measurement's settings."""
+    return bool(re.fullmatch(f"{_APPARATUS}({_SETTINGS_GROUP})", _key(name)))
+
+
+def is_auxiliary(name: str) -> bool:
+    """Whether it holds settings or a calibration, and so no signal."""
+    calibration = f"{_APPARATUS}cal(ib(rations?)?)?(data|table|curve)?"
+    return is_settings(name) or bool(re.fullmatch(calibration, _key(name)))
+
+
+def note_skipped(names: Collection[str], file: InputFile) -> None:
+    if names:
+        file.note("not_signal", f"Skipped, as no signal: {_listed(names)}.")
+
+
+def find_names(values: Mapping[str, Any], pattern: str) -> list[str]:
+    """The names that match and have a value, the last first: inner ones follow outer ones."""
+    names = (name for name in reversed(list(values)) if re.fullmatch(pattern, _key(name)))
+    return [name for name in names if str(values[name]).strip()]
+
+
+def find_text(values: Mapping[str, Any], pattern: str) -> str:
+    value = next((values[name] for name in find_names(values, pattern)), "")
+    return (decode(value) if isinstance(value, bytes) else str(value)).strip()
+
+
+def stated_settings(values: Mapping[str, Any], file: InputFile) -> dict[str, float]:
+    """The read options, with units that are stated apart. Notes the values that it cannot use."""
+    stated: dict[str, float] = {}
+    unused, axis_unit = [], find_text(values, AXIS_UNIT)
+    for name, value in values.items():
+        unit = values.get(f"{name}_unit") or values.get(f"{name}_units")
+        unit = unit or (axis_unit if re.fullmatch(_STEP, _key(name)) else "")
+        stated |= (
+            own := stated_options({name: value}) or stated_options({name: f"{value} {unit}"})
+        )
+        neutral = (None,) if "offset" in _key(name) else (None, 1)
+        if (
+            not own
+            and leading_number(str(value))[0] not in neutral
+            and re.fullmatch(_SETTING, _key(name))
+        ):
+            unused.append(name)
+    if not file.options.unit and not parse_unit(find_text(values, UNIT)):
+        unused += find_names(values, UNIT)[:1]
+    if unused:
+        listed = _listed([f"{name} = {values[name]}" for name in unused])
+        file.note("ignored_setting", f"Not used, as the unit or meaning is unknown: {listed}.")
+    return stated
+
+
+def apply_properties(parts: list[Part], values: Mapping[str, Any], file: InputFile) -> list[Part]:
+    """Fills in what the parts do not yet know of their units and settings."""
+    stated, axis_unit = stated_settings(values, file), find_text(values, AXIS_UNIT)
+    for part in parts:
+        part.stated = stated | part.stated
+        part.unit = part.unit or parse_unit(find_text(values, UNIT))
+        if part.has_axis and axis_unit:
+            part.axis_unit = part.axis_unit or parse_axis_unit(axis_unit)
+    return parts
+
+
+def packing_names(values: Mapping[str, Any]) -> list[str]:
+    """The names that `unpack` uses. A bare offset may be of anything, so it needs a factor."""
+    factors = find_names(values, FACTOR)[:1]
+    offsets = find_names(values, _OFFSET if factors else "addoffset")[:1]
+    return factors + offsets + find_names(values, _FILL)
+
+
+def unpack(stored: AnyArray, values: Mapping[str, Any], file: InputFile) -> AnyArray:
+    """stored × factor + offset, as in the CF conventions. A time stamp becomes seconds."""
+    if stored.dtype.kind in "Mm" and stored.size:
+        return np.asarray((stored - stored.flat[0]) / np.timedelta64(1, "s"))
+    if not (own := {name: values[name] for name in packing_names(values)}):
+        return stored
+    try:
+        factor, offset = float(find_text(own, FACTOR) or 1), float(find_text(own, _OFFSET) or 0)
+        fills = [float(own[name]) for name in find_names(own, _FILL)]
+    except ValueError:
+        factor = offset = np.nan
+    if not (factor and np.isfinite(factor + offset)):
+        raise InputError(f"its scale cannot be applied: see {_listed(own)}. Save scaled values.")
+    if (factor, offset) != (1, 0):
+        file.note("scaled", f"Stored values were scaled as stated: × {factor:g} + {offset:g}.")
+    spool = Spool(np.float64, file.scratch)
+    for chunk in iter_chunks(stored.reshape(-1)):
+        spool.append(np.where(np.isin(chunk, fills), np.nan, chunk.astype(float) * factor + offset))
+    return spool.finish().reshape(stored.shape)
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]", "", name[:200].lower())
+
+
+def _listed(names: Collection[str]) -> str:
+    shown = [f"`{name[:60]}`" for name in list(names)[:_MAX_LISTED]]
+    return ", ".join(shown + ["…"] * (len(names) > _MAX_LISTED))
