@@ -231,7 +231,7 @@ def exported(tmp_path, *words):
     ],
 )
 def test_shared_cases(tmp_path, name, options, traces, note):
-    both = ["--where", "direction=breaking,making"] * name.endswith(".tdms")
+    both = ["--where", "direction=breaking", "--where", "direction=making"] * name.endswith(".tdms")
     arrays, record = exported(tmp_path, shared(f"cases/{name}"), *options, *both)
     assert len(arrays["samples"]) == traces
     assert 1 < np.nanmax(arrays["conductance_g0"]) < 11
