@@ -7,6 +7,7 @@ import zipfile
 import h5py
 import numpy as np
 
+from harness.files import programs
 from junctura.core.sources import find_sources
 from junctura.traces.io.assembly.reading import read_traces
 from junctura.traces.io.options import ReadOptions
@@ -181,6 +182,7 @@ SAMPLES = {
         lambda path, g: np.c_[g, np.full(len(g), -133)].astype("f4").tofile(path),
     ),
     "delft": ("scan_1.dat", 2, _delft),
+    **programs.SAMPLES,
 }
 
 

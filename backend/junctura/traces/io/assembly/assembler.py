@@ -17,6 +17,7 @@ from junctura.traces.io.assembly.batches import (
     ResolvedPart,
     acquisition_order,
     fingerprint_batches,
+    place_comments,
 )
 from junctura.traces.io.assembly.biased import BiasedParts
 from junctura.traces.io.formats.base import MAX_TRACES, SMALL_FILE_BYTES, InputFile, Part
@@ -131,6 +132,7 @@ class Assembler:
         batch.description = part.layout.value + part.layout_suffix
         batch.is_uncut, batch.is_exact = part.is_uncut, part.is_exact
         batch.is_converted = recorded is not None
+        batch.comments = {spans["start"][0] + at: text for at, text in part.comments.items()}
         self.batches.append(batch)
 
     def _can_use_in_place(self, file: InputFile, part: Part) -> bool:
@@ -150,6 +152,7 @@ class Assembler:
         distances, biases = self._distances.finish(), self._biases.finish()
         for run in _uncut_runs(self.batches):
             self._cut(run, arrays[0])
+            place_comments(run)
         for batch in self.batches:
             _mark_making(batch, arrays)
         self._calibrate(arrays)

@@ -81,6 +81,19 @@ class Batch:
     first_sample: IntArray | None = None
     # The span of the continuous recording that its traces were cut from.
     recording: tuple[int, int] | None = None
+    # By their sample's place in the store.
+    comments: dict[int, str] = field(default_factory=dict)
+
+
+def place_comments(run: Sequence[Batch]) -> None:
+    """Gives each comment on a run of signals to the trace during which it was made."""
+    starts = np.concatenate([batch.spans["start"] for batch in run])
+    texts = np.full(len(starts), None)
+    for sample, text in (comment for batch in run for comment in batch.comments.items()):
+        row = max(0, int(np.searchsorted(starts, sample, "right")) - 1)
+        texts[row] = f"{texts[row]}; {text}" if texts[row] else text
+    for batch in run if texts.any() else ():
+        batch.columns["comment"], texts = np.split(texts, [len(batch.spans)])
 
 
 def trace_table(

@@ -16,15 +16,16 @@ from junctura.core.sources import SourceFile, natural_key
 from junctura.core.text import storable
 from junctura.traces.io.formats import base
 from junctura.traces.io.formats.base import InputFile, report_damage
+from junctura.traces.io.formats.programs.deflate64 import DEFLATE64, open_deflate64
 
 _MAX_PATH_LENGTH = 1000
 # Python unpacks the other methods without a bound on memory.
-_SAFE_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_SAFE_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, DEFLATE64)
 _NON_DATA_FILE = re.compile(
     r"(^|/)(__macosx|\.git|\.ipynb_checkpoints|__pycache__)/"
     r"|(^|/)(\._|~\$|\.~lock)[^/]*$|(^|/)(thumbs\.db|desktop\.ini|\.ds_store|\.git\w+)$"
     r"|\.(md|rst|pdf|docx?|odt|rtf|pptx?|png|jpe?g|gif|tiff?|bmp|svg|eps|html?|py|ipynb|m|ipf|vi"
-    r"|fig|opju?|json|ya?ml|toml|ini|cfg|xml|lnk)$"
+    r"|fig|json|ya?ml|toml|ini|cfg|xml|lnk)$"
 )
 
 
@@ -53,7 +54,10 @@ class OpenArchives:
 
     def open_member(self, file: InputFile, member: zipfile.ZipInfo) -> IO[bytes]:
         with report_damage("zip"):
-            return self.get(file).open(member)
+            is_deflate64 = member.compress_type == DEFLATE64
+            return (open_deflate64 if is_deflate64 else zipfile.ZipFile.open)(
+                self.get(file), member
+            )
 
     def close(self, keep: int = 0) -> None:
         while len(self._open) > keep:

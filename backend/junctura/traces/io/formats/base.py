@@ -33,6 +33,8 @@ MAX_LOADED_BYTES = 2 * 2**30
 MIN_SAMPLES = 8
 # Up to this, a file is read into memory; above it, it is memory-mapped.
 SMALL_FILE_BYTES = 8 * 2**20
+# A format is known by this much of a file's start, which holds any usual header.
+HEAD_BYTES = 16_384
 
 
 BiasEvidence = Literal["named", "shown", "guessed"]
@@ -71,6 +73,7 @@ class Layout(Enum):
     FLOAT_DAT = "float32 traces that end in −133"
     BUDAPEST_CYCLES = "Budapest's pulls and pushes"
     BUDAPEST_HOLDS = "Budapest's holds"
+    WAVEFORMS = "sweeps or waves"
     EXPORT = "a Junctura export"
 
     @property
@@ -121,6 +124,8 @@ class Part:
     stated: dict[str, float] = field(default_factory=dict)
     # One value for each trace.
     columns: dict[str, Any] = field(default_factory=dict)
+    # Of an uncut signal: what was typed during it, by sample.
+    comments: dict[int, str] = field(default_factory=dict)
     # A single signal, which may be one trace or a piece of a continuous recording.
     is_uncut: bool = False
     # The traces run down the file side by side, so its start holds none of them whole.

@@ -11,8 +11,15 @@ import numpy as np
 
 from junctura.core.errors import InputError
 from junctura.tables.workbooks import is_spreadsheet
-from junctura.traces.io.formats.base import MAX_FILE_BYTES, CompanionFileError, InputFile, Part
+from junctura.traces.io.formats.base import (
+    HEAD_BYTES,
+    MAX_FILE_BYTES,
+    CompanionFileError,
+    InputFile,
+    Part,
+)
 from junctura.traces.io.formats.names import parse_name
+from junctura.traces.io.formats.programs.signatures import SIGNATURES, refuse_unread_format
 from junctura.traces.io.units import AMPERES, VOLTS
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
@@ -52,6 +59,7 @@ READERS = {
     "matlab": Reader("matlab:read", lambda name, head: head[124:128] in (b"\0\1IM", b"\1\0MI")),
     "tdms": Reader("tdms:read", lambda name, head: head.startswith(b"TDSm")),
     "igor": Reader("igor:read", lambda name, head: name.endswith(".ibw")),
+    **{name: Reader(f"programs.{path}", test) for name, (path, test) in SIGNATURES.items()},
     "float_dat": Reader(
         "lab_formats:read_float_dat",
         lambda name, head: name.endswith((".dat", ".bin")) and not _is_text(head),
@@ -78,6 +86,7 @@ def read_file(file: InputFile) -> list[Part]:
     for pattern, content in _COMPANIONS.items():
         if re.search(pattern, name):
             raise CompanionFileError(content)
+    refuse_unread_format(name)
     if not file.size:
         raise InputError("the file is empty.")
     if file.size > MAX_FILE_BYTES:
@@ -94,7 +103,7 @@ def read_file(file: InputFile) -> list[Part]:
 def _find_reader(file: InputFile) -> Reader:
     name = file.base_name.lower()
     with file.open() as stream:
-        head = stream.read(16_384)
+        head = stream.read(HEAD_BYTES)
     for reader in READERS.values():
         if reader.accepts(name, head):
             return reader
@@ -102,8 +111,8 @@ def _find_reader(file: InputFile) -> Reader:
         extension = name.rpartition(".")[2]
         raise InputError(f"it does not start as a .{extension} file does: wrong or damaged.")
     raise InputError(
-        "it is in no known trace format. Use text (UTF-8), a spreadsheet, NumPy, MATLAB, Igor "
-        ".ibw, TDMS, HDF5, or a zip of these."
+        "it is in no known trace format. Use text (UTF-8), a spreadsheet, NumPy, MATLAB, Igor, "
+        "TDMS, HDF5, Axon, Parquet, or a zip of these."
     )
 
 

@@ -1,0 +1,168 @@
+"""LabVIEW measurement files (.lvm): segments of rows, each under a header of its channels."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+import numpy as np
+
+from junctura.core.arrays import AnyArray
+from junctura.core.errors import InputError
+from junctura.traces.io.formats.base import MIN_SAMPLES, InputFile, Part
+from junctura.traces.io.formats.matrices import table_parts
+from junctura.traces.io.formats.names import AMBIGUOUS_UNIT, parse_axis_unit, parse_name, parse_unit
+from junctura.traces.io.formats.programs.comments import CommentColumn, attach_comments
+from junctura.traces.io.formats.programs.headed_text import number, read_numbers, split_header
+from junctura.traces.io.formats.programs.waveforms import heading
+
+_END_OF_HEADER = rb"\*\*\*End_of_Header\*\*\*.*\n"
+# Lines of a segment's header, or of a special block, which may hold anything.
+_TEXT_LINE = re.compile(rb"(?m)^(?!NaN|Inf)[A-Za-z*].*\n?")
+# A comma in text is written as \2C.
+_ESCAPE = re.compile(r"\\([0-9A-F]{2})")
+
+
+@dataclass
+class _Segment:
+    first_row: int
+    # For each column but that of the comments.
+    headings: list[str]
+    x_unit: str
+    step: float | None
+    # The rows that its header declares.
+    rows: float
+
+
+def read(file: InputFile) -> list[Part]:
+    titles, body = split_header(file, _END_OF_HEADER)
+    separator = "," if any(line.startswith("Separator,") for line in titles) else "\t"
+    has_x = not any(re.match(r"X_Columns.No\b", line) for line in titles)
+    parser = _Parser(separator, has_x)
+    rows = parser.rows(body)
+    first = next((chunk for chunk in rows if parser.segments), None)
+    if first is None:
+        raise InputError("it is truncated: no rows follow its header.")
+    width = len(parser.segments[0].headings)
+    table = read_numbers(chain([first], rows), width, file)
+    segments = [segment for segment in parser.segments if segment.first_row < len(table)]
+    if not file.is_clipped:
+        if not 0 <= parser.comments.rows - len(table) <= 1:  # The last may have been cut short.
+            raise InputError("it is damaged: some of its rows are not numbers.")
+        if len(table) - segments[-1].first_row < segments[-1].rows:
+            file.note("truncated_file", "It is truncated: it has fewer rows than it declares.")
+    parts = []
+    segments = _joined(segments, table, has_x)
+    stops = [segment.first_row for segment in segments[1:]] + [len(table)]
+    comments = list(parser.comments.by_row.items())
+    edges = np.searchsorted([row for row, _ in comments], [0, *stops[:-1], np.inf])
+    for segment, stop, (low, high) in zip(segments, stops, pairwise(edges), strict=True):
+        own = table[segment.first_row : stop]
+        found = _segment_parts(own, segment, titles, has_x, file)
+        texts = {row - segment.first_row: _unescape(text) for row, text in comments[low:high]}
+        attach_comments(found, texts, own, segment.headings, file)
+        parts += found
+    return parts
+
+
+class _Parser:
+    """Parts the rows from the headers and comments among them."""
+
+    def __init__(self, separator: str, has_x: bool) -> None:
+        self._separator, self._has_x = separator, has_x
+        self._tags: dict[str, list[str]] = {}
+        self._is_special = False
+        self.segments: list[_Segment] = []
+        self.comments = CommentColumn(separator, 1)
+
+    def rows(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            pieces, position = [], 0
+            for line in _TEXT_LINE.finditer(chunk):
+                pieces.append(self._numbers(chunk[position : line.start()]))
+                self._take_header_line(line[0].decode().rstrip("\n").split(self._separator))
+                position = line.end()
+            yield b"".join([*pieces, self._numbers(chunk[position:])])
+
+    def _numbers(self, text: bytes) -> bytes:
+        mark = self._separator.encode()
+        if self._is_special or not self.segments or not text.strip(b"\n " + mark):
+            return b""
+        text = re.sub(rb"(?m)^[%b ]*\n" % mark, b"", self.comments.strip(text))
+        # With no x values, the first cell of each row is empty.
+        return text if self._has_x else re.sub(rb"(?m)^%b" % mark, b"", text)
+
+    def _take_header_line(self, cells: list[str]) -> None:
+        if cells[0] in ("***Start_Special***", "***End_Special***"):
+            self._is_special = cells[0] == "***Start_Special***"
+        elif cells[0] == "X_Value" and not self._is_special:
+            self._start_segment(cells)
+        elif not self._is_special:
+            self._tags[cells[0]] = cells
+
+    def _start_segment(self, cells: list[str]) -> None:
+        names = cells[: cells.index("Comment")] if "Comment" in cells else list(filter(None, cells))
+        if not self.segments:
+            self.comments = CommentColumn(self._separator, len(names))
+
+        def tag(name: str, column: int) -> str:
+            return _unescape("".join(self._tags.get(name, [])[column : column + 1]).strip())
+
+        def x_unit(column: int) -> str:
+            is_time = tag("X_Dimension", column).lower() in ("time", "")
+            return tag("X_Unit_Label", column) or ("s" if is_time else "?")
+
+        headings = [
+            _axis_heading(x_unit(column + 1))
+            if name == "X_Value"
+            else _channel_heading(_unescape(name), tag("Y_Unit_Label", column))
+            for column, name in enumerate(names)
+        ][not self._has_x :]
+        if not headings or (self.segments and len(headings) != len(self.segments[0].headings)):
+            raise InputError("its segments differ in their channels. Save each in its own file.")
+        step, rows = number(tag("Delta_X", 1)), number(tag("Samples", 1)) or 0
+        self.segments.append(_Segment(self.comments.rows, headings, x_unit(1), step, rows))
+
+
+def _unescape(text: str) -> str:
+    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)
+
+
+def _axis_heading(unit: str) -> str:
+    return heading("time" if parse_axis_unit(unit) in ("s", "ms", "us") else "x", unit)
+
+
+def _channel_heading(name: str, unit: str) -> str:
+    """The unit knows better than the name: "Current" may be recorded in volts."""
+    found = parse_name(heading(name, unit))
+    if found.role in ("signal", "unknown") and parse_unit(unit) not in (None, found.unit):
+        return heading("", unit).strip()
+    return heading(name, unit)
+
+
+def _joined(segments: list[_Segment], table: AnyArray, has_x: bool) -> list[_Segment]:
+    """Without those that go on from the one before: by their x values, or by being so short."""
+    kept = segments[:1]
+    for before, segment in pairwise(segments):
+        row = segment.first_row
+        is_alike = (before.headings, before.step) == (segment.headings, segment.step)
+        is_short = min(row - before.first_row, len(table) - row) < MIN_SAMPLES
+        # Half a step allows for rounding; a longer wait is a gap in the recording.
+        follows = has_x and 0 < table[row, 0] - table[row - 1, 0] < 1.5 * (segment.step or np.inf)
+        if not (is_alike and (is_short or follows)):
+            kept.append(segment)
+    return kept
+
+
+def _segment_parts(
+    table: AnyArray, segment: _Segment, titles: list[str], has_x: bool, file: InputFile
+) -> list[Part]:
+    parts = table_parts(table, segment.headings, titles, file)
+    has_units = all(name.endswith(")") for name in segment.headings)
+    for part in parts:
+        if has_units and not part.unit:
+            part.unit = AMBIGUOUS_UNIT
+        # LabVIEW writes a step of 1 where it knows no better.
+        if not has_x and not part.has_axis and segment.step not in (None, 0, 1):
+            part.axis_step, part.axis_unit = segment.step, parse_axis_unit(segment.x_unit)
+    return parts

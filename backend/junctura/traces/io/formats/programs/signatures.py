@@ -1,0 +1,106 @@
+"""How these formats are known, by a file's lower-case name and its first bytes."""
+
+import re
+from collections.abc import Callable
+
+from junctura.core.errors import InputError
+from junctura.core.text import decode, unix_lines
+from junctura.tables.dialect import is_units_row
+from junctura.traces.io.formats.names import parse_name
+
+# The last of up to nine headings. In a wider table a row is a trace, and its text is a column.
+COMMENT_HEADING = rb'(?mi)^(?:[^\t;,\n]{1,80}[\t;,]){1,8} ?"?(?:comment|remark|note)s?"?[ \t]*\n'
+# Long name, units, comments, and a few rows of parameters.
+_MAX_LABEL_ROWS = 8
+_NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?|--")
+# Under this many lines of settings, a table's headings are still looked for.
+_MAX_TITLE_LINES = 50
+
+# For the pattern of a name: what the file is, and how to get its traces out.
+_UNREAD = {
+    r"opju?|og[wm]u?": "an Origin project. In Origin, use File > Export > ASCII",
+    r"uxp": "an unpacked Igor experiment. Import its .ibw files, or save it packed, as .pxp",
+    r"sxm|3ds": "a Nanonis scan or grid. Export the spectra as .dat files",
+    r"sm[234]": "an RHK file. Export the spectra as ASCII",
+    r"\w+_mtrx": "an Omicron Matrix file. Export the curves as text with Vernissage",
+    r"wcp|edr": "a WinWCP or WinEDR recording. Export it as an Axon file or as text",
+    r"tdm|tdx": "a LabVIEW TDM file. Convert it to TDMS",
+    r"pzfx?|prism": "a Prism project. Export its data tables as CSV",
+    r"xlsb|numbers": "a kind of spreadsheet that is not read. Save it as .xlsx or CSV",
+    r"pkl|pickle": "a Python pickle, which could run code. Save the arrays with numpy.savez",
+    r"rds|rdata": "an R data file. Save the table with write.csv",
+    r"feather|arrow": "an Arrow file. Save the table as Parquet",
+    r"7z|rar|tar|t?gz|bz2|xz|zst": "an archive other than a zip. Unpack it, or zip its files",
+}
+
+
+def refuse_unread_format(name: str) -> None:
+    for ending, text in _UNREAD.items():
+        if re.search(rf"\.({ending})$", name):
+            raise InputError(f"it is {text}.")
+
+
+def origin_label_rows(head: bytes) -> list[list[str]]:
+    """The rows above the numbers, if they are names, units and at least one more; else none."""
+    lines = _text(head).split("\n", _MAX_LABEL_ROWS + 1)[:-1]
+    separator = next((mark for mark in "\t;," if lines and mark in lines[0]), "\t")
+    rows: list[list[str]] = []
+    for line in lines:
+        cells = [_plain(cell.strip(' "')) for cell in line.split(separator)]
+        filled = list(filter(None, cells))
+        if filled and all(map(_NUMBER.fullmatch, filled)):
+            break
+        rows.append(cells)
+    else:
+        return []
+    if len(rows) < 3 or len(rows[0]) < 2 or any(len(row) > len(rows[0]) for row in rows):
+        return []
+    names, units = rows[:2]
+    # Anything else is titles above a table, of which the last line names the columns.
+    roles = {parse_name(name).role for name in names[:8]}
+    are_units = all(is_units_row([unit]) or parse_name(unit).unit for unit in units[:8])
+    is_named = all(names[:2]) and roles & {"axis", "signal"} and len(units) == len(names)
+    is_last_heading = not any(units) and parse_name(rows[-1][0]).role == "axis"
+    return rows if is_named and are_units and not is_last_heading else []
+
+
+def _plain(cell: str) -> str:
+    r"""Without Origin's markup: G\-(0) is G0, and \g(m)A is µA."""
+    return re.sub(r"\\[-+a-z]\(([^()]*)\)", r"\1", cell.replace(r"\g(m)", "µ"))
+
+
+def _text(head: bytes) -> str:
+    return unix_lines(decode(head))
+
+
+def _starts(pattern: str) -> Callable[[str, bytes], bool]:
+    return lambda name, head: bool(re.match(pattern, _text(head[:200])))
+
+
+def _is_nanonis(name: str, head: bytes) -> bool:
+    """A header with every module's settings may be longer than `head`."""
+    text = _text(head)
+    has_mark = "\n[DATA]" in text or "\nSaved Date\t" in text or "\nBias>" in text
+    return text.startswith("Experiment\t") and has_mark
+
+
+def _has_comment_column(name: str, head: bytes) -> bool:
+    lines = _text(head).split("\n", _MAX_TITLE_LINES)[:-1]
+    found = re.search(COMMENT_HEADING, "\n".join([*lines, ""]).encode())
+    names = re.split(r"[\t;,]", found[0].decode()) if found else []
+    return any(parse_name(name).role == "signal" for name in names)
+
+
+# For each format: "module:function" in this package, and its test.
+SIGNATURES: dict[str, tuple[str, Callable[[str, bytes], bool]]] = {
+    "abf": ("axon:read_abf", lambda name, head: head.startswith((b"ABF ", b"ABF2"))),
+    "atf": ("axon:read_atf", _starts(r"ATF[\s,]+[0-9]")),
+    "itx": ("igor_files:read_itx", _starts(r"IGOR[ \t]*\n")),
+    "pxp": ("igor_files:read_pxp", lambda name, head: name.endswith((".pxp", ".pxt"))),
+    "lvm": ("labview:read", _starts("LabVIEW Measurement")),
+    "nanonis": ("spm:read_nanonis", _is_nanonis),
+    "wsxm": ("spm:read_wsxm", _starts("WSxM file copyright")),
+    "parquet": ("parquet:read", lambda name, head: head.startswith(b"PAR1\x15")),
+    "origin": ("origin:read", lambda name, head: bool(origin_label_rows(head))),
+    "commented": ("comments:read", _has_comment_column),
+}
