@@ -28,10 +28,12 @@ import polars as pl
 from scipy.io import savemat
 
 from harness.files import formats as samples
+from harness.files import programs
 from junctura.core.errors import InputError
 from junctura.core.sources import SourceFile
 from junctura.engine.attaching import read_columns
 from junctura.traces.io.export import EXPORT_FORMATS, export_traces
+from junctura.traces.io.formats.programs.deflate64 import DEFLATE64
 from junctura.traces.traceset import TraceSet
 
 MEMORY_CAP_BYTES = 2 * 2**30
@@ -92,11 +94,19 @@ def seed_files(folder):
         columns = pl.DataFrame({"note": ["a", "=b"], "x": [1, 2]})
         export_traces(TraceSet.from_arrays(g[:2], 0.01), columns, format, folder / f"out.{format}")
     (folder / "all.zip").write_bytes(samples.zipped({"a/b.csv": texts["pairs.csv"], "c.md": "-"}))
+    (folder / "wide.zip").write_bytes(programs.deflate64_zip("a.csv", texts["pairs.csv"].encode()))
+    swept = {"Z rel (m)": xy[0][:, 0] * 1e-9, "Current (A)": g[0], "Current [bwd] (A)": g[1]}
+    (folder / "both.dat").write_bytes(programs.nanonis(swept))
+    segment = {("Current", "Amps"): g[0], ("Bias", "Volts"): np.full(60, 0.1)}, 0, {3: "a"}
+    (folder / "bare.lvm").write_bytes(programs.lvm(segment, segment, x="No"))
+    (folder / "scaled.itx").write_bytes(programs.itx({"G": g.T, "z": g[0]}, "G0", (0.01, "nm")))
     return {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
 
 
 def mutated(data, rng):
-    if data.startswith(b"PK") and rng.random() < 0.7:  # Past the checksums.
+    if (
+        data.startswith(b"PK") and data[8] != DEFLATE64 and rng.random() < 0.7
+    ):  # Past the checksums.
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             members = {name: archive.read(name) for name in archive.namelist()}
         name = rng.choice(list(members))

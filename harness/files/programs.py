@@ -175,7 +175,7 @@ def commented(traces):
 
 _CONTENTS = {
     "abf": ("a.abf", lambda g: abf2({("IN 0", "G0"): g})),
-    "atf": ("a.atf", lambda g: atf({("IN 0", "G0"): g})),
+    "atf": ("a.atf", lambda g: atf({("Conductance", "G0"): g})),
     "itx": ("a.itx", lambda g: itx(numbered("pull{}", g))),
     "pxp": ("a.pxp", lambda g: pxp(numbered("pull{}", g))),
     "lvm": ("a.lvm", lambda g: lvm(*(({("G", "G0"): trace}, 0, {5: "a"}) for trace in g))),

@@ -2,15 +2,19 @@
 
 import contextlib
 import struct
+from collections import Counter
 from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 from harness.files import programs as make
 from harness.files.formats import G0, STEP_NM, assert_traces, cycles, pulls, read, statuses, table
+from harness.reference_data import shared
+from junctura.cli.main import app
 from junctura.core.errors import InputError
 
 PULLS = pulls(6)
@@ -58,6 +62,12 @@ def test_each_labview_segment_has_its_own_unit(read_bytes):
     ]
     for content in (make.lvm(*segments), make.lvm(*segments).replace(b".", b",")):
         assert_traces(read_bytes("a.lvm", content, bias_v=0.1), PULLS)
+
+
+def test_text_among_labview_rows_is_not_taken_for_a_header(read_bytes):
+    content = make.lvm(({("G", "G0"): PULLS[0]}, 0, {}))
+    with pytest.raises(InputError, match="`overload` is not a number"):
+        read_bytes("a.lvm", content.replace(b"\n5.000000E-04", b"\noverload"))
 
 
 def test_a_comment_column_of_any_table_is_kept(read_bytes):
@@ -156,6 +166,9 @@ def test_a_swept_bias_is_neither_a_distance_nor_the_headers(read_bytes):
 def test_wsxm_curves_have_the_headers_units(read_bytes):
     content = make.wsxm(X_NM * 10, AMPERES * 1e9, "Å", "nA")
     assert_traces(read_bytes("a.cur", content, bias_v=0.1), PULLS, STEP_NM)
+    both_ways = content.replace(b"[Header end]", b"First Forward: Yes\r\n[Header end]")
+    reading = read_bytes("a.cur", both_ways, bias_v=0.1)
+    assert reading.rows["direction"].to_list() == ["breaking", "making"] * 3
 
 
 @pytest.mark.parametrize("separator", "\t,;")
@@ -217,3 +230,26 @@ def test_a_damaged_header_gives_traces_or_an_input_error(tmp_path_factory, forma
     path.write_bytes(content[:at] + junk + content[at + cut :])
     with contextlib.suppress(InputError):
         read(path, unit="g0")
+
+
+@pytest.mark.parametrize(
+    ("case", "count", "step_nm", "stated"),
+    [
+        ("nanonis", 40, 0.006, {"direction": {"breaking": 20, "making": 20}, "bias_v": {0.1: 40}}),
+        ("comment.lvm --read bias_v=0.1", 20, np.nan, {"comment": {"added OPE3": 1, None: 19}}),
+        ("sweeps.atf --read bias_v=0.1", 20, np.nan, {"sample_rate_hz": {1e4: 20}}),
+        ("waves.itx", 20, 0.003, {"samples": {1000: 20}}),
+        ("origin.dat --read bias_v=0.1", 1, 0.003, {"samples": {1000: 1}, "comment": {"OPE3": 1}}),
+    ],
+)
+def test_a_reference_case_from_the_command_line(tmp_path, case, count, step_nm, stated):
+    name, *options = case.split()
+    command = ["run", "export", str(shared(f"cases/{name}")), "--out", str(tmp_path), *options]
+    result = CliRunner().invoke(app, [*command, "--set", "format=npz"], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    exported = read(*tmp_path.rglob("*.npz"))
+    assert exported.traces.lengths.sum() == (1000 if count == 1 else 20_000)
+    np.testing.assert_allclose(exported.traces.step_nm, [step_nm] * count, rtol=1e-4)
+    assert 3 < exported.traces[0].conductance_g0.max() < 6
+    for column, counts in stated.items():
+        assert Counter(exported.rows[column]) == counts

@@ -17,6 +17,7 @@ from junctura.traces.io.formats.base import InputFile, Part, report_damage
 from junctura.traces.io.formats.numpy_files import flat_array
 from junctura.traces.io.formats.programs.headed_text import read_numbers, split_header, split_unit
 from junctura.traces.io.formats.programs.waveforms import Waveform, listed, waveform_parts
+from junctura.traces.io.formats.shapes import finite_head
 
 # ABF 1's header grew to this in version 1.6, from 2,048 bytes.
 _HEADER_BYTES = 6144
@@ -131,7 +132,15 @@ def read_atf(file: InputFile) -> list[Part]:
     signals = next((row[1:] for row in rows[:-1] if row[:1] == ["Signals="]), [])
     channels: dict[str, list[Waveform]] = defaultdict(list)
     x, x_unit = table[:, 0], headings[0][1]
+    step = _even_step(x)
     for column, (name, unit) in enumerate(headings[1:], 1):
         signal = signals[column - 1] if column <= len(signals) else name.rstrip("0123456789# ")
-        channels[signal].append(Waveform(table[:, column], unit, x, x_unit=x_unit))
+        channels[signal].append(Waveform(table[:, column], unit, None if step else x, step, x_unit))
     return waveform_parts(channels, file, is_uncut=True)
+
+
+def _even_step(times: AnyArray) -> float | None:
+    """To the six digits that a wide table's single precision holds; None if they are uneven."""
+    step = float(times[-1] - times[0]) / max(1, len(times) - 1)
+    is_even = step > 0 and (np.abs(np.diff(finite_head(times)) - step) < step / 2).all()
+    return float(f"{step:.6g}") if is_even else None

@@ -43,8 +43,10 @@ def read(file: InputFile) -> list[Part]:
     first = next((chunk for chunk in rows if parser.segments), None)
     if first is None:
         raise InputError("it is truncated: no rows follow its header.")
-    width = len(parser.segments[0].headings)
-    table = read_numbers(chain([first], rows), width, file)
+    width = len(parser.segments[0].headings) + (not has_x)
+    table = read_numbers(chain([first], rows), width, file)[:, int(not has_x) :]
+    if parser.has_several_steps:
+        file.note("assumed_setting", "Its channels differ in `Delta_X`; the first's was taken.")
     segments = [segment for segment in parser.segments if segment.first_row < len(table)]
     if not file.is_clipped:
         if not 0 <= parser.comments.rows - len(table) <= 1:  # The last may have been cut short.
@@ -71,7 +73,10 @@ class _Parser:
     def __init__(self, separator: str, has_x: bool) -> None:
         self._separator, self._has_x = separator, has_x
         self._tags: dict[str, list[str]] = {}
-        self._is_special = False
+        self._names: list[str] = []
+        self._is_special = self.has_several_steps = False
+        # The last line of text, until a header's end shows that it was part of one.
+        self._stray: str | None = None
         self.segments: list[_Segment] = []
         self.comments = CommentColumn(separator, 1)
 
@@ -88,17 +93,24 @@ class _Parser:
         mark = self._separator.encode()
         if self._is_special or not self.segments or not text.strip(b"\n " + mark):
             return b""
+        if self._stray is not None:
+            raise InputError(f"`{self._stray[:30]}` is not a number. Correct it, or write nan.")
         text = re.sub(rb"(?m)^[%b ]*\n" % mark, b"", self.comments.strip(text))
         # With no x values, the first cell of each row is empty.
-        return text if self._has_x else re.sub(rb"(?m)^%b" % mark, b"", text)
+        return text if self._has_x else re.sub(rb"(?m)^%b" % mark, b"0" + mark, text)
 
     def _take_header_line(self, cells: list[str]) -> None:
         if cells[0] in ("***Start_Special***", "***End_Special***"):
             self._is_special = cells[0] == "***Start_Special***"
-        elif cells[0] == "X_Value" and not self._is_special:
-            self._start_segment(cells)
-        elif not self._is_special:
-            self._tags[cells[0]] = cells
+        elif self._is_special:
+            return
+        elif cells[0] in ("X_Value", "***End_of_Header***"):
+            self._stray = None
+            self._names = cells if cells[0] == "X_Value" else self._names
+            if self._names:
+                self._start_segment(self._names)
+        else:
+            self._tags[cells[0]], self._stray = cells, cells[0]
 
     def _start_segment(self, cells: list[str]) -> None:
         names = cells[: cells.index("Comment")] if "Comment" in cells else list(filter(None, cells))
@@ -121,6 +133,9 @@ class _Parser:
         if not headings or (self.segments and len(headings) != len(self.segments[0].headings)):
             raise InputError("its segments differ in their channels. Save each in its own file.")
         step, rows = number(tag("Delta_X", 1)), number(tag("Samples", 1)) or 0
+        self.has_several_steps |= len(set(filter(None, self._tags.get("Delta_X", [])[1:]))) > 1
+        if self.segments and self.segments[-1].first_row == self.comments.rows:
+            self.segments.pop()
         self.segments.append(_Segment(self.comments.rows, headings, x_unit(1), step, rows))
 
 

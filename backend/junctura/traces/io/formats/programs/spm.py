@@ -98,7 +98,12 @@ def read_wsxm(file: InputFile) -> list[Part]:
     is_sweep = lines[1].startswith("IV")
     stated = {} if is_sweep else stated_options(settings)
     sweeps, biases = [], []
-    for x, y in zip(table.T[::2], table.T[1::2], strict=True):
+    rises = table[-1, ::2] > table[0, ::2]
+    for line, (x, y) in enumerate(zip(table.T[::2], table.T[1::2], strict=True)):
+        # Sweeps there and back take turns, and both may be stored against the forward x.
+        if "first forward" in settings and (rises == rises[0]).all():
+            is_backward = line % 2 == (settings["first forward"].lower() == "yes")
+            x, y = (x[::-1], y[::-1]) if is_backward else (x, y)
         biases.append(Waveform(x, x_unit))
         sweeps.append(sweep := Waveform(y, y_unit, stated=stated))
         if not is_sweep and x_unit:

@@ -1,0 +1,28 @@
+"""Every reference case of a trace file gives its right count when it is sent as the page does."""
+
+import pytest
+
+from harness.reference_data import shared
+
+# The read options, and the number of rows.
+CASES = {
+    "nanonis": ({}, 40),
+    "comment.lvm": ({"bias_v": 0.1}, 20),
+    "sweeps.atf": ({"bias_v": 0.1}, 20),
+    "waves.itx": ({}, 20),
+    "origin.dat": ({"bias_v": 0.1}, 1),
+}
+
+
+def files_of(name):
+    path = shared(f"cases/{name}")
+    paths = sorted(path.iterdir()) if path.is_dir() else [path]
+    return {each.relative_to(path.parent).as_posix(): each.read_bytes() for each in paths}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_an_uploaded_case_gives_its_count(shared_server, name):
+    server, (options, count) = shared_server("sqlite"), CASES[name]
+    reading = server.reading(server.dataset(files_of(name), name=name, read=options))
+    assert reading["state"] == "succeeded", reading["error"]
+    assert sum(file["rows"] for file in reading["report"]["files"]) == count
