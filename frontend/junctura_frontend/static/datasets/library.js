@@ -118,7 +118,7 @@ function tracesCard() {
   const onclick = guarded(errors, () =>
     post("/datasets/example", undefined, { project: chosenProject() }).then(openDataset),
   );
-  const formats = h("small", "Text, spreadsheets, NumPy, MATLAB, Igor, TDMS, HDF5 or zip");
+  const formats = h("small", "Text, spreadsheets, NumPy, MATLAB, Igor, LabVIEW, Axon, HDF5, Parquet or zip");
   const header = h("header", h("h2", "Break-junction traces"), h("button.link", { onclick }, "Try an example"));
   const zone = newDatasetZone("traces", h("b", "Drop a folder or files here"), formats);
   return h("section.card", { id: "traces" }, header, zone, errors);

@@ -245,7 +245,9 @@ def test_a_damaged_header_gives_traces_or_an_input_error(tmp_path_factory, forma
 def test_a_reference_case_from_the_command_line(tmp_path, case, count, step_nm, stated):
     name, *options = case.split()
     command = ["run", "export", str(shared(f"cases/{name}")), "--out", str(tmp_path), *options]
-    result = CliRunner().invoke(app, [*command, "--set", "format=npz"], catch_exceptions=False)
+    result = CliRunner().invoke(
+        app, [*command, "--set", "format=npz", "--where", "direction!=none"], catch_exceptions=False
+    )
     assert result.exit_code == 0, result.output
     exported = read(*tmp_path.rglob("*.npz"))
     assert exported.traces.lengths.sum() == (1000 if count == 1 else 20_000)

@@ -8,6 +8,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import IO
 
 import numpy as np
@@ -108,11 +109,14 @@ def _apply(command: str, waves: dict[str, Waveform]) -> None:
             # The y of a vector is its data.
             if dimension == "d" or (dimension == "y" and wave.values.ndim == 1):
                 wave.unit = unit
-            elif dimension == "x":
+            elif dimension in "xy":
                 if first is None or second is None:
                     raise InputError("its `SetScale` holds a formula. Save the waves again.")
-                intervals = max(1, len(wave.values) - (mode == "/I"))
-                _set_step(wave, second if mode == "/P" else (second - first) / intervals, unit)
+                axis = "xy".index(dimension)
+                intervals = max(1, wave.values.shape[axis] - (mode == "/I"))
+                _set_step(
+                    wave, axis, second if mode == "/P" else (second - first) / intervals, unit
+                )
     elif note := _NOTE.match(command):
         for wave in named(note[1]):
             wave.stated |= _stated(note[2].replace("\\r", "\n").replace("\\n", "\n"))
@@ -120,9 +124,13 @@ def _apply(command: str, waves: dict[str, Waveform]) -> None:
         raise InputError(f"a command changes `{assigned[1]}`. Load it in Igor, and save the waves.")
 
 
-def _set_step(wave: Waveform, step: float, unit: str) -> None:
+def _set_step(wave: Waveform, axis: int, step: float, unit: str) -> None:
     # Igor's default of 1, with no unit, only counts the points.
-    if unit or step != 1:
+    if not unit and step == 1:
+        return
+    if axis:
+        wave.across = step, unit
+    else:
         wave.step, wave.x_unit = step, unit
 
 
@@ -187,11 +195,15 @@ def _binary_wave(data: bytes) -> tuple[str, Waveform] | None:
         wave = binarywave.load(io.BytesIO(data))["wave"]
         header, values = wave["wave_header"], np.atleast_1d(wave["wData"])
         unit = decode_field(wave.get("data_units")) or decode_field(header["dataUnits"])
-        x_unit = decode_field(header["dimUnits"][0] if "dimUnits" in header else header["xUnits"])
-        if long_bytes := wave["bin_header"].get("dimEUnitsSize", [0])[0]:
-            x_unit = decode_field(wave["dimension_units"][:long_bytes])
         found = Waveform(values, unit, stated=_stated(decode_field(wave.get("note"))))
-        _set_step(found, float(header["sfA"][0] if "sfA" in header else header["hsA"]), x_unit)
+        steps = np.atleast_1d(header["sfA"] if "sfA" in header else header["hsA"])
+        units = [decode_field(axis) for axis in header.get("dimUnits", [header.get("xUnits")])]
+        # A unit of over three bytes is kept after the data, with those of the other axes.
+        ends = np.cumsum([0, *wave["bin_header"].get("dimEUnitsSize", [])])
+        for axis, (start, stop) in enumerate(pairwise(ends)):
+            units[axis] = decode_field(wave["dimension_units"][start:stop]) or units[axis]
+        for axis in range(min(2, values.ndim)):
+            _set_step(found, axis, float(steps[axis]), units[axis])
         return (decode_field(header["bname"]), found) if values.dtype.kind in "fiu" else None
 
 

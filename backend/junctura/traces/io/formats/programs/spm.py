@@ -85,17 +85,22 @@ def _recorded_columns(
 
 def read_wsxm(file: InputFile) -> list[Part]:
     """Pairs of x and y columns, of which the header gives the units."""
+    file.check_fits_in_memory(file.size, "Save its curves as several files.")
     file.max_values = None
     lines, body = split_header(file, rb"\[Header end\].*\n")
     settings = header_settings(lines)
-    count = number(settings.get("number of lines", ""))
-    if "curve" not in " ".join(lines[:3]).lower() or not count or count < 1:
+    if "image file" in " ".join(lines[:2]).lower():
         raise InputError("it is a WSxM file, but holds no curves. Save the curves as .cur files.")
-    table = read_numbers(body, 2 * int(count), file, len(lines))
+    text = b"".join(body)
+    count = (
+        number(settings.get("number of lines", ""))
+        or len(text.lstrip().partition(b"\n")[0].split()) // 2
+    )
+    table = read_numbers([text], 2 * max(1, int(count)), file, len(lines))
     if len(table) < (number(settings.get("number of points", "")) or 0):
         file.note("truncated_file", "It is truncated: it has fewer rows than it declares.")
     x_unit, y_unit = (settings.get(f"{axis} axis unit", "") for axis in "xy")
-    is_sweep = lines[1].startswith("IV")
+    is_sweep = "IV curve" in " ".join(lines[:2])
     stated = {} if is_sweep else stated_options(settings)
     sweeps, biases = [], []
     rises = table[-1, ::2] > table[0, ::2]

@@ -40,6 +40,8 @@ class Waveform:
     x: AnyArray | None = None
     step: float | None = None
     x_unit: str = ""
+    # Of a matrix, the step from column to column, and its unit.
+    across: tuple[float, str] | None = None
     stated: dict[str, float] = field(default_factory=dict)
     columns: dict[str, str] = field(default_factory=dict)
 
@@ -188,12 +190,12 @@ def _part(sweeps: list[Waveform], unit: str | None, is_uncut: bool) -> Part:
 
 
 def _matrix_parts(matrix: Waveform, unit: str | None, file: InputFile) -> list[Part]:
-    """The step is that from row to row."""
     parts = []
     for part in matrix_parts(matrix.values, file):
         part = replace(part, unit=part.unit or unit, stated=matrix.stated | part.stated)
-        if matrix.step is not None and not part.has_axis and not part.layout.is_by_row:
-            part.axis_step = matrix.step
-            part.axis_unit = parse_axis_unit(matrix.x_unit) if matrix.x_unit else None
+        is_by_row = part.layout.is_by_row or len(matrix.values) == 1
+        step, x_unit = (matrix.across or (None, "")) if is_by_row else (matrix.step, matrix.x_unit)
+        if step is not None and not part.has_axis:
+            part.axis_step, part.axis_unit = step, parse_axis_unit(x_unit) if x_unit else None
         parts.append(part)
     return parts
