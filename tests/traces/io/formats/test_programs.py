@@ -200,6 +200,8 @@ def test_parquet_of_lists_and_of_samples(read_bytes):
     reading = read_bytes("a.parquet", make.parquet(long, unit="A", bias="100 mV"))
     assert_traces(reading, PULLS)
     np.testing.assert_allclose(reading.rows["sample_rate_hz"], 1e3)
+    with pytest.raises(InputError, match="`scale_factor`"):
+        read_bytes("a.parquet", make.parquet(long, scale_factor="1e-9"))
 
 
 def test_a_deflate64_zip_is_read_and_checked(read_bytes):
@@ -245,8 +247,10 @@ def test_a_damaged_header_gives_traces_or_an_input_error(tmp_path_factory, forma
 def test_a_reference_case_from_the_command_line(tmp_path, case, count, step_nm, stated):
     name, *options = case.split()
     command = ["run", "export", str(shared(f"cases/{name}")), "--out", str(tmp_path), *options]
+    both = ["--where", "direction=breaking", "--where", "direction=making"]
+    both = both if name in ("nanonis", "comment.lvm") else []
     result = CliRunner().invoke(
-        app, [*command, "--set", "format=npz", "--where", "direction!=none"], catch_exceptions=False
+        app, [*command, "--set", "format=npz", *both], catch_exceptions=False
     )
     assert result.exit_code == 0, result.output
     exported = read(*tmp_path.rglob("*.npz"))

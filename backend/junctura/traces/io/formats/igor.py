@@ -23,19 +23,19 @@ def read(file: InputFile) -> list[Part]:
     logging.getLogger("igor2").setLevel(logging.CRITICAL)  # Else it logs a damaged wave whole.
     file.check_fits_in_memory(file.size, "Save it as several waves.")
     with file.open_seekable() as stream:
-        _check_header(stream.read(384), file.size)
+        check_header(stream.read(384), file.size)
         stream.seek(0)
         with report_damage("Igor wave"):
             wave = binarywave.load(stream)["wave"]
             header, data = wave["wave_header"], np.asarray(wave["wData"])
-            unit = _decode(wave.get("data_units")) or _decode(header["dataUnits"])
+            unit = decode_field(wave.get("data_units")) or decode_field(header["dataUnits"])
             steps = np.atleast_1d(header["sfA"] if "sfA" in header else header["hsA"])
-            units = [_decode(axis) for axis in header.get("dimUnits", [header.get("xUnits")])]
+            units = [decode_field(axis) for axis in header.get("dimUnits", [header.get("xUnits")])]
             # A unit of over three bytes is kept after the data, with those of the other axes.
             ends = np.cumsum([0, *wave["bin_header"].get("dimEUnitsSize", [])])
             for axis, (start, stop) in enumerate(pairwise(ends)):
-                units[axis] = _decode(wave["dimension_units"][start:stop]) or units[axis]
-            note = _decode(wave.get("note"))
+                units[axis] = decode_field(wave["dimension_units"][start:stop]) or units[axis]
+            note = decode_field(wave.get("note"))
     if data.dtype.kind not in "fiu":
         raise InputError("the wave holds text or complex numbers, not traces.")
     parts = matrix_parts(data, file)
@@ -56,11 +56,11 @@ def with_wave_scaling(
     return apply_properties(parts, values | {"data units": unit}, file)
 
 
-def _decode(field: Any) -> str:
+def decode_field(field: Any) -> str:
     return decode(b"".join(np.atleast_1d(b"" if field is None else field).tolist())).strip("\0 ")
 
 
-def _check_header(head: bytes, size: int) -> None:
+def check_header(head: bytes, size: int) -> None:
     """The library allocates whatever the header declares."""
     order = "<" if head[:1] != b"\0" else ">"
     version = struct.unpack_from(f"{order}h", head.ljust(2))[0]

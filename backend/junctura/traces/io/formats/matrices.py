@@ -81,11 +81,6 @@ def table_parts(
 ) -> list[Part]:
     """The same for a table, whose `titles` may state settings or the unit."""
     settings = header_settings(titles)
-    if {"x axis unit", "y axis unit"} <= settings.keys() and matrix.shape[1] % 2 == 0:
-        # WSxM names its pairs of columns so, as in "X axis text: Z [#x]".
-        names = {a: settings.get(f"{a} axis text", a).partition("[")[0] for a in "xy"}
-        header = [f"{names[a]} ({settings[f'{a} axis unit']})" for a in "xy"]
-        header *= matrix.shape[1] // 2
     parts = apply_properties(matrix_parts(matrix, file, header), settings, file)
     named = [parse_name(title.strip(" \t;,")) for title in titles[-3:] if len(title) < 40]
     units = {found.unit for found in named if found.role == "signal"} - {None, AMBIGUOUS_UNIT}

@@ -57,6 +57,10 @@ def read_abf(file: InputFile) -> list[Part]:
             ]
     if tags := list(filter(None, abf.tagComments)):
         file.note("ignored_column", f"Its tags were not matched to traces: {listed(tags)}.")
+    # In version 1 the library gives the epochs' levels under this name.
+    if abf.abfVersion["major"] == 2 and any(abf.holdingCommand[:1]) and not file.options.bias_v:
+        level = f"{abf.holdingCommand[0]:g} {abf.dacUnits[0]}"
+        file.note("ignored_setting", f"Its holding level, {level}, was not taken for the bias.")
     return waveform_parts(channels, file, is_uncut=True)
 
 

@@ -17,11 +17,11 @@ from junctura.core.errors import InputError
 from junctura.core.sources import natural_key
 from junctura.core.text import decode, unix_lines
 from junctura.traces.io.formats.base import InputFile, Part, report_damage
-from junctura.traces.io.formats.igor import _check_header as check_header
-from junctura.traces.io.formats.igor import _decode as decode_field
-from junctura.traces.io.formats.names import header_settings, stated_options
+from junctura.traces.io.formats.igor import check_header, decode_field
+from junctura.traces.io.formats.names import header_settings
 from junctura.traces.io.formats.programs.headed_text import number, read_numbers, text_chunks
-from junctura.traces.io.formats.programs.waveforms import Waveform, note_unused, waveform_parts
+from junctura.traces.io.formats.programs.waveforms import Waveform, waveform_parts
+from junctura.traces.io.formats.properties import is_auxiliary, note_skipped, stated_settings
 
 _NAME = re.compile(r"'([^']*)'|([^\s,']+)")
 _FLAG = re.compile(r"\s*/(\w)(?:\s*=\s*(\([^)]*\)|\w+))?")
@@ -58,7 +58,7 @@ def read_itx(file: InputFile) -> list[Part]:
             declaration = rest
         elif keyword == b"X" and declaration is None:
             for command in _COMMAND.findall("" if rest.lstrip().startswith("//") else rest):
-                _apply(command, latest)
+                _apply(command, latest, file)
         else:
             raise InputError(f"it is damaged: `{keyword.decode()}` is out of place.")
     if declaration is not None:
@@ -74,7 +74,7 @@ def _text_waves(declaration: str, body: bytes, file: InputFile) -> list[_Wave]:
         flags[flag[1].upper()], position = flag[2] or "", flag.end()
     names = _names(declaration[position:])
     if not names or flags.keys() & {"T", "C"} or not body.strip():
-        note_unused(names, file)
+        note_skipped(names, file)
         return []
     shape = [int(size) for size in re.findall(r"[0-9]{1,12}", flags.get("N", ""))]
     # Each row starts with a tab; a further one marks a wave that has ended.
@@ -96,7 +96,7 @@ def _names(text: str) -> list[str]:
     return [quoted or bare for quoted, bare in _NAME.findall(text)]
 
 
-def _apply(command: str, waves: dict[str, Waveform]) -> None:
+def _apply(command: str, waves: dict[str, Waveform], file: InputFile) -> None:
     """Takes what a command states of its waves. Nothing is ever run."""
 
     def named(text: str) -> list[Waveform]:
@@ -119,7 +119,7 @@ def _apply(command: str, waves: dict[str, Waveform]) -> None:
                 )
     elif note := _NOTE.match(command):
         for wave in named(note[1]):
-            wave.stated |= _stated(note[2].replace("\\r", "\n").replace("\\n", "\n"))
+            wave.stated |= _stated(note[2].replace("\\r", "\n").replace("\\n", "\n"), file)
     elif (assigned := _ASSIGNMENT.match(command)) and named(assigned[1]):
         raise InputError(f"a command changes `{assigned[1]}`. Load it in Igor, and save the waves.")
 
@@ -134,8 +134,8 @@ def _set_step(wave: Waveform, axis: int, step: float, unit: str) -> None:
         wave.step, wave.x_unit = step, unit
 
 
-def _stated(note: str) -> dict[str, float]:
-    return stated_options(header_settings(re.split(r"[\n;]", unix_lines(note))))
+def _stated(note: str, file: InputFile) -> dict[str, float]:
+    return stated_settings(header_settings(re.split(r"[\n;]", unix_lines(note))), file)
 
 
 def _share_scaling(table: list[Waveform], file: InputFile) -> None:
@@ -152,6 +152,7 @@ def read_pxp(file: InputFile) -> list[Part]:
     file.check_fits_in_memory(file.size, "Save its waves as .ibw files.")
     waves: list[_Wave] = []
     folders: list[str] = []
+    skipped: dict[str, None] = {}
     unread = 0
     with file.open_seekable() as stream:
         for kind, data in _records(stream, file.size):
@@ -161,10 +162,13 @@ def read_pxp(file: InputFile) -> list[Part]:
                 del folders[-1:]
             # Igor's packages keep their working waves in this folder.
             elif kind == _WAVE_RECORD and folders[:1] != ["Packages"]:
-                if wave := _binary_wave(data):
+                if any(map(is_auxiliary, folders)):
+                    skipped[":".join(folders)] = None
+                elif wave := _binary_wave(data, file):
                     waves.append((":".join(folders), *wave))
                 else:
                     unread += 1
+    note_skipped(skipped, file)
     if unread:
         file.note("ignored_column", f"Waves of text or complex numbers were left out: {unread}.")
     waves.sort(key=lambda wave: (natural_key(wave[0]), natural_key(wave[1])))
@@ -183,7 +187,7 @@ def _records(stream: IO[bytes], size: int) -> Iterator[tuple[int, bytes]]:
         yield kind, stream.read(length)
 
 
-def _binary_wave(data: bytes) -> tuple[str, Waveform] | None:
+def _binary_wave(data: bytes, file: InputFile) -> tuple[str, Waveform] | None:
     """None unless it holds real numbers."""
     from igor2 import binarywave
 
@@ -195,7 +199,7 @@ def _binary_wave(data: bytes) -> tuple[str, Waveform] | None:
         wave = binarywave.load(io.BytesIO(data))["wave"]
         header, values = wave["wave_header"], np.atleast_1d(wave["wData"])
         unit = decode_field(wave.get("data_units")) or decode_field(header["dataUnits"])
-        found = Waveform(values, unit, stated=_stated(decode_field(wave.get("note"))))
+        found = Waveform(values, unit, stated=_stated(decode_field(wave.get("note")), file))
         steps = np.atleast_1d(header["sfA"] if "sfA" in header else header["hsA"])
         units = [decode_field(axis) for axis in header.get("dimUnits", [header.get("xUnits")])]
         # A unit of over three bytes is kept after the data, with those of the other axes.

@@ -10,9 +10,16 @@ from junctura.core.errors import InputError
 from junctura.core.isolation import expect_progress, isolated
 from junctura.traces.io.formats.base import InputFile, Part
 from junctura.traces.io.formats.matrices import add_text_column, matrix_parts
-from junctura.traces.io.formats.names import AMBIGUOUS_UNIT, parse_name, parse_unit, stated_options
+from junctura.traces.io.formats.names import AMBIGUOUS_UNIT, parse_name
 from junctura.traces.io.formats.programs.comments import attach_comments
-from junctura.traces.io.formats.programs.waveforms import Waveform, note_unused, waveform_parts
+from junctura.traces.io.formats.programs.waveforms import Waveform, waveform_parts
+from junctura.traces.io.formats.properties import (
+    FACTOR,
+    UNIT,
+    apply_properties,
+    find_names,
+    note_skipped,
+)
 
 # About ten times what decoding takes, after a fixed allowance for starting the library.
 _CPU_S_PER_BYTE = 1e-7
@@ -53,12 +60,14 @@ def read(file: InputFile) -> list[Part]:
     ]
     has_lists = any(map(_is_list, columns))
     parts = _list_parts(columns, file) if has_lists else _table_parts(columns, file)
-    written = metadata.get("unit") or metadata.get("units")
+    # Libraries keep their schemas here too.
+    own = {key: value for key, value in metadata.items() if key not in ("ARROW:schema", "pandas")}
+    if scales := find_names(own, FACTOR):
+        raise InputError(f"it does not say which column `{scales[0]}` scales. Save scaled values.")
     for part in parts:
-        part.stated = stated_options(metadata) | part.stated
-        if written and part.unit in (None, AMBIGUOUS_UNIT):
-            part.unit = parse_unit(written) or AMBIGUOUS_UNIT
-    return parts
+        if part.unit == AMBIGUOUS_UNIT and find_names(own, UNIT):
+            part.unit = None
+    return apply_properties(parts, own, file)
 
 
 def _is_list(column: pl.Series) -> bool:
@@ -93,7 +102,7 @@ def _add_columns(part: Part, columns: list[pl.Series], file: InputFile) -> None:
         if _is_text(column) or column.dtype in (pl.Datetime, pl.Date, pl.Time):
             add_text_column(part, column.name, _texts(column), file)
         elif not column.dtype.is_numeric():
-            note_unused([column.name], file)
+            note_skipped([column.name], file)
         elif column.name == "step_nm" and not part.has_axis:
             part.axis_step, part.axis_unit = column.cast(pl.Float64).to_numpy(), "nm"
         else:
@@ -135,5 +144,5 @@ def _table_parts(columns: list[pl.Series], file: InputFile) -> list[Part]:
         attach_comments(
             parts, {i: text for i, text in enumerate(texts) if text}, table, header, file
         )
-    note_unused([column.name for column in others if column is not comments], file)
+    note_skipped([column.name for column in others if column is not comments], file)
     return parts

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from junctura.core.errors import InputError
 from junctura.traces.io.formats.base import InputFile, Part
-from junctura.traces.io.formats.names import header_settings, parse_name, stated_options
+from junctura.traces.io.formats.names import header_settings, parse_name
 from junctura.traces.io.formats.programs.headed_text import (
     number,
     read_numbers,
@@ -14,9 +14,9 @@ from junctura.traces.io.formats.programs.headed_text import (
 )
 from junctura.traces.io.formats.programs.waveforms import (
     Waveform,
-    note_unused,
     waveform_parts,
 )
+from junctura.traces.io.formats.properties import note_skipped, stated_settings
 
 _TAG = re.compile(r" ?\[(bwd|filt|AVG|[0-9]{1,9})\]")
 
@@ -55,7 +55,7 @@ def read_nanonis(file: InputFile) -> list[Part]:
     wanted = (file.options.channel or "Current").casefold()
     if signal := next((name for name in channels if name.casefold() == wanted), None):
         kept = [signal] if biases or bias_v else [signal, "Bias"]
-        note_unused([name for name in channels if name not in kept], file)
+        note_skipped([name for name in channels if name not in kept], file)
         channels = {name: channels[name] for name in kept if name in channels}
     if biases:
         channels = {swept: biases[signal or next(iter(biases))], **channels}
@@ -75,7 +75,7 @@ def _recorded_columns(
     tags = {i: set(_TAG.findall(name)) for i, name in enumerate(headings) if i or not is_swept}
     for derived in ("filt", "AVG"):
         if plain := {i: own for i, own in tags.items() if derived not in own}:
-            note_unused([headings[i] for i in tags if i not in plain], file)
+            note_skipped([headings[i] for i in tags if i not in plain], file)
             tags = plain
     order = {
         i: (max(filter(str.isdigit, own), default=""), "bwd" in own) for i, own in tags.items()
@@ -101,7 +101,7 @@ def read_wsxm(file: InputFile) -> list[Part]:
         file.note("truncated_file", "It is truncated: it has fewer rows than it declares.")
     x_unit, y_unit = (settings.get(f"{axis} axis unit", "") for axis in "xy")
     is_sweep = "IV curve" in " ".join(lines[:2])
-    stated = {} if is_sweep else stated_options(settings)
+    stated = {} if is_sweep else stated_settings(settings, file)
     sweeps, biases = [], []
     rises = table[-1, ::2] > table[0, ::2]
     for line, (x, y) in enumerate(zip(table.T[::2], table.T[1::2], strict=True)):

@@ -24,6 +24,7 @@ from junctura.traces.io.formats.names import (
     parse_name,
     parse_unit,
 )
+from junctura.traces.io.formats.properties import is_auxiliary, note_skipped
 from junctura.traces.io.formats.shapes import with_bias
 
 # A message stays readable with this many names.
@@ -65,7 +66,7 @@ def waveform_parts(channels: Channels, file: InputFile, *, is_uncut: bool) -> li
     }
     axis = _choose_axis({name: meanings[name] for name in beside}, sweeps[0])
     bias = _choose_bias({name: meanings[name] for name in beside}, meanings[signal], file)
-    note_unused([name for name in channels if name not in (signal, axis, bias)], file)
+    note_skipped([name for name in channels if name not in (signal, axis, bias)], file)
 
     def settings(row: int) -> tuple[object, ...]:
         sweep = sweeps[row]
@@ -80,7 +81,7 @@ def waveform_parts(channels: Channels, file: InputFile, *, is_uncut: bool) -> li
         unit = _signal_unit(first.unit, meanings[signal])
         if first.values.ndim > 1:
             parts += _matrix_parts(first, unit, file)
-            note_unused([name for name in (axis, bias) if name and not rows[0]], file)
+            note_skipped([name for name in (axis, bias) if name and not rows[0]], file)
             continue
         part = _part([sweeps[row] for row in rows], unit, is_uncut)
         part.layout_suffix = f", in `{signal}`"
@@ -100,11 +101,6 @@ def waveform_parts(channels: Channels, file: InputFile, *, is_uncut: bool) -> li
 def heading(name: str, unit: str) -> str:
     """As a text table would head the channel."""
     return f"{name} ({unit})" if unit else name
-
-
-def note_unused(names: list[str], file: InputFile) -> None:
-    if names:
-        file.note("ignored_column", f"Left out, as not the signal: {listed(names)}.")
 
 
 def listed(names: Iterable[str]) -> str:
@@ -138,6 +134,7 @@ def _choose_signal(channels: Channels, meanings: dict[str, Meaning], file: Input
         raise InputError(f"it has no `{wanted}`. Set `channel` to one of: {listed(names)}.")
     # A name such as `trace` numbers the rows of a table, but here it is the signal.
     signals = [name for name in names if meanings[name].role in ("signal", "unknown", "number")]
+    signals = [name for name in signals if not is_auxiliary(name)] or signals
     by_quantity = ([n for n in signals if meanings[n].quantity == q] for q in PREFERRED_QUANTITIES)
     signals = next(filter(None, by_quantity), signals)
     if len(signals) != 1:
