@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import os
+import pickle
 import pkgutil
 import re
 import subprocess
@@ -83,3 +84,10 @@ def test_a_users_type_checker_sees_the_types(tmp_path):
     output = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
     assert re.search(r'Revealed type is "(builtins\.)?list\[(builtins\.)?str\]"', output)
     assert 'has no attribute "runn"' in output and "Found 1 error" in output
+
+
+def test_a_run_can_be_pickled_after_its_figures_were_drawn():
+    run = junctura.run("histograms", simulate_traces(50, seed=1).traces)
+    names = run.figure_names
+    again = pickle.loads(pickle.dumps(run))
+    assert (again.figure_names, again.summary) == (names, run.summary)

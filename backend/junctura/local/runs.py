@@ -129,6 +129,10 @@ class Run:
         inputs = [file.source.path for file in files]
         write_output_folder(finished, Path(folder).expanduser(), inputs)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """For pickle: the cached figures hold closures."""
+        return {name: value for name, value in vars(self).items() if name != "_figures"}
+
     def __repr__(self) -> str:
         return f"<{self.analysis}: {self.summary.get('headline', '')}>"
 

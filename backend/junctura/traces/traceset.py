@@ -173,6 +173,9 @@ class TraceSet:
     def __len__(self) -> int:
         return int(self._first_rows[-1])
 
+    def __iter__(self) -> Iterator[Trace]:
+        return map(self.__getitem__, range(len(self)))
+
     def __getitem__(self, row: int) -> Trace:
         row = range(len(self))[row]
         number = int(np.searchsorted(self._first_rows, row, side="right")) - 1
