@@ -25,7 +25,7 @@ def reference_sets():
 
 def real_files():
     volts = {"unit": "volt", "gain_a_per_v": 1e-8, "bias_v": 0.2}
-    folders = {"rows-csv": {}, "push-pull-stream": {}, "igor-block": {}}
+    folders = {"rows-csv": {}, "push-pull-stream": {"unit": "g0"}, "igor-block": {}}
     for name, read in (folders | {"dna-matlab/PerfectMatch": volts}).items():
         run = junctura.run("remove-tunnelling", REAL / name, read=read)
         table = run.table

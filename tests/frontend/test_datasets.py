@@ -81,6 +81,18 @@ def test_missing_options_are_asked_for_and_save_as_a_profile(page, server):
     expect(page.locator(".headline")).to_contain_text("gold at 0.9")
 
 
+def test_a_unit_is_chosen_by_its_histogram_and_kept_as_a_profile(page, server):
+    dataset = server.dataset({"a.npy": samples.npy(0, 50, 77.48)})
+    page.goto(f"{server.url}/#/datasets/{dataset}")
+    expect(page.locator('.plot[data-name="histogram-microsiemens"]')).to_contain_text("gold 0.9")
+    expect(page.locator(".units")).to_contain_text("as if with a bias of 0.1 V")
+    check_accessibility(page)
+    page.get_by_label("Keep the answer as a profile").fill("Lock-in")
+    click(page, "Read as microsiemens")
+    expect(page.locator(".headline")).to_contain_text("gold at 0.9")
+    assert server.json("GET", "/profiles")["lock-in"] == {"unit": "microsiemens"}
+
+
 def test_a_recording_of_sweeps_opens_on_its_curves(page, server):
     sweeps = simulate_sweeps(6, np.full(6, 0.8))
     np.save(content := io.BytesIO(), np.c_[sweeps.bias_v.ravel(), sweeps.current_a.ravel()])

@@ -25,9 +25,13 @@ class InputError(ValueError):
 class MissingOptionError(InputError):
     """The files are sound, but cannot be read until these read options are given."""
 
-    def __init__(self, message: str, options: Sequence[str]) -> None:
+    def __init__(
+        self, message: str, options: Sequence[str], likely_units: Sequence[str] = ()
+    ) -> None:
         super().__init__(message)
         self.options = tuple(options)
+        # If `unit` is among them: those that fit the range of the samples, best first.
+        self.likely_units = tuple(likely_units)
 
 
 def validated(model: type[ModelT], values: Mapping[str, Any], noun: str) -> ModelT:

@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+# The kind of note that puts every number in doubt, and so is said first.
+IMPLAUSIBLE_UNIT = "implausible_unit"
+
 
 class Severity(StrEnum):
     # Routine: how the numbers were made. It goes to the methods, and is not shown with the result.

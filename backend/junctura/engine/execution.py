@@ -11,7 +11,7 @@ from junctura._version import __version__
 from junctura.analyses.base import Analysis, Context, Parameters, Result, Selection
 from junctura.core.errors import InputError
 from junctura.core.json_text import plain_json
-from junctura.core.notes import Note, Severity, shown_sentences
+from junctura.core.notes import IMPLAUSIBLE_UNIT, Note, Severity, shown_sentences
 from junctura.core.reading import CONVERTED_FINGERPRINT, FINGERPRINT, Kind
 from junctura.engine.conditions import Condition
 from junctura.engine.dataset import LoadedDataset
@@ -48,6 +48,9 @@ def execute(
         for setting, value in dataset.report.detected.items():
             summary.setdefault("read_as", {})[prefix + setting] = value
     notes += [*selection_notes, *result.notes]
+    notes.sort(key=lambda note: note.kind != IMPLAUSIBLE_UNIT)
+    if notes and notes[0].kind == IMPLAUSIBLE_UNIT:
+        summary["headline"] = f"The unit is probably wrong. As read: {summary.get('headline', '')}"
     summary["notes"] = shown_sentences(notes)
     result = replace(result, summary=summary, notes=notes)
     if analysis.takes == "traces":

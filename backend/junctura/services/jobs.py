@@ -71,8 +71,10 @@ def perform(site: Site, job: Claim | Offer, progress: Progress) -> Outcome:
 
 
 def _failure(task_id: str, error: Exception) -> Failure:
+    if isinstance(error, MissingOptionError):
+        return Failure(str(error), error.options, error.likely_units)
     if isinstance(error, InputError):
-        return Failure(str(error), error.options if isinstance(error, MissingOptionError) else ())
+        return Failure(str(error))
     if isinstance(error, MemoryError):
         return Failure("The worker ran out of memory. Select fewer rows, or give it more memory.")
     log.error("A job failed", extra={"task": task_id}, exc_info=error)

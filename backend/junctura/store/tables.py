@@ -238,6 +238,7 @@ class Task(Base):
     error: Mapped[str | None]
     # The read options that would cure the error.
     missing_options: Mapped[list[Any]] = mapped_column(default=list)
+    likely_units: Mapped[list[Any] | None]
     # Among the outputs; set on success.
     folder: Mapped[str | None]
     created_at: Mapped[CreatedAt] = mapped_column(index=True)

@@ -85,7 +85,7 @@ def test_the_classes_of_cryo():
 
 
 def test_push_pull_stream():
-    summary = real("push-pull-stream").summary
+    summary = real("push-pull-stream", unit="g0").summary
     assert summary["traces"] == summary["traces_aligned"] == 8
     assert summary["instrument"]["saturation_g0"] == pytest.approx(3.3, abs=0.1)
     assert peaks(summary) == []

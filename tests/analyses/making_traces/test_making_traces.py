@@ -158,7 +158,9 @@ def test_pulls_alone_are_refused():
 
 
 def test_the_real_stream_starts_with_a_push():
-    table = junctura.run("making-traces", shared("traces/real/push-pull-stream")).table
+    table = junctura.run(
+        "making-traces", shared("traces/real/push-pull-stream"), read={"unit": "g0"}
+    ).table
     assert table["partner_trace"].to_list() == [2, 4, 6, 8, 10, 12, 14, None]
 
 

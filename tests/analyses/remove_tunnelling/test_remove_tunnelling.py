@@ -50,7 +50,9 @@ def test_real_tunnelling_goes_and_real_plateaus_stay():
     classes = junctura.run("remove-tunnelling", shared("traces/real/rows-csv")).table["class"]
     assert (classes == "tunnelling").mean() >= 0.85
     assert "tunnelling" not in classes[[6, 27, 35]]
-    blank = junctura.run("remove-tunnelling", shared("traces/real/push-pull-stream"))
+    blank = junctura.run(
+        "remove-tunnelling", shared("traces/real/push-pull-stream"), read={"unit": "g0"}
+    )
     assert "molecular" not in blank.table["class"] and blank.summary["yield_percent"] is None
     assert "histogram-2d-molecular" not in blank.figure_names
     assert blank.figure("least-certain").data

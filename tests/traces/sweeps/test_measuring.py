@@ -97,11 +97,39 @@ def test_breaks_and_jumps_are_flagged_wherever_they_fall():
     broken = SimulatedSweeps(sweeps.bias_v, np.where(after, noise_a, sweeps.current_a))
     assert set(measured(broken)["sweep_quality"]) <= {"broke", "open"}
     assert (measured(broken)["sweep_quality"] == "broke").mean() > 0.95
-    assert measured(broken)["transition_voltage_v"].count() == 0
     assert measured(broken, keep_flagged=True)["current_offset_a"].count() > 190
     jumping = SimulatedSweeps(sweeps.bias_v, np.where(after, 10, 1) * sweeps.current_a)
     assert (measured(jumping)["sweep_quality"] == "jumped").mean() > 0.95
     assert set(measured(SimulatedSweeps(sweeps.bias_v, noise_a))["sweep_quality"]) == {"open"}
+
+
+@pytest.mark.parametrize("factor", [0, 10])
+def test_a_sweep_is_measured_up_to_its_jump(factor):
+    sweeps = simulate_sweeps(40)
+    noise_a = np.random.default_rng(0).normal(0, 2e-11, (40, 600))
+    current_a = np.where(np.arange(600) < 500, 1, factor) * sweeps.current_a + noise_a
+    whole, part = measured(sweeps), measured(SimulatedSweeps(sweeps.bias_v, current_a))
+    assert part["measured_to_v"].to_numpy() == pytest.approx(sweeps.bias_v[:, 485], abs=0.07)
+    for name in ("low_bias_conductance_g0", "level_offset_ev"):
+        assert part[name].to_numpy() == pytest.approx(whole[name].to_numpy(), rel=0.1)
+    assert part["rectification_ratio"].count() == whole["measured_to_v"].count() == 0
+
+
+@pytest.mark.parametrize(("samples", "per_volt"), [(31, 8), (21, 12), (61, 15)])
+def test_a_steep_curve_is_sound_until_it_breaks(samples, per_volt):
+    bias_v = np.linspace(-1.5, 1.5, samples) * np.tile([[1], [-1]], (10, 1))
+    current_a = 1e-12 * bias_v * np.exp(per_volt * (np.abs(bias_v) - 0.4).clip(0))
+    current_a *= np.random.default_rng(0).normal(1, 0.02, bias_v.shape)
+    assert set(measured(SimulatedSweeps(bias_v, current_a))["sweep_quality"]) == {"ok"}
+    current_a[:, -3:] *= 1e-4
+    assert set(measured(SimulatedSweeps(bias_v, current_a))["sweep_quality"]) == {"broke"}
+
+
+def test_a_noisy_curve_does_not_jump():
+    bias_v = np.tile(np.linspace(-1, 1, 90), (200, 1))
+    current_a = 1e-9 * bias_v * np.random.default_rng(0).lognormal(0, 0.7, bias_v.shape)
+    quality = measured(SimulatedSweeps(bias_v, current_a))["sweep_quality"]
+    assert quality.is_in(["broke", "jumped"]).mean() < 0.03
 
 
 def test_saturation_is_told_from_a_resonance():

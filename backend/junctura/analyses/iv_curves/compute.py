@@ -65,8 +65,9 @@ def compute_iv_curves(
         name: _median_row(name, table[name].to_numpy()[in_medians], junctions[in_medians])
         for name in _MEDIAN_COLUMNS
     }
+    is_whole = found.used & table["measured_to_v"].is_null().to_numpy()
     summary: IvSummary = {
-        "headline": _headline(int(full.sum()), int((found.used & full).sum()), medians),
+        "headline": _headline(int(full.sum()), int((is_whole & full).sum()), medians),
         "sweeps": int(full.sum()),
         "partial_sweeps": int((~full).sum()),
         "sweeps_measured": int(in_medians.sum()),
@@ -78,6 +79,9 @@ def compute_iv_curves(
         "fit_quality": _tally(table["fit_quality"].filter(full & found.used)),
     }
     notes = list(_notes(summary, medians, len(np.unique(junctions[in_medians]))))
+    if cut := int((in_medians & ~is_whole).sum()):
+        text = f"{counted(cut, 'sweep')} broke or jumped; only the part before that was measured."
+        notes.append(Note("partly_measured_sweeps", text))
     arrays = _ensemble_arrays(found) | _example_arrays(found, full)
     return Result(summary, table, arrays, notes=notes)
 

@@ -11,9 +11,9 @@ class IvParameters(Parameters):
     rectification_bias_v: float | None = parameter(None, "Rectification at (V)", gt=0, le=100)
     """Empty: 90% of the bias that the sweeps reach either way."""
     flagged: Literal["leave-out", "keep"] = parameter("leave-out", "Flagged sweeps")
-    """Whether sweeps that broke, jumped or saturated are measured and drawn too."""
+    """Whether sweeps that broke, jumped or saturated are measured and drawn whole."""
     jump_factor: float = advanced(4, "Jump factor", ge=1.2, le=1e6)
-    """A sweep is flagged if I/V changes at once by this factor."""
+    """A sweep is flagged if I/V leaves its trend at once by this factor."""
     saturation_a: float | None = advanced(None, "Amplifier limit (A)", gt=0, le=10)
     """A sweep that reaches it is flagged. Empty: only those with a flat top are."""
 

@@ -57,16 +57,17 @@ def sweep_features(selection: Selection, progress: Progress = no_progress) -> Sw
     Levels differ so much from junction to junction that they would hide any difference in shape.
     """
     from junctura.traces.sweeps.curves import LOW_BIAS_SHARE
-    from junctura.traces.sweeps.measuring import measure_sweeps
+    from junctura.traces.sweeps.measuring import OK, measure_sweeps
 
     full = full_sweep_mask(selection)
     found = measure_sweeps(selection.traces, full, progress=progress)
     known, abs_bias_v = np.isfinite(found.current_a), np.abs(found.grid_v)
-    good = found.used & full
+    is_sound = (found.table["sweep_quality"] == OK).to_numpy()
+    good = is_sound & full
     in_common = known[good].sum(axis=0) >= 0.9 * good.sum()
     in_common &= abs_bias_v > LOW_BIAS_SHARE * abs_bias_v[in_common].max(initial=0)
     usable = good & known[:, in_common].all(axis=1) & in_common.any()
-    reasons = [~found.used, ~full, ~usable]
+    reasons = [~is_sound, ~full, ~usable]
     texts: list[Any] = [found.table["sweep_quality"].to_numpy(), "partial sweep", "narrower sweep"]
     problem = pl.Series("problem", np.select(reasons, texts, "").astype(str)).replace("", None)
 

@@ -156,7 +156,8 @@ def require_success(reading: Reading) -> None:
     if reading.live is not None:
         raise ConflictError("This reading only serves the live view, and will go. Start another.")
     if reading.state == "failed":
-        raise MissingOptionError(reading.error or "", reading.missing_options)
+        likely_units = reading.likely_units or ()
+        raise MissingOptionError(reading.error or "", reading.missing_options, likely_units)
     if reading.state == "cancelled":
         raise ConflictError("Reading the dataset's files was cancelled. Start it again.")
     if reading.state != "succeeded":

@@ -28,6 +28,7 @@ class TaskView(BaseModel):
     seconds_left: float | None = Field(description="A rough estimate, once there is one.")
     error: str | None
     missing_options: list[str] = Field(description="Read options that would cure the error.")
+    likely_units: list[str] | None = Field(description="If `unit` would: those to try, best first.")
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
@@ -65,6 +66,7 @@ class Success:
 class Failure:
     error: str
     missing_options: Sequence[str] = ()
+    likely_units: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -209,6 +211,7 @@ def _new_values(task: Task, claim: Claim, outcome: Outcome) -> dict[str, Any]:
     elif isinstance(outcome, Failure):
         error, missing = storable_text(outcome.error), list(outcome.missing_options)
         ended = {"state": "failed", "error": error, "missing_options": missing}
+        ended["likely_units"] = list(outcome.likely_units) or None
     else:
         stage = (
             "Waiting for a long job to end" if outcome.is_long else "Interrupted; starting again"

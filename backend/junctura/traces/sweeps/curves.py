@@ -13,6 +13,8 @@ from junctura.traces.traceset import TraceBlock, read_only
 _POINTS = 96  # A sweep's samples are averaged into at most so many.
 MIN_POINTS = 10  # For a sweep to be measured.
 LOW_BIAS_SHARE = 0.1  # Below this share of the highest bias, I/V is mostly noise.
+_JUMP_SIGMAS = 5  # Of a point's scatter; white noise does so in under one sweep of 10,000.
+_MEDIAN_SECOND_DIFFERENCE = 0.6745 * 6**0.5  # Its size in white noise, in σ.
 _RAIL_TOLERANCE = 0.002  # A saturated amplifier stays within this share of one current,
 _RAIL_SPAN = 0.02  # over this last share of the bias.
 
@@ -74,23 +76,54 @@ class Curves:
         outer = _mean_where(self.current * np.sign(self.bias_v), np.abs(self.bias_share) > 0.5)
         return ~(outer > 3 * self.noise)
 
-    def jumps(self, factor: float) -> tuple[BoolArray, BoolArray]:
-        """Whether I/V falls at once by `factor` as time goes on; and whether it rises so."""
+    def jumps(self, factor: float) -> tuple[BoolArray, BoolArray, IntArray]:
+        """Whether I/V falls at once as time goes on; whether it rises so; and the points before.
+
+        A jump exceeds the curve's own trend by `factor`, and by more than its scatter could.
+        """
         volts, usable = np.abs(self.bias_v), np.abs(self.bias_share) > LOW_BIAS_SHARE
-        chord_g0, floor = self.current / self.bias_v, 3 * self.noise[:, None] / volts
-        # Moving the usable points together also compares the two sides of zero.
-        order = np.argsort(~usable, axis=1, kind="stable")
-        chord_g0, floor = (
-            np.take_along_axis(np.where(usable, m, np.nan), order, 1) for m in (chord_g0, floor)
+        log_g = np.log(np.maximum(self.current / self.bias_v, 3 * self.noise[:, None] / volts))
+        # In order of time. Moving the usable points together also compares the two sides of zero.
+        places = np.arange(_POINTS)
+        time = np.where(self.rises[:, None], places, self.points[:, None] - 1 - places)
+        order = np.argsort(np.where(usable, time, _POINTS), axis=1)
+        log_g, volts, time = (
+            np.take_along_axis(np.where(usable, m, np.nan), order, 1) for m in (log_g, volts, time)
         )
-        # The new level must last, and the point in which it changes is skipped.
-        lowest = np.minimum(chord_g0[:, 1:], chord_g0[:, :-1])
-        highest = np.maximum(np.maximum(chord_g0[:, 1:], chord_g0[:, :-1]), floor[:, 1:])
-        down = (lowest[:, :-3] > factor * highest[:, 3:]).any(axis=1)
-        up = (lowest[:, 3:] > factor * highest[:, :-3]).any(axis=1)
+        steps = np.diff(log_g)
+        # Second differences are blind to a trend, and their median to a jump.
+        scatter = _row_medians(np.abs(np.diff(steps))) / _MEDIAN_SECOND_DIFFERENCE
+        least = np.fmax(np.log(factor), _JUMP_SIGMAS * scatter)[:, None]
+        found = []
+        for sign in (-1, 1):
+            # The new level must last, and the point in which it changes is skipped.
+            y = sign * log_g
+            change = np.minimum(y[:, 3:-1], y[:, 4:]) - np.maximum(y[:, :-4], y[:, 1:-3])
+            # I/V steepens with the size of the bias; an amplifier's tail after a break is no trend.
+            trend = 2 * np.maximum(sign * steps[:, :-3], sign * steps[:, 3:]).clip(0)
+            trend *= sign * (volts[:, 3:-1] - volts[:, 1:-3]) > 0
+            found.append(change - trend > least)
+        is_jump = found[0] | found[1]
+        sound = np.where(is_jump.any(axis=1), time[np.arange(len(time)), is_jump.argmax(1)] + 1, 0)
         low_open, high_open = self._open_ends()
-        down, up = down | high_open, up | low_open
-        return np.where(self.rises, down, up), np.where(self.rises, up, down)
+        broke = found[0].any(axis=1) | np.where(self.rises, high_open, low_open)
+        jumped = found[1].any(axis=1) | np.where(self.rises, low_open, high_open)
+        return broke, jumped, sound.astype(np.int64)
+
+    def first_points(self, rows: IntArray, points: IntArray) -> "Curves":
+        """These sweeps, each cut to the `points` that were recorded first."""
+        places, rises = np.arange(_POINTS), self.rises[rows]
+        taken = (np.where(rises, 0, self.points[rows] - points)[:, None] + places) % _POINTS
+        bias_v, current = (
+            np.where(places < points[:, None], np.take_along_axis(m[rows], taken, 1), np.nan)
+            for m in (self.bias_v, self.current)
+        )
+        shift, conductance_g0, noise = _fit_near_zero(bias_v, current)
+        current -= shift[:, None]
+        # A part that stops short of zero keeps the whole sweep's offset, but does not report it.
+        offset = np.where(np.isnan(conductance_g0), 0, self.offset[rows] + shift)
+        peaks, clipped = self.peak_currents[rows], self.clipped[rows]
+        return Curves(bias_v, current, points, rises, peaks, clipped, offset, conductance_g0, noise)
 
     def _open_ends(self) -> tuple[BoolArray, BoolArray]:
         """Whether one polarity is level and near zero, while the other conducts."""
@@ -264,6 +297,11 @@ def _mean_where(values: Float64Array, chosen: BoolArray) -> Float64Array:
     return np.where(chosen, values, 0).sum(axis=1) / chosen.sum(axis=1)
 
 
+def _row_medians(values: Float64Array) -> Float64Array:
+    """NaN aside; the upper of two middle values."""
+    return np.sort(values, axis=1)[np.arange(len(values)), np.isfinite(values).sum(axis=1) // 2]
+
+
 def _kth_smallest(values: Float64Array, k: int) -> Float64Array:
     return np.sort(values, axis=1)[:, k - 1 : k]
 
@@ -286,7 +324,6 @@ def _fit_near_zero(
     along = np.nan_to_num(along, nan=0.5).clip(0, 1)
     departures = np.abs(current[:, 1:-1] - current[:, :-2] * (1 - along) - current[:, 2:] * along)
     inner = size_v[:, 1:-1] <= (nearest_v + 0.35 * max_v)[:, None]
-    departures = np.sort(np.where(inner, departures, np.nan), axis=1)
-    noise = 1.21 * departures[np.arange(len(departures)), np.isfinite(departures).sum(axis=1) // 2]
+    noise = 1.21 * _row_medians(np.where(inner, departures, np.nan))
     lowest = 1e-6 * np.fmax.reduce(np.abs(current), axis=1)
     return np.nan_to_num(offset), slope, np.fmax(noise, lowest)

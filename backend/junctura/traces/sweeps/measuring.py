@@ -32,6 +32,7 @@ _MEASURES = (
     "transition_voltage_v",
     "transition_positive_v",
     "transition_negative_v",
+    "measured_to_v",
 )
 _CHUNK_SWEEPS = 500
 _POOR_MISFIT = 0.1  # The share of the current that the model may miss, beyond white noise.
@@ -47,7 +48,7 @@ class SweepSettings:
     jump_factor: float = 4
     saturation_a: float | None = None
     rectification_bias_v: float | None = None
-    # Whether sweeps that broke, jumped or saturated are measured all the same.
+    # Whether sweeps that broke, jumped or saturated are measured whole all the same.
     keep_flagged: bool = False
 
 
@@ -97,7 +98,7 @@ def measure_sweeps(
 
     def measure(block: TraceBlock) -> NamedArrays:
         with np.errstate(all="ignore"):
-            return _measure_curves(Curves.of(block), settings, grid_v, at_v or np.nan)
+            return _measure_sound_parts(Curves.of(block), settings, grid_v, at_v or np.nan)
 
     chunks = [
         block.take(slice(start, start + _CHUNK_SWEEPS))
@@ -108,6 +109,7 @@ def measure_sweeps(
     found = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
     quality = _sweep_quality(found, settings)
     used = (quality == OK) | (settings.keep_flagged & ~found["short"] & ~found["open"])
+    used |= np.isin(quality, ("broke", "jumped")) & np.isfinite(found["measured_to_v"])
     columns = {name: np.where(used, found[name], np.nan) for name in _MEASURES}
     columns = {"sweep_quality": quality, **columns, **_fit_columns(found["fits"], used, full)}
     return SweepMeasurements(
@@ -123,19 +125,39 @@ def measure_sweeps(
     )
 
 
-def _measure_curves(
+def _measure_sound_parts(
     curves: Curves, settings: SweepSettings, grid_v: AnyArray, at_v: float
 ) -> NamedArrays:
-    broke, jumped = curves.jumps(settings.jump_factor)
-    both_v = np.array([curves.transition_v(1), curves.transition_v(-1)])
-    return {
+    """Flags each sweep, and measures it whole or up to its first jump."""
+    found = _measure_curves(curves, settings, grid_v, at_v)
+    broke, jumped, sound = curves.jumps(settings.jump_factor)
+    unexplained = ~(found["fits"]["misfit"] < _CLOSE_MISFIT)
+    measured_to_v = np.full(len(sound), np.nan)
+    rows = np.flatnonzero(unexplained & (sound >= MIN_POINTS))
+    if len(rows) and not settings.keep_flagged:
+        parts = curves.first_points(rows, sound[rows])
+        conducts = ~parts.is_open()
+        last_v = parts.bias_v[np.arange(len(rows)), np.where(parts.rises, parts.points - 1, 0)]
+        measured_to_v[rows[conducts]] = last_v[conducts]
+        for name, values in _measure_curves(parts, settings, grid_v, at_v).items():
+            found[name][rows[conducts]] = values[conducts]
+    return found | {
         "short": curves.points < MIN_POINTS,
-        "open": curves.is_open(),
-        "broke": broke,
-        "jumped": jumped,
+        "open": curves.is_open() & np.isnan(measured_to_v),
+        "broke": broke & unexplained,
+        "jumped": jumped & unexplained,
+        "measured_to_v": measured_to_v,
         "peaks_a": curves.peak_currents * G0_SIEMENS,
         "clipped": curves.clipped,
         "rises": curves.rises,
+    }
+
+
+def _measure_curves(
+    curves: Curves, settings: SweepSettings, grid_v: AnyArray, at_v: float
+) -> NamedArrays:
+    both_v = np.array([curves.transition_v(1), curves.transition_v(-1)])
+    return {
         "fits": _fit_curves(curves, settings.temperature_k),
         "current_a": curves.on_grid(grid_v) * G0_SIEMENS,
         "noise_a": curves.noise * G0_SIEMENS,
@@ -156,9 +178,8 @@ def _sweep_quality(found: NamedArrays, settings: SweepSettings) -> AnyArray:
         if clipped.sum() >= 3:
             at_rail = np.abs(peak_a / np.median(peak_a[clipped]) - 1) < 0.003
             saturated |= at_rail & (at_rail[clipped].mean() > 0.5)
-    unexplained = ~(found["fits"]["misfit"] < _CLOSE_MISFIT)
     reasons = {"too few samples": found["short"], "saturated": saturated, "open": found["open"]}
-    return _first_reason(reasons | {key: found[key] & unexplained for key in ("broke", "jumped")})
+    return _first_reason(reasons | {key: found[key] for key in ("broke", "jumped")})
 
 
 def _fit_curves(curves: Curves, temperature_k: float) -> AnyArray:

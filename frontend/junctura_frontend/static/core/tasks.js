@@ -1,10 +1,9 @@
-// The state of a run or a reading: in progress, short of read options, or outdated.
+// The state of a run or a reading: in progress, or outdated.
 
 import { rerun } from "./analyses.js";
-import { get, isTransient, patch, post, sleep } from "./api.js";
-import { errorBox, fill, guarded, h, link, messageOf, reloadView, withCode } from "./dom.js";
+import { get, isTransient, post, sleep } from "./api.js";
+import { errorBox, fill, guarded, h, messageOf } from "./dom.js";
 import { formatTimeLeft } from "./format.js";
-import { parameterFields } from "./forms.js";
 
 const LONG_POLL_S = 0.5;
 const RETRY_MS = 1000;
@@ -56,31 +55,6 @@ async function awaitTask(element, task, { poll, cancel, isWanted }) {
     if (!isWanted()) return null;
   }
   return task;
-}
-
-/**
- * Asks only for what is missing: a bias typed here would overrule those that the files state.
- * @param {Run | Reading} task @param {{id: string, read: Values}} dataset @param {() => unknown} onsaved
- */
-export async function missingOptionsForm({ error, missing_options }, { id, read }, onsaved = reloadView) {
-  const missing = (await get("/read-options")).filter(({ name }) => missing_options.includes(name));
-  const unfolded = missing.map((spec) => ({ ...spec, advanced: false }));
-  const [fields, errors] = [parameterFields(unfolded, read), errorBox()];
-  const onsubmit = guarded(errors, async () => {
-    await patch(`/datasets/${id}`, { read: { ...read, ...fields.values() } });
-    await onsaved();
-  });
-  return h(
-    "form.card.wide.asking",
-    { onsubmit },
-    h("h2", "The files do not say how to read them"),
-    h("p", withCode(error)),
-    fields.element,
-    missing_options.includes("unit") &&
-      h("p.quiet", "A bias and a gain are asked for next, if they are needed and not stated."),
-    errors,
-    h("div.row", h("button.primary", "Read the files"), link(`#/files/${id}`, "All read options, and saved profiles")),
-  );
 }
 
 /** Such as "read options and files"; empty for a current reading. @param {Pick<Reading, "changed_since">} reading */

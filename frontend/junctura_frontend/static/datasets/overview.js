@@ -18,8 +18,9 @@ import {
   withCode,
 } from "../core/dom.js";
 import { counted, formatTime, typeset } from "../core/format.js";
-import { awaitReading, awaitRun, missingOptionsForm, outdatedChip } from "../core/tasks.js";
+import { awaitReading, awaitRun, outdatedChip } from "../core/tasks.js";
 import { runFigureCard, tableCard } from "../figures/cards.js";
+import { missingOptionsForm } from "./asking.js";
 import { failedReadingCard, noFilesNotice } from "./reading.js";
 
 // Beyond this many rows a slow analysis waits to be asked for, since it would hold up others.

@@ -18,8 +18,9 @@ import {
 } from "../core/dom.js";
 import { counted, typeset } from "../core/format.js";
 import { options, parameterFields } from "../core/forms.js";
-import { awaitReading, missingOptionsForm } from "../core/tasks.js";
+import { awaitReading } from "../core/tasks.js";
 import { figureCard } from "../figures/cards.js";
+import { missingOptionsForm } from "./asking.js";
 
 /**
  * Gives a button that removes a file, if the user may.

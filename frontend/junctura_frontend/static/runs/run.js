@@ -4,7 +4,8 @@ import { analysisOf, listAnalyses, rerun, summaryOf } from "../core/analyses.js"
 import { get } from "../core/api.js";
 import { emptyState, errorBox, fill, h, link, linkButton, stateChip, table, wideCard, withCode } from "../core/dom.js";
 import { formatTime, typeset } from "../core/format.js";
-import { awaitRun, missingOptionsForm, outdatedChip, outdatedRunNotice } from "../core/tasks.js";
+import { awaitRun, outdatedChip, outdatedRunNotice } from "../core/tasks.js";
+import { missingOptionsForm } from "../datasets/asking.js";
 import { placementOf, trashButton } from "../team/placement.js";
 import { resultTabs } from "./results.js";
 

@@ -39,7 +39,11 @@ def test_igor_block(real):
 
 
 def test_push_pull_stream(real):
-    reading = read(real("push-pull-stream"))
+    with pytest.raises(MissingOptionError) as refusal:
+        read(path := real("push-pull-stream"))
+    assert refusal.value.likely_units[0] == "g0"
+    reading = read(path, unit="g0")
+    assert not [note for note in reading.report.tagged_notes if note.kind == "implausible_unit"]
     assert reading.rows["direction"].to_list() == ["making", "breaking"] * 8
     assert reading.traces.lengths.sum() == 160_000
 
@@ -73,13 +77,11 @@ def test_truth_tables_lie_beside_the_synthetic_sets():
     assert [file.rows for file in reading.report.files] == [5500, 0, 8000, 0, 4000, 0, 4500, 0]
 
 
-@pytest.mark.parametrize("count", [2, 3, 5, 10, 19])
-def test_a_few_real_rows_show_their_unit_and_their_volts_do_not(tmp_path, count):
+@pytest.mark.parametrize("count", [2, 3, 5, 10, 19, 48])
+def test_real_rows_in_volts_do_not_pass_for_g0(tmp_path, count):
     path = shared("traces/real/rows-csv/example_tunneling_data.csv")
     rows = np.loadtxt(path, delimiter=",", max_rows=count)
-    np.save(tmp_path / "a.npy", rows)
-    assert len(read(tmp_path).traces) == count
-    for volts_per_g0 in (0.775, 1.55, 7.75):
+    for volts_per_g0 in (0.775, 1.55, 3.875, 7.75):
         np.save(tmp_path / "a.npy", rows * volts_per_g0)
         with pytest.raises(MissingOptionError):
             read(tmp_path)
@@ -87,5 +89,5 @@ def test_a_few_real_rows_show_their_unit_and_their_volts_do_not(tmp_path, count)
 
 @pytest.mark.parametrize("number", [8, 9, 10, 11])
 def test_each_file_of_the_stream_reads_alone(number):
-    reading = read(shared(f"traces/real/push-pull-stream/blank{number:5d}.txt"))
+    reading = read(shared(f"traces/real/push-pull-stream/blank{number:5d}.txt"), unit="g0")
     assert reading.rows["direction"].to_list() == ["making", "breaking"] * 2

@@ -132,7 +132,7 @@ def test_a_real_recording_grows_file_by_file(tmp_path):
     real = np.concatenate([np.loadtxt(f) for f in sorted(files, key=lambda f: natural_key(f.name))])
     # The four files hold too few traces, so they are repeated with fresh noise.
     stream = np.tile(real, 24) * np.random.default_rng(0).normal(1, 0.01, 24 * len(real))
-    measurement = Measurement(tmp_path, {})
+    measurement = Measurement(tmp_path, {"unit": "g0"})
     for number, part in enumerate(np.array_split(stream.astype(np.float32), 70)):
         measurement.put(f"blank {number}.npy", npy_bytes(part))
         if number > 63:

@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 
+import junctura
 from harness.files.formats import G0, STEP_NM, assert_traces, pulls, read, statuses, with_x, zipped
 from junctura.core.errors import InputError, MissingOptionError, validated
+from junctura.traces.io.assembly.report import ReadLedger
+from junctura.traces.io.inference.unit_detection import UnitResolver
 from junctura.traces.io.options import ReadOptions
 
 PULLS = pulls()
@@ -55,13 +58,59 @@ def test_exponential_amplifier(saved):
 
 
 @pytest.mark.parametrize(
-    "volts_per_g0", [0.0775, 0.3875, 0.775, 1.55, 3.875, 7.75, 775, -0.775, -1.55]
+    "volts_per_g0", [0.0775, 0.3875, 0.775, 0.87, 1.1, 1.55, 3.875, 7.75, 775, -0.775, -1.55]
 )
 @pytest.mark.parametrize("count", [1, 12])
 def test_amplifier_volts_never_pass_for_g0(saved, volts_per_g0, count):
     with pytest.raises(MissingOptionError) as refusal:
         read(saved(np.clip(PULLS[:count] * volts_per_g0, -10, 10)))
     assert refusal.value.options == ("unit",)
+
+
+@pytest.mark.parametrize(
+    ("scale", "unit"), [(G0 * 1e9, "nanosiemens"), (G0 * 1e11, "picoampere"), (7.75, "volt")]
+)
+def test_a_question_offers_the_true_unit(saved, scale, unit):
+    with pytest.raises(MissingOptionError) as refusal:
+        read(saved(PULLS * scale))
+    assert unit in refusal.value.likely_units[:3]
+
+
+@pytest.mark.parametrize(
+    ("values", "given", "true"),
+    [
+        (PULLS * G0 * 1e8, "picoampere", "nanoampere"),
+        (PULLS * G0 * -1e11, "nanoampere", "picoampere"),
+        (PULLS * G0 * 1e6, "g0", "microsiemens"),
+        (np.log10(PULLS), "g0", "log10_g0"),
+        (PULLS, "log10_g0", "g0"),
+        (PULLS * G0 * 1.3e8, "ampere", "nanoampere"),
+    ],
+)
+def test_an_implausible_unit_is_pointed_out_with_the_one_that_fits(saved, values, given, true):
+    [note] = read(folder := saved(values), unit=given, bias_v=0.1).report.tagged_notes
+    assert note.kind == "implausible_unit" and f" {true}" in note.text.partition("`unit`")[2]
+    assert not read(folder, unit=true, bias_v=0.1).report.notes
+
+
+def test_a_run_doubts_the_unit_before_all_else(saved):
+    (saved(PULLS * G0 * 1e8) / "b.npy").touch()
+    options = {"unit": "picoampere", "bias_v": 0.1}
+    summary = junctura.run("histograms", saved(PULLS * G0 * 1e8), read=options).summary
+    assert summary["headline"].startswith("The unit is probably wrong.")
+    assert summary["notes"][0].endswith("set `unit` to nanoampere.")
+
+
+def test_a_molecule_or_a_rail_is_not_taken_for_misplaced_gold(saved):
+    no_gold = np.where(PULLS > 0.5, 1.5 * PULLS, np.where(PULLS > 1e-5, 0.95e-3, PULLS))
+    for g in (no_gold, np.minimum(PULLS, 0.95e-3)):
+        assert not read(saved(g * G0 * 1e8), unit="nanoampere", bias_v=0.1).report.notes
+
+
+def test_a_stored_faint_plateau_opens_and_proves_nothing():
+    stored = {"unit": "g0", "plateau": 2, "lowest": 1e-7, "highest": 3}
+    ledger = ReadLedger.model_validate({"unit_evidence": {"": {"g0": stored}}})
+    assert UnitResolver(ledger.unit_evidence).evidence == {"": {}}
 
 
 def test_a_file_of_volts_does_not_borrow_its_neighbours_unit(saved):

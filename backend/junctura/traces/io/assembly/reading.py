@@ -24,7 +24,7 @@ from junctura.traces.io.formats.base import InputFile, Part
 from junctura.traces.io.formats.registry import read_file
 from junctura.traces.io.inference.cutting import SignalGroup
 from junctura.traces.io.inference.plausibility import check_traces
-from junctura.traces.io.inference.unit_detection import UnitResolver
+from junctura.traces.io.inference.unit_detection import UnitResolver, check_given_units
 from junctura.traces.io.options import ReadOptions
 from junctura.traces.traceset import TraceSet
 
@@ -73,6 +73,7 @@ def read_traces(
         sampler = _PreviewSampler(files, limit_traces)
         for pool in _read_pools(files, options, settings, sampler, outcomes, progress):
             resolver.gather_evidence([(file, part) for file, parts in pool for part in parts])
+            accepted = []
             for file, parts in pool:
                 try:
                     units = [resolver.resolve(file, part) for part in parts]
@@ -82,6 +83,8 @@ def read_traces(
                 for part, resolved in zip(parts, units, strict=True):
                     outcomes.add_resolved(file, resolved)
                     assembler.add(file, sampler.truncated(part), resolved)
+                    accepted.append((file, part, resolved))
+            check_given_units(accepted)
             outcomes.require_units(files, are_all_seen=False)
         outcomes.require_units(files, are_all_seen=True)
         assembler.flush()

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from junctura.core.errors import InputError, MissingOptionError
-from junctura.core.notes import Note
+from junctura.core.notes import IMPLAUSIBLE_UNIT, Note
 from junctura.core.reading import FileReport, ReadReport
 from junctura.core.text import storable
 from junctura.traces.io.assembly.batches import Batch
@@ -166,7 +166,7 @@ class FileOutcomes:
         lacking = [file.size for file, _ in self._lacking_unit]
         if len(lacking) > len(others) and sum(lacking) > sum(others):
             file, error = self._lacking_unit[0]
-            raise MissingOptionError(f"{file.name}: {error}", error.options)
+            raise MissingOptionError(f"{file.name}: {error}", error.options, error.likely_units)
 
     def add_resolved(self, file: InputFile, resolved: ResolvedUnit) -> None:
         self._depends_on_other_files |= not resolved.is_independent
@@ -252,7 +252,7 @@ def _list_names(names: Sequence[str], max_names: int = _MAX_LISTED_FILES) -> str
 def _group_notes(notes: list[tuple[str, Note]]) -> list[Note]:
     """Each distinct note once, led by the names of its files."""
     files = defaultdict(list)
-    for name, note in dict.fromkeys(notes):
+    for name, note in sorted(dict.fromkeys(notes), key=lambda n: n[1].kind != IMPLAUSIBLE_UNIT):
         files[note].append(name)
     grouped = [note.about(_list_names(names)) for note, names in files.items()]
     if (excess := len(grouped) - _MAX_NOTES) > 0:

@@ -47,6 +47,11 @@ def line_parts(
         return [Part(lines, layout, unit, is_uncut=True)]
     meanings = _parse_names(names)
     _reject_non_traces(meanings)
+    derived = [i for i, found in enumerate(meanings) if found.quantity == "derivative"]
+    if derived and not file.options.channel:
+        file.note("ignored_column", f"Derivatives such as `{names[derived[0]]}` were left out.")
+        kept = np.delete(np.arange(len(lines)), derived)
+        return line_parts(lines[kept], [names[i] for i in kept], file, in_columns)
     if biased := _part_with_bias(lines, meanings, file):
         return [biased]
     are_axes = (_is_only_axis(line, Meaning("unknown")) for line in lines[:MAX_CHANNELS])
@@ -202,6 +207,10 @@ def _axis_line(meanings: list[Meaning]) -> int | None:
 def _with_axis(part: Part, axis: Any, found: Meaning, usually_distance: bool) -> Part:
     if found.unit == "none":
         return part
+    if usually_distance and not found.quantity:
+        usually_distance = not shapes.is_spectrum(
+            *map(shapes.finite_head, (axis[0], part.traces[0]))
+        )
     is_distance = found.quantity == "distance" or (usually_distance and not found.quantity)
     return replace(part, axis=axis, axis_unit=found.unit, axis_is_distance=is_distance)
 

@@ -53,6 +53,10 @@ _SPELLED_UNIT = re.compile(
     r"(?i)\b(milli|micro|nano|pico|(?=sec|met))(sec(?:ond)?|met(?:er|re)|amp(?:ere)?|volt|siemens)s?\b"
 )
 _STATISTIC_NAMES = ("mean", "average", "avg", "median", "std", "stdev", "sum", "total")
+_DERIVATIVE_NAME = re.compile(
+    r"(?<![a-z])d\^?2?\(?(ln|log)? ?[igv]\)?[ _/]*d[ivuzxt](?![a-z])"
+    r"|derivative|\bdiff(erential|\.)? cond"
+)
 _TRACE_NUMBER_NAME = re.compile(r"(trace|curve|cycle|run)( (id|no|nr|num|number|index))?|id")
 _SAMPLE_INDEX_NAME = re.compile(r"(sample|point|row|index)( (no|nr|number|index))?|n|#")
 # For each read option, the pattern of its name and the factor for each unit.
@@ -92,6 +96,8 @@ def parse_name(name: str) -> Meaning:
     phrase = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"[(\[].*|\s-$", "", lower)))
     if phrase in _STATISTIC_NAMES:
         return Meaning("other")
+    if _DERIVATIVE_NAME.search(lower):
+        return Meaning("other", quantity="derivative")
     if _TRACE_NUMBER_NAME.fullmatch(phrase):
         return Meaning("number")
     if _SAMPLE_INDEX_NAME.fullmatch(phrase):

@@ -18,6 +18,8 @@ _HEAD_SAMPLES = 2**16
 _FLICKER_SAMPLES = 256
 # No junction is biased higher, so larger values are not volts.
 _MAX_BIAS_V = 20
+# A lock-in's dI/dV integrates to the current all but exactly; another current's integral is even.
+_MIN_DERIVATIVE_CORRELATION = 0.98
 
 
 def finite_head(line: AnyArray) -> Float64Array:
@@ -150,15 +152,19 @@ def with_bias(part: Part, lines: TraceArrays, unit: str | None, file: InputFile)
 def detect_unnamed_bias(lines: TraceArrays, file: InputFile, may_guess: bool = True) -> Part | None:
     """The part of unnamed lines, if the first is a bias and the others are currents."""
     options, count = file.options, len(lines)
-    if count < 2 or options.axis_unit or options.channel or options.layout == "pairs":
+    if count < 2 or options.axis_unit or options.layout == "pairs":
         return None
+    if options.channel:
+        if options.channel not in map(str, range(2, count + 1)):
+            return None
+        lines, count = [lines[0], lines[int(options.channel) - 1]], 2
     if options.unit not in (None, *AMPERES, *VOLTS):
         return None
     x, y = (excerpt(lines[i]).astype(np.float64) for i in (0, 1))
     x[np.isinf(x)] = np.nan
     if not (len(x) == len(y) >= MIN_SAMPLES and np.fmax.reduce(np.abs(x)) < _MAX_BIAS_V):
         return None
-    is_pair = count == 2 and options.unit is not None
+    is_pair = count == 2 and options.unit is not None and not options.channel
     if options.unit is None and not _may_be_sweep(x, y):
         return None
     is_shown = _is_odd_function(x, y) or (is_pair and _is_constant_bias(x, options.bias_v))
@@ -168,8 +174,14 @@ def detect_unnamed_bias(lines: TraceArrays, file: InputFile, may_guess: bool = T
         if not (is_pair and (file.follows_bias or (may_guess and lacks_bias))):
             return None
     in_pairs = count > 3 and count % 2 == 0 and _have_same_range(x, excerpt(lines[2]))
-    if count == 3 and not _is_odd_function(x, excerpt(lines[2]).astype(np.float64)):
-        return None
+    if count in (3, 4) and not in_pairs:
+        third = excerpt(lines[2]).astype(np.float64)
+        is_derivative = _is_derivative(x, y, third)
+        if is_derivative or (count == 3 and not _is_odd_function(x, third)):
+            held = "a derivative" if is_derivative else "no current"
+            text = f"Only the bias and the current were read: the third column is {held}."
+            file.note("ignored_column", text)
+            lines, count = lines[:2], 2
     currents = lines[1::2] if in_pairs else lines[1:]
     biases = lines[::2] if in_pairs else [lines[0]] * (count - 1)
     bias = Bias(biases, evidence="shown" if is_shown else "guessed")
@@ -250,6 +262,22 @@ def _is_odd_function(x: Float64Array, y: Float64Array) -> bool:
     near = abs(np.nanmedian(y[inner]))
     is_smooth = np.median(np.abs(np.diff(x[np.isfinite(x)]))) < amplitude / 4
     return bool(far[0] * far[1] < 0 and larger < 30 * smaller and near < abs(far[0]) and is_smooth)
+
+
+def _is_derivative(x: Float64Array, y: Float64Array, slope: Float64Array) -> bool:
+    """Whether `slope` is dy/dx in any unit. It is integrated, since differences of y are noisy."""
+    if len(slope) != len(x):
+        return False
+    integral, known = np.nancumsum((slope[1:] + slope[:-1]) * np.diff(x)), np.isfinite(y[1:])
+    return bool(abs(np.corrcoef(integral[known], y[1:][known])[0, 1]) > _MIN_DERIVATIVE_CORRELATION)
+
+
+def is_spectrum(x: Float64Array, y: Float64Array) -> bool:
+    """Whether y grows either side of x = 0, as a conductance does with bias and no pull does."""
+    if len(x) != len(y) or len(x) < MIN_SAMPLES or not 0 < -x.min() / 2 < x.max() < -x.min() * 2:
+        return False
+    thirds = np.array_split(y[np.argsort(x)], 3)
+    return bool(min(map(np.median, thirds[::2])) > max(np.quantile(thirds[1], 0.75), 0))
 
 
 def _is_constant_bias(x: Float64Array, bias_v: float | None) -> bool:
