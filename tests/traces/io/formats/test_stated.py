@@ -146,7 +146,27 @@ def test_hdf5_settings_group(tmp_path):
     reading = read(tmp_path)
     assert_traces(reading, PULLS, STEP_NM)
     assert "calibration" in notes(reading)["not_signal"]
-    assert "`offset = 3`" in notes(reading)["ignored_setting"]
+    assert "`offset`" in notes(reading)["ignored_setting"]
+
+
+def test_settings_may_hold_a_value_for_each_trace(tmp_path):
+    save_mat(tmp_path / "a.mat", {"data": PULLS, "meta": {"day": np.arange(12.0)}})
+    assert read(tmp_path).rows["day"].to_list() == list(range(12))
+
+
+def test_any_attributes_are_read_or_refused_by_name(tmp_path):
+    names = ["scale", "offset", "add_offset", "_FillValue", "units", "x_unit", "dt", "bias", "fs"]
+    values = [0, -1, 2.5, 1e300, np.inf, np.nan, "", "ms", "nA", "1 mV", "?", np.bytes_(b"\xb5A")]
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        with h5py.File(tmp_path / "a.h5", "w") as file:
+            file["g"] = (PULLS * 1e6).astype(rng.choice(["i4", "f4"]))
+            for name in rng.choice(names, 3):
+                file[rng.choice(["/", "g"])].attrs[name] = values[rng.integers(len(values))]
+        try:
+            assert len(read(tmp_path, unit="g0").traces) == 12
+        except InputError as error:
+            assert "a.h5" in str(error)
 
 
 @pytest.mark.parametrize("factor", ["large", 0, np.nan])

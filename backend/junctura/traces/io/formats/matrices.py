@@ -21,11 +21,7 @@ from junctura.traces.io.formats.base import (
     Part,
 )
 from junctura.traces.io.formats.channels import MAX_CHANNELS, line_parts
-from junctura.traces.io.formats.names import (
-    AMBIGUOUS_UNIT,
-    header_settings,
-    parse_name,
-)
+from junctura.traces.io.formats.names import AMBIGUOUS_UNIT, header_settings, parse_name
 from junctura.traces.io.formats.properties import apply_properties
 from junctura.traces.io.formats.shapes import is_steady
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,10 @@ FACTOR = "(scal(e|ing)|conversion)(factor)?|multiplier"
 _OFFSET = "(add)?offset"
 _FILL = "fillvalue|missingvalue"
 _STEP = "wfincrement|(d|delta)[txz]|(x|time|sampl(e|ing))(step|interval|increment|period)"
-_SETTING = (
-    f"{_STEP}|(y|adc)?({FACTOR}|(conversion)?offset|gain)\\d*|fs|samplerate|speed|step(size)?"
-)
+_SCALING = rf"(y|adc)?({FACTOR}|(conversion)?offset|gain)\d*"
+_SETTING = f"{_STEP}|{_SCALING}|v?bias|fs|sampl(e|ing)rate|speed|step(size)?"
 _SETTINGS_GROUP = "settings?|param(eter)?s|config(uration)?|setup|meta(data)?|header|info"
+_CALIBRATION = "cal(ib(rations?)?)?(data|table|curve)?"
 _APPARATUS = "(instrument|amplifier|acquisition|measurement|experiment|daq|adc|piezo)?"
 # A note names no more, to stay readable.
 _MAX_LISTED = 8
@@ -41,13 +42,12 @@ def is_settings(name: str) -> bool:
 
 def is_auxiliary(name: str) -> bool:
     """Whether it holds settings or a calibration, and so no signal."""
-    calibration = f"{_APPARATUS}cal(ib(rations?)?)?(data|table|curve)?"
-    return is_settings(name) or bool(re.fullmatch(calibration, _key(name)))
+    return bool(re.fullmatch(f"{_APPARATUS}({_SETTINGS_GROUP}|{_CALIBRATION})", _key(name)))
 
 
 def note_skipped(names: Collection[str], file: InputFile) -> None:
     if names:
-        file.note("not_signal", f"Skipped, as no signal: {_listed(names)}.")
+        file.note("not_signal", f"No signal, so not read as traces: {_listed(names)}.")
 
 
 def find_names(values: Mapping[str, Any], pattern: str) -> list[str]:
@@ -68,9 +68,8 @@ def stated_settings(values: Mapping[str, Any], file: InputFile) -> dict[str, flo
     for name, value in values.items():
         unit = values.get(f"{name}_unit") or values.get(f"{name}_units")
         unit = unit or (axis_unit if re.fullmatch(_STEP, _key(name)) else "")
-        stated |= (
-            own := stated_options({name: value}) or stated_options({name: f"{value} {unit}"})
-        )
+        own = stated_options({str(name): value}) or stated_options({str(name): f"{value} {unit}"})
+        stated |= own
         neutral = (None,) if "offset" in _key(name) else (None, 1)
         if (
             not own
@@ -81,8 +80,7 @@ def stated_settings(values: Mapping[str, Any], file: InputFile) -> dict[str, flo
     if not file.options.unit and not parse_unit(find_text(values, UNIT)):
         unused += find_names(values, UNIT)[:1]
     if unused:
-        listed = _listed([f"{name} = {values[name]}" for name in unused])
-        file.note("ignored_setting", f"Not used, as the unit or meaning is unknown: {listed}.")
+        file.note("ignored_setting", f"Of unknown unit or meaning, so unused: {_listed(unused)}.")
     return stated
 
 
@@ -125,10 +123,11 @@ def unpack(stored: AnyArray, values: Mapping[str, Any], file: InputFile) -> AnyA
     return spool.finish().reshape(stored.shape)
 
 
+@lru_cache(maxsize=4096)
 def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name[:200].lower())
+    return re.sub(r"[\W_]", "", str(name)[:200].lower())
 
 
 def _listed(names: Collection[str]) -> str:
-    shown = [f"`{name[:60]}`" for name in list(names)[:_MAX_LISTED]]
+    shown = [f"`{name!s:.60}`" for name in list(names)[:_MAX_LISTED]]
     return ", ".join(shown + ["…"] * (len(names) > _MAX_LISTED))

@@ -17,12 +17,7 @@ from junctura.core.spool import Spool
 from junctura.traces.io.formats import shapes
 from junctura.traces.io.formats.base import MIN_SAMPLES, InputFile, Layout, Part, report_damage
 from junctura.traces.io.formats.channels import MAX_CHANNELS, PREFERRED_QUANTITIES
-from junctura.traces.io.formats.names import (
-    AMBIGUOUS_UNIT,
-    Meaning,
-    parse_name,
-    parse_unit,
-)
+from junctura.traces.io.formats.names import AMBIGUOUS_UNIT, Meaning, parse_name, parse_unit
 from junctura.traces.io.formats.properties import (
     UNIT,
     apply_properties,

@@ -28,12 +28,8 @@ from junctura.traces.io.formats.base import (
 from junctura.traces.io.formats.channels import MAX_CHANNELS, PREFERRED_QUANTITIES
 from junctura.traces.io.formats.exported import FORMAT_KEY, read_exported_arrays
 from junctura.traces.io.formats.matrices import add_text_column, matrix_parts
-from junctura.traces.io.formats.names import (
-    AMBIGUOUS_UNIT,
-    parse_axis_unit,
-    parse_name,
-    parse_unit,
-)
+from junctura.traces.io.formats.names import AMBIGUOUS_UNIT, parse_axis_unit, parse_name, parse_unit
+from junctura.traces.io.formats.properties import is_settings
 from junctura.traces.io.formats.shapes import detect_unnamed_bias, with_bias
 from junctura.traces.io.units import VOLTS
 
@@ -95,10 +91,12 @@ def variable_parts(variables: Variables, file: InputFile) -> list[Part]:
     if {"Amp", "Vbias"} <= variables.keys() and max(v.size for v in variables.values()) < 100:
         raise CompanionFileError("the settings of several experiments")
     scalars = _scalars_by_group(variables)
-    arrays = _without_auxiliary(variables, file)
-    variables = {path: array.unpacked({}, file) for path, array in arrays.items()}
+    candidates = _without_auxiliary(variables, file)
+    name = _choose_traces(_group_numbered(candidates), candidates, file)
+    # Settings may still hold an axis, or a value for each trace.
+    kept = [p for p in variables if p in candidates or any(map(is_settings, p.split("/")))]
+    variables = {path: variables[path].unpacked({}, file) for path in kept}
     groups = _group_numbered(variables)
-    name = _choose_traces(groups, variables, file)
     members = groups[name]
     settings = [_settings_of(scalars, member, variables[member]) for member in members]
     signals = [variables[member] for member in members]
@@ -224,7 +222,7 @@ def _scalars_by_group(variables: Variables) -> dict[str, dict[str, Any]]:
     scalars: dict[str, dict[str, Any]] = defaultdict(dict)
     for name, variable in variables.items():
         if variable.size == 1 and variable.kind in "fiuUS":
-            parents = [part for part in name.split("/")[:-1] if not properties.is_settings(part)]
+            parents = [part for part in name.split("/")[:-1] if not is_settings(part)]
             scalars["/".join(parents)][_leaf(name)] = variable.load(None)
     return {group: dict(islice(found.items(), 200)) for group, found in scalars.items()}
 
