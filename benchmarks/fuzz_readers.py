@@ -90,6 +90,13 @@ def seed_files(folder):
     samples.save_ibw(folder / "block.ibw", samples.igor_block(samples.pulls(3, 120)))
     with h5py.File(folder / "cycles.h5", "w") as file:
         file.create_dataset("pull/trace_1/conductance", data=g[0]).attrs["dz"] = 1e-3
+    with h5py.File(folder / "packed.h5", "w") as file:
+        file["g"], file["time"] = (g * 1e8).astype("i4"), np.arange(60)
+        file["g"].attrs.update(scale_factor=1e-8, add_offset=0.0, _FillValue=-1, units="G0")
+        file.create_group("settings").attrs.update(dt=0.1, dt_unit="ms")
+    stamps = np.datetime64("2024-05-01") + np.arange(600) * np.timedelta64(1, "ms")
+    timed = {"at": stamps, "G": g.ravel()}
+    samples.save_tdms(folder / "timed.tdms", timed, 200, scale_factor=2.0, wf_xunit_string="ms")
     for format in EXPORT_FORMATS:
         columns = pl.DataFrame({"note": ["a", "=b"], "x": [1, 2]})
         export_traces(TraceSet.from_arrays(g[:2], 0.01), columns, format, folder / f"out.{format}")

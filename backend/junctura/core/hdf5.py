@@ -143,7 +143,8 @@ class Container:
             described = node.attrs.get_id(name)
             if described.shape in ((), (1,), (1, 1)) and described.dtype.kind in "fiuSO":
                 value = np.ravel(node.attrs[name])[0]
-                if isinstance(value, np.generic | str | bytes):
+                # A name that is not UTF-8 comes as bytes.
+                if isinstance(name, str) and isinstance(value, np.generic | str | bytes):
                     found[name] = value
         return found
 

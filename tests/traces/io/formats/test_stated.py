@@ -142,7 +142,7 @@ def test_hdf5_settings_group(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["data"], file["calibration/current"] = NANOAMPERES, np.ones((20, 20))
         file["data"].attrs.update(unit="nA", dx=10, x_unit="pm", offset=3)
-        file.create_group("settings").attrs.update(bias=100, bias_unit="mV")
+        file.create_group("settings").attrs.update({"bias": 100, "bias_unit": "mV", b"\xb5": 2})
     reading = read(tmp_path)
     assert_traces(reading, PULLS, STEP_NM)
     assert "calibration" in notes(reading)["not_signal"]

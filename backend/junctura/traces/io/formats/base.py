@@ -31,6 +31,8 @@ MAX_EXPANSION = 200
 MAX_LOADED_BYTES = 2 * 2**30
 # Fewer samples are taken for a trace only where the format or `layout` says so.
 MIN_SAMPLES = 8
+# A preview reads no fewer rows of a matrix, so that its layout shows.
+MIN_PREVIEW_ROWS = 64
 # Up to this, a file is read into memory; above it, it is memory-mapped.
 SMALL_FILE_BYTES = 8 * 2**20
 # A format is known by this much of a file's start, which holds any usual header.

@@ -25,8 +25,8 @@ def read_npy(file: InputFile) -> list[Part]:
     with file.open() as stream:
         shape, order, dtype = _read_header(stream, file.size)
         offset, size = stream.tell(), file.bytes_to_read()
-    if size < file.size and order == "C" and shape and shape[0] > 64:
-        shape = (max(64, shape[0] * size // file.size), *shape[1:])
+    if size < file.size and order == "C" and shape and shape[0] > base.MIN_PREVIEW_ROWS:
+        shape = (max(base.MIN_PREVIEW_ROWS, shape[0] * size // file.size), *shape[1:])
     with file.open_seekable(offset + math.prod(shape) * dtype.itemsize) as stream:
         stream.seek(offset)
         array = flat_array(stream, dtype, math.prod(shape)).reshape(shape, order=order)

@@ -68,7 +68,7 @@ def stated_settings(values: Mapping[str, Any], file: InputFile) -> dict[str, flo
     for name, value in values.items():
         unit = values.get(f"{name}_unit") or values.get(f"{name}_units")
         unit = unit or (axis_unit if re.fullmatch(_STEP, _key(name)) else "")
-        own = stated_options({str(name): value}) or stated_options({str(name): f"{value} {unit}"})
+        own = stated_options({name: value}) or stated_options({name: f"{value} {unit}"})
         stated |= own
         neutral = (None,) if "offset" in _key(name) else (None, 1)
         if (
@@ -125,9 +125,9 @@ def unpack(stored: AnyArray, values: Mapping[str, Any], file: InputFile) -> AnyA
 
 @lru_cache(maxsize=4096)
 def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", str(name)[:200].lower())
+    return re.sub(r"[\W_]", "", name[:200].lower())
 
 
 def _listed(names: Collection[str]) -> str:
-    shown = [f"`{name!s:.60}`" for name in list(names)[:_MAX_LISTED]]
+    shown = [f"`{name[:60]}`" for name in list(names)[:_MAX_LISTED]]
     return ", ".join(shown + ["…"] * (len(names) > _MAX_LISTED))

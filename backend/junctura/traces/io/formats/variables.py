@@ -17,6 +17,7 @@ from junctura.core.spool import TraceArrays
 from junctura.core.text import decode
 from junctura.traces.io.formats import properties, shapes
 from junctura.traces.io.formats.base import (
+    MIN_PREVIEW_ROWS,
     MIN_SAMPLES,
     AmbiguousLayoutError,
     Bias,
@@ -34,6 +35,10 @@ from junctura.traces.io.formats.shapes import detect_unnamed_bias, with_bias
 from junctura.traces.io.units import VOLTS
 
 _EMPTY = np.empty(0)
+# Settings are few: larger arrays hold samples, and further single values are not looked at.
+_MAX_SETTINGS = 200
+# The first cells or traces show what all of them hold.
+_PROBED_CELLS = 100
 _SMAUG_TRACES = r"[^/]+/Trace(s|#|1)"
 
 
@@ -88,7 +93,9 @@ def variable_parts(variables: Variables, file: InputFile) -> list[Part]:
 
     if FORMAT_KEY in variables:
         return read_exported_arrays({name: v.load(None) for name, v in variables.items()})
-    if {"Amp", "Vbias"} <= variables.keys() and max(v.size for v in variables.values()) < 100:
+    if {"Amp", "Vbias"} <= variables.keys() and max(
+        v.size for v in variables.values()
+    ) < _MAX_SETTINGS:
         raise CompanionFileError("the settings of several experiments")
     scalars = _scalars_by_group(variables)
     candidates = _without_auxiliary(variables, file)
@@ -213,7 +220,8 @@ def _choose_traces(groups: dict[str, list[str]], variables: Variables, file: Inp
 
 def _has_numbers(cell: Variable) -> bool:
     return any(
-        isinstance(x, np.ndarray) and x.dtype.kind in "fiu" and x.size > 1 for x in cell.load(100)
+        isinstance(x, np.ndarray) and x.dtype.kind in "fiu" and x.size > 1
+        for x in cell.load(_PROBED_CELLS)
     )
 
 
@@ -224,7 +232,7 @@ def _scalars_by_group(variables: Variables) -> dict[str, dict[str, Any]]:
         if variable.size == 1 and variable.kind in "fiuUS":
             parents = [part for part in name.split("/")[:-1] if not is_settings(part)]
             scalars["/".join(parents)][_leaf(name)] = variable.load(None)
-    return {group: dict(islice(found.items(), 200)) for group, found in scalars.items()}
+    return {group: dict(islice(found.items(), _MAX_SETTINGS)) for group, found in scalars.items()}
 
 
 def _settings_of(scalars: dict[str, dict[str, Any]], path: str, array: Variable) -> dict[str, Any]:
@@ -269,8 +277,8 @@ def _load_matrix(variable: Variable, file: InputFile) -> AnyArray:
     if variable.kind not in "fiu" or not variable.shape:
         raise InputError("it holds no array of numbers that could be traces.")
     rows = None
-    if file.max_values and variable.size > file.max_values and variable.shape[0] > 64:
-        rows = max(64, file.max_values * variable.shape[0] // variable.size)
+    if file.max_values and variable.size > file.max_values and variable.shape[0] > MIN_PREVIEW_ROWS:
+        rows = max(MIN_PREVIEW_ROWS, file.max_values * variable.shape[0] // variable.size)
         file.is_clipped = True
     array: AnyArray = variable.load(rows)
     return array.squeeze() if array.ndim > 2 else array
@@ -419,4 +427,4 @@ def _apply_toolbox_conventions(
 
 
 def _looks_logarithmic(part: Part) -> bool:
-    return any((trace < -1).mean() > 0.1 for trace in part.traces[:100] if len(trace))
+    return any((trace < -1).mean() > 0.1 for trace in part.traces[:_PROBED_CELLS] if len(trace))
