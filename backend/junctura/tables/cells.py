@@ -4,12 +4,13 @@ import polars as pl
 
 # These may also be names or classes, so a column without any number keeps them.
 _MISSING_OR_LABEL = ("na", "none")
+SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#NUM!", "#REF!", "#VALUE!")
 # Among numbers, each of these is a missing value, in any letter case. Among text it is text.
 MISSING_VALUES = (
     *_MISSING_OR_LABEL,
     *("nan", "-nan", "+nan", "n/a", "null"),
     *("-", "--", "–", "—"),
-    *("#n/a", "#div/0!", "#num!", "#ref!", "#value!"),
+    *map(str.lower, SPREADSHEET_ERRORS),
 )
 
 _FORMULA_STARTS = ["=", "+", "-", "@", "\t", "\r"]

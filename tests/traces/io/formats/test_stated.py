@@ -126,6 +126,17 @@ def test_tdms_cut_before_its_lengths_were_filled_in(tmp_path):
     assert "truncated_file" in notes(reading)
 
 
+def test_error_cells_saved_as_text_are_noted(tmp_path):
+    (tmp_path / "a.csv").write_text(table(PULLS[:1]).strip() + ",#NUM!,#NUM!\n" + table(PULLS[1:]))
+    assert "error_cells" in notes(read(tmp_path, unit="g0"))
+
+
+def test_units_and_bias_above_plain_text(tmp_path):
+    header = "Sample bias: 100 mV\nX axis unit: pm\nY_Unit_Label: nA\n\n"
+    (tmp_path / "a.csv").write_text(header + table(with_x(NANOAMPERES[0]) * [1000, 1]))
+    assert_traces(read(tmp_path), [PULL], STEP_NM)
+
+
 def test_hdf5_packed_values_and_axis(tmp_path):
     counts = np.round((PULLS - 1) * 1e14).astype(np.int64)
     counts[0, 5] = -1

@@ -9,6 +9,7 @@ from typing import Any
 
 from junctura.core.errors import InputError
 from junctura.core.spool import unpadded_lengths
+from junctura.tables.cells import SPREADSHEET_ERRORS
 from junctura.tables.matrix import MatrixReader, TextMatrix, line_chunks, utf8_chunks
 from junctura.tables.workbooks import read_sheets
 from junctura.traces.io.formats.base import MIN_SAMPLES, CompanionFileError, InputFile, Part
@@ -39,7 +40,7 @@ class _UnplacedCellsError(InputError):
 def read(file: InputFile) -> list[Part]:
     try:
         with file.open() as stream:
-            return _read_parts(utf8_chunks(stream), file)
+            return _read_parts(_noting_errors(utf8_chunks(stream), file), file)
     except _UnplacedCellsError:
         with file.open() as stream:
             return _read_parts(_fill_fixed_width_gaps(utf8_chunks(stream)), file)
@@ -76,16 +77,27 @@ def read_spreadsheet(file: InputFile) -> list[Part]:
     return apply_properties(parts, {str(k): " ".join(map(str, v)) for k, *v in settings}, file)
 
 
+def _noting_errors(chunks: Iterator[bytes], file: InputFile) -> Iterator[bytes]:
+    """Text that was saved from a spreadsheet keeps its error cells."""
+    for chunk in chunks:
+        if b"#" in chunk and any(error.encode() in chunk for error in SPREADSHEET_ERRORS):
+            file.note("error_cells", "Error cells are missing values, or padding at a trace's end.")
+        yield chunk
+
+
 def _sheet_parts(sheet: str, rows: list[list[Any]], file: InputFile) -> list[Part]:
     def parse(cells: Iterable[list[Any]]) -> list[Part]:
         csv.writer(text := io.StringIO(), delimiter=";").writerows(cells)
         return _read_parts(iter([text.getvalue().encode()]), file)
 
+    def is_error(cell: Any) -> bool:
+        return cell in SPREADSHEET_ERRORS if isinstance(cell, str) else bool(cell != cell)
+
     parts = parse(rows)
-    if count := sum(cell != cell for row in rows for cell in row):
+    if count := sum(is_error(cell) for row in rows for cell in row):
         file.note("error_cells", f"Sheet `{sheet}`: {count:,} error cells are missing samples.")
         # Trailing NaN is padding and infinity is not, which shows where each trace ends.
-        marked = parse([cell if cell == cell else "inf" for cell in row] for row in rows)
+        marked = parse(["inf" if is_error(cell) else cell for cell in row] for row in rows)
         for part, twin in zip(parts, marked, strict=False):
             if (twin.layout, len(twin.traces)) == (part.layout, len(part.traces)):
                 spans = zip(part.traces, unpadded_lengths(twin.traces), strict=True)
