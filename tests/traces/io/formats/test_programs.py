@@ -12,7 +12,17 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from harness.files import programs as make
-from harness.files.formats import G0, STEP_NM, assert_traces, cycles, pulls, read, statuses, table
+from harness.files.formats import (
+    G0,
+    SAMPLES,
+    STEP_NM,
+    assert_traces,
+    cycles,
+    pulls,
+    read,
+    statuses,
+    table,
+)
 from harness.reference_data import shared
 from junctura.cli.main import app
 from junctura.core.errors import InputError
@@ -118,6 +128,13 @@ def test_igor_waves_have_their_unit_and_scaling(read_bytes, name, write):
     assert_traces(read_bytes(name, matrix, bias_v=0.1), PULLS, STEP_NM)
 
 
+def test_waves_of_unlike_names_are_traces_only_if_told(read_bytes):
+    content = make.itx({"first": PULLS[0], "second": PULLS[1]}, "G0")
+    with pytest.raises(InputError, match="`first`, `second`"):
+        read_bytes("a.itx", content)
+    assert_traces(read_bytes("a.itx", content, layout="columns"), PULLS[:2])
+
+
 def test_igor_text_of_waves_side_by_side(read_bytes):
     body = [f"\t{row}" for row in make.rows(PULLS)]
     body[-1] = "\t\t" + body[-1].split("\t", 2)[2]
@@ -182,6 +199,29 @@ def test_origins_units_and_comments(read_bytes, separator, of_x):
         reading = read_bytes("a.dat", content, bias_v=0.1)
         assert_traces(reading, PULLS[2 : 2 + count], STEP_NM)
         assert reading.rows["comment"].to_list() == ["OPE2", "OPE3"][:count]
+
+
+@pytest.mark.parametrize(
+    ("labels", "comment"),
+    [
+        (["A\tB", "nm\tnA", "\t100"], "100"),
+        (["A\tB", "Distance\tCurrent", "nm\tnA", "\tOPE3"], "OPE3"),
+        (["Long Name\tDistance\tCurrent", "Units\tnm\tnA", "Comments\t\tOPE3"], "OPE3"),
+    ],
+)
+def test_origins_other_label_rows(read_bytes, labels, comment):
+    columns = [np.arange(len(X_NM)), X_NM, AMPERES[0] * 1e9][-1 - labels[0].count("\t") :]
+    reading = read_bytes("a.dat", make.text(*labels, *make.rows(columns)), bias_v=0.1)
+    assert_traces(reading, PULLS[:1], STEP_NM)
+    assert reading.rows["comment"].to_list() == [comment]
+
+
+@pytest.mark.parametrize("format", ["npy", "tdms", "abf", "pxp"])
+def test_a_deflate64_member_may_be_any_format(read_bytes, tmp_path, format):
+    name, _, save = SAMPLES[format]
+    save(tmp_path / name, PULLS)
+    content = make.deflate64_zip(name, (tmp_path / name).read_bytes())
+    assert_traces(read_bytes("a.zip", content, unit="g0"), PULLS)
 
 
 def test_parquet_of_lists_and_of_samples(read_bytes):

@@ -126,7 +126,7 @@ def read_atf(file: InputFile) -> list[Part]:
     lines, body = split_header(file, rb"\A(?:.*\n){%d}" % (records + 3))
     separator = "\t" if "\t" in lines[-1] else ","
     with report_damage("Axon text file"):
-        rows = [next(csv.reader([line], delimiter=separator), []) for line in lines[2:]]
+        rows = [next(csv.reader([line.rstrip()], delimiter=separator), []) for line in lines[2:]]
     headings = [split_unit(name) for name in rows[-1] if name.strip()]
     if len(headings) < 2:
         raise InputError("it has no column beside that of the times.")

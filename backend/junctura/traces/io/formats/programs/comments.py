@@ -46,8 +46,9 @@ class CommentColumn:
 def read(file: InputFile) -> list[Part]:
     """A narrow text table whose last heading is `Comment` or the like."""
     (*titles, headings), body = split_header(file, COMMENT_HEADING)
-    separator = re.findall(r"[\t;,]", headings.rstrip())[-1]
-    names = headings.rstrip().split(separator)[:-1]
+    headings = headings.rstrip(" \t;,")
+    separator = re.findall(r"[\t;,]", headings)[-1]
+    names = headings.split(separator)[:-1]
     column = CommentColumn(separator, len(names))
     head = "\n".join([*titles, separator.join(names), ""]).encode()
     matrix, varying = read_matrix(chain([head], map(column.strip, body)), file)

@@ -4,6 +4,8 @@ import copy
 import io
 import zipfile
 import zlib
+from collections.abc import Callable
+from functools import partial
 from typing import IO, cast
 
 DEFLATE64 = 9
@@ -16,17 +18,39 @@ def open_deflate64(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[byte
     packed = copy.copy(member)
     packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
     del packed.CRC
-    return cast(IO[bytes], _Inflating(archive.open(packed), member))
+    return cast(IO[bytes], _Inflating(partial(archive.open, packed), member))
 
 
 class _Inflating(io.BufferedIOBase):
-    def __init__(self, packed: IO[bytes], member: zipfile.ZipInfo) -> None:
+    """Like any member of a zip, it seeks by unpacking up to the place."""
+
+    def __init__(self, open_packed: Callable[[], IO[bytes]], member: zipfile.ZipInfo) -> None:
+        self._open_packed, self._member = open_packed, member
+        self._packed: IO[bytes] = io.BytesIO()
+        self._rewind()
+
+    def _rewind(self) -> None:
         import inflate64
 
-        self._packed, self._member = packed, member
+        self._packed.close()
+        self._packed = self._open_packed()
         self._inflater = inflate64.Inflater()
         self._buffer = bytearray()
-        self._left, self._crc = member.file_size, 0
+        self._left, self._crc = self._member.file_size, 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._member.file_size - self._left - len(self._buffer)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        target = max(0, offset + (0, self.tell(), self._member.file_size)[whence])
+        if target < self.tell():
+            self._rewind()
+        while self.read(min(target - self.tell(), 2**20)):
+            pass
+        return self.tell()
 
     def readable(self) -> bool:
         return True

@@ -18,7 +18,7 @@ from junctura.core.sources import natural_key
 from junctura.core.text import decode, unix_lines
 from junctura.traces.io.formats.base import InputFile, Part, report_damage
 from junctura.traces.io.formats.igor import check_header, decode_field
-from junctura.traces.io.formats.names import header_settings
+from junctura.traces.io.formats.names import header_settings, parse_name
 from junctura.traces.io.formats.programs.headed_text import number, read_numbers, text_chunks
 from junctura.traces.io.formats.programs.waveforms import Waveform, waveform_parts
 from junctura.traces.io.formats.properties import is_auxiliary, note_skipped, stated_settings
@@ -218,6 +218,8 @@ def _wave_parts(waves: list[_Wave], file: InputFile) -> list[Part]:
     for folder, name, wave in waves:
         path = f"{folder}:{name}" if folder else name
         stem = name if name.casefold() == wanted else re.sub(r"[0-9]+", "#", name)
+        if file.options.layout == "columns" and parse_name(name).role in ("signal", "unknown"):
+            stem = "waves"
         families[stem].append((name, replace(wave, columns={"wave": path})))
     channels = {}
     for stem, members in families.items():

@@ -85,7 +85,7 @@ class _Parser:
             pieces, position = [], 0
             for line in _TEXT_LINE.finditer(chunk):
                 pieces.append(self._numbers(chunk[position : line.start()]))
-                self._take_header_line(line[0].decode().rstrip("\n").split(self._separator))
+                self._take_header_line(line[0].decode().rstrip().split(self._separator))
                 position = line.end()
             yield b"".join([*pieces, self._numbers(chunk[position:])])
 
@@ -152,7 +152,8 @@ def _channel_heading(name: str, unit: str) -> str:
     found = parse_name(heading(name, unit))
     if found.role in ("signal", "unknown") and parse_unit(unit) not in (None, found.unit):
         return heading("", unit).strip()
-    return heading(name, unit)
+    # A converter's counts are no histogram's.
+    return heading(name, "?" if parse_name(unit).role == "counts" else unit)
 
 
 def _joined(segments: list[_Segment], table: AnyArray, has_x: bool) -> list[_Segment]:

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from junctura.core.errors import InputError
 from junctura.core.text import decode, unix_lines
 from junctura.tables.dialect import is_units_row
+from junctura.traces.io.formats.channels import MAX_CHANNELS
 from junctura.traces.io.formats.names import parse_name
 
 # The last of up to nine headings. In a wider table a row is a trace, and its text is a column.
-COMMENT_HEADING = rb'(?mi)^(?:[^\t;,\n]{1,80}[\t;,]){1,8} ?"?(?:comment|remark|note)s?"?[ \t]*\n'
+COMMENT_HEADING = rb'(?mi)^(?:[^\t;,\n]{1,80}[\t;,]){1,8} ?"?(?:comment|remark|note)s?"?[ \t;,]*\n'
 # Long name, units, comments, and a few rows of parameters.
 _MAX_LABEL_ROWS = 8
 _NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?|--")
@@ -48,20 +49,32 @@ def origin_label_rows(head: bytes) -> list[list[str]]:
     for line in lines:
         cells = [_plain(cell.strip(' "')) for cell in line.split(separator)]
         filled = list(filter(None, cells))
-        if filled and all(map(_NUMBER.fullmatch, filled)):
+        # The comments may be numbers, but the column of x values seldom has one.
+        is_comment = not cells[0] and len(rows) == 2
+        if filled and all(map(_NUMBER.fullmatch, filled)) and not is_comment:
             break
         rows.append(cells)
     else:
         return []
     if len(rows) < 3 or len(rows[0]) < 2 or any(len(row) > len(rows[0]) for row in rows):
         return []
-    names, units = rows[:2]
-    # Anything else is titles above a table, of which the last line names the columns.
-    roles = {parse_name(name).role for name in names[:8]}
-    are_units = all(is_units_row([unit]) or parse_name(unit).unit for unit in units[:8])
-    is_named = all(names[:2]) and roles & {"axis", "signal"} and len(units) == len(names)
+    if rows[0][:2] in (["A", "B"], ["A(X)", "B(Y)"]) and _are_names_and_units(rows[1:]):
+        # Short names, above the long ones, say nothing.
+        rows = [*rows[1:], [""]]
+    if [row[0] for row in rows[:2]] == ["Long Name", "Units"]:
+        rows = [["row" if row is rows[0] else "", *row[1:]] for row in rows]
+    return rows if _are_names_and_units(rows) else []
+
+
+def _are_names_and_units(rows: list[list[str]]) -> bool:
+    """Anything else is titles above a table, of which the last line names the columns."""
+    names, units = (row[:MAX_CHANNELS] for row in rows[:2])
+    if not all(names[:2]) or len(rows[1]) != len(rows[0]):
+        return False
+    roles = {parse_name(f"{name} ({unit})").role for name, unit in zip(names, units, strict=True)}
+    are_units = all(is_units_row([unit]) or parse_name(unit).unit for unit in units)
     is_last_heading = not any(units) and parse_name(rows[-1][0]).role == "axis"
-    return rows if is_named and are_units and not is_last_heading else []
+    return bool(roles & {"axis", "signal"}) and are_units and not is_last_heading
 
 
 def _plain(cell: str) -> str:
