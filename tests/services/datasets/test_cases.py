@@ -16,6 +16,8 @@ CASES = {
     "sweeps.atf": ({"bias_v": 0.1}, 20),
     "waves.itx": ({}, 20),
     "origin.dat": ({"bias_v": 0.1}, 1),
+    "iv-three-columns": ({"unit": "ampere"}, 5),
+    "steep-iv.txt": ({}, 9),
 }
 
 
