@@ -17,7 +17,8 @@ CASES = {
     "waves.itx": ({}, 20),
     "origin.dat": ({"bias_v": 0.1}, 1),
     "iv-three-columns": ({"unit": "ampere"}, 5),
-    "steep-iv.txt": ({}, 9),
+    # Nine full sweeps, and half of one at either end.
+    "steep-iv.txt": ({}, 11),
 }
 
 
