@@ -1,96 +1,102 @@
-"""A reused process for jobs, so that cancelling or running out of memory ends only one job."""
+"""Reused processes for jobs, so that cancelling or running out of memory ends only one job."""
 
 import gc
 import multiprocessing
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 
-from junctura.services.scheduling.tasks import PROCESS_DIED, Claim, Interruption, Outcome
-from junctura.services.scheduling.workers import Offer
+from junctura.services.scheduling.tasks import PROCESS_DIED, Claim, Outcome
 from junctura.services.site import Settings, Site
 from junctura_worker.processes import follow_parent, start_process
 
 _HEARTBEAT_S = 0.4
 _PROGRESS_EVERY_S = 0.1
-_SURPLUS_KEPT_S = 120
+# Progress is not extrapolated from less than this.
+_MIN_EVIDENCE_S = 1.5
 
-# Takes the progress and the stage, and may interrupt the job.
-Heartbeat = Callable[[float, str], Interruption | None]
-
-
-class JobProcess:
-    def __init__(self, settings: Settings) -> None:
-        self._pipe, theirs = multiprocessing.Pipe()
-        self._process = start_process("job", settings.job_niceness, _serve_jobs, settings, theirs)
-        theirs.close()
-        self.last_used = time.monotonic()
-        self.has_worked = False
-
-    @property
-    def is_alive(self) -> bool:
-        return self._process.is_alive()
-
-    def run(self, job: Claim | Offer, heartbeat: Heartbeat) -> Outcome:
-        progress = (0.0, "Starting")
-        next_beat = time.monotonic() + _HEARTBEAT_S
-        try:
-            self._pipe.send(job)
-            while True:
-                if self._pipe.poll(max(0, next_beat - time.monotonic())):
-                    message = self._pipe.recv()
-                    if isinstance(message, Outcome):
-                        self.last_used, self.has_worked = time.monotonic(), True
-                        return message
-                    progress = message
-                if time.monotonic() >= next_beat:
-                    if interruption := heartbeat(*progress):
-                        self.kill()
-                        return interruption
-                    next_beat = time.monotonic() + _HEARTBEAT_S
-        except (EOFError, OSError):
-            self.kill()
-            return PROCESS_DIED
-
-    def kill(self) -> None:
-        self._process.kill()
-        self._process.join()
+# A claimed task, or the id of a run whose next chunk to compute.
+Job = Claim | str
+# Takes the progress and the stage, and may end the job with an outcome.
+Heartbeat = Callable[[float, str], Outcome | None]
 
 
-class IdleProcesses:
-    """Job processes that have done their imports, and wait."""
+class ProcessPool:
+    """Job processes are kept between jobs, with their imports and kernels loaded."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._lock = threading.Lock()
-        self._idle: list[JobProcess] = []
+        self._all: dict[BaseProcess, Connection] = {}
+        # The warmest is last.
+        self._idle: deque[BaseProcess] = deque()
 
-    def take(self) -> JobProcess:
-        with self._lock:
-            self._tidy()
-            return self._idle.pop() if self._idle else JobProcess(self._settings)
+    @property
+    def n_busy(self) -> int:
+        return len(self._all) - len(self._idle)
 
-    def put_back(self, process: JobProcess) -> None:
-        with self._lock:
-            self._idle.append(process)
-            self._tidy()
+    def keep_ready(self, count: int) -> None:
+        if self._settings.warm_up and len(self._all) < count:
+            self._idle.appendleft(self._start())
 
-    def keep_ready(self, jobs: int) -> None:
-        """Two in all, so that a lone job never shares the machine with a process that starts."""
-        wanted = max(1, 2 - jobs) if self._settings.warm_up else int(not jobs)
-        with self._lock:
-            self._tidy()
-            for surplus in self._idle[:-2]:
-                if time.monotonic() > surplus.last_used + _SURPLUS_KEPT_S:
-                    surplus.kill()
-            if len(self._idle) < wanted:
-                self._idle.insert(0, JobProcess(self._settings))
+    def run(self, job: Job, heartbeat: Heartbeat) -> Outcome:
+        process = self._take()
+        pipe, progress = self._all[process], (0.0, "Starting")
+        outcome: Outcome | None = None
+        with suppress(EOFError, OSError):
+            pipe.send(job)
+            while outcome is None:
+                next_beat = time.monotonic() + _HEARTBEAT_S
+                while (left_s := next_beat - time.monotonic()) > 0 and pipe.poll(left_s):
+                    if isinstance(message := pipe.recv(), Outcome):
+                        self._idle.append(process)
+                        return message
+                    progress = message
+                outcome = heartbeat(*progress)
+        self._discard(process)
+        return outcome or PROCESS_DIED
 
-    def _tidy(self) -> None:
-        """Puts the warmest last."""
-        alive = (process for process in self._idle if process.is_alive)
-        self._idle = sorted(alive, key=lambda process: process.has_worked * process.last_used)
+    def kill_all(self) -> None:
+        for process in list(self._all):
+            process.kill()
+
+    def _take(self) -> BaseProcess:
+        with suppress(IndexError):
+            while not (process := self._idle.pop()).is_alive():
+                self._discard(process)
+            return process
+        return self._start()
+
+    def _start(self) -> BaseProcess:
+        ours, theirs = multiprocessing.Pipe()
+        with theirs:
+            niceness = self._settings.job_niceness
+            process = start_process("job", niceness, _serve_jobs, self._settings, theirs)
+        self._all[process] = ours
+        return process
+
+    def _discard(self, process: BaseProcess) -> None:
+        process.kill()
+        process.join()
+        self._all.pop(process).close()
+
+
+class TimeLeft:
+    """Extrapolates from the first progress seen, so that starting up does not count."""
+
+    _first: tuple[float, float] | None = None
+
+    def __call__(self, progress: float) -> float | None:
+        if not 0 < progress < 1:
+            return None
+        if self._first is None or progress < self._first[1]:
+            self._first = time.monotonic(), progress
+        spent_s, done = time.monotonic() - self._first[0], progress - self._first[1]
+        is_evident = done > 0 and spent_s >= _MIN_EVIDENCE_S
+        return round(spent_s * (1 - progress) / done, 1) if is_evident else None
 
 
 class _ProgressSender:

@@ -1,33 +1,22 @@
-"""The worker's main loop."""
+"""`junctura worker`: starts a Celery worker for each queue, and again if it ends."""
 
 import logging
-import os
 import shutil
-import signal
 import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
-from junctura.services.broker import WAKE_TASK
-from junctura.services.datasets import cleanup
 from junctura.services.logs import configure_logging
-from junctura.services.scheduling import chunks, tasks, workers
+from junctura.services.scheduling.workers import check_data_folder
 from junctura.services.site import NoDatabaseError, Settings, Site
-from junctura_worker.dispatcher import Dispatcher
-from junctura_worker.processes import logging_errors, start_process, when_parent_ends
-from junctura_worker.warm_up import compile_in_background
-
-# Without a message, as when the broker is away or woke another worker.
-_LOOK_EVERY_S = 0.5
-_SWEEP_EVERY_S = 1.0
-_CHORES_EVERY_S = 2.0
-# After an outage every lease looks expired, until the living have had time to renew theirs.
-_GRACE_S = 3.0
-_CONNECT_EVERY_S = 1.0
-# Each is cheap when there is nothing to do, and safe to repeat, on several workers at once.
-_CHORES = (chunks.discard_finished, cleanup.free_unused_readings)
+from junctura.store.tables import Queue
+from junctura_worker.node import run_node
+from junctura_worker.processes import start_process
 
 log = logging.getLogger(__name__)
 
@@ -39,115 +28,59 @@ def wait_for_database(settings: Settings) -> None:
     while True:
         try:
             site.prepare()
+            break
         except NoDatabaseError as error:
             if str(error) != logged:
                 log.warning("Waiting for the database", extra={"cause": (logged := str(error))})
-            time.sleep(_CONNECT_EVERY_S)
-        else:
-            return site.database.engine.dispose()
-
-
-def run_worker(settings: Settings) -> None:
-    """Works until it is told to stop, then ends this process."""
-    configure_logging()
-    stop, poll, chores_due = threading.Event(), threading.Event(), threading.Event()
-
-    def stop_now() -> None:
-        stop.set()
-        poll.set()
-
-    def on_ending() -> None:
-        poll.set()
-        chores_due.set()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        # From a thread, since the handler may interrupt code that holds the event's lock.
-        signal.signal(number, lambda *_: threading.Thread(target=stop_now).start())
-    when_parent_ends(stop_now)
-
-    site = Site(settings)
+            time.sleep(1)
     if settings.database_url:
-        workers.check_data_folder(site)
-    has_gpu = _has_gpu() if settings.worker_gpu is None else settings.worker_gpu
-    dispatcher = Dispatcher(site, has_gpu, on_ending)
-    log.info("Worker started", extra={"worker": dispatcher.worker_id, "gpu": has_gpu})
-    if settings.warm_up:
-        start_process("warm-up", 19, compile_in_background)
-    threading.Thread(target=_listen, args=(site, poll), daemon=True).start()
-    threading.Thread(target=_do_chores, args=(site, chores_due), daemon=True).start()
-    sweeper = _Sweeper(site, dispatcher)
-    while not stop.is_set():
-        poll.clear()
-        with logging_errors("Sweeping"):
-            sweeper.sweep()
-        with logging_errors("Looking for work"):
-            dispatcher.start_jobs()
-        poll.wait(_LOOK_EVERY_S)
-    dispatcher.stop()
-    # Celery holds only wake-up calls, so there is nothing of its own to wait for.
-    os._exit(0)
+        check_data_folder(site)
+    site.database.engine.dispose()
 
 
-class _Sweeper:
-    """Shows that this worker lives, and makes up for those that do not."""
+@contextmanager
+def running_workers(
+    settings: Settings, queues: Sequence[Queue] = (), concurrency: int | None = None
+) -> Iterator[None]:
+    """One worker for all of `queues`; or without them, one for each queue that it can serve."""
+    stopping = threading.Event()
 
-    def __init__(self, site: Site, dispatcher: Dispatcher) -> None:
-        self._site, self._dispatcher = site, dispatcher
-        self._swept_at = self._reported_at = self._in_touch_since = -float("inf")
-        self._jobs_reported = 0
-
-    def sweep(self) -> None:
-        now, dispatcher, settings = time.monotonic(), self._dispatcher, self._site.settings
-        if now < self._swept_at + _SWEEP_EVERY_S:
+    def keep_alive(served: Sequence[Queue]) -> None:
+        if served == ["gpu"] and not queues and not _has_gpu(settings):
             return
-        jobs = dispatcher.jobs
-        dispatcher.idle.keep_ready(len(jobs))
-        if len(jobs) != self._jobs_reported or now > self._reported_at + settings.lease_s / 4:
-            workers.report_alive(self._site, dispatcher.worker_id, dispatcher.has_gpu, len(jobs))
-            if time.monotonic() > self._reported_at + settings.lease_s * 0.8:
-                self._in_touch_since = time.monotonic()
-            self._reported_at, self._jobs_reported = time.monotonic(), len(jobs)
-        if now > self._in_touch_since + _GRACE_S:
-            held = [job for job in jobs if isinstance(job, tasks.Claim)]
-            for claim in tasks.release_expired(self._site, held):
-                log.warning("A lease ran out", extra={"task": claim.task_id})
-        self._swept_at = now
+        while not stopping.is_set():
+            # One place more than any member may hold.
+            places = concurrency or settings.worker_slots + 1
+            process = start_process("worker", 0, run_node, settings, served, places)
+            while process.is_alive() and not stopping.wait(0.5):
+                pass
+            process.terminate()
+            process.join(10)
+            process.kill()
+            if not stopping.wait(1):
+                log.warning("A worker ended with code %s; starting another", process.exitcode)
+
+    compiler = start_process("warm-up", 19, _compile) if settings.warm_up else None
+    with ThreadPoolExecutor(3) as keepers:
+        keepers.map(keep_alive, [queues] if queues else [["quick"], ["long"], ["gpu"]])
+        try:
+            yield
+        finally:
+            stopping.set()
+            if compiler:
+                compiler.kill()
 
 
-def _listen(site: Site, poll: threading.Event) -> None:
-    """Celery's part: each message makes the worker look at the database at once."""
+def _compile() -> None:
+    from junctura_worker.warm_up import compile_in_background
 
-    @site.celery.task(name=WAKE_TASK, shared=False)
-    def wake() -> None:
-        poll.set()
-
-    # Pool threads look their task up in the default app.
-    site.celery.set_default()
-    while True:
-        with logging_errors("Listening to the queue"):
-            # The threads pool works on every platform; jobs get their own processes.
-            site.celery.WorkController(
-                pool_cls="threads",
-                concurrency=1,
-                without_gossip=True,
-                without_heartbeat=True,
-                without_mingle=True,
-            ).start()
-        time.sleep(5)
+    compile_in_background()
 
 
-def _do_chores(site: Site, chores_due: threading.Event) -> None:
-    while True:
-        chores_due.wait(_CHORES_EVERY_S)
-        chores_due.clear()
-        for chore in _CHORES:
-            with logging_errors(f"The chore {chore.__name__}"):
-                chore(site)
-
-
-def _has_gpu() -> bool:
+def _has_gpu(settings: Settings) -> bool:
     """Asks torch in another process, and only where there is a driver, since it is slow to load."""
-    if not (shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists()):
-        return False
+    if settings.worker_gpu is not None:
+        return settings.worker_gpu
+    has_driver = shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists()
     probe = "import torch; raise SystemExit(not torch.cuda.is_available())"
-    return subprocess.run([sys.executable, "-c", probe], check=False).returncode == 0
+    return bool(has_driver) and subprocess.call([sys.executable, "-c", probe]) == 0

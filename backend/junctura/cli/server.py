@@ -1,6 +1,10 @@
 """`junctura serve`, `worker`, `backup` and `restore`."""
 
+import signal
+import sys
+import time
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,15 +29,37 @@ def serve(
         serve_site(terminal.open_site(data_dir), host, port, worker)
 
 
-def worker(data_dir: terminal.DataDir = None) -> None:
-    """Run a worker on its own. It waits for a database that is away."""
+def worker(
+    queues: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME,…",
+            help="Of quick, long and gpu, for one Celery worker. By default each queue gets its own.",
+            show_default=False,
+        ),
+    ] = "",
+    concurrency: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, max=256, help="Jobs at once on each Celery worker."),
+    ] = None,
+    data_dir: terminal.DataDir = None,
+) -> None:
+    """Run workers on their own. They wait for a database that is away."""
+    from junctura.core.errors import InputError
     from junctura.services.site import load_settings
-    from junctura_worker.main import run_worker, wait_for_database
+    from junctura.store.tables import QUEUES
+    from junctura_worker.main import running_workers, wait_for_database
 
-    with terminal.exit_on_refusal():
+    with terminal.exit_on_refusal(), suppress(KeyboardInterrupt):
+        names = set(queues.lower().replace(",", " ").split())
+        if unknown := names.difference(QUEUES):
+            raise InputError(f"There is no queue {min(unknown)!r}. There are: {', '.join(QUEUES)}.")
         settings = load_settings(data_dir)
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         wait_for_database(settings)
-        run_worker(settings)
+        with running_workers(settings, [name for name in QUEUES if name in names], concurrency):
+            while True:
+                time.sleep(60)
 
 
 Folder = Annotated[Path, typer.Argument(metavar="FOLDER", help="The backup's folder.")]

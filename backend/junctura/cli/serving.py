@@ -1,21 +1,16 @@
-"""The web server, with a worker process kept alive beside it."""
+"""The web server, with workers kept alive beside it."""
 
 import gc
-import logging
 import signal
 import socket
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 
 from junctura.core.errors import InputError
 from junctura.services.accounts import credentials
 from junctura.services.logs import configure_logging
-from junctura.services.site import Settings, Site
-from junctura_worker.processes import SPAWN
-
-log = logging.getLogger(__name__)
+from junctura.services.site import Site
+from junctura_worker.main import running_workers
 
 
 def server_origin(site: Site, host: str, port: int) -> str:
@@ -37,7 +32,10 @@ def serve_site(site: Site, host: str, port: int, with_worker: bool) -> None:
     site.settings = site.settings.model_copy(update={"allowed_hosts": names})
     # uvicorn raises the signal again when it has finished, and the worker must still be stopped.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with suppress(KeyboardInterrupt), _worker(site.settings) if with_worker else nullcontext():
+    with (
+        suppress(KeyboardInterrupt),
+        running_workers(site.settings) if with_worker else nullcontext(),
+    ):
         import uvicorn
 
         from junctura.api.app import make_app
@@ -77,30 +75,3 @@ def _listen(host: str, port: int) -> socket.socket:
     # asyncio sets this only on sockets that it made; without it, small replies wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
-
-
-@contextmanager
-def _worker(settings: Settings) -> Iterator[None]:
-    from junctura_worker.main import run_worker
-
-    stopping = threading.Event()
-
-    def keep_alive() -> None:
-        while not stopping.is_set():
-            process = SPAWN.Process(target=run_worker, args=(settings,), name="worker")
-            process.start()
-            while process.is_alive() and not stopping.wait(0.5):
-                pass
-            process.terminate()
-            process.join(10)
-            process.kill()
-            if not stopping.wait(3):
-                log.warning("The worker ended with code %s; starting another", process.exitcode)
-
-    keeper = threading.Thread(target=keep_alive)
-    keeper.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        keeper.join()

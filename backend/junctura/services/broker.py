@@ -1,19 +1,16 @@
-"""The Celery app. Its one message says "there may be work"; the database says what."""
+"""Celery and its broker: Redis, or by default a SQLite file. Messages hold only ids."""
 
 import json
-import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from queue import Empty
 from typing import Any
 
 import sqlalchemy as sql
 from celery import Celery
-from kombu.exceptions import OperationalError
+from kombu import Connection
 from kombu.transport import sqlalchemy as sql_transport
-
-WAKE_TASK = "junctura.wake"
-
-log = logging.getLogger(__name__)
 
 
 class _SqliteChannel(sql_transport.Channel):
@@ -46,44 +43,49 @@ class SqliteTransport(sql_transport.Transport):
     polling_interval = 0.04
 
 
-def make_celery(broker_url: str | None, data_dir: Path) -> Celery:
-    celery = Celery("junctura", set_as_current=False)
-    celery.conf.update(
-        task_default_queue="junctura",
-        task_ignore_result=True,
-        # With late acknowledgement, Redis would deliver a long job twice.
-        task_acks_late=False,
-        task_publish_retry=False,
-        worker_prefetch_multiplier=1,
-        worker_enable_remote_control=False,
-        broker_connection_retry_on_startup=True,
-        broker_connection_max_retries=None,
-    )
-    if broker_url:
-        # Not `broker_url`, which another app's CELERY_BROKER_URL would override.
-        celery.conf.broker_read_url = celery.conf.broker_write_url = broker_url
-        celery.conf.broker_transport_options = {"socket_connect_timeout": 1, "socket_timeout": 5}
-    else:
-        celery.conf.broker_transport = f"{__name__}:SqliteTransport"
-        celery.conf.broker_transport_options = {"file": str(data_dir / "queue.sqlite")}
-    return celery
+class Broker:
+    def __init__(self, url: str | None, data_dir: Path) -> None:
+        self.celery = Celery("junctura", set_as_current=False)
+        settings = self.celery.conf
+        settings.update(
+            task_default_queue="quick",
+            task_ignore_result=True,
+            # So a busy worker holds no message that another could take. Redis delivers a long
+            # job's again, which does no harm: a task can be claimed only once.
+            task_acks_late=True,
+            worker_prefetch_multiplier=1,
+            task_publish_retry=False,
+            broker_connection_retry_on_startup=True,
+            broker_connection_max_retries=None,
+            worker_cancel_long_running_tasks_on_connection_loss=False,
+            # For `celery inspect` and Flower. SQLite cannot broadcast.
+            worker_enable_remote_control=bool(url),
+            worker_send_task_events=bool(url),
+        )
+        if url:
+            # Not `broker_url`, which another app's CELERY_BROKER_URL would override.
+            settings.broker_read_url = settings.broker_write_url = url
+            settings.broker_transport_options = {"socket_connect_timeout": 1, "socket_timeout": 5}
+        else:
+            settings.broker_transport = f"{__name__}:SqliteTransport"
+            settings.broker_transport_options = {"file": str(data_dir / "queue.sqlite")}
 
+    def send(self, kind: str, task_id: str, queue: str, analysis: str | None) -> None:
+        name = f"junctura.{kind}"
+        shown = f"{name}.{analysis}" if analysis else name
+        with self._connect() as connection:
+            self.celery.send_task(name, [task_id], queue=queue, shadow=shown, connection=connection)
 
-def is_broker_reachable(celery: Celery) -> bool:
-    try:
-        with celery.connection_for_write(connect_timeout=1) as connection:
-            connection.ensure_connection(max_retries=0)
-    except OperationalError:
-        return False
-    return True
+    def length(self, queue: str) -> int:
+        """Messages that no worker has taken."""
+        with self._connect() as connection:
+            return connection.default_channel.queue_declare(queue).message_count
 
-
-def wake_worker(celery: Celery) -> None:
-    """Call it after the commit. If the broker is away, workers find the task a little later."""
-    try:
-        with celery.connection_for_write(connect_timeout=1) as connection:
-            connection.ensure_connection(max_retries=0)
-            celery.send_task(WAKE_TASK, connection=connection, ignore_result=True)
-    # The task is stored by now, so no failure here may look like a refusal.
-    except Exception as error:
-        log.warning("The broker cannot be reached", extra={"cause": str(error)})
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        try:
+            with self.celery.connection_for_write(connect_timeout=1) as connection:
+                yield connection.ensure_connection(max_retries=0)
+        # Each transport has errors of its own.
+        except Exception as error:
+            raise ConnectionError(f"The broker cannot be reached: {error}") from None

@@ -21,7 +21,7 @@ from junctura.store.files import FileStore
 from junctura.store.tables import User, add_member
 
 if TYPE_CHECKING:
-    from celery import Celery
+    from junctura.services.broker import Broker
 
 OWNER_NAME = "owner"
 # Left free for the database, so that people can still sign in and empty the trash.
@@ -61,8 +61,9 @@ class Settings(BaseSettings):
     worker_gpu: bool | None = None
     job_niceness: int = Field(10, ge=0, le=19)
     warm_up: bool = True
-    # How long a job may hold a place that is kept for quick ones.
+    # The time limit of the quick queue, past which a job moves on; and that of the others.
     quick_s: float = Field(15, gt=0)
+    long_s: float = Field(7 * 86_400, gt=0)
     # How long a worker keeps its task without a heartbeat.
     lease_s: float = Field(15, ge=2)
     max_upload_bytes: int = Field(64 * 2**30, ge=1)
@@ -71,6 +72,9 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, folder: Path) -> Path:
         return folder.expanduser().resolve()
+
+    def time_limit_s(self, queue: str | None) -> float:
+        return self.quick_s if queue == "quick" else self.long_s
 
     def database(self) -> sql.URL:
         if self.database_url is None:
@@ -98,15 +102,11 @@ class Site:
             ) from None
 
     @cached_property
-    def celery(self) -> "Celery":
-        from junctura.services.broker import make_celery
+    def broker(self) -> "Broker":
+        # Celery is slow to import, and the server should start at once.
+        from junctura.services.broker import Broker
 
-        return make_celery(self.settings.broker_url, self.settings.data_dir)
-
-    def wake_worker(self) -> None:
-        from junctura.services.broker import wake_worker
-
-        wake_worker(self.celery)
+        return Broker(self.settings.broker_url, self.settings.data_dir)
 
     def prepare(self) -> None:
         """Makes or migrates the data folder and database. Safe beside a running server."""

@@ -4,10 +4,10 @@ import secrets
 import time
 import unicodedata
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import sqlalchemy as sql
-from sqlalchemy import JSON, ForeignKey, Index
+from sqlalchemy import JSON, ForeignKey, Index, Text
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, relationship, validates
 
 from junctura.core.reading import Kind
@@ -199,13 +199,15 @@ class File(Base):
         return self.created_at if self.trash_id else None
 
 
+Queue = Literal["quick", "long", "gpu"]
+QUEUES: tuple[Queue, ...] = get_args(Queue)
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[State, ...] = ("queued", "running")
 Change = Literal["options", "files"]
 
 
 class Task(Base):
-    """Work for a worker. This row is the truth; a queue message only wakes someone."""
+    """Work for a worker. This row holds its state, and a Celery message only its id."""
 
     __tablename__ = "tasks"
     __mapper_args__: Mapping[str, Any] = {"polymorphic_on": "kind"}
@@ -213,11 +215,14 @@ class Task(Base):
     id: Mapped[Id]
     kind: Mapped[str]
     project_id: Mapped[ProjectId]
-    # Who asked for it. Workers serve members in turn.
+    # Who asked for it.
     user_id: Mapped[str | None] = mapped_column(ForeignKey("users.id"))
     wants_gpu: Mapped[bool] = mapped_column(default=False)
-    # Set once it has outlasted a place for quick jobs.
+    # Too long for the quick queue, by its analysis or as an attempt has shown.
     is_long: Mapped[bool] = mapped_column(default=False)
+    # Where its message was sent, and when. None until it is admitted.
+    queue: Mapped[Queue | None] = mapped_column(Text)
+    sent_at: Mapped[float | None]
     state: Mapped[State] = mapped_column(default="queued", index=True)
     # Counts the claims. A worker may write only while its own number is the current one.
     attempt: Mapped[int] = mapped_column(default=0)
@@ -226,7 +231,7 @@ class Task(Base):
     # By the database's clock, and set until the attempt has been cleared away.
     lease_until: Mapped[float | None] = mapped_column(index=True)
     worker_id: Mapped[str | None]
-    # The chunks on offer to other workers: their basis, their number, and how many are taken.
+    # The chunks that it has fanned out: the SHA-256 of their work, their number, and how many are taken.
     chunks_key: Mapped[str | None]
     chunks: Mapped[int] = mapped_column(default=0)
     chunks_taken: Mapped[int] = mapped_column(default=0)
@@ -331,12 +336,18 @@ class Worker(Base):
     host: Mapped[str]
     version: Mapped[str]
     cores: Mapped[int]
-    slots: Mapped[int]
+    queues: Mapped[list[Any]]
+    concurrency: Mapped[int]
     has_gpu: Mapped[bool]
-    # Its own, and those that it helps with.
+    # Readings, runs and chunks.
     jobs: Mapped[int]
     started_at: Mapped[float]
     alive_until: Mapped[float]
+
+    @property
+    def slots(self) -> int:
+        """The places that one member may hold: all but one."""
+        return max(1, self.concurrency - 1)
 
 
 class Column(Base):

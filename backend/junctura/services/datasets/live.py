@@ -23,6 +23,7 @@ from junctura.services.caching import cached
 from junctura.services.datasets import cleanup, instruments
 from junctura.services.datasets.files import has_files
 from junctura.services.datasets.instruments import InstrumentView
+from junctura.services.scheduling.admission import admit
 from junctura.services.site import Site
 from junctura.store.database import NOW_S
 from junctura.store.tables import UNFINISHED, Dataset, File, Reading, User
@@ -150,7 +151,7 @@ def _start_update(site: Site, user: User, dataset_id: str) -> None:
         superseded = [update.id for update in updates[1:] if update is not shown]
         freed = cleanup.delete_readings(db, dataset.id, superseded)
         db.add(Reading.of(dataset, dataset.read, user_id=user.id, live=dataset.live))
-    site.wake_worker()
+    admit(site)
     for folder in freed:
         site.files.discard_output(folder)
 

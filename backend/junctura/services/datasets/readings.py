@@ -17,6 +17,7 @@ from junctura.engine.results import FinishedRun
 from junctura.services.access import ConflictError, NotFoundError, Request, fetch, fetch_to_cancel
 from junctura.services.datasets import catalog, files
 from junctura.services.scheduling import tasks
+from junctura.services.scheduling.admission import admit
 from junctura.services.site import Site
 from junctura.store.tables import ERASED, Change, Dataset, Reading, User
 
@@ -56,7 +57,7 @@ def start(site: Site, user: User, dataset_id: str, request: ReadingRequest) -> R
         reading.user_id = reading.user_id or user.id
         reading.used_at = time.time()
     if reading.state == "queued":
-        site.wake_worker()
+        admit(site)
     return get(site, user, reading.id)
 
 

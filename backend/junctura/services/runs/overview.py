@@ -18,6 +18,7 @@ from junctura.services.caching import cached
 from junctura.services.datasets import readings
 from junctura.services.runs import submission
 from junctura.services.runs.submission import RunRequest, RunView
+from junctura.services.scheduling.admission import admit
 from junctura.services.site import Site
 from junctura.store.tables import Dataset, Run, State, User
 
@@ -93,7 +94,7 @@ def _find_or_start(
         if analysis.shortcut and analysis.shortcut.role.is_overview:
             run.project_id, run.is_overview = dataset.project_id, True
         started = submission.view(run)
-    site.wake_worker()
+    admit(site)
     return started
 
 

@@ -17,6 +17,7 @@ from junctura.services.access import NotFoundError, Request, fetch
 from junctura.services.columns import catalog
 from junctura.services.datasets import readings
 from junctura.services.scheduling import tasks
+from junctura.services.scheduling.admission import admit
 from junctura.services.site import Site
 from junctura.store.tables import Dataset, Reading, Run, RunInput, User
 
@@ -64,7 +65,7 @@ def submit(site: Site, user: User, request: RunRequest) -> RunView:
     get_analysis(request.analysis)
     with site.database.writing() as db:
         submitted = view(queue(site, db, user, request))
-    site.wake_worker()
+    admit(site)
     return submitted
 
 

@@ -1,14 +1,13 @@
-"""A run's chunks, shared among workers.
+"""Fans a large run out as Celery tasks, one for each chunk. The run's own task merges them.
 
-The worker that holds the run leads: it puts the chunks on offer and works through them. Idle
-workers take chunks too, and leave their arrays in the data folder. They hold no lease: whatever
-does not turn up, the leader computes itself, so a helper may die at any moment.
+It pickles the work into the data folder, and each chunk's task leaves its arrays beside that. It
+takes chunks itself, and computes any that do not turn up, so it can starve no pool, and a chunk's
+task needs no lease.
 """
 
 import hashlib
 import secrets
 import shutil
-import statistics
 import time
 import zipfile
 from collections.abc import Iterator
@@ -23,146 +22,118 @@ from junctura._version import __version__
 from junctura.core.arrays import NamedArrays
 from junctura.core.chunks import Chunks, compute_locally
 from junctura.core.progress import Progress, no_progress
+from junctura.core.spool import pickle_by_reference, unpickle_by_reference
 from junctura.services.scheduling.tasks import Claim, update_held
+from junctura.services.scheduling.workers import live_workers
 from junctura.services.site import Site
-from junctura.store.tables import UNFINISHED, Task
-
-# The leader stores its slower chunks too, for a later attempt or a helper that comes late.
-_WORTH_KEEPING_S = 0.5
-_LEAST_PATIENCE_S = 1.0
+from junctura.store.tables import UNFINISHED, Run, Task
 
 
-class HelpEnded(BaseException):
-    """Leaves a helper's `compute`, of which only the chunks are wanted."""
+class TooLongError(Exception):
+    """The chunks show that a run does not belong on the quick queue."""
 
 
-class Leader:
-    """The `Share` of the worker that holds the run."""
+def fan_out(site: Site, claim: Claim, chunks: Chunks, progress: Progress) -> Iterator[NamedArrays]:
+    """The `Share` of a run on a server."""
+    with site.database.reading() as db:
+        run = db.get_one(Run, claim.task_id)
+        pools = [worker.concurrency for worker in live_workers(db) if run.queue in worker.queues]
+    # A chunk takes a CPU second or more.
+    if run.queue == "quick" and len(chunks.spans) > max(1, site.settings.quick_s):
+        raise TooLongError
+    if run.queue in (None, "quick") or len(chunks.spans) < 2:
+        return compute_locally(chunks, progress)
+    work = pickle_by_reference((__version__, chunks), site.settings.data_dir)
+    folder = _folder(site) / run.id / hashlib.sha256(work).hexdigest()
+    folder.mkdir(parents=True, exist_ok=True)
+    if len(pools) > 1:
+        (folder / "work").write_bytes(work)
+    with site.database.writing() as db:
+        update_held(db, claim, chunks_key=folder.name, chunks=len(chunks.spans), chunks_taken=0)
+    # One for each other place, so that every worker gets some. Each sends its successor.
+    with suppress(ConnectionError):
+        for _ in range(min(sum(pools), len(chunks.spans)) - 1 if len(pools) > 1 else 0):
+            site.broker.send("chunk", run.id, run.queue, run.analysis)
+    return _merge(site, folder, chunks, progress)
 
-    def __init__(self, site: Site, claim: Claim) -> None:
-        self._site, self._claim, self._calls = site, claim, 0
 
-    def __call__(self, chunks: Chunks, progress: Progress) -> Iterator[NamedArrays]:
-        self._calls += 1
-        if len(chunks.spans) < 2:
-            return compute_locally(chunks, progress)
-        pool = _Pool(self._site, self._claim.task_id, self._calls, chunks)
-        with suppress(OperationalError), self._site.database.writing() as db:
-            offer = {"chunks_key": pool.key, "chunks": len(chunks.spans), "chunks_taken": 0}
-            update_held(db, self._claim, **offer)
-        return _lead(pool, progress)
+def open_chunks(site: Site, run_id: str) -> Run | None:
+    """The run, if some of its chunks are still to be taken."""
+    has_more = Run.chunks_key.is_not(None) & (Run.chunks_taken < Run.chunks)
+    with site.database.reading() as db:
+        return db.scalar(sql.select(Run).where(Run.id == run_id, has_more))
 
 
-class Helper:
-    """The `Share` of a worker that helps. Earlier chunks, which lead up to those on offer, it
-    loads or else computes."""
-
-    def __init__(self, site: Site, task_id: str) -> None:
-        self._site, self._task_id, self._calls = site, task_id, 0
-
-    def __call__(self, chunks: Chunks, progress: Progress) -> Iterator[NamedArrays]:
-        self._calls += 1
-        pool = _Pool(self._site, self._task_id, self._calls, chunks)
-        for number in range(len(chunks.spans)):
-            with self._site.database.reading() as db:
-                on_offer = db.scalar(sql.select(Task.chunks_key).filter_by(id=self._task_id))
-            if on_offer in (None, pool.key):
-                while (taken := pool.take()) is not None:
-                    pool.store(taken, pool.compute(taken, no_progress))
-                raise HelpEnded
-            yield pool.load(number) or pool.compute(number, no_progress)
+def compute_next_chunk(site: Site, run_id: str) -> None:
+    if run := open_chunks(site, run_id):
+        folder = _folder(site) / run_id / str(run.chunks_key)
+        work = (folder / "work").read_bytes()
+        # Unpickling runs code, so only what the database vouches for is loaded.
+        if hashlib.sha256(work).hexdigest() != run.chunks_key:
+            raise OSError(f"{folder / 'work'} is damaged")
+        version, chunks = unpickle_by_reference(work, site.settings.data_dir)
+        if version != __version__:
+            raise OSError(f"The run's worker has version {version}")
+        if (number := _take(site, folder)) is not None:
+            _compute(folder, chunks, number, no_progress)
 
 
 def discard_finished(site: Site) -> None:
-    """Removes the stored chunks of runs that have ended."""
     if folders := list(_folder(site).glob("*")):
         with site.database.reading() as db:
             unfinished = set(db.scalars(sql.select(Task.id).where(Task.state.in_(UNFINISHED))))
-        for folder in folders:
-            if folder.name not in unfinished:
-                shutil.rmtree(folder, ignore_errors=True)
+        for folder in (folder for folder in folders if folder.name not in unfinished):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
-class _Pool:
-    """The chunks of one call: their counter in the database, and their files."""
-
-    def __init__(self, site: Site, task_id: str, call: int, chunks: Chunks) -> None:
-        self._site, self._task_id, self._chunks = site, task_id, chunks
-        self.count = len(chunks.spans)
-        digest = hashlib.sha256()
-        for part in (__version__, call, list(chunks.spans), *chunks.basis):
-            digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
-        self.key = digest.hexdigest()[:24]
-
-    def take(self) -> int | None:
-        """The next chunk that nobody has taken or stored."""
-        untaken = sql.update(Task).where(Task.chunks_taken < Task.chunks)
-        taking = (
-            untaken.filter_by(id=self._task_id, chunks_key=self.key)
-            .values(chunks_taken=Task.chunks_taken + 1)
-            .returning(Task.chunks_taken)
-        )
-        with suppress(OperationalError):
-            while True:
-                with self._site.database.writing() as db:
-                    taken = db.scalar(taking)
-                if taken is None or not self.has(taken - 1):
-                    return taken and taken - 1
-        return None
-
-    def compute(self, number: int, progress: Progress) -> NamedArrays:
-        span = self._chunks.spans[number]
-        return self._chunks.compute(span, self._chunks.progress_in(span, progress))
-
-    def has(self, number: int) -> bool:
-        return self._path(number).exists()
-
-    def store(self, number: int, arrays: NamedArrays) -> None:
-        draft = self._path(number).with_name(f"draft-{secrets.token_hex(6)}.npz")
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            np.savez(draft, allow_pickle=False, **arrays)
-            draft.replace(self._path(number))
-        finally:
-            draft.unlink(missing_ok=True)
-
-    def load(self, number: int) -> NamedArrays | None:
-        """None if it is missing, or fails its checksum, as it may after a power cut."""
-        damaged = (OSError, EOFError, ValueError, zipfile.BadZipFile)
-        with suppress(*damaged), np.load(self._path(number), allow_pickle=False) as stored:
-            return dict(stored)
-        return None
-
-    def _path(self, number: int) -> Path:
-        return _folder(self._site) / self._task_id / f"{self.key}-{number}.npz"
-
-
-def _lead(pool: _Pool, progress: Progress) -> Iterator[NamedArrays]:
-    own: dict[int, NamedArrays] = {}
-    seconds: list[float] = []
-    deadline = None
-
-    def compute(number: int) -> NamedArrays:
-        started = time.monotonic()
-        arrays = pool.compute(number, progress)
-        seconds.append(time.monotonic() - started)
-        if seconds[-1] > _WORTH_KEEPING_S:
-            with suppress(OSError):
-                pool.store(number, arrays)
-        return arrays
-
-    for number in range(pool.count):
-        while number not in own and not pool.has(number):
-            if deadline is None and (taken := pool.take()) is not None:
-                own[taken] = compute(taken)
-            elif deadline is None:
-                usual_s = statistics.fmean(seconds or [0])
-                deadline = time.monotonic() + max(2 * usual_s, _LEAST_PATIENCE_S)
-            elif time.monotonic() < deadline:
+def _merge(site: Site, folder: Path, chunks: Chunks, progress: Progress) -> Iterator[NamedArrays]:
+    # Another worker's chunk is awaited for twice as long as the last one took here.
+    patience_s, last_at = 1.0, time.monotonic()
+    for number in range(len(chunks.spans)):
+        while (arrays := _load(folder, number)) is None:
+            if (taken := _take(site, folder)) is None and time.monotonic() < last_at + patience_s:
                 time.sleep(0.01)
-            else:
+                continue
+            started = time.monotonic()
+            arrays = _compute(folder, chunks, number if taken is None else taken, progress)
+            last_at = time.monotonic()
+            patience_s = max(1, 2 * (last_at - started))
+            if taken in (None, number):
                 break
-        yield own.pop(number) if number in own else pool.load(number) or compute(number)
+        assert arrays is not None
+        yield arrays
+
+
+def _take(site: Site, folder: Path) -> int | None:
+    """The next chunk that nobody has taken, and that no earlier attempt has stored."""
+    untaken = sql.update(Task).where(Task.chunks_taken < Task.chunks)
+    taking = untaken.filter_by(id=folder.parent.name, chunks_key=folder.name)
+    taking = taking.values(chunks_taken=Task.chunks_taken + 1).returning(Task.chunks_taken - 1)
+    with suppress(OperationalError):
+        while True:
+            with site.database.writing() as db:
+                number = db.scalar(taking)
+            if number is None or not (folder / f"{number}.npz").exists():
+                return number
+    return None
+
+
+def _compute(folder: Path, chunks: Chunks, number: int, progress: Progress) -> NamedArrays:
+    arrays = chunks.compute(
+        chunks.spans[number], chunks.progress_in(chunks.spans[number], progress)
+    )
+    draft = folder / f"draft-{secrets.token_hex(6)}.npz"
+    np.savez(draft, allow_pickle=False, **arrays)
+    draft.replace(folder / f"{number}.npz")
+    return arrays
+
+
+def _load(folder: Path, number: int) -> NamedArrays | None:
+    """None if it is missing, or fails its checksum, as it may after a power cut."""
+    damaged = OSError, EOFError, ValueError, zipfile.BadZipFile
+    with suppress(*damaged), np.load(folder / f"{number}.npz", allow_pickle=False) as stored:
+        return dict(stored)
+    return None
 
 
 def _folder(site: Site) -> Path:

@@ -1,6 +1,7 @@
 """Workers, queue and disk, as any member may see them."""
 
 import shutil
+from collections import defaultdict
 from datetime import datetime
 
 import sqlalchemy as sql
@@ -10,11 +11,12 @@ from sqlalchemy.orm.interfaces import ORMOption
 
 from junctura._version import __version__
 from junctura.services.access import TaskT, is_accessible, may_cancel
+from junctura.services.scheduling.admission import route
 from junctura.services.scheduling.tasks import TaskView, task_fields
 from junctura.services.scheduling.workers import IS_ALIVE
 from junctura.services.site import Site, has_free_space
 from junctura.store.database import NOW_S
-from junctura.store.tables import UNFINISHED, Reading, Run, Task, User, Worker
+from junctura.store.tables import QUEUES, UNFINISHED, Queue, Reading, Run, Task, User, Worker
 
 _MAX_LISTED = 50
 _LITTLE_ROOM_SHARE = 0.05
@@ -28,7 +30,9 @@ class WorkerView(BaseModel):
     host: str
     version: str
     cores: int
-    slots: int
+    queues: list[Queue]
+    concurrency: int
+    slots: int = Field(description="How many of its places one member may hold.")
     has_gpu: bool
     jobs: int
     started_at: datetime
@@ -51,6 +55,15 @@ class QueueView(BaseModel):
     jobs: list[JobView] = Field(description="The oldest of those that you may view or cancel.")
 
 
+class NamedQueueView(BaseModel):
+    name: Queue
+    running: int
+    waiting: int = Field(description="In the broker, or in the database until their turn.")
+    oldest_s: float | None = Field(description="How long its oldest job has waited.")
+    time_limit_s: float
+    workers: list[str] = Field(description="The ids of the living workers that serve it.")
+
+
 class DiskView(BaseModel):
     total_bytes: int
     free_bytes: int
@@ -61,26 +74,59 @@ class Status(BaseModel):
     problems: list[str]
     workers: list[WorkerView]
     queue: QueueView
+    queues: list[NamedQueueView]
     disk: DiskView
 
 
 def get(site: Site, user: User) -> Status:
     with site.database.reading() as db:
         known = db.execute(sql.select(Worker, IS_ALIVE).order_by(~IS_ALIVE, Worker.started_at))
-        workers = [WorkerView(**vars(worker), alive=alive) for worker, alive in known]
-        queue = _queue(db, user)
+        workers = [
+            WorkerView(**vars(worker), slots=worker.slots, alive=alive) for worker, alive in known
+        ]
+        alive = [worker for worker in workers if worker.alive]
+        queue, queues = _queue(db, user), _named_queues(site, db, alive)
         stuck = db.scalars(sql.select(sql.func.count()).where(_IS_STUCK)).one()
     usage = shutil.disk_usage(site.settings.data_dir)
     disk = DiskView(total_bytes=usage.total, free_bytes=usage.free)
-    alive = [worker for worker in workers if worker.alive]
     problems = _problems(site, alive, disk)
-    are_all_places_taken = queue.queued or stuck >= sum(worker.slots for worker in alive)
+    are_all_places_taken = queue.queued or stuck >= sum(
+        w.slots for w in alive if "long" in w.queues
+    )
     if alive and stuck and stuck == queue.running and are_all_places_taken:
         problems.append(
             f"Every running job has made no progress for over {_STUCK_AFTER_S} s, so others may "
             "have to wait. Whoever started one, or an administrator, can cancel it here."
         )
-    return Status(version=__version__, problems=problems, workers=workers, queue=queue, disk=disk)
+    return Status(
+        version=__version__,
+        problems=problems,
+        workers=workers,
+        queue=queue,
+        queues=queues,
+        disk=disk,
+    )
+
+
+def _named_queues(site: Site, db: Session, alive: list[WorkerView]) -> list[NamedQueueView]:
+    served = {name: [worker.id for worker in alive if name in worker.queues] for name in QUEUES}
+    ages_s: dict[tuple[str, str], list[float]] = defaultdict(list)
+    columns = Task.queue, Task.is_long, Task.wants_gpu, Task.state, NOW_S - Task.created_at
+    for queue, is_long, wants_gpu, state, age_s in db.execute(
+        sql.select(*columns).where(Task.state.in_(UNFINISHED))
+    ):
+        ages_s[queue or route(is_long, wants_gpu, len(served["gpu"])), state].append(age_s)
+    return [
+        NamedQueueView(
+            name=name,
+            running=len(ages_s[name, "running"]),
+            waiting=len(ages_s[name, "queued"]),
+            oldest_s=max(ages_s[name, "queued"], default=None),
+            time_limit_s=site.settings.time_limit_s(name),
+            workers=served[name],
+        )
+        for name in QUEUES
+    ]
 
 
 def _queue(db: Session, user: User) -> QueueView:
@@ -126,18 +172,23 @@ def _job(task: Run | Reading, may_view: int, may_cancel: int, stuck_s: float | N
 
 
 def _problems(site: Site, alive: list[WorkerView], disk: DiskView) -> list[str]:
-    # Celery is slow to import, and the server should start at once.
-    from junctura.services.broker import is_broker_reachable
-
     problems = []
     if not alive:
         problems.append("No worker is alive, so jobs wait. Start one with `junctura worker`.")
+    problems += [
+        f"No worker serves the `{name}` queue, so its jobs wait. Start one with "
+        f"`junctura worker --queues {name}`."
+        for name in ("quick", "long")
+        if alive and not any(name in worker.queues for worker in alive)
+    ]
     if others := sorted({worker.version for worker in alive} - {__version__}):
         problems.append(f"Some workers have another version: {', '.join(others)}. Restart them.")
     if not has_free_space(site):
         problems.append("The disk is full, so uploads are refused and jobs wait. Empty the trash.")
     elif disk.free_bytes < _LITTLE_ROOM_SHARE * disk.total_bytes:
         problems.append("The disk is nearly full. Empty the trash.")
-    if not is_broker_reachable(site.celery):
-        problems.append("The broker cannot be reached, so jobs start half a second late.")
+    try:
+        site.broker.length("quick")
+    except ConnectionError:
+        problems.append("The broker cannot be reached, so new jobs wait until it is back.")
     return problems

@@ -14,10 +14,16 @@ from sqlalchemy.orm import Session
 
 from junctura.services.site import Site
 from junctura.store.database import NOW_S
-from junctura.store.tables import UNFINISHED, Column, Reading, Run, RunInput, State, Task
+from junctura.store.tables import UNFINISHED, Column, Queue, Reading, Run, RunInput, State, Task
 
 MAX_TRIES = 3
-_NOT_RUNNING = {"stage": "", "seconds_left": None, "chunks_key": None}
+_NOT_RUNNING = {
+    "stage": "",
+    "seconds_left": None,
+    "chunks_key": None,
+    "queue": None,
+    "sent_at": None,
+}
 
 
 class TaskView(BaseModel):
@@ -48,6 +54,7 @@ def redacted_fields(site: Site, task_id: str) -> dict[str, Any]:
 class Claim:
     task_id: str
     attempt: int
+    queue: Queue | None = field(default=None, compare=False)
 
     @property
     def folder(self) -> str:
@@ -75,7 +82,7 @@ class Interruption:
 
     # If set, this counts as one of its tries, and is the error if it was the last.
     cause: str | None = None
-    # It had to make way for quick jobs.
+    # It is too long for the quick queue.
     is_long: bool = False
 
 
@@ -89,13 +96,15 @@ WORKER_DIED = Interruption(
     "its worker fell silent. If that machine ran out of memory, select fewer rows; otherwise "
     "start it again."
 )
+TOO_LONG = Interruption(is_long=True)
 NO_ROOM = Interruption("the server's disk was full. Empty the trash, and start it again.")
 NO_DATABASE = Interruption("the database could not be reached. Start it again.")
 
 
-def claim(site: Site, task_id: str, worker_id: str) -> Claim | None:
-    """None if another worker was quicker."""
+def claim(site: Site, task_id: str, worker_id: str, queues: Collection[Queue] = ()) -> Claim | None:
+    """None if it is taken or has ended, or is no longer meant for one of the given queues."""
     queued = sql.update(Task).filter_by(id=task_id, state="queued")
+    queued = queued.where(Task.queue.in_(queues)) if queues else queued
     running = queued.values(
         state="running",
         attempt=Task.attempt + 1,
@@ -105,8 +114,17 @@ def claim(site: Site, task_id: str, worker_id: str) -> Claim | None:
         lease_until=NOW_S + site.settings.lease_s,
     )
     with site.database.writing() as db:
-        attempt = db.scalar(running.returning(Task.attempt))
-    return None if attempt is None else Claim(task_id, attempt)
+        claimed = db.execute(running.returning(Task.id, Task.attempt, Task.queue)).first()
+    return Claim(*claimed) if claimed else None
+
+
+def out_of_time(site: Site, claim: Claim) -> Outcome:
+    if claim.queue == "quick":
+        return TOO_LONG
+    return Failure(
+        f"The job passed its time limit of {site.settings.long_s / 3600:.3g} hours. Select fewer "
+        "rows, or ask an administrator to raise JUNCTURA_LONG_S."
+    )
 
 
 def renew(
@@ -213,9 +231,7 @@ def _new_values(task: Task, claim: Claim, outcome: Outcome) -> dict[str, Any]:
         ended = {"state": "failed", "error": error, "missing_options": missing}
         ended["likely_units"] = list(outcome.likely_units) or None
     else:
-        stage = (
-            "Waiting for a long job to end" if outcome.is_long else "Interrupted; starting again"
-        )
+        stage = "Waiting among the long jobs" if outcome.is_long else "Interrupted; starting again"
         is_long = task.is_long or outcome.is_long
         return {"state": "queued", "progress": 0, "stage": stage, "is_long": is_long}
     return ended | {"finished_at": NOW_S}

@@ -1,0 +1,173 @@
+"""One Celery worker. Its tasks each watch a job process, while a thread reports and sweeps."""
+
+import logging
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+from weakref import WeakValueDictionary
+
+from junctura.services.datasets import cleanup
+from junctura.services.logs import configure_logging
+from junctura.services.scheduling import admission, chunks, tasks, workers
+from junctura.services.scheduling.tasks import Claim, Failure, Interruption, Outcome
+from junctura.services.site import Settings, Site, has_room
+from junctura.store.tables import Queue, new_id
+from junctura_worker.job_process import ProcessPool, TimeLeft
+from junctura_worker.processes import logging_errors, when_parent_ends
+
+_SWEEP_EVERY_S = 1.0
+# After an outage every lease looks expired, until the living have had time to renew theirs.
+_GRACE_S = 3.0
+_MAX_REFUSALS = 10
+_NOT_STORED = Failure("Storing the result failed. The server's log has the details.")
+
+log = logging.getLogger(__name__)
+
+
+class Node:
+    def __init__(self, settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
+        self.id, self.queues, self.concurrency = new_id(), queues, concurrency
+        self.site, self.pool = Site(settings), ProcessPool(settings)
+        self.claims: set[Claim] = set()
+        self.is_stopping = False
+        self.sweep_due = threading.Event()
+        # One process uses every core, so a node gives each run only one.
+        self.run_locks: WeakValueDictionary[str, Any] = WeakValueDictionary()
+
+    def perform(self, task_id: str) -> None:
+        """A message that comes twice, or after a cancellation, finds nothing to claim."""
+        site = self.site
+        if not has_room(site) or not (claim := tasks.claim(site, task_id, self.id, self.queues)):
+            return
+        started, time_left = time.monotonic(), TimeLeft()
+
+        def heartbeat(progress: float, stage: str) -> Outcome | None:
+            if time.monotonic() - started > site.settings.time_limit_s(claim.queue):
+                return tasks.out_of_time(site, claim)
+            # The job may well outlast the database's absence.
+            with suppress(Exception):
+                if not tasks.renew(site, claim, progress, stage, time_left(progress)):
+                    return Interruption()
+            return None
+
+        about = {"worker": self.id, "task": task_id, "attempt": claim.attempt, "queue": claim.queue}
+        log.info("Job started", extra=about)
+        self.claims.add(claim)
+        try:
+            with self.run_locks.setdefault(task_id, threading.Lock()):
+                outcome = self._record(claim, self.pool.run(claim, heartbeat))
+        finally:
+            self.claims.discard(claim)
+        admission.admit(site)
+        self.sweep_due.set()
+        about |= {"outcome": type(outcome).__name__.lower()}
+        about |= vars(outcome) if isinstance(outcome, Interruption) else {}
+        log.info("Job ended", extra=about | {"seconds": round(time.monotonic() - started, 3)})
+
+    def compute_chunk(self, run_id: str) -> None:
+        """Then sends the next chunk's task, which queues behind other members' jobs."""
+
+        def heartbeat(progress: float, stage: str) -> Outcome | None:
+            with suppress(Exception):
+                return Interruption() if tasks.is_abandoned(self.site, run_id) else None
+            return None
+
+        lock = self.run_locks.setdefault(run_id, threading.Lock())
+        if chunks.open_chunks(self.site, run_id) and lock.acquire(timeout=_SWEEP_EVERY_S):
+            try:
+                outcome = self.pool.run(run_id, heartbeat)
+            finally:
+                lock.release()
+            about = {"worker": self.id, "task": run_id, "outcome": type(outcome).__name__.lower()}
+            log.info("Chunk ended", extra=about)
+            if not isinstance(outcome, tasks.Success):
+                return
+        if (run := chunks.open_chunks(self.site, run_id)) and run.queue:
+            self.site.broker.send("chunk", run_id, run.queue, run.analysis)
+
+    def _record(self, claim: Claim, outcome: Outcome) -> Outcome:
+        """Waits out an outage, since the work is done. What the database refuses is a failure."""
+        if outcome == tasks.PROCESS_DIED and (self.is_stopping or not has_room(self.site)):
+            # Writing to a mapped file on a full disk kills the process.
+            outcome = Interruption() if self.is_stopping else tasks.NO_ROOM
+        refusals = 0
+        while refusals < 2 * _MAX_REFUSALS:
+            outcome = outcome if refusals < _MAX_REFUSALS else _NOT_STORED
+            with logging_errors("Storing a job's outcome"):
+                tasks.finish(self.site, claim, outcome)
+                break
+            time.sleep(0.5)
+            with suppress(Exception):
+                tasks.renew(self.site, claim, 1, "Saving the results", None)
+                refusals += has_room(self.site)
+        return outcome
+
+    def report(self) -> None:
+        """Shows that this worker lives, and takes back the jobs of those that do not."""
+        site, reported_at, in_touch_since = self.site, -float("inf"), 0.0
+        while not self.is_stopping:
+            with logging_errors("Reporting"):
+                workers.report_alive(site, self.id, self.queues, self.concurrency, self.pool.n_busy)
+                if time.monotonic() > reported_at + 0.8 * site.settings.lease_s:
+                    in_touch_since = time.monotonic()
+                reported_at = time.monotonic()
+                if reported_at > in_touch_since + _GRACE_S:
+                    for claim in tasks.release_expired(site, set(self.claims)):
+                        log.warning("A lease ran out", extra={"task": claim.task_id})
+                self.pool.keep_ready(2 if "quick" in self.queues else 1)
+            time.sleep(_SWEEP_EVERY_S)
+
+    def sweep(self) -> None:
+        """Each chore is cheap when there is nothing to do, and safe on several workers at once."""
+        chores = admission.recall_undelivered, admission.admit, chunks.discard_finished
+        while not self.is_stopping:
+            for chore in (*chores, cleanup.free_unused_readings):
+                with logging_errors(f"The chore {chore.__name__}"):
+                    chore(self.site)
+            self.sweep_due.wait(_SWEEP_EVERY_S)
+            self.sweep_due.clear()
+
+    def stop(self) -> None:
+        """Ends every job at once, and queues it again for the next worker."""
+        self.is_stopping, claims = True, set(self.claims)
+        self.pool.kill_all()
+        with logging_errors("Handing jobs back"):
+            workers.sign_off(self.site, self.id)
+            for claim in claims:
+                tasks.finish(self.site, claim, Interruption())
+        # The database holds every job, so Celery has nothing of its own to wait for.
+        os._exit(0)
+
+
+def run_node(settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
+    """Works until it is told to stop, then ends this process."""
+    configure_logging()
+    node = Node(settings, queues, concurrency)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # From a thread, since the handler may interrupt code that holds a lock.
+        signal.signal(number, lambda *_: threading.Thread(target=node.stop).start())
+    when_parent_ends(node.stop)
+    celery = node.site.broker.celery
+    for kind in ("reading", "run", "chunk"):
+        work = node.compute_chunk if kind == "chunk" else node.perform
+        celery.task(name=f"junctura.{kind}", shared=False)(lambda task_id, work=work: work(task_id))
+    # Pool threads look their task up in the default app.
+    celery.set_default()
+    log.info("Worker started", extra={"worker": node.id, "queues": queues})
+    for loop in (node.report, node.sweep):
+        threading.Thread(target=loop, daemon=True).start()
+    # The threads pool works on every platform; jobs get their own processes.
+    celery.WorkController(
+        hostname=f"{'+'.join(queues)}-{node.id}@{socket.gethostname()}",
+        queues=queues,
+        pool_cls="threads",
+        concurrency=concurrency,
+        without_gossip=True,
+        without_mingle=True,
+    ).start()
+    node.stop()
