@@ -15,7 +15,7 @@ from junctura.services.datasets import cleanup
 from junctura.services.logs import configure_logging
 from junctura.services.scheduling import admission, chunks, tasks, workers
 from junctura.services.scheduling.tasks import Claim, Failure, Interruption, Outcome
-from junctura.services.site import Settings, Site, has_room
+from junctura.services.site import Settings, Site, has_free_space
 from junctura.store.tables import Queue, new_id
 from junctura_worker.job_process import ProcessPool, TimeLeft
 from junctura_worker.processes import logging_errors, when_parent_ends
@@ -42,7 +42,9 @@ class Node:
     def perform(self, task_id: str) -> None:
         """A message that comes twice, or after a cancellation, finds nothing to claim."""
         site = self.site
-        if not has_room(site) or not (claim := tasks.claim(site, task_id, self.id, self.queues)):
+        if not has_free_space(site) or not (
+            claim := tasks.claim(site, task_id, self.id, self.queues)
+        ):
             return
         started, time_left = time.monotonic(), TimeLeft()
 
@@ -59,8 +61,7 @@ class Node:
         log.info("Job started", extra=about)
         self.claims.add(claim)
         try:
-            with self.run_locks.setdefault(task_id, threading.Lock()):
-                outcome = self._record(claim, self.pool.run(claim, heartbeat))
+            outcome = self._record(claim, self.pool.run(claim, heartbeat))
         finally:
             self.claims.discard(claim)
         admission.admit(site)
@@ -78,7 +79,10 @@ class Node:
             return None
 
         lock = self.run_locks.setdefault(run_id, threading.Lock())
-        if chunks.open_chunks(self.site, run_id) and lock.acquire(timeout=_SWEEP_EVERY_S):
+        if any(claim.task_id == run_id for claim in set(self.claims)):
+            # Holding this place sends the next message to another worker.
+            time.sleep(_SWEEP_EVERY_S)
+        elif lock.acquire(timeout=_SWEEP_EVERY_S):
             try:
                 outcome = self.pool.run(run_id, heartbeat)
             finally:
@@ -92,7 +96,7 @@ class Node:
 
     def _record(self, claim: Claim, outcome: Outcome) -> Outcome:
         """Waits out an outage, since the work is done. What the database refuses is a failure."""
-        if outcome == tasks.PROCESS_DIED and (self.is_stopping or not has_room(self.site)):
+        if outcome == tasks.PROCESS_DIED and (self.is_stopping or not has_free_space(self.site)):
             # Writing to a mapped file on a full disk kills the process.
             outcome = Interruption() if self.is_stopping else tasks.NO_ROOM
         refusals = 0
@@ -104,7 +108,7 @@ class Node:
             time.sleep(0.5)
             with suppress(Exception):
                 tasks.renew(self.site, claim, 1, "Saving the results", None)
-                refusals += has_room(self.site)
+                refusals += has_free_space(self.site)
         return outcome
 
     def report(self) -> None:

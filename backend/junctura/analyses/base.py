@@ -85,9 +85,7 @@ class Context:
     progress: Progress = no_progress
     # The safetensors file that the `model` parameter names, if it is set.
     model_path: Path | None = None
-    # Computes `Chunks`, and yields them in order for `compute` to merge. On a server, idle workers
-    # help: each runs `compute` as far as this call, so what precedes it should be quick. Call it
-    # on `compute`'s own thread, and take every chunk.
+    # Computes `Chunks`, on other workers too, and yields them in order for `compute` to merge.
     share: Share = compute_locally
 
 
@@ -241,6 +239,8 @@ class Analysis(Generic[ParametersT, SummaryT]):
     input_optional: bool = False
     # If true, a server gives it to a worker with a GPU, when one is alive.
     uses_network: bool = False
+    # If true, it takes minutes as a rule, and a server does not try it on the quick queue.
+    is_slow: bool = False
     # If false, its table only repeats the dataset's own columns.
     makes_columns: bool = True
     # For a paper's methods section: what was done, in the past tense. The parameters are added.

@@ -24,10 +24,8 @@ class Chunks:
     """The spans, and any seed, follow from the input alone: never from the number of workers."""
 
     spans: Sequence[slice]
+    # It is pickled for other workers, so it is a `partial` of a module's function, not a closure.
     compute: Callable[[slice, Progress], Arrays]
-    # What the chunks depend on, beyond the run's input and parameters: arrays, or anything with
-    # a repr that is the same in every process. Workers share only chunks with an equal basis.
-    basis: tuple[Any, ...] = ()
 
     def progress_in(self, span: slice, progress: Progress) -> Progress:
         """For chunks that are computed in order."""

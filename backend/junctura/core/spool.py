@@ -1,8 +1,11 @@
 """Arrays of any size in bounded memory: small ones are held, large ones mapped from a file."""
 
+import io
 import mmap
+import pickle
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -78,8 +81,56 @@ def map_array(file: IO[bytes], dtype: DTypeLike, size: int, offset: int = 0) -> 
     """`size` values of an open file, read-only; they outlive its closing."""
     if not size:
         return np.empty(0, dtype)
-    mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    return np.ndarray((size,), dtype, mapping, offset)
+    return np.ndarray((size,), dtype, _FileMapping.of(file), offset)
+
+
+class _FileMapping(mmap.mmap):
+    # A temporary file has only its descriptor's number.
+    file_name: str | int
+
+    @classmethod
+    def of(cls, file: IO[bytes]) -> "_FileMapping":
+        mapping = cls(file.fileno(), 0, access=mmap.ACCESS_READ)
+        mapping.file_name = file.name
+        return mapping
+
+
+def pickle_by_reference(value: Any, root: Path) -> bytes:
+    """An array that maps a file under `root` is written as its place in that file."""
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, array: Any) -> Any:
+            mapping = mapping_of(array) if isinstance(array, np.ndarray) else None
+            if not isinstance(mapping, _FileMapping):
+                return None
+            if not (file := Path(str(mapping.file_name))).is_relative_to(root):
+                return None
+            offset = array.ctypes.data - np.frombuffer(mapping, np.uint8).ctypes.data
+            return (
+                file.relative_to(root).as_posix(),
+                array.shape,
+                array.dtype,
+                offset,
+                array.strides,
+            )
+
+    Pickler(content := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
+    return content.getvalue()
+
+
+def unpickle_by_reference(content: bytes, root: Path) -> Any:
+    """The inverse of `pickle_by_reference`, on any machine that has those files under `root`."""
+
+    @cache
+    def remap(name: str, shape: Any, dtype: Any, offset: int, strides: Any) -> AnyArray:
+        with (root / name).open("rb") as file:
+            return np.ndarray(shape, dtype, _FileMapping.of(file), offset, strides)
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, place: Any) -> AnyArray:
+            return remap(*place)
+
+    return Unpickler(io.BytesIO(content)).load()
 
 
 def mapping_of(array: AnyArray) -> mmap.mmap | None:

@@ -3,81 +3,108 @@
 Access was checked on submission.
 """
 
-import hashlib
-import logging
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
-
-import polars as pl
-import sqlalchemy as sql
-from sqlalchemy.orm import Session
-
-from junctura.analyses.base import Context, Result, Selection
+from functools import partial
+from junctura.analyses.base import Context
+from junctura.analyses.base import Result
+from junctura.analyses.base import Selection
 from junctura.analyses.registry import get_analysis
 from junctura.analyses.shared.parameters import TraceParameters
 from junctura.core.chunks import Share
-from junctura.core.errors import InputError, MissingOptionError, validated
-from junctura.core.progress import Progress, no_progress, subprogress
-from junctura.core.reading import (
-    DUPLICATE_OF,
-    DUPLICATE_OF_DATASET,
-    NUMBER_COLUMN,
-    ReadReport,
-    stated_columns,
-)
+from junctura.core.errors import InputError
+from junctura.core.errors import MissingOptionError
+from junctura.core.errors import validated
+from junctura.core.progress import Progress
+from junctura.core.progress import subprogress
+from junctura.core.reading import DUPLICATE_OF
+from junctura.core.reading import DUPLICATE_OF_DATASET
+from junctura.core.reading import NUMBER_COLUMN
+from junctura.core.reading import ReadReport
+from junctura.core.reading import stated_columns
 from junctura.core.sources import StoredFile
-from junctura.engine.conditions import column_key, parse_where
-from junctura.engine.dataset import LoadedDataset, read_dataset
-from junctura.engine.execution import execute, run_provenance
+from junctura.engine.conditions import column_key
+from junctura.engine.conditions import parse_where
+from junctura.engine.dataset import LoadedDataset
+from junctura.engine.dataset import read_dataset
+from junctura.engine.execution import execute
+from junctura.engine.execution import run_provenance
 from junctura.engine.readings.retention import VersionHistory
-from junctura.engine.readings.segments import load_dataset, load_manifest, write_report
-from junctura.engine.readings.updating import StoredReading, update_reading
-from junctura.engine.results import RECORD_FILE, FinishedRun
+from junctura.engine.readings.segments import load_dataset
+from junctura.engine.readings.segments import load_manifest
+from junctura.engine.readings.segments import write_report
+from junctura.engine.readings.updating import StoredReading
+from junctura.engine.readings.updating import update_reading
+from junctura.engine.results import FinishedRun
+from junctura.engine.results import RECORD_FILE
 from junctura.services.columns import catalog
 from junctura.services.columns.values import column_values
-from junctura.services.datasets import identity, viewer
-from junctura.services.datasets.files import files_at, stored_files
+from junctura.services.datasets import identity
+from junctura.services.datasets import viewer
+from junctura.services.datasets.files import files_at
+from junctura.services.datasets.files import stored_files
 from junctura.services.datasets.live import TALLY_FOLDER
-from junctura.services.datasets.readings import require_success, segment_folders
+from junctura.services.datasets.readings import require_success
+from junctura.services.datasets.readings import segment_folders
 from junctura.services.runs import results
 from junctura.services.scheduling import tasks
-from junctura.services.scheduling.chunks import HelpEnded, Helper, Leader
-from junctura.services.scheduling.tasks import Claim, Failure, Outcome, Success, storable_text
-from junctura.services.scheduling.workers import Offer
-from junctura.services.site import DISK_FULL, Site, classify_outage, has_free_space
-from junctura.store.tables import File, Reading, Run, RunInput, Task
+from junctura.services.scheduling.chunks import TooLongError
+from junctura.services.scheduling.chunks import compute_next_chunk
+from junctura.services.scheduling.chunks import fan_out
+from junctura.services.scheduling.tasks import Claim
+from junctura.services.scheduling.tasks import Failure
+from junctura.services.scheduling.tasks import Outcome
+from junctura.services.scheduling.tasks import Success
+from junctura.services.scheduling.tasks import storable_text
+from junctura.services.site import DISK_FULL
+from junctura.services.site import Site
+from junctura.services.site import classify_outage
+from junctura.services.site import has_free_space
+from junctura.store.tables import File
+from junctura.store.tables import Reading
+from junctura.store.tables import Run
+from junctura.store.tables import RunInput
+from junctura.store.tables import Task
+from pathlib import Path
+from sqlalchemy.orm import Session
+from typing import Any
+import hashlib
+import logging
+import polars as pl
+import sqlalchemy as sql
+import tempfile
 
 log = logging.getLogger(__name__)
 _PREVIEW_TRACES = 200
 
 
-def perform(site: Site, job: Claim | Offer, progress: Progress) -> Outcome:
+def perform(site: Site, job: Claim | str, progress: Progress) -> Outcome:
+    """A claimed task; or given a run's id, the next of its chunks."""
     try:
-        if isinstance(job, Offer):
-            _compute_chunks(site, job.task_id)
+        if isinstance(job, str):
+            compute_next_chunk(site, job)
             return Success({})
         with site.database.reading() as db:
             kind = db.get_one(Task, job.task_id).kind
         return {"reading": _perform_reading, "run": _perform_run}[kind](site, job, progress)
+    except TooLongError:
+        return tasks.TOO_LONG
     except Exception as error:
         if outage := classify_outage(error):
             return tasks.NO_ROOM if outage == DISK_FULL else tasks.NO_DATABASE
         # Libraries that cannot write say so in many ways.
-        return _failure(job.task_id, error) if has_free_space(site) else tasks.NO_ROOM
+        return _failure(job, error) if has_free_space(site) else tasks.NO_ROOM
 
 
-def _failure(task_id: str, error: Exception) -> Failure:
+def _failure(job: Claim | str, error: Exception) -> Failure:
     if isinstance(error, MissingOptionError):
         return Failure(str(error), error.options, error.likely_units)
     if isinstance(error, InputError):
         return Failure(str(error))
     if isinstance(error, MemoryError):
         return Failure("The worker ran out of memory. Select fewer rows, or give it more memory.")
-    log.error("A job failed", extra={"task": task_id}, exc_info=error)
+    log.error("A job failed", extra={"task": getattr(job, "task_id", job)}, exc_info=error)
     if isinstance(error, OSError):
         return Failure(f"The worker could not use its data folder: {error.strerror or error}.")
     return Failure(
@@ -187,7 +214,9 @@ def _store_preview(
 
 
 def _perform_run(site: Site, claim: Claim, progress: Progress) -> Success:
-    run, datasets, finished = _compute_run(site, claim.task_id, progress, Leader(site, claim))
+    run, datasets, finished = _compute_run(
+        site, claim.task_id, progress, partial(fan_out, site, claim)
+    )
     progress(1, "Saving the results")
     with site.files.new_output(claim.folder) as folder:
         finished.store(folder)
@@ -198,12 +227,6 @@ def _perform_run(site: Site, claim: Claim, progress: Progress) -> Success:
         "files": [RECORD_FILE, *finished.extra_files],
     }
     return Success(values, list(_columns_made(run, datasets, finished.result.table, claim.folder)))
-
-
-def _compute_chunks(site: Site, run_id: str) -> None:
-    """Computes chunks of another worker's run."""
-    with suppress(HelpEnded):
-        _compute_run(site, run_id, no_progress, Helper(site, run_id))
 
 
 def _compute_run(

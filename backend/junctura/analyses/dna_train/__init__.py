@@ -24,6 +24,7 @@ ANALYSIS = Analysis(
     figures=figures,
     input_optional=True,
     uses_network=True,
+    is_slow=True,
     method="A model was trained to predict the conductance of DNA duplexes from their sequences,"
     " and tested on sequences held out of training.",
     papers=(papers.KOROL, papers.SENTHILKUMAR),

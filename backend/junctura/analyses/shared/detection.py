@@ -6,6 +6,7 @@ Every analysis takes its verdict from here, so that they all agree.
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from threading import Lock
 
@@ -238,7 +239,9 @@ def filter_traces(
             is_noise[rows] = True
             continue
         source_progress = subprogress(progress, number / len(sources), (number + 1) / len(sources))
-        found = share(_prediction_chunks(part, setting, own_g0, model, device), source_progress)
+        predict = partial(_predict_chunk, part, setting, own_g0, model, device)
+        spans = split_by_cost(np.full(len(part), _SECONDS_PER_TRACE))
+        found = share(Chunks(spans, predict), source_progress)
         probability[rows] = np.concatenate([each["probability"] for each in found])
         notes += _source_notes(part, setting)
     if np.isnan(probability).all():
@@ -284,31 +287,30 @@ def sample_fit_notes(selection: Selection, fitted: SampleFit | None) -> Iterator
         )
 
 
-def _prediction_chunks(
+def _predict_chunk(
     traces: TraceSet,
     setting: Normalisation,
     resolved_g0: Float32Array | None,
     model: FilterModel,
     choice: DeviceChoice,
-) -> Chunks:
+    span: slice,
+    progress: Progress,
+) -> NamedArrays:
     device = choose_gpu(choice) if model.takes == "outlines" else choose_device(choice)
     # The cores take turns on a GPU, so that one batch at a time has its memory.
     gpu_lock = Lock() if device and device.type != "cpu" else nullcontext()
 
-    def predict_span(span: slice, progress: Progress) -> NamedArrays:
-        own_g0 = None if resolved_g0 is None else resolved_g0[span]
-        marked = MarkedTraces.of(traces.take(np.arange(span.start, span.stop)), setting, own_g0)
-        found = np.empty(len(marked.traces), np.float32)
+    own_g0 = None if resolved_g0 is None else resolved_g0[span]
+    marked = MarkedTraces.of(traces.take(np.arange(span.start, span.stop)), setting, own_g0)
+    found = np.empty(len(marked.traces), np.float32)
 
-        def predict(inputs: Inputs, rows: slice) -> None:
-            with gpu_lock:
-                found[rows] = probabilities(model.logits, model.weights, inputs, device)
+    def predict(inputs: Inputs, rows: slice) -> None:
+        with gpu_lock:
+            found[rows] = probabilities(model.logits, model.weights, inputs, device)
 
-        with one_thread():
-            marked.map_inputs(model.takes, predict, progress)
-        return {"probability": np.where(marked.can_be_judged, found, np.nan)}
-
-    return Chunks(split_by_cost(np.full(len(traces), _SECONDS_PER_TRACE)), predict_span, (setting,))
+    with one_thread():
+        marked.map_inputs(model.takes, predict, progress)
+    return {"probability": np.where(marked.can_be_judged, found, np.nan)}
 
 
 def _source_notes(traces: TraceSet, setting: Normalisation) -> Iterator[Note]:

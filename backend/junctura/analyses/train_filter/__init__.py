@@ -26,6 +26,7 @@ ANALYSIS = Analysis(
     benchmark=Example(),
     figures=figures,
     uses_network=True,
+    is_slow=True,
     method="A convolutional neural network was trained with Adam to tell molecular from tunnelling "
     "traces, on 80% of the labelled traces, balanced across classes and molecules. Unless a column "
     "or blanks gave them, the labels were those of groups found by k-means on 2D histograms.",

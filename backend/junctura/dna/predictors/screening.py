@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -83,13 +84,9 @@ def screen(
     ]
     progress(0, "Predicting")
 
-    def predict(rows: slice, _: Progress) -> NamedArrays:
-        return vars(predictor.predict(sequences.view(rows), [conditions[i] for i in columns]))
-
     seconds = sequences.lengths * (len(columns) * _PREDICTION_S_PER_BASE)
-    # The calibration factors identify the model, so that all workers are known to use the same.
-    basis = columns, *(part.calibration.factors for part in predictor.parts)
-    chunks = Chunks(split_by_cost(seconds, _MIN_ROWS_PER_CHUNK), predict, basis)
+    predict = partial(_predict_chunk, predictor, sequences, [conditions[i] for i in columns])
+    chunks = Chunks(split_by_cost(seconds, _MIN_ROWS_PER_CHUNK), predict)
     for rows, chunk in zip(chunks.spans, share(chunks, no_progress), strict=True):
         result.log10_g[rows, columns] = chunk["log10_g"]
         result.uncertainty_decades[rows, columns] = chunk["uncertainty_decades"]
@@ -161,3 +158,13 @@ def spot_check(
 
 def _is_solvable(sequences: Sequences) -> BoolArray:
     return (sequences.lengths > 0) & (sequences.lengths <= MAX_BASE_PAIRS)
+
+
+def _predict_chunk(
+    predictor: Predictor,
+    sequences: Sequences,
+    conditions: list[Condition],
+    rows: slice,
+    _: Progress,
+) -> NamedArrays:
+    return vars(predictor.predict(sequences.view(rows), conditions))

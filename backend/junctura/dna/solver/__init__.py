@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from junctura.core.arrays import Float64Array, NamedArrays, UInt8Array
 from junctura.core.chunks import Chunks, Share, compute_locally, split_by_cost
 from junctura.core.errors import InputError
-from junctura.core.progress import Progress, no_progress, subprogress
+from junctura.core.progress import Progress, no_progress
 from junctura.core.threads import cpu_count, map_in_threads, one_thread
 from junctura.dna.model import BOLTZMANN_EV_PER_K, PUBLISHED, Condition, LadderModel
 from junctura.dna.sequences import MAX_BASE_PAIRS, Sequences
@@ -111,20 +111,16 @@ def solve(
     >>> solution.log10_g.shape
     (2, 2)
     """
-    # Compiled code multiplies with SciPy's BLAS, which must be loaded for its threads to be found.
-    import scipy.linalg.cython_blas  # noqa: F401
-
     if not isinstance(sequences, Sequences):
         sequences = Sequences.from_strings(sequences)
     junctions, index = sequences.distinct_junctions()
     values = np.full((len(junctions), len(conditions), 3), np.nan)
-    threads = threads or cpu_count()
     coherent_work = (junctions.lengths**2).sum() * sum(c.gamma_d_mev == 0 for c in conditions)
-    with closing(CoherentPool()) as pool, one_thread():
-        coherent = pool if threads > 1 and coherent_work > _POOL_MIN_WORK else coherent_in_process
+    with closing(CoherentPool()) as pool:
+        is_pooled = (threads or cpu_count()) > 1 and coherent_work > _POOL_MIN_WORK
+        coherent = pool if is_pooled else coherent_in_process
         tasks = list(_plan_tasks(junctions, conditions, model, coherent))
-        basis = junctions.codes, junctions.offsets, conditions
-        _run_tasks(tasks, values, threads, progress, share, basis)
+        _run_tasks(tasks, values, threads, progress, share)
 
     problem = np.zeros(values.shape[:2], np.uint8)
     problem[np.isnan(values[..., 0])] = _UNVERIFIED
@@ -190,9 +186,6 @@ def _plan_tasks(
     model: LadderModel,
     coherent: CoherentSolver,
 ) -> Iterator[_Task]:
-    def transport(codes: UInt8Array, gamma_lr: float, settings: Float64Array) -> Float64Array:
-        return verified_transport(model.hamiltonians(codes), gamma_lr, settings, coherent)
-
     settings = np.array([_setting_ev(condition, model) for condition in conditions])
     for rows, codes in junctions.by_length():
         if not 0 < codes.shape[1] <= MAX_BASE_PAIRS:
@@ -202,7 +195,7 @@ def _plan_tasks(
             size = max(1, int(_TASK_TARGET_S / seconds))
             for start in range(0, len(rows), size):
                 part = codes[start : start + size]
-                work = partial(transport, part, gamma_lr, settings[columns])
+                work = partial(_transport, model, part, gamma_lr, settings[columns], coherent)
                 task_rows = slice(rows[start], rows[start] + len(part))
                 yield _Task(task_rows, columns, seconds * len(part), work)
 
@@ -230,33 +223,31 @@ def _setting_ev(condition: Condition, model: LadderModel) -> tuple[float, float,
     return condition.gamma_d_mev / 1000, kt, model.fermi_energy_ev(condition) - model.fermi_energy
 
 
+def _transport(model: LadderModel, codes: UInt8Array, *arguments: Any) -> Float64Array:
+    return verified_transport(model.hamiltonians(codes), *arguments).reshape(-1, 3)
+
+
+def _solve_chunk(
+    tasks: list[_Task], threads: int | None, span: slice, progress: Progress
+) -> NamedArrays:
+    # Compiled code multiplies with SciPy's BLAS, which must be loaded for its threads to be found.
+    import scipy.linalg.cython_blas  # noqa: F401
+
+    own, costs = tasks[span], [task.seconds for task in tasks[span]]
+    with one_thread():
+        solved = map_in_threads(
+            lambda task: task.solve(), own, progress, "Solving", costs=costs, threads=threads
+        )
+    return {"values": np.concatenate([np.empty((0, 3)), *solved])}
+
+
 def _run_tasks(
-    tasks: list[_Task],
-    values: Float64Array,
-    threads: int,
-    progress: Progress,
-    share: Share,
-    basis: tuple[Any, ...],
+    tasks: list[_Task], values: Float64Array, threads: int | None, progress: Progress, share: Share
 ) -> None:
     """Fills `values`. A task is the same in any chunk, so the chunks change no digit."""
-    seconds = [task.seconds for task in tasks]
-    spent = np.cumsum([0, *seconds])
-    done = spent / (spent[-1] or 1)
-
-    def solve_chunk(span: slice, _: Progress) -> NamedArrays:
-        solved = map_in_threads(
-            lambda task: task.solve().reshape(-1, 3),
-            tasks[span],
-            subprogress(progress, done[span.start], done[span.stop]),
-            "Solving",
-            costs=seconds[span],
-            threads=threads,
-        )
-        return {"values": np.concatenate([np.empty((0, 3)), *solved])}
-
     progress(0, "Solving")
-    spans = split_by_cost(np.array(seconds), _MIN_TASKS_PER_CHUNK)
-    chunks = share(Chunks(spans, solve_chunk, basis), no_progress)
+    spans = split_by_cost(np.array([task.seconds for task in tasks]), _MIN_TASKS_PER_CHUNK)
+    chunks = share(Chunks(spans, partial(_solve_chunk, tasks, threads)), progress)
     for span, chunk in zip(spans, chunks, strict=True):
         remaining = chunk["values"]
         for task in tasks[span]:

@@ -86,6 +86,10 @@ class CoherentPool:
         self._children: list[subprocess.Popen[str]] = []
         self._idle: SimpleQueue[subprocess.Popen[str]] = SimpleQueue()
 
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """Another worker starts children of its own."""
+        return CoherentPool, ()
+
     def __call__(
         self, h: Float64Array, gamma_lr_ev: float, settings: Sequence[Sequence[float]]
     ) -> Float64Array:

@@ -97,6 +97,7 @@ def queue(site: Site, db: Session, user: User, request: RunRequest) -> Run:
             db, user, request.project, datasets[0] if datasets else None
         ),
         user_id=user.id,
+        is_long=analysis.is_slow or getattr(parameters, "device", None) == "cuda",
         wants_gpu=analysis.uses_network and getattr(parameters, "device", None) != "cpu",
         analysis=analysis.name,
         parameters=parameters.model_dump(mode="json"),

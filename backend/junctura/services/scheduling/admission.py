@@ -7,7 +7,7 @@ import sqlalchemy as sql
 from sqlalchemy.orm import aliased
 
 from junctura.services.scheduling.workers import live_workers
-from junctura.services.site import Site, has_room
+from junctura.services.site import Site, has_free_space
 from junctura.store.database import NOW_S
 from junctura.store.tables import QUEUES, UNFINISHED, Base, Queue, RunInput, Task
 
@@ -48,7 +48,7 @@ def admit(site: Site) -> None:
             tasks, workers = db.execute(_OPEN).all(), live_workers(db)
         slots = {name: sum(w.slots for w in workers if name in w.queues) for name in QUEUES}
         sent = Counter((member, queue) for _, member, queue, *_ in tasks)
-        for task_id, member, queue, is_long, wants_gpu, analysis in tasks * has_room(site):
+        for task_id, member, queue, is_long, wants_gpu, analysis in tasks * has_free_space(site):
             if queue is None:
                 gpu_jobs = sum(count for (_, name), count in sent.items() if name == "gpu")
                 queue = route(is_long, wants_gpu, slots["gpu"], gpu_jobs)

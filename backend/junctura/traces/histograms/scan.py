@@ -1,8 +1,9 @@
 """One streaming pass that marks and bins every trace, and its default levels and grid."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from threading import local
 
 import numpy as np
@@ -96,38 +97,23 @@ def scan(
     filled = np.cumsum(traces.lengths > 0)
     n_batches = int(np.clip(filled.max(initial=0), 1, BATCHES))
     batch_of = (filled - 1).clip(0) * n_batches // filled.max(initial=1)
-    marks, counts = np.zeros(count, MARKS), np.zeros((count, bins), np.float32)
     shapes = {
         "batches": (n_batches, grid.fine_bins),
         "image": (grid.distance_bins + 2, grid.fine_bins // FINE_BINS_PER_ROW + 2),
         "initial": (FINE_BINS_PER_ROW + grid.fine_bins + 1,),
     }
 
-    def zero_sums() -> dict[str, IntArray]:
-        return {name: np.zeros(shape, np.int64) for name, shape in shapes.items()}
-
-    def scan_span(span: slice, progress: Progress) -> NamedArrays:
-        # Each thread adds to its own whole numbers, so the sums depend on no thread or worker.
-        per_thread, parts = local(), [zero_sums()]
-
-        def scan_chunk(arrays: BlockArrays, within: slice) -> None:
-            if not hasattr(per_thread, "sums"):
-                per_thread.sums = zero_sums()
-                parts.append(per_thread.sums)
-            rows = slice(span.start + within.start, span.start + within.stop)
-            given = steps[rows], digitisers[rows], floors[rows], batch_of[rows]
-            sums = per_thread.sums.values()
-            scan_traces(*arrays, *given, levels, grid, marks[rows], counts[rows], *sums)
-
-        some = traces if len(spans) == 1 else traces.take(np.arange(span.start, span.stop))
-        map_blocks(scan_chunk, some, in_nm, progress, "Making histograms")
-        added = {name: reduce(np.add, (part[name] for part in parts)) for name in shapes}
-        return {"marks": marks[span], "counts": counts[span], **added}
-
-    spans, sums = split_by_cost(traces.lengths * _SECONDS_PER_SAMPLE), zero_sums()
-    chunks = Chunks(spans, scan_span, (levels, grid, digitisers, floors))
+    spans, sums = split_by_cost(traces.lengths * _SECONDS_PER_SAMPLE), _zero_sums(shapes)
+    per_trace = steps, digitisers, floors, batch_of
+    chunks = Chunks(
+        spans, partial(_scan_chunk, traces, per_trace, levels, grid, in_nm, bins, shapes)
+    )
+    marks, counts = np.zeros(count, MARKS), np.zeros((count, bins), np.float32)
     for span, chunk in zip(spans, share(chunks, progress), strict=True):
-        marks[span], counts[span] = chunk["marks"], chunk["counts"]
+        if len(spans) == 1:
+            marks, counts = chunk["marks"], chunk["counts"]
+        else:
+            marks[span], counts[span] = chunk["marks"], chunk["counts"]
         for name in shapes:
             sums[name] += chunk[name]
     batches, image, initial = sums.values()
@@ -263,3 +249,36 @@ def _default_distance_range(traces: TraceSet, levels: Levels) -> tuple[float, fl
 
 def _sampled_marks(traces: TraceSet, levels: Levels) -> AnyArray:
     return scan(traces.take(sample_rows(traces)), levels, in_nm=has_distance(traces)).marks
+
+
+def _zero_sums(shapes: Mapping[str, tuple[int, ...]]) -> dict[str, IntArray]:
+    return {name: np.zeros(shape, np.int64) for name, shape in shapes.items()}
+
+
+def _scan_chunk(
+    traces: TraceSet,
+    per_trace: Sequence[AnyArray],
+    levels: Levels,
+    grid: Grid,
+    in_nm: bool,
+    bins: int,
+    shapes: Mapping[str, tuple[int, ...]],
+    span: slice,
+    progress: Progress,
+) -> NamedArrays:
+    count = span.stop - span.start
+    marks, counts = np.zeros(count, MARKS), np.zeros((count, bins), np.float32)
+    # Each thread adds to its own whole numbers, so the sums depend on no thread or worker.
+    per_thread, parts = local(), [_zero_sums(shapes)]
+
+    def scan_block(arrays: BlockArrays, rows: slice) -> None:
+        if not hasattr(per_thread, "sums"):
+            per_thread.sums = _zero_sums(shapes)
+            parts.append(per_thread.sums)
+        given, sums = (values[span][rows] for values in per_trace), per_thread.sums.values()
+        scan_traces(*arrays, *given, levels, grid, marks[rows], counts[rows], *sums)
+
+    own = traces if count == len(traces) else traces.take(np.arange(span.start, span.stop))
+    map_blocks(scan_block, own, in_nm, progress, "Making histograms")
+    added = {name: reduce(np.add, (part[name] for part in parts)) for name in shapes}
+    return {"marks": marks, "counts": counts, **added}

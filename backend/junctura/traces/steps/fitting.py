@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -80,7 +80,8 @@ def fit_steps(
         part = traces.take(rows)
         floors = noise_floors(part, instrument, floor_g0)
         calibration = calibrate(part, instrument, in_nm, floor_g0)
-        chunks = _fit_in_chunks(part, floors, calibration)
+        spans = split_by_cost(np.full(len(part), _SECONDS_PER_TRACE))
+        chunks = Chunks(spans, partial(_fit_chunk, part, floors, calibration))
         report = subprogress(progress, number / len(sources), (number + 1) / len(sources))
         for span, chunk in zip(chunks.spans, share(chunks, report), strict=True):
             pulls[rows[span]], plateaus = chunk["pulls"], chunk["plateaus"].copy()
@@ -138,14 +139,13 @@ def tunnelling_log_g0(pulls: Any, distance: Any) -> Float64Array:
     return np.asarray(pulls["tunnelling_log_g0"] - pulls["tunnelling_decay"] * distance + bend)
 
 
-def _fit_in_chunks(traces: TraceSet, floors: AnyArray, calibration: Calibration) -> Chunks:
-    def fit_span(span: slice, progress: Progress) -> NamedArrays:
-        chunk = traces.take(np.arange(span.start, span.stop))
-        pulls = mark_pulls(chunk, floors[span], calibration.levels, calibration.in_nm)
-        segments, _ = fit_segments(chunk, pulls, calibration.prior, calibration.in_nm, progress)
-        return {"pulls": pulls, "plateaus": _collect_plateaus(segments, pulls, calibration)}
-
-    return Chunks(split_by_cost(np.full(len(traces), _SECONDS_PER_TRACE)), fit_span, (calibration,))
+def _fit_chunk(
+    traces: TraceSet, floors: AnyArray, calibration: Calibration, span: slice, progress: Progress
+) -> NamedArrays:
+    chunk = traces.take(np.arange(span.start, span.stop))
+    pulls = mark_pulls(chunk, floors[span], calibration.levels, calibration.in_nm)
+    segments, _ = fit_segments(chunk, pulls, calibration.prior, calibration.in_nm, progress)
+    return {"pulls": pulls, "plateaus": _collect_plateaus(segments, pulls, calibration)}
 
 
 def _collect_plateaus(segments: AnyArray, pulls: AnyArray, calibration: Calibration) -> AnyArray:
