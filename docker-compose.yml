@@ -67,6 +67,13 @@ services:
         reservations:
           devices: [{ driver: nvidia, count: 1, capabilities: [gpu] }]
 
+  flower:
+    <<: *junctura
+    profiles: [flower]
+    command: [celery, -A, junctura_worker.app, flower, --address=0.0.0.0, --port=5555]
+    # It has no sign-in of its own.
+    ports: ["127.0.0.1:${JUNCTURA_FLOWER_PORT:-5555}:5555"]
+
   postgres:
     <<: *after-secrets
     image: postgres:15

@@ -78,7 +78,8 @@ class Supervisor:
         jobs = []
         for part in self._parts:
             with suppress(psutil.Error):
-                children = part.process.children() if part.kind == "worker" else []
+                nodes = part.process.children() if part.kind == "worker" else []
+                children = [child for node in nodes for child in node.children()]
                 jobs += [child for child in children if "spawn_main" in " ".join(child.cmdline())]
         return jobs
 
@@ -104,7 +105,9 @@ class Supervisor:
             part.down_until = time.monotonic() + away_s
             if kind == "worker" and self._rng.random() < 0.5:
                 # Its jobs must notice by themselves.
-                part.process.kill()
+                for process in (*part.process.children(), part.process):
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
                 part.process.wait()
             else:
                 kill_process_tree(part.process)
@@ -116,7 +119,7 @@ class Supervisor:
                 status = self.server.http.get("/status").raise_for_status().json()
                 alive = sum(worker["alive"] for worker in status["workers"])
                 running = all(part.process.poll() is None for part in self._parts)
-                return running and alive >= _WORKERS and not status["problems"]
+                return running and alive >= 2 * _WORKERS and not status["problems"]
             return False
 
         eventually(is_healthy)
@@ -139,7 +142,7 @@ def deployment(name, seed):
         (folder / "disk").mkdir()
         disk = stack.enter_context(small_disk(folder / "disk"))
         log = stack.enter_context((folder / "log").open("a"))
-        settings, parts = {"JUNCTURA_LEASE_S": "3"}, []
+        settings, parts = {"JUNCTURA_LEASE_S": "3", "JUNCTURA_QUICK_S": "5"}, []
         if name != "sqlite":
             (folder / "disk/postgres").mkdir()
             database, broker = Postgres(folder / "disk/postgres"), Redis()

@@ -140,6 +140,8 @@ class Server:
             "JUNCTURA_CACHE_DIR": str(folder / "cache"),
             "JUNCTURA_DATA_DIR": str(self.data_dir),
             "JUNCTURA_WARM_UP": "false",
+            # A job may have to compile its kernels first.
+            "JUNCTURA_QUICK_S": str(TIMEOUT_S),
             "JUNCTURA_JOB_NICENESS": "0",
             **(settings or {}),
         }
@@ -185,15 +187,15 @@ class Server:
         )
 
     @contextmanager
-    def worker(self, **settings):
-        """A further worker, once it has reported. Its `id` is that of the status page."""
+    def worker(self, *options, **settings):
+        """A further worker, once it has reported. Its `id` is that of the status page, or one of them."""
 
         def known():
             return {worker["id"] for worker in self.json("GET", "/status")["workers"]}
 
-        before, process = known(), self.spawn("worker", **settings)
+        before, process = known(), self.spawn("worker", *options, **settings)
         try:
-            [process.id] = eventually(lambda: known() - before)
+            process.id = min(eventually(lambda: known() - before))
             yield process
         finally:
             with suppress(psutil.NoSuchProcess):

@@ -89,6 +89,9 @@ def test_a_killed_server_leaves_no_process_and_a_separate_worker_takes_over(frag
     assert "No worker" in fragile.json("GET", "/status")["problems"][0]
 
     worker = fragile.spawn("worker")
+    if fragile.redis:
+        assert "broker" in fragile.json("GET", "/status")["problems"][-1]
+        fragile.redis.start()
     try:
         assert fragile.wait(run)["state"] == "succeeded"
         assert fragile.wait(unwanted)["state"] == "cancelled"

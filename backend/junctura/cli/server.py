@@ -34,7 +34,7 @@ def worker(
         str,
         typer.Option(
             metavar="NAME,…",
-            help="Of quick, long and gpu, for one Celery worker. By default each queue gets its own.",
+            help="Of quick, long and gpu, for one Celery worker. By default each gets its own.",
             show_default=False,
         ),
     ] = "",

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import sqlalchemy as sql
-from sqlalchemy import JSON, ForeignKey, Index, Text
+from sqlalchemy import JSON, ForeignKey, Index
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, relationship, validates
 
 from junctura.core.reading import Kind
@@ -221,7 +221,7 @@ class Task(Base):
     # Too long for the quick queue, by its analysis or as an attempt has shown.
     is_long: Mapped[bool] = mapped_column(default=False)
     # Where its message was sent, and when. None until it is admitted.
-    queue: Mapped[Queue | None] = mapped_column(Text)
+    queue: Mapped[Queue | None]
     sent_at: Mapped[float | None]
     state: Mapped[State] = mapped_column(default="queued", index=True)
     # Counts the claims. A worker may write only while its own number is the current one.
@@ -231,7 +231,7 @@ class Task(Base):
     # By the database's clock, and set until the attempt has been cleared away.
     lease_until: Mapped[float | None] = mapped_column(index=True)
     worker_id: Mapped[str | None]
-    # The chunks that it has fanned out: the SHA-256 of their work, their number, and how many are taken.
+    # The chunks that it has fanned out: their work's SHA-256, their number, and how many are taken.
     chunks_key: Mapped[str | None]
     chunks: Mapped[int] = mapped_column(default=0)
     chunks_taken: Mapped[int] = mapped_column(default=0)

@@ -48,7 +48,9 @@ def admit(site: Site) -> None:
             tasks, workers = db.execute(_OPEN).all(), live_workers(db)
         slots = {name: sum(w.slots for w in workers if name in w.queues) for name in QUEUES}
         sent = Counter((member, queue) for _, member, queue, *_ in tasks)
-        for task_id, member, queue, is_long, wants_gpu, analysis in tasks * has_free_space(site):
+        for task_id, member, queue, is_long, wants_gpu, analysis in (
+            tasks if has_free_space(site) else ()
+        ):
             if queue is None:
                 gpu_jobs = sum(count for (_, name), count in sent.items() if name == "gpu")
                 queue = route(is_long, wants_gpu, slots["gpu"], gpu_jobs)

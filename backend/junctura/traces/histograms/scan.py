@@ -275,7 +275,8 @@ def _scan_chunk(
         if not hasattr(per_thread, "sums"):
             per_thread.sums = _zero_sums(shapes)
             parts.append(per_thread.sums)
-        given, sums = (values[span][rows] for values in per_trace), per_thread.sums.values()
+        steps, digitisers, floors, batch_of = (values[span][rows] for values in per_trace)
+        given, sums = (steps, digitisers, floors, batch_of), per_thread.sums.values()
         scan_traces(*arrays, *given, levels, grid, marks[rows], counts[rows], *sums)
 
     own = traces if count == len(traces) else traces.take(np.arange(span.start, span.stop))

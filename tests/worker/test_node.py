@@ -1,14 +1,15 @@
-"""Real workers: taking turns, helping each other, and what they report."""
+"""Real workers: queues, chunks, time limits, and what they report."""
 
 import json
 import subprocess
 import sys
 
 import pytest
+import redis
 
 import junctura
 from harness.service.people import join
-from harness.service.servers import Server, eventually
+from harness.service.servers import Server, eventually, site_of
 from harness.traces import samples
 
 # Far longer than any test.
@@ -19,7 +20,7 @@ ENDLESS = {"family": "G(A){100-198}G", "gamma_d_mev": [1, 10, 30]}
 def group(tmp_path_factory):
     """One worker with one slot."""
     folder = tmp_path_factory.mktemp("group")
-    settings = {"JUNCTURA_WORKER_SLOTS": "1", "JUNCTURA_QUICK_S": "2"}
+    settings = {"JUNCTURA_WORKER_SLOTS": "1", "JUNCTURA_QUICK_S": "8"}
     with (folder / "log").open("a") as log, Server(folder, settings, log=log) as server:
         yield server
 
@@ -36,11 +37,16 @@ def test_one_persons_long_jobs_hold_up_nobody_and_stay_private(group):
         dataset = colleague.dataset({"a.npy": samples.npy(0, 50)})
         assert colleague.reading(dataset, preview=True)["state"] == "succeeded"
         assert colleague.run("histograms", dataset)["user"] == colleague.name
-        eventually(lambda: "long job" in group.json("GET", f"/runs/{second}")["stage"])
+        eventually(
+            lambda: (
+                group.json("GET", "/status")["queues"][1]["waiting"]
+                == 1
+                == group.json("GET", "/status")["queues"][1]["running"]
+            )
+        )
 
         own, theirs = (member.json("GET", "/status")["queue"] for member in (group, colleague))
-        listed = [(job["id"], job["state"]) for job in own["jobs"]]
-        assert listed == [(first, "running"), (second, "queued")]
+        assert {job["id"] for job in own["jobs"]} == {first, second}
         assert theirs == {"running": 1, "queued": 1, "jobs": []}
     finally:
         for run in (second, first):
@@ -48,21 +54,61 @@ def test_one_persons_long_jobs_hold_up_nobody_and_stay_private(group):
 
 
 def test_a_second_worker_shares_a_list_and_takes_networks_to_its_gpu(group):
-    with group.worker(JUNCTURA_WORKER_GPU="true") as second:
-        eventually(lambda: not group.json("GET", "/status")["workers"][0]["jobs"])
+    with group.worker("--queues", "long,gpu", "--concurrency", "1") as second:
         run = group.run("dna-conductance", length=8, gamma_lr_mev=[50, 100])
         some = group.table(run).filter(gamma_lr_mev=100)[::300]
         here = junctura.run(
             "dna-conductance", sequences=",".join(some["sequence"]), gamma_lr_mev=100
         )
         assert some["log10_g"].to_list() == pytest.approx(here.table["log10_g"].to_list())
-        assert eventually(lambda: logged(group, "Help ended", run["id"]))[0]["outcome"] == "success"
+        assert (
+            eventually(lambda: logged(group, "Chunk ended", run["id"]))[0]["outcome"] == "success"
+        )
 
         network = group.submit("dna-train")
         [started] = eventually(lambda: logged(group, "Job started", network))
         group.json("POST", f"/runs/{network}/cancel")
-        assert started["worker"] == second.id
-    assert len(group.json("GET", "/status")["workers"]) == 1
+        assert (started["worker"], started["queue"]) == (second.id, "gpu")
+        assert eventually(lambda: logged(group, "Job ended", network), timeout_s=10)
+    assert [w["queues"] for w in group.json("GET", "/status")["workers"]] in (
+        [["quick"], ["long"]],
+        [["long"], ["quick"]],
+    )
+
+
+def test_an_unknown_queue_is_refused(group):
+    refused = group.cli("worker", "--queues", "quick,slow", check=False)
+    assert (refused.returncode, "no queue 'slow'" in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("deploy", ["postgres-redis"], indirect=True)
+def test_celerys_tools_see_each_job_and_an_emptied_broker_loses_none(deploy):
+    with deploy(JUNCTURA_LONG_S="3600") as server, server.running("--no-worker"):
+        run, twice = (server.submit("dna-conductance", length=n) for n in (2, 3))
+        client = redis.Redis.from_url(server.redis.url)
+        assert json.loads(client.lindex("quick", 0))["headers"]["argsrepr"] == repr([run])
+        client.flushall()
+        with site_of(server) as site:
+            for _ in range(2):
+                site.broker.send("run", twice, "quick", "dna-conductance")
+            with server.worker("--queues", "quick,long"):
+                assert [server.wait(each)["state"] for each in (run, twice)] == ["succeeded"] * 2
+                assert len(list(server.data_dir.glob(f"outputs/{twice}-*"))) == 1
+                endless = server.submit("dna-conductance", **ENDLESS)
+                eventually(lambda: server.json("GET", "/status")["queues"][1]["running"])
+                command = [sys.executable, "-m", "celery", "-A", "junctura_worker.app", "inspect"]
+                shown = subprocess.check_output(
+                    [*command, "active", "--json", "--timeout", "3"], env=server.environment
+                )
+        [[job]] = json.loads(shown).values()
+        assert (job["name"], job["args"]) == ("junctura.run.dna-conductance", [endless])
+
+
+def test_a_job_fails_at_the_time_limit_and_says_so(tmp_path):
+    with Server(tmp_path, {"JUNCTURA_QUICK_S": "0.1", "JUNCTURA_LONG_S": "1"}) as server:
+        assert (
+            "JUNCTURA_LONG_S" in server.wait(server.submit("dna-conductance", **ENDLESS))["error"]
+        )
 
 
 def test_the_health_check_knows_whether_a_worker_lives(group):
