@@ -73,6 +73,13 @@ services:
     command: [celery, -A, junctura_worker.app, flower, --address=0.0.0.0, --port=5555]
     # It has no sign-in of its own.
     ports: ["127.0.0.1:${JUNCTURA_FLOWER_PORT:-5555}:5555"]
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request; urllib.request.urlopen("http://127.0.0.1:5555/healthcheck")
+      interval: 30s
 
   postgres:
     <<: *after-secrets

@@ -8,7 +8,7 @@ WORKDIR /opt/junctura
 COPY constraints.txt ./
 RUN pip install --constraint constraints.txt --index-url "$TORCH_INDEX_URL" --no-deps torch
 COPY . .
-RUN pip install --constraint constraints.txt .
+RUN pip install --constraint constraints.txt ".[flower]"
 
 # A new volume takes its owner from the folder that it is mounted on.
 RUN useradd --create-home --uid 10001 junctura \

@@ -32,18 +32,22 @@ def services():
     compose = shutil.which("docker-compose", path=PATH)
     if compose is None:
         unavailable("needs docker-compose 2 or later, such as conda-forge's")
-    command = [compose, "--profile", "gpu", "config", "--format", "json"]
+    command = [compose, "--profile", "*", "config", "--format", "json"]
     found = subprocess.run(command, cwd=ROOT, env={}, capture_output=True, check=True)
     return json.loads(found.stdout)["services"]
 
 
-def test_only_the_web_port_is_published_and_every_server_is_checked(services):
+def test_only_loopback_ports_are_published_and_every_server_is_checked(services):
     published = {name: each["ports"] for name, each in services.items() if "ports" in each}
     assert [(name, port["host_ip"]) for name in published for port in published[name]] == [
-        ("api", "127.0.0.1")
+        ("api", "127.0.0.1"),
+        ("flower", "127.0.0.1"),
     ]
     assert {name for name, each in services.items() if "healthcheck" not in each} == {"secrets"}
-    assert [name for name, each in services.items() if "profiles" in each] == ["gpu-worker"]
+    assert [name for name, each in services.items() if "profiles" in each] == [
+        "flower",
+        "gpu-worker",
+    ]
     assert re.findall(r"^USER (\w+)", (ROOT / "deploy/Dockerfile").read_text(), re.M) == ["10001"]
 
 
@@ -52,7 +56,7 @@ def test_its_commands_make_a_server_that_works_behind_passwords(services):
         unavailable("needs PostgreSQL and Redis: apt install postgresql redis-server")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        ports = {port: str(free_port()) for port in ("5432", "6379", "8000")}
+        ports = {port: str(free_port()) for port in ("5432", "6379", "8000", "5555")}
         places = {"/secrets": f"{folder}/secrets", "$$": "$", "0.0.0.0": "127.0.0.1", **ports}
         places |= {"postgres:": "127.0.0.1:", "redis:": "127.0.0.1:"}
 
@@ -115,7 +119,8 @@ def test_its_commands_make_a_server_that_works_behind_passwords(services):
         start("redis", [*here(services["redis"]["command"]), "--bind", "127.0.0.1"])
         assert "NOAUTH" in run("redis-cli", "-p", ports["6379"], "ping").stdout
         start("api", here(services["api"]["command"]))
-        start("worker", here(services["worker"]["command"]))
+        for name in ("flower", "worker"):
+            start(name, here(services[name]["command"]))
 
         token = run("junctura", "token", "create", "tests", check=True).stdout.strip()
         with httpx.Client(
@@ -127,4 +132,14 @@ def test_its_commands_make_a_server_that_works_behind_passwords(services):
             request = {"analysis": "dna-conductance", "parameters": {"sequences": "GGCC"}}
             started = http.post("/runs", json=request).raise_for_status().json()
             assert http.get(f"/runs/{started['id']}?wait_s=150").json()["state"] == "succeeded"
+        tasks = f"http://127.0.0.1:{ports['5555']}/tasks/datatable"
+        query = {"draw": 1, "start": 0, "length": 9, "search[value]": "", "order[0][column]": 0}
+        query |= {"columns[0][data]": "name", "order[0][dir]": "asc"}
+        eventually(
+            lambda: (
+                "junctura.run.dna-conductance"
+                in httpx.get(tasks, params=query, trust_env=False).text
+            ),
+            timeout_s=20,
+        )
         assert not list((folder / "data").glob("*.sqlite"))

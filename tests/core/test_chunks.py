@@ -1,5 +1,8 @@
 """Cutting work into chunks changes no result."""
 
+import pickle
+import shutil
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +13,7 @@ import junctura
 from harness.traces import samples
 from junctura.core import chunks
 from junctura.core.chunks import split_by_cost
+from junctura.core.spool import map_array, pickle_by_reference, unpickle_by_reference
 from junctura.dna import solver
 from junctura.dna.predictors import screening
 
@@ -39,13 +43,14 @@ def strands(count):
     ("analysis", "parameters"),
     [
         ("histograms", {}),
+        ("sort", {}),
         ("dna-conductance", {"gamma_lr_mev": [50, 1000], "gamma_d_mev": [1, 10]}),
         ("dna-predict", {"gamma_d_mev": [1, 10]}),
     ],
 )
 def test_many_chunks_give_what_one_gives(monkeypatch, analysis, parameters):
     def run():
-        if analysis == "histograms":
+        if analysis in ("histograms", "sort"):
             return junctura.run(analysis, samples.simulated().traces.take(range(400)))
         return junctura.run(analysis, sequences=strands(150), **parameters)
 
@@ -57,7 +62,7 @@ def test_many_chunks_give_what_one_gives(monkeypatch, analysis, parameters):
     cut = run()
 
     assert max(counts) > 5
-    if analysis == "dna-predict":
+    if analysis in ("dna-predict", "sort"):
         # A network's last bits depend on the size of its batch.
         assert_frame_equal(cut.table, whole.table, rel_tol=1e-4, abs_tol=1e-4)
     else:
@@ -67,6 +72,20 @@ def test_many_chunks_give_what_one_gives(monkeypatch, analysis, parameters):
 def spy(method, counts):
     def counting(self, *arguments):
         counts.append(len(self.spans))
+        # As another worker would get it.
+        object.__setattr__(self, "compute", pickle.loads(pickle.dumps(self.compute)))
         return method(self, *arguments)
 
     return counting
+
+
+def test_mapped_samples_travel_as_their_place_in_a_file(tmp_path):
+    (tmp_path / "here").mkdir()
+    np.arange(100_000, dtype="<f4").tofile(tmp_path / "here/samples")
+    with (tmp_path / "here/samples").open("rb") as file:
+        view = map_array(file, "<f4", 99_999, offset=4)[10:50_010:2]
+    content = pickle_by_reference([view, np.ones(3)], tmp_path / "here")
+    assert len(content) < 1000
+    shutil.copytree(tmp_path / "here", tmp_path / "there")
+    mapped, copied = unpickle_by_reference(content, tmp_path / "there")
+    assert (mapped.tolist(), copied.tolist()) == (list(range(11, 50_011, 2)), [1, 1, 1])
