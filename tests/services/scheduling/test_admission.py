@@ -16,7 +16,7 @@ def test_a_flood_waits_in_the_database_and_leaves_a_place_for_others(site, sent,
     workers.report_alive(site, "worker", ["quick"], 3)
     flood = [submit() for _ in range(10)]
     with site.database.writing() as db:
-        colleague = add_member(db, "colleague")
+        colleague = add_member(db, "colleague", administrator=False)
     other = submit(user=colleague)
     assert sent == [("run", run, "quick") for run in (*flood[:2], other)]
 
