@@ -5,12 +5,16 @@ python -m benchmarks.workers
 Needs two cores, and Linux, to hold each worker to one.
 """
 
+import operator
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import ExitStack, contextmanager
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -18,13 +22,19 @@ import numpy as np
 import psutil
 
 import junctura
-from benchmarks.common import best_seconds, timed
+from benchmarks.common import timed
+from benchmarks.speed import inputs
+from benchmarks.speed.jobs import PULLED
 from harness.service.people import join
 from harness.service.servers import Server, eventually
-from junctura.traces.simulator import simulate_traces
+from harness.traces import samples
 
-AS_SHIPPED = {"JUNCTURA_WARM_UP": "true", "JUNCTURA_JOB_NICENESS": "10"}
+# Empty is the default.
+AS_SHIPPED = {"JUNCTURA_WARM_UP": "", "JUNCTURA_JOB_NICENESS": "", "JUNCTURA_QUICK_S": ""}
 LARGE_LIST = 200_000
+LARGE_SET = 1_000_000
+# The first run loads the job processes of each worker.
+REPEATS = 2
 
 
 def strands(count):
@@ -71,64 +81,73 @@ def worker_on(core, server):
 
 
 def two_workers(folder):
-    seconds, tables = [], []
     with started(folder, "--no-worker") as server, ExitStack() as workers:
-        dataset = server.dataset({"list.txt": strands(LARGE_LIST)}, "sequences")
+        traces = inputs.traces(folder, LARGE_SET, seed=5)
+        datasets = {
+            "dna-conductance": server.dataset({"list.txt": strands(LARGE_LIST)}, "sequences"),
+            "sort": server.dataset({traces.name: traces.open("rb")}, read=PULLED),
+        }
+        small = server.dataset({"small.npy": samples.npy(0, 200)}, read=samples.READ)
+        seconds, tables = defaultdict(list), defaultdict(set)
         for core in sorted(os.sched_getaffinity(0))[:2]:
             workers.enter_context(worker_on(core, server))
-            server.reading(dataset)
-            run, run_s = timed(partial(server.run, "dna-conductance", dataset))
-            seconds.append(run_s)
-            tables.append(server.http.get(f"/runs/{run['id']}/table.csv").content)
-    same = "the same table" if tables[0] == tables[1] else "ANOTHER TABLE"
-    print(
-        f"`dna-conductance`, {LARGE_LIST:,} 12-mers: one single-core worker {seconds[0]:.1f} s, "
-        f"two {seconds[1]:.1f} s, {seconds[0] / seconds[1]:.2f} times as fast, with {same}.\n"
-    )
+            server.run("sort", small)
+            for analysis, dataset in datasets.items():
+                server.reading(dataset)
+                runs = [timed(partial(server.run, analysis, dataset)) for _ in range(REPEATS)]
+                seconds[analysis].append(min(run_s for _, run_s in runs))
+                tables[analysis].add(server.http.get(f"/runs/{runs[0][0]['id']}/table.csv").content)
+    for analysis, (one_s, two_s) in seconds.items():
+        same = "the same table" if len(tables[analysis]) == 1 else "ANOTHER TABLE"
+        print(
+            f"`{analysis}`: one single-core worker {one_s:.1f} s, two {two_s:.1f} s, "
+            f"{one_s / two_s:.2f} times as fast, with {same}."
+        )
 
 
-def through_rest(folder):
-    print("| Analysis | Input | Python (s) | REST, first after a start | REST, best of 3 | Limit |")
-    print("| --- | --- | --- | --- | --- | --- |")
+def latencies(folder):
     with started(folder) as server:
-        traces, sequences = folder / "traces.npy", folder / "list.txt"
-        np.save(traces, simulate_traces(20_000, samples=1000, seed=11).conductance_g0)
-        sequences.write_text(strands(10_000))
         wait_until_quiet(server.process)
-        for kind, size, file, analyses in (
-            ("traces", "20,000 traces", traces, ("histograms", "pca-nn")),
-            ("sequences", "10,000 12-mers", sequences, ("dna-conductance", "dna-predict")),
-        ):
-            dataset = server.dataset({file.name: file.read_bytes()}, kind)
-            server.reading(dataset)
-            for analysis in analyses:
-                over_rest = partial(server.run, analysis, dataset)
-                first_s, best_s = best_seconds(over_rest, 1), best_seconds(over_rest)
-                python_s = best_seconds(partial(junctura.run, analysis, file))
-                times = python_s, first_s, best_s, 1.3 * python_s + 0.5
-                print(f"| `{analysis}` | {size} | {' | '.join(f'{s:.2f}' for s in times)} |")
-        beside_long_jobs(server, traces)
+        colleague, file = join(server), folder / "small.npy"
+        file.write_bytes(samples.npy(0, 200))
+        dataset = colleague.dataset({file.name: file.read_bytes()}, read=samples.READ)
+        here = junctura.read_traces(file, **samples.READ)
+        for analysis in ("histograms", "sort"):
+            python_s = median_seconds(partial(junctura.run, analysis, here))
+            rest_s = median_seconds(partial(colleague.run, analysis, dataset))
+            print(f"`{analysis}` of 200 traces: Python {python_s:.3f} s, REST {rest_s:.3f} s.")
+
+        def longest_wait_s():
+            runs = [colleague.run("histograms", dataset) for _ in range(5)]
+            ends = [map(datetime.fromisoformat, (r["started_at"], r["created_at"])) for r in runs]
+            return max(operator.sub(*pair).total_seconds() for pair in ends)
+
+        for what, count, length in (("400 queued runs", 400, 7), ("six long runs", 6, 10)):
+            flood = [server.submit("dna-conductance", length=length) for _ in range(count)]
+            waits_s = longest_wait_s(), time.sleep(8) or longest_wait_s()
+            print(
+                f"Behind another member's {what}, a small run waits at most {max(waits_s):.2f} s."
+            )
+            for run in reversed(flood):
+                server.json("POST", f"/runs/{run}/cancel")
+        wait_until_quiet(server.process)
+        run = server.submit("dna-conductance", length=10)
+        eventually(lambda: server.json("GET", f"/runs/{run}")["progress"] > 0.01)
+        jobs = server.job_processes()
+        server.json("POST", f"/runs/{run}/cancel")
+        _, ending_s = timed(lambda: eventually(lambda: not all(job.is_running() for job in jobs)))
+        print(f"Cancelling ends a job's process in {ending_s:.2f} s.")
 
 
-def beside_long_jobs(server, traces):
-    colleague = join(server)
-    dataset = colleague.dataset({traces.name: traces.read_bytes()})
-    quick = partial(colleague.run, "histograms", dataset)
-    alone_s = best_seconds(quick)
-    for _ in range(2):
-        server.submit("dna-conductance", length=10, gamma_lr_mev=[50, 100])
-    time.sleep(10)
-    print(
-        f"\n`histograms` beside another member's two long jobs on one worker: "
-        f"{best_seconds(quick, 1):.2f} s, then {best_seconds(quick):.2f} s ({alone_s:.2f} s alone)."
-    )
+def median_seconds(work):
+    return statistics.median(timed(work)[1] for _ in range(15))
 
 
 def main():
     subprocess.run([sys.executable, "-m", "junctura_worker.warm_up"], check=True)
     with tempfile.TemporaryDirectory() as name:
+        latencies(Path(name, "latencies"))
         two_workers(Path(name, "two"))
-        through_rest(Path(name, "rest"))
 
 
 if __name__ == "__main__":

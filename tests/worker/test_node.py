@@ -83,7 +83,7 @@ def test_an_unknown_queue_is_refused(group):
 
 @pytest.mark.parametrize("deploy", ["postgres-redis"], indirect=True)
 def test_celerys_tools_see_each_job_and_an_emptied_broker_loses_none(deploy):
-    with deploy(JUNCTURA_LONG_S="3600") as server, server.running("--no-worker"):
+    with deploy(JUNCTURA_QUICK_S="8") as server, server.running("--no-worker"):
         run, twice = (server.submit("dna-conductance", length=n) for n in (2, 3))
         client = redis.Redis.from_url(server.redis.url)
         assert json.loads(client.lindex("quick", 0))["headers"]["argsrepr"] == repr([run])

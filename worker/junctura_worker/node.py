@@ -157,9 +157,15 @@ def run_node(settings: Settings, queues: Sequence[Queue], concurrency: int) -> N
         signal.signal(number, lambda *_: threading.Thread(target=node.stop).start())
     when_parent_ends(node.stop)
     celery = node.site.broker.celery
-    for kind in ("reading", "run", "chunk"):
-        work = node.compute_chunk if kind == "chunk" else node.perform
-        celery.task(name=f"junctura.{kind}", shared=False)(lambda task_id, work=work: work(task_id))
+
+    def perform(task_id: str) -> None:
+        node.perform(task_id)
+
+    def compute_chunk(run_id: str) -> None:
+        node.compute_chunk(run_id)
+
+    for kind, work in (("reading", perform), ("run", perform), ("chunk", compute_chunk)):
+        celery.task(name=f"junctura.{kind}", shared=False)(work)
     # Pool threads look their task up in the default app.
     celery.set_default()
     log.info("Worker started", extra={"worker": node.id, "queues": queues})

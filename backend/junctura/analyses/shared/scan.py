@@ -64,6 +64,8 @@ class TraceScan:
     found: Scan
     # True if steps differ among the traces, and `counts` are scaled to the median step.
     rescaled: bool
+    # For scanning subsets.
+    share: Share = compute_locally
 
     @property
     def histograms(self) -> Histograms:
@@ -133,7 +135,13 @@ class TraceScan:
         rows = np.arange(len(self.traces))[np.asarray(rows)] if np.size(rows) else np.arange(0)
         traces, steps_g0 = self.traces.take(rows), self.digitisers_g0[rows]
         found = scan(
-            traces, self.levels, self.grid, in_nm=self.in_nm, bins=bins, digitisers_g0=steps_g0
+            traces,
+            self.levels,
+            self.grid,
+            in_nm=self.in_nm,
+            bins=bins,
+            digitisers_g0=steps_g0,
+            share=self.share,
         )
         return replace(self, traces=traces, digitisers_g0=steps_g0, found=found)
 
@@ -257,7 +265,16 @@ def scan_selection(
         )
     rescaled = in_nm and _scale_to_median_step(found.counts, traces)
     return TraceScan(
-        selection, traces, instruments, instrument, digitisers_g0, levels, grid, found, rescaled
+        selection,
+        traces,
+        instruments,
+        instrument,
+        digitisers_g0,
+        levels,
+        grid,
+        found,
+        rescaled,
+        share,
     )
 
 

@@ -78,7 +78,7 @@ def sort_traces(
     selection: Selection, parameters: SortParameters, context: Context
 ) -> Result[SortSummary]:
     progress = context.progress
-    scan = scan_selection(selection, parameters, subprogress(progress, 0, 0.1))
+    scan = scan_selection(selection, parameters, subprogress(progress, 0, 0.1), share=context.share)
     steps, filtered = fit_and_filter(
         scan.traces,
         scan.sources(parameters.noise_floor_g0),
@@ -150,7 +150,7 @@ def _rescan_if_cut_off(
         if cut_off.mean() > _MAX_CUT_OFF_SHARE and verdict.in_nm and not parameters.rest_nm:
             changes["rest_nm"] = max(each.length, scan.levels.rest, changes.get("rest_nm", 0))
     wider = parameters.model_copy(update=changes)
-    return scan_selection(scan.selection, wider) if changes else scan
+    return scan_selection(scan.selection, wider, share=scan.share) if changes else scan
 
 
 def _name_classes(verdict: Verdict, renames: str) -> tuple[Classes, list[str]]:

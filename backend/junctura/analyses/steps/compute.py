@@ -42,7 +42,9 @@ _MIN_RECORDED_SHARE = 0.5
 def list_plateaus(
     selection: Selection, parameters: TraceParameters, context: Context
 ) -> Result[StepsSummary]:
-    scan = scan_selection(selection, parameters, subprogress(context.progress, 0, 0.2))
+    scan = scan_selection(
+        selection, parameters, subprogress(context.progress, 0, 0.2), share=context.share
+    )
     rows, fitting = np.arange(len(selection)), subprogress(context.progress, 0.2, 0.9)
     detection = detect_in_rows(scan, rows, parameters.noise_floor_g0, fitting, context.share)
     steps, verdict, plateaus = detection.steps, detection.verdict, detection.plateaus

@@ -78,7 +78,7 @@ def fit_steps(
     sources = sources or [(np.arange(len(traces)), estimate_instrument(traces))]
     for number, (rows, instrument) in enumerate(sources):
         part = traces.take(rows)
-        floors = noise_floors(part, instrument, floor_g0)
+        floors = noise_floors(part, instrument, floor_g0, share)
         calibration = calibrate(part, instrument, in_nm, floor_g0)
         spans = split_by_cost(np.full(len(part), _SECONDS_PER_TRACE))
         chunks = Chunks(spans, partial(_fit_chunk, part, floors, calibration))

@@ -1,10 +1,21 @@
 """Each trace's noise floor, which follows the time of night and the folder."""
 
+from functools import partial
+
 import numpy as np
 from numba import njit
 from scipy.ndimage import percentile_filter
 
-from junctura.core.arrays import AnyArray, BoolArray, Float32Array, Float64Array, IntArray
+from junctura.core.arrays import (
+    AnyArray,
+    BoolArray,
+    Float32Array,
+    Float64Array,
+    IntArray,
+    NamedArrays,
+)
+from junctura.core.chunks import Chunks, Share, compute_locally, split_by_cost
+from junctura.core.progress import Progress, no_progress
 from junctura.traces.histograms.instrument import MAX_VALID_G0, Instrument
 from junctura.traces.histograms.kernels import OPEN_RATIO
 from junctura.traces.steps.compiled import helper
@@ -35,22 +46,21 @@ _MIN_NOISE_G0 = 1e-12
 
 # The mean and σ of an open junction's samples, ripple included; and the top of that noise.
 FLOOR = np.dtype([("offset_g0", "f4"), ("noise_g0", "f4"), ("resolved_g0", "f4")])
+_SECONDS_PER_SAMPLE = 3e-9  # For sharing the work out in chunks.
 
 
 def noise_floors(
-    traces: TraceSet, instrument: Instrument, resolved_g0: float | None = None
+    traces: TraceSet,
+    instrument: Instrument,
+    resolved_g0: float | None = None,
+    share: Share = compute_locally,
 ) -> AnyArray:
     """A `FLOOR` record for each of one instrument's traces, which are in the order of time.
 
     `resolved_g0` sets the top of the noise for them all.
     """
-    rests = np.full((len(traces), 4), np.nan, np.float32)
-
-    def measure(arrays: BlockArrays, rows: slice) -> None:
-        conductance_g0, _, starts, stops = arrays
-        _measure_rests(conductance_g0, starts, stops, rests[rows])
-
-    map_blocks(measure, traces, in_nm=False)
+    chunks = Chunks(split_by_cost(traces.lengths * _SECONDS_PER_SAMPLE), partial(_rests_of, traces))
+    rests = np.concatenate([chunk["rests"] for chunk in share(chunks, no_progress)])
     rests[(np.abs(rests) >= MAX_VALID_G0).any(axis=1)] = np.nan
     offset, noise = rests[:, 0], rests[:, 1]
     at_floor = _is_floor(rests, instrument)
@@ -73,6 +83,17 @@ def noise_floors(
         floors["noise_g0"] = (resolved_g0 - np.abs(offset)) / _RESOLVED_SIGMAS
         floors["resolved_g0"] = resolved_g0
     return floors
+
+
+def _rests_of(traces: TraceSet, span: slice, _: Progress) -> NamedArrays:
+    rests = np.full((span.stop - span.start, 4), np.nan, np.float32)
+
+    def measure(arrays: BlockArrays, rows: slice) -> None:
+        conductance_g0, _, starts, stops = arrays
+        _measure_rests(conductance_g0, starts, stops, rests[rows])
+
+    map_blocks(measure, traces.take(np.arange(span.start, span.stop)), in_nm=False)
+    return {"rests": rests}
 
 
 def _rolling(values: Float32Array, percentile: int) -> Float32Array:

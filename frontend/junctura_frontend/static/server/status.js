@@ -18,6 +18,12 @@ import { counted, formatTime, formatTimeLeft, joinPresent } from "../core/format
 
 /** @typedef {ServerStatus["queue"]["jobs"][number]} Job */
 
+/** @type {[string, number][]} */
+const DURATION_UNITS = [
+  ["days", 86400],
+  ["h", 3600],
+  ["min", 60],
+];
 const REFRESH_MS = 2000;
 
 /** @type {View} */
@@ -41,7 +47,7 @@ export async function statusView(page) {
     warn(status.problems.join("\n"));
     // Redrawing would take the keyboard's focus away.
     if (cards.querySelector(":focus-visible")) return;
-    fill(cards, queueCard(status, cancelButton), workersCard(status), diskCard(status.disk));
+    fill(cards, queueCard(status, cancelButton), queuesCard(status), workersCard(status), diskCard(status.disk));
   }
   await refresh();
   fill(page, h("h1", "Status"), problems, errors, cards);
@@ -53,7 +59,7 @@ export async function statusView(page) {
 
 /** @param {ServerStatus} status @param {(job: Job) => Child} cancelButton */
 function queueCard({ queue: { running, queued, jobs }, workers }, cancelButton) {
-  if (running + queued === 0) return wideCard("Queue", h("p.quiet", "Nothing is running or waiting."));
+  if (running + queued === 0) return wideCard("Jobs", h("p.quiet", "Nothing is running or waiting."));
   const rows = jobs.map((job) => {
     const pace = job.stuck_s ? `no progress for ${Math.floor(job.stuck_s / 60)} min` : formatTimeLeft(job.seconds_left);
     const bar = job.state === "running" && h("progress", { value: job.progress, "aria-label": "Progress" });
@@ -70,7 +76,7 @@ function queueCard({ queue: { running, queued, jobs }, workers }, cancelButton) 
   });
   const unlisted = running + queued - jobs.length;
   return wideCard(
-    "Queue",
+    "Jobs",
     h("p", `${running} running, ${queued} waiting.`),
     rows.length > 0 && table(["Job", "Data", "Member", "State", "Progress", "Worker", "Asked for", "Action"], rows),
     unlisted > 0 &&
@@ -80,13 +86,37 @@ function queueCard({ queue: { running, queued, jobs }, workers }, cancelButton) 
 
 /** @param {ServerStatus} status */
 function workersCard({ workers }) {
-  const rows = workers.map(({ host, alive, jobs, slots, cores, has_gpu, version, started_at }) => {
+  const rows = workers.map(({ host, alive, jobs, queues, concurrency, cores, version, started_at }) => {
     const activity = jobs ? h("span.state", "busy") : h("span.state.succeeded", "idle");
     const state = alive ? activity : h("span.state.failed", "silent");
-    return [host, state, alive && jobs, slots, cores, has_gpu ? "yes" : "no", version, formatTime(started_at)];
+    return [
+      host,
+      queues.join(", "),
+      state,
+      alive && `${jobs} of ${concurrency}`,
+      cores,
+      version,
+      formatTime(started_at),
+    ];
   });
-  const header = ["Machine", "State", "Jobs", "Slots", "Cores", "GPU", "Version", "Started"];
+  const header = ["Machine", "Queues", "State", "Jobs", "Cores", "Version", "Started"];
   return wideCard("Workers", rows.length > 0 ? table(header, rows) : emptyState("No worker has reported"));
+}
+
+/** @param {number} seconds */
+function duration(seconds) {
+  const [unit, size] = DURATION_UNITS.find(([, size]) => seconds >= 2 * size) ?? ["s", 1];
+  return `${Math.round(seconds / size)} ${unit}`;
+}
+
+/** @param {ServerStatus} status */
+function queuesCard({ queues }) {
+  const rows = queues.map(({ name, running, waiting, oldest_s, time_limit_s, workers }) => {
+    const unserved = name === "gpu" ? h("span.quiet", "none: runs on the CPU") : h("span.state.failed", "none");
+    const oldest = oldest_s == null ? "–" : duration(oldest_s);
+    return [name, running, waiting, oldest, duration(time_limit_s), workers.length || unserved];
+  });
+  return wideCard("Queues", table(["Queue", "Running", "Waiting", "Longest wait", "Time limit", "Workers"], rows));
 }
 
 /** @param {ServerStatus["disk"]} disk */
