@@ -188,7 +188,7 @@ class Server:
 
     @contextmanager
     def worker(self, *options, **settings):
-        """A further worker, once it has reported. Its `id` is that of the status page, or one of them."""
+        """A further worker, once it has reported. Its `id` is one of the status page."""
 
         def known():
             return {worker["id"] for worker in self.json("GET", "/status")["workers"]}

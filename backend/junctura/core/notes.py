@@ -44,5 +44,6 @@ class Note:
 
 
 def shown_sentences(notes: Iterable[Note]) -> list[str]:
-    """The notes that should change what the user does."""
-    return [note.text for note in notes if note.severity != Severity.METHOD]
+    """The notes that should change what the user does, with the warnings first."""
+    ranked = sorted(notes, key=lambda note: note.severity != Severity.WARNING)
+    return [note.text for note in ranked if note.severity != Severity.METHOD]

@@ -1,6 +1,7 @@
 """Measures each group on its own, and then compares their levels and classes."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -232,7 +233,7 @@ def _group_notes(
             "in_no_group",
             f"In no group, for lack of a value in {column.name!r}: {counted(outside, 'trace')}.",
         )
-    if column.name.startswith("class") and len(levels) > 1:
+    if re.match(r"class(es)?(\b|_)", column.name) and len(levels) > 1:
         yield _CIRCULAR_CLASSES
     groups_by_note: dict[Note, list[str]] = {}
     several_levels = Note("several_levels", _SEVERAL_LEVELS.format(rule))
