@@ -188,14 +188,14 @@ class Server:
 
     @contextmanager
     def worker(self, *options, **settings):
-        """A further worker, once it has reported. Its `id` is one of the status page."""
+        """A further worker, once it has reported."""
 
         def known():
             return {worker["id"] for worker in self.json("GET", "/status")["workers"]}
 
         before, process = known(), self.spawn("worker", *options, **settings)
         try:
-            process.id = min(eventually(lambda: known() - before))
+            eventually(lambda: known() - before)
             yield process
         finally:
             with suppress(psutil.NoSuchProcess):

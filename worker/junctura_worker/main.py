@@ -1,6 +1,7 @@
 """`junctura worker`: starts a Celery worker for each queue, and again if it ends."""
 
 import logging
+import multiprocessing
 import shutil
 import subprocess
 import sys
@@ -14,9 +15,9 @@ from pathlib import Path
 from junctura.services.logs import configure_logging
 from junctura.services.scheduling.workers import check_data_folder
 from junctura.services.site import NoDatabaseError, Settings, Site
-from junctura.store.tables import Queue
+from junctura.store.tables import QUEUES, Queue
 from junctura_worker.node import run_node
-from junctura_worker.processes import start_process
+from junctura_worker.processes import logging_errors, start_process
 
 log = logging.getLogger(__name__)
 
@@ -42,27 +43,29 @@ def wait_for_database(settings: Settings) -> None:
 def running_workers(
     settings: Settings, queues: Sequence[Queue] = (), concurrency: int | None = None
 ) -> Iterator[None]:
-    """One worker for all of `queues`; or without them, one for each queue that it can serve."""
+    """A worker for each of `queues`; or without them, for each that this machine can serve."""
     stopping = threading.Event()
+    # By default, one place more than any member may hold.
+    places = concurrency or settings.worker_slots + 1
 
-    def keep_alive(served: Sequence[Queue]) -> None:
-        if served == ["gpu"] and not queues and not _has_gpu(settings):
+    def keep_alive(queue: Queue) -> None:
+        if queue == "gpu" and not queues and not _has_gpu(settings):
             return
         while not stopping.is_set():
-            # One place more than any member may hold.
-            places = concurrency or settings.worker_slots + 1
-            process = start_process("worker", 0, run_node, settings, served, places)
-            while process.is_alive() and not stopping.wait(0.5):
-                pass
-            process.terminate()
-            process.join(10)
-            process.kill()
+            ours, theirs = multiprocessing.Pipe()
+            with logging_errors("Running a worker"):
+                with ours, theirs:
+                    process = start_process("worker", 0, run_node, settings, queue, places, theirs)
+                    while process.is_alive() and not stopping.wait(0.5):
+                        pass
+                process.join(10)
+                process.kill()
             if not stopping.wait(1):
-                log.warning("A worker ended with code %s; starting another", process.exitcode)
+                log.warning("A worker ended; starting another", extra={"queue": queue})
 
     compiler = start_process("warm-up", 19, _compile) if settings.warm_up else None
     with ThreadPoolExecutor(3) as keepers:
-        keepers.map(keep_alive, [queues] if queues else [["quick"], ["long"], ["gpu"]])
+        keepers.map(keep_alive, queues or QUEUES)
         try:
             yield
         finally:

@@ -6,8 +6,8 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import suppress
+from multiprocessing.connection import Connection, wait
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -18,7 +18,7 @@ from junctura.services.scheduling.tasks import Claim, Failure, Interruption, Out
 from junctura.services.site import Settings, Site, has_free_space
 from junctura.store.tables import Queue, new_id
 from junctura_worker.job_process import ProcessPool, TimeLeft
-from junctura_worker.processes import logging_errors, when_parent_ends
+from junctura_worker.processes import logging_errors
 
 _SWEEP_EVERY_S = 1.0
 # After an outage every lease looks expired, until the living have had time to renew theirs.
@@ -30,8 +30,8 @@ log = logging.getLogger(__name__)
 
 
 class Node:
-    def __init__(self, settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
-        self.id, self.queues, self.concurrency = new_id(), queues, concurrency
+    def __init__(self, settings: Settings, queue: Queue, concurrency: int) -> None:
+        self.id, self.queue, self.concurrency = new_id(), queue, concurrency
         self.site, self.pool = Site(settings), ProcessPool(settings)
         self.claims: set[Claim] = set()
         self.is_stopping = False
@@ -42,9 +42,9 @@ class Node:
     def perform(self, task_id: str) -> None:
         """A message that comes twice, or after a cancellation, finds nothing to claim."""
         site = self.site
-        if not has_free_space(site) or not (
-            claim := tasks.claim(site, task_id, self.id, self.queues)
-        ):
+        if self.is_stopping or not has_free_space(site):
+            return
+        if not (claim := tasks.claim(site, task_id, self.id, self.queue)):
             return
         started, time_left = time.monotonic(), TimeLeft()
 
@@ -75,7 +75,7 @@ class Node:
 
         def heartbeat(progress: float, stage: str) -> Outcome | None:
             with suppress(Exception):
-                return Interruption() if tasks.is_abandoned(self.site, run_id) else None
+                return None if tasks.is_running(self.site, run_id) else Interruption()
             return None
 
         lock = self.run_locks.setdefault(run_id, threading.Lock())
@@ -116,14 +116,14 @@ class Node:
         site, reported_at, in_touch_since = self.site, -float("inf"), 0.0
         while not self.is_stopping:
             with logging_errors("Reporting"):
-                workers.report_alive(site, self.id, self.queues, self.concurrency, self.pool.n_busy)
+                workers.report_alive(site, self.id, self.queue, self.concurrency, self.pool.n_busy)
                 if time.monotonic() > reported_at + 0.8 * site.settings.lease_s:
                     in_touch_since = time.monotonic()
                 reported_at = time.monotonic()
                 if reported_at > in_touch_since + _GRACE_S:
                     for claim in tasks.release_expired(site, set(self.claims)):
                         log.warning("A lease ran out", extra={"task": claim.task_id})
-                self.pool.keep_ready(2 if "quick" in self.queues else 1)
+                self.pool.keep_ready(2 if self.queue == "quick" else 1)
             time.sleep(_SWEEP_EVERY_S)
 
     def sweep(self) -> None:
@@ -136,8 +136,10 @@ class Node:
             self.sweep_due.wait(_SWEEP_EVERY_S)
             self.sweep_due.clear()
 
-    def stop(self) -> None:
-        """Ends every job at once, and queues it again for the next worker."""
+    def stop(self, after: Connection | None = None) -> None:
+        """Ends every job, and queues it again: at once, or when a pipe closes."""
+        if after:
+            wait([after])
         self.is_stopping, claims = True, set(self.claims)
         self.pool.kill_all()
         with logging_errors("Handing jobs back"):
@@ -148,14 +150,15 @@ class Node:
         os._exit(0)
 
 
-def run_node(settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
-    """Works until it is told to stop, then ends this process."""
+def run_node(settings: Settings, queue: Queue, concurrency: int, lifeline: Connection) -> None:
+    """Works until the other end of `lifeline` is closed, then ends this process."""
     configure_logging()
-    node = Node(settings, queues, concurrency)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        # From a thread, since the handler may interrupt code that holds a lock.
-        signal.signal(number, lambda *_: threading.Thread(target=node.stop).start())
-    when_parent_ends(node.stop)
+    node = Node(settings, queue, concurrency)
+    # Ctrl-C reaches every process, but the parent says what happens next.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # From a thread, since the handler may interrupt code that holds a lock.
+    signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=node.stop).start())
+    threading.Thread(target=node.stop, args=[lifeline], daemon=True).start()
     celery = node.site.broker.celery
 
     def perform(task_id: str) -> None:
@@ -168,13 +171,13 @@ def run_node(settings: Settings, queues: Sequence[Queue], concurrency: int) -> N
         celery.task(name=f"junctura.{kind}", shared=False)(work)
     # Pool threads look their task up in the default app.
     celery.set_default()
-    log.info("Worker started", extra={"worker": node.id, "queues": queues})
+    log.info("Worker started", extra={"worker": node.id, "queue": queue})
     for loop in (node.report, node.sweep):
         threading.Thread(target=loop, daemon=True).start()
     # The threads pool works on every platform; jobs get their own processes.
     celery.WorkController(
-        hostname=f"{'+'.join(queues)}-{node.id}@{socket.gethostname()}",
-        queues=queues,
+        hostname=f"{queue}-{node.id}@{socket.gethostname()}",
+        queues=[queue],
         pool_cls="threads",
         concurrency=concurrency,
         without_gossip=True,

@@ -43,21 +43,15 @@ def follow_parent() -> None:
     """For a worker's child. Ctrl-C reaches every process, but the worker says what happens next."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    when_parent_ends(lambda: os._exit(1))
     configure_logging()
 
-
-def when_parent_ends(action: Callable[[], object]) -> None:
-    """So that even `kill -9` of a server leaves no process behind."""
-    parent = multiprocessing.parent_process()
-    if parent is None:
-        return
-
-    def watch() -> None:
+    def exit_with(parent: BaseProcess) -> None:
+        """So that even `kill -9` of a server leaves no process behind."""
         parent.join()
-        action()
+        os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=exit_with, args=[parent], daemon=True).start()
 
 
 @contextmanager

@@ -34,13 +34,13 @@ def worker(
         str,
         typer.Option(
             metavar="NAME,…",
-            help="Of quick, long and gpu, for one Celery worker. By default each gets its own.",
+            help="Of quick, long and gpu. By default all, but gpu only with a GPU.",
             show_default=False,
         ),
     ] = "",
     concurrency: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, max=256, help="Jobs at once on each Celery worker."),
+        typer.Option(metavar="N", min=1, max=256, help="Jobs at once on each queue."),
     ] = None,
     data_dir: terminal.DataDir = None,
 ) -> None:

@@ -16,10 +16,7 @@ from kombu.transport import sqlalchemy as sql_transport
 class _SqliteChannel(sql_transport.Channel):
     def _engine_from_config(self) -> sql.Engine:
         file = self.connection.client.transport_options["file"]
-        engine = sql.create_engine(sql.URL.create("sqlite", database=file))
-        # A lost message is sent again, so none need wait for the disk.
-        sql.event.listen(engine, "connect", lambda c, _: c.execute("PRAGMA synchronous = OFF"))
-        return engine
+        return sql.create_engine(sql.URL.create("sqlite", database=file))
 
     def _open(self) -> Any:
         # kombu keeps one engine for each host name.
@@ -36,6 +33,11 @@ class _SqliteChannel(sql_transport.Channel):
             raise Empty
         finally:
             self.session.commit()
+
+    def close(self) -> None:
+        super().close()
+        # kombu leaves it to the garbage collector.
+        self.session.close()
 
 
 class SqliteTransport(sql_transport.Transport):

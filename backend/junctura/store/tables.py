@@ -336,7 +336,7 @@ class Worker(Base):
     host: Mapped[str]
     version: Mapped[str]
     cores: Mapped[int]
-    queues: Mapped[list[Any]]
+    queue: Mapped[Queue]
     concurrency: Mapped[int]
     has_gpu: Mapped[bool]
     # Readings, runs and chunks.

@@ -1,4 +1,4 @@
-"""The queue that a task was sent to, and those that a worker serves."""
+"""The queue that a task was sent to, and the one that a worker serves."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -18,7 +18,7 @@ def upgrade() -> None:
         sa.Column("host", sa.Text(), nullable=False),
         sa.Column("version", sa.Text(), nullable=False),
         sa.Column("cores", sa.BigInteger(), nullable=False),
-        sa.Column("queues", sa.JSON(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
         sa.Column("concurrency", sa.BigInteger(), nullable=False),
         sa.Column("has_gpu", sa.Boolean(), nullable=False),
         sa.Column("jobs", sa.BigInteger(), nullable=False),

@@ -14,4 +14,6 @@ def test_a_predictor_is_sought_under_the_name_that_the_first_release_gave_it(tmp
     library.shipped_predictor()
     monkeypatch.setattr(library, "load_predictor", stop_at)
     with pytest.raises(LookupError, match="c9de23aa2027105673045faa"):
-        library.PredictorLibrary(tmp_path, Physics()).predictor([Condition(temperature_k=200)])
+        library.PredictorLibrary(tmp_path, Physics()).predictor(
+            [Condition(temperature_k=200)], "cpu", print
+        )

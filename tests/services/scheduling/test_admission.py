@@ -13,7 +13,7 @@ def age(site, seconds=10):
 
 
 def test_a_flood_waits_in_the_database_and_leaves_a_place_for_others(site, sent, submit):
-    workers.report_alive(site, "worker", ["quick"], 3)
+    workers.report_alive(site, "worker", "quick", 3)
     flood = [submit() for _ in range(10)]
     with site.database.writing() as db:
         colleague = add_member(db, "colleague", administrator=False)
@@ -29,18 +29,18 @@ def test_a_job_that_outlasts_the_quick_queue_moves_on_and_its_old_message_is_voi
     site, sent, submit
 ):
     run = submit()
-    claim = tasks.claim(site, run, "worker", ["quick"])
+    claim = tasks.claim(site, run, "worker", "quick")
     tasks.finish(site, claim, tasks.out_of_time(site, claim))
     admission.admit(site)
     assert sent == [("run", run, "quick"), ("run", run, "long")]
-    assert tasks.claim(site, run, "worker", ["quick"]) is None
-    claim = tasks.claim(site, run, "worker", ["long"])
+    assert tasks.claim(site, run, "worker", "quick") is None
+    claim = tasks.claim(site, run, "worker", "long")
     assert "168 hours" in tasks.out_of_time(site, claim).error
 
 
 def test_a_network_waits_for_the_gpu_only_while_that_worker_lives(site, sent, submit, monkeypatch):
-    workers.report_alive(site, "gpu", ["gpu"], 3)
-    workers.report_alive(site, "cpu", ["long"], 3)
+    workers.report_alive(site, "gpu", "gpu", 3)
+    workers.report_alive(site, "cpu", "long", 3)
     network, on_cpu = submit("dna-train"), submit("dna-train", device="cpu")
     assert sent == [("run", network, "gpu"), ("run", on_cpu, "long")]
 
@@ -82,7 +82,7 @@ def test_only_a_lost_message_is_sent_again(site, submit):
 
 
 def test_status_describes_each_queue_and_names_one_that_nobody_serves(site, sent, submit):
-    workers.report_alive(site, "worker", ["quick"], 3)
+    workers.report_alive(site, "worker", "quick", 3)
     tasks.claim(site, submit(), "worker")
     submit("dna-train"), submit("dna-train")
     found = status.get(site, credentials.first_administrator(site))

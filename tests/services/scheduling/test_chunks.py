@@ -7,6 +7,7 @@ import pytest
 
 from junctura.core.chunks import Chunks
 from junctura.core.progress import no_progress
+from junctura.core.threads import cpu_count
 from junctura.services.scheduling import admission, chunks, tasks, workers
 
 WORKER = {"name": "M", "dies_at": None}
@@ -31,7 +32,7 @@ def signatures(merged):
 @pytest.fixture
 def claim(site, sent, submit):
     for name in "ab":
-        workers.report_alive(site, name, ["long"], 2)
+        workers.report_alive(site, name, "long", 2)
     return tasks.claim(site, submit("dna-train"), "a")
 
 
@@ -83,4 +84,4 @@ def test_many_chunks_show_at_once_that_a_run_is_not_quick(site, sent, submit):
     claim = tasks.claim(site, submit(), "a")
     assert signatures(chunks.fan_out(site, claim, six(), no_progress)) == "MMMMMM"
     with pytest.raises(chunks.TooLongError):
-        chunks.fan_out(site, claim, Chunks([slice(0, 1)] * 16, signed), no_progress)
+        chunks.fan_out(site, claim, Chunks([slice(0, 1)] * (16 * cpu_count()), signed), no_progress)

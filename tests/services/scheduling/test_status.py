@@ -21,7 +21,7 @@ def let_time_pass(site, seconds):
 
 def test_status_has_a_problem_while_every_place_is_stuck(site):
     def is_reported():
-        workers.report_alive(site, "worker", ["quick", "long"], 3, 2)
+        workers.report_alive(site, "worker", "long", 3, 2)
         return any("no progress" in problem for problem in status.get(site, owner).problems)
 
     owner, request = (
@@ -52,7 +52,7 @@ def test_an_administrator_cancels_a_stuck_reading_without_seeing_its_data(deploy
             member.json("POST", f"/datasets/{dataset}/readings", json={"preview": preview})
             for preview in (True, False)
         )
-        workers.report_alive(site, "worker", ["quick", "long"], 3, 1)
+        workers.report_alive(site, "worker", "long", 3, 1)
         tasks.renew(site, tasks.claim(site, reading["id"], "worker"), 0, "Reading secret", None)
         let_time_pass(site, 200)
         assert "secret" not in server.http.get("/status").text

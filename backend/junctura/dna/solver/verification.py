@@ -90,6 +90,9 @@ class CoherentPool:
         """Another worker starts children of its own."""
         return CoherentPool, ()
 
+    def __del__(self) -> None:
+        self.close()
+
     def __call__(
         self, h: Float64Array, gamma_lr_ev: float, settings: Sequence[Sequence[float]]
     ) -> Float64Array:

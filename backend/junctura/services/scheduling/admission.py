@@ -13,12 +13,14 @@ from junctura.store.tables import QUEUES, UNFINISHED, Base, Queue, RunInput, Tas
 
 # A message that is older than this is in the broker, or else claimed or lost.
 _DELIVERY_S = 2
+# Chunks' messages can hide a loss from the count, so an older one is sent again regardless.
+_RESEND_S = 300
 
 _READINGS, _RUNS = (Base.metadata.tables[name] for name in ("readings", "runs"))
 _TASKS = Task.__table__.outerjoin(_READINGS, _READINGS.c.id == Task.id)
-# An instrument's readings count for its project, and previews apart from the member's other jobs.
+# An instrument's readings count for its project, and previews and live views apart from the rest.
 _MEMBER = sql.func.coalesce(Task.user_id, Task.project_id) + sql.case(
-    (_READINGS.c.is_preview, " preview"), else_=""
+    (_READINGS.c.is_preview | _READINGS.c.live.is_not(None), " watching"), else_=""
 )
 _READING = aliased(Task)
 AWAITS_READING = sql.exists().where(
@@ -46,7 +48,7 @@ def admit(site: Site) -> None:
     try:
         with site.database.reading() as db:
             tasks, workers = db.execute(_OPEN).all(), live_workers(db)
-        slots = {name: sum(w.slots for w in workers if name in w.queues) for name in QUEUES}
+        slots = {name: sum(w.slots for w in workers if w.queue == name) for name in QUEUES}
         sent = Counter((member, queue) for _, member, queue, *_ in tasks)
         for task_id, member, queue, is_long, wants_gpu, analysis in (
             tasks if has_free_space(site) else ()
@@ -72,11 +74,13 @@ def _send(site: Site, task_id: str, queue: Queue, analysis: str | None) -> None:
 def recall_undelivered(site: Site) -> None:
     """Lets `admit` send again what the broker has lost, or what awaits a GPU worker that died."""
     is_overdue = (Task.state == "queued") & (Task.sent_at < NOW_S - _DELIVERY_S)
+    ages = sql.select(Task.queue, sql.func.count(), NOW_S - sql.func.min(Task.sent_at))
     with site.database.reading() as db:
-        overdue = Counter(db.scalars(sql.select(Task.queue).where(is_overdue)))
-        has_gpu = any("gpu" in worker.queues for worker in live_workers(db))
-    for queue, count in overdue.items():
-        if queue and ((queue == "gpu" and not has_gpu) or site.broker.length(queue) < count):
+        overdue = db.execute(ages.where(is_overdue).group_by(Task.queue)).all()
+        has_gpu = any(worker.queue == "gpu" for worker in live_workers(db))
+    for queue, count, age_s in overdue:
+        is_stranded = queue == "gpu" and not has_gpu
+        if is_stranded or age_s > _RESEND_S or site.broker.length(str(queue)) < count:
             with site.database.writing() as db:
                 recalled = sql.update(Task).where(is_overdue, Task.queue == queue)
                 db.execute(recalled.values(queue=None, sent_at=None))

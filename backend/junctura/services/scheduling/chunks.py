@@ -23,6 +23,7 @@ from junctura.core.arrays import NamedArrays
 from junctura.core.chunks import Chunks, compute_locally
 from junctura.core.progress import Progress, no_progress
 from junctura.core.spool import pickle_by_reference, unpickle_by_reference
+from junctura.core.threads import cpu_count
 from junctura.services.scheduling.tasks import Claim, update_held
 from junctura.services.scheduling.workers import live_workers
 from junctura.services.site import Site
@@ -35,25 +36,24 @@ class TooLongError(Exception):
 
 def fan_out(site: Site, claim: Claim, chunks: Chunks, progress: Progress) -> Iterator[NamedArrays]:
     """The `Share` of a run on a server."""
-    with site.database.reading() as db:
-        run = db.get_one(Run, claim.task_id)
-        pools = [worker.concurrency for worker in live_workers(db) if run.queue in worker.queues]
     # A chunk takes a CPU second or more.
-    if run.queue == "quick" and len(chunks.spans) > max(1, site.settings.quick_s):
+    if claim.queue == "quick" and len(chunks.spans) > max(1, site.settings.quick_s * cpu_count()):
         raise TooLongError
-    if run.queue in (None, "quick") or len(chunks.spans) < 2:
+    if claim.queue in (None, "quick") or len(chunks.spans) < 2:
         return compute_locally(chunks, progress)
     work = pickle_by_reference((__version__, chunks), site.settings.data_dir)
-    folder = _folder(site) / run.id / hashlib.sha256(work).hexdigest()
+    folder = _folder(site) / claim.task_id / hashlib.sha256(work).hexdigest()
     folder.mkdir(parents=True, exist_ok=True)
-    if len(pools) > 1:
-        (folder / "work").write_bytes(work)
-    with site.database.writing() as db:
-        update_held(db, claim, chunks_key=folder.name, chunks=len(chunks.spans), chunks_taken=0)
-    # One for each other place, so that every worker gets some. Each sends its successor.
-    with suppress(ConnectionError):
-        for _ in range(min(sum(pools), len(chunks.spans)) - 1 if len(pools) > 1 else 0):
-            site.broker.send("chunk", run.id, run.queue, run.analysis)
+    (folder / "work").write_bytes(work)
+    # Without the database or the broker, it does all the work itself.
+    with suppress(OperationalError, ConnectionError):
+        with site.database.writing() as db:
+            update_held(db, claim, chunks_key=folder.name, chunks=len(chunks.spans), chunks_taken=0)
+            analysis = db.get_one(Run, claim.task_id).analysis
+            places = [each.concurrency for each in live_workers(db) if each.queue == claim.queue]
+        # One for each other place, so that every worker gets some. Each sends its successor.
+        for _ in range(sum(places) - 1 if len(places) > 1 else 0):
+            site.broker.send("chunk", claim.task_id, str(claim.queue), analysis)
     return _merge(site, folder, chunks, progress)
 
 

@@ -30,7 +30,7 @@ class WorkerView(BaseModel):
     host: str
     version: str
     cores: int
-    queues: list[Queue]
+    queue: Queue
     concurrency: int
     slots: int = Field(description="How many of its places one member may hold.")
     has_gpu: bool
@@ -90,9 +90,7 @@ def get(site: Site, user: User) -> Status:
     usage = shutil.disk_usage(site.settings.data_dir)
     disk = DiskView(total_bytes=usage.total, free_bytes=usage.free)
     problems = _problems(site, alive, disk)
-    are_all_places_taken = queue.queued or stuck >= sum(
-        w.slots for w in alive if "long" in w.queues
-    )
+    are_all_places_taken = queue.queued or stuck >= sum(w.slots for w in alive if w.queue == "long")
     if alive and stuck and stuck == queue.running and are_all_places_taken:
         problems.append(
             f"Every running job has made no progress for over {_STUCK_AFTER_S} s, so others may "
@@ -109,7 +107,7 @@ def get(site: Site, user: User) -> Status:
 
 
 def _named_queues(site: Site, db: Session, alive: list[WorkerView]) -> list[NamedQueueView]:
-    served = {name: [worker.id for worker in alive if name in worker.queues] for name in QUEUES}
+    served = {name: [worker.id for worker in alive if worker.queue == name] for name in QUEUES}
     ages_s: dict[tuple[str, str], list[float]] = defaultdict(list)
     columns = Task.queue, Task.is_long, Task.wants_gpu, Task.state, NOW_S - Task.created_at
     for queue, is_long, wants_gpu, state, age_s in db.execute(
@@ -179,7 +177,7 @@ def _problems(site: Site, alive: list[WorkerView], disk: DiskView) -> list[str]:
         f"No worker serves the `{name}` queue, so its jobs wait. Start one with "
         f"`junctura worker --queues {name}`."
         for name in ("quick", "long")
-        if alive and not any(name in worker.queues for worker in alive)
+        if alive and not any(worker.queue == name for worker in alive)
     ]
     if others := sorted({worker.version for worker in alive} - {__version__}):
         problems.append(f"Some workers have another version: {', '.join(others)}. Restart them.")
@@ -190,5 +188,6 @@ def _problems(site: Site, alive: list[WorkerView], disk: DiskView) -> list[str]:
     try:
         site.broker.length("quick")
     except ConnectionError:
-        problems.append("The broker cannot be reached, so new jobs wait until it is back.")
+        remedy = "Start it." if site.settings.broker_url else "Delete queue.sqlite, and restart."
+        problems.append(f"The broker cannot be reached, so new jobs wait. {remedy}")
     return problems

@@ -101,10 +101,10 @@ NO_ROOM = Interruption("the server's disk was full. Empty the trash, and start i
 NO_DATABASE = Interruption("the database could not be reached. Start it again.")
 
 
-def claim(site: Site, task_id: str, worker_id: str, queues: Collection[Queue] = ()) -> Claim | None:
-    """None if it is taken or has ended, or is no longer meant for one of the given queues."""
+def claim(site: Site, task_id: str, worker_id: str, queue: Queue | None = None) -> Claim | None:
+    """None if it is taken or has ended, or is no longer meant for the given queue."""
     queued = sql.update(Task).filter_by(id=task_id, state="queued")
-    queued = queued.where(Task.queue.in_(queues)) if queues else queued
+    queued = queued.filter_by(queue=queue) if queue else queued
     running = queued.values(
         state="running",
         attempt=Task.attempt + 1,
@@ -191,10 +191,9 @@ def cancel_unless_awaited(db: Session, reading: Reading) -> None:
         cancel(db, reading.id)
 
 
-def is_abandoned(site: Site, task_id: str) -> bool:
+def is_running(site: Site, task_id: str) -> bool:
     with site.database.reading() as db:
-        state = db.scalar(sql.select(Task.state).filter_by(id=task_id))
-    return state in (None, "cancelled", "failed")
+        return db.scalar(sql.select(Task.state).filter_by(id=task_id)) == "running"
 
 
 def update_held(db: Session, claim: Claim, **values: Any) -> bool:

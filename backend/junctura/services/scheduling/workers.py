@@ -11,7 +11,7 @@ from junctura.core.errors import InputError
 from junctura.core.threads import cpu_count
 from junctura.services.site import Site
 from junctura.store.database import NOW_S
-from junctura.store.tables import Task, Worker
+from junctura.store.tables import Queue, Task, Worker
 
 IS_ALIVE = Worker.alive_until > NOW_S
 # So long does the status page show a worker that fell silent.
@@ -22,14 +22,12 @@ def live_workers(db: Session) -> Sequence[Worker]:
     return db.scalars(sql.select(Worker).where(IS_ALIVE)).all()
 
 
-def report_alive(
-    site: Site, worker_id: str, queues: Sequence[str], concurrency: int, jobs: int = 0
-) -> None:
+def report_alive(site: Site, worker_id: str, queue: Queue, concurrency: int, jobs: int = 0) -> None:
     with site.database.writing() as db:
         db.execute(sql.delete(Worker).where(Worker.alive_until < NOW_S - _REMEMBERED_S))
         worker = db.get(Worker, worker_id) or Worker(id=worker_id, started_at=NOW_S)
         worker.host, worker.version, worker.cores = socket.gethostname(), __version__, cpu_count()
-        worker.queues, worker.concurrency, worker.has_gpu = [*queues], concurrency, "gpu" in queues
+        worker.queue, worker.concurrency, worker.has_gpu = queue, concurrency, queue == "gpu"
         worker.jobs, worker.alive_until = jobs, NOW_S + site.settings.lease_s
         db.add(worker)
 

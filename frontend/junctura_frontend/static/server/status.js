@@ -86,12 +86,12 @@ function queueCard({ queue: { running, queued, jobs }, workers }, cancelButton) 
 
 /** @param {ServerStatus} status */
 function workersCard({ workers }) {
-  const rows = workers.map(({ host, alive, jobs, queues, concurrency, cores, version, started_at }) => {
+  const rows = workers.map(({ host, alive, jobs, queue, concurrency, cores, version, started_at }) => {
     const activity = jobs ? h("span.state", "busy") : h("span.state.succeeded", "idle");
     const state = alive ? activity : h("span.state.failed", "silent");
     return [
       host,
-      queues.join(", "),
+      queue,
       state,
       alive && `${jobs} of ${concurrency}`,
       cores,
@@ -99,7 +99,7 @@ function workersCard({ workers }) {
       formatTime(started_at),
     ];
   });
-  const header = ["Machine", "Queues", "State", "Jobs", "Cores", "Version", "Started"];
+  const header = ["Machine", "Queue", "State", "Jobs", "Cores", "Version", "Started"];
   return wideCard("Workers", rows.length > 0 ? table(header, rows) : emptyState("No worker has reported"));
 }
 
