@@ -3,77 +3,52 @@
 Access was checked on submission.
 """
 
-from collections.abc import Iterator
-from collections.abc import Sequence
+import hashlib
+import logging
+import tempfile
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from junctura.analyses.base import Context
-from junctura.analyses.base import Result
-from junctura.analyses.base import Selection
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sql
+from sqlalchemy.orm import Session
+
+from junctura.analyses.base import Context, Result, Selection
 from junctura.analyses.registry import get_analysis
 from junctura.analyses.shared.parameters import TraceParameters
 from junctura.core.chunks import Share
-from junctura.core.errors import InputError
-from junctura.core.errors import MissingOptionError
-from junctura.core.errors import validated
-from junctura.core.progress import Progress
-from junctura.core.progress import subprogress
-from junctura.core.reading import DUPLICATE_OF
-from junctura.core.reading import DUPLICATE_OF_DATASET
-from junctura.core.reading import NUMBER_COLUMN
-from junctura.core.reading import ReadReport
-from junctura.core.reading import stated_columns
+from junctura.core.errors import InputError, MissingOptionError, validated
+from junctura.core.progress import Progress, subprogress
+from junctura.core.reading import (
+    DUPLICATE_OF,
+    DUPLICATE_OF_DATASET,
+    NUMBER_COLUMN,
+    ReadReport,
+    stated_columns,
+)
 from junctura.core.sources import StoredFile
-from junctura.engine.conditions import column_key
-from junctura.engine.conditions import parse_where
-from junctura.engine.dataset import LoadedDataset
-from junctura.engine.dataset import read_dataset
-from junctura.engine.execution import execute
-from junctura.engine.execution import run_provenance
+from junctura.engine.conditions import column_key, parse_where
+from junctura.engine.dataset import LoadedDataset, read_dataset
+from junctura.engine.execution import execute, run_provenance
 from junctura.engine.readings.retention import VersionHistory
-from junctura.engine.readings.segments import load_dataset
-from junctura.engine.readings.segments import load_manifest
-from junctura.engine.readings.segments import write_report
-from junctura.engine.readings.updating import StoredReading
-from junctura.engine.readings.updating import update_reading
-from junctura.engine.results import FinishedRun
-from junctura.engine.results import RECORD_FILE
+from junctura.engine.readings.segments import load_dataset, load_manifest, write_report
+from junctura.engine.readings.updating import StoredReading, update_reading
+from junctura.engine.results import RECORD_FILE, FinishedRun
 from junctura.services.columns import catalog
 from junctura.services.columns.values import column_values
-from junctura.services.datasets import identity
-from junctura.services.datasets import viewer
-from junctura.services.datasets.files import files_at
-from junctura.services.datasets.files import stored_files
+from junctura.services.datasets import identity, viewer
+from junctura.services.datasets.files import files_at, stored_files
 from junctura.services.datasets.live import TALLY_FOLDER
-from junctura.services.datasets.readings import require_success
-from junctura.services.datasets.readings import segment_folders
+from junctura.services.datasets.readings import require_success, segment_folders
 from junctura.services.runs import results
 from junctura.services.scheduling import tasks
-from junctura.services.scheduling.chunks import TooLongError
-from junctura.services.scheduling.chunks import compute_next_chunk
-from junctura.services.scheduling.chunks import fan_out
-from junctura.services.scheduling.tasks import Claim
-from junctura.services.scheduling.tasks import Failure
-from junctura.services.scheduling.tasks import Outcome
-from junctura.services.scheduling.tasks import Success
-from junctura.services.scheduling.tasks import storable_text
-from junctura.services.site import DISK_FULL
-from junctura.services.site import Site
-from junctura.services.site import classify_outage
-from junctura.services.site import has_free_space
-from junctura.store.tables import File
-from junctura.store.tables import Reading
-from junctura.store.tables import Run
-from junctura.store.tables import RunInput
-from junctura.store.tables import Task
-from pathlib import Path
-from sqlalchemy.orm import Session
-from typing import Any
-import hashlib
-import logging
-import polars as pl
-import sqlalchemy as sql
-import tempfile
+from junctura.services.scheduling.chunks import TooLongError, compute_next_chunk, fan_out
+from junctura.services.scheduling.tasks import Claim, Failure, Outcome, Success, storable_text
+from junctura.services.site import DISK_FULL, Site, classify_outage, has_free_space
+from junctura.store.tables import File, Reading, Run, RunInput, Task
 
 log = logging.getLogger(__name__)
 _PREVIEW_TRACES = 200
