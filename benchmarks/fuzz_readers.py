@@ -33,7 +33,7 @@ from junctura.core.errors import InputError
 from junctura.core.sources import SourceFile
 from junctura.engine.attaching import read_columns
 from junctura.traces.io.export import EXPORT_FORMATS, export_traces
-from junctura.traces.io.formats.programs.deflate64 import DEFLATE64
+from junctura.traces.io.formats.deflate64 import DEFLATE64
 from junctura.traces.traceset import TraceSet
 
 MEMORY_CAP_BYTES = 2 * 2**30

@@ -16,7 +16,7 @@ from junctura.core.sources import SourceFile, natural_key
 from junctura.core.text import storable
 from junctura.traces.io.formats import base
 from junctura.traces.io.formats.base import InputFile, report_damage
-from junctura.traces.io.formats.programs.deflate64 import DEFLATE64, open_deflate64
+from junctura.traces.io.formats.deflate64 import DEFLATE64, open_deflate64
 
 _MAX_PATH_LENGTH = 1000
 # Python unpacks the other methods without a bound on memory.
