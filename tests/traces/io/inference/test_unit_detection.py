@@ -93,6 +93,13 @@ def test_an_implausible_unit_is_pointed_out_with_the_one_that_fits(saved, values
     assert not read(folder, unit=true, bias_v=0.1).report.notes
 
 
+def test_only_the_file_in_another_unit_is_doubted(saved):
+    for name, per_ampere in (("a.npy", 1e12), ("b.npy", 1e9), ("c.npy", 1e12)):
+        folder = saved(PULLS * G0 * 0.1 * per_ampere, name)
+    [note] = read(folder, unit="picoampere", bias_v=0.1).report.notes
+    assert note.startswith("b.npy: In nanoampere")
+
+
 def test_a_run_doubts_the_unit_before_all_else(saved):
     (saved(PULLS * G0 * 1e8) / "b.npy").touch()
     options = {"unit": "picoampere", "bias_v": 0.1}

@@ -24,6 +24,7 @@ _MIN_GOLD_SHARE = 1 / 8  # Of the traces; in solvent, most skip the last atom.
 _HALF_VOTE_SAMPLES = 5  # A trace that crosses the windows in so few has half a vote.
 _MIN_TRACES_SCALED = 10  # One molecule may rest at 7.7e-5 G0, as gold in siemens; many do not.
 MAX_SIEMENS = 0.1  # Traces that start higher are more likely G/G0, with such a molecule.
+_RANGE_TRACES = 16  # Enough for the median of a range, which is judged in decades.
 _JUDGED_SAMPLES = 2**19  # Fix a peak's place far better than its traces agree on it.
 MAX_CONTACT_G0 = 1e4  # 1.3 Ω, less than any leads.
 _MAX_PROPOSED_G0 = 500  # A peak so far below the top of a pull is more likely a molecule.
@@ -53,9 +54,8 @@ class UnitSample:
         each = _JUDGED_SAMPLES // max(1, len(traces))
         thinned = (values[even_slice(len(values), each)] for values in map(excerpt, traces))
         self.traces = [finite for t in thinned if (finite := t[np.isfinite(t)]).any()]
-        sizes = [np.abs(t[t != 0]) for t in self.traces]
-        floors = [np.partition(size, len(size) // 10)[len(size) // 10] for size in sizes]
-        ends = [(t.min(), t.max(), floor) for t, floor in zip(self.traces, floors, strict=True)]
+        few = self.traces[even_slice(len(self.traces), _RANGE_TRACES)]
+        ends = [(t.min(), t.max(), (s := np.sort(np.abs(t[t != 0])))[len(s) // 10]) for t in few]
         # The typical trace's lowest and highest sample, and the first decile of its |samples|.
         self.ends = np.median(ends or [(0, 0, 0)], axis=0)
 
@@ -115,7 +115,7 @@ class UnitSample:
         lowest, highest, _ = self.ends
         if unit == "log10_g0":
             # Negative volts also rest at 0 and reach −5; but they rise, and never pass 0 by much.
-            falls = np.mean([t[0] > max(t[-1] + 1, -0.3) for t in self.traces] or 0) > 0.5
+            falls = sum(t[0] > max(t[-1] + 1, -0.3) for t in self.traces) > len(self.traces) / 2
             passes_gold = highest > np.log10(_EDGES_G0[-1])
             return bool(
                 lowest < -1 and highest < np.log10(MAX_CONTACT_G0) and (passes_gold or falls)

@@ -111,7 +111,7 @@ class UnitResolver:
 
 
 def check_given_units(resolved: Sequence[tuple[InputFile, Part, ResolvedUnit]]) -> None:
-    """Warns of a `unit` that the samples contradict. Small files are judged together."""
+    """Warns of a `unit` that the samples contradict. Files of one range are judged together."""
     groups = defaultdict(list)
     for file, part, found in resolved:
         unit, options = found.conversion.unit, found.conversion.options
@@ -121,8 +121,11 @@ def check_given_units(resolved: Sequence[tuple[InputFile, Part, ResolvedUnit]]) 
         elif part.bias:
             continue
         if file.options.unit and not options.log_amplifier:
-            alone = len(part.traces) >= _MIN_TRACES_ALONE and id(part)
-            key = (alone, unit, f"{options.bias_v or 0:.2g}", options.gain_a_per_v)
+            is_large = len(part.traces) >= _MIN_TRACES_ALONE
+            decade = (
+                is_large and np.log10(UnitSample(_sample_traces(part, 3)).magnitudes[1]).round()
+            )
+            key = (decade, unit, f"{options.bias_v or 0:.2g}", options.gain_a_per_v)
             groups[key].append((file, part, Conversion(unit, options)))
     for group in groups.values():
         traces = [trace for _, part, _ in group for trace in _sample_traces(part)]
