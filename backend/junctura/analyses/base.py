@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypeVar
 
-from junctura.core.chunks import Share, compute_locally
+from junctura.core.chunks import ChunkRunner, compute_locally
 from junctura.core.notes import Note
 from junctura.core.progress import Progress, no_progress
 from junctura.core.reading import DUPLICATE_OF, Kind
@@ -86,7 +86,7 @@ class Context:
     # The safetensors file that the `model` parameter names, if it is set.
     model_path: Path | None = None
     # Computes `Chunks`, on other workers too, and yields them in order for `compute` to merge.
-    share: Share = compute_locally
+    share: ChunkRunner = compute_locally
 
 
 class Summary(TypedDict):

@@ -34,11 +34,11 @@ class Chunks:
 
 
 # Yields each chunk's arrays, in order. The caller merges them.
-Share = Callable[[Chunks, Progress], Iterator[Arrays]]
+ChunkRunner = Callable[[Chunks, Progress], Iterator[Arrays]]
 
 
 def compute_locally(chunks: Chunks, progress: Progress) -> Iterator[Arrays]:
-    """The `Share` of a process that has no help."""
+    """The `ChunkRunner` of a process that has no help."""
     for span in chunks.spans:
         yield chunks.compute(span, chunks.progress_in(span, progress))
 

@@ -19,7 +19,7 @@ from sqlalchemy.orm import Session
 from junctura.analyses.base import Context, Result, Selection
 from junctura.analyses.registry import get_analysis
 from junctura.analyses.shared.parameters import TraceParameters
-from junctura.core.chunks import Share
+from junctura.core.chunks import ChunkRunner
 from junctura.core.errors import InputError, MissingOptionError, validated
 from junctura.core.progress import Progress, subprogress
 from junctura.core.reading import (
@@ -205,7 +205,7 @@ def _perform_run(site: Site, claim: Claim, progress: Progress) -> Success:
 
 
 def _compute_run(
-    site: Site, run_id: str, progress: Progress, share: Share
+    site: Site, run_id: str, progress: Progress, share: ChunkRunner
 ) -> tuple[Run, list[LoadedDataset], FinishedRun]:
     with site.database.reading() as db:
         run = db.get_one(Run, run_id)

@@ -29,7 +29,7 @@ from junctura.core.arrays import (
     IntArray,
     NamedArrays,
 )
-from junctura.core.chunks import Chunks, Share, compute_locally, split_by_cost
+from junctura.core.chunks import ChunkRunner, Chunks, compute_locally, split_by_cost
 from junctura.core.errors import InputError
 from junctura.core.notes import Note
 from junctura.core.progress import Progress, no_progress, subprogress
@@ -131,7 +131,7 @@ def fit_and_filter(
     threshold: float = THRESHOLD,
     device: DeviceChoice = "cpu",
     progress: Progress = no_progress,
-    share: Share = compute_locally,
+    share: ChunkRunner = compute_locally,
 ) -> tuple[Steps, FilterOutput]:
     """What the step model and the filter network each find, against the same floors."""
     sources = sources or [(np.arange(len(traces)), estimate_instrument(traces))]
@@ -155,7 +155,7 @@ def detect_molecules(
     sources: Sequence[Source],
     noise_floor_g0: float | None = None,
     progress: Progress = no_progress,
-    share: Share = compute_locally,
+    share: ChunkRunner = compute_locally,
 ) -> Detection:
     try:
         steps, filtered = fit_and_filter(
@@ -175,7 +175,7 @@ def detect_in_rows(
     rows: IntArray,
     noise_floor_g0: float | None,
     progress: Progress = no_progress,
-    share: Share = compute_locally,
+    share: ChunkRunner = compute_locally,
 ) -> Detection:
     """On these traces alone. `rows` must be sorted."""
     sources = subset_sources(scan.sources(noise_floor_g0), rows)
@@ -209,7 +209,7 @@ def filter_traces(
     progress: Progress = no_progress,
     sources: Sequence[Source] | None = None,
     resolved_g0: Float32Array | None = None,
-    share: Share = compute_locally,
+    share: ChunkRunner = compute_locally,
 ) -> FilterOutput:
     """With no model, by the shipped one. With no `sources`, all is from one instrument.
 

@@ -18,7 +18,7 @@ from junctura.analyses.shared.sources import (
 )
 from junctura.analyses.shared.summaries import ScanSummary, three_figures
 from junctura.core.arrays import AnyArray, BoolArray, Float32Array, Float64Array, IntArray
-from junctura.core.chunks import Share, compute_locally
+from junctura.core.chunks import ChunkRunner, compute_locally
 from junctura.core.errors import InputError
 from junctura.core.notes import Note, Severity
 from junctura.core.progress import Progress, no_progress
@@ -65,7 +65,7 @@ class TraceScan:
     # True if steps differ among the traces, and `counts` are scaled to the median step.
     rescaled: bool
     # For scanning subsets.
-    share: Share = compute_locally
+    share: ChunkRunner = compute_locally
 
     @property
     def histograms(self) -> Histograms:
@@ -223,7 +223,7 @@ def scan_selection(
     parameters: TraceParameters,
     progress: Progress = no_progress,
     initial_length: float | None = None,
-    share: Share = compute_locally,
+    share: ChunkRunner = compute_locally,
     survey: InstrumentSurvey | None = None,
 ) -> TraceScan:
     if len(selection) * parameters.bins > _MAX_COUNTS:

@@ -125,7 +125,7 @@ def _cut_at_valley(space: VectorSpace, sample: _Sample, valley: Valley) -> Vecto
             measures = measure_rows(space.scan, rows, space.parameters.noise_floor_g0)
     scores[rows], sides[rows] = split.scores(measures), split.sides(measures)
     members, scores = _name_higher_class_b(space, sample, sides, scores)
-    parted_by = _parting_measure(valley, sample.measures)
+    parted_by = _separating_measure(valley, sample.measures)
     by_rule = len(rows) < int(complete.sum())
     return VectorClasses(
         members, parted_by, split.is_significant, split.stability, scores=scores, by_rule=by_rule
@@ -148,7 +148,7 @@ def _fit_side_rule(
     return lambda rows: rule.probabilities(coordinates(rows))[:, 1] > 0.5
 
 
-def _parting_measure(valley: Valley, measures: Measures) -> str:
+def _separating_measure(valley: Valley, measures: Measures) -> str:
     if valley.split.by_detection:
         return PartedBy.DETECTION
     lengths = measures.values[measures.detected, LENGTH_COLUMN]

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from junctura.core.arrays import BoolArray, Float64Array, IntArray, NamedArrays
-from junctura.core.chunks import Chunks, Share, split_by_cost
+from junctura.core.chunks import ChunkRunner, Chunks, split_by_cost
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.dna.model import Condition
 from junctura.dna.predictors.library import PredictorLibrary
@@ -74,7 +74,7 @@ def screen(
     predictor: Predictor,
     solve_unsure: bool,
     progress: Progress,
-    share: Share,
+    share: ChunkRunner,
 ) -> Screening:
     """With `solve_unsure`, a condition that the predictor lacks is solved throughout."""
     shape = (len(sequences), len(conditions))
@@ -91,18 +91,18 @@ def screen(
         result.log10_g[rows, columns] = chunk["log10_g"]
         result.uncertainty_decades[rows, columns] = chunk["uncertainty_decades"]
     if solve_unsure:
-        _solve_unsure(result, sequences, conditions, predictor.physics, progress, share)
+        _solve_uncertain(result, sequences, conditions, predictor.physics, progress, share)
     result.uncertainty_decades[np.isnan(result.log10_g)] = np.nan
     return result
 
 
-def _solve_unsure(
+def _solve_uncertain(
     result: Screening,
     sequences: Sequences,
     conditions: Sequence[Condition],
     physics: Physics,
     progress: Progress,
-    share: Share,
+    share: ChunkRunner,
 ) -> None:
     solvable = _is_solvable(sequences)
     is_unsure = result.uncertainty_decades > MAX_UNCERTAINTY_DECADES

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from junctura.core.arrays import Float64Array, NamedArrays, UInt8Array
-from junctura.core.chunks import Chunks, Share, compute_locally, split_by_cost
+from junctura.core.chunks import ChunkRunner, Chunks, compute_locally, split_by_cost
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.core.threads import cpu_count, map_in_threads, one_thread
@@ -83,7 +83,7 @@ def solve(
     model: LadderModel = PUBLISHED,
     progress: Progress = no_progress,
     threads: int | None = None,
-    share: Share = compute_locally,
+    share: ChunkRunner = compute_locally,
 ) -> Solution:
     """Solves every sequence under every condition, to six verified digits.
 
@@ -148,7 +148,7 @@ class Physics:
         conditions: Sequence[Condition],
         progress: Progress = no_progress,
         threads: int | None = None,
-        share: Share = compute_locally,
+        share: ChunkRunner = compute_locally,
     ) -> Float64Array:
         """Exact, shaped (sequences, conditions), with NaN where the solver gives no number."""
 
@@ -242,7 +242,11 @@ def _solve_chunk(
 
 
 def _run_tasks(
-    tasks: list[_Task], values: Float64Array, threads: int | None, progress: Progress, share: Share
+    tasks: list[_Task],
+    values: Float64Array,
+    threads: int | None,
+    progress: Progress,
+    share: ChunkRunner,
 ) -> None:
     """Fills `values`. A task is the same in any chunk, so the chunks change no digit."""
     progress(0, "Solving")

@@ -16,7 +16,7 @@ from junctura.core.arrays import (
     IntArray,
     NamedArrays,
 )
-from junctura.core.chunks import Chunks, Share, compute_locally, split_by_cost
+from junctura.core.chunks import ChunkRunner, Chunks, compute_locally, split_by_cost
 from junctura.core.errors import InputError
 from junctura.core.progress import Progress, no_progress
 from junctura.traces.histograms.instrument import GOLD_CONTACT_G0, Instrument, sample_rows
@@ -83,7 +83,7 @@ def scan(
     digitisers_g0: Float32Array | None = None,
     floors_g0: AnyArray | None = None,
     progress: Progress = no_progress,
-    share: Share = compute_locally,
+    share: ChunkRunner = compute_locally,
 ) -> Scan:
     """Marks every trace and, given a grid, bins it. `bins` divides the grid's fine bins.
 

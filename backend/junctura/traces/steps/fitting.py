@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from junctura.core.arrays import AnyArray, BoolArray, Float64Array, IntArray, NamedArrays
-from junctura.core.chunks import Chunks, Share, compute_locally, split_by_cost
+from junctura.core.chunks import ChunkRunner, Chunks, compute_locally, split_by_cost
 from junctura.core.progress import Progress, no_progress, subprogress
 from junctura.traces.histograms.instrument import Instrument, estimate_instrument
 from junctura.traces.steps.calibration import Calibration, calibrate, is_plateau
@@ -71,7 +71,7 @@ def fit_steps(
     *,
     floor_g0: float | None = None,
     progress: Progress = no_progress,
-    share: Share = compute_locally,
+    share: ChunkRunner = compute_locally,
 ) -> Steps:
     """With no `sources`, all is from one instrument. `floor_g0` overrides the top of the noise."""
     in_nm, pulls, found = has_distance(traces), unfitted_pulls(len(traces)), [np.zeros(0, PLATEAU)]

@@ -14,7 +14,7 @@ from junctura.core.arrays import (
     IntArray,
     NamedArrays,
 )
-from junctura.core.chunks import Chunks, Share, compute_locally, split_by_cost
+from junctura.core.chunks import ChunkRunner, Chunks, compute_locally, split_by_cost
 from junctura.core.progress import Progress, no_progress
 from junctura.traces.histograms.instrument import MAX_VALID_G0, Instrument
 from junctura.traces.histograms.kernels import OPEN_RATIO
@@ -53,7 +53,7 @@ def noise_floors(
     traces: TraceSet,
     instrument: Instrument,
     resolved_g0: float | None = None,
-    share: Share = compute_locally,
+    share: ChunkRunner = compute_locally,
 ) -> AnyArray:
     """A `FLOOR` record for each of one instrument's traces, which are in the order of time.
 

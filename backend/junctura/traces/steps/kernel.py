@@ -158,7 +158,7 @@ def _fit_pull(
     values = scratch[: max(stop - pull.rupture_sample, 0)]
     if len(values) <= _MIN_CELLS:
         return np.nan
-    softness, scaled_step = _softness_g0(pull, prior.lag / step), step / prior.scale
+    softness, scaled_step = _asinh_scale_g0(pull, prior.lag / step), step / prior.scale
     _transform(samples, pull, softness, values)
     offset, lag = pull.offset_g0 / softness, prior.lag / step / softness
     count = average_into_cells(values, offset, lag, cells)
@@ -190,7 +190,7 @@ def _fit_pull(
 
 
 @helper
-def _softness_g0(pull: Record, lag_g0_samples: float) -> float:
+def _asinh_scale_g0(pull: Record, lag_g0_samples: float) -> float:
     """The scale s in y = asinh((G − offset) / s)."""
     noise = np.hypot(pull.noise_g0, _OFFSET_ERROR_SHARE * pull.offset_g0)
     # Undoing the lag turns a hundredth of a decade between samples into this much noise.
