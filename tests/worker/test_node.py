@@ -74,6 +74,15 @@ def test_a_second_worker_shares_a_list_and_takes_networks_to_its_gpu(group):
     assert sorted(w["queue"] for w in group.json("GET", "/status")["workers"]) == ["long", "quick"]
 
 
+def test_a_queue_file_that_is_deleted_or_damaged_is_made_again(group):
+    file = group.data_dir / "queue.sqlite"
+    eventually(file.exists)
+    for harm in (file.unlink, lambda: file.write_bytes(b"junk" * 4000)):
+        harm()
+        run = group.submit("dna-conductance", length=2)
+        assert group.json("GET", f"/runs/{run}?wait_s=60")["state"] == "succeeded"
+
+
 def test_an_unknown_queue_is_refused(group):
     refused = group.cli("worker", "--queues", "quick,slow", check=False)
     assert (refused.returncode, "no queue 'slow'" in refused.stderr) == (2, True)

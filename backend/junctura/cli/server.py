@@ -31,13 +31,13 @@ def serve(
 
 def worker(
     queues: Annotated[
-        str,
+        list[str] | None,
         typer.Option(
             metavar="NAME,…",
             help="Of quick, long and gpu. By default all, but gpu only with a GPU.",
             show_default=False,
         ),
-    ] = "",
+    ] = None,
     concurrency: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, max=256, help="Jobs at once on each queue."),
@@ -51,7 +51,7 @@ def worker(
     from junctura_worker.main import running_workers, wait_for_database
 
     with terminal.exit_on_refusal(), suppress(KeyboardInterrupt):
-        names = set(queues.lower().replace(",", " ").split())
+        names = set(" ".join(queues or ()).lower().replace(",", " ").split())
         if unknown := names.difference(QUEUES):
             raise InputError(f"There is no queue {min(unknown)!r}. There are: {', '.join(QUEUES)}.")
         settings = load_settings(data_dir)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from queue import Empty
 from typing import Any
@@ -11,17 +12,29 @@ import sqlalchemy as sql
 from celery import Celery
 from kombu import Connection
 from kombu.transport import sqlalchemy as sql_transport
+from sqlalchemy.exc import DatabaseError
+from sqlalchemy.orm import sessionmaker
+
+
+@cache
+def _engine(file: Path) -> sql.Engine:
+    return sql.create_engine(sql.URL.create("sqlite", database=str(file)), poolclass=sql.NullPool)
 
 
 class _SqliteChannel(sql_transport.Channel):
-    def _engine_from_config(self) -> sql.Engine:
-        file = self.connection.client.transport_options["file"]
-        return sql.create_engine(sql.URL.create("sqlite", database=file))
-
-    def _open(self) -> Any:
-        # kombu keeps one engine for each host name.
-        self.connection.client.hostname = self.connection.client.transport_options["file"]
-        return super()._open()
+    def _open(self) -> tuple[sql.Engine, Any]:
+        """The file may be deleted or damaged at any time: its messages are then sent again."""
+        file = Path(self.connection.client.transport_options["file"])
+        engine = _engine(file)
+        try:
+            sql_transport.metadata.create_all(engine)
+        except DatabaseError as error:
+            # SQLite reports a damaged file as the base class.
+            if type(error) is not DatabaseError:
+                raise
+            file.unlink(missing_ok=True)
+            sql_transport.metadata.create_all(engine)
+        return engine, sessionmaker(engine)
 
     def _get(self, queue: str, timeout: Any = None) -> Any:
         """Takes a message out. kombu's own would lock the file for every look, and keep it."""
@@ -37,7 +50,8 @@ class _SqliteChannel(sql_transport.Channel):
     def close(self) -> None:
         super().close()
         # kombu leaves it to the garbage collector.
-        self.session.close()
+        if self._session:
+            self._session.close()
 
 
 class SqliteTransport(sql_transport.Transport):

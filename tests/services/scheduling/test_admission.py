@@ -35,7 +35,7 @@ def test_a_job_that_outlasts_the_quick_queue_moves_on_and_its_old_message_is_voi
     assert sent == [("run", run, "quick"), ("run", run, "long")]
     assert tasks.claim(site, run, "worker", "quick") is None
     claim = tasks.claim(site, run, "worker", "long")
-    assert "168 hours" in tasks.out_of_time(site, claim).error
+    assert "604,800 s" in tasks.out_of_time(site, claim).error
 
 
 def test_a_network_waits_for_the_gpu_only_while_that_worker_lives(site, sent, submit, monkeypatch):

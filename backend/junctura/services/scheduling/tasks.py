@@ -122,7 +122,7 @@ def out_of_time(site: Site, claim: Claim) -> Outcome:
     if claim.queue == "quick":
         return TOO_LONG
     return Failure(
-        f"The job passed its time limit of {site.settings.long_s / 3600:.3g} hours. Select fewer "
+        f"The job passed its time limit of {site.settings.long_s:,g} s. Select fewer "
         "rows, or ask an administrator to raise JUNCTURA_LONG_S."
     )
 
