@@ -13,6 +13,7 @@ MISSING_VALUES = (
     *map(str.lower, SPREADSHEET_ERRORS),
 )
 
+MAX_EXACT_INTEGER = 2**53  # Above it, a double is whole whatever was written.
 _FORMULA_STARTS = ["=", "+", "-", "@", "\t", "\r"]
 # The first rows show at little cost that a column of names is text.
 _SAMPLE_ROWS = 100
@@ -75,7 +76,7 @@ def infer_type(cells: pl.Series) -> pl.Series:
         return numbers
     if not numbers.count() or numbers.is_infinite().any():
         return cells
-    is_whole = (numbers == numbers.round()) & (numbers.abs() < 2**53)
+    is_whole = (numbers == numbers.round()) & (numbers.abs() < MAX_EXACT_INTEGER)
     return numbers.cast(pl.Int64) if is_whole.all() else numbers
 
 

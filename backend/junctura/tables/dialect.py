@@ -25,6 +25,20 @@ _UNIT = re.compile(r"[fpnuµμ\ufffdmkMG]?([smSAVNKΩÅ]|Hz|eV|[Oo]hms?)|(G/)?G_
 _BRACKETS_OR_DASH = re.compile(r"\(.*\)|\[.*\]|-(.*-)?|[–—#]", re.DOTALL)
 # Under a row of group names, these are headings and no units.
 _QUANTITY_SYMBOLS = {"t", "G", "I", "x", "z"}
+_MAX_LINE_LENGTH = 100_000  # Bounds the time that the patterns take.
+_MARK_BYTES = 8192  # Enough of the start to meet a decimal mark.
+_MAX_NEEDED_HEADINGS = 64  # No title has so many cells, and a wide header may be cut short.
+_TEXT_LINES = 200  # Enough for the rows to outvote the titles.
+_SAMPLE_BYTES = 4096  # Hundreds of numbers, which show their marks.
+_HEAD_BYTES = 65_536  # Reaches past any usual titles.
+_LAST_LINES = 16  # Enough to outvote a footer.
+_FIRST_LINES = 24  # More, since titles with digits are among them.
+_LETTERS_PER_DIGIT = 2  # A row of numbers may have a label; prose has more.
+_MAX_TITLES = 10  # So many lines may hold another mark than the rows do.
+_RARE_MARK_RATIO = 8  # A mark that is so much rarer than another is part of a label.
+_MIN_COUNTED_ROWS = 8  # Fewer whole parts may count up by chance.
+_MAX_INDEX_DIGITS = 18  # No row number is longer.
+_FITTING_SHARE = 0.9  # Of the words; the rest may be titles or spoilt cells.
 
 
 class Dialect(NamedTuple):
@@ -33,7 +47,7 @@ class Dialect(NamedTuple):
 
     def split(self, line: str) -> list[str]:
         """The cells of a line. Between spaces, a unit in brackets stays with its heading."""
-        line = line[:100_000]  # Bounds the time that the patterns take.
+        line = line[:_MAX_LINE_LENGTH]
         if self.separator != SPACE:
             cells = next(csv.reader([line], delimiter=self.separator), [])
             return [cell.strip(' \t"') for cell in cells]
@@ -64,7 +78,7 @@ def find_dialect(head: bytes, *, numeric: bool) -> Dialect:
         separator = SPACE if 2 * spaced > len(lines) else separator
     if not commas and not points:
         # The sample holds only padding or whole numbers.
-        commas, points = head.count(b",", 0, 8192), head.count(b".", 0, 8192)
+        commas, points = head.count(b",", 0, _MARK_BYTES), head.count(b".", 0, _MARK_BYTES)
     return Dialect(separator, "," if commas > points else ".")
 
 
@@ -117,7 +131,7 @@ def headings_above(preamble: list[str], dialect: Dialect, width: int) -> list[st
     lines = [line for line in preamble if line.strip(' \t;,"`')][-2:]
     is_one_cell = width == 1 and dialect.separator == SPACE
     rows = [[line.strip(' \t;,"')] if is_one_cell else dialect.split(line) for line in lines]
-    rows = [row for row in rows if len(row) >= min(width, 64) and any(row)]
+    rows = [row for row in rows if len(row) >= min(width, _MAX_NEEDED_HEADINGS) and any(row)]
     if not rows or (width > 2 and not any(rows[-1][1:])):
         return []
     names, last = rows[0], rows[-1]
@@ -150,24 +164,25 @@ def _has_number(row: Row) -> bool:
 
 
 def _first_lines(head: bytes) -> list[bytes]:
-    lines = re.sub(rb'"[^"]*"', b"x", head).split(b"\n", 200)[:200]
+    lines = re.sub(rb'"[^"]*"', b"x", head).split(b"\n", _TEXT_LINES)[:_TEXT_LINES]
     return [line.strip(b" ") for line in lines if line.strip(b" \t;,")]
 
 
 def _last_numeric_lines(head: bytes) -> list[bytes]:
-    tail = head[-4096:].splitlines()
-    whole = tail[1:] if len(head) > 4096 and len(tail) > 2 else tail
-    if lines := list(islice(filter(_is_mostly_digits, reversed(whole)), 16)):
+    tail = head[-_SAMPLE_BYTES:].splitlines()
+    whole = tail[1:] if len(head) > _SAMPLE_BYTES and len(tail) > 2 else tail
+    if lines := list(islice(filter(_is_mostly_digits, reversed(whole)), _LAST_LINES)):
         return lines[::-1]
-    starts = (line[:4096] for line in head[:65_536].splitlines())
-    return list(islice(filter(_is_mostly_digits, starts), 24))
+    starts = (line[:_SAMPLE_BYTES] for line in head[:_HEAD_BYTES].splitlines())
+    return list(islice(filter(_is_mostly_digits, starts), _FIRST_LINES))
 
 
 def _is_mostly_digits(line: bytes) -> bool:
     text = line.lower().replace(b"nan", b"0")
     digits = len(text) - len(text.translate(None, b"0123456789"))
     letters = len(text) - len(text.translate(None, b"abcdfghijklmnopqrstuvwxyz"))
-    return digits > letters / 2 or (digits > 0 and bool(re.search(rb"[,;\t]", text)))
+    is_split = digits > 0 and bool(re.search(rb"[,;\t]", text))
+    return is_split or digits > letters / _LETTERS_PER_DIGIT
 
 
 def _find_separator(lines: list[bytes], numeric: bool, has_points: bool) -> str | None:
@@ -176,15 +191,15 @@ def _find_separator(lines: list[bytes], numeric: bool, has_points: bool) -> str 
     marks = ";\t|," if numeric else "\t;,"
     counts = {mark: sum(_splits(line, mark.encode(), numeric) for line in lines) for mark in marks}
     most = max(counts.values())
-    # Rows of text may end early, and up to ten titles may hold another mark.
-    needed = len(lines) // 2 + 1 if numeric else max(most / 2, most - 10, 1)
+    # Rows of text may end early.
+    needed = len(lines) // 2 + 1 if numeric else max(most / 2, most - _MAX_TITLES, 1)
     found = next((mark for mark in marks if counts[mark] >= needed), None)
     return found or ("," if counts[","] and not has_points else None)
 
 
 def _splits(line: bytes, mark: bytes, numeric: bool) -> bool:
-    """In a long row of numbers, a mark beside eight times as many others is part of a label."""
-    return 8 * line.count(mark) > (max(line.count(b","), line.count(b"\t")) if numeric else 0)
+    others = max(line.count(b","), line.count(b"\t")) if numeric else 0
+    return _RARE_MARK_RATIO * line.count(mark) > others
 
 
 def _is_decimal_comma(lines: list[bytes], numeric: bool) -> bool:
@@ -197,9 +212,10 @@ def _is_decimal_comma(lines: list[bytes], numeric: bool) -> bool:
     words = b" ".join(lines).replace(b'"', b"").split()
     fitting = [w for w in words if _fits_decimal_comma(w) or re.fullmatch(rb"[A-Za-z#/-]+", w)]
     firsts = [word.partition(b",")[0] for word in words]
-    is_index = len(firsts) > 8 and all(first.isdigit() and len(first) < 18 for first in firsts)
+    are_whole = all(first.isdigit() and len(first) < _MAX_INDEX_DIGITS for first in firsts)
+    is_index = are_whole and len(firsts) > _MIN_COUNTED_ROWS
     counts_up = is_index and all(b - a == 1 for a, b in pairwise(map(int, firsts)))
-    return len(fitting) > 0.9 * len(words) and not counts_up
+    return len(fitting) > _FITTING_SHARE * len(words) and not counts_up
 
 
 def _fits_decimal_comma(cell: bytes) -> bool:

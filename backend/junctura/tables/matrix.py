@@ -30,6 +30,14 @@ _THREADS = min(4, cpu_count())
 # `#NAME?` is a spreadsheet's error, and no comment.
 _COMMENT = re.compile(r"\s*(#(?![A-Z]+[!?])|%|//|```)")
 _PROSE_OR_RULE = re.compile(r'\s*"?[^\W\d]{2}|\s*[-=*_]{3}')
+_MAX_FOOTER_NUMBERS = 2  # Prose may hold a date or a count; more numbers are data.
+_COMPARED_LINES = 12  # Enough to show how a whole line is written.
+_END_BYTES = 200  # A line's last several numbers, which show the decimal mark.
+_TAIL_BYTES = 4096  # Enough of a long line to count its cells as many.
+_WIDE_MARKS = 24  # With more, a line is one trace, whose numbers are written alike.
+_NEIGHBOUR_BYTES = 400  # Holds a dozen numbers at full precision.
+_NUMBER_BYTES = 80  # No number is written longer.
+_MIN_COMPARED = 6  # Fewer numbers may have equally many digits by chance.
 
 
 class TextMatrix(NamedTuple):
@@ -149,7 +157,7 @@ class MatrixReader:
             remedy = "Use one decimal mark throughout" if is_mixed else "Correct it, or write nan"
             message = f"line {self._line_number + run[LINE]}: {cell} is not a number. {remedy}."
             self._pending_error = self._pending_error or InputError(message)
-            if run[N_CELLS] - run[N_TEXT] > 2 or not _PROSE_OR_RULE.match(line):
+            if run[N_CELLS] - run[N_TEXT] > _MAX_FOOTER_NUMBERS or not _PROSE_OR_RULE.match(line):
                 raise self._pending_error
 
     def _end_last_line(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -226,7 +234,7 @@ def _is_truncated(previous: bytes, line: bytes) -> bool:
     """Whether a last line with no line end has fewer cells or digits than those before it."""
     if b"\0" in line:
         return True
-    lines = [other for other in previous[-_CHUNK_BYTES:].splitlines()[-12:] if other.strip()]
+    lines = [*filter(bytes.strip, previous[-_CHUNK_BYTES:].splitlines()[-_COMPARED_LINES:])]
     for mark in (b";", b"\t", b","):
         # The first of many lines may be a fragment, or the header.
         counts = {other.count(mark) for other in lines[len(lines) > 3 :]}
@@ -237,14 +245,16 @@ def _is_truncated(previous: bytes, line: bytes) -> bool:
     if len(lines) > 1 and len(word_counts) == 1 and len(line.split()) < min(word_counts):
         return True
     pattern = rb"[-+]?[0-9.]+(?:[eE][-+]?[0-9]*)?|[-+]"
-    if b"." not in line[-200:] + previous[-200:] and not re.search(rb",[-0-9e]*,", line[-200:]):
+    end = line[-_END_BYTES:]
+    if b"." not in end + previous[-_END_BYTES:] and not re.search(rb",[-0-9e]*,", end):
         pattern = pattern.replace(b".", b",")
     # The last number is compared with its neighbours in a wide line, or else with those above it.
-    if line.count(b" ") + len(re.findall(rb"[;\t,]", line[-4096:])) > 24:
-        numbers = re.findall(pattern, line[-400:])[1:]
+    if line.count(b" ") + len(re.findall(rb"[;\t,]", line[-_TAIL_BYTES:])) > _WIDE_MARKS:
+        numbers = re.findall(pattern, line[-_NEIGHBOUR_BYTES:])[1:]
     else:
-        numbers = [x for other in (*lines, line) for x in re.findall(pattern, other[-80:])[-1:]]
-    if len(numbers) < 6 or not line.endswith(last := numbers[-1]):
+        ends = (other[-_NUMBER_BYTES:] for other in (*lines, line))
+        numbers = [x for text in ends for x in re.findall(pattern, text)[-1:]]
+    if len(numbers) < _MIN_COMPARED or not line.endswith(last := numbers[-1]):
         return False
     if not last[-1:].isdigit():
         return True

@@ -32,6 +32,13 @@ _MALFORMED_NUMBER = re.compile(r"[-+(]?\d[\d.,'\s]*([eE][-+]?\d+)?[-)]?")
 _DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
 _LINE = re.compile(rb"[^\r\n]*")
 _LINE_WITHOUT_DIGITS = re.compile(rb"(?<![^\r\n])[^\d\r\n]++(?![^\r\n])")
+_PLAIN_HEAD_BYTES = 2048  # Enough to judge a file that starts with nothing but numbers.
+_EXTRA_LINES = 4  # Past the head, which may hold only one line of a wide file.
+_NUMBERS_PER_TEXT = 3  # A title with numbers in it has more words than that.
+_TITLE_RUNS = 50  # Text further down is a footer or a fault.
+_MAX_LONE_NUMBERS = 2  # More in a row are a column of data.
+_NUMBER_LENGTH = 50  # Bounds the time that the pattern takes; no number is longer.
+_VOTING_RUNS = 32  # Enough to outvote a spoilt cell, at little cost.
 
 
 class MatrixLayout(NamedTuple):
@@ -51,11 +58,11 @@ def find_layout(chunk: bytes) -> MatrixLayout:
     offset = header.end() if (header := _SERIES_HEADER.match(chunk)) else 0
     if _BARE_COLUMN.match(chunk, offset):
         return MatrixLayout(Dialect(), offset, [""] if header else [])
-    end = chunk.find(b"\n", 2048) + 1
+    end = chunk.find(b"\n", _PLAIN_HEAD_BYTES) + 1
     if end and not chunk[:end].translate(None, b"0123456789+-.,;eE \t\r\n"):
         return _layout_of(chunk[:end])
     end = chunk.find(b"\n", _HEAD_BYTES) + 1
-    for _ in range(4):
+    for _ in range(_EXTRA_LINES):
         end = end and chunk.find(b"\n", end) + 1
     try:
         return _layout_of(chunk[: end or None])
@@ -148,11 +155,12 @@ def _first_data_run(head: bytes, runs: IntArray, dialect: Dialect, text_mask: in
     numbers = _count_numbers(runs)
     is_data = (runs[:, TEXT_MASK] & ~text_mask == 0) & (numbers > 0)
     # A line with one spoilt cell must be refused, not passed over as a title.
-    is_data |= (numbers >= _WIDE_CELLS) & (numbers > 3 * runs[:, N_TEXT])
+    is_data |= (numbers >= _WIDE_CELLS) & (numbers > _NUMBERS_PER_TEXT * runs[:, N_TEXT])
     # A lone whole number among the titles, such as a year or a count.
-    last_title = np.flatnonzero(~is_data[:50]).max(initial=0)
+    last_title = np.flatnonzero(~is_data[:_TITLE_RUNS]).max(initial=0)
     for run in np.flatnonzero(is_data[:last_title]):
-        if runs[run, N_LINES] > 2 or not _LONE_INTEGER.match(head, runs[run, OFFSET]):
+        is_lone = runs[run, N_LINES] <= _MAX_LONE_NUMBERS
+        if not (is_lone and _LONE_INTEGER.match(head, runs[run, OFFSET])):
             break
         is_data[run] = False
     first = int(is_data.argmax()) if is_data.any() else len(runs)
@@ -196,7 +204,7 @@ def _vote_on_text(
         return []
     pattern = _cells_pattern(dialect, indices)
     texts, numbers = np.zeros((2, len(indices)), int)
-    for run in runs[:32]:
+    for run in runs[:_VOTING_RUNS]:
         cells = pattern.match(line_at(head, run[OFFSET]).encode()).groups(b"")  # type: ignore[union-attr]
         for group, cell in enumerate(cells):
             found = scan(cell + b"\n", dialect)
@@ -237,7 +245,7 @@ def _set_bits(text_mask: int) -> list[int]:
 
 def _is_malformed_number(cell: str) -> bool:
     """Such as 1,234.5, which must be refused and not pass for a label."""
-    return bool(_MALFORMED_NUMBER.fullmatch(cell[:50])) and not _DATE.fullmatch(cell)
+    return bool(_MALFORMED_NUMBER.fullmatch(cell[:_NUMBER_LENGTH])) and not _DATE.fullmatch(cell)
 
 
 def _unquote(cell: bytes) -> str:

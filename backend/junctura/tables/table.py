@@ -18,6 +18,7 @@ from junctura.tables.workbooks import is_spreadsheet, read_sheets
 MAX_TABLE_BYTES = 2**30
 MAX_TABLE_COLUMNS = 2_000
 MAX_TABLE_CELLS = 100_000_000
+_HEAD_LENGTH = 200_000  # Holds the lines by which the separator is judged.
 
 
 class Table(NamedTuple):
@@ -50,7 +51,7 @@ def parse_table(text: str) -> Table:
     text = text[hint.end() :] if hint else text
     if "```" in text:
         text = re.sub(r"(?m)^```\w*[ \t]*$", "", text)
-    found = find_dialect(text[:200_000].encode(errors="replace"), numeric=False).separator
+    found = find_dialect(text[:_HEAD_LENGTH].encode(errors="replace"), numeric=False).separator
     # Spaces occur within labels and sequences, so they split no cells here.
     separator = hint[1] if hint else None if found == SPACE else found
     if '"' in text:

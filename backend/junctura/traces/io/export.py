@@ -39,6 +39,7 @@ _MATLAB_TILE_ROWS = 1024
 # As text, a value takes several times its four bytes.
 _CSV_TILE_VALUES = CHUNK_VALUES // 4
 _RESERVED_NAMES = (FORMAT_KEY, *CHANNELS, "samples", "step_nm", "columns_json")
+_FREE_VALUES = 2**27  # A matrix of up to 512 MiB is written however much of it is padding.
 
 
 def export_traces(
@@ -51,7 +52,8 @@ def export_traces(
         raise InputError("There are no traces to export.")
     if columns.width and len(columns) != len(traces):
         raise InputError(f"There are {len(columns):,} rows of columns for {len(traces):,} traces.")
-    if len(traces) * _width(traces) > max(2**27, _MAX_PADDING_RATIO * int(traces.lengths.sum())):
+    max_values = max(_FREE_VALUES, _MAX_PADDING_RATIO * int(traces.lengths.sum()))
+    if len(traces) * _width(traces) > max_values:
         raise InputError(
             f"One trace has {_width(traces):,} samples, and padding the others to that length "
             "would make a huge file. Leave the longest traces out."

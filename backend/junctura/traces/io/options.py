@@ -13,6 +13,8 @@ _Current = Literal["ampere", "milliampere", "microampere", "nanoampere", "picoam
 Unit = Literal["g0", "log10_g0", "ln_g0", _Conductance, _Resistance, _Current, "volt", "millivolt"]
 LayoutOption = Literal["rows", "columns", "pairs", "one_per_file", "stream"]
 AxisUnit = Literal["nm", "angstrom", "pm", "um", "m", "s", "ms", "us", "volt", "none"]
+_ZERO = 1e-18  # Far below any bias or gain; dividing by less would overflow.
+_MAX_CONSTANT = 1e6  # Those of a logarithmic amplifier are of order 10.
 
 
 def _option(title: str, description: str, advanced: bool = True, **limits: Any) -> Any:
@@ -118,7 +120,7 @@ class ReadOptions(BaseModel):
     @field_validator("bias_v", "gain_a_per_v")
     @classmethod
     def _not_zero(cls, value: float) -> float:
-        if abs(value) < 1e-18:
+        if abs(value) < _ZERO:
             raise ValueError("must not be zero")
         return value
 
@@ -170,7 +172,7 @@ def amplifier_constants(text: str) -> tuple[float, float, float, float]:
         numbers = [float(word) for word in (words if len(words) > 1 else text.split(","))]
     except ValueError:
         numbers = []
-    if len(numbers) not in (2, 4) or not all(abs(number) < 1e6 for number in numbers):
+    if len(numbers) not in (2, 4) or not all(abs(number) < _MAX_CONSTANT for number in numbers):
         raise ValueError("give two or four numbers, such as `4.0114 -13.614`")
     a, b, c, d = [*numbers, 0.0, 0.0][:4]
     return a, b, c, d

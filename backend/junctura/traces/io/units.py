@@ -19,6 +19,7 @@ AMPERES = {
     "picoampere": 1e-12,
 }
 VOLTS = {"volt": 1.0, "millivolt": 1e-3}
+_MIN_JUNCTION_SHARE = 1e-4  # Of the resistance, which keeps a shorted contact finite and positive.
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Conversion:
             g -= self.options.offset_g0
         if series_ohm := self.options.series_resistance_ohm:
             # Noise can put a closed contact at or below the series resistance.
-            g /= np.maximum(1 - g * (series_ohm * G0_SIEMENS), 1e-4)
+            g /= np.maximum(1 - g * (series_ohm * G0_SIEMENS), _MIN_JUNCTION_SHARE)
         return g.astype(np.float32)
 
     def _measured_g0(self, values: Float64Array) -> Float64Array:

@@ -40,6 +40,13 @@ from junctura.traces.traceset import TraceSet
 UNFINISHED_START = "unfinished_start"
 # So many large matrices may be used where they are mapped, each as a block of its own.
 _MAX_IN_PLACE = 32
+_CALIBRATION_TRACES = 1000  # More would hardly move the median slope.
+_PROBED_TRACES = 255  # Enough to tell a share, without paging in the whole file.
+_MAKING_SHARE = 0.4  # Just under half, as pulls and pushes may take turns.
+_OPEN_G0 = cutting.GOLD_CLOSED_G0 / cutting.OPEN_RATIO  # As in cutting a recording.
+_STEP_TOLERANCE = 0.05  # Steps that are measured from one ramp differ by less.
+_OPEN_LOG_G = -1.5  # No trace jumps from below this to exactly 1 G0.
+_RESOLVED_FLOOR_G0 = 1e-5  # An instrument that resolves this does not read exactly zero.
 
 
 class Assembler:
@@ -228,7 +235,7 @@ class Assembler:
             batches = list(group)
             spans = np.concatenate([b.spans[~_making_mask(b)] for b in batches], dtype=SPAN_DTYPE)
             chosen = spans[spans["stop"] - spans["start"] < spool.CHUNK_VALUES]
-            chosen = chosen[spool.even_slice(len(chosen), 1000)]
+            chosen = chosen[spool.even_slice(len(chosen), _CALIBRATION_TRACES)]
             traces = [arrays[span["array"]][span["start"] : span["stop"]] for span in chosen]
             step_nm = calibrated_step_nm(traces, batches[0].file.options)
             for batch in batches:
@@ -287,11 +294,11 @@ def _mark_making(batch: Batch, arrays: list[Float32Array]) -> None:
     def closes(own: AnyArray) -> BoolArray:
         first, last = (samples.take(at, mode="clip") for at in (own["start"], own["stop"] - 1))
         spool.release_pages(samples)
-        is_closing = (first < cutting.GOLD_CLOSED_G0 / 10) & (last > cutting.GOLD_CLOSED_G0)
+        is_closing = (first < _OPEN_G0) & (last > cutting.GOLD_CLOSED_G0)
         return is_closing & (own["stop"] > own["start"])
 
     # An odd stride, since pulls and pushes may take turns.
-    if closes(spans[:: len(spans) // 255 | 1]).mean() >= 0.4:
+    if closes(spans[:: len(spans) // _PROBED_TRACES | 1]).mean() >= _MAKING_SHARE:
         pieces = np.array_split(batch.spans, 1 + len(batch.spans) // 1024)
         making = np.concatenate([closes(piece) for piece in pieces])
         batch.columns["direction"] = np.where(making, "making", "breaking")
@@ -305,7 +312,7 @@ def _making_mask(batch: Batch) -> BoolArray:
 def _have_same_step(one: Batch, other: Batch) -> bool:
     """Whether two files may be joined: a trace that spans both takes the first one's step."""
     steps = one.spans["step_nm"][0], other.spans["step_nm"][0]
-    same_step = abs(steps[0] - steps[1]) <= 0.05 * steps[0] or np.isnan(steps).all()
+    same_step = abs(steps[0] - steps[1]) <= _STEP_TOLERANCE * steps[0] or np.isnan(steps).all()
     return bool(same_step and not one.spans["uneven"][0] and not other.spans["uneven"][0])
 
 
@@ -326,7 +333,7 @@ def _trace_lengths(part: Part, unit: str) -> IntArray:
         for row, trace in enumerate(part.traces):
             if lengths[row] and trace[lengths[row] - 1] == 0:
                 kept = np.flatnonzero(trace[: lengths[row]]).max(initial=-1) + 1
-                if not kept or trace[kept - 1] < -1.5:
+                if not kept or trace[kept - 1] < _OPEN_LOG_G:
                     lengths[row] = kept
     elif unit == "g0" and not part.is_uncut and isinstance(part.traces, np.ndarray):
         return _without_zero_padding(part.traces, lengths)
@@ -345,5 +352,5 @@ def _without_zero_padding(matrix: AnyArray, lengths: IntArray) -> IntArray:
         last[rows] = block[np.arange(len(block)), kept[rows] - 1]
         has_inner_zeros |= ((block == 0).sum(axis=1) > lengths[rows] - kept[rows]).any()
     ends = np.abs(last[(kept < lengths) & (kept > 0)])
-    is_padded = not has_inner_zeros and len(ends) and np.median(ends) < 1e-5
+    is_padded = not has_inner_zeros and len(ends) and np.median(ends) < _RESOLVED_FLOOR_G0
     return kept if is_padded else lengths * (kept > 0)

@@ -17,7 +17,7 @@ from junctura.core.reading import (
 )
 from junctura.core.spool import TraceArrays
 from junctura.core.text import storable
-from junctura.tables.cells import is_column_pattern
+from junctura.tables.cells import MAX_EXACT_INTEGER, is_column_pattern
 from junctura.traces.io.formats.base import InputFile, Layout, Part
 from junctura.traces.io.inference.bias_stretches import Stretch
 from junctura.traces.io.inference.distance import DistanceSource
@@ -212,7 +212,7 @@ def _stated_column(batches: Sequence[Batch], name: str) -> pl.Series:
     if kinds and kinds <= {int, float}:
         numbers = pl.Series(values, dtype=pl.Float64, strict=False).fill_nan(None)
         # MATLAB keeps labels as doubles.
-        whole = ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all()
+        whole = ((numbers == numbers.round()) & (numbers.abs() < MAX_EXACT_INTEGER)).all()
         is_label = kinds == {int} or "label" in name.lower()
         return numbers.cast(pl.Int64) if whole and is_label else numbers
     if kinds == {bool}:

@@ -16,12 +16,15 @@ from junctura.core.errors import MissingOptionError
 from junctura.core.spool import CHUNK_VALUES, Spool, excerpt, iter_chunks
 from junctura.traces.io.assembly.batches import Placement, ResolvedPart
 from junctura.traces.io.formats.base import Bias, BiasEvidence, InputFile, Part
-from junctura.traces.io.formats.shapes import is_steady
+from junctura.traces.io.formats.shapes import MIN_BIAS_V, is_steady
 from junctura.traces.io.inference.bias_stretches import Stretch, SweepCache, find_stretches
 from junctura.traces.io.inference.cutting import may_continue
 from junctura.traces.io.options import ReadOptions
 from junctura.traces.io.units import Conversion
 from junctura.traces.traceset import G0_SIEMENS
+
+_OPPOSED_POWER = -0.5  # Of the whole |I·V|; noise about zero sums to far less.
+_MAX_BIAS_LEVELS = 10  # More distinct biases are a ramp, and no series of settings.
 
 
 @dataclass
@@ -124,9 +127,9 @@ class BiasedParts:
         """Detects an inverting amplifier, by mostly negative I·V, or one that gives only |I|."""
         current, bias_v = excerpt(self._signal), excerpt(self._bias)
         self._is_current = source.conversion.needs_bias
-        self._is_unsigned = not (current < 0).any() and (bias_v < -0.01).any()
+        self._is_unsigned = not (current < 0).any() and (bias_v < -MIN_BIAS_V).any()
         power = current.astype(np.float64) * bias_v
-        opposes = np.nansum(power) < -0.5 * np.nansum(np.abs(power))
+        opposes = np.nansum(power) < _OPPOSED_POWER * np.nansum(np.abs(power))
         self._sign = -1 if self._is_current and opposes and not self._is_unsigned else 1
         if self._sign < 0:
             source.file.note(
@@ -188,7 +191,7 @@ class BiasedParts:
     def _is_slow_ramp(self, spans: list[slice]) -> bool:
         """Whether files that are each nearly steady are pieces of one slow ramp."""
         starts = self._bias[[span.start for span in spans if span.stop > span.start]]
-        return len(np.unique(np.round(starts, 2))) > 10
+        return len(np.unique(np.round(starts, 2))) > _MAX_BIAS_LEVELS
 
     def _steady_part(self, source: _PendingPart) -> ResolvedPart:
         span = slice(*source.edges)

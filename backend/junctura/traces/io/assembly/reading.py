@@ -143,7 +143,7 @@ class _PreviewSampler:
         self._files[file.folder] += 1
         self._traces[file.folder] += sum(len(part.traces) for part in parts if not part.is_uncut)
         self._values[file.folder] += sum(part.size for part in parts)
-        has_many_files = self._files[file.folder] >= max(200, 2 * self._quota)
+        has_many_files = self._files[file.folder] >= max(_POOL_FILES, 2 * self._quota)
         if parts[0].is_uncut and (has_many_files or file.is_clipped):
             self._finished_folders.add(file.folder)
 

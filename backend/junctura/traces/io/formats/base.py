@@ -40,6 +40,7 @@ HEAD_BYTES = 16_384
 
 
 BiasEvidence = Literal["named", "shown", "guessed"]
+_PREVIEW_BYTES_PER_VALUE = 32  # Room for a sample and the channels beside it.
 
 
 class CompanionFileError(InputError):
@@ -222,7 +223,7 @@ class InputFile:
 
     def bytes_to_read(self) -> int:
         """The whole size, or enough for a preview's `max_values`. Sets `is_clipped` if less."""
-        wanted = min(self.size, 32 * self.max_values) if self.max_values else self.size
+        wanted = min(self.size, _PREVIEW_BYTES_PER_VALUE * (self.max_values or self.size))
         self.is_clipped |= wanted < self.size
         return wanted
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from junctura.core.arrays import AnyArray, Float64Array, IntArray
 from junctura.core.errors import InputError
-from junctura.core.spool import CHUNK_VALUES, load_view
+from junctura.core.spool import load_view
 from junctura.traces.io.formats import shapes
 from junctura.traces.io.formats.base import (
     MAX_TRACES,
@@ -26,6 +26,19 @@ from junctura.traces.io.units import VOLTS
 # Up to this many lines may be the channels of one recording; more are traces.
 MAX_CHANNELS = 8
 PREFERRED_QUANTITIES = ("conductance", "current", "resistance", "voltage")
+_STEP_SPREAD = 0.02  # Of a step; no signal rises so evenly.
+_RISING_SHARE = 0.95  # Of the steps of a named axis, which may restart or jitter.
+_ROLE_SAMPLES = 4096  # Enough to know an axis among many traces, at little cost.
+_MAX_TABLE_LINES = 4  # Among more, a flat line is a trace, and no setting or counter.
+_MAX_SETTING = 0.7  # A higher constant may be a contact that never broke.
+_MIN_LOG_G = -15  # A histogram's lowest bin lies above this,
+_MAX_LOG_FLOOR = -3  # and below this, at the noise floor.
+_START_PARTS = 4  # A pull is in contact for the first such part,
+_MIN_FALL = 10  # and falls at least so many times
+_END_PARTS = 50  # by the last such part; a histogram does not.
+_MAX_COUNTS = 1e4  # Any rounded signal is a larger multiple of its last digit.
+_COUNT_TOLERANCE = 0.1  # Text rounds normalised counts.
+_PEAK_OVER_START = 3  # A histogram peaks well above its first bin; a pull starts at its top.
 
 
 def line_parts(
@@ -113,8 +126,8 @@ def _is_only_axis(line: AnyArray, named: Meaning) -> bool:
     if len(line) < 3 or not line[0] < line[1] < line[2]:
         return False
     steps = np.diff(shapes.finite_head(line))
-    steady = len(steps) > 1 and np.ptp(steps) < 0.02 * steps[0]
-    return bool(steady or (named.role == "axis" and (steps >= 0).mean() > 0.95))
+    steady = len(steps) > 1 and np.ptp(steps) < _STEP_SPREAD * steps[0]
+    return bool(steady or (named.role == "axis" and (steps >= 0).mean() > _RISING_SHARE))
 
 
 def _reject_non_traces(meanings: list[Meaning]) -> None:
@@ -131,17 +144,17 @@ def _infer_roles(lines: AnyArray, meanings: list[Meaning], are_channels: bool) -
     for index, named in enumerate(meanings[:MAX_CHANNELS]):
         if named.role != "unknown" and named.quantity != "voltage":
             continue
-        values = shapes.finite_head(lines[index][: None if are_channels else 4096])
+        values = shapes.finite_head(lines[index][: None if are_channels else _ROLE_SAMPLES])
         if named.quantity == "voltage":
             if any(other.quantity == "current" for other in meanings[:MAX_CHANNELS]):
                 found[index] = Meaning("bias", named.unit if named.unit in VOLTS else None)
         elif shapes.is_axis(values):
             found[index] = Meaning("axis")
-        elif len(lines) <= 4 and (
-            not len(values) or (shapes.is_constant(values) and abs(values[0]) < 0.7)
+        elif len(lines) <= _MAX_TABLE_LINES and (
+            not len(values) or (shapes.is_constant(values) and abs(values[0]) < _MAX_SETTING)
         ):
             found[index] = Meaning("other")
-        elif len(lines) <= 4 and shapes.is_counter(values):
+        elif len(lines) <= _MAX_TABLE_LINES and shapes.is_counter(values):
             found[index] = Meaning("number")
     if not any(other.role in ("signal", "unknown") for other in found[:MAX_CHANNELS]):
         # Nothing but ramps: all are traces, unless the first alone rises.
@@ -274,27 +287,28 @@ def _reject_histogram(x: Float64Array, y: Float64Array) -> None:
     if len(x) != len(y) or not len(x):
         return
     low, high = x.min(), x.max()
-    if -15 < low < -3 and high < -low / 2 and (y >= 0).all() and (np.diff(x) > 0).all():
+    are_bins = _MIN_LOG_G < low < _MAX_LOG_FLOOR and high < -low / 2 and (np.diff(x) > 0).all()
+    if are_bins and (y >= 0).all():
         # Bins of log G end low at the top, or start so; a trace that spanned them would fall.
-        falls = y[: len(y) // 4].min() > 10 * y[-max(1, len(y) // 50) :].max()
+        start, end = y[: len(y) // _START_PARTS], y[-max(1, len(y) // _END_PARTS) :]
+        falls = start.min() > _MIN_FALL * end.max()
         # Counts, however normalised, are multiples of one count.
         counts = y / np.diff(np.unique(y)).min(initial=np.inf)
-        is_counted = counts.max() < 1e4 and np.abs(counts - counts.round()).max() < 0.1
-        if not falls or is_counted or (y[-1] == 0 and y[0] < y.max() / 3):
+        are_whole = np.abs(counts - counts.round()).max() < _COUNT_TOLERANCE
+        is_peaked = y[-1] == 0 and y[0] < y.max() / _PEAK_OVER_START
+        if not falls or is_peaked or (are_whole and counts.max() < _MAX_COUNTS):
             raise CompanionFileError("a histogram")
 
 
 def _change_points(line: AnyArray) -> IntArray:
-    starts = range(0, len(line), CHUNK_VALUES)
-    steps = ((s, np.diff(load_view(line[s : s + CHUNK_VALUES + 1]))) for s in starts)
-    return np.concatenate([s + 1 + np.flatnonzero(np.nan_to_num(move)) for s, move in steps])
+    return shapes.find_steps(len(line), lambda at: np.nan_to_num(np.diff(load_view(line[at]))))
 
 
 def _after_blank_rows(x: AnyArray, y: AnyArray) -> IntArray:
     """The first sample after each run of NaN rows, other than a run at the very start."""
-    found = []
-    for start in range(0, len(x), CHUNK_VALUES):
-        piece = slice(start, start + CHUNK_VALUES + 1)
+
+    def resumes(piece: slice) -> AnyArray:
         blank = np.isnan(load_view(x[piece])) & np.isnan(load_view(y[piece]))
-        found.append(start + 1 + np.flatnonzero(blank[:-1] & ~blank[1:]))
-    return np.concatenate(found)[int(np.isnan(x[0]) and np.isnan(y[0])) :]
+        return blank[:-1] & ~blank[1:]
+
+    return shapes.find_steps(len(x), resumes)[int(np.isnan(x[0]) and np.isnan(y[0])) :]

@@ -34,10 +34,13 @@ _PIECE_BYTES = 2**20
 _CSV_HEADER = re.compile(
     rb'"?samples"? *([,;\t]) *"?step_nm"? *\1 *"?conductance_g0\[0\]', re.IGNORECASE
 )
+_SNIFFED_BYTES = 2048  # An export's header has an underscore early on; plain numbers have none.
+_MAX_HEADER_BYTES = 2**17  # Room for the names of thousands of leading columns.
 
 
 def is_exported_csv(first_chunk: bytes) -> bool:
-    return b"_" in first_chunk[:2048] and bool(_CSV_HEADER.search(first_chunk, 0, 2**17))
+    may_be = b"_" in first_chunk[:_SNIFFED_BYTES]
+    return may_be and bool(_CSV_HEADER.search(first_chunk, 0, _MAX_HEADER_BYTES))
 
 
 def read_exported_arrays(arrays: Mapping[str, Any]) -> list[Part]:

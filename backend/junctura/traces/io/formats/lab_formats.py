@@ -21,6 +21,8 @@ _END_OF_TRACE = -133
 _BUDAPEST_PATH = re.compile(r"(pull|push)/trace_([0-9]{1,15})/(conductance|hold_current)")
 # What Budapest's software assumes of a hold.
 _HOLD_DEFAULTS = {"series_resistance_ohm": 1e5, "sample_rate_hz": 5e4}
+_MAX_G0 = 1e6  # In the wrong byte order, many values are larger.
+_SOUND_SHARE = 0.99  # In the right one, all but a few spikes are smaller.
 
 
 def read_delft(file: InputFile) -> list[Part]:
@@ -57,7 +59,8 @@ def read_float_dat(file: InputFile) -> list[Part]:
     for values in (stored, stored.view(">f4")):
         marks = [np.flatnonzero(piece == _END_OF_TRACE) for piece in iter_chunks(values)]
         ends = np.concatenate([[-1], *(i * CHUNK_VALUES + at for i, at in enumerate(marks))])
-        if 1 < len(ends) <= MAX_TRACES and (np.abs(excerpt(values)) < 1e6).mean() > 0.99:
+        has_ends = 1 < len(ends) <= MAX_TRACES
+        if has_ends and (np.abs(excerpt(values)) < _MAX_G0).mean() > _SOUND_SHARE:
             break
     else:
         raise InputError("it is neither text nor float32 traces that each end in −133.")

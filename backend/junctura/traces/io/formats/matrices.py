@@ -10,6 +10,7 @@ from junctura.core.arrays import AnyArray
 from junctura.core.errors import InputError
 from junctura.core.reading import CONVERTED_FINGERPRINT, FINGERPRINT
 from junctura.core.spool import load_view
+from junctura.tables.cells import MAX_EXACT_INTEGER
 from junctura.traces.io.formats import shapes
 from junctura.traces.io.formats.base import (
     MAX_TRACES,
@@ -34,6 +35,18 @@ _BIAS_MV_SLOT = 12
 # Importing acts on these, so a file's own words must not pass for them.
 _RESERVED = ("problem", "measurement", "junction", "continues", "sample_rate_hz", "direction")
 _DIRECTIONS = {"making", "breaking", None}
+_MAX_HEADING_LENGTH = 40  # A longer title is prose.
+_HEADING_TITLES = 3  # Only those just above the numbers describe them.
+_MIN_IGOR_SAMPLES = 100  # A pull has thousands.
+_MAX_IGOR_PULLS = 10_000  # A block usually has a hundred.
+_MIN_IGOR_SETTING = 0.1  # In nm, nm/s or mV; smaller values are a trace's floor.
+_MAX_RESULT_COLUMNS = 4 * MIN_SAMPLES  # Labelled rows with fewer values are results, not traces.
+_AXIS_SAMPLES = 513  # Enough to know an axis through its jitter.
+_PROBES = 64  # So many traces or samples settle nearly every file cheaply.
+_MAX_WHOLE_SHARE = 0.5  # If most samples are whole too, a whole first value shows nothing.
+_MIN_NUMBERED = 6  # Fewer traces may start at whole values by chance.
+_MIN_STAMPED = 8  # Fewer first values may rise by chance.
+_STAMP_JUMP = 20  # A time stamp lies so many sample steps from the first sample.
 
 
 def matrix_parts(matrix: AnyArray, file: InputFile, header: Sequence[str] = ()) -> list[Part]:
@@ -78,7 +91,8 @@ def table_parts(
     """The same for a table, whose `titles` may state settings or the unit."""
     settings = header_settings(titles)
     parts = apply_properties(matrix_parts(matrix, file, header), settings, file)
-    named = [parse_name(title.strip(" \t;,")) for title in titles[-3:] if len(title) < 40]
+    short = [title for title in titles[-_HEADING_TITLES:] if len(title) < _MAX_HEADING_LENGTH]
+    named = [parse_name(title.strip(" \t;,")) for title in short]
     units = {found.unit for found in named if found.role == "signal"} - {None, AMBIGUOUS_UNIT}
     for part in parts:
         if settings.get("x_dimension", "").lower().startswith("time"):  # LabVIEW
@@ -104,7 +118,8 @@ def add_text_column(part: Part, name: str, texts: Sequence[str], file: InputFile
 def _igor_block(lines: AnyArray) -> Part | None:
     """Each pull of a Columbia-style block ends in two zeros and then its twenty settings."""
     samples = lines.shape[1] - _IGOR_TRAILER_VALUES
-    if samples < 100 or len(lines) > 10_000 or (np.abs(lines[0, samples:][:2]) > 0).any():
+    fits = samples >= _MIN_IGOR_SAMPLES and len(lines) <= _MAX_IGOR_PULLS
+    if not fits or (np.abs(lines[0, samples:][:2]) > 0).any():
         return None
     trailers = load_view(lines[:, samples:]).astype(np.float64)
     written = np.nan_to_num(trailers[np.nan_to_num(trailers).any(axis=1)])
@@ -112,7 +127,8 @@ def _igor_block(lines: AnyArray) -> Part | None:
         return None
     # One pull with an odd setting must not turn every pull's settings into samples.
     typical = np.median(np.abs(written), axis=0)
-    if typical[2:4].min() < 0.1 or typical[_BIAS_MV_SLOT] < 0.1 or np.ptp(typical[2:]) == 0:
+    needed = typical[[_PULL_NM_SLOT, _SPEED_NM_PER_S_SLOT, _BIAS_MV_SLOT]]
+    if needed.min() < _MIN_IGOR_SETTING or np.ptp(typical[2:]) == 0:
         return None
     trailers[~trailers.any(axis=1)] = np.nan
     return Part(
@@ -143,7 +159,7 @@ def _is_time_down_columns(matrix: AnyArray, file: InputFile, header: Sequence[st
         shapes.finite_head(matrix[:, roles.index("number")])
     )
     labelled = "label" in roles and "signal" not in roles
-    if (per_trace or labelled) and (columns < 4 * MIN_SAMPLES and "signal" not in roles[2:]):
+    if (per_trace or labelled) and (columns < _MAX_RESULT_COLUMNS and "signal" not in roles[2:]):
         raise CompanionFileError("a table of values for each trace; attach it as columns")
     if "signal" in roles and "axis" in roles and parse_name(header[0]).quantity != "index":
         return True
@@ -152,7 +168,7 @@ def _is_time_down_columns(matrix: AnyArray, file: InputFile, header: Sequence[st
     if min(rows, columns) < MIN_SAMPLES:
         return rows > columns
     for in_columns, lines in ((True, matrix.T), (False, matrix)):
-        firsts = [shapes.is_axis(shapes.finite_head(line[1:513])) for line in lines[:4]]
+        firsts = [shapes.is_axis(shapes.finite_head(line[1:_AXIS_SAMPLES])) for line in lines[:4]]
         if firsts == [True, False, True, False]:
             return in_columns
     axis = shapes.time_axis(matrix[1:, 1:])
@@ -177,8 +193,7 @@ def _split_leading_columns(
         role = parse_name(name).role
         is_named = role in ("number", "label", "other", "bias")
         is_named = is_named or _is_metadata_heading(name, header)
-        # The first 64 traces rule it out cheaply in nearly every file.
-        if not is_named and not (_starts_with_index(lines[:64]) and _starts_with_index(lines)):
+        if not is_named and not (_starts_with_index(lines[:_PROBES]) and _starts_with_index(lines)):
             break
         values = load_view(lines[:, 0])
         if name and role != "number" and not np.isnan(values).all():
@@ -208,7 +223,7 @@ def _is_metadata_heading(name: str, header: Sequence[str]) -> bool:
 
 
 def _fits_int64(values: AnyArray) -> bool:
-    return bool((np.abs(values) < 2**53).all()) and shapes.is_whole(values)
+    return bool((np.abs(values) < MAX_EXACT_INTEGER).all()) and shapes.is_whole(values)
 
 
 def _starts_with_index(lines: AnyArray) -> bool:
@@ -217,18 +232,19 @@ def _starts_with_index(lines: AnyArray) -> bool:
     if np.isnan(first).all():
         return len(first) > 1 and not np.isnan(second).all()
     # The corner of a table with both row and column numbers may hold anything.
-    if len(first) > 2 and (
-        np.isnan(first[0]) or shapes.is_axis(shapes.finite_head(lines[0, 1:65]))
-    ):
+    axis = shapes.finite_head(lines[0, 1 : _PROBES + 1])
+    if len(first) > 2 and (np.isnan(first[0]) or shapes.is_axis(axis)):
         first, second, third = first[1:], second[1:], third[1:]
-    elif len(first) == 2 and shapes.is_axis(shapes.finite_head(lines[0, :64])):
+    elif len(first) == 2 and shapes.is_axis(shapes.finite_head(lines[0, :_PROBES])):
         return False
     if len(first) < 2:
         return False
     steps = np.diff(first)
-    if _fits_int64(first) and steps.any() and np.mean(second == np.round(second)) < 0.5:
-        return len(first) >= 6 or bool((steps == 1).all() and first[0] in (0, 1))
-    if _fits_int64(first) and (steps == 1).all():
+    is_whole = _fits_int64(first)
+    if is_whole and steps.any() and np.mean(second == np.round(second)) < _MAX_WHOLE_SHARE:
+        return len(first) >= _MIN_NUMBERED or bool((steps == 1).all() and first[0] in (0, 1))
+    if is_whole and (steps == 1).all():
         return not (np.diff(second) == 1).all()
     jump, typical = np.abs(first - second), np.abs(second - third)
-    return len(first) >= 8 and bool((steps > 0).all() and jump.mean() > 20 * typical.mean() > 0)
+    rises = len(first) >= _MIN_STAMPED and (steps > 0).all()
+    return bool(rises and jump.mean() > _STAMP_JUMP * typical.mean() > 0)

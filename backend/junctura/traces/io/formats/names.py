@@ -77,6 +77,11 @@ _SETTINGS: dict[str, tuple[str, dict[str, float]]] = {
     "speed_nm_per_s": (r"(pull )?speed", {"nm s": 1, "nm per s": 1}),
     "sample_rate_hz": (r"(sampl(e|ing) ?(rate|frequency)|fs(?= .))", {"": 1, "hz": 1, "khz": 1e3}),
 }
+MIN_SETTING = 1e-15  # Smaller than any step in metres or gain in A/V: a rounded zero.
+_MAX_SETTING = 1e12  # Larger than any rate or resistance: a placeholder.
+MAX_NAME_LENGTH = 200  # Bounds the time that the patterns take; no real name is longer.
+_MAX_VALUE_LENGTH = 100  # Likewise, of a number with its unit.
+_MAX_NAME_WORDS = 3  # A longer name is a title, which may only mention a current.
 
 
 @dataclass(frozen=True)
@@ -127,7 +132,7 @@ def parse_name(name: str) -> Meaning:
         if symbol.lower() in units and (quantity in (kind, "") or kind == "voltage"):
             is_log = re.search(r"\b(log|lg|ln)", lower) and kind != "voltage"
             return Meaning("signal", AMBIGUOUS_UNIT if is_log else units[symbol.lower()], kind)
-    is_raw = quantity in ("voltage", "current") and len(words) <= 3
+    is_raw = quantity in ("voltage", "current") and len(words) <= _MAX_NAME_WORDS
     unit = AMBIGUOUS_UNIT if is_raw or re.search(r"\bln\b|\bln_", lower) else None
     return Meaning("signal", unit, quantity) if quantity else Meaning("unknown")
 
@@ -163,17 +168,19 @@ def stated_options(values: Mapping[str, Any]) -> dict[str, float]:
 
 def leading_number(text: str) -> tuple[float | None, str]:
     """A setting's value, unless it is zero or absurd, and the text after it."""
-    written = re.match(r"\s*([-+]?[0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]+)?)(.*)", text[:100])
+    start = text[:_MAX_VALUE_LENGTH]
+    written = re.match(r"\s*([-+]?[0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]+)?)(.*)", start)
     # In 40,000 the comma may be a thousands mark or a decimal one.
     if not written or re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", written[1]):
         return None, ""
     number = float(written[1].replace(",", "."))
-    return number if 1e-15 < abs(number) < 1e12 else None, written[2]
+    return number if MIN_SETTING < abs(number) < _MAX_SETTING else None, written[2]
 
 
 def header_settings(lines: list[str]) -> dict[str, str]:
     """Lines such as `bias : 0.1 V`, by their lower-case keys."""
-    pairs = (re.split(r"\s*[:=\t;,]\s*", line[:200].strip("#% \t;,"), maxsplit=1) for line in lines)
+    texts = (line[:MAX_NAME_LENGTH].strip("#% \t;,") for line in lines)
+    pairs = (re.split(r"\s*[:=\t;,]\s*", text, maxsplit=1) for text in texts)
     return {pair[0].lower(): pair[1] for pair in pairs if len(pair) == 2}
 
 
@@ -199,7 +206,7 @@ def folder_options(folder: str) -> dict[str, float]:
 
 def _normalise(name: str) -> str:
     # The only prefix outside ASCII is µ, so that is what an undecodable byte before a unit was.
-    text = unicodedata.normalize("NFKC", name[:200])
+    text = unicodedata.normalize("NFKC", name[:MAX_NAME_LENGTH])
     text = _SPELLED_UNIT.sub(lambda unit: _symbol(unit[1] or "", unit[2]), text)
     return re.sub(r"μ|\ufffd+(?=[AaSsVvm]\b)", "u", text).strip(" \t\"'#%")
 

@@ -16,6 +16,8 @@ from junctura.traces.io.formats.archives import why_unreadable
 from junctura.traces.io.formats.base import InputFile, Part, report_damage
 from junctura.traces.io.formats.variables import Variable, variable_parts
 
+_MAX_DIMENSIONS = 8  # Traces take three at most; far more shows a damaged header.
+
 
 class _PickledArrayError(InputError):
     pass
@@ -90,7 +92,7 @@ def _read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], Any, np
             "it holds pickled Python objects, which are never loaded. Save the traces as one "
             "matrix padded with NaN, or with numpy.savez(name, *traces)."
         )
-    if min(shape, default=0) < 0 or max(shape, default=0) > size or len(shape) > 8:
+    if min(shape, default=0) < 0 or max(shape, default=0) > size or len(shape) > _MAX_DIMENSIONS:
         raise InputError(f"it is truncated or damaged: it declares the shape {shape}.")
     end = stream.tell() + math.prod(shape) * dtype.itemsize
     if not dtype.itemsize or dtype.shape or end > size:

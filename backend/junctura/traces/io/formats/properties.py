@@ -13,6 +13,7 @@ from junctura.core.spool import Spool, iter_chunks
 from junctura.core.text import decode
 from junctura.traces.io.formats.base import InputFile, Part
 from junctura.traces.io.formats.names import (
+    MAX_NAME_LENGTH,
     leading_number,
     parse_axis_unit,
     parse_unit,
@@ -71,11 +72,8 @@ def stated_settings(values: Mapping[str, Any], file: InputFile) -> dict[str, flo
         own = stated_options({name: value}) or stated_options({name: f"{value} {unit}"})
         stated |= own
         neutral = (None,) if "offset" in _key(name) else (None, 1)
-        if (
-            not own
-            and leading_number(str(value))[0] not in neutral
-            and re.fullmatch(_SETTING, _key(name))
-        ):
+        has_effect = leading_number(str(value))[0] not in neutral
+        if has_effect and not own and re.fullmatch(_SETTING, _key(name)):
             unused.append(name)
     if not file.options.unit and not parse_unit(find_text(values, UNIT)):
         unused += find_names(values, UNIT)[:1]
@@ -125,7 +123,7 @@ def unpack(stored: AnyArray, values: Mapping[str, Any], file: InputFile) -> AnyA
 
 @lru_cache(maxsize=4096)
 def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name[:200].lower())
+    return re.sub(r"[\W_]", "", name[:MAX_NAME_LENGTH].lower())
 
 
 def _listed(names: Collection[str]) -> str:

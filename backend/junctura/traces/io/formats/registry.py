@@ -18,17 +18,23 @@ from junctura.traces.io.formats.base import (
     InputFile,
     Part,
 )
-from junctura.traces.io.formats.names import parse_name
+from junctura.traces.io.formats.names import MIN_SETTING, parse_name
 from junctura.traces.io.formats.programs.signatures import SIGNATURES, refuse_unread_format
 from junctura.traces.io.units import AMPERES, VOLTS
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _CONTAINERS = (".npy", ".npz", ".mat", ".tdms", ".h5", ".hdf5", ".xlsx", ".ods", ".zip")
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_MAX_BIAS_V = 1e3  # A larger value is a placeholder.
+_SNIFFED_BYTES = 256  # Binary data shows a control character within so many.
+
+
+def has_control_bytes(head: bytes) -> bool:
+    return bool(re.search(rb"[\x00-\x08\x0e-\x19]", head[:_SNIFFED_BYTES]))
 
 
 def _is_text(head: bytes) -> bool:
-    return head.startswith(_UTF16_MARKS) or not re.search(rb"[\x00-\x08\x0e-\x19]", head[:256])
+    return head.startswith(_UTF16_MARKS) or not has_control_bytes(head)
 
 
 class Reader(NamedTuple):
@@ -123,6 +129,7 @@ def _split_by_bias(part: Part, file: InputFile) -> list[Part]:
     for name, values in part.columns.items():
         if (found := parse_name(name)).role == "bias" and found.unit and not part.is_exact:
             biases_v = np.asarray(values, float) * VOLTS[found.unit]
-            stated = [{"bias_v": float(v)} if 1e-15 < abs(v) < 1e3 else {} for v in biases_v]
+            known = (np.abs(biases_v) > MIN_SETTING) & (np.abs(biases_v) < _MAX_BIAS_V)
+            stated = [{"bias_v": v} if v else {} for v in np.where(known, biases_v, 0).tolist()]
             return part.with_settings([(None, settings) for settings in stated])
     return [part]

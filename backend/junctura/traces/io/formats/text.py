@@ -13,6 +13,7 @@ from junctura.tables.cells import SPREADSHEET_ERRORS
 from junctura.tables.matrix import MatrixReader, TextMatrix, line_chunks, utf8_chunks
 from junctura.tables.workbooks import read_sheets
 from junctura.traces.io.formats.base import MIN_SAMPLES, CompanionFileError, InputFile, Part
+from junctura.traces.io.formats.channels import MAX_CHANNELS
 from junctura.traces.io.formats.exported import is_exported_csv, read_exported_csv
 from junctura.traces.io.formats.matrices import add_text_column, table_parts
 from junctura.traces.io.formats.names import header_settings, parse_name, stated_options
@@ -122,7 +123,7 @@ def read_matrix(chunks: Iterable[bytes], file: InputFile) -> tuple[TextMatrix, s
     (lines, width), text_mask = matrix.values.shape, matrix.layout.text_mask
     if text_mask & 1 and lines < _MIN_NAMED_LINES and width < MIN_SAMPLES:
         raise CompanionFileError("a list of named values")
-    for index, name in enumerate(matrix.header[:8]):
+    for index, name in enumerate(matrix.header[:MAX_CHANNELS]):
         if text_mask >> index & 1 and parse_name(name).role == "bias":
             raise InputError(f"`{name}` holds text. Write its unit in the heading alone.")
     stated = stated_options(header_settings(matrix.layout.preamble))

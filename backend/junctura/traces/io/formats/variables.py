@@ -40,6 +40,9 @@ _MAX_SETTINGS = 200
 # The first cells or traces show what all of them hold.
 _PROBED_CELLS = 100
 _SMAUG_TRACES = r"[^/]+/Trace(s|#|1)"
+_XY_LINES = 2  # An array of no more lines is one trace, with its axis.
+_MAX_UNNAMED_CHANNELS = 3  # Time, bias and signal; more unnamed arrays are traces.
+_MAX_CELL_COLUMNS = 100  # Bounds the numbers that `channel` is compared with.
 
 
 @dataclass(frozen=True)
@@ -90,12 +93,10 @@ Variables = Mapping[str, Variable]
 
 
 def variable_parts(variables: Variables, file: InputFile) -> list[Part]:
-
     if FORMAT_KEY in variables:
         return read_exported_arrays({name: v.load(None) for name, v in variables.items()})
-    if {"Amp", "Vbias"} <= variables.keys() and max(
-        v.size for v in variables.values()
-    ) < _MAX_SETTINGS:
+    are_small = all(variable.size < _MAX_SETTINGS for variable in variables.values())
+    if are_small and {"Amp", "Vbias"} <= variables.keys():
         raise CompanionFileError("the settings of several experiments")
     scalars = _scalars_by_group(variables)
     candidates = _without_auxiliary(variables, file)
@@ -256,7 +257,7 @@ def _member_parts(name: str, members: list[Variable], file: InputFile) -> list[P
     members = [member for member in members if member.kind != "O"]
     if len(members) == 1:
         return matrix_parts(_load_matrix(members[0], file), file)
-    if any(len(m.shape) > 1 and m.size > 2 * max(m.shape) for m in members):
+    if any(len(m.shape) > 1 and m.size > _XY_LINES * max(m.shape) for m in members):
         return [part for m in members for part in matrix_parts(_load_matrix(m, file), file)]
     are_traces = re.search(r"trace|curve|pull|cycle", name, re.IGNORECASE)
     vectors = all(member.is_vector for member in members)
@@ -267,7 +268,8 @@ def _member_parts(name: str, members: list[Variable], file: InputFile) -> list[P
     arrays = [member.load(None) for member in members]
     if are_traces or not vectors:
         return [_cell_part(arrays, file)]
-    if len(arrays) <= 3 and len({array.size for array in arrays}) == 1 and name == "arr_#":
+    are_unnamed = name == "arr_#" and len(arrays) <= _MAX_UNNAMED_CHANNELS
+    if are_unnamed and len({array.size for array in arrays}) == 1:
         file.check_fits_in_memory(sum(a.nbytes for a in arrays), "Save the signal by itself.")
         return matrix_parts(np.stack([array.ravel() for array in arrays]), file)
     return [Part([array.ravel()], Layout.NUMBERED_ARRAYS, is_uncut=True) for array in arrays]
@@ -391,9 +393,10 @@ def _cell_part(cells: Sequence[Any], file: InputFile) -> Part:
 def _xy_columns(table: AnyArray, file: InputFile) -> tuple[int | None, int]:
     """The columns of a cell that hold the axis, if any, and the signal."""
     width = table.shape[1]
-    axes = [i for i in range(min(width, 8)) if shapes.is_axis(shapes.finite_head(table[:, i]))]
+    heads = map(shapes.finite_head, table.T[:MAX_CHANNELS])
+    axes = [i for i, head in enumerate(heads) if shapes.is_axis(head)]
     channel = file.options.channel or ""
-    if channel in map(str, range(1, min(width, 100) + 1)):
+    if channel in map(str, range(1, min(width, _MAX_CELL_COLUMNS) + 1)):
         return next((i for i in axes if i != int(channel) - 1), None), int(channel) - 1
     if width == 2:
         return (1, 0) if axes == [1] and table[-1, 1] > table[0, 1] else (0, 1)
@@ -427,4 +430,4 @@ def _apply_toolbox_conventions(
 
 
 def _looks_logarithmic(part: Part) -> bool:
-    return any((trace < -1).mean() > 0.1 for trace in part.traces[:_PROBED_CELLS] if len(trace))
+    return any(map(shapes.is_often_negative, filter(len, part.traces[:_PROBED_CELLS])))

@@ -21,6 +21,8 @@ from junctura.core.sources import SourceFile, StoredFile, natural_key
 from junctura.traces.io.assembly.assembler import UNFINISHED_START
 from junctura.traces.io.assembly.reading import TraceReading, read_traces
 from junctura.traces.io.assembly.report import ReadLedger
+from junctura.traces.io.formats.base import HEAD_BYTES
+from junctura.traces.io.formats.registry import has_control_bytes
 from junctura.traces.io.growth.seams import Seam, find_seam
 from junctura.traces.io.inference.cutting import SignalGroup, Switches
 from junctura.traces.io.options import ReadOptions
@@ -234,7 +236,7 @@ def _tail_offsets(name: str, content: mmap.mmap, offset: int) -> tuple[int, int]
     """Where the header ends, and where a record starts at or before `offset`."""
     if content[:4] == _TDMS:
         return _tdms_header_bytes(content), content.rfind(_TDMS, 0, offset)
-    if re.search(rb"[\x00-\x08\x0e-\x19]", content[:256]):
+    if has_control_bytes(content[:HEAD_BYTES]):
         return 0, offset // 4 * 4 if name.endswith((".dat", ".bin")) else 0
     header = content.find(b"\n", 0) + 1
     if first := _NUMERIC_LINE.search(content, 0, _MAX_HEADER_BYTES):

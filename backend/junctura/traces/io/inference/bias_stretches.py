@@ -20,6 +20,17 @@ Conductance = Callable[[slice, Any], Float32Array]
 _SETTLING_SAMPLES = 10
 # Above this, the contact has closed.
 _CONTACT_G0 = 0.3
+_SAGGING_G0 = 0.05  # A lower conductance draws too little current to show a sag.
+_NOISE_SAMPLES = 2**16  # Plenty for the noise and the amplitude, however long the recording.
+_SAG_SAMPLES = 2**14  # Spread over the recording, enough of them fall in contact.
+_MIN_SAG_SAMPLES = 16  # Fewer may lie on a line by chance.
+_SAG_CORRELATION = -0.98  # A resistor's sag is all but exactly linear in the current.
+_START_TOLERANCE = 0.01  # Of the amplitude; a programmed sweep starts at one bias each time.
+_SETTLING_PARTS = 4  # A short hold loses only one such part to settling.
+_FLAT_SIGMAS = 3  # The noise is only estimated, so a flat bias may scatter by more,
+_FLAT_DRIFT = 1e-3  # and drift by this share of itself.
+_SPIKE_SAMPLES = 3  # So few above the level are a spike, and no contact.
+_LEVEL_TOLERANCE = 0.05  # Nearer levels are one bias that has drifted.
 
 
 @dataclass
@@ -68,7 +79,7 @@ def find_stretches(
 
     origin, whole = int(edges[0]), slice(edges[0], edges[-1])
     applied = _applied_bias(bias_v, conductance, whole)
-    probe = excerpt(applied, 2**16)
+    probe = excerpt(applied, _NOISE_SAMPLES)
     noise_v, amplitude_v = bias_noise_v(probe), float(np.fmax.reduce(np.abs(probe), initial=0))
     apart = file.options.layout != "stream" and _are_separate(applied, edges - origin, amplitude_v)
     breaks = edges if apart else edges[[0, -1]]
@@ -97,14 +108,14 @@ def find_stretches(
 
 def _applied_bias(bias_v: Float32Array, conductance: Conductance, whole: slice) -> Float32Array:
     """V·(1 + R·G), if the channel is the junction's voltage, which sags by I·R in contact."""
-    probe = slice(whole.start, whole.stop, even_slice(whole.stop - whole.start, 2**14).step)
+    probe = slice(whole.start, whole.stop, even_slice(whole.stop - whole.start, _SAG_SAMPLES).step)
     v = bias_v[probe].astype(np.float64)
     g = conductance(probe, v)
-    closed = (g > 0.05) & (v * np.sign(v[g > 0.05].sum()) > 0)
-    if closed.sum() < 16 or is_steady(v[closed]):
+    closed = (g > _SAGGING_G0) & (v * np.sign(v[g > _SAGGING_G0].sum()) > 0)
+    if closed.sum() < _MIN_SAG_SAMPLES or is_steady(v[closed]):
         return bias_v[whole]
     drawn = np.abs(g * v)[closed]
-    if not np.corrcoef(drawn, np.abs(v[closed]))[0, 1] < -0.98:
+    if not np.corrcoef(drawn, np.abs(v[closed]))[0, 1] < _SAG_CORRELATION:
         return bias_v[whole]
     sag = -np.polyfit(drawn, np.abs(v[closed]), 1)[0]
     applied = bias_v[whole] * (1 + sag * np.nan_to_num(conductance(whole, bias_v[whole])))
@@ -115,7 +126,7 @@ def _are_separate(bias_v: Float32Array, edges: IntArray, amplitude_v: float) -> 
     """Whether each file is a measurement of its own, so that no sweep runs on into the next."""
     if len(edges) < 3 or not np.diff(edges).all():
         return False
-    starts_alike = np.ptp(bias_v[edges[:-1]]) < 0.01 * amplitude_v
+    starts_alike = np.ptp(bias_v[edges[:-1]]) < _START_TOLERANCE * amplitude_v
     return bool(starts_alike) and not any(is_steady(bias_v[a:b]) for a, b in pairwise(edges))
 
 
@@ -123,10 +134,10 @@ def _hold_stretch(
     bias_v: Float32Array, start: int, stop: int, level_v: float, noise_v: float, edges: IntArray
 ) -> Stretch:
     if edges[np.searchsorted(edges, start)] != start:
-        start += min(_SETTLING_SAMPLES, (stop - start) // 4)
+        start += min(_SETTLING_SAMPLES, (stop - start) // _SETTLING_PARTS)
     values = excerpt(bias_v[start:stop]).astype(np.float64)
     # Dividing by a noisy reading of a constant would add that noise to the conductance.
-    is_flat = bool(np.nanstd(values) <= 3 * noise_v + 1e-3 * abs(level_v))
+    is_flat = bool(np.nanstd(values) <= _FLAT_SIGMAS * noise_v + _FLAT_DRIFT * abs(level_v))
     level_v = float(np.nanmean(values)) if is_flat else level_v
     return Stretch("hold", start, stop, float(f"{level_v:.6g}"), is_flat)
 
@@ -134,7 +145,8 @@ def _hold_stretch(
 def _is_closed(rest: Stretch, conductance: Conductance, closed_g0: float) -> bool:
     starts = range(rest.start, rest.stop, CHUNK_VALUES)
     spans = (slice(start, min(start + CHUNK_VALUES, rest.stop)) for start in starts)
-    return any((conductance(span, rest.level_v) > closed_g0).sum() > 3 for span in spans)
+    counts = ((conductance(span, rest.level_v) > closed_g0).sum() for span in spans)
+    return any(count > _SPIKE_SAMPLES for count in counts)
 
 
 def _is_any_closed(rests: list[Stretch], conductance: Conductance) -> bool:
@@ -145,7 +157,7 @@ def _mark_traces(rests: list[Stretch], conductance: Conductance, closed_g0: floa
     """Traces are taken at the biases at which the contact closes, or else at the commonest."""
     ordered = sorted(rests, key=lambda rest: rest.level_v or 0)
     levels = np.array([rest.level_v for rest in ordered])
-    cuts = np.flatnonzero(np.diff(levels) > 0.05 * np.abs(levels[1:])) + 1
+    cuts = np.flatnonzero(np.diff(levels) > _LEVEL_TOLERANCE * np.abs(levels[1:])) + 1
     groups = [ordered[a:b] for a, b in pairwise([0, *cuts, len(ordered)])]
     pulled = [g for g in groups if any(_is_closed(rest, conductance, closed_g0) for rest in g)]
     for group in pulled or [max(groups, key=lambda g: sum(r.stop - r.start for r in g))]:

@@ -29,6 +29,31 @@ _HOLD_PROBES = 16
 _HOLD_PROBE_SAMPLES = 256
 _MAX_PROBED_FILES = 64
 _TIME_STAMP = re.compile(r"[1-9][0-9]{3,}[^0-9]*(\.\w+)?$|[0-9]{2}[-_:.hm][0-9]{2}[-_:.hm][0-9]{2}")
+_CONTACT_G0 = 1.2 * GOLD_CLOSED_G0  # Clear of the level itself,
+_CONTACT_SHARE = 1e-3  # for more of the samples than spikes are.
+_TOP_QUANTILE = 0.999  # The top of the range, spikes aside.
+OPEN_RATIO = 10  # Open is so far below closed that noise cannot cross both levels.
+_HOLD_DECADES = 1  # A hold wanders by less, and a pull by more.
+_HOLD_JUMP = 3  # Times the change within a file; a stream carries on where it was.
+_HOLD_SHARE = 0.4  # Of the files, since some holds break or repeat a level.
+_RECORDING_SWITCHES = 4  # One more than a trace whose contact came back.
+_RECORDING_LENGTH = 1.9  # In median traces: about two.
+_GLITCH_PASSES = 64  # Bounds the time; each drops every locally shortest dwell.
+_AT_TOP = 0.95  # Of a dwell's top, allowing for ripple.
+_AT_FLOOR = 4  # Times a dwell's floor, allowing for noise.
+_OFF_TOP = 0.4  # Of the top: well on the way to the rupture.
+_OFF_FLOOR = 30  # Times the floor: tunnelling, and no noise.
+_PROBED_SWITCHES = 16  # All of a recording's cycles are made alike.
+_REACH_SAMPLES = 2**16  # Either side of a switch; enough to meet the floor and the top.
+_NEAR_FLOOR = 10  # Within a decade of it, where a real approach has risen further.
+_EDGE_SAMPLES = 32  # Beside a switch; their median ignores a spike.
+_FLOOR_QUANTILE = 0.25  # An open dwell spends at least this share at its floor.
+_NEAR_TOP = 0.6  # Of the highest level; a real closing starts at one atom.
+_ABRUPT_CLOSINGS = 0.7  # Most closings must be jumps,
+_ABRUPT_OPENINGS = 0.3  # and few openings, or the signal merely switches.
+_FEW_BOUNDARIES = 4  # Among fewer, one rupture at a boundary is a large share.
+_STREAM_SWITCHES = 2.5  # For each file; single pulls have two, the jump back included.
+_MAX_JUMP_SHARE = 0.34  # One boundary in three; single pulls jump at every one.
 
 
 @dataclass(frozen=True)
@@ -98,9 +123,9 @@ def closed_level_g0(samples: AnyArray) -> float:
     """0.5 G0, or half the top of the range where the amplifier saturates below a gold contact."""
     values = spool.excerpt(samples)
     values = values[np.isfinite(values)]
-    if not len(values) or (values > 1.2 * GOLD_CLOSED_G0).mean() > 1e-3:
+    if not len(values) or (values > _CONTACT_G0).mean() > _CONTACT_SHARE:
         return GOLD_CLOSED_G0
-    top = float(np.quantile(values, 0.999))
+    top = float(np.quantile(values, _TOP_QUANTILE))
     return top / 2 if top > 0 else GOLD_CLOSED_G0
 
 
@@ -112,7 +137,7 @@ def find_crossings(samples: AnyArray, closed_g0: float) -> Switches:
     """Every change between closed (> `closed_g0`) and open (< a tenth of it), however brief."""
     found, states, state, offset, total = [], [], 0, 0, 0
     for piece in spool.iter_chunks(samples):
-        level = (piece > closed_g0).view(np.int8) - (piece < closed_g0 / 10).view(np.int8)
+        level = (piece > closed_g0).view(np.int8) - (piece < closed_g0 / OPEN_RATIO).view(np.int8)
         entries = np.r_[0, np.flatnonzero(level[1:] != level[:-1]) + 1]
         entries = entries[level[entries] != 0]
         entries = entries[level[entries] != np.r_[state, level[entries[:-1]]][: len(entries)]]
@@ -139,8 +164,8 @@ def are_separate_holds(samples: AnyArray, edges: IntArray) -> bool:
         for files in (firsts, firsts + 1)
     )
     between, within = np.abs(following[:, 0] - own[:, -1]), np.median(np.abs(np.diff(own)), axis=1)
-    is_steady = np.ptp(own, axis=1) < 1
-    return bool(np.mean(is_steady & (between > 3 * within)) > 0.4)
+    is_steady = np.ptp(own, axis=1) < _HOLD_DECADES
+    return bool(np.mean(is_steady & (between > _HOLD_JUMP * within)) > _HOLD_SHARE)
 
 
 def plan_cuts(signals: SignalGroup) -> CutPlan:
@@ -162,7 +187,8 @@ def plan_cuts(signals: SignalGroup) -> CutPlan:
         if np.mean(is_recording) <= 0.5:
             # Among single traces, one that closes again is still one; a recording is longer.
             lengths = np.diff(edges)
-            is_recording = (inner >= 4) & (lengths > 1.9 * np.quantile(lengths[~is_recording], 0.5))
+            is_long = lengths > _RECORDING_LENGTH * np.median(lengths[~is_recording])
+            is_recording = is_long & (inner >= _RECORDING_SWITCHES)
     making = (inner == 1) & ~switches.closed_after(firsts)
     return CutPlan(edges, switches, may_join, joins, is_recording, making)
 
@@ -215,7 +241,7 @@ def _without_glitches(switches: Switches, size: int) -> Switches:
     if typical.max() < 2 * _MIN_DWELL_SAMPLES:
         return Switches(at[:0], switches.starts_closed)  # Noise about zero.
     shortest = np.maximum(typical * _GLITCH_FRACTION, np.minimum(_MIN_DWELL_SAMPLES, typical / 2))
-    for _ in range(64):
+    for _ in range(_GLITCH_PASSES):
         # Dwell i + 1 of the recording lies between switches i and i + 1.
         inner = np.diff(at) / np.resize(shortest[::-1], len(at) - 1)
         beside = np.r_[np.inf, inner, np.inf]
@@ -280,11 +306,12 @@ def _turning_points(
         top = np.fmax.reduce(level, axis=1, keepdims=True)
         # Noise now and then reads near zero, so the very lowest block is no measure of the floor.
         floor = np.sort(level, axis=1)[:, 2:3]
-        is_resting = np.where(closed[own, None], level >= 0.95 * top, level <= 4 * floor)
+        is_resting = np.where(closed[own, None], level >= _AT_TOP * top, level <= _AT_FLOOR * floor)
         resting = is_resting.cumsum(axis=1)
         block = (resting > resting[:, -1:] // 2).argmax(axis=1)
         middles[own] = starts[own] + ((block + 0.5) / _DWELL_PROBES * lengths[own]).astype(np.int64)
-        far = np.where(closed[own, None], level < 0.4 * top, (level > 30 * floor) & (floor > 0))
+        off_floor = (level > _OFF_FLOOR * floor) & (floor > 0)
+        far = np.where(closed[own, None], level < _OFF_TOP * top, off_floor)
         has_turned[own] = far[:, [0, -1]]
     return middles, has_turned
 
@@ -293,17 +320,17 @@ def _are_pulls_end_to_end(samples: AnyArray, at: IntArray, making: AnyArray) -> 
     """True of breaking traces laid end to end: each jumps from its floor to its highest level."""
     abrupt: dict[bool, list[bool]] = {True: [], False: []}
     bounds = np.r_[0, at, len(samples)]
-    for index in range(min(len(at), 16)):
-        before = samples[max(bounds[index], at[index] - 2**16) : at[index]][::-1]
-        after = samples[at[index] : min(bounds[index + 2], at[index] + 2**16)]
+    for index in range(min(len(at), _PROBED_SWITCHES)):
+        before = samples[max(bounds[index], at[index] - _REACH_SAMPLES) : at[index]][::-1]
+        after = samples[at[index] : min(bounds[index + 2], at[index] + _REACH_SAMPLES)]
         low, high = (before, after) if making[index] else (after, before)
         low, high = np.abs(low[np.isfinite(low)]), high[np.isfinite(high)]
         if len(low) and len(high):
-            at_floor = low[0] <= 10 * np.quantile(low, 0.25) or low[0] <= 10 * np.median(low[:32])
-            steady = np.median(low[:32]) <= 10 * np.quantile(low, 0.25)
-            abrupt[bool(making[index])].append(at_floor and steady and high[0] > 0.6 * high.max())
-    closings, openings = abrupt[True], abrupt[False]
-    return bool(closings and openings and np.mean(closings) > 0.7 and np.mean(openings) < 0.3)
+            floor, edge = np.quantile(low, _FLOOR_QUANTILE), np.median(low[:_EDGE_SAMPLES])
+            at_floor = low[0] <= _NEAR_FLOOR * max(floor, edge) and edge <= _NEAR_FLOOR * floor
+            abrupt[bool(making[index])].append(at_floor and high[0] > _NEAR_TOP * high.max())
+    closings, openings = (np.mean(abrupt[closes] or np.nan) for closes in (True, False))
+    return bool(closings > _ABRUPT_CLOSINGS and openings < _ABRUPT_OPENINGS)
 
 
 def _log_levels(signal: AnyArray) -> Float64Array:
@@ -330,6 +357,6 @@ def _is_continuous(
         return len(jumps) > 1 and not jumps.any()
     # Among few files, a rupture may fall on the boundary by chance. A file that starts closed
     # after one that ended open is another pull, though either may close again within itself.
-    by_chance = len(jumps) < 4 and not (restarts.any() and np.mean(closings > 0) < 1)
-    has_many_switches = inner.sum() + jumps.sum() >= 2.5 * len(inner)
-    return bool(jumps.mean() <= 0.34 or (by_chance and has_many_switches))
+    by_chance = len(jumps) < _FEW_BOUNDARIES and not (restarts.any() and np.mean(closings > 0) < 1)
+    has_many_switches = inner.sum() + jumps.sum() >= _STREAM_SWITCHES * len(inner)
+    return bool(jumps.mean() <= _MAX_JUMP_SHARE or (by_chance and has_many_switches))

@@ -15,6 +15,20 @@ from junctura.traces.io.options import ReadOptions
 
 NANOMETRES = {"nm": 1.0, "angstrom": 0.1, "pm": 1e-3, "um": 1e3, "m": 1e9}
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6}
+_CALIBRATION_LOW_G0 = 1e-5  # Above the usual noise floor,
+_CALIBRATION_HIGH_G0 = 2e-4  # and below the snap-back after the rupture.
+_TRACES_PER_SLOPE = 10  # If fewer than one in so many tunnel, the window is wrong.
+_ATOM_NM = 0.2  # A step is shorter than an atom, and a pull longer.
+_MAX_PULL_NM = 200  # No pull is longer; sample numbers are.
+_PROBED_AXES = 10  # A file's axes are all made alike.
+_RAMP_SAMPLES = 2**16  # A stream is thinned as if it had no more, which keeps its ramps;
+_RAMP_PROBES = 2**10  # to so many, which outsteps the jitter.
+_ONE_WAY_SHARE = 0.6  # Of the whole travel; an axis that gains less goes to and fro.
+_ROUNDING_STEPS = 0.1  # Text rounds the x values by this much of a step,
+_ROUNDING_SHARE = 1e-4  # or of the whole travel.
+_FLOOR_PARTS = 4  # The floor lasts for one such part of the time below the window,
+_FLOOR_SHARE = 0.9  # and noise lifts few of its samples into the window.
+_MIN_FIT_SAMPLES = 4  # A slope through fewer is mostly noise.
 
 
 @dataclass(frozen=True)
@@ -98,9 +112,10 @@ def scaled_axes(axes: TraceArrays, scales: Float64Array, lengths: IntArray) -> I
 
 def calibrated_step_nm(traces: list[Float32Array], options: ReadOptions) -> float:
     """The step that gives the median trace the stated tunnelling slope."""
-    low, high = options.calibration_low_g0 or 1e-5, options.calibration_high_g0 or 2e-4
+    low = options.calibration_low_g0 or _CALIBRATION_LOW_G0
+    high = options.calibration_high_g0 or _CALIBRATION_HIGH_G0
     slopes = [slope for trace in traces if (slope := _decades_per_sample(trace, low, high))]
-    if len(slopes) < max(1, len(traces) / 10):
+    if len(slopes) < max(1, len(traces) / _TRACES_PER_SLOPE):
         raise InputError(
             f"Too few traces tunnel from {high:g} down to {low:g} G0 to calibrate the distance. "
             "Set `calibration_low_g0` and `calibration_high_g0` to a range above the noise."
@@ -144,14 +159,14 @@ def _nm_per_axis_unit(
         return options.speed_nm_per_s, "from the speed, with x taken as s (else set `axis_unit`)"
     if unit is None and part.axis_is_distance and known.any() and not options.step_nm:
         step, travel = np.median(steps[known]), np.median((steps * lengths)[known])
-        if step < 0.2 and 0.2 < travel < 200:
+        if step < _ATOM_NM and _ATOM_NM < travel < _MAX_PULL_NM:
             return 1.0, "from the file's x values, taken as nm (else set `axis_unit`)"
     return None, "the x values name no known unit: set `axis_unit`"
 
 
 def _is_zeroed(axes: TraceArrays) -> bool:
     """Distances are often counted from the rupture, and fall as it closes; times do neither."""
-    return any(len(x) and (x[0] < 0 or (len(x) > 1 and x[1] < x[0])) for x in axes[:10])
+    return any(len(x) and (x[0] < 0 or (len(x) > 1 and x[1] < x[0])) for x in axes[:_PROBED_AXES])
 
 
 def _axis_steps(part: Part, lengths: IntArray) -> tuple[Float64Array, bool]:
@@ -167,18 +182,16 @@ def _axis_steps(part: Part, lengths: IntArray) -> tuple[Float64Array, bool]:
             continue
         steps[row] = (x[present[-1]] - x[present[0]]) / (present[-1] - present[0])
         if part.is_uncut:
-            thinning = even_slice(min(len(x), 2**16), 2**10)
+            thinning = even_slice(min(len(x), _RAMP_SAMPLES), _RAMP_PROBES)
             differences = np.diff(x[thinning]) / thinning.step
-            if abs(np.nansum(differences)) < 0.6 * np.nansum(np.abs(differences)) or length > len(
-                x
-            ):
-                # To and fro, as in a stream.
+            turns = abs(np.nansum(differences)) < _ONE_WAY_SHARE * np.nansum(np.abs(differences))
+            if turns or length > len(x):
                 steps[row] = np.nanmedian(np.abs(differences))
                 continue
         if all_even:
             off_line = np.abs(x[present] - x[present[0]] - (present - present[0]) * steps[row])
-            # Text rounds the x values.
-            all_even = off_line.max() <= abs(steps[row]) * max(0.1, 1e-4 * length)
+            rounding = max(_ROUNDING_STEPS, _ROUNDING_SHARE * length)
+            all_even = off_line.max() <= abs(steps[row]) * rounding
     return steps, all_even
 
 
@@ -186,9 +199,9 @@ def _decades_per_sample(trace: Float32Array, low: float, high: float) -> float |
     """Fitted where the trace last passes down through the window, before it first rests below."""
     below = trace < low
     # A dip at the rupture is brief; the floor is not.
-    width = max(1, int(below.sum()) // 4)
+    width = max(1, int(below.sum()) // _FLOOR_PARTS)
     totals = np.r_[0, np.cumsum(below)]
-    stays_below = totals[width:] - totals[:-width] > 0.9 * width
+    stays_below = totals[width:] - totals[:-width] > _FLOOR_SHARE * width
     floor_starts = np.flatnonzero(below[: len(below) - width + 1] & stays_below)
     if not len(floor_starts):
         return None
@@ -197,7 +210,7 @@ def _decades_per_sample(trace: Float32Array, low: float, high: float) -> float |
         return None
     window = trace[above[-1] + 1 : floor_starts[0]]
     inside = np.flatnonzero(window >= low)
-    if len(inside) < 4:
+    if len(inside) < _MIN_FIT_SAMPLES:
         return None
     log_g, position = np.log10(window[inside].astype(float)), inside - inside.mean()
     slope = -float(position @ log_g / (position @ position))

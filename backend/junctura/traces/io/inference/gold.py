@@ -32,6 +32,11 @@ _USUAL_CONTACT_G0 = 5  # Where a pull starts,
 _CONTACT_DECADES = 3  # give or take so many, as amplifiers for molecules alone saturate early.
 _USUAL_SETTINGS = {"bias_v": 0.1, "gain_a_per_v": 1e-6}
 _FAMILIES = (["g0"], ["log10_g0"], [*VOLTS], [*AMPERES], [*SIEMENS], [*OHMS])
+_MIN_DECADES = 1  # A pull falls by more, and so far below 1 G0.
+_CLOSED_LOG_G = -0.3  # Half of G0, above which a pull starts.
+_NEARER_DECADES = 1  # Contacts differ by this much between labs.
+_TOP_OVER_NOISE = 2  # A conductance is negative only by its noise; a current may be by more.
+_MIN_GOLD_SAMPLES = 2  # One sample is no dwell.
 
 
 class Plateau(IntEnum):
@@ -95,7 +100,7 @@ class UnitSample:
             if not is_contact or self._plateau(other) != Plateau.CLEAR:
                 continue
             # That peak may be a molecule's, under a contact that shows little gold.
-            is_nearer = _decades_off(other_top) < _decades_off(top) - 1
+            is_nearer = _decades_off(other_top) < _decades_off(top) - _NEARER_DECADES
             if is_nearer or not self._plateau(given):
                 return (
                     f"In {unit} there is a clear gold peak near 1 G0, and in {given.unit} it is "
@@ -115,13 +120,10 @@ class UnitSample:
         lowest, highest, _ = self.ends
         if unit == "log10_g0":
             # Negative volts also rest at 0 and reach −5; but they rise, and never pass 0 by much.
-            falls = sum(t[0] > max(t[-1] + 1, -0.3) for t in self.traces) > len(self.traces) / 2
-            passes_gold = highest > np.log10(_EDGES_G0[-1])
-            return bool(
-                lowest < -1 and highest < np.log10(MAX_CONTACT_G0) and (passes_gold or falls)
-            )
-        # A conductance is negative only by its noise; a current may have either sign.
-        return bool(unit in AMPERES | VOLTS | OHMS or -lowest < highest / 2)
+            falls = sum(t[0] > max(t[-1] + _MIN_DECADES, _CLOSED_LOG_G) for t in self.traces)
+            is_pull = highest > np.log10(_EDGES_G0[-1]) or falls > len(self.traces) / 2
+            return bool(is_pull and lowest < -_MIN_DECADES and highest < np.log10(MAX_CONTACT_G0))
+        return bool(unit in AMPERES | VOLTS | OHMS or -lowest < highest / _TOP_OVER_NOISE)
 
     def _top_g0(self, conversion: Conversion) -> float:
         """NaN if the unit lacks an option."""
@@ -140,7 +142,8 @@ class UnitSample:
         # Only traces that break count.
         windows, grid = map(np.diff, np.split(below[below[:, 0] > 0], [len(_EDGES_G0)], axis=1))
         at_gold = windows[:, -2]
-        if at_gold.sum() < 2 or np.count_nonzero(at_gold) < _MIN_GOLD_SHARE * len(self.traces):
+        are_few = np.count_nonzero(at_gold) < _MIN_GOLD_SHARE * len(self.traces)
+        if are_few or at_gold.sum() < _MIN_GOLD_SAMPLES:
             return Plateau.NONE
         # Each trace has about one vote, so that one long dwell decides nothing.
         weights = 1 / (windows[:, 1:].sum(axis=1) + _HALF_VOTE_SAMPLES)

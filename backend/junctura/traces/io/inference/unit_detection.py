@@ -28,6 +28,16 @@ _ZERO_G0 = 0.005  # An open junction reads less; a logarithm rarely stays so nea
 _RESTING_SHARE = 0.05  # for this share of a trace.
 _MIN_SIGN_G0 = 1e-3  # A negative signal below this may be an offset,
 _SIGN_RATIO = 10  # and so may one that is not this much larger than the positive one.
+_SETTING_TOLERANCE = 0.02  # A measured bias or gain lies this near the nominal one.
+_MIN_NOISE_G0 = -4 * _ZERO_G0  # The noise of an open junction reaches no lower.
+_NEGATIVE_G0 = -0.5  # No noise is so negative
+_NEGATIVE_SHARE = 0.1  # for this share of a trace, but a logarithm is.
+_RANGE_SAMPLES = 2**15  # Enough for a range, which is judged in decades.
+_POOLED_SAMPLES = 2**16  # Of each file of a stream, to bound the memory.
+_MIN_OHM = 100  # 129 G0; a trace that stays below it is in another unit.
+_RANGE_QUANTILES = [0.002, 0.998]  # A signal's range, spikes aside.
+_DECADE_TRACES = 3  # The fewest whose median ignores one odd trace.
+_SIGN_TRACES = 16  # Enough that some of them close.
 
 
 @dataclass(frozen=True)
@@ -121,10 +131,10 @@ def check_given_units(resolved: Sequence[tuple[InputFile, Part, ResolvedUnit]]) 
         elif part.bias:
             continue
         if file.options.unit and not options.log_amplifier:
-            is_large = len(part.traces) >= _MIN_TRACES_ALONE
-            decade = (
-                is_large and np.log10(UnitSample(_sample_traces(part, 3)).magnitudes[1]).round()
-            )
+            decade = 0.0
+            if len(part.traces) >= _MIN_TRACES_ALONE:
+                few = UnitSample(_sample_traces(part, _DECADE_TRACES))
+                decade = np.log10(few.magnitudes[1]).round()
             key = (decade, unit, f"{options.bias_v or 0:.2g}", options.gain_a_per_v)
             groups[key].append((file, part, Conversion(unit, options)))
     for group in groups.values():
@@ -148,7 +158,9 @@ def _pooled_evidence(parts: Sequence[Part]) -> UnitEvidence | None:
     evidence = UnitEvidence.of(traces[even_slice(len(traces), 2 * _SAMPLED_TRACES)])
     if not _is_conclusive(evidence) and all(part.is_uncut for part in parts) and len(traces) > 1:
         # The files of a stream may each hold a mere piece of a trace.
-        return UnitEvidence.of([np.concatenate([excerpt(trace, 2**16) for trace in traces])])
+        return UnitEvidence.of(
+            [np.concatenate([excerpt(trace, _POOLED_SAMPLES) for trace in traces])]
+        )
     return evidence
 
 
@@ -181,8 +193,8 @@ def _resolve_settings(
             if value := getattr(conversion.options, name):
                 settings[name] = f"{value:g}, from {source if name in stated else 'the options'}"
             own = (from_folder | part.stated).get(name)
-            is_used = value and not (name == "bias_v" and part.bias)
-            if is_used and own and not np.isclose(abs(own), abs(value), rtol=0.02, atol=0):
+            is_used = value and own and not (name == "bias_v" and part.bias)
+            if is_used and not np.isclose(abs(own or 0), abs(value), _SETTING_TOLERANCE, atol=0):
                 file.note(
                     "overruled_setting",
                     f"`{name}` is set to {value:g}, though {source} says {own:g}. If {source} is "
@@ -199,14 +211,14 @@ def _resolve_settings(
 
 def _is_compatible(part: Part, evidence: UnitEvidence) -> bool:
     """Whether a part too small to prove anything may be in its neighbours' unit."""
-    values = excerpt(part.traces[0], 2**15)
+    values = excerpt(part.traces[0], _RANGE_SAMPLES)
     values = values[np.isfinite(values)]
     if not values.any():
         return True
     low, high = values.min(), values.max()
     if evidence.unit == "log10_g0":
         # A linear signal comes to rest at zero, where its logarithm is on the gold plateau.
-        rests_at_zero = low > -4 * _ZERO_G0 and np.mean(np.abs(values) < _ZERO_G0) > _RESTING_SHARE
+        rests_at_zero = low > _MIN_NOISE_G0 and np.mean(np.abs(values) < _ZERO_G0) > _RESTING_SHARE
         return not (rests_at_zero or high > np.log10(MAX_CONTACT_G0) or max(-low, high) < _ZERO_G0)
     # Another scale moves both ends of the range. A pull that fails to close or open moves one.
     lowest, highest = UnitSample([values]).magnitudes
@@ -216,17 +228,17 @@ def _is_compatible(part: Part, evidence: UnitEvidence) -> bool:
     if is_larger or is_smaller:
         return False
     if evidence.unit == "g0":
-        return not (high > MAX_CONTACT_G0 or (low < -0.5 and np.mean(values < -0.5) > 0.1))
-    return not (high > MAX_SIEMENS if evidence.unit == "siemens" else high < 100)
+        return not (high > MAX_CONTACT_G0 or np.mean(values < _NEGATIVE_G0) > _NEGATIVE_SHARE)
+    return not (high > MAX_SIEMENS if evidence.unit == "siemens" else high < _MIN_OHM)
 
 
 def _is_inverted(part: Part, conversion: Conversion) -> bool:
     """Whether G comes out negative, as with an inverting amplifier or a bias noted unsigned."""
     if conversion.options.log_amplifier:
         return False
-    values = np.concatenate([excerpt(trace) for trace in _sample_traces(part, 16)])
+    values = np.concatenate([excerpt(trace) for trace in _sample_traces(part, _SIGN_TRACES)])
     g = conversion(values[np.isfinite(values)])
     if not len(g):
         return False
-    low, high = np.quantile(g, [0.002, 0.998])
+    low, high = np.quantile(g, _RANGE_QUANTILES)
     return bool(-low > max(_SIGN_RATIO * high, _MIN_SIGN_G0))
