@@ -4,7 +4,7 @@ import io
 import mmap
 import pickle
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
@@ -57,6 +57,12 @@ class Spool:
                 grown[:start] = self._buffer[:start]
                 self._buffer = grown
             self._buffer[start : self.size] = flat
+
+    def extend(self, pieces: Iterable[AnyArray], start: int = 0) -> None:
+        """Appends them all, after padding up to `start`."""
+        self.pad_to(start)
+        for piece in pieces:
+            self.append(piece)
 
     def pad_to(self, size: int) -> None:
         while self.size < size:
@@ -159,6 +165,10 @@ def load_view(view: AnyArray) -> AnyArray:
         target[start : start + step] = source[start : start + step]
         release_pages(view)
     return copy
+
+
+def chunk_slices(start: int, stop: int, size: int = CHUNK_VALUES) -> list[slice]:
+    return [slice(at, min(at + size, stop)) for at in range(start, stop, size)]
 
 
 def iter_chunks(values: AnyArray) -> Iterator[AnyArray]:

@@ -5,7 +5,7 @@ import re
 import struct
 import zipfile
 from collections.abc import Iterator
-from itertools import chain, compress
+from itertools import chain, compress, product
 from pathlib import Path
 from typing import IO, Literal
 
@@ -15,7 +15,7 @@ from numpy.lib import format as npy_format
 
 from junctura.core.arrays import AnyArray, Float32Array
 from junctura.core.errors import InputError
-from junctura.core.spool import CHUNK_VALUES, release_pages
+from junctura.core.spool import CHUNK_VALUES, chunk_slices, release_pages
 from junctura.tables.cells import escape_formulas
 from junctura.traces.io.formats.exported import CHANNELS, CSV_MARK, EXPORT_FORMAT, FORMAT_KEY
 from junctura.traces.io.formats.matlab import MAX_ARRAYS
@@ -71,16 +71,6 @@ def _channels(traces: TraceSet) -> list[str]:
     return list(compress(CHANNELS, (True, uneven, biased)))
 
 
-def _row_groups(traces: TraceSet, rows: int) -> Iterator[tuple[slice, TraceSet]]:
-    for start in range(0, len(traces), rows):
-        stop = min(start + rows, len(traces))
-        yield slice(start, stop), traces.take(range(start, stop))
-
-
-def _spans(width: int, columns: int) -> list[slice]:
-    return [slice(start, min(start + columns, width)) for start in range(0, width, columns)]
-
-
 def _tile(traces: TraceSet, channel: str, span: slice) -> Float32Array:
     """These samples of every trace, padded with NaN."""
     tile = np.full((len(traces), span.stop - span.start), np.nan, "<f4")
@@ -104,8 +94,9 @@ def _tiles(
     """One channel's matrix in bounded tiles, with their rows and columns; in C order by default."""
     width = _width(traces)
     height = min(len(traces), max(min_rows, CHUNK_VALUES // width))
-    for rows, group in _row_groups(traces, height):
-        for span in _spans(width, CHUNK_VALUES // height):
+    for rows in chunk_slices(0, len(traces), height):
+        group = traces.take(range(rows.start, rows.stop))
+        for span in chunk_slices(0, width, CHUNK_VALUES // height):
             yield rows, span, _tile(group, channel, span)
 
 
@@ -208,14 +199,15 @@ def _write_csv(traces: TraceSet, columns: pl.DataFrame, path: Path) -> None:
     # A trace stays on one line.
     leading = leading.with_columns(pl.col(pl.String).str.replace_all(r"[\r\n]+", " "))
     leading = leading.rename(lambda name: re.sub(r"[\r\n]+", " ", name))
-    stretches = [(name, span) for name in channels for span in _spans(width, _CSV_TILE_VALUES)]
+    stretches = list(product(channels, chunk_slices(0, width, _CSV_TILE_VALUES)))
     with path.open("w", encoding="utf-8", newline="") as file:
         file.write(leading.clear().write_csv().removesuffix("\n"))
         for name, span in stretches:
             headings = pl.format(f",{name}[{{}}]", pl.int_range(span.start, span.stop))
             file.write(pl.select(headings.str.join()).item())
         file.write("\n")
-        for rows, group in _row_groups(traces, max(1, _CSV_TILE_VALUES // width)):
+        for rows in chunk_slices(0, len(traces), max(1, _CSV_TILE_VALUES // width)):
+            group = traces.take(range(rows.start, rows.stop))
             starts = leading[rows].write_csv(include_header=False).split("\n")[:-1]
             cells = (_csv_cells(group, name, span) for name, span in stretches)
             if len(group) == 1:

@@ -84,10 +84,8 @@ def write_traces(folder: Path, traces: TraceSet) -> None:
             channels = block.conductance_g0, block.distance_nm, block.bias_v
             for spool, values in zip((samples, distances, biases), channels, strict=True):
                 if values is not None:
-                    spool.pad_to(start)
                     own = [values[a:b] for a, b in zip(block.starts, block.stops, strict=True)]
-                    for piece in iter_concatenated(own, block.stops - block.starts):
-                        spool.append(piece)
+                    spool.extend(iter_concatenated(own, block.stops - block.starts), start)
         biases.pad_to(samples.size if biases.size else 0)
     finish_segment(folder, spans, distances.finish(), biases.finish())
 

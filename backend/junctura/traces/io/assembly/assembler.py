@@ -1,6 +1,5 @@
 """Gathers the parts of many files into one trace set: converted, cut, and given distances."""
 
-from collections.abc import Iterator
 from itertools import groupby, pairwise
 from pathlib import Path
 
@@ -40,6 +39,7 @@ from junctura.traces.traceset import TraceSet
 UNFINISHED_START = "unfinished_start"
 # So many large matrices may be used where they are mapped, each as a block of its own.
 _MAX_IN_PLACE = 32
+_RESIDENT_TRACES = 1024  # Mapped pages are handed back after so many, to bound the memory.
 _CALIBRATION_TRACES = 1000  # More would hardly move the median slope.
 _PROBED_TRACES = 255  # Enough to tell a share, without paging in the whole file.
 _MAKING_SHARE = 0.4  # Just under half, as pulls and pushes may take turns.
@@ -89,9 +89,8 @@ class Assembler:
             part = resolved.part
             lengths = np.array([len(trace) for trace in part.traces], np.int64)
             if part.bias:
-                self._biases.pad_to(self._samples.size)
-                for values in spool.iter_concatenated(part.bias.lines, lengths):
-                    self._biases.append(values)
+                biases = spool.iter_concatenated(part.bias.lines, lengths)
+                self._biases.extend(biases, self._samples.size)
             self._store(resolved, lengths)
 
     def _store(self, resolved: ResolvedPart, lengths: IntArray) -> None:
@@ -115,16 +114,14 @@ class Assembler:
             spans["array"] = len(self._in_place)
             spans["start"] = np.arange(len(lengths)) * part.traces.shape[1]
         else:
-            spans["start"] = self._samples.size + np.cumsum(lengths) - lengths
+            start = self._samples.size
+            spans["start"] = start + np.cumsum(lengths) - lengths
             if distance.uneven_scale is not None and part.axis is not None:
                 spans["uneven"] = np.isfinite(distance.step_nm) | (lengths < 2)
-                self._distances.pad_to(self._samples.size)
-                for values in scaled_axes(part.axis, distance.uneven_scale, lengths):
-                    self._distances.append(values)
+                axes = scaled_axes(part.axis, distance.uneven_scale, lengths)
+                self._distances.extend(axes, start)
             if recorded is not None:
-                self._recorded.pad_to(self._samples.size)
-                for values in spool.iter_concatenated(recorded, lengths):
-                    self._recorded.append(values)
+                self._recorded.extend(spool.iter_concatenated(recorded, lengths), start)
             try:
                 for values in spool.iter_concatenated(part.traces, lengths):
                     self._samples.append(conversion(values))
@@ -145,9 +142,8 @@ class Assembler:
     def _can_use_in_place(self, file: InputFile, part: Part) -> bool:
         """Whether the samples can be used where they lie, with no copy."""
         matrix = part.traces
-        if self._folder or part.is_uncut or file.options.snap_back_nm:
-            return False
-        if not isinstance(matrix, np.ndarray):
+        is_rewritten = self._folder or part.is_uncut or file.options.snap_back_nm
+        if is_rewritten or not isinstance(matrix, np.ndarray):
             return False
         is_plain = matrix.dtype == np.float32 and matrix.flags.c_contiguous and matrix.flags.aligned
         return is_plain and matrix.nbytes > SMALL_FILE_BYTES and len(self._in_place) < _MAX_IN_PLACE
@@ -157,9 +153,10 @@ class Assembler:
         if self._biases.size:
             self._biases.pad_to(len(arrays[0]))
         distances, biases = self._distances.finish(), self._biases.finish()
-        for run in _uncut_runs(self.batches):
-            self._cut(run, arrays[0])
-            place_comments(run)
+        for (is_uncut, _), group in groupby(self.batches, lambda b: (b.is_uncut, b.file.folder)):
+            if is_uncut:
+                self._cut(run := list(group), arrays[0])
+                place_comments(run)
         for batch in self.batches:
             _mark_making(batch, arrays)
         self._calibrate(arrays)
@@ -257,7 +254,7 @@ class Assembler:
             store.pad_to(spans["start"][row])
             x = np.zeros(len(trace.conductance_g0)) if axis is None else axis
             store.append(with_snap_back(trace.conductance_g0, x, snap_back_nm[row]))
-            if row % 1024 == 0:
+            if row % _RESIDENT_TRACES == 0:
                 spool.release_pages(trace.conductance_g0)
         spans["uneven"] = ~has_no_axis & (spans["array"] == 0)
         return store.finish()
@@ -299,7 +296,7 @@ def _mark_making(batch: Batch, arrays: list[Float32Array]) -> None:
 
     # An odd stride, since pulls and pushes may take turns.
     if closes(spans[:: len(spans) // _PROBED_TRACES | 1]).mean() >= _MAKING_SHARE:
-        pieces = np.array_split(batch.spans, 1 + len(batch.spans) // 1024)
+        pieces = np.array_split(batch.spans, 1 + len(batch.spans) // _RESIDENT_TRACES)
         making = np.concatenate([closes(piece) for piece in pieces])
         batch.columns["direction"] = np.where(making, "making", "breaking")
 
@@ -314,13 +311,6 @@ def _have_same_step(one: Batch, other: Batch) -> bool:
     steps = one.spans["step_nm"][0], other.spans["step_nm"][0]
     same_step = abs(steps[0] - steps[1]) <= _STEP_TOLERANCE * steps[0] or np.isnan(steps).all()
     return bool(same_step and not one.spans["uneven"][0] and not other.spans["uneven"][0])
-
-
-def _uncut_runs(batches: list[Batch]) -> Iterator[list[Batch]]:
-    """Single signals of one folder that lie end to end."""
-    for (is_uncut, _), group in groupby(batches, key=lambda b: (b.is_uncut, b.file.folder)):
-        if is_uncut:
-            yield list(group)
 
 
 def _trace_lengths(part: Part, unit: str) -> IntArray:

@@ -13,7 +13,7 @@ import numpy as np
 
 from junctura.core.arrays import AnyArray, Float32Array, IntArray
 from junctura.core.errors import MissingOptionError
-from junctura.core.spool import CHUNK_VALUES, Spool, excerpt, iter_chunks
+from junctura.core.spool import Spool, chunk_slices, excerpt, iter_chunks
 from junctura.traces.io.assembly.batches import Placement, ResolvedPart
 from junctura.traces.io.formats.base import Bias, BiasEvidence, InputFile, Part
 from junctura.traces.io.formats.shapes import MIN_BIAS_V, is_steady
@@ -23,6 +23,7 @@ from junctura.traces.io.options import ReadOptions
 from junctura.traces.io.units import Conversion
 from junctura.traces.traceset import G0_SIEMENS
 
+_UNCORRECTED = dict.fromkeys(("bias_v", "offset_g0", "series_resistance_ohm"))
 _OPPOSED_POWER = -0.5  # Of the whole |I·V|; noise about zero sums to far less.
 _MAX_BIAS_LEVELS = 10  # More distinct biases are a ramp, and no series of settings.
 
@@ -74,7 +75,7 @@ class BiasedParts:
             return
         recorded, signal, bias, axis = self._spools
         # At this bias, G/G0 is the current in amperes.
-        plain = {"bias_v": 1 / G0_SIEMENS, "offset_g0": None, "series_resistance_ohm": None}
+        plain = _UNCORRECTED | {"bias_v": 1 / G0_SIEMENS}
         convert = Conversion(conversion.unit, conversion.options.model_copy(update=plain))
         edges = signal.size + np.r_[0, np.cumsum(lengths)]
         for line, length in enumerate(lengths):
@@ -86,9 +87,7 @@ class BiasedParts:
                 bias.append(np.where(np.isfinite(values), volts, np.nan))
             bias.pad_to(signal.size)
             if part.axis is not None:
-                axis.pad_to(edges[line])
-                for values in iter_chunks(part.axis[line][:length]):
-                    axis.append(values)
+                axis.extend(iter_chunks(part.axis[line][:length]), edges[line])
         kept = replace(part, traces=[], axis=None if part.axis is None else [], bias=None)
         pending = _PendingPart(file, kept, conversion, number, part.bias.evidence, edges)
         self._sources.append(pending)
@@ -232,12 +231,10 @@ class BiasedParts:
         stretches = [[stretch for _, stretch in row] for row in rows]
         origins = source.edges[lines]
         placement = Placement(source.number, lines, origins, stretches, source.is_stream)
-        done = {"bias_v": None, "offset_g0": None, "series_resistance_ohm": None}
         recorded = Spool("<f4", self._scratch)
         for _, stretch in chosen:
-            for values in iter_chunks(self._recorded[stretch.start : stretch.stop]):
-                recorded.append(values)
-        conversion = Conversion("g0", options.model_copy(update=done))
+            recorded.extend(iter_chunks(self._recorded[stretch.start : stretch.stop]))
+        conversion = Conversion("g0", options.model_copy(update=_UNCORRECTED))
         originals = np.split(recorded.finish(), ends)
         yield ResolvedPart(source.file, part, conversion, placement, originals)
 
@@ -248,8 +245,7 @@ class BiasedParts:
         correct, series_ohm = Conversion("g0", options), options.series_resistance_ohm or 0
         spools = Spool("<f4", self._scratch), Spool("<f4", self._scratch)
         for stretch in stretches:
-            for start in range(stretch.start, stretch.stop, CHUNK_VALUES):
-                span = slice(start, min(start + CHUNK_VALUES, stretch.stop))
+            for span in chunk_slices(stretch.start, stretch.stop):
                 bias_v = np.float32(stretch.level_v) if stretch.is_flat else self._bias[span]
                 g = correct(self._conductance_g0(span, bias_v))
                 spools[0].append(g)

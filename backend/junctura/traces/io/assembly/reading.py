@@ -1,10 +1,11 @@
 """Reads trace files of any layout into one trace set, whole or as a preview."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +38,7 @@ _MAX_PREVIEW_FILES = 2000
 # At most this much of a folder is read before its unit is decided.
 _POOL_FILES = 200
 _POOL_VALUES = 2**23
+_READING_SHARE = 0.95  # Of the progress; cutting and indexing take little.
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ def read_traces(
         assembler.flush()
         if not assembler.batches:
             raise outcomes.no_traces_error(entries)
-        progress(0.95, "Cutting and indexing")
+        progress(_READING_SHARE, "Cutting and indexing")
         traces = assembler.finish()
     rows = trace_table(assembler.batches, assembler.fingerprints, assembler.order)
     ledger = outcomes.ledger(entries, assembler.batches)
@@ -171,8 +173,15 @@ def _read_pools(
 ) -> Iterator[list[tuple[InputFile, list[Part]]]]:
     """The parts of neighbouring files, a bounded number at a time."""
     pool: list[tuple[InputFile, list[Part]]] = []
-    meter, pooled_values = _ByteProgress(progress, sum(file.size for file in files)), 0
-    biased_folder = None
+    total_bytes, biased_folder = max(1, sum(file.size for file in files)), None
+    pooled_values, started_bytes, done_bytes = 0, 0, 0.0
+
+    def advance(file: InputFile, before: int, fraction: float) -> None:
+        """Never backwards, though a file may be gone through twice."""
+        nonlocal done_bytes
+        done_bytes = max(done_bytes, before + file.size * fraction)
+        progress(_READING_SHARE * done_bytes / total_bytes, f"Reading {file.name}")
+
     for file in files:
         if not sampler.wants(file):
             continue
@@ -181,10 +190,18 @@ def _read_pools(
             yield pool
             pool, pooled_values = [], 0
         file.options, file.max_values = options.for_file(file.name), sampler.max_values
-        file.progress = meter.start(file)
+        file.progress = partial(advance, file, started_bytes)
+        file.progress(0)
+        started_bytes += file.size
         file.folder_settings = settings.setdefault(file.folder, {})
         file.follows_bias = file.folder == biased_folder
-        parts = _read_checked_parts(file, outcomes)
+        try:
+            parts = _read_parts(file)
+            for part in parts:
+                check_traces(part, file)
+        except InputError as error:
+            outcomes.add_unread(file, error)
+            continue
         if any(part.bias and part.bias.evidence == "shown" for part in parts):
             biased_folder = file.folder
         sampler.count(file, parts)
@@ -192,38 +209,6 @@ def _read_pools(
         pooled_values += sum(part.size for part in parts)
     if pool:
         yield pool
-
-
-class _ByteProgress:
-    """Progress by bytes. It never runs backwards, though a file may be gone through twice."""
-
-    def __init__(self, progress: Progress, total_bytes: int) -> None:
-        self._progress, self._total = progress, max(1, total_bytes)
-        self._started = 0
-        self._done = 0.0
-
-    def start(self, file: InputFile) -> Callable[[float], None]:
-        before, size, stage = self._started, file.size, f"Reading {file.name}"
-        self._started += size
-
-        def advance(fraction: float) -> None:
-            self._done = max(self._done, before + size * fraction)
-            self._progress(0.95 * self._done / self._total, stage)
-
-        advance(0)
-        return advance
-
-
-def _read_checked_parts(file: InputFile, outcomes: FileOutcomes) -> list[Part]:
-    """No parts if the file holds no traces or cannot be read; `outcomes` then has the reason."""
-    try:
-        parts = _read_parts(file)
-        for part in parts:
-            check_traces(part, file)
-    except InputError as error:
-        outcomes.add_unread(file, error)
-        return []
-    return parts
 
 
 def _read_parts(file: InputFile) -> list[Part]:

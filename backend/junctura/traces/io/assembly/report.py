@@ -21,6 +21,7 @@ from junctura.traces.io.options import ReadOptions
 # Files named in one sentence.
 _MAX_LISTED_FILES = 5
 _MAX_NOTES = 30
+_MAX_VALUES = 12  # Of one setting; a longer list is not read.
 # In these layouts, a file's traces follow one another from its start to its end.
 _SEQUENTIAL_LAYOUTS = (
     *(Layout.ONE_COLUMN, Layout.ONE_SIGNAL, Layout.CONSECUTIVE, Layout.ROWS, Layout.ROWS_SHARED_X),
@@ -138,10 +139,10 @@ class FileOutcomes:
 
     def add_unread(self, file: InputFile, error: InputError) -> None:
         report = FileReport(name=file.name, status="failed", detail=storable(str(error)))
-        if isinstance(error, CompanionFileError) and not _may_be_lab_notes(file.name):
-            report.status = "companion"
-        elif _may_be_lab_notes(file.name):
+        if _may_be_lab_notes(file.name):
             report.status, report.detail = "skipped", "notes, with no traces"
+        elif isinstance(error, CompanionFileError):
+            report.status = "companion"
         elif isinstance(error, MissingOptionError):
             self._needed += error.options
         self._unread[file.name] = report
@@ -241,7 +242,7 @@ def _describe_values(values: dict[str, list[str]]) -> str:
         f"{text} [{_list_names([f or '.' for f in folders], 2)}]"
         for text, folders in values.items()
     ]
-    return "; ".join(texts[:12]) + ("; …" if len(texts) > 12 else "")
+    return "; ".join(texts[:_MAX_VALUES]) + ("; …" if len(texts) > _MAX_VALUES else "")
 
 
 def _list_names(names: Sequence[str], max_names: int = _MAX_LISTED_FILES) -> str:

@@ -21,6 +21,7 @@ from junctura.traces.io.formats.deflate64 import DEFLATE64, open_deflate64
 _MAX_PATH_LENGTH = 1000
 # Python unpacks the other methods without a bound on memory.
 _SAFE_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, DEFLATE64)
+# Documents, pictures, code and what file managers leave behind.
 _NON_DATA_FILE = re.compile(
     r"(^|/)(__macosx|\.git|\.ipynb_checkpoints|__pycache__)/"
     r"|(^|/)(\._|~\$|\.~lock)[^/]*$|(^|/)(thumbs\.db|desktop\.ini|\.ds_store|\.git\w+)$"
@@ -54,10 +55,8 @@ class OpenArchives:
 
     def open_member(self, file: InputFile, member: zipfile.ZipInfo) -> IO[bytes]:
         with report_damage("zip"):
-            is_deflate64 = member.compress_type == DEFLATE64
-            return (open_deflate64 if is_deflate64 else zipfile.ZipFile.open)(
-                self.get(file), member
-            )
+            opener = open_deflate64 if member.compress_type == DEFLATE64 else zipfile.ZipFile.open
+            return opener(self.get(file), member)
 
     def close(self, keep: int = 0) -> None:
         while len(self._open) > keep:
@@ -78,7 +77,7 @@ def list_files(
         except OSError as error:
             entries.append(_failure_report(name, f"it cannot be opened ({error.strerror})."))
             continue
-        file = InputFile(name, size, partial(_open, source.path), size, scratch=scratch)
+        file = InputFile(name, size, partial(source.path.open, "rb"), size, scratch=scratch)
         entries += _expand(file, archives, _ExpansionBudget(base.expansion_limit(size)), depth=1)
         _check_count(len(entries))
     return sorted(entries, key=lambda entry: natural_key(entry.name))
@@ -99,10 +98,6 @@ def why_unreadable(member: zipfile.ZipInfo) -> str | None:
     return None
 
 
-def _open(path: Path) -> IO[bytes]:
-    return path.open("rb")
-
-
 def _check_count(count: int) -> None:
     if count > base.MAX_FILES:
         raise InputError(
@@ -117,7 +112,7 @@ def _failure_report(name: str, cause: str) -> FileReport:
 def _expand(
     file: InputFile, archives: OpenArchives, budget: _ExpansionBudget, depth: int
 ) -> list[InputFile | FileReport]:
-    if _is_non_data(file.name):
+    if _NON_DATA_FILE.search(file.name.lower()):
         return [FileReport(name=file.name, status="skipped", detail="not a data file")]
     if not file.name.lower().endswith(".zip") or not file.size:
         return [file]
@@ -159,8 +154,3 @@ def _checked_members(archive: zipfile.ZipFile, budget: _ExpansionBudget) -> list
             "Unpack it, if it is sound."
         )
     return members
-
-
-def _is_non_data(name: str) -> bool:
-    """Documents, pictures, code and what file managers leave behind."""
-    return bool(_NON_DATA_FILE.search(name.lower()))

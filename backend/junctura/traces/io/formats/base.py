@@ -87,14 +87,6 @@ class Layout(Enum):
     def is_by_column(self) -> bool:
         return self in (Layout.COLUMNS, Layout.COLUMNS_SHARED_X, Layout.COLUMN_PAIRS)
 
-    @property
-    def is_pairs(self) -> bool:
-        return self in (Layout.ROW_PAIRS, Layout.COLUMN_PAIRS)
-
-    @property
-    def has_shared_x(self) -> bool:
-        return self in (Layout.ROWS_SHARED_X, Layout.COLUMNS_SHARED_X)
-
 
 @dataclass(frozen=True)
 class Bias:

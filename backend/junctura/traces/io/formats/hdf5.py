@@ -104,8 +104,7 @@ class _VariableLoader:
         if dtype.hasobject:
             return np.concatenate([np.empty(0, object), *map(np.ravel, slabs)]).reshape(shape)
         spool = Spool(dtype.base, self._file.scratch)
-        for slab in slabs:
-            spool.append(slab)
+        spool.extend(slabs)
         return spool.finish().reshape(shape + dtype.shape)
 
 

@@ -5,10 +5,11 @@ import math
 import re
 import struct
 from itertools import pairwise
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from junctura.core.arrays import AnyArray
 from junctura.core.errors import InputError
 from junctura.core.text import decode
 from junctura.traces.io.formats.base import InputFile, Part, report_damage
@@ -17,46 +18,56 @@ from junctura.traces.io.formats.names import header_settings, parse_axis_unit
 from junctura.traces.io.formats.properties import apply_properties
 
 
-def read(file: InputFile) -> list[Part]:
-    from igor2 import binarywave
+class Wave(NamedTuple):
+    name: str
+    data: AnyArray
+    unit: str
+    # The scaling of each axis.
+    steps: list[float]
+    axis_units: list[str]
+    note: str
 
-    logging.getLogger("igor2").setLevel(logging.CRITICAL)  # Else it logs a damaged wave whole.
+
+def read(file: InputFile) -> list[Part]:
     file.check_fits_in_memory(file.size, "Save it as several waves.")
     with file.open_seekable() as stream:
         check_header(stream.read(384), file.size)
         stream.seek(0)
         with report_damage("Igor wave"):
-            wave = binarywave.load(stream)["wave"]
-            header, data = wave["wave_header"], np.asarray(wave["wData"])
-            unit = decode_field(wave.get("data_units")) or decode_field(header["dataUnits"])
-            steps = np.atleast_1d(header["sfA"] if "sfA" in header else header["hsA"])
-            units = [decode_field(axis) for axis in header.get("dimUnits", [header.get("xUnits")])]
-            # A unit of over three bytes is kept after the data, with those of the other axes.
-            ends = np.cumsum([0, *wave["bin_header"].get("dimEUnitsSize", [])])
-            for axis, (start, stop) in enumerate(pairwise(ends)):
-                units[axis] = decode_field(wave["dimension_units"][start:stop]) or units[axis]
-            note = decode_field(wave.get("note"))
-    if data.dtype.kind not in "fiu":
+            wave = load_wave(stream)
+    if wave.data.dtype.kind not in "fiu":
         raise InputError("the wave holds text or complex numbers, not traces.")
-    parts = matrix_parts(data, file)
-    along = int(len(units) > 1 and (parts[0].layout.is_by_row or data.shape[0] == 1))
-    return with_wave_scaling(parts, unit, float(steps[along]), units[along], file, note)
-
-
-def with_wave_scaling(
-    parts: list[Part], unit: str, step: float, x_unit: str, file: InputFile, note: str = ""
-) -> list[Part]:
-    """`step` and `x_unit` are the scaling along a trace; `note` may state settings."""
-    values: dict[str, Any] = {**header_settings(re.split(r"[\r\n;]", note))}
+    parts = matrix_parts(wave.data, file)
+    along = int(len(wave.axis_units) > 1 and (parts[0].layout.is_by_row or len(wave.data) == 1))
+    step, x_unit = wave.steps[along], wave.axis_units[along]
+    values: dict[str, Any] = {**header_settings(re.split(r"[\r\n;]", wave.note))}
     for part in parts:
         if not part.has_axis and x_unit:
             part.axis_step, part.axis_unit = step, parse_axis_unit(x_unit)
         elif not part.has_axis:
             values["deltax"] = step
-    return apply_properties(parts, values | {"data units": unit}, file)
+    return apply_properties(parts, values | {"data units": wave.unit}, file)
 
 
-def decode_field(field: Any) -> str:
+def load_wave(stream: IO[bytes]) -> Wave:
+    """Call `check_header` first."""
+    from igor2 import binarywave
+
+    logging.getLogger("igor2").setLevel(logging.CRITICAL)  # Else it logs a damaged wave whole.
+    wave = binarywave.load(stream)["wave"]
+    header, data = wave["wave_header"], np.asarray(wave["wData"])
+    unit = _decode_field(wave.get("data_units")) or _decode_field(header["dataUnits"])
+    steps = np.atleast_1d(header["sfA"] if "sfA" in header else header["hsA"]).tolist()
+    units = [_decode_field(axis) for axis in header.get("dimUnits", [header.get("xUnits")])]
+    # A unit of over three bytes is kept after the data, with those of the other axes.
+    ends = np.cumsum([0, *wave["bin_header"].get("dimEUnitsSize", [])])
+    for axis, (start, stop) in enumerate(pairwise(ends)):
+        units[axis] = _decode_field(wave["dimension_units"][start:stop]) or units[axis]
+    name, note = _decode_field(header["bname"]), _decode_field(wave.get("note"))
+    return Wave(name, data, unit, steps, units, note)
+
+
+def _decode_field(field: Any) -> str:
     return decode(b"".join(np.atleast_1d(b"" if field is None else field).tolist())).strip("\0 ")
 
 

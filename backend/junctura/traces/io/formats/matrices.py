@@ -24,14 +24,10 @@ from junctura.traces.io.formats.base import (
 from junctura.traces.io.formats.channels import MAX_CHANNELS, line_parts
 from junctura.traces.io.formats.names import AMBIGUOUS_UNIT, header_settings, parse_name
 from junctura.traces.io.formats.properties import apply_properties
-from junctura.traces.io.formats.shapes import is_steady
 
 # Values after each pull of an Igor block: two zeros and twenty settings.
 _IGOR_TRAILER_VALUES = 22
-# Indices in that trailer.
-_PULL_NM_SLOT = 2
-_SPEED_NM_PER_S_SLOT = 3
-_BIAS_MV_SLOT = 12
+_SETTING_SLOTS = [2, 3, 12]  # In that trailer: the pull's length, its speed and its bias.
 # Importing acts on these, so a file's own words must not pass for them.
 _RESERVED = ("problem", "measurement", "junction", "continues", "sample_rate_hz", "direction")
 _DIRECTIONS = {"making", "breaking", None}
@@ -127,24 +123,14 @@ def _igor_block(lines: AnyArray) -> Part | None:
         return None
     # One pull with an odd setting must not turn every pull's settings into samples.
     typical = np.median(np.abs(written), axis=0)
-    needed = typical[[_PULL_NM_SLOT, _SPEED_NM_PER_S_SLOT, _BIAS_MV_SLOT]]
-    if needed.min() < _MIN_IGOR_SETTING or np.ptp(typical[2:]) == 0:
+    if typical[_SETTING_SLOTS].min() < _MIN_IGOR_SETTING or np.ptp(typical[2:]) == 0:
         return None
     trailers[~trailers.any(axis=1)] = np.nan
-    return Part(
-        lines[:, :samples],
-        Layout.IGOR_BLOCK,
-        unit="g0",
-        axis_step=trailers[:, _PULL_NM_SLOT] / samples,
-        axis_unit="nm",
-        columns={
-            "bias_v": trailers[:, _BIAS_MV_SLOT] / 1000,
-            "sample_rate_hz": samples
-            * trailers[:, _SPEED_NM_PER_S_SLOT]
-            / trailers[:, _PULL_NM_SLOT],
-        },
-        is_columnwise=True,
-    )
+    pull_nm, speed_nm_per_s, bias_mv = trailers[:, _SETTING_SLOTS].T
+    part = Part(lines[:, :samples], Layout.IGOR_BLOCK, "g0", is_columnwise=True)
+    part.axis_step, part.axis_unit = pull_nm / samples, "nm"
+    part.columns = {"bias_v": bias_mv / 1000, "sample_rate_hz": samples * speed_nm_per_s / pull_nm}
+    return part
 
 
 def _is_time_down_columns(matrix: AnyArray, file: InputFile, header: Sequence[str]) -> bool:
@@ -163,7 +149,7 @@ def _is_time_down_columns(matrix: AnyArray, file: InputFile, header: Sequence[st
         raise CompanionFileError("a table of values for each trace; attach it as columns")
     if "signal" in roles and "axis" in roles and parse_name(header[0]).quantity != "index":
         return True
-    if roles[:2] == ["bias", "signal"] and not is_steady(matrix[:, 0]) and rows > columns:
+    if roles[:2] == ["bias", "signal"] and not shapes.is_steady(matrix[:, 0]) and rows > columns:
         return True
     if min(rows, columns) < MIN_SAMPLES:
         return rows > columns

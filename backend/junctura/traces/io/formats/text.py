@@ -12,7 +12,7 @@ from junctura.core.spool import unpadded_lengths
 from junctura.tables.cells import SPREADSHEET_ERRORS
 from junctura.tables.matrix import MatrixReader, TextMatrix, line_chunks, utf8_chunks
 from junctura.tables.workbooks import read_sheets
-from junctura.traces.io.formats.base import MIN_SAMPLES, CompanionFileError, InputFile, Part
+from junctura.traces.io.formats.base import MIN_SAMPLES, CompanionFileError, InputFile, Layout, Part
 from junctura.traces.io.formats.channels import MAX_CHANNELS
 from junctura.traces.io.formats.exported import is_exported_csv, read_exported_csv
 from junctura.traces.io.formats.matrices import add_text_column, table_parts
@@ -154,8 +154,8 @@ def _read_parts(chunks: Iterator[bytes], file: InputFile) -> list[Part]:
 
 def _add_text_columns(part: Part, matrix: TextMatrix, file: InputFile) -> None:
     for name, by_line in matrix.text_columns.items():
-        by_trace = by_line[1::2] if part.layout.is_pairs else by_line
-        if part.layout.has_shared_x:
+        by_trace = by_line[1::2] if part.layout == Layout.ROW_PAIRS else by_line
+        if part.layout == Layout.ROWS_SHARED_X:
             # Samples that are numbered 0, 1, 2, … make the heading look like an axis.
             name, by_trace = name if matrix.header else by_line[0] or name, by_line[1:]
         if len(by_trace) == len(part.traces):

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from junctura.core.arrays import AnyArray, Float32Array, IntArray
-from junctura.core.spool import CHUNK_VALUES, even_slice, excerpt
+from junctura.core.spool import chunk_slices, even_slice, excerpt
 from junctura.traces.io.formats.base import InputFile, Part
 from junctura.traces.io.formats.shapes import is_steady
 
@@ -91,11 +91,8 @@ def find_stretches(
         _hold_stretch(bias_v, origin + int(start), origin + int(stop), level, noise_v, edges)
         for (start, stop), level in zip(spans, levels, strict=True)
     ]
-    if (
-        rests
-        and not part.are_holds
-        and (part.is_uncut or not len(ramps) or _is_any_closed(rests, conductance))
-    ):
+    closed = (_is_closed(rest, conductance, _CONTACT_G0) for rest in rests)
+    if rests and not part.are_holds and (part.is_uncut or not len(ramps) or any(closed)):
         _mark_traces(rests, conductance, file.options.closed_g0 or _CONTACT_G0)
     sweeps = [Stretch("sweep", origin + start, origin + stop) for start, stop in ramps.tolist()]
     found = sorted([*rests, *sweeps], key=lambda stretch: stretch.start)
@@ -143,14 +140,9 @@ def _hold_stretch(
 
 
 def _is_closed(rest: Stretch, conductance: Conductance, closed_g0: float) -> bool:
-    starts = range(rest.start, rest.stop, CHUNK_VALUES)
-    spans = (slice(start, min(start + CHUNK_VALUES, rest.stop)) for start in starts)
+    spans = chunk_slices(rest.start, rest.stop)
     counts = ((conductance(span, rest.level_v) > closed_g0).sum() for span in spans)
     return any(count > _SPIKE_SAMPLES for count in counts)
-
-
-def _is_any_closed(rests: list[Stretch], conductance: Conductance) -> bool:
-    return any(_is_closed(rest, conductance, _CONTACT_G0) for rest in rests)
 
 
 def _mark_traces(rests: list[Stretch], conductance: Conductance, closed_g0: float) -> None:

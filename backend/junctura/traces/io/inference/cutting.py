@@ -70,13 +70,6 @@ class Switches:
 
 
 @dataclass(frozen=True)
-class _Cuts:
-    starts: IntArray
-    stops: IntArray
-    making: BoolArray
-
-
-@dataclass(frozen=True)
 class TraceSpans:
     """Traces as spans of the samples, each with the signal in which it starts."""
 
@@ -205,9 +198,9 @@ def split_signals(samples: AnyArray, plan: CutPlan) -> TraceSpans:
             continue
         at = switches.at[firsts[first] : lasts[stop - 1]] - start
         own = Switches(at, bool(switches.closed_after(firsts[first])))
-        cuts = _cut_recording(samples[start:end], own)
-        signals = np.searchsorted(edges[first:stop], start + cuts.starts, side="right") - 1 + first
-        found.append((signals, start + cuts.starts, start + cuts.stops, cuts.making))
+        starts, stops, making = _cut_recording(samples[start:end], own)
+        signals = np.searchsorted(edges[first:stop], start + starts, side="right") - 1 + first
+        found.append((signals, start + starts, start + stops, making))
         recordings.append((int(first), int(stop) - 1))
     signals, starts, stops, making = (np.concatenate(column) for column in zip(*found, strict=True))
     return TraceSpans(signals, starts, stops, making, recordings)
@@ -234,9 +227,9 @@ def may_continue(names: Sequence[str]) -> BoolArray:
 def _without_glitches(switches: Switches, size: int) -> Switches:
     """Drops the shortest dwells first, since each one dropped joins its two neighbours."""
     at = switches.at
-    dwells = np.diff(np.r_[0, at, size])
     if len(at) < 2:
         return switches
+    dwells = np.diff(np.r_[0, at, size])
     typical = np.array([_typical_dwell(dwells[0::2]), _typical_dwell(dwells[1::2])])
     if typical.max() < 2 * _MIN_DWELL_SAMPLES:
         return Switches(at[:0], switches.starts_closed)  # Noise about zero.
@@ -265,23 +258,23 @@ def _typical_dwell(dwells: IntArray) -> float:
     return float(ordered[np.searchsorted(weight, weight[-1] / 2)])
 
 
-def _cut_recording(samples: AnyArray, switches: Switches) -> _Cuts:
-    """One trace for each switch; the whole recording if it has none."""
+def _cut_recording(samples: AnyArray, switches: Switches) -> tuple[IntArray, IntArray, BoolArray]:
+    """The start, stop and direction of a trace for each switch; the whole if there is none."""
     at, size = switches.at, len(samples)
     if not len(at):
-        return _Cuts(np.array([0]), np.array([size]), np.array([False]))
+        return np.array([0]), np.array([size]), np.array([False])
     making = switches.closed_after(np.arange(1, len(at) + 1))
     if _are_pulls_end_to_end(samples, at, making):
         edges = np.unique(np.r_[0, at[making], size])
         lengths = spool.unpadded_lengths([samples[start:stop] for start, stop in pairwise(edges)])
-        return _Cuts(edges[:-1], edges[:-1] + lengths, np.zeros(len(lengths), bool))
+        return edges[:-1], edges[:-1] + lengths, np.zeros(len(lengths), bool)
     bounds = np.r_[0, at, size]
     closed = switches.closed_after(np.arange(len(at) + 1))
     edges, has_turned = _turning_points(samples, bounds, closed)
     # At either end, leave out only what belongs to a trace that was not recorded whole.
     edges[0] = edges[0] if has_turned[0, 0] else 0
     edges[-1] = edges[-1] if has_turned[-1, 1] else size
-    return _Cuts(edges[:-1], edges[1:], making)
+    return edges[:-1], edges[1:], making
 
 
 def _turning_points(

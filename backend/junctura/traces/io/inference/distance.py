@@ -8,7 +8,7 @@ import numpy as np
 
 from junctura.core.arrays import AnyArray, Float32Array, Float64Array, IntArray
 from junctura.core.errors import InputError
-from junctura.core.spool import CHUNK_VALUES, TraceArrays, even_slice, load_view
+from junctura.core.spool import CHUNK_VALUES, TraceArrays, even_slice, iter_chunks, load_view
 from junctura.traces.io.formats.base import Part
 from junctura.traces.io.inference.cutting import GOLD_CLOSED_G0
 from junctura.traces.io.options import ReadOptions
@@ -106,8 +106,7 @@ def sample_rates_hz(
 
 def scaled_axes(axes: TraceArrays, scales: Float64Array, lengths: IntArray) -> Iterator[Any]:
     for axis, scale, length in zip(axes, scales, lengths, strict=True):
-        for start in range(0, length, CHUNK_VALUES):
-            yield load_view(axis[start : min(length, start + CHUNK_VALUES)]) * scale
+        yield from (piece * scale for piece in iter_chunks(axis[:length]))
 
 
 def calibrated_step_nm(traces: list[Float32Array], options: ReadOptions) -> float:

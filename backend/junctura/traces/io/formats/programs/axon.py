@@ -22,6 +22,7 @@ from junctura.traces.io.formats.shapes import finite_head
 # ABF 1's header grew to this in version 1.6, from 2,048 bytes.
 _HEADER_BYTES = 6144
 # Where ABF 1 keeps the units of its 16 inputs, and their telegraphed gains.
+_LONG_HEADER_VERSION = 1.59  # The library looks for gains where an older file has samples.
 _UNITS = slice(602, 730)
 _TELEGRAPH_ENABLE, _TELEGRAPH_GAIN, _OLD_TELEGRAPH = 4512, 4576, 262
 # ABF 2's map of sections: a block, an entry's size and a count for each.
@@ -90,8 +91,7 @@ def _read_header(stream: IO[bytes], file: InputFile) -> Any:
 def _mend_version_1(head: bytearray) -> None:
     # The library drops what is not ASCII, which would turn µA into A.
     head[_UNITS] = head[_UNITS].replace(b"\xb5", b"u")
-    if struct.unpack_from("<f", head, 4)[0] < 1.59:
-        # It looks for the gains where so old a file has samples.
+    if struct.unpack_from("<f", head, 4)[0] < _LONG_HEADER_VERSION:
         is_enabled, channel, _, gain = struct.unpack_from("<hhhf", head, _OLD_TELEGRAPH)
         enabled = [is_enabled == 1 and i == channel for i in range(16)]
         struct.pack_into("<16h", head, _TELEGRAPH_ENABLE, *enabled)

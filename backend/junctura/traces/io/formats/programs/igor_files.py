@@ -1,14 +1,12 @@
 """Igor's files of many waves: Igor text (.itx) and packed experiments (.pxp)."""
 
 import io
-import logging
 import math
 import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 from typing import IO
 
 import numpy as np
@@ -17,7 +15,7 @@ from junctura.core.errors import InputError
 from junctura.core.sources import natural_key
 from junctura.core.text import decode, unix_lines
 from junctura.traces.io.formats.base import InputFile, Part, report_damage
-from junctura.traces.io.formats.igor import check_header, decode_field
+from junctura.traces.io.formats.igor import check_header, load_wave
 from junctura.traces.io.formats.names import header_settings, parse_name
 from junctura.traces.io.formats.programs.headed_text import number, read_numbers, text_chunks
 from junctura.traces.io.formats.programs.waveforms import Waveform, waveform_parts
@@ -189,26 +187,15 @@ def _records(stream: IO[bytes], size: int) -> Iterator[tuple[int, bytes]]:
 
 def _binary_wave(data: bytes, file: InputFile) -> tuple[str, Waveform] | None:
     """None unless it holds real numbers."""
-    from igor2 import binarywave
-
-    logging.getLogger("igor2").setLevel(logging.CRITICAL)  # Else it logs a damaged wave whole.
     if data[:2] in (b"\5\0", b"\0\5") and data[80:82] == b"\0\0":
         return None
     check_header(data[:384].ljust(146, b"\0"), len(data))
     with report_damage("Igor experiment"):
-        wave = binarywave.load(io.BytesIO(data))["wave"]
-        header, values = wave["wave_header"], np.atleast_1d(wave["wData"])
-        unit = decode_field(wave.get("data_units")) or decode_field(header["dataUnits"])
-        found = Waveform(values, unit, stated=_stated(decode_field(wave.get("note")), file))
-        steps = np.atleast_1d(header["sfA"] if "sfA" in header else header["hsA"])
-        units = [decode_field(axis) for axis in header.get("dimUnits", [header.get("xUnits")])]
-        # A unit of over three bytes is kept after the data, with those of the other axes.
-        ends = np.cumsum([0, *wave["bin_header"].get("dimEUnitsSize", [])])
-        for axis, (start, stop) in enumerate(pairwise(ends)):
-            units[axis] = decode_field(wave["dimension_units"][start:stop]) or units[axis]
-        for axis in range(min(2, values.ndim)):
-            _set_step(found, axis, float(steps[axis]), units[axis])
-        return (decode_field(header["bname"]), found) if values.dtype.kind in "fiu" else None
+        wave = load_wave(io.BytesIO(data))
+        found = Waveform(np.atleast_1d(wave.data), wave.unit, stated=_stated(wave.note, file))
+        for axis in range(2 if wave.data.ndim > 1 else 1):
+            _set_step(found, axis, wave.steps[axis], wave.axis_units[axis])
+        return (wave.name, found) if wave.data.dtype.kind in "fiu" else None
 
 
 def _wave_parts(waves: list[_Wave], file: InputFile) -> list[Part]:

@@ -20,6 +20,7 @@ _END_OF_HEADER = rb"\*\*\*End_of_Header\*\*\*.*\n"
 # Lines of a segment's header, or of a special block, which may hold anything.
 _TEXT_LINE = re.compile(rb"(?m)^(?!NaN|Inf)[A-Za-z*].*\n?")
 # A comma in text is written as \2C.
+_GAP_STEPS = 1.5  # Half a step allows for rounding; a longer wait is a gap in the recording.
 _ESCAPE = re.compile(r"\\([0-9A-F]{2})")
 
 
@@ -163,8 +164,8 @@ def _joined(segments: list[_Segment], table: AnyArray, has_x: bool) -> list[_Seg
         row = segment.first_row
         is_alike = (before.headings, before.step) == (segment.headings, segment.step)
         is_short = min(row - before.first_row, len(table) - row) < MIN_SAMPLES
-        # Half a step allows for rounding; a longer wait is a gap in the recording.
-        follows = has_x and 0 < table[row, 0] - table[row - 1, 0] < 1.5 * (segment.step or np.inf)
+        max_wait = _GAP_STEPS * (segment.step or np.inf)
+        follows = has_x and 0 < table[row, 0] - table[row - 1, 0] < max_wait
         if not (is_alike and (is_short or follows)):
             kept.append(segment)
     return kept
