@@ -15,8 +15,7 @@ MISSING_VALUES = (
 
 MAX_EXACT_INTEGER = 2**53  # Above it, a double is whole whatever was written.
 _FORMULA_STARTS = ["=", "+", "-", "@", "\t", "\r"]
-# The first rows show at little cost that a column of names is text.
-_SAMPLE_ROWS = 100
+_SAMPLE_ROWS = 100  # The first rows show at little cost that a column of names is text.
 
 
 def is_missing(cells: pl.Series) -> pl.Series:

@@ -18,7 +18,7 @@ SPACE = " "
 # The cells of one row; an empty one may be None.
 Row = Sequence[str | None]
 
-_HEADER_SEARCH_ROWS = 50
+_HEADER_SEARCH_ROWS = 50  # Titles take fewer.
 _COMMA_NUMBER = re.compile(rb"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
 _LABEL_HEADINGS = {"label", "labels", "class", "kind", "category"}
 _UNIT = re.compile(r"[fpnuµμ\ufffdmkMG]?([smSAVNKΩÅ]|Hz|eV|[Oo]hms?)|(G/)?G_?0|°C|%|bp|nt")

@@ -20,12 +20,10 @@ from junctura.tables.dialect import SPACE, headings_above
 from junctura.tables.matrix_layout import MatrixLayout, TextColumns, find_layout, line_at
 from junctura.tables.scanner import LINE, N_CELLS, N_LINES, N_TEXT, OFFSET, TEXT_MASK, Scan, scan
 
-MAX_LINE_BYTES = 64 * 2**20
-_CHUNK_BYTES = 2**20
-# Changes of line length, each of which takes memory.
-_MAX_RUNS = 5_000_000
-# A line with no more cells holds one sample's channels, and no trace.
-_NARROW_CELLS = 8
+MAX_LINE_BYTES = 64 * 2**20  # A line is scanned whole, in several times its size of memory.
+_CHUNK_BYTES = 2**20  # Enough to keep a thread busy, in little memory.
+_MAX_RUNS = 5_000_000  # Changes of line length, each of which takes memory.
+_NARROW_CELLS = 8  # A line with no more cells holds one sample's channels, and no trace.
 _THREADS = min(4, cpu_count())
 # `#NAME?` is a spreadsheet's error, and no comment.
 _COMMENT = re.compile(r"\s*(#(?![A-Z]+[!?])|%|//|```)")

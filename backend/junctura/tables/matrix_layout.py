@@ -14,13 +14,11 @@ from junctura.core.text import decode, unix_lines
 from junctura.tables.dialect import SPACE, Dialect, find_dialect
 from junctura.tables.scanner import N_CELLS, N_LINES, N_TEXT, OFFSET, TEXT_MASK, scan
 
-# A line with so many numbers is data, and no title.
-_WIDE_CELLS = 8
+_WIDE_CELLS = 8  # A line with so many numbers is data, and no title.
 
-_HEAD_BYTES = 2**15
-_MAX_TITLE_LINES = 1000
-# Text may stand in this many columns at either end of a line.
-_END_COLUMNS = 16
+_HEAD_BYTES = 2**15  # Holds the usual titles, and some lines of numbers.
+_MAX_TITLE_LINES = 1000  # More lines that are not numbers are a table in another notation.
+_END_COLUMNS = 16  # Text may stand in this many columns at either end of a line.
 _BARE_COLUMN = re.compile(rb"(?:-?[0-9]+\.[0-9]+(?:[eE][-+][0-9]+)?\r?\n){8}")
 # The 0 that pandas writes over a column; unless values near zero follow, like it.
 _SERIES_HEADER = re.compile(rb"0\r?\n(?!-?0\.000|[-0-9.]+[eE]-(?:0[4-9]|[1-9]))")

@@ -15,9 +15,9 @@ from junctura.core.text import decode, unix_lines
 from junctura.tables.dialect import SPACE, find_dialect
 from junctura.tables.workbooks import is_spreadsheet, read_sheets
 
-MAX_TABLE_BYTES = 2**30
-MAX_TABLE_COLUMNS = 2_000
-MAX_TABLE_CELLS = 100_000_000
+MAX_TABLE_BYTES = 2**30  # A table is held whole, several times over.
+MAX_TABLE_COLUMNS = 2_000  # Each is split off by itself; a wider table is a matrix of samples.
+MAX_TABLE_CELLS = 100_000_000  # Short rows are filled out, which the bytes do not show.
 _HEAD_LENGTH = 200_000  # Holds the lines by which the separator is judged.
 
 

@@ -11,14 +11,13 @@ from junctura.core.errors import InputError
 from junctura.core.isolation import expect_progress, isolated
 
 SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
-MAX_SHEET_CELLS = 20_000_000
-MAX_UNPACKED_BYTES = 2**30
+MAX_SHEET_CELLS = 20_000_000  # Each becomes a Python object.
+MAX_UNPACKED_BYTES = 2**30  # Each part is unpacked in memory.
 
 # The library parses a sheet in one call. It is allowed about ten times what sound files take.
 _CPU_S_PER_BYTE = 1 / 5e6
 _CPU_S_PER_CELL = 1e-6
-# For the rectangle of a sparse sheet, which its bytes do not show.
-_ALLOCATION_CPU_S = 1
+_ALLOCATION_CPU_S = 1  # For the rectangle of a sparse sheet, which its bytes do not show.
 
 
 def is_spreadsheet(name: str, head: bytes) -> bool:

@@ -24,9 +24,8 @@ from junctura.traces.traceset import TraceSet
 ExportFormat = Literal["csv", "npz", "mat", "h5"]
 EXPORT_FORMATS: tuple[ExportFormat, ...] = ("csv", "npz", "mat", "h5")
 
-# The padded matrix may hold this many times the samples.
-_MAX_PADDING_RATIO = 50
-_MAX_MATLAB_BYTES = 2**30
+_MAX_PADDING_RATIO = 50  # The padded matrix may hold this many times the samples.
+_MAX_MATLAB_BYTES = 2**30  # Well within the 2 GiB that a version 5 variable may hold.
 # MAT-file version 5: the types of data elements, and the class of a float32 array.
 _MI_INT8 = 1
 _MI_INT32 = 5
@@ -34,8 +33,7 @@ _MI_UINT32 = 6
 _MI_SINGLE = 7
 _MI_MATRIX = 14
 _MX_SINGLE = 7
-# MATLAB stores columns, so each column of a tile is a write of its own.
-_MATLAB_TILE_ROWS = 1024
+_MATLAB_TILE_ROWS = 1024  # MATLAB stores columns, so each column of a tile is a write of its own.
 # As text, a value takes several times its four bytes.
 _CSV_TILE_VALUES = CHUNK_VALUES // 4
 _RESERVED_NAMES = (FORMAT_KEY, *CHANNELS, "samples", "step_nm", "columns_json")

@@ -18,9 +18,8 @@ from junctura.traces.io.inference.distance import CALIBRATED, DistanceSource
 from junctura.traces.io.inference.unit_detection import ResolvedUnit, UnitEvidence
 from junctura.traces.io.options import ReadOptions
 
-# Files named in one sentence.
-_MAX_LISTED_FILES = 5
-_MAX_NOTES = 30
+_MAX_LISTED_FILES = 5  # Files named in one sentence.
+_MAX_NOTES = 30  # A longer list is not read.
 _MAX_VALUES = 12  # Of one setting; a longer list is not read.
 # In these layouts, a file's traces follow one another from its start to its end.
 _SEQUENTIAL_LAYOUTS = (

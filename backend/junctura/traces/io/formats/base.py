@@ -20,19 +20,16 @@ from junctura.core.notes import Note
 from junctura.core.spool import TraceArrays
 from junctura.traces.io.options import ReadOptions
 
-MAX_FILE_BYTES = 64 * 2**30
-MAX_FILES = 200_000
-MAX_TRACES = 5_000_000
-MAX_ARCHIVE_DEPTH = 3
+MAX_FILE_BYTES = 64 * 2**30  # Days of recording; bounds the disk that one file may unpack to.
+MAX_FILES = 200_000  # Each has a line in the report, which is held in memory.
+MAX_TRACES = 5_000_000  # Each has a row in a table that is held in memory.
+MAX_ARCHIVE_DEPTH = 3  # Zips of days in a zip of a project, and one to spare.
 # Compressed data may expand to FREE_EXPANSION_BYTES, or to MAX_EXPANSION times its size.
 FREE_EXPANSION_BYTES = 256 * 2**20
 MAX_EXPANSION = 200
-# For containers whose library holds the whole file.
-MAX_LOADED_BYTES = 2 * 2**30
-# Fewer samples are taken for a trace only where the format or `layout` says so.
-MIN_SAMPLES = 8
-# A preview reads no fewer rows of a matrix, so that its layout shows.
-MIN_PREVIEW_ROWS = 64
+MAX_LOADED_BYTES = 2 * 2**30  # For containers whose library holds the whole file.
+MIN_SAMPLES = 8  # Fewer samples are taken for a trace only where the format or `layout` says so.
+MIN_PREVIEW_ROWS = 64  # A preview reads no fewer rows of a matrix, so that its layout shows.
 # Up to this, a file is read into memory; above it, it is memory-mapped.
 SMALL_FILE_BYTES = 8 * 2**20
 # A format is known by this much of a file's start, which holds any usual header.

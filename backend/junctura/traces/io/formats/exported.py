@@ -30,7 +30,7 @@ CHANNELS = {
     "distance_nm": "distance_nm",
     "bias_channel_v": "bias_v",
 }
-_PIECE_BYTES = 2**20
+_PIECE_BYTES = 2**20  # Of a long line at a time, to bound the memory.
 _CSV_HEADER = re.compile(
     rb'"?samples"? *([,;\t]) *"?step_nm"? *\1 *"?conductance_g0\[0\]', re.IGNORECASE
 )

@@ -30,7 +30,7 @@ def read_delft(file: InputFile) -> list[Part]:
     file.check_fits_in_memory(file.size, "A Delft file holds one cycle.")
     with file.open() as stream:
         header, *sections = re.split(rb"(?<![^\r\n])@[^\r\n]*", b"".join(utf8_chunks(stream)))
-    if len(sections) > 2 and any(section.strip() for section in sections[2:]):
+    if any(section.strip() for section in sections[2:]):
         raise InputError("it has more than two `@` sections, so it is not one Delft cycle.")
     settings = header_settings(decode(header).splitlines())
     parts = []
@@ -116,9 +116,7 @@ def _budapest_cycles(matches: list[re.Match[str]], variables: Variables, file: I
     rates_hz = np.array([_attribute(variables, path, "sample_rate") for path in pulls])
     if np.isfinite(rates_hz).any():
         part.columns["sample_rate_hz"] = rates_hz
-    resistances = {
-        _attribute(variables, path, "R_serial") for path in pulls[:: len(pulls) - 1 or 1]
-    }
+    resistances = {_attribute(variables, path, "R_serial") for path in (pulls[0], pulls[-1])}
     if len(resistances) == 1 and (series_ohm := resistances.pop()) > 0:
         file.folder_settings["series_resistance_ohm"] = series_ohm
     return part

@@ -24,8 +24,8 @@ _CELL = 1
 _STRUCT = 2
 _CHAR = 4
 _NUMERIC = range(6, 16)
-_MAX_DEPTH = 16
-MAX_ARRAYS = 2_000_000
+_MAX_DEPTH = 16  # Real structs are shallower, and SciPy reads them recursively.
+MAX_ARRAYS = 2_000_000  # SciPy makes an object of each, however few bytes it takes.
 # An element's type, and where its content starts and stops.
 _Element = tuple[int, int, int]
 

@@ -25,8 +25,7 @@ from junctura.traces.io.formats.channels import MAX_CHANNELS, line_parts
 from junctura.traces.io.formats.names import AMBIGUOUS_UNIT, header_settings, parse_name
 from junctura.traces.io.formats.properties import apply_properties
 
-# Values after each pull of an Igor block: two zeros and twenty settings.
-_IGOR_TRAILER_VALUES = 22
+_IGOR_TRAILER_VALUES = 22  # Values after each pull of an Igor block: two zeros and twenty settings.
 _SETTING_SLOTS = [2, 3, 12]  # In that trailer: the pull's length, its speed and its bias.
 # Importing acts on these, so a file's own words must not pass for them.
 _RESERVED = ("problem", "measurement", "junction", "continues", "sample_rate_hz", "direction")

@@ -13,12 +13,10 @@ from junctura.traces.io.formats.names import AMBIGUOUS_UNIT
 from junctura.traces.io.units import AMPERES, VOLTS
 from junctura.traces.traceset import G0_SIEMENS
 
-# Samples at the start of a line by which it is judged.
-_HEAD_SAMPLES = 2**16
+_HEAD_SAMPLES = 2**16  # Samples at the start of a line by which it is judged.
 # Samples of each line in which a held junction's correlated noise is looked for.
 _FLICKER_SAMPLES = 256
-# No junction is biased higher, so larger values are not volts.
-_MAX_BIAS_V = 20
+_MAX_BIAS_V = 20  # No junction is biased higher, so larger values are not volts.
 # A lock-in's dI/dV integrates to the current all but exactly; another current's integral is even.
 _MIN_DERIVATIVE_CORRELATION = 0.98
 OPEN_LOG_G = -1  # A logarithm is lower once the contact breaks; linear noise never is.

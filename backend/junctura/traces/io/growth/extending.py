@@ -27,25 +27,20 @@ from junctura.traces.io.growth.seams import Seam, find_seam
 from junctura.traces.io.inference.cutting import SignalGroup, Switches
 from junctura.traces.io.options import ReadOptions
 
-# Earlier traces that are read again on the first try, to find a seam in.
-_OVERLAP_TRACES = 64
-# The last traces of a recording, which new samples may yet change.
-_UNSETTLED_TRACES = 8
-# A file's start is skipped only if it is longer than this.
-_MIN_CROP_BYTES = 1 << 16
+_OVERLAP_TRACES = 64  # Earlier traces that are read again on the first try, to find a seam in.
+_UNSETTLED_TRACES = 8  # The last traces of a recording, which new samples may yet change.
+_MIN_CROP_BYTES = 1 << 16  # A file's start is skipped only if it is longer than this.
 _STATE_FILE = "trail.json"
 _STATE_ARRAYS_FILE = "trail.npz"
 # A seam lies near the end: in the last folder, or in the one before if that has only begun.
 _SIGNALS_KEPT = 2
 _JSON_FIELDS = ("files", "closed_g0", "is_level_given", "layout")
-_MAX_HEADER_BYTES = 1 << 16
-# A first line this long may hold the x values of all the rows below it.
-_ROW_BYTES = 512
+_MAX_HEADER_BYTES = 1 << 16  # Reaches past any usual titles.
+_ROW_BYTES = 512  # A first line this long may hold the x values of all the rows below it.
 _NUMERIC_LINE = re.compile(rb"^[ \t]*[-+]?[.,]?[0-9][^\n]*\n", re.MULTILINE)
 _TDMS = b"TDSm"
 _TDMS_LEAD_IN_BYTES = 28
-# A bit of the lead-in's table of contents.
-_TDMS_HAS_SAMPLES = 1 << 3
+_TDMS_HAS_SAMPLES = 1 << 3  # A bit of the lead-in's table of contents.
 
 
 @dataclass(frozen=True)

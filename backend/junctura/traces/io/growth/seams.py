@@ -17,8 +17,7 @@ from junctura.traces.io.inference import cutting
 from junctura.traces.io.inference.cutting import CutPlan, SignalGroup, plan_cuts
 from junctura.traces.traceset import Trace
 
-# More than the 16 crossings by which a recording's way of cutting is chosen.
-_SHARED_TRACES = 20
+_SHARED_TRACES = 20  # More than the 16 crossings by which a recording's way of cutting is chosen.
 # Columns that count from the start of a file, and so shift when it is cropped.
 _FILE_RELATIVE_COLUMNS = ("position", "first_sample")
 

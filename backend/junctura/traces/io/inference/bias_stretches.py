@@ -16,10 +16,8 @@ from junctura.traces.io.formats.shapes import is_steady
 # G/G0 of a span, at its bias.
 Conductance = Callable[[slice, Any], Float32Array]
 
-# Left out after each step of the bias, while the amplifier settles.
-_SETTLING_SAMPLES = 10
-# Above this, the contact has closed.
-_CONTACT_G0 = 0.3
+_SETTLING_SAMPLES = 10  # Left out after each step of the bias, while the amplifier settles.
+_CONTACT_G0 = 0.3  # Above this, the contact has closed.
 _SAGGING_G0 = 0.05  # A lower conductance draws too little current to show a sag.
 _NOISE_SAMPLES = 2**16  # Plenty for the noise and the amplitude, however long the recording.
 _SAG_SAMPLES = 2**14  # Spread over the recording, enough of them fall in contact.

@@ -16,18 +16,16 @@ import numpy as np
 from junctura.core import spool
 from junctura.core.arrays import AnyArray, BoolArray, Float64Array, IntArray
 
-GOLD_CLOSED_G0 = 0.5
+GOLD_CLOSED_G0 = 0.5  # Between gold's last atom and any molecule.
 # A dwell under this fraction of the typical one is a spike, or a contact flickering as it breaks.
 _GLITCH_FRACTION = 0.02
-_MIN_DWELL_SAMPLES = 4
-# Each dwell is probed in so many blocks, to find where it turns round.
-_DWELL_PROBES = 64
-# With more, a signal is noise and is not cut.
-_MAX_SWITCHES = 20_000_000
+_MIN_DWELL_SAMPLES = 4  # A briefer one is a spike, however short the traces.
+_DWELL_PROBES = 64  # Each dwell is probed in so many blocks, to find where it turns round.
+_MAX_SWITCHES = 20_000_000  # With more, a signal is noise and is not cut.
 # A file is probed at so many places, in blocks of samples, to tell whether it is one hold.
 _HOLD_PROBES = 16
 _HOLD_PROBE_SAMPLES = 256
-_MAX_PROBED_FILES = 64
+_MAX_PROBED_FILES = 64  # Enough to tell what most of a folder's files are.
 _TIME_STAMP = re.compile(r"[1-9][0-9]{3,}[^0-9]*(\.\w+)?$|[0-9]{2}[-_:.hm][0-9]{2}[-_:.hm][0-9]{2}")
 _CONTACT_G0 = 1.2 * GOLD_CLOSED_G0  # Clear of the level itself,
 _CONTACT_SHARE = 1e-3  # for more of the samples than spikes are.
