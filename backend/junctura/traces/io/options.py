@@ -10,7 +10,18 @@ from junctura.core.errors import validated
 _Conductance = Literal["siemens", "millisiemens", "microsiemens", "nanosiemens"]
 _Resistance = Literal["ohm", "kiloohm", "megaohm"]
 _Current = Literal["ampere", "milliampere", "microampere", "nanoampere", "picoampere"]
-Unit = Literal["g0", "log10_g0", "ln_g0", _Conductance, _Resistance, _Current, "volt", "millivolt"]
+Unit = Literal[
+    "g0",
+    "log10_g0",
+    "ln_g0",
+    "milli_g0",
+    "micro_g0",
+    _Conductance,
+    _Resistance,
+    _Current,
+    "volt",
+    "millivolt",
+]
 LayoutOption = Literal["rows", "columns", "pairs", "one_per_file", "stream"]
 AxisUnit = Literal["nm", "angstrom", "pm", "um", "m", "s", "ms", "us", "volt", "none"]
 _ZERO = 1e-18  # Far below any bias or gain; dividing by less would overflow.

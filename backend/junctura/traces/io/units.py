@@ -10,6 +10,7 @@ from junctura.traces.io.options import ReadOptions, amplifier_constants
 from junctura.traces.traceset import G0_SIEMENS
 
 SIEMENS = {"siemens": 1.0, "millisiemens": 1e-3, "microsiemens": 1e-6, "nanosiemens": 1e-9}
+G0_FRACTIONS = {"milli_g0": 1e-3, "micro_g0": 1e-6}
 OHMS = {"ohm": 1.0, "kiloohm": 1e3, "megaohm": 1e6}
 AMPERES = {
     "ampere": 1.0,
@@ -68,6 +69,8 @@ class Conversion:
             return np.exp(values * np.log(10))
         if self.unit == "ln_g0":
             return np.exp(values)
+        if self.unit in G0_FRACTIONS:
+            return values * G0_FRACTIONS[self.unit]
         if self.unit in SIEMENS:
             return values * (SIEMENS[self.unit] / G0_SIEMENS)
         if self.unit in OHMS:

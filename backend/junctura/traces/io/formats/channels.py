@@ -10,7 +10,7 @@ import numpy as np
 
 from junctura.core.arrays import AnyArray, Float64Array, IntArray
 from junctura.core.errors import InputError
-from junctura.core.spool import load_view
+from junctura.core.spool import load_view, unpadded_lengths
 from junctura.traces.io.formats import shapes
 from junctura.traces.io.formats.base import (
     MAX_TRACES,
@@ -20,8 +20,8 @@ from junctura.traces.io.formats.base import (
     Layout,
     Part,
 )
-from junctura.traces.io.formats.names import Meaning, parse_name
-from junctura.traces.io.units import VOLTS
+from junctura.traces.io.formats.names import AMBIGUOUS_UNIT, Meaning, is_backward, parse_name
+from junctura.traces.io.units import OHMS, VOLTS
 
 # Up to this many lines may be the channels of one recording; more are traces.
 MAX_CHANNELS = 8
@@ -60,10 +60,9 @@ def line_parts(
         return [Part(lines, layout, unit, is_uncut=True)]
     meanings = _parse_names(names)
     _reject_non_traces(meanings)
-    derived = [i for i, found in enumerate(meanings) if found.quantity == "derivative"]
-    if derived and not file.options.channel:
-        file.note("ignored_column", f"Derivatives such as `{names[derived[0]]}` were left out.")
-        kept = np.delete(np.arange(len(lines)), derived)
+    if not file.options.channel and (aside := _non_signal_lines(lines, meanings)):
+        file.note("ignored_column", f"Columns such as `{names[aside[0]]}` are no signal: left out.")
+        kept = np.delete(np.arange(len(lines)), aside)
         return line_parts(lines[kept], [names[i] for i in kept], file, in_columns)
     if biased := _part_with_bias(lines, meanings, file):
         return [biased]
@@ -79,7 +78,7 @@ def line_parts(
     if file.options.layout == "pairs" or (alternate and are_signals and alike):
         layout = Layout.COLUMN_PAIRS if in_columns else Layout.ROW_PAIRS
         part = Part(lines[1::2], layout, _signal_unit(meanings[1::2]))
-        return [_with_axis(part, lines[::2], meanings[0], True)]
+        return [_in_time_order(_with_axis(part, lines[::2], meanings[0], True), header[1::2])]
 
     signals = _signal_lines(len(lines), meanings, names, file)
     axis = _axis_line(meanings)
@@ -91,11 +90,62 @@ def line_parts(
     part = Part(traces, Layout.COLUMNS if in_columns else Layout.ROWS, unit)
     if (bias := _bias_line(meanings)) is not None:
         part = shapes.with_bias(part, [lines[bias]] * len(signals), meanings[bias].unit, file)
+    headings = [header[i] for i in signals] if header else []
     if axis is None:
-        return [part]
+        return [_in_time_order(part, headings)]
     part.layout = Layout.COLUMNS_SHARED_X if in_columns else Layout.ROWS_SHARED_X
     shared = np.broadcast_to(lines[axis], (len(signals), lines.shape[1]))
-    return [_with_axis(part, shared, meanings[axis], True)]
+    return [_in_time_order(_with_axis(part, shared, meanings[axis], True), headings)]
+
+
+def _non_signal_lines(lines: AnyArray, meanings: list[Meaning]) -> list[int]:
+    """What is computed from the signal, and a bias or a piezo's ramp among several voltages."""
+    signals = {i: found for i, found in enumerate(meanings) if found.role == "signal"}
+    aside = [i for i, found in enumerate(meanings) if found.quantity == "derived"]
+    # With more axes than a time and a distance, an average's own axis would be left behind.
+    if sum(found.role == "axis" for found in meanings) <= 2:
+        plain = {found.quantity for found in signals.values() if not found.is_summary}
+        aside += [i for i, found in signals.items() if found.is_summary and found.quantity in plain]
+    are_voltages = {found.quantity for found in signals.values()} == {"voltage"}
+    if aside or not are_voltages or not 1 < len(signals) <= _MAX_TABLE_LINES:
+        return aside
+    heads = {i: shapes.finite_head(lines[i]) for i in signals}
+    aside = [i for i in signals if len(heads[i]) and shapes.is_constant_bias(lines[i], None)]
+    aside += [i for i in signals if i not in aside and shapes.is_axis(heads[i])]
+    return aside if len(aside) < len(signals) else []
+
+
+def _in_time_order(part: Part, headings: Sequence[str]) -> Part:
+    """Turns round the backward sweeps of a table that stores them as it does the forward ones."""
+    backward = np.array([is_backward(name) for name in headings], bool)
+    if part.bias or not backward.any() or backward.all():
+        return part
+    lengths = unpadded_lengths(part.traces)
+    traces = [trace[:length] for trace, length in zip(part.traces, lengths, strict=True)]
+    falls = np.array([_fall(trace, part.unit) for trace in traces])
+    forward = np.sign(falls[~backward].sum())
+    if forward and part.unit not in (None, AMBIGUOUS_UNIT):
+        directions = np.where(backward == (forward > 0), "making", "breaking")
+        part = replace(part, columns={**part.columns, "direction": directions})
+    if forward * falls[backward].sum() <= 0:
+        return part
+    orders = [slice(None, None, -1 if is_turned else 1) for is_turned in backward]
+    part = replace(part, traces=[t[order] for t, order in zip(traces, orders, strict=True)])
+    if part.axis is not None:
+        spans = zip(part.axis, lengths, orders, strict=True)
+        part.axis = [x[:n][order] if part.axis_is_distance else x[:n] for x, n, order in spans]
+    return part
+
+
+def _fall(trace: AnyArray, unit: str | None) -> float:
+    """1 if the conductance is lower in the second half, -1 if higher, and else 0."""
+    values = load_view(trace).astype(np.float64)
+    values = values[np.isfinite(values)]
+    if len(values) < 2:
+        return 0
+    sizes = values if unit in (None, "log10_g0", "ln_g0") else np.abs(values)
+    first, second = map(np.mean, np.array_split(sizes, 2))
+    return float(np.sign(second - first if unit in OHMS else first - second))
 
 
 def _part_with_bias(lines: AnyArray, meanings: list[Meaning], file: InputFile) -> Part | None:

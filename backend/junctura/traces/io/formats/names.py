@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -53,6 +53,14 @@ _SPELLED_UNIT = re.compile(
     r"(?i)\b(milli|micro|nano|pico|(?=sec|met))(sec(?:ond)?|met(?:er|re)|amp(?:ere)?|volt|siemens)s?\b"
 )
 _STATISTIC_NAMES = ("mean", "average", "avg", "median", "std", "stdev", "sum", "total")
+_SUMMARY_WORDS = {"mean", "average", "avg", "median", "summary", "statistics"}
+_ERROR_WORDS = {"error", "err", "uncertainty", "std", "stdev", "stddev", "deviation"}
+# As in "x 1000", "1e3*G", "G0/1000" or "(10^-3)". It may have been applied, or be still to apply.
+_POWER_OF_TEN = r"(1e[-+−]?\d+|10\^?[-−]\d+|10\^\d+)"
+_FACTOR = re.compile(
+    rf"((?<![a-z])x|[*×·]|g_?0\)? ?/) ?(10|1e|0\.0)|(10+|{_POWER_OF_TEN}) ?([*×·]|x(?![a-z\d]))"
+    rf"|[(\[]{_POWER_OF_TEN}[)\]]"
+)
 _DERIVATIVE_NAME = re.compile(
     r"(?<![a-z])d\^?2?\(?(ln|log)? ?[igv]\)?[ _/]*d[ivuzxt](?![a-z])"
     r"|derivative|\bdiff(erential|\.)? cond"
@@ -90,6 +98,8 @@ class Meaning:
     # A `unit` for a signal or a bias, an `axis_unit` for an axis.
     unit: str | None = None
     quantity: str = ""
+    # An average, which is the signal only where there is no other.
+    is_summary: bool = False
 
 
 @lru_cache(maxsize=4096)
@@ -97,12 +107,36 @@ def parse_name(name: str) -> Meaning:
     text = _normalise(name)
     lower = text.lower()
     words = re.findall(r"g0|[^\W\d_]+", re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", text).lower())
-    words = words[1:] if words[:2] in (["log", "g"], ["lg", "g"]) else words
+    found = _parse_words(text, words[1:] if words[:2] in (["log", "g"], ["lg", "g"]) else words)
+    # The last word may be the unit. A title only mentions such things.
+    named = set(words) if len(words) <= _MAX_NAME_WORDS + 1 else set()
+    # A voltage's or a position's setpoint is the bias or the axis.
+    is_measured = found.role == "signal" and found.quantity != "voltage"
+    is_setpoint = is_measured and ("setpoint" in named or {"set", "point"} <= named)
+    if is_setpoint or (named & _ERROR_WORDS and found.role in ("signal", "bias")):
+        return Meaning("other", quantity="derived")
+    if found.role == "signal" and _FACTOR.search(lower):
+        found = replace(found, unit=AMBIGUOUS_UNIT)
+    return replace(found, is_summary=bool(named & _SUMMARY_WORDS))
+
+
+def is_bias_name(name: str) -> bool:
+    """Whether it names the bias itself with no unit, and not its offset, say."""
+    return "bias_v" in stated_options({name: "1 V"})
+
+
+def is_backward(name: str) -> bool:
+    """Whether it names the way back of a sweep."""
+    return bool(re.search(r"bwd|backward|retrace", name[:MAX_NAME_LENGTH].lower()))
+
+
+def _parse_words(text: str, words: list[str]) -> Meaning:
+    lower = text.lower()
     phrase = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"[(\[].*|\s-$", "", lower)))
     if phrase in _STATISTIC_NAMES:
         return Meaning("other")
     if _DERIVATIVE_NAME.search(lower):
-        return Meaning("other", quantity="derivative")
+        return Meaning("other", quantity="derived")
     if _TRACE_NUMBER_NAME.fullmatch(phrase):
         return Meaning("number")
     if _SAMPLE_INDEX_NAME.fullmatch(phrase):
@@ -221,8 +255,11 @@ def _has_any_word(words: list[str], known: list[str]) -> bool:
 
 
 def _g0_unit(name: str) -> str:
+    if (prefix := re.search(r"(?<![a-z])([mu])g_?0", name)) and not re.search(r"lo?g|ln", name):
+        is_scaled = re.search(r"\d[ *×x]*[mu]g", name)
+        return AMBIGUOUS_UNIT if is_scaled else {"m": "milli_g0", "u": "micro_g0"}[prefix[1]]
     if re.search(r"log_?2|(\b[munp]|\d[ *×x]*)g_?0|-\s*(lo?g|ln)", name.replace("log10", "log")):
-        return AMBIGUOUS_UNIT  # Multiples such as mG0, and other logarithms.
+        return AMBIGUOUS_UNIT  # Other multiples and logarithms.
     if re.search(r"(?<![a-z])(ln|log_?e)", name):
         return "ln_g0"
     return "log10_g0" if re.search(r"(?<![a-z])(log|lg)", name) else "g0"

@@ -18,8 +18,9 @@ from junctura.traces.io.formats.base import (
     InputFile,
     Part,
 )
-from junctura.traces.io.formats.names import MIN_SETTING, parse_name
+from junctura.traces.io.formats.names import MIN_SETTING, is_bias_name, parse_name
 from junctura.traces.io.formats.programs.signatures import SIGNATURES, refuse_unread_format
+from junctura.traces.io.formats.shapes import is_steady
 from junctura.traces.io.units import AMPERES, VOLTS
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
@@ -132,4 +133,10 @@ def _split_by_bias(part: Part, file: InputFile) -> list[Part]:
             known = (np.abs(biases_v) > MIN_SETTING) & (np.abs(biases_v) < _MAX_BIAS_V)
             stated = [{"bias_v": v} if v else {} for v in np.where(known, biases_v, 0).tolist()]
             return part.with_settings([(None, settings) for settings in stated])
+    for name in filter(is_bias_name, () if part.is_exact else part.columns):
+        if not is_steady(np.abs(np.asarray(part.columns[name], float))):
+            raise InputError(
+                f"`{name}` differs between its traces, in no stated unit. "
+                "Call it `bias_V` or `bias_mV`."
+            )
     return [part]

@@ -224,7 +224,7 @@ def detect_unnamed_bias(lines: TraceArrays, file: InputFile, may_guess: bool = T
     is_pair = count == 2 and options.unit is not None and not options.channel
     if options.unit is None and not (_is_symmetric(x) and np.nansum(x * y) > 0):
         return None
-    is_shown = _is_odd_function(x, y) or (is_pair and _is_constant_bias(x, options.bias_v))
+    is_shown = _is_odd_function(x, y) or (is_pair and is_constant_bias(x, options.bias_v))
     if not is_shown:
         # Without a bias these currents are of no use, so the folder's other files may decide.
         lacks_bias = options.bias_v is None and options.unit in AMPERES
@@ -342,7 +342,7 @@ def is_spectrum(x: Float64Array, y: Float64Array) -> bool:
     return bool(min(map(np.median, thirds[::2])) > max(np.quantile(thirds[1], _DIP_QUANTILE), 0))
 
 
-def _is_constant_bias(x: Float64Array, bias_v: float | None) -> bool:
+def is_constant_bias(x: Float64Array, bias_v: float | None) -> bool:
     """Whether x stays at one bias; or starts at the given one."""
     start = x[:_START_SAMPLES]
     if bias_v and len(x) > len(start) and (np.abs(start / bias_v - 1) < _BIAS_TOLERANCE).all():

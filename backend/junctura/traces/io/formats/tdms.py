@@ -210,13 +210,15 @@ def _group_parts(channels: list[_Channel], truncated: bool, file: InputFile) -> 
         signals = [c for n, c in numbered if wanted.casefold() in (c.name.casefold(), str(n))][:1]
     elif is_numbered and (len(signals) > MAX_CHANNELS or "trace" in min(stems)):
         return [
-            _described(_channel_part(c, [], file), c, channels, truncated, file) for c in signals
+            _described(_channel_part(c, _own_bias(c, channels), file), c, channels, truncated, file)
+            for c in signals
         ]
     elif biased := _detect_bias_channels(channels, truncated, file):
         return [_described(biased, channels[1], channels, truncated, file)]
     signals = [c for c in signals if not 0 < c.declared < MIN_SAMPLES] or signals
     for quantity in ("current",) * (file.options.unit in AMPERES) + PREFERRED_QUANTITIES[:-1]:
         signals = [c for c in signals if c.meaning.quantity == quantity] or signals
+    signals = [c for c in signals if not c.meaning.is_summary] or signals
     if len(signals) > 1:
         file.note(
             "chosen_channel", f"Channel `{signals[0].name}` was read. For another, set `channel`."
@@ -225,6 +227,21 @@ def _group_parts(channels: list[_Channel], truncated: bool, file: InputFile) -> 
         _described(_channel_part(c, channels, file), c, channels, truncated, file)
         for c in signals[:1]
     ]
+
+
+def _own_bias(signal: _Channel, channels: list[_Channel]) -> list[_Channel]:
+    """The bias that numbered channels share, or the one with this channel's number."""
+    if signal.meaning.quantity == "conductance":
+        return []
+    biases = [c for c in channels if c.meaning.role == "bias"]
+    number = re.findall(r"\d+", signal.name)
+    own = [c for c in biases if re.findall(r"\d+", c.name) == number] or biases
+    if len(own) > 1:
+        raise InputError(
+            f"`{own[0].name}` or `{own[1].name}` could be the bias of `{signal.name}`. "
+            "Save one bias, or number each as its current."
+        )
+    return own
 
 
 def _are_sampled_alike(channel: _Channel, other: _Channel, may_differ: bool) -> bool:

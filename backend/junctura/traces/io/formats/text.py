@@ -56,6 +56,7 @@ def read_spreadsheet(file: InputFile) -> list[Part]:
         sheets = dict(read_sheets(stream))
     visible = {name: rows for name, rows in sheets.items() if rows}
     signals = {name: rows for name, rows in visible.items() if not is_auxiliary(name)} or visible
+    signals = {n: rows for n, rows in signals.items() if not _is_summary(n, rows[0])} or signals
     note_skipped([name for name in visible if name not in signals], file)
     for sheet in (name for name in sheets if name not in visible):
         file.note("hidden_sheet", f"Sheet `{sheet}` is hidden, and was skipped.")
@@ -76,6 +77,13 @@ def read_spreadsheet(file: InputFile) -> list[Part]:
         file.note("unread_sheet", f"Sheet `{sheet}` was not read: {cause}")
     settings = (row for name in visible if is_settings(name) for row in visible[name])
     return apply_properties(parts, {str(k): " ".join(map(str, v)) for k, *v in settings}, file)
+
+
+def _is_summary(sheet: str, first_row: list[Any]) -> bool:
+    """Whether a sheet holds averages, by its name or by all of its signals' headings."""
+    headings = (parse_name(cell) for cell in first_row if isinstance(cell, str))
+    signals = [found for found in headings if found.role in ("signal", "unknown")]
+    return parse_name(sheet).is_summary or {found.is_summary for found in signals} == {True}
 
 
 def _noting_errors(chunks: Iterator[bytes], file: InputFile) -> Iterator[bytes]:

@@ -29,7 +29,13 @@ from junctura.traces.io.formats.base import (
 from junctura.traces.io.formats.channels import MAX_CHANNELS, PREFERRED_QUANTITIES
 from junctura.traces.io.formats.exported import FORMAT_KEY, read_exported_arrays
 from junctura.traces.io.formats.matrices import add_text_column, matrix_parts
-from junctura.traces.io.formats.names import AMBIGUOUS_UNIT, parse_axis_unit, parse_name, parse_unit
+from junctura.traces.io.formats.names import (
+    AMBIGUOUS_UNIT,
+    is_bias_name,
+    parse_axis_unit,
+    parse_name,
+    parse_unit,
+)
 from junctura.traces.io.formats.properties import is_settings
 from junctura.traces.io.formats.shapes import detect_unnamed_bias, with_bias
 from junctura.traces.io.units import VOLTS
@@ -308,13 +314,15 @@ def _attach_side_arrays(
         is_bias = found.role == "bias" or (found.quantity, signal) == ("voltage", "current")
         is_per_trace = len(others) == 1 and first.is_vector and first.size == len(part.traces) > 1
         lines = _aligned(part, own, others, file) if is_bias and not is_per_trace else None
+        unit = found.unit if found.unit in VOLTS else parse_unit(written)
         if lines is not None:
-            biased = with_bias(
-                part, lines, found.unit if found.unit in VOLTS else parse_unit(written), file
-            )
+            biased = with_bias(part, lines, unit, file)
             part.bias, part.columns = biased.bias, biased.columns
         elif is_per_trace:
-            part.columns[_leaf(name)] = first.load(None).ravel()
+            part.columns[_leaf(name)] = values = first.load(None).ravel()
+            is_the_bias = found.role != "bias" or is_bias_name(_leaf(name))
+            if is_bias and is_the_bias and unit in VOLTS and first.kind != "O":
+                part.columns.setdefault("bias_v", values * VOLTS[unit])
         elif first.size > 1 and (is_bias or (found.role == "axis" and not part.has_axis)):
             file.note("ignored_column", f"`{name}` was left out: it does not fit the traces.")
 

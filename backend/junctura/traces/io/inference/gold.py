@@ -8,7 +8,7 @@ import numpy as np
 from junctura.core.arrays import AnyArray
 from junctura.core.spool import even_slice, excerpt
 from junctura.traces.io.options import ReadOptions
-from junctura.traces.io.units import AMPERES, OHMS, SIEMENS, VOLTS, Conversion
+from junctura.traces.io.units import AMPERES, G0_FRACTIONS, OHMS, SIEMENS, VOLTS, Conversion
 
 # One gold atom conducts just under 1 G0, less so behind the resistance of its leads.
 _GOLD_PEAK_G0 = (0.88, 1.03)
@@ -31,7 +31,7 @@ _MAX_PROPOSED_G0 = 500  # A peak so far below the top of a pull is more likely a
 _USUAL_CONTACT_G0 = 5  # Where a pull starts,
 _CONTACT_DECADES = 3  # give or take so many, as amplifiers for molecules alone saturate early.
 _USUAL_SETTINGS = {"bias_v": 0.1, "gain_a_per_v": 1e-6}
-_FAMILIES = (["g0"], ["log10_g0"], [*VOLTS], [*AMPERES], [*SIEMENS], [*OHMS])
+_FAMILIES = (["g0", *G0_FRACTIONS], ["log10_g0"], [*VOLTS], [*AMPERES], [*SIEMENS], [*OHMS])
 _MIN_DECADES = 1  # A pull falls by more, and so far below 1 G0.
 _CLOSED_LOG_G = -0.3  # Half of G0, above which a pull starts.
 _NEARER_DECADES = 1  # Contacts differ by this much between labs.

@@ -168,8 +168,8 @@ def _missing_unit(reason: str, file: InputFile, part: Part) -> MissingOptionErro
     likely = [] if part.bias else UnitSample(_sample_traces(part)).likely_units(file.options)
     hint = f" The range of its samples fits: {', '.join(likely)}." if likely else ""
     return MissingOptionError(
-        f"{reason}. Set `unit`: g0, log10_g0, siemens or ohm; ampere (or nanoampere, …) with "
-        f"`bias_v`; or volt with `bias_v` and `gain_a_per_v`.{hint}",
+        f"{reason}. Set `unit`: g0, milli_g0, log10_g0, siemens or ohm; ampere (or nanoampere, …) "
+        f"with `bias_v`; or volt with `bias_v` and `gain_a_per_v`.{hint}",
         ["unit"],
         likely,
     )
@@ -193,8 +193,9 @@ def _resolve_settings(
             if value := getattr(conversion.options, name):
                 settings[name] = f"{value:g}, from {source if name in stated else 'the options'}"
             own = (from_folder | part.stated).get(name)
-            is_used = value and own and not (name == "bias_v" and part.bias)
-            if is_used and not np.isclose(abs(own or 0), abs(value), _SETTING_TOLERANCE, atol=0):
+            if name == "bias_v" and part.bias and value:
+                source, own = "the file", _named_bias_v(part)
+            if value and own and not np.isclose(abs(own), abs(value), _SETTING_TOLERANCE, atol=0):
                 file.note(
                     "overruled_setting",
                     f"`{name}` is set to {value:g}, though {source} says {own:g}. If {source} is "
@@ -207,6 +208,14 @@ def _resolve_settings(
             conversion = replace(conversion, sign=-1.0)
             settings["polarity"] = "reversed, since the current opposes the bias"
     return ResolvedUnit(conversion, f"{unit}, {origin}", is_independent, settings)
+
+
+def _named_bias_v(part: Part) -> float | None:
+    """The level of a bias channel that is named as one and steady, which `bias_v` overrides."""
+    assert part.bias is not None
+    line = excerpt(part.bias.lines[0])
+    is_known = part.bias.evidence == "named" and len(line) and is_steady(line)
+    return float(np.nanmedian(line)) * part.bias.volts_per_unit if is_known else None
 
 
 def _is_compatible(part: Part, evidence: UnitEvidence) -> bool:
