@@ -299,3 +299,33 @@ def test_a_reference_case_from_the_command_line(tmp_path, case, count, step_nm, 
     assert 3 < exported.traces[0].conductance_g0.max() < 6
     for column, counts in stated.items():
         assert Counter(exported.rows[column]) == counts
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_wsxm_push_need_not_reach_contact(read_bytes, sign):
+    content = make.wsxm(sign * X_NM, AMPERES * 1e7, "nm", "nA")
+    both_ways = content.replace(b"[Header end]", b"First Forward: Yes\r\n[Header end]")
+    reading = read_bytes("a.cur", both_ways, bias_v=0.1)
+    assert reading.rows["direction"].to_list() == ["breaking", "making"] * 3
+
+
+@pytest.mark.parametrize("first", ["0,1.2,nan", "0.,1.2,1.", "0,1.2,N/A", "0,1.2,-Inf"])
+def test_a_first_row_of_samples_is_no_origin_label(read_bytes, first):
+    rows = make.rows([X_NM[1:], *PULLS[:2, 1:]], ",")
+    reading = read_bytes("a.csv", make.text("Distance,G,G", "nm,G0,G0", first, *rows))
+    assert reading.traces.lengths.tolist() == [len(X_NM)] * 2
+
+
+@pytest.mark.parametrize("is_filled_down", [True, False])
+def test_comments_on_every_row_stay_short(read_bytes, is_filled_down):
+    stream, _ = cycles(3)
+    rows = (f"{g},run {1 if is_filled_down else n}" for n, g in enumerate(stream))
+    comments = read_bytes("a.csv", make.text("G (G0),Note", *rows)).rows["comment"]
+    assert set(comments) == {"run 1"} if is_filled_down else comments.str.len_chars().max() < 300
+
+
+def test_parquet_lists_count_against_the_size_limits(read_bytes, monkeypatch):
+    monkeypatch.setattr("junctura.traces.io.formats.base.MAX_LOADED_BYTES", 50_000)
+    for lists in (np.ones((6, 2000)), np.ones((6, 2000)).tolist()):
+        with pytest.raises(InputError, match="several files"):
+            read_bytes("a.parquet", make.parquet({"G (G0)": lists}))

@@ -278,3 +278,55 @@ def test_shared_endless_file_fails_by_name(tmp_path):
     arrays, record = exported(tmp_path, shared("cases/endless.h5"), shared("cases/scaled.h5"))
     assert len(arrays["samples"]) == 12
     assert "endless.h5" in record and "failed" in record
+
+
+def with_attributes(folder, attributes, **options):
+    with h5py.File(folder / "a.h5", "w") as file:
+        file.create_dataset("g", data=PULLS).attrs.update(attributes)
+    return read(folder, unit="g0", **options)
+
+
+@pytest.mark.parametrize("name", ["sample_rate_unit", "Sample_Rate_Units"])
+@pytest.mark.parametrize("rate", [50, "50 kHz"])
+def test_a_unit_stated_apart_replaces_the_usual_one(tmp_path, name, rate):
+    reading = with_attributes(tmp_path, {"sample_rate": rate, name: "kHz"}, speed_nm_per_s=500)
+    assert_traces(reading, PULLS, STEP_NM)
+
+
+@pytest.mark.parametrize(
+    "stated",
+    [
+        {"sample_rate": 2, "sample_rate_unit": "MHz"},
+        {"Speed (um/s)": 1},
+        {"speed_um_per_s": 2},
+        {"dz (Å)": 0.1},
+        {"Sample rate [MHz]": 2},
+        {"Scale factor (nA)": 10},
+        {"scale": "log"},
+    ],
+)
+def test_an_unused_setting_is_noted(tmp_path, stated):
+    assert_traces(reading := with_attributes(tmp_path, stated), PULLS)
+    assert f"`{next(iter(stated))}`" in notes(reading)["ignored_setting"]
+
+
+@pytest.mark.parametrize("stated", [{}, {"wf_xunit_string": "s"}])
+def test_tdms_seconds_are_only_the_increments(tmp_path, stated):
+    save_tdms(tmp_path / "a.tdms", {"G (G0)": PULL}, dx=0.01, **stated)
+    assert "sample_rate_hz" not in (reading := read(tmp_path)).rows.columns
+    assert "`dx`" in notes(reading)["ignored_setting"]
+
+
+@pytest.mark.parametrize("unit", ["log10_g0", "g0"])
+@pytest.mark.parametrize("error_at", [50, 179])
+def test_an_error_cell_leaves_zeros_as_padding(tmp_path, unit, error_at):
+    values = np.log10(PULLS) if unit == "log10_g0" else PULLS.copy()
+    values[1:, 180:] = 0
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for column, trace in enumerate(values):
+            sheet.write_column(0, column, trace)
+        for cell in (199, 0), (error_at, 1):
+            sheet.write_formula(*cell, "=LOG(-1)", None, "#NUM!")
+    lengths = read(tmp_path, unit=unit).traces.lengths
+    assert lengths.tolist() == [200, 180 - (error_at == 179), *[180] * 10]

@@ -315,14 +315,17 @@ def _have_same_step(one: Batch, other: Batch) -> bool:
 
 def _trace_lengths(part: Part, unit: str) -> IntArray:
     """Each trace's number of samples, without padding."""
-    if part.is_exact or not part.is_padded:
+    if part.is_exact:
         return np.array([len(trace) for trace in part.traces], np.int64)
-    lengths = spool.unpadded_lengths(part.traces)
+    if part.lengths is None:
+        lengths = spool.unpadded_lengths(part.traces)
+    else:  # A preview may have shortened the traces.
+        lengths = np.minimum(part.lengths, [len(trace) for trace in part.traces])
     if unit in ("log10_g0", "ln_g0") and not part.is_uncut:
         # Zeros after the floor are padding too; as logarithms they would be a gold plateau.
         for row, trace in enumerate(part.traces):
             if lengths[row] and trace[lengths[row] - 1] == 0:
-                kept = np.flatnonzero(trace[: lengths[row]]).max(initial=-1) + 1
+                kept = np.flatnonzero(np.abs(trace[: lengths[row]]) > 0).max(initial=-1) + 1
                 if not kept or trace[kept - 1] < _OPEN_LOG_G:
                     lengths[row] = kept
     elif unit == "g0" and not part.is_uncut and isinstance(part.traces, np.ndarray):
@@ -339,6 +342,8 @@ def _without_zero_padding(matrix: AnyArray, lengths: IntArray) -> IntArray:
     for rows, block in spool.row_blocks(matrix):
         filled = np.abs(block) > 0
         kept[rows] = (block.shape[1] - filled[:, ::-1].argmax(1)) * filled.any(1)
+        ends_in_nan = np.isnan(block[np.arange(len(block)), lengths[rows] - 1])
+        kept[rows] = np.where(ends_in_nan, lengths[rows], kept[rows])
         last[rows] = block[np.arange(len(block)), kept[rows] - 1]
         has_inner_zeros |= ((block == 0).sum(axis=1) > lengths[rows] - kept[rows]).any()
     ends = np.abs(last[(kept < lengths) & (kept > 0)])

@@ -18,7 +18,7 @@ from junctura.core.reading import (
 from junctura.core.spool import TraceArrays
 from junctura.core.text import storable
 from junctura.tables.cells import MAX_EXACT_INTEGER, is_column_pattern
-from junctura.traces.io.formats.base import InputFile, Layout, Part
+from junctura.traces.io.formats.base import InputFile, Layout, Part, join_comments
 from junctura.traces.io.inference.bias_stretches import Stretch
 from junctura.traces.io.inference.distance import DistanceSource
 from junctura.traces.io.units import Conversion
@@ -88,10 +88,12 @@ class Batch:
 def place_comments(run: Sequence[Batch]) -> None:
     """Gives each comment on a run of signals to the trace during which it was made."""
     starts = np.concatenate([batch.spans["start"] for batch in run])
-    texts = np.full(len(starts), None)
+    by_row: dict[int, list[str]] = {}
     for sample, text in (comment for batch in run for comment in batch.comments.items()):
         row = max(0, int(np.searchsorted(starts, sample, "right")) - 1)
-        texts[row] = f"{texts[row]}; {text}" if texts[row] else text
+        by_row.setdefault(row, []).append(text)
+    texts = np.full(len(starts), None)
+    texts[list(by_row)] = list(map(join_comments, by_row.values()))
     for batch in run if texts.any() else ():
         batch.columns["comment"], texts = np.split(texts, [len(batch.spans)])
 

@@ -27,6 +27,7 @@ MAX_ARCHIVE_DEPTH = 3  # Zips of days in a zip of a project, and one to spare.
 # Compressed data may expand to FREE_EXPANSION_BYTES, or to MAX_EXPANSION times its size.
 FREE_EXPANSION_BYTES = 256 * 2**20
 MAX_EXPANSION = 200
+_MAX_COMMENTS = 20  # Nobody types more during one trace.
 MAX_LOADED_BYTES = 2 * 2**30  # For containers whose library holds the whole file.
 MIN_SAMPLES = 8  # Fewer samples are taken for a trace only where the format or `layout` says so.
 MIN_PREVIEW_ROWS = 64  # A preview reads no fewer rows of a matrix, so that its layout shows.
@@ -124,8 +125,8 @@ class Part:
     is_columnwise: bool = False
     # Junctura's own export: lengths and distances are to be taken as they are.
     is_exact: bool = False
-    # If false, trailing NaN is missing samples.
-    is_padded: bool = True
+    # Each trace's samples, where some trailing NaN is missing samples and no padding.
+    lengths: AnyArray | None = None
     bias: Bias | None = None
     # The piezo was still throughout, so a stretch of constant bias is a hold and no trace.
     are_holds: bool = False
@@ -142,6 +143,7 @@ class Part:
         return replace(
             self,
             traces=self.traces[rows],
+            lengths=None if self.lengths is None else self.lengths[rows],
             axis=None if self.axis is None else self.axis[rows],
             axis_step=step[rows] if isinstance(step, np.ndarray) else step,
             columns={name: values[rows] for name, values in self.columns.items()},
@@ -242,6 +244,12 @@ class InputFile:
     def check_fits_in_memory(self, size: int, remedy: str) -> None:
         if size > MAX_LOADED_BYTES:
             raise InputError(f"it holds over {MAX_LOADED_BYTES // 2**30} GiB of data. {remedy}")
+
+
+def join_comments(texts: Sequence[str]) -> str | None:
+    """One trace's comments, each once: a column of them may be filled down."""
+    distinct = list(dict.fromkeys(texts))
+    return "; ".join(distinct[:_MAX_COMMENTS] + ["…"] * (len(distinct) > _MAX_COMMENTS)) or None
 
 
 def expansion_limit(packed_size: int) -> int:

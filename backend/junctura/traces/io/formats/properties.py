@@ -28,7 +28,8 @@ _OFFSET = "(add)?offset"
 _FILL = "fillvalue|missingvalue"
 _STEP = "wfincrement|(d|delta)[txz]|(x|time|sampl(e|ing))(step|interval|increment|period)"
 _SCALING = rf"(y|adc)?({FACTOR}|(conversion)?offset|gain)\d*"
-_SETTING = f"{_STEP}|{_SCALING}|v?bias|fs|sampl(e|ing)rate|speed|step(size)?"
+_SETTING = f"{_STEP}|{_SCALING}|v?bias|fs|sampl(e|ing)(rate|frequency)|(pull)?speed|step(size)?"
+_UNIT_IN_NAME = r"(?i)[(\[].*|[ _/]([munpkµμ]?([msva]|hz)|å)([ _/]+(per[ _])?[sv])?$"
 _SETTINGS_GROUP = "settings?|param(eter)?s|config(uration)?|setup|meta(data)?|header|info"
 _CALIBRATION = "cal(ib(rations?)?)?(data|table|curve)?"
 _APPARATUS = "(instrument|amplifier|acquisition|measurement|experiment|daq|adc|piezo)?"
@@ -66,14 +67,23 @@ def stated_settings(values: Mapping[str, Any], file: InputFile) -> dict[str, flo
     """The read options, with units that are stated apart. Notes the values that it cannot use."""
     stated: dict[str, float] = {}
     unused, axis_unit = [], find_text(values, AXIS_UNIT)
+    units = {
+        _key(name).rpartition("unit")[0]: find_text({name: values[name]}, ".*")
+        for name in find_names(values, ".+units?")[::-1]
+    }
     for name, value in values.items():
-        unit = values.get(f"{name}_unit") or values.get(f"{name}_units")
+        number, own_unit = leading_number(str(value))
+        is_bare = re.fullmatch(_SETTING, _key(name))
+        unit = units.get(_key(name))
         unit = unit or (axis_unit if re.fullmatch(_STEP, _key(name)) else "")
-        own = stated_options({name: value}) or stated_options({name: f"{value} {unit}"})
+        own = stated_options({name: f"{value} {unit}"})
+        if unit and not own and (own_unit.strip() or not is_bare):
+            own = stated_options({name: value})  # It has a unit of its own.
         stated |= own
-        neutral = (None,) if "offset" in _key(name) else (None, 1)
-        has_effect = leading_number(str(value))[0] not in neutral
-        if has_effect and not own and re.fullmatch(_SETTING, _key(name)):
+        stem = _key(re.sub(_UNIT_IN_NAME, "", name[:MAX_NAME_LENGTH]))
+        is_neutral = number == 1 and is_bare and "offset" not in stem and _key(name) not in units
+        is_unused = number and not (own or is_neutral) and re.fullmatch(_SETTING, stem)
+        if is_unused or _is_description(name, value):
             unused.append(name)
     if not file.options.unit and not parse_unit(find_text(values, UNIT)):
         unused += find_names(values, UNIT)[:1]
@@ -95,6 +105,7 @@ def apply_properties(parts: list[Part], values: Mapping[str, Any], file: InputFi
 
 def packing_names(values: Mapping[str, Any]) -> list[str]:
     """The names that `unpack` uses. A bare offset may be of anything, so it needs a factor."""
+    values = {name: value for name, value in values.items() if not _is_description(name, value)}
     factors = find_names(values, FACTOR)[:1]
     offsets = find_names(values, _OFFSET if factors else "addoffset")[:1]
     return factors + offsets + find_names(values, _FILL)
@@ -119,6 +130,12 @@ def unpack(stored: AnyArray, values: Mapping[str, Any], file: InputFile) -> AnyA
     for chunk in iter_chunks(stored.reshape(-1)):
         spool.append(np.where(np.isin(chunk, fills), np.nan, chunk.astype(float) * factor + offset))
     return spool.finish().reshape(stored.shape)
+
+
+def _is_description(name: str, value: Any) -> bool:
+    """Under a generic name, a word such as "log" is no failed attempt at a number."""
+    text = find_text({name: value}, "scal(e|ing)|conversion|offset")
+    return isinstance(value, str | bytes) and text[:1].isalpha()
 
 
 @lru_cache(maxsize=4096)

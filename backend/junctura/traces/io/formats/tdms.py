@@ -19,6 +19,7 @@ from junctura.traces.io.formats.base import MIN_SAMPLES, InputFile, Layout, Part
 from junctura.traces.io.formats.channels import MAX_CHANNELS, PREFERRED_QUANTITIES
 from junctura.traces.io.formats.names import AMBIGUOUS_UNIT, Meaning, parse_name, parse_unit
 from junctura.traces.io.formats.properties import (
+    AXIS_UNIT,
     UNIT,
     apply_properties,
     find_names,
@@ -272,6 +273,9 @@ def _described(
     # LabVIEW writes 1 s where it knows no better.
     if (values.get("wf_increment"), values["wf_xunit_string"]) == (1, "s"):
         used.append("wf_increment")
+    # Seconds are its default too, so they say nothing of any other step.
+    values.setdefault("wf_increment_unit", find_text(values, AXIS_UNIT))
+    used += ["wf_xunit_string"] * (values["wf_xunit_string"] == "s")
     apply_properties([part], values | dict.fromkeys(used, ""), file)
     axes = [c for c in siblings if c.meaning.quantity == "distance" and c.meaning.unit]
     if "sample_rate_hz" not in part.stated:

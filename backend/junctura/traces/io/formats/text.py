@@ -109,8 +109,7 @@ def _sheet_parts(sheet: str, rows: list[list[Any]], file: InputFile) -> list[Par
         marked = parse(["inf" if is_error(cell) else cell for cell in row] for row in rows)
         for part, twin in zip(parts, marked, strict=False):
             if (twin.layout, len(twin.traces)) == (part.layout, len(part.traces)):
-                spans = zip(part.traces, unpadded_lengths(twin.traces), strict=True)
-                part.traces, part.is_padded = [trace[:length] for trace, length in spans], False
+                part.lengths = unpadded_lengths(twin.traces)
     return parts
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from junctura.core.arrays import AnyArray
 from junctura.core.errors import InputError
-from junctura.traces.io.formats.base import InputFile, Layout, Part
+from junctura.traces.io.formats.base import InputFile, Layout, Part, join_comments
 from junctura.traces.io.formats.matrices import table_parts
 from junctura.traces.io.formats.names import parse_name
 from junctura.traces.io.formats.programs.headed_text import split_header
@@ -86,4 +86,4 @@ def attach_comments(
     traces = np.searchsorted(np.cumsum(lengths)[:-1], list(by_row), "right")
     for trace, text in zip(traces, by_row.values(), strict=True):
         by_trace[trace].append(text)
-    part.columns["comment"] = ["; ".join(texts) or None for texts in by_trace]
+    part.columns["comment"] = list(map(join_comments, by_trace))

@@ -19,6 +19,7 @@ from junctura.traces.io.formats.properties import (
     apply_properties,
     find_names,
     note_skipped,
+    packing_names,
 )
 
 # About ten times what decoding takes, after a fixed allowance for starting the library.
@@ -40,6 +41,14 @@ class _Table:
         table = pl.scan_parquet(self._data)
         yield table.select(pl.len()).collect().item(), len(table.collect_schema())
 
+    def list_items(self, size_bytes: int) -> Iterator[int]:
+        expect_progress(_START_CPU_S + size_bytes * _CPU_S_PER_BYTE)
+        counts = pl.scan_parquet(self._data).select(
+            pl.selectors.list().list.len().cast(pl.Int64).sum(),
+            pl.selectors.array().arr.len().cast(pl.Int64).sum(),
+        )
+        yield sum(int(column.sum()) for column in counts.collect(engine="streaming"))
+
     def contents(self, size_bytes: int) -> Iterator[Any]:
         expect_progress(_START_CPU_S + size_bytes * _CPU_S_PER_BYTE)
         yield pl.read_parquet(self._data), pl.read_parquet_metadata(self._data)
@@ -51,7 +60,10 @@ def read(file: InputFile) -> list[Part]:
         [(rows, width)] = remote("shape")
         file.check_declared_size((rows, width), 8)
         file.check_fits_in_memory(8 * rows * width, _REMEDY)
-        [(table, metadata)] = remote("contents", file.size + 8 * rows * width)
+        [items] = remote("list_items", file.size)
+        file.check_declared_size([rows * width + items], 8)
+        file.check_fits_in_memory(size := 8 * (rows * width + items), _REMEDY)
+        [(table, metadata)] = remote("contents", file.size + size)
     # pandas stores its index under such a name.
     columns = [
         c
@@ -62,7 +74,7 @@ def read(file: InputFile) -> list[Part]:
     parts = _list_parts(columns, file) if has_lists else _table_parts(columns, file)
     # Libraries keep their schemas here too.
     own = {key: value for key, value in metadata.items() if key not in ("ARROW:schema", "pandas")}
-    if scales := find_names(own, FACTOR):
+    if scales := find_names({name: own[name] for name in packing_names(own)}, FACTOR):
         raise InputError(f"it does not say which column `{scales[0]}` scales. Save scaled values.")
     for part in parts:
         if part.unit == AMBIGUOUS_UNIT and find_names(own, UNIT):

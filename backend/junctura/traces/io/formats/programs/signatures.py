@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from junctura.core.errors import InputError
 from junctura.core.text import decode, unix_lines
+from junctura.tables.cells import MISSING_VALUES
 from junctura.tables.dialect import is_units_row
 from junctura.traces.io.formats.channels import MAX_CHANNELS
 from junctura.traces.io.formats.names import parse_name
@@ -13,7 +14,10 @@ from junctura.traces.io.formats.names import parse_name
 COMMENT_HEADING = rb'(?mi)^(?:[^\t;,\n]{1,80}[\t;,]){1,8} ?"?(?:comment|remark|note)s?"?[ \t;,]*\n'
 # Long name, units, comments, and a few rows of parameters.
 _MAX_LABEL_ROWS = 8
-_NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?|--")
+_NUMBER = re.compile(
+    r"(?i)[-+]?(([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[-+]?[0-9]+)?|inf(inity)?)|"
+    + "|".join(map(re.escape, MISSING_VALUES))
+)
 # Under this many lines of settings, a table's headings are still looked for.
 _MAX_TITLE_LINES = 50
 

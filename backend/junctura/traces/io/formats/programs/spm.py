@@ -3,9 +3,11 @@
 import re
 from collections import defaultdict
 
+import numpy as np
+
 from junctura.core.errors import InputError
 from junctura.traces.io.formats.base import InputFile, Part
-from junctura.traces.io.formats.names import header_settings, parse_name
+from junctura.traces.io.formats.names import header_settings, parse_name, parse_unit
 from junctura.traces.io.formats.programs.headed_text import (
     number,
     read_numbers,
@@ -113,6 +115,15 @@ def read_wsxm(file: InputFile) -> list[Part]:
         sweeps.append(sweep := Waveform(y, y_unit, stated=stated))
         if not is_sweep and x_unit:
             sweep.x, sweep.x_unit = x, x_unit
+    if not is_sweep and parse_name(f"({x_unit})").quantity == "distance":
+        rises = np.array([z.values[-1] > z.values[0] for z in biases])
+        ends = np.array([sweep.values[[0, -1]] for sweep in sweeps])
+        is_log = (file.options.unit or parse_unit(y_unit)) in ("log10_g0", "ln_g0")
+        first, last = (ends if is_log else np.abs(ends)).T
+        # The header does not say which way z points: the way in which most curves open.
+        is_height = np.mean(rises != (last > first)) >= 0.5
+        for sweep, has_risen in zip(sweeps, rises, strict=True):
+            sweep.columns["direction"] = "breaking" if has_risen == is_height else "making"
     return waveform_parts(
         {"y": sweeps} | ({"bias": biases} if is_sweep else {}), file, is_uncut=False
     )
