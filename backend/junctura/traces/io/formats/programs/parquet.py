@@ -43,9 +43,11 @@ class _Table:
 
     def list_items(self, size_bytes: int) -> Iterator[int]:
         expect_progress(_START_CPU_S + size_bytes * _CPU_S_PER_BYTE)
-        counts = pl.scan_parquet(self._data).select(
-            pl.selectors.list().list.len().cast(pl.Int64).sum(),
-            pl.selectors.array().arr.len().cast(pl.Int64).sum(),
+        table = pl.scan_parquet(self._data)
+        counts = table.select(
+            (pl.nth(i).list.len() if kind == pl.List else pl.nth(i).arr.len()).cast(pl.Int64).sum()
+            for i, kind in enumerate(table.collect_schema().dtypes())
+            if kind in (pl.List, pl.Array)
         )
         yield sum(int(column.sum()) for column in counts.collect(engine="streaming"))
 
