@@ -80,7 +80,7 @@ class Supervisor:
             with suppress(psutil.Error):
                 nodes = part.process.children() if part.kind == "worker" else []
                 children = [child for node in nodes for child in node.children()]
-                jobs += [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+                jobs += [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
         return jobs
 
     def kill(self, kind):

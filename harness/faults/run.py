@@ -70,7 +70,7 @@ def check_three_tries(supervisor):
             for job in supervisor.job_processes():
                 with suppress(psutil.NoSuchProcess):
                     job.kill()
-        return run["error"]
+        return run["state"] not in UNFINISHED and (run["error"] or run["state"])
 
     error = eventually(kill_it_and_look)
     is_right = len(starts) <= MAX_TRIES and error.startswith(_CLEAR_ERROR)

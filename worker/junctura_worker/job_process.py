@@ -39,6 +39,13 @@ class ProcessPool:
         return len(self._all) - len(self._idle)
 
     def keep_ready(self, count: int) -> None:
+        """Also clears away those that died while idle."""
+        for process in list(self._idle):
+            if not process.is_alive():
+                # A job may have taken it meanwhile.
+                with suppress(ValueError):
+                    self._idle.remove(process)
+                    self._discard(process)
         if self._settings.warm_up and len(self._all) < count:
             self._idle.appendleft(self._start())
 
