@@ -157,3 +157,23 @@ def test_any_current_keeps_its_row(currents_a):
     sweeps = TraceSet.join([odd.traces, unbiased, simulate_sweeps(1).traces])
     table = measure_sweeps(sweeps, np.ones(4, bool)).table
     assert table["sweep_quality"][1:].to_list() == ["too few samples"] * 2 + ["ok"]
+
+
+@pytest.mark.parametrize(
+    ("samples", "shape", "after_v", "factor", "quality"),
+    [
+        (21, lambda v: 1e3 * v, 0.95, 1e3, "jumped"),
+        (21, lambda v: 1e3 * v, 0.95, 1e-3, "broke"),
+        (21, lambda v: 1e3 * v, -0.85, 0.01, "broke"),
+        (21, lambda v: 1e3 * v, -0.95, 0.01, "broke"),
+        (21, lambda v: np.sinh(6 * v), 0.65, 0.05, "broke"),
+        (21, lambda v: np.sinh(9 * v), 0, 1, "ok"),
+        (201, lambda v: np.expm1(8 * v), 0, 1, "ok"),
+        (201, lambda v: np.expm1(-8 * v) * -1, 0, 1, "ok"),
+    ],
+)
+def test_jumps_at_the_ends_and_on_steep_curves(samples, shape, after_v, factor, quality):
+    bias_v = np.tile(np.linspace(-1, 1, samples), (10, 1))
+    current_a = 1e-10 * shape(bias_v) * np.where(bias_v > after_v, factor, 1)
+    current_a *= np.random.default_rng(0).normal(1, 0.01, bias_v.shape)
+    assert set(measured(SimulatedSweeps(bias_v, current_a))["sweep_quality"]) == {quality}

@@ -14,6 +14,8 @@ _POINTS = 96  # A sweep's samples are averaged into at most so many.
 MIN_POINTS = 10  # For a sweep to be measured.
 LOW_BIAS_SHARE = 0.1  # Below this share of the highest bias, I/V is mostly noise.
 _JUMP_SIGMAS = 5  # Of a point's scatter; white noise does so in under one sweep of 10,000.
+_TREND_SIGMAS = 2  # Steps within so much scatter show no trend.
+_DIODE_GROWTH = 20  # From 15% to 70% of the bias; a resistor's current grows fivefold.
 _MEDIAN_SECOND_DIFFERENCE = 0.6745 * 6**0.5  # Its size in white noise, in σ.
 _RAIL_TOLERANCE = 0.002  # A saturated amplifier stays within this share of one current,
 _RAIL_SPAN = 0.02  # over this last share of the bias.
@@ -90,7 +92,13 @@ class Curves:
         log_g, volts, time = (
             np.take_along_axis(np.where(usable, m, np.nan), order, 1) for m in (log_g, volts, time)
         )
+        # At either end, one point must do for a level.
+        log_g, volts, time = (
+            np.pad(m, ((0, 0), (1, 1)), constant_values=np.nan) for m in (log_g, volts, time)
+        )
         steps = np.diff(log_g)
+        outward = np.sign(volts[:, 3:-1] - volts[:, 1:-3])
+        is_one_side = np.abs(time[:, 3:-1] - time[:, 1:-3]) == 2
         # Second differences are blind to a trend, and their median to a jump.
         scatter = _row_medians(np.abs(np.diff(steps))) / _MEDIAN_SECOND_DIFFERENCE
         least = np.fmax(np.log(factor), _JUMP_SIGMAS * scatter)[:, None]
@@ -98,14 +106,18 @@ class Curves:
         for sign in (-1, 1):
             # The new level must last, and the point in which it changes is skipped.
             y = sign * log_g
-            change = np.minimum(y[:, 3:-1], y[:, 4:]) - np.maximum(y[:, :-4], y[:, 1:-3])
+            change = np.fmin(y[:, 3:-1], y[:, 4:]) - np.fmax(y[:, :-4], y[:, 1:-3])
+            before, after = sign * steps[:, :-3], sign * steps[:, 3:]
             # I/V steepens with the size of the bias; an amplifier's tail after a break is no trend.
-            trend = 2 * np.maximum(sign * steps[:, :-3], sign * steps[:, 3:]).clip(0)
-            trend *= sign * (volts[:, 3:-1] - volts[:, 1:-3]) > 0
-            found.append(change - trend > least)
+            trend = 2 * np.fmax(before, after).clip(0) * (sign * outward > 0)
+            # A trend that runs against the jump, on both sides of it, hides four steps of it.
+            against = np.fmax(-np.maximum(before, after) - _TREND_SIGMAS * scatter[:, None], 0)
+            hidden = 4 * against * (is_one_side & (sign * outward < 0))
+            found.append(change - trend + hidden > least)
         is_jump = found[0] | found[1]
-        sound = np.where(is_jump.any(axis=1), time[np.arange(len(time)), is_jump.argmax(1)] + 1, 0)
-        low_open, high_open = self._open_ends()
+        last_sound = time[np.arange(len(time)), is_jump.argmax(1) + 1]
+        sound = np.where(is_jump.any(axis=1), last_sound, 0)
+        low_open, high_open = self._open_ends(factor)
         broke = found[0].any(axis=1) | np.where(self.rises, high_open, low_open)
         jumped = found[1].any(axis=1) | np.where(self.rises, low_open, high_open)
         return broke, jumped, sound.astype(np.int64)
@@ -125,21 +137,27 @@ class Curves:
         peaks, clipped = self.peak_currents[rows], self.clipped[rows]
         return Curves(bias_v, current, points, rises, peaks, clipped, offset, conductance_g0, noise)
 
-    def _open_ends(self) -> tuple[BoolArray, BoolArray]:
+    def _open_ends(self, factor: float) -> tuple[BoolArray, BoolArray]:
         """Whether one polarity is level and near zero, while the other conducts."""
-        sizes, slopes = [], []
+        sizes, slopes, inner = [], [], []
         for side in (-1, 1):
             outer = side * self.bias_share > 0.4
             size, slope = _fit_polynomials(
                 side * self.bias_share - 0.7, side * self.current, outer, 1
             ).T
-            sizes.append(np.abs(size))
+            sizes.append(size)
             slopes.append(np.abs(slope))
-        low, high = (
-            (np.maximum(sizes[k], self.noise) < 0.1 * sizes[1 - k]) & (slopes[k] < 3 * self.noise)
-            for k in (0, 1)
-        )
-        return low, high
+            first_step = np.abs(side * self.bias_share - 1.5 * LOW_BIAS_SHARE) < 0.06
+            inner.append(_mean_where(side * self.current, first_step))
+
+        def is_open(k: int) -> BoolArray:
+            level, forward, onset = sizes[k], np.abs(sizes[1 - k]), inner[1 - k]
+            is_small = np.maximum(np.abs(level), self.noise) < 0.1 * forward
+            # A diode's forward current grows steeply out of one like its reverse current.
+            is_diode = (onset < factor * level) & (forward > _DIODE_GROWTH * np.abs(onset))
+            return is_small & (slopes[k] < 3 * self.noise) & ~is_diode
+
+        return is_open(0), is_open(1)
 
     def rectification(self, at_v: float) -> Float64Array:
         """|I(+V) / I(−V)|; NaN unless both are reached, and stand above the noise."""
