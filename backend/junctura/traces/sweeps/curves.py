@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -14,11 +14,22 @@ _POINTS = 96  # A sweep's samples are averaged into at most so many.
 MIN_POINTS = 10  # For a sweep to be measured.
 LOW_BIAS_SHARE = 0.1  # Below this share of the highest bias, I/V is mostly noise.
 _JUMP_SIGMAS = 5  # Of a point's scatter; white noise does so in under one sweep of 10,000.
-_TREND_SIGMAS = 2  # Steps within so much scatter show no trend.
+_END_SIGMAS = 8  # Where no second point confirms a level.
 _DIODE_GROWTH = 20  # From 15% to 70% of the bias; a resistor's current grows fivefold.
 _MEDIAN_SECOND_DIFFERENCE = 0.6745 * 6**0.5  # Its size in white noise, in σ.
 _RAIL_TOLERANCE = 0.002  # A saturated amplifier stays within this share of one current,
 _RAIL_SPAN = 0.02  # over this last share of the bias.
+
+
+class Jumps(NamedTuple):
+    # Whether I/V falls at once as time goes on; whether it rises so; and the points before.
+    broke: BoolArray
+    jumped: BoolArray
+    sound: IntArray
+    # Whether the smaller I/V lies at the larger bias, which no resonance explains.
+    is_backward: BoolArray
+    # Of ln(I/V), from point to point.
+    scatter: Float64Array
 
 
 @dataclass(frozen=True)
@@ -78,11 +89,8 @@ class Curves:
         outer = _mean_where(self.current * np.sign(self.bias_v), np.abs(self.bias_share) > 0.5)
         return ~(outer > 3 * self.noise)
 
-    def jumps(self, factor: float) -> tuple[BoolArray, BoolArray, IntArray]:
-        """Whether I/V falls at once as time goes on; whether it rises so; and the points before.
-
-        A jump exceeds the curve's own trend by `factor`, and by more than its scatter could.
-        """
+    def jumps(self, factor: float) -> Jumps:
+        """A jump exceeds the curve's own trend by `factor`, and by more than its scatter could."""
         volts, usable = np.abs(self.bias_v), np.abs(self.bias_share) > LOW_BIAS_SHARE
         log_g = np.log(np.maximum(self.current / self.bias_v, 3 * self.noise[:, None] / volts))
         # In order of time. Moving the usable points together also compares the two sides of zero.
@@ -101,8 +109,8 @@ class Curves:
         is_one_side = np.abs(time[:, 3:-1] - time[:, 1:-3]) == 2
         # Second differences are blind to a trend, and their median to a jump.
         scatter = _row_medians(np.abs(np.diff(steps))) / _MEDIAN_SECOND_DIFFERENCE
-        least = np.fmax(np.log(factor), _JUMP_SIGMAS * scatter)[:, None]
-        found = []
+        sigmas = np.where(np.isnan(log_g[:, :-4] + log_g[:, 4:]), _END_SIGMAS, _JUMP_SIGMAS)
+        found, is_backward = [], np.zeros(len(time), bool)
         for sign in (-1, 1):
             # The new level must last, and the point in which it changes is skipped.
             y = sign * log_g
@@ -110,17 +118,19 @@ class Curves:
             before, after = sign * steps[:, :-3], sign * steps[:, 3:]
             # I/V steepens with the size of the bias; an amplifier's tail after a break is no trend.
             trend = 2 * np.fmax(before, after).clip(0) * (sign * outward > 0)
-            # A trend that runs against the jump, on both sides of it, hides four steps of it.
-            against = np.fmax(-np.maximum(before, after) - _TREND_SIGMAS * scatter[:, None], 0)
-            hidden = 4 * against * (is_one_side & (sign * outward < 0))
-            found.append(change - trend + hidden > least)
+            # A trend that runs against the jump, alike on both sides, hides four steps of it.
+            backward = is_one_side & (sign * outward < 0)
+            hidden = 4 * np.fmax(-np.maximum(before, after) - np.abs(before - after), 0) * backward
+            is_large = change - trend + hidden > np.log(factor)
+            found.append(is_large & (change - trend > sigmas * scatter[:, None]))
+            is_backward |= (found[-1] & backward).any(axis=1)
         is_jump = found[0] | found[1]
         last_sound = time[np.arange(len(time)), is_jump.argmax(1) + 1]
         sound = np.where(is_jump.any(axis=1), last_sound, 0)
         low_open, high_open = self._open_ends(factor)
         broke = found[0].any(axis=1) | np.where(self.rises, high_open, low_open)
         jumped = found[1].any(axis=1) | np.where(self.rises, low_open, high_open)
-        return broke, jumped, sound.astype(np.int64)
+        return Jumps(broke, jumped, sound.astype(np.int64), is_backward, scatter)
 
     def first_points(self, rows: IntArray, points: IntArray) -> "Curves":
         """These sweeps, each cut to the `points` that were recorded first."""
@@ -147,7 +157,7 @@ class Curves:
             ).T
             sizes.append(size)
             slopes.append(np.abs(slope))
-            first_step = np.abs(side * self.bias_share - 1.5 * LOW_BIAS_SHARE) < 0.06
+            first_step = np.abs(side * self.bias_share - 1.5 * LOW_BIAS_SHARE) <= LOW_BIAS_SHARE / 2
             inner.append(_mean_where(side * self.current, first_step))
 
         def is_open(k: int) -> BoolArray:

@@ -37,6 +37,8 @@ _MEASURES = (
 _CHUNK_SWEEPS = 500
 _POOR_MISFIT = 0.1  # The share of the current that the model may miss, beyond white noise.
 _CLOSE_MISFIT = 0.05  # A model that misses less has explained whatever looked like a jump.
+_CLOSE_RESIDUAL = 0.06  # A sharp resonance among the last points leaves up to this,
+_NOISE_SCATTERS = 2  # and noise about one scatter.
 _MAX_LEVEL_ERROR = 0.1  # The largest relative standard error of a level that is reported,
 _MAX_COUPLING_ERROR = 0.2  # and of a coupling.
 _AVERAGING_ERROR = 0.001  # The relative error of averaging samples into points.
@@ -130,8 +132,11 @@ def _measure_sound_parts(
 ) -> NamedArrays:
     """Flags each sweep, and measures it whole or up to its first jump."""
     found = _measure_curves(curves, settings, grid_v, at_v)
-    broke, jumped, sound = curves.jumps(settings.jump_factor)
+    broke, jumped, sound, is_backward, scatter = curves.jumps(settings.jump_factor)
     unexplained = ~(found["fits"]["misfit"] < _CLOSE_MISFIT)
+    # `misfit` takes a few points that are far off for white noise; the scatter does not.
+    unexplained |= found["fits"]["residual"] > np.fmax(_CLOSE_RESIDUAL, _NOISE_SCATTERS * scatter)
+    unexplained |= is_backward
     measured_to_v = np.full(len(sound), np.nan)
     rows = np.flatnonzero(unexplained & (sound >= MIN_POINTS))
     if len(rows) and not settings.keep_flagged:

@@ -329,3 +329,29 @@ def test_parquet_lists_count_against_the_size_limits(read_bytes, monkeypatch):
     for lists in (np.ones((6, 2000)), np.ones((6, 2000)).tolist()):
         with pytest.raises(InputError, match="several files"):
             read_bytes("a.parquet", make.parquet({"G (G0)": lists}))
+
+
+@pytest.mark.parametrize("x", ["One", "No"])
+def test_labview_keeps_its_times_beside_a_piezo(read_bytes, x):
+    volts = np.arange(len(AMPERES[0])) * 0.01
+    segments = [({("Piezo", "Volts"): volts, ("Current", "A"): own}, 0, {}) for own in AMPERES]
+    reading = read_bytes("a.lvm", make.lvm(*segments, x=x), bias_v=0.1, speed_nm_per_s=100)
+    np.testing.assert_allclose(reading.traces.step_nm, 0.01, rtol=1e-4)
+
+
+def test_a_rounded_labview_step_is_pointed_out(read_bytes):
+    segments = [({("Current", "A"): own}, 0, {}) for own in AMPERES]
+    content = make.lvm(*segments, x="No", step=3e-6).replace(b"3e-06", b"0.000003")
+    [note] = read_bytes("a.lvm", content, bias_v=0.1).report.tagged_notes
+    assert note.kind == "assumed_setting"
+    assert not read_bytes("a.lvm", content, bias_v=0.1, sample_rate_hz=4e5).report.notes
+
+
+@pytest.mark.parametrize(
+    "heading", ["Distance\tCurrent\n\\g(m)m\t\\g(m)A", "Distance (\\g(m)m)\tCurrent (\\g(m)A)"]
+)
+def test_origins_markup_is_read_in_any_heading(read_bytes, heading):
+    lines = [f"{i * 1e-5:g}\t{current * 1e6:g}" for i, current in enumerate(AMPERES[0])]
+    reading = read_bytes("a.dat", "\n".join([heading, *lines, ""]).encode(), bias_v=0.1)
+    np.testing.assert_allclose(reading.traces[0].conductance_g0, PULLS[0], rtol=1e-4)
+    np.testing.assert_allclose(reading.traces.step_nm, 0.01, rtol=1e-4)

@@ -245,3 +245,21 @@ def test_uneven_distances_and_snap_back(saved, tmp_path_factory, stored):
         for row, axis in enumerate([np.arange(200) * STEP_NM, x]):
             expected = axis + snap_back_nm * (PULLS[row] < 0.5)
             np.testing.assert_allclose(traces[row].distance_nm, expected, atol=1e-6)
+
+
+def test_a_stated_unit_is_doubted_only_against_gold(tmp_path):
+    def notes(g0, unit):
+        heading = ",".join(f"I{k} ({unit})" for k in range(len(g0)))
+        np.savetxt(tmp_path / "a.csv", g0.T * G0 * 1e8, delimiter=",", header=heading, comments="")
+        return read(tmp_path, bias_v=0.1, layout="columns").report.tagged_notes
+
+    [note] = notes(PULLS, "pA")
+    assert note.kind == "implausible_unit" and "`unit` to nanoampere" in note.text
+    assert not notes(PULLS, "nA")
+    held = np.where(np.arange(600) < 400, 1e-3, 1e-6)
+    assert not notes(held * np.random.default_rng(0).lognormal(0, 0.15, (20, 600)), "nA")
+
+
+def test_a_bias_in_millivolts_is_not_blamed_on_the_unit(saved):
+    [note] = read(saved(PULLS * G0 * 1e8), unit="nanoampere", bias_v=100).report.tagged_notes
+    assert "`bias_v` to 0.1." in note.text

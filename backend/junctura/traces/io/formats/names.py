@@ -238,9 +238,14 @@ def folder_options(folder: str) -> dict[str, float]:
     return {}
 
 
+def without_markup(text: str) -> str:
+    r"""As Origin shows it: G\-(0) is G0, and \g(m)A is µA."""
+    return re.sub(r"\\[-+a-z]\(([^()]*)\)", r"\1", text.replace(r"\g(m)", "µ"))
+
+
 def _normalise(name: str) -> str:
     # The only prefix outside ASCII is µ, so that is what an undecodable byte before a unit was.
-    text = unicodedata.normalize("NFKC", name[:MAX_NAME_LENGTH])
+    text = unicodedata.normalize("NFKC", without_markup(name[:MAX_NAME_LENGTH]))
     text = _SPELLED_UNIT.sub(lambda unit: _symbol(unit[1] or "", unit[2]), text)
     return re.sub(r"μ|\ufffd+(?=[AaSsVvm]\b)", "u", text).strip(" \t\"'#%")
 

@@ -28,6 +28,8 @@ _RANGE_TRACES = 16  # Enough for the median of a range, which is judged in decad
 _JUDGED_SAMPLES = 2**19  # Fix a peak's place far better than its traces agree on it.
 MAX_CONTACT_G0 = 1e4  # 1.3 Ω, less than any leads.
 _MAX_PROPOSED_G0 = 500  # A peak so far below the top of a pull is more likely a molecule.
+_MIN_STATED_CONTACT_G0 = 2.5  # Of several atoms; a held molecule does not stray so far.
+_MAX_BIAS_V = 5  # No gold contact bears more, so such a number is in mV.
 _USUAL_CONTACT_G0 = 5  # Where a pull starts,
 _CONTACT_DECADES = 3  # give or take so many, as amplifiers for molecules alone saturate early.
 _USUAL_SETTINGS = {"bias_v": 0.1, "gain_a_per_v": 1e-6}
@@ -89,14 +91,27 @@ class UnitSample:
                 decades[best] = off[best]
         return sorted(decades, key=decades.__getitem__)
 
-    def objection(self, given: Conversion) -> str | None:
-        """Why the given unit is implausible, and which one fits."""
+    def objection(self, given: Conversion, is_stated: bool = False) -> str | None:
+        """Why the unit is implausible, and which one fits. A file's own gets more credit."""
         top = self._top_g0(given)
         families = sorted(_FAMILIES, key=lambda family: given.unit not in family)
+        least_top = _MIN_STATED_CONTACT_G0 if is_stated else _EDGES_G0[-1]
+        if is_stated:
+            # It may have the wrong prefix, which only many traces can show.
+            are_many = len(self.traces) >= _MIN_TRACES_SCALED
+            families = [family for family in families if given.unit in family and are_many]
+        if given.needs_bias and abs(bias_v := given.options.bias_v or 0) > _MAX_BIAS_V:
+            options = given.options.model_copy(update={"bias_v": bias_v / 1000})
+            if self._plateau(Conversion(given.unit, options)) == Plateau.CLEAR:
+                return (
+                    f"At {bias_v:g} mV there is a clear gold peak near 1 G0, but the bias is read "
+                    f"as {bias_v:g} V. The conductances are probably wrong: set `bias_v` to "
+                    f"{bias_v / 1000:g}."
+                )
         for unit in filter(self._allows, (u for each in families for u in each if u != given.unit)):
             other = Conversion(unit, given.options)
             # An amplifier's rail is a sharp peak too, but has nothing above it.
-            is_contact = _EDGES_G0[-1] < (other_top := self._top_g0(other)) < _MAX_PROPOSED_G0
+            is_contact = least_top < (other_top := self._top_g0(other)) < _MAX_PROPOSED_G0
             if not is_contact or self._plateau(other) != Plateau.CLEAR:
                 continue
             # That peak may be a molecule's, under a contact that shows little gold.

@@ -121,7 +121,7 @@ class UnitResolver:
 
 
 def check_given_units(resolved: Sequence[tuple[InputFile, Part, ResolvedUnit]]) -> None:
-    """Warns of a `unit` that the samples contradict. Files of one range are judged together."""
+    """Warns of a given or stated unit that the samples contradict, for files of one range."""
     groups = defaultdict(list)
     for file, part, found in resolved:
         unit, options = found.conversion.unit, found.conversion.options
@@ -130,17 +130,17 @@ def check_given_units(resolved: Sequence[tuple[InputFile, Part, ResolvedUnit]]) 
             options = options.model_copy(update={"bias_v": bias_v})
         elif part.bias:
             continue
-        if file.options.unit and not options.log_amplifier:
+        if (file.options.unit or (part.unit and not part.is_exact)) and not options.log_amplifier:
             decade = 0.0
             if len(part.traces) >= _MIN_TRACES_ALONE:
                 few = UnitSample(_sample_traces(part, _DECADE_TRACES))
                 decade = np.log10(few.magnitudes[1]).round()
             key = (decade, unit, f"{options.bias_v or 0:.2g}", options.gain_a_per_v)
-            groups[key].append((file, part, Conversion(unit, options)))
-    for group in groups.values():
+            groups[not file.options.unit, key].append((file, part, Conversion(unit, options)))
+    for (is_stated, _), group in groups.items():
         traces = [trace for _, part, _ in group for trace in _sample_traces(part)]
         sample = UnitSample(traces[even_slice(len(traces), _SAMPLED_TRACES)])
-        if text := sample.objection(group[0][2]):
+        if text := sample.objection(group[0][2], is_stated):
             for file, _, _ in group:
                 file.notes.append(Note.warning(IMPLAUSIBLE_UNIT, text))
 

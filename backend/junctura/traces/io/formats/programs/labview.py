@@ -22,6 +22,9 @@ _TEXT_LINE = re.compile(rb"(?m)^(?!NaN|Inf)[A-Za-z*].*\n?")
 # A comma in text is written as \2C.
 _GAP_STEPS = 1.5  # Half a step allows for rounding; a longer wait is a gap in the recording.
 _ESCAPE = re.compile(r"\\([0-9A-F]{2})")
+_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6}
+# Six decimals leave a step below 50 µs uncertain by over 1%.
+_ROUNDED_STEP = re.compile(r"0[.,]0000[0-4][0-9]")
 
 
 @dataclass
@@ -48,6 +51,12 @@ def read(file: InputFile) -> list[Part]:
     table = read_numbers(chain([first], rows), width, file)[:, int(not has_x) :]
     if parser.has_several_steps:
         file.note("assumed_setting", "Its channels differ in `Delta_X`; the first's was taken.")
+    if parser.rounded_step and not (has_x or file.options.sample_rate_hz or file.options.step_nm):
+        file.note(
+            "assumed_setting",
+            f"Its `Delta_X` is rounded to {parser.rounded_step}, too coarsely to fix the sample "
+            "rate, so times and distances may be wrong. Set `sample_rate_hz`.",
+        )
     segments = [segment for segment in parser.segments if segment.first_row < len(table)]
     if not file.is_clipped:
         if not 0 <= parser.comments.rows - len(table) <= 1:  # The last may have been cut short.
@@ -78,6 +87,7 @@ class _Parser:
         self._is_special = self.has_several_steps = False
         # The last line of text, until a header's end shows that it was part of one.
         self._stray: str | None = None
+        self.rounded_step: str | None = None
         self.segments: list[_Segment] = []
         self.comments = CommentColumn(separator, 1)
 
@@ -134,6 +144,8 @@ class _Parser:
         if not headings or (self.segments and len(headings) != len(self.segments[0].headings)):
             raise InputError("its segments differ in their channels. Save each in its own file.")
         step, rows = number(tag("Delta_X", 1)), number(tag("Samples", 1)) or 0
+        if _ROUNDED_STEP.fullmatch(tag("Delta_X", 1)):
+            self.rounded_step = tag("Delta_X", 1)
         self.has_several_steps |= len(set(filter(None, self._tags.get("Delta_X", [])[1:]))) > 1
         if self.segments and self.segments[-1].first_row == self.comments.rows:
             self.segments.pop()
@@ -145,7 +157,7 @@ def _unescape(text: str) -> str:
 
 
 def _axis_heading(unit: str) -> str:
-    return heading("time" if parse_axis_unit(unit) in ("s", "ms", "us") else "x", unit)
+    return heading("time" if parse_axis_unit(unit) in _PER_SECOND else "x", unit)
 
 
 def _channel_heading(name: str, unit: str) -> str:
@@ -176,10 +188,17 @@ def _segment_parts(
 ) -> list[Part]:
     parts = table_parts(table, segment.headings, titles, file)
     has_units = all(name.endswith(")") for name in segment.headings)
+    # LabVIEW writes a step of 1 where it knows no better.
+    step = float(table[-1, 0] - table[0, 0]) / max(1, len(table) - 1) if has_x else segment.step
+    x_unit = parse_axis_unit(segment.x_unit)
     for part in parts:
         if has_units and not part.unit:
             part.unit = AMBIGUOUS_UNIT
-        # LabVIEW writes a step of 1 where it knows no better.
-        if not has_x and not part.has_axis and segment.step not in (None, 0, 1):
-            part.axis_step, part.axis_unit = segment.step, parse_axis_unit(segment.x_unit)
+        if not step or not step > 0 or step == 1:
+            continue
+        if not has_x and not part.has_axis:
+            part.axis_step, part.axis_unit = step, x_unit
+        elif x_unit in _PER_SECOND and part.axis_unit != x_unit:
+            # Another channel, such as the piezo's, is the axis.
+            part.stated = {"sample_rate_hz": round(_PER_SECOND[x_unit] / step, 6)} | part.stated
     return parts

@@ -8,7 +8,7 @@ from junctura.core.text import decode, unix_lines
 from junctura.tables.cells import MISSING_VALUES
 from junctura.tables.dialect import is_units_row
 from junctura.traces.io.formats.channels import MAX_CHANNELS
-from junctura.traces.io.formats.names import parse_name
+from junctura.traces.io.formats.names import parse_name, without_markup
 
 # The last of up to nine headings. In a wider table a row is a trace, and its text is a column.
 COMMENT_HEADING = rb'(?mi)^(?:[^\t;,\n]{1,80}[\t;,]){1,8} ?"?(?:comment|remark|note)s?"?[ \t;,]*\n'
@@ -51,7 +51,7 @@ def origin_label_rows(head: bytes) -> list[list[str]]:
     separator = next((mark for mark in "\t;," if lines and mark in lines[0]), "\t")
     rows: list[list[str]] = []
     for line in lines:
-        cells = [_plain(cell.strip(' "')) for cell in line.split(separator)]
+        cells = [without_markup(cell.strip(' "')) for cell in line.split(separator)]
         filled = list(filter(None, cells))
         # The comments may be numbers, but the column of x values seldom has one.
         is_comment = not cells[0] and len(rows) == 2
@@ -60,7 +60,12 @@ def origin_label_rows(head: bytes) -> list[list[str]]:
         rows.append(cells)
     else:
         return []
-    if len(rows) < 3 or len(rows[0]) < 2 or any(len(row) > len(rows[0]) for row in rows):
+    # Two rows of labels are any text table's, unless they hold Origin's Greek letters.
+    if (
+        len(rows) < (2 if rb"\g(" in head else 3)
+        or len(rows[0]) < 2
+        or any(len(row) > len(rows[0]) for row in rows)
+    ):
         return []
     if rows[0][:2] in (["A", "B"], ["A(X)", "B(Y)"]) and _are_names_and_units(rows[1:]):
         # Short names, above the long ones, say nothing.
@@ -79,11 +84,6 @@ def _are_names_and_units(rows: list[list[str]]) -> bool:
     are_units = all(is_units_row([unit]) or parse_name(unit).unit for unit in units)
     is_last_heading = not any(units) and parse_name(rows[-1][0]).role == "axis"
     return bool(roles & {"axis", "signal"}) and are_units and not is_last_heading
-
-
-def _plain(cell: str) -> str:
-    r"""Without Origin's markup: G\-(0) is G0, and \g(m)A is µA."""
-    return re.sub(r"\\[-+a-z]\(([^()]*)\)", r"\1", cell.replace(r"\g(m)", "µ"))
 
 
 def _text(head: bytes) -> str:
