@@ -51,6 +51,11 @@ def origin_label_rows(head: bytes) -> list[list[str]]:
     separator = next((mark for mark in "\t;," if lines and mark in lines[0]), "\t")
     rows: list[list[str]] = []
     for line in lines:
+        # A wide table of numbers shows itself in its first cells.
+        if not rows and all(
+            map(_NUMBER.fullmatch, line.split(separator, MAX_CHANNELS)[:MAX_CHANNELS])
+        ):
+            return []
         cells = [without_markup(cell.strip(' "')) for cell in line.split(separator)]
         filled = list(filter(None, cells))
         # The comments may be numbers, but the column of x values seldom has one.
