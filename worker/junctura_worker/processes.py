@@ -63,7 +63,8 @@ def logging_errors(what: str) -> Iterator[None]:
         if time.monotonic() > _logged_at.get(what, -math.inf) + 60:
             _logged_at[what] = time.monotonic()
             cause = {"cause": str(getattr(error, "orig", error))}
-            log.error("%s failed", what, extra=cause, exc_info=not classify_outage(error))
+            is_outage = isinstance(error, ConnectionError) or classify_outage(error)
+            log.error("%s failed", what, extra=cause, exc_info=not is_outage)
 
 
 def lower_priority(pid: int, niceness: int) -> None:
