@@ -89,15 +89,7 @@ function workersCard({ workers }) {
   const rows = workers.map(({ host, alive, jobs, queue, concurrency, cores, version, started_at }) => {
     const activity = jobs ? h("span.state", "busy") : h("span.state.succeeded", "idle");
     const state = alive ? activity : h("span.state.failed", "silent");
-    return [
-      host,
-      queue,
-      state,
-      alive && `${jobs} of ${concurrency}`,
-      cores,
-      version,
-      formatTime(started_at),
-    ];
+    return [host, queue, state, alive && `${jobs} of ${concurrency}`, cores, version, formatTime(started_at)];
   });
   const header = ["Machine", "Queue", "State", "Jobs", "Cores", "Version", "Started"];
   return wideCard("Workers", rows.length > 0 ? table(header, rows) : emptyState("No worker has reported"));
