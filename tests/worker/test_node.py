@@ -37,13 +37,11 @@ def test_one_persons_long_jobs_hold_up_nobody_and_stay_private(group):
         dataset = colleague.dataset({"a.npy": samples.npy(0, 50)})
         assert colleague.reading(dataset, preview=True)["state"] == "succeeded"
         assert colleague.run("histograms", dataset)["user"] == colleague.name
-        eventually(
-            lambda: (
-                group.json("GET", "/status")["queues"][1]["waiting"]
-                == 1
-                == group.json("GET", "/status")["queues"][1]["running"]
-            )
-        )
+
+        def loads():
+            return [(q["running"], q["waiting"]) for q in group.json("GET", "/status")["queues"]]
+
+        eventually(lambda: loads() == [(0, 0), (1, 1), (0, 0)])
 
         own, theirs = (member.json("GET", "/status")["queue"] for member in (group, colleague))
         assert {job["id"] for job in own["jobs"]} == {first, second}

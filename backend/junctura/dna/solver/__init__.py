@@ -227,12 +227,15 @@ def _transport(model: LadderModel, codes: UInt8Array, *arguments: Any) -> Float6
     return verified_transport(model.hamiltonians(codes), *arguments).reshape(-1, 3)
 
 
+def _load_blas() -> None:
+    """Compiled code multiplies with SciPy's BLAS, which must be loaded to limit its threads."""
+    import scipy.linalg.cython_blas  # noqa: F401
+
+
 def _solve_chunk(
     tasks: list[_Task], threads: int | None, span: slice, progress: Progress
 ) -> NamedArrays:
-    # Compiled code multiplies with SciPy's BLAS, which must be loaded for its threads to be found.
-    import scipy.linalg.cython_blas  # noqa: F401
-
+    _load_blas()
     own, costs = tasks[span], [task.seconds for task in tasks[span]]
     with one_thread():
         solved = map_in_threads(
@@ -249,6 +252,7 @@ def _run_tasks(
     share: ChunkRunner,
 ) -> None:
     """Fills `values`. A task is the same in any chunk, so the chunks change no digit."""
+    _load_blas()
     progress(0, "Solving")
     spans = split_by_cost(np.array([task.seconds for task in tasks]), _MIN_TASKS_PER_CHUNK)
     chunks = share(Chunks(spans, partial(_solve_chunk, tasks, threads)), progress)
