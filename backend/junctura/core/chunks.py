@@ -2,15 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from junctura.core.arrays import FloatArray, NamedArrays
 from junctura.core.progress import Progress, subprogress
-
-# Numeric or fixed-width text; never objects.
-Arrays = dict[str, NDArray[Any]]
 
 # CPU seconds of one chunk.
 _MIN_SECONDS = 1.0
@@ -25,7 +21,7 @@ class Chunks:
 
     spans: Sequence[slice]
     # It is pickled for other workers, so it is a `partial` of a module's function, not a closure.
-    compute: Callable[[slice, Progress], Arrays]
+    compute: Callable[[slice, Progress], NamedArrays]
 
     def progress_in(self, span: slice, progress: Progress) -> Progress:
         """For chunks that are computed in order."""
@@ -33,17 +29,17 @@ class Chunks:
         return subprogress(progress, span.start / rows, span.stop / rows)
 
 
-# Yields each chunk's arrays, in order. The caller merges them.
-ChunkRunner = Callable[[Chunks, Progress], Iterator[Arrays]]
+# Yields each chunk's arrays, which hold no objects, in order. The caller merges them.
+ChunkRunner = Callable[[Chunks, Progress], Iterator[NamedArrays]]
 
 
-def compute_locally(chunks: Chunks, progress: Progress) -> Iterator[Arrays]:
+def compute_locally(chunks: Chunks, progress: Progress) -> Iterator[NamedArrays]:
     """The `ChunkRunner` of a process that has no help."""
     for span in chunks.spans:
         yield chunks.compute(span, chunks.progress_in(span, progress))
 
 
-def split_by_cost(core_seconds: NDArray[np.floating], least_rows: int = 1) -> list[slice]:
+def split_by_cost(core_seconds: FloatArray, least_rows: int = 1) -> list[slice]:
     """Cuts rows, given an estimate (never a timing) of each one's cost. Quick work stays whole.
 
     Chunks begin large, which wastes least, and end small, so that workers finish together.

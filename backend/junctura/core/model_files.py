@@ -10,7 +10,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from junctura.core.chunks import Arrays
+from junctura.core.arrays import NamedArrays
 from junctura.core.errors import InputError, check_format
 
 ModelT = TypeVar("ModelT")
@@ -28,14 +28,14 @@ class ModelFormat:
     kind: str
     version: int
 
-    def to_bytes(self, about: Mapping[str, Any], arrays: Arrays) -> bytes:
+    def to_bytes(self, about: Mapping[str, Any], arrays: NamedArrays) -> bytes:
         # safetensors would silently write the wrong numbers for a strided view.
         packed = {name: np.ascontiguousarray(each) for name, each in arrays.items()}
         # One entry, since safetensors writes several in no fixed order.
         described = json.dumps({"kind": self.kind, "format": self.version, **about})
         return save(packed, {"junctura": described})
 
-    def load(self, path: Path, build: Callable[[dict[str, Any], Arrays], ModelT]) -> ModelT:
+    def load(self, path: Path, build: Callable[[dict[str, Any], NamedArrays], ModelT]) -> ModelT:
         """`build` raises ValueError if the description and the arrays do not form a model."""
         name, makers = _KINDS[self.kind]
         remedy = f"Use the model of a {makers} run."

@@ -191,12 +191,12 @@ class TraceSet:
         distance_nm = None if np.isnan(step_nm) else np.arange(len(samples)) * step_nm
         return Trace(samples, distance_nm, bias_v)
 
-    def take(self, rows: ArrayLike) -> "TraceSet":
+    def take(self, rows: ArrayLike | slice) -> "TraceSet":
         """Selects traces.
 
         Parameters
         ----------
-        rows : array_like of int or bool
+        rows : array_like of int or bool, or slice
             The numbers of the traces, in the order wanted; or a mask.
 
         Returns
@@ -208,7 +208,9 @@ class TraceSet:
         >>> TraceSet.from_arrays([[1], [1, 0], [1, 0, 0]]).take([2, 0]).lengths.tolist()
         [3, 1]
         """
-        chosen = np.asarray(rows)
+        chosen = (
+            np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows)
+        )
         if chosen.size:
             chosen = np.arange(len(self))[chosen]
         if not chosen.size:

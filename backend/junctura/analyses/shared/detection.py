@@ -301,7 +301,7 @@ def _predict_chunk(
     gpu_lock = Lock() if device and device.type != "cpu" else nullcontext()
 
     own_g0 = None if resolved_g0 is None else resolved_g0[span]
-    marked = MarkedTraces.of(traces.take(np.arange(span.start, span.stop)), setting, own_g0)
+    marked = MarkedTraces.of(traces.take(span), setting, own_g0)
     found = np.empty(len(marked.traces), np.float32)
 
     def predict(inputs: Inputs, rows: slice) -> None:

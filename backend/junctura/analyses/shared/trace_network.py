@@ -9,8 +9,7 @@ import torch
 
 from junctura.analyses.shared.classes import Classes
 from junctura.analyses.shared.scan import TraceScan
-from junctura.core.arrays import BoolArray, FloatArray, IntArray
-from junctura.core.chunks import Arrays
+from junctura.core.arrays import BoolArray, FloatArray, IntArray, NamedArrays
 from junctura.core.model_files import ModelFormat
 from junctura.learning.networks.classifier import Classifier
 from junctura.learning.preprocessing import blur_matrix
@@ -132,7 +131,7 @@ class TraceNetwork:
         return _FORMAT.load(path, cls._from_file)
 
     @classmethod
-    def _from_file(cls, metadata: dict[str, Any], arrays: Arrays) -> "TraceNetwork":
+    def _from_file(cls, metadata: dict[str, Any], arrays: NamedArrays) -> "TraceNetwork":
         network = cls(
             _classifier(arrays, ""),
             arrays["log_g_edges"],

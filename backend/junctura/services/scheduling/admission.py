@@ -23,13 +23,13 @@ _MEMBER = sql.func.coalesce(Task.user_id, Task.project_id) + sql.case(
     (_READINGS.c.is_preview | _READINGS.c.live.is_not(None), " watching"), else_=""
 )
 _READING = aliased(Task)
-AWAITS_READING = sql.exists().where(
+_AWAITS_READING = sql.exists().where(
     RunInput.run_id == Task.id, RunInput.reading_id == _READING.id, _READING.state.in_(UNFINISHED)
 )
 _OPEN = (
     sql.select(Task.id, _MEMBER, Task.queue, Task.is_long, Task.wants_gpu, _RUNS.c.analysis)
     .select_from(_TASKS.outerjoin(_RUNS, _RUNS.c.id == Task.id))
-    .where(Task.state.in_(UNFINISHED), ~AWAITS_READING)
+    .where(Task.state.in_(UNFINISHED), ~_AWAITS_READING)
     .order_by(Task.created_at)
 )
 

@@ -35,7 +35,7 @@ class TooLongError(Exception):
 
 
 def fan_out(site: Site, claim: Claim, chunks: Chunks, progress: Progress) -> Iterator[NamedArrays]:
-    """The `Share` of a run on a server."""
+    """The `ChunkRunner` of a run on a server."""
     # A chunk takes a CPU second or more.
     if claim.queue == "quick" and len(chunks.spans) > max(1, site.settings.quick_s * cpu_count()):
         raise TooLongError

@@ -279,7 +279,7 @@ def _scan_chunk(
         given, sums = (steps, digitisers, floors, batch_of), per_thread.sums.values()
         scan_traces(*arrays, *given, levels, grid, marks[rows], counts[rows], *sums)
 
-    own = traces if count == len(traces) else traces.take(np.arange(span.start, span.stop))
+    own = traces if count == len(traces) else traces.take(span)
     map_blocks(scan_block, own, in_nm, progress, "Making histograms")
     added = {name: reduce(np.add, (part[name] for part in parts)) for name in shapes}
     return {"marks": marks, "counts": counts, **added}

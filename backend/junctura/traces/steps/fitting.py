@@ -142,7 +142,7 @@ def tunnelling_log_g0(pulls: Any, distance: Any) -> Float64Array:
 def _fit_chunk(
     traces: TraceSet, floors: AnyArray, calibration: Calibration, span: slice, progress: Progress
 ) -> NamedArrays:
-    chunk = traces.take(np.arange(span.start, span.stop))
+    chunk = traces.take(span)
     pulls = mark_pulls(chunk, floors[span], calibration.levels, calibration.in_nm)
     segments, _ = fit_segments(chunk, pulls, calibration.prior, calibration.in_nm, progress)
     return {"pulls": pulls, "plateaus": _collect_plateaus(segments, pulls, calibration)}

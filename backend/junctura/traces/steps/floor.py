@@ -92,7 +92,7 @@ def _rests_of(traces: TraceSet, span: slice, _: Progress) -> NamedArrays:
         conductance_g0, _, starts, stops = arrays
         _measure_rests(conductance_g0, starts, stops, rests[rows])
 
-    map_blocks(measure, traces.take(np.arange(span.start, span.stop)), in_nm=False)
+    map_blocks(measure, traces.take(span), in_nm=False)
     return {"rests": rests}
 
 
